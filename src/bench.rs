@@ -1,0 +1,1 @@
+//! Internals that the benchmarks need. Nothing here is stable.

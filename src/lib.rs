@@ -1,0 +1,15 @@
+//! A terminal console for cluster schedulers.
+//!
+//! The command line is the stable interface, so the library offers only [`run`].
+
+mod cli;
+mod model;
+mod scheduler;
+mod sim;
+mod source;
+
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
+
+pub use cli::run;

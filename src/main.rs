@@ -1,0 +1,5 @@
+//! The `schedtop` command.
+
+fn main() -> std::process::ExitCode {
+    schedtop::run()
+}

@@ -1,0 +1,106 @@
+//! Jobs, and the tasks that they are still asking for.
+
+use super::cause::Explanation;
+use super::queue::QueuePath;
+use super::resources::{Partition, Resources};
+use super::table::Keyed;
+use super::text::{Text, identifier};
+use super::time::{Since, Time};
+
+identifier! {
+    /// Names a job.
+    AppId
+}
+
+/// Orders apps within a queue. A larger number is more urgent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AppPriority(pub i32);
+
+/// Orders asks. A smaller number is more urgent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AskPriority(pub i32);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct App {
+    pub id: AppId,
+    pub name: Text,
+    pub user: Text,
+    pub queue: QueuePath,
+    /// What kind of program it is, such as Spark.
+    pub kind: Option<Text>,
+    pub state: AppState,
+    pub priority: Option<AppPriority>,
+    pub submitted: Option<Time>,
+    pub finished: Option<Time>,
+    /// From 0 to 1.
+    pub progress: Option<f64>,
+    pub used: Option<Resources>,
+    pub reserved: Option<Resources>,
+    pub running_tasks: Option<i64>,
+    /// `None` where the source does not say, or hides it from this caller.
+    pub asks: Option<Vec<Ask>>,
+    pub preempted_tasks: Option<i64>,
+    pub preempted_mb: Option<i64>,
+    /// The source's own account of the app's state.
+    pub diagnostics: Option<Text>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum AppState {
+    /// Not admitted yet.
+    #[default]
+    Submitted,
+    /// Admitted, but not started.
+    Accepted,
+    Running,
+    Finished,
+    Failed,
+    Killed,
+    /// A state that this release does not know, in the source's own word.
+    Other(Text),
+}
+
+impl AppState {
+    pub fn word(&self) -> &str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Accepted => "accepted",
+            Self::Running => "running",
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::Killed => "killed",
+            Self::Other(word) => word.raw(),
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        !matches!(self, Self::Finished | Self::Failed | Self::Killed)
+    }
+}
+
+/// Pending tasks of one shape.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Ask {
+    pub priority: AskPriority,
+    pub count: i64,
+    /// Of each task.
+    pub size: Option<Resources>,
+    pub partition: Partition,
+    pub since: Option<Since>,
+    /// Why it waits, from a scheduler that explains itself.
+    pub explanation: Option<Explanation>,
+}
+
+impl App {
+    pub fn pending_tasks(&self) -> Option<i64> {
+        Some(self.asks.as_ref()?.iter().map(|ask| ask.count).fold(0, i64::saturating_add))
+    }
+}
+
+impl Keyed for App {
+    type Key = AppId;
+
+    fn key(&self) -> AppId {
+        self.id.clone()
+    }
+}

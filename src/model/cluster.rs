@@ -1,0 +1,49 @@
+//! What a cluster is, and its headline figures.
+
+use std::collections::BTreeSet;
+
+use super::action::Verb;
+use super::resources::Resources;
+use super::text::Text;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cluster {
+    /// Such as `YARN 3.4.1`.
+    pub product: Text,
+    /// Such as `capacity`.
+    pub policy: Option<Text>,
+    /// Which of several managers is active, such as `rm2`.
+    pub manager: Option<Text>,
+    /// Who the cluster takes us for.
+    pub identity: Option<Text>,
+    pub ranking: Ranking,
+    /// The actions that this source has.
+    pub verbs: BTreeSet<Verb>,
+}
+
+/// Which priority decides between waiting work across the cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ranking {
+    /// The app's, larger first.
+    #[default]
+    ByApp,
+    /// The ask's, smaller first.
+    ByAsk,
+}
+
+/// From the source's cheapest call, and never summed from task rows.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// Nodes that the scheduler knows as alive, whether or not they take tasks.
+    pub live_nodes: Option<i64>,
+    pub unhealthy_nodes: Option<i64>,
+    pub lost_nodes: Option<i64>,
+    pub size: Option<Resources>,
+    pub used: Option<Resources>,
+    pub running_tasks: Option<i64>,
+    pub pending_tasks: Option<i64>,
+    /// Pending tasks with an alarm set for the end of their locality delay.
+    pub delayed_tasks: Option<i64>,
+    pub running_apps: Option<i64>,
+    pub waiting_apps: Option<i64>,
+}

@@ -1,0 +1,156 @@
+//! How hard the scheduler itself is working.
+
+use super::series::Series;
+use super::text::Text;
+use super::time::Time;
+
+/// Fewer samples than this give no verdict.
+pub const SAMPLES_NEEDED: u64 = 10;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Load {
+    pub samples: u64,
+    pub nodes: Option<i64>,
+    /// Moving average of the events waiting for the scheduler.
+    pub backlog: Option<f64>,
+    /// Moving average of the share of each second spent scheduling. It can pass 1.
+    pub busy: Option<f64>,
+    /// How the figures were arrived at, if they are an estimate.
+    pub estimate: Option<Text>,
+    /// Everything else that the source measures.
+    pub series: Vec<Series>,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display,
+)]
+#[strum(serialize_all = "UPPERCASE")]
+pub enum LoadClass {
+    Unknown,
+    Light,
+    Normal,
+    Busy,
+    Heavy,
+}
+
+/// The row of the load rule that matched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    TooFewSamples,
+    NoNodes,
+    NoFigures,
+    HeavyBacklog,
+    BusyBacklog,
+    BusyShare,
+    NormalShare,
+    Light,
+}
+
+impl Verdict {
+    pub fn class(self) -> LoadClass {
+        match self {
+            Self::TooFewSamples | Self::NoNodes | Self::NoFigures => LoadClass::Unknown,
+            Self::HeavyBacklog => LoadClass::Heavy,
+            Self::BusyBacklog | Self::BusyShare => LoadClass::Busy,
+            Self::NormalShare => LoadClass::Normal,
+            Self::Light => LoadClass::Light,
+        }
+    }
+
+    /// Which figure decided.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::TooFewSamples => "fewer than 10 samples so far",
+            Self::NoNodes => "the cluster has no nodes",
+            Self::NoFigures => "no busy share has been read",
+            Self::HeavyBacklog => "backlog of 0.1 or more per node",
+            Self::BusyBacklog => "backlog of 0.01 or more per node",
+            Self::BusyShare => "busy 60% of the time or more",
+            Self::NormalShare => "busy 10% of the time or more",
+            Self::Light => "busy under 10% of the time",
+        }
+    }
+}
+
+impl Load {
+    pub fn backlog_per_node(&self) -> Option<f64> {
+        Some(self.backlog? / self.nodes.filter(|nodes| *nodes > 0)? as f64)
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        if self.samples < SAMPLES_NEEDED { Verdict::TooFewSamples } else { self.verdict_at_once() }
+    }
+
+    /// The verdict on however few samples there are, for a command that cannot wait.
+    pub fn verdict_at_once(&self) -> Verdict {
+        match (self.nodes, self.backlog_per_node(), self.busy) {
+            (Some(..=0), ..) => Verdict::NoNodes,
+            (_, Some(0.1..), _) => Verdict::HeavyBacklog,
+            (_, Some(0.01..), _) => Verdict::BusyBacklog,
+            (.., Some(0.6..)) => Verdict::BusyShare,
+            (.., Some(0.1..)) => Verdict::NormalShare,
+            (.., Some(_)) => Verdict::Light,
+            (.., None) => Verdict::NoFigures,
+        }
+    }
+}
+
+/// One sample of the history.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LoadPoint {
+    pub time: Time,
+    pub class: LoadClass,
+    pub backlog: Option<f64>,
+    pub busy: Option<f64>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::LoadClass::*;
+    use super::*;
+
+    fn load(nodes: i64, waiting: f64, busy_ms: f64) -> Load {
+        Load {
+            samples: 10,
+            nodes: Some(nodes),
+            backlog: Some(waiting),
+            busy: Some(busy_ms / 1000.0),
+            ..Load::default()
+        }
+    }
+
+    #[test]
+    fn the_rule_at_each_boundary() {
+        for (nodes, waiting, busy_ms, class) in [
+            (100, 0.99, 99.9, Light),
+            (100, 0.0, 100.0, Normal),
+            (100, 0.99, 599.9, Normal),
+            (100, 0.0, 600.0, Busy),
+            (100, 0.0, 1500.0, Busy),
+            (100, 1.0, 0.0, Busy),
+            (100, 9.99, 1000.0, Busy),
+            (100, 10.0, 0.0, Heavy),
+            (3, 0.3125, 0.0, Heavy),
+            (0, 0.0, 0.0, Unknown),
+            (0, 50.0, 900.0, Unknown),
+        ] {
+            assert_eq!(
+                load(nodes, waiting, busy_ms).verdict().class(),
+                class,
+                "{nodes} {waiting} {busy_ms}"
+            );
+        }
+    }
+
+    #[test]
+    fn nine_samples_give_no_verdict_unless_one_is_needed_at_once() {
+        let early = Load { samples: 9, ..load(100, 10.0, 0.0) };
+        assert_eq!((early.verdict().class(), early.verdict_at_once().class()), (Unknown, Heavy));
+    }
+
+    #[test]
+    fn the_busy_share_decides_alone_without_a_backlog() {
+        assert_eq!(Load { backlog: None, ..load(100, 0.0, 700.0) }.verdict(), Verdict::BusyShare);
+        assert_eq!(Load { busy: None, ..load(100, 0.0, 0.0) }.verdict(), Verdict::NoFigures);
+    }
+}

@@ -1,0 +1,22 @@
+//! What every source yields and every view shows. Nothing here does I/O or knows a scheduler.
+
+pub mod action;
+pub mod app;
+pub mod cause;
+pub mod cluster;
+pub mod event;
+pub mod interest;
+pub mod load;
+pub mod node;
+pub mod plan;
+pub mod preemption;
+pub mod queue;
+pub mod resources;
+pub mod series;
+pub mod simulation;
+pub mod snapshot;
+pub mod table;
+pub mod task;
+pub mod text;
+pub mod time;
+pub mod units;

@@ -1,0 +1,125 @@
+//! Everything known about a cluster at one moment, and the one way to change it.
+
+use imbl::{OrdMap, Vector};
+
+use super::app::App;
+use super::cluster::{Cluster, Totals};
+use super::event::Event;
+use super::interest::Interest;
+use super::load::{Load, LoadPoint};
+use super::node::Node;
+use super::preemption::{Preemption, PreemptionTotals};
+use super::queue::Queue;
+use super::simulation::Simulation;
+use super::table::{Change, Reading, Status, Table};
+use super::task::{Task, TaskScope};
+use super::time::Time;
+
+pub const EVENTS_KEPT: usize = 5_000;
+pub const PREEMPTIONS_KEPT: usize = 5_000;
+/// Ten minutes, at one sample a second.
+pub const LOAD_POINTS_KEPT: usize = 600;
+
+/// Cloning costs the same whatever the size of the cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub cluster: Reading<Cluster>,
+    pub totals: Reading<Totals>,
+    pub nodes: Table<Node>,
+    pub queues: Table<Queue>,
+    pub apps: Table<App>,
+    /// Only the scopes that someone has an interest in.
+    pub tasks: OrdMap<TaskScope, Table<Task>>,
+    pub preemptions: Table<Preemption>,
+    pub preemption_totals: Reading<PreemptionTotals>,
+    pub load: Reading<Load>,
+    pub load_history: Vector<LoadPoint>,
+    pub events: Table<Event>,
+    pub simulation: Option<Simulation>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Delta {
+    /// Forget everything: what follows describes another cluster.
+    Reset,
+    Cluster(Reading<Cluster>),
+    Totals(Reading<Totals>),
+    Nodes(Change<Node>),
+    Queues(Change<Queue>),
+    Apps(Change<App>),
+    Tasks(TaskScope, Change<Task>),
+    /// Nobody is interested in these any more.
+    DropTasks(TaskScope),
+    Preemptions(Change<Preemption>),
+    PreemptionTotals(Reading<PreemptionTotals>),
+    /// Each one with a value is also a point of the history.
+    Load(Reading<Load>),
+    Events(Change<Event>),
+    Simulation(Simulation),
+}
+
+impl Snapshot {
+    pub fn apply(&mut self, delta: Delta) {
+        match delta {
+            Delta::Reset => *self = Self::default(),
+            Delta::Cluster(reading) => self.cluster.apply(reading),
+            Delta::Totals(reading) => self.totals.apply(reading),
+            Delta::Nodes(change) => self.nodes.apply(change),
+            Delta::Queues(change) => self.queues.apply(change),
+            Delta::Apps(change) => self.apps.apply(change),
+            Delta::Tasks(scope, change) => self.tasks.entry(scope).or_default().apply(change),
+            Delta::DropTasks(scope) => drop(self.tasks.remove(&scope)),
+            Delta::Preemptions(change) => {
+                self.preemptions.apply(change);
+                self.preemptions.keep_last(PREEMPTIONS_KEPT);
+            }
+            Delta::PreemptionTotals(reading) => self.preemption_totals.apply(reading),
+            Delta::Load(reading) => {
+                self.remember(&reading);
+                self.load.apply(reading);
+            }
+            Delta::Events(change) => {
+                self.events.apply(change);
+                self.events.keep_last(EVENTS_KEPT);
+            }
+            Delta::Simulation(simulation) => self.simulation = Some(simulation),
+        }
+    }
+
+    fn remember(&mut self, reading: &Reading<Load>) {
+        if let (Some(load), Some(time)) = (reading.get(), reading.status.read_at()) {
+            let class = load.verdict().class();
+            self.load_history.push_back(LoadPoint {
+                time,
+                class,
+                backlog: load.backlog,
+                busy: load.busy,
+            });
+            if self.load_history.len() > LOAD_POINTS_KEPT {
+                self.load_history.pop_front();
+            }
+        }
+    }
+
+    /// The time on this cluster's clock, when ours reads `wall`.
+    pub fn now(&self, wall: Time) -> Time {
+        self.simulation.as_ref().map_or(wall, |simulation| simulation.now)
+    }
+
+    /// The state of the table or reading that answers `interest`.
+    pub fn status(&self, interest: &Interest) -> &Status {
+        match interest {
+            Interest::Cluster => &self.cluster.status,
+            Interest::Totals => &self.totals.status,
+            Interest::Nodes => &self.nodes.status,
+            Interest::Queues => &self.queues.status,
+            Interest::Apps => &self.apps.status,
+            Interest::Preemptions => &self.preemptions.status,
+            Interest::Load => &self.load.status,
+            Interest::Events | Interest::DebugEvents => &self.events.status,
+            Interest::Tasks(scope) => {
+                self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status)
+            }
+        }
+    }
+}

@@ -1,0 +1,257 @@
+//! Structurally shared tables that know how fresh they are, and the changes that update them.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+
+use super::text::Text;
+use super::time::Time;
+
+/// How far a table or a reading can be trusted.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Status {
+    /// Not fetched yet, which is not the same as empty.
+    #[default]
+    Loading,
+    /// Read at `at`. Past `good_until` the next reading is overdue, and this one is stale.
+    Fresh { at: Time, good_until: Option<Time> },
+    /// The latest attempt failed. What is held was read at `at`, if it ever was.
+    Stale { at: Option<Time>, why: Text },
+    /// The source will not show it to this caller.
+    Refused(Text),
+    /// The source does not have it.
+    Unsupported(Text),
+}
+
+impl Status {
+    /// For a source that publishes every change, so that its data never grows old.
+    pub fn pushed(at: Time) -> Self {
+        Self::Fresh { at, good_until: None }
+    }
+
+    pub fn read_at(&self) -> Option<Time> {
+        match self {
+            Self::Fresh { at, .. } => Some(*at),
+            Self::Stale { at, .. } => *at,
+            Self::Loading | Self::Refused(_) | Self::Unsupported(_) => None,
+        }
+    }
+
+    /// This status as it stands at `now`: a reading that is overdue is stale.
+    pub fn as_of(&self, now: Time) -> Status {
+        match self {
+            Self::Fresh { at, good_until: Some(limit) } if now > *limit => {
+                Self::Stale { at: Some(*at), why: "the cluster is slow to answer".into() }
+            }
+            other => other.clone(),
+        }
+    }
+
+    /// Why there is no fresh data, if something went wrong.
+    pub fn problem(&self) -> Option<&Text> {
+        match self {
+            Self::Loading | Self::Fresh { .. } => None,
+            Self::Stale { why, .. } | Self::Refused(why) | Self::Unsupported(why) => Some(why),
+        }
+    }
+
+    /// A failure does not know when the last success was; the status that it replaces does.
+    fn replace(&mut self, next: Status) {
+        *self = match next {
+            Self::Stale { at: None, why } => Self::Stale { at: self.read_at(), why },
+            other => other,
+        };
+    }
+}
+
+/// A row with an identity.
+pub trait Keyed: Debug + PartialEq {
+    type Key: Clone + Debug + Ord;
+
+    fn key(&self) -> Self::Key;
+}
+
+/// Rows by id. Cloning costs nothing, whatever the size.
+#[derive(Clone, Debug)]
+pub struct Table<R: Keyed> {
+    rows: OrdMap<R::Key, Arc<R>>,
+    pub status: Status,
+    /// What the rows may be missing, if the source could not cover everything.
+    pub gap: Option<Text>,
+}
+
+impl<R: Keyed> Default for Table<R> {
+    fn default() -> Self {
+        Self { rows: OrdMap::new(), status: Status::Loading, gap: None }
+    }
+}
+
+/// What changed in a table.
+#[derive(Clone, Debug)]
+pub struct Change<R: Keyed> {
+    pub upserted: Vec<Arc<R>>,
+    pub removed: Vec<R::Key>,
+    pub status: Status,
+    pub gap: Option<Text>,
+}
+
+impl<R: Keyed> Change<R> {
+    /// Adds or replaces `rows` and leaves the rest.
+    pub fn upsert(rows: impl IntoIterator<Item = R>, status: Status) -> Self {
+        Self {
+            upserted: rows.into_iter().map(Arc::new).collect(),
+            removed: Vec::new(),
+            status,
+            gap: None,
+        }
+    }
+
+    /// Keeps every row.
+    pub fn status(status: Status) -> Self {
+        Self::upsert([], status)
+    }
+}
+
+impl<R: Keyed> Table<R> {
+    pub fn get(&self, key: &R::Key) -> Option<&Arc<R>> {
+        self.rows.get(key)
+    }
+
+    /// In order of id.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Arc<R>> {
+        self.rows.values()
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    pub fn apply(&mut self, change: Change<R>) {
+        for key in &change.removed {
+            self.rows.remove(key);
+        }
+        for row in change.upserted {
+            self.rows.insert(row.key(), row);
+        }
+        self.status.replace(change.status);
+        self.gap = change.gap;
+    }
+
+    /// The change that leaves this table holding exactly `rows`.
+    pub fn diff(&self, rows: impl IntoIterator<Item = R>, status: Status) -> Change<R> {
+        let mut seen = std::collections::BTreeSet::new();
+        let differs = |row: &R| self.get(&row.key()).is_none_or(|held| **held != *row);
+        let changed = rows.into_iter().filter(|row| seen.insert(row.key()) && differs(row));
+        let mut change = Change::upsert(changed, status);
+        change.removed = self.rows.keys().filter(|key| !seen.contains(key)).cloned().collect();
+        change
+    }
+
+    /// Drops the rows with the lowest ids, beyond `limit`.
+    pub fn keep_last(&mut self, limit: usize) {
+        let excess: Vec<_> =
+            self.rows.keys().take(self.len().saturating_sub(limit)).cloned().collect();
+        for key in &excess {
+            self.rows.remove(key);
+        }
+    }
+}
+
+/// A single value that knows how fresh it is.
+#[derive(Clone, Debug)]
+pub struct Reading<T> {
+    pub value: Option<Arc<T>>,
+    pub status: Status,
+}
+
+impl<T> Default for Reading<T> {
+    fn default() -> Self {
+        Self::status(Status::Loading)
+    }
+}
+
+impl<T> Reading<T> {
+    pub fn new(value: T, status: Status) -> Self {
+        Self { value: Some(Arc::new(value)), status }
+    }
+
+    /// As an update, this keeps the last value.
+    pub fn status(status: Status) -> Self {
+        Self { value: None, status }
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        self.value.as_deref()
+    }
+
+    pub fn apply(&mut self, next: Reading<T>) {
+        self.value = next.value.or(self.value.take());
+        self.status.replace(next.status);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[derive(Clone, Debug, PartialEq)]
+    struct Pair(u8, u8);
+
+    impl Keyed for Pair {
+        type Key = u8;
+
+        fn key(&self) -> u8 {
+            self.0
+        }
+    }
+
+    fn pairs(map: &BTreeMap<u8, u8>) -> Vec<Pair> {
+        map.iter().map(|(key, value)| Pair(*key, *value)).collect()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_diff_reaches_the_new_rows_and_carries_only_what_changed(
+            old in prop::collection::btree_map(0..20u8, 0..3u8, 0..20),
+            new in prop::collection::btree_map(0..20u8, 0..3u8, 0..20),
+        ) {
+            let mut table = Table::default();
+            table.apply(Change::upsert(pairs(&old), Status::Loading));
+            let change = table.diff(pairs(&new), Status::Loading);
+            prop_assert_eq!(change.upserted.len(), new.iter().filter(|(k, v)| old.get(k) != Some(v)).count());
+            table.apply(change);
+            prop_assert_eq!(table.iter().map(|row| (**row).clone()).collect::<Vec<_>>(), pairs(&new));
+        }
+    }
+
+    #[test]
+    fn a_failure_keeps_the_rows_and_their_time() {
+        let mut table = Table::default();
+        table.apply(Change::upsert([Pair(1, 1)], Status::pushed(Time(5))));
+        for _ in 0..2 {
+            table.apply(Change::status(Status::Stale { at: None, why: "down".into() }));
+        }
+        assert_eq!(
+            (table.len(), table.status),
+            (1, Status::Stale { at: Some(Time(5)), why: "down".into() })
+        );
+    }
+
+    #[test]
+    fn an_overdue_reading_is_stale_before_any_failure_is_reported() {
+        let status = Status::Fresh { at: Time(0), good_until: Some(Time(10)) };
+        assert_eq!(status.as_of(Time(10)), status);
+        assert!(matches!(status.as_of(Time(11)), Status::Stale { at: Some(Time(0)), .. }));
+    }
+}

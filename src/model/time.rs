@@ -1,0 +1,55 @@
+//! Points in time, on a real or a virtual clock.
+
+use std::ops::{Add, Sub};
+use std::time::Duration;
+
+/// Milliseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Time(pub i64);
+
+impl Time {
+    /// How long after `earlier` this is; zero if it is not after it.
+    pub fn since(self, earlier: Time) -> Duration {
+        Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+
+    pub fn timestamp(self) -> Option<jiff::Timestamp> {
+        jiff::Timestamp::from_millisecond(self.0).ok()
+    }
+}
+
+fn millis(span: Duration) -> i64 {
+    span.as_millis().try_into().unwrap_or(i64::MAX)
+}
+
+impl Add<Duration> for Time {
+    type Output = Time;
+
+    fn add(self, span: Duration) -> Time {
+        Time(self.0.saturating_add(millis(span)))
+    }
+}
+
+impl Sub<Duration> for Time {
+    type Output = Time;
+
+    fn sub(self, span: Duration) -> Time {
+        Time(self.0.saturating_sub(millis(span)))
+    }
+}
+
+/// When something began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Since {
+    Exactly(Time),
+    /// It was first seen then, and may be older.
+    AtLeast(Time),
+}
+
+impl Since {
+    pub fn time(self) -> Time {
+        match self {
+            Self::Exactly(time) | Self::AtLeast(time) => time,
+        }
+    }
+}

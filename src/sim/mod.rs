@@ -1,0 +1,1 @@
+//! A modelled cluster on a virtual clock.

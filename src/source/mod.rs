@@ -1,0 +1,46 @@
+//! Where snapshots come from and actions go. Every change passes through the [`gate`].
+
+pub mod capacity;
+pub mod embedded;
+pub mod gate;
+pub mod targets;
+
+use async_trait::async_trait;
+use tokio::sync::{mpsc, watch};
+
+use self::gate::Approved;
+use crate::model::action::{Action, Outcome, Refusal};
+use crate::model::interest::Interests;
+use crate::model::plan::Plan;
+use crate::model::simulation::Control;
+use crate::model::snapshot::Delta;
+use crate::model::text::Text;
+use crate::model::time::Time;
+
+#[async_trait]
+pub trait Source: Send + Sync {
+    /// What dialogs and the header call this cluster.
+    fn name(&self) -> Text;
+
+    /// Publishes what `interests` asks for, starting from an empty snapshot, until `deltas`
+    /// closes. Every interest leaves `Loading`, if only to say what went wrong.
+    async fn watch(&self, interests: watch::Receiver<Interests>, deltas: mpsc::Sender<Vec<Delta>>);
+
+    /// Asks for fresh data now, from a source that polls.
+    fn refresh(&self) {}
+
+    /// Works out what `action` would do, from fresh data, and changes nothing.
+    async fn plan(&self, action: &Action) -> Result<Plan, Refusal>;
+
+    /// Does it, and reads the result back.
+    async fn carry_out(&self, approved: Approved) -> Outcome;
+
+    /// Controls a simulation, and says what happened.
+    async fn steer(&self, _control: Control) -> Result<Text, Refusal> {
+        Err(Refusal::impossible("only a simulated cluster can do that"))
+    }
+}
+
+pub fn wall_clock() -> Time {
+    Time(jiff::Timestamp::now().as_millisecond())
+}
