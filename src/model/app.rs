@@ -1,6 +1,6 @@
 //! Jobs, and the tasks that they are still asking for.
 
-use super::cause::Explanation;
+use super::cause::{Cause, Explanation};
 use super::queue::QueuePath;
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
@@ -43,6 +43,8 @@ pub struct App {
     pub preempted_mb: Option<i64>,
     /// The source's own account of the app's state.
     pub diagnostics: Option<Text>,
+    /// The limit that the source says keeps it from starting.
+    pub held_by: Option<Cause>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -87,6 +89,8 @@ pub struct Ask {
     pub size: Option<Resources>,
     pub partition: Partition,
     pub since: Option<Since>,
+    /// The hosts or racks that it insists on; empty if any will do.
+    pub only_on: Vec<Text>,
     /// Why it waits, from a scheduler that explains itself.
     pub explanation: Option<Explanation>,
 }

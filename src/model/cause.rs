@@ -35,3 +35,12 @@ pub struct Explanation {
     /// The setting with a value that would do, or the action.
     pub fix: Option<Text>,
 }
+
+/// What a source found when it looked closely at one app.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Evidence {
+    /// Hosts that the app, or the scheduler on its behalf, refuses.
+    pub avoided_hosts: Vec<Text>,
+    /// The scheduler's own reasons for passing the app over.
+    pub remarks: Vec<Text>,
+}

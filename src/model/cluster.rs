@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::action::Verb;
 use super::resources::Resources;
 use super::text::Text;
+use super::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
@@ -16,7 +17,12 @@ pub struct Cluster {
     pub manager: Option<Text>,
     /// Who the cluster takes us for.
     pub identity: Option<Text>,
+    /// When the active manager took over.
+    pub started: Option<Time>,
     pub ranking: Ranking,
+    pub counted: Counted,
+    /// Sizes and limits are rounded up to a multiple of this.
+    pub step_mb: Option<i64>,
     /// The actions that this source has.
     pub verbs: BTreeSet<Verb>,
 }
@@ -29,6 +35,14 @@ pub enum Ranking {
     ByApp,
     /// The ask's, smaller first.
     ByAsk,
+}
+
+/// What the scheduler looks at when it decides whether a task fits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Counted {
+    #[default]
+    MemoryOnly,
+    Everything,
 }
 
 /// From the source's cheapest call, and never summed from task rows.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::app::AppId;
+use super::log::LogRequest;
 use super::task::TaskScope;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,6 +19,11 @@ pub enum Interest {
     /// Also list what recurs.
     DebugEvents,
     Tasks(TaskScope),
+    /// What only a closer look at one app shows.
+    Evidence(AppId),
+    Log(LogRequest),
+    /// The nodes that were taken out of service from this machine.
+    Fences,
 }
 
 pub type Interests = BTreeSet<Interest>;
@@ -25,6 +32,6 @@ impl Interest {
     /// What the console always shows.
     pub fn overview() -> Interests {
         use Interest::*;
-        [Cluster, Totals, Nodes, Queues, Apps, Preemptions, Load, Events].into()
+        [Cluster, Totals, Nodes, Queues, Apps, Preemptions, Load, Events, Fences].into()
     }
 }

@@ -109,3 +109,19 @@ impl Keyed for Node {
         self.id.clone()
     }
 }
+
+/// A note that a node was taken out of service from this machine, and not brought back from it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fence {
+    pub node: NodeId,
+    pub since: Time,
+    pub reason: Option<Text>,
+}
+
+impl Keyed for Fence {
+    type Key = NodeId;
+
+    fn key(&self) -> NodeId {
+        self.node.clone()
+    }
+}

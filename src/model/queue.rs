@@ -1,8 +1,10 @@
 //! The queue tree, with one row for each queue in each partition.
 
+use std::collections::BTreeMap;
+
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
-use super::text::identifier;
+use super::text::{Text, identifier};
 
 identifier! {
     /// A queue's full name, such as `root.etl.daily`.
@@ -48,6 +50,49 @@ pub struct Queue {
     /// What its apps' masters hold, and may hold.
     pub masters_used: Option<Resources>,
     pub masters_limit: Option<Resources>,
+    /// Whether the scheduler takes tasks from it to serve other queues.
+    pub preemptable: Option<bool>,
+    /// Apps that count towards `max_running_apps`.
+    pub running_apps: Option<i64>,
+    pub max_running_apps: Option<i64>,
+    pub users: Vec<QueueUser>,
+    /// What to change to lift each limit.
+    pub settings: BTreeMap<Limit, Setting>,
+}
+
+/// One user's part of a queue.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QueueUser {
+    pub name: Text,
+    pub used: Option<Resources>,
+    /// The user gets nothing more while holding more than this.
+    pub limit: Option<Resources>,
+    pub masters_used: Option<Resources>,
+    pub masters_limit: Option<Resources>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Limit {
+    /// The queue's guarantee, as a percentage of its parent's.
+    Guarantee,
+    /// Its maximum, as a percentage of its parent's.
+    Maximum,
+    /// The fraction that masters may hold.
+    MastersShare,
+    /// How many times the guarantee one user may hold.
+    UserFactor,
+    /// The percentage that each user may hold however many others compete.
+    UserMinimum,
+    RunningApps,
+    RunningAppsPerUser,
+}
+
+/// A setting, in the source's own words.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting {
+    pub name: Text,
+    /// `None` if it is not known, or is not a plain number.
+    pub value: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

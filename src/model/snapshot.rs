@@ -2,12 +2,14 @@
 
 use imbl::{OrdMap, Vector};
 
-use super::app::App;
+use super::app::{App, AppId};
+use super::cause::Evidence;
+use super::log::{Log, LogRequest};
 use super::cluster::{Cluster, Totals};
 use super::event::Event;
 use super::interest::Interest;
 use super::load::{Load, LoadPoint};
-use super::node::Node;
+use super::node::{Fence, Node};
 use super::preemption::{Preemption, PreemptionTotals};
 use super::queue::Queue;
 use super::simulation::Simulation;
@@ -30,6 +32,9 @@ pub struct Snapshot {
     pub apps: Table<App>,
     /// Only the scopes that someone has an interest in.
     pub tasks: OrdMap<TaskScope, Table<Task>>,
+    pub evidence: OrdMap<AppId, Reading<Evidence>>,
+    pub logs: OrdMap<LogRequest, Reading<Log>>,
+    pub fences: Table<Fence>,
     pub preemptions: Table<Preemption>,
     pub preemption_totals: Reading<PreemptionTotals>,
     pub load: Reading<Load>,
@@ -48,8 +53,11 @@ pub enum Delta {
     Queues(Change<Queue>),
     Apps(Change<App>),
     Tasks(TaskScope, Change<Task>),
-    /// Nobody is interested in these any more.
-    DropTasks(TaskScope),
+    Evidence(AppId, Reading<Evidence>),
+    Log(LogRequest, Reading<Log>),
+    Fences(Change<Fence>),
+    /// Nobody wants these tasks, this evidence or this log any more.
+    Forget(Interest),
     Preemptions(Change<Preemption>),
     PreemptionTotals(Reading<PreemptionTotals>),
     /// Each one with a value is also a point of the history.
@@ -68,7 +76,13 @@ impl Snapshot {
             Delta::Queues(change) => self.queues.apply(change),
             Delta::Apps(change) => self.apps.apply(change),
             Delta::Tasks(scope, change) => self.tasks.entry(scope).or_default().apply(change),
-            Delta::DropTasks(scope) => drop(self.tasks.remove(&scope)),
+            Delta::Evidence(app, reading) => self.evidence.entry(app).or_default().apply(reading),
+            Delta::Log(request, reading) => self.logs.entry(request).or_default().apply(reading),
+            Delta::Fences(change) => self.fences.apply(change),
+            Delta::Forget(Interest::Tasks(scope)) => drop(self.tasks.remove(&scope)),
+            Delta::Forget(Interest::Evidence(app)) => drop(self.evidence.remove(&app)),
+            Delta::Forget(Interest::Log(request)) => drop(self.logs.remove(&request)),
+            Delta::Forget(_) => {}
             Delta::Preemptions(change) => {
                 self.preemptions.apply(change);
                 self.preemptions.keep_last(PREEMPTIONS_KEPT);
@@ -117,6 +131,9 @@ impl Snapshot {
             Interest::Preemptions => &self.preemptions.status,
             Interest::Load => &self.load.status,
             Interest::Events | Interest::DebugEvents => &self.events.status,
+            Interest::Fences => &self.fences.status,
+            Interest::Evidence(app) => self.evidence.get(app).map_or(&Status::Loading, |reading| &reading.status),
+            Interest::Log(request) => self.logs.get(request).map_or(&Status::Loading, |reading| &reading.status),
             Interest::Tasks(scope) => {
                 self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status)
             }

@@ -60,6 +60,7 @@ impl Status {
     fn replace(&mut self, next: Status) {
         *self = match next {
             Self::Stale { at: None, why } => Self::Stale { at: self.read_at(), why },
+            Self::Refused(why) if self.read_at().is_some() => Self::Stale { at: self.read_at(), why },
             other => other,
         };
     }

@@ -4,6 +4,7 @@ pub mod capacity;
 pub mod embedded;
 pub mod gate;
 pub mod targets;
+pub mod yarn;
 
 use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};

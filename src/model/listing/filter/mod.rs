@@ -1,0 +1,83 @@
+//! The filter language, alike in the console and on the command line.
+//!
+//! ```text
+//! etl  !spark  w-0[0-4]  queue=etl mem>4GiB  (user=bob or user~^svc) and age>=10m
+//! ```
+
+mod parse;
+
+use std::cmp::Ordering;
+
+use regex::Regex;
+
+use super::column::{Column, Row};
+use super::value::Value;
+use crate::model::time::Time;
+
+pub use self::parse::FilterError;
+
+#[derive(Clone, Debug)]
+pub struct Filter(Term);
+
+#[derive(Clone, Debug)]
+enum Term {
+    All(Vec<Term>),
+    Any(Vec<Term>),
+    Not(Box<Term>),
+    /// A pattern found in one of these columns.
+    Search(Vec<usize>, Regex),
+    /// In lower case.
+    Is(usize, String),
+    Compare(usize, &'static [Ordering], f64),
+}
+
+impl Filter {
+    /// `None` if there is nothing in `text` to filter by.
+    pub fn parse(text: &str, columns: &[Column]) -> Result<Option<Filter>, FilterError> {
+        Ok(parse::parse(text, columns)?.map(Filter))
+    }
+
+    pub fn matches(&self, row: &dyn Row, now: Time) -> bool {
+        self.0.matches(row, now)
+    }
+
+    /// The one value that every matching row has in `column`, so that a source can fetch less.
+    pub fn required(&self, column: usize) -> Option<&str> {
+        self.0.required(column)
+    }
+}
+
+impl Term {
+    fn matches(&self, row: &dyn Row, now: Time) -> bool {
+        match self {
+            Self::All(terms) => terms.iter().all(|term| term.matches(row, now)),
+            Self::Any(terms) => terms.iter().any(|term| term.matches(row, now)),
+            Self::Not(term) => !term.matches(row, now),
+            Self::Search(columns, pattern) => {
+                columns.iter().filter_map(|column| row.value(*column).text()).any(|text| pattern.is_match(text.raw()))
+            }
+            Self::Is(column, wanted) => is(&row.value(*column), wanted),
+            Self::Compare(column, accepted, limit) => (row.value(*column).number(now))
+                .and_then(|number| number.partial_cmp(limit))
+                .is_some_and(|order| accepted.contains(&order)),
+        }
+    }
+
+    fn required(&self, column: usize) -> Option<&str> {
+        match self {
+            Self::Is(at, wanted) if *at == column => Some(wanted),
+            Self::All(terms) => terms.iter().find_map(|term| term.required(column)),
+            _ => None,
+        }
+    }
+}
+
+fn is(value: &Value, wanted: &str) -> bool {
+    let text = value.text().unwrap_or_default().raw().to_lowercase();
+    match value {
+        // `etl` is `root.etl` and everything below it.
+        Value::Queue(_) | Value::Branch(..) => format!(".{text}.").contains(&format!(".{wanted}.")),
+        // A host stands for `host:port`.
+        _ => text == wanted || text.rsplit_once(':').is_some_and(|(host, port)| host == wanted && port.parse::<u16>().is_ok()),
+    }
+}

@@ -1,0 +1,170 @@
+//! What can be listed. Each topic has a file with its columns and its own order.
+
+pub mod apps;
+pub mod events;
+pub mod load;
+pub mod nodes;
+pub mod pending;
+pub mod preemptions;
+pub mod queues;
+pub mod tasks;
+pub mod users;
+
+use std::sync::Arc;
+
+use self::apps::AppScope;
+use super::column::{Column, Row, Tabular};
+use crate::model::app::App;
+use crate::model::event::{Event, Level};
+use crate::model::interest::{Interest, Interests};
+use crate::model::node::{Node, NodeId};
+use crate::model::preemption::Preemption;
+use crate::model::series::Series;
+use crate::model::snapshot::Snapshot;
+use crate::model::table::Table;
+use crate::model::task::{Task, TaskScope};
+use crate::model::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// Every node, or one.
+    Nodes(Option<NodeId>),
+    Pending,
+    Queues,
+    Preemptions,
+    Load,
+    Apps(AppScope),
+    Users,
+    Tasks(TaskScope),
+    /// From this level up.
+    Events(Level),
+}
+
+/// A topic, whatever its scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum TopicKind {
+    #[value(alias = "node")]
+    Nodes,
+    #[value(alias = "queue")]
+    Queues,
+    #[value(alias = "user")]
+    Users,
+    #[value(alias = "app")]
+    Apps,
+    #[value(alias = "task")]
+    Tasks,
+    Pending,
+    Preemptions,
+    Load,
+    Events,
+}
+
+impl TopicKind {
+    pub fn columns(self) -> Vec<Column> {
+        match self {
+            Self::Nodes => Node::columns(),
+            Self::Queues => queues::QueueRow::columns(),
+            Self::Users => users::User::columns(),
+            Self::Apps => App::columns(),
+            Self::Tasks => Task::columns(),
+            Self::Pending => pending::PendingRow::columns(),
+            Self::Preemptions => Preemption::columns(),
+            Self::Load => Series::columns(),
+            Self::Events => Event::columns(),
+        }
+    }
+
+    /// The topic across the whole cluster.
+    pub fn whole(self) -> Topic {
+        match self {
+            Self::Nodes => Topic::Nodes(None),
+            Self::Queues => Topic::Queues,
+            Self::Users => Topic::Users,
+            Self::Apps => Topic::Apps(AppScope::All),
+            Self::Tasks => Topic::Tasks(TaskScope::All),
+            Self::Pending => Topic::Pending,
+            Self::Preemptions => Topic::Preemptions,
+            Self::Load => Topic::Load,
+            Self::Events => Topic::Events(Level::Info),
+        }
+    }
+}
+
+impl Topic {
+    pub fn kind(&self) -> TopicKind {
+        match self {
+            Self::Nodes(_) => TopicKind::Nodes,
+            Self::Pending => TopicKind::Pending,
+            Self::Queues => TopicKind::Queues,
+            Self::Preemptions => TopicKind::Preemptions,
+            Self::Load => TopicKind::Load,
+            Self::Apps(_) => TopicKind::Apps,
+            Self::Users => TopicKind::Users,
+            Self::Tasks(_) => TopicKind::Tasks,
+            Self::Events(_) => TopicKind::Events,
+        }
+    }
+
+    /// The table that its rows come from, and whose state it shares.
+    pub fn interest(&self) -> Interest {
+        match self {
+            Self::Nodes(_) => Interest::Nodes,
+            Self::Pending | Self::Apps(_) | Self::Users => Interest::Apps,
+            Self::Queues => Interest::Queues,
+            Self::Preemptions => Interest::Preemptions,
+            Self::Load => Interest::Load,
+            Self::Tasks(scope) => Interest::Tasks(scope.clone()),
+            Self::Events(Level::Debug) => Interest::DebugEvents,
+            Self::Events(_) => Interest::Events,
+        }
+    }
+
+    /// That table, and those that fill in its figures.
+    pub fn interests(&self) -> Interests {
+        let extras: &[Interest] = match self {
+            Self::Pending => &[Interest::Cluster, Interest::Queues],
+            Self::Apps(_) | Self::Preemptions => &[Interest::Queues],
+            Self::Users => &[Interest::Totals],
+            Self::Queues => &[Interest::Apps],
+            Self::Events(_) => &[Interest::Nodes, Interest::Apps, Interest::Queues],
+            Self::Nodes(_) | Self::Load | Self::Tasks(_) => &[],
+        };
+        extras.iter().cloned().chain([self.interest()]).collect()
+    }
+
+    /// About how many rows listing it has to go through.
+    pub fn weight(&self, snapshot: &Snapshot) -> usize {
+        match self {
+            Self::Nodes(_) => snapshot.nodes.len(),
+            Self::Pending | Self::Apps(_) | Self::Users => snapshot.apps.len(),
+            Self::Queues => snapshot.queues.len(),
+            Self::Preemptions => snapshot.preemptions.len(),
+            Self::Load => 0,
+            Self::Tasks(scope) => snapshot.tasks.get(scope).map_or(0, Table::len),
+            Self::Events(_) => snapshot.events.len(),
+        }
+    }
+
+    /// Its rows in their own order, and what they may be missing.
+    pub(super) fn rows(&self, snapshot: &Snapshot) -> (Vec<Arc<dyn Row>>, Option<Text>) {
+        match self {
+            Self::Nodes(only) => (erased(nodes::rows(snapshot, only.as_ref())), snapshot.nodes.gap.clone()),
+            Self::Pending => (erased(pending::rows(snapshot)), snapshot.apps.gap.clone()),
+            Self::Queues => (erased(queues::rows(snapshot)), snapshot.queues.gap.clone()),
+            Self::Preemptions => (erased(preemptions::rows(snapshot)), snapshot.preemptions.gap.clone()),
+            Self::Load => (erased(load::rows(snapshot)), None),
+            Self::Apps(scope) => (erased(apps::rows(snapshot, scope)), snapshot.apps.gap.clone()),
+            Self::Users => (erased(users::rows(snapshot)), snapshot.apps.gap.clone()),
+            Self::Tasks(scope) => {
+                snapshot.tasks.get(scope).map(|table| (erased(tasks::rows(table)), table.gap.clone())).unwrap_or_default()
+            }
+            Self::Events(least) => (erased(events::rows(snapshot, *least)), snapshot.events.gap.clone()),
+        }
+    }
+}
+
+fn erased<R: Tabular>(rows: Vec<Arc<R>>) -> Vec<Arc<dyn Row>> {
+    rows.into_iter().map(|row| row as Arc<dyn Row>).collect()
+}

@@ -1,0 +1,107 @@
+//! Nodes, trouble first.
+
+use std::sync::Arc;
+
+use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::model::snapshot::Snapshot;
+use crate::model::event::Subject;
+use crate::model::listing::value::{Caption, State, Tone, Value};
+use crate::model::node::{Node, NodeId, NodeState, Slots};
+use crate::model::resources::Resources;
+use crate::model::text::Text;
+use crate::model::units;
+
+impl Tabular for Node {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("id", "NODE", Kind::Text, Essential, |node| Value::Text(node.id.0.clone())),
+        field("state", "STATE", Kind::State, Essential, |node| Value::State(state(node))),
+        field("usage", "USAGE", Kind::Gauge, Essential, usage),
+        field("tasks", "TASKS", Kind::Number, Major, |node| Value::count(node.tasks)),
+        field("slots", "SLOTS", Kind::Number, Minor, slots),
+        field("used_mb", "USED", Kind::Memory, Minor, |node| Value::memory(node.used.as_ref())),
+        field("free_mb", "FREE", Kind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
+        field("cpu", "CPU", Kind::Share, Minor, |node| share(node, |resources| resources.vcores)),
+        field("used_vcores", "USED CORES", Kind::Number, Wide, |node| Value::cores(node.used.as_ref())),
+        field("vcores", "CORES", Kind::Number, Wide, |node| Value::cores(node.size.as_ref())),
+        field("extras", "EXTRAS", Kind::Text, Wide, extras),
+        field("full_memory_mb", "WHEN ENABLED", Kind::Memory, Wide, full_memory),
+        field("partition", "PARTITION", Kind::Text, Major, |node| Value::Partition(node.partition.clone())),
+        field("rack", "RACK", Kind::Text, Minor, |node| Value::note(node.rack.as_ref())),
+        field("host", "HOST", Kind::Text, Wide, |node| Value::Text(node.host.clone())),
+        field("report", "REPORT", Kind::Text, Minor, |node| Value::note(node.report.as_ref())),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Subject(Subject::Node(self.id.clone()))
+    }
+
+    fn remark(&self) -> Option<Text> {
+        self.report.clone().filter(|_| tone(&self.state) == Tone::Bad)
+    }
+}
+
+pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
+    let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
+    nodes.sort_by_key(|node| tone(&node.state));
+    nodes
+}
+
+pub fn tone(state: &NodeState) -> Tone {
+    match state {
+        NodeState::Unhealthy | NodeState::Lost => Tone::Bad,
+        NodeState::Draining { .. } | NodeState::Decommissioning => Tone::Changing,
+        NodeState::Disabled | NodeState::Backoff { .. } | NodeState::Shutdown => Tone::Held,
+        NodeState::Joining | NodeState::Other(_) => Tone::Waiting,
+        NodeState::Up => Tone::Good,
+        NodeState::Decommissioned => Tone::Over,
+    }
+}
+
+fn state(node: &Node) -> State {
+    let caption = match node.state {
+        NodeState::Draining { .. } if node.tasks == Some(0) => Caption::Instead("drained, empty"),
+        NodeState::Draining { deadline: Some(deadline) } => Caption::Countdown("drains", deadline),
+        NodeState::Backoff { until } => Caption::Countdown("backoff", until),
+        _ => Caption::Word,
+    };
+    State { word: node.state.word().into(), tone: tone(&node.state), caption }
+}
+
+/// How full it is, in whatever its scheduler counts.
+pub fn usage(node: &Node) -> Value {
+    match (node.slots, node.tasks, &node.used, node.capacity()) {
+        (Some(Slots::Limited(size)), Some(used), ..) => Value::Gauge { used, size },
+        (.., Some(used), Some(size)) => Value::Gauge { used: used.memory_mb, size: size.memory_mb },
+        _ => Value::Unknown,
+    }
+}
+
+fn share(node: &Node, amount: fn(&Resources) -> i64) -> Value {
+    match (&node.used, node.capacity()) {
+        _ if node.slots.is_some() => Value::Blank,
+        (Some(used), Some(size)) => units::ratio(amount(used), amount(size)).map_or(Value::Unknown, Value::Share),
+        _ => Value::Unknown,
+    }
+}
+
+fn slots(node: &Node) -> Value {
+    match node.slots {
+        Some(Slots::Limited(slots)) => Value::Count(slots),
+        Some(Slots::Unlimited) => Value::Text("unlimited".into()),
+        None => Value::Blank,
+    }
+}
+
+fn extras(node: &Node) -> Value {
+    let used = |name| node.used.as_ref().map_or("?".into(), |used| used.extras.get(name).unwrap_or(&0).to_string());
+    let extras = node.capacity().into_iter().flat_map(|size| &size.extras);
+    let words: Vec<_> = extras.map(|(name, amount)| format!("{}/{amount} {name}", used(name))).collect();
+    if words.is_empty() { Value::Blank } else { Value::Text(words.join(", ").into()) }
+}
+
+fn full_memory(node: &Node) -> Value {
+    if node.state.is_fenced() { Value::memory(node.capacity()) } else { Value::Blank }
+}

@@ -1,0 +1,46 @@
+//! The preemption feed, newest first.
+
+use std::sync::Arc;
+
+use crate::model::listing::column::Importance::{Essential, Major, Minor};
+use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::model::snapshot::Snapshot;
+use crate::model::event::Subject;
+use crate::model::listing::value::{Tone, Value};
+use crate::model::preemption::{Preemption, Stage};
+
+impl Tabular for Preemption {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("time", "TIME", Kind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
+        field("queue", "FROM", Kind::Text, Major, |entry| Value::Queue(entry.queue.clone())),
+        field("tasks", "TASKS", Kind::Number, Major, |entry| Value::Count(entry.tasks)),
+        field("victim", "VICTIM", Kind::Text, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
+        field("serves", "FOR", Kind::Text, Major, |entry| Value::note(entry.serves.as_ref())),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("node", "NODE", Kind::Text, Minor, |entry| Value::note(entry.node.as_ref().map(|node| &node.0))),
+        field("app", "APP", Kind::Text, Minor, |entry| Value::Text(entry.app.0.clone())),
+        field("stage", "STAGE", Kind::State, Major, stage),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Serial(self.serial)
+    }
+
+    fn subject(&self) -> Option<Subject> {
+        Some(Subject::App(self.app.clone()))
+    }
+}
+
+pub fn rows(snapshot: &Snapshot) -> Vec<Arc<Preemption>> {
+    snapshot.preemptions.iter().rev().cloned().collect()
+}
+
+/// Only a single victim goes through stages; a count read from a cluster is always in the past.
+fn stage(entry: &Preemption) -> Value {
+    match (&entry.victim, entry.stage) {
+        (None, _) => Value::Blank,
+        (_, Stage::Ended) => Value::state(entry.stage.into(), Tone::Over),
+        (_, stage) => Value::state(stage.into(), Tone::Changing),
+    }
+}

@@ -1,0 +1,59 @@
+//! Tasks: those on the move first, and those that ended last.
+
+use std::sync::Arc;
+
+use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::model::event::Subject;
+use crate::model::listing::value::{Tone, Value};
+use crate::model::table::Table;
+use crate::model::task::{Role, Task, TaskState};
+use crate::model::time::Since;
+
+impl Tabular for Task {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("id", "TASK", Kind::Text, Essential, |task| Value::Text(task.id.0.clone())),
+        field("state", "STATE", Kind::State, Essential, |task| Value::state(task.state.into(), tone(task.state))),
+        field("role", "ROLE", Kind::Text, Major, role),
+        field("node", "NODE", Kind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
+        field("memory_mb", "MEMORY", Kind::Memory, Major, |task| Value::memory(task.size.as_ref())),
+        field("vcores", "CORES", Kind::Number, Wide, |task| Value::cores(task.size.as_ref())),
+        field("age_s", "AGE", Kind::Age, Minor, |task| task.since.map_or(Value::Unknown, |at| Value::Age(Since::Exactly(at)))),
+        field("cause", "WAITS FOR", Kind::Text, Major, cause),
+        field("app", "APP", Kind::Text, Minor, |task| Value::Text(task.app.0.clone())),
+        field("priority", "PRIO", Kind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Subject(Subject::Task(self.id.clone()))
+    }
+}
+
+pub fn rows(table: &Table<Task>) -> Vec<Arc<Task>> {
+    let mut tasks: Vec<_> = table.iter().cloned().collect();
+    tasks.sort_by_key(|task| task.state);
+    tasks
+}
+
+fn tone(state: TaskState) -> Tone {
+    match state {
+        TaskState::Pending | TaskState::Starting => Tone::Waiting,
+        TaskState::Running => Tone::Good,
+        TaskState::Preempting | TaskState::Stopping => Tone::Changing,
+        TaskState::Failed => Tone::Bad,
+        TaskState::Finished | TaskState::Killed | TaskState::Preempted | TaskState::Ended => Tone::Over,
+    }
+}
+
+fn role(task: &Task) -> Value {
+    match task.role {
+        Role::Worker => Value::Blank,
+        Role::Master => Value::Text("master".into()),
+        Role::Unknown => Value::Unknown,
+    }
+}
+
+fn cause(task: &Task) -> Value {
+    task.explanation.as_ref().map_or(Value::Blank, |why| Value::Text(<&str>::from(why.cause).into()))
+}

@@ -1,0 +1,38 @@
+//! The tail of a task's output.
+
+use super::node::NodeId;
+use super::task::TaskId;
+use super::text::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LogRequest {
+    pub task: TaskId,
+    /// Where it ran, which the source may have forgotten once it has ended.
+    pub node: Option<NodeId>,
+    /// `None` leaves the choice to the source.
+    pub file: Option<Text>,
+    /// No more than this is read, from the end.
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Log {
+    pub files: Vec<Text>,
+    pub file: Text,
+    /// Where in the file `tail` ends.
+    pub length: u64,
+    pub tail: Vec<u8>,
+}
+
+impl Log {
+    /// Where in the file `tail` begins.
+    pub fn start(&self) -> u64 {
+        self.length.saturating_sub(self.tail.len() as u64)
+    }
+
+    /// What `tail` holds from `offset` in the file onwards.
+    pub fn from(&self, offset: u64) -> String {
+        let skipped = usize::try_from(offset.saturating_sub(self.start())).unwrap_or(usize::MAX);
+        String::from_utf8_lossy(self.tail.get(skipped..).unwrap_or_default()).into_owned()
+    }
+}

@@ -1,0 +1,150 @@
+//! The ResourceManager's calls, typed.
+
+use std::collections::BTreeMap;
+
+use reqwest::Method;
+use serde_json::Value as Json;
+
+use super::access::{Fault, Managers, Reply, Request, Trust};
+use super::wire::Document;
+use super::wire::apps::{AppReply, AppsReply};
+use super::wire::cluster::{Info, InfoReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
+use super::wire::containers::{Activities, Attempt, AttemptsReply};
+use super::wire::jmx::{Beans, JmxReply};
+use super::wire::nodes::{NodeInfo, NodeReply, NodesReply};
+use super::wire::scheduler::{Missing, Scheduler, SchedulerReply};
+use crate::model::app::{App, AppId};
+use crate::model::cause::Evidence;
+use crate::model::cluster::Totals;
+use crate::model::node::{Node, NodeId};
+use crate::model::resources::{Partition, Resources};
+use crate::model::time::Time;
+
+const NODE_STATES_OF_2_7: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED";
+const NODE_STATES: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED,DECOMMISSIONING,SHUTDOWN";
+/// These are most of an app's row, and we use neither.
+const UNUSED_FIELDS: &str = "resourceInfo,timeouts";
+
+pub struct Api {
+    pub managers: Managers,
+}
+
+impl Api {
+    pub fn new(managers: Managers) -> Self {
+        Self { managers }
+    }
+
+    pub async fn get<D: Document>(&self, request: Request) -> Result<D::Content, Fault> {
+        self.managers.api(&request).await?.read::<D>()
+    }
+
+    /// Sent once. What it did is for the caller to read back.
+    pub async fn write(&self, method: Method, path: &[&str], body: Option<Json>) -> Result<(), Fault> {
+        self.managers.api(&Request { method, body, ..Request::get(path) }).await.map(drop)
+    }
+
+    /// Of the active manager. A standby answers this call itself, so it cannot redirect us.
+    pub async fn info(&self) -> Result<Info, Fault> {
+        let info = self.get::<InfoReply>(Request::get(&["info"])).await?;
+        if !info.is_standby() {
+            return Ok(info);
+        }
+        self.metrics().await?;
+        self.get::<InfoReply>(Request::get(&["info"])).await
+    }
+
+    pub async fn caller(&self) -> Result<String, Fault> {
+        self.get::<UserReply>(Request::get(&["userinfo"])).await
+    }
+
+    pub async fn metrics(&self) -> Result<Metrics, Fault> {
+        self.get::<MetricsReply>(Request::get(&["metrics"])).await
+    }
+
+    pub async fn node_infos(&self) -> Result<Vec<NodeInfo>, Fault> {
+        let in_states = |states| self.get::<NodesReply>(Request::get(&["nodes"]).with("states", states).large());
+        match in_states(NODE_STATES).await {
+            Err(Fault::Failed { status: 400, .. }) => in_states(NODE_STATES_OF_2_7).await,
+            result => result,
+        }
+    }
+
+    pub async fn nodes(&self) -> Result<Vec<Node>, Fault> {
+        Ok(self.node_infos().await?.into_iter().filter_map(|info| info.model()).collect())
+    }
+
+    pub async fn node_info(&self, id: &NodeId) -> Result<NodeInfo, Fault> {
+        self.get::<NodeReply>(Request::get(&["nodes", id.raw()])).await
+    }
+
+    pub async fn node(&self, id: &NodeId) -> Result<Node, Fault> {
+        self.node_info(id).await?.model().ok_or_else(|| Fault::Gone(format!("{id} is not in the cluster").into()))
+    }
+
+    pub async fn live_apps(&self) -> Result<Vec<App>, Fault> {
+        self.get::<AppsReply>(apps_in("NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING")).await
+    }
+
+    pub async fn ended_apps(&self, since: Time) -> Result<Vec<App>, Fault> {
+        self.get::<AppsReply>(apps_in("FINISHED,FAILED,KILLED").with("finishedTimeBegin", &since.0.max(0))).await
+    }
+
+    /// Never from the cache that the list of apps may have.
+    pub async fn app(&self, id: &AppId) -> Result<App, Fault> {
+        self.get::<AppReply>(Request::get(&["apps", id.raw()]).large()).await
+    }
+
+    pub async fn current_attempt(&self, app: &AppId) -> Result<Option<Attempt>, Fault> {
+        Ok(self.get::<AttemptsReply>(Request::get(&["apps", app.raw(), "appattempts"])).await?.pop())
+    }
+
+    pub async fn scheduler(&self) -> Result<Scheduler, Fault> {
+        let root = self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await?;
+        let mut totals = Totals::default();
+        let mut sizes = BTreeMap::<Partition, Resources>::new();
+        match root.missing() {
+            Missing::Nothing => {}
+            Missing::Totals => {
+                totals = self.metrics().await?.default_partition();
+                sizes.extend(totals.size.clone().map(|size| (Partition::default(), size)));
+            }
+            Missing::PartitionSizes => {
+                for node in self.nodes().await?.into_iter().filter(|node| node.state.is_in_service()) {
+                    *sizes.entry(node.partition).or_default() += &node.size.unwrap_or_default();
+                }
+            }
+        }
+        Ok(root.model(&totals, &sizes))
+    }
+
+    /// The scheduler's own account is recorded only from the first time that it is asked for.
+    pub async fn evidence(&self, app: &AppId) -> Result<Evidence, Fault> {
+        let avoided_hosts = self.current_attempt(app).await?.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
+        let request = Request::get(&["scheduler", "app-activities", app.raw()]).with("maxTime", "5").with("limit", "5");
+        let mut remarks = self.get::<Activities>(request.with("groupBy", "diagnostic")).await.unwrap_or_default();
+        remarks.retain(|remark| !["waiting for display", "Not Capacity"].iter().any(|noise| remark.raw().contains(noise)));
+        Ok(Evidence { avoided_hosts, remarks })
+    }
+
+    /// Empty where `/conf` is closed to us or is not routed.
+    pub async fn settings(&self) -> Settings {
+        let reply = self.managers.root(&Request::get(&["conf"])).await;
+        reply.and_then(|reply| reply.read::<SettingsReply>()).unwrap_or_default()
+    }
+
+    pub async fn beans(&self, name: &str) -> Result<Beans, Fault> {
+        self.managers.root(&Request::get(&["jmx"]).with("qry", name)).await?.read::<JmxReply>()
+    }
+
+    /// Sends `request` to the NodeManager of `node`, whose web port only the ResourceManager knows.
+    pub async fn ask_node(&self, node: &NodeInfo, request: &Request) -> Result<Reply, Fault> {
+        let scheme = self.managers.active().address.root.scheme().to_owned();
+        let base = node.web_address().and_then(|address| format!("{scheme}://{address}").parse::<url::Url>().ok());
+        let base = base.ok_or_else(|| Fault::Impossible("the node has no web address: it has left the cluster".into()))?;
+        self.managers.transport.exchange(&base, Trust::Member, request).await
+    }
+}
+
+fn apps_in(states: &str) -> Request {
+    Request::get(&["apps"]).with("states", states).with("deSelects", UNUSED_FIELDS).large()
+}

@@ -1,0 +1,184 @@
+//! What can be polled, how often, and with which calls.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use strum::IntoEnumIterator;
+
+use crate::model::action::Verb;
+use crate::model::app::{App, AppId};
+use crate::model::cause::Evidence;
+use crate::model::cluster::Cluster;
+use crate::model::interest::Interest;
+use crate::model::log::{Log, LogRequest};
+use crate::model::node::{Fence, Node};
+use crate::model::task::TaskScope;
+use crate::model::time::Time;
+use crate::source::wall_clock;
+use crate::source::yarn::Yarn;
+use crate::source::yarn::access::Fault;
+use crate::source::yarn::ledger::{self, Entry};
+use crate::source::yarn::tasks::TaskList;
+use crate::source::yarn::wire::cluster::Metrics;
+use crate::source::yarn::wire::jmx::{self, Heartbeats};
+use crate::source::yarn::wire::nodes::is_shrunk;
+use crate::source::yarn::wire::scheduler::Scheduler;
+
+/// How long an ended app stays findable.
+const ENDED_APPS_KEPT: Duration = Duration::from_secs(15 * 60);
+/// Ended apps are asked for when a live one goes, and at least this often for those too brief to be seen.
+const ENDED_APPS_INTERVAL: Duration = Duration::from_secs(30);
+/// Allows for the cluster's clock differing from ours.
+const OVERLAP: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feed {
+    Info,
+    Metrics,
+    Nodes,
+    Scheduler,
+    Apps,
+    Counters,
+    Tasks(TaskScope),
+    Evidence(AppId),
+    Log(LogRequest),
+}
+
+pub enum Observation {
+    Info(Identity),
+    Metrics(Box<Metrics>, Option<Heartbeats>),
+    Nodes(Vec<Node>, Vec<Fence>),
+    Scheduler(Scheduler),
+    Apps(Vec<App>),
+    /// Tasks preempted since the manager started, and their memory.
+    Counters(i64, Option<i64>),
+    Tasks(TaskScope, TaskList),
+    Evidence(AppId, Evidence),
+    Log(LogRequest, Log),
+}
+
+/// What stays the same until another manager takes over.
+#[derive(Clone)]
+pub struct Identity {
+    pub cluster: Cluster,
+    /// Whether Fair's preemption is switched on, which its queues do not show.
+    pub fair_preempts: Option<bool>,
+}
+
+/// What a poller keeps between polls, so as to ask for less.
+#[derive(Default)]
+pub struct Memory {
+    identity: Option<Identity>,
+    live: Vec<AppId>,
+    ended: BTreeMap<AppId, App>,
+    ended_read_at: Option<Time>,
+}
+
+impl Feed {
+    pub fn serving(interest: &Interest) -> Vec<Feed> {
+        match interest {
+            Interest::Cluster => vec![Self::Info],
+            Interest::Totals | Interest::Load => vec![Self::Metrics],
+            Interest::Nodes | Interest::Fences => vec![Self::Nodes],
+            Interest::Queues => vec![Self::Scheduler],
+            Interest::Apps => vec![Self::Apps],
+            Interest::Preemptions => vec![Self::Apps, Self::Counters],
+            Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
+            Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
+            Interest::Evidence(app) => vec![Self::Evidence(app.clone())],
+            Interest::Log(request) => vec![Self::Log(request.clone())],
+        }
+    }
+
+    /// While replies are quick.
+    pub fn interval(&self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Metrics => 1,
+            Self::Log(_) => 2,
+            Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
+            Self::Scheduler | Self::Info => 5,
+            Self::Counters | Self::Tasks(TaskScope::All) => 10,
+        })
+    }
+
+    pub async fn fetch(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
+        let api = &yarn.api;
+        Ok(match self {
+            Self::Info => Observation::Info(identity(yarn, memory).await?),
+            Self::Metrics => {
+                let metrics = api.metrics().await?;
+                let heartbeats = if metrics.busy_share().is_none() { heartbeats(yarn).await } else { None };
+                Observation::Metrics(Box::new(metrics), heartbeats)
+            }
+            Self::Nodes => nodes(yarn).await?,
+            Self::Scheduler => Observation::Scheduler(api.scheduler().await?),
+            Self::Apps => Observation::Apps(apps(yarn, memory).await?),
+            Self::Counters => {
+                // A standby would answer with its own idle figures.
+                api.info().await?;
+                let totals = api.beans(jmx::ROOT_QUEUE).await?.preempted();
+                let (tasks, memory_mb) = totals.ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
+                Observation::Counters(tasks, memory_mb)
+            }
+            Self::Tasks(scope) => Observation::Tasks(scope.clone(), api.tasks(scope).await?),
+            Self::Evidence(app) => Observation::Evidence(app.clone(), api.evidence(app).await?),
+            Self::Log(request) => Observation::Log(request.clone(), api.log(request).await?),
+        })
+    }
+}
+
+async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
+    let info = yarn.api.info().await?;
+    if let Some(known) = memory.identity.as_ref().filter(|known| known.cluster.started == info.started()) {
+        return Ok(known.clone());
+    }
+    let (settings, caller) = tokio::join!(yarn.api.settings(), yarn.api.caller());
+    let managers = &yarn.api.managers;
+    let address = managers.active().address.clone();
+    let among_several = (managers.configured().len() > 1).then(|| address.to_string().into());
+    let cluster = Cluster {
+        product: format!("YARN {}", info.version.as_deref().unwrap_or("?")).into(),
+        manager: address.id.or(settings.text("yarn.resourcemanager.ha.id").map(Into::into)).or(among_several),
+        identity: caller.ok().map(Into::into),
+        started: info.started(),
+        step_mb: settings.number("yarn.scheduler.minimum-allocation-mb"),
+        verbs: Verb::iter().collect(),
+        ..Cluster::default()
+    };
+    Ok(memory.identity.insert(Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") }).clone())
+}
+
+async fn heartbeats(yarn: &Yarn) -> Option<Heartbeats> {
+    for name in jmx::TIMINGS {
+        if let Some(heartbeats) = yarn.api.beans(name).await.ok()?.heartbeats() {
+            return Some(heartbeats);
+        }
+    }
+    None
+}
+
+async fn nodes(yarn: &Yarn) -> Result<Observation, Fault> {
+    let mut nodes = yarn.api.nodes().await?;
+    let started = if nodes.iter().any(is_shrunk) { yarn.api.info().await?.started() } else { None };
+    let entries = yarn.ledger.entries(started);
+    ledger::annotate(&mut nodes, &entries);
+    Ok(Observation::Nodes(nodes, entries.iter().filter_map(Entry::fence).collect()))
+}
+
+async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Vec<App>, Fault> {
+    let now = wall_clock();
+    let mut apps = yarn.api.live_apps().await?;
+    apps.sort_by(|a, b| a.id.cmp(&b.id));
+    let one_has_gone = memory.live.iter().any(|id| apps.binary_search_by(|app| app.id.cmp(id)).is_err());
+    if one_has_gone || memory.ended_read_at.is_none_or(|at| now.since(at) >= ENDED_APPS_INTERVAL) {
+        let since = memory.ended_read_at.map_or(now - ENDED_APPS_KEPT, |at| at - OVERLAP);
+        let ended = yarn.api.ended_apps(since).await?;
+        memory.ended.extend(ended.into_iter().map(|app| (app.id.clone(), App { finished: app.finished.or(Some(now)), ..app })));
+        memory.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_KEPT));
+        memory.ended_read_at = Some(now);
+    }
+    memory.live = apps.iter().map(|app| app.id.clone()).collect();
+    apps.retain(|app| !memory.ended.contains_key(&app.id));
+    apps.extend(memory.ended.values().cloned());
+    Ok(apps)
+}

@@ -1,0 +1,203 @@
+//! The Capacity Scheduler's queue tree.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::loose::object;
+use super::scheduler::{Missing, QueueInfo, fill_from_children, limit};
+use super::{Resource, known};
+use crate::model::cluster::Counted;
+use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting};
+use crate::model::resources::{Partition, Resources};
+
+pub const PREFIX: &str = "yarn.scheduler.capacity";
+
+object! {
+    pub struct Children {
+        "queue" => all: Vec<QueueInfo>,
+    }
+
+    pub struct Capacities {
+        "queueCapacitiesByPartition" => all: Vec<Capacity>,
+    }
+
+    struct Capacity {
+        "partitionName" => partition: Option<String>,
+        "capacity" => capacity: Option<f64>,
+        "maxCapacity" => max_capacity: Option<f64>,
+        "absoluteCapacity" => absolute: Option<f64>,
+        "absoluteMaxCapacity" => absolute_max: Option<f64>,
+        "maxAMLimitPercentage" => masters_percent: Option<f64>,
+        "effectiveMinResource" => min: Resource,
+        "effectiveMaxResource" => max: Resource,
+    }
+
+    pub struct Usages {
+        "resourceUsagesByPartition" => all: Vec<Usage>,
+    }
+
+    struct Usage {
+        "partitionName" => partition: Option<String>,
+        "used" => used: Resource,
+        "reserved" => reserved: Resource,
+        "amUsed" => masters_used: Resource,
+        "amLimit" => masters_limit: Resource,
+        "userAmLimit" => user_masters_limit: Resource,
+    }
+
+    pub struct Users {
+        "user" => all: Vec<User>,
+    }
+
+    struct User {
+        "username" => name: Option<String>,
+        "resourcesUsed" => used: Resource,
+        "AMResourceUsed" => masters_used: Resource,
+        "userResourceLimit" => limit: Resource,
+        "resources" => usages: Usages,
+    }
+}
+
+impl Capacities {
+    fn of(&self, partition: &str) -> Option<&Capacity> {
+        self.all.iter().find(|entry| entry.partition.as_deref().unwrap_or_default() == partition)
+    }
+}
+
+impl Usages {
+    /// A partition that is not listed has never been used. Before 2.8 there is no list, only `plain`.
+    fn figure(&self, partition: &str, field: fn(&Usage) -> &Resource, plain: &Resource) -> Option<Resources> {
+        match self.all.iter().find(|entry| entry.partition.as_deref().unwrap_or_default() == partition) {
+            Some(entry) => field(entry).model(),
+            None if self.all.is_empty() => plain.model(),
+            None => Some(Resources::default()),
+        }
+    }
+}
+
+/// Before 3.1 queues give only percentages.
+pub(super) fn missing(root: &QueueInfo) -> Missing {
+    match root.capacities.all.as_slice() {
+        [first, ..] if first.max.model().is_some() => Missing::Nothing,
+        [] | [_] => Missing::Totals,
+        _ => Missing::PartitionSizes,
+    }
+}
+
+/// The calculator is not reported, but the memory-only one never works out a limit of several cores.
+pub(super) fn counted(queues: &[Queue]) -> Counted {
+    let users = queues.iter().flat_map(|queue| &queue.users).map(|user| &user.limit);
+    let mut limits = queues.iter().map(|queue| &queue.masters_limit).chain(users).flatten();
+    if limits.any(|limit| limit.vcores > 1) { Counted::Everything } else { Counted::MemoryOnly }
+}
+
+pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -> Vec<Queue> {
+    let mut partitions = BTreeSet::from([""]);
+    partitions.extend(root.capacities.all.iter().filter_map(|entry| entry.partition.as_deref()));
+    partitions.remove("*");
+    let tree = |partition: &str| Walk { partition, size: sizes.get(&partition.into()) }.subtree(root, "root");
+    partitions.into_iter().flat_map(tree).collect()
+}
+
+struct Walk<'a> {
+    partition: &'a str,
+    size: Option<&'a Resources>,
+}
+
+impl Walk<'_> {
+    /// The queue first, then everything below it.
+    fn subtree(&self, info: &QueueInfo, path: &str) -> Vec<Queue> {
+        let below = |child: &QueueInfo| Some(self.subtree(child, &format!("{path}.{}", child.name.as_deref()?)));
+        let subtrees: Vec<_> = info.children.all.iter().filter_map(below).collect();
+        let mut queue = self.queue(info, path);
+        if queue.kind == QueueKind::Parent {
+            fill_from_children(&mut queue, &subtrees.iter().filter_map(|subtree| subtree.first()).collect::<Vec<_>>());
+        }
+        std::iter::once(queue).chain(subtrees.into_iter().flatten()).collect()
+    }
+
+    fn queue(&self, info: &QueueInfo, path: &str) -> Queue {
+        let is_default = self.partition.is_empty();
+        let usage = |field, plain| info.usages.figure(self.partition, field, plain);
+        let unreported = Resource::default();
+        let (guaranteed, max) = self.bounds(info, path);
+        let parent = Queue {
+            path: path.into(),
+            partition: self.partition.into(),
+            kind: QueueKind::Parent,
+            state: info.state(),
+            used: usage(|usage| &usage.used, &info.used),
+            guaranteed,
+            max,
+            reserved: usage(|usage| &usage.reserved, &unreported),
+            // This count leaves out asks with a label.
+            pending_tasks: known(info.pending).filter(|_| is_default),
+            apps: known(info.apps),
+            max_running_apps: limit(info.max_parallel_apps),
+            settings: self.settings(info, path),
+            ..Queue::default()
+        };
+        let Some(active_apps) = info.active_apps else { return parent };
+        let user_masters_limit = usage(|usage| &usage.user_masters_limit, &info.user_masters_limit);
+        let user_masters_limit = user_masters_limit.or_else(|| info.user_masters_limit.model());
+        let user = |user: &User| QueueUser {
+            name: user.name.as_deref().unwrap_or("?").into(),
+            used: user.usages.figure(self.partition, |usage| &usage.used, &user.used),
+            // It reads 0 for a user whom the scheduler has not had to limit.
+            limit: user.limit.model().filter(|limit| is_default && limit.memory_mb > 0),
+            masters_used: user.usages.figure(self.partition, |usage| &usage.masters_used, &user.masters_used),
+            masters_limit: user_masters_limit.clone(),
+        };
+        Queue {
+            kind: QueueKind::Leaf,
+            masters_used: usage(|usage| &usage.masters_used, &info.masters_used),
+            masters_limit: usage(|usage| &usage.masters_limit, &info.masters_limit),
+            preemptable: info.preemption_disabled.map(|disabled| !disabled),
+            running_apps: Some(active_apps.saturating_add(info.inactive_apps.unwrap_or(0))),
+            users: info.users.all.iter().map(user).collect(),
+            ..parent
+        }
+    }
+
+    /// The guarantee and the maximum.
+    fn bounds(&self, info: &QueueInfo, path: &str) -> (Option<Resources>, Option<Resources>) {
+        let share = |percent: Option<f64>| {
+            let (size, percent) = (self.size?, percent?);
+            let part = |whole: i64| (whole as f64 * percent / 100.0).round() as i64;
+            Some(Resources::new(part(size.memory_mb), part(size.vcores)))
+        };
+        match info.capacities.of(self.partition) {
+            Some(entry) => {
+                (entry.min.model().or_else(|| share(entry.absolute)), entry.max.model().or_else(|| share(entry.absolute_max)))
+            }
+            // The queue has no access to this partition.
+            None if !self.partition.is_empty() => (Some(Resources::default()), Some(Resources::default())),
+            None if path == "root" => (self.size.cloned(), self.size.cloned()),
+            None => (share(info.absolute_capacity), share(info.absolute_max_capacity)),
+        }
+    }
+
+    fn settings(&self, info: &QueueInfo, path: &str) -> BTreeMap<Limit, Setting> {
+        let entry = info.capacities.of(self.partition);
+        let queue = format!("{PREFIX}.{path}");
+        let labelled = match self.partition {
+            "" => queue.clone(),
+            label => format!("{queue}.accessible-node-labels.{label}"),
+        };
+        let mode = info.mode.as_deref().unwrap_or("percentage");
+        let capacity = entry.map_or(info.capacity, |entry| entry.capacity).filter(|_| mode == "percentage");
+        let maximum = entry.map_or(info.max_capacity, |entry| entry.max_capacity).filter(|_| mode != "absolute");
+        let masters_share = entry.and_then(|entry| entry.masters_percent).map(|percent| percent / 100.0);
+        [
+            (Limit::Guarantee, format!("{labelled}.capacity"), capacity),
+            (Limit::Maximum, format!("{labelled}.maximum-capacity"), maximum),
+            (Limit::MastersShare, format!("{labelled}.maximum-am-resource-percent"), masters_share),
+            (Limit::UserFactor, format!("{queue}.user-limit-factor"), info.user_factor),
+            (Limit::UserMinimum, format!("{queue}.minimum-user-limit-percent"), info.user_minimum),
+            (Limit::RunningApps, format!("{queue}.max-parallel-apps"), limit(info.max_parallel_apps).map(|apps| apps as f64)),
+            (Limit::RunningAppsPerUser, format!("{PREFIX}.user.{{user}}.max-parallel-apps"), None),
+        ]
+        .into_iter()
+        .map(|(limit, name, value)| (limit, Setting { name: name.into(), value }))
+        .collect()
+    }
+}

@@ -1,0 +1,164 @@
+//! `/info`, `/metrics`, `/userinfo` and `/conf`.
+
+use std::collections::BTreeMap;
+
+use super::loose::{Present, object};
+use super::{Document, Resource, amounts, known, time};
+use crate::model::cluster::Totals;
+use crate::model::time::Time;
+
+object! {
+    pub struct InfoReply {
+        "clusterInfo" => info: Present<Info>,
+    }
+
+    pub struct Info {
+        "startedOn" => started: Option<i64>,
+        "haState" => ha_state: Option<String>,
+        "resourceManagerVersion" => pub version: Option<String>,
+    }
+
+    pub struct UserReply {
+        "requestedUser" => user: Option<String>,
+    }
+
+    pub struct MetricsReply {
+        "clusterMetrics" => metrics: Present<Metrics>,
+    }
+
+    pub struct Metrics {
+        "appsPending" => apps_pending: Option<i64>,
+        "appsRunning" => apps_running: Option<i64>,
+        "containersAllocated" => allocated: Option<i64>,
+        "containersPending" => pending: Option<i64>,
+        "allocatedMB" => allocated_mb: Option<i64>,
+        "allocatedVirtualCores" => allocated_vcores: Option<i64>,
+        "totalMB" => total_mb: Option<i64>,
+        "totalVirtualCores" => total_vcores: Option<i64>,
+        "activeNodes" => active_nodes: Option<i64>,
+        "unhealthyNodes" => unhealthy_nodes: Option<i64>,
+        "lostNodes" => lost_nodes: Option<i64>,
+        "totalUsedResourcesAcrossPartition" => used_everywhere: Resource,
+        "totalClusterResourcesAcrossPartition" => size_everywhere: Resource,
+        "totalAllocatedContainersAcrossPartition" => allocated_everywhere: Option<i64>,
+        "rmSchedulerBusyPercent" => busy_percent: Option<f64>,
+        "schedulerEventQueueSize" => pub scheduler_events: Option<f64>,
+        "rmEventQueueSize" => pub manager_events: Option<f64>,
+        "containerAssignedPerSecond" => pub assigned_per_second: Option<f64>,
+    }
+
+    /// `/conf` and `/scheduler-conf`, whole or for one key.
+    pub struct SettingsReply {
+        "properties" | "property" => properties: Vec<Property>,
+    }
+
+    struct Property {
+        "key" | "name" => key: Option<String>,
+        "value" => value: Option<String>,
+    }
+}
+
+impl Document for InfoReply {
+    type Content = Info;
+
+    fn content(self) -> Option<Info> {
+        self.info.0
+    }
+}
+
+impl Info {
+    pub fn is_standby(&self) -> bool {
+        self.ha_state.as_deref().is_some_and(|state| state != "ACTIVE")
+    }
+
+    /// New at every start and every promotion.
+    pub fn started(&self) -> Option<Time> {
+        time(self.started)
+    }
+
+    /// Whether the release is known to be older than `major.minor`.
+    pub fn is_before(&self, major: u32, minor: u32) -> bool {
+        let mut numbers = self.version.iter().flat_map(|version| version.split(['.', '-'])).map_while(|part| part.parse().ok());
+        numbers.next().zip(numbers.next()).is_some_and(|release| release < (major, minor))
+    }
+}
+
+impl Document for UserReply {
+    type Content = String;
+
+    fn content(self) -> Option<String> {
+        self.user
+    }
+}
+
+impl Document for MetricsReply {
+    type Content = Metrics;
+
+    fn content(self) -> Option<Metrics> {
+        self.metrics.0
+    }
+}
+
+impl Metrics {
+    /// The plain figures cover only the default partition.
+    pub fn default_partition(&self) -> Totals {
+        Totals {
+            live_nodes: known(self.active_nodes),
+            unhealthy_nodes: known(self.unhealthy_nodes),
+            lost_nodes: known(self.lost_nodes),
+            size: amounts(self.total_mb, self.total_vcores),
+            used: amounts(self.allocated_mb, self.allocated_vcores),
+            running_tasks: known(self.allocated),
+            pending_tasks: known(self.pending),
+            delayed_tasks: None,
+            running_apps: known(self.apps_running),
+            waiting_apps: known(self.apps_pending),
+        }
+    }
+
+    pub fn totals(&self) -> Totals {
+        let plain = self.default_partition();
+        match self.size_everywhere.model() {
+            Some(size) => Totals {
+                size: Some(size),
+                used: self.used_everywhere.model(),
+                running_tasks: known(self.allocated_everywhere).or(plain.running_tasks),
+                ..plain
+            },
+            None => plain,
+        }
+    }
+
+    /// -1 means that the monitor is off.
+    pub fn busy_share(&self) -> Option<f64> {
+        self.busy_percent.filter(|percent| *percent >= 0.0).map(|percent| percent / 100.0)
+    }
+}
+
+/// A daemon's settings. Empty where it keeps them to its admins, so every answer may be unknown.
+#[derive(Default)]
+pub struct Settings(BTreeMap<String, String>);
+
+impl Document for SettingsReply {
+    type Content = Settings;
+
+    fn content(self) -> Option<Settings> {
+        let pairs = self.properties.into_iter().filter_map(|property| property.key.zip(property.value));
+        Some(Settings(pairs.collect()))
+    }
+}
+
+impl Settings {
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key).map(|value| value.trim())
+    }
+
+    pub fn number(&self, key: &str) -> Option<i64> {
+        self.text(key)?.parse().ok()
+    }
+
+    /// A switch that is off unless it is set.
+    pub fn switch(&self, key: &str) -> Option<bool> {
+        (!self.0.is_empty()).then(|| self.text(key).is_some_and(|value| value.eq_ignore_ascii_case("true")))
+    }
+}

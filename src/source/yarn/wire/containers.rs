@@ -1,0 +1,130 @@
+//! Attempts and containers from the ResourceManager, and containers from a NodeManager.
+
+use super::loose::{Present, object};
+use super::{Document, amounts, time, words};
+use crate::model::app::{AppId, AskPriority};
+use crate::model::task::{Role, Task, TaskId, TaskState};
+use crate::model::text::Text;
+
+object! {
+    pub struct AttemptsReply {
+        "appAttempts" => attempts: Present<Attempts>,
+    }
+
+    struct Attempts {
+        "appAttempt" => all: Vec<Attempt>,
+    }
+
+    pub struct Attempt {
+        "id" => number: Option<i64>,
+        "containerId" => master: Option<String>,
+        "nodeId" => pub node: Option<String>,
+        "blacklistedNodes" | "nodesBlacklistedBySystem" => avoided: Vec<String>,
+    }
+
+    /// The ResourceManager leaves the wrapper out.
+    pub struct ContainersReply {
+        "containers" => wrapped: Containers,
+        "container" => bare: Vec<Container>,
+    }
+
+    struct Containers {
+        "container" => all: Vec<Container>,
+    }
+
+    /// The two daemons name the same things differently.
+    struct Container {
+        "containerId" | "id" => id: Option<String>,
+        "assignedNodeId" | "nodeId" => node: Option<String>,
+        "allocatedMB" | "totalMemoryNeededMB" => memory_mb: Option<i64>,
+        "allocatedVCores" | "totalVCoresNeeded" => vcores: Option<i64>,
+        "containerState" | "state" => state: Option<String>,
+        "priority" => priority: Option<i64>,
+        "startedTime" => started: Option<i64>,
+    }
+
+    /// Any level of the scheduler's account of an app, or of one pass.
+    pub struct Activities {
+        "appActivities" | "activities" | "allocations" | "allocationAttempt" | "root" | "children" => parts: Vec<Activities>,
+        "diagnostic" => diagnostic: Option<String>,
+    }
+}
+
+impl Document for AttemptsReply {
+    /// Oldest first.
+    type Content = Vec<Attempt>;
+
+    fn content(self) -> Option<Vec<Attempt>> {
+        let mut attempts = self.attempts.0?.all;
+        attempts.sort_by_key(|attempt| attempt.number);
+        Some(attempts)
+    }
+}
+
+impl Attempt {
+    pub fn id(&self, app: &AppId) -> Option<String> {
+        Some(format!("appattempt_{}_{:06}", app.raw().strip_prefix("application_")?, self.number?))
+    }
+
+    /// `None` until it has one, and for a master that runs outside the cluster.
+    pub fn master(&self) -> Option<TaskId> {
+        words(self.master.as_deref()).map(TaskId)
+    }
+
+    pub fn avoided_hosts(&self) -> Vec<Text> {
+        self.avoided.iter().flat_map(|list| list.split(',')).filter_map(|host| words(Some(host))).collect()
+    }
+}
+
+impl Document for ContainersReply {
+    type Content = Vec<Task>;
+
+    fn content(self) -> Option<Vec<Task>> {
+        Some(self.wrapped.all.iter().chain(&self.bare).filter_map(Container::model).collect())
+    }
+}
+
+impl Container {
+    fn model(&self) -> Option<Task> {
+        let id = TaskId::from(self.id.as_deref()?);
+        Some(Task {
+            app: app_of(&id).unwrap_or_else(|| "?".into()),
+            id,
+            node: self.node.as_deref().map(Into::into),
+            state: match self.state.as_deref().unwrap_or_default() {
+                "NEW" | "LOCALIZING" | "LOCALIZED" | "SCHEDULED" => TaskState::Starting,
+                "KILLING" => TaskState::Stopping,
+                "COMPLETE" | "DONE" | "CONTAINER_CLEANEDUP_AFTER_KILL" => TaskState::Ended,
+                "EXITED_WITH_SUCCESS" => TaskState::Finished,
+                "EXITED_WITH_FAILURE" | "LOCALIZATION_FAILED" => TaskState::Failed,
+                _ => TaskState::Running,
+            },
+            role: Role::Unknown,
+            size: amounts(self.memory_mb, self.vcores),
+            priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AskPriority),
+            since: time(self.started),
+            explanation: None,
+        })
+    }
+}
+
+/// `container_[e17_]TIME_APP_ATTEMPT_N` belongs to `application_TIME_APP`.
+pub fn app_of(task: &TaskId) -> Option<AppId> {
+    let parts = task.raw().strip_prefix("container_")?.split('_');
+    let numbers: Vec<_> = parts.skip_while(|part| part.starts_with('e')).collect();
+    let [time, app, _, _] = numbers.as_slice() else { return None };
+    numbers.iter().all(|number| number.parse::<u64>().is_ok()).then(|| format!("application_{time}_{app}").into())
+}
+
+impl Document for Activities {
+    /// Each distinct reason.
+    type Content = Vec<Text>;
+
+    fn content(self) -> Option<Vec<Text>> {
+        let mut reasons: Vec<_> = words(self.diagnostic.as_deref()).into_iter().collect();
+        reasons.extend(self.parts.into_iter().filter_map(Document::content).flatten());
+        reasons.sort();
+        reasons.dedup();
+        Some(reasons)
+    }
+}

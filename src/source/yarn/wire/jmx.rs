@@ -1,0 +1,59 @@
+//! The few `/jmx` figures that the REST API lacks.
+
+use std::time::Duration;
+
+use super::loose::object;
+use super::{Document, known};
+
+object! {
+    pub struct JmxReply {
+        "beans" => beans: Vec<Bean>,
+    }
+
+    pub struct Bean {
+        "name" => name: Option<String>,
+        "AggregateContainersPreempted" => containers_preempted: Option<i64>,
+        "AggregateMemoryMBPreempted" => memory_preempted: Option<i64>,
+        "NodeUpdateNumOps" | "NodeUpdateCallNumOps" => heartbeats: Option<i64>,
+        /// Capacity's, in nanoseconds.
+        "NodeUpdateAvgTime" => heartbeat_nanos: Option<f64>,
+        /// Fair's, in milliseconds.
+        "NodeUpdateCallAvgTime" => heartbeat_millis: Option<f64>,
+    }
+}
+
+pub const ROOT_QUEUE: &str = "Hadoop:service=ResourceManager,name=QueueMetrics,q0=root";
+pub const TIMINGS: [&str; 2] =
+    ["Hadoop:service=ResourceManager,name=CapacitySchedulerMetrics", "Hadoop:service=ResourceManager,name=FSOpDurations"];
+
+pub struct Beans(Vec<Bean>);
+
+/// Heartbeats handled since the start, and how long one has lately taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Heartbeats {
+    pub count: i64,
+    pub each: Duration,
+}
+
+impl Document for JmxReply {
+    type Content = Beans;
+
+    fn content(self) -> Option<Beans> {
+        Some(Beans(self.beans))
+    }
+}
+
+impl Beans {
+    /// Tasks, and their memory in MiB.
+    pub fn preempted(&self) -> Option<(i64, Option<i64>)> {
+        let root = self.0.iter().find(|bean| bean.name.as_deref() == Some(ROOT_QUEUE))?;
+        Some((known(root.containers_preempted)?, known(root.memory_preempted)))
+    }
+
+    pub fn heartbeats(&self) -> Option<Heartbeats> {
+        self.0.iter().find_map(|bean| {
+            let seconds = bean.heartbeat_nanos.map(|nanos| nanos / 1e9).or(bean.heartbeat_millis.map(|millis| millis / 1e3))?;
+            Some(Heartbeats { count: known(bean.heartbeats)?, each: Duration::try_from_secs_f64(seconds).ok()? })
+        })
+    }
+}

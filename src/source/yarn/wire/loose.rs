@@ -1,0 +1,226 @@
+//! Reads YARN's JSON as it really comes.
+//!
+//! Numbers arrive as strings, one-element lists as bare objects, empty lists as `null` or `{}`,
+//! and keys repeat. So values are poured into fields: what fits is kept, what does not is
+//! skipped, and a list collects every time that its key appears.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+/// A field that takes whichever JSON values it can make sense of.
+pub trait Loose: Default {
+    fn null(&mut self) {}
+
+    fn integer(&mut self, _: i64) {}
+
+    fn float(&mut self, _: f64) {}
+
+    fn text(&mut self, _: &str) {}
+
+    fn object<'de, A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        IgnoredAny.visit_map(map).map(drop)
+    }
+}
+
+impl Loose for Option<i64> {
+    fn integer(&mut self, number: i64) {
+        *self = Some(number);
+    }
+
+    fn float(&mut self, number: f64) {
+        *self = number.is_finite().then_some(number as i64);
+    }
+
+    fn text(&mut self, text: &str) {
+        *self = text.trim().parse().ok();
+        if let (None, Ok(number)) = (*self, text.trim().parse()) {
+            self.float(number);
+        }
+    }
+}
+
+impl Loose for Option<f64> {
+    fn integer(&mut self, number: i64) {
+        *self = Some(number as f64);
+    }
+
+    fn float(&mut self, number: f64) {
+        *self = number.is_finite().then_some(number);
+    }
+
+    fn text(&mut self, text: &str) {
+        self.float(text.trim().parse().unwrap_or(f64::NAN));
+    }
+}
+
+impl Loose for Option<bool> {
+    fn text(&mut self, text: &str) {
+        *self = text.parse().ok();
+    }
+}
+
+impl Loose for Option<String> {
+    fn integer(&mut self, number: i64) {
+        *self = Some(number.to_string());
+    }
+
+    fn float(&mut self, number: f64) {
+        *self = Some(number.to_string());
+    }
+
+    fn text(&mut self, text: &str) {
+        *self = Some(text.to_owned());
+    }
+}
+
+impl Loose for Vec<String> {
+    fn text(&mut self, text: &str) {
+        self.push(text.to_owned());
+    }
+}
+
+impl<T: Loose> Loose for Vec<T> {
+    fn object<'de, A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        let mut item = T::default();
+        item.object(map)?;
+        self.push(item);
+        Ok(())
+    }
+}
+
+/// An object whose presence matters. Hadoop 2 writes `null` for an empty one.
+#[derive(Default)]
+pub struct Present<T>(pub Option<T>);
+
+impl<T: Loose> Loose for Present<T> {
+    fn null(&mut self) {
+        self.0.get_or_insert_default();
+    }
+
+    fn object<'de, A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        self.0.get_or_insert_default().object(map)
+    }
+}
+
+/// Pours one JSON value into a field.
+pub struct Pour<'a, T>(pub &'a mut T);
+
+impl<'de, T: Loose> DeserializeSeed<'de> for Pour<'_, T> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de, T: Loose> Visitor<'de> for Pour<'_, T> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        self.0.null();
+        Ok(())
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<(), E> {
+        self.0.text(if value { "true" } else { "false" });
+        Ok(())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<(), E> {
+        self.0.integer(value);
+        Ok(())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<(), E> {
+        self.0.integer(value.try_into().unwrap_or(i64::MAX));
+        Ok(())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<(), E> {
+        self.0.float(value);
+        Ok(())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<(), E> {
+        self.0.text(value);
+        Ok(())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
+        self.0.object(map)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        while items.next_element_seed(Pour(&mut *self.0))?.is_some() {}
+        Ok(())
+    }
+}
+
+/// An object's key, borrowed from the reply where it can be.
+#[derive(serde::Deserialize)]
+pub struct Key<'a>(#[serde(borrow)] pub std::borrow::Cow<'a, str>);
+
+/// Declares structs that are [`Loose`], each field after the JSON keys that fill it.
+macro_rules! object {
+    ($($(#[$doc:meta])* $vis:vis struct $name:ident {
+        $($(#[$field_doc:meta])* $($key:literal)|+ => $field_vis:vis $field:ident: $type:ty,)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Default)]
+        $vis struct $name {
+            $($(#[$field_doc])* $field_vis $field: $type,)*
+        }
+
+        impl $crate::source::yarn::wire::loose::Loose for $name {
+            fn object<'de, A: serde::de::MapAccess<'de>>(&mut self, mut map: A) -> Result<(), A::Error> {
+                use $crate::source::yarn::wire::loose::{Key, Pour};
+                while let Some(Key(key)) = map.next_key()? {
+                    match key.as_ref() {
+                        $($($key)|+ => map.next_value_seed(Pour(&mut self.$field))?,)*
+                        _ => drop(map.next_value::<serde::de::IgnoredAny>()?),
+                    }
+                }
+                Ok(())
+            }
+        }
+    )*};
+}
+pub(super) use object;
+
+struct Whole<T>(T);
+
+impl<'de, T: Loose> Deserialize<'de> for Whole<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut value = T::default();
+        Pour(&mut value).deserialize(deserializer)?;
+        Ok(Self(value))
+    }
+}
+
+pub fn parse<T: Loose>(body: &[u8]) -> serde_json::Result<T> {
+    let text = String::from_utf8_lossy(body);
+    serde_json::from_str(&text).or_else(|_| serde_json::from_str(&repair(&text))).map(|Whole(value)| value)
+}
+
+/// Java writes what JSON has no room for: bare `NaN` and `INF`, and half of a surrogate pair.
+fn repair(text: &str) -> String {
+    static PATTERNS: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
+        let tokens = Regex::new(r#""(?:[^"\\]|\\.)*"|[-+]?(?:NaN|INF|Infinity)"#).ok()?;
+        let escapes = Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.").ok()?;
+        Some((tokens, escapes))
+    });
+    let Some((tokens, escapes)) = PATTERNS.as_ref() else { return text.to_owned() };
+    let keep_whole = |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
+    let mend = |token: &Captures| match &token[0] {
+        string if string.starts_with('"') => escapes.replace_all(string, keep_whole).into_owned(),
+        _ => "\"NaN\"".to_owned(),
+    };
+    tokens.replace_all(text, mend).into_owned()
+}

@@ -1,0 +1,111 @@
+//! `/nodes`.
+
+use super::loose::{Present, object};
+use super::{Document, Resource, amounts, known, words};
+use crate::model::node::{Node, NodeState};
+use crate::model::resources::Resources;
+
+/// A disabled node has size 0. YARN ignores a request for the current size, deadline included,
+/// so a drain sets 1 MiB, which also lets colleagues on other machines tell the two apart.
+pub const DISABLED_MB: i64 = 0;
+pub const DRAINING_MB: i64 = 1;
+
+object! {
+    pub struct NodesReply {
+        "nodes" => nodes: Present<NodeReply>,
+    }
+
+    pub struct NodeReply {
+        "node" => all: Vec<NodeInfo>,
+    }
+
+    pub struct NodeInfo {
+        "id" => id: Option<String>,
+        "nodeHostName" => host: Option<String>,
+        "nodeHTTPAddress" => web: Option<String>,
+        "rack" => rack: Option<String>,
+        "state" => state: Option<String>,
+        "healthReport" => report: Option<String>,
+        "numContainers" => containers: Option<i64>,
+        "usedMemoryMB" => used_mb: Option<i64>,
+        "availMemoryMB" => free_mb: Option<i64>,
+        "usedVirtualCores" => used_vcores: Option<i64>,
+        "availableVirtualCores" => free_vcores: Option<i64>,
+        "nodeLabels" => labels: Vec<String>,
+        "usedResource" => used: Resource,
+        "totalResource" => total: Resource,
+    }
+}
+
+impl Document for NodesReply {
+    type Content = Vec<NodeInfo>;
+
+    fn content(self) -> Option<Vec<NodeInfo>> {
+        Some(self.nodes.0?.all)
+    }
+}
+
+impl Document for NodeReply {
+    type Content = NodeInfo;
+
+    fn content(mut self) -> Option<NodeInfo> {
+        self.all.pop()
+    }
+}
+
+impl NodeInfo {
+    /// The NodeManager's `host:port`; a node that has left has none.
+    pub fn web_address(&self) -> Option<&str> {
+        self.web.as_deref().filter(|address| !address.is_empty())
+    }
+
+    /// This field came with the call that resizes a node.
+    pub fn is_resizable(&self) -> bool {
+        self.total.model().is_some()
+    }
+
+    pub fn model(&self) -> Option<Node> {
+        let id = self.id.as_deref()?;
+        let state = self.state.as_deref().unwrap_or("unknown");
+        let size = self.total.model().or_else(|| self.summed_size(state));
+        Some(Node {
+            id: id.into(),
+            host: self.host.as_deref().or(id.rsplit_once(':').map(|(host, _)| host)).unwrap_or(id).into(),
+            state: node_state(state, size.as_ref()),
+            rack: words(self.rack.as_deref()),
+            partition: self.labels.first().map(|label| label.as_str().into()).unwrap_or_default(),
+            size,
+            full_size: None,
+            used: self.used.model().or_else(|| amounts(self.used_mb, self.used_vcores)),
+            slots: None,
+            tasks: known(self.containers),
+            report: words(self.report.as_deref()).filter(|report| report.raw() != "Healthy"),
+        })
+    }
+
+    /// A node that the scheduler has dropped shows nothing used and nothing free, whatever its size.
+    fn summed_size(&self, state: &str) -> Option<Resources> {
+        let size = amounts(self.used_mb?.checked_add(self.free_mb?), self.used_vcores?.checked_add(self.free_vcores?));
+        size.filter(|_| matches!(state, "RUNNING" | "DECOMMISSIONING"))
+    }
+}
+
+fn node_state(word: &str, size: Option<&Resources>) -> NodeState {
+    match (word, size.map(|size| size.memory_mb)) {
+        ("RUNNING", Some(DISABLED_MB)) => NodeState::Disabled,
+        ("RUNNING", Some(DRAINING_MB)) => NodeState::Draining { deadline: None },
+        ("RUNNING", _) => NodeState::Up,
+        ("NEW", _) => NodeState::Joining,
+        ("UNHEALTHY", _) => NodeState::Unhealthy,
+        ("LOST", _) => NodeState::Lost,
+        ("DECOMMISSIONING", _) => NodeState::Decommissioning,
+        ("DECOMMISSIONED", _) => NodeState::Decommissioned,
+        ("SHUTDOWN", _) => NodeState::Shutdown,
+        (other, _) => NodeState::Other(other.to_lowercase().into()),
+    }
+}
+
+/// Whether its size says that it was taken out of service, whatever its health.
+pub fn is_shrunk(node: &Node) -> bool {
+    node.size.as_ref().is_some_and(|size| size.memory_mb <= DRAINING_MB)
+}

@@ -1,0 +1,159 @@
+//! `/scheduler`, which has one shape for each policy.
+
+use std::collections::BTreeMap;
+
+use super::capacity::{self, Capacities, Children, Usages, Users};
+use super::fair::{self, FairQueue};
+use super::loose::{Present, object};
+use super::{Document, Resource};
+use crate::model::cluster::{Counted, Totals};
+use crate::model::queue::{Queue, QueueKind, QueueState};
+use crate::model::resources::{Partition, Resources};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub enum Policy {
+    Capacity,
+    Fair,
+    Fifo,
+}
+
+object! {
+    pub struct SchedulerReply {
+        "scheduler" => scheduler: Wrapper,
+    }
+
+    struct Wrapper {
+        "schedulerInfo" => root: Present<QueueInfo>,
+    }
+
+    /// The scheduler itself, which under Capacity is the root queue, and any Capacity queue.
+    pub struct QueueInfo {
+        "type" => kind: Option<String>,
+        "rootQueue" => fair_root: Present<FairQueue>,
+        "queueName" => pub(super) name: Option<String>,
+        "state" | "qstate" => state: Option<String>,
+        "queues" => pub(super) children: Children,
+        "mode" => pub(super) mode: Option<String>,
+        "capacity" => pub(super) capacity: Option<f64>,
+        "maxCapacity" => pub(super) max_capacity: Option<f64>,
+        "absoluteCapacity" => pub(super) absolute_capacity: Option<f64>,
+        "absoluteMaxCapacity" => pub(super) absolute_max_capacity: Option<f64>,
+        "resourcesUsed" => pub(super) used: Resource,
+        "capacities" => pub(super) capacities: Capacities,
+        "resources" => pub(super) usages: Usages,
+        "pendingContainers" => pub(super) pending: Option<i64>,
+        "numApplications" => pub(super) apps: Option<i64>,
+        "numActiveApplications" => pub(super) active_apps: Option<i64>,
+        "numPendingApplications" => pub(super) inactive_apps: Option<i64>,
+        "maxParallelApps" => pub(super) max_parallel_apps: Option<i64>,
+        "AMResourceLimit" => pub(super) masters_limit: Resource,
+        "usedAMResource" => pub(super) masters_used: Resource,
+        "userAMResourceLimit" => pub(super) user_masters_limit: Resource,
+        "userLimit" => pub(super) user_minimum: Option<f64>,
+        "userLimitFactor" => pub(super) user_factor: Option<f64>,
+        "preemptionDisabled" => pub(super) preemption_disabled: Option<bool>,
+        "users" => pub(super) users: Users,
+    }
+}
+
+impl Document for SchedulerReply {
+    type Content = QueueInfo;
+
+    fn content(self) -> Option<QueueInfo> {
+        self.scheduler.root.0
+    }
+}
+
+/// What the reply leaves out, and must be read elsewhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    Nothing,
+    /// The default partition's totals.
+    Totals,
+    /// The size of every partition.
+    PartitionSizes,
+}
+
+/// The queue tree, and what it reveals of the scheduler.
+#[derive(Clone, Debug)]
+pub struct Scheduler {
+    pub policy: Policy,
+    pub counted: Counted,
+    pub queues: Vec<Queue>,
+}
+
+impl QueueInfo {
+    fn policy(&self) -> Policy {
+        match self.kind.as_deref() {
+            _ if self.fair_root.0.is_some() => Policy::Fair,
+            Some("fifoScheduler") => Policy::Fifo,
+            _ => Policy::Capacity,
+        }
+    }
+
+    pub(super) fn state(&self) -> QueueState {
+        match self.state.as_deref() {
+            Some("STOPPED") => QueueState::Stopped,
+            Some("DRAINING") => QueueState::Draining,
+            _ => QueueState::Running,
+        }
+    }
+
+    pub fn missing(&self) -> Missing {
+        match self.policy() {
+            Policy::Fair => Missing::Nothing,
+            Policy::Fifo => Missing::Totals,
+            Policy::Capacity => capacity::missing(self),
+        }
+    }
+
+    pub fn model(&self, totals: &Totals, sizes: &BTreeMap<Partition, Resources>) -> Scheduler {
+        let policy = self.policy();
+        let (counted, queues) = match (policy, &self.fair_root.0) {
+            (_, Some(root)) => (Counted::Everything, fair::queues(root)),
+            (Policy::Fifo, _) => (Counted::MemoryOnly, self.fifo_queues(totals)),
+            _ => {
+                let queues = capacity::queues(self, sizes);
+                (capacity::counted(&queues), queues)
+            }
+        };
+        Scheduler { policy, counted, queues }
+    }
+
+    /// FIFO has one queue, which has the whole cluster.
+    fn fifo_queues(&self, totals: &Totals) -> Vec<Queue> {
+        let queue = |path: &str, kind| Queue {
+            path: path.into(),
+            kind,
+            state: self.state(),
+            used: totals.used.clone(),
+            guaranteed: totals.size.clone(),
+            max: totals.size.clone(),
+            reserved: Some(Resources::default()),
+            pending_tasks: totals.pending_tasks,
+            apps: totals.running_apps.zip(totals.waiting_apps).map(|(running, waiting)| running.saturating_add(waiting)),
+            preemptable: Some(false),
+            ..Queue::default()
+        };
+        vec![queue("root", QueueKind::Parent), queue("root.default", QueueKind::Leaf)]
+    }
+}
+
+/// YARN writes the largest 32-bit integer for "no limit".
+pub(super) fn limit(count: Option<i64>) -> Option<i64> {
+    count.filter(|count| (0..i64::from(i32::MAX)).contains(count))
+}
+
+/// Gives a parent the figures that only its children report.
+pub(super) fn fill_from_children(parent: &mut Queue, children: &[&Queue]) {
+    let count = |figure: fn(&Queue) -> Option<i64>| {
+        children.iter().try_fold(0i64, |total, child| Some(total.saturating_add(figure(child)?)))
+    };
+    let total = |figure: fn(&Queue) -> Option<&Resources>| children.iter().map(|child| figure(child)).sum();
+    parent.used = parent.used.take().or_else(|| total(|child| child.used.as_ref()));
+    parent.reserved = parent.reserved.take().or_else(|| total(|child| child.reserved.as_ref()));
+    parent.pending_tasks = parent.pending_tasks.or_else(|| count(|child| child.pending_tasks));
+    parent.apps = parent.apps.or_else(|| count(|child| child.apps));
+    parent.running_apps = count(|child| child.running_apps);
+}
