@@ -3,8 +3,12 @@
 //! The command line is the stable interface, so the library offers only [`run`].
 
 mod cli;
+mod console;
+mod diagnose;
+mod formats;
 mod model;
 mod scheduler;
+mod settings;
 mod sim;
 mod source;
 

@@ -1,33 +1,155 @@
 //! Arguments, and one file for each subcommand.
 
+mod act;
+mod app;
+mod attach;
+mod check;
+mod config;
+mod doctor;
+mod get;
+mod invocation;
+mod logs;
+mod node;
+mod queue;
+mod report;
 mod simulate;
+mod task;
+mod why;
 
+use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::invocation::{Globals, Invocation};
+use crate::model::text::Text;
+
+const EXAMPLES: &str = "\
+Examples:
+  schedtop demo                              the console, on a simulated cluster
+  schedtop attach http://rm:8088             the console, on a YARN cluster
+  schedtop why                               why everything that waits does
+  schedtop get apps --filter 'queue=etl mem>4GiB' -o json
+  schedtop node drain w-104 --deadline 10m --wait";
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    globals: Globals,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Open the console on a cluster
+    Attach(attach::Arguments),
+    /// Print one of the console's views
+    Get(get::Arguments),
+    /// Say why an app waits, or why everything that waits does
+    Why(why::Arguments),
+    /// Print a one-line verdict for a monitoring system: exit 0 ok, 1 warning, 2 critical, 3 unknown
+    Check,
+    /// Print the tail of a task's log
+    Logs(logs::Arguments),
+    /// Disable, drain or enable nodes
+    #[command(subcommand)]
+    Node(node::Command),
+    /// Kill or preempt tasks
+    #[command(subcommand)]
+    Task(task::Command),
+    /// Kill, move or reprioritise apps
+    #[command(subcommand)]
+    App(app::Command),
+    /// Stop, start or resize a queue
+    #[command(subcommand)]
+    Queue(queue::Command),
+    /// Write a summary of the cluster's state, in Markdown
+    Report(report::Arguments),
+    /// Find out why a cluster cannot be reached, step by step
+    Doctor,
     /// Run a scenario with no console, as fast as possible
     Simulate(simulate::Arguments),
+    /// Show where the settings are, a sample of them, or the keys
+    #[command(subcommand)]
+    Config(config::Command),
 }
 
 /// Runs the command that this process was started with.
 pub fn run() -> ExitCode {
-    let Command::Simulate(arguments) = Arguments::parse().command;
-    match simulate::run(&arguments, &mut std::io::stdout().lock()) {
-        Ok(()) => ExitCode::SUCCESS,
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
         Err(error) => {
-            use std::io::Write;
-            let _ = writeln!(std::io::stderr(), "schedtop: {error:#}");
+            let _ = error.print();
+            // To a monitoring system, the usual 2 would mean that the cluster is in trouble.
+            let is_check = Arguments::command()
+                .ignore_errors(true)
+                .try_get_matches()
+                .is_ok_and(|all| all.subcommand_name() == Some("check"));
+            return ExitCode::from(if !error.use_stderr() {
+                0
+            } else if is_check {
+                check::UNKNOWN
+            } else {
+                2
+            });
+        }
+    };
+    let mut out = BufWriter::new(io::stdout());
+    let result = tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .map_err(Into::into)
+        .and_then(|runtime| {
+            let result = runtime.block_on(dispatch(arguments, &mut out));
+            // A name lookup that hangs must not hold up the exit.
+            runtime.shutdown_background();
+            result
+        });
+    let flushed = out.flush();
+    match result.and_then(|code| Ok(flushed.map(|()| code)?)) {
+        Ok(code) => code,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            warn(&format!("{error:#}"));
             ExitCode::FAILURE
         }
     }
+}
+
+async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
+    let invocation = || Invocation::new(globals.clone());
+    match command {
+        Some(Command::Check) => return Ok(check::run(invocation(), out).await),
+        Some(Command::Simulate(arguments)) => simulate::run(&arguments, out)?,
+        Some(Command::Config(command)) => config::run(&command, &globals, out)?,
+        None => attach::run(invocation()?, None).await?,
+        Some(Command::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,
+        Some(Command::Get(arguments)) => get::run(&invocation()?, &arguments, out).await?,
+        Some(Command::Why(arguments)) => why::run(&invocation()?, &arguments, out).await?,
+        Some(Command::Logs(arguments)) => logs::run(&invocation()?, arguments, out).await?,
+        Some(Command::Node(command)) => node::run(&invocation()?, command, out).await?,
+        Some(Command::Task(command)) => task::run(&invocation()?, command, out).await?,
+        Some(Command::App(command)) => app::run(&invocation()?, command, out).await?,
+        Some(Command::Queue(command)) => queue::run(&invocation()?, command, out).await?,
+        Some(Command::Report(arguments)) => report::run(&invocation()?, &arguments, out).await?,
+        Some(Command::Doctor) => doctor::run(&invocation()?, out).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The reader, such as `head`, has seen enough.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .chain()
+        .filter_map(|cause| cause.downcast_ref::<io::Error>())
+        .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Any line may quote a server or a file.
+fn warn(message: &str) {
+    let lines: Vec<_> = message.lines().map(|line| Text::from(line).to_string()).collect();
+    let _ = writeln!(io::stderr(), "schedtop: {}", lines.join("\n"));
 }

@@ -10,6 +10,9 @@ use super::resources::Resources;
 use super::task::TaskId;
 use super::text::Text;
 
+/// Of a drain.
+pub const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// Each of `nodes` is an id or a host.

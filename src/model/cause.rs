@@ -1,11 +1,12 @@
 //! Why work waits.
 
+use super::app::AppId;
+use super::table::Keyed;
 use super::text::Text;
+use super::time::Since;
 
 /// The codes are a contract with scripts.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr, strum::Display,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     NoUsableNodes,
@@ -43,4 +44,21 @@ pub struct Evidence {
     pub avoided_hosts: Vec<Text>,
     /// The scheduler's own reasons for passing the app over.
     pub remarks: Vec<Text>,
+}
+
+/// An app that waits, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wait {
+    pub app: AppId,
+    pub since: Option<Since>,
+    pub tasks: Option<i64>,
+    pub explanation: Explanation,
+}
+
+impl Keyed for Wait {
+    type Key = AppId;
+
+    fn key(&self) -> AppId {
+        self.app.clone()
+    }
 }

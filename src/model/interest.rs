@@ -14,6 +14,7 @@ pub enum Interest {
     Queues,
     Apps,
     Preemptions,
+    PreemptionTotals,
     Load,
     Events,
     /// Also list what recurs.
@@ -24,6 +25,9 @@ pub enum Interest {
     Log(LogRequest),
     /// The nodes that were taken out of service from this machine.
     Fences,
+    Waits,
+    Alerts,
+    Deeds,
 }
 
 pub type Interests = BTreeSet<Interest>;
@@ -32,6 +36,10 @@ impl Interest {
     /// What the console always shows.
     pub fn overview() -> Interests {
         use Interest::*;
-        [Cluster, Totals, Nodes, Queues, Apps, Preemptions, Load, Events, Fences].into()
+        [Cluster, Totals, Nodes, Queues, Apps, Preemptions, PreemptionTotals, Load, Events, Fences, Waits, Alerts]
+            .into()
     }
+
+    /// What waits are worked out from.
+    pub const BEHIND_WAITS: [Interest; 4] = [Self::Cluster, Self::Nodes, Self::Queues, Self::Apps];
 }

@@ -21,9 +21,7 @@ pub struct Load {
     pub series: Vec<Series>,
 }
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display)]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum LoadClass {
     Unknown,
@@ -134,11 +132,7 @@ mod tests {
             (0, 0.0, 0.0, Unknown),
             (0, 50.0, 900.0, Unknown),
         ] {
-            assert_eq!(
-                load(nodes, waiting, busy_ms).verdict().class(),
-                class,
-                "{nodes} {waiting} {busy_ms}"
-            );
+            assert_eq!(load(nodes, waiting, busy_ms).verdict().class(), class, "{nodes} {waiting} {busy_ms}");
         }
     }
 

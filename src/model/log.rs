@@ -17,6 +17,7 @@ pub struct LogRequest {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Log {
+    pub node: Option<NodeId>,
     pub files: Vec<Text>,
     pub file: Text,
     /// Where in the file `tail` ends.

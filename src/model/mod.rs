@@ -1,17 +1,20 @@
 //! What every source yields and every view shows. Nothing here does I/O or knows a scheduler.
 
 pub mod action;
+pub mod alert;
 pub mod app;
 pub mod cause;
 pub mod cluster;
 pub mod event;
 pub mod interest;
+pub mod journal;
 pub mod listing;
 pub mod load;
 pub mod log;
 pub mod node;
 pub mod plan;
 pub mod preemption;
+pub mod prose;
 pub mod queue;
 pub mod resources;
 pub mod series;

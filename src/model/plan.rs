@@ -1,9 +1,11 @@
 //! What an action would do, worked out before anything is written.
 
 use super::action::Action;
+use super::prose::{Paragraph, Voice};
 use super::resources::Partition;
-use super::task::Task;
+use super::task::{Role, Task};
 use super::text::Text;
+use super::units;
 
 /// The promise of every dialog: it names each task that will end, and each way in which others
 /// may be lost.
@@ -68,5 +70,79 @@ impl Plan {
 impl Target {
     pub fn new(id: &Text, note: impl Into<Text>) -> Self {
         Self { id: id.clone(), note: note.into() }
+    }
+}
+
+/// Beyond these, one key is too little to confirm with.
+const FEW_TARGETS: usize = 3;
+const FEW_VICTIMS: usize = 50;
+
+impl Plan {
+    /// Such as `Drain 2 nodes on prod-eu`.
+    pub fn title(&self, cluster: &Text) -> String {
+        let (verb, noun) = self.action.verb().words();
+        format!("{verb} {} on {cluster}", units::counted(self.targets.len(), noun))
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.targets.len() > FEW_TARGETS || self.victims.len() > FEW_VICTIMS
+    }
+
+    /// Everything that someone must know before agreeing. The long list comes last.
+    pub fn describe(&self) -> Vec<Paragraph> {
+        let mut text: Vec<_> = self.done_so_far.iter().map(|done| Voice::Warning.says(done.clone())).collect();
+        text.extend(self.hazards.iter().map(|hazard| Voice::Danger.says(format!("Needs force: {hazard}."))));
+        if !matches!(self.action, Action::Task { .. }) {
+            text.extend(self.targets.iter().map(|target| Voice::Item.says(format!("{}  {}", target.id, target.note))));
+        }
+        text.extend(
+            self.skipped.iter().map(|skip| Voice::Warning.says(format!("Left out: {}: {}.", skip.id, skip.note))),
+        );
+        text.extend(self.effects.iter().map(|effect| Voice::Plain.says(effect.clone())));
+        text.extend(self.losses.iter().map(|loss| Voice::Plain.says(loss.describe())));
+        if !self.risks.is_empty() {
+            text.push(Voice::Heading.says("How other work may be lost"));
+            text.extend(self.risks.iter().map(|risk| Voice::Warning.says(risk.clone())));
+        }
+        text.push(Voice::Heading.says(self.toll()));
+        text.extend(self.gaps.iter().map(|gap| Voice::Danger.says(format!("The list may be incomplete: {gap}."))));
+        let (masters, workers): (Vec<_>, Vec<_>) = self.victims.iter().partition(|task| task.role == Role::Master);
+        text.extend(masters.into_iter().chain(workers).map(|task| Voice::Item.says(describe_victim(task))));
+        text
+    }
+
+    /// Such as `6 tasks will end, 1 master among them`.
+    pub fn toll(&self) -> String {
+        let masters = self.victims.iter().filter(|task| task.role == Role::Master).count();
+        let tasks = units::counted(self.victims.len(), "task");
+        match (self.victims.len(), masters, self.gaps.is_empty()) {
+            (0, _, true) => "This ends no task by itself".into(),
+            (0, _, false) => "No task is known to end".into(),
+            (_, 0, _) => format!("{tasks} will end"),
+            _ => format!("{tasks} will end, {} among them", units::counted(masters, "master")),
+        }
+    }
+}
+
+fn describe_victim(task: &Task) -> String {
+    let size = task.size.as_ref().map(|size| format!("  {}", units::memory(size.memory_mb))).unwrap_or_default();
+    let node = task.node.as_ref().map(|node| format!("  on {node}")).unwrap_or_default();
+    format!("{}{size}{node}{}", task.id, if task.role == Role::Master { "  MASTER" } else { "" })
+}
+
+impl CapacityLoss {
+    fn describe(&self) -> String {
+        let about = if self.estimated_nodes > 0 { "an estimated " } else { "" };
+        let share = units::ratio(self.taken_mb, self.total_mb).map(|share| format!(" ({})", units::percent(share)));
+        let already =
+            (self.already_mb > 0).then(|| format!("; {about}{} is out already", units::memory(self.already_mb)));
+        format!(
+            "Partition {} loses {} of {about}{}{}{}.",
+            self.partition.label(),
+            units::memory(self.taken_mb),
+            units::memory(self.total_mb),
+            share.unwrap_or_default(),
+            already.unwrap_or_default()
+        )
     }
 }

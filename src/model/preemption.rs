@@ -42,8 +42,6 @@ pub enum Stage {
 pub struct PreemptionTotals {
     pub tasks: i64,
     pub memory_mb: Option<i64>,
-    /// The feed is complete from this time on.
-    pub watched_since: Time,
 }
 
 impl Keyed for Preemption {

@@ -22,10 +22,7 @@ impl QueuePath {
 
     /// Whether `other` is this queue or lies below it.
     pub fn contains(&self, other: &QueuePath) -> bool {
-        other
-            .raw()
-            .strip_prefix(self.raw())
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        other.raw().strip_prefix(self.raw()).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 }
 

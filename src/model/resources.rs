@@ -25,7 +25,7 @@ impl Partition {
 }
 
 /// Arithmetic saturates: sources report limits as the largest integer they have.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Resources {
     pub memory_mb: i64,
     pub vcores: i64,

@@ -47,8 +47,7 @@ impl Series {
         if times == 0 {
             return;
         }
-        let first =
-            Stats { last: value, count: 0, mean: value, min: value, max: value, spread: 0.0 };
+        let first = Stats { last: value, count: 0, mean: value, min: value, max: value, spread: 0.0 };
         let stats = self.stats.get_or_insert(first);
         let distance = value - stats.mean;
         stats.count += times;
@@ -63,8 +62,7 @@ impl Series {
     pub fn step(&mut self, value: f64, elapsed: Duration) {
         // `libm` gives the same bits on every machine, which seeded simulations rely on.
         let weight = 1.0 - libm::exp(-elapsed.as_secs_f64() / LOOK_BACK_SECONDS);
-        self.average =
-            Some(self.average.map_or(value, |average| average + weight * (value - average)));
+        self.average = Some(self.average.map_or(value, |average| average + weight * (value - average)));
     }
 
     /// One sample of a figure that is read once per tick.

@@ -44,9 +44,6 @@ pub enum Control {
 impl Control {
     /// Whether it acts on the cluster, and not only on how it is played.
     pub fn alters_the_cluster(&self) -> bool {
-        matches!(
-            self,
-            Self::Burst { .. } | Self::AddNode | Self::FailNode(_) | Self::RestoreNode(_)
-        )
+        matches!(self, Self::Burst { .. } | Self::AddNode | Self::FailNode(_) | Self::RestoreNode(_))
     }
 }

@@ -2,19 +2,21 @@
 
 use imbl::{OrdMap, Vector};
 
+use super::alert::Alert;
 use super::app::{App, AppId};
-use super::cause::Evidence;
-use super::log::{Log, LogRequest};
+use super::cause::{Evidence, Wait};
 use super::cluster::{Cluster, Totals};
-use super::event::Event;
+use super::event::{Event, Subject};
 use super::interest::Interest;
+use super::journal::Deed;
 use super::load::{Load, LoadPoint};
+use super::log::{Log, LogRequest};
 use super::node::{Fence, Node};
 use super::preemption::{Preemption, PreemptionTotals};
 use super::queue::Queue;
 use super::simulation::Simulation;
 use super::table::{Change, Reading, Status, Table};
-use super::task::{Task, TaskScope};
+use super::task::{Task, TaskId, TaskScope};
 use super::time::Time;
 
 pub const EVENTS_KEPT: usize = 5_000;
@@ -36,11 +38,18 @@ pub struct Snapshot {
     pub logs: OrdMap<LogRequest, Reading<Log>>,
     pub fences: Table<Fence>,
     pub preemptions: Table<Preemption>,
+    /// The feed is complete from this time on.
+    pub preemptions_since: Option<Time>,
     pub preemption_totals: Reading<PreemptionTotals>,
     pub load: Reading<Load>,
     pub load_history: Vector<LoadPoint>,
     pub events: Table<Event>,
     pub simulation: Option<Simulation>,
+    /// Worked out from the rest.
+    pub waits: Table<Wait>,
+    pub alerts: Table<Alert>,
+    /// Read from this machine's own log.
+    pub deeds: Table<Deed>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,6 +73,35 @@ pub enum Delta {
     Load(Reading<Load>),
     Events(Change<Event>),
     Simulation(Simulation),
+    Waits(Change<Wait>),
+    Alerts(Change<Alert>),
+    Deeds(Change<Deed>),
+}
+
+impl Delta {
+    /// The interest that this keeps fresh.
+    pub fn answers(&self) -> Option<Interest> {
+        Some(match self {
+            Self::Reset | Self::Simulation(_) => return None,
+            Self::Cluster(_) => Interest::Cluster,
+            Self::Totals(_) => Interest::Totals,
+            Self::Nodes(_) => Interest::Nodes,
+            Self::Queues(_) => Interest::Queues,
+            Self::Apps(_) => Interest::Apps,
+            Self::Tasks(scope, _) => Interest::Tasks(scope.clone()),
+            Self::Evidence(app, _) => Interest::Evidence(app.clone()),
+            Self::Log(request, _) => Interest::Log(request.clone()),
+            Self::Fences(_) => Interest::Fences,
+            Self::Forget(interest) => interest.clone(),
+            Self::Preemptions(_) => Interest::Preemptions,
+            Self::PreemptionTotals(_) => Interest::PreemptionTotals,
+            Self::Load(_) => Interest::Load,
+            Self::Events(_) => Interest::Events,
+            Self::Waits(_) => Interest::Waits,
+            Self::Alerts(_) => Interest::Alerts,
+            Self::Deeds(_) => Interest::Deeds,
+        })
+    }
 }
 
 impl Snapshot {
@@ -83,7 +121,13 @@ impl Snapshot {
             Delta::Forget(Interest::Evidence(app)) => drop(self.evidence.remove(&app)),
             Delta::Forget(Interest::Log(request)) => drop(self.logs.remove(&request)),
             Delta::Forget(_) => {}
+            Delta::Waits(change) => self.waits.apply(change),
+            Delta::Alerts(change) => self.alerts.apply(change),
+            Delta::Deeds(change) => self.deeds.apply(change),
             Delta::Preemptions(change) => {
+                let earliest =
+                    change.upserted.iter().filter_map(|entry| entry.time).chain(change.status.read_at()).min();
+                self.preemptions_since = self.preemptions_since.or(earliest);
                 self.preemptions.apply(change);
                 self.preemptions.keep_last(PREEMPTIONS_KEPT);
             }
@@ -103,15 +147,25 @@ impl Snapshot {
     fn remember(&mut self, reading: &Reading<Load>) {
         if let (Some(load), Some(time)) = (reading.get(), reading.status.read_at()) {
             let class = load.verdict().class();
-            self.load_history.push_back(LoadPoint {
-                time,
-                class,
-                backlog: load.backlog,
-                busy: load.busy,
-            });
+            self.load_history.push_back(LoadPoint { time, class, backlog: load.backlog, busy: load.busy });
             if self.load_history.len() > LOAD_POINTS_KEPT {
                 self.load_history.pop_front();
             }
+        }
+    }
+
+    /// From whichever scope has it.
+    pub fn task(&self, id: &TaskId) -> Option<&Task> {
+        self.tasks.values().find_map(|table| table.get(id)).map(AsRef::as_ref)
+    }
+
+    pub fn contains(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Cluster | Subject::User(_) => true,
+            Subject::Node(id) => self.nodes.get(id).is_some(),
+            Subject::Queue(key) => self.queues.get(key).is_some(),
+            Subject::App(id) => self.apps.get(id).is_some(),
+            Subject::Task(id) => self.task(id).is_some(),
         }
     }
 
@@ -131,12 +185,14 @@ impl Snapshot {
             Interest::Preemptions => &self.preemptions.status,
             Interest::Load => &self.load.status,
             Interest::Events | Interest::DebugEvents => &self.events.status,
+            Interest::Waits => &self.waits.status,
+            Interest::Alerts => &self.alerts.status,
+            Interest::Deeds => &self.deeds.status,
+            Interest::PreemptionTotals => &self.preemption_totals.status,
             Interest::Fences => &self.fences.status,
             Interest::Evidence(app) => self.evidence.get(app).map_or(&Status::Loading, |reading| &reading.status),
             Interest::Log(request) => self.logs.get(request).map_or(&Status::Loading, |reading| &reading.status),
-            Interest::Tasks(scope) => {
-                self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status)
-            }
+            Interest::Tasks(scope) => self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status),
         }
     }
 }

@@ -100,12 +100,11 @@ pub struct Change<R: Keyed> {
 impl<R: Keyed> Change<R> {
     /// Adds or replaces `rows` and leaves the rest.
     pub fn upsert(rows: impl IntoIterator<Item = R>, status: Status) -> Self {
-        Self {
-            upserted: rows.into_iter().map(Arc::new).collect(),
-            removed: Vec::new(),
-            status,
-            gap: None,
-        }
+        Self { upserted: rows.into_iter().map(Arc::new).collect(), removed: Vec::new(), status, gap: None }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.upserted.is_empty() && self.removed.is_empty()
     }
 
     /// Keeps every row.
@@ -155,8 +154,7 @@ impl<R: Keyed> Table<R> {
 
     /// Drops the rows with the lowest ids, beyond `limit`.
     pub fn keep_last(&mut self, limit: usize) {
-        let excess: Vec<_> =
-            self.rows.keys().take(self.len().saturating_sub(limit)).cloned().collect();
+        let excess: Vec<_> = self.rows.keys().take(self.len().saturating_sub(limit)).cloned().collect();
         for key in &excess {
             self.rows.remove(key);
         }
@@ -243,10 +241,7 @@ mod tests {
         for _ in 0..2 {
             table.apply(Change::status(Status::Stale { at: None, why: "down".into() }));
         }
-        assert_eq!(
-            (table.len(), table.status),
-            (1, Status::Stale { at: Some(Time(5)), why: "down".into() })
-        );
+        assert_eq!((table.len(), table.status), (1, Status::Stale { at: Some(Time(5)), why: "down".into() }));
     }
 
     #[test]

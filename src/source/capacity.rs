@@ -12,41 +12,30 @@ use crate::model::units;
 /// `largest_task` is the most that the cluster's settings let one task ask for, if they set a limit.
 pub fn assess(plan: &mut Plan, nodes: &[Node], taken: &[&Node], largest_task: Option<&Resources>) {
     let is_taken = |node: &Node| taken.iter().any(|other| other.id == node.id);
-    let partitions: BTreeSet<&Partition> = taken
-        .iter()
-        .filter(|node| node.state.is_in_service())
-        .map(|node| &node.partition)
-        .collect();
+    let partitions: BTreeSet<&Partition> =
+        taken.iter().filter(|node| node.state.is_in_service()).map(|node| &node.partition).collect();
     for partition in partitions {
         let members = || nodes.iter().filter(|node| node.partition == *partition);
         let (leaving, staying): (Vec<_>, Vec<_>) =
             members().filter(|node| node.state.is_in_service()).partition(|node| is_taken(node));
-        let out: Vec<_> = members()
-            .filter(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning)
-            .collect();
+        let out: Vec<_> =
+            members().filter(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning).collect();
         let loss = loss(partition, &leaving, &staying, &out);
         let out_mb = loss.taken_mb.saturating_add(loss.already_mb);
         if leaving.len() + out.len() > 1 && out_mb > loss.total_mb / 10 {
             let share = units::percent(units::ratio(out_mb, loss.total_mb).unwrap_or(1.0));
             let nodes = units::counted(leaving.len() + out.len(), "node");
             let name = partition.label();
-            plan.hazards.push(
-                format!("{nodes}, {share} of partition {name}, would be out of service").into(),
-            );
+            plan.hazards.push(format!("{nodes}, {share} of partition {name}, would be out of service").into());
         }
         plan.losses.push(loss);
 
-        let largest =
-            |nodes: &[&Node]| nodes.iter().filter_map(|node| memory_mb(node)).max().unwrap_or(0);
+        let largest = |nodes: &[&Node]| nodes.iter().filter_map(|node| memory_mb(node)).max().unwrap_or(0);
         let allowed = largest(&leaving).min(largest_task.map_or(i64::MAX, |limit| limit.memory_mb));
         if largest(&staying) < allowed {
             let (name, allowed) = (partition.label(), units::memory(allowed));
-            plan.hazards.push(
-                format!(
-                    "no node left in partition {name} would fit the largest task allowed, {allowed}"
-                )
-                .into(),
-            );
+            plan.hazards
+                .push(format!("no node left in partition {name} would fit the largest task allowed, {allowed}").into());
         }
     }
 }
@@ -55,15 +44,8 @@ fn memory_mb(node: &Node) -> Option<i64> {
     node.capacity().map(|size| size.memory_mb).filter(|mb| *mb > 0)
 }
 
-fn loss(
-    partition: &Partition,
-    leaving: &[&Node],
-    staying: &[&Node],
-    out: &[&Node],
-) -> CapacityLoss {
-    let total = |nodes: &[&Node]| {
-        nodes.iter().filter_map(|node| memory_mb(node)).fold(0, i64::saturating_add)
-    };
+fn loss(partition: &Partition, leaving: &[&Node], staying: &[&Node], out: &[&Node]) -> CapacityLoss {
+    let total = |nodes: &[&Node]| nodes.iter().filter_map(|node| memory_mb(node)).fold(0, i64::saturating_add);
     let in_service_mb = total(leaving).saturating_add(total(staying));
     // A node that a colleague disabled hides its size; take it for an average one.
     let average_mb = in_service_mb / (leaving.len() + staying.len()).max(1) as i64;

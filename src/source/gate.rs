@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Source;
+use super::journal::Journal;
+use super::{Source, wall_clock};
 use crate::model::action::{Action, Outcome, Refusal};
-use crate::model::plan::Plan;
+use crate::model::journal::{Deed, DeedOutcome};
+use crate::model::plan::{Plan, Target};
 use crate::model::simulation::Control;
 use crate::model::text::Text;
 
@@ -34,11 +36,16 @@ pub enum Consent {
 pub struct Gate {
     source: Arc<dyn Source>,
     access: Access,
+    journal: Option<Journal>,
 }
 
 impl Gate {
-    pub fn new(source: Arc<dyn Source>, access: Access) -> Self {
-        Self { source, access }
+    pub fn new(source: Arc<dyn Source>, access: Access, journal: Option<Journal>) -> Self {
+        Self { source, access, journal }
+    }
+
+    pub fn access(&self) -> Access {
+        self.access
     }
 
     fn allow(&self) -> Result<(), Refusal> {
@@ -53,8 +60,7 @@ impl Gate {
         self.allow()?;
         let plan = self.source.plan(action).await?;
         if plan.targets.is_empty() {
-            let reasons: Vec<_> =
-                plan.skipped.iter().map(|skip| format!("{}: {}", skip.id, skip.note)).collect();
+            let reasons: Vec<_> = plan.skipped.iter().map(|skip| format!("{}: {}", skip.id, skip.note)).collect();
             return Err(Refusal::impossible(reasons.join("; ")));
         }
         Ok(plan)
@@ -72,7 +78,34 @@ impl Gate {
                 return Ok(Outcome::AskAgain(Box::new(afresh)));
             }
         }
-        Ok(self.source.carry_out(Approved(plan)).await)
+        let Some(journal) = &self.journal else { return Ok(self.source.carry_out(Approved(plan)).await) };
+        let mut deeds = self.deeds(&plan).await;
+        // A full disk must not keep someone on call from acting, so they are only told.
+        let begun = journal.append(&deeds);
+        let mut outcome = self.source.carry_out(Approved(plan)).await;
+        deeds.iter_mut().for_each(|deed| conclude(deed, &outcome));
+        if let (Err(error), Outcome::Settled(results)) = (journal.append(&deeds).and(begun), &mut outcome) {
+            let note = |words: &Text| Text::from(format!("{words} (not logged in {}: {error})", journal.0.display()));
+            results.iter_mut().for_each(|done| done.result = done.result.as_ref().map(note).map_err(note));
+        }
+        Ok(outcome)
+    }
+
+    async fn deeds(&self, plan: &Plan) -> Vec<Deed> {
+        let (verb, noun) = plan.action.verb().words();
+        let (time, identity) = (wall_clock(), self.source.identity().await);
+        let reason = if let Action::Node { reason, .. } = &plan.action { reason.clone() } else { None };
+        let deed = |target: &Target| Deed {
+            serial: 0,
+            time,
+            cluster: self.source.name(),
+            identity: identity.clone(),
+            action: format!("{} {noun}", verb.to_lowercase()).into(),
+            target: target.id.clone(),
+            outcome: DeedOutcome::Pending,
+            detail: reason.clone().unwrap_or_default(),
+        };
+        plan.targets.iter().map(deed).collect()
     }
 
     pub async fn steer(&self, control: Control) -> Result<Text, Refusal> {
@@ -81,4 +114,19 @@ impl Gate {
         }
         self.source.steer(control).await
     }
+}
+
+fn conclude(deed: &mut Deed, outcome: &Outcome) {
+    let (outcome, words) = match outcome {
+        Outcome::AskAgain(plan) => (DeedOutcome::Paused, plan.done_so_far.clone().unwrap_or_default()),
+        Outcome::Settled(results) => {
+            match results.iter().find(|done| done.target == deed.target).map(|done| &done.result) {
+                Some(Ok(words)) => (DeedOutcome::Done, words.clone()),
+                Some(Err(words)) => (DeedOutcome::Failed, words.clone()),
+                None => return,
+            }
+        }
+    };
+    deed.outcome = outcome;
+    deed.detail = if deed.detail.is_empty() { words } else { format!("{words} ({})", deed.detail).into() };
 }

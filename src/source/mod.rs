@@ -3,7 +3,11 @@
 pub mod capacity;
 pub mod embedded;
 pub mod gate;
-pub mod targets;
+mod insight;
+pub mod journal;
+pub mod lookup;
+pub mod session;
+pub mod target;
 pub mod yarn;
 
 use async_trait::async_trait;
@@ -29,6 +33,11 @@ pub trait Source: Send + Sync {
 
     /// Asks for fresh data now, from a source that polls.
     fn refresh(&self) {}
+
+    /// Who the cluster takes us for, for the log of actions.
+    async fn identity(&self) -> Option<Text> {
+        None
+    }
 
     /// Works out what `action` would do, from fresh data, and changes nothing.
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal>;

@@ -2,6 +2,7 @@
 
 use super::topics::pending::PendingGroup;
 use super::value::Value;
+use crate::model::alert::Rule;
 use crate::model::event::Subject;
 use crate::model::text::Text;
 
@@ -61,6 +62,7 @@ pub const fn field<R>(
 pub enum RowId {
     Subject(Subject),
     Pending(PendingGroup),
+    Alert(Rule, Subject),
     Serial(u64),
     Name(Text),
 }

@@ -36,16 +36,19 @@ impl Listing {
     }
 
     fn write_table(&self, least: Importance, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
-        let shown: Vec<_> = (self.columns.iter().enumerate().zip(&self.extents))
-            .filter_map(|(column, extent)| (extent.is_some() && column.1.importance <= least).then_some(column))
-            .collect();
+        let shown: Vec<_> = self.filled_columns(least).into_iter().map(|at| (at, &self.columns[at])).collect();
         let mut lines = vec![shown.iter().map(|(_, column)| column.title.to_owned()).collect::<Vec<_>>()];
         lines.extend(self.rows.iter().map(|row| shown.iter().map(|(at, _)| row.value(*at).show(clock)).collect()));
-        let widths: Vec<_> = (0..shown.len()).map(|at| lines.iter().map(|cells| cells[at].width()).max().unwrap_or(0)).collect();
+        let widths: Vec<_> =
+            (0..shown.len()).map(|at| lines.iter().map(|cells| cells[at].width()).max().unwrap_or(0)).collect();
         for cells in lines {
             let padded = cells.iter().zip(&widths).zip(&shown).map(|((cell, width), (_, column))| {
                 let padding = " ".repeat(width - cell.width());
-                if matches!(column.kind, Kind::Text | Kind::State) { format!("{cell}{padding}") } else { padding + cell }
+                if matches!(column.kind, Kind::Text | Kind::State) {
+                    format!("{cell}{padding}")
+                } else {
+                    padding + cell
+                }
             });
             writeln!(out, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
         }

@@ -9,7 +9,7 @@ pub mod value;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use self::column::{Column, Kind, Row, RowId};
+use self::column::{Column, Importance, Kind, Row, RowId};
 use self::filter::Filter;
 use self::topics::Topic;
 use self::value::Scalar;
@@ -113,6 +113,13 @@ impl Sort {
 }
 
 impl Listing {
+    /// The columns that are at least this important, and have something in them.
+    pub fn filled_columns(&self, least: Importance) -> Vec<usize> {
+        (0..self.columns.len())
+            .filter(|at| self.columns[*at].importance <= least && self.extents[*at].is_some())
+            .collect()
+    }
+
     pub fn position(&self, id: &RowId) -> Option<usize> {
         self.rows.iter().position(|row| row.id() == *id)
     }

@@ -32,9 +32,15 @@ pub enum Value {
     Time(Time),
     /// Some time before we were watching.
     Earlier,
-    Gauge { used: i64, size: i64 },
+    Gauge {
+        used: i64,
+        size: i64,
+    },
     Quota(Quota),
-    Bar { count: i64, largest: i64 },
+    Bar {
+        count: i64,
+        largest: i64,
+    },
 }
 
 /// A queue's memory, against the `whole` of its partition.
@@ -81,8 +87,10 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// With the date, once the time alone would mislead.
     pub fn time_of_day(&self, time: Time) -> String {
-        time.timestamp().map_or("?".into(), |at| at.to_zoned_datetime(self.zone.clone()).strftime("%H:%M:%S").to_string())
+        let format = if self.now.since(time).as_secs() < 20 * 3_600 { "%H:%M:%S" } else { "%b %d %H:%M" };
+        time.timestamp().map_or("?".into(), |at| at.to_zoned_datetime(self.zone.clone()).strftime(format).to_string())
     }
 }
 
@@ -193,7 +201,9 @@ impl Value {
             Self::Age(Since::Exactly(time)) => units::age(clock.now.since(*time)),
             Self::Age(Since::AtLeast(time)) => format!(">{}", units::age(clock.now.since(*time))),
             Self::Time(time) => clock.time_of_day(*time),
-            Self::Share(_) | Self::Gauge { .. } | Self::Quota(_) => self.number(clock.now).map_or("-".into(), units::percent),
+            Self::Share(_) | Self::Gauge { .. } | Self::Quota(_) => {
+                self.number(clock.now).map_or("-".into(), units::percent)
+            }
             Self::Text(_) | Self::State(_) | Self::Queue(_) | Self::Branch(..) | Self::Partition(_) => {
                 self.text().unwrap_or_default().to_string()
             }

@@ -122,7 +122,8 @@ impl Api {
         let avoided_hosts = self.current_attempt(app).await?.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
         let request = Request::get(&["scheduler", "app-activities", app.raw()]).with("maxTime", "5").with("limit", "5");
         let mut remarks = self.get::<Activities>(request.with("groupBy", "diagnostic")).await.unwrap_or_default();
-        remarks.retain(|remark| !["waiting for display", "Not Capacity"].iter().any(|noise| remark.raw().contains(noise)));
+        remarks
+            .retain(|remark| !["waiting for display", "Not Capacity"].iter().any(|noise| remark.raw().contains(noise)));
         Ok(Evidence { avoided_hosts, remarks })
     }
 
@@ -140,7 +141,8 @@ impl Api {
     pub async fn ask_node(&self, node: &NodeInfo, request: &Request) -> Result<Reply, Fault> {
         let scheme = self.managers.active().address.root.scheme().to_owned();
         let base = node.web_address().and_then(|address| format!("{scheme}://{address}").parse::<url::Url>().ok());
-        let base = base.ok_or_else(|| Fault::Impossible("the node has no web address: it has left the cluster".into()))?;
+        let base =
+            base.ok_or_else(|| Fault::Impossible("the node has no web address: it has left the cluster".into()))?;
         self.managers.transport.exchange(&base, Trust::Member, request).await
     }
 }

@@ -3,11 +3,9 @@
 //!
 //! Each node has a file of its own, so that two schedtops cannot undo each other's notes.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::access::Address;
@@ -15,9 +13,10 @@ use super::wire::nodes::is_shrunk;
 use crate::model::node::{Fence, Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::time::Time;
+use crate::settings::files::write_durably;
+use crate::settings::paths::file_name;
 
 const VERSION: u32 = 1;
-const UNSAFE_IN_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.');
 
 pub struct Ledger {
     folder: PathBuf,
@@ -51,7 +50,9 @@ pub enum Phase {
     /// The size is safe, and the change has not been read back.
     Saved,
     Disabled,
-    Draining { deadline: i64 },
+    Draining {
+        deadline: i64,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -74,7 +75,8 @@ impl Ledger {
             entry.addresses.iter().any(|address| self.addresses.contains(address))
                 || (started.is_some() && entry.manager_started.map(Time) == started)
         };
-        let mut entries: Vec<_> = files.filter_map(read).filter(|entry| entry.version == VERSION && is_ours(entry)).collect();
+        let mut entries: Vec<_> =
+            files.filter_map(read).filter(|entry| entry.version == VERSION && is_ours(entry)).collect();
         entries.sort_by_key(|entry| entry.since);
         entries
     }
@@ -100,24 +102,19 @@ impl Ledger {
 
     /// Returns once the entry would survive a power cut.
     pub fn save(&self, entry: &Entry) -> Result<(), LedgerError> {
-        let write = || {
-            fs::create_dir_all(&self.folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-            file.write_all(&serde_json::to_vec_pretty(entry)?)?;
-            file.as_file().sync_all()?;
-            file.persist(self.path(entry))?;
-            File::open(&self.folder)?.sync_all()
-        };
+        let write = || write_durably(&self.path(entry), &serde_json::to_vec_pretty(entry)?);
         write().map_err(|cause| LedgerError { path: self.folder.clone(), cause })
     }
 
     pub fn forget(&self, node: &NodeId, started: Option<Time>) -> Result<(), LedgerError> {
         let mut entries = self.entries(started).into_iter().filter(|entry| entry.node == node.raw());
-        entries.try_for_each(|entry| fs::remove_file(self.path(&entry))).map_err(|cause| LedgerError { path: self.folder.clone(), cause })
+        entries
+            .try_for_each(|entry| fs::remove_file(self.path(&entry)))
+            .map_err(|cause| LedgerError { path: self.folder.clone(), cause })
     }
 
     fn path(&self, entry: &Entry) -> PathBuf {
-        let node = utf8_percent_encode(&entry.node, UNSAFE_IN_NAMES);
+        let node = file_name(&entry.node);
         self.folder.join(format!("{node}@{}.json", entry.manager_started.unwrap_or(0)))
     }
 }
@@ -144,7 +141,8 @@ pub fn annotate(nodes: &mut [Node], entries: &[Entry]) {
         let Some(entry) = entries.iter().rfind(|entry| entry.node == node.id.raw()) else { continue };
         node.full_size = entry.size();
         node.report = node.report.take().or(entry.reason.as_deref().map(Into::into));
-        if let (NodeState::Draining { deadline }, Phase::Draining { deadline: known }) = (&mut node.state, entry.phase) {
+        if let (NodeState::Draining { deadline }, Phase::Draining { deadline: known }) = (&mut node.state, entry.phase)
+        {
             *deadline = Some(Time(known));
         }
     }
@@ -180,7 +178,11 @@ mod tests {
         let direct = ledger(folder.path(), "rm:8088");
         direct.save(&direct.open(&node(8192), Some(Time(7)), Time(9))).unwrap();
         let tunnel = ledger(folder.path(), "localhost:9000");
-        assert_eq!([direct.entries(Some(Time(8))), tunnel.entries(Some(Time(7))), tunnel.entries(Some(Time(8)))].map(|found| found.len()), [1, 1, 0]);
+        assert_eq!(
+            [direct.entries(Some(Time(8))), tunnel.entries(Some(Time(7))), tunnel.entries(Some(Time(8)))]
+                .map(|found| found.len()),
+            [1, 1, 0]
+        );
         tunnel.forget(&node(0).id, Some(Time(7))).unwrap();
         assert_eq!(direct.entries(None), []);
     }

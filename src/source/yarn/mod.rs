@@ -64,6 +64,10 @@ impl Source for Yarn {
         self.refresh.send_replace(());
     }
 
+    async fn identity(&self) -> Option<Text> {
+        self.api.caller().await.ok().map(Into::into)
+    }
+
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
         act::plan(self, action).await
     }

@@ -70,7 +70,11 @@ impl Api {
         }
         let gap = match expected {
             Some(expected) if tasks.len() >= expected => None,
-            Some(expected) => Some(format!("{id} has {}, and {} could be listed{problem}", units::counted(expected, "task"), tasks.len())),
+            Some(expected) => Some(format!(
+                "{id} has {}, and {} could be listed{problem}",
+                units::counted(expected, "task"),
+                tasks.len()
+            )),
             None => Some(format!("{id} does not say how many tasks it has{problem}")),
         };
         Ok(TaskList { tasks, gap: gap.map(Text::from) })
@@ -89,14 +93,18 @@ impl Api {
             match self.app_tasks(&app.id).await {
                 Ok(found) => tasks.extend(found.into_iter().filter(&wanted)),
                 Err(Fault::Gone(_)) => {}
-                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_))) => unread.push(fault),
+                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_))) => {
+                    unread.push(fault)
+                }
                 Err(fault) => return Err(fault),
             }
             if enough.is_some_and(|enough| tasks.len() >= enough) {
                 break;
             }
         }
-        let gap = unread.first().map(|fault| format!("the tasks of {} are missing: {fault}", units::counted(unread.len(), "app")));
+        let gap = unread
+            .first()
+            .map(|fault| format!("the tasks of {} are missing: {fault}", units::counted(unread.len(), "app")));
         Ok(TaskList { tasks, gap: gap.map(Text::from) })
     }
 }

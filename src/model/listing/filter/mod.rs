@@ -78,6 +78,9 @@ fn is(value: &Value, wanted: &str) -> bool {
         // `etl` is `root.etl` and everything below it.
         Value::Queue(_) | Value::Branch(..) => format!(".{text}.").contains(&format!(".{wanted}.")),
         // A host stands for `host:port`.
-        _ => text == wanted || text.rsplit_once(':').is_some_and(|(host, port)| host == wanted && port.parse::<u16>().is_ok()),
+        _ => {
+            text == wanted
+                || text.rsplit_once(':').is_some_and(|(host, port)| host == wanted && port.parse::<u16>().is_ok())
+        }
     }
 }

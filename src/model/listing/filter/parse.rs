@@ -150,14 +150,17 @@ impl Parser<'_> {
     }
 
     fn word(&self, word: &str) -> Result<Term, FilterError> {
-        let (name, rest) = word.split_at(word.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(word.len()));
-        let comparison = OPERATORS.iter().find_map(|(sign, operator)| Some((*operator, rest.trim_start().strip_prefix(sign)?)));
+        let (name, rest) =
+            word.split_at(word.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(word.len()));
+        let comparison =
+            OPERATORS.iter().find_map(|(sign, operator)| Some((*operator, rest.trim_start().strip_prefix(sign)?)));
         match comparison {
             Some((operator, value)) if !name.is_empty() => {
                 self.comparison(column::find(self.columns, name)?, operator, value.trim())
             }
             _ => {
-                let worded = (0..self.columns.len()).filter(|at| matches!(self.columns[*at].kind, Kind::Text | Kind::State));
+                let worded =
+                    (0..self.columns.len()).filter(|at| matches!(self.columns[*at].kind, Kind::Text | Kind::State));
                 Ok(Term::Search(worded.collect(), pattern(word)?))
             }
         }
@@ -182,7 +185,9 @@ impl Parser<'_> {
 fn pattern(word: &str) -> Result<Regex, FilterError> {
     let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
     let as_regex = if word.starts_with('"') { None } else { compile(word).ok() };
-    as_regex.or_else(|| compile(&regex::escape(word.trim_matches('"'))).ok()).ok_or_else(|| FilterError::Pattern(word.into()))
+    as_regex
+        .or_else(|| compile(&regex::escape(word.trim_matches('"'))).ok())
+        .ok_or_else(|| FilterError::Pattern(word.into()))
 }
 
 fn figure(column: &Column, value: &str) -> Result<f64, FilterError> {

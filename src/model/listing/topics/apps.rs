@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::pending::PendingGroup;
-use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
 use crate::model::app::{App, AppState};
 use crate::model::event::Subject;
+use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
 use crate::model::listing::value::{Tone, Value};
 use crate::model::queue::QueuePath;
+use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Since;
 
@@ -22,6 +22,17 @@ pub enum AppScope {
     User(Text),
     /// With tasks in this row of the pending pane.
     Pending(PendingGroup),
+}
+
+impl AppScope {
+    pub fn includes(&self, app: &App) -> bool {
+        match self {
+            Self::All => true,
+            Self::Queue(path) => path.contains(&app.queue),
+            Self::User(name) => app.user == *name,
+            Self::Pending(group) => group.includes(app),
+        }
+    }
 }
 
 impl Tabular for App {
@@ -52,13 +63,7 @@ impl Tabular for App {
 }
 
 pub fn rows(snapshot: &Snapshot, scope: &AppScope) -> Vec<Arc<App>> {
-    let in_scope = |app: &&Arc<App>| match scope {
-        AppScope::All => true,
-        AppScope::Queue(path) => path.contains(&app.queue),
-        AppScope::User(name) => app.user == *name,
-        AppScope::Pending(group) => group.includes(app),
-    };
-    let mut apps: Vec<_> = snapshot.apps.iter().filter(in_scope).cloned().collect();
+    let mut apps: Vec<_> = snapshot.apps.iter().filter(|app| scope.includes(app)).cloned().collect();
     apps.sort_by_key(|app| {
         let memory_mb = app.used.as_ref().map(|used| used.memory_mb);
         (Reverse(app.state.is_live()), app.state == AppState::Running, Reverse(memory_mb), Reverse(app.finished))

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::model::event::{Event, Level, Subject};
 use crate::model::listing::column::Importance::{Essential, Major, Minor};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
-use crate::model::event::{Event, Level, Subject};
 use crate::model::listing::value::{Tone, Value};
+use crate::model::snapshot::Snapshot;
 
 impl Tabular for Event {
     #[rustfmt::skip]

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::model::listing::column::Importance::{Essential, Major, Minor};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
 use crate::model::listing::value::Value;
 use crate::model::series::{Series, Stats};
+use crate::model::snapshot::Snapshot;
 
 impl Tabular for Series {
     #[rustfmt::skip]

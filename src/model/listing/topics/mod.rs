@@ -1,6 +1,8 @@
 //! What can be listed. Each topic has a file with its columns and its own order.
 
+pub mod alerts;
 pub mod apps;
+pub mod deeds;
 pub mod events;
 pub mod load;
 pub mod nodes;
@@ -14,9 +16,11 @@ use std::sync::Arc;
 
 use self::apps::AppScope;
 use super::column::{Column, Row, Tabular};
+use crate::model::alert::Alert;
 use crate::model::app::App;
 use crate::model::event::{Event, Level};
 use crate::model::interest::{Interest, Interests};
+use crate::model::journal::Deed;
 use crate::model::node::{Node, NodeId};
 use crate::model::preemption::Preemption;
 use crate::model::series::Series;
@@ -38,6 +42,8 @@ pub enum Topic {
     Tasks(TaskScope),
     /// From this level up.
     Events(Level),
+    Alerts,
+    Actions,
 }
 
 /// A topic, whatever its scope.
@@ -59,6 +65,8 @@ pub enum TopicKind {
     Preemptions,
     Load,
     Events,
+    Alerts,
+    Actions,
 }
 
 impl TopicKind {
@@ -73,6 +81,8 @@ impl TopicKind {
             Self::Preemptions => Preemption::columns(),
             Self::Load => Series::columns(),
             Self::Events => Event::columns(),
+            Self::Alerts => Alert::columns(),
+            Self::Actions => Deed::columns(),
         }
     }
 
@@ -88,6 +98,8 @@ impl TopicKind {
             Self::Preemptions => Topic::Preemptions,
             Self::Load => Topic::Load,
             Self::Events => Topic::Events(Level::Info),
+            Self::Alerts => Topic::Alerts,
+            Self::Actions => Topic::Actions,
         }
     }
 }
@@ -104,6 +116,8 @@ impl Topic {
             Self::Users => TopicKind::Users,
             Self::Tasks(_) => TopicKind::Tasks,
             Self::Events(_) => TopicKind::Events,
+            Self::Alerts => TopicKind::Alerts,
+            Self::Actions => TopicKind::Actions,
         }
     }
 
@@ -118,20 +132,33 @@ impl Topic {
             Self::Tasks(scope) => Interest::Tasks(scope.clone()),
             Self::Events(Level::Debug) => Interest::DebugEvents,
             Self::Events(_) => Interest::Events,
+            Self::Alerts => Interest::Alerts,
+            Self::Actions => Interest::Deeds,
         }
     }
 
     /// That table, and those that fill in its figures.
     pub fn interests(&self) -> Interests {
         let extras: &[Interest] = match self {
-            Self::Pending => &[Interest::Cluster, Interest::Queues],
+            Self::Alerts => return Interest::overview(),
+            Self::Pending => &[Interest::Cluster, Interest::Queues, Interest::Nodes, Interest::Waits],
             Self::Apps(_) | Self::Preemptions => &[Interest::Queues],
             Self::Users => &[Interest::Totals],
             Self::Queues => &[Interest::Apps],
             Self::Events(_) => &[Interest::Nodes, Interest::Apps, Interest::Queues],
-            Self::Nodes(_) | Self::Load | Self::Tasks(_) => &[],
+            Self::Nodes(_) | Self::Load | Self::Tasks(_) | Self::Actions => &[],
         };
         extras.iter().cloned().chain([self.interest()]).collect()
+    }
+
+    /// Whether news for `interest` can change its rows.
+    pub fn depends_on(&self, interest: &Interest) -> bool {
+        match (self, interest) {
+            (Self::Pending, Interest::Cluster | Interest::Queues | Interest::Waits)
+            | (Self::Users, Interest::Totals)
+            | (Self::Events(_), Interest::Events) => true,
+            _ => self.interest() == *interest,
+        }
     }
 
     /// About how many rows listing it has to go through.
@@ -141,7 +168,8 @@ impl Topic {
             Self::Pending | Self::Apps(_) | Self::Users => snapshot.apps.len(),
             Self::Queues => snapshot.queues.len(),
             Self::Preemptions => snapshot.preemptions.len(),
-            Self::Load => 0,
+            Self::Load | Self::Alerts => 0,
+            Self::Actions => snapshot.deeds.len(),
             Self::Tasks(scope) => snapshot.tasks.get(scope).map_or(0, Table::len),
             Self::Events(_) => snapshot.events.len(),
         }
@@ -155,11 +183,15 @@ impl Topic {
             Self::Queues => (erased(queues::rows(snapshot)), snapshot.queues.gap.clone()),
             Self::Preemptions => (erased(preemptions::rows(snapshot)), snapshot.preemptions.gap.clone()),
             Self::Load => (erased(load::rows(snapshot)), None),
+            Self::Alerts => (erased(snapshot.alerts.iter().cloned().collect()), snapshot.alerts.gap.clone()),
+            Self::Actions => (erased(snapshot.deeds.iter().rev().cloned().collect()), snapshot.deeds.gap.clone()),
             Self::Apps(scope) => (erased(apps::rows(snapshot, scope)), snapshot.apps.gap.clone()),
             Self::Users => (erased(users::rows(snapshot)), snapshot.apps.gap.clone()),
-            Self::Tasks(scope) => {
-                snapshot.tasks.get(scope).map(|table| (erased(tasks::rows(table)), table.gap.clone())).unwrap_or_default()
-            }
+            Self::Tasks(scope) => snapshot
+                .tasks
+                .get(scope)
+                .map(|table| (erased(tasks::rows(table)), table.gap.clone()))
+                .unwrap_or_default(),
             Self::Events(least) => (erased(events::rows(snapshot, *least)), snapshot.events.gap.clone()),
         }
     }

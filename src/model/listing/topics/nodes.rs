@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
-use crate::model::event::Subject;
 use crate::model::listing::value::{Caption, State, Tone, Value};
 use crate::model::node::{Node, NodeId, NodeState, Slots};
 use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::units;
 
@@ -44,7 +44,8 @@ impl Tabular for Node {
 }
 
 pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
-    let mut nodes: Vec<_> = snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
+    let mut nodes: Vec<_> =
+        snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
     nodes.sort_by_key(|node| tone(&node.state));
     nodes
 }

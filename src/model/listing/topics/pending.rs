@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::model::listing::column::Importance::{Essential, Major, Minor};
-use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
 use crate::model::app::{App, AppId, AppPriority, Ask, AskPriority};
 use crate::model::cause::Cause;
 use crate::model::cluster::Ranking;
+use crate::model::listing::column::Importance::{Essential, Major, Minor};
+use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
 use crate::model::listing::value::Value;
 use crate::model::queue::{QueueKind, QueuePath};
+use crate::model::snapshot::Snapshot;
 use crate::model::time::Since;
 
 /// A priority of either kind. These sort most urgent first.
@@ -50,7 +50,10 @@ impl PendingGroup {
     /// The asks of `app` that count towards this group.
     pub fn asks<'a>(&self, app: &'a App) -> impl Iterator<Item = &'a Ask> {
         let ranking = if matches!(self.urgency, Urgency::Ask(_)) { Ranking::ByAsk } else { Ranking::ByApp };
-        app.asks.iter().flatten().filter(move |ask| self.covers(&app.queue) && Urgency::of(ranking, app, ask) == self.urgency)
+        app.asks
+            .iter()
+            .flatten()
+            .filter(move |ask| self.covers(&app.queue) && Urgency::of(ranking, app, ask) == self.urgency)
     }
 
     pub fn includes(&self, app: &App) -> bool {
@@ -105,7 +108,10 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
     let mut groups = BTreeMap::<PendingGroup, Tally>::new();
     for (app, ask) in asks() {
         let queue = (levels.len() == 1).then(|| app.queue.clone());
-        groups.entry(PendingGroup { urgency: Urgency::of(ranking, app, ask), queue }).or_default().add(app, ask);
+        groups
+            .entry(PendingGroup { urgency: Urgency::of(ranking, app, ask), queue })
+            .or_default()
+            .add(snapshot, app, ask);
     }
     // Where apps do not show their asks, their queue still counts them.
     for path in live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect::<BTreeSet<_>>() {
@@ -113,7 +119,8 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
         let counted = rows.filter_map(|queue| queue.pending_tasks).fold(0, i64::saturating_add);
         let seen = asks().filter(|(app, _)| app.queue == *path).map(|(_, ask)| ask.count).fold(0, i64::saturating_add);
         if counted > seen {
-            let tally = groups.entry(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }).or_default();
+            let tally =
+                groups.entry(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }).or_default();
             *tally = Tally { tasks: tally.tasks.saturating_add(counted - seen), ..Tally::default() };
         }
     }
@@ -122,14 +129,14 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
 }
 
 impl Tally {
-    fn add(&mut self, app: &App, ask: &Ask) {
+    fn add(&mut self, snapshot: &Snapshot, app: &App, ask: &Ask) {
         let so_far = if self.apps.is_empty() { Some(0) } else { self.memory_mb };
         let memory_mb = ask.size.as_ref().map(|size| size.memory_mb.saturating_mul(ask.count));
         self.memory_mb = so_far.zip(memory_mb).map(|(a, b)| a.saturating_add(b));
         self.tasks = self.tasks.saturating_add(ask.count);
         self.apps.insert(app.id.clone());
         self.oldest = self.oldest.into_iter().chain(ask.since).min_by_key(|since| since.time());
-        if let Some(why) = &ask.explanation {
+        if let Some(why) = ask.explanation.as_ref().or_else(|| Some(&snapshot.waits.get(&app.id)?.explanation)) {
             let tasks = self.causes.entry(why.cause).or_default();
             *tasks = tasks.saturating_add(ask.count);
         }

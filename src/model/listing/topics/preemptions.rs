@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
-use crate::model::event::Subject;
 use crate::model::listing::value::{Tone, Value};
 use crate::model::preemption::{Preemption, Stage};
+use crate::model::snapshot::Snapshot;
 
 impl Tabular for Preemption {
     #[rustfmt::skip]

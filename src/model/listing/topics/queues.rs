@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
-use crate::model::event::Subject;
 use crate::model::listing::value::{Quota, Tone, Value};
 use crate::model::queue::{Queue, QueueState};
 use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
 use crate::model::table::Keyed;
 use crate::model::units;
 
@@ -47,7 +47,9 @@ impl Tabular for QueueRow {
 
 pub fn rows(snapshot: &Snapshot) -> Vec<Arc<QueueRow>> {
     let mut queues: Vec<_> = snapshot.queues.iter().collect();
-    queues.sort_by(|a, b| a.partition.cmp(&b.partition).then_with(|| a.path.raw().split('.').cmp(b.path.raw().split('.'))));
+    queues.sort_by(|a, b| {
+        a.partition.cmp(&b.partition).then_with(|| a.path.raw().split('.').cmp(b.path.raw().split('.')))
+    });
     queues.chunk_by(|a, b| a.partition == b.partition).flat_map(tree).collect()
 }
 
@@ -71,7 +73,12 @@ fn tree(queues: &[&Arc<Queue>]) -> Vec<Arc<QueueRow>> {
 fn quota(row: &QueueRow) -> Value {
     let memory = |of: &Option<Resources>| of.as_ref().map(|resources| resources.memory_mb);
     memory(&row.queue.used).map_or(Value::Unknown, |used| {
-        Value::Quota(Quota { used, guaranteed: memory(&row.queue.guaranteed), max: memory(&row.queue.max), whole: row.whole_mb })
+        Value::Quota(Quota {
+            used,
+            guaranteed: memory(&row.queue.guaranteed),
+            max: memory(&row.queue.max),
+            whole: row.whole_mb,
+        })
     })
 }
 

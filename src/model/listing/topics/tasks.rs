@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::event::Subject;
 use crate::model::listing::value::{Tone, Value};
 use crate::model::table::Table;
 use crate::model::task::{Role, Task, TaskState};

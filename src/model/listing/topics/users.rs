@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::snapshot::Snapshot;
 use crate::model::app::{App, AppState};
 use crate::model::event::Subject;
+use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
 use crate::model::listing::value::Value;
 use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 
 pub struct User {

@@ -76,8 +76,14 @@ mod tests {
             ("http://rm:8088/ui2/#/cluster-overview", "http://rm:8088/ws/v1/cluster"),
             ("http://rm:8088/ws/v1/cluster/info", "http://rm:8088/ws/v1/cluster"),
             ("https://edge/yarn/", "https://edge/yarn/ws/v1/cluster"),
-            ("https://knox:8443/gateway/prod/resourcemanager", "https://knox:8443/gateway/prod/resourcemanager/v1/cluster"),
-            ("https://knox/gateway/cluster/resourcemanager/", "https://knox/gateway/cluster/resourcemanager/v1/cluster"),
+            (
+                "https://knox:8443/gateway/prod/resourcemanager",
+                "https://knox:8443/gateway/prod/resourcemanager/v1/cluster",
+            ),
+            (
+                "https://knox/gateway/cluster/resourcemanager/",
+                "https://knox/gateway/cluster/resourcemanager/v1/cluster",
+            ),
             ("https://knox/g/p/rm/v1/cluster", "https://knox/g/p/rm/v1/cluster"),
         ] {
             assert_eq!(Address::parse(pasted).unwrap().api.as_str(), api);

@@ -13,13 +13,17 @@ pub enum Fault {
     Unreachable { server: Text, cause: Text },
     #[error("TLS with {server} failed: {cause}; {advice}")]
     Tls { server: Text, cause: Text, advice: &'static str },
-    #[error("{server} timed out: it took the connection but gave no whole answer; it may be overloaded (see --timeout)")]
+    #[error(
+        "{server} timed out: it took the connection but gave no whole answer; it may be overloaded (see --timeout)"
+    )]
     Silent { server: Text },
     #[error("{server} broke off its reply ({cause}); check that it speaks this protocol, http or https")]
     Cut { server: Text, cause: Text },
     #[error("the reply from {server} is too large: it passed the limit of {limit_mib} MiB; is this a ResourceManager?")]
     Endless { server: Text, limit_mib: usize },
-    #[error("{server} sent {what}, not the JSON of YARN's API; check the address (a ResourceManager's web port, often 8088)")]
+    #[error(
+        "{server} sent {what}, not the JSON of YARN's API; check the address (a ResourceManager's web port, often 8088)"
+    )]
     NotYarn { server: Text, what: Text },
     #[error("{server} wants to know who is asking (401): {advice}")]
     Unauthenticated { server: Text, advice: Text },
@@ -42,7 +46,8 @@ pub enum Fault {
 impl Fault {
     pub(super) fn from_transport(server: &Text, error: &reqwest::Error) -> Self {
         let server = server.clone();
-        let causes: Vec<&(dyn Error + 'static)> = std::iter::successors(error.source(), |&cause| cause.source()).collect();
+        let causes: Vec<&(dyn Error + 'static)> =
+            std::iter::successors(error.source(), |&cause| cause.source()).collect();
         let cause = Text::from(causes.last().map_or_else(|| "no cause given".into(), ToString::to_string));
         let io_kind = causes.iter().find_map(|cause| cause_kind(*cause));
         match tls_advice(cause.raw()) {

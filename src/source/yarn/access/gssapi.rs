@@ -71,11 +71,27 @@ pub fn token(host: &str) -> Result<Vec<u8>, KerberosError> {
         let release_name = library.get::<ReleaseName>(b"gss_release_name").map_err(missing)?;
         let delete_context = library.get::<DeleteContext>(b"gss_delete_sec_context").map_err(missing)?;
 
-        let mut major = import_name(&mut minor, &Buffer(service.len(), service.as_ptr()), &oid(HOST_BASED_SERVICE), &mut name);
+        let mut major =
+            import_name(&mut minor, &Buffer(service.len(), service.as_ptr()), &oid(HOST_BASED_SERVICE), &mut name);
         if major & FAILURE == 0 {
-            major = init_context(&mut minor, none, &mut context, name, &oid(SPNEGO), 0, 0, none, none, none, &mut output, none, none);
+            major = init_context(
+                &mut minor,
+                none,
+                &mut context,
+                name,
+                &oid(SPNEGO),
+                0,
+                0,
+                none,
+                none,
+                none,
+                &mut output,
+                none,
+                none,
+            );
         }
-        let token = (major & FAILURE == 0 && !output.1.is_null()).then(|| std::slice::from_raw_parts(output.1, output.0).to_vec());
+        let token = (major & FAILURE == 0 && !output.1.is_null())
+            .then(|| std::slice::from_raw_parts(output.1, output.0).to_vec());
         release_buffer(&mut minor, &mut output);
         delete_context(&mut minor, &mut context, none);
         release_name(&mut minor, &mut name);

@@ -83,7 +83,8 @@ impl Managers {
         if self.active().term != tried.term {
             return Ok(self.active());
         }
-        let mut candidates: Vec<_> = self.configured.iter().map(|address| (address.clone(), Trust::Configured)).collect();
+        let mut candidates: Vec<_> =
+            self.configured.iter().map(|address| (address.clone(), Trust::Configured)).collect();
         candidates.retain(|(address, _)| *address != tried.address);
         let mut faults = vec![fault.clone()];
         if candidates.is_empty() || tried.trust == Trust::Referred {
@@ -118,7 +119,9 @@ impl Managers {
 /// The manager that a standby points to, unless that would give up TLS.
 fn referral(standby: &Address, fault: &Fault) -> Option<Address> {
     let Fault::Standby { active: Some(url), .. } = fault else { return None };
-    Address::parse(&url.origin().ascii_serialization()).ok().filter(|active| active.root.scheme() == standby.root.scheme())
+    Address::parse(&url.origin().ascii_serialization())
+        .ok()
+        .filter(|active| active.root.scheme() == standby.root.scheme())
 }
 
 fn brief(fault: &Fault) -> String {

@@ -130,7 +130,8 @@ impl Transport {
         let _turn = self.turn(&url).await;
         let mut response = self.send(&url, trust, request, None).await?;
         if offers(&response, "negotiate") && trust != Trust::Referred {
-            let token = negotiate(&url).await.map_err(|advice| Fault::Unauthenticated { server: server.clone(), advice })?;
+            let token =
+                negotiate(&url).await.map_err(|advice| Fault::Unauthenticated { server: server.clone(), advice })?;
             response = self.send(&url, trust, request, Some(token)).await?;
             if let Some(cookie) = auth_cookie(&response) {
                 self.cookies.lock().await.insert(url.origin(), cookie);
@@ -223,7 +224,8 @@ async fn negotiate(url: &Url) -> Result<String, Text> {
 }
 
 fn auth_cookie(response: &Response) -> Option<String> {
-    let mut cookies = response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok()?.split(';').next());
+    let mut cookies =
+        response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok()?.split(';').next());
     cookies.rfind(|cookie| cookie.starts_with("hadoop.auth=")).map(str::to_owned)
 }
 
@@ -272,7 +274,9 @@ fn judge(status: StatusCode, location: Option<Url>, reply: Reply) -> Result<Repl
 }
 
 fn without_class_names(mut message: &str) -> &str {
-    while let Some((_, rest)) = message.split_once(": ").filter(|(class, _)| class.ends_with("Exception") && !class.contains(' ')) {
+    while let Some((_, rest)) =
+        message.split_once(": ").filter(|(class, _)| class.ends_with("Exception") && !class.contains(' '))
+    {
         message = rest;
     }
     message.trim()

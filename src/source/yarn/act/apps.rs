@@ -13,7 +13,7 @@ use crate::model::plan::{Plan, Target};
 use crate::model::queue::{Queue, QueueKind, QueuePath, QueueState};
 use crate::model::text::Text;
 use crate::model::units;
-use crate::source::targets::find_queue;
+use crate::source::lookup::find_queue;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::wire::scheduler::Policy;
@@ -25,7 +25,9 @@ async fn find(yarn: &Yarn, id: &AppId) -> Result<Result<App, Text>, Fault> {
     match yarn.api.app(id).await {
         Ok(app) if app.state.is_live() => Ok(Ok(app)),
         Ok(app) => Ok(Err(format!("it has already ended ({})", app.state.word()).into())),
-        Err(Fault::Gone(_) | Fault::Failed { status: 400, .. }) => Ok(Err("no such app; `schedtop get apps` lists them".into())),
+        Err(Fault::Gone(_) | Fault::Failed { status: 400, .. }) => {
+            Ok(Err("no such app; `schedtop get apps` lists them".into()))
+        }
         Err(fault) => Err(fault),
     }
 }
@@ -54,7 +56,8 @@ pub async fn plan_kill(yarn: &Yarn, ids: &[AppId]) -> Result<Plan, Refusal> {
         }
     }
     plan.action = Action::KillApps(plan.targets.iter().map(|target| AppId(target.id.clone())).collect());
-    plan.effects.push("The app ends for good, with every task that it has by then. YARN does not start it again.".into());
+    plan.effects
+        .push("The app ends for good, with every task that it has by then. YARN does not start it again.".into());
     Ok(plan)
 }
 
@@ -120,7 +123,11 @@ pub async fn move_to(yarn: &Yarn, id: &AppId, path: &QueuePath) -> Done {
     let sent = yarn.api.write(Method::PUT, &["apps", id.raw(), "queue"], Some(json!({"queue": path.raw()}))).await;
     read_back(sent, || async {
         let app = yarn.api.app(id).await?;
-        Ok(if is_in(&app, path) { Seen::Done(format!("moved to {path}")) } else { Seen::NotYet(format!("it is still in {}", app.queue)) })
+        Ok(if is_in(&app, path) {
+            Seen::Done(format!("moved to {path}"))
+        } else {
+            Seen::NotYet(format!("it is still in {}", app.queue))
+        })
     })
     .await
 }
@@ -131,7 +138,9 @@ pub async fn plan_priority(yarn: &Yarn, id: &AppId, priority: AppPriority) -> Re
     let policy = scheduler?.policy;
     if policy != Policy::Capacity {
         let name: &str = policy.into();
-        return Err(Refusal::impossible(format!("the {name} scheduler cannot change an app's priority; only capacity can")));
+        return Err(Refusal::impossible(format!(
+            "the {name} scheduler cannot change an app's priority; only capacity can"
+        )));
     }
     let Some(AppPriority(current)) = app.priority else {
         return Err(Refusal::impossible("this cluster has no app priorities, which came in Hadoop 2.8"));
@@ -142,7 +151,9 @@ pub async fn plan_priority(yarn: &Yarn, id: &AppId, priority: AppPriority) -> Re
     }
     let mut plan = Plan::new(Action::Reprioritise { app: id.clone(), priority });
     plan.targets.push(target(&app));
-    plan.effects.push(format!("Its priority goes from {current} to {}. Larger goes first, within its queue.", priority.0).into());
+    plan.effects.push(
+        format!("Its priority goes from {current} to {}. Larger goes first, within its queue.", priority.0).into(),
+    );
     if settings.switch("yarn.resourcemanager.scheduler.monitor.enable") != Some(false) {
         let risk = "If preemption within a queue is switched on, the less urgent apps of its queue may lose tasks.";
         plan.risks.push(risk.into());
@@ -151,7 +162,8 @@ pub async fn plan_priority(yarn: &Yarn, id: &AppId, priority: AppPriority) -> Re
 }
 
 pub async fn reprioritise(yarn: &Yarn, id: &AppId, priority: AppPriority) -> Done {
-    let sent = yarn.api.write(Method::PUT, &["apps", id.raw(), "priority"], Some(json!({"priority": priority.0}))).await;
+    let sent =
+        yarn.api.write(Method::PUT, &["apps", id.raw(), "priority"], Some(json!({"priority": priority.0}))).await;
     read_back(sent, || async {
         Ok(match yarn.api.app(id).await?.priority {
             Some(now) if now == priority => Seen::Done(format!("priority {}", now.0)),

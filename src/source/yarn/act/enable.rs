@@ -13,7 +13,7 @@ use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
 use crate::source::yarn::wire::cluster::SettingsReply;
 use crate::source::yarn::wire::nodes::{DRAINING_MB, is_shrunk};
-use crate::source::{targets, wall_clock};
+use crate::source::{lookup, wall_clock};
 
 pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> Result<Plan, Refusal> {
     if given.is_some_and(|size| size.memory_mb <= DRAINING_MB || size.vcores < 1) {
@@ -21,7 +21,7 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
     }
     let roster = Roster::read(yarn).await?;
     let started = roster.info.started();
-    let (found, missing) = targets::find_nodes(names, &roster.nodes);
+    let (found, missing) = lookup::find_nodes(names, &roster.nodes);
     if !found.is_empty() {
         roster.require_resizing(|| found.iter().map(|node| shell_step(node, "MEMORY_MB", "VCORES")).collect())?;
     }
@@ -35,7 +35,9 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
     }
     for node in found {
         let note = match obstacle(node).or_else(|| (!is_shrunk(node)).then(|| "it is not disabled".into())) {
-            Some(why) if is_noted(&node.id.0) && !is_shrunk(node) => Ok(format!("{why}; only our note of it is dropped")),
+            Some(why) if is_noted(&node.id.0) && !is_shrunk(node) => {
+                Ok(format!("{why}; only our note of it is dropped"))
+            }
             Some(why) => Err(why.into()),
             None => size_for(yarn, node, given, started).await.map(|(size, origin)| {
                 plan.risks.extend(too_small(node, &size));
@@ -56,18 +58,26 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
 fn too_small(node: &Node, size: &Resources) -> Option<Text> {
     let used = node.used.as_ref().filter(|used| used.memory_mb > size.memory_mb)?;
     let (id, used) = (&node.id, units::memory(used.memory_mb));
-    Some(format!("{id} holds {used}, more than this size: masters that obey YARN's notice give the excess back.").into())
+    Some(
+        format!("{id} holds {used}, more than this size: masters that obey YARN's notice give the excess back.").into(),
+    )
 }
 
 /// The size to restore, and where it comes from.
-async fn size_for(yarn: &Yarn, node: &Node, given: Option<&Resources>, started: Option<Time>) -> Result<(Resources, String), Text> {
+async fn size_for(
+    yarn: &Yarn,
+    node: &Node,
+    given: Option<&Resources>,
+    started: Option<Time>,
+) -> Result<(Resources, String), Text> {
     if let Some(size) = given {
         return Ok((size.clone(), "as given".into()));
     }
     if let Some((size, entry)) = yarn.ledger.entry(&node.id, started).and_then(|entry| Some((entry.size()?, entry))) {
         return Ok((size, format!("as saved {} ago", units::age(wall_clock().since(entry.since())))));
     }
-    let advice = |why: &str| format!("its size was not saved on this machine, and {why}; give --memory and --vcores").into();
+    let advice =
+        |why: &str| format!("its size was not saved on this machine, and {why}; give --memory and --vcores").into();
     match configured_size(yarn, &node.id).await {
         Ok(Some(size)) => Ok((size, "from its NodeManager's settings".into())),
         Ok(None) => Err(advice("its NodeManager works its size out by itself")),
@@ -79,7 +89,8 @@ async fn size_for(yarn: &Yarn, node: &Node, given: Option<&Resources>, started: 
 async fn configured_size(yarn: &Yarn, id: &NodeId) -> Result<Option<Resources>, Fault> {
     let info = yarn.api.node_info(id).await?;
     let settings = yarn.api.ask_node(&info, &Request::get(&["conf"])).await?.read::<SettingsReply>()?;
-    let amount = |what: &str| settings.number(&format!("yarn.nodemanager.resource.{what}")).filter(|amount| *amount > 0);
+    let amount =
+        |what: &str| settings.number(&format!("yarn.nodemanager.resource.{what}")).filter(|amount| *amount > 0);
     Ok(amount("memory-mb").zip(amount("cpu-vcores")).map(|(memory_mb, vcores)| Resources::new(memory_mb, vcores)))
 }
 

@@ -15,11 +15,11 @@ use crate::model::units;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::ledger::Phase;
 use crate::source::yarn::wire::nodes::{DISABLED_MB, DRAINING_MB};
-use crate::source::{capacity, targets, wall_clock};
+use crate::source::{capacity, lookup, wall_clock};
 
 pub async fn plan(yarn: &Yarn, names: &[NodeId], change: &NodeChange, reason: Option<&Text>) -> Result<Plan, Refusal> {
     let roster = Roster::read(yarn).await?;
-    let (found, mut skipped) = targets::find_nodes(names, &roster.nodes);
+    let (found, mut skipped) = lookup::find_nodes(names, &roster.nodes);
     let deadline = if let NodeChange::Drain { deadline } = change { Some(*deadline) } else { None };
     if deadline.is_some_and(|deadline| deadline.as_millis() > FAR_MS as u128) {
         return Err(Refusal::impossible("YARN takes a deadline of 24 days at most"));
@@ -31,7 +31,8 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], change: &NodeChange, reason: Op
     let nodes: Vec<&Node> = found.into_iter().filter(|node| obstacle(node).is_none()).collect();
 
     let ids = nodes.iter().map(|node| node.id.clone()).collect();
-    let mut plan = Plan { skipped, ..Plan::new(Action::Node { nodes: ids, change: change.clone(), reason: reason.cloned() }) };
+    let mut plan =
+        Plan { skipped, ..Plan::new(Action::Node { nodes: ids, change: change.clone(), reason: reason.cloned() }) };
     let mut residents = Vec::new();
     for node in &nodes {
         plan.targets.push(Target::new(&node.id.0, describe(node)));
@@ -57,7 +58,8 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], change: &NodeChange, reason: Op
 }
 
 fn describe(node: &Node) -> String {
-    let size = node.capacity().filter(|size| size.memory_mb > DRAINING_MB).map_or("size unknown".into(), ToString::to_string);
+    let size =
+        node.capacity().filter(|size| size.memory_mb > DRAINING_MB).map_or("size unknown".into(), ToString::to_string);
     let tasks = node.tasks.map_or("tasks unknown".into(), |tasks| units::counted(tasks, "task"));
     format!("{}, {size}, {tasks}", node.state.word())
 }
@@ -73,7 +75,10 @@ fn effects(deadline: Option<Duration>) -> Vec<Text> {
             humantime::format_duration(deadline)
         ),
     };
-    vec![first.into(), "The size is saved first. Enabling restores it, and so does a restart of the NodeManager.".into()]
+    vec![
+        first.into(),
+        "The size is saved first. Enabling restores it, and so does a restart of the NodeManager.".into(),
+    ]
 }
 
 fn shell_steps(nodes: &[&Node], deadline: Option<Duration>) -> Vec<String> {
@@ -82,8 +87,13 @@ fn shell_steps(nodes: &[&Node], deadline: Option<Duration>) -> Vec<String> {
         return nodes.iter().flat_map(|node| [note(node), shell_step(node, "0", "0")]).collect();
     };
     let hosts = nodes.iter().map(|node| format!("echo {} >> \"$EXCLUDE_FILE\"", shell_word(&node.host)));
-    let first = "# on every ResourceManager; EXCLUDE_FILE is named by yarn.resourcemanager.nodes.exclude-path".to_owned();
-    [first].into_iter().chain(hosts).chain([format!("yarn rmadmin -refreshNodes -g {} -server", deadline.as_secs())]).collect()
+    let first =
+        "# on every ResourceManager; EXCLUDE_FILE is named by yarn.resourcemanager.nodes.exclude-path".to_owned();
+    [first]
+        .into_iter()
+        .chain(hosts)
+        .chain([format!("yarn rmadmin -refreshNodes -g {} -server", deadline.as_secs())])
+        .collect()
 }
 
 pub async fn disable_all(yarn: &Yarn, nodes: &[NodeId], reason: Option<&Text>) -> Vec<TargetResult> {
@@ -131,7 +141,8 @@ pub async fn drain(yarn: &Yarn, agreed: &Plan, nodes: &[NodeId], deadline: Durat
             Ok(_) => arm(yarn, &id, deadline).await,
             Err(refusal) => Err(format!("its tasks cannot be listed afresh ({refusal})").into()),
         };
-        results.push(TargetResult { target: id.0, result: result.map_err(|why| format!("disabled, but {why}").into()) });
+        results
+            .push(TargetResult { target: id.0, result: result.map_err(|why| format!("disabled, but {why}").into()) });
     }
     Outcome::Settled(results)
 }

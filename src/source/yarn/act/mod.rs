@@ -23,7 +23,9 @@ const READ_BACK_EVERY: Duration = Duration::from_millis(200);
 
 pub(super) async fn plan(yarn: &Yarn, action: &Action) -> Result<Plan, Refusal> {
     match action {
-        Action::Node { nodes, change: NodeChange::Enable { size }, .. } => enable::plan(yarn, nodes, size.as_ref()).await,
+        Action::Node { nodes, change: NodeChange::Enable { size }, .. } => {
+            enable::plan(yarn, nodes, size.as_ref()).await
+        }
         Action::Node { nodes, change, reason } => fence::plan(yarn, nodes, change, reason.as_ref()).await,
         Action::Task { tasks, ending } => tasks::plan(yarn, tasks, *ending).await,
         Action::KillApps(ids) => apps::plan_kill(yarn, ids).await,
@@ -38,7 +40,9 @@ pub(super) async fn carry_out(yarn: &Yarn, plan: Plan) -> Outcome {
         Action::Node { nodes, change: NodeChange::Enable { size }, .. } => {
             enable::carry_out(yarn, nodes, size.as_ref()).await
         }
-        Action::Node { nodes, change: NodeChange::Disable, reason } => fence::disable_all(yarn, nodes, reason.as_ref()).await,
+        Action::Node { nodes, change: NodeChange::Disable, reason } => {
+            fence::disable_all(yarn, nodes, reason.as_ref()).await
+        }
         Action::Node { nodes, change: NodeChange::Drain { deadline }, reason } => {
             return fence::drain(yarn, &plan, nodes, *deadline, reason.as_ref()).await;
         }

@@ -10,7 +10,7 @@ use crate::model::plan::{Plan, Target};
 use crate::model::queue::{Limit, Queue, QueuePath, QueueState};
 use crate::model::text::Text;
 use crate::model::units;
-use crate::source::targets::find_queue;
+use crate::source::lookup::find_queue;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
 use crate::source::yarn::wire::capacity::PREFIX;
@@ -29,10 +29,12 @@ fn edits<'a>(queue: &'a QueuePath, change: &'a QueueChange) -> Vec<Edit<'a>> {
     match change {
         QueueChange::Stop => vec![edit(queue, "state", &"STOPPED".into())],
         QueueChange::Start => vec![edit(queue, "state", &"RUNNING".into())],
-        QueueChange::Resize { capacity, maximum, siblings } => (capacity.iter().map(|value| edit(queue, "capacity", value)))
-            .chain(maximum.iter().map(|value| edit(queue, "maximum-capacity", value)))
-            .chain(siblings.iter().map(|(sibling, value)| edit(sibling, "capacity", value)))
-            .collect(),
+        QueueChange::Resize { capacity, maximum, siblings } => {
+            (capacity.iter().map(|value| edit(queue, "capacity", value)))
+                .chain(maximum.iter().map(|value| edit(queue, "maximum-capacity", value)))
+                .chain(siblings.iter().map(|(sibling, value)| edit(sibling, "capacity", value)))
+                .collect()
+        }
     }
 }
 
@@ -79,7 +81,8 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
         plan.effects.push(format!("Sets {}{from} to {}.", edit.setting(), edit.value).into());
         let path = edit.queue;
         let shrinks = edit.shown(queues).zip(edit.value.raw().parse::<f64>().ok()).is_none_or(|(old, new)| new < old);
-        let in_use = |leaf: &Queue| path.contains(&leaf.path) && leaf.used.as_ref().is_none_or(|used| used.memory_mb > 0);
+        let in_use =
+            |leaf: &Queue| path.contains(&leaf.path) && leaf.used.as_ref().is_none_or(|used| used.memory_mb > 0);
         if edit.key != "state" && shrinks && queues.iter().any(|leaf| in_use(leaf) && surroundings.may_preempt(leaf)) {
             plan.risks.push(format!("What {path} holds above its new {} may be preempted.", edit.key).into());
         }
@@ -88,7 +91,8 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
         plan.risks.push("Its apps run on, but every app submitted to it from now on fails.".into());
     }
     if surroundings.settings.text("yarn.scheduler.configuration.store.class") == Some("memory") {
-        plan.effects.push("The cluster keeps this in memory only, and forgets it when the ResourceManager restarts.".into());
+        plan.effects
+            .push("The cluster keeps this in memory only, and forgets it when the ResourceManager restarts.".into());
     }
     Ok(plan)
 }
@@ -108,7 +112,8 @@ fn check_values(edits: &[Edit], queues: &[Queue]) -> Result<(), Refusal> {
     }
     let Some(resized) = edits.iter().find(|edit| edit.key == "capacity") else { return Ok(()) };
     let parent = |path: &QueuePath| path.raw().rsplit_once('.').map(|(parent, _)| parent.to_owned());
-    let siblings = queues.iter().filter(|queue| queue.partition.is_default() && parent(&queue.path) == parent(resized.queue));
+    let siblings =
+        queues.iter().filter(|queue| queue.partition.is_default() && parent(&queue.path) == parent(resized.queue));
     let share = |queue: &Queue| match edits.iter().find(|edit| edit.key == "capacity" && *edit.queue == queue.path) {
         Some(edit) => percent(edit),
         None => queue.settings.get(&Limit::Guarantee)?.value,
@@ -129,8 +134,11 @@ async fn stored(yarn: &Yarn) -> Result<Settings, Fault> {
 }
 
 fn edit_capacity_file(edits: &[Edit]) -> Refusal {
-    let property = |edit: &Edit| format!("<property><name>{}</name><value>{}</value></property>", edit.setting(), edit.value);
-    let steps = ["# in capacity-scheduler.xml, on every ResourceManager:".to_owned()].into_iter().chain(edits.iter().map(property));
+    let property =
+        |edit: &Edit| format!("<property><name>{}</name><value>{}</value></property>", edit.setting(), edit.value);
+    let steps = ["# in capacity-scheduler.xml, on every ResourceManager:".to_owned()]
+        .into_iter()
+        .chain(edits.iter().map(property));
     Refusal::ByHand {
         why: "this cluster keeps its queues in a file, so nothing was changed; an admin can make this edit".into(),
         steps: steps.chain(["# then:".into(), "yarn rmadmin -refreshQueues".into()]).map(Text::from).collect(),
@@ -141,17 +149,24 @@ fn edit_allocation_file(edits: &[Edit]) -> Refusal {
     let element = |edit: &Edit| {
         let (queue, value) = (edit.queue, edit.value.to_string());
         match (edit.key, value.as_str()) {
-            ("state", "STOPPED") => format!("{queue}: <maxRunningApps>0</maxRunningApps> (Fair has no stop: new apps will wait)"),
+            ("state", "STOPPED") => {
+                format!("{queue}: <maxRunningApps>0</maxRunningApps> (Fair has no stop: new apps will wait)")
+            }
             ("state", _) => format!("{queue}: remove <maxRunningApps>0</maxRunningApps>"),
             ("capacity", _) => format!("{queue}: <weight>{}</weight>", value.trim_end_matches('w')),
             (_, value) if value.parse::<f64>().is_ok() => format!("{queue}: <maxResources>{value}%</maxResources>"),
             (_, value) => format!("{queue}: <maxResources>{value}</maxResources>"),
         }
     };
-    let steps = ["# in fair-scheduler.xml, on every ResourceManager:".to_owned()].into_iter().chain(edits.iter().map(element));
+    let steps =
+        ["# in fair-scheduler.xml, on every ResourceManager:".to_owned()].into_iter().chain(edits.iter().map(element));
     Refusal::ByHand {
-        why: "the Fair Scheduler keeps its queues in a file, so nothing was changed; an admin can make this edit".into(),
-        steps: steps.chain(["# then wait 10 s, or:".into(), "yarn rmadmin -refreshQueues".into()]).map(Text::from).collect(),
+        why: "the Fair Scheduler keeps its queues in a file, so nothing was changed; an admin can make this edit"
+            .into(),
+        steps: steps
+            .chain(["# then wait 10 s, or:".into(), "yarn rmadmin -refreshQueues".into()])
+            .map(Text::from)
+            .collect(),
     }
 }
 

@@ -8,7 +8,7 @@ use crate::model::action::Refusal;
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
-use crate::source::targets::has_left;
+use crate::source::lookup::has_left;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::ledger;
 use crate::source::yarn::wire::cluster::Info;
@@ -39,7 +39,9 @@ impl Roster {
             return Ok(());
         }
         let version = Text::from(self.info.version.as_deref().unwrap_or("?"));
-        let why = format!("Hadoop {version} cannot resize a node over REST, which came in 3.3; an admin can do it in a shell");
+        let why = format!(
+            "Hadoop {version} cannot resize a node over REST, which came in 3.3; an admin can do it in a shell"
+        );
         Err(Refusal::ByHand { why: why.into(), steps: steps().into_iter().map(Text::from).collect() })
     }
 }
@@ -51,7 +53,9 @@ pub fn shell_step(node: &Node, memory_mb: &str, vcores: &str) -> String {
 /// Why `node` must not be resized.
 pub fn obstacle(node: &Node) -> Option<String> {
     match node.state {
-        NodeState::Decommissioning => Some("it is decommissioning, and resizing it would kill its tasks at once".into()),
+        NodeState::Decommissioning => {
+            Some("it is decommissioning, and resizing it would kill its tasks at once".into())
+        }
         _ if has_left(node) => Some(format!("it is {}; start its NodeManager on the host first", node.state.word())),
         _ if node.size.is_none() => Some("its size cannot be read, so it could not be restored".into()),
         _ => None,

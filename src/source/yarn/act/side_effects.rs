@@ -33,7 +33,8 @@ impl Surroundings {
     /// Whether `queue` can lose tasks to preemption. What is not known counts as yes.
     pub fn may_preempt(&self, queue: &Queue) -> bool {
         let is_fair = self.scheduler.as_ref().is_ok_and(|scheduler| scheduler.policy == Policy::Fair);
-        let switch = if is_fair { "yarn.scheduler.fair.preemption" } else { "yarn.resourcemanager.scheduler.monitor.enable" };
+        let switch =
+            if is_fair { "yarn.scheduler.fair.preemption" } else { "yarn.resourcemanager.scheduler.monitor.enable" };
         queue.kind == QueueKind::Leaf && queue.preemptable != Some(false) && self.settings.switch(switch) != Some(false)
     }
 
@@ -72,16 +73,25 @@ impl Surroundings {
     /// Limits shrink with the partition, while the tasks on a shrunk node still count as used.
     fn squeezed_queues(&self, loss: &CapacityLoss) -> Vec<String> {
         let queues = match &self.scheduler {
-            Ok(scheduler) => scheduler.queues.iter().filter(|queue| queue.partition == loss.partition).collect::<Vec<_>>(),
-            Err(fault) => return vec![format!("A queue pushed over its maximum may be preempted; queues cannot be read: {fault}")],
+            Ok(scheduler) => {
+                scheduler.queues.iter().filter(|queue| queue.partition == loss.partition).collect::<Vec<_>>()
+            }
+            Err(fault) => {
+                return vec![format!(
+                    "A queue pushed over its maximum may be preempted; queues cannot be read: {fault}"
+                )];
+            }
         };
         let remaining = 1.0 - units::ratio(loss.taken_mb, loss.total_mb - loss.already_mb).unwrap_or(1.0);
         let memory = |of: &Option<Resources>| of.as_ref().map(|resources| resources.memory_mb);
         let squeeze = |queue: &Queue| {
             let used = memory(&queue.used)?;
-            let exceeded = |limit| memory(limit).map(|mb| (mb as f64 * remaining) as i64).filter(|shrunk| used > *shrunk);
+            let exceeded =
+                |limit| memory(limit).map(|mb| (mb as f64 * remaining) as i64).filter(|shrunk| used > *shrunk);
             let others_wait = queues.iter().any(|other| {
-                other.kind == QueueKind::Leaf && other.path != queue.path && other.pending_tasks.is_some_and(|tasks| tasks > 0)
+                other.kind == QueueKind::Leaf
+                    && other.path != queue.path
+                    && other.pending_tasks.is_some_and(|tasks| tasks > 0)
             });
             let (limit, shrunk, outcome) = match exceeded(&queue.max) {
                 Some(shrunk) => ("maximum", shrunk, "the excess is preempted"),
@@ -93,21 +103,27 @@ impl Surroundings {
             let (path, used, shrunk) = (&queue.path, units::memory(used), units::memory(shrunk));
             Some(format!("{path} holds {used}, over a {limit} that falls to about {shrunk}: {outcome}, on any node."))
         };
-        let can_lose = |queue: &Queue| queues.iter().any(|leaf| queue.path.contains(&leaf.path) && self.may_preempt(leaf));
+        let can_lose =
+            |queue: &Queue| queues.iter().any(|leaf| queue.path.contains(&leaf.path) && self.may_preempt(leaf));
         queues.iter().filter(|queue| can_lose(queue)).filter_map(|queue| squeeze(queue)).collect()
     }
 
     /// The largest task that YARN accepts follows its largest node, at once.
     fn smaller_largest_task(&self, nodes: &[Node], taken: &[&Node]) -> Option<String> {
         let largest = |counts: &dyn Fn(&Node) -> bool| {
-            let sizes = nodes.iter().filter(|node| node.state.is_in_service() && counts(node)).filter_map(|node| node.size.as_ref());
+            let sizes = nodes
+                .iter()
+                .filter(|node| node.state.is_in_service() && counts(node))
+                .filter_map(|node| node.size.as_ref());
             sizes.map(|size| size.memory_mb).max().unwrap_or(0)
         };
         let before = largest(&|_| true).min(self.largest_task().map_or(i64::MAX, |limit| limit.memory_mb));
         let after = largest(&|node| taken.iter().all(|other| other.id != node.id));
         (after < before).then(|| {
             let (before, after) = (units::memory(before), units::memory(after));
-            format!("The largest task accepted falls from {before} to {after}. A running app that asks for more can fail.")
+            format!(
+                "The largest task accepted falls from {before} to {after}. A running app that asks for more can fail."
+            )
         })
     }
 }
@@ -118,5 +134,7 @@ fn notices(residents: &[Task]) -> String {
         0 => String::new(),
         tasks => format!(": up to {} of {}", units::counted(tasks, "task"), Vec::from_iter(apps).join(", ")),
     };
-    format!("Masters get a preemption notice now, and those that obey it give their tasks there back at once{affected}.")
+    format!(
+        "Masters get a preemption notice now, and those that obey it give their tasks there back at once{affected}."
+    )
 }

@@ -25,7 +25,8 @@ pub async fn plan(yarn: &Yarn, ids: &[TaskId], ending: Ending) -> Result<Plan, R
     let info = yarn.api.info().await?;
     if info.is_before(3, 3) {
         let version = Text::from(info.version.as_deref().unwrap_or("?"));
-        let why = format!("Hadoop {version} cannot signal a task over REST, which came in 3.3; from 2.8 on a shell can");
+        let why =
+            format!("Hadoop {version} cannot signal a task over REST, which came in 3.3; from 2.8 on a shell can");
         let step = |id: &TaskId| format!("yarn container -signal {} {}", shell_word(&id.0), command(ending)).into();
         return Err(Refusal::ByHand { why: why.into(), steps: ids.iter().map(step).collect() });
     }
@@ -41,7 +42,9 @@ pub async fn plan(yarn: &Yarn, ids: &[TaskId], ending: Ending) -> Result<Plan, R
     for id in ids.iter().collect::<BTreeSet<_>>() {
         match app_of(id).and_then(|app| listed.get(&app)).map(|tasks| tasks.iter().find(|task| task.id == *id)) {
             Some(Some(task)) => found.push(task.clone()),
-            Some(None) => skipped.push(Target::new(&id.0, "it is not running; `schedtop get tasks` lists those that are")),
+            Some(None) => {
+                skipped.push(Target::new(&id.0, "it is not running; `schedtop get tasks` lists those that are"))
+            }
             None => skipped.push(Target::new(&id.0, "this is not a container id; `schedtop get tasks` lists them")),
         }
     }

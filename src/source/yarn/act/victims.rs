@@ -28,7 +28,9 @@ pub async fn add(yarn: &Yarn, plan: &mut Plan, tasks: Vec<Task>) {
                 others.retain(|task| plan.victims.iter().all(|victim| victim.id != task.id));
                 plan.victims.extend(others);
             }
-            Err(fault) => plan.gaps.push(format!("{app} loses its master, and its other tasks cannot be listed: {fault}").into()),
+            Err(fault) => {
+                plan.gaps.push(format!("{app} loses its master, and its other tasks cannot be listed: {fault}").into())
+            }
         }
     }
 }

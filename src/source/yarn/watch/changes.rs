@@ -20,7 +20,11 @@ pub struct Notice {
 }
 
 /// What `describe` makes of each row that changed. The first reading is no change.
-pub fn between<R: Keyed>(before: &Table<R>, change: &Change<R>, describe: fn(Option<&R>, &R) -> Option<Notice>) -> Vec<Notice> {
+pub fn between<R: Keyed>(
+    before: &Table<R>,
+    change: &Change<R>,
+    describe: fn(Option<&R>, &R) -> Option<Notice>,
+) -> Vec<Notice> {
     let rows = change.upserted.iter().filter(|_| before.status.read_at().is_some());
     rows.filter_map(|row| describe(before.get(&row.key()).map(AsRef::as_ref), row)).collect()
 }
@@ -60,7 +64,10 @@ pub fn app(before: Option<&App>, app: &App) -> Option<Notice> {
         level: if app.state == AppState::Failed { Level::Warning } else { Level::Info },
         kind: format!("app-{kind}"),
         subject: Subject::App(app.id.clone()),
-        message: with_note(format!("{} of {} {what}", app.name, app.user), app.diagnostics.as_ref().filter(|_| went_wrong)),
+        message: with_note(
+            format!("{} of {} {what}", app.name, app.user),
+            app.diagnostics.as_ref().filter(|_| went_wrong),
+        ),
     })
 }
 

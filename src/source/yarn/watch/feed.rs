@@ -81,8 +81,9 @@ impl Feed {
             Interest::Totals | Interest::Load => vec![Self::Metrics],
             Interest::Nodes | Interest::Fences => vec![Self::Nodes],
             Interest::Queues => vec![Self::Scheduler],
-            Interest::Apps => vec![Self::Apps],
-            Interest::Preemptions => vec![Self::Apps, Self::Counters],
+            Interest::Apps | Interest::Preemptions => vec![Self::Apps],
+            Interest::PreemptionTotals => vec![Self::Counters],
+            Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
             Interest::Evidence(app) => vec![Self::Evidence(app.clone())],
@@ -117,7 +118,8 @@ impl Feed {
                 // A standby would answer with its own idle figures.
                 api.info().await?;
                 let totals = api.beans(jmx::ROOT_QUEUE).await?.preempted();
-                let (tasks, memory_mb) = totals.ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
+                let (tasks, memory_mb) =
+                    totals.ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
                 Observation::Counters(tasks, memory_mb)
             }
             Self::Tasks(scope) => Observation::Tasks(scope.clone(), api.tasks(scope).await?),
@@ -145,7 +147,10 @@ async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
         verbs: Verb::iter().collect(),
         ..Cluster::default()
     };
-    Ok(memory.identity.insert(Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") }).clone())
+    Ok(memory
+        .identity
+        .insert(Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") })
+        .clone())
 }
 
 async fn heartbeats(yarn: &Yarn) -> Option<Heartbeats> {
@@ -173,7 +178,9 @@ async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Vec<App>, Fault> {
     if one_has_gone || memory.ended_read_at.is_none_or(|at| now.since(at) >= ENDED_APPS_INTERVAL) {
         let since = memory.ended_read_at.map_or(now - ENDED_APPS_KEPT, |at| at - OVERLAP);
         let ended = yarn.api.ended_apps(since).await?;
-        memory.ended.extend(ended.into_iter().map(|app| (app.id.clone(), App { finished: app.finished.or(Some(now)), ..app })));
+        memory
+            .ended
+            .extend(ended.into_iter().map(|app| (app.id.clone(), App { finished: app.finished.or(Some(now)), ..app })));
         memory.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_KEPT));
         memory.ended_read_at = Some(now);
     }

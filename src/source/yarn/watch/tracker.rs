@@ -46,7 +46,6 @@ pub struct Tracker {
     ended_tasks: BTreeMap<TaskScope, VecDeque<(Time, Task)>>,
     term: Option<u64>,
     quiet_until: Time,
-    watched_since: Option<Time>,
     serial: u64,
 }
 
@@ -125,8 +124,7 @@ impl Tracker {
             }
             Observation::Apps(apps) => self.apps(apps, status, now),
             Observation::Counters(tasks, memory_mb) => {
-                let watched_since = *self.watched_since.get_or_insert(now);
-                self.publish(Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb, watched_since }, status)));
+                self.publish(Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb }, status)));
             }
             Observation::Tasks(scope, list) => self.tasks(scope, list, status, now),
             Observation::Evidence(app, evidence) => self.publish(Delta::Evidence(app, Reading::new(evidence, status))),
@@ -143,6 +141,7 @@ impl Tracker {
             self.announce(vec![changes::takeover(before.manager.as_ref(), manager.as_ref())], now);
         }
         self.publish_cluster(status);
+        self.publish_queues(self.snapshot.queues.status.clone(), now);
     }
 
     fn publish_cluster(&mut self, status: Status) {
@@ -169,7 +168,9 @@ impl Tracker {
         queues::count_pending(&mut queues, &self.snapshot.apps);
         if scheduler.policy == Policy::Fair {
             let switched_on = self.identity.as_ref().and_then(|identity| identity.fair_preempts);
-            queues.iter_mut().for_each(|queue| queue.preemptable = queue.preemptable.zip(switched_on).map(|(a, b)| a && b));
+            queues
+                .iter_mut()
+                .for_each(|queue| queue.preemptable = queue.preemptable.zip(switched_on).map(|(a, b)| a && b));
         }
         let change = self.snapshot.queues.diff(queues, status);
         let notices = changes::between(&self.snapshot.queues, &change, changes::queue);
@@ -206,14 +207,15 @@ impl Tracker {
             Some(_) => preemptions::since(before, &apps, now),
         };
         // A recovered app's counters start from nothing and are then restored, which is not growth.
-        preempted.retain(|entry| now >= self.quiet_until || before.get(&entry.app).is_some_and(|app| app.state == AppState::Running));
+        preempted.retain(|entry| {
+            now >= self.quiet_until || before.get(&entry.app).is_some_and(|app| app.state == AppState::Running)
+        });
         let change = before.diff(apps, status.clone());
         let mut notices = changes::between(before, &change, changes::app);
         notices.extend(preempted.iter().filter(|entry| entry.time.is_some()).map(changes::preemption));
         for entry in &mut preempted {
             entry.serial = self.next_serial();
         }
-        self.watched_since.get_or_insert(now);
         self.publish(Delta::Apps(change));
         self.publish(Delta::Preemptions(Change::upsert(preempted, status.clone())));
         self.publish(Delta::Events(Change::status(status)));
@@ -241,7 +243,9 @@ impl Tracker {
     }
 
     fn announce_if_settled(&mut self, mut notices: Vec<Notice>, now: Time) {
-        let is_recovery = |notice: &Notice| ["node-up", "app-submitted", "app-accepted", "app-running"].contains(&notice.kind.as_str());
+        let is_recovery = |notice: &Notice| {
+            ["node-up", "app-submitted", "app-accepted", "app-running"].contains(&notice.kind.as_str())
+        };
         notices.retain(|notice| now >= self.quiet_until || !is_recovery(notice));
         self.announce(notices, now);
     }

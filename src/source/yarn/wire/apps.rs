@@ -106,7 +106,8 @@ impl AppInfo {
             return Some(app);
         }
         let hold = HOLDS.iter().find(|(fragment, _)| diagnostics.contains(fragment));
-        let preempted = known(self.workers_preempted).map(|workers| workers.saturating_add(self.masters_preempted.unwrap_or(0)));
+        let preempted =
+            known(self.workers_preempted).map(|workers| workers.saturating_add(self.masters_preempted.unwrap_or(0)));
         Some(App {
             submitted: time(self.submitted),
             finished: time(self.finished),
@@ -155,7 +156,12 @@ impl AppInfo {
             count: request.sizing.count.or(request.count)?,
             size: request.sizing.size.model().or_else(|| request.size.model()),
             partition: request.label.as_deref().filter(|label| *label != "*").unwrap_or_default().into(),
-            only_on: self.requests.iter().filter(is_its_place).filter_map(|other| words(other.place.as_deref())).collect(),
+            only_on: self
+                .requests
+                .iter()
+                .filter(is_its_place)
+                .filter_map(|other| words(other.place.as_deref()))
+                .collect(),
             ..Ask::default()
         })
     }

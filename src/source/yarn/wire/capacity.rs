@@ -166,9 +166,10 @@ impl Walk<'_> {
             Some(Resources::new(part(size.memory_mb), part(size.vcores)))
         };
         match info.capacities.of(self.partition) {
-            Some(entry) => {
-                (entry.min.model().or_else(|| share(entry.absolute)), entry.max.model().or_else(|| share(entry.absolute_max)))
-            }
+            Some(entry) => (
+                entry.min.model().or_else(|| share(entry.absolute)),
+                entry.max.model().or_else(|| share(entry.absolute_max)),
+            ),
             // The queue has no access to this partition.
             None if !self.partition.is_empty() => (Some(Resources::default()), Some(Resources::default())),
             None if path == "root" => (self.size.cloned(), self.size.cloned()),
@@ -193,7 +194,11 @@ impl Walk<'_> {
             (Limit::MastersShare, format!("{labelled}.maximum-am-resource-percent"), masters_share),
             (Limit::UserFactor, format!("{queue}.user-limit-factor"), info.user_factor),
             (Limit::UserMinimum, format!("{queue}.minimum-user-limit-percent"), info.user_minimum),
-            (Limit::RunningApps, format!("{queue}.max-parallel-apps"), limit(info.max_parallel_apps).map(|apps| apps as f64)),
+            (
+                Limit::RunningApps,
+                format!("{queue}.max-parallel-apps"),
+                limit(info.max_parallel_apps).map(|apps| apps as f64),
+            ),
             (Limit::RunningAppsPerUser, format!("{PREFIX}.user.{{user}}.max-parallel-apps"), None),
         ]
         .into_iter()

@@ -78,7 +78,8 @@ impl Info {
 
     /// Whether the release is known to be older than `major.minor`.
     pub fn is_before(&self, major: u32, minor: u32) -> bool {
-        let mut numbers = self.version.iter().flat_map(|version| version.split(['.', '-'])).map_while(|part| part.parse().ok());
+        let mut numbers =
+            self.version.iter().flat_map(|version| version.split(['.', '-'])).map_while(|part| part.parse().ok());
         numbers.next().zip(numbers.next()).is_some_and(|release| release < (major, minor))
     }
 }

@@ -46,7 +46,8 @@ impl FairQueue {
             max.memory_mb = max.memory_mb.min(cluster.memory_mb);
             max.vcores = max.vcores.min(cluster.vcores);
         }
-        let element = |name: &str, value| Setting { name: format!("<{name}> of {path} in the allocation file").into(), value };
+        let element =
+            |name: &str, value| Setting { name: format!("<{name}> of {path} in the allocation file").into(), value };
         let masters_share = (self.masters_limit.model().zip(self.share.model()))
             .and_then(|(limit, share)| units::ratio(limit.memory_mb, share.memory_mb));
         let per_user = Setting { name: "<maxRunningApps> of user {user} in the allocation file".into(), value: None };

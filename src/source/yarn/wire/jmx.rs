@@ -23,8 +23,10 @@ object! {
 }
 
 pub const ROOT_QUEUE: &str = "Hadoop:service=ResourceManager,name=QueueMetrics,q0=root";
-pub const TIMINGS: [&str; 2] =
-    ["Hadoop:service=ResourceManager,name=CapacitySchedulerMetrics", "Hadoop:service=ResourceManager,name=FSOpDurations"];
+pub const TIMINGS: [&str; 2] = [
+    "Hadoop:service=ResourceManager,name=CapacitySchedulerMetrics",
+    "Hadoop:service=ResourceManager,name=FSOpDurations",
+];
 
 pub struct Beans(Vec<Bean>);
 
@@ -52,7 +54,8 @@ impl Beans {
 
     pub fn heartbeats(&self) -> Option<Heartbeats> {
         self.0.iter().find_map(|bean| {
-            let seconds = bean.heartbeat_nanos.map(|nanos| nanos / 1e9).or(bean.heartbeat_millis.map(|millis| millis / 1e3))?;
+            let seconds =
+                bean.heartbeat_nanos.map(|nanos| nanos / 1e9).or(bean.heartbeat_millis.map(|millis| millis / 1e3))?;
             Some(Heartbeats { count: known(bean.heartbeats)?, each: Duration::try_from_secs_f64(seconds).ok()? })
         })
     }

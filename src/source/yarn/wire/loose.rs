@@ -217,7 +217,8 @@ fn repair(text: &str) -> String {
         Some((tokens, escapes))
     });
     let Some((tokens, escapes)) = PATTERNS.as_ref() else { return text.to_owned() };
-    let keep_whole = |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
+    let keep_whole =
+        |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
     let mend = |token: &Captures| match &token[0] {
         string if string.starts_with('"') => escapes.replace_all(string, keep_whole).into_owned(),
         _ => "\"NaN\"".to_owned(),

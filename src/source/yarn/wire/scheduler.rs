@@ -132,7 +132,10 @@ impl QueueInfo {
             max: totals.size.clone(),
             reserved: Some(Resources::default()),
             pending_tasks: totals.pending_tasks,
-            apps: totals.running_apps.zip(totals.waiting_apps).map(|(running, waiting)| running.saturating_add(waiting)),
+            apps: totals
+                .running_apps
+                .zip(totals.waiting_apps)
+                .map(|(running, waiting)| running.saturating_add(waiting)),
             preemptable: Some(false),
             ..Queue::default()
         };

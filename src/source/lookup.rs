@@ -14,10 +14,7 @@ pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [Node]) -> (Vec<&'a Node>, Ve
     for name in names {
         let mut matches: Vec<_> = nodes.iter().filter(|node| node.id == *name).collect();
         if matches.is_empty() {
-            matches = nodes
-                .iter()
-                .filter(|node| node.host.raw().eq_ignore_ascii_case(name.raw()))
-                .collect();
+            matches = nodes.iter().filter(|node| node.host.raw().eq_ignore_ascii_case(name.raw())).collect();
         }
         if !matches.iter().all(|node| has_left(node)) {
             matches.retain(|node| !has_left(node));
@@ -42,15 +39,14 @@ pub fn find_queue<'a>(name: &QueuePath, queues: &'a [Queue]) -> Result<&'a Queue
     }
     let suffix = format!(".{}", name.raw());
     let mut matches = queues.iter().filter(|queue| queue.path.raw().ends_with(&suffix));
-    let first = matches.next().ok_or_else(|| {
-        Refusal::impossible(format!("{name}: no such queue; `schedtop get queues` lists them"))
-    })?;
+    let first = matches
+        .next()
+        .ok_or_else(|| Refusal::impossible(format!("{name}: no such queue; `schedtop get queues` lists them")))?;
     match matches.find(|queue| queue.path != first.path) {
         None => Ok(first),
-        Some(other) => Err(Refusal::impossible(format!(
-            "{name} could be {} or {}; give the full path",
-            first.path, other.path
-        ))),
+        Some(other) => {
+            Err(Refusal::impossible(format!("{name} could be {} or {}; give the full path", first.path, other.path)))
+        }
     }
 }
 
@@ -60,8 +56,7 @@ mod tests {
 
     #[test]
     fn a_host_means_its_live_node_and_not_the_one_from_before_a_restart() {
-        let node =
-            |id: &str, state| Node { id: id.into(), host: "w1".into(), state, ..Node::default() };
+        let node = |id: &str, state| Node { id: id.into(), host: "w1".into(), state, ..Node::default() };
         let nodes = [node("w1:100", NodeState::Lost), node("w1:200", NodeState::Up)];
         let (found, missing) = find_nodes(&["W1".into(), "w1:200".into(), "w2".into()], &nodes);
         assert_eq!(found.iter().map(|node| node.id.raw()).collect::<Vec<_>>(), ["w1:200"]);
@@ -70,8 +65,7 @@ mod tests {
 
     #[test]
     fn a_short_queue_name_must_be_unique() {
-        let queues = ["root.a.x", "root.b.x", "root.b.y"]
-            .map(|path| Queue { path: path.into(), ..Queue::default() });
+        let queues = ["root.a.x", "root.b.x", "root.b.y"].map(|path| Queue { path: path.into(), ..Queue::default() });
         assert_eq!(find_queue(&"y".into(), &queues).unwrap().path.raw(), "root.b.y");
         assert_eq!(
             find_queue(&"x".into(), &queues).unwrap_err().to_string(),

@@ -1,0 +1,27 @@
+//! `schedtop attach`, and `schedtop` alone.
+
+use super::invocation::Invocation;
+use crate::console;
+use crate::settings::OneOrMany;
+use crate::source::session::Session;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// An address such as http://rm:8088, or the name of a context
+    #[arg(value_name = "URL|CONTEXT", conflicts_with_all = ["url", "context", "hadoop_conf"])]
+    cluster: Option<String>,
+}
+
+pub async fn run(mut invocation: Invocation, arguments: Option<Arguments>) -> anyhow::Result<()> {
+    if let Some(cluster) = arguments.and_then(|arguments| arguments.cluster) {
+        let setup = &mut invocation.0;
+        if cluster.contains([':', '/', '.']) && setup.settings.context(&cluster).is_err() {
+            setup.choice.flags.url = Some(OneOrMany::One(cluster));
+        } else {
+            setup.choice.context = Some(cluster);
+        }
+    }
+    let target = invocation.target()?;
+    let session = Session::open(&target, &invocation.0.settings, &invocation.0.paths)?;
+    console::run(invocation.0, session, target.theme.as_deref()).await
+}

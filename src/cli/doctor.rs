@@ -1,0 +1,24 @@
+//! `schedtop doctor`.
+
+use std::io::Write;
+
+use anyhow::ensure;
+
+use super::invocation::Invocation;
+use crate::model::units;
+use crate::source::yarn::Yarn;
+use crate::source::yarn::doctor::{Finding, Verdict};
+
+pub async fn run(invocation: &Invocation, out: &mut dyn Write) -> anyhow::Result<()> {
+    let target = invocation.target()?;
+    let yarn = Yarn::new(target.name, &target.connection, &invocation.0.paths.state_dir)?;
+    let mut failures = 0;
+    let mut report = |Finding { step, verdict, words }| {
+        failures += usize::from(verdict == Verdict::Fail);
+        // A reader that has gone does not change the verdict.
+        let _ = writeln!(out, "{:<5} {step:<13} {words}", <&str>::from(verdict)).and_then(|()| out.flush());
+    };
+    yarn.examine(&mut report).await;
+    ensure!(failures == 0, "{} failed", units::counted(failures, "step"));
+    Ok(())
+}

@@ -1,0 +1,160 @@
+//! `schedtop get`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use serde_json::json;
+
+use super::invocation::{Invocation, clock, require};
+use super::warn;
+use crate::diagnose::alerts::{Cadence, History};
+use crate::model::interest::Interest;
+use crate::model::listing::export::{Format, write_csv, write_json};
+use crate::model::listing::filter::Filter;
+use crate::model::listing::topics::{Topic, TopicKind};
+use crate::model::listing::{Query, Sort, column};
+use crate::model::load::Load;
+use crate::model::node::Node;
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::{Change, Status};
+use crate::model::task::TaskScope;
+use crate::model::units;
+use crate::source::journal::Journal;
+use crate::source::session::Session;
+use crate::source::{lookup, wall_clock};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(ignore_case = true)]
+    view: TopicKind,
+    /// Such as `etl`, `!spark` or `queue=etl mem>4GiB`
+    #[arg(short, long, value_name = "QUERY")]
+    filter: Option<String>,
+    /// Figures sort largest first and words from A; a leading `-` reverses that
+    #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
+    sort: Option<String>,
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
+    output: Format,
+    /// Watch this long first, for what needs two samples: events, the feed of preemptions, an estimated load
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    window: Option<Duration>,
+}
+
+pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+    let mut query = query(arguments)?;
+    let window = arguments.window.unwrap_or_default();
+    let snapshot = match arguments.view {
+        TopicKind::Actions => {
+            let mut snapshot = Snapshot::default();
+            snapshot.apply(Delta::Deeds(Change::upsert(
+                Journal(invocation.0.paths.action_log()).read(),
+                Status::pushed(wall_clock()),
+            )));
+            snapshot
+        }
+        TopicKind::Alerts => alerts(invocation, &invocation.session()?, &mut History::default(), window).await?,
+        kind => {
+            let session = invocation.session()?;
+            if let (TopicKind::Tasks, Some(filter)) = (kind, &query.filter) {
+                query.topic = Topic::Tasks(narrowest_scope(&session, filter).await?);
+            }
+            session.read(query.topic.interests(), window).await
+        }
+    };
+    require(&snapshot, &[query.topic.interest()])?;
+    if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
+        summarise(load, arguments.output, out)?;
+        if matches!(arguments.output, Format::Json | Format::Csv) {
+            return Ok(());
+        }
+    }
+    let clock = clock();
+    let listing = query.run(&snapshot, clock.now);
+    listing.gap.iter().for_each(|gap| warn(&format!("this list is incomplete: {gap}")));
+    if arguments.view == TopicKind::Events && window.is_zero() {
+        warn("YARN keeps no events, so they are seen only while watching; try --window 30s");
+    }
+    Ok(listing.export(arguments.output, &clock, out)?)
+}
+
+fn query(arguments: &Arguments) -> anyhow::Result<Query> {
+    let columns = arguments.view.columns();
+    let sort = |name: &str| {
+        let at = column::find(&columns, name.trim_start_matches('-')).context("in --sort")?;
+        let sort = Sort::by(at, columns[at].kind);
+        anyhow::Ok(if name.starts_with('-') { sort.reversed() } else { sort })
+    };
+    Ok(Query {
+        topic: arguments.view.whole(),
+        filter: Filter::parse(arguments.filter.as_deref().unwrap_or_default(), &columns).context("in --filter")?,
+        sort: arguments.sort.as_deref().map(sort).transpose()?,
+    })
+}
+
+/// A filter on one app or one node spares the cluster a request for every other app.
+async fn narrowest_scope(session: &Session, filter: &Filter) -> anyhow::Result<TaskScope> {
+    let required = |name| column::find(&TopicKind::Tasks.columns(), name).map(|at| filter.required(at));
+    if let Some(app) = required("app")? {
+        return Ok(TaskScope::App(app.into()));
+    }
+    let Some(name) = required("node")? else { return Ok(TaskScope::All) };
+    let snapshot = session.read([Interest::Nodes].into(), Duration::ZERO).await;
+    require(&snapshot, &[Interest::Nodes])?;
+    let nodes: Vec<_> = snapshot.nodes.iter().map(|node| Node::clone(node)).collect();
+    match lookup::find_nodes(&[name.into()], &nodes).0.as_slice() {
+        [] => bail!("{name}: no such node; `schedtop get nodes` lists them"),
+        [only] => Ok(TaskScope::Node(only.id.clone())),
+        _ => Ok(TaskScope::All),
+    }
+}
+
+/// A snapshot with the alerts that one look gives, or two that are `window` apart.
+pub async fn alerts(
+    invocation: &Invocation,
+    session: &Session,
+    history: &mut History,
+    window: Duration,
+) -> anyhow::Result<Snapshot> {
+    let mut interests = Interest::overview();
+    interests.remove(&Interest::Alerts);
+    let mut subscription = session.subscribe(interests);
+    let mut snapshot = Snapshot::default();
+    subscription.settle(&mut snapshot).await;
+    for pause in [Duration::ZERO].into_iter().chain(Some(window).filter(|window| !window.is_zero())) {
+        subscription.watch_for(pause, &mut snapshot).await;
+        require(&snapshot, &Interest::BEHIND_WAITS)?;
+        let now = wall_clock();
+        let alerts = history.look(&snapshot, &invocation.0.settings.alerts, Cadence::Occasional, now);
+        snapshot.apply(Delta::Alerts(snapshot.alerts.diff(alerts, Status::pushed(now))));
+    }
+    Ok(snapshot)
+}
+
+fn summarise(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {
+    let verdict = load.verdict_at_once();
+    let summary = json!({
+        "class": verdict.class().to_string(),
+        "estimated": load.estimate.is_some(),
+        "reason": verdict.reason(),
+        "backlog": load.backlog,
+        "backlog_per_node": load.backlog_per_node(),
+        "busy_share": load.busy,
+        "nodes": load.nodes,
+        "samples": load.samples,
+    });
+    match (format, summary.as_object()) {
+        (Format::Json, _) => write_json(&summary, out),
+        (Format::Csv, Some(fields)) => write_csv(fields.keys().map(String::as_str), [fields.clone()], out),
+        _ => {
+            let estimate = load.estimate.as_ref().map(|how| format!("; estimated: {how}")).unwrap_or_default();
+            writeln!(
+                out,
+                "{}: {} ({}{estimate})\n",
+                verdict.class(),
+                verdict.reason(),
+                units::counted(load.samples, "sample")
+            )
+        }
+    }
+}

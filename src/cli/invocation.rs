@@ -1,0 +1,132 @@
+//! The flags that every command takes, and what they lead to.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use jiff::tz::TimeZone;
+
+use crate::console::{Appearance, Setup};
+use crate::model::interest::Interest;
+use crate::model::listing::value::Clock;
+use crate::model::prose::{self, Paragraph};
+use crate::model::snapshot::Snapshot;
+use crate::settings::paths::Paths;
+use crate::settings::{Context, OneOrMany, Settings};
+use crate::source::session::Session;
+use crate::source::target::{Choice, Target, TargetError, password_in_environment};
+use crate::source::wall_clock;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Globals {
+    /// A ResourceManager's address, or several with commas between [env: SCHEDTOP_URL]
+    #[arg(long, global = true, conflicts_with_all = ["context", "hadoop_conf"])]
+    url: Option<String>,
+    /// A named cluster from the settings
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "hadoop_conf")]
+    context: Option<String>,
+    /// The folder that holds yarn-site.xml [env: HADOOP_CONF_DIR]
+    #[arg(long, global = true, value_name = "DIR")]
+    hadoop_conf: Option<PathBuf>,
+    /// Who to act as; a gateway's password goes in SCHEDTOP_PASSWORD
+    #[arg(long, global = true, value_name = "NAME")]
+    user: Option<String>,
+    /// Refuse every action
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    read_only: Option<bool>,
+    /// Trust this CA as well, in PEM form
+    #[arg(long, global = true, value_name = "FILE")]
+    ca_cert: Option<PathBuf>,
+    /// Present this certificate, in PEM form
+    #[arg(long, global = true, value_name = "FILE")]
+    client_cert: Option<PathBuf>,
+    /// Its key, if that is in another file
+    #[arg(long, global = true, value_name = "FILE", requires = "client_cert")]
+    client_key: Option<PathBuf>,
+    /// Such as socks5h://localhost:1080 for `ssh -D 1080` [env: ALL_PROXY]
+    #[arg(long, global = true, value_name = "URL")]
+    proxy: Option<String>,
+    /// How long the cluster may stay silent [default: 15s]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    appearance: Appearance,
+}
+
+pub struct Invocation(pub Setup);
+
+impl Invocation {
+    pub fn new(globals: Globals) -> anyhow::Result<Self> {
+        let Globals {
+            url,
+            context,
+            hadoop_conf,
+            user,
+            read_only,
+            ca_cert,
+            client_cert,
+            client_key,
+            proxy,
+            timeout,
+            appearance,
+        } = globals;
+        let has_password = proxy.as_ref().is_some_and(|proxy| proxy.contains('@'));
+        ensure!(
+            !has_password,
+            "--proxy must not hold a password, which others could see; use ALL_PROXY or the settings"
+        );
+        let paths = Paths::find()?;
+        let url = url.map(OneOrMany::One);
+        let flags = Context {
+            url,
+            hadoop_conf,
+            user,
+            read_only,
+            ca_cert,
+            client_cert,
+            client_key,
+            proxy,
+            timeout,
+            ..Context::default()
+        };
+        Ok(Self(Setup {
+            settings: Settings::load(&paths.settings())?,
+            paths,
+            choice: Choice { context, flags },
+            appearance,
+        }))
+    }
+
+    pub fn target(&self) -> Result<Target, TargetError> {
+        self.0.choice.resolve(&self.0.settings, password_in_environment())
+    }
+
+    pub fn session(&self) -> Result<Session, TargetError> {
+        Session::open(&self.target()?, &self.0.settings, &self.0.paths)
+    }
+}
+
+pub fn clock() -> Clock {
+    Clock { now: wall_clock(), zone: TimeZone::system() }
+}
+
+/// A command never prints old data, or a failure as if it were an empty list.
+pub fn require(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Result<()> {
+    match interests.iter().find_map(|interest| snapshot.status(interest).problem()) {
+        Some(why) => bail!("{why}"),
+        None => Ok(()),
+    }
+}
+
+/// Wrapped on a terminal; in a pipe each paragraph is one line.
+pub fn print(paragraphs: &[Paragraph], out: &mut dyn Write) -> io::Result<()> {
+    let columns = io::stdout()
+        .is_terminal()
+        .then(crossterm::terminal::size)
+        .and_then(Result::ok)
+        .filter(|(columns, _)| *columns > 0);
+    let width = columns.map_or(usize::MAX / 2, |(columns, _)| usize::from(columns).min(110));
+    prose::lay_out(paragraphs, width).iter().try_for_each(|(_, line)| writeln!(out, "{line}"))
+}

@@ -1,0 +1,126 @@
+//! The bottom line: the keys that apply here, or the prompt.
+
+use ratatui::text::{Line, Span};
+
+use super::Scene;
+use super::cells::{self, spans_width, whole_groups};
+use crate::console::command::{Act, Command, Go, LogCommand, Meta, Motion, Play, Shape, TABLE};
+use crate::console::look::theme::Role;
+use crate::console::state::{Mode, Prompt, Purpose, Screen};
+use crate::console::update::completions;
+use crate::console::view::TableView;
+use crate::model::action::Verb;
+use crate::model::event::Subject;
+use crate::model::listing::topics::TopicKind;
+use crate::model::text::Text;
+use crate::source::gate::Access;
+
+pub(super) fn line(scene: &Scene, width: usize) -> Line<'static> {
+    if let Mode::Prompt(typed) = &scene.console.mode {
+        return prompt(scene, typed, width);
+    }
+    let hint = |command: Command| {
+        let key = scene.console.preferences.bindings.keys(command).into_iter().next()?;
+        Some(vec![
+            scene.look.span(Role::Key, format!(" {key}")),
+            scene.look.span(Role::Muted, format!(" {} ", command.name())),
+        ])
+    };
+    let help = hint(Command::Go(Go::Help)).unwrap_or_default();
+    let mut spans =
+        whole_groups(commands(scene).into_iter().filter_map(hint), width.saturating_sub(spans_width(&help)));
+    spans.push(Span::raw(" ".repeat(width.saturating_sub(spans_width(&spans) + spans_width(&help)))));
+    spans.into_iter().chain(help).collect()
+}
+
+/// Most useful first, since the last are left out where there is no room.
+fn commands(scene: &Scene) -> Vec<Command> {
+    use Command::{Console, Log, Move};
+    let console = scene.console;
+    let (back, filter) = (Command::Go(Go::Back), Command::Shape(Shape::Filter));
+    let view = |kind| Command::Go(Go::View(kind));
+    let (first, last) = match console.stack.last() {
+        Some(Screen::Page(_)) => return vec![back, Console(Meta::Copy), Console(Meta::Save)],
+        Some(Screen::Log(_)) => {
+            let own = [LogCommand::Follow, LogCommand::Wrap, LogCommand::Search, LogCommand::Next, LogCommand::File];
+            return [back].into_iter().chain(own.map(Log)).chain([Console(Meta::Save)]).collect();
+        }
+        Some(Screen::Map(_)) => (back, vec![Command::Shape(Shape::Variant), filter, Command::Shape(Shape::Mark)]),
+        Some(Screen::Table(_)) => {
+            (back, vec![filter, Command::Shape(Shape::Sort), Command::Shape(Shape::Mark), Command::Go(Go::Details)])
+        }
+        None => {
+            (Move(Motion::NextPane), vec![view(TopicKind::Apps), view(TopicKind::Users), Command::Go(Go::Map), filter])
+        }
+    };
+    let play = [Play::Pause, Play::Burst, Play::Scenario]
+        .map(Command::Play)
+        .into_iter()
+        .filter(|_| console.live.simulation.is_some());
+    let own = console.view().map(|view| for_row(scene, view)).unwrap_or_default();
+    [first, Command::Go(Go::Open)]
+        .into_iter()
+        .chain(own)
+        .chain(play)
+        .chain(last)
+        .chain([Console(Meta::Prompt)])
+        .collect()
+}
+
+/// Only the actions that the source has, and none when it is read-only.
+fn for_row(scene: &Scene, view: &TableView) -> Vec<Command> {
+    let (look, acts): (Go, &[(Act, Verb)]) = match view.subject() {
+        Some(Subject::Node(_)) => {
+            (Go::Why, &[(Act::Drain, Verb::Drain), (Act::Disable, Verb::Disable), (Act::Enable, Verb::Enable)])
+        }
+        Some(Subject::Task(_)) if scene.snapshot.simulation.is_some() => {
+            (Go::Why, &[(Act::Kill, Verb::KillTask), (Act::Preempt, Verb::PreemptTask)])
+        }
+        Some(Subject::Task(_)) => (Go::Logs, &[(Act::Kill, Verb::KillTask), (Act::Preempt, Verb::PreemptTask)]),
+        Some(Subject::App(_)) => {
+            (Go::Why, &[(Act::Kill, Verb::KillApp), (Act::MoveApp, Verb::MoveApp), (Act::Priority, Verb::Reprioritise)])
+        }
+        Some(Subject::Queue(_)) => (
+            Go::Why,
+            &[
+                (Act::StopQueue, Verb::StopQueue),
+                (Act::StartQueue, Verb::StartQueue),
+                (Act::ResizeQueue, Verb::ResizeQueue),
+            ],
+        ),
+        _ => (Go::Why, &[]),
+    };
+    let is_offered = |verb: &Verb| {
+        scene.console.access == Access::ReadWrite
+            && scene.snapshot.cluster.get().is_some_and(|cluster| cluster.verbs.contains(verb))
+    };
+    [Command::Go(look)]
+        .into_iter()
+        .chain(acts.iter().filter(|(_, verb)| is_offered(verb)).map(|(act, _)| Command::Act(*act)))
+        .collect()
+}
+
+fn prompt(scene: &Scene, prompt: &Prompt, width: usize) -> Line<'static> {
+    let look = scene.look;
+    let typed = Text::from(prompt.text.as_str()).to_string();
+    let scrolled: String = typed.chars().skip(typed.chars().count().saturating_sub(width * 2 / 3)).collect();
+    let sign = if prompt.purpose == Purpose::Command { " :" } else { " /" };
+    let mut spans = vec![
+        look.span(Role::Key, sign),
+        Span::raw(scrolled),
+        look.span(Role::Focus, look.glyphs.cursor),
+        Span::raw("  "),
+    ];
+    let candidates = completions(scene.console, prompt).join(" ");
+    let usage = typed.split_once(' ').and_then(|(name, _)| TABLE.iter().find(|spec| spec.name == name));
+    let (role, aside) = match (&prompt.error, prompt.purpose, usage) {
+        (Some(error), ..) => (Role::Changing, error.to_string()),
+        (_, Purpose::Filter, _) if typed.is_empty() => {
+            (Role::Muted, format!("a word, a regex, !not, or a column: {candidates}"))
+        }
+        (_, Purpose::Command, Some(spec)) if candidates.is_empty() => (Role::Muted, spec.help.replace('`', "")),
+        _ => (Role::Muted, candidates),
+    };
+    spans.push(look.span(role, cells::clip(look, &aside, width.saturating_sub(spans_width(&spans)))));
+    spans.into()
+}

@@ -1,0 +1,123 @@
+//! The top two lines: which cluster, how fresh, and its totals.
+
+use ratatui::text::{Line, Span};
+
+use super::cells::{spans_width, whole_groups};
+use super::panes::load;
+use super::{Scene, bars};
+use crate::console::look::theme::Role;
+use crate::model::cluster::Totals;
+use crate::model::interest::Interest;
+use crate::model::listing::value::Tone;
+use crate::model::simulation::Pace;
+use crate::model::table::Status;
+use crate::model::units;
+use crate::source::gate::Access;
+
+/// The link is as good as the worst of these.
+pub(super) const VITAL: [Interest; 4] = [Interest::Totals, Interest::Nodes, Interest::Queues, Interest::Apps];
+
+pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
+    let look = scene.look;
+    let spaced = |span: Span<'static>| vec![Span::raw("  "), span];
+    let name = scene.snapshot.simulation.as_ref().map_or(&scene.console.cluster, |simulation| &simulation.scenario);
+    let mut start = vec![look.badge(Role::Focus, &super::cells::clip(look, &name.to_string(), width / 3))];
+    start.extend(warnings(scene).into_iter().flat_map(|badge| [Span::raw(" "), badge]));
+    start.extend(spaced(link(scene)));
+    let mut end = vec![look.span(Role::Muted, "load "), load::badge(scene), Span::raw(" ")];
+    if spans_width(&start) + spans_width(&end) > width {
+        end.clear();
+    }
+    start.extend(whole_groups(
+        identity(scene).into_iter().map(spaced),
+        width.saturating_sub(spans_width(&start) + spans_width(&end) + 1),
+    ));
+    start.push(Span::raw(" ".repeat(width.saturating_sub(spans_width(&start) + spans_width(&end)))));
+    start.extend(end);
+    let totals = scene.snapshot.totals.get().map(|totals| whole_groups(figures(scene, totals, width), width));
+    [start.into(), totals.unwrap_or_default().into()]
+}
+
+fn warnings(scene: &Scene) -> Vec<Span<'static>> {
+    let console = scene.console;
+    let frozen =
+        console.frozen.as_ref().map(|(_, since)| format!("frozen {}", units::age(console.wall.now.since(*since))));
+    let simulated = console.live.simulation.as_ref().map(|_| "simulated".to_owned());
+    let read_only = (console.access == Access::ReadOnly).then(|| "read-only".to_owned());
+    let badges = [(Role::Held, simulated), (Role::Waiting, read_only), (Role::Changing, frozen)];
+    badges.into_iter().filter_map(|(role, word)| Some(scene.look.badge(role, &word?))).collect()
+}
+
+/// The state of the link, and the age of the oldest data. A frozen view does not hide a broken link.
+fn link(scene: &Scene) -> Span<'static> {
+    let (live, now) = (&scene.console.live, scene.console.wall.now);
+    let (tone, words) = if let Some(simulation) = &live.simulation {
+        let clock = scene.clock.time_of_day(simulation.now);
+        match simulation.pace {
+            Pace::Running => (Tone::Good, format!("{clock} at {}x", units::decimal(simulation.speed))),
+            Pace::Paused => (Tone::Changing, format!("{clock} paused")),
+        }
+    } else {
+        let statuses = VITAL.map(|interest| live.status(&interest).as_of(now));
+        let age = statuses.iter().filter_map(Status::read_at).min().map(|at| units::age(now.since(at)));
+        let any = |test: fn(&Status) -> bool| statuses.iter().any(test);
+        match age {
+            Some(age) if any(|status| matches!(status, Status::Stale { at: Some(_), .. })) => {
+                (Tone::Bad, format!("stale, {age} old"))
+            }
+            Some(age) if any(|status| status.problem().is_some()) => {
+                (Tone::Changing, format!("partly live, {age} ago"))
+            }
+            Some(age) => (Tone::Good, format!("live, {age} ago")),
+            None if any(|status| matches!(status, Status::Refused(_))) => (Tone::Bad, "refused, retrying".into()),
+            None if any(|status| status.problem().is_some()) => (Tone::Bad, "not connected, retrying".into()),
+            None => (Tone::Waiting, "connecting".into()),
+        }
+    };
+    let (role, sign) = scene.look.tone(tone);
+    scene.look.span(role, format!("{sign} {words}"))
+}
+
+fn identity(scene: &Scene) -> Vec<Span<'static>> {
+    let Some(cluster) = scene.snapshot.cluster.get() else { return Vec::new() };
+    let product = cluster
+        .policy
+        .as_ref()
+        .map_or_else(|| cluster.product.to_string(), |policy| format!("{} {policy}", cluster.product));
+    let manager = cluster.manager.as_ref().map(|manager| Span::raw(format!("{manager} active")));
+    let identity = cluster.identity.as_ref().map(|name| format!("as {name}"));
+    manager
+        .into_iter()
+        .chain([product].into_iter().chain(identity).map(|words| scene.look.span(Role::Muted, words)))
+        .collect()
+}
+
+fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static>>> {
+    let look = scene.look;
+    let figure = |count: Option<i64>, words: &str| {
+        vec![
+            look.span(Role::Title, count.map_or("?".into(), units::count)),
+            look.span(Role::Muted, format!(" {words}")),
+        ]
+    };
+    let group =
+        |parts: Vec<Vec<Span<'static>>>| [vec![Span::raw("  ")], parts.join(&look.span(Role::Muted, ", "))].concat();
+    let mut memory = vec![Span::raw(" ")];
+    if let Some((used, size)) = totals.used.as_ref().zip(totals.size.as_ref()) {
+        memory.extend(bars::gauge(
+            look,
+            units::ratio(used.memory_mb, size.memory_mb).unwrap_or(0.0),
+            if width < 110 { 0 } else { 12 },
+        ));
+        memory.push(
+            look.span(Role::Title, format!("{}{}", if width < 110 { "" } else { " " }, units::memory(used.memory_mb))),
+        );
+        memory.push(look.span(Role::Muted, format!(" of {}", units::memory(size.memory_mb))));
+    }
+    vec![
+        memory,
+        group(vec![figure(totals.live_nodes, "nodes")]),
+        group(vec![figure(totals.running_tasks, "tasks run"), figure(totals.pending_tasks, "wait")]),
+        group(vec![figure(totals.running_apps, "apps run"), figure(totals.waiting_apps, "wait")]),
+    ]
+}

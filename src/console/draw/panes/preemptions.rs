@@ -1,0 +1,63 @@
+//! Preemptions: the cluster's totals, and the rate over the last minutes.
+
+use std::time::Duration;
+
+use ratatui::text::{Line, Span};
+
+use crate::console::draw::{Scene, bars};
+use crate::console::look::theme::Role;
+use crate::model::preemption::Stage;
+use crate::model::time::Time;
+use crate::model::units;
+
+const WINDOW: Duration = Duration::from_mins(5);
+
+/// How much of the window the feed covers.
+fn watched(scene: &Scene) -> Option<Duration> {
+    Some(scene.clock.now.since(scene.snapshot.preemptions_since?).min(WINDOW))
+}
+
+/// When, and how many tasks, newest first.
+fn recent<'a>(scene: &Scene<'a>, span: Duration) -> impl Iterator<Item = (Time, i64)> + use<'a> {
+    let start = scene.clock.now - span;
+    let timed = scene.snapshot.preemptions.iter().rev().filter_map(|entry| Some((entry.time?, entry.tasks)));
+    timed.take_while(move |(time, _)| *time >= start)
+}
+
+pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
+    let (look, snapshot) = (scene.look, scene.snapshot);
+    let totals = snapshot.preemption_totals.get();
+    let total = match (totals, snapshot.preemption_totals.status.problem()) {
+        (Some(totals), _) => Some(Span::raw(format!("{} in all", units::count(totals.tasks)))),
+        (None, Some(_)) => Some(look.span(Role::Muted, "total unknown")),
+        (None, None) => None,
+    };
+    let rate = watched(scene).filter(|span| span.as_secs() > 0).map(|span| {
+        let tasks = recent(scene, span).map(|(_, tasks)| tasks).fold(0, i64::saturating_add);
+        look.span(
+            if tasks > 0 { Role::Changing } else { Role::Muted },
+            format!("{} in {}", units::count(tasks), units::age(span)),
+        )
+    });
+    let under_way = snapshot.preemptions.iter().filter(|entry| entry.stage != Stage::Ended).count();
+    let under_way = (under_way > 0).then(|| look.span(Role::Changing, format!("{under_way} under way")));
+    let memory = totals.and_then(|totals| totals.memory_mb).filter(|mb| *mb > 0);
+    [total, rate, under_way, memory.map(|mb| look.span(Role::Muted, format!("{} taken back", units::memory(mb))))]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+pub fn chart(scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
+    let Some(watched) = watched(scene).filter(|_| width > 0) else { return Vec::new() };
+    // Whole steps of the clock, so that a column keeps its height as it moves left.
+    let step = WINDOW.as_secs().div_ceil(width as u64) as i64 * 1000;
+    let column_of = |time: Time| (scene.clock.now.0.div_euclid(step) - time.0.div_euclid(step)) as usize;
+    let mut counts = vec![0.0; (column_of(scene.clock.now - watched) + 1).min(width)];
+    for (time, tasks) in recent(scene, watched) {
+        counts.get_mut(column_of(time)).into_iter().for_each(|count| *count += tasks as f64);
+    }
+    let ceiling = counts.iter().copied().fold(1.0, f64::max);
+    let values: Vec<_> = counts.into_iter().rev().map(|count| Some((count, Role::Changing))).collect();
+    bars::chart(scene.look, &values, ceiling, width, height)
+}

@@ -1,0 +1,196 @@
+//! Keys, and which command each is bound to.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::command::{Command, Motion, Reach, Spec, TABLE};
+use crate::model::text::Text;
+use crate::settings::OneOrMany;
+
+const NAMED: [(&str, KeyCode); 16] = [
+    ("enter", KeyCode::Enter),
+    ("esc", KeyCode::Esc),
+    ("space", KeyCode::Char(' ')),
+    ("tab", KeyCode::Tab),
+    ("shift-tab", KeyCode::BackTab),
+    ("backspace", KeyCode::Backspace),
+    ("delete", KeyCode::Delete),
+    ("insert", KeyCode::Insert),
+    ("up", KeyCode::Up),
+    ("down", KeyCode::Down),
+    ("left", KeyCode::Left),
+    ("right", KeyCode::Right),
+    ("home", KeyCode::Home),
+    ("end", KeyCode::End),
+    ("pgup", KeyCode::PageUp),
+    ("pgdn", KeyCode::PageDown),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    Plain(KeyCode),
+    Control(KeyCode),
+    Alt(KeyCode),
+}
+
+impl From<KeyEvent> for Key {
+    fn from(event: KeyEvent) -> Self {
+        match event.code {
+            // Terminals send the same byte for both.
+            KeyCode::Char('4') if event.modifiers.contains(KeyModifiers::CONTROL) => Self::Control(KeyCode::Char('\\')),
+            code if event.modifiers.contains(KeyModifiers::CONTROL) => Self::Control(code),
+            code if event.modifiers.contains(KeyModifiers::ALT) => Self::Alt(code),
+            code => Self::Plain(code),
+        }
+    }
+}
+
+impl FromStr for Key {
+    type Err = BindingError;
+
+    fn from_str(text: &str) -> Result<Self, BindingError> {
+        let code = |name: &str| match name.chars().collect::<Vec<_>>().as_slice() {
+            [single] => Some(KeyCode::Char(*single)),
+            _ => (NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, code)| *code)).or_else(
+                || name.strip_prefix(['f', 'F'])?.parse().ok().filter(|n| (1..=12).contains(n)).map(KeyCode::F),
+            ),
+        };
+        let text = text.trim();
+        let lower = text.to_lowercase();
+        let key = match lower.split_once(['-', '+']) {
+            Some(("ctrl", rest)) => code(rest).map(Self::Control),
+            Some(("alt", rest)) => code(rest).map(Self::Alt),
+            _ => code(text).map(Self::Plain),
+        };
+        key.ok_or_else(|| BindingError::Key(text.into()))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (prefix, code) = match self {
+            Self::Plain(code) => ("", code),
+            Self::Control(code) => ("ctrl-", code),
+            Self::Alt(code) => ("alt-", code),
+        };
+        match (NAMED.iter().find(|(_, known)| known == code), code) {
+            (Some((name, _)), _) => write!(f, "{prefix}{name}"),
+            (None, KeyCode::Char(character)) => write!(f, "{prefix}{character}"),
+            (None, other) => write!(f, "{prefix}{}", other.to_string().to_lowercase()),
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BindingError {
+    #[error("`{0}` is not a key; write one such as D, ctrl-x, alt-k, f5 or pgdn")]
+    Key(Text),
+    #[error("no command is called `{0}`; `schedtop config keys` lists them")]
+    Command(Text),
+    #[error("`{key}` is bound to both `{first}` and `{second}`; give one of them another key, or [] for none")]
+    Clash { key: Key, first: &'static str, second: &'static str },
+}
+
+#[derive(Clone, Debug)]
+pub struct Bindings(Vec<(Key, Command)>);
+
+impl Bindings {
+    /// The table's keys, with each command in `overrides` having those keys instead.
+    pub fn new(overrides: &BTreeMap<String, OneOrMany>) -> Result<Self, BindingError> {
+        let is_called = |name: &str, wanted: &str| wanted.trim().replace('_', "-").eq_ignore_ascii_case(name);
+        if let Some(unknown) = overrides.keys().find(|wanted| !TABLE.iter().any(|spec| is_called(spec.name, wanted))) {
+            return Err(BindingError::Command(unknown.as_str().into()));
+        }
+        let mut bound = Vec::<(Key, Command)>::new();
+        for spec in TABLE {
+            let keys: Vec<&str> = match overrides.iter().find(|(wanted, _)| is_called(spec.name, wanted)) {
+                Some((_, keys)) => keys.all().iter().map(String::as_str).filter(|key| !key.is_empty()).collect(),
+                None => spec.keys.split_whitespace().collect(),
+            };
+            for key in keys {
+                let key = key.parse()?;
+                let clashes = |(other, command): &&(Key, Command)| {
+                    *other == key && overlap(command.reach(), spec.command.reach())
+                };
+                if let Some((_, first)) = bound.iter().find(clashes) {
+                    return Err(BindingError::Clash { key, first: first.name(), second: spec.name });
+                }
+                bound.push((key, spec.command));
+            }
+        }
+        Ok(Self(bound))
+    }
+
+    pub fn command(&self, key: Key, here: Reach) -> Option<Command> {
+        self.0
+            .iter()
+            .find(|(bound, command)| *bound == key && overlap(command.reach(), here))
+            .map(|(_, command)| *command)
+    }
+
+    pub fn motion(&self, key: Key) -> Option<Motion> {
+        if let Some(Command::Move(motion)) = self.command(key, Reach::Rows) { Some(motion) } else { None }
+    }
+
+    pub fn keys(&self, command: Command) -> Vec<String> {
+        self.0.iter().filter(|(_, bound)| *bound == command).map(|(key, _)| key.to_string()).collect()
+    }
+
+    /// The key reference, in Markdown.
+    pub fn reference(&self) -> String {
+        let section = |specs: &[Spec]| {
+            let row = |spec: &Spec| {
+                let keys: Vec<_> = self.keys(spec.command).iter().map(|key| format!("`{key}`")).collect();
+                format!("| {} | `{}` | {} |\n", keys.join(" "), spec.name, spec.help)
+            };
+            let title = specs.first().map_or("", |spec| spec.command.group());
+            format!(
+                "## {title}\n\n| Keys | Command | What it does |\n|---|---|---|\n{}",
+                specs.iter().map(row).collect::<String>()
+            )
+        };
+        TABLE.chunk_by(|a, b| a.command.group() == b.command.group()).map(section).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn overlap(a: Reach, b: Reach) -> bool {
+    a == b || a == Reach::Everywhere || b == Reach::Everywhere
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::console::command::Act;
+
+    fn bindings(toml: &str) -> Result<Bindings, BindingError> {
+        Bindings::new(&toml::from_str(toml).unwrap())
+    }
+
+    #[test]
+    fn keys_can_be_moved_or_turned_off() {
+        let bindings = bindings("Drain = 'Ctrl+X'\nkill = []\npage_down = ['f5', 'alt-j']").unwrap();
+        let command = |key: &str| bindings.command(key.parse().unwrap(), Reach::Rows);
+        assert_eq!([command("ctrl-x"), command("D"), command("K")], [Some(Command::Act(Act::Drain)), None, None]);
+        assert_eq!(bindings.keys(Command::Move(Motion::PageDown)), ["f5", "alt-j"]);
+    }
+
+    #[test]
+    fn a_clash_or_a_misspelling_is_refused() {
+        let error = |toml| bindings(toml).unwrap_err().to_string();
+        assert!(error("kill = 'j'").starts_with("`j` is bound to both `kill` and `down`"));
+        assert!(error("kil = 'J'").starts_with("no command is called `kil`"));
+        assert!(error("kill = 'hyper-k'").starts_with("`hyper-k` is not a key"));
+    }
+
+    #[test]
+    fn the_manual_has_the_real_keys() {
+        let reference = bindings("").unwrap().reference();
+        assert!(
+            include_str!("../../docs/keys.md").ends_with(&reference),
+            "end docs/keys.md with `schedtop config keys`"
+        );
+    }
+}

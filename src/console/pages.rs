@@ -1,0 +1,96 @@
+//! The words of pages and dialogs.
+
+use super::command::{Command, TABLE};
+use super::state::{Console, Content, Dialog, Question};
+use crate::diagnose::account;
+use crate::model::event::Subject;
+use crate::model::listing::column::Row;
+use crate::model::listing::topics::TopicKind;
+use crate::model::listing::value::Value;
+use crate::model::prose::{Paragraph, Voice};
+use crate::model::table::Status;
+use crate::model::units;
+
+impl Content {
+    pub fn title(&self) -> String {
+        match self {
+            Self::Help => "Keys".into(),
+            Self::Details(_, row) => row.subject().map_or("Details".into(), |subject| subject.name().to_string()),
+            Self::Why(_) => "Why it waits".into(),
+            Self::Message(title, _) => title.to_string(),
+        }
+    }
+
+    pub fn paragraphs(&self, console: &Console) -> Vec<Paragraph> {
+        match self {
+            Self::Help => help(console),
+            Self::Details(kind, row) => details(console, *kind, row.as_ref()),
+            Self::Why(question) => why(console, question),
+            Self::Message(_, paragraphs) => paragraphs.clone(),
+        }
+    }
+}
+
+fn help(console: &Console) -> Vec<Paragraph> {
+    let is_simulated = console.live.simulation.is_some();
+    let (mut text, mut group) = (Vec::new(), "");
+    for spec in TABLE.iter().filter(|spec| is_simulated || !matches!(spec.command, Command::Play(_))) {
+        if std::mem::replace(&mut group, spec.command.group()) != group {
+            text.push(Voice::Heading.says(group));
+        }
+        let keys = console.preferences.bindings.keys(spec.command).join(" ");
+        text.push(Voice::Item.says(format!("{keys:<11}:{:<15}{}", spec.name, spec.help.replace('`', ""))));
+    }
+    text
+}
+
+fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragraph> {
+    let (snapshot, clock) = (console.snapshot(), console.clock());
+    let current: Option<&dyn Row> = match (kind, opened.subject()) {
+        (TopicKind::Nodes, Some(Subject::Node(id))) => snapshot.nodes.get(&id).map(|node| node.as_ref() as &dyn Row),
+        (TopicKind::Apps, Some(Subject::App(id))) => snapshot.apps.get(&id).map(|app| app.as_ref() as &dyn Row),
+        (TopicKind::Tasks, Some(Subject::Task(id))) => snapshot.task(&id).map(|task| task as &dyn Row),
+        _ => None,
+    };
+    let row = current.unwrap_or(opened);
+    let columns = kind.columns();
+    let values = columns
+        .iter()
+        .enumerate()
+        .map(|(at, column)| (column.name, row.value(at)))
+        .filter(|(_, value)| *value != Value::Blank);
+    let mut text: Vec<_> =
+        values.map(|(name, value)| Voice::Item.says(format!("{name:<18}{}", value.show(&clock)))).collect();
+    text.extend(current.is_none().then(|| Voice::Aside.says("As it stood when this page was opened.")));
+    text
+}
+
+fn why(console: &Console, question: &Question) -> Vec<Paragraph> {
+    let (snapshot, clock) = (console.snapshot(), console.clock());
+    let mut text = match snapshot.waits.status.as_of(clock.now) {
+        Status::Loading => return vec![Voice::Aside.says("Reading the nodes, the queues and the apps...")],
+        Status::Fresh { .. } => Vec::new(),
+        Status::Stale { at: Some(at), why } => {
+            vec![Voice::Warning.says(format!("This is stale, from {} ago: {why}", units::age(clock.now.since(at))))]
+        }
+        Status::Stale { why, .. } | Status::Refused(why) | Status::Unsupported(why) => {
+            return vec![Voice::Danger.says(format!("This cannot be worked out: {why}"))];
+        }
+    };
+    text.extend(match question {
+        Question::App(app) => account::of_app(snapshot, app, &clock),
+        Question::Apps(scope) => account::of_scope(snapshot, scope, &clock),
+        Question::Task(id) => snapshot
+            .task(id)
+            .map_or_else(|| vec![Voice::Plain.says(format!("{id} has gone."))], |task| account::of_task(task, &clock)),
+    });
+    text
+}
+
+impl Dialog {
+    pub fn paragraphs(&self) -> Vec<Paragraph> {
+        let Some(plan) = &self.plan else { return vec![Voice::Aside.says("Working out what this would do...")] };
+        let hidden = format!("This includes {} hidden by the filter.", units::counted(self.hidden, "marked row"));
+        (self.hidden > 0).then(|| Voice::Warning.says(hidden)).into_iter().chain(plan.describe()).collect()
+    }
+}

@@ -1,0 +1,125 @@
+//! Moving the cursor, the focus and the page, by key and by mouse.
+
+use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
+use ratatui::layout::Position;
+
+use super::Handled;
+use crate::console::command::Motion;
+use crate::console::layout;
+use crate::console::logview::{self, Lines};
+use crate::console::map::NodeMap;
+use crate::console::state::{Console, Mode, PANES, Screen};
+use crate::model::prose;
+
+/// How far a log scrolls sideways.
+const SIDE_STEP: u16 = 16;
+
+impl Motion {
+    /// Where this leads from `at`, among places up to `last` of which a page holds `page`.
+    pub(super) fn apply(self, at: usize, last: usize, page: usize) -> usize {
+        let moved = match self {
+            Self::Up => at.saturating_sub(1),
+            Self::Down => at + 1,
+            Self::PageUp => at.saturating_sub(page.max(1)),
+            Self::PageDown => at + page.max(1),
+            Self::HalfUp => at.saturating_sub(page.div_ceil(2)),
+            Self::HalfDown => at + page.div_ceil(2),
+            Self::Top => 0,
+            Self::Bottom => last,
+            Self::Left | Self::Right | Self::NextPane | Self::PreviousPane => at,
+        };
+        moved.min(last)
+    }
+}
+
+impl Console {
+    pub(super) fn travel(&mut self, motion: Motion) -> Handled<()> {
+        let area = layout::content(self);
+        let (width, height) = (usize::from(area.width), usize::from(area.height));
+        let page_lines = match self.stack.last() {
+            Some(Screen::Page(page)) => prose::lay_out(&page.content.paragraphs(self), width).len(),
+            _ => 0,
+        };
+        match (self.stack.last_mut(), motion) {
+            (None, Motion::NextPane) => self.focus = (self.focus + 1) % PANES.len(),
+            (None, Motion::PreviousPane) => self.focus = (self.focus + PANES.len() - 1) % PANES.len(),
+            (None, Motion::Left) => self.focus = [0, 0, 2, 2, 2][self.focus],
+            (None, Motion::Right) => self.focus = [1, 1, 3, 3, 4][self.focus],
+            (Some(Screen::Page(page)), _) => {
+                page.top = motion.apply(page.top, page_lines.saturating_sub(height), height)
+            }
+            (Some(Screen::Log(log)), Motion::Left | Motion::Right) => {
+                if let Lines::Cut(skipped) = &mut log.lines {
+                    *skipped = if motion == Motion::Left {
+                        skipped.saturating_sub(SIDE_STEP)
+                    } else {
+                        skipped.saturating_add(SIDE_STEP)
+                    };
+                }
+            }
+            (Some(Screen::Log(log)), _) => {
+                let last = log.last_top(width, height);
+                let top = motion.apply(log.top(width, height), last, height);
+                log.position = if top == last { logview::Position::Following } else { logview::Position::At(top) };
+            }
+            (Some(Screen::Map(view)), _) => {
+                let index = cross_map(&NodeMap::of(view, width, height), view.index, motion, height);
+                view.point_at(index);
+            }
+            _ => {
+                let view = self.view_mut().ok_or("there is nothing to move through")?;
+                view.point_at(motion.apply(view.index, view.rows().len().saturating_sub(1), height));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn point(&mut self, mouse: MouseEvent) {
+        if !matches!(self.mode, Mode::Browse) {
+            return;
+        }
+        let at = Position::new(mouse.column, mouse.row);
+        let motion = match mouse.kind {
+            MouseEventKind::ScrollUp => Some(Motion::Up),
+            MouseEventKind::ScrollDown => Some(Motion::Down),
+            MouseEventKind::Down(MouseButton::Left) => None,
+            _ => return,
+        };
+        let pane = layout::panes(self, layout::regions(self).body).iter().position(|pane| pane.contains(at));
+        let was_focused = self.focus;
+        self.focus = pane.filter(|_| self.stack.is_empty()).unwrap_or(self.focus);
+        if let Some(motion) = motion {
+            return drop(self.travel(motion));
+        }
+        let area = layout::content(self);
+        if !area.contains(at) {
+            return;
+        }
+        let (x, y, height) = (usize::from(at.x - area.x), usize::from(at.y - area.y), usize::from(area.height));
+        let index = match (self.stack.last(), self.view()) {
+            (Some(Screen::Map(view)), _) => {
+                let map = NodeMap::of(view, area.width.into(), height);
+                map.nearest(x, map.top(view.index, height) + y, |_| true)
+            }
+            // A pane without the focus shows its first rows.
+            (_, view) => view.map(|view| y + if was_focused == self.focus { view.top(height) } else { 0 }),
+        };
+        if let Some((view, index)) = self.view_mut().zip(index) {
+            view.point_at(index);
+        }
+    }
+}
+
+fn cross_map(map: &NodeMap, index: usize, motion: Motion, height: usize) -> usize {
+    let Some(&(x, line)) = map.cells.get(index) else { return 0 };
+    match motion {
+        Motion::Left => index.saturating_sub(1),
+        Motion::Right => index + 1,
+        Motion::Top => 0,
+        Motion::Bottom => usize::MAX,
+        _ => {
+            let goal = motion.apply(line, usize::MAX, height);
+            map.nearest(x, goal, |other| other.cmp(&line) == goal.cmp(&line) && other != line).unwrap_or(index)
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Tells someone why work waits, in a few paragraphs.
+
+use std::collections::BTreeMap;
+
+use crate::model::app::{App, AppId};
+use crate::model::cause::{Cause, Explanation};
+use crate::model::listing::topics::apps::AppScope;
+use crate::model::listing::value::{Clock, Value};
+use crate::model::prose::{Paragraph, Voice};
+use crate::model::snapshot::Snapshot;
+use crate::model::task::Task;
+use crate::model::time::Since;
+use crate::model::units;
+
+/// Others that wait for the same reason are named up to this many.
+const OTHERS_NAMED: usize = 5;
+
+pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
+    let app = snapshot.apps.get(id);
+    match (snapshot.waits.get(id), app) {
+        (Some(wait), _) => {
+            let mut text = one(&id.to_string(), wait.since, &wait.explanation, clock);
+            let raw = app.and_then(|app| app.diagnostics.as_ref()).filter(|_| wait.explanation.cause != Cause::Unknown);
+            text.extend(raw.map(|raw| Voice::Aside.says(format!("The scheduler's own words: {raw}"))));
+            text
+        }
+        (None, Some(app)) if app.asks.is_none() && app.state.is_live() => {
+            vec![
+                Voice::Plain
+                    .says(format!("{id} is {}, and the cluster does not show what it asks for.", app.state.word())),
+            ]
+        }
+        (None, Some(app)) => {
+            vec![Voice::Plain.says(format!("{id} is {}, and is not waiting for anything.", app.state.word()))]
+        }
+        (None, None) => vec![Voice::Plain.says(format!("{id} is not among the cluster's apps."))],
+    }
+}
+
+pub fn of_task(task: &Task, clock: &Clock) -> Vec<Paragraph> {
+    match &task.explanation {
+        Some(why) => one(&task.id.to_string(), task.since.map(Since::Exactly), why, clock),
+        None => vec![Voice::Plain.says(format!(
+            "{} is {}, and is not waiting for anything.",
+            task.id,
+            <&str>::from(task.state)
+        ))],
+    }
+}
+
+/// For each cause in each queue, largest first, the app that has waited longest.
+pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Paragraph> {
+    struct Waiter<'a> {
+        app: &'a App,
+        since: Option<Since>,
+        tasks: i64,
+        why: &'a Explanation,
+    }
+    let mut groups = BTreeMap::<_, Vec<Waiter>>::new();
+    for (app, wait) in snapshot
+        .apps
+        .iter()
+        .filter(|app| scope.includes(app))
+        .filter_map(|app| Some((app, snapshot.waits.get(&app.id)?)))
+    {
+        let mut waiter = Waiter { app, since: wait.since, tasks: wait.tasks.unwrap_or(0), why: &wait.explanation };
+        // An app can wait for different things at different priorities.
+        if let AppScope::Pending(group) = scope
+            && let Some(ask) = group.asks(app).next()
+        {
+            let tasks = group.asks(app).map(|ask| ask.count).fold(0, i64::saturating_add);
+            waiter = Waiter { since: ask.since, tasks, why: ask.explanation.as_ref().unwrap_or(waiter.why), app };
+        }
+        groups.entry((waiter.why.cause, &app.queue)).or_default().push(waiter);
+    }
+    let tasks = |waiters: &[Waiter]| waiters.iter().map(|waiter| waiter.tasks).fold(0, i64::saturating_add);
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_key(|waiters| std::cmp::Reverse(tasks(waiters)));
+
+    let mut text = Vec::new();
+    for mut waiters in groups {
+        waiters.sort_by_key(|waiter| waiter.since.map(Since::time));
+        let [first, others @ ..] = waiters.as_slice() else { continue };
+        text.extend(one(&first.app.id.to_string(), first.since, first.why, clock));
+        if !others.is_empty() {
+            let named: Vec<_> = others.iter().take(OTHERS_NAMED).map(|other| other.app.id.to_string()).collect();
+            let (apps, tasks) = (units::counted(others.len(), "more app"), units::counted(tasks(others), "task"));
+            let more = if others.len() > OTHERS_NAMED { ", ..." } else { "" };
+            text.push(Voice::Aside.says(format!(
+                "The same holds {apps} in {}, with {tasks}: {}{more}",
+                first.app.queue,
+                named.join(", ")
+            )));
+        }
+    }
+    if text.is_empty() {
+        text.push(Voice::Plain.says("Nothing is waiting."));
+    }
+    text
+}
+
+fn one(name: &str, since: Option<Since>, why: &Explanation, clock: &Clock) -> Vec<Paragraph> {
+    let waited = match since {
+        // We have only just looked, so its age says nothing.
+        Some(Since::AtLeast(time)) if clock.now.since(time).as_secs() < 5 => "is waiting".into(),
+        Some(since) => format!("has waited {}", Value::Age(since).show(clock).replace('>', "over ")),
+        None => "is waiting".into(),
+    };
+    let mut text =
+        vec![Voice::Heading.says(format!("{name} {waited}: {}", why.cause)), Voice::Plain.says(why.detail.clone())];
+    text.extend(why.fix.iter().map(|fix| Voice::Advice.says(format!("Fix: {}.", fix.raw().trim_end_matches('.')))));
+    text
+}

@@ -1,0 +1,91 @@
+//! Obstacles to an app's start: the count of running apps, and the share allowed to masters.
+
+use super::{Case, explanation, fixes, holders, memory_mb};
+use crate::model::cause::{Cause, Explanation};
+use crate::model::queue::{Limit, Queue};
+use crate::model::units::{self, memory};
+
+pub(super) fn launching(case: &Case) -> Option<Explanation> {
+    let is_placed = case.app.running_tasks.map_or(case.app.held_by == Some(Cause::AmLaunching), |tasks| tasks > 0);
+    let detail = "Its master has a place, and has not reported in yet. The scheduler is not what holds it.".into();
+    let fix = "if this lasts, read the master's log: `schedtop logs TASK`".into();
+    explanation(Cause::AmLaunching, detail, fix).filter(|_| case.is_unstarted() && is_placed)
+}
+
+pub(super) fn max_running_apps(case: &Case) -> Option<Explanation> {
+    let own = case.queue().filter(|_| case.is_unstarted())?;
+    // One scheduler says nothing of an app that it holds back, and leaves it out of its counts.
+    let is_uncounted = case.app.diagnostics.is_none() && own.apps > own.running_apps;
+    if case.app.held_by != Some(Cause::MaxRunningApps) && !is_uncounted {
+        return None;
+    }
+    let is_full =
+        |queue: &&Queue| queue.max_running_apps.zip(queue.running_apps).is_some_and(|(max, running)| running >= max);
+    let Some(queue) = case.lineage().find(is_full) else {
+        let user = &case.app.user;
+        let running = case.snapshot.apps.iter().filter(|app| app.user == *user && app.running_tasks > Some(0)).count();
+        let setting = fixes::name(own, Limit::RunningAppsPerUser).replace("{user}", &user.to_string());
+        let detail = format!("{user} has {} running, and may run no more at once.", units::counted(running, "app"));
+        let fix = format!("end one of them, or raise {setting} to {}", running + 1);
+        return explanation(Cause::MaxRunningApps, detail, fix).filter(|_| running > 0 || !is_uncounted);
+    };
+    let detail = format!(
+        "{} runs {} of the {} allowed at once. {}",
+        queue.path,
+        units::counted(queue.running_apps?, "app"),
+        queue.max_running_apps?,
+        holders::most_apps(case.snapshot, &queue.path)
+    );
+    let raise = fixes::raise(queue, Limit::RunningApps, |_| Some(queue.apps?.max(queue.running_apps? + 1) as f64));
+    explanation(Cause::MaxRunningApps, detail, fixes::either("end one of them", raise))
+}
+
+pub(super) fn queue_masters(case: &Case) -> Option<Explanation> {
+    let queue = case.queue().filter(|_| case.app.held_by == Some(Cause::QueueAmLimit))?;
+    let (used, limit) = (memory_mb(queue.masters_used.as_ref())?, memory_mb(queue.masters_limit.as_ref())?);
+    let detail = format!(
+        "Masters in {} hold {} of the {} allowed, and this one needs {}. {}",
+        queue.path,
+        memory(used),
+        memory(limit),
+        memory(case.need.memory_mb),
+        holders::most_apps(case.snapshot, &queue.path)
+    );
+    let share = |old: f64| {
+        // The limit is a share of something that is not reported, rounded up: take the least that it can be.
+        let base = ((limit - case.step_mb) as f64 / old).max(memory_mb(queue.guaranteed.as_ref())? as f64);
+        let for_queue = used.saturating_add(case.need.memory_mb) as f64 / base;
+        let for_user = user_allowance(case, queue).map_or(0.0, |(needed, base)| needed / base);
+        Some(fixes::ceil_to(for_queue.max(for_user), 100.0)).filter(|share| *share <= 1.0)
+    };
+    let raise = fixes::raise(queue, Limit::MastersShare, share)
+        .unwrap_or_else(|| format!("give the queue more, with {}", fixes::name(queue, Limit::Guarantee)));
+    let action = if used > 0 { "end one of them" } else { "move it to a larger queue" };
+    explanation(Cause::QueueAmLimit, detail, fixes::either(action, Some(raise)))
+}
+
+/// What the user's masters would hold with this one, and what the masters' share is taken of for that user.
+fn user_allowance(case: &Case, queue: &Queue) -> Option<(f64, f64)> {
+    let needed = memory_mb(case.user()?.masters_used.as_ref())?.saturating_add(case.need.memory_mb);
+    let factor = fixes::value(queue, Limit::UserFactor).filter(|factor| *factor > 0.0)?;
+    let part = (fixes::value(queue, Limit::UserMinimum)? / 100.0).max(1.0 / queue.users.len() as f64).min(1.0);
+    Some((needed as f64, memory_mb(queue.guaranteed.as_ref())? as f64 * part * factor))
+}
+
+pub(super) fn user_masters(case: &Case) -> Option<Explanation> {
+    let (queue, user) = (case.queue().filter(|_| case.app.held_by == Some(Cause::UserAmLimit))?, case.user()?);
+    let detail = format!(
+        "The masters of {} in {} hold {} of the {} allowed to one user, and this one needs {}.",
+        user.name,
+        queue.path,
+        memory(memory_mb(user.masters_used.as_ref())?),
+        memory(memory_mb(user.masters_limit.as_ref())?),
+        memory(case.need.memory_mb),
+    );
+    let factor = |old: f64| {
+        let (needed, base) = user_allowance(case, queue)?;
+        Some(fixes::ceil_to(old * needed / (base * fixes::value(queue, Limit::MastersShare)?), 10.0))
+    };
+    let raise = fixes::raise(queue, Limit::UserFactor, factor);
+    explanation(Cause::UserAmLimit, detail, fixes::either("end one of that user's apps", raise))
+}

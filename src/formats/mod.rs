@@ -1,0 +1,4 @@
+//! Other programs' files, turned into our values.
+
+pub mod hadoop_xml;
+pub mod yarn_site;

@@ -1,0 +1,72 @@
+//! Reads the files that people write, and writes ours so that a crash cannot tear them.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::model::text::Text;
+
+const LARGEST_MIB: u64 = 4;
+
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{path}, line {line}: {message}")]
+    Invalid { path: PathBuf, line: usize, message: Text },
+}
+
+/// The `version` key of a format that has had one version.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(try_from = "i64")]
+pub struct Version;
+
+impl TryFrom<i64> for Version {
+    type Error = String;
+
+    fn try_from(version: i64) -> Result<Self, String> {
+        (version == 1)
+            .then_some(Self)
+            .ok_or_else(|| format!("this schedtop reads version 1, not {version}; upgrade it"))
+    }
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut text = String::new();
+    let limit = LARGEST_MIB << 20;
+    encoding_rs_io::DecodeReaderBytes::new(File::open(path)?).take(limit + 1).read_to_string(&mut text)?;
+    if text.len() as u64 > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {LARGEST_MIB} MiB")));
+    }
+    Ok(text)
+}
+
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
+    parse_toml(&read_text(path).map_err(|cause| FileError::Unreadable { path: path.to_owned(), cause })?, path)
+}
+
+/// The error does not quote the line, which may hold a secret.
+pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        FileError::Invalid {
+            path: path.to_owned(),
+            line: before.matches('\n').count() + 1,
+            message: error.message().into(),
+        }
+    })
+}
+
+/// Returns once `path` would hold exactly `content` after a power cut.
+pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
+}

@@ -1,0 +1,138 @@
+//! The settings file, its contexts, and where files live.
+
+pub mod files;
+pub mod paths;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use self::files::FileError;
+use crate::diagnose::alerts::Thresholds;
+use crate::model::listing::topics::TopicKind;
+use crate::model::text::Text;
+
+/// Printed by `schedtop config sample`.
+pub const SAMPLE: &str = include_str!("sample.toml");
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    version: files::Version,
+    pub theme: Option<String>,
+    pub color: Color,
+    pub ascii: bool,
+    pub mouse: bool,
+    pub read_only: bool,
+    pub default_context: Option<String>,
+    /// From a command's name to its keys.
+    pub keys: BTreeMap<String, OneOrMany>,
+    pub columns: BTreeMap<TopicKind, Vec<String>>,
+    pub alerts: Thresholds,
+    pub contexts: BTreeMap<String, Context>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Color {
+    /// Unless `NO_COLOR` is set
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+/// A named cluster, and how to reach it.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Context {
+    pub url: Option<OneOrMany>,
+    pub hadoop_conf: Option<PathBuf>,
+    pub user: Option<String>,
+    pub password_file: Option<PathBuf>,
+    pub ca_cert: Option<PathBuf>,
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+    pub proxy: Option<String>,
+    #[serde(with = "humantime_serde")]
+    pub timeout: Option<Duration>,
+    pub read_only: Option<bool>,
+    pub theme: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(untagged, expecting = "expected a string, or a list of strings")]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub fn all(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("no context is called `{name}`; {known}")]
+pub struct UnknownContext {
+    name: Text,
+    known: Text,
+}
+
+impl Settings {
+    /// The defaults, if there is no such file.
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        let mut settings: Self = if path.exists() { files::read_toml(path)? } else { Self::default() };
+        for context in settings.contexts.values_mut() {
+            let Context { hadoop_conf, password_file, ca_cert, client_cert, client_key, .. } = context;
+            for file in [hadoop_conf, password_file, ca_cert, client_cert, client_key].into_iter().flatten() {
+                *file = paths::as_written_in(path, file);
+            }
+        }
+        Ok(settings)
+    }
+
+    /// The context with this name in any case, and its name as the file spells it.
+    pub fn context(&self, name: &str) -> Result<(&String, &Context), UnknownContext> {
+        let similar = || self.contexts.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
+        self.contexts.get_key_value(name).or_else(similar).ok_or_else(|| {
+            let names: Vec<_> = self.contexts.keys().map(String::as_str).collect();
+            let known = match names.as_slice() {
+                [] => "the settings have none, and `schedtop config sample` shows how to add one".into(),
+                _ => format!("there are {}", names.join(", ")),
+            };
+            UnknownContext { name: name.into(), known: known.into() }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_states_the_defaults_and_its_examples_are_valid() {
+        let sample: Settings = toml::from_str(SAMPLE).unwrap();
+        assert_eq!(sample, Settings { theme: Some("default".into()), ..Settings::default() });
+        let examples: Settings = toml::from_str(&SAMPLE.replace("\n#[", "\n[").replace("\n#>", "\n")).unwrap();
+        assert!(examples.context("PROD").unwrap().1.read_only.unwrap());
+    }
+
+    #[test]
+    fn version_1_opens() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+        let settings = Settings::load(&folder.join("config-v1.toml")).unwrap();
+        let prod = settings.context(settings.default_context.as_deref().unwrap()).unwrap().1;
+        assert_eq!(prod.url.as_ref().unwrap().all(), ["https://rm1:8090", "https://rm2:8090"]);
+        assert_eq!((prod.ca_cert.clone(), prod.timeout), (Some(folder.join("ca.pem")), Some(Duration::from_secs(30))));
+        assert_eq!(settings.alerts.stuck_after, Duration::from_secs(600));
+        assert_eq!(settings.columns[&TopicKind::Nodes], ["id", "state", "rack"]);
+        assert!(settings.keys["kill"].all().is_empty() && settings.ascii && settings.color == Color::Never);
+    }
+}

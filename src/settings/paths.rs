@@ -1,0 +1,56 @@
+//! Where our files live: the XDG folders, on macOS too.
+
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+use etcetera::base_strategy::Xdg;
+
+#[derive(Clone, Debug)]
+pub struct Paths {
+    pub config_dir: PathBuf,
+    pub state_dir: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot find your home folder; set HOME")]
+pub struct NoHome;
+
+impl Paths {
+    pub fn find() -> Result<Self, NoHome> {
+        let folders = Xdg::new().map_err(|_| NoHome)?;
+        Ok(Self {
+            config_dir: folders.config_dir().join("schedtop"),
+            state_dir: folders.state_dir().ok_or(NoHome)?.join("schedtop"),
+        })
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.config_dir.join("config.toml")
+    }
+
+    pub fn themes(&self) -> PathBuf {
+        self.config_dir.join("themes")
+    }
+
+    pub fn action_log(&self) -> PathBuf {
+        self.state_dir.join("actions.jsonl")
+    }
+
+    pub fn saved_screens(&self) -> PathBuf {
+        self.state_dir.join("saved")
+    }
+}
+
+/// What `path` means when it stands in `file`: `~` is the home folder, and a relative one starts beside the file.
+pub fn as_written_in(file: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), etcetera::home_dir()) {
+        (Ok(rest), Ok(home)) => home.join(rest),
+        _ => file.parent().unwrap_or(file).join(path),
+    }
+}
+
+/// `name` as part of a file's name, whatever characters it holds.
+pub fn file_name(name: &str) -> String {
+    const UNSAFE: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
+    percent_encoding::utf8_percent_encode(name, UNSAFE).to_string()
+}

@@ -1,0 +1,100 @@
+//! The log of actions taken from this machine. YARN records some of them under its own name.
+//!
+//! It is a file of JSON lines: one as an action starts on a target, and one as it ends.
+
+use std::collections::BTreeMap;
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::journal::{Deed, DeedOutcome};
+use crate::model::time::Time;
+
+/// At this size the file is set aside, in place of the one set aside before.
+const LARGEST_BYTES: u64 = 2 << 20;
+
+#[derive(Clone)]
+pub struct Journal(pub PathBuf);
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    version: u32,
+    /// When the action started, in both of its lines.
+    time: jiff::Timestamp,
+    cluster: String,
+    identity: Option<String>,
+    action: String,
+    target: String,
+    outcome: DeedOutcome,
+    detail: String,
+}
+
+impl Journal {
+    fn older(&self) -> PathBuf {
+        self.0.with_extension("old.jsonl")
+    }
+
+    pub fn append(&self, deeds: &[Deed]) -> io::Result<()> {
+        let mut lines = Vec::new();
+        for deed in deeds {
+            let line = Line {
+                version: 1,
+                time: deed.time.timestamp().unwrap_or_default(),
+                cluster: deed.cluster.raw().into(),
+                identity: deed.identity.as_ref().map(|identity| identity.raw().into()),
+                action: deed.action.raw().into(),
+                target: deed.target.raw().into(),
+                outcome: deed.outcome,
+                detail: deed.detail.raw().into(),
+            };
+            serde_json::to_writer(&mut lines, &line)?;
+            lines.push(b'\n');
+        }
+        fs::create_dir_all(self.0.parent().unwrap_or(&self.0))?;
+        if fs::metadata(&self.0).is_ok_and(|file| file.len() > LARGEST_BYTES) {
+            fs::rename(&self.0, self.older())?;
+        }
+        // One write, so that two schedtops do not mix their lines.
+        OpenOptions::new().create(true).append(true).open(&self.0)?.write_all(&lines)
+    }
+
+    /// Oldest first, each as it last stood. A torn line is passed over.
+    pub fn read(&self) -> Vec<Deed> {
+        let mut latest = BTreeMap::new();
+        for file in [self.older(), self.0.clone()].map(fs::read).into_iter().flatten() {
+            for line in file.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok()) {
+                latest.insert((line.time, line.target.clone(), line.action.clone()), line);
+            }
+        }
+        let deed = |(serial, line): (u64, Line)| Deed {
+            serial,
+            time: Time(line.time.as_millisecond()),
+            cluster: line.cluster.into(),
+            identity: line.identity.map(Into::into),
+            action: line.action.into(),
+            target: line.target.into(),
+            outcome: line.outcome,
+            detail: line.detail.into(),
+        };
+        (0..).zip(latest.into_values()).map(deed).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn version_1_opens_with_each_action_as_it_last_stood() {
+        let journal = Journal(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/actions.jsonl"));
+        let summary = |deed: &Deed| {
+            format!("{} {} {:?} {:?} {}", deed.action, deed.target, deed.identity, deed.outcome, deed.detail)
+        };
+        assert_eq!(
+            journal.read().iter().map(summary).collect::<Vec<_>>(),
+            ["drain node w-104:8041 Some(\"oncall\") Done draining", "kill app application_1_0002 None Pending "]
+        );
+    }
+}

@@ -1,0 +1,112 @@
+//! A source as the console and the commands use it: behind the gate, and with its snapshot diagnosed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+
+use super::gate::{Access, Gate};
+use super::insight::Insight;
+use super::journal::Journal;
+use super::target::{Target, TargetError};
+use super::yarn::Yarn;
+use super::{Source, wall_clock};
+use crate::diagnose::alerts::Thresholds;
+use crate::model::interest::{Interest, Interests};
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::Status;
+use crate::model::text::Text;
+use crate::settings::Settings;
+use crate::settings::paths::Paths;
+
+#[derive(Clone)]
+pub struct Session {
+    source: Arc<dyn Source>,
+    journal: Option<Journal>,
+    thresholds: Thresholds,
+    pub gate: Gate,
+}
+
+/// A running watch, which ends when this is dropped.
+pub struct Subscription {
+    pub interests: watch::Sender<Interests>,
+    pub deltas: mpsc::Receiver<Vec<Delta>>,
+}
+
+impl Session {
+    pub fn open(target: &Target, settings: &Settings, paths: &Paths) -> Result<Self, TargetError> {
+        let yarn = Yarn::new(target.name.clone(), &target.connection, &paths.state_dir)?;
+        Ok(Self::new(Arc::new(yarn), target.access, Some(Journal(paths.action_log())), settings))
+    }
+
+    /// Without a `journal`, as for a simulation, actions leave no record.
+    pub fn new(source: Arc<dyn Source>, access: Access, journal: Option<Journal>, settings: &Settings) -> Self {
+        Self {
+            gate: Gate::new(Arc::clone(&source), access, journal.clone()),
+            source,
+            journal,
+            thresholds: settings.alerts.clone(),
+        }
+    }
+
+    pub fn name(&self) -> Text {
+        self.source.name()
+    }
+
+    pub fn refresh(&self) {
+        self.source.refresh();
+    }
+
+    pub fn subscribe(&self, interests: Interests) -> Subscription {
+        let (interests, wanted) = watch::channel(interests);
+        let (raw_sender, mut raw) = mpsc::channel(4);
+        let (sender, deltas) = mpsc::channel(4);
+        let mut insight = Insight::new(self.thresholds.clone(), self.journal.clone());
+        let source = Arc::clone(&self.source);
+        tokio::spawn(async move {
+            let enrich = async {
+                while let Some(mut batch) = raw.recv().await {
+                    insight.extend(&mut batch, &wanted.borrow(), wall_clock());
+                    if sender.send(batch).await.is_err() {
+                        return;
+                    }
+                }
+            };
+            tokio::select! {
+                () = source.watch(wanted.clone(), raw_sender) => {}
+                () = enrich => {}
+                () = sender.closed() => {}
+            }
+        });
+        Subscription { interests, deltas }
+    }
+
+    /// A snapshot in which every interest has been answered, after watching for `window`.
+    pub async fn read(&self, interests: Interests, window: Duration) -> Snapshot {
+        let mut subscription = self.subscribe(interests);
+        let mut snapshot = Snapshot::default();
+        subscription.settle(&mut snapshot).await;
+        subscription.watch_for(window, &mut snapshot).await;
+        snapshot
+    }
+}
+
+impl Subscription {
+    /// Applies the next batch. False once the source has ended.
+    pub async fn advance(&mut self, snapshot: &mut Snapshot) -> bool {
+        self.deltas.recv().await.map(|batch| batch.into_iter().for_each(|delta| snapshot.apply(delta))).is_some()
+    }
+
+    pub async fn watch_for(&mut self, window: Duration, snapshot: &mut Snapshot) {
+        if !window.is_zero() {
+            let _ = tokio::time::timeout(window, async { while self.advance(snapshot).await {} }).await;
+        }
+    }
+
+    /// Applies batches until nothing that is wanted is still loading.
+    pub async fn settle(&mut self, snapshot: &mut Snapshot) {
+        let wanted = self.interests.borrow().clone();
+        let is_loading = |snapshot: &Snapshot, interest: &Interest| *snapshot.status(interest) == Status::Loading;
+        while wanted.iter().any(|interest| is_loading(snapshot, interest)) && self.advance(snapshot).await {}
+    }
+}

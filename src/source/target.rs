@@ -1,0 +1,140 @@
+//! Decides which cluster is meant, and how to get in, from flags, the environment and the settings.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::gate::Access;
+use super::yarn::access::{Address, AddressError, Connection, Secret, SetupError};
+use crate::formats::hadoop_xml::{Properties, XmlError};
+use crate::formats::yarn_site;
+use crate::model::text::Text;
+use crate::settings::files::read_text;
+use crate::settings::{Context, OneOrMany, Settings, UnknownContext};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// What the command line asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Choice {
+    pub context: Option<String>,
+    /// Each of these comes before the context's own.
+    pub flags: Context,
+}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    /// The context's, if it has one.
+    pub name: Option<Text>,
+    pub connection: Connection,
+    pub access: Access,
+    pub theme: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum TargetError {
+    #[error(
+        "no cluster is set; give --url http://rm:8088, --context or --hadoop-conf, or set SCHEDTOP_URL or HADOOP_CONF_DIR"
+    )]
+    Missing,
+    #[error("context `{0}` has neither `url` nor `hadoop_conf`")]
+    EmptyContext(Text),
+    #[error("{0} names no ResourceManager; set yarn.resourcemanager.hostname there, or give --url")]
+    NoManager(PathBuf),
+    #[error("in {0}")]
+    Site(PathBuf, #[source] XmlError),
+    #[error("cannot read the password from {0}")]
+    Password(PathBuf, #[source] std::io::Error),
+    #[error("a password needs a name to go with it; give --user")]
+    Nameless,
+    #[error(transparent)]
+    Context(#[from] UnknownContext),
+    #[error(transparent)]
+    Address(#[from] AddressError),
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+impl Choice {
+    /// Another context. Of the flags, only `--read-only` goes along: the rest described the first cluster.
+    pub fn switched_to(&self, context: &str) -> Self {
+        let read_only = self.flags.read_only.filter(|read_only| *read_only);
+        Self { context: Some(context.to_owned()), flags: Context { read_only, ..Context::default() } }
+    }
+
+    pub fn access(&self, context: Option<&Context>, settings: &Settings) -> Access {
+        let read_only =
+            self.flags.read_only.or(context.and_then(|context| context.read_only)).unwrap_or(settings.read_only);
+        if read_only { Access::ReadOnly } else { Access::ReadWrite }
+    }
+
+    /// `password` is the one in the environment, which is for the cluster that was chosen first.
+    pub fn resolve(&self, settings: &Settings, password: Option<Secret>) -> Result<Target, TargetError> {
+        let flags = &self.flags;
+        let is_flagged = flags.url.is_some() || flags.hadoop_conf.is_some();
+        let from_environment = variable("SCHEDTOP_URL").filter(|_| !is_flagged && self.context.is_none());
+        let default = settings.default_context.as_ref().filter(|_| !is_flagged && from_environment.is_none());
+        let (name, context) = self.context.as_ref().or(default).map(|name| settings.context(name)).transpose()?.unzip();
+        let own = context.cloned().unwrap_or_default();
+
+        let url = flags.url.clone().or(from_environment.map(OneOrMany::One)).or(own.url);
+        let installed = || variable("YARN_CONF_DIR").or_else(|| variable("HADOOP_CONF_DIR")).map(PathBuf::from);
+        let addresses = match (url, flags.hadoop_conf.clone().or(own.hadoop_conf), name) {
+            (Some(urls), ..) => {
+                urls.all().iter().flat_map(|url| url.split(',')).map(Address::parse).collect::<Result<_, _>>()?
+            }
+            (None, Some(folder), _) => addresses_in(&folder)?,
+            (None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
+            (None, None, None) => addresses_in(&installed().ok_or(TargetError::Missing)?)?,
+        };
+        let from_file = |path: PathBuf| match read_text(&path) {
+            Ok(text) => Ok(Secret(text.trim_end_matches(['\r', '\n']).to_owned())),
+            Err(cause) => Err(TargetError::Password(path, cause)),
+        };
+        let connection = Connection {
+            addresses,
+            user: flags.user.clone().or(own.user),
+            password: own.password_file.map(from_file).transpose()?.or(password),
+            ca_cert: flags.ca_cert.clone().or(own.ca_cert),
+            client_cert: flags.client_cert.clone().or(own.client_cert),
+            client_key: flags.client_key.clone().or(own.client_key),
+            proxy: flags.proxy.clone().or(own.proxy).map(Secret),
+            timeout: flags.timeout.or(own.timeout).unwrap_or(DEFAULT_TIMEOUT),
+        };
+        if connection.password.is_some() && connection.user.is_none() {
+            return Err(TargetError::Nameless);
+        }
+        Ok(Target {
+            name: name.map(|name| name.as_str().into()),
+            connection,
+            access: self.access(context, settings),
+            theme: own.theme,
+        })
+    }
+}
+
+pub fn password_in_environment() -> Option<Secret> {
+    variable("SCHEDTOP_PASSWORD").map(Secret)
+}
+
+fn addresses_in(folder: &Path) -> Result<Vec<Address>, TargetError> {
+    let resolve = |file: &str| read_text(&folder.join(file)).map_err(|cause| cause.to_string());
+    let read = || {
+        let mut site = Properties::default();
+        if folder.join("core-site.xml").exists() {
+            site.load("core-site.xml", &resolve)?;
+        }
+        site.load("yarn-site.xml", &resolve)?;
+        yarn_site::managers(&site, &variable)
+    };
+    let managers = read().map_err(|error| TargetError::Site(folder.to_owned(), error))?;
+    if managers.is_empty() {
+        return Err(TargetError::NoManager(folder.join("yarn-site.xml")));
+    }
+    let address =
+        |manager: yarn_site::Manager| Ok(Address { id: manager.id.map(Into::into), ..Address::parse(&manager.url)? });
+    managers.into_iter().map(address).collect()
+}
