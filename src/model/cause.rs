@@ -22,6 +22,7 @@ pub enum Cause {
     LocalityWait,
     BehindPriority,
     AwaitingPreemption,
+    AwaitingHeartbeat,
     AmLaunching,
     Unknown,
 }
