@@ -1,1 +1,14 @@
 //! The embedded scheduler: a state machine with no I/O, clock or thread.
+//!
+//! A [`policy`] reads the [`state`] and proposes; the [`engine`] alone changes it, and reports
+//! each change as an [`event`]. [`rows`], [`narrate`] and [`wait`] put it in the model's terms.
+
+pub mod engine;
+pub mod event;
+pub mod keys;
+pub mod narrate;
+pub mod policy;
+pub mod random;
+pub mod rows;
+pub mod state;
+pub mod wait;

@@ -1,0 +1,104 @@
+//! The invariants, checked by counting everything afresh.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+
+use super::Engine;
+use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::state::account::Account;
+use crate::scheduler::state::node::{Capacity, Node, Presence};
+use crate::scheduler::state::run::Phase;
+use crate::scheduler::state::size::Size;
+
+pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {
+    (kept == counted).then_some(()).ok_or_else(move || format!("{what}: {kept:?}, not {counted:?}"))
+}
+
+fn sum(sizes: impl Iterator<Item = Size>) -> Size {
+    let mut total = Size::default();
+    sizes.for_each(|size| total += size);
+    total
+}
+
+impl Engine {
+    pub fn audit(&self) -> Result<(), String> {
+        let state = &self.state;
+        state.nodes.keys().try_for_each(|node| self.audit_node(node))?;
+        self.audit_totals()?;
+        self.audit_tasks()?;
+        for (key, app) in &state.apps {
+            self.audit_account(&app.account, |other| other == *key)?;
+        }
+        for (index, queue) in state.queues.iter().enumerate() {
+            self.audit_account(&queue.account, |app| state.apps[&app].queue.index() == index)?;
+        }
+        self.audit_account(&state.total, |_| true)?;
+        same("stale proposals", self.counters.stale_proposals, 0)?;
+        self.policy.audit(state)
+    }
+
+    /// Adds the surplus that LLAP once counted at a host's first preemption.
+    pub fn miscount_preemption(&mut self, node: NodeKey) {
+        self.state.nodes.host_mut(self.state.nodes[node].host).preempting += 1;
+    }
+
+    fn audit_node(&self, key: NodeKey) -> Result<(), String> {
+        let (state, node) = (&self.state, &self.state.nodes[key]);
+        for (seat, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
+            same("a task's seat", (run.node, run.seat as usize), (key, seat))?;
+        }
+        let used = sum(node.runs.iter().map(|run| state.task_of(&state.runs[*run]).size));
+        same("a node's usage", node.used, used)?;
+        let is_over = match node.capacity {
+            Capacity::Slots(slots) => node.runs.len() > slots as usize,
+            Capacity::Unlimited => false,
+            Capacity::Memory { total_mb, .. } => used.memory_mb > total_mb,
+        };
+        same("a node is over its capacity", is_over, false)?;
+        same("a node is open", state.nodes.is_open(key), node.is_open())?;
+        let hosts = [node.host];
+        let on_host = state.nodes.on_hosts(&hosts).flat_map(|node| &state.nodes[node].runs);
+        let marked = on_host.filter(|run| state.runs[**run].phase == Phase::Preempted).count();
+        same("a host's preemptions", state.nodes[node.host].preempting as usize, marked)
+    }
+
+    fn audit_totals(&self) -> Result<(), String> {
+        let (state, nodes) = (&self.state, &self.state.nodes);
+        let live = || nodes.iter().filter(|node| node.presence == Presence::Live);
+        let count = |test: fn(&Node) -> bool| live().filter(|node| test(node)).count();
+        same("live nodes", nodes.live(), live().count())?;
+        same("nodes in service", nodes.in_service(), count(Node::is_in_service))?;
+        same("open nodes", nodes.open(), count(Node::is_open))?;
+        same("the cluster's size", nodes.live_size(), sum(live().map(|node| node.spec.size)))?;
+        same("seated tasks", nodes.iter().map(|node| node.runs.len()).sum(), state.runs.len())?;
+        let marked = state.runs.values().filter(|run| run.phase == Phase::Preempted).count();
+        same("preemptions under way", state.preemptions.len(), marked)
+    }
+
+    fn audit_tasks(&self) -> Result<(), String> {
+        let state = &self.state;
+        let mut levels = BTreeMap::new();
+        let mut numbers: BTreeSet<_> = state.runs.values().map(|run| run.number).collect();
+        for task in state.asks.values().flat_map(|ask| ask.pending_tasks()) {
+            *levels.entry(task.priority).or_default() += 1;
+            numbers.insert(task.number);
+        }
+        same("pending tasks by level", &state.levels, &levels)?;
+        same("distinct tasks", state.total.pending + state.total.running, numbers.len() as u64)?;
+        let running: u64 = state.asks.values().map(|ask| u64::from(ask.running)).sum();
+        same("running tasks of asks", running, state.total.running)
+    }
+
+    fn audit_account(&self, account: &Account, owns: impl Fn(AppKey) -> bool) -> Result<(), String> {
+        let state = &self.state;
+        let asks = state.asks.values().filter(|ask| owns(ask.request.app));
+        let tasks = || state.runs.values().map(|run| state.task_of(run)).filter(|task| owns(task.app));
+        let apps = state.apps.keys().filter(|app| owns(**app)).count();
+        same("apps", account.apps, apps as u64)?;
+        same("pending tasks", account.pending, asks.map(|ask| ask.pending()).sum())?;
+        same("running tasks", account.running, tasks().count() as u64)?;
+        same("usage", account.used, sum(tasks().map(|task| task.size)))?;
+        let counts = &account.statistics;
+        same("placements", counts.placements, counts.local + counts.non_local + counts.no_preference)
+    }
+}

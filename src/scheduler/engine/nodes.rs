@@ -1,0 +1,101 @@
+//! A node's life: joining, backoff, an operator's orders, and loss.
+
+use super::{Engine, Timer};
+use crate::model::text::Text;
+use crate::scheduler::event::{Event, NodeEvent};
+use crate::scheduler::keys::{HostKey, NodeKey};
+use crate::scheduler::policy::Notice;
+use crate::scheduler::state::backoff::Trouble;
+use crate::scheduler::state::node::{NodeSpec, Presence, Service};
+use crate::scheduler::state::run::Beneficiary;
+
+impl Engine {
+    /// The key by which requests name a host, whether or not it has nodes.
+    pub fn host(&mut self, name: &Text) -> HostKey {
+        self.state.nodes.host_named(name)
+    }
+
+    /// Adds a node, or updates in place one that announces itself again.
+    pub fn join(&mut self, spec: NodeSpec) -> NodeKey {
+        let capacity = self.policy.capacity(&spec);
+        let node = self.state.nodes.join(spec, capacity);
+        self.empty_deadline = None;
+        self.announce(node, NodeEvent::Joined);
+        node
+    }
+
+    /// Its tasks stay until the driver reports their ends.
+    pub fn lose(&mut self, node: NodeKey) {
+        if self.state.nodes[node].presence == Presence::Live {
+            self.state.nodes.lose(node);
+            self.announce(node, NodeEvent::Lost);
+            self.time_empty_cluster();
+        }
+    }
+
+    /// Disables, drains or enables. The latest order replaces any other.
+    pub fn set_service(&mut self, node: NodeKey, service: Service, reason: Option<Text>) {
+        self.state.nodes.update(node, |node| node.reason = reason);
+        self.change_service(node, service, NodeEvent::ServiceSet(service));
+        if let Service::Draining { deadline } = service {
+            if deadline <= self.state.now {
+                self.evict(node);
+            } else {
+                self.timers.insert((deadline, Timer::Drain(node)));
+            }
+            self.close_drain_if_empty(node);
+        }
+    }
+
+    fn change_service(&mut self, node: NodeKey, service: Service, event: NodeEvent) {
+        let before = self.state.nodes.update(node, |node| std::mem::replace(&mut node.service, service));
+        if let Service::Draining { deadline } = before {
+            self.timers.remove(&(deadline, Timer::Drain(node)));
+        }
+        self.announce(node, event);
+    }
+
+    pub(super) fn evict(&mut self, node: NodeKey) {
+        for run in self.state.nodes[node].runs.clone() {
+            self.mark(run, Beneficiary::Drain);
+        }
+    }
+
+    pub(super) fn close_drain_if_empty(&mut self, key: NodeKey) {
+        let node = &self.state.nodes[key];
+        if matches!(node.service, Service::Draining { .. }) && node.runs.is_empty() {
+            self.change_service(key, Service::Disabled, NodeEvent::Drained);
+        }
+    }
+
+    pub(super) fn back_off(&mut self, node: NodeKey, trouble: Trouble) {
+        let (Some(rule), now) = (self.rules.backoff, self.state.now) else { return };
+        let begun = self.state.nodes.update(node, |node| node.backoff.begin(rule, trouble, now));
+        if let Some(pause) = begun {
+            self.timers.insert((pause.until, Timer::Backoff(node)));
+            self.announce(node, NodeEvent::BackedOff(pause));
+        }
+    }
+
+    /// Ends the node's backoff, if it is in one.
+    pub(super) fn resume(&mut self, node: NodeKey) {
+        if let Some(pause) = self.state.nodes[node].backoff.pause {
+            self.state.nodes.update(node, |node| node.backoff.pause = None);
+            self.timers.remove(&(pause.until, Timer::Backoff(node)));
+            self.announce(node, NodeEvent::Resumed);
+        }
+    }
+
+    /// Starts the timeout if there is no node. One that is running is never pushed back.
+    pub(super) fn time_empty_cluster(&mut self) {
+        if self.state.nodes.live() == 0 && self.empty_deadline.is_none() {
+            self.empty_deadline = self.rules.empty_cluster_timeout.map(|wait| self.state.now + wait);
+        }
+    }
+
+    fn announce(&mut self, node: NodeKey, event: NodeEvent) {
+        self.events.push_back(Event::Node(node, event));
+        self.notify(Notice::NodeChanged(node));
+        self.pass_is_due = true;
+    }
+}

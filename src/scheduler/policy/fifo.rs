@@ -1,0 +1,138 @@
+//! YARN's FIFO scheduler: one queue, apps in order of arrival, and only memory counts.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use super::{Notice, Policy, Proposal, Trigger};
+use crate::scheduler::keys::{AppKey, AskKey, NodeKey, Turn};
+use crate::scheduler::state::State;
+use crate::scheduler::state::node::{Capacity, NodeSpec};
+use crate::scheduler::state::size::Size;
+use crate::scheduler::wait::Wait;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Above zero, and no more than the maximum.
+    pub min_allocation_mb: i64,
+    pub max_allocation_mb: i64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { min_allocation_mb: 1024, max_allocation_mb: 8192 }
+    }
+}
+
+type Position = (AppKey, Turn);
+
+pub struct Fifo {
+    settings: Settings,
+    line: BTreeMap<Position, AskKey>,
+    /// How many pending asks there are of each size, so that a hopeless offer reads none of them.
+    sizes: BTreeMap<i64, usize>,
+    /// The ask that was served last in the offer under way.
+    served: Option<Position>,
+}
+
+impl Fifo {
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, line: BTreeMap::new(), sizes: BTreeMap::new(), served: None }
+    }
+
+    fn next_that_fits(&self, state: &State, node: NodeKey) -> Option<(Position, AskKey)> {
+        let fits = |size| state.nodes[node].accepts(size);
+        if !fits(Size { memory_mb: *self.sizes.first_key_value()?.0, vcores: 1 }) {
+            return None;
+        }
+        let again = self.served.and_then(|served| Some((served, *self.line.get(&served)?)));
+        if let Some(again) = again.filter(|(_, ask)| fits(state.asks[*ask].request.size)) {
+            return Some(again);
+        }
+        let mut after = self.served.map_or(Unbounded, Excluded);
+        loop {
+            let (position, ask) = self.line.range((after, Unbounded)).next()?;
+            if fits(state.asks[*ask].request.size) {
+                return Some((*position, *ask));
+            }
+            // An ask that places nothing ends its app's turn, but later apps are still served.
+            after = Excluded((position.0, Turn::LAST));
+        }
+    }
+}
+
+impl Policy for Fifo {
+    fn name(&self) -> &'static str {
+        "fifo"
+    }
+
+    fn trigger(&self) -> Trigger {
+        Trigger::Heartbeat
+    }
+
+    fn capacity(&self, node: &NodeSpec) -> Capacity {
+        let smallest_task_mb = self.settings.min_allocation_mb;
+        Capacity::Memory { total_mb: node.size.memory_mb, smallest_task_mb }
+    }
+
+    fn queue_for<'a>(&self, _requested: &'a str) -> &'a str {
+        "default"
+    }
+
+    fn guarantee(&self, state: &State) -> Option<Size> {
+        Some(state.nodes.live_size())
+    }
+
+    fn normalise(&self, size: Size) -> Size {
+        let Settings { min_allocation_mb: step, max_allocation_mb } = self.settings;
+        let steps = (size.memory_mb.max(1) + step - 1) / step;
+        Size { memory_mb: (steps * step).min(max_allocation_mb), vcores: 1 }
+    }
+
+    fn notice(&mut self, state: &State, notice: Notice) {
+        let (Notice::AskAdded(key) | Notice::AskEmptied(key)) = notice else { return };
+        let ask = &state.asks[key];
+        let (position, size) = ((ask.request.app, ask.turn()), ask.request.size.memory_mb);
+        let asks_of_size = self.sizes.entry(size).or_default();
+        if let Notice::AskAdded(_) = notice {
+            self.line.insert(position, key);
+            *asks_of_size += 1;
+        } else {
+            self.line.remove(&position);
+            *asks_of_size -= 1;
+        }
+        if *asks_of_size == 0 {
+            self.sizes.remove(&size);
+        }
+    }
+
+    fn offer(&mut self, state: &State, node: NodeKey) -> Option<Proposal> {
+        let next = self.next_that_fits(state, node);
+        self.served = next.map(|(position, _)| position);
+        next.map(|(_, ask)| Proposal::Place { ask, node })
+    }
+
+    fn explain(&self, state: &State, key: AskKey) -> Wait {
+        let ask = &state.asks[key];
+        let size = ask.request.size;
+        let first = state.apps.get(&ask.request.app).and_then(|app| app.asks.values().next());
+        let open = || state.nodes.open_nodes().map(|node| &state.nodes[node]);
+        if state.nodes.in_service() == 0 {
+            Wait::NoUsableNodes
+        } else if state.nodes.open() == 0 {
+            Wait::ClusterFull
+        } else if !open().any(|node| node.accepts(size)) {
+            Wait::NoNodeFits
+        } else if let Some(first) = first.filter(|first| **first != key) {
+            Wait::BehindOwnAsk(state.asks[*first].head())
+        } else {
+            Wait::Heartbeat
+        }
+    }
+
+    #[cfg(test)]
+    fn audit(&self, state: &State) -> Result<(), String> {
+        let pending = state.asks.values().filter(|ask| ask.pending() > 0).count();
+        let indexed = (self.line.len(), self.sizes.values().sum::<usize>());
+        crate::scheduler::engine::audit::same("asks in line", indexed, (pending, pending))
+    }
+}

@@ -1,0 +1,78 @@
+//! Whom to preempt: the least urgent task, then the latest started, then the last submitted.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use crate::model::app::AskPriority;
+use crate::model::time::Time;
+use crate::scheduler::keys::{RunKey, TaskNumber};
+use crate::scheduler::state::State;
+use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::run::Phase;
+
+/// Entries of ended tasks that are tolerated on top of one for each running task.
+const SLACK: usize = 1024;
+
+/// The victim among the tasks on a request's hosts, unless one of them has a preemption under way.
+pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
+    if request.hosts.iter().any(|host| state.nodes[*host].preempting > 0) {
+        return None;
+    }
+    let runs = state.nodes.on_hosts(&request.hosts).flat_map(|node| &state.nodes[node].runs);
+    let ranked = runs.filter(|key| is_candidate(state, **key)).map(|key| {
+        let run = &state.runs[*key];
+        (state.task_of(run).priority, run.started, run.number, *key)
+    });
+    ranked.max().filter(|(priority, ..)| *priority > request.priority).map(|(.., key)| key)
+}
+
+/// Tasks on a node that an operator took out of service were promised that they may go on, and
+/// their places would serve nobody.
+fn is_candidate(state: &State, key: RunKey) -> bool {
+    let run = state.runs.get(key);
+    run.is_some_and(|run| run.phase == Phase::Running && state.nodes[run.node].is_in_service())
+}
+
+/// Running tasks by priority, the likeliest victim last. Ended ones are swept out in bulk, so
+/// that an ending costs nothing here.
+#[derive(Default)]
+pub struct Victims {
+    levels: BTreeMap<AskPriority, Vec<(Time, TaskNumber, RunKey)>>,
+    added_since_sweep: usize,
+}
+
+impl Victims {
+    pub fn add(&mut self, state: &State, key: RunKey) {
+        let run = &state.runs[key];
+        let entry = (run.started, run.number, key);
+        let level = self.levels.entry(state.task_of(run).priority).or_default();
+        if level.last().is_none_or(|last| *last < entry) {
+            level.push(entry);
+        } else {
+            level.insert(level.partition_point(|other| *other < entry), entry);
+        }
+        self.added_since_sweep += 1;
+        if self.added_since_sweep > state.runs.len() + SLACK {
+            self.sweep(state);
+        }
+    }
+
+    fn sweep(&mut self, state: &State) {
+        self.added_since_sweep = 0;
+        self.levels.retain(|_, level| {
+            level.retain(|(.., key)| state.runs.contains_key(*key));
+            !level.is_empty()
+        });
+    }
+
+    /// The victim on any host for a task of `priority`, unless a preemption is under way.
+    pub fn anywhere(&mut self, state: &State, priority: AskPriority) -> Option<RunKey> {
+        if !state.preemptions.is_empty() || state.nodes.in_service() == 0 {
+            return None;
+        }
+        self.levels.range_mut((Excluded(priority), Unbounded)).rev().find_map(|(_, level)| {
+            while level.pop_if(|(.., key)| !state.runs.contains_key(*key)).is_some() {}
+            level.iter().rev().map(|(.., key)| *key).find(|key| is_candidate(state, *key))
+        })
+    }
+}

@@ -1,0 +1,205 @@
+//! The engine's state as rows of the model.
+
+use std::collections::BTreeMap;
+
+use super::engine::Engine;
+use super::event::AppEnding;
+use super::keys::{AppKey, AskKey, NodeKey, RunKey};
+use super::narrate;
+use super::state::account::Account;
+use super::state::ask::TaskRef;
+use super::state::node::{Capacity, Presence, Service};
+use super::state::run::{self, Fate, Outcome, Phase};
+use super::state::{self, State};
+use crate::model::app::{App, AppState, Ask};
+use crate::model::cause::Explanation;
+use crate::model::cluster::Totals;
+use crate::model::node::{Node, NodeState, Slots};
+use crate::model::preemption::{Preemption, Stage};
+use crate::model::queue::{Queue, QueueKind, QueuePath};
+use crate::model::task::{Task, TaskState};
+use crate::model::time::{Since, Time};
+use crate::model::units;
+
+fn known(count: impl TryInto<i64>) -> Option<i64> {
+    count.try_into().ok()
+}
+
+pub fn totals(engine: &Engine) -> Totals {
+    let state = engine.state();
+    let started = state.apps.values().filter(|app| has_started(app)).count();
+    Totals {
+        live_nodes: known(state.nodes.live()),
+        // The engine knows no health reports, so it never holds a node to be unhealthy.
+        unhealthy_nodes: Some(0),
+        lost_nodes: known(state.nodes.known() - state.nodes.live()),
+        size: Some(state.nodes.live_size().into()),
+        used: Some(state.total.used.into()),
+        running_tasks: known(state.total.running),
+        pending_tasks: known(state.total.pending),
+        delayed_tasks: engine.policy().delayed_tasks().and_then(known),
+        running_apps: known(started),
+        waiting_apps: known(state.apps.len() - started),
+    }
+}
+
+pub fn node(state: &State, key: NodeKey) -> Node {
+    let node = &state.nodes[key];
+    let pause = node.backoff.pause;
+    Node {
+        id: node.spec.id.clone(),
+        host: node.spec.host.clone(),
+        state: match (node.presence, node.service, pause) {
+            (Presence::Lost, ..) => NodeState::Lost,
+            (_, Service::Disabled, _) => NodeState::Disabled,
+            (_, Service::Draining { deadline }, _) => NodeState::Draining { deadline: Some(deadline) },
+            (_, Service::Enabled, Some(pause)) => NodeState::Backoff { until: pause.until },
+            (_, Service::Enabled, None) => NodeState::Up,
+        },
+        rack: node.spec.rack.clone(),
+        size: Some(node.spec.size.into()),
+        used: Some(node.used.into()),
+        slots: match node.capacity {
+            Capacity::Slots(slots) => Some(Slots::Limited(slots.into())),
+            Capacity::Unlimited => Some(Slots::Unlimited),
+            Capacity::Memory { .. } => None,
+        },
+        tasks: known(node.runs.len()),
+        report: node.reason.clone().or_else(|| Some(narrate::trouble(pause?.trouble).into())),
+        ..Node::default()
+    }
+}
+
+/// `root`, then its leaves.
+pub fn queues(engine: &Engine) -> Vec<Queue> {
+    let state = engine.state();
+    let size = state.nodes.live_size();
+    let row = |path: QueuePath, kind, account: &Account| Queue {
+        path,
+        kind,
+        used: Some(account.used.into()),
+        guaranteed: match kind {
+            QueueKind::Parent => Some(size.into()),
+            QueueKind::Leaf => engine.policy().guarantee(state).map(Into::into),
+        },
+        max: Some(size.into()),
+        pending_tasks: known(account.pending),
+        apps: known(account.apps),
+        ..Queue::default()
+    };
+    let leaves = state.queues.iter().map(|leaf| row(leaf.path.clone(), QueueKind::Leaf, &leaf.account));
+    [row("root".into(), QueueKind::Parent, &state.total)].into_iter().chain(leaves).collect()
+}
+
+fn has_started(app: &state::App) -> bool {
+    app.account.statistics.placements > 0
+}
+
+pub fn app(engine: &Engine, key: AppKey, app: &state::App) -> App {
+    let account = &app.account;
+    let counts = account.statistics.labelled().into_iter().filter(|(_, count)| *count > 0);
+    let counts: Vec<_> = counts.map(|(label, count)| format!("{label} {count}")).collect();
+    let tasks = account.finished + account.running + account.pending;
+    App {
+        id: key.id(),
+        name: app.name.clone(),
+        user: app.user.clone(),
+        queue: engine.state().queue(app.queue).path.clone(),
+        state: if has_started(app) { AppState::Running } else { AppState::Accepted },
+        submitted: Some(app.submitted),
+        progress: units::ratio(account.finished as i64, tasks as i64),
+        used: Some(account.used.into()),
+        running_tasks: known(account.running),
+        asks: Some(asks(engine, app)),
+        preempted_tasks: known(account.statistics.preempted),
+        preempted_mb: Some(account.preempted_mb),
+        diagnostics: Some(counts.join(", ").into()),
+        ..App::default()
+    }
+}
+
+pub fn ended_app(live: App, ending: AppEnding, time: Time) -> App {
+    let (state, progress) = match ending {
+        AppEnding::Finished => (AppState::Finished, live.progress),
+        AppEnding::Failed => (AppState::Failed, None),
+        AppEnding::Killed => (AppState::Killed, None),
+    };
+    App { state, progress, finished: Some(time), ..live }
+}
+
+/// One row for each priority, size and cause, explained by its oldest ask.
+fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
+    let state = engine.state();
+    let mut rows = BTreeMap::new();
+    for key in app.asks.values() {
+        let (ask, wait) = (&state.asks[*key], engine.policy().explain(state, *key));
+        let (priority, size) = (ask.request.priority, ask.request.size);
+        let row = rows.entry((priority, size, wait.cause())).or_insert_with(|| Ask {
+            priority,
+            size: Some(size.into()),
+            since: Some(Since::Exactly(ask.submitted)),
+            explanation: Some(wait.explanation(state, ask)),
+            ..Ask::default()
+        });
+        row.count += ask.pending() as i64;
+    }
+    rows.into_values().collect()
+}
+
+fn task(state: &State, task: TaskRef, now: TaskState, node: Option<NodeKey>, since: Time) -> Task {
+    Task {
+        id: state.task_id(task.number),
+        app: task.app.id(),
+        node: node.map(|node| state.nodes[node].spec.id.clone()),
+        state: now,
+        size: Some(task.size.into()),
+        priority: Some(task.priority),
+        since: Some(since),
+        ..Task::default()
+    }
+}
+
+pub fn placed_task(state: &State, key: RunKey) -> Task {
+    let run = &state.runs[key];
+    let now = match run.phase {
+        Phase::Running => TaskState::Running,
+        Phase::Preempted => TaskState::Preempting,
+    };
+    task(state, state.task_of(run), now, Some(run.node), run.started)
+}
+
+pub fn explanation(engine: &Engine, ask: AskKey) -> Explanation {
+    let state = engine.state();
+    engine.policy().explain(state, ask).explanation(state, &state.asks[ask])
+}
+
+pub fn pending_task(state: &State, ask: AskKey, pending: TaskRef, why: Explanation) -> Task {
+    let row = task(state, pending, TaskState::Pending, None, state.asks[ask].submitted);
+    Task { explanation: Some(why), ..row }
+}
+
+/// `place` is `None` for a task that was cancelled while pending.
+pub fn ended_task(state: &State, ended: TaskRef, place: Option<(NodeKey, Fate)>) -> Task {
+    let now = match place.map(|(_, fate)| fate) {
+        Some(Fate::Preempted) => TaskState::Preempted,
+        Some(Fate::Reported(Outcome::Succeeded)) => TaskState::Finished,
+        Some(Fate::Reported(Outcome::Failed(_) | Outcome::Interrupted)) => TaskState::Failed,
+        Some(Fate::Reported(Outcome::Killed)) | None => TaskState::Killed,
+    };
+    Task { since: None, ..task(state, ended, now, place.map(|(node, _)| node), state.now) }
+}
+
+pub fn preemption(state: &State, preemption: &run::Preemption, stage: Stage) -> Preemption {
+    Preemption {
+        serial: preemption.serial,
+        time: Some(preemption.since),
+        app: preemption.victim.app.id(),
+        queue: state.queue(preemption.queue).path.clone(),
+        tasks: 1,
+        memory_mb: Some(preemption.victim.size.memory_mb),
+        victim: Some(state.task_id(preemption.victim.number)),
+        node: Some(state.nodes[preemption.node].spec.id.clone()),
+        serves: Some(narrate::serves(state, preemption).into()),
+        stage,
+    }
+}

@@ -1,0 +1,155 @@
+//! Every node and host, with the indexes and totals that follow from them.
+
+use std::collections::BTreeMap;
+use std::iter::successors;
+use std::ops::Index;
+
+use super::bitset::BitSet;
+use super::node::{Capacity, Node, NodeSpec, Presence};
+use super::size::Size;
+use crate::model::node::NodeId;
+use crate::model::text::Text;
+use crate::scheduler::keys::{HostKey, NodeKey};
+
+pub struct Host {
+    pub name: Text,
+    /// In joining order.
+    pub nodes: Vec<NodeKey>,
+    /// Its tasks that were told to give their place back and have not ended.
+    pub preempting: u32,
+}
+
+#[derive(Default)]
+pub struct Nodes {
+    nodes: Vec<Node>,
+    by_id: BTreeMap<NodeId, NodeKey>,
+    hosts: Vec<Host>,
+    hosts_by_name: BTreeMap<Text, HostKey>,
+    open: BitSet,
+    in_service: BitSet,
+    live: BitSet,
+    live_size: Size,
+}
+
+impl Nodes {
+    /// Lost ones included.
+    pub fn known(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn live(&self) -> usize {
+        self.live.len()
+    }
+
+    pub fn in_service(&self) -> usize {
+        self.in_service.len()
+    }
+
+    pub fn open(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn live_size(&self) -> Size {
+        self.live_size
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = NodeKey> + use<> {
+        (0..self.nodes.len()).map(NodeKey::at)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.iter()
+    }
+
+    pub fn find(&self, id: &NodeId) -> Option<NodeKey> {
+        self.by_id.get(id).copied()
+    }
+
+    pub fn is_open(&self, key: NodeKey) -> bool {
+        self.open.contains(key.index())
+    }
+
+    pub fn open_nodes(&self) -> impl Iterator<Item = NodeKey> {
+        successors(self.open.next(0), |last| self.open.next(last + 1)).map(NodeKey::at)
+    }
+
+    /// The first open node from position `start` on, going once round the joining order.
+    pub fn next_open(&self, start: usize) -> Option<NodeKey> {
+        self.open.next_wrapping(start).map(NodeKey::at)
+    }
+
+    /// The nodes of `hosts`, in the order given and then in joining order.
+    pub fn on_hosts(&self, hosts: &[HostKey]) -> impl Iterator<Item = NodeKey> {
+        hosts.iter().flat_map(|host| &self[*host].nodes).copied()
+    }
+
+    pub(in crate::scheduler) fn host_named(&mut self, name: &Text) -> HostKey {
+        *self.hosts_by_name.entry(name.clone()).or_insert_with(|| {
+            self.hosts.push(Host { name: name.clone(), nodes: Vec::new(), preempting: 0 });
+            HostKey::at(self.hosts.len() - 1)
+        })
+    }
+
+    pub(in crate::scheduler) fn host_mut(&mut self, key: HostKey) -> &mut Host {
+        &mut self.hosts[key.index()]
+    }
+
+    /// A node that is known already keeps its host, its tasks, its backoff and its service.
+    pub(in crate::scheduler) fn join(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
+        let key = self.find(&spec.id).unwrap_or_else(|| self.add(spec.clone(), capacity));
+        self.lose(key);
+        self.live_size += spec.size;
+        self.update(key, |node| {
+            *node.spec = NodeSpec { host: node.spec.host.clone(), ..spec };
+            node.capacity = capacity;
+            node.presence = Presence::Live;
+        });
+        key
+    }
+
+    fn add(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
+        let (key, host) = (NodeKey::at(self.nodes.len()), self.host_named(&spec.host));
+        self.by_id.insert(spec.id.clone(), key);
+        self.host_mut(host).nodes.push(key);
+        self.nodes.push(Node::new(spec, host, capacity));
+        key
+    }
+
+    pub(in crate::scheduler) fn lose(&mut self, key: NodeKey) {
+        if self[key].presence == Presence::Live {
+            let size = self[key].spec.size;
+            self.live_size -= size;
+            self.update(key, |node| node.presence = Presence::Lost);
+        }
+    }
+
+    /// The only way to change a node, so that the indexes cannot fall behind.
+    pub(in crate::scheduler) fn update<T>(
+        &mut self,
+        key: NodeKey,
+        change: impl FnOnce(&mut Node) -> T,
+    ) -> T {
+        let node = &mut self.nodes[key.index()];
+        let result = change(node);
+        self.open.set(key.index(), node.is_open());
+        self.in_service.set(key.index(), node.is_in_service());
+        self.live.set(key.index(), node.presence == Presence::Live);
+        result
+    }
+}
+
+impl Index<NodeKey> for Nodes {
+    type Output = Node;
+
+    fn index(&self, key: NodeKey) -> &Node {
+        &self.nodes[key.index()]
+    }
+}
+
+impl Index<HostKey> for Nodes {
+    type Output = Host;
+
+    fn index(&self, key: HostKey) -> &Host {
+        &self.hosts[key.index()]
+    }
+}
