@@ -7,6 +7,7 @@ pub mod cluster;
 pub mod event;
 pub mod interest;
 pub mod load;
+pub mod meter;
 pub mod node;
 pub mod plan;
 pub mod preemption;

@@ -13,8 +13,16 @@ use crate::model::text::Text;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Node(NodeKey, NodeEvent),
-    AppAdded { app: AppKey, name: Text, queue: LeafKey },
-    AppRemoved { app: AppKey, ending: AppEnding, record: Box<App> },
+    AppAdded {
+        app: AppKey,
+        name: Text,
+        queue: LeafKey,
+    },
+    AppRemoved {
+        app: AppKey,
+        ending: AppEnding,
+        record: Box<App>,
+    },
     Task(TaskRef, TaskEvent),
     /// The driver must stop this task, and report its end.
     VictimChosen(RunKey, Box<Preemption>),
@@ -22,7 +30,11 @@ pub enum Event {
     /// There has been no node for too long. The driver should fail its apps.
     ClusterTimedOut,
     /// The pending summary, as a pass starts.
-    Pass { levels: usize, pending: u64, delayed: Option<u64> },
+    Pass {
+        levels: usize,
+        pending: u64,
+        delayed: Option<u64>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,15 +51,35 @@ pub enum NodeEvent {
 /// Those with a count are about that many tasks of one ask, of which this is the first.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TaskEvent {
-    Submitted { count: u64 },
+    Submitted {
+        count: u64,
+    },
     /// Refused for another cause than the last time.
-    Waiting { count: u64, cause: Cause },
-    StillWaiting { count: u64, cause: Cause },
-    LocalityRelaxed { count: u64 },
+    Waiting {
+        count: u64,
+        cause: Cause,
+    },
+    StillWaiting {
+        count: u64,
+        cause: Cause,
+    },
+    LocalityRelaxed {
+        count: u64,
+    },
     /// The driver must start this task, and report its end.
-    Placed { run: RunKey, ask: AskKey, node: NodeKey, locality: Locality },
+    Placed {
+        run: RunKey,
+        ask: AskKey,
+        node: NodeKey,
+        locality: Locality,
+    },
     Cancelled,
-    Ended { node: NodeKey, fate: Fate, queue: LeafKey, queue_used: Size },
+    Ended {
+        node: NodeKey,
+        fate: Fate,
+        queue: LeafKey,
+        queue_used: Size,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -50,7 +50,8 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
                 AppEnding::Killed => "app-killed",
             };
             let (took, done) = (seconds(record.submitted, time), record.account.finished);
-            let message = format!("{} ended after {took}, {} done", record.name, counted(done, "task"));
+            let message =
+                format!("{} ended after {took}, {} done", record.name, counted(done, "task"));
             (Subject::App(app.id()), (kind, message))
         }
         Event::Task(subject, event) => (task(subject), of_task(state, *subject, *event)),
@@ -64,9 +65,10 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
             let message = format!("gave its place up after {}", seconds(preemption.since, time));
             (task(&preemption.victim), ("preemption-ended", message))
         }
-        Event::ClusterTimedOut => {
-            (Subject::Cluster, ("cluster-timed-out", "no node joined in time: every app fails".into()))
-        }
+        Event::ClusterTimedOut => (
+            Subject::Cluster,
+            ("cluster-timed-out", "no node joined in time: every app fails".into()),
+        ),
         Event::Pass { levels, pending, delayed } => {
             let delayed = delayed.map(|tasks| format!(", {tasks} delayed")).unwrap_or_default();
             let (pending, levels) = (counted(*pending, "task"), counted(*levels, "level"));
@@ -104,9 +106,10 @@ fn seconds(from: Time, to: Time) -> String {
 
 fn of_node(state: &State, time: Time, node: NodeKey, event: NodeEvent) -> Words {
     match event {
-        NodeEvent::Joined => {
-            ("node-joined", format!("joined with {}", memory(state.nodes[node].spec.size.memory_mb)))
-        }
+        NodeEvent::Joined => (
+            "node-joined",
+            format!("joined with {}", memory(state.nodes[node].spec.size.memory_mb)),
+        ),
         NodeEvent::Lost => ("node-lost", "left the cluster".into()),
         NodeEvent::ServiceSet(Service::Enabled) => ("node-enabled", "is back in service".into()),
         NodeEvent::ServiceSet(Service::Disabled) => ("node-disabled", "takes no new tasks".into()),
@@ -128,7 +131,9 @@ fn of_task(state: &State, task: TaskRef, event: TaskEvent) -> Words {
     };
     match event {
         TaskEvent::Submitted { count } => ("task-submitted", batch(count)),
-        TaskEvent::Waiting { count, cause } => ("task-waiting", format!("{}: {cause}", batch(count))),
+        TaskEvent::Waiting { count, cause } => {
+            ("task-waiting", format!("{}: {cause}", batch(count)))
+        }
         TaskEvent::StillWaiting { count, cause } => {
             ("task-still-waiting", format!("{}: {cause}", batch(count)))
         }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use super::engine::Engine;
 use super::event::AppEnding;
-use super::keys::{AppKey, AskKey, NodeKey, RunKey};
+use super::keys::{AppKey, AskKey, NodeKey};
 use super::narrate;
 use super::state::account::Account;
 use super::state::ask::TaskRef;
 use super::state::node::{Capacity, Presence, Service};
 use super::state::run::{self, Fate, Outcome, Phase};
-use super::state::{self, State};
+use super::state::{self, State, Whereabouts};
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Explanation;
 use crate::model::cluster::Totals;
@@ -52,7 +52,9 @@ pub fn node(state: &State, key: NodeKey) -> Node {
         state: match (node.presence, node.service, pause) {
             (Presence::Lost, ..) => NodeState::Lost,
             (_, Service::Disabled, _) => NodeState::Disabled,
-            (_, Service::Draining { deadline }, _) => NodeState::Draining { deadline: Some(deadline) },
+            (_, Service::Draining { deadline }, _) => {
+                NodeState::Draining { deadline: Some(deadline) }
+            }
             (_, Service::Enabled, Some(pause)) => NodeState::Backoff { until: pause.until },
             (_, Service::Enabled, None) => NodeState::Up,
         },
@@ -87,7 +89,8 @@ pub fn queues(engine: &Engine) -> Vec<Queue> {
         apps: known(account.apps),
         ..Queue::default()
     };
-    let leaves = state.queues.iter().map(|leaf| row(leaf.path.clone(), QueueKind::Leaf, &leaf.account));
+    let leaves =
+        state.queues.iter().map(|leaf| row(leaf.path.clone(), QueueKind::Leaf, &leaf.account));
     [row("root".into(), QueueKind::Parent, &state.total)].into_iter().chain(leaves).collect()
 }
 
@@ -159,23 +162,33 @@ fn task(state: &State, task: TaskRef, now: TaskState, node: Option<NodeKey>, sin
     }
 }
 
-pub fn placed_task(state: &State, key: RunKey) -> Task {
-    let run = &state.runs[key];
-    let now = match run.phase {
-        Phase::Running => TaskState::Running,
-        Phase::Preempted => TaskState::Preempting,
-    };
-    task(state, state.task_of(run), now, Some(run.node), run.started)
-}
-
-pub fn explanation(engine: &Engine, ask: AskKey) -> Explanation {
+/// Rows for tasks that have not ended. Neighbours from one ask share their explanation.
+pub fn tasks(
+    engine: &Engine,
+    tasks: impl Iterator<Item = Whereabouts>,
+) -> impl Iterator<Item = Task> {
     let state = engine.state();
-    engine.policy().explain(state, ask).explanation(state, &state.asks[ask])
-}
-
-pub fn pending_task(state: &State, ask: AskKey, pending: TaskRef, why: Explanation) -> Task {
-    let row = task(state, pending, TaskState::Pending, None, state.asks[ask].submitted);
-    Task { explanation: Some(why), ..row }
+    let mut explained: Option<(AskKey, Explanation)> = None;
+    tasks.map(move |whereabouts| match whereabouts {
+        Whereabouts::Placed(key) => {
+            let run = &state.runs[key];
+            let now = match run.phase {
+                Phase::Running => TaskState::Running,
+                Phase::Preempted => TaskState::Preempting,
+            };
+            task(state, state.task_of(run), now, Some(run.node), run.started)
+        }
+        Whereabouts::Pending(key, number) => {
+            let ask = &state.asks[key];
+            explained.take_if(|(last, _)| *last != key);
+            let explain = || (key, engine.policy().explain(state, key).explanation(state, ask));
+            let explanation = Some(explained.get_or_insert_with(explain).1.clone());
+            Task {
+                explanation,
+                ..task(state, ask.task(number), TaskState::Pending, None, ask.submitted)
+            }
+        }
+    })
 }
 
 /// `place` is `None` for a task that was cancelled while pending.

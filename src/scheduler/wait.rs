@@ -20,8 +20,13 @@ pub enum Wait {
     /// The most urgent level with pending tasks.
     BehindPriority(AskPriority),
     BehindOwnAsk(TaskRef),
-    Locality { deadline: Option<Time> },
-    Preemption { victim: TaskRef, node: NodeKey },
+    Locality {
+        deadline: Option<Time>,
+    },
+    Preemption {
+        victim: TaskRef,
+        node: NodeKey,
+    },
     Heartbeat,
 }
 
@@ -141,10 +146,16 @@ fn standing(node: &Node) -> String {
 fn preemption(state: &State, victim: TaskRef, node: NodeKey) -> Words {
     let (id, node) = (state.task_id(victim.number), &state.nodes[node].spec.id);
     let priority = victim.priority.0;
-    (format!("{id} (priority {priority}) on {node} was told to stop, and still holds its slot."), None)
+    (
+        format!("{id} (priority {priority}) on {node} was told to stop, and still holds its slot."),
+        None,
+    )
 }
 
 fn heartbeat(state: &State) -> Words {
     let open = counted(state.nodes.open(), "node");
-    (format!("There is room on {open}. Each is filled at its next heartbeat, oldest app first."), None)
+    (
+        format!("There is room on {open}. Each is filled at its next heartbeat, oldest app first."),
+        None,
+    )
 }

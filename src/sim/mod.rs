@@ -1,1 +1,11 @@
-//! A modelled cluster on a virtual clock.
+//! A modelled cluster on a virtual clock. One seed gives one run, on any machine.
+
+mod agenda;
+mod heartbeats;
+mod inbox;
+pub mod record;
+pub mod report;
+pub mod scenario;
+#[cfg(test)]
+mod tests;
+pub mod world;

@@ -89,16 +89,25 @@ impl Engine {
         same("running tasks of asks", running, state.total.running)
     }
 
-    fn audit_account(&self, account: &Account, owns: impl Fn(AppKey) -> bool) -> Result<(), String> {
+    fn audit_account(
+        &self,
+        account: &Account,
+        owns: impl Fn(AppKey) -> bool,
+    ) -> Result<(), String> {
         let state = &self.state;
         let asks = state.asks.values().filter(|ask| owns(ask.request.app));
-        let tasks = || state.runs.values().map(|run| state.task_of(run)).filter(|task| owns(task.app));
+        let tasks =
+            || state.runs.values().map(|run| state.task_of(run)).filter(|task| owns(task.app));
         let apps = state.apps.keys().filter(|app| owns(**app)).count();
         same("apps", account.apps, apps as u64)?;
         same("pending tasks", account.pending, asks.map(|ask| ask.pending()).sum())?;
         same("running tasks", account.running, tasks().count() as u64)?;
         same("usage", account.used, sum(tasks().map(|task| task.size)))?;
         let counts = &account.statistics;
-        same("placements", counts.placements, counts.local + counts.non_local + counts.no_preference)
+        same(
+            "placements",
+            counts.placements,
+            counts.local + counts.non_local + counts.no_preference,
+        )
     }
 }

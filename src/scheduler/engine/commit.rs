@@ -37,7 +37,8 @@ impl Engine {
         | Proposal::Preempt { serves: ask, .. }) = proposal;
         let ask = self.state.asks.get(ask).filter(|ask| ask.pending() > 0);
         let size = ask.ok_or(Stale::NothingPending)?.request.size;
-        let is_running = |key| self.state.runs.get(key).is_some_and(|run| run.phase == Phase::Running);
+        let is_running =
+            |key| self.state.runs.get(key).is_some_and(|run| run.phase == Phase::Running);
         match proposal {
             Proposal::Place { node, .. } if !self.state.nodes[node].accepts(size) => {
                 Err(Stale::NodeCannotAccept)
@@ -86,7 +87,8 @@ impl Engine {
         });
         self.dequeue(key, task.number);
         self.notify(Notice::Started(run));
-        self.events.push_back(Event::Task(task, TaskEvent::Placed { run, ask: key, node, locality }));
+        self.events
+            .push_back(Event::Task(task, TaskEvent::Placed { run, ask: key, node, locality }));
     }
 
     fn refuse(&mut self, key: AskKey, cause: Cause, reach: Reach) {

@@ -35,6 +35,16 @@ pub struct Counters {
     pub stale_proposals: u64,
 }
 
+impl Counters {
+    pub fn labelled(self) -> [(&'static str, u64); 3] {
+        [
+            ("passes", self.passes),
+            ("refusals", self.refusals),
+            ("stale proposals", self.stale_proposals),
+        ]
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Backoff(NodeKey),

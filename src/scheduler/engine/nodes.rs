@@ -48,7 +48,8 @@ impl Engine {
     }
 
     fn change_service(&mut self, node: NodeKey, service: Service, event: NodeEvent) {
-        let before = self.state.nodes.update(node, |node| std::mem::replace(&mut node.service, service));
+        let before =
+            self.state.nodes.update(node, |node| std::mem::replace(&mut node.service, service));
         if let Service::Draining { deadline } = before {
             self.timers.remove(&(deadline, Timer::Drain(node)));
         }
@@ -89,7 +90,8 @@ impl Engine {
     /// Starts the timeout if there is no node. One that is running is never pushed back.
     pub(super) fn time_empty_cluster(&mut self) {
         if self.state.nodes.live() == 0 && self.empty_deadline.is_none() {
-            self.empty_deadline = self.rules.empty_cluster_timeout.map(|wait| self.state.now + wait);
+            self.empty_deadline =
+                self.rules.empty_cluster_timeout.map(|wait| self.state.now + wait);
         }
     }
 

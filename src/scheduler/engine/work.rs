@@ -98,7 +98,8 @@ impl Engine {
         self.release(&run, task, fate);
         let queue = self.state.apps[&task.app].queue;
         let queue_used = self.state.queue(queue).account.used;
-        self.events.push_back(Event::Task(task, TaskEvent::Ended { node, fate, queue, queue_used }));
+        self.events
+            .push_back(Event::Task(task, TaskEvent::Ended { node, fate, queue, queue_used }));
         if let Some(preemption) = self.state.preemptions.remove(&key) {
             self.state.nodes.host_mut(self.state.nodes[node].host).preempting -= 1;
             self.events.push_back(Event::PreemptionEnded(Box::new(preemption)));
@@ -107,7 +108,8 @@ impl Engine {
         self.judge(node, fate);
         self.close_drain_if_empty(node);
         self.notify(Notice::RoomFreed(node));
-        self.pass_is_due |= self.state.nodes[node].backoff.pause.is_none() || outcome == Outcome::Killed;
+        self.pass_is_due |=
+            self.state.nodes[node].backoff.pause.is_none() || outcome == Outcome::Killed;
         Some(task)
     }
 
@@ -125,7 +127,9 @@ impl Engine {
             account.used -= task.size;
             match fate {
                 Fate::Reported(Outcome::Succeeded) => account.finished += 1,
-                Fate::Reported(Outcome::Failed(Trouble::Rejected)) => account.statistics.rejected += 1,
+                Fate::Reported(Outcome::Failed(Trouble::Rejected)) => {
+                    account.statistics.rejected += 1
+                }
                 Fate::Reported(Outcome::Failed(Trouble::Unreachable)) => {
                     account.statistics.communication_failures += 1;
                 }

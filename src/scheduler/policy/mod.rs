@@ -16,9 +16,19 @@ use crate::model::time::Time;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Proposal {
     /// Start the ask's next task.
-    Place { ask: AskKey, node: NodeKey },
-    Preempt { victim: RunKey, serves: AskKey },
-    Refuse { ask: AskKey, cause: Cause, reach: Reach },
+    Place {
+        ask: AskKey,
+        node: NodeKey,
+    },
+    Preempt {
+        victim: RunKey,
+        serves: AskKey,
+    },
+    Refuse {
+        ask: AskKey,
+        cause: Cause,
+        reach: Reach,
+    },
 }
 
 /// A change that the engine has just made, for the policy's own indexes.

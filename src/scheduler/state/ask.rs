@@ -152,7 +152,8 @@ mod tests {
     fn each_task_has_its_second_attempt_once() {
         let mut ask = ask(5);
         ask.remove(TaskNumber(3));
-        let attempts = [Reach::First, Reach::First, Reach::First, Reach::All, Reach::All, Reach::All];
+        let attempts =
+            [Reach::First, Reach::First, Reach::First, Reach::All, Reach::All, Reach::All];
         assert_eq!(attempts.map(|reach| ask.attempt(reach)), [0, 1, 0, 0, 3, 0]);
         assert!(ask.is_retried());
     }

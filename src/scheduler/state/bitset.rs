@@ -81,7 +81,10 @@ mod tests {
                 plain.remove(&leaving);
             }
             let start = random.index(21_000);
-            assert_eq!(bits.next_wrapping(start), plain.range(start..).chain(&plain).next().copied());
+            assert_eq!(
+                bits.next_wrapping(start),
+                plain.range(start..).chain(&plain).next().copied()
+            );
             assert_eq!(bits.len(), plain.len());
         }
     }

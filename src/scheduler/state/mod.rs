@@ -9,7 +9,7 @@ pub mod nodes;
 pub mod run;
 pub mod size;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use slotmap::SlotMap;
 
@@ -73,9 +73,17 @@ impl State {
         self.asks[run.ask].task(run.number)
     }
 
-    pub fn runs_of(&self, app: AppKey) -> impl Iterator<Item = RunKey> {
-        let belongs = move |run: &Run| self.asks[run.ask].request.app == app;
-        self.runs.iter().filter(move |(_, run)| belongs(run)).map(|(key, _)| key)
+    pub fn placed_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
+        let runs = self.runs.iter().filter(|(_, run)| apps.contains(&self.task_of(run).app));
+        runs.map(|(key, _)| Whereabouts::Placed(key))
+    }
+
+    pub fn pending_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
+        let asks =
+            apps.iter().filter_map(|app| self.apps.get(app)).flat_map(|app| app.asks.values());
+        asks.flat_map(|&ask| {
+            self.asks[ask].pending_tasks().map(move |task| Whereabouts::Pending(ask, task.number))
+        })
     }
 
     pub fn task_id(&self, task: TaskNumber) -> TaskId {

@@ -56,7 +56,11 @@ pub fn choose(state: &State, ask: &Ask, delay: Delay) -> Choice {
 
 fn is_worth_waiting_for(node: &Node, deadline: Option<Time>) -> bool {
     match (node.backoff.pause, deadline) {
-        (Some(Pause { trouble: Trouble::Unreachable, until }), Some(deadline)) if until > deadline => false,
+        (Some(Pause { trouble: Trouble::Unreachable, until }), Some(deadline))
+            if until > deadline =>
+        {
+            false
+        }
         _ => node.is_in_service(),
     }
 }

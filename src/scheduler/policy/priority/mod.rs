@@ -109,7 +109,13 @@ impl Priority {
         self.refuse(key, Cause::LocalityWait, Reach::All, victims::on_hosts(state, &ask.request))
     }
 
-    fn refuse(&mut self, ask: AskKey, cause: Cause, reach: Reach, victim: Option<RunKey>) -> Proposal {
+    fn refuse(
+        &mut self,
+        ask: AskKey,
+        cause: Cause,
+        reach: Reach,
+        victim: Option<RunKey>,
+    ) -> Proposal {
         self.follow_up = victim.map(|victim| Proposal::Preempt { victim, serves: ask });
         Proposal::Refuse { ask, cause, reach }
     }

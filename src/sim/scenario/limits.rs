@@ -1,0 +1,17 @@
+//! How large a simulation may be.
+
+use std::time::Duration;
+
+pub const FILE_BYTES: u64 = 4 << 20;
+pub const NODES: i64 = 100_000;
+pub const QUEUES: usize = 1_000;
+pub const HOSTS_PER_TASK: i64 = 16;
+pub const TASKS_PER_APP: i64 = 1_000_000;
+pub const MEMORY_MB: i64 = 1 << 30;
+/// Pending and running together. An app that would pass this, or the next, is turned away.
+pub const TASKS_AT_ONCE: u64 = 2_000_000;
+pub const APPS_AT_ONCE: u64 = 100_000;
+pub const TASKS_IN_WARM_UP: u64 = 2_000_000;
+pub const TASKS_IN_A_RUN: u64 = 100_000_000;
+/// Of any duration, and of a run with no console.
+pub const TIME: Duration = Duration::from_secs(30 * 86_400);

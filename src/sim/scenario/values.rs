@@ -1,0 +1,191 @@
+//! The kinds of value in a scenario file. Each says what it expected when it gets something else.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::{Deserialize, Deserializer, Error};
+use strum::VariantNames;
+use toml::Value;
+
+use super::limits;
+use crate::model::text::{Text, is_unprintable};
+use crate::model::time::Time;
+use crate::model::units;
+use crate::scheduler::policy::priority::{Delay, SlotRule};
+
+pub trait Kind: Sized {
+    fn expected() -> String;
+
+    fn read(value: &Value) -> Option<Self>;
+}
+
+/// Reads any [`Kind`] with serde.
+#[derive(Clone, Copy, Debug)]
+pub struct Read<T>(pub T);
+
+impl<'de, T: Kind> Deserialize<'de> for Read<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = T::read(&Value::deserialize(deserializer)?);
+        value.map(Read).ok_or_else(|| D::Error::custom(format!("expected {}", T::expected())))
+    }
+}
+
+fn word(value: &Value) -> Option<String> {
+    Some(value.as_str()?.trim().to_lowercase())
+}
+
+/// One of an enum's words, in any case.
+#[derive(Clone, Copy, Debug)]
+pub struct Word<T>(pub T);
+
+impl<T: FromStr + VariantNames> Kind for Word<T> {
+    fn expected() -> String {
+        format!("one of \"{}\"", T::VARIANTS.join("\", \""))
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        word(value)?.parse().ok().map(Word)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Count<const MIN: i64, const MAX: i64>(pub u32);
+
+impl<const MIN: i64, const MAX: i64> Kind for Count<MIN, MAX> {
+    fn expected() -> String {
+        format!("a whole number from {MIN} to {}", units::count(MAX))
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        value.as_integer().filter(|number| (MIN..=MAX).contains(number))?.try_into().ok().map(Self)
+    }
+}
+
+/// A duration of at least `MIN_MS`.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Span<const MIN_MS: u64>(pub Duration);
+
+impl<const MIN_MS: u64> Kind for Span<MIN_MS> {
+    fn expected() -> String {
+        let longest = humantime::format_duration(limits::TIME);
+        format!(
+            "a duration in quotes, such as \"250ms\" or \"1m 30s\", from {MIN_MS}ms to {longest}"
+        )
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        let span = humantime::parse_duration(&word(value)?).ok()?;
+        (Duration::from_millis(MIN_MS)..=limits::TIME).contains(&span).then_some(Self(span))
+    }
+}
+
+impl Kind for Time {
+    fn expected() -> String {
+        Span::<0>::expected()
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        Some(Time(0) + Span::<0>::read(value)?.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Memory(pub i64);
+
+impl Kind for Memory {
+    fn expected() -> String {
+        format!(
+            "a size such as \"4 GiB\" or a number of MiB, up to {}",
+            units::memory(limits::MEMORY_MB)
+        )
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        let text = || Some(units::parse_memory(value.as_str()?)?.ceil());
+        let mb = value.as_integer().map(|mb| mb as f64).or_else(text)?;
+        (0.0..=limits::MEMORY_MB as f64).contains(&mb).then_some(Self(mb as i64))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Factor(pub f32);
+
+impl Kind for Factor {
+    fn expected() -> String {
+        "a number from 1 to 100".into()
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        let number = value.as_float().or(value.as_integer().map(|whole| whole as f64))?;
+        (1.0..=100.0).contains(&number).then_some(Self(number as f32))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Name(pub Text);
+
+impl Kind for Name {
+    fn expected() -> String {
+        "a name in quotes, of 1 to 100 printable characters".into()
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        let name = value.as_str()?.trim();
+        let fits = (1..=100).contains(&name.chars().count()) && !name.contains(is_unprintable);
+        fits.then(|| Self(name.into()))
+    }
+}
+
+/// From `low` to `high`, both included.
+#[derive(Clone, Copy, Debug)]
+pub struct Between<T> {
+    pub low: T,
+    pub high: T,
+}
+
+impl<T> Between<T> {
+    pub(super) fn map<U>(self, convert: impl Fn(T) -> U) -> Between<U> {
+        Between { low: convert(self.low), high: convert(self.high) }
+    }
+}
+
+impl<T: Kind + PartialOrd> Kind for Between<T> {
+    fn expected() -> String {
+        format!("{}; or two of them, as [low, high]", T::expected())
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        let (low, high) = match value.as_array().map(Vec::as_slice) {
+            Some([low, high]) => (T::read(low)?, T::read(high)?),
+            _ => (T::read(value)?, T::read(value)?),
+        };
+        (low <= high).then_some(Self { low, high })
+    }
+}
+
+impl Kind for Delay {
+    fn expected() -> String {
+        format!("\"forever\" or {}", Span::<0>::expected())
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        match word(value)?.as_str() {
+            "forever" => Some(Delay::Forever),
+            _ => Some(Delay::For(Span::<0>::read(value)?.0)),
+        }
+    }
+}
+
+impl Kind for SlotRule {
+    fn expected() -> String {
+        "\"advertised\", \"unlimited\" or a whole number above 0".into()
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        match word(value).as_deref() {
+            Some("advertised") => Some(SlotRule::Advertised),
+            Some("unlimited") => Some(SlotRule::Unlimited),
+            _ => u32::try_from(value.as_integer()?).ok()?.try_into().ok().map(SlotRule::Exactly),
+        }
+    }
+}

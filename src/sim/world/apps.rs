@@ -1,0 +1,164 @@
+//! Where work comes from: workloads, bursts and the script.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use super::{Due, World};
+use crate::model::app::AskPriority;
+use crate::model::event::{Level, Subject};
+use crate::model::text::Text;
+use crate::model::units::{count, counted};
+use crate::scheduler::keys::{AppKey, HostKey};
+use crate::scheduler::state::Whereabouts;
+use crate::scheduler::state::ask::Request;
+use crate::sim::scenario::{Arrivals, Workload, limits};
+
+/// The position in the scenario of what an ask came from.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Origin {
+    Workload(usize),
+    Script(usize),
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "a simulation holds at most {} tasks and {} apps at once",
+    count(limits::TASKS_AT_ONCE as i64),
+    count(limits::APPS_AT_ONCE as i64)
+)]
+pub struct TooMuchWork;
+
+impl World {
+    pub(super) fn declare_workloads(&mut self) {
+        let scenario = Arc::clone(&self.scenario);
+        let names: BTreeSet<_> = scenario.nodes.iter().map(|(_, node)| &node.host).collect();
+        let all_hosts: Arc<[_]> = names.into_iter().map(|name| self.engine.host(name)).collect();
+        for workload in &scenario.workloads {
+            let draws_from_all = workload.prefer.is_some() && workload.hosts.is_empty();
+            let pool =
+                if draws_from_all { all_hosts.clone() } else { self.hosts(&workload.hosts).into() };
+            self.host_pools.push(pool);
+            if !matches!(workload.arrivals, Arrivals::AtOnce { apps: 0 }) {
+                self.engine.declare_queue(workload.queue.raw());
+            }
+        }
+    }
+
+    fn hosts(&mut self, names: &[Text]) -> Box<[HostKey]> {
+        names.iter().map(|name| self.engine.host(name)).collect()
+    }
+
+    pub(super) fn arrive(&mut self, workload: usize, before: u32) {
+        match self.scenario.workloads[workload].arrivals {
+            Arrivals::AtOnce { apps } => (0..apps).for_each(|_| self.start_or_turn_away(workload)),
+            Arrivals::Every { apps: Some(0), .. } => {}
+            Arrivals::Every { mean_gap, apps } => {
+                self.start_or_turn_away(workload);
+                let so_far = before.saturating_add(1);
+                if apps.is_none_or(|apps| so_far < apps) {
+                    // Rounded, because cutting gaps down to whole milliseconds would raise the rate.
+                    let gap_ms = mean_gap.as_secs_f64() * 1000.0 * self.arrivals.exponential();
+                    let gap = std::time::Duration::from_millis(gap_ms.round() as u64);
+                    self.agenda.book(self.now() + gap, Due::Arrival(workload, so_far));
+                }
+            }
+        }
+    }
+
+    pub(super) fn start_or_turn_away(&mut self, workload: usize) {
+        if let Err(limit) = self.start_app(workload, None, None) {
+            self.apps_turned_away += 1;
+            let message =
+                format!("{} was not submitted: {limit}", self.scenario.workloads[workload].name);
+            self.note(Level::Warning, "app-turned-away", Subject::Cluster, message);
+        }
+    }
+
+    /// Submits one more app, and says what it is.
+    pub fn burst(
+        &mut self,
+        priority: Option<AskPriority>,
+        tasks: Option<NonZeroU32>,
+    ) -> Result<String, TooMuchWork> {
+        let workload = self.scenario.burst;
+        let priority = priority.unwrap_or(self.scenario.workloads[workload].priority);
+        let (app, tasks) = self.start_app(workload, Some(priority), tasks)?;
+        self.settle();
+        Ok(format!(
+            "{} submitted {} at priority {}",
+            app.id(),
+            counted(tasks.get(), "task"),
+            priority.0
+        ))
+    }
+
+    fn start_app(
+        &mut self,
+        position: usize,
+        priority: Option<AskPriority>,
+        tasks: Option<NonZeroU32>,
+    ) -> Result<(AppKey, NonZeroU32), TooMuchWork> {
+        let scenario = Arc::clone(&self.scenario);
+        let workload = &scenario.workloads[position];
+        let tasks = tasks.unwrap_or_else(|| self.draw_tasks(workload));
+        let total = &self.state().total;
+        if total.pending + total.running + u64::from(tasks.get()) > limits::TASKS_AT_ONCE
+            || total.apps >= limits::APPS_AT_ONCE
+        {
+            return Err(TooMuchWork);
+        }
+        let queue = self.engine.declare_queue(workload.queue.raw());
+        let app = self.engine.add_app(workload.name.clone(), workload.user.clone(), queue);
+        let priority = priority.unwrap_or(workload.priority);
+        let request = |hosts| Request { app, priority, size: workload.size, hosts };
+        let (origin, pool) = (Origin::Workload(position), Arc::clone(&self.host_pools[position]));
+        match workload.prefer {
+            None => self.submit(request((*pool).into()), tasks, origin),
+            Some(wanted) => {
+                for _ in 0..tasks.get() {
+                    let hosts = self.draw_hosts(&pool, wanted as usize);
+                    self.submit(request(hosts), NonZeroU32::MIN, origin);
+                }
+            }
+        }
+        Ok((app, tasks))
+    }
+
+    fn draw_tasks(&mut self, workload: &Workload) -> NonZeroU32 {
+        let extra = self.arrivals.below(u64::from(workload.tasks.high - workload.tasks.low) + 1);
+        NonZeroU32::new(workload.tasks.low + extra as u32).unwrap_or(NonZeroU32::MIN)
+    }
+
+    /// Neighbours in the pool from a random start, as the replicas of a block might be.
+    fn draw_hosts(&mut self, pool: &[HostKey], wanted: usize) -> Box<[HostKey]> {
+        let (before, from) = pool.split_at(self.arrivals.index(pool.len()));
+        from.iter().chain(before).take(wanted).copied().collect()
+    }
+
+    pub(super) fn submit_scripted(&mut self, position: usize) {
+        let scenario = Arc::clone(&self.scenario);
+        let task = &scenario.tasks[position];
+        let known = self.scripted_apps.get(&task.app).copied();
+        let app = known.filter(|app| self.state().apps.contains_key(app)).unwrap_or_else(|| {
+            let queue = self.engine.declare_queue("default");
+            self.engine.add_app(task.app.clone(), "nobody".into(), queue)
+        });
+        self.scripted_apps.insert(task.app.clone(), app);
+        let hosts = self.hosts(&task.hosts);
+        let request = Request { app, priority: task.priority, size: task.size, hosts };
+        self.submit(request, NonZeroU32::MIN, Origin::Script(position));
+        if let Some(Whereabouts::Pending(_, number)) = self.scripted_tasks[position] {
+            self.engine.name_task(number, task.name.clone());
+        }
+    }
+
+    pub(super) fn submit(&mut self, request: Request, count: NonZeroU32, origin: Origin) {
+        let Some(ask) = self.engine.submit(request, count) else { return };
+        self.origins.insert(ask, origin);
+        if let Origin::Script(position) = origin {
+            let number = self.state().asks[ask].head().number;
+            self.scripted_tasks[position] = Some(Whereabouts::Pending(ask, number));
+        }
+    }
+}

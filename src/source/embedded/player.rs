@@ -1,0 +1,228 @@
+//! Plays a simulation at a chosen speed, and obeys its controls.
+
+use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
+use std::time::{Duration, Instant};
+
+use super::publisher::Publisher;
+use super::{actions, catalogue};
+use crate::model::action::{Outcome, Refusal};
+use crate::model::app::AskPriority;
+use crate::model::event::Level;
+use crate::model::interest::Interests;
+use crate::model::node::NodeId;
+use crate::model::plan::Plan;
+use crate::model::simulation::{Control, Pace, Simulation};
+use crate::model::snapshot::Delta;
+use crate::model::time::Time;
+use crate::model::units::{count, counted, decimal};
+use crate::scheduler::keys::NodeKey;
+use crate::scheduler::state::node::Presence;
+use crate::sim::scenario::{Scenario, built_in, limits};
+use crate::sim::world::World;
+
+const SPEEDS: RangeInclusive<f64> = 0.01..=1000.0;
+/// The real time that one frame may compute for. Past it, the virtual clock falls behind.
+const FRAME_BUDGET: Duration = Duration::from_millis(100);
+/// A longer gap means that the process was suspended, and is not made up for.
+const LONGEST_FRAME: Duration = Duration::from_secs(1);
+
+pub struct Player {
+    world: World,
+    publisher: Publisher,
+    speed: f64,
+    pace: Pace,
+    /// Virtual time that is due but makes no whole millisecond yet.
+    owed: Duration,
+    /// What the reader was last told of the controls and the clock.
+    told: Option<Simulation>,
+}
+
+impl Player {
+    pub fn new(scenario: Scenario) -> Self {
+        let warm = Time(0) + scenario.warm_up;
+        let mut player = Self {
+            world: World::new(scenario),
+            publisher: Publisher::new(),
+            speed: 1.0,
+            pace: Pace::Running,
+            owed: Duration::ZERO,
+            told: None,
+        };
+        player.collect();
+        while player.world.now() < warm {
+            player.step(warm);
+        }
+        player
+    }
+
+    pub fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The next frame starts from an empty snapshot.
+    pub fn forget_reader(&mut self) {
+        self.told = None;
+        self.publisher.forget_reader();
+    }
+
+    /// Lets `elapsed` of real time pass, and returns what the reader has not been told.
+    pub fn frame(&mut self, elapsed: Duration, interests: &Interests) -> Vec<Delta> {
+        let mut batch = Vec::new();
+        if self.told.is_none() {
+            batch.push(Delta::Reset);
+        } else if self.pace == Pace::Running {
+            self.play(elapsed.min(LONGEST_FRAME).mul_f64(self.speed));
+        }
+        let simulation = self.simulation();
+        if self.told.as_ref() != Some(&simulation) {
+            batch.push(Delta::Simulation(simulation.clone()));
+            self.told = Some(simulation);
+        }
+        self.publisher.publish(&self.world, interests, &mut batch);
+        batch
+    }
+
+    fn play(&mut self, span: Duration) {
+        let (start, started) = (self.world.now(), Instant::now());
+        let target = start + (self.owed + span);
+        self.owed = (self.owed + span).saturating_sub(target.since(start));
+        while self.world.now() < target && started.elapsed() < FRAME_BUDGET {
+            self.step(target);
+        }
+    }
+
+    /// Plays one instant, and returns how many changes of state it had.
+    fn step(&mut self, limit: Time) -> usize {
+        let tick = self.world.next_tick();
+        self.world.step(limit.min(tick));
+        if self.world.now() == tick {
+            self.publisher.sample_load(&self.world);
+        }
+        self.collect()
+    }
+
+    fn collect(&mut self) -> usize {
+        let mut changes = 0;
+        self.world.take_records(|world, record| {
+            changes += usize::from(record.level() > Level::Debug);
+            self.publisher.note(world, record);
+        });
+        changes
+    }
+
+    fn simulation(&self) -> Simulation {
+        let scenario = self.world.scenario();
+        Simulation {
+            scenario: scenario.name.clone(),
+            scenarios: built_in::names().map(Into::into).collect(),
+            hint: scenario.hint.clone(),
+            now: self.world.now(),
+            speed: self.speed,
+            pace: self.pace,
+        }
+    }
+
+    pub fn carry_out(&mut self, plan: &Plan) -> Outcome {
+        let outcome = actions::carry_out(&mut self.world, plan);
+        self.collect();
+        outcome
+    }
+
+    pub fn steer(&mut self, control: Control) -> Result<String, Refusal> {
+        let said = match control {
+            Control::TogglePause => Ok(self.toggle_pause()),
+            Control::Step => self.step_to_next_change(),
+            Control::Speed(speed) => self.set_speed(speed),
+            Control::Burst { priority, tasks } => self.burst(priority, tasks),
+            Control::AddNode => self.add_node(),
+            Control::FailNode(id) => self.fail_node(&id),
+            Control::RestoreNode(id) => self.restore_node(&id),
+            Control::SwitchScenario(name) => self.switch(name.raw()),
+        };
+        self.collect();
+        said
+    }
+
+    fn toggle_pause(&mut self) -> String {
+        let (pace, said) = match self.pace {
+            Pace::Running => (Pace::Paused, "paused"),
+            Pace::Paused => (Pace::Running, "running"),
+        };
+        self.pace = pace;
+        said.into()
+    }
+
+    fn step_to_next_change(&mut self) -> Result<String, Refusal> {
+        self.pace = Pace::Paused;
+        let (start, started) = (self.world.now(), Instant::now());
+        let mut changes = 0;
+        while changes == 0 && started.elapsed() < LONGEST_FRAME {
+            let next = self.world.next_instant().ok_or_else(|| {
+                Refusal::impossible("nothing more will happen by itself; submit a burst")
+            })?;
+            changes = self.step(next);
+        }
+        let millis = count(self.world.now().0 - start.0);
+        Ok(format!("stepped {millis} ms: {}", counted(changes, "event")))
+    }
+
+    fn set_speed(&mut self, speed: f64) -> Result<String, Refusal> {
+        if !SPEEDS.contains(&speed) {
+            let (slowest, fastest) = SPEEDS.into_inner();
+            return Err(Refusal::impossible(format!(
+                "the speed must be from {slowest} to {fastest}"
+            )));
+        }
+        self.speed = speed;
+        Ok(format!("speed {}x", decimal(speed)))
+    }
+
+    fn burst(&mut self, priority: Option<i32>, tasks: Option<u32>) -> Result<String, Refusal> {
+        if tasks.is_some_and(|tasks| !(1..=limits::TASKS_PER_APP).contains(&tasks.into())) {
+            let most = count(limits::TASKS_PER_APP);
+            return Err(Refusal::impossible(format!("a burst has from 1 to {most} tasks")));
+        }
+        let burst = self.world.burst(priority.map(AskPriority), tasks.and_then(NonZeroU32::new));
+        burst.map_err(|limit| Refusal::impossible(limit.to_string()))
+    }
+
+    fn add_node(&mut self) -> Result<String, Refusal> {
+        let id = self.world.add_node().ok_or_else(|| {
+            let most = count(limits::NODES);
+            Refusal::impossible(format!("a node can be added only to a scenario with 1 to {most}"))
+        })?;
+        Ok(format!("{id} joined"))
+    }
+
+    fn node(&self, id: &NodeId) -> Result<NodeKey, Refusal> {
+        let node = self.world.state().nodes.find(id);
+        node.ok_or_else(|| Refusal::impossible(format!("{id}: no such node")))
+    }
+
+    fn fail_node(&mut self, id: &NodeId) -> Result<String, Refusal> {
+        let key = self.node(id)?;
+        let node = &self.world.state().nodes[key];
+        if node.presence == Presence::Lost {
+            return Err(Refusal::impossible(format!("{id} is lost already")));
+        }
+        let tasks = counted(node.runs.len(), "task");
+        self.world.fail_node(key);
+        Ok(format!("{id} is lost; {tasks} will run again"))
+    }
+
+    fn restore_node(&mut self, id: &NodeId) -> Result<String, Refusal> {
+        if self.world.restore_node(self.node(id)?) {
+            Ok(format!("{id} is restored"))
+        } else {
+            Err(Refusal::impossible(format!("{id} has no fault to cure")))
+        }
+    }
+
+    fn switch(&mut self, name: &str) -> Result<String, Refusal> {
+        let scenario = catalogue::scenario(Some(name));
+        let scenario = scenario.map_err(|error| Refusal::impossible(error.to_string()))?;
+        *self = Self::new(scenario);
+        Ok(format!("switched to {}", self.world.scenario().name))
+    }
+}

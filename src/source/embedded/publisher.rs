@@ -1,0 +1,271 @@
+//! Turns what happened in a simulation into deltas that cost what changed.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::mem::take;
+use std::time::Duration;
+
+use super::actions;
+use super::task_feed::TaskFeed;
+use crate::model::app::{App, AppId};
+use crate::model::cluster::{Cluster, Ranking};
+use crate::model::event::Level;
+use crate::model::interest::{Interest, Interests};
+use crate::model::load::Load;
+use crate::model::preemption::{PreemptionTotals, Stage};
+use crate::model::series::Series;
+use crate::model::snapshot::{Delta, EVENTS_KEPT, LOAD_POINTS_KEPT, PREEMPTIONS_KEPT};
+use crate::model::table::{Change, Reading, Status};
+use crate::model::time::Time;
+use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::rows;
+use crate::scheduler::state::run::Preemption;
+use crate::sim::record::{Happening, Record};
+use crate::sim::world::World;
+
+const ENDED_APPS_KEPT: usize = 200;
+
+/// The newest of a stream, and how many of those the reader has yet to get.
+struct Recent<T> {
+    items: VecDeque<T>,
+    unsent: usize,
+    limit: usize,
+}
+
+impl<T> Recent<T> {
+    fn new(limit: usize) -> Self {
+        Self { items: VecDeque::new(), unsent: 0, limit }
+    }
+
+    /// Returns what fell out to make room.
+    fn push(&mut self, item: T) -> Option<T> {
+        let oldest = if self.items.len() == self.limit { self.items.pop_front() } else { None };
+        self.items.push_back(item);
+        self.unsent = (self.unsent + 1).min(self.limit);
+        oldest
+    }
+
+    fn take(&mut self, reader: Reader) -> impl Iterator<Item = &T> {
+        let unsent = take(&mut self.unsent);
+        self.items.range(if reader == Reader::New { 0 } else { self.items.len() - unsent }..)
+    }
+}
+
+/// Whether the reader has had a table before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reader {
+    New,
+    Current,
+}
+
+pub struct Publisher {
+    /// The interests of the last batch.
+    served: Interests,
+    records_seen: u64,
+    records_published: u64,
+    /// Explanations count seconds down, so they age even when nothing happens.
+    explained_at: Time,
+    changed_nodes: BTreeSet<NodeKey>,
+    changed_apps: BTreeSet<AppKey>,
+    ended_apps: Recent<App>,
+    /// The apps that the reader holds, and those of them that are to go.
+    sent_apps: BTreeSet<AppId>,
+    expired_apps: Vec<AppId>,
+    preemptions: Recent<(Preemption, Stage)>,
+    events: Recent<(u64, Record)>,
+    loads: Recent<Reading<Load>>,
+    /// What the engine counts, as rates.
+    counters: Vec<(u64, Series)>,
+    tasks: TaskFeed,
+}
+
+impl Publisher {
+    pub fn new() -> Self {
+        Self {
+            served: Interests::new(),
+            records_seen: 0,
+            records_published: 0,
+            explained_at: Time(0),
+            changed_nodes: BTreeSet::new(),
+            changed_apps: BTreeSet::new(),
+            ended_apps: Recent::new(ENDED_APPS_KEPT),
+            sent_apps: BTreeSet::new(),
+            expired_apps: Vec::new(),
+            preemptions: Recent::new(PREEMPTIONS_KEPT),
+            events: Recent::new(EVENTS_KEPT),
+            loads: Recent::new(LOAD_POINTS_KEPT),
+            counters: Vec::new(),
+            tasks: TaskFeed::default(),
+        }
+    }
+
+    pub fn forget_reader(&mut self) {
+        self.served.clear();
+        self.sent_apps.clear();
+        self.expired_apps.clear();
+        self.tasks.forget_reader();
+    }
+
+    pub fn note(&mut self, world: &World, record: Record) {
+        if let Happening::Scheduler(event) = &record.what {
+            self.note_event(world, event);
+        }
+        self.records_seen += 1;
+        if record.level() > Level::Debug || self.served.contains(&Interest::DebugEvents) {
+            self.events.push((self.records_seen, record));
+        }
+    }
+
+    fn note_event(&mut self, world: &World, event: &Event) {
+        match event {
+            Event::Node(node, _) => _ = self.changed_nodes.insert(*node),
+            Event::Task(task, event) => {
+                self.changed_apps.insert(task.app);
+                self.tasks.note(*task, *event);
+                if let TaskEvent::Placed { node, .. } | TaskEvent::Ended { node, .. } = event {
+                    self.changed_nodes.insert(*node);
+                }
+            }
+            Event::AppRemoved { app, ending, record } => {
+                self.changed_apps.remove(app);
+                let row = rows::app(world.engine(), *app, record);
+                let oldest = self.ended_apps.push(rows::ended_app(row, *ending, world.now()));
+                self.expired_apps.extend(oldest.and_then(|app| self.sent_apps.take(&app.id)));
+            }
+            Event::VictimChosen(_, preemption) => {
+                self.changed_apps.insert(preemption.victim.app);
+                self.preemptions.push((**preemption, Stage::Stopping));
+            }
+            Event::PreemptionEnded(preemption) => {
+                _ = self.preemptions.push((**preemption, Stage::Ended))
+            }
+            Event::AppAdded { .. } | Event::ClusterTimedOut | Event::Pass { .. } => {}
+        }
+    }
+
+    /// Call it at each tick of the load meter.
+    pub fn sample_load(&mut self, world: &World) {
+        let counted = world.state().total.statistics.labelled();
+        let counted = counted.into_iter().chain(world.engine().counters().labelled());
+        let mut load = world.load();
+        for (index, (label, count)) in counted.enumerate() {
+            if index == self.counters.len() {
+                self.counters.push((0, Series::new(label, "/s")));
+            }
+            let (before, series) = &mut self.counters[index];
+            series
+                .sample((count - std::mem::replace(before, count)) as f64, Duration::from_secs(1));
+            load.series.push(series.clone());
+        }
+        self.loads.push(Reading::new(load, Status::pushed(world.now())));
+    }
+
+    pub fn publish(&mut self, world: &World, interests: &Interests, batch: &mut Vec<Delta>) {
+        let has_changed = self.records_seen != self.records_published;
+        let has_aged = world.state().total.pending > 0
+            && world.now().since(self.explained_at) >= Duration::from_secs(1);
+        let is_stale = has_changed || has_aged;
+        for interest in interests {
+            let reader = if self.served.contains(interest) { Reader::Current } else { Reader::New };
+            if reader == Reader::New || is_stale || *interest == Interest::Load {
+                self.answer(world, interest, reader, batch);
+            }
+        }
+        self.tasks.drop_unwanted(interests, batch);
+        self.changed_nodes.clear();
+        self.changed_apps.clear();
+        self.records_published = self.records_seen;
+        self.served.clone_from(interests);
+        if is_stale {
+            self.explained_at = world.now();
+        }
+    }
+
+    fn answer(
+        &mut self,
+        world: &World,
+        interest: &Interest,
+        reader: Reader,
+        batch: &mut Vec<Delta>,
+    ) {
+        let (engine, state, status) = (world.engine(), world.state(), Status::pushed(world.now()));
+        match interest {
+            Interest::Cluster if reader == Reader::Current => {}
+            Interest::Cluster => batch.push(Delta::Cluster(Reading::new(cluster(world), status))),
+            Interest::Totals => {
+                batch.push(Delta::Totals(Reading::new(rows::totals(engine), status)))
+            }
+            Interest::Queues => {
+                batch.push(Delta::Queues(Change::upsert(rows::queues(engine), status)))
+            }
+            Interest::Nodes => {
+                if reader == Reader::New {
+                    self.changed_nodes.extend(state.nodes.keys());
+                }
+                let nodes = self.changed_nodes.iter().map(|node| rows::node(state, *node));
+                batch.push(Delta::Nodes(Change::upsert(nodes, status)));
+            }
+            Interest::Apps => batch.push(Delta::Apps(self.apps(world, reader))),
+            Interest::Preemptions => {
+                let feed = self.preemptions.take(reader);
+                let feed =
+                    feed.map(|(preemption, stage)| rows::preemption(state, preemption, *stage));
+                batch.push(Delta::Preemptions(Change::upsert(feed, status.clone())));
+                batch.push(Delta::PreemptionTotals(Reading::new(
+                    self.preemption_totals(world),
+                    status,
+                )));
+            }
+            Interest::Load if reader == Reader::New && self.loads.items.is_empty() => {
+                batch.push(Delta::Load(Reading::new(world.load(), status)));
+            }
+            Interest::Load => batch.extend(self.loads.take(reader).cloned().map(Delta::Load)),
+            Interest::Events | Interest::DebugEvents => {
+                let events = self
+                    .events
+                    .take(reader)
+                    .map(|(serial, record)| record.to_event(state, *serial));
+                batch.push(Delta::Events(Change::upsert(events, status)));
+            }
+            Interest::Tasks(scope) => batch.extend(self.tasks.publish(world, scope)),
+        }
+    }
+
+    /// Those that changed, and those that wait: what holds them changes with the whole cluster.
+    fn apps(&mut self, world: &World, reader: Reader) -> Change<App> {
+        let live = world.state().apps.iter().filter(|(key, app)| {
+            reader == Reader::New || app.account.pending > 0 || self.changed_apps.contains(key)
+        });
+        let live = live.map(|(key, app)| rows::app(world.engine(), *key, app));
+        let apps = live.chain(self.ended_apps.take(reader).cloned());
+        let change = Change::upsert(apps, Status::pushed(world.now()));
+        self.sent_apps.extend(change.upserted.iter().map(|app| app.id.clone()));
+        Change { removed: take(&mut self.expired_apps), ..change }
+    }
+
+    fn preemption_totals(&self, world: &World) -> PreemptionTotals {
+        let total = &world.state().total;
+        PreemptionTotals {
+            tasks: total.statistics.preempted as i64,
+            memory_mb: Some(total.preempted_mb),
+            watched_since: match self.preemptions.items.front() {
+                Some((oldest, _)) if self.preemptions.items.len() == PREEMPTIONS_KEPT => {
+                    oldest.since
+                }
+                _ => Time(0),
+            },
+        }
+    }
+}
+
+fn cluster(world: &World) -> Cluster {
+    let policy = world.engine().policy();
+    Cluster {
+        product: concat!("schedtop ", env!("CARGO_PKG_VERSION")).into(),
+        policy: Some(policy.name().into()),
+        // No embedded policy gives an app a priority of its own.
+        ranking: Ranking::ByAsk,
+        verbs: actions::VERBS.into(),
+        ..Cluster::default()
+    }
+}

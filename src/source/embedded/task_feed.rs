@@ -1,0 +1,115 @@
+//! The tasks of each scope that a reader is interested in.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use crate::model::interest::{Interest, Interests};
+use crate::model::snapshot::Delta;
+use crate::model::table::{Change, Status, Table};
+use crate::model::task::{Task, TaskScope};
+use crate::model::units::count;
+use crate::scheduler::event::TaskEvent;
+use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::rows;
+use crate::scheduler::state::ask::TaskRef;
+use crate::scheduler::state::run::Fate;
+use crate::scheduler::state::{State, Whereabouts};
+use crate::sim::world::World;
+
+/// Of placed tasks in one scope, and again of pending ones.
+const LISTED: usize = 1_000;
+const ENDED_LISTED: usize = 100;
+const ENDED_KEPT: usize = 5_000;
+
+#[derive(Default)]
+pub struct TaskFeed {
+    /// With no place if it was cancelled while pending.
+    ended: VecDeque<(TaskRef, Option<(NodeKey, Fate)>)>,
+    /// What the reader holds.
+    sent: BTreeMap<TaskScope, Table<Task>>,
+}
+
+/// A scope in the engine's keys. `None` is an app or a node that it has never known.
+#[derive(Clone, Copy)]
+enum Scope {
+    All,
+    App(Option<AppKey>),
+    Node(Option<NodeKey>),
+}
+
+impl Scope {
+    fn holds(self, task: TaskRef, node: Option<NodeKey>) -> bool {
+        match self {
+            Self::All => true,
+            Self::App(app) => app == Some(task.app),
+            Self::Node(wanted) => wanted.is_some() && wanted == node,
+        }
+    }
+
+    /// The first of its live tasks, and how many there are in all.
+    fn live(self, state: &State) -> (Vec<Whereabouts>, u64) {
+        let apps: BTreeSet<_> = match self {
+            Self::All => state.apps.keys().copied().collect(),
+            Self::App(app) => app.into_iter().collect(),
+            Self::Node(node) => {
+                let runs = node.map_or(&[][..], |node| &state.nodes[node].runs);
+                let listed = runs.iter().take(LISTED).copied().map(Whereabouts::Placed);
+                return (listed.collect(), runs.len() as u64);
+            }
+        };
+        let accounts = apps.iter().filter_map(|app| Some(&state.apps.get(app)?.account));
+        let listed =
+            state.placed_of(&apps).take(LISTED).chain(state.pending_of(&apps).take(LISTED));
+        (listed.collect(), accounts.map(|account| account.pending + account.running).sum())
+    }
+}
+
+impl TaskFeed {
+    pub fn forget_reader(&mut self) {
+        self.sent.clear();
+    }
+
+    pub fn note(&mut self, task: TaskRef, event: TaskEvent) {
+        match event {
+            TaskEvent::Ended { node, fate, .. } => self.ended.push_back((task, Some((node, fate)))),
+            TaskEvent::Cancelled => self.ended.push_back((task, None)),
+            _ => {}
+        }
+        if self.ended.len() > ENDED_KEPT {
+            self.ended.pop_front();
+        }
+    }
+
+    pub fn publish(&mut self, world: &World, wanted: &TaskScope) -> Option<Delta> {
+        let state = world.state();
+        let scope = match wanted {
+            TaskScope::All => Scope::All,
+            TaskScope::App(id) => Scope::App(AppKey::from_id(id)),
+            TaskScope::Node(id) => Scope::Node(state.nodes.find(id)),
+        };
+        let (live, total) = scope.live(state);
+        let gap = (total > live.len() as u64).then(|| {
+            let (listed, total) = (count(live.len() as i64), count(total as i64));
+            format!("{listed} of {total} live tasks are listed").into()
+        });
+        let ended = self.ended.iter().rev();
+        let ended = ended.filter(|(task, place)| scope.holds(*task, place.map(|(node, _)| node)));
+        let ended =
+            ended.take(ENDED_LISTED).map(|(task, place)| rows::ended_task(state, *task, *place));
+        let tasks = rows::tasks(world.engine(), live.into_iter()).chain(ended);
+
+        let table = self.sent.entry(wanted.clone()).or_default();
+        let change = Change { gap, ..table.diff(tasks, Status::pushed(world.now())) };
+        let is_news = table.status == Status::Loading
+            || table.gap != change.gap
+            || change.upserted.len() + change.removed.len() > 0;
+        table.apply(change.clone());
+        is_news.then(|| Delta::Tasks(wanted.clone(), change))
+    }
+
+    pub fn drop_unwanted(&mut self, interests: &Interests, batch: &mut Vec<Delta>) {
+        let unwanted = self
+            .sent
+            .extract_if(.., |scope, _| !interests.contains(&Interest::Tasks(scope.clone())));
+        batch.extend(unwanted.map(|(scope, _)| Delta::DropTasks(scope)));
+    }
+}
