@@ -1,1 +1,132 @@
 //! Internals that the benchmarks need. Nothing here is stable.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+
+use crate::model::app::AskPriority;
+use crate::model::interest::Interest;
+use crate::model::simulation::Control;
+use crate::model::snapshot::Snapshot;
+use crate::model::time::Time;
+use crate::scheduler::engine::{Engine, Rules};
+use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::keys::{AppKey, HostKey, RunKey};
+use crate::scheduler::policy::priority::{Delay, Priority, Settings};
+use crate::scheduler::random::Random;
+use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::run::Outcome;
+use crate::scheduler::state::size::Size;
+use crate::source::Source;
+use crate::source::embedded::Simulated;
+
+const SLOTS: u32 = 14;
+
+/// How full the cluster is kept.
+#[derive(Clone, Copy, Debug)]
+pub enum Pressure {
+    /// Half of the slots are free.
+    Half,
+    /// One slot is free.
+    NearlyFull,
+    /// Every slot is taken, and this many tasks are pending.
+    Backlog(usize),
+    /// The same, with each task holding out for one host.
+    LocalBacklog(usize),
+}
+
+/// The priority policy in a steady state. Every task is an ask of its own.
+pub struct Treadmill {
+    engine: Engine,
+    app: AppKey,
+    random: Random,
+    /// Each with the host that it prefers.
+    running: Vec<(RunKey, Option<HostKey>)>,
+}
+
+impl Treadmill {
+    /// A cluster of `nodes`, filled up to `pressure`.
+    pub fn new(nodes: usize, pressure: Pressure) -> Self {
+        let settings = Settings { locality_delay: Delay::Forever, ..Settings::default() };
+        let policy = Priority::new(settings, Random::new(1, 0));
+        let mut engine = Engine::new(Box::new(policy), Rules::default());
+        let hosts: Vec<_> = (0..nodes).map(|number| join(&mut engine, number)).collect();
+        let queue = engine.declare_queue("default");
+        let app = engine.add_app("treadmill".into(), "nobody".into(), queue);
+        let mut mill = Self { engine, app, random: Random::new(1, 1), running: Vec::new() };
+        let slots = nodes * SLOTS as usize;
+        let tasks = match pressure {
+            Pressure::Half => slots / 2,
+            Pressure::NearlyFull => slots - 1,
+            Pressure::Backlog(pending) | Pressure::LocalBacklog(pending) => slots + pending,
+        };
+        for host in hosts.into_iter().cycle().take(tasks) {
+            mill.submit(matches!(pressure, Pressure::LocalBacklog(_)).then_some(host));
+        }
+        mill.pass();
+        mill
+    }
+
+    /// Ends a random task, submits one like it, and runs a pass.
+    pub fn turn(&mut self) {
+        let (run, host) = self.running.swap_remove(self.random.index(self.running.len()));
+        self.engine.end(run, Outcome::Succeeded);
+        self.submit(host);
+        self.pass();
+    }
+
+    /// By the engine's own count.
+    pub fn placements(&self) -> u64 {
+        self.engine.state().total.statistics.placements
+    }
+
+    fn submit(&mut self, host: Option<HostKey>) {
+        let (size, hosts) = (Size { memory_mb: 1024, vcores: 1 }, host.into_iter().collect());
+        let request = Request { app: self.app, priority: AskPriority(1), size, hosts };
+        self.engine.submit(request, NonZeroU32::MIN);
+    }
+
+    fn pass(&mut self) {
+        self.engine.advance(self.engine.state().now + Duration::from_millis(1));
+        self.engine.schedule();
+        while let Some(event) = self.engine.poll_event() {
+            if let Event::Task(_, TaskEvent::Placed { run, ask, .. }) = event {
+                self.running
+                    .push((run, self.engine.state().asks[ask].request.hosts.first().copied()));
+            }
+        }
+    }
+}
+
+fn join(engine: &mut Engine, number: usize) -> HostKey {
+    let (name, size) = (format!("w{number}"), Size { memory_mb: 65_536, vcores: 16 });
+    let (id, host) = (name.as_str().into(), name.into());
+    let node =
+        engine.join(NodeSpec { id, host, rack: None, size, executors: SLOTS, wait_queue: 0 });
+    engine.state().nodes[node].host
+}
+
+/// Follows the default demo at `speed` as a console would, short of drawing it. After each batch,
+/// `goes_on` gets the virtual time.
+pub async fn follow_demo(
+    speed: f64,
+    mut goes_on: impl FnMut(Duration) -> bool,
+) -> anyhow::Result<()> {
+    let source = Simulated::open(None)?;
+    source.steer(Control::Speed(speed)).await?;
+    let (_wanted, interests) = watch::channel(Interest::overview());
+    let (sender, mut batches) = mpsc::channel::<Vec<_>>(1);
+    let read = async move {
+        let mut snapshot = Snapshot::default();
+        while let Some(batch) = batches.recv().await {
+            batch.into_iter().for_each(|delta| snapshot.apply(delta));
+            if !goes_on(snapshot.now(Time(0)).since(Time(0))) {
+                break;
+            }
+        }
+    };
+    tokio::join!(source.watch(interests, sender), read);
+    Ok(())
+}

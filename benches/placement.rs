@@ -1,0 +1,35 @@
+//! What one placement costs the priority policy: `cargo bench --features bench --bench placement`.
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use schedtop::bench::{Pressure, Treadmill};
+
+const ROUNDS: usize = 10;
+const TURNS: usize = 100_000;
+
+/// Nanoseconds for each placement, in the round that other processes disturbed least.
+fn best_round(mut mill: Treadmill) -> f64 {
+    let round = |_| {
+        let (before, started) = (mill.placements(), Instant::now());
+        (0..TURNS).for_each(|_| mill.turn());
+        started.elapsed().as_nanos() as f64 / (mill.placements() - before) as f64
+    };
+    (0..ROUNDS).map(round).fold(f64::INFINITY, f64::min)
+}
+
+fn main() -> io::Result<()> {
+    use Pressure::*;
+    let mut out = io::stdout();
+    writeln!(out, "{:<24}{:>8}{:>8}{:>16}", "pressure", "nodes", "ns", "placements/s")?;
+    let (few, many) = (10_000, 1_000_000);
+    for pressure in
+        [Half, NearlyFull, Backlog(few), Backlog(many), LocalBacklog(few), LocalBacklog(many)]
+    {
+        for nodes in [400, 4_000, 40_000] {
+            let (name, ns) = (format!("{pressure:?}"), best_round(Treadmill::new(nodes, pressure)));
+            writeln!(out, "{name:<24}{nodes:>8}{ns:>8.0}{:>16.0}", 1e9 / ns)?;
+        }
+    }
+    Ok(())
+}
