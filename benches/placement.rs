@@ -3,19 +3,21 @@
 use std::io::{self, Write};
 use std::time::Instant;
 
-use schedtop::bench::{Pressure, Treadmill};
+use schedtop::bench::{Pressure, SLOTS, Treadmill};
 
-const ROUNDS: usize = 10;
-const TURNS: usize = 100_000;
+const PLACEMENTS: usize = 1_500_000;
 
 /// Nanoseconds for each placement, in the round that other processes disturbed least.
-fn best_round(mut mill: Treadmill) -> f64 {
+fn best_round(nodes: usize, pressure: Pressure) -> f64 {
+    let mut mill = Treadmill::new(nodes, pressure);
+    // A round turns every slot over once on average, so that it pays for periodic clean-ups.
+    let turns = nodes * SLOTS as usize;
     let round = |_| {
         let (before, started) = (mill.placements(), Instant::now());
-        (0..TURNS).for_each(|_| mill.turn());
+        (0..turns).for_each(|_| mill.turn());
         started.elapsed().as_nanos() as f64 / (mill.placements() - before) as f64
     };
-    (0..ROUNDS).map(round).fold(f64::INFINITY, f64::min)
+    (0..PLACEMENTS / turns).map(round).fold(f64::INFINITY, f64::min)
 }
 
 fn main() -> io::Result<()> {
@@ -27,7 +29,7 @@ fn main() -> io::Result<()> {
         [Half, NearlyFull, Backlog(few), Backlog(many), LocalBacklog(few), LocalBacklog(many)]
     {
         for nodes in [400, 4_000, 40_000] {
-            let (name, ns) = (format!("{pressure:?}"), best_round(Treadmill::new(nodes, pressure)));
+            let (name, ns) = (format!("{pressure:?}"), best_round(nodes, pressure));
             writeln!(out, "{name:<24}{nodes:>8}{ns:>8.0}{:>16.0}", 1e9 / ns)?;
         }
     }

@@ -22,7 +22,8 @@ use crate::scheduler::state::size::Size;
 use crate::source::Source;
 use crate::source::embedded::Simulated;
 
-const SLOTS: u32 = 14;
+/// Of each node.
+pub const SLOTS: u32 = 14;
 
 /// How full the cluster is kept.
 #[derive(Clone, Copy, Debug)]
@@ -83,7 +84,10 @@ impl Treadmill {
     }
 
     fn submit(&mut self, host: Option<HostKey>) {
-        let (size, hosts) = (Size { memory_mb: 1024, vcores: 1 }, host.into_iter().collect());
+        let (size, hosts) = (
+            Size { memory_mb: 1024, vcores: 1 },
+            host.map(|host| [host].into()).unwrap_or_default(),
+        );
         let request = Request { app: self.app, priority: AskPriority(1), size, hosts };
         self.engine.submit(request, NonZeroU32::MIN);
     }
@@ -92,9 +96,9 @@ impl Treadmill {
         self.engine.advance(self.engine.state().now + Duration::from_millis(1));
         self.engine.schedule();
         while let Some(event) = self.engine.poll_event() {
-            if let Event::Task(_, TaskEvent::Placed { run, ask, .. }) = event {
+            if let Event::Task(_, TaskEvent::Placed { run, .. }) = event {
                 self.running
-                    .push((run, self.engine.state().asks[ask].request.hosts.first().copied()));
+                    .push((run, self.engine.state().runs[run].request.hosts.first().copied()));
             }
         }
     }

@@ -176,13 +176,14 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 #[test]
 fn a_faulty_file_gets_its_line_its_key_and_what_was_expected() {
     let case = Case::load("empty-cluster");
-    let work = "\n[[workloads]]\nname = \"x\"\ntasks = 1000000\nduration = \"1s\"\n";
+    let work = "nodes = [{ name = 'h' }]\n[[workloads]]\nname = \"x\"\ntasks = 1000000\nduration = \"1s\"\n";
     for (faulty, expected) in [
         (
             case.with("count = 1", "count = 100001"),
             "8: expected a whole number from 1 to 100,000\n  count = 100001",
         ),
         (case.with("count", "cuont"), "8: unknown field `cuont`, expected one of `name`, `count`"),
+        (Case(String::new()), "expected at least one [[nodes]] table"),
         (case.with("\"1s\"", "1"), "expected a duration in quotes"),
         (
             case.with("[\"h1\"]", "[\"h9\"]"),

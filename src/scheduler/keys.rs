@@ -3,7 +3,7 @@
 use crate::model::app::{AppId, AskPriority};
 
 slotmap::new_key_type! {
-    /// Valid until the last of the ask's tasks has ended.
+    /// Valid while any of the ask's tasks is pending, and never reused.
     pub struct AskKey;
     /// A task that holds a place. Valid until its end is reported, and never reused.
     pub struct RunKey;

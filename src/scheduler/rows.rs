@@ -176,7 +176,7 @@ pub fn tasks(
                 Phase::Running => TaskState::Running,
                 Phase::Preempted => TaskState::Preempting,
             };
-            task(state, state.task_of(run), now, Some(run.node), run.started)
+            task(state, run.task(), now, Some(run.node), run.started)
         }
         Whereabouts::Pending(key, number) => {
             let ask = &state.asks[key];

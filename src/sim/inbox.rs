@@ -92,7 +92,7 @@ impl Inbox {
         }
         match work {
             Work::Event(Input::Heartbeat) => {
-                self.meter.timed(Call::Heartbeat, self.cost(work), times)
+                self.meter.timed(Call::Heartbeat, self.cost(work), times);
             }
             Work::AllocateCall => self.meter.timed(Call::Allocate, self.cost(work), times),
             _ => {}

@@ -100,7 +100,7 @@ impl Witness {
     fn see(&mut self, event: &Event) -> Result<(), String> {
         match *event {
             Event::Node(node, NodeEvent::ServiceSet(Service::Enabled)) => {
-                _ = self.disabled.remove(&node)
+                _ = self.disabled.remove(&node);
             }
             Event::Node(node, NodeEvent::ServiceSet(_)) => _ = self.disabled.insert(node),
             Event::Node(node, NodeEvent::Joined) => _ = self.lost.remove(&node),
@@ -226,7 +226,8 @@ fn a_proposal_that_has_gone_stale_changes_nothing() {
     let mut world = World::new(Scenario::parse("stale", text).unwrap());
     let (node, before) = (world.state().nodes.keys().next().unwrap(), world.state().total.clone());
     world.command(|engine| {
-        let asks: Vec<_> = engine.state().asks.keys().collect();
+        let asks: Vec<_> =
+            [Default::default()].into_iter().chain(engine.state().asks.keys()).collect();
         let verdicts: Vec<_> =
             asks.iter().map(|&ask| engine.commit(Proposal::Place { ask, node })).collect();
         assert_eq!(format!("{verdicts:?}"), "[Err(NothingPending), Err(NodeCannotAccept)]");

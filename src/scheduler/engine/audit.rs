@@ -6,8 +6,9 @@ use std::fmt::Debug;
 use super::Engine;
 use crate::scheduler::keys::{AppKey, NodeKey};
 use crate::scheduler::state::account::Account;
+use crate::scheduler::state::ask::Ask;
 use crate::scheduler::state::node::{Capacity, Node, Presence};
-use crate::scheduler::state::run::Phase;
+use crate::scheduler::state::run::{Phase, Run};
 use crate::scheduler::state::size::Size;
 
 pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {
@@ -47,7 +48,7 @@ impl Engine {
         for (seat, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
             same("a task's seat", (run.node, run.seat as usize), (key, seat))?;
         }
-        let used = sum(node.runs.iter().map(|run| state.task_of(&state.runs[*run]).size));
+        let used = sum(node.runs.iter().map(|run| state.runs[*run].request.size));
         same("a node's usage", node.used, used)?;
         let is_over = match node.capacity {
             Capacity::Slots(slots) => node.runs.len() > slots as usize,
@@ -79,14 +80,13 @@ impl Engine {
         let state = &self.state;
         let mut levels = BTreeMap::new();
         let mut numbers: BTreeSet<_> = state.runs.values().map(|run| run.number).collect();
-        for task in state.asks.values().flat_map(|ask| ask.pending_tasks()) {
+        for task in state.asks.values().flat_map(Ask::pending_tasks) {
             *levels.entry(task.priority).or_default() += 1;
             numbers.insert(task.number);
         }
         same("pending tasks by level", &state.levels, &levels)?;
         same("distinct tasks", state.total.pending + state.total.running, numbers.len() as u64)?;
-        let running: u64 = state.asks.values().map(|ask| u64::from(ask.running)).sum();
-        same("running tasks of asks", running, state.total.running)
+        same("empty asks", state.asks.values().filter(|ask| ask.pending() == 0).count(), 0)
     }
 
     fn audit_account(
@@ -96,11 +96,10 @@ impl Engine {
     ) -> Result<(), String> {
         let state = &self.state;
         let asks = state.asks.values().filter(|ask| owns(ask.request.app));
-        let tasks =
-            || state.runs.values().map(|run| state.task_of(run)).filter(|task| owns(task.app));
+        let tasks = || state.runs.values().map(Run::task).filter(|task| owns(task.app));
         let apps = state.apps.keys().filter(|app| owns(**app)).count();
         same("apps", account.apps, apps as u64)?;
-        same("pending tasks", account.pending, asks.map(|ask| ask.pending()).sum())?;
+        same("pending tasks", account.pending, asks.map(Ask::pending).sum())?;
         same("running tasks", account.running, tasks().count() as u64)?;
         same("usage", account.used, sum(tasks().map(|task| task.size)))?;
         let counts = &account.statistics;

@@ -35,7 +35,7 @@ impl Engine {
         let (Proposal::Place { ask, .. }
         | Proposal::Refuse { ask, .. }
         | Proposal::Preempt { serves: ask, .. }) = proposal;
-        let ask = self.state.asks.get(ask).filter(|ask| ask.pending() > 0);
+        let ask = self.state.asks.get(ask);
         let size = ask.ok_or(Stale::NothingPending)?.request.size;
         let is_running =
             |key| self.state.runs.get(key).is_some_and(|run| run.phase == Phase::Running);
@@ -57,10 +57,9 @@ impl Engine {
             hosts if hosts.contains(&state.nodes[node].host) => Locality::Local,
             _ => Locality::NonLocal,
         };
-        ask.running += 1;
         let run = state.runs.insert(Run {
             number: task.number,
-            ask: key,
+            request: ask.request.clone(),
             node,
             started: state.now,
             phase: Phase::Running,
@@ -119,7 +118,7 @@ impl Engine {
             return;
         };
         run.phase = Phase::Preempted;
-        let (victim, node) = (state.asks[run.ask].task(run.number), run.node);
+        let (victim, node) = (run.task(), run.node);
         state.book(victim.app, |account| {
             account.statistics.preempted += 1;
             account.preempted_mb = account.preempted_mb.saturating_add(victim.size.memory_mb);

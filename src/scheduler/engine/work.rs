@@ -84,7 +84,6 @@ impl Engine {
         let task = self.state.asks.get(key).filter(|ask| ask.holds(number))?.task(number);
         self.state.book(task.app, |account| account.pending -= 1);
         self.dequeue(key, number);
-        self.forget_if_spent(key);
         self.events.push_back(Event::Task(task, TaskEvent::Cancelled));
         // It may have been all that held later levels back.
         self.pass_is_due = true;
@@ -94,7 +93,7 @@ impl Engine {
     /// Frees a task's place. `None` means that the task is unknown, and nothing was released.
     pub fn end(&mut self, key: RunKey, outcome: Outcome) -> Option<TaskRef> {
         let run = self.state.runs.remove(key)?;
-        let (task, node, fate) = (self.state.task_of(&run), run.node, run.fate(outcome));
+        let (task, node, fate) = (run.task(), run.node, run.fate(outcome));
         self.release(&run, task, fate);
         let queue = self.state.apps[&task.app].queue;
         let queue_used = self.state.queue(queue).account.used;
@@ -128,7 +127,7 @@ impl Engine {
             match fate {
                 Fate::Reported(Outcome::Succeeded) => account.finished += 1,
                 Fate::Reported(Outcome::Failed(Trouble::Rejected)) => {
-                    account.statistics.rejected += 1
+                    account.statistics.rejected += 1;
                 }
                 Fate::Reported(Outcome::Failed(Trouble::Unreachable)) => {
                     account.statistics.communication_failures += 1;
@@ -136,8 +135,6 @@ impl Engine {
                 _ => {}
             }
         });
-        self.state.asks[run.ask].running -= 1;
-        self.forget_if_spent(run.ask);
     }
 
     /// What an ending says about the node that it happened on.
@@ -168,12 +165,6 @@ impl Engine {
                 app.asks.remove(&ask.turn());
             }
             self.notify(Notice::AskEmptied(key));
-        }
-    }
-
-    fn forget_if_spent(&mut self, key: AskKey) {
-        let ask = &self.state.asks[key];
-        if ask.pending() == 0 && ask.running == 0 {
             self.state.asks.remove(key);
         }
     }

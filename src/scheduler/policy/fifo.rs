@@ -131,7 +131,7 @@ impl Policy for Fifo {
 
     #[cfg(test)]
     fn audit(&self, state: &State) -> Result<(), String> {
-        let pending = state.asks.values().filter(|ask| ask.pending() > 0).count();
+        let pending = state.asks.len();
         let indexed = (self.line.len(), self.sizes.values().sum::<usize>());
         crate::scheduler::engine::audit::same("asks in line", indexed, (pending, pending))
     }

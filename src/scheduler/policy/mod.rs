@@ -35,7 +35,7 @@ pub enum Proposal {
 #[derive(Clone, Copy, Debug)]
 pub enum Notice {
     AskAdded(AskKey),
-    /// It has no pending task left. It is still in the state.
+    /// It has no pending task left. It leaves the state right after this.
     AskEmptied(AskKey),
     Started(RunKey),
     RoomFreed(NodeKey),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::size::Size;
 use crate::model::app::AskPriority;
@@ -16,7 +17,13 @@ pub struct Request {
     pub priority: AskPriority,
     pub size: Size,
     /// In order of preference.
-    pub hosts: Box<[HostKey]>,
+    pub hosts: Arc<[HostKey]>,
+}
+
+impl Request {
+    pub fn task(&self, number: TaskNumber) -> TaskRef {
+        TaskRef { number, app: self.app, priority: self.priority, size: self.size }
+    }
 }
 
 /// Enough about a task to speak of it after it has gone.
@@ -42,7 +49,6 @@ pub struct Ask {
     pub refusal: Option<Cause>,
     /// The last task that was preempted for it.
     pub victim: Option<RunKey>,
-    pub running: u32,
     first: u64,
     /// The pending tasks, but for `cancelled`. It never starts with a cancelled one.
     numbers: Range<u64>,
@@ -59,7 +65,6 @@ impl Ask {
             submitted: now,
             refusal: None,
             victim: None,
-            running: 0,
             first: numbers.start,
             attempted_below: numbers.start,
             retried_below: numbers.start,
@@ -95,8 +100,7 @@ impl Ask {
     }
 
     pub fn task(&self, number: TaskNumber) -> TaskRef {
-        let Request { app, priority, size, .. } = self.request;
-        TaskRef { number, app, priority, size }
+        self.request.task(number)
     }
 
     /// Whether every pending task has had its second attempt.

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use slotmap::SlotMap;
 
 use self::account::Account;
-use self::ask::{Ask, TaskRef};
+use self::ask::Ask;
 use self::nodes::Nodes;
 use self::run::{Preemption, Run};
 use super::keys::{AppKey, AskKey, LeafKey, RunKey, TaskNumber, Turn};
@@ -69,12 +69,8 @@ impl State {
         &self.queues[key.index()]
     }
 
-    pub fn task_of(&self, run: &Run) -> TaskRef {
-        self.asks[run.ask].task(run.number)
-    }
-
     pub fn placed_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
-        let runs = self.runs.iter().filter(|(_, run)| apps.contains(&self.task_of(run).app));
+        let runs = self.runs.iter().filter(|(_, run)| apps.contains(&run.request.app));
         runs.map(|(key, _)| Whereabouts::Placed(key))
     }
 

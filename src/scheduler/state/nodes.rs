@@ -12,7 +12,6 @@ use crate::model::text::Text;
 use crate::scheduler::keys::{HostKey, NodeKey};
 
 pub struct Host {
-    pub name: Text,
     /// In joining order.
     pub nodes: Vec<NodeKey>,
     /// Its tasks that were told to give their place back and have not ended.
@@ -85,7 +84,7 @@ impl Nodes {
 
     pub(in crate::scheduler) fn host_named(&mut self, name: &Text) -> HostKey {
         *self.hosts_by_name.entry(name.clone()).or_insert_with(|| {
-            self.hosts.push(Host { name: name.clone(), nodes: Vec::new(), preempting: 0 });
+            self.hosts.push(Host { nodes: Vec::new(), preempting: 0 });
             HostKey::at(self.hosts.len() - 1)
         })
     }

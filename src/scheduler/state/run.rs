@@ -1,13 +1,14 @@
 //! Tasks that hold a place, and the ways in which they give it up.
 
-use super::ask::TaskRef;
+use super::ask::{Request, TaskRef};
 use super::backoff::Trouble;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AskKey, LeafKey, NodeKey, TaskNumber};
+use crate::scheduler::keys::{LeafKey, NodeKey, TaskNumber};
 
 pub struct Run {
     pub number: TaskNumber,
-    pub ask: AskKey,
+    /// A copy, so that ending a task reads nothing else of its own.
+    pub request: Request,
     pub node: NodeKey,
     pub started: Time,
     pub phase: Phase,
@@ -42,6 +43,10 @@ pub enum Fate {
 }
 
 impl Run {
+    pub fn task(&self) -> TaskRef {
+        self.request.task(self.number)
+    }
+
     /// The scheduler's own mark outranks any report but a kill, which must not run again.
     pub fn fate(&self, outcome: Outcome) -> Fate {
         if self.phase == Phase::Preempted && outcome != Outcome::Killed {

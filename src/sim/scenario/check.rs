@@ -68,6 +68,9 @@ pub fn scenario(name: &str, file: File) -> Result<Scenario, Flaw> {
     if let Some(version) = file.version.filter(|version| *version.get_ref() != 1) {
         return Err(flaw(&version, "this release reads only version 1; use a newer schedtop"));
     }
+    if file.nodes.is_empty() {
+        return Err(Flaw { span: 0..0, problem: "expected at least one [[nodes]] table".into() });
+    }
     let (policy, rules) = settings::policy(&file.policy)?;
     let (nodes, node_names) = nodes(file.nodes)?;
     let (mut workloads, workload_names) = workloads(file.workloads)?;
@@ -198,7 +201,7 @@ fn workload(table: file::Workload) -> Result<Workload, Flaw> {
 }
 
 fn default_burst(nodes: usize) -> Workload {
-    let tasks = 2 * nodes.max(1) as u32;
+    let tasks = 2 * nodes as u32;
     Workload {
         name: "burst".into(),
         user: "nobody".into(),

@@ -36,8 +36,7 @@ impl World {
         let all_hosts: Arc<[_]> = names.into_iter().map(|name| self.engine.host(name)).collect();
         for workload in &scenario.workloads {
             let draws_from_all = workload.prefer.is_some() && workload.hosts.is_empty();
-            let pool =
-                if draws_from_all { all_hosts.clone() } else { self.hosts(&workload.hosts).into() };
+            let pool = if draws_from_all { all_hosts.clone() } else { self.hosts(&workload.hosts) };
             self.host_pools.push(pool);
             if !matches!(workload.arrivals, Arrivals::AtOnce { apps: 0 }) {
                 self.engine.declare_queue(workload.queue.raw());
@@ -45,7 +44,7 @@ impl World {
         }
     }
 
-    fn hosts(&mut self, names: &[Text]) -> Box<[HostKey]> {
+    fn hosts(&mut self, names: &[Text]) -> Arc<[HostKey]> {
         names.iter().map(|name| self.engine.host(name)).collect()
     }
 
@@ -114,7 +113,7 @@ impl World {
         let request = |hosts| Request { app, priority, size: workload.size, hosts };
         let (origin, pool) = (Origin::Workload(position), Arc::clone(&self.host_pools[position]));
         match workload.prefer {
-            None => self.submit(request((*pool).into()), tasks, origin),
+            None => self.submit(request(pool), tasks, origin),
             Some(wanted) => {
                 for _ in 0..tasks.get() {
                     let hosts = self.draw_hosts(&pool, wanted as usize);
@@ -131,7 +130,7 @@ impl World {
     }
 
     /// Neighbours in the pool from a random start, as the replicas of a block might be.
-    fn draw_hosts(&mut self, pool: &[HostKey], wanted: usize) -> Box<[HostKey]> {
+    fn draw_hosts(&mut self, pool: &[HostKey], wanted: usize) -> Arc<[HostKey]> {
         let (before, from) = pool.split_at(self.arrivals.index(pool.len()));
         from.iter().chain(before).take(wanted).copied().collect()
     }
@@ -155,7 +154,7 @@ impl World {
 
     pub(super) fn submit(&mut self, request: Request, count: NonZeroU32, origin: Origin) {
         let Some(ask) = self.engine.submit(request, count) else { return };
-        self.origins.insert(ask, origin);
+        self.ask_origins.insert(ask, origin);
         if let Origin::Script(position) = origin {
             let number = self.state().asks[ask].head().number;
             self.scripted_tasks[position] = Some(Whereabouts::Pending(ask, number));

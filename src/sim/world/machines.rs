@@ -89,7 +89,7 @@ impl World {
         self.reconcile(machine);
     }
 
-    /// Adds a node like the scenario's first, unless it has none or the cluster is at its limit.
+    /// Adds a node like the scenario's first, unless the cluster is at its limit.
     pub fn add_node(&mut self) -> Option<NodeId> {
         let machines = &self.machines.all;
         let like = &machines.first().filter(|_| machines.len() < limits::NODES as usize)?.spec;

@@ -65,7 +65,9 @@ pub struct World {
     durations: Random,
     /// By workload, the hosts that its tasks prefer or draw from.
     host_pools: Vec<Arc<[HostKey]>>,
-    origins: SecondaryMap<AskKey, Origin>,
+    /// An entry outlives its ask, until the next submission.
+    ask_origins: SecondaryMap<AskKey, Origin>,
+    run_origins: SecondaryMap<RunKey, Origin>,
     scripted_tasks: Vec<Option<Whereabouts>>,
     scripted_apps: BTreeMap<Text, AppKey>,
     apps_turned_away: u64,
@@ -93,7 +95,8 @@ impl World {
             arrivals: Random::new(scenario.seed, 1),
             durations: Random::new(scenario.seed, 2),
             host_pools: Vec::new(),
-            origins: SecondaryMap::new(),
+            ask_origins: SecondaryMap::new(),
+            run_origins: SecondaryMap::new(),
             scripted_tasks: vec![None; scenario.tasks.len()],
             scripted_apps: BTreeMap::new(),
             apps_turned_away: 0,
@@ -227,7 +230,7 @@ impl World {
         while let Some(event) = self.engine.poll_event() {
             match event {
                 Event::Task(_, TaskEvent::Placed { run, ask, node, .. }) => {
-                    self.launch(run, ask, node)
+                    self.launch(run, ask, node);
                 }
                 Event::VictimChosen(run, _) => {
                     let stopped = self.now() + self.scenario.stop_time;

@@ -17,7 +17,9 @@ const ROUND_TRIP: Duration = Duration::from_millis(10);
 impl World {
     pub(super) fn launch(&mut self, run: RunKey, ask: AskKey, node: NodeKey) {
         self.inbox.meter.placed(1);
-        let duration = match self.origins[ask] {
+        let origin = self.ask_origins[ask];
+        self.run_origins.insert(run, origin);
+        let duration = match origin {
             Origin::Script(position) => {
                 self.scripted_tasks[position] = Some(Whereabouts::Placed(run));
                 self.scenario.tasks[position].duration
@@ -53,7 +55,7 @@ impl World {
         if run.fate(outcome) == Fate::Reported(Outcome::Succeeded) {
             return self.end_for_good(Whereabouts::Placed(key), outcome);
         }
-        let (request, origin) = (self.state().asks[run.ask].request.clone(), self.origins[run.ask]);
+        let (request, origin) = (run.request.clone(), self.run_origins[key]);
         self.engine.end(key, outcome);
         self.submit(request, NonZeroU32::MIN, origin);
     }

@@ -211,11 +211,11 @@ fn apply(world: &mut World, action: &Action) {
             };
             let keys: Vec<_> = nodes.iter().filter_map(|id| world.state().nodes.find(id)).collect();
             world.command(|engine| {
-                keys.iter().for_each(|key| engine.set_service(*key, service, reason.clone()))
+                keys.iter().for_each(|key| engine.set_service(*key, service, reason.clone()));
             });
         }
         Action::Task { tasks, ending: Ending::Kill } => {
-            world.kill_tasks(world.state().locate(tasks).into_values())
+            world.kill_tasks(world.state().locate(tasks).into_values());
         }
         Action::Task { tasks, ending: Ending::Preempt } => world.command(|engine| {
             for task in engine.state().locate(tasks).into_values() {
@@ -225,7 +225,7 @@ fn apply(world: &mut World, action: &Action) {
             }
         }),
         Action::KillApps(apps) => {
-            world.kill_apps(&apps.iter().filter_map(AppKey::from_id).collect())
+            world.kill_apps(&apps.iter().filter_map(AppKey::from_id).collect());
         }
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {}
     }

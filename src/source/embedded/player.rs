@@ -190,7 +190,7 @@ impl Player {
     fn add_node(&mut self) -> Result<String, Refusal> {
         let id = self.world.add_node().ok_or_else(|| {
             let most = count(limits::NODES);
-            Refusal::impossible(format!("a node can be added only to a scenario with 1 to {most}"))
+            Refusal::impossible(format!("a simulation has at most {most} nodes"))
         })?;
         Ok(format!("{id} joined"))
     }

@@ -137,7 +137,7 @@ impl Publisher {
                 self.preemptions.push((**preemption, Stage::Stopping));
             }
             Event::PreemptionEnded(preemption) => {
-                _ = self.preemptions.push((**preemption, Stage::Ended))
+                _ = self.preemptions.push((**preemption, Stage::Ended));
             }
             Event::AppAdded { .. } | Event::ClusterTimedOut | Event::Pass { .. } => {}
         }
@@ -193,10 +193,10 @@ impl Publisher {
             Interest::Cluster if reader == Reader::Current => {}
             Interest::Cluster => batch.push(Delta::Cluster(Reading::new(cluster(world), status))),
             Interest::Totals => {
-                batch.push(Delta::Totals(Reading::new(rows::totals(engine), status)))
+                batch.push(Delta::Totals(Reading::new(rows::totals(engine), status)));
             }
             Interest::Queues => {
-                batch.push(Delta::Queues(Change::upsert(rows::queues(engine), status)))
+                batch.push(Delta::Queues(Change::upsert(rows::queues(engine), status)));
             }
             Interest::Nodes => {
                 if reader == Reader::New {

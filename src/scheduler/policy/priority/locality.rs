@@ -93,7 +93,7 @@ impl Alarms {
             let due = self.entries.first_entry().filter(|entry| entry.key().0 <= state.now)?;
             let (key, tasks) = due.remove();
             self.tasks -= tasks;
-            if state.asks.get(key).is_some_and(|ask| ask.pending() > 0) {
+            if state.asks.contains_key(key) {
                 return Some(key);
             }
         }

@@ -190,8 +190,7 @@ impl Policy for Priority {
     #[cfg(test)]
     fn audit(&self, state: &State) -> Result<(), String> {
         use crate::scheduler::engine::audit::same;
-        let pending = state.asks.values().filter(|ask| ask.pending() > 0);
-        for ask in pending.filter(|ask| !self.waitlist.is_awake(ask)) {
+        for ask in state.asks.values().filter(|ask| !self.waitlist.is_awake(ask)) {
             if state.levels.keys().next() == Some(&ask.request.priority)
                 && self.waitlist.next_after(None).is_none_or(|(turn, _)| ask.turn() < turn)
             {

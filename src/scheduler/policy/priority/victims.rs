@@ -21,7 +21,7 @@ pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
     let runs = state.nodes.on_hosts(&request.hosts).flat_map(|node| &state.nodes[node].runs);
     let ranked = runs.filter(|key| is_candidate(state, **key)).map(|key| {
         let run = &state.runs[*key];
-        (state.task_of(run).priority, run.started, run.number, *key)
+        (run.request.priority, run.started, run.number, *key)
     });
     ranked.max().filter(|(priority, ..)| *priority > request.priority).map(|(.., key)| key)
 }
@@ -45,7 +45,7 @@ impl Victims {
     pub fn add(&mut self, state: &State, key: RunKey) {
         let run = &state.runs[key];
         let entry = (run.started, run.number, key);
-        let level = self.levels.entry(state.task_of(run).priority).or_default();
+        let level = self.levels.entry(run.request.priority).or_default();
         if level.last().is_none_or(|last| *last < entry) {
             level.push(entry);
         } else {

@@ -45,7 +45,7 @@ impl Waitlist {
     /// Returns whether this is the first time that the ask holds out.
     pub fn watch_hosts(&mut self, key: AskKey, ask: &Ask) -> bool {
         let mut is_new = false;
-        for host in &ask.request.hosts {
+        for host in ask.request.hosts.iter() {
             if self.watchers.len() <= host.index() {
                 self.watchers.resize_with(host.index() + 1, Line::new);
             }
@@ -65,7 +65,7 @@ impl Waitlist {
 
     pub fn remove(&mut self, state: &State, ask: &Ask) {
         self.rest(ask);
-        for &host in &ask.request.hosts {
+        for &host in ask.request.hosts.iter() {
             let line = self.watchers.get_mut(host.index());
             if line.is_some_and(|line| line.remove(&ask.turn()).is_some())
                 && state.nodes.on_hosts(&[host]).any(|node| state.nodes.is_open(node))
