@@ -5,6 +5,7 @@ mod app;
 mod attach;
 mod check;
 mod config;
+mod demo;
 mod doctor;
 mod get;
 mod invocation;
@@ -45,6 +46,8 @@ struct Arguments {
 enum Command {
     /// Open the console on a cluster
     Attach(attach::Arguments),
+    /// Open the console on a simulated cluster
+    Demo(demo::Arguments),
     /// Print one of the console's views
     Get(get::Arguments),
     /// Say why an app waits, or why everything that waits does
@@ -127,6 +130,7 @@ async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write
         Some(Command::Config(command)) => config::run(&command, &globals, out)?,
         None => attach::run(invocation()?, None).await?,
         Some(Command::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,
+        Some(Command::Demo(arguments)) => demo::run(invocation()?, &arguments, out).await?,
         Some(Command::Get(arguments)) => get::run(&invocation()?, &arguments, out).await?,
         Some(Command::Why(arguments)) => why::run(&invocation()?, &arguments, out).await?,
         Some(Command::Logs(arguments)) => logs::run(&invocation()?, arguments, out).await?,

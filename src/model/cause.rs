@@ -23,6 +23,7 @@ pub enum Cause {
     LocalityWait,
     BehindPriority,
     AwaitingPreemption,
+    AwaitingHeartbeat,
     AmLaunching,
     Unknown,
 }

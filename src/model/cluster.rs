@@ -56,7 +56,7 @@ pub struct Totals {
     pub used: Option<Resources>,
     pub running_tasks: Option<i64>,
     pub pending_tasks: Option<i64>,
-    /// Pending tasks with an alarm set for the end of their locality delay.
+    /// Alarms set for the end of a locality delay. One stays set when its task is placed early.
     pub delayed_tasks: Option<i64>,
     pub running_apps: Option<i64>,
     pub waiting_apps: Option<i64>,

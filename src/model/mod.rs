@@ -11,6 +11,7 @@ pub mod journal;
 pub mod listing;
 pub mod load;
 pub mod log;
+pub mod meter;
 pub mod node;
 pub mod plan;
 pub mod preemption;

@@ -129,7 +129,10 @@ impl Snapshot {
                     change.upserted.iter().filter_map(|entry| entry.time).chain(change.status.read_at()).min();
                 self.preemptions_since = self.preemptions_since.or(earliest);
                 self.preemptions.apply(change);
-                self.preemptions.keep_last(PREEMPTIONS_KEPT);
+                if self.preemptions.len() > PREEMPTIONS_KEPT {
+                    self.preemptions.keep_last(PREEMPTIONS_KEPT);
+                    self.preemptions_since = self.preemptions.iter().find_map(|entry| entry.time);
+                }
             }
             Delta::PreemptionTotals(reading) => self.preemption_totals.apply(reading),
             Delta::Load(reading) => {

@@ -50,7 +50,12 @@ impl Yarn {
         let info = match self.api.info().await {
             Ok(info) => info,
             Err(fault) => {
-                return say(report, "active", Verdict::Fail, format!("{fault}; see `yarn rmadmin -getAllServiceState`"));
+                return say(
+                    report,
+                    "active",
+                    Verdict::Fail,
+                    format!("{fault}; see `yarn rmadmin -getAllServiceState`"),
+                );
             }
         };
         self.identity_step(report).await;
