@@ -3,13 +3,7 @@
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use tokio::sync::{mpsc, watch};
-
 use crate::model::app::AskPriority;
-use crate::model::interest::Interest;
-use crate::model::simulation::Control;
-use crate::model::snapshot::Snapshot;
-use crate::model::time::Time;
 use crate::scheduler::engine::{Engine, Rules};
 use crate::scheduler::event::{Event, TaskEvent};
 use crate::scheduler::keys::{AppKey, HostKey, RunKey};
@@ -19,8 +13,6 @@ use crate::scheduler::state::ask::Request;
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
-use crate::source::Source;
-use crate::source::embedded::Simulated;
 
 /// Of each node.
 pub const SLOTS: u32 = 14;
@@ -105,24 +97,4 @@ fn join(engine: &mut Engine, number: usize) -> HostKey {
     let (id, host) = (name.as_str().into(), name.into());
     let node = engine.join(NodeSpec { id, host, rack: None, size, executors: SLOTS, wait_queue: 0 });
     engine.state().nodes[node].host
-}
-
-/// Follows the default demo at `speed` as a console would, short of drawing it. After each batch,
-/// `goes_on` gets the virtual time.
-pub async fn follow_demo(speed: f64, mut goes_on: impl FnMut(Duration) -> bool) -> anyhow::Result<()> {
-    let source = Simulated::open(None)?;
-    source.steer(Control::Speed(speed)).await?;
-    let (_wanted, interests) = watch::channel(Interest::overview());
-    let (sender, mut batches) = mpsc::channel::<Vec<_>>(1);
-    let read = async move {
-        let mut snapshot = Snapshot::default();
-        while let Some(batch) = batches.recv().await {
-            batch.into_iter().for_each(|delta| snapshot.apply(delta));
-            if !goes_on(snapshot.now(Time(0)).since(Time(0))) {
-                break;
-            }
-        }
-    };
-    tokio::join!(source.watch(interests, sender), read);
-    Ok(())
 }

@@ -18,6 +18,8 @@ pub mod preemption;
 pub mod prose;
 pub mod queue;
 pub mod resources;
+#[cfg(test)]
+pub mod sample;
 pub mod series;
 pub mod simulation;
 pub mod snapshot;

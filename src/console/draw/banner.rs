@@ -11,6 +11,7 @@ use crate::model::alert::Severity;
 use crate::model::listing::topics::TopicKind;
 use crate::model::listing::value::Tone;
 use crate::model::prose::{self, Voice};
+use crate::model::units;
 
 pub fn lines(console: &Console) -> Vec<Line<'static>> {
     let scene = Scene::of(console);
@@ -57,24 +58,24 @@ fn with_key(
     spans.into_iter().chain(end).collect()
 }
 
-fn alerts(scene: &Scene, width: usize) -> Option<Line<'static>> {
+/// The most urgent ones, as many as the screen can spare lines for.
+fn alerts(scene: &Scene, width: usize) -> Vec<Line<'static>> {
     let (look, alerts) = (scene.look, &scene.snapshot.alerts);
-    let label = crate::model::units::counted(alerts.len(), "alert");
-    let mut room = width.saturating_sub(label.len() + 4);
-    let mut spans = Vec::new();
-    for alert in alerts.iter() {
-        if room < 30 && !spans.is_empty() {
-            break;
-        }
+    let label = units::counted(alerts.len(), "alert");
+    let room = width.saturating_sub(label.len() + 4);
+    let mut lines = Vec::<Vec<Span>>::new();
+    for alert in alerts.iter().take(8) {
         let (role, sign) = look.tone(if alert.severity == Severity::Critical { Tone::Bad } else { Tone::Changing });
-        // With more to come, one long health report must not take the whole line.
-        let share = if alerts.len() > 1 && spans.is_empty() && room > 90 { room / 2 } else { room };
-        let span =
-            look.span(role, cells::clip(look, &format!(" {sign} {}", alert.message), share.saturating_sub(1)) + " ");
-        room = room.saturating_sub(span.width());
-        spans.push(span);
+        let span = look.span(role, cells::clip(look, &format!(" {sign} {} ", alert.message), room));
+        match lines.last_mut().filter(|line| cells::spans_width(line) + span.width() <= room) {
+            Some(line) => line.push(span),
+            None => lines.push(vec![span]),
+        }
     }
-    (!spans.is_empty()).then(|| with_key(scene, spans, Command::Go(Go::View(TopicKind::Alerts)), &label, width))
+    let mut lines = lines.into_iter().take(if scene.console.area.height < 30 { 1 } else { 2 });
+    let first =
+        lines.next().map(|spans| with_key(scene, spans, Command::Go(Go::View(TopicKind::Alerts)), &label, width));
+    first.into_iter().chain(lines.map(Line::from)).collect()
 }
 
 fn hint(scene: &Scene, width: usize) -> Option<Line<'static>> {

@@ -17,9 +17,12 @@ use crate::model::text::Text;
 
 /// For the cursor and a mark.
 const GUTTER: usize = 2;
-const GAP: usize = 2;
+/// A figure further down that is wider still is clipped, and shows whole in its row's details.
+const FIGURES_MEASURED: usize = 200;
 
 struct Placed {
+    /// Before it.
+    gap: usize,
     index: usize,
     column: Column,
     width: usize,
@@ -27,7 +30,11 @@ struct Placed {
     most: usize,
 }
 
-fn measure(scene: &Scene, listing: &Listing, index: usize) -> Placed {
+fn gap(room: usize) -> usize {
+    if room < 48 { 1 } else { 2 }
+}
+
+fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Placed {
     let column = listing.columns[index];
     let (title, extent) = (column.title.width(), listing.extents[index].unwrap_or(0));
     let longest = || {
@@ -37,34 +44,44 @@ fn measure(scene: &Scene, listing: &Listing, index: usize) -> Placed {
             .map(|row| row.value(index).show(&scene.clock).width())
             .max()
     };
+    let widest_figure = || {
+        listing
+            .rows
+            .iter()
+            .take(FIGURES_MEASURED)
+            .map(|row| row.value(index).show(&scene.clock).width())
+            .fold(4, usize::max)
+    };
     let (least, most) = match column.kind {
         Kind::Text if column.importance == Importance::Essential => (extent.min(17), extent),
-        Kind::Text => (extent.min(13), extent),
+        Kind::Text => (extent.min(16), extent),
         Kind::State => (extent + 2, extent + 2),
-        Kind::Number => (longest().unwrap_or(0).max(4), 7),
+        Kind::Number => (widest_figure(), 0),
         Kind::Memory => (8, 8),
         Kind::Share => (4, 4),
         Kind::Age => (7, 8),
         Kind::Time => (longest().unwrap_or(0).max(8), 0),
-        Kind::Gauge => (if title > 10 { 19 } else { 11 }, if title > 10 { 64 } else { 36 }),
-        Kind::Bar => (9, 48),
+        Kind::Gauge => ((title + 5).max((room / 6).min(24)), 48),
+        Kind::Bar => (room / 5, 48),
     };
-    Placed { index, column, width: least.max(title), most: most.max(least).max(title) }
+    Placed { gap: gap(room), index, column, width: least.max(title), most: most.max(least).max(title) }
 }
 
 /// Drops the least important columns until the rest fit, and shares out the room that is left.
 fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec<Placed> {
-    let mut placed: Vec<_> = view.wanted_columns().into_iter().map(|index| measure(scene, listing, index)).collect();
+    let mut placed: Vec<_> =
+        view.wanted_columns().into_iter().map(|index| measure(scene, listing, index, room)).collect();
     let sorted = view.query.sort.map(|sort| sort.column);
     placed.extend(
         sorted
             .filter(|index| placed.iter().all(|shown| shown.index != *index))
-            .map(|index| measure(scene, listing, index)),
+            .map(|index| measure(scene, listing, index, room)),
     );
     for shown in placed.iter_mut().filter(|shown| Some(shown.index) == sorted) {
         shown.width = shown.width.max(shown.column.title.width() + 1);
     }
-    let needed = |placed: &[Placed]| placed.iter().map(|shown| shown.width + GAP).sum::<usize>().saturating_sub(GAP);
+    let needed =
+        |placed: &[Placed]| placed.iter().map(|shown| shown.width + shown.gap).sum::<usize>().saturating_sub(gap(room));
     let importance = |shown: &Placed| match view.columns {
         _ if Some(shown.index) == sorted => Importance::Essential,
         Columns::Chosen(_) => Importance::Major,
@@ -87,8 +104,7 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
     let mut spare = room.saturating_sub(needed(&placed));
     while spare > 0 {
         let growing = placed.iter_mut().filter(|shown| shown.width < shown.most);
-        let Some(next) = growing.min_by_key(|shown| (!is_name(shown), shown.column.kind == Kind::Number, shown.width))
-        else {
+        let Some(next) = growing.min_by_key(|shown| (!is_name(shown), shown.width)) else {
             break;
         };
         next.width += 1;
@@ -107,7 +123,8 @@ pub(super) fn draw(
     buffer: &mut Buffer,
 ) {
     let look = scene.look;
-    let placed = place(scene, view, listing, usize::from(area.width).saturating_sub(GUTTER + 1));
+    let room = usize::from(area.width).saturating_sub(GUTTER + 1);
+    let placed = place(scene, view, listing, room);
     put_lines(buffer, area, [heading(scene, view, &placed)]);
     let rows = layout::below_heading(area);
     let top = if has_cursor { view.top(rows.height.into()) } else { 0 };
@@ -129,7 +146,7 @@ pub(super) fn draw(
         put_lines(
             buffer,
             line_area,
-            [Line::from_iter(gutter.into_iter().chain(cells.join(&Span::raw(" ".repeat(GAP)))))],
+            [Line::from_iter(gutter.into_iter().chain(cells.join(&Span::raw(" ".repeat(gap(room))))))],
         );
     }
 }
@@ -148,9 +165,9 @@ fn heading(scene: &Scene, view: &TableView, placed: &[Placed]) -> Line<'static> 
             &format!("{}{arrow}", shown.column.title),
             shown.width,
         );
-        [Span::raw(" ".repeat(GAP)), look.span(if arrow.is_empty() { Role::Heading } else { Role::Key }, text)]
+        [Span::raw(" ".repeat(shown.gap)), look.span(if arrow.is_empty() { Role::Heading } else { Role::Key }, text)]
     };
-    placed.iter().flat_map(title).collect()
+    [Span::raw(" ".repeat(GUTTER))].into_iter().chain(placed.iter().flat_map(title).skip(1)).collect()
 }
 
 /// A row's remark replaces its figures, unless a column has room to show it.
@@ -166,7 +183,7 @@ fn row_cells(scene: &Scene, view: &TableView, row: &dyn Row, placed: &[Placed]) 
     let Some((remark, at)) = row.remark().filter(|remark| !is_shown(remark)).zip(first_figure) else {
         return placed.iter().map(cell).collect();
     };
-    let width = placed[at..].iter().map(|shown| shown.width + GAP).sum::<usize>() - GAP;
+    let width = placed[at..].iter().map(|shown| shown.width + shown.gap).sum::<usize>() - placed[at].gap;
     let remark = scene.look.span(Role::Changing, cells::left(scene.look, &remark.to_string(), width));
     placed[..at].iter().map(cell).chain([vec![remark]]).collect()
 }

@@ -1,1 +1,113 @@
+//! Each rule, and that none flaps.
 
+use super::*;
+use crate::diagnose::why;
+use crate::model::app::App;
+use crate::model::cluster::Cluster;
+use crate::model::load::Load;
+use crate::model::node::{Fence, Node, NodeState};
+use crate::model::preemption::PreemptionTotals;
+use crate::model::sample::{self, NOW, ago, fresh};
+use crate::model::snapshot::Delta;
+use crate::model::table::{Change, Reading, Status};
+
+struct Watch(History, Snapshot, Cadence);
+
+fn at(second: u64) -> Time {
+    NOW + Duration::from_secs(second)
+}
+
+impl Watch {
+    fn new(cadence: Cadence) -> Self {
+        Self(History::default(), sample::snapshot([nodes(NodeState::Up, 0)]), cadence)
+    }
+
+    /// The names of the alerts that stand after `deltas`.
+    fn look(&mut self, second: u64, deltas: impl IntoIterator<Item = Delta>) -> String {
+        deltas.into_iter().for_each(|delta| self.1.apply(delta));
+        self.1.apply(Delta::Waits(self.1.waits.diff(why::waits(&self.1), fresh())));
+        let alerts = self.0.look(&self.1, &Thresholds::default(), self.2, at(second));
+        alerts.iter().map(|alert| <&str>::from(alert.rule)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// One node as given, beside a full one.
+fn nodes(state: NodeState, used_gib: i64) -> Delta {
+    Delta::Nodes(Change::upsert([Node { state, ..sample::node(1, used_gib) }, sample::node(2, 64)], fresh()))
+}
+
+fn without(ids: &[&str]) -> Delta {
+    Delta::Nodes(Change { removed: ids.iter().map(|id| (*id).into()).collect(), ..Change::status(fresh()) })
+}
+
+fn manager(name: &str, started: Time) -> Delta {
+    Delta::Cluster(Reading::new(
+        Cluster { manager: Some(name.into()), started: Some(started), ..Cluster::default() },
+        fresh(),
+    ))
+}
+
+#[test]
+fn a_node_that_comes_and_goes_is_one_alert_until_it_has_stayed_well() {
+    let mut watch = Watch::new(Cadence::Continuous);
+    let states = [
+        (0, NodeState::Unhealthy),
+        (5, NodeState::Up),
+        (10, NodeState::Unhealthy),
+        (20, NodeState::Up),
+        (30, NodeState::Up),
+    ];
+    let seen = states.map(|(second, state)| watch.look(second, [nodes(state, 0)]));
+    assert_eq!(seen, ["nodes-unhealthy", "nodes-unhealthy", "nodes-unhealthy", "nodes-unhealthy", ""]);
+}
+
+#[test]
+fn load_must_last_and_a_blip_starts_the_count_again() {
+    let mut watch = Watch::new(Cadence::Continuous);
+    let load = |busy| Delta::Load(Reading::new(Load { samples: 10, busy: Some(busy), ..Load::default() }, fresh()));
+    let seen =
+        [(0, 0.9), (10, 0.1), (11, 0.9), (25, 0.9), (26, 0.9)].map(|(second, busy)| watch.look(second, [load(busy)]));
+    assert_eq!(seen, ["", "", "", "", "scheduler-load"]);
+}
+
+#[test]
+fn a_storm_is_a_rate_between_runs_and_a_restart_is_none() {
+    let mut watch = Watch::new(Cadence::Occasional);
+    let total = |second, tasks| {
+        Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb: None }, Status::pushed(at(second))))
+    };
+    let seen = [(0, 9_000), (300, 9_149), (600, 9_299), (900, 200)]
+        .map(|(second, tasks)| watch.look(second, [total(second, tasks)]));
+    assert_eq!(seen, ["", "", "preemption-storm", ""]);
+}
+
+#[test]
+fn a_failover_is_not_an_empty_cluster_until_the_nodes_stay_away() {
+    let mut watch = Watch::new(Cadence::Continuous);
+    watch.look(0, [manager("rm1", ago(900))]);
+    assert_eq!(watch.look(1, [without(&["w-001:8041", "w-002:8041"])]), "");
+    assert_eq!(watch.look(3, [manager("rm2", at(1))]), "failover");
+    assert_eq!([20, 35, 50].map(|second| watch.look(second, [])), ["failover", "failover", "failover no-usable-nodes"]);
+}
+
+#[test]
+fn a_disabled_node_is_reported_when_forgotten_back_or_gone() {
+    let mut watch = Watch::new(Cadence::Occasional);
+    let fence = Delta::Fences(Change::upsert([Fence { node: "w-001:8041".into(), since: NOW, reason: None }], fresh()));
+    assert_eq!(watch.look(0, [fence, nodes(NodeState::Disabled, 0)]), "");
+    assert_eq!(watch.look(3_600, []), "node-left-disabled");
+    assert_eq!(watch.look(3_700, [nodes(NodeState::Up, 0)]), "node-reenabled");
+    assert_eq!(watch.look(3_800, [without(&["w-001:8041"]), manager("rm2", at(3_750))]), "node-shut-down");
+}
+
+#[test]
+fn waiting_work_becomes_starved_then_stuck_and_a_reservation_long() {
+    let mut watch = Watch::new(Cadence::Occasional);
+    let app = App { reserved: sample::gib(4), ..sample::app(840, ["job", "alice", "root.etl"], 0, 0, 1) };
+    let queue = Delta::Queues(Change::upsert([sample::queue("root.etl", [10, 100, 128], 1)], fresh()));
+    assert_eq!(watch.look(0, [nodes(NodeState::Up, 64), queue, Delta::Apps(Change::upsert([app], fresh()))]), "");
+    assert_eq!(
+        [120, 300].map(|second| watch.look(second, [])),
+        ["queue-starved", "apps-stuck long-reservation queue-starved"]
+    );
+}

@@ -57,7 +57,7 @@ pub(super) fn larger_than_queue(case: &Case) -> Option<Explanation> {
 }
 
 pub(super) fn queue_max(case: &Case) -> Option<Explanation> {
-    let (queue, max, after) = capped(case, |queue| queue.used.clone())?;
+    let (queue, max, after) = capped(case, |queue| Some(case.without_own_reservations(queue.used.as_ref()?)))?;
     let detail = format!(
         "{} holds {} of its maximum of {}, and this needs room for {}. {}",
         queue.path,
@@ -78,7 +78,7 @@ pub(super) fn user_limit(case: &Case) -> Option<Explanation> {
     let guaranteed = memory_mb(queue.guaranteed.as_ref()).filter(|mb| *mb > 0)?;
     let factor = fixes::value(queue, Limit::UserFactor).filter(|factor| *factor > 0.0);
     let ceiling = factor.map(|factor| fixes::round_up(guaranteed as f64 * factor, case.step_mb));
-    let used = memory_mb(user.used.as_ref())?;
+    let used = case.without_own_reservations(user.used.as_ref()?).memory_mb;
     // The scheduler serves a user up to the limit and one task beyond it.
     let limit = memory_mb(user.limit.as_ref()).or(ceiling).filter(|limit| used > *limit)?;
     let opening = format!(

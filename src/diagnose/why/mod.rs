@@ -147,6 +147,12 @@ impl Case<'_> {
         self.queue()?.users.iter().find(|user| user.name == self.app.user)
     }
 
+    /// A reservation counts as used, but it is the very room that the app is waiting for.
+    fn without_own_reservations(&self, used: &Resources) -> Resources {
+        let own = self.app.reserved.clone().unwrap_or_default();
+        Resources::new(used.memory_mb - own.memory_mb, used.vcores - own.vcores)
+    }
+
     /// Memory for all of the ask's tasks.
     fn demand_mb(&self) -> i64 {
         self.need.memory_mb.saturating_mul(self.ask.count)

@@ -188,17 +188,18 @@ fn way_out_of_full(case: &Case) -> String {
     }
 }
 
-/// A reservation is always larger than the space that it holds.
+/// A reservation keeps its node to itself, and counts in full against what the partition has left.
 pub(super) fn reserved(case: &Case) -> Option<Explanation> {
     let others = || case.snapshot.apps.iter().filter(|app| app.id != case.app.id);
     let held_mb =
         memory_mb(case.lineage().next_back()?.reserved.as_ref())? - memory_mb(case.app.reserved.as_ref()).unwrap_or(0);
     let usable = case.room()?.gaps.iter().filter(|(gap, _)| fits(&case.need, gap));
     let usable_mb = usable.map(|(gap, nodes)| gap.memory_mb.saturating_mul(*nodes)).fold(0, i64::saturating_add);
-    let holder =
-        others().max_by_key(|app| memory_mb(app.reserved.as_ref())).filter(|_| held_mb > 0 && usable_mb <= held_mb)?;
+    let holder = others()
+        .max_by_key(|app| memory_mb(app.reserved.as_ref()))
+        .filter(|_| held_mb > 0 && usable_mb - held_mb < case.need.memory_mb)?;
     let detail = format!(
-        "The {} that is free is held by {} of reservations, chiefly for {} ({} of {}), whose tasks need a larger gap.",
+        "Nodes with room have {} free, but it is held by {} of reservations, chiefly for {} ({} of {}), whose tasks need a larger gap.",
         memory(usable_mb),
         memory(held_mb),
         holder.id,

@@ -1,1 +1,113 @@
+//! Filters, sorts and derived rows.
 
+use proptest::prelude::*;
+
+use super::topics::TopicKind::{self, Apps, Nodes, Pending, Queues, Users};
+use super::*;
+use crate::model::app::App;
+use crate::model::sample::{self, NOW};
+use crate::model::snapshot::Delta;
+use crate::model::table::Change;
+
+/// These columns of each row, as a script would get them.
+fn list(snapshot: &Snapshot, query: &Query, names: &str) -> Vec<String> {
+    let listing = query.run(snapshot, NOW);
+    let cell = |row: &dyn Row, name| {
+        row.value(column::find(&listing.columns, name).unwrap()).json(NOW).to_string().replace('"', "")
+    };
+    listing
+        .rows
+        .iter()
+        .map(|row| names.split(' ').map(|name| cell(row.as_ref(), name)).collect::<Vec<_>>().join(" "))
+        .collect()
+}
+
+fn filtered(kind: TopicKind, filter: &str, names: &str) -> String {
+    let query = Query { filter: Filter::parse(filter, &kind.columns()).unwrap(), ..Query::all(kind.whole()) };
+    list(&sample::snapshot(sample::deltas()), &query, names).join(", ")
+}
+
+#[test]
+fn filters() {
+    for (filter, users) in [
+        ("  ", "alice, svc-etl, carol, bob"),
+        ("SHELL", "alice, bob"),
+        ("!shell", "svc-etl, carol"),
+        ("^(rep|exp)", "alice, carol"),
+        ("queue=etl mem>4GiB", "svc-etl, bob"),
+        ("queue = root.etl.daily", "svc-etl"),
+        ("queue=et", ""),
+        ("user!=bob and mem <= 120g", "alice, carol"),
+        ("(user=bob or user~^svc) age>=5m", "svc-etl"),
+        ("state=ACCEPTED OR pending>1,000", "alice, svc-etl"),
+        ("name=\"nightly 日本語\"", "svc-etl"),
+        ("\".*\"", ""),
+        ("shell[", ""),
+    ] {
+        assert_eq!(filtered(Apps, filter, "user"), users, "{filter}");
+    }
+    assert_eq!(filtered(Nodes, "usage>95% or node=w-017", "id"), "w-017:8041, w-010:8041");
+}
+
+#[test]
+fn a_faulty_filter_says_what_is_wrong() {
+    let error = |filter: &str| Filter::parse(filter, &Apps.columns()).unwrap_err().to_string();
+    assert_eq!(error("(bob"), "the parentheses do not pair up");
+    assert_eq!(error("bob or"), "a term is missing");
+    assert_eq!(error("user>3"), "`user` holds words: use =, != or ~");
+    assert_eq!(error("age>5"), "`age_s` needs a duration such as 10m, not `5`");
+    assert_eq!(error(&"(".repeat(501)), "a filter may have 500 characters at most");
+}
+
+#[test]
+fn numbers_sort_as_numbers_ties_by_id_and_unknown_last() {
+    let app = |(number, tasks)| App { running_tasks: tasks, ..sample::app(number, ["", "", ""], 0, 0, 0) };
+    let apps = [(1, None), (2, Some(9)), (3, Some(10)), (4, Some(9))].map(app);
+    let snapshot = sample::snapshot([Delta::Apps(Change::upsert(apps, sample::fresh()))]);
+    let sort = Sort::by(column::find(&Apps.columns(), "tasks").unwrap(), Kind::Number);
+    let order = |sort| {
+        list(&snapshot, &Query { sort: Some(sort), ..Query::all(Apps.whole()) }, "id")
+            .concat()
+            .replace("application_1800000000000_000", "")
+    };
+    assert_eq!([order(sort), order(sort.reversed())], ["3241", "2431"]);
+}
+
+#[test]
+fn pending_is_most_urgent_first_and_by_queue_where_priorities_say_nothing() {
+    assert_eq!(filtered(Pending, "", "priority queue tasks"), "10 null 1, 5 null 3900, 0 null 400");
+    let apps = [
+        sample::app(1, ["", "", "root.a"], 0, 4, 7),
+        sample::app(2, ["", "", "root.b"], 0, 4, 2),
+        App { asks: None, ..sample::app(3, ["", "", "root.b"], 0, 4, 0) },
+    ];
+    let queues = [sample::queue("root.b", [1, 1, 1], 12)];
+    let snapshot = sample::snapshot([
+        Delta::Apps(Change::upsert(apps, sample::fresh())),
+        Delta::Queues(Change::upsert(queues, sample::fresh())),
+    ]);
+    assert_eq!(
+        list(&snapshot, &Query::all(Pending.whole()), "priority queue tasks"),
+        ["0 root.a 7", "0 root.b 2", "null root.b 10"]
+    );
+}
+
+#[test]
+fn users_and_queues_carry_their_shares() {
+    assert_eq!(filtered(Users, "share>5%", "user memory_mb pending_tasks"), "svc-etl 614400 3900, carol 122880 400");
+    assert_eq!(filtered(Queues, "use>100%", "path use_of_guarantee"), "root.etl.daily 1.5");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_filter_and_its_negation_share_out_the_rows(text in r#"([a-z日]{1,3}|user|mem|[0-9]g|[=<>~!()" ]| or ){1,8}"#) {
+        let (snapshot, columns) = (sample::snapshot(sample::deltas()), Apps.columns());
+        if let (Ok(Some(yes)), Ok(Some(no))) = (Filter::parse(&text, &columns), Filter::parse(&format!("!( {text} )"), &columns)) {
+            let count = |filter| Query { filter: Some(filter), ..Query::all(Apps.whole()) }.run(&snapshot, NOW).rows.len();
+            prop_assume!(!text.trim_end().ends_with(['=', '<', '>', '~']) && !text.trim_start().starts_with(['=', '<', '>', '~']));
+            prop_assert_eq!(count(yes) + count(no), 4, "{}", text);
+        }
+    }
+}

@@ -64,6 +64,8 @@ pub struct State {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Caption {
     Word,
+    /// The word, but only beside rows in other states.
+    Unremarkable,
     Instead(&'static str),
     Countdown(&'static str, Time),
 }
@@ -137,7 +139,7 @@ impl Value {
     /// A column with nothing else in it is not worth its room.
     pub fn is_blank(&self) -> bool {
         match self {
-            Self::Blank => true,
+            Self::Blank | Self::State(State { caption: Caption::Unremarkable, .. }) => true,
             Self::Partition(partition) => partition.is_default(),
             _ => false,
         }

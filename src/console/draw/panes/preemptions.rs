@@ -12,9 +12,10 @@ use crate::model::units;
 
 const WINDOW: Duration = Duration::from_mins(5);
 
-/// How much of the window the feed covers.
+/// How much of the window the feed covers. A stale feed says nothing of the present rate.
 fn watched(scene: &Scene) -> Option<Duration> {
-    Some(scene.clock.now.since(scene.snapshot.preemptions_since?).min(WINDOW))
+    let is_fresh = scene.snapshot.preemptions.status.as_of(scene.clock.now).problem().is_none();
+    is_fresh.then_some(scene.clock.now.since(scene.snapshot.preemptions_since?).min(WINDOW))
 }
 
 /// When, and how many tasks, newest first.

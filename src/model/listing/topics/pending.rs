@@ -88,9 +88,9 @@ impl Tabular for PendingRow {
         field("priority", "PRIO", Kind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
         field("queue", "QUEUE", Kind::Text, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
         field("tasks", "TASKS", Kind::Bar, Essential, |row| Value::Bar { count: row.tally.tasks, largest: row.largest }),
+        field("oldest_s", "OLDEST", Kind::Age, Minor, |row| row.tally.oldest.map_or(Value::Unknown, Value::Age)),
         field("memory_mb", "MEMORY", Kind::Memory, Minor, |row| row.tally.memory_mb.map_or(Value::Unknown, Value::Memory)),
         field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.tally.apps.len().try_into().ok().filter(|n| *n > 0))),
-        field("oldest_s", "OLDEST", Kind::Age, Minor, |row| row.tally.oldest.map_or(Value::Unknown, Value::Age)),
         field("cause", "MOSTLY", Kind::Text, Major, leading_cause),
     ];
 

@@ -13,14 +13,14 @@ impl Tabular for Preemption {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
         field("time", "TIME", Kind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
-        field("queue", "FROM", Kind::Text, Major, |entry| Value::Queue(entry.queue.clone())),
-        field("tasks", "TASKS", Kind::Number, Major, |entry| Value::Count(entry.tasks)),
         field("victim", "VICTIM", Kind::Text, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
         field("serves", "FOR", Kind::Text, Major, |entry| Value::note(entry.serves.as_ref())),
+        field("stage", "STAGE", Kind::State, Major, stage),
+        field("queue", "FROM", Kind::Text, Major, |entry| Value::Queue(entry.queue.clone())),
+        field("tasks", "TASKS", Kind::Number, Major, |entry| Value::Count(entry.tasks)),
         field("memory_mb", "MEMORY", Kind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),
         field("node", "NODE", Kind::Text, Minor, |entry| Value::note(entry.node.as_ref().map(|node| &node.0))),
         field("app", "APP", Kind::Text, Minor, |entry| Value::Text(entry.app.0.clone())),
-        field("stage", "STAGE", Kind::State, Major, stage),
     ];
 
     fn id(&self) -> RowId {

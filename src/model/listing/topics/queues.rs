@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::listing::value::{Quota, Tone, Value};
+use crate::model::listing::value::{Caption, Quota, State, Tone, Value};
 use crate::model::queue::{Queue, QueueState};
 use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
@@ -34,10 +34,10 @@ impl Tabular for QueueRow {
         field("reserved_mb", "RESERVED", Kind::Memory, Minor, |row| Value::memory(row.queue.reserved.as_ref())),
         field("masters_share", "MASTERS", Kind::Share, Major, masters_share),
         field("masters_used_mb", "MASTERS HOLD", Kind::Memory, Wide, |row| allowance(row, |queue| &queue.masters_used)),
-        field("masters_limit_mb", "OF", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.masters_limit)),
+        field("masters_limit_mb", "ALLOWED", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.masters_limit)),
         field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.queue.apps)),
         field("used_vcores", "USED CORES", Kind::Number, Wide, |row| Value::cores(row.queue.used.as_ref())),
-        field("state", "STATE", Kind::State, Minor, state),
+        field("state", "STATE", Kind::State, Essential, state),
     ];
 
     fn id(&self) -> RowId {
@@ -98,5 +98,6 @@ fn state(row: &QueueRow) -> Value {
         QueueState::Draining => Tone::Changing,
         QueueState::Stopped => Tone::Held,
     };
-    Value::state(row.queue.state.into(), tone)
+    let caption = if tone == Tone::Good { Caption::Unremarkable } else { Caption::Word };
+    Value::State(State { word: <&str>::from(row.queue.state).into(), tone, caption })
 }

@@ -84,28 +84,33 @@ impl Surroundings {
         };
         let remaining = 1.0 - units::ratio(loss.taken_mb, loss.total_mb - loss.already_mb).unwrap_or(1.0);
         let memory = |of: &Option<Resources>| of.as_ref().map(|resources| resources.memory_mb);
-        let squeeze = |queue: &Queue| {
-            let used = memory(&queue.used)?;
-            let exceeded =
-                |limit| memory(limit).map(|mb| (mb as f64 * remaining) as i64).filter(|shrunk| used > *shrunk);
-            let others_wait = queues.iter().any(|other| {
-                other.kind == QueueKind::Leaf
-                    && other.path != queue.path
-                    && other.pending_tasks.is_some_and(|tasks| tasks > 0)
-            });
-            let (limit, shrunk, outcome) = match exceeded(&queue.max) {
-                Some(shrunk) => ("maximum", shrunk, "the excess is preempted"),
-                None if others_wait && queue.kind == QueueKind::Leaf => {
-                    ("guarantee", exceeded(&queue.guaranteed)?, "other queues are waiting, so it may be preempted")
-                }
-                None => return None,
-            };
-            let (path, used, shrunk) = (&queue.path, units::memory(used), units::memory(shrunk));
-            Some(format!("{path} holds {used}, over a {limit} that falls to about {shrunk}: {outcome}, on any node."))
-        };
         let can_lose =
             |queue: &Queue| queues.iter().any(|leaf| queue.path.contains(&leaf.path) && self.may_preempt(leaf));
-        queues.iter().filter(|queue| can_lose(queue)).filter_map(|queue| squeeze(queue)).collect()
+        let over = |queue: &Queue, limit: &Option<Resources>| {
+            let (used, shrunk) = (memory(&queue.used)?, (memory(limit)? as f64 * remaining) as i64);
+            let words = || format!("{} ({} held, {} allowed)", queue.path, units::memory(used), units::memory(shrunk));
+            (used > shrunk && can_lose(queue)).then(words)
+        };
+        let leaves = || queues.iter().filter(|queue| queue.kind == QueueKind::Leaf);
+        let others_wait =
+            |queue: &Queue| leaves().any(|other| other.path != queue.path && other.pending_tasks > Some(0));
+        let over_maximum = queues.iter().filter_map(|queue| over(queue, &queue.max));
+        let over_guarantee =
+            leaves().filter(|queue| others_wait(queue)).filter_map(|queue| over(queue, &queue.guaranteed));
+        [
+            (
+                "Limits shrink with the cluster, and a queue over its maximum is preempted, on any node",
+                Vec::from_iter(over_maximum),
+            ),
+            (
+                "A queue over its shrunken guarantee may be preempted for those that wait",
+                Vec::from_iter(over_guarantee),
+            ),
+        ]
+        .into_iter()
+        .filter(|(_, queues)| !queues.is_empty())
+        .map(|(risk, queues)| format!("{risk}: {}.", queues.join(", ")))
+        .collect()
     }
 
     /// The largest task that YARN accepts follows its largest node, at once.

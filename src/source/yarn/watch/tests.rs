@@ -1,1 +1,92 @@
+//! What the tracker makes of one poll after another.
 
+use super::feed::{Feed, Observation};
+use super::tracker::{Report, Tracker};
+use crate::model::app::{App, AppState};
+use crate::model::node::{Node, NodeState};
+use crate::model::snapshot::Snapshot;
+use crate::model::table::Status;
+use crate::model::task::{Task, TaskScope, TaskState};
+use crate::model::time::Time;
+use crate::source::yarn::tasks::TaskList;
+
+#[derive(Default)]
+struct Watch {
+    tracker: Tracker,
+    snapshot: Snapshot,
+    term: u64,
+}
+
+impl Watch {
+    fn see(&mut self, second: i64, observation: Observation) {
+        let at = Time(second * 1000);
+        let report = Report {
+            feed: Feed::Apps,
+            observation: Some(observation),
+            status: Status::pushed(at),
+            at,
+            term: self.term,
+        };
+        self.tracker.take(report).into_iter().for_each(|delta| self.snapshot.apply(delta));
+    }
+
+    fn events(&self) -> Vec<String> {
+        self.snapshot.events.iter().map(|event| format!("{}: {}", event.kind, event.message)).collect()
+    }
+}
+
+fn app(state: AppState, preempted: i64) -> Observation {
+    Observation::Apps(vec![App { id: "a".into(), state, preempted_tasks: Some(preempted), ..App::default() }])
+}
+
+fn nodes(states: &[NodeState]) -> Observation {
+    let node = |state: &NodeState| Node { id: "w1".into(), state: state.clone(), ..Node::default() };
+    Observation::Nodes(states.iter().map(node).collect(), Vec::new())
+}
+
+#[test]
+fn the_feed_is_the_growth_of_a_counter_and_a_reset_is_none() {
+    let mut watch = Watch::default();
+    for (second, preempted) in [(1, 5), (2, 5), (3, 8), (4, 0), (5, 1)] {
+        watch.see(second, app(AppState::Running, preempted));
+    }
+    let feed: Vec<_> = watch.snapshot.preemptions.iter().map(|entry| (entry.time, entry.tasks)).collect();
+    assert_eq!(feed, [(None, 5), (Some(Time(3000)), 3), (Some(Time(5000)), 1)]);
+}
+
+#[test]
+fn a_change_of_state_is_an_event_and_the_first_reading_is_not() {
+    let mut watch = Watch::default();
+    for (second, state) in [(1, NodeState::Up), (2, NodeState::Up), (3, NodeState::Lost)] {
+        watch.see(second, nodes(&[state]));
+    }
+    assert_eq!(watch.events(), ["node-lost: lost, was up"]);
+}
+
+#[test]
+fn coming_back_after_a_failover_is_neither_news_nor_preemption() {
+    let mut watch = Watch::default();
+    watch.see(1, nodes(&[NodeState::Up]));
+    watch.see(1, app(AppState::Running, 4));
+    watch.term = 1;
+    watch.see(2, nodes(&[]));
+    watch.see(2, app(AppState::Accepted, 0));
+    watch.see(5, nodes(&[NodeState::Up]));
+    watch.see(5, app(AppState::Running, 4));
+    assert_eq!((watch.events().len(), watch.snapshot.preemptions.len()), (0, 1));
+}
+
+#[test]
+fn an_ended_task_stays_findable_for_a_while() {
+    let mut watch = Watch::default();
+    let mut state_after = |second, tasks: &[&str]| {
+        let tasks = tasks.iter().map(|id| Task { id: (*id).into(), ..Task::default() }).collect();
+        watch.see(second, Observation::Tasks(TaskScope::All, TaskList { tasks, gap: None }));
+        watch.snapshot.task(&"t".into()).map(|task| task.state)
+    };
+    assert_eq!(state_after(0, &["t"]), Some(TaskState::Running));
+    assert_eq!(
+        [3, 200, 400].map(|second| state_after(second, &[])),
+        [Some(TaskState::Ended), Some(TaskState::Ended), None]
+    );
+}

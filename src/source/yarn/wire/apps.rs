@@ -149,7 +149,8 @@ impl AppInfo {
 
     fn ask(&self, request: &ResourceRequest) -> Option<Ask> {
         let is_its_place = |other: &&ResourceRequest| {
-            request.relaxed == Some(false) && other.priority == request.priority && other.relaxed != Some(false)
+            let is_named = other.place.as_deref() != Some("*") && other.relaxed != Some(false);
+            request.relaxed == Some(false) && other.priority == request.priority && is_named
         };
         Some(Ask {
             priority: AskPriority(request.priority.and_then(|priority| priority.try_into().ok()).unwrap_or_default()),

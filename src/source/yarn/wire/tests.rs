@@ -1,1 +1,199 @@
+//! The forms that YARN's JSON takes across releases.
 
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+
+use super::apps::AppsReply;
+use super::cluster::{InfoReply, MetricsReply};
+use super::containers::{Activities, ContainersReply, app_of};
+use super::jmx::JmxReply;
+use super::nodes::{NodeReply, NodesReply};
+use super::scheduler::{Missing, SchedulerReply};
+use super::*;
+use crate::model::app::AppState;
+use crate::model::cause::Cause;
+use crate::model::cluster::Totals;
+use crate::model::queue::{Queue, QueueKind};
+
+fn read<D: Document>(body: impl Into<Vec<u8>>) -> D::Content {
+    Reply { server: "rm".into(), body: body.into() }.read::<D>().unwrap()
+}
+
+fn queues(body: impl Into<Vec<u8>>, sizes: &[(&str, i64)]) -> Vec<Queue> {
+    let sizes: BTreeMap<_, _> = sizes.iter().map(|(name, mb)| ((*name).into(), Resources::new(*mb, 1))).collect();
+    read::<SchedulerReply>(body).model(&Totals::default(), &sizes).queues
+}
+
+#[test]
+fn an_empty_list_has_three_spellings() {
+    for body in [r#"{"nodes":null}"#, r#"{"nodes":{}}"#, r#"{"nodes":{"node":[]}}"#] {
+        assert!(read::<NodesReply>(body).is_empty());
+    }
+}
+
+#[test]
+fn before_3_3_a_size_is_summed_and_a_dropped_node_has_none() {
+    let node = |state: &str| {
+        let body = format!(
+            r#"{{"node":{{"id":"w:1","state":"{state}","usedMemoryMB":3072,"availMemoryMB":1024,"usedVirtualCores":9,"availableVirtualCores":-5}}}}"#
+        );
+        read::<NodeReply>(body).model().unwrap().size
+    };
+    assert_eq!([node("RUNNING"), node("UNHEALTHY")], [Some(Resources::new(4096, 4)), None]);
+}
+
+#[test]
+fn an_ask_counts_once_however_many_places_it_names() {
+    let ask = |place: &str, count, relax| {
+        format!(r#"{{"priority":20,"resourceName":"{place}","numContainers":{count},"relaxLocality":{relax}}}"#)
+    };
+    let requests = [
+        ask("w1", 4, true),
+        ask("/r1", 4, false),
+        ask("*", 4, false),
+        ask("*", 0, true),
+        r#"{"priority":1,"resourceSizing":{"numAllocations":2}}"#.into(),
+    ];
+    let apps =
+        read::<AppsReply>(format!(r#"{{"apps":{{"app":{{"id":"a","resourceRequests":[{}]}}}}}}"#, requests.join(",")));
+    let asks = apps[0].asks.as_ref().unwrap();
+    assert_eq!(
+        asks.iter().map(|ask| (ask.priority.0, ask.count, ask.only_on.len())).collect::<Vec<_>>(),
+        [(1, 2, 0), (20, 4, 1)]
+    );
+}
+
+#[test]
+fn no_requests_is_nothing_wanted_only_where_they_would_be_shown() {
+    let body = r#"{"apps":{"app":[
+        {"id":"new","startedTime":5,"reservedMB":0},
+        {"id":"old","startedTime":5,"state":"FINISHED","finalStatus":"FAILED","allocatedMB":-1,"allocatedVCores":-1},
+        {"id":"hidden","startedTime":0,"reservedMB":0,"allocatedMB":0,"allocatedVCores":0}]}}"#;
+    let apps = read::<AppsReply>(body);
+    assert_eq!(
+        apps.iter().map(|app| (app.pending_tasks(), app.used.is_some())).collect::<Vec<_>>(),
+        [(Some(0), false), (None, false), (None, false)]
+    );
+    assert_eq!(apps[1].state, AppState::Failed);
+}
+
+#[test]
+fn words_about_labels_are_not_taken_for_the_cause() {
+    let held_by = |text: &str| {
+        read::<AppsReply>(format!(r#"{{"apps":{{"app":{{"id":"a","state":"ACCEPTED","diagnostics":"{text}"}}}}}}"#))[0]
+            .held_by
+    };
+    assert_eq!(held_by("Skipping assigning to Node in Ignore Exclusivity mode."), None);
+    assert_eq!(held_by("not yet activated. Queue's AM resource limit exceeded."), Some(Cause::QueueAmLimit));
+}
+
+#[test]
+fn fair_children_come_as_a_list_a_wrapper_or_repeated_keys() {
+    let (a, b) = (r#"{"queueName":"root.a","numActiveApps":1}"#, r#"{"queueName":"root.b"}"#);
+    for children in [format!("[{a},{b}]"), format!(r#"{{"queue":[{a},{b}]}}"#), format!(r#"{a},"childQueues":{b}"#)] {
+        let body = format!(
+            r#"{{"scheduler":{{"schedulerInfo":{{"rootQueue":{{"queueName":"root","childQueues":{children}}}}}}}}}"#
+        );
+        let kinds: Vec<_> = queues(body, &[]).iter().map(|queue| (queue.path.to_string(), queue.kind)).collect();
+        assert_eq!(
+            kinds,
+            [
+                ("root".into(), QueueKind::Parent),
+                ("root.a".into(), QueueKind::Leaf),
+                ("root.b".into(), QueueKind::Parent)
+            ]
+        );
+    }
+}
+
+#[test]
+fn old_capacity_percentages_become_sizes_and_nan_stays_unknown() {
+    let body = r#"{"scheduler":{"schedulerInfo":{"queues":{"queue":{"queueName":"a","absoluteCapacity":25,"absoluteMaxCapacity":"NaN","usedCapacity":INF}}}}}"#;
+    assert_eq!(read::<SchedulerReply>(body).missing(), Missing::Totals);
+    let leaf = queues(body, &[("", 4096)]).remove(1);
+    assert_eq!((leaf.guaranteed.map(|size| size.memory_mb), leaf.max), (Some(1024), None));
+}
+
+#[test]
+fn a_container_names_its_app() {
+    let app = |id: &str| app_of(&id.into()).map(|app| app.to_string());
+    assert_eq!(
+        [app("container_17_0042_01_000003"), app("container_e03_17_0042_01_000003")],
+        [(); 2].map(|()| Some("application_17_0042".into()))
+    );
+    assert_eq!([app("application_17_0042"), app("container_17_.._01_1")], [None, None]);
+}
+
+#[test]
+fn a_log_loses_its_wrapping_even_if_it_quotes_it() {
+    let body = b"Container: c on n\nLogLength:100\nLogContents:\nEnd of LogType: said the app\nEnd of LogType:stdout.This log\n***\n\n";
+    assert_eq!(logs::unwrap_text(body), (100, &b"End of LogType: said the app\n"[..]));
+    assert_eq!(logs::unwrap_text(b"plain"), (5, &b"plain"[..]));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_value_in_any_field_leaves_the_row(
+        key in prop::sample::select(&["state", "priority", "allocatedMB", "progress", "resourceRequests", "name", "diagnostics", "other"]),
+        value in prop::sample::select(&["null", "true", "-1", "1e30", "18446744073709551615", "NaN", "-Infinity", "\"é\"", "[]", "[[1],{}]", "{\"a\":INF}"]),
+    ) {
+        let apps = read::<AppsReply>(format!(r#"{{"apps":{{"app":[{{"id":"a","{key}":{value},"user":"bob"}}]}}}}"#));
+        prop_assert_eq!(apps[0].user.raw(), "bob");
+    }
+}
+
+/// Recorded on other people's clusters, and so not part of this project.
+#[test]
+#[ignore = "needs the folder of recorded replies, in SCHEDTOP_REPLIES"]
+fn recorded_replies() {
+    let files = std::fs::read_dir(std::env::var("SCHEDTOP_REPLIES").unwrap()).unwrap().map(|file| file.unwrap().path());
+    let files: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "json")).collect();
+    assert!(!files.is_empty());
+    for path in files {
+        let (name, body) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+        let memory = |of: Option<&Resources>| of.map(|resources| resources.memory_mb);
+        let holds = match name {
+            "burrow-apps" => read::<AppsReply>(body)
+                .iter()
+                .map(|app| (app.pending_tasks(), memory(app.used.as_ref())))
+                .eq([(Some(1), Some(0)), (Some(0), Some(1024)), (Some(0), None)]),
+            "eagle-apps" => read::<AppsReply>(body)
+                .iter()
+                .map(|app| (app.priority, memory(app.used.as_ref())))
+                .eq([(None, Some(7168)), (None, Some(3_113_984))]),
+            "burrow-metrics" => memory(read::<MetricsReply>(body).totals().size.as_ref()) == Some(9216),
+            "burrow-node" => read::<NodeReply>(body)
+                .model()
+                .is_some_and(|node| node.partition.raw() == "ssd" && node.free_mb() == Some(3072)),
+            "pai-nodes" => {
+                read::<NodesReply>(body).iter().map(|node| memory(node.model()?.size.as_ref())).eq([Some(208_896); 2])
+            }
+            "pai-nodes-empty" => read::<NodesReply>(body).is_empty(),
+            "burrow-attempt-containers" => {
+                read::<ContainersReply>(body).iter().map(|task| memory(task.size.as_ref())).eq([Some(768); 3])
+            }
+            "burrow-nm-containers" => {
+                read::<ContainersReply>(body).iter().map(|task| task.app.raw().ends_with("_0014")).eq([true; 2])
+            }
+            "burrow-activities" => read::<Activities>(body) == ["Queue does not need more resource".into()],
+            "burrow-scheduler-fair" => queues(body, &[])
+                .iter()
+                .any(|queue| queue.path.depth() == 2 && memory(queue.guaranteed.as_ref()) == Some(0)),
+            "pai-scheduler-labels" => queues(body, &[("", 1000), ("label_non", 2000)]).iter().any(|queue| {
+                (queue.path.raw(), memory(queue.used.as_ref()), memory(queue.guaranteed.as_ref()))
+                    == ("root.default", Some(18_432), Some(900))
+            }),
+            "hadoop-scheduler-users" => {
+                queues(body, &[]).iter().any(|queue| queue.path.raw() == "root.b" && queue.users.len() == 1)
+            }
+            "knox-info" => read::<InfoReply>(body).is_before(2, 5),
+            "vqcuong-jmx" => Some(read::<JmxReply>(body))
+                .is_some_and(|beans| beans.preempted().is_some() && beans.heartbeats().unwrap().each.as_micros() == 41),
+            _ => panic!("{name} has no case"),
+        };
+        assert!(holds, "{name}");
+    }
+}

@@ -1,7 +1,5 @@
 //! `schedtop simulate`, on worked cases and on faulty files.
 
-#![allow(clippy::unwrap_used)]
-
 use std::process::{Command, Output};
 
 use serde_json::{Value, json};

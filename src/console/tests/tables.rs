@@ -1,0 +1,99 @@
+//! The cursor, marks, filters and going back.
+
+use super::*;
+use crate::model::interest::Interest;
+use crate::model::log::Log;
+use crate::model::node::{Node, NodeState};
+use crate::model::table::Reading;
+
+fn remove(id: &str) -> Delta {
+    Delta::Nodes(Change { removed: vec![id.into()], ..Change::status(fresh()) })
+}
+
+#[test]
+fn the_cursor_follows_its_row_and_falls_to_a_neighbour() {
+    let mut console = Console::sample(120, 36);
+    console.keys("1 G k k");
+    assert_eq!(console.cursor(), "w-022:8041");
+    console.feed([Delta::Nodes(Change::upsert([Node { state: NodeState::Lost, ..sample::node(24, 0) }], fresh()))]);
+    console.keys(":sort space free enter r /w-02 enter esc");
+    assert_eq!(console.cursor(), "w-022:8041");
+    console.keys("s g enter");
+    console.feed([remove("w-022:8041"), remove("w-001:8041")]);
+    assert_eq!(console.cursor(), "w-023:8041");
+}
+
+#[test]
+fn enter_drills_from_queue_to_node_and_going_back_restores_everything() {
+    let mut console = Console::sample(120, 36);
+    console.keys("3 /etl enter j");
+    let before = console.screen();
+    console.keys("enter enter");
+    assert!(console.interests().iter().any(|interest| matches!(interest, Interest::Tasks(_))));
+    console.keys("j enter");
+    console.shows("Tasks of application_1800000000000_0002 › Node w-003:8041");
+    console.keys("enter");
+    console.shows("loading...");
+    console.keys("esc esc esc esc");
+    assert_eq!(console.screen(), before);
+    assert_eq!(console.interests(), Interest::overview());
+    console.keys("a -");
+    assert_eq!(console.screen(), before);
+}
+
+#[test]
+fn marks_are_counted_and_vanish_with_their_rows() {
+    let mut console = Console::sample(120, 36);
+    console.keys("1 j j space j j ctrl-space");
+    console.shows("4 marked");
+    console.feed([remove("w-002:8041")]);
+    console.shows("3 marked");
+    console.keys("/nothing");
+    console.shows("none of 23 rows matches the filter");
+}
+
+#[test]
+fn a_frozen_view_holds_still_while_the_cluster_moves() {
+    let mut console = Console::sample(120, 36);
+    console.keys("f");
+    console.feed([remove("w-017:8041")]);
+    console.shows("frozen");
+    assert_eq!(console.cursor(), "w-017:8041");
+    console.keys("f");
+    assert_eq!(console.cursor(), "w-004:8041");
+}
+
+#[test]
+fn a_large_table_is_sorted_elsewhere_one_run_at_a_time_while_keys_work() {
+    let mut console = Console::sample(120, 36);
+    let mut effects =
+        console.feed([Delta::Nodes(Change::upsert((100..5_000).map(|number| sample::node(number, 0)), fresh()))]);
+    assert!(console.keys("j /w-4999 enter").is_empty());
+    assert_eq!(console.cursor(), "w-004:8041");
+    while let Some(Effect::List { ticket, query, snapshot, now }) = effects.pop() {
+        effects = console.send(Event::Listed(ticket, query.run(&snapshot, now)));
+    }
+    assert_eq!(console.cursor(), "w-4999:8041");
+}
+
+#[test]
+fn a_log_follows_until_scrolled_and_can_be_searched() {
+    let mut console = Console::sample(80, 12);
+    console.keys("a j enter l");
+    let Some(Interest::Log(request)) =
+        console.interests().into_iter().find(|interest| matches!(interest, Interest::Log(_)))
+    else {
+        panic!()
+    };
+    let lines = |count: usize| {
+        let tail: Vec<u8> = (1..=count).flat_map(|line| format!("entry {line}\u{1b}.\n").into_bytes()).collect();
+        [Delta::Log(request.clone(), Reading::new(Log { length: tail.len() as u64, tail, ..Log::default() }, fresh()))]
+    };
+    console.feed(lines(50));
+    console.shows("entry 50.");
+    console.keys("/ENTRY space 7 enter");
+    console.feed(lines(60));
+    console.shows("entry 7.");
+    console.keys("f");
+    console.shows("entry 60.");
+}

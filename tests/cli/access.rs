@@ -1,0 +1,124 @@
+//! Gateways, proxies, standbys and secrets.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+
+use crate::support::binary::Operator;
+use crate::support::http::{Reply, Request, Server, closed_port};
+use crate::support::replies::healthy;
+
+/// `bob:hunter2`.
+const BASIC: &str = "authorization: basic ym9iomh1bnrlcji=";
+
+fn standby(active: &str) -> impl Fn(&Request) -> Reply + use<> {
+    let location = format!("Location: {active}/ws/v1/cluster\r\n");
+    move |request| match request.path().ends_with("/info") {
+        true => Reply::ok(r#"{"clusterInfo":{"haState":"STANDBY"}}"#),
+        false => Reply::Whole(307, location.clone(), "This is standby RM. The redirect url is: /ws".into()),
+    }
+}
+
+#[test]
+fn requests_are_few_filtered_and_compressed_and_need_no_root_certificates() {
+    let server = Server::start(healthy);
+    let operator = Operator::of(&server.url).with("SSL_CERT_FILE", "/nonexistent").with("SSL_CERT_DIR", "/nonexistent");
+    assert_eq!(operator.rows("get nodes", "id"), ["w1:8041", "w2:8041"]);
+    assert_eq!(server.requests().len(), 1);
+    assert_eq!(operator.rows("get apps", "queue"), ["root.etl"]);
+    for request in server.requests() {
+        assert!(request.headers.contains("accept-encoding: gzip"));
+        assert!(
+            !request.path().ends_with("/apps")
+                || (request.target.contains("states=") && request.target.contains("deSelects="))
+        );
+    }
+}
+
+#[test]
+fn basic_authentication_through_a_gateway_keeps_its_secret() {
+    let gateway =
+        Server::start(|request| match request.target.strip_prefix("/gateway/prod/resourcemanager/v1/cluster") {
+            _ if !request.headers.contains(BASIC) => {
+                Reply::Whole(401, "WWW-Authenticate: BASIC realm=\"knox\"\r\n".into(), "".into())
+            }
+            Some(_) => healthy(request),
+            None => Reply::status(404, ""),
+        });
+    let url = format!("{}/gateway/prod/resourcemanager", gateway.url);
+    Operator::of(&url).fails("get nodes", &["401", "SCHEDTOP_PASSWORD"]);
+    let wrong = Operator::of(&url)
+        .with("SCHEDTOP_PASSWORD", "hunter3")
+        .fails("get nodes --user bob", &["rejected the name or the password"]);
+    assert!(!wrong.err.contains("hunter"));
+
+    let operator = Operator::new();
+    operator.write("password", "hunter2\r\n");
+    operator.configure(&format!("[contexts.prod]\nurl = '{url}'\nuser = 'bob'\npassword_file = '~/password'"));
+    assert_eq!(operator.rows("get nodes --context prod", "id").len(), 2);
+    assert!(!(operator.ok("report --context prod") + &operator.ok("doctor --context prod")).contains("hunter"));
+    for line in ["--url http://bob:hunter2@127.0.0.1:1", "--context prod --proxy http://bob:hunter2@127.0.0.1:1"] {
+        assert!(!operator.fails(&format!("get nodes {line}"), &["must not hold"]).err.contains("hunter"));
+    }
+}
+
+#[test]
+fn a_password_goes_neither_to_where_a_standby_points_nor_to_a_node() {
+    let elsewhere = Server::start(healthy);
+    let configured = Server::start(standby(&elsewhere.url));
+    let operator = Operator::of(&configured.url).with("SCHEDTOP_PASSWORD", "hunter2");
+    assert_eq!(operator.rows("get nodes --user bob", "id").len(), 2);
+
+    let node = serde_json::json!({"id": "w1:8041", "nodeHTTPAddress": elsewhere.url.trim_start_matches("http://")});
+    configured.answer_with(crate::support::replies::except(
+        "/nodes",
+        Reply::ok(&serde_json::json!({"nodes": {"node": node}})),
+    ));
+    operator.ok("doctor --user bob");
+    assert!(elsewhere.requests().iter().any(|request| request.path() == "/ws/v1/node/containers"));
+    assert!(elsewhere.requests().iter().all(|request| !request.headers.contains("authorization")));
+    assert!(configured.requests().iter().all(|request| request.headers.contains(BASIC)));
+}
+
+#[test]
+fn the_active_one_of_several_is_found_and_none_is_said_plainly() {
+    let active = Server::start(healthy);
+    let (down, passive) = (closed_port(), Server::start(standby("http://127.0.0.1:1")));
+    assert_eq!(Operator::of(&format!("{down},{},{}", passive.url, active.url)).rows("get nodes", "id").len(), 2);
+    Operator::of(&format!("{down},{}", passive.url))
+        .fails("get nodes", &["no active ResourceManager", "connection refused", "is a standby"]);
+}
+
+#[test]
+fn an_http_proxy_is_used() {
+    let (proxy, cluster) = (Server::start(healthy), closed_port());
+    assert_eq!(Operator::of(&cluster).rows(&format!("get nodes --proxy {}", proxy.url), "id").len(), 2);
+    assert!(proxy.requests()[0].target.starts_with(&cluster));
+}
+
+#[test]
+fn a_socks_proxy_is_used_and_resolves_the_name() {
+    let cluster = Server::start(healthy);
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let operator = Operator::of("http://rm.invalid:8088")
+        .with("ALL_PROXY", &format!("socks5h://{}", listener.local_addr().unwrap()));
+    let proxy = std::thread::spawn(move || {
+        let (mut client, _) = listener.accept().unwrap();
+        let mut exchange = |length: usize, answer: &[u8]| {
+            let mut asked = vec![0; length];
+            client.read_exact(&mut asked).unwrap();
+            client.write_all(answer).unwrap();
+            asked
+        };
+        exchange(3, &[5, 0]);
+        let destination = exchange(5 + "rm.invalid".len() + 2, &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]);
+        let upstream = TcpStream::connect(cluster.url.trim_start_matches("http://")).unwrap();
+        std::thread::scope(|threads| {
+            threads.spawn(|| std::io::copy(&mut &client, &mut &upstream));
+            let _ = std::io::copy(&mut &upstream, &mut &client);
+            let _ = client.shutdown(Shutdown::Both);
+        });
+        destination
+    });
+    assert_eq!(operator.rows("get nodes", "id").len(), 2);
+    assert_eq!(&proxy.join().unwrap()[5..15], b"rm.invalid");
+}

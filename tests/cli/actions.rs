@@ -1,0 +1,90 @@
+//! The gate, on clusters that the lab cannot be: old ones, and ones with GPUs.
+
+use serde_json::json;
+
+use crate::support::assert_has;
+use crate::support::binary::Operator;
+use crate::support::http::{Reply, Server};
+use crate::support::replies::{self, APP, except, healthy};
+
+const TASK: &str = "container_1_0001_01_000002";
+
+#[test]
+fn nothing_is_written_without_consent() {
+    let server = Server::start(healthy);
+    let operator = Operator::of(&server.url);
+    for action in [
+        "node disable w1",
+        "node drain w1",
+        &format!("task kill {TASK}"),
+        &format!("task preempt {TASK}"),
+        &format!("app kill {APP}"),
+    ] {
+        assert_has(&operator.ok(&format!("{action} --dry-run --yes")), &["dry run"]);
+        operator.fails(action, &["no terminal to confirm on"]);
+        operator.fails(&format!("{action} --yes --force --read-only"), &["read-only"]);
+    }
+    let mut asked = operator.open("node drain w1");
+    assert_eq!(asked.see(TASK).see(r"Go ahead\? \[y/N\]").press("\r").finish(), 1);
+    assert!(server.writes().is_empty() && !operator.home().join(".local").exists());
+}
+
+#[test]
+fn read_only_comes_from_the_flag_then_the_context_then_the_settings() {
+    let server = Server::start(healthy);
+    let operator = Operator::new();
+    let url = &server.url;
+    operator.configure(&format!(
+        "read_only = true\n[contexts.a]\nurl = '{url}'\n[contexts.b]\nurl = '{url}'\nread_only = false"
+    ));
+    let is_refused =
+        |flags: &str| operator.run(&format!("node disable w2 --dry-run {flags}")).err.contains("read-only");
+    let cases = ["--context a", "--context b", "--context b --read-only", "--context a --read-only=false"];
+    assert_eq!(cases.map(is_refused), [true, false, true, false]);
+}
+
+#[test]
+fn a_node_is_not_shrunk_unless_its_size_is_saved() {
+    let server = Server::start(healthy);
+    let operator = Operator::of(&server.url);
+    operator.write(".local/state/schedtop/nodes", "a file, where the folder should be");
+    operator.fails("node disable w2 --yes", &["cannot keep the node's size", "XDG_STATE_HOME"]);
+    assert!(server.writes().is_empty());
+}
+
+#[test]
+fn a_node_with_gpus_needs_force() {
+    let mut node = replies::node("w2:8041", 0);
+    node["totalResource"]["resourceInformations"] =
+        json!({"resourceInformation": [{"name": "yarn.io/gpu", "value": 4}]});
+    let server =
+        Server::start(except("/nodes", Reply::ok(&json!({"nodes": {"node": [replies::node("w1:8041", 2), node]}}))));
+    Operator::of(&server.url).fails("node disable w2 --yes", &["--force", "yarn.io/gpu"]);
+    assert!(server.writes().is_empty());
+}
+
+#[test]
+fn a_list_that_may_be_incomplete_says_so() {
+    let server = Server::start(except("/nodes/w1:8041", Reply::ok(&json!({"node": replies::node("w1:8041", 5)}))));
+    assert_has(
+        &Operator::of(&server.url).ok("node drain w1 --dry-run"),
+        &["may be incomplete: w1:8041 has 5 tasks, and 2 could be listed"],
+    );
+}
+
+#[test]
+fn an_old_cluster_gets_shell_steps() {
+    let server = Server::start(|request| match request.path() {
+        "/ws/v1/cluster/info" => Reply::ok(r#"{"clusterInfo":{"resourceManagerVersion":"2.10.2"}}"#),
+        _ => Reply::ok(r#"{"nodes":{"node":{"id":"w1;reboot:1","nodeHostName":"w1;reboot","state":"RUNNING"}}}"#),
+    });
+    let operator = Operator::of(&server.url);
+    for (action, step) in [
+        ("node disable w1;reboot", "yarn rmadmin -updateNodeResource 'w1;reboot:1' 0 0 2147483647"),
+        ("node drain w1;reboot --deadline 5m", "yarn rmadmin -refreshNodes -g 300 -server"),
+        (&format!("task kill {TASK}"), &format!("yarn container -signal {TASK} FORCEFUL_SHUTDOWN")),
+    ] {
+        assert_has(&operator.fails(&format!("{action} --yes"), &["Hadoop 2.10.2 cannot"]).out, &[step]);
+    }
+    assert!(server.writes().is_empty());
+}

@@ -1,0 +1,41 @@
+//! What the tests and the benchmarks drive the real binary with.
+// Each of them uses only a part, and a failure here is a failed test.
+#![allow(dead_code, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+pub mod binary;
+pub mod http;
+pub mod lab;
+pub mod pty;
+pub mod replies;
+
+use std::time::{Duration, Instant};
+
+/// Only a test that is about to fail waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `look` gives a value. Its last error says what was there instead.
+#[track_caller]
+pub fn eventually<T>(mut look: impl FnMut() -> Result<T, String>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        match look() {
+            Ok(found) => return found,
+            Err(instead) => assert!(Instant::now() < deadline, "gave up waiting: {instead}"),
+        }
+        std::thread::sleep(Duration::from_millis(300));
+    }
+}
+
+#[track_caller]
+pub fn until_equal<T: PartialEq<U> + std::fmt::Debug, U: std::fmt::Debug>(mut look: impl FnMut() -> T, wanted: &U) {
+    eventually(|| {
+        Some(look()).filter(|found| found != wanted).map_or(Ok(()), |found| Err(format!("{found:?} is not {wanted:?}")))
+    });
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, fragments: &[&str]) {
+    for fragment in fragments {
+        assert!(text.contains(fragment), "no `{fragment}` in:\n{text}");
+    }
+}

@@ -1,0 +1,13 @@
+//! The real binary against real Hadoop clusters: `cargo test --test yarn`.
+//!
+//! `tests/yarn-lab/README.md` says what must be installed. Without it these fail; they never skip.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::too_many_lines)]
+
+mod access;
+mod actions;
+mod faults;
+mod nodes;
+mod reads;
+#[path = "../support/mod.rs"]
+mod support;
+mod why;
