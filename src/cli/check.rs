@@ -1,30 +1,17 @@
 //! `schedtop check`, which behaves as a monitoring plugin does.
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::invocation::Invocation;
-use super::{get, warn};
-use crate::diagnose::alerts::History;
+use super::look::Look;
 use crate::model::alert::Severity;
 use crate::model::node::NodeState;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
-use crate::settings::files::write_durably;
-use crate::settings::paths::file_name;
 
 pub const UNKNOWN: u8 = 3;
-
-/// What one run leaves for the next, so that rates and durations work from cron.
-#[derive(Serialize, Deserialize)]
-struct Sample {
-    version: u32,
-    history: History,
-}
 
 pub async fn run(invocation: anyhow::Result<Invocation>, out: &mut dyn Write) -> ExitCode {
     let (code, words, data) = match async { look(&invocation?).await }.await {
@@ -46,20 +33,7 @@ pub async fn run(invocation: anyhow::Result<Invocation>, out: &mut dyn Write) ->
 }
 
 async fn look(invocation: &Invocation) -> anyhow::Result<Snapshot> {
-    let session = invocation.session()?;
-    let path = invocation.0.paths.state_dir.join("check").join(file_name(session.name().raw()) + ".json");
-    let mut history = last_sample(&path);
-    let snapshot = get::alerts(invocation, &session, &mut history, Duration::ZERO).await?;
-    if let Err(cause) = write_durably(&path, &serde_json::to_vec(&Sample { version: 1, history })?) {
-        warn(&format!("cannot keep this sample in {}, so rates will not work: {cause}", path.display()));
-    }
-    Ok(snapshot)
-}
-
-/// Without one, rates and durations start again.
-fn last_sample(path: &Path) -> History {
-    let sample = std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice::<Sample>(&bytes).ok());
-    sample.filter(|sample| sample.version == 1).map(|sample| sample.history).unwrap_or_default()
+    Ok(Look::take(invocation, &invocation.session()?, Duration::ZERO).await?.remember())
 }
 
 /// `U` is the plugins' word for unknown.
@@ -86,16 +60,4 @@ fn performance_data(snapshot: &Snapshot) -> String {
     figures
         .map(|(name, value, unit)| format!("{name}={}", value.map_or("U".into(), |value| format!("{value}{unit}"))))
         .join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn version_1_opens_whole() {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/check/prod.json");
-        let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        assert_eq!(serde_json::to_value(last_sample(&path)).unwrap(), stored["history"]);
-    }
 }

@@ -7,8 +7,8 @@ use anyhow::{Context, bail};
 use serde_json::json;
 
 use super::invocation::{Invocation, clock, require};
+use super::look::Look;
 use super::warn;
-use crate::diagnose::alerts::{Cadence, History};
 use crate::model::interest::Interest;
 use crate::model::listing::export::{Format, write_csv, write_json};
 use crate::model::listing::filter::Filter;
@@ -53,7 +53,7 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
             )));
             snapshot
         }
-        TopicKind::Alerts => alerts(invocation, &invocation.session()?, &mut History::default(), window).await?,
+        TopicKind::Alerts => Look::take(invocation, &invocation.session()?, window).await?.snapshot,
         kind => {
             let session = invocation.session()?;
             if let (TopicKind::Tasks, Some(filter)) = (kind, &query.filter) {
@@ -107,28 +107,6 @@ async fn narrowest_scope(session: &Session, filter: &Filter) -> anyhow::Result<T
         [only] => Ok(TaskScope::Node(only.id.clone())),
         _ => Ok(TaskScope::All),
     }
-}
-
-/// A snapshot with the alerts that one look gives, or two that are `window` apart.
-pub async fn alerts(
-    invocation: &Invocation,
-    session: &Session,
-    history: &mut History,
-    window: Duration,
-) -> anyhow::Result<Snapshot> {
-    let mut interests = Interest::overview();
-    interests.remove(&Interest::Alerts);
-    let mut subscription = session.subscribe(interests);
-    let mut snapshot = Snapshot::default();
-    subscription.settle(&mut snapshot).await;
-    for pause in [Duration::ZERO].into_iter().chain(Some(window).filter(|window| !window.is_zero())) {
-        subscription.watch_for(pause, &mut snapshot).await;
-        require(&snapshot, &Interest::BEHIND_WAITS)?;
-        let now = wall_clock();
-        let alerts = history.look(&snapshot, &invocation.0.settings.alerts, Cadence::Occasional, now);
-        snapshot.apply(Delta::Alerts(snapshot.alerts.diff(alerts, Status::pushed(now))));
-    }
-    Ok(snapshot)
 }
 
 fn summarise(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {

@@ -10,6 +10,7 @@ mod doctor;
 mod get;
 mod invocation;
 mod logs;
+mod look;
 mod node;
 mod queue;
 mod report;

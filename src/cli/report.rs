@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use super::get;
 use super::invocation::{Invocation, clock};
+use super::look::Look;
 use crate::diagnose::account;
-use crate::diagnose::alerts::History;
 use crate::model::listing::Query;
 use crate::model::listing::column::Importance;
 use crate::model::listing::topics::TopicKind;
@@ -31,8 +30,7 @@ pub struct Arguments {
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
     let session = invocation.session()?;
-    let mut snapshot =
-        get::alerts(invocation, &session, &mut History::default(), arguments.window.unwrap_or_default()).await?;
+    let mut snapshot = Look::take(invocation, &session, arguments.window.unwrap_or_default()).await?.snapshot;
     let clock = Clock { zone: jiff::tz::TimeZone::UTC, ..clock() };
     let mut deeds = Journal(invocation.0.paths.action_log()).read();
     deeds.retain(|deed| deed.cluster == session.name() && clock.now.since(deed.time) < ACTIONS_SINCE);
@@ -42,6 +40,10 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     writeln!(out, "# {} at {time}\n", escape(&session.name().to_string()))?;
     overview(&snapshot, out)?;
     table("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?;
+    writeln!(
+        out,
+        "\nAlerts whose condition must last are known only from `--window` or from earlier runs of `schedtop check`."
+    )?;
     writeln!(out, "\n## Why work waits")?;
     for paragraph in account::of_scope(&snapshot, &AppScope::All, &clock) {
         writeln!(

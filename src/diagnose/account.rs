@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::app::{App, AppId};
+use crate::model::app::{App, AppId, AppState};
 use crate::model::cause::{Cause, Explanation};
 use crate::model::listing::topics::apps::AppScope;
 use crate::model::listing::value::{Clock, Value};
@@ -93,8 +93,19 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Par
             )));
         }
     }
-    if text.is_empty() {
-        text.push(Voice::Plain.says("Nothing is waiting."));
+    let hidden =
+        snapshot.apps.iter().filter(|app| scope.includes(app) && app.state == AppState::Running && app.asks.is_none());
+    match hidden.count() {
+        0 if text.is_empty() => text.push(Voice::Plain.says("Nothing is waiting.")),
+        0 => {}
+        apps => {
+            let apps = units::counted(apps, "running app");
+            text.push(
+                Voice::Warning.says(format!(
+                    "For {apps}, the cluster does not show us what is asked for, so more may be waiting."
+                )),
+            );
+        }
     }
     text
 }

@@ -31,6 +31,8 @@ pub struct App {
     pub state: AppState,
     pub priority: Option<AppPriority>,
     pub submitted: Option<Time>,
+    /// When it first had a master. It may have lost that one since.
+    pub launched: Option<Time>,
     pub finished: Option<Time>,
     /// From 0 to 1.
     pub progress: Option<f64>,

@@ -55,6 +55,8 @@ pub struct Queue {
     pub users: Vec<QueueUser>,
     /// What to change to lift each limit.
     pub settings: BTreeMap<Limit, Setting>,
+    /// How its settings write a size, with `{mb}` and `{vcores}` for the figures.
+    pub size_form: Option<&'static str>,
 }
 
 /// One user's part of a queue.

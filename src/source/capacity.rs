@@ -30,18 +30,28 @@ pub fn assess(plan: &mut Plan, nodes: &[Node], taken: &[&Node], largest_task: Op
         }
         plan.losses.push(loss);
 
-        let largest = |nodes: &[&Node]| nodes.iter().filter_map(|node| memory_mb(node)).max().unwrap_or(0);
-        let allowed = largest(&leaving).min(largest_task.map_or(i64::MAX, |limit| limit.memory_mb));
-        if largest(&staying) < allowed {
-            let (name, allowed) = (partition.label(), units::memory(allowed));
-            plan.hazards
-                .push(format!("no node left in partition {name} would fit the largest task allowed, {allowed}").into());
+        if let Some(lost) = lost_largest(&leaving, &staying, largest_task) {
+            let hazard =
+                format!("no node left in partition {} would fit the largest task allowed, {lost}", partition.label());
+            plan.hazards.push(hazard.into());
         }
     }
 }
 
+/// The most memory, or else the most cores, that a task may have now and could not on `staying` alone.
+pub fn lost_largest(leaving: &[&Node], staying: &[&Node], limit: Option<&Resources>) -> Option<String> {
+    let lost = |amount: fn(&Resources) -> i64| {
+        let largest = |nodes: &[&Node]| nodes.iter().filter_map(|node| node.capacity()).map(amount).max().unwrap_or(0);
+        Some(largest(leaving).min(limit.map_or(i64::MAX, amount))).filter(|allowed| largest(staying) < *allowed)
+    };
+    lost(|size| size.memory_mb)
+        .map(units::memory)
+        .or_else(|| lost(|size| size.vcores).map(|cores| units::counted(cores, "core")))
+}
+
+/// A source may take a node out by shrinking it to next to nothing, which is not its size.
 fn memory_mb(node: &Node) -> Option<i64> {
-    node.capacity().map(|size| size.memory_mb).filter(|mb| *mb > 0)
+    node.capacity().filter(|size| size.vcores > 0 && size.memory_mb > 0).map(|size| size.memory_mb)
 }
 
 fn loss(partition: &Partition, leaving: &[&Node], staying: &[&Node], out: &[&Node]) -> CapacityLoss {
@@ -108,6 +118,20 @@ mod tests {
             hazards(&nodes, 1, 16384),
             ["no node left in partition default would fit the largest task allowed, 8 GiB"]
         );
+    }
+
+    #[test]
+    fn a_node_that_a_colleague_drained_counts_as_an_average_one() {
+        let mut nodes = cluster(&[1024; 4]);
+        (nodes[3].state, nodes[3].size) = (NodeState::Draining { deadline: None }, Some(Resources::new(1, 0)));
+        assert_eq!(hazards(&nodes, 1, 1024), ["2 nodes, 50% of partition default, would be out of service"]);
+    }
+
+    #[test]
+    fn the_last_node_with_enough_cores_counts_too() {
+        let mut nodes = cluster(&[1024; 2]);
+        nodes[0].size = Some(Resources::new(1024, 64));
+        assert_eq!(lost_largest(&[&nodes[0]], &[&nodes[1]], Some(&Resources::new(1024, 16))).unwrap(), "16 cores");
     }
 
     #[test]

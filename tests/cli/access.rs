@@ -63,10 +63,11 @@ fn basic_authentication_through_a_gateway_keeps_its_secret() {
 
 #[test]
 fn a_password_goes_neither_to_where_a_standby_points_nor_to_a_node() {
-    let elsewhere = Server::start(healthy);
+    let challenge = || Reply::Whole(401, "WWW-Authenticate: Basic\r\n".into(), "".into());
+    let elsewhere = Server::start(move |_| challenge());
     let configured = Server::start(standby(&elsewhere.url));
     let operator = Operator::of(&configured.url).with("SCHEDTOP_PASSWORD", "hunter2");
-    assert_eq!(operator.rows("get nodes --user bob", "id").len(), 2);
+    operator.fails("get nodes --user bob", &["credentials go only to configured addresses"]);
 
     let node = serde_json::json!({"id": "w1:8041", "nodeHTTPAddress": elsewhere.url.trim_start_matches("http://")});
     configured.answer_with(crate::support::replies::except(
@@ -76,7 +77,7 @@ fn a_password_goes_neither_to_where_a_standby_points_nor_to_a_node() {
     operator.ok("doctor --user bob");
     assert!(elsewhere.requests().iter().any(|request| request.path() == "/ws/v1/node/containers"));
     assert!(elsewhere.requests().iter().all(|request| !request.headers.contains("authorization")));
-    assert!(configured.requests().iter().all(|request| request.headers.contains(BASIC)));
+    assert!(configured.requests().iter().all(|request| !request.headers.contains(BASIC)), "it never asked for one");
 }
 
 #[test]
@@ -84,6 +85,8 @@ fn the_active_one_of_several_is_found_and_none_is_said_plainly() {
     let active = Server::start(healthy);
     let (down, passive) = (closed_port(), Server::start(standby("http://127.0.0.1:1")));
     assert_eq!(Operator::of(&format!("{down},{},{}", passive.url, active.url)).rows("get nodes", "id").len(), 2);
+    let gateway = Server::start(|_| Reply::status(502, ""));
+    assert_eq!(Operator::of(&format!("{},{}", gateway.url, active.url)).rows("get nodes", "id").len(), 2);
     Operator::of(&format!("{down},{}", passive.url))
         .fails("get nodes", &["no active ResourceManager", "connection refused", "is a standby"]);
 }

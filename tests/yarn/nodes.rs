@@ -69,13 +69,15 @@ fn disable_kills_nothing_drain_empties_and_enable_restores() {
         );
     }
     assert_eq!(state(), ["disabled 0 8 bad disk"]);
-    // The scheduler serves this only at a heartbeat, which is also when it would kill.
-    let probe = &tasks_on(&lab, &app, &with_master)[1];
+    // A signal and its result travel on the node's heartbeats, which is also when YARN would kill.
+    let (probe, residents) = residents.split_first().unwrap();
     operator.ok(&format!("task kill {probe} --yes"));
-    until_equal(|| tasks_on(&lab, &app, &with_master).len(), &8);
     assert_eq!(tasks_on(&lab, &app, &node), residents);
+    operator.ok(&format!("task kill {} --yes", tasks_on(&lab, &app, &with_master)[1]));
+    until_equal(|| operator.ok("why").contains("which is disabled, still count"), &true);
     operator.fails(&format!("node disable {with_master} --yes"), &["--force"]);
     assert_has(&operator.ok(&format!("node enable {node} --yes")), &["as saved"]);
+    lab.await_containers(&app, 16);
     assert_eq!(state(), ["up 8192 8 null"]);
 
     let drained = operator.ok(&format!("node drain {node} --yes --deadline 2s --wait"));

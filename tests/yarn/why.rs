@@ -88,8 +88,10 @@ fn limits_under_capacity_and_their_fixes() {
     says(&verdict(&lab, &giant, "queue-max"), &["may hold 4 GiB at most", "master of 6 GiB"]);
     lab.clear();
 
-    let (capped, solo) = (lab.start("--queue capped --tasks 5", 4), lab.start("--queue solo --tasks 5 --vcores 2", 3));
-    apply(&verdict(&lab, &capped, "queue-max"));
+    let (capped, solo) = (lab.start("--queue capped --tasks 5 --vcores 4", 4), lab.start("--queue solo --tasks 5", 3));
+    let found = verdict(&lab, &capped, "queue-max");
+    says(&found, &["holds 4 GiB of its maximum of 4 GiB, and this needs room for a task of 1 GiB. "]);
+    apply(&found);
     lab.await_containers(&capped, 6);
     let found = verdict(&lab, &solo, "user-limit");
     says(&found, &["alice holds 3 GiB in root.solo", "however idle"]);

@@ -17,6 +17,9 @@ use crate::model::time::Time;
 /// After a failover, nodes and tasks come back over several heartbeats.
 const SETTLING: Duration = Duration::from_secs(30);
 
+/// A condition seen twice, further apart than this, is not taken to have lasted.
+const LONGEST_GAP: Duration = Duration::from_hours(2);
+
 /// The `[alerts]` table of the settings file.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -112,9 +115,11 @@ impl View<'_> {
 impl History {
     /// The alerts that stand at `now`.
     pub fn look(&mut self, snapshot: &Snapshot, thresholds: &Thresholds, cadence: Cadence, now: Time) -> Vec<Alert> {
+        self.conditions.retain(|_, (_, last)| now.since(Time(*last)) < LONGEST_GAP);
         self.note_manager(snapshot, now);
         work::note_preemptions(self, snapshot);
         let view = View { snapshot, thresholds, history: self, cadence, now };
+        let is_settling = view.is_settling();
         let mut conditions = nodes::conditions(&view);
         conditions.extend(work::conditions(&view));
         conditions.retain(|condition| !thresholds.off.contains(&condition.rule));
@@ -130,7 +135,12 @@ impl History {
             }
         }
         let lingers = |last: i64| cadence == Cadence::Continuous && now.since(Time(last)) < thresholds.clear_after;
-        self.conditions.retain(|key, (_, last)| *last == now.0 || (self.raised.contains_key(key) && lingers(*last)));
+        // While a new manager settles, some rules do not look, so nothing is taken to have gone.
+        self.conditions.retain(|key, (_, last)| {
+            *last == now.0
+                || (is_settling && self.raised.contains_key(key))
+                || (self.raised.contains_key(key) && lingers(*last))
+        });
         self.raised.retain(|key, _| self.conditions.contains_key(key));
         self.raised.values().cloned().collect()
     }

@@ -111,3 +111,16 @@ fn waiting_work_becomes_starved_then_stuck_and_a_reservation_long() {
         ["queue-starved", "apps-stuck long-reservation queue-starved"]
     );
 }
+
+#[test]
+fn a_standing_alert_stays_through_a_failover_and_a_storm_ends_when_its_count_cannot_be_read() {
+    let mut watch = Watch::new(Cadence::Continuous);
+    let total = |second, tasks| {
+        Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb: None }, Status::pushed(at(second))))
+    };
+    watch.look(0, [manager("rm1", ago(900)), total(0, 0), nodes(NodeState::Joining, 0), without(&["w-002:8041"])]);
+    assert_eq!(watch.look(10, [total(10, 500)]), "no-usable-nodes preemption-storm");
+    assert_eq!(watch.look(60, []), "no-usable-nodes");
+    watch.look(61, [manager("rm2", at(61))]);
+    assert_eq!([80, 95].map(|second| watch.look(second, [])), ["failover no-usable-nodes"; 2]);
+}

@@ -118,7 +118,8 @@ pub(super) fn note_preemptions(history: &mut History, snapshot: &Snapshot) {
 
 fn preemption_storm(view: &View) -> Option<Condition> {
     let (&(from, before), &(to, after)) = view.history.preempted.front().zip(view.history.preempted.back())?;
-    let span = Time(to).since(Time(from));
+    // A count that can no longer be read says nothing of the present.
+    let span = Some(Time(to).since(Time(from))).filter(|_| view.now.since(Time(to)) < RATE_WINDOW / 2)?;
     let tasks = after.saturating_sub(before);
     let per_minute = tasks as f64 / span.max(RATE_WINDOW).as_secs_f64() * 60.0;
     (tasks > 0 && per_minute >= view.thresholds.preemptions_per_minute.into()).then(|| Condition {

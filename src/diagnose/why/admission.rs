@@ -1,9 +1,18 @@
 //! Obstacles to an app's start: the count of running apps, and the share allowed to masters.
 
 use super::{Case, explanation, fixes, holders, memory_mb};
+use crate::model::app::AppState;
 use crate::model::cause::{Cause, Explanation};
 use crate::model::queue::{Limit, Queue};
+use crate::model::resources::Resources;
 use crate::model::units::{self, memory};
+
+pub(super) fn unadmitted(case: &Case) -> Option<Explanation> {
+    let detail =
+        "It has not reached the scheduler: the cluster is still storing it, or checking its credentials.".into();
+    let fix = "if this lasts, read the log of the cluster's manager".into();
+    explanation(Cause::Unknown, detail, fix).filter(|_| case.app.state == AppState::Submitted)
+}
 
 pub(super) fn launching(case: &Case) -> Option<Explanation> {
     let is_placed = case.app.running_tasks.map_or(case.app.held_by == Some(Cause::AmLaunching), |tasks| tasks > 0);
@@ -42,13 +51,15 @@ pub(super) fn max_running_apps(case: &Case) -> Option<Explanation> {
 
 pub(super) fn queue_masters(case: &Case) -> Option<Explanation> {
     let queue = case.queue().filter(|_| case.app.held_by == Some(Cause::QueueAmLimit))?;
-    let (used, limit) = (memory_mb(queue.masters_used.as_ref())?, memory_mb(queue.masters_limit.as_ref())?);
+    let (held, allowed) = (queue.masters_used.as_ref()?, queue.masters_limit.as_ref()?);
+    let (used, limit, core_shortfall) = (held.memory_mb, allowed.memory_mb, case.core_shortfall(held, allowed));
+    let show = |of: &Resources| if core_shortfall > 0.0 { of.to_string() } else { memory(of.memory_mb) };
     let detail = format!(
         "Masters in {} hold {} of the {} allowed, and this one needs {}. {}",
         queue.path,
-        memory(used),
-        memory(limit),
-        memory(case.need.memory_mb),
+        show(held),
+        show(allowed),
+        show(&case.need),
         holders::most_apps(case.snapshot, &queue.path)
     );
     let share = |old: f64| {
@@ -56,7 +67,7 @@ pub(super) fn queue_masters(case: &Case) -> Option<Explanation> {
         let base = ((limit - case.step_mb) as f64 / old).max(memory_mb(queue.guaranteed.as_ref())? as f64);
         let for_queue = used.saturating_add(case.need.memory_mb) as f64 / base;
         let for_user = user_allowance(case, queue).map_or(0.0, |(needed, base)| needed / base);
-        Some(fixes::ceil_to(for_queue.max(for_user), 100.0)).filter(|share| *share <= 1.0)
+        Some(fixes::ceil_to(for_queue.max(for_user).max(old * core_shortfall), 100.0)).filter(|share| *share <= 1.0)
     };
     let raise = fixes::raise(queue, Limit::MastersShare, share)
         .unwrap_or_else(|| format!("give the queue more, with {}", fixes::name(queue, Limit::Guarantee)));
@@ -74,17 +85,19 @@ fn user_allowance(case: &Case, queue: &Queue) -> Option<(f64, f64)> {
 
 pub(super) fn user_masters(case: &Case) -> Option<Explanation> {
     let (queue, user) = (case.queue().filter(|_| case.app.held_by == Some(Cause::UserAmLimit))?, case.user()?);
+    let (held, allowed) = (user.masters_used.as_ref()?, user.masters_limit.as_ref()?);
     let detail = format!(
         "The masters of {} in {} hold {} of the {} allowed to one user, and this one needs {}.",
         user.name,
         queue.path,
-        memory(memory_mb(user.masters_used.as_ref())?),
-        memory(memory_mb(user.masters_limit.as_ref())?),
-        memory(case.need.memory_mb),
+        case.show(held),
+        case.show(allowed),
+        case.show(&case.need),
     );
     let factor = |old: f64| {
         let (needed, base) = user_allowance(case, queue)?;
-        Some(fixes::ceil_to(old * needed / (base * fixes::value(queue, Limit::MastersShare)?), 10.0))
+        let shortfall = needed / (base * fixes::value(queue, Limit::MastersShare)?);
+        Some(fixes::ceil_to(old * shortfall.max(case.core_shortfall(held, allowed)), 10.0))
     };
     let raise = fixes::raise(queue, Limit::UserFactor, factor);
     explanation(Cause::UserAmLimit, detail, fixes::either("end one of that user's apps", raise))

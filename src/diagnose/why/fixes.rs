@@ -31,6 +31,6 @@ pub(super) fn ceil_to(value: f64, parts: f64) -> f64 {
     (value * parts - 1e-6).ceil() / parts
 }
 
-pub(super) fn round_up(memory_mb: f64, step_mb: i64) -> i64 {
-    ((memory_mb.floor() / step_mb as f64).ceil() as i64).saturating_mul(step_mb)
+pub(super) fn round_up(amount: f64, step: i64) -> i64 {
+    ((amount.floor() / step as f64).ceil() as i64).saturating_mul(step)
 }

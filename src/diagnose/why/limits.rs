@@ -1,6 +1,6 @@
 //! Obstacles in a queue's maximum and in its limit for each user.
 
-use super::{Case, explanation, fixes, holders, memory_mb};
+use super::{Case, explanation, fixes, holders};
 use crate::model::cause::{Cause, Explanation};
 use crate::model::queue::{Limit, Queue};
 use crate::model::resources::Resources;
@@ -23,10 +23,6 @@ fn capped<'a>(
     })
 }
 
-fn show(case: &Case, resources: &Resources) -> String {
-    if case.need.vcores > 0 { resources.to_string() } else { memory(resources.memory_mb) }
-}
-
 fn raise_maximum(case: &Case, queue: &Queue, max: &Resources, after: &Resources) -> String {
     let more = (case.ask.count - 1).max(0);
     let grown = |now: i64, each: i64| now.saturating_add(each.saturating_mul(more));
@@ -38,15 +34,17 @@ fn raise_maximum(case: &Case, queue: &Queue, max: &Resources, after: &Resources)
     let factor = units::ratio(all.memory_mb, max.memory_mb).map(|memory| memory.max(cores));
     let value = |old: f64| Some((old * factor?).ceil().min(100.0));
     fixes::raise(queue, Limit::Maximum, value).unwrap_or_else(|| {
-        let (mb, vcores) = (all.memory_mb.max(max.memory_mb), all.vcores.max(max.vcores));
-        format!("raise {} to {mb} mb, {vcores} vcores", fixes::name(queue, Limit::Maximum))
+        let (mb, vcores) =
+            (fixes::round_up(all.memory_mb.max(max.memory_mb) as f64, case.step_mb), all.vcores.max(max.vcores));
+        let form = queue.size_form.unwrap_or("{mb} MiB and {vcores} cores");
+        let size = form.replace("{mb}", &mb.to_string()).replace("{vcores}", &vcores.to_string());
+        format!("raise {} to {size}", fixes::name(queue, Limit::Maximum))
     })
 }
 
 pub(super) fn larger_than_queue(case: &Case) -> Option<Explanation> {
     let (queue, max, _) = capped(case, |_| Some(Resources::default()))?;
-    let detail =
-        format!("{} may hold {} at most, too little for {} alone.", queue.path, show(case, max), case.wanted());
+    let detail = format!("{} may hold {} at most, too little for {} alone.", queue.path, case.show(max), case.wanted());
     let mut after = queue.used.clone().unwrap_or_default();
     after += &case.need;
     explanation(
@@ -61,8 +59,8 @@ pub(super) fn queue_max(case: &Case) -> Option<Explanation> {
     let detail = format!(
         "{} holds {} of its maximum of {}, and this needs room for {}. {}",
         queue.path,
-        show(case, queue.used.as_ref()?),
-        show(case, max),
+        case.show(queue.used.as_ref()?),
+        case.show(max),
         case.wanted(),
         holders::largest(case.snapshot, |app| queue.path.contains(&app.queue))
     );
@@ -74,23 +72,30 @@ pub(super) fn queue_max(case: &Case) -> Option<Explanation> {
 }
 
 pub(super) fn user_limit(case: &Case) -> Option<Explanation> {
-    let (queue, user) = (case.queue()?, case.user()?);
-    let guaranteed = memory_mb(queue.guaranteed.as_ref()).filter(|mb| *mb > 0)?;
+    let by_memory = user_limit_of(case, |of| of.memory_mb, case.step_mb, memory);
+    by_memory.or_else(|| user_limit_of(case, |of| of.vcores, 1, |cores| units::counted(cores, "core")))
+}
+
+fn user_limit_of(
+    case: &Case,
+    amount: fn(&Resources) -> i64,
+    step: i64,
+    show: fn(i64) -> String,
+) -> Option<Explanation> {
+    let (queue, user) = (case.queue().filter(|_| amount(&case.need) > 0)?, case.user()?);
+    let guaranteed = queue.guaranteed.as_ref().map(amount).filter(|guaranteed| *guaranteed > 0)?;
     let factor = fixes::value(queue, Limit::UserFactor).filter(|factor| *factor > 0.0);
-    let ceiling = factor.map(|factor| fixes::round_up(guaranteed as f64 * factor, case.step_mb));
-    let used = case.without_own_reservations(user.used.as_ref()?).memory_mb;
+    let ceiling = factor.map(|factor| fixes::round_up(guaranteed as f64 * factor, step));
+    let used = amount(&case.without_own_reservations(user.used.as_ref()?));
     // The scheduler serves a user up to the limit and one task beyond it.
-    let limit = memory_mb(user.limit.as_ref()).or(ceiling).filter(|limit| used > *limit)?;
-    let opening = format!(
-        "{} holds {} in {}, where one user is served up to {}",
-        user.name,
-        memory(used),
-        queue.path,
-        memory(limit)
-    );
+    let limit = user.limit.as_ref().map(amount).or(ceiling).filter(|limit| used > *limit)?;
+    let opening =
+        format!("{} holds {} in {}, where one user is served up to {}", user.name, show(used), queue.path, show(limit));
     let largest = holders::largest(case.snapshot, |app| app.queue == queue.path && app.user == user.name);
     let (reason, fix) = if ceiling.is_some_and(|ceiling| limit >= ceiling) {
-        let goal = used.saturating_add(case.demand_mb()).min(memory_mb(queue.max.as_ref()).unwrap_or(i64::MAX));
+        let goal = used
+            .saturating_add(amount(&case.need).saturating_mul(case.ask.count))
+            .min(queue.max.as_ref().map_or(i64::MAX, amount));
         let reason = format!("{} times its guarantee, however idle the cluster is", units::decimal(factor?));
         (
             reason,

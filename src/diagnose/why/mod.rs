@@ -24,8 +24,14 @@ use crate::model::units;
 type Rule = fn(&Case) -> Option<Explanation>;
 
 /// After any of these, nothing else matters.
-const DECISIVE: [Rule; 5] =
-    [admission::launching, room::no_usable_nodes, room::partition_unusable, room::too_large, limits::larger_than_queue];
+const DECISIVE: [Rule; 6] = [
+    admission::unadmitted,
+    admission::launching,
+    room::no_usable_nodes,
+    room::partition_unusable,
+    room::too_large,
+    limits::larger_than_queue,
+];
 const OBSTACLES: [Rule; 6] = [
     room::no_room,
     limits::queue_max,
@@ -35,7 +41,7 @@ const OBSTACLES: [Rule; 6] = [
     limits::user_limit,
 ];
 /// These explain a wait only when nothing else does.
-const LAST_RESORTS: [Rule; 3] = [room::reserved, room::locality, room::avoided];
+const LAST_RESORTS: [Rule; 4] = [room::reserved, room::overdrawn, room::locality, room::avoided];
 
 /// One app's most urgent ask, and its surroundings.
 struct Case<'a> {
@@ -54,7 +60,12 @@ pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
     let rooms = OnceCell::new();
     let wait = |app: &App| {
         let unseen = Ask { count: 1, ..Ask::default() };
-        let ask = app.asks.iter().flatten().next().or((app.state == AppState::Accepted).then_some(&unseen))?;
+        let ask = app
+            .asks
+            .iter()
+            .flatten()
+            .next()
+            .or(matches!(app.state, AppState::Submitted | AppState::Accepted).then_some(&unseen))?;
         let diagnosed = || explain(snapshot, rooms.get_or_init(|| Rooms::of(snapshot)), app, ask);
         let oldest = app.asks.iter().flatten().filter_map(|ask| ask.since).min_by_key(|since| since.time());
         Some(Wait {
@@ -153,14 +164,23 @@ impl Case<'_> {
         Resources::new(used.memory_mb - own.memory_mb, used.vcores - own.vcores)
     }
 
-    /// Memory for all of the ask's tasks.
-    fn demand_mb(&self) -> i64 {
-        self.need.memory_mb.saturating_mul(self.ask.count)
+    /// Only what the scheduler counts.
+    fn show(&self, resources: &Resources) -> String {
+        if self.need.vcores > 0 { resources.to_string() } else { units::memory(resources.memory_mb) }
+    }
+
+    /// How many times `limit` must grow for its cores to hold `held` and one more task; 0 if they do.
+    fn core_shortfall(&self, held: &Resources, limit: &Resources) -> f64 {
+        let needed = Some(held.vcores.saturating_add(self.need.vcores))
+            .filter(|needed| self.need.vcores > 0 && *needed > limit.vcores);
+        // The limit was rounded up from something that is not reported.
+        needed.map_or(0.0, |needed| needed as f64 / (limit.vcores as f64 - 1.0).max(0.5))
     }
 }
 
-fn explanation(cause: Cause, detail: String, fix: String) -> Option<Explanation> {
-    Some(Explanation { cause, detail: detail.trim_end().into(), fix: Some(fix.into()) })
+fn explanation(cause: Cause, mut detail: String, fix: String) -> Option<Explanation> {
+    detail.truncate(detail.trim_end().len());
+    Some(Explanation { cause, detail: detail.into(), fix: Some(fix.into()) })
 }
 
 fn memory_mb(of: Option<&Resources>) -> Option<i64> {

@@ -209,6 +209,28 @@ pub(super) fn reserved(case: &Case) -> Option<Explanation> {
     explanation(Cause::Reserved, detail, format!("free room so that the reservation is met, or end {}", holder.id))
 }
 
+/// Tasks on a node that is out of service still count against a partition that no longer includes it.
+pub(super) fn overdrawn(case: &Case) -> Option<Explanation> {
+    let root = case.lineage().next_back()?;
+    let (used, size) = (memory_mb(root.used.as_ref())?, memory_mb(root.max.as_ref())?);
+    let is_out =
+        |node: &Node| node.partition == case.ask.partition && node.state != NodeState::Up && node.tasks > Some(0);
+    let node = case
+        .snapshot
+        .nodes
+        .iter()
+        .find(|node| is_out(node))
+        .filter(|_| used.saturating_add(case.need.memory_mb) > size)?;
+    let detail = format!(
+        "A node has room, but tasks hold {} and only {} is in service: those on {}, which is {}, still count.",
+        memory(used),
+        memory(size),
+        node.id,
+        node.state.word()
+    );
+    explanation(Cause::ClusterFull, detail, format!("enable {0}, drain it, or wait for its tasks to end", node.id))
+}
+
 pub(super) fn locality(case: &Case) -> Option<Explanation> {
     let places: Vec<_> = case.ask.only_on.iter().map(ToString::to_string).collect();
     let detail = format!("It insists on {}, and will take no other node.", places.join(", "));

@@ -105,3 +105,23 @@ fn an_ask_that_insists_on_a_host_waits_for_it() {
         (Cause::LocalityWait, "It insists on w-009, and will take no other node.")
     );
 }
+
+#[test]
+fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
+    let found = verdict(|scene| {
+        scene.queue =
+            Queue { size_form: Some("[memory={mb},vcores={vcores}]"), ..sample::queue("root.etl", [16, 8, 16], 1) };
+        scene.queue.settings.values_mut().for_each(|setting| setting.value = None);
+    });
+    assert!(found.fix.unwrap().raw().ends_with("raise root.etl.maximum-capacity to [memory=19456,vcores=4]"));
+}
+
+#[test]
+fn a_user_can_be_held_by_cores_alone() {
+    let found = verdict(|scene| {
+        scene.app.asks.iter_mut().flatten().for_each(|ask| ask.size = Some(Resources::new(1024, 2)));
+        let (used, limit) = (Some(Resources::new(4096, 9)), Some(Resources::new(65_536, 8)));
+        scene.queue.users.push(QueueUser { name: "alice".into(), used, limit, ..QueueUser::default() });
+    });
+    assert!(found.cause == Cause::UserLimit && found.detail.raw().starts_with("alice holds 9 cores"), "{found:?}");
+}

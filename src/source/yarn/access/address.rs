@@ -56,10 +56,10 @@ impl Address {
     }
 }
 
-/// `host:port`.
+/// `host:port`, and the path that tells apart the clusters behind one gateway.
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.root.authority())
+        write!(f, "{}{}", self.root.authority(), self.root.path().trim_end_matches('/'))
     }
 }
 

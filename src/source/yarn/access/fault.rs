@@ -69,7 +69,9 @@ impl Fault {
 
     /// Another manager may have taken over.
     pub(super) fn suggests_failover(&self) -> bool {
-        self.left_no_mark() || matches!(self, Self::Silent { .. } | Self::Cut { .. })
+        // A proxy or a gateway answers for a manager that is down.
+        self.left_no_mark()
+            || matches!(self, Self::Silent { .. } | Self::Cut { .. } | Self::Failed { status: 502..=504, .. })
     }
 
     /// A write that met this fault may have been applied all the same.

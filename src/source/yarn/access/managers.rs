@@ -72,7 +72,8 @@ impl Managers {
             Ok(found) if may_repeat && found.term != tried.term => {
                 self.transport.exchange(base(&found.address), found.trust, request).await
             }
-            Err(none_active) if may_repeat => Err(none_active),
+            // One call can fail on a manager that is still the active one.
+            Err(none_active) if may_repeat && !matches!(fault, Fault::Failed { .. }) => Err(none_active),
             _ => Err(fault),
         }
     }

@@ -20,10 +20,18 @@ pub struct Transport {
     http: reqwest::Client,
     user: Option<String>,
     password: Option<Secret>,
-    /// Each server's `hadoop.auth` cookie, earned with Kerberos.
-    cookies: Mutex<HashMap<url::Origin, String>>,
+    /// What has got us into each server.
+    proofs: Mutex<HashMap<url::Origin, Proof>>,
     /// Held while a request to that path is in flight.
     turns: Mutex<HashMap<String, Weak<Mutex<()>>>>,
+}
+
+#[derive(Clone)]
+enum Proof {
+    Password,
+    Kerberos(String),
+    /// What a Kerberos token earns.
+    Cookie(String),
 }
 
 /// Which credentials a server may be shown.
@@ -118,7 +126,7 @@ impl Transport {
             http: builder.build().map_err(SetupError::Tls)?,
             user: connection.user.clone(),
             password: connection.password.clone(),
-            cookies: Mutex::default(),
+            proofs: Mutex::default(),
             turns: Mutex::default(),
         })
     }
@@ -128,14 +136,20 @@ impl Transport {
         let url = self.url(base, request)?;
         let server = Text::from(url.authority());
         let _turn = self.turn(&url).await;
-        let mut response = self.send(&url, trust, request, None).await?;
+        let may_show_password = trust == Trust::Configured && self.password.is_some();
+        // Without TLS, a password goes only to a server that asks for one.
+        let unasked = (may_show_password && url.scheme() == "https").then_some(Proof::Password);
+        let known = self.proofs.lock().await.get(&url.origin()).cloned().or(unasked);
+        let is_password_tried = matches!(known, Some(Proof::Password));
+        let mut response = self.send(&url, request, known).await?;
         if offers(&response, "negotiate") && trust != Trust::Referred {
             let token =
                 negotiate(&url).await.map_err(|advice| Fault::Unauthenticated { server: server.clone(), advice })?;
-            response = self.send(&url, trust, request, Some(token)).await?;
-            if let Some(cookie) = auth_cookie(&response) {
-                self.cookies.lock().await.insert(url.origin(), cookie);
-            }
+            response = self.send(&url, request, Some(Proof::Kerberos(token))).await?;
+            self.proofs.lock().await.extend(auth_cookie(&response).map(|cookie| (url.origin(), Proof::Cookie(cookie))));
+        } else if offers(&response, "basic") && may_show_password && !is_password_tried {
+            response = self.send(&url, request, Some(Proof::Password)).await?;
+            self.proofs.lock().await.insert(url.origin(), Proof::Password);
         }
         if response.status() == StatusCode::UNAUTHORIZED {
             return Err(Fault::Unauthenticated { server, advice: self.advice(&response, trust).into() });
@@ -154,7 +168,7 @@ impl Transport {
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(&request.path);
         }
-        let user = self.user.as_ref().filter(|_| self.password.is_none()).map(|user| ("user.name", user));
+        let user = self.user.as_ref().map(|user| ("user.name", user));
         for (key, value) in request.query.iter().map(|(key, value)| (*key, value)).chain(user) {
             url.query_pairs_mut().append_pair(key, value);
         }
@@ -173,7 +187,7 @@ impl Transport {
         turn.lock_owned().await
     }
 
-    async fn send(&self, url: &Url, trust: Trust, request: &Request, token: Option<String>) -> Result<Response, Fault> {
+    async fn send(&self, url: &Url, request: &Request, proof: Option<Proof>) -> Result<Response, Fault> {
         let mut builder = self.http.request(request.method.clone(), url.clone()).header(ACCEPT, request.accept);
         if request.method != Method::GET {
             builder = builder.header("X-XSRF-HEADER", "schedtop");
@@ -181,11 +195,10 @@ impl Transport {
         if let Some(body) = &request.body {
             builder = builder.json(body);
         }
-        let cookie = self.cookies.lock().await.get(&url.origin()).cloned();
-        builder = match (token, cookie, &self.password) {
-            (Some(token), ..) => builder.header(AUTHORIZATION, format!("Negotiate {token}")),
-            (None, Some(cookie), _) => builder.header(COOKIE, cookie),
-            (None, None, Some(Secret(password))) if trust == Trust::Configured => {
+        builder = match (proof, &self.password) {
+            (Some(Proof::Kerberos(token)), _) => builder.header(AUTHORIZATION, format!("Negotiate {token}")),
+            (Some(Proof::Cookie(cookie)), _) => builder.header(COOKIE, cookie),
+            (Some(Proof::Password), Some(Secret(password))) => {
                 builder.basic_auth(self.user.as_deref().unwrap_or_default(), Some(password))
             }
             _ => builder,

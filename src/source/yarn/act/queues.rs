@@ -79,13 +79,16 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
     for edit in &edits {
         let from = edit.shown(queues).map(|old| format!(" from {}", units::decimal(old))).unwrap_or_default();
         plan.effects.push(format!("Sets {}{from} to {}.", edit.setting(), edit.value).into());
-        let path = edit.queue;
-        let shrinks = edit.shown(queues).zip(edit.value.raw().parse::<f64>().ok()).is_none_or(|(old, new)| new < old);
-        let in_use =
-            |leaf: &Queue| path.contains(&leaf.path) && leaf.used.as_ref().is_none_or(|used| used.memory_mb > 0);
-        if edit.key != "state" && shrinks && queues.iter().any(|leaf| in_use(leaf) && surroundings.may_preempt(leaf)) {
-            plan.risks.push(format!("What {path} holds above its new {} may be preempted.", edit.key).into());
-        }
+        let losers = losers(edit, queues).filter(|queue| {
+            let is_at_risk = |leaf: &Queue| {
+                leaf.used.as_ref().is_none_or(|used| used.memory_mb > 0) && surroundings.may_preempt(leaf)
+            };
+            queues.iter().any(|leaf| queue.path.contains(&leaf.path) && is_at_risk(leaf))
+        });
+        let risk = |queue: &Queue| {
+            format!("If the {} of {} falls, what it holds above that may be preempted.", edit.key, queue.path).into()
+        };
+        plan.risks.extend(losers.map(risk));
     }
     if change == QueueChange::Stop {
         plan.risks.push("Its apps run on, but every app submitted to it from now on fails.".into());
@@ -95,6 +98,22 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
             .push("The cluster keeps this in memory only, and forgets it when the ResourceManager restarts.".into());
     }
     Ok(plan)
+}
+
+/// The queue itself and its siblings, in the default partition.
+fn siblings<'a>(path: &'a QueuePath, queues: &'a [Queue]) -> impl Iterator<Item = &'a Queue> {
+    let parent = |path: &'a QueuePath| path.raw().rsplit_once('.').map(|(parent, _)| parent);
+    queues.iter().filter(move |queue| queue.partition.is_default() && parent(&queue.path) == parent(path))
+}
+
+/// The queues that `edit` may take from. One weight's gain is every other's loss.
+fn losers<'a>(edit: &'a Edit, queues: &'a [Queue]) -> impl Iterator<Item = &'a Queue> {
+    let percentages = edit.shown(queues).zip(edit.value.raw().parse::<f64>().ok());
+    siblings(edit.queue, queues).filter(move |queue| match percentages {
+        _ if edit.key == "state" => false,
+        Some((old, new)) => queue.path == *edit.queue && new < old,
+        None => queue.path == *edit.queue || edit.key == "capacity",
+    })
 }
 
 /// Refuses what would stop the scheduler from loading its settings.
@@ -111,14 +130,11 @@ fn check_values(edits: &[Edit], queues: &[Queue]) -> Result<(), Refusal> {
         }
     }
     let Some(resized) = edits.iter().find(|edit| edit.key == "capacity") else { return Ok(()) };
-    let parent = |path: &QueuePath| path.raw().rsplit_once('.').map(|(parent, _)| parent.to_owned());
-    let siblings =
-        queues.iter().filter(|queue| queue.partition.is_default() && parent(&queue.path) == parent(resized.queue));
     let share = |queue: &Queue| match edits.iter().find(|edit| edit.key == "capacity" && *edit.queue == queue.path) {
         Some(edit) => percent(edit),
         None => queue.settings.get(&Limit::Guarantee)?.value,
     };
-    match siblings.map(share).sum::<Option<f64>>() {
+    match siblings(resized.queue, queues).map(share).sum::<Option<f64>>() {
         Some(sum) if (sum - 100.0).abs() > 0.05 && sum > 0.0 => Err(Refusal::impossible(format!(
             "the capacities of {} and its siblings would add up to {}, not 100; change a sibling in the same step \
              (--sibling QUEUE=CAPACITY)",

@@ -9,6 +9,7 @@ use crate::model::queue::{Queue, QueueKind};
 use crate::model::resources::Resources;
 use crate::model::task::Task;
 use crate::model::units;
+use crate::source::capacity::lost_largest;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::wire::cluster::Settings;
@@ -93,7 +94,7 @@ impl Surroundings {
         };
         let leaves = || queues.iter().filter(|queue| queue.kind == QueueKind::Leaf);
         let others_wait =
-            |queue: &Queue| leaves().any(|other| other.path != queue.path && other.pending_tasks > Some(0));
+            |queue: &Queue| leaves().any(|other| other.path != queue.path && other.pending_tasks != Some(0));
         let over_maximum = queues.iter().filter_map(|queue| over(queue, &queue.max));
         let over_guarantee =
             leaves().filter(|queue| others_wait(queue)).filter_map(|queue| over(queue, &queue.guaranteed));
@@ -115,21 +116,11 @@ impl Surroundings {
 
     /// The largest task that YARN accepts follows its largest node, at once.
     fn smaller_largest_task(&self, nodes: &[Node], taken: &[&Node]) -> Option<String> {
-        let largest = |counts: &dyn Fn(&Node) -> bool| {
-            let sizes = nodes
-                .iter()
-                .filter(|node| node.state.is_in_service() && counts(node))
-                .filter_map(|node| node.size.as_ref());
-            sizes.map(|size| size.memory_mb).max().unwrap_or(0)
-        };
-        let before = largest(&|_| true).min(self.largest_task().map_or(i64::MAX, |limit| limit.memory_mb));
-        let after = largest(&|node| taken.iter().all(|other| other.id != node.id));
-        (after < before).then(|| {
-            let (before, after) = (units::memory(before), units::memory(after));
-            format!(
-                "The largest task accepted falls from {before} to {after}. A running app that asks for more can fail."
-            )
-        })
+        let in_service = nodes.iter().filter(|node| node.state.is_in_service());
+        let (leaving, staying): (Vec<_>, Vec<_>) =
+            in_service.partition(|node| taken.iter().any(|other| other.id == node.id));
+        let lost = lost_largest(&leaving, &staying, self.largest_task().as_ref())?;
+        Some(format!("YARN stops accepting tasks as large as {lost}, and a running app that asks for one can fail."))
     }
 }
 

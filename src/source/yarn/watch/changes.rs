@@ -30,7 +30,7 @@ pub fn between<R: Keyed>(
 }
 
 fn with_note(message: String, note: Option<&Text>) -> String {
-    note.map_or_else(|| message.clone(), |note| format!("{message}: {note}"))
+    message + &note.map(|note| format!(": {note}")).unwrap_or_default()
 }
 
 pub fn node(before: Option<&Node>, node: &Node) -> Option<Notice> {

@@ -5,16 +5,15 @@ use std::collections::BTreeMap;
 use crate::model::app::App;
 use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::table::Table;
+use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
-/// Before 3.4 an app may name only the last part of its queue's path.
-pub fn spell_out<'a>(apps: impl IntoIterator<Item = &'a mut App>, queues: &[Queue]) {
-    let leaves = queues.iter().filter(|queue| queue.kind == QueueKind::Leaf);
+/// Gives the path of the queue that an app names otherwise. Before 3.4 an app may name only the
+/// last part of it, and under FIFO it may name anything.
+pub fn spelling(scheduler: Option<&Scheduler>) -> impl Fn(&QueuePath) -> Option<QueuePath> {
+    let leaves = scheduler.iter().flat_map(|scheduler| &scheduler.queues).filter(|queue| queue.kind == QueueKind::Leaf);
     let paths: BTreeMap<&str, &QueuePath> = leaves.map(|queue| (queue.path.name(), &queue.path)).collect();
-    for app in apps {
-        if let Some(path) = paths.get(app.queue.raw()) {
-            app.queue = (*path).clone();
-        }
-    }
+    let only = scheduler.filter(|scheduler| scheduler.policy == Policy::Fifo).and(paths.values().next().copied());
+    move |name| only.or_else(|| paths.get(name.raw()).copied()).filter(|path| *path != name).cloned()
 }
 
 /// Counts pending tasks from the apps' asks, for the queues that give no count of their own.

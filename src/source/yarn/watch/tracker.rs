@@ -1,6 +1,7 @@
 //! Turns what the pollers read into deltas. It does no I/O.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::changes::{self, Notice};
@@ -180,17 +181,18 @@ impl Tracker {
 
     /// For the apps and preemptions that were read before the queues were.
     fn respell_queues(&mut self) {
-        let Some(scheduler) = &self.scheduler else { return };
-        let short = self.snapshot.apps.iter().filter(|app| app.queue.depth() == 0);
-        let mut apps: Vec<App> = short.map(|app| App::clone(app)).collect();
-        queues::spell_out(&mut apps, &scheduler.queues);
-        apps.retain(|app| app.queue.depth() > 0);
-        let respelt = |entry: &Preemption| {
-            let app = apps.iter().find(|app| app.id == entry.app)?;
-            Some(Preemption { queue: app.queue.clone(), ..entry.clone() })
+        let (apps, entries): (Vec<_>, Vec<_>) = {
+            let path_of = queues::spelling(self.scheduler.as_ref());
+            let app = |app: &Arc<App>| Some(App { queue: path_of(&app.queue)?, ..App::clone(app) });
+            let entry = |entry: &Arc<Preemption>| {
+                Some(Preemption { queue: path_of(&entry.queue)?, ..Preemption::clone(entry) })
+            };
+            (
+                self.snapshot.apps.iter().filter_map(app).collect(),
+                self.snapshot.preemptions.iter().filter_map(entry).collect(),
+            )
         };
         if !apps.is_empty() {
-            let entries: Vec<_> = self.snapshot.preemptions.iter().filter_map(|entry| respelt(entry)).collect();
             self.publish(Delta::Preemptions(Change::upsert(entries, self.snapshot.preemptions.status.clone())));
             self.publish(Delta::Apps(Change::upsert(apps, self.snapshot.apps.status.clone())));
         }
@@ -198,9 +200,12 @@ impl Tracker {
 
     fn apps(&mut self, mut apps: Vec<App>, status: Status, now: Time) {
         let before = &self.snapshot.apps;
-        queues::spell_out(&mut apps, self.scheduler.as_ref().map_or(&[], |scheduler| &scheduler.queues));
-        for app in &mut apps {
-            date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
+        {
+            let path_of = queues::spelling(self.scheduler.as_ref());
+            for app in &mut apps {
+                app.queue = path_of(&app.queue).unwrap_or_else(|| app.queue.clone());
+                date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
+            }
         }
         let mut preempted = match before.status.read_at() {
             None => preemptions::so_far(&apps),
@@ -271,10 +276,11 @@ impl Tracker {
     }
 }
 
-/// YARN does not say when an ask was made, except for a master's, which is as old as its app.
+/// YARN does not say when an ask was made, except for a first master's, which is as old as its app.
 fn date_asks(app: &mut App, before: Option<&App>, now: Time) {
     let earlier = before.filter(|before| before.state == app.state).and_then(|before| before.asks.as_ref());
-    let submitted = app.submitted.filter(|_| app.state == AppState::Accepted).map(Since::Exactly);
+    let submitted =
+        app.submitted.filter(|_| app.state == AppState::Accepted && app.launched.is_none()).map(Since::Exactly);
     for ask in app.asks.iter_mut().flatten() {
         let same = earlier.into_iter().flatten().find(|old| old.priority == ask.priority && old.size == ask.size);
         ask.since = submitted.or(same.and_then(|old| old.since)).or(Some(Since::AtLeast(now)));

@@ -38,6 +38,7 @@ object! {
         "finalStatus" => final_status: Option<String>,
         "priority" => priority: Option<i64>,
         "startedTime" => submitted: Option<i64>,
+        "launchTime" => launched: Option<i64>,
         "finishedTime" => finished: Option<i64>,
         "progress" => progress: Option<f64>,
         "allocatedMB" => used_mb: Option<i64>,
@@ -110,6 +111,7 @@ impl AppInfo {
             known(self.workers_preempted).map(|workers| workers.saturating_add(self.masters_preempted.unwrap_or(0)));
         Some(App {
             submitted: time(self.submitted),
+            launched: time(self.launched),
             finished: time(self.finished),
             used: amounts(self.used_mb, self.used_vcores),
             reserved: amounts(self.reserved_mb, self.reserved_vcores),

@@ -60,6 +60,7 @@ impl FairQueue {
             reserved: self.reserved.model(),
             pending_tasks: known(self.pending),
             max_running_apps: limit(self.max_apps),
+            size_form: Some("{mb} mb, {vcores} vcores"),
             settings: [
                 (Limit::Guarantee, element("weight", None)),
                 (Limit::Maximum, element("maxResources", None)),
