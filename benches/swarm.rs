@@ -45,7 +45,7 @@ fn main() {
     let schedtop = || operator.open("attach");
     let top = || Pty::start(SCRIPT, &top_arguments, &environment, (120, 36));
 
-    let all_panes = ["2,000 up", r"\n│.*│  +4 +[\d,]+ ", "├ adhoc", r"\d+ in all", r"backlog \d"];
+    let all_panes = ["2,000 up", "PRIO +TASKS", "├ adhoc", r"\d+ in all", r"backlog \d"];
     // The ResourceManager compiles its own code on the first requests.
     milliseconds_to(&all_panes, &schedtop);
     let first = [milliseconds_to(&["2,000 nodes"], &schedtop), milliseconds_to(&["2000 active"], &top)];

@@ -59,44 +59,25 @@ pub struct Invocation(pub Setup);
 
 impl Invocation {
     pub fn new(globals: Globals) -> anyhow::Result<Self> {
-        let Globals {
-            url,
-            context,
-            hadoop_conf,
-            user,
-            read_only,
-            ca_cert,
-            client_cert,
-            client_key,
-            proxy,
-            timeout,
-            appearance,
-        } = globals;
-        let has_password = proxy.as_ref().is_some_and(|proxy| proxy.contains('@'));
+        let has_password = globals.proxy.as_ref().is_some_and(|proxy| proxy.contains('@'));
         ensure!(
             !has_password,
             "--proxy must not hold a password, which others could see; use ALL_PROXY or the settings"
         );
-        let paths = Paths::find()?;
-        let url = url.map(OneOrMany::One);
         let flags = Context {
-            url,
-            hadoop_conf,
-            user,
-            read_only,
-            ca_cert,
-            client_cert,
-            client_key,
-            proxy,
-            timeout,
+            url: globals.url.map(OneOrMany::One),
+            hadoop_conf: globals.hadoop_conf,
+            user: globals.user,
+            read_only: globals.read_only,
+            ca_cert: globals.ca_cert,
+            client_cert: globals.client_cert,
+            client_key: globals.client_key,
+            proxy: globals.proxy,
+            timeout: globals.timeout,
             ..Context::default()
         };
-        Ok(Self(Setup {
-            settings: Settings::load(&paths.settings())?,
-            paths,
-            choice: Choice { context, flags },
-            appearance,
-        }))
+        let (paths, choice) = (Paths::find()?, Choice { context: globals.context, flags });
+        Ok(Self(Setup { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance }))
     }
 
     pub fn target(&self) -> Result<Target, TargetError> {

@@ -8,25 +8,29 @@ pub struct NodeMap {
     /// The column and the line of each row of the view.
     pub cells: Vec<(usize, usize)>,
     pub labels: Vec<(usize, usize, String)>,
-    pub cell_width: usize,
+    /// Its width and height.
+    pub cell: (usize, usize),
 }
 
 #[derive(Clone, Copy)]
 struct Density {
-    cell_width: usize,
+    cell: (usize, usize),
     /// From one cell to the next, across and down.
     pitch: (usize, usize),
     longest_label: usize,
 }
 
-const DENSITIES: [Density; 6] = [
-    Density { cell_width: 4, pitch: (5, 2), longest_label: 24 },
-    Density { cell_width: 2, pitch: (3, 2), longest_label: 24 },
-    Density { cell_width: 1, pitch: (2, 1), longest_label: 20 },
-    Density { cell_width: 1, pitch: (1, 1), longest_label: 16 },
-    Density { cell_width: 1, pitch: (1, 1), longest_label: 4 },
-    Density { cell_width: 1, pitch: (1, 1), longest_label: 0 },
+const DENSITIES: [Density; 7] = [
+    Density { cell: (7, 4), pitch: (9, 5), longest_label: 24 },
+    Density { cell: (4, 2), pitch: (5, 3), longest_label: 24 },
+    Density { cell: (2, 1), pitch: (3, 2), longest_label: 24 },
+    Density { cell: (1, 1), pitch: (2, 1), longest_label: 20 },
+    SCROLLING,
+    Density { cell: (1, 1), pitch: (1, 1), longest_label: 4 },
+    Density { cell: (1, 1), pitch: (1, 1), longest_label: 0 },
 ];
+/// If nothing fits, the map scrolls, and may as well keep its labels.
+const SCROLLING: Density = Density { cell: (1, 1), pitch: (1, 1), longest_label: 16 };
 
 impl NodeMap {
     pub fn of(view: &TableView, width: usize, height: usize) -> Self {
@@ -36,9 +40,8 @@ impl NodeMap {
             .map(|group| (group.first().cloned().flatten().map_or("?".into(), |name| name.to_string()), group.len()))
             .collect();
         let mut maps = DENSITIES.iter().map(|density| Self::at(*density, &groups, width.max(8)));
-        // If nothing fits, the map scrolls, and may as well keep its labels.
-        maps.find(|map| map.cells.last().is_none_or(|(_, line)| *line < height))
-            .unwrap_or_else(|| Self::at(DENSITIES[3], &groups, width.max(8)))
+        maps.find(|map| map.cells.last().is_none_or(|(_, line)| line + map.cell.1 <= height))
+            .unwrap_or_else(|| Self::at(SCROLLING, &groups, width.max(8)))
     }
 
     fn at(density: Density, groups: &[(String, usize)], width: usize) -> Self {
@@ -49,7 +52,7 @@ impl NodeMap {
         let largest = groups.iter().map(|(_, nodes)| *nodes).max().unwrap_or(0);
         // Labelled groups start in columns, so that they can be compared down the screen.
         let slot = |nodes: usize| if indent > 0 { indent + largest * across + 1 } else { nodes + 1 };
-        let mut map = Self { cells: Vec::new(), labels: Vec::new(), cell_width: density.cell_width };
+        let mut map = Self { cells: Vec::new(), labels: Vec::new(), cell: density.cell };
         let (mut start, mut line) = (0, 0);
         for (name, nodes) in groups {
             if start > 0 && (start >= width || (indent > 0 && start + slot(*nodes) - 1 > width)) {
@@ -61,7 +64,7 @@ impl NodeMap {
             }
             let mut x = start + indent;
             for _ in 0..*nodes {
-                if x + density.cell_width > width {
+                if x + density.cell.0 > width {
                     (x, line) = (indent, line + down);
                 }
                 map.cells.push((x, line));

@@ -159,7 +159,7 @@ pub struct Dialog {
 
 impl Dialog {
     /// What must be typed to confirm; `None` if `y` will do.
-    pub fn password(&self) -> Option<&'static str> {
+    pub fn typed_answer(&self) -> Option<&'static str> {
         let plan = self.plan.as_ref()?;
         if plan.hazards.is_empty() { plan.is_large().then_some("yes") } else { Some("force") }
     }

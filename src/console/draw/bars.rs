@@ -16,14 +16,10 @@ fn cells(share: f64, width: usize) -> usize {
     if share >= 1.0 { width } else { rounded.max(usize::from(share > 0.0)).min(width.saturating_sub(1)) }
 }
 
-pub(super) fn gauge_role(share: f64) -> Role {
-    if share >= HIGH { Role::GaugeHigh } else { Role::Gauge }
-}
-
 pub(super) fn gauge(look: &Look, share: f64, width: usize) -> Vec<Span<'static>> {
     let filled = cells(share, width);
     vec![
-        look.span(gauge_role(share), look.glyphs.filled.repeat(filled)),
+        look.span(if share >= HIGH { Role::GaugeHigh } else { Role::Gauge }, look.glyphs.filled.repeat(filled)),
         look.span(Role::GaugeEmpty, look.glyphs.empty.repeat(width - filled)),
     ]
 }

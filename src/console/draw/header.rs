@@ -95,13 +95,18 @@ fn identity(scene: &Scene) -> Vec<Span<'static>> {
 fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static>>> {
     let look = scene.look;
     let figure = |count: Option<i64>, words: &str| {
-        vec![
-            look.span(Role::Title, count.map_or("?".into(), units::count)),
-            look.span(Role::Muted, format!(" {words}")),
-        ]
+        [look.span(Role::Title, count.map_or("?".into(), units::count)), look.span(Role::Muted, format!(" {words}"))]
     };
-    let group =
-        |parts: Vec<Vec<Span<'static>>>| [vec![Span::raw("  ")], parts.join(&look.span(Role::Muted, ", "))].concat();
+    let group = |running: Option<i64>, noun: &str, waiting: Option<Option<i64>>| {
+        let mut spans = vec![Span::raw("  ")];
+        spans.extend(figure(running, &format!("{noun}{}", if running == Some(1) { "" } else { "s" })));
+        spans.extend(
+            waiting
+                .into_iter()
+                .flat_map(|count| [look.span(Role::Muted, " + ")].into_iter().chain(figure(count, "waiting"))),
+        );
+        spans
+    };
     let mut memory = vec![Span::raw(" ")];
     if let Some((used, size)) = totals.used.as_ref().zip(totals.size.as_ref()) {
         memory.extend(bars::gauge(
@@ -116,8 +121,8 @@ fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static
     }
     vec![
         memory,
-        group(vec![figure(totals.live_nodes, "nodes")]),
-        group(vec![figure(totals.running_tasks, "tasks run"), figure(totals.pending_tasks, "wait")]),
-        group(vec![figure(totals.running_apps, "apps run"), figure(totals.waiting_apps, "wait")]),
+        group(totals.live_nodes, "node", None),
+        group(totals.running_tasks, "task", Some(totals.pending_tasks)),
+        group(totals.running_apps, "app", Some(totals.waiting_apps)),
     ]
 }

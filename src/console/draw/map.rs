@@ -2,6 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
+use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
 use super::frame::{self, Frame};
@@ -41,25 +42,31 @@ pub(super) fn draw(scene: &Scene, view: &TableView, area: Rect, buffer: &mut Buf
     let height = usize::from(grid.height);
     let map = NodeMap::of(view, grid.width.into(), height);
     let top = map.top(view.index, height);
-    let mut put = |x: usize, line: usize, span: &dyn Fn() -> Span<'static>| {
-        if (top..top + height).contains(&line) && x < grid.width.into() {
-            buffer.set_span(grid.x + x as u16, grid.y + (line - top) as u16, &span(), grid.width - x as u16);
-        }
+    let place = |x: usize, line: usize, (width, lines): (usize, usize)| {
+        let is_on_screen = (top..top + height).contains(&line) && x < grid.width.into();
+        is_on_screen.then(|| {
+            Rect::new(grid.x + x as u16, grid.y + (line - top) as u16, width as u16, lines as u16).intersection(grid)
+        })
     };
     for (x, line, label) in &map.labels {
-        put(*x, *line, &|| look.span(Role::Muted, label));
+        put_lines(
+            buffer,
+            place(*x, *line, (grid.width.into(), 1)).unwrap_or_default(),
+            [look.span(Role::Muted, label).into()],
+        );
     }
     for (index, (row, (x, line))) in view.rows().iter().zip(&map.cells).enumerate() {
-        put(*x, *line, &|| {
-            let (role, sign) = match node(scene, row.as_ref()) {
-                _ if index == view.index => (Role::Key, look.glyphs.borrowed),
-                _ if view.is_marked(row.as_ref()) => (Role::Marked, look.glyphs.mark),
-                Some(node) => cell(scene, node),
-                None => (Role::Muted, "?"),
-            };
-            let span = look.span(role, sign.repeat(map.cell_width));
-            if index == view.index { span.patch_style(ratatui::style::Modifier::REVERSED) } else { span }
-        });
+        let (Some(area), Some(node)) = (place(*x, *line, map.cell), node(scene, row.as_ref())) else { continue };
+        put_lines(buffer, area, cell(scene, node, map.cell));
+        // The cursor and a mark take the top line, which leaves the rest of a large cell to be read.
+        let badge =
+            |role, sign: &str| Line::from(look.span(role, sign.repeat(map.cell.0)).patch_style(Modifier::REVERSED));
+        let cursor = (index == view.index).then(|| badge(Role::Key, look.glyphs.borrowed));
+        put_lines(
+            buffer,
+            area,
+            cursor.or_else(|| view.is_marked(row.as_ref()).then(|| badge(Role::Marked, look.glyphs.mark))),
+        );
     }
 }
 
@@ -68,14 +75,19 @@ fn node<'a>(scene: &Scene<'a>, row: &dyn Row) -> Option<&'a Node> {
     scene.snapshot.nodes.get(&id).map(AsRef::as_ref)
 }
 
-fn cell(scene: &Scene, node: &Node) -> (Role, &'static str) {
-    match (nodes::tone(&node.state), nodes::usage(node).number(scene.clock.now)) {
-        (Tone::Good, Some(0.0)) => (Role::Muted, scene.look.glyphs.level(0.0)),
-        // Stopping short of a full block keeps the lines apart.
-        (Tone::Good, Some(share)) => (bars::gauge_role(share), scene.look.glyphs.level(share.min(1.0) * 6.0 / 7.0)),
+fn cell(scene: &Scene, node: &Node, (width, height): (usize, usize)) -> Vec<Line<'static>> {
+    let (role, sign) = match (nodes::tone(&node.state), nodes::usage(node).number(scene.clock.now)) {
+        (Tone::Good, Some(share)) => {
+            // Stopping an eighth short of the top keeps the lines apart.
+            let ceiling = (height * 8) as f64 / (height * 8 - 1) as f64;
+            // One colour for every healthy node, so that trouble stands out on a full cluster.
+            let column = Some((share.min(0.999), Role::Gauge));
+            return bars::chart(scene.look, &vec![column; width], ceiling, width, height);
+        }
         (Tone::Good, None) => (Role::Muted, "?"),
         (tone, _) => scene.look.tone(tone),
-    }
+    };
+    vec![scene.look.span(role, sign.repeat(width)).into(); height]
 }
 
 fn caption(scene: &Scene, node: &Node) -> Line<'static> {

@@ -51,7 +51,7 @@ pub(super) fn dialog(scene: &Scene, dialog: &Dialog, buffer: &mut Buffer) {
 fn answers(scene: &Scene, dialog: &Dialog) -> Line<'static> {
     let look = scene.look;
     let key = |key: &str, words: &str| vec![look.span(Role::Key, key), Span::raw(format!(" {words}   "))];
-    let confirm = match (&dialog.plan, dialog.password()) {
+    let confirm = match (&dialog.plan, dialog.typed_answer()) {
         (None, _) => Vec::new(),
         (Some(_), None) => key("y", "confirm"),
         (Some(_), Some(word)) => {

@@ -17,6 +17,8 @@ use crate::model::text::Text;
 
 /// For the cursor and a mark.
 const GUTTER: usize = 2;
+/// With its figure.
+const SHORTEST_BAR: usize = 9;
 /// A figure further down that is wider still is clipped, and shows whole in its row's details.
 const FIGURES_MEASURED: usize = 200;
 
@@ -53,8 +55,8 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
             .fold(4, usize::max)
     };
     let (least, most) = match column.kind {
-        Kind::Text if column.importance == Importance::Essential => (extent.min(17), extent),
-        Kind::Text => (extent.min(16), extent),
+        Kind::Text if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
+        Kind::Text => (extent.min(16).min(room * 2 / 5), extent),
         Kind::State => (extent + 2, extent + 2),
         Kind::Number => (widest_figure(), 0),
         Kind::Memory => (8, 8),
@@ -62,7 +64,7 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
         Kind::Age => (7, 8),
         Kind::Time => (longest().unwrap_or(0).max(8), 0),
         Kind::Gauge => ((title + 5).max((room / 6).min(24)), 48),
-        Kind::Bar => (room / 5, 48),
+        Kind::Bar => ((room / 3).clamp(SHORTEST_BAR, 18), 48),
     };
     Placed { gap: gap(room), index, column, width: least.max(title), most: most.max(least).max(title) }
 }
@@ -87,10 +89,16 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
         Columns::Chosen(_) => Importance::Major,
         _ => shown.column.importance,
     };
-    while needed(&placed) > room {
-        match placed.iter().enumerate().skip(1).max_by_key(|(_, shown)| importance(shown)) {
-            Some((at, shown)) if importance(shown) > Importance::Essential => drop(placed.remove(at)),
-            _ => break,
+    for kept in [Importance::Major, Importance::Essential] {
+        while needed(&placed) > room {
+            match placed.iter().enumerate().skip(1).max_by_key(|(_, shown)| importance(shown)) {
+                Some((at, shown)) if importance(shown) > kept => drop(placed.remove(at)),
+                _ => break,
+            }
+        }
+        // A long bar is worth more than a minor column, and less than a major one.
+        for bar in placed.iter_mut().filter(|shown| matches!(shown.column.kind, Kind::Bar | Kind::Gauge)) {
+            bar.width = bar.width.min((bar.column.title.width() + 4).max(SHORTEST_BAR));
         }
     }
     while needed(&placed) > room {
@@ -137,8 +145,8 @@ pub(super) fn draw(
             cells.first_mut().into_iter().flatten().for_each(|span| span.style = look.style(role));
         }
         let gutter = [
-            look.span(Role::Focus, if is_selected { look.glyphs.cursor } else { " " }),
-            look.span(Role::Marked, if is_marked { look.glyphs.mark } else { " " }),
+            if is_selected { look.span(Role::Focus, look.glyphs.cursor) } else { Span::raw(" ") },
+            if is_marked { look.span(Role::Marked, look.glyphs.mark) } else { Span::raw(" ") },
         ];
         if is_selected {
             buffer.set_style(line_area, look.style(Role::Selected));

@@ -70,10 +70,3 @@ pub const ASCII: Glyphs = Glyphs {
     dot: "|",
     crumb: ">",
 };
-
-impl Glyphs {
-    /// The character whose height shows `share`.
-    pub fn level(&self, share: f64) -> &'static str {
-        self.levels[((share * 7.0).round() as usize).min(7)]
-    }
-}

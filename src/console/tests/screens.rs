@@ -6,6 +6,7 @@ use insta::assert_snapshot;
 
 use super::*;
 use crate::console::look::glyphs::ASCII;
+use crate::model::app::{App, AppPriority};
 use crate::model::cluster::Totals;
 use crate::model::load::Load;
 use crate::model::table::{Reading, Status};
@@ -89,4 +90,16 @@ fn ascii_mode_draws_nothing_else() {
         console.keys(keys);
         assert!(console.screen().is_ascii(), "{}", console.screen());
     }
+}
+
+#[test]
+fn the_cause_keeps_its_place_when_pending_is_split_by_queue() {
+    let mut console = Console::sample(120, 36);
+    let level = |app: &std::sync::Arc<App>| App { priority: Some(AppPriority(0)), ..App::clone(app) };
+    console.feed([Delta::Apps(Change::upsert(console.live.apps.iter().map(level), fresh()))]);
+    assert!(
+        console.screen().lines().any(|line| line.contains("etl.shells") && line.ends_with("queue-am-limit │")),
+        "{}",
+        console.screen()
+    );
 }

@@ -37,8 +37,8 @@ impl Console {
     }
 
     pub(super) fn answer(&mut self, mut dialog: Dialog, key: Key) -> Option<Effect> {
-        let is_typed = dialog.password().is_some_and(|word| dialog.typed.eq_ignore_ascii_case(word));
-        match (key, dialog.password()) {
+        let is_typed = dialog.typed_answer().is_some_and(|word| dialog.typed.eq_ignore_ascii_case(word));
+        match (key, dialog.typed_answer()) {
             (Key::Plain(KeyCode::Esc | KeyCode::Char('n' | 'N' | 'q')), _) => {
                 let done = dialog.plan.and_then(|plan| plan.done_so_far);
                 self.tell(

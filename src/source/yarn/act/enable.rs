@@ -25,7 +25,8 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
     if !found.is_empty() {
         roster.require_resizing(|| found.iter().map(|node| shell_step(node, "MEMORY_MB", "VCORES")).collect())?;
     }
-    let mut plan = Plan::new(Action::KillApps(Vec::new()));
+    let enabling = |nodes| Action::Node { nodes, change: NodeChange::Enable { size: given.cloned() }, reason: None };
+    let mut plan = Plan::new(enabling(Vec::new()));
     let is_noted = |id: &Text| yarn.ledger.entry(&NodeId(id.clone()), started).is_some();
     for target in missing {
         match is_noted(&target.id) {
@@ -49,8 +50,7 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
             Err(why) => plan.skipped.push(Target::new(&node.id.0, why)),
         }
     }
-    let nodes = plan.targets.iter().map(|target| NodeId(target.id.clone())).collect();
-    plan.action = Action::Node { nodes, change: NodeChange::Enable { size: given.cloned() }, reason: None };
+    plan.action = enabling(plan.targets.iter().map(|target| NodeId(target.id.clone())).collect());
     plan.effects.push("Tasks start there again, and any drain is called off.".into());
     Ok(plan)
 }

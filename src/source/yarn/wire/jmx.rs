@@ -22,7 +22,8 @@ object! {
     }
 }
 
-pub const ROOT_QUEUE: &str = "Hadoop:service=ResourceManager,name=QueueMetrics,q0=root";
+/// The queue at the top of the tree: `root`, or `default` under FIFO. The pattern matches no other.
+pub const ROOT_QUEUE: &str = "Hadoop:service=ResourceManager,name=QueueMetrics,q0=*";
 pub const TIMINGS: [&str; 2] = [
     "Hadoop:service=ResourceManager,name=CapacitySchedulerMetrics",
     "Hadoop:service=ResourceManager,name=FSOpDurations",
@@ -48,7 +49,9 @@ impl Document for JmxReply {
 impl Beans {
     /// Tasks, and their memory in MiB.
     pub fn preempted(&self) -> Option<(i64, Option<i64>)> {
-        let root = self.0.iter().find(|bean| bean.name.as_deref() == Some(ROOT_QUEUE))?;
+        let queue =
+            |bean: &Bean| Some(!bean.name.as_ref()?.strip_prefix(ROOT_QUEUE.trim_end_matches('*'))?.contains(','));
+        let root = self.0.iter().find(|bean| queue(bean) == Some(true))?;
         Some((known(root.containers_preempted)?, known(root.memory_preempted)))
     }
 
