@@ -39,7 +39,9 @@ impl NodeMap {
         let groups: Vec<_> = (names.chunk_by(PartialEq::eq))
             .map(|group| (group.first().cloned().flatten().map_or("?".into(), |name| name.to_string()), group.len()))
             .collect();
-        let mut maps = DENSITIES.iter().map(|density| Self::at(*density, &groups, width.max(8)));
+        let may_fit =
+            |density: &&Density| names.len() <= width.div_ceil(density.pitch.0) * height.div_ceil(density.pitch.1);
+        let mut maps = DENSITIES.iter().filter(may_fit).map(|density| Self::at(*density, &groups, width.max(8)));
         maps.find(|map| map.cells.last().is_none_or(|(_, line)| line + map.cell.1 <= height))
             .unwrap_or_else(|| Self::at(SCROLLING, &groups, width.max(8)))
     }

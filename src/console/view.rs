@@ -104,7 +104,12 @@ impl TableView {
     }
 
     /// Takes new rows. The cursor stays on its row or, if that has gone, moves to a neighbour.
-    pub fn accept(&mut self, listing: Listing, snapshot: &Snapshot) {
+    pub fn accept(&mut self, mut listing: Listing, snapshot: &Snapshot) {
+        // A column never narrows while it is on screen, or the table would jump with every refresh.
+        for (extent, before) in listing.extents.iter_mut().zip(self.listing.iter().flat_map(|listing| &listing.extents))
+        {
+            *extent = extent.map(|now| now.max(before.unwrap_or(0)));
+        }
         let is_feed = matches!(self.kind(), TopicKind::Events | TopicKind::Preemptions | TopicKind::Actions);
         let follows_the_newest = is_feed && self.index == 0 && self.query.sort.is_none();
         let place = |id: &RowId| match listing.rows.get(self.index) {

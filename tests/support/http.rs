@@ -86,9 +86,12 @@ impl Server {
     }
 }
 
-/// The address of a port that was ours a moment ago, and is now closed.
+/// An address that refuses connections. The client's end of a connection of our own holds the
+/// port, so that no other test's server can take it.
 pub fn closed_port() -> String {
-    format!("http://{}", TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap())
+    let listener = Box::leak(Box::new(TcpListener::bind("127.0.0.1:0").unwrap()));
+    let holder = Box::leak(Box::new(TcpStream::connect(listener.local_addr().unwrap()).unwrap()));
+    format!("http://{}", holder.local_addr().unwrap())
 }
 
 fn serve(mut stream: &TcpStream, handler: &Handler, requests: &Mutex<Vec<Request>>) -> io::Result<()> {

@@ -56,7 +56,8 @@ pub(super) fn draw(scene: &Scene, view: &TableView, area: Rect, buffer: &mut Buf
         );
     }
     for (index, (row, (x, line))) in view.rows().iter().zip(&map.cells).enumerate() {
-        let (Some(area), Some(node)) = (place(*x, *line, map.cell), node(scene, row.as_ref())) else { continue };
+        let Some(area) = place(*x, *line, map.cell) else { continue };
+        let Some(node) = node(scene, row.as_ref()) else { continue };
         put_lines(buffer, area, cell(scene, node, map.cell));
         // The cursor and a mark take the top line, which leaves the rest of a large cell to be read.
         let badge =

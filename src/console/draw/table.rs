@@ -56,7 +56,7 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
     };
     let (least, most) = match column.kind {
         Kind::Text if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
-        Kind::Text => (extent.min(16).min(room * 2 / 5), extent),
+        Kind::Text => (extent.min(13).min(room * 2 / 5), extent),
         Kind::State => (extent + 2, extent + 2),
         Kind::Number => (widest_figure(), 0),
         Kind::Memory => (8, 8),
