@@ -14,7 +14,7 @@ pub const CAPACITY: &str = "yarn.scheduler.capacity";
 pub const NO_PREEMPTION: &str =
     "--set yarn.resourcemanager.scheduler.monitor.enable=false --set yarn.scheduler.fair.preemption=false";
 
-/// Two labs that start at once could both fetch a release's jars, or both pick one port.
+/// Two labs that start at once could both fetch a release's jars.
 static STARTING: Mutex<()> = Mutex::new(());
 
 pub struct Lab {
