@@ -63,16 +63,26 @@ pub(super) fn queue_masters(case: &Case) -> Option<Explanation> {
         holders::most_apps(case.snapshot, &queue.path)
     );
     let share = |old: f64| {
-        // The limit is a share of something that is not reported, rounded up: take the least that it can be.
-        let base = ((limit - case.step_mb) as f64 / old).max(memory_mb(queue.guaranteed.as_ref())? as f64);
-        let for_queue = used.saturating_add(case.need.memory_mb) as f64 / base;
+        // The limit is a share of something that is not reported, rounded up. The least that this can be
+        // gives the safest value; failing that, it is what the queue could have at this moment.
+        let least = ((limit - case.step_mb) as f64 / old).max(memory_mb(queue.guaranteed.as_ref())? as f64);
+        let at_present = within_reach(case, queue).map(|mb| (mb as f64).min(limit as f64 / old));
         let for_user = user_allowance(case, queue).map_or(0.0, |(needed, base)| needed / base);
-        Some(fixes::ceil_to(for_queue.max(for_user).max(old * core_shortfall), 100.0)).filter(|share| *share <= 1.0)
+        let needed = used.saturating_add(case.need.memory_mb) as f64;
+        let share_of = |base: f64| fixes::ceil_to((needed / base).max(for_user).max(old * core_shortfall), 100.0);
+        [least].into_iter().chain(at_present).map(share_of).find(|share| *share <= 1.0)
     };
     let raise = fixes::raise(queue, Limit::MastersShare, share)
         .unwrap_or_else(|| format!("give the queue more, with {}", fixes::name(queue, Limit::Guarantee)));
     let action = if used > 0 { "end one of them" } else { "move it to a larger queue" };
     explanation(Cause::QueueAmLimit, detail, fixes::either(action, Some(raise)))
+}
+
+/// What the queue holds and what is free, up to its maximum. In a named partition only its guarantee counts.
+fn within_reach(case: &Case, queue: &Queue) -> Option<i64> {
+    let root = case.lineage().next_back().filter(|root| root.partition.is_default())?;
+    let free = memory_mb(root.max.as_ref())? - memory_mb(root.used.as_ref())?;
+    Some(memory_mb(queue.used.as_ref())?.saturating_add(free).min(memory_mb(queue.max.as_ref())?)).filter(|mb| *mb > 0)
 }
 
 /// What the user's masters would hold with this one, and what the masters' share is taken of for that user.

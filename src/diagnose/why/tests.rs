@@ -125,3 +125,12 @@ fn a_user_can_be_held_by_cores_alone() {
     });
     assert!(found.cause == Cause::UserLimit && found.detail.raw().starts_with("alice holds 9 cores"), "{found:?}");
 }
+
+#[test]
+fn a_small_queue_on_an_idle_cluster_still_gets_a_share_that_would_do() {
+    let found = verdict(|scene| {
+        scene.app.held_by = Some(Cause::QueueAmLimit);
+        scene.queue = Queue { masters_used: sample::gib(2), ..sample::queue("root.etl", [2, 2, 9], 1) };
+    });
+    assert!(found.fix.unwrap().raw().ends_with("maximum-am-resource-percent from 0.1 to 0.5"));
+}
