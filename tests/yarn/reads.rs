@@ -8,6 +8,9 @@ use crate::support::{assert_has, until_equal};
 fn reads(version: &str, scheduler: &str) {
     let lab = Lab::up(&format!("--hadoop {version} --scheduler {scheduler} --nodes 1 {NO_PREEMPTION}"));
     let app = lab.start("--queue etl --user bob --name nightly --tasks 10 --priority 3", 8);
+    // Until the master has heard of every container, it can ask for more than it needs.
+    lab.await_launch(&app);
+    until_equal(|| lab.get("metrics", "/clusterMetrics/containersPending"), &3);
     let operator = lab.operator();
     let path = if scheduler == "fifo" { "root.default" } else { "root.etl" };
 
@@ -33,7 +36,6 @@ fn reads(version: &str, scheduler: &str) {
         assert_eq!(operator.rows(&format!("get tasks {filter}"), "id node memory_mb"), containers, "{filter}");
     }
     assert_eq!(operator.rows("get tasks --filter role=master", "id"), lab.containers(&app, "containerId")[..1]);
-    lab.await_launch(&app);
     let worker = &lab.containers(&app, "containerId")[1];
     until_equal(|| operator.ok(&format!("logs {worker}")), &format!("started {worker}\n"));
 

@@ -6,13 +6,15 @@ use serde_json::{Value, json};
 use crate::support::lab::{CAPACITY, Lab, NO_PREEMPTION};
 use crate::support::{assert_has, eventually, until_equal};
 
-/// The verdict, once it is `cause`. Others come and go while a scene is being staged.
+/// The verdict, once it is `cause` and holds still. Causes and figures come and go while a scene is being staged.
 #[track_caller]
 fn verdict(lab: &Lab, app: &str, cause: &str) -> Value {
-    let operator = lab.operator();
+    let (operator, mut last) = (lab.operator(), Value::Null);
     eventually(|| {
         let found = operator.json(&format!("why {app}"))[0].clone();
-        if found["cause"] == cause { Ok(found) } else { Err(format!("{cause} expected: {found}")) }
+        let before = std::mem::replace(&mut last, found.clone());
+        let is_steady = ["detail", "fix"].iter().all(|field| before[field] == found[field]);
+        if is_steady && found["cause"] == cause { Ok(found) } else { Err(format!("{cause} expected: {found}")) }
     })
 }
 
@@ -97,7 +99,8 @@ fn limits_under_capacity_and_their_fixes() {
     says(&found, &["alice holds 3 GiB in root.solo", "however idle"]);
     apply(&found);
     lab.await_containers(&solo, 6);
-    assert_eq!(lab.operator().json("why"), json!([]));
+    // A master can briefly ask for one more than it needs.
+    until_equal(|| operator.json("why"), &json!([]));
 }
 
 #[test]
@@ -132,8 +135,8 @@ fn room_under_capacity() {
     lab.run(&format!("yarn rmadmin -replaceLabelsOnNode {free}=gpu"));
     lab.await_containers(&labelled, 9);
     says(&verdict(&lab, &labelled, "partition"), &["only in partition gpu, which is full"]);
-    let queues = operator.rows("get queues --filter path=etl", "partition used_mb guaranteed_mb pending_tasks");
-    assert_eq!(queues, [" 1024 4096 0", "gpu 8192 8192 2"]);
+    let queues = || operator.rows("get queues --filter path=etl", "partition used_mb guaranteed_mb pending_tasks");
+    until_equal(queues, &[" 1024 4096 0", "gpu 8192 8192 2"]);
     assert_has(
         &operator.ok(&format!("node drain {free} --dry-run")),
         &["Partition gpu loses 8 GiB of 8 GiB (100%)", "Needs force"],
