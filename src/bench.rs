@@ -76,7 +76,7 @@ impl Treadmill {
     }
 
     fn submit(&mut self, host: Option<HostKey>) {
-        let (size, hosts) = (Size { memory_mb: 1024, vcores: 1 }, host.map(|host| [host].into()).unwrap_or_default());
+        let (size, hosts) = (Size::new(1024, 1), host.map(|host| [host].into()).unwrap_or_default());
         let request = Request { app: self.app, priority: AskPriority(1), size, hosts };
         self.engine.submit(request, NonZeroU32::MIN);
     }
@@ -93,7 +93,7 @@ impl Treadmill {
 }
 
 fn join(engine: &mut Engine, number: usize) -> HostKey {
-    let (name, size) = (format!("w{number}"), Size { memory_mb: 65_536, vcores: 16 });
+    let (name, size) = (format!("w{number}"), Size::new(65_536, 16));
     let (id, host) = (name.as_str().into(), name.into());
     let node = engine.join(NodeSpec { id, host, rack: None, size, executors: SLOTS, wait_queue: 0 });
     engine.state().nodes[node].host

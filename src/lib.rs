@@ -8,6 +8,7 @@ mod diagnose;
 mod formats;
 mod model;
 mod scheduler;
+mod server;
 mod settings;
 mod sim;
 mod source;

@@ -29,7 +29,7 @@ pub struct Globals {
     context: Option<String>,
     /// The folder that holds yarn-site.xml [env: HADOOP_CONF_DIR]
     #[arg(long, global = true, value_name = "DIR")]
-    hadoop_conf: Option<PathBuf>,
+    pub hadoop_conf: Option<PathBuf>,
     /// Who to act as; a gateway's password goes in SCHEDTOP_PASSWORD
     #[arg(long, global = true, value_name = "NAME")]
     user: Option<String>,

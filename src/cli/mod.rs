@@ -9,13 +9,20 @@ mod demo;
 mod doctor;
 mod get;
 mod invocation;
+mod lint;
+mod local;
 mod logs;
 mod look;
 mod node;
 mod queue;
+mod record;
+mod replay;
 mod report;
+mod serve;
 mod simulate;
+mod submit;
 mod task;
+mod wait;
 mod why;
 
 use std::io::{self, BufWriter, Write};
@@ -75,6 +82,20 @@ enum Command {
     Doctor,
     /// Run a scenario with no console, as fast as possible
     Simulate(simulate::Arguments),
+    /// Check a Capacity or Fair scheduler's file, and print each queue's guarantee and maximum
+    Lint(lint::Arguments),
+    /// Open the console on a scheduler that runs real commands on this machine
+    Local(local::Arguments),
+    /// Run that scheduler with no console, for other terminals to attach to
+    Serve(serve::Arguments),
+    /// Queue commands on a schedtop server, and print the id of their app
+    Submit(submit::Arguments),
+    /// Wait for apps to end, and exit 0 only if every task succeeded
+    Wait(wait::Arguments),
+    /// Save what a cluster does to a file, with no console
+    Record(record::Arguments),
+    /// Open the console on a recording
+    Replay(replay::Arguments),
     /// Show where the settings are, a sample of them, or the keys
     #[command(subcommand)]
     Config(config::Command),
@@ -127,7 +148,14 @@ async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write
     let invocation = || Invocation::new(globals.clone());
     match command {
         Some(Command::Check) => return Ok(check::run(invocation(), out).await),
-        Some(Command::Simulate(arguments)) => simulate::run(&arguments, out)?,
+        Some(Command::Simulate(arguments)) => simulate::run(&arguments, globals.hadoop_conf.as_deref(), out)?,
+        Some(Command::Lint(arguments)) => return lint::run(invocation()?, arguments, out).await,
+        Some(Command::Local(arguments)) => return local::run(invocation()?, arguments, out).await,
+        Some(Command::Serve(arguments)) => return serve::run(invocation()?, arguments, out).await,
+        Some(Command::Submit(arguments)) => return submit::run(invocation()?, arguments, out).await,
+        Some(Command::Wait(arguments)) => return wait::run(invocation()?, arguments, out).await,
+        Some(Command::Record(arguments)) => return record::run(invocation()?, arguments, out).await,
+        Some(Command::Replay(arguments)) => return replay::run(invocation()?, arguments, out).await,
         Some(Command::Config(command)) => config::run(&command, &globals, out)?,
         None => attach::run(invocation()?, None).await?,
         Some(Command::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,

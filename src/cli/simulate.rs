@@ -47,7 +47,7 @@ impl From<Event> for EventLine {
     }
 }
 
-pub fn run(arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub fn run(arguments: &Arguments, _site: Option<&std::path::Path>, out: &mut dyn Write) -> anyhow::Result<()> {
     let run = Run::new(embedded::scenario(arguments.scenario.as_deref())?, arguments.until)?;
     let mut out = BufWriter::new(out);
     let report = run.finish(|world, record| {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::app::{AppId, AppPriority};
 use super::node::NodeId;
 use super::plan::Plan;
@@ -13,7 +15,8 @@ use super::text::Text;
 /// Of a drain.
 pub const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Action {
     /// Each of `nodes` is an id or a host.
     Node {
@@ -40,7 +43,8 @@ pub enum Action {
     },
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum NodeChange {
     Disable,
     Drain {
@@ -52,7 +56,8 @@ pub enum NodeChange {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Ending {
     /// For good.
     Kill,
@@ -60,7 +65,8 @@ pub enum Ending {
     Preempt,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum QueueChange {
     Stop,
     Start,
@@ -74,7 +80,8 @@ pub enum QueueChange {
 }
 
 /// A kind of action, whatever its targets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Verb {
     Disable,
     Drain,
@@ -127,7 +134,8 @@ impl Action {
 }
 
 /// Why nothing was done.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Refusal {
     #[error("read-only: every action is refused")]
     ReadOnly,
@@ -147,7 +155,8 @@ impl Refusal {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     /// One result for each target.
     Settled(Vec<TargetResult>),
@@ -155,7 +164,7 @@ pub enum Outcome {
     AskAgain(Box<Plan>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TargetResult {
     pub target: Text,
     /// What was read back, or why it failed.

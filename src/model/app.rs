@@ -1,5 +1,7 @@
 //! Jobs, and the tasks that they are still asking for.
 
+use serde::{Deserialize, Serialize};
+
 use super::cause::{Cause, Explanation};
 use super::queue::QueuePath;
 use super::resources::{Partition, Resources};
@@ -13,14 +15,15 @@ identifier! {
 }
 
 /// Orders apps within a queue. A larger number is more urgent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AppPriority(pub i32);
 
 /// Orders asks. A smaller number is more urgent.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AskPriority(pub i32);
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct App {
     pub id: AppId,
     pub name: Text,
@@ -49,7 +52,8 @@ pub struct App {
     pub held_by: Option<Cause>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum AppState {
     /// Not admitted yet.
     #[default]
@@ -83,7 +87,8 @@ impl AppState {
 }
 
 /// Pending tasks of one shape.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Ask {
     pub priority: AskPriority,
     pub count: i64,

@@ -1,12 +1,28 @@
 //! Why work waits.
 
+use serde::{Deserialize, Serialize};
+
 use super::app::AppId;
 use super::table::Keyed;
 use super::text::Text;
 use super::time::Since;
 
 /// The codes are a contract with scripts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr, strum::Display)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::Display,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Cause {
     NoUsableNodes,
@@ -29,7 +45,7 @@ pub enum Cause {
 }
 
 /// A cause, in words for the person on call.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explanation {
     pub cause: Cause,
     /// The figures that prove it, and who holds the resource. Whole sentences.
@@ -39,7 +55,8 @@ pub struct Explanation {
 }
 
 /// What a source found when it looked closely at one app.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Evidence {
     /// Hosts that the app, or the scheduler on its behalf, refuses.
     pub avoided_hosts: Vec<Text>,
@@ -48,7 +65,7 @@ pub struct Evidence {
 }
 
 /// An app that waits, and why.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait {
     pub app: AppId,
     pub since: Option<Since>,

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use super::action::Verb;
 use super::resources::Resources;
 use super::text::Text;
 use super::time::Time;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Cluster {
     /// Such as `YARN 3.4.1`.
     pub product: Text,
@@ -25,10 +28,23 @@ pub struct Cluster {
     pub step_mb: Option<i64>,
     /// The actions that this source has.
     pub verbs: BTreeSet<Verb>,
+    pub home: Home,
+}
+
+/// Where the scheduler runs, and so what leaving the console does to its tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Home {
+    /// It goes on without us, or its tasks are only simulated.
+    #[default]
+    Elsewhere,
+    /// It stops with us, and so do its tasks, which run again at its next start.
+    ThisProcess,
 }
 
 /// Which priority decides between waiting work across the cluster.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Ranking {
     /// The app's, larger first.
     #[default]
@@ -38,7 +54,8 @@ pub enum Ranking {
 }
 
 /// What the scheduler looks at when it decides whether a task fits.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Counted {
     #[default]
     MemoryOnly,
@@ -46,7 +63,8 @@ pub enum Counted {
 }
 
 /// From the source's cheapest call, and never summed from task rows.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Totals {
     /// Nodes that the scheduler knows as alive, whether or not they take tasks.
     pub live_nodes: Option<i64>,

@@ -1,5 +1,7 @@
 //! Changes of state, and the things that they happen to.
 
+use serde::{Deserialize, Serialize};
+
 use super::app::AppId;
 use super::node::NodeId;
 use super::queue::QueueKey;
@@ -9,7 +11,8 @@ use super::text::Text;
 use super::time::Time;
 
 /// Something on the cluster that a row, an event or an alert is about.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Subject {
     Cluster,
     Node(NodeId),
@@ -32,7 +35,7 @@ impl Subject {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// Grows with each event.
     pub serial: u64,
@@ -44,7 +47,8 @@ pub struct Event {
     pub message: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Level {
     /// What recurs. It is published only while someone asks for it.

@@ -1,11 +1,13 @@
 //! The record of an action taken from this machine.
 
+use serde::{Deserialize, Serialize};
+
 use super::table::Keyed;
 use super::text::Text;
 use super::time::Time;
 
 /// One action on one target.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deed {
     pub serial: u64,
     pub time: Time,
@@ -18,7 +20,7 @@ pub struct Deed {
     pub detail: Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum DeedOutcome {

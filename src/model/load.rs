@@ -1,5 +1,7 @@
 //! How hard the scheduler itself is working.
 
+use serde::{Deserialize, Serialize};
+
 use super::series::Series;
 use super::text::Text;
 use super::time::Time;
@@ -7,7 +9,8 @@ use super::time::Time;
 /// Fewer samples than this give no verdict.
 pub const SAMPLES_NEEDED: u64 = 10;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Load {
     pub samples: u64,
     pub nodes: Option<i64>,
@@ -21,7 +24,10 @@ pub struct Load {
     pub series: Vec<Series>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display, Serialize, Deserialize,
+)]
+#[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
 pub enum LoadClass {
     Unknown,
@@ -94,7 +100,7 @@ impl Load {
 }
 
 /// One sample of the history.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoadPoint {
     pub time: Time,
     pub class: LoadClass,

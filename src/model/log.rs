@@ -1,10 +1,12 @@
 //! The tail of a task's output.
 
+use serde::{Deserialize, Serialize};
+
 use super::node::NodeId;
 use super::task::TaskId;
 use super::text::Text;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LogRequest {
     pub task: TaskId,
     /// Where it ran, which the source may have forgotten once it has ended.
@@ -15,7 +17,8 @@ pub struct LogRequest {
     pub bytes: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Log {
     pub node: Option<NodeId>,
     pub files: Vec<Text>,

@@ -1,5 +1,8 @@
 //! Machines that run tasks.
 
+use serde::{Deserialize, Serialize};
+
+use super::app::AppId;
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
 use super::text::{Text, identifier};
@@ -10,7 +13,8 @@ identifier! {
     NodeId
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Node {
     pub id: NodeId,
     pub host: Text,
@@ -27,15 +31,30 @@ pub struct Node {
     pub tasks: Option<i64>,
     /// Its health report, or why it was taken out of service.
     pub report: Option<Text>,
+    pub reservation: Option<Reservation>,
+    /// Tasks that lose their place as soon as a starved queue needs it.
+    pub killable_tasks: Option<i64>,
+    /// Its last heartbeat, while the next is overdue.
+    pub silent_since: Option<Time>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A node that takes nothing else until one task fits on it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reservation {
+    pub app: AppId,
+    pub size: Resources,
+    pub since: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Slots {
     Limited(i64),
     Unlimited,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum NodeState {
     #[default]
     Up,
@@ -111,7 +130,7 @@ impl Keyed for Node {
 }
 
 /// A note that a node was taken out of service from this machine, and not brought back from it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fence {
     pub node: NodeId,
     pub since: Time,

@@ -1,5 +1,7 @@
 //! What an action would do, worked out before anything is written.
 
+use serde::{Deserialize, Serialize};
+
 use super::action::Action;
 use super::prose::{Paragraph, Voice};
 use super::resources::Partition;
@@ -9,7 +11,7 @@ use super::units;
 
 /// The promise of every dialog: it names each task that will end, and each way in which others
 /// may be lost.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// With its targets resolved to ids, and those that were skipped left out.
     pub action: Action,
@@ -31,14 +33,14 @@ pub struct Plan {
     pub done_so_far: Option<Text>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub id: Text,
     pub note: Text,
 }
 
 /// What a partition has out of service once the action is done.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CapacityLoss {
     pub partition: Partition,
     /// Taken out by this action.

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
 use super::text::{Text, identifier};
@@ -26,13 +28,15 @@ impl QueuePath {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct QueueKey {
     pub partition: Partition,
     pub path: QueuePath,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Queue {
     pub path: QueuePath,
     pub partition: Partition,
@@ -40,6 +44,8 @@ pub struct Queue {
     pub state: QueueState,
     pub used: Option<Resources>,
     pub guaranteed: Option<Resources>,
+    /// What is fair among the queues that are busy now, where the scheduler works that out.
+    pub share: Option<Resources>,
     pub max: Option<Resources>,
     pub reserved: Option<Resources>,
     pub pending_tasks: Option<i64>,
@@ -56,11 +62,12 @@ pub struct Queue {
     /// What to change to lift each limit.
     pub settings: BTreeMap<Limit, Setting>,
     /// How its settings write a size, with `{mb}` and `{vcores}` for the figures.
-    pub size_form: Option<&'static str>,
+    pub size_form: Option<Text>,
 }
 
 /// One user's part of a queue.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct QueueUser {
     pub name: Text,
     pub used: Option<Resources>,
@@ -70,7 +77,8 @@ pub struct QueueUser {
     pub masters_limit: Option<Resources>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Limit {
     /// The queue's guarantee, as a percentage of its parent's.
     Guarantee,
@@ -87,21 +95,23 @@ pub enum Limit {
 }
 
 /// A setting, in the source's own words.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
     pub name: Text,
     /// `None` if it is not known, or is not a plain number.
     pub value: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum QueueKind {
     #[default]
     Leaf,
     Parent,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum QueueState {
     #[default]

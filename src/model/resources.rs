@@ -5,6 +5,8 @@ use std::fmt;
 use std::iter::Sum;
 use std::ops::AddAssign;
 
+use serde::{Deserialize, Serialize};
+
 use super::text::{Text, identifier};
 use super::units;
 
@@ -25,7 +27,8 @@ impl Partition {
 }
 
 /// Arithmetic saturates: sources report limits as the largest integer they have.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Resources {
     pub memory_mb: i64,
     pub vcores: i64,

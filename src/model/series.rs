@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::text::Text;
 
 /// The moving average's look-back.
 const LOOK_BACK_SECONDS: f64 = 10.0;
 
 /// A figure that the load view lists.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub name: Text,
     /// Such as `ms` or `/s`; empty for a plain count.
@@ -19,7 +21,7 @@ pub struct Series {
     pub average: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     pub last: f64,
     pub count: u64,

@@ -1,10 +1,12 @@
 //! The state and the controls of a simulated cluster.
 
+use serde::{Deserialize, Serialize};
+
 use super::node::NodeId;
 use super::text::Text;
 use super::time::Time;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Simulation {
     pub scenario: Text,
     /// The built-in scenarios that one can switch to.
@@ -18,13 +20,15 @@ pub struct Simulation {
     pub pace: Pace,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Pace {
     Running,
     Paused,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Control {
     TogglePause,
     /// Pauses, then advances to the next change of state.

@@ -1,6 +1,7 @@
 //! Everything known about a cluster at one moment, and the one way to change it.
 
 use imbl::{OrdMap, Vector};
+use serde::{Deserialize, Serialize};
 
 use super::alert::Alert;
 use super::app::{App, AppId};
@@ -52,7 +53,8 @@ pub struct Snapshot {
     pub deeds: Table<Deed>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Delta {
     /// Forget everything: what follows describes another cluster.
     Reset,
@@ -73,6 +75,11 @@ pub enum Delta {
     Load(Reading<Load>),
     Events(Change<Event>),
     Simulation(Simulation),
+    /// How far the feed of preemptions is complete, and the load so far, for a reader who joins late.
+    History {
+        preemptions_since: Option<Time>,
+        load: Vector<LoadPoint>,
+    },
     Waits(Change<Wait>),
     Alerts(Change<Alert>),
     Deeds(Change<Deed>),
@@ -82,7 +89,7 @@ impl Delta {
     /// The interest that this keeps fresh.
     pub fn answers(&self) -> Option<Interest> {
         Some(match self {
-            Self::Reset | Self::Simulation(_) => return None,
+            Self::Reset | Self::Simulation(_) | Self::History { .. } => return None,
             Self::Cluster(_) => Interest::Cluster,
             Self::Totals(_) => Interest::Totals,
             Self::Nodes(_) => Interest::Nodes,
@@ -144,7 +151,36 @@ impl Snapshot {
                 self.events.keep_last(EVENTS_KEPT);
             }
             Delta::Simulation(simulation) => self.simulation = Some(simulation),
+            Delta::History { preemptions_since, load } => {
+                (self.preemptions_since, self.load_history) = (preemptions_since, load);
+            }
         }
+    }
+
+    /// The deltas that turn any snapshot into this one.
+    pub fn restate(&self) -> Vec<Delta> {
+        let mut deltas = vec![
+            Delta::Reset,
+            Delta::Cluster(self.cluster.clone()),
+            Delta::Totals(self.totals.clone()),
+            Delta::Nodes(self.nodes.restate()),
+            Delta::Queues(self.queues.restate()),
+            Delta::Apps(self.apps.restate()),
+            Delta::Fences(self.fences.restate()),
+            Delta::Preemptions(self.preemptions.restate()),
+            Delta::PreemptionTotals(self.preemption_totals.clone()),
+            Delta::Load(self.load.clone()),
+            Delta::Events(self.events.restate()),
+            Delta::Waits(self.waits.restate()),
+            Delta::Alerts(self.alerts.restate()),
+            Delta::Deeds(self.deeds.restate()),
+            Delta::History { preemptions_since: self.preemptions_since, load: self.load_history.clone() },
+        ];
+        deltas.extend(self.simulation.clone().map(Delta::Simulation));
+        deltas.extend(self.tasks.iter().map(|(scope, table)| Delta::Tasks(scope.clone(), table.restate())));
+        deltas.extend(self.evidence.iter().map(|(app, reading)| Delta::Evidence(app.clone(), reading.clone())));
+        deltas.extend(self.logs.iter().map(|(request, reading)| Delta::Log(request.clone(), reading.clone())));
+        deltas
     }
 
     fn remember(&mut self, reading: &Reading<Load>) {

@@ -4,12 +4,14 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
 
 use super::text::Text;
 use super::time::Time;
 
 /// How far a table or a reading can be trusted.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Status {
     /// Not fetched yet, which is not the same as empty.
     #[default]
@@ -89,7 +91,11 @@ impl<R: Keyed> Default for Table<R> {
 }
 
 /// What changed in a table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(
+    serialize = "R: Serialize, R::Key: Serialize",
+    deserialize = "R: Deserialize<'de>, R::Key: Deserialize<'de>"
+))]
 pub struct Change<R: Keyed> {
     pub upserted: Vec<Arc<R>>,
     pub removed: Vec<R::Key>,
@@ -142,6 +148,12 @@ impl<R: Keyed> Table<R> {
         self.gap = change.gap;
     }
 
+    /// The change that turns an empty table into this one.
+    pub fn restate(&self) -> Change<R> {
+        let upserted = self.iter().cloned().collect();
+        Change { upserted, removed: Vec::new(), status: self.status.clone(), gap: self.gap.clone() }
+    }
+
     /// The change that leaves this table holding exactly `rows`.
     pub fn diff(&self, rows: impl IntoIterator<Item = R>, status: Status) -> Change<R> {
         let mut seen = std::collections::BTreeSet::new();
@@ -162,7 +174,7 @@ impl<R: Keyed> Table<R> {
 }
 
 /// A single value that knows how fresh it is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Reading<T> {
     pub value: Option<Arc<T>>,
     pub status: Status,

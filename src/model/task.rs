@@ -1,5 +1,7 @@
 //! Units of work: containers, fragments or processes.
 
+use serde::{Deserialize, Serialize};
+
 use super::app::{AppId, AskPriority};
 use super::cause::Explanation;
 use super::node::NodeId;
@@ -13,7 +15,8 @@ identifier! {
     TaskId
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Task {
     pub id: TaskId,
     pub app: AppId,
@@ -26,9 +29,12 @@ pub struct Task {
     pub since: Option<Time>,
     /// Why it waits, from a scheduler that explains itself.
     pub explanation: Option<Explanation>,
+    /// What it really uses, where that is measured.
+    pub usage: Option<Usage>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum TaskState {
     /// Told to give its place back.
@@ -37,6 +43,8 @@ pub enum TaskState {
     Starting,
     #[default]
     Running,
+    /// It runs on until a starved queue needs its place.
+    Killable,
     Stopping,
     Finished,
     Failed,
@@ -49,11 +57,12 @@ pub enum TaskState {
 impl TaskState {
     /// Whether it holds a place on a node.
     pub fn is_placed(self) -> bool {
-        matches!(self, Self::Starting | Self::Running | Self::Preempting | Self::Stopping)
+        matches!(self, Self::Starting | Self::Running | Self::Killable | Self::Preempting | Self::Stopping)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Role {
     #[default]
     Worker,
@@ -62,8 +71,16 @@ pub enum Role {
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    /// 1 is one core, fully used.
+    pub cores: f64,
+    pub memory_mb: i64,
+}
+
 /// Whose tasks a table holds.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum TaskScope {
     All,
     App(AppId),

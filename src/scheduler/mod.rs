@@ -3,6 +3,7 @@
 //! A [`policy`] reads the [`state`] and proposes; the [`engine`] alone changes it, and reports
 //! each change as an [`event`]. [`rows`], [`narrate`] and [`wait`] put it in the model's terms.
 
+pub mod admission;
 pub mod engine;
 pub mod event;
 pub mod keys;

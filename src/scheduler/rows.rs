@@ -205,5 +205,6 @@ pub fn preemption(state: &State, preemption: &run::Preemption, stage: Stage) -> 
         node: Some(state.nodes[preemption.node].spec.id.clone()),
         serves: Some(narrate::serves(state, preemption).into()),
         stage,
+        deadline: None,
     }
 }

@@ -3,6 +3,7 @@
 mod agenda;
 mod heartbeats;
 mod inbox;
+pub mod job;
 pub mod record;
 pub mod report;
 pub mod scenario;

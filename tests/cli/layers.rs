@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Each may import only those after it.
-const LAYERS: [&str; 9] = ["cli", "console", "source", "settings", "formats", "sim", "scheduler", "diagnose", "model"];
+const LAYERS: [&str; 10] =
+    ["cli", "console", "server", "source", "settings", "formats", "sim", "scheduler", "diagnose", "model"];
 const PURE: [&str; 5] = ["formats", "sim", "scheduler", "diagnose", "model"];
 
 fn files(folder: &Path) -> Vec<PathBuf> {

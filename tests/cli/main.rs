@@ -4,9 +4,15 @@
 mod access;
 mod actions;
 mod bad_input;
+mod differential;
 mod layers;
+mod lint;
+mod local;
+mod policies;
+mod recording;
 mod settings;
 mod simulate;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;
+mod traces;

@@ -8,6 +8,7 @@ mod actions;
 mod faults;
 mod nodes;
 mod reads;
+mod recording;
 #[path = "../support/mod.rs"]
 mod support;
 mod why;

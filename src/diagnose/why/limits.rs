@@ -36,7 +36,7 @@ fn raise_maximum(case: &Case, queue: &Queue, max: &Resources, after: &Resources)
     fixes::raise(queue, Limit::Maximum, value).unwrap_or_else(|| {
         let (mb, vcores) =
             (fixes::round_up(all.memory_mb.max(max.memory_mb) as f64, case.step_mb), all.vcores.max(max.vcores));
-        let form = queue.size_form.unwrap_or("{mb} MiB and {vcores} cores");
+        let form = queue.size_form.as_ref().map_or("{mb} MiB and {vcores} cores", |form| form.raw());
         let size = form.replace("{mb}", &mb.to_string()).replace("{vcores}", &vcores.to_string());
         format!("raise {} to {size}", fixes::name(queue, Limit::Maximum))
     })

@@ -109,8 +109,10 @@ fn an_ask_that_insists_on_a_host_waits_for_it() {
 #[test]
 fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
     let found = verdict(|scene| {
-        scene.queue =
-            Queue { size_form: Some("[memory={mb},vcores={vcores}]"), ..sample::queue("root.etl", [16, 8, 16], 1) };
+        scene.queue = Queue {
+            size_form: Some("[memory={mb},vcores={vcores}]".into()),
+            ..sample::queue("root.etl", [16, 8, 16], 1)
+        };
         scene.queue.settings.values_mut().for_each(|setting| setting.value = None);
     });
     assert!(found.fix.unwrap().raw().ends_with("raise root.etl.maximum-capacity to [memory=19456,vcores=4]"));

@@ -41,7 +41,7 @@ impl Fifo {
 
     fn next_that_fits(&self, state: &State, node: NodeKey) -> Option<(Position, AskKey)> {
         let fits = |size| state.nodes[node].accepts(size);
-        if !fits(Size { memory_mb: *self.sizes.first_key_value()?.0, vcores: 1 }) {
+        if !fits(Size::new(*self.sizes.first_key_value()?.0, 1)) {
             return None;
         }
         let again = self.served.and_then(|served| Some((served, *self.line.get(&served)?)));
@@ -85,7 +85,7 @@ impl Policy for Fifo {
     fn normalise(&self, size: Size) -> Size {
         let Settings { min_allocation_mb: step, max_allocation_mb } = self.settings;
         let steps = (size.memory_mb.max(1) + step - 1) / step;
-        Size { memory_mb: (steps * step).min(max_allocation_mb), vcores: 1 }
+        Size::new((steps * step).min(max_allocation_mb), 1)
     }
 
     fn notice(&mut self, state: &State, notice: Notice) {

@@ -1,5 +1,9 @@
 //! Policies decide what should run where. They propose, and change nothing but themselves.
 
+pub mod acl;
+pub mod calculator;
+pub mod capacity;
+pub mod fair;
 pub mod fifo;
 pub mod priority;
 

@@ -1,32 +1,117 @@
 //! Resource vectors that are cheap enough to copy on every placement.
 
-use std::ops::{AddAssign, SubAssign};
+use std::array;
+use std::ops::{Add, AddAssign, Mul, Sub, SubAssign};
 
-use crate::model::resources::Resources;
+/// How many named resources, such as GPUs, a cluster can have.
+pub const EXTRAS: usize = 4;
 
 /// Drivers keep each dimension below 2^31, so that no sum of them can overflow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Size {
     pub memory_mb: i64,
     pub vcores: i64,
+    /// In the order of [`State::extras`](super::State::extras).
+    pub extras: [i32; EXTRAS],
+}
+
+impl Size {
+    pub const ZERO: Self = Self::new(0, 0);
+    /// More than any cluster has, and safe to add to.
+    pub const UNLIMITED: Self = Self { memory_mb: 1 << 56, vcores: 1 << 56, extras: [1 << 28; EXTRAS] };
+
+    pub const fn new(memory_mb: i64, vcores: i64) -> Self {
+        Self { memory_mb, vcores, extras: [0; EXTRAS] }
+    }
+
+    /// Memory, cores, then the extras.
+    pub fn amounts(self) -> [i64; 2 + EXTRAS] {
+        array::from_fn(|index| match index {
+            0 => self.memory_mb,
+            1 => self.vcores,
+            _ => self.extras[index - 2].into(),
+        })
+    }
+
+    pub fn from_amounts([memory_mb, vcores, extras @ ..]: [i64; 2 + EXTRAS]) -> Self {
+        Self { memory_mb, vcores, extras: extras.map(|amount| amount.clamp(-(1 << 28), 1 << 28) as i32) }
+    }
+
+    pub fn map(self, change: impl FnMut(i64) -> i64) -> Self {
+        Self::from_amounts(self.amounts().map(change))
+    }
+
+    pub fn zip(self, other: Self, join: impl Fn(i64, i64) -> i64) -> Self {
+        let (ours, theirs) = (self.amounts(), other.amounts());
+        Self::from_amounts(array::from_fn(|index| join(ours[index], theirs[index])))
+    }
+
+    /// The lesser amount of each resource.
+    pub fn least(self, other: Self) -> Self {
+        self.zip(other, i64::min)
+    }
+
+    /// The greater amount of each resource.
+    pub fn most(self, other: Self) -> Self {
+        self.zip(other, i64::max)
+    }
+
+    /// In every resource.
+    pub fn fits_in(self, room: Self) -> bool {
+        self.memory_mb <= room.memory_mb && self.vcores <= room.vcores && self.extras_fit_in(room)
+    }
+
+    pub fn extras_fit_in(self, room: Self) -> bool {
+        self.extras.into_iter().zip(room.extras).fold(true, |fits, (amount, room)| fits & (amount <= room))
+    }
+}
+
+impl Add for Size {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let extras = array::from_fn(|index| self.extras[index].saturating_add(other.extras[index]));
+        Self { memory_mb: self.memory_mb + other.memory_mb, vcores: self.vcores + other.vcores, extras }
+    }
+}
+
+impl Sub for Size {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        let extras = array::from_fn(|index| self.extras[index].saturating_sub(other.extras[index]));
+        Self { memory_mb: self.memory_mb - other.memory_mb, vcores: self.vcores - other.vcores, extras }
+    }
+}
+
+impl Mul<u64> for Size {
+    type Output = Self;
+
+    fn mul(self, times: u64) -> Self {
+        self.map(|amount| amount.saturating_mul(times as i64))
+    }
 }
 
 impl AddAssign for Size {
-    fn add_assign(&mut self, other: Size) {
-        self.memory_mb += other.memory_mb;
-        self.vcores += other.vcores;
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 
 impl SubAssign for Size {
-    fn sub_assign(&mut self, other: Size) {
-        self.memory_mb -= other.memory_mb;
-        self.vcores -= other.vcores;
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
     }
 }
 
-impl From<Size> for Resources {
+impl std::iter::Sum for Size {
+    fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
+        sizes.fold(Self::ZERO, Add::add)
+    }
+}
+
+impl From<Size> for crate::model::resources::Resources {
     fn from(size: Size) -> Self {
-        Resources::new(size.memory_mb, size.vcores)
+        Self::new(size.memory_mb, size.vcores)
     }
 }

@@ -18,8 +18,8 @@ use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
 
-const TASK_SIZE: Size = Size { memory_mb: 1024, vcores: 1 };
-const NODE_SIZE: Size = Size { memory_mb: 16 * 1024, vcores: 16 };
+const TASK_SIZE: Size = Size::new(1024, 1);
+const NODE_SIZE: Size = Size::new(16 * 1024, 16);
 
 pub fn flaw<T>(at: &Spanned<T>, problem: impl Into<String>) -> Flaw {
     Flaw { span: at.span(), problem: problem.into() }
@@ -107,10 +107,10 @@ pub fn scenario(name: &str, file: File) -> Result<Scenario, Flaw> {
 }
 
 fn size(memory: Maybe<Memory>, cores: Maybe<Count<0, 100_000>>, usual: Size) -> Size {
-    Size {
-        memory_mb: given(memory).map_or(usual.memory_mb, |memory| memory.0),
-        vcores: given(cores).map_or(usual.vcores, |cores| cores.0.into()),
-    }
+    Size::new(
+        given(memory).map_or(usual.memory_mb, |memory| memory.0),
+        given(cores).map_or(usual.vcores, |cores| cores.0.into()),
+    )
 }
 
 fn name_or(key: Maybe<Name>, usual: &str) -> Text {

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use crate::console::draw::{Scene, bars};
 use crate::console::look::theme::Role;
-use crate::model::preemption::Stage;
+
 use crate::model::time::Time;
 use crate::model::units;
 
@@ -21,7 +21,8 @@ fn watched(scene: &Scene) -> Option<Duration> {
 /// When, and how many tasks, newest first.
 fn recent<'a>(scene: &Scene<'a>, span: Duration) -> impl Iterator<Item = (Time, i64)> + use<'a> {
     let start = scene.clock.now - span;
-    let timed = scene.snapshot.preemptions.iter().rev().filter_map(|entry| Some((entry.time?, entry.tasks)));
+    let losses = scene.snapshot.preemptions.iter().rev().filter(|entry| entry.stage.is_a_loss());
+    let timed = losses.filter_map(|entry| Some((entry.time?, entry.tasks)));
     timed.take_while(move |(time, _)| *time >= start)
 }
 
@@ -40,7 +41,7 @@ pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
             format!("{} in {}", units::count(tasks), units::age(span)),
         )
     });
-    let under_way = snapshot.preemptions.iter().filter(|entry| entry.stage != Stage::Ended).count();
+    let under_way = snapshot.preemptions.iter().filter(|entry| entry.stage.is_under_way()).count();
     let under_way = (under_way > 0).then(|| look.span(Role::Changing, format!("{under_way} under way")));
     let memory = totals.and_then(|totals| totals.memory_mb).filter(|mb| *mb > 0);
     [total, rate, under_way, memory.map(|mb| look.span(Role::Muted, format!("{} taken back", units::memory(mb))))]

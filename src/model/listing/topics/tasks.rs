@@ -40,7 +40,7 @@ fn tone(state: TaskState) -> Tone {
     match state {
         TaskState::Pending | TaskState::Starting => Tone::Waiting,
         TaskState::Running => Tone::Good,
-        TaskState::Preempting | TaskState::Stopping => Tone::Changing,
+        TaskState::Preempting | TaskState::Killable | TaskState::Stopping => Tone::Changing,
         TaskState::Failed => Tone::Bad,
         TaskState::Finished | TaskState::Killed | TaskState::Preempted | TaskState::Ended => Tone::Over,
     }

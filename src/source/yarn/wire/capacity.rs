@@ -134,7 +134,7 @@ impl Walk<'_> {
             apps: known(info.apps),
             max_running_apps: limit(info.max_parallel_apps),
             settings: self.settings(info, path),
-            size_form: Some("[memory={mb},vcores={vcores}]"),
+            size_form: Some("[memory={mb},vcores={vcores}]".into()),
             ..Queue::default()
         };
         let Some(active_apps) = info.active_apps else { return parent };

@@ -104,6 +104,7 @@ impl Container {
             priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AskPriority),
             since: time(self.started),
             explanation: None,
+            usage: None,
         })
     }
 }

@@ -60,7 +60,7 @@ impl FairQueue {
             reserved: self.reserved.model(),
             pending_tasks: known(self.pending),
             max_running_apps: limit(self.max_apps),
-            size_form: Some("{mb} mb, {vcores} vcores"),
+            size_form: Some("{mb} mb, {vcores} vcores".into()),
             settings: [
                 (Limit::Guarantee, element("weight", None)),
                 (Limit::Maximum, element("maxResources", None)),

@@ -80,6 +80,7 @@ impl NodeInfo {
             slots: None,
             tasks: known(self.containers),
             report: words(self.report.as_deref()).filter(|report| report.raw() != "Healthy"),
+            ..Node::default()
         })
     }
 

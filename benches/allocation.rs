@@ -1,0 +1,3 @@
+//! Capacity and Fair, beside YARN's own.
+
+fn main() {}

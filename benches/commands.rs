@@ -1,0 +1,3 @@
+//! Real commands, beside xargs and pueue.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! A recording's size, and the time to seek in it.
+
+fn main() {}

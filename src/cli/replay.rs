@@ -1,0 +1,13 @@
+//! `schedtop replay`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use super::invocation::Invocation;
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub async fn run(_: Invocation, _: Arguments, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("replay is not built yet")
+}

@@ -1,0 +1,3 @@
+//! YARN's Capacity Scheduler.
+
+pub mod config;

@@ -1,0 +1,3 @@
+//! YARN's Fair Scheduler.
+
+pub mod config;

@@ -1,0 +1,1 @@
+//! An HTTP API over an embedded source.

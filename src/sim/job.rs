@@ -1,0 +1,42 @@
+//! Apps that are known task by task, as a trace or a recording gives them.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use crate::model::app::AskPriority;
+use crate::model::text::Text;
+use crate::model::time::Time;
+use crate::scheduler::admission::Submission;
+use crate::scheduler::state::size::Size;
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub at: Time,
+    pub submission: Submission,
+    pub waves: Vec<Wave>,
+}
+
+/// Tasks of one shape that are asked for together.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wave {
+    pub start: Start,
+    pub priority: AskPriority,
+    pub size: Size,
+    /// A place goes to the next of these in order, whichever host that one preferred.
+    pub batches: Vec<Batch>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Start {
+    /// This long after the app's master starts.
+    After(Duration),
+    /// When every task of the earlier waves has finished.
+    AfterEarlierWaves,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Batch {
+    pub count: NonZeroU32,
+    pub host: Option<Text>,
+    pub duration: Duration,
+}

@@ -1,0 +1,1 @@
+//! A saved stretch of any source.

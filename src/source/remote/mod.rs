@@ -1,0 +1,1 @@
+//! A schedtop server as a source.

@@ -1,0 +1,1 @@
+//! Our policies against real YARN's answers.

@@ -1,0 +1,1 @@
+//! Scheduler files, good and bad.

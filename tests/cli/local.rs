@@ -1,0 +1,1 @@
+//! Real commands, on a server.

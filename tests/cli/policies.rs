@@ -1,0 +1,1 @@
+//! Capacity and Fair, in simulations.
