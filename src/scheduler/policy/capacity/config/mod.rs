@@ -1,8 +1,16 @@
 //! What the Capacity Scheduler is told, with every default and inherited value filled in.
 
+mod arithmetic;
+mod defaults;
+mod placement;
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub use self::arithmetic::{AppLimits, Entitlement};
+pub use self::placement::Names;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;
@@ -15,6 +23,8 @@ use crate::scheduler::state::size::Size;
 pub struct Config {
     /// `root` first, and each parent before its children.
     pub queues: Vec<Queue>,
+    /// Kept in step with `queues` by [`Config::add`].
+    pub names: Names,
     pub calculator: Calculator,
     pub min_allocation: Size,
     pub max_allocation: Size,
@@ -47,7 +57,7 @@ pub struct Queue {
     pub parent: Option<usize>,
     pub children: Vec<usize>,
     pub kind: Kind,
-    /// A partition that is left out has the default.
+    /// It gets nothing of a labelled partition that is left out.
     pub shares: BTreeMap<Partition, Share>,
     pub state: State,
     /// Among its siblings.
@@ -68,6 +78,8 @@ pub struct Queue {
     pub labels: Labels,
     pub default_label: Partition,
     pub is_preemptable: bool,
+    /// What a leaf that this parent makes starts as.
+    pub template: Option<Box<Queue>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

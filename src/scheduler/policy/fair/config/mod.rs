@@ -1,8 +1,18 @@
 //! What the Fair Scheduler is told, with every default and inherited value filled in.
 
+mod defaults;
+mod placement;
+mod shares;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
+
+pub use self::placement::{Rule, Target};
+pub use self::shares::{Claim, divide};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
@@ -12,6 +22,11 @@ use crate::scheduler::state::size::Size;
 pub struct Config {
     /// `root` first, and each parent before its children.
     pub queues: Vec<Queue>,
+    /// Kept in step with `queues` by [`Config::add`].
+    pub positions: FxHashMap<QueuePath, usize>,
+    pub defaults: Defaults,
+    /// The first that gives a queue decides.
+    pub rules: Vec<Rule>,
     pub running_apps_by_user: BTreeMap<Text, u64>,
     pub running_apps_per_user: Option<u64>,
     pub min_allocation: Size,
@@ -31,6 +46,16 @@ pub struct Config {
     pub reservation_threshold: Size,
 }
 
+/// What a queue has where it says nothing itself, whatever its parent has.
+#[derive(Clone, Debug)]
+pub struct Defaults {
+    pub max: Ceiling,
+    pub max_running_apps: Option<u64>,
+    pub master_share: Option<f32>,
+    pub order: Order,
+    pub masters_are_preemptable: bool,
+}
+
 #[derive(Clone, Debug)]
 pub struct Queue {
     pub path: QueuePath,
@@ -42,6 +67,8 @@ pub struct Queue {
     pub weight: f32,
     pub min: Size,
     pub max: Ceiling,
+    /// Of each child that is made for an app.
+    pub child_max: Option<Ceiling>,
     pub max_allocation: Size,
     pub max_running_apps: Option<u64>,
     /// `None` turns the check off.

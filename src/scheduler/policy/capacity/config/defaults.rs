@@ -1,0 +1,103 @@
+//! What holds where the settings say nothing.
+
+use std::collections::BTreeMap;
+
+use super::{AppOrder, Capacity, Config, Kind, Labels, LocalityDelay, Names, Queue, Share, State};
+use crate::model::app::AppPriority;
+use crate::model::queue::QueuePath;
+use crate::model::resources::Partition;
+use crate::scheduler::policy::acl::Acl;
+use crate::scheduler::policy::calculator::Calculator;
+use crate::scheduler::state::size::Size;
+
+const MAX_ALLOCATION: Size = Size { memory_mb: 8192, vcores: 4, ..Size::UNLIMITED };
+
+/// It has no queue yet, not even `root`.
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            queues: Vec::new(),
+            names: Names::default(),
+            calculator: Calculator::Memory,
+            min_allocation: Size::new(1024, 1),
+            max_allocation: MAX_ALLOCATION,
+            max_apps: 10_000,
+            max_apps_per_queue: None,
+            parallel_apps_by_user: BTreeMap::new(),
+            parallel_apps_per_user: None,
+            max_priority: AppPriority(0),
+            mappings: Vec::new(),
+            mappings_override: false,
+            enforces_acls: false,
+            labels_enabled: false,
+            masters_may_borrow: false,
+            locality: LocalityDelay { node: 40, rack: None, resets_on_rack: true },
+            per_heartbeat: Some(100),
+            off_switch_per_heartbeat: 1,
+            continues_looking: true,
+            preemption: None,
+            asynchrony: None,
+        }
+    }
+}
+
+impl Queue {
+    pub fn root() -> Self {
+        Self {
+            path: "root".into(),
+            parent: None,
+            children: Vec::new(),
+            kind: Kind::Leaf(AppOrder::Fifo),
+            shares: BTreeMap::new(),
+            state: State::Running,
+            priority: 0,
+            user_limit_factor: Some(1.0),
+            min_user_percent: 100.0,
+            user_weights: BTreeMap::new(),
+            max_apps: None,
+            max_parallel_apps: None,
+            master_fraction: 0.1,
+            default_priority: AppPriority(0),
+            max_allocation: MAX_ALLOCATION,
+            submitters: Acl::Everyone,
+            administrators: Acl::Everyone,
+            lifetime: None,
+            labels: Labels::All,
+            default_label: Partition::default(),
+            is_preemptable: true,
+            template: None,
+        }
+    }
+
+    /// A leaf with no share, and with only what a child inherits from this queue, which is at `position`.
+    pub fn heir(&self, position: usize, path: QueuePath) -> Self {
+        Self {
+            path,
+            parent: Some(position),
+            state: self.state,
+            user_weights: self.user_weights.clone(),
+            max_allocation: self.max_allocation,
+            submitters: Acl::NOBODY,
+            administrators: Acl::NOBODY,
+            lifetime: self.lifetime,
+            labels: self.labels.clone(),
+            default_label: self.default_label.clone(),
+            is_preemptable: self.is_preemptable,
+            ..Self::root()
+        }
+    }
+
+    /// As flexible auto-creation starts a queue: an equal weight, and no limit on one user or on masters.
+    pub fn flexible(self) -> Self {
+        let share = Share { capacity: Capacity::Weight(1.0), ..Share::default() };
+        Self { shares: [(Partition::default(), share)].into(), user_limit_factor: None, master_fraction: 1.0, ..self }
+    }
+
+    pub fn share(&self, partition: &Partition) -> Share {
+        self.shares.get(partition).copied().unwrap_or_default()
+    }
+
+    pub fn is_leaf(&self) -> bool {
+        matches!(self.kind, Kind::Leaf(_))
+    }
+}

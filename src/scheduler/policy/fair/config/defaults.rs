@@ -1,0 +1,95 @@
+//! What holds where the settings say nothing.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::{Assignments, Ceiling, Config, Defaults, Delay, Order, Origin, Queue, Rule};
+use crate::model::queue::{QueueKind, QueuePath};
+use crate::scheduler::policy::acl::Acl;
+use crate::scheduler::state::size::Size;
+
+/// It has no queue yet, not even `root`.
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            queues: Vec::new(),
+            positions: FxHashMap::default(),
+            defaults: Defaults {
+                max: Ceiling::Fixed(Size::UNLIMITED),
+                max_running_apps: None,
+                master_share: Some(0.5),
+                order: Order::Fair,
+                masters_are_preemptable: true,
+            },
+            rules: Rule::standard(true, true),
+            running_apps_by_user: BTreeMap::new(),
+            running_apps_per_user: None,
+            min_allocation: Size::new(1024, 1),
+            max_allocation: Size { memory_mb: 8192, vcores: 4, ..Size::UNLIMITED },
+            increment: Size::new(1024, 1),
+            update_interval: Duration::from_millis(500),
+            weighs_by_size: false,
+            per_heartbeat: Assignments::AtMost(1),
+            delay: Delay::Off,
+            continuous: None,
+            preemption: None,
+            reservable_nodes: 0.05,
+            reservation_threshold: Size::new(2048, 2),
+        }
+    }
+}
+
+impl Config {
+    /// `root`, with nothing set.
+    pub fn root(&self) -> Queue {
+        Queue {
+            path: "root".into(),
+            parent: None,
+            children: Vec::new(),
+            kind: QueueKind::Parent,
+            origin: Origin::Declared,
+            weight: 1.0,
+            min: Size::ZERO,
+            max: self.defaults.max,
+            child_max: None,
+            max_allocation: self.max_allocation,
+            max_running_apps: self.defaults.max_running_apps,
+            master_share: self.defaults.master_share,
+            order: self.defaults.order,
+            min_share_timeout: None,
+            fair_share_timeout: None,
+            fair_share_threshold: 0.5,
+            is_preemptable: true,
+            masters_are_preemptable: self.defaults.masters_are_preemptable,
+            submitters: Acl::Everyone,
+            administrators: Acl::Everyone,
+        }
+    }
+
+    /// A leaf with nothing set but what it inherits.
+    pub fn child_of(&self, parent: usize, path: QueuePath) -> Queue {
+        let above = &self.queues[parent];
+        Queue {
+            path,
+            parent: Some(parent),
+            kind: QueueKind::Leaf,
+            max_allocation: above.max_allocation,
+            min_share_timeout: above.min_share_timeout,
+            fair_share_timeout: above.fair_share_timeout,
+            fair_share_threshold: above.fair_share_threshold,
+            is_preemptable: above.is_preemptable,
+            submitters: Acl::NOBODY,
+            administrators: Acl::NOBODY,
+            ..self.root()
+        }
+    }
+}
+
+impl Order {
+    /// Whether a queue in this order may have a child in that one.
+    pub fn allows(self, child: Self) -> bool {
+        !matches!((self, child), (Self::Fifo, _) | (Self::Fair, Self::Drf))
+    }
+}
