@@ -1,6 +1,6 @@
 //! What a cluster is, and its headline figures.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -79,3 +79,6 @@ pub struct Totals {
     pub running_apps: Option<i64>,
     pub waiting_apps: Option<i64>,
 }
+
+/// The settings that decide what is scheduled, by the scheduler's own keys. Never a secret.
+pub type SchedulerSettings = BTreeMap<Text, Text>;

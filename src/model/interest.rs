@@ -31,6 +31,10 @@ pub enum Interest {
     Waits,
     Alerts,
     Deeds,
+    /// The scheduler's own settings.
+    Settings,
+    /// With every task: follow them app by app at a limited rate, for a reader who stays long.
+    Census,
 }
 
 pub type Interests = BTreeSet<Interest>;

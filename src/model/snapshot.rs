@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::alert::Alert;
 use super::app::{App, AppId};
 use super::cause::{Evidence, Wait};
-use super::cluster::{Cluster, Totals};
+use super::cluster::{Cluster, SchedulerSettings, Totals};
 use super::event::{Event, Subject};
 use super::interest::Interest;
 use super::journal::Deed;
@@ -29,6 +29,7 @@ pub const LOAD_POINTS_KEPT: usize = 600;
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub cluster: Reading<Cluster>,
+    pub settings: Reading<SchedulerSettings>,
     pub totals: Reading<Totals>,
     pub nodes: Table<Node>,
     pub queues: Table<Queue>,
@@ -59,6 +60,7 @@ pub enum Delta {
     /// Forget everything: what follows describes another cluster.
     Reset,
     Cluster(Reading<Cluster>),
+    Settings(Reading<SchedulerSettings>),
     Totals(Reading<Totals>),
     Nodes(Change<Node>),
     Queues(Change<Queue>),
@@ -91,6 +93,7 @@ impl Delta {
         Some(match self {
             Self::Reset | Self::Simulation(_) | Self::History { .. } => return None,
             Self::Cluster(_) => Interest::Cluster,
+            Self::Settings(_) => Interest::Settings,
             Self::Totals(_) => Interest::Totals,
             Self::Nodes(_) => Interest::Nodes,
             Self::Queues(_) => Interest::Queues,
@@ -116,6 +119,7 @@ impl Snapshot {
         match delta {
             Delta::Reset => *self = Self::default(),
             Delta::Cluster(reading) => self.cluster.apply(reading),
+            Delta::Settings(reading) => self.settings.apply(reading),
             Delta::Totals(reading) => self.totals.apply(reading),
             Delta::Nodes(change) => self.nodes.apply(change),
             Delta::Queues(change) => self.queues.apply(change),
@@ -162,6 +166,7 @@ impl Snapshot {
         let mut deltas = vec![
             Delta::Reset,
             Delta::Cluster(self.cluster.clone()),
+            Delta::Settings(self.settings.clone()),
             Delta::Totals(self.totals.clone()),
             Delta::Nodes(self.nodes.restate()),
             Delta::Queues(self.queues.restate()),
@@ -217,6 +222,8 @@ impl Snapshot {
     pub fn status(&self, interest: &Interest) -> &Status {
         match interest {
             Interest::Cluster => &self.cluster.status,
+            Interest::Settings => &self.settings.status,
+            Interest::Census => self.status(&Interest::Tasks(TaskScope::All)),
             Interest::Totals => &self.totals.status,
             Interest::Nodes => &self.nodes.status,
             Interest::Queues => &self.queues.status,

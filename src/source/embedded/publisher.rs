@@ -217,7 +217,10 @@ impl Publisher {
                 let status = Status::Unsupported("a simulated task writes no log".into());
                 batch.push(Delta::Log(request.clone(), Reading::status(status)));
             }
-            Interest::Waits | Interest::Alerts | Interest::Deeds => {}
+            Interest::Settings if reader == Reader::New => {
+                batch.push(Delta::Settings(Reading::status(Status::Unsupported("it gives no settings".into()))));
+            }
+            Interest::Settings | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => {}
             Interest::Load if reader == Reader::New && self.loads.items.is_empty() => {
                 batch.push(Delta::Load(Reading::new(world.load(), status)));
             }

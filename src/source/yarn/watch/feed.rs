@@ -83,7 +83,7 @@ impl Feed {
             Interest::Queues => vec![Self::Scheduler],
             Interest::Apps | Interest::Preemptions => vec![Self::Apps],
             Interest::PreemptionTotals => vec![Self::Counters],
-            Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
+            Interest::Settings | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
             Interest::Evidence(app) => vec![Self::Evidence(app.clone())],
