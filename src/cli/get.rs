@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::invocation::{Invocation, clock, require};
 use super::look::Look;
+use super::past::{Past, Sight};
 use super::warn;
 use crate::model::interest::Interest;
 use crate::model::listing::export::{Format, write_csv, write_json};
@@ -37,14 +38,33 @@ pub struct Arguments {
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
     output: Format,
     /// Watch this long first, for what needs two samples: events, the feed of preemptions, an estimated load
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "recording")]
     window: Option<Duration>,
+    #[command(flatten)]
+    past: Past,
 }
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut query = query(arguments)?;
-    let window = arguments.window.unwrap_or_default();
-    let snapshot = match arguments.view {
+    let (snapshot, wall) = match arguments.past.read(&[query.topic.interest()])? {
+        Some(Sight { snapshot, wall, .. }) => (snapshot, wall),
+        None => (look(invocation, &mut query, arguments.window.unwrap_or_default()).await?, clock()),
+    };
+    if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
+        summarise(load, arguments.output, out)?;
+        if matches!(arguments.output, Format::Json | Format::Csv) {
+            return Ok(());
+        }
+    }
+    let clock = snapshot.clock(wall);
+    let listing = query.run(&snapshot, clock.now);
+    listing.gap.iter().for_each(|gap| warn(&format!("this list is incomplete: {gap}")));
+    Ok(listing.export(arguments.output, &clock, out)?)
+}
+
+/// Reads the cluster, and narrows `query` to the tasks that it has to read.
+async fn look(invocation: &Invocation, query: &mut Query, window: Duration) -> anyhow::Result<Snapshot> {
+    let snapshot = match query.topic.kind() {
         TopicKind::Actions => {
             let mut snapshot = Snapshot::default();
             snapshot.apply(Delta::Deeds(Change::upsert(
@@ -63,19 +83,10 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
         }
     };
     require(&snapshot, &[query.topic.interest()])?;
-    if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
-        summarise(load, arguments.output, out)?;
-        if matches!(arguments.output, Format::Json | Format::Csv) {
-            return Ok(());
-        }
-    }
-    let clock = clock();
-    let listing = query.run(&snapshot, clock.now);
-    listing.gap.iter().for_each(|gap| warn(&format!("this list is incomplete: {gap}")));
-    if arguments.view == TopicKind::Events && window.is_zero() {
+    if query.topic.kind() == TopicKind::Events && window.is_zero() && snapshot.events.is_empty() {
         warn("YARN keeps no events, so they are seen only while watching; try --window 30s");
     }
-    Ok(listing.export(arguments.output, &clock, out)?)
+    Ok(snapshot)
 }
 
 fn query(arguments: &Arguments) -> anyhow::Result<Query> {

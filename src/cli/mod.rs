@@ -14,6 +14,7 @@ mod local;
 mod logs;
 mod look;
 mod node;
+mod past;
 mod queue;
 mod record;
 mod replay;

@@ -1,13 +1,72 @@
 //! `schedtop record`.
 
 use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
+use super::warn;
+use crate::source::embedded::Simulated;
+use crate::source::gate::Access;
+use crate::source::recording::{self, Rotation, Shelf};
+use crate::source::session::Session;
+
+const EXAMPLES: &str = "\
+Examples:
+  schedtop record incident.rec --for 10m
+  schedtop record prod.rec --rotate-age 6h --rotate-size 200MB --keep 28
+  schedtop record storm.rec --demo storm --for 1m";
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rotation").multiple(true))]
+pub struct Arguments {
+    /// A recording of the same cluster is carried on; no file is overwritten
+    file: PathBuf,
+    /// Stop after this long [default: at ctrl-c or SIGTERM]
+    #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
+    length: Option<Duration>,
+    /// Set the file aside and begin another at this size, such as 200MB
+    #[arg(long, value_name = "SIZE", group = "rotation")]
+    rotate_size: Option<bytesize::ByteSize>,
+    /// Set the file aside and begin another at this age, such as 6h
+    #[arg(long, value_name = "DURATION", group = "rotation", value_parser = humantime::parse_duration)]
+    rotate_age: Option<Duration>,
+    /// Keep only the newest N of the files set aside [default: all]
+    #[arg(long, value_name = "N", requires = "rotation")]
+    keep: Option<NonZeroUsize>,
+    /// Record a simulated cluster: a built-in name, or a TOML file
+    #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["url", "context", "hadoop_conf"])]
+    demo: Option<Option<String>>,
+}
 
-pub async fn run(_: Invocation, _: Arguments, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("record is not built yet")
+pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
+    let Arguments { file, length, rotate_size, rotate_age, keep, demo } = arguments;
+    let session = match demo {
+        Some(scenario) => {
+            let source = Arc::new(Simulated::open(scenario.as_deref())?);
+            Session::new(source, Access::ReadOnly, None, &invocation.0.settings)
+        }
+        None => invocation.session()?,
+    };
+    let listen = |kind| signal(kind).context("cannot listen for signals");
+    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let stop = async {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    };
+    let rotation = Rotation { bytes: rotate_size.map(|size| size.as_u64()), age: rotate_age, keep };
+    let shelf = Shelf::open(&file, &session.name(), rotation)?;
+    let how = if shelf.end().is_some() { "at the end of" } else { "to" };
+    let until = length.map_or("until ctrl-c".into(), |length| format!("for {}", humantime::format_duration(length)));
+    warn(&format!("recording {} {how} {} {until}", session.name(), file.display()));
+    recording::record(&session, shelf, length, stop).await?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,15 @@
 //! `schedtop report`: a summary for a ticket or a post-mortem.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::invocation::{Invocation, clock};
 use super::look::Look;
+use super::past::{Past, Sight};
 use crate::diagnose::account;
+use crate::model::interest::Interest;
+use crate::model::journal::Deed;
 use crate::model::listing::Query;
 use crate::model::listing::column::Importance;
 use crate::model::listing::topics::TopicKind;
@@ -24,26 +28,37 @@ const ACTIONS_SINCE: Duration = Duration::from_hours(24);
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Watch this long first, to include events and the feed of preemptions
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "recording")]
     window: Option<Duration>,
+    #[command(flatten)]
+    past: Past,
 }
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
-    let session = invocation.session()?;
-    let mut snapshot = Look::take(invocation, &session, arguments.window.unwrap_or_default()).await?.snapshot;
-    let clock = Clock { zone: jiff::tz::TimeZone::UTC, ..clock() };
-    let mut deeds = Journal(invocation.0.paths.action_log()).read();
-    deeds.retain(|deed| deed.cluster == session.name() && clock.now.since(deed.time) < ACTIONS_SINCE);
-    snapshot.apply(Delta::Deeds(Change::upsert(deeds, Status::pushed(clock.now))));
+    let recorded = arguments.past.read(&Interest::BEHIND_WAITS)?;
+    let is_recorded = recorded.is_some();
+    let Sight { name, mut snapshot, wall } = match recorded {
+        Some(sight) => sight,
+        None => look(invocation, arguments.window.unwrap_or_default()).await?,
+    };
+    let is_foreign = |deed: &&Arc<Deed>| deed.cluster != name || wall.now.since(deed.time) >= ACTIONS_SINCE;
+    let removed = snapshot.deeds.iter().filter(is_foreign).map(|deed| deed.serial).collect();
+    snapshot.apply(Delta::Deeds(Change { removed, ..Change::status(snapshot.deeds.status.clone()) }));
+    let clock = snapshot.clock(Clock { zone: jiff::tz::TimeZone::UTC, ..wall });
 
-    let time = clock.now.timestamp().unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC");
-    writeln!(out, "# {} at {time}\n", escape(&session.name().to_string()))?;
-    overview(&snapshot, out)?;
+    let time = wall.now.timestamp().unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC");
+    writeln!(out, "# {} at {time}\n", escape(&name.to_string()))?;
+    if is_recorded {
+        writeln!(out, "- From a recording")?;
+    }
+    overview(&snapshot, &clock, out)?;
     table("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?;
-    writeln!(
-        out,
-        "\nAlerts whose condition must last are known only from `--window` or from earlier runs of `schedtop check`."
-    )?;
+    if !is_recorded {
+        writeln!(
+            out,
+            "\nAlerts whose condition must last are known only from `--window` or from earlier runs of `schedtop check`."
+        )?;
+    }
     writeln!(out, "\n## Why work waits")?;
     for paragraph in account::of_scope(&snapshot, &AppScope::All, &clock) {
         writeln!(
@@ -61,13 +76,26 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
         ("Preemptions", TopicKind::Preemptions),
         ("Actions from this machine in the last day", TopicKind::Actions),
     ];
-    for (title, kind) in sections.into_iter().chain(arguments.window.map(|_| ("Events", TopicKind::Events))) {
+    let events = (is_recorded || arguments.window.is_some()).then_some(("Events", TopicKind::Events));
+    for (title, kind) in sections.into_iter().chain(events) {
         table(title, kind, &snapshot, &clock, out)?;
     }
     Ok(())
 }
 
-fn overview(snapshot: &Snapshot, out: &mut dyn Write) -> io::Result<()> {
+async fn look(invocation: &Invocation, window: Duration) -> anyhow::Result<Sight> {
+    let session = invocation.session()?;
+    let (mut snapshot, wall) = (Look::take(invocation, &session, window).await?.snapshot, clock());
+    let deeds = Journal(invocation.0.paths.action_log()).read();
+    snapshot.apply(Delta::Deeds(Change::upsert(deeds, Status::pushed(wall.now))));
+    Ok(Sight { name: session.name(), snapshot, wall })
+}
+
+fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+    if let Some(simulation) = &snapshot.simulation {
+        let (scenario, time) = (escape(&simulation.scenario.to_string()), clock.time_of_day(simulation.now));
+        writeln!(out, "- Simulated: the scenario {scenario}, at {time} on its own clock")?;
+    }
     let known = |text: Option<&Text>| text.map_or("unknown".into(), |text| escape(&text.to_string()));
     if let Some(cluster) = snapshot.cluster.get() {
         let manager =

@@ -7,6 +7,7 @@ use anyhow::ensure;
 use serde_json::{Value as Json, json};
 
 use super::invocation::{Invocation, clock, print, require};
+use super::past::{Past, Sight};
 use crate::diagnose::{account, why};
 use crate::model::app::AppId;
 use crate::model::cause::Wait;
@@ -27,32 +28,24 @@ pub struct Arguments {
     app: Option<String>,
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
     output: Format,
+    #[command(flatten)]
+    past: Past,
 }
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
     let app = arguments.app.as_deref().map(AppId::from);
-    let mut subscription =
-        invocation.session()?.subscribe(Interest::BEHIND_WAITS.into_iter().chain([Interest::Waits]).collect());
-    let mut snapshot = Snapshot::default();
-    subscription.settle(&mut snapshot).await;
-    require(&snapshot, &Interest::BEHIND_WAITS)?;
+    let (snapshot, wall) = match arguments.past.read(&[Interest::Waits])? {
+        Some(Sight { snapshot, wall, .. }) => (snapshot, wall),
+        None => (look(invocation, app.as_ref()).await?, clock()),
+    };
     if let Some(id) = &app {
         ensure!(
             snapshot.apps.get(id).is_some(),
             "{id} is not live, and did not end lately; `schedtop get apps` lists them"
         );
     }
-    let is_asked = |wait: &&std::sync::Arc<Wait>| app.as_ref().is_none_or(|id| wait.app == *id);
-    let unclear = snapshot.waits.iter().filter(is_asked).filter(|wait| why::needs_evidence(wait)).take(MOST_LOOKED_AT);
-    let evidence: Vec<_> = unclear.map(|wait| Interest::Evidence(wait.app.clone())).collect();
-    if !evidence.is_empty() {
-        subscription.interests.send_modify(|interests| interests.extend(evidence));
-        subscription.watch_for(SECOND_LOOK, &mut snapshot).await;
-        require(&snapshot, &Interest::BEHIND_WAITS)?;
-    }
-
-    let clock = clock();
-    let rows = snapshot.waits.iter().filter(is_asked).map(|wait| row(&snapshot, wait, clock.now));
+    let clock = snapshot.clock(wall);
+    let rows = asked(&snapshot, app.as_ref()).map(|wait| row(&snapshot, wait, clock.now));
     match (arguments.output, &app) {
         (Format::Json, _) => write_json(&rows.collect::<Vec<_>>(), out),
         (Format::Csv, _) => write_csv(FIELDS, rows, out),
@@ -60,6 +53,27 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
         (_, None) => print(&account::of_scope(&snapshot, &AppScope::All, &clock), out),
     }?;
     Ok(())
+}
+
+fn asked<'a>(snapshot: &'a Snapshot, app: Option<&'a AppId>) -> impl Iterator<Item = &'a Wait> {
+    snapshot.waits.iter().map(AsRef::as_ref).filter(move |wait| app.is_none_or(|id| wait.app == *id))
+}
+
+/// Reads the cluster, and looks closer at the waits that this leaves unclear.
+async fn look(invocation: &Invocation, app: Option<&AppId>) -> anyhow::Result<Snapshot> {
+    let mut subscription =
+        invocation.session()?.subscribe(Interest::BEHIND_WAITS.into_iter().chain([Interest::Waits]).collect());
+    let mut snapshot = Snapshot::default();
+    subscription.settle(&mut snapshot).await;
+    require(&snapshot, &Interest::BEHIND_WAITS)?;
+    let unclear = asked(&snapshot, app).filter(|wait| why::needs_evidence(wait)).take(MOST_LOOKED_AT);
+    let evidence: Vec<_> = unclear.map(|wait| Interest::Evidence(wait.app.clone())).collect();
+    if !evidence.is_empty() {
+        subscription.interests.send_modify(|interests| interests.extend(evidence));
+        subscription.watch_for(SECOND_LOOK, &mut snapshot).await;
+        require(&snapshot, &Interest::BEHIND_WAITS)?;
+    }
+    Ok(snapshot)
 }
 
 fn row(snapshot: &Snapshot, wait: &Wait, now: Time) -> serde_json::Map<String, Json> {

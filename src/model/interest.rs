@@ -47,6 +47,9 @@ impl Interest {
             .into()
     }
 
+    /// The link is as good as the worst of these.
+    pub const VITAL: [Interest; 4] = [Self::Totals, Self::Nodes, Self::Queues, Self::Apps];
+
     /// What waits are worked out from.
     pub const BEHIND_WAITS: [Interest; 4] = [Self::Cluster, Self::Nodes, Self::Queues, Self::Apps];
 }

@@ -10,6 +10,7 @@ use super::cluster::{Cluster, SchedulerSettings, Totals};
 use super::event::{Event, Subject};
 use super::interest::Interest;
 use super::journal::Deed;
+use super::listing::value::Clock;
 use super::load::{Load, LoadPoint};
 use super::log::{Log, LogRequest};
 use super::node::{Fence, Node};
@@ -216,6 +217,11 @@ impl Snapshot {
     /// The time on this cluster's clock, when ours reads `wall`.
     pub fn now(&self, wall: Time) -> Time {
         self.simulation.as_ref().map_or(wall, |simulation| simulation.now)
+    }
+
+    /// This cluster's clock, when ours is `wall`. A virtual one belongs to no time zone.
+    pub fn clock(&self, wall: Clock) -> Clock {
+        self.simulation.as_ref().map_or(wall, |simulation| Clock { now: simulation.now, zone: jiff::tz::TimeZone::UTC })
     }
 
     /// The state of the table or reading that answers `interest`.

@@ -1,15 +1,17 @@
 //! What can be polled, how often, and with which calls.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use strum::IntoEnumIterator;
 
+use super::census::{Round, Step};
+use super::settings;
 use crate::model::action::Verb;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
-use crate::model::cluster::Cluster;
-use crate::model::interest::Interest;
+use crate::model::cluster::{Cluster, SchedulerSettings};
+use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::{Fence, Node};
 use crate::model::task::TaskScope;
@@ -39,6 +41,8 @@ pub enum Feed {
     Scheduler,
     Apps,
     Counters,
+    Settings,
+    Census,
     Tasks(TaskScope),
     Evidence(AppId),
     Log(LogRequest),
@@ -52,6 +56,8 @@ pub enum Observation {
     Apps(Vec<App>),
     /// Tasks preempted since the manager started, and their memory.
     Counters(i64, Option<i64>),
+    Settings(SchedulerSettings),
+    Census(Step),
     Tasks(TaskScope, TaskList),
     Evidence(AppId, Evidence),
     Log(LogRequest, Log),
@@ -72,10 +78,19 @@ pub struct Memory {
     live: Vec<AppId>,
     ended: BTreeMap<AppId, App>,
     ended_read_at: Option<Time>,
+    round: Round,
 }
 
 impl Feed {
-    pub fn serving(interest: &Interest) -> Vec<Feed> {
+    pub fn all_serving(interests: &Interests) -> BTreeSet<Feed> {
+        let mut feeds: BTreeSet<_> = interests.iter().flat_map(Self::serving).collect();
+        if feeds.contains(&Self::Census) {
+            feeds.remove(&Self::Tasks(TaskScope::All));
+        }
+        feeds
+    }
+
+    fn serving(interest: &Interest) -> Vec<Feed> {
         match interest {
             Interest::Cluster => vec![Self::Info],
             Interest::Totals | Interest::Load => vec![Self::Metrics],
@@ -83,7 +98,9 @@ impl Feed {
             Interest::Queues => vec![Self::Scheduler],
             Interest::Apps | Interest::Preemptions => vec![Self::Apps],
             Interest::PreemptionTotals => vec![Self::Counters],
-            Interest::Settings | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
+            Interest::Settings => vec![Self::Settings],
+            Interest::Census => vec![Self::Census],
+            Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
             Interest::Evidence(app) => vec![Self::Evidence(app.clone())],
@@ -94,11 +111,12 @@ impl Feed {
     /// While replies are quick.
     pub fn interval(&self) -> Duration {
         Duration::from_secs(match self {
-            Self::Metrics => 1,
+            Self::Metrics | Self::Census => 1,
             Self::Log(_) => 2,
             Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
             Self::Scheduler | Self::Info => 5,
             Self::Counters | Self::Tasks(TaskScope::All) => 10,
+            Self::Settings => 60,
         })
     }
 
@@ -122,6 +140,8 @@ impl Feed {
                     totals.ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
                 Observation::Counters(tasks, memory_mb)
             }
+            Self::Settings => Observation::Settings(settings::read(api).await?),
+            Self::Census => Observation::Census(memory.round.step(api).await?),
             Self::Tasks(scope) => Observation::Tasks(scope.clone(), api.tasks(scope).await?),
             Self::Evidence(app) => Observation::Evidence(app.clone(), api.evidence(app).await?),
             Self::Log(request) => Observation::Log(request.clone(), api.log(request).await?),

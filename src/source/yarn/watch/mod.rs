@@ -1,14 +1,16 @@
 //! Keeps a snapshot fresh by polling: one loop for each feed that someone has an interest in.
 
+mod census;
 mod changes;
 mod feed;
 mod load;
 mod pace;
 mod preemptions;
 mod queues;
+mod settings;
 mod tracker;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use tokio::sync::{mpsc, watch};
@@ -34,7 +36,7 @@ pub(super) async fn run(yarn: &Yarn, mut interests: watch::Receiver<Interests>, 
     loop {
         let batch = tokio::select! {
             Ok(()) = interests.changed() => {
-                let wanted: BTreeSet<_> = interests.borrow_and_update().iter().flat_map(Feed::serving).collect();
+                let wanted = Feed::all_serving(&interests.borrow_and_update());
                 let unwanted: Vec<_> = running.extract_if(.., |feed, _| !wanted.contains(feed)).collect();
                 unwanted.iter().for_each(|(_, poller)| poller.abort());
                 while pollers.try_join_next().is_some() {}

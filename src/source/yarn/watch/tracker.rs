@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::census::Ended;
 use super::changes::{self, Notice};
 use super::feed::{Feed, Identity, Observation};
 use super::load::Meter;
@@ -45,6 +46,7 @@ pub struct Tracker {
     scheduler: Option<Scheduler>,
     meter: Meter,
     ended_tasks: BTreeMap<TaskScope, VecDeque<(Time, Task)>>,
+    census: Ended,
     term: Option<u64>,
     quiet_until: Time,
     serial: u64,
@@ -71,6 +73,7 @@ impl Tracker {
                 self.ended_tasks.remove(&scope);
                 self.publish(Delta::Forget(Interest::Tasks(scope)));
             }
+            Feed::Census => self.publish(Delta::Forget(Interest::Tasks(TaskScope::All))),
             Feed::Evidence(app) => self.publish(Delta::Forget(Interest::Evidence(app))),
             Feed::Log(request) => self.publish(Delta::Forget(Interest::Log(request))),
             _ => {}
@@ -101,6 +104,8 @@ impl Tracker {
                 Delta::Events(Change::status(status)),
             ],
             Feed::Counters => vec![Delta::PreemptionTotals(Reading::status(status))],
+            Feed::Settings => vec![Delta::Settings(Reading::status(status))],
+            Feed::Census => vec![Delta::Tasks(TaskScope::All, Change::status(status))],
             Feed::Tasks(scope) => vec![Delta::Tasks(scope, Change::status(status))],
             Feed::Evidence(app) => vec![Delta::Evidence(app, Reading::status(status))],
             Feed::Log(request) => vec![Delta::Log(request, Reading::status(status))],
@@ -126,6 +131,12 @@ impl Tracker {
             Observation::Apps(apps) => self.apps(apps, status, now),
             Observation::Counters(tasks, memory_mb) => {
                 self.publish(Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb }, status)));
+            }
+            Observation::Settings(settings) => self.publish(Delta::Settings(Reading::new(settings, status))),
+            Observation::Census(step) => {
+                let before = self.snapshot.tasks.get(&TaskScope::All).cloned().unwrap_or_default();
+                let change = self.census.change(&before, step, status, now);
+                self.publish(Delta::Tasks(TaskScope::All, change));
             }
             Observation::Tasks(scope, list) => self.tasks(scope, list, status, now),
             Observation::Evidence(app, evidence) => self.publish(Delta::Evidence(app, Reading::new(evidence, status))),

@@ -150,6 +150,10 @@ impl Document for SettingsReply {
 }
 
 impl Settings {
+    pub fn into_pairs(self) -> impl Iterator<Item = (String, String)> {
+        self.0.into_iter()
+    }
+
     pub fn text(&self, key: &str) -> Option<&str> {
         self.0.get(key).map(|value| value.trim())
     }

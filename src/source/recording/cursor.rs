@@ -1,0 +1,87 @@
+//! Reads a tape: from end to end, or up to one moment.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+
+use zstd::stream::read::Decoder;
+
+use super::block::{self, LARGEST_BYTES};
+use super::moment::Moment;
+use super::tape::{Slot, Tape};
+use super::{Entry, RecordingError};
+use crate::model::snapshot::Snapshot;
+use crate::model::time::Time;
+
+/// Unpacks blocks that are given in order, from a whole state on.
+#[derive(Default)]
+struct Unpacker(Option<Decoder<'static, VecDeque<u8>>>);
+
+impl Unpacker {
+    fn unpack(&mut self, slot: &Slot) -> io::Result<Vec<Entry>> {
+        let block = slot.load()?;
+        if block.head.size > LARGEST_BYTES {
+            return Err(block::too_large());
+        }
+        let decoder = match &mut self.0 {
+            Some(decoder) if !slot.is_state => decoder,
+            other => other.insert(Decoder::with_buffer(VecDeque::new())?),
+        };
+        decoder.get_mut().extend(block.body);
+        let mut bytes = Vec::new();
+        decoder.take(block.head.size.into()).read_to_end(&mut bytes)?;
+        block::decode(&bytes)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Cursor {
+    unpacker: Unpacker,
+    /// The slot to unpack next.
+    next: usize,
+    /// Unpacked, but later than `at`.
+    ahead: VecDeque<Entry>,
+    snapshot: Snapshot,
+    at: Time,
+}
+
+impl Cursor {
+    fn advance(&mut self, slots: &VecDeque<Slot>, to: Time) -> io::Result<()> {
+        self.at = to;
+        loop {
+            while let Some(entry) = self.ahead.pop_front_if(|entry| entry.at <= to) {
+                entry.deltas.into_iter().for_each(|delta| self.snapshot.apply(delta));
+            }
+            let is_needed = |slot: &&Slot| self.ahead.is_empty() && (!slot.is_state || slot.until <= to);
+            let Some(slot) = slots.get(self.next).filter(is_needed) else { return Ok(()) };
+            self.ahead = self.unpacker.unpack(slot)?.into();
+            self.next += 1;
+        }
+    }
+}
+
+impl Tape {
+    /// The cluster as it was known at `at`, or at the nearer end of the tape.
+    pub fn moment(&mut self, at: Time) -> Result<Moment, RecordingError> {
+        let at = at.min(self.timeline.end).max(self.timeline.start);
+        let passed = self.slots.partition_point(|slot| slot.until <= at);
+        let state = self.slots.range(..passed).rposition(|slot| slot.is_state).unwrap_or(0);
+        let nearer = self.cursor.take().filter(|cursor| cursor.at <= at && cursor.next > state);
+        let mut cursor = nearer.unwrap_or_else(|| Cursor { next: state, ..Cursor::default() });
+        cursor.advance(&self.slots, at).map_err(RecordingError::Undecodable)?;
+        let snapshot = self.cursor.insert(cursor).snapshot.clone();
+        Ok(Moment::new(at, snapshot, self.timeline.unrecorded_at(at)))
+    }
+
+    /// Every entry, oldest first. Only the first, and the first after a recorder's restart, restate everything.
+    pub fn entries(&self) -> impl Iterator<Item = Result<Entry, RecordingError>> {
+        let (mut unpacker, mut reached) = (Unpacker::default(), None);
+        self.slots.iter().flat_map(move |slot| {
+            let is_known = reached.replace(slot.until) == Some(slot.until) && slot.is_state;
+            match unpacker.unpack(slot) {
+                Ok(_) if is_known => Vec::new(),
+                Ok(entries) => entries.into_iter().map(Ok).collect(),
+                Err(cause) => vec![Err(RecordingError::Undecodable(cause))],
+            }
+        })
+    }
+}

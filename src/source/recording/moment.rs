@@ -1,0 +1,86 @@
+//! A snapshot from the past, which cannot fetch what it lacks.
+
+use jiff::tz::TimeZone;
+
+use super::timeline::{Gap, date_and_time};
+use crate::model::interest::{Interest, Interests};
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::{Change, Reading, Status};
+use crate::model::task::TaskScope;
+use crate::model::text::Text;
+use crate::model::time::Time;
+
+#[derive(Clone)]
+pub struct Moment {
+    pub at: Time,
+    pub snapshot: Snapshot,
+}
+
+impl Moment {
+    /// In a `gap`, all that is known is from before it, and stale.
+    pub(super) fn new(at: Time, mut snapshot: Snapshot, gap: Option<Gap>) -> Self {
+        if let Some(gap) = gap {
+            let [from, to] = [gap.from, gap.to].map(|time| date_and_time(time, &TimeZone::system()));
+            let why = Text::from(format!("this is a gap: nothing was recorded from {from} to {to}"));
+            let tasks: Vec<_> = snapshot.tasks.keys().cloned().map(Interest::Tasks).collect();
+            for interest in Interest::overview().into_iter().chain([Interest::Deeds]).chain(tasks) {
+                set_status(&mut snapshot, &interest, Status::Stale { at: None, why: why.clone() });
+            }
+        }
+        Self { at, snapshot }
+    }
+
+    /// Leaves nothing in `interests` loading: it is worked out from the rest, or says that it was not kept.
+    pub fn answering(mut self, interests: &Interests) -> Self {
+        let snapshot = &mut self.snapshot;
+        for interest in interests {
+            let why = match interest {
+                _ if *snapshot.status(interest) != Status::Loading => continue,
+                Interest::Tasks(scope) if *snapshot.status(&Interest::Tasks(TaskScope::All)) != Status::Loading => {
+                    narrow(snapshot, scope);
+                    continue;
+                }
+                Interest::Tasks(_) => "these tasks were not being read at that time; `schedtop record` keeps them all",
+                Interest::Log(_) => "logs are never recorded",
+                _ => "it had not been read at that time",
+            };
+            set_status(snapshot, interest, Status::Unsupported(why.into()));
+        }
+        self
+    }
+}
+
+/// Picks the tasks of `scope` out of them all.
+fn narrow(snapshot: &mut Snapshot, scope: &TaskScope) {
+    let Some(all) = snapshot.tasks.get(&TaskScope::All) else { return };
+    let mut change = all.restate();
+    change.upserted.retain(|task| match scope {
+        TaskScope::All => true,
+        TaskScope::App(app) => task.app == *app,
+        TaskScope::Node(node) => task.node.as_ref() == Some(node),
+    });
+    snapshot.apply(Delta::Tasks(scope.clone(), change));
+}
+
+fn set_status(snapshot: &mut Snapshot, interest: &Interest, status: Status) {
+    snapshot.apply(match interest.clone() {
+        Interest::Cluster => Delta::Cluster(Reading::status(status)),
+        Interest::Settings => Delta::Settings(Reading::status(status)),
+        Interest::Totals => Delta::Totals(Reading::status(status)),
+        Interest::Nodes => Delta::Nodes(Change::status(status)),
+        Interest::Queues => Delta::Queues(Change::status(status)),
+        Interest::Apps => Delta::Apps(Change::status(status)),
+        Interest::Preemptions => Delta::Preemptions(Change::status(status)),
+        Interest::PreemptionTotals => Delta::PreemptionTotals(Reading::status(status)),
+        Interest::Load => Delta::Load(Reading::status(status)),
+        Interest::Events | Interest::DebugEvents => Delta::Events(Change::status(status)),
+        Interest::Tasks(scope) => Delta::Tasks(scope, Change::status(status)),
+        Interest::Census => Delta::Tasks(TaskScope::All, Change::status(status)),
+        Interest::Evidence(app) => Delta::Evidence(app, Reading::status(status)),
+        Interest::Log(request) => Delta::Log(request, Reading::status(status)),
+        Interest::Fences => Delta::Fences(Change::status(status)),
+        Interest::Waits => Delta::Waits(Change::status(status)),
+        Interest::Alerts => Delta::Alerts(Change::status(status)),
+        Interest::Deeds => Delta::Deeds(Change::status(status)),
+    });
+}

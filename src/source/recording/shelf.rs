@@ -1,0 +1,145 @@
+//! The file that a recorder writes, and the older ones that it has set aside.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::num::NonZeroUsize;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::RecordingError;
+use super::block::{Block, FIRST_LINE};
+use super::tape::{Contents, Ending};
+use crate::model::text::Text;
+use crate::model::time::Time;
+
+const STAMP: &str = "%Y%m%dT%H%M%S%3fZ";
+
+/// When to set a file aside and begin another.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rotation {
+    pub bytes: Option<u64>,
+    pub age: Option<Duration>,
+    /// How many of those set aside to keep; `None` keeps them all.
+    pub keep: Option<NonZeroUsize>,
+}
+
+pub struct Shelf {
+    path: PathBuf,
+    rotation: Rotation,
+    /// Locked, so that two recorders never mix their blocks.
+    file: File,
+    /// The first and the last time in it.
+    span: Option<(Time, Time)>,
+}
+
+impl Shelf {
+    /// A recording of the same cluster is carried on, and nothing is ever overwritten.
+    pub fn open(path: &Path, cluster: &Text, rotation: Rotation) -> Result<Self, RecordingError> {
+        let mut shelf = Self { path: path.to_owned(), rotation, file: lock(path)?, span: None };
+        let (start, end, ending) = match Contents::read(path) {
+            Ok(Contents { name, .. }) if name != *cluster => {
+                return Err(RecordingError::OtherCluster {
+                    path: path.to_owned(),
+                    found: name,
+                    wanted: cluster.clone(),
+                });
+            }
+            Ok(Contents { start, end, ending, .. }) => (start, end, ending),
+            Err(RecordingError::Empty(_)) if shelf.bytes() == 0 => return Ok(shelf),
+            Err(RecordingError::Empty(_)) => (Time(0), Time(0), Ending::Torn),
+            Err(RecordingError::NotARecording(path)) => return Err(RecordingError::InTheWay(path)),
+            Err(other) => return Err(other),
+        };
+        shelf.span = Some((start, end));
+        // No reader would get past the tear.
+        if ending == Ending::Torn {
+            shelf.rotate()?;
+        }
+        Ok(shelf)
+    }
+
+    /// The last time in the file, if it has any.
+    pub fn end(&self) -> Option<Time> {
+        self.span.map(|(_, end)| end)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.file.metadata().map_or(0, |file| file.len())
+    }
+
+    pub(super) fn unwritable(&self, cause: io::Error) -> RecordingError {
+        RecordingError::Unwritable { path: self.path.clone(), cause }
+    }
+
+    /// Returns once they would survive a power cut.
+    pub(super) fn append(&mut self, blocks: &[Block]) -> io::Result<()> {
+        let mut bytes = if self.span.is_none() { FIRST_LINE.to_vec() } else { Vec::new() };
+        for block in blocks {
+            bytes.extend(block.to_bytes()?);
+            self.span = Some((self.span.map_or(block.head.until, |(start, _)| start), block.head.until));
+        }
+        self.file.write_all(&bytes)?;
+        self.file.sync_data()
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        let is_old = |(age, (start, end)): (Duration, (Time, Time))| end.since(start) >= age;
+        self.rotation.bytes.is_some_and(|most| self.bytes() >= most)
+            || self.rotation.age.zip(self.span).is_some_and(is_old)
+    }
+
+    /// Names the file after its start, and begins an empty one.
+    pub(super) fn rotate(&mut self) -> Result<(), RecordingError> {
+        let start = self.span.take().map_or(Time(0), |(start, _)| start);
+        let name = |later| self.aside(&Time(start.0.saturating_add(later)).timestamp().unwrap_or_default());
+        let free = (0..1_000).map(name).find(|name| !name.exists()).ok_or(ErrorKind::AlreadyExists.into());
+        free.and_then(|aside| fs::rename(&self.path, aside)).map_err(|cause| self.unwritable(cause))?;
+        self.file = lock(&self.path)?;
+        self.prune().map_err(|cause| self.unwritable(cause))
+    }
+
+    /// `prod.rec` becomes `prod.20260301T031209000Z.rec`.
+    fn aside(&self, start: &jiff::Timestamp) -> PathBuf {
+        let extension = self.path.extension().map(|extension| format!(".{}", extension.display()));
+        self.path.with_extension(format!("{}{}", start.strftime(STAMP), extension.unwrap_or_default()))
+    }
+
+    /// Removes only files with a name that `aside` could have given.
+    fn prune(&self) -> io::Result<()> {
+        let Some(keep) = self.rotation.keep else { return Ok(()) };
+        let is_ours = |name: &std::ffi::OsStr| {
+            let start = |part| jiff::civil::DateTime::strptime(STAMP, part).ok();
+            let starts = name.to_str().into_iter().flat_map(|name| name.split('.')).filter_map(start);
+            starts
+                .filter_map(|start| jiff::tz::TimeZone::UTC.to_timestamp(start).ok())
+                .any(|start| self.aside(&start).file_name() == Some(name))
+        };
+        let siblings = fs::read_dir(Path::new(".").join(&self.path).with_file_name(""))?.flatten();
+        let mut older: Vec<_> = siblings.filter(|file| is_ours(&file.file_name())).map(|file| file.path()).collect();
+        older.sort();
+        older.iter().rev().skip(keep.get()).try_for_each(fs::remove_file)
+    }
+}
+
+impl Drop for Shelf {
+    /// A recorder that never had anything to write leaves no file.
+    fn drop(&mut self) {
+        if self.file.metadata().is_ok_and(|file| file.len() == 0) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+fn lock(path: &Path) -> Result<File, RecordingError> {
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(RecordingError::InTheWay(path.to_owned()));
+    }
+    let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+    let file = file.map_err(|cause| RecordingError::Unwritable { path: path.to_owned(), cause })?;
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => Err(RecordingError::Busy(path.to_owned())),
+        // Some network file systems have no locks.
+        Ok(()) | Err(TryLockError::Error(_)) => Ok(file),
+    }
+}

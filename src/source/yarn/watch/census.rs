@@ -1,0 +1,122 @@
+//! Follows every live app's tasks, a few apps at a time, for a reader who stays long.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::model::app::AppId;
+use crate::model::table::{Change, Status, Table};
+use crate::model::task::{Task, TaskId, TaskState};
+use crate::model::text::Text;
+use crate::model::time::Time;
+use crate::model::units;
+use crate::source::yarn::access::Fault;
+use crate::source::yarn::api::Api;
+
+/// Each costs two requests.
+const APPS_PER_STEP: usize = 10;
+/// How long, and among how many, a task stays findable after YARN stops listing it.
+const ENDED_KEPT_FOR: Duration = Duration::from_mins(5);
+const MOST_ENDED_KEPT: usize = 2_000;
+
+/// Where the poller is in its round of the apps.
+#[derive(Default)]
+pub struct Round {
+    due: VecDeque<AppId>,
+    /// The live apps that have tasks, each with how its last reading went.
+    apps: BTreeMap<AppId, Option<Result<(), Fault>>>,
+}
+
+/// What one step found.
+pub struct Step {
+    /// Those of any other app have ended.
+    busy: BTreeSet<AppId>,
+    read: FxHashMap<AppId, Vec<Task>>,
+    gap: Option<Text>,
+}
+
+impl Round {
+    pub async fn step(&mut self, api: &Api) -> Result<Step, Fault> {
+        if self.due.is_empty() {
+            let busy = api.live_apps().await?.into_iter().filter(|app| app.running_tasks != Some(0));
+            self.apps = busy.map(|app| (app.id.clone(), self.apps.remove(&app.id).flatten())).collect();
+            self.due = self.apps.keys().cloned().collect();
+        }
+        let mut read = FxHashMap::default();
+        let apps: Vec<_> = self.due.drain(..APPS_PER_STEP.min(self.due.len())).collect();
+        for app in apps {
+            let result = match api.app_tasks(&app).await {
+                Err(Fault::Gone(_)) => Ok(Vec::new()),
+                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_))) => Err(fault),
+                other => Ok(other?),
+            };
+            self.apps.insert(app.clone(), Some(result.map(|tasks| drop(read.insert(app, tasks)))));
+        }
+        Ok(Step { busy: self.apps.keys().cloned().collect(), read, gap: self.gap().map(Text::from) })
+    }
+
+    fn gap(&self) -> Option<String> {
+        let missing = self.apps.values().filter(|reading| !matches!(reading, Some(Ok(())))).count();
+        let fault = self.apps.values().flatten().find_map(|reading| reading.as_ref().err());
+        let (apps, steps) = (units::counted(missing, "app"), self.apps.len().div_ceil(APPS_PER_STEP));
+        match fault {
+            Some(fault) => Some(format!("the tasks of {apps} are missing: {fault}")),
+            None if missing > 0 => Some(format!("the tasks of {apps} have not been read yet")),
+            None => (steps > 1).then(|| format!("apps are read in turn, so a row may be {steps} s old or more")),
+        }
+    }
+}
+
+/// The tasks that are still shown though they have ended, oldest first.
+#[derive(Default)]
+pub struct Ended(VecDeque<(Time, TaskId)>);
+
+impl Ended {
+    /// What `step` changes in `before`.
+    pub fn change(&mut self, before: &Table<Task>, step: Step, status: Status, now: Time) -> Change<Task> {
+        let listed: FxHashSet<_> = step.read.values().flatten().map(|task| &task.id).collect();
+        let has_gone = |task: &&Arc<Task>| {
+            let is_missed = step.read.contains_key(&task.app) && !listed.contains(&task.id);
+            task.state != TaskState::Ended && (is_missed || !step.busy.contains(&task.app))
+        };
+        let gone: Vec<_> =
+            before.iter().filter(has_gone).map(|task| Task { state: TaskState::Ended, ..Task::clone(task) }).collect();
+        let mut removed = Vec::new();
+        while let Some((_, id)) = {
+            let is_crowded = self.0.len() + gone.len() > MOST_ENDED_KEPT;
+            self.0.pop_front_if(|(at, _)| is_crowded || now.since(*at) >= ENDED_KEPT_FOR)
+        } {
+            // After a failover, a task can be listed again.
+            let is_over = before.get(&id).is_some_and(|task| task.state == TaskState::Ended) && !listed.contains(&id);
+            removed.extend(is_over.then_some(id));
+        }
+        let differs = |task: &Task| before.get(&task.id).is_none_or(|held| **held != *task);
+        let rows: Vec<_> = step.read.into_values().flatten().filter(differs).chain(gone).collect();
+        self.0.extend(rows.iter().filter(|task| task.state == TaskState::Ended).map(|task| (now, task.id.clone())));
+        Change { removed, gap: step.gap, ..Change::upsert(rows, status) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_ends_only_when_its_own_app_was_read_or_has_gone() {
+        let (mut table, mut ended) = (Table::default(), Ended::default());
+        let mut step = |seconds: i64, busy: &[&str], app: &str, tasks: &[&str]| {
+            let task = |id: &&str| Task { id: (*id).into(), app: app.into(), ..Task::default() };
+            let read = [(app.into(), tasks.iter().map(task).collect())].into_iter().collect();
+            let step = Step { busy: busy.iter().map(|app| (*app).into()).collect(), read, gap: None };
+            table.apply(ended.change(&table, step, Status::Loading, Time(seconds * 1000)));
+            table.iter().map(|task| format!("{} {}", task.id, <&str>::from(task.state))).collect::<Vec<_>>().join(", ")
+        };
+        assert_eq!(step(0, &["a", "b"], "a", &["a1", "a2"]), "a1 running, a2 running");
+        assert_eq!(step(1, &["a", "b"], "b", &["b1"]), "a1 running, a2 running, b1 running");
+        assert_eq!(step(2, &["a", "b"], "a", &["a2"]), "a1 ended, a2 running, b1 running");
+        assert_eq!(step(3, &["a"], "a", &["a2"]), "a1 ended, a2 running, b1 ended");
+        assert_eq!(step(302, &["a"], "a", &["a2"]), "a2 running, b1 ended");
+    }
+}
