@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use crate::model::app::AskPriority;
+use crate::scheduler::admission::Submission;
 use crate::scheduler::engine::{Engine, Rules};
 use crate::scheduler::event::{Event, TaskEvent};
 use crate::scheduler::keys::{AppKey, HostKey, RunKey};
@@ -46,8 +47,7 @@ impl Treadmill {
         let policy = Priority::new(settings, Random::new(1, 0));
         let mut engine = Engine::new(Box::new(policy), Rules::default());
         let hosts: Vec<_> = (0..nodes).map(|number| join(&mut engine, number)).collect();
-        let queue = engine.declare_queue("default");
-        let app = engine.add_app("treadmill".into(), "nobody".into(), queue);
+        let app = engine.admit(Submission::default(), None).unwrap_or(AppKey(0));
         let mut mill = Self { engine, app, random: Random::new(1, 1), running: Vec::new() };
         let slots = nodes * SLOTS as usize;
         let tasks = match pressure {
@@ -77,8 +77,8 @@ impl Treadmill {
 
     fn submit(&mut self, host: Option<HostKey>) {
         let (size, hosts) = (Size::new(1024, 1), host.map(|host| [host].into()).unwrap_or_default());
-        let request = Request { app: self.app, priority: AskPriority(1), size, hosts };
-        self.engine.submit(request, NonZeroU32::MIN);
+        let request = Request { hosts, ..Request::new(self.app, AskPriority(1), size) };
+        _ = self.engine.submit(request, NonZeroU32::MIN);
     }
 
     fn pass(&mut self) {
@@ -95,6 +95,6 @@ impl Treadmill {
 fn join(engine: &mut Engine, number: usize) -> HostKey {
     let (name, size) = (format!("w{number}"), Size::new(65_536, 16));
     let (id, host) = (name.as_str().into(), name.into());
-    let node = engine.join(NodeSpec { id, host, rack: None, size, executors: SLOTS, wait_queue: 0 });
+    let node = engine.join(NodeSpec { id, host, size, executors: SLOTS, ..NodeSpec::default() });
     engine.state().nodes[node].host
 }

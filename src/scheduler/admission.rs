@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::keys::PartitionKey;
 use super::state::size::Size;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
@@ -40,9 +41,17 @@ pub struct Admission {
     /// Under a policy that orders apps by one.
     pub priority: Option<AppPriority>,
     /// Where its tasks run.
-    pub partition: Partition,
+    pub partition: PartitionKey,
     /// After this long the app is killed.
     pub lifetime: Option<Duration>,
+}
+
+impl Admission {
+    /// For a policy that asks nothing of an app.
+    pub fn to_leaf(name: &str) -> Self {
+        let queue = format!("root.{}", name.strip_prefix("root.").unwrap_or(name)).into();
+        Self { queue, priority: None, partition: PartitionKey::default(), lifetime: None }
+    }
 }
 
 /// Why an app or an ask was turned away, and what to do about it.

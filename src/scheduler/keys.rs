@@ -12,8 +12,8 @@ slotmap::new_key_type! {
 macro_rules! position {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub struct $name(u32);
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct $name(u32);
 
         impl $name {
             pub(super) fn at(index: usize) -> Self {
@@ -36,13 +36,21 @@ position! {
     HostKey
 }
 position! {
+    /// The default one holds every host that names no rack.
+    RackKey
+}
+position! {
+    /// The default one holds every node that has no label.
+    PartitionKey
+}
+position! {
     /// A leaf queue.
     LeafKey
 }
 
 /// In order of submission.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct AppKey(pub(super) u64);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AppKey(pub u64);
 
 impl AppKey {
     pub fn id(self) -> AppId {
@@ -54,19 +62,21 @@ impl AppKey {
     }
 }
 
-/// In order of submission, across all apps. Only the engine issues them, so none can be
-/// submitted twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TaskNumber(pub(super) u64);
+/// In order of submission, across all apps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskNumber(pub u64);
 
 /// Orders asks: the most urgent first, then by submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Turn {
     pub priority: AskPriority,
     pub first: TaskNumber,
+    /// Tells a task that is asked for again from the ask that it once headed.
+    pub end: TaskNumber,
 }
 
 impl Turn {
     /// Sorts after every real turn.
-    pub const LAST: Turn = Turn { priority: AskPriority(i32::MAX), first: TaskNumber(u64::MAX) };
+    pub const LAST: Turn =
+        Turn { priority: AskPriority(i32::MAX), first: TaskNumber(u64::MAX), end: TaskNumber(u64::MAX) };
 }

@@ -10,12 +10,13 @@ use super::state::account::Account;
 use super::state::ask::TaskRef;
 use super::state::node::{Capacity, Presence, Service};
 use super::state::run::{self, Fate, Outcome, Phase};
+use super::state::size::Size;
 use super::state::{self, State, Whereabouts};
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Explanation;
 use crate::model::cluster::Totals;
-use crate::model::node::{Node, NodeState, Slots};
-use crate::model::preemption::{Preemption, Stage};
+use crate::model::node::{Node, NodeState, Reservation, Slots};
+use crate::model::preemption::Preemption;
 use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::task::{Task, TaskState};
 use crate::model::time::{Since, Time};
@@ -33,8 +34,8 @@ pub fn totals(engine: &Engine) -> Totals {
         // The engine knows no health reports, so it never holds a node to be unhealthy.
         unhealthy_nodes: Some(0),
         lost_nodes: known(state.nodes.known() - state.nodes.live()),
-        size: Some(state.nodes.live_size().into()),
-        used: Some(state.total.used.into()),
+        size: Some(state.resources(state.nodes.live_size())),
+        used: Some(state.resources(state.total.used)),
         running_tasks: known(state.total.running),
         pending_tasks: known(state.total.pending),
         delayed_tasks: engine.policy().delayed_tasks().and_then(known),
@@ -57,12 +58,21 @@ pub fn node(state: &State, key: NodeKey) -> Node {
             (_, Service::Enabled, None) => NodeState::Up,
         },
         rack: node.spec.rack.clone(),
-        size: Some(node.spec.size.into()),
-        used: Some(node.used.into()),
+        partition: node.spec.partition.clone(),
+        size: Some(state.resources(node.size)),
+        used: Some(state.resources(node.used)),
+        reservation: node.reservation.as_ref().map(|held| Reservation {
+            app: held.app.id(),
+            size: state.resources(held.size),
+            since: held.since,
+        }),
+        killable_tasks: known(node.killable),
+        silent_since: node.silent_since,
         slots: match node.capacity {
             Capacity::Slots(slots) => Some(Slots::Limited(slots.into())),
             Capacity::Unlimited => Some(Slots::Unlimited),
             Capacity::Memory { .. } => None,
+            Capacity::Everything { slots, .. } => slots.map(|slots| Slots::Limited(slots.into())),
         },
         tasks: known(node.runs.len()),
         report: node.reason.clone().or_else(|| Some(narrate::trouble(pause?.trouble).into())),
@@ -70,19 +80,22 @@ pub fn node(state: &State, key: NodeKey) -> Node {
     }
 }
 
-/// `root`, then its leaves.
 pub fn queues(engine: &Engine) -> Vec<Queue> {
-    let state = engine.state();
+    engine.policy().queues(engine.state())
+}
+
+/// `root`, then its leaves, for a policy with no tree of its own.
+pub fn flat_queues(state: &State, guarantee: Option<Size>) -> Vec<Queue> {
     let size = state.nodes.live_size();
     let row = |path: QueuePath, kind, account: &Account| Queue {
         path,
         kind,
-        used: Some(account.used.into()),
+        used: Some(state.resources(account.used)),
         guaranteed: match kind {
-            QueueKind::Parent => Some(size.into()),
-            QueueKind::Leaf => engine.policy().guarantee(state).map(Into::into),
+            QueueKind::Parent => Some(state.resources(size)),
+            QueueKind::Leaf => guarantee.map(|size| state.resources(size)),
         },
-        max: Some(size.into()),
+        max: Some(state.resources(size)),
         pending_tasks: known(account.pending),
         apps: known(account.apps),
         ..Queue::default()
@@ -98,7 +111,9 @@ fn has_started(app: &state::App) -> bool {
 pub fn app(engine: &Engine, key: AppKey, app: &state::App) -> App {
     let account = &app.account;
     let counts = account.statistics.labelled().into_iter().filter(|(_, count)| *count > 0);
-    let counts: Vec<_> = counts.map(|(label, count)| format!("{label} {count}")).collect();
+    let headroom = engine.policy().headroom(engine.state(), key).filter(|_| engine.state().apps.contains_key(&key));
+    let headroom = headroom.map(|size| format!("headroom {}", units::memory(size.memory_mb)));
+    let counts: Vec<_> = counts.map(|(label, count)| format!("{label} {count}")).chain(headroom).collect();
     let tasks = account.finished + account.running + account.pending;
     App {
         id: key.id(),
@@ -108,7 +123,9 @@ pub fn app(engine: &Engine, key: AppKey, app: &state::App) -> App {
         state: if has_started(app) { AppState::Running } else { AppState::Accepted },
         submitted: Some(app.submitted),
         progress: units::ratio(account.finished as i64, tasks as i64),
-        used: Some(account.used.into()),
+        priority: app.priority,
+        used: Some(engine.state().resources(account.used)),
+        reserved: Some(engine.state().resources(account.reserved)),
         running_tasks: known(account.running),
         asks: Some(asks(engine, app)),
         preempted_tasks: known(account.statistics.preempted),
@@ -136,7 +153,8 @@ fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
         let (priority, size) = (ask.request.priority, ask.request.size);
         let row = rows.entry((priority, size, wait.cause())).or_insert_with(|| Ask {
             priority,
-            size: Some(size.into()),
+            size: Some(state.resources(size)),
+            partition: state.nodes[app.partition].name.clone(),
             since: Some(Since::Exactly(ask.submitted)),
             explanation: Some(wait.explanation(state, ask)),
             ..Ask::default()
@@ -152,7 +170,8 @@ fn task(state: &State, task: TaskRef, now: TaskState, node: Option<NodeKey>, sin
         app: task.app.id(),
         node: node.map(|node| state.nodes[node].spec.id.clone()),
         state: now,
-        size: Some(task.size.into()),
+        role: task.role,
+        size: Some(state.resources(task.size)),
         priority: Some(task.priority),
         since: Some(since),
         ..Task::default()
@@ -167,7 +186,8 @@ pub fn tasks(engine: &Engine, tasks: impl Iterator<Item = Whereabouts>) -> impl 
         Whereabouts::Placed(key) => {
             let run = &state.runs[key];
             let now = match run.phase {
-                Phase::Running => TaskState::Running,
+                Phase::Running | Phase::Warned => TaskState::Running,
+                Phase::Killable => TaskState::Killable,
                 Phase::Preempted => TaskState::Preempting,
             };
             task(state, run.task(), now, Some(run.node), run.started)
@@ -193,7 +213,7 @@ pub fn ended_task(state: &State, ended: TaskRef, place: Option<(NodeKey, Fate)>)
     Task { since: None, ..task(state, ended, now, place.map(|(node, _)| node), state.now) }
 }
 
-pub fn preemption(state: &State, preemption: &run::Preemption, stage: Stage) -> Preemption {
+pub fn preemption(state: &State, preemption: &run::Preemption) -> Preemption {
     Preemption {
         serial: preemption.serial,
         time: Some(preemption.since),
@@ -204,7 +224,7 @@ pub fn preemption(state: &State, preemption: &run::Preemption, stage: Stage) -> 
         victim: Some(state.task_id(preemption.victim.number)),
         node: Some(state.nodes[preemption.node].spec.id.clone()),
         serves: Some(narrate::serves(state, preemption).into()),
-        stage,
-        deadline: None,
+        stage: preemption.stage,
+        deadline: preemption.deadline,
     }
 }

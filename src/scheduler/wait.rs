@@ -90,7 +90,7 @@ fn cluster_full(state: &State) -> Words {
 
 fn no_node_fits(state: &State, ask: &Ask) -> Words {
     let open = state.nodes.open_nodes().map(|node| &state.nodes[node]);
-    let most = open.map(|node| node.spec.size.memory_mb - node.used.memory_mb).max().unwrap_or(0);
+    let most = open.map(|node| node.free().memory_mb).max().unwrap_or(0);
     let (wanted, most) = (memory(ask.request.size.memory_mb), memory(most));
     (
         format!("Each task needs {wanted}, and the most that any node has free is {most}."),

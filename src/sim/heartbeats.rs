@@ -1,46 +1,78 @@
 //! When each node reports. Its phase follows from its key alone, so skipping shifts nothing.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::model::time::Time;
 use crate::scheduler::keys::NodeKey;
+use crate::scheduler::policy::Appetite;
+use crate::scheduler::state::bitset::BitSet;
+use crate::scheduler::state::nodes::Nodes;
 
 /// A prime, which scatters neighbouring keys over the period.
 const STRIDE: i64 = 7919;
 
 pub struct Heartbeats {
     period_ms: i64,
-    by_phase: BTreeMap<i64, Vec<NodeKey>>,
+    /// Every node, in order of phase.
+    ring: Vec<(i64, NodeKey)>,
+    /// Positions in the ring, by node key.
+    positions: Vec<u32>,
+    /// The positions of the nodes that are worth offering.
+    promising: BitSet,
     /// Node-milliseconds that have not yet added up to a heartbeat.
     owed: u64,
 }
 
 impl Heartbeats {
-    pub fn new(period: Duration, nodes: impl Iterator<Item = NodeKey>) -> Self {
+    pub fn new(period: Duration) -> Self {
         let period_ms = (period.as_millis() as i64).max(1);
-        let mut heartbeats = Self { period_ms, by_phase: BTreeMap::new(), owed: 0 };
-        nodes.for_each(|node| heartbeats.add(node));
-        heartbeats
+        Self { period_ms, ring: Vec::new(), positions: Vec::new(), promising: BitSet::default(), owed: 0 }
     }
 
     pub fn period(&self) -> Duration {
         Duration::from_millis(self.period_ms as u64)
     }
 
-    pub fn add(&mut self, node: NodeKey) {
-        self.by_phase.entry(node.index() as i64 * STRIDE % self.period_ms).or_default().push(node);
+    /// Takes in the nodes that have joined since the last call.
+    pub fn enrol(&mut self, nodes: &Nodes) {
+        if self.ring.len() == nodes.known() {
+            return;
+        }
+        self.ring = nodes.keys().map(|node| (node.index() as i64 * STRIDE % self.period_ms, node)).collect();
+        self.ring.sort_unstable();
+        self.positions.resize(self.ring.len(), 0);
+        for (position, (_, node)) in self.ring.iter().enumerate() {
+            self.positions[node.index()] = position as u32;
+            self.promising.set(position, nodes[*node].is_worth_offering());
+        }
     }
 
-    pub fn due_at(&self, now: Time) -> &[NodeKey] {
-        self.by_phase.get(&(now.0 % self.period_ms)).map_or(&[], Vec::as_slice)
+    /// Call it whenever a node has changed.
+    pub fn review(&mut self, nodes: &Nodes, node: NodeKey) {
+        if let Some(position) = self.positions.get(node.index()) {
+            self.promising.set(*position as usize, nodes[node].is_worth_offering());
+        }
     }
 
-    pub fn next_after(&self, now: Time) -> Option<Time> {
+    fn first_from(&self, phase: i64) -> usize {
+        self.ring.partition_point(|(other, _)| *other < phase)
+    }
+
+    pub fn due_at(&self, now: Time) -> impl Iterator<Item = NodeKey> {
         let phase = now.0 % self.period_ms;
-        let this_period = self.by_phase.range(phase + 1..).next().map(|(next, _)| *next);
-        let next = this_period.or_else(|| Some(self.by_phase.keys().next()? + self.period_ms))?;
-        Some(Time(now.0 - phase + next))
+        self.ring[self.first_from(phase)..].iter().take_while(move |(due, _)| *due == phase).map(|(_, node)| *node)
+    }
+
+    /// When a node next reports that the policy has an appetite for.
+    pub fn next_after(&self, now: Time, appetite: Appetite) -> Option<Time> {
+        let phase = now.0 % self.period_ms;
+        let position = match appetite {
+            Appetite::NoNode => None,
+            Appetite::Promising => self.promising.next_wrapping(self.first_from(phase + 1)),
+            Appetite::EveryNode => self.first_from(phase + 1).checked_rem(self.ring.len()),
+        };
+        let (next, _) = self.ring[position?];
+        Some(Time(now.0 - phase + next + if next > phase { 0 } else { self.period_ms }))
     }
 
     /// How many heartbeats `nodes` send in the next second, skipped or not.

@@ -8,7 +8,9 @@ use std::time::Duration;
 use super::scenario::Costs;
 use crate::model::meter::{Call, Input, Meter};
 use crate::model::time::Time;
+use crate::scheduler::event::{Event, NodeEvent, Release, TaskEvent};
 use crate::scheduler::policy::Trigger;
+use crate::scheduler::state::run::{Fate, Outcome};
 
 /// Bounds the memory of a scheduler that never catches up.
 const BATCHES: usize = 100_000;
@@ -18,6 +20,30 @@ pub enum Work {
     Event(Input),
     SchedulingCall,
     AllocateCall,
+}
+
+/// What a scheduler's thread would have had to do for this.
+pub fn work_for(event: &Event) -> &'static [Work] {
+    use Input::*;
+    match event {
+        Event::Node(_, NodeEvent::Joined) => &[Work::Event(NodeAdded)],
+        Event::Node(_, NodeEvent::Lost) => &[Work::Event(NodeRemoved)],
+        Event::Node(_, NodeEvent::ServiceSet(_)) => &[Work::Event(NodeResized)],
+        Event::AppAdded { .. } => &[Work::Event(AppAdded), Work::Event(AttemptAdded), Work::AllocateCall],
+        Event::AppRemoved { .. } => &[Work::Event(AttemptRemoved), Work::Event(AppRemoved)],
+        Event::Node(_, NodeEvent::Unreserved(_, Release::Preempted)) => &[Work::Event(DropReservation)],
+        Event::Node(_, NodeEvent::Reserved(_) | NodeEvent::Judged(Err(_))) => &[Work::SchedulingCall],
+        Event::VictimChosen(..) => &[Work::Event(PreemptTask)],
+        Event::Task(_, event) => match event {
+            TaskEvent::Placed { .. } | TaskEvent::Waiting { .. } | TaskEvent::StillWaiting { .. } => {
+                &[Work::SchedulingCall]
+            }
+            TaskEvent::Ended { fate: Fate::Reported(Outcome::Killed), .. } => &[Work::Event(KillTask)],
+            TaskEvent::Ended { fate: Fate::Reported(Outcome::Failed(_)), .. } => &[Work::Event(TaskExpired)],
+            _ => &[],
+        },
+        _ => &[],
+    }
 }
 
 pub struct Inbox {

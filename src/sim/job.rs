@@ -9,11 +9,13 @@ use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
 use crate::scheduler::state::size::Size;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Job {
     pub at: Time,
     pub submission: Submission,
     pub waves: Vec<Wave>,
+    /// How long it stays after its last task, or after its master starts if it has none.
+    pub linger: Duration,
 }
 
 /// Tasks of one shape that are asked for together.
@@ -32,6 +34,8 @@ pub enum Start {
     After(Duration),
     /// When every task of the earlier waves has finished.
     AfterEarlierWaves,
+    /// At the same moment as the wave before it.
+    WithPrevious,
 }
 
 #[derive(Clone, Debug, PartialEq)]

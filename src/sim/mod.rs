@@ -7,6 +7,7 @@ pub mod job;
 pub mod record;
 pub mod report;
 pub mod scenario;
+mod sweeps;
 #[cfg(test)]
 mod tests;
 pub mod world;

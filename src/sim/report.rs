@@ -21,8 +21,8 @@ const ENDLESS_RUN: Duration = Duration::from_secs(600);
 
 #[derive(Debug, thiserror::Error)]
 pub enum TooLarge {
-    #[error("a run may last {} at most; give a shorter --until", humantime::format_duration(limits::TIME))]
-    Time,
+    #[error("a run may last {} at most; give a shorter --until", humantime::format_duration(*.0))]
+    Time(Duration),
     #[error(
         "this run would submit about {} tasks, and the limit is {}; give a shorter --until",
         count(*.0 as i64),
@@ -38,10 +38,10 @@ pub struct Run {
 
 impl Run {
     pub fn new(scenario: Scenario, until: Option<Duration>) -> Result<Self, TooLarge> {
-        let span = until.unwrap_or(if scenario.is_endless() { ENDLESS_RUN } else { limits::TIME });
+        let span = until.unwrap_or(if scenario.is_endless() { ENDLESS_RUN } else { scenario.longest_run() });
         let tasks = scenario.expected_tasks(span);
-        if span > limits::TIME {
-            Err(TooLarge::Time)
+        if span > scenario.longest_run() {
+            Err(TooLarge::Time(scenario.longest_run()))
         } else if tasks > limits::TASKS_IN_A_RUN as f64 {
             Err(TooLarge::Tasks(tasks))
         } else {

@@ -210,5 +210,5 @@ fn a_proposal_that_has_gone_stale_changes_nothing() {
         let verdicts: Vec<_> = asks.iter().map(|&ask| engine.commit(Proposal::Place { ask, node })).collect();
         assert_eq!(format!("{verdicts:?}"), "[Err(NothingPending), Err(NodeCannotAccept)]");
     });
-    assert_eq!((&world.state().total, world.engine().counters().stale_proposals), (&before, 2));
+    assert_eq!((&world.state().total, world.engine().counters().stale_proposals()), (&before, 2));
 }

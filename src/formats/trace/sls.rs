@@ -133,7 +133,7 @@ impl Reader {
         }
         fields.take("job.end.ms");
         self.note_unread(fields);
-        Ok((Job { at, submission, waves }, copies))
+        Ok((Job { at, submission, waves, ..Job::default() }, copies))
     }
 
     fn waves(&mut self, kind: Kind, tasks: Vec<Value>) -> Result<Vec<Wave>, String> {

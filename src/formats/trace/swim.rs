@@ -71,7 +71,7 @@ fn job(row: &str, default: &Text) -> Result<Job, String> {
         master: Master::Task(DEFAULT_SIZE),
         ..Submission::default()
     };
-    Ok(Job { at: Time(0) + Duration::from_secs(at), submission, waves })
+    Ok(Job { linger: Duration::ZERO, at: Time(0) + Duration::from_secs(at), submission, waves })
 }
 
 fn number(cell: &str, field: &str, most: u64) -> Result<u64, String> {

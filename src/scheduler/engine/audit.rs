@@ -27,14 +27,14 @@ impl Engine {
         state.nodes.keys().try_for_each(|node| self.audit_node(node))?;
         self.audit_totals()?;
         self.audit_tasks()?;
-        for (key, app) in &state.apps {
+        for (key, app) in state.apps.iter() {
             self.audit_account(&app.account, |other| other == *key)?;
         }
         for (index, queue) in state.queues.iter().enumerate() {
             self.audit_account(&queue.account, |app| state.apps[&app].queue.index() == index)?;
         }
         self.audit_account(&state.total, |_| true)?;
-        same("stale proposals", self.counters.stale_proposals, 0)?;
+
         self.policy.audit(state)
     }
 
@@ -53,8 +53,13 @@ impl Engine {
         let is_over = match node.capacity {
             Capacity::Slots(slots) => node.runs.len() > slots as usize,
             Capacity::Unlimited => false,
-            Capacity::Memory { total_mb, .. } => used.memory_mb > total_mb,
+            Capacity::Memory { .. } => used.memory_mb > node.size.memory_mb,
+            Capacity::Everything { .. } => !used.fits_in(node.size),
         };
+        let killable = node.runs.iter().filter(|run| state.runs[**run].phase == Phase::Killable).count();
+        same("a node's killable tasks", node.killable as usize, killable)?;
+        let holders: Vec<_> = state.reservations.iter().filter(|(_, held)| *held == key).map(|(app, _)| *app).collect();
+        same("a node's reservations", holders, node.reservation.iter().map(|held| held.app).collect())?;
         same("a node is over its capacity", is_over, false)?;
         same("a node is open", state.nodes.is_open(key), node.is_open())?;
         let hosts = [node.host];
@@ -72,7 +77,12 @@ impl Engine {
         same("open nodes", nodes.open(), count(Node::is_open))?;
         same("the cluster's size", nodes.live_size(), sum(live().map(|node| node.spec.size)))?;
         same("seated tasks", nodes.iter().map(|node| node.runs.len()).sum(), state.runs.len())?;
-        let marked = state.runs.values().filter(|run| run.phase == Phase::Preempted).count();
+        let marked = state.runs.values().filter(|run| run.phase != Phase::Running).count();
+        for partition in nodes.partitions() {
+            let members = nodes.iter().filter(|node| node.partition == partition);
+            let size = sum(members.map(|node| if node.is_in_service() { node.size } else { node.used }));
+            same("a partition's size", nodes[partition].size, size)?;
+        }
         same("preemptions under way", state.preemptions.len(), marked)
     }
 
@@ -98,6 +108,8 @@ impl Engine {
         same("pending tasks", account.pending, asks.map(Ask::pending).sum())?;
         same("running tasks", account.running, tasks().count() as u64)?;
         same("usage", account.used, sum(tasks().map(|task| task.size)))?;
+        let reservations = state.nodes.iter().flat_map(|node| &node.reservation).filter(|held| owns(held.app));
+        same("reserved", account.reserved, sum(reservations.map(|held| held.size)))?;
         let counts = &account.statistics;
         same("placements", counts.placements, counts.local + counts.non_local + counts.no_preference)
     }

@@ -2,57 +2,100 @@
 
 use super::Engine;
 use crate::model::cause::Cause;
-use crate::scheduler::event::{Event, Locality, TaskEvent};
-use crate::scheduler::keys::{AskKey, NodeKey, RunKey};
-use crate::scheduler::policy::{Notice, Proposal};
-use crate::scheduler::state::ask::Reach;
-use crate::scheduler::state::run::{Beneficiary, Phase, Preemption, Run};
+use crate::scheduler::event::{Event, Locality, NodeEvent, Release, TaskEvent};
+use crate::scheduler::keys::{AskKey, HostKey, NodeKey, RackKey, RunKey};
+use crate::scheduler::policy::{Notice, Proposal, Stale};
+use crate::scheduler::state::State;
+use crate::scheduler::state::ask::{Reach, Request};
+use crate::scheduler::state::run::{Phase, Run};
 
-/// Why a proposal no longer holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stale {
-    NothingPending,
-    NodeCannotAccept,
-    VictimGone,
+fn require(holds: bool, otherwise: Stale) -> Result<(), Stale> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+fn locality(state: &State, request: &Request, node: NodeKey) -> Locality {
+    let node = &state.nodes[node];
+    let shares_rack = |host: &HostKey| node.rack != RackKey::default() && state.nodes[*host].rack == node.rack;
+    match &*request.hosts {
+        [] => Locality::NoPreference,
+        hosts if hosts.contains(&node.host) => Locality::Local,
+        hosts if hosts.iter().any(shares_rack) => Locality::Rack,
+        _ => Locality::NonLocal,
+    }
 }
 
 impl Engine {
     /// A proposal that is stale changes nothing but a counter.
     pub fn commit(&mut self, proposal: Proposal) -> Result<(), Stale> {
-        self.check(proposal).inspect_err(|_| self.counters.stale_proposals += 1)?;
+        let verdict = self.check(proposal).and_then(|()| self.policy.vet(&self.state, proposal));
+        verdict.inspect_err(|stale| self.counters.rejected[*stale as usize] += 1)?;
+        self.counters.accepted += u64::from(proposal.claim().is_some());
         match proposal {
             Proposal::Place { ask, node } => self.place(ask, node),
-            Proposal::Refuse { ask, cause, reach } => self.refuse(ask, cause, reach),
-            Proposal::Preempt { victim, serves } => {
-                self.state.asks[serves].victim = Some(victim);
-                self.mark(victim, Beneficiary::Task(self.state.asks[serves].head()));
+            Proposal::Swap { ask, node, reserved } => {
+                self.unreserve(reserved, Release::Swapped);
+                self.place(ask, node);
             }
+            Proposal::Reserve { ask, node } => self.reserve(ask, node),
+            Proposal::Evict { ask, node } => self.evict_for(ask, node),
+            Proposal::KeepReserved(node) => {
+                self.counters.re_reservations += 1;
+                self.events.push_back(Event::Node(node, NodeEvent::StillReserved));
+            }
+            Proposal::Unreserve(node, release) => self.unreserve(node, release),
+            Proposal::Refuse { ask, cause, reach } => self.refuse(ask, cause, reach),
+            Proposal::Activate(app) => self.events.extend(self.state.apps.get(&app).map(|_| Event::AppActivated(app))),
+            Proposal::Warn { victim, serves, deadline } => self.warn(victim, serves, deadline),
+            Proposal::Spare(victim) => self.spare(victim),
+            Proposal::MakeKillable { victim, serves } => self.make_killable(victim, serves),
+            Proposal::Preempt { victim, serves } => self.mark(victim, serves),
         }
         Ok(())
     }
 
     fn check(&self, proposal: Proposal) -> Result<(), Stale> {
-        let (Proposal::Place { ask, .. } | Proposal::Refuse { ask, .. } | Proposal::Preempt { serves: ask, .. }) =
-            proposal;
-        let ask = self.state.asks.get(ask);
-        let size = ask.ok_or(Stale::NothingPending)?.request.size;
-        let is_running = |key| self.state.runs.get(key).is_some_and(|run| run.phase == Phase::Running);
+        let (state, nodes) = (&self.state, &self.state.nodes);
+        let request = |ask| state.asks.get(ask).map(|ask| &ask.request).ok_or(Stale::NothingPending);
+        let has_room = |ask, node: NodeKey| require(nodes[node].accepts(request(ask)?.size), Stale::NodeCannotAccept);
+        let is_free = |node: NodeKey| {
+            require(nodes[node].is_in_service(), Stale::NodeCannotAccept)?;
+            require(nodes[node].reservation.is_none(), Stale::NodeReserved)
+        };
+        let is_in = |victim: RunKey, phases: &[Phase]| {
+            require(state.runs.get(victim).is_some_and(|run| phases.contains(&run.phase)), Stale::VictimGone)
+        };
         match proposal {
-            Proposal::Place { node, .. } if !self.state.nodes[node].accepts(size) => Err(Stale::NodeCannotAccept),
-            Proposal::Preempt { victim, .. } if !is_running(victim) => Err(Stale::VictimGone),
-            _ => Ok(()),
+            Proposal::Place { ask, node } => has_room(ask, node),
+            Proposal::Swap { ask, node, reserved } => {
+                let (request, held) = (request(ask)?, nodes[reserved].reservation.as_ref());
+                require(held.is_some_and(|held| held.is_for(request)), Stale::ReservationGone)?;
+                has_room(ask, node).and_then(|()| is_free(node))
+            }
+            Proposal::Reserve { ask, node } => request(ask).and_then(|_| is_free(node)),
+            Proposal::Evict { ask, node } => {
+                require(state.killable_for(node, request(ask)?.size).is_some(), Stale::NodeCannotAccept)?;
+                is_free(node)
+            }
+            Proposal::KeepReserved(node) | Proposal::Unreserve(node, _) => {
+                require(nodes[node].reservation.is_some(), Stale::ReservationGone)
+            }
+            Proposal::Refuse { ask, .. } => request(ask).map(drop),
+            Proposal::Activate(_) => Ok(()),
+            Proposal::Warn { victim, .. } => is_in(victim, &[Phase::Running]),
+            Proposal::Spare(victim) | Proposal::MakeKillable { victim, .. } => is_in(victim, &[Phase::Warned]),
+            Proposal::Preempt { victim, .. } => is_in(victim, &[Phase::Running, Phase::Warned, Phase::Killable]),
         }
     }
 
     fn place(&mut self, key: AskKey, node: NodeKey) {
+        let request = &self.state.asks[key].request;
+        let locality = locality(&self.state, request, node);
+        if self.state.nodes[node].reservation.as_ref().is_some_and(|held| held.is_for(request)) {
+            self.unreserve(node, Release::Fulfilled);
+        }
         let state = &mut self.state;
         let ask = &mut state.asks[key];
         let (task, retried) = (ask.head(), ask.attempt(Reach::First));
-        let locality = match &*ask.request.hosts {
-            [] => Locality::NoPreference,
-            hosts if hosts.contains(&state.nodes[node].host) => Locality::Local,
-            _ => Locality::NonLocal,
-        };
         let run = state.runs.insert(Run {
             number: task.number,
             request: ask.request.clone(),
@@ -74,9 +117,10 @@ impl Engine {
             let statistics = &mut account.statistics;
             statistics.placements += 1;
             statistics.delayed += retried;
+            statistics.rack_local += u64::from(locality == Locality::Rack);
             match locality {
                 Locality::Local => statistics.local += 1,
-                Locality::NonLocal => statistics.non_local += 1,
+                Locality::Rack | Locality::NonLocal => statistics.non_local += 1,
                 Locality::NoPreference => statistics.no_preference += 1,
             }
         });
@@ -99,29 +143,5 @@ impl Engine {
             self.state.book(task.app, |account| account.statistics.delayed += retried);
         }
         self.time_empty_cluster();
-    }
-
-    /// Takes a task's place back on an operator's order.
-    pub fn preempt(&mut self, run: RunKey) {
-        self.mark(run, Beneficiary::Operator);
-    }
-
-    /// Makes a running task a victim. It keeps its place until its end is reported.
-    pub(super) fn mark(&mut self, key: RunKey, serves: Beneficiary) {
-        let state = &mut self.state;
-        let Some(run) = state.runs.get_mut(key).filter(|run| run.phase == Phase::Running) else {
-            return;
-        };
-        run.phase = Phase::Preempted;
-        let (victim, node) = (run.task(), run.node);
-        state.book(victim.app, |account| {
-            account.statistics.preempted += 1;
-            account.preempted_mb = account.preempted_mb.saturating_add(victim.size.memory_mb);
-        });
-        let (serial, queue) = (state.total.statistics.preempted, state.apps[&victim.app].queue);
-        let preemption = Preemption { serial, since: state.now, victim, queue, node, serves };
-        state.preemptions.insert(key, preemption);
-        state.nodes.host_mut(state.nodes[node].host).preempting += 1;
-        self.events.push_back(Event::VictimChosen(key, Box::new(preemption)));
     }
 }

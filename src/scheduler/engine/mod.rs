@@ -4,47 +4,52 @@
 //! [`Engine::schedule`], and acts on what [`Engine::poll_event`] yields. It comes back by
 //! [`Engine::next_wake`] at the latest.
 
+mod apps;
 #[cfg(test)]
 pub mod audit;
 mod commit;
+mod counters;
 mod nodes;
+mod preempt;
+mod reserve;
 mod work;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::event::{Event, TaskEvent};
-use super::keys::NodeKey;
-use super::policy::{Notice, Policy, Trigger};
+pub use self::counters::Counters;
+use super::event::{Event, NodeEvent, TaskEvent};
+use super::keys::{AppKey, NodeKey, TaskNumber};
+use super::policy::{Appetite, Notice, Policy, Proposal, Trigger};
 use super::state::State;
 use super::state::backoff::BackoffRule;
 use crate::model::time::Time;
 
-/// How the engine meets failures, whatever the policy.
+const SILENCE_IS_TOLD_EVERY: Duration = Duration::from_secs(10);
+
+/// What holds whatever the policy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
     pub backoff: Option<BackoffRule>,
     pub empty_cluster_timeout: Option<Duration>,
+    pub fit: Fit,
 }
 
-/// What recurs too often to be an event.
+/// What decides whether a task fits on a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counters {
-    pub passes: u64,
-    pub refusals: u64,
-    pub stale_proposals: u64,
-}
-
-impl Counters {
-    pub fn labelled(self) -> [(&'static str, u64); 3] {
-        [("passes", self.passes), ("refusals", self.refusals), ("stale proposals", self.stale_proposals)]
-    }
+pub enum Fit {
+    /// The policy rounds sizes, and counts what its original counts.
+    #[default]
+    Policy,
+    /// Sizes are as asked, and every resource counts.
+    Exact { slots: Option<u32> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Backoff(NodeKey),
     Drain(NodeKey),
+    Lifetime(AppKey),
 }
 
 pub struct Engine {
@@ -58,7 +63,11 @@ pub struct Engine {
     pass_is_due: bool,
     events: VecDeque<Event>,
     counters: Counters,
-    apps_admitted: u64,
+    next_word_of_silence: Time,
+    /// The highest that have been given out.
+    last_app: AppKey,
+    last_task: TaskNumber,
+    last_preemption: u64,
 }
 
 impl Engine {
@@ -72,7 +81,10 @@ impl Engine {
             pass_is_due: false,
             events: VecDeque::new(),
             counters: Counters::default(),
-            apps_admitted: 0,
+            next_word_of_silence: Time(0),
+            last_app: AppKey(0),
+            last_task: TaskNumber(0),
+            last_preemption: 0,
         }
     }
 
@@ -105,23 +117,34 @@ impl Engine {
             match timer {
                 Timer::Backoff(node) => self.resume(node),
                 Timer::Drain(node) => self.evict(node),
+                Timer::Lifetime(app) => self.events.push_back(Event::AppExpired(app)),
             }
         }
         if self.empty_deadline.take_if(|deadline| *deadline <= now).is_some() {
             self.events.push_back(Event::ClusterTimedOut);
         }
-        while let Some(key) = self.policy.relax(&self.state) {
-            let ask = &self.state.asks[key];
-            let relaxed = TaskEvent::LocalityRelaxed { count: ask.pending() };
-            self.events.push_back(Event::Task(ask.head(), relaxed));
-            self.pass_is_due = true;
+        self.announce_relaxed();
+    }
+
+    fn announce_relaxed(&mut self) {
+        while let Some((key, to)) = self.policy.relax(&self.state) {
+            if let Some(ask) = self.state.asks.get(key) {
+                self.events.push_back(Event::Task(ask.head(), TaskEvent::LocalityRelaxed { count: ask.pending(), to }));
+                self.pass_is_due = true;
+            }
         }
     }
 
     /// Runs one pass, if anything has called for it.
     pub fn schedule(&mut self) {
-        let is_due = std::mem::take(&mut self.pass_is_due);
-        if !is_due || self.state.total.pending == 0 || self.policy.trigger() != Trigger::Change {
+        if self.policy.trigger() == Trigger::Heartbeat {
+            while let Some(proposal) = self.policy.pass(&self.state) {
+                self.announce_relaxed();
+                _ = self.commit(proposal);
+            }
+            return self.announce_relaxed();
+        }
+        if !std::mem::take(&mut self.pass_is_due) || self.state.total.pending == 0 {
             return;
         }
         self.counters.passes += 1;
@@ -137,18 +160,46 @@ impl Engine {
         }
     }
 
-    /// Whether a heartbeat from some node could change anything.
-    pub fn wants_heartbeats(&self) -> bool {
-        self.policy.trigger() == Trigger::Heartbeat && self.state.total.pending > 0 && self.state.nodes.open() > 0
+    /// The nodes whose heartbeat could change anything.
+    pub fn appetite(&self) -> Appetite {
+        self.policy.appetite(&self.state)
     }
 
-    /// Offers the node to the policy.
+    /// See [`Policy::take_stirred`].
+    pub fn take_stirred(&mut self) -> bool {
+        self.policy.take_stirred()
+    }
+
+    /// Offers the node to the policy, and commits what it proposes.
     pub fn heartbeat(&mut self, node: NodeKey) {
-        while let Some(proposal) = self.policy.offer(&self.state, node) {
-            if self.commit(proposal).is_err() {
+        for made in 0.. {
+            if self.offer(node, made).is_none_or(|proposal| self.commit(proposal).is_err()) {
                 break;
             }
         }
+    }
+
+    /// Offers the node once and commits nothing, for a driver that schedules asynchronously.
+    pub fn propose(&mut self, node: NodeKey) -> Option<Proposal> {
+        let Some(since) = self.state.nodes[node].silent_since else { return self.offer(node, 0) };
+        self.counters.silent_skips += 1;
+        if self.next_word_of_silence <= self.state.now {
+            self.next_word_of_silence = self.state.now + SILENCE_IS_TOLD_EVERY;
+            self.events.push_back(Event::Node(node, NodeEvent::Skipped(since)));
+        }
+        None
+    }
+
+    /// Commits what [`propose`](Self::propose) gave, if it still holds.
+    pub fn commit_proposed(&mut self, proposal: Proposal) {
+        let verdict = self.commit(proposal);
+        self.events.extend(proposal.claim().map(|(_, node)| Event::Node(node, NodeEvent::Judged(verdict))));
+    }
+
+    fn offer(&mut self, node: NodeKey, made: u32) -> Option<Proposal> {
+        let proposal = self.state.nodes[node].is_in_service().then(|| self.policy.offer(&self.state, node, made));
+        self.announce_relaxed();
+        proposal.flatten()
     }
 
     fn notify(&mut self, notice: Notice) {

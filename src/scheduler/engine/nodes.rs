@@ -1,12 +1,15 @@
 //! A node's life: joining, backoff, an operator's orders, and loss.
 
-use super::{Engine, Timer};
+use super::{Engine, Fit, Timer};
+use crate::model::resources::Partition;
 use crate::model::text::Text;
-use crate::scheduler::event::{Event, NodeEvent};
+use crate::model::time::Time;
+use crate::scheduler::event::{Event, NodeEvent, Release};
 use crate::scheduler::keys::{HostKey, NodeKey};
 use crate::scheduler::policy::Notice;
 use crate::scheduler::state::backoff::Trouble;
-use crate::scheduler::state::node::{NodeSpec, Presence, Service};
+use crate::scheduler::state::node::{Capacity, NodeSpec, Presence, Service};
+use crate::scheduler::state::nodes::Lending;
 use crate::scheduler::state::run::Beneficiary;
 
 impl Engine {
@@ -15,9 +18,30 @@ impl Engine {
         self.state.nodes.host_named(name)
     }
 
+    /// Makes a partition known, whether or not it has nodes.
+    pub fn declare_partition(&mut self, name: &Partition, lending: Lending) {
+        let partition = self.state.nodes.partition_named(name);
+        self.state.nodes.set_lending(partition, lending);
+    }
+
+    /// Names the places of [`Size::extras`](crate::scheduler::state::size::Size::extras).
+    pub fn name_extras(&mut self, names: Vec<Text>) {
+        self.state.extras = names;
+    }
+
+    /// Notes a node's last heartbeat when the next is overdue, or with `None` that it has come.
+    pub fn set_silent(&mut self, node: NodeKey, since: Option<Time>) {
+        if self.state.nodes.update(node, |node| std::mem::replace(&mut node.silent_since, since)) != since {
+            self.events.push_back(Event::Node(node, since.map_or(NodeEvent::Spoke, NodeEvent::FellSilent)));
+        }
+    }
+
     /// Adds a node, or updates in place one that announces itself again.
     pub fn join(&mut self, spec: NodeSpec) -> NodeKey {
-        let capacity = self.policy.capacity(&spec);
+        let capacity = match self.rules.fit {
+            Fit::Policy => self.policy.capacity(&spec),
+            Fit::Exact { slots } => Capacity::Everything { smallest_task_mb: 0, smallest_task_vcores: 0, slots },
+        };
         let node = self.state.nodes.join(spec, capacity);
         self.empty_deadline = None;
         self.announce(node, NodeEvent::Joined);
@@ -95,6 +119,9 @@ impl Engine {
 
     fn announce(&mut self, node: NodeKey, event: NodeEvent) {
         self.events.push_back(Event::Node(node, event));
+        if !self.state.nodes[node].is_in_service() {
+            self.unreserve(node, Release::OutOfService);
+        }
         self.notify(Notice::NodeChanged(node));
         self.pass_is_due = true;
     }

@@ -1,60 +1,39 @@
-//! Apps and tasks: coming, being cancelled, and ending.
+//! Tasks: coming, being cancelled, and ending.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::num::NonZeroU32;
 
-use super::Engine;
-use crate::model::task::TaskId;
-use crate::model::text::Text;
-use crate::scheduler::event::{AppEnding, Event, TaskEvent};
-use crate::scheduler::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey, TaskNumber};
+use super::{Engine, Fit};
+use crate::model::task::{Role, TaskId};
+use crate::scheduler::admission::Rejection;
+use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::keys::{AskKey, NodeKey, RunKey, TaskNumber};
 use crate::scheduler::policy::Notice;
-use crate::scheduler::state::account::Account;
 use crate::scheduler::state::ask::{Ask, Request, TaskRef};
 use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::run::{Fate, Outcome, Run};
-use crate::scheduler::state::{App, Leaf};
 
 impl Engine {
-    /// The queue that an app gets when it asks for `requested`, created if it is new.
-    pub fn declare_queue(&mut self, requested: &str) -> LeafKey {
-        let path = format!("root.{}", self.policy.queue_for(requested)).into();
-        let queues = &mut self.state.queues;
-        LeafKey::at(queues.iter().position(|queue| queue.path == path).unwrap_or_else(|| {
-            queues.push(Leaf { path, account: Account::default() });
-            queues.len() - 1
-        }))
+    /// Queues `count` tasks.
+    pub fn submit(&mut self, request: Request, count: NonZeroU32) -> Result<AskKey, Rejection> {
+        self.submit_numbered(request, TaskNumber(self.last_task.0 + 1), count)
     }
 
-    pub fn add_app(&mut self, name: Text, user: Text, queue: LeafKey) -> AppKey {
-        self.apps_admitted += 1;
-        let app = AppKey(self.apps_admitted);
-        self.events.push_back(Event::AppAdded { app, name: name.clone(), queue });
-        let (submitted, asks, account) = (self.state.now, BTreeMap::new(), Account::default());
-        self.state.apps.insert(app, App { name, user, queue, submitted, asks, account });
-        self.state.book(app, |account| account.apps += 1);
-        app
-    }
-
-    /// Forgets an app, unless it still has tasks.
-    pub fn remove_app_if_idle(&mut self, app: AppKey, ending: AppEnding) {
-        let is_idle = |app: &App| app.account.pending + app.account.running == 0;
-        if self.state.apps.get(&app).is_some_and(is_idle) {
-            self.state.book(app, |account| account.apps -= 1);
-            let record = self.state.apps.remove(&app).map(Box::new);
-            self.events.extend(record.map(|record| Event::AppRemoved { app, ending, record }));
+    /// Queues tasks under numbers that they had before, and that no live task has.
+    pub fn submit_numbered(
+        &mut self,
+        mut request: Request,
+        first: TaskNumber,
+        count: NonZeroU32,
+    ) -> Result<AskKey, Rejection> {
+        if self.rules.fit == Fit::Policy && self.state.apps.contains_key(&request.app) {
+            request.size = self.policy.normalise(&self.state, &request)?;
         }
-    }
-
-    /// Queues `count` tasks, unless their app has gone.
-    pub fn submit(&mut self, mut request: Request, count: NonZeroU32) -> Option<AskKey> {
         let state = &mut self.state;
-        let app = state.apps.get_mut(&request.app)?;
-        request.size = self.policy.normalise(request.size);
+        let app = state.apps.get_mut(&request.app).ok_or_else(|| Rejection::new("its app has ended"))?;
         let (count, has_hosts) = (u64::from(count.get()), !request.hosts.is_empty());
-        let first = state.total.statistics.requests + 1;
-        let ask = Ask::new(request, first..first + count, state.now);
+        self.last_task = self.last_task.max(TaskNumber(first.0 + count - 1));
+        let ask = Ask::new(request, first.0..first.0 + count, state.now);
         let (turn, task) = (ask.turn(), ask.head());
         let key = state.asks.insert(ask);
         app.asks.insert(turn, key);
@@ -71,7 +50,7 @@ impl Engine {
         self.events.push_back(Event::Task(task, TaskEvent::Submitted { count }));
         self.notify(Notice::AskAdded(key));
         self.pass_is_due = true;
-        Some(key)
+        Ok(key)
     }
 
     /// Gives a task an id of its submitter's choosing, for as long as the engine lives.
@@ -83,6 +62,7 @@ impl Engine {
     pub fn cancel(&mut self, key: AskKey, number: TaskNumber) -> Option<TaskRef> {
         let task = self.state.asks.get(key).filter(|ask| ask.holds(number))?.task(number);
         self.state.book(task.app, |account| account.pending -= 1);
+        self.notify(Notice::Cancelled(key));
         self.dequeue(key, number);
         self.events.push_back(Event::Task(task, TaskEvent::Cancelled));
         // It may have been all that held later levels back.
@@ -98,14 +78,10 @@ impl Engine {
         let queue = self.state.apps[&task.app].queue;
         let queue_used = self.state.queue(queue).account.used;
         self.events.push_back(Event::Task(task, TaskEvent::Ended { node, fate, queue, queue_used }));
-        if let Some(preemption) = self.state.preemptions.remove(&key) {
-            self.state.nodes.host_mut(self.state.nodes[node].host).preempting -= 1;
-            self.events.push_back(Event::PreemptionEnded(Box::new(preemption)));
-            self.notify(Notice::NodeChanged(node));
-        }
+        self.settle_preemption(key, &run);
         self.judge(node, fate);
         self.close_drain_if_empty(node);
-        self.notify(Notice::RoomFreed(node));
+        self.notify(Notice::Ended(&run));
         self.pass_is_due |= self.state.nodes[node].backoff.pause.is_none() || outcome == Outcome::Killed;
         Some(task)
     }
@@ -123,7 +99,7 @@ impl Engine {
             account.running -= 1;
             account.used -= task.size;
             match fate {
-                Fate::Reported(Outcome::Succeeded) => account.finished += 1,
+                Fate::Reported(Outcome::Succeeded) => account.finished += u64::from(task.role != Role::Master),
                 Fate::Reported(Outcome::Failed(Trouble::Rejected)) => {
                     account.statistics.rejected += 1;
                 }

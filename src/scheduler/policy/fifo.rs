@@ -4,8 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::{Notice, Policy, Proposal, Trigger};
+use crate::model::queue::Queue;
+use crate::scheduler::admission::{Admission, Rejection, Submission};
 use crate::scheduler::keys::{AppKey, AskKey, NodeKey, Turn};
+use crate::scheduler::rows;
 use crate::scheduler::state::State;
+use crate::scheduler::state::ask::Request;
 use crate::scheduler::state::node::{Capacity, NodeSpec};
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
@@ -41,7 +45,7 @@ impl Fifo {
 
     fn next_that_fits(&self, state: &State, node: NodeKey) -> Option<(Position, AskKey)> {
         let fits = |size| state.nodes[node].accepts(size);
-        if !fits(Size::new(*self.sizes.first_key_value()?.0, 1)) {
+        if !fits(Size::new(*self.sizes.first_key_value()?.0, 0)) {
             return None;
         }
         let again = self.served.and_then(|served| Some((served, *self.line.get(&served)?)));
@@ -69,23 +73,26 @@ impl Policy for Fifo {
         Trigger::Heartbeat
     }
 
-    fn capacity(&self, node: &NodeSpec) -> Capacity {
-        let smallest_task_mb = self.settings.min_allocation_mb;
-        Capacity::Memory { total_mb: node.size.memory_mb, smallest_task_mb }
+    fn capacity(&self, _node: &NodeSpec) -> Capacity {
+        Capacity::Memory { smallest_task_mb: self.settings.min_allocation_mb }
     }
 
-    fn queue_for<'a>(&self, _requested: &'a str) -> &'a str {
-        "default"
+    fn admit(&mut self, _state: &State, _app: AppKey, _submission: &Submission) -> Result<Admission, Rejection> {
+        Ok(Admission::to_leaf("default"))
     }
 
-    fn guarantee(&self, state: &State) -> Option<Size> {
-        Some(state.nodes.live_size())
+    fn queues(&self, state: &State) -> Vec<Queue> {
+        rows::flat_queues(state, Some(state.nodes.live_size()))
     }
 
-    fn normalise(&self, size: Size) -> Size {
+    fn headroom(&self, state: &State, _app: AppKey) -> Option<Size> {
+        Some(state.nodes.live_size() - state.total.used)
+    }
+
+    fn normalise(&self, _state: &State, request: &Request) -> Result<Size, Rejection> {
         let Settings { min_allocation_mb: step, max_allocation_mb } = self.settings;
-        let steps = (size.memory_mb.max(1) + step - 1) / step;
-        Size::new((steps * step).min(max_allocation_mb), 1)
+        let steps = (request.size.memory_mb.max(1) + step - 1) / step;
+        Ok(Size::new((steps * step).min(max_allocation_mb), 1))
     }
 
     fn notice(&mut self, state: &State, notice: Notice) {
@@ -105,7 +112,8 @@ impl Policy for Fifo {
         }
     }
 
-    fn offer(&mut self, state: &State, node: NodeKey) -> Option<Proposal> {
+    fn offer(&mut self, state: &State, node: NodeKey, made: u32) -> Option<Proposal> {
+        self.served.take_if(|_| made == 0);
         let next = self.next_that_fits(state, node);
         self.served = next.map(|(position, _)| position);
         next.map(|(_, ask)| Proposal::Place { ask, node })

@@ -10,6 +10,8 @@ pub struct Account {
     pub pending: u64,
     pub running: u64,
     pub used: Size,
+    pub reserved: Size,
+    /// Tasks that succeeded, masters aside.
     pub finished: u64,
     pub preempted_mb: i64,
     pub statistics: Statistics,
@@ -24,16 +26,19 @@ pub struct Statistics {
     pub placements: u64,
     pub local: u64,
     pub non_local: u64,
+    /// Of the non-local ones.
+    pub rack_local: u64,
     pub no_preference: u64,
     /// Had a second attempt, whatever came of it.
     pub delayed: u64,
     pub preempted: u64,
     pub rejected: u64,
     pub communication_failures: u64,
+    pub reservations: u64,
 }
 
 impl Statistics {
-    pub fn labelled(&self) -> [(&'static str, u64); 11] {
+    pub fn labelled(&self) -> [(&'static str, u64); 13] {
         [
             ("requests", self.requests),
             ("requests with hosts", self.requests_with_hosts),
@@ -41,9 +46,11 @@ impl Statistics {
             ("placements", self.placements),
             ("local", self.local),
             ("non-local", self.non_local),
+            ("rack-local", self.rack_local),
             ("no preference", self.no_preference),
             ("delayed", self.delayed),
             ("preempted", self.preempted),
+            ("reservations", self.reservations),
             ("rejected", self.rejected),
             ("communication failures", self.communication_failures),
         ]

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::size::Size;
 use crate::model::app::AskPriority;
 use crate::model::cause::Cause;
+use crate::model::task::Role;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, HostKey, RunKey, TaskNumber, Turn};
+use crate::scheduler::keys::{AppKey, HostKey, TaskNumber, Turn};
 
 /// What each task of an ask wants.
 #[derive(Clone, Debug)]
@@ -18,11 +19,28 @@ pub struct Request {
     pub size: Size,
     /// In order of preference.
     pub hosts: Arc<[HostKey]>,
+    /// How far from those it may ever run, under a policy that heeds it.
+    pub spread: Spread,
+    pub role: Role,
+}
+
+/// How far from its preferred hosts a task may run, or does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Spread {
+    Host,
+    Rack,
+    #[default]
+    Anywhere,
 }
 
 impl Request {
+    /// For workers that will run anywhere.
+    pub fn new(app: AppKey, priority: AskPriority, size: Size) -> Self {
+        Self { app, priority, size, hosts: Arc::default(), spread: Spread::Anywhere, role: Role::Worker }
+    }
+
     pub fn task(&self, number: TaskNumber) -> TaskRef {
-        TaskRef { number, app: self.app, priority: self.priority, size: self.size }
+        TaskRef { number, app: self.app, priority: self.priority, size: self.size, role: self.role }
     }
 }
 
@@ -33,6 +51,7 @@ pub struct TaskRef {
     pub app: AppKey,
     pub priority: AskPriority,
     pub size: Size,
+    pub role: Role,
 }
 
 /// How many of an ask's tasks an attempt was for.
@@ -47,8 +66,7 @@ pub struct Ask {
     pub submitted: Time,
     /// Why the policy last refused it.
     pub refusal: Option<Cause>,
-    /// The last task that was preempted for it.
-    pub victim: Option<RunKey>,
+
     first: u64,
     /// The pending tasks, but for `cancelled`. It never starts with a cancelled one.
     numbers: Range<u64>,
@@ -64,7 +82,7 @@ impl Ask {
             request,
             submitted: now,
             refusal: None,
-            victim: None,
+
             first: numbers.start,
             attempted_below: numbers.start,
             retried_below: numbers.start,
@@ -74,12 +92,7 @@ impl Ask {
     }
 
     pub fn turn(&self) -> Turn {
-        Turn { priority: self.request.priority, first: TaskNumber(self.first) }
-    }
-
-    /// The number after that of its last task.
-    pub(super) fn end(&self) -> u64 {
-        self.numbers.end
+        Turn { priority: self.request.priority, first: TaskNumber(self.first), end: TaskNumber(self.numbers.end) }
     }
 
     pub fn pending(&self) -> u64 {
@@ -88,6 +101,11 @@ impl Ask {
 
     pub fn holds(&self, task: TaskNumber) -> bool {
         self.numbers.contains(&task.0) && !self.cancelled.contains(&task.0)
+    }
+
+    /// Whether the task was submitted with it, pending or not.
+    pub fn began_with(&self, task: TaskNumber) -> bool {
+        (self.first..self.numbers.end).contains(&task.0)
     }
 
     pub fn pending_tasks(&self) -> impl Iterator<Item = TaskRef> {
@@ -141,8 +159,7 @@ mod tests {
     use super::*;
 
     fn ask(tasks: u64) -> Ask {
-        let (app, priority, size) = (AppKey(1), AskPriority(1), Size::default());
-        Ask::new(Request { app, priority, size, hosts: [].into() }, 0..tasks, Time(0))
+        Ask::new(Request::new(AppKey(1), AskPriority(1), Size::ZERO), 0..tasks, Time(0))
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! Everything that the scheduler knows. Policies and drivers get it read-only.
 
 pub mod account;
+mod apps;
 pub mod ask;
 pub mod backoff;
-mod bitset;
+pub mod bitset;
 pub mod node;
 pub mod nodes;
 pub mod run;
@@ -14,12 +15,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use slotmap::SlotMap;
 
 use self::account::Account;
+pub use self::apps::App;
+use self::apps::Apps;
 use self::ask::Ask;
 use self::nodes::Nodes;
-use self::run::{Preemption, Run};
-use super::keys::{AppKey, AskKey, LeafKey, RunKey, TaskNumber, Turn};
+use self::run::{Phase, Preemption, Run};
+use self::size::Size;
+use super::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey, TaskNumber};
 use crate::model::app::AskPriority;
 use crate::model::queue::QueuePath;
+use crate::model::resources::Resources;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -29,31 +34,25 @@ pub struct State {
     pub now: Time,
     pub nodes: Nodes,
     pub queues: Vec<Leaf>,
-    pub apps: BTreeMap<AppKey, App>,
+    pub leaves_by_path: BTreeMap<QueuePath, LeafKey>,
+    pub apps: Apps,
     pub asks: SlotMap<AskKey, Ask>,
     pub runs: SlotMap<RunKey, Run>,
     /// Those under way, by victim.
     pub preemptions: BTreeMap<RunKey, Preemption>,
     /// Pending tasks by priority. A level goes as soon as it is empty.
     pub levels: BTreeMap<AskPriority, u64>,
+    /// The nodes that each app has reserved.
+    pub reservations: BTreeSet<(AppKey, NodeKey)>,
     pub total: Account,
+    /// The names of [`Size::extras`].
+    pub extras: Vec<Text>,
     /// The few tasks that their submitter named.
     pub names: BTreeMap<TaskNumber, TaskId>,
 }
 
 pub struct Leaf {
     pub path: QueuePath,
-    pub account: Account,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct App {
-    pub name: Text,
-    pub user: Text,
-    pub queue: LeafKey,
-    pub submitted: Time,
-    /// Those with pending tasks.
-    pub asks: BTreeMap<Turn, AskKey>,
     pub account: Account,
 }
 
@@ -69,9 +68,35 @@ impl State {
         &self.queues[key.index()]
     }
 
+    /// A size, with the names of its extras.
+    pub fn resources(&self, size: Size) -> Resources {
+        let extras = self.extras.iter().cloned().zip(size.extras.map(i64::from));
+        Resources { extras: extras.filter(|(_, amount)| *amount != 0).collect(), ..size.into() }
+    }
+
+    pub fn reserved_by(&self, app: AppKey) -> impl Iterator<Item = NodeKey> {
+        let from = self.reservations.range((app, NodeKey::default())..);
+        from.take_while(move |(holder, _)| *holder == app).map(|(_, node)| *node)
+    }
+
+    /// The killable tasks that must go for `size` to fit on a node, if they are enough.
+    pub fn killable_for(&self, key: NodeKey, size: Size) -> Option<Vec<RunKey>> {
+        let node = &self.nodes[key];
+        let (mut free, mut victims) = (node.free(), Vec::new());
+        for &victim in node.runs.iter().filter(|run| self.runs[**run].phase == Phase::Killable) {
+            free += self.runs[victim].request.size;
+            victims.push(victim);
+            if node.capacity.admits(size, free, node.runs.len() - victims.len()) {
+                return Some(victims);
+            }
+        }
+        None
+    }
+
     pub fn placed_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
         let runs = self.runs.iter().filter(|(_, run)| apps.contains(&run.request.app));
-        runs.map(|(key, _)| Whereabouts::Placed(key))
+        let placed: u64 = apps.iter().filter_map(|app| self.apps.get(app)).map(|app| app.account.running).sum();
+        runs.take(placed as usize).map(|(key, _)| Whereabouts::Placed(key))
     }
 
     pub fn pending_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
@@ -95,8 +120,7 @@ impl State {
             .iter()
             .filter_map(|(key, run)| Some(((*wanted.get(&run.number)?).clone(), Whereabouts::Placed(key))));
         let pending = self.asks.iter().flat_map(|(key, ask)| {
-            let last = TaskNumber(ask.end());
-            let held = wanted.range(ask.turn().first..last).filter(|(task, _)| ask.holds(**task));
+            let held = wanted.range(ask.turn().first..ask.turn().end).filter(|(task, _)| ask.holds(**task));
             held.map(move |(task, id)| ((*id).clone(), Whereabouts::Pending(key, *task)))
         });
         placed.chain(pending).collect()

@@ -1,18 +1,22 @@
 //! One node, as the scheduler knows it.
 
+use super::ask::Request;
 use super::backoff::Backoff;
 use super::size::Size;
+use crate::model::app::AskPriority;
 use crate::model::node::NodeId;
+use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::scheduler::keys::{HostKey, RunKey};
+use crate::scheduler::keys::{AppKey, HostKey, PartitionKey, RackKey, RunKey};
 
 /// What a node announces when it joins.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct NodeSpec {
     pub id: NodeId,
     pub host: Text,
     pub rack: Option<Text>,
+    pub partition: Partition,
     pub size: Size,
     pub executors: u32,
     /// Tasks that it can hold beyond its executors.
@@ -24,7 +28,52 @@ pub struct NodeSpec {
 pub enum Capacity {
     Slots(u32),
     Unlimited,
-    Memory { total_mb: i64, smallest_task_mb: i64 },
+    Memory {
+        smallest_task_mb: i64,
+    },
+    /// Every resource counts, and so may the number of tasks.
+    Everything {
+        smallest_task_mb: i64,
+        smallest_task_vcores: i32,
+        slots: Option<u32>,
+    },
+}
+
+impl Capacity {
+    pub fn everything_from(smallest_task: Size) -> Self {
+        let (smallest_task_mb, smallest_task_vcores) = (smallest_task.memory_mb, smallest_task.vcores as i32);
+        Self::Everything { smallest_task_mb, smallest_task_vcores, slots: None }
+    }
+
+    /// Whether `task` can join `tasks` others where `free` is left.
+    pub fn admits(self, task: Size, free: Size, tasks: usize) -> bool {
+        match self {
+            Self::Slots(slots) => tasks < slots as usize,
+            Self::Unlimited => true,
+            Self::Memory { smallest_task_mb } => task.memory_mb.max(smallest_task_mb) <= free.memory_mb,
+            Self::Everything { smallest_task_mb, smallest_task_vcores, slots } => {
+                task.fits_in(free)
+                    && smallest_task_mb <= free.memory_mb
+                    && i64::from(smallest_task_vcores) <= free.vcores
+                    && slots.is_none_or(|slots| tasks < slots as usize)
+            }
+        }
+    }
+}
+
+/// A node's promise to take nothing else until one task of an app fits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reservation {
+    pub app: AppKey,
+    pub priority: AskPriority,
+    pub size: Size,
+    pub since: Time,
+}
+
+impl Reservation {
+    pub fn is_for(&self, request: &Request) -> bool {
+        (self.app, self.priority, self.size) == (request.app, request.priority, request.size)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +94,9 @@ pub struct Node {
     /// Boxed, because placing a task never reads it.
     pub spec: Box<NodeSpec>,
     pub host: HostKey,
+    pub rack: RackKey,
+    pub partition: PartitionKey,
+    pub size: Size,
     pub capacity: Capacity,
     pub presence: Presence,
     pub service: Service,
@@ -53,6 +105,11 @@ pub struct Node {
     pub backoff: Backoff,
     pub used: Size,
     pub runs: Vec<RunKey>,
+    pub reservation: Option<Box<Reservation>>,
+    /// Its tasks that run only until their place is needed.
+    pub killable: u32,
+    /// Its last heartbeat, while the next is overdue.
+    pub silent_since: Option<Time>,
     pub placements: u64,
     /// Of tasks that preferred its host.
     pub local_placements: u64,
@@ -61,8 +118,14 @@ pub struct Node {
 impl Node {
     pub(super) fn new(spec: NodeSpec, host: HostKey, capacity: Capacity) -> Self {
         Self {
+            size: spec.size,
             spec: Box::new(spec),
             host,
+            rack: RackKey::default(),
+            partition: PartitionKey::default(),
+            reservation: None,
+            killable: 0,
+            silent_since: None,
             capacity,
             presence: Presence::Lost,
             service: Service::Enabled,
@@ -86,13 +149,25 @@ impl Node {
     }
 
     pub fn accepts(&self, task: Size) -> bool {
-        let fits = match self.capacity {
-            Capacity::Slots(slots) => self.runs.len() < slots as usize,
-            Capacity::Unlimited => true,
-            Capacity::Memory { total_mb, smallest_task_mb } => {
-                task.memory_mb.max(smallest_task_mb) <= total_mb - self.used.memory_mb
-            }
-        };
-        fits && self.is_in_service() && self.backoff.pause.is_none()
+        self.capacity.admits(task, self.free(), self.runs.len()) && self.is_in_service() && self.backoff.pause.is_none()
+    }
+
+    /// Whether `task` would fit if the node were empty.
+    pub fn could_hold(&self, task: Size) -> bool {
+        self.capacity.admits(task, self.size, 0)
+    }
+
+    pub fn free(&self) -> Size {
+        self.size - self.used
+    }
+
+    /// Whether its heartbeat can matter to a policy that passes over full nodes.
+    pub fn is_worth_offering(&self) -> bool {
+        self.is_open() || (self.is_in_service() && (self.reservation.is_some() || self.killable > 0))
+    }
+
+    /// What queues can count on: out of service, no more than it still runs.
+    pub(super) fn contribution(&self) -> Size {
+        if self.is_in_service() { self.size } else { self.used }
     }
 }

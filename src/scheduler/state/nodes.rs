@@ -8,18 +8,41 @@ use super::bitset::BitSet;
 use super::node::{Capacity, Node, NodeSpec, Presence};
 use super::size::Size;
 use crate::model::node::NodeId;
+use crate::model::resources::Partition;
 use crate::model::text::Text;
-use crate::scheduler::keys::{HostKey, NodeKey};
+use crate::scheduler::keys::{HostKey, NodeKey, PartitionKey, RackKey};
 
 pub struct Host {
     /// In joining order.
     pub nodes: Vec<NodeKey>,
     /// Its tasks that were told to give their place back and have not ended.
     pub preempting: u32,
+    pub rack: RackKey,
 }
 
+/// The nodes of one partition.
 #[derive(Default)]
+pub struct Pool {
+    pub name: Partition,
+    pub lending: Lending,
+    /// What its queues divide among them.
+    pub size: Size,
+}
+
+/// Whether a partition's idle nodes run tasks that did not ask for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Lending {
+    #[default]
+    Exclusive,
+    Shared,
+}
+
 pub struct Nodes {
+    racks: BTreeMap<Text, RackKey>,
+    /// By partition key.
+    pools: Vec<Pool>,
+    /// Grows whenever a pool's size, or the set of nodes in service, changes.
+    generation: u64,
     nodes: Vec<Node>,
     by_id: BTreeMap<NodeId, NodeKey>,
     hosts: Vec<Host>,
@@ -30,7 +53,54 @@ pub struct Nodes {
     live_size: Size,
 }
 
+impl Default for Nodes {
+    fn default() -> Self {
+        Self {
+            racks: BTreeMap::new(),
+            pools: vec![Pool::default()],
+            generation: 0,
+            nodes: Vec::new(),
+            by_id: BTreeMap::new(),
+            hosts: Vec::new(),
+            hosts_by_name: BTreeMap::new(),
+            open: BitSet::default(),
+            in_service: BitSet::default(),
+            live: BitSet::default(),
+            live_size: Size::ZERO,
+        }
+    }
+}
+
 impl Nodes {
+    pub fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = PartitionKey> + use<> {
+        (0..self.pools.len()).map(PartitionKey::at)
+    }
+
+    pub fn find_partition(&self, name: &Partition) -> Option<PartitionKey> {
+        self.pools.iter().position(|pool| pool.name == *name).map(PartitionKey::at)
+    }
+
+    pub(in crate::scheduler) fn partition_named(&mut self, name: &Partition) -> PartitionKey {
+        self.find_partition(name).unwrap_or_else(|| {
+            self.generation += 1;
+            self.pools.push(Pool { name: name.clone(), ..Pool::default() });
+            PartitionKey::at(self.pools.len() - 1)
+        })
+    }
+
+    pub(in crate::scheduler) fn set_lending(&mut self, partition: PartitionKey, lending: Lending) {
+        self.pools[partition.index()].lending = lending;
+    }
+
+    fn rack_named(&mut self, name: &Text) -> RackKey {
+        let next = RackKey::at(self.racks.len() + 1);
+        *self.racks.entry(name.clone()).or_insert(next)
+    }
+
     /// Lost ones included.
     pub fn known(&self) -> usize {
         self.nodes.len()
@@ -84,7 +154,7 @@ impl Nodes {
 
     pub(in crate::scheduler) fn host_named(&mut self, name: &Text) -> HostKey {
         *self.hosts_by_name.entry(name.clone()).or_insert_with(|| {
-            self.hosts.push(Host { nodes: Vec::new(), preempting: 0 });
+            self.hosts.push(Host { nodes: Vec::new(), preempting: 0, rack: RackKey::default() });
             HostKey::at(self.hosts.len() - 1)
         })
     }
@@ -93,13 +163,15 @@ impl Nodes {
         &mut self.hosts[key.index()]
     }
 
-    /// A node that is known already keeps its host, its tasks, its backoff and its service.
+    /// A node that is known already keeps its place in the cluster, its tasks, its backoff and its service.
     pub(in crate::scheduler) fn join(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
         let key = self.find(&spec.id).unwrap_or_else(|| self.add(spec.clone(), capacity));
         self.lose(key);
         self.live_size += spec.size;
         self.update(key, |node| {
-            *node.spec = NodeSpec { host: node.spec.host.clone(), ..spec };
+            node.size = spec.size;
+            let NodeSpec { host, rack, partition, .. } = (*node.spec).clone();
+            *node.spec = NodeSpec { host, rack, partition, ..spec };
             node.capacity = capacity;
             node.presence = Presence::Live;
         });
@@ -109,8 +181,11 @@ impl Nodes {
     fn add(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
         let (key, host) = (NodeKey::at(self.nodes.len()), self.host_named(&spec.host));
         self.by_id.insert(spec.id.clone(), key);
+        let rack = spec.rack.as_ref().map(|name| self.rack_named(name)).unwrap_or_default();
+        let partition = self.partition_named(&spec.partition);
         self.host_mut(host).nodes.push(key);
-        self.nodes.push(Node::new(spec, host, capacity));
+        self.host_mut(host).rack = rack;
+        self.nodes.push(Node { rack, partition, ..Node::new(spec, host, capacity) });
         key
     }
 
@@ -125,10 +200,15 @@ impl Nodes {
     /// The only way to change a node, so that the indexes cannot fall behind.
     pub(in crate::scheduler) fn update<T>(&mut self, key: NodeKey, change: impl FnOnce(&mut Node) -> T) -> T {
         let node = &mut self.nodes[key.index()];
+        let before = (node.is_in_service(), node.contribution());
         let result = change(node);
         self.open.set(key.index(), node.is_open());
-        self.in_service.set(key.index(), node.is_in_service());
-        self.live.set(key.index(), node.presence == Presence::Live);
+        if !(before.0 && node.is_in_service()) {
+            self.pools[node.partition.index()].size += node.contribution() - before.1;
+            self.generation += 1;
+            self.in_service.set(key.index(), node.is_in_service());
+            self.live.set(key.index(), node.presence == Presence::Live);
+        }
         result
     }
 }
@@ -146,5 +226,13 @@ impl Index<HostKey> for Nodes {
 
     fn index(&self, key: HostKey) -> &Host {
         &self.hosts[key.index()]
+    }
+}
+
+impl Index<PartitionKey> for Nodes {
+    type Output = Pool;
+
+    fn index(&self, key: PartitionKey) -> &Pool {
+        &self.pools[key.index()]
     }
 }

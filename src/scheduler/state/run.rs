@@ -2,8 +2,9 @@
 
 use super::ask::{Request, TaskRef};
 use super::backoff::Trouble;
+use crate::model::preemption::Stage;
 use crate::model::time::Time;
-use crate::scheduler::keys::{LeafKey, NodeKey, TaskNumber};
+use crate::scheduler::keys::{AppKey, LeafKey, NodeKey, TaskNumber};
 
 pub struct Run {
     pub number: TaskNumber,
@@ -19,6 +20,10 @@ pub struct Run {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Running,
+    /// Its app has been told that it will be preempted.
+    Warned,
+    /// It runs on until its place is needed.
+    Killable,
     /// Told to stop, and still holding its place.
     Preempted,
 }
@@ -65,11 +70,18 @@ pub struct Preemption {
     pub queue: LeafKey,
     pub node: NodeKey,
     pub serves: Beneficiary,
+    pub stage: Stage,
+    /// When a victim that was warned may be stopped.
+    pub deadline: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Beneficiary {
     Task(TaskRef),
+    App(AppKey),
+    Queue(LeafKey),
+    /// A queue is above its maximum.
+    Maximum,
     Drain,
     Operator,
 }

@@ -13,6 +13,8 @@ use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::{count, counted};
+use crate::scheduler::admission::Submission;
+use crate::scheduler::state::ask::Spread;
 use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::run::Outcome;
@@ -85,10 +87,12 @@ pub fn scenario(name: &str, file: File) -> Result<Scenario, Flaw> {
         seed: file.seed,
         warm_up: file.warm_up.as_ref().map_or(Duration::ZERO, |key| value(key).0),
         heartbeat: given(file.heartbeat).map_or(Duration::from_secs(1), |span| span.0),
-        stop_time: given(file.stop_time).map_or(Duration::from_secs(2), |span| span.0),
+        stop_time: given(file.stop_time).map(|span| span.0),
+        partitions: Vec::new(),
+        jobs: [].into(),
         costs: Costs {
-            event: given(file.costs.event).map_or(Duration::from_micros(20), |span| span.0),
-            call: given(file.costs.call).map_or(Duration::from_micros(50), |span| span.0),
+            event: given(file.costs.event).map_or(Costs::default().event, |span| span.0),
+            call: given(file.costs.call).map_or(Costs::default().call, |span| span.0),
         },
         endings: endings.collect::<Result<_, _>>()?,
         faults: faults.collect::<Result<_, _>>()?,
@@ -138,6 +142,7 @@ fn nodes(tables: Vec<file::Nodes>) -> Result<(Vec<(Time, NodeSpec)>, Positions),
                 host: name_or(table.host.clone(), name.raw()),
                 id: name.raw().into(),
                 rack: index.checked_rem(table.racks.len()).map(|at| table.racks[at].0.0.clone()),
+                partition: Default::default(),
                 size: size(table.memory, table.cores, NODE_SIZE),
                 executors: given(table.executors).map_or(4, |count| count.0),
                 wait_queue: given(table.wait_queue).map_or(10, |count| count.0),
@@ -154,8 +159,8 @@ fn workloads(tables: Vec<file::Workload>) -> Result<(Vec<Workload>, Positions), 
     for table in tables {
         let at = table.name.clone();
         let workload = workload(table)?;
-        names.add(&workload.name, &at)?;
-        queues.insert(workload.queue.clone());
+        names.add(&workload.submission.name, &at)?;
+        queues.insert(workload.submission.queue.clone());
         within(&at, queues.len() as u64, limits::QUEUES as u64, "queues")?;
         let most = u64::from(workload.tasks.high);
         match workload.arrivals {
@@ -178,9 +183,14 @@ fn workload(table: file::Workload) -> Result<Workload, Flaw> {
     }
     let (apps, prefer) = (given(table.apps).map(|apps| apps.0), given(table.prefer));
     Ok(Workload {
-        name: value(&table.name).0,
-        user: name_or(table.user, "nobody"),
-        queue: name_or(table.queue.map(Spanned::into_inner), "default"),
+        submission: Submission {
+            name: value(&table.name).0,
+            user: name_or(table.user, "nobody"),
+            queue: name_or(table.queue.map(Spanned::into_inner), "default"),
+            ..Submission::default()
+        },
+        spread: Spread::Anywhere,
+        avoid: Vec::new(),
         at: given(table.at).unwrap_or_default(),
         arrivals: match given(table.every) {
             Some(gap) => Arrivals::Every { mean_gap: gap.0, apps },
@@ -195,12 +205,17 @@ fn workload(table: file::Workload) -> Result<Workload, Flaw> {
     })
 }
 
-fn default_burst(nodes: usize) -> Workload {
+pub fn default_burst(nodes: usize) -> Workload {
     let tasks = 2 * nodes as u32;
     Workload {
-        name: "burst".into(),
-        user: "nobody".into(),
-        queue: "default".into(),
+        submission: Submission {
+            name: "burst".into(),
+            user: "nobody".into(),
+            queue: "default".into(),
+            ..Submission::default()
+        },
+        spread: Spread::Anywhere,
+        avoid: Vec::new(),
         at: Time(0),
         arrivals: Arrivals::AtOnce { apps: 0 },
         tasks: Between { low: tasks, high: tasks },

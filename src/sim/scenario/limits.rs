@@ -14,3 +14,5 @@ pub const TASKS_IN_WARM_UP: u64 = 2_000_000;
 pub const TASKS_IN_A_RUN: u64 = 100_000_000;
 /// Of any duration, and of a run with no console.
 pub const TIME: Duration = Duration::from_secs(30 * 86_400);
+/// Of a run whose work is a trace or a recording.
+pub const TIME_OF_JOBS: Duration = Duration::from_secs(400 * 86_400);

@@ -8,18 +8,24 @@ mod settings;
 mod values;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::values::Between;
 use crate::model::app::AskPriority;
+use crate::model::resources::Partition;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
+use crate::scheduler::admission::Submission;
 use crate::scheduler::engine::Rules;
-use crate::scheduler::policy::{fifo, priority};
+use crate::scheduler::policy::{self, fifo};
+use crate::scheduler::state::ask::Spread;
 use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::nodes::Lending;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
+use crate::sim::job::Job;
 
 /// Checked: its positions are in range, and its figures within the [`limits`].
 #[derive(Clone, Debug)]
@@ -31,24 +37,21 @@ pub struct Scenario {
     /// How much has happened when a console opens.
     pub warm_up: Duration,
     pub heartbeat: Duration,
-    /// How long a preempted task takes to stop.
-    pub stop_time: Duration,
-    pub policy: PolicySettings,
+    /// `None` leaves it to the policy.
+    pub stop_time: Option<Duration>,
+    pub policy: policy::Settings,
     pub rules: Rules,
     pub costs: Costs,
+    pub partitions: Vec<(Partition, Lending)>,
     pub nodes: Vec<(Time, NodeSpec)>,
+    /// In order of submission.
+    pub jobs: Arc<[Job]>,
     pub workloads: Vec<Workload>,
     /// The position of the workload that a burst is by default.
     pub burst: usize,
     pub tasks: Vec<ScriptedTask>,
     pub endings: Vec<ScriptedEnding>,
     pub faults: Vec<Fault>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum PolicySettings {
-    Priority(priority::Settings),
-    Fifo(fifo::Settings),
 }
 
 /// The modelled time that the scheduler spends on its work.
@@ -58,12 +61,16 @@ pub struct Costs {
     pub call: Duration,
 }
 
+impl Default for Costs {
+    fn default() -> Self {
+        Self { event: Duration::from_micros(20), call: Duration::from_micros(50) }
+    }
+}
+
 /// A stream of like apps.
 #[derive(Clone, Debug)]
 pub struct Workload {
-    pub name: Text,
-    pub user: Text,
-    pub queue: Text,
+    pub submission: Submission,
     pub at: Time,
     pub arrivals: Arrivals,
     pub tasks: Between<u32>,
@@ -73,6 +80,9 @@ pub struct Workload {
     pub hosts: Vec<Text>,
     /// How many of `hosts`, or of all hosts, each task draws for itself.
     pub prefer: Option<u32>,
+    pub spread: Spread,
+    /// Hosts that its apps refuse.
+    pub avoid: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -149,6 +159,52 @@ struct Flaw {
 }
 
 impl Scenario {
+    /// Jobs on nodes that are there from the start, under FIFO.
+    pub fn of_jobs(name: Text, nodes: Vec<NodeSpec>, jobs: Arc<[Job]>) -> Self {
+        Self {
+            name,
+            description: None,
+            hint: None,
+            seed: 0,
+            warm_up: Duration::ZERO,
+            heartbeat: Duration::from_secs(1),
+            stop_time: None,
+            policy: policy::Settings::Fifo(fifo::Settings::default()),
+            rules: Rules::default(),
+            costs: Costs::default(),
+            partitions: Vec::new(),
+            workloads: vec![check::default_burst(nodes.len())],
+            burst: 0,
+            nodes: nodes.into_iter().map(|node| (Time(0), node)).collect(),
+            jobs,
+            tasks: Vec::new(),
+            endings: Vec::new(),
+            faults: Vec::new(),
+        }
+    }
+
+    /// The same nodes and work under another policy, with the rules that go with that.
+    pub fn under(self, policy: policy::Settings) -> Self {
+        let rules = match policy {
+            policy::Settings::Priority(_) if self.rules.backoff.is_some() => self.rules,
+            policy::Settings::Priority(_) => settings::priority_rules(),
+            _ => Rules::default(),
+        };
+        Self { policy, rules, ..self }
+    }
+
+    /// How long a preempted task takes to stop. YARN frees a victim's place as it kills it.
+    pub fn stop_time(&self) -> Duration {
+        self.stop_time.unwrap_or(match self.policy {
+            policy::Settings::Priority(_) | policy::Settings::Fifo(_) => Duration::from_secs(2),
+            policy::Settings::Capacity(_) | policy::Settings::Fair(_) => Duration::ZERO,
+        })
+    }
+
+    pub fn longest_run(&self) -> Duration {
+        if self.jobs.is_empty() { limits::TIME } else { limits::TIME_OF_JOBS }
+    }
+
     /// `name` is what errors and the console call it.
     pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
         let file = toml::from_str(text).map_err(|error: toml::de::Error| Flaw {

@@ -6,9 +6,9 @@ use toml::Spanned;
 
 use super::check::{Positions, flaw};
 use super::file::{self, FaultName, PolicyName, given, value};
-use super::{Affliction, Effect, Fault, Flaw, PolicySettings};
+use super::{Affliction, Effect, Fault, Flaw};
 use crate::scheduler::engine::Rules;
-use crate::scheduler::policy::{fifo, priority};
+use crate::scheduler::policy::{Settings, fifo, priority};
 use crate::scheduler::state::backoff::BackoffRule;
 
 /// A key that would be ignored is an error, since its author expects something of it.
@@ -16,14 +16,23 @@ fn forbid<T>(key: &Option<Spanned<T>>, owner: &str) -> Result<(), Flaw> {
     key.as_ref().map_or(Ok(()), |key| Err(flaw(key, format!("this key does not apply to {owner}"))))
 }
 
-pub fn policy(table: &file::Policy) -> Result<(PolicySettings, Rules), Flaw> {
+pub fn policy(table: &file::Policy) -> Result<(Settings, Rules), Flaw> {
     match given(table.name).map_or(PolicyName::Fifo, |name| name.0) {
         PolicyName::Priority => priority(table),
-        PolicyName::Fifo => Ok((PolicySettings::Fifo(fifo(table)?), Rules::default())),
+        PolicyName::Fifo => Ok((Settings::Fifo(fifo(table)?), Rules::default())),
     }
 }
 
-fn priority(table: &file::Policy) -> Result<(PolicySettings, Rules), Flaw> {
+/// LLAP's own.
+pub fn priority_rules() -> Rules {
+    Rules {
+        backoff: Some(BackoffRule::default()),
+        empty_cluster_timeout: Some(Duration::from_secs(60)),
+        ..Rules::default()
+    }
+}
+
+fn priority(table: &file::Policy) -> Result<(Settings, Rules), Flaw> {
     forbid(&table.min_allocation, "the priority policy")?;
     forbid(&table.max_allocation, "the priority policy")?;
     let settings = priority::Settings {
@@ -37,8 +46,8 @@ fn priority(table: &file::Policy) -> Result<(PolicySettings, Rules), Flaw> {
         factor: table.backoff_factor.as_ref().map_or(usual.factor, |key| value(key).0),
     };
     let timeout = table.empty_cluster_timeout.as_ref().map(|key| value(key).0);
-    let empty_cluster_timeout = timeout.or(Some(Duration::from_secs(60)));
-    Ok((PolicySettings::Priority(settings), Rules { backoff: Some(backoff), empty_cluster_timeout }))
+    let empty_cluster_timeout = timeout.or(priority_rules().empty_cluster_timeout);
+    Ok((Settings::Priority(settings), Rules { backoff: Some(backoff), empty_cluster_timeout, ..Rules::default() }))
 }
 
 fn fifo(table: &file::Policy) -> Result<fifo::Settings, Flaw> {

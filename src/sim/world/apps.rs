@@ -3,31 +3,39 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Due, World};
 use crate::model::app::AskPriority;
 use crate::model::event::{Level, Subject};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
+use crate::scheduler::admission::{Rejection, Submission};
+use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, HostKey};
 use crate::scheduler::state::Whereabouts;
 use crate::scheduler::state::ask::Request;
 use crate::sim::scenario::{Arrivals, Workload, limits};
 
-/// The position in the scenario of what an ask came from.
+/// What an ask came from. The numbers are positions in the scenario.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Origin {
     Workload(usize),
     Script(usize),
+    Master,
+    /// Of its app's job.
+    Wave(usize),
+    /// A task of that wave which has started once, and so knows how long it takes.
+    Again(usize, Duration),
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "a simulation holds at most {} tasks and {} apps at once",
-    count(limits::TASKS_AT_ONCE as i64),
-    count(limits::APPS_AT_ONCE as i64)
-)]
-pub struct TooMuchWork;
+pub enum NotStarted {
+    #[error("a simulation holds at most {} tasks and {} apps at once", count(limits::TASKS_AT_ONCE as i64), count(limits::APPS_AT_ONCE as i64))]
+    TooMuchWork,
+    #[error(transparent)]
+    Rejected(#[from] Rejection),
+}
 
 impl World {
     pub(super) fn declare_workloads(&mut self) {
@@ -38,8 +46,9 @@ impl World {
             let draws_from_all = workload.prefer.is_some() && workload.hosts.is_empty();
             let pool = if draws_from_all { all_hosts.clone() } else { self.hosts(&workload.hosts) };
             self.host_pools.push(pool);
-            if !matches!(workload.arrivals, Arrivals::AtOnce { apps: 0 }) {
-                self.engine.declare_queue(workload.queue.raw());
+            let leaf = scenario.policy.flat_leaf(workload.submission.queue.raw());
+            if let Some(leaf) = leaf.filter(|_| !matches!(workload.arrivals, Arrivals::AtOnce { apps: 0 })) {
+                self.engine.declare_queue(&leaf);
             }
         }
     }
@@ -58,7 +67,7 @@ impl World {
                 if apps.is_none_or(|apps| so_far < apps) {
                     // Rounded, because cutting gaps down to whole milliseconds would raise the rate.
                     let gap_ms = mean_gap.as_secs_f64() * 1000.0 * self.arrivals.exponential();
-                    let gap = std::time::Duration::from_millis(gap_ms.round() as u64);
+                    let gap = Duration::from_millis(gap_ms.round() as u64);
                     self.agenda.book(self.now() + gap, Due::Arrival(workload, so_far));
                 }
             }
@@ -66,15 +75,15 @@ impl World {
     }
 
     pub(super) fn start_or_turn_away(&mut self, workload: usize) {
-        if let Err(limit) = self.start_app(workload, None, None) {
+        if let Err(limit @ NotStarted::TooMuchWork) = self.start_app(workload, None, None) {
             self.apps_turned_away += 1;
-            let message = format!("{} was not submitted: {limit}", self.scenario.workloads[workload].name);
+            let message = format!("{} was not submitted: {limit}", self.scenario.workloads[workload].submission.name);
             self.note(Level::Warning, "app-turned-away", Subject::Cluster, message);
         }
     }
 
     /// Submits one more app, and says what it is.
-    pub fn burst(&mut self, priority: Option<AskPriority>, tasks: Option<NonZeroU32>) -> Result<String, TooMuchWork> {
+    pub fn burst(&mut self, priority: Option<AskPriority>, tasks: Option<NonZeroU32>) -> Result<String, NotStarted> {
         let workload = self.scenario.burst;
         let priority = priority.unwrap_or(self.scenario.workloads[workload].priority);
         let (app, tasks) = self.start_app(workload, Some(priority), tasks)?;
@@ -87,7 +96,7 @@ impl World {
         position: usize,
         priority: Option<AskPriority>,
         tasks: Option<NonZeroU32>,
-    ) -> Result<(AppKey, NonZeroU32), TooMuchWork> {
+    ) -> Result<(AppKey, NonZeroU32), NotStarted> {
         let scenario = Arc::clone(&self.scenario);
         let workload = &scenario.workloads[position];
         let tasks = tasks.unwrap_or_else(|| self.draw_tasks(workload));
@@ -95,12 +104,14 @@ impl World {
         if total.pending + total.running + u64::from(tasks.get()) > limits::TASKS_AT_ONCE
             || total.apps >= limits::APPS_AT_ONCE
         {
-            return Err(TooMuchWork);
+            return Err(NotStarted::TooMuchWork);
         }
-        let queue = self.engine.declare_queue(workload.queue.raw());
-        let app = self.engine.add_app(workload.name.clone(), workload.user.clone(), queue);
+        let app = self.engine.admit(workload.submission.clone(), None)?;
+        let avoided = self.hosts(&workload.avoid);
+        self.engine.avoid(app, &avoided);
+        self.open_play(app, workload.submission.master, None);
         let priority = priority.unwrap_or(workload.priority);
-        let request = |hosts| Request { app, priority, size: workload.size, hosts };
+        let request = |hosts| Request { hosts, spread: workload.spread, ..Request::new(app, priority, workload.size) };
         let (origin, pool) = (Origin::Workload(position), Arc::clone(&self.host_pools[position]));
         match workload.prefer {
             None => self.submit(request(pool), tasks, origin),
@@ -129,21 +140,37 @@ impl World {
         let scenario = Arc::clone(&self.scenario);
         let task = &scenario.tasks[position];
         let known = self.scripted_apps.get(&task.app).copied();
-        let app = known.filter(|app| self.state().apps.contains_key(app)).unwrap_or_else(|| {
-            let queue = self.engine.declare_queue("default");
-            self.engine.add_app(task.app.clone(), "nobody".into(), queue)
+        let app = known.filter(|app| self.state().apps.contains_key(app)).or_else(|| {
+            let (name, user, queue) = (task.app.clone(), "nobody".into(), "default".into());
+            self.engine.admit(Submission { name, user, queue, ..Submission::default() }, None).ok()
         });
+        let Some(app) = app else { return };
         self.scripted_apps.insert(task.app.clone(), app);
         let hosts = self.hosts(&task.hosts);
-        let request = Request { app, priority: task.priority, size: task.size, hosts };
+        let request = Request { hosts, ..Request::new(app, task.priority, task.size) };
         self.submit(request, NonZeroU32::MIN, Origin::Script(position));
         if let Some(Whereabouts::Pending(_, number)) = self.scripted_tasks[position] {
             self.engine.name_task(number, task.name.clone());
         }
     }
 
+    /// A master gives up when an ask is refused.
+    fn fail(&mut self, app: AppKey, why: &Rejection) {
+        if self.state().apps.contains_key(&app) {
+            self.note(Level::Warning, "ask-refused", Subject::App(app.id()), why.to_string());
+            self.end_apps(&[app].into(), AppEnding::Failed);
+        }
+    }
+
     pub(super) fn submit(&mut self, request: Request, count: NonZeroU32, origin: Origin) {
-        let Some(ask) = self.engine.submit(request, count) else { return };
+        let app = request.app;
+        if self.plays.get_mut(&app).is_some_and(|play| play.hold(&request, count, origin)) {
+            return;
+        }
+        let ask = match self.engine.submit(request, count) {
+            Ok(ask) => ask,
+            Err(why) => return self.fail(app, &why),
+        };
         self.ask_origins.insert(ask, origin);
         if let Origin::Script(position) = origin {
             let number = self.state().asks[ask].head().number;

@@ -1,17 +1,22 @@
 //! The modelled nodes, and the faults that befall them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Due, World};
 use crate::model::event::{Level, Subject};
 use crate::model::node::NodeId;
+use crate::model::time::Time;
 use crate::scheduler::keys::{NodeKey, RunKey};
 use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::node::{NodeSpec, Presence};
 use crate::scheduler::state::run::Outcome;
 use crate::sim::heartbeats::Heartbeats;
 use crate::sim::scenario::{Affliction, Effect, Scenario, limits};
+
+/// How many a node may miss before it counts as silent.
+const HEARTBEATS_TOLERATED: u32 = 2;
 
 struct Machine {
     spec: NodeSpec,
@@ -34,13 +39,13 @@ pub(super) struct Machines {
     all: Vec<Machine>,
     /// Positions in `all`, by node key.
     by_key: Vec<usize>,
-    /// Live nodes that send no heartbeats.
-    silent: BTreeSet<NodeKey>,
+    /// Live nodes that send no heartbeats, and since when.
+    silent: BTreeMap<NodeKey, Time>,
 }
 
 impl Machines {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let mut machines = Self { all: Vec::new(), by_key: Vec::new(), silent: BTreeSet::new() };
+        let mut machines = Self { all: Vec::new(), by_key: Vec::new(), silent: BTreeMap::new() };
         scenario.nodes.iter().for_each(|(_, spec)| machines.add(spec.clone()));
         machines
     }
@@ -59,7 +64,7 @@ impl Machines {
     }
 
     pub(super) fn is_silent(&self, node: NodeKey) -> bool {
-        self.silent.contains(&node)
+        self.silent.contains_key(&node)
     }
 
     /// Why a task cannot start on the node, if it cannot.
@@ -139,11 +144,29 @@ impl World {
             }
         };
         if is_silent {
-            self.machines.silent.insert(node);
-        } else if self.machines.silent.remove(&node) {
+            let now = self.now();
+            let since = *self.machines.silent.entry(node).or_insert(now);
+            let tolerated =
+                self.scenario.policy.asynchrony().map_or(HEARTBEATS_TOLERATED, |rule| rule.silent_heartbeats);
+            let overdue = since + self.scenario.heartbeat.saturating_mul(tolerated) + Duration::from_millis(1);
+            self.agenda.book(overdue.max(now), Due::Overdue(node, since));
+        } else if self.machines.silent.remove(&node).is_some() {
+            self.engine.set_silent(node, None);
             for (run, outcome) in std::mem::take(&mut self.machines.all[position].unreported) {
                 self.end_and_retry(run, outcome);
             }
+        }
+    }
+
+    pub(super) fn miss(&mut self, node: NodeKey, since: Time) {
+        if self.machines.silent.get(&node) == Some(&since) {
+            self.engine.set_silent(node, Some(since));
+        }
+    }
+
+    pub(super) fn declare_partitions(&mut self) {
+        for (name, lending) in &self.scenario.partitions {
+            self.engine.declare_partition(name, *lending);
         }
     }
 
@@ -152,7 +175,6 @@ impl World {
         let node = self.engine.join(machine.spec.clone());
         if machine.key.replace(node).is_none() {
             self.machines.by_key.push(position);
-            self.heartbeats.add(node);
         }
         node
     }
@@ -206,7 +228,7 @@ impl World {
 
     fn retime_heartbeats(&mut self) {
         let period = self.scenario.heartbeat / self.storms.iter().copied().max().unwrap_or(1);
-        self.heartbeats = Heartbeats::new(period, self.state().nodes.keys());
+        self.heartbeats = Heartbeats::new(period);
     }
 
     fn note_on(&mut self, machine: usize, level: Level, kind: &'static str, message: String) {

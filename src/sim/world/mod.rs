@@ -2,34 +2,36 @@
 
 mod apps;
 mod machines;
+mod offers;
+mod plays;
 mod tasks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
 use self::apps::Origin;
 use self::machines::Machines;
+use self::plays::Play;
 use super::agenda::Agenda;
 use super::heartbeats::Heartbeats;
-use super::inbox::{Inbox, Work};
+use super::inbox::{Inbox, Work, work_for};
 use super::record::{Happening, Injection, Record};
-use super::scenario::{PolicySettings, Scenario};
+use super::scenario::Scenario;
+use super::sweeps::Sweeps;
 use crate::model::event::{Level, Subject};
 use crate::model::load::Load;
 use crate::model::meter::Input;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
-use crate::scheduler::event::{AppEnding, Event, NodeEvent, TaskEvent};
-use crate::scheduler::keys::{AppKey, AskKey, HostKey, RunKey};
-use crate::scheduler::policy::Policy;
-use crate::scheduler::policy::fifo::Fifo;
-use crate::scheduler::policy::priority::Priority;
+use crate::scheduler::event::{AppEnding, Event, TaskEvent};
+use crate::scheduler::keys::{AppKey, AskKey, HostKey, NodeKey, RunKey};
 use crate::scheduler::random::Random;
-use crate::scheduler::state::run::{Fate, Outcome};
+use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::{State, Whereabouts};
 
 const TICK: Duration = Duration::from_secs(1);
@@ -45,6 +47,13 @@ enum Due {
     Ending(RunKey, Outcome),
     FaultBegins(usize),
     FaultEnds(usize),
+    Job(usize),
+    MasterUp(RunKey),
+    Wave(AppKey, usize),
+    /// An app has lingered long enough.
+    Farewell(AppKey),
+    /// A node that fell silent then has now missed too many heartbeats.
+    Overdue(NodeKey, Time),
 }
 
 pub struct World {
@@ -53,6 +62,8 @@ pub struct World {
     agenda: Agenda<Due>,
     machines: Machines,
     heartbeats: Heartbeats,
+    /// In their place, under asynchronous scheduling.
+    sweeps: Option<Sweeps>,
     /// The factors of the heartbeat storms under way.
     storms: Vec<u32>,
     /// Until then some node has not been offered the state as it is. Later heartbeats would
@@ -70,6 +81,7 @@ pub struct World {
     run_origins: SecondaryMap<RunKey, Origin>,
     scripted_tasks: Vec<Option<Whereabouts>>,
     scripted_apps: BTreeMap<Text, AppKey>,
+    plays: FxHashMap<AppKey, Play>,
     apps_turned_away: u64,
     log: Vec<Record>,
 }
@@ -77,16 +89,14 @@ pub struct World {
 impl World {
     /// At time zero, with what happens then already done.
     pub fn new(scenario: Scenario) -> Self {
-        let policy: Box<dyn Policy> = match scenario.policy {
-            PolicySettings::Fifo(settings) => Box::new(Fifo::new(settings)),
-            PolicySettings::Priority(settings) => Box::new(Priority::new(settings, Random::new(scenario.seed, 0))),
-        };
+        let policy = scenario.policy.build(scenario.seed);
         let mut world = Self {
             inbox: Inbox::new(scenario.costs, policy.trigger()),
             engine: Engine::new(policy, scenario.rules),
             agenda: agenda(&scenario),
             machines: Machines::new(&scenario),
-            heartbeats: Heartbeats::new(scenario.heartbeat, std::iter::empty()),
+            heartbeats: Heartbeats::new(scenario.heartbeat),
+            sweeps: scenario.policy.asynchrony().map(|rule| Sweeps::new(rule, scenario.seed)),
             storms: Vec::new(),
             offers_until: Time(0),
             next_tick: Time(0) + TICK,
@@ -97,10 +107,12 @@ impl World {
             run_origins: SecondaryMap::new(),
             scripted_tasks: vec![None; scenario.tasks.len()],
             scripted_apps: BTreeMap::new(),
+            plays: FxHashMap::default(),
             apps_turned_away: 0,
             log: Vec::new(),
             scenario: Arc::new(scenario),
         };
+        world.declare_partitions();
         world.declare_workloads();
         world.play(Time(0));
         world.send_heartbeats();
@@ -149,9 +161,7 @@ impl World {
         let booked = self.agenda.peek().map(|(time, _)| time);
         let has_work = self.state().total.apps > 0;
         let wake = self.engine.next_wake().filter(|_| has_work || booked.is_some());
-        let beat = self.engine.wants_heartbeats().then(|| self.heartbeats.next_after(self.now()));
-        let beat = beat.flatten().filter(|time| *time <= self.offers_until);
-        [booked, wake, beat].into_iter().flatten().min()
+        [booked, wake, self.next_offer()].into_iter().flatten().min()
     }
 
     /// Plays the next instant, or lets time pass to `limit` if that comes first.
@@ -173,16 +183,8 @@ impl World {
         self.tick_until(now);
         self.engine.advance(now);
         self.react();
-        while let Some(due) = self.agenda.pop_due(now) {
-            self.handle(due);
-        }
-        if self.engine.wants_heartbeats() {
-            for &node in self.heartbeats.due_at(now) {
-                if self.state().nodes.is_open(node) && !self.machines.is_silent(node) {
-                    self.engine.heartbeat(node);
-                }
-            }
-        }
+        self.handle_due();
+        self.offer_nodes();
         self.settle();
     }
 
@@ -201,6 +203,16 @@ impl World {
         self.inbox.add(Work::Event(Input::Heartbeat), self.heartbeats.count_second(speaking));
     }
 
+    /// Returns whether anything was due.
+    fn handle_due(&mut self) -> bool {
+        let mut was_due = false;
+        while let Some(due) = self.agenda.pop_due(self.now()) {
+            self.handle(due);
+            was_due = true;
+        }
+        was_due
+    }
+
     fn handle(&mut self, due: Due) {
         match due {
             Due::Join(machine) => self.switch_on(machine),
@@ -210,12 +222,26 @@ impl World {
             Due::Ending(run, outcome) => self.report(run, outcome),
             Due::FaultBegins(fault) => self.begin_fault(fault),
             Due::FaultEnds(fault) => self.end_fault(fault),
+            Due::Job(job) => self.submit_job(job),
+            Due::MasterUp(run) => self.master_up(run),
+            Due::Wave(app, wave) => self.ask_for_waves(app, wave),
+            Due::Farewell(app) => self.close(app, AppEnding::Finished),
+            Due::Overdue(node, since) => self.miss(node, since),
         }
     }
 
     fn settle(&mut self) {
-        self.engine.schedule();
-        self.react();
+        loop {
+            self.engine.schedule();
+            self.react();
+            if !self.handle_due() {
+                break;
+            }
+        }
+        self.heartbeats.enrol(&self.engine.state().nodes);
+        if self.engine.take_stirred() {
+            self.offer_afresh();
+        }
         // A task that was cut short leaves its booked ending behind, which must not prolong a run.
         while let Some((time, &Due::Ending(run, _))) = self.agenda.peek()
             && !self.state().runs.contains_key(run)
@@ -227,18 +253,20 @@ impl World {
     fn react(&mut self) {
         while let Some(event) = self.engine.poll_event() {
             match event {
-                Event::Task(_, TaskEvent::Placed { run, ask, node, .. }) => {
-                    self.launch(run, ask, node);
-                }
+                Event::Task(task, TaskEvent::Placed { run, ask, node, .. }) => self.launch(task.app, run, ask, node),
                 Event::VictimChosen(run, _) => {
-                    let stopped = self.now() + self.scenario.stop_time;
+                    let stopped = self.now() + self.scenario.stop_time();
                     self.agenda.book(stopped, Due::Ending(run, Outcome::Interrupted));
                 }
                 Event::ClusterTimedOut => {
                     let apps = self.state().apps.keys().copied().collect();
                     self.end_apps(&apps, AppEnding::Failed);
                 }
+                Event::AppExpired(app) => self.end_apps(&[app].into(), AppEnding::Killed),
                 _ => {}
+            }
+            if let Some(node) = event.node() {
+                self.heartbeats.review(&self.engine.state().nodes, node);
             }
             work_for(&event).iter().for_each(|work| self.inbox.add(*work, 1));
             self.record(Happening::Scheduler(event));
@@ -246,8 +274,11 @@ impl World {
     }
 
     fn record(&mut self, what: Happening) {
-        self.offers_until = self.now() + self.heartbeats.period();
-        self.log.push(Record { time: self.now(), what });
+        let record = Record { time: self.now(), what };
+        if record.level() > Level::Debug {
+            self.offer_afresh();
+        }
+        self.log.push(record);
     }
 
     fn note(&mut self, level: Level, kind: &'static str, subject: Subject, message: String) {
@@ -264,29 +295,8 @@ fn agenda(scenario: &Scenario) -> Agenda<Due> {
         .chain(scenario.faults.iter().map(|fault| fault.at).zip((0..).map(Due::FaultBegins)))
         .chain(scenario.endings.iter().map(|end| end.at).zip((0..).map(Due::ScriptedEnding)))
         .chain(scenario.tasks.iter().map(|task| task.at).zip((0..).map(Due::Script)))
-        .chain(scenario.workloads.iter().map(|load| load.at).zip((0..).map(|n| Due::Arrival(n, 0))));
+        .chain(scenario.workloads.iter().map(|load| load.at).zip((0..).map(|n| Due::Arrival(n, 0))))
+        .chain(scenario.jobs.first().map(|job| (job.at, Due::Job(0))));
     times.for_each(|(time, due)| agenda.book(time, due));
     agenda
-}
-
-/// What a scheduler's thread would have had to do for this.
-fn work_for(event: &Event) -> &'static [Work] {
-    use Input::*;
-    match event {
-        Event::Node(_, NodeEvent::Joined) => &[Work::Event(NodeAdded)],
-        Event::Node(_, NodeEvent::Lost) => &[Work::Event(NodeRemoved)],
-        Event::Node(_, NodeEvent::ServiceSet(_)) => &[Work::Event(NodeResized)],
-        Event::AppAdded { .. } => &[Work::Event(AppAdded), Work::Event(AttemptAdded), Work::AllocateCall],
-        Event::AppRemoved { .. } => &[Work::Event(AttemptRemoved), Work::Event(AppRemoved)],
-        Event::VictimChosen(..) => &[Work::Event(PreemptTask)],
-        Event::Task(_, event) => match event {
-            TaskEvent::Placed { .. } | TaskEvent::Waiting { .. } | TaskEvent::StillWaiting { .. } => {
-                &[Work::SchedulingCall]
-            }
-            TaskEvent::Ended { fate: Fate::Reported(Outcome::Killed), .. } => &[Work::Event(KillTask)],
-            TaskEvent::Ended { fate: Fate::Reported(Outcome::Failed(_)), .. } => &[Work::Event(TaskExpired)],
-            _ => &[],
-        },
-        _ => &[],
-    }
 }

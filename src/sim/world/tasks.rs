@@ -15,11 +15,17 @@ use crate::scheduler::state::run::{Fate, Outcome};
 const ROUND_TRIP: Duration = Duration::from_millis(10);
 
 impl World {
-    pub(super) fn launch(&mut self, run: RunKey, ask: AskKey, node: NodeKey) {
+    pub(super) fn launch(&mut self, app: AppKey, run: RunKey, ask: AskKey, node: NodeKey) {
         self.inbox.meter.placed(1);
-        let origin = self.ask_origins[ask];
-        self.run_origins.insert(run, origin);
+        let mut origin = self.ask_origins[ask];
         let duration = match origin {
+            Origin::Master => None,
+            Origin::Wave(wave) => {
+                let duration = self.next_duration(app, wave).unwrap_or_default();
+                origin = Origin::Again(wave, duration);
+                Some(duration)
+            }
+            Origin::Again(_, duration) => Some(duration),
             Origin::Script(position) => {
                 self.scripted_tasks[position] = Some(Whereabouts::Placed(run));
                 self.scenario.tasks[position].duration
@@ -30,9 +36,13 @@ impl World {
                 Some(range.low + Duration::from_millis(extra_ms))
             }
         };
+        self.run_origins.insert(run, origin);
         let (after, outcome) = match (self.machines.trouble(node), duration) {
             (Some(trouble), _) => (ROUND_TRIP, Outcome::Failed(trouble)),
             (None, Some(duration)) => (duration * self.machines.slowdown(node), Outcome::Succeeded),
+            (None, None) if matches!(origin, Origin::Master) => {
+                return self.agenda.book(self.now(), Due::MasterUp(run));
+            }
             (None, None) => return,
         };
         self.agenda.book(self.now() + after, Due::Ending(run, outcome));
@@ -56,6 +66,9 @@ impl World {
         }
         let (request, origin) = (run.request.clone(), self.run_origins[key]);
         self.engine.end(key, outcome);
+        if matches!(origin, Origin::Master) {
+            self.master_down(request.app);
+        }
         self.submit(request, NonZeroU32::MIN, origin);
     }
 
@@ -67,13 +80,17 @@ impl World {
     }
 
     fn end_for_good(&mut self, task: Whereabouts, outcome: Outcome) {
-        let Some(app) = self.end_task(task, outcome) else { return };
+        let origin = match task {
+            Whereabouts::Pending(ask, _) => self.ask_origins.get(ask).copied(),
+            Whereabouts::Placed(run) => self.run_origins.get(run).copied(),
+        };
+        let Some((app, origin)) = self.end_task(task, outcome).zip(origin) else { return };
         let ending = match outcome {
             Outcome::Succeeded => AppEnding::Finished,
             Outcome::Killed => AppEnding::Killed,
             Outcome::Failed(_) | Outcome::Interrupted => AppEnding::Failed,
         };
-        self.engine.remove_app_if_idle(app, ending);
+        self.task_is_over(app, origin, ending);
     }
 
     fn end_task(&mut self, task: Whereabouts, outcome: Outcome) -> Option<AppKey> {
@@ -89,7 +106,10 @@ impl World {
         for task in tasks {
             self.end_task(task, Outcome::Killed);
         }
-        apps.iter().for_each(|app| self.engine.remove_app_if_idle(*app, ending));
+        for app in apps {
+            self.plays.remove(app);
+            self.engine.remove_app_if_idle(*app, ending);
+        }
     }
 
     pub fn kill_tasks(&mut self, tasks: impl IntoIterator<Item = Whereabouts>) {

@@ -101,7 +101,7 @@ fn plan_tasks(world: &World, ids: &[TaskId], ending: Ending) -> Plan {
     }
     let victims: Vec<_> = rows::tasks(world.engine(), found.into_iter()).collect();
     let tasks = victims.iter().map(|task| task.id.clone()).collect();
-    let stop_time = humantime::format_duration(world.scenario().stop_time);
+    let stop_time = humantime::format_duration(world.scenario().stop_time());
     let effect = match ending {
         Ending::Kill => "It ends at once and does not run again. Its app's other tasks go on.".into(),
         Ending::Preempt => {

@@ -8,16 +8,16 @@ use super::actions;
 use super::task_feed::TaskFeed;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
-use crate::model::cluster::{Cluster, Ranking};
+use crate::model::cluster::Cluster;
 use crate::model::event::Level;
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Load;
-use crate::model::preemption::{PreemptionTotals, Stage};
+use crate::model::preemption::PreemptionTotals;
 use crate::model::series::Series;
 use crate::model::snapshot::{Delta, EVENTS_KEPT, LOAD_POINTS_KEPT, PREEMPTIONS_KEPT};
 use crate::model::table::{Change, Reading, Status};
 use crate::model::time::Time;
-use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::event::Event;
 use crate::scheduler::keys::{AppKey, NodeKey};
 use crate::scheduler::rows;
 use crate::scheduler::state::run::Preemption;
@@ -72,7 +72,7 @@ pub struct Publisher {
     /// The apps that the reader holds, and those of them that are to go.
     sent_apps: BTreeSet<AppId>,
     expired_apps: Vec<AppId>,
-    preemptions: Recent<(Preemption, Stage)>,
+    preemptions: Recent<Preemption>,
     events: Recent<(u64, Record)>,
     loads: Recent<Reading<Load>>,
     /// What the engine counts, as rates.
@@ -118,29 +118,20 @@ impl Publisher {
     }
 
     fn note_event(&mut self, world: &World, event: &Event) {
+        self.changed_nodes.extend(event.node());
+        self.changed_apps.extend(event.app());
+        if let Some(preemption) = event.preemption() {
+            self.preemptions.push(*preemption);
+        }
         match event {
-            Event::Node(node, _) => _ = self.changed_nodes.insert(*node),
-            Event::Task(task, event) => {
-                self.changed_apps.insert(task.app);
-                self.tasks.note(*task, *event);
-                if let TaskEvent::Placed { node, .. } | TaskEvent::Ended { node, .. } = event {
-                    self.changed_nodes.insert(*node);
-                }
-            }
+            Event::Task(task, event) => self.tasks.note(*task, *event),
             Event::AppRemoved { app, ending, record } => {
                 self.changed_apps.remove(app);
                 let row = rows::app(world.engine(), *app, record);
                 let oldest = self.ended_apps.push(rows::ended_app(row, *ending, world.now()));
                 self.expired_apps.extend(oldest.and_then(|app| self.sent_apps.take(&app.id)));
             }
-            Event::VictimChosen(_, preemption) => {
-                self.changed_apps.insert(preemption.victim.app);
-                self.preemptions.push((**preemption, Stage::Stopping));
-            }
-            Event::PreemptionEnded(preemption) => {
-                _ = self.preemptions.push((**preemption, Stage::Ended));
-            }
-            Event::AppAdded { .. } | Event::ClusterTimedOut | Event::Pass { .. } => {}
+            _ => {}
         }
     }
 
@@ -202,7 +193,7 @@ impl Publisher {
             Interest::Apps => batch.push(Delta::Apps(self.apps(world, reader))),
             Interest::Preemptions => {
                 let feed = self.preemptions.take(reader);
-                let feed = feed.map(|(preemption, stage)| rows::preemption(state, preemption, *stage));
+                let feed = feed.map(|preemption| rows::preemption(state, preemption));
                 batch.push(Delta::Preemptions(Change::upsert(feed, status)));
             }
             Interest::PreemptionTotals => {
@@ -252,8 +243,7 @@ fn cluster(world: &World) -> Cluster {
     Cluster {
         product: concat!("schedtop ", env!("CARGO_PKG_VERSION")).into(),
         policy: Some(policy.name().into()),
-        // No embedded policy gives an app a priority of its own.
-        ranking: Ranking::ByAsk,
+        ranking: policy.ranking(),
         verbs: actions::VERBS.into(),
         ..Cluster::default()
     }

@@ -45,7 +45,9 @@ pub fn choose(state: &State, ask: &Ask, delay: Delay) -> Choice {
         return Choice::NoCluster;
     }
     let preferred = || state.nodes.on_hosts(&ask.request.hosts);
-    if let Some(node) = preferred().find(|node| state.nodes.is_open(*node)) {
+    if let Some(node) =
+        preferred().find(|node| state.nodes.is_open(*node) && state.nodes[*node].accepts(ask.request.size))
+    {
         return Choice::Preferred(node);
     }
     let deadline = delay.deadline(ask.submitted);

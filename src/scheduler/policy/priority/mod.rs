@@ -12,12 +12,17 @@ use self::victims::Victims;
 use self::waitlist::Waitlist;
 use super::{Notice, Policy, Proposal, Trigger};
 use crate::model::cause::Cause;
+use crate::model::queue::Queue;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AskKey, RunKey, Turn};
+use crate::scheduler::admission::{Admission, Rejection, Submission};
+use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey, Turn};
 use crate::scheduler::random::Random;
+use crate::scheduler::rows;
 use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Reach;
+use crate::scheduler::state::ask::{Reach, Spread};
 use crate::scheduler::state::node::{Capacity, NodeSpec};
+use crate::scheduler::state::run::{Beneficiary, Preemption};
+use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,7 +84,7 @@ impl Priority {
             Choice::NoCluster => return Some(self.block(state, ask, Cause::NoUsableNodes)),
             Choice::HoldOut => return Some(self.hold_out(state, ask)),
             Choice::Preferred(node) => Some(node),
-            Choice::Anywhere => state.nodes.next_open(self.random.index(state.nodes.known())),
+            Choice::Anywhere => self.any_node(state, state.asks[ask].request.size),
         };
         Some(match node {
             Some(node) => Proposal::Place { ask, node },
@@ -88,10 +93,17 @@ impl Priority {
         })
     }
 
+    /// An open node has room for any task, unless the driver makes sizes count.
+    fn any_node(&mut self, state: &State, size: Size) -> Option<NodeKey> {
+        let drawn = state.nodes.next_open(self.random.index(state.nodes.known()))?;
+        let has_room = |node: &NodeKey| state.nodes[*node].accepts(size);
+        Some(drawn).filter(has_room).or_else(|| state.nodes.open_nodes().find(has_room))
+    }
+
     fn block(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
         self.progress = Progress::Blocked;
-        let victim = self.victims.anywhere(state, state.asks[ask].request.priority);
-        self.refuse(ask, cause, Reach::First, victim)
+        let victim = self.victims.anywhere(state, &state.asks[ask].request);
+        self.refuse(state, ask, cause, Reach::First, victim)
     }
 
     fn hold_out(&mut self, state: &State, key: AskKey) -> Proposal {
@@ -106,11 +118,12 @@ impl Priority {
         if ask.is_retried() {
             self.waitlist.rest(ask);
         }
-        self.refuse(key, Cause::LocalityWait, Reach::All, victims::on_hosts(state, &ask.request))
+        self.refuse(state, key, Cause::LocalityWait, Reach::All, victims::on_hosts(state, &ask.request))
     }
 
-    fn refuse(&mut self, ask: AskKey, cause: Cause, reach: Reach, victim: Option<RunKey>) -> Proposal {
-        self.follow_up = victim.map(|victim| Proposal::Preempt { victim, serves: ask });
+    fn refuse(&mut self, state: &State, ask: AskKey, cause: Cause, reach: Reach, victim: Option<RunKey>) -> Proposal {
+        self.follow_up =
+            victim.map(|victim| Proposal::Preempt { victim, serves: Beneficiary::Task(state.asks[ask].head()) });
         Proposal::Refuse { ask, cause, reach }
     }
 }
@@ -132,13 +145,22 @@ impl Policy for Priority {
         }
     }
 
+    fn admit(&mut self, _state: &State, _app: AppKey, submission: &Submission) -> Result<Admission, Rejection> {
+        Ok(Admission::to_leaf(submission.queue.raw()))
+    }
+
+    fn queues(&self, state: &State) -> Vec<Queue> {
+        rows::flat_queues(state, None)
+    }
+
     fn notice(&mut self, state: &State, notice: Notice) {
         match notice {
             Notice::AskAdded(key) => self.waitlist.wake(key, &state.asks[key]),
             Notice::AskEmptied(key) => self.waitlist.remove(state, &state.asks[key]),
             Notice::Started(run) => self.victims.add(state, run),
-            Notice::RoomFreed(node) => self.waitlist.wake_first(state.nodes[node].host),
+            Notice::Ended(run) => self.waitlist.wake_first(state.nodes[run.node].host),
             Notice::NodeChanged(node) => self.waitlist.wake_all(state.nodes[node].host),
+            _ => {}
         }
     }
 
@@ -154,10 +176,10 @@ impl Policy for Priority {
         self.alarms.next()
     }
 
-    fn relax(&mut self, state: &State) -> Option<AskKey> {
+    fn relax(&mut self, state: &State) -> Option<(AskKey, Spread)> {
         let key = self.alarms.ring(state)?;
         self.waitlist.wake(key, &state.asks[key]);
-        Some(key)
+        Some((key, Spread::Anywhere))
     }
 
     fn delayed_tasks(&self) -> Option<u64> {
@@ -166,12 +188,13 @@ impl Policy for Priority {
 
     fn explain(&self, state: &State, key: AskKey) -> Wait {
         let (ask, delay) = (&state.asks[key], self.settings.locality_delay);
+        let serves_it = |preemption: &&Preemption| matches!(preemption.serves, Beneficiary::Task(task) if ask.began_with(task.number));
         let ahead = state.levels.range(..ask.request.priority).next();
         if state.nodes.in_service() == 0 || state.nodes.live_size().memory_mb <= 0 {
             Wait::NoUsableNodes
         } else if let Some((priority, _)) = ahead {
             Wait::BehindPriority(*priority)
-        } else if let Some(preemption) = ask.victim.and_then(|run| state.preemptions.get(&run)) {
+        } else if let Some(preemption) = state.preemptions.values().find(serves_it) {
             Wait::Preemption { victim: preemption.victim, node: preemption.node }
         } else if locality::choose(state, ask, delay) == Choice::HoldOut {
             Wait::Locality { deadline: delay.deadline(ask.submitted) }

@@ -8,6 +8,7 @@ use crate::model::time::Time;
 use crate::scheduler::keys::{RunKey, TaskNumber};
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::node::{Capacity, Node};
 use crate::scheduler::state::run::Phase;
 
 /// Entries of ended tasks that are tolerated on top of one for each running task.
@@ -19,7 +20,7 @@ pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
         return None;
     }
     let runs = state.nodes.on_hosts(&request.hosts).flat_map(|node| &state.nodes[node].runs);
-    let ranked = runs.filter(|key| is_candidate(state, **key)).map(|key| {
+    let ranked = runs.filter(|key| is_candidate(state, **key, request)).map(|key| {
         let run = &state.runs[*key];
         (run.request.priority, run.started, run.number, *key)
     });
@@ -28,9 +29,17 @@ pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
 
 /// Tasks on a node that an operator took out of service were promised that they may go on, and
 /// their places would serve nobody.
-fn is_candidate(state: &State, key: RunKey) -> bool {
-    let run = state.runs.get(key);
-    run.is_some_and(|run| run.phase == Phase::Running && state.nodes[run.node].is_in_service())
+fn is_candidate(state: &State, key: RunKey, request: &Request) -> bool {
+    let node = state.runs.get(key).filter(|run| run.phase == Phase::Running).map(|run| &state.nodes[run.node]);
+    node.is_some_and(|node| node.is_in_service() && can_make_room(state, node, request))
+}
+
+/// Where sizes count, all the less urgent tasks of a node together may still be too little.
+fn can_make_room(state: &State, node: &Node, request: &Request) -> bool {
+    let staying =
+        || node.runs.iter().map(|run| &state.runs[*run].request).filter(|other| other.priority <= request.priority);
+    !matches!(node.capacity, Capacity::Everything { .. })
+        || node.capacity.admits(request.size, node.size - staying().map(|other| other.size).sum(), staying().count())
 }
 
 /// Running tasks by priority, the likeliest victim last. Ended ones are swept out in bulk, so
@@ -65,14 +74,14 @@ impl Victims {
         });
     }
 
-    /// The victim on any host for a task of `priority`, unless a preemption is under way.
-    pub fn anywhere(&mut self, state: &State, priority: AskPriority) -> Option<RunKey> {
+    /// The victim on any host for a request, unless a preemption is under way.
+    pub fn anywhere(&mut self, state: &State, request: &Request) -> Option<RunKey> {
         if !state.preemptions.is_empty() || state.nodes.in_service() == 0 {
             return None;
         }
-        self.levels.range_mut((Excluded(priority), Unbounded)).rev().find_map(|(_, level)| {
+        self.levels.range_mut((Excluded(request.priority), Unbounded)).rev().find_map(|(_, level)| {
             while level.pop_if(|(.., key)| !state.runs.contains_key(*key)).is_some() {}
-            level.iter().rev().map(|(.., key)| *key).find(|key| is_candidate(state, *key))
+            level.iter().rev().map(|(.., key)| *key).find(|key| is_candidate(state, *key, request))
         })
     }
 }

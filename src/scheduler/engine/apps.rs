@@ -1,0 +1,79 @@
+//! Apps: being admitted, and leaving.
+
+use std::collections::BTreeMap;
+
+use super::{Engine, Timer};
+use crate::model::queue::QueuePath;
+use crate::scheduler::admission::{Rejection, Submission};
+use crate::scheduler::event::{AppEnding, Event, Release};
+use crate::scheduler::keys::{AppKey, HostKey, LeafKey, TaskNumber};
+use crate::scheduler::policy::Notice;
+use crate::scheduler::state::account::Account;
+use crate::scheduler::state::{App, Leaf};
+
+impl Engine {
+    /// Lists a leaf before any app has entered it, under a policy with no queues of its own.
+    pub fn declare_queue(&mut self, path: &QueuePath) -> LeafKey {
+        let state = &mut self.state;
+        *state.leaves_by_path.entry(path.clone()).or_insert_with(|| {
+            state.queues.push(Leaf { path: path.clone(), account: Account::default() });
+            LeafKey::at(state.queues.len() - 1)
+        })
+    }
+
+    /// Gives later apps and tasks higher numbers than these, which an earlier engine gave out.
+    pub fn number_after(&mut self, app: AppKey, task: TaskNumber) {
+        self.last_app = self.last_app.max(app);
+        self.last_task = self.last_task.max(task);
+    }
+
+    /// The driver asks for the app's master, if it has one. `restored` is a key that an earlier
+    /// engine gave it, and that is not in use.
+    pub fn admit(&mut self, submission: Submission, restored: Option<AppKey>) -> Result<AppKey, Rejection> {
+        let key = restored.unwrap_or(AppKey(self.last_app.0 + 1));
+        let admission = self.policy.admit(&self.state, key, &submission).inspect_err(|why| {
+            self.events.push_back(Event::AppRejected { name: submission.name.clone(), why: why.clone() });
+        })?;
+        self.last_app = self.last_app.max(key);
+        let (queue, now) = (self.declare_queue(&admission.queue), self.state.now);
+        self.events.push_back(Event::AppAdded { app: key, name: submission.name.clone(), queue });
+        let app = App {
+            name: submission.name,
+            user: submission.user,
+            queue,
+            priority: admission.priority,
+            partition: admission.partition,
+            submitted: now,
+            expires: admission.lifetime.map(|lifetime| now + lifetime),
+            avoided: Vec::new(),
+            asks: BTreeMap::new(),
+            account: Account::default(),
+        };
+        self.timers.extend(app.expires.map(|time| (time, Timer::Lifetime(key))));
+        self.state.apps.insert(key, app);
+        self.state.book(key, |account| account.apps += 1);
+        Ok(key)
+    }
+
+    /// Keeps an app off some hosts, under a policy that heeds it. Call it before the app asks.
+    pub fn avoid(&mut self, app: AppKey, hosts: &[HostKey]) {
+        if let Some(app) = self.state.apps.get_mut(&app) {
+            app.avoided = hosts.into();
+        }
+    }
+
+    /// Forgets an app, unless it still has tasks.
+    pub fn remove_app_if_idle(&mut self, app: AppKey, ending: AppEnding) {
+        let idle = self.state.apps.get(&app).filter(|app| app.account.pending + app.account.running == 0);
+        let Some(&App { expires, .. }) = idle else { return };
+        if let Some(time) = expires {
+            self.timers.remove(&(time, Timer::Lifetime(app)));
+        }
+        for node in self.state.reserved_by(app).collect::<Vec<_>>() {
+            self.unreserve(node, Release::Excess);
+        }
+        self.notify(Notice::AppLeaving(app));
+        self.state.book(app, |account| account.apps -= 1);
+        self.events.extend(self.state.apps.remove(&app).map(|record| Event::AppRemoved { app, ending, record }));
+    }
+}

@@ -1,0 +1,43 @@
+//! The choice of a policy, with what it is told.
+
+use super::fifo::Fifo;
+use super::priority::Priority;
+use super::{Policy, capacity, fair, fifo, priority};
+use crate::model::queue::QueuePath;
+use crate::scheduler::admission::Admission;
+use crate::scheduler::random::Random;
+
+#[derive(Clone, Debug)]
+pub enum Settings {
+    Priority(priority::Settings),
+    Fifo(fifo::Settings),
+    Capacity(Box<capacity::config::Config>),
+    Fair(Box<fair::config::Config>),
+}
+
+impl Settings {
+    pub fn build(&self, seed: u64) -> Box<dyn Policy> {
+        match self {
+            Self::Priority(settings) => Box::new(Priority::new(*settings, Random::new(seed, 0))),
+            Self::Fifo(settings) => Box::new(Fifo::new(*settings)),
+            Self::Capacity(_) | Self::Fair(_) => Box::new(Fifo::new(fifo::Settings::default())),
+        }
+    }
+
+    /// The leaf of an app that names `queue`, under a policy with no tree of its own.
+    pub fn flat_leaf(&self, queue: &str) -> Option<QueuePath> {
+        match self {
+            Self::Priority(_) => Some(Admission::to_leaf(queue).queue),
+            Self::Fifo(_) => Some(Admission::to_leaf("default").queue),
+            Self::Capacity(_) | Self::Fair(_) => None,
+        }
+    }
+
+    /// Set if the driver is to sweep the nodes, and commit apart from proposing.
+    pub fn asynchrony(&self) -> Option<capacity::config::Asynchrony> {
+        match self {
+            Self::Capacity(config) => config.asynchrony,
+            _ => None,
+        }
+    }
+}
