@@ -150,7 +150,7 @@ async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write
     match command {
         Some(Command::Check) => return Ok(check::run(invocation(), out).await),
         Some(Command::Simulate(arguments)) => simulate::run(&arguments, globals.hadoop_conf.as_deref(), out)?,
-        Some(Command::Lint(arguments)) => return lint::run(invocation()?, arguments, out).await,
+        Some(Command::Lint(arguments)) => return lint::run(&arguments, globals.hadoop_conf.as_deref(), out),
         Some(Command::Local(arguments)) => return local::run(invocation()?, arguments, out).await,
         Some(Command::Serve(arguments)) => return serve::run(invocation()?, arguments, out).await,
         Some(Command::Submit(arguments)) => return submit::run(invocation()?, arguments, out).await,

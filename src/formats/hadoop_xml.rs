@@ -1,93 +1,131 @@
 //! Hadoop's `<configuration>` files: properties, includes and `${variables}`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use roxmltree::{Document, Node, ParsingOptions};
+use roxmltree::Node;
 
-use crate::model::text::Text;
+use super::xml::{self, Lines};
+pub use super::xml::{Place, Resolver, XmlError};
 
 const DEEPEST_INCLUDE: usize = 10;
 const MOST_INCLUDES: usize = 100;
+/// Of all the files together.
+const MOST_BYTES: usize = 16 << 20;
 /// Hadoop's own limit.
 const MOST_SUBSTITUTIONS: usize = 20;
 const LONGEST_VALUE: usize = 1 << 20;
 
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum XmlError {
-    #[error("cannot read {file}: {cause}")]
-    Unreadable { file: Text, cause: Text },
-    #[error("{file} is not well-formed XML: {cause}")]
-    Malformed { file: Text, cause: Text },
-    #[error("{0} is included too deeply or too often; do the includes form a cycle?")]
-    Cycle(Text),
-    #[error("the value of {0} never stops expanding; do its ${{variables}} form a cycle?")]
-    Expansion(Text),
+/// Gives the value of an environment variable.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Properties {
+    values: BTreeMap<String, Property>,
+    /// Each value that lost to a different one for the same key.
+    pub overruled: Vec<(String, Property)>,
+    files_read: usize,
+    bytes_read: usize,
 }
 
-/// Gives the text of a file, by the name that it is included under.
-pub type Resolver<'a> = &'a dyn Fn(&str) -> Result<String, String>;
-
-#[derive(Debug, Default)]
-pub struct Properties {
-    values: BTreeMap<String, String>,
-    /// Keys that later files may not change.
-    finals: BTreeSet<String>,
-    files_read: usize,
+#[derive(Clone, Debug)]
+pub struct Property {
+    /// As it was written: a lone space is a value.
+    pub value: String,
+    pub place: Place,
+    /// Later values are ignored.
+    pub is_final: bool,
 }
 
 impl Properties {
     /// Adds the properties of `file`. A repeated key takes its last value.
     pub fn load(&mut self, file: &str, resolve: Resolver) -> Result<(), XmlError> {
-        self.include(file, resolve, 0)
+        let text = resolve(file).map_err(|cause| XmlError::Unreadable { file: file.into(), cause: cause.into() })?;
+        self.read(file, &text, resolve)
     }
 
-    fn include(&mut self, file: &str, resolve: Resolver, depth: usize) -> Result<(), XmlError> {
+    /// As [`Properties::load`], for a file whose text is at hand.
+    pub fn read(&mut self, file: &str, text: &str, resolve: Resolver) -> Result<(), XmlError> {
+        self.read_at(0, file, text, resolve)
+    }
+
+    fn read_at(&mut self, depth: usize, file: &str, text: &str, resolve: Resolver) -> Result<(), XmlError> {
+        let lines = Lines::of(file, text);
         self.files_read += 1;
-        if depth > DEEPEST_INCLUDE || self.files_read > MOST_INCLUDES {
-            return Err(XmlError::Cycle(file.into()));
+        self.bytes_read += text.len();
+        if depth > DEEPEST_INCLUDE || self.files_read > MOST_INCLUDES || self.bytes_read > MOST_BYTES {
+            return Err(XmlError::Cycle(lines.at(0)));
         }
-        let text = resolve(file).map_err(|cause| XmlError::Unreadable { file: file.into(), cause: cause.into() })?;
-        let document =
-            Document::parse_with_options(&text, ParsingOptions { allow_dtd: true, ..ParsingOptions::default() })
-                .map_err(|error| XmlError::Malformed { file: file.into(), cause: error.to_string().into() })?;
-        for element in document.descendants() {
+        for element in xml::parse(text, &lines)?.descendants() {
             match (element.tag_name().name(), element.attribute("href")) {
-                ("property", _) => self.add(element),
-                ("include", Some(included)) => match self.include(included, resolve, depth + 1) {
-                    Err(XmlError::Unreadable { .. }) if child(element, "fallback").is_some() => {}
-                    result => result?,
-                },
+                ("property", _) => self.add(element, &lines),
+                ("include", Some(href)) => {
+                    let included = xml::beside(file, href);
+                    match resolve(&included) {
+                        Ok(text) => self.read_at(depth + 1, &included, &text, resolve)?,
+                        Err(_) if xml::elements(element).any(|child| child.tag_name().name() == "fallback") => {}
+                        Err(cause) => {
+                            let place = lines.place(element);
+                            return Err(XmlError::Missing { place, file: included.into(), cause: cause.into() });
+                        }
+                    }
+                }
                 _ => {}
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, property: Node) {
+    fn add(&mut self, property: Node, lines: &Lines) {
         let part = |name: &str| {
-            let texts = child(property, name)
-                .map(|element| element.children().filter(Node::is_text).filter_map(|node| node.text()));
-            texts
-                .map(String::from_iter)
-                .or(property.attribute(name).map(str::to_owned))
-                .map(|text| text.trim().to_owned())
+            let written = xml::elements(property).filter(|child| child.tag_name().name() == name);
+            let last = written.map(|child| (xml::text_of(child), child)).filter(|(text, _)| !text.is_empty()).last();
+            last.or_else(|| Some((property.attribute(name)?.to_owned(), property)))
         };
-        let (Some(name), Some(value)) = (part("name"), part("value")) else { return };
-        if !value.is_empty() && !self.finals.contains(&name) {
-            self.finals.extend((part("final").as_deref() == Some("true")).then(|| name.clone()));
-            self.values.insert(name, value);
+        if let (Some((name, _)), Some((value, element))) = (part("name"), part("value")) {
+            let is_final = part("final").is_some_and(|(text, _)| text == "true");
+            self.set(&name, Property { value, place: lines.place(element), is_final });
         }
     }
 
+    pub fn set(&mut self, key: &str, property: Property) {
+        let key = key.trim();
+        let (loser, winner) = match self.values.remove(key) {
+            Some(earlier) if earlier.is_final => (Some(property), earlier),
+            earlier => (earlier, property),
+        };
+        let loser = loser.filter(|loser| loser.value.trim() != winner.value.trim());
+        self.overruled.extend(loser.map(|loser| (key.to_owned(), loser)));
+        self.values.insert(key.to_owned(), winner);
+    }
+
+    pub fn property(&self, key: &str) -> Option<&Property> {
+        self.values.get(key)
+    }
+
+    /// Those whose keys start with `prefix`, in order.
+    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Property)> {
+        let from = self.values.range(prefix.to_owned()..).map(|(key, property)| (key.as_str(), property));
+        from.take_while(move |(key, _)| key.starts_with(prefix))
+    }
+
+    /// Expanded and trimmed. A blank is no value.
+    pub fn get(&self, key: &str, environment: Environment) -> Result<Option<String>, XmlError> {
+        Ok(self.expanded(key, environment)?.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()))
+    }
+
     /// With `${other.key}` and `${env.NAME}` filled in; one that is not set stays as it is.
-    pub fn get(&self, key: &str, environment: &dyn Fn(&str) -> Option<String>) -> Result<Option<String>, XmlError> {
-        let Some(mut value) = self.values.get(key).cloned() else { return Ok(None) };
-        for _ in 0..=MOST_SUBSTITUTIONS {
+    pub fn expanded(&self, key: &str, environment: Environment) -> Result<Option<String>, XmlError> {
+        let Some(mut value) = self.values.get(key).map(|property| property.value.clone()) else { return Ok(None) };
+        for _ in 0..MOST_SUBSTITUTIONS {
             let variable = value.match_indices("${").find_map(|(start, _)| {
-                let name = value[start + 2..].split_once('}')?.0;
-                Some((start..start + name.len() + 3, self.variable(name, environment)?))
+                let end = start + 2 + value[start + 2..].find(['}', '$', ' '])?;
+                value[end..].starts_with('}').then_some(start..=end)
             });
-            match variable {
+            let text = variable.as_ref().and_then(|range| {
+                self.variable(&value[range.start() + 2..*range.end()], environment)
+                    .filter(|text| !text.contains(&value[range.clone()]))
+            });
+            match variable.zip(text) {
                 Some((range, text)) if value.len() <= LONGEST_VALUE => value.replace_range(range, &text),
                 Some(_) => break,
                 None => return Ok(Some(value)),
@@ -96,8 +134,8 @@ impl Properties {
         Err(XmlError::Expansion(key.into()))
     }
 
-    fn variable(&self, name: &str, environment: &dyn Fn(&str) -> Option<String>) -> Option<String> {
-        let Some(variable) = name.strip_prefix("env.") else { return self.values.get(name).cloned() };
+    fn variable(&self, name: &str, environment: Environment) -> Option<String> {
+        let Some(variable) = name.strip_prefix("env.") else { return Some(self.values.get(name)?.value.clone()) };
         match variable.split_once('-') {
             Some((variable, default)) => environment(variable.trim_end_matches(':')).or(Some(default.to_owned())),
             None => environment(variable),
@@ -105,19 +143,13 @@ impl Properties {
     }
 }
 
-fn child<'a, 'input>(parent: Node<'a, 'input>, name: &str) -> Option<Node<'a, 'input>> {
-    parent.children().find(|node| node.tag_name().name() == name)
-}
-
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
 
     pub fn site(pairs: &[(&str, &str)]) -> Properties {
-        let body: String = pairs
-            .iter()
-            .map(|(k, v)| format!("<property><name> {k} </name><value>\r\n{v}</value></property>"))
-            .collect();
+        let body: String =
+            pairs.iter().map(|(k, v)| format!("<property><name> {k} </name><value>{v}</value></property>")).collect();
         let mut properties = Properties::default();
         properties
             .load("site.xml", &|_| Ok(format!("\u{feff}<?xml version=\"1.0\"?><configuration>{body}</configuration>")))
@@ -130,8 +162,9 @@ pub(super) mod tests {
         let site = site(&[
             ("host", "old"),
             ("host", "${env.RM:-rm}.${env.DOMAIN}"),
-            ("url", "${host}:${port}"),
-            ("loop", "x${loop}"),
+            ("url", "\r\n${host}:${port}"),
+            ("loop", "x${pool}"),
+            ("pool", "${loop}"),
         ]);
         let environment = |name: &str| (name == "DOMAIN").then(|| "example".to_owned());
         assert_eq!(site.get("url", &environment), Ok(Some("rm.example:${port}".into())));
@@ -155,6 +188,9 @@ pub(super) mod tests {
         let mut properties = Properties::default();
         properties.load("a", &resolve).unwrap();
         assert_eq!(properties.get("k", &|_| None), Ok(Some("v".into())));
-        assert_eq!(properties.load("a", &|_| Ok(include("a"))), Err(XmlError::Cycle("a".into())));
+        assert_eq!(
+            properties.load("a", &|_| Ok(include("a"))),
+            Err(XmlError::Cycle(Place { file: "a".into(), line: 1 }))
+        );
     }
 }

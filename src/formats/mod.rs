@@ -3,4 +3,5 @@
 pub mod hadoop_xml;
 pub mod scheduler;
 pub mod trace;
+mod xml;
 pub mod yarn_site;

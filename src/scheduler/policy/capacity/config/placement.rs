@@ -140,7 +140,7 @@ impl Config {
     }
 
     /// As [`Config::find`], but a path may also start at a last name.
-    fn find_below(&self, name: &str) -> Option<usize> {
+    pub fn find_below(&self, name: &str) -> Option<usize> {
         self.find(name).or_else(|| {
             let (first, rest) = name.split_once('.')?;
             self.find(&format!("{}.{rest}", self.queues[self.find(first)?].path.raw()))

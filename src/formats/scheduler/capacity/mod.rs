@@ -1,0 +1,162 @@
+//! `capacity-scheduler.xml`: the settings of the whole cluster. The queues' own are in the modules below.
+
+mod advice;
+mod mappings;
+mod queue;
+mod shares;
+mod siblings;
+mod strays;
+mod tree;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use self::advice::advise;
+use super::finding::{Finding, Refused};
+use super::keys::{Keys, count};
+use super::{Loaded, java, site};
+use crate::model::app::AppPriority;
+use crate::model::text::Text;
+use crate::scheduler::policy::Settings;
+use crate::scheduler::policy::calculator::Calculator;
+use crate::scheduler::policy::capacity::config::{Asynchrony, Config, Enforcement, LocalityDelay, Preemption};
+
+const PREFIX: &str = "yarn.scheduler.capacity.";
+const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
+const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable";
+const MOST_THREADS: i32 = 64;
+
+fn key(name: &str) -> String {
+    format!("{PREFIX}{name}")
+}
+
+fn key_of(queue: &str, name: &str) -> String {
+    format!("{PREFIX}{queue}.{name}")
+}
+
+pub fn read(file: &str, mut keys: Keys) -> Result<Loaded, Refused> {
+    let mut config = cluster(&mut keys);
+    tree::grow(file, &mut keys, &mut config);
+    mappings::read(&mut keys, &mut config);
+    site::expect_scheduler(&mut keys, "CapacityScheduler");
+    strays::report(&mut keys, &config);
+    keys.finish(Settings::Capacity(Box::new(config)), BTreeMap::new())
+}
+
+fn cluster(keys: &mut Keys) -> Config {
+    let usual = Config::default();
+    let (min_allocation, max_allocation) =
+        site::allocation_range(keys, (usual.min_allocation, usual.max_allocation), 1);
+    let several = keys.flag(&key("per-node-heartbeat.multiple-assignments-enabled"), true);
+    let most = keys.int(&key("per-node-heartbeat.maximum-container-assignments")).unwrap_or(100);
+    let off_switch = keys.int(&key("per-node-heartbeat.maximum-offswitch-assignments")).unwrap_or(1);
+    Config {
+        calculator: calculator(keys),
+        min_allocation,
+        max_allocation,
+        max_apps: keys.int(&key("maximum-applications")).map_or(usual.max_apps, count),
+        max_apps_per_queue: keys.int(&key("global-queue-max-application")).filter(|most| *most > 0).map(count),
+        parallel_apps_by_user: parallel_apps_by_user(keys),
+        parallel_apps_per_user: when_needed(keys, |keys| keys.int(&key("user.max-parallel-apps")).map(count)),
+        max_priority: AppPriority(keys.int("yarn.cluster.max-application-priority").unwrap_or(0)),
+        enforces_acls: keys.flag("yarn.acl.enable", false),
+        labels_enabled: keys.flag("yarn.node-labels.enabled", false),
+        masters_may_borrow: keys.flag("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", false),
+        locality: LocalityDelay {
+            node: keys.int(&key("node-locality-delay")).map_or(usual.locality.node, i64::from),
+            rack: keys.int(&key("rack-locality-additional-delay")).filter(|delay| *delay >= 0).map(i64::from),
+            resets_on_rack: keys.flag(&key("rack-locality-full-reset"), true),
+        },
+        per_heartbeat: if several { (most != -1).then_some(most.max(1).unsigned_abs()) } else { Some(1) },
+        off_switch_per_heartbeat: off_switch.max(1).unsigned_abs(),
+        continues_looking: keys.flag(&key("reservations-continue-look-all-nodes"), true),
+        preemption: preemption(keys),
+        asynchrony: asynchrony(keys),
+        ..usual
+    }
+}
+
+/// For what YARN reads only once an app needs it: a bad value does not stop it from starting.
+fn when_needed<T>(keys: &mut Keys, read: impl FnOnce(&mut Keys) -> T) -> T {
+    let earlier = std::mem::take(&mut keys.findings.errors);
+    let value = read(keys);
+    std::mem::replace(&mut keys.findings.errors, earlier).into_iter().for_each(|fault| keys.findings.warn(fault));
+    value
+}
+
+fn calculator(keys: &mut Keys) -> Calculator {
+    const PACKAGE: &str = "org.apache.hadoop.yarn.util.resource.";
+    let key = key("resource-calculator");
+    match keys.text(&key).as_ref().map(|class| class.trim().strip_prefix(PACKAGE)) {
+        None | Some(Some("DefaultResourceCalculator")) => Calculator::Memory,
+        Some(Some("DominantResourceCalculator")) => Calculator::Dominant,
+        Some(_) => {
+            let fix = format!("write {PACKAGE}DefaultResourceCalculator, or DominantResourceCalculator in its place");
+            keys.refuse(&key, "which is no class of YARN's", fix);
+            Calculator::Memory
+        }
+    }
+}
+
+fn parallel_apps_by_user(keys: &mut Keys) -> BTreeMap<Text, u64> {
+    let (prefix, properties) = (key("user."), keys.properties);
+    let limit = |(key, _): (&str, _)| {
+        let user = key[prefix.len()..].strip_suffix(".max-parallel-apps")?;
+        Some((user.into(), count(when_needed(keys, |keys| keys.int(key))?)))
+    };
+    properties.under(&prefix).filter_map(limit).collect()
+}
+
+fn preemption(keys: &mut Keys) -> Option<Preemption> {
+    const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
+    let is_lazy = keys.flag(&key("lazy-preemption-enabled"), false);
+    let is_listed = keys.text(POLICIES).is_none_or(|policies| {
+        java::items(&policies).any(|class| class.ends_with(".ProportionalCapacityPreemptionPolicy"))
+    });
+    if !keys.flag(MONITOR, false) || !is_listed {
+        let wish = keys.properties.under(PREEMPTION).next().map(|(key, _)| key.to_owned());
+        if let Some(wish) = wish.or(is_lazy.then(|| key("lazy-preemption-enabled"))) {
+            let fix = format!("set {MONITOR} to true, with ProportionalCapacityPreemptionPolicy in {POLICIES}");
+            keys.findings.warn(Finding::new(keys.place(&wish), format!("{wish} is set, but preemption is off"), fix));
+        }
+        return None;
+    }
+    let key = |name: &str| format!("{PREEMPTION}{name}");
+    for (name, what) in [
+        ("intra-queue-preemption.enabled", "preemption within a queue"),
+        ("select_based_on_reserved_containers", "preemption for reservations"),
+        ("preemption-to-balance-queue-after-satisfied.enabled", "preemption above the guarantees"),
+        ("conservative-drf", "conservative preemption"),
+    ] {
+        keys.leave_out(&key(name), what, "preemption only brings a queue up to its guarantee");
+    }
+    Some(Preemption {
+        interval: keys.millis(&key("monitoring_interval"), 3000).max(Duration::from_millis(1)),
+        wait_before_kill: keys.millis(&key("max_wait_before_kill"), 15_000),
+        share_per_round: keys.float(&key("total_preemption_per_round")).unwrap_or(0.1),
+        dead_zone: keys.double(&key("max_ignored_over_capacity")).unwrap_or(0.1),
+        termination_factor: keys.double(&key("natural_termination_factor")).unwrap_or(0.2),
+        enforcement: match (keys.flag(&key("observe_only"), false), is_lazy) {
+            (true, _) => Enforcement::Observe,
+            (false, true) => Enforcement::Lazy,
+            (false, false) => Enforcement::Kill,
+        },
+    })
+}
+
+fn asynchrony(keys: &mut Keys) -> Option<Asynchrony> {
+    let key = |name: &str| key(&format!("schedule-asynchronously.{name}"));
+    let read = |keys: &mut Keys| Asynchrony {
+        interval: keys.millis(&key("scheduling-interval-ms"), 5).max(Duration::from_millis(1)),
+        threads: keys.int(&key("maximum-threads")).unwrap_or(1).clamp(1, MOST_THREADS).unsigned_abs(),
+        backlog: keys.int(&key("maximum-pending-backlogs")).unwrap_or(100).max(0).unsigned_abs(),
+        silent_heartbeats: keys.int("yarn.scheduler.skip.node.multiplier").unwrap_or(2).max(0).unsigned_abs(),
+    };
+    if keys.flag(&key("enable"), false) {
+        return Some(read(keys));
+    }
+    keys.long(&key("scheduling-interval-ms"));
+    keys.int(&key("maximum-threads"));
+    when_needed(keys, read);
+    None
+}

@@ -1,0 +1,175 @@
+//! Follows the `queues` lists down from `root`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::queue::{self, Lifetimes, Scope};
+use super::siblings::Family;
+use super::{PREFIX, key, key_of, when_needed};
+use crate::formats::hadoop_xml::Place;
+use crate::formats::scheduler::finding::Finding;
+use crate::formats::scheduler::keys::Keys;
+use crate::formats::scheduler::{java, site};
+use crate::model::resources::Partition;
+use crate::scheduler::policy::capacity::config::{Config, Creation, Kind, Queue, QueueOrder};
+
+const DEEPEST: usize = 64;
+const MOST_QUEUES: usize = 100_000;
+const LABELS: &str = ".accessible-node-labels.";
+
+struct Tree<'k, 'a> {
+    keys: &'k mut Keys<'a>,
+    config: &'k mut Config,
+    /// The labels that keys name, by what comes before them: a queue's path, or a template's.
+    labels: BTreeMap<&'a str, BTreeSet<Partition>>,
+    named_resources: Vec<String>,
+    checks_siblings: bool,
+}
+
+pub fn grow(file: &str, keys: &mut Keys, config: &mut Config) {
+    let legacy = key("legacy-queue-mode.enabled");
+    let checks_siblings = keys.flag(&legacy, true);
+    if !checks_siblings {
+        let instead = "each queue's share is worked out in its own mode, with no regard to siblings in another";
+        keys.findings.warn(Finding::unmodelled(keys.place(&legacy), "mixed capacity modes", instead));
+    }
+    let (labels, named_resources) = (labels(keys), site::named_resources(keys));
+    let root = Queue { max_allocation: config.max_allocation, ..Queue::root() };
+    Tree { keys, config, labels, named_resources, checks_siblings }.add(root, Lifetimes::UNSET);
+    if config.queues[0].is_leaf() {
+        let queues = key_of("root", "queues");
+        let place = keys.place(&queues).unwrap_or(Place { file: file.into(), line: 1 });
+        let fix = format!("list them in {queues}, such as \"default\"");
+        keys.findings.refuse(Finding::new(Some(place), "root has no queues under it", fix));
+    }
+}
+
+/// `root` has every label that any queue has.
+fn labels<'a>(keys: &mut Keys<'a>) -> BTreeMap<&'a str, BTreeSet<Partition>> {
+    let mut labels: BTreeMap<&str, BTreeSet<Partition>> = BTreeMap::new();
+    for (key, _) in keys.properties.under(PREFIX) {
+        let Some((owner, rest)) = key[PREFIX.len()..].split_once(LABELS) else { continue };
+        match rest.split_once('.') {
+            Some((label, _)) => {
+                for owner in [owner, "root"] {
+                    labels.entry(owner).or_default().insert(label.into());
+                }
+            }
+            None => keys.refuse(key, "and the key names no setting of that label", "end the key with .capacity"),
+        }
+    }
+    labels
+}
+
+impl Tree<'_, '_> {
+    fn scope(&self, owners: Vec<String>) -> Scope {
+        let labels = owners.iter().filter_map(|owner| self.labels.get(owner.as_str())).flatten().cloned();
+        let partitions = labels.chain([Partition::default()]).collect();
+        Scope { owners, partitions, named_resources: self.named_resources.clone() }
+    }
+
+    /// Reads `queue`, which so far has only what it inherits, and all that is below it.
+    fn add(&mut self, mut queue: Queue, inherited: Lifetimes) -> usize {
+        let path = queue.path.raw().to_owned();
+        let scope = self.scope(vec![path.clone()]);
+        let list = self.keys.text(&key_of(&path, "queues")).unwrap_or_default();
+        let names: Vec<&str> = java::items(&list).collect();
+        let creation = self.creation(&path);
+        let lifetimes = queue::read(self.keys, &scope, self.config, &mut queue, inherited);
+        self.reservable(&path, names.is_empty() && creation == Creation::Never);
+        if names.is_empty() && creation == Creation::Never {
+            queue::read_leaf(self.keys, &scope, self.config, &mut queue);
+            return self.config.add(queue);
+        }
+        queue.kind = Kind::Parent(self.order(&queue), creation);
+        let position = self.config.add(queue);
+        self.config.queues[position].template = self.template(position, creation, lifetimes).map(Box::new);
+
+        let errors = self.keys.findings.errors.len();
+        let children = self.add_children(position, &names, lifetimes);
+        // A child that could not be read would make every sum wrong as well.
+        if self.checks_siblings && self.keys.findings.errors.len() == errors {
+            Family { config: self.config, parent: position, children: &children }.check(self.keys);
+        }
+        position
+    }
+
+    /// A name that is listed twice is one queue, but it counts twice among its siblings.
+    fn add_children(&mut self, parent: usize, names: &[&str], lifetimes: Lifetimes) -> Vec<usize> {
+        let above = self.config.queues[parent].path.clone();
+        let list = key_of(above.raw(), "queues");
+        let mut children = Vec::new();
+        for name in names {
+            if above.depth() >= DEEPEST || self.config.queues.len().max(children.len()) >= MOST_QUEUES {
+                let fault = format!("which passes the limit of {DEEPEST} levels or {MOST_QUEUES} queues");
+                self.keys.refuse(&list, &fault, "use fewer");
+                break;
+            }
+            let path = format!("{}.{name}", above.raw());
+            children.push(match self.config.find(&path) {
+                Some(again) => {
+                    self.keys.warn(&list, &format!("which names {name} twice"), "name it once");
+                    again
+                }
+                None => self.add(self.config.queues[parent].heir(parent, path.into()), lifetimes),
+            });
+        }
+        children
+    }
+
+    fn creation(&mut self, path: &str) -> Creation {
+        let [legacy, flexible] = ["auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"]
+            .map(|name| self.keys.flag(&key_of(path, name), false));
+        match (legacy, flexible) {
+            (true, _) => Creation::Legacy,
+            (false, true) => Creation::Flexible,
+            (false, false) => Creation::Never,
+        }
+    }
+
+    fn reservable(&mut self, path: &str, is_leaf: bool) {
+        let key = key_of(path, "reservable");
+        match self.keys.flag(&key, false) {
+            true if is_leaf => self.keys.leave_out(&key, "advance booking", "the queue is an ordinary leaf"),
+            true => self.keys.refuse(&key, "but only a leaf can be booked in advance", "remove it"),
+            false => {}
+        }
+    }
+
+    fn order(&mut self, queue: &Queue) -> QueueOrder {
+        let key = key_of(queue.path.raw(), "ordering-policy");
+        match (self.keys.text(&key).as_deref().map(str::trim), queue.parent.map(|at| self.config.queues[at].kind)) {
+            (None, Some(Kind::Parent(inherited, _))) => inherited,
+            (None | Some("utilization"), _) => QueueOrder::Utilisation,
+            (Some("priority-utilization"), _) => QueueOrder::PriorityThenUtilisation,
+            (Some(_), _) => {
+                let fault = format!("but {} is a parent, which orders queues and not apps", queue.path);
+                self.keys.refuse(&key, &fault, "remove it, or write utilization or priority-utilization");
+                QueueOrder::Utilisation
+            }
+        }
+    }
+
+    fn template(&mut self, parent: usize, creation: Creation, lifetimes: Lifetimes) -> Option<Queue> {
+        let above = &self.config.queues[parent];
+        let owner = |name: &str| format!("{}.{name}", above.path.raw());
+        let heir = above.heir(parent, owner("*").into());
+        let (mut leaf, owners) = match creation {
+            Creation::Never => return None,
+            Creation::Legacy => (heir, vec![owner("leaf-queue-template")]),
+            Creation::Flexible => {
+                let templates = ["auto-queue-creation-v2.leaf-template", "auto-queue-creation-v2.template"];
+                (heir.flexible(), templates.map(owner).into())
+            }
+        };
+        let scope = self.scope(owners);
+        if creation == Creation::Legacy {
+            super::shares::read(self.keys, &scope, self.config, &mut leaf);
+            super::siblings::check_template(self.keys, above, &leaf);
+        }
+        when_needed(self.keys, |keys| {
+            queue::read(keys, &scope, self.config, &mut leaf, lifetimes);
+            queue::read_leaf(keys, &scope, self.config, &mut leaf);
+        });
+        Some(leaf)
+    }
+}

@@ -1,0 +1,130 @@
+//! What loads but hurts, in a cluster of a given size.
+
+use super::settings::key;
+use crate::formats::scheduler::{Finding, Places};
+use crate::model::queue::QueueKind;
+use crate::model::units::memory;
+use crate::scheduler::policy::acl::Acl;
+use crate::scheduler::policy::fair::config::{Config, Queue};
+use crate::scheduler::state::size::Size;
+
+pub fn advise(config: &Config, places: &Places, cluster: Size) -> Vec<Finding> {
+    let review = Review { config, places, cluster };
+    let mut findings = Vec::new();
+    for (position, queue) in config.queues.iter().enumerate() {
+        findings.extend(review.min_above_max(queue));
+        if queue.kind == QueueKind::Leaf {
+            findings.extend(review.accepts_no_app(position).or_else(|| review.starts_no_master(position)));
+        }
+    }
+    findings.extend([review.overpromise(), review.idle_preemption(), review.void_acls()].into_iter().flatten());
+    findings
+}
+
+struct Review<'a> {
+    config: &'a Config,
+    places: &'a Places,
+    cluster: Size,
+}
+
+impl Review<'_> {
+    /// At the queue's `tag`, or else at the queue.
+    fn finding(&self, queue: &Queue, tag: &str, fault: &str, fix: &str) -> Option<Finding> {
+        let path = queue.path.raw();
+        Some(Finding::new(self.places.of(&[&format!("{path}.{tag}"), path]), format!("{path} {fault}"), fix))
+    }
+
+    fn min_above_max(&self, queue: &Queue) -> Option<Finding> {
+        let fault = "has a maximum below its minimum, so the minimum is its maximum";
+        let is_inverted = !queue.min.fits_in(queue.max.within(self.cluster));
+        self.finding(queue, "maxResources", fault, "raise <maxResources>").filter(|_| is_inverted)
+    }
+
+    fn accepts_no_app(&self, leaf: usize) -> Option<Finding> {
+        let (config, queue) = (self.config, &self.config.queues[leaf]);
+        let grants = |queue: &Queue| queue.submitters != Acl::NOBODY || queue.administrators != Acl::NOBODY;
+        if !config.lineage(leaf).any(grants) {
+            self.finding(queue, "aclSubmitApps", "accepts no app: its ACLs admit nobody", "name a user or a group")
+        } else if !config.could_ever_hold(leaf, Size::new(1, 1)) {
+            self.finding(queue, "maxResources", "accepts no app: its maximum is 0", "give it memory and cores")
+        } else if queue.max_allocation.memory_mb.min(queue.max_allocation.vcores) < 1 {
+            let fault = "accepts no app: its largest task has no memory, or no core";
+            self.finding(queue, "maxContainerAllocation", fault, "give both in <maxContainerAllocation>")
+        } else {
+            None
+        }
+    }
+
+    /// Even as the only busy queue.
+    fn starts_no_master(&self, leaf: usize) -> Option<Finding> {
+        let (config, queue) = (self.config, &self.config.queues[leaf]);
+        if let Some(closed) = config.lineage(leaf).find(|queue| queue.max_running_apps == Some(0)) {
+            let fault = format!("can start no master: {} may run 0 apps", closed.path);
+            return self.finding(queue, "maxRunningApps", &fault, "raise <maxRunningApps>");
+        }
+        let room = config.lineage(leaf).map(|queue| queue.max_in(self.cluster)).fold(self.cluster, Size::least);
+        let smallest = config.min_allocation;
+        let for_masters = (room.memory_mb as f64 * f64::from(queue.master_share.unwrap_or(1.0))).ceil() as i64;
+        let fault = |who: &str, mb| {
+            format!(
+                "can start no master: {who} may hold {}, and the smallest is {}",
+                memory(mb),
+                memory(smallest.memory_mb)
+            )
+        };
+        if room.memory_mb < smallest.memory_mb {
+            self.finding(queue, "maxResources", &fault("it", room.memory_mb), "raise its maximum, or its parent's")
+        } else if for_masters < smallest.memory_mb {
+            self.finding(queue, "maxAMShare", &fault("its masters", for_masters), "raise <maxAMShare>")
+        } else {
+            None
+        }
+    }
+
+    fn overpromise(&self) -> Option<Finding> {
+        let children = || self.config.queues[0].children.iter().map(|&child| &self.config.queues[child]);
+        let promised_mb = children().map(|queue| queue.min.memory_mb).fold(0, i64::saturating_add);
+        let largest = children().max_by_key(|queue| queue.min.memory_mb)?;
+        let [promised, cluster] = [promised_mb, self.cluster.memory_mb].map(memory);
+        let fault = format!("and its siblings are promised {promised} together, in a cluster of {cluster}");
+        self.finding(largest, "minResources", &fault, "lower their <minResources>")
+            .filter(|_| promised_mb > self.cluster.memory_mb)
+    }
+
+    fn idle_preemption(&self) -> Option<Finding> {
+        let (queues, switch) = (&self.config.queues, key("preemption"));
+        let times_out = |queue: &&Queue| queue.min_share_timeout.or(queue.fair_share_timeout).is_some();
+        let Some(preemption) = self.config.preemption else {
+            let path = queues.iter().find(times_out)?.path.raw();
+            let own = ["minShare", "fairShare"].map(|share| format!("{path}.{share}PreemptionTimeout"));
+            let general = [".defaultMinSharePreemptionTimeout", ".defaultFairSharePreemptionTimeout"];
+            let place = self.places.of(&[&own[0], &own[1], general[0], general[1], ".fairSharePreemptionTimeout"]);
+            let fix = format!("set {switch} to true in the yarn-site.xml that --hadoop-conf points to");
+            return Some(Finding::new(place, "this timeout can never fire, as preemption is off", fix));
+        };
+        let can_starve = |queue: &Queue| {
+            (queue.min_share_timeout.is_some() && queue.min != Size::ZERO && queue.kind == QueueKind::Leaf)
+                || (queue.fair_share_timeout.is_some() && queue.fair_share_threshold > 0.0)
+        };
+        let (why, fix) = if preemption.utilisation >= 1.0 {
+            ("no cluster is ever more than full", "lower preemption.cluster-utilization-threshold below 1")
+        } else if !queues.iter().any(can_starve) {
+            ("no queue has a timeout for a share above 0", "set <defaultFairSharePreemptionTimeout>")
+        } else if !queues.iter().any(|queue| queue.is_preemptable) {
+            ("root forbids it, for every queue", "remove its <allowPreemptionFrom>")
+        } else {
+            return None;
+        };
+        Some(Finding::new(self.places.of(&[&switch]), format!("preemption is on, but can never fire: {why}"), fix))
+    }
+
+    /// A grant on `root` reaches every queue, and `root` grants everyone unless it is told not to.
+    fn void_acls(&self) -> Option<Finding> {
+        let root = self.config.queues.first()?;
+        let is_named = |queue: &&Queue| queue.submitters != Acl::NOBODY && queue.submitters != Acl::Everyone;
+        let restricted = self.config.queues.iter().find(is_named)?;
+        let fix = "set root's <aclSubmitApps> and <aclAdministerApps> to one space";
+        self.finding(restricted, "aclSubmitApps", "has an ACL that keeps nobody out, as root admits everyone", fix)
+            .filter(|_| root.submitters == Acl::Everyone || root.administrators == Acl::Everyone)
+    }
+}

@@ -1,0 +1,82 @@
+//! The four ways of writing resources in an allocation file.
+
+use crate::formats::scheduler::site::LARGEST_AMOUNT;
+use crate::scheduler::policy::fair::config::Ceiling;
+use crate::scheduler::state::size::Size;
+
+/// `omitted` gives what `name=amount` pairs leave out, and `named` the other resources that they may name.
+pub fn parse(text: &str, omitted: Size, named: &[String]) -> Option<Ceiling> {
+    let lower = text.to_lowercase();
+    match (text.contains('='), text.contains('%')) {
+        (true, false) => {
+            let amount = |text: &str| text.parse().ok().filter(|amount: &i64| *amount >= 0);
+            let [memory_mb, vcores] = pairs(text, named, amount)?.map(|amount| Some(amount?.min(LARGEST_AMOUNT)));
+            let (memory_mb, vcores) = (memory_mb.unwrap_or(omitted.memory_mb), vcores.unwrap_or(omitted.vcores));
+            Some(Ceiling::Fixed(Size { memory_mb, vcores, ..omitted }))
+        }
+        (true, true) => {
+            let [memory, vcores] = pairs(text, named, |text| fraction(text, ""))?.map(|share| share.unwrap_or(1.0));
+            Some(Ceiling::OfCluster { memory, vcores, extras: 1.0 })
+        }
+        (false, true) => match fields(&lower)[..] {
+            [all] => fraction(all, "").map(|all| Ceiling::OfCluster { memory: all, vcores: all, extras: all }),
+            ref parts => {
+                let share = |word| fraction(parts.iter().find(|part| part.contains(word))?, word);
+                Some(Ceiling::OfCluster { memory: share("memory")?, vcores: share("cpu")?, extras: 0.0 })
+            }
+        },
+        (false, false) => with_units(&lower).map(Ceiling::Fixed),
+    }
+}
+
+/// Java drops the empty fields at the end.
+fn fields(text: &str) -> Vec<&str> {
+    text.trim_end_matches(',').split(',').map(str::trim).collect()
+}
+
+/// Memory and cores, from `memory-mb=4096, vcores=2`.
+fn pairs<T>(text: &str, named: &[String], value: impl Fn(&str) -> Option<T>) -> Option<[Option<T>; 2]> {
+    let [mut memory, mut vcores] = [None, None];
+    for field in fields(text) {
+        let (name, text) = field.split_once('=')?;
+        let value = Some(value(text.trim())?);
+        match name.trim() {
+            "memory-mb" => memory = value,
+            "vcores" => vcores = value,
+            other => named.iter().find(|known| *known == other).map(drop)?,
+        }
+    }
+    Some([memory, vcores])
+}
+
+/// Splits off digits with an optional decimal part, and the blanks after them.
+fn leading_number(text: &str) -> Option<(&str, &str)> {
+    let is_digit = |c: char| c.is_ascii_digit();
+    let after_whole = text.trim_start_matches(is_digit);
+    let rest = after_whole.strip_prefix('.').map_or(after_whole, |decimals| decimals.trim_start_matches(is_digit));
+    (after_whole.len() < text.len()).then(|| (&text[..text.len() - rest.len()], rest.trim_start()))
+}
+
+/// From `12.5% word`.
+fn fraction(text: &str, word: &str) -> Option<f64> {
+    let (number, rest) = leading_number(text)?;
+    (rest.strip_prefix('%')?.trim_start() == word).then_some(number.parse::<f64>().ok()? / 100.0)
+}
+
+/// From `4096 mb, 2 vcores`.
+fn with_units(text: &str) -> Option<Size> {
+    let parts = match fields(text)[..] {
+        [one, other] => [one, other],
+        [both] => {
+            let (_, unit_on) = leading_number(both)?;
+            let second = unit_on.trim_start_matches(|c: char| c.is_ascii_lowercase());
+            [&both[..both.len() - second.len()], second.trim_start()]
+        }
+        _ => return None,
+    };
+    let amount = |unit: &str| {
+        let (number, rest) = leading_number(parts.iter().find(|part| part.contains(unit))?)?;
+        number.split('.').next().filter(|_| rest.starts_with(unit))?.parse::<i32>().ok()
+    };
+    Some(Size::new(amount("mb")?.into(), amount("vcores")?.into()))
+}

@@ -1,0 +1,132 @@
+//! The `<queue>` elements.
+
+use std::collections::BTreeMap;
+
+use roxmltree::Node;
+
+use super::elements::{OF_A_QUEUE, Reader};
+use super::settings::key;
+use crate::formats::scheduler::java;
+use crate::formats::scheduler::keys::count;
+use crate::formats::xml;
+use crate::model::queue::QueueKind;
+use crate::scheduler::policy::fair::config::{Config, Order, Queue};
+
+fn is_queue(element: &Node) -> bool {
+    ["queue", "pool"].contains(&element.tag_name().name())
+}
+
+fn name<'a>(element: &Node<'a, '_>) -> &'a str {
+    element.attribute("name").unwrap_or_default()
+}
+
+pub fn read(reader: &mut Reader, top: Node, root: Queue, config: &mut Config) {
+    let outermost: Vec<Node> = xml::elements(top).filter(is_queue).collect();
+    match outermost.iter().find(|element| name(element) == "root") {
+        None => {
+            let root = config.add(root);
+            add_children(reader, &outermost, root, config);
+        }
+        Some(&explicit) => {
+            if let Some(&other) = outermost.iter().find(|element| **element != explicit) {
+                let finding = reader.finding(other, "this queue stands beside root", "move it into root");
+                reader.keys.findings.refuse(finding);
+            }
+            add(reader, &[explicit], root, config);
+        }
+    }
+}
+
+/// Elements with the same name are one queue.
+fn add_children(reader: &mut Reader, elements: &[Node], parent: usize, config: &mut Config) {
+    let mut by_name: BTreeMap<&str, Vec<Node>> = BTreeMap::new();
+    for element in elements {
+        by_name.entry(name(element).trim()).or_default().push(*element);
+    }
+    let mut children: Vec<_> = by_name.into_iter().collect();
+    children.sort_by_key(|(_, elements)| elements.first().map(|element| element.range().start));
+    for (name, elements) in children {
+        if name.is_empty() || name.contains('.') {
+            let message = format!("a queue is named {name:?}");
+            let finding = reader.finding(elements[0], message, "give it a name with no dot; nest queues for a path");
+            reader.keys.findings.refuse(finding);
+        }
+        let path = format!("{}.{name}", config.queues[parent].path.raw());
+        add(reader, &elements, config.child_of(parent, path.into()), config);
+    }
+}
+
+fn add(reader: &mut Reader, elements: &[Node], mut queue: Queue, config: &mut Config) {
+    let settings = reader.settings(elements, queue.path.raw(), OF_A_QUEUE);
+    for &setting in &settings {
+        apply(reader, setting, &mut queue);
+    }
+    let masters = key(&format!("am.preemption.{}", queue.path.raw()));
+    queue.masters_are_preemptable = reader.keys.flag(&masters, queue.masters_are_preemptable);
+    queue.max_allocation = queue.max_allocation.least(config.max_allocation);
+    for &element in elements {
+        if is_parent(reader, element) {
+            queue.kind = QueueKind::Parent;
+        }
+    }
+    let children: Vec<Node> = settings.into_iter().filter(is_queue).collect();
+    let obstacle = match queue.parent.map(|parent| config.queues[parent].order) {
+        Some(Order::Fifo) => Some(("root has the policy fifo", "give root fair or drf")),
+        Some(above) if !above.allows(queue.order) => Some(("it is drf under a fair parent", "make the parent drf too")),
+        Some(_) if queue.kind == QueueKind::Parent && queue.order == Order::Fifo => {
+            Some(("it is a parent with the policy fifo", "give it fair or drf"))
+        }
+        _ => None,
+    };
+    let Some((why, fix)) = obstacle else {
+        let position = config.add(queue);
+        return add_children(reader, &children, position, config);
+    };
+    let message = format!("YARN does not create {} or any queue below it, as {why}", queue.path);
+    reader.keys.findings.warn(reader.finding(elements[0], message, fix));
+    // A fault in what is never created still fails the load.
+    let mut scratch = Config { max_allocation: config.max_allocation, ..Config::default() };
+    let position = scratch.add(Queue { parent: None, order: Order::Drf, ..queue });
+    add_children(reader, &children, position, &mut scratch);
+}
+
+/// It refuses what a parent may not have.
+fn is_parent(reader: &mut Reader, element: Node) -> bool {
+    let inside = |tag: &str| xml::elements(element).find(|child| child.has_tag_name(tag));
+    if element.attribute("type") != Some("parent") && !xml::elements(element).any(|child| is_queue(&child)) {
+        return inside("reservation").is_some();
+    }
+    for (tag, fix) in
+        [("maxAMShare", "set it on each leaf, or use <queueMaxAMShareDefault>"), ("reservation", "remove it")]
+    {
+        if let Some(setting) = inside(tag) {
+            let message = format!("{} is a parent, and only a leaf may have <{tag}>", name(&element));
+            reader.keys.findings.refuse(reader.finding(setting, message, fix));
+        }
+    }
+    true
+}
+
+/// `None` if it changes nothing.
+fn apply(reader: &mut Reader, setting: Node, queue: &mut Queue) -> Option<()> {
+    match setting.tag_name().name() {
+        "weight" => queue.weight = reader.float(setting)?,
+        "minResources" => queue.min = reader.size(setting)?,
+        "maxResources" => queue.max = reader.ceiling(setting)?,
+        "maxChildResources" => queue.child_max = Some(reader.ceiling(setting)?),
+        "maxContainerAllocation" => queue.max_allocation = reader.size(setting)?,
+        "maxRunningApps" => queue.max_running_apps = Some(count(reader.int(setting)?)),
+        "maxAMShare" => queue.master_share = reader.master_share(setting)?,
+        "schedulingPolicy" | "schedulingMode" => queue.order = reader.order(setting)?,
+        "minSharePreemptionTimeout" => queue.min_share_timeout = Some(reader.timeout(setting)?),
+        "fairSharePreemptionTimeout" => queue.fair_share_timeout = Some(reader.timeout(setting)?),
+        "fairSharePreemptionThreshold" => queue.fair_share_threshold = reader.fraction(setting)?,
+        "allowPreemptionFrom" => queue.is_preemptable &= reader.text(setting)?.trim().eq_ignore_ascii_case("true"),
+        "aclSubmitApps" => queue.submitters = java::acl(&reader.text(setting)?),
+        "aclAdministerApps" => queue.administrators = java::acl(&reader.text(setting)?),
+        "reservation" => reader.leave_out(setting, "advance booking", "the queue is a parent with nothing booked"),
+        "aclSubmitReservations" | "aclListReservations" | "aclAdministerReservations" => drop(reader.text(setting)?),
+        _ => return None,
+    }
+    Some(())
+}

@@ -1,0 +1,97 @@
+//! `<queuePlacementPolicy>`.
+
+use roxmltree::Node;
+
+use super::elements::Reader;
+use super::settings::key;
+use crate::formats::scheduler::finding::Finding;
+use crate::formats::xml;
+use crate::scheduler::policy::fair::config::{Config, Rule, Target};
+
+const NAMES: &str =
+    "write specified, user, primaryGroup, secondaryGroupExistingQueue, nestedUserQueue, default or reject";
+
+pub fn read(reader: &mut Reader, top: Node, config: &mut Config) {
+    let may_fall_through = reader.keys.flag(&key("no-terminal-rule.check"), false);
+    let Some(policy) = xml::elements(top).filter(|element| element.has_tag_name("queuePlacementPolicy")).last() else {
+        return;
+    };
+    let elements: Vec<Node> = rules_in(policy).collect();
+    let rules = elements.iter().map(|element| outer_rule(reader, *element)).collect::<Result<Vec<_>, _>>();
+    let checked = rules.and_then(|rules| match rules.iter().position(is_terminal) {
+        _ if rules.is_empty() => {
+            Err(reader.finding(policy, "the placement policy has no rule", "add one, or remove it"))
+        }
+        _ if may_fall_through => Ok(rules),
+        Some(terminal) => match elements.get(terminal + 1) {
+            None => Ok(rules),
+            Some(&next) => {
+                let fix = "move it up, or give the rule before it create=\"false\"";
+                Err(reader.finding(next, "no app can reach this rule: the one before it always decides", fix))
+            }
+        },
+        None => {
+            let fix = "end with <rule name=\"default\"/> or <rule name=\"reject\"/>";
+            Err(reader.finding(elements[elements.len() - 1], "an app could get past this last rule", fix))
+        }
+    });
+    match checked {
+        Ok(rules) => config.rules = rules,
+        Err(finding) => reader.keys.findings.refuse(finding),
+    }
+}
+
+fn rules_in<'a, 'input>(holder: Node<'a, 'input>) -> impl Iterator<Item = Node<'a, 'input>> {
+    xml::elements(holder).filter(|element| element.tag_name().name().eq_ignore_ascii_case("rule"))
+}
+
+fn is_terminal(rule: &Rule) -> bool {
+    let decides = match rule.target {
+        Target::Specified | Target::ExistingGroup => false,
+        Target::User | Target::PrimaryGroup | Target::Fixed(_) => rule.creates,
+        Target::Reject => true,
+    };
+    decides && rule.parent.as_deref().is_none_or(is_terminal)
+}
+
+fn is_nested(element: Node) -> bool {
+    element.attribute("name") == Some("nestedUserQueue")
+}
+
+fn outer_rule(reader: &Reader, element: Node) -> Result<Rule, Finding> {
+    let outer = rule(reader, element)?;
+    let Some(inner_element) = rules_in(element).last() else {
+        let fix = "put a rule inside it, to give the parent of each user's queue";
+        return if is_nested(element) {
+            Err(reader.finding(element, "nestedUserQueue holds no rule", fix))
+        } else {
+            Ok(outer)
+        };
+    };
+    let inner = rule(reader, inner_element)?;
+    if !matches!(outer.target, Target::User | Target::PrimaryGroup | Target::ExistingGroup) {
+        Err(reader.finding(inner_element, "the rule around this one can hold no other", "move it out"))
+    } else if inner.target == outer.target || inner.target == Target::Reject || is_nested(inner_element) {
+        let fix = "use a rule of another kind, such as primaryGroup or default";
+        Err(reader.finding(inner_element, "this rule cannot give a parent to the one around it", fix))
+    } else {
+        Ok(Rule { parent: Some(Box::new(inner)), ..outer })
+    }
+}
+
+fn rule(reader: &Reader, element: Node) -> Result<Rule, Finding> {
+    let target = match element.attribute("name").unwrap_or_default() {
+        "specified" => Target::Specified,
+        "user" | "nestedUserQueue" => Target::User,
+        "primaryGroup" => Target::PrimaryGroup,
+        "secondaryGroupExistingQueue" => Target::ExistingGroup,
+        "default" => {
+            let is_valid = |name: &&str| !name.is_empty() && name.trim_matches(['.', ' ']) == *name;
+            Target::Fixed(element.attribute("queue").filter(is_valid).unwrap_or("default").into())
+        }
+        "reject" => Target::Reject,
+        other => return Err(reader.finding(element, format!("there is no rule named {other:?}"), NAMES)),
+    };
+    let creates = element.attribute("create").is_none_or(|text| text.is_empty() || text.eq_ignore_ascii_case("true"));
+    Ok(Rule { target, creates, parent: None })
+}

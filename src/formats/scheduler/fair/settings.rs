@@ -1,0 +1,108 @@
+//! The Fair Scheduler's keys in `yarn-site.xml`.
+
+use std::time::Duration;
+
+use super::PREFIX;
+use crate::formats::scheduler::finding::{Finding, nearest};
+use crate::formats::scheduler::keys::{Keys, millis};
+use crate::formats::scheduler::{java, site};
+use crate::scheduler::policy::fair::config::{Assignments, Config, Defaults, Delay, Preemption, Rule};
+use crate::scheduler::state::size::Size;
+
+const KNOWN: &str = "allocation.file, user-as-default-queue, allow-undeclared-pools, update-interval-ms, \
+    sizebasedweight, assignmultiple, dynamic.max.assign, max.assign, locality.threshold.node, \
+    locality.threshold.rack, locality-delay-node-ms, locality-delay-rack-ms, continuous-scheduling-enabled, \
+    continuous-scheduling-sleep-ms, preemption, preemption.cluster-utilization-threshold, waitTimeBeforeKill, \
+    waitTimeBeforeNextStarvationCheck, am.preemption, reservable-nodes, migration.mode, no-terminal-rule.check";
+
+pub fn key(name: &str) -> String {
+    format!("{PREFIX}{name}")
+}
+
+/// It has no queue yet.
+pub fn read(keys: &mut Keys) -> Config {
+    let usual = Config::default();
+    let (min_allocation, max_allocation) =
+        site::allocation_range(keys, (usual.min_allocation, usual.max_allocation), 0);
+    let increment = increment(keys, usual.increment);
+    let multiple = keys.float("yarn.scheduler.reservation-threshold.increment-multiple").unwrap_or(2.0);
+    let pause = keys.millis(&key("continuous-scheduling-sleep-ms"), 5).max(Duration::from_millis(1));
+    let continuous = keys.flag(&key("continuous-scheduling-enabled"), false).then_some(pause);
+    let interval = keys.long(&key("update-interval-ms")).filter(|ms| *ms >= 0);
+    report_strays(keys);
+    Config {
+        defaults: Defaults { masters_are_preemptable: keys.flag(&key("am.preemption"), true), ..usual.defaults },
+        rules: Rule::standard(
+            keys.flag(&key("user-as-default-queue"), true),
+            keys.flag(&key("allow-undeclared-pools"), true),
+        ),
+        min_allocation,
+        max_allocation,
+        increment,
+        update_interval: interval.map_or(usual.update_interval, millis),
+        weighs_by_size: keys.flag(&key("sizebasedweight"), false),
+        per_heartbeat: assignments(keys),
+        delay: delay(keys, continuous.is_some()),
+        continuous,
+        preemption: preemption(keys, continuous),
+        reservable_nodes: keys.float(&key("reservable-nodes")).unwrap_or(usual.reservable_nodes),
+        reservation_threshold: increment
+            .map(|amount| ((amount as f64 * f64::from(multiple)) as i64).clamp(0, site::LARGEST_AMOUNT)),
+        ..usual
+    }
+}
+
+fn increment(keys: &mut Keys, usual: Size) -> Size {
+    let increment = site::allocation(keys, "increment", usual);
+    for (amount, unit) in [(increment.memory_mb, "mb"), (increment.vcores, "vcores")] {
+        if amount <= 0 {
+            keys.refuse(&format!("yarn.scheduler.increment-allocation-{unit}"), "which is not above 0", "raise it");
+        }
+    }
+    increment
+}
+
+fn assignments(keys: &mut Keys) -> Assignments {
+    let is_dynamic = keys.flag(&key("dynamic.max.assign"), true);
+    let most = keys.int(&key("max.assign")).filter(|most| *most > 0);
+    match keys.flag(&key("assignmultiple"), false) {
+        false => Assignments::AtMost(1),
+        true if is_dynamic => Assignments::HalfOfFree,
+        true => most.map_or(Assignments::Unlimited, |most| Assignments::AtMost(most.unsigned_abs())),
+    }
+}
+
+/// Either setting of a pair turns it off by being negative.
+fn delay(keys: &mut Keys, is_by_time: bool) -> Delay {
+    let offers = ["node", "rack"].map(|level| keys.float(&key(&format!("locality.threshold.{level}"))));
+    let waits = ["node", "rack"].map(|level| keys.long(&key(&format!("locality-delay-{level}-ms"))));
+    match (offers, waits) {
+        (_, [Some(node @ 0..), Some(rack @ 0..)]) if is_by_time => {
+            Delay::Time { node: millis(node), rack: millis(rack) }
+        }
+        ([Some(node @ 0.0..), Some(rack @ 0.0..)], _) if !is_by_time => Delay::Offers { node, rack },
+        _ => Delay::Off,
+    }
+}
+
+fn preemption(keys: &mut Keys, continuous: Option<Duration>) -> Option<Preemption> {
+    let utilisation = keys.float(&key("preemption.cluster-utilization-threshold")).unwrap_or(0.8);
+    keys.flag(&key("preemption"), false).then(|| {
+        let wait_before_kill = keys.millis(&key("waitTimeBeforeKill"), 15_000);
+        let to_allocate = continuous.map_or_else(|| site::heartbeat(keys) * 4, |pause| pause * 10);
+        let rest = keys.millis(&key("waitTimeBeforeNextStarvationCheck"), 10_000);
+        Preemption { utilisation, wait_before_kill, cool_down: wait_before_kill + to_allocate + rest }
+    })
+}
+
+fn report_strays(keys: &mut Keys) {
+    for (written, property) in keys.properties.under(PREFIX) {
+        let name = &written[PREFIX.len()..];
+        if !name.starts_with("am.preemption.") && !java::items(KNOWN).any(|known| known == name) {
+            let meant = nearest(name, java::items(KNOWN));
+            let fix = meant.map_or("remove it".into(), |meant| format!("did you mean {}?", key(meant)));
+            let message = format!("YARN knows no key {written}, and ignores it");
+            keys.findings.warn(Finding::new(Some(property.place.clone()), message, fix));
+        }
+    }
+}
