@@ -15,6 +15,12 @@ impl Time {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
 
+    /// The first multiple of `period` that is later than this.
+    pub fn next_multiple_of(self, period: Duration) -> Time {
+        let period = millis(period).max(1);
+        Time((self.0 / period + 1).saturating_mul(period))
+    }
+
     pub fn timestamp(self) -> Option<jiff::Timestamp> {
         jiff::Timestamp::from_millisecond(self.0).ok()
     }

@@ -40,7 +40,7 @@ impl Sweeps {
     }
 
     pub fn next_sweep(&self, now: Time) -> Time {
-        Time((now.0 / self.interval_ms() + 1) * self.interval_ms())
+        now.next_multiple_of(self.rule.interval)
     }
 
     pub fn play(&mut self, engine: &mut Engine) {

@@ -81,7 +81,7 @@ impl Engine {
         self.settle_preemption(key, &run);
         self.judge(node, fate);
         self.close_drain_if_empty(node);
-        self.notify(Notice::Ended(&run));
+        self.notify(Notice::Ended(key, &run));
         self.pass_is_due |= self.state.nodes[node].backoff.pause.is_none() || outcome == Outcome::Killed;
         Some(task)
     }

@@ -20,6 +20,10 @@ impl Calculator {
         match self {
             Self::Memory => left.memory_mb.cmp(&right.memory_mb),
             Self::Dominant if whole == Size::ZERO => right.fits_in(left).cmp(&left.fits_in(right)),
+            Self::Dominant if left == right => Ordering::Equal,
+            Self::Dominant if whole.memory_mb > 0 && left.memory_mb < right.memory_mb && left.fits_in(right) => {
+                Ordering::Less
+            }
             Self::Dominant => {
                 ranked_shares(whole, left).partial_cmp(&ranked_shares(whole, right)).unwrap_or(Ordering::Equal)
             }
@@ -64,6 +68,15 @@ impl Calculator {
     /// To a multiple of `step`.
     pub fn up(self, size: Size, step: Size) -> Size {
         self.round(size, step, |amount, step| (amount + step - 1) / step * step)
+    }
+
+    /// `size` times `factor`, up to a multiple of `step`. The two calculators drop a fraction differently.
+    pub fn scale_up(self, size: Size, factor: f64, step: Size) -> Size {
+        let scaled = size.map(|amount| match self {
+            Self::Memory => (amount as f64 * factor + 0.5) as i64,
+            Self::Dominant => ((amount as f64 * factor) as f32).ceil() as i64,
+        });
+        self.up(scaled.least(Size::UNLIMITED), step)
     }
 
     fn round(self, size: Size, step: Size, to_multiple: impl Fn(i64, i64) -> i64) -> Size {

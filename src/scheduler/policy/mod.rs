@@ -5,9 +5,15 @@ pub mod calculator;
 pub mod capacity;
 pub mod fair;
 pub mod fifo;
+mod gate;
+mod groups;
+mod line;
 pub mod priority;
 mod proposal;
+mod room;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 pub use self::proposal::{Proposal, Stale};
 pub use self::settings::Settings;
@@ -36,7 +42,7 @@ pub enum Notice<'a> {
     Started(RunKey),
     /// A preemption moved it on from this phase.
     PhaseChanged(RunKey, Phase),
-    Ended(&'a Run),
+    Ended(RunKey, &'a Run),
     Reserved(NodeKey, &'a Reservation),
     Unreserved(NodeKey, &'a Reservation),
     /// It came, went, paused or resumed, or a preemption on it ended.
@@ -53,7 +59,7 @@ pub enum Trigger {
 }
 
 /// The nodes whose offer could change anything now.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Appetite {
     NoNode,
     /// Those that are [worth offering](super::state::node::Node::is_worth_offering).

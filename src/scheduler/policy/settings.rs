@@ -1,5 +1,7 @@
 //! The choice of a policy, with what it is told.
 
+use super::capacity::Capacity;
+use super::fair::Fair;
 use super::fifo::Fifo;
 use super::priority::Priority;
 use super::{Policy, capacity, fair, fifo, priority};
@@ -20,7 +22,8 @@ impl Settings {
         match self {
             Self::Priority(settings) => Box::new(Priority::new(*settings, Random::new(seed, 0))),
             Self::Fifo(settings) => Box::new(Fifo::new(*settings)),
-            Self::Capacity(_) | Self::Fair(_) => Box::new(Fifo::new(fifo::Settings::default())),
+            Self::Capacity(config) => Box::new(Capacity::new((**config).clone())),
+            Self::Fair(config) => Box::new(Fair::new((**config).clone())),
         }
     }
 

@@ -80,6 +80,10 @@ impl Nodes {
         (0..self.pools.len()).map(PartitionKey::at)
     }
 
+    pub fn has_shared_partition(&self) -> bool {
+        self.pools.iter().any(|pool| pool.lending == Lending::Shared)
+    }
+
     pub fn find_partition(&self, name: &Partition) -> Option<PartitionKey> {
         self.pools.iter().position(|pool| pool.name == *name).map(PartitionKey::at)
     }

@@ -46,6 +46,16 @@ impl Size {
         Self::from_amounts(array::from_fn(|index| join(ours[index], theirs[index])))
     }
 
+    pub fn times(self, count: i64) -> Self {
+        let extras = self.extras.map(|amount| (i64::from(amount) * count).clamp(-(1 << 28), 1 << 28) as i32);
+        Self { memory_mb: self.memory_mb * count, vcores: self.vcores * count, extras }
+    }
+
+    /// Each resource times `factor`, without its fraction.
+    pub fn scaled(self, factor: f64) -> Self {
+        self.map(|amount| ((amount as f64 * factor) as i64).min(Self::UNLIMITED.memory_mb))
+    }
+
     /// The lesser amount of each resource.
     pub fn least(self, other: Self) -> Self {
         self.zip(other, i64::min)

@@ -158,7 +158,7 @@ impl Policy for Priority {
             Notice::AskAdded(key) => self.waitlist.wake(key, &state.asks[key]),
             Notice::AskEmptied(key) => self.waitlist.remove(state, &state.asks[key]),
             Notice::Started(run) => self.victims.add(state, run),
-            Notice::Ended(run) => self.waitlist.wake_first(state.nodes[run.node].host),
+            Notice::Ended(_, run) => self.waitlist.wake_first(state.nodes[run.node].host),
             Notice::NodeChanged(node) => self.waitlist.wake_all(state.nodes[node].host),
             _ => {}
         }

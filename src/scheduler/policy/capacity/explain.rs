@@ -1,0 +1,129 @@
+//! Why an ask waits, and which setting would end the wait.
+
+use super::books::{Standing, Tenant};
+use super::config::Maximum;
+use super::{Capacity, ROOT, UNLABELLED};
+use crate::model::resources::Partition;
+use crate::model::task::Role;
+use crate::scheduler::policy::calculator::Calculator;
+use crate::scheduler::policy::gate::Full;
+use crate::scheduler::policy::room;
+use crate::scheduler::state::State;
+use crate::scheduler::state::ask::{Request, Spread};
+use crate::scheduler::state::node::Node;
+use crate::scheduler::state::nodes::Lending;
+use crate::scheduler::state::size::Size;
+use crate::scheduler::wait::{Bound, Limit, Patience, Remedy, Wait};
+
+const QUEUE_APPS: &str = "yarn.scheduler.capacity.{queue}.max-parallel-apps";
+const USER_APPS: &str = "yarn.scheduler.capacity.user.{user}.max-parallel-apps";
+const MASTERS: &str = "yarn.scheduler.capacity.{queue}.maximum-am-resource-percent";
+const MAXIMUM: &str = "yarn.scheduler.capacity.{queue}.maximum-capacity";
+const USER_FACTOR: &str = "yarn.scheduler.capacity.{queue}.user-limit-factor";
+const USER_MINIMUM: &str = "yarn.scheduler.capacity.{queue}.minimum-user-limit-percent";
+
+impl Capacity {
+    /// A limit is named only where a node has room, since lifting it would otherwise change nothing.
+    pub(super) fn why(&self, state: &State, request: &Request) -> Wait {
+        let tenant = &self.tenants[&request.app];
+        let may_borrow =
+            tenant.partition == UNLABELLED && (request.role != Role::Master || self.config.masters_may_borrow);
+        let may_use = |node: &Node| {
+            node.partition.index() == tenant.partition
+                || (may_borrow && state.nodes[node.partition].lending == Lending::Shared)
+        };
+        room::lack(state, request, may_use)
+            .or_else(|| self.not_active(tenant))
+            .or_else(|| self.at_maximum(state, tenant, request.size))
+            .or_else(|| self.at_user_limit(tenant))
+            .or_else(|| self.delayed(state, tenant, request))
+            .unwrap_or_else(|| room::turn_to_come(state, request))
+    }
+
+    fn limit(&self, queue: usize, bound: Bound, setting: &'static str, value: Option<f64>) -> Wait {
+        let queue = self.config.queues[queue].path.clone();
+        Wait::Limit(Box::new(Limit { queue, bound, remedy: Remedy { setting, value } }))
+    }
+
+    /// How many times `unit` it takes to hold `size`, up to the next hundredth.
+    fn multiple(&self, partition: usize, size: Size, unit: Size) -> Option<f64> {
+        let (size, unit) = (size.amounts(), unit.amounts());
+        let counted = if self.config.calculator == Calculator::Memory { 1 } else { size.len() };
+        let has = self.total(partition).amounts();
+        let ratios = (0..counted).filter(|index| has[*index] > 0).map(|index| size[index] as f64 / unit[index] as f64);
+        ratios.reduce(f64::max).map(|ratio| (ratio * 100.0).ceil() / 100.0).filter(|ratio| ratio.is_finite())
+    }
+
+    fn not_active(&self, tenant: &Tenant) -> Option<Wait> {
+        let &Tenant { leaf, partition, .. } = tenant;
+        match tenant.standing {
+            Standing::Active => None,
+            Standing::Parked => {
+                Some(match self.gate.obstacle(&self.config, leaf, &self.branches[leaf].users[tenant.user].name)? {
+                    Full::Queue(queue, cap) => {
+                        self.limit(queue, Bound::QueueApps(cap), QUEUE_APPS, Some(cap as f64 + 1.0))
+                    }
+                    Full::User(cap) => self.limit(leaf, Bound::UserApps(cap), USER_APPS, Some(cap as f64 + 1.0)),
+                })
+            }
+            Standing::Waiting => {
+                // Waiting apps are looked at only as one comes or goes, so the limit may have risen since.
+                let (lane, needs) = (&self.lanes[partition][leaf], tenant.master?);
+                let as_it_was = Bound::QueueMasters { held: lane.masters, needs, limit: lane.masters };
+                let bound = self.master_obstacle(tenant, needs).unwrap_or(as_it_was);
+                let for_queue = self.multiple(partition, lane.masters + needs, self.master_base(partition, leaf));
+                let per_fraction = lane.due.guaranteed.scaled(self.user_master_share(leaf, tenant.user).into());
+                let for_user = self.multiple(partition, lane.holdings[tenant.user].masters + needs, per_fraction);
+                let fraction = for_queue.zip(for_user).map(|(queue, user)| queue.max(user));
+                Some(self.limit(
+                    leaf,
+                    bound,
+                    MASTERS,
+                    fraction.filter(|new| *new <= 1.0 && *new > lane.master_fraction.into()),
+                ))
+            }
+        }
+    }
+
+    fn at_maximum(&self, state: &State, tenant: &Tenant, size: Size) -> Option<Wait> {
+        let lanes = &self.lanes[tenant.partition];
+        let queue = self.overflowing(tenant, tenant.partition, size - tenant.reserved.least(size))?;
+        if queue == ROOT {
+            // There is room on a node, so it is reservations that fill the books.
+            return Some(state.reservations.first().map_or(Wait::Partition, |(_, node)| Wait::Reserved(*node)));
+        }
+        let (settings, lane) = (&self.config.queues[queue], &lanes[queue]);
+        let is_percent = tenant.partition == UNLABELLED
+            && matches!(settings.share(&Partition::default()).maximum, Maximum::Percent(_));
+        let whole = lanes[settings.parent?].due.max;
+        let fraction = self
+            .multiple(tenant.partition, lane.used + size + self.config.min_allocation, whole)
+            .filter(|_| is_percent);
+        let bound = Bound::QueueMax { held: lane.used, limit: lane.due.max };
+        Some(self.limit(queue, bound, MAXIMUM, fraction.map(|fraction| (fraction * 100.0).round().min(100.0))))
+    }
+
+    fn at_user_limit(&self, tenant: &Tenant) -> Option<Wait> {
+        let &Tenant { leaf, partition, .. } = tenant;
+        let lane = &self.lanes[partition][leaf];
+        let held = lane.holdings[tenant.user].used;
+        let bound = Bound::User { held, limit: self.exceeded_user_limit(tenant, partition, held)? };
+        let weight = f64::from(self.branches[leaf].users[tenant.user].weight);
+        let cap = self.user_cap(partition, leaf).scaled(weight);
+        Some(if self.config.calculator.compare(self.total(partition), held, cap).is_gt() {
+            let wanted = (held + tenant.pending()).least(lane.due.max).most(held);
+            self.limit(leaf, bound, USER_FACTOR, self.multiple(partition, wanted, lane.due.guaranteed.scaled(weight)))
+        } else {
+            self.limit(leaf, bound, USER_MINIMUM, (weight <= 1.0).then_some(100.0))
+        })
+    }
+
+    fn delayed(&self, state: &State, tenant: &Tenant, request: &Request) -> Option<Wait> {
+        let group = tenant.groups.get(request.priority, request.size).filter(|group| group.places_named() > 0)?;
+        let patience = |distance| group.patience(self.config.locality, state.nodes.live(), distance);
+        let (had, for_rack, for_any) = (group.memo.offers, patience(Spread::Rack), patience(Spread::Anywhere));
+        let (reach, needed) =
+            if had < for_rack { (Spread::Host, for_rack.min(for_any)) } else { (Spread::Rack, for_any) };
+        (had < for_any).then_some(Wait::Delay { reach, left: Patience::Offers { had, needed } })
+    }
+}
