@@ -46,6 +46,8 @@ pub struct Queue {
     pub guaranteed: Option<Resources>,
     /// What is fair among the queues that are busy now, where the scheduler works that out.
     pub share: Option<Resources>,
+    /// What it is given before any sharing, where that is not its guarantee.
+    pub minimum: Option<Resources>,
     pub max: Option<Resources>,
     pub reserved: Option<Resources>,
     pub pending_tasks: Option<i64>,
@@ -58,6 +60,8 @@ pub struct Queue {
     /// Apps that count towards `max_running_apps`.
     pub running_apps: Option<i64>,
     pub max_running_apps: Option<i64>,
+    /// How it orders what is in it, in the source's own word.
+    pub order: Option<Text>,
     pub users: Vec<QueueUser>,
     /// What to change to lift each limit.
     pub settings: BTreeMap<Limit, Setting>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::loose::object;
 use super::scheduler::{Missing, QueueInfo, fill_from_children, limit};
-use super::{Resource, known};
+use super::{Resource, known, words};
 use crate::model::cluster::Counted;
 use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting};
 use crate::model::resources::{Partition, Resources};
@@ -133,6 +133,7 @@ impl Walk<'_> {
             pending_tasks: known(info.pending).filter(|_| is_default),
             apps: known(info.apps),
             max_running_apps: limit(info.max_parallel_apps),
+            order: words(info.order.as_deref()),
             settings: self.settings(info, path),
             size_form: Some("[memory={mb},vcores={vcores}]".into()),
             ..Queue::default()

@@ -2,7 +2,7 @@
 
 use super::loose::object;
 use super::scheduler::{fill_from_children, limit};
-use super::{Resource, known};
+use super::{Resource, known, words};
 use crate::model::queue::{Limit, Queue, QueueKind, Setting};
 use crate::model::units;
 
@@ -14,6 +14,7 @@ object! {
         "usedResources" => used: Resource,
         "steadyFairResources" => steady_share: Resource,
         "fairResources" => share: Resource,
+        "minResources" => min: Resource,
         "maxResources" => max: Resource,
         "clusterResources" => cluster: Resource,
         "reservedResources" => reserved: Resource,
@@ -24,6 +25,7 @@ object! {
         "numPendingApps" => inactive_apps: Option<i64>,
         "maxApps" => max_apps: Option<i64>,
         "preemptable" => preemptable: Option<bool>,
+        "schedulingPolicy" => order: Option<String>,
     }
 }
 
@@ -56,7 +58,9 @@ impl FairQueue {
             kind: QueueKind::Parent,
             used: self.used.model(),
             guaranteed: self.steady_share.model(),
+            minimum: self.min.model(),
             max,
+            order: words(self.order.as_deref()),
             reserved: self.reserved.model(),
             pending_tasks: known(self.pending),
             max_running_apps: limit(self.max_apps),

@@ -53,6 +53,7 @@ object! {
         "userLimit" => pub(super) user_minimum: Option<f64>,
         "userLimitFactor" => pub(super) user_factor: Option<f64>,
         "preemptionDisabled" => pub(super) preemption_disabled: Option<bool>,
+        "orderingPolicyInfo" => pub(super) order: Option<String>,
         "users" => pub(super) users: Users,
     }
 }
