@@ -21,6 +21,7 @@ mod replay;
 mod report;
 mod serve;
 mod simulate;
+mod stage;
 mod submit;
 mod task;
 mod wait;
@@ -81,7 +82,7 @@ enum Command {
     Report(report::Arguments),
     /// Find out why a cluster cannot be reached, step by step
     Doctor,
-    /// Run a scenario with no console, as fast as possible
+    /// Run a scenario, a trace or a recording with no console, or compare two ways of running it
     Simulate(simulate::Arguments),
     /// Check a Capacity or Fair scheduler's file, and print each queue's guarantee and maximum
     Lint(lint::Arguments),
@@ -149,8 +150,8 @@ async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write
     let invocation = || Invocation::new(globals.clone());
     match command {
         Some(Command::Check) => return Ok(check::run(invocation(), out).await),
-        Some(Command::Simulate(arguments)) => simulate::run(&arguments, globals.hadoop_conf.as_deref(), out)?,
         Some(Command::Lint(arguments)) => return lint::run(&arguments, globals.hadoop_conf.as_deref(), out),
+        Some(Command::Simulate(arguments)) => simulate::run(&arguments, &globals, out)?,
         Some(Command::Local(arguments)) => return local::run(invocation()?, arguments, out).await,
         Some(Command::Serve(arguments)) => return serve::run(invocation()?, arguments, out).await,
         Some(Command::Submit(arguments)) => return submit::run(invocation()?, arguments, out).await,

@@ -16,6 +16,7 @@ mod update;
 mod view;
 
 pub use self::keys::Bindings;
+pub use self::look::glyphs;
 pub use self::runtime::run;
 pub use self::setup::{Appearance, Setup};
 

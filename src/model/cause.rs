@@ -19,6 +19,7 @@ use super::time::Since;
     Hash,
     strum::IntoStaticStr,
     strum::Display,
+    strum::EnumIter,
     Serialize,
     Deserialize,
 )]

@@ -4,8 +4,11 @@ mod agenda;
 mod heartbeats;
 mod inbox;
 pub mod job;
+pub mod outcome;
 pub mod record;
 pub mod report;
+pub mod resize;
+pub mod run;
 pub mod scenario;
 mod sweeps;
 #[cfg(test)]

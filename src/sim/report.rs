@@ -1,70 +1,51 @@
-//! Runs a scenario to its end, and sums it up. The field names are a contract with scripts.
+//! How a run ended, and how its work fared. The field names are a contract with scripts.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::time::Duration;
 
 use serde::Serialize;
 
-use super::record::Record;
-use super::scenario::{Scenario, limits};
+use super::outcome::{Figures, Group, Outcome, span};
+use super::record::{Happening, Record};
 use super::world::World;
 use crate::model::queue::{Queue, QueuePath};
-use crate::model::resources::Resources;
+use crate::model::resources::{Partition, Resources};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::{count, counted, memory};
+use crate::scheduler::event::{AppEnding, Event};
 use crate::scheduler::rows;
 use crate::scheduler::state::account::Statistics;
 
-/// How long a scenario with no end of its own is run, unless told.
-const ENDLESS_RUN: Duration = Duration::from_secs(600);
+/// A reason may name its app, so there could be one for each.
+const MOST_REASONS: usize = 5;
 
-#[derive(Debug, thiserror::Error)]
-pub enum TooLarge {
-    #[error("a run may last {} at most; give a shorter --until", humantime::format_duration(*.0))]
-    Time(Duration),
-    #[error(
-        "this run would submit about {} tasks, and the limit is {}; give a shorter --until",
-        count(*.0 as i64),
-        count(limits::TASKS_IN_A_RUN as i64)
-    )]
-    Tasks(f64),
+/// The apps that came to nothing.
+#[derive(Debug, Default, Serialize)]
+pub struct Refusals {
+    apps_rejected: u64,
+    /// Or killed.
+    apps_failed: u64,
+    /// The first few reasons, each with its number of apps.
+    refusals: BTreeMap<Text, u64>,
 }
 
-pub struct Run {
-    world: World,
-    until: Time,
-}
-
-impl Run {
-    pub fn new(scenario: Scenario, until: Option<Duration>) -> Result<Self, TooLarge> {
-        let span = until.unwrap_or(if scenario.is_endless() { ENDLESS_RUN } else { scenario.longest_run() });
-        let tasks = scenario.expected_tasks(span);
-        if span > scenario.longest_run() {
-            Err(TooLarge::Time(scenario.longest_run()))
-        } else if tasks > limits::TASKS_IN_A_RUN as f64 {
-            Err(TooLarge::Tasks(tasks))
-        } else {
-            Ok(Self { world: World::new(scenario), until: Time(0) + span })
-        }
-    }
-
-    /// Runs until the time is up, nothing more can happen, or `read` fails.
-    pub fn finish<E>(mut self, mut read: impl FnMut(&World, Record) -> Result<(), E>) -> Result<Report, E> {
-        loop {
-            let mut result = Ok(());
-            self.world.take_records(|world, record| {
-                if result.is_ok() {
-                    result = read(world, record);
-                }
-            });
-            result?;
-            if self.world.next_instant().is_none() {
-                return Ok(Report::new(&self.world, Stop::Idle));
-            } else if self.world.now() >= self.until {
-                return Ok(Report::new(&self.world, Stop::Time));
+impl Refusals {
+    pub(super) fn see(&mut self, record: &Record) {
+        let why = match &record.what {
+            Happening::Scheduler(Event::AppRejected { why, .. }) => {
+                self.apps_rejected += 1;
+                why.0.clone()
             }
-            self.world.step(self.until);
+            Happening::Scheduler(Event::AppRemoved { ending, .. }) => {
+                return self.apps_failed += u64::from(*ending != AppEnding::Finished);
+            }
+            Happening::Scheduler(Event::AppExpired(_)) => "it outlived its queue's lifetime for apps".into(),
+            Happening::Injected(note) if note.kind == "ask-refused" => note.message.as_str().into(),
+            _ => return,
+        };
+        if self.refusals.len() < MOST_REASONS || self.refusals.contains_key(&why) {
+            *self.refusals.entry(why).or_default() += 1;
         }
     }
 }
@@ -77,9 +58,9 @@ pub enum Stop {
     Time,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Serialize)]
 pub struct Report {
-    scenario: Text,
+    pub scenario: Text,
     policy: &'static str,
     seed: u64,
     time_ms: i64,
@@ -88,13 +69,45 @@ pub struct Report {
     tasks_running: u64,
     tasks_pending: u64,
     apps_turned_away: u64,
+    #[serde(flatten)]
+    refused: Refusals,
+    /// Why the first task that can never be placed waits.
+    stuck: Option<Text>,
     load: &'static str,
     statistics: Statistics,
+    /// Those that are not zero.
+    counters: BTreeMap<&'static str, u64>,
     /// The most urgent first.
     pending: Vec<LevelRow>,
     delayed_queue: Option<u64>,
     queues: Vec<QueueRow>,
+    users: Vec<GroupRow>,
+    /// Of tasks.
+    priorities: Vec<GroupRow>,
+    app_priorities: Vec<GroupRow>,
+    /// By the queue that apps named.
+    sent_to: Vec<GroupRow>,
+    /// Of all apps.
+    total: Figures,
     nodes: Vec<NodeRow>,
+    #[serde(skip)]
+    pub outcome: Outcome,
+}
+
+#[derive(Debug, Serialize)]
+struct GroupRow {
+    #[serde(flatten)]
+    key: Key,
+    #[serde(flatten)]
+    figures: Figures,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Key {
+    Queue(Text),
+    User(Text),
+    Priority(i32),
 }
 
 #[derive(Debug, Serialize)]
@@ -106,10 +119,14 @@ struct LevelRow {
 #[derive(Debug, Serialize)]
 struct QueueRow {
     path: QueuePath,
+    partition: Partition,
     used_mb: Option<i64>,
     guaranteed_mb: Option<i64>,
     max_mb: Option<i64>,
     pending_tasks: Option<i64>,
+    /// Of all its partitions, so only the default one's row has them.
+    #[serde(flatten)]
+    figures: Option<Figures>,
 }
 
 #[derive(Debug, Serialize)]
@@ -122,11 +139,14 @@ struct NodeRow {
     local_placements: u64,
 }
 
-impl From<Queue> for QueueRow {
-    fn from(queue: Queue) -> Self {
+impl QueueRow {
+    fn new(queue: Queue, outcome: &Outcome) -> Self {
+        let figures = outcome.groups.get(&Group::Queue(queue.path.clone())).cloned().unwrap_or_default();
         let mb = |amount: Option<Resources>| amount.map(|amount| amount.memory_mb);
         Self {
+            figures: queue.partition.is_default().then_some(figures),
             path: queue.path,
+            partition: queue.partition,
             used_mb: mb(queue.used),
             guaranteed_mb: mb(queue.guaranteed),
             max_mb: mb(queue.max),
@@ -136,7 +156,7 @@ impl From<Queue> for QueueRow {
 }
 
 impl Report {
-    fn new(world: &World, stopped: Stop) -> Self {
+    pub(super) fn new(world: &World, stopped: Stop, outcome: Outcome, refused: Refusals) -> Self {
         let (engine, state) = (world.engine(), world.state());
         let nodes = state.nodes.keys().zip(state.nodes.iter()).map(|(key, node)| NodeRow {
             id: node.spec.id.0.clone(),
@@ -147,6 +167,13 @@ impl Report {
             local_placements: node.local_placements,
         });
         let levels = state.levels.iter().map(|(level, &tasks)| LevelRow { priority: level.0, tasks });
+        let first_ask = state.apps.values().find_map(|app| app.asks.values().next()).filter(|_| stopped == Stop::Idle);
+        let grouped = |key: fn(Group) -> Option<Key>| {
+            let row = |(group, figures): (&Group, &Figures)| {
+                Some(GroupRow { key: key(group.clone())?, figures: figures.clone() })
+            };
+            outcome.groups.iter().filter_map(row).collect()
+        };
         Self {
             scenario: world.scenario().name.clone(),
             policy: engine.policy().name(),
@@ -157,22 +184,63 @@ impl Report {
             tasks_running: state.total.running,
             tasks_pending: state.total.pending,
             apps_turned_away: world.apps_turned_away(),
+            refused,
+            stuck: first_ask
+                .map(|&ask| engine.policy().explain(state, ask).explanation(state, &state.asks[ask]).detail),
+            counters: engine.counters().labelled().filter(|(_, count)| *count > 0).collect(),
             load: world.load().verdict().class().into(),
             statistics: state.total.statistics.clone(),
             pending: levels.collect(),
             delayed_queue: engine.policy().delayed_tasks(),
-            queues: rows::queues(engine).into_iter().map(Into::into).collect(),
+            queues: rows::queues(engine).into_iter().map(|queue| QueueRow::new(queue, &outcome)).collect(),
+            users: grouped(|group| if let Group::User(name) = group { Some(Key::User(name)) } else { None }),
+            priorities: grouped(
+                |group| if let Group::Priority(level) = group { Some(Key::Priority(level)) } else { None },
+            ),
+            app_priorities: grouped(|group| {
+                if let Group::AppPriority(level) = group { Some(Key::Priority(level)) } else { None }
+            }),
+            sent_to: grouped(|group| if let Group::SentTo(name) = group { Some(Key::Queue(name)) } else { None }),
+            total: outcome.groups[&Group::All].clone(),
             nodes: nodes.collect(),
+            outcome,
         }
+    }
+
+    pub fn time(&self) -> Time {
+        Time(self.time_ms)
+    }
+
+    /// What it ran on, and how it ended.
+    pub fn headline(&self) -> String {
+        let ending = if self.stopped == Stop::Idle { "ran for" } else { "stopped after" };
+        let (size, time) = (memory(self.outcome.size_mb), span(self.time().since(Time(0))));
+        format!("{} with {size}; {ending} {time}, {} finished", self.cluster(), counted(self.tasks_finished, "task"))
+    }
+
+    fn cluster(&self) -> String {
+        format!("{} policy, {}", self.policy, counted(self.nodes.len(), "node"))
+    }
+
+    /// Sentences on the work that did not finish.
+    pub fn shortfalls(&self) -> Vec<String> {
+        let Refusals { apps_rejected, apps_failed, refusals } = &self.refused;
+        let lost = [(*apps_rejected, "rejected"), (*apps_failed, "failed or killed")];
+        let lost = lost
+            .into_iter()
+            .filter(|(apps, _)| *apps > 0)
+            .map(|(apps, fate)| format!("{} {fate}.", counted(apps, "app")));
+        let reasons = refusals.iter().map(|(why, apps)| format!("{}: {why}", counted(*apps, "app")));
+        let stuck =
+            self.stuck.iter().map(|why| format!("{} can never start. {why}", counted(self.tasks_pending, "task")));
+        lost.chain(reasons).chain(stuck).collect()
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { scenario, policy, seed, .. } = self;
-        let nodes = counted(self.nodes.len(), "node");
-        writeln!(f, "{scenario}: simulated, {policy} policy, {nodes}, seed {seed}")?;
-        let time = humantime::format_duration(Time(self.time_ms).since(Time(0)));
+        writeln!(f, "{}: simulated, {}, seed {}", self.scenario, self.cluster(), self.seed)?;
+        let time = humantime::format_duration(self.time().since(Time(0)));
         match self.stopped {
             Stop::Idle => writeln!(f, "Ran for {time}, until nothing more could happen.")?,
             Stop::Time => writeln!(f, "Stopped after {time}; --until sets how long it runs.")?,
@@ -185,7 +253,11 @@ impl fmt::Display for Report {
             ("tasks pending", self.tasks_pending),
         ];
         let turned_away = Some(("apps turned away", self.apps_turned_away)).filter(|row| row.1 > 0);
-        for (label, number) in tasks.into_iter().chain(turned_away).chain(self.statistics.labelled()) {
+        let counters = self.counters.iter().map(|(label, number)| (*label, *number));
+        // The alternate form is the brief one.
+        let is_brief = f.alternate();
+        let others = self.statistics.labelled().into_iter().chain(counters).filter(|row| row.1 > 0 || !is_brief);
+        for (label, number) in tasks.into_iter().chain(turned_away).chain(others) {
             writeln!(f, "{label:<24}{:>12}", count(number as i64))?;
         }
 
@@ -193,7 +265,9 @@ impl fmt::Display for Report {
         for queue in &self.queues {
             let [used, pending] = [queue.used_mb.map(memory), queue.pending_tasks.map(count)]
                 .map(|cell| cell.unwrap_or_else(|| "?".into()));
-            writeln!(f, "{:<24}{used:>12}{pending:>12}", queue.path.to_string())?;
+            let partition =
+                if queue.partition.is_default() { String::new() } else { format!(" on {}", queue.partition) };
+            writeln!(f, "{:<24}{used:>12}{pending:>12}", format!("{}{partition}", queue.path))?;
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ pub mod remote;
 pub mod scheduler_file;
 pub mod session;
 pub mod target;
+pub mod workload;
 pub mod yarn;
 
 use async_trait::async_trait;

@@ -7,6 +7,7 @@ mod access;
 mod actions;
 mod faults;
 mod nodes;
+mod prediction;
 mod reads;
 mod recording;
 #[path = "../support/mod.rs"]

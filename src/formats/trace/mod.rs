@@ -1,6 +1,7 @@
 //! Workload traces: the JSON of Hadoop's Scheduler Load Simulator (SLS), and SWIM's tables.
 
 mod fields;
+pub mod observed;
 mod sls;
 mod swim;
 #[cfg(test)]

@@ -17,7 +17,7 @@ use crate::scheduler::state::size::Size;
 use crate::sim::job::{Batch, Job, Start, Wave};
 use crate::sim::scenario::limits;
 
-const LONGEST_MS: i64 = limits::TIME.as_millis() as i64;
+const LONGEST_MS: i64 = limits::TIME_OF_JOBS.as_millis() as i64;
 const LARGEST: i64 = i32::MAX as i64;
 /// Of faulty jobs, and of ignored keys.
 const MOST_NAMED: usize = 10;
@@ -150,9 +150,14 @@ impl Reader {
         }
         let mut asks: Vec<_> = asks.into_iter().collect();
         asks.sort_by_key(|(ask, (position, _))| (ask.is_reduce, *position));
+        let mut is_reducing = false;
         let waves = asks.into_iter().map(|(ask, (_, mut batches))| {
             batches.shrink_to_fit();
-            let start = if ask.is_reduce { Start::AfterEarlierWaves } else { Start::After(ask.delay) };
+            let start = match (std::mem::replace(&mut is_reducing, ask.is_reduce), ask.is_reduce) {
+                (_, false) => Start::After(ask.delay),
+                (false, true) => Start::AfterEarlierWaves,
+                (true, true) => Start::WithPrevious,
+            };
             Wave { start, priority: ask.priority, size: ask.size, batches }
         });
         Ok(waves.collect())

@@ -32,10 +32,10 @@ pub(super) fn read(text: &str) -> Result<Trace, Flaw> {
 fn model() -> String {
     let [map, reduce, rate] = [INPUT_PER_MAP, BYTES_PER_REDUCE, BYTES_PER_SECOND].map(|n| memory((n / MIB) as i64));
     format!(
-        "SWIM gives bytes and no durations, so tasks are modelled: a map for each {map} of input and, after the maps \
-         of a job that shuffles, a reduce for each {reduce} of shuffle and output. A task takes {} s, plus its share \
-         of the bytes read and written at {rate}/s. Tasks and masters take {} and 1 core, prefer no host, and run as \
-         user default in queue default.",
+        "SWIM gives bytes and no durations, so tasks are modelled: a map for each {map} of input and, after the maps, \
+         a reduce for each {reduce} of shuffle and output, with at least one of each. A task takes {} s, plus its \
+         share of those bytes at {rate}/s. Tasks and masters take {} and 1 core, prefer no host, and run as user \
+         default in queue default.",
         START_UP.as_secs(),
         memory(DEFAULT_SIZE.memory_mb),
     )
@@ -50,20 +50,17 @@ fn job(row: &str, default: &Text) -> Result<Job, String> {
             cells.len()
         ));
     };
-    let at = number(at, "2, the second of submission", limits::TIME.as_secs())?;
-    number(gap, "3, the seconds since the last job", limits::TIME.as_secs())?;
+    let at = number(at, "2, the second of submission", limits::TIME_OF_JOBS.as_secs())?;
+    number(gap, "3, the seconds since the last job", limits::TIME_OF_JOBS.as_secs())?;
     let input = number(input, "4, the bytes of input", MOST_BYTES)?;
     let shuffle = number(shuffle, "5, the bytes shuffled", MOST_BYTES)?;
     let output = number(output, "6, the bytes of output", MOST_BYTES)?;
 
-    let maps =
-        |written| wave(Start::After(Duration::ZERO), MAP_PRIORITY, input.div_ceil(INPUT_PER_MAP), input + written);
-    let waves = if shuffle == 0 {
-        vec![maps(output)]
-    } else {
-        let reduces = (shuffle + output + BYTES_PER_REDUCE / 2) / BYTES_PER_REDUCE;
-        vec![maps(shuffle), wave(Start::AfterEarlierWaves, REDUCE_PRIORITY, reduces, shuffle + output)]
-    };
+    let reduces = (shuffle + output + BYTES_PER_REDUCE / 2) / BYTES_PER_REDUCE;
+    let waves = vec![
+        wave(Start::After(Duration::ZERO), MAP_PRIORITY, input.div_ceil(INPUT_PER_MAP), input),
+        wave(Start::AfterEarlierWaves, REDUCE_PRIORITY, reduces, shuffle + output),
+    ];
     let submission = Submission {
         name: name.into(),
         user: default.clone(),

@@ -31,14 +31,15 @@ fn reduces_follow_maps_at_fixed_priorities() {
           {"container.type": "reduce", "container.duration.ms": 9, "container.memory-mb": "2048"},
           {"count": 3, "container.start.ms": 10, "container.end.ms": 40, "container.priority": 1},
           {"container.type": "setup", "duration.ms": 1},
+          {"container.type": "Reduce", "duration.ms": 8},
           {"duration.ms": 7, "container.host": "/r1/h1"}]}"#;
     let trace = read("w", text).unwrap();
     let job = &trace.jobs[0];
-    assert_eq!(waves(job), ["+0 p20 1024: 3x30 1x7", "AfterEarlierWaves p10 2048: 1x9"]);
+    assert_eq!(waves(job), ["+0 p20 1024: 3x30 1x7", "AfterEarlierWaves p10 2048: 1x9", "WithPrevious p10 1024: 1x8"]);
     assert_eq!((job.at, job.submission.user.raw(), job.submission.master), (Time(70), "default", Master::Outside));
     assert_eq!((trace.nodes, trace.racks), (Some(4), Some(4)));
     assert_eq!(trace.hosts, [Host { name: "h1".into(), rack: Some("/r1".into()) }]);
-    assert!(trace.notes[0].raw().contains("dropped"));
+    assert!(trace.notes[0].raw().contains("its own size") && trace.notes[1].raw().contains("dropped"));
 }
 
 #[test]
@@ -65,8 +66,8 @@ fn swim_jobs_are_modelled_from_their_bytes() {
     let text = "b\t9\t2\t134217728\t2147483648\t0\t\t\r\n\r\na\t7\t7\t0\t0\t8388608\r\n";
     let trace = read("w", text).unwrap();
     assert_eq!(trace.jobs.iter().map(|job| job.at).collect::<Vec<_>>(), [Time(7000), Time(9000)]);
-    assert_eq!(waves(&trace.jobs[0]), ["+0 p20 1024: 1x3000"]);
-    assert_eq!(waves(&trace.jobs[1]), ["+0 p20 1024: 2x138000", "AfterEarlierWaves p10 1024: 2x130000"]);
+    assert_eq!(waves(&trace.jobs[0]), ["+0 p20 1024: 1x2000", "AfterEarlierWaves p10 1024: 1x3000"]);
+    assert_eq!(waves(&trace.jobs[1]), ["+0 p20 1024: 2x10000", "AfterEarlierWaves p10 1024: 2x130000"]);
     assert!(trace.notes[0].raw().contains("a map for each 64 MiB"));
 }
 

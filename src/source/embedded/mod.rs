@@ -25,6 +25,7 @@ use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::sim::scenario::Scenario;
 
 /// The real time between batches.
 const FRAME: Duration = Duration::from_millis(250);
@@ -40,8 +41,11 @@ pub struct Simulated {
 impl Simulated {
     /// Opens a built-in scenario or a file, and plays its warm-up.
     pub fn open(name: Option<&str>) -> Result<Self, OpenError> {
-        let player = Player::new(scenario(name)?);
-        Ok(Self { player: Arc::new(Mutex::new(player)), touched: Notify::new() })
+        scenario(name).map(Self::of)
+    }
+
+    pub fn of(scenario: Scenario) -> Self {
+        Self { player: Arc::new(Mutex::new(Player::new(scenario))), touched: Notify::new() }
     }
 
     /// Plays `elapsed` of real time away from the runtime's threads: at speed it takes a while.

@@ -1,0 +1,140 @@
+//! What `simulate` and `demo` run: a scenario or a workload, under some settings, on a cluster of some size.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use super::lint::ClusterSize;
+use crate::formats::scheduler::{self, Loaded};
+use crate::formats::trace::observed::{self, Policy};
+use crate::model::text::Text;
+use crate::scheduler::policy::{Settings, fifo, priority};
+use crate::sim::resize::Resize;
+use crate::sim::scenario::Scenario;
+use crate::source::recording::is_recording;
+use crate::source::workload::{self, Workload};
+use crate::source::{embedded, scheduler_file};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// A built-in scenario's name, or a TOML file
+    pub scenario: Option<String>,
+    /// A workload in place of a scenario: SLS JSON, a SWIM table, or a recording (repeat it for each rotated file)
+    #[arg(long, value_name = "FILE", conflicts_with = "scenario")]
+    pub trace: Vec<PathBuf>,
+    /// A Capacity or Fair scheduler's file, or `fifo` or `priority` [default: that of --hadoop-conf, the recording or
+    /// the scenario, else fifo]
+    #[arg(long, value_name = "FILE", value_parser = Choice::parse)]
+    pub scheduler_config: Option<Choice>,
+    #[command(flatten)]
+    pub size: ClusterSize,
+}
+
+/// Where a run's settings come from.
+#[derive(Clone, PartialEq)]
+pub enum Choice {
+    File(PathBuf),
+    Fifo,
+    Priority,
+    /// The workload's own.
+    Recorded,
+}
+
+impl Choice {
+    /// A word wins over a file of that name, which `./name` still reaches.
+    pub fn parse(word: &str) -> Result<Self, std::convert::Infallible> {
+        Ok(match word.to_ascii_lowercase().as_str() {
+            "fifo" => Self::Fifo,
+            "priority" => Self::Priority,
+            "recorded" => Self::Recorded,
+            _ => Self::File(word.into()),
+        })
+    }
+}
+
+impl From<ClusterSize> for Resize {
+    fn from(ClusterSize { nodes, node_mb, node_vcores }: ClusterSize) -> Self {
+        Self { nodes: nodes.map(|nodes| nodes as usize), node_mb, node_vcores }
+    }
+}
+
+pub struct Stage<'a> {
+    pub workload: Workload,
+    /// The folder that holds `yarn-site.xml`.
+    site: Option<&'a Path>,
+}
+
+/// One thing to run.
+pub struct Setup {
+    pub scenario: Scenario,
+    /// Where its settings came from, unless from the scenario.
+    pub origin: Option<Text>,
+    pub notes: Vec<Text>,
+}
+
+impl Arguments {
+    pub fn open<'a>(&self, site: Option<&'a Path>) -> anyhow::Result<Stage<'a>> {
+        let workload = match self.trace.split_first() {
+            Some((first, more)) => workload::open(first, more)?,
+            None => embedded::scenario(self.scenario.as_deref())?.into(),
+        };
+        workload.warnings.iter().for_each(|warning| super::warn(warning));
+        Ok(Stage { workload, site })
+    }
+}
+
+impl Stage<'_> {
+    pub fn set_up(&self, choice: Option<&Choice>, size: Resize) -> anyhow::Result<Setup> {
+        let scenario = self.workload.scenario.clone().resized(size);
+        ensure!(
+            !scenario.nodes.is_empty() || scenario.jobs.is_empty(),
+            "{} names no node; say how many there are with --nodes",
+            scenario.name
+        );
+        let Some((loaded, origin, mut notes)) = self.settings(choice)? else {
+            return Ok(Setup { scenario, origin: None, notes: Vec::new() });
+        };
+        if notes.is_empty() {
+            notes.extend(loaded.warnings.iter().map(|warning| Text::from(warning.to_string())));
+        }
+
+        Ok(Setup { scenario: scenario.under(loaded.settings), origin, notes })
+    }
+
+    /// With where they came from, and what they leave open. `None` keeps the scenario's.
+    fn settings(&self, choice: Option<&Choice>) -> anyhow::Result<Option<(Loaded, Option<Text>, Vec<Text>)>> {
+        let recorded = self.workload.settings.as_ref();
+        let from = |loaded, path: &Path| (loaded, Some((*path.to_string_lossy()).into()), Vec::new());
+        Ok(Some(match (choice, self.site, recorded) {
+            (Some(Choice::Fifo), ..) => (Settings::Fifo(fifo::Settings::default()).into(), None, Vec::new()),
+            (Some(Choice::Priority), ..) => {
+                (Settings::Priority(priority::Settings::default()).into(), None, Vec::new())
+            }
+            (Some(Choice::File(path)), ..) if is_recording(path) => {
+                let other = workload::open(path, &[])?.settings.context("the recording has changed")?;
+                as_recorded(&other)?
+            }
+            (Some(Choice::File(path)), None, Some(recorded)) => {
+                from(scheduler::from_text(&crate::settings::files::read_text(path)?, &recorded.site)?, path)
+            }
+            (Some(Choice::File(path)), site, _) => from(scheduler_file::load(path, site)?, path),
+            (None, Some(site), _) => from(scheduler_file::from_site(site)?, site),
+            (Some(Choice::Recorded) | None, _, Some(recorded)) => as_recorded(recorded)?,
+            (Some(Choice::Recorded), _, None) => {
+                bail!("`recorded` needs a recording as --trace; name a scheduler's file")
+            }
+            (None, None, None) => return Ok(None),
+        }))
+    }
+}
+
+fn as_recorded(recorded: &observed::Settings) -> anyhow::Result<(Loaded, Option<Text>, Vec<Text>)> {
+    let loaded = match &recorded.policy {
+        Policy::File(text) => scheduler::from_text(text, &recorded.site)
+            .context("the recording's settings cannot be rebuilt, so name the scheduler's own file in their place")?,
+        Policy::Named(name) if name.raw() == "priority" => Settings::Priority(priority::Settings::default()).into(),
+        Policy::Named(_) => Settings::Fifo(fifo::Settings::default()).into(),
+    };
+    Ok((loaded, Some("as recorded".into()), recorded.notes.clone()))
+}

@@ -1,0 +1,88 @@
+//! Amounts that change in steps over a run, kept in the same room however long it is.
+
+use crate::model::time::Time;
+
+const MOST_SLICES: usize = 512;
+
+/// An amount, and the area under it so far.
+#[derive(Clone, Copy, Default)]
+pub struct Gauge {
+    value: i64,
+    since: Time,
+    area: f64,
+}
+
+impl Gauge {
+    pub fn add(&mut self, now: Time, change: i64) {
+        *self = Self { value: self.value + change, since: now, area: self.area(now) };
+    }
+
+    /// In its own unit, times milliseconds.
+    pub fn area(&self, now: Time) -> f64 {
+        self.area + self.value as f64 * (now.0 - self.since.0) as f64
+    }
+}
+
+/// A gauge whose area is noted at even steps. The steps double when there are too many.
+#[derive(Clone)]
+pub struct Curve {
+    gauge: Gauge,
+    step_ms: i64,
+    /// From time zero.
+    areas: Vec<f64>,
+}
+
+impl Default for Curve {
+    fn default() -> Self {
+        Self { gauge: Gauge::default(), step_ms: 125, areas: vec![0.0] }
+    }
+}
+
+impl Curve {
+    pub fn add(&mut self, now: Time, change: i64) {
+        while self.areas.len() as i64 * self.step_ms <= now.0 {
+            if self.areas.len() < MOST_SLICES {
+                self.areas.push(self.gauge.area(Time(self.areas.len() as i64 * self.step_ms)));
+            } else {
+                self.areas = self.areas.iter().copied().step_by(2).collect();
+                self.step_ms *= 2;
+            }
+        }
+        self.gauge.add(now, change);
+    }
+
+    /// Its mean in each of `slices` equal parts of `span`, as far as its last change.
+    pub fn means(&self, span: Time, slices: usize) -> Vec<f64> {
+        let width = span.0 as f64 / slices as f64;
+        let end = self.gauge.since.0 as f64;
+        let bounds = (0..slices).map(|slice| (slice as f64 * width, ((slice + 1) as f64 * width).min(end)));
+        bounds
+            .filter(|(from, to)| from < to)
+            .map(|(from, to)| (self.area(to) - self.area(from)) / (to - from))
+            .collect()
+    }
+
+    fn area(&self, until_ms: f64) -> f64 {
+        let step = self.step_ms as f64;
+        let slice = ((until_ms / step) as usize).min(self.areas.len() - 1);
+        let (from, before) = (slice as f64 * step, self.areas[slice]);
+        let last = (self.gauge.since.0 as f64, self.gauge.area);
+        let (to, after) = self.areas.get(slice + 1).map_or(last, |area| (from + step, *area));
+        if to > from { before + (after - before) * (until_ms - from) / (to - from) } else { before }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_curve_keeps_its_means_in_bounded_room() {
+        let (mut curve, hour) = (Curve::default(), 4_096_000);
+        [(0, 4), (hour, 6), (3 * hour / 2, -10), (3 * hour, 0)]
+            .into_iter()
+            .for_each(|(at, by)| curve.add(Time(at), by));
+        assert_eq!(curve.means(Time(4 * hour), 4), [4.0, 5.0, 0.0]);
+        assert!(curve.areas.len() <= MOST_SLICES);
+    }
+}

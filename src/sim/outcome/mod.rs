@@ -1,0 +1,143 @@
+//! How work fared in a simulation, by queue, user and priority. The field names are a contract with scripts.
+
+pub mod changes;
+pub mod curve;
+mod ledger;
+pub mod tally;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use self::curve::Curve;
+use crate::model::cause::Cause;
+use crate::model::queue::QueuePath;
+use crate::model::text::Text;
+use crate::model::time::Time;
+use crate::model::units::decimal;
+
+pub struct Outcome {
+    /// Only those that had apps.
+    pub groups: BTreeMap<Group, Figures>,
+    pub all: Curves,
+    /// Of each leaf that had apps.
+    pub queues: BTreeMap<QueuePath, Curves>,
+    /// The most memory that the cluster had.
+    pub size_mb: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Group {
+    All,
+    /// With everything below it.
+    Queue(QueuePath),
+    /// The queue that apps named, wherever the policy then put them.
+    SentTo(Text),
+    User(Text),
+    AppPriority(i32),
+    /// The tasks of one priority, as if they were the whole of their app.
+    Priority(i32),
+}
+
+impl Group {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::All => "all",
+            Self::Queue(_) => "queue",
+            Self::SentTo(_) => "sent-to",
+            Self::User(_) => "user",
+            Self::AppPriority(_) => "app-priority",
+            Self::Priority(_) => "priority",
+        }
+    }
+
+    pub fn name(&self) -> Text {
+        match self {
+            Self::All => "all".into(),
+            Self::Queue(QueuePath(name)) | Self::SentTo(name) | Self::User(name) => name.clone(),
+            Self::AppPriority(number) | Self::Priority(number) => number.to_string().into(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Figures {
+    /// Those that were turned away among them.
+    pub apps: u64,
+    pub apps_finished: u64,
+    /// From an app's submission to its first task after the master.
+    pub wait_ms: Option<Spread>,
+    /// From the asking for a task to its placement.
+    pub task_wait_ms: Option<Spread>,
+    /// From an app's submission to its end.
+    pub completion_ms: Option<Spread>,
+    /// The mean share of the cluster's memory, over the run.
+    pub utilisation: f64,
+    pub preemptions: u64,
+    /// How long tasks had run that then had to start again.
+    pub work_lost_ms: i64,
+    /// The share of tasks with preferred hosts that ran on one.
+    pub locality: Option<f64>,
+    /// Summed over tasks. The total is exact, and its division is sampled.
+    pub wait_causes_ms: BTreeMap<Cause, i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Spread {
+    pub median: u64,
+    pub p95: u64,
+    pub mean: u64,
+}
+
+impl Spread {
+    /// By nearest rank, so each percentile is one of the values.
+    fn of<T: Copy + Ord + Into<u64>>(mut values: Vec<T>) -> Option<Self> {
+        let count = values.len();
+        let mean = values.iter().map(|value| (*value).into()).sum::<u64>().checked_div(count as u64)?;
+        let mut percentile =
+            |percent: usize| (*values.select_nth_unstable((count * percent).div_ceil(100) - 1).1).into();
+        Some(Self { median: percentile(50), p95: percentile(95), mean })
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Curves {
+    pub used_mb: Curve,
+    pub pending_tasks: Curve,
+}
+
+impl Curves {
+    fn add(&mut self, now: Time, used_mb: i64, pending_tasks: i64) {
+        self.used_mb.add(now, used_mb);
+        self.pending_tasks.add(now, pending_tasks);
+    }
+}
+
+/// `450 ms`, `12.3 s`, `4.3 min`: fine enough to compare two.
+pub fn span(span: Duration) -> String {
+    match span.as_secs_f64() {
+        0.001..1.0 => format!("{} ms", span.as_millis()),
+        seconds @ ..120.0 => format!("{} s", decimal((seconds * 10.0).round() / 10.0)),
+        seconds @ ..7_200.0 => format!("{} min", decimal((seconds / 6.0).round() / 10.0)),
+        seconds => format!("{} h", decimal((seconds / 360.0).round() / 10.0)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_are_by_nearest_rank() {
+        assert_eq!(Spread::of((1..=20u32).rev().collect()), Some(Spread { median: 10, p95: 19, mean: 10 }));
+        assert_eq!(Spread::of(vec![7u32]), Some(Spread { median: 7, p95: 7, mean: 7 }));
+        assert_eq!(Spread::of(Vec::<u32>::new()), None);
+    }
+
+    #[test]
+    fn spans_keep_a_decimal() {
+        let spans = [0, 450, 12_340, 255_000, 90_000_000].map(Duration::from_millis).map(span);
+        assert_eq!(spans, ["0 s", "450 ms", "12.3 s", "4.3 min", "25 h"]);
+    }
+}

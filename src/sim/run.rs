@@ -1,0 +1,94 @@
+//! Runs a scenario to its end, with no console.
+
+use std::time::Duration;
+
+use super::outcome::tally::Tally;
+use super::record::{Happening, Record};
+use super::report::{Refusals, Report, Stop};
+use super::scenario::{Scenario, limits};
+use super::world::World;
+use crate::model::time::Time;
+use crate::model::units::count;
+
+/// How long a scenario with no end of its own is run, unless told.
+const ENDLESS_RUN: Duration = Duration::from_secs(600);
+const STEPS_PER_PROGRESS: u64 = 2_048;
+
+#[derive(Debug, thiserror::Error)]
+pub enum TooLarge {
+    #[error("a run may last {} at most; give a shorter --until", humantime::format_duration(*.0))]
+    Time(Duration),
+    #[error(
+        "this run would submit about {} tasks, and the limit is {}; give a shorter --until",
+        count(*.0 as i64),
+        count(limits::TASKS_IN_A_RUN as i64)
+    )]
+    Tasks(f64),
+}
+
+pub struct Run {
+    world: World,
+    until: Time,
+    /// About how many it submits.
+    tasks: f64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub now: Time,
+    /// From 0 to 1, by tasks or by time, whichever is further.
+    pub share: f64,
+}
+
+impl Run {
+    pub fn new(scenario: Scenario, until: Option<Duration>) -> Result<Self, TooLarge> {
+        let span = until.unwrap_or(if scenario.is_endless() { ENDLESS_RUN } else { scenario.longest_run() });
+        let batches = scenario.jobs.iter().flat_map(|job| &job.waves).flat_map(|wave| &wave.batches);
+        let tasks = scenario.expected_tasks(span) + batches.map(|batch| f64::from(batch.count.get())).sum::<f64>();
+        if span > scenario.longest_run() {
+            Err(TooLarge::Time(scenario.longest_run()))
+        } else if tasks > limits::TASKS_IN_A_RUN as f64 {
+            Err(TooLarge::Tasks(tasks))
+        } else {
+            Ok(Self { world: World::new(scenario), until: Time(0) + span, tasks })
+        }
+    }
+
+    /// Runs until the time is up, nothing more can happen, or `read` fails.
+    pub fn finish<E>(
+        mut self,
+        mut read: impl FnMut(&World, Record) -> Result<(), E>,
+        mut show: impl FnMut(Progress),
+    ) -> Result<Report, E> {
+        let (mut tally, mut refusals, mut steps) = (Tally::default(), Refusals::default(), 0_u64);
+        let stopped = loop {
+            let mut result = Ok(());
+            self.world.take_records(|world, record| {
+                if let Happening::Scheduler(event) = &record.what {
+                    tally.see(world, record.time, event);
+                }
+                refusals.see(&record);
+                if result.is_ok() {
+                    result = read(world, record);
+                }
+            });
+            result?;
+            match self.world.next_instant() {
+                None => break Stop::Idle,
+                Some(_) if self.world.now() >= self.until => break Stop::Time,
+                Some(next) => tally.pass(&self.world, next.min(self.until)),
+            }
+            self.world.step(self.until);
+            steps += 1;
+            if steps.is_multiple_of(STEPS_PER_PROGRESS) {
+                show(self.progress());
+            }
+        };
+        Ok(Report::new(&self.world, stopped, tally.finish(&self.world), refusals))
+    }
+
+    fn progress(&self) -> Progress {
+        let (now, finished) = (self.world.now(), self.world.state().total.finished);
+        Progress { now, share: (finished as f64 / self.tasks).max(now.0 as f64 / self.until.0 as f64).min(1.0) }
+    }
+}
