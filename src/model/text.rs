@@ -1,5 +1,6 @@
 //! Other people's text, and the identifiers made of it.
 
+use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
@@ -20,6 +21,25 @@ impl Text {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// As people would order it, with `w-2` before `w-10`.
+    pub fn natural_cmp(&self, other: &Text) -> Ordering {
+        let (a, b) = (self.0.as_bytes(), other.0.as_bytes());
+        let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+        let start = a[..shared].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1);
+        pieces(&a[start..]).cmp(pieces(&b[start..])).then_with(|| a.cmp(b))
+    }
+}
+
+/// Each number and each other byte, as something to compare: a longer number is a larger one.
+fn pieces(text: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
+    text.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|piece| match piece {
+        [other] if !other.is_ascii_digit() => (*other, 0, piece),
+        digits => {
+            let number = &digits[digits.iter().take_while(|digit| **digit == b'0').count()..];
+            (b'0', number.len(), number)
+        }
+    })
 }
 
 /// Control codes, and the marks that reorder the text around them.
@@ -93,6 +113,17 @@ pub(super) use identifier;
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn numbers_within_it_are_ordered_by_value() {
+        let ordered =
+            ["", "10.0.0.9:1", "10.0.0.10:1", "w", "w-02", "w-2", "w-2:9", "w-2:10", "w-10", "w-19", "w-100", "wa"];
+        for (at, a) in ordered.into_iter().enumerate() {
+            for (other, b) in ordered.into_iter().enumerate() {
+                assert_eq!(Text::from(a).natural_cmp(&b.into()), at.cmp(&other), "{a} and {b}");
+            }
+        }
+    }
 
     #[test]
     fn displays_without_control_codes_but_keeps_them() {

@@ -1,5 +1,7 @@
 //! Columns, and the rows that they read.
 
+use std::cmp::Ordering;
+
 use super::topics::pending::PendingGroup;
 use super::value::Value;
 use crate::model::alert::Rule;
@@ -65,6 +67,16 @@ pub enum RowId {
     Alert(Rule, Subject),
     Serial(u64),
     Name(Text),
+}
+
+impl RowId {
+    /// What breaks a tie.
+    pub fn order(&self, other: &RowId) -> Ordering {
+        match (self, other) {
+            (Self::Subject(a), Self::Subject(b)) => a.name().natural_cmp(&b.name()).then_with(|| a.cmp(b)),
+            _ => self.cmp(other),
+        }
+    }
 }
 
 /// A kind of row. Implement this, and tables, filters, sorting and export all work.

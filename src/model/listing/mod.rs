@@ -98,7 +98,7 @@ impl Sort {
 
     fn arrange(self, rows: Vec<Arc<dyn Row>>, now: Time) -> Vec<Arc<dyn Row>> {
         let mut keyed: Vec<_> = rows.into_iter().map(|row| (row.value(self.column).rank(now), row.id(), row)).collect();
-        keyed.sort_by(|a, b| self.compare(a.0.as_ref(), b.0.as_ref()).then_with(|| a.1.cmp(&b.1)));
+        keyed.sort_by(|a, b| self.compare(a.0.as_ref(), b.0.as_ref()).then_with(|| a.1.order(&b.1)));
         keyed.into_iter().map(|(.., row)| row).collect()
     }
 

@@ -46,7 +46,7 @@ impl Tabular for Node {
 pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
     let mut nodes: Vec<_> =
         snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
-    nodes.sort_by_key(|node| tone(&node.state));
+    nodes.sort_by(|a, b| tone(&a.state).cmp(&tone(&b.state)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
     nodes
 }
 

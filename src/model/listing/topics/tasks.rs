@@ -32,7 +32,7 @@ impl Tabular for Task {
 
 pub fn rows(table: &Table<Task>) -> Vec<Arc<Task>> {
     let mut tasks: Vec<_> = table.iter().cloned().collect();
-    tasks.sort_by_key(|task| task.state);
+    tasks.sort_by(|a, b| a.state.cmp(&b.state).then_with(|| a.id.0.natural_cmp(&b.id.0)));
     tasks
 }
 
