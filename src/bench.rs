@@ -14,6 +14,7 @@ use crate::scheduler::state::ask::Request;
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
+pub use crate::source::recording::bench::{Recorded, record_a_busy_cluster};
 
 /// Of each node.
 pub const SLOTS: u32 = 14;

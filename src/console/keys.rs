@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::command::{Command, Motion, Reach, Spec, TABLE};
+use super::command::{Command, Meta, Motion, Reach, Spec, TABLE};
 use crate::model::text::Text;
 use crate::settings::OneOrMany;
 
@@ -112,6 +112,13 @@ impl Bindings {
             };
             for key in keys {
                 let key = key.parse()?;
+                // Settings from before these commands existed may have given their keys to others.
+                if matches!(spec.command, Command::Rewind(_) | Command::Console(Meta::Suspend))
+                    && !overrides.keys().any(|wanted| is_called(spec.name, wanted))
+                    && overrides.values().flat_map(OneOrMany::all).any(|taken| taken.parse() == Ok(key))
+                {
+                    continue;
+                }
                 let clashes = |(other, command): &&(Key, Command)| {
                     *other == key && overlap(command.reach(), spec.command.reach())
                 };
@@ -137,6 +144,11 @@ impl Bindings {
 
     pub fn keys(&self, command: Command) -> Vec<String> {
         self.0.iter().filter(|(_, bound)| *bound == command).map(|(key, _)| key.to_string()).collect()
+    }
+
+    /// How to run `command`: its first key, or else its name.
+    pub fn hint(&self, command: Command) -> String {
+        self.keys(command).into_iter().next().unwrap_or_else(|| format!(":{}", command.name()))
     }
 
     /// The key reference, in Markdown.
@@ -175,6 +187,13 @@ mod tests {
         let command = |key: &str| bindings.command(key.parse().unwrap(), Reach::Rows);
         assert_eq!([command("ctrl-x"), command("D"), command("K")], [Some(Command::Act(Act::Drain)), None, None]);
         assert_eq!(bindings.keys(Command::Move(Motion::PageDown)), ["f5", "alt-j"]);
+    }
+
+    #[test]
+    fn a_key_given_to_another_command_is_taken_from_rewind() {
+        let bindings = bindings("drain = 'W'").unwrap();
+        assert_eq!(bindings.command("W".parse().unwrap(), Reach::Rows), Some(Command::Act(Act::Drain)));
+        assert_eq!(bindings.hint(Command::named("write").unwrap()), ":write");
     }
 
     #[test]

@@ -17,8 +17,9 @@ mod view;
 
 pub use self::keys::Bindings;
 pub use self::look::glyphs;
-pub use self::runtime::run;
+pub use self::runtime::{replay, run};
 pub use self::setup::{Appearance, Setup};
+pub use self::update::SPEEDS;
 
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! The words of pages and dialogs.
 
-use super::command::{Command, TABLE};
-use super::state::{Console, Content, Dialog, Question};
+use super::command::TABLE;
+use super::state::{Console, Content, Departure, Dialog, Question};
 use crate::diagnose::account;
 use crate::model::event::Subject;
 use crate::model::listing::column::Row;
@@ -32,9 +32,8 @@ impl Content {
 }
 
 fn help(console: &Console) -> Vec<Paragraph> {
-    let is_simulated = console.live.simulation.is_some();
     let (mut text, mut group) = (Vec::new(), "");
-    for spec in TABLE.iter().filter(|spec| is_simulated || !matches!(spec.command, Command::Play(_))) {
+    for spec in TABLE.iter().filter(|spec| console.offers(spec.command)) {
         if std::mem::replace(&mut group, spec.command.group()) != group {
             text.push(Voice::Heading.says(group));
         }
@@ -92,5 +91,37 @@ impl Dialog {
         let Some(plan) = &self.plan else { return vec![Voice::Aside.says("Working out what this would do...")] };
         let hidden = format!("This includes {} hidden by the filter.", units::counted(self.hidden, "marked row"));
         (self.hidden > 0).then(|| Voice::Warning.says(hidden)).into_iter().chain(plan.describe()).collect()
+    }
+}
+
+impl Departure {
+    /// A verb for it, and what it would do to the scheduler in this process.
+    pub fn describe(&self, console: &Console) -> (&'static str, Vec<Paragraph>) {
+        let totals = console.live.totals.get();
+        let tasks = |count: Option<i64>, state: &str| {
+            count.map_or(format!("Its {state} tasks"), |count| units::counted(count, &format!("{state} task")))
+        };
+        let running = tasks(totals.and_then(|totals| totals.running_tasks), "running");
+        let pending = totals.and_then(|totals| totals.pending_tasks).filter(|pending| *pending > 0);
+        let (verb, danger) = match self {
+            Self::Suspend => (
+                "Suspend",
+                format!(
+                    "The scheduler runs in this process, and stands still until `fg`: no task starts, and no client \
+                     is answered. {running} will carry on unwatched."
+                ),
+            ),
+            Self::Quit(_) | Self::Switch(_) => (
+                if matches!(self, Self::Quit(_)) { "Quit" } else { "Switch" },
+                format!(
+                    "The scheduler runs in this process, and stops with it. {running} will be stopped, and will run \
+                     again from the beginning when it next starts."
+                ),
+            ),
+        };
+        let queued =
+            pending.map(|count| Voice::Plain.says(format!("{} will stay queued.", tasks(Some(count), "pending"))));
+        let advice = Voice::Aside.says("A scheduler started with `schedtop serve` outlives its consoles.");
+        (verb, [Voice::Warning.says(danger)].into_iter().chain(queued).chain([advice]).collect())
     }
 }

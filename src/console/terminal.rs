@@ -1,15 +1,15 @@
 //! Takes the terminal over, and gives it back whatever happens.
 
 use std::io::{self, BufWriter, Stdout, Write};
-use std::mem::ManuallyDrop;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossterm::event::{self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
 use crossterm::terminal::{self, EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
-use ratatui::backend::CrosstermBackend;
+use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
+use rustix::process::{Signal, kill_current_process_group};
 use tokio::sync::mpsc;
 use unicode_width::UnicodeWidthStr;
 
@@ -20,12 +20,13 @@ use super::update::Event;
 const LONGEST_COPY: usize = 74_000;
 
 pub struct Terminal {
-    /// Its own `drop` would panic on a terminal that has hung up.
-    pub screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
+    backend: CrosstermBackend<BufWriter<Stdout>>,
+    /// What the terminal shows; nothing, if that is not known.
+    shown: Buffer,
 }
 
 impl Terminal {
-    pub fn take() -> io::Result<Self> {
+    pub fn take(mouse: Mouse) -> io::Result<Self> {
         let report = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
             give_back();
@@ -33,12 +34,48 @@ impl Terminal {
             // A panic on another thread would otherwise leave the console drawing on the shell.
             std::process::exit(101);
         }));
-        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
-        let taken = Self { screen: ManuallyDrop::new(screen) };
-        terminal::enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)?;
+        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
+        let mut taken = Self { backend, shown: Buffer::default() };
+        taken.enter(mouse)?;
         Ok(taken)
     }
+
+    fn enter(&mut self, mouse: Mouse) -> io::Result<()> {
+        self.forget();
+        terminal::enable_raw_mode()?;
+        execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
+        if mouse == Mouse::Captured { set_mouse(mouse) } else { Ok(()) }
+    }
+
+    /// The next screen is sent whole.
+    pub fn forget(&mut self) {
+        self.shown = Buffer::default();
+    }
+
+    /// Sends the cells that differ from the last screen's, and not a byte if none does.
+    pub fn show(&mut self, screen: Buffer) -> io::Result<()> {
+        if self.shown == screen {
+            return Ok(());
+        }
+        if self.shown.area != screen.area {
+            self.backend.clear()?;
+            self.shown = Buffer::empty(screen.area);
+        }
+        self.backend.draw(self.shown.diff(&screen).into_iter())?;
+        self.shown = screen;
+        Backend::flush(&mut self.backend)
+    }
+
+    /// Does what ctrl-z does in a shell, and returns at `fg`.
+    pub fn suspend(&mut self, mouse: Mouse) -> io::Result<()> {
+        give_back();
+        kill_current_process_group(Signal::TSTP)?;
+        self.enter(mouse)
+    }
+}
+
+pub fn area() -> io::Result<Rect> {
+    terminal::size().map(|(width, height)| Rect::new(0, 0, width, height))
 }
 
 impl Drop for Terminal {

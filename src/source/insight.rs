@@ -33,7 +33,7 @@ impl Insight {
         };
         let has_changed = batch.iter().any(bears_on_waits);
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {
-            self.history = History::default();
+            (self.history, self.journal_read) = (History::default(), None);
         }
         batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
         let now = self.snapshot.now(wall);
@@ -82,9 +82,8 @@ impl Insight {
 
     fn deeds(&mut self, now: Time) -> Option<Delta> {
         let Some(journal) = &self.journal else {
-            return Some(Delta::Deeds(Change::status(Status::Unsupported(
-                "a simulation keeps no log of actions".into(),
-            ))));
+            let none = || Change::status(Status::Unsupported("a simulation keeps no log of actions".into()));
+            return (self.snapshot.deeds.status == Status::Loading).then(|| Delta::Deeds(none()));
         };
         let changed = fs::metadata(&journal.0).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
         (self.journal_read.replace(changed) != Some(changed))

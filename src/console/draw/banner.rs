@@ -2,12 +2,12 @@
 
 use ratatui::text::{Line, Span};
 
-use super::header::VITAL;
-use super::{Scene, cells};
+use super::{Scene, cells, timeline};
 use crate::console::command::{Command, Go, Play};
 use crate::console::look::theme::Role;
 use crate::console::state::{Console, Hint};
 use crate::model::alert::Severity;
+use crate::model::interest::Interest;
 use crate::model::listing::topics::TopicKind;
 use crate::model::listing::value::Tone;
 use crate::model::prose::{self, Voice};
@@ -16,18 +16,20 @@ use crate::model::units;
 pub fn lines(console: &Console) -> Vec<Line<'static>> {
     let scene = Scene::of(console);
     let width = usize::from(console.area.width).saturating_sub(2);
-    let mut lines = problem(&scene, width);
+    let mut lines = timeline::lines(&scene, width);
+    lines.extend(problem(&scene, width));
     lines.extend(alerts(&scene, width));
-    lines.extend(hint(&scene, width));
+    lines.extend(hint(&scene, width).filter(|_| console.past().is_none()));
     lines
 }
 
 fn problem(scene: &Scene, width: usize) -> Vec<Line<'static>> {
-    let (live, now) = (&scene.console.live, scene.console.live.now(scene.console.wall.now));
+    let (live, wall) = scene.console.unfrozen();
+    let now = live.now(wall);
     // A failure says more than a reading that is merely overdue.
-    let failure = VITAL.iter().find_map(|interest| live.status(interest).problem().cloned());
-    let Some(why) =
-        failure.or_else(|| VITAL.iter().find_map(|interest| live.status(interest).as_of(now).problem().cloned()))
+    let failure = Interest::VITAL.iter().find_map(|interest| live.status(interest).problem().cloned());
+    let Some(why) = failure
+        .or_else(|| Interest::VITAL.iter().find_map(|interest| live.status(interest).as_of(now).problem().cloned()))
     else {
         return Vec::new();
     };
@@ -43,14 +45,7 @@ fn with_key(
     words: &str,
     width: usize,
 ) -> Line<'static> {
-    let key = scene
-        .console
-        .preferences
-        .bindings
-        .keys(command)
-        .into_iter()
-        .next()
-        .unwrap_or_else(|| format!(":{}", command.name()));
+    let key = scene.console.preferences.bindings.hint(command);
     let end = [scene.look.span(Role::Key, key), scene.look.span(Role::Muted, format!(" {words}"))];
     spans.push(Span::raw(
         " ".repeat((width + 1).saturating_sub(cells::spans_width(&spans) + cells::spans_width(&end)).max(1)),

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::Scene;
 use super::cells::{self, spans_width, whole_groups};
-use crate::console::command::{Act, Command, Go, LogCommand, Meta, Motion, Play, Shape, TABLE};
+use crate::console::command::{Act, Command, Go, LogCommand, Meta, Motion, Play, Rewind, Shape, TABLE, Way};
 use crate::console::look::theme::Role;
 use crate::console::state::{Mode, Prompt, Purpose, Screen};
 use crate::console::update::completions;
@@ -12,6 +12,7 @@ use crate::console::view::TableView;
 use crate::model::action::Verb;
 use crate::model::event::Subject;
 use crate::model::listing::topics::TopicKind;
+use crate::model::simulation::Pace;
 use crate::model::text::Text;
 use crate::source::gate::Access;
 
@@ -20,11 +21,10 @@ pub(super) fn line(scene: &Scene, width: usize) -> Line<'static> {
         return prompt(scene, typed, width);
     }
     let hint = |command: Command| {
-        let key = scene.console.preferences.bindings.keys(command).into_iter().next()?;
-        Some(vec![
-            scene.look.span(Role::Key, format!(" {key}")),
-            scene.look.span(Role::Muted, format!(" {} ", command.name())),
-        ])
+        let key = |command| scene.console.preferences.bindings.keys(command).into_iter().next();
+        let (partner, label) = label(scene, command);
+        let key = [Some(key(command)?), partner.and_then(key)].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        Some(vec![scene.look.span(Role::Key, format!(" {key}")), scene.look.span(Role::Muted, format!(" {label} "))])
     };
     let help = hint(Command::Go(Go::Help)).unwrap_or_default();
     let mut spans =
@@ -53,21 +53,39 @@ fn commands(scene: &Scene) -> Vec<Command> {
             (Move(Motion::NextPane), vec![view(TopicKind::Apps), view(TopicKind::Users), Command::Go(Go::Map), filter])
         }
     };
-    let play = [Play::Pause, Play::Burst, Play::Scenario]
-        .map(Command::Play)
-        .into_iter()
-        .filter(|_| console.live.simulation.is_some());
     let own = console.view().map(|view| for_row(scene, view)).unwrap_or_default();
-    [first, Command::Go(Go::Open)]
-        .into_iter()
-        .chain(own)
-        .chain(play)
-        .chain(last)
-        .chain([Console(Meta::Prompt)])
-        .collect()
+    let rewind = Command::Rewind(Rewind::Seconds(Way::Back));
+    let play = [Play::Pause, Play::Burst, Play::Scenario].map(Command::Play);
+    let commands = match (console.past(), &console.live.simulation) {
+        (Some(_), _) => {
+            let steps = [Rewind::Seconds, Rewind::Minute, Rewind::Event, Rewind::Highlight];
+            let steps = steps.map(|step| Command::Rewind(step(Way::Back)));
+            let pace = [Play::Pause, Play::Faster].map(Command::Play);
+            [&steps[..], &pace, &[Command::Rewind(Rewind::Seek)], &own, &[first, Command::Go(Go::Open)]].concat()
+        }
+        (None, Some(_)) => [&[first, Command::Go(Go::Open)][..], &own, &[rewind], &play].concat(),
+        (None, None) => [&[first, Command::Go(Go::Open)][..], &own, &[rewind]].concat(),
+    };
+    commands.into_iter().chain(last).chain([Console(Meta::Prompt)]).collect()
 }
 
-/// Only the actions that the source has, and none when it is read-only.
+/// The command that goes the other way, if one shares this hint, and the hint's word.
+fn label(scene: &Scene, command: Command) -> (Option<Command>, &'static str) {
+    let console = scene.console;
+    let simulated = console.live.simulation.as_ref().map(|simulation| simulation.pace);
+    let forward = |step: fn(Way) -> Rewind| Some(Command::Rewind(step(Way::Forward)));
+    match (command, console.past().map(|past| past.pace).or(simulated)) {
+        (Command::Play(Play::Pause), Some(Pace::Paused)) => (None, "play"),
+        (Command::Play(Play::Faster), _) => (Some(Command::Play(Play::Slower)), "speed"),
+        (Command::Rewind(Rewind::Seconds(_)), _) if console.past().is_some() => (forward(Rewind::Seconds), "10 s"),
+        (Command::Rewind(Rewind::Minute(_)), _) => (forward(Rewind::Minute), "1 min"),
+        (Command::Rewind(Rewind::Event(_)), _) => (forward(Rewind::Event), "event"),
+        (Command::Rewind(Rewind::Highlight(_)), _) => (forward(Rewind::Highlight), "jump"),
+        _ => (None, command.name()),
+    }
+}
+
+/// Only the actions that the source has, and none when it is read-only or in the past.
 fn for_row(scene: &Scene, view: &TableView) -> Vec<Command> {
     let (look, acts): (Go, &[(Act, Verb)]) = match view.subject() {
         Some(Subject::Node(_)) => {
@@ -92,6 +110,7 @@ fn for_row(scene: &Scene, view: &TableView) -> Vec<Command> {
     };
     let is_offered = |verb: &Verb| {
         scene.console.access == Access::ReadWrite
+            && scene.console.past().is_none()
             && scene.snapshot.cluster.get().is_some_and(|cluster| cluster.verbs.contains(verb))
     };
     [Command::Go(look)]

@@ -1,11 +1,14 @@
 //! The top two lines: which cluster, how fresh, and its totals.
 
+use std::time::Duration;
+
 use ratatui::text::{Line, Span};
 
 use super::cells::{spans_width, whole_groups};
 use super::panes::load;
 use super::{Scene, bars};
 use crate::console::look::theme::Role;
+use crate::console::state::{Origin, Past, Tense};
 use crate::model::cluster::Totals;
 use crate::model::interest::Interest;
 use crate::model::listing::value::Tone;
@@ -13,9 +16,10 @@ use crate::model::simulation::Pace;
 use crate::model::table::Status;
 use crate::model::units;
 use crate::source::gate::Access;
+use crate::source::recording::date_and_time;
 
-/// The link is as good as the worst of these.
-pub(super) const VITAL: [Interest; 4] = [Interest::Totals, Interest::Nodes, Interest::Queues, Interest::Apps];
+/// A healthy link's age is given as under this, so that it changes nothing on screen.
+const RECENT: Duration = Duration::from_secs(10);
 
 pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
     let look = scene.look;
@@ -23,7 +27,7 @@ pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
     let name = scene.snapshot.simulation.as_ref().map_or(&scene.console.cluster, |simulation| &simulation.scenario);
     let mut start = vec![look.badge(Role::Focus, &super::cells::clip(look, &name.to_string(), width / 3))];
     start.extend(warnings(scene).into_iter().flat_map(|badge| [Span::raw(" "), badge]));
-    start.extend(spaced(link(scene)));
+    start.extend(spaced(scene.console.past().map_or_else(|| link(scene), |past| moment(scene, past))));
     let mut end = vec![look.span(Role::Muted, "load "), load::badge(scene), Span::raw(" ")];
     if spans_width(&start) + spans_width(&end) > width {
         end.clear();
@@ -40,12 +44,33 @@ pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
 
 fn warnings(scene: &Scene) -> Vec<Span<'static>> {
     let console = scene.console;
-    let frozen =
-        console.frozen.as_ref().map(|(_, since)| format!("frozen {}", units::age(console.wall.now.since(*since))));
-    let simulated = console.live.simulation.as_ref().map(|_| "simulated".to_owned());
-    let read_only = (console.access == Access::ReadOnly).then(|| "read-only".to_owned());
-    let badges = [(Role::Held, simulated), (Role::Waiting, read_only), (Role::Changing, frozen)];
+    let age = |at| units::age(console.wall.now.since(at));
+    let tense = match (&console.tense, console.origin) {
+        (Tense::Now, _) => None,
+        (Tense::Frozen(moment), _) => Some(format!("frozen {}", age(moment.at))),
+        (Tense::Past(past), Origin::Live) => Some(format!("PAST: {} ago", age(past.shown.at))),
+        (Tense::Past(_), Origin::Recording) => Some("PAST: a recording".to_owned()),
+    };
+    let simulated = scene.snapshot.simulation.as_ref().map(|_| "simulated".to_owned());
+    let read_only = (console.access == Access::ReadOnly && console.past().is_none()).then(|| "read-only".to_owned());
+    let badges = [(Role::Held, simulated), (Role::Waiting, read_only), (Role::Changing, tense)];
     badges.into_iter().filter_map(|(role, word)| Some(scene.look.badge(role, &word?))).collect()
+}
+
+/// When the past on screen was, and whether it moves.
+fn moment(scene: &Scene, past: &Past) -> Span<'static> {
+    let time = match scene.console.origin {
+        Origin::Recording if scene.snapshot.simulation.is_none() => date_and_time(scene.clock.now, &scene.clock.zone),
+        Origin::Recording | Origin::Live => scene.clock.time_of_day(scene.clock.now),
+    };
+    let speed = units::decimal(past.speed);
+    let (tone, pace) = match past.pace {
+        Pace::Running => (Tone::Waiting, format!("playing at {speed}x")),
+        Pace::Paused if speed == "1" => (Tone::Changing, "paused".into()),
+        Pace::Paused => (Tone::Changing, format!("paused, {speed}x")),
+    };
+    let (role, sign) = scene.look.tone(tone);
+    scene.look.span(role, format!("{sign} {time} {pace}"))
 }
 
 /// The state of the link, and the age of the oldest data. A frozen view does not hide a broken link.
@@ -58,8 +83,14 @@ fn link(scene: &Scene) -> Span<'static> {
             Pace::Paused => (Tone::Changing, format!("{clock} paused")),
         }
     } else {
-        let statuses = VITAL.map(|interest| live.status(&interest).as_of(now));
-        let age = statuses.iter().filter_map(Status::read_at).min().map(|at| units::age(now.since(at)));
+        let statuses = Interest::VITAL.map(|interest| live.status(&interest).as_of(now));
+        // What a source pushes is as new as the moment, however long ago it last changed.
+        let age_of = |status: &Status| match status {
+            Status::Fresh { good_until: None, .. } => Some(Duration::ZERO),
+            other => other.read_at().map(|at| now.since(at)),
+        };
+        let oldest = statuses.iter().filter_map(age_of).max();
+        let age = oldest.map(units::age);
         let any = |test: fn(&Status) -> bool| statuses.iter().any(test);
         match age {
             Some(age) if any(|status| matches!(status, Status::Stale { at: Some(_), .. })) => {
@@ -68,6 +99,7 @@ fn link(scene: &Scene) -> Span<'static> {
             Some(age) if any(|status| status.problem().is_some()) => {
                 (Tone::Changing, format!("partly live, {age} ago"))
             }
+            Some(_) if oldest < Some(RECENT) => (Tone::Good, format!("live, <{} ago", units::age(RECENT))),
             Some(age) => (Tone::Good, format!("live, {age} ago")),
             None if any(|status| matches!(status, Status::Refused(_))) => (Tone::Bad, "refused, retrying".into()),
             None if any(|status| status.problem().is_some()) => (Tone::Bad, "not connected, retrying".into()),

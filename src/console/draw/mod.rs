@@ -11,6 +11,7 @@ mod overlays;
 mod panes;
 mod reading;
 mod table;
+mod timeline;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -60,6 +61,7 @@ pub fn draw(console: &Console, buffer: &mut Buffer) {
     match &console.mode {
         Mode::Menu(menu) => overlays::menu(&scene, menu, buffer),
         Mode::Dialog(dialog) => overlays::dialog(&scene, dialog, buffer),
+        Mode::Leaving(departure) => overlays::leaving(&scene, departure, buffer),
         Mode::Browse | Mode::Prompt(_) => {}
     }
 }

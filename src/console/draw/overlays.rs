@@ -10,7 +10,7 @@ use super::reading::prose_line;
 use super::{Scene, cells, put_lines};
 use crate::console::layout;
 use crate::console::look::theme::Role;
-use crate::console::state::{Choosing, Dialog, Menu, Stay};
+use crate::console::state::{Choosing, Departure, Dialog, Menu, Stay};
 use crate::model::action::Verb;
 use crate::model::prose::{self, Voice};
 use crate::model::text::Text;
@@ -48,9 +48,30 @@ pub(super) fn dialog(scene: &Scene, dialog: &Dialog, buffer: &mut Buffer) {
     put_lines(buffer, inner, text.chain([Line::default(), answers(scene, dialog)]));
 }
 
+pub(super) fn leaving(scene: &Scene, departure: &Departure, buffer: &mut Buffer) {
+    let (look, screen) = (scene.look, scene.console.area);
+    let (verb, paragraphs) = departure.describe(scene.console);
+    let lines = prose::lay_out(&paragraphs, layout::dialog_width(screen).saturating_sub(4).into());
+    let area = layout::dialog(screen, lines.len());
+    buffer.set_style(screen, ratatui::style::Style::new().dim());
+    clear(scene, area, buffer);
+    let frame = Frame { title: vec![look.span(Role::Title, format!("{verb}?"))], ..Frame::default() };
+    let inner = layout::padded(frame.draw(scene, Role::Changing, area, buffer));
+    let answers = [answer(scene, "y", &verb.to_lowercase()), answer(scene, "esc", "stay")].concat();
+    put_lines(
+        buffer,
+        inner,
+        lines.into_iter().map(|line| prose_line(scene, line)).chain([Line::default(), answers.into()]),
+    );
+}
+
+fn answer(scene: &Scene, key: &str, words: &str) -> Vec<Span<'static>> {
+    vec![scene.look.span(Role::Key, key), Span::raw(format!(" {words}   "))]
+}
+
 fn answers(scene: &Scene, dialog: &Dialog) -> Line<'static> {
     let look = scene.look;
-    let key = |key: &str, words: &str| vec![look.span(Role::Key, key), Span::raw(format!(" {words}   "))];
+    let key = |key, words| answer(scene, key, words);
     let confirm = match (&dialog.plan, dialog.typed_answer()) {
         (None, _) => Vec::new(),
         (Some(_), None) => key("y", "confirm"),

@@ -44,7 +44,7 @@ pub(super) fn page(scene: &Scene, page: &Page, area: Rect, buffer: &mut Buffer) 
 
 pub(super) fn log(scene: &Scene, view: &LogView, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
-    let status = scene.console.live.status(&Interest::Log(view.request.clone()));
+    let status = scene.console.unfrozen().0.status(&Interest::Log(view.request.clone()));
     let inner = layout::padded(layout::inside(area));
     let (width, height) = (usize::from(inner.width), usize::from(inner.height));
     let top = view.top(width, height);

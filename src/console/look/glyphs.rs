@@ -15,6 +15,8 @@ pub struct Glyphs {
     pub levels: [&'static str; 8],
     /// A branch with more below it, the last branch, and the line that passes a deeper one.
     pub tree: [&'static str; 3],
+    /// The timeline: here, an alert, an action, a gap, a preemption, and the time before here and after.
+    pub track: [&'static str; 7],
     pub cursor: &'static str,
     pub mark: &'static str,
     pub ascending: &'static str,
@@ -34,6 +36,7 @@ pub const UNICODE: Glyphs = Glyphs {
     maximum: "┤",
     levels: ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"],
     tree: ["├ ", "└ ", "│ "],
+    track: ["█", "!", "◆", "░", "▼", "━", "─"],
     cursor: "▌",
     mark: "✓",
     ascending: "↑",
@@ -62,6 +65,7 @@ pub const ASCII: Glyphs = Glyphs {
     maximum: "]",
     levels: ["_", ".", ",", ":", "=", "+", "#", "@"],
     tree: ["|-", "`-", "| "],
+    track: ["#", "!", "*", "/", "v", "=", "-"],
     cursor: ">",
     mark: "*",
     ascending: "^",

@@ -1,19 +1,18 @@
 //! Nothing is carried out without a deliberate yes.
 
-use crossterm::event::{KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
-use proptest::prelude::*;
-
 use super::*;
-use crate::console::command::TABLE;
-use crate::console::state::Mode;
+
+use crate::console::state::{Departure, Farewell, Mode};
 use crate::model::action::{Action, Outcome, TargetResult};
+use crate::model::cluster::{Cluster, Home, Totals};
 use crate::model::plan::{Plan, Target};
+use crate::model::table::Reading;
 use crate::model::task::TaskScope;
 use crate::source::gate::Consent;
 
 impl Console {
     /// Answers the request for a plan among `effects`, as a source would.
-    fn plan(&mut self, effects: Vec<Effect>, adjust: impl Fn(&mut Plan)) {
+    pub(super) fn plan(&mut self, effects: Vec<Effect>, adjust: impl Fn(&mut Plan)) {
         for effect in effects {
             if let Effect::Plan(ticket, action) = effect {
                 let mut plan = Plan::new(action.clone());
@@ -83,31 +82,30 @@ fn a_late_plan_does_not_fill_another_dialog() {
     assert_eq!(consent(&console.keys("y")), None);
 }
 
-fn any_event() -> impl Strategy<Value = (u8, Key, u16, u16)> {
-    let keys =
-        TABLE.iter().flat_map(|spec| spec.keys.split_whitespace()).chain(["y", "y", "enter", "esc", "backspace", "é"]);
-    (0..20u8, prop::sample::select(keys.map(|key| key.parse().unwrap()).collect::<Vec<Key>>()), 0..130u16, 0..40u16)
-}
-
-proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 48, ..ProptestConfig::default() })]
-
-    #[test]
-    fn no_input_at_any_size_panics_or_acts_unasked(events in prop::collection::vec(any_event(), 60)) {
-        let mut console = Console::sample(40, 12);
-        for (kind, key, x, y) in events {
-            let was_asking = matches!(&console.mode, Mode::Dialog(dialog) if dialog.plan.is_some());
-            let click = MouseEvent { kind: MouseEventKind::Down(MouseButton::Left), column: x, row: y, modifiers: KeyModifiers::NONE };
-            let effects = console.send(match kind {
-                0 => Event::Resize(Rect::new(0, 0, x, y)),
-                1 => Event::Resize(Rect::new(0, 0, x % 12, y % 8)),
-                2 => Event::Paste("y\r\u{1b}[日".into()),
-                3 => Event::Mouse(click),
-                _ => Event::Key(key),
-            });
-            prop_assert!(consent(&effects).is_none() || (was_asking && kind > 3 && key == "y".parse().unwrap()));
-            console.plan(effects, |_| {});
-            console.screen();
-        }
+#[test]
+fn leaving_a_scheduler_in_this_process_asks_first() {
+    let departure = |effects: Vec<Effect>| {
+        effects.into_iter().find_map(|effect| if let Effect::Depart(how) = effect { Some(how) } else { None })
+    };
+    let running = |tasks| {
+        let totals = Totals { running_tasks: Some(tasks), pending_tasks: Some(5), ..Totals::default() };
+        Delta::Totals(Reading::new(totals, fresh()))
+    };
+    let mut console = Console::sample(100, 24);
+    assert_eq!(departure(console.keys("ctrl-z")), Some(Departure::Suspend));
+    let here = Cluster { home: Home::ThisProcess, ..Cluster::default() };
+    console.feed([Delta::Cluster(Reading::new(here, fresh())), running(3)]);
+    for keys in ["q", "ctrl-c ctrl-c", "Q", ":ctx space prod enter"] {
+        assert_eq!(departure(console.keys(&format!("{keys} enter q"))), None);
+        console.shows("3 running tasks will be stopped");
+        console.shows("5 pending tasks will stay queued");
+        console.keys("esc");
     }
+    assert_eq!(departure(console.keys("q y")), Some(Departure::Quit(Farewell::Clean)));
+
+    console.feed([running(0)]);
+    assert_eq!(departure(console.keys("q")), Some(Departure::Quit(Farewell::Clean)));
+    assert_eq!(departure(console.keys("ctrl-z")), None);
+    console.shows("stands still until `fg`");
+    assert_eq!(departure(console.keys("y")), Some(Departure::Suspend));
 }

@@ -1,6 +1,8 @@
 //! The console with no terminal: events go in, and effects and screens come out.
 
 mod dialogs;
+mod random;
+mod rewind;
 mod screens;
 mod tables;
 

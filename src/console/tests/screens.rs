@@ -54,6 +54,15 @@ fn loading_empty_stale_and_refused_look_different() {
 }
 
 #[test]
+fn a_healthy_link_growing_older_changes_nothing_on_screen() {
+    let mut console = Console::sample(120, 36);
+    console.keys("3");
+    let screen = console.screen();
+    console.update(Event::Tick, NOW + Duration::from_secs(5));
+    assert_eq!(console.screen(), screen);
+}
+
+#[test]
 fn each_view() {
     let views = [
         ("nodes", "1"),

@@ -6,7 +6,7 @@ use super::shape::sort_by;
 use super::{Effect, Handled};
 use crate::console::keys::Key;
 use crate::console::logview::LogView;
-use crate::console::state::{Choosing, Console, Menu, Mode, Screen};
+use crate::console::state::{Choosing, Console, Departure, Menu, Mode, Screen};
 use crate::console::view::Columns;
 use crate::model::log::LogRequest;
 use crate::model::simulation::Control;
@@ -46,7 +46,7 @@ impl Console {
         let (item, _) = menu.items.get(menu.index)?;
         match menu.choosing {
             Choosing::Theme => return Some(Effect::LoadTheme(item.raw().to_owned())),
-            Choosing::Context => return Some(Effect::SwitchContext(item.raw().to_owned())),
+            Choosing::Context => return self.depart(Departure::Switch(item.raw().to_owned())),
             Choosing::Scenario => return Some(Effect::Steer(Control::SwitchScenario(item.clone()))),
             Choosing::Sort => match menu.index.checked_sub(1) {
                 Some(column) => sort_by(self.view_mut()?, column),

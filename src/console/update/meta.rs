@@ -1,14 +1,13 @@
 //! Commands about the console itself.
 
-use super::{Effect, Farewell, Handled, Saved};
-use crate::console::command::Meta;
-use crate::console::state::{Choosing, Console, Mouse, Purpose, Screen, Stay};
-use crate::console::view::TableView;
-use crate::model::event::Subject;
-use crate::model::listing::value::Tone;
-use crate::model::text::Text;
+use super::{Effect, Handled, Saved};
+use crate::console::command::{Meta, Play};
+use crate::console::state::{Choosing, Console, Departure, Farewell, Mouse, Purpose, Screen, Tense};
 
-const STILL_RUNNING: &str = "An action is still running. Quit again to leave without knowing how it ends.";
+use crate::model::event::Subject;
+
+use crate::model::text::Text;
+use crate::source::recording::Moment;
 
 impl Console {
     pub(super) fn meta(&mut self, meta: Meta, argument: &str) -> Handled {
@@ -17,10 +16,13 @@ impl Console {
         };
         match meta {
             Meta::Prompt => self.prompt(Purpose::Command, String::new()),
-            Meta::Freeze => {
-                self.frozen = self.frozen.is_none().then(|| (self.live.clone(), self.wall.now));
-                self.views_mut().for_each(TableView::invalidate);
-            }
+            Meta::Freeze => match self.tense {
+                Tense::Now => {
+                    self.set_tense(Tense::Frozen(Box::new(Moment { at: self.wall.now, snapshot: self.live.clone() })));
+                }
+                Tense::Frozen(_) => self.set_tense(Tense::Now),
+                Tense::Past(_) => return self.pace_the_past(Play::Pause, None),
+            },
             Meta::Refresh => return Ok(Some(Effect::Refresh)),
             Meta::Copy => {
                 return Ok(Some(Effect::Copy(
@@ -39,28 +41,17 @@ impl Console {
             Meta::Context if argument.is_empty() => {
                 self.menu(Choosing::Context, names(&self.preferences.contexts, self.cluster.raw()))?
             }
-            Meta::Context => return Ok(Some(Effect::SwitchContext(argument.to_owned()))),
+            Meta::Context => return Ok(self.depart(Departure::Switch(argument.to_owned()))),
             Meta::Mouse => {
                 let mouse = &mut self.preferences.mouse;
                 *mouse = if *mouse == Mouse::Captured { Mouse::Released } else { Mouse::Captured };
                 return Ok(Some(Effect::SetMouse(*mouse)));
             }
-            Meta::Quit => return self.quit(Farewell::Clean),
-            Meta::QuitLeavingScreen => return self.quit(Farewell::LeavingScreen),
+            Meta::Suspend => return Ok(self.depart(Departure::Suspend)),
+            Meta::Quit => return Ok(self.depart(Departure::Quit(Farewell::Clean))),
+            Meta::QuitLeavingScreen => return Ok(self.depart(Departure::Quit(Farewell::LeavingScreen))),
         }
         Ok(None)
-    }
-
-    fn is_acting(&self) -> bool {
-        self.notices.iter().any(|notice| matches!(notice.stay, Stay::While(_)))
-    }
-
-    pub(super) fn quit(&mut self, farewell: Farewell) -> Handled {
-        if self.is_acting() && !self.notices.iter().any(|notice| notice.text.raw() == STILL_RUNNING) {
-            self.tell(Tone::Changing, STILL_RUNNING);
-            return Ok(None);
-        }
-        Ok(Some(Effect::Quit(farewell)))
     }
 
     /// Whole and unwrapped.

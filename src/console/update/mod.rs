@@ -2,6 +2,7 @@
 
 mod actions;
 mod dialog;
+mod leaving;
 mod log;
 mod menu;
 mod meta;
@@ -9,18 +10,21 @@ mod motion;
 mod navigation;
 mod play;
 mod prompt;
+mod rewind;
 mod shape;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crossterm::event::{KeyCode, MouseEvent};
 use ratatui::layout::Rect;
 
 pub use self::prompt::completions;
+pub use self::rewind::SPEEDS;
 use super::command::{Command, Meta, Reach};
 use super::keys::Key;
 use super::layout;
-use super::state::{Console, Content, Mode, Mouse, Notice, Question, Screen, Stay};
+use super::state::{Console, Content, Departure, Mode, Mouse, Notice, Question, Screen, Stay, Tense};
 use super::view::{Build, TableView};
 use crate::diagnose::why;
 use crate::model::action::{Action, Outcome, Refusal};
@@ -31,12 +35,15 @@ use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
+use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::gate::Consent;
+use crate::source::recording::Moment;
 
 /// A table with more rows than this is filtered and sorted on another thread.
 const MOST_ROWS_INLINE: usize = 3_000;
+const MOST_TASKS_KEPT: i64 = 1_000;
 const NOTICE_STAYS: Duration = Duration::from_secs(8);
 
 pub enum Event {
@@ -49,12 +56,18 @@ pub enum Event {
     Listed(u64, Listing),
     Planned(u64, Result<Plan, Refusal>),
     Settled(u64, Result<Outcome, Refusal>),
+    Sought(Result<Box<Moment>, Text>),
     /// How some small effect went.
     Told(Result<Text, Text>),
 }
 
 pub enum Effect {
-    List { ticket: u64, query: Query, snapshot: Box<Snapshot>, now: Time },
+    List {
+        ticket: u64,
+        query: Query,
+        snapshot: Box<Snapshot>,
+        now: Time,
+    },
     Plan(u64, Action),
     CarryOut(u64, Box<Plan>, Consent),
     Steer(Control),
@@ -62,9 +75,11 @@ pub enum Effect {
     Copy(String),
     Save(Saved),
     LoadTheme(String),
-    SwitchContext(String),
+    Seek(Time, Interests),
+    /// Saves the tape, to this file or to one of our choosing.
+    Write(Option<PathBuf>),
     SetMouse(Mouse),
-    Quit(Farewell),
+    Depart(Departure),
 }
 
 pub enum Saved {
@@ -72,22 +87,25 @@ pub enum Saved {
     Text(String, String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Farewell {
-    Clean,
-    LeavingScreen,
-}
-
 impl Console {
     pub fn update(&mut self, event: Event, now: Time) -> Vec<Effect> {
         self.wall.now = now;
+        if matches!(event, Event::Tick) {
+            let elapsed = now.since(std::mem::replace(&mut self.ticked, now));
+            self.play_on(elapsed);
+        }
         self.notices.retain(|notice| !matches!(notice.stay, Stay::Until(end) if end <= now));
         let mut effects = Vec::from_iter(self.handle(event));
         if matches!(self.mode, Mode::Browse)
             && let Some(dialog) = self.queued.pop_front()
         {
+            // It is about the present, which is what should show behind it.
+            if self.past().is_some() {
+                self.set_tense(Tense::Now);
+            }
             self.mode = Mode::Dialog(dialog);
         }
+        effects.extend(self.seek());
         effects.extend(self.catch_up());
         effects
     }
@@ -104,6 +122,7 @@ impl Console {
             Event::Listed(ticket, listing) => self.listed(ticket, listing),
             Event::Planned(ticket, result) => self.planned(ticket, result),
             Event::Settled(ticket, result) => self.settled(ticket, result),
+            Event::Sought(result) => self.sought(result),
             Event::Told(Ok(words)) => self.tell(Tone::Good, words),
             Event::Told(Err(words)) => self.tell(Tone::Bad, words),
         }
@@ -121,11 +140,14 @@ impl Console {
             Mode::Prompt(prompt) => self.type_in(prompt, key),
             Mode::Menu(menu) => self.choose(menu, key),
             Mode::Dialog(dialog) => self.answer(dialog, key),
+            Mode::Leaving(departure) => self.decide(departure, key),
         }
     }
 
     fn run(&mut self, command: Command, arguments: &str) -> Option<Effect> {
         let result = match command {
+            _ if self.past().is_some() && command.is_for_the_present() => Err(self.objection_of_the_past()),
+            Command::Rewind(rewind) => self.rewind(rewind, arguments),
             Command::Move(motion) => self.travel(motion).map(|()| None),
             Command::Go(place) => self.go(place, arguments),
             Command::Shape(change) => self.shape(change, arguments).map(|()| None),
@@ -141,7 +163,7 @@ impl Console {
     }
 
     /// Shows `text` for a while, in place of whatever else was passing.
-    fn tell(&mut self, tone: Tone, text: impl Into<Text>) {
+    pub fn tell(&mut self, tone: Tone, text: impl Into<Text>) {
         self.notices.retain(|notice| !matches!(notice.stay, Stay::Until(_)));
         self.notices.push(Notice { tone, text: text.into(), stay: Stay::Until(self.wall.now + NOTICE_STAYS) });
     }
@@ -152,17 +174,18 @@ impl Console {
 
     fn absorb(&mut self, delta: Delta) {
         let answers = delta.answers();
-        if matches!(delta, Delta::Reset) {
+        // What is on screen in the past is left alone, since nothing can act from there.
+        if matches!(delta, Delta::Reset) && self.past().is_none() {
             self.start_over();
         }
         // A frozen view still takes what it has never had, so that one can drill down in it.
-        let shows = match (&mut self.frozen, &answers) {
-            (None, _) => true,
-            (Some((frozen, _)), Some(interest)) if *frozen.status(interest) == Status::Loading => {
-                frozen.apply(delta.clone());
+        let shows = match (&mut self.tense, &answers) {
+            (Tense::Now, _) => true,
+            (Tense::Frozen(frozen), Some(interest)) if *frozen.snapshot.status(interest) == Status::Loading => {
+                frozen.snapshot.apply(delta.clone());
                 true
             }
-            (Some(_), _) => false,
+            (Tense::Frozen(_) | Tense::Past(_), _) => false,
         };
         if let Some(interest) = answers.filter(|_| shows) {
             self.views_mut().filter(|view| view.query.topic.depends_on(&interest)).for_each(TableView::invalidate);
@@ -174,7 +197,7 @@ impl Console {
     fn start_over(&mut self) {
         let fresh =
             Self::new(self.preferences.clone(), self.cluster.clone(), self.access, self.wall.clone(), self.area);
-        *self = Self { tickets: self.tickets, ..fresh };
+        *self = Self { tickets: self.tickets, timeline: self.timeline.take(), ..fresh };
     }
 
     fn listed(&mut self, ticket: u64, listing: Listing) {
@@ -190,10 +213,11 @@ impl Console {
     /// Brings what is on screen up to date with the snapshot.
     fn catch_up(&mut self) -> Vec<Effect> {
         let (snapshot, now) = (self.snapshot().clone(), self.clock().now);
+        let logs = self.unfrozen().0.logs.clone();
         let visible = match self.stack.last_mut() {
             None => self.panes.iter_mut().collect(),
             Some(Screen::Log(view)) => {
-                if let Some(log) = self.live.logs.get(&view.request).and_then(|reading| reading.value.as_ref()) {
+                if let Some(log) = logs.get(&view.request).and_then(|reading| reading.value.as_ref()) {
                     view.offer(log);
                 }
                 Vec::new()
@@ -232,7 +256,12 @@ impl Console {
                 _ => None,
             },
         };
-        Interest::overview().into_iter().chain(self.stack.iter().rev().take(2).filter_map(of)).collect()
+        // These cost the source little, and can be rewound to only if they were watched.
+        let is_pushed = matches!(self.live.totals.status, Status::Fresh { good_until: None, .. });
+        let tasks = self.live.totals.get().and_then(|totals| totals.running_tasks?.checked_add(totals.pending_tasks?));
+        let are_few = is_pushed && tasks.is_some_and(|tasks| tasks <= MOST_TASKS_KEPT);
+        let kept = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Deeds]);
+        Interest::overview().into_iter().chain(kept).chain(self.stack.iter().rev().take(2).filter_map(of)).collect()
     }
 }
 

@@ -1,9 +1,9 @@
 //! Going from screen to screen.
 
-use super::{Farewell, Handled};
+use super::Handled;
 use crate::console::command::Go;
 use crate::console::logview::{LogView, TAIL_BYTES};
-use crate::console::state::{Console, Content, PANES, Question, Screen, Stay};
+use crate::console::state::{Console, Content, Departure, Farewell, PANES, Question, Screen, Stay};
 use crate::console::view::{Build, TableView};
 use crate::model::alert::Rule;
 use crate::model::event::Subject;
@@ -35,7 +35,7 @@ impl Console {
             Go::Expand => self.visit(Vec::new()),
             Go::Open => self.open()?,
             Go::Back => self.back(),
-            Go::Leave if self.stack.is_empty() => return self.quit(Farewell::Clean),
+            Go::Leave if self.stack.is_empty() => return Ok(self.depart(Departure::Quit(Farewell::Clean))),
             Go::Leave => drop(self.stack.pop()),
             Go::Last => {
                 let last = self.earlier.pop().ok_or("no view came before this one")?;

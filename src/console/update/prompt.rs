@@ -100,8 +100,7 @@ pub fn completions(console: &Console, prompt: &Prompt) -> Vec<String> {
         (Purpose::Search, _) => Vec::new(),
         (Purpose::Filter, _) => columns(),
         _ if start == 0 => {
-            let applies = |command| snapshot.simulation.is_some() || !matches!(command, Command::Play(_));
-            TABLE.iter().filter(|spec| applies(spec.command)).map(|spec| spec.name.to_owned()).collect()
+            TABLE.iter().filter(|spec| console.offers(spec.command)).map(|spec| spec.name.to_owned()).collect()
         }
         (_, Some(Command::Shape(Shape::Sort | Shape::Filter))) => columns(),
         (_, Some(Command::Console(Meta::Theme))) => console.preferences.themes.clone(),

@@ -3,14 +3,19 @@
 //! A [`Scribe`] turns deltas into blocks, and a [`Tape`] holds blocks and seeks in them. The recorder puts a scribe's
 //! blocks in a file, and the console's [`Deck`] keeps the last hour of them. `docs/recordings.md` has the format.
 
+#[cfg(feature = "bench")]
+pub mod bench;
 mod block;
 mod cursor;
+mod deck;
 mod marks;
 mod moment;
 mod recorder;
 mod scribe;
 mod shelf;
 mod tape;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::io;
@@ -18,12 +23,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::marks::{Mark, MarkKind};
+pub use self::deck::Deck;
+pub use self::marks::MarkKind;
 pub use self::moment::Moment;
 pub use self::recorder::record;
+pub use self::scribe::BEAT;
 pub use self::shelf::{Rotation, Shelf};
 pub use self::tape::{Tape, is_recording};
-pub use self::timeline::{Gap, GapKind, Timeline, When, date_and_time};
+pub use self::timeline::{Timeline, When, date_and_time};
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::model::time::Time;

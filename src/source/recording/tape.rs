@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufReader, Seek};
+use std::io::{self, BufReader, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -121,6 +121,10 @@ pub fn is_recording(path: &Path) -> bool {
 }
 
 impl Tape {
+    pub fn blank(name: Text) -> Self {
+        Self { name, ..Self::default() }
+    }
+
     /// The files of one cluster, in any order, each up to its last whole block.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, RecordingError> {
         let files = paths.iter().map(|path| Ok((path.as_ref(), Contents::read(path.as_ref())?)));
@@ -190,12 +194,9 @@ impl Tape {
     }
 
     /// As a file of its own would hold it.
-    pub(super) fn to_bytes(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = FIRST_LINE.to_vec();
-        for slot in &self.slots {
-            bytes.extend(slot.bytes()?);
-        }
-        bytes.extend(Block::end(self.timeline.end).to_bytes()?);
-        Ok(bytes)
+    pub(super) fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(FIRST_LINE)?;
+        self.slots.iter().try_for_each(|slot| out.write_all(&slot.bytes()?))?;
+        out.write_all(&Block::end(self.timeline.end).to_bytes()?)
     }
 }

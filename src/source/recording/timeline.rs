@@ -9,10 +9,12 @@ use jiff::civil;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::marks::Mark;
+use super::marks::{Mark, MarkKind};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units;
+
+const RUN_ENDS_AFTER: Duration = Duration::from_secs(10);
 
 /// Its times are on the recorder's own clock, for a simulation too. Cloning it costs nothing.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +53,21 @@ impl Timeline {
     /// The stretch around `at` in which nothing was recorded, if there is one.
     pub fn unrecorded_at(&self, at: Time) -> Option<Gap> {
         self.gaps.iter().find(|gap| gap.kind == GapKind::Unrecorded && gap.from < at && at < gap.to).copied()
+    }
+
+    pub fn events(&self) -> Vec<Time> {
+        self.marks.iter().map(|mark| mark.at).collect()
+    }
+
+    /// Each alert and action, and the first of each run of preemptions.
+    pub fn highlights(&self) -> Vec<Time> {
+        let mut preempted = None;
+        let stands_out = |mark: &&Mark| match mark.kind {
+            MarkKind::Alert | MarkKind::Action => true,
+            MarkKind::Preemption => preempted.replace(mark.at).is_none_or(|last| mark.at.since(last) >= RUN_ENDS_AFTER),
+            MarkKind::Event => false,
+        };
+        self.marks.iter().filter(stands_out).map(|mark| mark.at).collect()
     }
 
     pub fn forget_before(&mut self, start: Time) {

@@ -1,27 +1,32 @@
 //! Everything that the console knows. `update` changes it, and drawing only reads it.
 
+mod mode;
+
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
+pub use self::mode::{Choosing, Departure, Dialog, Farewell, Menu, Mode, Prompt, Purpose};
+use super::command::Command;
 use super::keys::Bindings;
 use super::logview::LogView;
 use super::look::Look;
 use super::view::{Columns, TableView};
-use crate::model::action::Action;
 use crate::model::app::AppId;
+use crate::model::interest::Interests;
 use crate::model::listing::column::Row;
 use crate::model::listing::topics::apps::AppScope;
 use crate::model::listing::topics::{Topic, TopicKind};
 use crate::model::listing::value::{Clock, Tone};
-use crate::model::plan::Plan;
 use crate::model::prose::Paragraph;
+use crate::model::simulation::Pace;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::gate::Access;
+use crate::source::recording::{Moment, Timeline};
 
 /// The overview's panes, in the order of their keys.
 pub const PANES: [TopicKind; 5] =
@@ -50,10 +55,13 @@ pub struct Console {
     pub cluster: Text,
     pub access: Access,
     pub live: Snapshot,
-    /// What is shown instead, and since when.
-    pub frozen: Option<(Snapshot, Time)>,
+    pub tense: Tense,
+    pub origin: Origin,
+    /// How far back one can go; `None` until something has been kept.
+    pub timeline: Option<Timeline>,
     /// On our own clock.
     pub wall: Clock,
+    pub ticked: Time,
     pub area: Rect,
     pub panes: [TableView; 5],
     pub focus: usize,
@@ -67,6 +75,31 @@ pub struct Console {
     pub notices: Vec<Notice>,
     pub hint: Hint,
     pub tickets: u64,
+}
+
+/// Which moment is on screen.
+pub enum Tense {
+    Now,
+    Frozen(Box<Moment>),
+    Past(Box<Past>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Live,
+    /// It has no present.
+    Recording,
+}
+
+pub struct Past {
+    pub shown: Moment,
+    /// Where the keys and the playing have led. `shown` follows.
+    pub goal: Time,
+    pub pace: Pace,
+    pub speed: f64,
+    /// What was last sought, and whether its answer is still to come.
+    pub sought: Option<(Time, Interests)>,
+    pub is_awaited: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,66 +138,6 @@ pub enum Question {
     Apps(AppScope),
 }
 
-/// Who has the keys.
-pub enum Mode {
-    Browse,
-    Prompt(Prompt),
-    Menu(Menu),
-    Dialog(Dialog),
-}
-
-pub struct Prompt {
-    pub purpose: Purpose,
-    pub text: String,
-    pub error: Option<Text>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Command,
-    Filter,
-    Search,
-}
-
-pub struct Menu {
-    pub choosing: Choosing,
-    /// Each with whether it is in force.
-    pub items: Vec<(Text, bool)>,
-    pub index: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Choosing {
-    #[strum(to_string = "Sort by")]
-    Sort,
-    Columns,
-    Theme,
-    Context,
-    Scenario,
-    #[strum(to_string = "Log")]
-    LogFile,
-}
-
-/// Its targets are fixed when it opens.
-pub struct Dialog {
-    pub ticket: u64,
-    pub action: Action,
-    /// Marked rows that the filter was hiding.
-    pub hidden: usize,
-    /// `None` while the source works it out.
-    pub plan: Option<Box<Plan>>,
-    pub typed: String,
-    pub top: usize,
-}
-
-impl Dialog {
-    /// What must be typed to confirm; `None` if `y` will do.
-    pub fn typed_answer(&self) -> Option<&'static str> {
-        let plan = self.plan.as_ref()?;
-        if plan.hazards.is_empty() { plan.is_large().then_some("yes") } else { Some("force") }
-    }
-}
-
 pub struct Notice {
     pub tone: Tone,
     pub text: Text,
@@ -195,7 +168,10 @@ impl Console {
             cluster,
             access,
             live: Snapshot::default(),
-            frozen: None,
+            tense: Tense::Now,
+            origin: Origin::Live,
+            timeline: None,
+            ticked: wall.now,
             wall,
             area,
             focus: 0,
@@ -214,18 +190,41 @@ impl Console {
         &self.preferences.look
     }
 
-    /// The one on screen.
-    pub fn snapshot(&self) -> &Snapshot {
-        self.frozen.as_ref().map_or(&self.live, |(snapshot, _)| snapshot)
+    pub fn past(&self) -> Option<&Past> {
+        if let Tense::Past(past) = &self.tense { Some(past) } else { None }
     }
 
-    /// The clock of the snapshot on screen. A virtual one belongs to no time zone.
+    /// The snapshot on screen, and its time on our own clock.
+    fn shown(&self) -> (&Snapshot, Time) {
+        match &self.tense {
+            Tense::Now => (&self.live, self.wall.now),
+            Tense::Frozen(moment) => (&moment.snapshot, moment.at),
+            Tense::Past(past) => (&past.shown.snapshot, past.shown.at),
+        }
+    }
+
+    /// The one on screen.
+    pub fn snapshot(&self) -> &Snapshot {
+        self.shown().0
+    }
+
+    /// The clock of the snapshot on screen.
     pub fn clock(&self) -> Clock {
-        let snapshot = self.snapshot();
-        let now = snapshot.now(self.frozen.as_ref().map_or(self.wall.now, |(_, since)| *since));
-        Clock {
-            now,
-            zone: if snapshot.simulation.is_some() { jiff::tz::TimeZone::UTC } else { self.wall.zone.clone() },
+        let (snapshot, now) = self.shown();
+        snapshot.clock(Clock { now, zone: self.wall.zone.clone() })
+    }
+
+    /// What goes on under a frozen view, such as the link and a log, with its time. In the past, it is as it was then.
+    pub fn unfrozen(&self) -> (&Snapshot, Time) {
+        if self.past().is_some() { self.shown() } else { (&self.live, self.wall.now) }
+    }
+
+    /// Whether help and completion list `command`.
+    pub fn offers(&self, command: Command) -> bool {
+        match command {
+            Command::Play(play) => play.is_pace() || self.live.simulation.is_some(),
+            Command::Act(_) => self.origin == Origin::Live,
+            _ => true,
         }
     }
 

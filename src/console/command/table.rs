@@ -1,177 +1,7 @@
-//! The command table. Key dispatch, the `:` line, hints, help and the key reference all come from it.
+//! Every command, with its name, its keys and what it does.
 
+use super::{Act, Command, Go, LogCommand, Meta, Motion, Play, Rewind, Shape, Spec, Way};
 use crate::model::listing::topics::TopicKind;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Command {
-    Move(Motion),
-    Go(Go),
-    Shape(Shape),
-    Act(Act),
-    Log(LogCommand),
-    Play(Play),
-    Console(Meta),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Motion {
-    Up,
-    Down,
-    Left,
-    Right,
-    PageUp,
-    PageDown,
-    HalfUp,
-    HalfDown,
-    Top,
-    Bottom,
-    NextPane,
-    PreviousPane,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Go {
-    Overview,
-    View(TopicKind),
-    Map,
-    Open,
-    Expand,
-    Back,
-    Leave,
-    Last,
-    Earlier,
-    Later,
-    Details,
-    Why,
-    Logs,
-    Help,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
-    Filter,
-    Sort,
-    SortLeft,
-    SortRight,
-    Reverse,
-    Columns,
-    Wide,
-    Variant,
-    Mark,
-    MarkRange,
-    Unmark,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Act {
-    Disable,
-    Drain,
-    Enable,
-    Kill,
-    Preempt,
-    MoveApp,
-    Priority,
-    StopQueue,
-    StartQueue,
-    ResizeQueue,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LogCommand {
-    Search,
-    Next,
-    Previous,
-    Wrap,
-    Follow,
-    File,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Play {
-    Pause,
-    Step,
-    Faster,
-    Slower,
-    Speed,
-    Burst,
-    AddNode,
-    FailNode,
-    RestoreNode,
-    Scenario,
-    Dismiss,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meta {
-    Prompt,
-    Freeze,
-    Refresh,
-    Copy,
-    Save,
-    Theme,
-    Context,
-    Mouse,
-    Quit,
-    QuitLeavingScreen,
-}
-
-pub struct Spec {
-    pub command: Command,
-    /// After `:`, and in the settings.
-    pub name: &'static str,
-    /// Separated by spaces.
-    pub keys: &'static str,
-    pub help: &'static str,
-}
-
-/// Where a command's keys are live. Two commands may share a key only if they are never live together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
-    Everywhere,
-    Rows,
-    Log,
-}
-
-impl Command {
-    pub fn reach(self) -> Reach {
-        match self {
-            Self::Log(_) => Reach::Log,
-            Self::Shape(_)
-            | Self::Act(_)
-            | Self::Go(Go::Why | Go::Details | Go::Logs)
-            | Self::Console(Meta::Freeze) => Reach::Rows,
-            _ => Reach::Everywhere,
-        }
-    }
-
-    pub fn group(self) -> &'static str {
-        match self {
-            Self::Move(_) => "Move",
-            Self::Go(_) => "Go",
-            Self::Shape(_) => "Filter, sort and mark",
-            Self::Act(_) => "Act, after a dialog",
-            Self::Log(_) => "In a log",
-            Self::Play(_) => "In a simulation",
-            Self::Console(_) => "Console",
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        TABLE.iter().find(|spec| spec.command == self).map_or("", |spec| spec.name)
-    }
-
-    /// The command with this name, or the only one whose name begins so.
-    pub fn named(name: &str) -> Option<Self> {
-        let name = match name.to_lowercase() {
-            short if short == "q" => "quit".into(),
-            short if short == "context" => "ctx".into(),
-            name => name,
-        };
-        let mut similar = TABLE.iter().filter(|spec| spec.name.starts_with(&name));
-        let only = similar.next().filter(|_| similar.next().is_none());
-        TABLE.iter().find(|spec| spec.name == name).or(only).map(|spec| spec.command)
-    }
-}
 
 const fn spec(command: Command, name: &'static str, keys: &'static str, help: &'static str) -> Spec {
     Spec { command, name, keys, help }
@@ -247,8 +77,21 @@ pub const TABLE: &[Spec] = &[
     spec(Command::Log(LogCommand::Follow), "follow", "f", "Follow the end"),
     spec(Command::Log(LogCommand::File), "file", "l", "Choose another of the task's logs"),
 
+    spec(Command::Rewind(Rewind::Seconds(Way::Back)), "rewind", "(", "Back 10 seconds, or `rewind 90s`"),
+    spec(Command::Rewind(Rewind::Seconds(Way::Forward)), "forward", ")", "Forward 10 seconds, or `forward 90s`"),
+    spec(Command::Rewind(Rewind::Minute(Way::Back)), "minute-back", "J", "Back a minute"),
+    spec(Command::Rewind(Rewind::Minute(Way::Forward)), "minute-forward", "L", "Forward a minute"),
+    spec(Command::Rewind(Rewind::Event(Way::Back)), "event-back", ",", "To the event before"),
+    spec(Command::Rewind(Rewind::Event(Way::Forward)), "event-forward", ";", "To the event after"),
+    spec(Command::Rewind(Rewind::Highlight(Way::Back)), "jump-back", "{", "To the alert, action or run of preemptions before"),
+    spec(Command::Rewind(Rewind::Highlight(Way::Forward)), "jump-forward", "}", "To the one after"),
+    spec(Command::Rewind(Rewind::Seek), "seek", "@", "To a time: `seek 03:12`, `seek -5m`, `seek +90s`"),
+    spec(Command::Rewind(Rewind::Oldest), "oldest", "^", "To the oldest moment kept"),
+    spec(Command::Rewind(Rewind::Now), "now", "$", "Return to now, or go to a recording's end"),
+    spec(Command::Rewind(Rewind::Write), "write", "W", "Save all that is kept as a recording: `write [FILE]`"),
+
     spec(Command::Play(Play::Pause), "pause", "p", "Pause or resume"),
-    spec(Command::Play(Play::Step), "step", ".", "Advance to the next change"),
+    spec(Command::Play(Play::Step), "step", ".", "Advance to the next change; in the past, by a second"),
     spec(Command::Play(Play::Faster), "faster", "+ =", "Double the speed"),
     spec(Command::Play(Play::Slower), "slower", "_", "Halve it"),
     spec(Command::Play(Play::Speed), "speed", "", "Set it: `speed 10`"),
@@ -267,6 +110,7 @@ pub const TABLE: &[Spec] = &[
     spec(Command::Console(Meta::Theme), "theme", "", "Switch theme"),
     spec(Command::Console(Meta::Context), "ctx", "", "Switch to another context"),
     spec(Command::Console(Meta::Mouse), "mouse", "", "Capture the mouse, or release it"),
+    spec(Command::Console(Meta::Suspend), "suspend", "ctrl-z", "Suspend; `fg` in the shell comes back"),
     spec(Command::Console(Meta::Quit), "quit", "ctrl-c", "Quit"),
     spec(Command::Console(Meta::QuitLeavingScreen), "quit-keep", "Q", "Quit, leaving this screen in the terminal"),
 ];
