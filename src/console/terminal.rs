@@ -1,6 +1,6 @@
 //! Takes the terminal over, and gives it back whatever happens.
 
-use std::io::{self, BufWriter, Stdout, Write};
+use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use crossterm::event::{self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture};
@@ -20,7 +20,6 @@ use super::update::Event;
 const LONGEST_COPY: usize = 74_000;
 
 pub struct Terminal {
-    backend: CrosstermBackend<BufWriter<Stdout>>,
     /// What the terminal shows; nothing, if that is not known.
     shown: Buffer,
 }
@@ -34,8 +33,8 @@ impl Terminal {
             // A panic on another thread would otherwise leave the console drawing on the shell.
             std::process::exit(101);
         }));
-        let backend = CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout()));
-        let mut taken = Self { backend, shown: Buffer::default() };
+
+        let mut taken = Self { shown: Buffer::default() };
         taken.enter(mouse)?;
         Ok(taken)
     }
@@ -52,18 +51,21 @@ impl Terminal {
         self.shown = Buffer::default();
     }
 
-    /// Sends the cells that differ from the last screen's, and not a byte if none does.
-    pub fn show(&mut self, screen: Buffer) -> io::Result<()> {
+    /// Sends the cells that differ from the last screen's, and says how many bytes that took: none, if none does.
+    pub fn show(&mut self, screen: Buffer) -> io::Result<usize> {
         if self.shown == screen {
-            return Ok(());
+            return Ok(0);
         }
+        let mut bytes = Vec::new();
+        let mut backend = CrosstermBackend::new(&mut bytes);
         if self.shown.area != screen.area {
-            self.backend.clear()?;
+            backend.clear()?;
             self.shown = Buffer::empty(screen.area);
         }
-        self.backend.draw(self.shown.diff(&screen).into_iter())?;
+        backend.draw(self.shown.diff(&screen).into_iter())?;
         self.shown = screen;
-        Backend::flush(&mut self.backend)
+        io::stdout().write_all(&bytes)?;
+        io::stdout().flush().map(|()| bytes.len())
     }
 
     /// Does what ctrl-z does in a shell, and returns at `fg`.

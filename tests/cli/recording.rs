@@ -1,1 +1,120 @@
-//! Recordings, and the past.
+//! `record`, `replay`, `--recording`, and rewinding the real console.
+
+use std::path::Path;
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use crate::support::binary::Operator;
+use crate::support::http::{Reply, Request, Server, closed_port};
+use crate::support::{assert_has, eventually, replies, until_equal, witness};
+
+const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");
+
+/// What the file's blocks hold, read as `docs/recordings.md` describes them.
+fn unpacked(path: &Path) -> String {
+    let bytes = std::fs::read(path).unwrap();
+    let (mut rest, mut text, mut stream) =
+        (bytes.strip_prefix(b"schedtop recording 1\n").unwrap(), Vec::new(), Vec::new());
+    while !rest.is_empty() {
+        let [head, body] = [0, 4].map(|at| u32::from_le_bytes(rest[at..at + 4].try_into().unwrap()) as usize);
+        text.extend(&rest[12..12 + head]);
+        stream.extend(&rest[12 + head..12 + head + body]);
+        rest = &rest[12 + head + body..];
+    }
+    // The stream has no end mark.
+    let _ = zstd::stream::copy_decode(stream.as_slice(), &mut text);
+    String::from_utf8_lossy(&text).into_owned()
+}
+
+#[test]
+fn the_saved_buffer_of_a_simulation_replays_what_the_console_held() {
+    let operator = Operator::new();
+    let mut console = operator.open("demo");
+    console.see("simulated");
+    eventually(|| {
+        console.press("^").run_for(std::time::Duration::from_millis(100));
+        console.screen().contains("PAST").then_some(()).ok_or_else(|| console.screen())
+    });
+    console.press("D").see("actions are refused").press("$").see_no("PAST");
+    // Paused, no change can arrive in the very millisecond of a save.
+    console.press("p").see("paused");
+    witness::save_each_view(&mut console);
+    console.press("1/w01\rD").see("y confirm").press("y").see("drains").press("\u{1b}").see("w02");
+    witness::save_each_view(&mut console);
+    assert_has(&witness::compare_with_replay(&mut console, &operator).concat(), &["w01,up", "w01,draining"]);
+}
+
+#[test]
+fn a_recording_of_yarn_has_tasks_and_scheduling_settings_and_no_secret() {
+    let server = Server::start(|request: &Request| match request.path() {
+        "/conf" => Reply::ok(&json!({"properties": [
+            {"key": "yarn.scheduler.minimum-allocation-mb", "value": "512"},
+            {"key": "yarn.scheduler.capacity.ldap.bind.password", "value": "hunter2"},
+            {"key": "fs.s3a.endpoint", "value": "hunter2"},
+        ]})),
+        "/ws/v1/cluster/scheduler-conf" => {
+            Reply::ok(&json!({"property": [{"name": "yarn.scheduler.capacity.root.keys.capacity", "value": "100"}]}))
+        }
+        _ => replies::healthy(request),
+    });
+    let operator = Operator::of(&server.url).with("SCHEDTOP_PASSWORD", "hunter2");
+    let file = operator.home().join("a.rec");
+    operator.ok(&format!("record {} --for 1s --user bob", file.display()));
+    let text = unpacked(&file);
+    assert_has(&text, &["yarn.scheduler.minimum-allocation-mb", "root.keys.capacity", "container_1_0001_01_000002"]);
+    assert!(!text.contains("hunter2") && server.writes().is_empty());
+    let on_w1 = format!("get tasks --filter node=w1:8041 --recording {}", file.display());
+    assert_eq!(operator.rows(&on_w1, "role"), ["master", "null"]);
+}
+
+#[test]
+fn a_file_opens_while_it_is_written_and_a_restart_leaves_a_gap() {
+    let operator = Operator::new();
+    let file = operator.home().join("a.rec").display().to_string();
+    let mut recorder = operator.command(&format!("record {file} --demo fifo")).spawn().unwrap();
+    let read = || operator.run(&format!("get nodes --recording {file}"));
+    until_equal(|| read().code, &0);
+    assert_has(&read().err, &["still being written"]);
+    operator.fails(&format!("record {file} --demo"), &["another schedtop is recording"]);
+    kill_process(Pid::from_child(&recorder), Signal::KILL).unwrap();
+    recorder.wait().unwrap();
+
+    let between = jiff::Timestamp::now();
+    operator.ok(&format!("record {file} --demo fifo --for 1ms"));
+    assert_eq!(read().err, "");
+    operator.fails(&format!("why --recording {file} --at {between}"), &["this is a gap"]);
+}
+
+#[test]
+fn rotated_files_open_alone_and_together_and_only_the_newest_are_kept() {
+    let operator = Operator::new();
+    let bystander = operator.write("kept/a.old.rec", "mine");
+    let folder = bystander.parent().unwrap();
+    let record = format!("record {}/a.rec --demo fifo --rotate-size 1KB --keep 1 --for 2500ms", folder.display());
+    operator.ok(&record);
+    operator.ok(&record);
+    let files: Vec<_> =
+        std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path()).filter(|path| *path != bystander).collect();
+    let flags: Vec<_> = files.iter().map(|file| format!("--recording {}", file.display())).collect();
+    assert!(flags.len() == 2 && bystander.exists(), "{flags:?}");
+    for flags in flags.iter().chain([&flags.join(" ")]) {
+        let run = operator.run(&format!("get nodes {flags}"));
+        assert_eq!((run.code, run.err.as_str()), (0, ""));
+    }
+}
+
+#[test]
+fn what_cannot_be_recorded_or_read_is_named_and_nothing_is_lost() {
+    let operator = Operator::of(&closed_port());
+    let (notes, new) = (operator.write("notes.txt", "mine"), operator.home().join("new.rec"));
+    operator.fails(&format!("record {} --demo", notes.display()), &["notes.txt exists and is not a recording"]);
+    operator.fails(&format!("record {}", new.display()), &["nothing was recorded", "connection refused"]);
+    assert!(std::fs::read_to_string(&notes).unwrap() == "mine" && !new.exists());
+
+    let newer = operator.write("newer.rec", "schedtop recording 2\n");
+    for (file, saying) in [(&notes, "is not a recording"), (&newer, "version 2"), (&new, "No such file")] {
+        operator.fails(&format!("get nodes --recording {}", file.display()), &[saying]);
+    }
+    operator.fails(&format!("report --recording {FIXTURE} --at +1h"), &["in --at", "runs from 20"]);
+}

@@ -1,9 +1,13 @@
 //! The console in a pseudo-terminal, on the demo.
 
+use std::time::Duration;
+
 use rustix::process::Signal;
 
-use crate::support::binary::Operator;
+use crate::support::binary::{BINARY, Operator};
+use crate::support::http::Server;
 use crate::support::pty::Pty;
+use crate::support::{eventually, replies};
 
 fn is_restored(console: &Pty) -> bool {
     let screen = console.terminal.screen();
@@ -90,4 +94,31 @@ fn copy_save_the_mouse_and_leaving_the_screen() {
 #[test]
 fn without_a_terminal_it_says_what_to_use() {
     Operator::new().fails("demo", &["needs a terminal", "schedtop get"]);
+}
+
+#[test]
+fn while_nothing_changes_but_the_age_it_sends_nothing() {
+    let server = Server::start(replies::healthy);
+    let operator = Operator::of(&server.url);
+    let mut console = operator.open("attach");
+    console.see("live").see("2 up").see("etl").press("1").see("╭ Nodes");
+    let polls = || server.requests().iter().filter(|request| request.path().ends_with("/metrics")).count();
+    // The load takes its first samples to settle, and a loaded machine may make the data stale for a moment.
+    eventually(|| {
+        let (sent, polled) = (console.bytes.len(), polls());
+        while polls() < polled + 4 {
+            console.run_for(Duration::from_millis(100));
+        }
+        (console.bytes.len() == sent).then_some(()).ok_or_else(|| console.screen())
+    });
+}
+
+#[test]
+fn ctrl_z_gives_the_terminal_back_and_fg_redraws() {
+    let operator = Operator::new().with("PS1", "ready> ");
+    let mut shell = Pty::start("/bin/sh", &["-i".into()], &operator.environment, (120, 36));
+    shell.see("ready>").press(&format!("{BINARY} demo\r")).see("simulated").press("\u{1a}").see("(?s)Stopped.*ready>");
+    assert!(is_restored(&shell));
+    shell.press("fg\r").see("1 Nodes").press("u").see("╭ Users").press("qq").see("ready>").press("exit\r");
+    assert_eq!(shell.finish(), 0);
 }

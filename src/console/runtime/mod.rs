@@ -1,5 +1,6 @@
 //! The loop around `update`: it waits for events, runs effects and draws.
 
+mod allowance;
 mod effects;
 mod link;
 
@@ -12,6 +13,7 @@ use ratatui::buffer::Buffer;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
+use self::allowance::Allowance;
 use self::link::Link;
 use super::draw;
 use super::setup::Setup;
@@ -80,6 +82,7 @@ impl Runtime {
         let mut input = terminal::input();
         let (mut beats, mut ticked) = (interval(BEAT), Instant::now());
         beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let (mut allowance, mut is_owed) = (Allowance::new(ticked), false);
         loop {
             let is_playing = self.console.past().is_some_and(|past| past.pace == Pace::Running);
             let event = tokio::select! {
@@ -100,6 +103,11 @@ impl Runtime {
                 Event::Tick => ticked = Instant::now(),
                 _ => {}
             }
+            is_owed |= match event {
+                Event::Tick | Event::Deltas(_) => false,
+                Event::Sought(_) => !is_playing,
+                _ => true,
+            };
             self.console.timeline = self.link.deck.timeline();
             for effect in self.console.update(event, now) {
                 if let Some(farewell) = self.perform(effect, &mut terminal)? {
@@ -107,9 +115,10 @@ impl Runtime {
                 }
             }
             self.link.follow(&self.console);
-            // A burst of keys is drawn once.
-            if input.is_empty() {
-                terminal.show(self.screen())?;
+            // A burst of keys is drawn once. What answers the user is drawn at once, and the rest as the link allows.
+            if input.is_empty() && (is_owed || allowance.is_left(Instant::now())) {
+                let bytes = terminal.show(self.screen())?;
+                allowance.spend(if std::mem::take(&mut is_owed) { 0 } else { bytes }, Instant::now());
             }
         }
     }

@@ -81,16 +81,19 @@ impl Block {
     pub fn read(input: &mut impl Read) -> io::Result<Option<(Self, usize)>> {
         let mut take = |bytes: u32| {
             let mut part = Vec::new();
-            input.take(bytes.min(LARGEST_BYTES).into()).read_to_end(&mut part).map(|_| part)
+            // It grows with what is there, and not with what a damaged length claims.
+            input.take(if bytes > LARGEST_BYTES { 0 } else { bytes.into() }).read_to_end(&mut part)?;
+            io::Result::Ok((part.len() == bytes as usize).then_some(part))
         };
-        let numbers = take(12)?;
+        let numbers = take(12)?.unwrap_or_default();
         let &[head, body, sum] = numbers.as_chunks().0 else { return Ok(None) };
-        let (head, body) = (take(u32::from_le_bytes(head))?, take(u32::from_le_bytes(body))?);
-        let length = numbers.len() + head.len() + body.len();
-        if head.is_empty() || checksum(&head, &body) != u32::from_le_bytes(sum) {
-            return Ok(None);
+        match (take(u32::from_le_bytes(head))?, take(u32::from_le_bytes(body))?) {
+            (Some(head), Some(body)) if !head.is_empty() && checksum(&head, &body) == u32::from_le_bytes(sum) => {
+                let length = numbers.len() + head.len() + body.len();
+                Ok(Some((Self { head: decode(&head)?, body }, length)))
+            }
+            _ => Ok(None),
         }
-        Ok(Some((Self { head: decode(&head)?, body }, length)))
     }
 }
 

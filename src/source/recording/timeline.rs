@@ -44,7 +44,8 @@ pub enum GapKind {
 
 impl Timeline {
     pub fn add_gap(&mut self, gap: Gap) {
-        match self.gaps.back_mut().filter(|last| last.kind == gap.kind && last.to >= gap.from) {
+        let is_one_outage = |last: &&mut Gap| [last.kind, gap.kind] == [GapKind::Unanswered; 2] && last.to >= gap.from;
+        match self.gaps.back_mut().filter(is_one_outage) {
             Some(last) => last.to = gap.to,
             None => self.gaps.push_back(gap),
         }

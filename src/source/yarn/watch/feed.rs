@@ -63,6 +63,17 @@ pub enum Observation {
     Log(LogRequest, Log),
 }
 
+impl Observation {
+    /// Of the two lists that grow with the cluster.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Nodes(nodes, _) => nodes.len(),
+            Self::Apps(apps) => apps.iter().filter(|app| app.state.is_live()).count(),
+            _ => 0,
+        }
+    }
+}
+
 /// What stays the same until another manager takes over.
 #[derive(Clone)]
 pub struct Identity {

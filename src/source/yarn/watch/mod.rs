@@ -16,7 +16,7 @@ use std::time::Instant;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 
-use self::feed::{Feed, Memory};
+use self::feed::{Feed, Memory, Observation};
 use self::pace::Pace;
 use self::tracker::{Report, Tracker};
 use super::Yarn;
@@ -70,6 +70,7 @@ async fn poll(yarn: Yarn, feed: Feed, reporter: mpsc::Sender<Report>) {
         let began = Instant::now();
         let result = feed.fetch(&yarn, &mut memory).await;
         let (took, at) = (began.elapsed(), wall_clock());
+        pace.allow_for(result.as_ref().map_or(0, Observation::rows));
         let (status, pause) = match &result {
             Ok(_) => (Status::Fresh { at, good_until: Some(at + pace.shelf_life(took)) }, pace.after_success(took)),
             Err(fault) => (fault.status(), pace.after_failure()),
