@@ -118,3 +118,34 @@ fn what_cannot_be_recorded_or_read_is_named_and_nothing_is_lost() {
     }
     operator.fails(&format!("report --recording {FIXTURE} --at +1h"), &["in --at", "runs from 20"]);
 }
+
+/// The fixture is 45 s of the lab: one queue takes its share back from another, and then a node is disabled.
+#[test]
+fn version_1_opens_at_any_time_for_get_why_and_report() {
+    let operator = Operator::new();
+    let at = |command: &str, time: &str| format!("{command} --recording {FIXTURE} --at {time}");
+    assert_eq!(operator.rows(&at("get nodes", "+0s"), "state"), ["up", "up"]);
+    assert_eq!(operator.rows(&at("get nodes", "20:04:10"), "state"), ["disabled", "up"]);
+    assert_eq!(operator.rows(&at("get preemptions", "2026-12-25T20:04Z"), "queue tasks"), ["root.adhoc 6"]);
+    assert_eq!(operator.rows(&at("get tasks --filter state=running", "-1s"), "memory_mb"), ["1024"; 8]);
+    assert_eq!(operator.rows(&at("why", "-0s"), "app cause tasks"), ["application_1798228998092_0001 cluster-full 8"]);
+    assert_has(&operator.ok(&at("report", "20:04:20")), &["at 2026-12-25 20:04:20 UTC", "disable node", "disk swap"]);
+
+    let whole = std::fs::read(FIXTURE).unwrap();
+    let cut = operator.write("cut.rec", &whole[..whole.len() / 2]);
+    let run = operator.run(&format!("get nodes --recording {}", cut.display()));
+    assert_has(&run.err, &["warning", "cut.rec is cut short", "2026-12-25 20:03:"]);
+    assert!(run.code == 0 && run.out.contains("127.0.0.2:20083"));
+}
+
+#[test]
+fn replay_plays_pauses_seeks_and_changes_speed() {
+    let operator = Operator::new();
+    let mut console = operator.open(&format!("replay {FIXTURE} --paused"));
+    console.see("PAST: a recording").see("20:03:41 paused").see("2 up");
+    console.press("}").see("preemption: 6 tasks").press("}").see("action: disable node");
+    console.press("D").see("actions are refused").press("@20:04:10\r").see("20:04:10 paused").see("1 disabled");
+    console.press("1\r").see("Tasks on 127.0.0.2:20083").see("_0001_01_000002").press("l").see("never recorded");
+    console.press("0++").see("paused, 4x").press("p").see("20:04:26 paused");
+    assert_eq!(console.press("q").finish(), 0);
+}
