@@ -57,7 +57,10 @@ impl Properties {
         }
         for element in xml::parse(text, &lines)?.descendants() {
             match (element.tag_name().name(), element.attribute("href")) {
-                ("property", _) => self.add(element, &lines),
+                // Hadoop forgets a property that holds another.
+                ("property", _) if !xml::elements(element).any(|child| child.has_tag_name("property")) => {
+                    self.add(element, &lines)
+                }
                 ("include", Some(href)) => {
                     let included = xml::beside(file, href);
                     match resolve(&included) {

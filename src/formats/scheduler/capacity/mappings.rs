@@ -1,5 +1,7 @@
 //! `queue-mappings`: which queue a user's or a group's apps go to.
 
+use serde::de::IgnoredAny;
+
 use super::key;
 use crate::formats::scheduler::finding::Finding;
 use crate::formats::scheduler::java;
@@ -16,7 +18,11 @@ pub fn read(keys: &mut Keys, config: &mut Config) {
     keys.leave_out("yarn.scheduler.queue-placement-rules.app-name", "mappings by an app's name", INSTEAD);
     match keys.text(&format).as_deref() {
         None | Some("legacy") => {}
-        Some("json") => return keys.leave_out(&format, "or check mapping rules in JSON", INSTEAD),
+        Some("json") => {
+            let parse = |text: &str| serde_json::from_str::<IgnoredAny>(text).ok();
+            keys.parsed(&key("mapping-rule-json"), "JSON", parse);
+            return keys.leave_out(&format, "mapping rules in JSON, nor check the queues that they name", INSTEAD);
+        }
         Some(_) => return keys.refuse(&format, "which is no format", "write legacy or json"),
     }
     let is_tree_sound = keys.findings.errors.is_empty();

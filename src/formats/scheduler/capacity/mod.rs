@@ -1,6 +1,7 @@
 //! `capacity-scheduler.xml`: the settings of the whole cluster. The queues' own are in the modules below.
 
 mod advice;
+mod left_out;
 mod mappings;
 mod queue;
 mod shares;
@@ -39,6 +40,7 @@ pub fn read(file: &str, mut keys: Keys) -> Result<Loaded, Refused> {
     tree::grow(file, &mut keys, &mut config);
     mappings::read(&mut keys, &mut config);
     site::expect_scheduler(&mut keys, "CapacityScheduler");
+    left_out::check(&mut keys, &config);
     strays::report(&mut keys, &config);
     keys.finish(Settings::Capacity(Box::new(config)), BTreeMap::new())
 }
@@ -52,6 +54,7 @@ fn cluster(keys: &mut Keys) -> Config {
     let off_switch = keys.int(&key("per-node-heartbeat.maximum-offswitch-assignments")).unwrap_or(1);
     Config {
         calculator: calculator(keys),
+        mixes_modes: !keys.flag(&key("legacy-queue-mode.enabled"), true),
         min_allocation,
         max_allocation,
         max_apps: keys.int(&key("maximum-applications")).map_or(usual.max_apps, count),
@@ -155,8 +158,7 @@ fn asynchrony(keys: &mut Keys) -> Option<Asynchrony> {
     if keys.flag(&key("enable"), false) {
         return Some(read(keys));
     }
-    keys.long(&key("scheduling-interval-ms"));
-    keys.int(&key("maximum-threads"));
+
     when_needed(keys, read);
     None
 }

@@ -83,9 +83,7 @@ pub fn read_leaf(keys: &mut Keys, scope: &Scope, config: &Config, queue: &mut Qu
         queue.user_limit_factor = (factor != -1.0).then_some(factor);
     }
     queue.master_fraction = limit("maximum-am-resource-percent").unwrap_or(queue.master_fraction);
-    for (partition, share) in queue.shares.iter_mut().filter(|(partition, _)| !partition.is_default()) {
-        share.master_fraction = scope.get(keys, &shares::name(partition, "maximum-am-resource-percent"), Keys::float);
-    }
+
     queue.max_apps = scope.get(keys, "maximum-applications", Keys::int).filter(|most| *most >= 0).map(count);
     let priority = scope.get(keys, "default-application-priority", Keys::int).unwrap_or(0);
     queue.default_priority = AppPriority(priority.min(config.max_priority.0));
@@ -174,13 +172,11 @@ fn resource_list(text: &str, scope: &Scope) -> Option<Size> {
         let (name, value) = item.split_once('=')?;
         let (digits, unit) = java::split_unit(value.trim());
         let amount = i64::try_from(digits.trim_end().parse::<u64>().ok()?).ok()?;
-        let unit = match unit.to_lowercase().as_str() {
+        let unit = match unit {
             "" => "",
-            "m" => "Mi",
-            "g" => "Gi",
-            "t" => "Ti",
-            "p" => "Pi",
-            _ => unit,
+            "m" | "M" => "Mi",
+            "g" | "G" => "Gi",
+            _ => return None,
         };
         match name.trim() {
             "memory" | "memory-mb" => {

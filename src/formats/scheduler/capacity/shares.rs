@@ -26,7 +26,7 @@ enum Written {
     Weight(f32),
     /// With no memory, it counts as zero.
     Absolute(Size),
-    /// Percentages or weights for each resource, which only mixed modes use.
+    /// A percentage or a weight for each resource by itself.
     Vector,
 }
 
@@ -34,8 +34,11 @@ impl Written {
     fn parse(text: &str) -> Option<Self> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || ".,-_= /".contains(c);
         match text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+            Some(list) if list.contains('=') && list.split(',').any(|item| item.ends_with(['w', '%'])) => {
+                Some(Self::Vector)
+            }
             Some(list) if !list.is_empty() && list.chars().all(is_plain) => absolute(list).map(Self::Absolute),
-            Some(list) if list.contains('=') && list.chars().all(|c| is_plain(c) || c == '%') => Some(Self::Vector),
+
             _ => match text.strip_suffix('w') {
                 Some(weight) => java::decimal(weight).map(Self::Weight),
                 None => java::decimal(text).map(Self::Percent),
@@ -68,7 +71,7 @@ fn written(keys: &mut Keys, key: &str) -> Option<Written> {
         Some(Written::Absolute(Size::ZERO)) if keys.text(key).is_some_and(|text| !text.contains("memory=0")) => {
             keys.warn(key, "which gives no memory that YARN can read, and counts as unset", FORMS);
         }
-        Some(Written::Vector) => keys.warn(key, "which counts as unset here", FORMS),
+        Some(Written::Vector) => keys.leave_out(key, "a mode for each resource", "the value counts as unset"),
         Some(_) => {}
     }
     written
@@ -80,6 +83,9 @@ pub fn read(keys: &mut Keys, scope: &Scope, config: &Config, queue: &mut Queue) 
         let mut share = queue.share(partition);
         share.capacity = capacity(keys, &min_key, queue.parent.is_none()).unwrap_or(share.capacity);
         share.maximum = maximum(keys, &max_key, queue.parent.is_none(), partition);
+
+        let masters = keys.float(&scope.key(keys, &name(partition, "maximum-am-resource-percent")));
+        share.master_fraction = masters.filter(|_| !partition.is_default());
 
         let above = queue.parent.and_then(|parent| absolute_max(config, parent, partition));
         let own = if let Maximum::Absolute(max) = share.maximum { Some(max) } else { None };
@@ -101,14 +107,24 @@ pub fn read(keys: &mut Keys, scope: &Scope, config: &Config, queue: &mut Queue) 
         }
         queue.shares.insert(partition.clone(), share);
     }
-    let unlabelled = Partition::default();
-    let is_absolute = |partition| matches!(queue.share(partition).capacity, Capacity::Absolute(_));
-    let mode = is_absolute(&unlabelled);
-    let odd = scope.partitions.iter().find(|partition| is_absolute(partition) != mode);
-    if let Some(partition) = odd.filter(|_| queue.parent.is_some()) {
-        let key = scope.key(keys, &name(if mode { &unlabelled } else { partition }, "capacity"));
-        let fault = format!("but {} is not absolute in every partition that its keys name", queue.path);
-        keys.refuse(&key, &fault, format!("use one mode with and without label {partition}"));
+    if let Some(parent) = queue.parent.filter(|_| !config.mixes_modes) {
+        check_partitions(keys, scope, &config.queues[parent], queue);
+    }
+}
+
+/// A queue is absolute in all of its partitions or in none, and only in those that its parent has.
+fn check_partitions(keys: &mut Keys, scope: &Scope, parent: &Queue, queue: &Queue) {
+    let is_absolute = |partition: &Partition| matches!(queue.share(partition).capacity, Capacity::Absolute(_));
+    let mode = is_absolute(&Partition::default());
+    for partition in &scope.partitions {
+        let labelled = scope.key(keys, &name(partition, "capacity"));
+        if is_absolute(partition) != mode {
+            let key = if mode { scope.key(keys, "capacity") } else { labelled };
+            let fault = format!("but {} is not absolute in every partition that its keys name", queue.path);
+            keys.refuse(&key, &fault, format!("use one mode with and without label {partition}"));
+        } else if mode && !parent.shares.contains_key(partition) {
+            keys.refuse(&labelled, &format!("but {} has none of that label", parent.path), "give the parent some too");
+        }
     }
 }
 

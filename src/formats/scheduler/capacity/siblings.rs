@@ -33,9 +33,12 @@ impl Family<'_> {
     pub fn check(&self, keys: &mut Keys) {
         let parent = &self.config.queues[self.parent];
         let allows_zero = keys.flag(&key_of(parent.path.raw(), "allow-zero-capacity-sum"), false);
+        if self.children.is_empty() {
+            return;
+        }
         let (own, theirs) = (self.modes(&[self.parent]), self.modes(self.children));
         let leading = |modes: &[Mode]| modes.first().copied().unwrap_or(Mode::Percent);
-        let their_mode = if self.children.is_empty() { Mode::Weight } else { leading(&theirs) };
+        let their_mode = leading(&theirs);
         let is_root = parent.parent.is_none();
         let mut refuse = |message: String, fix: &str| {
             let place = keys.place(&key_of(parent.path.raw(), "queues"));

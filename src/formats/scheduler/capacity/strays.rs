@@ -1,8 +1,8 @@
-//! Keys that nothing read: misspelt, misplaced, overruled, or about something that we do not model.
+//! Keys that nothing read: misspelt, misplaced or overruled.
 
 use std::collections::BTreeSet;
 
-use super::{PREFIX, key, key_of};
+use super::{PREFIX, key, key_of, left_out};
 use crate::formats::scheduler::finding::{Finding, nearest};
 use crate::formats::scheduler::java;
 use crate::formats::scheduler::keys::Keys;
@@ -33,30 +33,23 @@ const OF_A_LEAF: [(&str, f32); 6] = [
     ("ordering-policy.fair.enable-size-based-weight", 0.0),
 ];
 
-/// Parts of keys that YARN knows, and that change no placement or matter only with a switch that is named elsewhere.
-const HARMLESS: &str = "user-metrics.enable, application.fail-fast, mapping-rule-json, multi-node-sorting., \
-    workflow-priority-mappings-override, intra-queue-preemption.disable_preemption, queue.auto.refresh., \
-    queue-auto-removal., queue-expiration-time, reservation-, _reservations, show-reservations-as-queues, \
-    average-capacity, instantaneous-max-capacity, underutilized-preemption.reserved-, underutilized-preemption.allow-";
-
-/// A part of a key, what it asks for, and what happens here.
-const LEFT_OUT: [(&str, &str, &str); 9] = [
-    ("multi-node-placement-enabled", "placement across several nodes", "each node is offered by itself"),
-    ("skip-allocate-on-nodes-with-reserved", "skipping reserved nodes", "a reserved node tries its reservation"),
-    ("workflow-priority-mappings", "priorities by workflow", "an app keeps the priority that it asks for"),
-    ("underutilized-preemption.enabled", "preemption by queue priority", "preemption follows the guarantees"),
-    ("acl_application_max_priority", "ACLs on priorities", "anyone may ask for any priority"),
-    (".max-queues", "this limit on queues", "a parent makes up to 1,000"),
-    ("maximum-queue-depth", "this limit on depth", "a parent makes up to two levels"),
-    ("auto-create-child-queue.", "this rule for making queues", "a leaf gets its template's share while any is left"),
-    ("template.", "this template", "only a parent's own templates apply, and only to the leaves right below it"),
-];
-
 pub fn report(keys: &mut Keys, config: &Config) {
     for (key, loser) in &keys.properties.overruled {
         if let Some(winner) = keys.place(key).filter(|_| keys.was_consulted(key)) {
             let message = format!("{key} is {:?} here, but the value at {winner} is the one in force", loser.value);
             keys.findings.warn(Finding::new(Some(loser.place.clone()), message, "keep one of them"));
+        }
+    }
+    for parent in config.queues.iter().filter(|queue| !queue.is_leaf()).map(|queue| &queue.path) {
+        for (name, usual) in OF_A_LEAF {
+            let key = key_of(parent.raw(), name);
+            if keys.text(&key).and_then(|text| java::decimal::<f32>(&text)).is_some_and(|value| value != usual) {
+                keys.warn(
+                    &key,
+                    &format!("but {parent} is a parent, and its leaves do not inherit that"),
+                    "set it on each leaf",
+                );
+            }
         }
     }
     let mut orphans = BTreeSet::new();
@@ -65,11 +58,8 @@ pub fn report(keys: &mut Keys, config: &Config) {
             continue;
         }
         match key.strip_prefix(PREFIX) {
-            Some(name) if java::items(HARMLESS).any(|part| name.contains(part)) => {}
-            Some(name) => match LEFT_OUT.iter().find(|(part, ..)| name.contains(part)) {
-                Some((_, what, instead)) => keys.leave_out(key, what, instead),
-                None => stray(keys, config, name, &mut orphans),
-            },
+            Some(name) if left_out::is_known(keys, name) => {}
+            Some(name) => stray(keys, config, name, &mut orphans),
             None => misprefixed(keys, key),
         }
     }
@@ -102,15 +92,7 @@ fn stray(keys: &mut Keys, config: &Config, name: &str, orphans: &mut BTreeSet<St
         return unknown(keys, &key(name), general.or(is_of_a_queue.then(|| key_of("root", name))));
     };
     let (path, key) = (&queue.path, key(name));
-    if let Some((_, usual)) = OF_A_LEAF.iter().find(|(name, _)| *name == setting) {
-        if keys.text(&key).and_then(|text| java::decimal::<f32>(&text)).is_some_and(|value| value != *usual) {
-            keys.warn(
-                &key,
-                &format!("but {path} is a parent, and its leaves do not inherit that"),
-                "set it on each leaf",
-            );
-        }
-    } else if let Some(child) = unlisted(setting) {
+    if let Some(child) = unlisted(setting) {
         if orphans.insert(format!("{path}.{child}")) {
             let siblings = queue.children.iter().map(|&sibling| config.queues[sibling].path.name());
             let or = nearest(child, siblings).map_or("remove its keys".into(), |name| format!("did you mean {name}?"));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::queue::{self, Lifetimes, Scope};
 use super::siblings::Family;
-use super::{PREFIX, key, key_of, when_needed};
+use super::{PREFIX, key_of, when_needed};
 use crate::formats::hadoop_xml::Place;
 use crate::formats::scheduler::finding::Finding;
 use crate::formats::scheduler::keys::Keys;
@@ -22,19 +22,12 @@ struct Tree<'k, 'a> {
     /// The labels that keys name, by what comes before them: a queue's path, or a template's.
     labels: BTreeMap<&'a str, BTreeSet<Partition>>,
     named_resources: Vec<String>,
-    checks_siblings: bool,
 }
 
 pub fn grow(file: &str, keys: &mut Keys, config: &mut Config) {
-    let legacy = key("legacy-queue-mode.enabled");
-    let checks_siblings = keys.flag(&legacy, true);
-    if !checks_siblings {
-        let instead = "each queue's share is worked out in its own mode, with no regard to siblings in another";
-        keys.findings.warn(Finding::unmodelled(keys.place(&legacy), "mixed capacity modes", instead));
-    }
     let (labels, named_resources) = (labels(keys), site::named_resources(keys));
     let root = Queue { max_allocation: config.max_allocation, ..Queue::root() };
-    Tree { keys, config, labels, named_resources, checks_siblings }.add(root, Lifetimes::UNSET);
+    Tree { keys, config, labels, named_resources }.add(root, Lifetimes::UNSET);
     if config.queues[0].is_leaf() {
         let queues = key_of("root", "queues");
         let place = keys.place(&queues).unwrap_or(Place { file: file.into(), line: 1 });
@@ -87,7 +80,7 @@ impl Tree<'_, '_> {
         let errors = self.keys.findings.errors.len();
         let children = self.add_children(position, &names, lifetimes);
         // A child that could not be read would make every sum wrong as well.
-        if self.checks_siblings && self.keys.findings.errors.len() == errors {
+        if !self.config.mixes_modes && self.keys.findings.errors.len() == errors {
             Family { config: self.config, parent: position, children: &children }.check(self.keys);
         }
         position

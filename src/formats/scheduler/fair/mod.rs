@@ -43,6 +43,9 @@ pub fn read(file: &str, text: &str, mut keys: Keys) -> Result<Loaded, Refused> {
 /// Reads the top-level settings, and gives `root` as they leave it.
 fn general(reader: &mut Reader, top: Node, config: &mut Config) -> Queue {
     let elements = reader.settings(&[top], "", elements::GENERAL);
+    let is_value =
+        |element: &&Node| !["queue", "pool", "user", "queuePlacementPolicy"].contains(&element.tag_name().name());
+    elements.iter().filter(is_value).for_each(|element| drop(reader.text(*element)));
     let last = |tags: &[&str]| elements.iter().rfind(|element| tags.contains(&element.tag_name().name())).copied();
     let defaults = &mut config.defaults;
     defaults.max_running_apps = last(&["queueMaxAppsDefault"]).and_then(|element| reader.int(element)).map(count);

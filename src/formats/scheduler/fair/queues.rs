@@ -22,17 +22,22 @@ fn name<'a>(element: &Node<'a, '_>) -> &'a str {
 
 pub fn read(reader: &mut Reader, top: Node, root: Queue, config: &mut Config) {
     let outermost: Vec<Node> = xml::elements(top).filter(is_queue).collect();
-    match outermost.iter().find(|element| name(element) == "root") {
-        None => {
-            let root = config.add(root);
-            add_children(reader, &outermost, root, config);
-        }
-        Some(&explicit) => {
-            if let Some(&other) = outermost.iter().find(|element| **element != explicit) {
-                let finding = reader.finding(other, "this queue stands beside root", "move it into root");
-                reader.keys.findings.refuse(finding);
-            }
-            add(reader, &[explicit], root, config);
+    let explicit = outermost.iter().copied().find(|element| name(element).eq_ignore_ascii_case("root"));
+    if let Some(&other) = explicit.and_then(|root| outermost.iter().find(|element| **element != root)) {
+        let finding = reader.finding(other, "this queue stands beside root", "move it into root");
+        reader.keys.findings.refuse(finding);
+    }
+    if let Some(explicit) = explicit.filter(|element| name(element) == "root") {
+        return add(reader, &[explicit], root, config);
+    }
+    let root = config.add(root);
+    add_children(reader, &outermost, root, config);
+    if let Some(miscased) = explicit {
+        let message = format!("YARN makes {} a child of root, and loses every setting inside it", name(&miscased));
+        reader.keys.findings.warn(reader.finding(miscased, message, "write root in lower case"));
+        for position in 1..config.queues.len() {
+            let Queue { path, parent, children, kind, .. } = config.queues[position].clone();
+            config.queues[position] = Queue { children, kind, ..config.child_of(parent.unwrap_or(root), path) };
         }
     }
 }
@@ -64,9 +69,14 @@ fn add(reader: &mut Reader, elements: &[Node], mut queue: Queue, config: &mut Co
     let masters = key(&format!("am.preemption.{}", queue.path.raw()));
     queue.masters_are_preemptable = reader.keys.flag(&masters, queue.masters_are_preemptable);
     queue.max_allocation = queue.max_allocation.least(config.max_allocation);
-    for &element in elements {
-        if is_parent(reader, element) {
-            queue.kind = QueueKind::Parent;
+    let (as_parent, as_leaf): (Vec<Node>, Vec<Node>) =
+        elements.iter().partition(|element| is_parent(reader, **element));
+    if !as_parent.is_empty() {
+        queue.kind = QueueKind::Parent;
+        if let Some(&leaf) = as_leaf.first() {
+            let message =
+                format!("{} is a leaf here and a parent elsewhere, so YARN may drop its children", queue.path);
+            reader.keys.findings.warn(reader.finding(leaf, message, "declare it once"));
         }
     }
     let children: Vec<Node> = settings.into_iter().filter(is_queue).collect();

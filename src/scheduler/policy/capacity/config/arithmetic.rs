@@ -40,10 +40,18 @@ impl Config {
                 let max_share = max_fraction(queue.share(partition).maximum);
                 all[position] = Entitlement { guaranteed: total, max: total, share: 1.0, capacity: 1.0, max_share };
             }
+            if self.mixes_modes {
+                self.divide_mixed(position, partition, total, &mut all);
+                continue;
+            }
             let claims = self.claims(queue, partition);
+            let mut parent = all[position];
+            if let (None, Maximum::Absolute(max)) = (queue.parent, queue.share(partition).maximum) {
+                parent.max = max;
+            }
             for &child in &queue.children {
                 if partition.is_default() || self.queues[child].shares.contains_key(partition) {
-                    all[child] = self.entitlement(&self.queues[child], partition, total, &all[position], &claims);
+                    all[child] = self.entitlement(&self.queues[child], partition, total, &parent, &claims);
                 }
             }
         }

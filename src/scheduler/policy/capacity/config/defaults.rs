@@ -19,6 +19,7 @@ impl Default for Config {
             queues: Vec::new(),
             names: Names::default(),
             calculator: Calculator::Memory,
+            mixes_modes: false,
             min_allocation: Size::new(1024, 1),
             max_allocation: MAX_ALLOCATION,
             max_apps: 10_000,

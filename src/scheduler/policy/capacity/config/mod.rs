@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod defaults;
+mod mixed;
 mod placement;
 #[cfg(test)]
 mod tests;
@@ -26,6 +27,8 @@ pub struct Config {
     /// Kept in step with `queues` by [`Config::add`].
     pub names: Names,
     pub calculator: Calculator,
+    /// Whether siblings may be in different modes, which changes how their shares are worked out.
+    pub mixes_modes: bool,
     pub min_allocation: Size,
     pub max_allocation: Size,
     /// Unfinished apps, in the whole cluster.
