@@ -68,6 +68,8 @@ pub enum Caption {
     Unremarkable,
     Instead(&'static str),
     Countdown(&'static str, Time),
+    /// With how long it has been so.
+    Since(&'static str, Time),
 }
 
 /// How much attention a state deserves, most first.
@@ -181,7 +183,9 @@ impl Value {
     pub fn characters(&self) -> usize {
         match self {
             Self::State(State { caption: Caption::Instead(words), .. }) => words.len(),
-            Self::State(State { caption: Caption::Countdown(verb, _), .. }) => verb.len() + " 10:00".len(),
+            Self::State(State { caption: Caption::Countdown(verb, _) | Caption::Since(verb, _), .. }) => {
+                verb.len() + " 10:00".len()
+            }
             _ => self.text().map_or(0, |text| text.raw().chars().count()),
         }
     }
@@ -193,6 +197,9 @@ impl Value {
             Self::Blank => String::new(),
             Self::Earlier => "earlier".into(),
             Self::State(State { caption: Caption::Instead(words), .. }) => (*words).into(),
+            Self::State(State { caption: Caption::Since(word, start), .. }) => {
+                format!("{word} {}", units::countdown(clock.now.since(*start)))
+            }
             Self::State(State { caption: Caption::Countdown(verb, end), .. }) => {
                 format!("{verb} {}", units::countdown(end.since(clock.now)))
             }

@@ -6,9 +6,22 @@ macro_rules! files {
     };
 }
 
-pub const DEFAULT: &str = "tour";
+pub const DEFAULT: &str = "shared";
 
-const FILES: [(&str, &str); 7] = files!["tour", "preemption", "locality", "backoff", "storm", "fifo", "large"];
+const FILES: [(&str, &str); 12] = files![
+    "shared",
+    "reclaim",
+    "reservation",
+    "delay",
+    "async",
+    "tour",
+    "preemption",
+    "locality",
+    "backoff",
+    "storm",
+    "fifo",
+    "large"
+];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     FILES.into_iter().map(|(name, _)| name)

@@ -1,33 +1,34 @@
 //! From a file's tables to a scenario: defaults, names and limits.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use toml::Spanned;
 
-use super::file::{self, File, Maybe, OutcomeName, Placed, given, value};
+use super::file::{self, File, Maybe, OutcomeName, Placed, PolicyName, given, value};
 use super::values::{Count, Memory, Name, Read};
-use super::{Arrivals, Between, Costs, Flaw, Scenario, ScriptedEnding, ScriptedTask, Workload, limits, settings};
+use super::workloads::{default_burst, workloads};
+use super::{Costs, Flaw, ReadPolicy, Scenario, ScriptedEnding, ScriptedTask, limits, settings};
 use crate::model::app::AskPriority;
+use crate::model::resources::Partition;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::{count, counted};
-use crate::scheduler::admission::Submission;
-use crate::scheduler::state::ask::Spread;
 use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::nodes::Lending;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
 
-const TASK_SIZE: Size = Size::new(1024, 1);
+pub const TASK_SIZE: Size = Size::new(1024, 1);
 const NODE_SIZE: Size = Size::new(16 * 1024, 16);
 
 pub fn flaw<T>(at: &Spanned<T>, problem: impl Into<String>) -> Flaw {
     Flaw { span: at.span(), problem: problem.into() }
 }
 
-fn within<T>(at: &Spanned<T>, amount: u64, limit: u64, what: &str) -> Result<(), Flaw> {
+pub fn within<T>(at: &Spanned<T>, amount: u64, limit: u64, what: &str) -> Result<(), Flaw> {
     if amount <= limit {
         return Ok(());
     }
@@ -42,11 +43,11 @@ pub struct Positions {
 }
 
 impl Positions {
-    fn new(noun: &'static str) -> Self {
+    pub fn new(noun: &'static str) -> Self {
         Self { noun, names: BTreeMap::new() }
     }
 
-    fn add(&mut self, name: &Text, at: &Placed<Name>) -> Result<(), Flaw> {
+    pub fn add(&mut self, name: &Text, at: &Placed<Name>) -> Result<(), Flaw> {
         match self.names.insert(name.clone(), self.names.len()) {
             None => Ok(()),
             Some(_) => Err(flaw(at, format!("there is a {} \"{name}\" already", self.noun))),
@@ -63,21 +64,24 @@ impl Positions {
     }
 }
 
-pub fn scenario(name: &str, file: File) -> Result<Scenario, Flaw> {
+pub fn scenario(name: &str, file: File, read_policy: ReadPolicy) -> Result<Scenario, Flaw> {
     if let Some(version) = file.version.filter(|version| *version.get_ref() != 1) {
         return Err(flaw(&version, "this release reads only version 1; use a newer schedtop"));
     }
     if file.nodes.is_empty() {
         return Err(Flaw { span: 0..0, problem: "expected at least one [[nodes]] table".into() });
     }
-    let (policy, rules) = settings::policy(&file.policy)?;
-    let (nodes, node_names) = nodes(file.nodes)?;
-    let (mut workloads, workload_names) = workloads(file.workloads)?;
+    let (policy, rules) = settings::policy(&file.policy, read_policy)?;
+    let policy_name = settings::policy_name(&file.policy);
+    let (nodes, node_names) = nodes(file.nodes, policy_name)?;
+    let partitions = file.shared_labels.iter().map(|label| shared_label(label, &nodes)).collect::<Result<_, _>>()?;
+    let (mut workloads, workload_names) = workloads(file.workloads, policy_name)?;
     let (tasks, task_names) = tasks(file.tasks)?;
     let endings = file.endings.iter().map(|table| ending(table, &tasks, &task_names));
     let faults = file.faults.iter().map(|table| settings::fault(table, &node_names, &workload_names));
     let burst = workload_names.names.get(&"burst".into()).copied().unwrap_or_else(|| {
-        workloads.push(default_burst(nodes.len()));
+        let like = workloads.first().filter(|_| policy.flat_leaf("").is_none()).map(|first| &first.submission);
+        workloads.push(default_burst(nodes.len(), like));
         workloads.len() - 1
     });
     let scenario = Scenario {
@@ -88,7 +92,7 @@ pub fn scenario(name: &str, file: File) -> Result<Scenario, Flaw> {
         warm_up: file.warm_up.as_ref().map_or(Duration::ZERO, |key| value(key).0),
         heartbeat: given(file.heartbeat).map_or(Duration::from_secs(1), |span| span.0),
         stop_time: given(file.stop_time).map(|span| span.0),
-        partitions: Vec::new(),
+        partitions,
         jobs: [].into(),
         costs: Costs {
             event: given(file.costs.event).map_or(Costs::default().event, |span| span.0),
@@ -110,27 +114,36 @@ pub fn scenario(name: &str, file: File) -> Result<Scenario, Flaw> {
     Ok(scenario)
 }
 
-fn size(memory: Maybe<Memory>, cores: Maybe<Count<0, 100_000>>, usual: Size) -> Size {
+pub fn size(memory: Maybe<Memory>, cores: Maybe<Count<0, 100_000>>, usual: Size) -> Size {
     Size::new(
         given(memory).map_or(usual.memory_mb, |memory| memory.0),
         given(cores).map_or(usual.vcores, |cores| cores.0.into()),
     )
 }
 
-fn name_or(key: Maybe<Name>, usual: &str) -> Text {
+pub fn name_or(key: Maybe<Name>, usual: &str) -> Text {
     given(key).map_or_else(|| usual.into(), |name| name.0)
 }
 
-fn hosts(key: Option<Spanned<Vec<Read<Name>>>>, limit: i64) -> Result<Vec<Text>, Flaw> {
+pub fn hosts(key: Option<Spanned<Vec<Read<Name>>>>, limit: i64) -> Result<Vec<Text>, Flaw> {
     let Some(key) = key else { return Ok(Vec::new()) };
     within(&key, key.get_ref().len() as u64, limit as u64, "hosts")?;
     Ok(key.into_inner().into_iter().map(|name| name.0.0).collect())
 }
 
-fn nodes(tables: Vec<file::Nodes>) -> Result<(Vec<(Time, NodeSpec)>, Positions), Flaw> {
+fn shared_label(label: &Placed<Name>, nodes: &[(Time, NodeSpec)]) -> Result<(Partition, Lending), Flaw> {
+    let partition = Partition(value(label).0);
+    if nodes.iter().all(|(_, node)| node.partition != partition) {
+        return Err(flaw(label, "no node has this label"));
+    }
+    Ok((partition, Lending::Shared))
+}
+
+fn nodes(tables: Vec<file::Nodes>, policy: PolicyName) -> Result<(Vec<(Time, NodeSpec)>, Positions), Flaw> {
     let (mut nodes, mut names) = (Vec::new(), Positions::new("node"));
     for table in tables {
         let (stem, count) = (value(&table.name).0, given(table.count).map(|count| count.0 as usize));
+        settings::only_under(&table.label, policy, &[PolicyName::Capacity])?;
         let total = nodes.len() + count.unwrap_or(1);
         within(&table.name, total as u64, limits::NODES as u64, "nodes")?;
         let width = count.map(|count| count.to_string().len());
@@ -142,7 +155,7 @@ fn nodes(tables: Vec<file::Nodes>) -> Result<(Vec<(Time, NodeSpec)>, Positions),
                 host: name_or(table.host.clone(), name.raw()),
                 id: name.raw().into(),
                 rack: index.checked_rem(table.racks.len()).map(|at| table.racks[at].0.0.clone()),
-                partition: Default::default(),
+                partition: table.label.as_ref().map(|label| Partition(value(label).0)).unwrap_or_default(),
                 size: size(table.memory, table.cores, NODE_SIZE),
                 executors: given(table.executors).map_or(4, |count| count.0),
                 wait_queue: given(table.wait_queue).map_or(10, |count| count.0),
@@ -151,80 +164,6 @@ fn nodes(tables: Vec<file::Nodes>) -> Result<(Vec<(Time, NodeSpec)>, Positions),
         }
     }
     Ok((nodes, names))
-}
-
-fn workloads(tables: Vec<file::Workload>) -> Result<(Vec<Workload>, Positions), Flaw> {
-    let (mut workloads, mut names) = (Vec::new(), Positions::new("workload"));
-    let mut queues = BTreeSet::new();
-    for table in tables {
-        let at = table.name.clone();
-        let workload = workload(table)?;
-        names.add(&workload.submission.name, &at)?;
-        queues.insert(workload.submission.queue.clone());
-        within(&at, queues.len() as u64, limits::QUEUES as u64, "queues")?;
-        let most = u64::from(workload.tasks.high);
-        match workload.arrivals {
-            Arrivals::AtOnce { apps } => {
-                within(&at, apps.into(), limits::APPS_AT_ONCE, "apps at once")?;
-                within(&at, most * u64::from(apps), limits::TASKS_AT_ONCE, "tasks at once")?;
-            }
-            Arrivals::Every { apps, .. } => {
-                within(&at, most * apps.map_or(0, u64::from), limits::TASKS_IN_A_RUN, "tasks")?;
-            }
-        }
-        workloads.push(workload);
-    }
-    Ok((workloads, names))
-}
-
-fn workload(table: file::Workload) -> Result<Workload, Flaw> {
-    if let Some(key) = table.queue.as_ref().filter(|key| value(key).0.raw().contains('.')) {
-        return Err(flaw(key, "expected a queue's own name, with no dots: it goes below root"));
-    }
-    let (apps, prefer) = (given(table.apps).map(|apps| apps.0), given(table.prefer));
-    Ok(Workload {
-        submission: Submission {
-            name: value(&table.name).0,
-            user: name_or(table.user, "nobody"),
-            queue: name_or(table.queue.map(Spanned::into_inner), "default"),
-            ..Submission::default()
-        },
-        spread: Spread::Anywhere,
-        avoid: Vec::new(),
-        at: given(table.at).unwrap_or_default(),
-        arrivals: match given(table.every) {
-            Some(gap) => Arrivals::Every { mean_gap: gap.0, apps },
-            None => Arrivals::AtOnce { apps: apps.unwrap_or(1) },
-        },
-        tasks: table.tasks.0.map(|count| count.0),
-        duration: table.duration.0.map(|span| span.0),
-        priority: AskPriority(table.priority.unwrap_or(1)),
-        size: size(table.memory, table.cores, TASK_SIZE),
-        hosts: hosts(table.hosts, prefer.map_or(limits::HOSTS_PER_TASK, |_| limits::NODES))?,
-        prefer: prefer.map(|count| count.0),
-    })
-}
-
-pub fn default_burst(nodes: usize) -> Workload {
-    let tasks = 2 * nodes as u32;
-    Workload {
-        submission: Submission {
-            name: "burst".into(),
-            user: "nobody".into(),
-            queue: "default".into(),
-            ..Submission::default()
-        },
-        spread: Spread::Anywhere,
-        avoid: Vec::new(),
-        at: Time(0),
-        arrivals: Arrivals::AtOnce { apps: 0 },
-        tasks: Between { low: tasks, high: tasks },
-        duration: Between { low: 5, high: 15 }.map(Duration::from_secs),
-        priority: AskPriority(0),
-        size: TASK_SIZE,
-        hosts: Vec::new(),
-        prefer: None,
-    }
 }
 
 fn tasks(tables: Vec<file::Task>) -> Result<(Vec<ScriptedTask>, Positions), Flaw> {

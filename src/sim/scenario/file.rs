@@ -1,11 +1,13 @@
 //! The shape of a scenario file, version 1. `docs/scenarios.md` describes each key.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use strum::{EnumString, VariantNames};
 use toml::Spanned;
 
 use super::limits::{HOSTS_PER_TASK, NODES, TASKS_PER_APP};
-use super::values::{Between, Count, Factor, Memory, Name, Read, Span, Word};
+use super::values::{Between, Count, Factor, Memory, Name, Read, Setting, Span, Word};
 use crate::model::time::Time;
 use crate::scheduler::policy::priority::{Delay, SlotRule};
 
@@ -29,6 +31,8 @@ pub struct File {
     #[serde(default)]
     pub costs: Costs,
     #[serde(default)]
+    pub shared_labels: Vec<Placed<Name>>,
+    #[serde(default)]
     pub nodes: Vec<Nodes>,
     #[serde(default)]
     pub workloads: Vec<Workload>,
@@ -43,7 +47,7 @@ pub struct File {
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
-    pub name: Maybe<Word<PolicyName>>,
+    pub name: Option<Placed<Word<PolicyName>>>,
     pub slots: Option<Placed<SlotRule>>,
     pub locality_delay: Option<Placed<Delay>>,
     pub backoff_min: Option<Placed<Span<1>>>,
@@ -52,13 +56,24 @@ pub struct Policy {
     pub empty_cluster_timeout: Option<Placed<Span<1>>>,
     pub min_allocation: Option<Placed<Memory>>,
     pub max_allocation: Option<Placed<Memory>>,
+    pub settings: Option<Spanned<BTreeMap<String, Read<Setting>>>>,
+    pub allocations: Option<Spanned<String>>,
 }
 
-#[derive(Clone, Copy, EnumString, VariantNames)]
+#[derive(Clone, Copy, PartialEq, Eq, EnumString, VariantNames, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum PolicyName {
     Priority,
     Fifo,
+    Capacity,
+    Fair,
+}
+
+#[derive(Clone, Copy, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase")]
+pub enum Insistence {
+    Hosts,
+    Racks,
 }
 
 #[derive(Default, Deserialize)]
@@ -76,6 +91,7 @@ pub struct Nodes {
     pub host: Maybe<Name>,
     #[serde(default)]
     pub racks: Vec<Read<Name>>,
+    pub label: Option<Placed<Name>>,
     pub memory: Maybe<Memory>,
     pub cores: Maybe<Count<0, 100_000>>,
     pub executors: Maybe<Count<1, 100_000>>,
@@ -99,6 +115,13 @@ pub struct Workload {
     pub cores: Maybe<Count<0, 100_000>>,
     pub hosts: Option<Spanned<Vec<Read<Name>>>>,
     pub prefer: Maybe<Count<1, HOSTS_PER_TASK>>,
+    pub only: Option<Placed<Word<Insistence>>>,
+    pub avoid: Option<Spanned<Vec<Read<Name>>>>,
+    pub master: Maybe<Memory>,
+    #[serde(default)]
+    pub groups: Vec<Read<Name>>,
+    pub label: Option<Placed<Name>>,
+    pub app_priority: Option<Spanned<i32>>,
 }
 
 #[derive(Deserialize)]

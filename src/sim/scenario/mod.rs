@@ -6,6 +6,7 @@ mod file;
 pub mod limits;
 mod settings;
 mod values;
+mod workloads;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -152,6 +153,9 @@ pub struct Error {
     source_line: Text,
 }
 
+/// Reads a file of Hadoop's over some site settings, or says what is wrong with them.
+pub type ReadPolicy = fn(&str, &[(String, String)]) -> Result<policy::Settings, String>;
+
 /// A problem at some bytes of the file.
 struct Flaw {
     span: Range<usize>,
@@ -173,7 +177,7 @@ impl Scenario {
             rules: Rules::default(),
             costs: Costs::default(),
             partitions: Vec::new(),
-            workloads: vec![check::default_burst(nodes.len())],
+            workloads: vec![workloads::default_burst(nodes.len(), jobs.first().map(|job| &job.submission))],
             burst: 0,
             nodes: nodes.into_iter().map(|node| (Time(0), node)).collect(),
             jobs,
@@ -206,12 +210,12 @@ impl Scenario {
     }
 
     /// `name` is what errors and the console call it.
-    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
+    pub fn parse(name: &str, text: &str, read_policy: ReadPolicy) -> Result<Self, Error> {
         let file = toml::from_str(text).map_err(|error: toml::de::Error| Flaw {
             span: error.span().unwrap_or_default(),
             problem: error.message().into(),
         });
-        file.and_then(|file| check::scenario(name, file)).map_err(|flaw| {
+        file.and_then(|file| check::scenario(name, file, read_policy)).map_err(|flaw| {
             let line = text.bytes().take(flaw.span.start).filter(|byte| *byte == b'\n').count();
             let clipped = |text: &str, width| text.trim().chars().take(width).collect::<String>();
             Error {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use toml::Spanned;
 
 use super::check::{Positions, flaw};
-use super::file::{self, FaultName, PolicyName, given, value};
-use super::{Affliction, Effect, Fault, Flaw};
+use super::file::{self, FaultName, PolicyName, value};
+use super::{Affliction, Effect, Fault, Flaw, ReadPolicy};
 use crate::scheduler::engine::Rules;
 use crate::scheduler::policy::{Settings, fifo, priority};
 use crate::scheduler::state::backoff::BackoffRule;
@@ -16,11 +16,53 @@ fn forbid<T>(key: &Option<Spanned<T>>, owner: &str) -> Result<(), Flaw> {
     key.as_ref().map_or(Ok(()), |key| Err(flaw(key, format!("this key does not apply to {owner}"))))
 }
 
-pub fn policy(table: &file::Policy) -> Result<(Settings, Rules), Flaw> {
-    match given(table.name).map_or(PolicyName::Fifo, |name| name.0) {
-        PolicyName::Priority => priority(table),
-        PolicyName::Fifo => Ok((Settings::Fifo(fifo(table)?), Rules::default())),
+pub fn policy_name(table: &file::Policy) -> PolicyName {
+    table.name.as_ref().map_or(PolicyName::Fifo, |name| value(name).0)
+}
+
+/// Refuses a key unless the policy is one of its `owners`.
+pub fn only_under<T>(key: &Option<Spanned<T>>, policy: PolicyName, owners: &[PolicyName]) -> Result<(), Flaw> {
+    if owners.contains(&policy) {
+        return Ok(());
     }
+    forbid(key, &format!("the {policy} policy; remove it, or set name = \"{}\"", owners[0]))
+}
+
+pub fn policy(table: &file::Policy, read: ReadPolicy) -> Result<(Settings, Rules), Flaw> {
+    use PolicyName::*;
+    let name = policy_name(table);
+    only_under(&table.slots, name, &[Priority])?;
+    only_under(&table.locality_delay, name, &[Priority])?;
+    only_under(&table.backoff_factor, name, &[Priority])?;
+    for key in [&table.backoff_min, &table.backoff_max, &table.empty_cluster_timeout] {
+        only_under(key, name, &[Priority])?;
+    }
+    for key in [&table.min_allocation, &table.max_allocation] {
+        only_under(key, name, &[Fifo])?;
+    }
+    only_under(&table.settings, name, &[Capacity, Fair])?;
+    only_under(&table.allocations, name, &[Fair])?;
+    match name {
+        Priority => Ok(priority(table)),
+        Fifo => Ok((Settings::Fifo(fifo(table)?), Rules::default())),
+        Capacity | Fair => Ok((hadoop(table, name, read)?, Rules::default())),
+    }
+}
+
+/// A key that does not start with `yarn.` is one of the policy's own.
+fn hadoop(table: &file::Policy, name: PolicyName, read: ReadPolicy) -> Result<Settings, Flaw> {
+    let in_full =
+        |key: &str| if key.starts_with("yarn.") { key.into() } else { format!("yarn.scheduler.{name}.{key}") };
+    let given = table.settings.iter().flat_map(Spanned::get_ref);
+    let mut site: Vec<_> = given.map(|(key, value)| (in_full(key), value.0.0.clone())).collect();
+    if name == PolicyName::Capacity && !site.iter().any(|(key, _)| *key == in_full("root.queues")) {
+        let one_queue = [("root.queues", "default"), ("root.default.capacity", "100")];
+        site.splice(..0, one_queue.map(|(key, value)| (in_full(key), value.into())));
+    }
+    let empty = if name == PolicyName::Fair { "<allocations/>" } else { "<configuration/>" };
+    let text = table.allocations.as_ref().map_or(empty, |text| text.get_ref());
+    let places = [table.allocations.as_ref().map(Spanned::span), table.settings.as_ref().map(Spanned::span)];
+    read(text, &site).map_err(|problem| Flaw { span: places.into_iter().flatten().next().unwrap_or_default(), problem })
 }
 
 /// LLAP's own.
@@ -32,9 +74,7 @@ pub fn priority_rules() -> Rules {
     }
 }
 
-fn priority(table: &file::Policy) -> Result<(Settings, Rules), Flaw> {
-    forbid(&table.min_allocation, "the priority policy")?;
-    forbid(&table.max_allocation, "the priority policy")?;
+fn priority(table: &file::Policy) -> (Settings, Rules) {
     let settings = priority::Settings {
         slots: table.slots.as_ref().map(value).unwrap_or_default(),
         locality_delay: table.locality_delay.as_ref().map(value).unwrap_or_default(),
@@ -47,17 +87,10 @@ fn priority(table: &file::Policy) -> Result<(Settings, Rules), Flaw> {
     };
     let timeout = table.empty_cluster_timeout.as_ref().map(|key| value(key).0);
     let empty_cluster_timeout = timeout.or(priority_rules().empty_cluster_timeout);
-    Ok((Settings::Priority(settings), Rules { backoff: Some(backoff), empty_cluster_timeout, ..Rules::default() }))
+    (Settings::Priority(settings), Rules { backoff: Some(backoff), empty_cluster_timeout, ..Rules::default() })
 }
 
 fn fifo(table: &file::Policy) -> Result<fifo::Settings, Flaw> {
-    let owner = "the fifo policy; remove it, or set name = \"priority\"";
-    forbid(&table.slots, owner)?;
-    forbid(&table.locality_delay, owner)?;
-    forbid(&table.backoff_factor, owner)?;
-    for key in [&table.backoff_min, &table.backoff_max, &table.empty_cluster_timeout] {
-        forbid(key, owner)?;
-    }
     let (min, max) = (table.min_allocation.as_ref(), table.max_allocation.as_ref());
     let usual = fifo::Settings::default();
     let min_allocation_mb = min.map_or(usual.min_allocation_mb, |key| value(key).0);

@@ -184,3 +184,21 @@ impl Kind for SlotRule {
         }
     }
 }
+
+/// The value of one of Hadoop's own keys.
+#[derive(Clone, Debug)]
+pub struct Setting(pub String);
+
+impl Kind for Setting {
+    fn expected() -> String {
+        "text, a number, true or false; quote a key that has dots, as in \"root.queues\"".into()
+    }
+
+    fn read(value: &Value) -> Option<Self> {
+        match value {
+            Value::String(text) => Some(Self(text.clone())),
+            Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Some(Self(value.to_string())),
+            _ => None,
+        }
+    }
+}

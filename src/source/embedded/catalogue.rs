@@ -2,7 +2,9 @@
 
 use std::io;
 
+use crate::formats::scheduler;
 use crate::model::text::Text;
+use crate::scheduler::policy::Settings;
 use crate::settings::files::read_text;
 use crate::sim::scenario::{self, Scenario, built_in};
 
@@ -30,9 +32,15 @@ pub fn built_in_scenarios() -> Vec<(&'static str, Text)> {
 pub fn scenario(name: Option<&str>) -> Result<Scenario, OpenError> {
     let name = name.unwrap_or(built_in::DEFAULT);
     Ok(match built_in::find(name) {
-        Some((name, text)) => Scenario::parse(name, text)?,
-        None => Scenario::parse(name, &read(name)?)?,
+        Some((name, text)) => Scenario::parse(name, text, read_policy)?,
+        None => Scenario::parse(name, &read(name)?, read_policy)?,
     })
+}
+
+/// In a scenario, as with its own keys, a setting that would be ignored is an error.
+fn read_policy(text: &str, site: &[(String, String)]) -> Result<Settings, String> {
+    let loaded = scheduler::from_text(text, site).map_err(|refused| refused.to_string())?;
+    loaded.warnings.first().map_or(Ok(loaded.settings), |warning| Err(warning.to_string()))
 }
 
 fn read(path: &str) -> Result<String, OpenError> {

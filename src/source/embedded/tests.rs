@@ -81,7 +81,7 @@ fn every_built_in_scenario_loads_and_has_a_description() {
 
 #[tokio::test]
 async fn the_default_fills_every_pane_at_once_and_shows_the_rest_within_a_minute() {
-    let mut viewer = Viewer::open(None).await;
+    let mut viewer = Viewer::open(Some("tour")).await;
     let first = viewer.snapshot.clone();
     assert_eq!((first.nodes.len(), first.queues.len()), (24, 5));
     assert!(first.totals.get().unwrap().pending_tasks > Some(0) && !first.preemptions.is_empty());
@@ -103,7 +103,7 @@ async fn the_default_fills_every_pane_at_once_and_shows_the_rest_within_a_minute
 
 #[tokio::test]
 async fn deltas_keep_the_tables_equal_to_the_totals() {
-    let mut viewer = Viewer::open(None).await;
+    let mut viewer = Viewer::open(Some("tour")).await;
     viewer.run_fast().await;
     for seconds in [150, 200, 250] {
         viewer.until(|snapshot| snapshot.now(Time(0)) >= Time(seconds * 1000)).await;

@@ -6,10 +6,11 @@ use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
 use crate::model::listing::value::{Caption, State, Tone, Value};
-use crate::model::node::{Node, NodeId, NodeState, Slots};
+use crate::model::node::{Node, NodeId, NodeState, Reservation, Slots};
 use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
+use crate::model::time::{Since, Time};
 use crate::model::units;
 
 impl Tabular for Node {
@@ -24,6 +25,11 @@ impl Tabular for Node {
         field("free_mb", "FREE", Kind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
         field("memory_mb", "MEMORY", Kind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
         field("cpu", "CPU", Kind::Share, Minor, |node| share(node, |resources| resources.vcores)),
+        field("reserved_for", "RESERVED FOR", Kind::Text, Major, |node| held(node, |held| Value::Text(held.app.0.clone()))),
+        field("reserved_mb", "RESERVED", Kind::Memory, Minor, |node| held(node, |held| Value::Memory(held.size.memory_mb))),
+        field("reserved_age", "HELD", Kind::Age, Wide, |node| held(node, |held| Value::Age(Since::Exactly(held.since)))),
+        field("killable_tasks", "KILLABLE", Kind::Number, Major, killable),
+        field("silent_age", "SILENT", Kind::Age, Wide, |node| node.silent_since.map(Since::Exactly).map_or(Value::Blank, Value::Age)),
         field("used_vcores", "USED CORES", Kind::Number, Wide, |node| Value::cores(node.used.as_ref())),
         field("vcores", "CORES", Kind::Number, Wide, |node| Value::cores(node.size.as_ref())),
         field("extras", "EXTRAS", Kind::Text, Wide, extras),
@@ -46,7 +52,8 @@ impl Tabular for Node {
 pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
     let mut nodes: Vec<_> =
         snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
-    nodes.sort_by(|a, b| tone(&a.state).cmp(&tone(&b.state)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
+    let urgency = |node: &Node| passing_state(node).map_or_else(|| tone(&node.state), |(_, tone, _)| tone);
+    nodes.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
     nodes
 }
 
@@ -61,7 +68,26 @@ pub fn tone(state: &NodeState) -> Tone {
     }
 }
 
+/// What keeps a node that is up from taking tasks for now, and since when.
+pub fn passing_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
+    let silent = node.silent_since.map(|since| ("silent", Tone::Held, since));
+    silent
+        .or_else(|| Some(("reserved", Tone::Waiting, node.reservation.as_ref()?.since)))
+        .filter(|_| node.state == NodeState::Up)
+}
+
+fn held(node: &Node, cell: fn(&Reservation) -> Value) -> Value {
+    node.reservation.as_ref().map_or(Value::Blank, cell)
+}
+
+fn killable(node: &Node) -> Value {
+    node.killable_tasks.filter(|tasks| *tasks > 0).map_or(Value::Blank, Value::Count)
+}
+
 fn state(node: &Node) -> State {
+    if let Some((word, tone, since)) = passing_state(node) {
+        return State { word: node.state.word().into(), tone, caption: Caption::Since(word, since) };
+    }
     let caption = match node.state {
         NodeState::Draining { .. } if node.tasks == Some(0) => Caption::Instead("drained, empty"),
         NodeState::Draining { deadline: Some(deadline) } => Caption::Countdown("drains", deadline),

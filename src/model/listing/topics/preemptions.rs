@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::model::event::Subject;
 use crate::model::listing::column::Importance::{Essential, Major, Minor};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::model::listing::value::{Tone, Value};
+use crate::model::listing::value::{Caption, State, Tone, Value};
 use crate::model::preemption::{Preemption, Stage};
 use crate::model::snapshot::Snapshot;
 
@@ -40,7 +40,11 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<Preemption>> {
 fn stage(entry: &Preemption) -> Value {
     match (&entry.victim, entry.stage) {
         (None, _) => Value::Blank,
-        (_, Stage::Ended) => Value::state(entry.stage.into(), Tone::Over),
+        (_, Stage::Ended | Stage::Spared) => Value::state(entry.stage.into(), Tone::Over),
+        (_, Stage::Warned) => {
+            let caption = entry.deadline.map_or(Caption::Word, |deadline| Caption::Countdown("warned", deadline));
+            Value::State(State { word: "warned".into(), tone: Tone::Waiting, caption })
+        }
         (_, stage) => Value::state(stage.into(), Tone::Changing),
     }
 }

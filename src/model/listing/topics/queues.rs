@@ -30,6 +30,7 @@ impl Tabular for QueueRow {
         field("pending_tasks", "PENDING", Kind::Number, Major, |row| Value::count(row.queue.pending_tasks)),
         field("used_mb", "USED", Kind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
         field("guaranteed_mb", "GUARANTEE", Kind::Memory, Minor, |row| Value::memory(row.queue.guaranteed.as_ref())),
+        field("share_mb", "SHARE NOW", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.share)),
         field("max_mb", "MAXIMUM", Kind::Memory, Minor, |row| Value::memory(row.queue.max.as_ref())),
         field("reserved_mb", "RESERVED", Kind::Memory, Minor, |row| Value::memory(row.queue.reserved.as_ref())),
         field("masters_share", "MASTERS", Kind::Share, Major, masters_share),
@@ -82,7 +83,7 @@ fn quota(row: &QueueRow) -> Value {
     })
 }
 
-/// Parents, and schedulers without masters, have no allowance.
+/// A figure that parents, or some schedulers, do not have.
 fn allowance(row: &QueueRow, figure: fn(&Queue) -> &Option<Resources>) -> Value {
     figure(&row.queue).as_ref().map_or(Value::Blank, |resources| Value::Memory(resources.memory_mb))
 }

@@ -122,3 +122,17 @@ impl Fair {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn worked_case_5_the_needy_go_before_the_smaller_dominant_share() {
+        let rank =
+            |used, min| Contender { used, demand: used, min, weight: 1.0, id: 0 }.rank(Order::Drf, Size::new(8000, 8));
+        let x = rank(Size::new(4000, 3), Size::ZERO);
+        assert!(x < rank(Size::new(2000, 5), Size::ZERO));
+        assert!(x > rank(Size::new(2000, 5), Size::new(0, 6)));
+    }
+}

@@ -1,1 +1,179 @@
-//! The worked cases.
+//! The worked cases of YARN's schedulers, and the mechanisms that they leave out, on the bare engine.
+
+mod capacity;
+mod fair;
+mod preemption;
+
+use std::num::NonZeroU32;
+
+use super::{Proposal, Settings};
+use crate::formats::scheduler::from_text;
+use crate::model::app::AskPriority;
+use crate::model::cause::Cause;
+use crate::model::queue::Queue;
+use crate::model::task::Role;
+use crate::model::time::Time;
+use crate::scheduler::admission::{Master, Submission};
+use crate::scheduler::engine::{Engine, Rules};
+use crate::scheduler::event::Event;
+use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
+use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::run::{Outcome, Phase};
+use crate::scheduler::state::size::Size;
+
+const GB: i64 = 1024;
+
+fn gb(amount: i64) -> Size {
+    Size::new(amount * GB, 1)
+}
+
+fn submission(user: &str, queue: &str) -> Submission {
+    Submission { user: user.into(), queue: queue.into(), ..Submission::default() }
+}
+
+struct Rig {
+    engine: Engine,
+    nodes: Vec<NodeKey>,
+}
+
+impl Rig {
+    fn new(settings: &Settings) -> Self {
+        Self { engine: Engine::new(settings.build(0), Rules::default()), nodes: Vec::new() }
+    }
+
+    /// `settings` are `key=value` words, and a key that does not start with `yarn.` is the policy's own.
+    fn of(policy: &str, text: &str, settings: &str) -> Self {
+        let large = "yarn.scheduler.maximum-allocation-mb=131072 yarn.scheduler.maximum-allocation-vcores=128";
+        let pairs = large.split(' ').chain(settings.split_whitespace()).map(|pair| pair.split_once('=').unwrap());
+        let in_full =
+            |key: &str| if key.starts_with("yarn.") { key.into() } else { format!("yarn.scheduler.{policy}.{key}") };
+        let site: Vec<_> = pairs.map(|(key, value)| (in_full(key), value)).collect();
+        Self::new(&from_text(text, &site).unwrap_or_else(|refused| panic!("{refused}")).settings)
+    }
+
+    fn capacity(settings: &str) -> Self {
+        Self::of("capacity", "<configuration/>", settings)
+    }
+
+    fn with_nodes(mut self, count: usize, memory_mb: i64, vcores: i64) -> Self {
+        (0..count).for_each(|_| self.join(NodeSpec { size: Size::new(memory_mb, vcores), ..NodeSpec::default() }));
+        self
+    }
+
+    /// Node `i` is on the host `n<i>`.
+    fn join(&mut self, spec: NodeSpec) {
+        let name = format!("n{}", self.nodes.len());
+        self.nodes.push(self.engine.join(NodeSpec { id: name.as_str().into(), host: name.into(), ..spec }));
+        self.settle();
+    }
+
+    fn app(&mut self, user: &str, queue: &str) -> AppKey {
+        self.engine.admit(submission(user, queue), None).unwrap()
+    }
+
+    fn app_with_master(&mut self, user: &str, queue: &str, size: Size) -> AppKey {
+        let app =
+            self.engine.admit(Submission { master: Master::Task(size), ..submission(user, queue) }, None).unwrap();
+        self.submit(Request { role: Role::Master, ..Request::new(app, AskPriority(0), size) }, 1);
+        app
+    }
+
+    fn submit(&mut self, request: Request, count: u32) -> AskKey {
+        let ask = self.engine.submit(request, NonZeroU32::new(count).unwrap()).unwrap();
+        self.settle();
+        ask
+    }
+
+    fn ask(&mut self, app: AppKey, priority: i32, count: u32, size: Size) -> AskKey {
+        self.submit(Request::new(app, AskPriority(priority), size), count)
+    }
+
+    fn near(&mut self, app: AppKey, host: &str) -> Request {
+        Request { hosts: [self.engine.host(&host.into())].into(), ..Request::new(app, AskPriority(1), gb(1)) }
+    }
+
+    /// Victims stop at once.
+    fn settle(&mut self) {
+        self.engine.schedule();
+        while let Some(event) = self.engine.poll_event() {
+            if let Event::VictimChosen(run, _) = event {
+                self.engine.end(run, Outcome::Interrupted);
+                self.engine.schedule();
+            }
+        }
+        self.engine.audit().unwrap();
+    }
+
+    /// One walk. Returns the app that took the node or reserved it.
+    fn offer(&mut self, node: usize) -> Option<AppKey> {
+        let proposal = self.engine.propose(self.nodes[node]);
+        let app = proposal.and_then(Proposal::claim).map(|(ask, _)| self.engine.state().asks[ask].request.app);
+        let verdict = proposal.map(|proposal| self.engine.commit(proposal));
+        self.settle();
+        app.filter(|_| verdict == Some(Ok(())))
+    }
+
+    fn beat(&mut self, node: usize) {
+        self.engine.heartbeat(self.nodes[node]);
+        self.settle();
+    }
+
+    /// Lets time pass, waking the engine whenever it asks.
+    fn until(&mut self, millis: i64) {
+        while self.engine.state().now < Time(millis) {
+            self.engine.advance(self.engine.next_wake().unwrap_or(Time(millis)).min(Time(millis)));
+            self.settle();
+        }
+    }
+
+    fn end_one_of(&mut self, app: AppKey) {
+        let (run, _) = self.engine.state().runs.iter().find(|(_, run)| run.request.app == app).unwrap();
+        self.engine.end(run, Outcome::Succeeded);
+        self.settle();
+    }
+
+    fn running(&self, app: AppKey) -> u64 {
+        self.engine.state().apps[&app].account.running
+    }
+
+    fn in_phase(&self, app: AppKey, phase: Phase) -> usize {
+        self.engine.state().runs.values().filter(|run| run.request.app == app && run.phase == phase).count()
+    }
+
+    fn queue(&self, path: &str) -> Queue {
+        self.engine.policy().queues(self.engine.state()).into_iter().find(|queue| queue.path.raw() == path).unwrap()
+    }
+
+    /// Used and reserved, in GB.
+    fn holds(&self, path: &str) -> (i64, i64) {
+        let queue = self.queue(path);
+        (queue.used.unwrap().memory_mb / GB, queue.reserved.unwrap().memory_mb / GB)
+    }
+
+    fn node_usage(&self) -> Vec<i64> {
+        self.engine.state().nodes.iter().map(|node| node.used.memory_mb / GB).collect()
+    }
+
+    fn reserved_nodes(&self) -> Vec<usize> {
+        self.engine.state().reservations.iter().map(|(_, node)| node.index()).collect()
+    }
+
+    fn headroom_gb(&self, app: AppKey) -> i64 {
+        self.engine.policy().headroom(self.engine.state(), app).unwrap().memory_mb / GB
+    }
+
+    /// The cause that holds its first ask, and the detail and the fix together.
+    fn why(&self, app: AppKey) -> (Cause, String) {
+        let state = self.engine.state();
+        let ask = *state.apps[&app].asks.values().next().unwrap();
+        let said = self.engine.policy().explain(state, ask).explanation(state, &state.asks[ask]);
+        (said.cause, format!("{} {}", said.detail, said.fix.unwrap_or_default()))
+    }
+
+    #[track_caller]
+    fn assert_why(&self, app: AppKey, cause: Cause, words: &str) {
+        let (found, text) = self.why(app);
+        assert!(found == cause && text.contains(words), "{found}: {text}");
+    }
+}

@@ -1,0 +1,153 @@
+//! Random workloads, faults and operators against every policy. `SCHEDTOP_SEED=N` replays one seed.
+
+mod generate;
+mod witness;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use self::generate::{parse, scenario};
+use self::witness::Witness;
+use super::record::Record;
+use super::world::World;
+use crate::model::app::AskPriority;
+use crate::model::event::Level;
+use crate::model::time::Time;
+use crate::scheduler::engine::audit::same;
+use crate::scheduler::keys::NodeKey;
+use crate::scheduler::policy::Proposal;
+use crate::scheduler::random::Random;
+use crate::scheduler::state::node::Service;
+
+const POLICIES: [&str; 4] = ["priority", "fifo", "capacity", "fair"];
+const SEEDS: u64 = 16;
+const FAULTS_END: Time = Time(40_000);
+
+fn pick<T: Clone>(random: &mut Random, items: &[T]) -> Option<T> {
+    items.get(random.index(items.len())).cloned()
+}
+
+fn meddle(world: &mut World, random: &mut Random) {
+    let state = world.state();
+    let node = pick(random, &state.nodes.keys().collect::<Vec<_>>()).unwrap();
+    let run = pick(random, &state.runs.keys().collect::<Vec<_>>());
+    let app: BTreeSet<_> = pick(random, &state.apps.keys().copied().collect::<Vec<_>>()).into_iter().collect();
+    let task = pick(random, &state.placed_of(&app).chain(state.pending_of(&app)).collect::<Vec<_>>());
+    let deadline = state.now + Duration::from_secs(random.below(3));
+    let mut set = |service| world.command(|engine| engine.set_service(node, service, None));
+    match random.below(13) {
+        0 => set(Service::Disabled),
+        1 => set(Service::Draining { deadline }),
+        2..=4 => set(Service::Enabled),
+        5 => world.command(|engine| run.into_iter().for_each(|run| engine.preempt(run))),
+        6 => world.kill_tasks(task),
+        7 => world.kill_apps(&app),
+        8 => world.fail_node(node),
+        9 | 10 => _ = world.restore_node(node),
+        11 => _ = world.burst(Some(AskPriority(random.below(6) as i32)), None),
+        _ => _ = world.add_node().unwrap(),
+    }
+}
+
+fn records(world: &mut World) -> Vec<Record> {
+    let mut records = Vec::new();
+    world.take_records(|_, record| records.push(record));
+    records
+}
+
+/// Safety while anything may happen, then progress once the cluster is whole again. `sabotage` is
+/// called at the first preemption on each node.
+fn trial(policy: &str, seed: u64, sabotage: fn(&mut World, NodeKey)) -> Result<BTreeSet<&'static str>, String> {
+    let (mut world, mut random) = (World::new(scenario(policy, seed)), Random::new(seed, 11));
+    let mut witness = Witness::default();
+    while world.now() < FAULTS_END {
+        world.step(FAULTS_END);
+        witness.check(&mut world)?;
+        if random.below(8) == 0 {
+            meddle(&mut world, &mut random);
+            witness.check(&mut world)?;
+        }
+        witness.first_preemptions.drain(..).for_each(|node| sabotage(&mut world, node));
+    }
+    for node in world.state().nodes.keys() {
+        world.restore_node(node);
+        world.command(|engine| engine.set_service(node, Service::Enabled, None));
+    }
+    while let Some(next) = world.next_instant().filter(|time| *time < Time(3_600_000)) {
+        world.step(next);
+        witness.check(&mut world)?;
+    }
+    let state = world.state();
+    let left =
+        state.asks.iter().map(|(key, ask)| world.engine().policy().explain(state, key).explanation(state, ask).detail);
+    same("work left over", (state.apps.len(), left.collect(), state.runs.len()), (0, Vec::new(), 0))
+        .map(|()| witness.kinds)
+}
+
+#[test]
+fn the_invariants_hold_under_faults_and_all_work_finishes_after_them() {
+    let replay = std::env::var("SCHEDTOP_SEED").ok().map(|seed| seed.parse().unwrap());
+    let mut kinds = BTreeSet::new();
+    for seed in replay.map_or(0..=SEEDS - 1, |seed| seed..=seed) {
+        for policy in POLICIES {
+            let result = std::panic::catch_unwind(|| trial(policy, seed, |_, _| {}))
+                .unwrap_or_else(|_| Err("it panicked".into()));
+            kinds.extend(
+                result.unwrap_or_else(|failure| panic!("{policy}: {failure}; replay with SCHEDTOP_SEED={seed}")),
+            );
+        }
+    }
+    let mechanisms = [
+        "victim-warned",
+        "victim-killable",
+        "victim-spared",
+        "reservation-fulfilled",
+        "reservation-swapped",
+        "proposal-rejected",
+        "node-skipped",
+        "locality-relaxed",
+    ];
+    assert!(replay.is_some() || mechanisms.iter().all(|kind| kinds.contains(kind)), "only {kinds:?}");
+}
+
+#[test]
+fn counting_a_hosts_first_preemption_twice_is_caught() {
+    let off_by_one = |world: &mut World, node| world.command(|engine| engine.miscount_preemption(node));
+    let failure = (0..SEEDS).find_map(|seed| trial("priority", seed, off_by_one).err()).unwrap();
+    assert!(failure.starts_with("a host's preemptions"), "{failure}");
+}
+
+#[test]
+fn skipping_heartbeats_changes_no_event() {
+    for (policy, seed) in
+        ["fifo", "capacity", "fair"].into_iter().flat_map(|policy| (0..4).map(move |seed| (policy, seed)))
+    {
+        let [mut skipping, mut thorough] = [(); 2].map(|()| World::new(scenario(policy, seed)));
+        while skipping.now() < FAULTS_END {
+            skipping.step(FAULTS_END);
+        }
+        // Every heartbeat is played when the world is stopped at every millisecond.
+        (1..=FAULTS_END.0).for_each(|millis| thorough.step(Time(millis)));
+        let [skipped, played] = [&mut skipping, &mut thorough]
+            .map(|world| records(world).into_iter().filter(|record| record.level() > Level::Debug).collect::<Vec<_>>());
+        let first_difference = skipped.iter().zip(&played).find(|(one, other)| one != other);
+        assert_eq!((first_difference, skipped.len()), (None, played.len()), "{policy}, seed {seed}");
+        let calls = |world: &World| -> Vec<_> {
+            world.load().series.iter().map(|series| series.stats.map(|stats| stats.count)).collect()
+        };
+        assert!(skipping.scenario().policy.asynchrony().is_some() || calls(&skipping) == calls(&thorough));
+    }
+}
+
+#[test]
+fn a_proposal_that_has_gone_stale_changes_nothing() {
+    let text = "nodes = [{ name = 'h', memory = 1024 }]\ntasks = [{ name = 'A' }, { name = 'B' }]";
+    let mut world = World::new(parse(text));
+    let (node, before) = (world.state().nodes.keys().next().unwrap(), world.state().total.clone());
+    world.command(|engine| {
+        let asks: Vec<_> = [Default::default()].into_iter().chain(engine.state().asks.keys()).collect();
+        let verdicts: Vec<_> = asks.iter().map(|&ask| engine.commit(Proposal::Place { ask, node })).collect();
+        assert_eq!(format!("{verdicts:?}"), "[Err(NothingPending), Err(NodeCannotAccept)]");
+    });
+    assert_eq!((&world.state().total, world.engine().counters().stale_proposals()), (&before, 2));
+}

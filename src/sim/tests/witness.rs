@@ -1,0 +1,126 @@
+//! A second account of a run.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::records;
+use crate::model::queue::{Queue, QueueKey, QueueKind};
+use crate::model::table::Keyed;
+use crate::scheduler::engine::audit::same;
+use crate::scheduler::event::{Event, NodeEvent, TaskEvent};
+use crate::scheduler::keys::{AppKey, NodeKey, TaskNumber};
+use crate::scheduler::state::node::Service;
+use crate::scheduler::state::run::Phase;
+use crate::scheduler::state::run::{Beneficiary, Fate, Outcome};
+use crate::scheduler::{narrate, rows};
+use crate::sim::record::Happening;
+use crate::sim::world::World;
+
+/// Follows the events alone, so that it shares no mistake with the engine's own books.
+#[derive(Default)]
+pub struct Witness {
+    disabled: BTreeSet<NodeKey>,
+    lost: BTreeSet<NodeKey>,
+    placed: BTreeSet<TaskNumber>,
+    pending: u64,
+    /// Tasks that failed, and have yet to be submitted again.
+    owed: u64,
+    pub first_preemptions: Vec<NodeKey>,
+    reserved: BTreeMap<NodeKey, AppKey>,
+    /// What each queue held at the last check, by partition and path.
+    held_mb: BTreeMap<QueueKey, i64>,
+    generation: Option<u64>,
+    /// The kinds of event that have been seen.
+    pub kinds: BTreeSet<&'static str>,
+    preempted_on: BTreeMap<NodeKey, u64>,
+}
+
+impl Witness {
+    fn see(&mut self, event: &Event) -> Result<(), String> {
+        match *event {
+            Event::Node(node, NodeEvent::ServiceSet(Service::Enabled)) => {
+                _ = self.disabled.remove(&node);
+            }
+            Event::Node(node, NodeEvent::ServiceSet(_)) => _ = self.disabled.insert(node),
+            Event::Node(node, NodeEvent::Joined) => _ = self.lost.remove(&node),
+            Event::Node(node, NodeEvent::Lost) => _ = self.lost.insert(node),
+            Event::Task(_, TaskEvent::Submitted { count }) => {
+                self.pending += count;
+                self.owed = self.owed.saturating_sub(count);
+            }
+            Event::Node(node, NodeEvent::Reserved(held)) => {
+                same("a node's earlier reservation", self.reserved.insert(node, held.app), None)?
+            }
+            Event::Node(node, NodeEvent::Unreserved(held, _)) => {
+                same("a reservation's holder", self.reserved.remove(&node), Some(held.app))?
+            }
+            Event::Task(_, TaskEvent::Cancelled) => self.pending -= 1,
+            Event::Task(task, TaskEvent::Placed { node, .. }) => {
+                self.pending -= 1;
+                let is_out = self.disabled.contains(&node) || self.lost.contains(&node);
+                same("placed on a node that is out of service", is_out, false)?;
+                same("placed once", self.placed.insert(task.number), true)?;
+            }
+            Event::Task(task, TaskEvent::Ended { fate, .. }) => {
+                self.owed += u64::from(!matches!(fate, Fate::Reported(Outcome::Succeeded | Outcome::Killed)));
+                same("ended once", self.placed.remove(&task.number), true)?;
+            }
+            Event::VictimChosen(_, ref preemption) => {
+                let times = self.preempted_on.entry(preemption.node).or_default();
+                *times += 1;
+                self.first_preemptions.extend((*times == 1).then_some(preemption.node));
+                if let Beneficiary::Task(task) = preemption.serves {
+                    same("the victim is less urgent", preemption.victim.priority > task.priority, true)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn check(&mut self, world: &mut World) -> Result<(), String> {
+        for record in records(world) {
+            let Happening::Scheduler(event) = &record.what else { continue };
+            self.kinds.insert(narrate::line(world.state(), record.time, event).kind);
+            self.see(event)?;
+        }
+        let total = &world.state().total;
+        same("tasks", (total.pending, total.running), (self.pending, self.placed.len() as u64))?;
+        if world.scenario().policy.flat_leaf("").is_some() {
+            same("failed tasks that were not submitted again", self.owed, 0)?;
+            same("stale proposals", world.engine().counters().stale_proposals(), 0)?;
+        }
+        self.check_tree(world)?;
+        world.engine().audit()
+    }
+
+    /// A queue may be left above its maximum when the cluster shrinks, but no placement takes it there.
+    fn check_tree(&mut self, world: &World) -> Result<(), String> {
+        let (queues, state) = (rows::queues(world.engine()), world.state());
+        let used_mb = |queue: &Queue| queue.used.as_ref().unwrap().memory_mb;
+        let killable = state.runs.values().filter(|run| run.phase == Phase::Killable || run.phase == Phase::Preempted);
+        let excused_mb: i64 = killable.map(|run| run.request.size.memory_mb).sum();
+        let has_resized = self.generation.replace(state.nodes.generation()) != Some(state.nodes.generation());
+        for queue in &queues {
+            let has_grown =
+                self.held_mb.insert(queue.key(), used_mb(queue)).is_some_and(|before| used_mb(queue) > before);
+            let max_mb =
+                queue.max.as_ref().unwrap().memory_mb + if queue.kind == QueueKind::Parent { excused_mb } else { 0 };
+            let is_bound = world.scenario().policy.flat_leaf("").is_none()
+                && queue.partition.is_default()
+                && queue.path.depth() > 0;
+            same(
+                &format!("{} grew above its maximum", queue.path),
+                is_bound && has_grown && !has_resized && used_mb(queue) > max_mb,
+                false,
+            )?;
+            if queue.kind == QueueKind::Parent {
+                let below = queues
+                    .iter()
+                    .filter(|other| other.partition == queue.partition && queue.path.contains(&other.path));
+                let children = below.filter(|other| other.path.depth() == queue.path.depth() + 1);
+                same("usage along the tree", used_mb(queue), children.map(used_mb).sum())?;
+            }
+        }
+        Ok(())
+    }
+}
