@@ -23,6 +23,11 @@ pub fn load(path: &Path, hadoop_conf: Option<&Path>) -> Result<Loaded, Refused> 
     read(path, hadoop_conf.map(site).transpose()?.unwrap_or_default())
 }
 
+/// With site settings that come from no file, such as those of a recording.
+pub fn load_over(path: &Path, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Loaded, Refused> {
+    read(path, scheduler::site_of(site))
+}
+
 /// The scheduler that the site runs, with its file from the same folder.
 pub fn from_site(hadoop_conf: &Path) -> Result<Loaded, Refused> {
     const CLASS: &str = "yarn.resourcemanager.scheduler.class";

@@ -8,6 +8,7 @@ pub mod lab;
 pub mod prediction;
 pub mod pty;
 pub mod replies;
+pub mod verdicts;
 pub mod witness;
 
 use std::time::{Duration, Instant};

@@ -6,6 +6,7 @@
 mod access;
 mod actions;
 mod faults;
+mod lint;
 mod nodes;
 mod prediction;
 mod reads;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 
 use super::finding::{Finding, Findings, Refused};
-use super::{Loaded, Places, java};
+use super::{Loaded, Places, java, site};
 use crate::formats::hadoop_xml::{Environment, Place, Properties};
 use crate::scheduler::policy::Settings;
 
@@ -116,10 +116,11 @@ impl<'a> Keys<'a> {
     }
 
     /// `places` are those of settings that are not properties.
-    pub fn finish(self, settings: Settings, mut places: BTreeMap<String, Place>) -> Result<Loaded, Refused> {
+    pub fn finish(mut self, settings: Settings, mut places: BTreeMap<String, Place>) -> Result<Loaded, Refused> {
+        let heartbeat = site::heartbeat(&mut self);
         let placed = |key: String| Some((self.properties.property(&key)?.place.clone(), key));
         places.extend(self.consulted.into_iter().filter_map(placed).map(|(place, key)| (key, place)));
-        Ok(Loaded { settings, warnings: self.findings.verdict()?, places: Places(places) })
+        Ok(Loaded { settings, warnings: self.findings.verdict()?, heartbeat, places: Places(places) })
     }
 }
 

@@ -11,6 +11,7 @@ mod site;
 mod tests;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub use self::finding::{Finding, Refused};
 use self::forms::Form;
@@ -24,6 +25,8 @@ pub struct Loaded {
     pub settings: Settings,
     /// What loads but is a mistake, and what the embedded scheduler leaves out.
     pub warnings: Vec<Finding>,
+    /// Between a node's heartbeats, if the site says.
+    pub heartbeat: Option<Duration>,
     places: Places,
 }
 
@@ -60,13 +63,18 @@ pub fn read(file: &str, text: &str, surroundings: Surroundings) -> Result<Loaded
 
 /// For text that includes no file and refers to no environment variable.
 pub fn from_text(text: &str, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Loaded, Refused> {
+    let resolve = |_: &str| Err("only a file of its own can include another".to_owned());
+    read("settings", text, Surroundings { site: site_of(site), resolve: &resolve, environment: &|_| None })
+}
+
+/// Site settings that come from no file.
+pub fn site_of(site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Properties {
     let mut properties = Properties::default();
     for (index, (key, value)) in site.iter().enumerate() {
         let place = Place { file: "site".into(), line: index + 1 };
         properties.set(key.as_ref(), Property { value: value.as_ref().to_owned(), place, is_final: false });
     }
-    let resolve = |_: &str| Err("only a file of its own can include another".to_owned());
-    read("settings", text, Surroundings { site: properties, resolve: &resolve, environment: &|_| None })
+    properties
 }
 
 impl Loaded {
@@ -85,6 +93,6 @@ impl Loaded {
 
 impl From<Settings> for Loaded {
     fn from(settings: Settings) -> Self {
-        Self { settings, warnings: Vec::new(), places: Places::default() }
+        Self { settings, warnings: Vec::new(), heartbeat: None, places: Places::default() }
     }
 }

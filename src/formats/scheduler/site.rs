@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::finding::Finding;
 use super::java;
-use super::keys::Keys;
+use super::keys::{Keys, millis};
 use crate::scheduler::state::size::Size;
 
 const RESOURCE_TYPES: &str = "yarn.resource-types";
@@ -45,8 +45,9 @@ pub fn named_resources(keys: &mut Keys) -> Vec<String> {
     java::items(&keys.text(RESOURCE_TYPES).unwrap_or_default()).map(str::to_owned).collect()
 }
 
-pub fn heartbeat(keys: &mut Keys) -> Duration {
-    keys.millis("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", 1000)
+pub fn heartbeat(keys: &mut Keys) -> Option<Duration> {
+    const KEY: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
+    keys.long(KEY).filter(|ms| *ms > 0).map(millis)
 }
 
 /// Warns if the site runs a scheduler other than `class`.

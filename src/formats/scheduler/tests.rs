@@ -1,1 +1,146 @@
+use std::time::Duration;
 
+use super::*;
+use crate::scheduler::policy::acl::Acl;
+use crate::scheduler::policy::capacity::config::{self as capacity, AppOrder, Kind};
+use crate::scheduler::policy::fair::config::{self as fair, Assignments, Delay};
+
+const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable=true";
+const ONE_QUEUE: &str = "root.queues=a; root.a.capacity=100";
+
+/// `settings` is XML, or `key=value; ...`, where the Capacity Scheduler's keys need no prefix.
+fn load(settings: &str, site: &[(&str, &str)]) -> Loaded {
+    let line =
+        |pair: &str| format!("{}{pair}\n", if pair.starts_with("yarn.") { "" } else { "yarn.scheduler.capacity." });
+    let text = if settings.starts_with('<') { settings.to_owned() } else { settings.split("; ").map(line).collect() };
+    from_text(&text, site).unwrap()
+}
+
+fn capacity(settings: &str) -> capacity::Config {
+    let Settings::Capacity(config) = load(settings, &[]).settings else { panic!("not Capacity") };
+    *config
+}
+
+fn fair(body: &str, site: &[(&str, &str)]) -> fair::Config {
+    let Settings::Fair(config) = load(&format!("<allocations>{body}</allocations>"), site).settings else {
+        panic!("not Fair")
+    };
+    *config
+}
+
+#[track_caller]
+fn assert_warns(loaded: &Loaded, saying: &str) {
+    let found: Vec<_> = loaded.review(Size::new(102_400, 100)).iter().map(ToString::to_string).collect();
+    let is_right = if saying.is_empty() { found.is_empty() } else { found.iter().any(|text| text.contains(saying)) };
+    assert!(is_right, "{saying:?} in {found:#?}");
+}
+
+#[test]
+fn a_capacity_queue_inherits_only_some_settings() {
+    let config = capacity(
+        "root.queues=a; root.a.capacity=1w; root.a.queues=x,y; user-limit-factor=3; root.a.user-limit-factor=9; \
+         root.a.disable_preemption=true; root.a.y.disable_preemption=false; root.a.maximum-allocation-mb=2048; \
+         root.a.maximum-application-lifetime=60; root.a.y.maximum-application-lifetime=0; \
+         root.a.user-settings.j.doe.weight=0.5; root.a.acl_submit_applications=ann,bob ops; \
+         root.a.default-node-label-expression=gpu; root.a.y.accessible-node-labels=ssd; root.a.y.ordering-policy=fair",
+    );
+    let [_, a, x, y] = &config.queues[..] else { panic!() };
+    assert_eq!((x.user_limit_factor, x.max_allocation.memory_mb), (Some(3.0), 2048));
+    assert_eq!((x.is_preemptable, y.is_preemptable), (false, true));
+    assert_eq!((x.lifetime, y.lifetime), (Some(Duration::from_secs(60)), None));
+    assert_eq!((x.default_label.raw(), y.default_label.raw()), ("gpu", ""));
+    assert_eq!((x.kind, y.kind), (Kind::Leaf(AppOrder::Fifo), Kind::Leaf(AppOrder::Fair)));
+    assert_eq!(x.user_weights[&"j.doe".into()], 0.5);
+    assert!(a.submitters.admits(&"eve".into(), &["ops".into()]) && x.submitters == Acl::NOBODY);
+}
+
+#[test]
+fn a_template_gives_a_new_leaf_its_settings() {
+    let config = capacity(
+        "root.auto-queue-creation-v2.enabled=true; root.auto-queue-creation-v2.template.capacity=2w; \
+         root.auto-queue-creation-v2.leaf-template.capacity=3w; user-limit-factor=5",
+    );
+    let leaf = config.queues[0].template.as_ref().unwrap();
+    assert_eq!(leaf.share(&Default::default()).capacity, capacity::Capacity::Weight(3.0));
+    assert_eq!((leaf.user_limit_factor, leaf.master_fraction), (None, 1.0));
+}
+
+#[test]
+fn a_fair_queue_inherits_timeouts_but_takes_limits_from_the_defaults() {
+    let site = [("yarn.scheduler.fair.assignmultiple", "true"), ("yarn.scheduler.fair.locality.threshold.node", "0.5")];
+    let config = fair(
+        "<queueMaxAppsDefault>7</queueMaxAppsDefault><fairSharePreemptionTimeout>9</fairSharePreemptionTimeout>
+         <queue name='a'><maxRunningApps>2</maxRunningApps><allowPreemptionFrom>no</allowPreemptionFrom>
+           <queue name='x'><allowPreemptionFrom>true</allowPreemptionFrom><maxAMShare>-1</maxAMShare></queue>
+         </queue>",
+        &site,
+    );
+    let limits: Vec<_> = config.queues.iter().map(|queue| queue.max_running_apps).collect();
+    assert_eq!(limits, [Some(7), Some(2), Some(7)]);
+    let x = &config.queues[2];
+    assert_eq!((x.fair_share_timeout, x.is_preemptable, x.master_share), (Some(Duration::from_secs(9)), false, None));
+    assert_eq!((config.per_heartbeat, config.delay), (Assignments::HalfOfFree, Delay::Off));
+}
+
+#[test]
+fn capacity_settings_that_load_but_hurt_are_named() {
+    let tight = "root.queues=a,b; root.a.capacity=50; root.b.capacity=50; root.a.maximum-capacity=50";
+    let cases = [
+        ("root.a.user-limit-factor=1", ""),
+        ("root.a.maximum-capacty=5", "settings:3: YARN knows no key"),
+        ("root.a.maximum-capacty=5", "did you mean yarn.scheduler.capacity.root.a.maximum-capacity?"),
+        ("a.state=STOPPED", "did you mean yarn.scheduler.capacity.root.a.state?"),
+        ("yarn.scheduler.capcity.root.a.state=STOPPED", "did you mean yarn.scheduler.capacity.root.a.state?"),
+        ("root.b.capacity=5", "there is no queue root.b"),
+        ("root.a.capacity=1w", "the value at settings:3 is the one in force"),
+        ("root.user-limit-factor=4", "its leaves do not inherit"),
+        ("root.a.disable_preemption=yes", "counts as false"),
+        ("root.queues=a,b", "root.b accepts no app"),
+        ("root.a.maximum-capacity=0.5", "root.a can start no master: it may hold 511 MiB"),
+        ("root.a.maximum-capacity=50", "guaranteed 100 GiB but may hold only 50 GiB"),
+        ("maximum-am-resource-percent=20", "write 0.2 for 20%"),
+        ("maximum-am-resource-percent=0", "runs one app at a time"),
+        ("root.a.user-limit-factor=0.5", "stops one user just past 50 GiB"),
+        ("root.a.acl_submit_applications=ann; yarn.acl.enable=true", "root admits everyone"),
+        ("lazy-preemption-enabled=true", "preemption is off"),
+        (&format!("{MONITOR}; {tight}"), "stops one user"),
+        (&format!("{MONITOR}; {tight}; root.b.disable_preemption=true"), "can never fire: no preemptable leaf"),
+        ("multi-node-placement-enabled=true", "does not model placement across several nodes"),
+        ("multi-node-placement-enabled=false", ""),
+        ("mapping-rule-format=json", "does not model mapping rules in JSON"),
+    ];
+    for (settings, saying) in cases {
+        assert_warns(&load(&format!("{ONE_QUEUE}; {settings}"), &[]), saying);
+    }
+}
+
+#[test]
+fn fair_settings_that_load_but_hurt_are_named() {
+    let cases = [
+        ("<weight>2</weight>", ""),
+        ("<wieght>2</wieght>", "did you mean <weight>?"),
+        ("<userMaxAppsDefault>2</userMaxAppsDefault>", "move it out"),
+        ("<weight>2</weight>\n<weight>3</weight>", "the one on line 2 is in force"),
+        ("<minResources>10%</minResources>", "ignores a percentage"),
+        ("<maxResources>4096 mb, 0 vcores</maxResources>", "root.a accepts no app"),
+        ("<maxResources>1024 mb, 4 vcores</maxResources>", "can start no master: its masters may hold 512 MiB"),
+        ("<minResources>204800 mb, 4 vcores</minResources>", "promised 200 GiB together"),
+        ("<schedulingPolicy>drf</schedulingPolicy>", "does not create root.a"),
+        ("<minSharePreemptionTimeout>5</minSharePreemptionTimeout>", "preemption is off"),
+        ("<aclSubmitApps>ann</aclSubmitApps>", "keeps nobody out"),
+        ("<reservation/>", "does not model advance booking"),
+    ];
+    for (body, saying) in cases {
+        assert_warns(&load(&format!("<allocations><queue name='a'>{body}</queue></allocations>"), &[]), saying);
+    }
+    assert_warns(&load("<allocations/>", &[("yarn.scheduler.fair.preemption", "true")]), "can never fire");
+    assert_warns(&load("<allocations/>", &[("yarn.scheduler.fair.premption", "true")]), "did you mean");
+}
+
+#[test]
+fn one_run_shows_every_fault_but_none_that_follows_from_another() {
+    let text = "yarn.scheduler.capacity.root.queues=a\nyarn.scheduler.capacity.root.a.state=up\n\
+                yarn.scheduler.capacity.root.a.capacity=100%";
+    let Refused(errors) = from_text(text, &[("", ""); 0]).unwrap_err();
+    assert_eq!(errors.iter().map(|error| error.place.as_ref().unwrap().line).collect::<Vec<_>>(), [2, 3]);
+}

@@ -87,7 +87,7 @@ pub fn read(keys: &mut Keys, scope: &Scope, config: &Config, queue: &mut Queue) 
         let masters = keys.float(&scope.key(keys, &name(partition, "maximum-am-resource-percent")));
         share.master_fraction = masters.filter(|_| !partition.is_default());
 
-        let above = queue.parent.and_then(|parent| absolute_max(config, parent, partition));
+        let above = queue.parent.and_then(|parent| config.absolute_max(parent, partition));
         let own = if let Maximum::Absolute(max) = share.maximum { Some(max) } else { None };
         let exceeds = |size, max| config.calculator.compare(Size::ZERO, size, max).is_gt();
         if let Some(above) = above.filter(|above| own.is_some_and(|own| exceeds(own, *above))) {
@@ -126,18 +126,6 @@ fn check_partitions(keys: &mut Keys, scope: &Scope, parent: &Queue, queue: &Queu
             keys.refuse(&labelled, &format!("but {} has none of that label", parent.path), "give the parent some too");
         }
     }
-}
-
-/// Its own, or that of its parent if it has an absolute capacity.
-fn absolute_max(config: &Config, queue: usize, partition: &Partition) -> Option<Size> {
-    for share in config.lineage(queue).map(|queue| queue.share(partition)) {
-        match (share.maximum, share.capacity) {
-            (Maximum::Absolute(max), _) => return Some(max),
-            (_, Capacity::Absolute(min)) if min != Size::ZERO => {}
-            _ => return None,
-        }
-    }
-    None
 }
 
 /// Whatever number `root` is given, it has everything.

@@ -89,7 +89,8 @@ fn preemption(keys: &mut Keys, continuous: Option<Duration>) -> Option<Preemptio
     let utilisation = keys.float(&key("preemption.cluster-utilization-threshold")).unwrap_or(0.8);
     keys.flag(&key("preemption"), false).then(|| {
         let wait_before_kill = keys.millis(&key("waitTimeBeforeKill"), 15_000);
-        let to_allocate = continuous.map_or_else(|| site::heartbeat(keys) * 4, |pause| pause * 10);
+        let heartbeat = site::heartbeat(keys).unwrap_or(Duration::from_secs(1));
+        let to_allocate = continuous.map_or(heartbeat * 4, |pause| pause * 10);
         let rest = keys.millis(&key("waitTimeBeforeNextStarvationCheck"), 10_000);
         Preemption { utilisation, wait_before_kill, cool_down: wait_before_kill + to_allocate + rest }
     })

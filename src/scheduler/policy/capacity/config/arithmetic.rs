@@ -45,13 +45,10 @@ impl Config {
                 continue;
             }
             let claims = self.claims(queue, partition);
-            let mut parent = all[position];
-            if let (None, Maximum::Absolute(max)) = (queue.parent, queue.share(partition).maximum) {
-                parent.max = max;
-            }
+            let parent = all[position];
             for &child in &queue.children {
                 if partition.is_default() || self.queues[child].shares.contains_key(partition) {
-                    all[child] = self.entitlement(&self.queues[child], partition, total, &parent, &claims);
+                    all[child] = self.entitlement(child, partition, total, &parent, &claims);
                 }
             }
         }
@@ -72,17 +69,20 @@ impl Config {
 
     fn entitlement(
         &self,
-        queue: &Queue,
+        queue: usize,
         partition: &Partition,
         total: Size,
         parent: &Entitlement,
         siblings: &Claims,
     ) -> Entitlement {
-        let asked = queue.share(partition);
+        let asked = self.queues[queue].share(partition);
         let capacity = match asked.capacity {
             Capacity::Absolute(size) => {
                 let guaranteed = self.scaled_to_fit(size, siblings.absolute, parent.guaranteed, total);
-                return self.absolute(guaranteed, asked.maximum, parent, total);
+                let max_of = |queue: Option<usize>| queue.and_then(|queue| self.absolute_max(queue, partition));
+                let [own, above] =
+                    [Some(queue), self.queues[queue].parent].map(|queue| max_of(queue).unwrap_or(parent.max));
+                return self.absolute(guaranteed, self.calculator.min(total, own, above), parent, total);
             }
             Capacity::Percent(percent) => percent / 100.0,
             Capacity::Weight(weight) if siblings.weight > 0.0 => weight / siblings.weight,
@@ -104,18 +104,29 @@ impl Config {
         }))
     }
 
-    fn absolute(&self, guaranteed: Size, maximum: Maximum, parent: &Entitlement, total: Size) -> Entitlement {
-        let max = match maximum {
-            Maximum::Absolute(max) => self.calculator.min(total, max, parent.max),
-            Maximum::Unset | Maximum::Percent(_) => parent.max,
-        };
-        let fraction = |part, whole| match self.calculator.ratio(total, part, whole) {
-            fraction if fraction.is_finite() && total != Size::ZERO => fraction,
-            _ => 0.0,
-        };
-        let capacity = fraction(guaranteed, parent.guaranteed);
-        let max_share = fraction(max, parent.max) * parent.max_share;
+    fn absolute(&self, guaranteed: Size, max: Size, parent: &Entitlement, total: Size) -> Entitlement {
+        let capacity = self.fraction(total, guaranteed, parent.guaranteed);
+        let max_share = self.fraction(total, max, parent.max) * parent.max_share;
         Entitlement { guaranteed, max, share: capacity * parent.share, capacity, max_share }
+    }
+
+    /// Of nothing, it is zero.
+    pub(super) fn fraction(&self, total: Size, part: Size, whole: Size) -> f32 {
+        Some(self.calculator.ratio(total, part, whole))
+            .filter(|ratio| ratio.is_finite() && total != Size::ZERO)
+            .unwrap_or(0.0)
+    }
+
+    /// As it is written: the queue's own, or else its parent's if it has an absolute capacity.
+    pub fn absolute_max(&self, queue: usize, partition: &Partition) -> Option<Size> {
+        for share in self.lineage(queue).map(|queue| queue.share(partition)) {
+            match (share.maximum, share.capacity) {
+                (Maximum::Absolute(max), _) => return Some(max),
+                (_, Capacity::Absolute(min)) if min != Size::ZERO => {}
+                _ => return None,
+            }
+        }
+        None
     }
 
     /// `best_share` is the leaf's largest [`Entitlement::share`] in any partition.

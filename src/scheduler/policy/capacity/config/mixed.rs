@@ -14,10 +14,7 @@ impl Config {
         let (room, most) = (above.guaranteed.amounts(), above.max.amounts());
         let by_resource: [_; 6] =
             std::array::from_fn(|resource| divide(&asked, resource, room[resource], most[resource]));
-        let fraction = |part: Size, whole: Size| match self.calculator.ratio(total, part, whole) {
-            fraction if fraction.is_finite() && total != Size::ZERO => fraction,
-            _ => 0.0,
-        };
+        let fraction = |part, whole| self.fraction(total, part, whole);
         for (index, child) in children.into_iter().enumerate() {
             let guaranteed = Size::from_amounts(by_resource.each_ref().map(|amounts| amounts[index].0));
             let max = Size::from_amounts(by_resource.each_ref().map(|amounts| amounts[index].1));
