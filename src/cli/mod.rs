@@ -7,12 +7,14 @@ mod check;
 mod config;
 mod demo;
 mod doctor;
+mod examples;
 mod get;
 mod invocation;
 mod lint;
 mod local;
 mod logs;
 mod look;
+mod manual;
 mod node;
 mod past;
 mod queue;
@@ -28,6 +30,7 @@ mod wait;
 mod why;
 
 use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -35,16 +38,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::invocation::{Globals, Invocation};
 use crate::model::text::Text;
 
-const EXAMPLES: &str = "\
-Examples:
-  schedtop demo                              the console, on a simulated cluster
-  schedtop attach http://rm:8088             the console, on a YARN cluster
-  schedtop why                               why everything that waits does
-  schedtop get apps --filter 'queue=etl mem>4GiB' -o json
-  schedtop node drain w-104 --deadline 10m --wait";
-
 #[derive(Parser)]
-#[command(version, about, after_help = EXAMPLES)]
+#[command(version, about, after_help = examples::ALL)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -55,44 +50,55 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Open the console on a cluster
+    #[command(after_help = examples::ATTACH)]
     Attach(attach::Arguments),
     /// Open the console on a simulated cluster
+    #[command(after_help = examples::DEMO)]
     Demo(demo::Arguments),
     /// Print one of the console's views
+    #[command(after_help = examples::GET)]
     Get(get::Arguments),
     /// Say why an app waits, or why everything that waits does
+    #[command(after_help = examples::WHY)]
     Why(why::Arguments),
     /// Print a one-line verdict for a monitoring system: exit 0 ok, 1 warning, 2 critical, 3 unknown
     Check,
     /// Print the tail of a task's log
+    #[command(after_help = examples::LOGS)]
     Logs(logs::Arguments),
     /// Disable, drain or enable nodes
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::NODE)]
     Node(node::Command),
     /// Kill or preempt tasks
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::TASK)]
     Task(task::Command),
     /// Kill, move or reprioritise apps
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::APP)]
     App(app::Command),
     /// Stop, start or resize a queue
-    #[command(subcommand)]
+    #[command(subcommand, after_help = examples::QUEUE)]
     Queue(queue::Command),
     /// Write a summary of the cluster's state, in Markdown
+    #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
     /// Find out why a cluster cannot be reached, step by step
     Doctor,
     /// Run a scenario, a trace or a recording with no console, or compare two ways of running it
+    #[command(after_help = examples::SIMULATE)]
     Simulate(simulate::Arguments),
     /// Check a Capacity or Fair scheduler's file, and print each queue's guarantee and maximum
+    #[command(after_help = examples::LINT)]
     Lint(lint::Arguments),
     /// Open the console on a scheduler that runs real commands on this machine
+    #[command(after_help = examples::LOCAL)]
     Local(local::Arguments),
     /// Run that scheduler with no console, for other terminals to attach to
+    #[command(after_help = examples::SERVE)]
     Serve(serve::Arguments),
     /// Queue commands on a schedtop server, and print the id of their app
     Submit(submit::Arguments),
     /// Wait for apps to end, and exit 0 only if every task succeeded
+    #[command(after_help = examples::WAIT)]
     Wait(wait::Arguments),
     /// Save what a cluster does to a file, with no console
     Record(record::Arguments),
@@ -101,6 +107,12 @@ enum Command {
     /// Show where the settings are, a sample of them, or the keys
     #[command(subcommand)]
     Config(config::Command),
+    /// Print a shell's completions for schedtop
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page, or write a page for each command into a folder
+    #[command(after_help = examples::MAN)]
+    Man { folder: Option<PathBuf> },
 }
 
 /// Runs the command that this process was started with.
@@ -159,6 +171,8 @@ async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write
         Some(Command::Record(arguments)) => return record::run(invocation()?, arguments, out).await,
         Some(Command::Replay(arguments)) => return replay::run(invocation()?, arguments, out).await,
         Some(Command::Config(command)) => config::run(&command, &globals, out)?,
+        Some(Command::Completions { shell }) => manual::completions(shell, Arguments::command(), out)?,
+        Some(Command::Man { folder }) => manual::pages(folder.as_deref(), Arguments::command(), out)?,
         None => attach::run(invocation()?, None).await?,
         Some(Command::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,
         Some(Command::Demo(arguments)) => demo::run(invocation()?, &arguments, out).await?,

@@ -8,6 +8,7 @@ mod differential;
 mod layers;
 mod lint;
 mod local;
+mod manual;
 mod policies;
 mod recording;
 mod settings;

@@ -1,0 +1,121 @@
+//! What `--help` and the man pages end with. Two spaces part a command from what it does.
+
+pub const ALL: &str = "\
+Examples:
+  schedtop demo                              the console, on a simulated cluster
+  schedtop attach http://rm:8088             the console, on a YARN cluster
+  schedtop why                               why everything that waits does
+  schedtop get apps --filter 'queue=etl mem>4GiB' -o json
+  schedtop node drain w-104 --deadline 10m --wait
+  schedtop lint capacity-scheduler.xml       whether it loads, and what each queue gets";
+
+pub const ATTACH: &str = "\
+Examples:
+  schedtop attach http://rm1:8088,http://rm2:8088
+  schedtop attach prod --read-only           a context from the settings
+  schedtop attach --hadoop-conf /etc/hadoop/conf";
+
+pub const DEMO: &str = "\
+Examples:
+  schedtop demo
+  schedtop demo preemption --theme light
+  schedtop demo --scheduler-config capacity-scheduler.xml";
+
+pub const GET: &str = "\
+Examples:
+  schedtop get nodes --filter state=unhealthy
+  schedtop get apps --filter 'queue=etl mem>4GiB' -o json
+  schedtop get queues -o csv";
+
+pub const WHY: &str = "\
+Examples:
+  schedtop why
+  schedtop why application_1800000000000_0042 -o json";
+
+pub const LOGS: &str = "\
+Examples:
+  schedtop logs container_1800000000000_0042_01_000002 --file stderr --follow";
+
+pub const NODE: &str = "\
+Examples:
+  schedtop node drain w-104 --deadline 10m --wait
+  schedtop node disable w-104 w-105 --reason 'bad disks' --dry-run
+  schedtop node enable w-104";
+
+pub const TASK: &str = "\
+Examples:
+  schedtop task preempt container_1800000000000_0042_01_000002 --dry-run";
+
+pub const APP: &str = "\
+Examples:
+  schedtop app move application_1800000000000_0042 root.adhoc
+  schedtop app kill application_1800000000000_0042 --yes";
+
+pub const QUEUE: &str = "\
+Examples:
+  schedtop queue stop root.adhoc
+  schedtop queue set root.etl --capacity 60 --sibling root.adhoc=20 --dry-run";
+
+pub const REPORT: &str = "\
+Examples:
+  schedtop report > incident.md
+  schedtop report --recording night.rec --at +90s";
+
+pub const SIMULATE: &str = "\
+Examples:
+  schedtop simulate preemption --events
+  schedtop simulate --trace jobs.json --scheduler-config fair-scheduler.xml --nodes 40
+  schedtop simulate --trace night.rec --scheduler-config new.xml --against old.xml";
+
+pub const LINT: &str = "\
+Examples:
+  schedtop lint capacity-scheduler.xml --nodes 40 --node-mb 131072 --node-vcores 32
+  schedtop lint --hadoop-conf /etc/hadoop/conf      the file that this site uses
+  schedtop lint fair-scheduler.xml -o json
+
+It exits 1 if a ResourceManager would refuse to start with the file, and otherwise 0.";
+
+pub const LOCAL: &str = "\
+Examples:
+  schedtop local --slots 4";
+
+pub const SERVE: &str = "\
+Examples:
+  schedtop serve --slots 8
+  schedtop serve --demo tour --listen 127.0.0.1:7070";
+
+pub const WAIT: &str = "\
+Examples:
+  schedtop wait $(schedtop submit -- make test)";
+
+pub const COMPLETIONS: &str = "\
+Examples:
+  schedtop completions bash > ~/.local/share/bash-completion/completions/schedtop
+  schedtop completions fish > ~/.config/fish/completions/schedtop.fish";
+
+pub const MAN: &str = "\
+Examples:
+  schedtop man | man -l -
+  schedtop man ~/.local/share/man/man1";
+
+#[cfg(test)]
+mod tests {
+    use clap::{CommandFactory, Parser};
+
+    use super::super::Arguments;
+
+    #[test]
+    fn every_example_is_a_valid_command_line() {
+        let all = Arguments::command();
+        let texts: Vec<_> = all.get_subcommands().chain([&all]).filter_map(clap::Command::get_after_help).collect();
+        assert!(texts.len() > 10);
+        for text in texts.iter().map(ToString::to_string) {
+            for line in text.lines().filter_map(|line| line.strip_prefix("  schedtop")) {
+                let command = ["  ", " > ", " | "].iter().fold(line, |rest, end| rest.split(end).next().unwrap());
+                let command = command.split_once("$(").map_or(command.into(), |(start, _)| format!("{start} output"));
+                let words = shlex::split(&format!("schedtop{command}")).unwrap();
+                assert_eq!(Arguments::try_parse_from(words).err().map(|error| error.to_string()), None, "{line}");
+            }
+        }
+    }
+}
