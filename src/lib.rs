@@ -17,4 +17,8 @@ mod source;
 #[doc(hidden)]
 pub mod bench;
 
+#[cfg(feature = "fuzz")]
+#[doc(hidden)]
+pub mod fuzz;
+
 pub use cli::run;
