@@ -9,7 +9,7 @@ use crate::source::target::TargetError;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// An address such as http://rm:8088, or the name of a context
+    /// A ResourceManager's or a schedtop server's address, such as http://rm:8088, or the name of a context
     #[arg(value_name = "URL|CONTEXT", conflicts_with_all = ["url", "context", "hadoop_conf"])]
     cluster: Option<String>,
 }

@@ -42,7 +42,9 @@ pub fn run(command: &Command, globals: &Globals, out: &mut dyn Write) -> anyhow:
             setup.settings.default_context.as_deref().map(|name| setup.settings.context(name)).transpose()?;
             for name in setup.settings.contexts.keys() {
                 let target = setup.choice.switched_to(name).resolve(&setup.settings, None)?;
-                let addresses: Vec<_> = target.connection.addresses.iter().map(ToString::to_string).collect();
+                let mut addresses: Vec<_> = target.connection.addresses.iter().map(ToString::to_string).collect();
+                addresses
+                    .extend(setup.settings.contexts[name].state_dir.iter().map(|folder| folder.display().to_string()));
                 writeln!(out, "context {}: {}", target.name.unwrap_or_default(), addresses.join(", "))?;
             }
             writeln!(out, "The settings are in order.")?;

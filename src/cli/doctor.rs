@@ -5,12 +5,19 @@ use std::io::Write;
 use anyhow::ensure;
 
 use super::invocation::Invocation;
+use crate::model::text::Text;
 use crate::model::units;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::doctor::{Finding, Verdict};
 
 pub async fn run(invocation: &Invocation, out: &mut dyn Write) -> anyhow::Result<()> {
     let target = invocation.target()?;
+    // An address that does not answer is examined step by step below.
+    if let Ok(Some(server)) = target.server().await {
+        let about: serde_json::Value = server.get(&[], &()).await?;
+        let product = Text::from(about["product"].as_str().unwrap_or_default());
+        return Ok(writeln!(out, "{:<5} {:<13} {product} answers, and takes the token", "ok", "server")?);
+    }
     let yarn = Yarn::new(target.name, &target.connection, &invocation.0.paths.state_dir)?;
     let mut failures = 0;
     let mut report = |Finding { step, verdict, words }| {

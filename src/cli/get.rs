@@ -4,7 +4,6 @@ use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use serde_json::json;
 
 use super::invocation::{Invocation, clock, require};
 use super::look::Look;
@@ -122,16 +121,7 @@ async fn narrowest_scope(session: &Session, filter: &Filter) -> anyhow::Result<T
 
 fn summarise(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {
     let verdict = load.verdict_at_once();
-    let summary = json!({
-        "class": verdict.class().to_string(),
-        "estimated": load.estimate.is_some(),
-        "reason": verdict.reason(),
-        "backlog": load.backlog,
-        "backlog_per_node": load.backlog_per_node(),
-        "busy_share": load.busy,
-        "nodes": load.nodes,
-        "samples": load.samples,
-    });
+    let summary = load.summary();
     match (format, summary.as_object()) {
         (Format::Json, _) => write_json(&summary, out),
         (Format::Csv, Some(fields)) => write_csv(fields.keys().map(String::as_str), [fields.clone()], out),

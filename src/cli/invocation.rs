@@ -12,16 +12,18 @@ use crate::model::interest::Interest;
 use crate::model::listing::value::Clock;
 use crate::model::prose::{self, Paragraph};
 use crate::model::snapshot::Snapshot;
+use crate::model::table::Status;
 use crate::settings::paths::Paths;
 use crate::settings::{Context, OneOrMany, Settings};
+use crate::source::local::folder::Folder;
 use crate::source::session::Session;
-use crate::source::target::{Choice, Target, TargetError, password_in_environment};
+use crate::source::target::{Choice, Target, TargetError, password_in_environment, token_in_environment};
 use crate::source::wall_clock;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Globals {
-    /// A ResourceManager's address, or several with commas between [env: SCHEDTOP_URL]
+    /// A schedtop server's address or a ResourceManager's, or several of those with commas between [env: SCHEDTOP_URL]
     #[arg(long, global = true, conflicts_with_all = ["context", "hadoop_conf"])]
     url: Option<String>,
     /// A named cluster from the settings
@@ -30,6 +32,9 @@ pub struct Globals {
     /// The folder that holds yarn-site.xml [env: HADOOP_CONF_DIR]
     #[arg(long, global = true, value_name = "DIR")]
     pub hadoop_conf: Option<PathBuf>,
+    /// The folder in which a schedtop server on this machine keeps its state; a remote one's token goes in SCHEDTOP_TOKEN
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
     /// Who to act as; a gateway's password goes in SCHEDTOP_PASSWORD
     #[arg(long, global = true, value_name = "NAME")]
     user: Option<String>,
@@ -67,6 +72,7 @@ impl Invocation {
         let flags = Context {
             url: globals.url.map(OneOrMany::One),
             hadoop_conf: globals.hadoop_conf,
+            state_dir: globals.state_dir,
             user: globals.user,
             read_only: globals.read_only,
             ca_cert: globals.ca_cert,
@@ -76,8 +82,15 @@ impl Invocation {
             timeout: globals.timeout,
             ..Context::default()
         };
-        let (paths, choice) = (Paths::find()?, Choice { context: globals.context, flags });
+        let paths = Paths::find()?;
+        let (token, own_server) = (token_in_environment(), Some(Folder(paths.server())));
+        let choice = Choice { context: globals.context, flags, token, own_server };
         Ok(Self(Setup { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance }))
+    }
+
+    /// For a server of our own.
+    pub fn state_folder(&self) -> Folder {
+        Folder(self.0.choice.flags.state_dir.clone().unwrap_or_else(|| self.0.paths.server()))
     }
 
     pub fn target(&self) -> Result<Target, TargetError> {
@@ -97,6 +110,9 @@ pub fn clock() -> Clock {
 pub fn require(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Result<()> {
     match interests.iter().find_map(|interest| snapshot.status(interest).problem()) {
         Some(why) => bail!("{why}"),
+        None if interests.iter().any(|interest| *snapshot.status(interest) == Status::Loading) => {
+            bail!("the source stopped before it had answered")
+        }
         None => Ok(()),
     }
 }

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use anyhow::bail;
+
 use super::invocation::{Invocation, require};
 use super::warn;
 use crate::model::interest::Interest;
@@ -9,27 +11,35 @@ use crate::model::log::{Log, LogRequest};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
 use crate::model::text::is_unprintable;
+use crate::source::local::logs::FILE;
+use crate::source::local::status::{Page, Stage, TaskStatus};
+use crate::source::remote::client::{Client, ClientError, read_more};
+use crate::source::remote::protocol::{LogQuery, OFFSET_HEADER};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// A task; on a schedtop server also an app, for each of its tasks in turn
     task: String,
     /// Which of its logs [default: the first of syslog, stderr and stdout that has anything in it]
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
-    /// How much of its end to read, up to 4 MiB
-    #[arg(long, value_name = "N", default_value_t = 64 << 10, value_parser = clap::value_parser!(u64).range(1..=4 << 20))]
-    bytes: u64,
-    /// Keep printing what is added, until the log is gone
+    /// How much of its end to read, up to 4 MiB [default: 65536, or all that a schedtop server has]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=4 << 20))]
+    bytes: Option<u64>,
+    /// Keep printing what is added, until the task has ended or its log is gone
     #[arg(short, long)]
     follow: bool,
 }
 
 pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+    if let Some(server) = invocation.target()?.server().await? {
+        return of_commands(&server, &arguments, out).await;
+    }
     let mut request = LogRequest {
         task: arguments.task.into(),
         node: None,
         file: arguments.file.map(Into::into),
-        bytes: arguments.bytes,
+        bytes: arguments.bytes.unwrap_or(64 << 10),
     };
     let mut subscription = invocation.session()?.subscribe([Interest::Log(request.clone())].into());
     let mut snapshot = Snapshot::default();
@@ -69,6 +79,56 @@ fn print_from(log: &Log, offset: u64, out: &mut dyn Write) -> std::io::Result<u6
     }
     // A log that has shrunk was started again.
     let text = log.from(if offset > log.length { 0 } else { offset });
+    print(&text, out).map(|()| log.length)
+}
+
+fn print(text: &str, out: &mut dyn Write) -> std::io::Result<()> {
     out.write_all(text.replace(|c| is_unprintable(c) && c != '\n' && c != '\t', "").as_bytes())?;
-    out.flush().map(|()| log.length)
+    out.flush()
+}
+
+async fn of_commands(server: &Client, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+    if let Some(file) = arguments.file.as_ref().filter(|file| ![FILE, "stdout", "stderr"].contains(&file.as_str())) {
+        bail!("{file}: no such log; a command has one, `{FILE}`, with both its standard output and its errors");
+    }
+    let query = LogQuery { bytes: arguments.bytes, follow: arguments.follow };
+    if !arguments.task.starts_with("app-") {
+        return of_command(server, &arguments.task, &query, out).await;
+    }
+    let mut page = Page::default();
+    loop {
+        let tasks: Vec<TaskStatus> = server.get(&["apps", &arguments.task, "tasks"], &page).await?;
+        let is_one_of_many = page.from > 0 || tasks.len() > 1;
+        let may_have_output = |task: &&TaskStatus| {
+            task.logged_bytes > 0 || task.state == Stage::Running || (query.follow && !task.state.is_over())
+        };
+        for task in tasks.iter().filter(may_have_output) {
+            if is_one_of_many {
+                warn(&format!("{}, index {}:", task.id, task.index));
+            }
+            match of_command(server, task.id.raw(), &query, out).await {
+                Err(error) if error.downcast_ref().is_some_and(ClientError::is_gone) => warn(&error.to_string()),
+                result => result?,
+            }
+        }
+        if tasks.len() < page.limit as usize {
+            return Ok(());
+        }
+        page.from += page.limit;
+    }
+}
+
+async fn of_command(server: &Client, task: &str, query: &LogQuery, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (mut response, mut unprinted) = (server.open(&["tasks", task, "log"], query).await?, Vec::new());
+    if let Some(skipped) =
+        response.headers().get(OFFSET_HEADER).filter(|offset| *offset != "0" && query.bytes.is_none())
+    {
+        warn(&format!("its first {} bytes were not kept; see --log-per-task", skipped.to_str()?));
+    }
+    while read_more(&mut response, &mut unprinted).await? {
+        // A character may be split between two chunks.
+        let held_back = unprinted.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+        print(&String::from_utf8_lossy(unprinted.drain(..unprinted.len() - held_back).as_slice()), out)?;
+    }
+    Ok(print(&String::from_utf8_lossy(&unprinted), out)?)
 }

@@ -1,13 +1,118 @@
 //! `schedtop serve`.
 
 use std::io::Write;
-use std::process::ExitCode;
+use std::sync::Arc;
+
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
+use super::warn;
+use crate::model::cluster::Home;
+use crate::server::listen::Exposure;
+use crate::server::{Api, Server};
+use crate::settings::local::LocalSettings;
+use crate::source::embedded::Simulated;
+use crate::source::embedded::hub::Hub;
+use crate::source::gate::Access;
+use crate::source::journal::Journal;
+use crate::source::local::folder::Claim;
+use crate::source::local::machine::Machine;
+use crate::source::local::{Local, Unfit};
+use crate::source::session::Session;
 
 #[derive(clap::Args)]
-pub struct Arguments {}
+pub struct Arguments {
+    /// Serve a simulation: a built-in scenario, or a TOML file
+    #[arg(long, value_name = "SCENARIO", num_args = 0..=1, conflicts_with_all = ["scheduler", "kill_unfit"])]
+    demo: Option<Option<String>>,
+    #[command(flatten)]
+    hosting: Hosting,
+}
 
-pub async fn run(_: Invocation, _: Arguments, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("serve is not built yet")
+/// What `serve` and `local` share.
+#[derive(clap::Args)]
+pub struct Hosting {
+    #[command(flatten)]
+    settings: LocalSettings,
+    /// Kill stored apps that these settings could never run, instead of refusing to start
+    #[arg(long, help_heading = "Scheduler")]
+    kill_unfit: bool,
+    #[command(flatten)]
+    exposure: Exposure,
+}
+
+pub struct Running {
+    pub api: Api,
+    url: String,
+    /// Let go only once every task has ended.
+    claim: Claim,
+}
+
+pub async fn run(invocation: Invocation, arguments: Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // A server outlives the terminal that it was started from.
+    let _hang_up = signal(SignalKind::hangup())?;
+    let running = match &arguments.demo {
+        Some(scenario) => arguments.hosting.simulate(&invocation, scenario.as_deref()).await?,
+        None => arguments.hosting.start(&invocation, Home::Elsewhere, warn).await?,
+    };
+    let _ = writeln!(out, "listening on {}", running.url).and_then(|()| out.flush());
+    let [full, reading] = [Access::ReadWrite, Access::ReadOnly].map(|access| running.claim.folder.token_file(access));
+    warn(&format!("the token is in {}, and a read-only one in {}", full.display(), reading.display()));
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = running.api.hub.stopped() => {}
+    }
+    running.stop().await
+}
+
+impl Hosting {
+    /// `complain` is told of trouble that comes later, such as a full disk.
+    pub async fn start(self, invocation: &Invocation, home: Home, complain: fn(&str)) -> anyhow::Result<Running> {
+        let Invocation(setup) = invocation;
+        let settings = self.settings.over(setup.settings.local.clone());
+        let machine = Machine::new(&settings, setup.choice.flags.hadoop_conf.as_deref())?;
+        machine.warnings.iter().for_each(|warning| warn(&warning.to_string()));
+        // Unheeded, a limit on the size of files would kill us. This way the write fails, as on a full disk.
+        let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        let claim = invocation.state_folder().claim()?;
+        let server = Server::new(self.exposure.bind().await?, &claim)?;
+        let unfit = if self.kill_unfit { Unfit::Kill } else { Unfit::Refuse };
+        let local = Local::start(machine, &claim, home, unfit, complain)?;
+        let hub = Hub::start("local".into(), Arc::new(local.clone()));
+        let journal = Journal(claim.folder.0.join("actions.jsonl"));
+        Ok(Running::new(invocation, server, claim, hub, Some((local, journal))))
+    }
+
+    async fn simulate(self, invocation: &Invocation, scenario: Option<&str>) -> anyhow::Result<Running> {
+        let simulated = Arc::new(Simulated::open(scenario)?);
+        let claim = invocation.state_folder().claim()?;
+        let server = Server::new(self.exposure.bind().await?, &claim)?;
+        Ok(Running::new(invocation, server, claim, Hub::start("demo".into(), simulated), None))
+    }
+}
+
+impl Running {
+    fn new(
+        Invocation(setup): &Invocation,
+        server: Server,
+        claim: Claim,
+        hub: Hub,
+        real: Option<(Local, Journal)>,
+    ) -> Self {
+        let ((local, journal), access) = (real.unzip(), setup.choice.access(None, &setup.settings));
+        let session = Session::new(Arc::new(hub.clone()), access, journal, &setup.settings);
+        let (api, url) = (Api { hub, session, local }, server.url());
+        server.start(api.clone());
+        Self { api, url, claim }
+    }
+
+    pub async fn stop(self) -> anyhow::Result<()> {
+        match &self.api.local {
+            Some(local) => Ok(local.stop(warn).await?),
+            None => Ok(()),
+        }
+    }
 }

@@ -81,6 +81,21 @@ impl Load {
         Some(self.backlog? / self.nodes.filter(|nodes| *nodes > 0)? as f64)
     }
 
+    /// The headline figures, for scripts.
+    pub fn summary(&self) -> serde_json::Value {
+        let verdict = self.verdict_at_once();
+        serde_json::json!({
+            "class": verdict.class().to_string(),
+            "estimated": self.estimate.is_some(),
+            "reason": verdict.reason(),
+            "backlog": self.backlog,
+            "backlog_per_node": self.backlog_per_node(),
+            "busy_share": self.busy,
+            "nodes": self.nodes,
+            "samples": self.samples,
+        })
+    }
+
     pub fn verdict(&self) -> Verdict {
         if self.samples < SAMPLES_NEEDED { Verdict::TooFewSamples } else { self.verdict_at_once() }
     }

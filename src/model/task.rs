@@ -7,7 +7,7 @@ use super::cause::Explanation;
 use super::node::NodeId;
 use super::resources::Resources;
 use super::table::Keyed;
-use super::text::identifier;
+use super::text::{Text, identifier};
 use super::time::Time;
 
 identifier! {
@@ -31,6 +31,10 @@ pub struct Task {
     pub explanation: Option<Explanation>,
     /// What it really uses, where that is measured.
     pub usage: Option<Usage>,
+    /// Its place in an array.
+    pub index: Option<u64>,
+    /// Such as how it ended, or which GPUs it has.
+    pub note: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]

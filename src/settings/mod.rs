@@ -1,6 +1,7 @@
 //! The settings file, its contexts, and where files live.
 
 pub mod files;
+pub mod local;
 pub mod paths;
 
 use std::collections::BTreeMap;
@@ -31,6 +32,7 @@ pub struct Settings {
     pub keys: BTreeMap<String, OneOrMany>,
     pub columns: BTreeMap<TopicKind, Vec<String>>,
     pub alerts: Thresholds,
+    pub local: local::LocalSettings,
     pub contexts: BTreeMap<String, Context>,
 }
 
@@ -50,6 +52,9 @@ pub enum Color {
 pub struct Context {
     pub url: Option<OneOrMany>,
     pub hadoop_conf: Option<PathBuf>,
+    /// That of a schedtop server on this machine.
+    pub state_dir: Option<PathBuf>,
+    pub token_file: Option<PathBuf>,
     pub user: Option<String>,
     pub password_file: Option<PathBuf>,
     pub ca_cert: Option<PathBuf>,
@@ -90,10 +95,17 @@ impl Settings {
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let mut settings: Self = if path.exists() { files::read_toml(path)? } else { Self::default() };
         for context in settings.contexts.values_mut() {
-            let Context { hadoop_conf, password_file, ca_cert, client_cert, client_key, .. } = context;
-            for file in [hadoop_conf, password_file, ca_cert, client_cert, client_key].into_iter().flatten() {
+            let Context { hadoop_conf, state_dir, token_file, password_file, ca_cert, client_cert, client_key, .. } =
+                context;
+            for file in [hadoop_conf, state_dir, token_file, password_file, ca_cert, client_cert, client_key]
+                .into_iter()
+                .flatten()
+            {
                 *file = paths::as_written_in(path, file);
             }
+        }
+        if let Some(file) = &mut settings.local.scheduler_config {
+            *file = paths::as_written_in(path, file);
         }
         Ok(settings)
     }

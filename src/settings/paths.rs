@@ -36,6 +36,11 @@ impl Paths {
         self.state_dir.join("actions.jsonl")
     }
 
+    /// Of `schedtop local` and `schedtop serve`, unless they are given another.
+    pub fn server(&self) -> PathBuf {
+        self.state_dir.join("server")
+    }
+
     pub fn saved_screens(&self) -> PathBuf {
         self.state_dir.join("saved")
     }

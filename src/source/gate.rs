@@ -25,6 +25,15 @@ pub enum Access {
     ReadOnly,
 }
 
+impl Access {
+    pub fn allow(self) -> Result<(), Refusal> {
+        match self {
+            Self::ReadWrite => Ok(()),
+            Self::ReadOnly => Err(Refusal::ReadOnly),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consent {
     Given,
@@ -48,16 +57,9 @@ impl Gate {
         self.access
     }
 
-    fn allow(&self) -> Result<(), Refusal> {
-        match self.access {
-            Access::ReadWrite => Ok(()),
-            Access::ReadOnly => Err(Refusal::ReadOnly),
-        }
-    }
-
     /// What `action` would do. Stopping here is a dry run.
     pub async fn propose(&self, action: &Action) -> Result<Plan, Refusal> {
-        self.allow()?;
+        self.access.allow()?;
         let plan = self.source.plan(action).await?;
         if plan.targets.is_empty() {
             let reasons: Vec<_> = plan.skipped.iter().map(|skip| format!("{}: {}", skip.id, skip.note)).collect();
@@ -67,7 +69,7 @@ impl Gate {
     }
 
     pub async fn carry_out(&self, plan: Plan, consent: Consent) -> Result<Outcome, Refusal> {
-        self.allow()?;
+        self.access.allow()?;
         if let (Consent::Given, Some(hazard)) = (consent, plan.hazards.first()) {
             return Err(Refusal::NeedsForce(hazard.clone()));
         }
@@ -110,7 +112,7 @@ impl Gate {
 
     pub async fn steer(&self, control: Control) -> Result<Text, Refusal> {
         if control.alters_the_cluster() {
-            self.allow()?;
+            self.access.allow()?;
         }
         self.source.steer(control).await
     }

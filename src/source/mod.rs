@@ -5,6 +5,7 @@ pub mod embedded;
 pub mod gate;
 mod insight;
 pub mod journal;
+pub mod local;
 pub mod lookup;
 pub mod recording;
 pub mod remote;
@@ -18,7 +19,7 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
 
 use self::gate::Approved;
-use crate::model::action::{Action, Outcome, Refusal};
+use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::interest::Interests;
 use crate::model::plan::Plan;
 use crate::model::simulation::Control;
@@ -53,6 +54,13 @@ pub trait Source: Send + Sync {
     async fn steer(&self, _control: Control) -> Result<Text, Refusal> {
         Err(Refusal::impossible("only a simulated cluster can do that"))
     }
+}
+
+/// The outcome of a plan that failed as a whole.
+fn failure(plan: &Plan, why: &impl ToString) -> Outcome {
+    let why = Text::from(why.to_string());
+    let failed = |id: &Text| TargetResult { target: id.clone(), result: Err(why.clone()) };
+    Outcome::Settled(plan.targets.iter().map(|target| failed(&target.id)).collect())
 }
 
 pub fn wall_clock() -> Time {

@@ -8,6 +8,9 @@ use tokio::sync::{mpsc, watch};
 use super::gate::{Access, Gate};
 use super::insight::Insight;
 use super::journal::Journal;
+use super::remote::Remote;
+use super::remote::client::Door;
+use super::remote::either::Either;
 use super::target::{Target, TargetError};
 use super::yarn::Yarn;
 use super::{Source, wall_clock};
@@ -35,8 +38,14 @@ pub struct Subscription {
 
 impl Session {
     pub fn open(target: &Target, settings: &Settings, paths: &Paths) -> Result<Self, TargetError> {
-        let yarn = Yarn::new(target.name.clone(), &target.connection, &paths.state_dir)?;
-        Ok(Self::new(Arc::new(yarn), target.access, Some(Journal(paths.action_log())), settings))
+        let yarn = || Yarn::new(target.name.clone(), &target.connection, &paths.state_dir);
+        let remote = |client| Remote { name: target.name.clone().unwrap_or_else(|| "local".into()), client };
+        let source: Arc<dyn Source> = match target.client()? {
+            None => Arc::new(yarn()?),
+            Some(client) if matches!(client.door, Door::Folder(..)) => Arc::new(remote(client)),
+            Some(client) => Arc::new(Either::new(remote(client), yarn()?)),
+        };
+        Ok(Self::new(source, target.access, Some(Journal(paths.action_log())), settings))
     }
 
     /// Without a `journal`, as for a simulation, actions leave no record.

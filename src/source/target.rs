@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::gate::Access;
+use super::local::folder::{Folder, FolderError, Tenant, read_token};
+use super::remote::client::{Client, ClientError, Door};
 use super::yarn::access::{Address, AddressError, Connection, Secret, SetupError};
 use crate::formats::hadoop_xml::{Properties, XmlError};
 use crate::formats::yarn_site;
@@ -19,6 +21,10 @@ pub struct Choice {
     pub context: Option<String>,
     /// Each of these comes before the context's own.
     pub flags: Context,
+    /// The one in the environment.
+    pub token: Option<Secret>,
+    /// Where this user's own server would be.
+    pub own_server: Option<Folder>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,6 +32,8 @@ pub struct Target {
     /// The context's, if it has one.
     pub name: Option<Text>,
     pub connection: Connection,
+    /// The way in, if it is or may be a schedtop server. None lets anyone in without a token.
+    pub door: Option<Door>,
     pub access: Access,
     pub theme: Option<String>,
 }
@@ -33,10 +41,11 @@ pub struct Target {
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
     #[error(
-        "no cluster is set; give --url http://rm:8088, --context or --hadoop-conf, or set SCHEDTOP_URL or HADOOP_CONF_DIR"
+        "no cluster is set; give --url http://rm:8088, --context or --hadoop-conf, set SCHEDTOP_URL or HADOOP_CONF_DIR, \
+         or start `schedtop serve`"
     )]
     Missing,
-    #[error("context `{0}` has neither `url` nor `hadoop_conf`")]
+    #[error("context `{0}` has neither `url` nor `hadoop_conf` nor `state_dir`")]
     EmptyContext(Text),
     #[error("{0} names no ResourceManager; set yarn.resourcemanager.hostname there, or give --url")]
     NoManager(PathBuf),
@@ -52,6 +61,10 @@ pub enum TargetError {
     Address(#[from] AddressError),
     #[error(transparent)]
     Setup(#[from] SetupError),
+    #[error(transparent)]
+    Token(#[from] FolderError),
+    #[error(transparent)]
+    Server(#[from] ClientError),
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -62,7 +75,12 @@ impl Choice {
     /// Another context. Of the flags, only `--read-only` goes along: the rest described the first cluster.
     pub fn switched_to(&self, context: &str) -> Self {
         let read_only = self.flags.read_only.filter(|read_only| *read_only);
-        Self { context: Some(context.to_owned()), flags: Context { read_only, ..Context::default() } }
+        Self {
+            context: Some(context.to_owned()),
+            flags: Context { read_only, ..Context::default() },
+            token: None,
+            own_server: self.own_server.clone(),
+        }
     }
 
     pub fn access(&self, context: Option<&Context>, settings: &Settings) -> Access {
@@ -74,7 +92,7 @@ impl Choice {
     /// `password` is the one in the environment, which is for the cluster that was chosen first.
     pub fn resolve(&self, settings: &Settings, password: Option<Secret>) -> Result<Target, TargetError> {
         let flags = &self.flags;
-        let is_flagged = flags.url.is_some() || flags.hadoop_conf.is_some();
+        let is_flagged = flags.url.is_some() || flags.hadoop_conf.is_some() || flags.state_dir.is_some();
         let from_environment = variable("SCHEDTOP_URL").filter(|_| !is_flagged && self.context.is_none());
         let default = settings.default_context.as_ref().filter(|_| !is_flagged && from_environment.is_none());
         let (name, context) = self.context.as_ref().or(default).map(|name| settings.context(name)).transpose()?.unzip();
@@ -82,13 +100,27 @@ impl Choice {
 
         let url = flags.url.clone().or(from_environment.map(OneOrMany::One)).or(own.url);
         let installed = || variable("YARN_CONF_DIR").or_else(|| variable("HADOOP_CONF_DIR")).map(PathBuf::from);
-        let addresses = match (url, flags.hadoop_conf.clone().or(own.hadoop_conf), name) {
-            (Some(urls), ..) => {
-                urls.all().iter().flat_map(|url| url.split(',')).map(Address::parse).collect::<Result<_, _>>()?
+        let folder = flags.state_dir.clone().or(own.state_dir).map(Folder);
+        let is_chosen = flags.state_dir.is_some();
+        let (url, site) = (url.filter(|_| !is_chosen || flags.url.is_some()), own.hadoop_conf.filter(|_| !is_chosen));
+        let token = own.token_file.as_deref().map(read_token).transpose()?.or_else(|| self.token.clone());
+        let (addresses, door) = match (url, flags.hadoop_conf.clone().or(site), folder, name) {
+            (Some(urls), _, folder, _) => {
+                let addresses = urls.all().iter().flat_map(|url| url.split(',')).map(Address::parse);
+                let addresses: Vec<_> = addresses.collect::<Result<_, _>>()?;
+                let door = door_to(&addresses, folder.or_else(|| self.own_server.clone()), token);
+                (addresses, door)
             }
-            (None, Some(folder), _) => addresses_in(&folder)?,
-            (None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
-            (None, None, None) => addresses_in(&installed().ok_or(TargetError::Missing)?)?,
+            (None, Some(site), ..) => (addresses_in(&site)?, None),
+            (None, None, Some(folder), _) => (Vec::new(), Some(Door::Folder(folder, token))),
+            (None, None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
+            (None, None, None, None) => match (installed(), self.own_server.clone()) {
+                (Some(site), _) => (addresses_in(&site)?, None),
+                (None, Some(folder)) if folder.tenant() != Tenant::Nobody => {
+                    (Vec::new(), Some(Door::Folder(folder, token)))
+                }
+                (None, _) => return Err(TargetError::Missing),
+            },
         };
         let from_file = |path: PathBuf| match read_text(&path) {
             Ok(text) => Ok(Secret(text.trim_end_matches(['\r', '\n']).to_owned())),
@@ -110,10 +142,45 @@ impl Choice {
         Ok(Target {
             name: name.map(|name| name.as_str().into()),
             connection,
+            door,
             access: self.access(context, settings),
             theme: own.theme,
         })
     }
+}
+
+/// Our own token goes only to the address that our own server holds now.
+fn door_to(addresses: &[Address], folder: Option<Folder>, token: Option<Secret>) -> Option<Door> {
+    let [Address { root, .. }] = addresses else { return None };
+    let is_there = |folder: &Folder| match folder.tenant() {
+        Tenant::Listening(own) => {
+            let is_alias =
+                root.host_str() == Some("localhost") && (root.scheme(), root.port()) == (own.scheme(), own.port());
+            own == *root || is_alias
+        }
+        Tenant::Nobody | Tenant::Starting => false,
+    };
+    match folder.filter(is_there) {
+        Some(folder) => Some(Door::Folder(folder, token)),
+        None => Some(Door::Address(root.clone(), token?)),
+    }
+}
+
+impl Target {
+    pub fn client(&self) -> Result<Option<Client>, SetupError> {
+        self.door.clone().map(|door| Client::new(door, &self.connection)).transpose()
+    }
+
+    /// A client, if this is a schedtop server.
+    pub async fn server(&self) -> Result<Option<Client>, TargetError> {
+        let Some(client) = self.client()? else { return Ok(None) };
+        let is_schedtop = matches!(client.door, Door::Folder(..)) || client.is_schedtop().await?;
+        Ok(is_schedtop.then_some(client))
+    }
+}
+
+pub fn token_in_environment() -> Option<Secret> {
+    variable("SCHEDTOP_TOKEN").map(|token| Secret(token.trim().to_owned()))
 }
 
 pub fn password_in_environment() -> Option<Secret> {

@@ -8,6 +8,7 @@ pub mod lab;
 pub mod prediction;
 pub mod pty;
 pub mod replies;
+pub mod server;
 pub mod verdicts;
 pub mod witness;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::host::Host;
 use crate::model::action::{Action, Ending, NodeChange, Outcome, Refusal, TargetResult, Verb};
 use crate::model::app::AppId;
 use crate::model::node::{Node, NodeId, NodeState};
@@ -14,26 +15,25 @@ use crate::scheduler::rows;
 use crate::scheduler::state::node::Service;
 use crate::scheduler::state::run::Phase;
 use crate::scheduler::state::{State, Whereabouts};
-use crate::sim::world::World;
-use crate::source::{capacity, lookup};
+use crate::source::{capacity, failure, lookup};
 
 pub const VERBS: [Verb; 6] =
     [Verb::Disable, Verb::Drain, Verb::Enable, Verb::KillTask, Verb::PreemptTask, Verb::KillApp];
 
-pub fn plan(world: &World, action: &Action) -> Result<Plan, Refusal> {
+pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
     match action {
-        Action::Node { nodes, change, reason } => Ok(plan_nodes(world, nodes, change, reason.clone())),
-        Action::Task { tasks, ending } => Ok(plan_tasks(world, tasks, *ending)),
-        Action::KillApps(apps) => Ok(plan_apps(world, apps)),
+        Action::Node { nodes, change, reason } => Ok(plan_nodes(host, nodes, change, reason.clone())),
+        Action::Task { tasks, ending } => Ok(plan_tasks(host, tasks, *ending)),
+        Action::KillApps(apps) => Ok(plan_apps(host, apps)),
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
-            let ((verb, object), policy) = (action.verb().words(), world.engine().policy().name());
+            let ((verb, object), policy) = (action.verb().words(), host.engine().policy().name());
             Err(Refusal::impossible(format!("{verb} {object}: the {policy} policy cannot do that")))
         }
     }
 }
 
-fn plan_nodes(world: &World, names: &[NodeId], change: &NodeChange, reason: Option<Text>) -> Plan {
-    let state = world.state();
+fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: Option<Text>) -> Plan {
+    let state = host.state();
     let all: Vec<_> = state.nodes.keys().map(|key| rows::node(state, key)).collect();
     let (mut found, mut skipped) = lookup::find_nodes(names, &all);
     found.retain(|node| {
@@ -49,15 +49,15 @@ fn plan_nodes(world: &World, names: &[NodeId], change: &NodeChange, reason: Opti
         NodeChange::Disable => "No new task is placed there until it is enabled. Running ones continue.".into(),
         NodeChange::Enable { .. } => "Tasks are placed there again, and a drain is called off.".into(),
         NodeChange::Drain { deadline } => format!(
-            "No new task is placed there until it is enabled. What still runs after {} of \
-             simulated time is preempted, and runs again elsewhere.",
+            "No new task is placed there until it is enabled. What still runs after {} on the \
+             scheduler's clock is preempted, and queued again.",
             humantime::format_duration(*deadline)
         )
         .into(),
     });
     if let NodeChange::Drain { .. } = change {
         let runs = keys.iter().flat_map(|key| &state.nodes[*key].runs);
-        plan.victims = rows::tasks(world.engine(), runs.copied().map(Whereabouts::Placed)).collect();
+        plan.victims = rows::tasks(host.engine(), runs.copied().map(Whereabouts::Placed)).collect();
     }
     if !matches!(change, NodeChange::Enable { .. }) {
         capacity::assess(&mut plan, &all, &found, None);
@@ -83,8 +83,8 @@ fn standing(node: &Node) -> String {
     format!("{}, {}", node.state.word(), counted(node.tasks.unwrap_or_default(), "task"))
 }
 
-fn plan_tasks(world: &World, ids: &[TaskId], ending: Ending) -> Plan {
-    let state = world.state();
+fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
+    let state = host.state();
     let located = state.locate(ids);
     let (mut found, mut skipped) = (Vec::new(), Vec::new());
     for id in BTreeSet::from_iter(ids) {
@@ -99,14 +99,12 @@ fn plan_tasks(world: &World, ids: &[TaskId], ending: Ending) -> Plan {
             (Some(task), _) => found.push(*task),
         }
     }
-    let victims: Vec<_> = rows::tasks(world.engine(), found.into_iter()).collect();
+    let victims: Vec<_> = rows::tasks(host.engine(), found.into_iter()).collect();
     let tasks = victims.iter().map(|task| task.id.clone()).collect();
-    let stop_time = humantime::format_duration(world.scenario().stop_time());
+
     let effect = match ending {
         Ending::Kill => "It ends at once and does not run again. Its app's other tasks go on.".into(),
-        Ending::Preempt => {
-            format!("It stops within {stop_time}, and is submitted again as a new task.")
-        }
+        Ending::Preempt => format!("It {}.", host.preemption_effect()),
     };
     Plan {
         targets: victims.iter().map(|task| Target::new(&task.id.0, <&str>::from(task.state))).collect(),
@@ -117,8 +115,8 @@ fn plan_tasks(world: &World, ids: &[TaskId], ending: Ending) -> Plan {
     }
 }
 
-fn plan_apps(world: &World, ids: &[AppId]) -> Plan {
-    let state = world.state();
+fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
+    let state = host.state();
     let (mut keys, mut targets, mut skipped) = (BTreeSet::new(), Vec::new(), Vec::new());
     for id in ids {
         match AppKey::from_id(id).and_then(|key| Some((key, state.apps.get(&key)?))) {
@@ -136,64 +134,61 @@ fn plan_apps(world: &World, ids: &[AppId]) -> Plan {
         targets,
         skipped,
         effects: vec!["Every task of it, running or pending, ends at once and for good.".into()],
-        victims: rows::tasks(world.engine(), tasks).collect(),
+        victims: rows::tasks(host.engine(), tasks).collect(),
         ..Plan::new(Action::KillApps(keys.iter().map(|key| key.id()).collect()))
     }
 }
 
 /// The cluster has moved on since `agreed` was drawn up, so the action is planned afresh.
-pub fn carry_out(world: &mut World, agreed: &Plan) -> Outcome {
-    let failed = |target: &Target, why| TargetResult { target: target.id.clone(), result: Err(why) };
-    let fresh = match plan(world, &agreed.action) {
+pub fn carry_out(host: &mut impl Host, agreed: &Plan) -> Outcome {
+    let failed = |skip: &Target| TargetResult { target: skip.id.clone(), result: Err(skip.note.clone()) };
+    let fresh = match plan(host, &agreed.action) {
         Ok(fresh) => fresh,
-        Err(refusal) => {
-            let why = Text::from(refusal.to_string());
-            return Outcome::Settled(agreed.targets.iter().map(|target| failed(target, why.clone())).collect());
-        }
+        Err(refusal) => return failure(agreed, &refusal),
     };
     // Killing an app is consent to end whatever it runs; a drain's victims were named one by one.
     let named: BTreeSet<_> = agreed.victims.iter().map(|task| &task.id).collect();
     let unnamed = fresh.victims.iter().filter(|task| !named.contains(&task.id));
     if agreed.action.verb() == Verb::Drain && unnamed.count() > 0 {
-        return fence_and_ask_again(world, fresh);
+        return fence_and_ask_again(host, fresh);
     }
-    apply(world, &fresh.action);
+    apply(host, &fresh.action);
     let done = fresh.targets.iter().map(|target| TargetResult {
         target: target.id.clone(),
-        result: Ok(read_back(world.state(), &fresh.action, &target.id).into()),
+        result: Ok(read_back(host.state(), &fresh.action, &target.id).into()),
     });
-    Outcome::Settled(done.chain(fresh.skipped.iter().map(|skip| failed(skip, skip.note.clone()))).collect())
+    Outcome::Settled(done.chain(fresh.skipped.iter().map(failed)).collect())
 }
 
 /// Disabling first means that the second list of victims can only shrink.
-fn fence_and_ask_again(world: &mut World, mut fresh: Plan) -> Outcome {
+fn fence_and_ask_again(host: &mut impl Host, mut fresh: Plan) -> Outcome {
     if let Action::Node { nodes, reason, .. } = &fresh.action {
-        let disable = plan_nodes(world, nodes, &NodeChange::Disable, reason.clone());
-        apply(world, &disable.action);
+        let disable = plan_nodes(host, nodes, &NodeChange::Disable, reason.clone());
+        apply(host, &disable.action);
     }
     fresh.done_so_far = Some("More tasks started there meanwhile. It is now disabled, and nothing has ended.".into());
     Outcome::AskAgain(Box::new(fresh))
 }
 
-fn apply(world: &mut World, action: &Action) {
+fn apply(host: &mut impl Host, action: &Action) {
     match action {
         Action::Node { nodes, change, reason } => {
             let (service, reason) = match change {
                 NodeChange::Disable => (Service::Disabled, reason.clone()),
                 NodeChange::Drain { deadline } => {
-                    (Service::Draining { deadline: world.now() + *deadline }, reason.clone())
+                    (Service::Draining { deadline: host.state().now + *deadline }, reason.clone())
                 }
                 NodeChange::Enable { .. } => (Service::Enabled, None),
             };
-            let keys: Vec<_> = nodes.iter().filter_map(|id| world.state().nodes.find(id)).collect();
-            world.command(|engine| {
+            let keys: Vec<_> = nodes.iter().filter_map(|id| host.state().nodes.find(id)).collect();
+            host.command(|engine| {
                 keys.iter().for_each(|key| engine.set_service(*key, service, reason.clone()));
             });
         }
         Action::Task { tasks, ending: Ending::Kill } => {
-            world.kill_tasks(world.state().locate(tasks).into_values());
+            host.kill_tasks(host.state().locate(tasks).into_values().collect());
         }
-        Action::Task { tasks, ending: Ending::Preempt } => world.command(|engine| {
+        Action::Task { tasks, ending: Ending::Preempt } => host.command(|engine| {
             for task in engine.state().locate(tasks).into_values() {
                 if let Whereabouts::Placed(run) = task {
                     engine.preempt(run);
@@ -201,7 +196,7 @@ fn apply(world: &mut World, action: &Action) {
             }
         }),
         Action::KillApps(apps) => {
-            world.kill_apps(&apps.iter().filter_map(AppKey::from_id).collect());
+            host.kill_apps(&apps.iter().filter_map(AppKey::from_id).collect());
         }
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {}
     }

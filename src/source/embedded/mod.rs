@@ -1,9 +1,11 @@
 //! Our own scheduler as a source.
 
-mod actions;
+pub mod actions;
 mod catalogue;
+pub mod host;
+pub mod hub;
 mod player;
-mod publisher;
+pub mod publisher;
 mod task_feed;
 #[cfg(test)]
 mod tests;
@@ -47,11 +49,26 @@ impl Simulated {
     pub fn of(scenario: Scenario) -> Self {
         Self { player: Arc::new(Mutex::new(Player::new(scenario))), touched: Notify::new() }
     }
+}
 
+#[async_trait]
+impl hub::Driver for Simulated {
     /// Plays `elapsed` of real time away from the runtime's threads: at speed it takes a while.
     async fn frame(&self, elapsed: Duration, interests: Interests) -> Option<Vec<Delta>> {
         let mut player = Arc::clone(&self.player).lock_owned().await;
         tokio::task::spawn_blocking(move || player.frame(elapsed, &interests)).await.ok()
+    }
+
+    async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
+        actions::plan(self.player.lock().await.world(), action)
+    }
+
+    async fn carry_out(&self, plan: Plan) -> Outcome {
+        self.player.lock().await.carry_out(&plan)
+    }
+
+    async fn steer(&self, control: Control) -> Result<Text, Refusal> {
+        self.player.lock().await.steer(control).map(Into::into)
     }
 }
 
@@ -67,7 +84,7 @@ impl Source for Simulated {
         loop {
             let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed();
             let wanted = interests.borrow_and_update().clone();
-            let Some(batch) = self.frame(elapsed, wanted).await else { return };
+            let Some(batch) = hub::Driver::frame(self, elapsed, wanted).await else { return };
             if !batch.is_empty() && deltas.send(batch).await.is_err() {
                 return;
             }

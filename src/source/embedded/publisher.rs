@@ -1,10 +1,11 @@
-//! Turns what happened in a simulation into deltas that cost what changed.
+//! Turns what happened in the engine into deltas that cost what changed.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::mem::take;
 use std::time::Duration;
 
 use super::actions;
+use super::host::Host;
 use super::task_feed::TaskFeed;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
@@ -15,16 +16,17 @@ use crate::model::load::Load;
 use crate::model::preemption::PreemptionTotals;
 use crate::model::series::Series;
 use crate::model::snapshot::{Delta, EVENTS_KEPT, LOAD_POINTS_KEPT, PREEMPTIONS_KEPT};
-use crate::model::table::{Change, Reading, Status};
+use crate::model::table::{Change, Reading, Status, Table};
 use crate::model::time::Time;
 use crate::scheduler::event::Event;
 use crate::scheduler::keys::{AppKey, NodeKey};
 use crate::scheduler::rows;
 use crate::scheduler::state::run::Preemption;
 use crate::sim::record::{Happening, Record};
-use crate::sim::world::World;
 
 const ENDED_APPS_KEPT: usize = 200;
+/// Waiting apps take turns to have their explanations renewed, so many of them in a frame.
+const EXPLAINED_AT_ONCE: usize = 1_000;
 
 /// The newest of a stream, and how many of those the reader has yet to get.
 struct Recent<T> {
@@ -70,8 +72,9 @@ pub struct Publisher {
     changed_apps: BTreeSet<AppKey>,
     ended_apps: Recent<App>,
     /// The apps that the reader holds, and those of them that are to go.
-    sent_apps: BTreeSet<AppId>,
+    sent_apps: Table<App>,
     expired_apps: Vec<AppId>,
+    last_explained: Option<AppKey>,
     preemptions: Recent<Preemption>,
     events: Recent<(u64, Record)>,
     loads: Recent<Reading<Load>>,
@@ -90,7 +93,8 @@ impl Publisher {
             changed_nodes: BTreeSet::new(),
             changed_apps: BTreeSet::new(),
             ended_apps: Recent::new(ENDED_APPS_KEPT),
-            sent_apps: BTreeSet::new(),
+            sent_apps: Table::default(),
+            last_explained: None,
             expired_apps: Vec::new(),
             preemptions: Recent::new(PREEMPTIONS_KEPT),
             events: Recent::new(EVENTS_KEPT),
@@ -100,16 +104,37 @@ impl Publisher {
         }
     }
 
+    /// For a host that had `ended` apps before it started, and lists `limit` of such.
+    pub fn remembering(limit: usize, ended: impl Iterator<Item = App>) -> Self {
+        let mut ended_apps = Recent::new(limit);
+        ended.for_each(|app| drop(ended_apps.push(app)));
+        Self { ended_apps, ..Self::new() }
+    }
+
+    /// Rows have changed in a way that no event tells of.
+    pub fn touch(&mut self) {
+        self.records_seen += 1;
+    }
+
+    /// Stops listing an ended app sooner than it would have.
+    pub fn forget_app(&mut self, id: &AppId) {
+        let Recent { items, unsent, .. } = &mut self.ended_apps;
+        items.retain(|app| app.id != *id);
+        *unsent = items.len().min(*unsent);
+        self.expired_apps.push(id.clone());
+        self.touch();
+    }
+
     pub fn forget_reader(&mut self) {
         self.served.clear();
-        self.sent_apps.clear();
+        self.sent_apps = Table::default();
         self.expired_apps.clear();
         self.tasks.forget_reader();
     }
 
-    pub fn note(&mut self, world: &World, record: Record) {
+    pub fn note(&mut self, host: &impl Host, record: Record) {
         if let Happening::Scheduler(event) = &record.what {
-            self.note_event(world, event);
+            self.note_event(host, event);
         }
         self.records_seen += 1;
         if record.level() > Level::Debug || self.served.contains(&Interest::DebugEvents) {
@@ -117,7 +142,7 @@ impl Publisher {
         }
     }
 
-    fn note_event(&mut self, world: &World, event: &Event) {
+    fn note_event(&mut self, host: &impl Host, event: &Event) {
         self.changed_nodes.extend(event.node());
         self.changed_apps.extend(event.app());
         if let Some(preemption) = event.preemption() {
@@ -127,19 +152,19 @@ impl Publisher {
             Event::Task(task, event) => self.tasks.note(*task, *event),
             Event::AppRemoved { app, ending, record } => {
                 self.changed_apps.remove(app);
-                let row = rows::app(world.engine(), *app, record);
-                let oldest = self.ended_apps.push(rows::ended_app(row, *ending, world.now()));
-                self.expired_apps.extend(oldest.and_then(|app| self.sent_apps.take(&app.id)));
+                let row = rows::app(host.engine(), *app, record);
+                let oldest = self.ended_apps.push(host.complete_app(rows::ended_app(row, *ending, host.state().now)));
+                self.expired_apps.extend(oldest.map(|app| app.id).filter(|id| self.sent_apps.get(id).is_some()));
             }
             _ => {}
         }
     }
 
     /// Call it at each tick of the load meter.
-    pub fn sample_load(&mut self, world: &World) {
-        let counted = world.state().total.statistics.labelled();
-        let counted = counted.into_iter().chain(world.engine().counters().labelled());
-        let mut load = world.load();
+    pub fn sample_load(&mut self, host: &impl Host) {
+        let counted = host.state().total.statistics.labelled();
+        let counted = counted.into_iter().chain(host.engine().counters().labelled());
+        let mut load = host.load();
         for (index, (label, count)) in counted.enumerate() {
             if index == self.counters.len() {
                 self.counters.push((0, Series::new(label, "/s")));
@@ -148,18 +173,18 @@ impl Publisher {
             series.sample((count - std::mem::replace(before, count)) as f64, Duration::from_secs(1));
             load.series.push(series.clone());
         }
-        self.loads.push(Reading::new(load, Status::pushed(world.now())));
+        self.loads.push(Reading::new(load, Status::pushed(host.state().now)));
     }
 
-    pub fn publish(&mut self, world: &World, interests: &Interests, batch: &mut Vec<Delta>) {
+    pub fn publish(&mut self, host: &impl Host, interests: &Interests, batch: &mut Vec<Delta>) {
         let has_changed = self.records_seen != self.records_published;
         let has_aged =
-            world.state().total.pending > 0 && world.now().since(self.explained_at) >= Duration::from_secs(1);
-        let is_stale = has_changed || has_aged;
+            host.state().total.pending > 0 && host.state().now.since(self.explained_at) >= Duration::from_secs(1);
+        let is_stale = has_changed || has_aged || self.last_explained.is_some();
         for interest in interests {
             let reader = if self.served.contains(interest) { Reader::Current } else { Reader::New };
             if reader == Reader::New || is_stale || *interest == Interest::Load {
-                self.answer(world, interest, reader, batch);
+                self.answer(host, interest, reader, batch);
             }
         }
         self.tasks.drop_unwanted(interests, batch);
@@ -168,15 +193,15 @@ impl Publisher {
         self.records_published = self.records_seen;
         self.served.clone_from(interests);
         if is_stale {
-            self.explained_at = world.now();
+            self.explained_at = host.state().now;
         }
     }
 
-    fn answer(&mut self, world: &World, interest: &Interest, reader: Reader, batch: &mut Vec<Delta>) {
-        let (engine, state, status) = (world.engine(), world.state(), Status::pushed(world.now()));
+    fn answer(&mut self, host: &impl Host, interest: &Interest, reader: Reader, batch: &mut Vec<Delta>) {
+        let (engine, state, status) = (host.engine(), host.state(), Status::pushed(host.state().now));
         match interest {
             Interest::Cluster if reader == Reader::Current => {}
-            Interest::Cluster => batch.push(Delta::Cluster(Reading::new(cluster(world), status))),
+            Interest::Cluster => batch.push(Delta::Cluster(Reading::new(cluster(host), status))),
             Interest::Totals => {
                 batch.push(Delta::Totals(Reading::new(rows::totals(engine), status)));
             }
@@ -190,7 +215,7 @@ impl Publisher {
                 let nodes = self.changed_nodes.iter().map(|node| rows::node(state, *node));
                 batch.push(Delta::Nodes(Change::upsert(nodes, status)));
             }
-            Interest::Apps => batch.push(Delta::Apps(self.apps(world, reader))),
+            Interest::Apps => batch.push(Delta::Apps(self.apps(host, reader))),
             Interest::Preemptions => {
                 let feed = self.preemptions.take(reader);
                 let feed = feed.map(|preemption| rows::preemption(state, preemption));
@@ -213,38 +238,43 @@ impl Publisher {
             }
             Interest::Settings | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => {}
             Interest::Load if reader == Reader::New && self.loads.items.is_empty() => {
-                batch.push(Delta::Load(Reading::new(world.load(), status)));
+                batch.push(Delta::Load(Reading::new(host.load(), status)));
             }
             Interest::Load => batch.extend(self.loads.take(reader).cloned().map(Delta::Load)),
             Interest::Events | Interest::DebugEvents => {
                 let events = self.events.take(reader).map(|(serial, record)| record.to_event(state, *serial));
                 batch.push(Delta::Events(Change::upsert(events, status)));
             }
-            Interest::Tasks(scope) => batch.extend(self.tasks.publish(world, scope)),
+            Interest::Tasks(scope) => batch.extend(self.tasks.publish(host, scope)),
         }
     }
 
     /// Those that changed, and those that wait: what holds them changes with the whole cluster.
-    fn apps(&mut self, world: &World, reader: Reader) -> Change<App> {
-        let live =
-            world.state().apps.iter().filter(|(key, app)| {
-                reader == Reader::New || app.account.pending > 0 || self.changed_apps.contains(key)
-            });
-        let live = live.map(|(key, app)| rows::app(world.engine(), *key, app));
-        let apps = live.chain(self.ended_apps.take(reader).cloned());
-        let change = Change::upsert(apps, Status::pushed(world.now()));
-        self.sent_apps.extend(change.upserted.iter().map(|app| app.id.clone()));
-        Change { removed: take(&mut self.expired_apps), ..change }
+    fn apps(&mut self, host: &impl Host, reader: Reader) -> Change<App> {
+        let apps = &host.state().apps;
+        let waiting = apps.iter().filter(|(key, app)| Some(**key) > self.last_explained && app.account.pending > 0);
+        let due: Vec<_> = waiting.map(|(key, _)| *key).take(EXPLAINED_AT_ONCE).collect();
+        self.last_explained = due.get(EXPLAINED_AT_ONCE - 1).copied();
+        self.changed_apps.extend(if reader == Reader::New { apps.keys().copied().collect() } else { due });
+        let live = self.changed_apps.iter().filter_map(|key| Some(rows::app(host.engine(), *key, apps.get(key)?)));
+        let rows = live.map(|row| host.complete_app(row)).chain(self.ended_apps.take(reader).cloned());
+        let is_news =
+            |app: &App| reader == Reader::New || self.sent_apps.get(&app.id).is_none_or(|sent| **sent != *app);
+        let change = Change::upsert(rows.filter(is_news), Status::pushed(host.state().now));
+        let change = Change { removed: take(&mut self.expired_apps), ..change };
+        self.sent_apps.apply(change.clone());
+        change
     }
 }
 
-fn cluster(world: &World) -> Cluster {
-    let policy = world.engine().policy();
+fn cluster(host: &impl Host) -> Cluster {
+    let policy = host.engine().policy();
     Cluster {
         product: concat!("schedtop ", env!("CARGO_PKG_VERSION")).into(),
         policy: Some(policy.name().into()),
         ranking: policy.ranking(),
         verbs: actions::VERBS.into(),
+        home: host.home(),
         ..Cluster::default()
     }
 }

@@ -18,10 +18,14 @@ impl Tabular for Task {
         field("role", "ROLE", Kind::Text, Major, role),
         field("node", "NODE", Kind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
         field("memory_mb", "MEMORY", Kind::Memory, Major, |task| Value::memory(task.size.as_ref())),
-        field("vcores", "CORES", Kind::Number, Wide, |task| Value::cores(task.size.as_ref())),
+        field("used_mb", "USED", Kind::Memory, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Memory(usage.memory_mb))),
+        field("vcores", "CORES", Kind::Number, Minor, |task| Value::cores(task.size.as_ref())),
+        field("used_cores", "CPU", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Decimal(usage.cores))),
         field("age_s", "AGE", Kind::Age, Minor, |task| task.since.map_or(Value::Unknown, |at| Value::Age(Since::Exactly(at)))),
         field("cause", "WAITS FOR", Kind::Text, Major, cause),
+        field("note", "NOTE", Kind::Text, Major, |task| Value::note(task.note.as_ref())),
         field("app", "APP", Kind::Text, Minor, |task| Value::Text(task.app.0.clone())),
+        field("index", "INDEX", Kind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
         field("priority", "PRIO", Kind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
     ];
 

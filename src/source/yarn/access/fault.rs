@@ -44,7 +44,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub(super) fn from_transport(server: &Text, error: &reqwest::Error) -> Self {
+    pub fn from_transport(server: &Text, error: &reqwest::Error) -> Self {
         let server = server.clone();
         let causes: Vec<&(dyn Error + 'static)> =
             std::iter::successors(error.source(), |&cause| cause.source()).collect();

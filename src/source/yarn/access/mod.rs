@@ -12,7 +12,7 @@ use std::time::Duration;
 pub use self::address::{Address, AddressError};
 pub use self::fault::Fault;
 pub use self::managers::Managers;
-pub use self::transport::{Reply, Request, SetupError, Transport, Trust};
+pub use self::transport::{Reply, Request, SetupError, Transport, Trust, http_client};
 
 /// Everything needed to reach one cluster.
 #[derive(Clone, Debug)]

@@ -12,6 +12,7 @@ use url::Url;
 
 use super::{Connection, Fault, Secret, gssapi};
 use crate::model::text::Text;
+use crate::source::remote::protocol::API_HEADER;
 
 /// A whole reply may take this many times as long as a silence may.
 const PATIENCE: u32 = 4;
@@ -98,30 +99,36 @@ pub enum SetupError {
     Tls(reqwest::Error),
 }
 
+/// With the TLS and the proxy that `connection` asks for. It follows no redirect and repeats nothing.
+pub fn http_client(connection: &Connection) -> Result<reqwest::ClientBuilder, SetupError> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("schedtop/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(connection.timeout / 2);
+    if let Some(path) = &connection.ca_cert {
+        let roots = Certificate::from_pem_bundle(&read(path)?).ok().filter(|roots| !roots.is_empty());
+        builder = builder.tls_certs_merge(roots.ok_or_else(|| not_pem(path, "a certificate"))?);
+    } else if connection.addresses.iter().all(|address| address.root.scheme() == "http") {
+        // Loading the system's roots is slow, and fails on a machine that has none.
+        builder = builder.tls_certs_only([]);
+    }
+    if let Some(path) = &connection.client_cert {
+        let key = connection.client_key.as_deref().map(read).transpose()?.unwrap_or_default();
+        let identity = Identity::from_pem(&[read(path)?, key].join(&b'\n'));
+        builder = builder.identity(identity.map_err(|_| not_pem(path, "a certificate and its unencrypted key"))?);
+    }
+    if let Some(Secret(proxy)) = &connection.proxy {
+        builder = builder.proxy(Proxy::all(proxy).map_err(|_| SetupError::Proxy)?);
+    }
+    Ok(builder)
+}
+
 impl Transport {
     pub fn new(connection: &Connection) -> Result<Self, SetupError> {
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("schedtop/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(connection.timeout / 2)
+        let builder = http_client(connection)?
             .read_timeout(connection.timeout)
             .timeout(connection.timeout.saturating_mul(PATIENCE));
-        if let Some(path) = &connection.ca_cert {
-            let roots = Certificate::from_pem_bundle(&read(path)?).ok().filter(|roots| !roots.is_empty());
-            builder = builder.tls_certs_merge(roots.ok_or_else(|| not_pem(path, "a certificate"))?);
-        } else if connection.addresses.iter().all(|address| address.root.scheme() == "http") {
-            // Loading the system's roots is slow, and fails on a machine that has none.
-            builder = builder.tls_certs_only([]);
-        }
-        if let Some(path) = &connection.client_cert {
-            let key = connection.client_key.as_deref().map(read).transpose()?.unwrap_or_default();
-            let identity = Identity::from_pem(&[read(path)?, key].join(&b'\n'));
-            builder = builder.identity(identity.map_err(|_| not_pem(path, "a certificate and its unencrypted key"))?);
-        }
-        if let Some(Secret(proxy)) = &connection.proxy {
-            builder = builder.proxy(Proxy::all(proxy).map_err(|_| SetupError::Proxy)?);
-        }
         Ok(Self {
             http: builder.build().map_err(SetupError::Tls)?,
             user: connection.user.clone(),
@@ -209,6 +216,9 @@ impl Transport {
     fn advice(&self, response: &Response, trust: Trust) -> &'static str {
         match (offers(response, "negotiate"), offers(response, "basic"), &self.password) {
             _ if trust == Trust::Referred => "credentials go only to configured addresses, so add this one",
+            _ if response.headers().contains_key(API_HEADER) => {
+                "it is a schedtop server; put its token in SCHEDTOP_TOKEN"
+            }
             (true, ..) => "it rejected the Kerberos ticket; run kinit, and check this machine's clock",
             (_, true, Some(_)) => "it rejected the name or the password",
             (_, true, None) => "give a name with --user and its password in SCHEDTOP_PASSWORD",

@@ -105,6 +105,8 @@ impl Container {
             since: time(self.started),
             explanation: None,
             usage: None,
+            index: None,
+            note: None,
         })
     }
 }

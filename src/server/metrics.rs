@@ -1,0 +1,134 @@
+//! The figures for Prometheus. One that is unknown is left out, and never reported as zero.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use axum::extract::State;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+
+use super::Api;
+use super::reply::{Problem, Reply};
+use crate::model::cluster::Ranking;
+use crate::model::interest::Interest;
+use crate::model::load::{Load, LoadClass};
+use crate::model::queue::Queue;
+use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
+
+const MIB: f64 = (1 << 20) as f64;
+
+#[derive(Debug)]
+struct Figures(Snapshot);
+
+struct Page<'a>(DescriptorEncoder<'a>);
+
+pub async fn metrics(State(api): State<Api>) -> Reply {
+    use Interest::{Apps, Cluster, Load, PreemptionTotals, Queues, Totals};
+    let snapshot = api.read([Cluster, Totals, Queues, Apps, Load, PreemptionTotals].into()).await?;
+    let (mut registry, mut body) = (Registry::with_prefix("schedtop"), String::new());
+    registry.register_collector(Box::new(Figures(snapshot)));
+    text::encode(&mut body, &registry)
+        .map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response())
+}
+
+impl Collector for Figures {
+    fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
+        let (mut page, snapshot) = (Page(encoder), &self.0);
+        let simulated = u8::from(snapshot.simulation.is_some());
+        page.gauge("simulated", "1 if these figures are a simulation's", Some(simulated.into()))?;
+        snapshot.load.get().map_or(Ok(()), |load| page.load(load))?;
+        page.work(snapshot)?;
+        page.queues(snapshot)?;
+        let totals = snapshot.preemption_totals.get();
+        page.counter("preemptions", "Tasks preempted since the start", totals.map(|totals| totals.tasks as f64))?;
+        let memory = totals.and_then(|totals| totals.memory_mb).map(|mb| mb as f64 * MIB);
+        page.counter("preempted_memory_bytes", "The memory that those tasks held", memory)
+    }
+}
+
+fn bytes(resources: Option<&Resources>) -> Option<f64> {
+    resources.map(|resources| resources.memory_mb as f64 * MIB)
+}
+
+fn cores(resources: Option<&Resources>) -> Option<f64> {
+    resources.map(|resources| resources.vcores as f64)
+}
+
+fn number(count: Option<i64>) -> Option<f64> {
+    count.map(|count| count as f64)
+}
+
+impl Page<'_> {
+    fn load(&mut self, load: &Load) -> fmt::Result {
+        use LoadClass::{Busy, Heavy, Light, Normal, Unknown};
+        let now = load.verdict().class();
+        let classes = [Light, Normal, Busy, Heavy, Unknown].map(|class| (class, Some(u8::from(class == now).into())));
+        self.gauges("load_class", "1 for the class that the load is in", "class", classes)?;
+        self.gauge("load_backlog", "Events waiting for the scheduler, averaged", load.backlog)?;
+        self.gauge("load_busy_ratio", "The share of its time that it spends scheduling, averaged", load.busy)?;
+        let series = load.series.iter().map(|series| (format!("{} {}", series.name, series.unit), series.average));
+        let series = series.map(|(name, average)| (name.trim_end().to_owned(), average));
+        self.gauges("load_average", "The moving average of each figure in the load view", "figure", series)
+    }
+
+    fn work(&mut self, snapshot: &Snapshot) -> fmt::Result {
+        let totals = snapshot.totals.get().cloned().unwrap_or_default();
+        self.gauge("running_tasks", "Tasks that hold a place", number(totals.running_tasks))?;
+        self.gauge("queued_tasks", "Tasks that wait for one", number(totals.pending_tasks))?;
+        let by_app = snapshot.cluster.get().is_some_and(|cluster| cluster.ranking == Ranking::ByApp);
+        let mut levels = BTreeMap::<i32, f64>::new();
+        for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
+            for ask in app.asks.iter().flatten() {
+                let priority = app.priority.filter(|_| by_app).map_or(ask.priority.0, |priority| priority.0);
+                *levels.entry(priority).or_default() += ask.count as f64;
+            }
+        }
+        let levels = levels.into_iter().map(|(priority, tasks)| (priority, Some(tasks)));
+        self.gauges("pending_tasks", "Tasks that wait, at each priority that has any", "priority", levels)
+    }
+
+    fn queues(&mut self, snapshot: &Snapshot) -> fmt::Result {
+        let mut each = |name, help, figure: fn(&Queue) -> Option<f64>| {
+            let queues = snapshot.queues.iter().filter(|queue| queue.partition.is_default());
+            self.gauges(name, help, "queue", queues.map(|queue| (&queue.path, figure(queue))))
+        };
+        each("queue_used_memory_bytes", "What its tasks asked for", |queue| bytes(queue.used.as_ref()))?;
+        each("queue_used_cores", "What its tasks asked for", |queue| cores(queue.used.as_ref()))?;
+        each("queue_guaranteed_memory_bytes", "What it is promised", |queue| bytes(queue.guaranteed.as_ref()))?;
+        each("queue_max_memory_bytes", "The most that it may use", |queue| bytes(queue.max.as_ref()))?;
+        each("queue_pending_tasks", "Tasks that wait in it", |queue| number(queue.pending_tasks))?;
+        each("queue_apps", "Live apps in it", |queue| number(queue.apps))
+    }
+
+    fn gauge(&mut self, name: &str, help: &str, value: Option<f64>) -> fmt::Result {
+        value
+            .map_or(Ok(()), |value| self.0.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value))
+    }
+
+    fn counter(&mut self, name: &str, help: &str, value: Option<f64>) -> fmt::Result {
+        let Some(value) = value else { return Ok(()) };
+        let mut metric = self.0.encode_descriptor(name, help, None, MetricType::Counter)?;
+        metric.encode_counter::<prometheus_client::encoding::NoLabelSet, _, f64>(&value, None)
+    }
+
+    fn gauges(
+        &mut self,
+        name: &str,
+        help: &str,
+        label: &str,
+        values: impl IntoIterator<Item = (impl fmt::Display, Option<f64>)>,
+    ) -> fmt::Result {
+        let mut family = self.0.encode_descriptor(name, help, None, MetricType::Gauge)?;
+        for (member, value) in values.into_iter().filter_map(|(member, value)| Some((member, value?))) {
+            family.encode_family(&[(label, member.to_string())])?.encode_gauge(&value)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! A snapshot and then deltas, one line of JSON for each frame.
+//!
+//! A line is made only when the connection can take it, so a slow reader gets fewer and longer ones.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Query, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+
+use super::Api;
+use super::reply::{Problem, Reply, parse};
+use crate::model::interest::{Interest, Interests};
+use crate::model::log::{Log, LogRequest};
+use crate::model::snapshot::Delta;
+use crate::model::table::Reading;
+use crate::source::embedded::hub::{Cursor, Item, Position, Reader};
+use crate::source::remote::protocol::StreamQuery;
+
+const MOST_INTERESTS: usize = 64;
+
+struct Lines {
+    reader: Reader,
+    /// How far each log has been sent.
+    logs: BTreeMap<LogRequest, u64>,
+}
+
+pub async fn stream(State(api): State<Api>, Query(query): Query<StreamQuery>) -> Reply {
+    let interests: Option<Interests> = query.interests.map(|text| parse("interests", text)).transpose()?;
+    let interests = interests.unwrap_or_else(Interest::overview);
+    if interests.len() > MOST_INTERESTS {
+        return Err(Problem::bad(format!("a stream has at most {MOST_INTERESTS} interests")));
+    }
+    let held = query.held.map(|text| parse("held", text)).transpose()?.unwrap_or_else(|| interests.clone());
+    let after = query.after.map(|text| parse("after", text)).transpose()?;
+    let reader = api.hub.reader(interests, after.map(|cursor| Position { cursor, interests: held }));
+    let lines = futures_util::stream::unfold(Lines { reader, logs: BTreeMap::new() }, Lines::next);
+    Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response())
+}
+
+impl Lines {
+    async fn next(mut self) -> Option<(Result<String, Infallible>, Self)> {
+        let (Cursor { epoch, serial }, items) = self.reader.next().await?;
+        let items: Vec<_> = items.into_iter().map(|item| self.shortened(item)).collect();
+        let deltas = items.iter().map(|item| item.json()).collect::<Option<Vec<_>>>()?.join(",");
+        Some((Ok(format!("{{\"cursor\":{{\"epoch\":{epoch},\"serial\":{serial}}},\"deltas\":[{deltas}]}}\n")), self))
+    }
+
+    /// Of a log, only what this reader has not had.
+    fn shortened(&mut self, item: Arc<Item>) -> Arc<Item> {
+        match &item.delta {
+            Delta::Reset => self.logs.clear(),
+            Delta::Forget(Interest::Log(request)) => drop(self.logs.remove(request)),
+            Delta::Log(request, Reading { value: Some(log), status }) => {
+                let sent = self.logs.insert(request.clone(), log.length);
+                let known = sent.and_then(|sent| usize::try_from(sent.checked_sub(log.start())?).ok());
+                if let Some(added) = known.and_then(|known| log.tail.get(known..)) {
+                    let (node, files, file) = (log.node.clone(), log.files.clone(), log.file.clone());
+                    let log = Log { node, files, file, length: log.length, tail: added.to_vec() };
+                    return Item::new(Delta::Log(request.clone(), Reading::new(log, status.clone())));
+                }
+            }
+            _ => {}
+        }
+        item
+    }
+}

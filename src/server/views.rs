@@ -1,0 +1,88 @@
+//! The rows that `schedtop get` prints.
+
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{Query, State};
+use axum::http::HeaderValue;
+use axum::routing::get;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Api;
+use super::listen::CONNECTIONS;
+use super::reply::{Problem, Reply, json, written};
+use crate::model::interest::{Interest, Interests};
+use crate::model::listing;
+use crate::model::listing::export::Format;
+use crate::model::listing::filter::Filter;
+use crate::model::listing::topics::TopicKind;
+use crate::model::listing::value::Clock;
+use crate::model::load::Load;
+use crate::model::snapshot::Snapshot;
+use crate::source::local::job::TASKS_PER_APP;
+use crate::source::local::status::Denial;
+use crate::source::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
+use crate::source::remote::protocol::BODY_MIB;
+use crate::source::wall_clock;
+
+/// Says what a list leaves out, if anything.
+const GAP_HEADER: &str = "schedtop-gap";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Selection {
+    filter: Option<String>,
+}
+
+pub fn routes() -> Router<Api> {
+    use TopicKind::{Apps, Events, Nodes, Pending, Preemptions, Queues, Tasks, Users};
+    let fixed = Router::new().route("/v1", get(about)).route("/v1/load", get(load));
+    [Nodes, Queues, Users, Apps, Tasks, Pending, Preemptions, Events].into_iter().fold(fixed, |routes, kind| {
+        routes.route(&format!("/v1/{kind}"), get(move |api, selection| list(kind, api, selection)))
+    })
+}
+
+impl Api {
+    pub(super) async fn read(&self, interests: Interests) -> Result<Snapshot, Problem> {
+        let snapshot = self.session.read(interests.clone(), Duration::ZERO).await;
+        let is_answered = interests.iter().all(|interest| snapshot.status(interest).read_at().is_some());
+        is_answered.then_some(snapshot).ok_or_else(|| Denial::Stopping.into())
+    }
+}
+
+async fn about(State(api): State<Api>) -> Reply {
+    let snapshot = api.read([Interest::Cluster].into()).await?;
+    let cluster = snapshot.cluster.get();
+    json(&json!({
+        "api": 1,
+        "product": cluster.map(|cluster| &cluster.product),
+        "policy": cluster.map(|cluster| &cluster.policy),
+        "simulated": api.local.is_none(),
+        "limits": {
+            "body_mib": BODY_MIB,
+            "connections": CONNECTIONS,
+            "tasks_per_app": TASKS_PER_APP,
+            "live_apps": APPS_AT_ONCE,
+            "live_tasks": TASKS_AT_ONCE,
+        },
+    }))
+}
+
+async fn load(State(api): State<Api>) -> Reply {
+    json(&api.read([Interest::Load].into()).await?.load.get().map(Load::summary))
+}
+
+async fn list(kind: TopicKind, State(api): State<Api>, Query(selection): Query<Selection>) -> Reply {
+    let filter = Filter::parse(&selection.filter.unwrap_or_default(), &kind.columns());
+    let filter = filter.map_err(|error| Problem::bad(format!("in the filter: {error}")))?;
+    let query = listing::Query { filter, ..listing::Query::all(kind.whole()) };
+    let snapshot = api.read(query.topic.interests()).await?;
+    let clock = Clock { now: snapshot.now(wall_clock()), zone: jiff::tz::TimeZone::UTC };
+    let listing = query.run(&snapshot, clock.now);
+    let mut response = written(|out| listing.export(Format::Json, &clock, out))?;
+    if let Some(gap) = listing.gap.and_then(|gap| HeaderValue::try_from(gap.to_string()).ok()) {
+        response.headers_mut().insert(GAP_HEADER, gap);
+    }
+    Ok(response)
+}

@@ -1,0 +1,151 @@
+//! What `schedtop local` and `schedtop serve` offer and keep: the same keys as flags and in `[local]`.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::model::text::Text;
+use crate::model::units::parse_memory;
+
+const MOST_DEVICES: u32 = 4096;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, clap::Args)]
+#[serde(default, deny_unknown_fields)]
+#[command(next_help_heading = "Scheduler")]
+#[group(id = "scheduler")]
+pub struct LocalSettings {
+    /// [default: priority, or the one that --scheduler-config is for]
+    #[arg(long, ignore_case = true, value_name = "NAME")]
+    pub policy: Option<PolicyName>,
+    /// A capacity-scheduler.xml or a fair-scheduler.xml
+    #[arg(long, value_name = "FILE")]
+    pub scheduler_config: Option<PathBuf>,
+    /// The cores to offer; a task takes one unless it asks for more [default: the machine's]
+    #[arg(long, value_name = "N")]
+    pub slots: Option<NonZeroU32>,
+    /// The memory to offer: MiB, or such as 64GiB [default: the machine's]
+    #[arg(long, value_name = "SIZE")]
+    pub memory: Option<Mebibytes>,
+    /// Offer a named resource: gpu=4 for the ids 0 to 3, or gpu=2,3 for those
+    #[arg(long = "resource", value_name = "NAME=IDS")]
+    pub resources: Vec<Devices>,
+    /// How long a task has between SIGTERM and SIGKILL [default: 10s]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[serde(with = "humantime_serde")]
+    pub grace: Option<Duration>,
+    /// The most that is kept of one task's output, from its end [default: 16MiB]
+    #[arg(long, value_name = "SIZE")]
+    pub log_per_task: Option<Mebibytes>,
+    /// The most that is kept of all ended tasks' output; the oldest goes first [default: 1GiB]
+    #[arg(long, value_name = "SIZE")]
+    pub logs_in_all: Option<Mebibytes>,
+    /// How many ended apps are remembered [default: 10000]
+    #[arg(long, value_name = "N")]
+    pub history_apps: Option<NonZeroU32>,
+    /// How many tasks those may have between them [default: 500000]
+    #[arg(long, value_name = "N")]
+    pub history_tasks: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum PolicyName {
+    Priority,
+    Fifo,
+    Capacity,
+    Fair,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "Amount")]
+pub struct Mebibytes(pub NonZeroU32);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a size, such as 512 or \"4GiB\"")]
+enum Amount {
+    Number(u32),
+    Words(String),
+}
+
+/// The units of a named resource, each with the id that a task is told.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Devices {
+    pub name: Text,
+    pub ids: Vec<String>,
+}
+
+impl LocalSettings {
+    /// These, with whatever they leave out taken from `file`.
+    pub fn over(self, file: Self) -> Self {
+        let has_policy = self.policy.is_some() || self.scheduler_config.is_some();
+        Self {
+            policy: if has_policy { self.policy } else { file.policy },
+            scheduler_config: if has_policy { self.scheduler_config } else { file.scheduler_config },
+            slots: self.slots.or(file.slots),
+            memory: self.memory.or(file.memory),
+            resources: if self.resources.is_empty() { file.resources } else { self.resources },
+            grace: self.grace.or(file.grace),
+            log_per_task: self.log_per_task.or(file.log_per_task),
+            logs_in_all: self.logs_in_all.or(file.logs_in_all),
+            history_apps: self.history_apps.or(file.history_apps),
+            history_tasks: self.history_tasks.or(file.history_tasks),
+        }
+    }
+}
+
+impl FromStr for Mebibytes {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let amount = parse_memory(text).filter(|mb| *mb <= i32::MAX.into());
+        amount
+            .and_then(|mb| NonZeroU32::new(mb.ceil() as u32))
+            .map(Self)
+            .ok_or("give a size above zero, such as 512MiB or 4GiB")
+    }
+}
+
+impl TryFrom<Amount> for Mebibytes {
+    type Error = &'static str;
+
+    fn try_from(amount: Amount) -> Result<Self, Self::Error> {
+        match amount {
+            Amount::Number(number) => number.to_string().parse(),
+            Amount::Words(words) => words.parse(),
+        }
+    }
+}
+
+impl FromStr for Devices {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, ids) = text.split_once('=').ok_or("give a name and its units, such as gpu=4 or gpu=2,3")?;
+        let name = name.trim().to_ascii_lowercase();
+        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err("a resource's name has letters, digits and `_`, since it becomes a variable's".into());
+        }
+        let ids: Vec<_> = match ids.trim().parse::<u64>() {
+            Ok(count) => (0..count.min((MOST_DEVICES + 1).into())).map(|id| id.to_string()).collect(),
+            Err(_) => ids.split(',').map(str::trim).filter(|id| !id.is_empty()).map(Into::into).collect(),
+        };
+        if !(1..=MOST_DEVICES as usize).contains(&ids.len()) || BTreeSet::from_iter(&ids).len() < ids.len() {
+            return Err(format!("a resource has from 1 to {MOST_DEVICES} units, each with an id of its own"));
+        }
+        Ok(Self { name: name.into(), ids })
+    }
+}
+
+impl TryFrom<String> for Devices {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

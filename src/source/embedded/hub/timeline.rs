@@ -1,0 +1,164 @@
+//! The latest snapshot and the frames that led to it, from which any reader can be brought up to date.
+
+use std::sync::{Arc, OnceLock};
+
+use imbl::Vector;
+use serde::{Deserialize, Serialize};
+
+use crate::model::interest::{Interest, Interests};
+use crate::model::snapshot::{Delta, Snapshot};
+
+/// How far a reader can fall behind, in frames and in rows, before it needs a new snapshot.
+const FRAMES_KEPT: usize = 512;
+const ROWS_KEPT: usize = 100_000;
+/// Events in one frame.
+const FLOOD: usize = 100;
+
+#[derive(Clone, Default)]
+pub(super) struct Timeline {
+    snapshot: Snapshot,
+    /// The latest frames, of which the last leads to `snapshot`.
+    frames: Vector<Arc<[Arc<Item>]>>,
+    rows: usize,
+    pub cursor: Cursor,
+    /// How many had asked for a frame when the last frame was begun.
+    pub answered: u64,
+}
+
+/// Names a frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor {
+    /// When this hub started: another's frames have nothing to do with ours.
+    pub epoch: i64,
+    pub serial: u64,
+}
+
+/// What a reader holds.
+#[derive(Clone, Debug)]
+pub struct Position {
+    pub cursor: Cursor,
+    pub interests: Interests,
+}
+
+/// A delta that is turned into JSON once, however many read it.
+pub struct Item {
+    pub delta: Delta,
+    json: OnceLock<serde_json::Result<String>>,
+}
+
+impl Timeline {
+    pub fn starting_at(epoch: i64) -> Self {
+        Self { cursor: Cursor { epoch, serial: 0 }, ..Self::default() }
+    }
+
+    /// Whether real tasks are going by faster than anyone can read.
+    pub fn is_racing(&self) -> bool {
+        let is_flood = |item: &Arc<Item>| matches!(&item.delta, Delta::Events(events) if events.upserted.len() > FLOOD);
+        self.snapshot.simulation.is_none() && self.frames.back().is_some_and(|frame| frame.iter().any(is_flood))
+    }
+
+    pub fn extend(&mut self, batch: Vec<Delta>, asked: u64) {
+        batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
+        let frame: Arc<[_]> = batch.into_iter().map(Item::new).collect();
+        self.rows += weight(&frame);
+        self.frames.push_back(frame);
+        while self.frames.len() > FRAMES_KEPT || (self.rows > ROWS_KEPT && self.frames.len() > 1) {
+            self.rows -= self.frames.pop_front().map_or(0, |frame| weight(&frame));
+        }
+        self.cursor.serial += 1;
+        self.answered = asked;
+    }
+
+    /// What follows `cursor`, if all of it is still here.
+    fn since(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Arc<Item>>> {
+        let missed = self.cursor.serial.checked_sub(cursor.serial).filter(|_| cursor.epoch == self.cursor.epoch)?;
+        let seen = self.frames.len().checked_sub(missed.try_into().ok()?)?;
+        Some((seen..self.frames.len()).flat_map(|at| self.frames[at].iter()))
+    }
+
+    /// What turns a snapshot at `held` into ours, as far as `wanted` goes.
+    pub fn catch_up(&self, held: Option<&Position>, wanted: &Interests) -> Vec<Arc<Item>> {
+        // Only a scoped table is forgotten when it is not wanted, so any other may hold old rows.
+        let held = held.filter(|held| wanted.difference(&held.interests).all(|new| is_scoped(new) || is_extra(new)));
+        let Some((held, missed)) = held.and_then(|held| Some((&held.interests, self.since(held.cursor)?))) else {
+            return restate(&self.snapshot, wanted).map(Item::new).collect();
+        };
+        let kept = held.intersection(wanted).cloned().collect();
+        let mut items: Vec<_> = missed.filter(|item| concerns(&item.delta, &kept)).cloned().collect();
+        items.extend(held.difference(wanted).cloned().map(Delta::Forget).map(Item::new));
+        let added: Interests = wanted.difference(held).filter(|new| is_scoped(new)).cloned().collect();
+        if !added.is_empty() {
+            items.extend(restate(&self.snapshot, &added).filter(|delta| delta.answers().is_some()).map(Item::new));
+        }
+        items
+    }
+}
+
+fn is_scoped(interest: &Interest) -> bool {
+    matches!(interest, Interest::Tasks(_) | Interest::Evidence(_) | Interest::Log(_))
+}
+
+/// It has no table of its own here: it widens another, or the reader works it out.
+fn is_extra(interest: &Interest) -> bool {
+    matches!(interest, Interest::DebugEvents | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds)
+}
+
+fn concerns(delta: &Delta, wanted: &Interests) -> bool {
+    match (delta, delta.answers()) {
+        (Delta::History { .. }, _) => wanted.contains(&Interest::Load) || wanted.contains(&Interest::Preemptions),
+        (Delta::Events(_), _) if wanted.contains(&Interest::DebugEvents) => true,
+        (_, Some(interest)) => wanted.contains(&interest) && !is_extra(&interest),
+        (_, None) => true,
+    }
+}
+
+/// The part of `snapshot` that is wanted, from a reset on.
+pub fn restate(snapshot: &Snapshot, wanted: &Interests) -> impl Iterator<Item = Delta> {
+    snapshot.restate().into_iter().filter(|delta| concerns(delta, wanted))
+}
+
+/// Roughly, in rows.
+fn weight(frame: &[Arc<Item>]) -> usize {
+    let rows = |item: &Arc<Item>| match &item.delta {
+        Delta::Nodes(change) => change.upserted.len(),
+        Delta::Queues(change) => change.upserted.len(),
+        Delta::Apps(change) => change.upserted.len(),
+        Delta::Tasks(_, change) => change.upserted.len(),
+        Delta::Events(change) => change.upserted.len(),
+        Delta::Log(_, reading) => reading.get().map_or(0, |log| log.tail.len() / 256),
+        _ => 1,
+    };
+    frame.iter().map(rows).sum()
+}
+
+impl Item {
+    pub fn new(delta: Delta) -> Arc<Self> {
+        Arc::new(Self { delta, json: OnceLock::new() })
+    }
+
+    pub fn json(&self) -> Option<&str> {
+        self.json.get_or_init(|| serde_json::to_string(&self.delta)).as_deref().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::node::Node;
+    use crate::model::table::{Change, Status};
+
+    #[test]
+    fn a_reader_gets_what_it_missed_until_that_is_too_much_and_then_a_snapshot() {
+        let (mut timeline, wanted) = (Timeline::starting_at(1), Interests::from([Interest::Nodes]));
+        let held = Position { cursor: timeline.cursor, interests: wanted.clone() };
+        let mut add = |id: usize| {
+            let node = Node { id: id.to_string().into(), ..Node::default() };
+            timeline.extend(vec![Delta::Nodes(Change::upsert([node], Status::Loading))], 0);
+            let (items, mut snapshot) = (timeline.catch_up(Some(&held), &wanted), Snapshot::default());
+            items.iter().for_each(|item| snapshot.apply(item.delta.clone()));
+            (matches!(items[0].delta, Delta::Reset), snapshot.nodes.len())
+        };
+        assert_eq!((0..FRAMES_KEPT).map(&mut add).fold(None, |_, last| Some(last)), Some((false, FRAMES_KEPT)));
+        assert_eq!(add(FRAMES_KEPT), (true, FRAMES_KEPT + 1));
+    }
+}

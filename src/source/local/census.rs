@@ -1,0 +1,153 @@
+//! Finds the processes of each task: those in its group, and those that left it but still carry its mark.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+// Kernel threads, and processes from outside a container, are in group 0, which rustix cannot represent.
+use nix::unistd::{self, getpgid, getsid};
+use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+use crate::model::task::Usage;
+use crate::source::wall_clock;
+
+/// The variable that holds the state folder's identity, and the number of the run.
+pub const MARK: &str = "SCHEDTOP_RUN";
+/// How long a killed process may take to go.
+pub const LAST_BREATH: Duration = Duration::from_secs(10);
+pub const POLL: Duration = Duration::from_millis(25);
+/// The system gives start times in whole seconds, from a boot time that is rounded too.
+const CLOCK_SLACK_S: u64 = 2;
+
+/// A task's process group, described well enough not to be taken for a later one with its number.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Group {
+    pub id: i32,
+    pub session: Option<u32>,
+    pub started_s: u64,
+}
+
+#[derive(Clone, Copy)]
+pub struct Process {
+    pub pid: Pid,
+    pub group: Option<i32>,
+    /// The run whose mark it carries.
+    pub run: Option<u64>,
+    session: Option<u32>,
+    started_s: u64,
+    cpu_ms: u64,
+    memory_bytes: u64,
+}
+
+/// The machine's live processes, but for this one.
+pub struct Count {
+    pub at: Instant,
+    pub processes: BTreeMap<i32, Process>,
+}
+
+pub struct Census {
+    identity: String,
+    state: Mutex<(System, Option<Arc<Count>>)>,
+}
+
+impl Group {
+    /// The one that `leader`, our child, has just begun.
+    pub fn led_by(leader: Pid) -> Self {
+        let session = getsid(None).ok().map(|id| id.as_raw().unsigned_abs());
+        Self { id: leader.as_raw_pid(), session, started_s: wall_clock().0.unsigned_abs() / 1000 }
+    }
+}
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        let _ = kill_process(self.pid, signal);
+    }
+}
+
+impl Census {
+    pub fn new(identity: String) -> Result<Self, sysinfo::Error> {
+        Ok(Self { identity, state: Mutex::new((System::new()?, None)) })
+    }
+
+    pub fn mark(&self, run: u64) -> String {
+        format!("{}-{run}", self.identity)
+    }
+
+    /// A count that was begun after `since`, so that many who ask at once share one.
+    pub fn count(&self, since: Instant) -> Arc<Count> {
+        let (system, last) = &mut *self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(count) = last.as_ref().filter(|count| count.at > since) {
+            return Arc::clone(count);
+        }
+        let (at, prefix) = (Instant::now(), format!("{MARK}={}-", self.identity));
+        let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted.with_environ(UpdateKind::OnlyIfNotSet));
+        let describe = |process: &sysinfo::Process| {
+            let pid = Pid::from_raw(process.pid().as_u32().try_into().ok()?)?;
+            let process = Process {
+                pid,
+                group: getpgid(Some(unistd::Pid::from_raw(pid.as_raw_pid()))).ok().map(unistd::Pid::as_raw),
+                run: process.environ().iter().find_map(|line| line.to_str()?.strip_prefix(&prefix)?.parse().ok()),
+                session: process.session_id().map(sysinfo::Pid::as_u32),
+                started_s: process.start_time(),
+                cpu_ms: process.accumulated_cpu_time(),
+                memory_bytes: process.memory(),
+            };
+            Some((pid.as_raw_pid(), process))
+        };
+        let others = system.processes().values().filter(|process| process.pid().as_u32() != std::process::id());
+        let live = others.filter(|process| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead));
+        Arc::clone(last.insert(Arc::new(Count { at, processes: live.filter_map(describe).collect() })))
+    }
+
+    /// Kills all that is left of this folder's tasks. The error is a process that would not go.
+    pub fn clear(&self, recorded: &[Group]) -> Result<(), Pid> {
+        let (began, mut count) = (Instant::now(), self.count(Instant::now()));
+        let groups: Vec<_> = recorded.iter().filter(|group| count.still_has(group)).map(|group| group.id).collect();
+        loop {
+            let is_ours =
+                |process: &&Process| process.run.is_some() || process.group.is_some_and(|id| groups.contains(&id));
+            match count.processes.values().filter(is_ours).inspect(|process| process.signal(Signal::KILL)).last() {
+                None => return Ok(()),
+                Some(process) if began.elapsed() > LAST_BREATH => return Err(process.pid),
+                Some(_) => std::thread::sleep(POLL),
+            }
+            count = self.count(Instant::now());
+        }
+    }
+}
+
+impl Count {
+    fn still_has(&self, group: &Group) -> bool {
+        let is_same_boot = System::boot_time().is_ok_and(|boot| boot <= group.started_s);
+        let leader = self.processes.get(&group.id);
+        is_same_boot
+            && leader.is_none_or(|leader| leader.started_s.abs_diff(group.started_s) <= CLOCK_SLACK_S)
+            && self
+                .processes
+                .values()
+                .any(|process| process.group == Some(group.id) && process.session == group.session)
+    }
+
+    pub fn family(&self, group: i32, run: u64) -> impl Iterator<Item = &Process> {
+        self.processes.values().filter(move |process| process.group == Some(group) || process.run == Some(run))
+    }
+
+    /// What a task that was begun at `started` has used since `before`.
+    pub fn usage(&self, group: i32, run: u64, started: Instant, before: Option<&Count>) -> Option<Usage> {
+        let before = before.filter(|before| before.at > started);
+        let span = self.at.saturating_duration_since(before.map_or(started, |before| before.at));
+        let earlier_ms = |process: &Process| Some(before?.processes.get(&process.pid.as_raw_pid())?.cpu_ms);
+        let figures = self.family(group, run).map(|process| {
+            (process.cpu_ms.saturating_sub(earlier_ms(process).unwrap_or_default()), process.memory_bytes)
+        });
+        let (cpu_ms, bytes) = figures.reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;
+        // The system counts time in hundredths of a second, which says little about a short span.
+        (span >= Duration::from_millis(200)).then(|| Usage {
+            cores: (cpu_ms as f64 / span.as_secs_f64() / 10.0).round() / 100.0,
+            memory_mb: bytes.div_ceil(1 << 20) as i64,
+        })
+    }
+}

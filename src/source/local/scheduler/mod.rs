@@ -1,0 +1,170 @@
+//! The driver of real commands: it keeps the engine, the store and the processes in step.
+
+mod apps;
+mod attempts;
+mod lookup;
+mod restore;
+mod rows;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, mpsc};
+
+use tokio::sync::watch;
+
+use self::attempts::Attempt;
+pub use self::attempts::Report;
+pub use self::restore::{StartError, Unfit};
+use super::census::{Census, Count};
+use super::desk::Message;
+use super::job::Recipe;
+use super::logs::Logs;
+use super::machine::Machine;
+use super::process::Order;
+use super::store::records::{AppRecord, TaskRecord};
+use super::store::{Durability, Store, StoreError};
+use crate::model::cluster::Home;
+use crate::model::event::{Level, Subject};
+use crate::model::meter::Meter;
+use crate::model::time::Time;
+use crate::scheduler::engine::Engine;
+use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::policy::Appetite;
+use crate::scheduler::state::node::Service;
+use crate::sim::record::{Happening, Injection, Record};
+
+/// How the scheduler reaches the rest of the program.
+pub struct Wiring {
+    pub inbox: mpsc::Sender<Message>,
+    pub runtime: tokio::runtime::Handle,
+    /// Touched whenever an app ends.
+    pub endings: watch::Sender<()>,
+    pub complain: fn(&str),
+    pub home: Home,
+}
+
+/// Whether tasks are started.
+#[derive(Clone)]
+enum Mode {
+    Open,
+    /// Nothing is started whose end could not be recorded.
+    Halted(StoreError),
+    Stopping,
+}
+
+pub struct Scheduler {
+    machine: Machine,
+    wiring: Wiring,
+    engine: Engine,
+    node: NodeKey,
+    store: Store,
+    logs: Logs,
+    census: Arc<Census>,
+    last_count: Option<Arc<Count>>,
+    mode: Mode,
+    pub meter: Meter,
+    /// Live and ended, and the same by their first task.
+    apps: BTreeMap<u64, AppRecord>,
+    apps_by_task: BTreeMap<u64, u64>,
+    /// The ended ones, the first to end first, and how many tasks they have.
+    history: VecDeque<u64>,
+    history_tasks: u64,
+    /// Of the apps that have started a task.
+    recipes: BTreeMap<u64, Arc<Recipe>>,
+    /// The live tasks that have had an attempt, and the attempts under way.
+    tried: BTreeMap<u64, TaskRecord>,
+    attempts: BTreeMap<u64, Attempt>,
+    runs_begun: u64,
+    /// What the publisher has yet to be told.
+    pub news: Vec<Record>,
+    pub forgotten: Vec<AppKey>,
+}
+
+impl Scheduler {
+    pub fn advance(&mut self, now: Time) {
+        self.engine.advance(now);
+        self.react();
+    }
+
+    /// Writes down what has happened, and only then starts what can be started.
+    pub fn settle(&mut self) {
+        let _ = self.save(Durability::Written);
+        while matches!(self.mode, Mode::Open) {
+            let placed = self.runs_begun;
+            self.engine.schedule();
+            if self.engine.appetite() != Appetite::NoNode {
+                self.engine.heartbeat(self.node);
+                self.engine.schedule();
+            }
+            self.react();
+            // A policy may give out only one place for each heartbeat.
+            if self.runs_begun == placed || !self.engine.state().nodes.is_open(self.node) {
+                break;
+            }
+        }
+    }
+
+    /// The engine's alarms are of no use while it is not let schedule.
+    pub fn next_wake(&self) -> Option<Time> {
+        self.engine.next_wake().filter(|_| matches!(self.mode, Mode::Open))
+    }
+
+    pub fn save(&mut self, durability: Durability) -> Result<(), StoreError> {
+        let result = self.store.save(durability);
+        match (&self.mode, &result) {
+            (Mode::Open, Err(error)) => {
+                self.mode = Mode::Halted(error.clone());
+                self.announce(Level::Warning, "store-failed", format!("no task is started for now: {error}"));
+            }
+            (Mode::Halted(_), Ok(())) => {
+                self.mode = Mode::Open;
+                self.announce(Level::Info, "store-recovered", "the state can be written again".into());
+            }
+            _ => {}
+        }
+        result
+    }
+
+    fn announce(&mut self, level: Level, kind: &'static str, message: String) {
+        (self.wiring.complain)(&message);
+        self.record(Happening::Injected(Box::new(Injection { level, kind, subject: Subject::Cluster, message })));
+    }
+
+    fn record(&mut self, what: Happening) {
+        self.news.push(Record { time: self.engine.state().now, what });
+    }
+
+    fn react(&mut self) {
+        while let Some(event) = self.engine.poll_event() {
+            match event {
+                Event::Task(task, TaskEvent::Placed { run, .. }) => self.launch(run, task),
+                Event::VictimChosen(_, ref preemption) => self.order(preemption.victim.number.0, Order::Stop),
+                Event::AppExpired(app) => self.kill(&BTreeSet::from([app])),
+                Event::Node(node, _) => {
+                    let node = &self.engine.state().nodes[node];
+                    self.store.server.is_disabled = node.service != Service::Enabled;
+                    self.store.server.reason.clone_from(&node.reason);
+                }
+                _ => {}
+            }
+            self.record(Happening::Scheduler(event));
+        }
+    }
+
+    /// Tells every task to stop, to run again after a restart. Returns how many there are.
+    pub fn begin_to_stop(&mut self) -> usize {
+        self.mode = Mode::Stopping;
+        self.attempts.keys().for_each(|task| self.order(*task, Order::Stop));
+        self.attempts.len()
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        matches!(self.mode, Mode::Stopping) && self.attempts.is_empty()
+    }
+
+    pub fn close(self) -> Result<(), StoreError> {
+        let closed = self.store.close();
+        let _ = self.census.clear(&[]);
+        closed
+    }
+}

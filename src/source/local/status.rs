@@ -1,0 +1,80 @@
+//! How an app or a task stands, as the API says it.
+
+use serde::{Deserialize, Serialize};
+
+use super::store::StoreError;
+pub use super::store::records::Stage;
+use crate::model::app::{AppId, AppState};
+use crate::model::queue::QueuePath;
+use crate::model::task::TaskId;
+use crate::model::text::Text;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AppStatus {
+    pub id: AppId,
+    pub name: Text,
+    pub user: Text,
+    pub queue: QueuePath,
+    pub state: AppState,
+    pub submitted: Option<jiff::Timestamp>,
+    pub ended: Option<jiff::Timestamp>,
+    pub first_task: TaskId,
+    pub tasks: u64,
+    pub pending: u64,
+    pub running: u64,
+    pub succeeded: u64,
+    pub failed: u64,
+    pub killed: u64,
+    pub preemptions: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TaskStatus {
+    pub id: TaskId,
+    pub app: AppId,
+    pub index: u64,
+    pub state: Stage,
+    pub attempts: u32,
+    pub started: Option<jiff::Timestamp>,
+    pub ended: Option<jiff::Timestamp>,
+    pub exit_code: Option<i32>,
+    pub note: Option<Text>,
+    pub logged_bytes: u64,
+}
+
+/// Which of an app's tasks to list.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Page {
+    /// An index.
+    pub from: u32,
+    pub limit: u32,
+    pub state: Option<Stage>,
+}
+
+impl Page {
+    pub const LONGEST: u32 = 10_000;
+}
+
+impl Default for Page {
+    fn default() -> Self {
+        Self { from: 0, limit: 1_000, state: None }
+    }
+}
+
+/// Why the scheduler did not do what it was asked.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Denial {
+    #[error("{0}")]
+    Invalid(Text),
+    #[error("{0}: no such {1}, or it has left the history; `schedtop get {1}s` lists them")]
+    Unknown(Text, &'static str),
+    #[error("{0}")]
+    Crowded(Text),
+    #[error("the log of {0} is gone: the oldest go when all of them pass --logs-in-all")]
+    LogGone(TaskId),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("the server is stopping")]
+    Stopping,
+}

@@ -1,0 +1,147 @@
+//! Reads a server's stream, and picks it up again where it broke.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, watch};
+use tokio::time::{sleep, timeout};
+
+use super::client::{Client, ClientError, read_more};
+use super::protocol::{ACCESS_HEADER, Line, READ_ONLY, StreamQuery};
+use crate::model::cluster::Home;
+use crate::model::interest::{Interest, Interests};
+use crate::model::log::Log;
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::{Change, Reading, Status};
+use crate::model::text::Text;
+use crate::model::time::Time;
+use crate::source::embedded::hub::{Position, restate};
+use crate::source::wall_clock;
+
+pub const RETRY: Duration = Duration::from_millis(500);
+/// A server sends a line every second.
+const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+struct Follower {
+    /// As the server told it, with nothing marked stale.
+    snapshot: Snapshot,
+    position: Option<Position>,
+    /// When the last line came, on the server's clock.
+    heard: Option<Time>,
+    /// Whether the reader has been told of a break.
+    is_broken: bool,
+}
+
+pub async fn run(client: &Client, mut interests: watch::Receiver<Interests>, deltas: &mpsc::Sender<Vec<Delta>>) {
+    let mut follower = Follower::default();
+    while !deltas.is_closed() {
+        let wanted = interests.borrow_and_update().clone();
+        let error = tokio::select! {
+            Err(error) = follower.follow(client, &wanted, deltas) => error,
+            Ok(()) = interests.changed() => continue,
+            else => return,
+        };
+        follower.is_broken = true;
+        let status = match error.status() {
+            Status::Stale { why, .. } => Status::Stale { at: follower.heard, why },
+            other => other,
+        };
+        let _ = deltas.send(mark(&wanted, &status)).await;
+        sleep(RETRY).await;
+    }
+}
+
+impl Follower {
+    /// It may be cancelled at any point: a line is taken in and passed on in one step.
+    async fn follow(
+        &mut self,
+        client: &Client,
+        wanted: &Interests,
+        deltas: &mpsc::Sender<Vec<Delta>>,
+    ) -> Result<(), ClientError> {
+        let query = StreamQuery {
+            interests: Some(serde_json::to_string(wanted)?),
+            after: self.position.as_ref().map(|held| serde_json::to_string(&held.cursor)).transpose()?,
+            held: self.position.as_ref().map(|held| serde_json::to_string(&held.interests)).transpose()?,
+        };
+        let mut response = client.open(&["stream"], &query).await?;
+        let is_read_only = response.headers().get(ACCESS_HEADER).is_some_and(|access| access == READ_ONLY);
+        let identity = is_read_only.then(|| Text::from("read-only token"));
+        let (mut buffer, mut searched, mut patience) = (Vec::new(), 0, client.timeout);
+        loop {
+            while let Some(end) = buffer[searched..].iter().position(|byte| *byte == b'\n') {
+                let line = serde_json::from_slice(&buffer[..searched + end])?;
+                buffer.drain(..=std::mem::take(&mut searched) + end);
+                let Ok(permit) = deltas.reserve().await else { return Ok(()) };
+                permit.send(self.take(line, wanted, identity.as_ref()));
+                patience = LONGEST_SILENCE;
+            }
+            searched = buffer.len();
+            let why = match timeout(patience, read_more(&mut response, &mut buffer)).await {
+                Ok(Ok(true)) => continue,
+                Ok(Err(error @ ClientError::Garbled(_))) => return Err(error),
+                Ok(_) => "the server closed the connection; trying again",
+                Err(_) => "the server has fallen silent; trying again",
+            };
+            return Err(ClientError::Impossible(why.into()));
+        }
+    }
+
+    fn take(&mut self, Line { cursor, mut deltas }: Line, wanted: &Interests, identity: Option<&Text>) -> Vec<Delta> {
+        for delta in &mut deltas {
+            match delta {
+                Delta::Cluster(Reading { value: Some(cluster), .. }) => {
+                    let cluster = Arc::make_mut(cluster);
+                    (cluster.home, cluster.identity) = (Home::Elsewhere, identity.cloned());
+                }
+                Delta::Log(request, Reading { value: Some(log), .. }) => {
+                    if let Some(held) = self.snapshot.logs.get(request).and_then(Reading::get) {
+                        prepend(held, Arc::make_mut(log), request.bytes);
+                    }
+                }
+                _ => {}
+            }
+            self.snapshot.apply(delta.clone());
+        }
+        self.position = Some(Position { cursor, interests: wanted.clone() });
+        self.heard = Some(self.snapshot.now(wall_clock()));
+        if std::mem::take(&mut self.is_broken) {
+            deltas.extend(restate(&self.snapshot, wanted).filter(|delta| !matches!(delta, Delta::Reset)));
+        }
+        deltas
+    }
+}
+
+/// The stream has only what was added to a log.
+fn prepend(held: &Log, added: &mut Log, most: u64) {
+    if added.start() == held.length {
+        let room = usize::try_from(most).unwrap_or(usize::MAX).saturating_sub(added.tail.len());
+        added.tail.splice(..0, held.tail[held.tail.len().saturating_sub(room)..].iter().copied());
+    }
+}
+
+/// Gives every table that is wanted this status, and keeps its rows.
+pub fn mark(wanted: &Interests, status: &Status) -> Vec<Delta> {
+    let delta = |interest: &Interest| {
+        let status = status.clone();
+        Some(match interest.clone() {
+            Interest::Cluster => Delta::Cluster(Reading::status(status)),
+            Interest::Settings => Delta::Settings(Reading::status(status)),
+            Interest::Totals => Delta::Totals(Reading::status(status)),
+            Interest::Nodes => Delta::Nodes(Change::status(status)),
+            Interest::Queues => Delta::Queues(Change::status(status)),
+            Interest::Apps => Delta::Apps(Change::status(status)),
+            Interest::Preemptions => Delta::Preemptions(Change::status(status)),
+            Interest::PreemptionTotals => Delta::PreemptionTotals(Reading::status(status)),
+            Interest::Load => Delta::Load(Reading::status(status)),
+            Interest::Events | Interest::DebugEvents => Delta::Events(Change::status(status)),
+            Interest::Tasks(scope) => Delta::Tasks(scope, Change::status(status)),
+            Interest::Evidence(app) => Delta::Evidence(app, Reading::status(status)),
+            Interest::Log(request) => Delta::Log(request, Reading::status(status)),
+            Interest::Fences => Delta::Fences(Change::status(status)),
+            Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => return None,
+        })
+    };
+    wanted.iter().filter_map(delta).collect()
+}

@@ -1,1 +1,0 @@
-//! Real commands, on a server.

@@ -1,0 +1,136 @@
+//! Submitting, waiting and reading logs.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::process::Signal;
+
+use super::lingering;
+use crate::support::server::submitter;
+use crate::support::{assert_has, until_equal};
+
+#[test]
+fn a_command_gets_its_arguments_folder_and_environment_exactly() {
+    let ada = submitter().with("ODD", "a b\n'c'");
+    let server = ada.serve("");
+    let script = ada.write("work/show.sh", r#"{ printf '[%s]' "$@"; pwd -P; echo "$ODD|$SCHEDTOP_TOKEN|"; } > seen"#);
+    let folder = script.parent().unwrap().canonicalize().unwrap();
+    let mut submit = ada.command("submit -- sh show.sh '' 'two words' '$HOME; *' --count");
+    submit.arg(OsStr::from_bytes(b"\xff")).current_dir(&folder).env("SCHEDTOP_TOKEN", server.token("token"));
+    assert_eq!(submit.output().unwrap().stdout, b"app-0001\n");
+    assert_eq!(ada.ok("wait app-0001"), "app-0001 finished: 1 succeeded\n");
+    let rest = format!("{}\na b\n'c'||\n", folder.display());
+    let expected = [b"[][two words][$HOME; *][--count][\xff]", rest.as_bytes()].concat();
+    assert_eq!(std::fs::read(folder.join("seen")).unwrap(), expected);
+}
+
+#[test]
+fn every_policy_runs_an_array_within_its_slots() {
+    for policy in ["priority", "fifo", "capacity", "fair"] {
+        let ada = submitter();
+        let _server = ada.serve(&format!("--slots 2 --policy {policy}"));
+        let script = "echo +$SCHEDTOP_INDEX >> $HOME/ledger; sleep 0.05; echo - >> $HOME/ledger";
+        ada.ok(&format!("wait {}", ada.submit(&format!("--count 6 --shell -- '{script}'"))));
+        let ledger = ada.read("ledger");
+        let running = ledger.lines().scan(0, |running, line| {
+            *running += if line == "-" { -1 } else { 1 };
+            Some(*running)
+        });
+        assert!(running.max() <= Some(2), "{policy}: {ledger}");
+        let mut indexes: Vec<_> = ledger.lines().filter_map(|line| line.strip_prefix('+')).collect();
+        indexes.sort_unstable();
+        assert_eq!(indexes, ["0", "1", "2", "3", "4", "5"], "{policy}");
+    }
+}
+
+#[test]
+fn lines_are_read_as_people_save_them_and_a_failure_is_named() {
+    let ada = submitter();
+    let _server = ada.serve("--slots 1");
+    let file = ada.write("lines", "\u{feff}echo one | tr o 0\r\n\r\n  # a comment\r\necho two >&2; exit 3\r\necho é");
+    let app = ada.submit(&format!("--from {} --name mixed --queue etl --priority -2", file.display()));
+    let waited = ada.fails(&format!("wait {app}"), &["1 of 1 app did not succeed"]);
+    assert_eq!(waited.out, "app-0001 failed: 2 succeeded, 1 failed\n  task-000002 (index 1): exit 3\n");
+    assert_eq!(ada.ok(&format!("logs {app}")), "0ne\ntwo\né\n");
+    assert_eq!(ada.rows("get apps", "name user queue state priority"), ["mixed ada root.etl failed -2"]);
+
+    let piped = ada.command("submit --from -").stdin(std::fs::File::open(ada.write("one", "true")).unwrap()).output();
+    assert_eq!(piped.unwrap().stdout, b"app-0002\n");
+}
+
+#[test]
+fn failures_are_retried_and_a_time_limit_is_one() {
+    let ada = submitter();
+    let _server = ada.serve("--slots 2 --grace 100ms");
+    let flaky = ada.submit("--retries 2 --shell -- 'echo try $SCHEDTOP_ATTEMPT; [ $SCHEDTOP_ATTEMPT = 2 ]'");
+    let slow = ada.submit("--retries 1 --time-limit 200ms -- sleep 600");
+    let missing = ada.submit("-- no-such-program");
+    let waited = ada.fails(&format!("wait {flaky} {slow} {missing}"), &["2 of 3 apps"]);
+    assert_has(&waited.out, &["app-0001 finished", "time limit", "cannot start no-such-program: it is not in"]);
+    assert_eq!(ada.ok("logs task-000001"), "try 1\n--- schedtop: attempt 2 ---\ntry 2\n");
+}
+
+#[test]
+fn each_gpu_has_one_task_at_a_time() {
+    let ada = submitter();
+    let _server = ada.serve("--slots 8 --resource gpu=4,5,7");
+    let tell = "echo $SCHEDTOP_RESOURCE_GPU=$CUDA_VISIBLE_DEVICES >> $HOME/ids";
+    let first = ada.submit(&format!("--resource gpu=2 --shell -- '{tell}; {}'", lingering("pids")));
+    ada.await_file("ids", 1);
+    let rest = ada.submit(&format!("--resource gpu=1 --count 2 --shell -- '{tell}; {}'", lingering("pids")));
+    assert_eq!(ada.await_file("ids", 2), "4,5=4,5\n7=7\n");
+    assert_eq!(ada.rows("get tasks", "state note"), ["pending null", "running gpu 4,5", "running gpu 7"]);
+    ada.write("release", "");
+    ada.ok(&format!("wait {first} {rest}"));
+}
+
+#[test]
+fn what_could_never_run_is_refused_and_leaves_no_app() {
+    let ada = submitter();
+    ada.fails("submit -- true", &["no cluster is set", "schedtop serve"]);
+    let _server = ada.serve("--slots 2 --memory 1GiB");
+    ada.fails("submit --cores 3 -- true", &["asks for 3 cores", "offers 2"]);
+    ada.fails("submit --memory 2g -- true", &["asks for 2 GiB", "offers 1 GiB"]);
+    ada.fails("submit --resource gpu=1 -- true", &["1 gpu", "offers none"]);
+    ada.fails("submit --count 100001 -- true", &["from 1 to 100,000 tasks"]);
+    ada.fails("submit --queue 'a b' -- true", &["cannot be a queue"]);
+    ada.fails("submit --dir /no/such -- true", &["has no folder /no/such"]);
+    ada.fails("submit --from -", &["standard input holds no command"]);
+    ada.fails("submit --read-only -- true", &["read-only"]);
+    ada.fails("wait app-0009", &["app-0009: no such app"]);
+    ada.fails("logs task-9", &["task-9: no such task"]);
+    assert_eq!(ada.rows("get apps", "id"), [""; 0]);
+}
+
+#[test]
+fn a_followed_log_ends_with_its_task() {
+    let ada = submitter();
+    let _server = ada.serve("");
+    ada.submit(&format!("--shell -- 'echo before; {}; printf \"\\033[2Jafter\\n\"'", lingering("pid")));
+    let mut follower = ada.open("logs -f task-000001");
+    follower.see("before");
+    ada.write("release", "");
+    assert_eq!(follower.see(r"before\s+\[2Jafter").finish(), 0);
+}
+
+#[test]
+fn history_and_logs_keep_to_their_bounds() {
+    let ada = submitter();
+    ada.configure("[local]\nhistory_apps = 3\nlog_per_task = 1\nlogs_in_all = \"2MiB\"");
+    let mut server = ada.serve("");
+    for _ in 0..4 {
+        ada.ok(&format!("wait {}", ada.submit("--shell -- 'head -c 2000000 /dev/zero | tr \"\\0\" x; echo end'")));
+    }
+    let log = ada.run("logs task-000004");
+    assert!(log.out.ends_with("xend\n") && (500_000..=1 << 20).contains(&log.out.len()), "{}", log.out.len());
+    assert_has(&log.err, &["bytes were not kept"]);
+    until_equal(|| ada.run("logs task-000002").err.contains("is gone"), &true);
+    assert!(!server.folder.join("logs/app-0001").exists());
+    assert_eq!(ada.rows("get apps --sort id", "id"), ["app-0002", "app-0003", "app-0004"]);
+
+    server.end(Signal::TERM);
+    let _server = ada.serve("--history-tasks 1");
+    assert_eq!(ada.rows("get apps", "id state"), ["app-0004 finished"]);
+    ada.fails("wait app-0003", &["left the history"]);
+    assert_eq!(ada.submit("-- true"), "app-0005");
+}
