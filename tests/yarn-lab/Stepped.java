@@ -19,6 +19,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.scheduler.*;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.*;
 import org.apache.hadoop.yarn.util.Records;
 import org.apache.hadoop.yarn.util.YarnVersionInfo;
+import org.apache.hadoop.yarn.util.resource.ResourceUtils;
 
 /**
  * Hadoop's ResourceManager with no ports and no timers: its events are handled on the caller's
@@ -33,6 +34,8 @@ public class Stepped extends ResourceManager {
   public Stepped(YarnConfiguration conf) {
     DefaultMetricsSystem.setMiniClusterMode(true);
     QueueMetrics.clearQueueMetrics();
+    // The smallest and largest allocations are kept for the whole JVM.
+    ResourceUtils.resetResourceTypes(conf);
     init(conf);
     rmContext.getStateStore().start();
     rmContext.getContainerTokenSecretManager().rollMasterKey();

@@ -31,6 +31,7 @@ class Case:
     def __init__(self, seed: int) -> None:
         self.draw = Random(seed)
         self.family = FAMILIES[seed % len(FAMILIES)]
+        self.is_fair = self.family in ("fair", "drf", "fair-fifo")
         self.name = f"{self.family}-{seed}"
         self.nodes = self.draw.randint(2, 9)
         self.node_mb = self.draw.choice([8, 12, 16, 24, 32]) * 1024
@@ -63,6 +64,14 @@ class Case:
             settings["resource-calculator"] = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator"
         if self.chance(0.6):
             settings["maximum-am-resource-percent"] = self.draw.choice([0.05, 0.25, 0.5, 1])
+        rare = self.some(maximum_applications=(0.08, [6, 12]), reservations_continue_look_all_nodes=(0.1, ["false"]),
+                         queue_mappings=(0.15, [f"u:ann:{self.draw.choice(self.root.leaves()).name}"]))
+        settings |= {key.replace("_", "-"): value for key, value in rare.items()}
+        if "queue-mappings" in settings:
+            settings["queue-mappings-override.enable"] = "true"
+        if self.chance(0.15):
+            settings["root.ordering-policy"] = "priority-utilization"
+            settings[f"{self.draw.choice(self.root.children).path}.priority"] = 1
         scale = self.draw.choice([0.6, 1, 1, 1.5])
         return settings | self.capacity_below(self.root, (int(self.mb * scale), int(self.vcores * scale)), None)
 
@@ -77,6 +86,8 @@ class Case:
                                  minimum_user_limit_percent=(0.4, [10, 25, 33, 50]),
                                  maximum_am_resource_percent=(0.2, [0.02, 0.2, 0.5]),
                                  ordering_policy=(0.3, ["fair"]), max_parallel_apps=(0.1, [1, 2]))
+                if "minimum_user_limit_percent" in own and self.chance(0.4):
+                    own["user-settings.bob.weight"] = self.draw.choice([0.5, 1.5, 2])
             settings |= {f"{child.path}.{key.replace('_', '-')}": value for key, value in own.items()}
         return settings
 
@@ -96,7 +107,8 @@ class Case:
         return own, least, most
 
     def fair(self) -> str:
-        top = self.some(queueMaxAMShareDefault=(0.4, [0.1, 0.25, 1, -1]), userMaxAppsDefault=(0.15, [1, 2, 3]))
+        top = self.some(queueMaxAMShareDefault=(0.4, [0.1, 0.25, 1, -1]), userMaxAppsDefault=(0.15, [1, 2, 3]),
+                        queueMaxAppsDefault=(0.08, [3, 5]), queueMaxResourcesDefault=(0.08, ["70%"]))
         if self.family == "drf":
             top["defaultQueueSchedulingPolicy"] = "drf"
         user = '<user name="bob"><maxRunningApps>1</maxRunningApps></user>' if self.chance(0.15) else ""
@@ -106,7 +118,7 @@ class Case:
         def amounts(*shares: float) -> list[str]:
             return [f"{int(self.mb * s)} mb, {max(1, int(self.vcores * self.draw.choice(shares)))} vcores" for s in shares]
 
-        own = self.some(weight=(0.7, [0.5, 1.5, 2, 3, 5]), minResources=(0.3, amounts(0.1, 0.25, 0.4)),
+        own = self.some(weight=(0.7, [0, 0.5, 1.5, 2, 3, 5]), minResources=(0.3, amounts(0.1, 0.25, 0.4)),
                         maxResources=(0.35, [*amounts(0.2, 0.35, 0.6), "30%", "50% cpu, 40% memory"]),
                         maxRunningApps=(0.2, [1, 2]))
         if not queue.children:
@@ -119,8 +131,10 @@ class Case:
         """Each is [stage, queue, user, master's MB, tasks, MB, vcores], in order of submission."""
         leaves = self.root.leaves()
         busy = self.draw.sample(leaves, self.draw.randint(min(2, len(leaves)), min(5, len(leaves))))
+        if self.is_fair and self.chance(0.2):  # The placement rules make these queues.
+            busy.append(Queue(self.draw.choice(["default", "root.undeclared"])))
         stages, masters = self.draw.choice([1, 1, 2, 3]), self.draw.choice([[0], [0], [1024], [1024, 2048], [0, 1024]])
-        sizes = self.draw.choice([[1024], [1024], [2048], [1024, 2048], [1500, 4096], [512, 3072]])
+        sizes = self.draw.choice([[1024], [1024], [2048], [1024, 2048], [1500, 4096], [512, 3072], [1024, 6144]])
         cores = self.draw.choice([[1], [1, 2], [1, 2, 4]] if self.family.endswith("drf") else [[1], [1], [1, 2]])
         jobs: list[list[Any]] = []
         for queue in busy:
@@ -133,11 +147,10 @@ class Case:
         return sorted(jobs, key=lambda job: int(job[0]))
 
     def to_json(self) -> str:
-        is_fair = self.family in ("fair", "drf", "fair-fifo")
         case: Settings = {"name": self.name, "nodes": self.nodes, "node_mb": self.node_mb, "node_vcores": self.node_vcores}
-        case |= {"fair": self.fair()} if is_fair else {"capacity": {k: str(v) for k, v in self.capacity().items()}}
+        case |= {"fair": self.fair()} if self.is_fair else {"capacity": {k: str(v) for k, v in self.capacity().items()}}
         site = {"yarn.scheduler.minimum-allocation-mb": "512"} if self.chance(0.1) else {}
-        if is_fair and self.chance(0.15):
+        if self.is_fair and self.chance(0.15):
             site[f"yarn.scheduler.fair.{self.draw.choice(['assignmultiple', 'sizebasedweight'])}"] = "true"
         return json.dumps(case | ({"site": site} if site else {}) | {"jobs": self.jobs()})
 

@@ -5,6 +5,7 @@
 
 mod access;
 mod actions;
+mod differential;
 mod faults;
 mod lint;
 mod nodes;

@@ -1,0 +1,90 @@
+//! What each queue holds on a whole running cluster, against `simulate` with the same files.
+//!
+//! `tests/cli/differential.rs` has many more cases, from YARN's scheduler alone.
+
+use serde_json::{Value, json};
+
+use crate::support::binary::pick;
+use crate::support::lab::{CAPACITY, Lab, NO_PREEMPTION};
+use crate::support::until_equal;
+
+const FAIR: &str = r#"<allocations>
+<queue name="etl"><weight>3</weight><maxAMShare>0.15</maxAMShare></queue>
+<queue name="adhoc"><maxResources>40%</maxResources><maxRunningApps>1</maxRunningApps></queue>
+</allocations>"#;
+
+fn capacity() -> String {
+    let keys = "queues=etl,adhoc etl.capacity=35 etl.maximum-am-resource-percent=0.15 adhoc.capacity=65 \
+                adhoc.maximum-capacity=45 adhoc.user-limit-factor=2";
+    let property =
+        |(key, value)| format!("<property><name>{CAPACITY}.root.{key}</name><value>{value}</value></property>");
+    let properties: String = keys.split(' ').filter_map(|pair| pair.split_once('=')).map(property).collect();
+    format!("<configuration>{properties}</configuration>")
+}
+
+fn job(start_ms: usize, queue: &str, master_mb: u32, tasks: u32, mb: u32) -> Value {
+    json!({
+        "job.start.ms": start_ms, "job.queue.name": queue, "am.memory-mb": master_mb,
+        "job.tasks": [{"count": tasks, "container.memory-mb": mb, "container.duration.ms": 9_000_000}],
+    })
+}
+
+/// Waits for the cluster to hold what is predicted, and to stay so for some heartbeats.
+fn assert_predicted(lab: &Lab, jobs: &[Value], size: &str) {
+    let offline = crate::support::binary::Operator::new();
+    let trace = offline.write("trace.json", jobs.iter().map(Value::to_string).collect::<String>());
+    let line =
+        format!("simulate --trace {} --hadoop-conf {} {size} --until 10m", trace.display(), lab.path("conf").display());
+    let sorted = |mut rows: Vec<String>| {
+        rows.sort();
+        rows
+    };
+    let predicted = sorted(pick(&offline.json(&line)["queues"], "path used_mb"));
+    assert!(predicted.iter().all(|row| !row.ends_with(" 0")), "{predicted:?}");
+    let (operator, mut alike) = (lab.operator(), 0);
+    let steady = || {
+        let held = sorted(operator.rows("get queues", "path used_mb"));
+        alike = if held == predicted { alike + 1 } else { 0 };
+        (alike >= 10, held)
+    };
+    until_equal(steady, &(true, predicted.clone()));
+}
+
+fn with_unmanaged_masters(scheduler: &str, settings: &str) {
+    let lab = Lab::configured(&format!("--nodes 0 --scheduler {scheduler} {NO_PREEMPTION}"), settings);
+    lab.run("swarm --nodes 6 --apps 4 --tasks 60 --beat-ms 500 --queues etl,adhoc");
+    let jobs = ["etl", "adhoc", "etl", "adhoc"].map(|queue| job(0, queue, 0, 60, 2048));
+    assert_predicted(&lab, &jobs, "--nodes 6 --node-mb 32768 --node-vcores 16");
+}
+
+fn with_managed_masters(scheduler: &str, settings: &str) {
+    let lab = Lab::configured(&format!("--scheduler {scheduler} {NO_PREEMPTION}"), settings);
+    let queues = ["adhoc", "etl", "etl", "adhoc"];
+    // A master takes a while to start, so each app waits for the one before it.
+    for (position, queue) in queues.iter().enumerate() {
+        let app = lab.submit(&format!("--queue {queue} --tasks 12"));
+        if position < 2 {
+            until_equal(|| lab.app(&app, "runningContainers").as_i64() >= Some(6), &true);
+        }
+    }
+    let jobs: Vec<_> =
+        queues.iter().enumerate().map(|(position, queue)| job(position * 60_000, queue, 1024, 12, 1024)).collect();
+    assert_predicted(&lab, &jobs, "--nodes 2 --node-mb 8192 --node-vcores 8");
+}
+
+#[test]
+fn capacity_with_unmanaged_masters() {
+    with_unmanaged_masters("capacity", &capacity());
+}
+
+#[test]
+fn fair_with_managed_masters() {
+    with_managed_masters("fair", FAIR);
+}
+
+#[test]
+#[ignore = "takes a minute, and the two above cover each scheduler and each kind of master"]
+fn the_other_pairs() {
+    with_managed_masters("capacity", &capacity());
+    with_unmanaged_masters("fair", FAIR);
+}
