@@ -215,7 +215,11 @@ impl Report {
     pub fn headline(&self) -> String {
         let ending = if self.stopped == Stop::Idle { "ran for" } else { "stopped after" };
         let (size, time) = (memory(self.outcome.size_mb), span(self.time().since(Time(0))));
-        format!("{} with {size}; {ending} {time}, {} finished", self.cluster(), counted(self.tasks_finished, "task"))
+        format!(
+            "{} with {size} in all; {ending} {time}, {} finished",
+            self.cluster(),
+            counted(self.tasks_finished, "task")
+        )
     }
 
     fn cluster(&self) -> String {

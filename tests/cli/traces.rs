@@ -71,6 +71,8 @@ fn a_comparison_leads_with_who_gains_and_who_loses() {
     let rounds =
         |run: &Value| row(&run["queues"], "path", "root.etl")["completion_ms"]["mean"].as_u64().unwrap() / 60_000;
     assert_eq!([rounds(&report["against"]), rounds(&report)], [2, 6]);
+    let waited = |cause: &str| row(&report["queues"], "path", "root.etl")["wait_causes_ms"][cause].as_u64().unwrap();
+    assert!(waited("queue-max") > 10 * waited("awaiting-heartbeat"));
 
     let csv = operator.ok(&format!("{line} -o csv"));
     assert_has(

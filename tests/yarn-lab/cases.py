@@ -56,7 +56,7 @@ class Case:
     def percentages(self, parts: int) -> list[float]:
         step = self.draw.choice([2.5, 5, 10])
         cuts = [0, *sorted(self.draw.sample(range(1, int(100 / step)), parts - 1)), int(100 / step)]
-        return [(high - low) * step for low, high in zip(cuts, cuts[1:])]
+        return [(cuts[i + 1] - cuts[i]) * step for i in range(parts)]
 
     def capacity(self) -> Settings:
         settings: Settings = {}

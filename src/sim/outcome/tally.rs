@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::curve::Gauge;
 use super::ledger::{AppTimes, Cohort, Lane, Traits, sum_up};
 use super::{Curves, Outcome};
+use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
 use crate::model::task::Role;
 use crate::model::text::Text;
@@ -14,7 +15,7 @@ use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
 use crate::scheduler::event::{AppEnding, Event, Locality, NodeEvent, TaskEvent};
 use crate::scheduler::keys::{AppKey, LeafKey, TaskNumber};
-use crate::scheduler::state::ask::TaskRef;
+use crate::scheduler::state::ask::{Request, TaskRef};
 use crate::scheduler::state::run::{self, Fate};
 use crate::sim::world::World;
 
@@ -46,6 +47,7 @@ struct LiveApp {
     queue: LeafKey,
     submitted: Time,
     has_started: bool,
+    /// In order of priority.
     parts: Vec<Part>,
 }
 
@@ -57,6 +59,8 @@ struct Part {
     waiting: VecDeque<(Time, u64)>,
     has_started: bool,
     last_end: Time,
+    /// The last limit on room that a sample found it at.
+    limit: Option<Cause>,
 }
 
 impl Part {
@@ -125,14 +129,16 @@ impl Tally {
     fn see_task(&mut self, now: Time, task: &TaskRef, event: &TaskEvent) {
         let Some(app) = self.apps.get_mut(&task.app) else { return };
         let priority = task.priority.0;
-        let position = app.parts.iter().position(|part| part.priority == priority).unwrap_or_else(|| {
+        let position = app.parts.binary_search_by_key(&priority, |part| part.priority).unwrap_or_else(|position| {
             let lane = *self.lanes_by_cohort.entry((app.cohort, priority)).or_insert_with(|| {
                 self.lanes.push(Lane { cohort: app.cohort, priority, ..Lane::default() });
                 self.lanes.len() - 1
             });
             self.lanes[lane].apps.submitted += 1;
-            app.parts.push(Part { priority, lane, waiting: VecDeque::new(), has_started: false, last_end: now });
-            app.parts.len() - 1
+            let part =
+                Part { priority, lane, waiting: VecDeque::new(), has_started: false, last_end: now, limit: None };
+            app.parts.insert(position, part);
+            position
         });
         let part = &mut app.parts[position];
         let lane = &mut self.lanes[part.lane];
@@ -182,11 +188,28 @@ impl Tally {
         let gap = if state.asks.is_empty() { SAMPLE_MS } else { gap };
         let covered = millis(self.next_sample, until).next_multiple_of(gap as u64);
         self.next_sample.0 += covered as i64;
+        let (policy, mut free_mb) = (world.engine().policy(), (state.nodes.live_size() - state.total.used).memory_mb);
         for (key, ask) in &state.asks {
-            let Some(app) = self.apps.get(&ask.request.app) else { continue };
-            if let Some(part) = app.parts.iter().find(|part| part.priority == ask.request.priority.0) {
-                let cause = world.engine().policy().explain(state, key).cause();
-                *self.lanes[part.lane].sampled_waits.entry(cause).or_default() += covered as f64 * ask.pending() as f64;
+            let Request { app, priority, size, .. } = ask.request;
+            let Some(parts) = self.apps.get_mut(&app).map(|app| &mut app.parts) else { continue };
+            let Ok(position) = parts.binary_search_by_key(&priority.0, |part| part.priority) else { continue };
+            let (part, cause) = (&mut parts[position], policy.explain(state, key).cause());
+            let (pending, mut explained) = (ask.pending() as i64, ask.pending() as i64);
+            match cause {
+                Cause::QueueMax | Cause::UserLimit => part.limit = Some(cause),
+                Cause::ClusterFull => part.limit = None,
+                // That is the next task's cause. Those that there is no room for wait for the room.
+                Cause::AwaitingHeartbeat => {
+                    let allowed = part.limit.and_then(|_| policy.headroom(state, app));
+                    let room_mb = allowed.map_or(free_mb, |allowed| allowed.memory_mb.min(free_mb));
+                    explained = (room_mb / size.memory_mb.max(1)).clamp(0, pending);
+                    free_mb -= explained * size.memory_mb;
+                }
+                _ => {}
+            }
+            let shares = [(cause, explained), (part.limit.unwrap_or(Cause::ClusterFull), pending - explained)];
+            for (cause, tasks) in shares.into_iter().filter(|(_, tasks)| *tasks > 0) {
+                *self.lanes[part.lane].sampled_waits.entry(cause).or_default() += covered as f64 * tasks as f64;
             }
         }
     }
