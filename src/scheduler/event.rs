@@ -141,6 +141,7 @@ pub enum TaskEvent {
     Cancelled,
     Ended {
         node: NodeKey,
+        started: Time,
         fate: Fate,
         queue: LeafKey,
         queue_used: Size,

@@ -181,7 +181,7 @@ fn of_task(state: &State, task: TaskRef, event: TaskEvent) -> Words {
             ("task-placed", format!("on {}{how}", state.nodes[node].spec.id))
         }
         TaskEvent::Cancelled => ("task-cancelled", "withdrawn while pending".into()),
-        TaskEvent::Ended { node, fate, queue, queue_used } => {
+        TaskEvent::Ended { node, fate, queue, queue_used, .. } => {
             let (node, queue) = (&state.nodes[node].spec.id, &state.queue(queue).path);
             (kind_of(fate), format!("on {node}; {queue} now uses {}", memory(queue_used.memory_mb)))
         }

@@ -14,7 +14,9 @@ const STRIDE: i64 = 7919;
 pub struct Heartbeats {
     period_ms: i64,
     /// Every node, in order of phase.
-    ring: Vec<(i64, NodeKey)>,
+    ring: Vec<NodeKey>,
+    /// Each phase that a node has, with the position in the ring of its first.
+    phases: Vec<(i64, usize)>,
     /// Positions in the ring, by node key.
     positions: Vec<u32>,
     /// The positions of the nodes that are worth offering.
@@ -26,7 +28,14 @@ pub struct Heartbeats {
 impl Heartbeats {
     pub fn new(period: Duration) -> Self {
         let period_ms = (period.as_millis() as i64).max(1);
-        Self { period_ms, ring: Vec::new(), positions: Vec::new(), promising: BitSet::default(), owed: 0 }
+        Self {
+            period_ms,
+            ring: Vec::new(),
+            phases: Vec::new(),
+            positions: Vec::new(),
+            promising: BitSet::default(),
+            owed: 0,
+        }
     }
 
     pub fn period(&self) -> Duration {
@@ -38,10 +47,13 @@ impl Heartbeats {
         if self.ring.len() == nodes.known() {
             return;
         }
-        self.ring = nodes.keys().map(|node| (node.index() as i64 * STRIDE % self.period_ms, node)).collect();
-        self.ring.sort_unstable();
+        let mut ring: Vec<_> = nodes.keys().map(|node| (self.phase_of(node), node)).collect();
+        ring.sort_unstable();
+        self.phases = ring.iter().map(|(phase, _)| *phase).zip(0..).collect();
+        self.phases.dedup_by_key(|(phase, _)| *phase);
+        self.ring = ring.into_iter().map(|(_, node)| node).collect();
         self.positions.resize(self.ring.len(), 0);
-        for (position, (_, node)) in self.ring.iter().enumerate() {
+        for (position, node) in self.ring.iter().enumerate() {
             self.positions[node.index()] = position as u32;
             self.promising.set(position, nodes[*node].is_worth_offering());
         }
@@ -55,12 +67,19 @@ impl Heartbeats {
     }
 
     fn first_from(&self, phase: i64) -> usize {
-        self.ring.partition_point(|(other, _)| *other < phase)
+        // In a large cluster every phase has a node, and so is at its own position.
+        let guessed = self.phases.get(phase as usize).filter(|(guess, _)| *guess == phase);
+        let found = guessed.or_else(|| self.phases.get(self.phases.partition_point(|(other, _)| *other < phase)));
+        found.map_or(self.ring.len(), |(_, position)| *position)
+    }
+
+    fn phase_of(&self, node: NodeKey) -> i64 {
+        node.index() as i64 * STRIDE % self.period_ms
     }
 
     pub fn due_at(&self, now: Time) -> impl Iterator<Item = NodeKey> {
         let phase = now.0 % self.period_ms;
-        self.ring[self.first_from(phase)..].iter().take_while(move |(due, _)| *due == phase).map(|(_, node)| *node)
+        self.ring[self.first_from(phase)..self.first_from(phase + 1)].iter().copied()
     }
 
     /// When a node next reports that the policy has an appetite for.
@@ -71,7 +90,7 @@ impl Heartbeats {
             Appetite::Promising => self.promising.next_wrapping(self.first_from(phase + 1)),
             Appetite::EveryNode => self.first_from(phase + 1).checked_rem(self.ring.len()),
         };
-        let (next, _) = self.ring[position?];
+        let next = self.phase_of(self.ring[position?]);
         Some(Time(now.0 - phase + next + if next > phase { 0 } else { self.period_ms }))
     }
 

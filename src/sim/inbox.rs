@@ -52,14 +52,14 @@ pub struct Inbox {
     trigger: Trigger,
     batches: VecDeque<(Work, u64)>,
     in_hand: Option<Work>,
-    /// When the thread is next free, since the start of the run.
-    free_at: Duration,
+    /// When the thread is next free, in nanoseconds from the start of the run.
+    free_at: u64,
 }
 
 impl Inbox {
     pub fn new(costs: Costs, trigger: Trigger) -> Self {
         let (meter, batches) = (Meter::new(), VecDeque::new());
-        Self { meter, costs, trigger, batches, in_hand: None, free_at: Duration::ZERO }
+        Self { meter, costs, trigger, batches, in_hand: None, free_at: 0 }
     }
 
     /// Queues work as of the last [`work_until`](Self::work_until).
@@ -77,7 +77,7 @@ impl Inbox {
     }
 
     pub fn work_until(&mut self, now: Time) {
-        let now = now.since(Time(0));
+        let now = (now.0 as u64).saturating_mul(1_000_000);
         while self.free_at <= now {
             if let Some(work) = self.in_hand.take() {
                 self.finish(work, 1);
@@ -86,16 +86,15 @@ impl Inbox {
                 self.free_at = now;
                 return;
             };
-            let cost = self.cost(work).as_nanos();
-            let affordable = (now - self.free_at).as_nanos().checked_div(cost);
-            let done = affordable.map_or(waiting, |count| count.min(waiting.into()) as u64);
+            let cost = self.cost(work).as_nanos() as u64;
+            let done = (now - self.free_at).checked_div(cost).map_or(waiting, |affordable| affordable.min(waiting));
             let taken = waiting.min(done + 1);
             if let Work::Event(input) = work {
                 self.meter.handled(input, taken);
             }
             self.finish(work, done);
             self.in_hand = (taken > done).then_some(work);
-            self.free_at += Duration::from_nanos_u128(cost * u128::from(taken));
+            self.free_at += cost * taken;
             if waiting > taken {
                 self.batches.push_front((work, waiting - taken));
             }

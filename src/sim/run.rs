@@ -76,9 +76,11 @@ impl Run {
             match self.world.next_instant() {
                 None => break Stop::Idle,
                 Some(_) if self.world.now() >= self.until => break Stop::Time,
-                Some(next) => tally.pass(&self.world, next.min(self.until)),
+                Some(next) => {
+                    tally.pass(&self.world, next.min(self.until));
+                    self.world.step_to(next.min(self.until));
+                }
             }
-            self.world.step(self.until);
             steps += 1;
             if steps.is_multiple_of(STEPS_PER_PROGRESS) {
                 show(self.progress());

@@ -108,7 +108,9 @@ impl Engine {
             node.runs.push(run);
             node.used += task.size;
             node.placements += 1;
-            node.local_placements += u64::from(locality == Locality::Local);
+            if locality == Locality::Local {
+                node.local_placements += 1;
+            }
         });
         state.book(task.app, |account| {
             account.pending -= 1;

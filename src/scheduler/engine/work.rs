@@ -75,9 +75,9 @@ impl Engine {
         let run = self.state.runs.remove(key)?;
         let (task, node, fate) = (run.task(), run.node, run.fate(outcome));
         self.release(&run, task, fate);
-        let queue = self.state.apps[&task.app].queue;
+        let (queue, started) = (self.state.apps[&task.app].queue, run.started);
         let queue_used = self.state.queue(queue).account.used;
-        self.events.push_back(Event::Task(task, TaskEvent::Ended { node, fate, queue, queue_used }));
+        self.events.push_back(Event::Task(task, TaskEvent::Ended { node, started, fate, queue, queue_used }));
         self.settle_preemption(key, &run);
         self.judge(node, fate);
         self.close_drain_if_empty(node);
@@ -114,6 +114,7 @@ impl Engine {
     /// What an ending says about the node that it happened on.
     fn judge(&mut self, node: NodeKey, fate: Fate) {
         match fate {
+            _ if self.rules.backoff.is_none() => {}
             Fate::Preempted => self.resume(node),
             Fate::Reported(Outcome::Succeeded) => {
                 self.state.nodes.update(node, |node| node.backoff.forgive());

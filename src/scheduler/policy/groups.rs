@@ -24,6 +24,8 @@ pub struct Group<Memo> {
     pub pending: u64,
     pub reserved: Vec<NodeKey>,
     pub memo: Memo,
+    /// The first of `indifferent`, which nearly every placement wants.
+    oldest: Option<AskKey>,
     indifferent: Asks,
     particular: Option<Box<Preferences>>,
 }
@@ -35,6 +37,10 @@ struct Preferences {
     all: BTreeMap<Turn, (AskKey, Vec<RackKey>)>,
     by_host: FxHashMap<HostKey, Asks>,
     by_rack: FxHashMap<RackKey, Asks>,
+}
+
+fn oldest(asks: &Asks) -> Option<AskKey> {
+    asks.first_key_value().map(|(_, ask)| *ask)
 }
 
 fn unfile<Place: Hash + Eq>(index: &mut FxHashMap<Place, Asks>, place: &Place, turn: Turn) {
@@ -51,13 +57,10 @@ impl<Memo> Group<Memo> {
 
     /// The oldest ask that `node` would serve at that distance, or nearer.
     pub fn ask_for(&self, node: &Node, distance: Spread) -> Option<AskKey> {
-        let oldest = |asks: &Asks| asks.first_key_value().map(|(_, ask)| *ask);
         match distance {
             Spread::Host => oldest(self.particular.as_ref()?.by_host.get(&node.host)?),
             Spread::Rack => oldest(self.particular.as_ref()?.by_rack.get(&node.rack)?),
-            Spread::Anywhere => {
-                oldest(&self.indifferent).or_else(|| Some(self.particular.as_ref()?.all.first_key_value()?.1.0))
-            }
+            Spread::Anywhere => self.oldest.or_else(|| self.first_particular()),
         }
     }
 
@@ -109,8 +112,20 @@ impl<Memo: Default> Groups<Memo> {
             let position = self.0.partition_point(|group| group.priority <= priority);
             let (role, spread, memo) = Default::default();
             let (reserved, indifferent) = Default::default();
-            let group =
-                Group { priority, size, role, spread, pending: 0, reserved, memo, indifferent, particular: None };
+            let group = Group {
+                priority,
+                size,
+                role,
+                spread,
+                pending: 0,
+                reserved,
+                memo,
+                oldest: None,
+                indifferent,
+                particular: None,
+            };
+            // Most apps have one or two, and there may be very many apps.
+            self.0.reserve_exact(1);
             self.0.insert(position, group);
             position
         });
@@ -124,6 +139,7 @@ impl<Memo: Default> Groups<Memo> {
         group.pending += ask.pending();
         if request.hosts.is_empty() {
             group.indifferent.insert(ask.turn(), key);
+            group.oldest = oldest(&group.indifferent);
             return;
         }
         let named = group.particular.get_or_insert_default();
@@ -139,6 +155,7 @@ impl<Memo: Default> Groups<Memo> {
     pub fn remove(&mut self, ask: &Ask) {
         let (group, turn) = (self.of(ask.request.priority, ask.request.size), ask.turn());
         group.indifferent.remove(&turn);
+        group.oldest = oldest(&group.indifferent);
         if let Some(named) = &mut group.particular
             && let Some((_, racks)) = named.all.remove(&turn)
         {

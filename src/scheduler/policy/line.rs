@@ -51,7 +51,9 @@ impl Line {
             } else if let Some(from) = from {
                 self.0.remove(&from);
             }
-            self.0.extend(to);
+            if let Some(to) = to {
+                self.0.insert(to);
+            }
         }
     }
 }

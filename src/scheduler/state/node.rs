@@ -90,29 +90,30 @@ pub enum Service {
     Draining { deadline: Time },
 }
 
+/// What a placement reads comes first, so that it touches few lines of the cache.
+#[repr(C, align(64))]
 pub struct Node {
-    /// Boxed, because placing a task never reads it.
-    pub spec: Box<NodeSpec>,
-    pub host: HostKey,
-    pub rack: RackKey,
-    pub partition: PartitionKey,
     pub size: Size,
-    pub capacity: Capacity,
-    pub presence: Presence,
-    pub service: Service,
-    /// Why an operator took it out of service.
-    pub reason: Option<Text>,
-    pub backoff: Backoff,
     pub used: Size,
     pub runs: Vec<RunKey>,
+    pub capacity: Capacity,
     pub reservation: Option<Box<Reservation>>,
+    pub placements: u64,
+    pub host: HostKey,
+    pub partition: PartitionKey,
     /// Its tasks that run only until their place is needed.
     pub killable: u32,
-    /// Its last heartbeat, while the next is overdue.
-    pub silent_since: Option<Time>,
-    pub placements: u64,
+    pub presence: Presence,
+    pub service: Service,
+    pub backoff: Backoff,
+    pub rack: RackKey,
     /// Of tasks that preferred its host.
     pub local_placements: u64,
+    /// Its last heartbeat, while the next is overdue.
+    pub silent_since: Option<Time>,
+    /// Why an operator took it out of service.
+    pub reason: Option<Text>,
+    pub spec: Box<NodeSpec>,
 }
 
 impl Node {

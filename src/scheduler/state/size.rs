@@ -47,7 +47,7 @@ impl Size {
     }
 
     pub fn times(self, count: i64) -> Self {
-        let extras = self.extras.map(|amount| (i64::from(amount) * count).clamp(-(1 << 28), 1 << 28) as i32);
+        let extras = self.extras.map(|amount| amount.wrapping_mul(count as i32));
         Self { memory_mb: self.memory_mb * count, vcores: self.vcores * count, extras }
     }
 
@@ -58,12 +58,14 @@ impl Size {
 
     /// The lesser amount of each resource.
     pub fn least(self, other: Self) -> Self {
-        self.zip(other, i64::min)
+        let extras = array::from_fn(|index| self.extras[index].min(other.extras[index]));
+        Self { memory_mb: self.memory_mb.min(other.memory_mb), vcores: self.vcores.min(other.vcores), extras }
     }
 
     /// The greater amount of each resource.
     pub fn most(self, other: Self) -> Self {
-        self.zip(other, i64::max)
+        let extras = array::from_fn(|index| self.extras[index].max(other.extras[index]));
+        Self { memory_mb: self.memory_mb.max(other.memory_mb), vcores: self.vcores.max(other.vcores), extras }
     }
 
     /// In every resource.
@@ -80,7 +82,7 @@ impl Add for Size {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let extras = array::from_fn(|index| self.extras[index].saturating_add(other.extras[index]));
+        let extras = array::from_fn(|index| self.extras[index].wrapping_add(other.extras[index]));
         Self { memory_mb: self.memory_mb + other.memory_mb, vcores: self.vcores + other.vcores, extras }
     }
 }
@@ -89,7 +91,7 @@ impl Sub for Size {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        let extras = array::from_fn(|index| self.extras[index].saturating_sub(other.extras[index]));
+        let extras = array::from_fn(|index| self.extras[index].wrapping_sub(other.extras[index]));
         Self { memory_mb: self.memory_mb - other.memory_mb, vcores: self.vcores - other.vcores, extras }
     }
 }

@@ -14,7 +14,7 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
 use crate::scheduler::event::{AppEnding, Event, Locality, NodeEvent, TaskEvent};
-use crate::scheduler::keys::{AppKey, LeafKey, TaskNumber};
+use crate::scheduler::keys::{AppKey, LeafKey};
 use crate::scheduler::state::ask::{Request, TaskRef};
 use crate::scheduler::state::run::{self, Fate};
 use crate::sim::world::World;
@@ -32,7 +32,7 @@ pub struct Tally {
     lanes: Vec<Lane>,
     lanes_by_cohort: FxHashMap<(usize, i32), usize>,
     apps: FxHashMap<AppKey, LiveApp>,
-    starts: FxHashMap<TaskNumber, Time>,
+
     jobs_seen: usize,
     all: Curves,
     /// By leaf.
@@ -158,12 +158,11 @@ impl Tally {
                 }
                 lane.local += u64::from(locality == Locality::Local);
                 lane.with_hosts += u64::from(locality != Locality::NoPreference);
-                self.starts.insert(task.number, now);
+
                 (-1, task.size.memory_mb)
             }
             TaskEvent::Cancelled => (-i64::from(part.take_waiting().is_some()), 0),
-            TaskEvent::Ended { fate, .. } => {
-                let started = self.starts.remove(&task.number).unwrap_or(now);
+            TaskEvent::Ended { fate, started, .. } => {
                 let is_final = matches!(fate, Fate::Reported(run::Outcome::Succeeded | run::Outcome::Killed));
                 lane.lost_ms += if is_final { 0 } else { now.0 - started.0 };
                 lane.preemptions += u64::from(fate == Fate::Preempted);

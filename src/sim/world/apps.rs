@@ -24,9 +24,9 @@ pub(super) enum Origin {
     Script(usize),
     Master,
     /// Of its app's job.
-    Wave(usize),
-    /// A task of that wave which has started once, and so knows how long it takes.
-    Again(usize, Duration),
+    Wave(u32),
+    /// Tasks of that wave whose milliseconds are known: they are all alike, or this one has started before.
+    Timed(u32, u64),
 }
 
 #[derive(Debug, thiserror::Error)]

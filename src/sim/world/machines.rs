@@ -41,11 +41,14 @@ pub(super) struct Machines {
     by_key: Vec<usize>,
     /// Live nodes that send no heartbeats, and since when.
     silent: BTreeMap<NodeKey, Time>,
+    /// Those with any affliction, so that starting a task on another reads nothing of its machine.
+    ailing: BTreeSet<NodeKey>,
 }
 
 impl Machines {
     pub(super) fn new(scenario: &Scenario) -> Self {
-        let mut machines = Self { all: Vec::new(), by_key: Vec::new(), silent: BTreeMap::new() };
+        let mut machines =
+            Self { all: Vec::new(), by_key: Vec::new(), silent: BTreeMap::new(), ailing: BTreeSet::new() };
         scenario.nodes.iter().for_each(|(_, spec)| machines.add(spec.clone()));
         machines
     }
@@ -56,7 +59,7 @@ impl Machines {
     }
 
     fn afflictions(&self, node: NodeKey) -> impl Iterator<Item = Affliction> {
-        self.all[self.by_key[node.index()]].afflictions.iter().copied()
+        self.ailing.get(&node).into_iter().flat_map(|node| &self.all[self.by_key[node.index()]].afflictions).copied()
     }
 
     pub(super) fn silent(&self) -> usize {
@@ -143,6 +146,11 @@ impl World {
                 node
             }
         };
+        if self.machines.all[position].afflictions.is_empty() {
+            self.machines.ailing.remove(&node);
+        } else {
+            self.machines.ailing.insert(node);
+        }
         if is_silent {
             let now = self.now();
             let since = *self.machines.silent.entry(node).or_insert(now);

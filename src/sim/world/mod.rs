@@ -166,8 +166,12 @@ impl World {
 
     /// Plays the next instant, or lets time pass to `limit` if that comes first.
     pub fn step(&mut self, limit: Time) {
-        let next = [self.next_instant(), self.engine.next_wake()].into_iter().flatten();
-        let now = next.fold(limit, Time::min);
+        self.step_to(self.next_instant().map_or(limit, |next| next.min(limit)));
+    }
+
+    /// The same, for a caller who knows that `limit` is not past the [next instant](Self::next_instant).
+    pub fn step_to(&mut self, limit: Time) {
+        let now = self.engine.next_wake().map_or(limit, |wake| wake.min(limit));
         if now > self.now() {
             self.play(now);
         }
@@ -183,7 +187,11 @@ impl World {
         self.tick_until(now);
         self.engine.advance(now);
         self.react();
-        self.handle_due();
+        if self.handle_due() {
+            // An app is activated before it is given anything.
+            self.engine.schedule();
+            self.react();
+        }
         self.offer_nodes();
         self.settle();
     }

@@ -141,6 +141,10 @@ impl World {
         for (position, wave) in
             waves.take_while(|(position, wave)| *position == first || wave.start == Start::WithPrevious)
         {
+            let origin = match &wave.batches[..] {
+                [only] => Origin::Timed(position as u32, only.duration.as_millis() as u64),
+                _ => Origin::Wave(position as u32),
+            };
             for alike in wave.batches.chunk_by(|one, next| one.host == next.host) {
                 let count =
                     alike[1..].iter().fold(alike[0].count, |count, batch| count.saturating_add(batch.count.get()));
@@ -148,7 +152,7 @@ impl World {
                 if let Some(host) = &alike[0].host {
                     request.hosts = [self.engine.host(host)].into();
                 }
-                self.submit(request, count, Origin::Wave(position));
+                self.submit(request, count, origin);
             }
         }
     }
@@ -170,9 +174,10 @@ impl World {
         match (self.plays.get_mut(&app), origin) {
             (None, _) => self.engine.remove_app_if_idle(app, ending),
             (Some(_), Origin::Master) => self.end_apps(&[app].into(), ending),
-            (Some(play), Origin::Wave(wave) | Origin::Again(wave, _)) => {
-                play.waves[wave].unfinished -= 1;
-                if play.waves[wave].unfinished == 0 {
+            (Some(play), Origin::Wave(wave) | Origin::Timed(wave, _)) => {
+                let wave = &mut play.waves[wave as usize];
+                wave.unfinished -= 1;
+                if wave.unfinished == 0 {
                     self.move_on(app, ending);
                 }
             }

@@ -21,11 +21,11 @@ impl World {
         let duration = match origin {
             Origin::Master => None,
             Origin::Wave(wave) => {
-                let duration = self.next_duration(app, wave).unwrap_or_default();
-                origin = Origin::Again(wave, duration);
+                let duration = self.next_duration(app, wave as usize).unwrap_or_default();
+                origin = Origin::Timed(wave, duration.as_millis() as u64);
                 Some(duration)
             }
-            Origin::Again(_, duration) => Some(duration),
+            Origin::Timed(_, millis) => Some(Duration::from_millis(millis)),
             Origin::Script(position) => {
                 self.scripted_tasks[position] = Some(Whereabouts::Placed(run));
                 self.scenario.tasks[position].duration
