@@ -35,10 +35,7 @@ position! {
     /// A host name, whether or not any node runs there.
     HostKey
 }
-position! {
-    /// The default one holds every host that names no rack.
-    RackKey
-}
+
 position! {
     /// The default one holds every node that has no label.
     PartitionKey
@@ -47,6 +44,10 @@ position! {
     /// A leaf queue.
     LeafKey
 }
+
+/// The default one holds every host that names no rack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct RackKey(pub(super) u32);
 
 /// In order of submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -157,7 +157,7 @@ fn of_node(state: &State, time: Time, node: NodeKey, event: NodeEvent) -> Words 
         NodeEvent::StillReserved => ("node-still-reserved", "has no room yet, and is offered to nobody else".into()),
         NodeEvent::Skipped(since) => ("node-skipped", format!("silent for {}", seconds(since, time))),
         NodeEvent::Judged(Ok(())) => ("proposal-accepted", "committed".into()),
-        NodeEvent::Judged(Err(stale)) => ("proposal-rejected", <&str>::from(stale).into()),
+        NodeEvent::Judged(Err(stale)) => ("proposal-rejected", stale.reason().into()),
     }
 }
 

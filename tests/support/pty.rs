@@ -134,13 +134,14 @@ impl Pty {
 
     /// The percentage of one core that it uses over `span`.
     pub fn cpu_over(&mut self, span: Duration) -> f64 {
-        let stat = format!("/proc/{}/stat", self.pid());
-        // User and system time, in hundredths of a second.
-        let ticks = || {
-            std::fs::read_to_string(&stat).unwrap().split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum::<f64>()
-        };
-        let before = ticks();
+        let before = cpu_seconds(self.pid());
         self.run_for(span);
-        (ticks() - before) / span.as_secs_f64()
+        (cpu_seconds(self.pid()) - before) * 100.0 / span.as_secs_f64()
     }
+}
+
+/// The user and system time of a process, on Linux.
+pub fn cpu_seconds(pid: u32) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.split(' ').skip(13).take(2).flat_map(str::parse::<f64>).sum::<f64>() / 100.0
 }

@@ -6,7 +6,7 @@ use super::{Engine, Timer};
 use crate::model::queue::QueuePath;
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::{AppEnding, Event, Release};
-use crate::scheduler::keys::{AppKey, HostKey, LeafKey, TaskNumber};
+use crate::scheduler::keys::{AppKey, HostKey, LeafKey};
 use crate::scheduler::policy::Notice;
 use crate::scheduler::state::account::Account;
 use crate::scheduler::state::{App, Leaf};
@@ -19,12 +19,6 @@ impl Engine {
             state.queues.push(Leaf { path: path.clone(), account: Account::default() });
             LeafKey::at(state.queues.len() - 1)
         })
-    }
-
-    /// Gives later apps and tasks higher numbers than these, which an earlier engine gave out.
-    pub fn number_after(&mut self, app: AppKey, task: TaskNumber) {
-        self.last_app = self.last_app.max(app);
-        self.last_task = self.last_task.max(task);
     }
 
     /// The driver asks for the app's master, if it has one. `restored` is a key that an earlier

@@ -71,18 +71,25 @@ impl Proposal {
 /// Why a proposal no longer holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::EnumIter, strum::IntoStaticStr)]
 pub enum Stale {
-    #[strum(serialize = "rejected: nothing pending")]
+    #[strum(serialize = "proposals rejected: nothing pending")]
     NothingPending,
-    #[strum(serialize = "rejected: no room")]
+    #[strum(serialize = "proposals rejected: no room")]
     NodeCannotAccept,
-    #[strum(serialize = "rejected: node reserved")]
+    #[strum(serialize = "proposals rejected: node reserved")]
     NodeReserved,
-    #[strum(serialize = "rejected: reservation gone")]
+    #[strum(serialize = "proposals rejected: reservation gone")]
     ReservationGone,
-    #[strum(serialize = "rejected: victim gone")]
+    #[strum(serialize = "proposals rejected: victim gone")]
     VictimGone,
-    #[strum(serialize = "rejected: user limit")]
+    #[strum(serialize = "proposals rejected: user limit")]
     UserLimit,
-    #[strum(serialize = "rejected: queue maximum")]
+    #[strum(serialize = "proposals rejected: queue maximum")]
     QueueMax,
+}
+
+impl Stale {
+    /// Its counter's name, short of what they all begin with.
+    pub fn reason(self) -> &'static str {
+        <&str>::from(self).trim_start_matches("proposals rejected: ")
+    }
 }

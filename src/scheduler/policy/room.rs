@@ -6,9 +6,9 @@ use crate::model::time::Time;
 use crate::model::units::{counted, memory};
 use crate::scheduler::admission::Rejection;
 use crate::scheduler::state::State;
-use crate::scheduler::state::ask::{Request, Spread};
+use crate::scheduler::state::ask::{Ask, Request, Spread};
 use crate::scheduler::state::node::{Node, Presence};
-use crate::scheduler::state::run::{Beneficiary, Preemption};
+use crate::scheduler::state::run::Beneficiary;
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
 
@@ -60,16 +60,13 @@ pub fn lack(state: &State, request: &Request, may_use: impl Fn(&Node) -> bool) -
             nearest_miss = miss;
         }
     }
-    let serves_it = |preemption: &&Preemption| {
-        [Beneficiary::App(request.app), Beneficiary::Queue(app.queue)].contains(&preemption.serves)
-    };
-    Some(match state.preemptions.values().find(serves_it) {
-        _ if nodes.in_service() == 0 => Wait::NoUsableNodes,
-        Some(first) => {
-            Wait::Victims { first: Box::new(*first), count: state.preemptions.values().filter(serves_it).count() }
-        }
-        None => nearest_miss.1,
-    })
+    Some(if nodes.in_service() == 0 { Wait::NoUsableNodes } else { victims(state, request).unwrap_or(nearest_miss.1) })
+}
+
+fn victims(state: &State, request: &Request) -> Option<Wait> {
+    let ours = [Beneficiary::App(request.app), Beneficiary::Queue(state.apps[&request.app].queue)];
+    let mut victims = state.preemptions.values().filter(|preemption| ours.contains(&preemption.serves));
+    Some(Wait::Victims { first: Box::new(*victims.next()?), count: 1 + victims.count() })
 }
 
 fn is_near_enough(state: &State, request: &Request, node: &Node) -> bool {
@@ -81,8 +78,20 @@ fn is_near_enough(state: &State, request: &Request, node: &Node) -> bool {
     }
 }
 
-/// What is left when nothing is in an ask's way but its turn.
-pub fn turn_to_come(state: &State, request: &Request) -> Wait {
+/// What is left when a node has room and no limit is in the way: its turn, or room for the rest of its tasks.
+pub fn turn_to_come(state: &State, ask: &Ask, may_use: impl Fn(&Node) -> bool) -> Wait {
+    let (request, wanted) = (&ask.request, ask.pending());
     let first = state.apps[&request.app].asks.values().next().map(|ask| state.asks[*ask].head());
-    first.filter(|first| first.priority < request.priority).map_or(Wait::Heartbeat, Wait::BehindOwnAsk)
+    if let Some(first) = first.filter(|first| first.priority < request.priority) {
+        return Wait::BehindOwnAsk(first);
+    }
+    let mut places = 0;
+    for node in state.nodes.open_nodes().map(|node| &state.nodes[node]).filter(|node| may_use(node)) {
+        let held = node.reservation.as_ref().map(|held| u64::from(held.is_for(request)));
+        places += node.places_for(request.size).min(held.unwrap_or(wanted));
+        if places >= wanted {
+            return Wait::Heartbeat;
+        }
+    }
+    victims(state, request).unwrap_or(Wait::Scarce { places })
 }

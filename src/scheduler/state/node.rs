@@ -158,6 +158,20 @@ impl Node {
         self.capacity.admits(task, self.size, 0)
     }
 
+    /// How many tasks of one size it has room for.
+    pub fn places_for(&self, task: Size) -> u64 {
+        let (counted, slots) = match self.capacity {
+            Capacity::Slots(slots) => (0, Some(slots)),
+            Capacity::Unlimited => (0, None),
+            Capacity::Memory { .. } => (1, None),
+            Capacity::Everything { slots, .. } => (usize::MAX, slots),
+        };
+        let amounts = self.free().amounts().into_iter().zip(task.amounts()).take(counted);
+        let by_size = amounts.filter_map(|(free, needed)| free.max(0).checked_div(needed));
+        let by_slots = slots.map(|slots| (i64::from(slots) - self.runs.len() as i64).max(0));
+        by_size.chain(by_slots).min().unwrap_or(i64::MAX) as u64
+    }
+
     pub fn free(&self) -> Size {
         self.size - self.used
     }

@@ -101,7 +101,7 @@ impl Nodes {
     }
 
     fn rack_named(&mut self, name: &Text) -> RackKey {
-        let next = RackKey::at(self.racks.len() + 1);
+        let next = RackKey(self.racks.len() as u32 + 1);
         *self.racks.entry(name.clone()).or_insert(next)
     }
 

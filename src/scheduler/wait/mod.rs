@@ -1,23 +1,18 @@
-//! Why an ask waits, and how to say so.
+//! Why an ask waits.
 
 mod limit;
+mod words;
 
 use std::time::Duration;
 
 pub use self::limit::{Bound, Limit, Remedy};
-use super::keys::NodeKey;
+use super::keys::{AppKey, NodeKey};
 use super::state::State;
 use super::state::ask::{Ask, Spread, TaskRef};
-use super::state::node::{Capacity, Node};
 use super::state::run::Preemption;
 use crate::model::app::AskPriority;
 use crate::model::cause::{Cause, Explanation};
-use crate::model::preemption::Stage;
 use crate::model::time::Time;
-use crate::model::units::{age, count, counted, decimal, memory};
-
-/// Preferred hosts that an explanation names.
-const HOSTS_NAMED: usize = 4;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
@@ -43,6 +38,19 @@ pub enum Wait {
     Insists,
     /// The only room is on reserved nodes, such as this.
     Reserved(NodeKey),
+    /// A node has room, but reservations have used up the partition's size.
+    Booked {
+        reserved_mb: i64,
+    },
+    /// The room that is left is kept for a larger task that comes first.
+    BehindLarger {
+        app: AppKey,
+        memory_mb: i64,
+    },
+    /// There is room for only this many of its tasks.
+    Scarce {
+        places: u64,
+    },
     /// It takes no node beyond `reach` yet.
     Delay {
         reach: Spread,
@@ -70,14 +78,14 @@ impl Wait {
     pub fn cause(&self) -> Cause {
         match self {
             Self::NoUsableNodes => Cause::NoUsableNodes,
-            Self::ClusterFull => Cause::ClusterFull,
+            Self::ClusterFull | Self::Scarce { .. } => Cause::ClusterFull,
             Self::NoNodeFits => Cause::NoNodeFits,
-            Self::BehindPriority(_) | Self::BehindOwnAsk(_) => Cause::BehindPriority,
+            Self::BehindPriority(_) | Self::BehindOwnAsk(_) | Self::BehindLarger { .. } => Cause::BehindPriority,
             Self::Locality { .. } | Self::Delay { .. } | Self::Insists => Cause::LocalityWait,
             Self::Preemption { .. } | Self::Victims { .. } => Cause::AwaitingPreemption,
             Self::Partition => Cause::Partition,
             Self::Avoided => Cause::Blacklisted,
-            Self::Reserved(_) => Cause::Reserved,
+            Self::Reserved(_) | Self::Booked { .. } => Cause::Reserved,
             Self::Limit(limit) => limit.cause(),
             Self::Heartbeat => Cause::AwaitingHeartbeat,
         }
@@ -85,179 +93,26 @@ impl Wait {
 
     pub fn explanation(&self, state: &State, ask: &Ask) -> Explanation {
         let (mut detail, fix) = match *self {
-            Self::NoUsableNodes => no_usable_nodes(state),
-            Self::ClusterFull => cluster_full(state),
-            Self::NoNodeFits => no_node_fits(state, ask),
-            Self::BehindPriority(first) => behind_priority(state, ask, first),
-            Self::BehindOwnAsk(first) => behind_own_ask(state, first),
-            Self::Locality { deadline } => locality(state, ask, deadline),
-            Self::Preemption { victim, node } => preemption(state, victim, node),
-            Self::Heartbeat => heartbeat(state),
-            Self::Partition => partition(state, ask),
-            Self::Avoided => avoided(state, ask),
-            Self::Insists => insists(state, ask),
-            Self::Reserved(node) => reserved(state, node),
-            Self::Delay { reach, left } => delay(state, ask, reach, left),
-            Self::Victims { ref first, count } => victims(state, first, count),
+            Self::NoUsableNodes => words::no_usable_nodes(state),
+            Self::ClusterFull => words::cluster_full(state),
+            Self::NoNodeFits => words::no_node_fits(state, ask),
+            Self::BehindPriority(first) => words::behind_priority(state, ask, first),
+            Self::BehindOwnAsk(first) => words::behind_own_ask(state, first),
+            Self::Locality { deadline } => words::locality(state, ask, deadline),
+            Self::Preemption { victim, node } => words::preemption(state, victim, node),
+            Self::Heartbeat => words::heartbeat(state, ask),
+            Self::Scarce { places } => words::scarce(state, ask, places),
+            Self::Booked { reserved_mb } => words::booked(reserved_mb),
+            Self::BehindLarger { app, memory_mb } => words::behind_larger(app, memory_mb),
+            Self::Partition => words::partition(state, ask),
+            Self::Avoided => words::avoided(state, ask),
+            Self::Insists => words::insists(state, ask),
+            Self::Reserved(node) => words::reserved(state, ask, node),
+            Self::Delay { reach, left } => words::delay(state, ask, reach, left),
+            Self::Victims { ref first, count } => words::victims(state, first, count),
             Self::Limit(ref limit) => limit.words(state, ask),
         };
-        detail += &own_reservations(state, ask).unwrap_or_default();
+        detail += &words::own_reservations(state, ask).unwrap_or_default();
         Explanation { cause: self.cause(), detail: detail.into(), fix: fix.map(Into::into) }
     }
-}
-
-fn no_usable_nodes(state: &State) -> Words {
-    let nodes = &state.nodes;
-    let (lost, fenced) = (nodes.known() - nodes.live(), nodes.live() - nodes.in_service());
-    let detail = format!(
-        "No node can run tasks: {} known, {lost} lost, {fenced} disabled or draining, {} of memory.",
-        counted(nodes.known(), "node"),
-        memory(nodes.live_size().memory_mb),
-    );
-    (detail, Some(if fenced > 0 { "Enable a node." } else { "Add or restore a node." }.into()))
-}
-
-fn cluster_full(state: &State) -> Words {
-    let nodes = &state.nodes;
-    let mut detail = format!(
-        "Every node in service ({} of {}) is full or backing off, with {} placed.",
-        count(nodes.in_service() as i64),
-        count(nodes.known() as i64),
-        counted(state.total.running, "task"),
-    );
-    let holders = state.queues.iter().filter(|queue| queue.account.running > 0);
-    if let Some(most) = holders.max_by_key(|queue| queue.account.running) {
-        detail += &format!(" {} holds {} of them.", most.path, count(most.account.running as i64));
-    }
-    let more = if nodes.in_service() < nodes.live() { "Enable" } else { "Add" };
-    (detail, Some(format!("{more} a node, or kill work that can be spared.")))
-}
-
-fn no_node_fits(state: &State, ask: &Ask) -> Words {
-    let open = state.nodes.open_nodes().map(|node| &state.nodes[node]);
-    let most = open.map(|node| node.free().memory_mb).max().unwrap_or(0);
-    let (wanted, most) = (memory(ask.request.size.memory_mb), memory(most));
-    (
-        format!("Each task needs {wanted}, and the most that any node has free is {most}."),
-        Some(format!("Ask for {most} or less, or add a node with {wanted}.")),
-    )
-}
-
-fn behind_priority(state: &State, ask: &Ask, first: AskPriority) -> Words {
-    let ahead: u64 = state.levels.range(..ask.request.priority).map(|(_, tasks)| tasks).sum();
-    let detail = format!(
-        "Priority {} is not tried while anything more urgent waits: {}, from priority {} on. {} \
-         could take a task now.",
-        ask.request.priority.0,
-        counted(ahead, "task"),
-        first.0,
-        counted(state.nodes.open(), "node"),
-    );
-    (detail, Some(format!("Submit it at priority {}, or clear what holds that level.", first.0)))
-}
-
-fn behind_own_ask(state: &State, first: TaskRef) -> Words {
-    let (id, size) = (state.task_id(first.number), memory(first.size.memory_mb));
-    (format!("Its app's {id} (priority {}, {size}) is served first.", first.priority.0), None)
-}
-
-fn locality(state: &State, ask: &Ask, deadline: Option<Time>) -> Words {
-    let seconds = |from, to: Time| decimal(to.since(from).as_secs_f64());
-    let patience = deadline.map_or("It will wait for ever".into(), |deadline| {
-        let (left, delay) = (seconds(state.now, deadline), seconds(ask.submitted, deadline));
-        format!("{left} s of its {delay} s delay are left")
-    });
-    let open = state.nodes.open();
-    let detail = format!(
-        "It holds out for a preferred host: {}. {patience}. {} could take it now.",
-        preferred(state, ask),
-        counted(open, "other node"),
-    );
-    (detail, (open > 0).then(|| "Set locality_delay = \"0s\" to take any node at once.".into()))
-}
-
-fn preferred(state: &State, ask: &Ask) -> String {
-    let nodes = state.nodes.on_hosts(&ask.request.hosts).take(HOSTS_NAMED);
-    let standings: Vec<_> = nodes.map(|node| standing(&state.nodes[node], ask)).collect();
-    if standings.is_empty() { "none of them has a node".into() } else { standings.join(", ") }
-}
-
-fn standing(node: &Node, ask: &Ask) -> String {
-    let id = &node.spec.id;
-    match node.capacity {
-        _ if !node.is_in_service() => format!("{id} is out of service"),
-        _ if node.backoff.pause.is_some() => format!("{id} is backing off"),
-        Capacity::Slots(slots) => format!("{id} has {} of {slots} slots taken", node.runs.len()),
-        _ if node.accepts(ask.request.size) => format!("{id} has room at its next heartbeat"),
-        _ => format!("{id} is full"),
-    }
-}
-
-fn preemption(state: &State, victim: TaskRef, node: NodeKey) -> Words {
-    let (id, node) = (state.task_id(victim.number), &state.nodes[node].spec.id);
-    let priority = victim.priority.0;
-    (format!("{id} (priority {priority}) on {node} was told to stop, and still holds its slot."), None)
-}
-
-fn heartbeat(state: &State) -> Words {
-    let open = counted(state.nodes.open(), "node");
-    (format!("There is room on {open}. Each is offered at its next heartbeat, in the policy's order."), None)
-}
-
-fn partition(state: &State, ask: &Ask) -> Words {
-    let own = &state.nodes[state.apps[&ask.request.app].partition];
-    let (name, size) = (own.name.label(), memory(own.size.memory_mb));
-    let detail = format!("Its partition, {name}, has {size} and no room for it. Other partitions have room.");
-    (detail, Some(format!("Add a node to {name}, or submit it to another partition.")))
-}
-
-fn avoided(state: &State, ask: &Ask) -> Words {
-    let hosts = counted(state.apps[&ask.request.app].avoided.len(), "host");
-    (format!("Its app refuses {hosts}, and no other node has room."), Some("Free room on another node.".into()))
-}
-
-fn insists(state: &State, ask: &Ask) -> Words {
-    let racks = if ask.request.spread == Spread::Rack { " or their racks" } else { "" };
-    let detail = format!("It runs only on its own hosts{racks}: {}.", preferred(state, ask));
-    (detail, Some("Free room there, or let it run anywhere.".into()))
-}
-
-fn reserved(state: &State, node: NodeKey) -> Words {
-    let node = &state.nodes[node];
-    let Some(held) = &node.reservation else { return heartbeat(state) };
-    let (id, app, size, age) =
-        (&node.spec.id, held.app.id(), memory(held.size.memory_mb), age(state.now.since(held.since)));
-    let detail =
-        format!("Every node with room for it is reserved. {id} has been held for {age}, until {size} of {app} fits.");
-    (detail, Some(format!("End a task on {id}, or have {app} ask for smaller tasks.")))
-}
-
-fn own_reservations(state: &State, ask: &Ask) -> Option<String> {
-    let held = state.reserved_by(ask.request.app).filter_map(|node| state.nodes[node].reservation.as_ref());
-    let held: Vec<_> = held.filter(|held| held.is_for(&ask.request)).map(|held| held.since).collect();
-    let oldest = age(state.now.since(*held.iter().min()?));
-    Some(format!(" It has reserved {}, the first {oldest} ago.", counted(held.len(), "node")))
-}
-
-fn delay(state: &State, ask: &Ask, reach: Spread, left: Patience) -> Words {
-    let (now, next) = if reach == Spread::Host { ("host", "one further away") } else { ("rack", "any node") };
-    let patience = match left {
-        Patience::Offers { had, needed } => {
-            format!("It has had {had} of the {needed} offers after which it takes {next}")
-        }
-        Patience::Time(left) => format!("In {} s it takes {next}", decimal(left.as_secs_f64())),
-    };
-    let hosts = if ask.request.hosts.is_empty() { "tasks like it prefer one".into() } else { preferred(state, ask) };
-    (format!("It holds out for a preferred {now}: {hosts}. {patience}."), None)
-}
-
-fn victims(state: &State, first: &Preemption, count: usize) -> Words {
-    let fate = match (first.stage, first.deadline.filter(|deadline| *deadline > state.now)) {
-        (Stage::Warned, Some(deadline)) => format!("may be stopped in {}", age(deadline.since(state.now))),
-        (Stage::Warned, None) => "is stopped when it is next chosen".into(),
-        (Stage::Killable, _) => "is stopped when its node is next offered".into(),
-        _ => "has been told to stop".into(),
-    };
-    let (id, queue) = (state.task_id(first.victim.number), &state.queue(first.queue).path);
-    (format!("Room is being taken back for it, from {}. {id} of {queue} {fate}.", counted(count, "task")), None)
 }

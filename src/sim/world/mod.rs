@@ -1,6 +1,7 @@
 //! The driver of a simulation: it plays nodes and apps to the engine, one instant at a time.
 
 mod apps;
+mod load;
 mod machines;
 mod offers;
 mod plays;
@@ -8,23 +9,21 @@ mod tasks;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
 use self::apps::Origin;
+use self::load::TICK;
 use self::machines::Machines;
 use self::plays::Play;
 use super::agenda::Agenda;
 use super::heartbeats::Heartbeats;
-use super::inbox::{Inbox, Work, work_for};
+use super::inbox::{Inbox, work_for};
 use super::record::{Happening, Injection, Record};
 use super::scenario::Scenario;
 use super::sweeps::Sweeps;
 use crate::model::event::{Level, Subject};
-use crate::model::load::Load;
-use crate::model::meter::Input;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
@@ -33,8 +32,6 @@ use crate::scheduler::keys::{AppKey, AskKey, HostKey, NodeKey, RunKey};
 use crate::scheduler::random::Random;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::{State, Whereabouts};
-
-const TICK: Duration = Duration::from_secs(1);
 
 /// The numbers are positions in the scenario's lists.
 #[derive(Clone, Copy, Debug)]
@@ -139,16 +136,6 @@ impl World {
         self.apps_turned_away
     }
 
-    pub fn load(&self) -> Load {
-        let estimate = Some("modelled from the scenario's costs".into());
-        Load { estimate, ..self.inbox.meter.load(self.state().nodes.live()) }
-    }
-
-    /// When the load is next sampled.
-    pub fn next_tick(&self) -> Time {
-        self.next_tick
-    }
-
     /// What has happened since the last call, with the world as it is after all of it.
     pub fn take_records(&mut self, mut read: impl FnMut(&World, Record)) {
         let mut log = std::mem::take(&mut self.log);
@@ -194,21 +181,6 @@ impl World {
         }
         self.offer_nodes();
         self.settle();
-    }
-
-    fn tick_until(&mut self, now: Time) {
-        while self.next_tick <= now {
-            self.inbox.work_until(self.next_tick);
-            self.inbox.meter.tick(TICK);
-            self.send_heartbeats();
-            self.next_tick = self.next_tick + TICK;
-        }
-        self.inbox.work_until(now);
-    }
-
-    fn send_heartbeats(&mut self) {
-        let speaking = self.state().nodes.live() - self.machines.silent();
-        self.inbox.add(Work::Event(Input::Heartbeat), self.heartbeats.count_second(speaking));
     }
 
     /// Returns whether anything was due.

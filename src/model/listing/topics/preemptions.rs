@@ -15,7 +15,7 @@ impl Tabular for Preemption {
         field("time", "TIME", Kind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
         field("victim", "VICTIM", Kind::Text, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
         field("serves", "FOR", Kind::Text, Major, |entry| Value::note(entry.serves.as_ref())),
-        field("stage", "STAGE", Kind::State, Major, stage),
+        field("stage", "STAGE", Kind::State, Essential, stage),
         field("queue", "FROM", Kind::Text, Major, |entry| Value::Queue(entry.queue.clone())),
         field("tasks", "TASKS", Kind::Number, Major, |entry| Value::Count(entry.tasks)),
         field("memory_mb", "MEMORY", Kind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),

@@ -9,7 +9,7 @@ use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::gate::Full;
 use crate::scheduler::policy::room;
 use crate::scheduler::state::State;
-use crate::scheduler::state::ask::{Request, Spread};
+use crate::scheduler::state::ask::{Ask, Request, Spread};
 use crate::scheduler::state::node::Node;
 use crate::scheduler::state::nodes::Lending;
 use crate::scheduler::state::size::Size;
@@ -24,8 +24,8 @@ const USER_MINIMUM: &str = "yarn.scheduler.capacity.{queue}.minimum-user-limit-p
 
 impl Capacity {
     /// A limit is named only where a node has room, since lifting it would otherwise change nothing.
-    pub(super) fn why(&self, state: &State, request: &Request) -> Wait {
-        let tenant = &self.tenants[&request.app];
+    pub(super) fn why(&self, state: &State, ask: &Ask) -> Wait {
+        let (request, tenant) = (&ask.request, &self.tenants[&ask.request.app]);
         let may_borrow =
             tenant.partition == UNLABELLED && (request.role != Role::Master || self.config.masters_may_borrow);
         let may_use = |node: &Node| {
@@ -34,10 +34,11 @@ impl Capacity {
         };
         room::lack(state, request, may_use)
             .or_else(|| self.not_active(tenant))
-            .or_else(|| self.at_maximum(state, tenant, request.size))
+            .or_else(|| self.at_maximum(tenant, request.size))
             .or_else(|| self.at_user_limit(tenant))
             .or_else(|| self.delayed(state, tenant, request))
-            .unwrap_or_else(|| room::turn_to_come(state, request))
+            .or_else(|| self.behind_larger(state, request))
+            .unwrap_or_else(|| room::turn_to_come(state, ask, may_use))
     }
 
     fn limit(&self, queue: usize, bound: Bound, setting: &'static str, value: Option<f64>) -> Wait {
@@ -85,12 +86,16 @@ impl Capacity {
         }
     }
 
-    fn at_maximum(&self, state: &State, tenant: &Tenant, size: Size) -> Option<Wait> {
+    fn at_maximum(&self, tenant: &Tenant, size: Size) -> Option<Wait> {
         let lanes = &self.lanes[tenant.partition];
         let queue = self.overflowing(tenant, tenant.partition, size - tenant.reserved.least(size))?;
         if queue == ROOT {
-            // There is room on a node, so it is reservations that fill the books.
-            return Some(state.reservations.first().map_or(Wait::Partition, |(_, node)| Wait::Reserved(*node)));
+            let reserved = lanes[ROOT].reserved;
+            return Some(if reserved == Size::ZERO {
+                Wait::Partition
+            } else {
+                Wait::Booked { reserved_mb: reserved.memory_mb }
+            });
         }
         let (settings, lane) = (&self.config.queues[queue], &lanes[queue]);
         let is_percent = tenant.partition == UNLABELLED
@@ -116,6 +121,12 @@ impl Capacity {
         } else {
             self.limit(leaf, bound, USER_MINIMUM, (weight <= 1.0).then_some(100.0))
         })
+    }
+
+    /// The last walk found nothing, as it met a task for which the room that is left is being kept.
+    fn behind_larger(&self, state: &State, request: &Request) -> Option<Wait> {
+        let (app, size) = self.blocker.filter(|(app, _)| *app != request.app && state.apps.contains_key(app))?;
+        Some(Wait::BehindLarger { app, memory_mb: size.memory_mb })
     }
 
     fn delayed(&self, state: &State, tenant: &Tenant, request: &Request) -> Option<Wait> {

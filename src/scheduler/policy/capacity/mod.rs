@@ -54,6 +54,8 @@ pub struct Capacity {
     version: u64,
     /// By partition, the version at which a walk failed for reasons that hold on every node.
     stuck_at: Vec<Option<u64>>,
+    /// The first task that was too large for its headroom, if the last walk then found nothing.
+    blocker: Option<(AppKey, Size)>,
     walks: u64,
     is_stirred: bool,
     next_round: Option<Time>,
@@ -75,6 +77,7 @@ impl Capacity {
             turn: Turn::default(),
             version: 0,
             stuck_at: Vec::new(),
+            blocker: None,
             walks: 0,
             is_stirred: false,
             next_round: None,
@@ -161,7 +164,7 @@ impl Policy for Capacity {
     }
 
     fn explain(&self, state: &State, ask: AskKey) -> Wait {
-        self.why(state, &state.asks[ask].request)
+        self.why(state, &state.asks[ask])
     }
 
     #[cfg(test)]

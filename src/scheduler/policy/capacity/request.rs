@@ -40,6 +40,7 @@ pub(super) struct Offer<'a> {
     /// Whether any app's answer depended on which node this is.
     pub has_judged_node: bool,
     pub has_counted: bool,
+    pub blocker: Option<(AppKey, Size)>,
     pub relaxed: VecDeque<(AskKey, Spread)>,
 }
 
@@ -99,6 +100,7 @@ impl<'a> Offer<'a> {
             excess: Size::ZERO,
             has_judged_node: false,
             has_counted: false,
+            blocker: None,
             relaxed: VecDeque::new(),
         }
     }
@@ -127,6 +129,7 @@ impl<'a> Offer<'a> {
                 continue;
             }
             if !config.calculator.fits(group.size, self.headroom + spare) {
+                self.blocker.get_or_insert((app, group.size));
                 return Reply::Blocks(self.headroom);
             }
             self.has_judged_node = true;

@@ -58,6 +58,7 @@ impl Capacity {
                 Reply::Passes | Reply::Blocks(_) => None,
             }
         });
+        self.blocker = offer.blocker.filter(|_| found.is_none());
         self.is_stirred |= offer.has_counted;
         self.relaxed.append(&mut offer.relaxed);
         if !offer.has_judged_node {

@@ -5,7 +5,7 @@ use super::books::{Standing, Tenant};
 use crate::scheduler::policy::gate::{Caps, Full};
 use crate::scheduler::policy::room;
 use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::ask::{Ask, Request};
 use crate::scheduler::wait::{Bound, Limit, Remedy, Wait};
 
 const QUEUE_APPS: &str = "<maxRunningApps> of {queue} in the allocation file";
@@ -15,14 +15,14 @@ const MAXIMUM: &str = "<maxResources> of {queue} in the allocation file";
 
 impl Fair {
     /// A limit is named only where a node has room, since lifting it would otherwise change nothing.
-    pub(super) fn why(&self, state: &State, request: &Request) -> Wait {
-        let tenant = &self.tenants[&request.app];
+    pub(super) fn why(&self, state: &State, ask: &Ask) -> Wait {
+        let (request, tenant) = (&ask.request, &self.tenants[&ask.request.app]);
         room::lack(state, request, |_| true)
             .or_else(|| self.parked(tenant))
             .or_else(|| self.at_master_limit(tenant, request))
             .or_else(|| self.at_maximum(tenant, request))
             .or_else(|| self.delayed(state, tenant, request))
-            .unwrap_or_else(|| room::turn_to_come(state, request))
+            .unwrap_or_else(|| room::turn_to_come(state, ask, |_| true))
     }
 
     fn limit(&self, queue: usize, bound: Bound, setting: &'static str, value: Option<f64>) -> Wait {

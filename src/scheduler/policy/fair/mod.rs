@@ -172,7 +172,7 @@ impl Policy for Fair {
     }
 
     fn explain(&self, state: &State, ask: AskKey) -> Wait {
-        self.why(state, &state.asks[ask].request)
+        self.why(state, &state.asks[ask])
     }
 
     #[cfg(test)]

@@ -89,6 +89,10 @@ impl Priority {
         Some(match node {
             Some(node) => Proposal::Place { ask, node },
             None if state.nodes.in_service() == 0 => self.block(state, ask, Cause::NoUsableNodes),
+            None if lacks_only_extras(state, state.asks[ask].request.size) => {
+                self.progress = Progress::After(Some(turn));
+                self.displace(state, ask, Cause::NoNodeFits)
+            }
             None => self.block(state, ask, Cause::ClusterFull),
         })
     }
@@ -102,6 +106,10 @@ impl Priority {
 
     fn block(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
         self.progress = Progress::Blocked;
+        self.displace(state, ask, cause)
+    }
+
+    fn displace(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
         let victim = self.victims.anywhere(state, &state.asks[ask].request);
         self.refuse(state, ask, cause, Reach::First, victim)
     }
@@ -126,6 +134,12 @@ impl Priority {
             victim.map(|victim| Proposal::Preempt { victim, serves: Beneficiary::Task(state.asks[ask].head()) });
         Proposal::Refuse { ask, cause, reach }
     }
+}
+
+/// A task that waits for a GPU need not keep the rest of its level from idle cores.
+fn lacks_only_extras(state: &State, size: Size) -> bool {
+    let plain = Size::new(size.memory_mb, size.vcores);
+    plain != size && state.nodes.open_nodes().any(|node| state.nodes[node].accepts(plain))
 }
 
 impl Policy for Priority {

@@ -241,3 +241,25 @@ fn proposals_made_on_one_state_are_rechecked_one_by_one() {
         [None, None, Some(Stale::QueueMax)]
     );
 }
+
+#[test]
+fn room_for_a_few_tasks_is_a_full_cluster_and_not_a_late_heartbeat() {
+    let mut rig = Rig::capacity(ONE_QUEUE).with_nodes(2, 4 * GB, 4);
+    let [few, many] = [2, 3].map(|tasks| {
+        let app = rig.app("u0", "a");
+        rig.ask(app, 1, tasks, gb(3));
+        app
+    });
+    rig.assert_why(few, Cause::AwaitingHeartbeat, "There is room on 2 nodes");
+    rig.assert_why(many, Cause::ClusterFull, "room for only 2 of its 3 tasks of 3 GiB");
+}
+
+#[test]
+fn what_a_larger_task_cannot_use_yet_is_kept_from_those_after_it() {
+    let mut rig = Rig::capacity(ONE_QUEUE).with_nodes(1, 8 * GB, 8);
+    let [large, small] = ["u0", "u1"].map(|user| rig.app(user, "a"));
+    rig.ask(large, 1, 2, gb(6));
+    rig.ask(small, 1, 1, gb(1));
+    assert_eq!([rig.offer(0), rig.offer(0)], [Some(large), None]);
+    rig.assert_why(small, Cause::BehindPriority, "app-0001 comes first and needs 6 GiB");
+}
