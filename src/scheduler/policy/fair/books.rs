@@ -36,6 +36,10 @@ pub(super) struct Branch {
     pub runnable: BTreeSet<AppKey>,
     /// Its children, or its runnable apps, that want more.
     pub line: Line,
+    /// The part of `line` that needs no master started, which is all that a walk reads while none may.
+    pub under_way: Line,
+    /// No master that was ever asked for here is smaller.
+    pub smallest_master: Option<Size>,
     pub seat: Option<Rank>,
     /// Its place among the queues in order of path, which breaks ties.
     pub ordinal: u32,
@@ -64,6 +68,7 @@ pub(super) struct Tenant {
     pub own_share: Option<Size>,
     pub groups: Groups<Level>,
     pub seat: Option<Rank>,
+    pub seat_under_way: Option<Rank>,
     pub hunger: Hunger,
     /// What its tasks that were chosen as victims hold.
     pub doomed: Size,
@@ -117,6 +122,7 @@ impl Fair {
             own_share: None,
             groups: Groups::new(),
             seat: None,
+            seat_under_way: None,
             hunger: Hunger::new(state.now),
             doomed: Size::ZERO,
         };
@@ -205,8 +211,21 @@ impl Fair {
         may_reserve || (!request.hosts.is_empty() && self.config.delay != Delay::Off)
     }
 
+    /// A leaf keeps its second line only from its first master on.
+    fn expect_master(&mut self, request: &Request) {
+        let leaf = &mut self.branches[self.tenants[&request.app].leaf];
+        let before = leaf.smallest_master;
+        leaf.smallest_master = Some(before.map_or(request.size, |smallest| smallest.least(request.size)));
+        if before.is_none() {
+            leaf.line.iter().collect::<Vec<_>>().into_iter().for_each(|rank| self.reseat_app(AppKey(rank.id)));
+        }
+    }
+
     /// Enters a change in how many tasks of a request run, and how many are pending.
     fn post(&mut self, request: &Request, running: i64, pending: i64) {
+        if request.role == Role::Master {
+            self.expect_master(request);
+        }
         if self.is_eager(request) {
             self.eager_tasks = self.eager_tasks.wrapping_add_signed(pending);
         }

@@ -5,6 +5,7 @@ use std::mem::replace;
 use super::Fair;
 use super::books::{Standing, Tenant};
 use super::config::Order;
+use crate::model::task::Role;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::policy::calculator::{Calculator, ranked_shares};
 use crate::scheduler::policy::line::{Rank, sortable};
@@ -109,7 +110,12 @@ impl Fair {
         let seat = self.tenants.get(&app).and_then(|tenant| self.app_seat(app, tenant));
         let Some(tenant) = self.tenants.get_mut(&app) else { return };
         let leaf = tenant.leaf;
-        self.branches[leaf].line.reseat(replace(&mut tenant.seat, seat), seat);
+        let branch = &mut self.branches[leaf];
+        branch.line.reseat(replace(&mut tenant.seat, seat), seat);
+        let needs_master =
+            || tenant.groups.iter().find(|group| group.pending > 0).is_some_and(|first| first.role == Role::Master);
+        let seat = seat.filter(|_| branch.smallest_master.is_some() && !needs_master());
+        branch.under_way.reseat(replace(&mut tenant.seat_under_way, seat), seat);
         self.reseat_upwards(leaf);
     }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::books::Tenant;
+use super::books::{Branch, Tenant};
 use super::config::Assignments;
 use super::delay::{Level, Progress};
 use super::order::queue_of;
@@ -150,13 +150,19 @@ impl Fair {
 
     /// Unlike Capacity, it makes no exception for a leaf's first master.
     pub(super) fn lets_master_start(&self, leaf: usize, group: &Group<Level>) -> bool {
-        group.role != Role::Master
-            || self.master_limit(leaf).is_none_or(|limit| (self.branches[leaf].masters + group.size).fits_in(limit))
+        group.role != Role::Master || self.has_room_for_master(leaf, group.size)
+    }
+
+    fn has_room_for_master(&self, leaf: usize, size: Size) -> bool {
+        self.master_limit(leaf).is_none_or(|limit| (self.branches[leaf].masters + size).fits_in(limit))
     }
 
     fn walk(&mut self, offer: &mut Offer, queue: usize, room: Size) -> Option<Proposal> {
         let room = room.least(self.branches[queue].max - self.branches[queue].used);
-        let mut seat = self.branches[queue].line.after(None).filter(|_| Size::ZERO.fits_in(room));
+        let bars_masters =
+            self.branches[queue].smallest_master.is_some_and(|smallest| !self.has_room_for_master(queue, smallest));
+        let after = |branch: &Branch, seat| if bars_masters { &branch.under_way } else { &branch.line }.after(seat);
+        let mut seat = after(&self.branches[queue], None).filter(|_| Size::ZERO.fits_in(room));
         while let Some(rank) = seat {
             let proposal = match self.config.queues[queue].kind {
                 QueueKind::Parent => self.walk(offer, queue_of(rank), room),
@@ -165,7 +171,7 @@ impl Fair {
             if proposal.is_some() {
                 return proposal;
             }
-            seat = self.branches[queue].line.after(seat);
+            seat = after(&self.branches[queue], seat);
         }
         None
     }
