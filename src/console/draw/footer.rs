@@ -39,8 +39,13 @@ fn commands(scene: &Scene) -> Vec<Command> {
     let console = scene.console;
     let (back, filter) = (Command::Go(Go::Back), Command::Shape(Shape::Filter));
     let view = |kind| Command::Go(Go::View(kind));
+    let steps = [Rewind::Seconds, Rewind::Minute, Rewind::Event, Rewind::Highlight];
+    let steps = steps.map(|step| Command::Rewind(step(Way::Back)));
     let (first, last) = match console.stack.last() {
-        Some(Screen::Page(_)) => return vec![back, Console(Meta::Copy), Console(Meta::Save)],
+        Some(Screen::Page(_)) => {
+            let steps = steps.into_iter().filter(|_| console.past().is_some());
+            return [back, Console(Meta::Copy), Console(Meta::Save)].into_iter().chain(steps).collect();
+        }
         Some(Screen::Log(_)) => {
             let own = [LogCommand::Follow, LogCommand::Wrap, LogCommand::Search, LogCommand::Next, LogCommand::File];
             return [back].into_iter().chain(own.map(Log)).chain([Console(Meta::Save)]).collect();
@@ -58,8 +63,6 @@ fn commands(scene: &Scene) -> Vec<Command> {
     let play = [Play::Pause, Play::Burst, Play::Scenario].map(Command::Play);
     let commands = match (console.past(), &console.live.simulation) {
         (Some(_), _) => {
-            let steps = [Rewind::Seconds, Rewind::Minute, Rewind::Event, Rewind::Highlight];
-            let steps = steps.map(|step| Command::Rewind(step(Way::Back)));
             let pace = [Play::Pause, Play::Faster].map(Command::Play);
             [&steps[..], &pace, &[Command::Rewind(Rewind::Seek)], &own, &[first, Command::Go(Go::Open)]].concat()
         }
@@ -81,6 +84,7 @@ fn label(scene: &Scene, command: Command) -> (Option<Command>, &'static str) {
         (Command::Rewind(Rewind::Minute(_)), _) => (forward(Rewind::Minute), "1 min"),
         (Command::Rewind(Rewind::Event(_)), _) => (forward(Rewind::Event), "event"),
         (Command::Rewind(Rewind::Highlight(_)), _) => (forward(Rewind::Highlight), "jump"),
+        (Command::Move(Motion::NextPane), _) => (None, "pane"),
         _ => (None, command.name()),
     }
 }

@@ -29,12 +29,12 @@ pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
     start.extend(warnings(scene).into_iter().flat_map(|badge| [Span::raw(" "), badge]));
     start.extend(spaced(scene.console.past().map_or_else(|| link(scene), |past| moment(scene, past))));
     let mut end = vec![look.span(Role::Muted, "load "), load::badge(scene), Span::raw(" ")];
-    if spans_width(&start) + spans_width(&end) > width {
+    if spans_width(&start) + spans_width(&end) + 2 > width {
         end.clear();
     }
     start.extend(whole_groups(
         identity(scene).into_iter().map(spaced),
-        width.saturating_sub(spans_width(&start) + spans_width(&end) + 1),
+        width.saturating_sub(spans_width(&start) + spans_width(&end) + 2),
     ));
     start.push(Span::raw(" ".repeat(width.saturating_sub(spans_width(&start) + spans_width(&end)))));
     start.extend(end);

@@ -19,6 +19,8 @@ use crate::model::text::Text;
 const GUTTER: usize = 2;
 /// With its figure.
 const SHORTEST_BAR: usize = 9;
+/// Longer text is a remark.
+const LONGEST_NAME: usize = 44;
 /// A figure further down that is wider still is clipped, and shows whole in its row's details.
 const FIGURES_MEASURED: usize = 200;
 
@@ -55,6 +57,7 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
             .fold(4, usize::max)
     };
     let (least, most) = match column.kind {
+        Kind::Text if column.importance == Importance::Essential && extent > LONGEST_NAME => (room / 3, extent),
         Kind::Text if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
         Kind::Text => (extent.min(13).min(room * 2 / 5), extent),
         Kind::State => (extent + 2, extent + 2),
@@ -89,16 +92,23 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
         Columns::Chosen(_) => Importance::Major,
         _ => shown.column.importance,
     };
+    let mut dropped = Vec::new();
     for kept in [Importance::Major, Importance::Essential] {
         while needed(&placed) > room {
             match placed.iter().enumerate().skip(1).max_by_key(|(_, shown)| importance(shown)) {
-                Some((at, shown)) if importance(shown) > kept => drop(placed.remove(at)),
+                Some((at, shown)) if importance(shown) > kept => dropped.push(placed.remove(at)),
                 _ => break,
             }
         }
         // A long bar is worth more than a minor column, and less than a major one.
         for bar in placed.iter_mut().filter(|shown| matches!(shown.column.kind, Kind::Bar | Kind::Gauge)) {
             bar.width = bar.width.min((bar.column.title.width() + 4).max(SHORTEST_BAR));
+        }
+    }
+    // A narrow column may fit where the wide one before it did not.
+    for shown in dropped.into_iter().rev().filter(|shown| shown.column.importance == Importance::Major) {
+        if view.columns == Columns::Usual && needed(&placed) + shown.gap + shown.width <= room {
+            placed.insert(placed.iter().take_while(|other| other.index < shown.index).count(), shown);
         }
     }
     while needed(&placed) > room {
@@ -108,7 +118,7 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
         widest.width -= 1;
     }
     // Names are made whole before bars and remarks grow.
-    let is_name = |shown: &Placed| shown.column.kind == Kind::Text && shown.most <= 44;
+    let is_name = |shown: &Placed| shown.column.kind == Kind::Text && shown.most <= LONGEST_NAME;
     let mut spare = room.saturating_sub(needed(&placed));
     while spare > 0 {
         let growing = placed.iter_mut().filter(|shown| shown.width < shown.most);

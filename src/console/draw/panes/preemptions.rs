@@ -29,13 +29,18 @@ fn recent<'a>(scene: &Scene<'a>, span: Duration) -> impl Iterator<Item = (Time, 
 pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
     let (look, snapshot) = (scene.look, scene.snapshot);
     let totals = snapshot.preemption_totals.get();
+    let lately = watched(scene).filter(|span| span.as_secs() > 0);
+    let lately = lately.map(|span| (span, recent(scene, span).map(|(_, tasks)| tasks).fold(0, i64::saturating_add)));
     let total = match (totals, snapshot.preemption_totals.status.problem()) {
-        (Some(totals), _) => Some(Span::raw(format!("{} in all", units::count(totals.tasks)))),
+        // The total is read less often than the feed, and may be behind it.
+        (Some(totals), _) => {
+            let tasks = lately.map_or(totals.tasks, |(_, tasks)| tasks.max(totals.tasks));
+            Some(Span::raw(format!("{} in all", units::count(tasks))))
+        }
         (None, Some(_)) => Some(look.span(Role::Muted, "total unknown")),
         (None, None) => None,
     };
-    let rate = watched(scene).filter(|span| span.as_secs() > 0).map(|span| {
-        let tasks = recent(scene, span).map(|(_, tasks)| tasks).fold(0, i64::saturating_add);
+    let rate = lately.map(|(span, tasks)| {
         look.span(
             if tasks > 0 { Role::Changing } else { Role::Muted },
             format!("{} in {}", units::count(tasks), units::age(span)),

@@ -25,9 +25,9 @@ impl Default for Meter {
         Self {
             samples: 0,
             last_sample: None,
-            backlog: Series::new("events waiting for the scheduler", ""),
+            backlog: Series::new("scheduler's events waiting", ""),
             busy: Series::new("scheduler busy", "%"),
-            manager_backlog: Series::new("events waiting for the ResourceManager", ""),
+            manager_backlog: Series::new("ResourceManager's events waiting", ""),
             placements: Series::new("tasks placed", "/s"),
             baseline: None,
             estimated_share: None,
