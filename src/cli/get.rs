@@ -15,7 +15,7 @@ use crate::model::listing::filter::Filter;
 use crate::model::listing::topics::{Topic, TopicKind};
 use crate::model::listing::{Query, Sort, column};
 use crate::model::load::Load;
-use crate::model::node::Node;
+
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status};
 use crate::model::task::TaskScope;
@@ -111,7 +111,7 @@ async fn narrowest_scope(session: &Session, filter: &Filter) -> anyhow::Result<T
     let Some(name) = required("node")? else { return Ok(TaskScope::All) };
     let snapshot = session.read([Interest::Nodes].into(), Duration::ZERO).await;
     require(&snapshot, &[Interest::Nodes])?;
-    let nodes: Vec<_> = snapshot.nodes.iter().map(|node| Node::clone(node)).collect();
+    let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
     match lookup::find_nodes(&[name.into()], &nodes).0.as_slice() {
         [] => bail!("{name}: no such node; `schedtop get nodes` lists them"),
         [only] => Ok(TaskScope::Node(only.id.clone())),

@@ -1,5 +1,7 @@
 //! Finds the node or queue that an operator means.
 
+use std::borrow::Borrow;
+
 use crate::model::action::Refusal;
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::Target;
@@ -9,12 +11,13 @@ use crate::model::queue::{Queue, QueuePath};
 ///
 /// A host stands for its nodes that are still in the cluster: it can also be listed under the
 /// id that it had before a restart.
-pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [Node]) -> (Vec<&'a Node>, Vec<Target>) {
+pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [impl Borrow<Node>]) -> (Vec<&'a Node>, Vec<Target>) {
+    let nodes = || nodes.iter().map(Borrow::<Node>::borrow);
     let (mut found, mut missing) = (Vec::<&Node>::new(), Vec::new());
     for name in names {
-        let mut matches: Vec<_> = nodes.iter().filter(|node| node.id == *name).collect();
+        let mut matches: Vec<_> = nodes().filter(|node| node.id == *name).collect();
         if matches.is_empty() {
-            matches = nodes.iter().filter(|node| node.host.raw().eq_ignore_ascii_case(name.raw())).collect();
+            matches = nodes().filter(|node| node.host.raw().eq_ignore_ascii_case(name.raw())).collect();
         }
         if !matches.iter().all(|node| has_left(node)) {
             matches.retain(|node| !has_left(node));

@@ -30,7 +30,7 @@ fn unpacked(path: &Path) -> String {
 #[test]
 fn the_saved_buffer_of_a_simulation_replays_what_the_console_held() {
     let operator = Operator::new();
-    let mut console = operator.open("demo");
+    let mut console = operator.open("demo tour");
     console.see("simulated");
     eventually(|| {
         console.press("^").run_for(std::time::Duration::from_millis(100));

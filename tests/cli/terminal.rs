@@ -18,7 +18,15 @@ fn is_restored(console: &Pty) -> bool {
 fn with_nothing_set_up_it_plays_the_demo_and_keys_act_on_its_scheduler() {
     let operator = Operator::new();
     let mut console = operator.open("");
-    console.see("simulated").see("Press w").press("x").see_no("Press w").press("p").see("paused");
+    console
+        .see("simulated")
+        .press(":scenario tour\r")
+        .see("tour +simulated")
+        .see("Press w")
+        .press("x")
+        .see_no("Press w")
+        .press("p")
+        .see("paused");
     console
         .press("1/w01\r")
         .see("1 of 24")
@@ -54,7 +62,7 @@ fn with_nothing_set_up_it_plays_the_demo_and_keys_act_on_its_scheduler() {
 fn a_signal_restores_the_terminal() {
     let operator = Operator::new();
     for signal in [Signal::TERM, Signal::HUP, Signal::INT] {
-        let mut console = operator.open("demo");
+        let mut console = operator.open("demo tour");
         console.see("simulated").signal(signal);
         console.finish();
         assert!(is_restored(&console), "{signal:?}");
@@ -76,7 +84,7 @@ fn no_color_keeps_reverse_and_ascii_is_ascii() {
 #[test]
 fn copy_save_the_mouse_and_leaving_the_screen() {
     let operator = Operator::new();
-    let mut console = operator.open("demo");
+    let mut console = operator.open("demo tour");
     console.see("simulated").press("p/w02\r").see("1 of 24").press("c").see("Copied w02");
     assert!(String::from_utf8_lossy(&console.bytes).contains("\u{1b}]52;c;dzAy\u{7}"));
     console.press("\u{13}").see("Saved");

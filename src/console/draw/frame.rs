@@ -69,7 +69,9 @@ fn label(scene: &Scene, spans: Vec<Span<'static>>, area: Rect, buffer: &mut Buff
 /// What the top right corner says of data that is not fresh.
 pub(super) fn flag(scene: &Scene, status: &Status) -> Option<Span<'static>> {
     let Status::Stale { at: Some(at), .. } = status.as_of(scene.clock.now) else { return None };
-    Some(scene.look.badge(Role::Changing, &format!("stale {}", units::age(scene.clock.now.since(at)))))
+    // A virtual clock stops when its news does.
+    let age = scene.snapshot.simulation.is_none().then(|| format!(" {}", units::age(scene.clock.now.since(at))));
+    Some(scene.look.badge(Role::Changing, &format!("stale{}", age.unwrap_or_default())))
 }
 
 /// Why there is nothing to show, unless the source was read.

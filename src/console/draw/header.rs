@@ -79,6 +79,9 @@ fn link(scene: &Scene) -> Span<'static> {
     let (tone, words) = if let Some(simulation) = &live.simulation {
         let clock = scene.clock.time_of_day(simulation.now);
         match simulation.pace {
+            _ if Interest::VITAL.iter().any(|interest| live.status(interest).problem().is_some()) => {
+                (Tone::Bad, format!("stale, since {clock}"))
+            }
             Pace::Running => (Tone::Good, format!("{clock} at {}x", units::decimal(simulation.speed))),
             Pace::Paused => (Tone::Changing, format!("{clock} paused")),
         }

@@ -132,7 +132,10 @@ pub(super) fn notices(scene: &Scene, body: Rect, buffer: &mut Buffer) {
         lines.extend(wrapped.into_iter().map(|(_, line)| Line::from(scene.look.span(role, format!(" {line}")))));
     }
     let height = lines.len().min(usize::from(body.height / 2));
-    let area = Rect { y: body.bottom() - height as u16, height: height as u16, ..body };
+    // The bottom border counts the marks, and shows the filter.
+    let has_notes = scene.console.view().is_some_and(|view| !view.marks.is_empty() || !view.filter_text.is_empty());
+    let area =
+        Rect { y: (body.bottom() - height as u16).saturating_sub(has_notes.into()), height: height as u16, ..body };
     clear(scene, area, buffer);
     buffer.set_style(area, scene.look.style(Role::Selected));
     put_lines(buffer, area, lines.split_off(lines.len() - height));

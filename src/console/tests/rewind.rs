@@ -167,7 +167,7 @@ fn the_past_plays_at_a_chosen_speed_until_it_reaches_now() {
 
 #[tokio::test]
 async fn a_replay_shows_at_any_time_what_the_live_console_held() {
-    let source = Arc::new(Simulated::open(None).unwrap());
+    let source = Arc::new(Simulated::open(Some("tour")).unwrap());
     let session = Session::new(source, Access::ReadWrite, None, &Settings::default());
     let mut live = Rig::new(Console::loading(120, 36));
     let mut subscription = session.subscribe(live.console.interests());

@@ -5,17 +5,20 @@ use std::collections::BTreeMap;
 use ratatui::text::Span;
 
 use crate::console::draw::Scene;
-use crate::model::listing::topics::nodes::tone;
+use crate::model::listing::topics::nodes::{passing_state, tone};
 use crate::model::listing::value::Tone;
 use crate::model::text::Text;
 use crate::model::units;
 
-/// Until the nodes are read, the totals stand in.
+/// A reserved or a silent node counts as up as well. Until the nodes are read, the totals stand in.
 pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
     let snapshot = scene.snapshot;
     let mut census = BTreeMap::<(Tone, &str), i64>::new();
     for node in snapshot.nodes.iter() {
         *census.entry((tone(&node.state), node.state.word())).or_default() += 1;
+        if let Some((word, tone, _)) = passing_state(node) {
+            *census.entry((tone, word)).or_default() += 1;
+        }
     }
     if let (None, Some(totals)) = (snapshot.nodes.status.read_at(), snapshot.totals.get()) {
         let known = [
