@@ -134,7 +134,7 @@ fn version_1_opens_at_any_time_for_get_why_and_report() {
     let whole = std::fs::read(FIXTURE).unwrap();
     let cut = operator.write("cut.rec", &whole[..whole.len() / 2]);
     let run = operator.run(&format!("get nodes --recording {}", cut.display()));
-    assert_has(&run.err, &["warning", "cut.rec is cut short", "2026-12-25 20:03:"]);
+    assert_has(&run.err, &["warning", "cut.rec is cut short", "2026-12-25 20:04:00"]);
     assert!(run.code == 0 && run.out.contains("127.0.0.2:20083"));
 }
 

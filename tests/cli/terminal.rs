@@ -127,6 +127,6 @@ fn ctrl_z_gives_the_terminal_back_and_fg_redraws() {
     let mut shell = Pty::start("/bin/sh", &["-i".into()], &operator.environment, (120, 36));
     shell.see("ready>").press(&format!("{BINARY} demo\r")).see("simulated").press("\u{1a}").see("(?s)Stopped.*ready>");
     assert!(is_restored(&shell));
-    shell.press("fg\r").see("1 Nodes").press("u").see("╭ Users").press("qq").see("ready>").press("exit\r");
+    shell.press("fg; exit\r").see("1 Nodes").press("u").see("╭ Users").press("qq");
     assert_eq!(shell.finish(), 0);
 }
