@@ -14,7 +14,11 @@ use support::binary::Operator;
 const DAY: &str = "traces/FB-2009_samples_24_times_1hr_0.tsv";
 const COPIES: u64 = 40;
 const POLICIES: [(&str, &str); 2] = [
-    ("capacity", "yarn.scheduler.capacity.root.queues=default\nyarn.scheduler.capacity.root.default.capacity=100"),
+    (
+        "capacity",
+        "yarn.scheduler.capacity.root.queues=default\nyarn.scheduler.capacity.root.default.capacity=100\n\
+         yarn.scheduler.capacity.maximum-applications=1000000",
+    ),
     ("fair", "<allocations/>"),
 ];
 

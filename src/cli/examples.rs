@@ -19,7 +19,8 @@ pub const DEMO: &str = "\
 Examples:
   schedtop demo
   schedtop demo preemption --theme light
-  schedtop demo --scheduler-config capacity-scheduler.xml";
+  schedtop demo --scheduler-config capacity-scheduler.xml
+  schedtop demo --trace jobs.json --nodes 40";
 
 pub const GET: &str = "\
 Examples:
@@ -65,7 +66,8 @@ pub const SIMULATE: &str = "\
 Examples:
   schedtop simulate preemption --events
   schedtop simulate --trace jobs.json --scheduler-config fair-scheduler.xml --nodes 40
-  schedtop simulate --trace night.rec --scheduler-config new.xml --against old.xml";
+  schedtop simulate --trace night.rec --scheduler-config new.xml --against recorded
+  schedtop simulate --trace night.rec --lose-nodes 10";
 
 pub const LINT: &str = "\
 Examples:

@@ -86,41 +86,33 @@ impl Arguments {
 
 impl Stage<'_> {
     pub fn set_up(&self, choice: Option<&Choice>, size: Resize) -> anyhow::Result<Setup> {
-        let scenario = self.workload.scenario.clone().resized(size);
+        let mut scenario = self.workload.scenario.clone().resized(size);
         ensure!(
             !scenario.nodes.is_empty() || scenario.jobs.is_empty(),
             "{} names no node; say how many there are with --nodes",
             scenario.name
         );
-        let Some((loaded, origin, mut notes)) = self.settings(choice)? else {
+        let Some(Chosen { loaded, origin, notes }) = self.settings(choice)? else {
             return Ok(Setup { scenario, origin: None, notes: Vec::new() });
         };
-        if notes.is_empty() {
-            notes.extend(loaded.warnings.iter().map(|warning| Text::from(warning.to_string())));
-        }
-
+        scenario.heartbeat = loaded.heartbeat.unwrap_or(scenario.heartbeat);
         Ok(Setup { scenario: scenario.under(loaded.settings), origin, notes })
     }
 
-    /// With where they came from, and what they leave open. `None` keeps the scenario's.
-    fn settings(&self, choice: Option<&Choice>) -> anyhow::Result<Option<(Loaded, Option<Text>, Vec<Text>)>> {
-        let recorded = self.workload.settings.as_ref();
-        let from = |loaded, path: &Path| (loaded, Some((*path.to_string_lossy()).into()), Vec::new());
-        Ok(Some(match (choice, self.site, recorded) {
-            (Some(Choice::Fifo), ..) => (Settings::Fifo(fifo::Settings::default()).into(), None, Vec::new()),
-            (Some(Choice::Priority), ..) => {
-                (Settings::Priority(priority::Settings::default()).into(), None, Vec::new())
-            }
+    /// `None` keeps the scenario's.
+    fn settings(&self, choice: Option<&Choice>) -> anyhow::Result<Option<Chosen>> {
+        Ok(Some(match (choice, self.site, self.workload.settings.as_ref()) {
+            (Some(Choice::Fifo), ..) => Chosen::plain(Settings::Fifo(fifo::Settings::default())),
+            (Some(Choice::Priority), ..) => Chosen::plain(Settings::Priority(priority::Settings::default())),
             (Some(Choice::File(path)), ..) if is_recording(path) => {
-                let other = workload::open(path, &[])?.settings.context("the recording has changed")?;
-                as_recorded(&other)?
+                Chosen::recorded(&workload::open(path, &[])?.settings.context("the recording has changed")?)?
             }
             (Some(Choice::File(path)), None, Some(recorded)) => {
-                from(scheduler::from_text(&crate::settings::files::read_text(path)?, &recorded.site)?, path)
+                Chosen::read(scheduler_file::load_over(path, &recorded.site)?, path)
             }
-            (Some(Choice::File(path)), site, _) => from(scheduler_file::load(path, site)?, path),
-            (None, Some(site), _) => from(scheduler_file::from_site(site)?, site),
-            (Some(Choice::Recorded) | None, _, Some(recorded)) => as_recorded(recorded)?,
+            (Some(Choice::File(path)), site, _) => Chosen::read(scheduler_file::load(path, site)?, path),
+            (None, Some(site), _) => Chosen::read(scheduler_file::from_site(site)?, site),
+            (Some(Choice::Recorded) | None, _, Some(recorded)) => Chosen::recorded(recorded)?,
             (Some(Choice::Recorded), _, None) => {
                 bail!("`recorded` needs a recording as --trace; name a scheduler's file")
             }
@@ -129,12 +121,31 @@ impl Stage<'_> {
     }
 }
 
-fn as_recorded(recorded: &observed::Settings) -> anyhow::Result<(Loaded, Option<Text>, Vec<Text>)> {
-    let loaded = match &recorded.policy {
-        Policy::File(text) => scheduler::from_text(text, &recorded.site)
-            .context("the recording's settings cannot be rebuilt, so name the scheduler's own file in their place")?,
-        Policy::Named(name) if name.raw() == "priority" => Settings::Priority(priority::Settings::default()).into(),
-        Policy::Named(_) => Settings::Fifo(fifo::Settings::default()).into(),
-    };
-    Ok((loaded, Some("as recorded".into()), recorded.notes.clone()))
+/// Settings, with where they came from and what they leave open.
+struct Chosen {
+    loaded: Loaded,
+    origin: Option<Text>,
+    notes: Vec<Text>,
+}
+
+impl Chosen {
+    fn plain(settings: Settings) -> Self {
+        Self { loaded: settings.into(), origin: None, notes: Vec::new() }
+    }
+
+    fn read(loaded: Loaded, from: &Path) -> Self {
+        let notes = loaded.warnings.iter().map(|warning| warning.to_string().replace("\n  ", "; ").into()).collect();
+        Self { loaded, origin: Some((*from.to_string_lossy()).into()), notes }
+    }
+
+    fn recorded(recorded: &observed::Settings) -> anyhow::Result<Self> {
+        let loaded = match &recorded.policy {
+            Policy::File(text) => scheduler::from_text(text, &recorded.site).context(
+                "the recording's settings cannot be rebuilt, so name the scheduler's own file in their place",
+            )?,
+            Policy::Named(name) if name.raw() == "priority" => Settings::Priority(priority::Settings::default()).into(),
+            Policy::Named(_) => Settings::Fifo(fifo::Settings::default()).into(),
+        };
+        Ok(Self { loaded, origin: Some("as recorded".into()), notes: recorded.notes.clone() })
+    }
 }

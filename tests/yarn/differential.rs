@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::binary::pick;
+use crate::support::binary::{Operator, pick};
 use crate::support::lab::{CAPACITY, Lab, NO_PREEMPTION};
 use crate::support::until_equal;
 
@@ -29,16 +29,18 @@ fn job(start_ms: usize, queue: &str, master_mb: u32, tasks: u32, mb: u32) -> Val
     })
 }
 
+fn sorted(mut rows: Vec<String>) -> Vec<String> {
+    rows.sort();
+    rows
+}
+
 /// Waits for the cluster to hold what is predicted, and to stay so for some heartbeats.
 fn assert_predicted(lab: &Lab, jobs: &[Value], size: &str) {
-    let offline = crate::support::binary::Operator::new();
+    let offline = Operator::new();
     let trace = offline.write("trace.json", jobs.iter().map(Value::to_string).collect::<String>());
     let line =
         format!("simulate --trace {} --hadoop-conf {} {size} --until 10m", trace.display(), lab.path("conf").display());
-    let sorted = |mut rows: Vec<String>| {
-        rows.sort();
-        rows
-    };
+
     let predicted = sorted(pick(&offline.json(&line)["queues"], "path used_mb"));
     assert!(predicted.iter().all(|row| !row.ends_with(" 0")), "{predicted:?}");
     let (operator, mut alike) = (lab.operator(), 0);
@@ -55,6 +57,7 @@ fn with_unmanaged_masters(scheduler: &str, settings: &str) {
     lab.run("swarm --nodes 6 --apps 4 --tasks 60 --beat-ms 500 --queues etl,adhoc");
     let jobs = ["etl", "adhoc", "etl", "adhoc"].map(|queue| job(0, queue, 0, 60, 2048));
     assert_predicted(&lab, &jobs, "--nodes 6 --node-mb 32768 --node-vcores 16");
+    assert_rebuilt(&lab);
 }
 
 fn with_managed_masters(scheduler: &str, settings: &str) {
@@ -70,6 +73,16 @@ fn with_managed_masters(scheduler: &str, settings: &str) {
     let jobs: Vec<_> =
         queues.iter().enumerate().map(|(position, queue)| job(position * 60_000, queue, 1024, 12, 1024)).collect();
     assert_predicted(&lab, &jobs, "--nodes 2 --node-mb 8192 --node-vcores 8");
+}
+
+/// A recording must bring back queues whose file REST does not give.
+fn assert_rebuilt(lab: &Lab) {
+    let (operator, offline) = (lab.operator(), Operator::new());
+    let file = lab.path("held.rec");
+    operator.ok(&format!("record {} --for 4s", file.display()));
+    let rebuilt = offline.json(&format!("simulate --trace {} --until 3s", file.display()));
+    let fields = "path guaranteed_mb max_mb";
+    assert_eq!(sorted(pick(&rebuilt["queues"], fields)), sorted(operator.rows("get queues", fields)));
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub enum Verdict {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(tag = "measure", rename_all = "snake_case")]
 pub enum Measure {
-    /// Times of different sets of apps cannot be compared.
+    /// Times of very different sets of apps cannot be compared.
     AppsFinished {
         old: u64,
         new: u64,
@@ -53,9 +53,10 @@ pub enum Measure {
 impl Measure {
     fn between(old: (&Figures, i64), new: (&Figures, i64)) -> Self {
         let used = |(figures, size_mb): (&Figures, i64)| (figures.utilisation * size_mb as f64).round() as u64;
+        let (before, after) = (old.0.apps_finished, new.0.apps_finished);
         match old.0.completion_ms.zip(new.0.completion_ms) {
-            _ if old.0.apps_finished != new.0.apps_finished => {
-                Self::AppsFinished { old: old.0.apps_finished, new: new.0.apps_finished }
+            _ if before.abs_diff(after) as f64 > before.max(after) as f64 * NOTABLE => {
+                Self::AppsFinished { old: before, new: after }
             }
             Some((old, new)) => Self::MeanCompletionMs { old: old.mean, new: new.mean },
             None => Self::MeanUsedMb { old: used(old), new: used(new) },
