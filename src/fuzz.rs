@@ -60,7 +60,9 @@ pub fn trace(input: &[u8]) {
 
 /// A scenario's TOML.
 pub fn scenario(input: &[u8]) {
-    drop(Scenario::parse("file", &String::from_utf8_lossy(input)));
+    drop(Scenario::parse("file", &String::from_utf8_lossy(input), |text, site| {
+        scheduler::from_text(text, site).map(|loaded| loaded.settings).map_err(|refused| refused.to_string())
+    }));
 }
 
 /// A recording as a file.

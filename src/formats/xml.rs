@@ -33,7 +33,8 @@ pub struct Lines {
 
 impl Lines {
     pub fn of(file: &str, text: &str) -> Self {
-        Self { file: file.into(), ends: text.match_indices('\n').map(|(offset, _)| offset).collect() }
+        let breaks = text.match_indices(['\n', '\r']).map(|(offset, _)| offset);
+        Self { file: file.into(), ends: breaks.filter(|offset| !text[*offset..].starts_with("\r\n")).collect() }
     }
 
     pub fn at(&self, offset: usize) -> Place {

@@ -47,7 +47,7 @@ impl Form {
 
 pub fn read_pairs(file: &str, text: &str, properties: &mut Properties) -> Result<(), Refused> {
     let file = Text::from(file);
-    for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+    for (index, line) in text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).enumerate() {
         let place = Place { file: file.clone(), line: index + 1 };
         match line.split_once('=') {
             _ if line.trim().is_empty() || line.trim_start().starts_with('#') => {}

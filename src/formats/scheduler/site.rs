@@ -7,7 +7,7 @@ use super::java;
 use super::keys::{Keys, millis};
 use crate::scheduler::state::size::Size;
 
-const RESOURCE_TYPES: &str = "yarn.resource-types";
+pub const RESOURCE_TYPES: &str = "yarn.resource-types";
 /// Of an amount in the settings, so that sums of them cannot overflow.
 pub const LARGEST_AMOUNT: i64 = 1 << 40;
 
@@ -42,7 +42,8 @@ pub fn allocation_range(keys: &mut Keys, (min, max): (Size, Size), floor: i64) -
 /// Resources other than memory and cores.
 pub fn named_resources(keys: &mut Keys) -> Vec<String> {
     keys.leave_out(RESOURCE_TYPES, "limits on named resources", "only memory and cores are divided among queues");
-    java::items(&keys.text(RESOURCE_TYPES).unwrap_or_default()).map(str::to_owned).collect()
+    let listed = keys.text(RESOURCE_TYPES).unwrap_or_default();
+    java::items(&listed).filter(|name| !["memory-mb", "vcores"].contains(name)).map(str::to_owned).collect()
 }
 
 pub fn heartbeat(keys: &mut Keys) -> Option<Duration> {

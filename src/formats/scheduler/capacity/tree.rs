@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::queue::{self, Lifetimes, Scope};
 use super::siblings::Family;
-use super::{PREFIX, key_of, when_needed};
+use super::{PREFIX, key, key_of, when_needed};
 use crate::formats::hadoop_xml::Place;
 use crate::formats::scheduler::finding::Finding;
 use crate::formats::scheduler::keys::Keys;
-use crate::formats::scheduler::{java, site};
+use crate::formats::scheduler::site;
 use crate::model::resources::Partition;
+use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{Config, Creation, Kind, Queue, QueueOrder};
 
 const DEEPEST: usize = 64;
@@ -26,6 +27,10 @@ struct Tree<'k, 'a> {
 
 pub fn grow(file: &str, keys: &mut Keys, config: &mut Config) {
     let (labels, named_resources) = (labels(keys), site::named_resources(keys));
+    if !named_resources.is_empty() && config.calculator == Calculator::Memory {
+        let fix = format!("set {} to the DominantResourceCalculator", key("resource-calculator"));
+        keys.refuse(site::RESOURCE_TYPES, "but the default calculator counts only memory", fix);
+    }
     let root = Queue { max_allocation: config.max_allocation, ..Queue::root() };
     Tree { keys, config, labels, named_resources }.add(root, Lifetimes::UNSET);
     if config.queues[0].is_leaf() {
@@ -65,7 +70,10 @@ impl Tree<'_, '_> {
         let path = queue.path.raw().to_owned();
         let scope = self.scope(vec![path.clone()]);
         let list = self.keys.text(&key_of(&path, "queues")).unwrap_or_default();
-        let names: Vec<&str> = java::items(&list).collect();
+        let names: Vec<&str> = list.split(',').filter(|item| !item.is_empty()).map(str::trim).collect();
+        if names.contains(&"") {
+            self.keys.warn(&key_of(&path, "queues"), "where a blank makes a queue with no name", "remove the blank");
+        }
         let creation = self.creation(&path);
         let lifetimes = queue::read(self.keys, &scope, self.config, &mut queue, inherited);
         self.reservable(&path, names.is_empty() && creation == Creation::Never);

@@ -1,5 +1,7 @@
 //! The four ways of writing resources in an allocation file.
 
+use regex::Regex;
+
 use crate::formats::scheduler::site::LARGEST_AMOUNT;
 use crate::scheduler::policy::fair::config::Ceiling;
 use crate::scheduler::state::size::Size;
@@ -63,17 +65,13 @@ fn fraction(text: &str, word: &str) -> Option<f64> {
     (rest.strip_prefix('%')?.trim_start() == word).then_some(number.parse::<f64>().ok()? / 100.0)
 }
 
-/// From `4096 mb, 2 vcores`.
+/// From `4096 mb, 2 vcores`. Without that one comma, any two amounts are picked out of the text.
 fn with_units(text: &str) -> Option<Size> {
-    let parts = match fields(text)[..] {
-        [one, other] => [one, other],
-        [both] => {
-            let (_, unit_on) = leading_number(both)?;
-            let second = unit_on.trim_start_matches(|c: char| c.is_ascii_lowercase());
-            [&both[..both.len() - second.len()], second.trim_start()]
-        }
-        _ => return None,
-    };
+    let mut parts = fields(text);
+    if parts.len() != 2 {
+        parts = Regex::new(r"-?[0-9]+(\.[0-9]*)?\s*[a-z]+").ok()?.find_iter(text).map(|found| found.as_str()).collect();
+    }
+    let parts: [&str; 2] = parts.try_into().ok()?;
     let amount = |unit: &str| {
         let (number, rest) = leading_number(parts.iter().find(|part| part.contains(unit))?)?;
         number.split('.').next().filter(|_| rest.starts_with(unit))?.parse::<i32>().ok()

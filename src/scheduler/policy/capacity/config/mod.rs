@@ -10,7 +10,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use self::arithmetic::{AppLimits, Entitlement};
+pub use self::arithmetic::Entitlement;
 pub use self::placement::Names;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;

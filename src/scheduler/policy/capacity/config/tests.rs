@@ -1,3 +1,4 @@
+use super::arithmetic::AppLimits;
 use super::*;
 use crate::scheduler::admission::Submission;
 
