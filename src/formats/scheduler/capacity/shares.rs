@@ -134,11 +134,11 @@ fn capacity(keys: &mut Keys, key: &str, is_root: bool) -> Option<Capacity> {
         return Some(Capacity::Percent(100.0));
     }
     match written(keys, key)? {
-        Written::Percent(percent) if percent < 0.0 || percent > 100.0 => {
+        Written::Percent(percent) if !(0.0..=100.0).contains(&percent) => {
             keys.refuse(key, "which is not from 0 to 100", "write a percentage of the parent's capacity");
         }
         Written::Weight(-1.0) | Written::Vector => {}
-        Written::Weight(weight) if weight < 0.0 || weight > HEAVIEST => {
+        Written::Weight(weight) if !(0.0..=HEAVIEST).contains(&weight) => {
             keys.refuse(key, &format!("which is not from 0w to {HEAVIEST}w"), "scale the siblings' weights");
         }
         Written::Percent(percent) => return Some(Capacity::Percent(percent)),
@@ -154,7 +154,7 @@ fn maximum(keys: &mut Keys, key: &str, is_root: bool, partition: &Partition) -> 
         return Maximum::Unset;
     }
     match written(keys, key) {
-        Some(Written::Percent(percent)) if is_labelled && (percent < 0.0 || percent > 100.0) => {
+        Some(Written::Percent(percent)) if is_labelled && !(0.0..=100.0).contains(&percent) => {
             keys.refuse(key, "which is not from 0 to 100", "write a percentage of the parent's maximum");
         }
         Some(Written::Weight(_)) if !is_labelled => {
