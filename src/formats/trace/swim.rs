@@ -22,7 +22,8 @@ const MOST_BYTES: u64 = 1 << 60;
 pub(super) fn read(text: &str) -> Result<Trace, Flaw> {
     let (mut jobs, mut budget) = (Vec::new(), Budget::default());
     let default = Text::from("default");
-    for (row, line) in text.lines().zip(1..).filter(|(row, _)| !row.trim().is_empty()) {
+    for (row, line) in text.lines().flat_map(|line| line.split('\r')).zip(1..).filter(|(row, _)| !row.trim().is_empty())
+    {
         let job = job(row, &default).and_then(|job| budget.spend(&job, 1).map(|()| job));
         jobs.push(job.map_err(|problem| Flaw { line, problem })?);
     }
@@ -42,7 +43,7 @@ fn model() -> String {
 }
 
 fn job(row: &str, default: &Text) -> Result<Job, String> {
-    let cells: Vec<_> = row.split('\t').map(str::trim).collect();
+    let cells: Vec<_> = row.split('\t').map(|cell| cell.trim().trim_matches('"')).collect();
     let [name, at, gap, input, shuffle, output, ..] = cells[..] else {
         return Err(format!(
             "a SWIM line has at least 6 fields with tabs between (job, second, gap, and bytes of input, shuffle and \
@@ -72,7 +73,11 @@ fn job(row: &str, default: &Text) -> Result<Job, String> {
 }
 
 fn number(cell: &str, field: &str, most: u64) -> Result<u64, String> {
-    cell.parse().ok().filter(|number| *number <= most).ok_or_else(|| {
+    // A spreadsheet writes a large number as 7.55E+12.
+    let rounded = || {
+        cell.parse::<f64>().ok().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as u64)
+    };
+    cell.parse().ok().or_else(rounded).filter(|number| *number <= most).ok_or_else(|| {
         format!("field {field}, must be a whole number from 0 to {}, not `{}`", count(most as i64), clipped(cell))
     })
 }

@@ -69,6 +69,8 @@ fn swim_jobs_are_modelled_from_their_bytes() {
     assert_eq!(waves(&trace.jobs[0]), ["+0 p20 1024: 1x2000", "AfterEarlierWaves p10 1024: 1x3000"]);
     assert_eq!(waves(&trace.jobs[1]), ["+0 p20 1024: 2x10000", "AfterEarlierWaves p10 1024: 2x130000"]);
     assert!(trace.notes[0].raw().contains("a map for each 64 MiB"));
+    let saved = text.replace("134217728", "\"1.34217728E+8\"").replace("\r\n", "\r");
+    assert_eq!(waves(&read("w", &saved).unwrap().jobs[1]), waves(&trace.jobs[1]));
 }
 
 #[test]

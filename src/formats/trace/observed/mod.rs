@@ -55,7 +55,7 @@ impl History {
             "A recording cannot know tasks shorter than its polling interval, here up to {}, and knows each task's \
              end only to within that. Nor does it know which hosts tasks preferred, or what a master would ask for \
              on another cluster: each app asks for the tasks that it was seen to run, for as long as they ran.",
-            span(self.polling)
+            span(self.polling.max(Duration::from_secs(1)))
         )];
         if !self.missed.is_zero() {
             notes.push(format!("The recording has gaps of {} in all, whose tasks are missing.", span(self.missed)));

@@ -50,7 +50,8 @@ impl Settings {
                  how many tasks a heartbeat may place, which all have YARN's defaults.",
             ),
             "fair" => Some(
-                "Weights are inferred from steady shares. REST does not give the masters' share, preemption \
+                "Weights are inferred from steady shares, which misleads where a minimum or maximum sets one. \
+                 REST does not give the masters' share, preemption \
                  timeouts, placement rules or limits for each user, which all have YARN's defaults.",
             ),
             _ => None,
