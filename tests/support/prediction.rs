@@ -12,6 +12,7 @@ const TOLERANCE: f64 = 0.15;
 pub type Means = BTreeMap<String, f64>;
 
 /// `runs` holds the recording under settings A, and the real means under A and B.
+#[allow(clippy::print_stdout)]
 pub fn check(scheduler: &str, runs: &Path) {
     let real = |side| -> Means {
         serde_json::from_slice(&std::fs::read(runs.join(format!("{scheduler}-{side}.json"))).unwrap()).unwrap()

@@ -13,6 +13,8 @@ use crate::sim::outcome::{Curves, Group, Outcome, span};
 const CLUSTER_ROWS: usize = 3;
 const MOST_QUEUES: usize = 6;
 
+type Pick = fn(&Curves) -> &Curve;
+
 pub struct Chart<'a> {
     pub sides: &'a [Side],
     /// From almost nothing to full.
@@ -34,7 +36,7 @@ impl Chart<'_> {
         let means = |curve: &Curve| curve.means(end, slices);
         let size_mb = self.outcomes().map(|run| run.size_mb).max().unwrap_or(0);
         let backlog = self.outcomes().flat_map(|run| means(&run.all.pending_tasks)).fold(1.0, f64::max);
-        let plots: [(_, _, _, fn(&Curves) -> &Curve); 2] = [
+        let plots: [(_, _, _, Pick); 2] = [
             ("USE", size_mb as f64, format!("memory held, up to {}", memory(size_mb)), |curves| &curves.used_mb),
             ("BACKLOG", backlog, format!("tasks waiting, up to {}", decimal(backlog)), |curves| &curves.pending_tasks),
         ];

@@ -42,7 +42,7 @@ pub fn lines(sides: &[Side]) -> Vec<String> {
 }
 
 /// Those with the most apps, and how many others there are.
-fn shown<'a>(sides: &'a [Side]) -> (Vec<&'a Group>, usize) {
+fn shown(sides: &[Side]) -> (Vec<&Group>, usize) {
     let runs: Vec<_> = sides.iter().map(|side| &side.report.outcome).collect();
     let apps = |group| runs.iter().filter_map(|run| run.groups.get(group)).map(|figures| figures.apps).max();
     let (mut shown, mut left_out) = (Vec::new(), 0);
