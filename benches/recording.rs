@@ -23,7 +23,7 @@ fn main() -> anyhow::Result<()> {
     let mut seeks = Vec::new();
     for second in (0..=HOUR).rev().step_by(SEEK_EVERY) {
         let ((nodes, tasks), took) = timed(|| recorded.seek(Duration::from_secs(second)))?;
-        anyhow::ensure!(nodes == 2_000 && tasks >= 32_000, "{nodes} nodes and {tasks} tasks at {second} s");
+        anyhow::ensure!(nodes == 2_000 && tasks >= 30_000, "{nodes} nodes and {tasks} tasks at {second} s");
         seeks.push(took);
     }
     seeks.sort_by(f64::total_cmp);

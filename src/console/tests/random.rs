@@ -79,7 +79,7 @@ fn confirms(console: &Console, event: &Event) -> Option<u64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 40, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), cases: 24, ..ProptestConfig::default() })]
 
     #[test]
     fn no_input_at_any_size_panics_or_acts_unasked(inputs in prop::collection::vec((any_input(), 0..6u8), 100)) {

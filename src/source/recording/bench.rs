@@ -1,6 +1,6 @@
 //! A busy cluster as YARN's pollers would publish it, recorded on a clock of our own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ use crate::model::resources::Resources;
 use crate::model::series::Series;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Reading, Status};
-use crate::model::task::{Task, TaskScope, TaskState};
+use crate::model::task::{Task, TaskId, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::source::insight::Insight;
 
@@ -30,6 +30,9 @@ const QUEUES: usize = 20;
 const RUNNING: usize = 32_000;
 const TURNOVER: usize = 200;
 const ENDED_KEPT: usize = 2_000;
+/// As the pollers pace themselves at this size.
+const LISTS_EVERY: u64 = 7;
+const APPS_READ_EACH_SECOND: usize = 10;
 const START: Time = Time(1_800_000_000_000);
 
 struct Busy {
@@ -40,7 +43,9 @@ struct Busy {
     started: Vec<u64>,
     /// With the numbers of their node and their app.
     running: Vec<(Task, usize, usize)>,
-    ended: Vec<Task>,
+    /// What has changed in each app since its tasks were last read.
+    unread: Vec<BTreeMap<TaskId, Task>>,
+    ended: Vec<TaskId>,
     changed_nodes: BTreeSet<usize>,
     series: [Series; 4],
 }
@@ -70,6 +75,7 @@ impl Busy {
             apps: (0..APPS).map(app).collect(),
             started: vec![0; APPS],
             running: Vec::new(),
+            unread: vec![BTreeMap::new(); APPS],
             ended: Vec::new(),
             changed_nodes: (0..NODES).collect(),
             series: ["backlog", "busy", "manager's backlog", "placed"].map(|name| Series::new(name, "")),
@@ -91,15 +97,14 @@ impl Busy {
         app.asks = Some(vec![ask]);
     }
 
-    fn tasks(&mut self, now: Time, status: Status) -> Change<Task> {
-        let mut rows = Vec::new();
+    fn turn_over(&mut self, now: Time) {
         for _ in 0..TURNOVER.min(self.running.len()) {
             let at = self.below(self.running.len());
             let (task, node, app) = self.running.swap_remove(at);
             self.count(node, app, -1);
-            rows.push(Task { state: TaskState::Ended, ..task });
+            self.unread[app].insert(task.id.clone(), Task { state: TaskState::Ended, ..task });
         }
-        self.ended.extend(rows.iter().cloned());
+
         while self.running.len() < RUNNING {
             let (node, app, age) = (self.below(NODES), self.below(APPS), self.below(1_000));
             self.count(node, app, 1);
@@ -112,10 +117,18 @@ impl Busy {
                 since: Some(now - Duration::from_millis(age as u64)),
                 ..Task::default()
             };
-            rows.push(task.clone());
+            self.unread[app].insert(task.id.clone(), task.clone());
             self.running.push((task, node, app));
         }
-        let removed = self.ended.drain(..self.ended.len().saturating_sub(ENDED_KEPT)).map(|task| task.id).collect();
+    }
+
+    /// The apps are read in turn, but at first all at once. Even a task that a poller would miss is listed.
+    fn tasks(&mut self, second: usize, status: Status) -> Change<Task> {
+        let apps = self.unread.iter_mut().skip(second * APPS_READ_EACH_SECOND % APPS);
+        let read = apps.take(if second == 0 { APPS } else { APPS_READ_EACH_SECOND });
+        let rows: Vec<_> = read.flat_map(|tasks| std::mem::take(tasks).into_values()).collect();
+        self.ended.extend(rows.iter().filter(|task| task.state == TaskState::Ended).map(|task| task.id.clone()));
+        let removed = self.ended.drain(..self.ended.len().saturating_sub(ENDED_KEPT)).collect();
         Change { removed, ..Change::upsert(rows, status) }
     }
 
@@ -125,14 +138,15 @@ impl Busy {
             let value = self.below(100) as f64;
             self.series[at].sample(value, Duration::from_secs(1));
         }
+        self.turn_over(now);
         let load = Load { samples: number, series: self.series.to_vec(), ..Load::default() };
         let totals = Totals { running_tasks: Some(RUNNING as i64), used: size(RUNNING as i64), ..Totals::default() };
         let mut deltas = vec![
-            Delta::Tasks(TaskScope::All, self.tasks(now, status())),
+            Delta::Tasks(TaskScope::All, self.tasks(number as usize, status())),
             Delta::Totals(Reading::new(totals, status())),
             Delta::Load(Reading::new(load, status())),
         ];
-        if number.is_multiple_of(3) {
+        if number.is_multiple_of(LISTS_EVERY) {
             let nodes = std::mem::take(&mut self.changed_nodes).into_iter().map(|node| self.nodes[node].clone());
             let queue = |number| {
                 let used = self.apps.iter().skip(number).step_by(QUEUES).filter_map(|app| app.used.as_ref()).sum();
