@@ -29,7 +29,8 @@ impl Insight {
             Delta::Nodes(change) => !change.is_empty(),
             Delta::Queues(change) => !change.is_empty(),
             Delta::Apps(change) => !change.is_empty(),
-            other => matches!(other, Delta::Evidence(..) | Delta::Cluster(_)),
+            Delta::Cluster(reading) => reading.value != self.snapshot.cluster.value,
+            other => matches!(other, Delta::Evidence(..)),
         };
         let has_changed = batch.iter().any(bears_on_waits);
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::binary::Operator;
 use crate::support::http::{Reply, Request, Server, closed_port};
-use crate::support::{assert_has, eventually, replies, until_equal, witness};
+use crate::support::{assert_has, replies, until_equal, witness};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");
 
@@ -32,10 +32,7 @@ fn the_saved_buffer_of_a_simulation_replays_what_the_console_held() {
     let operator = Operator::new();
     let mut console = operator.open("demo tour");
     console.see("simulated");
-    eventually(|| {
-        console.press("^").run_for(std::time::Duration::from_millis(100));
-        console.screen().contains("PAST").then_some(()).ok_or_else(|| console.screen())
-    });
+    witness::rewind(&mut console);
     console.press("D").see("actions are refused").press("$").see_no("PAST");
     // Paused, no change can arrive in the very millisecond of a save.
     console.press("p").see("paused");
@@ -72,7 +69,7 @@ fn a_recording_of_yarn_has_tasks_and_scheduling_settings_and_no_secret() {
 fn a_file_opens_while_it_is_written_and_a_restart_leaves_a_gap() {
     let operator = Operator::new();
     let file = operator.home().join("a.rec").display().to_string();
-    let mut recorder = operator.command(&format!("record {file} --demo fifo")).spawn().unwrap();
+    let mut recorder = operator.command(&format!("record {file} --demo fifo --for 5m")).spawn().unwrap();
     let read = || operator.run(&format!("get nodes --recording {file}"));
     until_equal(|| read().code, &0);
     assert_has(&read().err, &["still being written"]);

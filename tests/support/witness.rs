@@ -3,10 +3,19 @@
 use std::path::PathBuf;
 
 use super::binary::Operator;
+use super::eventually;
 use super::pty::Pty;
 
 const VIEWS: [(&str, &str); 6] =
     [("1", "nodes"), ("2", "pending"), ("3", "queues"), ("4", "preemptions"), ("a", "apps"), ("v", "events")];
+
+/// Goes to the oldest moment, as soon as there is one.
+pub fn rewind(console: &mut Pty) {
+    eventually(|| {
+        console.press("^").run_for(std::time::Duration::from_millis(100));
+        console.screen().contains("PAST").then_some(()).ok_or_else(|| console.screen())
+    });
+}
 
 /// Saves each view as it stands, in a file that is named after that instant.
 pub fn save_each_view(console: &mut Pty) {

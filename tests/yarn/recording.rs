@@ -10,13 +10,15 @@ fn a_replay_equals_the_live_console_and_a_recorder_keeps_every_task() {
     let lab = Lab::up(&format!("--nodes 1 {NO_PREEMPTION}"));
     let operator = lab.operator();
     let file = operator.home().join("lab.rec");
-    let mut recorder = operator.command(&format!("record {}", file.display())).spawn().unwrap();
+    let mut recorder = operator.command(&format!("record {} --for 10m", file.display())).spawn().unwrap();
     let recorded = |view: &str, fields| {
         let run = operator.run(&format!("get {view} --recording {} -o json", file.display()));
         crate::support::binary::pick(&serde_json::from_str(&run.out).unwrap_or_default(), fields)
     };
     let mut console = operator.open("attach");
-    console.see("1 up").see("nothing is waiting").see("adhoc").press("^").see("PAST").press("$").see("live");
+    console.see("1 up").see("nothing is waiting").see("adhoc");
+    witness::rewind(&mut console);
+    console.press("$").see("live");
 
     witness::save_each_view(&mut console);
     let app = lab.start("--queue etl --user bob --tasks 2", 3);

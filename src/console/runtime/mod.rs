@@ -32,6 +32,9 @@ use crate::source::wall_clock;
 /// The real time between the moments shown while the past plays.
 const FRAME: Duration = Duration::from_millis(250);
 
+/// This long after the last key, news is drawn only at each beat: drawing is much of what an idle console costs.
+const IDLE_AFTER: Duration = Duration::from_secs(5);
+
 struct Runtime {
     setup: Setup,
     console: Console,
@@ -82,7 +85,7 @@ impl Runtime {
         let mut input = terminal::input();
         let (mut beats, mut ticked) = (interval(BEAT), Instant::now());
         beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let (mut allowance, mut is_owed) = (Allowance::new(ticked), false);
+        let (mut allowance, mut is_owed, mut answered) = (Allowance::new(ticked), false, ticked);
         loop {
             let is_playing = self.console.past().is_some_and(|past| past.pace == Pace::Running);
             let event = tokio::select! {
@@ -103,10 +106,17 @@ impl Runtime {
                 Event::Tick => ticked = Instant::now(),
                 _ => {}
             }
+
+            let is_idle = answered.elapsed() >= IDLE_AFTER && self.console.live.simulation.is_none();
+            let can_wait = is_idle && matches!(event, Event::Deltas(_) | Event::Listed(..));
             is_owed |= match event {
                 Event::Tick | Event::Deltas(_) => false,
+                Event::Listed(..) => answered.elapsed() < IDLE_AFTER,
                 Event::Sought(_) => !is_playing,
-                _ => true,
+                _ => {
+                    answered = Instant::now();
+                    true
+                }
             };
             self.console.timeline = self.link.deck.timeline();
             for effect in self.console.update(event, now) {
@@ -116,7 +126,7 @@ impl Runtime {
             }
             self.link.follow(&self.console);
             // A burst of keys is drawn once. What answers the user is drawn at once, and the rest as the link allows.
-            if input.is_empty() && (is_owed || allowance.is_left(Instant::now())) {
+            if input.is_empty() && (is_owed || (!can_wait && allowance.is_left(Instant::now()))) {
                 let bytes = terminal.show(self.screen())?;
                 allowance.spend(if std::mem::take(&mut is_owed) { 0 } else { bytes }, Instant::now());
             }

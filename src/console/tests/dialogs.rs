@@ -2,7 +2,7 @@
 
 use super::*;
 
-use crate::console::state::{Departure, Farewell, Mode};
+use crate::console::state::{Departure, Farewell};
 use crate::model::action::{Action, Outcome, TargetResult};
 use crate::model::cluster::{Cluster, Home, Totals};
 use crate::model::plan::{Plan, Target};

@@ -31,7 +31,7 @@ const RUNNING: usize = 32_000;
 const TURNOVER: usize = 200;
 const ENDED_KEPT: usize = 2_000;
 /// As the pollers pace themselves at this size.
-const LISTS_EVERY: u64 = 7;
+const LISTS_EVERY: u64 = 8;
 const APPS_READ_EACH_SECOND: usize = 10;
 const START: Time = Time(1_800_000_000_000);
 

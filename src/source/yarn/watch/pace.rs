@@ -6,9 +6,9 @@ pub const LEAST_PAUSE: Duration = Duration::from_millis(250);
 /// A feed rests this many times as long as its reply took.
 const REST: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-const PER_ROW: Duration = Duration::from_millis(15);
+const PER_ROW: Duration = Duration::from_millis(16);
 /// With the reply's own time, no pane is then over ten seconds old.
-const LONGEST_FOR_SIZE: Duration = Duration::from_secs(7);
+const LONGEST_FOR_SIZE: Duration = Duration::from_secs(8);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
 /// How late a reply may be before the last one counts as stale.
@@ -69,7 +69,7 @@ mod tests {
             pace.allow_for(rows);
             pace.after_success(Duration::ZERO).as_secs()
         });
-        assert_eq!(pauses, [3, 6, 7]);
+        assert_eq!(pauses, [3, 6, 8]);
     }
 
     #[test]
