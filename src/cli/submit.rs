@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use nix::unistd::{Uid, User};
 
 use super::invocation::Invocation;
 use crate::model::text::Text;
@@ -40,7 +41,7 @@ pub struct Arguments {
     /// The folder to run in, on the server [default: this one]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// [default: the program's]
+    /// [default: the program's, or the file's]
     #[arg(long)]
     name: Option<String>,
     /// [default: default]
@@ -88,7 +89,10 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
 
 impl Arguments {
     fn into_job(self, user: Option<String>) -> anyhow::Result<Job> {
-        let login = || std::env::var("USER").or_else(|_| std::env::var("LOGNAME")).ok().filter(|name| !name.is_empty());
+        let account = || Some(User::from_uid(Uid::current()).ok()??.name);
+        let login = || std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(account);
+        let file = self.from.as_deref().and_then(Path::file_name).filter(|name| *name != "-");
+        let name = self.name.or_else(|| Some(file?.to_string_lossy().into_owned()));
         let dir = self
             .dir
             .map_or_else(std::env::current_dir, std::path::absolute)
@@ -100,7 +104,7 @@ impl Arguments {
             },
             lines: self.from.as_deref().map(lines).transpose()?.unwrap_or_default(),
             count: self.count,
-            name: self.name.map(Into::into),
+            name: name.map(Into::into),
             user: user.or_else(login).map(Into::into),
             queue: self.queue.map(Into::into),
             priority: self.priority,

@@ -12,8 +12,8 @@ use serde_json::json;
 
 use super::Api;
 use super::reply::{Problem, Reply, json, parse};
-use crate::model::action::{Action, DEFAULT_DEADLINE, Ending, NodeChange, Outcome, QueueChange, Refusal};
-use crate::model::app::AppPriority;
+use crate::model::action::{Action, DEFAULT_DEADLINE, Ending, NodeChange, Outcome, Refusal};
+
 use crate::model::simulation::Control;
 use crate::model::text::Text;
 use crate::sim::scenario::built_in;
@@ -28,13 +28,11 @@ struct Options {
     reason: Option<Text>,
     #[serde(with = "humantime_serde")]
     deadline: Option<Duration>,
-    queue: Option<String>,
-    priority: Option<i32>,
 }
 
 pub fn routes() -> Router<Api> {
     let fixed = Router::new().route("/v1/plan", post(plan)).route("/v1/carry-out", post(carry_out));
-    ["nodes", "tasks", "apps", "queues"].into_iter().fold(fixed.route("/v1/steer", post(steer)), |routes, kind| {
+    ["nodes", "tasks", "apps"].into_iter().fold(fixed.route("/v1/steer", post(steer)), |routes, kind| {
         routes.route(
             &format!("/v1/{kind}/{{id}}/{{verb}}"),
             post(move |api, path, options| act(kind, api, path, options)),
@@ -44,7 +42,7 @@ pub fn routes() -> Router<Api> {
 
 fn action(kind: &str, id: String, verb: &str, options: &Options) -> Result<Action, Problem> {
     let node = |change| Action::Node { nodes: vec![id.clone().into()], change, reason: options.reason.clone() };
-    let needs = |what| Problem::bad(format!("this needs ?{what}="));
+
     Ok(match (kind, verb) {
         ("nodes", "disable") => node(NodeChange::Disable),
         ("nodes", "drain") => node(NodeChange::Drain { deadline: options.deadline.unwrap_or(DEFAULT_DEADLINE) }),
@@ -52,15 +50,6 @@ fn action(kind: &str, id: String, verb: &str, options: &Options) -> Result<Actio
         ("tasks", "kill") => Action::Task { tasks: vec![id.into()], ending: Ending::Kill },
         ("tasks", "preempt") => Action::Task { tasks: vec![id.into()], ending: Ending::Preempt },
         ("apps", "kill") => Action::KillApps(vec![id.into()]),
-        ("apps", "move") => {
-            Action::MoveApp { app: id.into(), queue: options.queue.clone().ok_or_else(|| needs("queue"))?.into() }
-        }
-        ("apps", "priority") => {
-            let priority = AppPriority(options.priority.ok_or_else(|| needs("priority"))?);
-            Action::Reprioritise { app: id.into(), priority }
-        }
-        ("queues", "stop") => Action::Queue { queue: id.into(), change: QueueChange::Stop },
-        ("queues", "start") => Action::Queue { queue: id.into(), change: QueueChange::Start },
         _ => return Err(Problem(StatusCode::NOT_FOUND, format!("{kind} have no action `{verb}`"))),
     })
 }

@@ -101,8 +101,14 @@ impl From<ClientError> for Refusal {
 impl Client {
     pub fn new(door: Door, connection: &Connection) -> Result<Self, SetupError> {
         let builder = http_client(connection)?;
-        // A proxy from the environment must not be shown this machine's token.
-        let builder = if matches!(door, Door::Folder(..)) { builder.no_proxy() } else { builder };
+        // A proxy that only the environment names has no business with a token for this machine.
+        let is_direct = match &door {
+            Door::Folder(..) => true,
+            Door::Address(url, _) => {
+                connection.proxy.is_none() && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
+            }
+        };
+        let builder = if is_direct { builder.no_proxy() } else { builder };
         Ok(Self { http: builder.build().map_err(SetupError::Tls)?, door, timeout: connection.timeout })
     }
 

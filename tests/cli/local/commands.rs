@@ -80,6 +80,7 @@ fn each_gpu_has_one_task_at_a_time() {
     let rest = ada.submit(&format!("--resource gpu=1 --count 2 --shell -- '{tell}; {}'", lingering("pids")));
     assert_eq!(ada.await_file("ids", 2), "4,5=4,5\n7=7\n");
     assert_eq!(ada.rows("get tasks", "state note"), ["pending null", "running gpu 4,5", "running gpu 7"]);
+    assert_has(&ada.ok("why"), &["Each task needs 1 gpu, with 0 free. The machine is running 2 tasks."]);
     ada.write("release", "");
     ada.ok(&format!("wait {first} {rest}"));
 }

@@ -93,3 +93,23 @@ fn sigterm_stops_the_tasks_gently_and_they_run_again_after_a_restart() {
     ada.ok(&format!("wait {app}"));
     assert_has(&ada.ok("logs task-000001"), &["bye"]);
 }
+
+#[test]
+fn a_starved_queue_takes_its_share_back_from_real_tasks() {
+    let ada = submitter();
+    let queues = "<allocations><queue name='a'/><queue name='b'/>\
+        <defaultFairSharePreemptionTimeout>0</defaultFairSharePreemptionTimeout></allocations>";
+    let property =
+        |name, value| format!("<property><name>yarn.scheduler.fair.{name}</name><value>{value}</value></property>");
+    let site = [property("preemption", "true"), property("waitTimeBeforeKill", "0")].concat();
+    ada.write("yarn-site.xml", format!("<configuration>{site}</configuration>"));
+    let (file, site) = (ada.write("fair-scheduler.xml", queues), ada.home().display());
+    let _server =
+        ada.serve(&format!("--slots 2 --memory 4GiB --scheduler-config {} --hadoop-conf {site}", file.display()));
+    ada.submit(&format!("--queue a --count 2 --shell -- '{}'", lingering("a")));
+    let pids = ada.await_file("a", 2);
+    ada.submit(&format!("--queue b --count 2 --shell -- '{}'", lingering("b")));
+    ada.await_file("b", 1);
+    assert_eq!(pids.lines().filter(|pid| is_alive(pid)).count(), 1);
+    assert_eq!(ada.rows("get apps --sort id", "queue tasks pending_tasks"), ["root.a 1 1", "root.b 1 1"]);
+}

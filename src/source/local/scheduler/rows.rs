@@ -9,7 +9,7 @@ use crate::model::cluster::Home;
 use crate::model::load::Load;
 use crate::model::resources::Resources;
 use crate::model::task::{Task, TaskScope, TaskState};
-use crate::model::units::{counted, ratio};
+use crate::model::units::{counted, memory, ratio};
 use crate::scheduler::engine::Engine;
 use crate::scheduler::keys::{AppKey, TaskNumber};
 use crate::scheduler::state::Whereabouts;
@@ -34,7 +34,7 @@ impl Host for Scheduler {
     /// The engine knows an app only since the last start.
     fn complete_app(&self, mut row: App) -> App {
         let Ok(app) = self.find_app(&row.id) else { return row };
-        row.asks.iter_mut().flatten().for_each(|ask| self.explain_halt(&mut ask.explanation));
+        row.asks.iter_mut().flatten().for_each(|ask| self.explain(ask.size.as_ref(), &mut ask.explanation));
         let (tasks, AppRecord { succeeded, failed, killed, .. }) = (counted(app.tasks, "task"), app);
         App {
             state: self.state_of(app),
@@ -50,7 +50,7 @@ impl Host for Scheduler {
 
     fn complete_task(&self, mut row: Task) -> Task {
         let Ok((app, id)) = self.find_task(&row.id) else { return row };
-        self.explain_halt(&mut row.explanation);
+        self.explain(row.size.as_ref(), &mut row.explanation);
         let (task, attempt) = (self.tried.get(&id), self.attempts.get(&id));
         let held = attempt.iter().flat_map(|attempt| self.machine.devices.iter().zip(&attempt.devices));
         let mut notes: Vec<_> = held
@@ -129,16 +129,48 @@ impl Scheduler {
         Some(tasks)
     }
 
-    /// The policy does not know when it is not being asked.
-    fn explain_halt(&self, explanation: &mut Option<Explanation>) {
-        let detail = match &self.mode {
-            Mode::Open => return,
-            Mode::Halted(error) => format!("No task is started while its end could not be recorded: {error}."),
-            Mode::Stopping => "The server is stopping.".into(),
-        };
-        if let Some(explanation) = explanation {
-            *explanation = Explanation { cause: Cause::NoUsableNodes, detail: detail.into(), fix: None };
+    /// A policy speaks of a cluster, and does not know when it is not being asked.
+    fn explain(&self, size: Option<&Resources>, explanation: &mut Option<Explanation>) {
+        let Some((size, explanation)) = size.zip(explanation.as_mut()) else { return };
+        let halted = |detail: String| Explanation { cause: Cause::NoUsableNodes, detail: detail.into(), fix: None };
+        match (&self.mode, explanation.cause) {
+            (Mode::Halted(error), _) => {
+                *explanation = halted(format!("No task starts while its end could not be recorded: {error}."))
+            }
+            (Mode::Stopping, _) => *explanation = halted("The server is stopping.".into()),
+            (Mode::Open, Cause::ClusterFull | Cause::NoNodeFits) => {
+                explanation.detail = self.shortage(size).into();
+                explanation.fix = Some("Kill work that can be spared, or ask for less.".into());
+            }
+            (Mode::Open, _) => {}
         }
+    }
+
+    fn shortage(&self, size: &Resources) -> String {
+        let state = self.engine.state();
+        let free = state.resources(state.nodes[self.node].free());
+        let mut lacks = Vec::new();
+        if size.vcores > free.vcores {
+            lacks.push(format!("{}, with {} free", counted(size.vcores, "core"), free.vcores));
+        }
+        if size.memory_mb > free.memory_mb {
+            lacks.push(format!("{}, with {} free", memory(size.memory_mb), memory(free.memory_mb)));
+        }
+        let extras =
+            size.extras.iter().map(|(name, amount)| (name, *amount, free.extras.get(name).copied().unwrap_or(0)));
+        lacks.extend(
+            extras
+                .filter(|(_, amount, free)| amount > free)
+                .map(|(name, amount, free)| format!("{amount} {name}, with {free} free")),
+        );
+        if lacks.is_empty() {
+            return "It would fit, but an earlier task is waiting for room, and is not overtaken.".into();
+        }
+        format!(
+            "Each task needs {}. The machine is running {}.",
+            lacks.join("; and "),
+            counted(state.total.running, "task")
+        )
     }
 
     fn ended_row(&self, task: TaskRecord) -> Option<Task> {

@@ -89,13 +89,14 @@ impl Store {
     fn write(
         &mut self,
         durability: Durability,
-        also: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+        also: impl Fn(&Connection) -> rusqlite::Result<()>,
     ) -> Result<(), StoreError> {
-        self.commit(durability, also).map_err(|error| {
+        let committed = self.commit(durability, &also).or_else(|_| {
             // On a full disk, the journal's space can be used again once it has been copied over.
             let _ = self.database.execute_batch("PRAGMA wal_checkpoint");
-            StoreError::of(&self.path, &error)
-        })?;
+            self.commit(durability, &also)
+        });
+        committed.map_err(|error| StoreError::of(&self.path, &error))?;
         (self.apps, self.tasks, self.forgotten) = Default::default();
         (self.written_server, self.last_write) = (self.server.clone(), durability);
         Ok(())
@@ -104,7 +105,7 @@ impl Store {
     fn commit(
         &self,
         durability: Durability,
-        also: impl FnOnce(&Connection) -> rusqlite::Result<()>,
+        also: impl Fn(&Connection) -> rusqlite::Result<()>,
     ) -> rusqlite::Result<()> {
         let database = &self.database;
         database.execute_batch(match durability {
