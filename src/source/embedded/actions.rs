@@ -20,6 +20,9 @@ use crate::source::{capacity, failure, lookup};
 pub const VERBS: [Verb; 6] =
     [Verb::Disable, Verb::Drain, Verb::Enable, Verb::KillTask, Verb::PreemptTask, Verb::KillApp];
 
+/// A plan that named all of a long queue would be too large to read, or to send.
+const PENDING_NAMED: usize = 1_000;
+
 pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
     match action {
         Action::Node { nodes, change, reason } => Ok(plan_nodes(host, nodes, change, reason.clone())),
@@ -129,9 +132,13 @@ fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
             Some(_) => {}
         }
     }
-    let tasks = state.placed_of(&keys).chain(state.pending_of(&keys));
+    let tasks = state.placed_of(&keys).chain(state.pending_of(&keys).take(PENDING_NAMED));
+    let pending: u64 = keys.iter().map(|key| state.apps[key].account.pending).sum();
+    let unnamed = Some(pending.saturating_sub(PENDING_NAMED as u64)).filter(|tasks| *tasks > 0);
+    let gap = unnamed.map(|tasks| format!("it leaves out {}, which will end too", counted(tasks, "more pending task")));
     Plan {
         targets,
+        gaps: gap.into_iter().map(Into::into).collect(),
         skipped,
         effects: vec!["Every task of it, running or pending, ends at once and for good.".into()],
         victims: rows::tasks(host.engine(), tasks).collect(),

@@ -98,18 +98,18 @@ impl Source for Simulated {
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
-        actions::plan(self.player.lock().await.world(), action)
+        hub::Driver::plan(self, action).await
     }
 
     async fn carry_out(&self, approved: Approved) -> Outcome {
-        let outcome = self.player.lock().await.carry_out(&approved.into_plan());
+        let outcome = hub::Driver::carry_out(self, approved.into_plan()).await;
         self.touched.notify_one();
         outcome
     }
 
     async fn steer(&self, control: Control) -> Result<Text, Refusal> {
-        let said = self.player.lock().await.steer(control)?;
+        let said = hub::Driver::steer(self, control).await?;
         self.touched.notify_one();
-        Ok(said.into())
+        Ok(said)
     }
 }

@@ -135,3 +135,13 @@ fn history_and_logs_keep_to_their_bounds() {
     ada.fails("wait app-0003", &["left the history"]);
     assert_eq!(ada.submit("-- true"), "app-0005");
 }
+
+#[test]
+fn the_longest_array_is_listed_in_part_and_killed_whole() {
+    let ada = submitter();
+    let _server = ada.serve("--slots 1");
+    let app = ada.submit(&format!("--count 100000 --shell -- '{}'", lingering("pid")));
+    assert_has(&ada.run("get tasks").err, &["1,001 of 100,000 live tasks are listed"]);
+    assert_has(&ada.ok(&format!("app kill {app} --yes --timeout 2m")), &["98,999 more pending tasks"]);
+    assert_eq!(ada.fails(&format!("wait {app}"), &[]).out, "app-0001 killed: 100,000 killed\n");
+}

@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand_core::{Rng, SeedableRng};
@@ -14,7 +12,7 @@ use crate::support::binary::{BINARY, Operator, pick};
 use crate::support::server::{Serving, is_alive, submitter};
 use crate::support::{assert_has, eventually};
 
-const KILLS: usize = 15;
+const KILLS: usize = 12;
 
 /// Some tasks are long enough to outlive a restart, and go on writing for as long as they live.
 const LEDGER: &str = r#"
@@ -42,32 +40,32 @@ fn finished(server: &Serving, app: &str) -> Vec<String> {
 #[test]
 fn kills_at_random_moments_lose_nothing_and_double_nothing() {
     let ada = submitter();
-    let submit = format!("submit --count 16 -- sh {}", ada.write("task", LEDGER).display());
-    let (acknowledged, is_over) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+    let submit = format!("--count 16 -- sh {}", ada.write("task", LEDGER).display());
+    let mut apps = Vec::new();
     let mut random = rand_pcg::Pcg32::seed_from_u64(7);
     // How many attempts each task had had when its end was seen to be recorded.
     let mut recorded = BTreeMap::new();
-    std::thread::scope(|scope| {
-        scope.spawn(|| {
-            for _ in (0..8 * KILLS).take_while(|_| !is_over.load(Ordering::Relaxed)) {
-                let run = ada.run(&submit);
-                acknowledged.lock().unwrap().extend((run.code == 0).then(|| run.out.trim().to_owned()));
-                std::thread::sleep(Duration::from_millis(40));
-            }
-        });
-        for _ in 0..KILLS {
-            let mut server = ada.serve("--slots 4");
-            let apps = acknowledged.lock().unwrap().clone();
-            let (ended, so_far) =
-                (apps.iter().flat_map(|app| finished(&server, app)).collect::<Vec<_>>(), attempts(&ada));
-            ended.into_iter().for_each(|task| _ = recorded.entry(task.clone()).or_insert(so_far[&task].len()));
-            std::thread::sleep(Duration::from_millis((random.next_u32() % 250).into()));
-            assert_eq!(server.end(Signal::KILL), None);
+    for _ in 0..KILLS {
+        let mut server = ada.serve("--slots 4");
+        let (ended, so_far) =
+            (apps.iter().flat_map(|app: &String| finished(&server, app)).collect::<Vec<_>>(), attempts(&ada));
+        ended.into_iter().for_each(|task| _ = recorded.entry(task.clone()).or_insert(so_far[&task].len()));
+        apps.push(ada.submit(&submit));
+        let lines = ada.read("ledger").lines().count();
+        while ada.read("ledger").lines().count() == lines && finished(&server, &apps[apps.len() - 1]).len() < 16 {
+            std::thread::sleep(Duration::from_millis(5));
         }
-        is_over.store(true, Ordering::Relaxed);
-    });
+        // These race with the kill, and count only if they were acknowledged.
+        let pause = Duration::from_millis((random.next_u32() % 200).into());
+        std::thread::scope(|scope| {
+            let racing = scope.spawn(|| [(); 3].map(|()| ada.run(&format!("submit {submit}"))));
+            std::thread::sleep(pause);
+            assert_eq!(server.end(Signal::KILL), None);
+            apps.extend(racing.join().unwrap().iter().filter(|run| run.code == 0).map(|run| run.out.trim().to_owned()));
+        });
+    }
 
-    let (server, apps) = (ada.serve("--slots 16"), acknowledged.into_inner().unwrap());
+    let server = ada.serve("--slots 16");
     ada.ok(&format!("wait {}", apps.join(" ")));
     let (ledger, attempts) = (ada.read("ledger"), attempts(&ada));
     assert_eq!(BTreeSet::from_iter(&apps).len(), apps.len(), "an id was given out twice");

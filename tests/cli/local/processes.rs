@@ -98,7 +98,8 @@ fn sigterm_stops_the_tasks_gently_and_they_run_again_after_a_restart() {
 fn a_starved_queue_takes_its_share_back_from_real_tasks() {
     let ada = submitter();
     let queues = "<allocations><queue name='a'/><queue name='b'/>\
-        <defaultFairSharePreemptionTimeout>0</defaultFairSharePreemptionTimeout></allocations>";
+        <defaultFairSharePreemptionTimeout>0</defaultFairSharePreemptionTimeout>\
+        <defaultFairSharePreemptionThreshold>1</defaultFairSharePreemptionThreshold></allocations>";
     let property =
         |name, value| format!("<property><name>yarn.scheduler.fair.{name}</name><value>{value}</value></property>");
     let site = [property("preemption", "true"), property("waitTimeBeforeKill", "0")].concat();
