@@ -109,7 +109,8 @@ impl Census {
         loop {
             let is_ours =
                 |process: &&Process| process.run.is_some() || process.group.is_some_and(|id| groups.contains(&id));
-            match count.processes.values().filter(is_ours).inspect(|process| process.signal(Signal::KILL)).last() {
+            count.processes.values().filter(is_ours).for_each(|process| process.signal(Signal::KILL));
+            match count.processes.values().find(is_ours) {
                 None => return Ok(()),
                 Some(process) if began.elapsed() > LAST_BREATH => return Err(process.pid),
                 Some(_) => std::thread::sleep(POLL),

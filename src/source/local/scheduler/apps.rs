@@ -14,6 +14,7 @@ use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, TaskNumber};
 use crate::scheduler::state::Whereabouts;
 use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::run::Run;
 use crate::source::local::job::{Job, Recipe};
 use crate::source::local::process::Order;
 use crate::source::local::status::{AppStatus, Denial};
@@ -123,7 +124,7 @@ impl Scheduler {
     pub(super) fn kill_task(&mut self, task: Whereabouts) {
         let found = match task {
             Whereabouts::Pending(ask, number) => self.engine.cancel(ask, number),
-            Whereabouts::Placed(run) => self.engine.state().runs.get(run).map(|run| run.task()),
+            Whereabouts::Placed(run) => self.engine.state().runs.get(run).map(Run::task),
         };
         let Some((id, app)) = found.and_then(|task| Some((task.number.0, self.apps.get(&task.app.0)?))) else { return };
         let (app, untouched) = (app.id, app.untouched(id));

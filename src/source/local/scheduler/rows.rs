@@ -74,7 +74,7 @@ impl Host for Scheduler {
                 let app = self.find_app(id).ok()?;
                 let tasks = match app.ended {
                     Some(_) if app.is_killed => self.tasks_of(app, app.first_task, ENDED_LISTED as u64).ok(),
-                    _ => self.store.ended(Some(app.numbers()), ENDED_LISTED).ok(),
+                    _ => self.store.ended(Some(&app.numbers()), ENDED_LISTED).ok(),
                 };
                 (tasks, ended(app))
             }

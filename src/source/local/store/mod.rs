@@ -174,8 +174,8 @@ impl Store {
     }
 
     /// The last `limit` to end, among `ids` or all. Failures come before the rest.
-    pub fn ended(&self, ids: Option<Range<u64>>, limit: usize) -> Result<Vec<TaskRecord>, StoreError> {
-        let Range { start, end } = ids.clone().unwrap_or(0..self.server.last_task + 1);
+    pub fn ended(&self, ids: Option<&Range<u64>>, limit: usize) -> Result<Vec<TaskRecord>, StoreError> {
+        let Range { start, end } = ids.cloned().unwrap_or(0..self.server.last_task + 1);
         let failed = "SELECT * FROM tasks WHERE id >= ? AND id < ? AND state = 'failed' ORDER BY id DESC LIMIT ?";
         let mut tasks = self.select(failed, params![start, end, limit / 2], TaskRecord::read)?;
         let oldest_failure = tasks.last().map_or(end, |task| task.id);
