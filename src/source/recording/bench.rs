@@ -19,7 +19,7 @@ use crate::model::queue::Queue;
 use crate::model::resources::Resources;
 use crate::model::series::Series;
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::{Change, Reading, Status};
+use crate::model::table::{Change, Reading, Status, Table};
 use crate::model::task::{Task, TaskId, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::source::insight::Insight;
@@ -195,6 +195,6 @@ impl Recorded {
     pub fn seek(&mut self, offset: Duration) -> anyhow::Result<(usize, usize)> {
         self.0.cursor = None;
         let snapshot = self.0.moment(self.0.timeline.start + offset)?.snapshot;
-        Ok((snapshot.nodes.len(), snapshot.tasks.values().map(|tasks| tasks.len()).sum()))
+        Ok((snapshot.nodes.len(), snapshot.tasks.values().map(Table::len).sum()))
     }
 }
