@@ -1,20 +1,41 @@
-//! schedtop beside `yarn top`, on a real ResourceManager with 2,000 nodes and 500 apps:
-//! `cargo bench --bench swarm`. It needs what `tests/yarn-lab/README.md` lists.
-#![allow(clippy::print_stdout)]
+//! schedtop beside `yarn top` and `curl`, on a real ResourceManager with 2,000 nodes and 500 apps, and then on its
+//! replies made ten times as large: `cargo bench --bench swarm`. It needs what `tests/yarn-lab/README.md` lists.
+#![allow(clippy::print_stdout, clippy::unwrap_used)]
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
+use std::collections::BTreeMap;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use serde_json::Value;
+use support::binary::Operator;
+use support::http::{Reply, Request, Server};
 use support::lab::{Lab, NO_PREEMPTION, SCRIPT};
-use support::pty::Pty;
+use support::pty::{Pty, cpu_seconds};
 use support::until_equal;
 
 const STARTS: usize = 5;
 const SETTLING: Duration = Duration::from_secs(10);
-const WATCHED: Duration = Duration::from_secs(30);
+const WATCHED: Duration = Duration::from_secs(40);
+/// Beside the count of nodes.
+const OTHER_PANES: [&str; 4] = ["PRIO +TASKS", "├ adhoc", r"\d+ in all", r"backlog \d"];
+
+/// What an attached program costs. Shares are percentages of one core.
+struct Cost {
+    cpu: f64,
+    manager_cpu: f64,
+    settled_mib: f64,
+    final_mib: f64,
+    bytes_per_second: f64,
+}
+
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1e3
+}
 
 /// The median time from starting the program to having all of `patterns` on screen.
 fn milliseconds_to(patterns: &[&str], start: &dyn Fn() -> Pty) -> f64 {
@@ -27,15 +48,33 @@ fn milliseconds_to(patterns: &[&str], start: &dyn Fn() -> Pty) -> f64 {
     median((0..STARTS).map(once).collect())
 }
 
-/// Its share of a core, and its memory after that.
-fn cost(start: &dyn Fn() -> Pty) -> (f64, f64) {
-    let mut program = start();
-    program.run_for(SETTLING);
-    (program.cpu_over(WATCHED), program.resident_mib())
+fn milliseconds_to_all_panes(nodes: &str, operator: &Operator) -> f64 {
+    milliseconds_to(&[[nodes].as_slice(), &OTHER_PANES].concat(), &|| operator.open("attach"))
 }
 
-/// The median times of these commands, run in turn.
-fn race(mut commands: [Command; 2]) -> [f64; 2] {
+fn share_of(pid: u32, work: impl FnOnce()) -> f64 {
+    let (before, began) = (cpu_seconds(pid), Instant::now());
+    work();
+    (cpu_seconds(pid) - before) * 100.0 / began.elapsed().as_secs_f64()
+}
+
+fn cost(mut program: Pty, manager: u32, span: Duration) -> Cost {
+    program.run_for(SETTLING);
+    let (settled_mib, written, mut cpu) = (program.resident_mib(), program.bytes.len(), 0.0);
+    let manager_cpu = share_of(manager, || cpu = program.cpu_over(span));
+    let bytes_per_second = (program.bytes.len() - written) as f64 / span.as_secs_f64();
+    Cost { cpu, manager_cpu, settled_mib, final_mib: program.resident_mib(), bytes_per_second }
+}
+
+fn curl(url: &str) -> Command {
+    let mut curl = Command::new("curl");
+    curl.args(["-qsf", "--noproxy", "*", "-HAccept: application/json", url]);
+    curl
+}
+
+/// The median times of `get nodes` and of `curl` fetching the same list, run in turn.
+fn race(url: &str, operator: &Operator) -> [f64; 2] {
+    let mut commands = [operator.command("get nodes"), curl(&format!("{url}/ws/v1/cluster/nodes"))];
     let mut times = [Vec::new(), Vec::new()];
     for _ in 0..3 * STARTS {
         for (command, times) in commands.iter_mut().zip(&mut times) {
@@ -47,42 +86,86 @@ fn race(mut commands: [Command; 2]) -> [f64; 2] {
     times.map(median)
 }
 
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
+fn beside_the_peers(lab: &Lab) {
+    let (operator, manager) = (lab.operator(), lab.state()["pids"]["rm"].as_u64().unwrap() as u32);
+    let environment: Vec<_> = std::env::vars().chain([("TERM".into(), "xterm".into())]).collect();
+    let top_arguments = [lab.path("").to_string_lossy().into_owned(), "yarn".into(), "top".into()];
+    let schedtop = || operator.open("attach");
+    let top = || Pty::start(SCRIPT, &top_arguments, &environment, (120, 36));
+
+    // The ResourceManager compiles its own code on the first requests.
+    milliseconds_to_all_panes("2,000 up", &operator);
+    let [get, curl] = race(&lab.urls[0], &operator);
+    let first = [milliseconds_to(&["2,000 nodes"], &schedtop), milliseconds_to(&["2000 active"], &top)];
+    let complete = milliseconds_to_all_panes("2,000 up", &operator);
+    let theirs = cost(top(), manager, WATCHED);
+    let alone = share_of(manager, || std::thread::sleep(WATCHED));
+    let ours = cost(schedtop(), manager, WATCHED);
+
+    println!("| | schedtop | Peer | Peer over ours |\n|---|---|---|---|");
+    let row = |what: &str, ours: f64, theirs: f64, unit: &str| {
+        println!("| {what} | {ours:.1}{unit} | {theirs:.1}{unit} | {:.2} |", theirs / ours);
+    };
+    row("First figures on screen", first[0], first[1], " ms");
+    row("All five panes, against its first figures", complete, first[1], " ms");
+    row("Resident memory, once settled", ours.settled_mib, theirs.settled_mib, " MiB");
+    row("Resident memory, 40 s later", ours.final_mib, theirs.final_mib, " MiB");
+    row("CPU while attached", ours.cpu, theirs.cpu, "%");
+    row(&format!("The ResourceManager's CPU, {alone:.1}% with neither"), ours.manager_cpu, theirs.manager_cpu, "%");
+    row("Bytes to the terminal", ours.bytes_per_second, theirs.bytes_per_second, "/s");
+    row("`get nodes`, against `curl`", get, curl, " ms");
+}
+
+/// Each node and app `times` over, under ids of their own.
+fn multiplied(mut reply: Value, times: usize) -> Value {
+    for (list, mark) in [("/nodes/node", ":"), ("/apps/app", "application_")] {
+        let Some(rows) = reply.pointer_mut(list).and_then(Value::as_array_mut) else { continue };
+        let copy = |(copy, row): (usize, &Value)| {
+            let mut row = row.clone();
+            row["id"] = row["id"].as_str().unwrap().replacen(mark, &format!("{mark}{copy}"), 1).into();
+            row
+        };
+        *rows = (0..times).flat_map(|copy| rows.iter().map(move |row| (copy, row))).map(copy).collect();
+    }
+    reply
+}
+
+/// Serves each of the cluster's replies as it first was, multiplied. It needs the cluster only that first time.
+fn mirror(lab: &Lab, times: usize) -> Server {
+    let (url, replies) = (lab.urls[0].clone(), Mutex::new(BTreeMap::new()));
+    let server = Server::start(move |request: &Request| {
+        let fetch = || match serde_json::from_slice(&curl(&format!("{url}{}", request.target)).output().unwrap().stdout)
+        {
+            Ok(reply) => Reply::ok(&multiplied(reply, times)),
+            Err(_) => Reply::status(404, ""),
+        };
+        let kind = (
+            request.path().to_owned(),
+            request.target.contains("FINISHED"),
+            request.target.split("qry=").nth(1).map(str::to_owned),
+        );
+        replies.lock().unwrap().entry(kind).or_insert_with(fetch).clone()
+    });
+    milliseconds_to_all_panes(&format!("{},000 up", 2 * times), &Operator::of(&server.url));
+    server
 }
 
 fn main() {
     let lab = Lab::up(&format!("--nodes 0 --full-jit {NO_PREEMPTION}"));
     lab.run("swarm --beat-ms 3000");
     until_equal(|| lab.get("metrics", "/clusterMetrics/containersAllocated"), &32_000);
-    let operator = lab.operator();
-    let environment: Vec<_> = std::env::vars().chain([("TERM".into(), "xterm".into())]).collect();
-    let top_arguments = [lab.path("").to_string_lossy().into_owned(), "yarn".into(), "top".into()];
-    let schedtop = || operator.open("attach");
-    let top = || Pty::start(SCRIPT, &top_arguments, &environment, (120, 36));
+    beside_the_peers(&lab);
+    let mirrors = [1, 10].map(|times| (2 * times, mirror(&lab, times)));
+    drop(lab);
 
-    let all_panes = ["2,000 up", "PRIO +TASKS", "├ adhoc", r"\d+ in all", r"backlog \d"];
-    // The ResourceManager compiles its own code on the first requests.
-    milliseconds_to(&all_panes, &schedtop);
-    let first = [milliseconds_to(&["2,000 nodes"], &schedtop), milliseconds_to(&["2000 active"], &top)];
-    let complete = milliseconds_to(&all_panes, &schedtop);
-    let [(our_cpu, our_memory), (top_cpu, top_memory)] = [cost(&schedtop), cost(&top)];
-
-    let mut curl = Command::new("curl");
-    curl.args([
-        "-qsf",
-        "--noproxy",
-        "*",
-        "-HAccept: application/json",
-        &format!("{}/ws/v1/cluster/nodes", lab.urls[0]),
-    ]);
-    let [get, curl] = race([operator.command("get nodes"), curl]);
-
-    println!("| | schedtop | `yarn top` | Ratio |\n|---|---|---|---|");
-    println!("| First figures on screen | {:.0} ms | {:.0} ms | {:.1} |", first[0], first[1], first[1] / first[0]);
-    println!("| All five panes | {complete:.0} ms | | |");
-    println!("| Resident memory | {our_memory:.1} MiB | {top_memory:.1} MiB | {:.1} |", top_memory / our_memory);
-    println!("| CPU while attached | {our_cpu:.1}% | {top_cpu:.1}% | {:.1} |", top_cpu / our_cpu);
-    println!("\n`get nodes` takes {get:.0} ms, {:.2} times the {curl:.0} ms of `curl`.", get / curl);
+    println!(
+        "\n| Nodes | All five panes | `get nodes` | Resident memory | CPU while attached |\n|---|---|---|---|---|"
+    );
+    for (thousands, server) in mirrors {
+        let operator = Operator::of(&server.url);
+        let complete = milliseconds_to_all_panes(&format!("{thousands},000 up"), &operator);
+        let [get, _] = race(&server.url, &operator);
+        let Cost { cpu, final_mib, .. } = cost(operator.open("attach"), std::process::id(), WATCHED / 2);
+        println!("| {thousands},000 | {complete:.0} ms | {get:.0} ms | {final_mib:.1} MiB | {cpu:.1}% |");
+    }
 }
