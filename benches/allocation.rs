@@ -15,7 +15,9 @@ const NODES: usize = 4_000;
 const QUEUES: usize = 100;
 const APPS: usize = 1_000;
 const TASKS: usize = 100;
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 12;
+/// Every task is placed by then, and none has ended, which is the work that YARN is timed on.
+const PLACING: &str = "--until 30s";
 
 fn settings(policy: &str, queues: usize) -> String {
     let names: Vec<_> = (0..queues).map(|queue| format!("q{queue}")).collect();
@@ -27,8 +29,8 @@ fn settings(policy: &str, queues: usize) -> String {
     lines.map(|line| format!("yarn.scheduler.capacity.{line}\n")).collect()
 }
 
-/// The best round of the whole process, in which every task is also run to its end.
-fn ours(policy: &str, scale: usize) -> f64 {
+/// Gives a timer of the whole process, in allocations a second.
+fn ours(policy: &str, scale: usize, flags: &str) -> impl Fn() -> f64 + use<> {
     let job = |app| {
         let tasks = serde_json::json!([{ "count": TASKS, "container.duration.ms": 60_000 }]);
         let queue = format!("q{}", app % (QUEUES * scale));
@@ -39,26 +41,30 @@ fn ours(policy: &str, scale: usize) -> f64 {
     let settings = operator.write("settings", settings(policy, QUEUES * scale));
     let (trace, settings, nodes) = (trace.display(), settings.display(), NODES * scale);
     let line = format!(
-        "simulate --trace {trace} --scheduler-config {settings} --nodes {nodes} --node-mb 65536 --node-vcores 64"
+        "simulate --trace {trace} --scheduler-config {settings} --nodes {nodes} --node-mb 65536 --node-vcores 64 {flags}"
     );
     let allocations = APPS * scale * TASKS;
     assert_eq!(operator.json(&line)["statistics"]["placements"], allocations);
-    let round = |_| {
+    move || {
         let started = Instant::now();
         operator.ok(&format!("{line} -o json"));
         allocations as f64 / started.elapsed().as_secs_f64()
-    };
-    (0..ROUNDS).map(round).fold(0.0, f64::max)
+    }
 }
 
 fn main() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
-    println!("{:<10}{:>12}{:>12}{:>8}{:>20}{:>8}", "policy", "YARN", "schedtop", "times", "at 10x the size", "cost");
+    println!("| Policy | YARN | schedtop | Times | Cost at ten times the size | Run to the end | Times |");
+    println!("|---|--:|--:|--:|--:|--:|--:|");
     for policy in ["capacity", "fair"] {
-        let theirs: f64 =
-            output(Command::new(SCRIPT).arg(folder.path()).args(["rate", "--scheduler", policy])).trim().parse()?;
-        let (ours, tenfold) = (ours(policy, 1), ours(policy, 10));
-        println!("{policy:<10}{theirs:>12.0}{ours:>12.0}{:>8.0}{tenfold:>20.0}{:>7.2}x", ours / theirs, ours / tenfold);
+        let rate = output(Command::new(SCRIPT).arg(folder.path()).args(["rate", "--scheduler", policy]));
+        let theirs: f64 = rate.trim().parse()?;
+        let timers = [ours(policy, 1, PLACING), ours(policy, 10, PLACING), ours(policy, 1, "")];
+        // In turn, so that a busy minute of the machine's falls on all alike.
+        let better = |best: [f64; 3], _| std::array::from_fn(|kind| best[kind].max(timers[kind]()));
+        let [placing, tenfold, whole] = (0..ROUNDS).fold([0.0; 3], better);
+        let (times, cost, whole_times) = (placing / theirs, placing / tenfold, whole / theirs);
+        println!("| {policy} | {theirs:.0} | {placing:.0} | {times:.0} | {cost:.2} | {whole:.0} | {whole_times:.0} |");
     }
     Ok(())
 }

@@ -78,9 +78,11 @@ fn is_near_enough(state: &State, request: &Request, node: &Node) -> bool {
     }
 }
 
-/// What is left when a node has room and no limit is in the way: its turn, or room for the rest of its tasks.
-pub fn turn_to_come(state: &State, ask: &Ask, may_use: impl Fn(&Node) -> bool) -> Wait {
-    let (request, wanted) = (&ask.request, ask.pending());
+/// What is left when a node has room and no limit is in the way: its turn, or room for the rest of
+/// the tasks that its limits allow, in `allowed_mb`.
+pub fn turn_to_come(state: &State, ask: &Ask, allowed_mb: i64, may_use: impl Fn(&Node) -> bool) -> Wait {
+    let request = &ask.request;
+    let wanted = ask.pending().min((allowed_mb / request.size.memory_mb.max(1)).max(1) as u64);
     let first = state.apps[&request.app].asks.values().next().map(|ask| state.asks[*ask].head());
     if let Some(first) = first.filter(|first| first.priority < request.priority) {
         return Wait::BehindOwnAsk(first);

@@ -6,7 +6,7 @@ use super::{Capacity, ROOT, UNLABELLED};
 use crate::model::resources::Partition;
 use crate::model::task::Role;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::gate::Full;
+use crate::scheduler::policy::gate::{Caps, Full};
 use crate::scheduler::policy::room;
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::{Ask, Request, Spread};
@@ -38,7 +38,17 @@ impl Capacity {
             .or_else(|| self.at_user_limit(tenant))
             .or_else(|| self.delayed(state, tenant, request))
             .or_else(|| self.behind_larger(state, request))
-            .unwrap_or_else(|| room::turn_to_come(state, ask, may_use))
+            .unwrap_or_else(|| room::turn_to_come(state, ask, self.allowance_mb(tenant), may_use))
+    }
+
+    /// What maximums and the cap on one user leave it. One that is the whole partition is no limit.
+    fn allowance_mb(&self, tenant: &Tenant) -> i64 {
+        let (lanes, total) = (&self.lanes[tenant.partition], self.total(tenant.partition));
+        let of_user = (self.user_cap(tenant.partition, tenant.leaf), lanes[tenant.leaf].holdings[tenant.user].used);
+        let limits =
+            self.config.upwards(tenant.leaf).map(|queue| (lanes[queue].due.max, lanes[queue].used)).chain([of_user]);
+        let binding = limits.filter(|(limit, _)| limit.memory_mb < total.memory_mb);
+        binding.map(|(limit, held)| limit.memory_mb - held.memory_mb).min().unwrap_or(i64::MAX)
     }
 
     fn limit(&self, queue: usize, bound: Bound, setting: &'static str, value: Option<f64>) -> Wait {

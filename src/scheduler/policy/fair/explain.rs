@@ -22,7 +22,7 @@ impl Fair {
             .or_else(|| self.at_master_limit(tenant, request))
             .or_else(|| self.at_maximum(tenant, request))
             .or_else(|| self.delayed(state, tenant, request))
-            .unwrap_or_else(|| room::turn_to_come(state, ask, |_| true))
+            .unwrap_or_else(|| room::turn_to_come(state, ask, self.room_in(tenant.leaf).memory_mb, |_| true))
     }
 
     fn limit(&self, queue: usize, bound: Bound, setting: &'static str, value: Option<f64>) -> Wait {
