@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
+use std::sync::mpsc;
+use std::thread;
 
 use zstd::stream::read::Decoder;
 
@@ -11,6 +13,9 @@ use super::tape::{Slot, Tape};
 use super::{Entry, RecordingError};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
+
+/// Fewer are not worth a thread.
+const BLOCKS_IN_A_LEAP: usize = 8;
 
 /// Unpacks blocks that are given in order, from a whole state on.
 #[derive(Default)]
@@ -45,8 +50,29 @@ pub(super) struct Cursor {
 }
 
 impl Cursor {
+    /// Takes a long run of blocks that all lie before `to`, unpacking the next while one is applied.
+    fn leap(&mut self, slots: &VecDeque<Slot>, to: Time) -> io::Result<()> {
+        let passed: Vec<_> = slots.iter().skip(self.next).take_while(|slot| slot.until <= to).collect();
+        if passed.len() < BLOCKS_IN_A_LEAP {
+            return Ok(());
+        }
+        let Self { unpacker, next, ahead, snapshot, .. } = self;
+        let mut apply = |entry: Entry| entry.deltas.into_iter().for_each(|delta| snapshot.apply(delta));
+        ahead.drain(..).for_each(&mut apply);
+        let (sender, blocks) = mpsc::channel();
+        thread::scope(|scope| {
+            scope.spawn(move || passed.into_iter().try_for_each(|slot| sender.send(unpacker.unpack(slot))).is_ok());
+            for entries in blocks {
+                entries?.into_iter().for_each(&mut apply);
+                *next += 1;
+            }
+            Ok(())
+        })
+    }
+
     fn advance(&mut self, slots: &VecDeque<Slot>, to: Time) -> io::Result<()> {
         self.at = to;
+        self.leap(slots, to)?;
         loop {
             while let Some(entry) = self.ahead.pop_front_if(|entry| entry.at <= to) {
                 entry.deltas.into_iter().for_each(|delta| self.snapshot.apply(delta));

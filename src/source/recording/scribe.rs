@@ -19,7 +19,7 @@ use crate::model::time::Time;
 pub const BEAT: Duration = Duration::from_secs(1);
 const SHORTEST_GAP: Duration = Duration::from_secs(4);
 /// The whole state is written again after this many unpacked bytes of changes, which bounds the work of a seek,
-const RESTATE_AFTER_BYTES: usize = 12 << 20;
+const RESTATE_AFTER_BYTES: usize = 10 << 20;
 /// and after this long, since only what lies before a whole state can be dropped.
 const RESTATE_AFTER: Duration = Duration::from_mins(5);
 
