@@ -63,6 +63,8 @@ pub struct Stage<'a> {
     pub workload: Workload,
     /// The folder that holds `yarn-site.xml`.
     site: Option<&'a Path>,
+    /// No work was named, so the default scenario's only stands in for some.
+    is_stand_in: bool,
 }
 
 /// One thing to run.
@@ -80,7 +82,7 @@ impl Arguments {
             None => embedded::scenario(self.scenario.as_deref())?.into(),
         };
         workload.warnings.iter().for_each(|warning| super::warn(warning));
-        Ok(Stage { workload, site })
+        Ok(Stage { workload, site, is_stand_in: self.scenario.is_none() && self.trace.is_empty() })
     }
 }
 
@@ -92,11 +94,15 @@ impl Stage<'_> {
             "{} names no node; say how many there are with --nodes",
             scenario.name
         );
-        let Some(Chosen { loaded, origin, notes }) = self.settings(choice)? else {
+        let Some(Chosen { loaded, origin, mut notes }) = self.settings(choice)? else {
             return Ok(Setup { scenario, origin: None, notes: Vec::new() });
         };
         scenario.heartbeat = loaded.heartbeat.unwrap_or(scenario.heartbeat);
-        Ok(Setup { scenario: scenario.under(loaded.settings), origin, notes })
+        let mut scenario = scenario.under(loaded.settings);
+        if self.is_stand_in && scenario.deal_to_leaves() {
+            notes.push("The work is made up, and dealt out to these queues in turn; --trace gives your own.".into());
+        }
+        Ok(Setup { scenario, origin, notes })
     }
 
     /// `None` keeps the scenario's.

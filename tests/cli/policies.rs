@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::support::binary::Operator;
+use crate::support::binary::{Operator, pick};
 
 fn kinds(operator: &Operator, line: &str) -> BTreeSet<String> {
     let events = operator.ok(&format!("simulate {line} --events"));
@@ -70,5 +70,23 @@ fn settings_that_would_be_refused_or_ignored_are_errors() {
             &format!("simulate {}", scenario(&operator, &format!("[policy]\n{policy}"), workload)),
             &["case.toml:", words],
         );
+    }
+}
+
+#[test]
+fn a_file_with_no_workload_gets_made_up_work_in_its_own_queues() {
+    let operator = Operator::new();
+    let keys = ["queues=a,b,idle", "a.capacity=60", "b.capacity=40", "b.maximum-allocation-mb=2048"];
+    let capacity = keys.map(|key| format!("yarn.scheduler.capacity.root.{key}\n")).concat();
+    for settings in [&capacity, "<allocations><queue name='a'/><queue name='b'/></allocations>"] {
+        let report = operator
+            .json(&format!("simulate --until 3m --scheduler-config {}", operator.write("file", settings).display()));
+        assert_eq!(
+            (&report["apps_rejected"], &report["apps_failed"]),
+            (&0.into(), &0.into()),
+            "{}",
+            report["refusals"]
+        );
+        assert_eq!(pick(&report["sent_to"], "queue"), ["root.a", "root.b"]);
     }
 }

@@ -5,9 +5,11 @@ use super::fair::Fair;
 use super::fifo::Fifo;
 use super::priority::Priority;
 use super::{Policy, capacity, fair, fifo, priority};
-use crate::model::queue::QueuePath;
+use crate::model::queue::{QueueKind, QueuePath};
+use crate::model::resources::Partition;
 use crate::scheduler::admission::Admission;
 use crate::scheduler::random::Random;
+use crate::scheduler::state::size::Size;
 
 #[derive(Clone, Debug)]
 pub enum Settings {
@@ -33,6 +35,30 @@ impl Settings {
             Self::Priority(_) => Some(Admission::to_leaf(queue).queue),
             Self::Fifo(_) => Some(Admission::to_leaf("default").queue),
             Self::Capacity(_) | Self::Fair(_) => None,
+        }
+    }
+
+    /// The leaves of its tree that can run an unlabelled app on `cluster`, each with its largest task.
+    pub fn open_leaves(&self, cluster: Size) -> Vec<(QueuePath, Size)> {
+        match self {
+            Self::Priority(_) | Self::Fifo(_) => Vec::new(),
+            Self::Capacity(config) => {
+                let queues = config.queues.iter().zip(config.entitlements(&Partition::default(), cluster));
+                let open = queues.filter(|(queue, due)| {
+                    queue.is_leaf()
+                        && due.share > 0.0
+                        && queue.state == capacity::config::State::Running
+                        && queue.default_label.is_default()
+                });
+                open.map(|(queue, _)| (queue.path.clone(), queue.max_allocation)).collect()
+            }
+            Self::Fair(config) => {
+                let open = config
+                    .queues
+                    .iter()
+                    .filter(|queue| queue.kind == QueueKind::Leaf && queue.max_running_apps != Some(0));
+                open.map(|queue| (queue.path.clone(), queue.max_allocation)).collect()
+            }
         }
     }
 

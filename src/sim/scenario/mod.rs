@@ -197,6 +197,17 @@ impl Scenario {
         Self { policy, rules, ..self }
     }
 
+    /// Deals the workloads out to the policy's own leaves, for a scenario that was written for other queues.
+    /// Returns whether there were any.
+    pub fn deal_to_leaves(&mut self) -> bool {
+        let leaves = self.policy.open_leaves(self.nodes.iter().map(|(_, node)| node.size).sum());
+        for (workload, (leaf, largest)) in self.workloads.iter_mut().zip(leaves.iter().cycle()) {
+            workload.submission.queue = leaf.0.clone();
+            workload.size = workload.size.least(*largest);
+        }
+        !leaves.is_empty()
+    }
+
     /// How long a preempted task takes to stop. YARN frees a victim's place as it kills it.
     pub fn stop_time(&self) -> Duration {
         self.stop_time.unwrap_or(match self.policy {
