@@ -89,6 +89,30 @@ pub enum Delta {
 }
 
 impl Delta {
+    /// Gives what answers `interest` a new status, and keeps its rows.
+    pub fn status(interest: Interest, status: Status) -> Self {
+        match interest {
+            Interest::Cluster => Self::Cluster(Reading::status(status)),
+            Interest::Settings => Self::Settings(Reading::status(status)),
+            Interest::Totals => Self::Totals(Reading::status(status)),
+            Interest::Nodes => Self::Nodes(Change::status(status)),
+            Interest::Queues => Self::Queues(Change::status(status)),
+            Interest::Apps => Self::Apps(Change::status(status)),
+            Interest::Preemptions => Self::Preemptions(Change::status(status)),
+            Interest::PreemptionTotals => Self::PreemptionTotals(Reading::status(status)),
+            Interest::Load => Self::Load(Reading::status(status)),
+            Interest::Events | Interest::DebugEvents => Self::Events(Change::status(status)),
+            Interest::Tasks(scope) => Self::Tasks(scope, Change::status(status)),
+            Interest::Census => Self::Tasks(TaskScope::All, Change::status(status)),
+            Interest::Evidence(app) => Self::Evidence(app, Reading::status(status)),
+            Interest::Log(request) => Self::Log(request, Reading::status(status)),
+            Interest::Fences => Self::Fences(Change::status(status)),
+            Interest::Waits => Self::Waits(Change::status(status)),
+            Interest::Alerts => Self::Alerts(Change::status(status)),
+            Interest::Deeds => Self::Deeds(Change::status(status)),
+        }
+    }
+
     /// The interest that this keeps fresh.
     pub fn answers(&self) -> Option<Interest> {
         Some(match self {

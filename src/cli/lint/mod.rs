@@ -72,7 +72,7 @@ pub fn run(arguments: &Arguments, hadoop_conf: Option<&Path>, out: &mut dyn Writ
         None => scheduler_file::from_site(site.context("name a scheduler's file, or its folder with --hadoop-conf")?),
     };
     let nodes = arguments.size.nodes.unwrap_or(NODES);
-    let cluster = arguments.size.node() * nodes.unsigned_abs();
+    let cluster = arguments.size.node().times(nodes);
     let blank = Report { nodes, memory_mb: cluster.memory_mb, vcores: cluster.vcores, ..Report::default() };
     let loaded: Loaded = match loaded {
         Ok(loaded) => loaded,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
+use std::iter::Sum;
 
 use super::Engine;
 use crate::scheduler::keys::{AppKey, NodeKey};
@@ -13,12 +14,6 @@ use crate::scheduler::state::size::Size;
 
 pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {
     (kept == counted).then_some(()).ok_or_else(move || format!("{what}: {kept:?}, not {counted:?}"))
-}
-
-fn sum(sizes: impl Iterator<Item = Size>) -> Size {
-    let mut total = Size::default();
-    sizes.for_each(|size| total += size);
-    total
 }
 
 impl Engine {
@@ -48,7 +43,7 @@ impl Engine {
         for (seat, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
             same("a task's seat", (run.node, run.seat as usize), (key, seat))?;
         }
-        let used = sum(node.runs.iter().map(|run| state.runs[*run].request.size));
+        let used = Size::sum(node.runs.iter().map(|run| state.runs[*run].request.size));
         same("a node's usage", node.used, used)?;
         let is_over = match node.capacity {
             Capacity::Slots(slots) => node.runs.len() > slots as usize,
@@ -75,12 +70,12 @@ impl Engine {
         same("live nodes", nodes.live(), live().count())?;
         same("nodes in service", nodes.in_service(), count(Node::is_in_service))?;
         same("open nodes", nodes.open(), count(Node::is_open))?;
-        same("the cluster's size", nodes.live_size(), sum(live().map(|node| node.spec.size)))?;
+        same("the cluster's size", nodes.live_size(), Size::sum(live().map(|node| node.spec.size)))?;
         same("seated tasks", nodes.iter().map(|node| node.runs.len()).sum(), state.runs.len())?;
         let marked = state.runs.values().filter(|run| run.phase != Phase::Running).count();
         for partition in nodes.partitions() {
             let members = nodes.iter().filter(|node| node.partition == partition);
-            let size = sum(members.map(|node| if node.is_in_service() { node.size } else { node.used }));
+            let size = Size::sum(members.map(|node| if node.is_in_service() { node.size } else { node.used }));
             same("a partition's size", nodes[partition].size, size)?;
         }
         same("preemptions under way", state.preemptions.len(), marked)
@@ -107,9 +102,9 @@ impl Engine {
         same("apps", account.apps, apps as u64)?;
         same("pending tasks", account.pending, asks.map(Ask::pending).sum())?;
         same("running tasks", account.running, tasks().count() as u64)?;
-        same("usage", account.used, sum(tasks().map(|task| task.size)))?;
+        same("usage", account.used, Size::sum(tasks().map(|task| task.size)))?;
         let reservations = state.nodes.iter().flat_map(|node| &node.reservation).filter(|held| owns(held.app));
-        same("reserved", account.reserved, sum(reservations.map(|held| held.size)))?;
+        same("reserved", account.reserved, Size::sum(reservations.map(|held| held.size)))?;
         let counts = &account.statistics;
         same("placements", counts.placements, counts.local + counts.non_local + counts.no_preference)
     }

@@ -10,7 +10,7 @@ use crate::model::task::Role;
 use crate::scheduler::keys::{AskKey, HostKey, NodeKey, RackKey, Turn};
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::{Ask, Spread};
-use crate::scheduler::state::node::Node;
+use crate::scheduler::state::node::{Node, Reservation};
 use crate::scheduler::state::size::Size;
 
 type Asks = BTreeMap<Turn, AskKey>;
@@ -149,6 +149,14 @@ impl<Memo: Default> Groups<Memo> {
             named.by_rack.entry(*rack).or_default().insert(ask.turn(), key);
         }
         named.all.insert(ask.turn(), (key, racks));
+    }
+
+    /// Notes that `node` has just been reserved or released, and returns the change in what the app has reserved.
+    pub fn note_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) -> Size {
+        let (group, is_new) = (self.of(held.priority, held.size), state.nodes[node].reservation.is_some());
+        group.reserved.retain(|other| *other != node);
+        group.reserved.extend(is_new.then_some(node));
+        held.size.times(if is_new { 1 } else { -1 })
     }
 
     /// Forgets an ask that has no pending task left.

@@ -1,7 +1,7 @@
 //! Resource vectors that are cheap enough to copy on every placement.
 
 use std::array;
-use std::ops::{Add, AddAssign, Mul, Sub, SubAssign};
+use std::ops::{Add, AddAssign, Sub, SubAssign};
 
 /// How many named resources, such as GPUs, a cluster can have.
 pub const EXTRAS: usize = 4;
@@ -93,14 +93,6 @@ impl Sub for Size {
     fn sub(self, other: Self) -> Self {
         let extras = array::from_fn(|index| self.extras[index].wrapping_sub(other.extras[index]));
         Self { memory_mb: self.memory_mb - other.memory_mb, vcores: self.vcores - other.vcores, extras }
-    }
-}
-
-impl Mul<u64> for Size {
-    type Output = Self;
-
-    fn mul(self, times: u64) -> Self {
-        self.map(|amount| amount.saturating_mul(times as i64))
     }
 }
 

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use super::timeline::{Gap, date_and_time};
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::{Change, Reading, Status};
+use crate::model::table::Status;
 use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -24,7 +24,7 @@ impl Moment {
             let why = Text::from(format!("this is a gap: nothing was recorded from {from} to {to}"));
             let tasks: Vec<_> = snapshot.tasks.keys().cloned().map(Interest::Tasks).collect();
             for interest in Interest::overview().into_iter().chain([Interest::Deeds]).chain(tasks) {
-                set_status(&mut snapshot, &interest, Status::Stale { at: None, why: why.clone() });
+                snapshot.apply(Delta::status(interest, Status::Stale { at: None, why: why.clone() }));
             }
         }
         Self { at, snapshot }
@@ -44,7 +44,7 @@ impl Moment {
                 Interest::Log(_) => "logs are never recorded",
                 _ => "it had not been read at that time",
             };
-            set_status(snapshot, interest, Status::Unsupported(why.into()));
+            snapshot.apply(Delta::status(interest.clone(), Status::Unsupported(why.into())));
         }
         self
     }
@@ -60,27 +60,4 @@ fn narrow(snapshot: &mut Snapshot, scope: &TaskScope) {
         TaskScope::Node(node) => task.node.as_ref() == Some(node),
     });
     snapshot.apply(Delta::Tasks(scope.clone(), change));
-}
-
-fn set_status(snapshot: &mut Snapshot, interest: &Interest, status: Status) {
-    snapshot.apply(match interest.clone() {
-        Interest::Cluster => Delta::Cluster(Reading::status(status)),
-        Interest::Settings => Delta::Settings(Reading::status(status)),
-        Interest::Totals => Delta::Totals(Reading::status(status)),
-        Interest::Nodes => Delta::Nodes(Change::status(status)),
-        Interest::Queues => Delta::Queues(Change::status(status)),
-        Interest::Apps => Delta::Apps(Change::status(status)),
-        Interest::Preemptions => Delta::Preemptions(Change::status(status)),
-        Interest::PreemptionTotals => Delta::PreemptionTotals(Reading::status(status)),
-        Interest::Load => Delta::Load(Reading::status(status)),
-        Interest::Events | Interest::DebugEvents => Delta::Events(Change::status(status)),
-        Interest::Tasks(scope) => Delta::Tasks(scope, Change::status(status)),
-        Interest::Census => Delta::Tasks(TaskScope::All, Change::status(status)),
-        Interest::Evidence(app) => Delta::Evidence(app, Reading::status(status)),
-        Interest::Log(request) => Delta::Log(request, Reading::status(status)),
-        Interest::Fences => Delta::Fences(Change::status(status)),
-        Interest::Waits => Delta::Waits(Change::status(status)),
-        Interest::Alerts => Delta::Alerts(Change::status(status)),
-        Interest::Deeds => Delta::Deeds(Change::status(status)),
-    });
 }

@@ -12,7 +12,7 @@ use crate::model::cluster::Home;
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::Log;
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::{Change, Reading, Status};
+use crate::model::table::{Reading, Status};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::embedded::hub::{Position, restate};
@@ -123,25 +123,8 @@ fn prepend(held: &Log, added: &mut Log, most: u64) {
 
 /// Gives every table that is wanted this status, and keeps its rows.
 pub fn mark(wanted: &Interests, status: &Status) -> Vec<Delta> {
-    let delta = |interest: &Interest| {
-        let status = status.clone();
-        Some(match interest.clone() {
-            Interest::Cluster => Delta::Cluster(Reading::status(status)),
-            Interest::Settings => Delta::Settings(Reading::status(status)),
-            Interest::Totals => Delta::Totals(Reading::status(status)),
-            Interest::Nodes => Delta::Nodes(Change::status(status)),
-            Interest::Queues => Delta::Queues(Change::status(status)),
-            Interest::Apps => Delta::Apps(Change::status(status)),
-            Interest::Preemptions => Delta::Preemptions(Change::status(status)),
-            Interest::PreemptionTotals => Delta::PreemptionTotals(Reading::status(status)),
-            Interest::Load => Delta::Load(Reading::status(status)),
-            Interest::Events | Interest::DebugEvents => Delta::Events(Change::status(status)),
-            Interest::Tasks(scope) => Delta::Tasks(scope, Change::status(status)),
-            Interest::Evidence(app) => Delta::Evidence(app, Reading::status(status)),
-            Interest::Log(request) => Delta::Log(request, Reading::status(status)),
-            Interest::Fences => Delta::Fences(Change::status(status)),
-            Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => return None,
-        })
+    let is_served = |interest: &&Interest| {
+        !matches!(interest, Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds)
     };
-    wanted.iter().filter_map(delta).collect()
+    wanted.iter().filter(is_served).map(|interest| Delta::status(interest.clone(), status.clone())).collect()
 }

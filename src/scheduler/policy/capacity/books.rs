@@ -207,12 +207,8 @@ impl Capacity {
 
     fn count_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) {
         let Some(tenant) = self.tenants.get_mut(&held.app) else { return };
-        let group = tenant.groups.of(held.priority, held.size);
-        group.memo.re_reservations = 0;
-        group.reserved.retain(|other| *other != node);
-        let is_new = state.nodes[node].reservation.is_some();
-        group.reserved.extend(is_new.then_some(node));
-        let reserved = if is_new { held.size } else { Size::ZERO - held.size };
+        tenant.groups.of(held.priority, held.size).memo.re_reservations = 0;
+        let reserved = tenant.groups.note_reservation(state, node, held);
         self.post(held.app, Some(state.nodes[node].partition.index()), Entry { reserved, ..Entry::default() });
     }
 

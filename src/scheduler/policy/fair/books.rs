@@ -249,10 +249,7 @@ impl Fair {
 
     fn count_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) {
         let Some(tenant) = self.tenants.get_mut(&held.app) else { return };
-        let (group, is_new) = (tenant.groups.of(held.priority, held.size), state.nodes[node].reservation.is_some());
-        group.reserved.retain(|other| *other != node);
-        group.reserved.extend(is_new.then_some(node));
-        let change = held.size.times(if is_new { 1 } else { -1 });
+        let change = tenant.groups.note_reservation(state, node, held);
         tenant.reserved += change;
         self.config.upwards(tenant.leaf).for_each(|queue| self.branches[queue].reserved += change);
     }
