@@ -1,0 +1,1 @@
+"""The parts of `yarn-lab`, which is the command to run."""
