@@ -67,6 +67,34 @@ pub struct Queue {
     pub settings: BTreeMap<Limit, Setting>,
     /// How its settings write a size, with `{mb}` and `{vcores}` for the figures.
     pub size_form: Option<Text>,
+    /// The units of its guarantee, where the scheduler has a choice of them.
+    pub sizing: Option<Sizing>,
+    pub origin: QueueOrigin,
+}
+
+/// The units in which a queue's settings give its guarantee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sizing {
+    /// A percentage of its parent's. So is its maximum.
+    Percent,
+    /// A weight beside its siblings'. Its maximum is a percentage.
+    Weight,
+    /// Memory and cores. So is its maximum.
+    Absolute,
+}
+
+/// How a queue came to be, which decides whose settings count for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QueueOrigin {
+    /// The settings list it.
+    #[default]
+    Declared,
+    /// It was made on demand, and its parent's template overrules any setting of its own.
+    LeafTemplate,
+    /// It was made on demand, and its parent's template only gives defaults.
+    Flexible,
 }
 
 /// One user's part of a queue.

@@ -8,7 +8,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::access::Address;
+use super::Yarn;
+use super::access::{Address, Fault};
 use super::wire::nodes::is_shrunk;
 use crate::model::node::{Fence, Node, NodeId, NodeState};
 use crate::model::resources::Resources;
@@ -132,6 +133,17 @@ impl Entry {
     pub fn fence(&self) -> Option<Fence> {
         let reason = self.reason.as_deref().map(Into::into);
         (self.phase != Phase::Saved).then(|| Fence { node: self.node.as_str().into(), since: self.since(), reason })
+    }
+}
+
+impl Yarn {
+    /// Every node, and our notes of those that we took out of service.
+    pub(super) async fn nodes_with_notes(&self) -> Result<(Vec<Node>, Vec<Fence>), Fault> {
+        let mut nodes = self.api.nodes().await?;
+        let started = if nodes.iter().any(is_shrunk) { self.api.info().await?.started() } else { None };
+        let entries = self.ledger.entries(started);
+        annotate(&mut nodes, &entries);
+        Ok((nodes, entries.iter().filter_map(Entry::fence).collect()))
     }
 }
 

@@ -19,11 +19,9 @@ use crate::model::time::Time;
 use crate::source::wall_clock;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
-use crate::source::yarn::ledger::{self, Entry};
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::wire::cluster::Metrics;
 use crate::source::yarn::wire::jmx::{self, Heartbeats};
-use crate::source::yarn::wire::nodes::is_shrunk;
 use crate::source::yarn::wire::scheduler::Scheduler;
 
 /// How long an ended app stays findable.
@@ -140,7 +138,10 @@ impl Feed {
                 let heartbeats = if metrics.busy_share().is_none() { heartbeats(yarn).await } else { None };
                 Observation::Metrics(Box::new(metrics), heartbeats)
             }
-            Self::Nodes => nodes(yarn).await?,
+            Self::Nodes => {
+                let (nodes, disabled) = yarn.nodes_with_notes().await?;
+                Observation::Nodes(nodes, disabled)
+            }
             Self::Scheduler => Observation::Scheduler(api.scheduler().await?),
             Self::Apps => Observation::Apps(apps(yarn, memory).await?),
             Self::Counters => {
@@ -191,14 +192,6 @@ async fn heartbeats(yarn: &Yarn) -> Option<Heartbeats> {
         }
     }
     None
-}
-
-async fn nodes(yarn: &Yarn) -> Result<Observation, Fault> {
-    let mut nodes = yarn.api.nodes().await?;
-    let started = if nodes.iter().any(is_shrunk) { yarn.api.info().await?.started() } else { None };
-    let entries = yarn.ledger.entries(started);
-    ledger::annotate(&mut nodes, &entries);
-    Ok(Observation::Nodes(nodes, entries.iter().filter_map(Entry::fence).collect()))
 }
 
 async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Vec<App>, Fault> {

@@ -6,7 +6,7 @@ use super::loose::object;
 use super::scheduler::{Missing, QueueInfo, fill_from_children, limit};
 use super::{Resource, known, words};
 use crate::model::cluster::Counted;
-use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting};
+use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting, Sizing};
 use crate::model::resources::{Partition, Resources};
 
 pub const PREFIX: &str = "yarn.scheduler.capacity";
@@ -27,6 +27,7 @@ object! {
         "absoluteCapacity" => absolute: Option<f64>,
         "absoluteMaxCapacity" => absolute_max: Option<f64>,
         "maxAMLimitPercentage" => masters_percent: Option<f64>,
+        "configuredMinResource" => configured_min: Resource,
         "effectiveMinResource" => min: Resource,
         "effectiveMaxResource" => max: Resource,
     }
@@ -98,6 +99,17 @@ pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -
     partitions.into_iter().flat_map(tree).collect()
 }
 
+/// Hadoop 3.4 names the mode, and 3.3 has a flag. Before that, only a size in the settings tells.
+fn sizing(info: &QueueInfo) -> Sizing {
+    let has_size = |entry: &Capacity| entry.configured_min.model().is_some_and(|size| size.memory_mb > 0);
+    match (info.mode.as_deref(), info.is_absolute) {
+        (Some("weight"), _) => Sizing::Weight,
+        (Some("absolute"), _) | (None, Some(true)) => Sizing::Absolute,
+        (None, None) if info.capacities.all.iter().any(has_size) => Sizing::Absolute,
+        _ => Sizing::Percent,
+    }
+}
+
 struct Walk<'a> {
     partition: &'a str,
     size: Option<&'a Resources>,
@@ -136,6 +148,8 @@ impl Walk<'_> {
             order: words(info.order.as_deref()),
             settings: self.settings(info, path),
             size_form: Some("[memory={mb},vcores={vcores}]".into()),
+            sizing: Some(sizing(info)),
+            origin: info.origin(),
             ..Queue::default()
         };
         let Some(active_apps) = info.active_apps else { return parent };
@@ -186,9 +200,10 @@ impl Walk<'_> {
             "" => queue.clone(),
             label => format!("{queue}.accessible-node-labels.{label}"),
         };
-        let mode = info.mode.as_deref().unwrap_or("percentage");
-        let capacity = entry.map_or(info.capacity, |entry| entry.capacity).filter(|_| mode == "percentage");
-        let maximum = entry.map_or(info.max_capacity, |entry| entry.max_capacity).filter(|_| mode != "absolute");
+        let sizing = sizing(info);
+        let capacity = entry.map_or(info.capacity, |entry| entry.capacity).filter(|_| sizing == Sizing::Percent);
+        let maximum =
+            entry.map_or(info.max_capacity, |entry| entry.max_capacity).filter(|_| sizing != Sizing::Absolute);
         let masters_share = entry.and_then(|entry| entry.masters_percent).map(|percent| percent / 100.0);
         [
             (Limit::Guarantee, format!("{labelled}.capacity"), capacity),

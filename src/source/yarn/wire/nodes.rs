@@ -3,12 +3,15 @@
 use super::loose::{Present, object};
 use super::{Document, Resource, amounts, known, words};
 use crate::model::node::{Node, NodeState};
-use crate::model::resources::Resources;
+use crate::model::resources::{Partition, Resources};
 
 /// A disabled node has size 0. YARN ignores a request for the current size, deadline included,
 /// so a drain sets 1 MiB, which also lets colleagues on other machines tell the two apart.
 pub const DISABLED_MB: i64 = 0;
 pub const DRAINING_MB: i64 = 1;
+/// The exclusive label that disables a node. A node's own label follows it after a hyphen, so that
+/// the cluster itself remembers what to restore, for any colleague on any machine.
+const DISABLING_LABEL: &str = "schedtop-disabled";
 
 object! {
     pub struct NodesReply {
@@ -64,16 +67,25 @@ impl NodeInfo {
         self.total.model().is_some()
     }
 
+    /// The partition that it is in now, which for a disabled node may be one of ours.
+    pub fn label(&self) -> Partition {
+        self.labels.first().map(|label| label.as_str().into()).unwrap_or_default()
+    }
+
     pub fn model(&self) -> Option<Node> {
         let id = self.id.as_deref()?;
         let state = self.state.as_deref().unwrap_or("unknown");
         let size = self.total.model().or_else(|| self.summed_size(state));
+        let own_partition = partition_behind(&self.label());
         Some(Node {
             id: id.into(),
             host: self.host.as_deref().or(id.rsplit_once(':').map(|(host, _)| host)).unwrap_or(id).into(),
-            state: node_state(state, size.as_ref()),
+            state: match node_state(state, size.as_ref()) {
+                NodeState::Up if own_partition.is_some() => NodeState::Disabled,
+                state => state,
+            },
             rack: words(self.rack.as_deref()),
-            partition: self.labels.first().map(|label| label.as_str().into()).unwrap_or_default(),
+            partition: own_partition.unwrap_or_else(|| self.label()),
             size,
             full_size: None,
             used: self.used.model().or_else(|| amounts(self.used_mb, self.used_vcores)),
@@ -109,4 +121,17 @@ fn node_state(word: &str, size: Option<&Resources>) -> NodeState {
 /// Whether its size says that it was taken out of service, whatever its health.
 pub fn is_shrunk(node: &Node) -> bool {
     node.size.as_ref().is_some_and(|size| size.memory_mb <= DRAINING_MB)
+}
+
+/// The label that disables a node of the partition `own`.
+pub fn disabling_label(own: &Partition) -> Partition {
+    if own.is_default() { DISABLING_LABEL.into() } else { format!("{DISABLING_LABEL}-{}", own.raw()).into() }
+}
+
+/// The partition that a node came from, if `label` is one that disables it.
+pub fn partition_behind(label: &Partition) -> Option<Partition> {
+    match label.raw().strip_prefix(DISABLING_LABEL)? {
+        "" => Some(Partition::default()),
+        rest => rest.strip_prefix('-').map(Into::into),
+    }
 }

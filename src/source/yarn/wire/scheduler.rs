@@ -7,7 +7,7 @@ use super::fair::{self, FairQueue};
 use super::loose::{Present, object};
 use super::{Document, Resource};
 use crate::model::cluster::{Counted, Totals};
-use crate::model::queue::{Queue, QueueKind, QueueState};
+use crate::model::queue::{Queue, QueueKind, QueueOrigin, QueueState};
 use crate::model::resources::{Partition, Resources};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -35,6 +35,9 @@ object! {
         "state" | "qstate" => state: Option<String>,
         "queues" => pub(super) children: Children,
         "mode" => pub(super) mode: Option<String>,
+        "isAbsoluteResource" => pub(super) is_absolute: Option<bool>,
+        "creationMethod" => creation_method: Option<String>,
+        "isAutoCreatedLeafQueue" => is_from_leaf_template: Option<bool>,
         "capacity" => pub(super) capacity: Option<f64>,
         "maxCapacity" => pub(super) max_capacity: Option<f64>,
         "absoluteCapacity" => pub(super) absolute_capacity: Option<f64>,
@@ -98,6 +101,15 @@ impl QueueInfo {
             Some("STOPPED") => QueueState::Stopped,
             Some("DRAINING") => QueueState::Draining,
             _ => QueueState::Running,
+        }
+    }
+
+    pub(super) fn origin(&self) -> QueueOrigin {
+        match self.creation_method.as_deref() {
+            Some("dynamicFlexible") => QueueOrigin::Flexible,
+            Some("dynamicLegacy") => QueueOrigin::LeafTemplate,
+            _ if self.is_from_leaf_template == Some(true) => QueueOrigin::LeafTemplate,
+            _ => QueueOrigin::Declared,
         }
     }
 
