@@ -62,6 +62,13 @@ impl NodeInfo {
         self.web.as_deref().filter(|address| !address.is_empty())
     }
 
+    /// Whether a gateway has hidden which node this is, so that nothing can be aimed at it.
+    ///
+    /// YARN's own id is always `host:port`. Knox encrypts it, anew for each reply, and blanks the host.
+    pub fn is_masked(&self) -> bool {
+        self.id.as_ref().is_some_and(|id| !id.contains(':')) && words(self.host.as_deref()).is_none()
+    }
+
     /// This field came with the call that resizes a node.
     pub fn is_resizable(&self) -> bool {
         self.total.model().is_some()
