@@ -127,10 +127,15 @@ impl Api {
         Ok(Evidence { avoided_hosts, remarks })
     }
 
-    /// Empty where `/conf` is closed to us or is not routed.
-    pub async fn settings(&self) -> Settings {
+    /// Empty where `/conf` is closed to us or is not routed. An error means that another try may get them.
+    pub async fn try_settings(&self) -> Result<Settings, Fault> {
         let reply = self.managers.root(&Request::get(&["conf"])).await;
-        reply.and_then(|reply| reply.read::<SettingsReply>()).unwrap_or_default()
+        Ok(if_offered(reply.and_then(|reply| reply.read::<SettingsReply>()))?.unwrap_or_default())
+    }
+
+    /// Empty if they cannot be read, for whatever reason.
+    pub async fn settings(&self) -> Settings {
+        self.try_settings().await.unwrap_or_default()
     }
 
     pub async fn beans(&self, name: &str) -> Result<Beans, Fault> {
@@ -144,6 +149,21 @@ impl Api {
         let base =
             base.ok_or_else(|| Fault::Impossible("the node has no web address: it has left the cluster".into()))?;
         self.managers.transport.exchange(&base, Trust::Member, request).await
+    }
+}
+
+/// `None` where the cluster lacks the call or keeps it from us, so that asking again is of no use.
+pub fn if_offered<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+    match result {
+        Ok(content) => Ok(Some(content)),
+        Err(
+            Fault::Unauthenticated { .. }
+            | Fault::Forbidden { .. }
+            | Fault::Gone(_)
+            | Fault::NotYarn { .. }
+            | Fault::Failed { status: 400..=407 | 410 | 501, .. },
+        ) => Ok(None),
+        Err(fault) => Err(fault),
     }
 }
 

@@ -19,6 +19,7 @@ use crate::model::time::Time;
 use crate::source::wall_clock;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::api::if_offered;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::wire::cluster::Metrics;
 use crate::source::yarn::wire::jmx::{self, Heartbeats};
@@ -166,23 +167,26 @@ async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
     if let Some(known) = memory.identity.as_ref().filter(|known| known.cluster.started == info.started()) {
         return Ok(known.clone());
     }
-    let (settings, caller) = tokio::join!(yarn.api.settings(), yarn.api.caller());
+    let (settings, caller) = tokio::join!(yarn.api.try_settings(), yarn.api.caller());
+    let caller = if_offered(caller);
+    let is_whole = settings.is_ok() && caller.is_ok();
+    let settings = settings.unwrap_or_default();
     let managers = &yarn.api.managers;
     let address = managers.active().address.clone();
     let among_several = (managers.configured().len() > 1).then(|| address.to_string().into());
     let cluster = Cluster {
         product: format!("YARN {}", info.version.as_deref().unwrap_or("?")).into(),
         manager: address.id.or(settings.text("yarn.resourcemanager.ha.id").map(Into::into)).or(among_several),
-        identity: caller.ok().map(Into::into),
+        identity: caller.ok().flatten().map(Into::into),
         started: info.started(),
         step_mb: settings.number("yarn.scheduler.minimum-allocation-mb"),
         verbs: Verb::iter().collect(),
         ..Cluster::default()
     };
-    Ok(memory
-        .identity
-        .insert(Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") })
-        .clone())
+    let identity = Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") };
+    // What failed is asked for again at the next poll.
+    memory.identity = is_whole.then(|| identity.clone());
+    Ok(identity)
 }
 
 async fn heartbeats(yarn: &Yarn) -> Option<Heartbeats> {

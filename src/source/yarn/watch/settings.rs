@@ -32,7 +32,7 @@ pub async fn read(api: &Api) -> Result<SchedulerSettings, Fault> {
     // A standby would give its own.
     api.info().await?;
     let stored = api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await.unwrap_or_default();
-    let pairs = api.settings().await.into_pairs().chain(stored.into_pairs());
+    let pairs = api.try_settings().await?.into_pairs().chain(stored.into_pairs());
     let settings: SchedulerSettings =
         pairs.filter(|(key, _)| is_allowed(key)).map(|(key, value)| (key.into(), value.into())).collect();
     if settings.is_empty() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::loose::{Present, object};
 use super::{Document, Resource, amounts, known, time};
+use crate::formats::hadoop_xml::Properties;
 use crate::model::cluster::Totals;
 use crate::model::time::Time;
 
@@ -137,7 +138,7 @@ impl Metrics {
 }
 
 /// A daemon's settings. Empty where it keeps them to its admins, so every answer may be unknown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings(BTreeMap<String, String>);
 
 impl Document for SettingsReply {
@@ -146,6 +147,14 @@ impl Document for SettingsReply {
     fn content(self) -> Option<Settings> {
         let pairs = self.properties.into_iter().filter_map(|property| property.key.zip(property.value));
         Some(Settings(pairs.collect()))
+    }
+
+    /// Hadoop 2.7 ignores `Accept` on `/conf`. A page that holds no property is not the settings.
+    fn from_xml(text: &str) -> Option<Settings> {
+        let mut properties = Properties::default();
+        properties.read("/conf", text, &|_| Err("a reply includes no files".into())).ok()?;
+        let pairs = properties.under("").map(|(key, property)| (key.to_owned(), property.value.clone()));
+        Some(Settings(pairs.collect())).filter(|settings| !settings.0.is_empty())
     }
 }
 

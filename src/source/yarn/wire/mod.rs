@@ -23,6 +23,11 @@ pub trait Document: Loose {
 
     /// `None` if the wrapper is missing: such a reply is not YARN's, and is not an empty list.
     fn content(self) -> Option<Self::Content>;
+
+    /// For the one call that some releases answer in XML, whatever was asked for.
+    fn from_xml(_text: &str) -> Option<Self::Content> {
+        None
+    }
 }
 
 impl Reply {
@@ -30,7 +35,12 @@ impl Reply {
         let what = match loose::parse::<D>(&self.body).map(D::content) {
             Ok(Some(content)) => return Ok(content),
             Ok(None) => "JSON of another shape".into(),
-            Err(_) if self.body.trim_ascii_start().starts_with(b"<") => "an HTML page".into(),
+            Err(_) if self.body.trim_ascii_start().starts_with(b"<") => {
+                match D::from_xml(&String::from_utf8_lossy(&self.body)) {
+                    Some(content) => return Ok(content),
+                    None => "an HTML page".into(),
+                }
+            }
             Err(_) if self.body.is_empty() => "an empty reply".into(),
             Err(error) => format!("broken JSON ({error})").into(),
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::apps::AppsReply;
-use super::cluster::{InfoReply, MetricsReply};
+use super::cluster::{InfoReply, MetricsReply, SettingsReply};
 use super::containers::{Activities, ContainersReply, app_of};
 use super::jmx::JmxReply;
 use super::nodes::{NodeReply, NodesReply};
@@ -113,6 +113,15 @@ fn old_capacity_percentages_become_sizes_and_nan_stays_unknown() {
     assert_eq!(read::<SchedulerReply>(body).missing(), Missing::Totals);
     let leaf = queues(body, &[("", 4096)]).remove(1);
     assert_eq!((leaf.guaranteed.map(|size| size.memory_mb), leaf.max), (Some(1024), None));
+}
+
+#[test]
+fn settings_may_come_as_xml_but_a_web_page_is_none() {
+    let xml =
+        "<?xml version='1.0'?><configuration><property><name>a.b</name><value>512</value></property></configuration>";
+    assert_eq!(read::<SettingsReply>(xml).number("a.b"), Some(512));
+    let page = Reply { server: "rm".into(), body: "<html><body>Sign in</body></html>".into() };
+    assert!(matches!(page.read::<SettingsReply>(), Err(Fault::NotYarn { .. })));
 }
 
 #[test]
