@@ -22,6 +22,8 @@ pub const VERBS: [Verb; 6] =
 
 /// A plan that named all of a long queue would be too large to read, or to send.
 const PENDING_NAMED: usize = 1_000;
+const NOT_GONE: &str = "the kill was sent, but its processes are still there and keep their place; look with `ps` for \
+                        one that is stuck on a disk or a mount, or that belongs to another user";
 
 pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
     match action {
@@ -146,25 +148,27 @@ fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
     }
 }
 
-/// The cluster has moved on since `agreed` was drawn up, so the action is planned afresh.
+/// For a host on which an action has its effect at once.
 pub fn carry_out(host: &mut impl Host, agreed: &Plan) -> Outcome {
-    let failed = |skip: &Target| TargetResult { target: skip.id.clone(), result: Err(skip.note.clone()) };
-    let fresh = match plan(host, &agreed.action) {
-        Ok(fresh) => fresh,
-        Err(refusal) => return failure(agreed, &refusal),
-    };
+    match begin(host, agreed) {
+        Ok(applied) => read_back(host.state(), &applied),
+        Err(outcome) => outcome,
+    }
+}
+
+/// Applies the action and returns the plan that it followed, or the outcome if it went no further.
+///
+/// The cluster has moved on since `agreed` was drawn up, so the action is planned afresh.
+pub fn begin(host: &mut impl Host, agreed: &Plan) -> Result<Plan, Outcome> {
+    let fresh = plan(host, &agreed.action).map_err(|refusal| failure(agreed, &refusal))?;
     // Killing an app is consent to end whatever it runs; a drain's victims were named one by one.
     let named: BTreeSet<_> = agreed.victims.iter().map(|task| &task.id).collect();
     let unnamed = fresh.victims.iter().filter(|task| !named.contains(&task.id));
     if agreed.action.verb() == Verb::Drain && unnamed.count() > 0 {
-        return fence_and_ask_again(host, fresh);
+        return Err(fence_and_ask_again(host, fresh));
     }
     apply(host, &fresh.action);
-    let done = fresh.targets.iter().map(|target| TargetResult {
-        target: target.id.clone(),
-        result: Ok(read_back(host.state(), &fresh.action, &target.id).into()),
-    });
-    Outcome::Settled(done.chain(fresh.skipped.iter().map(failed)).collect())
+    Ok(fresh)
 }
 
 /// Disabling first means that the second list of victims can only shrink.
@@ -209,10 +213,33 @@ fn apply(host: &mut impl Host, action: &Action) {
     }
 }
 
-fn read_back(state: &State, action: &Action, target: &Text) -> String {
-    match (state.nodes.find(&NodeId(target.clone())), action) {
-        (Some(node), Action::Node { .. }) => standing(&rows::node(state, node)),
-        (_, Action::Task { ending: Ending::Preempt, .. }) => "told to stop".into(),
-        _ => "killed".into(),
-    }
+/// What has become of each target of a plan that was applied.
+pub fn read_back(state: &State, applied: &Plan) -> Outcome {
+    let live_tasks = match &applied.action {
+        Action::Task { tasks, .. } => state.locate(tasks),
+        _ => Default::default(),
+    };
+    let result = |id: &Text| match &applied.action {
+        Action::Task { ending, .. } => match (live_tasks.get(&TaskId(id.clone())), ending) {
+            (None, Ending::Kill) => Ok("killed".into()),
+            (Some(_), Ending::Kill) => Err(NOT_GONE.into()),
+            (Some(Whereabouts::Placed(run)), Ending::Preempt) if state.runs[*run].phase == Phase::Preempted => {
+                Ok("told to stop".into())
+            }
+            (Some(Whereabouts::Placed(_)), Ending::Preempt) => Err("it still runs; try again, or kill it".into()),
+            (_, Ending::Preempt) => Ok("stopped".into()),
+        },
+        Action::KillApps(_) => match AppKey::from_id(&AppId(id.clone())).and_then(|key| state.apps.get(&key)) {
+            None => Ok("killed".into()),
+            Some(_) => Err(NOT_GONE.into()),
+        },
+        _ => match state.nodes.find(&NodeId(id.clone())) {
+            Some(node) => Ok(standing(&rows::node(state, node)).into()),
+            None => Err("it has left the cluster".into()),
+        },
+    };
+    let done =
+        applied.targets.iter().map(|target| TargetResult { target: target.id.clone(), result: result(&target.id) });
+    let failed = |skip: &Target| TargetResult { target: skip.id.clone(), result: Err(skip.note.clone()) };
+    Outcome::Settled(done.chain(applied.skipped.iter().map(failed)).collect())
 }

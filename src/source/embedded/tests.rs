@@ -7,10 +7,15 @@ use crate::model::action::{Ending, NodeChange};
 use crate::model::cause::Cause;
 use crate::model::event::Level;
 use crate::model::interest::Interest;
+use crate::model::load::Load;
 use crate::model::preemption::Stage;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::{TaskScope, TaskState};
 use crate::model::time::Time;
+use crate::scheduler::engine::Engine;
+use crate::scheduler::keys::AppKey;
+use crate::scheduler::state::Whereabouts;
+use crate::sim::world::World;
 use crate::source::gate::{Access, Consent, Gate};
 
 struct Viewer {
@@ -198,4 +203,46 @@ async fn every_control_takes_effect() {
     viewer.steer(Control::SwitchScenario("fifo".into())).await;
     viewer.until(|snapshot| snapshot.cluster.get().unwrap().policy == Some("fifo".into())).await;
     assert_eq!(viewer.snapshot.nodes.len(), 8);
+}
+
+/// A host whose tasks outlive every kill.
+struct Unkillable<'a>(&'a World);
+
+impl host::Host for Unkillable<'_> {
+    fn engine(&self) -> &Engine {
+        self.0.engine()
+    }
+
+    fn load(&self) -> Load {
+        self.0.load()
+    }
+
+    fn preemption_effect(&self) -> String {
+        "goes on".into()
+    }
+
+    fn command(&mut self, _orders: impl FnOnce(&mut Engine)) {}
+
+    fn kill_tasks(&mut self, _tasks: Vec<Whereabouts>) {}
+
+    fn kill_apps(&mut self, _apps: &BTreeSet<AppKey>) {}
+}
+
+#[test]
+fn what_is_still_there_after_an_action_is_not_called_ended() {
+    let mut player = Player::new(scenario(None).unwrap());
+    let mut snapshot = Snapshot::default();
+    let wanted = Interests::from([Interest::Tasks(TaskScope::All)]);
+    player.frame(Duration::ZERO, &wanted).into_iter().for_each(|delta| snapshot.apply(delta));
+    let task = snapshot.tasks[&TaskScope::All].iter().find(|task| task.state == TaskState::Running).unwrap();
+    for (action, complaint) in [
+        (Action::Task { tasks: vec![task.id.clone()], ending: Ending::Kill }, "processes are still there"),
+        (Action::Task { tasks: vec![task.id.clone()], ending: Ending::Preempt }, "still runs"),
+        (Action::KillApps(vec![task.app.clone()]), "processes are still there"),
+    ] {
+        let mut host = Unkillable(player.world());
+        let plan = actions::plan(&host, &action).unwrap();
+        let Outcome::Settled(results) = actions::carry_out(&mut host, &plan) else { panic!("{action:?}") };
+        assert!(results[0].result.as_ref().unwrap_err().raw().contains(complaint), "{results:?}");
+    }
 }

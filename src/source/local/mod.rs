@@ -29,6 +29,7 @@ pub use self::scheduler::{StartError, Unfit};
 use self::status::{AppStatus, Denial, Page, TaskStatus};
 use self::store::Durability;
 use super::embedded::actions;
+use super::embedded::host::Host;
 use super::embedded::hub::Driver;
 use super::{failure, wall_clock};
 use crate::model::action::{Action, Outcome, Refusal, Verb};
@@ -135,6 +136,16 @@ impl Local {
         tail.transpose().map_err(|cause| format!("cannot read the log of {}: {cause}", request.task))
     }
 
+    /// A task that was killed keeps its place until its processes have gone, so they get a moment to go.
+    async fn read_back_kill(&self, applied: Plan) -> Outcome {
+        let deadline = Instant::now() + READ_BACK;
+        while Instant::now() < deadline && self.call(None, |desk| desk.scheduler.is_killing()).await.unwrap_or(false) {
+            sleep(Duration::from_millis(10)).await;
+        }
+        let unread = failure(&applied, &"the kill was sent, but the server stopped before it could be checked");
+        self.call(None, move |desk| actions::read_back(desk.scheduler.state(), &applied)).await.unwrap_or(unread)
+    }
+
     /// Stops every task, to run again at the next start, and closes the store.
     pub async fn stop(&self, say: fn(&str)) -> Result<(), Denial> {
         let (mourner, closed) = oneshot::channel();
@@ -188,17 +199,16 @@ impl Driver for Local {
         let agreed = plan.clone();
         // A full disk must not keep anyone from killing the task that fills it, so it is done all the same.
         let act = move |desk: &mut Desk| {
-            let outcome = actions::carry_out(&mut desk.scheduler, &agreed);
+            let begun = actions::begin(&mut desk.scheduler, &agreed);
             match desk.scheduler.save(Durability::Synced) {
-                Ok(()) => outcome,
-                Err(error) => failure(&agreed, &format!("it was done, but a restart now would undo it: {error}")),
+                Ok(()) => begun.map(|applied| (actions::read_back(desk.scheduler.state(), &applied), applied)),
+                Err(error) => Err(failure(&agreed, &format!("it was done, but a restart now would undo it: {error}"))),
             }
         };
-        let outcome = self.call(Some(input), act).await.unwrap_or_else(|denial| failure(&plan, &denial));
-        let deadline = Instant::now() + READ_BACK;
-        while Instant::now() < deadline && self.call(None, |desk| desk.scheduler.is_killing()).await.unwrap_or(false) {
-            sleep(Duration::from_millis(10)).await;
+        match self.call(Some(input), act).await {
+            Ok(Ok((_, applied))) if matches!(input, Input::KillTask) => self.read_back_kill(applied).await,
+            Ok(Ok((outcome, _)) | Err(outcome)) => outcome,
+            Err(denial) => failure(&plan, &denial),
         }
-        outcome
     }
 }
