@@ -8,6 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::client::{Client, ClientError, read_more};
 use super::protocol::{ACCESS_HEADER, Line, READ_ONLY, StreamQuery};
+use super::resync;
 use crate::model::cluster::Home;
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::Log;
@@ -89,6 +90,12 @@ impl Follower {
     }
 
     fn take(&mut self, Line { cursor, mut deltas }: Line, wanted: &Interests, identity: Option<&Text>) -> Vec<Delta> {
+        let is_same_run = self.position.as_ref().is_some_and(|held| held.cursor.epoch == cursor.epoch);
+        if matches!(deltas.first(), Some(Delta::Reset))
+            && (is_same_run || resync::has_same_store(&self.snapshot, &deltas))
+        {
+            deltas = resync::changes(&self.snapshot, deltas);
+        }
         for delta in &mut deltas {
             match delta {
                 Delta::Cluster(Reading { value: Some(cluster), .. }) => {
@@ -127,4 +134,45 @@ pub fn mark(wanted: &Interests, status: &Status) -> Vec<Delta> {
         !matches!(interest, Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds)
     };
     wanted.iter().filter(is_served).map(|interest| Delta::status(interest.clone(), status.clone())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::app::App;
+    use crate::model::table::Change;
+    use crate::model::task::TaskScope;
+    use crate::source::embedded::hub::Cursor;
+
+    /// A whole snapshot, of apps by id and time of submission.
+    fn snapshot(epoch: i64, apps: &[(&str, i64)]) -> Line {
+        let app = |(id, at): &(&str, i64)| App { id: (*id).into(), submitted: Some(Time(*at)), ..App::default() };
+        let apps = Delta::Apps(Change::upsert(apps.iter().map(app), Status::pushed(Time(0))));
+        Line { cursor: Cursor { epoch, serial: 0 }, deltas: vec![Delta::Reset, apps] }
+    }
+
+    /// Whether a reader who knew two apps is told to start over by `next`, and the apps that it then knows.
+    fn after(next: Line) -> (bool, Vec<String>) {
+        let mut first = snapshot(1, &[("a", 10), ("b", 20)]);
+        first.deltas.push(Delta::Tasks(TaskScope::All, Change::status(Status::pushed(Time(0)))));
+        let mut follower = Follower::default();
+        let mut reader = Snapshot::default();
+        follower.take(first, &Interests::new(), None).into_iter().for_each(|delta| reader.apply(delta));
+        let deltas = follower.take(next, &Interests::new(), None);
+        let starts_over = deltas.iter().any(|delta| matches!(delta, Delta::Reset));
+        deltas.into_iter().for_each(|delta| reader.apply(delta));
+        assert!(reader.tasks.is_empty(), "what the snapshot lacks is forgotten");
+        (starts_over, reader.apps.iter().map(|app| app.id.to_string()).collect())
+    }
+
+    #[test]
+    fn a_reader_who_fell_behind_catches_up_without_starting_over() {
+        assert_eq!(after(snapshot(1, &[("c", 30)])), (false, vec!["c".into()]));
+    }
+
+    #[test]
+    fn a_server_that_started_again_is_the_same_cluster_only_with_the_same_apps() {
+        assert_eq!(after(snapshot(2, &[("b", 20), ("c", 30)])), (false, vec!["b".into(), "c".into()]));
+        assert_eq!(after(snapshot(2, &[("b", 99)])), (true, vec!["b".into()]));
+    }
 }

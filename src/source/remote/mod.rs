@@ -4,6 +4,7 @@ pub mod client;
 pub mod either;
 mod follow;
 pub mod protocol;
+mod resync;
 
 use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
