@@ -144,8 +144,11 @@ impl<R: Keyed> Table<R> {
         for row in change.upserted {
             self.rows.insert(row.key(), row);
         }
+        // Only a new reading says anew what the rows lack. After a failure they lack what they did.
+        if matches!(change.status, Status::Fresh { .. }) || change.gap.is_some() {
+            self.gap = change.gap;
+        }
         self.status.replace(change.status);
-        self.gap = change.gap;
     }
 
     /// The change that turns an empty table into this one.
@@ -261,5 +264,20 @@ mod tests {
         let status = Status::Fresh { at: Time(0), good_until: Some(Time(10)) };
         assert_eq!(status.as_of(Time(10)), status);
         assert!(matches!(status.as_of(Time(11)), Status::Stale { at: Some(Time(0)), .. }));
+    }
+
+    #[test]
+    fn an_incomplete_list_says_so_until_a_whole_one_is_read() {
+        let mut table = Table::default();
+        table.apply(Change {
+            gap: Some("one app is hidden".into()),
+            ..Change::upsert([Pair(1, 1)], Status::pushed(Time(5)))
+        });
+        for failure in [Status::Stale { at: None, why: "down".into() }, Status::Refused("no".into())] {
+            table.apply(Change::status(failure));
+            assert_eq!(table.gap, Some("one app is hidden".into()));
+        }
+        table.apply(table.diff([Pair(1, 1)], Status::pushed(Time(6))));
+        assert_eq!(table.gap, None);
     }
 }
