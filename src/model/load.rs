@@ -22,6 +22,18 @@ pub struct Load {
     pub estimate: Option<Text>,
     /// Everything else that the source measures.
     pub series: Vec<Series>,
+    pub sampling: Sampling,
+}
+
+/// How the backlog is sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sampling {
+    /// By the scheduler itself, each second.
+    #[default]
+    Own,
+    /// From outside, at each poll. A poll may catch an event on its way through an idle scheduler.
+    Polled,
 }
 
 #[derive(
@@ -102,7 +114,8 @@ impl Load {
 
     /// The verdict on however few samples there are, for a command that cannot wait.
     pub fn verdict_at_once(&self) -> Verdict {
-        match (self.nodes, self.backlog_per_node(), self.busy) {
+        let backlog = self.backlog_per_node().filter(|_| !self.is_backlog_noise());
+        match (self.nodes, backlog, self.busy) {
             (Some(..=0), ..) => Verdict::NoNodes,
             (_, Some(0.1..), _) => Verdict::HeavyBacklog,
             (_, Some(0.01..), _) => Verdict::BusyBacklog,
@@ -111,6 +124,14 @@ impl Load {
             (.., Some(_)) => Verdict::Light,
             (.., None) => Verdict::NoFigures,
         }
+    }
+
+    /// Whether the backlog of a polled cluster averages under one event, and so is none.
+    pub fn is_backlog_noise(&self) -> bool {
+        // An average starts at its first sample, so early on one event in passing reads as exactly one.
+        let is_early = self.samples < SAMPLES_NEEDED;
+        self.sampling == Sampling::Polled
+            && self.backlog.is_some_and(|events| events < 1.0 || (is_early && events <= 1.0))
     }
 }
 
@@ -167,5 +188,20 @@ mod tests {
     fn the_busy_share_decides_alone_without_a_backlog() {
         assert_eq!(Load { backlog: None, ..load(100, 0.0, 700.0) }.verdict(), Verdict::BusyShare);
         assert_eq!(Load { busy: None, ..load(100, 0.0, 0.0) }.verdict(), Verdict::NoFigures);
+    }
+
+    #[test]
+    fn under_one_event_is_no_backlog_on_a_polled_cluster() {
+        for (samples, waiting, busy_ms, class) in [
+            (10, 0.18, 0.0, Light),
+            (10, 0.99, 0.0, Light),
+            (10, 0.5, 700.0, Busy),
+            (10, 1.0, 0.0, Heavy),
+            (1, 1.0, 0.0, Light),
+            (1, 2.0, 0.0, Heavy),
+        ] {
+            let polled = Load { samples, sampling: Sampling::Polled, ..load(3, waiting, busy_ms) };
+            assert_eq!(polled.verdict_at_once().class(), class, "{samples} {waiting} {busy_ms}");
+        }
     }
 }

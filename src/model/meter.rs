@@ -197,6 +197,7 @@ impl Meter {
             busy: self.busy_ms.average.map(|ms| ms / 1000.0),
             estimate: None,
             series: series.into_iter().cloned().collect(),
+            ..Load::default()
         }
     }
 }

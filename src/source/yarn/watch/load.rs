@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::load::Load;
+use crate::model::load::{Load, Sampling};
 use crate::model::series::Series;
 use crate::model::time::Time;
 use crate::source::yarn::wire::cluster::Metrics;
@@ -64,6 +64,7 @@ impl Meter {
             busy: self.busy.average.map(|percent| percent / 100.0),
             estimate: estimate.map(Into::into),
             series,
+            sampling: Sampling::Polled,
         }
     }
 
