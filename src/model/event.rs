@@ -57,6 +57,81 @@ pub enum Level {
     Warning,
 }
 
+/// The kinds of event that schedtop itself tells apart, or makes from polls. Each is written as its code.
+#[derive(Clone, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum EventKind {
+    NodeUp,
+    NodeEnabled,
+    NodeDisabled,
+    NodeDraining,
+    NodeDecommissioning,
+    NodeDecommissioned,
+    AppSubmitted,
+    AppAccepted,
+    AppRunning,
+    AppFinished,
+    AppFailed,
+    AppKilled,
+    AppMoved,
+    AppReprioritised,
+    TaskKilled,
+    QueueAdded,
+    QueueRunning,
+    QueueDraining,
+    QueueStopped,
+    Preempted,
+    Failover,
+    Restart,
+    /// Any other code: sources name more kinds than are told apart here.
+    #[strum(default)]
+    Other(String),
+}
+
+impl EventKind {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Other(code) => code,
+            known => known.into(),
+        }
+    }
+
+    /// Whether only an operator brings it about, on this machine or on another.
+    pub fn is_action(&self) -> bool {
+        match self {
+            Self::NodeEnabled
+            | Self::NodeDisabled
+            | Self::NodeDraining
+            | Self::NodeDecommissioning
+            | Self::NodeDecommissioned
+            | Self::AppKilled
+            | Self::AppMoved
+            | Self::AppReprioritised
+            | Self::TaskKilled
+            | Self::QueueRunning
+            | Self::QueueDraining
+            | Self::QueueStopped => true,
+            Self::NodeUp
+            | Self::AppSubmitted
+            | Self::AppAccepted
+            | Self::AppRunning
+            | Self::AppFinished
+            | Self::AppFailed
+            | Self::QueueAdded
+            | Self::Preempted
+            | Self::Failover
+            | Self::Restart
+            | Self::Other(_) => false,
+        }
+    }
+}
+
+impl From<EventKind> for Text {
+    fn from(kind: EventKind) -> Self {
+        kind.as_str().into()
+    }
+}
+
 impl Keyed for Event {
     type Key = u64;
 

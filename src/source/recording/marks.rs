@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::event::{Event, Level, Subject};
+use crate::model::event::{Event, EventKind, Level, Subject};
 use crate::model::journal::DeedOutcome;
+use crate::model::node::NodeState;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Keyed, Table};
 use crate::model::text::Text;
@@ -11,18 +12,6 @@ use crate::model::time::Time;
 use crate::model::units;
 
 const LONGEST_TEXT: usize = 120;
-/// The kinds of event that only an operator brings about, on this machine or on another.
-const ACTIONS: [&str; 9] = [
-    "node-disabled",
-    "node-draining",
-    "node-enabled",
-    "task-killed",
-    "app-killed",
-    "app-moved",
-    "app-reprioritised",
-    "queue-stopped",
-    "queue-running",
-];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
@@ -70,7 +59,9 @@ pub fn of(before: &Snapshot, deltas: &[Delta], at: Time) -> Vec<Mark> {
                 }
             }
             Delta::Events(change) => {
-                for (event, kind) in news(&before.events, change).filter_map(|event| Some((event, kind_of(event)?))) {
+                for (event, kind) in
+                    news(&before.events, change).filter_map(|event| Some((event, kind_of(event, before)?)))
+                {
                     mark(kind, &|| format!("{} {}", event.subject.name(), event.message));
                 }
             }
@@ -86,10 +77,46 @@ fn news<'a, R: Keyed>(table: &'a Table<R>, change: &'a Change<R>) -> impl Iterat
     rows.iter().map(AsRef::as_ref).filter(|row| table.get(&row.key()).is_none())
 }
 
-fn kind_of(event: &Event) -> Option<MarkKind> {
+fn kind_of(event: &Event, before: &Snapshot) -> Option<MarkKind> {
+    let kind = EventKind::from(event.kind.raw());
+    let was_taken_out = |id| {
+        before.nodes.get(id).is_some_and(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning)
+    };
     match (event.level, &event.subject) {
-        _ if ACTIONS.contains(&event.kind.raw()) => Some(MarkKind::Action),
+        _ if kind.is_action() => Some(MarkKind::Action),
+        // A node also comes up by itself, after it was lost or unhealthy.
+        (_, Subject::Node(id)) if kind == EventKind::NodeUp && was_taken_out(id) => Some(MarkKind::Action),
         (Level::Debug, _) | (Level::Info, Subject::Task(_)) => None,
         _ => Some(MarkKind::Event),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::node::Node;
+    use crate::model::table::Status;
+
+    #[test]
+    fn a_colleagues_action_is_marked_as_one() {
+        for (was, kind, mark) in [
+            (NodeState::Disabled, "node-up", MarkKind::Action),
+            (NodeState::Unhealthy, "node-up", MarkKind::Event),
+            (NodeState::Up, "node-decommissioning", MarkKind::Action),
+            (NodeState::Up, "queue-draining", MarkKind::Action),
+            (NodeState::Up, "node-lost", MarkKind::Event),
+        ] {
+            let fresh = Status::pushed(Time(0));
+            let mut before = Snapshot::default();
+            before.apply(Delta::Nodes(Change::upsert(
+                [Node { id: "w".into(), state: was, ..Node::default() }],
+                fresh.clone(),
+            )));
+            before.apply(Delta::Events(Change::status(fresh.clone())));
+            let subject = Subject::Node("w".into());
+            let event =
+                Event { serial: 1, time: Time(1), level: Level::Info, kind: kind.into(), subject, message: "".into() };
+            assert_eq!(of(&before, &[Delta::Events(Change::upsert([event], fresh))], Time(1))[0].kind, mark, "{kind}");
+        }
     }
 }
