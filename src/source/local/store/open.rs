@@ -74,6 +74,8 @@ pub fn open(path: &Path, logs: &Path) -> Result<Connection, StoreError> {
         return damaged(&verdict);
     }
     database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608").map_err(failed)?;
+    // On macOS a plain sync leaves the data in the drive's cache, where a power cut loses it.
+    database.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON").map_err(failed)?;
     Ok(database)
 }
 
@@ -95,4 +97,18 @@ fn create(path: &Path, logs: &Path) -> Result<(), Box<dyn std::error::Error>> {
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     Ok(File::open(folder)?.sync_all()?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sync_reaches_the_disk_on_macos_too() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = open(&folder.path().join("state.db"), &folder.path().join("logs")).unwrap();
+        for setting in ["fullfsync", "checkpoint_fullfsync"] {
+            assert!(database.pragma_query_value(None, setting, |row| row.get::<_, bool>(0)).unwrap(), "{setting}");
+        }
+    }
 }
