@@ -41,7 +41,7 @@ impl Look {
         for pause in [Duration::ZERO].into_iter().chain(Some(window).filter(|window| !window.is_zero())) {
             subscription.watch_for(pause, &mut snapshot).await;
             require(&snapshot, &Interest::BEHIND_WAITS)?;
-            let now = wall_clock();
+            let now = snapshot.now(wall_clock());
             let alerts = history.look(&snapshot, &invocation.0.settings.alerts, Cadence::Occasional, now);
             snapshot.apply(Delta::Alerts(snapshot.alerts.diff(alerts, Status::pushed(now))));
         }
