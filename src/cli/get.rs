@@ -9,20 +9,21 @@ use super::invocation::{Invocation, clock, require};
 use super::look::Look;
 use super::past::{Past, Sight};
 use super::warn;
+use crate::model::app::AppId;
 use crate::model::interest::Interest;
 use crate::model::listing::export::{Format, write_csv, write_json};
 use crate::model::listing::filter::Filter;
 use crate::model::listing::topics::{Topic, TopicKind};
 use crate::model::listing::{Query, Sort, column};
 use crate::model::load::Load;
-
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status};
 use crate::model::task::TaskScope;
 use crate::model::units;
+use crate::scheduler::keys::AppKey;
 use crate::source::journal::Journal;
 use crate::source::session::Session;
-use crate::source::{lookup, wall_clock};
+use crate::source::{lookup, view_filter, wall_clock};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,7 +76,7 @@ async fn look(invocation: &Invocation, query: &mut Query, window: Duration) -> a
         TopicKind::Alerts => Look::take(invocation, &invocation.session()?, window).await?.snapshot,
         kind => {
             let session = invocation.session()?;
-            if let (TopicKind::Tasks, Some(filter)) = (kind, &query.filter) {
+            if let (TopicKind::Tasks, Some(filter)) = (kind, &mut query.filter) {
                 query.topic = Topic::Tasks(narrowest_scope(&session, filter).await?);
             }
             session.read(query.topic.interests(), window).await
@@ -97,18 +98,22 @@ fn query(arguments: &Arguments) -> anyhow::Result<Query> {
     };
     Ok(Query {
         topic: arguments.view.whole(),
-        filter: Filter::parse(arguments.filter.as_deref().unwrap_or_default(), &columns).context("in --filter")?,
+        filter: view_filter::parse(arguments.filter.as_deref().unwrap_or_default(), arguments.view)
+            .context("in --filter")?,
         sort: arguments.sort.as_deref().map(sort).transpose()?,
     })
 }
 
 /// A filter on one app or one node spares the cluster a request for every other app.
-async fn narrowest_scope(session: &Session, filter: &Filter) -> anyhow::Result<TaskScope> {
-    let required = |name| column::find(&TopicKind::Tasks.columns(), name).map(|at| filter.required(at));
-    if let Some(app) = required("app")? {
-        return Ok(TaskScope::App(app.into()));
+async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Result<TaskScope> {
+    let columns = TopicKind::Tasks.columns();
+    let app_column = column::find(&columns, "app")?;
+    if let Some(name) = filter.required(app_column).map(str::to_owned) {
+        let app = find_app(session, &name).await?;
+        filter.replace_values(app_column, &|written| (written == name).then(|| app.raw().to_owned()));
+        return Ok(TaskScope::App(app));
     }
-    let Some(name) = required("node")? else { return Ok(TaskScope::All) };
+    let Some(name) = filter.required(column::find(&columns, "node")?) else { return Ok(TaskScope::All) };
     let snapshot = session.read([Interest::Nodes].into(), Duration::ZERO).await;
     require(&snapshot, &[Interest::Nodes])?;
     let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
@@ -117,6 +122,18 @@ async fn narrowest_scope(session: &Session, filter: &Filter) -> anyhow::Result<T
         [only] => Ok(TaskScope::Node(only.id.clone())),
         _ => Ok(TaskScope::All),
     }
+}
+
+/// An id needs no looking up, and may be of an app that is no longer listed.
+async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
+    let id = AppId::from(name);
+    if lookup::app_id_in(name).is_some() || AppKey::from_id(&id).is_some() {
+        return Ok(id);
+    }
+    let snapshot = session.read([Interest::Apps].into(), Duration::ZERO).await;
+    require(&snapshot, &[Interest::Apps])?;
+    let apps: Vec<_> = snapshot.apps.iter().cloned().collect();
+    Ok(lookup::find_app(name, &apps)?.id.clone())
 }
 
 fn summarise(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {

@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use crate::model::event::Subject;
 use crate::model::listing::column::{Importance, Row, RowId};
-use crate::model::listing::filter::{Filter, FilterError};
+use crate::model::listing::filter::FilterError;
 use crate::model::listing::topics::{Topic, TopicKind};
 use crate::model::listing::{Listing, Query, Sort};
 use crate::model::snapshot::Snapshot;
+use crate::source::view_filter;
 
 #[derive(Clone)]
 pub struct TableView {
@@ -92,7 +93,7 @@ impl TableView {
 
     /// While `text` is not a filter, the last one that was stays in force.
     pub fn set_filter(&mut self, text: &str) -> Result<(), FilterError> {
-        self.query.filter = Filter::parse(text, &self.kind().columns())?;
+        self.query.filter = view_filter::parse(text, self.kind())?;
         self.filter_text = text.trim().to_owned();
         self.invalidate();
         Ok(())

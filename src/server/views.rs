@@ -15,7 +15,6 @@ use super::reply::{Problem, Reply, json, written};
 use crate::model::interest::{Interest, Interests};
 use crate::model::listing;
 use crate::model::listing::export::Format;
-use crate::model::listing::filter::Filter;
 use crate::model::listing::topics::TopicKind;
 use crate::model::listing::value::Clock;
 use crate::model::load::Load;
@@ -24,6 +23,7 @@ use crate::source::local::job::TASKS_PER_APP;
 use crate::source::local::status::Denial;
 use crate::source::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::source::remote::protocol::BODY_MIB;
+use crate::source::view_filter;
 use crate::source::wall_clock;
 
 /// Says what a list leaves out, if anything.
@@ -74,7 +74,7 @@ async fn load(State(api): State<Api>) -> Reply {
 }
 
 async fn list(kind: TopicKind, State(api): State<Api>, Query(selection): Query<Selection>) -> Reply {
-    let filter = Filter::parse(&selection.filter.unwrap_or_default(), &kind.columns());
+    let filter = view_filter::parse(&selection.filter.unwrap_or_default(), kind);
     let filter = filter.map_err(|error| Problem::bad(format!("in the filter: {error}")))?;
     let query = listing::Query { filter, ..listing::Query::all(kind.whole()) };
     let snapshot = api.read(query.topic.interests()).await?;

@@ -12,6 +12,7 @@ pub mod remote;
 pub mod scheduler_file;
 pub mod session;
 pub mod target;
+pub mod view_filter;
 pub mod workload;
 pub mod yarn;
 

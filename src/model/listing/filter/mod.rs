@@ -45,6 +45,11 @@ impl Filter {
     pub fn required(&self, column: usize) -> Option<&str> {
         self.0.required(column)
     }
+
+    /// Replaces each value that `column` is said to equal, where `replacement` has one for it.
+    pub fn replace_values(&mut self, column: usize, replacement: &dyn Fn(&str) -> Option<String>) {
+        self.0.replace_values(column, replacement);
+    }
 }
 
 impl Term {
@@ -68,6 +73,19 @@ impl Term {
             Self::Is(at, wanted) if *at == column => Some(wanted),
             Self::All(terms) => terms.iter().find_map(|term| term.required(column)),
             _ => None,
+        }
+    }
+
+    fn replace_values(&mut self, column: usize, replacement: &dyn Fn(&str) -> Option<String>) {
+        match self {
+            Self::All(terms) | Self::Any(terms) => {
+                terms.iter_mut().for_each(|term| term.replace_values(column, replacement))
+            }
+            Self::Not(term) => term.replace_values(column, replacement),
+            Self::Is(at, wanted) if *at == column => {
+                *wanted = replacement(wanted).as_ref().unwrap_or(wanted).to_lowercase()
+            }
+            Self::Is(..) | Self::Search(..) | Self::Compare(..) => {}
         }
     }
 }
