@@ -8,6 +8,7 @@ use super::invocation::{Invocation, clock};
 use super::look::Look;
 use super::past::{Past, Sight};
 use crate::diagnose::account;
+use crate::model::allocation::Allocation;
 use crate::model::interest::Interest;
 use crate::model::journal::Deed;
 use crate::model::listing::Query;
@@ -104,9 +105,13 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
     }
     if let Some(totals) = snapshot.totals.get() {
         let count = |count: Option<i64>| count.map_or("unknown".into(), units::count);
-        let [used, size] = [&totals.used, &totals.size]
-            .map(|of| of.as_ref().map_or("unknown".into(), |of| units::memory(of.memory_mb)));
-        writeln!(out, "- Memory: {used} in use of {size}, on {} live nodes", count(totals.live_nodes))?;
+        let memory = Allocation::of(snapshot).map_or("unknown".into(), |memory| {
+            let reserved =
+                Some(memory.reserved_mb).filter(|mb| *mb > 0).map(|mb| format!(" and {} reserved", units::memory(mb)));
+            let allocated = units::memory(memory.allocated_mb);
+            format!("{allocated} allocated{} of {}", reserved.unwrap_or_default(), units::memory(memory.size_mb))
+        });
+        writeln!(out, "- Memory: {memory}, on {} live nodes", count(totals.live_nodes))?;
         writeln!(out, "- Tasks: {} running, {} pending", count(totals.running_tasks), count(totals.pending_tasks))?;
         writeln!(out, "- Apps: {} running, {} not started", count(totals.running_apps), count(totals.waiting_apps))?;
     }

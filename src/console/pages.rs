@@ -56,7 +56,7 @@ fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragrap
     let values = columns
         .iter()
         .enumerate()
-        .map(|(at, column)| (column.name, row.value(at)))
+        .map(|(at, column)| (column.title.to_lowercase(), row.value(at)))
         .filter(|(_, value)| *value != Value::Blank);
     let mut text: Vec<_> =
         values.map(|(name, value)| Voice::Item.says(format!("{name:<18}{}", value.show(&clock)))).collect();

@@ -9,6 +9,7 @@ use super::panes::load;
 use super::{Scene, bars};
 use crate::console::look::theme::Role;
 use crate::console::state::{Origin, Past, Tense};
+use crate::model::allocation::Allocation;
 use crate::model::cluster::Totals;
 use crate::model::interest::Interest;
 use crate::model::listing::value::Tone;
@@ -20,6 +21,8 @@ use crate::source::recording::date_and_time;
 
 /// A healthy link's age is given as under this, so that it changes nothing on screen.
 const RECENT: Duration = Duration::from_secs(10);
+/// From this many columns, the totals have room for a gauge and more words.
+const WIDE: usize = 110;
 
 pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
     let look = scene.look;
@@ -142,22 +145,30 @@ fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static
         );
         spans
     };
-    let mut memory = vec![Span::raw(" ")];
-    if let Some((used, size)) = totals.used.as_ref().zip(totals.size.as_ref()) {
-        memory.extend(bars::gauge(
-            look,
-            units::ratio(used.memory_mb, size.memory_mb).unwrap_or(0.0),
-            if width < 110 { 0 } else { 12 },
-        ));
-        memory.push(
-            look.span(Role::Title, format!("{}{}", if width < 110 { "" } else { " " }, units::memory(used.memory_mb))),
-        );
-        memory.push(look.span(Role::Muted, format!(" of {}", units::memory(size.memory_mb))));
-    }
     vec![
-        memory,
+        memory(scene, width),
         group(totals.live_nodes, "node", None),
         group(totals.running_tasks, "task", Some(totals.pending_tasks)),
         group(totals.running_apps, "app", Some(totals.waiting_apps)),
     ]
+}
+
+fn memory(scene: &Scene, width: usize) -> Vec<Span<'static>> {
+    let look = scene.look;
+    let mut spans = vec![Span::raw(" ")];
+    let Some(Allocation { allocated_mb, reserved_mb, size_mb }) = Allocation::of(scene.snapshot) else { return spans };
+    let is_wide = width >= WIDE;
+    if is_wide {
+        spans.extend(bars::gauge(look, units::ratio(allocated_mb, size_mb).unwrap_or(0.0), 12));
+        spans.push(Span::raw(" "));
+    }
+    spans.push(look.span(Role::Title, units::memory(allocated_mb)));
+    spans.push(
+        look.span(Role::Muted, format!(" of {}{}", units::memory(size_mb), if is_wide { " allocated" } else { "" })),
+    );
+    if reserved_mb > 0 {
+        spans.push(look.span(Role::Muted, ", "));
+        spans.push(look.span(Role::Waiting, format!("{} reserved", units::memory(reserved_mb))));
+    }
+    spans
 }

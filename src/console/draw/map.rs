@@ -95,7 +95,7 @@ fn caption(scene: &Scene, node: &Node) -> Line<'static> {
     let look = scene.look;
     let (role, sign) = look.tone(nodes::tone(&node.state));
     let facts = [
-        Some(format!("{} used", nodes::usage(node).show(&scene.clock))),
+        Some(format!("{} allocated", nodes::usage(node).show(&scene.clock))),
         node.tasks.map(|tasks| units::counted(tasks, "task")),
         node.rack.as_ref().map(ToString::to_string),
         (!node.partition.is_default()).then(|| node.partition.to_string()),

@@ -111,3 +111,36 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn age_stops_at_the_end_and_progress_shows_only_where_it_means_something() {
+    use crate::model::app::AppState::{Failed, Finished, Killed, Running};
+    let ago = |seconds: i64| Some(crate::model::time::Time(NOW.0 - seconds * 1000));
+    for (kind, state, progress, shown) in [
+        ("MAPREDUCE", Running, 0.1, "100 0.1"),
+        ("SPARK", Running, 0.1, "100 null"),
+        ("Apache Flink", Running, 1.0, "100 null"),
+        ("MAPREDUCE", Failed, 1.0, "40 null"),
+        ("TEZ", Killed, 1.0, "40 null"),
+        ("SPARK", Finished, 1.0, "40 1.0"),
+    ] {
+        let finished = ago(60).filter(|_| !state.is_live());
+        let app = App {
+            kind: Some(kind.into()),
+            state,
+            progress: Some(progress),
+            submitted: ago(100),
+            finished,
+            ..App::default()
+        };
+        let snapshot = sample::snapshot(vec![Delta::Apps(Change::upsert([app], Status::pushed(NOW)))]);
+        assert_eq!(list(&snapshot, &Query::all(Apps.whole()), "age progress"), [shown], "{kind}");
+    }
+}
+
+#[test]
+fn a_column_titled_as_allocation_still_goes_by_its_field() {
+    for (written, name) in [("usage", "usage"), ("allocated", "usage"), ("used", "used_mb"), ("CPU", "cpu")] {
+        assert_eq!(Nodes.columns()[column::find(&Nodes.columns(), written).unwrap()].name, name);
+    }
+}

@@ -1,6 +1,7 @@
 //! One cell: what it means, so that each medium can draw it in its own way.
 
 use std::cmp::Ordering;
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
@@ -29,6 +30,8 @@ pub enum Value {
     Memory(i64),
     Share(f64),
     Age(Since),
+    /// The age at which something ended.
+    Lasted(Duration),
     Time(Time),
     /// Some time before we were watching.
     Earlier,
@@ -165,6 +168,7 @@ impl Value {
             Self::Priority(number) => Some(number.into()),
             Self::Decimal(number) | Self::Share(number) => Some(number),
             Self::Age(since) => Some(now.since(since.time()).as_secs() as f64),
+            Self::Lasted(span) => Some(span.as_secs() as f64),
             Self::Gauge { used, size } => units::ratio(used, size),
             Self::Quota(quota) => units::ratio(quota.used, quota.guaranteed?),
             _ => None,
@@ -209,6 +213,7 @@ impl Value {
             Self::Memory(mb) => units::memory(*mb),
             Self::Age(Since::Exactly(time)) => units::age(clock.now.since(*time)),
             Self::Age(Since::AtLeast(time)) => format!(">{}", units::age(clock.now.since(*time))),
+            Self::Lasted(span) => units::age(*span),
             Self::Time(time) => clock.time_of_day(*time),
             Self::Share(_) | Self::Gauge { .. } | Self::Quota(_) => {
                 self.number(clock.now).map_or("-".into(), units::percent)
@@ -225,6 +230,7 @@ impl Value {
             Self::Count(number) | Self::Memory(number) | Self::Bar { count: number, .. } => (*number).into(),
             Self::Priority(priority) => (*priority).into(),
             Self::Age(since) => now.since(since.time()).as_secs().into(),
+            Self::Lasted(span) => span.as_secs().into(),
             Self::Time(time) => time.timestamp().map(|at| at.to_string()).into(),
             Self::Partition(partition) => partition.raw().into(),
             _ => self.text().map_or_else(|| self.number(now).into(), |text| text.raw().into()),

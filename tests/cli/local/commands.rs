@@ -145,3 +145,38 @@ fn the_longest_array_is_listed_in_part_and_killed_whole() {
     assert_has(&ada.ok(&format!("app kill {app} --yes --timeout 2m")), &["98,999 more pending tasks"]);
     assert_eq!(ada.fails(&format!("wait {app}"), &[]).out, "app-0001 killed: 100,000 killed\n");
 }
+
+#[test]
+fn the_systemd_unit_finds_schedtop_wherever_the_manual_installs_it() {
+    let unit = include_str!("../../../packaging/schedtop.service");
+    let setting = |name| unit.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    for folder in [".local/bin", ".cargo/bin"] {
+        let ada = submitter();
+        std::fs::create_dir_all(ada.home().join(folder)).unwrap();
+        std::os::unix::fs::symlink(crate::support::binary::BINARY, ada.home().join(folder).join("schedtop")).unwrap();
+        let words: Vec<_> = setting("ExecStart=").split(' ').collect();
+        let path = setting("Environment=PATH=").replace("%h", ada.home().to_str().unwrap());
+        let started = std::process::Command::new(words[0]).args(&words[1..]).arg("--help").env("PATH", path).output();
+        assert!(started.unwrap().status.success(), "{folder}");
+    }
+}
+
+#[test]
+fn alerts_about_a_simulation_go_by_its_own_clock() {
+    let ada = submitter();
+    let _server = ada.serve("--demo tour");
+    let said = ada.run("check").out + &ada.ok("get alerts") + &ada.ok("report");
+    assert!(said.starts_with("SCHEDTOP ") && !said.contains("UNKNOWN -"), "{said}");
+    assert!(!regex::Regex::new(r"\d d\b").unwrap().is_match(&said), "nothing there is days old: {said}");
+}
+
+#[test]
+fn tasks_are_found_by_their_apps_name_or_number_in_any_case() {
+    let ada = submitter();
+    let _server = ada.serve("");
+    ada.ok(&format!("wait {}", ada.submit("--name Nightly -- true")));
+    for app in ["APP-0001", "nightly", "1"] {
+        assert_eq!(ada.rows(&format!("get tasks --filter app={app}"), "id age_s"), ["task-000001 null"]);
+    }
+    ada.fails("get tasks --filter app=weekly", &["weekly: no such app"]);
+}

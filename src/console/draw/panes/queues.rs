@@ -27,7 +27,7 @@ pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
 pub fn legend(scene: &Scene) -> Vec<Span<'static>> {
     let (look, glyphs) = (scene.look, scene.look.glyphs);
     let entries = [
-        (Role::Gauge, glyphs.filled, "used "),
+        (Role::Gauge, glyphs.filled, "allocated "),
         (Role::Text, glyphs.guarantee, "guarantee "),
         (Role::Borrowed, glyphs.borrowed, "borrowed "),
         (Role::Muted, glyphs.maximum, "max"),

@@ -47,8 +47,8 @@ impl Tabular for App {
         field("tasks", "TASKS", Kind::Number, Major, |app| while_live(app, Value::count(app.running_tasks))),
         field("pending_tasks", "PENDING", Kind::Number, Major, |app| while_live(app, Value::count(app.pending_tasks()))),
         field("memory_mb", "MEMORY", Kind::Memory, Minor, |app| while_live(app, Value::memory(app.used.as_ref()))),
-        field("age_s", "AGE", Kind::Age, Minor, |app| app.submitted.map_or(Value::Unknown, |at| Value::Age(Since::Exactly(at)))),
-        field("progress", "DONE", Kind::Share, Minor, |app| app.progress.map_or(Value::Blank, Value::Share)),
+        field("age_s", "AGE", Kind::Age, Minor, age),
+        field("progress", "DONE", Kind::Share, Minor, progress),
         field("preempted_tasks", "PREEMPTED", Kind::Number, Wide, |app| Value::count(app.preempted_tasks)),
         field("vcores", "CORES", Kind::Number, Wide, |app| while_live(app, Value::cores(app.used.as_ref()))),
         field("reserved_mb", "RESERVED", Kind::Memory, Wide, |app| while_live(app, Value::memory(app.reserved.as_ref()))),
@@ -77,6 +77,27 @@ fn tone(state: &AppState) -> Tone {
         AppState::Running => Tone::Good,
         AppState::Failed => Tone::Bad,
         AppState::Finished | AppState::Killed => Tone::Over,
+    }
+}
+
+/// It stops at the app's end.
+fn age(app: &App) -> Value {
+    match (app.submitted, app.finished) {
+        (Some(submitted), _) if app.state.is_live() => Value::Age(Since::Exactly(submitted)),
+        (Some(submitted), Some(finished)) => Value::Lasted(finished.since(submitted)),
+        _ => Value::Unknown,
+    }
+}
+
+/// Blank where the figure says nothing of the work done.
+fn progress(app: &App) -> Value {
+    let is_spark = app.kind.as_ref().is_some_and(|kind| kind.raw().to_lowercase().contains("spark"));
+    match (app.progress, &app.state) {
+        (Some(share), AppState::Finished) => Value::Share(share),
+        // YARN gives every ended app 100%, Spark always reports 10%, and a service such as Flink always 100%.
+        (None, _) | (_, AppState::Failed | AppState::Killed) | (Some(1.0..), _) => Value::Blank,
+        _ if is_spark => Value::Blank,
+        (Some(share), _) => Value::Share(share),
     }
 }
 

@@ -28,7 +28,7 @@ impl Tabular for QueueRow {
         field("partition", "PARTITION", Kind::Text, Essential, |row| Value::Partition(row.queue.partition.clone())),
         field("use_of_guarantee", "OF GUARANTEE", Kind::Gauge, Essential, quota),
         field("pending_tasks", "PENDING", Kind::Number, Major, |row| Value::count(row.queue.pending_tasks)),
-        field("used_mb", "USED", Kind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
+        field("used_mb", "ALLOC", Kind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
         field("guaranteed_mb", "GUARANTEE", Kind::Memory, Minor, |row| Value::memory(row.queue.guaranteed.as_ref())),
         field("share_mb", "SHARE NOW", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.share)),
         field("max_mb", "MAXIMUM", Kind::Memory, Minor, |row| Value::memory(row.queue.max.as_ref())),
@@ -37,7 +37,7 @@ impl Tabular for QueueRow {
         field("masters_used_mb", "MASTERS HOLD", Kind::Memory, Wide, |row| allowance(row, |queue| &queue.masters_used)),
         field("masters_limit_mb", "ALLOWED", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.masters_limit)),
         field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.queue.apps)),
-        field("used_vcores", "USED CORES", Kind::Number, Wide, |row| Value::cores(row.queue.used.as_ref())),
+        field("used_vcores", "CORES ALLOC", Kind::Number, Wide, |row| Value::cores(row.queue.used.as_ref())),
         field("state", "STATE", Kind::State, Essential, state),
     ];
 

@@ -22,7 +22,7 @@ impl Tabular for Task {
         field("used_cores", "CPU", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Decimal(usage.cores))),
         field("of_cores", "OF", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |_| Value::cores(task.size.as_ref()))),
         field("vcores", "CORES", Kind::Number, Wide, |task| Value::cores(task.size.as_ref())),
-        field("age_s", "AGE", Kind::Age, Minor, |task| task.since.map_or(Value::Unknown, |at| Value::Age(Since::Exactly(at)))),
+        field("age_s", "AGE", Kind::Age, Minor, age),
         field("cause", "WAITS FOR", Kind::Text, Major, cause),
         field("note", "NOTE", Kind::Text, Major, |task| Value::note(task.note.as_ref())),
         field("app", "APP", Kind::Text, Minor, |task| Value::Text(task.app.0.clone())),
@@ -48,6 +48,15 @@ fn tone(state: TaskState) -> Tone {
         TaskState::Preempting | TaskState::Killable | TaskState::Stopping => Tone::Changing,
         TaskState::Failed => Tone::Bad,
         TaskState::Finished | TaskState::Killed | TaskState::Preempted | TaskState::Ended => Tone::Over,
+    }
+}
+
+/// No source says when a task ended, so an ended one has no age.
+fn age(task: &Task) -> Value {
+    match task.since {
+        _ if task.state != TaskState::Pending && !task.state.is_placed() => Value::Blank,
+        Some(since) => Value::Age(Since::Exactly(since)),
+        None => Value::Unknown,
     }
 }
 

@@ -1,0 +1,65 @@
+//! How the cluster's memory is given out.
+
+use super::node::NodeState;
+use super::snapshot::Snapshot;
+
+/// The cluster's memory. What a task is allocated says nothing of what it uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allocation {
+    pub allocated_mb: i64,
+    /// Held back on nodes for tasks that do not fit there yet.
+    pub reserved_mb: i64,
+    pub size_mb: i64,
+}
+
+impl Allocation {
+    pub fn of(snapshot: &Snapshot) -> Option<Self> {
+        let totals = snapshot.totals.get()?;
+        let total_mb = totals.used.as_ref()?.memory_mb;
+        let reserved_mb = reserved_mb(snapshot);
+        // Some schedulers count reservations in their total and some do not. No node's own figure does.
+        let allocated_mb = if reserved_mb > 0 { on_nodes_mb(snapshot).unwrap_or(total_mb) } else { total_mb };
+        Some(Self { allocated_mb, reserved_mb, size_mb: totals.size.as_ref()?.memory_mb })
+    }
+}
+
+/// By the root of each partition, or by the apps where queues do not say.
+fn reserved_mb(snapshot: &Snapshot) -> i64 {
+    let roots = snapshot.queues.iter().filter(|queue| queue.path.depth() == 0);
+    let by_queues = roots.filter_map(|root| Some(root.reserved.as_ref()?.memory_mb)).reduce(i64::saturating_add);
+    let apps = snapshot.apps.iter().filter(|app| app.state.is_live());
+    by_queues
+        .unwrap_or_else(|| apps.filter_map(|app| Some(app.reserved.as_ref()?.memory_mb)).fold(0, i64::saturating_add))
+}
+
+fn on_nodes_mb(snapshot: &Snapshot) -> Option<i64> {
+    let has_left =
+        |state: &NodeState| matches!(state, NodeState::Lost | NodeState::Shutdown | NodeState::Decommissioned);
+    let nodes = snapshot.nodes.iter().filter(|node| !has_left(&node.state));
+    nodes.filter_map(|node| Some(node.used.as_ref()?.memory_mb)).reduce(i64::saturating_add)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::cluster::Totals;
+    use crate::model::node::Node;
+    use crate::model::queue::Queue;
+    use crate::model::resources::Resources;
+    use crate::model::snapshot::Delta;
+    use crate::model::table::{Change, Reading, Status};
+
+    #[test]
+    fn reservations_are_told_apart_whether_or_not_the_total_counts_them() {
+        let mb = |memory_mb| Some(Resources { memory_mb, ..Resources::default() });
+        for total_mb in [16, 18] {
+            let mut snapshot = Snapshot::default();
+            let totals = Totals { used: mb(total_mb), size: mb(18), ..Totals::default() };
+            let root = Queue { path: "root".into(), reserved: mb(2), ..Queue::default() };
+            snapshot.apply(Delta::Totals(Reading::new(totals, Status::Loading)));
+            snapshot.apply(Delta::Queues(Change::upsert([root], Status::Loading)));
+            snapshot.apply(Delta::Nodes(Change::upsert([Node { used: mb(16), ..Node::default() }], Status::Loading)));
+            assert_eq!(Allocation::of(&snapshot), Some(Allocation { allocated_mb: 16, reserved_mb: 2, size_mb: 18 }));
+        }
+    }
+}
