@@ -2,7 +2,6 @@
 
 pub mod action;
 pub mod alert;
-pub mod allocation;
 pub mod app;
 pub mod cause;
 pub mod cluster;

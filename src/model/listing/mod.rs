@@ -1,5 +1,6 @@
 //! A snapshot as rows and columns: filtered, sorted and ready for a pane or for a script.
 
+pub mod allocation;
 pub mod column;
 pub mod export;
 pub mod filter;

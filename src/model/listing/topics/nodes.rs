@@ -37,7 +37,7 @@ impl Tabular for Node {
         field("partition", "PARTITION", Kind::Text, Major, |node| Value::Partition(node.partition.clone())),
         field("rack", "RACK", Kind::Text, Minor, |node| Value::note(node.rack.as_ref())),
         field("host", "HOST", Kind::Text, Wide, |node| Value::Text(node.host.clone())),
-        field("report", "REPORT", Kind::Text, Minor, |node| Value::note(node.report.as_ref())),
+        field("report", "REPORT", Kind::Text, Major, |node| Value::note(node.report.as_ref())),
     ];
 
     fn id(&self) -> RowId {

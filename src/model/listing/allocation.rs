@@ -1,7 +1,7 @@
 //! How the cluster's memory is given out.
 
-use super::node::NodeState;
-use super::snapshot::Snapshot;
+use crate::model::node::NodeState;
+use crate::model::snapshot::Snapshot;
 
 /// The cluster's memory. What a task is allocated says nothing of what it uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
