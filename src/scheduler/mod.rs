@@ -6,6 +6,7 @@
 pub mod admission;
 pub mod engine;
 pub mod event;
+pub mod forecast;
 pub mod keys;
 pub mod narrate;
 pub mod policy;

@@ -8,7 +8,7 @@ pub mod config;
 mod explain;
 mod limits;
 mod order;
-mod preemption;
+pub mod preemption;
 mod request;
 mod rows;
 mod walk;

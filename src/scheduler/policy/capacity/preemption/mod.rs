@@ -1,6 +1,6 @@
 //! The monitor: each round works out what every queue should hold, and takes back what is over.
 
-mod ideal;
+pub mod ideal;
 mod victims;
 
 use rustc_hash::FxHashMap;

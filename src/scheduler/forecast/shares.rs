@@ -1,0 +1,67 @@
+//! How guarantees and maximums follow a change in a queue above them.
+
+use super::size_of;
+use crate::model::queue::{Queue, QueueKey, QueuePath, Sizing};
+use crate::model::resources::{Partition, Resources};
+use crate::model::table::Keyed;
+use crate::scheduler::state::size::Size;
+
+/// A queue's guarantee and maximum.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub guaranteed: Size,
+    pub max: Size,
+}
+
+impl Bounds {
+    pub fn of(queue: &Queue) -> Self {
+        Self { guaranteed: size_of(queue.guaranteed.as_ref()), max: size_of(queue.max.as_ref()) }
+    }
+}
+
+pub(super) fn shrink(queues: &mut [Queue], partition: &Partition, lost: &Resources) {
+    let root = QueueKey { partition: partition.clone(), path: "root".into() };
+    let Some(before) = queues.iter().find(|queue| queue.key() == root).map(Bounds::of) else { return };
+    let less = |size: Size| (size - size_of(Some(lost))).most(Size::ZERO);
+    set(queues, &root, Bounds { guaranteed: less(before.guaranteed), max: less(before.max) });
+}
+
+/// Gives one queue new bounds, and those below it the bounds that follow from their own settings.
+pub fn set(queues: &mut [Queue], key: &QueueKey, after: Bounds) {
+    let Some(queue) = queues.iter_mut().find(|queue| queue.key() == *key) else { return };
+    let before = Bounds::of(queue);
+    queue.guaranteed = Some(after.guaranteed.into());
+    queue.max = Some(after.max.into());
+    queue.share = queue.share.as_ref().map(|share| rescaled(size_of(Some(share)), before.max, after.max).into());
+
+    let children = || queues.iter().filter(|queue| queue.partition == key.partition && is_child(queue, &key.path));
+    let claimed: Size = children().map(|child| Bounds::of(child).guaranteed).sum();
+    let follow = |child: &Queue| {
+        let own = Bounds::of(child);
+        let bounds = match child.sizing {
+            // Sizes stand until they no longer fit in the parent, and are then cut in proportion.
+            Some(Sizing::Absolute) => Bounds {
+                guaranteed: rescaled(own.guaranteed, claimed, claimed.least(after.guaranteed)),
+                max: if own.max == before.max { after.max } else { own.max.least(after.max) },
+            },
+            _ => Bounds {
+                guaranteed: rescaled(own.guaranteed, before.guaranteed, after.guaranteed),
+                max: rescaled(own.max, before.max, after.max),
+            },
+        };
+        (child.key(), bounds)
+    };
+    for (child, bounds) in children().map(follow).collect::<Vec<_>>() {
+        set(queues, &child, bounds);
+    }
+}
+
+pub fn is_child(queue: &Queue, parent: &QueuePath) -> bool {
+    queue.path.raw().rsplit_once('.').is_some_and(|(above, _)| above == parent.raw())
+}
+
+/// `part` of `before`, as the same part of `after`.
+fn rescaled(part: Size, before: Size, after: Size) -> Size {
+    let scale = |part: i64, before: i64, after: i64| (part as f64 * after as f64 / before.max(1) as f64) as i64;
+    Size::new(scale(part.memory_mb, before.memory_mb, after.memory_mb), scale(part.vcores, before.vcores, after.vcores))
+}
