@@ -21,7 +21,7 @@ pub struct Flags {
     /// Show what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Go ahead even where that takes much of the cluster out of service
+    /// Go ahead even where that loses work, or takes much of the cluster out of service
     #[arg(long)]
     force: bool,
 }

@@ -17,8 +17,8 @@ use crate::model::units;
 use crate::source::session::Session;
 use crate::source::wall_clock;
 
-/// How long past its deadline a node may take to empty.
-const GRACE: Duration = Duration::from_mins(2);
+/// How long past its deadline a node may take to empty. A decommission is checked every 20 s.
+const GRACE: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -106,10 +106,12 @@ async fn until_empty(
                 let mut left = Vec::new();
                 for id in std::mem::take(&mut nodes) {
                     match snapshot.nodes.get(&id).map(|node| (&node.state, node.tasks)) {
-                        Some((NodeState::Draining { .. } | NodeState::Disabled, Some(0))) => {
-                            drop(writeln!(out, "{id}: empty"))
-                        }
-                        Some((NodeState::Draining { .. }, tasks)) => {
+                        Some(
+                            (NodeState::Draining { .. } | NodeState::Disabled, Some(0))
+                            | (NodeState::Decommissioned, _),
+                        ) => drop(writeln!(out, "{id}: empty")),
+                        // With no task left it still serves shuffle data, so it is not done until it has gone.
+                        Some((NodeState::Draining { .. } | NodeState::Decommissioning, tasks)) => {
                             left.push(format!(
                                 "{id}: {} left",
                                 tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"))
@@ -123,7 +125,11 @@ async fn until_empty(
                 left.join("; ")
             }
         };
-        ensure!(nodes.is_empty() || wall_clock() < give_up_at, "still not empty, well past the deadline: {news}");
+        ensure!(
+            nodes.is_empty() || wall_clock() < give_up_at,
+            "still not empty, well past the deadline: {news}. Under lazy preemption YARN only marks tasks; \
+             decommission the node, or use `schedtop task kill`"
+        );
         if news != last_news && !news.is_empty() {
             warn(&news);
         }

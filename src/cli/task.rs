@@ -10,7 +10,7 @@ use crate::model::action::{Action, Ending};
 pub enum Command {
     /// End tasks for good (on YARN, with SIGKILL)
     Kill(Tasks),
-    /// Take their places back, for them to run again later (on YARN, with SIGTERM)
+    /// Take their places back, for them to run again later (on YARN, with SIGTERM where a preemption cannot be aimed)
     Preempt(Tasks),
 }
 

@@ -97,6 +97,11 @@ pub enum Verb {
 }
 
 impl Verb {
+    /// Whether a plan for it can have a hazard. A kill is its own consent.
+    pub fn may_need_force(self) -> bool {
+        matches!(self, Self::Disable | Self::Drain | Self::PreemptTask | Self::MoveApp | Self::ResizeQueue)
+    }
+
     /// The verb and its object, such as `("Drain", "node")`.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {

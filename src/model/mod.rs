@@ -6,6 +6,7 @@ pub mod app;
 pub mod cause;
 pub mod cluster;
 pub mod event;
+pub mod impact;
 pub mod interest;
 pub mod journal;
 pub mod listing;

@@ -1,16 +1,18 @@
 //! What an action would do, worked out before anything is written.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::action::Action;
+use super::impact::{Harm, Impact};
 use super::prose::{Paragraph, Voice};
 use super::resources::Partition;
 use super::task::{Role, Task};
 use super::text::Text;
 use super::units;
 
-/// The promise of every dialog: it names each task that will end, and each way in which others
-/// may be lost.
+/// The promise of every dialog: it names each app that loses work, and each task that will end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     /// With its targets resolved to ids, and those that were skipped left out.
@@ -18,6 +20,12 @@ pub struct Plan {
     pub targets: Vec<Target>,
     /// Targets that have gone or cannot be acted on, each with the reason.
     pub skipped: Vec<Target>,
+    /// What happens to whom, worst first, with one entry for each app.
+    #[serde(default)]
+    pub impacts: Vec<Impact>,
+    /// How each target is acted on, by its id, where the source has more than one way.
+    #[serde(default)]
+    pub methods: BTreeMap<Text, Method>,
     /// What will happen, including what the source only approximates.
     pub effects: Vec<Text>,
     /// The tasks that will end.
@@ -31,6 +39,20 @@ pub struct Plan {
     pub hazards: Vec<Text>,
     /// What has been done already, when consent is asked a second time.
     pub done_so_far: Option<Text>,
+}
+
+/// A way to bring an action about. Consent is to one of them, so a source never changes it unasked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Method {
+    /// The node is moved to a partition that no queue may use.
+    Label,
+    /// The node's size is changed.
+    Resize,
+    /// The site's own commands are run.
+    SiteCommands,
+    /// The task's process is sent a signal.
+    Signal,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,6 +80,8 @@ impl Plan {
             action,
             targets: Vec::new(),
             skipped: Vec::new(),
+            impacts: Vec::new(),
+            methods: BTreeMap::new(),
             effects: Vec::new(),
             victims: Vec::new(),
             gaps: Vec::new(),
@@ -86,6 +110,19 @@ impl Plan {
         format!("{verb} {} on {cluster}", units::counted(self.targets.len(), noun))
     }
 
+    /// Adds `impact`, or joins it to the entry that its app has already.
+    pub fn add_impact(&mut self, impact: Impact) {
+        match self.impacts.iter_mut().find(|known| known.app.is_some() && known.app == impact.app) {
+            Some(known) if impact.harm < known.harm => {
+                let lesser = std::mem::replace(known, impact);
+                known.reasons.extend(lesser.reasons);
+            }
+            Some(known) => known.reasons.extend(impact.reasons),
+            None => self.impacts.push(impact),
+        }
+        self.impacts.sort_by_key(|impact| impact.harm);
+    }
+
     pub fn is_large(&self) -> bool {
         self.targets.len() > FEW_TARGETS || self.victims.len() > FEW_VICTIMS
     }
@@ -93,6 +130,7 @@ impl Plan {
     /// Everything that someone must know before agreeing. The long list comes last.
     pub fn describe(&self) -> Vec<Paragraph> {
         let mut text: Vec<_> = self.done_so_far.iter().map(|done| Voice::Warning.says(done.clone())).collect();
+        text.extend(self.impacts.iter().map(Impact::describe));
         text.extend(self.hazards.iter().map(|hazard| Voice::Danger.says(format!("Needs force: {hazard}."))));
         if !matches!(self.action, Action::Task { .. }) {
             text.extend(self.targets.iter().map(|target| Voice::Item.says(format!("{}  {}", target.id, target.note))));
@@ -103,7 +141,7 @@ impl Plan {
         text.extend(self.effects.iter().map(|effect| Voice::Plain.says(effect.clone())));
         text.extend(self.losses.iter().map(|loss| Voice::Plain.says(loss.describe())));
         if !self.risks.is_empty() {
-            text.push(Voice::Heading.says("How other work may be lost"));
+            text.push(Voice::Heading.says("Risks"));
             text.extend(self.risks.iter().map(|risk| Voice::Warning.says(risk.clone())));
         }
         text.push(Voice::Heading.says(self.toll()));
@@ -117,10 +155,13 @@ impl Plan {
     pub fn toll(&self) -> String {
         let masters = self.victims.iter().filter(|task| task.role == Role::Master).count();
         let tasks = units::counted(self.victims.len(), "task");
-        match (self.victims.len(), masters, self.gaps.is_empty()) {
-            (0, _, true) => "This ends no task by itself".into(),
-            (0, _, false) => "No task is known to end".into(),
-            (_, 0, _) => format!("{tasks} will end"),
+        let losers = self.impacts.iter().filter(|impact| impact.harm != Harm::MayLoseTasks).count();
+        match self.victims.len() {
+            0 if losers > 0 => format!("{} will lose work", units::counted(losers, "app")),
+            0 if !self.impacts.is_empty() => format!("{} may lose work", units::counted(self.impacts.len(), "app")),
+            0 if self.gaps.is_empty() => "This ends no task".into(),
+            0 => "No task is known to end".into(),
+            _ if masters == 0 => format!("{tasks} will end"),
             _ => format!("{tasks} will end, {} among them", units::counted(masters, "master")),
         }
     }

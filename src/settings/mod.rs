@@ -65,6 +65,10 @@ pub struct Context {
     pub timeout: Option<Duration>,
     pub read_only: Option<bool>,
     pub theme: Option<String>,
+    /// Shell commands that start a host's graceful decommission, for a drain to run.
+    pub decommission: Option<OneOrMany>,
+    /// Shell commands that undo them.
+    pub recommission: Option<OneOrMany>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

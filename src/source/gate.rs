@@ -73,11 +73,11 @@ impl Gate {
         if let (Consent::Given, Some(hazard)) = (consent, plan.hazards.first()) {
             return Err(Refusal::NeedsForce(hazard.clone()));
         }
-        // A dialog can stay open for long, and meanwhile a colleague may take other nodes out.
-        if consent == Consent::Given && !plan.losses.is_empty() {
+        // A dialog can stay open for long, and meanwhile work may arrive or a colleague may take other nodes out.
+        if consent == Consent::Given && plan.action.verb().may_need_force() {
             let afresh = self.propose(&plan.action).await?;
             if !afresh.hazards.is_empty() {
-                return Ok(Outcome::AskAgain(Box::new(afresh)));
+                return Ok(Outcome::AskAgain(Box::new(Plan { done_so_far: plan.done_so_far, ..afresh })));
             }
         }
         let Some(journal) = &self.journal else { return Ok(self.source.carry_out(Approved(plan)).await) };

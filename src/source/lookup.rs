@@ -77,6 +77,11 @@ pub fn app_id_in(text: &str) -> Option<AppId> {
 ///
 /// A live app comes before an ended one, and a choice between equals is never guessed.
 pub fn find_app<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App, Refusal> {
+    find_app_or_why(name, apps).map_err(|why| Refusal::impossible(format!("{}: {why}", Text::from(name.trim()))))
+}
+
+/// As [`find_app`], for a plan that lists `name` among its skipped targets.
+pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App, Text> {
     let name = name.trim();
     let embedded = app_id_in(name);
     let number = |id: &str| id.rsplit(['_', '-']).next()?.parse::<u64>().ok();
@@ -97,18 +102,14 @@ pub fn find_app<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App,
     if matches.iter().any(|app| app.state.is_live()) {
         matches.retain(|app| app.state.is_live());
     }
-    let name = Text::from(name);
     match matches.as_slice() {
         [only] => Ok(only),
-        [] => Err(Refusal::impossible(format!(
-            "{name}: no such app among those that are live or ended lately; give its id, the number at the end of that, \
-             or its whole name (`schedtop get apps` lists them)"
-        ))),
+        [] => Err("no such app; give its id, the number at the end of that, or its whole name, as `schedtop get apps` lists them".into()),
         several => {
-            let describe = |app: &&App| format!("{} ({} of {})", app.id, app.name, app.user);
+            let describe = |app: &&App| format!("{} ({})", app.id, app.title());
             let named: Vec<_> = several.iter().take(CANDIDATES_NAMED).map(describe).collect();
             let more = if several.len() > CANDIDATES_NAMED { ", ..." } else { "" };
-            Err(Refusal::impossible(format!("{name} could be {}{more}; give the id", named.join(", "))))
+            Err(format!("it could be {}{more}; give the id", named.join(", ")).into())
         }
     }
 }
@@ -169,8 +170,10 @@ mod tests {
     #[test]
     fn a_choice_between_apps_is_never_guessed() {
         let refusal = |name| find_app(name, &apps()).unwrap_err().to_string();
-        assert!(refusal("shell").starts_with("shell could be application_17_0011 (shell of ), application_17_12345"));
-        assert!(refusal("11").starts_with("11 could be"), "one app's number, and another's name");
+        assert!(
+            refusal("shell").starts_with("shell: it could be application_17_0011 (shell of ), application_17_12345")
+        );
+        assert!(refusal("11").starts_with("11: it could be"), "one app's number, and another's name");
         assert!(refusal("Sleep").contains("no such app") && refusal("job_18_0010").contains("no such app"));
     }
 

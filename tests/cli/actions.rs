@@ -21,7 +21,7 @@ fn nothing_is_written_without_consent() {
         &format!("app kill {APP}"),
     ] {
         assert_has(&operator.ok(&format!("{action} --dry-run --yes")), &["dry run"]);
-        operator.fails(action, &["no terminal to confirm on"]);
+        operator.fails(&format!("{action} --force"), &["no terminal to confirm on"]);
         operator.fails(&format!("{action} --yes --force --read-only"), &["read-only"]);
     }
     let mut asked = operator.open("node drain w1");

@@ -63,6 +63,25 @@ impl Lab {
         Operator::of(&self.urls[0])
     }
 
+    /// One whose context names commands that decommission a node, and that bring it back with a fresh NodeManager.
+    pub fn operator_with_site_commands(&self) -> Operator {
+        let lab = format!("{SCRIPT} {}", self.folder.path().display());
+        let excluded = self.path("excluded").display().to_string();
+        let mut operator = Operator::new();
+        // The lab's script finds its tools and its cache through these.
+        let inherited =
+            std::env::vars().filter(|(name, _)| ["PATH", "JAVA8_HOME", "XDG_CACHE_HOME"].contains(&name.as_str()));
+        operator.environment.push(("XDG_CACHE_HOME".into(), format!("{}/.cache", std::env::var("HOME").unwrap())));
+        operator.environment.extend(inherited);
+        operator.configure(&format!(
+            "default_context = 'lab'\n[contexts.lab]\nurl = '{}'\nuser = 'yarn'\n\
+             decommission = ['echo {{host}} >>{excluded}', '{lab} yarn rmadmin -refreshNodes -g {{seconds}} -server']\n\
+             recommission = [': >{excluded}', '{lab} yarn rmadmin -refreshNodes', 'host={{host}}; {lab} start nm$((${{host##*.}} - 1))']",
+            self.urls[0]
+        ));
+        operator
+    }
+
     fn curl(&self, path: &str) -> Command {
         let mut curl = Command::new("curl");
         curl.args([

@@ -4,6 +4,7 @@
 
 pub mod binary;
 pub mod http;
+pub mod isolation;
 pub mod lab;
 pub mod prediction;
 pub mod pty;
@@ -16,6 +17,11 @@ use std::time::{Duration, Instant};
 
 /// Only a test that is about to fail waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Whether the tests against real clusters try every release and kind, and not only a sample.
+pub fn is_matrix() -> bool {
+    std::env::var_os("SCHEDTOP_MATRIX").is_some()
+}
 
 /// Polls until `look` gives a value. Its last error says what was there instead.
 #[track_caller]

@@ -24,7 +24,8 @@ fn tasks_apps_and_queues() {
     operator.fails(&format!("app kill {app} --user eve --yes"), &["refused (403)"]);
 
     assert_has(&as_admin(&format!("task kill {}", tasks[1])), &["SIGKILL", "failure", "1 task will end", ": ended"]);
-    assert_has(&as_admin(&format!("task preempt {}", tasks[2])), &["SIGTERM", ": ended"]);
+    operator.fails(&format!("task preempt {} --context lab --yes", tasks[2]), &["--force", "failures to spare"]);
+    assert_has(&as_admin(&format!("task preempt {} --force", tasks[2])), &["SIGTERM", ": ended"]);
     let endings = format!("{} exit 137\n{} exit 143\n", tasks[1], tasks[2]);
     until_equal(|| operator.ok(&format!("logs {} --file stdout --context lab", tasks[0])), &endings);
     assert_eq!(operator.ok(&format!("logs {} --file stdout --bytes 4 --context lab", tasks[0])), "143\n");

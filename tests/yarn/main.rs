@@ -7,9 +7,13 @@ mod access;
 mod actions;
 mod differential;
 mod faults;
+mod frameworks;
 mod lint;
+mod means;
 mod nodes;
+mod plans;
 mod prediction;
+mod queues;
 mod reads;
 mod recording;
 #[path = "../support/mod.rs"]

@@ -47,12 +47,13 @@ fn disable_kills_nothing_drain_empties_and_enable_restores() {
             "16 tasks will end, 1 master among them",
             "MASTER",
             "loses 8 GiB of 16 GiB (50%)",
-            "failover",
-            "shuffle data",
+            "job of alice starts over",
+            "Needs force: job of alice would lose its master, and 8 tasks (8 GiB) on other nodes",
+            "A restart of the ResourceManager",
         ],
     );
     lab.containers(&app, "containerId").iter().for_each(|task| assert_has(&plan, &[task]));
-    assert!(!plan.contains("over its maximum"), "nothing is preempted on this cluster:\n{plan}");
+    assert!(!plan.contains("preempt") && !plan.contains("shuffle"), "neither applies on this cluster:\n{plan}");
     operator.fails(&format!("node disable {node}"), &["no terminal", "--yes"]);
     operator.fails(&format!("node disable {node} --yes --read-only"), &["read-only"]);
     operator.fails(&format!("node disable {node} {with_master} --yes"), &["--force"]);
@@ -114,11 +115,7 @@ fn disable_kills_nothing_drain_empties_and_enable_restores() {
 
 #[test]
 fn a_drain_by_keys_asks_again_when_the_list_grows() {
-    let exclusions = tempfile::NamedTempFile::new().unwrap();
-    let lab = Lab::up(&format!(
-        "{NO_PREEMPTION} --set yarn.resourcemanager.nodes.exclude-path={}",
-        exclusions.path().display()
-    ));
+    let lab = Lab::up(NO_PREEMPTION);
     let [other, node] = <[String; 2]>::try_from(lab.node_ids()).unwrap();
     let operator = lab.operator();
     operator.ok(&format!("node disable {node} --yes"));
@@ -136,7 +133,7 @@ fn a_drain_by_keys_asks_again_when_the_list_grows() {
     assert_eq!((lab.node(&node, "numContainers"), lab.app(&app, "runningContainers")), (json!(0), json!(6)));
     console.press("E").see("Enable 1 node").see("as saved").press("y").see("Done.").see("2 up");
 
-    std::fs::write(&exclusions, "127.0.0.2\n").unwrap();
+    std::fs::write(lab.path("excluded"), "127.0.0.2\n").unwrap();
     lab.run("yarn rmadmin -refreshNodes -g 600 -server");
     until_equal(|| lab.node(&other, "state"), &"DECOMMISSIONING");
     for verb in ["disable", "drain", "enable"] {

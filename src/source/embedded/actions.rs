@@ -1,10 +1,11 @@
 //! An operator's actions on the embedded scheduler. Each is exact.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::host::Host;
 use crate::model::action::{Action, Ending, NodeChange, Outcome, Refusal, TargetResult, Verb};
-use crate::model::app::AppId;
+use crate::model::app::{App, AppId};
+use crate::model::impact::{Harm, Impact};
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::{Plan, Target};
 use crate::model::task::TaskId;
@@ -26,15 +27,50 @@ const NOT_GONE: &str = "the kill was sent, but its processes are still there and
                         one that is stuck on a disk or a mount, or that belongs to another user";
 
 pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
-    match action {
-        Action::Node { nodes, change, reason } => Ok(plan_nodes(host, nodes, change, reason.clone())),
-        Action::Task { tasks, ending } => Ok(plan_tasks(host, tasks, *ending)),
-        Action::KillApps(apps) => Ok(plan_apps(host, apps)),
+    let mut plan = match action {
+        Action::Node { nodes, change, reason } => plan_nodes(host, nodes, change, reason.clone()),
+        Action::Task { tasks, ending } => plan_tasks(host, tasks, *ending),
+        Action::KillApps(apps) => plan_apps(host, apps),
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
             let ((verb, object), policy) = (action.verb().words(), host.engine().policy().name());
-            Err(Refusal::impossible(format!("{verb} {object}: the {policy} policy cannot do that")))
+            return Err(Refusal::impossible(format!("{verb} {object}: the {policy} policy cannot do that")));
         }
+    };
+    plan.impacts = impacts(host.state(), &plan);
+    Ok(plan)
+}
+
+fn impacts(state: &State, plan: &Plan) -> Vec<Impact> {
+    let (harm, fate) = match plan.action.verb() {
+        Verb::KillApp => (Harm::Killed, "ended"),
+        Verb::KillTask => (Harm::LosesTasks, "ended for good"),
+        _ => (Harm::LosesTasks, "preempted, to run again later"),
+    };
+    let mut counts = BTreeMap::<&AppId, usize>::new();
+    plan.victims.iter().for_each(|task| *counts.entry(&task.app).or_default() += 1);
+    let impact = |(id, tasks): (&AppId, usize)| {
+        let app = named_app(state, AppKey::from_id(id)?)?;
+        // A plan names only so many pending tasks.
+        let at_least = if plan.gaps.is_empty() { "" } else { "at least " };
+        Some(Impact::on(&app, harm, format!("{at_least}{} {fate}", counted(tasks, "task"))))
+    };
+    counts.into_iter().filter_map(impact).collect()
+}
+
+/// As much of a live app's row as people know it by.
+fn named_app(state: &State, key: AppKey) -> Option<App> {
+    let app = state.apps.get(&key)?;
+    Some(App { id: key.id(), name: app.name.clone(), user: app.user.clone(), ..App::default() })
+}
+
+/// The live app that `name` is the id, the number or the name of.
+fn find_app(state: &State, name: &AppId) -> Result<AppKey, Text> {
+    const MISSING: &str = "it has ended, or there is no such app";
+    if let Some(key) = AppKey::from_id(name) {
+        return Some(key).filter(|key| state.apps.contains_key(key)).ok_or_else(|| MISSING.into());
     }
+    let apps: Vec<_> = state.apps.keys().filter_map(|key| named_app(state, *key)).collect();
+    AppKey::from_id(&lookup::find_app_or_why(name.raw(), &apps)?.id).ok_or_else(|| MISSING.into())
 }
 
 fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: Option<Text>) -> Plan {
@@ -124,14 +160,15 @@ fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
     let state = host.state();
     let (mut keys, mut targets, mut skipped) = (BTreeSet::new(), Vec::new(), Vec::new());
     for id in ids {
-        match AppKey::from_id(id).and_then(|key| Some((key, state.apps.get(&key)?))) {
-            None => skipped.push(Target::new(&id.0, "it has ended, or there is no such app")),
-            Some((key, app)) if keys.insert(key) => {
+        match find_app(state, id) {
+            Err(why) => skipped.push(Target::new(&id.0, why)),
+            Ok(key) if keys.insert(key) => {
+                let app = &state.apps[&key];
                 let (running, pending) = (app.account.running, app.account.pending);
                 let note = format!("{}, {running} running and {pending} pending", app.name);
                 targets.push(Target::new(&key.id().0, note));
             }
-            Some(_) => {}
+            Ok(_) => {}
         }
     }
     let tasks = state.placed_of(&keys).chain(state.pending_of(&keys).take(PENDING_NAMED));

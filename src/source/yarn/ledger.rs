@@ -3,7 +3,9 @@
 //!
 //! Each node has a file of its own, so that two schedtops cannot undo each other's notes.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,24 @@ use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
 
 const VERSION: u32 = 1;
+/// Enough of a cluster's nodes to find one of them again after a failover.
+const WITNESSES: usize = 16;
+/// How far this machine's clock may be ahead of the cluster's.
+const CLOCK_SKEW: Duration = Duration::from_mins(5);
+
+/// What tells one cluster from another. An address does not: a tunnel can be pointed elsewhere.
+#[derive(Clone, Debug, Default)]
+pub struct ClusterMark {
+    /// When its active manager took over.
+    started: Option<Time>,
+    nodes: BTreeSet<NodeId>,
+}
+
+impl ClusterMark {
+    pub fn new(started: Option<Time>, nodes: &[Node]) -> Self {
+        Self { started, nodes: nodes.iter().map(|node| node.id.clone()).collect() }
+    }
+}
 
 pub struct Ledger {
     folder: PathBuf,
@@ -27,16 +47,20 @@ pub struct Ledger {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     version: u32,
-    /// A cluster is known by any of its addresses, or by when its manager started: one tunnel's
-    /// address can lead to different clusters, and one cluster can be reached by many.
     addresses: Vec<String>,
     manager_started: Option<i64>,
+    /// The ids of some of the cluster's other nodes.
+    #[serde(default)]
+    witnesses: Vec<String>,
     node: String,
     /// `None` if someone else had shrunk the node before we saw it.
     size: Option<Size>,
     since: i64,
     pub reason: Option<String>,
     pub phase: Phase,
+    /// The memory that a preemption leaves the node while it is under way.
+    #[serde(default)]
+    pub reduced_to_mb: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,37 +92,61 @@ impl Ledger {
         Self { folder: state_dir.join("nodes"), addresses: addresses.iter().map(ToString::to_string).collect() }
     }
 
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
+        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|file| file.path())
+    }
+
     /// This cluster's entries, oldest first. A file that cannot be read is left alone.
-    pub fn entries(&self, started: Option<Time>) -> Vec<Entry> {
-        let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|file| file.path());
+    pub fn entries(&self, cluster: &ClusterMark) -> Vec<Entry> {
         let read = |path: PathBuf| serde_json::from_slice::<Entry>(&fs::read(path).ok()?).ok();
-        let is_ours = |entry: &Entry| {
-            entry.addresses.iter().any(|address| self.addresses.contains(address))
-                || (started.is_some() && entry.manager_started.map(Time) == started)
-        };
-        let mut entries: Vec<_> =
-            files.filter_map(read).filter(|entry| entry.version == VERSION && is_ours(entry)).collect();
+        let is_ours = |entry: &Entry| entry.version == VERSION && self.is_of(entry, cluster);
+        let mut entries: Vec<_> = self.files().filter_map(read).filter(is_ours).collect();
         entries.sort_by_key(|entry| entry.since);
         entries
     }
 
-    pub fn entry(&self, node: &NodeId, started: Option<Time>) -> Option<Entry> {
-        self.entries(started).into_iter().rfind(|entry| entry.node == node.raw())
+    /// A manager's start names a cluster whatever the address. After a failover only the address is left,
+    /// and counts only if the new manager came after the note and has some of the same nodes.
+    fn is_of(&self, entry: &Entry, cluster: &ClusterMark) -> bool {
+        if cluster.started.is_some() && entry.is_of_this_term(cluster) {
+            return true;
+        }
+        let came_after = cluster.started.is_none_or(|started| {
+            started + CLOCK_SKEW >= entry.since() && entry.manager_started.is_none_or(|before| started.0 > before)
+        });
+        let mut known = entry.witnesses.iter().chain([&entry.node]);
+        let shares_a_node = entry.witnesses.is_empty()
+            || cluster.nodes.is_empty()
+            || known.any(|id| cluster.nodes.contains(&id.as_str().into()));
+        entry.addresses.iter().any(|address| self.addresses.contains(address)) && came_after && shares_a_node
     }
 
-    /// The entry to save before shrinking `node`. A shrunk size is never taken for the original.
-    pub fn open(&self, node: &Node, started: Option<Time>, now: Time) -> Entry {
-        let own_size = node.size.as_ref().filter(|_| !is_shrunk(node));
-        self.entry(&node.id, started).filter(|_| own_size.is_none()).unwrap_or_else(|| Entry {
+    pub fn entry(&self, node: &NodeId, cluster: &ClusterMark) -> Option<Entry> {
+        self.entries(cluster).into_iter().rfind(|entry| entry.node == node.raw())
+    }
+
+    /// The entry to save before taking `node` out of service. A size that we cut is never taken for the original.
+    pub fn open(&self, node: &Node, cluster: &ClusterMark, now: Time) -> Entry {
+        let earlier = self.entry(&node.id, cluster).filter(|entry| entry.is_of_this_term(cluster));
+        let is_cut = is_shrunk(node) || earlier.as_ref().is_some_and(|entry| entry.has_reduced(node));
+        let size = match &node.size {
+            Some(size) if !is_cut => Some(Size { memory_mb: size.memory_mb, vcores: size.vcores }),
+            _ => earlier.as_ref().and_then(|entry| entry.size),
+        };
+        let others = cluster.nodes.iter().filter(|id| **id != node.id);
+        let entry = earlier.filter(|_| is_cut || node.state.is_fenced()).unwrap_or_else(|| Entry {
             version: VERSION,
             addresses: self.addresses.clone(),
-            manager_started: started.map(|time| time.0),
+            manager_started: cluster.started.map(|time| time.0),
+            witnesses: others.take(WITNESSES).map(|id| id.raw().to_owned()).collect(),
             node: node.id.raw().to_owned(),
-            size: own_size.map(|size| Size { memory_mb: size.memory_mb, vcores: size.vcores }),
+            size,
             since: now.0,
             reason: None,
             phase: Phase::Saved,
-        })
+            reduced_to_mb: None,
+        });
+        Entry { size, ..entry }
     }
 
     /// Returns once the entry would survive a power cut.
@@ -107,8 +155,8 @@ impl Ledger {
         write().map_err(|cause| LedgerError { path: self.folder.clone(), cause })
     }
 
-    pub fn forget(&self, node: &NodeId, started: Option<Time>) -> Result<(), LedgerError> {
-        let mut entries = self.entries(started).into_iter().filter(|entry| entry.node == node.raw());
+    pub fn forget(&self, node: &NodeId, cluster: &ClusterMark) -> Result<(), LedgerError> {
+        let mut entries = self.entries(cluster).into_iter().filter(|entry| entry.node == node.raw());
         entries
             .try_for_each(|entry| fs::remove_file(self.path(&entry)))
             .map_err(|cause| LedgerError { path: self.folder.clone(), cause })
@@ -121,6 +169,17 @@ impl Ledger {
 }
 
 impl Entry {
+    /// Whether it was made under the manager that is active now.
+    fn is_of_this_term(&self, cluster: &ClusterMark) -> bool {
+        cluster.started.is_none() || self.manager_started.map(Time) == cluster.started
+    }
+
+    /// Whether `node` still has one of the two sizes that a preemption gives it.
+    fn has_reduced(&self, node: &Node) -> bool {
+        let sizes = self.reduced_to_mb.zip(node.size.as_ref());
+        sizes.is_some_and(|(reduced_mb, size)| (0..=1).contains(&size.memory_mb.saturating_sub(reduced_mb)))
+    }
+
     pub fn size(&self) -> Option<Resources> {
         self.size.map(|size| Resources::new(size.memory_mb, size.vcores))
     }
@@ -140,19 +199,31 @@ impl Yarn {
     /// Every node, and our notes of those that we took out of service.
     pub(super) async fn nodes_with_notes(&self) -> Result<(Vec<Node>, Vec<Fence>), Fault> {
         let mut nodes = self.api.nodes().await?;
-        let started = if nodes.iter().any(is_shrunk) { self.api.info().await?.started() } else { None };
-        let entries = self.ledger.entries(started);
-        annotate(&mut nodes, &entries);
+        if self.ledger.files().next().is_none() {
+            return Ok((nodes, Vec::new()));
+        }
+        let cluster = ClusterMark::new(self.api.info().await?.started(), &nodes);
+        let entries = self.ledger.entries(&cluster);
+        annotate(&mut nodes, &entries, &cluster);
         Ok((nodes, entries.iter().filter_map(Entry::fence).collect()))
     }
 }
 
-/// Tells each shrunk node what only we know of it.
-pub fn annotate(nodes: &mut [Node], entries: &[Entry]) {
-    for node in nodes.iter_mut().filter(|node| is_shrunk(node)) {
+/// Tells each node that we took out of service what only we know of it.
+pub fn annotate(nodes: &mut [Node], entries: &[Entry], cluster: &ClusterMark) {
+    for node in nodes {
         let Some(entry) = entries.iter().rfind(|entry| entry.node == node.id.raw()) else { continue };
-        node.full_size = entry.size();
-        node.report = node.report.take().or(entry.reason.as_deref().map(Into::into));
+        if entry.has_reduced(node) {
+            node.full_size = entry.size();
+            node.report = Some("shrunk for a preemption; if this lasts, enable it".into());
+        }
+        // A zero-size node does not outlast its manager, so the size in an older note is not this node's.
+        if is_shrunk(node) && entry.is_of_this_term(cluster) {
+            node.full_size = entry.size();
+        }
+        if is_shrunk(node) || node.state.is_fenced() {
+            node.report = node.report.take().or(entry.reason.as_deref().map(Into::into));
+        }
         if let (NodeState::Draining { deadline }, Phase::Draining { deadline: known }) = (&mut node.state, entry.phase)
         {
             *deadline = Some(Time(known));
@@ -172,31 +243,47 @@ mod tests {
         Node { id: "../w1:8041".into(), size: Some(Resources::new(memory_mb, 8)), ..Node::default() }
     }
 
-    #[test]
-    fn a_shrunk_size_never_replaces_the_original() {
-        let folder = tempfile::tempdir().unwrap();
-        let ledger = ledger(folder.path(), "rm:8088");
-        assert_eq!(ledger.open(&node(0), None, Time(1)).size(), None);
-        ledger.save(&ledger.open(&node(8192), None, Time(1))).unwrap();
-        for shrunk in [0, 1] {
-            assert_eq!(ledger.open(&node(shrunk), None, Time(2)).size(), Some(Resources::new(8192, 8)));
-        }
-        assert_eq!(ledger.open(&node(4096), None, Time(3)).size(), Some(Resources::new(4096, 8)));
+    const HOUR: i64 = 3_600_000;
+
+    fn cluster(started: i64, ids: &[&str]) -> ClusterMark {
+        ClusterMark { started: Some(Time(started)), nodes: ids.iter().map(|id| (*id).into()).collect() }
     }
 
     #[test]
-    fn a_cluster_is_known_by_its_address_or_by_its_start() {
+    fn a_size_that_we_cut_never_replaces_the_original() {
         let folder = tempfile::tempdir().unwrap();
+        let ledger = ledger(folder.path(), "rm:8088");
+        let open = |memory_mb| ledger.open(&node(memory_mb), &cluster(1, &[]), Time(2));
+        assert_eq!(open(0).size(), None);
+        ledger.save(&Entry { reduced_to_mb: Some(3070), ..open(8192) }).unwrap();
+        for cut in [0, 1, 3070, 3071] {
+            assert_eq!(open(cut).size(), Some(Resources::new(8192, 8)));
+        }
+        assert_eq!(open(4096).size(), Some(Resources::new(4096, 8)));
+    }
+
+    #[test]
+    fn a_note_follows_its_cluster_and_not_the_address_of_a_tunnel() {
+        let folder = tempfile::tempdir().unwrap();
+        let tunnel = ledger(folder.path(), "localhost:8088");
+        let original = cluster(HOUR, &["../w1:8041", "w2:8041"]);
+        tunnel.save(&tunnel.open(&node(8192), &original, Time(5 * HOUR))).unwrap();
         let direct = ledger(folder.path(), "rm:8088");
-        direct.save(&direct.open(&node(8192), Some(Time(7)), Time(9))).unwrap();
-        let tunnel = ledger(folder.path(), "localhost:9000");
-        assert_eq!(
-            [direct.entries(Some(Time(8))), tunnel.entries(Some(Time(7))), tunnel.entries(Some(Time(8)))]
-                .map(|found| found.len()),
-            [1, 1, 0]
-        );
-        tunnel.forget(&node(0).id, Some(Time(7))).unwrap();
-        assert_eq!(direct.entries(None), []);
+        for (ledger, seen, notes, what) in [
+            (&direct, &original, 1, "the same manager at another address"),
+            (&tunnel, &cluster(6 * HOUR, &["w2:8041"]), 1, "a failover"),
+            (&tunnel, &cluster(6 * HOUR, &[]), 1, "one that no node has rejoined yet"),
+            (&tunnel, &cluster(6 * HOUR, &["x1:8041"]), 0, "a newer cluster"),
+            (&tunnel, &cluster(2 * HOUR, &["w2:8041"]), 0, "an older one with the same ids"),
+        ] {
+            assert_eq!(ledger.entries(seen).len(), notes, "{what}");
+        }
+        let twin = cluster(6 * HOUR, &["../w1:8041", "w2:8041"]);
+        let mut nodes = [node(0)];
+        annotate(&mut nodes, &tunnel.entries(&twin), &twin);
+        assert_eq!(nodes[0].full_size, None, "a newer one with the same ids must not get this size");
+        direct.forget(&node(0).id, &original).unwrap();
+        assert_eq!(tunnel.entries(&original), []);
     }
 
     #[test]
@@ -204,7 +291,7 @@ mod tests {
         let state = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1");
         let draining = NodeState::Draining { deadline: None };
         let mut nodes = [Node { id: "w-104:8041".into(), state: draining, ..node(1) }];
-        annotate(&mut nodes, &ledger(&state, "rm:8088").entries(None));
+        annotate(&mut nodes, &ledger(&state, "rm:8088").entries(&ClusterMark::default()), &ClusterMark::default());
         assert_eq!(nodes[0].full_size, Some(Resources::new(131_072, 32)));
         assert_eq!(nodes[0].state, NodeState::Draining { deadline: Some(Time(1_800_000_600_000)) });
         assert_eq!(nodes[0].report, Some("disk swap".into()));

@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 
 use self::access::{Connection, Managers, SetupError};
+pub use self::act::SiteCommands;
 use self::api::Api;
 use self::ledger::Ledger;
 use super::Source;
@@ -33,6 +34,7 @@ pub struct Yarn {
     name: Text,
     api: Arc<Api>,
     ledger: Arc<Ledger>,
+    site_commands: SiteCommands,
     /// Wakes every poller.
     refresh: tokio::sync::watch::Sender<()>,
 }
@@ -45,8 +47,13 @@ impl Yarn {
             name: name.unwrap_or_else(|| managers.active().address.to_string().into()),
             ledger: Arc::new(Ledger::new(state_dir, &connection.addresses)),
             api: Arc::new(Api::new(managers)),
+            site_commands: SiteCommands::default(),
             refresh: tokio::sync::watch::Sender::default(),
         })
+    }
+
+    pub fn with_site_commands(self, site_commands: SiteCommands) -> Self {
+        Self { site_commands, ..self }
     }
 }
 

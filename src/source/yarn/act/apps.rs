@@ -1,58 +1,71 @@
 //! Kill, move and reprioritise apps.
 
-use std::collections::BTreeSet;
-
 use reqwest::Method;
 use serde_json::json;
+use tokio::time::Instant;
 
-use super::side_effects::Surroundings;
-use super::{Done, Seen, read_back};
+use super::Done;
+use super::casualties::amount;
+use super::forecast::{self, Step};
+use super::read_back::{Seen, read_back, read_back_since};
+use super::surroundings::{PREEMPTION, Preemptor, Surroundings};
 use crate::model::action::{Action, Refusal, TargetResult};
 use crate::model::app::{App, AppId, AppPriority, AppState};
+use crate::model::cause::Cause;
+use crate::model::impact::{Harm, Impact};
 use crate::model::plan::{Plan, Target};
 use crate::model::queue::{Queue, QueueKind, QueuePath, QueueState};
+use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units;
-use crate::source::lookup::find_queue;
+use crate::source::lookup::{app_id_in, find_app_or_why, find_queue};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::wire::scheduler::Policy;
 
 const HIGHEST_PRIORITY: &str = "yarn.cluster.max-application-priority";
 
-/// The app, or why there is nothing to act on.
-async fn find(yarn: &Yarn, id: &AppId) -> Result<Result<App, Text>, Fault> {
-    match yarn.api.app(id).await {
-        Ok(app) if app.state.is_live() => Ok(Ok(app)),
-        Ok(app) => Ok(Err(format!("it has already ended ({})", app.state.word()).into())),
-        Err(Fault::Gone(_) | Fault::Failed { status: 400, .. }) => {
-            Ok(Err("no such app; `schedtop get apps` lists them".into()))
-        }
-        Err(fault) => Err(fault),
-    }
+/// The app that `name` stands for, or why there is nothing to act on.
+async fn find(yarn: &Yarn, name: &AppId) -> Result<Result<App, Text>, Fault> {
+    let by_id = match app_id_in(name.raw()) {
+        None => None,
+        Some(id) => match yarn.api.app(&id).await {
+            Err(Fault::Gone(_) | Fault::Failed { status: 400, .. }) => None,
+            result => Some(result?),
+        },
+    };
+    let found = match by_id {
+        Some(app) => Ok(app),
+        None => find_app_or_why(name.raw(), &yarn.api.live_apps().await?).cloned(),
+    };
+    Ok(found.and_then(|app| {
+        if app.state.is_live() { Ok(app) } else { Err(format!("it has already ended ({})", app.state.word()).into()) }
+    }))
 }
 
-async fn find_one(yarn: &Yarn, id: &AppId) -> Result<App, Refusal> {
-    find(yarn, id).await?.map_err(|why| Refusal::impossible(format!("{id}: {why}")))
+async fn find_one(yarn: &Yarn, name: &AppId) -> Result<App, Refusal> {
+    find(yarn, name).await?.map_err(|why| Refusal::impossible(format!("{name}: {why}")))
 }
 
 fn target(app: &App) -> Target {
-    Target::new(&app.id.0, format!("{} of {}, {} in {}", app.name, app.user, app.state.word(), app.queue))
+    Target::new(&app.id.0, format!("{}, {} in {}", app.title(), app.state.word(), app.queue))
 }
 
-pub async fn plan_kill(yarn: &Yarn, ids: &[AppId]) -> Result<Plan, Refusal> {
+pub async fn plan_kill(yarn: &Yarn, names: &[AppId]) -> Result<Plan, Refusal> {
     let mut plan = Plan::new(Action::KillApps(Vec::new()));
-    for id in ids.iter().collect::<BTreeSet<_>>() {
-        match find(yarn, id).await? {
-            Ok(app) => plan.targets.push(target(&app)),
-            Err(why) => {
-                plan.skipped.push(Target::new(&id.0, why));
-                continue;
+    for name in names {
+        // Such an id holds its app's, but whoever gives it hardly means to end the whole app.
+        let is_task = ["container_", "attempt_", "task_"].iter().any(|prefix| name.raw().trim().starts_with(prefix));
+        let app = match find(yarn, name).await? {
+            Ok(app) if is_task && app.name.raw() != name.raw() => {
+                Err(format!("this is one task of {}; give that id, or use `schedtop task kill`", app.id).into())
             }
-        }
-        match yarn.api.app_tasks(id).await {
-            Ok(tasks) => plan.victims.extend(tasks),
-            Err(fault) => plan.gaps.push(format!("the tasks of {id} cannot be listed: {fault}").into()),
+            found => found,
+        };
+        match app {
+            Ok(app) if plan.targets.iter().any(|known| known.id == app.id.0) => {}
+            Ok(app) => add_kill(yarn, &app, &mut plan).await,
+            Err(why) => plan.skipped.push(Target::new(&name.0, why)),
         }
     }
     plan.action = Action::KillApps(plan.targets.iter().map(|target| AppId(target.id.clone())).collect());
@@ -61,12 +74,27 @@ pub async fn plan_kill(yarn: &Yarn, ids: &[AppId]) -> Result<Plan, Refusal> {
     Ok(plan)
 }
 
+async fn add_kill(yarn: &Yarn, app: &App, plan: &mut Plan) {
+    plan.targets.push(target(app));
+    match yarn.api.app_tasks(&app.id).await {
+        Ok(tasks) => {
+            plan.add_impact(Impact::on(app, Harm::Killed, format!("it has {}", amount(&tasks))));
+            plan.victims.extend(tasks);
+        }
+        Err(fault) => {
+            plan.add_impact(Impact::on(app, Harm::Killed, "every task of it ends"));
+            plan.gaps.push(format!("the tasks of {} cannot be listed: {fault}", app.id).into());
+        }
+    }
+}
+
 pub async fn kill(yarn: &Yarn, ids: &[AppId]) -> Vec<TargetResult> {
     let mut replies = Vec::new();
     for id in ids {
         let body = json!({"state": "KILLED", "diagnostics": "Killed with schedtop."});
         replies.push(yarn.api.write(Method::PUT, &["apps", id.raw(), "state"], Some(body)).await);
     }
+    let began = Instant::now();
     let mut results = Vec::new();
     for (id, sent) in ids.iter().zip(replies) {
         let look = || async {
@@ -76,68 +104,114 @@ pub async fn kill(yarn: &Yarn, ids: &[AppId]) -> Vec<TargetResult> {
                 state => Seen::Done(format!("it had already {}", state.word())),
             })
         };
-        results.push(TargetResult { target: id.0.clone(), result: read_back(sent, look).await });
+        results.push(TargetResult { target: id.0.clone(), result: read_back_since(began, sent, look).await });
     }
     results
 }
 
-pub async fn plan_move(yarn: &Yarn, id: &AppId, name: &QueuePath) -> Result<Plan, Refusal> {
-    let app = find_one(yarn, id).await?;
-    let surroundings = Surroundings::read(yarn).await;
-    let scheduler = surroundings.scheduler.as_ref().map_err(Clone::clone)?;
+pub async fn plan_move(yarn: &Yarn, name: &AppId, queue: &QueuePath) -> Result<Plan, Refusal> {
+    let app = find_one(yarn, name).await?;
+    let surroundings = Surroundings::read(yarn).await?;
+    let scheduler = surroundings.scheduler()?;
     if scheduler.policy == Policy::Fifo {
         return Err(Refusal::impossible("the FIFO scheduler has only one queue"));
     }
-    let queue = find_queue(name, &scheduler.queues)?;
+    let queues = &scheduler.queues;
+    let queue = find_queue(queue, queues)?;
     let path = &queue.path;
+    let from = find_queue(&app.queue, queues).map_or(&app.queue, |queue| &queue.path);
     let obstacle = match (queue.kind, queue.state) {
         (QueueKind::Parent, _) => Some(format!("{path} is a parent queue; choose one below it")),
         (_, QueueState::Stopped | QueueState::Draining) => Some(format!("{path} is stopped; start it first")),
-        _ if is_in(&app, path) => Some(format!("{id} is in {path} already")),
-        _ => None,
+        _ if from == path => Some(format!("{} is in {path} already", app.id)),
+        _ if app.state == AppState::Submitted => {
+            Some(format!("{} has not been accepted yet; try again once it has", app.id))
+        }
+        _ if scheduler.policy == Policy::Fair => beyond_fair_limits(&app, from, path, queues),
+        _ => closed_partition(&app, path, queues),
     };
     if let Some(obstacle) = obstacle {
         return Err(Refusal::impossible(obstacle));
     }
-    let mut plan = Plan::new(Action::MoveApp { app: id.clone(), queue: path.clone() });
+    let mut plan = Plan::new(Action::MoveApp { app: app.id.clone(), queue: path.clone() });
     plan.targets.push(target(&app));
-    plan.effects.push(format!("It moves to {path} with its tasks, which keep running.").into());
-    plan.risks.extend(overfills(&app, queue).filter(|_| surroundings.may_preempt(queue)));
+    plan.effects.push(format!("It moves to {path} with its tasks.").into());
+    match surroundings.preemptor() {
+        Some(Preemptor::Capacity(_)) => {
+            let steps = [Step::Move(app.id.clone(), path.clone())];
+            forecast::assess(yarn, &surroundings, &yarn.api.nodes().await?, &steps, &mut plan).await;
+        }
+        Some(Preemptor::Fair) => plan.risks.extend(above_fair_share(&app, queue)),
+        None => {}
+    }
     Ok(plan)
 }
 
-fn is_in(app: &App, path: &QueuePath) -> bool {
-    app.queue == *path || app.queue.raw() == path.name()
+/// Fair refuses a move that passes a limit of any queue that the app is not under already, and gives no reason.
+fn beyond_fair_limits(app: &App, from: &QueuePath, to: &QueuePath, queues: &[Queue]) -> Option<String> {
+    let own = app.used.clone().unwrap_or_default();
+    let mut entered = queues.iter().filter(|queue| queue.path.contains(to) && !queue.path.contains(from));
+    entered.find_map(|queue| {
+        let path = &queue.path;
+        if let Some(limit) = queue.max_running_apps.filter(|limit| queue.running_apps == Some(*limit)) {
+            let apps = units::counted(limit, "app");
+            return Some(format!("{path} runs the {apps} that it may, so Fair refuses the move; end one, or raise its <maxRunningApps>"));
+        }
+        let after: Resources = [queue.used.as_ref()?, &own].into_iter().sum();
+        let max = queue.max.as_ref().filter(|max| after.memory_mb > max.memory_mb || after.vcores > max.vcores)?;
+        Some(format!("{path} would hold {after}, over its maximum of {max}, so Fair refuses the move; choose a larger queue, or raise its <maxResources>"))
+    })
 }
 
-fn overfills(app: &App, queue: &Queue) -> Option<Text> {
-    let after = queue.used.as_ref()?.memory_mb.saturating_add(app.used.as_ref()?.memory_mb);
-    let (name, limit) = [("maximum", &queue.max), ("guarantee", &queue.guaranteed)]
-        .into_iter()
-        .find_map(|(name, limit)| Some((name, limit.as_ref().filter(|limit| after > limit.memory_mb)?)))?;
-    let (path, after, limit) = (&queue.path, units::memory(after), units::memory(limit.memory_mb));
-    Some(format!("{path} would hold {after}, over its {name} of {limit}, so any app in it may be preempted.").into())
+/// Capacity accepts such a move, and then serves none of those asks.
+fn closed_partition(app: &App, to: &QueuePath, queues: &[Queue]) -> Option<String> {
+    let is_closed = |queue: &&Queue| queue.path == *to && queue.max.as_ref().is_some_and(|max| max.memory_mb == 0);
+    let is_asked = |queue: &&Queue| {
+        !queue.partition.is_default() && app.asks.iter().flatten().any(|ask| ask.partition == queue.partition)
+    };
+    let queue = queues.iter().filter(is_closed).find(is_asked)?;
+    Some(format!(
+        "{} asks for partition {}, of which {to} may use nothing; choose a queue that has a share of it",
+        app.id, queue.partition
+    ))
+}
+
+fn above_fair_share(app: &App, queue: &Queue) -> Option<Text> {
+    let after_mb = queue.used.as_ref()?.memory_mb.saturating_add(app.used.as_ref()?.memory_mb);
+    let share_mb = queue
+        .guaranteed
+        .as_ref()
+        .map(|share| share.memory_mb)
+        .filter(|mb| after_mb > *mb && queue.preemptable != Some(false))?;
+    let figures = format!("{}, over its steady fair share of {}", units::memory(after_mb), units::memory(share_mb));
+    Some(
+        format!("{} would hold {figures}, so its apps may be preempted when other work is starved.", queue.path).into(),
+    )
 }
 
 pub async fn move_to(yarn: &Yarn, id: &AppId, path: &QueuePath) -> Done {
-    let sent = yarn.api.write(Method::PUT, &["apps", id.raw(), "queue"], Some(json!({"queue": path.raw()}))).await;
+    let (info, scheduler, before) = tokio::try_join!(yarn.api.info(), yarn.api.scheduler(), yarn.api.app(id))?;
+    // Before 3.3 Capacity knows a queue only by the last part of its path.
+    let name = if scheduler.policy == Policy::Capacity && info.is_before(3, 3) { path.name() } else { path.raw() };
+    let sent = yarn.api.write(Method::PUT, &["apps", id.raw(), "queue"], Some(json!({"queue": name}))).await;
     read_back(sent, || async {
-        let app = yarn.api.app(id).await?;
-        Ok(if is_in(&app, path) {
+        let now = yarn.api.app(id).await?.queue;
+        let has_moved = now == *path || (now.raw() == path.name() && now != before.queue);
+        Ok(if has_moved {
             Seen::Done(format!("moved to {path}"))
         } else {
-            Seen::NotYet(format!("it is still in {}", app.queue))
+            Seen::NotYet(format!("it is still in {now}"))
         })
     })
     .await
 }
 
-pub async fn plan_priority(yarn: &Yarn, id: &AppId, priority: AppPriority) -> Result<Plan, Refusal> {
-    let app = find_one(yarn, id).await?;
-    let Surroundings { settings, scheduler } = Surroundings::read(yarn).await;
-    let policy = scheduler?.policy;
-    if policy != Policy::Capacity {
-        let name: &str = policy.into();
+pub async fn plan_priority(yarn: &Yarn, name: &AppId, priority: AppPriority) -> Result<Plan, Refusal> {
+    let app = find_one(yarn, name).await?;
+    let surroundings = Surroundings::read(yarn).await?;
+    let scheduler = surroundings.scheduler()?;
+    if scheduler.policy != Policy::Capacity {
+        let name: &str = scheduler.policy.into();
         return Err(Refusal::impossible(format!(
             "the {name} scheduler cannot change an app's priority; only capacity can"
         )));
@@ -145,18 +219,43 @@ pub async fn plan_priority(yarn: &Yarn, id: &AppId, priority: AppPriority) -> Re
     let Some(AppPriority(current)) = app.priority else {
         return Err(Refusal::impossible("this cluster has no app priorities, which came in Hadoop 2.8"));
     };
-    if let Some(highest) = settings.number(HIGHEST_PRIORITY).filter(|highest| i64::from(priority.0) > *highest) {
+    if let Some(highest) = surroundings.site.number(HIGHEST_PRIORITY).filter(|highest| i64::from(priority.0) > *highest)
+    {
         let why = format!("this cluster caps priorities at {highest}; ask for no more, or raise {HIGHEST_PRIORITY}");
         return Err(Refusal::impossible(why));
     }
-    let mut plan = Plan::new(Action::Reprioritise { app: id.clone(), priority });
+    let queue = find_queue(&app.queue, &scheduler.queues).ok();
+    let order = queue.and_then(|queue| {
+        let setting = surroundings.text(&format!("yarn.scheduler.capacity.{}.ordering-policy", queue.path.raw()));
+        queue.order.as_ref().map(Text::raw).or(setting)
+    });
+    let is_fair = order.is_some_and(|order| order.to_lowercase().starts_with("fair"));
+    // Whatever its order, a queue starts its waiting masters by priority.
+    let awaits_start = matches!(app.held_by, Some(Cause::QueueAmLimit | Cause::UserAmLimit));
+    let effect = match (is_fair, order) {
+        (true, _) if awaits_start => {
+            "Its master starts before those with less. After that its queue, which is ordered fair, ignores priorities."
+        }
+        (true, _) => {
+            return Err(Refusal::impossible(format!(
+                "{} is ordered fair, which ignores priorities; move the app to a queue with room, or set that queue's ordering-policy to fifo",
+                app.queue
+            )));
+        }
+        (false, Some(_)) => "Larger goes first, within its queue.",
+        (false, None) => {
+            "Larger goes first within its queue, unless that is ordered fair, which this cluster does not show."
+        }
+    };
+    let mut plan = Plan::new(Action::Reprioritise { app: app.id.clone(), priority });
     plan.targets.push(target(&app));
-    plan.effects.push(
-        format!("Its priority goes from {current} to {}. Larger goes first, within its queue.", priority.0).into(),
-    );
-    if settings.switch("yarn.resourcemanager.scheduler.monitor.enable") != Some(false) {
-        let risk = "If preemption within a queue is switched on, the less urgent apps of its queue may lose tasks.";
-        plan.risks.push(risk.into());
+    plan.effects.push(format!("Its priority goes from {current} to {}. {effect}", priority.0).into());
+    if surroundings.preemptor().is_some() && surroundings.is_on(&format!("{PREEMPTION}.intra-queue-preemption.enabled"))
+    {
+        plan.risks.push(
+            "Preemption within a queue is on, so the less urgent apps of its queue may lose tasks to the more urgent."
+                .into(),
+        );
     }
     Ok(plan)
 }

@@ -1,50 +1,24 @@
-//! The one call that disabling, draining and enabling are built from.
+//! The call that changes a node's size, and with it the deadline by which its tasks must fit.
 
 use reqwest::Method;
 use serde_json::json;
 
-use super::{Done, Seen, read_back, shell_word};
-use crate::model::action::Refusal;
+use super::super::read_back::{Seen, read_back};
+use super::super::{Done, shell_word};
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::source::lookup::has_left;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::ledger;
-use crate::source::yarn::wire::cluster::Info;
-use crate::source::yarn::wire::nodes::NodeInfo;
 
 /// The furthest deadline that YARN takes, 24.8 days. "No deadline" would leave in force one that
 /// we cannot read, and that may have passed: YARN would then kill everything at once.
 pub const FAR_MS: i32 = i32::MAX;
 
-/// Every node, with what we have saved of it.
-pub struct Roster {
-    pub nodes: Vec<Node>,
-    pub info: Info,
-    resizable: bool,
-}
-
-impl Roster {
-    pub async fn read(yarn: &Yarn) -> Result<Self, Refusal> {
-        let (infos, info) = tokio::try_join!(yarn.api.node_infos(), yarn.api.info())?;
-        let mut nodes: Vec<_> = infos.iter().filter_map(NodeInfo::model).collect();
-        ledger::annotate(&mut nodes, &yarn.ledger.entries(info.started()));
-        Ok(Self { nodes, resizable: !info.is_before(3, 3) || infos.iter().any(NodeInfo::is_resizable), info })
-    }
-
-    /// Refuses, with the shell's way to do it, on a cluster that has no such call.
-    pub fn require_resizing(&self, steps: impl FnOnce() -> Vec<String>) -> Result<(), Refusal> {
-        if self.resizable {
-            return Ok(());
-        }
-        let version = Text::from(self.info.version.as_deref().unwrap_or("?"));
-        let why = format!(
-            "Hadoop {version} cannot resize a node over REST, which came in 3.3; an admin can do it in a shell"
-        );
-        Err(Refusal::ByHand { why: why.into(), steps: steps().into_iter().map(Text::from).collect() })
-    }
-}
+/// No call clears a deadline, so whoever resizes a node leaves one behind.
+pub const LASTING_DEADLINE: &str = "YARN keeps a deadline on a resized node, and no call clears it. It is set 24 days off. \
+    After that, `rmadmin -updateNodeResource` with no timeout kills whatever no longer fits, until the NodeManager or the \
+    ResourceManager restarts.";
 
 pub fn shell_step(node: &Node, memory_mb: &str, vcores: &str) -> String {
     format!("yarn rmadmin -updateNodeResource {} {memory_mb} {vcores} {FAR_MS}", shell_word(&node.id.0))

@@ -1,0 +1,51 @@
+//! Every node as a plan sees it: fresh, and with our notes of it.
+
+use std::collections::BTreeSet;
+
+use crate::model::action::Refusal;
+use crate::model::node::{Node, NodeId};
+use crate::source::yarn::Yarn;
+use crate::source::yarn::ledger::{self, ClusterMark};
+use crate::source::yarn::wire::nodes::{NodeInfo, partition_behind};
+
+pub struct Roster {
+    pub nodes: Vec<Node>,
+    pub mark: ClusterMark,
+    /// Whether the cluster has the call that resizes a node, which came in Hadoop 3.3.
+    pub has_resize: bool,
+    /// Whether a gateway hides which node is which.
+    pub is_masked: bool,
+    labelled: BTreeSet<NodeId>,
+}
+
+impl Roster {
+    pub async fn read(yarn: &Yarn) -> Result<Self, Refusal> {
+        let (infos, info) = tokio::try_join!(yarn.api.node_infos(), yarn.api.info())?;
+        let mut nodes: Vec<_> = infos.iter().filter_map(NodeInfo::model).collect();
+        let mark = ClusterMark::new(info.started(), &nodes);
+        ledger::annotate(&mut nodes, &yarn.ledger.entries(&mark), &mark);
+        let labelled = infos.iter().filter(|info| partition_behind(&info.label()).is_some());
+        Ok(Self {
+            labelled: labelled.filter_map(|info| Some(info.model()?.id)).collect(),
+            has_resize: !info.is_before(3, 3) || infos.iter().any(NodeInfo::is_resizable),
+            is_masked: infos.iter().any(NodeInfo::is_masked),
+            nodes,
+            mark,
+        })
+    }
+
+    /// As [`Roster::read`], for an action that must be aimed at a node.
+    pub async fn read_unmasked(yarn: &Yarn) -> Result<Self, Refusal> {
+        Some(Self::read(yarn).await?).filter(|roster| !roster.is_masked).ok_or_else(|| {
+            Refusal::impossible(
+                "the gateway hides which node is which, so no node can be changed through it; attach to the \
+                 ResourceManager itself, for example with `ssh -D` and --proxy",
+            )
+        })
+    }
+
+    /// Whether it carries the label that disables a node.
+    pub fn is_labelled(&self, node: &Node) -> bool {
+        self.labelled.contains(&node.id)
+    }
+}

@@ -1,0 +1,128 @@
+//! Runs a site's own commands for graceful decommission, which YARN offers to a shell and not over REST.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::process::Command;
+
+use super::super::Done;
+use super::super::read_back::{Seen, read_back};
+use super::means::seconds;
+use crate::model::node::{Node, NodeState};
+use crate::model::text::Text;
+use crate::source::yarn::Yarn;
+use crate::source::yarn::access::Fault;
+
+/// Long enough for a JVM to start on a busy host, or for a platform's API to answer.
+const COMMAND_PATIENCE: Duration = Duration::from_mins(3);
+/// This much of the end of a failed command's output is quoted.
+const OUTPUT_QUOTED: usize = 300;
+
+/// Shell commands from a context, in which `{host}`, `{node}` and `{seconds}` are filled in.
+#[derive(Clone, Debug, Default)]
+pub struct SiteCommands {
+    pub decommission: Vec<String>,
+    pub recommission: Vec<String>,
+}
+
+impl SiteCommands {
+    pub fn can_drain(&self) -> bool {
+        !self.decommission.is_empty()
+    }
+}
+
+pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> Done {
+    let has_begun = |state: &NodeState| matches!(state, NodeState::Decommissioning | NodeState::Decommissioned);
+    // One run serves every node of a host.
+    if !has_begun(&yarn.api.node(&node.id).await?.state) {
+        run_all(&yarn.site_commands.decommission, node, deadline).await?;
+    }
+    read_back(Ok(()), || async {
+        let state = yarn.api.node(&node.id).await?.state;
+        Ok(match state {
+            NodeState::Decommissioning => {
+                Seen::Done(format!("decommissioning, with the deadline in {}", humantime::format_duration(deadline)))
+            }
+            _ if has_begun(&state) => Seen::Done(state.word().into()),
+            _ => Seen::NotYet(format!("it is still {}; check what the context's `decommission` does", state.word())),
+        })
+    })
+    .await
+}
+
+pub async fn recommission(yarn: &Yarn, node: &Node) -> Done {
+    run_all(&yarn.site_commands.recommission, node, Duration::ZERO).await?;
+    read_back(Ok(()), || async {
+        // A NodeManager that had stopped comes back under another id, unless its port is fixed.
+        let nodes = yarn.api.nodes().await?;
+        let is_back =
+            |other: &Node| other.host == node.host && (other.state.is_in_service() || other.state.is_fenced());
+        Ok::<_, Fault>(match node.state {
+            _ if nodes.iter().any(is_back) => Seen::Done("recommissioned".into()),
+            NodeState::Decommissioned => Seen::NotYet("it has not come back; start its NodeManager on the host".into()),
+            _ => Seen::NotYet("it is not in service; check what the context's `recommission` does".into()),
+        })
+    })
+    .await
+}
+
+async fn run_all(commands: &[String], node: &Node, deadline: Duration) -> Result<(), Text> {
+    for command in commands {
+        run(&fill_in(command, node, deadline)?).await?;
+    }
+    Ok(())
+}
+
+/// A node names itself, and no quoting is right for every command: `ssh` parses its words a second time.
+/// So only a name that needs none is filled in.
+pub fn fill_in(command: &str, node: &Node, deadline: Duration) -> Result<String, Text> {
+    let is_plain = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c))
+    };
+    if !(is_plain(node.host.raw()) && is_plain(node.id.raw())) {
+        return Err("its name has characters that no host name has, so it is not put into a command".into());
+    }
+    Ok(command
+        .replace("{host}", node.host.raw())
+        .replace("{node}", node.id.raw())
+        .replace("{seconds}", &seconds(deadline).to_string()))
+}
+
+/// In a process group of its own, so that it cannot take the terminal or get its signals.
+async fn run(line: &str) -> Result<(), Text> {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]).env_remove("SCHEDTOP_PASSWORD").env_remove("SCHEDTOP_TOKEN");
+    command.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
+    // The line is not quoted back, since it may hold a password and the result is logged.
+    let output = match tokio::time::timeout(COMMAND_PATIENCE, command.output()).await {
+        Ok(output) => output.map_err(|error| format!("the site's command could not be started: {error}"))?,
+        Err(_) => {
+            return Err(
+                "the site's command did not end in 3 min; it must not ask for input, and rmadmin needs -server".into(),
+            );
+        }
+    };
+    if output.status.success() {
+        return Ok(());
+    }
+    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    let said = said.trim();
+    let end = &said[said.ceil_char_boundary(said.len().saturating_sub(OUTPUT_QUOTED))..];
+    Err(format!("the site's command failed ({}): {end}", output.status).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_name_is_put_into_a_command() {
+        let line = |host: &str| {
+            let node = Node { id: format!("{host}:8041").into(), host: host.into(), ..Node::default() };
+            fill_in("drain {host} {node} {seconds}", &node, Duration::from_millis(1500)).ok()
+        };
+        assert_eq!(line("w-1.example").unwrap(), "drain w-1.example w-1.example:8041 2");
+        assert_eq!(["w1;reboot", "-oProxyCommand", "$(id)", "a b", "{seconds}", ""].map(line), [const { None }; 6]);
+    }
+}
