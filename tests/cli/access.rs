@@ -3,6 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 
+use crate::support::assert_has;
 use crate::support::binary::Operator;
 use crate::support::http::{Reply, Request, Server, closed_port};
 use crate::support::replies::healthy;
@@ -124,4 +125,62 @@ fn a_socks_proxy_is_used_and_resolves_the_name() {
     });
     assert_eq!(operator.rows("get nodes", "id").len(), 2);
     assert_eq!(&proxy.join().unwrap()[5..15], b"rm.invalid");
+}
+
+#[test]
+fn a_standby_of_2_6_is_followed_by_its_refresh_header_or_its_text() {
+    let active = Server::start(healthy);
+    let there = format!("{}/ws/v1/cluster/nodes", active.url);
+    for (header, text) in [(format!("Refresh: 3; url={there}\r\n"), ""), (String::new(), there.as_str())] {
+        let text = format!("This is standby RM. Redirecting to the current active RM: {text}\n");
+        let passive = Server::start(move |_| Reply::Whole(200, header.clone(), text.as_str().into()));
+        assert_eq!(Operator::of(&passive.url).rows("get nodes", "id").len(), 2);
+    }
+    let refresh = "Refresh: 3; url=/ws/v1/cluster/nodes?next.refresh.interval=1\r\n";
+    let alone = Server::start(move |_| Reply::Whole(307, refresh.into(), "Can not find any active RM.".into()));
+    Operator::of(&alone.url).fails("get nodes", &["no ResourceManager is active"]);
+}
+
+#[test]
+fn no_proxy_covers_an_address_given_as_a_number() {
+    let cluster = Server::start(healthy);
+    for list in ["*", "example.com 127.0.0.*", cluster.url.trim_start_matches("http://")] {
+        let operator = Operator::of(&cluster.url).with("http_proxy", &closed_port()).with("NO_PROXY", list);
+        assert_eq!(operator.rows("get nodes", "id").len(), 2, "{list}");
+    }
+}
+
+#[test]
+fn a_dead_proxy_is_named_as_the_proxy_without_its_password() {
+    let dead = closed_port().replace("http://", "");
+    let cluster = closed_port();
+    let pair = format!("{cluster},{}", closed_port());
+    for (url, scheme) in [(&cluster, "http"), (&cluster.replace("http", "https"), "http"), (&pair, "socks5h")] {
+        let operator = Operator::of(url).with("ALL_PROXY", &format!("{scheme}://bob:hunter2@{dead}"));
+        let said = format!("schedtop: cannot connect to the proxy {dead}, set by ALL_PROXY");
+        let trusted = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/tls/ca.pem");
+        assert!(
+            !operator.fails(&format!("get nodes --ca-cert {trusted}"), &[&said, "NO_PROXY"]).err.contains("hunter")
+        );
+    }
+    let doctor = Operator::of(&cluster).fails(&format!("doctor --proxy {dead}"), &["failed"]);
+    assert_has(&doctor.out, &["FAIL  address       cannot connect to the proxy", "set by --proxy"]);
+}
+
+#[test]
+fn what_a_proxy_answers_is_not_put_down_to_the_cluster_alone() {
+    let proxy = Server::start(|_| Reply::status(407, ""));
+    let operator = Operator::of(&closed_port()).with("HTTP_PROXY", &proxy.url.replace("//", "//bob:hunter2@"));
+    operator.fails("get nodes", &["set by HTTP_PROXY, wants a name and a password"]);
+    assert!(proxy.requests()[0].headers.contains(&format!("proxy-{BASIC}")));
+    proxy.answer_with(|_| Reply::status(503, ""));
+    operator.fails("get nodes", &["(through the proxy 127.0.0.1:", "answered 503"]);
+}
+
+#[test]
+fn the_web_servers_own_reason_for_a_refusal_is_kept() {
+    for body in [r#"{"message":"User bob is banned","status":"403"}"#, "<title>Error 403 User bob is banned</title>"] {
+        let server = Server::start(move |_| Reply::status(403, body));
+        Operator::of(&server.url).fails("get nodes", &["refused (403): User bob is banned"]);
+    }
 }

@@ -4,6 +4,7 @@
 mod access;
 mod actions;
 mod bad_input;
+mod certificates;
 mod differential;
 mod layers;
 mod lint;

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use crate::support::binary::Operator;
-use crate::support::lab::Lab;
+use crate::support::lab::{Lab, output};
 use crate::support::{assert_has, until_equal};
 
 #[test]
@@ -76,6 +76,13 @@ fn tls_and_kerberos_through_a_failover_and_an_expired_ticket() {
     until_equal(|| operator.rows(&format!("get tasks {cluster}"), "state").len(), &2);
     let worker = &operator.rows(&format!("get tasks {cluster}"), "id")[1];
     until_equal(|| operator.run(&format!("logs {worker} {cluster}")).out, &format!("started {worker}\n"));
+
+    // The KDC gives the NodeManager a new key, which its keytab lacks.
+    let mut kadmin = kerberos("/usr/sbin/kadmin.local");
+    kadmin.env("KRB5_KDC_PROFILE", path("krb5/krb5.conf"));
+    output(kadmin.args(["-p", "lab", "-q", "cpw -randkey HTTP/127.0.0.2"]));
+    log_in("1h");
+    operator.fails(&format!("logs {worker} {cluster}"), &["rejected the Kerberos ticket (403)", "Checksum", "kinit"]);
 
     log_in("15s");
     let mut console = operator.open(&format!("attach {cluster}"));

@@ -2,10 +2,11 @@
 
 use super::Yarn;
 use super::access::{Address, Fault, Request, Trust};
-use super::wire::cluster::SettingsReply;
+use super::wire::cluster::{Metrics, SettingsReply};
 use super::wire::containers::ContainersReply;
 use super::wire::jmx;
 use super::wire::nodes::NodeInfo;
+use super::wire::scheduler::Policy;
 use crate::model::text::Text;
 
 /// Enough to tell one bad host from a firewall.
@@ -77,7 +78,7 @@ impl Yarn {
             false => say(report, "version", Verdict::Good, version),
         }
         self.features(report).await;
-        self.node_managers(report).await;
+        self.node_managers(info.is_before(2, 9), report).await;
     }
 
     async fn identity_step(&self, report: Report<'_>) {
@@ -87,70 +88,98 @@ impl Yarn {
                 say(report, "identity", Verdict::Limited, advice);
             }
             Ok(name) => say(report, "identity", Verdict::Good, name),
-            Err(_) => say(
+            Err(Fault::NotYarn { .. } | Fault::Gone(_)) => say(
                 report,
                 "identity",
                 Verdict::Limited,
                 "the cluster does not say who it takes us for (it does from Hadoop 3.1)",
             ),
+            Err(fault) => {
+                say(report, "identity", Verdict::Limited, format!("cannot tell who it takes us for: {fault}"))
+            }
         }
     }
 
     async fn features(&self, report: Report<'_>) {
         let api = &self.api;
-        match tokio::try_join!(api.scheduler(), api.live_apps(), api.metrics()) {
-            Err(fault) => say(report, "features", Verdict::Fail, fault),
-            Ok((scheduler, apps, metrics)) => {
-                say(
-                    report,
-                    "features",
-                    Verdict::Good,
-                    format!("{} scheduler: queues, apps and totals can be read", <&str>::from(scheduler.policy)),
-                );
-                if apps.iter().any(|app| app.submitted.is_none()) {
-                    say(
-                        report,
-                        "features",
-                        Verdict::Limited,
-                        "some apps hide their figures from us; ask for view rights, or use an admin's name",
-                    );
-                }
-                if metrics.scheduler_events.is_none() {
-                    say(
-                        report,
-                        "features",
-                        Verdict::Limited,
-                        "the load is an estimate: its backlog is reported from Hadoop 3.4 on",
-                    );
-                }
+        let (scheduler, apps, metrics) = match tokio::try_join!(api.scheduler(), api.live_apps(), api.metrics()) {
+            Ok(read) => read,
+            Err(fault) => return say(report, "features", Verdict::Fail, fault),
+        };
+        let policy = <&str>::from(scheduler.policy);
+        say(report, "features", Verdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
+        let hidden_apps = apps
+            .iter()
+            .any(|app| app.submitted.is_none())
+            .then(|| "some apps hide their figures from us; ask for view rights, or use an admin's name".to_owned());
+        let lacks = [hidden_apps, self.load_lack(&metrics).await, self.total_lack().await, self.settings_lack().await];
+        for lack in lacks.into_iter().flatten() {
+            say(report, "features", Verdict::Limited, lack);
+        }
+        match api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await {
+            Ok(_) => {}
+            Err(_) if scheduler.policy == Policy::Fifo => {}
+            Err(fault @ Fault::Forbidden { .. }) => {
+                say(report, "features", Verdict::Limited, format!("only an admin may change queues: {fault}"));
             }
-        }
-        if let Err(fault) = api.beans(jmx::ROOT_QUEUE).await {
-            say(report, "features", Verdict::Limited, format!("no /jmx, so no total of preemptions: {fault}"));
-        }
-        if api.settings().await.switch("yarn.acl.enable").is_none() {
-            say(
-                report,
-                "features",
-                Verdict::Limited,
-                "no /conf, so dialogs list every side effect that might apply; an admin's name may open it",
-            );
-        }
-        if api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await.is_err() {
-            say(
-                report,
-                "features",
-                Verdict::Good,
-                "queues cannot be changed over REST here, so queue actions print the edit to make",
-            );
+            Err(_) => {
+                let words = "queues cannot be changed over REST here, so queue actions print the edit to make";
+                say(report, "features", Verdict::Good, words);
+            }
         }
     }
 
-    async fn node_managers(&self, report: Report<'_>) {
+    async fn load_lack(&self, metrics: &Metrics) -> Option<String> {
+        if metrics.scheduler_events.is_some() {
+            return None;
+        }
+        let mut has_figures = metrics.busy_share().is_some();
+        for name in jmx::TIMINGS {
+            has_figures = has_figures || self.api.beans(name).await.is_ok_and(|beans| beans.heartbeats().is_some());
+        }
+        Some(match has_figures {
+            true => "the load is an estimate: its backlog is reported from Hadoop 3.4 on".into(),
+            false => "the load is unknown: nothing that can be read here tells how busy the scheduler is".into(),
+        })
+    }
+
+    async fn total_lack(&self) -> Option<String> {
+        match self.api.beans(jmx::ROOT_QUEUE).await {
+            Ok(beans) if beans.preempted().is_some() => None,
+            Ok(_) => Some("this release keeps no total of preemptions; each app's own count is shown".into()),
+            Err(_) if self.is_behind_gateway() => {
+                Some("the gateway does not route /jmx, so there is no total of preemptions".into())
+            }
+            Err(fault) => Some(format!("no /jmx, so no total of preemptions: {fault}")),
+        }
+    }
+
+    async fn settings_lack(&self) -> Option<String> {
+        let advice =
+            if self.is_behind_gateway() { "the gateway does not route it" } else { "an admin's name may open it" };
+        let is_unread = self.api.settings().await.switch("yarn.acl.enable").is_none();
+        is_unread.then(|| format!("no /conf, so dialogs list every side effect that might apply; {advice}"))
+    }
+
+    fn is_behind_gateway(&self) -> bool {
+        self.api.managers.active().address.is_gateway()
+    }
+
+    /// `is_only_list` says that the ResourceManager cannot list tasks.
+    async fn node_managers(&self, is_only_list: bool, report: Report<'_>) {
         let nodes = match self.api.node_infos().await {
             Ok(nodes) => nodes,
             Err(fault) => return say(report, "NodeManagers", Verdict::Fail, fault),
         };
+        if nodes.iter().any(NodeInfo::is_masked) {
+            let tasks = if is_only_list { "no list of tasks, " } else { "" };
+            let words = format!(
+                "the gateway hides their names and addresses, so there are {tasks}no logs and no node actions; for \
+                 those, give --url the ResourceManager's own address, with `ssh -D` and --proxy if need be"
+            );
+            return say(report, "NodeManagers", Verdict::Limited, words);
+        }
+        let tasks = if is_only_list { "no list of tasks" } else { "a node's tasks take longer to list" };
         let ask = async |node: &NodeInfo| {
             self.api.ask_node(node, &Request::get(&["ws", "v1", "node", "containers"])).await?.read::<ContainersReply>()
         };
@@ -163,9 +192,7 @@ impl Yarn {
             None => (Verdict::Good, format!("{} tried, and all answer", tried.len())),
             Some(fault) => (
                 Verdict::Limited,
-                format!(
-                    "{fault}. Without them there are no logs, and a node's tasks take longer to list; try `ssh -D` with --proxy"
-                ),
+                format!("{fault}. Without them there are no logs, and {tasks}; try `ssh -D` with --proxy"),
             ),
         };
         say(report, "NodeManagers", verdict, words);
@@ -177,7 +204,13 @@ fn reach(address: &Address, result: Result<(), Fault>, failure: Verdict, report:
     let name = address.id.as_ref().map_or_else(|| address.root.to_string(), |id| format!("{id} at {}", address.root));
     match &result {
         Ok(())
-        | Err(Fault::Standby { .. } | Fault::Tls { .. } | Fault::Unauthenticated { .. } | Fault::Forbidden { .. }) => {
+        | Err(
+            Fault::Standby { .. }
+            | Fault::Tls { .. }
+            | Fault::Unauthenticated { .. }
+            | Fault::TicketRejected { .. }
+            | Fault::Forbidden { .. },
+        ) => {
             say(report, "address", Verdict::Good, format!("{name} takes connections"));
         }
         Err(fault) => return say(report, "address", failure, fault.clone()),
@@ -189,7 +222,9 @@ fn reach(address: &Address, result: Result<(), Fault>, failure: Verdict, report:
         }
         _ => say(report, "TLS", Verdict::Good, "not used: this is plain HTTP"),
     }
-    if let Err(fault @ (Fault::Unauthenticated { .. } | Fault::Forbidden { .. })) = result {
+    if let Err(fault @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. } | Fault::Forbidden { .. })) =
+        result
+    {
         say(report, "identity", failure, fault);
     }
 }

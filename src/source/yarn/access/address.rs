@@ -54,6 +54,11 @@ impl Address {
         };
         Ok(Self { id: None, root: at(root), api: at(&[root, version, &["cluster"]].concat()) })
     }
+
+    /// Whether it has the form in which Knox serves the API.
+    pub fn is_gateway(&self) -> bool {
+        !self.api.path().ends_with("/ws/v1/cluster")
+    }
 }
 
 /// `host:port`, and the path that tells apart the clusters behind one gateway.

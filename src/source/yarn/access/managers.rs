@@ -99,10 +99,12 @@ impl Managers {
                     self.active.send_replace(Arc::new(Active { address, trust, term: tried.term + 1 }));
                     return Ok(self.active());
                 }
-                Err(fault @ Fault::Unauthenticated { .. }) => return Err(fault),
+                Err(fault @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. })) => return Err(fault),
                 Err(fault) => faults.push(fault),
             }
         }
+        // A dead proxy fails in the same way for each.
+        faults.dedup();
         Err(match faults.as_slice() {
             [only] => only.clone(),
             _ => Fault::NoneActive(faults.iter().map(brief).collect::<Vec<_>>().join("; ").into()),

@@ -3,8 +3,13 @@
 mod address;
 mod fault;
 mod gssapi;
+mod judge;
 mod managers;
+mod proxy;
+mod survey;
+mod tls;
 mod transport;
+mod verifier;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,6 +17,7 @@ use std::time::Duration;
 pub use self::address::{Address, AddressError};
 pub use self::fault::Fault;
 pub use self::managers::Managers;
+pub use self::survey::Survey;
 pub use self::transport::{Reply, Request, SetupError, Transport, Trust, http_client};
 
 /// Everything needed to reach one cluster.

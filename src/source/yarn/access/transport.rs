@@ -1,16 +1,18 @@
 //! One HTTP exchange with one server: authenticated, bounded, and never repeated once it may have counted.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::header::{ACCEPT, AUTHORIZATION, COOKIE, LOCATION, SET_COOKIE, WWW_AUTHENTICATE};
-use reqwest::{Certificate, Identity, Method, Proxy, Response, StatusCode};
+use reqwest::header::{ACCEPT, AUTHORIZATION, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
+use reqwest::{Method, Response, StatusCode};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
-use super::{Connection, Fault, Secret, gssapi};
+use super::judge::judge;
+use super::proxy::Proxies;
+use super::{Connection, Fault, Secret, gssapi, tls};
 use crate::model::text::Text;
 use crate::source::remote::protocol::API_HEADER;
 
@@ -19,6 +21,7 @@ const PATIENCE: u32 = 4;
 
 pub struct Transport {
     http: reqwest::Client,
+    proxies: Proxies,
     user: Option<String>,
     password: Option<Secret>,
     /// What has got us into each server.
@@ -96,32 +99,21 @@ pub enum SetupError {
     #[error("the proxy is not an address such as socks5h://localhost:1080 or http://proxy:3128")]
     Proxy,
     #[error("cannot set up TLS ({0}); if this machine has no root certificates, give the cluster's with --ca-cert")]
+    Trust(#[from] tokio_rustls::rustls::Error),
+    #[error("cannot set up TLS: {0}")]
     Tls(reqwest::Error),
 }
 
 /// With the TLS and the proxy that `connection` asks for. It follows no redirect and repeats nothing.
 pub fn http_client(connection: &Connection) -> Result<reqwest::ClientBuilder, SetupError> {
-    let mut builder = reqwest::Client::builder()
+    let proxies = Proxies::new(connection)?;
+    Ok(reqwest::Client::builder()
         .user_agent(concat!("schedtop/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
-        .connect_timeout(connection.timeout / 2);
-    if let Some(path) = &connection.ca_cert {
-        let roots = Certificate::from_pem_bundle(&read(path)?).ok().filter(|roots| !roots.is_empty());
-        builder = builder.tls_certs_merge(roots.ok_or_else(|| not_pem(path, "a certificate"))?);
-    } else if connection.addresses.iter().all(|address| address.root.scheme() == "http") {
-        // Loading the system's roots is slow, and fails on a machine that has none.
-        builder = builder.tls_certs_only([]);
-    }
-    if let Some(path) = &connection.client_cert {
-        let key = connection.client_key.as_deref().map(read).transpose()?.unwrap_or_default();
-        let identity = Identity::from_pem(&[read(path)?, key].join(&b'\n'));
-        builder = builder.identity(identity.map_err(|_| not_pem(path, "a certificate and its unencrypted key"))?);
-    }
-    if let Some(Secret(proxy)) = &connection.proxy {
-        builder = builder.proxy(Proxy::all(proxy).map_err(|_| SetupError::Proxy)?);
-    }
-    Ok(builder)
+        .connect_timeout(connection.timeout / 2)
+        .tls_backend_preconfigured(tls::client_config(connection)?)
+        .proxy(reqwest::Proxy::custom(move |url| proxies.to(url).map(|proxy| proxy.url.clone()))))
 }
 
 impl Transport {
@@ -131,6 +123,7 @@ impl Transport {
             .timeout(connection.timeout.saturating_mul(PATIENCE));
         Ok(Self {
             http: builder.build().map_err(SetupError::Tls)?,
+            proxies: Proxies::new(connection)?,
             user: connection.user.clone(),
             password: connection.password.clone(),
             proofs: Mutex::default(),
@@ -141,7 +134,7 @@ impl Transport {
     /// Sends `request` to the path below `base`.
     pub async fn exchange(&self, base: &Url, trust: Trust, request: &Request) -> Result<Reply, Fault> {
         let url = self.url(base, request)?;
-        let server = Text::from(url.authority());
+        let server = self.server(&url);
         let _turn = self.turn(&url).await;
         let may_show_password = trust == Trust::Configured && self.password.is_some();
         // Without TLS, a password goes only to a server that asks for one.
@@ -149,7 +142,8 @@ impl Transport {
         let known = self.proofs.lock().await.get(&url.origin()).cloned().or(unasked);
         let is_password_tried = matches!(known, Some(Proof::Password));
         let mut response = self.send(&url, request, known).await?;
-        if offers(&response, "negotiate") && trust != Trust::Referred {
+        let wants_ticket = offers(&response, "negotiate") && trust != Trust::Referred;
+        if wants_ticket {
             let token =
                 negotiate(&url).await.map_err(|advice| Fault::Unauthenticated { server: server.clone(), advice })?;
             response = self.send(&url, request, Some(Proof::Kerberos(token))).await?;
@@ -162,9 +156,22 @@ impl Transport {
             return Err(Fault::Unauthenticated { server, advice: self.advice(&response, trust).into() });
         }
         let status = response.status();
-        let location = response.headers().get(LOCATION).and_then(|value| url.join(value.to_str().ok()?).ok());
+        let headers = response.headers().clone();
+        let is_let_in = auth_cookie(&response).is_some();
         let body = read_body(response, &server, request.size).await?;
-        judge(status, location, Reply { server, body })
+        match judge(&url, status, &headers, Reply { server, body }) {
+            // Hadoop answers a bad ticket with 403, as it does a good one that lacks a right.
+            Err(fault) if wants_ticket && !is_let_in => Err(fault.after_ticket()),
+            result => result,
+        }
+    }
+
+    /// What messages call the server of `url`. A proxy may answer in its place, so that is named too.
+    fn server(&self, url: &Url) -> Text {
+        match self.proxies.to(url) {
+            Some(proxy) => format!("{} (through the proxy {proxy})", url.authority()).into(),
+            None => url.authority().into(),
+        }
     }
 
     fn url(&self, base: &Url, request: &Request) -> Result<Url, Fault> {
@@ -210,7 +217,12 @@ impl Transport {
             }
             _ => builder,
         };
-        builder.send().await.map_err(|error| Fault::from_transport(&url.authority().into(), &error))
+        let result = builder.send().await;
+        let proxy_fault = self.proxies.to(url).and_then(|proxy| Fault::from_proxy(proxy, url, &result));
+        match proxy_fault {
+            Some(fault) => Err(fault),
+            None => result.map_err(|error| Fault::from_transport(&self.server(url), &error)),
+        }
     }
 
     fn advice(&self, response: &Response, trust: Trust) -> &'static str {
@@ -227,14 +239,6 @@ impl Transport {
     }
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, SetupError> {
-    std::fs::read(path).map_err(|cause| SetupError::Unreadable { path: path.to_owned(), cause })
-}
-
-fn not_pem(path: &Path, expected: &'static str) -> SetupError {
-    SetupError::NotPem { path: path.to_owned(), expected }
-}
-
 fn offers(response: &Response, scheme: &str) -> bool {
     let mut challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
     response.status() == StatusCode::UNAUTHORIZED && challenges.any(|value| value.to_lowercase().starts_with(scheme))
@@ -249,7 +253,9 @@ async fn negotiate(url: &Url) -> Result<String, Text> {
 fn auth_cookie(response: &Response) -> Option<String> {
     let mut cookies =
         response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok()?.split(';').next());
-    cookies.rfind(|cookie| cookie.starts_with("hadoop.auth=")).map(str::to_owned)
+    // A refusal sets an empty one.
+    let is_filled = |cookie: &&str| !cookie.ends_with("auth=") && !cookie.ends_with("auth=\"\"");
+    cookies.rfind(|cookie| cookie.starts_with("hadoop.auth=")).filter(is_filled).map(str::to_owned)
 }
 
 async fn read_body(mut response: Response, server: &Text, size: Size) -> Result<Vec<u8>, Fault> {
@@ -262,45 +268,4 @@ async fn read_body(mut response: Response, server: &Text, size: Size) -> Result<
         body.extend_from_slice(&chunk);
     }
     Ok(body)
-}
-
-/// Tells a good reply from each of the ways in which Hadoop says no.
-fn judge(status: StatusCode, location: Option<Url>, reply: Reply) -> Result<Reply, Fault> {
-    let opening = reply.body.trim_ascii_start();
-    let standby = ["This is standby RM", "Can not find any active RM", "There is no active RM"];
-    if standby.iter().any(|words| opening.starts_with(words.as_bytes())) {
-        return Err(Fault::Standby { server: reply.server, active: location.map(Box::new) });
-    }
-    if status.is_success() {
-        return Ok(reply);
-    }
-    let (server, code) = (reply.server.clone(), status.as_u16());
-    let text = String::from_utf8_lossy(opening);
-    let json = serde_json::from_str::<serde_json::Value>(&text).ok();
-    let reason = status.canonical_reason().unwrap_or("no reason given");
-    let message = match &json {
-        Some(json) => json["RemoteException"]["message"].as_str().unwrap_or(reason),
-        None if text.starts_with('<') || text.is_empty() => reason,
-        None => &text,
-    };
-    let message: Text = without_class_names(message).chars().take(400).collect::<String>().into();
-    Err(match (code, location) {
-        (300..400, Some(url)) => {
-            let what = format!("a redirect to {}", &url[url::Position::BeforeHost..url::Position::AfterPath]).into();
-            Fault::NotYarn { server, what }
-        }
-        (403, _) => Fault::Forbidden { server, message },
-        (404, _) if json.is_some() => Fault::Gone(message),
-        (404, _) if text.starts_with('<') => Fault::NotYarn { server, what: "an HTML page (404)".into() },
-        _ => Fault::Failed { server, status: code, message },
-    })
-}
-
-fn without_class_names(mut message: &str) -> &str {
-    while let Some((_, rest)) =
-        message.split_once(": ").filter(|(class, _)| class.ends_with("Exception") && !class.contains(' '))
-    {
-        message = rest;
-    }
-    message.trim()
 }

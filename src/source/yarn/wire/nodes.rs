@@ -86,7 +86,13 @@ impl NodeInfo {
         let own_partition = partition_behind(&self.label());
         Some(Node {
             id: id.into(),
-            host: self.host.as_deref().or(id.rsplit_once(':').map(|(host, _)| host)).unwrap_or(id).into(),
+            host: self
+                .host
+                .as_deref()
+                .filter(|host| !host.is_empty())
+                .or(id.rsplit_once(':').map(|(host, _)| host))
+                .unwrap_or(id)
+                .into(),
             state: match node_state(state, size.as_ref()) {
                 NodeState::Up if own_partition.is_some() => NodeState::Disabled,
                 state => state,
