@@ -1,6 +1,7 @@
 //! `schedtop logs`.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::bail;
 
@@ -8,21 +9,27 @@ use super::invocation::{Invocation, require};
 use super::warn;
 use crate::model::interest::Interest;
 use crate::model::log::{Log, LogRequest};
+use crate::model::node::NodeId;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
-use crate::model::text::is_unprintable;
+use crate::model::text::{Text, is_unprintable};
 use crate::source::local::logs::FILE;
 use crate::source::local::status::{Page, Stage, TaskStatus};
+use crate::source::lookup::find_nodes;
 use crate::source::remote::client::{Client, ClientError, read_more};
 use crate::source::remote::protocol::{LogQuery, OFFSET_HEADER};
+use crate::source::session::Session;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A task; on a schedtop server also an app, for each of its tasks in turn
+    /// A task, or any text or address with a container's id in it; on a schedtop server also an app, for each of its tasks in turn
     task: String,
     /// Which of its logs [default: the first of syslog, stderr and stdout that has anything in it]
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
+    /// Where it ran, which saves asking every node for the log of a task that has ended
+    #[arg(long, value_name = "NODE")]
+    node: Option<String>,
     /// How much of its end to read, up to 4 MiB [default: 65536, or all that a schedtop server has]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=4 << 20))]
     bytes: Option<u64>,
@@ -35,13 +42,18 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
     if let Some(server) = invocation.target()?.server().await? {
         return of_commands(&server, &arguments, out).await;
     }
+    let session = invocation.session()?;
+    let node = match &arguments.node {
+        Some(name) => Some(node_named(&session, name).await?),
+        None => None,
+    };
     let mut request = LogRequest {
         task: arguments.task.into(),
-        node: None,
+        node,
         file: arguments.file.map(Into::into),
         bytes: arguments.bytes.unwrap_or(64 << 10),
     };
-    let mut subscription = invocation.session()?.subscribe([Interest::Log(request.clone())].into());
+    let mut subscription = session.subscribe([Interest::Log(request.clone())].into());
     let mut snapshot = Snapshot::default();
     subscription.settle(&mut snapshot).await;
     require(&snapshot, &[Interest::Log(request.clone())])?;
@@ -51,7 +63,7 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
         warn(&format!("this is {}; --file chooses among {}", first.file, files.join(", ")));
     }
     let mut printed = print_from(&first, first.start(), out)?;
-    if !arguments.follow {
+    if !arguments.follow || first.is_final {
         return Ok(());
     }
     // The choice of file must not change under us, and the cluster forgets where an ended task ran.
@@ -68,8 +80,25 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
             (_, Some(log)) => printed = print_from(log, printed, out)?,
             _ => {}
         }
+        if reading.get().is_some_and(|log| log.is_final) {
+            break;
+        }
     }
     Ok(())
+}
+
+async fn node_named(session: &Session, name: &str) -> anyhow::Result<NodeId> {
+    let snapshot = session.read([Interest::Nodes].into(), Duration::ZERO).await;
+    require(&snapshot, &[Interest::Nodes])?;
+    let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
+    match find_nodes(&[name.into()], &nodes).0.as_slice() {
+        [only] => Ok(only.id.clone()),
+        [] => bail!(
+            "{}: no such node; `schedtop get nodes` lists them, and without --node all are asked",
+            Text::from(name)
+        ),
+        _ => bail!("{} has several nodes; give the id of one", Text::from(name)),
+    }
 }
 
 /// Returns how far the log has now been printed.

@@ -26,6 +26,8 @@ pub struct Log {
     /// Where in the file `tail` ends.
     pub length: u64,
     pub tail: Vec<u8>,
+    /// Its task is known to have ended, so nothing more will be added.
+    pub is_final: bool,
 }
 
 impl Log {

@@ -9,6 +9,7 @@ mod differential;
 mod layers;
 mod lint;
 mod local;
+mod logs;
 mod manual;
 mod policies;
 mod recording;

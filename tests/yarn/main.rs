@@ -16,6 +16,7 @@ mod prediction;
 mod queues;
 mod reads;
 mod recording;
+mod releases;
 #[path = "../support/mod.rs"]
 mod support;
 mod why;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::access::{Fault, Request};
+use super::access::{Fault, Request, Survey};
 use super::api::Api;
-use super::wire::containers::ContainersReply;
+use super::wire::containers::{Attempt, ContainersReply};
 use super::wire::nodes::NodeInfo;
 use crate::model::app::{App, AppId};
 use crate::model::node::NodeId;
@@ -21,34 +21,37 @@ pub struct TaskList {
 
 impl Api {
     pub async fn tasks(&self, scope: &TaskScope) -> Result<TaskList, Fault> {
-        match scope {
-            TaskScope::App(app) => Ok(TaskList { tasks: self.app_tasks(app).await?, gap: None }),
-            TaskScope::Node(node) => self.node_tasks(node).await,
+        let listed = match scope {
+            TaskScope::App(app) => self.app_tasks(app).await.map(|tasks| TaskList { tasks, gap: None }),
+            TaskScope::Node(node) => return self.node_tasks(node).await,
             TaskScope::All => self.scan(|_| true, None).await,
+        };
+        match (listed, scope) {
+            (Err(Fault::Impossible(_)), TaskScope::App(app)) => self.tasks_from_nodes(Some(app)).await,
+            (Err(Fault::Impossible(_)), _) => self.tasks_from_nodes(None).await,
+            (listed, _) => listed,
         }
     }
 
+    /// From the ResourceManager alone. It is [`Fault::Impossible`] on a release that has no such list.
     pub async fn app_tasks(&self, app: &AppId) -> Result<Vec<Task>, Fault> {
         let Some(attempt) = self.current_attempt(app).await? else { return Ok(Vec::new()) };
         let Some(attempt_id) = attempt.id(app) else { return Ok(Vec::new()) };
         let request = Request::get(&["apps", app.raw(), "appattempts", &attempt_id, "containers"]).large();
         let mut tasks = match self.get::<ContainersReply>(request).await {
             Err(Fault::NotYarn { what, .. }) if what.raw().contains("404") => {
-                return Err(Fault::Impossible("listing an app's tasks needs Hadoop 2.9; list a node's instead".into()));
+                return Err(Fault::Impossible("listing an app's tasks needs Hadoop 2.9".into()));
             }
             result => result?,
         };
-        let master = attempt.master();
-        for task in &mut tasks {
-            task.role = if Some(&task.id) == master.as_ref() { Role::Master } else { Role::Worker };
-        }
+        set_roles(tasks.iter_mut(), &attempt);
         Ok(tasks)
     }
 
     /// The NodeManager says which apps to look at; the ResourceManager also knows the tasks that
     /// are placed but not launched, and how many there must be.
     pub async fn node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
-        let info = self.node_info(id).await?;
+        let Some(info) = self.unmasked_node(id).await? else { return self.masked_node_tasks(id).await };
         let expected = info.model().and_then(|node| node.tasks).and_then(|count| usize::try_from(count).ok());
         if expected == Some(0) {
             return Ok(TaskList::default());
@@ -66,8 +69,12 @@ impl Api {
         let problem = launched.as_ref().err().map(|fault| format!(" ({fault})")).unwrap_or_default();
         add_missing(&mut tasks, launched.unwrap_or_default());
         if expected.is_none_or(|expected| tasks.len() < expected) {
-            add_missing(&mut tasks, self.scan(is_here, expected).await?.tasks);
+            match self.scan(is_here, expected).await {
+                Err(Fault::Impossible(_)) => {}
+                scanned => add_missing(&mut tasks, scanned?.tasks),
+            }
         }
+        self.mark_masters(&mut tasks).await;
         let gap = match expected {
             Some(expected) if tasks.len() >= expected => None,
             Some(expected) => Some(format!(
@@ -78,6 +85,58 @@ impl Api {
             None => Some(format!("{id} does not say how many tasks it has{problem}")),
         };
         Ok(TaskList { tasks, gap: gap.map(Text::from) })
+    }
+
+    /// `None` where a gateway hides the nodes. Knox takes whatever id it is given for one that it has encrypted,
+    /// and fails on a real one, so a gateway is asked for the whole list.
+    pub async fn unmasked_node(&self, id: &NodeId) -> Result<Option<NodeInfo>, Fault> {
+        if !self.managers.active().address.is_gateway() {
+            return Ok(Some(self.node_info(id).await?).filter(|node| !node.is_masked()));
+        }
+        let listed = self.node_infos().await?;
+        if listed.iter().any(NodeInfo::is_masked) {
+            return Ok(None);
+        }
+        let found = listed.into_iter().find(|node| node.model().is_some_and(|node| node.id == *id));
+        found.map(Some).ok_or_else(|| Fault::Gone(format!("{id} is not in the cluster").into()))
+    }
+
+    /// A gateway leaves each task's node as it is, so a node's tasks can be found by its real id.
+    async fn masked_node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
+        if !id.raw().contains(':') {
+            let why = "the gateway hides which node this is; the list of all tasks gives the real node of each";
+            return Err(Fault::Impossible(why.into()));
+        }
+        self.scan(|task| task.node.as_ref() == Some(id), None).await
+    }
+
+    /// The tasks of `app`, or of every app, that the NodeManagers have launched. Before 2.9 only they can tell.
+    pub async fn tasks_from_nodes(&self, app: Option<&AppId>) -> Result<TaskList, Fault> {
+        const LACK: &str = "before Hadoop 2.9 only the NodeManagers list tasks";
+        let mut busy = self.node_infos().await?;
+        busy.retain(|node| node.model().is_some_and(|node| node.tasks != Some(0)));
+        if busy.iter().any(NodeInfo::is_masked) {
+            return Err(Fault::Impossible(format!("{LACK}, and this gateway hides them").into()));
+        }
+        let survey = Survey::run(busy.iter().map(|node| self.launched(node)).collect(), |_| false).await;
+        let gap = survey.gap().map(|gap| Text::from(format!("{LACK}, and {gap}")));
+        if let Some(gap) = gap.clone().filter(|_| survey.answers.is_empty()) {
+            return Err(Fault::Impossible(gap));
+        }
+        let mut tasks: Vec<_> = survey.answers.into_iter().flatten().collect();
+        tasks.retain(|task| app.is_none_or(|app| task.app == *app));
+        self.mark_masters(&mut tasks).await;
+        Ok(TaskList { tasks, gap })
+    }
+
+    /// A NodeManager does not say which of its tasks are masters.
+    async fn mark_masters(&self, tasks: &mut [Task]) {
+        let apps: BTreeSet<_> =
+            tasks.iter().filter(|task| task.role == Role::Unknown).map(|task| task.app.clone()).collect();
+        for app in apps {
+            let Ok(Some(attempt)) = self.current_attempt(&app).await else { continue };
+            set_roles(tasks.iter_mut().filter(|task| task.app == app), &attempt);
+        }
     }
 
     async fn launched(&self, node: &NodeInfo) -> Result<Vec<Task>, Fault> {
@@ -93,9 +152,7 @@ impl Api {
             match self.app_tasks(&app.id).await {
                 Ok(found) => tasks.extend(found.into_iter().filter(&wanted)),
                 Err(Fault::Gone(_)) => {}
-                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_))) => {
-                    unread.push(fault)
-                }
+                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => unread.push(fault),
                 Err(fault) => return Err(fault),
             }
             if enough.is_some_and(|enough| tasks.len() >= enough) {
@@ -106,5 +163,12 @@ impl Api {
             .first()
             .map(|fault| format!("the tasks of {} are missing: {fault}", units::counted(unread.len(), "app")));
         Ok(TaskList { tasks, gap: gap.map(Text::from) })
+    }
+}
+
+fn set_roles<'a>(tasks: impl Iterator<Item = &'a mut Task>, attempt: &Attempt) {
+    let master = attempt.master();
+    for task in tasks {
+        task.role = if Some(&task.id) == master.as_ref() { Role::Master } else { Role::Worker };
     }
 }

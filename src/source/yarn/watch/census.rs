@@ -34,6 +34,8 @@ pub struct Step {
     /// Those of any other app have ended.
     busy: BTreeSet<AppId>,
     read: FxHashMap<AppId, Vec<Task>>,
+    /// Whether a task that `read` lacks has ended, and is not on a node that gave no answer.
+    is_whole: bool,
     gap: Option<Text>,
 }
 
@@ -49,12 +51,24 @@ impl Round {
         for app in apps {
             let result = match api.app_tasks(&app).await {
                 Err(Fault::Gone(_)) => Ok(Vec::new()),
-                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_))) => Err(fault),
+                Err(Fault::Impossible(_)) => return self.step_through_nodes(api).await,
+                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => Err(fault),
                 other => Ok(other?),
             };
             self.apps.insert(app.clone(), Some(result.map(|tasks| drop(read.insert(app, tasks)))));
         }
-        Ok(Step { busy: self.apps.keys().cloned().collect(), read, gap: self.gap().map(Text::from) })
+        Ok(Step { busy: self.apps.keys().cloned().collect(), read, is_whole: true, gap: self.gap().map(Text::from) })
+    }
+
+    /// A whole round at once, on a release whose ResourceManager lists no tasks.
+    async fn step_through_nodes(&mut self, api: &Api) -> Result<Step, Fault> {
+        self.due.clear();
+        let list = api.tasks_from_nodes(None).await?;
+        let mut read: FxHashMap<_, _> = self.apps.keys().map(|app| (app.clone(), Vec::new())).collect();
+        for task in list.tasks {
+            read.entry(task.app.clone()).or_default().push(task);
+        }
+        Ok(Step { busy: read.keys().cloned().collect(), read, is_whole: list.gap.is_none(), gap: list.gap })
     }
 
     fn gap(&self) -> Option<String> {
@@ -78,7 +92,7 @@ impl Ended {
     pub fn change(&mut self, before: &Table<Task>, step: Step, status: Status, now: Time) -> Change<Task> {
         let listed: FxHashSet<_> = step.read.values().flatten().map(|task| &task.id).collect();
         let has_gone = |task: &&Arc<Task>| {
-            let is_missed = step.read.contains_key(&task.app) && !listed.contains(&task.id);
+            let is_missed = step.is_whole && step.read.contains_key(&task.app) && !listed.contains(&task.id);
             task.state != TaskState::Ended && (is_missed || !step.busy.contains(&task.app))
         };
         let gone: Vec<_> =
@@ -109,7 +123,7 @@ mod tests {
         let mut step = |seconds: i64, busy: &[&str], app: &str, tasks: &[&str]| {
             let task = |id: &&str| Task { id: (*id).into(), app: app.into(), ..Task::default() };
             let read = [(app.into(), tasks.iter().map(task).collect())].into_iter().collect();
-            let step = Step { busy: busy.iter().map(|app| (*app).into()).collect(), read, gap: None };
+            let step = Step { busy: busy.iter().map(|app| (*app).into()).collect(), read, is_whole: true, gap: None };
             table.apply(ended.change(&table, step, Status::Loading, Time(seconds * 1000)));
             table.iter().map(|task| format!("{} {}", task.id, <&str>::from(task.state))).collect::<Vec<_>>().join(", ")
         };

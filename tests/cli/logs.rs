@@ -1,0 +1,99 @@
+//! `logs` on YARN, against NodeManagers that have, lack or wrap a log in each of their ways.
+
+use serde_json::json;
+
+use crate::support::binary::Operator;
+use crate::support::http::{Reply, Request, Server, closed_port};
+use crate::support::replies::{APP, healthy};
+
+const MASTER: &str = "container_1_0001_01_000001";
+/// The ResourceManager no longer lists it.
+const ENDED: &str = "container_1_0001_01_000007";
+
+/// A cluster whose nodes `w1:8041`, `w2:8041` and so on have their web servers at `urls`.
+fn cluster(urls: &[&str]) -> Server {
+    let node = |(at, url): (usize, &&str)| json!({"id": format!("w{}:8041", at + 1), "state": "RUNNING", "nodeHTTPAddress": url.replace("http://", "")});
+    let nodes: Vec<_> = urls.iter().enumerate().map(node).collect();
+    Server::start(move |request| match request.path().split_once("/nodes") {
+        Some((_, "")) => Reply::ok(&json!({"nodes": {"node": nodes}})),
+        Some((_, id)) => Reply::ok(&json!({"node": nodes.iter().find(|node| node["id"] == id[1..])})),
+        None => healthy(request),
+    })
+}
+
+fn listing(place: &str, file: &str) -> serde_json::Value {
+    json!({"logAggregationType": place, "containerLogInfo": {"fileName": file, "fileSize": "9"}})
+}
+
+fn wrapped(place: &str, text: &str) -> String {
+    format!(
+        "Container: {ENDED} on w2:8041\nLogAggregationType: {place}\n====\nLogType:stderr\nLogLength:{}\n\
+         LogContents:\n{text}End of LogType:stderr.\n{}\n\n",
+        text.len(),
+        "*".repeat(71)
+    )
+}
+
+/// A node with rolling aggregation, which has the live `stderr` and older copies of it and of `syslog`.
+fn holding(request: &Request) -> Reply {
+    match request.path().rsplit('/').next().unwrap() {
+        "logs" => {
+            let all = [listing("LOCAL", "stderr"), listing("AGGREGATED", "stderr"), listing("AGGREGATED", "syslog")];
+            Reply::ok(&json!({"containerLogsInfo": all}))
+        }
+        "stderr" => Reply::ok(&(wrapped("LOCAL", "the cause\n") + &wrapped("AGGREGATED", "older\n").repeat(2))),
+        _ => Reply::status(404, r#"{"RemoteException":{"message":"not found"}}"#),
+    }
+}
+
+fn unknown_container() -> Reply {
+    Reply::status(503, r#"{"RemoteException":{"message":"java.lang.Exception: Unknown container. Container either"}}"#)
+}
+
+#[test]
+fn the_log_of_an_ended_task_is_found_on_whichever_node_has_it() {
+    let nodes = [Server::start(|_| unknown_container()), Server::start(holding)];
+    let cluster = cluster(&[&nodes[0].url, &nodes[1].url, &closed_port()]);
+    let operator = Operator::of(&cluster.url);
+    assert_eq!(operator.ok(&format!("logs {ENDED} --node w2")), "the cause\n");
+    assert!(nodes[0].requests().is_empty());
+    for pasted in [
+        ENDED.to_owned(),
+        format!("{ENDED} --follow"),
+        format!("'Container from a bad node: {ENDED} on host: w2. Exception from {ENDED}.'"),
+        format!("http://w2:8042/node/containerlogs/{ENDED}/bob/stderr/?start=-4096"),
+    ] {
+        assert_eq!(operator.ok(&format!("logs {pasted}")), "the cause\n", "{pasted}");
+    }
+    operator.fails(&format!("logs '{MASTER} {ENDED}'"), &["give one of them"]);
+    operator.fails("logs job_1_0001", &["not a container id", &format!("the master is {MASTER}")]);
+}
+
+#[test]
+fn a_log_that_is_gone_comes_with_the_command_that_may_still_have_it() {
+    let node = Server::start(|_| unknown_container());
+    let cluster = cluster(&[&node.url]);
+    let operator = Operator::of(&cluster.url);
+    let redirect = format!("Location: http://history.invalid/ws/v1/history/containers/{ENDED}/logs\r\n");
+    for reply in [
+        unknown_container(),
+        Reply::Whole(307, redirect, "".into()),
+        Reply::ok(
+            &json!({"containerLogsInfo": [json!({"logAggregationType": "LOCAL"}), listing("AGGREGATED", "stderr")]}),
+        ),
+    ] {
+        node.answer_with(move |_| reply.clone());
+        let command = |task| format!("yarn logs -applicationId {APP} -containerId {task}");
+        operator.fails(&format!("logs {MASTER}"), &["w1:8041 has no log of this task", &command(MASTER)]);
+        operator.fails(&format!("logs {ENDED}"), &["1 node answered with no log", &command(ENDED)]);
+    }
+}
+
+#[test]
+fn a_node_that_could_not_be_asked_is_not_said_to_lack_the_log() {
+    let cluster = cluster(&[&closed_port(), ""]);
+    let said = ["1 node could not be asked", "connection refused", "1 node left the cluster", "yarn logs"];
+    let run = Operator::of(&cluster.url).fails(&format!("logs {ENDED}"), &said);
+    assert!(!run.err.contains("no log"), "{}", run.err);
+    Operator::of(&cluster.url).fails(&format!("logs {MASTER}"), &["cannot connect", "yarn logs"]);
+}
