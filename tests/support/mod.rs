@@ -5,6 +5,7 @@
 pub mod binary;
 pub mod http;
 pub mod isolation;
+pub mod knox;
 pub mod lab;
 pub mod prediction;
 pub mod pty;

@@ -6,6 +6,7 @@ mod api;
 pub mod doctor;
 mod ledger;
 mod logs;
+mod masked;
 mod tasks;
 mod watch;
 mod wire;

@@ -28,6 +28,7 @@ object! {
         "nodeHTTPAddress" => web: Option<String>,
         "rack" => rack: Option<String>,
         "state" => state: Option<String>,
+        "lastHealthUpdate" => pub health_checked: Option<i64>,
         "healthReport" => report: Option<String>,
         "numContainers" => containers: Option<i64>,
         "usedMemoryMB" => used_mb: Option<i64>,

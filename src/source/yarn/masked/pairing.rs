@@ -1,0 +1,99 @@
+//! Tells which row of a list of masked nodes was which in the list before.
+
+use std::collections::BTreeMap;
+
+use crate::model::text::Text;
+use crate::source::lookup::has_left;
+use crate::source::yarn::wire::nodes::NodeInfo;
+
+/// What a gateway leaves of a node that can tell it from others.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fingerprint {
+    rack: Option<Text>,
+    /// The millisecond of its last health check, which moves every two minutes by default.
+    checked: Option<i64>,
+    /// Nodes that have left are listed after the others.
+    has_left: bool,
+}
+
+impl Fingerprint {
+    pub fn of(info: &NodeInfo) -> Option<Self> {
+        let node = info.model()?;
+        Some(Self { has_left: has_left(&node), rack: node.rack, checked: info.health_checked })
+    }
+}
+
+/// For each of `now`, its place in `before`: by its health check, and failing that by its order in its rack.
+pub fn pair(before: &[Fingerprint], now: &[Fingerprint]) -> Vec<Option<usize>> {
+    let mut places = pair_by_check(before, now);
+    let mut free = unpaired(before.len(), &places);
+    let tests: [fn(&Fingerprint, &Fingerprint) -> bool; 2] = [is_alike, |old, new| old.rack == new.rack];
+    for fits in tests {
+        for (place, new) in places.iter_mut().zip(now).filter(|(place, _)| place.is_none()) {
+            *place = free.iter().position(|old| fits(&before[*old], new)).map(|at| free.remove(at));
+        }
+    }
+    places
+}
+
+/// The places in `before` that order cannot pair: YARN keeps its order only while no node comes or goes.
+pub fn in_doubt(before: &[Fingerprint], now: &[Fingerprint]) -> Vec<usize> {
+    let is_unchanged = before.len() == now.len() && before.iter().zip(now).all(|(old, new)| is_alike(old, new));
+    if is_unchanged { Vec::new() } else { unpaired(before.len(), &pair_by_check(before, now)) }
+}
+
+fn is_alike(old: &Fingerprint, new: &Fingerprint) -> bool {
+    old.rack == new.rack && old.has_left == new.has_left
+}
+
+fn pair_by_check(before: &[Fingerprint], now: &[Fingerprint]) -> Vec<Option<usize>> {
+    let old = sole_places(before.iter().map(|row| row.checked));
+    let new = sole_places(now.iter().map(|row| row.checked));
+    let place = |row: &Fingerprint| old.get(&row.checked).filter(|_| new.contains_key(&row.checked)).copied();
+    now.iter().map(|row| row.checked.and(place(row))).collect()
+}
+
+fn unpaired(count: usize, places: &[Option<usize>]) -> Vec<usize> {
+    let mut is_paired = vec![false; count];
+    places.iter().flatten().for_each(|place| is_paired[*place] = true);
+    (0..count).filter(|place| !is_paired[*place]).collect()
+}
+
+/// The place of each key that occurs only once.
+pub fn sole_places<K: Ord>(keys: impl Iterator<Item = K>) -> BTreeMap<K, usize> {
+    let mut places = BTreeMap::new();
+    for (place, key) in keys.enumerate() {
+        places.entry(key).and_modify(|sole| *sole = None).or_insert(Some(place));
+    }
+    places.into_iter().filter_map(|(key, place)| Some((key, place?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A negative time stands for a node that has left.
+    fn list(checks: &[i64]) -> Vec<Fingerprint> {
+        checks.iter().map(|time| Fingerprint { rack: None, checked: Some(time.abs()), has_left: *time < 0 }).collect()
+    }
+
+    #[test]
+    fn while_no_node_comes_or_goes_order_is_enough() {
+        for now in [[1, 2, 3], [4, 2, 5], [4, 5, 6], [7, 7, 7]] {
+            assert_eq!(pair(&list(&[1, 2, 3]), &list(&now)), [Some(0), Some(1), Some(2)]);
+            assert!(in_doubt(&list(&[1, 2, 3]), &list(&now)).is_empty());
+        }
+    }
+
+    #[test]
+    fn a_lost_node_is_followed_to_the_end_of_the_list_and_back() {
+        assert_eq!(pair(&list(&[1, 2, 3]), &list(&[4, 5, -1])), [Some(1), Some(2), Some(0)]);
+        assert_eq!(pair(&list(&[4, 5, -1]), &list(&[9, 4, 5])), [Some(2), Some(0), Some(1)]);
+    }
+
+    #[test]
+    fn a_newcomer_puts_in_doubt_only_those_that_were_checked_meanwhile() {
+        assert_eq!(pair(&list(&[1, 2]), &list(&[9, 1, 2])), [None, Some(0), Some(1)]);
+        assert_eq!(in_doubt(&list(&[1, 2]), &list(&[9, 1, 8])), [1]);
+    }
+}
