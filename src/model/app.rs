@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::cause::{Cause, Explanation};
-use super::queue::QueuePath;
+use super::queue::{Limit, QueuePath};
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
 use super::text::{Text, identifier};
@@ -50,6 +50,29 @@ pub struct App {
     pub diagnostics: Option<Text>,
     /// The limit that the source says keeps it from starting.
     pub held_by: Option<Cause>,
+    /// Whose limit on running apps that is, where the source says.
+    pub running_limit: Option<Limit>,
+    /// `None` where no task of the cluster's leads the app.
+    pub master: Option<Master>,
+    /// Its current try at running, where the source has looked that up.
+    pub attempt: Option<AppAttempt>,
+}
+
+/// The task that leads an app, and asks for the others.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Master {
+    pub size: Option<Resources>,
+    /// When it was launched, if the app is known to have had no other task since.
+    pub alone_since: Option<Time>,
+}
+
+/// One try at running an app. Each has a master of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AppAttempt {
+    /// From 1.
+    pub number: i64,
+    pub started: Time,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -103,6 +126,11 @@ pub struct Ask {
 }
 
 impl App {
+    /// Whether it holds nothing that does its work: no task at all, or only its master.
+    pub fn has_no_workers(&self) -> bool {
+        self.running_tasks.is_some_and(|tasks| tasks <= i64::from(self.master.is_some()))
+    }
+
     pub fn pending_tasks(&self) -> Option<i64> {
         Some(self.asks.as_ref()?.iter().map(|ask| ask.count).fold(0, i64::saturating_add))
     }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::app::AppId;
+use super::app::{App, AppId};
 use super::table::Keyed;
 use super::text::Text;
 use super::time::Since;
@@ -63,6 +63,10 @@ pub struct Evidence {
     pub avoided_hosts: Vec<Text>,
     /// The scheduler's own reasons for passing the app over.
     pub remarks: Vec<Text>,
+    /// Apps at whose asks the scheduler gave up on a whole queue, in its last recorded pass.
+    pub blockers: Vec<AppId>,
+    /// The app itself, if it has ended. The list of apps keeps such a one only for a while.
+    pub ended: Option<Box<App>>,
 }
 
 /// An app that waits, and why.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::action::Verb;
-use super::resources::Resources;
+use super::resources::{Partition, Resources};
 use super::text::Text;
 use super::time::Time;
 
@@ -29,6 +29,8 @@ pub struct Cluster {
     /// The actions that this source has.
     pub verbs: BTreeSet<Verb>,
     pub home: Home,
+    /// The partitions that lend their idle nodes to tasks of the default one, though never to masters.
+    pub open_partitions: BTreeSet<Partition>,
 }
 
 /// Where the scheduler runs, and so what leaving the console does to its tasks.

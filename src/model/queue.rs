@@ -107,6 +107,10 @@ pub struct QueueUser {
     pub limit: Option<Resources>,
     pub masters_used: Option<Resources>,
     pub masters_limit: Option<Resources>,
+    /// Its apps that wait for room under a limit on masters.
+    pub inactive_apps: Option<i64>,
+    /// Its limits are this many times another user's.
+    pub weight: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -66,7 +66,7 @@ fn limits_under_capacity_and_their_fixes() {
     let found = verdict(&lab, &held, "queue-am-limit");
     says(&found, &["Masters in root.masters hold 2 GiB of the 2 GiB allowed, and this one needs 2 GiB", "user bob"]);
     let operator = lab.operator();
-    operator.open("attach").see("queue-am-limit").press("\tw").see(&held).see("Fix: end one of them");
+    operator.open("attach").see("queue-am-limit").press("\tw").see(&held).see(&format!("Fix: kill {idle}"));
     operator.configure("[alerts]\nstuck_after = '0s'");
     assert!(operator.rows("get alerts", "name subject").contains(&"apps-stuck root.masters".into()));
     apply(&found);

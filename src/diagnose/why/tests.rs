@@ -1,131 +1,94 @@
-//! Verdicts on made-up snapshots. `tests/yarn/why.rs` stages them on real clusters.
+//! Verdicts on made-up snapshots. `tests/yarn/waits` stages them on real clusters, and takes each fix as printed.
 
 use super::*;
+use crate::model::app::{AppAttempt, Master};
 use crate::model::cause::Evidence;
-use crate::model::cluster::Cluster;
+use crate::model::cluster::{Cluster, Counted};
 use crate::model::node::{Node, NodeState};
-use crate::model::sample::{self, fresh};
+use crate::model::queue::{Limit, Queue, QueueUser, Setting, Sizing};
+use crate::model::resources::Resources;
+use crate::model::sample::{self, ago, fresh};
 use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Reading};
+use crate::model::task::Task;
 
-/// One waiting app in a queue with room, on two nodes with room, until a test changes that.
+/// App 9 waits for a master in a queue with room, on two nodes of 64 GiB, until a test changes that.
 struct Scene {
+    cluster: Cluster,
     nodes: Vec<Node>,
+    root: Queue,
     queue: Queue,
+    other_queues: Vec<Queue>,
     app: App,
+    other_apps: Vec<App>,
     more: Vec<Delta>,
 }
 
-fn scene() -> Scene {
-    Scene {
-        nodes: vec![sample::node(1, 8), sample::node(2, 8)],
-        queue: sample::queue("root.etl", [16, 100, 128], 1),
-        app: sample::app(1, ["job", "alice", "root.etl"], 0, 0, 1),
-        more: Vec::new(),
+impl Scene {
+    fn ask_for(&mut self, size: Resources) {
+        self.app.asks.iter_mut().flatten().for_each(|ask| ask.size = Some(size.clone()));
+    }
+
+    /// The nodes and the root, with so many GiB in use on each node.
+    fn fill(&mut self, used_gib: [i64; 2]) {
+        self.nodes = vec![sample::node(1, used_gib[0]), sample::node(2, used_gib[1])];
+        self.root.used = sample::gib(used_gib.iter().sum());
+    }
+
+    fn set(&mut self, limit: Limit, name: &str, value: Option<f64>) {
+        self.queue.settings.insert(limit, Setting { name: name.into(), value });
+    }
+
+    fn show(&mut self, evidence: Evidence) {
+        self.more.push(Delta::Evidence(self.app.id.clone(), Reading::new(evidence, fresh())));
     }
 }
 
-fn verdict(stage: impl FnOnce(&mut Scene)) -> Explanation {
-    let mut scene = scene();
+fn wait(stage: impl FnOnce(&mut Scene)) -> Wait {
+    let mut scene = Scene {
+        cluster: Cluster::default(),
+        nodes: vec![sample::node(1, 8), sample::node(2, 8)],
+        root: sample::parent("root", [16, 128, 128], 1),
+        queue: sample::queue("root.etl", [16, 100, 128], 1),
+        other_queues: Vec::new(),
+        app: sample::app(9, ["job", "alice", "root.etl"], 0, 0, 1),
+        other_apps: Vec::new(),
+        more: Vec::new(),
+    };
     stage(&mut scene);
+    let id = scene.app.id.clone();
     let tables = [
+        Delta::Cluster(Reading::new(scene.cluster, fresh())),
         Delta::Nodes(Change::upsert(scene.nodes, fresh())),
-        Delta::Queues(Change::upsert([sample::parent("root", [16, 128, 128], 1), scene.queue], fresh())),
-        Delta::Apps(Change::upsert([scene.app], fresh())),
+        Delta::Queues(Change::upsert(scene.other_queues.into_iter().chain([scene.root, scene.queue]), fresh())),
+        Delta::Apps(Change::upsert(scene.other_apps.into_iter().chain([scene.app]), fresh())),
     ];
-    waits(&sample::snapshot(tables.into_iter().chain(scene.more))).remove(0).explanation
+    waits(&sample::snapshot(tables.into_iter().chain(scene.more))).into_iter().find(|wait| wait.app == id).unwrap()
+}
+
+/// As one line, with only the last digit of each app's id.
+fn verdict(stage: impl FnOnce(&mut Scene)) -> String {
+    let Explanation { cause, detail, fix } = wait(stage).explanation;
+    format!("{cause}: {detail} Fix: {}", fix.unwrap_or_default()).replace("application_1800000000000_000", "#")
+}
+
+#[track_caller]
+fn has(verdict: &str, fragments: &[&str]) {
+    fragments.iter().for_each(|fragment| assert!(verdict.contains(fragment), "no `{fragment}` in: {verdict}"));
+}
+
+fn asking(mut app: App, gib: i64) -> App {
+    app.asks.iter_mut().flatten().for_each(|ask| ask.size = Some(Resources::new(gib * 1024, 1)));
+    app
 }
 
 #[test]
 fn the_masters_limit_comes_with_its_figures_and_a_value_that_would_do() {
-    let found = verdict(|scene| scene.app.held_by = Some(Cause::QueueAmLimit));
     assert_eq!(
-        found.detail.raw(),
-        "Masters in root.etl hold 10 GiB of the 11 GiB allowed, and this one needs 2.5 GiB."
+        verdict(|scene| scene.app.held_by = Some(Cause::QueueAmLimit)),
+        "queue-am-limit: Masters in root.etl hold 10 GiB of the 11 GiB allowed, and this one needs 2.5 GiB. \
+         Fix: raise root.etl.maximum-am-resource-percent from 0.1 to 0.13"
     );
-    assert_eq!(
-        found.fix.unwrap().raw(),
-        "end one of them, or raise root.etl.maximum-am-resource-percent from 0.1 to 0.13"
-    );
-}
-
-#[test]
-fn a_limit_is_not_blamed_while_something_harder_stands_behind_it() {
-    let limited = |stage: fn(&mut Scene)| {
-        verdict(|scene| {
-            scene.app.held_by = Some(Cause::QueueAmLimit);
-            stage(scene);
-        })
-    };
-    assert_eq!(
-        limited(|scene| scene.nodes.iter_mut().for_each(|node| node.state = NodeState::Unhealthy)).cause,
-        Cause::NoUsableNodes
-    );
-    assert_eq!(limited(|scene| scene.queue.max = sample::gib(2)).cause, Cause::QueueMax);
-    let full = limited(|scene| scene.nodes = vec![sample::node(1, 64)]);
-    assert_eq!(full.cause, Cause::ClusterFull);
-    assert!(full.detail.raw().ends_with("Also in its way: queue-am-limit."));
-}
-
-#[test]
-fn cores_are_a_cause_only_where_the_scheduler_counts_them() {
-    let cause = |counted| {
-        verdict(|scene| {
-            scene.nodes.iter_mut().for_each(|node| node.used = Some(Resources::new(8192, 40)));
-            scene.more.push(Delta::Cluster(Reading::new(Cluster { counted, ..Cluster::default() }, fresh())));
-        })
-        .cause
-    };
-    assert_eq!([cause(Counted::MemoryOnly), cause(Counted::Everything)], [Cause::Unknown, Cause::ClusterFull]);
-}
-
-#[test]
-fn a_closer_look_finds_avoided_hosts_or_leaves_the_raw_evidence() {
-    let with = |avoided: &'static [&'static str]| {
-        verdict(|scene| {
-            let evidence = Evidence {
-                avoided_hosts: avoided.iter().map(|host| (*host).into()).collect(),
-                remarks: vec!["odd".into()],
-            };
-            scene.more.push(Delta::Evidence(scene.app.id.clone(), Reading::new(evidence, fresh())));
-        })
-    };
-    assert_eq!(with(&["w-001", "w-002"]).cause, Cause::Blacklisted);
-    assert_eq!(
-        (with(&["w-001"]).cause, with(&[]).detail.raw().ends_with("The scheduler says: odd")),
-        (Cause::Unknown, true)
-    );
-}
-
-#[test]
-fn an_ask_that_insists_on_a_host_waits_for_it() {
-    let found = verdict(|scene| scene.app.asks.iter_mut().flatten().for_each(|ask| ask.only_on = vec!["w-009".into()]));
-    assert_eq!(
-        (found.cause, found.detail.raw()),
-        (Cause::LocalityWait, "It insists on w-009, and will take no other node.")
-    );
-}
-
-#[test]
-fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
-    let found = verdict(|scene| {
-        scene.queue = Queue {
-            size_form: Some("[memory={mb},vcores={vcores}]".into()),
-            ..sample::queue("root.etl", [16, 8, 16], 1)
-        };
-        scene.queue.settings.values_mut().for_each(|setting| setting.value = None);
-    });
-    assert!(found.fix.unwrap().raw().ends_with("raise root.etl.maximum-capacity to [memory=19456,vcores=4]"));
-}
-
-#[test]
-fn a_user_can_be_held_by_cores_alone() {
-    let found = verdict(|scene| {
-        scene.app.asks.iter_mut().flatten().for_each(|ask| ask.size = Some(Resources::new(1024, 2)));
-        let (used, limit) = (Some(Resources::new(4096, 9)), Some(Resources::new(65_536, 8)));
-        scene.queue.users.push(QueueUser { name: "alice".into(), used, limit, ..QueueUser::default() });
-    });
-    assert!(found.cause == Cause::UserLimit && found.detail.raw().starts_with("alice holds 9 cores"), "{found:?}");
 }
 
 #[test]
@@ -134,5 +97,276 @@ fn a_small_queue_on_an_idle_cluster_still_gets_a_share_that_would_do() {
         scene.app.held_by = Some(Cause::QueueAmLimit);
         scene.queue = Queue { masters_used: sample::gib(2), ..sample::queue("root.etl", [2, 2, 9], 1) };
     });
-    assert!(found.fix.unwrap().raw().ends_with("maximum-am-resource-percent from 0.1 to 0.5"));
+    assert!(found.ends_with("maximum-am-resource-percent from 0.1 to 0.5"), "{found}");
+}
+
+#[test]
+fn a_limit_is_not_blamed_while_something_harder_stands_behind_it_but_the_fix_lifts_both() {
+    let limited = |stage: fn(&mut Scene)| {
+        verdict(|scene| {
+            scene.app.held_by = Some(Cause::QueueAmLimit);
+            stage(scene);
+        })
+    };
+    has(
+        &limited(|scene| scene.nodes.iter_mut().for_each(|node| node.state = NodeState::Unhealthy)),
+        &["no-usable-nodes: "],
+    );
+    has(&limited(|scene| scene.queue.max = sample::gib(2)), &["queue-max: "]);
+    has(
+        &limited(|scene| {
+            scene.fill([64, 64]);
+            scene.queue.masters_used = sample::gib(20);
+        }),
+        &[
+            "cluster-full: ",
+            "Also in its way: queue-am-limit. Fix: add 1 node (64 GiB, 16 cores) and raise root.etl.maximum-am",
+        ],
+    );
+}
+
+#[test]
+fn cores_are_a_cause_only_where_the_scheduler_counts_them() {
+    let cause = |counted| {
+        let stage = |scene: &mut Scene| {
+            scene.nodes.iter_mut().for_each(|node| node.used = Some(Resources::new(8192, 40)));
+            scene.cluster.counted = counted;
+        };
+        wait(stage).explanation.cause
+    };
+    assert_eq!([cause(Counted::MemoryOnly), cause(Counted::Everything)], [Cause::Unknown, Cause::ClusterFull]);
+}
+
+#[test]
+fn a_closer_look_finds_avoided_hosts_or_leaves_the_raw_evidence() {
+    let with = |avoided: &'static [&'static str]| {
+        let avoided_hosts = avoided.iter().map(|host| (*host).into()).collect();
+        verdict(|scene| scene.show(Evidence { avoided_hosts, remarks: vec!["odd".into()], ..Evidence::default() }))
+    };
+    has(&with(&["w-001", "w-002"]), &["blacklisted: "]);
+    has(&with(&["w-001"]), &["unknown: ", "The scheduler says: odd"]);
+}
+
+#[test]
+fn an_ask_that_insists_on_a_host_waits_for_it() {
+    let found = verdict(|scene| scene.app.asks.iter_mut().flatten().for_each(|ask| ask.only_on = vec!["w-009".into()]));
+    has(&found, &["locality-wait: It insists on w-009, and will take no other node"]);
+}
+
+#[test]
+fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
+    let found = verdict(|scene| {
+        let size_form = Some("[memory={mb},vcores={vcores}]".into());
+        scene.queue = Queue { size_form, sizing: Some(Sizing::Absolute), ..sample::queue("root.etl", [16, 8, 16], 1) };
+        scene.set(Limit::Maximum, "maximum-capacity", None);
+    });
+    assert!(found.ends_with("Fix: raise maximum-capacity to [memory=32768,vcores=4]"), "{found}");
+}
+
+#[test]
+fn a_user_can_be_held_by_cores_alone() {
+    let found = verdict(|scene| {
+        scene.ask_for(Resources::new(1024, 2));
+        let used = Some(Resources::new(4096, 9));
+        let limit = Some(Resources::new(65_536, 8));
+        scene.queue.users.push(QueueUser { name: "alice".into(), used, limit, ..QueueUser::default() });
+    });
+    has(&found, &["user-limit: alice holds 9 cores"]);
+}
+
+#[test]
+fn the_advised_factor_does_not_follow_what_the_app_asks_for_at_the_moment() {
+    for (used_gib, pending) in [(33, 1), (36, 40), (34, 7)] {
+        let found = verdict(|scene| {
+            scene.app = sample::app(9, ["job", "alice", "root.etl"], 0, used_gib, pending);
+            scene.queue = sample::queue("root.etl", [used_gib, 32, 128], pending);
+            scene.queue.users.push(QueueUser {
+                name: "alice".into(),
+                used: sample::gib(used_gib),
+                ..QueueUser::default()
+            });
+            scene.set(Limit::UserFactor, "user-limit-factor", Some(1.0));
+        });
+        assert!(found.ends_with("Fix: raise user-limit-factor from 1 to 4"), "{found}");
+    }
+}
+
+/// A full cluster. The largest app is within its queue's guarantee, and a shell holds twice its queue's.
+fn full(scene: &mut Scene) {
+    scene.fill([64, 64]);
+    scene.queue = sample::queue("root.etl", [80, 96, 128], 0);
+    scene.other_queues =
+        vec![sample::queue("root.adhoc", [48, 24, 128], 0), sample::queue("root.small", [0, 8, 128], 0)];
+    scene.other_apps = vec![sample::app(1, ["orders", "dana", "root.etl"], 0, 80, 0)];
+}
+
+#[test]
+fn the_borrower_is_named_and_never_the_larger_job_within_its_guarantee() {
+    let found = verdict(|scene| {
+        full(scene);
+        scene.other_apps.push(sample::app(2, ["shell", "bob", "root.adhoc"], 0, 48, 0));
+        scene.app.queue = "root.small".into();
+    });
+    has(
+        &found,
+        &["root.adhoc holds 200% of its guarantee. Largest there: #2 (shell of bob", "Fix: kill #2, or add 1 node"],
+    );
+    assert!(!found.contains("#1") && !found.contains("Fix: preempt"), "{found}");
+}
+
+#[test]
+fn a_borrower_that_wants_more_is_pointed_at_nobody() {
+    let found = verdict(|scene| {
+        full(scene);
+        scene.app = sample::app(9, ["shell", "bob", "root.adhoc"], 0, 48, 2);
+    });
+    has(&found, &["root.adhoc holds 200% of its guarantee, and no other queue borrows more.", "Fix: add 1 node"]);
+    assert!(!found.contains('#'), "{found}");
+}
+
+#[test]
+fn room_that_a_fix_makes_goes_first_to_those_ahead() {
+    let found = verdict(|scene| {
+        full(scene);
+        scene.other_apps = vec![asking(sample::app(1, ["orders", "dana", "root.etl"], 0, 80, 32), 4)];
+    });
+    has(&found, &["add 3 nodes"]);
+}
+
+#[test]
+fn small_tasks_are_killed_for_a_large_one_only_where_they_are_known_to_share_a_node() {
+    let found = |nodes: Option<[usize; 2]>| {
+        verdict(|scene| {
+            full(scene);
+            scene.app.queue = "root.small".into();
+            scene.ask_for(Resources::new(8192, 1));
+            let shell = sample::app(2, ["shell", "bob", "root.adhoc"], 0, 8, 0);
+            let task = |(index, node): (usize, usize)| Task {
+                id: format!("task-{index}").into(),
+                app: shell.id.clone(),
+                node: Some(scene.nodes[node].id.clone()),
+                size: sample::gib(4),
+                ..Task::default()
+            };
+            let tasks = Change::upsert(nodes.into_iter().flatten().enumerate().map(task), fresh());
+            scene.more.push(Delta::Tasks(TaskScope::App(shell.id.clone()), tasks));
+            scene.other_apps.push(shell);
+        })
+    };
+    assert_eq!([None, Some([0, 1]), Some([1, 1])].map(|nodes| found(nodes).contains("kill #2")), [false, false, true]);
+}
+
+#[test]
+fn nodes_that_are_out_are_the_shortage_and_the_app_is_not_blamed_for_its_own_master() {
+    let found = verdict(|scene| {
+        scene.fill([4, 0]);
+        scene.nodes[1] =
+            Node { state: NodeState::Unhealthy, report: Some("disk full".into()), size: None, ..sample::node(2, 0) };
+        scene.nodes.push(Node { id: "w-001:1".into(), state: NodeState::Lost, ..sample::node(1, 0) });
+        scene.app = asking(sample::app(9, ["join", "alice", "root.etl"], 0, 4, 1), 64);
+    });
+    has(
+        &found,
+        &["The real shortage is of nodes. 1 of 2 nodes is out of service: 1 unhealthy. w-002:8041 reports: disk full."],
+    );
+    assert!(found.ends_with("Fix: mend node w-002:8041") && !found.contains('#'), "{found}");
+}
+
+#[test]
+fn a_larger_ask_holds_up_a_smaller_one_within_a_queue_and_across_queues() {
+    let behind = |queue: &'static str, policy: &'static str| {
+        verdict(|scene| {
+            scene.cluster.policy = Some(policy.into());
+            scene.fill([64, 60]);
+            scene.queue = sample::queue("root.etl", [120, 64, 128], 1);
+            scene.other_queues = vec![sample::queue("root.big", [4, 64, 128], 1)];
+            scene.other_apps = vec![App {
+                reserved: sample::gib(0),
+                ..asking(sample::app(1, ["big-join", "bob", queue], 0, 4, 1), 6)
+            }];
+        })
+    };
+    has(
+        &behind("root.etl", "capacity"),
+        &["behind-priority: ", "blocked behind #1 (big-join of bob", "first in the queue", "kill #1"],
+    );
+    has(
+        &behind("root.big", "capacity"),
+        &["behind-priority: ", "blocked behind #1", "whose queue comes before root.etl", "kill #1"],
+    );
+    has(&behind("root.etl", "fifo"), &["unknown: "]);
+}
+
+#[test]
+fn the_scheduler_may_name_a_blocker_that_the_figures_do_not_show() {
+    let found = verdict(|scene| {
+        scene.other_apps = vec![sample::app(1, ["big-join", "bob", "root.etl"], 0, 4, 1)];
+        scene.show(Evidence { blockers: vec![scene.other_apps[0].id.clone()], ..Evidence::default() });
+    });
+    has(&found, &["behind-priority: ", "Fix: kill #1"]);
+}
+
+#[test]
+fn an_open_label_lends_to_tasks_but_not_to_masters() {
+    let found = |used_gib| {
+        verdict(|scene| {
+            scene.fill([64, 64]);
+            scene.nodes.iter_mut().for_each(|node| node.partition = "core".into());
+            scene.cluster.open_partitions.insert("core".into());
+            scene.app = sample::app(9, ["job", "alice", "root.etl"], 0, used_gib, 1);
+        })
+    };
+    has(&found(8), &["cluster-full: There is no room in partition core, which lends"]);
+    has(&found(0), &["partition: ", "lends no node to a master", "to partition default"]);
+}
+
+#[test]
+fn a_scheduler_with_no_limit_on_running_apps_is_not_said_to_have_reached_it() {
+    for policy in ["fifo", "capacity"] {
+        let found = verdict(|scene| {
+            scene.cluster.policy = Some(policy.into());
+            scene.queue.running_apps = None;
+            scene.other_apps = vec![sample::app(1, ["first", "alice", "root.etl"], 0, 16, 0)];
+        });
+        has(&found, &["unknown: "]);
+    }
+}
+
+#[test]
+fn a_limit_on_running_apps_that_is_not_reported_is_inferred_and_says_so() {
+    let found = |user: &'static str| {
+        verdict(|scene| {
+            scene.queue.running_apps = Some(1);
+            scene.queue.masters_used = sample::gib(1);
+            scene.set(Limit::RunningApps, "etl.max-parallel-apps", None);
+            scene.set(Limit::RunningAppsPerUser, "user.{user}.max-parallel-apps", None);
+            scene.other_apps = vec![sample::app(1, ["first", user, "root.etl"], 0, 16, 0)];
+        })
+    };
+    has(
+        &found("alice"),
+        &["root.etl runs 1 app", "inference", "user.alice.max", "kill #1, or raise etl.max-parallel-apps to 2"],
+    );
+    assert!(found("bob").starts_with("max-running-apps: root.etl runs") && !found("bob").contains("inference"));
+}
+
+#[test]
+fn a_later_attempt_has_waited_only_since_it_began() {
+    let launching = |attempt| {
+        wait(|scene| {
+            let master = Some(Master::default());
+            scene.app = App {
+                running_tasks: Some(1),
+                asks: None,
+                launched: Some(ago(80)),
+                attempt,
+                master,
+                ..scene.app.clone()
+            };
+        })
+    };
+    let second = launching(Some(AppAttempt { number: 2, started: ago(7) }));
+    assert_eq!((second.explanation.cause, second.since), (Cause::AmLaunching, Some(Since::Exactly(ago(7)))));
+    has(second.explanation.detail.raw(), &["This is attempt 2"]);
+    assert_eq!(launching(None).since, None);
 }

@@ -1,6 +1,6 @@
 //! The ResourceManager's calls, typed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use reqwest::Method;
 use serde_json::Value as Json;
@@ -8,11 +8,11 @@ use serde_json::Value as Json;
 use super::access::{Fault, Managers, Reply, Request, Trust};
 use super::wire::Document;
 use super::wire::apps::{AppReply, AppsReply};
-use super::wire::cluster::{Info, InfoReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
-use super::wire::containers::{Activities, Attempt, AttemptsReply};
+use super::wire::cluster::{Info, InfoReply, LabelsReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
+use super::wire::containers::{Activities, Attempt, AttemptsReply, blocker_in};
 use super::wire::jmx::{Beans, JmxReply};
 use super::wire::nodes::{NodeInfo, NodeReply, NodesReply};
-use super::wire::scheduler::{Missing, Scheduler, SchedulerReply};
+use super::wire::scheduler::{Missing, QueueInfo, Scheduler, SchedulerReply};
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
 use crate::model::cluster::Totals;
@@ -99,7 +99,11 @@ impl Api {
     }
 
     pub async fn scheduler(&self) -> Result<Scheduler, Fault> {
-        let root = self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await?;
+        let root = match self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await {
+            // FIFO fails at this call for as long as any node is unhealthy. Its one queue is known without it.
+            Err(Fault::Failed { status: 500.., .. }) if self.settings().await.is_fifo() => QueueInfo::of_fifo(),
+            result => result?,
+        };
         let mut totals = Totals::default();
         let mut sizes = BTreeMap::<Partition, Resources>::new();
         match root.missing() {
@@ -117,14 +121,33 @@ impl Api {
         Ok(root.model(&totals, &sizes))
     }
 
+    /// The partitions whose labels are not exclusive.
+    pub async fn open_partitions(&self) -> Result<BTreeSet<Partition>, Fault> {
+        Ok(if_offered(self.get::<LabelsReply>(Request::get(&["get-node-labels"])).await)?.unwrap_or_default())
+    }
+
     /// The scheduler's own account is recorded only from the first time that it is asked for.
-    pub async fn evidence(&self, app: &AppId) -> Result<Evidence, Fault> {
-        let avoided_hosts = self.current_attempt(app).await?.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
-        let request = Request::get(&["scheduler", "app-activities", app.raw()]).with("maxTime", "5").with("limit", "5");
+    pub async fn evidence(&self, id: &AppId) -> Result<Evidence, Fault> {
+        let app = match self.app(id).await {
+            Err(Fault::Gone(_)) => return Ok(Evidence::default()),
+            result => result?,
+        };
+        if !app.state.is_live() {
+            return Ok(Evidence { ended: Some(Box::new(app)), ..Evidence::default() });
+        }
+        let avoided_hosts = self.current_attempt(id).await?.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
+        let request = Request::get(&["scheduler", "app-activities", id.raw()]).with("maxTime", "5").with("limit", "5");
         let mut remarks = self.get::<Activities>(request.with("groupBy", "diagnostic")).await.unwrap_or_default();
         remarks
             .retain(|remark| !["waiting for display", "Not Capacity"].iter().any(|noise| remark.raw().contains(noise)));
-        Ok(Evidence { avoided_hosts, remarks })
+        // An app that the scheduler never reaches has no account of its own.
+        let last_pass = self.get::<Activities>(Request::get(&["scheduler", "activities"])).await.unwrap_or_default();
+        Ok(Evidence {
+            avoided_hosts,
+            remarks,
+            blockers: last_pass.iter().filter_map(blocker_in).collect(),
+            ended: None,
+        })
     }
 
     /// Empty where `/conf` is closed to us or is not routed. An error means that another try may get them.

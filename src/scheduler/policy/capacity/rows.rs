@@ -31,6 +31,7 @@ impl Capacity {
             limit: known(self.limit_of(partition, queue, position, self.user_cap(partition, queue), Rivals::Active)),
             masters_used: known(lane.holdings[position].masters),
             masters_limit: known(self.user_master_limit(partition, queue, position)),
+            ..QueueUser::default()
         });
         Queue {
             path: settings.path.clone(),

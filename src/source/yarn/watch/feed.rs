@@ -6,14 +6,15 @@ use std::time::Duration;
 use strum::IntoEnumIterator;
 
 use super::census::{Round, Step};
-use super::settings;
+use super::{queues, settings};
 use crate::model::action::Verb;
-use crate::model::app::{App, AppId};
+use crate::model::app::{App, AppId, AppState};
 use crate::model::cause::Evidence;
 use crate::model::cluster::{Cluster, SchedulerSettings};
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::{Fence, Node};
+use crate::model::resources::Partition;
 use crate::model::task::TaskScope;
 use crate::model::time::Time;
 use crate::source::wall_clock;
@@ -23,12 +24,14 @@ use crate::source::yarn::api::if_offered;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::wire::cluster::Metrics;
 use crate::source::yarn::wire::jmx::{self, Heartbeats};
-use crate::source::yarn::wire::scheduler::Scheduler;
+use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
 /// How long an ended app stays findable.
 const ENDED_APPS_KEPT: Duration = Duration::from_secs(15 * 60);
 /// Ended apps are asked for when a live one goes, and at least this often for those too brief to be seen.
 const ENDED_APPS_INTERVAL: Duration = Duration::from_secs(30);
+/// An app that has had a master and waits for one costs a request at each poll. After a failover all of them do.
+const MOST_ATTEMPTS_READ: usize = 10;
 /// Allows for the cluster's clock differing from ours.
 const OVERLAP: Duration = Duration::from_secs(60);
 
@@ -51,7 +54,8 @@ pub enum Observation {
     Info(Identity),
     Metrics(Box<Metrics>, Option<Heartbeats>),
     Nodes(Vec<Node>, Vec<Fence>),
-    Scheduler(Scheduler),
+    /// With the partitions that are open to all.
+    Scheduler(Scheduler, BTreeSet<Partition>),
     Apps(Vec<App>),
     /// Tasks preempted since the manager started, and their memory.
     Counters(i64, Option<i64>),
@@ -88,6 +92,7 @@ pub struct Memory {
     live: Vec<AppId>,
     ended: BTreeMap<AppId, App>,
     ended_read_at: Option<Time>,
+    open_partitions: BTreeSet<Partition>,
     round: Round,
 }
 
@@ -143,7 +148,7 @@ impl Feed {
                 let (nodes, disabled) = yarn.nodes_with_notes().await?;
                 Observation::Nodes(nodes, disabled)
             }
-            Self::Scheduler => Observation::Scheduler(api.scheduler().await?),
+            Self::Scheduler => scheduler(yarn, memory).await?,
             Self::Apps => Observation::Apps(apps(yarn, memory).await?),
             Self::Counters => {
                 // A standby would answer with its own idle figures.
@@ -189,6 +194,22 @@ async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
     Ok(identity)
 }
 
+async fn scheduler(yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
+    let mut scheduler = yarn.api.scheduler().await?;
+    if scheduler.policy == Policy::Capacity {
+        // The queues are worth showing even if these two calls fail.
+        if let Ok(open) = yarn.api.open_partitions().await {
+            memory.open_partitions = open;
+        }
+        if queues::hide_a_limit_on_running_apps(&scheduler.queues)
+            && let Ok(stored) = settings::stored(&yarn.api).await
+        {
+            queues::add_limits_on_running_apps(&mut scheduler.queues, &stored);
+        }
+    }
+    Ok(Observation::Scheduler(scheduler, memory.open_partitions.clone()))
+}
+
 async fn heartbeats(yarn: &Yarn) -> Option<Heartbeats> {
     for name in jmx::TIMINGS {
         if let Some(heartbeats) = yarn.api.beans(name).await.ok()?.heartbeats() {
@@ -211,6 +232,11 @@ async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Vec<App>, Fault> {
             .extend(ended.into_iter().map(|app| (app.id.clone(), App { finished: app.finished.or(Some(now)), ..app })));
         memory.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_KEPT));
         memory.ended_read_at = Some(now);
+    }
+    let undated = apps.iter_mut().filter(|app| app.state == AppState::Accepted && app.attempt.is_none());
+    for app in undated.filter(|app| app.submitted.is_some()).take(MOST_ATTEMPTS_READ) {
+        // Without it, the wait is counted from when we first saw it.
+        app.attempt = yarn.api.current_attempt(&app.id).await.ok().flatten().and_then(|attempt| attempt.model());
     }
     memory.live = apps.iter().map(|app| app.id.clone()).collect();
     apps.retain(|app| !memory.ended.contains_key(&app.id));

@@ -1,5 +1,6 @@
 //! Keeps a snapshot fresh by polling: one loop for each feed that someone has an interest in.
 
+mod ages;
 mod census;
 mod changes;
 mod feed;

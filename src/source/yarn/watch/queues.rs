@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::model::app::App;
-use crate::model::queue::{Queue, QueueKind, QueuePath};
+use crate::model::queue::{Limit, Queue, QueueKind, QueuePath};
 use crate::model::table::Table;
+use crate::source::yarn::wire::capacity::PREFIX;
+use crate::source::yarn::wire::cluster::Settings;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
 /// Gives the path of the queue that an app names otherwise. Before 3.4 an app may name only the
@@ -27,5 +29,31 @@ pub fn count_pending(queues: &mut [Queue], apps: &Table<App>) {
             let here = app.asks.as_ref()?.iter().filter(|ask| ask.partition == queue.partition);
             Some(here.fold(total, |total, ask| total.saturating_add(ask.count)))
         });
+    }
+}
+
+/// The cluster's own count of pending tasks leaves out those that ask for a label, but only from 2.9 on.
+pub fn pending_everywhere(reported: Option<i64>, apps: &Table<App>) -> Option<i64> {
+    let live = || apps.iter().filter(|app| app.state.is_live());
+    let asks = || live().flat_map(|app| app.asks.iter().flatten());
+    let labelled = asks().filter(|ask| !ask.partition.is_default()).map(|ask| ask.count).fold(0, i64::saturating_add);
+    if labelled > 0 && live().all(|app| app.asks.is_some()) {
+        return Some(asks().map(|ask| ask.count).fold(0, i64::saturating_add));
+    }
+    Some(reported?.saturating_add(labelled))
+}
+
+/// Hadoop 3.3 holds apps back for `max-parallel-apps`, and does not report that limit.
+pub fn hide_a_limit_on_running_apps(queues: &[Queue]) -> bool {
+    let is_hidden = |queue: &Queue| queue.settings.get(&Limit::RunningApps).is_some_and(|limit| limit.value.is_none());
+    queues.iter().any(|queue| is_hidden(queue) && queue.apps > queue.running_apps)
+}
+
+pub fn add_limits_on_running_apps(queues: &mut [Queue], stored: &Settings) {
+    let default = stored.number(&format!("{PREFIX}.max-parallel-apps"));
+    for queue in queues {
+        let Some(setting) = queue.settings.get_mut(&Limit::RunningApps) else { continue };
+        queue.max_running_apps = stored.number(setting.name.raw()).or(default);
+        setting.value = Some(queue.max_running_apps.unwrap_or(i32::MAX.into()) as f64);
     }
 }

@@ -3,7 +3,7 @@
 use crate::model::cluster::SchedulerSettings;
 use crate::source::yarn::access::{Fault, Request};
 use crate::source::yarn::api::Api;
-use crate::source::yarn::wire::cluster::SettingsReply;
+use crate::source::yarn::wire::cluster::{Settings, SettingsReply};
 
 const PREFIXES: [&str; 10] = [
     "yarn.scheduler.capacity.",
@@ -27,11 +27,16 @@ fn is_allowed(key: &str) -> bool {
         && !SECRET_WORDS.iter().any(|word| last.contains(word))
 }
 
-/// `/scheduler-conf` answers only where queues can be changed over REST, and is then the later word.
+/// `/scheduler-conf` answers only where queues can be changed over REST.
+pub async fn stored(api: &Api) -> Result<Settings, Fault> {
+    api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await
+}
+
+/// What is stored is the later word.
 pub async fn read(api: &Api) -> Result<SchedulerSettings, Fault> {
     // A standby would give its own.
     api.info().await?;
-    let stored = api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await.unwrap_or_default();
+    let stored = stored(api).await.unwrap_or_default();
     let pairs = api.try_settings().await?.into_pairs().chain(stored.into_pairs());
     let settings: SchedulerSettings =
         pairs.filter(|(key, _)| is_allowed(key)).map(|(key, value)| (key.into(), value.into())).collect();

@@ -1,6 +1,6 @@
 //! Turns what the pollers read into deltas. It does no I/O.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,17 +8,18 @@ use super::census::Ended;
 use super::changes::{self, Notice};
 use super::feed::{Feed, Identity, Observation};
 use super::load::Meter;
-use super::{preemptions, queues};
+use super::{ages, preemptions, queues};
 use crate::model::app::{App, AppState};
-use crate::model::cluster::Cluster;
+use crate::model::cluster::{Cluster, Totals};
 use crate::model::event::Event;
 use crate::model::interest::Interest;
 use crate::model::node::{Fence, Node};
 use crate::model::preemption::{Preemption, PreemptionTotals};
+use crate::model::resources::Partition;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Task, TaskScope, TaskState};
-use crate::model::time::{Since, Time};
+use crate::model::time::Time;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
@@ -44,6 +45,9 @@ pub struct Tracker {
     batch: Vec<Delta>,
     identity: Option<Identity>,
     scheduler: Option<Scheduler>,
+    open_partitions: BTreeSet<Partition>,
+    /// As the cluster reports them, which is without the tasks that wait for a label.
+    totals: Option<Totals>,
     meter: Meter,
     ended_tasks: BTreeMap<TaskScope, VecDeque<(Time, Task)>>,
     census: Ended,
@@ -118,11 +122,16 @@ impl Tracker {
             Observation::Info(identity) => self.identify(identity, status, now),
             Observation::Metrics(metrics, heartbeats) => {
                 let load = self.meter.sample(&metrics, heartbeats, now);
-                self.publish(Delta::Totals(Reading::new(metrics.totals(), status.clone())));
+                self.totals = Some(metrics.totals());
+                self.publish(Delta::Totals(Reading {
+                    value: self.whole_totals().map(Into::into),
+                    status: status.clone(),
+                }));
                 self.publish(Delta::Load(Reading::new(load, status)));
             }
             Observation::Nodes(nodes, fences) => self.nodes(nodes, fences, status, now),
-            Observation::Scheduler(scheduler) => {
+            Observation::Scheduler(scheduler, open_partitions) => {
+                self.open_partitions = open_partitions;
                 self.scheduler = Some(scheduler);
                 self.publish_cluster(self.snapshot.cluster.status.clone());
                 self.respell_queues();
@@ -161,9 +170,15 @@ impl Tracker {
         let cluster = Cluster {
             policy: self.scheduler.as_ref().map(|scheduler| <&str>::from(scheduler.policy).into()),
             counted: self.scheduler.as_ref().map(|scheduler| scheduler.counted).unwrap_or_default(),
+            open_partitions: self.open_partitions.clone(),
             ..identity.cluster.clone()
         };
         self.publish(Delta::Cluster(Reading::new(cluster, status)));
+    }
+
+    fn whole_totals(&self) -> Option<Totals> {
+        let totals = self.totals.clone()?;
+        Some(Totals { pending_tasks: queues::pending_everywhere(totals.pending_tasks, &self.snapshot.apps), ..totals })
     }
 
     fn nodes(&mut self, nodes: Vec<Node>, fences: Vec<Fence>, status: Status, now: Time) {
@@ -215,7 +230,7 @@ impl Tracker {
             let path_of = queues::spelling(self.scheduler.as_ref());
             for app in &mut apps {
                 app.queue = path_of(&app.queue).unwrap_or_else(|| app.queue.clone());
-                date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
+                ages::date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
             }
         }
         let mut preempted = match before.status.read_at() {
@@ -233,6 +248,9 @@ impl Tracker {
             entry.serial = self.next_serial();
         }
         self.publish(Delta::Apps(change));
+        if let Some(totals) = self.whole_totals().filter(|totals| Some(totals) != self.snapshot.totals.get()) {
+            self.publish(Delta::Totals(Reading::new(totals, self.snapshot.totals.status.clone())));
+        }
         self.publish(Delta::Preemptions(Change::upsert(preempted, status.clone())));
         self.publish(Delta::Events(Change::status(status)));
         self.publish_queues(self.snapshot.queues.status.clone(), now);
@@ -284,16 +302,5 @@ impl Tracker {
     fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
-    }
-}
-
-/// YARN does not say when an ask was made, except for a first master's, which is as old as its app.
-fn date_asks(app: &mut App, before: Option<&App>, now: Time) {
-    let earlier = before.filter(|before| before.state == app.state).and_then(|before| before.asks.as_ref());
-    let submitted =
-        app.submitted.filter(|_| app.state == AppState::Accepted && app.launched.is_none()).map(Since::Exactly);
-    for ask in app.asks.iter_mut().flatten() {
-        let same = earlier.into_iter().flatten().find(|old| old.priority == ask.priority && old.size == ask.size);
-        ask.since = submitted.or(same.and_then(|old| old.since)).or(Some(Since::AtLeast(now)));
     }
 }

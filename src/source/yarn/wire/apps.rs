@@ -1,13 +1,19 @@
 //! `/apps`.
 
-use super::loose::{Present, object};
+use super::loose::{Loose, Present, object};
 use super::{Document, Resource, amounts, known, time, words};
-use crate::model::app::{App, AppPriority, AppState, Ask, AskPriority};
+use crate::model::app::{App, AppAttempt, AppPriority, AppState, Ask, AskPriority, Master};
 use crate::model::cause::Cause;
+use crate::model::queue::Limit;
+use crate::model::resources::Resources;
 use crate::model::text::Text;
+use crate::model::time::Time;
 
 /// Failed apps carry whole stack traces.
 const DIAGNOSTICS_KEPT: usize = 2_000;
+
+/// A master holds its place for up to this long before it counts as launched.
+const LAUNCH_SECONDS: i64 = 5;
 
 /// Fragments of `diagnostics` that can be trusted. Those about labels and blacklists cannot:
 /// they describe only the last node tried.
@@ -40,6 +46,9 @@ object! {
         "startedTime" => submitted: Option<i64>,
         "launchTime" => launched: Option<i64>,
         "finishedTime" => finished: Option<i64>,
+        "elapsedTime" => elapsed_ms: Option<i64>,
+        "memorySeconds" => memory_seconds: Option<i64>,
+        "unmanagedApplication" => is_unmanaged: Option<bool>,
         "progress" => progress: Option<f64>,
         "allocatedMB" => used_mb: Option<i64>,
         "allocatedVCores" => used_vcores: Option<i64>,
@@ -54,7 +63,7 @@ object! {
     }
 
     struct ResourceRequest {
-        "priority" => priority: Option<i64>,
+        "priority" => priority: RequestPriority,
         "resourceName" => place: Option<String>,
         "capability" => size: Resource,
         "numContainers" => count: Option<i64>,
@@ -63,10 +72,35 @@ object! {
         "resourceSizing" => sizing: Sizing,
     }
 
+    struct WrappedPriority {
+        "priority" => number: Option<i64>,
+    }
+
     /// Of an ask with a placement constraint.
     struct Sizing {
         "numAllocations" => count: Option<i64>,
         "resources" => size: Resource,
+    }
+}
+
+/// A number, which before 2.9 is wrapped in an object.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct RequestPriority(Option<i64>);
+
+impl Loose for RequestPriority {
+    fn integer(&mut self, number: i64) {
+        self.0.integer(number);
+    }
+
+    fn text(&mut self, text: &str) {
+        self.0.text(text);
+    }
+
+    fn object<'de, A: serde::de::MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        let mut wrapped = WrappedPriority::default();
+        wrapped.object(map)?;
+        self.0 = wrapped.number;
+        Ok(())
     }
 }
 
@@ -90,7 +124,13 @@ impl AppInfo {
     fn model(&self) -> Option<App> {
         let text = |field: &Option<String>| Text::from(field.as_deref().unwrap_or("?"));
         let diagnostics = self.diagnostics.as_deref().unwrap_or_default();
+        let is_accepted = self.state() == AppState::Accepted;
+        let hold = HOLDS.iter().find(|(fragment, _)| is_accepted && diagnostics.contains(fragment));
+        let held_by = hold.map(|(_, cause)| *cause);
+        let whose = if diagnostics.contains("The user \"") { Limit::RunningAppsPerUser } else { Limit::RunningApps };
         let app = App {
+            held_by,
+            running_limit: (held_by == Some(Cause::MaxRunningApps)).then_some(whose),
             id: self.id.as_deref()?.into(),
             name: text(&self.name),
             user: text(&self.user),
@@ -106,7 +146,6 @@ impl AppInfo {
         if self.submitted == Some(0) {
             return Some(app);
         }
-        let hold = HOLDS.iter().find(|(fragment, _)| diagnostics.contains(fragment));
         let preempted =
             known(self.workers_preempted).map(|workers| workers.saturating_add(self.masters_preempted.unwrap_or(0)));
         Some(App {
@@ -119,9 +158,34 @@ impl AppInfo {
             asks: self.asks(),
             preempted_tasks: preempted,
             preempted_mb: known(self.preempted_mb),
-            held_by: hold.map(|(_, cause)| *cause).filter(|_| app.state == AppState::Accepted),
+            master: self.master(),
+            attempt: self.first_attempt(),
             ..app
         })
+    }
+
+    /// An app that has never held anything is still at its first attempt. For any other, only `/appattempts` tells.
+    fn first_attempt(&self) -> Option<AppAttempt> {
+        let is_untouched = time(self.launched).is_none() && self.memory_seconds.is_none_or(|held| held <= 0);
+        time(self.submitted).filter(|_| is_untouched).map(|started| AppAttempt { number: 1, started })
+    }
+
+    fn master(&self) -> Option<Master> {
+        (self.is_unmanaged != Some(true))
+            .then(|| Master { size: self.master_size(), alone_since: self.master_alone_since() })
+    }
+
+    /// Before 2.9 an ask stays listed once it has been met, and a master's is the one at priority 0.
+    fn master_size(&self) -> Option<Resources> {
+        self.requests.iter().find(|request| request.priority.0 == Some(0) && self.reserved_mb.is_none())?.size.model()
+    }
+
+    /// Any other task would have added to the memory-seconds that the app has held.
+    fn master_alone_since(&self) -> Option<Time> {
+        let launched = time(self.launched).filter(|_| self.containers == Some(1))?;
+        let before_launch_ms = launched.0.checked_sub(self.submitted?)?;
+        let seconds = self.elapsed_ms?.checked_sub(before_launch_ms)? / 1000 + LAUNCH_SECONDS;
+        (self.memory_seconds? <= self.used_mb?.saturating_mul(seconds)).then_some(launched)
     }
 
     fn state(&self) -> AppState {
@@ -155,7 +219,7 @@ impl AppInfo {
             request.relaxed == Some(false) && other.priority == request.priority && is_named
         };
         Some(Ask {
-            priority: AskPriority(request.priority.and_then(|priority| priority.try_into().ok()).unwrap_or_default()),
+            priority: AskPriority(request.priority.0.and_then(|priority| priority.try_into().ok()).unwrap_or_default()),
             count: request.sizing.count.or(request.count)?,
             size: request.sizing.size.model().or_else(|| request.size.model()),
             partition: request.label.as_deref().filter(|label| *label != "*").unwrap_or_default().into(),

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::capacity_keys::KeyNames;
 use super::loose::object;
 use super::scheduler::{Missing, QueueInfo, fill_from_children, limit};
 use super::{Resource, known, words};
 use crate::model::cluster::Counted;
 use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting, Sizing};
 use crate::model::resources::{Partition, Resources};
+use crate::model::text::Text;
 
 pub const PREFIX: &str = "yarn.scheduler.capacity";
 
@@ -54,6 +56,8 @@ object! {
         "resourcesUsed" => used: Resource,
         "AMResourceUsed" => masters_used: Resource,
         "userResourceLimit" => limit: Resource,
+        "numPendingApplications" => inactive_apps: Option<i64>,
+        "userWeight" => weight: Option<f64>,
         "resources" => usages: Usages,
     }
 }
@@ -95,7 +99,13 @@ pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -
     let mut partitions = BTreeSet::from([""]);
     partitions.extend(root.capacities.all.iter().filter_map(|entry| entry.partition.as_deref()));
     partitions.remove("*");
-    let tree = |partition: &str| Walk { partition, size: sizes.get(&partition.into()) }.subtree(root, "root");
+    // The limit on running apps came with the flag for absolute sizes, in 3.3.
+    let limits_running_apps =
+        root.children.all.iter().any(|child| child.is_absolute.is_some() || child.max_parallel_apps.is_some());
+    let has_labels = partitions.len() > 1;
+    let tree = |partition: &str| {
+        Walk { partition, size: sizes.get(&partition.into()), limits_running_apps, has_labels }.subtree(root, "root")
+    };
     partitions.into_iter().flat_map(tree).collect()
 }
 
@@ -113,6 +123,9 @@ fn sizing(info: &QueueInfo) -> Sizing {
 struct Walk<'a> {
     partition: &'a str,
     size: Option<&'a Resources>,
+    /// Whether this release has `max-parallel-apps`.
+    limits_running_apps: bool,
+    has_labels: bool,
 }
 
 impl Walk<'_> {
@@ -139,6 +152,7 @@ impl Walk<'_> {
             state: info.state(),
             used: usage(|usage| &usage.used, &info.used),
             guaranteed,
+            size_form: Some(size_form(max.as_ref())),
             max,
             reserved: usage(|usage| &usage.reserved, &unreported),
             // This count leaves out asks with a label.
@@ -146,8 +160,7 @@ impl Walk<'_> {
             apps: known(info.apps),
             max_running_apps: limit(info.max_parallel_apps),
             order: words(info.order.as_deref()),
-            settings: self.settings(info, path),
-            size_form: Some("[memory={mb},vcores={vcores}]".into()),
+            settings: self.settings(info, &KeyNames { path, partition: self.partition, origin: info.origin() }),
             sizing: Some(sizing(info)),
             origin: info.origin(),
             ..Queue::default()
@@ -158,8 +171,10 @@ impl Walk<'_> {
         let user = |user: &User| QueueUser {
             name: user.name.as_deref().unwrap_or("?").into(),
             used: user.usages.figure(self.partition, |usage| &usage.used, &user.used),
-            // It reads 0 for a user whom the scheduler has not had to limit.
-            limit: user.limit.model().filter(|limit| is_default && limit.memory_mb > 0),
+            // It reads 0 for a user whom the scheduler has not had to limit, and is for whichever partition came last.
+            limit: user.limit.model().filter(|limit| !self.has_labels && limit.memory_mb > 0),
+            inactive_apps: known(user.inactive_apps),
+            weight: user.weight.filter(|weight| *weight > 0.0),
             masters_used: user.usages.figure(self.partition, |usage| &usage.masters_used, &user.masters_used),
             masters_limit: user_masters_limit.clone(),
         };
@@ -193,33 +208,30 @@ impl Walk<'_> {
         }
     }
 
-    fn settings(&self, info: &QueueInfo, path: &str) -> BTreeMap<Limit, Setting> {
+    fn settings(&self, info: &QueueInfo, keys: &KeyNames) -> BTreeMap<Limit, Setting> {
         let entry = info.capacities.of(self.partition);
-        let queue = format!("{PREFIX}.{path}");
-        let labelled = match self.partition {
-            "" => queue.clone(),
-            label => format!("{queue}.accessible-node-labels.{label}"),
-        };
         let sizing = sizing(info);
         let capacity = entry.map_or(info.capacity, |entry| entry.capacity).filter(|_| sizing == Sizing::Percent);
-        let maximum =
-            entry.map_or(info.max_capacity, |entry| entry.max_capacity).filter(|_| sizing != Sizing::Absolute);
+        // A queue with no keys for a label has none of it, whatever it has of the default partition.
+        let unlisted = if self.partition.is_empty() { info.max_capacity } else { Some(0.0) };
+        let maximum = entry.map_or(unlisted, |entry| entry.max_capacity).filter(|_| sizing != Sizing::Absolute);
         let masters_share = entry.and_then(|entry| entry.masters_percent).map(|percent| percent / 100.0);
-        [
-            (Limit::Guarantee, format!("{labelled}.capacity"), capacity),
-            (Limit::Maximum, format!("{labelled}.maximum-capacity"), maximum),
-            (Limit::MastersShare, format!("{labelled}.maximum-am-resource-percent"), masters_share),
-            (Limit::UserFactor, format!("{queue}.user-limit-factor"), info.user_factor),
-            (Limit::UserMinimum, format!("{queue}.minimum-user-limit-percent"), info.user_minimum),
-            (
-                Limit::RunningApps,
-                format!("{queue}.max-parallel-apps"),
-                limit(info.max_parallel_apps).map(|apps| apps as f64),
-            ),
-            (Limit::RunningAppsPerUser, format!("{PREFIX}.user.{{user}}.max-parallel-apps"), None),
-        ]
-        .into_iter()
-        .map(|(limit, name, value)| (limit, Setting { name: name.into(), value }))
-        .collect()
+        let always = [
+            (Limit::Guarantee, capacity),
+            (Limit::Maximum, maximum),
+            (Limit::MastersShare, masters_share),
+            (Limit::UserFactor, info.user_factor),
+            (Limit::UserMinimum, info.user_minimum),
+        ];
+        let running_apps =
+            [(Limit::RunningApps, info.max_parallel_apps.map(|apps| apps as f64)), (Limit::RunningAppsPerUser, None)];
+        let offered = always.into_iter().chain(running_apps.into_iter().filter(|_| self.limits_running_apps));
+        offered.map(|(limit, value)| (limit, Setting { name: keys.name(limit).into(), value })).collect()
     }
+}
+
+/// A size that is written without the other resource types takes them away.
+fn size_form(max: Option<&Resources>) -> Text {
+    let extras = max.into_iter().flat_map(|max| &max.extras).map(|(name, amount)| format!(",{name}={amount}"));
+    format!("[memory={{mb}},vcores={{vcores}}{}]", extras.collect::<String>()).into()
 }

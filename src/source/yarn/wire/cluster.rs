@@ -1,11 +1,12 @@
-//! `/info`, `/metrics`, `/userinfo` and `/conf`.
+//! `/info`, `/metrics`, `/userinfo`, `/get-node-labels` and `/conf`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::loose::{Present, object};
 use super::{Document, Resource, amounts, known, time};
 use crate::formats::hadoop_xml::Properties;
 use crate::model::cluster::Totals;
+use crate::model::resources::Partition;
 use crate::model::time::Time;
 
 object! {
@@ -53,6 +54,13 @@ object! {
         "properties" | "property" => properties: Vec<Property>,
     }
 
+    /// `/get-node-labels`. Releases differ in how they wrap the list, and 2.7 gives only names.
+    pub struct LabelsReply {
+        "nodeLabelsInfo" | "nodeLabelInfo" => below: Vec<LabelsReply>,
+        "name" => name: Option<String>,
+        "exclusivity" => is_exclusive: Option<bool>,
+    }
+
     struct Property {
         "key" | "name" => key: Option<String>,
         "value" => value: Option<String>,
@@ -90,6 +98,16 @@ impl Document for UserReply {
 
     fn content(self) -> Option<String> {
         self.user
+    }
+}
+
+impl Document for LabelsReply {
+    /// The labels that are not exclusive.
+    type Content = BTreeSet<Partition>;
+
+    fn content(self) -> Option<BTreeSet<Partition>> {
+        let own = self.name.filter(|_| self.is_exclusive == Some(false)).map(Partition::from);
+        Some(self.below.into_iter().filter_map(Document::content).flatten().chain(own).collect())
     }
 }
 
@@ -169,6 +187,10 @@ impl Settings {
 
     pub fn number(&self, key: &str) -> Option<i64> {
         self.text(key)?.parse().ok()
+    }
+
+    pub fn is_fifo(&self) -> bool {
+        self.text("yarn.resourcemanager.scheduler.class").is_some_and(|class| class.ends_with(".FifoScheduler"))
     }
 
     /// A switch that is off unless it is set.

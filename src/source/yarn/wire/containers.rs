@@ -2,7 +2,7 @@
 
 use super::loose::{Present, object};
 use super::{Document, amounts, time, words};
-use crate::model::app::{AppId, AskPriority};
+use crate::model::app::{AppAttempt, AppId, AskPriority};
 use crate::model::task::{Role, Task, TaskId, TaskState};
 use crate::model::text::Text;
 
@@ -17,6 +17,7 @@ object! {
 
     pub struct Attempt {
         "id" => number: Option<i64>,
+        "startTime" => started: Option<i64>,
         "containerId" => master: Option<String>,
         "nodeId" => pub node: Option<String>,
         "blacklistedNodes" | "nodesBlacklistedBySystem" => avoided: Vec<String>,
@@ -64,6 +65,10 @@ impl Document for AttemptsReply {
 impl Attempt {
     pub fn id(&self, app: &AppId) -> Option<String> {
         Some(format!("appattempt_{}_{:06}", app.raw().strip_prefix("application_")?, self.number?))
+    }
+
+    pub fn model(&self) -> Option<AppAttempt> {
+        Some(AppAttempt { number: self.number?, started: time(self.started)? })
     }
 
     /// `None` until it has one, and for a master that runs outside the cluster.
@@ -117,6 +122,11 @@ pub fn app_of(task: &TaskId) -> Option<AppId> {
     let numbers: Vec<_> = parts.skip_while(|part| part.starts_with('e')).collect();
     let [time, app, _, _] = numbers.as_slice() else { return None };
     numbers.iter().all(|number| number.parse::<u64>().is_ok()).then(|| format!("application_{time}_{app}").into())
+}
+
+/// The app whose ask was too large for its queue, if this reason from `/scheduler/activities` names one.
+pub fn blocker_in(reason: &Text) -> Option<AppId> {
+    reason.raw().split_once("highest-priority request from ")?.1.split_whitespace().next().map(Into::into)
 }
 
 impl Document for Activities {

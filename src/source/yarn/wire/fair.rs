@@ -4,6 +4,8 @@ use super::loose::object;
 use super::scheduler::{fill_from_children, limit};
 use super::{Resource, known, words};
 use crate::model::queue::{Limit, Queue, QueueKind, Setting};
+use crate::model::resources::Resources;
+use crate::model::text::Text;
 use crate::model::units;
 
 object! {
@@ -51,25 +53,36 @@ impl FairQueue {
         let element =
             |name: &str, value| Setting { name: format!("<{name}> of {path} in the allocation file").into(), value };
         let masters_share = (self.masters_limit.model().zip(self.share.model()))
-            .and_then(|(limit, share)| units::ratio(limit.memory_mb, share.memory_mb));
+            .and_then(|(limit, share)| units::ratio(limit.memory_mb, share.memory_mb))
+            .filter(|share| *share > 0.0 && *share <= 1.0);
         let per_user = Setting { name: "<maxRunningApps> of user {user} in the allocation file".into(), value: None };
+        let maximum = match path {
+            // The default covers the root too, which few expect.
+            "root" => Setting {
+                name: "<maxResources> of root (if it has none, <queueMaxResourcesDefault>) in the allocation file"
+                    .into(),
+                value: None,
+            },
+            _ => element("maxResources", None),
+        };
         let parent = Queue {
             path: path.into(),
             kind: QueueKind::Parent,
             used: self.used.model(),
             guaranteed: self.steady_share.model(),
+            share: self.share.model(),
             minimum: self.min.model(),
+            size_form: Some(size_form(max.as_ref())),
             max,
             order: words(self.order.as_deref()),
             reserved: self.reserved.model(),
             pending_tasks: known(self.pending),
             max_running_apps: limit(self.max_apps),
-            size_form: Some("{mb} mb, {vcores} vcores".into()),
             settings: [
                 (Limit::Guarantee, element("weight", None)),
-                (Limit::Maximum, element("maxResources", None)),
+                (Limit::Maximum, maximum),
                 (Limit::MastersShare, element("maxAMShare", masters_share)),
-                (Limit::RunningApps, element("maxRunningApps", limit(self.max_apps).map(|apps| apps as f64))),
+                (Limit::RunningApps, element("maxRunningApps", self.max_apps.map(|apps| apps as f64))),
                 (Limit::RunningAppsPerUser, per_user),
             ]
             .into(),
@@ -86,5 +99,14 @@ impl FairQueue {
             preemptable: self.preemptable,
             ..parent
         })
+    }
+}
+
+/// Only the newer spelling can keep other resource types, and only the older one is read by every release.
+fn size_form(max: Option<&Resources>) -> Text {
+    let extras = max.into_iter().flat_map(|max| &max.extras).map(|(name, amount)| format!(", {name}={amount}"));
+    match extras.collect::<String>().as_str() {
+        "" => "{mb} mb, {vcores} vcores".into(),
+        extras => format!("memory-mb={{mb}}, vcores={{vcores}}{extras}").into(),
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod apps;
 pub mod capacity;
+mod capacity_keys;
 pub mod cluster;
 pub mod containers;
 pub mod fair;
@@ -51,7 +52,7 @@ impl Reply {
 object! {
     pub struct Resource {
         "memory" => memory: Option<i64>,
-        "vCores" => vcores: Option<i64>,
+        "vCores" | "virtualCores" => vcores: Option<i64>,
         "GPUs" => vendor_gpus: Option<i64>,
         "resourceInformations" => types: ResourceTypes,
     }

@@ -88,6 +88,11 @@ pub struct Scheduler {
 }
 
 impl QueueInfo {
+    /// All that matters of FIFO's reply.
+    pub fn of_fifo() -> Self {
+        Self { kind: Some("fifoScheduler".into()), ..Self::default() }
+    }
+
     fn policy(&self) -> Policy {
         match self.kind.as_deref() {
             _ if self.fair_root.0.is_some() => Policy::Fair,
