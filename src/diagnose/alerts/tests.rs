@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::diagnose::why;
-use crate::model::app::App;
+use crate::model::app::{App, Master};
 use crate::model::cluster::Cluster;
 use crate::model::load::Load;
 use crate::model::node::{Fence, Node, NodeState};
@@ -10,6 +10,7 @@ use crate::model::preemption::PreemptionTotals;
 use crate::model::sample::{self, NOW, ago, fresh};
 use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Reading, Status};
+use crate::model::time::Since;
 
 struct Watch(History, Snapshot, Cadence);
 
@@ -123,4 +124,22 @@ fn a_standing_alert_stays_through_a_failover_and_a_storm_ends_when_its_count_can
     assert_eq!(watch.look(60, []), "no-usable-nodes");
     watch.look(61, [manager("rm2", at(61))]);
     assert_eq!([80, 95].map(|second| watch.look(second, [])), ["failover no-usable-nodes"; 2]);
+}
+
+#[test]
+fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
+    let alerts = |used_gib, alone_since, seconds: [u64; 2]| {
+        let mut watch = Watch::new(Cadence::Occasional);
+        let master = Some(Master { alone_since, size: None });
+        let mut app = App { master, ..sample::app(1, ["job", "alice", "root.etl"], 0, used_gib, 2) };
+        let mut look = |second| {
+            // Each run of `check` sees the ask for the first time.
+            app.asks.iter_mut().flatten().for_each(|ask| ask.since = Some(Since::AtLeast(at(second))));
+            watch.look(second, [nodes(NodeState::Up, 64), Delta::Apps(Change::upsert([app.clone()], fresh()))])
+        };
+        seconds.map(&mut look)
+    };
+    assert_eq!(alerts(4, None, [0, 300]), ["", "apps-stuck"]);
+    assert_eq!(alerts(4, Some(ago(290)), [0, 10]), ["", "apps-stuck"]);
+    assert_eq!(alerts(8, None, [0, 300]), ["", ""], "it has a worker");
 }

@@ -12,7 +12,7 @@ use crate::model::load::LoadClass;
 use crate::model::queue::{Queue, QueueKey, QueueKind, QueuePath};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Keyed;
-use crate::model::time::Time;
+use crate::model::time::{Since, Time};
 use crate::model::units;
 
 /// A rate of preemption is taken over at least this long, so that one burst is not a storm.
@@ -27,6 +27,7 @@ pub(super) fn conditions(view: &View) -> Vec<Condition> {
     if !view.is_settling() {
         found.extend(view.snapshot.queues.iter().filter_map(|queue| starved(view, queue)));
         found.extend(stuck(view));
+        found.extend(view.snapshot.waits.iter().filter_map(|wait| without_workers(view, wait)));
     }
     found
 }
@@ -76,6 +77,26 @@ fn stuck(view: &View) -> Vec<Condition> {
         })
     };
     by_queue.into_iter().filter_map(condition).collect()
+}
+
+/// Spark counts as running as soon as its master is up, so this is what stuck looks like there.
+fn without_workers(view: &View, wait: &Wait) -> Option<Condition> {
+    let app = view.snapshot.apps.get(&wait.app).filter(|app| app.state == AppState::Running && app.has_no_workers())?;
+    let cause = wait.explanation.cause;
+    // The cluster does not say when it asked. If it has never had a worker and something is in its way, its age will do.
+    let alone_since = app.master.as_ref().and_then(|master| master.alone_since).filter(|_| cause != Cause::Unknown);
+    let since = wait.since.map(Since::time).into_iter().chain(alone_since).min();
+    let is_overdue = since.is_some_and(|since| view.now.since(since) >= view.thresholds.stuck_after);
+    let asked = wait.tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"));
+    Some(Condition {
+        rule: Rule::AppsStuck,
+        subject: Subject::App(app.id.clone()),
+        message: format!(
+            "{} ({} of {}) is running with no worker, and waits for {asked}: {cause}",
+            app.id, app.name, app.user
+        ),
+        hold: if is_overdue { view.blip().min(view.thresholds.stuck_after) } else { view.thresholds.stuck_after },
+    })
 }
 
 fn long_reservation(view: &View, app: &App) -> Option<Condition> {
