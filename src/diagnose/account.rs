@@ -15,8 +15,16 @@ use crate::model::units;
 /// Others that wait for the same reason are named up to this many.
 const OTHERS_NAMED: usize = 5;
 
+/// Of an app that has ended.
+pub const NO_REASON: &str = "The cluster gives no reason.";
+
+/// An app that ended long ago is known only from a closer look.
+pub fn find<'a>(snapshot: &'a Snapshot, id: &AppId) -> Option<&'a App> {
+    snapshot.apps.get(id).map(AsRef::as_ref).or_else(|| snapshot.evidence.get(id)?.get()?.ended.as_deref())
+}
+
 pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
-    let app = snapshot.apps.get(id);
+    let app = find(snapshot, id);
     match (snapshot.waits.get(id), app) {
         (Some(wait), _) => {
             let mut text = one(&id.to_string(), wait.since, &wait.explanation, clock);
@@ -24,7 +32,17 @@ pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> 
             text.extend(raw.map(|raw| Voice::Aside.says(format!("The scheduler's own words: {raw}"))));
             text
         }
-        (None, Some(app)) if app.asks.is_none() && app.state.is_live() => {
+        (None, Some(app)) if !app.state.is_live() => {
+            let ago =
+                app.finished.map(|time| format!(" {} ago", units::age(clock.now.since(time)))).unwrap_or_default();
+            let verb = if app.state == AppState::Killed { "was killed" } else { app.state.word() };
+            let reason = app.diagnostics.as_ref().map(|reason| format!("The cluster's reason: {reason}"));
+            vec![
+                Voice::Heading.says(format!("{id} {verb}{ago}")),
+                Voice::Plain.says(reason.unwrap_or(NO_REASON.into())),
+            ]
+        }
+        (None, Some(app)) if app.asks.is_none() => {
             vec![
                 Voice::Plain
                     .says(format!("{id} is {}, and the cluster does not show what it asks for.", app.state.word())),

@@ -19,3 +19,4 @@ mod simulate;
 mod support;
 mod terminal;
 mod traces;
+mod why;
