@@ -12,6 +12,7 @@ pub mod pty;
 pub mod replies;
 pub mod server;
 pub mod verdicts;
+pub mod waits;
 pub mod witness;
 
 use std::time::{Duration, Instant};

@@ -19,4 +19,5 @@ mod recording;
 mod releases;
 #[path = "../support/mod.rs"]
 mod support;
+mod waits;
 mod why;
