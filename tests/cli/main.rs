@@ -6,6 +6,7 @@ mod actions;
 mod bad_input;
 mod certificates;
 mod differential;
+mod knox;
 mod layers;
 mod lint;
 mod local;

@@ -6,6 +6,7 @@ use reqwest::Method;
 use serde_json::Value as Json;
 
 use super::access::{Fault, Managers, Reply, Request, Trust};
+use super::masked::MaskedNodes;
 use super::wire::Document;
 use super::wire::apps::{AppReply, AppsReply};
 use super::wire::cluster::{Info, InfoReply, LabelsReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
@@ -27,11 +28,12 @@ const UNUSED_FIELDS: &str = "resourceInfo,timeouts";
 
 pub struct Api {
     pub managers: Managers,
+    pub masked_nodes: MaskedNodes,
 }
 
 impl Api {
     pub fn new(managers: Managers) -> Self {
-        Self { managers }
+        Self { managers, masked_nodes: MaskedNodes::default() }
     }
 
     pub async fn get<D: Document>(&self, request: Request) -> Result<D::Content, Fault> {
@@ -70,7 +72,11 @@ impl Api {
     }
 
     pub async fn nodes(&self) -> Result<Vec<Node>, Fault> {
-        Ok(self.node_infos().await?.into_iter().filter_map(|info| info.model()).collect())
+        let listed = self.node_infos().await?;
+        if listed.iter().any(NodeInfo::is_masked) {
+            return Ok(self.masked_nodes.identify(self, &listed).await);
+        }
+        Ok(listed.iter().filter_map(NodeInfo::model).collect())
     }
 
     pub async fn node_info(&self, id: &NodeId) -> Result<NodeInfo, Fault> {

@@ -103,6 +103,7 @@ impl Api {
 
     /// A gateway leaves each task's node as it is, so a node's tasks can be found by its real id.
     async fn masked_node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
+        let id = &self.masked_nodes.real_id(id).await.unwrap_or_else(|| id.clone());
         if !id.raw().contains(':') {
             let why = "the gateway hides which node this is; the list of all tasks gives the real node of each";
             return Err(Fault::Impossible(why.into()));
