@@ -116,7 +116,8 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
         writeln!(out, "- Apps: {} running, {} not started", count(totals.running_apps), count(totals.waiting_apps))?;
     }
     if let Some(totals) = snapshot.preemption_totals.get() {
-        writeln!(out, "- Preempted since the scheduler started: {}", units::counted(totals.tasks, "task"))?;
+        let tasks = units::counted(totals.tasks, "task");
+        writeln!(out, "- Preempted since the scheduler started: {}{tasks}", totals.accuracy.prefix())?;
     }
     if let Some(load) = snapshot.load.get() {
         let (verdict, estimated) = (load.verdict_at_once(), if load.estimate.is_some() { ", estimated" } else { "" });

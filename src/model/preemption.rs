@@ -66,6 +66,27 @@ impl Stage {
 pub struct PreemptionTotals {
     pub tasks: i64,
     pub memory_mb: Option<i64>,
+    pub accuracy: Accuracy,
+}
+
+/// How far a total can be relied on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Accuracy {
+    #[default]
+    Exact,
+    /// The cluster may have counted a task more than once.
+    AtMost,
+}
+
+impl Accuracy {
+    /// What goes before the figure.
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Exact => "",
+            Self::AtMost => "at most ",
+        }
+    }
 }
 
 impl Keyed for Preemption {

@@ -169,7 +169,10 @@ pub fn deltas() -> Vec<Delta> {
         Delta::Nodes(Change::upsert(nodes, fresh())),
         Delta::Queues(Change::upsert(queues, fresh())),
         Delta::Preemptions(Change::upsert(preemptions, fresh())),
-        Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks: 46, memory_mb: Some(46 * 4096) }, fresh())),
+        Delta::PreemptionTotals(Reading::new(
+            PreemptionTotals { tasks: 46, memory_mb: Some(46 * 4096), ..Default::default() },
+            fresh(),
+        )),
         Delta::Apps(Change::upsert(apps, fresh())),
     ];
     tables.into_iter().chain((1..=57).map(load)).collect()

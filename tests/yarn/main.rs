@@ -8,6 +8,7 @@ mod actions;
 mod differential;
 mod faults;
 mod frameworks;
+mod knox;
 mod lint;
 mod means;
 mod nodes;

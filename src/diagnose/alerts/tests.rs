@@ -75,7 +75,10 @@ fn load_must_last_and_a_blip_starts_the_count_again() {
 fn a_storm_is_a_rate_between_runs_and_a_restart_is_none() {
     let mut watch = Watch::new(Cadence::Occasional);
     let total = |second, tasks| {
-        Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb: None }, Status::pushed(at(second))))
+        Delta::PreemptionTotals(Reading::new(
+            PreemptionTotals { tasks, ..Default::default() },
+            Status::pushed(at(second)),
+        ))
     };
     let seen = [(0, 9_000), (300, 9_149), (600, 9_299), (900, 200)]
         .map(|(second, tasks)| watch.look(second, [total(second, tasks)]));
@@ -117,7 +120,10 @@ fn waiting_work_becomes_starved_then_stuck_and_a_reservation_long() {
 fn a_standing_alert_stays_through_a_failover_and_a_storm_ends_when_its_count_cannot_be_read() {
     let mut watch = Watch::new(Cadence::Continuous);
     let total = |second, tasks| {
-        Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb: None }, Status::pushed(at(second))))
+        Delta::PreemptionTotals(Reading::new(
+            PreemptionTotals { tasks, ..Default::default() },
+            Status::pushed(at(second)),
+        ))
     };
     watch.look(0, [manager("rm1", ago(900)), total(0, 0), nodes(NodeState::Joining, 0), without(&["w-002:8041"])]);
     assert_eq!(watch.look(10, [total(10, 500)]), "no-usable-nodes preemption-storm");

@@ -223,7 +223,10 @@ impl Publisher {
             }
             Interest::PreemptionTotals => {
                 let (tasks, memory_mb) = (state.total.statistics.preempted as i64, Some(state.total.preempted_mb));
-                batch.push(Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb }, status)));
+                batch.push(Delta::PreemptionTotals(Reading::new(
+                    PreemptionTotals { tasks, memory_mb, ..Default::default() },
+                    status,
+                )));
             }
             Interest::Fences => batch.push(Delta::Fences(Change::status(status))),
             Interest::Evidence(app) => {

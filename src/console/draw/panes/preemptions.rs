@@ -35,7 +35,7 @@ pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
         // The total is read less often than the feed, and may be behind it.
         (Some(totals), _) => {
             let tasks = lately.map_or(totals.tasks, |(_, tasks)| tasks.max(totals.tasks));
-            Some(Span::raw(format!("{} in all", units::count(tasks))))
+            Some(Span::raw(format!("{}{} in all", totals.accuracy.prefix(), units::count(tasks))))
         }
         (None, Some(_)) => Some(look.span(Role::Muted, "total unknown")),
         (None, None) => None,
@@ -48,11 +48,17 @@ pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
     });
     let under_way = snapshot.preemptions.iter().filter(|entry| entry.stage.is_under_way()).count();
     let under_way = (under_way > 0).then(|| look.span(Role::Changing, format!("{under_way} under way")));
+    let bound = totals.map_or("", |totals| totals.accuracy.prefix());
     let memory = totals.and_then(|totals| totals.memory_mb).filter(|mb| *mb > 0);
-    [total, rate, under_way, memory.map(|mb| look.span(Role::Muted, format!("{} taken back", units::memory(mb))))]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        total,
+        rate,
+        under_way,
+        memory.map(|mb| look.span(Role::Muted, format!("{bound}{} taken back", units::memory(mb)))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub fn chart(scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use strum::IntoEnumIterator;
 
 use super::census::{Round, Step};
+use super::preemption_total::Recount;
 use super::{queues, settings};
 use crate::model::action::Verb;
 use crate::model::app::{App, AppId, AppState};
@@ -14,6 +15,7 @@ use crate::model::cluster::{Cluster, SchedulerSettings};
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::{Fence, Node};
+use crate::model::preemption::PreemptionTotals;
 use crate::model::resources::Partition;
 use crate::model::task::TaskScope;
 use crate::model::time::Time;
@@ -57,8 +59,7 @@ pub enum Observation {
     /// With the partitions that are open to all.
     Scheduler(Scheduler, BTreeSet<Partition>),
     Apps(Vec<App>),
-    /// Tasks preempted since the manager started, and their memory.
-    Counters(i64, Option<i64>),
+    Counters(PreemptionTotals),
     Settings(SchedulerSettings),
     Census(Step),
     Tasks(TaskScope, TaskList),
@@ -94,6 +95,7 @@ pub struct Memory {
     ended_read_at: Option<Time>,
     open_partitions: BTreeSet<Partition>,
     round: Round,
+    recount: Recount,
 }
 
 impl Feed {
@@ -150,14 +152,7 @@ impl Feed {
             }
             Self::Scheduler => scheduler(yarn, memory).await?,
             Self::Apps => Observation::Apps(apps(yarn, memory).await?),
-            Self::Counters => {
-                // A standby would answer with its own idle figures.
-                api.info().await?;
-                let totals = api.beans(jmx::ROOT_QUEUE).await?.preempted();
-                let (tasks, memory_mb) =
-                    totals.ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
-                Observation::Counters(tasks, memory_mb)
-            }
+            Self::Counters => Observation::Counters(memory.recount.read(api).await?),
             Self::Settings => Observation::Settings(settings::read(api).await?),
             Self::Census => Observation::Census(memory.round.step(api).await?),
             Self::Tasks(scope) => Observation::Tasks(scope.clone(), api.tasks(scope).await?),

@@ -6,6 +6,7 @@ mod changes;
 mod feed;
 mod load;
 mod pace;
+mod preemption_total;
 mod preemptions;
 mod queues;
 mod settings;

@@ -14,7 +14,7 @@ use crate::model::cluster::{Cluster, Totals};
 use crate::model::event::Event;
 use crate::model::interest::Interest;
 use crate::model::node::{Fence, Node};
-use crate::model::preemption::{Preemption, PreemptionTotals};
+use crate::model::preemption::Preemption;
 use crate::model::resources::Partition;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Reading, Status};
@@ -138,9 +138,7 @@ impl Tracker {
                 self.publish_queues(status, now);
             }
             Observation::Apps(apps) => self.apps(apps, status, now),
-            Observation::Counters(tasks, memory_mb) => {
-                self.publish(Delta::PreemptionTotals(Reading::new(PreemptionTotals { tasks, memory_mb }, status)));
-            }
+            Observation::Counters(totals) => self.publish(Delta::PreemptionTotals(Reading::new(totals, status))),
             Observation::Settings(settings) => self.publish(Delta::Settings(Reading::new(settings, status))),
             Observation::Census(step) => {
                 let before = self.snapshot.tasks.get(&TaskScope::All).cloned().unwrap_or_default();

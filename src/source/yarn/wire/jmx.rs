@@ -14,6 +14,9 @@ object! {
         "name" => name: Option<String>,
         "AggregateContainersPreempted" => containers_preempted: Option<i64>,
         "AggregateMemoryMBPreempted" => memory_preempted: Option<i64>,
+        "AppsSubmitted" => apps_submitted: Option<i64>,
+        /// Only Fair has it.
+        "FairShareMB" => fair_share_mb: Option<i64>,
         "NodeUpdateNumOps" | "NodeUpdateCallNumOps" => heartbeats: Option<i64>,
         /// Capacity's, in nanoseconds.
         "NodeUpdateAvgTime" => heartbeat_nanos: Option<f64>,
@@ -31,6 +34,15 @@ pub const TIMINGS: [&str; 2] = [
 
 pub struct Beans(Vec<Bean>);
 
+/// What the scheduler has counted since it started.
+pub struct PreemptionCounter {
+    pub tasks: i64,
+    pub memory_mb: Option<i64>,
+    pub apps_submitted: Option<i64>,
+    /// Whether a task is counted again each time that it is told to stop.
+    pub counts_repeats: bool,
+}
+
 /// Heartbeats handled since the start, and how long one has lately taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Heartbeats {
@@ -47,12 +59,18 @@ impl Document for JmxReply {
 }
 
 impl Beans {
-    /// Tasks, and their memory in MiB.
-    pub fn preempted(&self) -> Option<(i64, Option<i64>)> {
+    pub fn preempted(&self) -> Option<PreemptionCounter> {
         let queue =
             |bean: &Bean| Some(!bean.name.as_ref()?.strip_prefix(ROOT_QUEUE.trim_end_matches('*'))?.contains(','));
         let root = self.0.iter().find(|bean| queue(bean) == Some(true))?;
-        Some((known(root.containers_preempted)?, known(root.memory_preempted)))
+        let is_fair = root.fair_share_mb.is_some();
+        Some(PreemptionCounter {
+            tasks: known(root.containers_preempted)?,
+            // Fair leaves this at zero.
+            memory_mb: known(root.memory_preempted).filter(|_| !is_fair),
+            apps_submitted: known(root.apps_submitted),
+            counts_repeats: !is_fair,
+        })
     }
 
     pub fn heartbeats(&self) -> Option<Heartbeats> {
