@@ -26,7 +26,11 @@ pub fn between<R: Keyed, N: IntoIterator<Item = Notice>>(
     describe: fn(Option<&R>, &R) -> N,
 ) -> Vec<Notice> {
     let rows = change.upserted.iter().filter(|_| before.status.read_at().is_some());
-    rows.flat_map(|row| describe(before.get(&row.key()).map(AsRef::as_ref), row)).collect()
+    let notices = rows.flat_map(|row| describe(before.get(&row.key()).map(AsRef::as_ref), row));
+    // The first answer after a failed poll may be that of a restarted ResourceManager, before that is known.
+    let follows_outage = before.status.problem().is_some();
+    let may_be_recovery = |notice: &Notice| notice.kind == EventKind::AppAccepted && notice.level == Level::Warning;
+    notices.filter(|notice| !(follows_outage && may_be_recovery(notice))).collect()
 }
 
 fn with_note(message: String, note: Option<&Text>) -> String {
@@ -125,6 +129,8 @@ mod tests {
     use super::*;
     use crate::model::app::AppState::{Accepted, Running, Submitted};
     use crate::model::node::NodeState;
+    use crate::model::table::Status;
+    use crate::model::time::Time;
 
     /// The events of an app that goes from one state and queue to another.
     fn events(was: (AppState, &str), is: (AppState, &str)) -> Vec<String> {
@@ -160,5 +166,16 @@ mod tests {
         for state in [NodeState::Disabled, NodeState::Draining { deadline: None }, NodeState::Decommissioning] {
             assert!(node(Some(&Node::default()), &Node { state, ..Node::default() }).unwrap().kind.is_action());
         }
+    }
+
+    #[test]
+    fn an_app_that_a_restarted_manager_recovers_has_lost_nothing() {
+        let row = |state| App { state, ..App::default() };
+        let mut table = Table::default();
+        table.apply(Change::upsert([row(Running)], Status::pushed(Time(0))));
+        let change = table.diff([row(Accepted)], Status::pushed(Time(9)));
+        assert_eq!(between(&table, &change, app).len(), 1);
+        table.apply(Change::status(Status::Stale { at: None, why: "connection refused".into() }));
+        assert!(between(&table, &change, app).is_empty());
     }
 }
