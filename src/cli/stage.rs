@@ -140,7 +140,8 @@ impl Chosen {
     }
 
     fn read(loaded: Loaded, from: &Path) -> Self {
-        let notes = loaded.warnings.iter().map(|warning| warning.to_string().replace("\n  ", "; ").into()).collect();
+        let warnings = loaded.warnings.iter().map(|warning| warning.to_string().replace("\n  ", "; ").into());
+        let notes = loaded.notes.iter().cloned().chain(warnings).collect();
         Self { loaded, origin: Some((*from.to_string_lossy()).into()), notes }
     }
 

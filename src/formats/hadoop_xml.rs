@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use roxmltree::Node;
 
+use super::entities::Entities;
 use super::xml::{self, Lines};
 pub use super::xml::{Place, Resolver, XmlError};
 
@@ -45,29 +46,37 @@ impl Properties {
 
     /// As [`Properties::load`], for a file whose text is at hand.
     pub fn read(&mut self, file: &str, text: &str, resolve: Resolver) -> Result<(), XmlError> {
-        self.read_at(0, file, text, resolve)
+        self.read_placed(text, &Lines::of(file, text), resolve)
     }
 
-    fn read_at(&mut self, depth: usize, file: &str, text: &str, resolve: Resolver) -> Result<(), XmlError> {
-        let lines = Lines::of(file, text);
+    /// As [`Properties::read`], for a text that may be part of another file.
+    pub(super) fn read_placed(&mut self, text: &str, lines: &Lines, resolve: Resolver) -> Result<(), XmlError> {
+        self.read_at(0, text, lines, resolve)
+    }
+
+    fn read_at(&mut self, depth: usize, text: &str, lines: &Lines, resolve: Resolver) -> Result<(), XmlError> {
         self.files_read += 1;
         self.bytes_read += text.len();
         if depth > DEEPEST_INCLUDE || self.files_read > MOST_INCLUDES || self.bytes_read > MOST_BYTES {
             return Err(XmlError::Cycle(lines.at(0)));
         }
-        for element in xml::parse(text, &lines)?.descendants() {
+        let entities = Entities::of(text, lines, resolve)?;
+        let entity = |_: Option<&str>, address: &str| Ok(entities.text(address));
+        let document = xml::parse_with(text, lines, &entity).map_err(|error| entities.explain(error))?;
+        let place = |element: Node| entities.place(element, lines);
+        for element in document.descendants() {
             match (element.tag_name().name(), element.attribute("href")) {
                 // Hadoop forgets a property that holds another.
                 ("property", _) if !xml::elements(element).any(|child| child.has_tag_name("property")) => {
-                    self.add(element, &lines)
+                    self.add(element, &place)
                 }
                 ("include", Some(href)) => {
-                    let included = xml::beside(file, href);
+                    let included = xml::beside(lines.file(), href);
                     match resolve(&included) {
-                        Ok(text) => self.read_at(depth + 1, &included, &text, resolve)?,
+                        Ok(text) => self.read_at(depth + 1, &text, &Lines::of(&included, &text), resolve)?,
                         Err(_) if xml::elements(element).any(|child| child.tag_name().name() == "fallback") => {}
                         Err(cause) => {
-                            let place = lines.place(element);
+                            let place = place(element);
                             return Err(XmlError::Missing { place, file: included.into(), cause: cause.into() });
                         }
                     }
@@ -78,7 +87,7 @@ impl Properties {
         Ok(())
     }
 
-    fn add(&mut self, property: Node, lines: &Lines) {
+    fn add(&mut self, property: Node, place: &dyn Fn(Node) -> Place) {
         let part = |name: &str| {
             let written = xml::elements(property).filter(|child| child.tag_name().name() == name);
             let last = written.map(|child| (xml::text_of(child), child)).filter(|(text, _)| !text.is_empty()).last();
@@ -86,7 +95,7 @@ impl Properties {
         };
         if let (Some((name, _)), Some((value, element))) = (part("name"), part("value")) {
             let is_final = part("final").is_some_and(|(text, _)| text == "true");
-            self.set(&name, Property { value, place: lines.place(element), is_final });
+            self.set(&name, Property { value, place: place(element), is_final });
         }
     }
 
@@ -195,5 +204,37 @@ pub(super) mod tests {
             properties.load("a", &|_| Ok(include("a"))),
             Err(XmlError::Cycle(Place { file: "a".into(), line: 1 }))
         );
+    }
+
+    #[test]
+    fn external_entities_are_read_from_local_files_but_never_a_far_secret() {
+        let load = |address: &str, body: &str| {
+            let resolve = |file: &str| match file {
+                "conf/site.xml" => {
+                    Ok(format!("<!DOCTYPE c [<!ENTITY e SYSTEM '{address}'>]><configuration>{body}</configuration>"))
+                }
+                "conf/host.txt" | "/etc/secret" | "conf/../secret" => Ok("v".to_owned()),
+                "/etc/part.xml" => {
+                    Ok("<?xml version='1.0' encoding='UTF-8'?>\n<property><name>k</name><value>v</value></property>"
+                        .to_owned())
+                }
+                _ => Err("no such file".to_owned()),
+            };
+            let mut properties = Properties::default();
+            properties.load("conf/site.xml", &resolve).map_err(|error| error.to_string())?;
+            Ok::<_, String>(properties.property("k").map(|found| format!("{} at {}", found.value, found.place)))
+        };
+        let as_value = "<property><name>k</name><value>&e;</value></property>";
+        assert_eq!(load("host.txt", as_value), Ok(Some("v at conf/site.xml:1".into())));
+        assert_eq!(load("file:///etc/part.xml", "&e;"), Ok(Some("v at /etc/part.xml:2".into())));
+        assert_eq!(load("unused.xml", ""), Ok(None));
+        for (address, why) in [
+            ("/etc/secret", "plain text"),
+            ("../secret", "plain text"),
+            ("http://host.invalid/x", "only local"),
+            ("gone", "no such file"),
+        ] {
+            assert!(load(address, as_value).unwrap_err().contains(why), "{address}");
+        }
     }
 }

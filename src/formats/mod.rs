@@ -1,5 +1,7 @@
 //! Other programs' files, turned into our values.
 
+mod document;
+mod entities;
 pub mod hadoop_xml;
 pub mod scheduler;
 pub mod trace;

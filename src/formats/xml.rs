@@ -4,14 +4,14 @@ use std::fmt;
 use std::path::Path;
 
 use regex::Regex;
-use roxmltree::{Document, Node, ParsingOptions};
+use roxmltree::{Document, EntityResolver, Node, ParsingOptions};
 
 use crate::model::text::Text;
 
 const DEEPEST_ELEMENT: usize = 64;
-const LARGEST_EXPANSION: usize = 64 << 20;
+pub const LARGEST_EXPANSION: usize = 64 << 20;
 /// How many references the parser follows for each one in the document.
-const NESTED_REFERENCES: usize = 256;
+pub const NESTED_REFERENCES: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
@@ -27,18 +27,33 @@ impl fmt::Display for Place {
 
 /// Turns offsets in a text into places.
 pub struct Lines {
-    file: Text,
+    first: Place,
     ends: Vec<usize>,
 }
 
 impl Lines {
     pub fn of(file: &str, text: &str) -> Self {
         let breaks = text.match_indices(['\n', '\r']).map(|(offset, _)| offset);
-        Self { file: file.into(), ends: breaks.filter(|offset| !text[*offset..].starts_with("\r\n")).collect() }
+        let ends = breaks.filter(|offset| !text[*offset..].starts_with("\r\n")).collect();
+        Self { first: Place { file: file.into(), line: 1 }, ends }
+    }
+
+    /// For a text that is one string in another file.
+    pub fn all_at(place: Place) -> Self {
+        Self { first: place, ends: Vec::new() }
+    }
+
+    pub fn file(&self) -> &str {
+        self.first.file.raw()
+    }
+
+    /// The place that is this many lines into the text.
+    fn after(&self, lines: usize) -> Place {
+        Place { file: self.first.file.clone(), line: self.first.line + lines.min(self.ends.len()) }
     }
 
     pub fn at(&self, offset: usize) -> Place {
-        Place { file: self.file.clone(), line: self.ends.partition_point(|end| *end < offset) + 1 }
+        self.after(self.ends.partition_point(|end| *end < offset))
     }
 
     pub fn place(&self, node: Node) -> Place {
@@ -46,7 +61,7 @@ impl Lines {
     }
 }
 
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum XmlError {
     #[error("cannot read {file}: {cause}")]
     Unreadable { file: Text, cause: Text },
@@ -62,18 +77,27 @@ pub enum XmlError {
     Expansion(Text),
 }
 
+/// External entities are left empty.
 pub fn parse<'a>(text: &'a str, lines: &Lines) -> Result<Document<'a>, XmlError> {
+    parse_with(text, lines, &|_, _| Ok(Some("")))
+}
+
+pub fn parse_with<'a>(
+    text: &'a str,
+    lines: &Lines,
+    entities: &'a EntityResolver<'a>,
+) -> Result<Document<'a>, XmlError> {
     if let Some(declaration) = text.find("<!ENTITY").filter(|_| could_explode(text)) {
         let limit = format!("its entities could expand to over {} MiB", LARGEST_EXPANSION >> 20);
         return Err(XmlError::Excessive { place: lines.at(declaration), limit });
     }
-    let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+    let options = ParsingOptions { allow_dtd: true, entity_resolver: Some(entities), ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|error| {
         let place = match error {
             roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream => {
                 lines.at(text.trim_end().len())
             }
-            _ => Place { line: error.pos().row as usize, ..lines.at(0) },
+            _ => lines.after((error.pos().row as usize).saturating_sub(1)),
         };
         XmlError::Malformed { place, cause: error.to_string().into() }
     })?;
@@ -93,6 +117,20 @@ fn could_explode(text: &str) -> bool {
     let nesting = if values.iter().any(|value| value.as_str().contains('&')) { NESTED_REFERENCES } else { 1 };
     let references = text.matches('&').count();
     values.len() > NESTED_REFERENCES || longest.saturating_mul(nesting).saturating_mul(references) > LARGEST_EXPANSION
+}
+
+/// Whether it is `<property>` elements with nothing around them.
+pub fn is_snippet(text: &str) -> bool {
+    let mut rest = text.trim_start();
+    while let Some((_, after)) = rest.strip_prefix("<!--").and_then(|comment| comment.split_once("-->")) {
+        rest = after.trim_start();
+    }
+    rest.starts_with("<property")
+}
+
+/// A snippet as a whole file, on the same lines.
+pub fn enclosed(snippet: &str) -> String {
+    format!("<configuration>{snippet}</configuration>")
 }
 
 /// All the text inside an element.

@@ -3,6 +3,11 @@
 use super::hadoop_xml::{Properties, XmlError};
 
 const RM: &str = "yarn.resourcemanager";
+/// The addresses of a ResourceManager's other services, any of which names its host.
+const RPC_ADDRESSES: [&str; 4] = ["address", "scheduler.address", "resource-tracker.address", "admin.address"];
+/// These say where it listens, not where it is. To a client they mean its own machine.
+const WILDCARDS: [&str; 3] = ["0.0.0.0", "[::]", "::"];
+const THIS_MACHINE: &str = "127.0.0.1";
 
 #[derive(Debug, PartialEq)]
 pub struct Manager {
@@ -10,7 +15,7 @@ pub struct Manager {
     pub url: String,
 }
 
-/// Empty if the file names none.
+/// A lone one that is not named is on this machine. One of a pair that is not named is left out.
 pub fn managers(site: &Properties, environment: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Manager>, XmlError> {
     let get = |key: &str| site.get(key, environment);
     let is = |key: &str, value: &str| Ok(get(key)?.is_some_and(|set| set.eq_ignore_ascii_case(value)));
@@ -28,19 +33,30 @@ pub fn managers(site: &Properties, environment: &dyn Fn(&str) -> Option<String>)
     let mut managers = Vec::new();
     for id in ids {
         let suffix = id.as_ref().map(|id| format!(".{id}")).unwrap_or_default();
-        let host = get(&format!("{RM}.hostname{suffix}"))?;
-        let address = get(&format!("{RM}.{address_key}{suffix}"))?;
-        let (named, named_port) =
-            match address.as_deref().map(|address| address.rsplit_once(':').unwrap_or((address, ""))) {
-                Some((host, port)) => (Some(host), port.parse::<u16>().ok()),
-                None => (None, None),
-            };
-        // 0.0.0.0 says where it listens, not where it is.
-        let host = named.filter(|name| *name != "0.0.0.0").or(host.as_deref()).or(named);
-        managers
-            .extend(host.map(|host| Manager { id, url: format!("{scheme}://{host}:{}", named_port.unwrap_or(port)) }));
+        let own = |name: &str| get(&format!("{RM}.{name}{suffix}"));
+        let web = own(address_key)?;
+        let port = web.as_deref().and_then(|address| split(address).1).unwrap_or(port);
+        let mut addresses = vec![web, own("hostname")?];
+        for name in RPC_ADDRESSES {
+            addresses.push(own(name)?);
+        }
+        // Hadoop's default for the host name, which an address may refer to, is a wildcard.
+        let hosts: Vec<_> = addresses.iter().flatten().map(|address| split(address).0).collect();
+        let named = hosts.iter().find(|host| !WILDCARDS.contains(host) && **host != format!("${{{RM}.hostname}}"));
+        let host = named.copied().or((id.is_none() || !hosts.is_empty()).then_some(THIS_MACHINE));
+        managers.extend(host.map(|host| Manager { id, url: format!("{scheme}://{host}:{port}") }));
     }
     Ok(managers)
+}
+
+/// A host, and its port if it has one.
+fn split(address: &str) -> (&str, Option<u16>) {
+    match address.rsplit_once(':') {
+        Some((host, port)) if !address.ends_with([']', ':', '}']) || port.starts_with("${") => {
+            (host, port.parse().ok())
+        }
+        _ => (address, None),
+    }
 }
 
 #[cfg(test)]
@@ -60,7 +76,31 @@ mod tests {
             found(&[("yarn.resourcemanager.hostname", "rm"), ("yarn.resourcemanager.webapp.address", "0.0.0.0:99")]),
             [" http://rm:99"]
         );
-        assert!(found(&[]).is_empty());
+    }
+
+    #[test]
+    fn a_site_may_lean_on_hadoops_defaults() {
+        let key = |name: &str| format!("{RM}.{name}");
+        for (pairs, expected) in [
+            (vec![("address", "rm:8032")], " http://rm:8088"),
+            (vec![("scheduler.address", "[::1]:8030")], " http://[::1]:8088"),
+            (vec![("hostname", "0.0.0.0"), ("address", "rm:8032"), ("webapp.address", "0.0.0.0:99")], " http://rm:99"),
+            (vec![("address", "rm:8032"), ("webapp.address", "${yarn.resourcemanager.hostname}:99")], " http://rm:99"),
+            (vec![], " http://127.0.0.1:8088"),
+            (
+                vec![
+                    ("ha.enabled", "true"),
+                    ("ha.rm-ids", "a,b,c"),
+                    ("address.a", "one:8032"),
+                    ("address.b", "two:8032"),
+                ],
+                "a http://one:8088, b http://two:8088",
+            ),
+        ] {
+            let keys: Vec<_> = pairs.iter().map(|(name, _)| key(name)).collect();
+            let pairs: Vec<_> = keys.iter().zip(&pairs).map(|(key, (_, value))| (key.as_str(), *value)).collect();
+            assert_eq!(found(&pairs).join(", "), expected);
+        }
     }
 
     #[test]

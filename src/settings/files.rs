@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
@@ -34,14 +35,15 @@ impl TryFrom<i64> for Version {
     }
 }
 
+/// It is UTF-8, unless a byte order mark or an XML declaration says otherwise.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    let mut text = String::new();
     let limit = LARGEST_MIB << 20;
-    encoding_rs_io::DecodeReaderBytes::new(File::open(path)?).take(limit + 1).read_to_string(&mut text)?;
-    if text.len() as u64 > limit {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {LARGEST_MIB} MiB")));
     }
-    Ok(text)
+    io::read_to_string(DecodeReaderBytesBuilder::new().encoding(xmldecl::parse(&bytes)).build(bytes.as_slice()))
 }
 
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {

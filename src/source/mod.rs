@@ -3,6 +3,7 @@
 pub mod capacity;
 pub mod embedded;
 pub mod gate;
+pub mod hadoop_conf;
 mod insight;
 pub mod journal;
 pub mod local;

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use super::hadoop_conf::{YARN_SITE, resolve, site, variable};
 use crate::formats::hadoop_xml::{Properties, XmlError};
-use crate::formats::scheduler::{self, Finding, Loaded, Refused, Surroundings};
+use crate::formats::scheduler::{self, Finding, Loaded, Refused, SCHEDULER_CLASS, SchedulerClass, Surroundings};
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config as capacity;
 use crate::scheduler::policy::fair::config as fair;
 use crate::scheduler::policy::{Settings, fifo};
 use crate::scheduler::state::size::Size;
-use crate::settings::files::read_text;
 
 /// The policies that a file can set up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,27 +29,47 @@ pub fn load_over(path: &Path, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Re
 }
 
 /// The scheduler that the site runs, with its file from the same folder.
-pub fn from_site(hadoop_conf: &Path) -> Result<Loaded, Refused> {
-    const CLASS: &str = "yarn.resourcemanager.scheduler.class";
-    let site = site(hadoop_conf)?;
-    let class = site.get(CLASS, &variable)?;
-    let file = match class.as_deref().and_then(|class| class.rsplit('.').next()) {
-        None | Some("CapacityScheduler") => hadoop_conf.join("capacity-scheduler.xml"),
-        Some("FairScheduler") => {
-            let named = site.get("yarn.scheduler.fair.allocation.file", &variable)?;
-            let named = hadoop_conf.join(named.as_deref().unwrap_or("fair-scheduler.xml"));
-            // In a folder that was copied from the cluster, an absolute path leads nowhere.
-            let copy = named.file_name().map(|name| hadoop_conf.join(name));
-            copy.filter(|copy| copy.exists() && !named.exists()).unwrap_or(named)
+pub fn from_site(folder: &Path) -> Result<Loaded, Refused> {
+    let site = site(folder)?;
+    match SchedulerClass::of(&site, &variable)?.unwrap_or(SchedulerClass::Capacity) {
+        SchedulerClass::Capacity => {
+            let file = folder.join("capacity-scheduler.xml");
+            if !file.exists() && site.property("yarn.scheduler.capacity.root.queues").is_some() {
+                return scheduler::read_site(&folder.join(YARN_SITE).to_string_lossy(), &site, &variable);
+            }
+            read(&file, site)
         }
-        Some("FifoScheduler") => return Ok(Settings::Fifo(fifo::Settings::default()).into()),
-        Some(other) => {
-            let place = site.property(CLASS).map(|property| property.place.clone());
-            let message = format!("the site runs {other}, which schedtop does not model");
-            return Err(Finding::new(place, message, "name a Capacity or a Fair file instead").into());
+        SchedulerClass::Fair => fair_from_site(folder, site),
+        SchedulerClass::Fifo => Ok(Settings::Fifo(fifo::Settings::default()).into()),
+        SchedulerClass::Other(name) => {
+            let place = site.property(SCHEDULER_CLASS).map(|property| property.place.clone());
+            let message = format!("the site runs {name}, which schedtop does not model");
+            Err(Finding::new(place, message, "name a Capacity or a Fair file instead").into())
         }
-    };
-    read(&file, site)
+    }
+}
+
+fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
+    const KEY: &str = "yarn.scheduler.fair.allocation.file";
+    let written = site.get(KEY, &variable)?;
+    let name = written.as_deref().unwrap_or("fair-scheduler.xml");
+    let named = folder.join(name.strip_prefix("file://").or(name.strip_prefix("file:")).unwrap_or(name));
+    // In a folder that was copied from the cluster, an absolute path leads nowhere.
+    let copy = named.file_name().map(|name| folder.join(name));
+    let file = copy.filter(|copy| copy.exists() && !named.exists()).unwrap_or(named);
+    // YARN does without a file that it looks for on its class path, but not without one at an absolute path.
+    if file.exists() || name.starts_with('/') || name.contains(":/") {
+        return read(&file, site);
+    }
+    let mut loaded = scheduler::read_site(&file.to_string_lossy(), &site, &variable)?;
+    match site.property(KEY) {
+        Some(named) => {
+            let message = format!("there is no {}, so Fair starts with root alone", file.display());
+            loaded.warnings.push(Finding::new(Some(named.place.clone()), message, "put the file there"));
+        }
+        None => loaded.notes.push("There is no fair-scheduler.xml, so Fair starts with root alone.".into()),
+    }
+    Ok(loaded)
 }
 
 /// For one machine with no file: each queue that a submitter names is made, with an equal share, and nothing else limits it.
@@ -96,20 +116,4 @@ fn read(path: &Path, site: Properties) -> Result<Loaded, Refused> {
     let file = path.to_string_lossy();
     let text = resolve(&file).map_err(|cause| XmlError::Unreadable { file: (*file).into(), cause: cause.into() })?;
     scheduler::read(&file, &text, Surroundings { site, resolve: &resolve, environment: &variable })
-}
-
-fn site(folder: &Path) -> Result<Properties, XmlError> {
-    let mut site = Properties::default();
-    let present = |name| Some(folder.join(name)).filter(|path| path.exists());
-    let files = [present("core-site.xml"), Some(folder.join("yarn-site.xml")), present("resource-types.xml")];
-    files.into_iter().flatten().try_for_each(|path| site.load(&path.to_string_lossy(), &resolve))?;
-    Ok(site)
-}
-
-fn resolve(file: &str) -> Result<String, String> {
-    read_text(Path::new(file)).map_err(|cause| cause.to_string())
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok()
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::gate::Access;
+use super::hadoop_conf;
 use super::local::folder::{Folder, FolderError, Tenant, read_token};
 use super::remote::client::{Client, ClientError, Door};
 use super::yarn::access::{Address, AddressError, Connection, Secret, SetupError};
-use crate::formats::hadoop_xml::{Properties, XmlError};
+use crate::formats::hadoop_xml::XmlError;
 use crate::formats::yarn_site;
 use crate::model::text::Text;
 use crate::settings::files::read_text;
@@ -47,7 +48,9 @@ pub enum TargetError {
     Missing,
     #[error("context `{0}` has neither `url` nor `hadoop_conf` nor `state_dir`")]
     EmptyContext(Text),
-    #[error("{0} names no ResourceManager; set yarn.resourcemanager.hostname there, or give --url")]
+    #[error(
+        "{0} names no ResourceManager; set yarn.resourcemanager.hostname.ID there for each of its rm-ids, or give --url"
+    )]
     NoManager(PathBuf),
     #[error("in {0}")]
     Site(PathBuf, #[source] XmlError),
@@ -99,7 +102,6 @@ impl Choice {
         let own = context.cloned().unwrap_or_default();
 
         let url = flags.url.clone().or(from_environment.map(OneOrMany::One)).or(own.url);
-        let installed = || variable("YARN_CONF_DIR").or_else(|| variable("HADOOP_CONF_DIR")).map(PathBuf::from);
         let folder = flags.state_dir.clone().or(own.state_dir).map(Folder);
         let is_chosen = flags.state_dir.is_some();
         let (url, site) = (url.filter(|_| !is_chosen || flags.url.is_some()), own.hadoop_conf.filter(|_| !is_chosen));
@@ -114,7 +116,7 @@ impl Choice {
             (None, Some(site), ..) => (addresses_in(&site)?, None),
             (None, None, Some(folder), _) => (Vec::new(), Some(Door::Folder(folder, token))),
             (None, None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
-            (None, None, None, None) => match (installed(), self.own_server.clone()) {
+            (None, None, None, None) => match (hadoop_conf::installed(), self.own_server.clone()) {
                 (Some(site), _) => (addresses_in(&site)?, None),
                 (None, Some(folder)) if folder.tenant() != Tenant::Nobody => {
                     (Vec::new(), Some(Door::Folder(folder, token)))
@@ -188,18 +190,10 @@ pub fn password_in_environment() -> Option<Secret> {
 }
 
 fn addresses_in(folder: &Path) -> Result<Vec<Address>, TargetError> {
-    let resolve = |file: &str| read_text(&folder.join(file)).map_err(|cause| cause.to_string());
-    let read = || {
-        let mut site = Properties::default();
-        if folder.join("core-site.xml").exists() {
-            site.load("core-site.xml", &resolve)?;
-        }
-        site.load("yarn-site.xml", &resolve)?;
-        yarn_site::managers(&site, &variable)
-    };
-    let managers = read().map_err(|error| TargetError::Site(folder.to_owned(), error))?;
+    let managers = hadoop_conf::site(folder).and_then(|site| yarn_site::managers(&site, &hadoop_conf::variable));
+    let managers = managers.map_err(|error| TargetError::Site(folder.to_owned(), error))?;
     if managers.is_empty() {
-        return Err(TargetError::NoManager(folder.join("yarn-site.xml")));
+        return Err(TargetError::NoManager(folder.join(hadoop_conf::YARN_SITE)));
     }
     let address =
         |manager: yarn_site::Manager| Ok(Address { id: manager.id.map(Into::into), ..Address::parse(&manager.url)? });

@@ -91,7 +91,9 @@ fn every_form_and_encoding_reads_alike() {
     let pairs = [("root.queues", "etl,café"), ("root.etl.capacity", "75"), ("root.café.capacity", "25")]
         .map(|(key, value)| (format!("yarn.scheduler.capacity.{key}"), value));
     let reply = json!({"property": pairs.clone().map(|(name, value)| json!({"name": name, "value": value}))});
-    let forms: [Vec<u8>; 6] = [
+    let latin1 = format!("<?xml version='1.0' encoding='ISO-8859-1'?>{clean}").chars().map(|c| c as u8).collect();
+    let forms: [Vec<u8>; 7] = [
+        latin1,
         format!("\u{feff}{}", clean.replace('\n', "\r\n")).into(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
@@ -149,4 +151,53 @@ fn files_past_a_limit_are_refused() {
         let operator = Operator::new();
         operator.fails(&format!("lint {}", operator.write("file", text).display()), &[saying]);
     }
+}
+
+#[test]
+fn a_site_may_lean_on_hadoops_defaults() {
+    let operator = Operator::new();
+    let folder = operator.home().join("conf");
+    let operator = operator.with("YARN_CONF_DIR", folder.to_str().unwrap());
+    let site = |body: &str| operator.write("conf/yarn-site.xml", format!("<configuration>{body}</configuration>"));
+    let paths = || pick(&operator.json("lint")["queues"], "path");
+    let fair = r#"<property name="yarn.resourcemanager.scheduler.class" value="x.FairScheduler"/>"#;
+    let file = |name: &str| format!(r#"{fair}<property name="yarn.scheduler.fair.allocation.file" value="{name}"/>"#);
+    site(fair);
+    assert_has(&operator.ok("lint"), &["Fair starts with root alone", "no warning"]);
+    site(&file("pools.xml"));
+    assert_has(&operator.ok("lint"), &["pools.xml, so Fair starts with root alone", "1 warning"]);
+    site(&file("/no/such/pools.xml"));
+    operator.fails("lint", &["cannot read /no/such/pools.xml"]);
+    site(&(property("root.queues", "a") + &property("root.a.capacity", "100")));
+    assert_eq!(paths(), ["root", "root.a"]);
+    std::fs::remove_file(folder.join("yarn-site.xml")).unwrap();
+    operator.fails("lint", &["cannot read", "yarn-site.xml"]);
+    operator.write("conf/capacity-scheduler.xml", two_queues("75"));
+    assert_eq!(paths(), ["root", "root.etl", "root.café"]);
+}
+
+#[test]
+fn a_platforms_file_serves_a_simulation_too() {
+    let operator = Operator::new();
+    let queues = [("queues", "etl"), ("etl.capacity", "100")];
+    let lines = queues.map(|(key, value)| format!("capacity-scheduler:yarn.scheduler.capacity.root.{key}={value}\n"));
+    let file =
+        operator.write("cluster.properties", lines.concat() + "hive:javax.jdo.option.ConnectionPassword=hunter2\n");
+    let trace = operator.write("trace.tsv", "job0\t0\t0\t1000\t0\t0\n");
+    let out =
+        operator.ok(&format!("simulate --nodes 4 --trace {} --scheduler-config {}", trace.display(), file.display()));
+    assert!(out.contains("etl") && !out.contains("hunter2"), "{out}");
+}
+
+#[test]
+fn an_entity_in_the_schedulers_file_needs_an_absolute_path() {
+    let operator = Operator::new();
+    let part = operator.write("queues.xml", property("root.queues", "a") + &property("root.a.capacity", "100"));
+    let lint = |address: &str| {
+        let text =
+            format!("<!DOCTYPE configuration [<!ENTITY q SYSTEM '{address}'>]><configuration>&q;</configuration>");
+        format!("lint {}", operator.write("c.xml", text).display())
+    };
+    assert_eq!(pick(&operator.json(&lint(part.to_str().unwrap()))["queues"], "path"), ["root", "root.a"]);
+    operator.fails(&lint("queues.xml"), &["c.xml:1: a ResourceManager looks for", "absolute path"]);
 }

@@ -18,14 +18,15 @@ use crate::scheduler::policy::Settings;
 use crate::scheduler::state::size::Size;
 use crate::sim::resize::DEFAULT_NODE;
 use crate::sim::scenario::limits;
-use crate::source::scheduler_file;
+use crate::source::{hadoop_conf, scheduler_file};
 
 /// Of a cluster whose size is not given.
 const NODES: i64 = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// capacity-scheduler.xml, fair-scheduler.xml, Ambari's key=value text, or the reply of /scheduler-conf
+    /// capacity-scheduler.xml, fair-scheduler.xml, the reply of /scheduler-conf, or the settings as EMR, Dataproc,
+    /// Ambari or Cloudera Manager keeps them
     /// [default: the one that the site in --hadoop-conf uses]
     file: Option<PathBuf>,
     /// The same as FILE
@@ -65,7 +66,7 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments, hadoop_conf: Option<&Path>, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let from_environment = std::env::var_os("HADOOP_CONF_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let from_environment = hadoop_conf::installed();
     let site = hadoop_conf.or(from_environment.as_deref());
     let loaded = match arguments.file.as_ref().or(arguments.scheduler_config.as_ref()) {
         Some(file) => scheduler_file::load(file, site),
@@ -92,7 +93,7 @@ pub fn run(arguments: &Arguments, hadoop_conf: Option<&Path>, out: &mut dyn Writ
     };
     let findings = loaded.review(cluster);
     let warnings = findings.iter().map(Into::into).collect();
-    let report = Report { loads: true, policy: Some(policy), queues, warnings, ..blank };
+    let report = Report { loads: true, policy: Some(policy), queues, warnings, notes: loaded.notes.clone(), ..blank };
     if arguments.output == Format::Json {
         write_json(&report, out)?;
         return Ok(ExitCode::SUCCESS);
@@ -102,6 +103,7 @@ pub fn run(arguments: &Arguments, hadoop_conf: Option<&Path>, out: &mut dyn Writ
     writeln!(out, "Policy   {policy}\nSite     {}", Text::from(&*site))?;
     writeln!(out, "Cluster  {}, {} in all{assumed}\n", counted(nodes, "node"), Resources::from(cluster))?;
     write_tree(&report, out)?;
+    loaded.notes.iter().try_for_each(|note| writeln!(out, "\n{note}"))?;
     findings.iter().try_for_each(|finding| writeln!(out, "\nwarning: {finding}"))?;
     let warnings = if findings.is_empty() { "no warning".into() } else { counted(findings.len(), "warning") };
     writeln!(out, "\nThese settings load, with {warnings}.")?;

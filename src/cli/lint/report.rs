@@ -25,6 +25,7 @@ pub struct Report {
     pub queues: Vec<QueueRow>,
     pub errors: Vec<FindingRow>,
     pub warnings: Vec<FindingRow>,
+    pub notes: Vec<Text>,
 }
 
 #[derive(Serialize)]

@@ -27,6 +27,15 @@ impl Finding {
         Self { place, message: clipped(message.as_ref()), fix: clipped(fix.as_ref()) }
     }
 
+    /// The same, said of one of Cloudera's configuration sets.
+    pub fn in_set(&self, name: &str) -> Self {
+        Self::new(
+            self.place.clone(),
+            format!("in the configuration set {name}, {}", self.message.raw()),
+            self.fix.raw(),
+        )
+    }
+
     /// Something that YARN does and the embedded scheduler does not.
     pub fn unmodelled(place: Option<Place>, what: &str, instead: &str) -> Self {
         Self::new(place, format!("schedtop does not model {what}"), format!("none is needed for YARN; here {instead}"))
@@ -67,7 +76,7 @@ impl From<XmlError> for Refused {
             XmlError::Missing { place, file, cause } => Finding::new(
                 Some(place),
                 format!("cannot read {file}, which this includes: {cause}"),
-                "put the file there, or give the include an <xi:fallback/>",
+                "put the file there; an <xi:include> may have an <xi:fallback/> instead",
             ),
             XmlError::Cycle(place) => Finding::new(
                 Some(place),

@@ -120,7 +120,7 @@ impl<'a> Keys<'a> {
         let heartbeat = site::heartbeat(&mut self);
         let placed = |key: String| Some((self.properties.property(&key)?.place.clone(), key));
         places.extend(self.consulted.into_iter().filter_map(placed).map(|(place, key)| (key, place)));
-        Ok(Loaded { settings, warnings: self.findings.verdict()?, heartbeat, places: Places(places) })
+        Ok(Loaded { warnings: self.findings.verdict()?, heartbeat, places: Places(places), ..settings.into() })
     }
 }
 

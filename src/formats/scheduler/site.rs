@@ -5,11 +5,35 @@ use std::time::Duration;
 use super::finding::Finding;
 use super::java;
 use super::keys::{Keys, millis};
+use crate::formats::hadoop_xml::{Environment, Properties, XmlError};
 use crate::scheduler::state::size::Size;
 
+pub const SCHEDULER_CLASS: &str = "yarn.resourcemanager.scheduler.class";
 pub const RESOURCE_TYPES: &str = "yarn.resource-types";
 /// Of an amount in the settings, so that sums of them cannot overflow.
 pub const LARGEST_AMOUNT: i64 = 1 << 40;
+
+/// The scheduler that a site runs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum SchedulerClass {
+    Capacity,
+    Fair,
+    Fifo,
+    /// The last part of the class's name.
+    Other(String),
+}
+
+impl SchedulerClass {
+    /// `None` if the site does not say.
+    pub fn of(site: &Properties, environment: Environment) -> Result<Option<Self>, XmlError> {
+        Ok(site.get(SCHEDULER_CLASS, environment)?.map(|class| match class.rsplit('.').next().unwrap_or_default() {
+            "CapacityScheduler" => Self::Capacity,
+            "FairScheduler" => Self::Fair,
+            "FifoScheduler" => Self::Fifo,
+            other => Self::Other(other.to_owned()),
+        }))
+    }
+}
 
 /// `yarn.scheduler.{bound}-allocation-mb` and `-vcores`, unless the resource's own key is set.
 pub fn allocation(keys: &mut Keys, bound: &str, default: Size) -> Size {
@@ -41,9 +65,13 @@ pub fn allocation_range(keys: &mut Keys, (min, max): (Size, Size), floor: i64) -
 
 /// Resources other than memory and cores.
 pub fn named_resources(keys: &mut Keys) -> Vec<String> {
-    keys.leave_out(RESOURCE_TYPES, "limits on named resources", "only memory and cores are divided among queues");
     let listed = keys.text(RESOURCE_TYPES).unwrap_or_default();
-    java::items(&listed).filter(|name| !["memory-mb", "vcores"].contains(name)).map(str::to_owned).collect()
+    let named: Vec<_> =
+        java::items(&listed).filter(|name| !["memory-mb", "vcores"].contains(name)).map(str::to_owned).collect();
+    if !named.is_empty() {
+        keys.leave_out(RESOURCE_TYPES, "limits on named resources", "only memory and cores are divided among queues");
+    }
+    named
 }
 
 pub fn heartbeat(keys: &mut Keys) -> Option<Duration> {
@@ -53,8 +81,11 @@ pub fn heartbeat(keys: &mut Keys) -> Option<Duration> {
 
 /// Warns if the site runs a scheduler other than `class`.
 pub fn expect_scheduler(keys: &mut Keys, class: &str) {
-    const KEY: &str = "yarn.resourcemanager.scheduler.class";
-    if keys.text(KEY).is_some_and(|name| !name.trim().ends_with(class)) {
-        keys.warn(KEY, "so this file is not the one in use", format!("name the {class} there, if it should be"));
+    if keys.text(SCHEDULER_CLASS).is_some_and(|name| !name.trim().ends_with(class)) {
+        keys.warn(
+            SCHEDULER_CLASS,
+            "so this file is not the one in use",
+            format!("name the {class} there, if it should be"),
+        );
     }
 }

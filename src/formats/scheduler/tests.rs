@@ -6,6 +6,7 @@ use crate::scheduler::policy::capacity::config::{self as capacity, AppOrder, Kin
 use crate::scheduler::policy::fair::config::{self as fair, Assignments, Delay};
 
 const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable=true";
+const DOMINANT: &str = "resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const ONE_QUEUE: &str = "root.queues=a; root.a.capacity=100";
 
 /// `settings` is XML, or `key=value; ...`, where the Capacity Scheduler's keys need no prefix.
@@ -107,10 +108,86 @@ fn capacity_settings_that_load_but_hurt_are_named() {
         (&format!("{MONITOR}; {tight}; root.b.disable_preemption=true"), "can never fire: no preemptable leaf"),
         ("multi-node-placement-enabled=true", "does not model placement across several nodes"),
         ("multi-node-placement-enabled=false", ""),
-        ("mapping-rule-format=json", "does not model mapping rules in JSON"),
+        (
+            r#"mapping-rule-format=json; mapping-rule-json={"rules":[{"policy":"specified"}]}"#,
+            "does not model mapping rules in JSON",
+        ),
+        ("root.a.acl_application_max_priority=[user=ann max_priority=1]", "does not model ACLs on priorities"),
+        ("root.a.default-node-label-expression=CORE", "sends them to the label CORE, of which it has nothing"),
+        ("root.a.default-node-label-expression=CORE; root.a.accessible-node-labels.CORE.capacity=100", ""),
+        ("root.a.maximum-capacity=1.5", "root.a can start no task: it may hold 1.5 GiB"),
+        (
+            &format!(
+                "{DOMINANT}; root.a.capacity=[memory=4096,vcores=1]; root.a.maximum-capacity=[memory=4096,vcores=1]"
+            ),
+            "can start no task: it may hold 1 core",
+        ),
+        ("user.max-parallel-apps=0", "every user may run 0 apps"),
+        ("root.maximum-capacity=50", "root lets no queue hold more than 50 GiB"),
+        ("root.a.leaf-queue-template.capacity=5", "root.a makes no queues of the kind"),
     ];
     for (settings, saying) in cases {
         assert_warns(&load(&format!("{ONE_QUEUE}; {settings}"), &[]), saying);
+    }
+}
+
+#[test]
+fn a_value_that_asks_for_nothing_is_not_called_unmodelled() {
+    for setting in [
+        "root.a.acl_application_max_priority=*",
+        "mapping-rule-format=json",
+        r#"mapping-rule-format=json; mapping-rule-json={"rules":[]}"#,
+        "yarn.resource-types=memory-mb,vcores",
+        "root.a.auto-queue-creation-v2.enabled=true; root.a.auto-queue-creation-v2.max-queues=1000",
+        "root.a.auto-queue-creation-v2.max-queues=5",
+        "auto-queue-creation-v2.maximum-queue-depth=2",
+        "ordering-policy.priority-utilization.underutilized-preemption.enabled=true",
+    ] {
+        assert_warns(&load(&format!("{ONE_QUEUE}; {setting}"), &[]), "");
+    }
+    assert_warns(&load("<allocations><reservation-agent>x</reservation-agent></allocations>", &[]), "");
+}
+
+#[test]
+fn a_made_queues_own_keys_count_unless_yarn_overwrites_them() {
+    let flexible =
+        "root.a.auto-queue-creation-v2.enabled=true; root.a.auto-queue-creation-v2.leaf-template.maximum-capacity=50";
+    let legacy = "root.a.auto-create-child-queue.enabled=true; root.a.leaf-queue-template.capacity=10; \
+                  root.a.leaf-queue-template.user-limit-factor=2";
+    for (parent, own, saying) in [
+        (flexible, "root.a.bob.maximum-capacity=100", ""),
+        (flexible, "root.a.team.bob.capacity=2w", ""),
+        (flexible, "root.a.bob.user-limit-factor=3", "YARN overwrites that with -1"),
+        (flexible, "root.retired.capacity=10", "there is no queue root.retired"),
+        (legacy, "root.a.bob.maximum-applications=5", ""),
+        (
+            legacy,
+            "root.a.bob.user-limit-factor=3",
+            "set yarn.scheduler.capacity.root.a.leaf-queue-template.user-limit-factor",
+        ),
+        (legacy, "root.a.bob.maximum-capacity=30", "takes that from the template"),
+    ] {
+        assert_warns(&load(&format!("{ONE_QUEUE}; {parent}; {own}"), &[]), saying);
+    }
+}
+
+#[test]
+fn a_fair_parent_takes_the_defaults_too() {
+    let default = "<queueMaxResourcesDefault>16384 mb, 200 vcores</queueMaxResourcesDefault>";
+    let child = "<queue name='x'><maxResources>100%</maxResources><maxRunningApps>9</maxRunningApps></queue>";
+    let own_root = "<queue name='root'><maxResources>100%</maxResources>";
+    for (body, saying) in [
+        (format!("{default}{child}"), "root may hold only 16 GiB of the cluster's 100 GiB"),
+        (format!("{default}{own_root}{child}</queue>"), ""),
+        (format!("{default}{own_root}<queue name='a'>{child}</queue></queue>"), "root.a may hold only 16 GiB"),
+        (
+            "<queue name='root'><maxResources>102400 mb, 8 vcores</maxResources></queue>".into(),
+            "only 8 of the cluster's 100 cores",
+        ),
+        (format!("<queueMaxAppsDefault>2</queueMaxAppsDefault>{child}"), "root may run only 2 apps in all"),
+        (format!("<userMaxAppsDefault>0</userMaxAppsDefault>{child}"), "every user may run 0 apps"),
+    ] {
+        assert_warns(&load(&format!("<allocations>{body}</allocations>"), &[]), saying);
     }
 }
 
@@ -124,6 +201,11 @@ fn fair_settings_that_load_but_hurt_are_named() {
         ("<minResources>10%</minResources>", "ignores a percentage"),
         ("<maxResources>4096 mb, 0 vcores</maxResources>", "root.a accepts no app"),
         ("<maxResources>1024 mb, 4 vcores</maxResources>", "can start no master: its masters may hold 512 MiB"),
+        ("<maxResources>40960 mb, 1 vcores</maxResources>", "can start no task: it may hold 1 core"),
+        (
+            "<maxResources>1536 mb, 4 vcores</maxResources><maxAMShare>-1</maxAMShare>",
+            "can start no task: it may hold 1.5 GiB",
+        ),
         ("<minResources>204800 mb, 4 vcores</minResources>", "promised 200 GiB together"),
         ("<schedulingPolicy>drf</schedulingPolicy>", "does not create root.a"),
         ("<minSharePreemptionTimeout>5</minSharePreemptionTimeout>", "preemption is off"),

@@ -1,10 +1,13 @@
 //! What loads but hurts, in a cluster of a given size.
 
-use super::{MONITOR, PREEMPTION, key, key_of};
+use std::collections::BTreeMap;
+
+use super::{MONITOR, PREEMPTION, key, key_of, shares};
 use crate::formats::scheduler::{Finding, Places};
 use crate::model::resources::Partition;
-use crate::model::units::memory;
+use crate::model::units::{counted, memory};
 use crate::scheduler::policy::acl::Acl;
+use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{Config, Enforcement, Entitlement, Preemption, Queue, State};
 use crate::scheduler::state::size::Size;
 
@@ -12,19 +15,24 @@ use crate::scheduler::state::size::Size;
 pub fn advise(config: &Config, places: &Places, cluster: Size) -> Vec<Finding> {
     let due = config.entitlements(&Partition::default(), cluster);
     let mut best_shares: Vec<f32> = due.iter().map(|due| due.share).collect();
-    for partition in config.queues[0].shares.keys() {
-        let labelled = config.entitlements(partition, cluster);
+    let partitions = config.queues[0].shares.keys();
+    let by_partition: BTreeMap<_, _> =
+        partitions.map(|partition| (partition, config.entitlements(partition, cluster))).collect();
+    for labelled in by_partition.values() {
         best_shares.iter_mut().zip(labelled).for_each(|(best, due)| *best = best.max(due.share));
     }
     let open = config.queues.iter().enumerate().filter(|(_, queue)| queue.is_leaf() && queue.state == State::Running);
-    let leaf = |(position, queue)| {
+    let leaf = |(position, queue): (usize, _)| {
         let reach = std::iter::successors(Some(position), |at: &usize| config.queues[*at].parent);
-        let max_mb = reach.map(|at| due[at].max.memory_mb).min().unwrap_or(0);
-        Leaf { config, places, position, queue, due: due[position], max_mb, best_share: best_shares[position] }
+        let max_mb = reach.clone().map(|at| due[at].max.memory_mb).min().unwrap_or(0);
+        let home = by_partition.get(&config.queues[position].default_label);
+        let room = home.and_then(|due| reach.map(|at| due[at].max).reduce(Size::least)).unwrap_or(Size::ZERO);
+        Leaf { config, places, position, queue, due: due[position], max_mb, room, best_share: best_shares[position] }
     };
     let leaves: Vec<Leaf> = open.map(leaf).collect();
     let mut findings: Vec<_> = leaves.iter().flat_map(Leaf::advise).collect();
     findings.extend(config.preemption.and_then(|preemption| idle_preemption(&preemption, &leaves, cluster)));
+    findings.extend(capped_root(&due[0], places, cluster));
     findings.extend(void_acls(config, places));
     findings
 }
@@ -37,12 +45,14 @@ struct Leaf<'a> {
     due: Entitlement,
     /// Its maximum, or an ancestor's if that is lower.
     max_mb: i64,
+    /// The same, in the partition that its apps go to unless they name another.
+    room: Size,
     best_share: f32,
 }
 
 impl Leaf<'_> {
     fn advise(&self) -> Vec<Finding> {
-        match self.accepts_no_app().or_else(|| self.starts_no_master()) {
+        match self.accepts_no_app().or_else(|| self.starts_no_master()).or_else(|| self.lacks_room()) {
             Some(dead) => vec![dead],
             None => [self.max_below_guarantee(), self.masters(), self.lone_user()].into_iter().flatten().collect(),
         }
@@ -91,11 +101,56 @@ impl Leaf<'_> {
             self.finding("maximum-allocation-mb", &fault, "raise its maximum-allocation")
         } else if self.queue.max_allocation.vcores < 1 {
             self.finding("maximum-allocation", "can start no master: its largest task has no core", "give vcores too")
-        } else if self.max_mb < smallest.memory_mb && self.queue.default_label.is_default() {
-            self.finding("maximum-capacity", &fault("it may hold", self.max_mb), "raise its maximum, or its parent's")
+        } else if self.config.parallel_apps_per_user == Some(0)
+            && self.config.parallel_apps_by_user.values().all(|most| *most == 0)
+        {
+            self.finding(
+                "user.max-parallel-apps",
+                "can start no master: every user may run 0 apps",
+                "raise user.max-parallel-apps",
+            )
         } else {
             None
         }
+    }
+
+    /// Whether it may hold too little for a master and one task.
+    fn lacks_room(&self) -> Option<Finding> {
+        let label = &self.queue.default_label;
+        let lacking = self
+            .config
+            .lineage(self.position)
+            .filter(|queue| queue.parent.is_some() && !queue.shares.contains_key(label));
+        let missing: Vec<_> = lacking.map(|queue| key_of(queue.path.raw(), &shares::name(label, "capacity"))).collect();
+        if !missing.is_empty() {
+            let fault = format!(
+                "can start no master: it sends them to the label {label}, of which it has nothing, so they stay ACCEPTED"
+            );
+            let fix = format!(
+                "set {}, and lower the siblings' to match; or remove its default-node-label-expression",
+                missing.join(" and ")
+            );
+            return self.finding("default-node-label-expression", &fault, &fix);
+        }
+        let smallest = self.config.min_allocation;
+        let counts_cores = self.config.calculator == Calculator::Dominant;
+        let shortage = |tasks: i64| {
+            if self.room.memory_mb < tasks * smallest.memory_mb {
+                Some((memory(self.room.memory_mb), memory(smallest.memory_mb)))
+            } else {
+                let is_short = counts_cores && self.room.vcores < tasks * smallest.vcores;
+                is_short.then(|| (counted(self.room.vcores, "core"), counted(smallest.vcores, "core")))
+            }
+        };
+        let fault = match (shortage(1), shortage(2)?) {
+            (Some((held, least)), _) => {
+                format!("can start no master: it may hold {held}, and the smallest task is {least}")
+            }
+            (None, (held, _)) => {
+                format!("can start no task: it may hold {held}, and a master leaves too little of that for one")
+            }
+        };
+        self.finding(&shares::name(label, "maximum-capacity"), &fault, "raise its maximum, or its parent's")
     }
 
     fn max_below_guarantee(&self) -> Option<Finding> {
@@ -132,6 +187,15 @@ impl Leaf<'_> {
         let fix = format!("set {} to {factor}", key_of(self.queue.path.raw(), "user-limit-factor"));
         self.finding("user-limit-factor", &fault, &fix).filter(|_| cap_mb.saturating_add(smallest) < self.max_mb)
     }
+}
+
+/// Every other maximum is a share of `root`'s.
+fn capped_root(root: &Entitlement, places: &Places, cluster: Size) -> Option<Finding> {
+    let setting = key_of("root", "maximum-capacity");
+    let max_mb = (cluster.memory_mb as f64 * f64::from(root.max_share)) as i64;
+    let fault =
+        format!("root lets no queue hold more than {} of the cluster's {}", memory(max_mb), memory(cluster.memory_mb));
+    (root.max_share < 1.0).then(|| Finding::new(places.of(&[&setting]), fault, format!("set {setting} to 100")))
 }
 
 fn idle_preemption(preemption: &Preemption, leaves: &[Leaf], cluster: Size) -> Option<Finding> {

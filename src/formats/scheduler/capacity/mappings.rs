@@ -26,7 +26,11 @@ pub fn read(keys: &mut Keys, config: &mut Config) {
                 keys.parsed(&rules, "a list of rules in JSON", |text| serde_json::from_str::<Rules>(text).ok());
             let targets = parsed.iter().flat_map(|parsed| &parsed.rules).filter_map(Rule::target);
             check_targets(keys, config, &rules, targets.filter(|_| is_tree_sound));
-            return keys.leave_out(&format, "mapping rules in JSON", INSTEAD);
+            let is_in_a_file = keys.text(&key("mapping-rule-json-file")).is_some_and(|file| !file.trim().is_empty());
+            if is_in_a_file || parsed.is_some_and(|parsed| !parsed.rules.is_empty()) {
+                keys.leave_out(&format, "mapping rules in JSON", INSTEAD);
+            }
+            return;
         }
         Some(_) => return keys.refuse(&format, "which is no format", "write legacy or json"),
     }

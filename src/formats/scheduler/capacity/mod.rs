@@ -2,6 +2,7 @@
 
 mod advice;
 mod left_out;
+mod made;
 mod mappings;
 mod queue;
 mod shares;
@@ -22,7 +23,7 @@ use crate::scheduler::policy::Settings;
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{Asynchrony, Config, Enforcement, LocalityDelay, Preemption};
 
-const PREFIX: &str = "yarn.scheduler.capacity.";
+pub const PREFIX: &str = "yarn.scheduler.capacity.";
 const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
 const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable";
 const MOST_THREADS: i32 = 64;

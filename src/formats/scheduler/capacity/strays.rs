@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{PREFIX, key, key_of, left_out};
+use super::{PREFIX, key, key_of, left_out, made};
 use crate::formats::scheduler::finding::{Finding, nearest};
 use crate::formats::scheduler::java;
 use crate::formats::scheduler::keys::Keys;
@@ -58,7 +58,7 @@ pub fn report(keys: &mut Keys, config: &Config) {
             continue;
         }
         match key.strip_prefix(PREFIX) {
-            Some(name) if left_out::is_known(keys, name) => {}
+            Some(name) if left_out::is_known(keys, config, name) => {}
             Some(name) => stray(keys, config, name, &mut orphans),
             None => misprefixed(keys, key),
         }
@@ -93,7 +93,8 @@ fn stray(keys: &mut Keys, config: &Config, name: &str, orphans: &mut BTreeSet<St
     };
     let (path, key) = (&queue.path, key(name));
     if let Some(child) = unlisted(setting) {
-        if orphans.insert(format!("{path}.{child}")) {
+        let is_made = made::check(keys, queue, child, &setting[child.len() + 1..]);
+        if !is_made && orphans.insert(format!("{path}.{child}")) {
             let siblings = queue.children.iter().map(|&sibling| config.queues[sibling].path.name());
             let or = nearest(child, siblings).map_or("remove its keys".into(), |name| format!("did you mean {name}?"));
             let message = format!("there is no queue {path}.{child}, so its keys are ignored");

@@ -3,7 +3,7 @@
 use super::settings::key;
 use crate::formats::scheduler::{Finding, Places};
 use crate::model::queue::QueueKind;
-use crate::model::units::memory;
+use crate::model::units::{counted, memory};
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::fair::config::{Config, Queue};
 use crate::scheduler::state::size::Size;
@@ -14,7 +14,10 @@ pub fn advise(config: &Config, places: &Places, cluster: Size) -> Vec<Finding> {
     for (position, queue) in config.queues.iter().enumerate() {
         findings.extend(review.min_above_max(queue));
         if queue.kind == QueueKind::Leaf {
-            findings.extend(review.accepts_no_app(position).or_else(|| review.starts_no_master(position)));
+            let dead = review.accepts_no_app(position).or_else(|| review.starts_no_master(position));
+            findings.extend(dead.or_else(|| review.starts_no_task(position)));
+        } else {
+            findings.extend([review.low_maximum(queue), review.low_app_limit(queue)].into_iter().flatten());
         }
     }
     findings.extend([review.overpromise(), review.idle_preemption(), review.void_acls()].into_iter().flatten());
@@ -62,7 +65,15 @@ impl Review<'_> {
             let fault = format!("can start no master: {} may run 0 apps", closed.path);
             return self.finding(queue, "maxRunningApps", &fault, "raise <maxRunningApps>");
         }
-        let room = config.lineage(leaf).map(|queue| queue.max_in(self.cluster)).fold(self.cluster, Size::least);
+        if config.running_apps_per_user == Some(0) && config.running_apps_by_user.values().all(|most| *most == 0) {
+            return self.finding(
+                queue,
+                "maxRunningApps",
+                "can start no master: every user may run 0 apps",
+                "raise <userMaxAppsDefault>",
+            );
+        }
+        let room = self.room(leaf);
         let smallest = config.min_allocation;
         let for_masters = (room.memory_mb as f64 * f64::from(queue.master_share.unwrap_or(1.0))).ceil() as i64;
         let fault = |who: &str, mb| {
@@ -74,11 +85,96 @@ impl Review<'_> {
         };
         if room.memory_mb < smallest.memory_mb {
             self.finding(queue, "maxResources", &fault("it", room.memory_mb), "raise its maximum, or its parent's")
+        } else if room.vcores < smallest.vcores {
+            let fault = format!(
+                "can start no master: it may hold {}, and the smallest takes {}",
+                counted(room.vcores, "core"),
+                smallest.vcores
+            );
+            self.finding(queue, "maxResources", &fault, "raise its maximum, or its parent's")
         } else if for_masters < smallest.memory_mb {
             self.finding(queue, "maxAMShare", &fault("its masters", for_masters), "raise <maxAMShare>")
         } else {
             None
         }
+    }
+
+    /// The most that it may hold, within every maximum above it.
+    fn room(&self, queue: usize) -> Size {
+        self.config.lineage(queue).map(|queue| queue.max_in(self.cluster)).fold(self.cluster, Size::least)
+    }
+
+    /// Fair holds a queue to its maximum of cores, whatever its policy.
+    fn starts_no_task(&self, leaf: usize) -> Option<Finding> {
+        let room = self.room(leaf);
+        let smallest = self.config.min_allocation;
+        let held = if room.vcores < 2 * smallest.vcores.max(1) {
+            counted(room.vcores, "core")
+        } else if room.memory_mb < 2 * smallest.memory_mb {
+            memory(room.memory_mb)
+        } else {
+            return None;
+        };
+        let fault = format!("can start no task: it may hold {held}, and a master leaves too little of that for one");
+        self.finding(&self.config.queues[leaf], "maxResources", &fault, "raise its maximum, or its parent's")
+    }
+
+    /// Where a parent's limit is written: in its own `tag`, or else in the file's `default`, which parents take too.
+    fn limit_finding(&self, parent: &Queue, [tag, default]: [&str; 2], fault: &str, value: &str) -> Finding {
+        let path = parent.path.raw();
+        match self.places.of(&[&format!("{path}.{tag}")]) {
+            Some(own) => Finding::new(Some(own), format!("{path} {fault}"), format!("raise its <{tag}>")),
+            None => {
+                let name = parent.path.name();
+                let fix =
+                    format!("give <queue name=\"{name}\">, around the queues below it, its own <{tag}>{value}</{tag}>");
+                Finding::new(
+                    self.places.of(&[&format!(".{default}")]),
+                    format!("{path} {fault}: <{default}> applies to it too"),
+                    fix,
+                )
+            }
+        }
+    }
+
+    /// `root`'s maximum leaves part of the cluster idle, and another parent's may overrule a child's.
+    fn low_maximum(&self, parent: &Queue) -> Option<Finding> {
+        let max = parent.max_in(self.cluster).least(self.cluster);
+        let written = |child: &&Queue| self.places.of(&[&format!("{}.maxResources", child.path.raw())]).is_some();
+        let children = parent.children.iter().map(|&child| &self.config.queues[child]).filter(written);
+        let (wanted, whose) = match parent.parent {
+            None => (self.cluster, "the cluster's"),
+            Some(_) => (
+                children.map(|child| child.max_in(self.cluster).least(self.cluster)).reduce(Size::most)?,
+                "a child's maximum of",
+            ),
+        };
+        let fault = if max.memory_mb < wanted.memory_mb {
+            format!(
+                "may hold only {} of {whose} {}, whatever the queues below it say",
+                memory(max.memory_mb),
+                memory(wanted.memory_mb)
+            )
+        } else if max.vcores < wanted.vcores {
+            format!(
+                "may hold only {} of {whose} {}, whatever the queues below it say",
+                max.vcores,
+                counted(wanted.vcores, "core")
+            )
+        } else {
+            return None;
+        };
+        Some(self.limit_finding(parent, ["maxResources", "queueMaxResourcesDefault"], &fault, "100%"))
+    }
+
+    fn low_app_limit(&self, parent: &Queue) -> Option<Finding> {
+        let limit = parent.max_running_apps.filter(|most| *most > 0)?;
+        let children = parent.children.iter().map(|&child| &self.config.queues[child]);
+        let written = |child: &&Queue| self.places.of(&[&format!("{}.maxRunningApps", child.path.raw())]).is_some();
+        let wanted =
+            children.filter(written).filter_map(|child| child.max_running_apps).max().filter(|most| *most > limit)?;
+        let fault = format!("may run only {} in all, though a child allows {wanted}", counted(limit, "app"));
+        Some(self.limit_finding(parent, ["maxRunningApps", "queueMaxAppsDefault"], &fault, &wanted.to_string()))
     }
 
     fn overpromise(&self) -> Option<Finding> {

@@ -14,14 +14,28 @@ use self::elements::Reader;
 use super::finding::{Finding, Refused};
 use super::keys::{Keys, count};
 use super::{Loaded, site};
-use crate::formats::xml::{self, Lines};
+use crate::formats::xml::{self, Lines, Place};
 use crate::scheduler::policy::Settings;
 use crate::scheduler::policy::fair::config::{Config, Order, Queue};
 
 const PREFIX: &str = "yarn.scheduler.fair.";
 
-pub fn read(file: &str, text: &str, mut keys: Keys) -> Result<Loaded, Refused> {
-    let lines = Lines::of(file, text);
+/// Whose Hadoop the file is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Release {
+    Apache,
+    /// CDH, which checks placement rules as Hadoop did before 3.3.
+    Cloudera,
+}
+
+/// With no allocation file there is `root` alone, and the queues that apps make.
+pub fn without_file(keys: Keys) -> Result<Loaded, Refused> {
+    const NOTHING: &str = "<allocations/>";
+    let place = keys.place(site::SCHEDULER_CLASS).unwrap_or(Place { file: "yarn-site.xml".into(), line: 1 });
+    read(NOTHING, Lines::all_at(place), keys, Release::Apache)
+}
+
+pub fn read(text: &str, lines: Lines, mut keys: Keys, release: Release) -> Result<Loaded, Refused> {
     let document = xml::parse(text, &lines)?;
     let top = document.root_element();
     if let Some(doctype) = text[..top.range().start]
@@ -35,7 +49,7 @@ pub fn read(file: &str, text: &str, mut keys: Keys) -> Result<Loaded, Refused> {
     let mut reader = Reader::new(keys, lines);
     let root = general(&mut reader, top, &mut config);
     queues::read(&mut reader, top, root, &mut config);
-    rules::read(&mut reader, top, &mut config);
+    rules::read(&mut reader, top, release, &mut config);
     site::expect_scheduler(&mut reader.keys, "FairScheduler");
     reader.keys.finish(Settings::Fair(Box::new(config)), reader.places)
 }
@@ -67,9 +81,6 @@ fn general(reader: &mut Reader, top: Node, config: &mut Config) -> Queue {
         for limit in reader.settings(&[user], &format!("user {name}"), "maxRunningApps") {
             config.running_apps_by_user.extend(reader.int(limit).map(|most| (name.into(), count(most))));
         }
-    }
-    if let Some(&booking) = elements.iter().find(|element| element.tag_name().name().starts_with("reservation-")) {
-        reader.leave_out(booking, "advance booking", "nothing is booked");
     }
 
     let root = config.root();

@@ -2,6 +2,7 @@
 
 use roxmltree::Node;
 
+use super::Release;
 use super::elements::Reader;
 use super::settings::key;
 use crate::formats::scheduler::finding::Finding;
@@ -11,7 +12,7 @@ use crate::scheduler::policy::fair::config::{Config, Rule, Target};
 const NAMES: &str =
     "write specified, user, primaryGroup, secondaryGroupExistingQueue, nestedUserQueue, default or reject";
 
-pub fn read(reader: &mut Reader, top: Node, config: &mut Config) {
+pub fn read(reader: &mut Reader, top: Node, release: Release, config: &mut Config) {
     let may_fall_through = reader.keys.flag(&key("no-terminal-rule.check"), false);
     let Some(policy) = xml::elements(top).filter(|element| element.has_tag_name("queuePlacementPolicy")).last() else {
         return;
@@ -25,6 +26,13 @@ pub fn read(reader: &mut Reader, top: Node, config: &mut Config) {
         _ if may_fall_through => Ok(rules),
         Some(terminal) => match elements.get(terminal + 1) {
             None => Ok(rules),
+            Some(&next) if release == Release::Cloudera && is_nested(elements[terminal]) => {
+                let message =
+                    "CDH takes this rule after nestedUserQueue, but Hadoop 3.3 and later refuse to start with it";
+                let finding = reader.finding(next, message, "none is needed on CDH; remove the rule before an upgrade");
+                reader.keys.findings.warn(finding);
+                Ok(rules)
+            }
             Some(&next) => {
                 let fix = "move it up, or give the rule before it create=\"false\"";
                 Err(reader.finding(next, "no app can reach this rule: the one before it always decides", fix))

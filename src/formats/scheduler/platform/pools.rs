@@ -1,0 +1,134 @@
+//! Cloudera Manager's dynamic resource pools, turned into the allocation file that it makes of them.
+
+use std::collections::BTreeSet;
+
+use crate::formats::document::{Content, Element};
+use crate::formats::hadoop_xml::{Environment, Properties};
+use crate::formats::scheduler::Loaded;
+use crate::formats::scheduler::fair::{self, Release};
+use crate::formats::scheduler::finding::{Finding, Refused};
+use crate::formats::scheduler::keys::Keys;
+use crate::formats::xml::{Lines, Place};
+
+/// The configuration set that is in force when no scheduling rule names another.
+const DEFAULT_SET: &str = "default";
+const MOST_SETS: usize = 32;
+const BY_SET: &str = "schedulablePropertiesList";
+
+/// The figures are those of the default set. Every other set has to load too.
+pub fn load(file: &str, pools: &Element, site: &Properties, environment: Environment) -> Result<Loaded, Refused> {
+    let load_set = |set: &str| {
+        let mut writer = Writer { set, xml: String::new(), line: 1 };
+        writer.allocations(pools);
+        fair::read(&writer.xml, Lines::of(file, &writer.xml), Keys::new(site, environment), Release::Cloudera)
+    };
+    let mut others = BTreeSet::new();
+    find_sets(pools, &mut others);
+    others.remove(DEFAULT_SET);
+    if others.len() > MOST_SETS {
+        let place = Place { file: file.into(), line: pools.line };
+        return Err(
+            Finding::new(Some(place), format!("there are over {MOST_SETS} configuration sets"), "use fewer").into()
+        );
+    }
+    let mut loaded = load_set(DEFAULT_SET)?;
+    for set in &others {
+        let in_set = |Refused(errors)| Refused(errors.iter().map(|error| error.in_set(set)).collect());
+        loaded.other_sets.push(((*set).into(), load_set(set).map_err(in_set)?));
+    }
+    if !others.is_empty() {
+        let names = Vec::from_iter(others).join(", ");
+        loaded.notes.push(format!("The figures are those of the default configuration set, not of {names}.").into());
+    }
+    Ok(loaded)
+}
+
+fn list<'a>(map: &'a Element, name: &str) -> &'a [Element] {
+    map.field(name).map(Element::items).unwrap_or_default()
+}
+
+fn set_of(properties: &Element) -> &str {
+    properties.text_of("scheduleName").unwrap_or(DEFAULT_SET)
+}
+
+fn find_sets<'a>(pool: &'a Element, sets: &mut BTreeSet<&'a str>) {
+    sets.extend(list(pool, BY_SET).iter().map(set_of));
+    list(pool, "queues").iter().for_each(|child| find_sets(child, sets));
+}
+
+/// Writes each element on the line of the value that it comes from, so that a finding points into the JSON.
+struct Writer<'a> {
+    set: &'a str,
+    xml: String,
+    line: usize,
+}
+
+impl Writer<'_> {
+    fn allocations(&mut self, pools: &Element) {
+        self.element("allocations", pools, &[], |writer| writer.members(pools));
+    }
+
+    fn members(&mut self, map: &Element) {
+        for (name, value) in map.fields() {
+            match name.as_str() {
+                "queues" => self.each("queue", value, &["name", "type"]),
+                "users" => self.each("user", value, &["name"]),
+                "rules" => self.each("rule", value, &["name", "create", "queue"]),
+                "queuePlacementRules" if !value.items().is_empty() => {
+                    self.element("queuePlacementPolicy", value, &[], |writer| {
+                        writer.each("rule", value, &["name", "create", "queue"])
+                    });
+                }
+                BY_SET => {
+                    let of = |set: &str| value.items().iter().find(|properties| set_of(properties) == set);
+                    of(self.set)
+                        .or_else(|| of(DEFAULT_SET))
+                        .into_iter()
+                        .for_each(|properties| self.members(properties));
+                }
+                "name" | "type" | "create" | "queue" | "scheduleName" => {}
+                _ if name.starts_with("impala")
+                    || name.is_empty()
+                    || !name.chars().all(|c| c.is_ascii_alphabetic()) => {}
+                _ => {
+                    if let Some(text) = text_of(value).filter(|text| !text.is_empty()) {
+                        self.element(name, value, &[], |writer| writer.xml.push_str(&escape(&text)));
+                    }
+                }
+            }
+        }
+    }
+
+    fn each(&mut self, tag: &str, list: &Element, attributes: &[&str]) {
+        for map in list.items() {
+            self.element(tag, map, attributes, |writer| writer.members(map));
+        }
+    }
+
+    fn element(&mut self, tag: &str, source: &Element, attributes: &[&str], content: impl FnOnce(&mut Self)) {
+        self.xml.push_str(&"\n".repeat(source.line.saturating_sub(self.line)));
+        self.line = self.line.max(source.line);
+        let attribute = |name: &&str| Some(format!(" {name}=\"{}\"", escape(source.text_of(name)?)));
+        self.xml.push_str(&format!("<{tag}{}>", attributes.iter().filter_map(attribute).collect::<String>()));
+        content(self);
+        self.xml.push_str(&format!("</{tag}>"));
+    }
+}
+
+/// A value as an allocation file spells it. A map is an amount of resources.
+fn text_of(value: &Element) -> Option<String> {
+    if let Content::Text(text) = &value.content {
+        return Some(text.clone());
+    }
+    let whole = |field| Some(value.text_of(field)?.trim_end_matches(".0").to_owned());
+    let percent = |field| Some(format!("{}%", value.text_of(field)?));
+    let memory = whole("memory").or_else(|| percent("memoryPercent")).map(|amount| format!("memory-mb={amount}"));
+    let vcores = whole("vcores").or_else(|| percent("cpuPercent")).map(|amount| format!("vcores={amount}"));
+    Some(memory.into_iter().chain(vcores).collect::<Vec<_>>().join(", "))
+}
+
+/// Line breaks too, which would move every later element down.
+fn escape(text: &str) -> String {
+    let escaped = |c: char| if "&<>\"\n\r".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
+    text.chars().map(escaped).collect()
+}

@@ -1,0 +1,39 @@
+//! Reads a folder of Hadoop's settings, as its own commands do.
+
+use std::path::{Path, PathBuf};
+
+use crate::formats::hadoop_xml::{Properties, XmlError};
+use crate::settings::files::read_text;
+
+pub const YARN_SITE: &str = "yarn-site.xml";
+/// In the order that Hadoop reads them. It has a default for whatever they leave out.
+const SITE_FILES: [&str; 3] = ["core-site.xml", YARN_SITE, "resource-types.xml"];
+
+/// The folder that the `yarn` command would read.
+pub fn installed() -> Option<PathBuf> {
+    let named = |name| std::env::var_os(name).filter(|folder| !folder.is_empty());
+    named("YARN_CONF_DIR").or_else(|| named("HADOOP_CONF_DIR")).map(PathBuf::from)
+}
+
+/// The site's settings. A folder with nothing of YARN's in it is taken for the wrong one.
+pub fn site(folder: &Path) -> Result<Properties, XmlError> {
+    let has_queues = ["capacity-scheduler.xml", "fair-scheduler.xml"].iter().any(|name| folder.join(name).exists());
+    let mut site = Properties::default();
+    for name in SITE_FILES {
+        let path = folder.join(name);
+        if path.exists() || (name == YARN_SITE && !has_queues) {
+            site.load(&path.to_string_lossy(), &resolve)?;
+        }
+    }
+    Ok(site)
+}
+
+/// The text of a file of settings, or of one that it includes.
+pub fn resolve(file: &str) -> Result<String, String> {
+    read_text(Path::new(file)).map_err(|cause| cause.to_string())
+}
+
+/// For `${env.NAME}` in a value.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
