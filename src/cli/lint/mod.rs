@@ -98,7 +98,9 @@ pub fn run(arguments: &Arguments, hadoop_conf: Option<&Path>, out: &mut dyn Writ
         write_json(&report, out)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let site = site.map_or("YARN's defaults; --hadoop-conf gives yours".into(), |site| site.to_string_lossy());
+    let site = site.map_or("YARN's defaults, where the file is silent; --hadoop-conf gives yours".into(), |site| {
+        site.to_string_lossy()
+    });
     let assumed = if arguments.size == ClusterSize::default() { "; --nodes and --node-mb give yours" } else { "" };
     writeln!(out, "Policy   {policy}\nSite     {}", Text::from(&*site))?;
     writeln!(out, "Cluster  {}, {} in all{assumed}\n", counted(nodes, "node"), Resources::from(cluster))?;

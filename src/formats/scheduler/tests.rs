@@ -185,6 +185,10 @@ fn a_fair_parent_takes_the_defaults_too() {
             "only 8 of the cluster's 100 cores",
         ),
         (format!("<queueMaxAppsDefault>2</queueMaxAppsDefault>{child}"), "root may run only 2 apps in all"),
+        (
+            format!("<queue name='a'><maxChildResources>8192 mb, 1 vcores</maxChildResources>{child}</queue>"),
+            "makes queues that can start no task",
+        ),
         (format!("<userMaxAppsDefault>0</userMaxAppsDefault>{child}"), "every user may run 0 apps"),
     ] {
         assert_warns(&load(&format!("<allocations>{body}</allocations>"), &[]), saying);

@@ -17,7 +17,11 @@ pub fn advise(config: &Config, places: &Places, cluster: Size) -> Vec<Finding> {
             let dead = review.accepts_no_app(position).or_else(|| review.starts_no_master(position));
             findings.extend(dead.or_else(|| review.starts_no_task(position)));
         } else {
-            findings.extend([review.low_maximum(queue), review.low_app_limit(queue)].into_iter().flatten());
+            findings.extend(
+                [review.low_maximum(queue), review.low_app_limit(queue), review.dead_children(queue)]
+                    .into_iter()
+                    .flatten(),
+            );
         }
     }
     findings.extend([review.overpromise(), review.idle_preemption(), review.void_acls()].into_iter().flatten());
@@ -104,19 +108,27 @@ impl Review<'_> {
         self.config.lineage(queue).map(|queue| queue.max_in(self.cluster)).fold(self.cluster, Size::least)
     }
 
-    /// Fair holds a queue to its maximum of cores, whatever its policy.
-    fn starts_no_task(&self, leaf: usize) -> Option<Finding> {
-        let room = self.room(leaf);
+    /// `room` in the resource of which it is too little for a master and one task. Cores count, whatever the policy.
+    fn too_little(&self, room: Size) -> Option<String> {
         let smallest = self.config.min_allocation;
-        let held = if room.vcores < 2 * smallest.vcores.max(1) {
-            counted(room.vcores, "core")
-        } else if room.memory_mb < 2 * smallest.memory_mb {
-            memory(room.memory_mb)
+        if room.vcores < 2 * smallest.vcores.max(1) {
+            Some(counted(room.vcores, "core"))
         } else {
-            return None;
-        };
+            (room.memory_mb < 2 * smallest.memory_mb).then(|| memory(room.memory_mb))
+        }
+    }
+
+    fn starts_no_task(&self, leaf: usize) -> Option<Finding> {
+        let held = self.too_little(self.room(leaf))?;
         let fault = format!("can start no task: it may hold {held}, and a master leaves too little of that for one");
         self.finding(&self.config.queues[leaf], "maxResources", &fault, "raise its maximum, or its parent's")
+    }
+
+    fn dead_children(&self, parent: &Queue) -> Option<Finding> {
+        let held = self.too_little(parent.child_max?.within(self.cluster))?;
+        let fault =
+            format!("makes queues that can start no task: each may hold {held}, too little for a master and one");
+        self.finding(parent, "maxChildResources", &fault, "raise <maxChildResources>")
     }
 
     /// Where a parent's limit is written: in its own `tag`, or else in the file's `default`, which parents take too.
