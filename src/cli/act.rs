@@ -80,7 +80,7 @@ pub async fn run(
 }
 
 fn consent(plan: &Plan, flags: &Flags) -> anyhow::Result<Consent> {
-    let unchanged = plan.done_so_far.as_ref().map_or("nothing was changed".into(), ToString::to_string);
+    let unchanged = plan.done_so_far.as_ref().map_or("nothing was changed".into(), |done| format!("so far: {done}"));
     if let Some(hazard) = plan.hazards.first().filter(|_| !flags.force) {
         bail!("{}; {unchanged}", Refusal::NeedsForce(hazard.clone()));
     }

@@ -17,8 +17,10 @@ use crate::model::units;
 use crate::source::session::Session;
 use crate::source::wall_clock;
 
-/// How long past its deadline a node may take to empty. A decommission is checked every 20 s.
-const GRACE: Duration = Duration::from_secs(60);
+/// How long past its deadline a node may take to empty. YARN acts at the node's next heartbeat.
+const GRACE: Duration = Duration::from_secs(30);
+/// A decommission is checked only every 20 s, and its NodeManager must then stop.
+const DECOMMISSION_GRACE: Duration = Duration::from_mins(2);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -94,7 +96,7 @@ async fn until_empty(
     deadline: Duration,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
-    let give_up_at = wall_clock() + deadline + GRACE;
+    let due = wall_clock() + deadline;
     let mut subscription = session.subscribe([Interest::Nodes].into());
     let (mut snapshot, mut last_news) = (Snapshot::default(), String::new());
     while !nodes.is_empty() {
@@ -125,10 +127,16 @@ async fn until_empty(
                 left.join("; ")
             }
         };
+        let is_draining = |id: &NodeId| snapshot.nodes.get(id).is_some_and(|node| node.state.is_fenced());
+        if snapshot.nodes.status.problem().is_none() && nodes.iter().any(is_draining) && wall_clock() >= due + GRACE {
+            bail!(
+                "still not empty, well past the deadline: {news}. Under lazy preemption YARN only marks tasks; \
+                 decommission the node, or use `schedtop task kill`"
+            );
+        }
         ensure!(
-            nodes.is_empty() || wall_clock() < give_up_at,
-            "still not empty, well past the deadline: {news}. Under lazy preemption YARN only marks tasks; \
-             decommission the node, or use `schedtop task kill`"
+            nodes.is_empty() || wall_clock() < due + DECOMMISSION_GRACE,
+            "still not empty, well past the deadline: {news}"
         );
         if news != last_news && !news.is_empty() {
             warn(&news);

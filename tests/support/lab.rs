@@ -92,7 +92,9 @@ impl Lab {
             "-HAccept: application/json",
             "-HContent-Type: application/json",
         ]);
-        curl.arg(format!("{}/ws/v1/cluster/{path}", self.urls[0]));
+        // As an admin, from whom no app is hidden.
+        let joint = if path.contains('?') { '&' } else { '?' };
+        curl.arg(format!("{}/ws/v1/cluster/{path}{joint}user.name=yarn", self.urls[0]));
         curl
     }
 

@@ -97,6 +97,9 @@ fn a_drain_is_refused_where_it_would_end_nothing_unless_the_site_has_commands() 
         let lab = Lab::up("--lazy");
         let app = lab.start("--queue etl --tasks 8", 9);
         let node = lab.node_ids().into_iter().find(|id| lab.app(&app, "masterNodeId") != **id).unwrap();
+        let task = lab.containers(&app, "containerId").pop().unwrap();
+        lab.operator().fails(&format!("task preempt {task} --yes"), &["--force", "its preemption is lazy"]);
+        assert_has(&lab.operator().ok(&format!("task preempt {task} --yes --force")), &["SIGTERM", ": ended"]);
         let run = lab
             .operator()
             .fails(&format!("node drain {node} --deadline 1s --yes --force --wait"), &["past the deadline", "lazy"]);

@@ -90,7 +90,8 @@ impl Monitor {
         let is_far_over = self.calculator.compare(total, used, guaranteed.scaled(1.0 + self.rule.dead_zone)).is_gt();
         Claim {
             guaranteed,
-            max,
+            // A queue that holds tasks where it may have none is borrowing idle nodes, up to all of them.
+            max: if max == Size::ZERO && !queue.partition.is_default() { total } else { max },
             used,
             killable: Size::ZERO,
             pending,

@@ -52,6 +52,13 @@ pub struct Allocation {
     priority: AskPriority,
 }
 
+/// Who gets the room of a task that ends. It is a race between its own app's next ask and whatever waits already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FreedRoom {
+    LeftFree,
+    TakenByOthers,
+}
+
 /// Whose loss it is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Loser {
@@ -104,13 +111,66 @@ impl Occupancy {
     }
 
     /// Ends `tasks`. Their apps ask for them again.
-    pub fn end(&mut self, tasks: &BTreeSet<&TaskId>) {
-        for holder in 0..self.holders.len() {
-            let ends = |allocation: &mut Allocation| allocation.task.as_ref().is_some_and(|id| tasks.contains(id));
-            for allocation in self.holders[holder].allocations.extract_if(.., ends).collect::<Vec<_>>() {
-                self.release(holder, &allocation);
+    pub fn end(&mut self, tasks: &BTreeSet<&TaskId>, freed: FreedRoom) {
+        let ends = |allocation: &mut Allocation| allocation.task.as_ref().is_some_and(|id| tasks.contains(id));
+        let mut ended = Vec::new();
+        for (position, holder) in self.holders.iter_mut().enumerate() {
+            ended.extend(holder.allocations.extract_if(.., ends).map(|allocation| (position, allocation)));
+        }
+        for (holder, allocation) in &ended {
+            self.charge(&self.holders[*holder].app.queue.clone(), &allocation.partition, Size::ZERO - allocation.size);
+        }
+        if freed == FreedRoom::TakenByOthers {
+            let mut room_mb: i64 = ended.iter().map(|(_, allocation)| allocation.size.memory_mb).sum();
+            while let Some(placed_mb) = self.place_one(room_mb) {
+                room_mb -= placed_mb;
             }
         }
+        for (holder, allocation) in &ended {
+            self.ask_again(*holder, allocation);
+        }
+    }
+
+    /// Gives up to `room_mb` to the first waiting app of the least served queue that may have it. Returns what that took.
+    fn place_one(&mut self, room_mb: i64) -> Option<i64> {
+        let has_room = |queue: &Queue, size: Size| {
+            (size_of(queue.used.as_ref()) + size).memory_mb <= size_of(queue.max.as_ref()).memory_mb
+        };
+        let offer = |(position, holder): (usize, &Holder)| {
+            let (number, ask) = holder.app.asks.iter().flatten().enumerate().find(|(_, ask)| ask.count > 0)?;
+            let size = size_of(ask.size.as_ref());
+            let lineage = || {
+                self.queues
+                    .iter()
+                    .filter(|queue| queue.partition == ask.partition && queue.path.contains(&holder.app.queue))
+            };
+            let leaf = lineage().next_back()?;
+            let served =
+                size_of(leaf.used.as_ref()).memory_mb * 1000 / size_of(leaf.guaranteed.as_ref()).memory_mb.max(1);
+            let fits = (1..=room_mb).contains(&size.memory_mb) && lineage().all(|queue| has_room(queue, size));
+            (fits && holder.pending(&ask.partition) != Size::ZERO)
+                .then(|| (served, holder.app.id.clone(), position, number))
+        };
+        let (_, _, position, number) = self.holders.iter().enumerate().filter_map(offer).min()?;
+        let holder = &mut self.holders[position];
+        let ask = holder.app.asks.as_mut()?.get_mut(number)?;
+        ask.count -= 1;
+        let allocation = unlisted(ask.partition.clone(), size_of(ask.size.as_ref()), Role::Worker);
+        holder.allocations.push(allocation.clone());
+        self.charge(&self.holders[position].app.queue.clone(), &allocation.partition, allocation.size);
+        Some(allocation.size.memory_mb)
+    }
+
+    /// Whether work waits in a queue that holds less than its guarantee.
+    pub fn has_starved_queue(&self) -> bool {
+        let is_under =
+            |leaf: &&Queue| size_of(leaf.used.as_ref()).memory_mb < size_of(leaf.guaranteed.as_ref()).memory_mb;
+        let has_pending = |leaf: &Queue| {
+            self.holders
+                .iter()
+                .any(|holder| holder.app.queue == leaf.path && holder.pending(&leaf.partition) != Size::ZERO)
+        };
+        self.queues.iter().filter(is_under).any(has_pending)
     }
 
     pub fn move_app(&mut self, id: &AppId, to: &QueuePath) {
@@ -124,15 +184,26 @@ impl Occupancy {
 
     /// Books the end of a task that has been taken from `holder`.
     fn release(&mut self, holder: usize, allocation: &Allocation) {
+        self.charge(&self.holders[holder].app.queue.clone(), &allocation.partition, Size::ZERO - allocation.size);
+        self.ask_again(holder, allocation);
+    }
+
+    fn ask_again(&mut self, holder: usize, allocation: &Allocation) {
         let app = &mut self.holders[holder].app;
+        // A queue that has no share of a partition was only borrowing an idle node of it.
+        let has_share = |queue: &Queue| {
+            queue.path == app.queue
+                && queue.partition == allocation.partition
+                && size_of(queue.guaranteed.as_ref()) != Size::ZERO
+        };
+        let partition =
+            if self.queues.iter().any(has_share) { allocation.partition.clone() } else { Partition::default() };
         let size = Some(allocation.size.into());
         let asks = app.asks.get_or_insert_default();
-        match asks.iter_mut().find(|ask| ask.size == size && ask.partition == allocation.partition) {
+        match asks.iter_mut().find(|ask| ask.size == size && ask.partition == partition) {
             Some(ask) => ask.count = ask.count.saturating_add(1),
-            None => asks.push(Ask { count: 1, size, partition: allocation.partition.clone(), ..Ask::default() }),
+            None => asks.push(Ask { count: 1, size, partition, ..Ask::default() }),
         }
-        let leaf = app.queue.clone();
-        self.charge(&leaf, &allocation.partition, Size::ZERO - allocation.size);
     }
 
     fn charge(&mut self, leaf: &QueuePath, partition: &Partition, size: Size) {

@@ -139,8 +139,20 @@ fn work_that_a_drain_displaces_takes_its_guarantee_back_from_the_newest_borrower
     let jobs = [job("root.etl", 6, 1.0, 0), job("root.adhoc", 5, 1.0, 0), job("root.adhoc", 4, 1.0, 0)];
     let mut drained = without(occupancy(&jobs, |_| {}), 6.0);
     let residents: Vec<_> = (1..=6).map(|number| task_id(0, number)).collect();
-    drained.end(&residents.iter().collect());
+    drained.end(&residents.iter().collect(), FreedRoom::LeftFree);
     assert_eq!(lost(drained, monitor(1.0, 1.0)), ["app-1: 1", "app-2: 4"]);
+}
+
+#[test]
+fn room_that_one_app_snatches_is_taken_back_from_another() {
+    let jobs = [job("root.etl", 3, 2.0, 0), job("root.adhoc", 5, 1.0, 9), job("root.adhoc", 4, 1.0, 0)];
+    let after = |freed| {
+        let mut full = occupancy(&jobs, |_| {});
+        full.end(&[&task_id(0, 3)].into(), freed);
+        lost(full, monitor(1.0, 1.0))
+    };
+    assert_eq!(after(FreedRoom::LeftFree), NONE);
+    assert_eq!(after(FreedRoom::TakenByOthers), ["app-2: 2"]);
 }
 
 #[test]
@@ -169,7 +181,7 @@ fn under_fair_only_a_starved_app_costs_others_their_tasks() {
     let mut drained = without(busy, 6.0);
     assert_eq!(fair::starvation(&drained, fair::DEFAULT_THRESHOLD).owed_mb, 0);
     let residents: Vec<_> = (1..=6).map(|number| task_id(0, number)).collect();
-    drained.end(&residents.iter().collect());
+    drained.end(&residents.iter().collect(), FreedRoom::LeftFree);
     let found = fair::starvation(&drained, fair::DEFAULT_THRESHOLD);
     assert_eq!(found.owed_mb, 2048);
     assert_eq!(Vec::from_iter(found.excess_mb.into_keys()), [Loser::App("app-1".into())]);

@@ -2,6 +2,7 @@
 
 use super::Yarn;
 use super::access::{Address, Fault, Request, Trust};
+use super::act::describe_means;
 use super::wire::cluster::{Metrics, SettingsReply};
 use super::wire::containers::ContainersReply;
 use super::wire::jmx;
@@ -73,12 +74,20 @@ impl Yarn {
                 report,
                 "version",
                 Verdict::Limited,
-                version + "; node and task actions need 3.3, so shell steps are printed instead",
+                version + "; a task can be killed or preempted only from 3.3 on",
             ),
             false => say(report, "version", Verdict::Good, version),
         }
         self.features(report).await;
+        self.node_actions(report).await;
         self.node_managers(info.is_before(2, 9), report).await;
+    }
+
+    async fn node_actions(&self, report: Report<'_>) {
+        match describe_means(self).await {
+            Ok(findings) => findings.into_iter().for_each(report),
+            Err(refusal) => say(report, "disable", Verdict::Limited, refusal.to_string()),
+        }
     }
 
     async fn identity_step(&self, report: Report<'_>) {

@@ -101,7 +101,7 @@ fn under_capacitys_preemption() {
 fn on_other_kinds_of_cluster() {
     let kinds = [
         kind("--scheduler fair", ALL, 0, 6),
-        kind("--lazy", &[Verb::Disable, Verb::Preempt], 0, 2),
+        kind("--lazy --mutable", &[Verb::Disable, Verb::Preempt], 0, 3),
         kind("--queues auto-v2", ALL, 0, 3),
         kind("--label open", ALL, 0, 3),
         kind(LABELS, ALL, 0, 3),

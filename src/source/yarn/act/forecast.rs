@@ -18,7 +18,7 @@ use crate::model::task::{Role, Task, TaskId};
 use crate::model::units;
 use crate::scheduler::forecast::capacity::Monitor;
 use crate::scheduler::forecast::shares::{self, Bounds};
-use crate::scheduler::forecast::{Allocation, Loser, Losses, Occupancy, fair};
+use crate::scheduler::forecast::{Allocation, FreedRoom, Loser, Losses, Occupancy, fair};
 use crate::scheduler::policy::capacity::config::Enforcement;
 use crate::source::lookup::find_queue;
 use crate::source::yarn::Yarn;
@@ -119,13 +119,13 @@ impl<'a> Forecast<'a> {
     }
 
     /// The cluster after every step. `wait` is called for each span of time on the way.
-    fn after_steps(&self, mut wait: impl FnMut(&mut Occupancy, Duration)) -> Occupancy {
+    fn after_steps(&self, freed: FreedRoom, mut wait: impl FnMut(&mut Occupancy, Duration)) -> Occupancy {
         let mut occupancy = self.present();
         for step in self.steps {
             match step {
                 Step::Shrink(partition, lost) => occupancy.shrink(partition, lost),
                 Step::Wait(span) => wait(&mut occupancy, *span),
-                Step::EndVictims => occupancy.end(&self.victims.iter().collect()),
+                Step::EndVictims => occupancy.end(&self.victims.iter().collect(), freed),
                 Step::Move(app, queue) => occupancy.move_app(app, queue),
                 Step::SetBounds(queue, bounds) => shares::set(&mut occupancy.queues, queue, *bounds),
             }
@@ -133,9 +133,9 @@ impl<'a> Forecast<'a> {
         occupancy
     }
 
-    fn losses(&self, monitor: &Monitor) -> Losses {
+    fn losses(&self, monitor: &Monitor, freed: FreedRoom) -> Losses {
         let mut losses = Losses::new();
-        let mut occupancy = self.after_steps(|occupancy, span| {
+        let mut occupancy = self.after_steps(freed, |occupancy, span| {
             // A drain's deadline is met at a heartbeat, so it can be a little late.
             if span + Duration::from_secs(2) >= monitor.rule.wait_before_kill {
                 monitor.settle(occupancy, &mut losses);
@@ -149,20 +149,15 @@ impl<'a> Forecast<'a> {
     }
 
     async fn under_capacity(&mut self, monitor: &Monitor, plan: &mut Plan) {
-        let mut losses = self.losses(monitor);
+        let mut losses = self.losses(monitor, FreedRoom::LeftFree);
         while self.list(losses.keys().filter_map(Loser::app).cloned().collect()).await {
-            losses = self.losses(monitor);
+            losses = self.losses(monitor, FreedRoom::LeftFree);
         }
         let mut anyway = Losses::new();
         monitor.settle(&mut self.present(), &mut anyway);
-        // A task that is only marked runs on until something else wants room.
-        let is_wanted = self
-            .surroundings
-            .queues()
-            .iter()
-            .any(|queue| queue.pending_tasks != Some(0) && queue.partition.is_default())
-            || self.apps.iter().any(|app| app.pending_tasks() > Some(0));
-        let is_only_marked = monitor.rule.enforcement == Enforcement::Lazy && !is_wanted;
+        // A task that is only marked runs on until a starved queue wants its room.
+        let is_only_marked = monitor.rule.enforcement == Enforcement::Lazy
+            && !self.after_steps(FreedRoom::LeftFree, |_, _| {}).has_starved_queue();
         let mut expected = Vec::new();
         for (loser, tasks) in losses.iter().filter(|(_, tasks)| !tasks.is_empty()) {
             let amount = format!("about {} ({})", units::counted(tasks.len(), "task"), units::memory(memory_mb(tasks)));
@@ -176,7 +171,7 @@ impl<'a> Forecast<'a> {
                 self.impact(
                     loser,
                     Harm::MayLoseTasks,
-                    format!("{amount} are marked for good, and end once other work wants room"),
+                    format!("{amount} are marked for good, and end once a starved queue wants room"),
                 )
             } else {
                 let impact = self.preemption(loser, tasks, &amount).await;
@@ -184,6 +179,13 @@ impl<'a> Forecast<'a> {
                 impact
             };
             plan.add_impact(impact);
+        }
+        let is_unnamed = |(loser, tasks): &(Loser, Vec<Allocation>)| {
+            !tasks.is_empty() && losses.get(loser).is_none_or(Vec::is_empty)
+        };
+        for (loser, _) in self.losses(monitor, FreedRoom::TakenByOthers).into_iter().filter(is_unnamed) {
+            let reason = "if waiting work gets the freed room first, YARN takes that much back from this queue";
+            plan.add_impact(self.impact(&loser, Harm::MayLoseTasks, reason.into()));
         }
         if let [first, rest @ ..] = expected.as_slice() {
             let more = if rest.is_empty() {
@@ -198,7 +200,7 @@ impl<'a> Forecast<'a> {
     async fn preemption(&self, loser: &Loser, tasks: &[Allocation], amount: &str) -> Impact {
         match self.app(loser).filter(|_| tasks.iter().any(|task| task.role == Role::Master)) {
             Some(app) => {
-                let next = frameworks::next_attempt(self.yarn, self.surroundings, app, EndedBy::Scheduler).await;
+                let next = frameworks::next_attempt(self.yarn, &self.surroundings.site, app, EndedBy::Scheduler).await;
                 Impact::on(
                     app,
                     next.harm(),
@@ -215,14 +217,13 @@ impl<'a> Forecast<'a> {
 
     /// Fair takes from whichever app above its share is on the node that it tries first, so each of them is named.
     fn under_fair(&self, plan: &mut Plan) {
-        let after = self.after_steps(|_, _| {});
         let present = self.present();
-        let newly_owed = |threshold: f64| {
-            let starvation = fair::starvation(&after, threshold);
+        let newly_owed = |freed: FreedRoom, threshold: f64| {
+            let starvation = fair::starvation(&self.after_steps(freed, |_, _| {}), threshold);
             let owed_mb = starvation.owed_mb - fair::starvation(&present, threshold).owed_mb;
             (owed_mb > 0 && !starvation.excess_mb.is_empty()).then_some((owed_mb, starvation.excess_mb))
         };
-        let expected = newly_owed(fair::DEFAULT_THRESHOLD);
+        let expected = newly_owed(FreedRoom::LeftFree, fair::DEFAULT_THRESHOLD);
         let condition = match &expected {
             Some((owed_mb, _)) => {
                 let hazard =
@@ -230,9 +231,11 @@ impl<'a> Forecast<'a> {
                 plan.hazards.insert(0, hazard.into());
                 "unless the allocation file sets no preemption timeout"
             }
-            None => "if the allocation file raises fairSharePreemptionThreshold",
+            None => "if that work stays below fairSharePreemptionThreshold",
         };
-        for (loser, excess_mb) in expected.or_else(|| newly_owed(1.0)).into_iter().flat_map(|(_, excess)| excess) {
+        for (loser, excess_mb) in
+            expected.or_else(|| newly_owed(FreedRoom::TakenByOthers, 1.0)).into_iter().flat_map(|(_, excess)| excess)
+        {
             let reason = format!(
                 "it will be {} above its fair share while other work is starved, {condition}",
                 units::memory(excess_mb)

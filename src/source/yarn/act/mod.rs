@@ -40,7 +40,7 @@ pub(super) async fn carry_out(yarn: &Yarn, plan: Plan) -> Outcome {
         Action::Node { nodes, change, reason } => {
             return nodes::take_out::carry_out(yarn, &plan, nodes::Removal::new(nodes, change, reason.as_ref())).await;
         }
-        Action::Task { tasks, ending } => tasks::carry_out(yarn, &plan, tasks, *ending).await,
+        Action::Task { tasks, ending } => return tasks::carry_out(yarn, &plan, tasks, *ending).await,
         Action::KillApps(ids) => apps::kill(yarn, ids).await,
         Action::MoveApp { app, queue } => only(&app.0, apps::move_to(yarn, app, queue).await),
         Action::Reprioritise { app, priority } => only(&app.0, apps::reprioritise(yarn, app, *priority).await),

@@ -17,6 +17,7 @@ use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
 pub const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable";
 pub const LAZY: &str = "yarn.scheduler.capacity.lazy-preemption-enabled";
+pub const STORE: &str = "yarn.scheduler.configuration.store.class";
 pub const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption";
 
 /// The release, the settings and the queues, read together.
@@ -24,8 +25,7 @@ pub struct Surroundings {
     pub info: Info,
     /// Empty where they are closed to us.
     pub site: Settings,
-    /// The scheduler's own settings, which it shows only if it keeps them in a store that REST can change.
-    pub stored: Option<Settings>,
+    pub store: QueueStore,
     pub scheduler: Result<Scheduler, Fault>,
 }
 
@@ -36,13 +36,39 @@ pub enum Preemptor {
     Fair,
 }
 
+/// Where the scheduler keeps its own settings.
+pub enum QueueStore {
+    /// In a file, which it does not show.
+    File,
+    /// In a store that REST can read and change.
+    Mutable(Settings),
+    /// In such a store, which is closed to this caller.
+    Closed(Fault),
+}
+
+/// Such as `Hadoop 3.4.1`.
+pub fn release(info: &Info) -> String {
+    format!("Hadoop {}", Text::from(info.version.as_deref().unwrap_or("?")))
+}
+
 impl Surroundings {
     pub async fn read(yarn: &Yarn) -> Result<Self, Fault> {
         let api = &yarn.api;
         let stored = api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large());
         let (info, site, stored, scheduler) = tokio::join!(api.info(), api.try_settings(), stored, api.scheduler());
-        let stored = if_offered(stored)?.filter(|stored| stored.switch(LAZY).is_some());
-        Ok(Self { info: info?, site: site?, stored, scheduler })
+        let site = site?;
+        let is_file = site.text(STORE).is_some_and(|class| class.eq_ignore_ascii_case("file"));
+        let store = match stored {
+            Err(fault @ (Fault::Unauthenticated { .. } | Fault::Forbidden { .. })) if !is_file => {
+                QueueStore::Closed(fault)
+            }
+            result => if_offered(result)?.map_or(QueueStore::File, QueueStore::Mutable),
+        };
+        Ok(Self { info: info?, site, store, scheduler })
+    }
+
+    pub fn stored(&self) -> Option<&Settings> {
+        if let QueueStore::Mutable(stored) = &self.store { Some(stored) } else { None }
     }
 
     pub fn scheduler(&self) -> Result<&Scheduler, Fault> {
@@ -57,14 +83,9 @@ impl Surroundings {
         self.scheduler.as_ref().map_or(&[], |scheduler| &scheduler.queues)
     }
 
-    /// Such as `Hadoop 3.4.1`.
-    pub fn release(&self) -> String {
-        format!("Hadoop {}", Text::from(self.info.version.as_deref().unwrap_or("?")))
-    }
-
     /// The scheduler's own value, or else the site's.
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.stored.as_ref().and_then(|stored| stored.text(key)).or_else(|| self.site.text(key))
+        self.stored().and_then(|stored| stored.text(key)).or_else(|| self.site.text(key))
     }
 
     pub fn is_on(&self, key: &str) -> bool {
@@ -121,6 +142,6 @@ impl Surroundings {
 
     /// Whether lazy preemption could be set where we cannot see it, in the scheduler's own file.
     pub fn may_be_lazy(&self) -> bool {
-        self.stored.is_none() && matches!(self.preemptor(), Some(Preemptor::Capacity(_)))
+        self.stored().is_none() && matches!(self.preemptor(), Some(Preemptor::Capacity(_)))
     }
 }

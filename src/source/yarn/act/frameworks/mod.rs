@@ -10,12 +10,12 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
-use super::surroundings::Surroundings;
-use crate::model::app::App;
+use crate::model::app::{App, AppAttempt};
 use crate::model::impact::Harm;
 use crate::model::task::Task;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Request;
+use crate::source::yarn::wire::cluster::Settings;
 
 /// A master that is busy or hung must not hold a plan up for long.
 const MASTER_PATIENCE: Duration = Duration::from_secs(12);
@@ -93,17 +93,17 @@ struct Attempts {
     cluster_default: i64,
 }
 
-pub async fn next_attempt(yarn: &Yarn, surroundings: &Surroundings, app: &App, ended_by: EndedBy) -> NextAttempt {
+pub async fn next_attempt(yarn: &Yarn, site: &Settings, app: &App, ended_by: EndedBy) -> NextAttempt {
     let framework = Framework::of(app);
-    let cluster_default = surroundings.site.number(DEFAULT_ATTEMPTS);
-    let most = surroundings.site.number(MOST_ATTEMPTS).or(cluster_default);
+    let cluster_default = site.number(DEFAULT_ATTEMPTS);
+    let most = site.number(MOST_ATTEMPTS).or(cluster_default);
     let asked = match framework {
         Framework::Spark => spark::attempts(yarn, app).await.and_then(|own| own.or(cluster_default)),
         Framework::MapReduce => mapreduce::attempts(yarn, app).await,
         _ => None,
     };
-    let attempt = yarn.api.current_attempt(&app.id).await.ok().flatten().and_then(|attempt| attempt.id(&app.id));
-    let Some(number) = attempt.and_then(|id| id.rsplit('_').next()?.parse().ok()) else {
+    let attempt = yarn.api.current_attempt(&app.id).await.ok().flatten();
+    let Some(AppAttempt { number, .. }) = attempt.and_then(|attempt| attempt.model()) else {
         return NextAttempt::Doubtful("its attempts cannot be read".into());
     };
     let allowed = asked.map(|asked| asked.min(most.unwrap_or(asked))).or(most.filter(|most| *most == 1));
@@ -174,10 +174,10 @@ pub enum Obedience {
     Unknown,
 }
 
-pub async fn obedience(yarn: &Yarn, surroundings: &Surroundings, app: &App) -> Obedience {
+pub async fn obedience(yarn: &Yarn, site: &Settings, app: &App) -> Obedience {
     match Framework::of(app) {
         Framework::Spark | Framework::Tez | Framework::Flink => Obedience::Ignores,
-        Framework::MapReduce => mapreduce::obedience(yarn, app, &surroundings.site).await,
+        Framework::MapReduce => mapreduce::obedience(yarn, app, site).await,
         Framework::Other => Obedience::Unknown,
     }
 }

@@ -1,5 +1,7 @@
 //! Enable: undoes whatever took a node out of service.
 
+use std::time::Duration;
+
 use super::super::surroundings::Surroundings;
 use super::super::{Done, by_hand};
 use super::means::{FIFO_BREAKS, Means};
@@ -96,6 +98,7 @@ async fn what_returns(
         let how = "take it out of the exclude file and run `yarn rmadmin -refreshNodes`, or name such commands as `recommission` in the context";
         return Err(format!("it is {}; {how}", node.state.word()).into());
     } else if is_excluded(node) {
+        plan.effects.extend(site::preview(&yarn.site_commands.recommission, &[node], Duration::ZERO)?);
         parts.push("back by the context's `recommission` commands".to_owned());
     } else if needs_size(node) && obstacle(node).is_none() {
         let (size, origin) = size_for(yarn, roster, node, given).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::super::surroundings::{LAZY, MONITOR, Surroundings};
+use super::super::surroundings::{LAZY, MONITOR, Surroundings, release};
 use super::super::{by_hand, shell_word};
 use super::resize::{FAR_MS, shell_step};
 use super::roster::Roster;
@@ -10,8 +10,8 @@ use super::{Labels, Removal};
 use crate::model::action::Refusal;
 use crate::model::node::Node;
 use crate::model::plan::Method;
-use crate::model::text::Text;
 use crate::source::yarn::Yarn;
+use crate::source::yarn::doctor::{Finding, Verdict};
 use crate::source::yarn::wire::scheduler::Policy;
 
 /// After any resize, and so after a graceful decommission too, FIFO casts its queue to Capacity's class.
@@ -69,7 +69,7 @@ impl<'a> Means<'a> {
         match &self.surroundings.scheduler {
             Ok(scheduler) if scheduler.policy == Policy::Fifo => Some(FIFO_BREAKS.into()),
             _ if !self.has_resize => {
-                Some(format!("{} cannot resize a node over REST, which came in 3.3", self.surroundings.release()))
+                Some(format!("{} cannot resize a node over REST, which came in 3.3", release(&self.surroundings.info)))
             }
             Err(fault) => Some(format!("the kind of scheduler cannot be read ({fault}), and a resize harms some")),
             Ok(_) => None,
@@ -86,7 +86,7 @@ impl<'a> Means<'a> {
         match self.surroundings.policy() {
             Some(Policy::Fifo) => Some(FIFO_BREAKS.into()),
             _ if self.surroundings.info.is_before(2, 8) => {
-                Some(format!("{} cannot decommission gracefully, which came in 2.8", self.surroundings.release()))
+                Some(format!("{} cannot decommission gracefully, which came in 2.8", release(&self.surroundings.info)))
             }
             _ => None,
         }
@@ -110,6 +110,8 @@ impl<'a> Means<'a> {
         if self.surroundings.scheduler.is_err() && self.has_resize {
             return Refusal::impossible(format!("{why}; try again"));
         }
+        let or_disable =
+            if self.against_label().is_none() { ". `node disable` works here, and ends no task" } else { "" };
         let comments = warnings.into_iter().map(|warning| format!("# {warning}"));
         match removal.deadline {
             _ if self.against_decommission().is_some() => by_hand(
@@ -121,7 +123,7 @@ impl<'a> Means<'a> {
             ),
             Some(deadline) => by_hand(
                 format!(
-                    "{why}, so nothing was changed; an admin can decommission the node, or you can {NAME_COMMANDS}"
+                    "{why}, so nothing was changed; an admin can decommission the node, or you can {NAME_COMMANDS}{or_disable}"
                 ),
                 comments.chain(exclusion_steps(nodes, Some(deadline))),
             ),
@@ -150,54 +152,54 @@ pub fn seconds(deadline: Duration) -> u128 {
     deadline.as_millis().min(FAR_MS as u128).div_ceil(1000)
 }
 
-/// One line of `doctor`'s on how an action is done here.
-pub struct MeansFinding {
-    pub step: &'static str,
-    /// False if the action is refused, or a safer way is to be had.
-    pub is_best: bool,
-    pub words: Text,
-}
-
 /// How nodes are disabled and drained on this cluster, and how to get a better way.
-pub async fn describe_means(yarn: &Yarn) -> Result<[MeansFinding; 2], Refusal> {
+pub async fn describe_means(yarn: &Yarn) -> Result<[Finding; 2], Refusal> {
     let roster = Roster::read_unmasked(yarn).await?;
     let surroundings = Surroundings::read(yarn).await?;
     let means = Means::find(yarn, &surroundings, &roster).await;
     let choose =
         |deadline| means.choose(&Removal { nodes: Vec::new(), deadline, reason: None, labels: Labels::Untried });
-    let finding = |step, is_best, words: String| MeansFinding { step, is_best, words: words.into() };
+    let finding = |step, verdict, words: String| Finding { step, verdict, words: words.into() };
     let no_label = means.against_label().unwrap_or_default();
     let disable = match choose(None) {
         Ok(Method::Label) => {
-            finding("disable", true, "by an exclusive node label, which ends no task and keeps GPUs".into())
+            finding("disable", Verdict::Good, "by an exclusive node label, which ends no task and keeps GPUs".into())
         }
         Ok(_) => finding(
             "disable",
-            false,
+            Verdict::Limited,
             format!(
                 "by resizing to 0, which can cost tasks and does not outlast a failover. A node label is safer, but {no_label}"
             ),
         ),
-        Err(why) if means.against_decommission().is_some() => finding("disable", false, format!("refused: {why}")),
-        Err(why) => {
-            finding("disable", false, format!("shell steps are printed: {why}. A node label would do, but {no_label}"))
+        Err(why) if means.against_decommission().is_some() => {
+            finding("disable", Verdict::Limited, format!("refused: {why}"))
         }
+        Err(why) => finding(
+            "disable",
+            Verdict::Limited,
+            format!("shell steps are printed: {why}. A node label would do, but {no_label}"),
+        ),
     };
     let drain = match choose(Some(Duration::ZERO)) {
         Ok(Method::SiteCommands) => {
-            finding("drain", true, "by the site's own commands for graceful decommission".into())
+            finding("drain", Verdict::Good, "by the site's own commands for graceful decommission".into())
         }
         Ok(_) => finding(
             "drain",
-            false,
+            Verdict::Limited,
             format!(
                 "by resizing with a deadline. A graceful decommission also waits for shuffle data; to have it, {NAME_COMMANDS}"
             ),
         ),
-        Err(why) if means.against_decommission().is_some() => finding("drain", false, format!("refused: {why}")),
-        Err(why) => {
-            finding("drain", false, format!("shell steps are printed: {why}. To have them run, {NAME_COMMANDS}"))
+        Err(why) if means.against_decommission().is_some() => {
+            finding("drain", Verdict::Limited, format!("refused: {why}"))
         }
+        Err(why) => finding(
+            "drain",
+            Verdict::Limited,
+            format!("shell steps are printed: {why}. To have them run, {NAME_COMMANDS}"),
+        ),
     };
     Ok([disable, drain])
 }

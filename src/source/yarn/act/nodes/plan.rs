@@ -11,7 +11,7 @@ use super::super::surroundings::Surroundings;
 use super::means::Means;
 use super::resize::{self, FAR_MS};
 use super::roster::Roster;
-use super::{NODES_AT_ONCE, Removal, risks};
+use super::{NODES_AT_ONCE, Removal, risks, site};
 use crate::model::action::Refusal;
 use crate::model::impact::{Harm, Impact};
 use crate::model::node::{Node, NodeId, NodeState};
@@ -86,6 +86,12 @@ pub async fn plan(yarn: &Yarn, removal: &Removal) -> Result<Plan, Refusal> {
     };
     outage.weigh(yarn, &mut plan).await;
     match choice {
+        Ok(Method::SiteCommands) => {
+            let commands =
+                site::preview(&yarn.site_commands.decommission, &outage.nodes, removal.deadline.unwrap_or_default());
+            plan.effects.extend(commands.map_err(Refusal::Impossible)?);
+            Ok(plan)
+        }
         Ok(_) => Ok(plan),
         Err(why) => {
             let warnings = plan.impacts.iter().map(|impact| impact.describe().text.to_string()).collect();
@@ -172,7 +178,7 @@ impl Outage<'_> {
                 plan.hazards.extend(casualty.may_lose_master().then(hazard));
                 continue;
             }
-            let next = frameworks::next_attempt(yarn, self.surroundings, app, EndedBy::Scheduler).await;
+            let next = frameworks::next_attempt(yarn, &self.surroundings.site, app, EndedBy::Scheduler).await;
             let elsewhere = match others {
                 Ok(others) if others.is_empty() => None,
                 Ok(others) => Some(format!("{} on other nodes", amount(others))),
@@ -192,8 +198,9 @@ impl Outage<'_> {
     /// A resize warns the masters of every task on the node, however far off its deadline is.
     async fn warn_residents(&self, yarn: &Yarn, plan: &mut Plan) {
         let workers: Vec<_> = self.residents.iter().filter(|task| task.role != Role::Master).cloned().collect();
-        let ask =
-            async |casualty: Casualty| (frameworks::obedience(yarn, self.surroundings, &casualty.app).await, casualty);
+        let ask = async |casualty: Casualty| {
+            (frameworks::obedience(yarn, &self.surroundings.site, &casualty.app).await, casualty)
+        };
         let casualties = casualties::gather(yarn, &workers).await;
         let mut unknown = Vec::new();
         for (obedience, Casualty { app, tasks, .. }) in

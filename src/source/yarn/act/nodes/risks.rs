@@ -13,7 +13,7 @@ const APPS_NAMED: usize = 10;
 pub fn add(plan: &mut Plan, outage: &Outage, resizes: bool, is_occupied: bool) {
     let mut effects = vec![outcome(outage, is_occupied)];
     let mut risks = Vec::new();
-    if outage.method == Method::Label {
+    if plan.methods.values().any(|method| *method == Method::Label) {
         effects.push(
             "It is moved to an exclusive node label that no queue may use. Enabling gives it its own label back."
                 .into(),
@@ -35,7 +35,7 @@ pub fn add(plan: &mut Plan, outage: &Outage, resizes: bool, is_occupied: bool) {
     }
     if outage.method == Method::SiteCommands {
         effects.push(
-            "The context's `decommission` commands are run for each host, and its NodeManager stops at the end.".into(),
+            "It is decommissioned, and its NodeManager stops at the end. For each host, the context's commands are run:".into(),
         );
     }
     if resizes || outage.method == Method::SiteCommands {

@@ -66,6 +66,19 @@ pub async fn recommission(yarn: &Yarn, node: &Node) -> Done {
     .await
 }
 
+/// The commands as they will be run for the first of `nodes`.
+pub fn preview(commands: &[String], nodes: &[&Node], deadline: Duration) -> Result<Vec<Text>, Text> {
+    let lines = |node: &&Node| {
+        let line = |command: &String| Ok(format!("$ {}", fill_in(command, node, deadline)?).into());
+        commands
+            .iter()
+            .map(line)
+            .collect::<Result<Vec<Text>, Text>>()
+            .map_err(|why| Text::from(format!("{}: {why}", node.id)))
+    };
+    Ok(nodes.iter().map(lines).collect::<Result<Vec<_>, _>>()?.into_iter().next().unwrap_or_default())
+}
+
 async fn run_all(commands: &[String], node: &Node, deadline: Duration) -> Result<(), Text> {
     for command in commands {
         run(&fill_in(command, node, deadline)?).await?;
@@ -75,7 +88,7 @@ async fn run_all(commands: &[String], node: &Node, deadline: Duration) -> Result
 
 /// A node names itself, and no quoting is right for every command: `ssh` parses its words a second time.
 /// So only a name that needs none is filled in.
-pub fn fill_in(command: &str, node: &Node, deadline: Duration) -> Result<String, Text> {
+fn fill_in(command: &str, node: &Node, deadline: Duration) -> Result<String, Text> {
     let is_plain = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:".contains(c))

@@ -8,7 +8,7 @@ mod state;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::surroundings::Surroundings;
+use super::surroundings::{QueueStore, STORE, Surroundings};
 use super::{Done, by_hand, forecast};
 use crate::model::action::{Action, QueueChange, Refusal};
 use crate::model::plan::{Plan, Target};
@@ -77,10 +77,14 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
             resize.edits
         }
     };
-    if surroundings.stored.is_none() {
-        return Err(edit_capacity_file(&edits, &plan));
+    match &surroundings.store {
+        QueueStore::File => return Err(edit_capacity_file(&edits, &plan)),
+        QueueStore::Closed(fault) => {
+            return Err(Refusal::impossible(format!("{fault}; only a YARN admin may change a queue")));
+        }
+        QueueStore::Mutable(_) => {}
     }
-    if surroundings.site.text("yarn.scheduler.configuration.store.class") == Some("memory") {
+    if surroundings.site.text(STORE) == Some("memory") {
         plan.effects
             .push("The cluster keeps this in memory only, and forgets it when the ResourceManager restarts.".into());
     }

@@ -39,7 +39,7 @@ impl Switch {
         let below = || queues().filter(|other| path.contains(&other.path) && other.path != *path);
         // `None` where the cluster keeps its settings in a file that we cannot see.
         let says = |other: &Queue, state: &str| {
-            let stored = surroundings.stored.as_ref()?.text(&setting(&other.path, "state"));
+            let stored = surroundings.stored()?.text(&setting(&other.path, "state"));
             Some(stored.is_some_and(|stored| stored.eq_ignore_ascii_case(state)))
         };
         let wanted = if *change == QueueChange::Start { Wanted::Running } else { Wanted::Stopped };

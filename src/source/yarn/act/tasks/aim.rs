@@ -9,17 +9,16 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::super::Done;
 use super::super::forecast::{self, Step};
 use super::super::nodes::resize::{FAR_MS, resize};
 use super::super::nodes::roster::Roster;
 use super::super::read_back::{Seen, read_back};
 use super::super::surroundings::Surroundings;
-use crate::model::action::{Action, TargetResult};
+use crate::model::action::Action;
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::Plan;
 use crate::model::resources::Resources;
-use crate::model::task::{Role, Task};
+use crate::model::task::{Role, Task, TaskId};
 use crate::model::text::Text;
 use crate::source::capacity::lost_largest;
 use crate::source::wall_clock;
@@ -85,6 +84,10 @@ async fn assess_node(
     if lost_largest(&[node], &[staying, &[&while_reduced]].concat(), surroundings.largest_task().as_ref()).is_some() {
         return Err("its node is the largest, and shrinking it could fail an app that asks for a large task".into());
     }
+    // Under Fair a smaller cluster starves nobody, since every share shrinks with it.
+    if surroundings.policy() == Some(Policy::Fair) {
+        return Ok(());
+    }
     let mut trial = Plan { victims: targets.to_vec(), ..Plan::new(Action::KillApps(Vec::new())) };
     let steps =
         [Step::Shrink(node.partition.clone(), Resources::new(size.memory_mb - reduced.memory_mb, 0)), Step::EndVictims];
@@ -129,7 +132,21 @@ fn size_that_preempts(mut residents: Vec<Task>, targets: &[Task]) -> Result<i64,
         .ok_or_else(|| "it is too small".into())
 }
 
-pub async fn preempt(yarn: &Yarn, tasks: &[Task]) -> Vec<TargetResult> {
+/// Why a task was not preempted.
+#[derive(Clone)]
+pub enum Miss {
+    /// YARN was told to, and left it running.
+    OnlyMarked,
+    Other(Text),
+}
+
+impl From<Text> for Miss {
+    fn from(why: Text) -> Self {
+        Self::Other(why)
+    }
+}
+
+pub async fn preempt(yarn: &Yarn, tasks: &[Task]) -> Vec<(TaskId, Result<(), Miss>)> {
     if tasks.is_empty() {
         return Vec::new();
     }
@@ -141,31 +158,33 @@ pub async fn preempt(yarn: &Yarn, tasks: &[Task]) -> Vec<TargetResult> {
         });
         let result = match node {
             Ok((node, mark)) => shrink_and_restore(yarn, mark, node, &targets).await,
-            Err(why) => Err(why),
+            Err(why) => Err(Miss::Other(why)),
         };
-        targets.into_iter().map(|task| TargetResult { target: task.id.0, result: result.clone() }).collect::<Vec<_>>()
+        targets.into_iter().map(|task| (task.id, result.clone())).collect::<Vec<_>>()
     };
     join_all(by_node(tasks).into_iter().map(on_node)).await.concat()
 }
 
-async fn shrink_and_restore(yarn: &Yarn, mark: &ClusterMark, node: &Node, targets: &[Task]) -> Done {
+async fn shrink_and_restore(yarn: &Yarn, mark: &ClusterMark, node: &Node, targets: &[Task]) -> Result<(), Miss> {
     let id = &node.id;
     let size = own_size(node).map_err(not_done)?;
     let reduced = Resources::new(aimed_size_mb(yarn, id, targets).await.map_err(not_done)?, size.vcores);
     let mut entry = yarn.ledger.open(node, mark, wall_clock());
     entry.reduced_to_mb = Some(reduced.memory_mb);
-    yarn.ledger.save(&entry).map_err(|error| error.to_string())?;
+    yarn.ledger.save(&entry).map_err(|error| Text::from(error.to_string()))?;
 
     let shrunk = shrink(yarn, id, &reduced, targets).await;
     if let Err(why) = resize(yarn, id, size, FAR_MS).await {
-        return Err(format!("{id} may be left with {reduced} ({why}); run `schedtop node enable {id}`").into());
+        return Err(Miss::Other(
+            format!("{id} may be left with {reduced} ({why}); run `schedtop node enable {id}`").into(),
+        ));
     }
     let _ = yarn.ledger.forget(id, mark);
     shrunk
 }
 
 /// The first resize stops new tasks and only warns. The order is checked again before the second one preempts.
-async fn shrink(yarn: &Yarn, id: &NodeId, reduced: &Resources, targets: &[Task]) -> Done {
+async fn shrink(yarn: &Yarn, id: &NodeId, reduced: &Resources, targets: &[Task]) -> Result<(), Miss> {
     resize(yarn, id, &Resources::new(reduced.memory_mb + 1, reduced.vcores), FAR_MS).await?;
     let gone = || async {
         for task in targets {
@@ -178,16 +197,18 @@ async fn shrink(yarn: &Yarn, id: &NodeId, reduced: &Resources, targets: &[Task])
     match aimed_size_mb(yarn, id, targets).await {
         Ok(memory_mb) if memory_mb == reduced.memory_mb => {}
         // A master that obeys the warning has given it back already.
-        _ if matches!(gone().await, Ok(Seen::Done(_))) => return Ok("preempted".into()),
-        _ => return Err(not_done("the tasks on its node have changed".into())),
+        _ if matches!(gone().await, Ok(Seen::Done(_))) => return Ok(()),
+        _ => return Err(not_done("the tasks on its node have changed")),
     }
     resize(yarn, id, reduced, 0).await?;
-    let lazy = "it is still running, so this cluster's preemption is probably lazy, and it is now marked as killable";
-    tokio::time::timeout(SHRUNK_AT_MOST, read_back(Ok(()), gone)).await.unwrap_or_else(|_| Err(lazy.into()))
+    match tokio::time::timeout(SHRUNK_AT_MOST, read_back(Ok(()), gone)).await {
+        Ok(result) => Ok(result.map(drop)?),
+        Err(_) => Err(Miss::OnlyMarked),
+    }
 }
 
-fn not_done(obstacle: String) -> Text {
-    format!("it was not preempted, as {obstacle}; ask again for a new plan").into()
+fn not_done(obstacle: impl std::fmt::Display) -> Miss {
+    Miss::Other(format!("it was not preempted, as {obstacle}; ask again for a new plan").into())
 }
 
 #[cfg(test)]
