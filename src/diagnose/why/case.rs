@@ -23,6 +23,8 @@ pub(super) struct Changes<'a> {
     pub restored: Vec<&'a Node>,
     /// Each of the size [`Case::new_node`].
     pub added_nodes: i64,
+    /// What those two add to the partition.
+    pub growth: Amount,
     pub raises: Vec<Raise<'a>>,
     /// The maximum that each raised queue then has.
     pub maximums: BTreeMap<&'a QueuePath, Amount>,
@@ -156,11 +158,17 @@ impl<'a> Case<'a> {
     }
 
     pub fn whole(&self) -> Amount {
-        if !self.has_more_nodes() {
-            return self.present_whole();
-        }
-        let restored = self.changes.restored.iter().map(|node| Amount::of(&self.gap_once_restored(node))).sum();
-        self.present_whole() + restored + Amount::of(&self.new_node()) * self.changes.added_nodes as f64
+        self.present_whole() + self.changes.growth
+    }
+
+    pub fn restore(&mut self, node: &'a Node) {
+        self.changes.growth = self.changes.growth + Amount::of(&self.gap_once_restored(node));
+        self.changes.restored.push(node);
+    }
+
+    pub fn add_nodes(&mut self, count: i64) {
+        self.changes.growth = self.changes.growth + Amount::of(&self.new_node()) * count as f64;
+        self.changes.added_nodes += count;
     }
 
     /// What an app has charged to its queue. Only Capacity charges for a reservation.

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use super::amount::Amount;
+use super::nodes;
 use super::survey::{Scheduling, Survey, user_in};
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Cause;
@@ -97,9 +98,9 @@ impl<'a> Contender<'a> {
         }
         if let Some(tasks) = survey.tasks_of(self.app) {
             let node_of = |id| survey.snapshot.nodes.get(id);
-            let here = tasks
-                .iter()
-                .filter(|task| task.node.as_ref().and_then(node_of).is_some_and(|node| node.partition == *partition));
+            let here = tasks.iter().filter(|task| {
+                task.node.as_ref().and_then(node_of).is_some_and(|node| nodes::is_charged_to(node, partition))
+            });
             return here.filter_map(|task| Amount::known(task.size.as_ref())).sum();
         }
         let user = survey.queue(partition, &self.app.queue).and_then(|queue| user_in(queue, self.app));

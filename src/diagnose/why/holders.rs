@@ -10,7 +10,7 @@ use super::masters::{self, Whose};
 use super::remedy::Obstacle;
 use super::survey::Scheduling;
 use crate::model::app::App;
-use crate::model::queue::{Queue, QueuePath};
+use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::units;
 
 /// A guarantee is rounded down, so a queue that holds just that can seem to hold this much of it.
@@ -56,10 +56,10 @@ fn largest_first<'a>(
 ) -> Vec<&'a Contender<'a>> {
     let whole = case.whole();
     let holdings = apps.map(|other| (case.charge(other), other));
-    let mut holdings: Vec<_> =
-        holdings.filter(|(held, other)| held.mb > 0.0 && (held.mb >= least_mb || other.is_idle())).collect();
-    holdings.sort_by(|(a, _), (b, _)| case.survey.ratio(*b, whole).total_cmp(&case.survey.ratio(*a, whole)));
-    holdings.into_iter().map(|(_, other)| other).collect()
+    let holders = holdings.filter(|(held, other)| held.mb > 0.0 && (held.mb >= least_mb || other.is_idle()));
+    let mut shares: Vec<_> = holders.map(|(held, other)| (case.survey.ratio(held, whole), other)).collect();
+    shares.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    shares.into_iter().map(|(_, other)| other).collect()
 }
 
 /// How many times its guarantee a queue would hold with `more`. Fair may share out only memory, so cores go by that.
@@ -69,22 +69,27 @@ fn fullness(case: &Case, queue: &Queue, more: Amount) -> Option<f64> {
     Some(if used > 0.0 { used / case.guaranteed(queue)?.mb } else { 0.0 })
 }
 
-/// The apps of queues that are further over their guarantee than the app's own. Then, if that one has used up its
-/// guarantee too, the apps in it that hold more than their part.
+/// The other leaves that are further over their guarantee than the app's own, furthest first.
+fn queues_over<'a>(case: &Case<'a>, under: Option<&Queue>) -> Vec<&'a Queue> {
+    let own = case.queue().and_then(|queue| fullness(case, queue, Amount::default())).unwrap_or(0.0);
+    let queues = case.survey.snapshot.queues.iter().map(AsRef::as_ref);
+    let leaves = queues.filter(|queue: &&Queue| queue.kind == QueueKind::Leaf && queue.partition == *case.partition);
+    let others =
+        leaves.filter(|leaf| leaf.path != case.app.queue && under.is_none_or(|queue| queue.path.contains(&leaf.path)));
+    let mut over: Vec<_> =
+        others.filter_map(|queue| Some((fullness(case, queue, Amount::default())?, queue))).collect();
+    over.retain(|(fullness, _)| *fullness > WITHIN_GUARANTEE && *fullness >= own);
+    over.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    over.into_iter().map(|(_, queue)| queue).collect()
+}
+
+/// The apps of those queues. Then, if the app's own has used up its guarantee too, those in it with more than their part.
 fn borrowers<'a>(case: &Case<'a>, under: Option<&Queue>) -> Vec<&'a Contender<'a>> {
     let remaining = |path| {
         case.survey.contenders_in(path).iter().filter(|other| !case.is_waiter(other) && !case.is_killed(other.app))
     };
-    let own = case.queue().and_then(|queue| fullness(case, queue, Amount::default())).unwrap_or(0.0);
-    let leaves = case.survey.contenders.keys().filter(|path| under.is_none_or(|queue| queue.path.contains(path)));
-    let leaves =
-        leaves.filter(|path| ***path != case.app.queue).filter_map(|path| case.survey.queue(case.partition, path));
-    let mut over: Vec<_> =
-        leaves.filter_map(|queue| Some((fullness(case, queue, Amount::default())?, queue))).collect();
-    over.retain(|(fullness, _)| *fullness > WITHIN_GUARANTEE && *fullness >= own);
-    over.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    let mut found: Vec<_> =
-        over.iter().flat_map(|(_, queue)| largest_first(case, remaining(&queue.path), 0.0)).collect();
+    let over = queues_over(case, under).into_iter();
+    let mut found: Vec<_> = over.flat_map(|queue| largest_first(case, remaining(&queue.path), 0.0)).collect();
 
     let Some(queue) = case.queue() else { return found };
     let is_own_limit = under.is_some_and(|capped| capped.path == queue.path);
@@ -117,24 +122,22 @@ pub(super) fn borrowing(case: &Case) -> String {
     if case.is_under(Scheduling::Fifo) {
         return largest(case, Obstacle::Room);
     }
-    let standing = |path| {
-        let fullness = fullness(case, case.survey.queue(case.partition, path)?, Amount::default())?;
-        Some(if fullness.is_finite() {
-            format!("holds {} of its guarantee", units::percent(fullness))
-        } else {
-            "has no guarantee here".into()
-        })
+    let holder = of(case, Obstacle::Room).into_iter().next();
+    let holders_queue = holder.and_then(|other| case.survey.queue(case.partition, &other.app.queue));
+    let Some(queue) = holders_queue.or_else(|| queues_over(case, None).into_iter().next()).or(case.queue()) else {
+        return String::new();
     };
-    let sentence = match of(case, Obstacle::Room).first() {
-        Some(other) => standing(&other.app.queue)
-            .map(|standing| format!("{} {standing}. Largest there: {}.", other.app.queue, with_holding(case, other))),
-        None if case.queue().and_then(|queue| fullness(case, queue, Amount::default())) <= Some(WITHIN_GUARANTEE) => {
-            case.queue().map(|_| "No queue is seen to hold more than its guarantee.".into())
-        }
-        None => standing(&case.app.queue)
-            .map(|standing| format!("{} {standing}, and no other queue borrows more.", case.app.queue)),
+    let Some(fullness) = fullness(case, queue, Amount::default()) else { return String::new() };
+    let standing = match fullness.is_finite() {
+        true => format!("{} holds {} of its guarantee", queue.path, units::percent(fullness)),
+        false => format!("{} has no guarantee here", queue.path),
     };
-    sentence.unwrap_or_default()
+    match holder {
+        Some(other) => format!("{standing}. Largest there: {}.", with_holding(case, other)),
+        None if queue.path != case.app.queue => format!("{standing}, in apps whose figures are not shown to us."),
+        None if fullness > WITHIN_GUARANTEE => format!("{standing}, and no other queue borrows more."),
+        None => "No queue holds more than its guarantee.".into(),
+    }
 }
 
 /// A sentence on the user with the most apps running in `queue`.

@@ -89,7 +89,8 @@ fn limit(case: &Case, whose: Whose) -> Option<Amount> {
     let base = if whose == Whose::Queue { within_reach(case, queue) } else { user_base(case, queue) };
     let share = setting(queue, Limit::MastersShare).filter(|_| case.is_under(Scheduling::Capacity));
     let afresh = base.zip(share).map(|(base, share)| (base * share).rounded_up(case.survey.step));
-    let reported = reported_limit(case, whose).filter(|_| afresh.is_none() || !case.has_more_nodes());
+    let has_grown = case.has_more_nodes() || (whose == Whose::User && case.raised(queue, Limit::UserFactor).is_some());
+    let reported = reported_limit(case, whose).filter(|_| afresh.is_none() || !has_grown);
     reported.into_iter().chain(afresh).reduce(Amount::min)
 }
 

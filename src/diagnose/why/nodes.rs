@@ -80,6 +80,11 @@ pub(super) fn is_shrunk(size: &Resources) -> bool {
     size.memory_mb <= SHRUNK_MB
 }
 
+/// Whether the node's tasks count against `partition`. Those of a node that a label disables count against that label.
+pub(super) fn is_charged_to(node: &Node, partition: &Partition) -> bool {
+    node.partition == *partition && (!node.state.is_fenced() || node.size.as_ref().is_some_and(is_shrunk))
+}
+
 pub(super) fn free(node: &Node) -> Option<Resources> {
     Some(less(node.size.as_ref().filter(|_| node.state == NodeState::Up)?, node.used.as_ref()?))
 }

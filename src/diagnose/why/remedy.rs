@@ -70,7 +70,7 @@ fn with_limits_raised(mut case: Case) -> Outcome {
 /// Limits are shares of the nodes in service, so these may help even where there is room.
 fn with_nodes_restored<'a>(case: &Case<'a>, lacks_room: bool) -> Option<Case<'a>> {
     let mut restored = case.clone();
-    restored.changes.restored = case.survey.out_of_service.iter().copied().filter(|node| case.accepts(node)).collect();
+    case.survey.out_of_service.iter().filter(|node| case.accepts(node)).for_each(|node| restored.restore(node));
     match restored.changes.restored.as_slice() {
         [] => None,
         _ if lacks_room => with_limits_raised(restored.clone()).ok().or_else(|| with_nodes_added(&restored)),
@@ -82,7 +82,7 @@ fn with_nodes_restored<'a>(case: &Case<'a>, lacks_room: bool) -> Option<Case<'a>
 fn with_nodes_added<'a>(case: &Case<'a>) -> Option<Case<'a>> {
     let with = |nodes: i64| {
         let mut grown = case.clone();
-        grown.changes.added_nodes = nodes;
+        grown.add_nodes(nodes);
         with_limits_raised(grown).ok()
     };
     let doublings =

@@ -1,7 +1,8 @@
 //! What other apps would be given before this one. Room that a fix makes goes to them first.
 
-use std::collections::HashMap;
 use std::ops::Add;
+
+use rustc_hash::FxHashMap;
 
 use super::amount::Amount;
 use super::case::Case;
@@ -121,7 +122,7 @@ impl<'a> Case<'a> {
         queue: Option<&Queue>,
         rivals: impl Iterator<Item = (&'a Contender<'a>, f64)>,
     ) -> Pending {
-        let mut left_mb = HashMap::new();
+        let mut left_mb = FxHashMap::default();
         let mut sum = Pending::default();
         for (rival, mut tasks) in rivals {
             let is_own_user = rival.app.user == self.app.user && rival.app.queue == self.app.queue;

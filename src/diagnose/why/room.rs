@@ -111,13 +111,8 @@ pub(super) fn no_room(case: &Case) -> Option<Verdict> {
     };
     let free = amount(&room.free);
     let size = amount(&room.size);
-    let holders = match slots::widest_beside_own_tasks(case) {
-        Some(widest) if times_fitting(&case.need, &widest) == 0 => {
-            format!(
-                "Beside its own tasks no node has more than {}, so the end of other work would not help.",
-                show(amount(&widest))
-            )
-        }
+    let holders = match slots::fits_beside_own_tasks(case) {
+        Some(false) => "Its own tasks leave too little on every node, so the end of other work would not help.".into(),
         _ => holders::borrowing(case),
     };
     let free_share = units::ratio(free, size).unwrap_or(0.0);
@@ -159,7 +154,8 @@ fn preemption(case: &Case) -> String {
 
 /// Tasks on a node that is out of service still count against a partition that no longer includes it.
 pub(super) fn overdrawn(case: &Case) -> Option<Verdict> {
-    let is_out = |node: &Node| node.partition == *case.partition && node.state != NodeState::Up && node.tasks > Some(0);
+    let is_out =
+        |node: &Node| nodes::is_charged_to(node, case.partition) && node.state != NodeState::Up && node.tasks > Some(0);
     let node = case.survey.snapshot.nodes.iter().find(|node| is_out(node))?;
     let reserved = case.reserving().map(|other| other.reserved).sum();
     let root = case.lineage.last().filter(|_| slots::is_overdrawn(case, Amount::default() - reserved))?;

@@ -1,5 +1,7 @@
 //! The limits on how many apps may run at once.
 
+use std::collections::HashSet;
+
 use super::case::Case;
 use super::contender::{Admission, Contender};
 use super::fixes::{self, Raise};
@@ -61,17 +63,15 @@ fn unreported<'a>(case: &Case<'a>) -> Option<Scope<'a>> {
     if case.app.running_limit == Some(Limit::RunningAppsPerUser) && runnable(case, Scope::User) > 0 {
         return Some(Scope::User);
     }
+    if full_queues(case).next().is_some() {
+        return None;
+    }
     let possible = possible_scopes(case);
-    // Another user's app is held in the same queue, and that user runs nothing. So the limit is not a user's.
-    let runs_nothing = |held: &Contender| {
-        case.survey
-            .all_contenders()
-            .all(|other| other.app.user != held.app.user || other.admission == Admission::NotRunnable)
-    };
-    let is_proven = |scope: &&Scope| {
-        within(case, **scope).any(|other| other.admission == Admission::NotRunnable && runs_nothing(other))
-    };
-    possible.iter().find(is_proven).or(possible.first()).copied().filter(|_| full_queues(case).next().is_none())
+    // An app is held there whose user runs nothing. So the limit is not a user's.
+    let runnable = case.survey.all_contenders().filter(|other| other.admission != Admission::NotRunnable);
+    let running_users: HashSet<_> = runnable.map(|other| &other.app.user).collect();
+    let is_proven = |scope: &&Scope| within(case, **scope).any(|other| !running_users.contains(&other.app.user));
+    possible.iter().find(is_proven).or(possible.first()).copied()
 }
 
 /// The unreported limits that could be the one, likeliest first.

@@ -8,7 +8,7 @@ use super::contender::Contender;
 use super::nodes::{self, Room, times_fitting};
 use super::rivals::Pending;
 use super::survey::Scheduling;
-use crate::model::node::NodeId;
+use crate::model::node::{NodeId, NodeState};
 use crate::model::resources::Resources;
 
 /// Whether a place is left once `ahead` has been served, and other apps' reservations are honoured.
@@ -109,22 +109,22 @@ fn times_within(case: &Case, free: Amount, nodes: f64) -> f64 {
     sure.min((free.mb / case.waiter.need.mb).floor())
 }
 
-/// The widest gap in the partition if every other app left it, where the app's own tasks can be placed.
-pub(super) fn widest_beside_own_tasks(case: &Case) -> Option<Resources> {
+/// Whether a node would have room if every other app left it. `None` unless it is known where the app's tasks run.
+pub(super) fn fits_beside_own_tasks(case: &Case) -> Option<bool> {
+    let fits = |size: &Resources, own: &Resources| times_fitting(&case.need, &nodes::less(size, own)) > 0;
     let room = case.room()?;
-    if room.nodes == 1 {
-        return Some(nodes::less(&room.size, &case.waiter.holding(case.survey, case.partition).resources()));
+    if room.nodes == 1 && case.survey.out_of_service.iter().all(|node| node.tasks.unwrap_or(0) == 0) {
+        return Some(fits(&room.size, &case.waiter.holding(case.survey, case.partition).resources()));
     }
     let mut own = HashMap::<&NodeId, Resources>::new();
     let placed = case.survey.tasks_of(case.app)?.iter().filter_map(|task| task.node.as_ref().zip(task.size.as_ref()));
     placed.for_each(|(node, size)| *own.entry(node).or_default() += size);
-    let nodes = case
+    let nothing = Resources::default();
+    let mut nodes = case
         .survey
         .snapshot
         .nodes
         .iter()
-        .filter(|node| node.partition == *case.partition && nodes::free(node).is_some());
-    let gaps = nodes
-        .filter_map(|node| Some(nodes::less(node.size.as_ref()?, &own.get(&node.id).cloned().unwrap_or_default())));
-    gaps.max_by_key(|gap| (times_fitting(&case.need, gap), gap.memory_mb))
+        .filter(|node| node.partition == *case.partition && node.state == NodeState::Up);
+    Some(nodes.any(|node| node.size.as_ref().is_some_and(|size| fits(size, own.get(&node.id).unwrap_or(&nothing)))))
 }

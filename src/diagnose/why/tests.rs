@@ -370,3 +370,12 @@ fn a_later_attempt_has_waited_only_since_it_began() {
     has(second.explanation.detail.raw(), &["This is attempt 2"]);
     assert_eq!(launching(None).since, None);
 }
+
+#[test]
+fn a_queue_that_borrows_is_named_even_if_its_apps_are_hidden() {
+    let found = verdict(|scene| {
+        full(scene);
+        scene.app.queue = "root.small".into();
+    });
+    has(&found, &["root.adhoc holds 200% of its guarantee, in apps whose figures are not shown to us."]);
+}

@@ -142,7 +142,7 @@ impl Draw {
             apps: Vec::new(),
             follower: None,
         };
-        let leaf = self.one_of(if self.cluster.makes_queues() { &LEAVES[1..] } else { &LEAVES });
+        let leaf = self.one_of(if self.cluster.makes_queues() { &LEAVES[2..] } else { &LEAVES });
         scene.settings = match self.cluster.kind {
             Kind::Fair => self.fair_settings(leaf),
             Kind::Fifo => BTreeMap::new(),
@@ -181,8 +181,8 @@ impl Draw {
         }
         set("maximum-am-resource-percent", &1);
         let owner = match kind {
-            Kind::AutoLeaf if leaf != "b" => "root.p.leaf-queue-template".into(),
-            Kind::AutoV2 if leaf != "b" => {
+            Kind::AutoLeaf => "root.p.leaf-queue-template".into(),
+            Kind::AutoV2 => {
                 format!("root.p.auto-queue-creation-v2.{}", self.one_of(&["template", "leaf-template"]))
             }
             _ => format!("root.{leaf}"),
