@@ -94,6 +94,21 @@ fn limit(case: &Case, whose: Whose) -> Option<Amount> {
     reported.into_iter().chain(afresh).reduce(Amount::min)
 }
 
+/// The cores that are free when the app's turn comes. Where Fair shares out only memory, masters get a share of these.
+fn free_cores(case: &Case) -> Option<f64> {
+    let taken = case.used(case.lineage.last()?)? + case.ahead_by_level().last()?.total;
+    Some((case.whole() - taken).min(case.max_at(0)?).cores.max(0.0))
+}
+
+/// Fair reports its limit as it was when it last offered a node to a master.
+fn limit_under_fair(case: &Case, queue: &Queue) -> Option<Amount> {
+    let reported = reported_limit(case, Whose::Queue)?;
+    let share =
+        setting(queue, Limit::MastersShare).filter(|_| queue.share.as_ref().is_some_and(|share| share.vcores == 0));
+    let cores = share.zip(free_cores(case)).map(|(share, free)| (share * free - 0.01).ceil());
+    Some(Amount { cores: cores.unwrap_or(reported.cores), ..reported })
+}
+
 pub(super) fn is_exceeded(case: &Case, whose: Whose) -> bool {
     needed(case, whose).zip(limit(case, whose)).is_some_and(|(needed, limit)| case.survey.exceeds(needed, limit))
 }
@@ -130,7 +145,10 @@ pub(super) fn is_in_the_way(case: &Case) -> bool {
         Scheduling::Fair if reported_limit(case, Whose::Queue).is_none() => {
             case.waiter.admission == Admission::Inactive
         }
-        Scheduling::Fair => is_exceeded(case, Whose::Queue),
+        Scheduling::Fair => {
+            let figures = needed(case, Whose::Queue).zip(limit_under_fair(case, queue));
+            figures.is_some_and(|(needed, limit)| case.survey.exceeds(needed, limit))
+        }
         Scheduling::Fifo => false,
     }
 }
@@ -143,14 +161,11 @@ pub(super) fn raise(case: &mut Case) -> Option<()> {
 fn raise_under_fair(case: &mut Case) -> Option<()> {
     let queue = case.queue()?;
     let needed = needed(case, Whose::Queue)?;
-    let root = case.lineage.last()?;
-    // A policy that shares out only memory takes the cores that are free, of which rivals may take some first.
-    let taken = case.used(root)? + case.ahead_by_level().last()?.total;
-    let free_cores = (case.whole() - taken).min(case.max_at(0)?).cores;
+    let free_cores = free_cores(case)?;
     let counts_cores = queue.masters_limit.is_some()
         || queue.order.as_ref().is_some_and(|order| order.raw().eq_ignore_ascii_case("drf"));
     let share_of = |base: Amount| {
-        let cores = if base.cores > 0.0 { base.cores } else { free_cores.max(0.0) };
+        let cores = if base.cores > 0.0 { base.cores } else { free_cores };
         ceil_to((needed.mb / base.mb).max(if counts_cores { needed.cores / cores } else { 0.0 }) + 0.001, 100.0)
     };
     let old = setting(queue, Limit::MastersShare).unwrap_or(0.0);
