@@ -7,7 +7,7 @@ use anyhow::ensure;
 use super::invocation::Invocation;
 use crate::model::text::Text;
 use crate::model::units;
-use crate::source::session::open_yarn;
+use crate::source::yarn::Yarn;
 use crate::source::yarn::doctor::{Finding, Verdict};
 
 pub async fn run(invocation: &Invocation, out: &mut dyn Write) -> anyhow::Result<()> {
@@ -18,7 +18,7 @@ pub async fn run(invocation: &Invocation, out: &mut dyn Write) -> anyhow::Result
         let product = Text::from(about["product"].as_str().unwrap_or_default());
         return Ok(writeln!(out, "{:<5} {:<13} {product} answers, and takes the token", "ok", "server")?);
     }
-    let yarn = open_yarn(&target, &invocation.0.settings, &invocation.0.paths)?;
+    let yarn = Yarn::new(target.name, &target.connection, target.site, &invocation.0.paths.state_dir)?;
     let mut failures = 0;
     let mut report = |Finding { step, verdict, words }| {
         failures += usize::from(verdict == Verdict::Fail);

@@ -118,6 +118,8 @@ async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Resu
     require(&snapshot, &[Interest::Nodes])?;
     let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
     match lookup::find_nodes(&[name.into()], &nodes).0.as_slice() {
+        // It may be the real name of one of those, and each task gives the real name of its node.
+        [] if nodes.iter().any(|node| node.id.is_unnamed()) => Ok(TaskScope::All),
         [] => bail!("{name}: no such node; `schedtop get nodes` lists them"),
         [only] => Ok(TaskScope::Node(only.id.clone())),
         _ => Ok(TaskScope::All),

@@ -109,7 +109,9 @@ impl Load {
     }
 
     pub fn verdict(&self) -> Verdict {
-        if self.samples < SAMPLES_NEEDED { Verdict::TooFewSamples } else { self.verdict_at_once() }
+        // More samples will not help where the source has no figure, and nothing to estimate one from.
+        let has_nothing = self.samples > 0 && self.backlog.is_none() && self.busy.is_none() && self.estimate.is_none();
+        if self.samples < SAMPLES_NEEDED && !has_nothing { Verdict::TooFewSamples } else { self.verdict_at_once() }
     }
 
     /// The verdict on however few samples there are, for a command that cannot wait.

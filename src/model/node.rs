@@ -13,6 +13,19 @@ identifier! {
     NodeId
 }
 
+impl NodeId {
+    const UNNAMED: &str = "unnamed-";
+
+    /// The id of a node whose real one a gateway hides.
+    pub fn unnamed(number: usize) -> Self {
+        format!("{}{number}", Self::UNNAMED).into()
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        self.raw().strip_prefix(Self::UNNAMED).is_some_and(|rest| rest.parse::<usize>().is_ok())
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Node {

@@ -12,16 +12,15 @@ use super::remote::Remote;
 use super::remote::client::Door;
 use super::remote::either::Either;
 use super::target::{Target, TargetError};
-use super::yarn::access::SetupError;
-use super::yarn::{SiteCommands, Yarn};
+use super::yarn::Yarn;
 use super::{Source, wall_clock};
 use crate::diagnose::alerts::Thresholds;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
 use crate::model::text::Text;
+use crate::settings::Settings;
 use crate::settings::paths::Paths;
-use crate::settings::{OneOrMany, Settings};
 
 #[derive(Clone)]
 pub struct Session {
@@ -37,18 +36,9 @@ pub struct Subscription {
     pub deltas: mpsc::Receiver<Vec<Delta>>,
 }
 
-/// `target` as a YARN cluster, with the commands that its context names.
-pub fn open_yarn(target: &Target, settings: &Settings, paths: &Paths) -> Result<Yarn, SetupError> {
-    let context = target.name.as_ref().and_then(|name| settings.contexts.get(name.raw())).cloned().unwrap_or_default();
-    let lines = |commands: Option<OneOrMany>| commands.map(|commands| commands.all().to_vec()).unwrap_or_default();
-    let commands =
-        SiteCommands { decommission: lines(context.decommission), recommission: lines(context.recommission) };
-    Ok(Yarn::new(target.name.clone(), &target.connection, &paths.state_dir)?.with_site_commands(commands))
-}
-
 impl Session {
     pub fn open(target: &Target, settings: &Settings, paths: &Paths) -> Result<Self, TargetError> {
-        let yarn = || open_yarn(target, settings, paths);
+        let yarn = || Yarn::new(target.name.clone(), &target.connection, target.site.clone(), &paths.state_dir);
         let remote = |client| Remote { name: target.name.clone().unwrap_or_else(|| "local".into()), client };
         let source: Arc<dyn Source> = match target.client()? {
             None => Arc::new(yarn()?),

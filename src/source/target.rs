@@ -7,6 +7,7 @@ use super::gate::Access;
 use super::hadoop_conf;
 use super::local::folder::{Folder, FolderError, Tenant, read_token};
 use super::remote::client::{Client, ClientError, Door};
+use super::yarn::Site;
 use super::yarn::access::{Address, AddressError, Connection, Secret, SetupError};
 use crate::formats::hadoop_xml::XmlError;
 use crate::formats::yarn_site;
@@ -35,6 +36,7 @@ pub struct Target {
     pub connection: Connection,
     /// The way in, if it is or may be a schedtop server. None lets anyone in without a token.
     pub door: Option<Door>,
+    pub site: Site,
     pub access: Access,
     pub theme: Option<String>,
 }
@@ -106,6 +108,7 @@ impl Choice {
         let is_chosen = flags.state_dir.is_some();
         let (url, site) = (url.filter(|_| !is_chosen || flags.url.is_some()), own.hadoop_conf.filter(|_| !is_chosen));
         let token = own.token_file.as_deref().map(read_token).transpose()?.or_else(|| self.token.clone());
+        let mut conf_folder = None;
         let (addresses, door) = match (url, flags.hadoop_conf.clone().or(site), folder, name) {
             (Some(urls), _, folder, _) => {
                 let addresses = urls.all().iter().flat_map(|url| url.split(',')).map(Address::parse);
@@ -113,11 +116,11 @@ impl Choice {
                 let door = door_to(&addresses, folder.or_else(|| self.own_server.clone()), token);
                 (addresses, door)
             }
-            (None, Some(site), ..) => (addresses_in(&site)?, None),
+            (None, Some(site), ..) => (addresses_in(conf_folder.insert(site))?, None),
             (None, None, Some(folder), _) => (Vec::new(), Some(Door::Folder(folder, token))),
             (None, None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
             (None, None, None, None) => match (hadoop_conf::installed(), self.own_server.clone()) {
-                (Some(site), _) => (addresses_in(&site)?, None),
+                (Some(site), _) => (addresses_in(conf_folder.insert(site))?, None),
                 (None, Some(folder)) if folder.tenant() != Tenant::Nobody => {
                     (Vec::new(), Some(Door::Folder(folder, token)))
                 }
@@ -141,7 +144,9 @@ impl Choice {
         if connection.password.is_some() && connection.user.is_none() {
             return Err(TargetError::Nameless);
         }
+        let lines = |commands: Option<OneOrMany>| commands.map(|commands| commands.all().to_vec()).unwrap_or_default();
         Ok(Target {
+            site: Site { conf_folder, decommission: lines(own.decommission), recommission: lines(own.recommission) },
             name: name.map(|name| name.as_str().into()),
             connection,
             door,

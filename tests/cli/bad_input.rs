@@ -80,10 +80,13 @@ fn a_hostile_name_stays_text_everywhere() {
 fn a_name_cannot_leave_its_place_in_a_url() {
     let server = Server::start(healthy);
     let operator = Operator::of(&server.url);
-    operator.run("app kill ../nodes?x=1 --yes --user a&b=c");
-    operator.fails("app kill .. --yes", &["no such app"]);
-    let targets: Vec<_> = server.requests().into_iter().map(|request| request.target).collect();
-    assert_eq!(targets, ["/ws/v1/cluster/apps/..%2Fnodes%3Fx=1?user.name=a%26b%3Dc"]);
+    operator.fails("app kill ../nodes?x=1 --yes --user a&b=c", &["no such app"]);
+    operator.fails("app kill .. --yes --user a&b=c", &["no such app"]);
+    operator.run("get tasks --filter app=application_1_0001/../../nodes?x=1 --user a&b=c");
+    for request in server.requests() {
+        assert!(request.path().starts_with("/ws/v1/cluster/apps") && !request.path().contains("/.."), "{request:?}");
+        assert!(request.target.ends_with("user.name=a%26b%3Dc") && !request.target.contains("?x"), "{request:?}");
+    }
 }
 
 #[test]

@@ -46,6 +46,7 @@ fn a_masked_node_keeps_its_row_and_only_a_newcomer_joins() {
     let operator = Operator::of(&knox.url);
     assert_eq!(operator.rows("get nodes", "id host"), ["unnamed-1 unnamed-1", "w1:8041 w1"]);
     assert_eq!(operator.rows("get tasks --filter node=w1", "id").len(), 2);
+    assert!(operator.rows("get tasks --filter node=w2", "id").is_empty());
     operator.fails("get tasks --filter node=unnamed-1", &["the gateway hides which node this is"]);
 
     let mut console = operator.open("attach");

@@ -174,6 +174,13 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = std::fs::read_to_string(self.path("rm.log")).unwrap_or_default();
+            log.lines()
+                .skip_while(|line| !line.contains(" FATAL "))
+                .take(20)
+                .for_each(|line| eprintln!("rm.log: {line}"));
+        }
         let _ = Command::new(SCRIPT).arg(self.folder.path()).arg("down").status();
     }
 }

@@ -1,6 +1,13 @@
 //! What the tests and the benchmarks drive the real binary with.
 // Each of them uses only a part, and a failure here is a failed test.
-#![allow(dead_code, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+#![allow(
+    dead_code,
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    clippy::print_stdout,
+    clippy::print_stderr
+)]
 
 pub mod binary;
 pub mod http;

@@ -27,7 +27,7 @@ fn a_label_loses_nothing_keeps_gpus_and_outlasts_a_failover() {
     assert_has(&operator.ok("doctor --user eve"), &["by resizing to 0", "only a YARN admin"]);
     // It is the only node of its partition, which needs force whatever the means.
     let plan = operator.ok(&format!("node disable {node} --yes --force --user yarn"));
-    assert!(plan.contains("This ends no task") && !plan.contains(GPU) && !plan.contains("notice"), "{plan}");
+    assert!(plan.contains("This ends no task") && !plan.contains("would lose") && !plan.contains("notice"), "{plan}");
     assert_eq!(row(), ["disabled gpu 8192"]);
     let late = lab.start("--queue etl --tasks 1 --label gpu", 1);
     until_equal(|| operator.rows(&format!("get apps --user yarn --filter id={late}"), "pending_tasks"), &["1"]);
@@ -97,6 +97,8 @@ fn a_drain_is_refused_where_it_would_end_nothing_unless_the_site_has_commands() 
         let lab = Lab::up("--lazy");
         let app = lab.start("--queue etl --tasks 8", 9);
         let node = lab.node_ids().into_iter().find(|id| lab.app(&app, "masterNodeId") != **id).unwrap();
+        let by_folder = format!("node drain {node} --yes --force --hadoop-conf {}", lab.path("conf").display());
+        Operator::new().fails(&by_folder, &["lazy preemption"]);
         let task = lab.containers(&app, "containerId").pop().unwrap();
         lab.operator().fails(&format!("task preempt {task} --yes"), &["--force", "its preemption is lazy"]);
         assert_has(&lab.operator().ok(&format!("task preempt {task} --yes --force")), &["SIGTERM", ": ended"]);

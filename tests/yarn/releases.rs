@@ -4,13 +4,13 @@
 
 use crate::support::binary::pick;
 use crate::support::lab::Lab;
-use crate::support::{assert_has, until_equal};
+use crate::support::{assert_has, is_matrix, until_equal};
 
 const RELEASES: [&str; 7] = ["2.7.7", "2.10.2", "3.1.4", "3.2.4", "3.3.6", "3.4.1", "3.5.0"];
 
 #[test]
 fn every_reading_command_works_or_says_that_it_cannot() {
-    if std::env::var("SCHEDTOP_MATRIX").as_deref() != Ok("1") {
+    if !is_matrix() {
         return read_everything(RELEASES[0], "capacity");
     }
     for release in RELEASES {

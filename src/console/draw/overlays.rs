@@ -27,8 +27,9 @@ pub(super) fn dialog(scene: &Scene, dialog: &Dialog, buffer: &mut Buffer) {
     let page = usize::from(area.height.saturating_sub(4));
     let top = dialog.top.min(lines.len().saturating_sub(page));
     let plan = dialog.plan.as_ref();
-    let is_grave =
-        plan.is_some_and(|plan| !plan.victims.is_empty() || !plan.hazards.is_empty() || !plan.gaps.is_empty());
+    let is_grave = plan.is_some_and(|plan| {
+        !plan.victims.is_empty() || !plan.impacts.is_empty() || !plan.hazards.is_empty() || !plan.gaps.is_empty()
+    });
     let border = if is_grave { Role::Bad } else { Role::Focus };
     let frame = Frame {
         title: vec![look.span(

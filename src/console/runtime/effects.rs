@@ -40,9 +40,9 @@ impl Runtime {
                     reply.send(Event::Listed(ticket, query.run(&snapshot, now))).is_ok()
                 });
             }
-            Effect::Plan(ticket, action) => {
-                link.spawn(|session| async move { Event::Planned(ticket, session.gate.propose(&action).await) })
-            }
+            Effect::Plan(ticket, action) => link.spawn(|session| async move {
+                Event::Planned(ticket, session.gate.propose(&action).await.map(Box::new))
+            }),
             Effect::CarryOut(ticket, plan, consent) => {
                 link.spawn(
                     |session| async move { Event::Settled(ticket, session.gate.carry_out(*plan, consent).await) },

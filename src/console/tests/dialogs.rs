@@ -4,7 +4,9 @@ use super::*;
 
 use crate::console::state::{Departure, Farewell};
 use crate::model::action::{Action, Outcome, TargetResult};
+use crate::model::app::App;
 use crate::model::cluster::{Cluster, Home, Totals};
+use crate::model::impact::{Harm, Impact};
 use crate::model::plan::{Plan, Target};
 use crate::model::table::Reading;
 use crate::model::task::TaskScope;
@@ -20,7 +22,7 @@ impl Console {
                     plan.targets = nodes.iter().map(|node| Target::new(&node.0, "up, 64 GiB")).collect();
                 }
                 adjust(&mut plan);
-                self.send(Event::Planned(ticket, Ok(plan)));
+                self.send(Event::Planned(ticket, Ok(Box::new(plan))));
             }
         }
     }
@@ -37,6 +39,14 @@ fn a_dialog_names_its_targets_its_victims_and_the_marks_out_of_sight() {
     let effects = console.keys("1 j j space space /w-002 enter D");
     console.plan(effects, |plan| {
         plan.victims = tasks.iter().map(|task| (**task).clone()).collect();
+        let app = |name: &str, user: &str| App {
+            id: format!("app-{name}").into(),
+            name: name.into(),
+            user: user.into(),
+            ..App::default()
+        };
+        plan.add_impact(Impact::on(&app("shell", "bob"), Harm::LosesTasks, "2 tasks (4 GiB) there"));
+        plan.add_impact(Impact::on(&app("orders", "dana"), Harm::StartsOver, "its master is there"));
         plan.risks.push("Running apps may still need shuffle data from there.".into());
     });
     insta::assert_snapshot!("dialog", console.screen());

@@ -99,7 +99,7 @@ proptest! {
                             prop_assert!(!was_past);
                             let mut plan = Plan::new(action);
                             plan.hazards.extend((whim == 1).then(|| "too much".into()));
-                            Event::Planned(ticket, if whim == 2 { Err(Refusal::ReadOnly) } else { Ok(plan) })
+                            Event::Planned(ticket, if whim == 2 { Err(Refusal::ReadOnly) } else { Ok(Box::new(plan)) })
                         }
                         _ => continue,
                     };

@@ -19,9 +19,9 @@ use crate::source::gate::Consent;
 const DEADLINES: [u64; 9] = [10, 30, 60, 300, 600, 1_800, 3_600, 4 * 3_600, 24 * 3_600];
 
 impl Console {
-    pub(super) fn planned(&mut self, ticket: u64, result: Result<Plan, Refusal>) {
+    pub(super) fn planned(&mut self, ticket: u64, result: Result<Box<Plan>, Refusal>) {
         match (&mut self.mode, result) {
-            (Mode::Dialog(dialog), Ok(plan)) if dialog.ticket == ticket => dialog.plan = Some(Box::new(plan)),
+            (Mode::Dialog(dialog), Ok(plan)) if dialog.ticket == ticket => dialog.plan = Some(plan),
             (Mode::Dialog(dialog), Err(refusal)) if dialog.ticket == ticket => {
                 self.mode = Mode::Browse;
                 self.refused(refusal);

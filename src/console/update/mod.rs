@@ -54,7 +54,7 @@ pub enum Event {
     Tick,
     Deltas(Vec<Delta>),
     Listed(u64, Listing),
-    Planned(u64, Result<Plan, Refusal>),
+    Planned(u64, Result<Box<Plan>, Refusal>),
     Settled(u64, Result<Outcome, Refusal>),
     Sought(Result<Box<Moment>, Text>),
     /// How some small effect went.

@@ -114,7 +114,12 @@ pub(super) fn with_holding(case: &Case, other: &Contender) -> String {
 
 /// A sentence on the first of those who hold what `obstacle` is short of; empty if there is none.
 pub(super) fn largest(case: &Case, obstacle: Obstacle) -> String {
-    of(case, obstacle).first().map(|other| format!("Largest: {}.", with_holding(case, other))).unwrap_or_default()
+    let own = case.waiter.holding(case.survey, case.partition);
+    match of(case, obstacle).first() {
+        Some(other) => format!("Largest: {}.", with_holding(case, other)),
+        None if own.mb > 0.0 => format!("It holds {} of that itself.", case.show(own)),
+        None => String::new(),
+    }
 }
 
 /// A sentence on who has more than their guarantee.

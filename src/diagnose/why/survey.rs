@@ -14,7 +14,9 @@ use crate::model::node::Node;
 use crate::model::queue::{Queue, QueueKey, QueuePath, QueueUser};
 use crate::model::resources::{Partition, Resources};
 use crate::model::snapshot::Snapshot;
+use crate::model::table::Table;
 use crate::model::task::Task;
+use crate::model::text::Text;
 
 const DEFAULT_STEP_MB: i64 = 1024;
 
@@ -53,7 +55,7 @@ pub(super) struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let cluster = snapshot.cluster.get();
-        let scheduling = match cluster.and_then(|cluster| cluster.policy.as_ref()).map(|policy| policy.raw()) {
+        let scheduling = match cluster.and_then(|cluster| cluster.policy.as_ref()).map(Text::raw) {
             Some("fair") => Scheduling::Fair,
             Some("fifo") => Scheduling::Fifo,
             _ => Scheduling::Capacity,
@@ -123,7 +125,7 @@ impl<'a> Survey<'a> {
     pub fn tasks_of(&self, app: &App) -> Option<&[Arc<Task>]> {
         let index = || {
             let mut by_app = HashMap::<_, Vec<_>>::new();
-            let tables = self.snapshot.tasks.values().flat_map(|table| table.iter());
+            let tables = self.snapshot.tasks.values().flat_map(Table::iter);
             let placed: BTreeMap<_, _> =
                 tables.filter(|task| task.state.is_placed()).map(|task| (&task.id, task)).collect();
             placed.into_values().for_each(|task| by_app.entry(task.app.clone()).or_default().push(Arc::clone(task)));

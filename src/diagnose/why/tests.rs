@@ -25,7 +25,7 @@ struct Scene {
 }
 
 impl Scene {
-    fn ask_for(&mut self, size: Resources) {
+    fn ask_for(&mut self, size: &Resources) {
         self.app.asks.iter_mut().flatten().for_each(|ask| ask.size = Some(size.clone()));
     }
 
@@ -166,7 +166,7 @@ fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
 #[test]
 fn a_user_can_be_held_by_cores_alone() {
     let found = verdict(|scene| {
-        scene.ask_for(Resources::new(1024, 2));
+        scene.ask_for(&Resources::new(1024, 2));
         let used = Some(Resources::new(4096, 9));
         let limit = Some(Resources::new(65_536, 8));
         scene.queue.users.push(QueueUser { name: "alice".into(), used, limit, ..QueueUser::default() });
@@ -239,7 +239,7 @@ fn small_tasks_are_killed_for_a_large_one_only_where_they_are_known_to_share_a_n
         verdict(|scene| {
             full(scene);
             scene.app.queue = "root.small".into();
-            scene.ask_for(Resources::new(8192, 1));
+            scene.ask_for(&Resources::new(8192, 1));
             let shell = sample::app(2, ["shell", "bob", "root.adhoc"], 0, 8, 0);
             let task = |(index, node): (usize, usize)| Task {
                 id: format!("task-{index}").into(),

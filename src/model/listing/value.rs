@@ -11,6 +11,9 @@ use crate::model::text::Text;
 use crate::model::time::{Since, Time};
 use crate::model::units;
 
+/// A poll or two may pass before a deadline is seen to have been met.
+const OVERDUE_AFTER: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     /// The source did not say.
@@ -71,6 +74,8 @@ pub enum Caption {
     Unremarkable,
     Instead(&'static str),
     Countdown(&'static str, Time),
+    /// A countdown that turns into `overdue` if the state outlasts it.
+    Deadline(&'static str, Time),
     /// With how long it has been so.
     Since(&'static str, Time),
 }
@@ -187,9 +192,10 @@ impl Value {
     pub fn characters(&self) -> usize {
         match self {
             Self::State(State { caption: Caption::Instead(words), .. }) => words.len(),
-            Self::State(State { caption: Caption::Countdown(verb, _) | Caption::Since(verb, _), .. }) => {
-                verb.len() + " 10:00".len()
-            }
+            Self::State(State {
+                caption: Caption::Countdown(verb, _) | Caption::Deadline(verb, _) | Caption::Since(verb, _),
+                ..
+            }) => verb.len() + " 10:00".len(),
             _ => self.text().map_or(0, |text| text.raw().chars().count()),
         }
     }
@@ -204,7 +210,10 @@ impl Value {
             Self::State(State { caption: Caption::Since(word, start), .. }) => {
                 format!("{word} {}", units::countdown(clock.now.since(*start)))
             }
-            Self::State(State { caption: Caption::Countdown(verb, end), .. }) => {
+            Self::State(State { caption: Caption::Deadline(_, end), .. }) if clock.now.since(*end) > OVERDUE_AFTER => {
+                format!("overdue {}", units::countdown(clock.now.since(*end)))
+            }
+            Self::State(State { caption: Caption::Countdown(verb, end) | Caption::Deadline(verb, end), .. }) => {
                 format!("{verb} {}", units::countdown(end.since(clock.now)))
             }
             Self::Count(count) | Self::Bar { count, .. } => units::count(*count),

@@ -115,7 +115,7 @@ impl Api {
         match root.missing() {
             Missing::Nothing => {}
             Missing::Totals => {
-                totals = self.metrics().await?.default_partition();
+                totals = self.metrics().await?.totals();
                 sizes.extend(totals.size.clone().map(|size| (Partition::default(), size)));
             }
             Missing::PartitionSizes => {

@@ -11,14 +11,13 @@ mod tasks;
 mod watch;
 mod wire;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
 use self::access::{Connection, Managers, SetupError};
-pub use self::act::SiteCommands;
 use self::api::Api;
 use self::ledger::Ledger;
 use super::Source;
@@ -29,32 +28,38 @@ use crate::model::plan::Plan;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 
+/// What this machine knows of a cluster that the cluster's API does not tell.
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    /// The folder of Hadoop's settings by which the cluster was named.
+    pub conf_folder: Option<PathBuf>,
+    /// Shell commands from the context, in which `{host}`, `{node}` and `{seconds}` are filled in.
+    pub decommission: Vec<String>,
+    pub recommission: Vec<String>,
+}
+
 /// Cloning it shares the connection.
 #[derive(Clone)]
 pub struct Yarn {
     name: Text,
     api: Arc<Api>,
     ledger: Arc<Ledger>,
-    site_commands: SiteCommands,
+    site: Site,
     /// Wakes every poller.
     refresh: tokio::sync::watch::Sender<()>,
 }
 
 impl Yarn {
     /// Sends nothing yet. The sizes of disabled nodes are kept below `state_dir`.
-    pub fn new(name: Option<Text>, connection: &Connection, state_dir: &Path) -> Result<Self, SetupError> {
+    pub fn new(name: Option<Text>, connection: &Connection, site: Site, state_dir: &Path) -> Result<Self, SetupError> {
         let managers = Managers::new(connection)?;
         Ok(Self {
             name: name.unwrap_or_else(|| managers.active().address.to_string().into()),
             ledger: Arc::new(Ledger::new(state_dir, &connection.addresses)),
             api: Arc::new(Api::new(managers)),
-            site_commands: SiteCommands::default(),
+            site,
             refresh: tokio::sync::watch::Sender::default(),
         })
-    }
-
-    pub fn with_site_commands(self, site_commands: SiteCommands) -> Self {
-        Self { site_commands, ..self }
     }
 }
 

@@ -74,10 +74,9 @@ class Release:
             profiles = [] if self.is_before(2, 9) else ["-Ptimeline"]
             tool("mvn", "-q", "-B", "-f", HERE / "pom.xml", f"-Dhadoop.version={self.version}", *profiles,
                  "dependency:copy-dependencies", "-DincludeScope=runtime", f"-DoutputDirectory={folder}")
-            if self.is_before(3, 2):  # These bring their own binding of SLF4J, which is too old for ours.
-                if any(folder.glob("slf4j-log4j12-*")):
-                    for jar in [*folder.glob("slf4j-reload4j-*"), *folder.glob("reload4j-*")]:
-                        jar.unlink()
+            if any(folder.glob("slf4j-log4j12-*")):  # Some old releases bring a binding of SLF4J, which clashes with ours.
+                for jar in [*folder.glob("slf4j-reload4j-*"), *folder.glob("reload4j-*")]:
+                    jar.unlink()
 
         return f"{cached(CACHE / self.version / 'yarn', fetch)}/*"
 

@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use self::scene::Kind::{Absolute, Acls, AutoLeaf, AutoV2, Dominant, Fair, Fifo, Labels, Lazy, Percent, Weight};
 use self::scene::{Cluster, Kind, Scene};
 use self::stage::Stage;
+use crate::support::is_matrix;
 use crate::support::lab::CAPACITY;
 use crate::support::waits::{self, Recorded};
 
@@ -40,7 +41,7 @@ fn waits_are_explained_and_each_printed_fix_works() {
     let variable = |name| std::env::var(name).ok();
     let first_seed = variable("SCHEDTOP_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
     let only = regex::Regex::new(&variable("SCHEDTOP_CLUSTERS").unwrap_or_default()).unwrap();
-    let releases = if variable("SCHEDTOP_MATRIX").is_some() { &MATRIX[..] } else { &SAMPLE };
+    let releases = if is_matrix() { &MATRIX[..] } else { &SAMPLE };
     let clusters =
         releases.iter().flat_map(|(release, kinds)| kinds.iter().map(|kind| Cluster { release, kind: *kind }));
     let mut trials = Vec::new();

@@ -90,7 +90,7 @@ fn state(node: &Node) -> State {
     }
     let caption = match node.state {
         NodeState::Draining { .. } if node.tasks == Some(0) => Caption::Instead("drained, empty"),
-        NodeState::Draining { deadline: Some(deadline) } => Caption::Countdown("drains", deadline),
+        NodeState::Draining { deadline: Some(deadline) } => Caption::Deadline("drains", deadline),
         NodeState::Backoff { until } => Caption::Countdown("backoff", until),
         _ => Caption::Word,
     };

@@ -16,6 +16,7 @@ use crate::model::impact::{Harm, Impact};
 use crate::model::plan::{Plan, Target};
 use crate::model::queue::{Queue, QueueKind, QueuePath, QueueState};
 use crate::model::resources::Resources;
+use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::units;
 use crate::source::lookup::{app_id_in, find_app_or_why, find_queue};
@@ -76,10 +77,11 @@ pub async fn plan_kill(yarn: &Yarn, names: &[AppId]) -> Result<Plan, Refusal> {
 
 async fn add_kill(yarn: &Yarn, app: &App, plan: &mut Plan) {
     plan.targets.push(target(app));
-    match yarn.api.app_tasks(&app.id).await {
-        Ok(tasks) => {
-            plan.add_impact(Impact::on(app, Harm::Killed, format!("it has {}", amount(&tasks))));
-            plan.victims.extend(tasks);
+    match yarn.api.tasks(&TaskScope::App(app.id.clone())).await {
+        Ok(listed) => {
+            plan.add_impact(Impact::on(app, Harm::Killed, format!("it has {}", amount(&listed.tasks))));
+            plan.victims.extend(listed.tasks);
+            plan.gaps.extend(listed.gap);
         }
         Err(fault) => {
             plan.add_impact(Impact::on(app, Harm::Killed, "every task of it ends"));

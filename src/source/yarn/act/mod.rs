@@ -10,7 +10,7 @@ mod read_back;
 mod surroundings;
 mod tasks;
 
-pub use self::nodes::{SiteCommands, describe_means};
+pub use self::nodes::describe_means;
 use super::Yarn;
 use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult};
 use crate::model::plan::Plan;

@@ -1,7 +1,9 @@
 //! What kind of cluster this is, as far as that decides what an action does.
 
+use std::path::Path;
 use std::time::Duration;
 
+use crate::formats::hadoop_xml::Properties;
 use crate::model::cluster::Counted;
 use crate::model::queue::{Queue, QueueKind};
 use crate::model::resources::Resources;
@@ -9,6 +11,7 @@ use crate::model::text::Text;
 use crate::scheduler::forecast::capacity::Monitor;
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{Enforcement, Preemption};
+use crate::source::hadoop_conf;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
 use crate::source::yarn::api::if_offered;
@@ -27,6 +30,8 @@ pub struct Surroundings {
     pub site: Settings,
     pub store: QueueStore,
     pub scheduler: Result<Scheduler, Fault>,
+    /// Whether this machine's copy of the scheduler's file makes preemption lazy.
+    is_lazy_by_copy: bool,
 }
 
 /// How the scheduler takes tasks back.
@@ -51,6 +56,14 @@ pub fn release(info: &Info) -> String {
     format!("Hadoop {}", Text::from(info.version.as_deref().unwrap_or("?")))
 }
 
+/// A copy may be out of date, so it is believed only where that refuses an action.
+fn sets_lazy(conf_folder: &Path) -> bool {
+    let mut file = Properties::default();
+    let loaded = file.load(&conf_folder.join("capacity-scheduler.xml").to_string_lossy(), &hadoop_conf::resolve);
+    let value = loaded.and_then(|()| file.get(LAZY, &hadoop_conf::variable));
+    value.is_ok_and(|value| value.is_some_and(|value| value.eq_ignore_ascii_case("true")))
+}
+
 impl Surroundings {
     pub async fn read(yarn: &Yarn) -> Result<Self, Fault> {
         let api = &yarn.api;
@@ -64,7 +77,9 @@ impl Surroundings {
             }
             result => if_offered(result)?.map_or(QueueStore::File, QueueStore::Mutable),
         };
-        Ok(Self { info: info?, site, store, scheduler })
+        let is_lazy_by_copy =
+            matches!(store, QueueStore::File) && yarn.site.conf_folder.as_deref().is_some_and(sets_lazy);
+        Ok(Self { info: info?, site, store, scheduler, is_lazy_by_copy })
     }
 
     pub fn stored(&self) -> Option<&Settings> {
@@ -137,7 +152,7 @@ impl Surroundings {
 
     /// Whether Capacity is known only to mark the tasks that it would otherwise end.
     pub fn is_lazy(&self) -> bool {
-        self.policy() == Some(Policy::Capacity) && self.is_on(LAZY)
+        self.policy() == Some(Policy::Capacity) && (self.is_on(LAZY) || self.is_lazy_by_copy)
     }
 
     /// Whether lazy preemption could be set where we cannot see it, in the scheduler's own file.

@@ -65,7 +65,7 @@ impl MaskedNodes {
                 Some(place) => roster.members[place].id.clone(),
                 None => {
                     roster.ever_seen += 1;
-                    real_id.clone().unwrap_or_else(|| format!("unnamed-{}", roster.ever_seen).into())
+                    real_id.clone().unwrap_or_else(|| NodeId::unnamed(roster.ever_seen))
                 }
             };
             let name = real_id.as_ref().unwrap_or(&id).raw();

@@ -55,6 +55,7 @@ impl Meter {
         let estimate = match (metrics.busy_share(), metrics.scheduler_events) {
             (Some(_), Some(_)) => None,
             (Some(_), None) => Some("from the busy share alone: the backlog is reported from Hadoop 3.4 on"),
+            (None, _) if self.baseline.is_none() => None,
             (None, _) => Some("the busy share is worked out from the number and the duration of heartbeats"),
         };
         Load {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::capacity_keys::KeyNames;
 use super::loose::object;
+use super::nodes::partition_behind;
 use super::scheduler::{Missing, QueueInfo, fill_from_children, limit};
 use super::{Resource, known, words};
 use crate::model::cluster::Counted;
@@ -99,10 +100,16 @@ pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -
     let mut partitions = BTreeSet::from([""]);
     partitions.extend(root.capacities.all.iter().filter_map(|entry| entry.partition.as_deref()));
     partitions.remove("*");
+    // A label that disabled a node stays defined, and would repeat every queue as an empty row.
+    let holds_tasks = |partition: &str| {
+        let used = |queue: &QueueInfo| queue.usages.figure(partition, |usage| &usage.used, &Resource::default());
+        root.children.all.iter().filter_map(used).any(|used| used.memory_mb > 0)
+    };
+    let has_labels = partitions.len() > 1;
+    partitions.retain(|partition| partition_behind(&(*partition).into()).is_none() || holds_tasks(partition));
     // The limit on running apps came with the flag for absolute sizes, in 3.3.
     let limits_running_apps =
         root.children.all.iter().any(|child| child.is_absolute.is_some() || child.max_parallel_apps.is_some());
-    let has_labels = partitions.len() > 1;
     let tree = |partition: &str| {
         Walk { partition, size: sizes.get(&partition.into()), limits_running_apps, has_labels }.subtree(root, "root")
     };

@@ -121,7 +121,7 @@ impl Document for MetricsReply {
 
 impl Metrics {
     /// The plain figures cover only the default partition.
-    pub fn default_partition(&self) -> Totals {
+    fn default_partition(&self) -> Totals {
         Totals {
             live_nodes: known(self.active_nodes),
             unhealthy_nodes: known(self.unhealthy_nodes),

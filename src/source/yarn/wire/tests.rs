@@ -14,7 +14,7 @@ use super::*;
 use crate::model::app::AppState;
 use crate::model::cause::Cause;
 use crate::model::cluster::Totals;
-use crate::model::queue::{Queue, QueueKind};
+use crate::model::queue::{Limit, Queue, QueueKind};
 
 fn read<D: Document>(body: impl Into<Vec<u8>>) -> D::Content {
     Reply { server: "rm".into(), body: body.into() }.read::<D>().unwrap()
@@ -122,6 +122,43 @@ fn settings_may_come_as_xml_but_a_web_page_is_none() {
     assert_eq!(read::<SettingsReply>(xml).number("a.b"), Some(512));
     let page = Reply { server: "rm".into(), body: "<html><body>Sign in</body></html>".into() };
     assert!(matches!(page.read::<SettingsReply>(), Err(Fault::NotYarn { .. })));
+}
+
+#[test]
+fn a_queue_that_was_made_on_demand_is_changed_by_the_key_that_takes_effect() {
+    let keys = |origin: &str| {
+        let leaf = format!(r#"{{"queueName":"bob",{origin}}}"#);
+        let body = format!(
+            r#"{{"scheduler":{{"schedulerInfo":{{"queues":{{"queue":{{"queueName":"p","queues":{{"queue":{leaf}}}}}}}}}}}}}"#
+        );
+        let settings = queues(body, &[]).remove(2).settings;
+        assert!(!settings.contains_key(&Limit::RunningApps), "this reply is from before that key");
+        [Limit::Maximum, Limit::UserFactor]
+            .map(|limit| settings[&limit].name.raw().replace("yarn.scheduler.capacity.root.p.", ""))
+    };
+    assert_eq!(
+        keys(r#""isAutoCreatedLeafQueue":true"#),
+        ["leaf-queue-template.maximum-capacity", "leaf-queue-template.user-limit-factor"]
+    );
+    assert_eq!(
+        keys(r#""creationMethod":"dynamicFlexible""#),
+        ["bob.maximum-capacity", "auto-queue-creation-v2.leaf-template.user-limit-factor"]
+    );
+}
+
+#[test]
+fn a_label_that_disabled_a_node_is_listed_only_while_tasks_run_in_it() {
+    let partitions = |used_mb: i64| {
+        let body = format!(
+            r#"{{"scheduler":{{"schedulerInfo":{{
+                "capacities":{{"queueCapacitiesByPartition":[{{"partitionName":""}},{{"partitionName":"schedtop-disabled"}}]}},
+                "queues":{{"queue":{{"queueName":"a","resources":{{"resourceUsagesByPartition":
+                    {{"partitionName":"schedtop-disabled","used":{{"memory":{used_mb},"vCores":1}}}}}}}}}}}}}}}}"#
+        );
+        queues(body, &[]).iter().map(|queue| queue.partition.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(partitions(0), ["", ""]);
+    assert_eq!(partitions(1024), ["", "", "schedtop-disabled", "schedtop-disabled"]);
 }
 
 #[test]

@@ -94,11 +94,11 @@ async fn what_returns(
     plan: &mut Plan,
 ) -> Result<String, Text> {
     let mut parts = Vec::new();
-    if is_excluded(node) && yarn.site_commands.recommission.is_empty() {
+    if is_excluded(node) && yarn.site.recommission.is_empty() {
         let how = "take it out of the exclude file and run `yarn rmadmin -refreshNodes`, or name such commands as `recommission` in the context";
         return Err(format!("it is {}; {how}", node.state.word()).into());
     } else if is_excluded(node) {
-        plan.effects.extend(site::preview(&yarn.site_commands.recommission, &[node], Duration::ZERO)?);
+        plan.effects.extend(site::preview(&yarn.site.recommission, &[node], Duration::ZERO)?);
         parts.push("back by the context's `recommission` commands".to_owned());
     } else if needs_size(node) && obstacle(node).is_none() {
         let (size, origin) = size_for(yarn, roster, node, given).await?;

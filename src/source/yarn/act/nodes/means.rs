@@ -30,7 +30,12 @@ pub struct Means<'a> {
 impl<'a> Means<'a> {
     pub async fn find(yarn: &Yarn, surroundings: &'a Surroundings, roster: &Roster) -> Self {
         let caller = yarn.api.caller().await.ok();
-        Self { surroundings, has_resize: roster.has_resize, has_site_commands: yarn.site_commands.can_drain(), caller }
+        Self {
+            surroundings,
+            has_resize: roster.has_resize,
+            has_site_commands: !yarn.site.decommission.is_empty(),
+            caller,
+        }
     }
 
     /// Why a label cannot disable a node here, with what would change that.

@@ -15,7 +15,6 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 pub use self::means::describe_means;
-pub use self::site::SiteCommands;
 use super::Done;
 use crate::model::action::{Action, NodeChange, TargetResult};
 use crate::model::node::NodeId;

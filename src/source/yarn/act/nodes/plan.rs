@@ -87,8 +87,7 @@ pub async fn plan(yarn: &Yarn, removal: &Removal) -> Result<Plan, Refusal> {
     outage.weigh(yarn, &mut plan).await;
     match choice {
         Ok(Method::SiteCommands) => {
-            let commands =
-                site::preview(&yarn.site_commands.decommission, &outage.nodes, removal.deadline.unwrap_or_default());
+            let commands = site::preview(&yarn.site.decommission, &outage.nodes, removal.deadline.unwrap_or_default());
             plan.effects.extend(commands.map_err(Refusal::Impossible)?);
             Ok(plan)
         }

@@ -18,24 +18,11 @@ const COMMAND_PATIENCE: Duration = Duration::from_mins(3);
 /// This much of the end of a failed command's output is quoted.
 const OUTPUT_QUOTED: usize = 300;
 
-/// Shell commands from a context, in which `{host}`, `{node}` and `{seconds}` are filled in.
-#[derive(Clone, Debug, Default)]
-pub struct SiteCommands {
-    pub decommission: Vec<String>,
-    pub recommission: Vec<String>,
-}
-
-impl SiteCommands {
-    pub fn can_drain(&self) -> bool {
-        !self.decommission.is_empty()
-    }
-}
-
 pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> Done {
     let has_begun = |state: &NodeState| matches!(state, NodeState::Decommissioning | NodeState::Decommissioned);
     // One run serves every node of a host.
     if !has_begun(&yarn.api.node(&node.id).await?.state) {
-        run_all(&yarn.site_commands.decommission, node, deadline).await?;
+        run_all(&yarn.site.decommission, node, deadline).await?;
     }
     read_back(Ok(()), || async {
         let state = yarn.api.node(&node.id).await?.state;
@@ -51,7 +38,7 @@ pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> Done 
 }
 
 pub async fn recommission(yarn: &Yarn, node: &Node) -> Done {
-    run_all(&yarn.site_commands.recommission, node, Duration::ZERO).await?;
+    run_all(&yarn.site.recommission, node, Duration::ZERO).await?;
     read_back(Ok(()), || async {
         // A NodeManager that had stopped comes back under another id, unless its port is fixed.
         let nodes = yarn.api.nodes().await?;

@@ -14,6 +14,7 @@ use crate::model::plan::Plan;
 use crate::model::queue::{Limit, Queue, QueueOrigin, QueuePath, Sizing};
 use crate::model::resources::Resources;
 use crate::model::table::Keyed;
+use crate::model::text::Text;
 use crate::model::units::{self, memory};
 use crate::scheduler::forecast::shares::{Bounds, is_child};
 use crate::scheduler::state::size::Size;
@@ -252,7 +253,7 @@ impl<'a> Resize<'a> {
             let now = Surroundings::read(yarn).await?;
             let queues = &now.scheduler()?.queues;
             let bounds_of = |path: &QueuePath| find_queue(path, queues).ok().map(Bounds::of);
-            let is_stored = |edit: &Edit| now.text(&edit.setting()) == edit.value.as_ref().map(|value| value.raw());
+            let is_stored = |edit: &Edit| now.text(&edit.setting()) == edit.value.as_ref().map(Text::raw);
             if let Some(edit) = self.edits.iter().find(|edit| !is_stored(edit)) {
                 return Ok(Seen::NotYet(format!("the {} of {} has not changed", edit.key, edit.queue)));
             }
