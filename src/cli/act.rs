@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{bail, ensure};
 
-use super::invocation::print;
+use super::invocation::{print, require_whole};
 use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::plan::Plan;
 use crate::model::prose::Voice;
@@ -51,6 +51,7 @@ pub async fn run(
         );
         if flags.dry_run {
             writeln!(out, "\nThis was a dry run: nothing was changed.")?;
+            require_whole(plan.gaps.first().cloned())?;
             return Ok(Vec::new());
         }
         let consent = consent(&plan, flags)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use super::invocation::{Invocation, clock, require};
+use super::invocation::{Invocation, clock, require, require_whole};
 use super::look::Look;
 use super::past::{Past, Sight};
 use super::warn;
@@ -17,7 +17,6 @@ use crate::model::listing::topics::{Topic, TopicKind};
 use crate::model::listing::{Query, Sort, column};
 use crate::model::load::Load;
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::{Change, Status};
 use crate::model::task::TaskScope;
 use crate::model::units;
 use crate::scheduler::keys::AppKey;
@@ -58,8 +57,8 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     }
     let clock = snapshot.clock(wall);
     let listing = query.run(&snapshot, clock.now);
-    listing.gap.iter().for_each(|gap| warn(&format!("this list is incomplete: {gap}")));
-    Ok(listing.export(arguments.output, &clock, out)?)
+    listing.export(arguments.output, &clock, out)?;
+    require_whole(listing.gap)
 }
 
 /// Reads the cluster, and narrows `query` to the tasks that it has to read.
@@ -67,13 +66,15 @@ async fn look(invocation: &Invocation, query: &mut Query, window: Duration) -> a
     let snapshot = match query.topic.kind() {
         TopicKind::Actions => {
             let mut snapshot = Snapshot::default();
-            snapshot.apply(Delta::Deeds(Change::upsert(
-                Journal(invocation.0.paths.action_log()).read(),
-                Status::pushed(wall_clock()),
-            )));
+            snapshot
+                .apply(Delta::Deeds(Journal(invocation.0.paths.action_log()).change(&snapshot.deeds, wall_clock())));
             snapshot
         }
-        TopicKind::Alerts => Look::take(invocation, &invocation.session()?, window).await?.snapshot,
+        TopicKind::Alerts => {
+            let look = Look::take(invocation, &invocation.session()?, window).await?;
+            look.judgement.notes().for_each(|note| warn(&note));
+            look.snapshot
+        }
         kind => {
             let session = invocation.session()?;
             if let (TopicKind::Tasks, Some(filter)) = (kind, &mut query.filter) {
@@ -118,8 +119,8 @@ async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Resu
     require(&snapshot, &[Interest::Nodes])?;
     let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
     match lookup::find_nodes(&[name.into()], &nodes).0.as_slice() {
-        // It may be the real name of one of those, and each task gives the real name of its node.
-        [] if nodes.iter().any(|node| node.id.is_unnamed()) => Ok(TaskScope::All),
+        // It may be the real name of a node that is masked or hidden, and each task gives the real name of its node.
+        [] if snapshot.nodes.gap.is_some() || nodes.iter().any(|node| node.id.is_unnamed()) => Ok(TaskScope::All),
         [] => bail!("{name}: no such node; `schedtop get nodes` lists them"),
         [only] => Ok(TaskScope::Node(only.id.clone())),
         _ => Ok(TaskScope::All),
@@ -135,7 +136,9 @@ async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
     let snapshot = session.read([Interest::Apps].into(), Duration::ZERO).await;
     require(&snapshot, &[Interest::Apps])?;
     let apps: Vec<_> = snapshot.apps.iter().cloned().collect();
-    Ok(lookup::find_app(name, &apps)?.id.clone())
+    let found = lookup::find_app(name, &apps);
+    require_whole(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
+    Ok(found?.id.clone())
 }
 
 fn summarise(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {

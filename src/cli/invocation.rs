@@ -8,17 +8,20 @@ use anyhow::{bail, ensure};
 use jiff::tz::TimeZone;
 
 use crate::console::{Appearance, Setup};
+use crate::model::basis::{Basis, Doubt};
 use crate::model::interest::Interest;
 use crate::model::listing::value::Clock;
 use crate::model::prose::{self, Paragraph};
 use crate::model::snapshot::Snapshot;
-use crate::model::table::Status;
+use crate::model::text::Text;
+use crate::model::time::Time;
 use crate::settings::paths::Paths;
 use crate::settings::{Context, OneOrMany, Settings};
 use crate::source::local::folder::Folder;
 use crate::source::session::Session;
 use crate::source::target::{Choice, Target, TargetError, password_in_environment, token_in_environment};
 use crate::source::wall_clock;
+use crate::source::yarn::access::PlainHttp;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -50,6 +53,9 @@ pub struct Globals {
     /// Its key, if that is in another file
     #[arg(long, global = true, value_name = "FILE", requires = "client_cert")]
     client_key: Option<PathBuf>,
+    /// Let a password, or a server's tokens, cross the network without TLS, where others can read them
+    #[arg(long, global = true)]
+    insecure_http: bool,
     /// Such as socks5h://localhost:1080 for `ssh -D 1080` [env: ALL_PROXY]
     #[arg(long, global = true, value_name = "URL")]
     proxy: Option<String>,
@@ -78,11 +84,13 @@ impl Invocation {
             ca_cert: globals.ca_cert,
             client_cert: globals.client_cert,
             client_key: globals.client_key,
+            insecure_http: globals.insecure_http,
             proxy: globals.proxy,
             timeout: globals.timeout,
             ..Context::default()
         };
         let paths = Paths::find()?;
+        paths.tighten();
         let (token, own_server) = (token_in_environment(), Some(Folder(paths.server())));
         let choice = Choice { context: globals.context, flags, token, own_server };
         Ok(Self(Setup { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance }))
@@ -91,6 +99,11 @@ impl Invocation {
     /// For a server of our own.
     pub fn state_folder(&self) -> Folder {
         Folder(self.0.choice.flags.state_dir.clone().unwrap_or_else(|| self.0.paths.server()))
+    }
+
+    /// For a server of our own.
+    pub fn plain_http(&self) -> PlainHttp {
+        if self.0.choice.flags.insecure_http { PlainHttp::Anywhere } else { PlainHttp::LoopbackOnly }
     }
 
     pub fn target(&self) -> Result<Target, TargetError> {
@@ -108,13 +121,23 @@ pub fn clock() -> Clock {
 
 /// A command never prints old data, or a failure as if it were an empty list.
 pub fn require(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Result<()> {
-    match interests.iter().find_map(|interest| snapshot.status(interest).problem()) {
-        Some(why) => bail!("{why}"),
-        None if interests.iter().any(|interest| *snapshot.status(interest) == Status::Loading) => {
-            bail!("the source stopped before it had answered")
-        }
+    require_at(snapshot, interests, wall_clock())
+}
+
+/// The same, when our clock or the recorder's read `wall`.
+pub fn require_at(snapshot: &Snapshot, interests: &[Interest], wall: Time) -> anyhow::Result<()> {
+    let bases: Vec<_> = interests.iter().cloned().map(Basis::Table).collect();
+    let doubts = bases.chunks(1).filter_map(|basis| snapshot.doubt(basis, snapshot.now(wall)));
+    match doubts.filter(|doubt| !matches!(doubt, Doubt::Incomplete(_))).min() {
+        Some(Doubt::Unread(why) | Doubt::NotOffered(why)) => bail!("{why}"),
+        Some(_) => bail!("the source stopped before it had answered"),
         None => Ok(()),
     }
+}
+
+/// Call it once the answer has been printed: one with rows missing does not pass for whole.
+pub fn require_whole(gap: Option<Text>) -> anyhow::Result<()> {
+    gap.map_or(Ok(()), |gap| bail!("this answer is incomplete: {gap}"))
 }
 
 /// Wrapped on a terminal; in a pipe each paragraph is one line.

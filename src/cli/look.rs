@@ -3,21 +3,23 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 
 use super::invocation::{Invocation, require};
-use super::warn;
-use crate::diagnose::alerts::{Cadence, History};
+use crate::diagnose::alerts::{Cadence, History, Judgement};
 use crate::model::interest::Interest;
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::Status;
+use crate::model::table::{Change, Status};
 use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
+use crate::settings::private;
 use crate::source::session::Session;
 use crate::source::wall_clock;
 
 pub struct Look {
     pub snapshot: Snapshot,
+    pub judgement: Judgement,
     history: History,
     path: PathBuf,
 }
@@ -33,29 +35,36 @@ impl Look {
     /// With a `window`, it looks again after that long.
     pub async fn take(invocation: &Invocation, session: &Session, window: Duration) -> anyhow::Result<Self> {
         let path = invocation.0.paths.state_dir.join("check").join(file_name(session.name().raw()) + ".json");
-        let (mut snapshot, mut history) = (Snapshot::default(), last_sample(&path));
+        let mut snapshot = Snapshot::default();
+        let mut history = if private::trust(&path).is_ok() { last_sample(&path) } else { History::default() };
+        let mut judgement = Judgement::default();
         let mut interests = Interest::overview();
         interests.remove(&Interest::Alerts);
         let mut subscription = session.subscribe(interests);
         subscription.settle(&mut snapshot).await;
         for pause in [Duration::ZERO].into_iter().chain(Some(window).filter(|window| !window.is_zero())) {
             subscription.watch_for(pause, &mut snapshot).await;
-            require(&snapshot, &Interest::BEHIND_WAITS)?;
+            if Interest::VITAL.chunks(1).all(|interest| require(&snapshot, interest).is_err()) {
+                require(&snapshot, &Interest::VITAL)?;
+            }
             let now = snapshot.now(wall_clock());
-            let alerts = history.look(&snapshot, &invocation.0.settings.alerts, Cadence::Occasional, now);
-            snapshot.apply(Delta::Alerts(snapshot.alerts.diff(alerts, Status::pushed(now))));
+            judgement = history.look(&snapshot, &invocation.0.settings.alerts, Cadence::Occasional, now);
+            let change = snapshot.alerts.diff(judgement.alerts.clone(), Status::pushed(now));
+            snapshot.apply(Delta::Alerts(Change { gap: judgement.gap(), ..change }));
         }
-        Ok(Self { snapshot, history, path })
+        Ok(Self { snapshot, judgement, history, path })
     }
 
     /// Keeps what was seen for the next look.
-    pub fn remember(self) -> Snapshot {
-        let sample = Sample { version: 1, history: self.history };
-        let write = || write_durably(&self.path, &serde_json::to_vec(&sample)?);
-        if let Err(cause) = write() {
-            warn(&format!("cannot keep this sample in {}, so rates will not work: {cause}", self.path.display()));
-        }
-        self.snapshot
+    pub fn remember(&self) -> anyhow::Result<()> {
+        let sample = serde_json::to_vec(&Sample { version: 1, history: self.history.clone() })?;
+        write_durably(&self.path, &sample).map_err(|cause| {
+            anyhow!(
+                "cannot keep this sample in {}, so nothing that must last would ever be reported: {cause}; \
+                 set XDG_STATE_HOME to a folder that this user can write to",
+                self.path.display()
+            )
+        })
     }
 }
 

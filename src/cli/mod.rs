@@ -15,8 +15,10 @@ mod local;
 mod logs;
 mod look;
 mod manual;
+mod markdown;
 mod node;
 mod past;
+mod patience;
 mod queue;
 mod record;
 mod replay;
@@ -37,6 +39,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use self::invocation::{Globals, Invocation};
 use crate::model::text::Text;
+use crate::source::local::runner;
 
 #[derive(Parser)]
 #[command(version, about, after_help = examples::ALL)]
@@ -63,7 +66,7 @@ enum Command {
     Why(why::Arguments),
     /// Print a one-line verdict for a monitoring system: exit 0 ok, 1 warning, 2 critical, 3 unknown
     Check,
-    /// Print the tail of a task's log
+    /// Print a task's log
     #[command(after_help = examples::LOGS)]
     Logs(logs::Arguments),
     /// Disable, drain or enable nodes
@@ -117,6 +120,9 @@ enum Command {
 
 /// Runs the command that this process was started with.
 pub fn run() -> ExitCode {
+    if std::env::args_os().next().is_some_and(|name| name == runner::RUNNER_NAME) {
+        return runner::run_tasks().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => {
@@ -138,6 +144,7 @@ pub fn run() -> ExitCode {
     let mut out = BufWriter::new(io::stdout());
     let result = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
+        .max_blocking_threads(16)
         .enable_all()
         .build()
         .map_err(Into::into)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use jiff::tz::TimeZone;
 
-use super::invocation::require;
+use super::invocation::require_at;
 use super::warn;
 use crate::model::interest::Interest;
 use crate::model::listing::value::Clock;
@@ -49,7 +49,7 @@ impl Past {
         let now = self.at.map_or(Ok(end), |when| when.within(start..=end, &zone)).context("in --at")?;
         let wanted = Interest::overview().into_iter().chain([Interest::Deeds]).chain(needed.iter().cloned()).collect();
         let snapshot = tape.moment(now)?.answering(&wanted).snapshot;
-        require(&snapshot, needed).with_context(|| {
+        require_at(&snapshot, needed, now).with_context(|| {
             format!("the recording has no data for {} (--at takes another time)", date_and_time(now, &zone))
         })?;
         Ok(Some(Sight { name: tape.name, snapshot, wall: Clock { now, zone } }))

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
@@ -16,6 +17,7 @@ use crate::source::embedded::Simulated;
 use crate::source::gate::Access;
 use crate::source::recording::{self, Rotation, Shelf};
 use crate::source::session::Session;
+use crate::source::wall_clock;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,6 +58,8 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
     };
     let listen = |kind| signal(kind).context("cannot listen for signals");
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    // It outlives the terminal that it was started from. And a limit on the size of files is met as a full disk is.
+    let _unheeded = [listen(SignalKind::hangup())?, listen(SignalKind::from_raw(Signal::XFSZ.as_raw()))?];
     let stop = async {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -63,10 +67,10 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
         }
     };
     let rotation = Rotation { bytes: rotate_size.map(|size| size.as_u64()), age: rotate_age, keep };
-    let shelf = Shelf::open(&file, &session.name(), rotation)?;
+    let shelf = Shelf::open(&file, &session.name(), rotation, wall_clock())?;
     let how = if shelf.end().is_some() { "at the end of" } else { "to" };
     let until = length.map_or("until ctrl-c".into(), |length| format!("for {}", humantime::format_duration(length)));
     warn(&format!("recording {} {how} {} {until}", session.name(), file.display()));
-    recording::record(&session, shelf, length, stop).await?;
+    recording::record(&session, shelf, length, stop, warn).await?;
     Ok(ExitCode::SUCCESS)
 }

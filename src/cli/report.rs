@@ -4,21 +4,23 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::invocation::{Invocation, clock};
+use super::invocation::{Invocation, clock, require_whole};
 use super::look::Look;
+use super::markdown::escape;
 use super::past::{Past, Sight};
 use crate::diagnose::account;
+use crate::model::basis::Basis;
 use crate::model::interest::Interest;
 use crate::model::journal::Deed;
-use crate::model::listing::Query;
 use crate::model::listing::allocation::Allocation;
 use crate::model::listing::column::Importance;
 use crate::model::listing::topics::TopicKind;
 use crate::model::listing::topics::apps::AppScope;
 use crate::model::listing::value::Clock;
+use crate::model::listing::{Listing, Query};
 use crate::model::prose::Voice;
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::{Change, Status};
+use crate::model::table::Change;
 use crate::model::text::Text;
 use crate::model::units;
 use crate::source::journal::Journal;
@@ -38,8 +40,8 @@ pub struct Arguments {
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
     let recorded = arguments.past.read(&Interest::BEHIND_WAITS)?;
     let is_recorded = recorded.is_some();
-    let Sight { name, mut snapshot, wall } = match recorded {
-        Some(sight) => sight,
+    let (Sight { name, mut snapshot, wall }, notes) = match recorded {
+        Some(sight) => (sight, Vec::new()),
         None => look(invocation, arguments.window.unwrap_or_default()).await?,
     };
     let is_foreign = |deed: &&Arc<Deed>| deed.cluster != name || wall.now.since(deed.time) >= ACTIONS_SINCE;
@@ -52,14 +54,10 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     if is_recorded {
         writeln!(out, "- From a recording")?;
     }
-    overview(&snapshot, &clock, out)?;
-    table("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?;
-    if !is_recorded {
-        writeln!(
-            out,
-            "\nAlerts whose condition must last are known only from `--window` or from earlier runs of `schedtop check`."
-        )?;
-    }
+    let mut gaps = overview(&snapshot, &clock, out)?;
+    gaps.extend(table("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?);
+    notes.iter().try_for_each(|note| writeln!(out, "\nAlerts {note}."))?;
+    gaps.extend(account::gap(&snapshot, None, clock.now));
     writeln!(out, "\n## Why work waits")?;
     for paragraph in account::of_scope(&snapshot, &AppScope::All, &clock) {
         writeln!(
@@ -79,31 +77,44 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     ];
     let events = (is_recorded || arguments.window.is_some()).then_some(("Events", TopicKind::Events));
     for (title, kind) in sections.into_iter().chain(events) {
-        table(title, kind, &snapshot, &clock, out)?;
+        gaps.extend(table(title, kind, &snapshot, &clock, out)?);
     }
-    Ok(())
+    require_whole(gaps.into_iter().next())
 }
 
-async fn look(invocation: &Invocation, window: Duration) -> anyhow::Result<Sight> {
+/// The cluster, and notes on the alerts that are silent for a harmless reason.
+async fn look(invocation: &Invocation, window: Duration) -> anyhow::Result<(Sight, Vec<String>)> {
     let session = invocation.session()?;
-    let (mut snapshot, wall) = (Look::take(invocation, &session, window).await?.snapshot, clock());
-    let deeds = Journal(invocation.0.paths.action_log()).read();
-    snapshot.apply(Delta::Deeds(Change::upsert(deeds, Status::pushed(wall.now))));
-    Ok(Sight { name: session.name(), snapshot, wall })
+    let Look { mut snapshot, judgement, .. } = Look::take(invocation, &session, window).await?;
+    let wall = clock();
+    snapshot.apply(Delta::Deeds(Journal(invocation.0.paths.action_log()).change(&snapshot.deeds, wall.now)));
+    Ok((Sight { name: session.name(), snapshot, wall }, judgement.notes().collect()))
 }
 
-fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+/// Gives the reason for each figure that it could not read.
+fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<Vec<Text>> {
+    let mut gaps = Vec::new();
+    let mut is_known = |title: &str, interest, out: &mut dyn Write| {
+        let Some(why) = snapshot.gap(&[Basis::Table(interest)], clock.now) else { return io::Result::Ok(true) };
+        writeln!(out, "- {title}: unknown: {}", escape(&why.to_string()))?;
+        gaps.push(why);
+        Ok(false)
+    };
     if let Some(simulation) = &snapshot.simulation {
         let (scenario, time) = (escape(&simulation.scenario.to_string()), clock.time_of_day(simulation.now));
         writeln!(out, "- Simulated: the scenario {scenario}, at {time} on its own clock")?;
     }
     let known = |text: Option<&Text>| text.map_or("unknown".into(), |text| escape(&text.to_string()));
-    if let Some(cluster) = snapshot.cluster.get() {
+    if is_known("Release and scheduler", Interest::Cluster, out)?
+        && let Some(cluster) = snapshot.cluster.get()
+    {
         let manager =
             cluster.manager.as_ref().map(|manager| format!(", {} active", known(Some(manager)))).unwrap_or_default();
         writeln!(out, "- {}, {} scheduler{manager}", known(Some(&cluster.product)), known(cluster.policy.as_ref()))?;
     }
-    if let Some(totals) = snapshot.totals.get() {
+    if is_known("Totals", Interest::Totals, out)?
+        && let Some(totals) = snapshot.totals.get()
+    {
         let count = |count: Option<i64>| count.map_or("unknown".into(), units::count);
         let memory = Allocation::of(snapshot).map_or("unknown".into(), |memory| {
             let reserved =
@@ -115,27 +126,45 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
         writeln!(out, "- Tasks: {} running, {} pending", count(totals.running_tasks), count(totals.pending_tasks))?;
         writeln!(out, "- Apps: {} running, {} not started", count(totals.running_apps), count(totals.waiting_apps))?;
     }
-    if let Some(totals) = snapshot.preemption_totals.get() {
+    if is_known("Preempted", Interest::PreemptionTotals, out)?
+        && let Some(totals) = snapshot.preemption_totals.get()
+    {
         let tasks = units::counted(totals.tasks, "task");
         writeln!(out, "- Preempted since the scheduler started: {}{tasks}", totals.accuracy.prefix())?;
     }
-    if let Some(load) = snapshot.load.get() {
+    if is_known("Scheduler load", Interest::Load, out)?
+        && let Some(load) = snapshot.load.get()
+    {
         let (verdict, estimated) = (load.verdict_at_once(), if load.estimate.is_some() { ", estimated" } else { "" });
         writeln!(out, "- Scheduler load: {}{estimated} ({})", verdict.class(), verdict.reason())?;
     }
-    Ok(())
+    Ok(gaps)
 }
 
-fn table(title: &str, kind: TopicKind, snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+/// Gives the reason, if rows may be missing.
+fn table(
+    title: &str,
+    kind: TopicKind,
+    snapshot: &Snapshot,
+    clock: &Clock,
+    out: &mut dyn Write,
+) -> io::Result<Option<Text>> {
     writeln!(out, "\n## {title}\n")?;
     let listing = Query::all(kind.whole()).run(snapshot, clock.now);
-    if listing.rows.is_empty() {
-        return writeln!(
-            out,
-            "{}",
-            listing.status.problem().map_or("None.".into(), |why| format!("Unknown: {}", escape(&why.to_string())))
-        );
+    let gap = snapshot.gap(&kind.whole().rests_on(), clock.now);
+    match (listing.status.as_of(clock.now).problem().or(gap.as_ref().filter(|_| listing.rows.is_empty())), &gap) {
+        (Some(why), _) => writeln!(out, "Unknown: {}", escape(&why.to_string()))?,
+        (None, _) if listing.rows.is_empty() => writeln!(out, "None.")?,
+        (None, None) => rows(&listing, kind, clock, out)?,
+        (None, Some(gap)) => {
+            rows(&listing, kind, clock, out)?;
+            writeln!(out, "\nThis list is incomplete: {}", escape(&gap.to_string()))?;
+        }
     }
+    Ok(gap)
+}
+
+fn rows(listing: &Listing, kind: TopicKind, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
     let shown = listing.filled_columns(Importance::Minor);
     let line = |cell: &dyn Fn(usize) -> String| {
         format!("| {} |", shown.iter().map(|at| cell(*at)).collect::<Vec<_>>().join(" | "))
@@ -148,10 +177,4 @@ fn table(title: &str, kind: TopicKind, snapshot: &Snapshot, clock: &Clock, out: 
         0 => Ok(()),
         more => writeln!(out, "\nAnd {} more; `schedtop get {kind}` lists them all.", units::count(more as i64)),
     }
-}
-
-/// Other people's text stays text: no link, image, tag, mention or table cell comes of it.
-fn escape(text: &str) -> String {
-    let escaped = |c: char| if "\\`*[]<>|&~@#".contains(c) { format!("\\{c}") } else { c.to_string() };
-    text.chars().map(escaped).collect()
 }

@@ -14,9 +14,9 @@ use crate::server::{Api, Server};
 use crate::settings::local::LocalSettings;
 use crate::source::embedded::Simulated;
 use crate::source::embedded::hub::Hub;
-use crate::source::gate::Access;
 use crate::source::journal::Journal;
-use crate::source::local::folder::Claim;
+use crate::source::local::descriptors::Descriptors;
+use crate::source::local::folder::{Claim, TokenKind};
 use crate::source::local::machine::Machine;
 use crate::source::local::{Local, Unfit};
 use crate::source::session::Session;
@@ -58,8 +58,8 @@ pub async fn run(invocation: Invocation, arguments: Arguments, out: &mut dyn Wri
         None => arguments.hosting.start(&invocation, Home::Elsewhere, warn).await?,
     };
     let _ = writeln!(out, "listening on {}", running.url).and_then(|()| out.flush());
-    let [full, reading] = [Access::ReadWrite, Access::ReadOnly].map(|access| running.claim.folder.token_file(access));
-    warn(&format!("the token is in {}, and a read-only one in {}", full.display(), reading.display()));
+    let token_file = running.claim.folder.token_file(TokenKind::Full);
+    warn(&format!("the token is in {}, with read-token and metrics-token beside it", token_file.display()));
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
@@ -73,12 +73,14 @@ impl Hosting {
     pub async fn start(self, invocation: &Invocation, home: Home, complain: fn(&str)) -> anyhow::Result<Running> {
         let Invocation(setup) = invocation;
         let settings = self.settings.over(setup.settings.local.clone());
-        let machine = Machine::new(&settings, setup.choice.flags.hadoop_conf.as_deref())?;
+        let descriptors = Descriptors::raise();
+        let machine = Machine::new(&settings, setup.choice.flags.hadoop_conf.as_deref(), descriptors)?;
+        machine.lack_of_descriptors().iter().for_each(|lack| warn(lack));
         machine.warnings.iter().for_each(|warning| warn(&warning.to_string()));
         // Unheeded, a limit on the size of files would kill us. This way the write fails, as on a full disk.
         let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
         let claim = invocation.state_folder().claim()?;
-        let server = Server::new(self.exposure.bind().await?, &claim)?;
+        let server = Server::new(self.exposure.bind(invocation.plain_http()).await?, &claim, descriptors)?;
         let unfit = if self.kill_unfit { Unfit::Kill } else { Unfit::Refuse };
         let local = Local::start(machine, &claim, home, unfit, complain)?;
         let hub = Hub::start("local".into(), Arc::new(local.clone()));
@@ -89,7 +91,7 @@ impl Hosting {
     async fn simulate(self, invocation: &Invocation, scenario: Option<&str>) -> anyhow::Result<Running> {
         let simulated = Arc::new(Simulated::open(scenario)?);
         let claim = invocation.state_folder().claim()?;
-        let server = Server::new(self.exposure.bind().await?, &claim)?;
+        let server = Server::new(self.exposure.bind(invocation.plain_http()).await?, &claim, Descriptors::raise())?;
         Ok(Running::new(invocation, server, claim, Hub::start("demo".into(), simulated), None))
     }
 }
@@ -104,7 +106,8 @@ impl Running {
     ) -> Self {
         let ((local, journal), access) = (real.unzip(), setup.choice.access(None, &setup.settings));
         let session = Session::new(Arc::new(hub.clone()), access, journal, &setup.settings);
-        let (api, url) = (Api { hub, session, local }, server.url());
+        let api = Api { hub, session, local, most_connections: server.most_connections };
+        let url = server.url();
         server.start(api.clone());
         Self { api, url, claim }
     }

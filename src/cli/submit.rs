@@ -11,13 +11,19 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use nix::unistd::{Uid, User};
+use rustix::fs::Mode;
+use rustix::process::umask;
 
 use super::invocation::Invocation;
 use crate::model::text::Text;
+use crate::model::units::{count, counted};
 use crate::settings::local::Mebibytes;
-use crate::source::local::job::{Job, WITHHELD, Word, by_shell};
-use crate::source::local::status::AppStatus;
-use crate::source::remote::protocol::BODY_MIB;
+use crate::source::local::job::{Job, TASKS_PER_APP, WITHHELD, Word, by_shell};
+use crate::source::local::status::{AppStatus, Preview};
+use crate::source::remote::protocol::{BODY_MIB, SubmitQuery};
+
+/// What `--clean-env` passes on.
+const BASIC_VARIABLES: [&str; 7] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR"];
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -65,6 +71,15 @@ pub struct Arguments {
     /// Stop an attempt that takes longer, and count it as failed
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     time_limit: Option<Duration>,
+    /// Pass on only PATH, HOME, USER, LOGNAME, LANG, TZ, TMPDIR and what --env names, so that no other secret is stored
+    #[arg(long)]
+    clean_env: bool,
+    /// Pass this variable on, or give it a value
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    variables: Vec<String>,
+    /// Show what would be queued, and queue nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 fn resource(text: &str) -> Result<(Text, u32), &'static str> {
@@ -78,8 +93,15 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
     let client = target.server().await?.context(
         "commands can be submitted only to a schedtop server; choose one with --state-dir, or --url and SCHEDTOP_TOKEN",
     )?;
+    let dry_run = arguments.dry_run;
     let job = arguments.into_job(target.connection.user)?;
     job.check().map_err(|why| anyhow!(why))?;
+    if dry_run {
+        let Preview { name, user, queue, tasks } = client.post_with(&["apps"], &SubmitQuery { dry_run }, &job).await?;
+        let variables = counted(job.env.iter().flatten().count() + job.env_pairs.len(), "environment variable");
+        writeln!(out, "{name}: {} of {user} in queue {queue}, with {variables}", counted(tasks, "task"))?;
+        return Ok(writeln!(out, "This was a dry run: nothing was queued.")?);
+    }
     let app: AppStatus = client.post(&["apps"], &job).await.map_err(|error| match error.leaves_doubt() {
         true => anyhow!("{error}; it may have been queued all the same, so look at `schedtop get apps` first"),
         false => error.into(),
@@ -89,6 +111,14 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
 
 impl Arguments {
     fn into_job(self, user: Option<String>) -> anyhow::Result<Job> {
+        let mut env = BTreeMap::new();
+        let mut env_pairs = Vec::new();
+        for (name, value) in self.environment()? {
+            match name.into_string() {
+                Ok(name) => drop(env.insert(name, Word(value))),
+                Err(name) => env_pairs.push((Word(name), Word(value))),
+            }
+        }
         let account = || Some(User::from_uid(Uid::current()).ok()??.name);
         let login = || std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(account);
         let file = self.from.as_deref().and_then(Path::file_name).filter(|name| *name != "-");
@@ -114,14 +144,40 @@ impl Arguments {
             retries: self.retries,
             time_limit: self.time_limit,
             dir: Some(Word(dir.into())),
-            env: Some(environment()),
+            env: Some(env),
+            env_pairs,
+            umask: Some(own_umask()),
         })
+    }
+
+    /// A later variable takes the place of an earlier one of the same name.
+    fn environment(&self) -> anyhow::Result<Vec<(OsString, OsString)>> {
+        let is_among = |names: &[&str], name: &OsStr| names.iter().any(|known| name == *known);
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        variables.retain(|(name, _)| !self.clean_env || is_among(&BASIC_VARIABLES, name));
+        for variable in &self.variables {
+            variables.push(match variable.split_once('=') {
+                Some((name, value)) => (name.into(), value.into()),
+                None => {
+                    let value = std::env::var_os(variable);
+                    (
+                        variable.into(),
+                        value
+                            .with_context(|| format!("--env {variable}: it is not set; set it, or give NAME=VALUE"))?,
+                    )
+                }
+            });
+        }
+        variables.retain(|(name, _)| !is_among(&WITHHELD, name) && !name.as_bytes().contains(&b'='));
+        Ok(variables)
     }
 }
 
-fn environment() -> BTreeMap<String, Word> {
-    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, Word(value))));
-    variables.filter(|(name, _)| !WITHHELD.contains(&name.as_str()) && !name.contains('=')).collect()
+/// It can be read only by setting it.
+fn own_umask() -> u16 {
+    let own = umask(Mode::RWXG | Mode::RWXO);
+    umask(own);
+    (own.as_raw_mode() & 0o777) as u16
 }
 
 /// Blank lines and comments make no task.
@@ -135,9 +191,25 @@ fn lines(path: &Path) -> anyhow::Result<Vec<Word>> {
     };
     read().with_context(|| format!("cannot read {name}"))?;
     ensure!(text.len() <= limit, "{name} is larger than the limit of {BODY_MIB} MiB; split it");
-    let lines = text.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii_start);
-    let commands = lines.filter(|line| line.first().is_some_and(|first| *first != b'#'));
-    let commands: Vec<_> = commands.map(|line| Word(OsStr::from_bytes(line).into())).collect();
+    let mut commands = Vec::new();
+    for (line, number) in text.split(|byte| *byte == b'\n').zip(1..) {
+        let length = line.iter().rposition(|byte| *byte != b'\r').map_or(0, |last| last + 1);
+        let line = line[..length].trim_ascii_start();
+        // Editors disagree on whether that ends a line, so what follows it may be a command that nobody has seen.
+        ensure!(
+            !line.contains(&b'\r'),
+            "{name}, line {number}: it holds a carriage return with no line feed after it; \
+             save the file with Unix or Windows line ends"
+        );
+        if line.first().is_some_and(|first| *first != b'#') {
+            ensure!(
+                commands.len() < TASKS_PER_APP as usize,
+                "{name} has over {} commands, the limit for one app; split it",
+                count(TASKS_PER_APP.into())
+            );
+            commands.push(Word(OsStr::from_bytes(line).into()));
+        }
+    }
     ensure!(!commands.is_empty(), "{name} holds no command; write one on each line");
     Ok(commands)
 }

@@ -8,7 +8,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::StatusCode;
 
 use super::invocation::{Invocation, require};
+use super::patience::Patience;
 use super::warn;
+use crate::diagnose::account;
 use crate::model::app::{AppId, AppState};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
@@ -21,8 +23,6 @@ use crate::source::session::Session;
 const REFRESH: Duration = Duration::from_millis(500);
 /// How many apps are looked at in each refresh.
 const FOLLOWED: usize = 20;
-/// How long a server may be away, as for a restart.
-const PATIENCE: Duration = Duration::from_mins(1);
 /// Between lines of progress, where there is no terminal for a bar.
 const REPORTS: Duration = Duration::from_secs(5);
 const FAILURES_NAMED: u32 = 10;
@@ -64,9 +64,12 @@ async fn look_up(client: &Client, ids: &[AppId]) -> Result<Vec<AppStatus>, Clien
 async fn by_task(client: &Client, mut apps: Vec<AppStatus>, out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
     let bar = ProgressBar::new(apps.iter().map(|app| app.tasks).sum());
     bar.set_style(ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}  {msg}  {elapsed}")?);
-    let (mut reported, mut heard) = (None::<(Instant, String)>, Instant::now());
+    let mut reported = None::<(Instant, String)>;
+    let mut patience = Patience::default();
     while apps.iter().any(|app| app.state.is_live()) {
-        let mut news = tally(&apps);
+        let halted = apps.iter().filter(|app| app.state.is_live()).find_map(|app| app.halted.as_ref());
+        let mut news =
+            tally(&apps) + &halted.map(|why| format!("; no task is started for now: {why}")).unwrap_or_default();
         bar.set_position(apps.iter().map(|app| app.succeeded + app.failed + app.killed).sum());
         bar.set_message(news.clone());
         if bar.is_hidden() && reported.as_ref().is_none_or(|(at, last)| at.elapsed() >= REPORTS && *last != news) {
@@ -74,20 +77,18 @@ async fn by_task(client: &Client, mut apps: Vec<AppStatus>, out: &mut dyn Write)
             reported = Some((Instant::now(), std::mem::take(&mut news)));
         }
         match refresh(client, &mut apps).await {
-            Ok(()) => heard = Instant::now(),
-            Err(error) if error.may_pass() && heard.elapsed() < PATIENCE => {
-                if heard.elapsed() <= REFRESH * 2 {
-                    bar.suspend(|| warn(&format!("{error}; trying for a minute")));
-                }
-                tokio::time::sleep(REFRESH * 2).await;
-            }
-            Err(error) => return Err(error.into()),
+            Ok(()) => patience.heard(),
+            Err(error) => patience.bear(error).await?,
         }
     }
     bar.finish_and_clear();
     for app in &apps {
         // A reader that has gone must not turn a failure into success.
         let _ = writeln!(out, "{} {}: {}", app.id, app.state.word(), tally(std::slice::from_ref(app)));
+        if app.cut_logs > 0 {
+            let tasks = counted(app.cut_logs, "task");
+            let _ = writeln!(out, "  the output of {tasks} is incomplete; `schedtop logs {}` says why", app.id);
+        }
         if app.failed > 0 {
             let page = Page { state: Some(Stage::Failed), limit: FAILURES_NAMED, ..Page::default() };
             for task in client.get::<Vec<TaskStatus>>(&["apps", app.id.raw(), "tasks"], &page).await? {
@@ -124,20 +125,33 @@ fn tally(apps: &[AppStatus]) -> String {
 
 /// For a source that tells only how each app as a whole ended.
 async fn by_state(session: &Session, ids: &[AppId], out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
-    let (mut subscription, mut snapshot) = (session.subscribe([Interest::Apps].into()), Snapshot::default());
+    let mut subscription = session.subscribe([Interest::Apps].into());
+    let mut snapshot = Snapshot::default();
     subscription.settle(&mut snapshot).await;
     require(&snapshot, &[Interest::Apps])?;
-    let (mut live, mut states) = (ids.to_vec(), Vec::new());
+    let mut live = ids.to_vec();
+    let mut states = Vec::new();
+    let mut patience = Patience::default();
     loop {
-        for id in std::mem::take(&mut live) {
-            let app = snapshot.apps.get(&id);
-            let app = app
-                .with_context(|| format!("{id} is not live, and did not end lately; `schedtop get apps` lists them"))?;
-            if app.state.is_live() {
-                live.push(id);
-            } else {
-                let _ = writeln!(out, "{id} {}", app.state.word()).and_then(|()| out.flush());
-                states.push(app.state.clone());
+        // The list has only the apps that ended lately, and may hide those of others.
+        let unlisted = live.iter().filter(|id| snapshot.apps.get(id).is_none());
+        let wanted: Vec<_> = unlisted.cloned().map(Interest::Evidence).chain([Interest::Apps]).collect();
+        subscription.want(wanted.iter().cloned().collect());
+        subscription.settle(&mut snapshot).await;
+        match require(&snapshot, &wanted) {
+            Err(why) => patience.failed(&why)?,
+            Ok(()) => {
+                patience.heard();
+                for id in std::mem::take(&mut live) {
+                    let app = account::find(&snapshot, &id);
+                    let app = app.with_context(|| format!("{id}: no such app; `schedtop get apps` lists them"))?;
+                    if app.state.is_live() {
+                        live.push(id);
+                    } else {
+                        let _ = writeln!(out, "{id} {}", app.state.word()).and_then(|()| out.flush());
+                        states.push(app.state.clone());
+                    }
+                }
             }
         }
         if live.is_empty() {

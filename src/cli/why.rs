@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use serde_json::{Value as Json, json};
 
-use super::invocation::{Invocation, clock, print, require};
+use super::invocation::{Invocation, clock, print, require, require_whole};
 use super::past::{Past, Sight};
 use crate::diagnose::{account, why};
 use crate::model::app::{App, AppId};
@@ -53,14 +53,16 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
         (_, Some(app)) => print(&account::of_app(&snapshot, &app.id, &clock), out),
         (_, None) => print(&account::of_scope(&snapshot, &AppScope::All, &clock), out),
     }?;
-    Ok(())
+    require_whole(account::gap(&snapshot, app, clock.now))
 }
 
 fn named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
     let listed = snapshot.apps.iter().map(AsRef::as_ref);
-    let remembered = snapshot.evidence.values().filter_map(|reading| reading.get()?.ended.as_deref());
+    let remembered = snapshot.evidence.values().filter_map(|reading| reading.get()?.app.as_deref());
     let apps: Vec<&App> = listed.chain(remembered.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
-    let id = &find_app(name, &apps)?.id;
+    let found = find_app(name, &apps);
+    require_whole(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
+    let id = &found?.id;
     account::find(snapshot, id).ok_or_else(|| anyhow!("{id} has gone"))
 }
 

@@ -18,6 +18,8 @@ use super::update::Event;
 
 /// Terminals drop a longer clipboard sequence without a word.
 const LONGEST_COPY: usize = 74_000;
+const MOST_COLUMNS: u16 = 1_000;
+const MOST_ROWS: u16 = 400;
 
 pub struct Terminal {
     /// What the terminal shows; nothing, if that is not known.
@@ -77,7 +79,12 @@ impl Terminal {
 }
 
 pub fn area() -> io::Result<Rect> {
-    terminal::size().map(|(width, height)| Rect::new(0, 0, width, height))
+    terminal::size().map(|(width, height)| drawn_area(width, height))
+}
+
+/// A terminal can claim any size, and each cell takes memory.
+fn drawn_area(width: u16, height: u16) -> Rect {
+    Rect::new(0, 0, width.min(MOST_COLUMNS), height.min(MOST_ROWS))
 }
 
 impl Drop for Terminal {
@@ -101,7 +108,7 @@ pub fn input() -> mpsc::UnboundedReceiver<Event> {
                 event::Event::Key(key) if !key.is_release() => Event::Key(key.into()),
                 event::Event::Paste(text) => Event::Paste(text),
                 event::Event::Mouse(mouse) if !mouse.kind.is_moved() => Event::Mouse(mouse),
-                event::Event::Resize(width, height) => Event::Resize(Rect::new(0, 0, width, height)),
+                event::Event::Resize(width, height) => Event::Resize(drawn_area(width, height)),
                 _ => continue,
             };
             if sender.send(event).is_err() {

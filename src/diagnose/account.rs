@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::model::app::{App, AppId, AppState};
+use crate::model::basis::Basis;
 use crate::model::cause::{Cause, Explanation};
+use crate::model::interest::Interest;
 use crate::model::listing::topics::apps::AppScope;
 use crate::model::listing::value::{Clock, Value};
 use crate::model::prose::{Paragraph, Voice};
 use crate::model::snapshot::Snapshot;
 use crate::model::task::Task;
-use crate::model::time::Since;
+use crate::model::text::Text;
+use crate::model::time::{Since, Time};
 use crate::model::units;
 
 /// Others that wait for the same reason are named up to this many.
@@ -18,12 +21,38 @@ const OTHERS_NAMED: usize = 5;
 /// Of an app that has ended.
 pub const NO_REASON: &str = "The cluster gives no reason.";
 
-/// An app that ended long ago is known only from a closer look.
+/// An app that ended long ago, or that the list leaves out, is known only from a closer look.
 pub fn find<'a>(snapshot: &'a Snapshot, id: &AppId) -> Option<&'a App> {
-    snapshot.apps.get(id).map(AsRef::as_ref).or_else(|| snapshot.evidence.get(id)?.get()?.ended.as_deref())
+    snapshot.apps.get(id).map(AsRef::as_ref).or_else(|| snapshot.evidence.get(id)?.get()?.app.as_deref())
+}
+
+/// Why the account of this app, or with `None` of all that waits, may be wrong or incomplete.
+pub fn gap(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Option<Text> {
+    let tables = || Interest::BEHIND_WAITS.map(Basis::Table);
+    match app {
+        None => snapshot.gap(Basis::OF_WAITS, now),
+        Some(app) if !app.state.is_live() => None,
+        Some(app) if snapshot.apps.get(&app.id).is_none() => {
+            Some(format!("the cluster's list of apps leaves out {}; it may be new, or hidden from us", app.id).into())
+        }
+        Some(app) if app.is_hidden() => {
+            Some(format!("the figures of {} are hidden from us; give --user a name that may view it", app.id).into())
+        }
+        Some(_) => snapshot.gap(&tables(), now),
+    }
+}
+
+fn caution(gap: Option<Text>) -> Option<Paragraph> {
+    gap.map(|gap| Voice::Warning.says(format!("This may not be the whole story: {gap}.")))
 }
 
 pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
+    let mut text = story_of(snapshot, id, clock);
+    text.extend(caution(gap(snapshot, find(snapshot, id), clock.now)));
+    text
+}
+
+fn story_of(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
     let app = find(snapshot, id);
     match (snapshot.waits.get(id), app) {
         (Some(wait), _) => {
@@ -47,6 +76,9 @@ pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> 
                 Voice::Plain
                     .says(format!("{id} is {}, and the cluster does not show what it asks for.", app.state.word())),
             ]
+        }
+        (None, Some(app)) if snapshot.apps.get(id).is_none() || snapshot.waits.status.problem().is_some() => {
+            vec![Voice::Plain.says(format!("{id} is {}.", app.state.word()))]
         }
         (None, Some(app)) => {
             vec![Voice::Plain.says(format!("{id} is {}, and is not waiting for anything.", app.state.word()))]
@@ -111,21 +143,26 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Par
             )));
         }
     }
-    let hidden =
-        snapshot.apps.iter().filter(|app| scope.includes(app) && app.state == AppState::Running && app.asks.is_none());
-    match hidden.count() {
-        0 if text.is_empty() => text.push(Voice::Plain.says("Nothing is waiting.")),
-        0 => {}
-        apps => {
-            let apps = units::counted(apps, "running app");
-            text.push(
-                Voice::Warning.says(format!(
-                    "For {apps}, the cluster does not show us what is asked for, so more may be waiting."
-                )),
-            );
-        }
+    text.extend(caution(gap(snapshot, None, clock.now)).or_else(|| unshown_asks(snapshot, scope)));
+    if text.is_empty() {
+        text.push(Voice::Plain.says("Nothing is waiting."));
     }
     text
+}
+
+/// Old releases do not always show what an app asks for, to anyone.
+fn unshown_asks(snapshot: &Snapshot, scope: &AppScope) -> Option<Paragraph> {
+    let unshown = snapshot.unshown_pending();
+    let may_wait = |app: &App| {
+        app.state == AppState::Running && app.asks.is_none() && unshown.get(&app.queue).is_none_or(|tasks| *tasks > 0)
+    };
+    let apps = Some(snapshot.apps.iter().filter(|app| scope.includes(app) && may_wait(app)).count())
+        .filter(|apps| *apps > 0)?;
+    let apps = units::counted(apps, "running app");
+    Some(
+        Voice::Warning
+            .says(format!("For {apps}, the cluster does not show what is asked for, so more may be waiting.")),
+    )
 }
 
 fn one(name: &str, since: Option<Since>, why: &Explanation, clock: &Clock) -> Vec<Paragraph> {

@@ -3,6 +3,7 @@
 mod document;
 mod entities;
 pub mod hadoop_xml;
+pub mod item_budget;
 pub mod scheduler;
 pub mod trace;
 mod xml;

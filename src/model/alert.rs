@@ -2,17 +2,33 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::basis::Basis;
 use super::event::Subject;
+use super::interest::Interest;
 use super::table::Keyed;
 use super::text::Text;
 use super::time::Time;
 
 /// In order of urgency. The names are a contract with scripts and settings.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Rule {
     NoUsableNodes,
+    MostNodesGone,
     NodesUnhealthy,
     NodesLost,
     Failover,
@@ -24,6 +40,33 @@ pub enum Rule {
     LongReservation,
     SchedulerLoad,
     NodeLeftDisabled,
+}
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// What must hold if silence is to mean that all is well. With the first alone it can still find some trouble.
+    pub fn rests_on(self) -> Vec<Basis> {
+        use Interest::{Apps, Cluster, Load, Nodes, PreemptionTotals, Queues};
+        match self {
+            Self::NoUsableNodes
+            | Self::MostNodesGone
+            | Self::NodesUnhealthy
+            | Self::NodesLost
+            | Self::NodeReenabled
+            | Self::NodeLeftDisabled => vec![Basis::Table(Nodes)],
+            Self::NodeShutDown => vec![Basis::Table(Nodes), Basis::Table(Cluster)],
+            Self::Failover => vec![Basis::Table(Cluster)],
+            Self::QueueStarved | Self::AppsStuck => {
+                [Apps, Nodes, Queues, Cluster].map(Basis::Table).into_iter().chain([Basis::AppFigures]).collect()
+            }
+            Self::LongReservation => vec![Basis::Table(Apps), Basis::AppFigures],
+            Self::PreemptionStorm => vec![Basis::Table(PreemptionTotals)],
+            Self::SchedulerLoad => vec![Basis::Table(Load)],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]

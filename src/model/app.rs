@@ -131,6 +131,19 @@ impl App {
         self.running_tasks.is_some_and(|tasks| tasks <= i64::from(self.master.is_some()))
     }
 
+    /// Whether the cluster lists it, and keeps its figures from this caller.
+    pub fn is_hidden(&self) -> bool {
+        self.submitted.is_none() && self.running_tasks.is_none() && self.asks.is_none()
+    }
+
+    /// Moves each of its times to another clock.
+    pub fn convert_times(&mut self, convert: impl Fn(Time) -> Time) {
+        let alone_since = self.master.as_mut().and_then(|master| master.alone_since.as_mut());
+        let attempt = self.attempt.as_mut().map(|attempt| &mut attempt.started);
+        let times = [self.submitted.as_mut(), self.launched.as_mut(), self.finished.as_mut(), alone_since, attempt];
+        times.into_iter().flatten().for_each(|time| *time = convert(*time));
+    }
+
     pub fn pending_tasks(&self) -> Option<i64> {
         Some(self.asks.as_ref()?.iter().map(|ask| ask.count).fold(0, i64::saturating_add))
     }

@@ -65,8 +65,8 @@ pub struct Evidence {
     pub remarks: Vec<Text>,
     /// Apps at whose asks the scheduler gave up on a whole queue, in its last recorded pass.
     pub blockers: Vec<AppId>,
-    /// The app itself, if it has ended. The list of apps keeps such a one only for a while.
-    pub ended: Option<Box<App>>,
+    /// The app itself. The list of apps keeps one that has ended only for a while, and may leave out other people's.
+    pub app: Option<Box<App>>,
 }
 
 /// An app that waits, and why.

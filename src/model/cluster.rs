@@ -20,8 +20,12 @@ pub struct Cluster {
     pub manager: Option<Text>,
     /// Who the cluster takes us for.
     pub identity: Option<Text>,
-    /// When the active manager took over.
+    /// When the active manager took over, on its own clock. That names its term.
     pub started: Option<Time>,
+    /// The same moment on the clock of every other time here, where that is another.
+    pub took_over: Option<Time>,
+    /// How far the times in this snapshot are ahead of this machine's clock.
+    pub times_lead_ms: i64,
     pub ranking: Ranking,
     pub counted: Counted,
     /// Sizes and limits are rounded up to a multiple of this.
@@ -31,6 +35,13 @@ pub struct Cluster {
     pub home: Home,
     /// The partitions that lend their idle nodes to tasks of the default one, though never to masters.
     pub open_partitions: BTreeSet<Partition>,
+}
+
+impl Cluster {
+    /// When the active manager took over, to compare with other times.
+    pub fn term_began(&self) -> Option<Time> {
+        self.took_over.or(self.started)
+    }
 }
 
 /// Where the scheduler runs, and so what leaving the console does to its tasks.

@@ -37,8 +37,13 @@ impl Log {
     }
 
     /// What `tail` holds from `offset` in the file onwards.
-    pub fn from(&self, offset: u64) -> String {
+    pub fn bytes_from(&self, offset: u64) -> &[u8] {
         let skipped = usize::try_from(offset.saturating_sub(self.start())).unwrap_or(usize::MAX);
-        String::from_utf8_lossy(self.tail.get(skipped..).unwrap_or_default()).into_owned()
+        self.tail.get(skipped..).unwrap_or_default()
+    }
+
+    /// The same, as text.
+    pub fn from(&self, offset: u64) -> String {
+        String::from_utf8_lossy(self.bytes_from(offset)).into_owned()
     }
 }

@@ -3,6 +3,7 @@
 pub mod action;
 pub mod alert;
 pub mod app;
+pub mod basis;
 pub mod cause;
 pub mod cluster;
 pub mod event;

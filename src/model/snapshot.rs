@@ -240,12 +240,14 @@ impl Snapshot {
 
     /// The time on this cluster's clock, when ours reads `wall`.
     pub fn now(&self, wall: Time) -> Time {
-        self.simulation.as_ref().map_or(wall, |simulation| simulation.now)
+        let lead_ms = self.cluster.get().map_or(0, |cluster| cluster.times_lead_ms);
+        self.simulation.as_ref().map_or(Time(wall.0.saturating_add(lead_ms)), |simulation| simulation.now)
     }
 
     /// This cluster's clock, when ours is `wall`. A virtual one belongs to no time zone.
     pub fn clock(&self, wall: Clock) -> Clock {
-        self.simulation.as_ref().map_or(wall, |simulation| Clock { now: simulation.now, zone: jiff::tz::TimeZone::UTC })
+        let zone = if self.simulation.is_some() { jiff::tz::TimeZone::UTC } else { wall.zone };
+        Clock { now: self.now(wall.now), zone }
     }
 
     /// The state of the table or reading that answers `interest`.

@@ -14,7 +14,7 @@ use crate::model::task::TaskId;
 use crate::source::local::Local;
 use crate::source::local::logs::LogFolder;
 use crate::source::local::status::Page;
-use crate::source::remote::protocol::{AppQuery, LogQuery, OFFSET_HEADER};
+use crate::source::remote::protocol::{AppQuery, LogQuery, OFFSET_HEADER, SubmitQuery};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 const LOG_POLL: Duration = Duration::from_millis(100);
@@ -26,9 +26,14 @@ impl Api {
     }
 }
 
-pub async fn submit(State(api): State<Api>, body: Bytes) -> Reply {
+pub async fn submit(State(api): State<Api>, Query(query): Query<SubmitQuery>, body: Bytes) -> Reply {
     api.session.gate.access().allow()?;
-    let app = api.local()?.submit(parse("the job", body)?).await?;
+    let local = api.local()?;
+    let job = parse("the job", body)?;
+    if query.dry_run {
+        return json(&local.preview(job).await?);
+    }
+    let app = local.submit(job).await?;
     Ok((StatusCode::CREATED, [(LOCATION, format!("/v1/apps/{}", app.id))], json(&app)?).into_response())
 }
 
@@ -51,7 +56,7 @@ pub async fn log(State(api): State<Api>, Path(id): Path<String>, Query(query): Q
     let local = api.local()?.clone();
     let (task, folder) = local.log(id.into()).await?;
     let length = folder.length();
-    let wanted = length.saturating_sub(query.bytes.unwrap_or(u64::MAX));
+    let wanted = query.from.unwrap_or(length.saturating_sub(query.bytes.unwrap_or(u64::MAX)));
     let offset = folder.read(wanted, 0).map_or(wanted, |log| log.start());
     let tail = Tail { local, task, folder, offset, end: (!query.follow).then_some(length) };
     let body = Body::from_stream(futures_util::stream::try_unfold(tail, Tail::next));
@@ -71,12 +76,14 @@ impl Tail {
     async fn next(mut self) -> Result<Option<(Vec<u8>, Self)>, axum::BoxError> {
         loop {
             let most = self.end.map_or(CHUNK_BYTES, |end| end.saturating_sub(self.offset).min(CHUNK_BYTES));
-            let mut log = self.folder.read(self.offset, most)?;
+            let log = self.folder.read(self.offset, most)?;
+            let is_short = log.tail.is_empty() && self.end.is_some_and(|end| self.offset < end);
+            // A reply that breaks off tells the reader that it is not whole, and no word of ours is mixed into it.
+            if log.start() > self.offset || is_short {
+                return Err("a part of the log was removed while it was being read".into());
+            }
             if !log.tail.is_empty() {
-                let lost = log.start() - std::mem::replace(&mut self.offset, log.length);
-                if lost > 0 {
-                    log.tail.splice(..0, format!("\n--- schedtop: {lost} bytes were not kept ---\n").into_bytes());
-                }
+                self.offset = log.length;
                 return Ok(Some((log.tail, self)));
             }
             if self.end.is_some() {

@@ -3,23 +3,29 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::body::to_bytes;
+use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE};
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, HOST, ORIGIN, WWW_AUTHENTICATE,
+};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
 use subtle::ConstantTimeEq;
 
+use super::METRICS_PATH;
 use super::reply::{JSON, Problem};
-use crate::source::gate::Access;
-use crate::source::remote::protocol::{ACCESS_HEADER, API_HEADER, BODY_MIB, READ_ONLY};
+use super::seats::{Quota, Seat};
+use crate::source::local::folder::TokenKind;
+use crate::source::remote::protocol::{ACCESS_HEADER, API_HEADER, BODY_MIB, READ_ONLY, TIME_HEADER};
+use crate::source::wall_clock;
 use crate::source::yarn::access::Secret;
 
 #[derive(Clone)]
 pub struct Guard {
-    pub tokens: Arc<[(Access, Secret); 2]>,
+    pub tokens: Arc<[(Secret, Arc<Quota>)]>,
     pub hosts: Hosts,
 }
 
@@ -32,7 +38,8 @@ pub enum Hosts {
 }
 
 impl Guard {
-    fn admit(&self, method: &Method, headers: &HeaderMap) -> Result<Access, Problem> {
+    fn admit(&self, request: &Request) -> Result<Arc<Quota>, Problem> {
+        let headers = request.headers();
         let forbidden = |why: &str| Err(Problem(StatusCode::FORBIDDEN, why.into()));
         if headers.contains_key(ORIGIN) || headers.contains_key("sec-fetch-site") {
             return forbidden("requests from web browsers are refused");
@@ -48,19 +55,23 @@ impl Guard {
                     "a token is needed: send `Authorization: Bearer TOKEN`, or set SCHEDTOP_TOKEN for schedtop",
                 )
             })?;
-        let known = self.tokens.iter().find(|(_, token)| token.0.as_bytes().ct_eq(offered.trim().as_bytes()).into());
-        let (access, _) = known.ok_or_else(|| {
+        let known = self.tokens.iter().find(|(token, _)| token.0.as_bytes().ct_eq(offered.trim().as_bytes()).into());
+        let (_, quota) = known.ok_or_else(|| {
             unauthorized("the token is not this server's; see `token` and `read-token` in its state folder")
         })?;
         // By method, so that a new route cannot be left open by mistake.
-        if *access == Access::ReadOnly && ![Method::GET, Method::HEAD].contains(method) {
+        if quota.kind != TokenKind::Full && ![Method::GET, Method::HEAD].contains(request.method()) {
             return forbidden("this token is read-only: the server refuses every action and submission");
+        }
+        if quota.kind == TokenKind::Metrics && request.uri().path() != METRICS_PATH {
+            return forbidden("this token reads only /metrics; `read-token` reads the rest");
         }
         let length = headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
         if length.is_some_and(|length| length > (BODY_MIB as u64) << 20) {
             return Err(too_large());
         }
-        Ok(*access)
+        request.extensions().get::<Seat>().map(|seat| quota.seat(seat)).transpose()?;
+        Ok(Arc::clone(quota))
     }
 }
 
@@ -75,15 +86,30 @@ fn too_large() -> Problem {
     Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("a request holds at most {BODY_MIB} MiB; split it"))
 }
 
-pub async fn check(State(guard): State<Guard>, request: Request, next: Next) -> Response {
-    let access = match guard.admit(request.method(), request.headers()) {
-        Ok(access) => access,
-        Err(problem) => return stamped(problem.into_response()),
+pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
+    let quota = match guard.admit(&request) {
+        Ok(quota) => quota,
+        Err(problem) => return stamped(([(CONNECTION, "close")], problem).into_response()),
     };
-    let mut response = stamped(in_json(next.run(request).await).await);
-    let access = if access == Access::ReadOnly { READ_ONLY } else { "read-write" };
+    let access = if quota.kind == TokenKind::Full { "read-write" } else { READ_ONLY };
+    request.extensions_mut().insert(quota.kind);
+    let response = in_json(next.run(request).await).await;
+    let mut response = stamped(within(quota, response).await.into_response());
     response.headers_mut().insert(ACCESS_HEADER, HeaderValue::from_static(access));
     response
+}
+
+/// Counts the body against `quota`. A stream that passes it is broken off, and its reader picks it up again.
+async fn within(quota: Arc<Quota>, response: Response) -> Result<Response, Problem> {
+    let (head, body) = response.into_parts();
+    let body = match body.size_hint().exact() {
+        Some(_) => Body::from(quota.count(to_bytes(body, usize::MAX).await.unwrap_or_default())?),
+        None => Body::from_stream(
+            body.into_data_stream()
+                .map(move |part| quota.count(part?).map_err(|Problem(_, why)| axum::Error::new(why))),
+        ),
+    };
+    Ok(Response::from_parts(head, body))
 }
 
 /// The framework's own refusals are in plain text, or empty.
@@ -102,10 +128,11 @@ async fn in_json(response: Response) -> Response {
     problem.into_response()
 }
 
-pub fn stamped(mut response: Response) -> Response {
+fn stamped(mut response: Response) -> Response {
     let is_unauthorized = response.status() == StatusCode::UNAUTHORIZED;
     let headers = response.headers_mut();
     headers.insert(API_HEADER, HeaderValue::from_static("1"));
+    headers.insert(TIME_HEADER, wall_clock().0.into());
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert("x-content-type-options", HeaderValue::from_static("nosniff"));
     if is_unauthorized {

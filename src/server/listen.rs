@@ -1,4 +1,4 @@
-//! Sockets, TLS, and the limit on connections.
+//! Sockets and TLS.
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -7,14 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
@@ -22,14 +20,13 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::guard::{Hosts, stamped};
-use super::reply::Problem;
+use super::guard::Hosts;
+use super::seats::{Lobby, Seat};
+use crate::source::yarn::access::PlainHttp;
 
-pub const CONNECTIONS: usize = 256;
-/// Connections beyond the limit that are kept just long enough to be told so.
-const TURNED_AWAY: usize = 128;
 /// For a handshake, and for a request's head. It also ends idle connections.
 const PATIENCE: Duration = Duration::from_secs(10);
+const LARGEST_HEAD_BYTES: usize = 64 << 10;
 const DEFAULT_PORT: u16 = 7433;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -44,9 +41,6 @@ pub struct Exposure {
     /// Its key, if that is in another file
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
-    /// Listen beyond loopback without TLS. Anyone who sees the token go by can run commands as you
-    #[arg(long, conflicts_with = "tls_cert")]
-    insecure_http: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,20 +62,13 @@ pub struct Listener {
     tls: Option<TlsAcceptor>,
 }
 
-/// Shared by a server's listeners.
-#[derive(Clone)]
-pub struct Seats {
-    served: Arc<Semaphore>,
-    turned_away: Arc<Semaphore>,
-}
-
 impl Exposure {
     /// The first is what was asked for. The last is plain HTTP on loopback, for this user's own commands.
-    pub async fn bind(&self) -> Result<Vec<Listener>, ListenError> {
+    pub async fn bind(&self, plain_http: PlainHttp) -> Result<Vec<Listener>, ListenError> {
         let tls = self.tls_cert.as_deref().map(|cert| acceptor(cert, self.tls_key.as_deref().unwrap_or(cert)));
         let (tls, loopback) = (tls.transpose()?, |port| Listener::bind((Ipv4Addr::LOCALHOST, port).into()));
         let plain = match &self.listen {
-            Some(name) => Listener::bind(self.resolve(name).await?).await?,
+            Some(name) => Listener::bind(self.resolve(name, plain_http).await?).await?,
             None => match loopback(DEFAULT_PORT).await {
                 Err(_) => loopback(0).await?,
                 Ok(listener) => listener,
@@ -91,11 +78,11 @@ impl Exposure {
         Ok(if asked.hosts() == Hosts::ThisMachine { vec![asked] } else { vec![asked, loopback(0).await?] })
     }
 
-    async fn resolve(&self, name: &str) -> Result<SocketAddr, ListenError> {
+    async fn resolve(&self, name: &str, plain_http: PlainHttp) -> Result<SocketAddr, ListenError> {
         let found = tokio::net::lookup_host(name).await;
         let first = found.and_then(|all| all.min_by_key(SocketAddr::is_ipv6).ok_or(io::ErrorKind::NotFound.into()));
         let address = first.map_err(|cause| ListenError::Address(name.into(), cause))?;
-        let is_allowed = address.ip().is_loopback() || self.tls_cert.is_some() || self.insecure_http;
+        let is_allowed = address.ip().is_loopback() || self.tls_cert.is_some() || plain_http == PlainHttp::Anywhere;
         is_allowed.then_some(address).ok_or(ListenError::Unprotected(address))
     }
 }
@@ -116,12 +103,6 @@ fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor, ListenError> {
     Ok(Arc::new(config.map_err(|cause| fault(key, cause.to_string()))?).into())
 }
 
-impl Default for Seats {
-    fn default() -> Self {
-        Self { served: Arc::new(Semaphore::new(CONNECTIONS)), turned_away: Arc::new(Semaphore::new(TURNED_AWAY)) }
-    }
-}
-
 impl Listener {
     async fn bind(address: SocketAddr) -> Result<Self, ListenError> {
         let bound = TcpListener::bind(address).await.and_then(|socket| Ok((socket.local_addr()?, socket)));
@@ -137,41 +118,42 @@ impl Listener {
         if self.tls.is_none() && self.address.ip().is_loopback() { Hosts::ThisMachine } else { Hosts::Any }
     }
 
-    pub async fn serve(self, api: Router, seats: Seats) {
-        let full = Router::new().fallback(async || {
-            let why = format!("the server is at its limit of {CONNECTIONS} connections; try again when one has closed");
-            stamped(([("connection", "close")], Problem(StatusCode::SERVICE_UNAVAILABLE, why)).into_response())
-        });
+    pub async fn serve(self, api: Router, mut lobby: Lobby) {
         loop {
             let Ok((stream, _)) = self.socket.accept().await else {
                 // Out of descriptors, most likely, which trying again at once would not cure.
                 sleep(Duration::from_millis(100)).await;
                 continue;
             };
-            let seat = |seats: &Arc<Semaphore>, router: &Router| {
-                Some((Arc::clone(seats).try_acquire_owned().ok()?, router.clone()))
-            };
-            let Some((seat, router)) = seat(&seats.served, &api).or_else(|| seat(&seats.turned_away, &full)) else {
-                continue;
-            };
-            let (tls, _) = (self.tls.clone(), stream.set_nodelay(true));
-            tokio::spawn(async move {
-                match tls {
-                    None => converse(stream, router).await,
-                    Some(tls) => {
-                        if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
-                            converse(stream, router).await;
-                        }
-                    }
-                }
-                drop(seat);
-            });
+            let _ = stream.set_nodelay(true);
+            let seat = Seat::default();
+            let connection = tokio::spawn(answer(stream, self.tls.clone(), api.clone(), seat.clone()));
+            lobby.enter(seat, connection.abort_handle());
+            // In a flood of connections, each must get its turn to show a token before it is put out.
+            tokio::task::yield_now().await;
         }
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn answer(stream: TcpStream, tls: Option<TlsAcceptor>, api: Router, seat: Seat) {
+    match tls {
+        None => converse(stream, api, seat).await,
+        Some(tls) => {
+            if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
+                converse(stream, api, seat).await;
+            }
+        }
+    }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, api: Router, seat: Seat) {
+    let api = TowerToHyperService::new(api);
+    let with_seat = service_fn(move |mut request| {
+        request.extensions_mut().insert(seat.clone());
+        api.call(request)
+    });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-    let _ = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+    // Without `writev` a reply would be copied into a buffer, where its quota no longer counts it.
+    http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD_BYTES).writev(true);
+    let _ = http.serve_connection(TokioIo::new(stream), with_seat).await;
 }

@@ -6,6 +6,7 @@ mod guard;
 pub mod listen;
 mod metrics;
 mod reply;
+mod seats;
 mod stream;
 mod views;
 
@@ -15,15 +16,19 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
+use strum::VariantArray;
 
 use self::guard::Guard;
-use self::listen::{Listener, Seats};
+use self::listen::Listener;
+use self::seats::{Lobby, Quota};
 use crate::source::embedded::hub::Hub;
-use crate::source::gate::Access;
 use crate::source::local::Local;
-use crate::source::local::folder::{Claim, FolderError};
+use crate::source::local::descriptors::Descriptors;
+use crate::source::local::folder::{Claim, FolderError, TokenKind};
 use crate::source::remote::protocol::BODY_MIB;
 use crate::source::session::Session;
+
+const METRICS_PATH: &str = "/metrics";
 
 /// What the handlers work on.
 #[derive(Clone)]
@@ -33,20 +38,24 @@ pub struct Api {
     pub session: Session,
     /// Absent from a simulation.
     pub local: Option<Local>,
+    /// For each token.
+    pub most_connections: usize,
 }
 
 /// Bound, and with its tokens, but not yet answering.
 pub struct Server {
     listeners: Vec<Listener>,
     guard: Guard,
+    pub most_connections: usize,
 }
 
 impl Server {
-    pub fn new(listeners: Vec<Listener>, claim: &Claim) -> Result<Self, FolderError> {
-        let token = |access| claim.token(access).map(|token| (access, token));
-        let tokens = Arc::new([token(Access::ReadOnly)?, token(Access::ReadWrite)?]);
+    pub fn new(listeners: Vec<Listener>, claim: &Claim, descriptors: Descriptors) -> Result<Self, FolderError> {
+        let most_connections = seats::most_connections(descriptors);
+        let token = |kind: &TokenKind| Ok((claim.token(*kind)?, Arc::new(Quota::new(*kind, most_connections))));
+        let tokens = TokenKind::VARIANTS.iter().map(token).collect::<Result<_, FolderError>>()?;
         listeners.last().map(|nearest| claim.announce(&nearest.url())).transpose()?;
-        Ok(Self { listeners, guard: Guard { tokens, hosts: guard::Hosts::Any } })
+        Ok(Self { listeners, guard: Guard { tokens, hosts: guard::Hosts::Any }, most_connections })
     }
 
     pub fn url(&self) -> String {
@@ -55,10 +64,10 @@ impl Server {
 
     /// Answers for as long as the runtime lasts.
     pub fn start(self, api: Api) {
-        let (routes, seats) = (routes().with_state(api), Seats::default());
+        let routes = routes().with_state(api);
         for listener in self.listeners {
             let guard = from_fn_with_state(Guard { hosts: listener.hosts(), ..self.guard.clone() }, guard::check);
-            tokio::spawn(listener.serve(routes.clone().layer(guard), seats.clone()));
+            tokio::spawn(listener.serve(routes.clone().layer(guard), Lobby::new(self.most_connections)));
         }
     }
 }
@@ -72,6 +81,6 @@ fn routes() -> Router<Api> {
         .route("/v1/tasks/{id}", get(commands::task))
         .route("/v1/tasks/{id}/log", get(commands::log))
         .route("/v1/stream", get(stream::stream))
-        .route("/metrics", get(metrics::metrics))
+        .route(METRICS_PATH, get(metrics::metrics))
         .layer(DefaultBodyLimit::max(BODY_MIB << 20))
 }

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::model::action::Refusal;
 use crate::model::listing::export::write_json;
 use crate::source::local::status::Denial;
+use crate::source::remote::client;
 use crate::source::remote::protocol::Complaint;
 
 pub const JSON: &str = "application/json";
@@ -31,7 +32,7 @@ pub fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Reply
 
 /// Whatever type it claims to be, so that `curl -d` needs no header.
 pub fn parse<T: DeserializeOwned>(what: &str, text: impl Into<Bytes>) -> Result<T, Problem> {
-    serde_json::from_slice(&text.into()).map_err(|error| Problem::bad(format!("in the JSON of {what}: {error}")))
+    client::parse(&text.into()).map_err(|error| Problem::bad(format!("in the JSON of {what}: {error}")))
 }
 
 impl Problem {

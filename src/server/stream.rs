@@ -6,8 +6,10 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::body::Body;
 use axum::extract::{Query, State};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 
@@ -18,9 +20,14 @@ use crate::model::log::{Log, LogRequest};
 use crate::model::snapshot::Delta;
 use crate::model::table::Reading;
 use crate::source::embedded::hub::{Cursor, Item, Position, Reader};
+use crate::source::local::folder::TokenKind;
 use crate::source::remote::protocol::StreamQuery;
 
 const MOST_INTERESTS: usize = 64;
+/// Each log and each list of tasks is held in memory and kept fresh for as long as anyone follows it.
+const MOST_LOGS: usize = 4;
+/// With this many interests followed in all, only the full token may add another.
+const MOST_FOLLOWED: usize = 96;
 
 struct Lines {
     reader: Reader,
@@ -28,11 +35,20 @@ struct Lines {
     logs: BTreeMap<LogRequest, u64>,
 }
 
-pub async fn stream(State(api): State<Api>, Query(query): Query<StreamQuery>) -> Reply {
+pub async fn stream(
+    State(api): State<Api>,
+    Extension(token): Extension<TokenKind>,
+    Query(query): Query<StreamQuery>,
+) -> Reply {
     let interests: Option<Interests> = query.interests.map(|text| parse("interests", text)).transpose()?;
     let interests = interests.unwrap_or_else(Interest::overview);
-    if interests.len() > MOST_INTERESTS {
-        return Err(Problem::bad(format!("a stream has at most {MOST_INTERESTS} interests")));
+    let logs = interests.iter().filter(|interest| matches!(interest, Interest::Log(_))).count();
+    if interests.len() > MOST_INTERESTS || logs > MOST_LOGS {
+        return Err(Problem::bad(format!("a stream has at most {MOST_INTERESTS} interests, and {MOST_LOGS} logs")));
+    }
+    if token != TokenKind::Full && api.hub.followed_with(&interests).is_some_and(|followed| followed > MOST_FOLLOWED) {
+        let why = "too many logs and lists of tasks are being followed; try again when one has been closed";
+        return Err(Problem(StatusCode::SERVICE_UNAVAILABLE, why.into()));
     }
     let held = query.held.map(|text| parse("held", text)).transpose()?.unwrap_or_else(|| interests.clone());
     let after = query.after.map(|text| parse("after", text)).transpose()?;

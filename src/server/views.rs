@@ -10,7 +10,6 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::Api;
-use super::listen::CONNECTIONS;
 use super::reply::{Problem, Reply, json, written};
 use crate::model::interest::{Interest, Interests};
 use crate::model::listing;
@@ -61,7 +60,7 @@ async fn about(State(api): State<Api>) -> Reply {
         "simulated": api.local.is_none(),
         "limits": {
             "body_mib": BODY_MIB,
-            "connections": CONNECTIONS,
+            "connections": api.most_connections,
             "tasks_per_app": TASKS_PER_APP,
             "live_apps": APPS_AT_ONCE,
             "live_tasks": TASKS_AT_ONCE,

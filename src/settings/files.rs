@@ -1,6 +1,6 @@
 //! Reads the files that people write, and writes ours so that a crash cannot tear them.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::private;
 use crate::model::text::Text;
 
 const LARGEST_MIB: u64 = 4;
@@ -62,10 +63,10 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Fil
     })
 }
 
-/// Returns once `path` would hold exactly `content` after a power cut.
+/// Returns once `path` would hold exactly `content` after a power cut. Only this user can read it or its folder.
 pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)?;
+    private::folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
     file.as_file().sync_all()?;

@@ -37,16 +37,19 @@ pub struct LocalSettings {
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
     pub grace: Option<Duration>,
-    /// The most that is kept of one task's output, from its end [default: 16MiB]
+    /// Keep only this much of one task's output, from its end [default: all of it]
     #[arg(long, value_name = "SIZE")]
     pub log_per_task: Option<Mebibytes>,
-    /// The most that is kept of all ended tasks' output; the oldest goes first [default: 1GiB]
+    /// The most that is kept of ended apps' output; the oldest app's goes first, and never the newest's [default: 1GiB]
     #[arg(long, value_name = "SIZE")]
     pub logs_in_all: Option<Mebibytes>,
+    /// With less disk free than this, the task that writes most is stopped [default: 1GiB, or a tenth of a small disk]
+    #[arg(long, value_name = "SIZE")]
+    pub keep_free: Option<Mebibytes>,
     /// How many ended apps are remembered [default: 10000]
     #[arg(long, value_name = "N")]
     pub history_apps: Option<NonZeroU32>,
-    /// How many tasks those may have between them [default: 500000]
+    /// How many tasks those may have run between them [default: 500000]
     #[arg(long, value_name = "N")]
     pub history_tasks: Option<NonZeroU32>,
 }
@@ -93,6 +96,7 @@ impl LocalSettings {
             grace: self.grace.or(file.grace),
             log_per_task: self.log_per_task.or(file.log_per_task),
             logs_in_all: self.logs_in_all.or(file.logs_in_all),
+            keep_free: self.keep_free.or(file.keep_free),
             history_apps: self.history_apps.or(file.history_apps),
             history_tasks: self.history_tasks.or(file.history_tasks),
         }

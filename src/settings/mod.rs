@@ -3,6 +3,7 @@
 pub mod files;
 pub mod local;
 pub mod paths;
+pub mod private;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -57,6 +58,8 @@ pub struct Context {
     pub token_file: Option<PathBuf>,
     pub user: Option<String>,
     pub password_file: Option<PathBuf>,
+    /// Lets the password cross the network without TLS.
+    pub insecure_http: bool,
     pub ca_cert: Option<PathBuf>,
     pub client_cert: Option<PathBuf>,
     pub client_key: Option<PathBuf>,

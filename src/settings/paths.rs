@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
+use super::private;
+
 #[derive(Clone, Debug)]
 pub struct Paths {
     pub config_dir: PathBuf,
@@ -22,6 +24,14 @@ impl Paths {
             config_dir: folders.config_dir().join("schedtop"),
             state_dir: folders.state_dir().ok_or(NoHome)?.join("schedtop"),
         })
+    }
+
+    /// Takes other users' rights off all that is stored. What cannot be trusted is refused when it is used.
+    pub fn tighten(&self) {
+        if private::tighten(&self.state_dir).is_ok() {
+            let stored = std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten();
+            stored.for_each(|entry| drop(private::tighten(&entry.path())));
+        }
     }
 
     pub fn settings(&self) -> PathBuf {

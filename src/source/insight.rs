@@ -56,12 +56,9 @@ impl Insight {
             add(&mut self.snapshot, Delta::Waits(change));
         }
         if wanted.contains(&Interest::Alerts) && status != Status::Loading {
-            // Old data raises nothing and clears nothing.
-            let alerts =
-                is_fresh.then(|| self.history.look(&self.snapshot, &self.thresholds, Cadence::Continuous, now));
-            let change = alerts
-                .map_or(Change::status(status.clone()), |alerts| self.snapshot.alerts.diff(alerts, status.clone()));
-            if !change.is_empty() || status != self.snapshot.alerts.status {
+            let judgement = self.history.look(&self.snapshot, &self.thresholds, Cadence::Continuous, now);
+            let change = Change { gap: judgement.gap(), ..self.snapshot.alerts.diff(judgement.alerts, status.clone()) };
+            if !change.is_empty() || status != self.snapshot.alerts.status || change.gap != self.snapshot.alerts.gap {
                 add(&mut self.snapshot, Delta::Alerts(change));
             }
         }
@@ -88,6 +85,6 @@ impl Insight {
         };
         let changed = fs::metadata(&journal.0).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
         (self.journal_read.replace(changed) != Some(changed))
-            .then(|| Delta::Deeds(self.snapshot.deeds.diff(journal.read(), Status::pushed(now))))
+            .then(|| Delta::Deeds(journal.change(&self.snapshot.deeds, now)))
     }
 }

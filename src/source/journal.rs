@@ -3,14 +3,16 @@
 //! It is a file of JSON lines: one as an action starts on a target, and one as it ends.
 
 use std::collections::BTreeMap;
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::journal::{Deed, DeedOutcome};
+use crate::model::table::{Change, Status, Table};
 use crate::model::time::Time;
+use crate::settings::private;
 
 /// At this size the file is set aside, in place of the one set aside before.
 const LARGEST_BYTES: u64 = 2 << 20;
@@ -52,18 +54,31 @@ impl Journal {
             serde_json::to_writer(&mut lines, &line)?;
             lines.push(b'\n');
         }
-        fs::create_dir_all(self.0.parent().unwrap_or(&self.0))?;
+        private::folder(self.0.parent().unwrap_or(&self.0))?;
+        private::tighten(&self.0)?;
         if fs::metadata(&self.0).is_ok_and(|file| file.len() > LARGEST_BYTES) {
             fs::rename(&self.0, self.older())?;
         }
         // One write, so that two schedtops do not mix their lines.
-        OpenOptions::new().create(true).append(true).open(&self.0)?.write_all(&lines)
+        private::file().open(&self.0)?.write_all(&lines)
+    }
+
+    /// The change that leaves `held` as the log stands at `now`, or that says why it cannot be read.
+    pub fn change(&self, held: &Table<Deed>, now: Time) -> Change<Deed> {
+        match self.read() {
+            Ok(deeds) => held.diff(deeds, Status::pushed(now)),
+            Err(cause) => Change::status(Status::Refused(format!("cannot read {}: {cause}", self.0.display()).into())),
+        }
     }
 
     /// Oldest first, each as it last stood. A torn line is passed over.
-    pub fn read(&self) -> Vec<Deed> {
+    fn read(&self) -> io::Result<Vec<Deed>> {
         let mut latest = BTreeMap::new();
-        for file in [self.older(), self.0.clone()].map(fs::read).into_iter().flatten() {
+        for path in [self.older(), self.0.clone()] {
+            let file = match fs::read(path) {
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
+                result => result?,
+            };
             for line in file.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok()) {
                 latest.insert((line.time, line.target.clone(), line.action.clone()), line);
             }
@@ -78,7 +93,7 @@ impl Journal {
             outcome: line.outcome,
             detail: line.detail.into(),
         };
-        (0..).zip(latest.into_values()).map(deed).collect()
+        Ok((0..).zip(latest.into_values()).map(deed).collect())
     }
 }
 
@@ -93,7 +108,7 @@ mod tests {
             format!("{} {} {:?} {:?} {}", deed.action, deed.target, deed.identity, deed.outcome, deed.detail)
         };
         assert_eq!(
-            journal.read().iter().map(summary).collect::<Vec<_>>(),
+            journal.read().unwrap().iter().map(summary).collect::<Vec<_>>(),
             ["drain node w-104:8041 Some(\"oncall\") Done draining", "kill app application_1_0002 None Pending "]
         );
     }

@@ -101,6 +101,11 @@ impl Session {
 }
 
 impl Subscription {
+    /// The source hears of it only if that is a change.
+    pub fn want(&self, interests: Interests) {
+        self.interests.send_if_modified(|held| std::mem::replace(held, interests) != *held);
+    }
+
     /// Applies the next batch. False once the source has ended.
     pub async fn advance(&mut self, snapshot: &mut Snapshot) -> bool {
         self.deltas.recv().await.map(|batch| batch.into_iter().for_each(|delta| snapshot.apply(delta))).is_some()
@@ -109,13 +114,17 @@ impl Subscription {
     pub async fn watch_for(&mut self, window: Duration, snapshot: &mut Snapshot) {
         if !window.is_zero() {
             let _ = tokio::time::timeout(window, async { while self.advance(snapshot).await {} }).await;
+            self.settle(snapshot).await;
         }
     }
 
-    /// Applies batches until nothing that is wanted is still loading.
+    /// Applies batches until nothing that is wanted is still loading, or has a reply that is overdue.
     pub async fn settle(&mut self, snapshot: &mut Snapshot) {
         let wanted = self.interests.borrow().clone();
-        let is_loading = |snapshot: &Snapshot, interest: &Interest| *snapshot.status(interest) == Status::Loading;
-        while wanted.iter().any(|interest| is_loading(snapshot, interest)) && self.advance(snapshot).await {}
+        let is_awaited = |snapshot: &Snapshot, interest: &Interest| match snapshot.status(interest) {
+            Status::Loading => true,
+            status => status.as_of(snapshot.now(wall_clock())) != *status,
+        };
+        while wanted.iter().any(|interest| is_awaited(snapshot, interest)) && self.advance(snapshot).await {}
     }
 }

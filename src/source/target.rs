@@ -8,7 +8,7 @@ use super::hadoop_conf;
 use super::local::folder::{Folder, FolderError, Tenant, read_token};
 use super::remote::client::{Client, ClientError, Door};
 use super::yarn::Site;
-use super::yarn::access::{Address, AddressError, Connection, Secret, SetupError};
+use super::yarn::access::{Address, AddressError, Connection, PlainHttp, Secret, SetupError};
 use crate::formats::hadoop_xml::XmlError;
 use crate::formats::yarn_site;
 use crate::model::text::Text;
@@ -16,6 +16,7 @@ use crate::settings::files::read_text;
 use crate::settings::{Context, OneOrMany, Settings, UnknownContext};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// What the command line asks for.
 #[derive(Clone, Debug, Default)]
@@ -60,6 +61,8 @@ pub enum TargetError {
     Password(PathBuf, #[source] std::io::Error),
     #[error("a password needs a name to go with it; give --user")]
     Nameless,
+    #[error("a timeout must be above zero, and at most 24h; give one such as 30s")]
+    Timeout,
     #[error(transparent)]
     Context(#[from] UnknownContext),
     #[error(transparent)]
@@ -135,12 +138,20 @@ impl Choice {
             addresses,
             user: flags.user.clone().or(own.user),
             password: own.password_file.map(from_file).transpose()?.or(password),
+            plain_http: if flags.insecure_http || own.insecure_http {
+                PlainHttp::Anywhere
+            } else {
+                PlainHttp::LoopbackOnly
+            },
             ca_cert: flags.ca_cert.clone().or(own.ca_cert),
             client_cert: flags.client_cert.clone().or(own.client_cert),
             client_key: flags.client_key.clone().or(own.client_key),
             proxy: flags.proxy.clone().or(own.proxy).map(Secret),
             timeout: flags.timeout.or(own.timeout).unwrap_or(DEFAULT_TIMEOUT),
         };
+        if connection.timeout.is_zero() || connection.timeout > LONGEST_TIMEOUT {
+            return Err(TargetError::Timeout);
+        }
         if connection.password.is_some() && connection.user.is_none() {
             return Err(TargetError::Nameless);
         }

@@ -24,7 +24,7 @@ fn requests_are_few_filtered_and_compressed_and_need_no_root_certificates() {
     let server = Server::start(healthy);
     let operator = Operator::of(&server.url).with("SSL_CERT_FILE", "/nonexistent").with("SSL_CERT_DIR", "/nonexistent");
     assert_eq!(operator.rows("get nodes", "id"), ["w1:8041", "w2:8041"]);
-    assert_eq!(server.requests().len(), 1);
+    assert_eq!(server.requests().len(), 2, "the list, and the totals that it is held against");
     assert_eq!(operator.rows("get apps", "queue"), ["root.etl"]);
     for request in server.requests() {
         assert!(request.headers.contains("accept-encoding: gzip"));
@@ -183,4 +183,18 @@ fn the_web_servers_own_reason_for_a_refusal_is_kept() {
         let server = Server::start(move |_| Reply::status(403, body));
         Operator::of(&server.url).fails("get nodes", &["refused (403): User bob is banned"]);
     }
+}
+
+#[test]
+fn a_password_crosses_plain_http_beyond_loopback_only_if_a_flag_says_so() {
+    // The name is never looked up: the proxy is asked for it, and answers itself.
+    let proxy = Server::start(|request| match request.headers.contains("authorization: basic") {
+        true => healthy(request),
+        false => Reply::Whole(401, "WWW-Authenticate: Basic realm=\"x\"\r\n".into(), "".into()),
+    });
+    let operator = Operator::of("http://rm.invalid:8088").with("SCHEDTOP_PASSWORD", "hunter2");
+    let line = format!("get nodes --user u --proxy {}", proxy.url);
+    operator.fails(&line, &["the password was not sent", "--insecure-http"]);
+    assert!(proxy.requests().iter().all(|request| !request.headers.contains("authorization")));
+    operator.ok(&format!("{line} --insecure-http"));
 }

@@ -67,7 +67,7 @@ fn a_node_with_gpus_needs_force() {
 fn a_list_that_may_be_incomplete_says_so() {
     let server = Server::start(except("/nodes/w1:8041", Reply::ok(&json!({"node": replies::node("w1:8041", 5)}))));
     assert_has(
-        &Operator::of(&server.url).ok("node drain w1 --dry-run"),
+        &Operator::of(&server.url).fails("node drain w1 --dry-run", &["incomplete"]).out,
         &["may be incomplete: w1:8041 has 5 tasks, and 2 could be listed"],
     );
 }

@@ -6,6 +6,7 @@ mod actions;
 mod bad_input;
 mod certificates;
 mod differential;
+mod faults;
 mod knox;
 mod layers;
 mod lint;
@@ -15,6 +16,7 @@ mod manual;
 mod policies;
 mod recording;
 mod settings;
+mod silence;
 mod simulate;
 #[path = "../support/mod.rs"]
 mod support;

@@ -146,3 +146,31 @@ fn replay_plays_pauses_seeks_and_changes_speed() {
     console.press("0++").see("paused, 4x").press("p").see("20:04:26 paused");
     assert_eq!(console.press("q").finish(), 0);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_recorder_rides_out_a_hang_up_and_a_disk_that_is_full_for_a_while() {
+    use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, prlimit};
+    let operator = Operator::new();
+    let path = operator.home().join("a.rec");
+    let size = || std::fs::metadata(&path).map_or(0, |file| file.len());
+    let mut command = operator.command(&format!("record {} --demo", path.display()));
+    let mut recorder = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    let mut said = std::io::BufRead::lines(std::io::BufReader::new(recorder.stderr.take().unwrap()));
+    let mut hear = |words: &str| assert!(said.any(|line| line.unwrap().contains(words)), "it never said {words}");
+    crate::support::until_equal(|| size() > 0, &true);
+
+    let pid = Pid::from_child(&recorder);
+    kill_process(pid, Signal::HUP).unwrap();
+    let full = Rlimit { current: Some(size() + 10), ..getrlimit(Resource::Fsize) };
+    let before = prlimit(Some(pid), Resource::Fsize, full).unwrap();
+    hear("recording goes on in memory");
+    prlimit(Some(pid), Resource::Fsize, before).unwrap();
+    hear("being written again");
+    kill_process(pid, Signal::TERM).unwrap();
+    assert!(recorder.wait().unwrap().success());
+    for at in ["+0s", "+1s", "-1s"] {
+        let run = operator.run(&format!("get nodes --recording {} --at {at}", path.display()));
+        assert_eq!((run.code, run.err.as_str()), (0, ""), "at {at}");
+    }
+}

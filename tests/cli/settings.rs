@@ -51,7 +51,7 @@ fn the_target_is_a_flag_then_the_environment_then_the_default_context_then_hadoo
     operator.ok("get nodes");
     operator.ok(&format!("get nodes --url {}", flag.url));
     operator.ok("get nodes --context a");
-    assert_eq!([flag, variable, context, hadoop].map(|server| server.requests().len()), [1, 1, 2, 1]);
+    assert_eq!([flag, variable, context, hadoop].map(|server| server.requests().len()), [2, 2, 4, 2]);
 }
 
 #[test]

@@ -60,6 +60,14 @@ impl Operator {
         command
     }
 
+    /// The same, after a shell has run `prelude`.
+    pub fn command_after(&self, prelude: &str, line: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("{prelude}; exec \"$0\" \"$@\""), BINARY]).args(shlex::split(line).unwrap());
+        command.env_clear().envs(self.environment.clone()).stdin(Stdio::null());
+        command
+    }
+
     pub fn run(&self, line: &str) -> Run {
         let output = self.command(line).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -18,6 +18,7 @@ pub mod prediction;
 pub mod pty;
 pub mod replies;
 pub mod server;
+pub mod troubled;
 pub mod verdicts;
 pub mod waits;
 pub mod witness;

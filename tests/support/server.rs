@@ -32,6 +32,14 @@ impl Operator {
         Serving::start(self.command(&format!("serve {listen} {flags}")), self.server_folder())
     }
 
+    /// On a free port, after a shell has run `prelude`, such as `ulimit -n 64`.
+    pub fn serve_after(&self, prelude: &str, flags: &str) -> Serving {
+        Serving::start(
+            self.command_after(prelude, &format!("serve --listen 127.0.0.1:0 {flags}")),
+            self.server_folder(),
+        )
+    }
+
     /// Returns the app's id.
     #[track_caller]
     pub fn submit(&self, line: &str) -> String {

@@ -138,8 +138,9 @@ public class Scripted {
       if (!state.toString().equals(last)) quiet = 0;
       last = state.toString();
       // A master that has been placed is launched by a thread of the ResourceManager, which may be slow.
+      // Now and then it never is, and the app is then a wait like any other.
       for (App app : apps.values()) {
-        if (quiet == QUIET_ROUNDS - 1 && app.isLaunching()) quiet = 0;
+        if (quiet == QUIET_ROUNDS - 1 && round < MOST_ROUNDS / 2 && app.isLaunching()) quiet = 0;
       }
     }
     return last;

@@ -31,7 +31,11 @@ fn problem(scene: &Scene, width: usize) -> Vec<Line<'static>> {
     let Some(why) = failure
         .or_else(|| Interest::VITAL.iter().find_map(|interest| live.status(interest).as_of(now).problem().cloned()))
     else {
-        return Vec::new();
+        // With no line of alerts, all would look well.
+        let unjudged = |gap| cells::clip(scene.look, &format!(" {gap}"), width);
+        return Vec::from_iter(
+            live.alerts.gap.as_ref().map(|gap| scene.look.span(Role::Changing, unjudged(gap)).into()),
+        );
     };
     let lines = prose::lay_out(&[Voice::Danger.says(why)], width).into_iter().take(3);
     lines.map(|(_, line)| scene.look.span(Role::Bad, format!(" {line}")).into()).collect()

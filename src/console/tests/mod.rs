@@ -51,7 +51,7 @@ impl Console {
         console.feed(sample::deltas());
         console.feed([Delta::Waits(Change::upsert(why::waits(&console.live), fresh()))]);
         let alerts = History::default().look(&console.live, &Thresholds::default(), Cadence::Occasional, NOW);
-        console.feed([Delta::Alerts(Change::upsert(alerts, fresh()))]);
+        console.feed([Delta::Alerts(Change::upsert(alerts.alerts, fresh()))]);
         console
     }
 

@@ -1,21 +1,35 @@
 //! Alerts: each rule names a condition, which is raised once it has lasted and cleared once it
 //! has stayed away, so that nothing flaps.
 
+mod judgement;
 mod nodes;
 mod work;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
+pub use self::judgement::{Caveat, Judgement};
 use crate::model::alert::{Alert, Rule, Severity};
+use crate::model::basis::{Basis, Doubt};
 use crate::model::event::Subject;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 
 /// After a failover, nodes and tasks come back over several heartbeats.
 const SETTLING: Duration = Duration::from_secs(30);
+
+/// The rules that do not look meanwhile: the cluster seems empty, and running apps look as if they had never started.
+const WAIT_FOR_SETTLING: [Rule; 6] = [
+    Rule::NoUsableNodes,
+    Rule::MostNodesGone,
+    Rule::NodeShutDown,
+    Rule::NodeReenabled,
+    Rule::QueueStarved,
+    Rule::AppsStuck,
+];
 
 /// A condition seen twice, further apart than this, is not taken to have lasted.
 const LONGEST_GAP: Duration = Duration::from_hours(2);
@@ -77,6 +91,12 @@ pub struct History {
     manager: Option<(i64, Option<String>)>,
     /// When another took over, and from which.
     takeover: Option<(i64, Option<String>)>,
+    /// When that was first noticed, which for `check` may be long after.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    takeover_noticed: Option<i64>,
+    /// When the most nodes of late were in service, and how many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    most_nodes: Option<(i64, usize)>,
     /// The cluster's count of preempted tasks, over time.
     preempted: VecDeque<(i64, i64)>,
     #[serde(skip)]
@@ -92,6 +112,25 @@ struct Condition {
     hold: Duration,
 }
 
+/// What a rule found.
+#[derive(Default)]
+struct Findings {
+    conditions: Vec<Condition>,
+    caveat: Option<Caveat>,
+}
+
+impl<C: IntoIterator<Item = Condition>> From<C> for Findings {
+    fn from(conditions: C) -> Self {
+        Self { conditions: conditions.into_iter().collect(), caveat: None }
+    }
+}
+
+impl Findings {
+    fn caveat(caveat: Caveat) -> Self {
+        Self { conditions: Vec::new(), caveat: Some(caveat) }
+    }
+}
+
 /// What a rule looks at.
 struct View<'a> {
     snapshot: &'a Snapshot,
@@ -99,6 +138,7 @@ struct View<'a> {
     history: &'a History,
     cadence: Cadence,
     now: Time,
+    knew_manager: bool,
 }
 
 impl View<'_> {
@@ -110,39 +150,94 @@ impl View<'_> {
     fn is_settling(&self) -> bool {
         self.history.takeover.as_ref().is_some_and(|(at, _)| self.now.since(Time(*at)) < SETTLING)
     }
+
+    /// Whether all of these have been read lately, though perhaps not whole.
+    fn has_read(&self, bases: &[Basis]) -> bool {
+        self.snapshot.doubt(bases, self.now).is_none_or(|doubt| matches!(doubt, Doubt::Incomplete(_)))
+    }
+
+    fn findings(&self, rule: Rule) -> Findings {
+        match rule {
+            _ if self.is_settling() && WAIT_FOR_SETTLING.contains(&rule) => Findings::caveat(Caveat::Settling),
+            Rule::NoUsableNodes => nodes::no_usable_nodes(self).into(),
+            Rule::MostNodesGone => nodes::most_gone(self).into(),
+            Rule::NodesUnhealthy => nodes::unhealthy(self).into(),
+            Rule::NodesLost => nodes::lost(self).into(),
+            Rule::Failover => nodes::failover(self),
+            Rule::NodeShutDown | Rule::NodeReenabled => nodes::came_undone(self, rule).into(),
+            Rule::NodeLeftDisabled => nodes::left_disabled(self).into(),
+            Rule::QueueStarved => work::starved(self).into(),
+            Rule::AppsStuck => work::stuck(self),
+            Rule::PreemptionStorm => work::preemption_storm(self),
+            Rule::LongReservation => work::long_reservations(self).into(),
+            Rule::SchedulerLoad => work::load(self),
+        }
+    }
 }
 
 impl History {
-    /// The alerts that stand at `now`.
-    pub fn look(&mut self, snapshot: &Snapshot, thresholds: &Thresholds, cadence: Cadence, now: Time) -> Vec<Alert> {
+    /// How the rules that are on stand at `now`. Old data raises nothing and clears nothing.
+    pub fn look(&mut self, snapshot: &Snapshot, thresholds: &Thresholds, cadence: Cadence, now: Time) -> Judgement {
         self.conditions.retain(|_, (_, last)| now.since(Time(*last)) < LONGEST_GAP);
+        let knew_manager = self.manager.is_some();
         self.note_manager(snapshot, now);
+        nodes::note_size(self, snapshot, now);
         work::note_preemptions(self, snapshot);
-        let view = View { snapshot, thresholds, history: self, cadence, now };
-        let is_settling = view.is_settling();
-        let mut conditions = nodes::conditions(&view);
-        conditions.extend(work::conditions(&view));
-        conditions.retain(|condition| !thresholds.off.contains(&condition.rule));
 
-        for Condition { rule, subject, message, hold } in conditions {
-            let key = format!("{} {}", <&str>::from(rule), identity(&subject));
-            let (first, last) = self.conditions.entry(key.clone()).or_insert((now.0, now.0));
-            *last = now.0;
-            if now.since(Time(*first)) >= hold || self.raised.contains_key(&key) {
-                let severity = if thresholds.critical.contains(&rule) { Severity::Critical } else { Severity::Warning };
-                self.raised
-                    .insert(key, Alert { rule, severity, subject, since: Time(*first), message: message.into() });
+        let view = View { snapshot, thresholds, history: self, cadence, now, knew_manager };
+        let is_settling = view.is_settling();
+        let mut judgement = Judgement::default();
+        let mut conditions = Vec::new();
+        // For these, nothing is taken to have gone.
+        let mut blind_rules = BTreeSet::new();
+        for rule in Rule::VARIANTS.iter().copied().filter(|rule| !thresholds.off.contains(rule)) {
+            let bases = rule.rests_on();
+            let doubt = snapshot.doubt(&bases, now);
+            let findings = if view.has_read(&bases[..1]) { view.findings(rule) } else { Findings::default() };
+            if matches!(doubt, Some(Doubt::Unread(_) | Doubt::Loading)) {
+                blind_rules.insert(rule.name());
+            }
+            match (doubt, findings.caveat) {
+                (Some(Doubt::Unread(why) | Doubt::Incomplete(why)), _) => {
+                    judgement.unjudged.entry(why).or_default().insert(rule)
+                }
+                (Some(Doubt::NotOffered(_)), _) => {
+                    judgement.caveats.entry(Caveat::NotOffered).or_default().insert(rule)
+                }
+                (_, Some(caveat)) => judgement.caveats.entry(caveat).or_default().insert(rule),
+                (_, None) => false,
+            };
+            conditions.extend(findings.conditions);
+        }
+        for condition in conditions {
+            let rule = condition.rule;
+            if !self.raise(condition, thresholds, now) {
+                judgement.caveats.entry(Caveat::TooNew).or_default().insert(rule);
             }
         }
         let lingers = |last: i64| cadence == Cadence::Continuous && now.since(Time(last)) < thresholds.clear_after;
-        // While a new manager settles, some rules do not look, so nothing is taken to have gone.
         self.conditions.retain(|key, (_, last)| {
-            *last == now.0
-                || (is_settling && self.raised.contains_key(key))
-                || (self.raised.contains_key(key) && lingers(*last))
+            let is_unseen = key.split_once(' ').is_some_and(|(rule, _)| blind_rules.contains(rule));
+            *last == now.0 || is_unseen || (self.raised.contains_key(key) && (is_settling || lingers(*last)))
         });
         self.raised.retain(|key, _| self.conditions.contains_key(key));
-        self.raised.values().cloned().collect()
+        Judgement { alerts: self.raised.values().cloned().collect(), ..judgement }
+    }
+
+    /// Notes that `condition` is so now. False if it has not lasted long enough for an alert.
+    fn raise(&mut self, condition: Condition, thresholds: &Thresholds, now: Time) -> bool {
+        let Condition { rule, subject, message, hold } = condition;
+        let key = format!("{} {}", rule.name(), identity(&subject));
+        let (first, last) = self.conditions.entry(key.clone()).or_insert((now.0, now.0));
+        *last = now.0;
+        // The clock may have been set back since an earlier run.
+        *first = now.0.min(*first);
+        let is_due = now.since(Time(*first)) >= hold || self.raised.contains_key(&key);
+        if is_due {
+            let severity = if thresholds.critical.contains(&rule) { Severity::Critical } else { Severity::Warning };
+            self.raised.insert(key, Alert { rule, severity, subject, since: Time(*first), message: message.into() });
+        }
+        is_due
     }
 
     fn note_manager(&mut self, snapshot: &Snapshot, now: Time) {
@@ -154,7 +249,8 @@ impl History {
         if let Some((before, from)) = self.manager.replace((started.0, name))
             && before != started.0
         {
-            self.takeover = Some((started.min(now).0, from));
+            self.takeover = Some((cluster.term_began().map_or(now, |began| began.min(now)).0, from));
+            self.takeover_noticed = Some(now.0);
             self.preempted.clear();
         }
     }

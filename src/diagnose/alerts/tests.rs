@@ -2,8 +2,9 @@
 
 use super::*;
 use crate::diagnose::why;
-use crate::model::app::{App, Master};
+use crate::model::app::{App, AppState, Master};
 use crate::model::cluster::Cluster;
+use crate::model::interest::Interest;
 use crate::model::load::Load;
 use crate::model::node::{Fence, Node, NodeState};
 use crate::model::preemption::PreemptionTotals;
@@ -27,7 +28,10 @@ impl Watch {
     fn look(&mut self, second: u64, deltas: impl IntoIterator<Item = Delta>) -> String {
         deltas.into_iter().for_each(|delta| self.1.apply(delta));
         self.1.apply(Delta::Waits(self.1.waits.diff(why::waits(&self.1), fresh())));
-        let alerts = self.0.look(&self.1, &Thresholds::default(), self.2, at(second));
+        for interest in Interest::overview().into_iter().filter(|interest| *interest != Interest::PreemptionTotals) {
+            self.1.apply(Delta::status(interest, Status::pushed(at(second))));
+        }
+        let alerts = self.0.look(&self.1, &Thresholds::default(), self.2, at(second)).alerts;
         alerts.iter().map(|alert| <&str>::from(alert.rule)).collect::<Vec<_>>().join(" ")
     }
 }
@@ -148,4 +152,34 @@ fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
     assert_eq!(alerts(4, None, [0, 300]), ["", "apps-stuck"]);
     assert_eq!(alerts(4, Some(ago(290)), [0, 10]), ["", "apps-stuck"]);
     assert_eq!(alerts(8, None, [0, 300]), ["", ""], "it has a worker");
+}
+
+#[test]
+fn most_nodes_are_gone_by_any_route() {
+    let cluster = |states: &[NodeState]| {
+        let node = |(number, state): (usize, &NodeState)| Node { state: state.clone(), ..sample::node(number, 0) };
+        Delta::Nodes(Change::upsert((1..).zip(states).map(node), fresh()))
+    };
+    use NodeState::{Decommissioned, Disabled, Shutdown, Up};
+    let mut watch = Watch::new(Cadence::Occasional);
+    assert_eq!(watch.look(0, [cluster(&[Up, Up, Shutdown, Shutdown])]), "");
+    assert_eq!(watch.look(1, [cluster(&[Up, Disabled, Shutdown, Decommissioned])]), "most-nodes-gone");
+    assert_eq!(watch.look(2, [cluster(&[Up, Up, Up, Up])]), "");
+    assert_eq!(watch.look(3, [without(&["w-002:8041", "w-003:8041", "w-004:8041"])]), "most-nodes-gone");
+    assert_eq!(watch.look(7_300, []), "", "after two hours that is its size");
+}
+
+#[test]
+fn a_restart_between_two_runs_is_told_however_long_ago_it_was() {
+    let mut watch = Watch::new(Cadence::Occasional);
+    watch.look(0, [manager("rm1", ago(900))]);
+    assert_eq!(watch.look(900, [manager("rm1", at(60))]), "failover");
+    assert_eq!(watch.look(1_800, []), "");
+}
+
+#[test]
+fn an_app_that_is_never_accepted_is_stuck() {
+    let mut watch = Watch::new(Cadence::Occasional);
+    let app = App { state: AppState::Submitted, submitted: Some(ago(7_200)), ..App::default() };
+    assert_eq!(watch.look(0, [Delta::Apps(Change::upsert([app], fresh()))]), "apps-stuck");
 }

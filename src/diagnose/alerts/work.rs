@@ -1,15 +1,17 @@
 //! Conditions of the queues, the apps and the scheduler's own load.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Cadence, Condition, History, View};
+use super::{Cadence, Caveat, Condition, Findings, History, View};
+use crate::diagnose::why;
 use crate::model::alert::Rule;
 use crate::model::app::{App, AppState};
+use crate::model::basis::Basis;
 use crate::model::cause::{Cause, Wait};
 use crate::model::event::Subject;
-use crate::model::load::LoadClass;
-use crate::model::queue::{Queue, QueueKey, QueueKind, QueuePath};
+use crate::model::load::{LoadClass, Verdict};
+use crate::model::queue::{Queue, QueueKey, QueueKind};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Keyed;
 use crate::model::time::{Since, Time};
@@ -17,31 +19,31 @@ use crate::model::units;
 
 /// A rate of preemption is taken over at least this long, so that one burst is not a storm.
 const RATE_WINDOW: Duration = Duration::from_secs(60);
+/// A sample from this much later than the present shows that the clock has been set back.
+const CLOCK_SET_BACK_MS: i64 = 60_000;
 /// A queue is starved below this share of its guarantee.
 const STARVED_BELOW: f64 = 0.9;
 
-pub(super) fn conditions(view: &View) -> Vec<Condition> {
-    let mut found: Vec<_> = [preemption_storm(view), load(view)].into_iter().flatten().collect();
-    found.extend(view.snapshot.apps.iter().filter_map(|app| long_reservation(view, app)));
-    // After a failover, running apps look as if they had never started.
-    if !view.is_settling() {
-        found.extend(view.snapshot.queues.iter().filter_map(|queue| starved(view, queue)));
-        found.extend(stuck(view));
-        found.extend(view.snapshot.waits.iter().filter_map(|wait| without_workers(view, wait)));
-    }
-    found
+/// Work that its queue's own limits hold back is not starving.
+pub(super) fn starved(view: &View) -> Vec<Condition> {
+    let lacks_room = |wait: &&Wait| {
+        matches!(wait.explanation.cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Reserved | Cause::Partition)
+    };
+    let apps = waits(view).filter(lacks_room).filter_map(|wait| view.snapshot.apps.get(&wait.app));
+    let short: BTreeSet<_> = apps.map(|app| &app.queue).collect();
+    let queues = view.snapshot.queues.iter().filter(|queue| short.contains(&queue.path));
+    queues.filter_map(|queue| under_guarantee(view, queue)).collect()
 }
 
-/// Work that its queue's own limits hold back is not starving.
-fn starved(view: &View, queue: &Queue) -> Option<Condition> {
+/// None, unless all that they are worked out from is fresh.
+fn waits<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Wait> + use<'a> {
+    view.has_read(Basis::OF_WAITS).then(|| view.snapshot.waits.iter().map(AsRef::as_ref)).into_iter().flatten()
+}
+
+fn under_guarantee(view: &View, queue: &Queue) -> Option<Condition> {
     let waiting = queue.pending_tasks.filter(|tasks| *tasks > 0 && queue.kind == QueueKind::Leaf)?;
     let (used, guaranteed) = (queue.used.as_ref()?.memory_mb, queue.guaranteed.as_ref()?.memory_mb);
     units::ratio(used, guaranteed).filter(|share| *share < STARVED_BELOW)?;
-    let lacks_room = |wait: &Wait| {
-        matches!(wait.explanation.cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Reserved | Cause::Partition)
-            && view.snapshot.apps.get(&wait.app).is_some_and(|app| app.queue == queue.path)
-    };
-    view.snapshot.waits.iter().find(|wait| lacks_room(wait))?;
     let (used, guaranteed, waiting) = (units::memory(used), units::memory(guaranteed), units::counted(waiting, "task"));
     Some(Condition {
         rule: Rule::QueueStarved,
@@ -51,32 +53,39 @@ fn starved(view: &View, queue: &Queue) -> Option<Condition> {
     })
 }
 
-/// Apps that have not started, by queue.
-fn stuck(view: &View) -> Vec<Condition> {
-    let mut by_queue = BTreeMap::<_, Vec<(Duration, Cause)>>::new();
-    for wait in view.snapshot.waits.iter() {
-        let app = view.snapshot.apps.get(&wait.app).filter(|app| app.state == AppState::Accepted);
-        let waited =
-            wait.since.map(|since| view.now.since(since.time())).filter(|age| *age >= view.thresholds.stuck_after);
-        if let (Some(app), Some(waited)) = (app, waited) {
-            by_queue.entry(&app.queue).or_default().push((waited, wait.explanation.cause));
+pub(super) fn stuck(view: &View) -> Findings {
+    let causes: BTreeMap<_, _> = waits(view).map(|wait| (&wait.app, wait.explanation.cause)).collect();
+    let mut findings = Findings::from(waits(view).filter_map(|wait| without_workers(view, wait)));
+    let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
+    for app in view.snapshot.apps.iter().filter(|app| matches!(app.state, AppState::Submitted | AppState::Accepted)) {
+        match why::waiting_since(app).map(|since| view.now.since(since.time())) {
+            Some(waited) if waited >= view.thresholds.stuck_after => {
+                by_queue.entry(&app.queue).or_default().push((waited, app))
+            }
+            _ => findings.caveat = Some(Caveat::TooNew),
         }
     }
-    let condition = |(path, apps): (&QueuePath, Vec<(Duration, Cause)>)| {
-        let (longest, cause) = apps.iter().max()?;
-        Some(Condition {
+    for (path, apps) in by_queue {
+        let Some((longest, app)) = apps.iter().max_by_key(|(waited, _)| *waited) else { continue };
+        let cause = causes.get(&app.id).copied().or(app.held_by);
+        let reason = match cause {
+            _ if app.state == AppState::Submitted => ": not accepted by the scheduler".into(),
+            Some(cause) => format!(": {cause}"),
+            None => String::new(),
+        };
+        findings.conditions.push(Condition {
             rule: Rule::AppsStuck,
             subject: Subject::Queue(QueueKey { path: path.clone(), ..QueueKey::default() }),
             message: format!(
-                "{path}: {} not started after {}: {cause}",
+                "{path}: {} not started after {}{reason}",
                 units::counted(apps.len(), "app"),
                 units::age(*longest)
             ),
             // An old app whose master is being replaced passes through this state.
-            hold: if *cause == Cause::AmLaunching { view.thresholds.stuck_after } else { view.blip() },
-        })
-    };
-    by_queue.into_iter().filter_map(condition).collect()
+            hold: if cause == Some(Cause::AmLaunching) { view.thresholds.stuck_after } else { view.blip() },
+        });
+    }
+    findings
 }
 
 /// Spark counts as running as soon as its master is up, so this is what stuck looks like there.
@@ -99,6 +108,10 @@ fn without_workers(view: &View, wait: &Wait) -> Option<Condition> {
     })
 }
 
+pub(super) fn long_reservations(view: &View) -> Vec<Condition> {
+    view.snapshot.apps.iter().filter_map(|app| long_reservation(view, app)).collect()
+}
+
 fn long_reservation(view: &View, app: &App) -> Option<Condition> {
     let reserved = app.reserved.as_ref().map(|reserved| reserved.memory_mb).filter(|mb| *mb > 0)?;
     let (reserved, age) = (units::memory(reserved), units::age(view.thresholds.reserved_after));
@@ -110,23 +123,27 @@ fn long_reservation(view: &View, app: &App) -> Option<Condition> {
     })
 }
 
-fn load(view: &View) -> Option<Condition> {
-    let load = view.snapshot.load.get()?;
+pub(super) fn load(view: &View) -> Findings {
+    let Some(load) = view.snapshot.load.get() else { return Findings::caveat(Caveat::NotOffered) };
     let verdict = if view.cadence == Cadence::Continuous { load.verdict() } else { load.verdict_at_once() };
     let estimated = if load.estimate.is_some() { " (estimated)" } else { "" };
-    (verdict.class() >= LoadClass::Busy).then(|| Condition {
-        rule: Rule::SchedulerLoad,
-        subject: Subject::Cluster,
-        message: format!("scheduler load is {}{estimated}: {}", verdict.class(), verdict.reason()),
-        hold: view.thresholds.load_after,
-    })
+    match verdict {
+        Verdict::NoFigures if load.estimate.is_none() && load.backlog.is_none() => Findings::caveat(Caveat::NotOffered),
+        Verdict::NoFigures | Verdict::TooFewSamples => Findings::caveat(Caveat::NoEarlierSample),
+        _ => Findings::from((verdict.class() >= LoadClass::Busy).then(|| Condition {
+            rule: Rule::SchedulerLoad,
+            subject: Subject::Cluster,
+            message: format!("scheduler load is {}{estimated}: {}", verdict.class(), verdict.reason()),
+            hold: view.thresholds.load_after,
+        })),
+    }
 }
 
 pub(super) fn note_preemptions(history: &mut History, snapshot: &Snapshot) {
     let reading = &snapshot.preemption_totals;
     let (Some(totals), Some(at)) = (reading.get(), reading.status.read_at()) else { return };
     let samples = &mut history.preempted;
-    if samples.back().is_some_and(|(_, count)| *count > totals.tasks) {
+    if samples.back().is_some_and(|(last, count)| *count > totals.tasks || *last > at.0 + CLOCK_SET_BACK_MS) {
         samples.clear();
     }
     if samples.back().is_none_or(|(last, _)| at.since(Time(*last)) >= Duration::from_secs(1)) {
@@ -137,7 +154,11 @@ pub(super) fn note_preemptions(history: &mut History, snapshot: &Snapshot) {
     }
 }
 
-fn preemption_storm(view: &View) -> Option<Condition> {
+pub(super) fn preemption_storm(view: &View) -> Findings {
+    if view.history.preempted.len() < 2 { Findings::caveat(Caveat::NoEarlierSample) } else { storm(view).into() }
+}
+
+fn storm(view: &View) -> Option<Condition> {
     let (&(from, before), &(to, after)) = view.history.preempted.front().zip(view.history.preempted.back())?;
     // A count that can no longer be read says nothing of the present.
     let span = Some(Time(to).since(Time(from))).filter(|_| view.now.since(Time(to)) < RATE_WINDOW / 2)?;

@@ -161,7 +161,9 @@ pub(super) fn raise(case: &mut Case) -> Option<()> {
 fn raise_under_fair(case: &mut Case) -> Option<()> {
     let queue = case.queue()?;
     let needed = needed(case, Whose::Queue)?;
-    let free_cores = free_cores(case)?;
+    // The masters that wait before this one are let in too, and take cores of their own.
+    let held_earlier: Amount = case.earlier().filter(|other| other.is_held()).map(|other| other.need).sum();
+    let free_cores = (free_cores(case)? - held_earlier.cores).max(0.0);
     let counts_cores = queue.masters_limit.is_some()
         || queue.order.as_ref().is_some_and(|order| order.raw().eq_ignore_ascii_case("drf"));
     let share_of = |base: Amount| {

@@ -108,7 +108,7 @@ fn case_of<'a>(survey: &'a Survey<'a>, app: &App) -> Option<Case<'a>> {
 }
 
 /// An app that has had a master before has waited only since its present attempt began.
-fn waiting_since(app: &App) -> Option<Since> {
+pub fn waiting_since(app: &App) -> Option<Since> {
     let oldest = app.asks.iter().flatten().filter_map(|ask| ask.since).min_by_key(|since| since.time());
     let began = app.attempt.map(|attempt| attempt.started).or(app.submitted.filter(|_| app.launched.is_none()));
     oldest.or(began.map(Since::Exactly))

@@ -4,6 +4,7 @@ mod fields;
 pub mod observed;
 mod sls;
 mod swim;
+mod swim_table;
 #[cfg(test)]
 mod tests;
 

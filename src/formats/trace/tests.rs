@@ -74,6 +74,27 @@ fn swim_jobs_are_modelled_from_their_bytes() {
 }
 
 #[test]
+fn a_swim_table_reads_alike_however_a_spreadsheet_saved_it() {
+    let clean = "a\t7\t7\t1000000\t0\t8\nb\t9\t2\t3000000\t5\t0\n";
+    let jobs = |text: &str| read("w", text).unwrap().jobs.iter().map(|job| (job.at, waves(job))).collect::<Vec<_>>();
+    let saved = [
+        clean.replace('\t', ","),
+        clean.replace('\t', ";").replace("000000", ".000.000"),
+        clean.replace('\t', "  "),
+        clean.replace('\t', ",").replace("1000000", "\"1,000,000\""),
+        format!("Jobs of 2009, day 1\n\t\t\njob\tsecond\tgap\tinput\tshuffle\toutput\n{clean}"),
+        format!("{clean}Total\t\t\t4000000\t5\t8\n"),
+        format!("{clean}\t\t\t4000000\t5\t8\n"),
+        format!("{clean}Yhteensä\t16\t9\t4000000\t5\t8\n,,,\n"),
+    ];
+    for text in &saved {
+        assert_eq!(jobs(text), jobs(clean), "{text}");
+    }
+    assert!(read("w", &saved[5]).unwrap().notes[1].raw().starts_with("Line 3, `Total`, sums up"));
+    assert!(refusal(&clean.replace("1000000", "1.000")).starts_with("w:1: field 4"));
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_by_line() {
     let cases = [
         (" \n".into(), "w:1: the file is empty"),

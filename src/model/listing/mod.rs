@@ -60,7 +60,14 @@ impl Query {
 
     pub fn run(&self, snapshot: &Snapshot, now: Time) -> Listing {
         let columns = self.topic.kind().columns();
-        let (mut rows, gap) = self.topic.rows(snapshot);
+        let mut rows = self.topic.rows(snapshot);
+        let interest = self.topic.interest();
+        let status = snapshot.status(&interest).clone();
+        // A list that is itself stale says so through its status, and still lacks what it lacked.
+        let gap = match status.as_of(now) {
+            Status::Fresh { .. } => snapshot.gap(&self.topic.rests_on(), now),
+            _ => snapshot.missing_rows(&interest).cloned(),
+        };
         let total = rows.len();
         let extents = columns.iter().enumerate().map(|(index, column)| extent(&rows, index, column.kind)).collect();
         if let Some(filter) = &self.filter {
@@ -69,7 +76,7 @@ impl Query {
         if let Some(sort) = self.sort {
             rows = sort.arrange(rows, now);
         }
-        Listing { columns, extents, rows, total, status: snapshot.status(&self.topic.interest()).clone(), gap }
+        Listing { columns, extents, rows, total, status, gap }
     }
 }
 

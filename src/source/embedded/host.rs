@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::app::App;
 use crate::model::cluster::Home;
 use crate::model::load::Load;
+use crate::model::node::Node;
 use crate::model::task::{Task, TaskScope};
 use crate::scheduler::engine::Engine;
 use crate::scheduler::keys::AppKey;
@@ -26,6 +27,10 @@ pub trait Host {
 
     /// Adds to the engine's row what only the host knows.
     fn complete_app(&self, row: App) -> App {
+        row
+    }
+
+    fn complete_node(&self, row: Node) -> Node {
         row
     }
 

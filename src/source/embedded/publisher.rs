@@ -116,6 +116,12 @@ impl Publisher {
         self.records_seen += 1;
     }
 
+    /// A node's row has changed in a way that no event tells of.
+    pub fn touch_node(&mut self, node: NodeKey) {
+        self.changed_nodes.insert(node);
+        self.touch();
+    }
+
     /// Stops listing an ended app sooner than it would have.
     pub fn forget_app(&mut self, id: &AppId) {
         let Recent { items, unsent, .. } = &mut self.ended_apps;
@@ -212,7 +218,7 @@ impl Publisher {
                 if reader == Reader::New {
                     self.changed_nodes.extend(state.nodes.keys());
                 }
-                let nodes = self.changed_nodes.iter().map(|node| rows::node(state, *node));
+                let nodes = self.changed_nodes.iter().map(|node| host.complete_node(rows::node(state, *node)));
                 batch.push(Delta::Nodes(Change::upsert(nodes, status)));
             }
             Interest::Apps => batch.push(Delta::Apps(self.apps(host, reader))),

@@ -1,20 +1,21 @@
-//! Finds the processes of each task: those in its group, and those that left it but still carry its mark.
+//! Finds the processes of each task: those below its runner, those in its group, and those that carry its mark.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 // Kernel threads, and processes from outside a container, are in group 0, which rustix cannot represent.
-use nix::unistd::{self, getpgid, getsid};
+use nix::unistd::{self, getpgid};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::model::task::Usage;
-use crate::source::wall_clock;
 
 /// The variable that holds the state folder's identity, and the number of the run.
 pub const MARK: &str = "SCHEDTOP_RUN";
+/// The run in a runner's own mark. Those of tasks count from 1.
+pub const RUNNER_RUN: u64 = 0;
 /// How long a killed process may take to go.
 pub const LAST_BREATH: Duration = Duration::from_secs(10);
 pub const POLL: Duration = Duration::from_millis(25);
@@ -29,12 +30,23 @@ pub struct Group {
     pub started_s: u64,
 }
 
+/// What tells one attempt's processes from all others.
+#[derive(Clone, Copy)]
+pub struct Family {
+    pub group: i32,
+    pub runner: Option<i32>,
+    pub run: u64,
+}
+
 #[derive(Clone, Copy)]
 pub struct Process {
     pub pid: Pid,
     pub group: Option<i32>,
     /// The run whose mark it carries.
     pub run: Option<u64>,
+    parent: Option<i32>,
+    /// The child of this server's that it lies below.
+    runner: Option<i32>,
     session: Option<u32>,
     started_s: u64,
     cpu_ms: u64,
@@ -53,10 +65,14 @@ pub struct Census {
 }
 
 impl Group {
-    /// The one that `leader`, our child, has just begun.
-    pub fn led_by(leader: Pid) -> Self {
-        let session = getsid(None).ok().map(|id| id.as_raw().unsigned_abs());
-        Self { id: leader.as_raw_pid(), session, started_s: wall_clock().0.unsigned_abs() / 1000 }
+    /// The one that `leader` has just begun, in the session of its `runner`.
+    pub fn new(leader: Pid, runner: Pid) -> Self {
+        let session = Some(runner.as_raw_pid().unsigned_abs());
+        Self { id: leader.as_raw_pid(), session, started_s: jiff::Timestamp::now().as_second().unsigned_abs() }
+    }
+
+    pub fn family(self, run: u64) -> Family {
+        Family { group: self.id, runner: self.session.map(u32::cast_signed), run }
     }
 }
 
@@ -90,6 +106,8 @@ impl Census {
                 pid,
                 group: getpgid(Some(unistd::Pid::from_raw(pid.as_raw_pid()))).ok().map(unistd::Pid::as_raw),
                 run: process.environ().iter().find_map(|line| line.to_str()?.strip_prefix(&prefix)?.parse().ok()),
+                parent: process.parent().map(|parent| parent.as_u32().cast_signed()),
+                runner: None,
                 session: process.session_id().map(sysinfo::Pid::as_u32),
                 started_s: process.start_time(),
                 cpu_ms: process.accumulated_cpu_time(),
@@ -99,7 +117,7 @@ impl Census {
         };
         let others = system.processes().values().filter(|process| process.pid().as_u32() != std::process::id());
         let live = others.filter(|process| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead));
-        Arc::clone(last.insert(Arc::new(Count { at, processes: live.filter_map(describe).collect() })))
+        Arc::clone(last.insert(Arc::new(Count::new(at, live.filter_map(describe).collect()))))
     }
 
     /// Kills all that is left of this folder's tasks. The error is a process that would not go.
@@ -107,10 +125,16 @@ impl Census {
         let (began, mut count) = (Instant::now(), self.count(Instant::now()));
         let groups: Vec<_> = recorded.iter().filter(|group| count.still_has(group)).map(|group| group.id).collect();
         loop {
-            let is_ours =
-                |process: &&Process| process.run.is_some() || process.group.is_some_and(|id| groups.contains(&id));
-            count.processes.values().filter(is_ours).for_each(|process| process.signal(Signal::KILL));
-            match count.processes.values().find(is_ours) {
+            let is_known =
+                |process: &Process| process.run.is_some() || process.group.is_some_and(|id| groups.contains(&id));
+            let is_ours = |process: &&Process| is_known(process) || count.ancestors(process).any(is_known);
+            let ours: Vec<_> = count.processes.values().filter(is_ours).collect();
+            // A runner goes last, since what it holds would get away.
+            let parents: BTreeSet<_> = ours.iter().filter_map(|process| process.parent).collect();
+            let is_holding =
+                |process: &Process| process.run == Some(RUNNER_RUN) && parents.contains(&process.pid.as_raw_pid());
+            ours.iter().filter(|process| !is_holding(process)).for_each(|process| process.signal(Signal::KILL));
+            match ours.iter().min_by_key(|process| is_holding(process)) {
                 None => return Ok(()),
                 Some(process) if began.elapsed() > LAST_BREATH => return Err(process.pid),
                 Some(_) => std::thread::sleep(POLL),
@@ -121,6 +145,23 @@ impl Census {
 }
 
 impl Count {
+    fn new(at: Instant, processes: BTreeMap<i32, Process>) -> Self {
+        let mut count = Self { at, processes };
+        let server = std::process::id().cast_signed();
+        let runner_of = |process: &Process| {
+            Some(count.ancestors(process).find(|above| above.parent == Some(server))?.pid.as_raw_pid())
+        };
+        let runners: Vec<_> = count.processes.values().map(runner_of).collect();
+        count.processes.values_mut().zip(runners).for_each(|(process, runner)| process.runner = runner);
+        count
+    }
+
+    /// Its parent first. The list is not read in one instant, so a number that was used again could make a circle.
+    fn ancestors(&self, process: &Process) -> impl Iterator<Item = &Process> {
+        let parent = |child: &Process| self.processes.get(&child.parent?);
+        std::iter::successors(parent(process), move |child| parent(child)).take(self.processes.len())
+    }
+
     fn still_has(&self, group: &Group) -> bool {
         let is_same_boot = System::boot_time().is_ok_and(|boot| boot <= group.started_s);
         let leader = self.processes.get(&group.id);
@@ -132,16 +173,19 @@ impl Count {
                 .any(|process| process.group == Some(group.id) && process.session == group.session)
     }
 
-    pub fn family(&self, group: i32, run: u64) -> impl Iterator<Item = &Process> {
-        self.processes.values().filter(move |process| process.group == Some(group) || process.run == Some(run))
+    pub fn members(&self, family: Family) -> impl Iterator<Item = &Process> {
+        self.processes.values().filter(move |process| {
+            let is_below_runner = process.runner.is_some() && process.runner == family.runner;
+            is_below_runner || process.group == Some(family.group) || process.run == Some(family.run)
+        })
     }
 
     /// What a task that was begun at `started` has used since `before`.
-    pub fn usage(&self, group: i32, run: u64, started: Instant, before: Option<&Count>) -> Option<Usage> {
+    pub fn usage(&self, family: Family, started: Instant, before: Option<&Count>) -> Option<Usage> {
         let before = before.filter(|before| before.at > started);
         let span = self.at.saturating_duration_since(before.map_or(started, |before| before.at));
         let earlier_ms = |process: &Process| Some(before?.processes.get(&process.pid.as_raw_pid())?.cpu_ms);
-        let figures = self.family(group, run).map(|process| {
+        let figures = self.members(family).map(|process| {
             (process.cpu_ms.saturating_sub(earlier_ms(process).unwrap_or_default()), process.memory_bytes)
         });
         let (cpu_ms, bytes) = figures.reduce(|a, b| (a.0 + b.0, a.1 + b.1))?;

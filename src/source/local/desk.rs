@@ -11,6 +11,7 @@ use super::store::{Durability, StoreError};
 use crate::model::interest::Interests;
 use crate::model::meter::{Call, Input};
 use crate::model::snapshot::Delta;
+use crate::model::text::Text;
 use crate::source::embedded::publisher::Publisher;
 use crate::source::wall_clock;
 
@@ -33,6 +34,8 @@ pub struct Desk {
     waiting: VecDeque<Message>,
     last_tick: Instant,
     runs_counted: u64,
+    /// Why no task could start, as readers were last told.
+    published_halt: Option<Text>,
 }
 
 impl Message {
@@ -50,7 +53,7 @@ impl Desk {
     pub fn new(scheduler: Scheduler) -> Self {
         let publisher = Publisher::remembering(ENDED_APPS_LISTED, scheduler.history());
         let (waiting, last_tick) = (VecDeque::new(), Instant::now());
-        Self { scheduler, mourner: None, publisher, waiting, last_tick, runs_counted: 0 }
+        Self { scheduler, mourner: None, publisher, waiting, last_tick, runs_counted: 0, published_halt: None }
     }
 
     pub fn work(mut self, inbox: &Receiver<Message>) {
@@ -105,6 +108,7 @@ impl Desk {
     fn tick(&mut self) {
         self.scheduler.meter.tick(std::mem::replace(&mut self.last_tick, Instant::now()).elapsed());
         self.publisher.sample_load(&self.scheduler);
+        self.scheduler.review_halts();
         self.scheduler.call_census(&mut self.runs_counted);
     }
 
@@ -119,6 +123,10 @@ impl Desk {
     pub fn frame(&mut self, interests: &Interests) -> Vec<Delta> {
         let _ = self.scheduler.save(Durability::Synced);
         self.pass_on_news();
+        if self.published_halt.as_ref() != self.scheduler.halt() {
+            self.published_halt = self.scheduler.halt().cloned();
+            self.publisher.touch_node(self.scheduler.node);
+        }
         let mut batch = Vec::new();
         self.publisher.publish(&self.scheduler, interests, &mut batch);
         batch

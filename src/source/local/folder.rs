@@ -1,8 +1,8 @@
 //! A server's state folder: who has it, where they listen, and the tokens that let others in.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,12 +10,25 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use url::Url;
 
 use crate::settings::files::{read_text, write_durably};
-use crate::source::gate::Access;
+use crate::settings::private;
 use crate::source::yarn::access::Secret;
 
 /// A client holds the lock for an instant to see whether it is free, and so does a task that is being started.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 const SHORTEST_TOKEN: usize = 16;
+/// What a server keeps in its folder, besides its tokens.
+const STORED: [&str; 7] =
+    ["address", "state.db", "state.db-wal", "state.db-shm", "logs", "actions.jsonl", "actions.old.jsonl"];
+
+/// What a token allows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
+pub enum TokenKind {
+    Full,
+    /// Looking at everything, logs included.
+    Read,
+    /// Only `/metrics`.
+    Metrics,
+}
 
 #[derive(Clone, Debug)]
 pub struct Folder(pub PathBuf);
@@ -26,6 +39,8 @@ pub struct Claim {
     /// Tells this folder from every other on the machine, its copies included.
     pub identity: String,
     address: File,
+    /// The folder itself is locked too, since its files can be deleted under a running server.
+    _folder_lock: File,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,25 +62,24 @@ pub enum FolderError {
     Weak(PathBuf),
 }
 
-pub fn create_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-pub fn private_file() -> OpenOptions {
-    OpenOptions::new().create(true).append(true).mode(0o600).clone()
-}
-
 impl Folder {
     /// The running server keeps this file locked, so a dead one's address is never believed.
     fn address(&self) -> PathBuf {
         self.0.join("address")
     }
 
-    pub fn token_file(&self, access: Access) -> PathBuf {
-        self.0.join(match access {
-            Access::ReadWrite => "token",
-            Access::ReadOnly => "read-token",
+    pub fn token_file(&self, kind: TokenKind) -> PathBuf {
+        self.0.join(match kind {
+            TokenKind::Full => "token",
+            TokenKind::Read => "read-token",
+            TokenKind::Metrics => "metrics-token",
         })
+    }
+
+    /// Fails if another user could have written the address, and would so be sent a submitter's environment.
+    pub fn trust(&self) -> Result<(), FolderError> {
+        let trusted = private::trust(&self.0).and_then(|_| private::trust(&self.address()));
+        trusted.map(drop).map_err(|cause| FolderError::Unusable(self.0.clone(), cause))
     }
 
     pub fn tenant(&self) -> Tenant {
@@ -80,21 +94,34 @@ impl Folder {
 
     pub fn claim(&self) -> Result<Claim, FolderError> {
         let unusable = |cause| FolderError::Unusable(self.0.clone(), cause);
-        create_private_folder(&self.0).map_err(unusable)?;
-        let address = private_file().open(self.address()).map_err(unusable)?;
-        let began = Instant::now();
-        while let Err(error) = address.try_lock() {
-            match error {
-                TryLockError::Error(cause) => return Err(unusable(cause)),
-                TryLockError::WouldBlock if began.elapsed() > LOCK_PATIENCE => {
-                    return Err(FolderError::Taken(self.0.clone()));
-                }
-                TryLockError::WouldBlock => std::thread::sleep(Duration::from_millis(10)),
-            }
+        private::folder(&self.0).map_err(unusable)?;
+        STORED.iter().try_for_each(|name| private::tighten(&self.0.join(name))).map_err(unusable)?;
+        let folder_lock = File::open(&self.0).map_err(unusable)?;
+        match self.lock(&folder_lock) {
+            // NFS locks only files.
+            Err(FolderError::Unusable(..)) => {}
+            result => result?,
         }
+        let address = private::file().open(self.address()).map_err(unusable)?;
+        self.lock(&address)?;
         address.set_len(0).map_err(unusable)?;
         let place = fs::metadata(&self.0).map_err(unusable)?;
-        Ok(Claim { folder: self.clone(), identity: format!("{:x}.{:x}", place.dev(), place.ino()), address })
+        let identity = format!("{:x}.{:x}", place.dev(), place.ino());
+        Ok(Claim { folder: self.clone(), identity, address, _folder_lock: folder_lock })
+    }
+
+    fn lock(&self, file: &File) -> Result<(), FolderError> {
+        let began = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(()),
+                Err(TryLockError::Error(cause)) => return Err(FolderError::Unusable(self.0.clone(), cause)),
+                Err(TryLockError::WouldBlock) if began.elapsed() > LOCK_PATIENCE => {
+                    return Err(FolderError::Taken(self.0.clone()));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
     }
 }
 
@@ -110,19 +137,18 @@ impl Claim {
     }
 
     /// Made at the first start, and kept.
-    pub fn token(&self, access: Access) -> Result<Secret, FolderError> {
-        let path = self.folder.token_file(access);
+    pub fn token(&self, kind: TokenKind) -> Result<Secret, FolderError> {
+        let path = self.folder.token_file(kind);
         let unusable = |cause| FolderError::Unusable(path.clone(), cause);
         if !path.exists() {
             let mut random = [0; 32];
             getrandom::fill(&mut random).map_err(|cause| unusable(io::Error::other(cause.to_string())))?;
             write_durably(&path, (BASE64_URL_SAFE_NO_PAD.encode(random) + "\n").as_bytes()).map_err(unusable)?;
         }
-        let file = fs::metadata(&path).map_err(unusable)?;
-        let is_private = file.mode() & 0o077 == 0 && file.uid() == rustix::process::geteuid().as_raw();
-        if access == Access::ReadWrite && !is_private {
+        if kind == TokenKind::Full && fs::metadata(&path).map_err(unusable)?.mode() & private::OTHERS != 0 {
             return Err(FolderError::Exposed(path));
         }
+        private::tighten(&path).map_err(unusable)?;
         Some(read_token(&path)?).filter(|token| token.0.len() >= SHORTEST_TOKEN).ok_or(FolderError::Weak(path))
     }
 }

@@ -1,13 +1,14 @@
 //! What a submitter asks for, as the API takes it.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU32;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_bytes::ByteBuf;
 
 use crate::model::text::Text;
 use crate::model::units::count;
@@ -38,6 +39,9 @@ pub struct Job {
     pub time_limit: Option<Duration>,
     pub dir: Option<Word>,
     pub env: Option<BTreeMap<String, Word>>,
+    /// Further variables, whose names are not UTF-8 and so cannot be keys of `env`.
+    pub env_pairs: Vec<(Word, Word)>,
+    pub umask: Option<u16>,
 }
 
 /// How to start an app's tasks. It may hold secrets, so no reply of the server has it.
@@ -48,32 +52,28 @@ pub struct Recipe {
     /// Without these, the server's own.
     pub dir: Option<Word>,
     pub env: Option<BTreeMap<String, Word>>,
+    #[serde(default)]
+    pub env_pairs: Vec<(Word, Word)>,
+    pub umask: Option<u16>,
 }
 
 /// Any bytes: in JSON a string where they are UTF-8, and a list of numbers where they are not.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Spelling", into = "Spelling")]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "ByteBuf")]
 pub struct Word(pub OsString);
 
-#[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a string, or a list of bytes")]
-enum Spelling {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl From<Spelling> for Word {
-    fn from(spelling: Spelling) -> Self {
-        Self(match spelling {
-            Spelling::Text(text) => text.into(),
-            Spelling::Bytes(bytes) => OsString::from_vec(bytes),
-        })
+impl From<ByteBuf> for Word {
+    fn from(bytes: ByteBuf) -> Self {
+        Self(OsString::from_vec(bytes.into_vec()))
     }
 }
 
-impl From<Word> for Spelling {
-    fn from(Word(word): Word) -> Self {
-        word.into_string().map_or_else(|word| Self::Bytes(word.into_vec()), Self::Text)
+impl Serialize for Word {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.to_str() {
+            Some(text) => serializer.serialize_str(text),
+            None => serializer.serialize_bytes(self.0.as_bytes()),
+        }
     }
 }
 
@@ -95,21 +95,25 @@ impl Job {
             let (asked, most) = (count(tasks.into()), count(TASKS_PER_APP.into()));
             format!("an app has from 1 to {most} tasks, and this has {asked}; more must go in several apps")
         })?;
-        let variables = self.env.iter().flatten();
-        let mut words =
-            self.command.iter().chain(&self.lines).chain(&self.dir).chain(variables.clone().map(|(_, v)| v));
+        let named = self.env.iter().flatten().map(|(name, value)| (OsStr::new(name), value));
+        let variables = named.chain(self.env_pairs.iter().map(|(name, value)| (name.0.as_os_str(), value)));
+        let values = variables.clone().map(|(_, value)| value);
+        let mut words = self.command.iter().chain(&self.lines).chain(&self.dir).chain(values);
+        let mut variable_names = variables.map(|(name, _)| name.to_string_lossy());
         let names = [&self.name, &self.user, &self.queue];
         let is_word = |c: char| c.is_alphanumeric() || "._-".contains(c);
         let fault = if words.any(|word| word.0.as_bytes().contains(&0)) {
             "a command, folder or variable holds a NUL byte, which no program can be given".into()
-        } else if let Some((name, _)) = variables.clone().find(|(name, _)| name.contains(['\0', '='])) {
-            format!("`{}` cannot be the name of a variable", Text::from(name.as_str()))
+        } else if let Some(name) = variable_names.find(|name| name.contains(['\0', '='])) {
+            format!("`{}` cannot be the name of a variable", Text::from(name.as_ref()))
         } else if names.into_iter().flatten().any(|name| !(1..=LONGEST_NAME).contains(&name.raw().chars().count())) {
             format!("a name, a user and a queue have from 1 to {LONGEST_NAME} characters")
         } else if let Some(queue) = self.queue.as_ref().filter(|queue| !queue.raw().chars().all(is_word)) {
             format!("`{queue}` cannot be a queue; use letters, digits, `.`, `_` and `-`")
         } else if self.dir.as_ref().is_some_and(|dir| !Path::new(&dir.0).is_absolute()) {
             "the folder to run in must be given from `/`".into()
+        } else if self.umask.is_some_and(|umask| umask > 0o777) {
+            "a umask is a number from 0 to 511, which is 777 in octal".into()
         } else if self.retries > MOST_RETRIES {
             format!("a task has at most {} retries", count(MOST_RETRIES.into()))
         } else if self.time_limit.is_some_and(|limit| limit.is_zero()) {
@@ -124,12 +128,21 @@ impl Job {
     pub fn title(&self) -> Text {
         self.name.clone().unwrap_or_else(|| {
             let script = self.command.strip_prefix(&SHELL.map(|word| Word(word.into()))).unwrap_or(&self.lines).first();
-            let words = script.or(self.command.first()).map(|word| word.0.to_string_lossy()).unwrap_or_default();
-            let program = if script.is_some() { words.split_whitespace().next().unwrap_or_default() } else { &words };
-            let program = program.rsplit('/').next().filter(|name| !name.is_empty() && !program.contains('='));
-            program.unwrap_or("sh").chars().take(LONGEST_NAME).collect::<String>().into()
+            program_name(script.or(self.command.first()).map_or(OsStr::new(""), |word| &word.0), self.dir.as_ref())
         })
     }
+}
+
+/// The name of the program that `command` runs, in `dir`. A command that was quoted whole has its arguments in the same
+/// word, so unless that is a file, the name ends at the first character that a plain path does not have.
+pub fn program_name(command: &OsStr, dir: Option<&Word>) -> Text {
+    let text = command.to_string_lossy();
+    let text = text.trim_start();
+    let is_file = || dir.map_or(Path::new(""), |dir| Path::new(&dir.0)).join(command).is_file();
+    let end = text.find(|c: char| !c.is_alphanumeric() && !"._+-/~".contains(c)).filter(|_| !is_file());
+    let (path, rest) = text.split_at(end.unwrap_or(text.len()));
+    let name = path.rsplit('/').next().filter(|name| !name.is_empty() && !rest.starts_with('='));
+    name.unwrap_or("sh").chars().take(LONGEST_NAME).collect::<String>().into()
 }
 
 #[cfg(test)]
@@ -140,7 +153,16 @@ mod tests {
     fn a_name_that_is_not_given_shows_no_argument() {
         let word = |text: &str| Word(text.into());
         let title = |command, lines| Job { command, lines, ..Job::default() }.title().to_string();
-        assert_eq!(title(vec![word("/my tools/train"), word("--key=s3")], vec![]), "train");
+        let folder = tempfile::Builder::new().prefix("my tools").tempdir().unwrap();
+        let program = folder.path().join("train");
+        std::fs::write(&program, "").unwrap();
+        assert_eq!(title(vec![Word(program.into()), word("--key=s3")], vec![]), "train");
+        for quoted in
+            ["mysql -u root -pHUNTER2 prod", "/usr/bin/mysql -p a/HUNTER2", "mysql<<<HUNTER2", "mysql\tHUNTER2"]
+        {
+            assert_eq!(title(vec![word(quoted)], vec![]), "mysql");
+            assert_eq!(title(by_shell(word(quoted)), vec![]), "mysql");
+        }
         assert_eq!(title(by_shell(word(" ./fetch --key s3 | wc")), vec![]), "fetch");
         assert_eq!(title(vec![], vec![word("KEY=a/s3 fetch")]), "sh");
     }

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use sysinfo::System;
 
+use super::descriptors::Descriptors;
+use super::logs::LogLimits;
 use super::store::records::Terms;
 use crate::formats::scheduler::{Finding, Loaded, Refused};
 use crate::model::text::Text;
@@ -20,6 +22,7 @@ use crate::source::scheduler_file::{Scheduler, default_for, load};
 use crate::source::wall_clock;
 
 const MOST_SLOTS: u32 = 4096;
+const DEFAULT_LOG_BYTES: u64 = 1 << 30;
 
 pub struct Machine {
     policy: policy::Settings,
@@ -28,8 +31,8 @@ pub struct Machine {
     memory_mb: i64,
     pub devices: Vec<Devices>,
     pub grace: Duration,
-    pub log_bytes_per_task: u64,
-    pub log_bytes_in_all: u64,
+    pub descriptors: Descriptors,
+    pub logs: LogLimits,
     pub history_apps: usize,
     pub history_tasks: u64,
     /// About the scheduler's file.
@@ -51,7 +54,11 @@ pub enum MachineError {
 }
 
 impl Machine {
-    pub fn new(settings: &LocalSettings, hadoop_conf: Option<&Path>) -> Result<Self, MachineError> {
+    pub fn new(
+        settings: &LocalSettings,
+        hadoop_conf: Option<&Path>,
+        descriptors: Descriptors,
+    ) -> Result<Self, MachineError> {
         let unmeasured = |cause: &dyn ToString| MachineError::Unmeasured(cause.to_string());
         let slots = match settings.slots {
             Some(slots) if slots.get() > MOST_SLOTS => return Err(MachineError::Slots),
@@ -67,7 +74,7 @@ impl Machine {
         if devices.len() > EXTRAS || devices.iter().enumerate().any(is_repeated) {
             return Err(MachineError::Resources);
         }
-        let bytes = |size: Option<Mebibytes>, default| u64::from(size.map_or(default, |size| size.0.get())) << 20;
+        let bytes = |Mebibytes(size): Mebibytes| u64::from(size.get()) << 20;
         let Loaded { settings: policy, warnings, .. } = policy(settings, hadoop_conf)?;
         Ok(Self {
             policy,
@@ -76,17 +83,36 @@ impl Machine {
             memory_mb,
             devices,
             grace: settings.grace.unwrap_or(Duration::from_secs(10)),
-            log_bytes_per_task: bytes(settings.log_per_task, 16),
-            log_bytes_in_all: bytes(settings.logs_in_all, 1024),
+            descriptors,
+            logs: LogLimits {
+                per_task: settings.log_per_task.map(bytes),
+                in_all: settings.logs_in_all.map_or(DEFAULT_LOG_BYTES, bytes),
+                keep_free: settings.keep_free.map(bytes),
+            },
             history_apps: settings.history_apps.map_or(10_000, NonZeroU32::get) as usize,
             history_tasks: settings.history_tasks.map_or(500_000, NonZeroU32::get).into(),
             warnings,
         })
     }
 
+    fn tasks_at_once(&self) -> u32 {
+        self.slots.min(self.descriptors.most_tasks())
+    }
+
+    /// A warning, if the limit on open files leaves some slots unused.
+    pub fn lack_of_descriptors(&self) -> Option<String> {
+        (self.tasks_at_once() < self.slots).then(|| {
+            format!(
+                "only {} can run at once, since the limit on open files is {}; raise it with `ulimit -Hn`",
+                counted(self.tasks_at_once(), "task"),
+                self.descriptors.limit
+            )
+        })
+    }
+
     /// With this machine as its one node.
     pub fn engine(&self) -> (Engine, NodeKey) {
-        let rules = Rules { fit: Fit::Exact { slots: Some(self.slots) }, ..Rules::default() };
+        let rules = Rules { fit: Fit::Exact { slots: Some(self.tasks_at_once()) }, ..Rules::default() };
         let mut engine = Engine::new(self.policy.build(0), rules);
         engine.advance(wall_clock());
         engine.name_extras(self.devices.iter().map(|devices| devices.name.clone()).collect());

@@ -1,17 +1,22 @@
 //! Our own scheduler, running real commands on this machine.
 
 mod census;
+pub mod descriptors;
 mod desk;
 pub mod folder;
 pub mod job;
 pub mod logs;
 pub mod machine;
+mod output;
 mod process;
+pub mod runner;
 mod scheduler;
 pub mod status;
 mod store;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -26,7 +31,7 @@ use self::logs::LogFolder;
 use self::machine::Machine;
 use self::scheduler::{Scheduler, Wiring};
 pub use self::scheduler::{StartError, Unfit};
-use self::status::{AppStatus, Denial, Page, TaskStatus};
+use self::status::{AppStatus, Denial, Page, Preview, TaskStatus};
 use self::store::Durability;
 use super::embedded::actions;
 use super::embedded::host::Host;
@@ -42,11 +47,13 @@ use crate::model::plan::Plan;
 use crate::model::snapshot::Delta;
 use crate::model::table::{Reading, Status};
 use crate::model::task::TaskId;
+use crate::model::text::Text;
 use crate::model::units::counted;
 
 pub const TASKS_AT_ONCE: u64 = 1_000_000;
 pub const APPS_AT_ONCE: u64 = 100_000;
-const LONGEST_TAIL: u64 = 4 << 20;
+/// The most of a log that a stream carries, which is what a console shows.
+const LONGEST_TAIL: u64 = 256 << 10;
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// How long the answer to a kill waits for the processes to go.
 const READ_BACK: Duration = Duration::from_secs(2);
@@ -89,14 +96,15 @@ impl Local {
 
     /// The app is on disk by the time that this returns it.
     pub async fn submit(&self, job: Job) -> Result<AppStatus, Denial> {
-        let tasks = job.check().map_err(|why| Denial::Invalid(why.into()))?;
-        if let Some(Word(dir)) = &job.dir
-            && !tokio::fs::metadata(dir).await.is_ok_and(|found| found.is_dir())
-        {
-            let why = format!("the server has no folder {}; choose one that it has with --dir", dir.display());
-            return Err(Denial::Invalid(why.into()));
-        }
-        self.call(Some(Input::AppAdded), move |desk| desk.scheduler.submit(job, tasks)).await?
+        let (job, name, tasks) = examine(job).await?;
+        self.call(Some(Input::AppAdded), move |desk| desk.scheduler.submit(job, name, tasks)).await?
+    }
+
+    /// What submitting `job` would queue.
+    pub async fn preview(&self, job: Job) -> Result<Preview, Denial> {
+        let (job, name, tasks) = examine(job).await?;
+        let app = self.call(None, move |desk| desk.scheduler.draft_app(&job, name, tasks)).await??;
+        Ok(Preview { name: app.terms.name, user: app.terms.user, queue: app.terms.queue, tasks: app.tasks })
     }
 
     /// Once it has ended, or after `patience`.
@@ -124,7 +132,7 @@ impl Local {
     /// With the task's id as the scheduler spells it.
     pub async fn log(&self, id: TaskId) -> Result<(TaskId, LogFolder), Denial> {
         let (task, log) = self.call(None, move |desk| desk.scheduler.task_status(&id)).await??;
-        let is_gone = task.state.is_over() && task.logged_bytes > 0 && log.length() == 0;
+        let is_gone = task.state.is_over() && task.logged_bytes > 0 && task.log_loss.is_none() && log.length() == 0;
         if is_gone { Err(Denial::LogGone(task.id)) } else { Ok((task.id, log)) }
     }
 
@@ -158,6 +166,20 @@ impl Local {
         }
         Ok(closed.await.map_err(|_| Denial::Stopping)??)
     }
+}
+
+/// The job with its name and the number of its tasks. This looks at the disk, so it is kept off the scheduler's thread.
+async fn examine(job: Job) -> Result<(Job, Text, NonZeroU32), Denial> {
+    let look = move || {
+        let tasks = job.check().map_err(|why| Denial::Invalid(why.into()))?;
+        if let Some(Word(dir)) = job.dir.as_ref().filter(|dir| !Path::new(&dir.0).is_dir()) {
+            let why = format!("the server has no folder {}; choose one that it has with --dir", dir.display());
+            return Err(Denial::Invalid(why.into()));
+        }
+        let name = job.title();
+        Ok((job, name, tasks))
+    };
+    tokio::task::spawn_blocking(look).await.map_err(|_| Denial::Stopping)?
 }
 
 #[async_trait]

@@ -1,33 +1,31 @@
 //! One attempt at one task, from its start until nothing of it is left.
 
-use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::fs::Access;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::net::unix::pipe;
-use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
-use super::census::{Census, Group, LAST_BREATH, MARK, POLL, Process};
-use super::job::{Recipe, WITHHELD, Word};
-use super::logs::Writer;
+use super::census::{Census, Family, Group, LAST_BREATH, POLL, Process};
+use super::job::program_name;
+use super::logs::{Logged, Writer};
+use super::output::Output;
+use super::runner::{ProgramEnd, Runner, Runners, StartFailure, StartRequest};
 use crate::model::text::Text;
 
-/// Where programs are looked for if the submitter has no `PATH`.
-const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-
-/// As much as any pipe holds.
-const PIPE_BYTES: usize = 1 << 20;
+/// A shutdown signals the tasks and the server in no fixed order. So an end that looks like its work counts only once
+/// the server has gone this long without being stopped.
+const SHUTDOWN_LAG: Duration = Duration::from_secs(2);
+const SHUTDOWN_SIGNALS: [Signal; 4] = [Signal::TERM, Signal::KILL, Signal::HUP, Signal::INT];
+/// A shell whose command died of a signal exits with that signal's number, plus this.
+const SHELL_SIGNAL_BASE: i32 = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Order {
@@ -44,32 +42,33 @@ pub enum Exit {
     TimedOut,
     /// It was still running when it was ordered to end.
     Obeyed,
+    /// It was stopped for what it wrote while the disk was nearly full.
+    OutOfRoom(Text),
     /// It could not be started, or waited for.
     Fault(Text),
+    /// The server lacked something that it needs in order to start any task.
+    NotStarted(Text),
 }
 
 pub struct Ending {
     pub exit: Exit,
-    pub logged_bytes: u64,
-    /// Why some of its output is not in the log.
-    pub log_fault: Option<io::Error>,
+    pub logged: Logged,
 }
 
 pub struct Launch {
     pub run: u64,
-    pub command: Vec<Word>,
-    pub recipe: Arc<Recipe>,
-    /// What the task is told about itself.
-    pub variables: Vec<(String, String)>,
+    pub request: StartRequest,
     pub time_limit: Option<Duration>,
     pub grace: Duration,
     pub census: Arc<Census>,
+    pub runners: Arc<Runners>,
 }
 
-struct Output {
-    pipe: pipe::Receiver,
-    log: Writer,
-    fault: Option<io::Error>,
+/// A task that has been started.
+struct Running<'a> {
+    launch: &'a Launch,
+    runner: Runner,
+    leader: Pid,
 }
 
 impl fmt::Display for Exit {
@@ -79,174 +78,139 @@ impl fmt::Display for Exit {
             Self::Signal(signal) => write!(f, "signal {signal}"),
             Self::TimedOut => f.write_str("time limit"),
             Self::Obeyed => f.write_str("stopped"),
-            Self::Fault(why) => why.fmt(f),
+            Self::OutOfRoom(why) | Self::Fault(why) => why.fmt(f),
+            Self::NotStarted(why) => write!(f, "the server could not start it: {why}"),
         }
     }
 }
 
-impl From<io::Result<ExitStatus>> for Exit {
-    fn from(status: io::Result<ExitStatus>) -> Self {
-        match status {
-            Ok(status) => status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or_default()), Self::Code),
-            Err(cause) => Self::Fault(format!("cannot wait for it: {cause}").into()),
+impl Exit {
+    fn of(end: Option<ProgramEnd>) -> Self {
+        match end.map(|end| ExitStatus::from_raw(end.status)) {
+            Some(status) => status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or_default()), Self::Code),
+            None => Self::Fault("its parent process was killed, so how it ended is not known".into()),
         }
     }
+}
+
+fn looks_like_shutdown(end: Option<ProgramEnd>) -> bool {
+    let is_its_work = |signal: Signal| {
+        [Exit::Signal(signal.as_raw()), Exit::Code(SHELL_SIGNAL_BASE + signal.as_raw())].contains(&Exit::of(end))
+    };
+    end.is_none_or(|end| end.was_runner_signalled) || SHUTDOWN_SIGNALS.into_iter().any(is_its_work)
 }
 
 pub async fn supervise(
     launch: Launch,
     mut log: Writer,
     mut orders: watch::Receiver<Order>,
-    started: impl FnOnce(Group) + Send + 'static,
+    started: impl FnOnce(Group),
 ) -> Ending {
-    let launch = Arc::new(launch);
-    let starting = Arc::clone(&launch);
-    // Starting waits for the program to load, which a slow disk can draw out.
-    let spawned = spawn_blocking(move || starting.spawn().inspect(|(_, leader, _)| started(Group::led_by(*leader))));
-    let (mut child, leader, pipe) = match spawned.await.unwrap_or_else(|cause| Err(cause.into())) {
-        Ok(spawned) => spawned,
-        Err(cause) => {
-            let why = Text::from(format!("cannot start {}: {cause}", launch.program().display()));
-            let log_fault = log.write(format!("schedtop: {why}\n").as_bytes()).err();
-            return Ending { exit: Exit::Fault(why), logged_bytes: log.written, log_fault };
+    let (mut task, pipe) = match launch.start().await {
+        Ok(running) => running,
+        Err(StartFailure::Server(why)) => return Ending { exit: Exit::NotStarted(why), logged: log.finish() },
+        Err(StartFailure::Task(cause)) => {
+            let why = Text::from(format!("cannot start {}: {cause}", launch.program_name()));
+            log.write(format!("schedtop: {why}\n").as_bytes());
+            return Ending { exit: Exit::Fault(why), logged: log.finish() };
         }
     };
-    let mut output = Output { pipe, log, fault: None };
-    let exit = tokio::select! {
+    started(Group::new(task.leader, task.runner.pid()));
+    let mut output = Output::new(pipe, log);
+    let (mut exit, is_suspect) = tokio::select! {
         biased;
-        status = child.wait() => status.into(),
-        _ = orders.wait_for(|order| *order != Order::Run) => Exit::Obeyed,
-        () = sleep(launch.time_limit.unwrap_or_default()), if launch.time_limit.is_some() => Exit::TimedOut,
-        () = output.follow() => Exit::Obeyed,
+        end = task.runner.program_end() => (Exit::of(end), looks_like_shutdown(end)),
+        () = told_to_end(&mut orders) => (Exit::Obeyed, false),
+        () = sleep(launch.time_limit.unwrap_or_default()), if launch.time_limit.is_some() => (Exit::TimedOut, false),
+        () = output.follow() => (Exit::OutOfRoom(output.log.lack_of_room().into()), false),
     };
-    // It may have ended by itself a moment before the order.
-    let exit = child.try_wait().transpose().map_or(exit, Exit::from);
-    let is_all_gone = output.drain() && test_kill_process_group(leader).is_err();
-    if !is_all_gone || matches!(exit, Exit::Obeyed | Exit::TimedOut) {
-        tokio::select! {
-            () = launch.wind_down(&mut child, leader, &mut orders) => {}
-            () = output.follow() => {}
-        }
-        output.drain();
+    let is_all_gone = task.runner.is_empty() && output.drain().await && test_kill_process_group(task.leader).is_err();
+    if !is_all_gone {
+        output.follow_during(task.wind_down(&mut orders)).await;
+        output.drain().await;
     }
-    Ending { exit, logged_bytes: output.log.written, log_fault: output.fault }
+    launch.runners.give_back(task.runner);
+    if is_suspect && timeout(SHUTDOWN_LAG, told_to_end(&mut orders)).await.is_ok() {
+        exit = Exit::Obeyed;
+    }
+    Ending { exit, logged: output.log.finish() }
+}
+
+async fn told_to_end(orders: &mut watch::Receiver<Order>) {
+    let _ = orders.wait_for(|order| *order != Order::Run).await;
 }
 
 impl Launch {
-    fn program(&self) -> &OsStr {
-        self.command.first().map_or(OsStr::new(""), |word| &word.0)
+    /// Never with an argument, since every reader sees a task's note.
+    fn program_name(&self) -> Text {
+        let dir = self.request.recipe.dir.as_ref();
+        self.request.command.first().map(|program| program_name(&program.0, dir)).unwrap_or_default()
     }
 
-    fn spawn(&self) -> io::Result<(Child, Pid, pipe::Receiver)> {
-        let dir = self.recipe.dir.as_ref().map(|dir| Path::new(&dir.0));
-        if let Some(missing) = dir.filter(|dir| !dir.is_dir()) {
-            return Err(io::Error::other(format!("there is no folder {}", missing.display())));
-        }
+    async fn start(&self) -> Result<(Running<'_>, pipe::Receiver), StartFailure> {
+        let mut runner = self.runners.take().await?;
         let (reader, writer) = io::pipe()?;
         let pipe = pipe::Receiver::from_owned_fd(reader.into())?;
-        let mut command = Command::new(self.locate(dir.unwrap_or(Path::new("")))?);
-        command.arg0(self.program()).args(self.command.iter().skip(1).map(|word| &word.0)).process_group(0);
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        if let Some(dir) = dir {
-            command.current_dir(dir);
-        }
-        if let Some(env) = &self.recipe.env {
-            command.env_clear().envs(env.iter().map(|(name, value)| (name, &value.0)));
-        }
-        WITHHELD.iter().for_each(|name| _ = command.env_remove(name));
-        let child = command.envs(self.variables.clone()).env(MARK, self.census.mark(self.run)).spawn()?;
-        let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(io::ErrorKind::NotFound)?;
-        Ok((child, leader, pipe))
-    }
-
-    /// Left to look through another's `PATH`, the standard library would fork, at many times the cost.
-    fn locate(&self, dir: &Path) -> io::Result<PathBuf> {
-        if self.program().as_bytes().contains(&b'/') {
-            return Ok(self.program().into());
-        }
-        let path = match &self.recipe.env {
-            Some(env) => env.get("PATH").map(|path| path.0.clone()),
-            None => std::env::var_os("PATH"),
-        };
-        let path = path.unwrap_or_else(|| OsString::from(DEFAULT_PATH));
-        let mut files = std::env::split_paths(&path).map(|folder| dir.join(folder).join(self.program()));
-        let found = files.find(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file());
-        found.ok_or_else(|| io::Error::other("it is not in any folder of PATH"))
-    }
-
-    async fn family(&self, leader: Pid) -> Vec<Process> {
-        let (census, run, now) = (Arc::clone(&self.census), self.run, Instant::now());
-        let find = move || census.count(now).family(leader.as_raw_pid(), run).copied().collect();
-        spawn_blocking(find).await.unwrap_or_default()
-    }
-
-    /// Each process gets `signal` once. False if there is none.
-    async fn signal(&self, leader: Pid, signal: Signal) -> bool {
-        let _ = kill_process_group(leader, signal);
-        let family = self.family(leader).await;
-        let strays = family.iter().filter(|process| process.group != Some(leader.as_raw_pid()));
-        strays.for_each(|process| process.signal(signal));
-        !family.is_empty()
-    }
-
-    /// The grace period is for every process: a shell often dies at once, while its child is still saving.
-    async fn wind_down(&self, child: &mut Child, leader: Pid, orders: &mut watch::Receiver<Order>) {
-        let gently = async {
-            self.signal(leader, Signal::TERM).await;
-            let _ = kill_process_group(leader, Signal::CONT);
-            let _ = child.wait().await;
-            let mut pause = POLL;
-            while !self.family(leader).await.is_empty() {
-                sleep(pause).await;
-                pause = (pause * 2).min(POLL * 8);
+        match runner.start(&self.request, writer.into()).await {
+            Ok(leader) => Ok((Running { launch: self, runner, leader }, pipe)),
+            Err(failure) => {
+                self.runners.give_back(runner);
+                Err(failure)
             }
-        };
-        tokio::select! {
-                    biased;
-                    _ = orders.wait_for(|order| *order == Order::Kill) => {}
-                    () = gently => return,
-        () = sleep(self.grace) => {}
-                }
-        let _ = child.start_kill();
-        let firmly = async {
-            while self.signal(leader, Signal::KILL).await {
-                sleep(POLL).await;
-            }
-        };
-        let _ = timeout(LAST_BREATH, firmly).await;
-        let _ = child.wait().await;
+        }
     }
 }
 
-impl Output {
-    /// A log that cannot be written must not stop the task, so the pipe is emptied all the same.
-    fn copy(&mut self, read: impl Fn(&pipe::Receiver, &mut [u8]) -> io::Result<usize>) -> io::Result<usize> {
-        let mut chunk = [0; 16 << 10];
-        let length = read(&self.pipe, &mut chunk)?;
-        if let Err(fault) = self.log.write(&chunk[..length]) {
-            self.fault = Some(fault);
-        }
-        Ok(length)
+impl Running<'_> {
+    async fn processes(&self) -> Vec<Process> {
+        let census = Arc::clone(&self.launch.census);
+        let runner = Some(self.runner.pid().as_raw_pid());
+        let family = Family { group: self.leader.as_raw_pid(), runner, run: self.launch.run };
+        let now = Instant::now();
+        spawn_blocking(move || census.count(now).members(family).copied().collect()).await.unwrap_or_default()
     }
 
-    /// Never returns: a task may close its output and run on.
-    async fn follow(&mut self) {
-        while self.pipe.readable().await.is_ok() && !matches!(self.copy(pipe::Receiver::try_read), Ok(0)) {
-            tokio::task::consume_budget().await;
-        }
-        std::future::pending().await
+    /// Each process gets `signal` once.
+    async fn signal(&self, signal: Signal) {
+        let _ = kill_process_group(self.leader, signal);
+        let processes = self.processes().await;
+        let strays = processes.iter().filter(|process| process.group != Some(self.leader.as_raw_pid()));
+        strays.for_each(|process| process.signal(signal));
     }
 
-    /// Copies what is in the pipe now, and says whether every process has closed it.
-    fn drain(&mut self) -> bool {
-        let mut copied = 0;
-        while copied <= PIPE_BYTES {
-            match self.copy(|pipe, chunk| Ok(rustix::io::read(pipe, chunk)?)) {
-                Ok(0) => return true,
-                Ok(length) => copied += length,
-                Err(_) => break,
+    /// A runner that has died, or that is not on Linux, does not know of every process.
+    async fn gone(&mut self) {
+        self.runner.emptied().await;
+        let mut pause = POLL;
+        while !self.processes().await.is_empty() {
+            sleep(pause).await;
+            pause = (pause * 2).min(POLL * 8);
+        }
+    }
+
+    /// The grace period is for every process: a shell often dies at once, while its child is still saving.
+    async fn wind_down(&mut self, orders: &mut watch::Receiver<Order>) {
+        let grace = sleep(self.launch.grace);
+        let gently = async {
+            self.signal(Signal::TERM).await;
+            let _ = kill_process_group(self.leader, Signal::CONT);
+            self.gone().await;
+        };
+        tokio::select! {
+            biased;
+            _ = orders.wait_for(|order| *order == Order::Kill) => {}
+            () = gently => return,
+            () = grace => {}
+        }
+        let began = Instant::now();
+        while began.elapsed() < LAST_BREATH {
+            // A process may fork between being listed and being killed.
+            self.signal(Signal::KILL).await;
+            if timeout(POLL, self.runner.emptied()).await.is_ok() && self.processes().await.is_empty() {
+                return;
             }
+            sleep(POLL).await;
         }
-        false
+        self.runner.program_end().await;
     }
 }

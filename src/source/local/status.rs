@@ -26,6 +26,11 @@ pub struct AppStatus {
     pub failed: u64,
     pub killed: u64,
     pub preemptions: u64,
+    /// How many of its tasks have lost some output.
+    #[serde(default)]
+    pub cut_logs: u64,
+    /// Why the server starts no task at present.
+    pub halted: Option<Text>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,6 +45,17 @@ pub struct TaskStatus {
     pub exit_code: Option<i32>,
     pub note: Option<Text>,
     pub logged_bytes: u64,
+    /// Why some of its output is not in its log.
+    pub log_loss: Option<Text>,
+}
+
+/// What a dry run of a submission says would be queued.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Preview {
+    pub name: Text,
+    pub user: Text,
+    pub queue: Text,
+    pub tasks: u64,
 }
 
 /// Which of an app's tasks to list.
@@ -71,7 +87,7 @@ pub enum Denial {
     Unknown(Text, &'static str),
     #[error("{0}")]
     Crowded(Text),
-    #[error("the log of {0} is gone: the oldest go when all of them pass --logs-in-all")]
+    #[error("the log of {0} is gone: the oldest apps' logs are removed when all of them pass --logs-in-all")]
     LogGone(TaskId),
     #[error(transparent)]
     Store(#[from] StoreError),

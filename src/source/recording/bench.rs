@@ -166,7 +166,7 @@ impl Busy {
 
 /// 2,000 nodes, 500 apps that all wait, and 32,000 tasks, of which 200 end and 200 start each second.
 pub fn record_a_busy_cluster(path: &Path, seconds: u64) -> anyhow::Result<()> {
-    let mut shelf = Shelf::open(path, &"busy".into(), Rotation::default())?;
+    let mut shelf = Shelf::open(path, &"busy".into(), Rotation::default(), crate::source::wall_clock())?;
     let (mut scribe, mut draft) = (Scribe::new(Effort::Thorough, START), Draft::new("busy".into()));
     let (mut cluster, mut snapshot) = (Busy::new(), Snapshot::default());
     let (mut insight, mut blocks) = (Insight::new(Thresholds::default(), None), Vec::new());

@@ -1,19 +1,24 @@
 //! The bytes of a recording: a line that gives the version, then blocks that each carry a checksum.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::marks::Mark;
 use super::timeline::Gap;
+use crate::formats::item_budget::ItemBudget;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
 pub const FIRST_LINE: &[u8] = b"schedtop recording 1\n";
 const MAGIC: &str = "schedtop recording ";
-/// The most that one block may hold, packed or unpacked.
-pub const LARGEST_BYTES: u32 = 512 << 20;
+/// How the head of a whole state begins, after the byte that counts its fields.
+pub const STATE_MARK: &[u8] = b"\xa4kind\x81\xa5state";
+/// How far into its block that lies.
+pub const STATE_MARK_OFFSET: u64 = 13;
+/// The most that one block may hold, packed or unpacked, and that a state may together with its changes.
+pub const LARGEST_BYTES: u32 = 128 << 20;
 /// The model nests a few levels deep. Anything far deeper would only use up the stack.
 const DEEPEST: usize = 32;
 
@@ -53,16 +58,25 @@ pub enum Opening {
     Version(u32),
     /// As much of the first line as there is, is right.
     Cut,
+    /// The first line, but for a byte or two.
+    Damaged,
     Foreign,
 }
 
 impl Opening {
-    pub fn read(input: &mut impl BufRead) -> io::Result<Self> {
-        let mut line = Vec::new();
-        input.take(32).read_until(b'\n', &mut line)?;
+    pub fn read(input: &mut impl Read) -> io::Result<Self> {
+        let mut start = Vec::new();
+        input.take(32).read_to_end(&mut start)?;
+        let line = start.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
         let version =
-            String::from_utf8_lossy(&line).strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')?.parse().ok());
-        Ok(version.map_or(if FIRST_LINE.starts_with(&line) { Self::Cut } else { Self::Foreign }, Self::Version))
+            String::from_utf8_lossy(line).strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')?.parse().ok());
+        let right_bytes = start.iter().zip(FIRST_LINE).filter(|(found, wanted)| found == wanted).count();
+        Ok(match version {
+            Some(version @ 1..) => Self::Version(version),
+            _ if FIRST_LINE.starts_with(&start) => Self::Cut,
+            _ if right_bytes + 2 >= FIRST_LINE.len() => Self::Damaged,
+            _ => Self::Foreign,
+        })
     }
 }
 
@@ -90,7 +104,7 @@ impl Block {
         match (take(u32::from_le_bytes(head))?, take(u32::from_le_bytes(body))?) {
             (Some(head), Some(body)) if !head.is_empty() && checksum(&head, &body) == u32::from_le_bytes(sum) => {
                 let length = numbers.len() + head.len() + body.len();
-                Ok(Some((Self { head: decode(&head)?, body }, length)))
+                Ok(Some((Self { head: decode(&head, &mut ItemBudget::default())?, body }, length)))
             }
             _ => Ok(None),
         }
@@ -118,8 +132,11 @@ pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     rmp_serde::to_vec_named(value).map_err(io::Error::other)
 }
 
-pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
-    reader.set_max_depth(DEEPEST);
-    T::deserialize(&mut reader).map_err(io::Error::other)
+pub fn decode<T: DeserializeOwned>(bytes: &[u8], budget: &mut ItemBudget) -> io::Result<T> {
+    let reader = || {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
+        reader.set_max_depth(DEEPEST);
+        reader
+    };
+    budget.spend_on(&mut reader()).and_then(|()| T::deserialize(&mut reader())).map_err(io::Error::other)
 }

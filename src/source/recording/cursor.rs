@@ -11,6 +11,7 @@ use super::block::{self, LARGEST_BYTES};
 use super::moment::Moment;
 use super::tape::{Slot, Tape};
 use super::{Entry, RecordingError};
+use crate::formats::item_budget::ItemBudget;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 
@@ -19,22 +20,30 @@ const BLOCKS_IN_A_LEAP: usize = 8;
 
 /// Unpacks blocks that are given in order, from a whole state on.
 #[derive(Default)]
-struct Unpacker(Option<Decoder<'static, VecDeque<u8>>>);
+struct Unpacker(Option<Stream>);
+
+/// One whole state and its changes. All of them may end up in one snapshot, so they share the limits.
+struct Stream {
+    decoder: Decoder<'static, VecDeque<u8>>,
+    bytes_left: u32,
+    items: ItemBudget,
+}
 
 impl Unpacker {
     fn unpack(&mut self, slot: &Slot) -> io::Result<Vec<Entry>> {
         let block = slot.load()?;
-        if block.head.size > LARGEST_BYTES {
-            return Err(block::too_large());
-        }
-        let decoder = match &mut self.0 {
-            Some(decoder) if !slot.is_state => decoder,
-            other => other.insert(Decoder::with_buffer(VecDeque::new())?),
+        let stream = match &mut self.0 {
+            Some(stream) if !slot.is_state => stream,
+            other => {
+                let decoder = Decoder::with_buffer(VecDeque::new())?;
+                other.insert(Stream { decoder, bytes_left: LARGEST_BYTES, items: ItemBudget::default() })
+            }
         };
-        decoder.get_mut().extend(block.body);
-        let mut bytes = Vec::new();
-        decoder.take(block.head.size.into()).read_to_end(&mut bytes)?;
-        block::decode(&bytes)
+        stream.bytes_left = stream.bytes_left.checked_sub(block.head.size).ok_or_else(block::too_large)?;
+        stream.decoder.get_mut().extend(block.body);
+        let mut bytes = Vec::with_capacity(block.head.size as usize);
+        (&mut stream.decoder).take(block.head.size.into()).read_to_end(&mut bytes)?;
+        block::decode(&bytes, &mut stream.items)
     }
 }
 

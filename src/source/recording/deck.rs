@@ -16,6 +16,7 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
 use crate::model::time::Time;
+use crate::settings::private;
 
 const KEPT_FOR: Duration = Duration::from_hours(1);
 /// Past this, less than an hour is kept.
@@ -106,7 +107,7 @@ impl Works {
 fn save(tape: &Tape, path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
+    private::create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     tape.write_to(&mut file)?;
     file.flush()?;

@@ -6,6 +6,7 @@
 #[cfg(feature = "bench")]
 pub mod bench;
 mod block;
+mod contents;
 mod cursor;
 mod deck;
 mod marks;
@@ -23,13 +24,14 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::contents::is_recording;
 pub use self::deck::Deck;
 pub use self::marks::MarkKind;
 pub use self::moment::Moment;
 pub use self::recorder::record;
 pub use self::scribe::BEAT;
 pub use self::shelf::{Rotation, Shelf};
-pub use self::tape::{Tape, is_recording};
+pub use self::tape::Tape;
 pub use self::timeline::{Timeline, When, date_and_time};
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
@@ -52,7 +54,7 @@ pub enum RecordingError {
     NotARecording(PathBuf),
     #[error("{path} is in version {version} of the format, and this schedtop reads version 1; upgrade it")]
     Newer { path: PathBuf, version: u32 },
-    #[error("{0} ends before its first whole entry, so there is nothing to show; was it copied in full?")]
+    #[error("{0} has no whole entry, so there is nothing in it to show; was it copied in full?")]
     Empty(PathBuf),
     #[error("{path} is a recording of {found}, not of {wanted}; keep each cluster in files of its own")]
     OtherCluster { path: PathBuf, found: Text, wanted: Text },

@@ -21,7 +21,7 @@ impl Moment {
     pub(super) fn new(at: Time, mut snapshot: Snapshot, gap: Option<Gap>) -> Self {
         if let Some(gap) = gap {
             let [from, to] = [gap.from, gap.to].map(|time| date_and_time(time, &TimeZone::system()));
-            let why = Text::from(format!("this is a gap: nothing was recorded from {from} to {to}"));
+            let why = Text::from(format!("this is a gap: the recording has nothing from {from} to {to}"));
             let tasks: Vec<_> = snapshot.tasks.keys().cloned().map(Interest::Tasks).collect();
             for interest in Interest::overview().into_iter().chain([Interest::Deeds]).chain(tasks) {
                 snapshot.apply(Delta::status(interest, Status::Stale { at: None, why: why.clone() }));

@@ -132,6 +132,11 @@ impl Scribe {
         Ok(Block { head, body })
     }
 
+    /// For when a draft has been dropped: the next block is a whole state.
+    pub fn start_afresh(&mut self) {
+        self.stream = None;
+    }
+
     pub fn end(&self) -> Block {
         Block::end(self.until)
     }

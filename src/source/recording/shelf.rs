@@ -1,17 +1,19 @@
 //! The file that a recorder writes, and the older ones that it has set aside.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::num::NonZeroUsize;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::RecordingError;
 use super::block::{Block, FIRST_LINE};
-use super::tape::{Contents, Ending};
+use super::contents::{Contents, Ending};
+use super::scribe::BEAT;
 use crate::model::text::Text;
 use crate::model::time::Time;
+use crate::settings::private;
+use crate::source::wall_clock;
 
 const STAMP: &str = "%Y%m%dT%H%M%S%3fZ";
 
@@ -35,7 +37,7 @@ pub struct Shelf {
 
 impl Shelf {
     /// A recording of the same cluster is carried on, and nothing is ever overwritten.
-    pub fn open(path: &Path, cluster: &Text, rotation: Rotation) -> Result<Self, RecordingError> {
+    pub fn open(path: &Path, cluster: &Text, rotation: Rotation, now: Time) -> Result<Self, RecordingError> {
         let mut shelf = Self { path: path.to_owned(), rotation, file: lock(path)?, span: None };
         let (start, end, ending) = match Contents::read(path) {
             Ok(Contents { name, .. }) if name != *cluster => {
@@ -46,17 +48,30 @@ impl Shelf {
                 });
             }
             Ok(Contents { start, end, ending, .. }) => (start, end, ending),
-            Err(RecordingError::Empty(_)) if shelf.bytes() == 0 => return Ok(shelf),
-            Err(RecordingError::Empty(_)) => (Time(0), Time(0), Ending::Torn),
+            Err(RecordingError::Empty(_)) if shelf.bytes() == 0 => return shelf.made_private(),
+            Err(RecordingError::Empty(_)) => (shelf.modified(), Time(0), Ending::Torn),
             Err(RecordingError::NotARecording(path)) => return Err(RecordingError::InTheWay(path)),
             Err(other) => return Err(other),
         };
         shelf.span = Some((start, end));
-        // No reader would get past the tear.
-        if ending == Ending::Torn {
+        // A tear would be warned of at every reading. And times in one file never go back, as the clock may have.
+        if ending == Ending::Torn || end.since(now) > BEAT {
+            private::tighten(path).map_err(|cause| shelf.unwritable(cause))?;
             shelf.rotate()?;
         }
-        Ok(shelf)
+        shelf.made_private()
+    }
+
+    fn made_private(self) -> Result<Self, RecordingError> {
+        private::tighten(&self.path).map_err(|cause| self.unwritable(cause))?;
+        Ok(self)
+    }
+
+    fn modified(&self) -> Time {
+        let modified = self.file.metadata().and_then(|file| file.modified()).ok();
+        modified
+            .and_then(|time| jiff::Timestamp::try_from(time).ok())
+            .map_or_else(wall_clock, |time| Time(time.as_millisecond()))
     }
 
     /// The last time in the file, if it has any.
@@ -72,15 +87,21 @@ impl Shelf {
         RecordingError::Unwritable { path: self.path.clone(), cause }
     }
 
-    /// Returns once they would survive a power cut.
+    /// Returns once they would survive a power cut. If it fails, the file is as it was.
     pub(super) fn append(&mut self, blocks: &[Block]) -> io::Result<()> {
         let mut bytes = if self.span.is_none() { FIRST_LINE.to_vec() } else { Vec::new() };
         for block in blocks {
             bytes.extend(block.to_bytes()?);
-            self.span = Some((self.span.map_or(block.head.until, |(start, _)| start), block.head.until));
         }
-        self.file.write_all(&bytes)?;
-        self.file.sync_data()
+        let length = self.file.metadata()?.len();
+        if let Err(cause) = self.file.write_all(&bytes).and_then(|()| self.file.sync_data()) {
+            let _ = self.file.set_len(length);
+            return Err(cause);
+        }
+        for until in blocks.iter().map(|block| block.head.until) {
+            self.span = Some((self.span.map_or(until, |(start, _)| start), until));
+        }
+        Ok(())
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -91,11 +112,13 @@ impl Shelf {
 
     /// Names the file after its start, and begins an empty one.
     pub(super) fn rotate(&mut self) -> Result<(), RecordingError> {
-        let start = self.span.take().map_or(Time(0), |(start, _)| start);
+        let start = self.span.map_or_else(wall_clock, |(start, _)| start);
         let name = |later| self.aside(&Time(start.0.saturating_add(later)).timestamp().unwrap_or_default());
-        let free = (0..1_000).map(name).find(|name| !name.exists()).ok_or(ErrorKind::AlreadyExists.into());
-        free.and_then(|aside| fs::rename(&self.path, aside)).map_err(|cause| self.unwritable(cause))?;
-        self.file = lock(&self.path)?;
+        let free = (0..1_000).map(name).find(|name| !name.exists());
+        let aside = free.ok_or_else(|| self.unwritable(ErrorKind::AlreadyExists.into()))?;
+        fs::rename(&self.path, &aside).map_err(|cause| self.unwritable(cause))?;
+        self.file = lock(&self.path).inspect_err(|_| drop(fs::rename(&aside, &self.path)))?;
+        self.span = None;
         self.prune().map_err(|cause| self.unwritable(cause))
     }
 
@@ -135,7 +158,7 @@ fn lock(path: &Path) -> Result<File, RecordingError> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(RecordingError::InTheWay(path.to_owned()));
     }
-    let file = OpenOptions::new().create(true).append(true).mode(0o600).open(path);
+    let file = private::file().open(path);
     let file = file.map_err(|cause| RecordingError::Unwritable { path: path.to_owned(), cause })?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => Err(RecordingError::Busy(path.to_owned())),

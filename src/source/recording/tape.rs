@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::{self, BufReader, Seek, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,7 +10,8 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::RecordingError;
-use super::block::{Block, FIRST_LINE, Head, Kind, Opening};
+use super::block::{Block, FIRST_LINE, Head, Kind};
+use super::contents::{Contents, Damage, Ending};
 use super::cursor::Cursor;
 use super::timeline::{Gap, GapKind, Timeline, date_and_time};
 use crate::model::text::Text;
@@ -22,7 +23,7 @@ pub struct Tape {
     /// The cluster's.
     pub name: Text,
     pub timeline: Timeline,
-    /// One for each file that was cut, or is still being written.
+    /// One for each stretch that is damaged, and for each file that was cut or is still being written.
     pub warnings: Vec<String>,
     pub(super) slots: VecDeque<Slot>,
     /// Where the last seek ended, from which the next is cheap.
@@ -36,7 +37,7 @@ pub(super) struct Slot {
     place: Place,
 }
 
-enum Place {
+pub(super) enum Place {
     Memory(Box<[u8]>),
     File { file: Arc<File>, offset: u64, length: usize },
 }
@@ -62,81 +63,41 @@ impl Slot {
     }
 }
 
-/// The whole blocks of one file.
-pub(super) struct Contents {
-    pub name: Text,
-    pub start: Time,
-    pub end: Time,
-    pub ending: Ending,
-    blocks: Vec<(Head, Place)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ending {
-    Closed,
-    /// After a whole block, but not the one that a recorder ends with.
-    Open,
-    /// In bytes that are no whole block.
-    Torn,
-}
-
-impl Contents {
-    pub fn read(path: &Path) -> Result<Self, RecordingError> {
-        let unreadable = |cause| RecordingError::Unreadable { path: path.to_owned(), cause };
-        let file = Arc::new(open_regular(path).map_err(unreadable)?);
-        let mut input = BufReader::with_capacity(1 << 16, &*file);
-        match Opening::read(&mut input).map_err(unreadable)? {
-            Opening::Version(1) => {}
-            Opening::Version(version) => return Err(RecordingError::Newer { path: path.to_owned(), version }),
-            Opening::Cut => return Err(RecordingError::Empty(path.to_owned())),
-            Opening::Foreign => return Err(RecordingError::NotARecording(path.to_owned())),
-        }
-        let (mut blocks, mut offset) = (Vec::new(), input.stream_position().map_err(unreadable)?);
-        while let Some((block, length)) = Block::read(&mut input).map_err(unreadable)? {
-            blocks.push((block.head, Place::File { file: Arc::clone(&file), offset, length }));
-            offset += length as u64;
-        }
-        let (Some((Head { kind: Kind::State(name), until: start, .. }, _)), Some((last, _))) =
-            (blocks.first(), blocks.last())
-        else {
-            return Err(RecordingError::Empty(path.to_owned()));
-        };
-        let ending = match last.kind {
-            _ if input.stream_position().map_err(unreadable)? > offset => Ending::Torn,
-            Kind::End => Ending::Closed,
-            _ => Ending::Open,
-        };
-        Ok(Self { name: name.clone(), start: *start, end: last.until, ending, blocks })
-    }
-}
-
-/// Opening a pipe could wait for ever, and one cannot seek in it.
-fn open_regular(path: &Path) -> io::Result<File> {
-    if path.metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a regular file")) }
-}
-
-pub fn is_recording(path: &Path) -> bool {
-    let opening = open_regular(path).and_then(|file| Opening::read(&mut BufReader::new(file)));
-    matches!(opening, Ok(Opening::Version(_)))
-}
-
 impl Tape {
     pub fn blank(name: Text) -> Self {
         Self { name, ..Self::default() }
     }
 
-    /// The files of one cluster, in any order, each up to its last whole block.
+    /// The files of one cluster, in any order. One with nothing whole in it is passed over, if another has something.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, RecordingError> {
-        let files = paths.iter().map(|path| Ok((path.as_ref(), Contents::read(path.as_ref())?)));
-        let mut files = files.collect::<Result<Vec<_>, _>>()?;
+        let mut files = Vec::new();
+        let mut empty = Vec::new();
+        for path in paths.iter().map(AsRef::as_ref) {
+            match Contents::read(path) {
+                Err(error @ RecordingError::Empty(_)) => empty.push(error),
+                result => files.push((path, result?)),
+            }
+        }
+        if let Some(error) = empty.pop_if(|_| files.is_empty()) {
+            return Err(error);
+        }
         files.sort_by_key(|(_, contents)| (contents.start, contents.end));
-        let mut tape = Self::default();
-        for (path, Contents { name, start, end, ending, blocks }) in files {
+        let mut tape = Self { warnings: empty.iter().map(ToString::to_string).collect(), ..Self::default() };
+        for (path, Contents { name, start, end, ending, damage, blocks }) in files {
             if !tape.is_empty() && name != tape.name {
                 return Err(RecordingError::OtherCluster { path: path.to_owned(), found: name, wanted: tape.name });
             }
             if !tape.is_empty() && start < tape.timeline.end {
                 return Err(RecordingError::Overlap(path.to_owned()));
+            }
+            for Damage { from, to } in damage {
+                let shown = |time| date_and_time(time, &TimeZone::system());
+                let from = from.map_or("its start".into(), shown);
+                tape.warnings.push(format!(
+                    "{} is damaged, and has nothing from {from} to {}",
+                    path.display(),
+                    shown(to)
+                ));
             }
             if ending != Ending::Closed {
                 tape.warnings.push(format!(

@@ -77,13 +77,67 @@ fn cut_or_damaged_at_any_byte_it_opens_up_to_its_last_whole_entry() {
     for length in 0..whole.len() {
         let entries =
             (1..=4).filter(|count| FIRST_LINE.len() + lengths[..*count].iter().sum::<usize>() <= length).count();
+        let last = |bytes| open(bytes).ok().map(|mut tape| (tasks_at(&mut tape, second(99)) + 1, tape.warnings.len()));
+        let expected = (entries > 0).then_some((entries as i64, 1));
+        assert_eq!(last(&whole[..length]), expected, "cut at byte {length}");
         let mut damaged = whole.clone();
         damaged[length] ^= 0x40;
-        for opened in [open(&whole[..length]), open(&damaged)] {
-            let last = opened.ok().map(|mut tape| (tasks_at(&mut tape, second(99)) + 1, tape.warnings.len()));
-            assert_eq!(last, (entries > 0).then_some((entries as i64, 1)), "at byte {length}");
-        }
+        assert_eq!(last(&damaged), if length < FIRST_LINE.len() { Some((4, 0)) } else { expected }, "at byte {length}");
     }
+}
+
+#[test]
+fn damage_costs_only_the_stretch_up_to_the_next_whole_state() {
+    let seconds = || (0..=900).step_by(100);
+    let whole = bytes(&tape(blocks(seconds(), &[])));
+    let last_state = whole.windows(block::STATE_MARK.len()).rposition(|bytes| bytes == block::STATE_MARK).unwrap();
+    for at in (FIRST_LINE.len()..last_state - block::STATE_MARK_OFFSET as usize).step_by(7) {
+        let mut damaged = whole.clone();
+        damaged[at] ^= 0x10;
+        let mut tape = open(&damaged).unwrap();
+        assert!(tape.warnings.len() == 1 && tape.warnings[0].contains("is damaged"), "{:?}", tape.warnings);
+        let start = tape.timeline.start;
+        let is_lost = |number: &i64| {
+            let nodes = tape.moment(second(*number)).unwrap().snapshot.nodes;
+            let is_known = nodes.status.problem().is_none() && second(*number) >= start;
+            assert!(!is_known || nodes.iter().next().unwrap().tasks == Some(*number), "wrong at {number}, byte {at}");
+            !is_known
+        };
+        let lost: Vec<_> = seconds().filter(is_lost).collect();
+        assert!(lost.len() <= 3 && !lost.contains(&900), "at byte {at}: {lost:?}");
+    }
+}
+
+#[test]
+fn a_file_with_nothing_whole_does_not_fail_the_others() {
+    let folder = tempfile::tempdir().unwrap();
+    let whole = bytes(&tape(blocks(0..4, &[])));
+    let paths = [("a", &whole[..]), ("b", &whole[..40])].map(|(name, bytes)| {
+        std::fs::write(folder.path().join(name), bytes).unwrap();
+        folder.path().join(name)
+    });
+    let tape = Tape::open(&paths).unwrap();
+    assert_eq!((tape.timeline.end, tape.warnings.len()), (second(3), 1));
+}
+
+#[test]
+fn a_block_of_countless_empty_entries_is_refused() {
+    let entries = 700_000_u32;
+    let plain = [&[0xdd][..], &entries.to_be_bytes(), &[0x92, 0, 0x90].repeat(entries as usize)].concat();
+    let size = plain.len() as u32;
+    let head = Head { kind: Kind::State("prod".into()), until: NOW, size, marks: Vec::new(), gaps: Vec::new() };
+    let mut tape = tape(vec![Block { head, body: zstd::encode_all(plain.as_slice(), 1).unwrap() }]);
+    assert!(tape.moment(NOW).err().unwrap().to_string().contains("limit of 600,000 items"));
+}
+
+#[test]
+fn a_file_from_the_future_is_set_aside() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("prod.rec");
+    let shelf = |now| Shelf::open(&path, &"prod".into(), Rotation::default(), now).unwrap();
+    shelf(NOW).append(&blocks(3_600..3_603, &[])).unwrap();
+    assert_eq!(shelf(NOW).end(), None);
+    assert!(folder.path().join("prod.20270116T042000000Z.rec").exists());
 }
 
 #[test]
@@ -94,7 +148,7 @@ fn a_silence_is_a_gap_in_which_everything_is_stale() {
         [Gap { from: second(1), to: second(60), kind: GapKind::Unrecorded }]
     );
     let status = |tape: &mut Tape, number| tape.moment(second(number)).unwrap().snapshot.nodes.status;
-    assert!(status(&mut tape, 30).problem().unwrap().raw().starts_with("this is a gap: nothing was recorded"));
+    assert!(status(&mut tape, 30).problem().unwrap().raw().starts_with("this is a gap: the recording has nothing"));
     assert_eq!([status(&mut tape, 1), status(&mut tape, 60)], [fresh(), fresh()]);
 
     let down = Delta::Totals(Reading::status(Status::Stale { at: None, why: "down".into() }));
@@ -143,7 +197,7 @@ fn a_file_is_carried_on_or_set_aside_and_never_overwritten() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("prod.rec");
     let files = || std::fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path()).collect::<Vec<PathBuf>>();
-    let shelf = |path: &Path, name: &str| Shelf::open(path, &name.into(), Rotation::default());
+    let shelf = |path: &Path, name: &str| Shelf::open(path, &name.into(), Rotation::default(), second(99));
     for seconds in [0..3, 10..12] {
         shelf(&path, "prod").unwrap().append(&blocks(seconds, &[])).unwrap();
     }

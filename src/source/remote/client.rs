@@ -8,16 +8,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
-use super::protocol::{API_HEADER, BODY_MIB, Complaint};
+use super::protocol::{API_HEADER, BODY_MIB, Complaint, TIME_HEADER};
+use crate::formats::item_budget::ItemBudget;
 use crate::model::action::Refusal;
 use crate::model::table::Status;
 use crate::model::text::Text;
-use crate::source::gate::Access;
-use crate::source::local::folder::{Folder, Tenant, read_token};
+use crate::source::local::folder::{Folder, Tenant, TokenKind, read_token};
+use crate::source::wall_clock;
 use crate::source::yarn::access::{Connection, Fault, Secret, SetupError, http_client};
 
 /// The most that a reply, or a line of the stream, may hold.
-pub const REPLY_MIB: usize = 256;
+pub const REPLY_MIB: usize = 128;
 
 /// Where a server is, and what gets us in.
 #[derive(Clone, Debug)]
@@ -40,6 +41,8 @@ pub enum ClientError {
     NotRunning(PathBuf),
     #[error(transparent)]
     Transport(Fault),
+    #[error("the server broke off its reply; it may be restarting")]
+    BrokenOff,
     #[error("{1}")]
     Refused(StatusCode, Text),
     #[error("{0} is not a schedtop server")]
@@ -61,7 +64,7 @@ impl ClientError {
 
     /// The server may have acted on the request all the same.
     pub fn leaves_doubt(&self) -> bool {
-        matches!(self, Self::Transport(fault) if fault.leaves_doubt())
+        matches!(self, Self::BrokenOff) || matches!(self, Self::Transport(fault) if fault.leaves_doubt())
     }
 
     /// A server that is restarting fails like this.
@@ -70,6 +73,7 @@ impl ClientError {
             self,
             Self::NotRunning(_)
                 | Self::Transport(_)
+                | Self::BrokenOff
                 | Self::Refused(StatusCode::SERVICE_UNAVAILABLE | StatusCode::INSUFFICIENT_STORAGE, _)
         )
     }
@@ -117,6 +121,7 @@ impl Client {
             Door::Address(url, token) => return Ok((url.clone(), token.clone())),
             Door::Folder(folder, token) => (folder, token),
         };
+        folder.trust().map_err(|error| ClientError::Impossible(error.to_string().into()))?;
         let began = Instant::now();
         let url = loop {
             match folder.tenant() {
@@ -127,7 +132,7 @@ impl Client {
                 Tenant::Starting | Tenant::Nobody => return Err(ClientError::NotRunning(folder.0.clone())),
             }
         };
-        let token = token.clone().map_or_else(|| read_token(&folder.token_file(Access::ReadWrite)), Ok);
+        let token = token.clone().map_or_else(|| read_token(&folder.token_file(TokenKind::Full)), Ok);
         Ok((url, token.map_err(|error| ClientError::Impossible(error.to_string().into()))?))
     }
 
@@ -169,12 +174,21 @@ impl Client {
         path: &[&str],
         body: &(impl Serialize + Sync),
     ) -> Result<T, ClientError> {
+        self.post_with(path, &(), body).await
+    }
+
+    pub async fn post_with<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &(impl Serialize + Sync),
+        body: &(impl Serialize + Sync),
+    ) -> Result<T, ClientError> {
         let body = serde_json::to_vec(body)?;
         if body.len() > BODY_MIB << 20 {
             return Err(ClientError::Impossible(format!("a request holds at most {BODY_MIB} MiB; split it").into()));
         }
-        read_json(accept(self.request(Method::POST, path).await?.body(body).timeout(self.timeout).send().await?).await?)
-            .await
+        let request = self.request(Method::POST, path).await?.query(query).body(body).timeout(self.timeout);
+        read_json(accept(request.send().await?).await?).await
     }
 }
 
@@ -201,9 +215,15 @@ async fn accept(response: Response) -> Result<Response, ClientError> {
     }
 }
 
+/// How far the clock of the server that has just sent `response` is ahead of ours.
+pub fn clock_lead_ms(response: &Response) -> Option<i64> {
+    response.headers().get(TIME_HEADER)?.to_str().ok()?.parse::<i64>().ok()?.checked_sub(wall_clock().0)
+}
+
 /// Adds the next part of the body to `buffer`. False at its end.
 pub async fn read_more(response: &mut Response, buffer: &mut Vec<u8>) -> Result<bool, ClientError> {
-    let Some(chunk) = response.chunk().await? else { return Ok(false) };
+    let broken = |error: reqwest::Error| if error.is_timeout() { error.into() } else { ClientError::BrokenOff };
+    let Some(chunk) = response.chunk().await.map_err(broken)? else { return Ok(false) };
     if buffer.len() + chunk.len() > REPLY_MIB << 20 {
         return Err(ClientError::Garbled(format!("it is over {REPLY_MIB} MiB").into()));
     }
@@ -214,5 +234,10 @@ pub async fn read_more(response: &mut Response, buffer: &mut Vec<u8>) -> Result<
 async fn read_json<T: DeserializeOwned>(mut response: Response) -> Result<T, ClientError> {
     let mut body = Vec::new();
     while read_more(&mut response, &mut body).await? {}
-    Ok(serde_json::from_slice(&body)?)
+    Ok(parse(&body)?)
+}
+
+pub fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    ItemBudget::check_json(json)?;
+    serde_json::from_slice(json)
 }

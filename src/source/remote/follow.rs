@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use super::client::{Client, ClientError, read_more};
+use super::client::{Client, ClientError, clock_lead_ms, parse, read_more};
 use super::protocol::{ACCESS_HEADER, Line, READ_ONLY, StreamQuery};
 use super::resync;
 use crate::model::cluster::Home;
@@ -22,6 +22,8 @@ use crate::source::wall_clock;
 pub const RETRY: Duration = Duration::from_millis(500);
 /// A server sends a line every second.
 const LONGEST_SILENCE: Duration = Duration::from_secs(5);
+/// A smaller difference between the clocks may be only the time that a reply took.
+const LEAST_SKEW_MS: i64 = 2_000;
 
 #[derive(Default)]
 struct Follower {
@@ -30,6 +32,8 @@ struct Follower {
     position: Option<Position>,
     /// When the last line came, on the server's clock.
     heard: Option<Time>,
+    /// How far the server's clock is ahead of ours.
+    clock_lead_ms: i64,
     /// Whether the reader has been told of a break.
     is_broken: bool,
 }
@@ -37,7 +41,9 @@ struct Follower {
 pub async fn run(client: &Client, mut interests: watch::Receiver<Interests>, deltas: &mpsc::Sender<Vec<Delta>>) {
     let mut follower = Follower::default();
     while !deltas.is_closed() {
-        let wanted = interests.borrow_and_update().clone();
+        let mut wanted = interests.borrow_and_update().clone();
+        // It carries the clock by which every age is taken.
+        wanted.insert(Interest::Cluster);
         let error = tokio::select! {
             Err(error) = follower.follow(client, &wanted, deltas) => error,
             Ok(()) = interests.changed() => continue,
@@ -67,12 +73,13 @@ impl Follower {
             held: self.position.as_ref().map(|held| serde_json::to_string(&held.interests)).transpose()?,
         };
         let mut response = client.open(&["stream"], &query).await?;
+        self.clock_lead_ms = clock_lead_ms(&response).filter(|lead| lead.abs() >= LEAST_SKEW_MS).unwrap_or(0);
         let is_read_only = response.headers().get(ACCESS_HEADER).is_some_and(|access| access == READ_ONLY);
         let identity = is_read_only.then(|| Text::from("read-only token"));
         let (mut buffer, mut searched, mut patience) = (Vec::new(), 0, client.timeout);
         loop {
             while let Some(end) = buffer[searched..].iter().position(|byte| *byte == b'\n') {
-                let line = serde_json::from_slice(&buffer[..searched + end])?;
+                let line = parse(&buffer[..searched + end])?;
                 buffer.drain(..=std::mem::take(&mut searched) + end);
                 let Ok(permit) = deltas.reserve().await else { return Ok(()) };
                 permit.send(self.take(line, wanted, identity.as_ref()));
@@ -100,7 +107,9 @@ impl Follower {
             match delta {
                 Delta::Cluster(Reading { value: Some(cluster), .. }) => {
                     let cluster = Arc::make_mut(cluster);
-                    (cluster.home, cluster.identity) = (Home::Elsewhere, identity.cloned());
+                    cluster.home = Home::Elsewhere;
+                    cluster.identity = identity.cloned();
+                    cluster.times_lead_ms = self.clock_lead_ms;
                 }
                 Delta::Log(request, Reading { value: Some(log), .. }) => {
                     if let Some(held) = self.snapshot.logs.get(request).and_then(Reading::get) {

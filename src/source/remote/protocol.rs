@@ -15,6 +15,8 @@ pub const ACCESS_HEADER: &str = "schedtop-access";
 pub const READ_ONLY: &str = "read-only";
 /// Where in a task's output the body begins.
 pub const OFFSET_HEADER: &str = "schedtop-offset";
+/// The time on the server's clock, in milliseconds since 1970.
+pub const TIME_HEADER: &str = "schedtop-time";
 pub const BODY_MIB: usize = 32;
 
 /// One line of the stream.
@@ -48,7 +50,15 @@ pub struct AppQuery {
 pub struct LogQuery {
     /// Only so much of what is there already, from its end.
     pub bytes: Option<u64>,
+    /// Where in the output to start, for a reader who has had what comes before.
+    pub from: Option<u64>,
     pub follow: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SubmitQuery {
+    pub dry_run: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use reqwest::Method;
 use serde_json::Value as Json;
 
-use super::access::{Fault, Managers, Reply, Request, Trust};
+use super::access::{ClusterClock, Fault, Managers, Reply, Request, Trust};
 use super::masked::MaskedNodes;
 use super::wire::Document;
-use super::wire::apps::{AppReply, AppsReply};
+use super::wire::apps::{AppReply, AppsReply, DatedAppsReply};
 use super::wire::cluster::{Info, InfoReply, LabelsReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
 use super::wire::containers::{Activities, Attempt, AttemptsReply, blocker_in};
 use super::wire::jmx::{Beans, JmxReply};
@@ -20,6 +20,7 @@ use crate::model::cluster::Totals;
 use crate::model::node::{Node, NodeId};
 use crate::model::resources::{Partition, Resources};
 use crate::model::time::Time;
+use crate::source::wall_clock;
 
 const NODE_STATES_OF_2_7: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED";
 const NODE_STATES: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED,DECOMMISSIONING,SHUTDOWN";
@@ -72,11 +73,14 @@ impl Api {
     }
 
     pub async fn nodes(&self) -> Result<Vec<Node>, Fault> {
-        let listed = self.node_infos().await?;
+        Ok(self.identify(&self.node_infos().await?).await)
+    }
+
+    pub async fn identify(&self, listed: &[NodeInfo]) -> Vec<Node> {
         if listed.iter().any(NodeInfo::is_masked) {
-            return Ok(self.masked_nodes.identify(self, &listed).await);
+            return self.masked_nodes.identify(self, listed).await;
         }
-        Ok(listed.iter().filter_map(NodeInfo::model).collect())
+        listed.iter().filter_map(NodeInfo::model).collect()
     }
 
     pub async fn node_info(&self, id: &NodeId) -> Result<NodeInfo, Fault> {
@@ -87,17 +91,31 @@ impl Api {
         self.node_info(id).await?.model().ok_or_else(|| Fault::Gone(format!("{id} is not in the cluster").into()))
     }
 
+    pub fn clock(&self) -> &ClusterClock {
+        &self.managers.transport.clock
+    }
+
+    fn on_our_clock(&self, mut app: App) -> App {
+        app.convert_times(|time| self.clock().to_ours(time));
+        app
+    }
+
     pub async fn live_apps(&self) -> Result<Vec<App>, Fault> {
-        self.get::<AppsReply>(apps_in("NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING")).await
+        let sent = wall_clock();
+        let (apps, listed) = self.get::<DatedAppsReply>(apps_in("NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING")).await?;
+        listed.into_iter().for_each(|listed| self.clock().note_listing(listed, sent));
+        Ok(apps.into_iter().map(|app| self.on_our_clock(app)).collect())
     }
 
     pub async fn ended_apps(&self, since: Time) -> Result<Vec<App>, Fault> {
-        self.get::<AppsReply>(apps_in("FINISHED,FAILED,KILLED").with("finishedTimeBegin", &since.0.max(0))).await
+        let since = self.clock().to_clusters(since).0.max(0);
+        let apps = self.get::<AppsReply>(apps_in("FINISHED,FAILED,KILLED").with("finishedTimeBegin", &since)).await?;
+        Ok(apps.into_iter().map(|app| self.on_our_clock(app)).collect())
     }
 
     /// Never from the cache that the list of apps may have.
     pub async fn app(&self, id: &AppId) -> Result<App, Fault> {
-        self.get::<AppReply>(Request::get(&["apps", id.raw()]).large()).await
+        Ok(self.on_our_clock(self.get::<AppReply>(Request::get(&["apps", id.raw()]).large()).await?))
     }
 
     pub async fn current_attempt(&self, app: &AppId) -> Result<Option<Attempt>, Fault> {
@@ -139,9 +157,10 @@ impl Api {
             result => result?,
         };
         if !app.state.is_live() {
-            return Ok(Evidence { ended: Some(Box::new(app)), ..Evidence::default() });
+            return Ok(Evidence { app: Some(Box::new(app)), ..Evidence::default() });
         }
-        let avoided_hosts = self.current_attempt(id).await?.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
+        let attempt = if_offered(self.current_attempt(id).await)?.flatten();
+        let avoided_hosts = attempt.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
         let request = Request::get(&["scheduler", "app-activities", id.raw()]).with("maxTime", "5").with("limit", "5");
         let mut remarks = self.get::<Activities>(request.with("groupBy", "diagnostic")).await.unwrap_or_default();
         remarks
@@ -152,7 +171,7 @@ impl Api {
             avoided_hosts,
             remarks,
             blockers: last_pass.iter().filter_map(blocker_in).collect(),
-            ended: None,
+            app: Some(Box::new(app)),
         })
     }
 
@@ -167,8 +186,12 @@ impl Api {
         self.try_settings().await.unwrap_or_default()
     }
 
+    /// It is [`Fault::Impossible`] where `/jmx` is not there to be had.
     pub async fn beans(&self, name: &str) -> Result<Beans, Fault> {
-        self.managers.root(&Request::get(&["jmx"]).with("qry", name)).await?.read::<JmxReply>()
+        match self.managers.root(&Request::get(&["jmx"]).with("qry", name)).await {
+            Err(fault) if fault.is_not_found() => Err(Fault::Impossible("this address does not offer /jmx".into())),
+            reply => reply?.read::<JmxReply>(),
+        }
     }
 
     /// Sends `request` to the NodeManager of `node`, whose web port only the ResourceManager knows.

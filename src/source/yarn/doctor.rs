@@ -3,15 +3,19 @@
 use super::Yarn;
 use super::access::{Address, Fault, Request, Trust};
 use super::act::describe_means;
+use super::whole_lists::Comparison;
 use super::wire::cluster::{Metrics, SettingsReply};
 use super::wire::containers::ContainersReply;
 use super::wire::jmx;
 use super::wire::nodes::NodeInfo;
 use super::wire::scheduler::Policy;
+use crate::model::app::App;
 use crate::model::text::Text;
+use crate::model::units;
 
 /// Enough to tell one bad host from a firewall.
 const NODES_TRIED: usize = 3;
+const SKEW_WORTH_TELLING_MS: i64 = 5_000;
 
 pub struct Finding {
     pub step: &'static str,
@@ -29,6 +33,26 @@ pub enum Verdict {
     Limited,
     #[strum(serialize = "FAIL")]
     Fail,
+}
+
+impl Finding {
+    /// For a cluster whose clock is so far ahead of ours.
+    pub fn of_clock(lead_ms: Option<i64>) -> Self {
+        let (verdict, words) = match lead_ms {
+            None => (Verdict::Limited, "the cluster has not told the time, so ages go by this machine's clock".into()),
+            Some(lead) if lead.abs() < SKEW_WORTH_TELLING_MS => (Verdict::Good, "it agrees with this machine's".into()),
+            Some(lead) => {
+                let direction = if lead > 0 { "ahead of" } else { "behind" };
+                let seconds = units::count((lead.abs() + 500) / 1000);
+                let words = format!(
+                    "the cluster's is {seconds} s {direction} this machine's. Ages allow for that skew, but Kerberos and \
+                     the times in logs do not; set both by NTP"
+                );
+                (Verdict::Limited, words)
+            }
+        };
+        Self { step: "clock", verdict, words: words.into() }
+    }
 }
 
 type Report<'a> = &'a mut dyn FnMut(Finding);
@@ -79,6 +103,7 @@ impl Yarn {
             false => say(report, "version", Verdict::Good, version),
         }
         self.features(report).await;
+        report(Finding::of_clock(self.api.clock().lead_ms()));
         self.node_actions(report).await;
         self.node_managers(info.is_before(2, 9), report).await;
     }
@@ -111,17 +136,26 @@ impl Yarn {
 
     async fn features(&self, report: Report<'_>) {
         let api = &self.api;
-        let (scheduler, apps, metrics) = match tokio::try_join!(api.scheduler(), api.live_apps(), api.metrics()) {
-            Ok(read) => read,
-            Err(fault) => return say(report, "features", Verdict::Fail, fault),
-        };
+        let mut comparison = Comparison::default();
+        let (scheduler, apps, metrics) =
+            match tokio::try_join!(api.scheduler(), api.listed_apps(&mut comparison), api.metrics()) {
+                Ok(read) => read,
+                Err(fault) => return say(report, "features", Verdict::Fail, fault),
+            };
         let policy = <&str>::from(scheduler.policy);
         say(report, "features", Verdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
-        let hidden_apps = apps
-            .iter()
-            .any(|app| app.submitted.is_none())
-            .then(|| "some apps hide their figures from us; ask for view rights, or use an admin's name".to_owned());
-        let lacks = [hidden_apps, self.load_lack(&metrics).await, self.total_lack().await, self.settings_lack().await];
+        let hidden_apps =
+            apps.rows.iter().any(App::is_hidden).then(|| {
+                "some apps hide their figures from us; ask for view rights, or use an admin's name".to_owned()
+            });
+        let unlisted_apps = apps.gap.map(|gap| gap.to_string());
+        let lacks = [
+            unlisted_apps,
+            hidden_apps,
+            self.load_lack(&metrics).await,
+            self.total_lack().await,
+            self.settings_lack().await,
+        ];
         for lack in lacks.into_iter().flatten() {
             say(report, "features", Verdict::Limited, lack);
         }

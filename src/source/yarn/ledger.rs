@@ -18,6 +18,7 @@ use crate::model::resources::Resources;
 use crate::model::time::Time;
 use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
+use crate::settings::private;
 
 const VERSION: u32 = 1;
 /// Enough of a cluster's nodes to find one of them again after a failover.
@@ -93,7 +94,9 @@ impl Ledger {
     }
 
     fn files(&self) -> impl Iterator<Item = PathBuf> {
-        fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|file| file.path())
+        // A size that another user has planted would be given to a node.
+        let listed = private::trust(&self.folder).and_then(|_| fs::read_dir(&self.folder));
+        listed.into_iter().flatten().flatten().map(|file| file.path()).filter(|path| private::tighten(path).is_ok())
     }
 
     /// This cluster's entries, oldest first. A file that cannot be read is left alone.
@@ -196,16 +199,15 @@ impl Entry {
 }
 
 impl Yarn {
-    /// Every node, and our notes of those that we took out of service.
-    pub(super) async fn nodes_with_notes(&self) -> Result<(Vec<Node>, Vec<Fence>), Fault> {
-        let mut nodes = self.api.nodes().await?;
+    /// Our notes of the nodes that we took out of service. Those among `nodes` are told what only we know.
+    pub(super) async fn apply_notes(&self, nodes: &mut [Node]) -> Result<Vec<Fence>, Fault> {
         if self.ledger.files().next().is_none() {
-            return Ok((nodes, Vec::new()));
+            return Ok(Vec::new());
         }
-        let cluster = ClusterMark::new(self.api.info().await?.started(), &nodes);
+        let cluster = ClusterMark::new(self.api.info().await?.started(), nodes);
         let entries = self.ledger.entries(&cluster);
-        annotate(&mut nodes, &entries, &cluster);
-        Ok((nodes, entries.iter().filter_map(Entry::fence).collect()))
+        annotate(nodes, &entries, &cluster);
+        Ok(entries.iter().filter_map(Entry::fence).collect())
     }
 }
 

@@ -9,6 +9,7 @@ mod logs;
 mod masked;
 mod tasks;
 mod watch;
+mod whole_lists;
 mod wire;
 
 use std::path::{Path, PathBuf};

@@ -1,12 +1,14 @@
 //! Lists tasks, which YARN gives only for one app or one node at a time.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::access::{Fault, Request, Survey};
 use super::api::Api;
+use super::whole_lists::{Comparison, Listed, REREAD_PAUSE};
 use super::wire::containers::{Attempt, ContainersReply};
 use super::wire::nodes::NodeInfo;
-use crate::model::app::{App, AppId};
+use crate::model::app::{App, AppId, AppState};
 use crate::model::node::NodeId;
 use crate::model::task::{Role, Task, TaskScope};
 use crate::model::text::Text;
@@ -22,7 +24,7 @@ pub struct TaskList {
 impl Api {
     pub async fn tasks(&self, scope: &TaskScope) -> Result<TaskList, Fault> {
         let listed = match scope {
-            TaskScope::App(app) => self.app_tasks(app).await.map(|tasks| TaskList { tasks, gap: None }),
+            TaskScope::App(app) => self.counted_app_tasks(app).await,
             TaskScope::Node(node) => return self.node_tasks(node).await,
             TaskScope::All => self.scan(|_| true, None).await,
         };
@@ -39,18 +41,61 @@ impl Api {
         let Some(attempt_id) = attempt.id(app) else { return Ok(Vec::new()) };
         let request = Request::get(&["apps", app.raw(), "appattempts", &attempt_id, "containers"]).large();
         let mut tasks = match self.get::<ContainersReply>(request).await {
-            Err(Fault::NotYarn { what, .. }) if what.raw().contains("404") => {
+            Err(fault @ Fault::NotYarn { .. }) if fault.is_not_found() => {
                 return Err(Fault::Impossible("listing an app's tasks needs Hadoop 2.9".into()));
             }
             result => result?,
         };
         set_roles(tasks.iter_mut(), &attempt);
+        tasks.iter_mut().filter_map(|task| task.since.as_mut()).for_each(|since| *since = self.clock().to_ours(*since));
         Ok(tasks)
+    }
+
+    /// The same, held against the app's own count of its tasks if that can be read.
+    pub async fn counted_app_tasks(&self, id: &AppId) -> Result<TaskList, Fault> {
+        match self.app(id).await {
+            Ok(app) => self.tasks_of(&app).await,
+            Err(gone @ Fault::Gone(_)) => Err(gone),
+            Err(_) => Ok(TaskList { tasks: self.app_tasks(id).await?, gap: None }),
+        }
+    }
+
+    /// Tasks come and go, so a list is called short only if it is so again, between two readings of the count.
+    pub async fn tasks_of(&self, app: &App) -> Result<TaskList, Fault> {
+        let count_of = |app: &App| if app.state.is_live() { app.running_tasks.unwrap_or(0) } else { 0 };
+        let list = async || match self.app_tasks(&app.id).await {
+            Err(Fault::Gone(_)) => Ok(Vec::new()),
+            result => result,
+        };
+        let mut tasks = list().await?;
+        if tasks.is_empty() && app.is_hidden() && app.state == AppState::Running {
+            let gap = format!("the tasks of {} are hidden from us; give --user a name that may view it", app.id);
+            return Ok(TaskList { tasks, gap: Some(gap.into()) });
+        }
+        let mut expected = count_of(app);
+        for pause in [Duration::ZERO, REREAD_PAUSE] {
+            if (tasks.len() as i64) < expected {
+                tokio::time::sleep(pause).await;
+                let before = count_of(&self.app(&app.id).await?);
+                tasks = list().await?;
+                expected = before.min(count_of(&self.app(&app.id).await?));
+            }
+        }
+        let gap = format!("{} has {}, and {} could be listed", app.id, units::counted(expected, "task"), tasks.len());
+        Ok(TaskList { gap: ((tasks.len() as i64) < expected).then(|| gap.into()), tasks })
+    }
+
+    /// Tasks come and go, so a list that falls short of the node's count is read once more.
+    pub async fn node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
+        match self.read_node_tasks(id).await? {
+            TaskList { gap: Some(_), .. } => self.read_node_tasks(id).await,
+            whole => Ok(whole),
+        }
     }
 
     /// The NodeManager says which apps to look at; the ResourceManager also knows the tasks that
     /// are placed but not launched, and how many there must be.
-    pub async fn node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
+    async fn read_node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
         let Some(info) = self.unmasked_node(id).await? else { return self.masked_node_tasks(id).await };
         let expected = info.model().and_then(|node| node.tasks).and_then(|count| usize::try_from(count).ok());
         if expected == Some(0) {
@@ -114,7 +159,7 @@ impl Api {
     /// The tasks of `app`, or of every app, that the NodeManagers have launched. Before 2.9 only they can tell.
     pub async fn tasks_from_nodes(&self, app: Option<&AppId>) -> Result<TaskList, Fault> {
         const LACK: &str = "before Hadoop 2.9 only the NodeManagers list tasks";
-        let mut busy = self.node_infos().await?;
+        let mut busy = self.listed_nodes(&mut Comparison::default()).await?.whole()?;
         busy.retain(|node| node.model().is_some_and(|node| node.tasks != Some(0)));
         if busy.iter().any(NodeInfo::is_masked) {
             return Err(Fault::Impossible(format!("{LACK}, and this gateway hides them").into()));
@@ -147,23 +192,33 @@ impl Api {
 
     /// Goes through the live apps one at a time, until it has `enough` tasks that it wants.
     async fn scan(&self, wanted: impl Fn(&Task) -> bool, enough: Option<usize>) -> Result<TaskList, Fault> {
-        let apps: Vec<App> = self.live_apps().await?.into_iter().filter(|app| app.running_tasks != Some(0)).collect();
-        let (mut tasks, mut unread) = (Vec::new(), Vec::new());
-        for app in &apps {
-            match self.app_tasks(&app.id).await {
-                Ok(found) => tasks.extend(found.into_iter().filter(&wanted)),
+        let apps = self.listed_apps(&mut Comparison::default()).await?;
+        let mut tasks = Vec::new();
+        let mut unread = Vec::new();
+        for app in apps.rows.iter().filter(|app| app.running_tasks != Some(0)) {
+            match self.tasks_of(app).await {
+                Ok(found) => {
+                    tasks.extend(found.tasks.into_iter().filter(&wanted));
+                    unread.extend(found.gap.map(|gap| gap.to_string()));
+                }
                 Err(Fault::Gone(_)) => {}
-                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => unread.push(fault),
+                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => unread.push(fault.to_string()),
                 Err(fault) => return Err(fault),
             }
             if enough.is_some_and(|enough| tasks.len() >= enough) {
                 break;
             }
         }
-        let gap = unread
-            .first()
-            .map(|fault| format!("the tasks of {} are missing: {fault}", units::counted(unread.len(), "app")));
-        Ok(TaskList { tasks, gap: gap.map(Text::from) })
+        let gap =
+            unread.first().map(|why| format!("tasks of {} are missing: {why}", units::counted(unread.len(), "app")));
+        Ok(TaskList { tasks, gap: gap.map(Text::from).or(apps.gap) })
+    }
+}
+
+impl TaskList {
+    /// For a step that would go wrong if a task were taken to be gone.
+    pub fn whole(self) -> Result<Vec<Task>, Fault> {
+        Listed { rows: self.tasks, gap: self.gap }.whole()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The server from outside: its API, and who gets in.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -121,10 +121,55 @@ fn limits_give_a_clear_refusal() {
     let bearer = server.bearer("token");
     let (status, reply) = server.exchange("POST /v1/apps", &format!("{bearer}Content-Length: 40000000\r\n"), "");
     assert_eq!((status, reply.contains("at most 32 MiB")), (413, true));
-    let held: Vec<_> = (0..256).map(|_| first_line(&server, "?interests=[]").1).collect();
-    ada.fails("get nodes", &["limit of 256 connections"]);
+    let most = server.api("GET /v1", "")["limits"]["connections"].as_u64().unwrap();
+    let viewer = server.guest("read-token");
+    let held: Vec<_> = (0..most).map(|_| first_line(&server, "?interests=[]").1).collect();
+    viewer.fails("get nodes", &[&format!("limit of {most} connections")]);
+    ada.ok("get nodes");
     drop(held);
-    until_equal(|| ada.run("get nodes").code, &0);
+    until_equal(|| viewer.run("get nodes").code, &0);
+}
+
+#[test]
+fn callers_with_no_token_cannot_keep_the_owner_out() {
+    let ada = submitter();
+    let server = ada.serve("");
+    let silent: Vec<_> = (0..400).map(|_| TcpStream::connect(server.address()).unwrap()).collect();
+    ada.ok(&format!("wait {}", ada.submit("-- true")));
+    drop(silent);
+
+    let mut stranger = TcpStream::connect(server.address()).unwrap();
+    stranger.write_all(b"GET /v1 HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    assert_has(&std::io::read_to_string(stranger).unwrap(), &["401", "connection: close"]);
+}
+
+#[test]
+fn the_token_for_prometheus_reads_only_figures() {
+    let ada = submitter();
+    let server = ada.serve("");
+    ada.ok(&format!("wait {}", ada.submit("-- echo secret")));
+    let status = |request| server.exchange(request, &server.bearer("metrics-token"), "").0;
+    assert_eq!(status("GET /metrics"), 200);
+    for request in ["GET /v1/tasks/task-000001/log", "GET /v1/stream", "GET /v1/apps", "POST /v1/apps", "POST /metrics"]
+    {
+        assert_eq!(status(request), 403, "{request}");
+    }
+}
+
+#[test]
+fn readers_follow_only_so_many_logs() {
+    let ada = submitter();
+    let server = ada.serve("");
+    let query = |sizes: std::ops::Range<u32>| {
+        let logs: Vec<_> =
+            sizes.map(|bytes| format!(r#"{{"log":{{"task":"task-000001","bytes":{bytes}}}}}"#)).collect();
+        format!("?interests=[{}]", logs.join(",")).replace('"', "%22").replace('{', "%7B").replace('}', "%7D")
+    };
+    let status = |query: String| server.exchange(&format!("GET /v1/stream{query}"), &server.bearer("read-token"), "").0;
+    assert_eq!(status(query(0..5)), 400);
+    let _held: Vec<_> = (0..24).map(|stream| first_line(&server, &query(stream * 4..stream * 4 + 4)).1).collect();
+    assert_eq!(status(query(100..101)), 503);
+    ada.ok("get tasks");
 }
 
 fn first_line(server: &Serving, query: &str) -> (Value, BufReader<TcpStream>) {

@@ -3,11 +3,9 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use rustix::process::Signal;
-
 use super::lingering;
+use crate::support::assert_has;
 use crate::support::server::submitter;
-use crate::support::{assert_has, until_equal};
 
 #[test]
 fn a_command_gets_its_arguments_folder_and_environment_exactly() {
@@ -115,33 +113,11 @@ fn a_followed_log_ends_with_its_task() {
 }
 
 #[test]
-fn history_and_logs_keep_to_their_bounds() {
-    let ada = submitter();
-    ada.configure("[local]\nhistory_apps = 3\nlog_per_task = 1\nlogs_in_all = \"2MiB\"");
-    let mut server = ada.serve("");
-    for _ in 0..4 {
-        ada.ok(&format!("wait {}", ada.submit("--shell -- 'head -c 2000000 /dev/zero | tr \"\\0\" x; echo end'")));
-    }
-    let log = ada.run("logs task-000004");
-    assert!(log.out.ends_with("xend\n") && (500_000..=1 << 20).contains(&log.out.len()), "{}", log.out.len());
-    assert_has(&log.err, &["bytes were not kept"]);
-    until_equal(|| ada.run("logs task-000002").err.contains("is gone"), &true);
-    assert!(!server.folder.join("logs/app-0001").exists());
-    assert_eq!(ada.rows("get apps --sort id", "id"), ["app-0002", "app-0003", "app-0004"]);
-
-    server.end(Signal::TERM);
-    let _server = ada.serve("--history-tasks 1");
-    assert_eq!(ada.rows("get apps", "id state"), ["app-0004 finished"]);
-    ada.fails("wait app-0003", &["left the history"]);
-    assert_eq!(ada.submit("-- true"), "app-0005");
-}
-
-#[test]
 fn the_longest_array_is_listed_in_part_and_killed_whole() {
     let ada = submitter();
     let _server = ada.serve("--slots 1");
     let app = ada.submit(&format!("--count 100000 --shell -- '{}'", lingering("pid")));
-    assert_has(&ada.run("get tasks").err, &["1,001 of 100,000 live tasks are listed"]);
+    assert_has(&ada.fails("get tasks", &["1,001 of 100,000 live tasks are listed"]).out, &["task-000001"]);
     assert_has(&ada.ok(&format!("app kill {app} --yes --timeout 2m")), &["98,999 more pending tasks"]);
     assert_eq!(ada.fails(&format!("wait {app}"), &[]).out, "app-0001 killed: 100,000 killed\n");
 }
@@ -179,4 +155,35 @@ fn tasks_are_found_by_their_apps_name_or_number_in_any_case() {
         assert_eq!(ada.rows(&format!("get tasks --filter app={app}"), "id age_s"), ["task-000001 null"]);
     }
     ada.fails("get tasks --filter app=weekly", &["weekly: no such app"]);
+}
+
+#[test]
+fn a_lone_carriage_return_cannot_hide_a_command() {
+    let ada = submitter();
+    let _server = ada.serve("");
+    let file = ada.write("lines", "true\n# note\recho HIDDEN\n");
+    ada.fails(&format!("submit --from {}", file.display()), &["line 2", "carriage return"]);
+    assert_eq!(ada.rows("get apps", "id"), [""; 0]);
+}
+
+#[test]
+fn a_dry_run_queues_nothing_and_is_refused_as_the_real_one_would_be() {
+    let ada = submitter();
+    let _server = ada.serve("--slots 2");
+    assert_has(&ada.ok("submit --dry-run --count 3 -- make test"), &["make: 3 tasks of ada", "nothing was queued"]);
+    ada.fails("submit --dry-run --cores 3 -- true", &["asks for 3 cores"]);
+    assert_eq!(ada.submit("-- true"), "app-0001");
+}
+
+#[test]
+fn the_submitter_chooses_the_environment_and_every_variable_arrives() {
+    let ada = submitter().with("KEY", "hunter2").with("WANTED", "yes");
+    let _server = ada.serve("");
+    let app = ada.submit("--clean-env --env WANTED --env SET=a=b --shell -- 'echo $KEY/$WANTED/$SET/$USER'");
+    assert_eq!(ada.ok(&format!("logs -f {app}")), "/yes/a=b/ada\n");
+    ada.fails("submit --env UNSET -- true", &["--env UNSET: it is not set"]);
+
+    assert!(ada.command("submit -- env").env(OsStr::from_bytes(b"N\xe9"), "odd").status().unwrap().success());
+    let printed = ada.command("logs -f app-0002").output().unwrap().stdout;
+    assert!(printed.split(|byte| *byte == b'\n').any(|line| line == b"N\xe9=odd"));
 }

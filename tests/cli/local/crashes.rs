@@ -8,7 +8,7 @@ use rand_core::{Rng, SeedableRng};
 use rustix::process::Signal;
 
 use super::lingering;
-use crate::support::binary::{BINARY, Operator, pick};
+use crate::support::binary::{Operator, pick};
 use crate::support::server::{Serving, is_alive, submitter};
 use crate::support::{assert_has, eventually};
 
@@ -126,7 +126,7 @@ fn a_damaged_or_newer_database_is_refused_and_left_as_it_is() {
         (b"some other file".repeat(999), "is damaged"),
         (good[..good.len() / 2].to_vec(), "is damaged"),
         (with(2 * 4096, &[0xff; 4096]), "is damaged"),
-        (with(60, &2_u32.to_be_bytes()), "has schema version 2"),
+        (with(60, &3_u32.to_be_bytes()), "has schema version 3"),
     ] {
         std::fs::write(&path, &content).unwrap();
         ada.fails("serve --listen 127.0.0.1:0", &["state.db", complaint]);
@@ -141,10 +141,7 @@ fn a_damaged_or_newer_database_is_refused_and_left_as_it_is() {
 #[test]
 fn a_full_disk_refuses_new_work_and_keeps_the_old() {
     let ada = submitter();
-    let mut command = std::process::Command::new("/bin/sh");
-    command.args(["-c", "ulimit -f 400; exec \"$0\" serve --listen 127.0.0.1:0 --slots 1", BINARY]);
-    command.env_clear().envs(ada.environment.clone());
-    let mut server = Serving::start(command, ada.server_folder());
+    let mut server = ada.serve_after("ulimit -f 400", "--slots 1");
     let mut apps = vec![ada.submit(&format!("--shell -- '{}'", lingering("pids")))];
     let large = format!("submit -- true {}", "x".repeat(40_000));
     let refusal = eventually(|| {

@@ -4,7 +4,9 @@ mod api;
 mod commands;
 mod consoles;
 mod crashes;
+mod output;
 mod processes;
+mod secrets;
 
 /// A script that notes its pid in `$HOME/NAME`, and runs until the test's home folder goes.
 fn lingering(name: &str) -> String {

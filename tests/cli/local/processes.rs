@@ -1,6 +1,6 @@
 //! What preempting, killing and stopping do to real processes.
 
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::lingering;
 use crate::support::server::{is_alive, submitter};
@@ -113,4 +113,91 @@ fn a_starved_queue_takes_its_share_back_from_real_tasks() {
     ada.await_file("b", 1);
     assert_eq!(pids.lines().filter(|pid| is_alive(pid)).count(), 1);
     assert_eq!(ada.rows("get apps --sort id", "queue tasks pending_tasks"), ["root.a 1 1", "root.b 1 1"]);
+}
+
+#[test]
+fn a_task_has_its_submitters_umask_and_no_terminal() {
+    let ada = submitter();
+    let mut console = ada.open("local --listen 127.0.0.1:0");
+    console.see("Nodes");
+    let script = "umask; ulimit -n; (echo drawn > /dev/tty) 2> /dev/null || echo no terminal";
+    assert!(
+        ada.command_after("umask 077", &format!("submit --shell -- '{script}'")).output().unwrap().status.success()
+    );
+    let open_files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap();
+    assert_eq!(ada.ok("logs -f app-0001"), format!("0077\n{open_files}\nno terminal\n"));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_that_sheds_its_group_and_its_environment_still_ends_with_its_own_task() {
+    let ada = submitter();
+    let mut server = ada.serve("--slots 2");
+    let daemon = |name: &str| {
+        let script = ada.write(&format!("{name}.sh"), lingering(name));
+        format!(
+            "env -i HOME=$HOME setsid -f sh {} > /dev/null 2>&1; until [ -s $HOME/{name} ]; do sleep 0.05; done",
+            script.display()
+        )
+    };
+    ada.submit(&format!("--shell -- '{}; {}'", daemon("long"), lingering("pid")));
+    let long = ada.await_file("long", 1);
+    ada.ok(&format!("wait {}", ada.submit(&format!("--shell -- '{}'", daemon("short")))));
+    assert_eq!([is_alive(&ada.read("short")), is_alive(&long)], [false, true]);
+
+    server.end(Signal::KILL);
+    let _server = ada.serve("");
+    assert!(!is_alive(&long));
+}
+
+#[test]
+fn a_shutdown_that_reaches_the_tasks_first_fails_none() {
+    let ada = submitter();
+    let mut server = ada.serve("--slots 2");
+    let died = ada.submit(&format!("--shell -- '{}'", lingering("pids")));
+    let exited =
+        ada.submit(&format!("--shell -- 'trap \"exit 1\" TERM; echo $PPID > $HOME/parent; {}'", lingering("pids")));
+    let pids = ada.await_file("pids", 2);
+    for pid in ada.read("parent").lines().chain(pids.lines()) {
+        kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::TERM).unwrap();
+    }
+    while pids.lines().any(|pid| test_kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap()).is_ok()) {
+        std::thread::yield_now();
+    }
+    server.end(Signal::TERM);
+
+    let _server = ada.serve("--slots 2");
+    ada.write("release", "");
+    ada.ok(&format!("wait {died} {exited}"));
+    let alone = ada.submit("--shell -- 'kill $$'");
+    assert_has(&ada.fails(&format!("wait {alone}"), &[]).out, &["signal 15"]);
+}
+
+#[test]
+fn a_lack_of_descriptors_fails_no_task() {
+    for limits in ["ulimit -Sn 64", "ulimit -n 100"] {
+        let ada = submitter();
+        let _server = ada.serve_after(limits, "--slots 48");
+        let app = ada.submit("--count 60 --shell -- 'echo hi; exec sleep 0.5'");
+        assert_eq!(ada.ok(&format!("wait {app}")), "app-0001 finished: 60 succeeded\n", "{limits}");
+        assert_eq!(ada.ok(&format!("logs {app}")), "hi\n".repeat(60));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_task_waits_while_the_server_cannot_start_a_process() {
+    use rustix::process::{Resource, Rlimit, getrlimit, prlimit};
+    let ada = submitter();
+    let server = ada.serve("");
+    let pid = Pid::from_raw(server.pid() as i32);
+    until_equal(|| ada.run("get nodes").code, &0);
+    let in_use = std::fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count() as u64;
+    let scarce = Rlimit { current: Some(in_use + 2), ..getrlimit(Resource::Nofile) };
+    let before = prlimit(pid, Resource::Nofile, scarce).unwrap();
+    let app = ada.submit("--shell -- 'echo attempt $SCHEDTOP_ATTEMPT'");
+    until_equal(|| ada.run("check").out.contains("cannot start a process"), &true);
+    prlimit(pid, Resource::Nofile, before).unwrap();
+    ada.ok(&format!("wait {app}"));
+    assert_eq!(ada.ok(&format!("logs {app}")), "attempt 1\n");
 }

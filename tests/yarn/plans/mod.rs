@@ -47,7 +47,9 @@ impl Dice {
 /// Two or three apps whose tasks sleep. Together they want about as much as the cluster has, or more.
 fn sleepers(lab: &Lab, dice: &mut Dice) {
     for user in ["alice", "bob", "carol"].into_iter().take(dice.pick(&[2, 3])) {
-        let queue = dice.pick(&["default", "etl", "adhoc"]);
+        let own_queue = format!("root.adhoc.{user}");
+        let makes_queues = lab.get("scheduler", "").to_string().contains(r#""autoCreationEligibility":"flexible""#);
+        let queue = dice.pick(&["default", "etl", if makes_queues { &own_queue } else { "adhoc" }]);
         let mb = dice.pick(&[1024, 1024, 2048]);
         let tasks = (2 + dice.below(9)) * 1024 / mb;
         let app = lab.submit(&format!("--name {user}s-job --user {user} --queue {queue} --tasks {tasks} --mb {mb}"));

@@ -18,6 +18,7 @@ use self::apps::AppScope;
 use super::column::{Column, Row, Tabular};
 use crate::model::alert::Alert;
 use crate::model::app::App;
+use crate::model::basis::Basis;
 use crate::model::event::{Event, Level};
 use crate::model::interest::{Interest, Interests};
 use crate::model::journal::Deed;
@@ -27,7 +28,6 @@ use crate::model::series::Series;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Table;
 use crate::model::task::{Task, TaskScope};
-use crate::model::text::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Topic {
@@ -151,13 +151,24 @@ impl Topic {
         extras.iter().cloned().chain([self.interest()]).collect()
     }
 
+    /// What must hold if no row is to be missing. A table that only fills in figures is not among these.
+    pub fn rests_on(&self) -> Vec<Basis> {
+        let others = match self {
+            Self::Pending => vec![Basis::PendingCounts],
+            Self::Preemptions => vec![Basis::Table(Interest::Apps), Basis::AppFigures],
+            Self::Events(_) => [Interest::Nodes, Interest::Apps, Interest::Queues].map(Basis::Table).into(),
+            _ => Vec::new(),
+        };
+        others.into_iter().chain([Basis::Table(self.interest())]).collect()
+    }
+
     /// Whether news for `interest` can change its rows.
     pub fn depends_on(&self, interest: &Interest) -> bool {
         match (self, interest) {
             (Self::Pending, Interest::Cluster | Interest::Queues | Interest::Waits)
             | (Self::Users, Interest::Totals)
             | (Self::Events(_), Interest::Events) => true,
-            _ => self.interest() == *interest,
+            _ => self.rests_on().iter().any(|basis| basis.depends_on(interest)),
         }
     }
 
@@ -175,24 +186,20 @@ impl Topic {
         }
     }
 
-    /// Its rows in their own order, and what they may be missing.
-    pub(super) fn rows(&self, snapshot: &Snapshot) -> (Vec<Arc<dyn Row>>, Option<Text>) {
+    /// Its rows in their own order.
+    pub(super) fn rows(&self, snapshot: &Snapshot) -> Vec<Arc<dyn Row>> {
         match self {
-            Self::Nodes(only) => (erased(nodes::rows(snapshot, only.as_ref())), snapshot.nodes.gap.clone()),
-            Self::Pending => (erased(pending::rows(snapshot)), snapshot.apps.gap.clone()),
-            Self::Queues => (erased(queues::rows(snapshot)), snapshot.queues.gap.clone()),
-            Self::Preemptions => (erased(preemptions::rows(snapshot)), snapshot.preemptions.gap.clone()),
-            Self::Load => (erased(load::rows(snapshot)), None),
-            Self::Alerts => (erased(snapshot.alerts.iter().cloned().collect()), snapshot.alerts.gap.clone()),
-            Self::Actions => (erased(snapshot.deeds.iter().rev().cloned().collect()), snapshot.deeds.gap.clone()),
-            Self::Apps(scope) => (erased(apps::rows(snapshot, scope)), snapshot.apps.gap.clone()),
-            Self::Users => (erased(users::rows(snapshot)), snapshot.apps.gap.clone()),
-            Self::Tasks(scope) => snapshot
-                .tasks
-                .get(scope)
-                .map(|table| (erased(tasks::rows(table)), table.gap.clone()))
-                .unwrap_or_default(),
-            Self::Events(least) => (erased(events::rows(snapshot, *least)), snapshot.events.gap.clone()),
+            Self::Nodes(only) => erased(nodes::rows(snapshot, only.as_ref())),
+            Self::Pending => erased(pending::rows(snapshot)),
+            Self::Queues => erased(queues::rows(snapshot)),
+            Self::Preemptions => erased(preemptions::rows(snapshot)),
+            Self::Load => erased(load::rows(snapshot)),
+            Self::Alerts => erased(snapshot.alerts.iter().cloned().collect()),
+            Self::Actions => erased(snapshot.deeds.iter().rev().cloned().collect()),
+            Self::Apps(scope) => erased(apps::rows(snapshot, scope)),
+            Self::Users => erased(users::rows(snapshot)),
+            Self::Tasks(scope) => snapshot.tasks.get(scope).map(|table| erased(tasks::rows(table))).unwrap_or_default(),
+            Self::Events(least) => erased(events::rows(snapshot, *least)),
         }
     }
 }

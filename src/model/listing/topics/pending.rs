@@ -9,7 +9,7 @@ use crate::model::cluster::Ranking;
 use crate::model::listing::column::Importance::{Essential, Major, Minor};
 use crate::model::listing::column::{Field, Kind, RowId, Tabular, field};
 use crate::model::listing::value::Value;
-use crate::model::queue::{QueueKind, QueuePath};
+use crate::model::queue::QueuePath;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Since;
 
@@ -114,14 +114,12 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
             .add(snapshot, app, ask);
     }
     // Where apps do not show their asks, their queue still counts them.
+    let unshown = snapshot.unshown_pending();
     for path in live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect::<BTreeSet<_>>() {
-        let rows = snapshot.queues.iter().filter(|queue| queue.path == *path && queue.kind == QueueKind::Leaf);
-        let counted = rows.filter_map(|queue| queue.pending_tasks).fold(0, i64::saturating_add);
-        let seen = asks().filter(|(app, _)| app.queue == *path).map(|(_, ask)| ask.count).fold(0, i64::saturating_add);
-        if counted > seen {
+        if let Some(tasks) = unshown.get(path).filter(|tasks| **tasks > 0) {
             let tally =
                 groups.entry(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }).or_default();
-            *tally = Tally { tasks: tally.tasks.saturating_add(counted - seen), ..Tally::default() };
+            *tally = Tally { tasks: tally.tasks.saturating_add(*tasks), ..Tally::default() };
         }
     }
     let largest = groups.values().map(|tally| tally.tasks).max().unwrap_or(0);

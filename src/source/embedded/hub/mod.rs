@@ -79,6 +79,13 @@ impl Hub {
         let _ = self.timeline.clone().wait_for(|_| false).await;
     }
 
+    /// How many interests would be followed with `wanted`. `None` if that adds none.
+    pub fn followed_with(&self, wanted: &Interests) -> Option<usize> {
+        let followed = &self.demand.borrow().interests;
+        let is_new = |interest: &&Interest| timeline::is_scoped(interest) && !followed.contains_key(interest);
+        Some(wanted.iter().filter(is_new).count()).filter(|added| *added > 0).map(|added| followed.len() + added)
+    }
+
     pub fn reader(&self, wanted: Interests, held: Option<Position>) -> Reader {
         let mut reader = Reader { hub: self.clone(), wanted: Interests::new(), held, ticket: 0 };
         reader.want(wanted);

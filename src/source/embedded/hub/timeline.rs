@@ -94,7 +94,7 @@ impl Timeline {
     }
 }
 
-fn is_scoped(interest: &Interest) -> bool {
+pub(super) fn is_scoped(interest: &Interest) -> bool {
     matches!(interest, Interest::Tasks(_) | Interest::Evidence(_) | Interest::Log(_))
 }
 
@@ -125,7 +125,7 @@ fn weight(frame: &[Arc<Item>]) -> usize {
         Delta::Apps(change) => change.upserted.len(),
         Delta::Tasks(_, change) => change.upserted.len(),
         Delta::Events(change) => change.upserted.len(),
-        Delta::Log(_, reading) => reading.get().map_or(0, |log| log.tail.len() / 256),
+        Delta::Log(_, reading) => reading.get().map_or(0, |log| log.tail.len() / 64),
         _ => 1,
     };
     frame.iter().map(rows).sum()

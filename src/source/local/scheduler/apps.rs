@@ -8,6 +8,7 @@ use super::{Mode, Scheduler};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::cluster::Ranking;
 use crate::model::queue::QueuePath;
+use crate::model::text::Text;
 use crate::model::units::count;
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::AppEnding;
@@ -35,31 +36,43 @@ impl AppRecord {
 }
 
 impl Scheduler {
-    pub fn submit(&mut self, job: Job, tasks: NonZeroU32) -> Result<AppStatus, Denial> {
-        let (state, tasks) = (self.engine.state(), u64::from(tasks.get()));
-        if matches!(self.mode, Mode::Stopping) {
+    /// An app for `job`, if the server could take one of that size now. Nothing is changed.
+    pub fn draft_app(&self, job: &Job, name: Text, tasks: NonZeroU32) -> Result<AppRecord, Denial> {
+        let state = self.engine.state();
+        let tasks = u64::from(tasks.get());
+        if self.mode == Mode::Stopping {
             return Err(Denial::Stopping);
         }
         if state.total.pending + state.total.running + tasks > TASKS_AT_ONCE || state.total.apps >= APPS_AT_ONCE {
-            let (tasks, apps) = (count(TASKS_AT_ONCE as i64), count(APPS_AT_ONCE as i64));
-            let why = format!("a server holds at most {tasks} live tasks and {apps} live apps; wait for some to end");
+            let why = format!(
+                "a server holds at most {} live tasks and {} live apps; wait for some to end",
+                count(TASKS_AT_ONCE as i64),
+                count(APPS_AT_ONCE as i64)
+            );
             return Err(Denial::Crowded(why.into()));
         }
         let terms = Terms {
-            name: job.title(),
-            user: job.user.unwrap_or_else(|| "anonymous".into()),
-            queue: job.queue.unwrap_or_else(|| "default".into()),
+            name,
+            user: job.user.clone().unwrap_or_else(|| "anonymous".into()),
+            queue: job.queue.clone().unwrap_or_else(|| "default".into()),
             path: QueuePath::default(),
             priority: job.priority,
             cores: job.cores.map_or(1, NonZeroU32::get),
             memory_mb: job.memory_mb.map(NonZeroU32::get),
-            resources: job.resources,
+            resources: job.resources.clone(),
             retries: job.retries,
             time_limit: job.time_limit,
         };
-        let (id, first_task) = (self.store.server.last_app + 1, self.store.server.last_task + 1);
-        let mut app = AppRecord::new(id, first_task..first_task + tasks, terms, state.now);
-        let recipe = Recipe { command: job.command, dir: job.dir, env: job.env };
+        self.machine.size_of(&terms).map_err(|why| Denial::Invalid(why.into()))?;
+        let first_task = self.store.server.last_task + 1;
+        Ok(AppRecord::new(self.store.server.last_app + 1, first_task..first_task + tasks, terms, state.now))
+    }
+
+    pub fn submit(&mut self, job: Job, name: Text, tasks: NonZeroU32) -> Result<AppStatus, Denial> {
+        let mut app = self.draft_app(&job, name, tasks)?;
+        let id = app.id;
+        let recipe =
+            Recipe { command: job.command, dir: job.dir, env: job.env, env_pairs: job.env_pairs, umask: job.umask };
         self.admit(&mut app).map_err(|why| Denial::Invalid(why.0))?;
         if let Err(error) = self.store.add(&app, &recipe, &job.lines) {
             self.engine.remove_app_if_idle(AppKey(id), AppEnding::Failed);
@@ -167,23 +180,8 @@ impl Scheduler {
         self.store.put_app(app.clone());
         self.engine.remove_app_if_idle(AppKey(id), app.ending());
         self.recipes.remove(&id);
-        self.history.push_back(id);
-        self.history_tasks += app.tasks;
+        self.add_to_history(id);
         self.trim_history();
         self.wiring.endings.send_replace(());
-    }
-
-    /// The last app to end always stays, for whoever waits for it.
-    pub(super) fn trim_history(&mut self) {
-        let Self { machine, history, .. } = self;
-        while history.len() > machine.history_apps || (self.history_tasks > machine.history_tasks && history.len() > 1)
-        {
-            let Some(app) = history.pop_front().and_then(|id| self.apps.remove(&id)) else { return };
-            self.history_tasks -= app.tasks;
-            self.apps_by_task.remove(&app.first_task);
-            self.store.forget(app.id, app.numbers());
-            self.logs.remove(&AppKey(app.id).id());
-            self.forgotten.push(AppKey(app.id));
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Starts a placed task, and decides what follows when it has ended.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use rustix::process::Signal;
@@ -8,14 +8,17 @@ use tokio::sync::watch;
 
 use super::{Mode, Scheduler};
 use crate::model::task::Usage;
+use crate::model::text::Text;
 use crate::scheduler::keys::{AppKey, RunKey};
 use crate::scheduler::state::ask::TaskRef;
 use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::run::Outcome;
-use crate::source::local::census::{Count, Group};
+use crate::source::local::census::{Count, Group, MARK, RUNNER_RUN};
 use crate::source::local::desk::Message;
 use crate::source::local::job::{Recipe, Word, by_shell};
+use crate::source::local::logs::Logged;
 use crate::source::local::process::{Ending, Exit, Launch, Order, supervise};
+use crate::source::local::runner::StartRequest;
 use crate::source::local::store::StoreError;
 use crate::source::local::store::records::{Stage, TaskRecord};
 
@@ -27,6 +30,7 @@ pub struct Attempt {
     /// For each named resource, the ids that it holds.
     pub devices: Vec<Vec<String>>,
     pub usage: Option<Usage>,
+    pub log_loss: Arc<OnceLock<Text>>,
 }
 
 /// What the scheduler hears of its processes. The numbers are tasks'.
@@ -38,46 +42,69 @@ pub enum Report {
 
 impl Scheduler {
     pub(super) fn launch(&mut self, key: RunKey, placed: TaskRef) {
-        let (id, command) = (placed.number.0, self.command(placed));
-        let Some(app) = self.apps.get(&placed.app.0) else { return };
+        let id = placed.number.0;
+        let command = self.command(placed);
+        let Some(app) = self.apps.get_mut(&placed.app.0) else { return };
         let before = self.tried.remove(&id).unwrap_or_else(|| app.untouched(id));
-        let (stage, attempts, started) = (Stage::Running, before.attempts + 1, Some(self.engine.state().now));
-        let task = TaskRecord { stage, attempts, started, exit_code: None, ..before };
+        let attempts = before.attempts + 1;
+        let started = Some(self.engine.state().now);
+        let task = TaskRecord { stage: Stage::Running, attempts, started, exit_code: None, ..before };
+        let time_limit = app.terms.time_limit;
+        if attempts == 1 {
+            app.started += 1;
+            self.store.put_app(app.clone());
+        }
         self.runs_begun += 1;
         self.meter.placed(1);
 
-        let (app_id, task_id) = (placed.app.id(), self.engine.state().task_id(placed.number));
+        let run = self.runs_begun;
         let devices = self.free_devices(placed);
-        let mut variables = vec![
-            ("SCHEDTOP_APP".into(), app_id.raw().into()),
-            ("SCHEDTOP_TASK".into(), task_id.raw().into()),
-            ("SCHEDTOP_INDEX".into(), (id - app.first_task).to_string()),
-            ("SCHEDTOP_COUNT".into(), app.tasks.to_string()),
-            ("SCHEDTOP_ATTEMPT".into(), attempts.to_string()),
-            ("SCHEDTOP_CORES".into(), placed.size.vcores.to_string()),
-            ("SCHEDTOP_MEMORY_MB".into(), placed.size.memory_mb.to_string()),
-        ];
-        for (resource, ids) in self.machine.devices.iter().zip(&devices) {
-            variables.push((format!("SCHEDTOP_RESOURCE_{}", resource.name.raw().to_ascii_uppercase()), ids.join(",")));
-            variables.extend((resource.name.raw() == "gpu").then(|| ("CUDA_VISIBLE_DEVICES".into(), ids.join(","))));
-        }
-        let (run, time_limit, grace) = (self.runs_begun, app.terms.time_limit, self.machine.grace);
-        let (census, log) = (Arc::clone(&self.census), self.logs.writer(self.logs.of(&app_id, &task_id), attempts));
+        let variables = self.variables(placed, attempts, &devices);
+        let launch = command.map(|(recipe, command)| Launch {
+            run,
+            request: StartRequest { command, recipe, variables, open_files: self.machine.descriptors.inherited },
+            time_limit,
+            grace: self.machine.grace,
+            census: Arc::clone(&self.census),
+            runners: Arc::clone(&self.runners),
+        });
+        let folder = self.logs.of(&placed.app.id(), &self.engine.state().task_id(placed.number));
+        let log = self.logs.writer(folder, attempts);
+        let log_loss = Arc::clone(&log.loss);
         let (orders, ordered) = watch::channel(Order::Run);
-        let (inbox, early) = (self.wiring.inbox.clone(), self.wiring.inbox.clone());
+        let inbox = self.wiring.inbox.clone();
         self.wiring.runtime.spawn(async move {
-            let ending = match command {
-                Ok((recipe, command)) => {
-                    let launch = Launch { run, command, recipe, variables, time_limit, grace, census };
-                    let started = move |group| drop(early.send(Message::Report(Report::Started(id, group))));
-                    supervise(launch, log, ordered, started).await
-                }
-                Err(error) => Ending { exit: Exit::Fault(error.to_string().into()), logged_bytes: 0, log_fault: None },
+            let started = |group| drop(inbox.send(Message::Report(Report::Started(id, group))));
+            let unstarted = |exit| Ending { exit, logged: Logged::default() };
+            let ending = match launch {
+                Ok(launch) => supervise(launch, log, ordered, started).await,
+                Err(error @ StoreError::Damaged(..)) => unstarted(Exit::Fault(error.to_string().into())),
+                Err(error) => unstarted(Exit::NotStarted(error.to_string().into())),
             };
             let _ = inbox.send(Message::Report(Report::Ended(id, ending)));
         });
-        self.attempts.insert(id, Attempt { key, run, began: Instant::now(), orders, devices, usage: None });
+        self.attempts.insert(id, Attempt { key, run, began: Instant::now(), orders, devices, usage: None, log_loss });
         self.keep(task);
+    }
+
+    /// What the task that is being launched is told about itself.
+    fn variables(&self, task: TaskRef, attempt: u32, devices: &[Vec<String>]) -> Vec<(String, String)> {
+        let Some(app) = self.apps.get(&task.app.0) else { return Vec::new() };
+        let mut variables = vec![
+            ("SCHEDTOP_APP".into(), task.app.id().raw().into()),
+            ("SCHEDTOP_TASK".into(), self.engine.state().task_id(task.number).raw().into()),
+            ("SCHEDTOP_INDEX".into(), (task.number.0 - app.first_task).to_string()),
+            ("SCHEDTOP_COUNT".into(), app.tasks.to_string()),
+            ("SCHEDTOP_ATTEMPT".into(), attempt.to_string()),
+            ("SCHEDTOP_CORES".into(), task.size.vcores.to_string()),
+            ("SCHEDTOP_MEMORY_MB".into(), task.size.memory_mb.to_string()),
+            (MARK.into(), self.census.mark(self.runs_begun)),
+        ];
+        for (resource, ids) in self.machine.devices.iter().zip(devices) {
+            variables.push((format!("SCHEDTOP_RESOURCE_{}", resource.name.raw().to_ascii_uppercase()), ids.join(",")));
+            variables.extend((resource.name.raw() == "gpu").then(|| ("CUDA_VISIBLE_DEVICES".into(), ids.join(","))));
+        }
+        variables
     }
 
     fn command(&mut self, task: TaskRef) -> Result<(Arc<Recipe>, Vec<Word>), StoreError> {
@@ -128,32 +155,48 @@ impl Scheduler {
         self.react();
     }
 
-    fn ended(&mut self, id: u64, Ending { exit, logged_bytes, log_fault }: Ending) {
+    fn ended(&mut self, id: u64, Ending { exit, logged }: Ending) {
         let Some((attempt, mut task)) = self.attempts.remove(&id).zip(self.tried.remove(&id)) else { return };
+        match &exit {
+            Exit::NotStarted(cause) => self.note_shortage(cause),
+            _ => self.allow_another_try(),
+        }
         let Some(app) = self.apps.get_mut(&task.app) else { return };
-        let is_stopping = matches!(self.mode, Mode::Stopping);
+        let is_stopping = self.mode == Mode::Stopping;
         let how = match exit {
             _ if task.stage == Stage::Killed => "killed".into(),
             Exit::Obeyed if !is_stopping => "preempted".into(),
             _ => exit.to_string(),
         };
-        let loss = log_fault.map(|fault| format!("; its log is incomplete: {fault}")).unwrap_or_default();
-        (task.group, task.note) = (None, Some((how + &loss).into()));
-        task.logged_bytes += logged_bytes;
+        app.cut_logs += u64::from(task.log_loss.is_none() && logged.loss.is_some());
+        task.log_loss = task.log_loss.or(logged.loss);
+        let loss = task.log_loss.as_ref().map(|why| format!("; its log is incomplete: {why}")).unwrap_or_default();
+        task.note = Some((how + &loss).into());
+        task.group = None;
+        task.logged_bytes += logged.bytes;
         task.exit_code = if let Exit::Code(code) = exit { Some(code) } else { None };
         let (outcome, last_stage) = match exit {
             _ if task.stage == Stage::Killed => (Outcome::Killed, None),
             Exit::Code(0) => (Outcome::Succeeded, Some(Stage::Finished)),
             Exit::Obeyed => {
                 app.preemptions += u64::from(!is_stopping);
-                self.store.put_app(app.clone());
                 (Outcome::Interrupted, None)
             }
+            Exit::NotStarted(_) => {
+                task.attempts -= 1;
+                app.started -= u64::from(task.attempts == 0);
+                (Outcome::Interrupted, None)
+            }
+            // Another try would write as much again.
+            Exit::OutOfRoom(_) => (Outcome::Failed(Trouble::TaskFailed), Some(Stage::Failed)),
+            // Whatever stops the server may have stopped what the task depends on first.
+            Exit::Code(_) | Exit::Signal(_) | Exit::Fault(_) if is_stopping => (Outcome::Interrupted, None),
             Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::Fault(_) => {
                 task.failures += 1;
                 (Outcome::Failed(Trouble::TaskFailed), (task.failures > app.terms.retries).then_some(Stage::Failed))
             }
         };
+        self.store.put_app(app.clone());
         let app = task.app;
         self.engine.end(attempt.key, outcome);
         match last_stage {
@@ -182,11 +225,11 @@ impl Scheduler {
     fn counted(&mut self, count: Arc<Count>) {
         for (id, attempt) in &mut self.attempts {
             let group = self.tried.get(id).and_then(|task| task.group);
-            let usage =
-                group.and_then(|group| count.usage(group.id, attempt.run, attempt.began, self.last_count.as_deref()));
+            let usage = group
+                .and_then(|group| count.usage(group.family(attempt.run), attempt.began, self.last_count.as_deref()));
             attempt.usage = usage.or(attempt.usage);
         }
-        let is_over = |run| self.attempts.values().all(|attempt| attempt.run != run);
+        let is_over = |run| run != RUNNER_RUN && self.attempts.values().all(|attempt| attempt.run != run);
         let strays = count.processes.values().filter(|process| process.run.is_some_and(is_over));
         strays.for_each(|process| process.signal(Signal::KILL));
         self.last_count = Some(count);

@@ -61,6 +61,8 @@ impl Scheduler {
             failed: app.failed,
             killed: app.killed,
             preemptions: app.preemptions,
+            cut_logs: app.cut_logs,
+            halted: self.halt().cloned(),
         })
     }
 
@@ -102,6 +104,7 @@ impl Scheduler {
             exit_code: task.exit_code,
             note: task.note,
             logged_bytes: task.logged_bytes,
+            log_loss: task.log_loss.or_else(|| self.attempts.get(&task.id)?.log_loss.get().cloned()),
         }
     }
 }

@@ -2,17 +2,21 @@
 
 mod apps;
 mod attempts;
+mod halts;
+mod history;
 mod lookup;
 mod restore;
 mod rows;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
 
 use tokio::sync::watch;
 
 use self::attempts::Attempt;
 pub use self::attempts::Report;
+use self::halts::Halts;
+use self::history::History;
 pub use self::restore::{StartError, Unfit};
 use super::census::{Census, Count};
 use super::desk::Message;
@@ -20,6 +24,7 @@ use super::job::Recipe;
 use super::logs::Logs;
 use super::machine::Machine;
 use super::process::Order;
+use super::runner::Runners;
 use super::store::records::{AppRecord, TaskRecord};
 use super::store::{Durability, Store, StoreError};
 use crate::model::cluster::Home;
@@ -43,12 +48,10 @@ pub struct Wiring {
     pub home: Home,
 }
 
-/// Whether tasks are started.
-#[derive(Clone)]
+/// Whether the server has been told to stop.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Open,
-    /// Nothing is started whose end could not be recorded.
-    Halted(StoreError),
     Stopping,
 }
 
@@ -56,19 +59,19 @@ pub struct Scheduler {
     machine: Machine,
     wiring: Wiring,
     engine: Engine,
-    node: NodeKey,
+    pub node: NodeKey,
     store: Store,
     logs: Logs,
+    runners: Arc<Runners>,
     census: Arc<Census>,
     last_count: Option<Arc<Count>>,
     mode: Mode,
+    halts: Halts,
     pub meter: Meter,
     /// Live and ended, and the same by their first task.
     apps: BTreeMap<u64, AppRecord>,
     apps_by_task: BTreeMap<u64, u64>,
-    /// The ended ones, the first to end first, and how many tasks they have.
-    history: VecDeque<u64>,
-    history_tasks: u64,
+    history: History,
     /// Of the apps that have started a task.
     recipes: BTreeMap<u64, Arc<Recipe>>,
     /// The live tasks that have had an attempt, and the attempts under way.
@@ -89,7 +92,7 @@ impl Scheduler {
     /// Writes down what has happened, and only then starts what can be started.
     pub fn settle(&mut self) {
         let _ = self.save(Durability::Written);
-        while matches!(self.mode, Mode::Open) {
+        while self.may_start_tasks() {
             let placed = self.runs_begun;
             self.engine.schedule();
             if self.engine.appetite() != Appetite::NoNode {
@@ -106,22 +109,12 @@ impl Scheduler {
 
     /// The engine's alarms are of no use while it is not let schedule.
     pub fn next_wake(&self) -> Option<Time> {
-        self.engine.next_wake().filter(|_| matches!(self.mode, Mode::Open))
+        self.engine.next_wake().filter(|_| self.may_start_tasks())
     }
 
     pub fn save(&mut self, durability: Durability) -> Result<(), StoreError> {
         let result = self.store.save(durability);
-        match (&self.mode, &result) {
-            (Mode::Open, Err(error)) => {
-                self.mode = Mode::Halted(error.clone());
-                self.announce(Level::Warning, "store-failed", format!("no task is started for now: {error}"));
-            }
-            (Mode::Halted(_), Ok(())) => {
-                self.mode = Mode::Open;
-                self.announce(Level::Info, "store-recovered", "the state can be written again".into());
-            }
-            _ => {}
-        }
+        self.note_store(result.as_ref().err());
         result
     }
 
@@ -164,6 +157,7 @@ impl Scheduler {
 
     pub fn close(self) -> Result<(), StoreError> {
         let closed = self.store.close();
+        drop(self.runners);
         let _ = self.census.clear(&[]);
         closed
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Mode, Scheduler, Wiring};
@@ -11,10 +12,11 @@ use crate::model::units::counted;
 use crate::scheduler::admission::Rejection;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::state::node::Service;
-use crate::source::local::census::Census;
+use crate::source::local::census::{Census, RUNNER_RUN};
 use crate::source::local::folder::Claim;
 use crate::source::local::logs::Logs;
 use crate::source::local::machine::Machine;
+use crate::source::local::runner::Runners;
 use crate::source::local::store::records::{AppRecord, Stage, TaskRecord};
 use crate::source::local::store::{Durability, Store, StoreError};
 
@@ -39,6 +41,8 @@ pub enum StartError {
     Survivor(i32),
     #[error("cannot list this machine's processes")]
     Census(#[from] sysinfo::Error),
+    #[error("cannot keep logs in {0}")]
+    Logs(PathBuf, #[source] io::Error),
     #[error("cannot start a thread")]
     Thread(#[from] io::Error),
 }
@@ -52,9 +56,11 @@ impl Scheduler {
         if store.server.is_disabled {
             engine.set_service(node, Service::Disabled, store.server.reason.clone());
         }
+        let census = Census::new(claim.identity.clone())?;
         let mut scheduler = Self {
-            logs: Logs::start(logs, machine.log_bytes_per_task, machine.log_bytes_in_all)?,
-            census: Arc::new(Census::new(claim.identity.clone())?),
+            logs: Logs::start(logs.clone(), machine.logs).map_err(|cause| StartError::Logs(logs, cause))?,
+            runners: Arc::new(Runners::new(census.mark(RUNNER_RUN))),
+            census: Arc::new(census),
             machine,
             wiring,
             engine,
@@ -62,11 +68,11 @@ impl Scheduler {
             store,
             last_count: None,
             mode: Mode::Open,
+            halts: Default::default(),
             meter: Meter::new(),
             apps: Default::default(),
             apps_by_task: Default::default(),
             history: Default::default(),
-            history_tasks: 0,
             recipes: Default::default(),
             tried: Default::default(),
             attempts: Default::default(),
@@ -79,6 +85,8 @@ impl Scheduler {
             scheduler.take_up(app, unfit)?;
         }
         scheduler.trim_history();
+        scheduler.remove_forgotten_logs();
+        scheduler.review_halts();
         scheduler.react();
         scheduler.store.save(Durability::Synced)?;
         Ok(scheduler)
@@ -95,12 +103,18 @@ impl Scheduler {
         Ok(())
     }
 
+    /// A server that died between forgetting an app and removing its logs has left them.
+    fn remove_forgotten_logs(&self) {
+        let is_forgotten = |AppKey(id)| id <= self.store.server.last_app && !self.apps.contains_key(&id);
+        let forgotten = self.logs.apps().filter(|app| AppKey::from_id(app).is_some_and(is_forgotten));
+        forgotten.for_each(|app| self.logs.remove(&app));
+    }
+
     fn take_up(&mut self, mut app: AppRecord, unfit: Unfit) -> Result<(), StartError> {
         let (id, numbers, left) = (app.id, app.numbers(), app.left());
         if app.ended.is_some() {
-            self.history.push_back(id);
-            self.history_tasks += app.tasks;
             self.remember(app);
+            self.add_to_history(id);
             return Ok(());
         }
         let admitted = if left == 0 { Ok(()) } else { self.admit(&mut app) };

@@ -7,6 +7,7 @@ use crate::model::app::{App, AppPriority, AskPriority};
 use crate::model::cause::{Cause, Explanation};
 use crate::model::cluster::Home;
 use crate::model::load::Load;
+use crate::model::node::{Node, NodeState};
 use crate::model::resources::Resources;
 use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::units::{counted, memory, ratio};
@@ -29,6 +30,15 @@ impl Host for Scheduler {
 
     fn home(&self) -> Home {
         self.wiring.home
+    }
+
+    fn complete_node(&self, row: Node) -> Node {
+        match self.halt() {
+            Some(why) if row.state.is_in_service() => {
+                Node { state: NodeState::Unhealthy, report: Some(why.clone()), ..row }
+            }
+            _ => row,
+        }
     }
 
     /// The engine knows an app only since the last start.
@@ -110,7 +120,7 @@ impl Host for Scheduler {
 impl Scheduler {
     /// The apps that ended before this start, the first to end first.
     pub fn history(&self) -> impl Iterator<Item = App> {
-        self.history.iter().filter_map(|id| self.apps.get(id)).map(|app| {
+        self.ended_apps().into_iter().map(|app| {
             let (id, name, user) = (AppKey(app.id).id(), app.terms.name.clone(), app.terms.user.clone());
             let (queue, priority) = (app.terms.path.clone(), app.terms.priority.map(AppPriority));
             self.complete_app(App { id, name, user, queue, priority, asks: Some(Vec::new()), ..App::default() })
@@ -120,7 +130,7 @@ impl Scheduler {
     /// With those of killed apps that never started, and so have no row, as far as there is room.
     fn all_ended(&self) -> Option<Vec<TaskRecord>> {
         let mut tasks = self.store.ended(None, ENDED_LISTED).ok()?;
-        for app in self.history.iter().rev().filter_map(|id| self.apps.get(id)).filter(|app| app.is_killed) {
+        for app in self.ended_apps().into_iter().rev().filter(|app| app.is_killed) {
             let room @ 1.. = ENDED_LISTED.saturating_sub(tasks.len()) else { break };
             tasks.extend(
                 self.tasks_of(app, app.first_task, room as u64).ok()?.into_iter().filter(|task| task.ended.is_none()),
@@ -133,16 +143,14 @@ impl Scheduler {
     fn explain(&self, size: Option<&Resources>, explanation: &mut Option<Explanation>) {
         let Some((size, explanation)) = size.zip(explanation.as_mut()) else { return };
         let halted = |detail: String| Explanation { cause: Cause::NoUsableNodes, detail: detail.into(), fix: None };
-        match (&self.mode, explanation.cause) {
-            (Mode::Halted(error), _) => {
-                *explanation = halted(format!("No task starts while its end could not be recorded: {error}."))
-            }
-            (Mode::Stopping, _) => *explanation = halted("The server is stopping.".into()),
-            (Mode::Open, Cause::ClusterFull | Cause::NoNodeFits) => {
+        match (self.mode, self.halt(), explanation.cause) {
+            (Mode::Stopping, ..) => *explanation = halted("The server is stopping.".into()),
+            (Mode::Open, Some(why), _) => *explanation = halted(format!("No task is started for now: {why}.")),
+            (Mode::Open, None, Cause::ClusterFull | Cause::NoNodeFits) => {
                 explanation.detail = self.shortage(size).into();
                 explanation.fix = Some("Kill work that can be spared, or ask for less.".into());
             }
-            (Mode::Open, _) => {}
+            (Mode::Open, None, _) => {}
         }
     }
 
@@ -163,6 +171,9 @@ impl Scheduler {
                 .filter(|(_, amount, free)| amount > free)
                 .map(|(name, amount, free)| format!("{amount} {name}, with {free} free")),
         );
+        if let Some(lack) = self.machine.lack_of_descriptors().filter(|_| lacks.is_empty()) {
+            return format!("It would fit, but {lack}.");
+        }
         if lacks.is_empty() {
             return "It would fit, but an earlier task is waiting for room, and is not overtaken.".into();
         }

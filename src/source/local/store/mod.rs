@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Params, Row, params};
@@ -34,6 +35,8 @@ pub struct Store {
     forgotten: Vec<(u64, Range<u64>)>,
     written_server: ServerRecord,
     last_write: Durability,
+    /// Whether the journal may still hold a command or an environment that has been deleted.
+    has_stale_secrets: bool,
 }
 
 impl Store {
@@ -43,7 +46,7 @@ impl Store {
         let server = server.map_err(|error| StoreError::of(&path, &error))?.0;
         let (apps, tasks, forgotten) = Default::default();
         let (written_server, last_write) = (server.clone(), Durability::Written);
-        Ok(Self { path, database, server, apps, tasks, forgotten, written_server, last_write })
+        Ok(Self { path, database, server, apps, tasks, forgotten, written_server, last_write, has_stale_secrets: true })
     }
 
     pub fn put_app(&mut self, app: AppRecord) {
@@ -60,10 +63,21 @@ impl Store {
 
     pub fn save(&mut self, durability: Durability) -> Result<(), StoreError> {
         let is_written = self.apps.is_empty() && self.tasks.is_empty() && self.forgotten.is_empty();
-        if is_written && self.server == self.written_server && self.last_write >= durability {
-            return Ok(());
+        if !is_written || self.server != self.written_server || self.last_write < durability {
+            self.write(durability, |_| Ok(()))?;
         }
-        self.write(durability, |_| Ok(()))
+        if durability == Durability::Synced && self.has_stale_secrets {
+            self.has_stale_secrets = !self.empty_journal();
+        }
+        Ok(())
+    }
+
+    /// False if the disk is full, or if another program is reading the database. Neither is waited for.
+    fn empty_journal(&self) -> bool {
+        let _ = self.database.busy_timeout(Duration::ZERO);
+        let is_blocked = self.database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+        let _ = self.database.busy_timeout(open::LOCK_PATIENCE);
+        is_blocked.is_ok_and(|is_blocked| !is_blocked)
     }
 
     /// Once this has succeeded the app may be acknowledged. If it fails, there is no trace of the app.
@@ -96,6 +110,7 @@ impl Store {
             let _ = self.database.execute_batch("PRAGMA wal_checkpoint");
             self.commit(durability, &also)
         });
+        self.has_stale_secrets |= committed.is_err() || self.apps.values().any(|app| app.ended.is_some());
         committed.map_err(|error| StoreError::of(&self.path, &error))?;
         (self.apps, self.tasks, self.forgotten) = Default::default();
         (self.written_server, self.last_write) = (self.server.clone(), durability);

@@ -12,7 +12,9 @@ use super::records::{Json, ServerRecord};
 use crate::model::text::Text;
 use crate::source::wall_clock;
 
-const SCHEMA_VERSION: i32 = 1;
+const SCHEMA_VERSION: i32 = 2;
+/// How long a write waits for another program that has the database open.
+pub const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 /// Tells our databases from others.
 const APPLICATION: i32 = i32::from_be_bytes(*b"schd");
 
@@ -27,7 +29,7 @@ pub enum StoreError {
          aside to start with an empty queue"
     )]
     Damaged(PathBuf, Text),
-    #[error("{0} has schema version {1}, and this schedtop reads version {SCHEMA_VERSION}; upgrade it")]
+    #[error("{0} has schema version {1}, and this schedtop reads up to version {SCHEMA_VERSION}; upgrade it")]
     Version(PathBuf, i32),
 }
 
@@ -62,10 +64,11 @@ pub fn open(path: &Path, logs: &Path) -> Result<Connection, StoreError> {
     let database = Connection::open_with_flags(path, flags).map_err(failed)?;
     // Until it has proved sound, not even closing it may write to it.
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
-    database.busy_timeout(Duration::from_secs(1)).map_err(failed)?;
+    database.busy_timeout(LOCK_PATIENCE).map_err(failed)?;
     let number = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0)).map_err(failed);
-    match (number("application_id")?, number("user_version")?) {
-        (APPLICATION, SCHEMA_VERSION) => {}
+    let version = number("user_version")?;
+    match (number("application_id")?, version) {
+        (APPLICATION, 1..=SCHEMA_VERSION) => {}
         (APPLICATION, other) => return Err(StoreError::Version(path.to_owned(), other)),
         _ => return damaged("it is not schedtop's"),
     }
@@ -76,7 +79,20 @@ pub fn open(path: &Path, logs: &Path) -> Result<Connection, StoreError> {
     database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608").map_err(failed)?;
     // On macOS a plain sync leaves the data in the drive's cache, where a power cut loses it.
     database.execute_batch("PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON").map_err(failed)?;
+    // What is deleted is overwritten, since a command or an environment may hold a secret.
+    database.execute_batch("PRAGMA secure_delete = ON").map_err(failed)?;
+    if version == 1 {
+        // Version 1 left what it had deleted in the file, and only a copy made afresh is without it.
+        database.execute_batch("VACUUM").and_then(|()| upgrade(&database)).map_err(failed)?;
+    }
     Ok(database)
+}
+
+/// From version 1 to version 2.
+fn upgrade(database: &Connection) -> rusqlite::Result<()> {
+    let transaction = database.unchecked_transaction()?;
+    database.execute_batch(include_str!("schema_2.sql"))?;
+    transaction.commit()
 }
 
 /// It gets its name only once it is whole, so a database without our schema is a damaged one.
@@ -86,12 +102,12 @@ fn create(path: &Path, logs: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let database = Connection::open(draft.path())?;
     database.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
     database.pragma_update(None, "application_id", APPLICATION)?;
-    database.pragma_update(None, "user_version", SCHEMA_VERSION)?;
-    database.execute_batch(include_str!("schema.sql"))?;
+    database.execute_batch(include_str!("schema_1.sql"))?;
+    upgrade(&database)?;
     database.execute("INSERT INTO server VALUES (0, ?)", [Json(ServerRecord::default())])?;
     database.close().map_err(|(_, cause)| cause)?;
     // Ids start again, and new tasks must not add to the logs of old ones.
-    if logs.exists() {
+    if fs::read_dir(logs).is_ok_and(|mut apps| apps.next().is_some()) {
         fs::rename(logs, logs.with_extension(wall_clock().0.to_string()))?;
     }
     draft.as_file().sync_all()?;

@@ -59,6 +59,9 @@ pub struct AppRecord {
     pub failed: u64,
     pub killed: u64,
     pub preemptions: u64,
+    /// How many of its tasks have had an attempt, and how many have lost output.
+    pub started: u64,
+    pub cut_logs: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -76,6 +79,8 @@ pub struct TaskRecord {
     pub note: Option<Text>,
     pub logged_bytes: u64,
     pub group: Option<Group>,
+    /// Why some of its output is not in its log.
+    pub log_loss: Option<Text>,
 }
 
 #[derive(
@@ -135,6 +140,8 @@ impl AppRecord {
             failed: 0,
             killed: 0,
             preemptions: 0,
+            started: 0,
+            cut_logs: 0,
         }
     }
 
@@ -167,12 +174,16 @@ impl AppRecord {
             failed: count(8)?,
             killed: count(9)?,
             preemptions: row.get(10)?,
+            started: count(11)?,
+            cut_logs: count(12)?,
         })
     }
 
     pub(super) fn write(&self, database: &Connection) -> rusqlite::Result<usize> {
-        const UPSERT: &str = "INSERT INTO apps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT (id)
-            DO UPDATE SET (terms, ended, is_killed, succeeded, failed, killed, preemptions) = (?4, ?6, ?7, ?8, ?9, ?10, ?11)";
+        const UPSERT: &str = "INSERT INTO apps VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+            ON CONFLICT (id) DO UPDATE
+            SET (terms, ended, is_killed, succeeded, failed, killed, preemptions, started, cut_logs)
+                = (?4, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)";
         database.prepare_cached(UPSERT)?.execute(params![
             self.id,
             self.first_task,
@@ -185,6 +196,8 @@ impl AppRecord {
             self.failed,
             self.killed,
             self.preemptions,
+            self.started,
+            self.cut_logs,
         ])
     }
 }
@@ -203,11 +216,12 @@ impl TaskRecord {
             note: row.get::<_, Option<String>>(8)?.map(Into::into),
             logged_bytes: row.get(9)?,
             group: row.get::<_, Option<Json<_>>>(10)?.map(|group| group.0),
+            log_loss: row.get::<_, Option<String>>(11)?.map(Into::into),
         })
     }
 
     pub(super) fn write(&self, database: &Connection) -> rusqlite::Result<usize> {
-        database.prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
+        database.prepare_cached("REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(params![
             self.id,
             self.app,
             <&str>::from(self.stage),
@@ -219,6 +233,7 @@ impl TaskRecord {
             self.note.as_ref().map(Text::raw),
             self.logged_bytes,
             self.group.map(Json),
+            self.log_loss.as_ref().map(Text::raw),
         ])
     }
 }

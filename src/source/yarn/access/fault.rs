@@ -11,6 +11,9 @@ use crate::model::action::Refusal;
 use crate::model::table::Status;
 use crate::model::text::Text;
 
+/// What a web server sends for a path that it does not have.
+pub(super) const NOT_FOUND_PAGE: &str = "an HTML page (404)";
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Fault {
     #[error("cannot connect to {server}: {cause}; check the address, and any tunnel or proxy")]
@@ -121,6 +124,14 @@ impl Fault {
         // A proxy or a gateway answers for a manager that is down.
         self.left_no_mark()
             || matches!(self, Self::Silent { .. } | Self::Cut { .. } | Self::Failed { status: 502..=504, .. })
+    }
+
+    /// The server has nothing at that path.
+    pub fn is_not_found(&self) -> bool {
+        match self {
+            Self::NotYarn { what, .. } => what.raw() == NOT_FOUND_PAGE,
+            other => matches!(other, Self::Gone(_) | Self::Failed { status: 404, .. }),
+        }
     }
 
     /// A write that met this fault may have been applied all the same.

@@ -7,6 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, LOCATION, REFRESH};
 use url::Url;
 
+use super::fault::NOT_FOUND_PAGE;
 use super::{Fault, Reply};
 use crate::model::text::Text;
 
@@ -49,7 +50,7 @@ pub fn judge(url: &Url, status: StatusCode, headers: &HeaderMap, reply: Reply) -
         }
         (403, _) => Fault::Forbidden { server, message },
         (404, _) if json.is_some() => Fault::Gone(message),
-        (404, _) if text.starts_with('<') => Fault::NotYarn { server, what: "an HTML page (404)".into() },
+        (404, _) if text.starts_with('<') => Fault::NotYarn { server, what: NOT_FOUND_PAGE.into() },
         (status, _) => Fault::Failed { server, status, message },
     })
 }

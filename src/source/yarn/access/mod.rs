@@ -1,6 +1,7 @@
 //! Getting in: addresses, failover, TLS, proxies and identity.
 
 mod address;
+mod clock;
 mod fault;
 mod gssapi;
 mod judge;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use self::address::{Address, AddressError};
+pub use self::clock::ClusterClock;
 pub use self::fault::Fault;
 pub use self::managers::Managers;
 pub use self::survey::Survey;
@@ -28,6 +30,7 @@ pub struct Connection {
     /// The name to give under simple authentication, or with `password`.
     pub user: Option<String>,
     pub password: Option<Secret>,
+    pub plain_http: PlainHttp,
     pub ca_cert: Option<PathBuf>,
     /// A PEM file with the certificate, and one with its key if that is apart.
     pub client_cert: Option<PathBuf>,
@@ -35,6 +38,13 @@ pub struct Connection {
     pub proxy: Option<Secret>,
     /// How long a server may stay silent.
     pub timeout: Duration,
+}
+
+/// Where a secret may go without TLS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlainHttp {
+    LoopbackOnly,
+    Anywhere,
 }
 
 /// Text that is, or may hold, a secret. It cannot be printed.

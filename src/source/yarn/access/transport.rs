@@ -1,29 +1,33 @@
 //! One HTTP exchange with one server: authenticated, bounded, and never repeated once it may have counted.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::header::{ACCEPT, AUTHORIZATION, COOKIE, SET_COOKIE, WWW_AUTHENTICATE};
+use reqwest::header::{ACCEPT, AUTHORIZATION, COOKIE, DATE, SET_COOKIE, WWW_AUTHENTICATE};
 use reqwest::{Method, Response, StatusCode};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
 use super::judge::judge;
 use super::proxy::Proxies;
-use super::{Connection, Fault, Secret, gssapi, tls};
+use super::{ClusterClock, Connection, Fault, PlainHttp, Secret, gssapi, tls};
 use crate::model::text::Text;
 use crate::source::remote::protocol::API_HEADER;
+use crate::source::wall_clock;
 
 /// A whole reply may take this many times as long as a silence may.
 const PATIENCE: u32 = 4;
 
 pub struct Transport {
+    pub clock: ClusterClock,
     http: reqwest::Client,
     proxies: Proxies,
     user: Option<String>,
     password: Option<Secret>,
+    plain_http: PlainHttp,
     /// What has got us into each server.
     proofs: Mutex<HashMap<url::Origin, Proof>>,
     /// Held while a request to that path is in flight.
@@ -53,7 +57,7 @@ pub enum Trust {
 #[derive(Clone, Copy, Debug)]
 pub enum Size {
     Small = 8,
-    Large = 256,
+    Large = 128,
 }
 
 #[derive(Clone, Debug)]
@@ -122,10 +126,12 @@ impl Transport {
             .read_timeout(connection.timeout)
             .timeout(connection.timeout.saturating_mul(PATIENCE));
         Ok(Self {
+            clock: ClusterClock::default(),
             http: builder.build().map_err(SetupError::Tls)?,
             proxies: Proxies::new(connection)?,
             user: connection.user.clone(),
             password: connection.password.clone(),
+            plain_http: connection.plain_http,
             proofs: Mutex::default(),
             turns: Mutex::default(),
         })
@@ -141,6 +147,7 @@ impl Transport {
         let unasked = (may_show_password && url.scheme() == "https").then_some(Proof::Password);
         let known = self.proofs.lock().await.get(&url.origin()).cloned().or(unasked);
         let is_password_tried = matches!(known, Some(Proof::Password));
+        let sent = wall_clock();
         let mut response = self.send(&url, request, known).await?;
         let wants_ticket = offers(&response, "negotiate") && trust != Trust::Referred;
         if wants_ticket {
@@ -149,6 +156,11 @@ impl Transport {
             response = self.send(&url, request, Some(Proof::Kerberos(token))).await?;
             self.proofs.lock().await.extend(auth_cookie(&response).map(|cookie| (url.origin(), Proof::Cookie(cookie))));
         } else if offers(&response, "basic") && may_show_password && !is_password_tried {
+            if self.would_expose_password(&url) {
+                let advice = "the password was not sent, as it would cross the network in the clear; \
+                    use an https:// address, or accept that with --insecure-http";
+                return Err(Fault::Unauthenticated { server, advice: advice.into() });
+            }
             response = self.send(&url, request, Some(Proof::Password)).await?;
             self.proofs.lock().await.insert(url.origin(), Proof::Password);
         }
@@ -157,6 +169,12 @@ impl Transport {
         }
         let status = response.status();
         let headers = response.headers().clone();
+        if let Some(date) = headers.get(DATE).and_then(|date| date.to_str().ok())
+            && status.is_success()
+            && trust != Trust::Member
+        {
+            self.clock.note_date(date, sent);
+        }
         let is_let_in = auth_cookie(&response).is_some();
         let body = read_body(response, &server, request.size).await?;
         match judge(&url, status, &headers, Reply { server, body }) {
@@ -164,6 +182,11 @@ impl Transport {
             Err(fault) if wants_ticket && !is_let_in => Err(fault.after_ticket()),
             result => result,
         }
+    }
+
+    fn would_expose_password(&self, url: &Url) -> bool {
+        let stays_here = is_loopback(url) && self.proxies.to(url).is_none_or(|proxy| is_loopback(&proxy.url));
+        url.scheme() != "https" && self.plain_http == PlainHttp::LoopbackOnly && !stays_here
     }
 
     /// What messages call the server of `url`. A proxy may answer in its place, so that is named too.
@@ -237,6 +260,11 @@ impl Transport {
             _ => "give a name with --user",
         }
     }
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 fn offers(response: &Response, scheme: &str) -> bool {

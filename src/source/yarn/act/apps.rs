@@ -22,6 +22,7 @@ use crate::model::units;
 use crate::source::lookup::{app_id_in, find_app_or_why, find_queue};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::whole_lists::Comparison;
 use crate::source::yarn::wire::scheduler::Policy;
 
 const HIGHEST_PRIORITY: &str = "yarn.cluster.max-application-priority";
@@ -37,7 +38,11 @@ async fn find(yarn: &Yarn, name: &AppId) -> Result<Result<App, Text>, Fault> {
     };
     let found = match by_id {
         Some(app) => Ok(app),
-        None => find_app_or_why(name.raw(), &yarn.api.live_apps().await?).cloned(),
+        None => {
+            let listed = yarn.api.listed_apps(&mut Comparison::default()).await?;
+            let doubt = listed.gap.map(|gap| format!(", but {gap}")).unwrap_or_default();
+            find_app_or_why(name.raw(), &listed.rows).cloned().map_err(|why| format!("{why}{doubt}").into())
+        }
     };
     Ok(found.and_then(|app| {
         if app.state.is_live() { Ok(app) } else { Err(format!("it has already ended ({})", app.state.word()).into()) }
@@ -79,7 +84,11 @@ async fn add_kill(yarn: &Yarn, app: &App, plan: &mut Plan) {
     plan.targets.push(target(app));
     match yarn.api.tasks(&TaskScope::App(app.id.clone())).await {
         Ok(listed) => {
-            plan.add_impact(Impact::on(app, Harm::Killed, format!("it has {}", amount(&listed.tasks))));
+            let loss = match listed.gap {
+                None => format!("it has {}", amount(&listed.tasks)),
+                Some(_) => "every task of it ends".into(),
+            };
+            plan.add_impact(Impact::on(app, Harm::Killed, loss));
             plan.victims.extend(listed.tasks);
             plan.gaps.extend(listed.gap);
         }

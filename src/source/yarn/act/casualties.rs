@@ -9,6 +9,7 @@ use crate::model::plan::Plan;
 use crate::model::task::{Role, Task};
 use crate::model::units;
 use crate::source::yarn::Yarn;
+use crate::source::yarn::tasks::TaskList;
 
 /// Apps are asked about this many at a time.
 pub const APPS_AT_ONCE: usize = 8;
@@ -28,7 +29,11 @@ pub async fn gather(yarn: &Yarn, tasks: &[Task]) -> Vec<Casualty> {
         by_app.entry(task.app.clone()).or_default().push(task.clone());
     }
     let read = async |(id, tasks): (AppId, Vec<Task>)| {
-        let (app, all) = tokio::join!(yarn.api.app(&id), yarn.api.app_tasks(&id));
+        let app = yarn.api.app(&id).await;
+        let all = match &app {
+            Ok(app) => yarn.api.tasks_of(app).await.and_then(TaskList::whole),
+            Err(_) => yarn.api.app_tasks(&id).await,
+        };
         let is_other = |other: &Task| tasks.iter().all(|task| task.id != other.id);
         let others = all.map(|all| all.into_iter().filter(is_other).collect()).map_err(|fault| fault.to_string());
         let app =

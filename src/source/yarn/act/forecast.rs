@@ -72,6 +72,7 @@ impl<'a> Forecast<'a> {
         plan: &Plan,
     ) -> Result<Self, Fault> {
         let queues = &surroundings.scheduler()?.queues;
+        // What an app that is not listed holds is still in its queue's figures, and is forecast as the queue's.
         let mut apps = yarn.api.live_apps().await?;
         let names: BTreeSet<_> = apps.iter().map(|app| app.queue.clone()).collect();
         let paths: BTreeMap<_, _> =
@@ -108,7 +109,7 @@ impl<'a> Forecast<'a> {
         apps.retain(|app| self.asked.len() < MOST_APPS_LISTED && self.asked.insert(app.clone()));
         let any = !apps.is_empty();
         let yarn = self.yarn;
-        let read = async |app: AppId| Some((app.clone(), yarn.api.app_tasks(&app).await.ok()?));
+        let read = async |app: AppId| Some((app.clone(), yarn.api.counted_app_tasks(&app).await.ok()?.whole().ok()?));
         let lists: Vec<_> = stream::iter(apps).map(read).buffered(APPS_AT_ONCE).collect().await;
         self.tasks.extend(lists.into_iter().flatten());
         any

@@ -14,6 +14,7 @@ use crate::model::time::Time;
 use crate::model::units;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::api::Api;
+use crate::source::yarn::whole_lists::Comparison;
 
 /// Each costs two requests.
 const APPS_PER_STEP: usize = 10;
@@ -25,6 +26,9 @@ const MOST_ENDED_KEPT: usize = 2_000;
 #[derive(Default)]
 pub struct Round {
     due: VecDeque<AppId>,
+    comparison: Comparison,
+    /// Why some apps are not in the round at all.
+    hidden: Option<Text>,
     /// The live apps that have tasks, each with how its last reading went.
     apps: BTreeMap<AppId, Option<Result<(), Fault>>>,
 }
@@ -37,12 +41,16 @@ pub struct Step {
     /// Whether a task that `read` lacks has ended, and is not on a node that gave no answer.
     is_whole: bool,
     gap: Option<Text>,
+    /// Apps are read in turn, so a row may be this old.
+    age: Duration,
 }
 
 impl Round {
     pub async fn step(&mut self, api: &Api) -> Result<Step, Fault> {
         if self.due.is_empty() {
-            let busy = api.live_apps().await?.into_iter().filter(|app| app.running_tasks != Some(0));
+            let listed = api.listed_apps(&mut self.comparison).await?;
+            self.hidden = listed.gap;
+            let busy = listed.rows.into_iter().filter(|app| app.running_tasks != Some(0));
             self.apps = busy.map(|app| (app.id.clone(), self.apps.remove(&app.id).flatten())).collect();
             self.due = self.apps.keys().cloned().collect();
         }
@@ -57,7 +65,14 @@ impl Round {
             };
             self.apps.insert(app.clone(), Some(result.map(|tasks| drop(read.insert(app, tasks)))));
         }
-        Ok(Step { busy: self.apps.keys().cloned().collect(), read, is_whole: true, gap: self.gap().map(Text::from) })
+        let age = Duration::from_secs((self.apps.len() / APPS_PER_STEP) as u64);
+        Ok(Step {
+            busy: self.apps.keys().cloned().collect(),
+            read,
+            is_whole: true,
+            gap: self.gap().map(Text::from),
+            age,
+        })
     }
 
     /// A whole round at once, on a release whose ResourceManager lists no tasks.
@@ -68,17 +83,23 @@ impl Round {
         for task in list.tasks {
             read.entry(task.app.clone()).or_default().push(task);
         }
-        Ok(Step { busy: read.keys().cloned().collect(), read, is_whole: list.gap.is_none(), gap: list.gap })
+        Ok(Step {
+            busy: read.keys().cloned().collect(),
+            read,
+            is_whole: list.gap.is_none(),
+            gap: list.gap,
+            age: Duration::ZERO,
+        })
     }
 
     fn gap(&self) -> Option<String> {
         let missing = self.apps.values().filter(|reading| !matches!(reading, Some(Ok(())))).count();
         let fault = self.apps.values().flatten().find_map(|reading| reading.as_ref().err());
-        let (apps, steps) = (units::counted(missing, "app"), self.apps.len().div_ceil(APPS_PER_STEP));
+        let apps = units::counted(missing, "app");
         match fault {
             Some(fault) => Some(format!("the tasks of {apps} are missing: {fault}")),
             None if missing > 0 => Some(format!("the tasks of {apps} have not been read yet")),
-            None => (steps > 1).then(|| format!("apps are read in turn, so a row may be {steps} s old or more")),
+            None => self.hidden.as_ref().map(ToString::to_string),
         }
     }
 }
@@ -109,6 +130,10 @@ impl Ended {
         let differs = |task: &Task| before.get(&task.id).is_none_or(|held| **held != *task);
         let rows: Vec<_> = step.read.into_values().flatten().filter(differs).chain(gone).collect();
         self.0.extend(rows.iter().filter(|task| task.state == TaskState::Ended).map(|task| (now, task.id.clone())));
+        let status = match status {
+            Status::Fresh { at, good_until } => Status::Fresh { at: at - step.age, good_until },
+            other => other,
+        };
         Change { removed, gap: step.gap, ..Change::upsert(rows, status) }
     }
 }
@@ -123,7 +148,13 @@ mod tests {
         let mut step = |seconds: i64, busy: &[&str], app: &str, tasks: &[&str]| {
             let task = |id: &&str| Task { id: (*id).into(), app: app.into(), ..Task::default() };
             let read = [(app.into(), tasks.iter().map(task).collect())].into_iter().collect();
-            let step = Step { busy: busy.iter().map(|app| (*app).into()).collect(), read, is_whole: true, gap: None };
+            let step = Step {
+                busy: busy.iter().map(|app| (*app).into()).collect(),
+                read,
+                is_whole: true,
+                gap: None,
+                age: Duration::ZERO,
+            };
             table.apply(ended.change(&table, step, Status::Loading, Time(seconds * 1000)));
             table.iter().map(|task| format!("{} {}", task.id, <&str>::from(task.state))).collect::<Vec<_>>().join(", ")
         };

@@ -9,7 +9,7 @@ use super::census::{Round, Step};
 use super::preemption_total::Recount;
 use super::{queues, settings};
 use crate::model::action::Verb;
-use crate::model::app::{App, AppId, AppState};
+use crate::model::app::{App, AppAttempt, AppId, AppState};
 use crate::model::cause::Evidence;
 use crate::model::cluster::{Cluster, SchedulerSettings};
 use crate::model::interest::{Interest, Interests};
@@ -24,6 +24,7 @@ use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::api::if_offered;
 use crate::source::yarn::tasks::TaskList;
+use crate::source::yarn::whole_lists::{Comparison, Listed};
 use crate::source::yarn::wire::cluster::Metrics;
 use crate::source::yarn::wire::jmx::{self, Heartbeats};
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
@@ -34,7 +35,7 @@ const ENDED_APPS_KEPT: Duration = Duration::from_secs(15 * 60);
 const ENDED_APPS_INTERVAL: Duration = Duration::from_secs(30);
 /// An app that has had a master and waits for one costs a request at each poll. After a failover all of them do.
 const MOST_ATTEMPTS_READ: usize = 10;
-/// Allows for the cluster's clock differing from ours.
+/// An app is stored some time after the moment at which it is said to have ended.
 const OVERLAP: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,11 +55,12 @@ pub enum Feed {
 
 pub enum Observation {
     Info(Identity),
-    Metrics(Box<Metrics>, Option<Heartbeats>),
-    Nodes(Vec<Node>, Vec<Fence>),
+    /// With the heartbeats of a cluster that reports no busy share.
+    Metrics(Box<Metrics>, Result<Option<Heartbeats>, Fault>),
+    Nodes(Listed<Node>, Vec<Fence>),
     /// With the partitions that are open to all.
     Scheduler(Scheduler, BTreeSet<Partition>),
-    Apps(Vec<App>),
+    Apps(Listed<App>),
     Counters(PreemptionTotals),
     Settings(SchedulerSettings),
     Census(Step),
@@ -71,8 +73,8 @@ impl Observation {
     /// Of the two lists that grow with the cluster.
     pub fn rows(&self) -> usize {
         match self {
-            Self::Nodes(nodes, _) => nodes.len(),
-            Self::Apps(apps) => apps.iter().filter(|app| app.state.is_live()).count(),
+            Self::Nodes(nodes, _) => nodes.rows.len(),
+            Self::Apps(apps) => apps.rows.iter().filter(|app| app.state.is_live()).count(),
             _ => 0,
         }
     }
@@ -96,6 +98,7 @@ pub struct Memory {
     open_partitions: BTreeSet<Partition>,
     round: Round,
     recount: Recount,
+    pub comparison: Comparison,
 }
 
 impl Feed {
@@ -140,15 +143,21 @@ impl Feed {
     pub async fn fetch(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
         let api = &yarn.api;
         Ok(match self {
-            Self::Info => Observation::Info(identity(yarn, memory).await?),
+            Self::Info => {
+                let mut identity = identity(yarn, memory).await?;
+                identity.cluster.took_over = identity.cluster.started.map(|started| api.clock().to_ours(started));
+                Observation::Info(identity)
+            }
             Self::Metrics => {
                 let metrics = api.metrics().await?;
-                let heartbeats = if metrics.busy_share().is_none() { heartbeats(yarn).await } else { None };
+                let heartbeats = if metrics.busy_share().is_none() { heartbeats(yarn).await } else { Ok(None) };
                 Observation::Metrics(Box::new(metrics), heartbeats)
             }
             Self::Nodes => {
-                let (nodes, disabled) = yarn.nodes_with_notes().await?;
-                Observation::Nodes(nodes, disabled)
+                let listed = api.listed_nodes(&mut memory.comparison).await?;
+                let mut rows = api.identify(&listed.rows).await;
+                let disabled = yarn.apply_notes(&mut rows).await?;
+                Observation::Nodes(Listed { rows, gap: listed.gap }, disabled)
             }
             Self::Scheduler => scheduler(yarn, memory).await?,
             Self::Apps => Observation::Apps(apps(yarn, memory).await?),
@@ -205,18 +214,20 @@ async fn scheduler(yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Faul
     Ok(Observation::Scheduler(scheduler, memory.open_partitions.clone()))
 }
 
-async fn heartbeats(yarn: &Yarn) -> Option<Heartbeats> {
+async fn heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {
     for name in jmx::TIMINGS {
-        if let Some(heartbeats) = yarn.api.beans(name).await.ok()?.heartbeats() {
-            return Some(heartbeats);
+        match yarn.api.beans(name).await.map(|beans| beans.heartbeats()) {
+            Ok(None) => {}
+            Err(Fault::Impossible(_)) => break,
+            found => return found,
         }
     }
-    None
+    Ok(None)
 }
 
-async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Vec<App>, Fault> {
+async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Listed<App>, Fault> {
     let now = wall_clock();
-    let mut apps = yarn.api.live_apps().await?;
+    let Listed { rows: mut apps, gap } = yarn.api.listed_apps(&mut memory.comparison).await?;
     apps.sort_by(|a, b| a.id.cmp(&b.id));
     let one_has_gone = memory.live.iter().any(|id| apps.binary_search_by(|app| app.id.cmp(id)).is_err());
     if one_has_gone || memory.ended_read_at.is_none_or(|at| now.since(at) >= ENDED_APPS_INTERVAL) {
@@ -231,10 +242,12 @@ async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Vec<App>, Fault> {
     let undated = apps.iter_mut().filter(|app| app.state == AppState::Accepted && app.attempt.is_none());
     for app in undated.filter(|app| app.submitted.is_some()).take(MOST_ATTEMPTS_READ) {
         // Without it, the wait is counted from when we first saw it.
-        app.attempt = yarn.api.current_attempt(&app.id).await.ok().flatten().and_then(|attempt| attempt.model());
+        let attempt = yarn.api.current_attempt(&app.id).await.ok().flatten().and_then(|attempt| attempt.model());
+        app.attempt =
+            attempt.map(|attempt| AppAttempt { started: yarn.api.clock().to_ours(attempt.started), ..attempt });
     }
     memory.live = apps.iter().map(|app| app.id.clone()).collect();
     apps.retain(|app| !memory.ended.contains_key(&app.id));
     apps.extend(memory.ended.values().cloned());
-    Ok(apps)
+    Ok(Listed { rows: apps, gap })
 }

@@ -71,10 +71,15 @@ async fn poll(yarn: Yarn, feed: Feed, reporter: mpsc::Sender<Report>) {
     loop {
         let began = Instant::now();
         let result = feed.fetch(&yarn, &mut memory).await;
-        let (took, at) = (began.elapsed(), wall_clock());
+        let whole_time = began.elapsed();
+        let took = whole_time.saturating_sub(std::mem::take(&mut memory.comparison.spent));
+        let at = wall_clock();
         pace.allow_for(result.as_ref().map_or(0, Observation::rows));
         let (status, pause) = match &result {
-            Ok(_) => (Status::Fresh { at, good_until: Some(at + pace.shelf_life(took)) }, pace.after_success(took)),
+            Ok(_) => (
+                Status::Fresh { at, good_until: Some(at + pace.shelf_life(took) + (whole_time - took)) },
+                pace.after_success(took),
+            ),
             Err(fault) => (fault.status(), pace.after_failure()),
         };
         let term = yarn.api.managers.active().term;

@@ -28,8 +28,12 @@ impl Recount {
     pub async fn read(&mut self, api: &Api) -> Result<PreemptionTotals, Fault> {
         // This also finds the active manager: a standby would answer with its own idle figures.
         let manager_started = api.info().await?.started();
-        let counter = api.beans(jmx::ROOT_QUEUE).await?.preempted();
-        let counter = counter.ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
+        let beans = api.beans(jmx::ROOT_QUEUE).await?;
+        if beans.root_queue().is_none() {
+            let server = api.managers.active().address.to_string().into();
+            return Err(Fault::NotYarn { server, what: "a /jmx with no root queue".into() });
+        }
+        let counter = beans.preempted().ok_or_else(|| Fault::Impossible("the cluster keeps no such total".into()))?;
         let last = self.0.as_ref().filter(|last| last.manager_started == manager_started);
         let totals = match last {
             _ if counter.tasks == 0 || !counter.counts_repeats => {
@@ -46,7 +50,7 @@ impl Recount {
 async fn recount(api: &Api, counter: &PreemptionCounter, since: Option<Time>) -> Option<PreemptionTotals> {
     let submitted = counter.apps_submitted.filter(|apps| *apps <= MOST_APPS_READ)?;
     let live = api.live_apps().await.ok()?;
-    let mut apps = api.ended_apps(since?).await.ok()?;
+    let mut apps = api.ended_apps(api.clock().to_ours(since?)).await.ok()?;
     // An app that ended between the two calls is in both.
     apps.extend(live);
     apps.sort_by(|a, b| a.id.cmp(&b.id));

@@ -9,6 +9,7 @@ use crate::model::table::Status;
 use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::source::yarn::tasks::TaskList;
+use crate::source::yarn::whole_lists::Listed;
 
 #[derive(Default)]
 struct Watch {
@@ -36,12 +37,13 @@ impl Watch {
 }
 
 fn app(state: AppState, preempted: i64) -> Observation {
-    Observation::Apps(vec![App { id: "a".into(), state, preempted_tasks: Some(preempted), ..App::default() }])
+    let app = App { id: "a".into(), state, preempted_tasks: Some(preempted), ..App::default() };
+    Observation::Apps(Listed { rows: vec![app], gap: None })
 }
 
 fn nodes(states: &[NodeState]) -> Observation {
     let node = |state: &NodeState| Node { id: "w1".into(), state: state.clone(), ..Node::default() };
-    Observation::Nodes(states.iter().map(node).collect(), Vec::new())
+    Observation::Nodes(Listed { rows: states.iter().map(node).collect(), gap: None }, Vec::new())
 }
 
 #[test]

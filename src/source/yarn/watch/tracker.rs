@@ -21,6 +21,7 @@ use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::source::yarn::tasks::TaskList;
+use crate::source::yarn::whole_lists::Listed;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
 /// How long a task stays findable after YARN stops listing it.
@@ -121,13 +122,16 @@ impl Tracker {
         match observation {
             Observation::Info(identity) => self.identify(identity, status, now),
             Observation::Metrics(metrics, heartbeats) => {
-                let load = self.meter.sample(&metrics, heartbeats, now);
+                let load = self.meter.sample(&metrics, heartbeats.clone().ok().flatten(), now);
                 self.totals = Some(metrics.totals());
                 self.publish(Delta::Totals(Reading {
                     value: self.whole_totals().map(Into::into),
                     status: status.clone(),
                 }));
-                self.publish(Delta::Load(Reading::new(load, status)));
+                self.publish(Delta::Load(match heartbeats {
+                    Err(fault) if load.backlog.is_none() => Reading::status(fault.status()),
+                    _ => Reading::new(load, status),
+                }));
             }
             Observation::Nodes(nodes, fences) => self.nodes(nodes, fences, status, now),
             Observation::Scheduler(scheduler, open_partitions) => {
@@ -179,8 +183,8 @@ impl Tracker {
         Some(Totals { pending_tasks: queues::pending_everywhere(totals.pending_tasks, &self.snapshot.apps), ..totals })
     }
 
-    fn nodes(&mut self, nodes: Vec<Node>, fences: Vec<Fence>, status: Status, now: Time) {
-        let change = self.snapshot.nodes.diff(nodes, status.clone());
+    fn nodes(&mut self, nodes: Listed<Node>, fences: Vec<Fence>, status: Status, now: Time) {
+        let change = Change { gap: nodes.gap, ..self.snapshot.nodes.diff(nodes.rows, status.clone()) };
         let notices = changes::between(&self.snapshot.nodes, &change, changes::node);
         self.publish(Delta::Nodes(change));
         self.publish(Delta::Fences(self.snapshot.fences.diff(fences, status)));
@@ -218,11 +222,12 @@ impl Tracker {
         };
         if !apps.is_empty() {
             self.publish(Delta::Preemptions(Change::upsert(entries, self.snapshot.preemptions.status.clone())));
-            self.publish(Delta::Apps(Change::upsert(apps, self.snapshot.apps.status.clone())));
+            let gap = self.snapshot.apps.gap.clone();
+            self.publish(Delta::Apps(Change { gap, ..Change::upsert(apps, self.snapshot.apps.status.clone()) }));
         }
     }
 
-    fn apps(&mut self, mut apps: Vec<App>, status: Status, now: Time) {
+    fn apps(&mut self, Listed { rows: mut apps, gap }: Listed<App>, status: Status, now: Time) {
         let before = &self.snapshot.apps;
         {
             let path_of = queues::spelling(self.scheduler.as_ref());
@@ -239,7 +244,7 @@ impl Tracker {
         preempted.retain(|entry| {
             now >= self.quiet_until || before.get(&entry.app).is_some_and(|app| app.state == AppState::Running)
         });
-        let change = before.diff(apps, status.clone());
+        let change = Change { gap, ..before.diff(apps, status.clone()) };
         let mut notices = changes::between(before, &change, changes::app);
         notices.extend(preempted.iter().filter(|entry| entry.time.is_some()).map(changes::preemption));
         for entry in &mut preempted {

@@ -30,6 +30,11 @@ object! {
         "apps" => apps: Present<AppReply>,
     }
 
+    /// The same reply, read for the time that it tells as well.
+    pub struct DatedAppsReply {
+        "apps" => apps: Present<AppReply>,
+    }
+
     pub struct AppReply {
         "app" => all: Vec<AppInfo>,
     }
@@ -109,6 +114,17 @@ impl Document for AppsReply {
 
     fn content(self) -> Option<Vec<App>> {
         Some(self.apps.0?.all.into_iter().filter_map(|app| app.model()).collect())
+    }
+}
+
+impl Document for DatedAppsReply {
+    /// With the time on the cluster's clock, if an app shows it.
+    type Content = (Vec<App>, Option<Time>);
+
+    fn content(self) -> Option<Self::Content> {
+        let live = self.apps.0.iter().flat_map(|apps| &apps.all).filter(|app| time(app.finished).is_none());
+        let now = live.filter_map(|app| time(app.submitted)?.0.checked_add(app.elapsed_ms.filter(|ms| *ms > 0)?)).max();
+        Some((AppsReply { apps: self.apps }.content()?, now.map(Time)))
     }
 }
 

@@ -16,7 +16,7 @@ pub const PREFIX: &str = "yarn.scheduler.capacity";
 
 object! {
     pub struct Children {
-        "queue" => all: Vec<QueueInfo>,
+        "queue" => pub(super) all: Vec<QueueInfo>,
     }
 
     pub struct Capacities {

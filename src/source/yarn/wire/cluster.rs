@@ -31,6 +31,9 @@ object! {
     pub struct Metrics {
         "appsPending" => apps_pending: Option<i64>,
         "appsRunning" => apps_running: Option<i64>,
+        "appsCompleted" => apps_completed: Option<i64>,
+        "appsFailed" => apps_failed: Option<i64>,
+        "appsKilled" => apps_killed: Option<i64>,
         "containersAllocated" => allocated: Option<i64>,
         "containersPending" => pending: Option<i64>,
         "allocatedMB" => allocated_mb: Option<i64>,
@@ -71,7 +74,7 @@ impl Document for InfoReply {
     type Content = Info;
 
     fn content(self) -> Option<Info> {
-        self.info.0
+        self.info.0.filter(|info| info.started.is_some() || info.ha_state.is_some() || info.version.is_some())
     }
 }
 
@@ -115,7 +118,7 @@ impl Document for MetricsReply {
     type Content = Metrics;
 
     fn content(self) -> Option<Metrics> {
-        self.metrics.0
+        self.metrics.0.filter(|metrics| metrics.totals() != Totals::default())
     }
 }
 
@@ -134,6 +137,11 @@ impl Metrics {
             running_apps: known(self.apps_running),
             waiting_apps: known(self.apps_pending),
         }
+    }
+
+    /// How many apps have ended since the manager started.
+    pub fn ended_apps(&self) -> i64 {
+        [self.apps_completed, self.apps_failed, self.apps_killed].into_iter().flatten().fold(0, i64::saturating_add)
     }
 
     pub fn totals(&self) -> Totals {

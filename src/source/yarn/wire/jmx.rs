@@ -59,10 +59,14 @@ impl Document for JmxReply {
 }
 
 impl Beans {
-    pub fn preempted(&self) -> Option<PreemptionCounter> {
-        let queue =
+    pub fn root_queue(&self) -> Option<&Bean> {
+        let is_root =
             |bean: &Bean| Some(!bean.name.as_ref()?.strip_prefix(ROOT_QUEUE.trim_end_matches('*'))?.contains(','));
-        let root = self.0.iter().find(|bean| queue(bean) == Some(true))?;
+        self.0.iter().find(|bean| is_root(bean) == Some(true))
+    }
+
+    pub fn preempted(&self) -> Option<PreemptionCounter> {
+        let root = self.root_queue()?;
         let is_fair = root.fair_share_mb.is_some();
         Some(PreemptionCounter {
             tasks: known(root.containers_preempted)?,

@@ -4,11 +4,32 @@
 //! and keys repeat. So values are poured into fields: what fits is kept, what does not is
 //! skipped, and a list collects every time that its key appears.
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+/// The most memory that the lists of one reply may take. `{}` is two bytes, and the row that it becomes is hundreds.
+pub const MOST_LISTED_MIB: usize = 128;
+
+thread_local! {
+    /// What is left of that in the reply that this thread is reading. `None` once it has been passed.
+    static ROOM_BYTES: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Why a reply could not be read.
+pub enum ParseError {
+    Malformed(serde_json::Error),
+    TooManyRows,
+}
+
+/// Takes room for one more `T` in a list, and says whether there was any.
+pub fn take_room<T>() -> bool {
+    ROOM_BYTES.set(ROOM_BYTES.get().and_then(|room| room.checked_sub(size_of::<T>())));
+    ROOM_BYTES.get().is_some()
+}
 
 /// A field that takes whichever JSON values it can make sense of.
 pub trait Loose: Default {
@@ -78,12 +99,15 @@ impl Loose for Option<String> {
 
 impl Loose for Vec<String> {
     fn text(&mut self, text: &str) {
-        self.push(text.to_owned());
+        self.extend(take_room::<(String, String)>().then(|| text.to_owned()));
     }
 }
 
 impl<T: Loose> Loose for Vec<T> {
     fn object<'de, A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
+        if !take_room::<T>() {
+            return Err(A::Error::custom("too many rows"));
+        }
         let mut item = T::default();
         item.object(map)?;
         self.push(item);
@@ -204,9 +228,17 @@ impl<'de, T: Loose> Deserialize<'de> for Whole<T> {
     }
 }
 
-pub fn parse<T: Loose>(body: &[u8]) -> serde_json::Result<T> {
+pub fn parse<T: Loose>(body: &[u8]) -> Result<T, ParseError> {
+    let read = |text: &str| {
+        ROOM_BYTES.set(Some(MOST_LISTED_MIB << 20));
+        let result = serde_json::from_str(text).map(|Whole(value)| value).map_err(ParseError::Malformed);
+        if ROOM_BYTES.get().is_some() { result } else { Err(ParseError::TooManyRows) }
+    };
     let text = String::from_utf8_lossy(body);
-    serde_json::from_str(&text).or_else(|_| serde_json::from_str(&repair(&text))).map(|Whole(value)| value)
+    match read(&text) {
+        Err(ParseError::Malformed(_)) => read(&repair(&text)),
+        result => result,
+    }
 }
 
 /// Java writes what JSON has no room for: bare `NaN` and `INF`, and half of a surrogate pair.

@@ -12,7 +12,7 @@ mod loose;
 pub mod nodes;
 pub mod scheduler;
 
-use self::loose::{Loose, object};
+use self::loose::{Loose, MOST_LISTED_MIB, ParseError, object, take_room};
 use super::access::{Fault, Reply};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
@@ -36,6 +36,9 @@ impl Reply {
         let what = match loose::parse::<D>(&self.body).map(D::content) {
             Ok(Some(content)) => return Ok(content),
             Ok(None) => "JSON of another shape".into(),
+            Err(ParseError::TooManyRows) => {
+                return Err(Fault::Endless { server: self.server.clone(), limit_mib: MOST_LISTED_MIB });
+            }
             Err(_) if self.body.trim_ascii_start().starts_with(b"<") => {
                 match D::from_xml(&String::from_utf8_lossy(&self.body)) {
                     Some(content) => return Ok(content),
@@ -43,7 +46,7 @@ impl Reply {
                 }
             }
             Err(_) if self.body.is_empty() => "an empty reply".into(),
-            Err(error) => format!("broken JSON ({error})").into(),
+            Err(ParseError::Malformed(error)) => format!("broken JSON ({error})").into(),
         };
         Err(Fault::NotYarn { server: self.server.clone(), what })
     }
@@ -78,6 +81,7 @@ impl Loose for Extras {
         if let (Some(name), Some(value)) = (entry.name, entry.value)
             && value != 0
             && !matches!(name.as_str(), "memory-mb" | "vcores")
+            && take_room::<[(Text, i64); 4]>()
         {
             self.0.push((name.into(), value));
         }

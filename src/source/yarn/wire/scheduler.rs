@@ -65,7 +65,9 @@ impl Document for SchedulerReply {
     type Content = QueueInfo;
 
     fn content(self) -> Option<QueueInfo> {
-        self.scheduler.root.0
+        // A scheduler always has a queue, so a reply with none is not a scheduler with none.
+        let has_queues = |root: &QueueInfo| root.policy() != Policy::Capacity || !root.children.all.is_empty();
+        self.scheduler.root.0.filter(has_queues)
     }
 }
 

@@ -48,6 +48,9 @@ pub async fn plan(yarn: &Yarn, removal: &Removal) -> Result<Plan, Refusal> {
         choice.clone().unwrap_or(if removal.deadline.is_some() { Method::SiteCommands } else { Method::Resize });
 
     let (mut nodes, mut skipped) = lookup::find_nodes(&removal.nodes, &roster.nodes);
+    if let Some(gap) = &roster.gap {
+        skipped.iter_mut().for_each(|missing| missing.note = format!("it is not listed, but {gap}").into());
+    }
     if method == Method::SiteCommands {
         let hosts: Vec<_> = nodes.iter().filter(|node| !has_left(node)).map(|node| NodeId(node.host.clone())).collect();
         let neighbours = lookup::find_nodes(&hosts, &roster.nodes).0;
@@ -65,6 +68,7 @@ pub async fn plan(yarn: &Yarn, removal: &Removal) -> Result<Plan, Refusal> {
     if nodes.is_empty() {
         return Ok(plan);
     }
+    plan.gaps.extend(roster.gap.clone());
     for node in &nodes {
         plan.targets.push(Target::new(&node.id.0, describe(node)));
         // A label would leave a drain's deadline in force.

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use crate::model::action::Refusal;
 use crate::model::node::{Node, NodeId};
+use crate::model::text::Text;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::ledger::{self, ClusterMark};
+use crate::source::yarn::whole_lists::Comparison;
 use crate::source::yarn::wire::nodes::{NodeInfo, partition_behind};
 
 pub struct Roster {
@@ -15,12 +17,16 @@ pub struct Roster {
     pub has_resize: bool,
     /// Whether a gateway hides which node is which.
     pub is_masked: bool,
+    /// Why some nodes may be missing.
+    pub gap: Option<Text>,
     labelled: BTreeSet<NodeId>,
 }
 
 impl Roster {
     pub async fn read(yarn: &Yarn) -> Result<Self, Refusal> {
-        let (infos, info) = tokio::try_join!(yarn.api.node_infos(), yarn.api.info())?;
+        let mut comparison = Comparison::default();
+        let (listed, info) = tokio::try_join!(yarn.api.listed_nodes(&mut comparison), yarn.api.info())?;
+        let infos = listed.rows;
         let mut nodes: Vec<_> = infos.iter().filter_map(NodeInfo::model).collect();
         let mark = ClusterMark::new(info.started(), &nodes);
         ledger::annotate(&mut nodes, &yarn.ledger.entries(&mark), &mark);
@@ -29,6 +35,7 @@ impl Roster {
             labelled: labelled.filter_map(|info| Some(info.model()?.id)).collect(),
             has_resize: !info.is_before(3, 3) || infos.iter().any(NodeInfo::is_resizable),
             is_masked: infos.iter().any(NodeInfo::is_masked),
+            gap: listed.gap,
             nodes,
             mark,
         })

@@ -35,7 +35,10 @@ enum Wanted {
 impl Switch {
     pub fn new(surroundings: &Surroundings, queue: &Queue, change: &QueueChange) -> Result<Self, Refusal> {
         let path = &queue.path;
-        let queues = || surroundings.queues().iter().filter(|other| other.partition.is_default());
+        // Some releases list siblings in no fixed order.
+        let mut in_order: Vec<_> = surroundings.queues().iter().filter(|other| other.partition.is_default()).collect();
+        in_order.sort_by_key(|other| &other.path);
+        let queues = || in_order.iter().copied();
         let below = || queues().filter(|other| path.contains(&other.path) && other.path != *path);
         // `None` where the cluster keeps its settings in a file that we cannot see.
         let says = |other: &Queue, state: &str| {

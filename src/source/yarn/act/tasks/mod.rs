@@ -105,9 +105,9 @@ fn require_signals(info: &Info, ids: &[TaskId], ending: Ending) -> Result<(), Re
 async fn find(yarn: &Yarn, ids: &[TaskId]) -> Result<(Vec<Task>, Vec<Target>), Fault> {
     let mut listed = BTreeMap::<AppId, Vec<Task>>::new();
     for app in ids.iter().filter_map(app_of).collect::<BTreeSet<_>>() {
-        let tasks = match yarn.api.app_tasks(&app).await {
+        let tasks = match yarn.api.counted_app_tasks(&app).await {
             Err(Fault::Gone(_)) => Vec::new(),
-            result => result?,
+            result => result?.whole()?,
         };
         listed.insert(app, tasks);
     }
@@ -224,5 +224,6 @@ async fn signal_instead(yarn: &Yarn, agreed: &Plan, ids: &[TaskId]) -> Outcome {
 }
 
 async fn runs(yarn: &Yarn, id: &TaskId) -> Result<bool, Fault> {
-    Ok(yarn.api.app_tasks(&app_of(id).unwrap_or_default()).await?.iter().any(|task| task.id == *id))
+    let listed = yarn.api.counted_app_tasks(&app_of(id).unwrap_or_default()).await?;
+    Ok(listed.tasks.iter().any(|task| task.id == *id) || listed.whole().map(|_| false)?)
 }

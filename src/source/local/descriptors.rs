@@ -1,0 +1,38 @@
+//! The limit on open files, which decides how many tasks and connections a server can hold.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// More is never needed, and macOS refuses to raise the limit much further.
+const WANTED: [u64; 2] = [1 << 16, 10_240];
+/// A running task has a socket to its runner, a pipe and a log.
+const PER_TASK: u64 = 3;
+/// For the database, the idle runners and the runtime.
+const FOR_THE_SERVER: u64 = 40;
+const MOST_FOR_CONNECTIONS: u64 = 2_048;
+
+#[derive(Clone, Copy)]
+pub struct Descriptors {
+    /// The soft limit that the server was started with, which its tasks get too.
+    pub inherited: Option<u64>,
+    pub limit: u64,
+}
+
+impl Descriptors {
+    /// Raises this process's soft limit as far as is useful.
+    pub fn raise() -> Self {
+        let Rlimit { current: inherited, maximum } = getrlimit(Resource::Nofile);
+        let before = inherited.unwrap_or(u64::MAX);
+        let raises = WANTED.into_iter().map(|wanted| wanted.min(maximum.unwrap_or(u64::MAX)));
+        let is_taken = |limit: &u64| setrlimit(Resource::Nofile, Rlimit { current: Some(*limit), maximum }).is_ok();
+        Self { inherited, limit: raises.filter(|limit| *limit > before).find(is_taken).unwrap_or(before) }
+    }
+
+    pub fn for_connections(self) -> u64 {
+        MOST_FOR_CONNECTIONS.min(self.limit / 3)
+    }
+
+    pub fn most_tasks(self) -> u32 {
+        let for_tasks = (self.limit - self.for_connections()).saturating_sub(FOR_THE_SERVER);
+        (for_tasks / PER_TASK).max(1).try_into().unwrap_or(u32::MAX)
+    }
+}
