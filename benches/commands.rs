@@ -96,7 +96,8 @@ fn long_queue() {
     });
     println!("\n| Command | 100 tasks queued | 100,000 |\n|---|---|---|");
     for line in lines.into_iter().rev() {
-        let once = |_| queues.each_ref().map(|(_, ada, _)| seconds(|| drop(ada.ok(line))) * 1e3).into();
+        let once =
+            |_| queues.each_ref().map(|(_, ada, _)| seconds(|| assert!(!ada.run(line).out.is_empty())) * 1e3).into();
         let (short, long): (Vec<f64>, Vec<f64>) = (0..21).map(once).collect::<Vec<(f64, f64)>>().into_iter().unzip();
         println!("| `{line}` | {:.1} ms | {:.1} ms |", median(short), median(long));
     }

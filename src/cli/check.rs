@@ -10,6 +10,7 @@ use crate::model::alert::Severity;
 use crate::model::basis::Basis;
 use crate::model::interest::Interest;
 use crate::model::node::NodeState;
+use crate::model::preemption::Accuracy;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::source::wall_clock;
@@ -50,6 +51,9 @@ fn conclude(look: &Look) -> (u8, String) {
         parts.push("no alerts".into());
     }
     parts.extend(look.judgement.notes());
+    if look.snapshot.preemption_totals.get().is_some_and(|totals| totals.accuracy == Accuracy::AtMost) {
+        parts.push("`preempted` is an upper bound".into());
+    }
     (code, parts.join("; "))
 }
 

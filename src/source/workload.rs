@@ -15,7 +15,7 @@ use crate::scheduler::state::nodes::Lending;
 use crate::sim::resize::{self, DEFAULT_NODE};
 use crate::sim::scenario::Scenario;
 
-const LARGEST_MIB: u64 = 1024;
+const LARGEST_MIB: u64 = 128;
 
 pub struct Workload {
     /// It has no nodes, if a trace names none.

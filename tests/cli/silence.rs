@@ -33,7 +33,11 @@ fn what_is_too_new_or_not_offered_is_named_and_leaves_check_at_0() {
     check(&operator, 0, &["not for long enough yet: scheduler-load", "no earlier sample: failover, preemption-storm"]);
     assert_has(&operator.run("get alerts").err, &["not for long enough yet: scheduler-load"]);
     server.answer_with(except(Cluster::with(Trouble::StuckApp(10)), "/jmx", Reply::status(404, "")));
-    check(&operator, 0, &["not for long enough yet: queue-starved, apps-stuck", "not offered by this cluster: preemption-storm"]);
+    check(
+        &operator,
+        0,
+        &["not for long enough yet: queue-starved, apps-stuck", "not offered by this cluster: preemption-storm"],
+    );
 }
 
 #[test]

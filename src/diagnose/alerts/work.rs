@@ -163,11 +163,12 @@ fn storm(view: &View) -> Option<Condition> {
     // A count that can no longer be read says nothing of the present.
     let span = Some(Time(to).since(Time(from))).filter(|_| view.now.since(Time(to)) < RATE_WINDOW / 2)?;
     let tasks = after.saturating_sub(before);
+    let bound = view.snapshot.preemption_totals.get().map_or("", |totals| totals.accuracy.prefix());
     let per_minute = tasks as f64 / span.max(RATE_WINDOW).as_secs_f64() * 60.0;
     (tasks > 0 && per_minute >= view.thresholds.preemptions_per_minute.into()).then(|| Condition {
         rule: Rule::PreemptionStorm,
         subject: Subject::Cluster,
-        message: format!("{} preempted in {}", units::counted(tasks, "task"), units::age(span)),
+        message: format!("{bound}{} preempted in {}", units::counted(tasks, "task"), units::age(span)),
         hold: Duration::ZERO,
     })
 }

@@ -18,9 +18,9 @@ use crate::sim::scenario::limits;
 const DEFAULT_SIZE: Size = Size::new(1024, 1);
 const MAP_PRIORITY: i32 = 20;
 const REDUCE_PRIORITY: i32 = 10;
-const MOST_JOBS: u64 = 2_000_000;
+const MOST_JOBS: u64 = 300_000;
 /// A batch takes memory, while the tasks in it take none.
-const MOST_BATCHES: u64 = 20_000_000;
+const MOST_BATCHES: u64 = 1_500_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {

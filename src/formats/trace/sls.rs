@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
 use super::fields::Fields;
-use super::{Budget, DEFAULT_SIZE, FORMATS, Flaw, Host, MAP_PRIORITY, REDUCE_PRIORITY, Trace, clipped};
+use super::{Budget, DEFAULT_SIZE, FORMATS, Flaw, Host, MAP_PRIORITY, MOST_JOBS, REDUCE_PRIORITY, Trace, clipped};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -21,25 +22,47 @@ const LONGEST_MS: i64 = limits::TIME_OF_JOBS.as_millis() as i64;
 const LARGEST: i64 = i32::MAX as i64;
 /// Of faulty jobs, and of ignored keys.
 const MOST_NAMED: usize = 10;
+/// Commas, colons and brackets: about 100,000 tasks that are listed one by one.
+const MOST_MARKS_IN_A_JOB: usize = 1_500_000;
 
 pub(super) fn read(name: &str, text: &str) -> Result<Trace, Flaw> {
     let mut reader = Reader::default();
-    let mut stream = Deserializer::from_str(text).into_iter::<Value>();
-    let (mut line, mut counted_to) = (1, 0);
+    let mut stream = Deserializer::from_str(text).into_iter::<&RawValue>();
+    let mut line = 1;
+    let mut counted_to = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += text[counted_to..start].matches('\n').count();
         counted_to = start;
-        let objects = match stream.next() {
+        let taken = match stream.next() {
             None => return reader.finish(name),
             Some(Err(error)) => return Err(Flaw { line: error.line(), problem: format!("not valid JSON: {error}") }),
-            Some(Ok(Value::Array(objects))) => objects,
-            Some(Ok(object)) => vec![object],
+            Some(Ok(list)) if list.get().starts_with('[') => each_item(list, |object| reader.object(object, line)),
+            Some(Ok(object)) => reader.object(object, line),
         };
-        for object in objects {
-            reader.object(object, line).map_err(|problem| Flaw { line, problem })?;
-        }
+        taken.map_err(|problem| Flaw { line, problem })?;
     }
+}
+
+/// One at a time, so that a list of every job is never held parsed.
+fn each_item(list: &RawValue, mut take: impl FnMut(&RawValue) -> Result<(), String>) -> Result<(), String> {
+    let mut rest = list.get();
+    // The list is known to be valid, so one bracket or comma stands before each item.
+    while let Some(from_item) = rest.trim_start().strip_prefix(['[', ',']) {
+        let mut items = Deserializer::from_str(from_item).into_iter::<&RawValue>();
+        let Some(Ok(item)) = items.next() else { break };
+        take(item)?;
+        rest = &from_item[items.byte_offset()..];
+    }
+    Ok(())
+}
+
+/// Parsed JSON takes many times the room of its text.
+fn parse(object: &RawValue) -> Result<Value, String> {
+    if object.get().bytes().filter(|byte| b",:[{".contains(byte)).count() > MOST_MARKS_IN_A_JOB {
+        return Err("one job here lists too many tasks; give those that are alike one entry, with a `count`".into());
+    }
+    serde_json::from_str(object.get()).map_err(|error| format!("not valid JSON: {error}"))
 }
 
 #[derive(Clone, Copy, PartialEq, strum::EnumString)]
@@ -73,8 +96,8 @@ struct Reader {
 }
 
 impl Reader {
-    fn object(&mut self, object: Value, line: usize) -> Result<(), String> {
-        let mut fields = Fields::of(object, "each job")?;
+    fn object(&mut self, object: &RawValue, line: usize) -> Result<(), String> {
+        let mut fields = Fields::of(parse(object)?, "each job")?;
         if fields.has("jobID") || fields.has("mapTasks") {
             return Err("this is a Rumen trace, which is not read; Hadoop's rumen2sls.sh turns it into SLS JSON".into());
         } else if fields.has("rack") && fields.has("nodes") {
@@ -85,6 +108,9 @@ impl Reader {
             return Ok(());
         }
         self.jobs_seen += 1;
+        if self.faulty.len() as u64 >= MOST_JOBS {
+            return Err(format!("{} are faulty, so this is hardly SLS JSON; {FORMATS}", counted(MOST_JOBS, "job")));
+        }
         match self.job(fields) {
             Ok((job, copies)) => {
                 self.budget.spend(&job, copies)?;

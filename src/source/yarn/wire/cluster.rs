@@ -31,6 +31,7 @@ object! {
     pub struct Metrics {
         "appsPending" => apps_pending: Option<i64>,
         "appsRunning" => apps_running: Option<i64>,
+        "appsSubmitted" => apps_submitted: Option<i64>,
         "appsCompleted" => apps_completed: Option<i64>,
         "appsFailed" => apps_failed: Option<i64>,
         "appsKilled" => apps_killed: Option<i64>,
@@ -135,8 +136,20 @@ impl Metrics {
             pending_tasks: known(self.pending),
             delayed_tasks: None,
             running_apps: known(self.apps_running),
-            waiting_apps: known(self.apps_pending),
+            waiting_apps: self.waiting_apps(),
         }
+    }
+
+    /// Capacity never takes an app off this count if it is killed while `max-parallel-apps` holds it. The counts of
+    /// apps that came and went stay right, and show how many have been left on it.
+    fn waiting_apps(&self) -> Option<i64> {
+        let counted = known(self.apps_pending)?;
+        let left_on = || {
+            let live = self.apps_submitted?.checked_sub(self.ended_apps())?;
+            let surplus = counted.checked_add(self.apps_running?)?.checked_sub(live)?;
+            Some(surplus).filter(|surplus| (0..=counted.min(self.ended_apps())).contains(surplus))
+        };
+        Some(counted - left_on().unwrap_or(0))
     }
 
     /// How many apps have ended since the manager started.

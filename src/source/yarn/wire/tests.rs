@@ -162,6 +162,15 @@ fn a_label_that_disabled_a_node_is_listed_only_while_tasks_run_in_it() {
 }
 
 #[test]
+fn an_app_that_was_killed_before_it_could_run_is_not_counted_as_waiting_for_ever() {
+    let waiting = |submitted: i64, pending: i64| {
+        let counts = format!(r#""appsSubmitted":{submitted},"appsPending":{pending},"appsRunning":0,"appsKilled":3"#);
+        read::<MetricsReply>(format!(r#"{{"clusterMetrics":{{{counts}}}}}"#)).totals().waiting_apps
+    };
+    assert_eq!([waiting(3, 1), waiting(5, 3), waiting(5, 2), waiting(3, 40)], [0, 2, 2, 40].map(Some));
+}
+
+#[test]
 fn a_container_names_its_app() {
     let app = |id: &str| app_of(&id.into()).map(|app| app.to_string());
     assert_eq!(
