@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::support::assert_has;
 use crate::support::binary::Operator;
 use crate::support::http::{Reply, Request, Server};
 use crate::support::replies::{APP, app, except, healthy, resource};
+use crate::support::{assert_has, until_equal, waits};
 
 /// The usual app, with these fields changed.
 fn changed(mut row: Value, fields: &Value) -> Value {
@@ -123,6 +123,27 @@ fn settings_that_failed_once_are_asked_for_again_and_closed_ones_are_not() {
     let operator = Operator::of(&server.url);
     let _console = operator.open("attach");
     let count = |path: &str| server.requests().iter().filter(|request| request.path().ends_with(path)).count();
-    crate::support::until_equal(|| count("/scheduler") >= 3, &true);
+    until_equal(|| count("/scheduler") >= 3, &true);
     assert_eq!(count("/conf"), 1);
+}
+
+#[test]
+fn fifo_is_read_although_an_unhealthy_node_breaks_its_report() {
+    let class = json!({"key": "yarn.resourcemanager.scheduler.class", "value": "org.apache.fifo.FifoScheduler"});
+    let broken = except("/scheduler", Reply::status(500, "NullPointerException"));
+    let server = Server::start(move |request| {
+        if request.path() == "/conf" { Reply::ok(&json!({"properties": [class]})) } else { broken(request) }
+    });
+    assert_eq!(Operator::of(&server.url).rows("get queues", "path used_mb"), ["root 2048", "root.default 2048"]);
+}
+
+/// `tests/yarn/waits` recorded these, and saw each fix work. A verdict that changes must be tried there again.
+#[test]
+fn recorded_waits_get_the_verdicts_whose_fixes_worked() {
+    let recorded = waits::load(include_bytes!("../fixtures/waits.json.zst"));
+    assert!(recorded.len() >= 150);
+    for wait in recorded {
+        let verdict = waits::ask(&wait.serve(), &wait.app).unwrap();
+        assert_eq!([&verdict["cause"], &verdict["fix"]], [&wait.cause, &wait.fix], "{}: {verdict}", wait.name);
+    }
 }
