@@ -11,11 +11,12 @@ use super::invocation::{Invocation, require};
 use super::patience::Patience;
 use super::warn;
 use crate::diagnose::account;
-use crate::model::app::{AppId, AppState};
+use crate::model::app::{App, AppId, AppState};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
 use crate::model::units::{count, counted};
 use crate::source::local::status::{AppStatus, Page, Stage, TaskStatus};
+use crate::source::lookup::{app_id_in, find_app};
 use crate::source::remote::client::{Client, ClientError};
 use crate::source::remote::protocol::AppQuery;
 use crate::source::session::Session;
@@ -124,12 +125,17 @@ fn tally(apps: &[AppStatus]) -> String {
 }
 
 /// For a source that tells only how each app as a whole ended.
-async fn by_state(session: &Session, ids: &[AppId], out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
+async fn by_state(session: &Session, names: &[AppId], out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
     let mut subscription = session.subscribe([Interest::Apps].into());
     let mut snapshot = Snapshot::default();
     subscription.settle(&mut snapshot).await;
     require(&snapshot, &[Interest::Apps])?;
-    let mut live = ids.to_vec();
+    let listed: Vec<&App> = snapshot.apps.iter().map(AsRef::as_ref).collect();
+    let resolve = |name: &AppId| match app_id_in(name.raw()) {
+        Some(id) => Ok(id),
+        None => find_app(name.raw(), &listed).map(|app| app.id.clone()),
+    };
+    let mut live = names.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
     let mut states = Vec::new();
     let mut patience = Patience::default();
     loop {

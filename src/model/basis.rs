@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::app::App;
+use super::app::{App, AppState};
 use super::interest::Interest;
 use super::queue::{QueueKind, QueuePath};
 use super::snapshot::Snapshot;
@@ -22,7 +22,7 @@ pub enum Basis {
     AppFigures,
     /// Every pending task is counted, by its app or else by its queue.
     PendingCounts,
-    /// No app that hides its asks can be waiting.
+    /// No app whose asks are unknown can be waiting.
     Asks,
 }
 
@@ -100,14 +100,25 @@ impl Snapshot {
                 self.doubt_about(&Basis::Table(Interest::Queues), now).or_else(|| hidden(uncounted(), "asks"))
             }
             Basis::Asks => {
-                hidden_apps().next()?;
+                self.live_apps().find(|app| app.asks.is_none())?;
                 let unshown = self.unshown_pending();
-                hidden(
-                    hidden_apps().filter(|app| unshown.get(&app.queue).is_none_or(|tasks| *tasks > 0)).count(),
-                    "asks",
-                )
+                let may_wait = |app: &&App| unshown.get(&app.queue).is_none_or(|tasks| *tasks > 0);
+                hidden(hidden_apps().filter(may_wait).count(), "asks").or_else(|| self.tasks_of_no_known_app())
             }
         }
+    }
+
+    /// Old releases count the tasks that wait, and do not say which app has asked for them.
+    fn tasks_of_no_known_app(&self) -> Option<Doubt> {
+        self.live_apps().find(|app| app.asks.is_none() && !app.is_hidden() && app.state == AppState::Running)?;
+        let in_queues = self.unshown_pending().into_values().reduce(i64::saturating_add);
+        let shown = || self.live_apps().filter_map(App::pending_tasks).fold(0, i64::saturating_add);
+        let unshown = in_queues.or_else(|| Some(self.totals.get()?.pending_tasks?.saturating_sub(shown())))?;
+        // An app that has not started waits for one task, its master, whether or not it shows that.
+        let masters = self.live_apps().filter(|app| app.asks.is_none() && app.state == AppState::Accepted).count();
+        let tasks = Some(unshown.saturating_sub(masters as i64)).filter(|tasks| *tasks > 0)?;
+        let words = format!("the cluster counts {} and does not say whose", counted(tasks, "more pending task"));
+        Some(Doubt::Incomplete(words.into()))
     }
 
     fn live_apps(&self) -> impl Iterator<Item = &App> {

@@ -1,5 +1,7 @@
 //! How hard the scheduler itself is working.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::series::Series;
@@ -23,6 +25,24 @@ pub struct Load {
     /// Everything else that the source measures.
     pub series: Vec<Series>,
     pub sampling: Sampling,
+    /// What the estimate is made from. With it, one run of `check` can go on from the last.
+    #[serde(skip)]
+    pub heartbeats: Option<Heartbeats>,
+}
+
+/// Heartbeats handled since the scheduler started, and how long one has lately taken.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Heartbeats {
+    pub count: i64,
+    pub each: Duration,
+}
+
+impl Heartbeats {
+    /// The share of `span` that went on them, if `count_before` had been handled when it began.
+    pub fn busy_share(self, count_before: i64, span: Duration) -> Option<f64> {
+        let handled = self.count.checked_sub(count_before).filter(|handled| *handled > 0 && !span.is_zero())?;
+        Some(handled as f64 * self.each.as_secs_f64() / span.as_secs_f64())
+    }
 }
 
 /// How the backlog is sampled.

@@ -91,6 +91,8 @@ impl Tail {
             }
             if self.local.task(self.task.clone()).await?.state.is_over() {
                 self.end = Some(self.folder.length());
+                // A log that has been removed meanwhile has no length, which must not pass for its end.
+                self.local.log(self.task.clone()).await?;
             } else {
                 tokio::time::sleep(LOG_POLL).await;
             }

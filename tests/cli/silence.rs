@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::assert_has;
 use crate::support::binary::Operator;
 use crate::support::http::{Reply, Request, Server};
-use crate::support::replies::app;
+use crate::support::replies::{APP, app};
 use crate::support::troubled::{Cluster, STUCK, Trouble};
 
 /// The cluster, but for its reply at `path`.
@@ -146,7 +146,7 @@ fn wait_sees_an_app_end_on_a_clock_that_is_behind_and_tells_when_the_cluster_is_
     let cluster = Cluster { trouble: Trouble::StuckApp(2), lead_s: -900 };
     let server = serve(cluster);
     let operator = Operator::of(&server.url);
-    let mut waiting = operator.open(&format!("wait {STUCK}"));
+    let mut waiting = operator.open("wait report");
     crate::support::until_equal(
         || server.requests().iter().filter(|sent| sent.target.contains("states=NEW")).count() > 1,
         &true,
@@ -164,4 +164,55 @@ fn wait_sees_an_app_end_on_a_clock_that_is_behind_and_tells_when_the_cluster_is_
         _ => Cluster { trouble: Trouble::None, ..cluster }.answer(request),
     });
     assert_eq!(waiting.see("finished").finish(), 0);
+}
+
+#[test]
+fn without_the_totals_a_list_is_held_against_the_queues_or_is_in_doubt() {
+    let cluster = Cluster::with(Trouble::StuckApp(7_200));
+    let server = Server::start(move |request| match request.path().rsplit('/').next().unwrap() {
+        "metrics" => Reply::status(500, "broken"),
+        "apps" => Reply::ok(&json!({"apps": {}})),
+        _ => cluster.answer(request),
+    });
+    Operator::of(&server.url).fails("get apps", &["may leave out apps", "broken"]);
+}
+
+#[test]
+fn tasks_that_no_app_owns_up_to_and_figures_that_a_filter_cannot_see_are_told_of() {
+    let cluster = Cluster::with(Trouble::StuckApp(10));
+    let with_second_app = move |row: serde_json::Value| {
+        move |request: &Request| match request.target.contains("/apps?states=NEW") {
+            true => Reply::ok(&json!({"apps": {"app": [app(APP, "nightly"), row]}})),
+            false => cluster.answer(request),
+        }
+    };
+    let mut silent = app(STUCK, "report");
+    silent.as_object_mut().unwrap().remove("resourceRequests");
+    let server = Server::start(with_second_app(silent));
+    let operator = Operator::of(&server.url);
+    operator.fails("why", &["1 more pending task and does not say whose"]);
+
+    server.answer_with(with_second_app(json!({"id": STUCK, "state": "RUNNING", "user": "bob", "queue": "default"})));
+    assert_eq!(operator.rows("get apps", "id").len(), 2);
+    operator.fails("get apps --filter 'tasks>0'", &["figures of 1 app are hidden"]);
+}
+
+#[test]
+fn a_manager_that_has_just_started_is_not_critical_for_having_no_nodes() {
+    let started_ago = |seconds: i64| {
+        let cluster = Cluster::with(Trouble::None);
+        move |request: &Request| {
+            let Some(mut body) = cluster.json(request) else { return cluster.answer(request) };
+            for (place, value) in [
+                ("/clusterInfo/startedOn", json!(cluster.now_ms() - seconds * 1000)),
+                ("/clusterMetrics/activeNodes", json!(0)),
+                ("/nodes/node", json!([])),
+            ] {
+                body.pointer_mut(place).into_iter().for_each(|field| *field = value.clone());
+            }
+            cluster.dated(&body)
+        }
+    };
+    check(&Operator::of(&Server::start(started_ago(2)).url), 0, &["failover: no-usable-nodes"]);
+    check(&Operator::of(&Server::start(started_ago(600)).url), 2, &["no usable node"]);
 }

@@ -170,7 +170,8 @@ fn a_faulty_file_gets_its_line_its_key_and_what_was_expected() {
         (case.with("\"B\"", "\"\\u001b[2J\""), "17: expected a name in quotes"),
         (case.with("\"lost\"", "\"slow\""), "a \"slow\" fault needs the key `for`"),
         (Case(format!("version = 2\n{}", case.0)), "case.toml:1: this release reads only version 1"),
-        (Case(format!("{work}apps = 3")), "3,000,000 tasks at once, and the limit is 2,000,000"),
+        (Case(format!("{work}apps = 3")), "3,000,000 tasks at once, and the limit is 1,000,000"),
+        (Case(format!("{work}prefer = 1")), "1,000,000 tasks at once, and the limit is 150,000"),
         (Case(format!("{work}every = \"1s\"")), "600,000,000 tasks, and the limit is 100,000,000"),
     ] {
         let output = faulty.run(&[]);

@@ -99,6 +99,9 @@ pub struct History {
     most_nodes: Option<(i64, usize)>,
     /// The cluster's count of preempted tasks, over time.
     preempted: VecDeque<(i64, i64)>,
+    /// When the scheduler's count of heartbeats was last read, and that count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    heartbeats: Option<(i64, i64)>,
     #[serde(skip)]
     raised: BTreeMap<String, Alert>,
 }
@@ -159,7 +162,7 @@ impl View<'_> {
     fn findings(&self, rule: Rule) -> Findings {
         match rule {
             _ if self.is_settling() && WAIT_FOR_SETTLING.contains(&rule) => Findings::caveat(Caveat::Settling),
-            Rule::NoUsableNodes => nodes::no_usable_nodes(self).into(),
+            Rule::NoUsableNodes => nodes::no_usable_nodes(self),
             Rule::MostNodesGone => nodes::most_gone(self).into(),
             Rule::NodesUnhealthy => nodes::unhealthy(self).into(),
             Rule::NodesLost => nodes::lost(self).into(),
@@ -209,6 +212,7 @@ impl History {
             };
             conditions.extend(findings.conditions);
         }
+        work::note_heartbeats(self, snapshot, now);
         for condition in conditions {
             let rule = condition.rule;
             if !self.raise(condition, thresholds, now) {

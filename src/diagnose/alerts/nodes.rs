@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Caveat, Condition, Findings, History, LONGEST_GAP, View};
+use super::{Caveat, Condition, Findings, History, LONGEST_GAP, SETTLING, View};
 use crate::model::alert::Rule;
 use crate::model::cluster::Cluster;
 use crate::model::event::Subject;
@@ -42,13 +42,18 @@ fn hosts_in_service(snapshot: &Snapshot) -> HashSet<&Text> {
     in_service(snapshot).map(|node| &node.host).collect()
 }
 
-pub(super) fn no_usable_nodes(view: &View) -> Option<Condition> {
+pub(super) fn no_usable_nodes(view: &View) -> Findings {
     let nodes = &view.snapshot.nodes;
+    let term_began = view.snapshot.cluster.get().and_then(Cluster::term_began);
+    if nodes.is_empty() && term_began.is_some_and(|began| view.now.since(began) < SETTLING) {
+        return Findings::caveat(Caveat::Settling);
+    }
     // A manager that has just taken over lists no nodes, and we may see that before we see it.
     let hold = if nodes.is_empty() { view.blip() } else { Duration::ZERO };
     let message = format!("no usable node among {}: nothing can start", nodes.len());
-    let is_so = nodes.gap.is_none() && in_service(view.snapshot).next().is_none();
-    is_so.then_some(Condition { rule: Rule::NoUsableNodes, subject: Subject::Cluster, message, hold })
+    let counts_none = view.snapshot.totals.get().is_some_and(|totals| totals.live_nodes == Some(0));
+    let is_so = (nodes.gap.is_none() || counts_none) && in_service(view.snapshot).next().is_none();
+    is_so.then_some(Condition { rule: Rule::NoUsableNodes, subject: Subject::Cluster, message, hold }).into()
 }
 
 /// A manager forgets nodes when it restarts, so the list alone does not show that they have gone.

@@ -10,7 +10,7 @@ use crate::model::app::{App, AppState};
 use crate::model::basis::Basis;
 use crate::model::cause::{Cause, Wait};
 use crate::model::event::Subject;
-use crate::model::load::{LoadClass, Verdict};
+use crate::model::load::{Load, LoadClass, Verdict};
 use crate::model::queue::{Queue, QueueKey, QueueKind};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Keyed;
@@ -19,6 +19,8 @@ use crate::model::units;
 
 /// A rate of preemption is taken over at least this long, so that one burst is not a storm.
 const RATE_WINDOW: Duration = Duration::from_secs(60);
+/// The count of heartbeats moves only every ten seconds, so a rate over less than this would be far out.
+const HEARTBEAT_WINDOW: Duration = Duration::from_secs(25);
 /// A sample from this much later than the present shows that the clock has been set back.
 const CLOCK_SET_BACK_MS: i64 = 60_000;
 /// A queue is starved below this share of its guarantee.
@@ -58,11 +60,24 @@ pub(super) fn stuck(view: &View) -> Findings {
     let mut findings = Findings::from(waits(view).filter_map(|wait| without_workers(view, wait)));
     let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
     for app in view.snapshot.apps.iter().filter(|app| matches!(app.state, AppState::Submitted | AppState::Accepted)) {
-        match why::waiting_since(app).map(|since| view.now.since(since.time())) {
+        let since = why::waiting_since(app);
+        match since.map(|since| view.now.since(since.time())) {
             Some(waited) if waited >= view.thresholds.stuck_after => {
                 by_queue.entry(&app.queue).or_default().push((waited, app))
             }
-            _ => findings.caveat = Some(Caveat::TooNew),
+            _ if matches!(since, Some(Since::Exactly(_))) || app.is_hidden() => findings.caveat = Some(Caveat::TooNew),
+            // The cluster does not tell how long it has waited, so the time counts from when that was first seen.
+            _ => findings.conditions.push(Condition {
+                rule: Rule::AppsStuck,
+                subject: Subject::App(app.id.clone()),
+                message: format!(
+                    "{} ({}) has not started after over {}",
+                    app.id,
+                    app.title(),
+                    units::age(view.thresholds.stuck_after)
+                ),
+                hold: view.thresholds.stuck_after,
+            }),
         }
     }
     for (path, apps) in by_queue {
@@ -125,7 +140,12 @@ fn long_reservation(view: &View, app: &App) -> Option<Condition> {
 
 pub(super) fn load(view: &View) -> Findings {
     let Some(load) = view.snapshot.load.get() else { return Findings::caveat(Caveat::NotOffered) };
-    let verdict = if view.cadence == Cadence::Continuous { load.verdict() } else { load.verdict_at_once() };
+    let verdict = match view.cadence {
+        Cadence::Continuous => load.verdict(),
+        Cadence::Occasional => {
+            Load { busy: load.busy.or_else(|| busy_since_last_look(view, load)), ..load.clone() }.verdict_at_once()
+        }
+    };
     let estimated = if load.estimate.is_some() { " (estimated)" } else { "" };
     match verdict {
         Verdict::NoFigures if load.estimate.is_none() && load.backlog.is_none() => Findings::caveat(Caveat::NotOffered),
@@ -136,6 +156,21 @@ pub(super) fn load(view: &View) -> Findings {
             message: format!("scheduler load is {}{estimated}: {}", verdict.class(), verdict.reason()),
             hold: view.thresholds.load_after,
         })),
+    }
+}
+
+/// An old cluster gives only a count of heartbeats, from which one reading makes no rate.
+fn busy_since_last_look(view: &View, load: &Load) -> Option<f64> {
+    let (then, count) = view.history.heartbeats?;
+    let span = Some(view.now.since(Time(then))).filter(|span| *span >= HEARTBEAT_WINDOW)?;
+    load.heartbeats?.busy_share(count, span)
+}
+
+pub(super) fn note_heartbeats(history: &mut History, snapshot: &Snapshot, now: Time) {
+    let Some(heartbeats) = snapshot.load.get().and_then(|load| load.heartbeats) else { return };
+    let is_too_recent = |(then, _): (i64, i64)| then <= now.0 && now.since(Time(then)) < HEARTBEAT_WINDOW;
+    if !history.heartbeats.is_some_and(is_too_recent) {
+        history.heartbeats = Some((now.0, heartbeats.count));
     }
 }
 

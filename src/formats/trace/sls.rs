@@ -123,6 +123,9 @@ impl Reader {
             }
             Err(problem) => self.faulty.push(Flaw { line, problem: format!("job {}: {problem}", self.jobs_seen) }),
         }
+        if self.hosts.len() as i64 > limits::NODES {
+            return Err(format!("here the trace passes the limit of {}", counted(limits::NODES, "host")));
+        }
         Ok(())
     }
 

@@ -32,11 +32,46 @@ pub(super) struct Row<'a> {
     pub bytes: [u64; 3],
 }
 
-impl Row<'_> {
-    fn figures(&self) -> [u128; 4] {
-        let [input, shuffle, output] = self.bytes;
-        [self.second, input, shuffle, output].map(u128::from)
+/// The jobs that have been read, as far as they tell a row that sums them up from one more job.
+#[derive(Default)]
+struct JobsAbove {
+    count: u64,
+    seconds: u128,
+    bytes: [u128; 3],
+    /// What every name is without its digits, if they are all alike, as `job0` and `job1` are.
+    stem: Option<String>,
+    /// A row that sums up has come since the last job.
+    is_summed: bool,
+}
+
+impl JobsAbove {
+    fn add(&mut self, row: &Row) {
+        self.stem = Some(stem(row.name)).filter(|stem| self.count == 0 || self.stem.as_ref() == Some(stem));
+        self.count += 1;
+        self.seconds += u128::from(row.second);
+        self.bytes.iter_mut().zip(row.bytes).for_each(|(sum, bytes)| *sum += u128::from(bytes));
+        self.is_summed = false;
     }
+
+    /// A job's bytes may equal the sums by chance, so something else must set the row apart as well.
+    fn are_summed_by(&self, cells: &[String], is_last: bool) -> bool {
+        let name = cells.first().map_or("", String::as_str);
+        let is_sum = |at: usize, sum: u128| {
+            cells.get(at).is_some_and(|cell| number(cell, "", u64::MAX).is_ok_and(|figure| u128::from(figure) == sum))
+        };
+        let has_sums = self.count > 1 && self.bytes != [0; 3] && (3..).zip(self.bytes).all(|(at, sum)| is_sum(at, sum));
+        let is_named_apart = self.stem.as_ref().is_some_and(|usual| *usual != stem(name));
+        let has_summary_word = name.split(|c: char| !c.is_alphabetic()).any(|word| is_match(&SUMMARY_NAME, word));
+        let sums_seconds_too = is_last && is_sum(1, self.seconds) && !name.contains(|c: char| c.is_ascii_digit());
+        is_match(&SUMMARY_NAME, name)
+            || (is_last && name.is_empty())
+            || (is_named_apart && self.is_summed)
+            || (has_sums && (is_named_apart || has_summary_word || sums_seconds_too))
+    }
+}
+
+fn stem(name: &str) -> String {
+    name.replace(|c: char| c.is_ascii_digit(), "")
 }
 
 fn is_match(pattern: &LazyLock<Option<Regex>>, text: &str) -> bool {
@@ -56,29 +91,44 @@ pub(super) fn read(text: &str, mut take: impl FnMut(Row) -> Result<(), String>) 
     };
 
     let mut notes = Vec::new();
-    let mut jobs = 0;
-    let mut sums = [0_u128; 4];
+    let mut jobs = JobsAbove::default();
+    let first_job = lines().map(|(text, _)| cells(text, separator)).find(|cells| is_data(cells));
+    let first_name = first_job.and_then(|cells| cells.into_iter().next()).unwrap_or_default();
     let mut rest = lines().peekable();
     while let Some((text, line)) = rest.next() {
         let cells = cells(text, separator);
         let name = cells.first().map_or("", String::as_str);
-        if jobs == 0 && !is_data(&cells) {
-            continue;
-        }
-        let parsed = row(&cells);
-        let is_sum = |row: &Row| jobs > 1 && sums[1..] != [0; 3] && row.figures() == sums;
-        let is_last_and_odd = rest.peek().is_none() && (name.is_empty() || parsed.as_ref().is_ok_and(is_sum));
-        if jobs > 0 && (is_last_and_odd || is_match(&SUMMARY_NAME, name)) {
+        if jobs.count == 0 && !is_data(&cells) && !begins_like_job(text, &first_name) {
+            if words(text).skip(1).filter(|word| is_figure(word)).count() > 1 {
+                notes.push(format!("Line {line}, `{}`, is taken for a title, and is left out.", clipped(name)));
+            }
+        } else if jobs.count > 0 && jobs.are_summed_by(&cells, rest.peek().is_none()) {
             notes.push(format!("Line {line}, `{}`, sums up the jobs above it, and is left out.", clipped(name)));
-            continue;
+            jobs.is_summed = true;
+        } else {
+            let row = row(&cells).map_err(|problem| Flaw { line, problem })?;
+            jobs.add(&row);
+            take(row).map_err(|problem| Flaw { line, problem })?;
         }
-        let row = parsed.map_err(|problem| Flaw { line, problem })?;
-        jobs += 1;
-        sums.iter_mut().zip(row.figures()).for_each(|(sum, figure)| *sum += figure);
-        take(row).map_err(|problem| Flaw { line, problem })?;
     }
     notes.truncate(MOST_LINES_ABOVE);
     Ok(notes)
+}
+
+/// Whether its first word is `job_name` with another number. Then it is a faulty job, and no title.
+fn begins_like_job(line: &str, job_name: &str) -> bool {
+    let word = words(line).next().unwrap_or_default();
+    let word_stem = stem(word);
+    !word_stem.is_empty() && word_stem != word && word_stem == stem(job_name)
+}
+
+/// The parts of a line, whatever separates them.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| c.is_whitespace() || ";,|".contains(c)).filter(|word| !word.is_empty())
+}
+
+fn is_figure(cell: &str) -> bool {
+    cell.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// A spreadsheet saves an empty row as its separators.
@@ -88,8 +138,7 @@ fn is_blank(line: &str) -> bool {
 
 /// Whether the line is meant as a job, though perhaps a faulty one, and is no title or heading.
 fn is_data(cells: &[String]) -> bool {
-    let is_figure = |cell: &&String| cell.trim_start_matches('-').starts_with(|c: char| c.is_ascii_digit());
-    cells.iter().skip(1).filter(is_figure).count() >= 3
+    cells.iter().skip(1).filter(|cell| is_figure(cell)).count() >= 3
 }
 
 /// Only as many as a job has.

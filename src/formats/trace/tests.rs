@@ -95,6 +95,25 @@ fn a_swim_table_reads_alike_however_a_spreadsheet_saved_it() {
 }
 
 #[test]
+fn a_row_that_sums_up_is_told_from_a_job_and_a_faulty_first_job_from_a_title() {
+    let table = "job0\t1\t1\t100\t2\t4\njob1\t3\t2\t100\t2\t4\n";
+    for (below, jobs) in [
+        ("Total (2 jobs)\t0\t0\t200\t4\t8", 2),
+        ("All jobs\t3\t3\t200\t4\t8", 2),
+        ("Somme\t4\t3\t200\t4\t8\nMoyenne\t2\t1,5\t100\t2\t4", 2),
+        ("job2\t4\t1\t200\t4\t8", 3),
+        ("extra\t4\t1\t200\t4\t9", 3),
+    ] {
+        assert_eq!(read("w", &format!("{table}{below}")).unwrap().jobs.len(), jobs, "{below}");
+    }
+    for above in ["job9\t0\t0", "job9\t0\t0\tNA\tNA\tNA", "job9 0 0 1 1 1"] {
+        assert!(refusal(&format!("{above}\n{table}")).starts_with("w:1: "), "{above}");
+    }
+    let notes = read("w", &format!("etl\t0\t0\n{table}")).unwrap().notes;
+    assert!(notes.iter().any(|note| note.raw().contains("`etl`, is taken for a title")));
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_by_line() {
     let cases = [
         (" \n".into(), "w:1: the file is empty"),

@@ -14,6 +14,8 @@ use self::column::{Column, Importance, Kind, Row, RowId};
 use self::filter::Filter;
 use self::topics::Topic;
 use self::value::Scalar;
+use super::basis::Basis;
+use super::interest::Interest;
 use super::snapshot::Snapshot;
 use super::table::Status;
 use super::text::Text;
@@ -65,7 +67,7 @@ impl Query {
         let status = snapshot.status(&interest).clone();
         // A list that is itself stale says so through its status, and still lacks what it lacked.
         let gap = match status.as_of(now) {
-            Status::Fresh { .. } => snapshot.gap(&self.topic.rests_on(), now),
+            Status::Fresh { .. } => snapshot.gap(&self.rests_on(&rows, now), now),
             _ => snapshot.missing_rows(&interest).cloned(),
         };
         let total = rows.len();
@@ -77,6 +79,13 @@ impl Query {
             rows = sort.arrange(rows, now);
         }
         Listing { columns, extents, rows, total, status, gap }
+    }
+
+    /// A filter cannot tell whether a figure that is hidden would match.
+    fn rests_on(&self, rows: &[Arc<dyn Row>], now: Time) -> Vec<Basis> {
+        let filter = self.filter.as_ref().filter(|_| self.topic.interest() == Interest::Apps);
+        let is_in_doubt = filter.is_some_and(|filter| rows.iter().any(|row| filter.lacks_figure(row.as_ref(), now)));
+        self.topic.rests_on().into_iter().chain(is_in_doubt.then_some(Basis::AppFigures)).collect()
     }
 }
 

@@ -19,6 +19,7 @@ use crate::scheduler::state::size::Size;
 pub fn workloads(tables: Vec<file::Workload>, policy: PolicyName) -> Result<(Vec<Workload>, Positions), Flaw> {
     let (mut workloads, mut names) = (Vec::new(), Positions::new("workload"));
     let mut queues = BTreeSet::new();
+    let tasks_at_once = limits::tasks_at_once(tables.iter().any(|table| table.prefer.is_some()));
     for table in tables {
         let at = table.name.clone();
         let workload = workload(table, policy)?;
@@ -29,7 +30,7 @@ pub fn workloads(tables: Vec<file::Workload>, policy: PolicyName) -> Result<(Vec
         match workload.arrivals {
             Arrivals::AtOnce { apps } => {
                 within(&at, apps.into(), limits::APPS_AT_ONCE, "apps at once")?;
-                within(&at, most * u64::from(apps), limits::TASKS_AT_ONCE, "tasks at once")?;
+                within(&at, most * u64::from(apps), tasks_at_once, "tasks at once")?;
             }
             Arrivals::Every { apps, .. } => {
                 within(&at, most * apps.map_or(0, u64::from), limits::TASKS_IN_A_RUN, "tasks")?;

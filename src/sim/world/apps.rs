@@ -31,8 +31,8 @@ pub(super) enum Origin {
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotStarted {
-    #[error("a simulation holds at most {} tasks and {} apps at once", count(limits::TASKS_AT_ONCE as i64), count(limits::APPS_AT_ONCE as i64))]
-    TooMuchWork,
+    #[error("a simulation holds at most {} tasks and {} apps at once", count(*.0 as i64), count(limits::APPS_AT_ONCE as i64))]
+    TooMuchWork(u64),
     #[error(transparent)]
     Rejected(#[from] Rejection),
 }
@@ -75,7 +75,7 @@ impl World {
     }
 
     pub(super) fn start_or_turn_away(&mut self, workload: usize) {
-        if let Err(limit @ NotStarted::TooMuchWork) = self.start_app(workload, None, None) {
+        if let Err(limit @ NotStarted::TooMuchWork(_)) = self.start_app(workload, None, None) {
             self.apps_turned_away += 1;
             let message = format!("{} was not submitted: {limit}", self.scenario.workloads[workload].submission.name);
             self.note(Level::Warning, "app-turned-away", Subject::Cluster, message);
@@ -100,11 +100,10 @@ impl World {
         let scenario = Arc::clone(&self.scenario);
         let workload = &scenario.workloads[position];
         let tasks = tasks.unwrap_or_else(|| self.draw_tasks(workload));
+        let most_tasks = limits::tasks_at_once(scenario.workloads.iter().any(|workload| workload.prefer.is_some()));
         let total = &self.state().total;
-        if total.pending + total.running + u64::from(tasks.get()) > limits::TASKS_AT_ONCE
-            || total.apps >= limits::APPS_AT_ONCE
-        {
-            return Err(NotStarted::TooMuchWork);
+        if total.pending + total.running + u64::from(tasks.get()) > most_tasks || total.apps >= limits::APPS_AT_ONCE {
+            return Err(NotStarted::TooMuchWork(most_tasks));
         }
         let app = self.engine.admit(workload.submission.clone(), None)?;
         let avoided = self.hosts(&workload.avoid);

@@ -45,7 +45,7 @@ pub struct Process {
     /// The run whose mark it carries.
     pub run: Option<u64>,
     parent: Option<i32>,
-    /// The child of this server's that it lies below.
+    /// The child of this server's that it lies below, or did until that child died.
     runner: Option<i32>,
     session: Option<u32>,
     started_s: u64,
@@ -117,7 +117,8 @@ impl Census {
         };
         let others = system.processes().values().filter(|process| process.pid().as_u32() != std::process::id());
         let live = others.filter(|process| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead));
-        Arc::clone(last.insert(Arc::new(Count::new(at, live.filter_map(describe).collect()))))
+        let count = Count::new(at, live.filter_map(describe).collect(), last.as_deref());
+        Arc::clone(last.insert(Arc::new(count)))
     }
 
     /// Kills all that is left of this folder's tasks. The error is a process that would not go.
@@ -145,11 +146,16 @@ impl Census {
 }
 
 impl Count {
-    fn new(at: Instant, processes: BTreeMap<i32, Process>) -> Self {
+    fn new(at: Instant, processes: BTreeMap<i32, Process>, before: Option<&Count>) -> Self {
         let mut count = Self { at, processes };
         let server = std::process::id().cast_signed();
-        let runner_of = |process: &Process| {
-            Some(count.ancestors(process).find(|above| above.parent == Some(server))?.pid.as_raw_pid())
+        let earlier_runner = |process: &Process| {
+            let earlier = before?.processes.get(&process.pid.as_raw_pid())?;
+            earlier.runner.filter(|_| earlier.started_s == process.started_s)
+        };
+        let runner_of = |process: &Process| match count.ancestors(process).find(|above| above.parent == Some(server)) {
+            Some(runner) => Some(runner.pid.as_raw_pid()),
+            None => std::iter::once(process).chain(count.ancestors(process)).find_map(earlier_runner),
         };
         let runners: Vec<_> = count.processes.values().map(runner_of).collect();
         count.processes.values_mut().zip(runners).for_each(|(process, runner)| process.runner = runner);

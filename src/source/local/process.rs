@@ -44,8 +44,10 @@ pub enum Exit {
     Obeyed,
     /// It was stopped for what it wrote while the disk was nearly full.
     OutOfRoom(Text),
-    /// It could not be started, or waited for.
+    /// It could not be started.
     Fault(Text),
+    /// Its runner was killed, so how it ended is not known.
+    RunnerLost,
     /// The server lacked something that it needs in order to start any task.
     NotStarted(Text),
 }
@@ -78,6 +80,7 @@ impl fmt::Display for Exit {
             Self::Signal(signal) => write!(f, "signal {signal}"),
             Self::TimedOut => f.write_str("time limit"),
             Self::Obeyed => f.write_str("stopped"),
+            Self::RunnerLost => f.write_str("its parent process was killed"),
             Self::OutOfRoom(why) | Self::Fault(why) => why.fmt(f),
             Self::NotStarted(why) => write!(f, "the server could not start it: {why}"),
         }
@@ -88,16 +91,25 @@ impl Exit {
     fn of(end: Option<ProgramEnd>) -> Self {
         match end.map(|end| ExitStatus::from_raw(end.status)) {
             Some(status) => status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or_default()), Self::Code),
-            None => Self::Fault("its parent process was killed, so how it ended is not known".into()),
+            None => Self::RunnerLost,
         }
     }
 }
 
-fn looks_like_shutdown(end: Option<ProgramEnd>) -> bool {
+/// How long to wait and see whether the server is stopped too, before the end of a task that `ran_for` so long counts.
+fn time_in_doubt(end: Option<ProgramEnd>, ran_for: Duration) -> Duration {
+    let exit = Exit::of(end);
     let is_its_work = |signal: Signal| {
-        [Exit::Signal(signal.as_raw()), Exit::Code(SHELL_SIGNAL_BASE + signal.as_raw())].contains(&Exit::of(end))
+        [Exit::Signal(signal.as_raw()), Exit::Code(SHELL_SIGNAL_BASE + signal.as_raw())].contains(&exit)
     };
-    end.is_none_or(|end| end.was_runner_signalled) || SHUTDOWN_SIGNALS.into_iter().any(is_its_work)
+    if end.is_none_or(|end| end.was_runner_signalled) || SHUTDOWN_SIGNALS.into_iter().any(is_its_work) {
+        SHUTDOWN_LAG
+    } else if exit == Exit::Code(0) {
+        Duration::ZERO
+    } else {
+        // A program may catch the signal and exit with any code. One that fails at once is not kept waiting for that.
+        SHUTDOWN_LAG.min(ran_for)
+    }
 }
 
 pub async fn supervise(
@@ -117,12 +129,17 @@ pub async fn supervise(
     };
     started(Group::new(task.leader, task.runner.pid()));
     let mut output = Output::new(pipe, log);
-    let (mut exit, is_suspect) = tokio::select! {
+    let began = Instant::now();
+    let mut doubt = Duration::ZERO;
+    let mut exit = tokio::select! {
         biased;
-        end = task.runner.program_end() => (Exit::of(end), looks_like_shutdown(end)),
-        () = told_to_end(&mut orders) => (Exit::Obeyed, false),
-        () = sleep(launch.time_limit.unwrap_or_default()), if launch.time_limit.is_some() => (Exit::TimedOut, false),
-        () = output.follow() => (Exit::OutOfRoom(output.log.lack_of_room().into()), false),
+        end = task.runner.program_end() => {
+            doubt = time_in_doubt(end, began.elapsed());
+            Exit::of(end)
+        }
+        () = told_to_end(&mut orders) => Exit::Obeyed,
+        () = sleep(launch.time_limit.unwrap_or_default()), if launch.time_limit.is_some() => Exit::TimedOut,
+        () = output.follow() => Exit::OutOfRoom(output.log.lack_of_room().into()),
     };
     let is_all_gone = task.runner.is_empty() && output.drain().await && test_kill_process_group(task.leader).is_err();
     if !is_all_gone {
@@ -130,7 +147,7 @@ pub async fn supervise(
         output.drain().await;
     }
     launch.runners.give_back(task.runner);
-    if is_suspect && timeout(SHUTDOWN_LAG, told_to_end(&mut orders)).await.is_ok() {
+    if !doubt.is_zero() && timeout(doubt, told_to_end(&mut orders)).await.is_ok() {
         exit = Exit::Obeyed;
     }
     Ending { exit, logged: output.log.finish() }

@@ -87,7 +87,9 @@ pub enum Denial {
     Unknown(Text, &'static str),
     #[error("{0}")]
     Crowded(Text),
-    #[error("the log of {0} is gone: the oldest apps' logs are removed when all of them pass --logs-in-all")]
+    #[error(
+        "the log of {0} is gone: the oldest apps' logs are removed when all of them pass --logs-in-all, or fill the disk"
+    )]
     LogGone(TaskId),
     #[error(transparent)]
     Store(#[from] StoreError),

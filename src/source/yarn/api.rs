@@ -18,6 +18,7 @@ use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
 use crate::model::cluster::Totals;
 use crate::model::node::{Node, NodeId};
+use crate::model::queue::QueueKind;
 use crate::model::resources::{Partition, Resources};
 use crate::model::time::Time;
 use crate::source::wall_clock;
@@ -143,6 +144,14 @@ impl Api {
             }
         }
         Ok(root.model(&totals, &sizes))
+    }
+
+    /// How many live apps the queues count, if each of them says. It reads no other list, so it can check one.
+    pub async fn apps_in_queues(&self) -> Result<Option<i64>, Fault> {
+        let root = self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await?;
+        let queues = root.model(&Totals::default(), &BTreeMap::new()).queues;
+        let mut leaves = queues.iter().filter(|queue| queue.kind == QueueKind::Leaf && queue.partition.is_default());
+        Ok(leaves.try_fold(0_i64, |sum, queue| Some(sum.saturating_add(queue.apps?))))
     }
 
     /// The partitions whose labels are not exclusive.

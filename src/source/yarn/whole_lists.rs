@@ -5,6 +5,8 @@
 
 use std::time::{Duration, Instant};
 
+use tokio::time::timeout;
+
 use super::access::Fault;
 use super::api::Api;
 use super::wire::cluster::Metrics;
@@ -19,7 +21,7 @@ use crate::source::wall_clock;
 
 const REREADS: usize = 2;
 pub const REREAD_PAUSE: Duration = Duration::from_millis(400);
-/// A list that has come is not kept waiting longer than this for the totals.
+/// After the first time, a list that has come is not kept waiting longer than this for the totals.
 const TOTALS_PATIENCE: Duration = Duration::from_secs(5);
 /// A poller pays for rereading, or for totals that do not come, no more often than this.
 const VERDICT_KEPT: Duration = Duration::from_secs(30);
@@ -38,6 +40,7 @@ pub struct Comparison {
     /// When the list was last read again, and what that showed.
     verdict: Option<(Instant, Option<Text>)>,
     totals_failed_at: Option<Instant>,
+    has_asked_for_totals: bool,
     /// The time that has gone on comparing, which says nothing of how slow the list is.
     pub spent: Duration,
 }
@@ -50,6 +53,9 @@ trait Counted: Sized {
     fn leaving(_api: &Api) -> impl Future<Output = Result<i64, Fault>> + Send {
         async { Ok(0) }
     }
+
+    /// Why `rows` cannot be taken as whole, when the totals could not be read.
+    fn doubt_without_totals(api: &Api, rows: &[Self], fault: &Fault) -> impl Future<Output = Option<String>> + Send;
 
     /// What is missing from `rows`, which were read between the two totals.
     fn shortfall(rows: &[Self], totals: [&Metrics; 2], leaving: i64) -> Option<String>;
@@ -72,17 +78,32 @@ impl Api {
     }
 }
 
-/// Without totals a list is taken as it is. Whatever rests on the totals themselves says that they failed.
 async fn compare<T: Counted>(api: &Api, comparison: &mut Comparison) -> Result<Listed<T>, Fault> {
     let is_recent = |at: Instant| at.elapsed() < VERDICT_KEPT;
     if comparison.totals_failed_at.is_some_and(is_recent) {
         let gap = comparison.verdict.as_ref().and_then(|(_, gap)| gap.clone());
         return Ok(Listed { rows: T::read(api).await?, gap });
     }
+    // A command that reads once has no later chance to compare.
+    let patience = if comparison.has_asked_for_totals { TOTALS_PATIENCE } else { Duration::MAX };
+    comparison.has_asked_for_totals = true;
     let timed_read = async { Ok((T::read(api).await?, Instant::now())) };
-    let ((rows, came_at), first) = tokio::try_join!(timed_read, async { Ok::<_, Fault>(totals(api).await) })?;
-    comparison.totals_failed_at = first.is_none().then(Instant::now);
-    let shortfall = first.and_then(|first| T::shortfall(&rows, [&first, &first], 0));
+    let ((rows, came_at), first) =
+        tokio::try_join!(timed_read, async { Ok::<_, Fault>(timeout(patience, api.metrics()).await) })?;
+    let first = match first {
+        Ok(Ok(totals)) => totals,
+        failure => {
+            comparison.totals_failed_at = Some(Instant::now());
+            if let Ok(Err(fault)) = failure {
+                let gap = T::doubt_without_totals(api, &rows, &fault).await.map(Text::from);
+                comparison.verdict = Some((Instant::now(), gap));
+            }
+            comparison.spent += came_at.elapsed();
+            return Ok(Listed { rows, gap: comparison.verdict.as_ref().and_then(|(_, gap)| gap.clone()) });
+        }
+    };
+    comparison.totals_failed_at = None;
+    let shortfall = T::shortfall(&rows, [&first, &first], 0);
     let listed = match (shortfall, &comparison.verdict) {
         (None, _) => {
             comparison.verdict.take_if(|(_, gap)| gap.is_some());
@@ -100,7 +121,7 @@ async fn compare<T: Counted>(api: &Api, comparison: &mut Comparison) -> Result<L
 }
 
 async fn totals(api: &Api) -> Option<Metrics> {
-    tokio::time::timeout(TOTALS_PATIENCE, api.metrics()).await.ok()?.ok()
+    timeout(TOTALS_PATIENCE, api.metrics()).await.ok()?.ok()
 }
 
 async fn reread<T: Counted>(api: &Api, mut listed: Listed<T>) -> Result<Listed<T>, Fault> {
@@ -133,6 +154,13 @@ impl Counted for App {
         Ok(ended.iter().filter(|app| app.running_tasks > Some(0)).count() as i64)
     }
 
+    /// The queues count their apps too.
+    async fn doubt_without_totals(api: &Api, rows: &[Self], fault: &Fault) -> Option<String> {
+        let in_queues = api.apps_in_queues().await.ok().flatten();
+        let is_whole = in_queues.is_some_and(|apps| apps <= rows.len() as i64);
+        (!is_whole).then(|| format!("the list may leave out apps, and the cluster's own count cannot be read: {fault}"))
+    }
+
     /// The two count states differently, so all live apps are compared together.
     fn shortfall(rows: &[Self], [before, after]: [&Metrics; 2], leaving: i64) -> Option<String> {
         let live = least([before, after], |totals| {
@@ -152,6 +180,11 @@ impl Counted for App {
 impl Counted for NodeInfo {
     async fn read(api: &Api) -> Result<Vec<Self>, Fault> {
         api.node_infos().await
+    }
+
+    /// YARN hides no node from anyone, so only an empty list is in doubt.
+    async fn doubt_without_totals(_api: &Api, rows: &[Self], fault: &Fault) -> Option<String> {
+        rows.is_empty().then(|| format!("no node is listed, and the cluster's own count cannot be read: {fault}"))
     }
 
     fn shortfall(rows: &[Self], totals: [&Metrics; 2], _leaving: i64) -> Option<String> {

@@ -1,5 +1,6 @@
 //! What tasks write is kept whole, or its loss is told.
 
+use std::io::Read;
 use std::process::Stdio;
 
 use rustix::process::Signal;
@@ -114,4 +115,30 @@ fn a_follower_rides_out_a_restart_and_repeats_nothing() {
     ada.write("release", "");
     assert!(follower.wait().unwrap().success());
     assert_eq!(ada.read("printed"), "start 1\n--- schedtop: attempt 2 ---\nstart 2\nend\n");
+}
+
+#[test]
+fn a_follower_whose_log_is_removed_under_it_fails() {
+    let ada = submitter();
+    let server = ada.serve("--logs-in-all 1MiB --slots 2");
+    let app = ada.submit(&format!("--shell -- 'head -c 60000000 /dev/zero; {}'", lingering("pid")));
+    let mut follower = ada.command(&format!("logs -f {app}")).stdout(Stdio::piped()).spawn().unwrap();
+    follower.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    ada.write("release", "");
+    ada.ok(&format!("wait {app}"));
+    ada.ok(&format!("wait {}", ada.submit("-- echo hi")));
+    until_equal(|| server.folder.join("logs").join(&app).exists(), &false);
+    assert!(!follower.wait_with_output().unwrap().status.success());
+}
+
+#[test]
+fn what_a_task_wrote_before_the_server_died_is_among_its_apps_output() {
+    let ada = submitter();
+    let mut server = ada.serve("");
+    let app = ada.submit(&format!("--shell -- 'echo precious; {}'", lingering("pid")));
+    until_equal(|| ada.ok(&format!("logs {app}")), &"precious\n".to_owned());
+    ada.ok(&format!("node disable {} --yes --force", ada.rows("get nodes", "id")[0]));
+    server.end(Signal::KILL);
+    let _server = ada.serve("");
+    assert_eq!(ada.ok(&format!("logs {app}")), "precious\n");
 }

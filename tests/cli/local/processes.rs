@@ -174,6 +174,24 @@ fn a_shutdown_that_reaches_the_tasks_first_fails_none() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_task_whose_runner_is_killed_leaves_nothing_and_runs_again_but_not_for_ever() {
+    let ada = submitter();
+    let _server = ada.serve("");
+    let daemon = ada.write("daemon.sh", lingering("daemons"));
+    let script = format!("echo $PPID >> $HOME/runners; env -i HOME=$HOME setsid sh {} & wait", daemon.display());
+    let app = ada.submit(&format!("--shell -- '{script}'"));
+    let first = ada.await_file("daemons", 1);
+    until_equal(|| ada.json("get tasks")[0]["used_mb"].is_null(), &false);
+    kill_process(Pid::from_raw(ada.read("runners").trim().parse().unwrap()).unwrap(), Signal::KILL).unwrap();
+    ada.await_file("daemons", 2);
+    assert!(!is_alive(&first));
+    ada.write("release", "");
+    ada.ok(&format!("wait {app}"));
+    assert_has(&ada.fails(&format!("wait {}", ada.submit("--shell -- 'kill -9 $PPID'")), &[]).out, &["parent process"]);
+}
+
+#[test]
 fn a_lack_of_descriptors_fails_no_task() {
     for limits in ["ulimit -Sn 64", "ulimit -n 100"] {
         let ada = submitter();

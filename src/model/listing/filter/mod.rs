@@ -41,6 +41,11 @@ impl Filter {
         self.0.matches(row, now)
     }
 
+    /// Whether it compares a figure that `row` lacks.
+    pub fn lacks_figure(&self, row: &dyn Row, now: Time) -> bool {
+        self.0.lacks_figure(row, now)
+    }
+
     /// The one value that every matching row has in `column`, so that a source can fetch less.
     pub fn required(&self, column: usize) -> Option<&str> {
         self.0.required(column)
@@ -65,6 +70,15 @@ impl Term {
             Self::Compare(column, accepted, limit) => (row.value(*column).number(now))
                 .and_then(|number| number.partial_cmp(limit))
                 .is_some_and(|order| accepted.contains(&order)),
+        }
+    }
+
+    fn lacks_figure(&self, row: &dyn Row, now: Time) -> bool {
+        match self {
+            Self::All(terms) | Self::Any(terms) => terms.iter().any(|term| term.lacks_figure(row, now)),
+            Self::Not(term) => term.lacks_figure(row, now),
+            Self::Compare(column, ..) => row.value(*column).number(now).is_none(),
+            Self::Is(..) | Self::Search(..) => false,
         }
     }
 

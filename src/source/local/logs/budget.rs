@@ -2,40 +2,70 @@
 
 use std::collections::VecDeque;
 use std::fs;
-use std::path::PathBuf;
-use std::sync::mpsc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use super::{LogFolder, entries};
 
-/// Each names the folder of an app.
+/// Work for the budget's own thread. Each names the folder of an app.
 pub enum Chore {
     Count(PathBuf),
     Remove(PathBuf),
 }
 
-/// The oldest app goes first, and the newest that wrote anything always stays.
-pub fn keep(limit_bytes: u64, chores: mpsc::Receiver<Chore>) {
-    let mut kept = VecDeque::<(PathBuf, u64)>::new();
-    let mut total_bytes = 0;
-    for chore in chores {
-        match chore {
-            Chore::Count(app) => {
-                let bytes: u64 = entries(&app).map(|task| LogFolder(task.path()).bytes_on_disk()).sum();
-                total_bytes += bytes;
-                kept.extend((bytes > 0).then_some((app, bytes)));
+/// The logs of the apps that have ended. The oldest app goes first, and the newest that wrote anything always stays.
+#[derive(Clone, Default)]
+pub struct Budget(Arc<Mutex<EndedLogs>>);
+
+#[derive(Default)]
+struct EndedLogs {
+    /// Each app's folder and its size, the first to end first.
+    apps: VecDeque<(PathBuf, u64)>,
+    total_bytes: u64,
+}
+
+impl Budget {
+    fn lock(&self) -> MutexGuard<'_, EndedLogs> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns once nobody can send another chore.
+    pub fn keep_within(&self, limit_bytes: u64, chores: mpsc::Receiver<Chore>) {
+        for chore in chores {
+            match chore {
+                Chore::Count(app) => self.count(app),
+                Chore::Remove(app) => self.remove(&app),
             }
-            Chore::Remove(app) => {
-                let counted = kept.iter().position(|(other, _)| *other == app).and_then(|at| kept.remove(at));
-                total_bytes -= counted.map_or(0, |(_, bytes)| bytes);
-                let _ = fs::remove_dir_all(app);
-            }
+            while self.lock().total_bytes > limit_bytes && self.remove_oldest() {}
         }
-        while total_bytes > limit_bytes
-            && kept.len() > 1
-            && let Some((oldest, bytes)) = kept.pop_front()
-        {
-            total_bytes -= bytes;
-            let _ = fs::remove_dir_all(oldest);
-        }
+    }
+
+    fn count(&self, app: PathBuf) {
+        let bytes: u64 = entries(&app).map(|task| LogFolder(task.path()).bytes_on_disk()).sum();
+        let mut logs = self.lock();
+        logs.total_bytes += bytes;
+        logs.apps.extend((bytes > 0).then_some((app, bytes)));
+    }
+
+    fn remove(&self, app: &Path) {
+        let mut logs = self.lock();
+        let counted = logs.apps.iter().position(|(other, _)| other == app).and_then(|at| logs.apps.remove(at));
+        logs.total_bytes -= counted.map_or(0, |(_, bytes)| bytes);
+        drop(logs);
+        let _ = fs::remove_dir_all(app);
+    }
+
+    /// How much all the apps but the newest hold.
+    pub fn removable_bytes(&self) -> u64 {
+        let logs = self.lock();
+        logs.total_bytes - logs.apps.back().map_or(0, |(_, bytes)| *bytes)
+    }
+
+    /// False if only the newest app is left.
+    pub fn remove_oldest(&self) -> bool {
+        let logs = self.lock();
+        let oldest = logs.apps.front().filter(|_| logs.apps.len() > 1).map(|(app, _)| app.clone());
+        drop(logs);
+        oldest.inspect(|app| self.remove(app)).is_some()
     }
 }

@@ -4,40 +4,83 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytesize::ByteSize;
 use rustix::fs::fstatvfs;
 
+use super::budget::Budget;
+
 const DEFAULT_FLOOR_BYTES: u64 = 1 << 30;
 /// On a small disk the floor is this part of it.
 const SMALL_DISK_PARTS: u64 = 10;
-const MOST_ALLOWANCE_BYTES: u64 = 1 << 20;
+const MOST_ALLOWANCE_BYTES: u64 = 16 << 20;
+const MOST_UNCHECKED_BYTES: u64 = 256 << 10;
 
 #[derive(Clone)]
 pub struct Disk {
     folder: Arc<File>,
     floor_bytes: u64,
+    ended_logs: Budget,
+    /// How many tasks write below the floor.
+    sharers: Arc<AtomicU64>,
+}
+
+/// A task holds one while it writes below the floor.
+pub struct AllowanceShare(Arc<AtomicU64>);
+
+impl Drop for AllowanceShare {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Disk {
-    pub fn new(folder: &Path, floor_bytes: Option<u64>) -> io::Result<Self> {
+    pub fn new(folder: &Path, floor_bytes: Option<u64>, ended_logs: Budget) -> io::Result<Self> {
         let folder = File::open(folder)?;
         let figures = fstatvfs(&folder)?;
         let default = DEFAULT_FLOOR_BYTES.min(figures.f_blocks.saturating_mul(figures.f_frsize) / SMALL_DISK_PARTS);
-        Ok(Self { folder: folder.into(), floor_bytes: floor_bytes.unwrap_or(default) })
+        let floor_bytes = floor_bytes.unwrap_or(default);
+        Ok(Self { folder: folder.into(), floor_bytes, ended_logs, sharers: Arc::default() })
     }
 
-    fn free_bytes(&self) -> Option<u64> {
-        fstatvfs(&*self.folder).ok().map(|figures| figures.f_bavail.saturating_mul(figures.f_frsize))
+    /// How far the free space is below `wanted_bytes`.
+    fn shortfall(&self, wanted_bytes: u64) -> Option<u64> {
+        let figures = fstatvfs(&*self.folder).ok()?;
+        wanted_bytes.checked_sub(figures.f_bavail.saturating_mul(figures.f_frsize)).filter(|bytes| *bytes > 0)
     }
 
-    pub fn is_below_floor(&self) -> bool {
-        self.free_bytes().is_some_and(|free| free < self.floor_bytes)
+    /// Says whether `wanted_bytes` are free, after removing the logs of ended apps for that. They go only if that is
+    /// enough, and if they hold more than `written_bytes`: a runaway task is stopped, and clears nobody's output.
+    fn make_room(&self, wanted_bytes: u64, written_bytes: u64) -> bool {
+        while let Some(shortfall) = self.shortfall(wanted_bytes) {
+            if self.ended_logs.removable_bytes() < shortfall.max(written_bytes) || !self.ended_logs.remove_oldest() {
+                return false;
+            }
+        }
+        true
     }
 
-    /// What each task may still write below the floor. The one that writes most is the first to use it up.
+    /// Whether the disk is above the floor, or can be brought there for a task that has written so much.
+    pub fn has_room_for_writer(&self, written_bytes: u64) -> bool {
+        self.make_room(self.floor_bytes, written_bytes)
+    }
+
+    pub fn take_share(&self) -> AllowanceShare {
+        self.sharers.fetch_add(1, Ordering::Relaxed);
+        AllowanceShare(Arc::clone(&self.sharers))
+    }
+
+    /// What each task may still write below the floor. They share a quarter of it, so many cannot fill the disk
+    /// together, and the one that writes most is the first to use up its part.
     pub fn allowance_bytes(&self) -> u64 {
-        MOST_ALLOWANCE_BYTES.min(self.floor_bytes / 8)
+        let sharers = self.sharers.load(Ordering::Relaxed).max(1);
+        MOST_ALLOWANCE_BYTES.min(self.floor_bytes / 4 / sharers)
+    }
+
+    /// How much a task may write between two looks at the disk.
+    pub fn unchecked_bytes(&self) -> u64 {
+        MOST_UNCHECKED_BYTES.min(self.floor_bytes / 256)
     }
 
     /// Why a task was stopped for its output.
@@ -52,10 +95,11 @@ impl Disk {
     /// Why no task may start, if there is so little room that even small outputs could be lost.
     pub fn obstacle(&self) -> Option<String> {
         let least_bytes = self.floor_bytes / 4;
-        self.free_bytes().filter(|free| *free < least_bytes)?;
-        Some(format!(
-            "the disk that holds the logs has less than {} free; free some space, or lower --keep-free",
-            ByteSize(least_bytes)
-        ))
+        (!self.make_room(least_bytes, 0)).then(|| {
+            format!(
+                "the disk that holds the logs has less than {} free; free some space, or lower --keep-free",
+                ByteSize(least_bytes)
+            )
+        })
     }
 }

@@ -14,7 +14,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use self::budget::Chore;
+use self::budget::{Budget, Chore};
 pub use self::disk::Disk;
 pub use self::writer::{Logged, Writer};
 use crate::model::app::AppId;
@@ -53,8 +53,10 @@ impl Logs {
     pub fn start(root: PathBuf, limits: LogLimits) -> io::Result<Self> {
         private::create_folder(&root)?;
         let (chores, queue) = mpsc::channel();
-        std::thread::Builder::new().name("logs".into()).spawn(move || budget::keep(limits.in_all, queue))?;
-        Ok(Self { disk: Disk::new(&root, limits.keep_free)?, root, per_task: limits.per_task, chores })
+        let budget = Budget::default();
+        let disk = Disk::new(&root, limits.keep_free, budget.clone())?;
+        std::thread::Builder::new().name("logs".into()).spawn(move || budget.keep_within(limits.in_all, queue))?;
+        Ok(Self { disk, root, per_task: limits.per_task, chores })
     }
 
     pub fn of(&self, app: &AppId, task: &TaskId) -> LogFolder {

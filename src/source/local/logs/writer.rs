@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
 
+use super::disk::AllowanceShare;
 use super::{Disk, LogFolder};
 use crate::model::text::Text;
 use crate::settings::private;
@@ -20,6 +21,7 @@ pub struct Writer {
     /// How much had been written when the disk was last looked at, and when it last had room.
     checked_at: u64,
     had_room_at: u64,
+    share: Option<AllowanceShare>,
     /// Why some output was not kept. The scheduler can see it while the task still runs.
     pub loss: Arc<OnceLock<Text>>,
 }
@@ -49,6 +51,7 @@ impl Writer {
             written: 0,
             checked_at: 0,
             had_room_at: 0,
+            share: None,
             loss: Arc::default(),
         }
     }
@@ -59,10 +62,13 @@ impl Writer {
             self.lose(&cause.to_string());
         }
         self.written += bytes.len() as u64;
-        if self.written - self.checked_at > self.disk.allowance_bytes() / 4 {
+        if self.written - self.checked_at > self.disk.unchecked_bytes() {
             self.checked_at = self.written;
-            if !self.disk.is_below_floor() {
+            if self.disk.has_room_for_writer(self.written) {
                 self.had_room_at = self.written;
+                self.share = None;
+            } else {
+                self.share.get_or_insert_with(|| self.disk.take_share());
             }
         }
     }

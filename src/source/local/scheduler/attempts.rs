@@ -22,6 +22,9 @@ use crate::source::local::runner::StartRequest;
 use crate::source::local::store::StoreError;
 use crate::source::local::store::records::{Stage, TaskRecord};
 
+/// A task whose runner is killed runs again, but not for ever: it may be the one that kills it.
+const MOST_RUNNERS_LOST: u32 = 3;
+
 pub struct Attempt {
     key: RunKey,
     run: u64,
@@ -191,7 +194,8 @@ impl Scheduler {
             Exit::OutOfRoom(_) => (Outcome::Failed(Trouble::TaskFailed), Some(Stage::Failed)),
             // Whatever stops the server may have stopped what the task depends on first.
             Exit::Code(_) | Exit::Signal(_) | Exit::Fault(_) if is_stopping => (Outcome::Interrupted, None),
-            Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::Fault(_) => {
+            Exit::RunnerLost if is_stopping || task.attempts <= MOST_RUNNERS_LOST => (Outcome::Interrupted, None),
+            Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::Fault(_) | Exit::RunnerLost => {
                 task.failures += 1;
                 (Outcome::Failed(Trouble::TaskFailed), (task.failures > app.terms.retries).then_some(Stage::Failed))
             }

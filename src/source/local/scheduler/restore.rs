@@ -10,7 +10,7 @@ use crate::model::app::AppId;
 use crate::model::meter::Meter;
 use crate::model::units::counted;
 use crate::scheduler::admission::Rejection;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::keys::{AppKey, TaskNumber};
 use crate::scheduler::state::node::Service;
 use crate::source::local::census::{Census, RUNNER_RUN};
 use crate::source::local::folder::Claim;
@@ -99,8 +99,16 @@ impl Scheduler {
         let is_ours = std::mem::replace(&mut self.store.server.identity, identity.into()) == identity;
         let groups: Vec<_> = tasks.iter().filter_map(|task| task.group).filter(|_| is_ours).collect();
         self.census.clear(&groups).map_err(|pid| StartError::Survivor(pid.as_raw_pid()))?;
-        tasks.into_iter().for_each(|task| self.store.put_task(TaskRecord { group: None, ..task }));
+        for task in tasks {
+            self.store.put_task(self.cut_short(task));
+        }
         Ok(())
+    }
+
+    /// The server that ran its last attempt died before it could note what that had written.
+    fn cut_short(&self, task: TaskRecord) -> TaskRecord {
+        let log = self.logs.of(&AppKey(task.app).id(), &self.engine.state().task_id(TaskNumber(task.id)));
+        TaskRecord { group: None, logged_bytes: task.logged_bytes.max(log.length()), ..task }
     }
 
     /// A server that died between forgetting an app and removing its logs has left them.
@@ -124,9 +132,11 @@ impl Scheduler {
         for task in self.store.tasks(numbers.clone())? {
             if task.stage.is_over() {
                 pending.push(std::mem::replace(&mut next, task.id + 1)..task.id);
+            } else if task.stage == Stage::Running {
+                let note = Some("the server died".into());
+                self.keep(TaskRecord { stage: Stage::Pending, note, ..self.cut_short(task) });
             } else {
-                let note = if task.stage == Stage::Running { Some("the server died".into()) } else { task.note };
-                self.keep(TaskRecord { stage: Stage::Pending, group: None, note, ..task });
+                self.keep(TaskRecord { group: None, ..task });
             }
         }
         pending.push(next..numbers.end);

@@ -13,6 +13,7 @@ use crate::model::app::{App, AppAttempt, AppId, AppState};
 use crate::model::cause::Evidence;
 use crate::model::cluster::{Cluster, SchedulerSettings};
 use crate::model::interest::{Interest, Interests};
+use crate::model::load::Heartbeats;
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::{Fence, Node};
 use crate::model::preemption::PreemptionTotals;
@@ -26,7 +27,7 @@ use crate::source::yarn::api::if_offered;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::whole_lists::{Comparison, Listed};
 use crate::source::yarn::wire::cluster::Metrics;
-use crate::source::yarn::wire::jmx::{self, Heartbeats};
+use crate::source::yarn::wire::jmx;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
 /// How long an ended app stays findable.
@@ -59,7 +60,7 @@ pub enum Observation {
     Metrics(Box<Metrics>, Result<Option<Heartbeats>, Fault>),
     Nodes(Listed<Node>, Vec<Fence>),
     /// With the partitions that are open to all.
-    Scheduler(Scheduler, BTreeSet<Partition>),
+    Scheduler(Scheduler, Result<BTreeSet<Partition>, Fault>),
     Apps(Listed<App>),
     Counters(PreemptionTotals),
     Settings(SchedulerSettings),
@@ -95,7 +96,7 @@ pub struct Memory {
     live: Vec<AppId>,
     ended: BTreeMap<AppId, App>,
     ended_read_at: Option<Time>,
-    open_partitions: BTreeSet<Partition>,
+    open_partitions: Option<BTreeSet<Partition>>,
     round: Round,
     recount: Recount,
     pub comparison: Comparison,
@@ -200,18 +201,18 @@ async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
 
 async fn scheduler(yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
     let mut scheduler = yarn.api.scheduler().await?;
-    if scheduler.policy == Policy::Capacity {
-        // The queues are worth showing even if these two calls fail.
-        if let Ok(open) = yarn.api.open_partitions().await {
-            memory.open_partitions = open;
-        }
-        if queues::hide_a_limit_on_running_apps(&scheduler.queues)
-            && let Ok(stored) = settings::stored(&yarn.api).await
-        {
-            queues::add_limits_on_running_apps(&mut scheduler.queues, &stored);
-        }
+    if scheduler.policy != Policy::Capacity {
+        return Ok(Observation::Scheduler(scheduler, Ok(BTreeSet::new())));
     }
-    Ok(Observation::Scheduler(scheduler, memory.open_partitions.clone()))
+    // The queues are worth showing even if these two calls fail.
+    let open = yarn.api.open_partitions().await.or_else(|fault| memory.open_partitions.clone().ok_or(fault));
+    memory.open_partitions = open.as_ref().ok().cloned();
+    if queues::hide_a_limit_on_running_apps(&scheduler.queues)
+        && let Ok(stored) = settings::stored(&yarn.api).await
+    {
+        queues::add_limits_on_running_apps(&mut scheduler.queues, &stored);
+    }
+    Ok(Observation::Scheduler(scheduler, open))
 }
 
 async fn heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use crate::model::load::{Load, Sampling};
+use crate::model::load::{Heartbeats, Load, Sampling};
 use crate::model::series::Series;
 use crate::model::time::Time;
 use crate::source::yarn::wire::cluster::Metrics;
-use crate::source::yarn::wire::jmx::Heartbeats;
 
 pub struct Meter {
     samples: u64,
@@ -66,19 +65,16 @@ impl Meter {
             estimate: estimate.map(Into::into),
             series,
             sampling: Sampling::Polled,
+            heartbeats,
         }
     }
 
     /// JMX serves one value for ten seconds, so a rate is taken only when the count moves.
     fn estimate(&mut self, heartbeats: Heartbeats, now: Time) -> Option<f64> {
-        match self.baseline {
-            Some((_, count)) if count == heartbeats.count => return self.estimated_share,
-            Some((then, count)) if count < heartbeats.count && then < now => {
-                let spent = (heartbeats.count - count) as f64 * heartbeats.each.as_secs_f64();
-                self.estimated_share = Some(spent / now.since(then).as_secs_f64());
-            }
-            _ => self.estimated_share = None,
+        if self.baseline.is_some_and(|(_, count)| count == heartbeats.count) {
+            return self.estimated_share;
         }
+        self.estimated_share = self.baseline.and_then(|(then, count)| heartbeats.busy_share(count, now.since(then)));
         self.baseline = Some((now, heartbeats.count));
         self.estimated_share
     }

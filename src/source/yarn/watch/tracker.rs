@@ -19,6 +19,7 @@ use crate::model::resources::Partition;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Task, TaskScope, TaskState};
+use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::whole_lists::Listed;
@@ -47,6 +48,7 @@ pub struct Tracker {
     identity: Option<Identity>,
     scheduler: Option<Scheduler>,
     open_partitions: BTreeSet<Partition>,
+    queues_gap: Option<Text>,
     /// As the cluster reports them, which is without the tasks that wait for a label.
     totals: Option<Totals>,
     meter: Meter,
@@ -135,7 +137,11 @@ impl Tracker {
             }
             Observation::Nodes(nodes, fences) => self.nodes(nodes, fences, status, now),
             Observation::Scheduler(scheduler, open_partitions) => {
-                self.open_partitions = open_partitions;
+                let has_labels = scheduler.queues.iter().any(|queue| !queue.partition.is_default());
+                let fault = open_partitions.as_ref().err().filter(|_| has_labels);
+                self.queues_gap =
+                    fault.map(|fault| format!("cannot tell which labels are open to all: {fault}").into());
+                self.open_partitions = open_partitions.unwrap_or_default();
                 self.scheduler = Some(scheduler);
                 self.publish_cluster(self.snapshot.cluster.status.clone());
                 self.respell_queues();
@@ -201,7 +207,7 @@ impl Tracker {
                 .iter_mut()
                 .for_each(|queue| queue.preemptable = queue.preemptable.zip(switched_on).map(|(a, b)| a && b));
         }
-        let change = self.snapshot.queues.diff(queues, status);
+        let change = Change { gap: self.queues_gap.clone(), ..self.snapshot.queues.diff(queues, status) };
         let notices = changes::between(&self.snapshot.queues, &change, changes::queue);
         self.publish(Delta::Queues(change));
         self.announce_if_settled(notices, now);

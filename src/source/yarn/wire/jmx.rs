@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::loose::object;
 use super::{Document, known};
+use crate::model::load::Heartbeats;
 
 object! {
     pub struct JmxReply {
@@ -41,13 +42,6 @@ pub struct PreemptionCounter {
     pub apps_submitted: Option<i64>,
     /// Whether a task is counted again each time that it is told to stop.
     pub counts_repeats: bool,
-}
-
-/// Heartbeats handled since the start, and how long one has lately taken.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Heartbeats {
-    pub count: i64,
-    pub each: Duration,
 }
 
 impl Document for JmxReply {
