@@ -82,8 +82,9 @@ fn asked<'a>(snapshot: &'a Snapshot, app: Option<&'a App>) -> impl Iterator<Item
 
 /// Reads the cluster, and then looks closer at what is asked about.
 async fn look(invocation: &Invocation, name: Option<&str>) -> anyhow::Result<Snapshot> {
-    let mut subscription =
-        invocation.session()?.subscribe(Interest::BEHIND_WAITS.into_iter().chain([Interest::Waits]).collect());
+    // On an old release, only the totals show that something waits.
+    let interests = Interest::BEHIND_WAITS.into_iter().chain([Interest::Waits, Interest::Totals]);
+    let mut subscription = invocation.session()?.subscribe(interests.collect());
     let mut snapshot = Snapshot::default();
     subscription.settle(&mut snapshot).await;
     require(&snapshot, &Interest::BEHIND_WAITS)?;

@@ -31,8 +31,12 @@ fn serve(certificate: &str, key: &str, version: &'static SupportedProtocolVersio
         for socket in listener.incoming().flatten() {
             let mut stream = StreamOwned::new(ServerConnection::new(Arc::clone(&config)).unwrap(), socket);
             if BufReader::new(&mut stream).lines().map_while(Result::ok).any(|line| line.is_empty()) {
-                let _ = stream
-                    .write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 12\r\n\r\n{\"nodes\":{}}");
+                let body = r#"{"nodes":{},"clusterMetrics":{"activeNodes":0}}"#;
+                let _ = write!(
+                    stream,
+                    "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+                    body.len()
+                );
             }
         }
     });

@@ -187,7 +187,8 @@ fn tasks_that_no_app_owns_up_to_and_figures_that_a_filter_cannot_see_are_told_of
         }
     };
     let mut silent = app(STUCK, "report");
-    silent.as_object_mut().unwrap().remove("resourceRequests");
+    // A release that lacks this field shows no requests either.
+    silent.as_object_mut().unwrap().remove("reservedMB");
     let server = Server::start(with_second_app(silent));
     let operator = Operator::of(&server.url);
     operator.fails("why", &["1 more pending task and does not say whose"]);

@@ -160,8 +160,18 @@ fn a_full_disk_refuses_new_work_and_keeps_the_old() {
 
 #[test]
 fn version_1_opens() {
+    opens_with_its_work("tests/fixtures/state-v1/server/state.db");
+}
+
+#[test]
+fn version_2_opens() {
+    opens_with_its_work("tests/fixtures/state-v2/server/state.db");
+}
+
+/// Each fixture holds a failed app, an app that has not run, and a disabled node.
+fn opens_with_its_work(database: &str) {
     let ada = submitter();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/server/state.db");
+    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join(database);
     ada.write(".local/state/schedtop/server/state.db", std::fs::read(fixture).unwrap());
     let _server = ada.serve("--slots 2 --resource gpu=1");
     assert_eq!(
