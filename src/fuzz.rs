@@ -8,18 +8,17 @@ use jiff::tz::TimeZone;
 
 use crate::formats::hadoop_xml::Properties;
 use crate::formats::scheduler::{self, Surroundings};
-use crate::model::listing::Query;
-use crate::model::listing::export::Format;
-use crate::model::listing::filter::Filter;
-use crate::model::listing::topics::TopicKind;
-use crate::model::listing::value::Clock;
+use crate::listing::Query;
+use crate::listing::export::Format;
+use crate::listing::filter::Filter;
+use crate::listing::topics::TopicKind;
 use crate::model::snapshot::Snapshot;
-use crate::model::time::Time;
+use crate::model::time::{Clock, Time};
+use crate::recording::{Entry, Tape};
 use crate::scheduler::admission::Submission;
 use crate::scheduler::policy::Settings;
 use crate::scheduler::state::size::Size;
 use crate::sim::scenario::Scenario;
-use crate::source::recording::{Entry, Tape};
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");
 /// Of the sample recording: enough to hold every kind of row.

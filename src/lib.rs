@@ -3,12 +3,20 @@
 //! The command line is the stable interface, so the library offers only [`run`].
 
 mod cli;
+mod clock;
 mod console;
+mod debug_log;
 mod diagnose;
 mod formats;
+mod inputs;
+mod listing;
+mod local;
 mod model;
+mod net;
+mod recording;
 mod scheduler;
 mod server;
+mod session;
 mod settings;
 mod sim;
 mod source;

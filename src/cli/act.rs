@@ -9,8 +9,8 @@ use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::plan::Plan;
 use crate::model::prose::Voice;
 use crate::model::units;
+use crate::session::Session;
 use crate::source::gate::Consent;
-use crate::source::session::Session;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Consent")]

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::invocation::Invocation;
 use super::look::Look;
+use crate::clock::wall_clock;
 use crate::model::alert::Severity;
 use crate::model::basis::Basis;
 use crate::model::interest::Interest;
@@ -13,7 +14,6 @@ use crate::model::node::NodeState;
 use crate::model::preemption::Accuracy;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
-use crate::source::wall_clock;
 
 pub const UNKNOWN: u8 = 3;
 
@@ -32,7 +32,7 @@ pub async fn run(invocation: anyhow::Result<Invocation>, out: &mut dyn Write) ->
 }
 
 async fn look(invocation: &Invocation) -> anyhow::Result<Look> {
-    Look::take(invocation, &invocation.session()?, Duration::ZERO).await
+    Look::take(invocation, &invocation.session()?, &[], Duration::ZERO).await
 }
 
 /// It is OK only if every rule could be judged. A real alert comes before that.

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use super::invocation::{Globals, Invocation};
 use crate::console::Bindings;
+use crate::model::text::Text;
 use crate::settings::SAMPLE;
 use crate::settings::paths::Paths;
 
@@ -28,24 +29,23 @@ pub fn run(command: &Command, globals: &Globals, out: &mut dyn Write) -> anyhow:
                 ("settings", paths.settings()),
                 ("themes", paths.themes()),
                 ("action log", paths.action_log()),
+                ("debug log", paths.debug_log()),
                 ("saved views", paths.saved_screens()),
                 ("state", paths.state_dir),
             ];
             places.iter().try_for_each(|(name, path)| writeln!(out, "{name:<12} {}", path.display()))?;
         }
         Command::Keys => {
-            out.write_all(Bindings::new(&Invocation::new(globals.clone())?.0.settings.keys)?.reference().as_bytes())?
+            out.write_all(Bindings::new(&Invocation::new(globals.clone())?.settings.keys)?.reference().as_bytes())?
         }
         Command::Check => {
-            let Invocation(setup) = Invocation::new(globals.clone())?;
-            setup.check()?;
-            setup.settings.default_context.as_deref().map(|name| setup.settings.context(name)).transpose()?;
-            for name in setup.settings.contexts.keys() {
-                let target = setup.choice.switched_to(name).resolve(&setup.settings, None)?;
-                let mut addresses: Vec<_> = target.connection.addresses.iter().map(ToString::to_string).collect();
-                addresses
-                    .extend(setup.settings.contexts[name].state_dir.iter().map(|folder| folder.display().to_string()));
-                writeln!(out, "context {}: {}", target.name.unwrap_or_default(), addresses.join(", "))?;
+            let invocation = Invocation::new(globals.clone())?;
+            invocation.console_setup().check()?;
+            let settings = &invocation.settings;
+            settings.default_context.as_deref().map(|name| settings.context(name)).transpose()?;
+            for name in settings.contexts.keys() {
+                let target = invocation.choice.switched_to(name).resolve(settings, None)?;
+                writeln!(out, "context {}: {}", Text::from(name.as_str()), target.places().join(", "))?;
             }
             writeln!(out, "The settings are in order.")?;
         }

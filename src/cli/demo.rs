@@ -1,15 +1,14 @@
 //! `schedtop demo`.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use super::invocation::Invocation;
 use super::stage;
 use crate::console;
+use crate::inputs::scenario::{self, built_in_scenarios};
 use crate::model::time::Time;
 use crate::sim::scenario::Scenario;
-use crate::source::embedded::{self, Simulated, built_in_scenarios};
-use crate::source::session::Session;
+use crate::source::embedded::Simulated;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,7 +23,7 @@ pub async fn run(invocation: Invocation, arguments: &Arguments, out: &mut dyn Wr
     if arguments.list {
         return Ok(built_in_scenarios().iter().try_for_each(|(name, about)| writeln!(out, "{name:<12} {about}"))?);
     }
-    let stage = arguments.stage.open(invocation.0.choice.flags.hadoop_conf.as_deref())?;
+    let stage = arguments.stage.open(invocation.choice.flags.hadoop_conf.as_deref())?;
     let setup = stage.set_up(arguments.stage.scheduler_config.as_ref(), arguments.stage.size.into())?;
     // The console takes another screen, so these are still there when it ends.
     stage.workload.notes.iter().chain(&setup.notes).for_each(|note| super::warn(note.raw()));
@@ -33,11 +32,10 @@ pub async fn run(invocation: Invocation, arguments: &Arguments, out: &mut dyn Wr
 }
 
 pub async fn play(invocation: Invocation, scenario: Option<&str>) -> anyhow::Result<()> {
-    show(invocation, embedded::scenario(scenario)?).await
+    show(invocation, scenario::open(scenario)?).await
 }
 
-async fn show(Invocation(setup): Invocation, scenario: Scenario) -> anyhow::Result<()> {
-    let access = setup.choice.access(None, &setup.settings);
-    let session = Session::new(Arc::new(Simulated::of(scenario)), access, None, &setup.settings);
-    console::run(setup, session, None).await
+async fn show(invocation: Invocation, scenario: Scenario) -> anyhow::Result<()> {
+    let session = invocation.embedded_session(Simulated::of(scenario).start(), None);
+    console::run(invocation.console_setup(), session, None).await
 }

@@ -5,24 +5,25 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use super::invocation::{Invocation, clock, require, require_whole};
+use super::invocation::{Invocation, require, require_whole};
 use super::look::Look;
 use super::past::{Past, Sight};
 use super::warn;
-use crate::model::app::AppId;
+use crate::clock::wall_clock;
+use crate::listing::export::{Format, write_csv, write_json};
+use crate::listing::filter::Filter;
+use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::{Query, Sort, column, view_filter};
+use crate::model::app::{AppId, app_id_in};
 use crate::model::interest::Interest;
-use crate::model::listing::export::{Format, write_csv, write_json};
-use crate::model::listing::filter::Filter;
-use crate::model::listing::topics::{Topic, TopicKind};
-use crate::model::listing::{Query, Sort, column};
 use crate::model::load::Load;
-use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskScope;
 use crate::model::units;
 use crate::scheduler::keys::AppKey;
-use crate::source::journal::Journal;
-use crate::source::session::Session;
-use crate::source::{lookup, view_filter, wall_clock};
+use crate::session::Session;
+use crate::source::action_log::Journal;
+use crate::source::planning::lookup;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -45,10 +46,9 @@ pub struct Arguments {
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut query = query(arguments)?;
-    let (snapshot, wall) = match arguments.past.read(&[query.topic.interest()])? {
-        Some(Sight { snapshot, wall, .. }) => (snapshot, wall),
-        None => (look(invocation, &mut query, arguments.window.unwrap_or_default()).await?, clock()),
-    };
+    let needed = [query.topic.interest()];
+    let live = look(invocation, &mut query, arguments.window.unwrap_or_default());
+    let Sight { snapshot, wall, .. } = arguments.past.view(&needed, live).await?;
     if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
         summarise(load, arguments.output, out)?;
         if matches!(arguments.output, Format::Json | Format::Csv) {
@@ -64,14 +64,10 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
 /// Reads the cluster, and narrows `query` to the tasks that it has to read.
 async fn look(invocation: &Invocation, query: &mut Query, window: Duration) -> anyhow::Result<Snapshot> {
     let snapshot = match query.topic.kind() {
-        TopicKind::Actions => {
-            let mut snapshot = Snapshot::default();
-            snapshot
-                .apply(Delta::Deeds(Journal(invocation.0.paths.action_log()).change(&snapshot.deeds, wall_clock())));
-            snapshot
-        }
+        // The action log is on this machine, so no cluster is needed.
+        TopicKind::Actions => Journal(invocation.paths.action_log()).snapshot(wall_clock()),
         TopicKind::Alerts => {
-            let look = Look::take(invocation, &invocation.session()?, window).await?;
+            let look = Look::take(invocation, &invocation.session()?, &[], window).await?;
             look.judgement.notes().for_each(|note| warn(&note));
             look.snapshot
         }
@@ -130,7 +126,7 @@ async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Resu
 /// An id needs no looking up, and may be of an app that is no longer listed.
 async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
     let id = AppId::from(name);
-    if lookup::app_id_in(name).is_some() || AppKey::from_id(&id).is_some() {
+    if app_id_in(name).is_some() || AppKey::from_id(&id).is_some() {
         return Ok(id);
     }
     let snapshot = session.read([Interest::Apps].into(), Duration::ZERO).await;

@@ -2,26 +2,28 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
 use jiff::tz::TimeZone;
 
+use crate::clock::wall_clock;
 use crate::console::{Appearance, Setup};
 use crate::model::basis::{Basis, Doubt};
 use crate::model::interest::Interest;
-use crate::model::listing::value::Clock;
 use crate::model::prose::{self, Paragraph};
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
-use crate::model::time::Time;
+use crate::model::time::{Clock, Time};
+use crate::net::connection::PlainHttp;
+use crate::net::state_dir::Folder;
+use crate::session::Session;
+use crate::session::target::{Choice, Target, TargetError, password_in_environment, token_in_environment};
 use crate::settings::paths::Paths;
 use crate::settings::{Context, OneOrMany, Settings};
-use crate::source::local::folder::Folder;
-use crate::source::session::Session;
-use crate::source::target::{Choice, Target, TargetError, password_in_environment, token_in_environment};
-use crate::source::wall_clock;
-use crate::source::yarn::access::PlainHttp;
+use crate::source::action_log::Journal;
+use crate::source::embedded::hub::Hub;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -62,11 +64,20 @@ pub struct Globals {
     /// How long the cluster may stay silent [default: 15s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
+    /// Append a debug log to this file; it holds no passwords or tokens. SCHEDTOP_LOG sets its level [default: debug]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Debugging")]
+    pub log_file: Option<PathBuf>,
     #[command(flatten)]
     appearance: Appearance,
 }
 
-pub struct Invocation(pub Setup);
+/// The global flags, read together with the settings file.
+pub struct Invocation {
+    pub settings: Settings,
+    pub paths: Paths,
+    pub choice: Choice,
+    pub appearance: Appearance,
+}
 
 impl Invocation {
     pub fn new(globals: Globals) -> anyhow::Result<Self> {
@@ -93,25 +104,39 @@ impl Invocation {
         paths.tighten();
         let (token, own_server) = (token_in_environment(), Some(Folder(paths.server())));
         let choice = Choice { context: globals.context, flags, token, own_server };
-        Ok(Self(Setup { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance }))
+        Ok(Self { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance })
+    }
+
+    pub fn console_setup(&self) -> Setup {
+        Setup {
+            settings: self.settings.clone(),
+            paths: self.paths.clone(),
+            choice: self.choice.clone(),
+            appearance: self.appearance.clone(),
+        }
+    }
+
+    /// A session on a scheduler that runs in this process.
+    pub fn embedded_session(&self, hub: Hub, action_log: Option<Journal>) -> Session {
+        Session::new(Arc::new(hub), self.choice.access(None, &self.settings), action_log, &self.settings)
     }
 
     /// For a server of our own.
     pub fn state_folder(&self) -> Folder {
-        Folder(self.0.choice.flags.state_dir.clone().unwrap_or_else(|| self.0.paths.server()))
+        Folder(self.choice.flags.state_dir.clone().unwrap_or_else(|| self.paths.server()))
     }
 
     /// For a server of our own.
     pub fn plain_http(&self) -> PlainHttp {
-        if self.0.choice.flags.insecure_http { PlainHttp::Anywhere } else { PlainHttp::LoopbackOnly }
+        if self.choice.flags.insecure_http { PlainHttp::Anywhere } else { PlainHttp::LoopbackOnly }
     }
 
     pub fn target(&self) -> Result<Target, TargetError> {
-        self.0.choice.resolve(&self.0.settings, password_in_environment())
+        self.choice.resolve(&self.settings, password_in_environment())
     }
 
     pub fn session(&self) -> Result<Session, TargetError> {
-        Session::open(&self.target()?, &self.0.settings, &self.0.paths)
+        Session::open(&self.target()?, &self.settings, &self.paths)
     }
 }
 

@@ -7,15 +7,16 @@ use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 
 use super::invocation::{Invocation, require};
+use crate::clock::wall_clock;
+use crate::debug_log::OkOrLog;
 use crate::diagnose::alerts::{Cadence, History, Judgement};
 use crate::model::interest::Interest;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status};
+use crate::session::Session;
 use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
 use crate::settings::private;
-use crate::source::session::Session;
-use crate::source::wall_clock;
 
 pub struct Look {
     pub snapshot: Snapshot,
@@ -32,14 +33,20 @@ struct Sample {
 }
 
 impl Look {
-    /// With a `window`, it looks again after that long.
-    pub async fn take(invocation: &Invocation, session: &Session, window: Duration) -> anyhow::Result<Self> {
-        let path = invocation.0.paths.state_dir.join("check").join(file_name(session.name().raw()) + ".json");
+    /// Reads what the alerts need, and `extra` too. With a `window`, it reads again after that long.
+    pub async fn take(
+        invocation: &Invocation,
+        session: &Session,
+        extra: &[Interest],
+        window: Duration,
+    ) -> anyhow::Result<Self> {
+        let path = invocation.paths.state_dir.join("check").join(file_name(session.name().raw()) + ".json");
         let mut snapshot = Snapshot::default();
         let mut history = if private::trust(&path).is_ok() { last_sample(&path) } else { History::default() };
         let mut judgement = Judgement::default();
         let mut interests = Interest::overview();
         interests.remove(&Interest::Alerts);
+        interests.extend(extra.iter().cloned());
         let mut subscription = session.subscribe(interests);
         subscription.settle(&mut snapshot).await;
         for pause in [Duration::ZERO].into_iter().chain(Some(window).filter(|window| !window.is_zero())) {
@@ -48,7 +55,7 @@ impl Look {
                 require(&snapshot, &Interest::VITAL)?;
             }
             let now = snapshot.now(wall_clock());
-            judgement = history.look(&snapshot, &invocation.0.settings.alerts, Cadence::Occasional, now);
+            judgement = history.look(&snapshot, &invocation.settings.alerts, Cadence::Occasional, now);
             let change = snapshot.alerts.diff(judgement.alerts.clone(), Status::pushed(now));
             snapshot.apply(Delta::Alerts(Change { gap: judgement.gap(), ..change }));
         }
@@ -70,7 +77,8 @@ impl Look {
 
 /// Without one, rates and durations start again.
 fn last_sample(path: &Path) -> History {
-    let sample = std::fs::read(path).ok().and_then(|bytes| serde_json::from_slice::<Sample>(&bytes).ok());
+    let sample = std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice::<Sample>(&bytes)?));
+    let sample = sample.ok_or_log("read the last check's sample");
     sample.filter(|sample| sample.version == 1).map(|sample| sample.history).unwrap_or_default()
 }
 

@@ -12,6 +12,7 @@ mod get;
 mod invocation;
 mod lint;
 mod local;
+mod log_file;
 mod logs;
 mod look;
 mod manual;
@@ -38,8 +39,9 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::invocation::{Globals, Invocation};
+use crate::debug_log::printable;
+use crate::local::runner;
 use crate::model::text::Text;
-use crate::source::local::runner;
 
 #[derive(Parser)]
 #[command(version, about, after_help = examples::ALL)]
@@ -73,10 +75,10 @@ enum Command {
     #[command(subcommand, after_help = examples::NODE)]
     Node(node::Command),
     /// Kill or preempt tasks
-    #[command(subcommand, after_help = examples::TASK)]
+    #[command(subcommand, visible_alias = "container", after_help = examples::TASK)]
     Task(task::Command),
     /// Kill, move or reprioritise apps
-    #[command(subcommand, after_help = examples::APP)]
+    #[command(subcommand, visible_alias = "application", after_help = examples::APP)]
     App(app::Command),
     /// Stop, start or resize a queue
     #[command(subcommand, after_help = examples::QUEUE)]
@@ -159,6 +161,7 @@ pub fn run() -> ExitCode {
         Ok(code) => code,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
+            tracing::error!(error = %printable(&format!("{error:#}")), "the command failed");
             warn(&format!("{error:#}"));
             ExitCode::FAILURE
         }
@@ -167,8 +170,11 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let invocation = || Invocation::new(globals.clone());
+    let log_started = log_file::start(globals.log_file.as_deref());
     match command {
-        Some(Command::Check) => return Ok(check::run(invocation(), out).await),
+        // `check` reports every failure in its own form.
+        Some(Command::Check) => return Ok(check::run(log_started.and_then(|()| invocation()), out).await),
+        _ if log_started.is_err() => log_started?,
         Some(Command::Lint(arguments)) => return lint::run(&arguments, globals.hadoop_conf.as_deref(), out),
         Some(Command::Simulate(arguments)) => simulate::run(&arguments, &globals, out)?,
         Some(Command::Local(arguments)) => local::run(invocation()?, arguments).await?,

@@ -8,14 +8,14 @@ use anyhow::{bail, ensure};
 use super::act::{self, Flags};
 use super::invocation::Invocation;
 use super::warn;
+use crate::clock::wall_clock;
 use crate::model::action::{Action, DEFAULT_DEADLINE, NodeChange};
 use crate::model::interest::Interest;
 use crate::model::node::{NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
 use crate::model::units;
-use crate::source::session::Session;
-use crate::source::wall_clock;
+use crate::session::Session;
 
 /// How long past its deadline a node may take to empty. YARN acts at the node's next heartbeat.
 const GRACE: Duration = Duration::from_secs(30);

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use anyhow::Context;
 use jiff::tz::TimeZone;
 
-use super::invocation::require_at;
+use super::invocation::{clock, require_at};
 use super::warn;
 use crate::model::interest::Interest;
-use crate::model::listing::value::Clock;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
-use crate::source::recording::{Tape, When, date_and_time};
+use crate::model::time::Clock;
+use crate::recording::{Tape, When, date_and_time};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Recording")]
@@ -26,7 +26,8 @@ pub struct Past {
 
 /// A cluster as a command prints it.
 pub struct Sight {
-    pub name: Text,
+    /// The name of the cluster, if this comes from a recording.
+    pub recorded_cluster: Option<Text>,
     pub snapshot: Snapshot,
     /// Our own, or the recorder's.
     pub wall: Clock,
@@ -39,10 +40,16 @@ pub fn open(paths: &[PathBuf]) -> anyhow::Result<Tape> {
 }
 
 impl Past {
-    /// `None` without `--recording`. As with a cluster, it fails unless what is `needed` was fresh.
-    pub fn read(&self, needed: &[Interest]) -> anyhow::Result<Option<Sight>> {
+    /// The cluster as the recording has it, or as `live` reads it if there is no `--recording`. With a recording, it
+    /// fails unless what is `needed` was fresh at that time.
+    pub async fn view(
+        &self,
+        needed: &[Interest],
+        live: impl Future<Output = anyhow::Result<Snapshot>>,
+    ) -> anyhow::Result<Sight> {
         if self.recording.is_empty() {
-            return Ok(None);
+            let snapshot = live.await?;
+            return Ok(Sight { recorded_cluster: None, snapshot, wall: clock() });
         }
         let (mut tape, zone) = (open(&self.recording)?, TimeZone::system());
         let (start, end) = (tape.timeline.start, tape.timeline.end);
@@ -52,6 +59,6 @@ impl Past {
         require_at(&snapshot, needed, now).with_context(|| {
             format!("the recording has no data for {} (--at takes another time)", date_and_time(now, &zone))
         })?;
-        Ok(Some(Sight { name: tape.name, snapshot, wall: Clock { now, zone } }))
+        Ok(Sight { recorded_cluster: Some(tape.name), snapshot, wall: Clock { now, zone } })
     }
 }

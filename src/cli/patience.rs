@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::ensure;
 
 use super::warn;
-use crate::source::remote::client::ClientError;
+use crate::net::client::ClientError;
 
 /// Enough for a restart, or a failover.
 const LONGEST_ABSENCE: Duration = Duration::from_mins(1);

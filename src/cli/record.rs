@@ -13,11 +13,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
 use super::warn;
+use crate::clock::wall_clock;
+use crate::model::action::Access;
+use crate::recording::{Rotation, Shelf};
+use crate::session::{Session, recorder};
 use crate::source::embedded::Simulated;
-use crate::source::gate::Access;
-use crate::source::recording::{self, Rotation, Shelf};
-use crate::source::session::Session;
-use crate::source::wall_clock;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -51,8 +51,8 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
     let Arguments { file, length, rotate_size, rotate_age, keep, demo } = arguments;
     let session = match demo {
         Some(scenario) => {
-            let source = Arc::new(Simulated::open(scenario.as_deref())?);
-            Session::new(source, Access::ReadOnly, None, &invocation.0.settings)
+            let source = Arc::new(Simulated::open(scenario.as_deref())?.start());
+            Session::new(source, Access::ReadOnly, None, &invocation.settings)
         }
         None => invocation.session()?,
     };
@@ -71,6 +71,6 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
     let how = if shelf.end().is_some() { "at the end of" } else { "to" };
     let until = length.map_or("until ctrl-c".into(), |length| format!("for {}", humantime::format_duration(length)));
     warn(&format!("recording {} {how} {} {until}", session.name(), file.display()));
-    recording::record(&session, shelf, length, stop, warn).await?;
+    recorder::record(&session, shelf, length, stop, warn).await?;
     Ok(ExitCode::SUCCESS)
 }

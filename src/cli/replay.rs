@@ -11,7 +11,7 @@ use super::invocation::Invocation;
 use super::past;
 use crate::console::{self, SPEEDS};
 use crate::model::simulation::Pace;
-use crate::source::recording::When;
+use crate::recording::When;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,6 +41,7 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
     let tape = past::open(&files)?;
     let (start, end) = (tape.timeline.start, tape.timeline.end);
     let at = at.map_or(Ok(start), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
-    console::replay(invocation.0, tape, at, if paused { Pace::Paused } else { Pace::Running }, speed).await?;
+    console::replay(invocation.console_setup(), tape, at, if paused { Pace::Paused } else { Pace::Running }, speed)
+        .await?;
     Ok(ExitCode::SUCCESS)
 }

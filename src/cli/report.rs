@@ -4,26 +4,25 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::invocation::{Invocation, clock, require_whole};
+use super::invocation::{Invocation, require_whole};
 use super::look::Look;
 use super::markdown::escape;
 use super::past::{Past, Sight};
-use crate::diagnose::account;
+use crate::diagnose::explain;
+use crate::listing::allocation::Allocation;
+use crate::listing::column::Importance;
+use crate::listing::topics::TopicKind;
+use crate::listing::topics::apps::AppScope;
+use crate::listing::{Listing, Query};
+use crate::model::action_record::Deed;
 use crate::model::basis::Basis;
 use crate::model::interest::Interest;
-use crate::model::journal::Deed;
-use crate::model::listing::allocation::Allocation;
-use crate::model::listing::column::Importance;
-use crate::model::listing::topics::TopicKind;
-use crate::model::listing::topics::apps::AppScope;
-use crate::model::listing::value::Clock;
-use crate::model::listing::{Listing, Query};
 use crate::model::prose::Voice;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Change;
 use crate::model::text::Text;
+use crate::model::time::Clock;
 use crate::model::units;
-use crate::source::journal::Journal;
 
 const MOST_ROWS: usize = 20;
 const ACTIONS_SINCE: Duration = Duration::from_hours(24);
@@ -38,12 +37,18 @@ pub struct Arguments {
 }
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
-    let recorded = arguments.past.read(&Interest::BEHIND_WAITS)?;
-    let is_recorded = recorded.is_some();
-    let (Sight { name, mut snapshot, wall }, notes) = match recorded {
-        Some(sight) => (sight, Vec::new()),
-        None => look(invocation, arguments.window.unwrap_or_default()).await?,
+    let mut notes = Vec::new();
+    let mut live_cluster = Text::default();
+    let live = async {
+        let session = invocation.session()?;
+        let look = Look::take(invocation, &session, &[Interest::Deeds], arguments.window.unwrap_or_default()).await?;
+        live_cluster = session.name();
+        notes.extend(look.judgement.notes());
+        Ok(look.snapshot)
     };
+    let Sight { recorded_cluster, mut snapshot, wall } = arguments.past.view(&Interest::BEHIND_WAITS, live).await?;
+    let is_recorded = recorded_cluster.is_some();
+    let name = recorded_cluster.unwrap_or(live_cluster);
     let is_foreign = |deed: &&Arc<Deed>| deed.cluster != name || wall.now.since(deed.time) >= ACTIONS_SINCE;
     let removed = snapshot.deeds.iter().filter(is_foreign).map(|deed| deed.serial).collect();
     snapshot.apply(Delta::Deeds(Change { removed, ..Change::status(snapshot.deeds.status.clone()) }));
@@ -57,9 +62,9 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     let mut gaps = overview(&snapshot, &clock, out)?;
     gaps.extend(table("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?);
     notes.iter().try_for_each(|note| writeln!(out, "\nAlerts {note}."))?;
-    gaps.extend(account::gap(&snapshot, None, clock.now));
+    gaps.extend(explain::gap(&snapshot, None, clock.now));
     writeln!(out, "\n## Why work waits")?;
-    for paragraph in account::of_scope(&snapshot, &AppScope::All, &clock) {
+    for paragraph in explain::of_scope(&snapshot, &AppScope::All, &clock) {
         writeln!(
             out,
             "\n{}{}",
@@ -80,15 +85,6 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
         gaps.extend(table(title, kind, &snapshot, &clock, out)?);
     }
     require_whole(gaps.into_iter().next())
-}
-
-/// The cluster, and notes on the alerts that are silent for a harmless reason.
-async fn look(invocation: &Invocation, window: Duration) -> anyhow::Result<(Sight, Vec<String>)> {
-    let session = invocation.session()?;
-    let Look { mut snapshot, judgement, .. } = Look::take(invocation, &session, window).await?;
-    let wall = clock();
-    snapshot.apply(Delta::Deeds(Journal(invocation.0.paths.action_log()).change(&snapshot.deeds, wall.now)));
-    Ok((Sight { name: session.name(), snapshot, wall }, judgement.notes().collect()))
 }
 
 /// Gives the reason for each figure that it could not read.

@@ -8,18 +8,17 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
 use super::warn;
+use crate::local::descriptors::Descriptors;
+use crate::local::machine::Machine;
+use crate::local::{Local, Unfit};
 use crate::model::cluster::Home;
+use crate::net::state_dir::{Claim, TokenKind};
 use crate::server::listen::Exposure;
 use crate::server::{Api, Server};
 use crate::settings::local::LocalSettings;
+use crate::source::action_log::Journal;
 use crate::source::embedded::Simulated;
 use crate::source::embedded::hub::Hub;
-use crate::source::journal::Journal;
-use crate::source::local::descriptors::Descriptors;
-use crate::source::local::folder::{Claim, TokenKind};
-use crate::source::local::machine::Machine;
-use crate::source::local::{Local, Unfit};
-use crate::source::session::Session;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -71,10 +70,9 @@ pub async fn run(invocation: Invocation, arguments: Arguments, out: &mut dyn Wri
 impl Hosting {
     /// `complain` is told of trouble that comes later, such as a full disk.
     pub async fn start(self, invocation: &Invocation, home: Home, complain: fn(&str)) -> anyhow::Result<Running> {
-        let Invocation(setup) = invocation;
-        let settings = self.settings.over(setup.settings.local.clone());
+        let settings = self.settings.over(invocation.settings.local.clone());
         let descriptors = Descriptors::raise();
-        let machine = Machine::new(&settings, setup.choice.flags.hadoop_conf.as_deref(), descriptors)?;
+        let machine = Machine::new(&settings, invocation.choice.flags.hadoop_conf.as_deref(), descriptors)?;
         machine.lack_of_descriptors().iter().for_each(|lack| warn(lack));
         machine.warnings.iter().for_each(|warning| warn(&warning.to_string()));
         // Unheeded, a limit on the size of files would kill us. This way the write fails, as on a full disk.
@@ -89,23 +87,17 @@ impl Hosting {
     }
 
     async fn simulate(self, invocation: &Invocation, scenario: Option<&str>) -> anyhow::Result<Running> {
-        let simulated = Arc::new(Simulated::open(scenario)?);
+        let simulated = Simulated::open(scenario)?;
         let claim = invocation.state_folder().claim()?;
         let server = Server::new(self.exposure.bind(invocation.plain_http()).await?, &claim, Descriptors::raise())?;
-        Ok(Running::new(invocation, server, claim, Hub::start("demo".into(), simulated), None))
+        Ok(Running::new(invocation, server, claim, simulated.start(), None))
     }
 }
 
 impl Running {
-    fn new(
-        Invocation(setup): &Invocation,
-        server: Server,
-        claim: Claim,
-        hub: Hub,
-        real: Option<(Local, Journal)>,
-    ) -> Self {
-        let ((local, journal), access) = (real.unzip(), setup.choice.access(None, &setup.settings));
-        let session = Session::new(Arc::new(hub.clone()), access, journal, &setup.settings);
+    fn new(invocation: &Invocation, server: Server, claim: Claim, hub: Hub, real: Option<(Local, Journal)>) -> Self {
+        let (local, journal) = real.unzip();
+        let session = invocation.embedded_session(hub.clone(), journal);
         let api = Api { hub, session, local, most_connections: server.most_connections };
         let url = server.url();
         server.start(api.clone());

@@ -7,13 +7,14 @@ use anyhow::{Context, bail, ensure};
 use super::lint::ClusterSize;
 use crate::formats::scheduler::{self, Loaded};
 use crate::formats::trace::observed::{self, Policy};
+use crate::inputs::scenario;
+use crate::inputs::scheduler_file;
+use crate::inputs::workload::{self, Workload};
 use crate::model::text::Text;
+use crate::recording::is_recording;
 use crate::scheduler::policy::{Settings, fifo, priority};
 use crate::sim::resize::Resize;
 use crate::sim::scenario::Scenario;
-use crate::source::recording::is_recording;
-use crate::source::workload::{self, Workload};
-use crate::source::{embedded, scheduler_file};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -79,7 +80,7 @@ impl Arguments {
     pub fn open<'a>(&self, site: Option<&'a Path>) -> anyhow::Result<Stage<'a>> {
         let workload = match self.trace.split_first() {
             Some((first, more)) => workload::open(first, more)?,
-            None => embedded::scenario(self.scenario.as_deref())?.into(),
+            None => scenario::open(self.scenario.as_deref())?.into(),
         };
         workload.warnings.iter().for_each(|warning| super::warn(warning));
         Ok(Stage { workload, site, is_stand_in: self.scenario.is_none() && self.trace.is_empty() })

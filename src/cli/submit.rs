@@ -15,12 +15,12 @@ use rustix::fs::Mode;
 use rustix::process::umask;
 
 use super::invocation::Invocation;
+use crate::local::job::{Job, TASKS_PER_APP, WITHHELD, Word, by_shell};
+use crate::local::status::{AppStatus, Preview};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
+use crate::net::protocol::{BODY_MIB, SubmitQuery};
 use crate::settings::local::Mebibytes;
-use crate::source::local::job::{Job, TASKS_PER_APP, WITHHELD, Word, by_shell};
-use crate::source::local::status::{AppStatus, Preview};
-use crate::source::remote::protocol::{BODY_MIB, SubmitQuery};
 
 /// What `--clean-env` passes on.
 const BASIC_VARIABLES: [&str; 7] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR"];

@@ -10,16 +10,16 @@ use reqwest::StatusCode;
 use super::invocation::{Invocation, require};
 use super::patience::Patience;
 use super::warn;
-use crate::diagnose::account;
-use crate::model::app::{App, AppId, AppState};
+use crate::diagnose::explain;
+use crate::local::status::{AppStatus, Page, Stage, TaskStatus};
+use crate::model::app::{App, AppId, AppState, app_id_in};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
 use crate::model::units::{count, counted};
-use crate::source::local::status::{AppStatus, Page, Stage, TaskStatus};
-use crate::source::lookup::{app_id_in, find_app};
-use crate::source::remote::client::{Client, ClientError};
-use crate::source::remote::protocol::AppQuery;
-use crate::source::session::Session;
+use crate::net::client::{Client, ClientError};
+use crate::net::protocol::AppQuery;
+use crate::session::Session;
+use crate::source::planning::lookup::find_app;
 
 const REFRESH: Duration = Duration::from_millis(500);
 /// How many apps are looked at in each refresh.
@@ -149,7 +149,7 @@ async fn by_state(session: &Session, names: &[AppId], out: &mut dyn Write) -> an
             Ok(()) => {
                 patience.heard();
                 for id in std::mem::take(&mut live) {
-                    let app = account::find(&snapshot, &id);
+                    let app = explain::find(&snapshot, &id);
                     let app = app.with_context(|| format!("{id}: no such app; `schedtop get apps` lists them"))?;
                     if app.state.is_live() {
                         live.push(id);

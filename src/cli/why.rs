@@ -6,18 +6,18 @@ use std::time::Duration;
 use anyhow::anyhow;
 use serde_json::{Value as Json, json};
 
-use super::invocation::{Invocation, clock, print, require, require_whole};
+use super::invocation::{Invocation, print, require, require_whole};
 use super::past::{Past, Sight};
-use crate::diagnose::{account, why};
-use crate::model::app::{App, AppId};
+use crate::diagnose::{explain, why};
+use crate::listing::export::{Format, write_csv, write_json};
+use crate::listing::topics::apps::AppScope;
+use crate::model::app::{App, AppId, app_id_in};
 use crate::model::cause::{Cause, Wait};
 use crate::model::interest::{Interest, Interests};
-use crate::model::listing::export::{Format, write_csv, write_json};
-use crate::model::listing::topics::apps::AppScope;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::time::{Since, Time};
-use crate::source::lookup::{app_id_in, find_app};
-use crate::source::session::Subscription;
+use crate::session::Subscription;
+use crate::source::planning::lookup::find_app;
 
 type Row = serde_json::Map<String, Json>;
 
@@ -39,10 +39,7 @@ pub struct Arguments {
 
 pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
     let name = arguments.app.as_deref();
-    let (snapshot, wall) = match arguments.past.read(&[Interest::Waits])? {
-        Some(Sight { snapshot, wall, .. }) => (snapshot, wall),
-        None => (look(invocation, name).await?, clock()),
-    };
+    let Sight { snapshot, wall, .. } = arguments.past.view(&[Interest::Waits], look(invocation, name)).await?;
     let app = name.map(|name| named(&snapshot, name)).transpose()?;
     let clock = snapshot.clock(wall);
     let waits = asked(&snapshot, app).map(|wait| wait_row(&snapshot, wait, clock.now));
@@ -50,10 +47,10 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     match (arguments.output, app) {
         (Format::Json, _) => write_json(&rows.collect::<Vec<_>>(), out),
         (Format::Csv, _) => write_csv(FIELDS, rows, out),
-        (_, Some(app)) => print(&account::of_app(&snapshot, &app.id, &clock), out),
-        (_, None) => print(&account::of_scope(&snapshot, &AppScope::All, &clock), out),
+        (_, Some(app)) => print(&explain::of_app(&snapshot, &app.id, &clock), out),
+        (_, None) => print(&explain::of_scope(&snapshot, &AppScope::All, &clock), out),
     }?;
-    require_whole(account::gap(&snapshot, app, clock.now))
+    require_whole(explain::gap(&snapshot, app, clock.now))
 }
 
 fn named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
@@ -63,7 +60,7 @@ fn named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
     let found = find_app(name, &apps);
     require_whole(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
     let id = &found?.id;
-    account::find(snapshot, id).ok_or_else(|| anyhow!("{id} has gone"))
+    explain::find(snapshot, id).ok_or_else(|| anyhow!("{id} has gone"))
 }
 
 /// The id that `name` would stand for, if that were an app that is no longer listed.
@@ -136,7 +133,7 @@ fn wait_row(snapshot: &Snapshot, wait: &Wait, now: Time) -> Row {
 
 /// Its cause is the state that it ended in.
 fn ended_row(app: &App) -> Row {
-    let reason = app.diagnostics.clone().unwrap_or_else(|| account::NO_REASON.into());
+    let reason = app.diagnostics.clone().unwrap_or_else(|| explain::NO_REASON.into());
     row([json!(app.id), json!(app.state.word()), json!(reason), Json::Null, json!(app.queue), json!(0), Json::Null])
 }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::command::{Command, Meta, Motion, Reach, Spec, TABLE};
+use super::command::{Command, Motion, Reach, Spec, TABLE};
 use crate::model::text::Text;
 use crate::settings::OneOrMany;
 
@@ -98,34 +98,35 @@ pub enum BindingError {
 pub struct Bindings(Vec<(Key, Command)>);
 
 impl Bindings {
-    /// The table's keys, with each command in `overrides` having those keys instead.
+    /// The table's keys, with each command in `overrides` having those keys instead. A user's key wins over a default,
+    /// so a command that a later release adds cannot break their settings.
     pub fn new(overrides: &BTreeMap<String, OneOrMany>) -> Result<Self, BindingError> {
         let is_called = |name: &str, wanted: &str| wanted.trim().replace('_', "-").eq_ignore_ascii_case(name);
         if let Some(unknown) = overrides.keys().find(|wanted| !TABLE.iter().any(|spec| is_called(spec.name, wanted))) {
             return Err(BindingError::Command(unknown.as_str().into()));
         }
+        let own_keys = |spec: &Spec| overrides.iter().find(|(wanted, _)| is_called(spec.name, wanted));
         let mut bound = Vec::<(Key, Command)>::new();
-        for spec in TABLE {
-            let keys: Vec<&str> = match overrides.iter().find(|(wanted, _)| is_called(spec.name, wanted)) {
-                Some((_, keys)) => keys.all().iter().map(String::as_str).filter(|key| !key.is_empty()).collect(),
-                None => spec.keys.split_whitespace().collect(),
-            };
-            for key in keys {
+        let holder = |bound: &[(Key, Command)], key: Key, spec: &Spec| {
+            let clashes =
+                |(other, command): &&(Key, Command)| *other == key && overlap(command.reach(), spec.command.reach());
+            bound.iter().find(clashes).map(|(_, command)| *command)
+        };
+        for (spec, (_, keys)) in TABLE.iter().filter_map(|spec| Some((spec, own_keys(spec)?))) {
+            for key in keys.all().iter().filter(|key| !key.is_empty()) {
                 let key = key.parse()?;
-                // Settings from before these commands existed may have given their keys to others.
-                if matches!(spec.command, Command::Rewind(_) | Command::Console(Meta::Suspend))
-                    && !overrides.keys().any(|wanted| is_called(spec.name, wanted))
-                    && overrides.values().flat_map(OneOrMany::all).any(|taken| taken.parse() == Ok(key))
-                {
-                    continue;
-                }
-                let clashes = |(other, command): &&(Key, Command)| {
-                    *other == key && overlap(command.reach(), spec.command.reach())
-                };
-                if let Some((_, first)) = bound.iter().find(clashes) {
+                if let Some(first) = holder(&bound, key, spec) {
                     return Err(BindingError::Clash { key, first: first.name(), second: spec.name });
                 }
                 bound.push((key, spec.command));
+            }
+        }
+        for spec in TABLE.iter().filter(|spec| own_keys(spec).is_none()) {
+            for key in spec.keys.split_whitespace() {
+                let key = key.parse()?;
+                if holder(&bound, key, spec).is_none() {
+                    bound.push((key, spec.command));
+                }
             }
         }
         Ok(Self(bound))
@@ -190,7 +191,7 @@ mod tests {
     }
 
     #[test]
-    fn a_key_given_to_another_command_is_taken_from_rewind() {
+    fn a_key_given_to_another_command_is_taken_from_its_default() {
         let bindings = bindings("drain = 'W'").unwrap();
         assert_eq!(bindings.command("W".parse().unwrap(), Reach::Rows), Some(Command::Act(Act::Drain)));
         assert_eq!(bindings.hint(Command::named("write").unwrap()), ":write");
@@ -199,9 +200,17 @@ mod tests {
     #[test]
     fn a_clash_or_a_misspelling_is_refused() {
         let error = |toml| bindings(toml).unwrap_err().to_string();
-        assert!(error("kill = 'j'").starts_with("`j` is bound to both `kill` and `down`"));
+        assert!(error("kill = 'j'\ndown = 'j'").starts_with("`j` is bound to both `kill` and `down`"));
         assert!(error("kil = 'J'").starts_with("no command is called `kil`"));
         assert!(error("kill = 'hyper-k'").starts_with("`hyper-k` is not a key"));
+    }
+
+    #[test]
+    fn no_default_key_is_lost_to_another_default() {
+        let bindings = bindings("").unwrap();
+        for spec in TABLE {
+            assert_eq!(bindings.keys(spec.command).len(), spec.keys.split_whitespace().count(), "{}", spec.name);
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::draw::banner;
 use super::state::{Console, Screen};
-use crate::model::listing::topics::TopicKind;
+use crate::listing::topics::TopicKind;
 
 pub struct Regions {
     pub header: Rect,

@@ -2,11 +2,11 @@
 
 use super::command::TABLE;
 use super::state::{Console, Content, Departure, Dialog, Question};
-use crate::diagnose::account;
+use crate::diagnose::explain;
+use crate::listing::column::Row;
+use crate::listing::topics::TopicKind;
+use crate::listing::value::Value;
 use crate::model::event::Subject;
-use crate::model::listing::column::Row;
-use crate::model::listing::topics::TopicKind;
-use crate::model::listing::value::Value;
 use crate::model::prose::{Paragraph, Voice};
 use crate::model::table::Status;
 use crate::model::units;
@@ -77,11 +77,11 @@ fn why(console: &Console, question: &Question) -> Vec<Paragraph> {
         }
     };
     text.extend(match question {
-        Question::App(app) => account::of_app(snapshot, app, &clock),
-        Question::Apps(scope) => account::of_scope(snapshot, scope, &clock),
+        Question::App(app) => explain::of_app(snapshot, app, &clock),
+        Question::Apps(scope) => explain::of_scope(snapshot, scope, &clock),
         Question::Task(id) => snapshot
             .task(id)
-            .map_or_else(|| vec![Voice::Plain.says(format!("{id} has gone."))], |task| account::of_task(task, &clock)),
+            .map_or_else(|| vec![Voice::Plain.says(format!("{id} has gone."))], |task| explain::of_task(task, &clock)),
     });
     text
 }

@@ -7,10 +7,10 @@ use super::look::Look;
 use super::look::glyphs::{ASCII, UNICODE};
 use super::look::theme::{self, Theme, ThemeError};
 use super::state::{Mouse, Preferences};
-use crate::model::listing::column;
+use crate::listing::column;
+use crate::session::target::Choice;
 use crate::settings::paths::Paths;
 use crate::settings::{Color, Settings};
-use crate::source::target::Choice;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Console")]

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::listing::column::{Importance, Row, RowId};
+use crate::listing::filter::FilterError;
+use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::{Listing, Query, Sort, view_filter};
 use crate::model::event::Subject;
-use crate::model::listing::column::{Importance, Row, RowId};
-use crate::model::listing::filter::FilterError;
-use crate::model::listing::topics::{Topic, TopicKind};
-use crate::model::listing::{Listing, Query, Sort};
 use crate::model::snapshot::Snapshot;
-use crate::source::view_filter;
 
 #[derive(Clone)]
 pub struct TableView {

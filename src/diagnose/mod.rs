@@ -1,5 +1,5 @@
 //! Pure rules over a snapshot: why work waits, and what deserves an alert.
 
-pub mod account;
 pub mod alerts;
+pub mod explain;
 pub mod why;

@@ -80,7 +80,7 @@ pub enum QueueChange {
 }
 
 /// A kind of action, whatever its targets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumIter, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verb {
     Disable,
@@ -94,6 +94,9 @@ pub enum Verb {
     StopQueue,
     StartQueue,
     ResizeQueue,
+    /// An action that only a later schedtop knows. No key or command leads to it.
+    #[serde(other)]
+    Unknown,
 }
 
 impl Verb {
@@ -116,6 +119,7 @@ impl Verb {
             Self::StopQueue => ("Stop", "queue"),
             Self::StartQueue => ("Start", "queue"),
             Self::ResizeQueue => ("Resize", "queue"),
+            Self::Unknown => ("Change", "target"),
         }
     }
 }
@@ -174,4 +178,20 @@ pub struct TargetResult {
     pub target: Text,
     /// What was read back, or why it failed.
     pub result: Result<Text, Text>,
+}
+
+/// Whether actions are allowed at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    ReadWrite,
+    ReadOnly,
+}
+
+impl Access {
+    pub fn allow(self) -> Result<(), Refusal> {
+        match self {
+            Self::ReadWrite => Ok(()),
+            Self::ReadOnly => Err(Refusal::ReadOnly),
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! What the person on call should know without looking for it.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use strum::VariantArray;
 
 use super::basis::Basis;
 use super::event::Subject;
@@ -40,9 +41,22 @@ pub enum Rule {
     LongReservation,
     SchedulerLoad,
     NodeLeftDisabled,
+    /// The rule of an alert that a later schedtop raised. Settings cannot name it.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 impl Rule {
+    /// Every rule that this schedtop can judge.
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|rule| *rule != Self::Unknown)
+    }
+
+    fn deserialize_or_unknown<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Ok(Self::all().find(|rule| rule.name() == name).unwrap_or(Self::Unknown))
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -65,6 +79,7 @@ impl Rule {
             Self::LongReservation => vec![Basis::Table(Apps), Basis::AppFigures],
             Self::PreemptionStorm => vec![Basis::Table(PreemptionTotals)],
             Self::SchedulerLoad => vec![Basis::Table(Load)],
+            Self::Unknown => Vec::new(),
         }
     }
 }
@@ -79,6 +94,7 @@ pub enum Severity {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
+    #[serde(deserialize_with = "Rule::deserialize_or_unknown")]
     pub rule: Rule,
     pub severity: Severity,
     pub subject: Subject,

@@ -1,5 +1,8 @@
 //! Jobs, and the tasks that they are still asking for.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::cause::{Cause, Explanation};
@@ -155,4 +158,16 @@ impl Keyed for App {
     fn key(&self) -> AppId {
         self.id.clone()
     }
+}
+
+/// Ids that embed an app's two numbers: its own, and those of its MapReduce job, attempts, containers and tasks.
+static EMBEDDED_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?i)(?:\b|%2F)(?:application|job|appattempt|container(?:_e\d+)?|attempt|task|dag)_(\d+)_(\d{1,9})")
+        .ok()
+});
+
+/// The app whose id `text` spells or holds, as a `job_` id or the address of its page does.
+pub fn app_id_in(text: &str) -> Option<AppId> {
+    let found = EMBEDDED_ID.as_ref()?.captures(text)?;
+    Some(format!("application_{}_{:04}", &found[1], found[2].parse::<u64>().ok()?).into())
 }

@@ -42,6 +42,8 @@ pub enum Cause {
     AwaitingPreemption,
     AwaitingHeartbeat,
     AmLaunching,
+    /// No rule explains the wait. A cause that only a later schedtop knows is read as this too.
+    #[serde(other)]
     Unknown,
 }
 

@@ -41,8 +41,7 @@ pub struct Event {
     pub serial: u64,
     pub time: Time,
     pub level: Level,
-    /// A code for scripts, such as `node-lost`.
-    pub kind: Text,
+    pub kind: EventKind,
     pub subject: Subject,
     pub message: Text,
 }
@@ -57,8 +56,9 @@ pub enum Level {
     Warning,
 }
 
-/// The kinds of event that schedtop itself tells apart, or makes from polls. Each is written as its code.
-#[derive(Clone, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+/// What an event is about. It is shown and stored as a code for scripts, such as `node-disabled`.
+#[derive(Clone, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, Serialize, Deserialize)]
+#[serde(from = "Text", into = "Text")]
 #[strum(serialize_all = "kebab-case")]
 pub enum EventKind {
     NodeUp,
@@ -129,6 +129,12 @@ impl EventKind {
 impl From<EventKind> for Text {
     fn from(kind: EventKind) -> Self {
         kind.as_str().into()
+    }
+}
+
+impl From<Text> for EventKind {
+    fn from(code: Text) -> Self {
+        code.raw().into()
     }
 }
 

@@ -47,6 +47,21 @@ impl Interest {
             .into()
     }
 
+    /// Whether the reader works its table out by itself, so that no source publishes it.
+    pub fn is_derived(&self) -> bool {
+        matches!(self, Self::Waits | Self::Alerts | Self::Deeds)
+    }
+
+    /// Whether a source keeps a table for this interest alone. Two interests only widen the table of another.
+    pub fn has_own_table(&self) -> bool {
+        !self.is_derived() && !matches!(self, Self::DebugEvents | Self::Census)
+    }
+
+    /// Whether it is about one app, node or log. Such a table is dropped once nobody wants it.
+    pub fn is_scoped(&self) -> bool {
+        matches!(self, Self::Tasks(_) | Self::Evidence(_) | Self::Log(_))
+    }
+
     /// The link is as good as the worst of these.
     pub const VITAL: [Interest; 4] = [Self::Totals, Self::Nodes, Self::Queues, Self::Apps];
 

@@ -1,6 +1,7 @@
 //! What every source yields and every view shows. Nothing here does I/O or knows a scheduler.
 
 pub mod action;
+pub mod action_record;
 pub mod alert;
 pub mod app;
 pub mod basis;
@@ -9,11 +10,8 @@ pub mod cluster;
 pub mod event;
 pub mod impact;
 pub mod interest;
-pub mod journal;
-pub mod listing;
 pub mod load;
 pub mod log;
-pub mod meter;
 pub mod node;
 pub mod plan;
 pub mod preemption;

@@ -111,6 +111,11 @@ impl NodeState {
     }
 
     /// It takes tasks, or soon will again by itself.
+    /// Whether the node went out of service by a fault, and not by anyone's choice.
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Unhealthy | Self::Lost)
+    }
+
     pub fn is_in_service(&self) -> bool {
         matches!(self, Self::Up | Self::Backoff { .. })
     }

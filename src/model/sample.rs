@@ -101,7 +101,20 @@ pub fn snapshot(deltas: impl IntoIterator<Item = Delta>) -> Snapshot {
 
 pub fn cluster() -> Delta {
     let (product, policy, manager) = ("YARN 3.4.1".into(), Some("capacity".into()), Some("rm2".into()));
-    let verbs = <Verb as strum::IntoEnumIterator>::iter().collect();
+    let verbs = [
+        Verb::Disable,
+        Verb::Drain,
+        Verb::Enable,
+        Verb::KillTask,
+        Verb::PreemptTask,
+        Verb::KillApp,
+        Verb::MoveApp,
+        Verb::Reprioritise,
+        Verb::StopQueue,
+        Verb::StartQueue,
+        Verb::ResizeQueue,
+    ]
+    .into();
     Delta::Cluster(Reading::new(
         Cluster { product, policy, manager, identity: Some("oncall".into()), verbs, ..Cluster::default() },
         fresh(),

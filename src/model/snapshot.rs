@@ -3,14 +3,13 @@
 use imbl::{OrdMap, Vector};
 use serde::{Deserialize, Serialize};
 
+use super::action_record::Deed;
 use super::alert::Alert;
 use super::app::{App, AppId};
 use super::cause::{Evidence, Wait};
 use super::cluster::{Cluster, SchedulerSettings, Totals};
 use super::event::{Event, Subject};
-use super::interest::Interest;
-use super::journal::Deed;
-use super::listing::value::Clock;
+use super::interest::{Interest, Interests};
 use super::load::{Load, LoadPoint};
 use super::log::{Log, LogRequest};
 use super::node::{Fence, Node};
@@ -19,7 +18,7 @@ use super::queue::Queue;
 use super::simulation::Simulation;
 use super::table::{Change, Reading, Status, Table};
 use super::task::{Task, TaskId, TaskScope};
-use super::time::Time;
+use super::time::{Clock, Time};
 
 pub const EVENTS_KEPT: usize = 5_000;
 pub const PREEMPTIONS_KEPT: usize = 5_000;
@@ -137,6 +136,16 @@ impl Delta {
             Self::Deeds(_) => Interest::Deeds,
         })
     }
+
+    /// Whether a server sends this to a reader that has these interests.
+    pub fn is_served_for(&self, wanted: &Interests) -> bool {
+        match (self, self.answers()) {
+            (Self::History { .. }, _) => wanted.contains(&Interest::Load) || wanted.contains(&Interest::Preemptions),
+            (Self::Events(_), _) if wanted.contains(&Interest::DebugEvents) => true,
+            (_, Some(interest)) => wanted.contains(&interest) && interest.has_own_table(),
+            (_, None) => true,
+        }
+    }
 }
 
 impl Snapshot {
@@ -213,6 +222,11 @@ impl Snapshot {
         deltas
     }
 
+    /// The part of [`Self::restate`] that a server sends to a reader that has these interests.
+    pub fn restate_for(&self, wanted: &Interests) -> impl Iterator<Item = Delta> {
+        self.restate().into_iter().filter(|delta| delta.is_served_for(wanted))
+    }
+
     fn remember(&mut self, reading: &Reading<Load>) {
         if let (Some(load), Some(time)) = (reading.get(), reading.status.read_at()) {
             let class = load.verdict().class();
@@ -272,5 +286,36 @@ impl Snapshot {
             Interest::Log(request) => self.logs.get(request).map_or(&Status::Loading, |reading| &reading.status),
             Interest::Tasks(scope) => self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::DeserializeOwned;
+    use serde_json::{Value as Json, json};
+
+    use crate::model::action::Verb;
+    use crate::model::alert::{Alert, Rule};
+    use crate::model::cause::Cause;
+    use crate::model::event::EventKind;
+    use crate::model::task::TaskState;
+
+    /// Reads `value` from the server's encoding and from that of recordings, which must agree.
+    fn read<T: DeserializeOwned + PartialEq>(value: &Json) -> T {
+        let recorded: T = rmp_serde::from_slice(&rmp_serde::to_vec_named(value).unwrap()).unwrap();
+        assert!(recorded == T::deserialize(value).unwrap());
+        recorded
+    }
+
+    #[test]
+    fn a_code_from_a_later_release_costs_one_value_and_not_the_whole_delta() {
+        let code = json!("yet-to-come");
+        assert_eq!(read::<Cause>(&code), Cause::Unknown);
+        assert_eq!(read::<Verb>(&code), Verb::Unknown);
+        assert_eq!(read::<TaskState>(&code), TaskState::Unknown);
+        assert_eq!(read::<EventKind>(&code).as_str(), "yet-to-come");
+        let alert = json!({"rule": code, "severity": "warning", "subject": "cluster", "since": 0, "message": "m"});
+        assert_eq!(read::<Alert>(&alert).rule, Rule::Unknown);
+        assert!(serde_json::from_value::<Rule>(code).is_err(), "a misspelt rule in the settings is refused");
     }
 }

@@ -56,6 +56,9 @@ pub enum TaskState {
     Preempted,
     /// It is over, and the source does not say how.
     Ended,
+    /// A state that only a later schedtop knows.
+    #[serde(other)]
+    Unknown,
 }
 
 impl TaskState {

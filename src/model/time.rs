@@ -3,6 +3,7 @@
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch.
@@ -60,5 +61,20 @@ impl Since {
         match self {
             Self::Exactly(time) | Self::AtLeast(time) => time,
         }
+    }
+}
+
+/// The time and the place that times are shown for.
+#[derive(Clone, Debug)]
+pub struct Clock {
+    pub now: Time,
+    pub zone: TimeZone,
+}
+
+impl Clock {
+    /// With the date, once the time alone would mislead.
+    pub fn time_of_day(&self, time: Time) -> String {
+        let format = if self.now.since(time).as_secs() < 20 * 3_600 { "%H:%M:%S" } else { "%b %d %H:%M" };
+        time.timestamp().map_or("?".into(), |at| at.to_zoned_datetime(self.zone.clone()).strftime(format).to_string())
     }
 }

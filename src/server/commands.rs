@@ -10,11 +10,11 @@ use axum::response::IntoResponse;
 
 use super::Api;
 use super::reply::{Problem, Reply, json, parse};
+use crate::local::Local;
+use crate::local::logs::LogFolder;
+use crate::local::status::Page;
 use crate::model::task::TaskId;
-use crate::source::local::Local;
-use crate::source::local::logs::LogFolder;
-use crate::source::local::status::Page;
-use crate::source::remote::protocol::{AppQuery, LogQuery, OFFSET_HEADER, SubmitQuery};
+use crate::net::protocol::{AppQuery, LogQuery, OFFSET_HEADER, SubmitQuery};
 
 const CHUNK_BYTES: u64 = 256 << 10;
 const LOG_POLL: Duration = Duration::from_millis(100);
@@ -34,6 +34,7 @@ pub async fn submit(State(api): State<Api>, Query(query): Query<SubmitQuery>, bo
         return json(&local.preview(job).await?);
     }
     let app = local.submit(job).await?;
+    tracing::info!(app = %app.id, "an app was submitted");
     Ok((StatusCode::CREATED, [(LOCATION, format!("/v1/apps/{}", app.id))], json(&app)?).into_response())
 }
 

@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::{Request, State};
@@ -18,10 +19,11 @@ use subtle::ConstantTimeEq;
 use super::METRICS_PATH;
 use super::reply::{JSON, Problem};
 use super::seats::{Quota, Seat};
-use crate::source::local::folder::TokenKind;
-use crate::source::remote::protocol::{ACCESS_HEADER, API_HEADER, BODY_MIB, READ_ONLY, TIME_HEADER};
-use crate::source::wall_clock;
-use crate::source::yarn::access::Secret;
+use crate::clock::wall_clock;
+use crate::debug_log::printable;
+use crate::net::protocol::{ACCESS_HEADER, API_HEADER, BODY_MIB, READ_ONLY, TIME_HEADER};
+use crate::net::secret::Secret;
+use crate::net::state_dir::TokenKind;
 
 #[derive(Clone)]
 pub struct Guard {
@@ -86,7 +88,24 @@ fn too_large() -> Problem {
     Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("a request holds at most {BODY_MIB} MiB; split it"))
 }
 
-pub async fn check(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
+/// Answers a request if its token allows that, and writes it to the debug log.
+pub async fn check(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+    let began = Instant::now();
+    let method = request.method().clone();
+    let uri = request.uri().clone();
+    let response = answer(&guard, request, next).await;
+    // The query is left out: a caller may have put its token there by mistake.
+    tracing::debug!(
+        status = response.status().as_u16(),
+        ms = began.elapsed().as_millis(),
+        bytes = response.body().size_hint().exact(),
+        "answered {method} {}",
+        printable(&uri.path())
+    );
+    response
+}
+
+async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
     let quota = match guard.admit(&request) {
         Ok(quota) => quota,
         Err(problem) => return stamped(([(CONNECTION, "close")], problem).into_response()),

@@ -22,7 +22,8 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::guard::Hosts;
 use super::seats::{Lobby, Seat};
-use crate::source::yarn::access::PlainHttp;
+use crate::debug_log::OkOrLog;
+use crate::net::connection::PlainHttp;
 
 /// For a handshake, and for a request's head. It also ends idle connections.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -69,9 +70,9 @@ impl Exposure {
         let (tls, loopback) = (tls.transpose()?, |port| Listener::bind((Ipv4Addr::LOCALHOST, port).into()));
         let plain = match &self.listen {
             Some(name) => Listener::bind(self.resolve(name, plain_http).await?).await?,
-            None => match loopback(DEFAULT_PORT).await {
-                Err(_) => loopback(0).await?,
-                Ok(listener) => listener,
+            None => match loopback(DEFAULT_PORT).await.ok_or_log("use the default port") {
+                None => loopback(0).await?,
+                Some(listener) => listener,
             },
         };
         let asked = Listener { tls, ..plain };
@@ -120,7 +121,7 @@ impl Listener {
 
     pub async fn serve(self, api: Router, mut lobby: Lobby) {
         loop {
-            let Ok((stream, _)) = self.socket.accept().await else {
+            let Some((stream, _)) = self.socket.accept().await.ok_or_log("accept a connection") else {
                 // Out of descriptors, most likely, which trying again at once would not cure.
                 sleep(Duration::from_millis(100)).await;
                 continue;
@@ -139,7 +140,8 @@ async fn answer(stream: TcpStream, tls: Option<TlsAcceptor>, api: Router, seat: 
     match tls {
         None => converse(stream, api, seat).await,
         Some(tls) => {
-            if let Ok(Ok(stream)) = timeout(PATIENCE, tls.accept(stream)).await {
+            let handshake = timeout(PATIENCE, tls.accept(stream)).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+            if let Some(stream) = handshake.ok_or_log("set up TLS with a caller") {
                 converse(stream, api, seat).await;
             }
         }
@@ -155,5 +157,5 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, api: Router, seat
     let mut http = http1::Builder::new();
     // Without `writev` a reply would be copied into a buffer, where its quota no longer counts it.
     http.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(LARGEST_HEAD_BYTES).writev(true);
-    let _ = http.serve_connection(TokioIo::new(stream), with_seat).await;
+    http.serve_connection(TokioIo::new(stream), with_seat).await.ok_or_log("finish with a caller");
 }

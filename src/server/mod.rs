@@ -21,12 +21,12 @@ use strum::VariantArray;
 use self::guard::Guard;
 use self::listen::Listener;
 use self::seats::{Lobby, Quota};
+use crate::local::Local;
+use crate::local::descriptors::Descriptors;
+use crate::net::protocol::BODY_MIB;
+use crate::net::state_dir::{Claim, FolderError, TokenKind};
+use crate::session::Session;
 use crate::source::embedded::hub::Hub;
-use crate::source::local::Local;
-use crate::source::local::descriptors::Descriptors;
-use crate::source::local::folder::{Claim, FolderError, TokenKind};
-use crate::source::remote::protocol::BODY_MIB;
-use crate::source::session::Session;
 
 const METRICS_PATH: &str = "/metrics";
 

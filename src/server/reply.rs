@@ -7,11 +7,11 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::listing::export::write_json;
+use crate::local::status::Denial;
 use crate::model::action::Refusal;
-use crate::model::listing::export::write_json;
-use crate::source::local::status::Denial;
-use crate::source::remote::client;
-use crate::source::remote::protocol::Complaint;
+use crate::net::client;
+use crate::net::protocol::Complaint;
 
 pub const JSON: &str = "application/json";
 

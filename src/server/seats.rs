@@ -12,8 +12,8 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 
 use super::reply::Problem;
-use crate::source::local::descriptors::Descriptors;
-use crate::source::local::folder::TokenKind;
+use crate::local::descriptors::Descriptors;
+use crate::net::state_dir::TokenKind;
 
 /// For each token, and in each lobby.
 const MOST_CONNECTIONS: u64 = 256;

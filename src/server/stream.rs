@@ -19,9 +19,9 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::snapshot::Delta;
 use crate::model::table::Reading;
-use crate::source::embedded::hub::{Cursor, Item, Position, Reader};
-use crate::source::local::folder::TokenKind;
-use crate::source::remote::protocol::StreamQuery;
+use crate::net::protocol::{Cursor, Position, StreamQuery};
+use crate::net::state_dir::TokenKind;
+use crate::source::embedded::hub::{Item, Reader};
 
 const MOST_INTERESTS: usize = 64;
 /// Each log and each list of tasks is held in memory and kept fresh for as long as anyone follows it.

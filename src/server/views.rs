@@ -11,19 +11,18 @@ use serde_json::json;
 
 use super::Api;
 use super::reply::{Problem, Reply, json, written};
+use crate::clock::wall_clock;
+use crate::listing::export::Format;
+use crate::listing::topics::TopicKind;
+use crate::listing::{self, view_filter};
+use crate::local::job::TASKS_PER_APP;
+use crate::local::status::Denial;
+use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::model::interest::{Interest, Interests};
-use crate::model::listing;
-use crate::model::listing::export::Format;
-use crate::model::listing::topics::TopicKind;
-use crate::model::listing::value::Clock;
 use crate::model::load::Load;
 use crate::model::snapshot::Snapshot;
-use crate::source::local::job::TASKS_PER_APP;
-use crate::source::local::status::Denial;
-use crate::source::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
-use crate::source::remote::protocol::BODY_MIB;
-use crate::source::view_filter;
-use crate::source::wall_clock;
+use crate::model::time::Clock;
+use crate::net::protocol::BODY_MIB;
 
 /// Says what a list leaves out, if anything.
 const GAP_HEADER: &str = "schedtop-gap";

@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use self::files::FileError;
 use crate::diagnose::alerts::Thresholds;
-use crate::model::listing::topics::TopicKind;
+use crate::listing::topics::TopicKind;
 use crate::model::text::Text;
 
 /// Printed by `schedtop config sample`.

@@ -6,6 +6,7 @@ use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
 use super::private;
+use crate::debug_log::OkOrLog;
 
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -30,7 +31,9 @@ impl Paths {
     pub fn tighten(&self) {
         if private::tighten(&self.state_dir).is_ok() {
             let stored = std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten();
-            stored.for_each(|entry| drop(private::tighten(&entry.path())));
+            for entry in stored {
+                private::tighten(&entry.path()).ok_or_log("make a stored file private");
+            }
         }
     }
 
@@ -44,6 +47,11 @@ impl Paths {
 
     pub fn action_log(&self) -> PathBuf {
         self.state_dir.join("actions.jsonl")
+    }
+
+    /// Where the debug log goes without `--log-file`.
+    pub fn debug_log(&self) -> PathBuf {
+        self.state_dir.join("debug.log")
     }
 
     /// Of `schedtop local` and `schedtop serve`, unless they are given another.

@@ -1,5 +1,6 @@
 //! Keeps our stored files from other users, and refuses those that another user could have written.
 
+use crate::debug_log::OkOrLog;
 use std::fs::{self, DirBuilder, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
@@ -33,7 +34,7 @@ pub fn tighten(path: &Path) -> io::Result<()> {
     match trust(path)? {
         Some(found) if found.mode() & OTHERS != 0 => {
             // A file system with no modes, such as FAT, refuses this. It then has nothing to tighten.
-            let _ = fs::set_permissions(path, Permissions::from_mode(found.mode() & !OTHERS));
+            fs::set_permissions(path, Permissions::from_mode(found.mode() & !OTHERS)).ok_or_log("make a file private");
             Ok(())
         }
         _ => Ok(()),

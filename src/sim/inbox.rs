@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::scenario::Costs;
-use crate::model::meter::{Call, Input, Meter};
 use crate::model::time::Time;
 use crate::scheduler::event::{Event, NodeEvent, Release, TaskEvent};
+use crate::scheduler::meter::{Call, Input, Meter};
 use crate::scheduler::policy::Trigger;
 use crate::scheduler::state::run::{Fate, Outcome};
 

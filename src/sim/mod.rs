@@ -5,7 +5,6 @@ mod heartbeats;
 mod inbox;
 pub mod job;
 pub mod outcome;
-pub mod record;
 pub mod report;
 pub mod resize;
 pub mod run;

@@ -6,7 +6,6 @@ use std::fmt;
 use serde::Serialize;
 
 use super::outcome::{Figures, Group, Outcome, span};
-use super::record::{Happening, Record};
 use super::world::World;
 use crate::model::queue::{Queue, QueuePath};
 use crate::model::resources::{Partition, Resources};
@@ -14,6 +13,7 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::{count, counted, memory};
 use crate::scheduler::event::{AppEnding, Event};
+use crate::scheduler::record::{Happening, Record};
 use crate::scheduler::rows;
 use crate::scheduler::state::account::Statistics;
 

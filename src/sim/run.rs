@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::outcome::tally::Tally;
-use super::record::{Happening, Record};
 use super::report::{Refusals, Report, Stop};
 use super::scenario::{Scenario, limits};
 use super::world::World;
 use crate::model::time::Time;
 use crate::model::units::count;
+use crate::scheduler::record::{Happening, Record};
 
 /// How long a scenario with no end of its own is run, unless told.
 const ENDLESS_RUN: Duration = Duration::from_secs(600);

@@ -2,10 +2,14 @@
 
 use std::sync::Arc;
 
-use super::journal::Journal;
-use super::{Source, wall_clock};
-use crate::model::action::{Action, Outcome, Refusal};
-use crate::model::journal::{Deed, DeedOutcome};
+use tracing::{info, warn};
+
+use super::Source;
+use super::action_log::Journal;
+use crate::clock::wall_clock;
+use crate::debug_log::printable;
+use crate::model::action::{Access, Action, Outcome, Refusal, TargetResult};
+use crate::model::action_record::{Deed, DeedOutcome};
 use crate::model::plan::{Plan, Target};
 use crate::model::simulation::Control;
 use crate::model::text::Text;
@@ -16,21 +20,6 @@ pub struct Approved(Plan);
 impl Approved {
     pub fn into_plan(self) -> Plan {
         self.0
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    ReadWrite,
-    ReadOnly,
-}
-
-impl Access {
-    pub fn allow(self) -> Result<(), Refusal> {
-        match self {
-            Self::ReadWrite => Ok(()),
-            Self::ReadOnly => Err(Refusal::ReadOnly),
-        }
     }
 }
 
@@ -59,6 +48,23 @@ impl Gate {
 
     /// What `action` would do. Stopping here is a dry run.
     pub async fn propose(&self, action: &Action) -> Result<Plan, Refusal> {
+        let verb = action.verb();
+        let result = self.plan(action).await;
+        match &result {
+            Ok(plan) => info!(
+                ?verb,
+                targets = plan.targets.len(),
+                skipped = plan.skipped.len(),
+                victims = plan.victims.len(),
+                hazards = plan.hazards.len(),
+                "planned an action"
+            ),
+            Err(refusal) => info!(?verb, why = %printable(refusal), "refused to plan an action"),
+        }
+        result
+    }
+
+    async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
         self.access.allow()?;
         let plan = self.source.plan(action).await?;
         if plan.targets.is_empty() {
@@ -68,7 +74,27 @@ impl Gate {
         Ok(plan)
     }
 
+    /// Carries out a plan that someone agreed to, unless it needs more consent than they gave.
     pub async fn carry_out(&self, plan: Plan, consent: Consent) -> Result<Outcome, Refusal> {
+        let verb = plan.action.verb();
+        info!(?verb, ?consent, targets = plan.targets.len(), "got consent to an action");
+        let result = self.check_and_carry_out(plan, consent).await;
+        match &result {
+            Ok(Outcome::Settled(results)) => {
+                for TargetResult { target: id, result } in results {
+                    match result {
+                        Ok(effect) => info!(?verb, %id, %effect, "an action had its effect"),
+                        Err(why) => warn!(?verb, %id, %why, "an action failed"),
+                    }
+                }
+            }
+            Ok(Outcome::AskAgain(_)) => info!(?verb, "the plan has changed, and needs consent again"),
+            Err(refusal) => info!(?verb, why = %printable(refusal), "refused to carry out an action"),
+        }
+        result
+    }
+
+    async fn check_and_carry_out(&self, plan: Plan, consent: Consent) -> Result<Outcome, Refusal> {
         self.access.allow()?;
         if let (Consent::Given, Some(hazard)) = (consent, plan.hazards.first()) {
             return Err(Refusal::NeedsForce(hazard.clone()));

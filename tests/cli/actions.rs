@@ -166,3 +166,13 @@ fn an_app_is_killed_by_any_of_its_names_but_not_by_one_of_its_tasks() {
     }
     operator.fails(&format!("app kill {TASK} --yes"), &["one task of", "task kill"]);
 }
+
+#[test]
+fn yarns_own_words_are_taken_for_ours() {
+    let cluster = Server::start(healthy);
+    let operator = Operator::of(&cluster.url);
+    assert_eq!(operator.rows("get applications", "id"), operator.rows("get apps", "id"));
+    assert_eq!(operator.rows("get Containers", "id"), operator.rows("get tasks", "id"));
+    assert_eq!(operator.ok("container kill --help"), operator.ok("task kill --help"));
+    assert_eq!(operator.ok("application move --help"), operator.ok("app move --help"));
+}

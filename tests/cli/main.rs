@@ -5,6 +5,7 @@ mod access;
 mod actions;
 mod bad_input;
 mod certificates;
+mod debug_log;
 mod differential;
 mod faults;
 mod knox;

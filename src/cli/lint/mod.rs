@@ -10,7 +10,8 @@ use anyhow::{Context, bail};
 
 use self::report::{Report, capacity_rows, fair_rows, write_tree};
 use crate::formats::scheduler::{Loaded, Refused};
-use crate::model::listing::export::write_json;
+use crate::inputs::{hadoop_conf, scheduler_file};
+use crate::listing::export::write_json;
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units::counted;
@@ -18,7 +19,6 @@ use crate::scheduler::policy::Settings;
 use crate::scheduler::state::size::Size;
 use crate::sim::resize::DEFAULT_NODE;
 use crate::sim::scenario::limits;
-use crate::source::{hadoop_conf, scheduler_file};
 
 /// Of a cluster whose size is not given.
 const NODES: i64 = 10;

@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
 use crate::formats::scheduler::Finding;
+use crate::listing::text_table::{Align, Table};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::resources::Partition;
 use crate::model::text::Text;
@@ -135,16 +135,11 @@ pub fn write_tree(report: &Report, out: &mut dyn Write) -> std::io::Result<()> {
             row.stopped.then(|| "stopped".into()).into_iter().chain(labels).collect::<Vec<_>>().join(", "),
         ]
     };
-    let titles = ["QUEUE", "GUARANTEE", "CORES", "SHARE", "MAXIMUM", "CORES", "NOTES"].map(String::from);
     let rows: Vec<_> = report.queues.iter().map(cells).collect();
-    let widest = |column: usize| rows.iter().map(|cells| cells[column].width()).max().filter(|width| *width > 0);
-    let shown: Vec<_> = (0..titles.len()).filter_map(|at| Some((at, widest(at)?.max(titles[at].len())))).collect();
-    for cells in [&titles].into_iter().chain(&rows) {
-        let padded = shown.iter().map(|&(column, width)| {
-            let (cell, padding) = (&cells[column], " ".repeat(width - cells[column].width()));
-            if column == 0 || column == titles.len() - 1 { format!("{cell}{padding}") } else { padding + cell }
-        });
-        writeln!(out, "{}", padded.collect::<Vec<_>>().join("  ").trim_end())?;
-    }
-    Ok(())
+    let titles = ["QUEUE", "GUARANTEE", "CORES", "SHARE", "MAXIMUM", "CORES", "NOTES"].into_iter().enumerate();
+    let is_filled = |column: usize| rows.iter().any(|cells| !cells[column].is_empty());
+    let mut table = Table::new([Align::Left].into_iter().chain([Align::Right; 5]).chain([Align::Left]));
+    table.push(titles.map(|(column, title)| if is_filled(column) { title } else { "" }));
+    rows.into_iter().for_each(|cells| table.push(cells));
+    table.lines().iter().try_for_each(|line| writeln!(out, "{line}"))
 }

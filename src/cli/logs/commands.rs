@@ -6,11 +6,11 @@ use super::Arguments;
 use super::printer::Printer;
 use crate::cli::patience::Patience;
 use crate::cli::warn;
+use crate::local::logs::FILE;
+use crate::local::status::{Page, Stage, TaskStatus};
 use crate::model::units::counted;
-use crate::source::local::logs::FILE;
-use crate::source::local::status::{Page, Stage, TaskStatus};
-use crate::source::remote::client::{Client, ClientError, read_more};
-use crate::source::remote::protocol::{LogQuery, OFFSET_HEADER};
+use crate::net::client::{Client, ClientError, read_more};
+use crate::net::protocol::{LogQuery, OFFSET_HEADER};
 
 /// It prints all that there is, and then fails if that is not all that was written.
 pub async fn print(server: &Client, arguments: &Arguments, out: &mut Printer<'_>) -> anyhow::Result<()> {

@@ -18,8 +18,8 @@ use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::source::lookup::find_nodes;
-use crate::source::session::Session;
+use crate::session::Session;
+use crate::source::planning::lookup::find_nodes;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Side;
-use super::table::{Align, Table};
+use crate::listing::text_table::{Align, Table};
 use crate::model::queue::QueuePath;
 use crate::model::time::Time;
 use crate::model::units::{decimal, memory};

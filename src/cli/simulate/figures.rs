@@ -8,10 +8,10 @@ use serde_json::{Map, Value};
 use strum::IntoEnumIterator;
 
 use super::Side;
-use super::table::{Align, Table};
 use super::verdict::label;
+use crate::listing::export::write_csv;
+use crate::listing::text_table::{Align, Table};
 use crate::model::cause::Cause;
-use crate::model::listing::export::write_csv;
 use crate::model::units::{count, counted, percent};
 use crate::sim::outcome::{Figures, Group, Spread, changes, span};
 

@@ -3,7 +3,6 @@
 mod chart;
 mod figures;
 mod progress;
-mod table;
 mod text;
 mod verdict;
 
@@ -17,8 +16,9 @@ use serde::Serialize;
 use super::invocation::{Globals, Invocation};
 use super::lint::ClusterSize;
 use super::stage::{self, Choice, Setup, Stage};
+use crate::listing::export::write_json;
+use crate::model::event::EventKind;
 use crate::model::event::{Event, Level};
-use crate::model::listing::export::write_json;
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::sim::outcome::changes::{self, Change};
@@ -100,7 +100,7 @@ struct Summary<'a> {
 struct EventLine {
     time_ms: i64,
     level: &'static str,
-    kind: Text,
+    kind: EventKind,
     subject: Text,
     message: Text,
 }
@@ -137,7 +137,7 @@ pub fn run(arguments: &Arguments, globals: &Globals, out: &mut dyn Write) -> any
         _ if arguments.events => summary.warn(),
         Format::Table => {
             let ascii = Invocation::new(globals.clone())
-                .is_ok_and(|Invocation(setup)| setup.appearance.ascii || setup.settings.ascii);
+                .is_ok_and(|invocation| invocation.appearance.ascii || invocation.settings.ascii);
             text::write(&summary, &sides, !arguments.stage.trace.is_empty(), ascii, out)?;
         }
         Format::Json => write_json(&summary, out)?,

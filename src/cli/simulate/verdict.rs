@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::table::{Align, Table};
+use crate::listing::text_table::{Align, Table};
 use crate::model::units::{count, counted, memory, percent};
 use crate::sim::outcome::changes::{Change, Measure, NOTABLE, Verdict};
 use crate::sim::outcome::{Group, span};

@@ -3,7 +3,7 @@
 mod table;
 
 pub use self::table::TABLE;
-use crate::model::listing::topics::TopicKind;
+use crate::listing::topics::TopicKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -196,6 +196,8 @@ impl Command {
             short if short == "q" => "quit".into(),
             short if short == "no" => "nodes".into(),
             short if short == "context" => "ctx".into(),
+            yarns if yarns == "containers" => "tasks".into(),
+            yarns if yarns == "applications" => "apps".into(),
             name => name,
         };
         let mut similar = TABLE.iter().filter(|spec| spec.name.starts_with(&name));

@@ -1,7 +1,7 @@
 //! Every command, with its name, its keys and what it does.
 
 use super::{Act, Command, Go, LogCommand, Meta, Motion, Play, Rewind, Shape, Spec, Way};
-use crate::model::listing::topics::TopicKind;
+use crate::listing::topics::TopicKind;
 
 const fn spec(command: Command, name: &'static str, keys: &'static str, help: &'static str) -> Spec {
     Spec { command, name, keys, help }

@@ -6,10 +6,10 @@ use super::{Scene, cells, timeline};
 use crate::console::command::{Command, Go, Play};
 use crate::console::look::theme::Role;
 use crate::console::state::{Console, Hint};
+use crate::listing::topics::TopicKind;
+use crate::listing::value::Tone;
 use crate::model::alert::Severity;
 use crate::model::interest::Interest;
-use crate::model::listing::topics::TopicKind;
-use crate::model::listing::value::Tone;
 use crate::model::prose::{self, Voice};
 use crate::model::units;
 

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use crate::console::look::Look;
 use crate::console::look::theme::Role;
-use crate::model::listing::value::Quota;
+use crate::listing::value::Quota;
 use crate::model::units;
 
 /// From this share on, a gauge changes colour.

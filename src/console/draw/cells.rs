@@ -7,8 +7,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{Scene, bars};
 use crate::console::look::Look;
 use crate::console::look::theme::Role;
-use crate::model::listing::column::{Column, Kind};
-use crate::model::listing::value::{Tone, Value};
+use crate::listing::column::{Column, Kind};
+use crate::listing::value::{Tone, Value};
 use crate::model::text::Text;
 use crate::model::units;
 
@@ -63,7 +63,7 @@ pub(super) fn cell(scene: &Scene, column: &Column, value: &Value, width: usize, 
         }
         _ => {
             let text = match column.kind {
-                Kind::Text if is_identifier(column) => left(look, &keep_end(look, &words, width), width),
+                Kind::Id => left(look, &keep_end(look, &words, width), width),
                 Kind::Text | Kind::State | Kind::Time => left(look, &words, width),
                 _ => right(look, &words, width),
             };
@@ -71,11 +71,6 @@ pub(super) fn cell(scene: &Scene, column: &Column, value: &Value, width: usize, 
             vec![if is_faint { look.span(Role::Muted, text) } else { Span::raw(text) }]
         }
     }
-}
-
-/// Ids and paths differ at their end, so that is the part to keep.
-fn is_identifier(column: &Column) -> bool {
-    ["id", "app", "victim", "subject", "target", "queue", "path"].contains(&column.name)
 }
 
 /// As many of `graphemes` as fit in `width` cells.

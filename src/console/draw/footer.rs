@@ -9,12 +9,11 @@ use crate::console::look::theme::Role;
 use crate::console::state::{Mode, Prompt, Purpose, Screen};
 use crate::console::update::completions;
 use crate::console::view::TableView;
-use crate::model::action::Verb;
+use crate::listing::topics::TopicKind;
+use crate::model::action::{Access, Verb};
 use crate::model::event::Subject;
-use crate::model::listing::topics::TopicKind;
 use crate::model::simulation::Pace;
 use crate::model::text::Text;
-use crate::source::gate::Access;
 
 pub(super) fn line(scene: &Scene, width: usize) -> Line<'static> {
     if let Mode::Prompt(typed) = &scene.console.mode {
@@ -125,13 +124,18 @@ fn for_row(scene: &Scene, view: &TableView) -> Vec<Command> {
 
 fn prompt(scene: &Scene, prompt: &Prompt, width: usize) -> Line<'static> {
     let look = scene.look;
-    let typed = Text::from(prompt.text.as_str()).to_string();
-    let scrolled: String = typed.chars().skip(typed.chars().count().saturating_sub(width * 2 / 3)).collect();
+    let typed = Text::from(prompt.input.value()).to_string();
+    let room = width * 2 / 3;
+    // A long line scrolls, so that the cursor stays in view.
+    let hidden = prompt.input.cursor().saturating_sub(room);
+    let mut visible = typed.chars().skip(hidden).take(room);
+    let before_cursor: String = visible.by_ref().take(prompt.input.cursor() - hidden).collect();
     let sign = if prompt.purpose == Purpose::Command { " :" } else { " /" };
     let mut spans = vec![
         look.span(Role::Key, sign),
-        Span::raw(scrolled),
+        Span::raw(before_cursor),
         look.span(Role::Focus, look.glyphs.cursor),
+        Span::raw(visible.collect::<String>()),
         Span::raw("  "),
     ];
     let candidates = completions(scene.console, prompt).join(" ");

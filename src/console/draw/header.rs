@@ -9,15 +9,15 @@ use super::panes::load;
 use super::{Scene, bars};
 use crate::console::look::theme::Role;
 use crate::console::state::{Origin, Past, Tense};
+use crate::listing::allocation::Allocation;
+use crate::listing::value::Tone;
+use crate::model::action::Access;
 use crate::model::cluster::Totals;
 use crate::model::interest::Interest;
-use crate::model::listing::allocation::Allocation;
-use crate::model::listing::value::Tone;
 use crate::model::simulation::Pace;
 use crate::model::table::Status;
 use crate::model::units;
-use crate::source::gate::Access;
-use crate::source::recording::date_and_time;
+use crate::recording::date_and_time;
 
 /// A healthy link's age is given as under this, so that it changes nothing on screen.
 const RECENT: Duration = Duration::from_secs(10);

@@ -11,10 +11,10 @@ use crate::console::layout;
 use crate::console::look::theme::Role;
 use crate::console::map::NodeMap;
 use crate::console::view::TableView;
+use crate::listing::column::Row;
+use crate::listing::topics::nodes;
+use crate::listing::value::Tone;
 use crate::model::event::Subject;
-use crate::model::listing::column::Row;
-use crate::model::listing::topics::nodes;
-use crate::model::listing::value::Tone;
 use crate::model::node::Node;
 use crate::model::units;
 

@@ -21,8 +21,8 @@ use super::layout;
 use super::look::Look;
 use super::look::theme::Role;
 use super::state::{Console, Mode, Screen};
-use crate::model::listing::value::Clock;
 use crate::model::snapshot::Snapshot;
+use crate::model::time::Clock;
 
 /// What every part needs in order to draw itself.
 struct Scene<'a> {

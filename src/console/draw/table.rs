@@ -10,9 +10,9 @@ use super::{Scene, put_lines};
 use crate::console::layout;
 use crate::console::look::theme::Role;
 use crate::console::view::{Columns, TableView};
-use crate::model::listing::column::{Column, Importance, Kind, Row};
-use crate::model::listing::value::Value;
-use crate::model::listing::{Direction, Listing};
+use crate::listing::column::{Column, Importance, Kind, Row};
+use crate::listing::value::Value;
+use crate::listing::{Direction, Listing};
 use crate::model::text::Text;
 
 /// For the cursor and a mark.
@@ -57,9 +57,11 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
             .fold(4, usize::max)
     };
     let (least, most) = match column.kind {
-        Kind::Text if column.importance == Importance::Essential && extent > LONGEST_NAME => (room / 3, extent),
-        Kind::Text if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
-        Kind::Text => (extent.min(13).min(room * 2 / 5), extent),
+        Kind::Text | Kind::Id if column.importance == Importance::Essential && extent > LONGEST_NAME => {
+            (room / 3, extent)
+        }
+        Kind::Text | Kind::Id if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
+        Kind::Text | Kind::Id => (extent.min(13).min(room * 2 / 5), extent),
         Kind::State => (extent + 2, extent + 2),
         Kind::Number => (widest_figure(), 0),
         Kind::Memory => (8, 8),
@@ -118,7 +120,7 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
         widest.width -= 1;
     }
     // Names are made whole before bars and remarks grow.
-    let is_name = |shown: &Placed| shown.column.kind == Kind::Text && shown.most <= LONGEST_NAME;
+    let is_name = |shown: &Placed| matches!(shown.column.kind, Kind::Text | Kind::Id) && shown.most <= LONGEST_NAME;
     let mut spare = room.saturating_sub(needed(&placed));
     while spare > 0 {
         let growing = placed.iter_mut().filter(|shown| shown.width < shown.most);

@@ -8,10 +8,9 @@ use crate::console::command::{Command, Rewind};
 use crate::console::look::Look;
 use crate::console::look::theme::Role;
 use crate::console::state::Origin;
-use crate::model::listing::value::Clock;
-use crate::model::time::Time;
+use crate::model::time::{Clock, Time};
 use crate::model::units;
-use crate::source::recording::{MarkKind, Timeline};
+use crate::recording::{MarkKind, Timeline};
 
 /// What a cell of the track shows, the most notable first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

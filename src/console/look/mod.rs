@@ -8,7 +8,7 @@ use ratatui::text::Span;
 
 use self::glyphs::Glyphs;
 use self::theme::{Role, Theme};
-use crate::model::listing::value::Tone;
+use crate::listing::value::Tone;
 
 #[derive(Clone)]
 pub struct Look {

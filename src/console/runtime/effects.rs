@@ -10,15 +10,14 @@ use crate::console::setup::Setup;
 use crate::console::state::{Console, Departure, Farewell, Mouse};
 use crate::console::terminal::{self, Terminal};
 use crate::console::update::{Effect, Event, Saved};
+use crate::listing::export::Format;
 use crate::model::interest::Interests;
-use crate::model::listing::export::Format;
-use crate::model::listing::value::Clock;
 use crate::model::text::Text;
-use crate::model::time::Time;
+use crate::model::time::{Clock, Time};
 use crate::model::units;
+use crate::session::Session;
 use crate::settings::files::write_durably;
 use crate::settings::paths::as_written_in;
-use crate::source::session::Session;
 
 impl Runtime {
     /// Returns how to quit, if it is time to.

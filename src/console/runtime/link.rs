@@ -7,8 +7,8 @@ use tokio::sync::mpsc;
 use crate::console::state::Console;
 use crate::console::update::Event;
 use crate::model::time::Time;
-use crate::source::recording::{Deck, Tape};
-use crate::source::session::{Session, Subscription};
+use crate::recording::{Deck, Tape};
+use crate::session::{Session, Subscription};
 
 /// Replacing it drops every late reply from that cluster.
 pub struct Link {

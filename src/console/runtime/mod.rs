@@ -20,14 +20,14 @@ use super::setup::Setup;
 use super::state::{Console, Farewell};
 use super::terminal::{self, Terminal};
 use super::update::Event;
-use crate::model::listing::value::{Clock, Tone};
+use crate::clock::wall_clock;
+use crate::listing::value::Tone;
+use crate::model::action::Access;
 use crate::model::simulation::Pace;
 use crate::model::text::Text;
-use crate::model::time::Time;
-use crate::source::gate::Access;
-use crate::source::recording::{BEAT, Tape};
-use crate::source::session::Session;
-use crate::source::wall_clock;
+use crate::model::time::{Clock, Time};
+use crate::recording::{BEAT, Tape};
+use crate::session::Session;
 
 /// The real time between the moments shown while the past plays.
 const FRAME: Duration = Duration::from_millis(250);

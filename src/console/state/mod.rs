@@ -13,20 +13,20 @@ use super::keys::Bindings;
 use super::logview::LogView;
 use super::look::Look;
 use super::view::{Columns, TableView};
+use crate::listing::column::Row;
+use crate::listing::topics::apps::AppScope;
+use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::value::Tone;
+use crate::model::action::Access;
 use crate::model::app::AppId;
 use crate::model::interest::Interests;
-use crate::model::listing::column::Row;
-use crate::model::listing::topics::apps::AppScope;
-use crate::model::listing::topics::{Topic, TopicKind};
-use crate::model::listing::value::{Clock, Tone};
 use crate::model::prose::Paragraph;
 use crate::model::simulation::Pace;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
-use crate::model::time::Time;
-use crate::source::gate::Access;
-use crate::source::recording::{Moment, Timeline};
+use crate::model::time::{Clock, Time};
+use crate::recording::{Moment, Timeline};
 
 /// The overview's panes, in the order of their keys.
 pub const PANES: [TopicKind; 5] =

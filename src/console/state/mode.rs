@@ -29,7 +29,7 @@ pub enum Farewell {
 
 pub struct Prompt {
     pub purpose: Purpose,
-    pub text: String,
+    pub input: tui_input::Input,
     pub error: Option<Text>,
 }
 

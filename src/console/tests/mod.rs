@@ -23,11 +23,11 @@ use super::update::{Effect, Event};
 use super::{draw, terminal};
 use crate::diagnose::alerts::{Cadence, History, Thresholds};
 use crate::diagnose::why;
-use crate::model::listing::value::Clock;
+use crate::model::action::Access;
 use crate::model::sample::{self, NOW, fresh};
 use crate::model::snapshot::Delta;
 use crate::model::table::Change;
-use crate::source::gate::Access;
+use crate::model::time::Clock;
 
 impl Console {
     fn loading(width: u16, height: u16) -> Self {

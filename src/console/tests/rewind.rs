@@ -11,10 +11,10 @@ use crate::model::preemption::Preemption;
 use crate::model::simulation::{Control, Pace};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
+use crate::recording::{BEAT, Deck, Tape};
+use crate::session::Session;
 use crate::settings::Settings;
 use crate::source::embedded::Simulated;
-use crate::source::recording::{BEAT, Deck, Tape};
-use crate::source::session::Session;
 
 /// What the runtime does, on a clock of the test's own.
 pub struct Rig {
@@ -167,7 +167,7 @@ fn the_past_plays_at_a_chosen_speed_until_it_reaches_now() {
 
 #[tokio::test]
 async fn a_replay_shows_at_any_time_what_the_live_console_held() {
-    let source = Arc::new(Simulated::open(Some("tour")).unwrap());
+    let source = Arc::new(Simulated::open(Some("tour")).unwrap().start());
     let session = Session::new(source, Access::ReadWrite, None, &Settings::default());
     let mut live = Rig::new(Console::loading(120, 36));
     let mut subscription = session.subscribe(live.console.interests());
@@ -175,7 +175,7 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     let panes = |console: &Console| {
         let export = |pane: &crate::console::view::TableView| {
             let (mut out, listing) = (Vec::new(), pane.listing.as_ref().unwrap());
-            listing.export(crate::model::listing::export::Format::Json, &console.clock(), &mut out).unwrap();
+            listing.export(crate::listing::export::Format::Json, &console.clock(), &mut out).unwrap();
             String::from_utf8(out).unwrap()
         };
         console.panes.iter().map(export).collect::<String>()

@@ -97,3 +97,16 @@ fn a_log_follows_until_scrolled_and_can_be_searched() {
     console.keys("f");
     console.shows("entry 60.");
 }
+
+#[test]
+fn a_typo_in_the_prompt_is_mended_where_it_stands() {
+    let mut console = Console::sample(120, 36);
+    console.keys(": q u x u é s left left left backspace");
+    console.shows(":qu▌ués");
+    console.keys("e right delete e");
+    console.shows(":queue▌s");
+    console.keys("home");
+    console.shows(":▌queues");
+    console.keys("ctrl-k c o n t a i n e r s enter");
+    console.shows("TASK");
+}

@@ -5,8 +5,8 @@ use crossterm::event::KeyCode;
 use super::Effect;
 use crate::console::keys::Key;
 use crate::console::state::{Console, Departure, Mode, Stay};
+use crate::listing::value::Tone;
 use crate::model::cluster::Home;
-use crate::model::listing::value::Tone;
 
 const STILL_RUNNING: &str = "An action is still running. Quit again to leave without knowing how it ends.";
 

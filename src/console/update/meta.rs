@@ -3,11 +3,9 @@
 use super::{Effect, Handled, Saved};
 use crate::console::command::{Meta, Play};
 use crate::console::state::{Choosing, Console, Departure, Farewell, Mouse, Purpose, Screen, Tense};
-
 use crate::model::event::Subject;
-
 use crate::model::text::Text;
-use crate::source::recording::Moment;
+use crate::recording::Moment;
 
 impl Console {
     pub(super) fn meta(&mut self, meta: Meta, argument: &str) -> Handled {

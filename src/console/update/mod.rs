@@ -27,10 +27,10 @@ use super::layout;
 use super::state::{Console, Content, Departure, Mode, Mouse, Notice, Question, Screen, Stay, Tense};
 use super::view::{Build, TableView};
 use crate::diagnose::why;
+use crate::listing::value::Tone;
+use crate::listing::{Listing, Query};
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::{Interest, Interests};
-use crate::model::listing::value::Tone;
-use crate::model::listing::{Listing, Query};
 use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::{Delta, Snapshot};
@@ -38,8 +38,8 @@ use crate::model::table::Status;
 use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::time::Time;
+use crate::recording::Moment;
 use crate::source::gate::Consent;
-use crate::source::recording::Moment;
 
 /// A table with more rows than this is filtered and sorted on another thread.
 const MOST_ROWS_INLINE: usize = 3_000;

@@ -5,12 +5,12 @@ use crate::console::command::Go;
 use crate::console::logview::{LogView, TAIL_BYTES};
 use crate::console::state::{Console, Content, Departure, Farewell, PANES, Question, Screen, Stay};
 use crate::console::view::{Build, TableView};
+use crate::listing::column::{self, RowId};
+use crate::listing::topics::apps::AppScope;
+use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::{Direction, Sort};
 use crate::model::alert::Rule;
 use crate::model::event::Subject;
-use crate::model::listing::column::{self, RowId};
-use crate::model::listing::topics::apps::AppScope;
-use crate::model::listing::topics::{Topic, TopicKind};
-use crate::model::listing::{Direction, Sort};
 use crate::model::log::LogRequest;
 use crate::model::task::TaskScope;
 

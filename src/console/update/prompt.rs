@@ -1,6 +1,7 @@
 //! The line at the bottom: commands, filters and searches.
 
 use crossterm::event::KeyCode;
+use tui_input::{Input, InputRequest};
 
 use super::Effect;
 use crate::console::command::{Act, Command, LogCommand, Meta, Play, Shape, TABLE};
@@ -13,7 +14,7 @@ const LONGEST: usize = 500;
 
 impl Console {
     pub(super) fn prompt(&mut self, purpose: Purpose, text: String) {
-        self.mode = Mode::Prompt(Prompt { purpose, text, error: None });
+        self.mode = Mode::Prompt(Prompt { purpose, input: Input::new(text), error: None });
     }
 
     /// Opens the line with `command` typed, for the user to add its arguments.
@@ -25,7 +26,9 @@ impl Console {
     pub(super) fn paste(&mut self, text: &str) {
         match std::mem::replace(&mut self.mode, Mode::Browse) {
             Mode::Prompt(mut prompt) => {
-                prompt.text += Text::from(text).to_string().trim();
+                for character in Text::from(text).to_string().trim().chars().take(LONGEST) {
+                    edit(&mut prompt.input, InputRequest::InsertChar(character));
+                }
                 self.edited(prompt);
             }
             other => self.mode = other,
@@ -36,16 +39,15 @@ impl Console {
         match key {
             Key::Plain(KeyCode::Enter) => return self.submit(prompt),
             Key::Plain(KeyCode::Esc) => {
-                self.edited(Prompt { text: String::new(), ..prompt });
+                self.edited(Prompt { input: Input::default(), ..prompt });
                 self.mode = Mode::Browse;
                 return None;
             }
-            Key::Plain(KeyCode::Backspace) | Key::Control(KeyCode::Char('h')) => drop(prompt.text.pop()),
-            Key::Control(KeyCode::Char('u')) => prompt.text.clear(),
-            Key::Control(KeyCode::Char('w')) => prompt.text.truncate(word_start(prompt.text.trim_end())),
-            Key::Plain(KeyCode::Tab) => complete(&completions(self, &prompt), &mut prompt.text),
-            Key::Plain(KeyCode::Char(character)) => prompt.text.push(character),
-            _ => {}
+            Key::Plain(KeyCode::Tab) => {
+                let line = completed(prompt.input.value(), &completions(self, &prompt));
+                prompt.input = Input::new(line);
+            }
+            other => editing_request(other).into_iter().for_each(|request| edit(&mut prompt.input, request)),
         }
         self.edited(prompt);
         None
@@ -53,12 +55,11 @@ impl Console {
 
     /// Filters and searches apply as they are typed.
     fn edited(&mut self, mut prompt: Prompt) {
-        prompt.text = prompt.text.chars().take(LONGEST).collect();
         prompt.error = None;
         match (prompt.purpose, self.stack.last_mut()) {
-            (Purpose::Search, Some(Screen::Log(log))) => log.search = prompt.text.to_lowercase(),
+            (Purpose::Search, Some(Screen::Log(log))) => log.search = prompt.input.value().to_lowercase(),
             (Purpose::Filter, _) => {
-                let refused = self.view_mut().and_then(|view| view.set_filter(&prompt.text).err());
+                let refused = self.view_mut().and_then(|view| view.set_filter(prompt.input.value()).err());
                 prompt.error = refused.map(|error| error.to_string().into());
             }
             _ => {}
@@ -67,7 +68,7 @@ impl Console {
     }
 
     fn submit(&mut self, mut prompt: Prompt) -> Option<Effect> {
-        let (name, arguments) = split(&prompt.text);
+        let (name, arguments) = split(prompt.input.value());
         match (prompt.purpose, Command::named(name)) {
             (Purpose::Search, _) if !name.is_empty() => return self.run(Command::Log(LogCommand::Previous), ""),
             (Purpose::Command, Some(command)) if !name.is_empty() => return self.run(command, arguments),
@@ -92,11 +93,11 @@ fn word_start(text: &str) -> usize {
 
 /// What the word being typed could become.
 pub fn completions(console: &Console, prompt: &Prompt) -> Vec<String> {
-    let start = word_start(&prompt.text);
+    let start = word_start(prompt.input.value());
     let snapshot = &console.live;
     let columns =
         || console.view().iter().flat_map(|view| view.kind().columns()).map(|column| column.name.to_owned()).collect();
-    let mut words: Vec<String> = match (prompt.purpose, Command::named(split(&prompt.text).0)) {
+    let mut words: Vec<String> = match (prompt.purpose, Command::named(split(prompt.input.value()).0)) {
         (Purpose::Search, _) => Vec::new(),
         (Purpose::Filter, _) => columns(),
         _ if start == 0 => {
@@ -115,15 +116,41 @@ pub fn completions(console: &Console, prompt: &Prompt) -> Vec<String> {
         }
         _ => Vec::new(),
     };
-    words.retain(|word| word.starts_with(&prompt.text[start..]));
+    words.retain(|word| word.starts_with(&prompt.input.value()[start..]));
     words
 }
 
-/// Extends the last word as far as all of `candidates` agree.
-fn complete(candidates: &[String], text: &mut String) {
-    let Some(first) = candidates.first() else { return };
+/// `line`, with its last word extended as far as all of `candidates` agree.
+fn completed(line: &str, candidates: &[String]) -> String {
+    let Some(first) = candidates.first() else { return line.to_owned() };
     let ends = first.char_indices().map(|(at, c)| at + c.len_utf8());
     let shared =
         ends.take_while(|end| candidates.iter().all(|word| word.starts_with(&first[..*end]))).last().unwrap_or(0);
-    text.replace_range(word_start(text).., &first[..shared]);
+    format!("{}{}", &line[..word_start(line)], &first[..shared])
+}
+
+/// What a key does to the line. The keys are those of a shell.
+fn editing_request(key: Key) -> Option<InputRequest> {
+    Some(match key {
+        Key::Plain(KeyCode::Char(character)) => InputRequest::InsertChar(character),
+        Key::Plain(KeyCode::Backspace) | Key::Control(KeyCode::Char('h')) => InputRequest::DeletePrevChar,
+        Key::Plain(KeyCode::Delete) | Key::Control(KeyCode::Char('d')) => InputRequest::DeleteNextChar,
+        Key::Control(KeyCode::Char('w')) => InputRequest::DeletePrevWord,
+        Key::Control(KeyCode::Char('k')) => InputRequest::DeleteTillEnd,
+        Key::Control(KeyCode::Char('u')) => InputRequest::DeleteLine,
+        Key::Plain(KeyCode::Left) | Key::Control(KeyCode::Char('b')) => InputRequest::GoToPrevChar,
+        Key::Plain(KeyCode::Right) | Key::Control(KeyCode::Char('f')) => InputRequest::GoToNextChar,
+        Key::Control(KeyCode::Left) | Key::Alt(KeyCode::Char('b')) => InputRequest::GoToPrevWord,
+        Key::Control(KeyCode::Right) | Key::Alt(KeyCode::Char('f')) => InputRequest::GoToNextWord,
+        Key::Plain(KeyCode::Home) | Key::Control(KeyCode::Char('a')) => InputRequest::GoToStart,
+        Key::Plain(KeyCode::End) | Key::Control(KeyCode::Char('e')) => InputRequest::GoToEnd,
+        _ => return None,
+    })
+}
+
+fn edit(input: &mut Input, request: InputRequest) {
+    let is_full = input.value().chars().count() >= LONGEST;
+    if !(is_full && matches!(request, InputRequest::InsertChar(_))) {
+        input.handle(request);
+    }
 }

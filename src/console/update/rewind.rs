@@ -8,12 +8,12 @@ use crate::console::command::{Command, Play, Rewind, Way};
 use crate::console::logview::LogView;
 use crate::console::state::{Console, Origin, Past, Screen, Stay, Tense};
 use crate::console::view::TableView;
-use crate::model::listing::value::Tone;
+use crate::listing::value::Tone;
 use crate::model::simulation::Pace;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::source::recording::{Moment, Timeline, When};
+use crate::recording::{Moment, Timeline, When};
 
 pub const SPEEDS: RangeInclusive<f64> = 0.01..=1000.0;
 /// Playing shows a gap for this long, and then passes over the rest of it.

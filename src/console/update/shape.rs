@@ -4,9 +4,9 @@ use super::Handled;
 use crate::console::command::Shape;
 use crate::console::state::{Choosing, Console, Purpose, Screen};
 use crate::console::view::{Columns, TableView};
+use crate::listing::topics::Topic;
+use crate::listing::{Sort, column};
 use crate::model::event::Level;
-use crate::model::listing::topics::Topic;
-use crate::model::listing::{Sort, column};
 
 impl Console {
     pub(super) fn shape(&mut self, change: Shape, argument: &str) -> Handled<()> {

@@ -9,7 +9,6 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use strum::VariantArray;
 
 pub use self::judgement::{Caveat, Judgement};
 use crate::model::alert::{Alert, Rule, Severity};
@@ -174,6 +173,7 @@ impl View<'_> {
             Rule::PreemptionStorm => work::preemption_storm(self),
             Rule::LongReservation => work::long_reservations(self).into(),
             Rule::SchedulerLoad => work::load(self),
+            Rule::Unknown => Findings::default(),
         }
     }
 }
@@ -193,7 +193,7 @@ impl History {
         let mut conditions = Vec::new();
         // For these, nothing is taken to have gone.
         let mut blind_rules = BTreeSet::new();
-        for rule in Rule::VARIANTS.iter().copied().filter(|rule| !thresholds.off.contains(rule)) {
+        for rule in Rule::all().filter(|rule| !thresholds.off.contains(rule)) {
             let bases = rule.rests_on();
             let doubt = snapshot.doubt(&bases, now);
             let findings = if view.has_read(&bases[..1]) { view.findings(rule) } else { Findings::default() };

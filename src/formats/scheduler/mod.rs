@@ -62,7 +62,6 @@ pub struct Surroundings<'a> {
 /// Reads `text`, the content of `file`, in whichever form it has.
 pub fn read(file: &str, text: &str, surroundings: Surroundings) -> Result<Loaded, Refused> {
     let Surroundings { mut site, resolve, environment } = surroundings;
-    let text = text.trim_start_matches('\u{feff}');
     let lines = Lines::of(file, text);
     let malformed = |error: DocumentError| {
         Finding::new(Some(Place { file: file.into(), line: error.line }), error.to_string(), "mend the text here")

@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use self::generate::{parse, scenario};
 use self::witness::Witness;
-use super::record::Record;
 use super::world::World;
 use crate::model::app::AskPriority;
 use crate::model::event::Level;
@@ -17,6 +16,7 @@ use crate::scheduler::engine::audit::same;
 use crate::scheduler::keys::NodeKey;
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::random::Random;
+use crate::scheduler::record::Record;
 use crate::scheduler::state::node::Service;
 
 const POLICIES: [&str; 4] = ["priority", "fifo", "capacity", "fair"];

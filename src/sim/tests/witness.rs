@@ -8,11 +8,10 @@ use crate::model::table::Keyed;
 use crate::scheduler::engine::audit::same;
 use crate::scheduler::event::{Event, NodeEvent, TaskEvent};
 use crate::scheduler::keys::{AppKey, NodeKey, TaskNumber};
+use crate::scheduler::record::Happening;
 use crate::scheduler::state::node::Service;
-use crate::scheduler::state::run::Phase;
-use crate::scheduler::state::run::{Beneficiary, Fate, Outcome};
+use crate::scheduler::state::run::{Beneficiary, Fate, Outcome, Phase};
 use crate::scheduler::{narrate, rows};
-use crate::sim::record::Happening;
 use crate::sim::world::World;
 
 /// Follows the events alone, so that it shares no mistake with the engine's own books.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::World;
 use crate::model::load::Load;
-use crate::model::meter::Input;
 use crate::model::time::Time;
+use crate::scheduler::meter::Input;
 use crate::sim::inbox::Work;
 
 pub(super) const TICK: Duration = Duration::from_secs(1);

@@ -20,7 +20,6 @@ use self::plays::Play;
 use super::agenda::Agenda;
 use super::heartbeats::Heartbeats;
 use super::inbox::{Inbox, work_for};
-use super::record::{Happening, Injection, Record};
 use super::scenario::Scenario;
 use super::sweeps::Sweeps;
 use crate::model::event::{Level, Subject};
@@ -30,6 +29,7 @@ use crate::scheduler::engine::Engine;
 use crate::scheduler::event::{AppEnding, Event, TaskEvent};
 use crate::scheduler::keys::{AppKey, AskKey, HostKey, NodeKey, RunKey};
 use crate::scheduler::random::Random;
+use crate::scheduler::record::{Happening, Injection, Record};
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::{State, Whereabouts};
 

@@ -16,7 +16,8 @@ use crate::scheduler::rows;
 use crate::scheduler::state::node::Service;
 use crate::scheduler::state::run::Phase;
 use crate::scheduler::state::{State, Whereabouts};
-use crate::source::{capacity, failure, lookup};
+use crate::source::failure;
+use crate::source::planning::{capacity_loss, lookup};
 
 pub const VERBS: [Verb; 6] =
     [Verb::Disable, Verb::Drain, Verb::Enable, Verb::KillTask, Verb::PreemptTask, Verb::KillApp];
@@ -101,7 +102,7 @@ fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: O
         plan.victims = rows::tasks(host.engine(), runs.copied().map(Whereabouts::Placed)).collect();
     }
     if !matches!(change, NodeChange::Enable { .. }) {
-        capacity::assess(&mut plan, &all, &found, None);
+        capacity_loss::assess(&mut plan, &all, &found, None);
     }
     plan
 }

@@ -4,8 +4,9 @@ use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
+use super::actions;
 use super::publisher::Publisher;
-use super::{actions, catalogue};
+use crate::inputs::scenario;
 use crate::model::action::{Outcome, Refusal};
 use crate::model::app::AskPriority;
 use crate::model::event::Level;
@@ -58,12 +59,6 @@ impl Player {
 
     pub fn world(&self) -> &World {
         &self.world
-    }
-
-    /// The next frame starts from an empty snapshot.
-    pub fn forget_reader(&mut self) {
-        self.told = None;
-        self.publisher.forget_reader();
     }
 
     /// Lets `elapsed` of real time pass, and returns what the reader has not been told.
@@ -219,7 +214,7 @@ impl Player {
     }
 
     fn switch(&mut self, name: &str) -> Result<String, Refusal> {
-        let scenario = catalogue::scenario(Some(name));
+        let scenario = scenario::open(Some(name));
         let scenario = scenario.map_err(|error| Refusal::impossible(error.to_string()))?;
         *self = Self::new(scenario);
         Ok(format!("switched to {}", self.world.scenario().name))

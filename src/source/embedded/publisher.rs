@@ -20,9 +20,9 @@ use crate::model::table::{Change, Reading, Status, Table};
 use crate::model::time::Time;
 use crate::scheduler::event::Event;
 use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::record::{Happening, Record};
 use crate::scheduler::rows;
 use crate::scheduler::state::run::Preemption;
-use crate::sim::record::{Happening, Record};
 
 const ENDED_APPS_KEPT: usize = 200;
 /// Waiting apps take turns to have their explanations renewed, so many of them in a frame.
@@ -129,13 +129,6 @@ impl Publisher {
         *unsent = items.len().min(*unsent);
         self.expired_apps.push(id.clone());
         self.touch();
-    }
-
-    pub fn forget_reader(&mut self) {
-        self.served.clear();
-        self.sent_apps = Table::default();
-        self.expired_apps.clear();
-        self.tasks.forget_reader();
     }
 
     pub fn note(&mut self, host: &impl Host, record: Record) {

@@ -69,10 +69,6 @@ impl Scope {
 }
 
 impl TaskFeed {
-    pub fn forget_reader(&mut self) {
-        self.sent.clear();
-    }
-
     pub fn note(&mut self, task: TaskRef, event: TaskEvent) {
         match event {
             TaskEvent::Ended { node, fate, .. } => self.ended.push_back((task, Some((node, fate)))),

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use tokio::sync::{mpsc, watch};
+
 use super::*;
-use crate::model::action::{Ending, NodeChange};
+use crate::model::action::{Access, Ending, NodeChange};
 use crate::model::cause::Cause;
 use crate::model::event::Level;
 use crate::model::interest::Interest;
@@ -16,7 +18,8 @@ use crate::scheduler::engine::Engine;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::state::Whereabouts;
 use crate::sim::world::World;
-use crate::source::gate::{Access, Consent, Gate};
+use crate::source::Source;
+use crate::source::gate::{Consent, Gate};
 
 struct Viewer {
     gate: Gate,
@@ -28,8 +31,9 @@ struct Viewer {
 impl Viewer {
     /// Paused on the first batch, so that time passes only where a test lets it.
     async fn open(scenario: Option<&str>) -> Self {
-        let source = Arc::new(Simulated::open(scenario).unwrap());
-        source.steer(Control::TogglePause).await.unwrap();
+        let simulated = Simulated::open(scenario).unwrap();
+        hub::Driver::steer(&simulated, Control::TogglePause).await.unwrap();
+        let source = Arc::new(simulated.start());
         let gate = Gate::new(source.clone(), Access::ReadWrite, None);
         let (interests, wanted) = watch::channel(Interest::overview());
         let (sender, batches) = mpsc::channel(1);
@@ -81,7 +85,7 @@ fn node_is(id: &str, word: &str) -> impl Fn(&Snapshot) -> bool {
 
 #[test]
 fn every_built_in_scenario_loads_and_has_a_description() {
-    assert_eq!(built_in_scenarios().len(), crate::sim::scenario::built_in::names().count());
+    assert_eq!(scenario::built_in_scenarios().len(), crate::sim::scenario::built_in::names().count());
 }
 
 #[tokio::test]
@@ -96,7 +100,7 @@ async fn the_default_fills_every_pane_at_once_and_shows_the_rest_within_a_minute
     viewer.run_fast().await;
     viewer.until(|snapshot| snapshot.now(Time(0)) >= end).await;
     let events = viewer.snapshot.events.iter().filter(|event| (start..=end).contains(&event.time));
-    let seen: BTreeSet<_> = events.map(|event| format!("{} {}", event.kind, event.message)).collect();
+    let seen: BTreeSet<_> = events.map(|event| format!("{} {}", event.kind.as_str(), event.message)).collect();
     for sight in ["cluster-full", "locality-wait", "victim-chosen", "node-backoff"] {
         assert!(seen.iter().any(|event| event.contains(sight)), "{sight}");
     }
@@ -230,7 +234,7 @@ impl host::Host for Unkillable<'_> {
 
 #[test]
 fn what_is_still_there_after_an_action_is_not_called_ended() {
-    let mut player = Player::new(scenario(None).unwrap());
+    let mut player = Player::new(scenario::open(None).unwrap());
     let mut snapshot = Snapshot::default();
     let wanted = Interests::from([Interest::Tasks(TaskScope::All)]);
     player.frame(Duration::ZERO, &wanted).into_iter().for_each(|delta| snapshot.apply(delta));

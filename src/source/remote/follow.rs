@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use super::client::{Client, ClientError, clock_lead_ms, parse, read_more};
-use super::protocol::{ACCESS_HEADER, Line, READ_ONLY, StreamQuery};
 use super::resync;
+use crate::clock::wall_clock;
+use crate::debug_log::printable;
 use crate::model::cluster::Home;
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::Log;
@@ -16,8 +16,8 @@ use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Reading, Status};
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::source::embedded::hub::{Position, restate};
-use crate::source::wall_clock;
+use crate::net::client::{Client, ClientError, clock_lead_ms, parse, read_more};
+use crate::net::protocol::{ACCESS_HEADER, Line, Position, READ_ONLY, StreamQuery};
 
 pub const RETRY: Duration = Duration::from_millis(500);
 /// A server sends a line every second.
@@ -49,6 +49,7 @@ pub async fn run(client: &Client, mut interests: watch::Receiver<Interests>, del
             Ok(()) = interests.changed() => continue,
             else => return,
         };
+        tracing::warn!(error = %printable(&error), "the server's stream broke");
         follower.is_broken = true;
         let status = match error.status() {
             Status::Stale { why, .. } => Status::Stale { at: follower.heard, why },
@@ -123,7 +124,7 @@ impl Follower {
         self.position = Some(Position { cursor, interests: wanted.clone() });
         self.heard = Some(self.snapshot.now(wall_clock()));
         if std::mem::take(&mut self.is_broken) {
-            deltas.extend(restate(&self.snapshot, wanted).filter(|delta| !matches!(delta, Delta::Reset)));
+            deltas.extend(self.snapshot.restate_for(wanted).filter(|delta| !matches!(delta, Delta::Reset)));
         }
         deltas
     }
@@ -139,9 +140,7 @@ fn prepend(held: &Log, added: &mut Log, most: u64) {
 
 /// Gives every table that is wanted this status, and keeps its rows.
 pub fn mark(wanted: &Interests, status: &Status) -> Vec<Delta> {
-    let is_served = |interest: &&Interest| {
-        !matches!(interest, Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds)
-    };
+    let is_served = |interest: &&Interest| !interest.is_derived() && **interest != Interest::Census;
     wanted.iter().filter(is_served).map(|interest| Delta::status(interest.clone(), status.clone())).collect()
 }
 
@@ -151,7 +150,7 @@ mod tests {
     use crate::model::app::App;
     use crate::model::table::Change;
     use crate::model::task::TaskScope;
-    use crate::source::embedded::hub::Cursor;
+    use crate::net::protocol::Cursor;
 
     /// A whole snapshot, of apps by id and time of submission.
     fn snapshot(epoch: i64, apps: &[(&str, i64)]) -> Line {

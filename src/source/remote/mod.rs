@@ -1,15 +1,12 @@
 //! A schedtop server as a source.
 
-pub mod client;
-pub mod either;
-mod follow;
-pub mod protocol;
+pub mod follow;
 mod resync;
 
 use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
 
-use self::client::Client;
+use super::doctor::{Finding, Reporter, Verdict};
 use super::gate::Approved;
 use super::{Source, failure};
 use crate::model::action::{Action, Outcome, Refusal};
@@ -18,10 +15,19 @@ use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::net::client::{Client, ClientError, clock_lead_ms};
 
 pub struct Remote {
     pub name: Text,
     pub client: Client,
+}
+
+impl Remote {
+    async fn product_and_clock_lead(&self) -> Result<(Text, Option<i64>), ClientError> {
+        let about: serde_json::Value = self.client.get(&[], &()).await?;
+        let lead_ms = clock_lead_ms(&self.client.open(&[], &()).await?);
+        Ok((about["product"].as_str().unwrap_or_default().into(), lead_ms))
+    }
 }
 
 #[async_trait]
@@ -32,6 +38,16 @@ impl Source for Remote {
 
     async fn watch(&self, interests: watch::Receiver<Interests>, deltas: mpsc::Sender<Vec<Delta>>) {
         follow::run(&self.client, interests, &deltas).await;
+    }
+
+    async fn examine(&self, report: &Reporter) {
+        match self.product_and_clock_lead().await {
+            Ok((product, lead_ms)) => {
+                report.say("server", Verdict::Good, format!("{product} answers, and accepts the token"));
+                report.send(Finding::of_clock(lead_ms));
+            }
+            Err(error) => report.say("server", Verdict::Fail, error.to_string()),
+        }
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

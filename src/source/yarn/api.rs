@@ -14,6 +14,7 @@ use super::wire::containers::{Activities, Attempt, AttemptsReply, blocker_in};
 use super::wire::jmx::{Beans, JmxReply};
 use super::wire::nodes::{NodeInfo, NodeReply, NodesReply};
 use super::wire::scheduler::{Missing, QueueInfo, Scheduler, SchedulerReply};
+use crate::clock::wall_clock;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
 use crate::model::cluster::Totals;
@@ -21,7 +22,6 @@ use crate::model::node::{Node, NodeId};
 use crate::model::queue::QueueKind;
 use crate::model::resources::{Partition, Resources};
 use crate::model::time::Time;
-use crate::source::wall_clock;
 
 const NODE_STATES_OF_2_7: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED";
 const NODE_STATES: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED,DECOMMISSIONING,SHUTDOWN";

@@ -10,61 +10,16 @@ use super::wire::jmx;
 use super::wire::nodes::NodeInfo;
 use super::wire::scheduler::Policy;
 use crate::model::app::App;
-use crate::model::text::Text;
-use crate::model::units;
+use crate::net::error::TransportError;
+use crate::source::doctor::{Finding, Reporter, Verdict};
 
 /// Enough to tell one bad host from a firewall.
 const NODES_TRIED: usize = 3;
-const SKEW_WORTH_TELLING_MS: i64 = 5_000;
-
-pub struct Finding {
-    pub step: &'static str,
-    pub verdict: Verdict,
-    /// What was found and, unless that is good, what to do.
-    pub words: Text,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-pub enum Verdict {
-    #[strum(serialize = "ok")]
-    Good,
-    /// Something will be missing, and the rest will work.
-    #[strum(serialize = "warn")]
-    Limited,
-    #[strum(serialize = "FAIL")]
-    Fail,
-}
-
-impl Finding {
-    /// For a cluster whose clock is so far ahead of ours.
-    pub fn of_clock(lead_ms: Option<i64>) -> Self {
-        let (verdict, words) = match lead_ms {
-            None => (Verdict::Limited, "the cluster has not told the time, so ages go by this machine's clock".into()),
-            Some(lead) if lead.abs() < SKEW_WORTH_TELLING_MS => (Verdict::Good, "it agrees with this machine's".into()),
-            Some(lead) => {
-                let direction = if lead > 0 { "ahead of" } else { "behind" };
-                let seconds = units::count((lead.abs() + 500) / 1000);
-                let words = format!(
-                    "the cluster's is {seconds} s {direction} this machine's. Ages allow for that skew, but Kerberos and \
-                     the times in logs do not; set both by NTP"
-                );
-                (Verdict::Limited, words)
-            }
-        };
-        Self { step: "clock", verdict, words: words.into() }
-    }
-}
-
-type Report<'a> = &'a mut dyn FnMut(Finding);
-
-fn say(report: Report, step: &'static str, verdict: Verdict, words: impl Into<Text>) {
-    report(Finding { step, verdict, words: words.into() });
-}
 
 impl Yarn {
-    pub async fn examine(&self, report: Report<'_>) {
+    pub(super) async fn run_checks(&self, report: &Reporter) {
         let managers = &self.api.managers;
-        let probe = async |address| (address, managers.probe(address, Trust::Configured).await);
+        let probe = |address| async move { (address, managers.probe(address, Trust::Configured).await) };
         let probes = futures_util::future::join_all(managers.configured().iter().map(probe)).await;
         let any_answers = probes.iter().any(|(_, result)| matches!(result, Ok(()) | Err(Fault::Standby { .. })));
         for (address, result) in probes {
@@ -76,74 +31,64 @@ impl Yarn {
         let info = match self.api.info().await {
             Ok(info) => info,
             Err(fault) => {
-                return say(
-                    report,
-                    "active",
-                    Verdict::Fail,
-                    format!("{fault}; see `yarn rmadmin -getAllServiceState`"),
-                );
+                return report.say("active", Verdict::Fail, format!("{fault}; see `yarn rmadmin -getAllServiceState`"));
             }
         };
         self.identity_step(report).await;
         let active = managers.active().address.clone();
-        say(
-            report,
+        report.say(
             "active",
             Verdict::Good,
             active.id.as_ref().map_or_else(|| active.to_string(), |id| format!("{id} at {active}")),
         );
         let version = format!("Hadoop {}", info.version.as_deref().unwrap_or("of unknown version"));
         match info.is_before(3, 3) {
-            true => say(
-                report,
+            true => report.say(
                 "version",
                 Verdict::Limited,
                 version + "; a task can be killed or preempted only from 3.3 on",
             ),
-            false => say(report, "version", Verdict::Good, version),
+            false => report.say("version", Verdict::Good, version),
         }
         self.features(report).await;
-        report(Finding::of_clock(self.api.clock().lead_ms()));
+        report.send(Finding::of_clock(self.api.clock().lead_ms()));
         self.node_actions(report).await;
         self.node_managers(info.is_before(2, 9), report).await;
     }
 
-    async fn node_actions(&self, report: Report<'_>) {
+    async fn node_actions(&self, report: &Reporter) {
         match describe_means(self).await {
-            Ok(findings) => findings.into_iter().for_each(report),
-            Err(refusal) => say(report, "disable", Verdict::Limited, refusal.to_string()),
+            Ok(findings) => findings.into_iter().for_each(|finding| report.send(finding)),
+            Err(refusal) => report.say("disable", Verdict::Limited, refusal.to_string()),
         }
     }
 
-    async fn identity_step(&self, report: Report<'_>) {
+    async fn identity_step(&self, report: &Reporter) {
         match self.api.caller().await {
             Ok(name) if name == "dr.who" => {
                 let advice = "anonymous (dr.who): other people's apps may be hidden, and actions refused; give --user, or run kinit";
-                say(report, "identity", Verdict::Limited, advice);
+                report.say("identity", Verdict::Limited, advice);
             }
-            Ok(name) => say(report, "identity", Verdict::Good, name),
-            Err(Fault::NotYarn { .. } | Fault::Gone(_)) => say(
-                report,
+            Ok(name) => report.say("identity", Verdict::Good, name),
+            Err(Fault::NotYarn { .. } | Fault::Gone(_)) => report.say(
                 "identity",
                 Verdict::Limited,
                 "the cluster does not say who it takes us for (it does from Hadoop 3.1)",
             ),
-            Err(fault) => {
-                say(report, "identity", Verdict::Limited, format!("cannot tell who it takes us for: {fault}"))
-            }
+            Err(fault) => report.say("identity", Verdict::Limited, format!("cannot tell who it takes us for: {fault}")),
         }
     }
 
-    async fn features(&self, report: Report<'_>) {
+    async fn features(&self, report: &Reporter) {
         let api = &self.api;
         let mut comparison = Comparison::default();
         let (scheduler, apps, metrics) =
             match tokio::try_join!(api.scheduler(), api.listed_apps(&mut comparison), api.metrics()) {
                 Ok(read) => read,
-                Err(fault) => return say(report, "features", Verdict::Fail, fault),
+                Err(fault) => return report.say("features", Verdict::Fail, fault),
             };
         let policy = <&str>::from(scheduler.policy);
-        say(report, "features", Verdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
+        report.say("features", Verdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
         let hidden_apps =
             apps.rows.iter().any(App::is_hidden).then(|| {
                 "some apps hide their figures from us; ask for view rights, or use an admin's name".to_owned()
@@ -157,17 +102,17 @@ impl Yarn {
             self.settings_lack().await,
         ];
         for lack in lacks.into_iter().flatten() {
-            say(report, "features", Verdict::Limited, lack);
+            report.say("features", Verdict::Limited, lack);
         }
         match api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await {
             Ok(_) => {}
             Err(_) if scheduler.policy == Policy::Fifo => {}
             Err(fault @ Fault::Forbidden { .. }) => {
-                say(report, "features", Verdict::Limited, format!("only an admin may change queues: {fault}"));
+                report.say("features", Verdict::Limited, format!("only an admin may change queues: {fault}"));
             }
             Err(_) => {
                 let words = "queues cannot be changed over REST here, so queue actions print the edit to make";
-                say(report, "features", Verdict::Good, words);
+                report.say("features", Verdict::Good, words);
             }
         }
     }
@@ -209,10 +154,10 @@ impl Yarn {
     }
 
     /// `is_only_list` says that the ResourceManager cannot list tasks.
-    async fn node_managers(&self, is_only_list: bool, report: Report<'_>) {
+    async fn node_managers(&self, is_only_list: bool, report: &Reporter) {
         let nodes = match self.api.node_infos().await {
             Ok(nodes) => nodes,
-            Err(fault) => return say(report, "NodeManagers", Verdict::Fail, fault),
+            Err(fault) => return report.say("NodeManagers", Verdict::Fail, fault),
         };
         if nodes.iter().any(NodeInfo::is_masked) {
             let tasks = if is_only_list { "no list of tasks, " } else { "" };
@@ -220,7 +165,7 @@ impl Yarn {
                 "the gateway hides their names and addresses, so there are {tasks}no logs and no node actions; for \
                  those, give --url the ResourceManager's own address, with `ssh -D` and --proxy if need be"
             );
-            return say(report, "NodeManagers", Verdict::Limited, words);
+            return report.say("NodeManagers", Verdict::Limited, words);
         }
         let tasks = if is_only_list { "no list of tasks" } else { "a node's tasks take longer to list" };
         let ask = async |node: &NodeInfo| {
@@ -238,36 +183,36 @@ impl Yarn {
                 format!("{fault}. Without them there are no logs, and {tasks}; try `ssh -D` with --proxy"),
             ),
         };
-        say(report, "NodeManagers", verdict, words);
+        report.say("NodeManagers", verdict, words);
     }
 }
 
 /// One probe goes through the address, TLS and authentication in turn, so its fault tells how far it got.
-fn reach(address: &Address, result: Result<(), Fault>, failure: Verdict, report: Report) {
+fn reach(address: &Address, result: Result<(), Fault>, failure: Verdict, report: &Reporter) {
     let name = address.id.as_ref().map_or_else(|| address.root.to_string(), |id| format!("{id} at {}", address.root));
     match &result {
         Ok(())
         | Err(
             Fault::Standby { .. }
-            | Fault::Tls { .. }
+            | Fault::Transport(TransportError::Tls { .. })
             | Fault::Unauthenticated { .. }
             | Fault::TicketRejected { .. }
             | Fault::Forbidden { .. },
         ) => {
-            say(report, "address", Verdict::Good, format!("{name} takes connections"));
+            report.say("address", Verdict::Good, format!("{name} takes connections"));
         }
-        Err(fault) => return say(report, "address", failure, fault.clone()),
+        Err(fault) => return report.say("address", failure, fault.clone()),
     }
     match &result {
-        Err(fault @ Fault::Tls { .. }) => return say(report, "TLS", failure, fault.clone()),
+        Err(fault @ Fault::Transport(TransportError::Tls { .. })) => return report.say("TLS", failure, fault.clone()),
         _ if address.root.scheme() == "https" => {
-            say(report, "TLS", Verdict::Good, format!("the certificate of {address} is trusted"))
+            report.say("TLS", Verdict::Good, format!("the certificate of {address} is trusted"))
         }
-        _ => say(report, "TLS", Verdict::Good, "not used: this is plain HTTP"),
+        _ => report.say("TLS", Verdict::Good, "not used: this is plain HTTP"),
     }
     if let Err(fault @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. } | Fault::Forbidden { .. })) =
         result
     {
-        say(report, "identity", failure, fault);
+        report.say("identity", failure, fault);
     }
 }

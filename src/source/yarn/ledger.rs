@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Yarn;
 use super::access::{Address, Fault};
 use super::wire::nodes::is_shrunk;
+use crate::debug_log::OkOrLog;
 use crate::model::node::{Fence, Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::time::Time;
@@ -96,12 +97,20 @@ impl Ledger {
     fn files(&self) -> impl Iterator<Item = PathBuf> {
         // A size that another user has planted would be given to a node.
         let listed = private::trust(&self.folder).and_then(|_| fs::read_dir(&self.folder));
-        listed.into_iter().flatten().flatten().map(|file| file.path()).filter(|path| private::tighten(path).is_ok())
+        listed
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path())
+            .filter(|path| private::tighten(path).ok_or_log("trust a saved node size").is_some())
     }
 
     /// This cluster's entries, oldest first. A file that cannot be read is left alone.
     pub fn entries(&self, cluster: &ClusterMark) -> Vec<Entry> {
-        let read = |path: PathBuf| serde_json::from_slice::<Entry>(&fs::read(path).ok()?).ok();
+        let read = |path: PathBuf| {
+            let attempt = format!("read {}", path.display());
+            serde_json::from_slice::<Entry>(&fs::read(path).ok_or_log(&attempt)?).ok_or_log(&attempt)
+        };
         let is_ours = |entry: &Entry| entry.version == VERSION && self.is_of(entry, cluster);
         let mut entries: Vec<_> = self.files().filter_map(read).filter(is_ours).collect();
         entries.sort_by_key(|entry| entry.since);

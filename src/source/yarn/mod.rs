@@ -3,7 +3,7 @@
 pub mod access;
 mod act;
 mod api;
-pub mod doctor;
+mod doctor;
 mod ledger;
 mod logs;
 mod masked;
@@ -18,20 +18,25 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
-use self::access::{Connection, Managers, SetupError};
+use self::access::Address;
+use self::access::Managers;
 use self::api::Api;
 use self::ledger::Ledger;
 use super::Source;
+use super::doctor::Reporter;
 use super::gate::Approved;
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::Interests;
 use crate::model::plan::Plan;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::net::connection::{Connection, SetupError};
 
-/// What this machine knows of a cluster that the cluster's API does not tell.
-#[derive(Clone, Debug, Default)]
+/// What this machine knows of a cluster before it has asked the cluster anything.
+#[derive(Clone, Debug)]
 pub struct Site {
+    /// The address of each ResourceManager.
+    pub addresses: Vec<Address>,
     /// The folder of Hadoop's settings by which the cluster was named.
     pub conf_folder: Option<PathBuf>,
     /// Shell commands from the context, in which `{host}`, `{node}` and `{seconds}` are filled in.
@@ -53,10 +58,10 @@ pub struct Yarn {
 impl Yarn {
     /// Sends nothing yet. The sizes of disabled nodes are kept below `state_dir`.
     pub fn new(name: Option<Text>, connection: &Connection, site: Site, state_dir: &Path) -> Result<Self, SetupError> {
-        let managers = Managers::new(connection)?;
+        let managers = Managers::new(connection, &site.addresses)?;
         Ok(Self {
             name: name.unwrap_or_else(|| managers.active().address.to_string().into()),
-            ledger: Arc::new(Ledger::new(state_dir, &connection.addresses)),
+            ledger: Arc::new(Ledger::new(state_dir, &site.addresses)),
             api: Arc::new(Api::new(managers)),
             site,
             refresh: tokio::sync::watch::Sender::default(),
@@ -80,6 +85,10 @@ impl Source for Yarn {
 
     async fn identity(&self) -> Option<Text> {
         self.api.caller().await.ok().map(Into::into)
+    }
+
+    async fn examine(&self, report: &Reporter) {
+        self.run_checks(report).await;
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

@@ -11,13 +11,14 @@ use super::access::Fault;
 use super::api::Api;
 use super::wire::cluster::Metrics;
 use super::wire::nodes::NodeInfo;
+use crate::clock::wall_clock;
+use crate::debug_log::OkOrLog;
 use crate::model::app::App;
 use crate::model::cluster::Totals;
 use crate::model::node::NodeState;
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
-use crate::source::lookup::has_left;
-use crate::source::wall_clock;
+use crate::source::planning::lookup::has_left;
 
 const REREADS: usize = 2;
 pub const REREAD_PAUSE: Duration = Duration::from_millis(400);
@@ -121,7 +122,7 @@ async fn compare<T: Counted>(api: &Api, comparison: &mut Comparison) -> Result<L
 }
 
 async fn totals(api: &Api) -> Option<Metrics> {
-    timeout(TOTALS_PATIENCE, api.metrics()).await.ok()?.ok()
+    timeout(TOTALS_PATIENCE, api.metrics()).await.ok_or_log("read the cluster's totals")?.ok()
 }
 
 async fn reread<T: Counted>(api: &Api, mut listed: Listed<T>) -> Result<Listed<T>, Fault> {

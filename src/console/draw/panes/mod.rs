@@ -17,9 +17,9 @@ use crate::console::layout;
 use crate::console::look::theme::Role;
 use crate::console::state::Screen;
 use crate::console::view::TableView;
+use crate::listing::topics::apps::AppScope;
+use crate::listing::topics::{Topic, TopicKind};
 use crate::model::event::Level;
-use crate::model::listing::topics::apps::AppScope;
-use crate::model::listing::topics::{Topic, TopicKind};
 use crate::model::task::TaskScope;
 use crate::model::units;
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use ratatui::text::Span;
 
 use crate::console::draw::Scene;
-use crate::model::listing::topics::nodes::{passing_state, tone};
-use crate::model::listing::value::Tone;
+use crate::listing::topics::nodes::{passing_state, tone};
+use crate::listing::value::Tone;
 use crate::model::text::Text;
 use crate::model::units;
 

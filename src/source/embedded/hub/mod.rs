@@ -10,16 +10,19 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
+pub use self::timeline::Item;
 use self::timeline::Timeline;
-pub use self::timeline::{Cursor, Item, Position, restate};
+use crate::clock::wall_clock;
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::{Interest, Interests};
 use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::net::protocol::{Cursor, Position};
+use crate::source::Source;
+use crate::source::doctor::{Reporter, Verdict};
 use crate::source::gate::Approved;
-use crate::source::{Source, wall_clock};
 
 /// The real time between frames, unless someone asks for one sooner.
 const FRAME: Duration = Duration::from_millis(250);
@@ -82,7 +85,7 @@ impl Hub {
     /// How many interests would be followed with `wanted`. `None` if that adds none.
     pub fn followed_with(&self, wanted: &Interests) -> Option<usize> {
         let followed = &self.demand.borrow().interests;
-        let is_new = |interest: &&Interest| timeline::is_scoped(interest) && !followed.contains_key(interest);
+        let is_new = |interest: &&Interest| interest.is_scoped() && !followed.contains_key(interest);
         Some(wanted.iter().filter(is_new).count()).filter(|added| *added > 0).map(|added| followed.len() + added)
     }
 
@@ -176,6 +179,10 @@ impl Source for Hub {
                 return;
             }
         }
+    }
+
+    async fn examine(&self, report: &Reporter) {
+        report.say("server", Verdict::Good, "the scheduler runs in this process");
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

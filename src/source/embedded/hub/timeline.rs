@@ -3,10 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use imbl::Vector;
-use serde::{Deserialize, Serialize};
 
-use crate::model::interest::{Interest, Interests};
+use crate::model::interest::Interests;
 use crate::model::snapshot::{Delta, Snapshot};
+use crate::net::protocol::{Cursor, Position};
 
 /// How far a reader can fall behind, in frames and in rows, before it needs a new snapshot.
 const FRAMES_KEPT: usize = 512;
@@ -23,21 +23,6 @@ pub(super) struct Timeline {
     pub cursor: Cursor,
     /// How many had asked for a frame when the last frame was begun.
     pub answered: u64,
-}
-
-/// Names a frame.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cursor {
-    /// When this hub started: another's frames have nothing to do with ours.
-    pub epoch: i64,
-    pub serial: u64,
-}
-
-/// What a reader holds.
-#[derive(Clone, Debug)]
-pub struct Position {
-    pub cursor: Cursor,
-    pub interests: Interests,
 }
 
 /// A delta that is turned into JSON once, however many read it.
@@ -79,42 +64,20 @@ impl Timeline {
     /// What turns a snapshot at `held` into ours, as far as `wanted` goes.
     pub fn catch_up(&self, held: Option<&Position>, wanted: &Interests) -> Vec<Arc<Item>> {
         // Only a scoped table is forgotten when it is not wanted, so any other may hold old rows.
-        let held = held.filter(|held| wanted.difference(&held.interests).all(|new| is_scoped(new) || is_extra(new)));
+        let held =
+            held.filter(|held| wanted.difference(&held.interests).all(|new| new.is_scoped() || !new.has_own_table()));
         let Some((held, missed)) = held.and_then(|held| Some((&held.interests, self.since(held.cursor)?))) else {
-            return restate(&self.snapshot, wanted).map(Item::new).collect();
+            return self.snapshot.restate_for(wanted).map(Item::new).collect();
         };
         let kept = held.intersection(wanted).cloned().collect();
-        let mut items: Vec<_> = missed.filter(|item| concerns(&item.delta, &kept)).cloned().collect();
+        let mut items: Vec<_> = missed.filter(|item| item.delta.is_served_for(&kept)).cloned().collect();
         items.extend(held.difference(wanted).cloned().map(Delta::Forget).map(Item::new));
-        let added: Interests = wanted.difference(held).filter(|new| is_scoped(new)).cloned().collect();
+        let added: Interests = wanted.difference(held).filter(|new| new.is_scoped()).cloned().collect();
         if !added.is_empty() {
-            items.extend(restate(&self.snapshot, &added).filter(|delta| delta.answers().is_some()).map(Item::new));
+            items.extend(self.snapshot.restate_for(&added).filter(|delta| delta.answers().is_some()).map(Item::new));
         }
         items
     }
-}
-
-pub(super) fn is_scoped(interest: &Interest) -> bool {
-    matches!(interest, Interest::Tasks(_) | Interest::Evidence(_) | Interest::Log(_))
-}
-
-/// It has no table of its own here: it widens another, or the reader works it out.
-fn is_extra(interest: &Interest) -> bool {
-    matches!(interest, Interest::DebugEvents | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds)
-}
-
-fn concerns(delta: &Delta, wanted: &Interests) -> bool {
-    match (delta, delta.answers()) {
-        (Delta::History { .. }, _) => wanted.contains(&Interest::Load) || wanted.contains(&Interest::Preemptions),
-        (Delta::Events(_), _) if wanted.contains(&Interest::DebugEvents) => true,
-        (_, Some(interest)) => wanted.contains(&interest) && !is_extra(&interest),
-        (_, None) => true,
-    }
-}
-
-/// The part of `snapshot` that is wanted, from a reset on.
-pub fn restate(snapshot: &Snapshot, wanted: &Interests) -> impl Iterator<Item = Delta> {
-    snapshot.restate().into_iter().filter(|delta| concerns(delta, wanted))
 }
 
 /// Roughly, in rows.
@@ -144,6 +107,7 @@ impl Item {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::interest::Interest;
     use crate::model::node::Node;
     use crate::model::table::{Change, Status};
 

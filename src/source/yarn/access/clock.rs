@@ -3,8 +3,8 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use crate::clock::wall_clock;
 use crate::model::time::Time;
-use crate::source::wall_clock;
 
 /// A smaller difference is let pass, so that times do not shift from one poll to the next.
 const TOLERANCE_MS: i64 = 1_000;

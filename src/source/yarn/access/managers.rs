@@ -8,7 +8,9 @@ use reqwest::Method;
 use tokio::sync::{Mutex, watch};
 use url::Url;
 
-use super::{Address, Connection, Fault, Reply, Request, SetupError, Transport, Trust};
+use super::{Address, Fault, Reply, Request, Transport, Trust};
+use crate::net::connection::{Connection, SetupError};
+use crate::net::error::TransportError;
 use crate::source::yarn::wire::cluster::InfoReply;
 
 pub struct Managers {
@@ -28,11 +30,11 @@ pub struct Active {
 }
 
 impl Managers {
-    pub fn new(connection: &Connection) -> Result<Self, SetupError> {
-        let first = connection.addresses.first().cloned().ok_or(SetupError::NoAddress)?;
+    pub fn new(connection: &Connection, addresses: &[Address]) -> Result<Self, SetupError> {
+        let first = addresses.first().cloned().ok_or(SetupError::NoAddress)?;
         Ok(Self {
-            transport: Transport::new(connection)?,
-            configured: connection.addresses.clone(),
+            transport: Transport::new(connection, addresses)?,
+            configured: addresses.to_vec(),
             active: watch::Sender::new(Arc::new(Active { address: first, trust: Trust::Configured, term: 0 })),
             searching: Mutex::default(),
         })
@@ -96,6 +98,7 @@ impl Managers {
         while let Some((result, address, trust)) = probes.next().await {
             match result {
                 Ok(()) => {
+                    tracing::info!(from = %tried.address, to = %address, "failed over to another ResourceManager");
                     self.active.send_replace(Arc::new(Active { address, trust, term: tried.term + 1 }));
                     return Ok(self.active());
                 }
@@ -130,7 +133,7 @@ fn referral(standby: &Address, fault: &Fault) -> Option<Address> {
 fn brief(fault: &Fault) -> String {
     match fault {
         Fault::Standby { server, .. } => format!("{server} is a standby"),
-        Fault::Unreachable { server, cause } => format!("{server}: {cause}"),
+        Fault::Transport(TransportError::Unreachable { server, cause }) => format!("{server}: {cause}"),
         other => other.to_string(),
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,12 +10,18 @@ use reqwest::{Method, Response, StatusCode};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
+use super::Address;
 use super::judge::judge;
-use super::proxy::Proxies;
-use super::{ClusterClock, Connection, Fault, PlainHttp, Secret, gssapi, tls};
+use super::{ClusterClock, Fault, gssapi};
+use crate::clock::wall_clock;
 use crate::model::text::Text;
-use crate::source::remote::protocol::API_HEADER;
-use crate::source::wall_clock;
+use crate::net::connection::{Connection, PlainHttp};
+use crate::net::connection::{SetupError, http_client};
+use crate::net::error::TransportError;
+use crate::net::protocol::API_HEADER;
+use crate::net::proxy::Proxies;
+use crate::net::request_log::RequestLog;
+use crate::net::secret::Secret;
 
 /// A whole reply may take this many times as long as a silence may.
 const PATIENCE: u32 = 4;
@@ -92,37 +97,10 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error("no address was given for the cluster")]
-    NoAddress,
-    #[error("cannot read {path}: {cause}")]
-    Unreadable { path: PathBuf, cause: std::io::Error },
-    #[error("{path} does not hold {expected} in PEM form; convert a Java key store with keytool and openssl first")]
-    NotPem { path: PathBuf, expected: &'static str },
-    #[error("the proxy is not an address such as socks5h://localhost:1080 or http://proxy:3128")]
-    Proxy,
-    #[error("cannot set up TLS ({0}); if this machine has no root certificates, give the cluster's with --ca-cert")]
-    Trust(#[from] tokio_rustls::rustls::Error),
-    #[error("cannot set up TLS: {0}")]
-    Tls(reqwest::Error),
-}
-
-/// With the TLS and the proxy that `connection` asks for. It follows no redirect and repeats nothing.
-pub fn http_client(connection: &Connection) -> Result<reqwest::ClientBuilder, SetupError> {
-    let proxies = Proxies::new(connection)?;
-    Ok(reqwest::Client::builder()
-        .user_agent(concat!("schedtop/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .connect_timeout(connection.timeout / 2)
-        .tls_backend_preconfigured(tls::client_config(connection)?)
-        .proxy(reqwest::Proxy::custom(move |url| proxies.to(url).map(|proxy| proxy.url.clone()))))
-}
-
 impl Transport {
-    pub fn new(connection: &Connection) -> Result<Self, SetupError> {
-        let builder = http_client(connection)?
+    pub fn new(connection: &Connection, managers: &[Address]) -> Result<Self, SetupError> {
+        let roots: Vec<&Url> = managers.iter().map(|manager| &manager.root).collect();
+        let builder = http_client(connection, &roots)?
             .read_timeout(connection.timeout)
             .timeout(connection.timeout.saturating_mul(PATIENCE));
         Ok(Self {
@@ -140,8 +118,21 @@ impl Transport {
     /// Sends `request` to the path below `base`.
     pub async fn exchange(&self, base: &Url, trust: Trust, request: &Request) -> Result<Reply, Fault> {
         let url = self.url(base, request)?;
-        let server = self.server(&url);
         let _turn = self.turn(&url).await;
+        let mut record = RequestLog::begin(request.method.clone(), &url);
+        let result = self.authenticate_and_read(url, trust, request, &mut record).await;
+        record.finish(&result);
+        result
+    }
+
+    async fn authenticate_and_read(
+        &self,
+        url: Url,
+        trust: Trust,
+        request: &Request,
+        record: &mut RequestLog,
+    ) -> Result<Reply, Fault> {
+        let server = self.server(&url);
         let may_show_password = trust == Trust::Configured && self.password.is_some();
         // Without TLS, a password goes only to a server that asks for one.
         let unasked = (may_show_password && url.scheme() == "https").then_some(Proof::Password);
@@ -164,6 +155,7 @@ impl Transport {
             response = self.send(&url, request, Some(Proof::Password)).await?;
             self.proofs.lock().await.insert(url.origin(), Proof::Password);
         }
+        record.status = Some(response.status());
         if response.status() == StatusCode::UNAUTHORIZED {
             return Err(Fault::Unauthenticated { server, advice: self.advice(&response, trust).into() });
         }
@@ -177,6 +169,7 @@ impl Transport {
         }
         let is_let_in = auth_cookie(&response).is_some();
         let body = read_body(response, &server, request.size).await?;
+        record.bytes = Some(body.len());
         match judge(&url, status, &headers, Reply { server, body }) {
             // Hadoop answers a bad ticket with 403, as it does a good one that lacks a right.
             Err(fault) if wants_ticket && !is_let_in => Err(fault.after_ticket()),
@@ -241,10 +234,9 @@ impl Transport {
             _ => builder,
         };
         let result = builder.send().await;
-        let proxy_fault = self.proxies.to(url).and_then(|proxy| Fault::from_proxy(proxy, url, &result));
-        match proxy_fault {
-            Some(fault) => Err(fault),
-            None => result.map_err(|error| Fault::from_transport(&self.server(url), &error)),
+        match self.proxies.to(url).and_then(|proxy| TransportError::from_proxy(proxy, url, &result)) {
+            Some(error) => Err(error.into()),
+            None => Ok(result.map_err(|error| TransportError::new(&self.server(url), &error))?),
         }
     }
 
@@ -289,7 +281,7 @@ fn auth_cookie(response: &Response) -> Option<String> {
 async fn read_body(mut response: Response, server: &Text, size: Size) -> Result<Vec<u8>, Fault> {
     let limit_mib = size as usize;
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| Fault::from_transport(server, &error))? {
+    while let Some(chunk) = response.chunk().await.map_err(|error| TransportError::new(server, &error))? {
         if body.len() + chunk.len() > limit_mib << 20 {
             return Err(Fault::Endless { server: server.clone(), limit_mib });
         }

@@ -20,7 +20,7 @@ use crate::scheduler::forecast::capacity::Monitor;
 use crate::scheduler::forecast::shares::{self, Bounds};
 use crate::scheduler::forecast::{Allocation, FreedRoom, Loser, Losses, Occupancy, fair};
 use crate::scheduler::policy::capacity::config::Enforcement;
-use crate::source::lookup::find_queue;
+use crate::source::planning::lookup::find_queue;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 

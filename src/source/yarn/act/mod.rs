@@ -6,15 +6,30 @@ mod forecast;
 mod frameworks;
 mod nodes;
 mod queues;
-mod read_back;
 mod surroundings;
 mod tasks;
 
 pub use self::nodes::describe_means;
 use super::Yarn;
-use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult};
+use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult, Verb};
 use crate::model::plan::Plan;
 use crate::model::text::Text;
+use crate::source::planning::read_back::Done;
+
+/// The actions that YARN offers. A plan may still refuse one on a given cluster.
+pub const VERBS: [Verb; 11] = [
+    Verb::Disable,
+    Verb::Drain,
+    Verb::Enable,
+    Verb::KillTask,
+    Verb::PreemptTask,
+    Verb::KillApp,
+    Verb::MoveApp,
+    Verb::Reprioritise,
+    Verb::StopQueue,
+    Verb::StartQueue,
+    Verb::ResizeQueue,
+];
 
 pub(super) async fn plan(yarn: &Yarn, action: &Action) -> Result<Plan, Refusal> {
     match action {
@@ -47,9 +62,6 @@ pub(super) async fn carry_out(yarn: &Yarn, plan: Plan) -> Outcome {
         Action::Queue { queue, change } => only(&queue.0, queues::carry_out(yarn, queue, change).await),
     })
 }
-
-/// What was read back of one target, or why it failed.
-type Done = Result<Text, Text>;
 
 fn only(target: &Text, result: Done) -> Vec<TargetResult> {
     vec![TargetResult { target: target.clone(), result }]

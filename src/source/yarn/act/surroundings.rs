@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::formats::hadoop_xml::Properties;
+use crate::inputs::hadoop_conf;
 use crate::model::cluster::Counted;
 use crate::model::queue::{Queue, QueueKind};
 use crate::model::resources::Resources;
@@ -11,7 +12,6 @@ use crate::model::text::Text;
 use crate::scheduler::forecast::capacity::Monitor;
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{Enforcement, Preemption};
-use crate::source::hadoop_conf;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
 use crate::source::yarn::api::if_offered;

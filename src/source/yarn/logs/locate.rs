@@ -4,6 +4,7 @@ use crate::model::app::AppId;
 use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::units;
+use crate::net::error::TransportError;
 use crate::source::yarn::access::{Fault, Request, Survey};
 use crate::source::yarn::api::Api;
 use crate::source::yarn::wire::containers::AttemptsReply;
@@ -60,7 +61,7 @@ impl Api {
                 Ok(files) if files.is_empty() => format!("{id} has no log of this task: {reason}"),
                 Ok(files) => return Ok(Ok(Holder { id, node, files })),
                 // One who names the node is watching it, and will ask again.
-                Err(fault @ Fault::Unreachable { .. }) if !is_named => fault.to_string(),
+                Err(fault @ Fault::Transport(TransportError::Unreachable { .. })) if !is_named => fault.to_string(),
                 Err(fault) => return Err(fault),
             },
             Ok(Some(_)) | Err(Fault::Gone(_)) => format!("its node, {id}, has left the cluster"),

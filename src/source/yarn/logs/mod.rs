@@ -13,12 +13,11 @@ use super::api::Api;
 use super::wire::containers::{ContainersReply, app_of};
 use super::wire::logs::{LogFile, unwrap_text};
 use super::wire::nodes::NodeInfo;
-use crate::model::app::AppId;
+use crate::model::app::{AppId, app_id_in};
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
-use crate::source::lookup::app_id_in;
 
 /// Where programs usually write, in the order in which someone on call would look.
 const USUAL_FILES: [&str; 3] = ["syslog", "stderr", "stdout"];

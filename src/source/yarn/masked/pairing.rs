@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::text::Text;
-use crate::source::lookup::has_left;
+use crate::source::planning::lookup::has_left;
 use crate::source::yarn::wire::nodes::NodeInfo;
 
 /// What a gateway leaves of a node that can tell it from others.

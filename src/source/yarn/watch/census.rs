@@ -1,26 +1,23 @@
 //! Follows every live app's tasks, a few apps at a time, for a reader who stays long.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::app::AppId;
 use crate::model::table::{Change, Status, Table};
-use crate::model::task::{Task, TaskId, TaskState};
+use crate::model::task::Task;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units;
+use crate::source::poll::ended_tasks::{Absence, EndedTasks};
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::api::Api;
 use crate::source::yarn::whole_lists::Comparison;
 
 /// Each costs two requests.
 const APPS_PER_STEP: usize = 10;
-/// How long, and among how many, a task stays findable after YARN stops listing it.
-const ENDED_KEPT_FOR: Duration = Duration::from_mins(5);
-const MOST_ENDED_KEPT: usize = 2_000;
 
 /// Where the poller is in its round of the apps.
 #[derive(Default)]
@@ -104,37 +101,20 @@ impl Round {
     }
 }
 
-/// The tasks that are still shown though they have ended, oldest first.
-#[derive(Default)]
-pub struct Ended(VecDeque<(Time, TaskId)>);
-
-impl Ended {
-    /// What `step` changes in `before`.
-    pub fn change(&mut self, before: &Table<Task>, step: Step, status: Status, now: Time) -> Change<Task> {
-        let listed: FxHashSet<_> = step.read.values().flatten().map(|task| &task.id).collect();
-        let has_gone = |task: &&Arc<Task>| {
-            let is_missed = step.is_whole && step.read.contains_key(&task.app) && !listed.contains(&task.id);
-            task.state != TaskState::Ended && (is_missed || !step.busy.contains(&task.app))
+impl Step {
+    /// What this step changes in `before`, the table of all tasks.
+    pub fn change(self, before: &Table<Task>, ended: &mut EndedTasks, status: Status, now: Time) -> Change<Task> {
+        let apps_read: FxHashSet<AppId> = self.read.keys().cloned().collect();
+        let absence = |task: &Task| {
+            let has_ended = (self.is_whole && apps_read.contains(&task.app)) || !self.busy.contains(&task.app);
+            if has_ended { Absence::Ended } else { Absence::NotCovered }
         };
-        let gone: Vec<_> =
-            before.iter().filter(has_gone).map(|task| Task { state: TaskState::Ended, ..Task::clone(task) }).collect();
-        let mut removed = Vec::new();
-        while let Some((_, id)) = {
-            let is_crowded = self.0.len() + gone.len() > MOST_ENDED_KEPT;
-            self.0.pop_front_if(|(at, _)| is_crowded || now.since(*at) >= ENDED_KEPT_FOR)
-        } {
-            // After a failover, a task can be listed again.
-            let is_over = before.get(&id).is_some_and(|task| task.state == TaskState::Ended) && !listed.contains(&id);
-            removed.extend(is_over.then_some(id));
-        }
-        let differs = |task: &Task| before.get(&task.id).is_none_or(|held| **held != *task);
-        let rows: Vec<_> = step.read.into_values().flatten().filter(differs).chain(gone).collect();
-        self.0.extend(rows.iter().filter(|task| task.state == TaskState::Ended).map(|task| (now, task.id.clone())));
         let status = match status {
-            Status::Fresh { at, good_until } => Status::Fresh { at: at - step.age, good_until },
+            Status::Fresh { at, good_until } => Status::Fresh { at: at - self.age, good_until },
             other => other,
         };
-        Change { removed, gap: step.gap, ..Change::upsert(rows, status) }
+        let listed = self.read.into_values().flatten().collect();
+        Change { gap: self.gap, ..ended.change(before, listed, absence, status, now) }
     }
 }
 
@@ -144,7 +124,7 @@ mod tests {
 
     #[test]
     fn a_task_ends_only_when_its_own_app_was_read_or_has_gone() {
-        let (mut table, mut ended) = (Table::default(), Ended::default());
+        let (mut table, mut ended) = (Table::default(), EndedTasks::default());
         let mut step = |seconds: i64, busy: &[&str], app: &str, tasks: &[&str]| {
             let task = |id: &&str| Task { id: (*id).into(), app: app.into(), ..Task::default() };
             let read = [(app.into(), tasks.iter().map(task).collect())].into_iter().collect();
@@ -155,7 +135,7 @@ mod tests {
                 gap: None,
                 age: Duration::ZERO,
             };
-            table.apply(ended.change(&table, step, Status::Loading, Time(seconds * 1000)));
+            table.apply(step.change(&table, &mut ended, Status::Loading, Time(seconds * 1000)));
             table.iter().map(|task| format!("{} {}", task.id, <&str>::from(task.state))).collect::<Vec<_>>().join(", ")
         };
         assert_eq!(step(0, &["a", "b"], "a", &["a1", "a2"]), "a1 running, a2 running");

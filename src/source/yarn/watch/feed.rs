@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use strum::IntoEnumIterator;
-
 use super::census::{Round, Step};
 use super::preemption_total::Recount;
 use super::{queues, settings};
-use crate::model::action::Verb;
+use crate::clock::wall_clock;
 use crate::model::app::{App, AppAttempt, AppId, AppState};
 use crate::model::cause::Evidence;
 use crate::model::cluster::{Cluster, SchedulerSettings};
@@ -18,11 +16,13 @@ use crate::model::log::{Log, LogRequest};
 use crate::model::node::{Fence, Node};
 use crate::model::preemption::PreemptionTotals;
 use crate::model::resources::Partition;
+use crate::model::table::Status;
 use crate::model::task::TaskScope;
 use crate::model::time::Time;
-use crate::source::wall_clock;
+use crate::source::poll::{Feed, Polled};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::act;
 use crate::source::yarn::api::if_offered;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::whole_lists::{Comparison, Listed};
@@ -40,7 +40,7 @@ const MOST_ATTEMPTS_READ: usize = 10;
 const OVERLAP: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Feed {
+pub enum YarnFeed {
     Info,
     Metrics,
     Nodes,
@@ -70,9 +70,15 @@ pub enum Observation {
     Log(LogRequest, Log),
 }
 
+/// An observation, with the term of the ResourceManager that was active. Each failover starts a new term.
+pub struct TermObservation {
+    pub term: u64,
+    pub observation: Observation,
+}
+
 impl Observation {
     /// Of the two lists that grow with the cluster.
-    pub fn rows(&self) -> usize {
+    fn rows(&self) -> usize {
         match self {
             Self::Nodes(nodes, _) => nodes.rows.len(),
             Self::Apps(apps) => apps.rows.iter().filter(|app| app.state.is_live()).count(),
@@ -99,11 +105,15 @@ pub struct Memory {
     open_partitions: Option<BTreeSet<Partition>>,
     round: Round,
     recount: Recount,
-    pub comparison: Comparison,
+    comparison: Comparison,
 }
 
-impl Feed {
-    pub fn all_serving(interests: &Interests) -> BTreeSet<Feed> {
+impl Feed for YarnFeed {
+    type Source = Yarn;
+    type Cache = Memory;
+    type Observation = TermObservation;
+
+    fn all_serving(interests: &Interests) -> BTreeSet<Self> {
         let mut feeds: BTreeSet<_> = interests.iter().flat_map(Self::serving).collect();
         if feeds.contains(&Self::Census) {
             feeds.remove(&Self::Tasks(TaskScope::All));
@@ -111,7 +121,44 @@ impl Feed {
         feeds
     }
 
-    fn serving(interest: &Interest) -> Vec<Feed> {
+    fn tables(&self) -> Vec<Interest> {
+        match self {
+            Self::Info => vec![Interest::Cluster],
+            Self::Metrics => vec![Interest::Totals, Interest::Load],
+            Self::Nodes => vec![Interest::Nodes, Interest::Fences],
+            Self::Scheduler => vec![Interest::Queues],
+            Self::Apps => vec![Interest::Apps, Interest::Preemptions, Interest::Events],
+            Self::Counters => vec![Interest::PreemptionTotals],
+            Self::Settings => vec![Interest::Settings],
+            Self::Census => vec![Interest::Tasks(TaskScope::All)],
+            Self::Tasks(scope) => vec![Interest::Tasks(scope.clone())],
+            Self::Evidence(app) => vec![Interest::Evidence(app.clone())],
+            Self::Log(request) => vec![Interest::Log(request.clone())],
+        }
+    }
+
+    fn interval(&self) -> Duration {
+        Duration::from_secs(match self {
+            Self::Metrics | Self::Census => 1,
+            Self::Log(_) => 2,
+            Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
+            Self::Scheduler | Self::Info => 5,
+            Self::Counters | Self::Tasks(TaskScope::All) => 10,
+            Self::Settings => 60,
+        })
+    }
+
+    async fn poll(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Polled<TermObservation>, Status> {
+        let result = self.fetch(yarn, memory).await;
+        let time_checking = std::mem::take(&mut memory.comparison.spent);
+        let observation = result.map_err(|fault| fault.status())?;
+        let term = yarn.api.managers.active().term;
+        Ok(Polled { rows: observation.rows(), time_checking, observation: TermObservation { term, observation } })
+    }
+}
+
+impl YarnFeed {
+    fn serving(interest: &Interest) -> Vec<Self> {
         match interest {
             Interest::Cluster => vec![Self::Info],
             Interest::Totals | Interest::Load => vec![Self::Metrics],
@@ -129,19 +176,7 @@ impl Feed {
         }
     }
 
-    /// While replies are quick.
-    pub fn interval(&self) -> Duration {
-        Duration::from_secs(match self {
-            Self::Metrics | Self::Census => 1,
-            Self::Log(_) => 2,
-            Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
-            Self::Scheduler | Self::Info => 5,
-            Self::Counters | Self::Tasks(TaskScope::All) => 10,
-            Self::Settings => 60,
-        })
-    }
-
-    pub async fn fetch(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
+    async fn fetch(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
         let api = &yarn.api;
         Ok(match self {
             Self::Info => {
@@ -190,7 +225,7 @@ async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
         identity: caller.ok().flatten().map(Into::into),
         started: info.started(),
         step_mb: settings.number("yarn.scheduler.minimum-allocation-mb"),
-        verbs: Verb::iter().collect(),
+        verbs: act::VERBS.into(),
         ..Cluster::default()
     };
     let identity = Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") };

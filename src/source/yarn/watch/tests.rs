@@ -1,19 +1,20 @@
 //! What the tracker makes of one poll after another.
 
-use super::feed::{Feed, Observation};
-use super::tracker::{Report, Tracker};
+use super::feed::{Observation, TermObservation};
+use super::tracker::YarnTracker;
 use crate::model::app::{App, AppState};
 use crate::model::node::{Node, NodeState};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
 use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::time::Time;
+use crate::source::poll::Tracker;
 use crate::source::yarn::tasks::TaskList;
 use crate::source::yarn::whole_lists::Listed;
 
 #[derive(Default)]
 struct Watch {
-    tracker: Tracker,
+    tracker: YarnTracker,
     snapshot: Snapshot,
     term: u64,
 }
@@ -21,18 +22,12 @@ struct Watch {
 impl Watch {
     fn see(&mut self, second: i64, observation: Observation) {
         let at = Time(second * 1000);
-        let report = Report {
-            feed: Feed::Apps,
-            observation: Some(observation),
-            status: Status::pushed(at),
-            at,
-            term: self.term,
-        };
-        self.tracker.take(report).into_iter().for_each(|delta| self.snapshot.apply(delta));
+        self.tracker.observe(TermObservation { term: self.term, observation }, Status::pushed(at), at);
+        self.tracker.outbox().take_batch().into_iter().for_each(|delta| self.snapshot.apply(delta));
     }
 
     fn events(&self) -> Vec<String> {
-        self.snapshot.events.iter().map(|event| format!("{}: {}", event.kind, event.message)).collect()
+        self.snapshot.events.iter().map(|event| format!("{}: {}", event.kind.as_str(), event.message)).collect()
     }
 }
 

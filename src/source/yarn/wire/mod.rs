@@ -33,6 +33,10 @@ pub trait Document: Loose {
 
 impl Reply {
     pub fn read<D: Document>(&self) -> Result<D::Content, Fault> {
+        self.parse::<D>().inspect_err(|error| tracing::warn!(%error, "could not understand a reply"))
+    }
+
+    fn parse<D: Document>(&self) -> Result<D::Content, Fault> {
         let what = match loose::parse::<D>(&self.body).map(D::content) {
             Ok(Some(content)) => return Ok(content),
             Ok(None) => "JSON of another shape".into(),

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 
+use crate::debug_log::OkOrLog;
 use crate::model::app::{App, AppAttempt};
 use crate::model::impact::Harm;
 use crate::model::task::Task;
@@ -191,8 +192,9 @@ async fn ask_master<T: DeserializeOwned>(
 ) -> Option<T> {
     let request = Request::get(&[&["proxy", app.id.raw()], path].concat());
     let request = query.into_iter().fold(request, |request, (key, value)| request.with(key, value));
-    let reply = tokio::time::timeout(MASTER_PATIENCE, yarn.api.managers.root(&request)).await.ok()?.ok()?;
-    serde_json::from_slice(&reply.body).ok()
+    let reply = tokio::time::timeout(MASTER_PATIENCE, yarn.api.managers.root(&request)).await;
+    let body = reply.ok_or_log("ask an ApplicationMaster")?.ok()?.body;
+    serde_json::from_slice(&body).ok_or_log("understand an ApplicationMaster's reply")
 }
 
 #[cfg(test)]

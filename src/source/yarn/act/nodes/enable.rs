@@ -2,24 +2,25 @@
 
 use std::time::Duration;
 
-use super::super::surroundings::Surroundings;
-use super::super::{Done, by_hand};
 use super::means::{FIFO_BREAKS, Means};
 use super::resize::{FAR_MS, LASTING_DEADLINE, obstacle, resize, shell_step};
 use super::roster::Roster;
 use super::{for_each_node, label, site};
+use crate::clock::wall_clock;
 use crate::model::action::{Action, NodeChange, Refusal, TargetResult};
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::{Plan, Target};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units;
+use crate::source::planning::lookup;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
+use crate::source::yarn::act::surroundings::Surroundings;
+use crate::source::yarn::act::{Done, by_hand};
 use crate::source::yarn::wire::cluster::SettingsReply;
 use crate::source::yarn::wire::nodes::{DRAINING_MB, is_shrunk};
 use crate::source::yarn::wire::scheduler::Policy;
-use crate::source::{lookup, wall_clock};
 
 /// Whether it has less than its own size, by a disable, a drain or a preemption that was cut short.
 fn needs_size(node: &Node) -> bool {

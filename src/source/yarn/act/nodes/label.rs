@@ -3,12 +3,12 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::super::Done;
-use super::super::read_back::{Seen, read_back};
 use crate::model::node::NodeId;
 use crate::model::resources::Partition;
+use crate::source::planning::read_back::{Seen, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
+use crate::source::yarn::act::Done;
 
 /// Adds `label` to the cluster. That is no change if it is there, and is refused if it is there but not exclusive.
 ///

@@ -10,8 +10,8 @@ use super::{Labels, Removal};
 use crate::model::action::Refusal;
 use crate::model::node::Node;
 use crate::model::plan::Method;
+use crate::source::doctor::{Finding, Verdict};
 use crate::source::yarn::Yarn;
-use crate::source::yarn::doctor::{Finding, Verdict};
 use crate::source::yarn::wire::scheduler::Policy;
 
 /// After any resize, and so after a graceful decommission too, FIFO casts its queue to Capacity's class.

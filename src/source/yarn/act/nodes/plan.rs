@@ -4,10 +4,6 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use super::super::casualties::{self, APPS_AT_ONCE, Casualty, amount};
-use super::super::forecast::{self, Step};
-use super::super::frameworks::{self, EndedBy, Obedience};
-use super::super::surroundings::Surroundings;
 use super::means::Means;
 use super::resize::{self, FAR_MS};
 use super::roster::Roster;
@@ -19,9 +15,13 @@ use crate::model::plan::{Method, Plan, Target};
 use crate::model::resources::Resources;
 use crate::model::task::{Role, Task};
 use crate::model::units;
-use crate::source::capacity;
-use crate::source::lookup::{self, has_left};
+use crate::source::planning::capacity_loss;
+use crate::source::planning::lookup::{self, has_left};
 use crate::source::yarn::Yarn;
+use crate::source::yarn::act::casualties::{self, APPS_AT_ONCE, Casualty, amount};
+use crate::source::yarn::act::forecast::{self, Step};
+use crate::source::yarn::act::frameworks::{self, EndedBy, Obedience};
+use crate::source::yarn::act::surroundings::Surroundings;
 use crate::source::yarn::wire::nodes::{DRAINING_MB, is_shrunk};
 
 /// The nodes that an action takes out of service, and what is on them.
@@ -147,7 +147,7 @@ impl Outage<'_> {
             None => plan.gaps.clear(),
         }
         forecast::assess(yarn, self.surroundings, self.all_nodes, &self.steps(), plan).await;
-        capacity::assess(plan, self.all_nodes, &self.nodes, self.surroundings.largest_task().as_ref());
+        capacity_loss::assess(plan, self.all_nodes, &self.nodes, self.surroundings.largest_task().as_ref());
         risks::add(plan, self, resizes, is_occupied);
     }
 

@@ -3,13 +3,13 @@
 use reqwest::Method;
 use serde_json::json;
 
-use super::super::read_back::{Seen, read_back};
-use super::super::{Done, shell_word};
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
-use crate::source::lookup::has_left;
+use crate::source::planning::lookup::has_left;
+use crate::source::planning::read_back::{Seen, read_back};
 use crate::source::yarn::Yarn;
+use crate::source::yarn::act::{Done, shell_word};
 
 /// The furthest deadline that YARN takes, 24.8 days. "No deadline" would leave in force one that
 /// we cannot read, and that may have passed: YARN would then kill everything at once.

@@ -1,10 +1,10 @@
 //! How a disable or a drain is brought about, and the side effects of that which apply on this cluster.
 
-use super::super::surroundings::{LAZY, Surroundings};
 use super::plan::Outage;
 use crate::model::plan::{Method, Plan};
 use crate::model::text::Text;
-use crate::source::capacity::lost_largest;
+use crate::source::planning::capacity_loss::lost_largest;
+use crate::source::yarn::act::surroundings::{LAZY, Surroundings};
 
 /// Apps that get a notice are named up to this many.
 const APPS_NAMED: usize = 10;

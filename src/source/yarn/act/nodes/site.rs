@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::super::Done;
-use super::super::read_back::{Seen, read_back};
 use super::means::seconds;
 use crate::model::node::{Node, NodeState};
 use crate::model::text::Text;
+use crate::source::planning::read_back::{Seen, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::act::Done;
 
 /// Long enough for a JVM to start on a busy host, or for a platform's API to answer.
 const COMMAND_PATIENCE: Duration = Duration::from_mins(3);
@@ -24,7 +24,7 @@ pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> Done 
     if !has_begun(&yarn.api.node(&node.id).await?.state) {
         run_all(&yarn.site.decommission, node, deadline).await?;
     }
-    read_back(Ok(()), || async {
+    read_back(Ok::<(), Fault>(()), || async {
         let state = yarn.api.node(&node.id).await?.state;
         Ok(match state {
             NodeState::Decommissioning => {
@@ -39,7 +39,7 @@ pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> Done 
 
 pub async fn recommission(yarn: &Yarn, node: &Node) -> Done {
     run_all(&yarn.site.recommission, node, Duration::ZERO).await?;
-    read_back(Ok(()), || async {
+    read_back(Ok::<(), Fault>(()), || async {
         // A NodeManager that had stopped comes back under another id, unless its port is fixed.
         let nodes = yarn.api.nodes().await?;
         let is_back =

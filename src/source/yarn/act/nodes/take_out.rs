@@ -3,22 +3,23 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::super::Done;
 use super::plan::plan;
 use super::resize::{FAR_MS, resizable_now, resize};
 use super::roster::Roster;
 use super::{Labels, Removal, for_each_node, label, site};
+use crate::clock::wall_clock;
 use crate::model::action::{Outcome, TargetResult};
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::{Method, Plan, Target};
 use crate::model::resources::Resources;
 use crate::model::task::{Role, Task};
 use crate::model::text::Text;
+use crate::source::failure;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::act::Done;
 use crate::source::yarn::ledger::{ClusterMark, Entry, Phase};
 use crate::source::yarn::wire::nodes::{DISABLED_MB, DRAINING_MB, disabling_label};
-use crate::source::{failure, wall_clock};
 
 /// One disable or drain that has been agreed to.
 struct TakeOut<'a> {

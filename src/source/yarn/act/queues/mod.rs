@@ -15,7 +15,7 @@ use crate::model::plan::{Plan, Target};
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 use crate::model::units;
-use crate::source::lookup::find_queue;
+use crate::source::planning::lookup::find_queue;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::wire::capacity::PREFIX;

@@ -3,10 +3,6 @@
 //! Capacity stores any value, and ignores one that is not in the queue's own units. So each value is
 //! held to those, and what is read back is the size that it gives.
 
-use super::super::Done;
-use super::super::forecast::Step;
-use super::super::read_back::{Seen, read_back};
-use super::super::surroundings::Surroundings;
 use super::share::QueueShare;
 use super::{Edit, setting};
 use crate::model::action::{QueueChange, Refusal};
@@ -18,9 +14,13 @@ use crate::model::text::Text;
 use crate::model::units::{self, memory};
 use crate::scheduler::forecast::shares::{Bounds, is_child};
 use crate::scheduler::state::size::Size;
-use crate::source::lookup::find_queue;
+use crate::source::planning::lookup::find_queue;
+use crate::source::planning::read_back::{Seen, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::act::Done;
+use crate::source::yarn::act::forecast::Step;
+use crate::source::yarn::act::surroundings::Surroundings;
 
 const CAPACITY: &str = "capacity";
 const MAXIMUM: &str = "maximum-capacity";

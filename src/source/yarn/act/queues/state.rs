@@ -3,15 +3,15 @@
 //! YARN's stop reaches every descendant, but its start reaches only the one queue. And it refuses to
 //! stop a queue while a descendant's settings say RUNNING.
 
-use super::super::Done;
-use super::super::read_back::{Seen, read_back};
-use super::super::surroundings::Surroundings;
 use super::{Edit, setting};
 use crate::model::action::{QueueChange, Refusal};
 use crate::model::plan::Plan;
 use crate::model::queue::{Queue, QueueOrigin, QueuePath, QueueState};
+use crate::source::planning::read_back::{Seen, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
+use crate::source::yarn::act::Done;
+use crate::source::yarn::act::surroundings::Surroundings;
 
 /// Queues are named up to this many.
 const QUEUES_NAMED: usize = 8;

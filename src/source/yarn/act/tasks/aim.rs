@@ -9,20 +9,21 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::super::forecast::{self, Step};
-use super::super::nodes::resize::{FAR_MS, resize};
-use super::super::nodes::roster::Roster;
-use super::super::read_back::{Seen, read_back};
-use super::super::surroundings::Surroundings;
+use crate::clock::wall_clock;
 use crate::model::action::Action;
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::Plan;
 use crate::model::resources::Resources;
 use crate::model::task::{Role, Task, TaskId};
 use crate::model::text::Text;
-use crate::source::capacity::lost_largest;
-use crate::source::wall_clock;
+use crate::source::planning::capacity_loss::lost_largest;
+use crate::source::planning::read_back::{Seen, read_back};
 use crate::source::yarn::Yarn;
+use crate::source::yarn::access::Fault;
+use crate::source::yarn::act::forecast::{self, Step};
+use crate::source::yarn::act::nodes::resize::{FAR_MS, resize};
+use crate::source::yarn::act::nodes::roster::Roster;
+use crate::source::yarn::act::surroundings::Surroundings;
 use crate::source::yarn::ledger::ClusterMark;
 use crate::source::yarn::wire::nodes::DRAINING_MB;
 use crate::source::yarn::wire::scheduler::Policy;
@@ -201,7 +202,7 @@ async fn shrink(yarn: &Yarn, id: &NodeId, reduced: &Resources, targets: &[Task])
         _ => return Err(not_done("the tasks on its node have changed")),
     }
     resize(yarn, id, reduced, 0).await?;
-    match tokio::time::timeout(SHRUNK_AT_MOST, read_back(Ok(()), gone)).await {
+    match tokio::time::timeout(SHRUNK_AT_MOST, read_back(Ok::<(), Fault>(()), gone)).await {
         Ok(result) => Ok(result.map(drop)?),
         Err(_) => Err(Miss::OnlyMarked),
     }

@@ -1,0 +1,103 @@
+//! Internals that the benchmarks need. Nothing here is stable.
+
+mod recording;
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+pub use self::recording::{Recorded, record_a_busy_cluster};
+use crate::model::app::AskPriority;
+use crate::scheduler::admission::Submission;
+use crate::scheduler::engine::{Engine, Rules};
+use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::keys::{AppKey, HostKey, RunKey};
+use crate::scheduler::policy::priority::{Delay, Priority, Settings};
+use crate::scheduler::random::Random;
+use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::run::Outcome;
+use crate::scheduler::state::size::Size;
+
+/// Of each node.
+pub const SLOTS: u32 = 14;
+
+/// How full the cluster is kept.
+#[derive(Clone, Copy, Debug)]
+pub enum Pressure {
+    /// Half of the slots are free.
+    Half,
+    /// One slot is free.
+    NearlyFull,
+    /// Every slot is taken, and this many tasks are pending.
+    Backlog(usize),
+    /// The same, with each task holding out for one host.
+    LocalBacklog(usize),
+}
+
+/// The priority policy in a steady state. Every task is an ask of its own.
+pub struct Treadmill {
+    engine: Engine,
+    app: AppKey,
+    random: Random,
+    /// Each with the host that it prefers.
+    running: Vec<(RunKey, Option<HostKey>)>,
+}
+
+impl Treadmill {
+    /// A cluster of `nodes`, filled up to `pressure`.
+    pub fn new(nodes: usize, pressure: Pressure) -> Self {
+        let settings = Settings { locality_delay: Delay::Forever, ..Settings::default() };
+        let policy = Priority::new(settings, Random::new(1, 0));
+        let mut engine = Engine::new(Box::new(policy), Rules::default());
+        let hosts: Vec<_> = (0..nodes).map(|number| join(&mut engine, number)).collect();
+        let app = engine.admit(Submission::default(), None).unwrap_or(AppKey(0));
+        let mut mill = Self { engine, app, random: Random::new(1, 1), running: Vec::new() };
+        let slots = nodes * SLOTS as usize;
+        let tasks = match pressure {
+            Pressure::Half => slots / 2,
+            Pressure::NearlyFull => slots - 1,
+            Pressure::Backlog(pending) | Pressure::LocalBacklog(pending) => slots + pending,
+        };
+        for host in hosts.into_iter().cycle().take(tasks) {
+            mill.submit(matches!(pressure, Pressure::LocalBacklog(_)).then_some(host));
+        }
+        mill.pass();
+        mill
+    }
+
+    /// Ends a random task, submits one like it, and runs a pass.
+    pub fn turn(&mut self) {
+        let (run, host) = self.running.swap_remove(self.random.index(self.running.len()));
+        self.engine.end(run, Outcome::Succeeded);
+        self.submit(host);
+        self.pass();
+    }
+
+    /// By the engine's own count.
+    pub fn placements(&self) -> u64 {
+        self.engine.state().total.statistics.placements
+    }
+
+    fn submit(&mut self, host: Option<HostKey>) {
+        let (size, hosts) = (Size::new(1024, 1), host.map(|host| [host].into()).unwrap_or_default());
+        let request = Request { hosts, ..Request::new(self.app, AskPriority(1), size) };
+        _ = self.engine.submit(request, NonZeroU32::MIN);
+    }
+
+    fn pass(&mut self) {
+        self.engine.advance(self.engine.state().now + Duration::from_millis(1));
+        self.engine.schedule();
+        while let Some(event) = self.engine.poll_event() {
+            if let Event::Task(_, TaskEvent::Placed { run, .. }) = event {
+                self.running.push((run, self.engine.state().runs[run].request.hosts.first().copied()));
+            }
+        }
+    }
+}
+
+fn join(engine: &mut Engine, number: usize) -> HostKey {
+    let (name, size) = (format!("w{number}"), Size::new(65_536, 16));
+    let (id, host) = (name.as_str().into(), name.into());
+    let node = engine.join(NodeSpec { id, host, size, executors: SLOTS, ..NodeSpec::default() });
+    engine.state().nodes[node].host
+}

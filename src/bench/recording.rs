@@ -1,0 +1,200 @@
+//! A busy cluster as YARN's pollers would publish it, recorded on a clock of our own.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::time::Duration;
+
+use rand_core::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+
+use crate::diagnose::alerts::Thresholds;
+use crate::model::app::{App, AppState, Ask};
+use crate::model::cluster::{Cluster, Totals};
+use crate::model::interest::Interest;
+use crate::model::load::Load;
+use crate::model::node::Node;
+use crate::model::queue::Queue;
+use crate::model::resources::Resources;
+use crate::model::series::Series;
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::{Change, Reading, Status, Table};
+use crate::model::task::{Task, TaskId, TaskScope, TaskState};
+use crate::model::time::Time;
+use crate::recording::scribe::{Draft, Effort, Scribe};
+use crate::recording::{Rotation, Shelf, Tape};
+use crate::session::deriver::Insight;
+
+const NODES: usize = 2_000;
+const APPS: usize = 500;
+const QUEUES: usize = 20;
+const RUNNING: usize = 32_000;
+const TURNOVER: usize = 200;
+const ENDED_KEPT: usize = 2_000;
+/// As the pollers pace themselves at this size.
+const LISTS_EVERY: u64 = 8;
+const APPS_READ_EACH_SECOND: usize = 10;
+const START: Time = Time(1_800_000_000_000);
+
+struct Busy {
+    random: Pcg64,
+    nodes: Vec<Node>,
+    apps: Vec<App>,
+    /// How many tasks each app has had.
+    started: Vec<u64>,
+    /// With the numbers of their node and their app.
+    running: Vec<(Task, usize, usize)>,
+    /// What has changed in each app since its tasks were last read.
+    unread: Vec<BTreeMap<TaskId, Task>>,
+    ended: Vec<TaskId>,
+    changed_nodes: BTreeSet<usize>,
+    series: [Series; 4],
+}
+
+fn size(tasks: i64) -> Option<Resources> {
+    Some(Resources::new(tasks * 4_096, tasks))
+}
+
+impl Busy {
+    fn new() -> Self {
+        let node = |number: usize| {
+            let (host, rack) = (format!("w-{number}.prod.example.com"), Some(format!("/rack{}", number / 40).into()));
+            Node { id: format!("{host}:8041").into(), host: host.into(), rack, size: size(24), ..Node::default() }
+        };
+        let app = |number: usize| App {
+            id: format!("application_1799990000000_{number:04}").into(),
+            name: format!("nightly-load-{number}").into(),
+            user: format!("user{}", number % 37).into(),
+            queue: format!("root.q{}", number % QUEUES).into(),
+            state: AppState::Running,
+            submitted: Some(START),
+            ..App::default()
+        };
+        Self {
+            random: Pcg64::seed_from_u64(1),
+            nodes: (0..NODES).map(node).collect(),
+            apps: (0..APPS).map(app).collect(),
+            started: vec![0; APPS],
+            running: Vec::new(),
+            unread: vec![BTreeMap::new(); APPS],
+            ended: Vec::new(),
+            changed_nodes: (0..NODES).collect(),
+            series: ["backlog", "busy", "manager's backlog", "placed"].map(|name| Series::new(name, "")),
+        }
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        self.random.next_u32() as usize % limit
+    }
+
+    fn count(&mut self, node: usize, app: usize, tasks: i64) {
+        self.changed_nodes.insert(node);
+        let (node, app) = (&mut self.nodes[node], &mut self.apps[app]);
+        for (count, used) in [(&mut node.tasks, &mut node.used), (&mut app.running_tasks, &mut app.used)] {
+            *used = size(*count.insert(count.unwrap_or(0) + tasks));
+        }
+        app.progress = Some(app.progress.unwrap_or(0.0) + 1e-4);
+        let ask = Ask { count: 36 + app.running_tasks.unwrap_or(0) % 9, size: size(1), ..Ask::default() };
+        app.asks = Some(vec![ask]);
+    }
+
+    fn turn_over(&mut self, now: Time) {
+        for _ in 0..TURNOVER.min(self.running.len()) {
+            let at = self.below(self.running.len());
+            let (task, node, app) = self.running.swap_remove(at);
+            self.count(node, app, -1);
+            self.unread[app].insert(task.id.clone(), Task { state: TaskState::Ended, ..task });
+        }
+
+        while self.running.len() < RUNNING {
+            let (node, app, age) = (self.below(NODES), self.below(APPS), self.below(1_000));
+            self.count(node, app, 1);
+            self.started[app] += 1;
+            let task = Task {
+                id: format!("container_e17_1799990000000_{app:04}_01_{:06}", self.started[app]).into(),
+                app: self.apps[app].id.clone(),
+                node: Some(self.nodes[node].id.clone()),
+                size: size(1),
+                since: Some(now - Duration::from_millis(age as u64)),
+                ..Task::default()
+            };
+            self.unread[app].insert(task.id.clone(), task.clone());
+            self.running.push((task, node, app));
+        }
+    }
+
+    /// The apps are read in turn, but at first all at once. Even a task that a poller would miss is listed.
+    fn tasks(&mut self, second: usize, status: Status) -> Change<Task> {
+        let apps = self.unread.iter_mut().skip(second * APPS_READ_EACH_SECOND % APPS);
+        let read = apps.take(if second == 0 { APPS } else { APPS_READ_EACH_SECOND });
+        let rows: Vec<_> = read.flat_map(|tasks| std::mem::take(tasks).into_values()).collect();
+        self.ended.extend(rows.iter().filter(|task| task.state == TaskState::Ended).map(|task| task.id.clone()));
+        let removed = self.ended.drain(..self.ended.len().saturating_sub(ENDED_KEPT)).collect();
+        Change { removed, ..Change::upsert(rows, status) }
+    }
+
+    fn second(&mut self, number: u64, now: Time) -> Vec<Delta> {
+        let status = || Status::Fresh { at: now, good_until: Some(now + Duration::from_secs(9)) };
+        for at in 0..self.series.len() {
+            let value = self.below(100) as f64;
+            self.series[at].sample(value, Duration::from_secs(1));
+        }
+        self.turn_over(now);
+        let load = Load { samples: number, series: self.series.to_vec(), ..Load::default() };
+        let totals = Totals { running_tasks: Some(RUNNING as i64), used: size(RUNNING as i64), ..Totals::default() };
+        let mut deltas = vec![
+            Delta::Tasks(TaskScope::All, self.tasks(number as usize, status())),
+            Delta::Totals(Reading::new(totals, status())),
+            Delta::Load(Reading::new(load, status())),
+        ];
+        if number.is_multiple_of(LISTS_EVERY) {
+            let nodes = std::mem::take(&mut self.changed_nodes).into_iter().map(|node| self.nodes[node].clone());
+            let queue = |number| {
+                let used = self.apps.iter().skip(number).step_by(QUEUES).filter_map(|app| app.used.as_ref()).sum();
+                let max = size((RUNNING / QUEUES * 9 / 10) as i64);
+                Queue { path: format!("root.q{number}").into(), used: Some(used), max, ..Queue::default() }
+            };
+            deltas.extend([
+                Delta::Cluster(Reading::new(Cluster::default(), status())),
+                Delta::Nodes(Change::upsert(nodes, status())),
+                Delta::Apps(Change::upsert(self.apps.iter().cloned(), status())),
+                Delta::Queues(Change::upsert((0..QUEUES).map(queue), status())),
+            ]);
+        }
+        deltas
+    }
+}
+
+/// 2,000 nodes, 500 apps that all wait, and 32,000 tasks, of which 200 end and 200 start each second.
+pub fn record_a_busy_cluster(path: &Path, seconds: u64) -> anyhow::Result<()> {
+    let mut shelf = Shelf::open(path, &"busy".into(), Rotation::default(), crate::clock::wall_clock())?;
+    let (mut scribe, mut draft) = (Scribe::new(Effort::Thorough, START), Draft::new("busy".into()));
+    let (mut cluster, mut snapshot) = (Busy::new(), Snapshot::default());
+    let (mut insight, mut blocks) = (Insight::new(Thresholds::default(), None), Vec::new());
+    for number in 0..=seconds {
+        let now = START + Duration::from_secs(number);
+        let mut batch = cluster.second(number, now);
+        insight.extend(&mut batch, &Interest::overview(), now);
+        draft.note(now, &batch, &snapshot);
+        batch.into_iter().for_each(|delta| snapshot.apply(delta));
+        blocks.extend(scribe.write(draft.take(), now, &snapshot)?);
+    }
+    blocks.push(scribe.end());
+    Ok(shelf.append(&blocks)?)
+}
+
+/// An open recording.
+pub struct Recorded(Tape);
+
+impl Recorded {
+    /// Reads and checks the whole file.
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        Ok(Self(Tape::open(&[path])?))
+    }
+
+    /// How many nodes and tasks it holds at `offset`, with no help from the last seek.
+    pub fn seek(&mut self, offset: Duration) -> anyhow::Result<(usize, usize)> {
+        self.0.forget_position();
+        let snapshot = self.0.moment(self.0.timeline.start + offset)?.snapshot;
+        Ok((snapshot.nodes.len(), snapshot.tasks.values().map(Table::len).sum()))
+    }
+}

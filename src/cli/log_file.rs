@@ -1,0 +1,50 @@
+//! `--log-file` and `SCHEDTOP_LOG`, which turn the debug log on. It goes to a file, as the console has the screen.
+
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+use crate::settings::paths::Paths;
+use crate::settings::private;
+
+const LEVEL_VARIABLE: &str = "SCHEDTOP_LOG";
+
+/// Starts the debug log, if `log_file` or the variable asks for one.
+pub fn start(log_file: Option<&Path>) -> anyhow::Result<()> {
+    let default_level = if log_file.is_some() { LevelFilter::DEBUG } else { LevelFilter::OFF };
+    let level = level_in_environment()?.unwrap_or(default_level);
+    if level == LevelFilter::OFF {
+        return Ok(());
+    }
+    let path = match log_file {
+        Some(path) => path.to_owned(),
+        None => {
+            let paths = Paths::find()?;
+            private::folder(&paths.state_dir).with_context(|| format!("cannot use {}", paths.state_dir.display()))?;
+            paths.debug_log()
+        }
+    };
+    let file = private::file().open(&path).map_err(|cause| {
+        anyhow!("cannot write the debug log to {}: {cause}; give --log-file another file", path.display())
+    })?;
+    // A failed write must not print over the console.
+    let lines = tracing_subscriber::fmt::layer().with_writer(file).log_internal_errors(false);
+    // The HTTP libraries can log headers, and so tokens. Only our own events pass.
+    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    tracing_subscriber::registry().with(lines).with(ours).try_init()?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), process = std::process::id(), "schedtop started");
+    Ok(())
+}
+
+fn level_in_environment() -> anyhow::Result<Option<LevelFilter>> {
+    let Some(value) = std::env::var_os(LEVEL_VARIABLE).filter(|value| !value.is_empty()) else { return Ok(None) };
+    let name = value.to_string_lossy();
+    let level = name.trim().parse().map_err(|_| {
+        anyhow!("{LEVEL_VARIABLE} is `{name}`, which is not a log level; set it to error, warn, info, debug or off")
+    })?;
+    Ok(Some(level))
+}

@@ -1,0 +1,6 @@
+//! Opens from disk what `formats` and `sim` parse: Hadoop's settings, scheduler files, scenarios and workloads.
+
+pub mod hadoop_conf;
+pub mod scenario;
+pub mod scheduler_file;
+pub mod workload;

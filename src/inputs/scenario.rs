@@ -1,0 +1,51 @@
+//! Finds a scenario by its name or its path.
+
+use std::io;
+
+use crate::formats::scheduler;
+use crate::model::text::Text;
+use crate::scheduler::policy::Settings;
+use crate::settings::files::read_text;
+use crate::sim::scenario::{self, Scenario, built_in};
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("{0}: no such file or built-in scenario; the built-in ones are {names}", names = names())]
+    Unknown(Text),
+    #[error("{path}: cannot read it: {cause}")]
+    Unreadable { path: Text, cause: io::Error },
+    #[error(transparent)]
+    Faulty(#[from] scenario::Error),
+}
+
+fn names() -> String {
+    built_in::names().collect::<Vec<_>>().join(", ")
+}
+
+/// Each name with its one-line description, the default first.
+pub fn built_in_scenarios() -> Vec<(&'static str, Text)> {
+    let describe = |name| Some((name, open(Some(name)).ok()?.description?));
+    built_in::names().filter_map(describe).collect()
+}
+
+/// A built-in name wins over a file of that name, which `./name` still reaches.
+pub fn open(name: Option<&str>) -> Result<Scenario, OpenError> {
+    let name = name.unwrap_or(built_in::DEFAULT);
+    Ok(match built_in::find(name) {
+        Some((name, text)) => Scenario::parse(name, text, read_policy)?,
+        None => Scenario::parse(name, &read(name)?, read_policy)?,
+    })
+}
+
+/// In a scenario, as with its own keys, a setting that would be ignored is an error.
+fn read_policy(text: &str, site: &[(String, String)]) -> Result<Settings, String> {
+    let loaded = scheduler::from_text(text, site).map_err(|refused| refused.to_string())?;
+    loaded.warnings.first().map_or(Ok(loaded.settings), |warning| Err(warning.to_string()))
+}
+
+fn read(path: &str) -> Result<String, OpenError> {
+    read_text(path.as_ref()).map_err(|cause| match cause.kind() {
+        io::ErrorKind::NotFound => OpenError::Unknown(path.into()),
+        _ => OpenError::Unreadable { path: path.into(), cause },
+    })
+}

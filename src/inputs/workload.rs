@@ -1,0 +1,111 @@
+//! Opens a trace or a recording as a scenario: its jobs, on the nodes that it names.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::formats::trace::observed::{self, History, NoWork, Observed};
+use crate::formats::trace::{self, Trace};
+use crate::model::node::{Node, Slots};
+use crate::model::text::Text;
+use crate::recording::{RecordingError, Tape, is_recording};
+use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::nodes::Lending;
+use crate::sim::resize::{self, DEFAULT_NODE};
+use crate::sim::scenario::Scenario;
+
+const LARGEST_MIB: u64 = 128;
+
+pub struct Workload {
+    /// It has no nodes, if a trace names none.
+    pub scenario: Scenario,
+    /// Of a recording.
+    pub settings: Option<observed::Settings>,
+    pub notes: Vec<Text>,
+    /// About a recording that was cut short.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkloadError {
+    #[error("{path}: cannot read it: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{0}: it is not text; a workload is SLS JSON, a SWIM table or a recording, none of them compressed")]
+    NotText(PathBuf),
+    #[error("{0}: it is larger than the limit of {LARGEST_MIB} MiB; use a part of it")]
+    TooLarge(PathBuf),
+    #[error(transparent)]
+    Trace(#[from] trace::Error),
+    #[error(transparent)]
+    Recording(#[from] RecordingError),
+    #[error(transparent)]
+    NoWork(#[from] NoWork),
+}
+
+impl From<Scenario> for Workload {
+    fn from(scenario: Scenario) -> Self {
+        Self { scenario, settings: None, notes: Vec::new(), warnings: Vec::new() }
+    }
+}
+
+/// `more` are the other files of a recording that was rotated.
+pub fn open(path: &Path, more: &[PathBuf]) -> Result<Workload, WorkloadError> {
+    let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+    if more.is_empty() && !is_recording(path) {
+        let trace = trace::read(&path.to_string_lossy(), &text(path)?)?;
+        let scenario = Scenario::of_jobs((*name).into(), named_nodes(&trace), trace.jobs.into());
+        return Ok(Workload { notes: trace.notes, ..scenario.into() });
+    }
+    let paths: Vec<_> = std::iter::once(path).chain(more.iter().map(AsRef::as_ref)).collect();
+    let (tape, mut history) = (Tape::open(&paths)?, History::default());
+    for entry in tape.entries() {
+        let entry = entry?;
+        history.see(entry.at, entry.deltas);
+    }
+    let Observed { trace, nodes, settings } = history.into_workload(&path.to_string_lossy())?;
+    let mut scenario = Scenario::of_jobs((*name).into(), nodes.iter().map(recorded_node).collect(), trace.jobs.into());
+    let labels: BTreeSet<_> = nodes.into_iter().map(|node| node.partition).collect();
+    scenario.partitions =
+        labels.into_iter().filter(|label| !label.is_default()).map(|label| (label, Lending::Exclusive)).collect();
+    Ok(Workload { scenario, settings: Some(settings), notes: trace.notes, warnings: tape.warnings })
+}
+
+fn text(path: &Path) -> Result<String, WorkloadError> {
+    let (mut text, limit) = (String::new(), LARGEST_MIB << 20);
+    let read = File::open(path).and_then(|file| {
+        let length = file.metadata()?.len();
+        let decoded = encoding_rs_io::DecodeReaderBytes::new(file);
+        if length > limit {
+            Ok(length)
+        } else {
+            decoded.take(limit + 1).read_to_string(&mut text).map(|read| read as u64)
+        }
+    });
+    match read {
+        Ok(length) if length > limit => Err(WorkloadError::TooLarge(path.into())),
+        Ok(_) => Ok(text),
+        Err(cause) if cause.kind() == io::ErrorKind::InvalidData => Err(WorkloadError::NotText(path.into())),
+        Err(cause) => Err(WorkloadError::Unreadable { path: path.into(), cause }),
+    }
+}
+
+/// The hosts that tasks prefer come first, so that a smaller cluster loses them last.
+fn named_nodes(trace: &Trace) -> Vec<NodeSpec> {
+    let racks = trace.racks.unwrap_or(1);
+    let numbered = (0..trace.nodes.unwrap_or(0))
+        .map(|i| (Text::from(format!("node{i}")), Some(format!("/rack{}", i % racks).into())));
+    let others = numbered.filter(|(name, _)| trace.hosts.binary_search_by(|host| host.name.cmp(name)).is_err());
+    let preferred = trace.hosts.iter().map(|host| (host.name.clone(), host.rack.clone()));
+    preferred.chain(others).map(|(host, rack)| resize::node(host, rack, DEFAULT_NODE)).collect()
+}
+
+fn recorded_node(node: &Node) -> NodeSpec {
+    let size = node.capacity().map_or(DEFAULT_NODE, |size| observed::size(Some(size)));
+    let spec = resize::node(node.host.clone(), node.rack.clone(), size);
+    let executors = match node.slots {
+        Some(Slots::Limited(slots)) => slots.clamp(1, u16::MAX.into()) as u32,
+        _ => spec.executors,
+    };
+    NodeSpec { id: node.id.clone(), partition: node.partition.clone(), executors, ..spec }
+}

@@ -1,0 +1,97 @@
+//! A listing as a text table, JSON or CSV.
+
+use std::io::{self, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value as Json};
+
+use super::Listing;
+use super::column::{Column, Importance, Kind, Row};
+use super::text_table::{Align, Table};
+use crate::model::text::{Text, is_unprintable};
+use crate::model::time::{Clock, Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    /// A table with every column
+    Wide,
+    Json,
+    Csv,
+}
+
+impl Listing {
+    pub fn export(&self, format: Format, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+        match format {
+            Format::Table => self.write_table(Importance::Minor, clock, out),
+            Format::Wide => self.write_table(Importance::Wide, clock, out),
+            Format::Json => write_json(&JsonRows(self, clock.now), out),
+            Format::Csv => {
+                let rows = self.rows.iter().map(|row| json_row(&self.columns, row.as_ref(), clock.now));
+                write_csv(self.columns.iter().map(|column| column.name), rows, out)
+            }
+        }
+    }
+
+    fn write_table(&self, least: Importance, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+        let shown: Vec<_> = self.filled_columns(least).into_iter().map(|at| (at, &self.columns[at])).collect();
+        let align = |kind: Kind| if kind.is_words() { Align::Left } else { Align::Right };
+        let mut table = Table::new(shown.iter().map(|(_, column)| align(column.kind)));
+        table.push(shown.iter().map(|(_, column)| column.title));
+        for row in &self.rows {
+            table.push(shown.iter().map(|(at, _)| row.value(*at).show(clock)));
+        }
+        table.lines().iter().try_for_each(|line| writeln!(out, "{line}"))
+    }
+}
+
+fn json_row(columns: &[Column], row: &dyn Row, now: Time) -> Map<String, Json> {
+    columns.iter().enumerate().map(|(at, column)| (column.name.to_owned(), row.value(at).json(now))).collect()
+}
+
+/// Serialises a row at a time.
+struct JsonRows<'a>(&'a Listing, Time);
+
+impl Serialize for JsonRows<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.rows.iter().map(|row| json_row(&self.0.columns, row.as_ref(), self.1)))
+    }
+}
+
+/// Exact, yet safe on a terminal: JSON itself lets the control codes above U+001F through.
+pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
+    let json = serde_json::to_string_pretty(value)?;
+    let mut written = 0;
+    for (at, code) in json.match_indices(|c| c != '\n' && is_unprintable(c)) {
+        write!(out, "{}\\u{:04x}", &json[written..at], code.chars().map(u32::from).sum::<u32>())?;
+        written = at + code.len();
+    }
+    writeln!(out, "{}", &json[written..])
+}
+
+pub fn write_csv<'a>(
+    names: impl IntoIterator<Item = &'a str>,
+    rows: impl IntoIterator<Item = Map<String, Json>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    // Buffered whole, because the CSV writer would hide a closed pipe inside an error of its own.
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    csv.write_record(names)?;
+    for row in rows {
+        csv.write_record(row.values().map(csv_cell))?;
+    }
+    out.write_all(&csv.into_inner().map_err(csv::IntoInnerError::into_error)?)
+}
+
+fn csv_cell(value: &Json) -> String {
+    match value {
+        Json::Null => String::new(),
+        Json::String(text) => {
+            let text = Text::from(text.as_str()).to_string();
+            // A spreadsheet would run it as a formula.
+            if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+        }
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,30 @@
+//! Alerts, most urgent first.
+
+use crate::listing::column::Importance::{Essential, Major, Minor};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::{Tone, Value};
+use crate::model::alert::{Alert, Severity};
+use crate::model::event::Subject;
+
+impl Tabular for Alert {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("severity", "SEVERITY", Kind::State, Essential, severity),
+        field("name", "ALERT", Kind::Text, Major, |alert| Value::Text(<&str>::from(alert.rule).into())),
+        field("since", "SINCE", Kind::Time, Minor, |alert| Value::Time(alert.since)),
+        field("subject", "SUBJECT", Kind::Id, Minor, |alert| Value::Text(alert.subject.name())),
+        field("message", "MESSAGE", Kind::Text, Essential, |alert| Value::Text(alert.message.clone())),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Alert(self.rule, self.subject.clone())
+    }
+
+    fn subject(&self) -> Option<Subject> {
+        Some(self.subject.clone())
+    }
+}
+
+fn severity(alert: &Alert) -> Value {
+    Value::state(alert.severity.into(), if alert.severity == Severity::Critical { Tone::Bad } else { Tone::Changing })
+}

@@ -1,0 +1,106 @@
+//! Apps: those that wait first, then the largest, then those that ended lately.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use super::pending::PendingGroup;
+use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::{Tone, Value};
+use crate::model::app::{App, AppState};
+use crate::model::event::Subject;
+use crate::model::queue::QueuePath;
+use crate::model::snapshot::Snapshot;
+use crate::model::text::Text;
+use crate::model::time::Since;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AppScope {
+    All,
+    /// In this queue or below it.
+    Queue(QueuePath),
+    User(Text),
+    /// With tasks in this row of the pending pane.
+    Pending(PendingGroup),
+}
+
+impl AppScope {
+    pub fn includes(&self, app: &App) -> bool {
+        match self {
+            Self::All => true,
+            Self::Queue(path) => path.contains(&app.queue),
+            Self::User(name) => app.user == *name,
+            Self::Pending(group) => group.includes(app),
+        }
+    }
+}
+
+impl Tabular for App {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("id", "APP", Kind::Id, Essential, |app| Value::Text(app.id.0.clone())),
+        field("name", "NAME", Kind::Text, Major, |app| Value::Text(app.name.clone())),
+        field("user", "USER", Kind::Text, Major, |app| Value::Text(app.user.clone())),
+        field("queue", "QUEUE", Kind::Id, Major, |app| Value::Queue(app.queue.clone())),
+        field("state", "STATE", Kind::State, Essential, |app| Value::state(app.state.word(), tone(&app.state))),
+        field("priority", "PRIO", Kind::Number, Minor, |app| app.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+        field("tasks", "TASKS", Kind::Number, Major, |app| while_live(app, Value::count(app.running_tasks))),
+        field("pending_tasks", "PENDING", Kind::Number, Major, |app| while_live(app, Value::count(app.pending_tasks()))),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |app| while_live(app, Value::memory(app.used.as_ref()))),
+        field("age_s", "AGE", Kind::Age, Minor, age),
+        field("progress", "DONE", Kind::Share, Minor, progress),
+        field("preempted_tasks", "PREEMPTED", Kind::Number, Wide, |app| Value::count(app.preempted_tasks)),
+        field("vcores", "CORES", Kind::Number, Wide, |app| while_live(app, Value::cores(app.used.as_ref()))),
+        field("reserved_mb", "RESERVED", Kind::Memory, Wide, |app| while_live(app, Value::memory(app.reserved.as_ref()))),
+        field("type", "TYPE", Kind::Text, Wide, |app| Value::note(app.kind.as_ref())),
+        field("finished", "FINISHED", Kind::Time, Wide, |app| app.finished.map_or(Value::Blank, Value::Time)),
+        field("diagnostics", "DIAGNOSTICS", Kind::Text, Wide, |app| Value::note(app.diagnostics.as_ref())),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Subject(Subject::App(self.id.clone()))
+    }
+}
+
+pub fn rows(snapshot: &Snapshot, scope: &AppScope) -> Vec<Arc<App>> {
+    let mut apps: Vec<_> = snapshot.apps.iter().filter(|app| scope.includes(app)).cloned().collect();
+    apps.sort_by_key(|app| {
+        let memory_mb = app.used.as_ref().map(|used| used.memory_mb);
+        (Reverse(app.state.is_live()), app.state == AppState::Running, Reverse(memory_mb), Reverse(app.finished))
+    });
+    apps
+}
+
+fn tone(state: &AppState) -> Tone {
+    match state {
+        AppState::Submitted | AppState::Accepted | AppState::Other(_) => Tone::Waiting,
+        AppState::Running => Tone::Good,
+        AppState::Failed => Tone::Bad,
+        AppState::Finished | AppState::Killed => Tone::Over,
+    }
+}
+
+/// It stops at the app's end.
+fn age(app: &App) -> Value {
+    match (app.submitted, app.finished) {
+        (Some(submitted), _) if app.state.is_live() => Value::Age(Since::Exactly(submitted)),
+        (Some(submitted), Some(finished)) => Value::Lasted(finished.since(submitted)),
+        _ => Value::Unknown,
+    }
+}
+
+/// Blank where the figure says nothing of the work done.
+fn progress(app: &App) -> Value {
+    let is_spark = app.kind.as_ref().is_some_and(|kind| kind.raw().to_lowercase().contains("spark"));
+    match (app.progress, &app.state) {
+        (Some(share), AppState::Finished) => Value::Share(share),
+        // YARN gives every ended app 100%, Spark always reports 10%, and a service such as Flink always 100%.
+        (None, _) | (_, AppState::Failed | AppState::Killed) | (Some(1.0..), _) => Value::Blank,
+        _ if is_spark => Value::Blank,
+        (Some(share), _) => Value::Share(share),
+    }
+}
+
+fn while_live(app: &App, value: Value) -> Value {
+    if app.state.is_live() { value } else { Value::Blank }
+}

@@ -1,0 +1,36 @@
+//! Changes of state, newest first.
+
+use std::sync::Arc;
+
+use crate::listing::column::Importance::{Essential, Major, Minor};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::{Tone, Value};
+use crate::model::event::{Event, Level, Subject};
+use crate::model::snapshot::Snapshot;
+
+impl Tabular for Event {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("time", "TIME", Kind::Time, Essential, |event| Value::Time(event.time)),
+        field("level", "LEVEL", Kind::State, Minor, level),
+        field("kind", "EVENT", Kind::Text, Major, |event| Value::Text(event.kind.as_str().into())),
+        field("subject", "SUBJECT", Kind::Id, Major, |event| Value::Text(event.subject.name())),
+        field("message", "MESSAGE", Kind::Text, Essential, |event| Value::Text(event.message.clone())),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Serial(self.serial)
+    }
+
+    fn subject(&self) -> Option<Subject> {
+        Some(self.subject.clone())
+    }
+}
+
+pub fn rows(snapshot: &Snapshot, least: Level) -> Vec<Arc<Event>> {
+    snapshot.events.iter().rev().filter(|event| event.level >= least).cloned().collect()
+}
+
+fn level(event: &Event) -> Value {
+    Value::state(event.level.into(), if event.level == Level::Warning { Tone::Bad } else { Tone::Over })
+}

@@ -1,0 +1,134 @@
+//! Nodes, trouble first.
+
+use std::sync::Arc;
+
+use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::{Caption, State, Tone, Value};
+use crate::model::event::Subject;
+use crate::model::node::{Node, NodeId, NodeState, Reservation, Slots};
+use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
+use crate::model::text::Text;
+use crate::model::time::{Since, Time};
+use crate::model::units;
+
+impl Tabular for Node {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("id", "NODE", Kind::Id, Essential, |node| Value::Text(node.id.0.clone())),
+        field("state", "STATE", Kind::State, Essential, |node| Value::State(state(node))),
+        field("usage", "ALLOCATED", Kind::Gauge, Essential, usage),
+        field("tasks", "TASKS", Kind::Number, Major, |node| Value::count(node.tasks)),
+        field("slots", "SLOTS", Kind::Number, Minor, slots),
+        field("used_mb", "ALLOC", Kind::Memory, Minor, |node| Value::memory(node.used.as_ref())),
+        field("free_mb", "FREE", Kind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
+        field("cpu", "CPU ALLOC", Kind::Share, Minor, |node| share(node, |resources| resources.vcores)),
+        field("reserved_for", "RESERVED FOR", Kind::Text, Major, |node| held(node, |held| Value::Text(held.app.0.clone()))),
+        field("reserved_mb", "RESERVED", Kind::Memory, Minor, |node| held(node, |held| Value::Memory(held.size.memory_mb))),
+        field("reserved_age", "HELD", Kind::Age, Wide, |node| held(node, |held| Value::Age(Since::Exactly(held.since)))),
+        field("killable_tasks", "KILLABLE", Kind::Number, Major, killable),
+        field("silent_age", "SILENT", Kind::Age, Wide, |node| node.silent_since.map(Since::Exactly).map_or(Value::Blank, Value::Age)),
+        field("used_vcores", "CORES ALLOC", Kind::Number, Wide, |node| Value::cores(node.used.as_ref())),
+        field("vcores", "CORES", Kind::Number, Wide, |node| Value::cores(node.size.as_ref())),
+        field("extras", "EXTRAS", Kind::Text, Wide, extras),
+        field("full_memory_mb", "WHEN ENABLED", Kind::Memory, Wide, full_memory),
+        field("partition", "PARTITION", Kind::Text, Major, |node| Value::Partition(node.partition.clone())),
+        field("rack", "RACK", Kind::Text, Minor, |node| Value::note(node.rack.as_ref())),
+        field("host", "HOST", Kind::Text, Wide, |node| Value::Text(node.host.clone())),
+        field("report", "REPORT", Kind::Text, Major, |node| Value::note(node.report.as_ref())),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Subject(Subject::Node(self.id.clone()))
+    }
+
+    fn remark(&self) -> Option<Text> {
+        self.report.clone().filter(|_| tone(&self.state) == Tone::Bad)
+    }
+}
+
+pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
+    let mut nodes: Vec<_> =
+        snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
+    let urgency = |node: &Node| passing_state(node).map_or_else(|| tone(&node.state), |(_, tone, _)| tone);
+    nodes.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
+    nodes
+}
+
+pub fn tone(state: &NodeState) -> Tone {
+    match state {
+        NodeState::Unhealthy | NodeState::Lost => Tone::Bad,
+        NodeState::Draining { .. } | NodeState::Decommissioning => Tone::Changing,
+        NodeState::Disabled | NodeState::Backoff { .. } | NodeState::Shutdown => Tone::Held,
+        NodeState::Joining | NodeState::Other(_) => Tone::Waiting,
+        NodeState::Up => Tone::Good,
+        NodeState::Decommissioned => Tone::Over,
+    }
+}
+
+/// What keeps a node that is up from taking tasks for now, and since when.
+pub fn passing_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
+    let silent = node.silent_since.map(|since| ("silent", Tone::Held, since));
+    silent
+        .or_else(|| Some(("reserved", Tone::Waiting, node.reservation.as_ref()?.since)))
+        .filter(|_| node.state == NodeState::Up)
+}
+
+fn held(node: &Node, cell: fn(&Reservation) -> Value) -> Value {
+    node.reservation.as_ref().map_or(Value::Blank, cell)
+}
+
+fn killable(node: &Node) -> Value {
+    node.killable_tasks.filter(|tasks| *tasks > 0).map_or(Value::Blank, Value::Count)
+}
+
+fn state(node: &Node) -> State {
+    if let Some((word, tone, since)) = passing_state(node) {
+        return State { word: node.state.word().into(), tone, caption: Caption::Since(word, since) };
+    }
+    let caption = match node.state {
+        NodeState::Draining { .. } if node.tasks == Some(0) => Caption::Instead("drained, empty"),
+        NodeState::Draining { deadline: Some(deadline) } => Caption::Deadline("drains", deadline),
+        NodeState::Backoff { until } => Caption::Countdown("backoff", until),
+        _ => Caption::Word,
+    };
+    State { word: node.state.word().into(), tone: tone(&node.state), caption }
+}
+
+/// How full it is, in whatever its scheduler counts.
+pub fn usage(node: &Node) -> Value {
+    match (node.slots, node.tasks, &node.used, node.capacity()) {
+        (Some(Slots::Limited(size)), Some(used), ..) => Value::Gauge { used, size },
+        (.., Some(used), Some(size)) => Value::Gauge { used: used.memory_mb, size: size.memory_mb },
+        _ => Value::Unknown,
+    }
+}
+
+fn share(node: &Node, amount: fn(&Resources) -> i64) -> Value {
+    match (&node.used, node.capacity()) {
+        _ if node.slots.is_some() => Value::Blank,
+        (Some(used), Some(size)) => units::ratio(amount(used), amount(size)).map_or(Value::Unknown, Value::Share),
+        _ => Value::Unknown,
+    }
+}
+
+fn slots(node: &Node) -> Value {
+    match node.slots {
+        Some(Slots::Limited(slots)) => Value::Count(slots),
+        Some(Slots::Unlimited) => Value::Text("unlimited".into()),
+        None => Value::Blank,
+    }
+}
+
+fn extras(node: &Node) -> Value {
+    let used = |name| node.used.as_ref().map_or("?".into(), |used| used.extras.get(name).unwrap_or(&0).to_string());
+    let extras = node.capacity().into_iter().flat_map(|size| &size.extras);
+    let words: Vec<_> = extras.map(|(name, amount)| format!("{}/{amount} {name}", used(name))).collect();
+    if words.is_empty() { Value::Blank } else { Value::Text(words.join(", ").into()) }
+}
+
+fn full_memory(node: &Node) -> Value {
+    if node.state.is_fenced() { Value::memory(node.capacity()) } else { Value::Blank }
+}

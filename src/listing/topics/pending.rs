@@ -1,0 +1,147 @@
+//! Pending tasks per priority, most urgent first.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::listing::column::Importance::{Essential, Major, Minor};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::Value;
+use crate::model::app::{App, AppId, AppPriority, Ask, AskPriority};
+use crate::model::cause::Cause;
+use crate::model::cluster::Ranking;
+use crate::model::queue::QueuePath;
+use crate::model::snapshot::Snapshot;
+use crate::model::time::Since;
+
+/// A priority of either kind. These sort most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Urgency {
+    App(std::cmp::Reverse<AppPriority>),
+    Ask(AskPriority),
+    Unknown,
+}
+
+impl Urgency {
+    fn of(ranking: Ranking, app: &App, ask: &Ask) -> Self {
+        match ranking {
+            Ranking::ByApp => app.priority.map_or(Self::Unknown, |priority| Self::App(std::cmp::Reverse(priority))),
+            Ranking::ByAsk => Self::Ask(ask.priority),
+        }
+    }
+
+    /// The source's own number.
+    pub fn number(self) -> Option<i32> {
+        match self {
+            Self::App(priority) => Some(priority.0.0),
+            Self::Ask(priority) => Some(priority.0),
+            Self::Unknown => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PendingGroup {
+    pub urgency: Urgency,
+    /// Set where priorities alone would say nothing.
+    pub queue: Option<QueuePath>,
+}
+
+impl PendingGroup {
+    /// The asks of `app` that count towards this group.
+    pub fn asks<'a>(&self, app: &'a App) -> impl Iterator<Item = &'a Ask> {
+        let ranking = if matches!(self.urgency, Urgency::Ask(_)) { Ranking::ByAsk } else { Ranking::ByApp };
+        app.asks
+            .iter()
+            .flatten()
+            .filter(move |ask| self.covers(&app.queue) && Urgency::of(ranking, app, ask) == self.urgency)
+    }
+
+    pub fn includes(&self, app: &App) -> bool {
+        let may_be_hidden_here = self.urgency == Urgency::Unknown && app.asks.is_none() && self.covers(&app.queue);
+        app.state.is_live() && (may_be_hidden_here || self.asks(app).next().is_some())
+    }
+
+    fn covers(&self, queue: &QueuePath) -> bool {
+        self.queue.as_ref().is_none_or(|own| own == queue)
+    }
+}
+
+pub struct PendingRow {
+    group: PendingGroup,
+    tally: Tally,
+    /// The tasks of the largest row.
+    largest: i64,
+}
+
+#[derive(Default)]
+struct Tally {
+    tasks: i64,
+    memory_mb: Option<i64>,
+    apps: BTreeSet<AppId>,
+    oldest: Option<Since>,
+    causes: BTreeMap<Cause, i64>,
+}
+
+impl Tabular for PendingRow {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("priority", "PRIO", Kind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
+        field("queue", "QUEUE", Kind::Id, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
+        field("tasks", "TASKS", Kind::Bar, Essential, |row| Value::Bar { count: row.tally.tasks, largest: row.largest }),
+        field("oldest_s", "OLDEST", Kind::Age, Minor, |row| row.tally.oldest.map_or(Value::Unknown, Value::Age)),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |row| row.tally.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.tally.apps.len().try_into().ok().filter(|n| *n > 0))),
+        field("cause", "MOSTLY", Kind::Text, Major, leading_cause),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Pending(self.group.clone())
+    }
+}
+
+pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
+    let ranking = snapshot.cluster.get().map(|cluster| cluster.ranking).unwrap_or_default();
+    let live = || snapshot.apps.iter().filter(|app| app.state.is_live());
+    let asks = || live().flat_map(|app| app.asks.iter().flatten().map(move |ask| (app, ask)));
+    let levels: BTreeSet<_> = asks().map(|(app, ask)| Urgency::of(ranking, app, ask)).collect();
+
+    let mut groups = BTreeMap::<PendingGroup, Tally>::new();
+    for (app, ask) in asks() {
+        let queue = (levels.len() == 1).then(|| app.queue.clone());
+        groups
+            .entry(PendingGroup { urgency: Urgency::of(ranking, app, ask), queue })
+            .or_default()
+            .add(snapshot, app, ask);
+    }
+    // Where apps do not show their asks, their queue still counts them.
+    let unshown = snapshot.unshown_pending();
+    for path in live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect::<BTreeSet<_>>() {
+        if let Some(tasks) = unshown.get(path).filter(|tasks| **tasks > 0) {
+            let tally =
+                groups.entry(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }).or_default();
+            *tally = Tally { tasks: tally.tasks.saturating_add(*tasks), ..Tally::default() };
+        }
+    }
+    let largest = groups.values().map(|tally| tally.tasks).max().unwrap_or(0);
+    groups.into_iter().map(|(group, tally)| Arc::new(PendingRow { group, tally, largest })).collect()
+}
+
+impl Tally {
+    fn add(&mut self, snapshot: &Snapshot, app: &App, ask: &Ask) {
+        let so_far = if self.apps.is_empty() { Some(0) } else { self.memory_mb };
+        let memory_mb = ask.size.as_ref().map(|size| size.memory_mb.saturating_mul(ask.count));
+        self.memory_mb = so_far.zip(memory_mb).map(|(a, b)| a.saturating_add(b));
+        self.tasks = self.tasks.saturating_add(ask.count);
+        self.apps.insert(app.id.clone());
+        self.oldest = self.oldest.into_iter().chain(ask.since).min_by_key(|since| since.time());
+        if let Some(why) = ask.explanation.as_ref().or_else(|| Some(&snapshot.waits.get(&app.id)?.explanation)) {
+            let tasks = self.causes.entry(why.cause).or_default();
+            *tasks = tasks.saturating_add(ask.count);
+        }
+    }
+}
+
+fn leading_cause(row: &PendingRow) -> Value {
+    let leading = row.tally.causes.iter().rev().max_by_key(|(_, tasks)| **tasks);
+    leading.map_or(Value::Blank, |(cause, _)| Value::Text(<&str>::from(cause).into()))
+}

@@ -1,0 +1,50 @@
+//! The preemption feed, newest first.
+
+use std::sync::Arc;
+
+use crate::listing::column::Importance::{Essential, Major, Minor};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::{Caption, State, Tone, Value};
+use crate::model::event::Subject;
+use crate::model::preemption::{Preemption, Stage};
+use crate::model::snapshot::Snapshot;
+
+impl Tabular for Preemption {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("time", "TIME", Kind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
+        field("victim", "VICTIM", Kind::Id, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
+        field("serves", "FOR", Kind::Text, Major, |entry| Value::note(entry.serves.as_ref())),
+        field("stage", "STAGE", Kind::State, Essential, stage),
+        field("queue", "FROM", Kind::Id, Major, |entry| Value::Queue(entry.queue.clone())),
+        field("tasks", "TASKS", Kind::Number, Major, |entry| Value::Count(entry.tasks)),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("node", "NODE", Kind::Text, Minor, |entry| Value::note(entry.node.as_ref().map(|node| &node.0))),
+        field("app", "APP", Kind::Id, Minor, |entry| Value::Text(entry.app.0.clone())),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Serial(self.serial)
+    }
+
+    fn subject(&self) -> Option<Subject> {
+        Some(Subject::App(self.app.clone()))
+    }
+}
+
+pub fn rows(snapshot: &Snapshot) -> Vec<Arc<Preemption>> {
+    snapshot.preemptions.iter().rev().cloned().collect()
+}
+
+/// Only a single victim goes through stages; a count read from a cluster is always in the past.
+fn stage(entry: &Preemption) -> Value {
+    match (&entry.victim, entry.stage) {
+        (None, _) => Value::Blank,
+        (_, Stage::Ended | Stage::Spared) => Value::state(entry.stage.into(), Tone::Over),
+        (_, Stage::Warned) => {
+            let caption = entry.deadline.map_or(Caption::Word, |deadline| Caption::Countdown("warned", deadline));
+            Value::State(State { word: "warned".into(), tone: Tone::Waiting, caption })
+        }
+        (_, stage) => Value::state(stage.into(), Tone::Changing),
+    }
+}

@@ -1,0 +1,73 @@
+//! Tasks: those on the move first, and those that ended last.
+
+use std::sync::Arc;
+
+use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::{Tone, Value};
+use crate::model::event::Subject;
+use crate::model::table::Table;
+use crate::model::task::{Role, Task, TaskState};
+use crate::model::time::Since;
+
+impl Tabular for Task {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("id", "TASK", Kind::Id, Essential, |task| Value::Text(task.id.0.clone())),
+        field("state", "STATE", Kind::State, Essential, |task| Value::state(task.state.into(), tone(task.state))),
+        field("role", "ROLE", Kind::Text, Major, role),
+        field("node", "NODE", Kind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
+        field("memory_mb", "MEMORY", Kind::Memory, Major, |task| Value::memory(task.size.as_ref())),
+        field("used_mb", "USED", Kind::Memory, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Memory(usage.memory_mb))),
+        field("used_cores", "CPU", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Decimal(usage.cores))),
+        field("of_cores", "OF", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |_| Value::cores(task.size.as_ref()))),
+        field("vcores", "CORES", Kind::Number, Wide, |task| Value::cores(task.size.as_ref())),
+        field("age_s", "AGE", Kind::Age, Minor, age),
+        field("cause", "WAITS FOR", Kind::Text, Major, cause),
+        field("note", "NOTE", Kind::Text, Major, |task| Value::note(task.note.as_ref())),
+        field("app", "APP", Kind::Id, Minor, |task| Value::Text(task.app.0.clone())),
+        field("index", "INDEX", Kind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
+        field("priority", "PRIO", Kind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Subject(Subject::Task(self.id.clone()))
+    }
+}
+
+pub fn rows(table: &Table<Task>) -> Vec<Arc<Task>> {
+    let mut tasks: Vec<_> = table.iter().cloned().collect();
+    tasks.sort_by(|a, b| a.state.cmp(&b.state).then_with(|| a.id.0.natural_cmp(&b.id.0)));
+    tasks
+}
+
+fn tone(state: TaskState) -> Tone {
+    match state {
+        TaskState::Pending | TaskState::Starting | TaskState::Unknown => Tone::Waiting,
+        TaskState::Running => Tone::Good,
+        TaskState::Preempting | TaskState::Killable | TaskState::Stopping => Tone::Changing,
+        TaskState::Failed => Tone::Bad,
+        TaskState::Finished | TaskState::Killed | TaskState::Preempted | TaskState::Ended => Tone::Over,
+    }
+}
+
+/// No source says when a task ended, so an ended one has no age.
+fn age(task: &Task) -> Value {
+    match task.since {
+        _ if task.state != TaskState::Pending && !task.state.is_placed() => Value::Blank,
+        Some(since) => Value::Age(Since::Exactly(since)),
+        None => Value::Unknown,
+    }
+}
+
+fn role(task: &Task) -> Value {
+    match task.role {
+        Role::Worker => Value::Blank,
+        Role::Master => Value::Text("master".into()),
+        Role::Unknown => Value::Unknown,
+    }
+}
+
+fn cause(task: &Task) -> Value {
+    task.explanation.as_ref().map_or(Value::Blank, |why| Value::Text(<&str>::from(why.cause).into()))
+}

@@ -1,0 +1,72 @@
+//! Who holds the cluster, largest first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
+use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::value::Value;
+use crate::model::app::{App, AppState};
+use crate::model::event::Subject;
+use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
+use crate::model::text::Text;
+
+pub struct User {
+    name: Text,
+    apps: Vec<Arc<App>>,
+    used: Option<Resources>,
+    cluster_mb: Option<i64>,
+}
+
+impl Tabular for User {
+    #[rustfmt::skip]
+    const FIELDS: &'static [Field<Self>] = &[
+        field("user", "USER", Kind::Text, Essential, |user| Value::Text(user.name.clone())),
+        field("share", "OF CLUSTER", Kind::Gauge, Essential, share),
+        field("memory_mb", "MEMORY", Kind::Memory, Major, |user| Value::memory(user.used.as_ref())),
+        field("vcores", "CORES", Kind::Number, Wide, |user| Value::cores(user.used.as_ref())),
+        field("tasks", "TASKS", Kind::Number, Major, |user| user.sum(|app| app.running_tasks)),
+        field("pending_tasks", "PENDING", Kind::Number, Major, |user| user.sum(App::pending_tasks)),
+        field("apps", "APPS", Kind::Number, Major, |user| user.sum(|_| Some(1))),
+        field("waiting_apps", "NOT STARTED", Kind::Number, Minor, |user| user.sum(|app| Some((app.state != AppState::Running).into()))),
+        field("queues", "QUEUES", Kind::Text, Minor, queues),
+    ];
+
+    fn id(&self) -> RowId {
+        RowId::Subject(Subject::User(self.name.clone()))
+    }
+}
+
+impl User {
+    /// Unknown if any app hides its part.
+    fn sum(&self, figure: fn(&App) -> Option<i64>) -> Value {
+        Value::count(self.apps.iter().try_fold(0i64, |total, app| Some(total.saturating_add(figure(app)?))))
+    }
+}
+
+pub fn rows(snapshot: &Snapshot) -> Vec<Arc<User>> {
+    let mut by_name = BTreeMap::<Text, Vec<Arc<App>>>::new();
+    for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
+        by_name.entry(app.user.clone()).or_default().push(Arc::clone(app));
+    }
+    let cluster_mb = snapshot.totals.get().and_then(|totals| totals.size.as_ref()).map(|size| size.memory_mb);
+    let user = |(name, apps): (Text, Vec<Arc<App>>)| {
+        let used = apps.iter().map(|app| app.used.as_ref()).sum();
+        Arc::new(User { name, apps, used, cluster_mb })
+    };
+    let mut users: Vec<_> = by_name.into_iter().map(user).collect();
+    users.sort_by_key(|user| Reverse(user.used.as_ref().map(|used| used.memory_mb)));
+    users
+}
+
+fn share(user: &User) -> Value {
+    let figures = user.used.as_ref().zip(user.cluster_mb);
+    figures.map_or(Value::Unknown, |(used, size)| Value::Gauge { used: used.memory_mb, size })
+}
+
+fn queues(user: &User) -> Value {
+    let paths: BTreeSet<_> = user.apps.iter().map(|app| app.queue.raw()).collect();
+    Value::Text(Vec::from_iter(paths).join(", ").into())
+}

@@ -1,0 +1,186 @@
+//! What this machine offers, under which policy, and what is kept.
+
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sysinfo::System;
+
+use super::descriptors::Descriptors;
+use super::logs::LogLimits;
+use super::store::records::Terms;
+use crate::clock::wall_clock;
+use crate::formats::scheduler::{Finding, Loaded, Refused};
+use crate::inputs::scheduler_file::{Scheduler, default_for, load};
+use crate::model::text::Text;
+use crate::model::units::{count, counted, memory};
+use crate::scheduler::engine::{Engine, Fit, Rules};
+use crate::scheduler::keys::NodeKey;
+use crate::scheduler::policy::{self, fifo, priority};
+use crate::scheduler::state::node::NodeSpec;
+use crate::scheduler::state::size::{EXTRAS, Size};
+use crate::settings::local::{Devices, LocalSettings, Mebibytes, PolicyName};
+
+const MOST_SLOTS: u32 = 4096;
+const DEFAULT_LOG_BYTES: u64 = 1 << 30;
+
+pub struct Machine {
+    policy: policy::Settings,
+    host: Text,
+    slots: u32,
+    memory_mb: i64,
+    pub devices: Vec<Devices>,
+    pub grace: Duration,
+    pub descriptors: Descriptors,
+    pub logs: LogLimits,
+    pub history_apps: usize,
+    pub history_tasks: u64,
+    /// About the scheduler's file.
+    pub warnings: Vec<Finding>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum MachineError {
+    #[error("a machine offers at most {} slots", count(MOST_SLOTS.into()))]
+    Slots,
+    #[error("a machine offers at most {EXTRAS} named resources, each named once")]
+    Resources,
+    #[error("cannot tell what this machine has ({0}); give --slots and --memory")]
+    Unmeasured(String),
+    #[error("{file} is for the {found} policy, not for {asked}; leave --policy out")]
+    OtherPolicy { file: PathBuf, found: PolicyName, asked: PolicyName },
+    #[error(transparent)]
+    File(#[from] Refused),
+}
+
+impl Machine {
+    pub fn new(
+        settings: &LocalSettings,
+        hadoop_conf: Option<&Path>,
+        descriptors: Descriptors,
+    ) -> Result<Self, MachineError> {
+        let unmeasured = |cause: &dyn ToString| MachineError::Unmeasured(cause.to_string());
+        let slots = match settings.slots {
+            Some(slots) if slots.get() > MOST_SLOTS => return Err(MachineError::Slots),
+            Some(slots) => slots.get(),
+            None => std::thread::available_parallelism().map_err(|cause| unmeasured(&cause))?.get() as u32,
+        };
+        let memory_mb = match settings.memory {
+            Some(Mebibytes(mb)) => mb.get().into(),
+            None => memory_of_machine().map_err(|cause| unmeasured(&cause))?,
+        };
+        let devices = settings.resources.clone();
+        let is_repeated = |(at, one): (usize, &Devices)| devices[..at].iter().any(|other| other.name == one.name);
+        if devices.len() > EXTRAS || devices.iter().enumerate().any(is_repeated) {
+            return Err(MachineError::Resources);
+        }
+        let bytes = |Mebibytes(size): Mebibytes| u64::from(size.get()) << 20;
+        let Loaded { settings: policy, warnings, .. } = policy(settings, hadoop_conf)?;
+        Ok(Self {
+            policy,
+            host: System::host_name().ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "localhost".into()).into(),
+            slots,
+            memory_mb,
+            devices,
+            grace: settings.grace.unwrap_or(Duration::from_secs(10)),
+            descriptors,
+            logs: LogLimits {
+                per_task: settings.log_per_task.map(bytes),
+                in_all: settings.logs_in_all.map_or(DEFAULT_LOG_BYTES, bytes),
+                keep_free: settings.keep_free.map(bytes),
+            },
+            history_apps: settings.history_apps.map_or(10_000, NonZeroU32::get) as usize,
+            history_tasks: settings.history_tasks.map_or(500_000, NonZeroU32::get).into(),
+            warnings,
+        })
+    }
+
+    fn tasks_at_once(&self) -> u32 {
+        self.slots.min(self.descriptors.most_tasks())
+    }
+
+    /// A warning, if the limit on open files leaves some slots unused.
+    pub fn lack_of_descriptors(&self) -> Option<String> {
+        (self.tasks_at_once() < self.slots).then(|| {
+            format!(
+                "only {} can run at once, since the limit on open files is {}; raise it with `ulimit -Hn`",
+                counted(self.tasks_at_once(), "task"),
+                self.descriptors.limit
+            )
+        })
+    }
+
+    /// With this machine as its one node.
+    pub fn engine(&self) -> (Engine, NodeKey) {
+        let rules = Rules { fit: Fit::Exact { slots: Some(self.tasks_at_once()) }, ..Rules::default() };
+        let mut engine = Engine::new(self.policy.build(0), rules);
+        engine.advance(wall_clock());
+        engine.name_extras(self.devices.iter().map(|devices| devices.name.clone()).collect());
+        if let Some(leaf) = self.policy.flat_leaf("default") {
+            engine.declare_queue(&leaf);
+        }
+        let mut size = Size::new(self.memory_mb, self.slots.into());
+        size.extras.iter_mut().zip(&self.devices).for_each(|(amount, devices)| *amount = devices.ids.len() as i32);
+        let (id, host) = (self.host.raw().into(), self.host.clone());
+        let node = engine.join(NodeSpec { id, host, size, executors: self.slots, ..NodeSpec::default() });
+        (engine, node)
+    }
+
+    pub fn memory_of(&self, terms: &Terms) -> i64 {
+        let share = self.memory_mb * i64::from(terms.cores.min(self.slots)) / i64::from(self.slots);
+        terms.memory_mb.map_or(share.max(1), Into::into)
+    }
+
+    /// What each task takes, or why none could ever run here.
+    pub fn size_of(&self, terms: &Terms) -> Result<Size, String> {
+        let too_much =
+            |asked, offered, flag| format!("each task asks for {asked}, and this server offers {offered} (its {flag})");
+        let mut size = Size::new(self.memory_of(terms), terms.cores.into());
+        if terms.cores > self.slots {
+            return Err(too_much(counted(terms.cores, "core"), self.slots.to_string(), "--slots"));
+        }
+        if size.memory_mb > self.memory_mb {
+            return Err(too_much(memory(size.memory_mb), memory(self.memory_mb), "--memory"));
+        }
+        for (name, amount) in terms.resources.iter().filter(|(_, amount)| **amount > 0) {
+            match size.extras.iter_mut().zip(&self.devices).find(|(_, devices)| devices.name == *name) {
+                Some((extra, devices)) if *amount as usize <= devices.ids.len() => *extra = *amount as i32,
+                found => {
+                    let offered = found.map_or("none".into(), |(_, devices)| devices.ids.len().to_string());
+                    return Err(too_much(format!("{amount} {name}"), offered, "--resource"));
+                }
+            }
+        }
+        Ok(size)
+    }
+}
+
+/// In a container, what that may use.
+fn memory_of_machine() -> Result<i64, sysinfo::Error> {
+    let mut system = System::new()?;
+    system.refresh_memory();
+    let bytes = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    Ok((bytes >> 20).clamp(1, i32::MAX as u64) as i64)
+}
+
+fn policy(settings: &LocalSettings, hadoop_conf: Option<&Path>) -> Result<Loaded, MachineError> {
+    let Some(file) = &settings.scheduler_config else {
+        return Ok(Loaded::from(match settings.policy.unwrap_or(PolicyName::Priority) {
+            PolicyName::Priority => policy::Settings::Priority(priority::Settings::default()),
+            PolicyName::Fifo => policy::Settings::Fifo(fifo::Settings::default()),
+            PolicyName::Capacity => default_for(Scheduler::Capacity),
+            PolicyName::Fair => default_for(Scheduler::Fair),
+        }));
+    };
+    let loaded = load(file, hadoop_conf)?;
+    let found = match loaded.settings {
+        policy::Settings::Priority(_) => PolicyName::Priority,
+        policy::Settings::Fifo(_) => PolicyName::Fifo,
+        policy::Settings::Capacity(_) => PolicyName::Capacity,
+        policy::Settings::Fair(_) => PolicyName::Fair,
+    };
+    match settings.policy {
+        Some(asked) if asked != found => Err(MachineError::OtherPolicy { file: file.clone(), found, asked }),
+        _ => Ok(loaded),
+    }
+}

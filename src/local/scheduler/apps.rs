@@ -1,0 +1,187 @@
+//! An app's life: admitted and stored, perhaps killed, ended, and at last forgotten.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU32;
+use std::ops::Range;
+
+use super::{Mode, Scheduler};
+use crate::local::job::{Job, Recipe};
+use crate::local::process::Order;
+use crate::local::status::{AppStatus, Denial};
+use crate::local::store::records::{AppRecord, Stage, TaskRecord, Terms};
+use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
+use crate::model::app::{AppPriority, AskPriority};
+use crate::model::cluster::Ranking;
+use crate::model::queue::QueuePath;
+use crate::model::text::Text;
+use crate::model::units::count;
+use crate::scheduler::admission::{Rejection, Submission};
+use crate::scheduler::event::AppEnding;
+use crate::scheduler::keys::{AppKey, TaskNumber};
+use crate::scheduler::state::Whereabouts;
+use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::run::Run;
+
+/// Where smaller is more urgent, this leaves room on both sides.
+const DEFAULT_PRIORITY: i32 = 10;
+
+impl AppRecord {
+    pub(super) fn ending(&self) -> AppEnding {
+        match (self.is_killed, self.failed, self.killed) {
+            (false, 0, 0) => AppEnding::Finished,
+            (false, 1.., _) => AppEnding::Failed,
+            _ => AppEnding::Killed,
+        }
+    }
+}
+
+impl Scheduler {
+    /// An app for `job`, if the server could take one of that size now. Nothing is changed.
+    pub fn draft_app(&self, job: &Job, name: Text, tasks: NonZeroU32) -> Result<AppRecord, Denial> {
+        let state = self.engine.state();
+        let tasks = u64::from(tasks.get());
+        if self.mode == Mode::Stopping {
+            return Err(Denial::Stopping);
+        }
+        if state.total.pending + state.total.running + tasks > TASKS_AT_ONCE || state.total.apps >= APPS_AT_ONCE {
+            let why = format!(
+                "a server holds at most {} live tasks and {} live apps; wait for some to end",
+                count(TASKS_AT_ONCE as i64),
+                count(APPS_AT_ONCE as i64)
+            );
+            return Err(Denial::Crowded(why.into()));
+        }
+        let terms = Terms {
+            name,
+            user: job.user.clone().unwrap_or_else(|| "anonymous".into()),
+            queue: job.queue.clone().unwrap_or_else(|| "default".into()),
+            path: QueuePath::default(),
+            priority: job.priority,
+            cores: job.cores.map_or(1, NonZeroU32::get),
+            memory_mb: job.memory_mb.map(NonZeroU32::get),
+            resources: job.resources.clone(),
+            retries: job.retries,
+            time_limit: job.time_limit,
+        };
+        self.machine.size_of(&terms).map_err(|why| Denial::Invalid(why.into()))?;
+        let first_task = self.store.server.last_task + 1;
+        Ok(AppRecord::new(self.store.server.last_app + 1, first_task..first_task + tasks, terms, state.now))
+    }
+
+    pub fn submit(&mut self, job: Job, name: Text, tasks: NonZeroU32) -> Result<AppStatus, Denial> {
+        let mut app = self.draft_app(&job, name, tasks)?;
+        let id = app.id;
+        let recipe =
+            Recipe { command: job.command, dir: job.dir, env: job.env, env_pairs: job.env_pairs, umask: job.umask };
+        self.admit(&mut app).map_err(|why| Denial::Invalid(why.0))?;
+        if let Err(error) = self.store.add(&app, &recipe, &job.lines) {
+            self.engine.remove_app_if_idle(AppKey(id), AppEnding::Failed);
+            // Nobody is to hear of an app that was never acknowledged.
+            while self.engine.poll_event().is_some() {}
+            return Err(error.into());
+        }
+        let numbers = app.numbers();
+        self.remember(app);
+        self.enqueue(id, numbers);
+        self.react();
+        self.app_status(&AppKey(id).id())
+    }
+
+    pub(super) fn admit(&mut self, app: &mut AppRecord) -> Result<(), Rejection> {
+        self.machine.size_of(&app.terms).map_err(Rejection::new)?;
+        let Terms { name, user, queue, priority, .. } = app.terms.clone();
+        let submission = Submission { name, user, queue, priority: priority.map(AppPriority), ..Submission::default() };
+        let key = self.engine.admit(submission, Some(AppKey(app.id)))?;
+        let state = self.engine.state();
+        app.terms.path = state.queue(state.apps[&key].queue).path.clone();
+        Ok(())
+    }
+
+    pub(super) fn remember(&mut self, app: AppRecord) {
+        self.apps_by_task.insert(app.first_task, app.id);
+        self.apps.insert(app.id, app);
+    }
+
+    /// The number by which the policy ranks its tasks, where that is not the app's own.
+    pub(super) fn ask_priority(&self, terms: &Terms) -> Option<i32> {
+        (self.engine.policy().ranking() == Ranking::ByAsk).then(|| terms.priority.unwrap_or(DEFAULT_PRIORITY))
+    }
+
+    /// For an admitted app, whose size is known to fit.
+    pub(super) fn enqueue(&mut self, app: u64, tasks: Range<u64>) {
+        let count = u32::try_from(tasks.end - tasks.start).ok().and_then(NonZeroU32::new);
+        let Some((terms, count)) = self.apps.get(&app).map(|app| &app.terms).zip(count) else { return };
+        let priority = AskPriority(self.ask_priority(terms).unwrap_or_default());
+        let request = Request::new(AppKey(app), priority, self.machine.size_of(terms).unwrap_or_default());
+        let _ = self.engine.submit_numbered(request, TaskNumber(tasks.start), count);
+    }
+
+    /// Gives a task its last state, and counts it.
+    pub(super) fn conclude(&mut self, task: TaskRecord, stage: Stage) {
+        if let Some(app) = self.apps.get_mut(&task.app) {
+            *match stage {
+                Stage::Finished => &mut app.succeeded,
+                Stage::Failed => &mut app.failed,
+                Stage::Killed | Stage::Pending | Stage::Running => &mut app.killed,
+            } += 1;
+            self.store.put_app(app.clone());
+        }
+        let task = TaskRecord { stage, ended: Some(self.engine.state().now), ..task };
+        if self.attempts.contains_key(&task.id) {
+            self.tried.insert(task.id, task.clone());
+        }
+        self.store.put_task(task);
+    }
+
+    /// One that runs keeps its place until its processes have gone.
+    pub(super) fn kill_task(&mut self, task: Whereabouts) {
+        let found = match task {
+            Whereabouts::Pending(ask, number) => self.engine.cancel(ask, number),
+            Whereabouts::Placed(run) => self.engine.state().runs.get(run).map(Run::task),
+        };
+        let Some((id, app)) = found.and_then(|task| Some((task.number.0, self.apps.get(&task.app.0)?))) else { return };
+        let (app, untouched) = (app.id, app.untouched(id));
+        if !self.tried.get(&id).is_some_and(|task| task.stage.is_over()) {
+            let task = self.tried.remove(&id).unwrap_or(untouched);
+            self.order(id, Order::Kill);
+            self.conclude(task, Stage::Killed);
+        }
+        self.end_if_done(app);
+    }
+
+    pub(super) fn kill(&mut self, apps: &BTreeSet<AppKey>) {
+        let pending: Vec<_> = self.engine.state().pending_of(apps).collect();
+        for task in pending {
+            if let Whereabouts::Pending(ask, number) = task {
+                self.engine.cancel(ask, number);
+            }
+        }
+        for AppKey(id) in apps {
+            let Some(numbers) = self.apps.get(id).map(AppRecord::numbers) else { continue };
+            let tried: Vec<_> = self.tried.extract_if(numbers, |_, task| !task.stage.is_over()).collect();
+            for (id, task) in tried {
+                self.order(id, Order::Kill);
+                self.conclude(task, Stage::Killed);
+            }
+            if let Some(app) = self.apps.get_mut(id) {
+                (app.is_killed, app.killed) = (true, app.killed + app.left());
+                self.store.put_app(app.clone());
+            }
+            self.end_if_done(*id);
+        }
+    }
+
+    pub(super) fn end_if_done(&mut self, id: u64) {
+        let is_done = |app: &&mut AppRecord| {
+            app.ended.is_none() && app.left() == 0 && self.attempts.range(app.numbers()).next().is_none()
+        };
+        let Some(app) = self.apps.get_mut(&id).filter(is_done) else { return };
+        app.ended = Some(self.engine.state().now);
+        self.store.put_app(app.clone());
+        self.engine.remove_app_if_idle(AppKey(id), app.ending());
+        self.recipes.remove(&id);
+        self.add_to_history(id);
+        self.trim_history();
+        self.wiring.endings.send_replace(());
+    }
+}

@@ -1,0 +1,110 @@
+//! Answers the API's questions about one app or task.
+
+use super::Scheduler;
+use crate::local::logs::LogFolder;
+use crate::local::status::{AppStatus, Denial, Page, TaskStatus};
+use crate::local::store::Durability;
+use crate::local::store::records::{AppRecord, TaskRecord};
+use crate::model::app::{AppId, AppState};
+use crate::model::task::TaskId;
+use crate::model::time::Time;
+use crate::scheduler::event::AppEnding;
+use crate::scheduler::keys::{AppKey, TaskNumber};
+
+impl Scheduler {
+    pub(super) fn find_app(&self, id: &AppId) -> Result<&AppRecord, Denial> {
+        AppKey::from_id(id).and_then(|key| self.apps.get(&key.0)).ok_or_else(|| Denial::Unknown(id.0.clone(), "app"))
+    }
+
+    pub(super) fn find_task(&self, id: &TaskId) -> Result<(&AppRecord, u64), Denial> {
+        let find = || {
+            let number = id.raw().strip_prefix("task-")?.parse().ok()?;
+            let app = self.apps.get(self.apps_by_task.range(..=number).next_back()?.1)?;
+            app.numbers().contains(&number).then_some((app, number))
+        };
+        find().ok_or_else(|| Denial::Unknown(id.0.clone(), "task"))
+    }
+
+    pub(super) fn state_of(&self, app: &AppRecord) -> AppState {
+        match app.ended.map(|_| app.ending()) {
+            Some(AppEnding::Finished) => AppState::Finished,
+            Some(AppEnding::Failed) => AppState::Failed,
+            Some(AppEnding::Killed) => AppState::Killed,
+            None if app.succeeded + app.failed > 0 || self.tried.range(app.numbers()).next().is_some() => {
+                AppState::Running
+            }
+            None => AppState::Accepted,
+        }
+    }
+
+    /// An end is told only once a power cut could not take it back.
+    pub fn app_status(&mut self, id: &AppId) -> Result<AppStatus, Denial> {
+        if self.find_app(id)?.ended.is_some() {
+            self.save(Durability::Synced)?;
+        }
+        let app = self.find_app(id)?;
+        let is_live = |task: &u64| self.tried.get(task).is_some_and(|task| !task.stage.is_over());
+        let running = self.attempts.range(app.numbers()).filter(|(task, _)| is_live(task)).count() as u64;
+        Ok(AppStatus {
+            id: AppKey(app.id).id(),
+            name: app.terms.name.clone(),
+            user: app.terms.user.clone(),
+            queue: app.terms.path.clone(),
+            state: self.state_of(app),
+            submitted: app.submitted.timestamp(),
+            ended: app.ended.and_then(Time::timestamp),
+            first_task: self.engine.state().task_id(TaskNumber(app.first_task)),
+            tasks: app.tasks,
+            pending: app.left().saturating_sub(running),
+            running,
+            succeeded: app.succeeded,
+            failed: app.failed,
+            killed: app.killed,
+            preemptions: app.preemptions,
+            cut_logs: app.cut_logs,
+            halted: self.halt().cloned(),
+        })
+    }
+
+    /// From `first` on, whether or not each has a row.
+    pub(super) fn tasks_of(&self, app: &AppRecord, first: u64, most: u64) -> Result<Vec<TaskRecord>, Denial> {
+        let numbers = first..app.numbers().end.min(first + most);
+        let mut rows = self.store.tasks(numbers.clone())?.into_iter().peekable();
+        let task = |id| {
+            let stored = rows.next_if(|task| task.id == id);
+            self.tried.get(&id).cloned().or(stored).unwrap_or_else(|| app.untouched(id))
+        };
+        Ok(numbers.map(task).collect())
+    }
+
+    pub fn task_statuses(&self, id: &AppId, page: Page) -> Result<Vec<TaskStatus>, Denial> {
+        let app = self.find_app(id)?;
+        let reach = if page.state.is_some() { app.tasks } else { page.limit.into() };
+        let tasks = self.tasks_of(app, app.first_task + u64::from(page.from), reach)?.into_iter();
+        let chosen = tasks.filter(|task| page.state.is_none_or(|stage| stage == task.stage)).take(page.limit as usize);
+        Ok(chosen.map(|task| self.status_of(app, task)).collect())
+    }
+
+    pub fn task_status(&self, id: &TaskId) -> Result<(TaskStatus, LogFolder), Denial> {
+        let (app, number) = self.find_task(id)?;
+        let status = self.status_of(app, self.tasks_of(app, number, 1)?.pop().unwrap_or_default());
+        let log = self.logs.of(&status.app, &status.id);
+        Ok((status, log))
+    }
+
+    fn status_of(&self, app: &AppRecord, task: TaskRecord) -> TaskStatus {
+        TaskStatus {
+            id: self.engine.state().task_id(TaskNumber(task.id)),
+            app: AppKey(app.id).id(),
+            index: task.id - app.first_task,
+            state: task.stage,
+            attempts: task.attempts,
+            started: task.started.and_then(Time::timestamp),
+            ended: task.ended.and_then(Time::timestamp),
+            exit_code: task.exit_code,
+            note: task.note,
+            logged_bytes: task.logged_bytes,
+            log_loss: task.log_loss.or_else(|| self.attempts.get(&task.id)?.log_loss.get().cloned()),
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! How to connect to a cluster, and the HTTP client that is built from that.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use url::Url;
+
+use super::proxy::Proxies;
+use super::secret::Secret;
+use super::tls;
+
+/// The user's settings for reaching one cluster: identity, TLS, proxy and timeout.
+#[derive(Clone, Debug)]
+pub struct Connection {
+    /// The name to give under simple authentication, or with `password`.
+    pub user: Option<String>,
+    pub password: Option<Secret>,
+    pub plain_http: PlainHttp,
+    pub ca_cert: Option<PathBuf>,
+    /// A PEM file with the client's certificate. It also holds the key, unless `client_key` is given.
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+    pub proxy: Option<Secret>,
+    /// How long a server may stay silent.
+    pub timeout: Duration,
+}
+
+/// Where a secret may go without TLS.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlainHttp {
+    LoopbackOnly,
+    Anywhere,
+}
+
+/// Why an HTTP client could not be built.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("no address was given for the cluster")]
+    NoAddress,
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: std::io::Error },
+    #[error("{path} does not hold {expected} in PEM form; convert a Java key store with keytool and openssl first")]
+    NotPem { path: PathBuf, expected: &'static str },
+    #[error("the proxy is not an address such as socks5h://localhost:1080 or http://proxy:3128")]
+    Proxy,
+    #[error("cannot set up TLS ({0}); if this machine has no root certificates, give the cluster's with --ca-cert")]
+    Trust(#[from] tokio_rustls::rustls::Error),
+    #[error("cannot set up TLS: {0}")]
+    Tls(reqwest::Error),
+}
+
+/// A client for `servers`, with the TLS and the proxy that `connection` asks for. It follows no redirect and repeats
+/// no request.
+pub fn http_client(connection: &Connection, servers: &[&Url]) -> Result<reqwest::ClientBuilder, SetupError> {
+    let proxies = Proxies::new(connection)?;
+    Ok(reqwest::Client::builder()
+        .user_agent(concat!("schedtop/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .connect_timeout(connection.timeout / 2)
+        .tls_backend_preconfigured(tls::client_config(connection, servers)?)
+        .proxy(reqwest::Proxy::custom(move |url| proxies.to(url).map(|proxy| proxy.url.clone()))))
+}

@@ -1,0 +1,141 @@
+//! Which proxy a request goes through, if any.
+//!
+//! The HTTP client could read the environment by itself, but it knows few forms of `NO_PROXY`, and does not tell
+//! which proxy it chose when that one fails.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use url::Url;
+
+use super::connection::{Connection, SetupError};
+use super::secret::Secret;
+
+const SCHEMES: [&str; 6] = ["http", "https", "socks4", "socks4a", "socks5", "socks5h"];
+
+/// The proxy for each scheme, and the hosts that need none.
+#[derive(Clone)]
+pub struct Proxies {
+    http: Option<Proxy>,
+    https: Option<Proxy>,
+    /// The entries of `NO_PROXY`, in lower case.
+    exempt: Vec<String>,
+}
+
+/// It displays without the password that its address may hold.
+#[derive(Clone)]
+pub struct Proxy {
+    pub url: Url,
+    /// The flag or the variable that named it.
+    pub set_by: String,
+}
+
+impl Proxies {
+    pub fn new(connection: &Connection) -> Result<Self, SetupError> {
+        let Some(Secret(address)) = &connection.proxy else {
+            return Ok(Self::from_variables(|name| std::env::var(name).ok()));
+        };
+        let proxy = Proxy::parse(address, "--proxy or the context").ok_or(SetupError::Proxy)?;
+        Ok(Self { http: Some(proxy.clone()), https: Some(proxy), exempt: Vec::new() })
+    }
+
+    fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let first = |names: [&str; 4]| names.into_iter().find_map(|name| Proxy::parse(&variable(name)?, name));
+        let lists = ["NO_PROXY", "no_proxy"].map(|name| variable(name).unwrap_or_default()).join(",").to_lowercase();
+        let entries = lists.split(|c: char| c.is_whitespace() || ",;|".contains(c)).filter(|entry| !entry.is_empty());
+        Self {
+            http: first(["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]),
+            https: first(["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]),
+            exempt: entries.map(str::to_owned).collect(),
+        }
+    }
+
+    pub fn to(&self, url: &Url) -> Option<&Proxy> {
+        let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
+        proxy.as_ref().filter(|_| !self.exempt.iter().any(|entry| exempts(entry, url)))
+    }
+}
+
+impl Proxy {
+    fn parse(address: &str, set_by: &str) -> Option<Self> {
+        let address = address.trim();
+        let url = if address.contains("://") { Url::parse(address) } else { Url::parse(&format!("http://{address}")) };
+        let url = url.ok().filter(|url| SCHEMES.contains(&url.scheme()) && url.has_host())?;
+        Some(Self { url, set_by: set_by.to_owned() })
+    }
+}
+
+impl fmt::Display for Proxy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.url[url::Position::BeforeHost..url::Position::AfterPort])
+    }
+}
+
+/// Whether this entry of `NO_PROXY` covers `url`.
+fn exempts(entry: &str, url: &Url) -> bool {
+    let entry = entry.split_once("://").map_or(entry, |(_, rest)| rest).trim_end_matches('/');
+    let (pattern, port) = match entry.rsplit_once(':') {
+        // The colons of a bare IPv6 address set off no port.
+        Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
+        _ => (entry, None),
+    };
+    if port.is_some_and(|port| port.parse().ok() != url.port_or_known_default()) {
+        return false;
+    }
+    let pattern = pattern.trim_matches(['[', ']']);
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).trim_end_matches('.');
+    match host.parse::<IpAddr>() {
+        _ if pattern == "*" => true,
+        Ok(address) => {
+            pattern.parse() == Ok(address)
+                || pattern.parse::<IpNet>().is_ok_and(|network| network.contains(&address))
+                || (pattern.ends_with(".*") && host.starts_with(&format!("{}.", pattern.trim_end_matches(['.', '*']))))
+        }
+        Err(_) => {
+            let domain = pattern.trim_start_matches("*.").trim_matches('.');
+            host == domain || host.ends_with(&format!(".{domain}"))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn proxy_to(url: &str, variables: &[(&str, &str)]) -> Option<String> {
+        let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into());
+        Proxies::from_variables(variable).to(&url.parse().unwrap()).map(|proxy| format!("{} {proxy}", proxy.set_by))
+    }
+
+    #[test]
+    fn no_proxy_is_read_in_the_forms_that_people_write() {
+        let is_direct =
+            |host, list| proxy_to(&format!("http://{host}"), &[("ALL_PROXY", "p"), ("no_proxy", list)]).is_none();
+        for list in
+            ["*", "a, *", "10.1.2.3", "10.1.2.3:8088", "10.0.0.0/8", "10.1.*", "10.*.*.*", "a 10.1.2.3", "a|10.*"]
+        {
+            assert!(is_direct("10.1.2.3:8088", list), "{list}");
+        }
+        for list in ["", "10.1.2.30", "10.1.2.3:80", "10.2.0.0/16", "1.*", "2.3"] {
+            assert!(!is_direct("10.1.2.3:8088", list), "{list}");
+        }
+        for list in ["*", "Corp.com", ".corp.com", "*.corp.com", "rm.corp.com.", "corp.com:80", "http://rm.corp.com/"] {
+            assert!(is_direct("rm.corp.com", list), "{list}");
+        }
+        for list in ["orp.com", "rm", ".", "corp.com:8088", "x.rm.corp.com"] {
+            assert!(!is_direct("rm.corp.com", list), "{list}");
+        }
+        for list in ["*", "fd00::1", "[fd00::1]", "[fd00:0::1]:8088", "fd00::/8"] {
+            assert!(is_direct("[fd00::1]:8088", list), "{list}");
+        }
+    }
+
+    #[test]
+    fn the_variable_for_the_scheme_comes_first_and_an_empty_one_is_unset() {
+        let variables =
+            [("HTTP_PROXY", ""), ("http_proxy", "bob:secret@web:3128"), ("ALL_PROXY", "socks5h://jump:1080")];
+        assert_eq!(proxy_to("http://rm", &variables).unwrap(), "http_proxy web:3128");
+        assert_eq!(proxy_to("https://rm", &variables).unwrap(), "ALL_PROXY jump:1080");
+    }
+}

@@ -1,0 +1,67 @@
+//! Keeps a source's deltas, in a file or in memory, and rebuilds any moment from them.
+//!
+//! A [`Scribe`] turns deltas into blocks, and a [`Tape`] holds blocks and seeks in them. The recorder puts a scribe's
+//! blocks in a file, and the console's [`Deck`] keeps the last hour of them. `docs/recordings.md` has the format.
+
+pub mod block;
+mod contents;
+mod cursor;
+mod deck;
+mod marks;
+mod moment;
+pub mod scribe;
+mod shelf;
+mod tape;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::io;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::contents::is_recording;
+pub use self::deck::Deck;
+pub use self::marks::MarkKind;
+pub use self::moment::Moment;
+pub use self::scribe::BEAT;
+pub use self::shelf::{Rotation, Shelf};
+pub use self::tape::Tape;
+pub use self::timeline::{Timeline, When, date_and_time};
+use crate::model::snapshot::Delta;
+use crate::model::text::Text;
+use crate::model::time::Time;
+
+/// One batch of deltas, and when it arrived on the recorder's own clock.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Time,
+    pub deltas: Vec<Delta>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecordingError {
+    #[error("cannot read {path}: {cause}")]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("cannot write {path}: {cause}")]
+    Unwritable { path: PathBuf, cause: io::Error },
+    #[error("{0} is not a recording; `schedtop record FILE` makes one")]
+    NotARecording(PathBuf),
+    #[error("{path} is in version {version} of the format, and this schedtop reads version 1; upgrade it")]
+    Newer { path: PathBuf, version: u32 },
+    #[error("{0} has no whole entry, so there is nothing in it to show; was it copied in full?")]
+    Empty(PathBuf),
+    #[error("{path} is a recording of {found}, not of {wanted}; keep each cluster in files of its own")]
+    OtherCluster { path: PathBuf, found: Text, wanted: Text },
+    #[error("{0} overlaps in time with another of these files; open them one at a time")]
+    Overlap(PathBuf),
+    #[error("{0} exists and is not a recording, so it was left alone; choose another name")]
+    InTheWay(PathBuf),
+    #[error("another schedtop is recording to {0}; stop it, or choose another name")]
+    Busy(PathBuf),
+    #[error("the recording cannot be decoded here ({0}); a newer schedtop may have made it")]
+    Undecodable(io::Error),
+    #[error("nothing was recorded: {0}")]
+    NoData(Text),
+}

@@ -1,0 +1,288 @@
+//! Measures how hard a scheduler works, from what its driver reports.
+
+use std::time::Duration;
+
+use strum::IntoEnumIterator;
+
+use crate::model::load::Load;
+use crate::model::series::Series;
+
+/// What can wait in a scheduler's inbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Input {
+    NodeAdded,
+    NodeRemoved,
+    Heartbeat,
+    NodeResized,
+    NodeRelabelled,
+    AppAdded,
+    AppRemoved,
+    AttemptAdded,
+    AttemptRemoved,
+    TaskExpired,
+    DropReservation,
+    PreemptTask,
+    KillTask,
+}
+
+/// What is timed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Call {
+    /// One attempt to place work, fruitful or not.
+    Scheduling,
+    /// With its scheduling call, if it makes one.
+    Heartbeat,
+    /// One app's request for tasks.
+    Allocate,
+}
+
+/// A count that is sampled as a rate and zeroed at each tick.
+struct Rate {
+    since_tick: u64,
+    series: Series,
+}
+
+impl Rate {
+    fn new(name: &str) -> Self {
+        Self { since_tick: 0, series: Series::new(name, "/s") }
+    }
+
+    fn tick(&mut self, elapsed: Duration) {
+        let count = std::mem::take(&mut self.since_tick);
+        self.series.sample(count as f64 / elapsed.as_secs_f64(), elapsed);
+    }
+}
+
+/// Events of one kind, or of all, on their way through the inbox.
+struct Flow {
+    waiting: u64,
+    gauge: Series,
+    added: Rate,
+    handled: Rate,
+}
+
+impl Flow {
+    fn new(name: &str) -> Self {
+        Self {
+            waiting: 0,
+            gauge: Series::new(&format!("{name} waiting"), ""),
+            added: Rate::new(&format!("{name} added")),
+            handled: Rate::new(&format!("{name} handled")),
+        }
+    }
+
+    fn tick(&mut self, elapsed: Duration) {
+        self.gauge.sample(self.waiting as f64, elapsed);
+        self.added.tick(elapsed);
+        self.handled.tick(elapsed);
+    }
+
+    fn has_been_used(&self) -> bool {
+        self.added.series.stats.is_some_and(|stats| stats.max > 0.0)
+    }
+}
+
+struct Timing {
+    calls_since_tick: u64,
+    ms_since_tick: f64,
+    series: Series,
+}
+
+impl Timing {
+    /// The average steps with the tick's mean, so that every call has its say.
+    fn tick(&mut self, elapsed: Duration) {
+        let calls = std::mem::take(&mut self.calls_since_tick);
+        if calls > 0 {
+            self.series.step(std::mem::take(&mut self.ms_since_tick) / calls as f64, elapsed);
+        }
+    }
+}
+
+pub struct Meter {
+    all: Flow,
+    /// By [`Input`].
+    flows: Vec<Flow>,
+    /// By [`Call`].
+    timings: Vec<Timing>,
+    placements: Rate,
+    calls: Rate,
+    busy_ms: Series,
+}
+
+impl Meter {
+    pub fn new() -> Self {
+        let timing = |call| Timing {
+            calls_since_tick: 0,
+            ms_since_tick: 0.0,
+            series: Series::new(&format!("{call} call"), "ms"),
+        };
+        Self {
+            all: Flow::new("events"),
+            flows: Input::iter().map(|input| Flow::new(&input.to_string())).collect(),
+            timings: Call::iter().map(timing).collect(),
+            placements: Rate::new("tasks placed"),
+            calls: Rate::new("scheduling calls"),
+            busy_ms: Series::new("scheduling time", "ms/s"),
+        }
+    }
+
+    fn flows_of(&mut self, input: Input) -> [&mut Flow; 2] {
+        [&mut self.all, &mut self.flows[input as usize]]
+    }
+
+    /// Call it before queueing the events, so that no gauge can go below zero.
+    pub fn added(&mut self, input: Input, count: u64) {
+        for flow in self.flows_of(input) {
+            flow.waiting += count;
+            flow.added.since_tick += count;
+        }
+    }
+
+    /// Undoes [`added`](Self::added) for events that the inbox would not take.
+    pub fn refused(&mut self, input: Input, count: u64) {
+        for flow in self.flows_of(input) {
+            flow.waiting = flow.waiting.saturating_sub(count);
+            flow.added.since_tick = flow.added.since_tick.saturating_sub(count);
+        }
+    }
+
+    /// Call it as the events leave the inbox, before they are processed.
+    pub fn handled(&mut self, input: Input, count: u64) {
+        for flow in self.flows_of(input) {
+            flow.waiting = flow.waiting.saturating_sub(count);
+            flow.handled.since_tick += count;
+        }
+    }
+
+    pub fn placed(&mut self, tasks: u64) {
+        self.placements.since_tick += tasks;
+    }
+
+    /// `times` calls have ended, each of which `took` that long.
+    pub fn timed(&mut self, call: Call, took: Duration, times: u64) {
+        let (timing, ms) = (&mut self.timings[call as usize], took.as_nanos() as f64 / 1e6);
+        timing.series.record(ms, times);
+        timing.calls_since_tick += times;
+        timing.ms_since_tick += ms * times as f64;
+    }
+
+    /// Samples every series. It is due each second; `elapsed` is the real gap, and above zero.
+    pub fn tick(&mut self, elapsed: Duration) {
+        let scheduling = &self.timings[Call::Scheduling as usize];
+        self.busy_ms.sample(scheduling.ms_since_tick / elapsed.as_secs_f64(), elapsed);
+        self.calls.since_tick = scheduling.calls_since_tick;
+        self.calls.tick(elapsed);
+        self.placements.tick(elapsed);
+        self.all.tick(elapsed);
+        self.flows.iter_mut().for_each(|flow| flow.tick(elapsed));
+        self.timings.iter_mut().for_each(|timing| timing.tick(elapsed));
+    }
+
+    /// The figures at the last tick. Rates are left out for kinds that have never occurred.
+    pub fn load(&self, nodes: usize) -> Load {
+        let all = &self.all;
+        let mut series = vec![&all.gauge, &all.added.series, &all.handled.series];
+        series.extend([&self.placements.series, &self.calls.series, &self.busy_ms]);
+        series.extend(self.timings.iter().map(|timing| &timing.series));
+        series.extend(self.flows.iter().map(|flow| &flow.gauge));
+        for flow in self.flows.iter().filter(|flow| flow.has_been_used()) {
+            series.extend([&flow.added.series, &flow.handled.series]);
+        }
+        Load {
+            samples: self.busy_ms.stats.map_or(0, |stats| stats.count),
+            nodes: nodes.try_into().ok(),
+            backlog: all.gauge.average,
+            busy: self.busy_ms.average.map(|ms| ms / 1000.0),
+            estimate: None,
+            series: series.into_iter().cloned().collect(),
+            ..Load::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::load::LoadClass;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn series(meter: &Meter, name: &str) -> Series {
+        meter.load(1).series.into_iter().find(|series| series.name.raw() == name).unwrap()
+    }
+
+    fn last(meter: &Meter, name: &str) -> f64 {
+        series(meter, name).stats.unwrap().last
+    }
+
+    #[test]
+    fn every_kind_has_its_own_gauge_and_rates_and_the_total_is_their_sum() {
+        let mut meter = Meter::new();
+        for (input, count) in Input::iter().zip(1..) {
+            meter.added(input, count + 1);
+            meter.handled(input, 1);
+        }
+        meter.tick(SECOND);
+        assert_eq!(Input::iter().count(), 13);
+        let names = ["kill-task waiting", "kill-task added", "events waiting", "events handled"];
+        assert_eq!(names.map(|name| last(&meter, name)), [13.0, 14.0, 91.0, 13.0]);
+        meter.tick(SECOND);
+        assert_eq!(names.map(|name| last(&meter, name)), [13.0, 0.0, 91.0, 0.0]);
+    }
+
+    #[test]
+    fn an_event_that_was_not_queued_leaves_no_trace() {
+        let mut meter = Meter::new();
+        meter.added(Input::Heartbeat, 3);
+        meter.refused(Input::Heartbeat, 3);
+        meter.tick(SECOND);
+        assert_eq!([last(&meter, "events waiting"), last(&meter, "events added")], [0.0, 0.0]);
+    }
+
+    #[test]
+    fn the_busy_share_reacts_as_fast_as_the_backlog() {
+        let mut meter = Meter::new();
+        meter.tick(SECOND);
+        meter.added(Input::Heartbeat, 100);
+        for _ in 0..10 {
+            meter.timed(Call::Scheduling, Duration::from_micros(250), 400);
+            meter.timed(Call::Allocate, SECOND, 1);
+            meter.tick(SECOND);
+        }
+        let load = meter.load(1);
+        assert_eq!(format!("{:.3?} {:.5?}", load.backlog, load.busy), "Some(63.212) Some(0.06321)");
+    }
+
+    #[test]
+    fn a_verdict_comes_with_the_tenth_sample() {
+        let mut meter = Meter::new();
+        for _ in 0..10 {
+            assert_eq!(meter.load(5).verdict().class(), LoadClass::Unknown);
+            meter.tick(SECOND);
+        }
+        assert_eq!(meter.load(5).verdict().class(), LoadClass::Light);
+        assert_eq!(meter.load(0).verdict().class(), LoadClass::Unknown);
+    }
+
+    #[test]
+    fn a_late_tick_is_divided_by_the_time_that_passed() {
+        let mut meter = Meter::new();
+        meter.placed(50);
+        meter.timed(Call::Scheduling, SECOND, 1);
+        meter.tick(5 * SECOND);
+        assert_eq!([last(&meter, "tasks placed"), last(&meter, "scheduling time")], [10.0, 200.0]);
+    }
+
+    #[test]
+    fn a_duration_steps_with_its_ticks_mean_and_not_at_all_without_calls() {
+        let mut meter = Meter::new();
+        meter.timed(Call::Heartbeat, Duration::from_micros(250), 3);
+        meter.timed(Call::Heartbeat, Duration::from_micros(1250), 1);
+        meter.tick(SECOND);
+        meter.tick(SECOND);
+        assert_eq!(series(&meter, "heartbeat call").average, Some(0.5));
+        assert_eq!(series(&meter, "allocate call").stats, None);
+    }
+}

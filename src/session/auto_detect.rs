@@ -1,0 +1,80 @@
+//! An address that may be a schedtop server's or a ResourceManager's, until it has been asked.
+
+use async_trait::async_trait;
+use tokio::sync::{OnceCell, mpsc, watch};
+
+use crate::model::action::{Action, Outcome, Refusal};
+use crate::model::interest::Interests;
+use crate::model::plan::Plan;
+use crate::model::simulation::Control;
+use crate::model::snapshot::Delta;
+use crate::model::text::Text;
+use crate::net::client::ClientError;
+use crate::source::doctor::Reporter;
+use crate::source::gate::Approved;
+use crate::source::remote::{Remote, follow};
+use crate::source::yarn::Yarn;
+use crate::source::{Source, failure};
+
+pub struct Either {
+    remote: Remote,
+    yarn: Yarn,
+    is_schedtop: OnceCell<bool>,
+}
+
+impl Either {
+    pub fn new(remote: Remote, yarn: Yarn) -> Self {
+        Self { remote, yarn, is_schedtop: OnceCell::new() }
+    }
+
+    async fn source(&self) -> Result<&dyn Source, ClientError> {
+        let is_schedtop = self.is_schedtop.get_or_try_init(|| self.remote.client.is_schedtop()).await?;
+        Ok(if *is_schedtop { &self.remote } else { &self.yarn })
+    }
+}
+
+#[async_trait]
+impl Source for Either {
+    fn name(&self) -> Text {
+        self.yarn.name()
+    }
+
+    async fn watch(&self, interests: watch::Receiver<Interests>, deltas: mpsc::Sender<Vec<Delta>>) {
+        while !deltas.is_closed() {
+            let unanswered = match self.source().await {
+                Ok(source) => return source.watch(interests, deltas).await,
+                Err(error) => follow::mark(&interests.borrow(), &error.status()),
+            };
+            let _ = deltas.send(unanswered).await;
+            tokio::time::sleep(follow::RETRY * 4).await;
+        }
+    }
+
+    fn refresh(&self) {
+        self.yarn.refresh();
+    }
+
+    async fn identity(&self) -> Option<Text> {
+        self.source().await.ok()?.identity().await
+    }
+
+    /// An address that does not answer is examined as a ResourceManager's, which has more steps to tell apart.
+    async fn examine(&self, report: &Reporter) {
+        self.source().await.unwrap_or(&self.yarn).examine(report).await;
+    }
+
+    async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
+        self.source().await?.plan(action).await
+    }
+
+    async fn carry_out(&self, approved: Approved) -> Outcome {
+        match self.source().await {
+            Ok(source) => source.carry_out(approved).await,
+            Err(error) => failure(&approved.into_plan(), &error),
+        }
+    }
+
+    async fn steer(&self, control: Control) -> Result<Text, Refusal> {
+        self.source().await?.steer(control).await
+    }
+}

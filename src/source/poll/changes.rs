@@ -1,0 +1,171 @@
+//! Events, from the differences between one poll and the next.
+
+use crate::model::app::{App, AppState};
+use crate::model::event::{EventKind, Level, Subject};
+use crate::model::node::Node;
+use crate::model::preemption::Preemption;
+use crate::model::queue::{Queue, QueuePath, QueueState};
+use crate::model::table::{Change, Keyed, Table};
+use crate::model::text::Text;
+use crate::model::units;
+
+/// An event that has no time or number yet.
+pub struct Notice {
+    pub level: Level,
+    pub kind: EventKind,
+    pub subject: Subject,
+    pub message: String,
+}
+
+/// What `describe` makes of each row that changed. The first reading is no change.
+pub fn between<R: Keyed, N: IntoIterator<Item = Notice>>(
+    before: &Table<R>,
+    change: &Change<R>,
+    describe: fn(Option<&R>, &R) -> N,
+) -> Vec<Notice> {
+    let rows = change.upserted.iter().filter(|_| before.status.read_at().is_some());
+    let notices = rows.flat_map(|row| describe(before.get(&row.key()).map(AsRef::as_ref), row));
+    // The first answer after a failed poll may be that of a restarted ResourceManager, before that is known.
+    let follows_outage = before.status.problem().is_some();
+    let may_be_recovery = |notice: &Notice| notice.kind == EventKind::AppAccepted && notice.level == Level::Warning;
+    notices.filter(|notice| !(follows_outage && may_be_recovery(notice))).collect()
+}
+
+fn with_note(message: String, note: Option<&Text>) -> String {
+    message + &note.map(|note| format!(": {note}")).unwrap_or_default()
+}
+
+pub fn node(before: Option<&Node>, node: &Node) -> Option<Notice> {
+    let (was, is) = (before.map(|node| node.state.word()), node.state.word());
+    let message = match was {
+        Some(was) if was == is => return None,
+        Some(was) => format!("{is}, was {was}"),
+        None => format!("joined, {is}"),
+    };
+    Some(Notice {
+        level: if node.state.has_failed() { Level::Warning } else { Level::Info },
+        kind: format!("node-{is}").as_str().into(),
+        subject: Subject::Node(node.id.clone()),
+        message: with_note(message, node.report.as_ref()),
+    })
+}
+
+pub fn app(before: Option<&App>, app: &App) -> Vec<Notice> {
+    let notice = |level, kind, what: String| Notice {
+        level,
+        kind,
+        subject: Subject::App(app.id.clone()),
+        message: format!("{} of {} {what}", app.name, app.user),
+    };
+    let mut notices = Vec::new();
+    // Until an app is admitted, YARN itself may still choose its queue and its priority.
+    if let Some(before) = before.filter(|before| before.state != AppState::Submitted) {
+        if !is_same_queue(&before.queue, &app.queue) {
+            notices.push(notice(
+                Level::Info,
+                EventKind::AppMoved,
+                format!("moved from {} to {}", before.queue, app.queue),
+            ));
+        }
+        if let Some(priority) = app.priority.filter(|now| before.priority.is_some_and(|then| then != *now)) {
+            notices.push(notice(Level::Info, EventKind::AppReprioritised, format!("now has priority {}", priority.0)));
+        }
+    }
+    let kind = format!("app-{}", app.state.word()).as_str().into();
+    let what = format!("{} in {}", app.state.word(), app.queue);
+    notices.extend(match (before.map(|before| &before.state), &app.state) {
+        (Some(was), is) if was == is => None,
+        // Every app does this as it is recovered after a failover. The tracker knows that case by the kind.
+        (Some(AppState::Running), AppState::Accepted) => {
+            Some(notice(Level::Warning, kind, format!("lost its master, and starts again in {}", app.queue)))
+        }
+        (_, AppState::Failed) => Some(notice(Level::Warning, kind, with_note(what, app.diagnostics.as_ref()))),
+        (_, AppState::Killed) => Some(notice(Level::Info, kind, with_note(what, app.diagnostics.as_ref()))),
+        _ => Some(notice(Level::Info, kind, what)),
+    });
+    notices
+}
+
+/// Some releases give an app's queue without the start of its path, until the queues have been read.
+fn is_same_queue(one: &QueuePath, other: &QueuePath) -> bool {
+    let is_short_for = |short: &QueuePath, full: &QueuePath| {
+        !short.raw().starts_with("root.") && full.raw().ends_with(&format!(".{}", short.raw()))
+    };
+    one == other || is_short_for(one, other) || is_short_for(other, one)
+}
+
+pub fn queue(before: Option<&Queue>, queue: &Queue) -> Option<Notice> {
+    let kind = match queue.state {
+        QueueState::Running => EventKind::QueueRunning,
+        QueueState::Draining => EventKind::QueueDraining,
+        QueueState::Stopped => EventKind::QueueStopped,
+    };
+    let (kind, message) = match before {
+        _ if !queue.partition.is_default() => return None,
+        Some(before) if before.state == queue.state => return None,
+        Some(before) => (kind, format!("{}, was {}", <&str>::from(queue.state), <&str>::from(before.state))),
+        None => (EventKind::QueueAdded, "added".into()),
+    };
+    Some(Notice { level: Level::Info, kind, subject: Subject::Queue(queue.key()), message })
+}
+
+pub fn preemption(entry: &Preemption) -> Notice {
+    let message = format!("lost {} in {}", units::counted(entry.tasks, "task"), entry.queue);
+    Notice { level: Level::Info, kind: EventKind::Preempted, subject: Subject::App(entry.app.clone()), message }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::app::AppState::{Accepted, Running, Submitted};
+    use crate::model::node::NodeState;
+    use crate::model::table::Status;
+    use crate::model::time::Time;
+
+    /// The events of an app that goes from one state and queue to another.
+    fn events(was: (AppState, &str), is: (AppState, &str)) -> Vec<String> {
+        let row = |(state, queue): (AppState, &str)| App {
+            name: "etl".into(),
+            user: "ann".into(),
+            state,
+            queue: queue.into(),
+            ..App::default()
+        };
+        let words = |notice: Notice| format!("{:?} {}: {}", notice.level, notice.kind.as_str(), notice.message);
+        app(Some(&row(was)), &row(is)).into_iter().map(words).collect()
+    }
+
+    #[test]
+    fn a_move_is_told_by_the_whole_path() {
+        let moved = "Info app-moved: etl of ann moved from root.a.default to root.b.default";
+        assert_eq!(events((Running, "root.a.default"), (Running, "root.b.default")), [moved]);
+        let started = "Info app-running: etl of ann running in root.b.default";
+        assert_eq!(events((Accepted, "root.a.default"), (Running, "root.b.default")), [moved, started]);
+        assert!(events((Running, "default"), (Running, "root.b.default")).is_empty());
+        assert_eq!(events((Submitted, "default"), (Accepted, "root.ann")).len(), 1, "a mapping is no move");
+    }
+
+    #[test]
+    fn a_lost_attempt_is_a_warning() {
+        let lost = "Warning app-accepted: etl of ann lost its master, and starts again in root.a";
+        assert_eq!(events((Running, "root.a"), (Accepted, "root.a")), [lost]);
+    }
+
+    #[test]
+    fn what_an_operator_does_to_a_node_is_a_kind_of_action() {
+        for state in [NodeState::Disabled, NodeState::Draining { deadline: None }, NodeState::Decommissioning] {
+            assert!(node(Some(&Node::default()), &Node { state, ..Node::default() }).unwrap().kind.is_action());
+        }
+    }
+
+    #[test]
+    fn an_app_that_a_restarted_manager_recovers_has_lost_nothing() {
+        let row = |state| App { state, ..App::default() };
+        let mut table = Table::default();
+        table.apply(Change::upsert([row(Running)], Status::pushed(Time(0))));
+        let change = table.diff([row(Accepted)], Status::pushed(Time(9)));
+        assert_eq!(between(&table, &change, app).len(), 1);
+        table.apply(Change::status(Status::Stale { at: None, why: "connection refused".into() }));
+        assert!(between(&table, &change, app).is_empty());
+    }
+}

@@ -1,0 +1,163 @@
+//! Keeps a snapshot fresh for a cluster that has to be asked: one loop for each feed that someone has an interest in.
+//!
+//! A polled source implements [`Feed`] and [`Tracker`], and calls [`run`] from its `watch`.
+
+pub mod changes;
+pub mod ended_tasks;
+pub mod outbox;
+mod pace;
+pub mod preemptions;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{mpsc, watch};
+use tokio::task::{AbortHandle, JoinSet};
+
+use self::outbox::Outbox;
+use self::pace::Pace;
+use crate::clock::wall_clock;
+use crate::model::interest::{Interest, Interests};
+use crate::model::snapshot::Delta;
+use crate::model::table::Status;
+use crate::model::time::Time;
+
+/// One thing that is asked of a cluster again and again, such as its list of nodes.
+pub trait Feed: Clone + Debug + Ord + Send + Sync + 'static {
+    /// The connection that feeds are read through.
+    type Source: Clone + Send + Sync + 'static;
+    /// What a feed keeps between its polls, so as to ask for less.
+    type Cache: Default + Send;
+    /// What one poll reads.
+    type Observation: Send + 'static;
+
+    /// The feeds that must run to answer `interests`.
+    fn all_serving(interests: &Interests) -> BTreeSet<Self>;
+
+    /// The tables that this feed fills. They go stale when a poll fails.
+    fn tables(&self) -> Vec<Interest>;
+
+    /// The time between polls while replies are quick.
+    fn interval(&self) -> Duration;
+
+    /// Reads the feed once. The error is the status that its tables get.
+    fn poll(
+        &self,
+        source: &Self::Source,
+        cache: &mut Self::Cache,
+    ) -> impl Future<Output = Result<Polled<Self::Observation>, Status>> + Send;
+}
+
+/// The result of one poll, with the figures that set the pause before the next.
+pub struct Polled<O> {
+    pub observation: O,
+    /// How many rows the reply had, if it grows with the cluster.
+    pub rows: usize,
+    /// The time that went on checking the reply, which says nothing of how slow the cluster is.
+    pub time_checking: Duration,
+}
+
+/// Turns what the feeds of one source read into deltas. It does no I/O.
+pub trait Tracker<F: Feed> {
+    /// Where its deltas go.
+    fn outbox(&mut self) -> &mut Outbox;
+
+    fn observe(&mut self, observation: F::Observation, status: Status, now: Time);
+
+    /// Drops what was kept for a feed that nobody wants any more.
+    fn forget(&mut self, feed: &F);
+}
+
+/// What a feed's loop sends to [`run`] after each poll.
+struct PollReport<F: Feed> {
+    feed: F,
+    /// `None` if the poll failed.
+    observation: Option<F::Observation>,
+    status: Status,
+    at: Time,
+}
+
+/// Polls what `interests` asks for until `deltas` closes. A change of `refresh` makes every feed poll soon.
+pub async fn run<F: Feed>(
+    source: &F::Source,
+    mut tracker: impl Tracker<F>,
+    refresh: watch::Receiver<()>,
+    mut interests: watch::Receiver<Interests>,
+    deltas: mpsc::Sender<Vec<Delta>>,
+) {
+    let (reporter, mut reports) = mpsc::channel::<PollReport<F>>(4);
+    // Dropping the set ends every loop.
+    let mut loops = JoinSet::new();
+    let mut running = BTreeMap::<F, AbortHandle>::new();
+    interests.mark_changed();
+    loop {
+        tokio::select! {
+            Ok(()) = interests.changed() => {
+                let wanted = F::all_serving(&interests.borrow_and_update());
+                for (feed, handle) in running.extract_if(.., |feed, _| !wanted.contains(feed)) {
+                    handle.abort();
+                    tracker.forget(&feed);
+                    let scoped = feed.tables().into_iter().filter(Interest::is_scoped);
+                    scoped.for_each(|table| tracker.outbox().publish(Delta::Forget(table)));
+                }
+                while loops.try_join_next().is_some() {}
+                for feed in wanted {
+                    running.entry(feed).or_insert_with_key(|feed| {
+                        loops.spawn(poll_forever(source.clone(), feed.clone(), refresh.clone(), reporter.clone()))
+                    });
+                }
+            }
+            Some(PollReport { feed, observation, status, at }) = reports.recv() => match observation {
+                _ if !running.contains_key(&feed) => {}
+                Some(observation) => tracker.observe(observation, status, at),
+                None => {
+                    for table in feed.tables() {
+                        tracker.outbox().publish(Delta::status(table, status.clone()));
+                    }
+                }
+            },
+            () = deltas.closed() => return,
+        }
+        let batch = tracker.outbox().take_batch();
+        if !batch.is_empty() && deltas.send(batch).await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn poll_forever<F: Feed>(
+    source: F::Source,
+    feed: F,
+    mut refresh: watch::Receiver<()>,
+    reporter: mpsc::Sender<PollReport<F>>,
+) {
+    let mut pace = Pace::new(feed.interval());
+    let mut cache = F::Cache::default();
+    refresh.mark_unchanged();
+    loop {
+        let began = Instant::now();
+        let result = feed.poll(&source, &mut cache).await;
+        let time_checking = result.as_ref().map_or(Duration::ZERO, |polled| polled.time_checking);
+        let took = began.elapsed().saturating_sub(time_checking);
+        let at = wall_clock();
+        let (observation, status, pause) = match result {
+            Ok(Polled { observation, rows, .. }) => {
+                pace.allow_for(rows);
+                let good_until = Some(at + pace.shelf_life(took) + time_checking);
+                (Some(observation), Status::Fresh { at, good_until }, pace.after_success(took))
+            }
+            Err(status) => {
+                tracing::warn!(?feed, why = status.problem().map(tracing::field::display), "a poll failed");
+                (None, status, pace.after_failure())
+            }
+        };
+        if reporter.send(PollReport { feed: feed.clone(), observation, status, at }).await.is_err() {
+            return;
+        }
+        // Even a key held down on "refresh" leaves the cluster idle for as long as it was busy.
+        let least_pause = pace::LEAST_PAUSE.max(took);
+        tokio::time::sleep(least_pause.min(pause)).await;
+        let _ = tokio::time::timeout(pause.saturating_sub(least_pause), refresh.changed()).await;
+    }
+}

@@ -1,0 +1,54 @@
+//! What a polled source has published, and the deltas that it has yet to send.
+
+use super::changes::Notice;
+use crate::model::event::Event;
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::Change;
+use crate::model::time::Time;
+
+/// Collects a tracker's deltas, and keeps the snapshot that they lead to.
+#[derive(Default)]
+pub struct Outbox {
+    snapshot: Snapshot,
+    batch: Vec<Delta>,
+    last_serial: u64,
+}
+
+impl Outbox {
+    /// What the reader holds once it has applied every delta so far. A new reading is compared with this.
+    pub fn snapshot(&self) -> &Snapshot {
+        &self.snapshot
+    }
+
+    pub fn publish(&mut self, delta: Delta) {
+        self.snapshot.apply(delta.clone());
+        self.batch.push(delta);
+    }
+
+    /// Publishes `notices` as events that happened at `time`.
+    pub fn announce(&mut self, notices: Vec<Notice>, time: Time) {
+        let event = |Notice { level, kind, subject, message }| Event {
+            serial: self.next_serial(),
+            time,
+            level,
+            kind,
+            subject,
+            message: message.into(),
+        };
+        let events: Vec<_> = notices.into_iter().map(event).collect();
+        if !events.is_empty() {
+            self.publish(Delta::Events(Change::upsert(events, self.snapshot.events.status.clone())));
+        }
+    }
+
+    /// A number for an event or a preemption, larger than any before it.
+    pub fn next_serial(&mut self) -> u64 {
+        self.last_serial += 1;
+        self.last_serial
+    }
+
+    /// The deltas that were published since the last call.
+    pub fn take_batch(&mut self) -> Vec<Delta> {
+        std::mem::take(&mut self.batch)
+    }
+}
