@@ -39,7 +39,9 @@ fn ours(policy: &str, scale: usize, flags: &str) -> impl Fn() -> f64 + use<> {
     let operator = Operator::new();
     let trace = operator.write("trace.json", (0..APPS * scale).map(job).collect::<String>());
     let settings = operator.write("settings", settings(policy, QUEUES * scale));
-    let (trace, settings, nodes) = (trace.display(), settings.display(), NODES * scale);
+    let trace = trace.display();
+    let settings = settings.display();
+    let nodes = NODES * scale;
     let line = format!(
         "simulate --trace {trace} --scheduler-config {settings} --nodes {nodes} --node-mb 65536 --node-vcores 64 {flags}"
     );
@@ -63,7 +65,9 @@ fn main() -> anyhow::Result<()> {
         // In turn, so that a busy minute of the machine's falls on all alike.
         let better = |best: [f64; 3], _| std::array::from_fn(|kind| best[kind].max(timers[kind]()));
         let [placing, tenfold, whole] = (0..ROUNDS).fold([0.0; 3], better);
-        let (times, cost, whole_times) = (placing / theirs, placing / tenfold, whole / theirs);
+        let times = placing / theirs;
+        let cost = placing / tenfold;
+        let whole_times = whole / theirs;
         println!("| {policy} | {theirs:.0} | {placing:.0} | {times:.0} | {cost:.2} | {whole:.0} | {whole_times:.0} |");
     }
     Ok(())

@@ -75,7 +75,9 @@ fn pueue() -> Option<f64> {
 fn throughput() {
     let (_server, ada, _state) = serve("--slots 2");
     let (theirs, ours): (Vec<_>, Vec<_>) = (0..ROUNDS).map(|_| (seconds(xargs), seconds(|| run_array(&ada)))).unzip();
-    let (theirs, ours, tasks) = (median(theirs), median(ours), f64::from(TASKS));
+    let theirs = median(theirs);
+    let ours = median(ours);
+    let tasks = f64::from(TASKS);
     println!("| `true`, two at a time | Tasks a second | Time against `xargs` |\n|---|---|---|");
     let rates = [("`xargs -P2`", Some(tasks / theirs)), ("schedtop", Some(tasks / ours)), ("pueue", pueue())];
     for (name, rate) in rates {
@@ -121,7 +123,8 @@ fn consoles() {
     };
     let (alone, watched): (Vec<_>, Vec<_>) =
         (0..ROUNDS).map(|_| (microseconds_per_task(0), microseconds_per_task(CONSOLES))).unzip();
-    let (alone, watched) = (median(alone), median(watched));
+    let alone = median(alone);
+    let watched = median(watched);
     let each = (watched / alone - 1.0) * 100.0 / CONSOLES as f64;
     println!(
         "\nThe server's CPU for each task: {alone:.0} µs alone and {watched:.0} µs with {CONSOLES} consoles, {each:+.1}% for each."

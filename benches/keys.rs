@@ -22,7 +22,8 @@ fn time(console: &mut Pty, what: &str, keys: &[&str]) {
     let body = |pty: &Pty| pty.terminal.screen().rows_formatted(0, 120).skip(2).collect::<Vec<_>>();
     let press = |key: &&str| {
         console.run_for(Duration::from_millis(40));
-        let (before, pressed) = (body(console), Instant::now());
+        let before = body(console);
+        let pressed = Instant::now();
         console.press(key).until("a change", |pty| body(pty) != before);
         pressed.elapsed()
     };

@@ -13,7 +13,8 @@ fn best_round(nodes: usize, pressure: Pressure) -> f64 {
     // A round turns every slot over once on average, so that it pays for periodic clean-ups.
     let turns = nodes * SLOTS as usize;
     let round = |_| {
-        let (before, started) = (mill.placements(), Instant::now());
+        let before = mill.placements();
+        let started = Instant::now();
         (0..turns).for_each(|_| mill.turn());
         started.elapsed().as_nanos() as f64 / (mill.placements() - before) as f64
     };
@@ -24,10 +25,12 @@ fn main() -> io::Result<()> {
     use Pressure::*;
     let mut out = io::stdout();
     writeln!(out, "{:<24}{:>8}{:>8}{:>16}", "pressure", "nodes", "ns", "placements/s")?;
-    let (few, many) = (10_000, 1_000_000);
+    let few = 10_000;
+    let many = 1_000_000;
     for pressure in [Half, NearlyFull, Backlog(few), Backlog(many), LocalBacklog(few), LocalBacklog(many)] {
         for nodes in [400, 4_000, 40_000] {
-            let (name, ns) = (format!("{pressure:?}"), best_round(nodes, pressure));
+            let name = format!("{pressure:?}");
+            let ns = best_round(nodes, pressure);
             writeln!(out, "{name:<24}{nodes:>8}{ns:>8.0}{:>16.0}", 1e9 / ns)?;
         }
     }

@@ -53,14 +53,17 @@ fn milliseconds_to_all_panes(nodes: &str, operator: &Operator) -> f64 {
 }
 
 fn share_of(pid: u32, work: impl FnOnce()) -> f64 {
-    let (before, began) = (cpu_seconds(pid), Instant::now());
+    let before = cpu_seconds(pid);
+    let began = Instant::now();
     work();
     (cpu_seconds(pid) - before) * 100.0 / began.elapsed().as_secs_f64()
 }
 
 fn cost(mut program: Pty, manager: u32, span: Duration) -> Cost {
     program.run_for(SETTLING);
-    let (settled_mib, written, mut cpu) = (program.resident_mib(), program.bytes.len(), 0.0);
+    let settled_mib = program.resident_mib();
+    let written = program.bytes.len();
+    let mut cpu = 0.0;
     let manager_cpu = share_of(manager, || cpu = program.cpu_over(span));
     let bytes_per_second = (program.bytes.len() - written) as f64 / span.as_secs_f64();
     Cost { cpu, manager_cpu, settled_mib, final_mib: program.resident_mib(), bytes_per_second }
@@ -87,7 +90,8 @@ fn race(url: &str, operator: &Operator) -> [f64; 2] {
 }
 
 fn beside_the_peers(lab: &Lab) {
-    let (operator, manager) = (lab.operator(), lab.state()["pids"]["rm"].as_u64().unwrap() as u32);
+    let operator = lab.operator();
+    let manager = lab.state()["pids"]["rm"].as_u64().unwrap() as u32;
     let environment: Vec<_> = std::env::vars().chain([("TERM".into(), "xterm".into())]).collect();
     let top_arguments = [lab.path("").to_string_lossy().into_owned(), "yarn".into(), "top".into()];
     let schedtop = || operator.open("attach");
@@ -132,7 +136,8 @@ fn multiplied(mut reply: Value, times: usize) -> Value {
 
 /// Serves each of the cluster's replies as it first was, multiplied. It needs the cluster only that first time.
 fn mirror(lab: &Lab, times: usize) -> Server {
-    let (url, replies) = (lab.urls[0].clone(), Mutex::new(BTreeMap::new()));
+    let url = lab.urls[0].clone();
+    let replies = Mutex::new(BTreeMap::new());
     let server = Server::start(move |request: &Request| {
         let fetch = || match serde_json::from_slice(&curl(&format!("{url}{}", request.target)).output().unwrap().stdout)
         {

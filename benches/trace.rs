@@ -33,7 +33,8 @@ fn copies(table: &str, apart: u64) -> String {
 
 /// Of the whole process.
 fn measure(operator: &Operator, name: &str, table: &str, policy: &str) {
-    let (trace, report) = (operator.write("trace.tsv", table), operator.home().join("report.json"));
+    let trace = operator.write("trace.tsv", table);
+    let report = operator.home().join("report.json");
     let line = format!("simulate --trace {} --scheduler-config {policy} --nodes 600 -o json", trace.display());
     let started = Instant::now();
     let mut child = operator.command(&line).stdout(File::create(&report).unwrap()).spawn().unwrap();
@@ -48,7 +49,8 @@ fn measure(operator: &Operator, name: &str, table: &str, policy: &str) {
     let seconds = started.elapsed().as_secs_f64();
     let report: serde_json::Value =
         serde_json::from_reader(std::io::BufReader::new(File::open(report).unwrap())).unwrap();
-    let (policy, tasks) = (report["policy"].as_str().unwrap(), report["tasks_finished"].as_u64().unwrap());
+    let policy = report["policy"].as_str().unwrap();
+    let tasks = report["tasks_finished"].as_u64().unwrap();
     println!("{name:<16}{policy:<10}{tasks:>12}{seconds:>10.2}{:>10.1}", peak_kib / 1024.0);
 }
 

@@ -29,7 +29,8 @@ static SNAPSHOT: LazyLock<(Snapshot, Time)> = LazyLock::new(|| play(ENTRIES.clon
 
 /// The filter language, against the rows of a recording.
 pub fn filter(input: &[u8]) {
-    let (text, (snapshot, now)) = (String::from_utf8_lossy(input), &*SNAPSHOT);
+    let text = String::from_utf8_lossy(input);
+    let (snapshot, now) = &*SNAPSHOT;
     for kind in [TopicKind::Apps, TopicKind::Nodes] {
         if let Ok(filter) = Filter::parse(&text, &kind.columns()) {
             Query { filter, ..Query::all(kind.whole()) }.run(snapshot, *now);
@@ -94,7 +95,8 @@ fn entries(path: &Path) -> Vec<Entry> {
 }
 
 fn play(entries: Vec<Entry>) -> (Snapshot, Time) {
-    let (mut snapshot, now) = (Snapshot::default(), entries.last().map_or(Time(0), |entry| entry.at));
+    let mut snapshot = Snapshot::default();
+    let now = entries.last().map_or(Time(0), |entry| entry.at);
     entries.into_iter().flat_map(|entry| entry.deltas).for_each(|delta| snapshot.apply(delta));
     (snapshot, now)
 }

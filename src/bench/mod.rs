@@ -79,7 +79,8 @@ impl Treadmill {
     }
 
     fn submit(&mut self, host: Option<HostKey>) {
-        let (size, hosts) = (Size::new(1024, 1), host.map(|host| [host].into()).unwrap_or_default());
+        let size = Size::new(1024, 1);
+        let hosts = host.map(|host| [host].into()).unwrap_or_default();
         let request = Request { hosts, ..Request::new(self.app, AskPriority(1), size) };
         _ = self.engine.submit(request, NonZeroU32::MIN);
     }
@@ -96,8 +97,10 @@ impl Treadmill {
 }
 
 fn join(engine: &mut Engine, number: usize) -> HostKey {
-    let (name, size) = (format!("w{number}"), Size::new(65_536, 16));
-    let (id, host) = (name.as_str().into(), name.into());
+    let name = format!("w{number}");
+    let size = Size::new(65_536, 16);
+    let id = name.as_str().into();
+    let host = name.into();
     let node = engine.join(NodeSpec { id, host, size, executors: SLOTS, ..NodeSpec::default() });
     engine.state().nodes[node].host
 }

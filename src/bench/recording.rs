@@ -57,7 +57,8 @@ fn size(tasks: i64) -> Option<Resources> {
 impl Busy {
     fn new() -> Self {
         let node = |number: usize| {
-            let (host, rack) = (format!("w-{number}.prod.example.com"), Some(format!("/rack{}", number / 40).into()));
+            let host = format!("w-{number}.prod.example.com");
+            let rack = Some(format!("/rack{}", number / 40).into());
             Node { id: format!("{host}:8041").into(), host: host.into(), rack, size: size(24), ..Node::default() }
         };
         let app = |number: usize| App {
@@ -88,7 +89,8 @@ impl Busy {
 
     fn count(&mut self, node: usize, app: usize, tasks: i64) {
         self.changed_nodes.insert(node);
-        let (node, app) = (&mut self.nodes[node], &mut self.apps[app]);
+        let node = &mut self.nodes[node];
+        let app = &mut self.apps[app];
         for (count, used) in [(&mut node.tasks, &mut node.used), (&mut app.running_tasks, &mut app.used)] {
             *used = size(*count.insert(count.unwrap_or(0) + tasks));
         }
@@ -106,7 +108,9 @@ impl Busy {
         }
 
         while self.running.len() < RUNNING {
-            let (node, app, age) = (self.below(NODES), self.below(APPS), self.below(1_000));
+            let node = self.below(NODES);
+            let app = self.below(APPS);
+            let age = self.below(1_000);
             self.count(node, app, 1);
             self.started[app] += 1;
             let task = Task {
@@ -167,9 +171,12 @@ impl Busy {
 /// 2,000 nodes, 500 apps that all wait, and 32,000 tasks, of which 200 end and 200 start each second.
 pub fn record_a_busy_cluster(path: &Path, seconds: u64) -> anyhow::Result<()> {
     let mut shelf = Shelf::open(path, &"busy".into(), Rotation::default(), crate::clock::wall_clock())?;
-    let (mut scribe, mut draft) = (Scribe::new(Effort::Thorough, START), Draft::new("busy".into()));
-    let (mut cluster, mut snapshot) = (Busy::new(), Snapshot::default());
-    let (mut insight, mut blocks) = (Insight::new(Thresholds::default(), None), Vec::new());
+    let mut scribe = Scribe::new(Effort::Thorough, START);
+    let mut draft = Draft::new("busy".into());
+    let mut cluster = Busy::new();
+    let mut snapshot = Snapshot::default();
+    let mut insight = Insight::new(Thresholds::default(), None);
+    let mut blocks = Vec::new();
     for number in 0..=seconds {
         let now = START + Duration::from_secs(number);
         let mut batch = cluster.second(number, now);

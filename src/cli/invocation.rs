@@ -102,7 +102,8 @@ impl Invocation {
         };
         let paths = Paths::find()?;
         paths.tighten();
-        let (token, own_server) = (token_in_environment(), Some(Folder(paths.server())));
+        let token = token_in_environment();
+        let own_server = Some(Folder(paths.server()));
         let choice = Choice { context: globals.context, flags, token, own_server };
         Ok(Self { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance })
     }

@@ -7,7 +7,8 @@ use anyhow::Context;
 
 pub fn completions(shell: clap_complete::Shell, mut command: clap::Command, out: &mut dyn Write) -> io::Result<()> {
     // Buffered whole, because the generator panics on a closed pipe.
-    let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+    let name = command.get_name().to_owned();
+    let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, name, &mut script);
     out.write_all(&script)
 }

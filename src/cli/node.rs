@@ -98,7 +98,8 @@ async fn until_empty(
 ) -> anyhow::Result<()> {
     let due = wall_clock() + deadline;
     let mut subscription = session.subscribe([Interest::Nodes].into());
-    let (mut snapshot, mut last_news) = (Snapshot::default(), String::new());
+    let mut snapshot = Snapshot::default();
+    let mut last_news = String::new();
     while !nodes.is_empty() {
         let _ = out.flush();
         ensure!(subscription.advance(&mut snapshot).await, "the cluster can no longer be watched");

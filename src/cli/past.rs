@@ -51,8 +51,10 @@ impl Past {
             let snapshot = live.await?;
             return Ok(Sight { recorded_cluster: None, snapshot, wall: clock() });
         }
-        let (mut tape, zone) = (open(&self.recording)?, TimeZone::system());
-        let (start, end) = (tape.timeline.start, tape.timeline.end);
+        let mut tape = open(&self.recording)?;
+        let zone = TimeZone::system();
+        let start = tape.timeline.start;
+        let end = tape.timeline.end;
         let now = self.at.map_or(Ok(end), |when| when.within(start..=end, &zone)).context("in --at")?;
         let wanted = Interest::overview().into_iter().chain([Interest::Deeds]).chain(needed.iter().cloned()).collect();
         let snapshot = tape.moment(now)?.answering(&wanted).snapshot;

@@ -57,7 +57,8 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
         None => invocation.session()?,
     };
     let listen = |kind| signal(kind).context("cannot listen for signals");
-    let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
+    let mut interrupt = listen(SignalKind::interrupt())?;
+    let mut terminate = listen(SignalKind::terminate())?;
     // It outlives the terminal that it was started from. And a limit on the size of files is met as a full disk is.
     let _unheeded = [listen(SignalKind::hangup())?, listen(SignalKind::from_raw(Signal::XFSZ.as_raw()))?];
     let stop = async {

@@ -39,7 +39,8 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
     let Arguments { files, at, speed, paused } = arguments;
     ensure!(SPEEDS.contains(&speed), "--speed must be from {} to {}", SPEEDS.start(), SPEEDS.end());
     let tape = past::open(&files)?;
-    let (start, end) = (tape.timeline.start, tape.timeline.end);
+    let start = tape.timeline.start;
+    let end = tape.timeline.end;
     let at = at.map_or(Ok(start), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
     console::replay(invocation.console_setup(), tape, at, if paused { Pace::Paused } else { Pace::Running }, speed)
         .await?;

@@ -97,7 +97,8 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
         Ok(false)
     };
     if let Some(simulation) = &snapshot.simulation {
-        let (scenario, time) = (escape(&simulation.scenario.to_string()), clock.time_of_day(simulation.now));
+        let scenario = escape(&simulation.scenario.to_string());
+        let time = clock.time_of_day(simulation.now);
         writeln!(out, "- Simulated: the scenario {scenario}, at {time} on its own clock")?;
     }
     let known = |text: Option<&Text>| text.map_or("unknown".into(), |text| escape(&text.to_string()));
@@ -131,7 +132,8 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
     if is_known("Scheduler load", Interest::Load, out)?
         && let Some(load) = snapshot.load.get()
     {
-        let (verdict, estimated) = (load.verdict_at_once(), if load.estimate.is_some() { ", estimated" } else { "" });
+        let verdict = load.verdict_at_once();
+        let estimated = if load.estimate.is_some() { ", estimated" } else { "" };
         writeln!(out, "- Scheduler load: {}{estimated} ({})", verdict.class(), verdict.reason())?;
     }
     Ok(gaps)

@@ -49,7 +49,8 @@ pub struct Running {
 }
 
 pub async fn run(invocation: Invocation, arguments: Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     // A server outlives the terminal that it was started from.
     let _hang_up = signal(SignalKind::hangup())?;
     let running = match &arguments.demo {

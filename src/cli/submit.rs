@@ -184,7 +184,8 @@ fn own_umask() -> u16 {
 fn lines(path: &Path) -> anyhow::Result<Vec<Word>> {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
-    let (mut text, limit) = (Vec::new(), BODY_MIB << 20);
+    let mut text = Vec::new();
+    let limit = BODY_MIB << 20;
     let mut read = || {
         let file: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         encoding_rs_io::DecodeReaderBytes::new(file).take(limit as u64 + 1).read_to_end(&mut text)

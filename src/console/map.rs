@@ -55,10 +55,12 @@ impl NodeMap {
         // Labelled groups start in columns, so that they can be compared down the screen.
         let slot = |nodes: usize| if indent > 0 { indent + largest * across + 1 } else { nodes + 1 };
         let mut map = Self { cells: Vec::new(), labels: Vec::new(), cell: density.cell };
-        let (mut start, mut line) = (0, 0);
+        let mut start = 0;
+        let mut line = 0;
         for (name, nodes) in groups {
             if start > 0 && (start >= width || (indent > 0 && start + slot(*nodes) - 1 > width)) {
-                (start, line) = (0, line + down);
+                start = 0;
+                line = line + down;
             }
             if indent > 0 {
                 let skipped = name.chars().count().saturating_sub(label_width);
@@ -67,7 +69,8 @@ impl NodeMap {
             let mut x = start + indent;
             for _ in 0..*nodes {
                 if x + density.cell.0 > width {
-                    (x, line) = (indent, line + down);
+                    x = indent;
+                    line = line + down;
                 }
                 map.cells.push((x, line));
                 x += across;

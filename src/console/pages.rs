@@ -32,7 +32,8 @@ impl Content {
 }
 
 fn help(console: &Console) -> Vec<Paragraph> {
-    let (mut text, mut group) = (Vec::new(), "");
+    let mut text = Vec::new();
+    let mut group = "";
     for spec in TABLE.iter().filter(|spec| console.offers(spec.command)) {
         if std::mem::replace(&mut group, spec.command.group()) != group {
             text.push(Voice::Heading.says(group));
@@ -44,7 +45,8 @@ fn help(console: &Console) -> Vec<Paragraph> {
 }
 
 fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragraph> {
-    let (snapshot, clock) = (console.snapshot(), console.clock());
+    let snapshot = console.snapshot();
+    let clock = console.clock();
     let current: Option<&dyn Row> = match (kind, opened.subject()) {
         (TopicKind::Nodes, Some(Subject::Node(id))) => snapshot.nodes.get(&id).map(|node| node.as_ref() as &dyn Row),
         (TopicKind::Apps, Some(Subject::App(id))) => snapshot.apps.get(&id).map(|app| app.as_ref() as &dyn Row),
@@ -65,7 +67,8 @@ fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragrap
 }
 
 fn why(console: &Console, question: &Question) -> Vec<Paragraph> {
-    let (snapshot, clock) = (console.snapshot(), console.clock());
+    let snapshot = console.snapshot();
+    let clock = console.clock();
     let mut text = match snapshot.waits.status.as_of(clock.now) {
         Status::Loading => return vec![Voice::Aside.says("Reading the nodes, the queues and the apps...")],
         Status::Fresh { .. } => Vec::new(),

@@ -144,7 +144,8 @@ pub fn copy(text: &str) -> io::Result<()> {
 /// A screen's characters, without its colours.
 pub fn plain_text(screen: &Buffer) -> String {
     let line = |cells: &[Cell]| {
-        let (mut text, mut covered) = (String::new(), 0);
+        let mut text = String::new();
+        let mut covered = 0;
         for symbol in cells.iter().map(Cell::symbol) {
             if covered == 0 {
                 text += symbol;

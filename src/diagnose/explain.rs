@@ -134,7 +134,8 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Par
         text.extend(one(&first.app.id.to_string(), first.since, first.why, clock));
         if !others.is_empty() {
             let named: Vec<_> = others.iter().take(OTHERS_NAMED).map(|other| other.app.id.to_string()).collect();
-            let (apps, tasks) = (units::counted(others.len(), "more app"), units::counted(tasks(others), "task"));
+            let apps = units::counted(others.len(), "more app");
+            let tasks = units::counted(tasks(others), "task");
             let more = if others.len() > OTHERS_NAMED { ", ..." } else { "" };
             text.push(Voice::Aside.says(format!(
                 "The same holds {apps} in {}, with {tasks}: {}{more}",

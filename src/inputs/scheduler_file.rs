@@ -74,7 +74,8 @@ fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
 
 /// For one machine with no file: each queue that a submitter names is made, with an equal share, and nothing else limits it.
 pub fn default_for(scheduler: Scheduler) -> Settings {
-    let (min_allocation, max_allocation) = (Size::new(1, 1), Size::UNLIMITED);
+    let min_allocation = Size::new(1, 1);
+    let max_allocation = Size::UNLIMITED;
     match scheduler {
         Scheduler::Capacity => {
             let everyone = capacity::Mapping { applies_to: capacity::Party::Everyone, queue: "root.%specified".into() };

@@ -58,7 +58,8 @@ pub fn open(path: &Path, more: &[PathBuf]) -> Result<Workload, WorkloadError> {
         return Ok(Workload { notes: trace.notes, ..scenario.into() });
     }
     let paths: Vec<_> = std::iter::once(path).chain(more.iter().map(AsRef::as_ref)).collect();
-    let (tape, mut history) = (Tape::open(&paths)?, History::default());
+    let tape = Tape::open(&paths)?;
+    let mut history = History::default();
     for entry in tape.entries() {
         let entry = entry?;
         history.see(entry.at, entry.deltas);
@@ -72,7 +73,8 @@ pub fn open(path: &Path, more: &[PathBuf]) -> Result<Workload, WorkloadError> {
 }
 
 fn text(path: &Path) -> Result<String, WorkloadError> {
-    let (mut text, limit) = (String::new(), LARGEST_MIB << 20);
+    let mut text = String::new();
+    let limit = LARGEST_MIB << 20;
     let read = File::open(path).and_then(|file| {
         let length = file.metadata()?.len();
         let decoded = encoding_rs_io::DecodeReaderBytes::new(file);

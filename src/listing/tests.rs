@@ -103,7 +103,8 @@ proptest! {
 
     #[test]
     fn a_filter_and_its_negation_share_out_the_rows(text in r#"([a-z日]{1,3}|user|mem|[0-9]g|[=<>~!()" ]| or ){1,8}"#) {
-        let (snapshot, columns) = (sample::snapshot(sample::deltas()), Apps.columns());
+        let snapshot = sample::snapshot(sample::deltas());
+        let columns = Apps.columns();
         if let (Ok(Some(yes)), Ok(Some(no))) = (Filter::parse(&text, &columns), Filter::parse(&format!("!( {text} )"), &columns)) {
             let count = |filter| Query { filter: Some(filter), ..Query::all(Apps.whole()) }.run(&snapshot, NOW).rows.len();
             prop_assume!(!text.trim_end().ends_with(['=', '<', '>', '~']) && !text.trim_start().starts_with(['=', '<', '>', '~']));

@@ -97,7 +97,8 @@ impl Census {
         if let Some(count) = last.as_ref().filter(|count| count.at > since) {
             return Arc::clone(count);
         }
-        let (at, prefix) = (Instant::now(), format!("{MARK}={}-", self.identity));
+        let at = Instant::now();
+        let prefix = format!("{MARK}={}-", self.identity);
         let wanted = ProcessRefreshKind::nothing().without_tasks().with_cpu().with_memory();
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted.with_environ(UpdateKind::OnlyIfNotSet));
         let describe = |process: &sysinfo::Process| {
@@ -123,7 +124,8 @@ impl Census {
 
     /// Kills all that is left of this folder's tasks. The error is a process that would not go.
     pub fn clear(&self, recorded: &[Group]) -> Result<(), Pid> {
-        let (began, mut count) = (Instant::now(), self.count(Instant::now()));
+        let began = Instant::now();
+        let mut count = self.count(Instant::now());
         let groups: Vec<_> = recorded.iter().filter(|group| count.still_has(group)).map(|group| group.id).collect();
         loop {
             let is_known =

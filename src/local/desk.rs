@@ -52,7 +52,8 @@ impl Message {
 impl Desk {
     pub fn new(scheduler: Scheduler) -> Self {
         let publisher = Publisher::remembering(ENDED_APPS_LISTED, scheduler.history());
-        let (waiting, last_tick) = (VecDeque::new(), Instant::now());
+        let waiting = VecDeque::new();
+        let last_tick = Instant::now();
         Self { scheduler, mourner: None, publisher, waiting, last_tick, runs_counted: 0, published_halt: None }
     }
 
@@ -81,7 +82,8 @@ impl Desk {
     }
 
     fn turn(&mut self, message: Option<Message>) {
-        let (began, input) = (Instant::now(), message.as_ref().and_then(Message::input));
+        let began = Instant::now();
+        let input = message.as_ref().and_then(Message::input);
         input.into_iter().for_each(|input| self.scheduler.meter.handled(input, 1));
         self.scheduler.advance(wall_clock());
         match message {

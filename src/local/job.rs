@@ -92,7 +92,8 @@ impl Job {
             _ => return Err("lines go with neither a command nor a count".into()),
         };
         let tasks = NonZeroU32::new(tasks).filter(|tasks| tasks.get() <= TASKS_PER_APP).ok_or_else(|| {
-            let (asked, most) = (count(tasks.into()), count(TASKS_PER_APP.into()));
+            let asked = count(tasks.into());
+            let most = count(TASKS_PER_APP.into());
             format!("an app has from 1 to {most} tasks, and this has {asked}; more must go in several apps")
         })?;
         let named = self.env.iter().flatten().map(|(name, value)| (OsStr::new(name), value));

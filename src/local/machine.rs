@@ -121,7 +121,8 @@ impl Machine {
         }
         let mut size = Size::new(self.memory_mb, self.slots.into());
         size.extras.iter_mut().zip(&self.devices).for_each(|(amount, devices)| *amount = devices.ids.len() as i32);
-        let (id, host) = (self.host.raw().into(), self.host.clone());
+        let id = self.host.raw().into();
+        let host = self.host.clone();
         let node = engine.join(NodeSpec { id, host, size, executors: self.slots, ..NodeSpec::default() });
         (engine, node)
     }

@@ -76,7 +76,8 @@ impl Local {
         unfit: Unfit,
         complain: fn(&str),
     ) -> Result<Self, StartError> {
-        let ((inbox, messages), (ended, endings)) = (mpsc::channel(), watch::channel(()));
+        let (inbox, messages) = mpsc::channel();
+        let (ended, endings) = watch::channel(());
         let runtime = tokio::runtime::Handle::current();
         let wiring = Wiring { inbox: inbox.clone(), runtime, endings: ended, complain, home };
         let desk = Desk::new(Scheduler::restore(machine, claim, wiring, unfit)?);
@@ -109,7 +110,8 @@ impl Local {
 
     /// Once it has ended, or after `patience`.
     pub async fn app(&self, id: AppId, patience: Duration) -> Result<AppStatus, Denial> {
-        let (mut endings, deadline) = (self.endings.clone(), Instant::now() + patience.min(LONGEST_WAIT));
+        let mut endings = self.endings.clone();
+        let deadline = Instant::now() + patience.min(LONGEST_WAIT);
         loop {
             endings.mark_unchanged();
             let id = id.clone();
@@ -139,7 +141,8 @@ impl Local {
     /// The end of a log, unless it is still as long as `sent`.
     async fn tail(&self, request: &LogRequest, sent: Option<u64>) -> Result<Option<Log>, String> {
         let (_, log) = self.log(request.task.clone()).await.map_err(|denial| denial.to_string())?;
-        let (length, most) = (log.length(), request.bytes.min(LONGEST_TAIL));
+        let length = log.length();
+        let most = request.bytes.min(LONGEST_TAIL);
         let tail = (sent != Some(length)).then(|| log.read(length.saturating_sub(most), most));
         tail.transpose().map_err(|cause| format!("cannot read the log of {}: {cause}", request.task))
     }

@@ -100,7 +100,9 @@ pub fn snapshot(deltas: impl IntoIterator<Item = Delta>) -> Snapshot {
 }
 
 pub fn cluster() -> Delta {
-    let (product, policy, manager) = ("YARN 3.4.1".into(), Some("capacity".into()), Some("rm2".into()));
+    let product = "YARN 3.4.1".into();
+    let policy = Some("capacity".into());
+    let manager = Some("rm2".into());
     let verbs = [
         Verb::Disable,
         Verb::Drain,
@@ -171,7 +173,8 @@ pub fn deltas() -> Vec<Delta> {
         ..Task::default()
     };
     let load = |second: u64| {
-        let (backlog, busy) = (Some(second as f64 / 100.0), Some(second as f64 / 90.0));
+        let backlog = Some(second as f64 / 100.0);
+        let busy = Some(second as f64 / 90.0);
         let load = Load { samples: second, nodes: Some(23), backlog, busy, ..Load::default() };
         Delta::Load(Reading::new(load, if second == 57 { fresh() } else { Status::pushed(ago(58 - second)) }))
     };

@@ -190,7 +190,8 @@ impl Snapshot {
             }
             Delta::Simulation(simulation) => self.simulation = Some(simulation),
             Delta::History { preemptions_since, load } => {
-                (self.preemptions_since, self.load_history) = (preemptions_since, load);
+                self.preemptions_since = preemptions_since;
+                self.load_history = load;
             }
         }
     }

@@ -24,7 +24,8 @@ impl Text {
 
     /// As people would order it, with `w-2` before `w-10`.
     pub fn natural_cmp(&self, other: &Text) -> Ordering {
-        let (a, b) = (self.0.as_bytes(), other.0.as_bytes());
+        let a = self.0.as_bytes();
+        let b = other.0.as_bytes();
         let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
         let start = a[..shared].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1);
         pieces(&a[start..]).cmp(pieces(&b[start..])).then_with(|| a.cmp(b))

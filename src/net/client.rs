@@ -238,7 +238,8 @@ fn below(mut root: Url, path: &[&str]) -> Result<Url, ClientError> {
 }
 
 async fn accept(response: Response) -> Result<Response, ClientError> {
-    let (status, server) = (response.status(), Text::from(response.url().authority()));
+    let status = response.status();
+    let server = Text::from(response.url().authority());
     match response.headers().contains_key(API_HEADER) {
         true if status.is_success() => Ok(response),
         true => Err(ClientError::Refused(status, parse::<Complaint>(&read_body(response).await?)?.error)),

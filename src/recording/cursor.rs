@@ -109,7 +109,8 @@ impl Tape {
 
     /// Every entry, oldest first. Only the first, and the first after a recorder's restart, restate everything.
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry, RecordingError>> {
-        let (mut unpacker, mut reached) = (Unpacker::default(), None);
+        let mut unpacker = Unpacker::default();
+        let mut reached = None;
         self.slots.iter().flat_map(move |slot| {
             let is_known = reached.replace(slot.until) == Some(slot.until) && slot.is_state;
             match unpacker.unpack(slot) {

@@ -64,7 +64,8 @@ impl Deck {
 
     /// Adds what was noted to the tape. Call it at every [`BEAT`](super::BEAT).
     pub fn keep(&mut self, now: Time, live: &Snapshot) {
-        let (draft, live) = (self.draft.take(), live.clone());
+        let draft = self.draft.take();
+        let live = live.clone();
         self.order(move |works| works.keep(draft, now, &live));
     }
 

@@ -130,7 +130,8 @@ impl Tape {
     fn add(&mut self, head: Head, place: Place) {
         let timeline = &mut self.timeline;
         if self.slots.is_empty() {
-            (timeline.start, timeline.end) = (head.until, head.until);
+            timeline.start = head.until;
+            timeline.end = head.until;
         }
         let until = head.until.max(timeline.end);
         let slot = Slot { until, is_state: matches!(head.kind, Kind::State(_)), place };

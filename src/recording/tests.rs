@@ -24,7 +24,8 @@ fn second(number: i64) -> Time {
 
 /// At each of `seconds`, the one node has that many tasks.
 fn blocks(seconds: impl IntoIterator<Item = i64>, extra: &[Delta]) -> Vec<Block> {
-    let (mut scribe, mut draft) = (Scribe::new(Effort::Light, Time(0)), Draft::new("prod".into()));
+    let mut scribe = Scribe::new(Effort::Light, Time(0));
+    let mut draft = Draft::new("prod".into());
     let mut snapshot = Snapshot::default();
     let write = |number| {
         let node = Node { tasks: Some(number), ..sample::node(1, 0) };
@@ -220,7 +221,8 @@ fn a_file_is_carried_on_or_set_aside_and_never_overwritten() {
 #[test]
 fn times_are_read_as_people_write_them() {
     // From 23:50 to 00:10, in this zone.
-    let (zone, span) = (TimeZone::fixed(jiff::tz::Offset::from_seconds(-12_600).unwrap()), NOW..=second(1_200));
+    let zone = TimeZone::fixed(jiff::tz::Offset::from_seconds(-12_600).unwrap());
+    let span = NOW..=second(1_200);
     let read = |text: &str| text.parse::<When>().and_then(|when| when.within(span.clone(), &zone));
     let cases = [
         ("+90s", 90),

@@ -162,7 +162,8 @@ impl Meter {
 
     /// `times` calls have ended, each of which `took` that long.
     pub fn timed(&mut self, call: Call, took: Duration, times: u64) {
-        let (timing, ms) = (&mut self.timings[call as usize], took.as_nanos() as f64 / 1e6);
+        let timing = &mut self.timings[call as usize];
+        let ms = took.as_nanos() as f64 / 1e6;
         timing.series.record(ms, times);
         timing.calls_since_tick += times;
         timing.ms_since_tick += ms * times as f64;

@@ -59,7 +59,8 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
                 AppEnding::Failed => "app-failed",
                 AppEnding::Killed => "app-killed",
             };
-            let (took, done) = (seconds(record.submitted, time), record.account.finished);
+            let took = seconds(record.submitted, time);
+            let done = record.account.finished;
             let message = format!("{} ended after {took}, {} done", record.name, counted(done, "task"));
             (Subject::App(app.id()), (kind, message))
         }
@@ -72,7 +73,8 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
         }
         Event::Pass { levels, pending, delayed } => {
             let delayed = delayed.map(|tasks| format!(", {tasks} delayed")).unwrap_or_default();
-            let (pending, levels) = (counted(*pending, "task"), counted(*levels, "level"));
+            let pending = counted(*pending, "task");
+            let levels = counted(*levels, "level");
             (Subject::Cluster, ("pass", format!("{pending} pending on {levels}{delayed}")))
         }
     };
@@ -80,7 +82,8 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
 }
 
 fn of_preemption(state: &State, time: Time, preemption: &Preemption) -> Words {
-    let (node, serves) = (&state.nodes[preemption.node].spec.id, serves(state, preemption));
+    let node = &state.nodes[preemption.node].spec.id;
+    let serves = serves(state, preemption);
     let victim = format!("priority {}, on {node}", preemption.victim.priority.0);
     let took = seconds(preemption.since, time);
     match preemption.stage {
@@ -135,7 +138,8 @@ fn of_node(state: &State, time: Time, node: NodeKey, event: NodeEvent) -> Words 
         }
         NodeEvent::Drained => ("node-drained", "is empty, and stays disabled".into()),
         NodeEvent::BackedOff(pause) => {
-            let (period, why) = (seconds(time, pause.until), trouble(pause.trouble));
+            let period = seconds(time, pause.until);
+            let why = trouble(pause.trouble);
             ("node-backoff", format!("paused for {period}: {why}"))
         }
         NodeEvent::Resumed => ("node-resumed", "its backoff is over".into()),
@@ -182,7 +186,8 @@ fn of_task(state: &State, task: TaskRef, event: TaskEvent) -> Words {
         }
         TaskEvent::Cancelled => ("task-cancelled", "withdrawn while pending".into()),
         TaskEvent::Ended { node, fate, queue, queue_used, .. } => {
-            let (node, queue) = (&state.nodes[node].spec.id, &state.queue(queue).path);
+            let node = &state.nodes[node].spec.id;
+            let queue = &state.queue(queue).path;
             (kind_of(fate), format!("on {node}; {queue} now uses {}", memory(queue_used.memory_mb)))
         }
     }

@@ -43,7 +43,8 @@ impl Record {
                 Line { kind, subject, message }
             }
         };
-        let (time, level) = (self.time, self.level());
+        let time = self.time;
+        let level = self.level();
         event::Event { serial, time, level, kind: kind.into(), subject, message: message.into() }
     }
 }

@@ -149,8 +149,10 @@ fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
     let state = engine.state();
     let mut rows = BTreeMap::new();
     for key in app.asks.values() {
-        let (ask, wait) = (&state.asks[*key], engine.policy().explain(state, *key));
-        let (priority, size) = (ask.request.priority, ask.request.size);
+        let ask = &state.asks[*key];
+        let wait = engine.policy().explain(state, *key);
+        let priority = ask.request.priority;
+        let size = ask.request.size;
         let row = rows.entry((priority, size, wait.cause())).or_insert_with(|| Ask {
             priority,
             size: Some(state.resources(size)),

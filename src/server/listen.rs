@@ -67,7 +67,8 @@ impl Exposure {
     /// The first is what was asked for. The last is plain HTTP on loopback, for this user's own commands.
     pub async fn bind(&self, plain_http: PlainHttp) -> Result<Vec<Listener>, ListenError> {
         let tls = self.tls_cert.as_deref().map(|cert| acceptor(cert, self.tls_key.as_deref().unwrap_or(cert)));
-        let (tls, loopback) = (tls.transpose()?, |port| Listener::bind((Ipv4Addr::LOCALHOST, port).into()));
+        let tls = tls.transpose()?;
+        let loopback = |port| Listener::bind((Ipv4Addr::LOCALHOST, port).into());
         let plain = match &self.listen {
             Some(name) => Listener::bind(self.resolve(name, plain_http).await?).await?,
             None => match loopback(DEFAULT_PORT).await.ok_or_log("use the default port") {

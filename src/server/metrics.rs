@@ -31,7 +31,8 @@ struct Page<'a>(DescriptorEncoder<'a>);
 pub async fn metrics(State(api): State<Api>) -> Reply {
     use Interest::{Apps, Cluster, Load, PreemptionTotals, Queues, Totals};
     let snapshot = api.read([Cluster, Totals, Queues, Apps, Load, PreemptionTotals].into()).await?;
-    let (mut registry, mut body) = (Registry::with_prefix("schedtop"), String::new());
+    let mut registry = Registry::with_prefix("schedtop");
+    let mut body = String::new();
     registry.register_collector(Box::new(Figures(snapshot)));
     text::encode(&mut body, &registry)
         .map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
@@ -40,7 +41,8 @@ pub async fn metrics(State(api): State<Api>) -> Reply {
 
 impl Collector for Figures {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        let (mut page, snapshot) = (Page(encoder), &self.0);
+        let mut page = Page(encoder);
+        let snapshot = &self.0;
         let simulated = u8::from(snapshot.simulation.is_some());
         page.gauge("simulated", "1 if these figures are a simulation's", Some(simulated.into()))?;
         snapshot.load.get().map_or(Ok(()), |load| page.load(load))?;

@@ -74,7 +74,9 @@ impl Lines {
                 let sent = self.logs.insert(request.clone(), log.length);
                 let known = sent.and_then(|sent| usize::try_from(sent.checked_sub(log.start())?).ok());
                 if let Some(added) = known.and_then(|known| log.tail.get(known..)) {
-                    let (node, files, file) = (log.node.clone(), log.files.clone(), log.file.clone());
+                    let node = log.node.clone();
+                    let files = log.files.clone();
+                    let file = log.file.clone();
                     let log =
                         Log { node, files, file, length: log.length, tail: added.to_vec(), is_final: log.is_final };
                     return Item::new(Delta::Log(request.clone(), Reading::new(log, status.clone())));

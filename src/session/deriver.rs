@@ -34,7 +34,8 @@ impl Insight {
         };
         let has_changed = batch.iter().any(bears_on_waits);
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {
-            (self.history, self.journal_read) = (History::default(), None);
+            self.history = History::default();
+            self.journal_read = None;
         }
         batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
         let now = self.snapshot.now(wall);

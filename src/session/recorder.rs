@@ -36,7 +36,8 @@ pub async fn record(
     stop: impl Future<Output = ()>,
     warn: fn(&str),
 ) -> Result<(), RecordingError> {
-    let (mut stop, mut snapshot) = (pin!(stop), Snapshot::default());
+    let mut stop = pin!(stop);
+    let mut snapshot = Snapshot::default();
     let mut subscription = session.subscribe(interests(&snapshot));
     tokio::select! {
         result = first_look(&mut subscription, &mut snapshot) => result?,
@@ -54,7 +55,8 @@ pub async fn record(
     };
     recorder.write(&snapshot)?;
 
-    let (mut over, mut beats) = (pin!(sleep(length.unwrap_or(Duration::MAX))), interval(BEAT));
+    let mut over = pin!(sleep(length.unwrap_or(Duration::MAX)));
+    let mut beats = interval(BEAT);
     beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
     beats.reset();
     loop {

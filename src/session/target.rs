@@ -120,7 +120,8 @@ impl Choice {
         let url = flags.url.clone().or(from_environment.map(OneOrMany::One)).or(own.url);
         let folder = flags.state_dir.clone().or(own.state_dir).map(Folder);
         let is_chosen = flags.state_dir.is_some();
-        let (url, site) = (url.filter(|_| !is_chosen || flags.url.is_some()), own.hadoop_conf.filter(|_| !is_chosen));
+        let url = url.filter(|_| !is_chosen || flags.url.is_some());
+        let site = own.hadoop_conf.filter(|_| !is_chosen);
         let token = own.token_file.as_deref().map(read_token).transpose()?.or_else(|| self.token.clone());
         let commands = |lines: &Option<OneOrMany>| lines.as_ref().map(|lines| lines.all().to_vec()).unwrap_or_default();
         let site_at = |addresses, conf_folder| Site {

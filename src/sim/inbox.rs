@@ -58,7 +58,8 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(costs: Costs, trigger: Trigger) -> Self {
-        let (meter, batches) = (Meter::new(), VecDeque::new());
+        let meter = Meter::new();
+        let batches = VecDeque::new();
         Self { meter, costs, trigger, batches, in_hand: None, free_at: 0 }
     }
 

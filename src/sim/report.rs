@@ -157,7 +157,8 @@ impl QueueRow {
 
 impl Report {
     pub(super) fn new(world: &World, stopped: Stop, outcome: Outcome, refused: Refusals) -> Self {
-        let (engine, state) = (world.engine(), world.state());
+        let engine = world.engine();
+        let state = world.state();
         let nodes = state.nodes.keys().zip(state.nodes.iter()).map(|(key, node)| NodeRow {
             id: node.spec.id.0.clone(),
             host: node.spec.host.clone(),
@@ -214,7 +215,8 @@ impl Report {
     /// What it ran on, and how it ended.
     pub fn headline(&self) -> String {
         let ending = if self.stopped == Stop::Idle { "ran for" } else { "stopped after" };
-        let (size, time) = (memory(self.outcome.size_mb), span(self.time().since(Time(0))));
+        let size = memory(self.outcome.size_mb);
+        let time = span(self.time().since(Time(0)));
         format!(
             "{} with {size} in all; {ending} {time}, {} finished",
             self.cluster(),

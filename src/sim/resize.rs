@@ -21,7 +21,8 @@ pub struct Resize {
 
 /// Under the priority policy, it has a slot for each GiB.
 pub fn node(host: Text, rack: Option<Text>, size: Size) -> NodeSpec {
-    let (id, partition) = (host.raw().into(), Default::default());
+    let id = host.raw().into();
+    let partition = Default::default();
     NodeSpec { id, host, rack, partition, size, executors: slots(size), wait_queue: 0 }
 }
 

@@ -60,7 +60,9 @@ impl Run {
         mut read: impl FnMut(&World, Record) -> Result<(), E>,
         mut show: impl FnMut(Progress),
     ) -> Result<Report, E> {
-        let (mut tally, mut refusals, mut steps) = (Tally::default(), Refusals::default(), 0_u64);
+        let mut tally = Tally::default();
+        let mut refusals = Refusals::default();
+        let mut steps = 0_u64;
         let stopped = loop {
             let mut result = Ok(());
             self.world.take_records(|world, record| {
@@ -90,7 +92,8 @@ impl Run {
     }
 
     fn progress(&self) -> Progress {
-        let (now, finished) = (self.world.now(), self.world.state().total.finished);
+        let now = self.world.now();
+        let finished = self.world.state().total.finished;
         Progress { now, share: (finished as f64 / self.tasks).max(now.0 as f64 / self.until.0 as f64).min(1.0) }
     }
 }

@@ -121,7 +121,8 @@ impl Gate {
 
     async fn deeds(&self, plan: &Plan) -> Vec<Deed> {
         let (verb, noun) = plan.action.verb().words();
-        let (time, identity) = (wall_clock(), self.source.identity().await);
+        let time = wall_clock();
+        let identity = self.source.identity().await;
         let reason = if let Action::Node { reason, .. } = &plan.action { reason.clone() } else { None };
         let deed = |target: &Target| Deed {
             serial: 0,

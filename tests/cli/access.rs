@@ -84,7 +84,8 @@ fn a_password_goes_neither_to_where_a_standby_points_nor_to_a_node() {
 #[test]
 fn the_active_one_of_several_is_found_and_none_is_said_plainly() {
     let active = Server::start(healthy);
-    let (down, passive) = (closed_port(), Server::start(standby("http://127.0.0.1:1")));
+    let down = closed_port();
+    let passive = Server::start(standby("http://127.0.0.1:1"));
     assert_eq!(Operator::of(&format!("{down},{},{}", passive.url, active.url)).rows("get nodes", "id").len(), 2);
     let gateway = Server::start(|_| Reply::status(502, ""));
     assert_eq!(Operator::of(&format!("{},{}", gateway.url, active.url)).rows("get nodes", "id").len(), 2);
@@ -94,7 +95,8 @@ fn the_active_one_of_several_is_found_and_none_is_said_plainly() {
 
 #[test]
 fn an_http_proxy_is_used() {
-    let (proxy, cluster) = (Server::start(healthy), closed_port());
+    let proxy = Server::start(healthy);
+    let cluster = closed_port();
     assert_eq!(Operator::of(&cluster).rows(&format!("get nodes --proxy {}", proxy.url), "id").len(), 2);
     assert!(proxy.requests()[0].target.starts_with(&cluster));
 }

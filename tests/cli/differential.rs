@@ -84,7 +84,8 @@ impl Case {
             Scheduler::Capacity(settings) => write("scheduler.xml", hadoop_xml("yarn.scheduler.capacity.", settings)),
             Scheduler::Fair(allocations) => write("scheduler.xml", allocations.clone()),
         }
-        let (folder, Self { nodes, node_mb, node_vcores, .. }) = (folder.display(), self);
+        let folder = folder.display();
+        let Self { nodes, node_mb, node_vcores, .. } = self;
         let until = (self.jobs.last().unwrap().stage + 1) * STAGE_MS;
         format!(
             "simulate --trace '{folder}/trace.json' --scheduler-config '{folder}/scheduler.xml' --hadoop-conf '{folder}' \

@@ -86,7 +86,8 @@ fn a_refusal_gives_the_file_the_line_and_the_fix() {
 
 #[test]
 fn every_form_and_encoding_reads_alike() {
-    let (operator, clean) = (Operator::new(), two_queues("75"));
+    let operator = Operator::new();
+    let clean = two_queues("75");
     let utf16 = |unit: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(unit).collect();
     let pairs = [("root.queues", "etl,café"), ("root.etl.capacity", "75"), ("root.café.capacity", "25")]
         .map(|(key, value)| (format!("yarn.scheduler.capacity.{key}"), value));

@@ -14,8 +14,9 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recor
 /// What the file's blocks hold, read as `docs/recordings.md` describes them.
 fn unpacked(path: &Path) -> String {
     let bytes = std::fs::read(path).unwrap();
-    let (mut rest, mut text, mut stream) =
-        (bytes.strip_prefix(b"schedtop recording 1\n").unwrap(), Vec::new(), Vec::new());
+    let mut rest = bytes.strip_prefix(b"schedtop recording 1\n").unwrap();
+    let mut text = Vec::new();
+    let mut stream = Vec::new();
     while !rest.is_empty() {
         let [head, body] = [0, 4].map(|at| u32::from_le_bytes(rest[at..at + 4].try_into().unwrap()) as usize);
         text.extend(&rest[12..12 + head]);
@@ -104,7 +105,8 @@ fn rotated_files_open_alone_and_together_and_only_the_newest_are_kept() {
 #[test]
 fn what_cannot_be_recorded_or_read_is_named_and_nothing_is_lost() {
     let operator = Operator::of(&closed_port());
-    let (notes, new) = (operator.write("notes.txt", "mine"), operator.home().join("new.rec"));
+    let notes = operator.write("notes.txt", "mine");
+    let new = operator.home().join("new.rec");
     operator.fails(&format!("record {} --demo", notes.display()), &["notes.txt exists and is not a recording"]);
     operator.fails(&format!("record {}", new.display()), &["nothing was recorded", "connection refused"]);
     assert!(std::fs::read_to_string(&notes).unwrap() == "mine" && !new.exists());

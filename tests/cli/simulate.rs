@@ -76,7 +76,8 @@ fn the_llap_cases_give_their_placements_and_statistics() {
     ] {
         let case = Case::load(&format!("llap-{number:02}"));
         let story = story.replace('?', "[123]");
-        let (told, report) = (case.story(), case.report());
+        let told = case.story();
+        let report = case.report();
         assert!(regex::Regex::new(&format!("^{story}$")).unwrap().is_match(&told), "{number}: {told}");
         assert_eq!(json!(names.map(|name| &report["statistics"][name])), json!(counts), "{number}");
     }

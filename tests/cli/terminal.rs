@@ -113,7 +113,8 @@ fn while_nothing_changes_but_the_age_it_sends_nothing() {
     let polls = || server.requests().iter().filter(|request| request.path().ends_with("/metrics")).count();
     // The load takes its first samples to settle, and a loaded machine may make the data stale for a moment.
     eventually(|| {
-        let (sent, polled) = (console.bytes.len(), polls());
+        let sent = console.bytes.len();
+        let polled = polls();
         while polls() < polled + 4 {
             console.run_for(Duration::from_millis(100));
         }

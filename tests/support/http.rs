@@ -63,10 +63,12 @@ impl Server {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let server = Self { url, handler: Arc::new(Mutex::new(Arc::new(handler))), requests: Arc::default() };
-        let (handler, requests) = (Arc::clone(&server.handler), Arc::clone(&server.requests));
+        let handler = Arc::clone(&server.handler);
+        let requests = Arc::clone(&server.requests);
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (handler, requests) = (Arc::clone(&handler.lock().unwrap()), Arc::clone(&requests));
+                let handler = Arc::clone(&handler.lock().unwrap());
+                let requests = Arc::clone(&requests);
                 std::thread::spawn(move || serve(&stream, &handler, &requests));
             }
         });

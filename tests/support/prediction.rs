@@ -17,7 +17,8 @@ pub fn check(scheduler: &str, runs: &Path) {
     let real = |side| -> Means {
         serde_json::from_slice(&std::fs::read(runs.join(format!("{scheduler}-{side}.json"))).unwrap()).unwrap()
     };
-    let (before, after) = (real("a"), real("b"));
+    let before = real("a");
+    let after = real("b");
     let report = Operator::new().json(&format!(
         "simulate --trace '{}/{scheduler}-a.rec' --scheduler-config '{FIXTURES}/{scheduler}-b.xml' --against recorded",
         runs.display()
@@ -28,7 +29,9 @@ pub fn check(scheduler: &str, runs: &Path) {
     };
     assert!(before.iter().any(|(queue, was)| (after[queue] / was - 1.0).abs() >= 1.0 / 3.0), "{before:?} {after:?}");
     for (queue, &was) in &before {
-        let (is, replayed, predicted) = (after[queue], simulated(&report["against"], queue), simulated(&report, queue));
+        let is = after[queue];
+        let replayed = simulated(&report["against"], queue);
+        let predicted = simulated(&report, queue);
         let line = format!(
             "{scheduler} {queue}: A really {:.1} s, replayed {:.1} s; B really {:.1} s, predicted {:.1} s ({:+.1}%)",
             was / 1000.0,

@@ -124,7 +124,8 @@ fn client_certificate(lab: &Lab) {
     let mut lines = BufReader::new(gateway.stdout.take().unwrap()).lines().map_while(Result::ok);
     let address = lines.find_map(|line| line.strip_prefix("ACCEPT ").map(str::to_owned)).unwrap();
     let get = format!("get load -o json --url https://{address} --ca-cert {ca}");
-    let (without, with) = (operator.run(&get), operator.run(&format!("{get} --client-cert {cert} --client-key {key}")));
+    let without = operator.run(&get);
+    let with = operator.run(&format!("{get} --client-cert {cert} --client-key {key}"));
     gateway.kill().unwrap();
     gateway.wait().unwrap();
     assert_has(&without.err, &["--client-cert"]);

@@ -43,7 +43,8 @@ fn assert_predicted(lab: &Lab, jobs: &[Value], size: &str) {
 
     let predicted = sorted(pick(&offline.json(&line)["queues"], "path used_mb"));
     assert!(predicted.iter().all(|row| !row.ends_with(" 0")), "{predicted:?}");
-    let (operator, mut alike) = (lab.operator(), 0);
+    let operator = lab.operator();
+    let mut alike = 0;
     let steady = || {
         let held = sorted(operator.rows("get queues", "path used_mb"));
         alike = if held == predicted { alike + 1 } else { 0 };
@@ -77,7 +78,8 @@ fn with_managed_masters(scheduler: &str, settings: &str) {
 
 /// A recording must bring back queues whose file REST does not give.
 fn assert_rebuilt(lab: &Lab) {
-    let (operator, offline) = (lab.operator(), Operator::new());
+    let operator = lab.operator();
+    let offline = Operator::new();
     let file = lab.path("held.rec");
     operator.ok(&format!("record {} --for 4s", file.display()));
     let rebuilt = offline.json(&format!("simulate --trace {} --until 3s", file.display()));

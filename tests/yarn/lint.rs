@@ -9,13 +9,15 @@ use crate::support::verdicts::{self, FIXTURE};
 
 #[test]
 fn the_recorded_verdicts_are_those_of_a_resource_manager() {
-    let (folder, mut cases) = (tempfile::tempdir().unwrap(), verdicts::cases());
+    let folder = tempfile::tempdir().unwrap();
+    let mut cases = verdicts::cases();
     let mut command = Command::new(SCRIPT);
     command.arg(folder.path()).arg("verdict");
     for (number, case) in cases.iter().enumerate() {
         command.arg(case.write(&folder.path().join(number.to_string())).parent().unwrap());
     }
-    let (replies, updates) = (output(&mut command), std::env::var_os("SCHEDTOP_UPDATE").is_some());
+    let replies = output(&mut command);
+    let updates = std::env::var_os("SCHEDTOP_UPDATE").is_some();
     assert_eq!(replies.lines().count(), cases.len());
     for (case, reply) in cases.iter_mut().zip(replies.lines()) {
         let queues = serde_json::from_str::<serde_json::Value>(reply).unwrap()["queues"].take();

@@ -37,7 +37,8 @@ fn disable_kills_nothing_drain_empties_and_enable_restores() {
         let url = lab.urls[0].clone();
         move |request| Reply::Raw(request.forward(&url))
     });
-    let (operator, colleague) = (Operator::of(&recorder.url), lab.operator());
+    let operator = Operator::of(&recorder.url);
+    let colleague = lab.operator();
     let state = || operator.rows(&format!("get nodes --filter id={node}"), "state memory_mb tasks report");
 
     let plan = operator.ok(&format!("node drain {with_master} --dry-run"));

@@ -20,7 +20,8 @@ const JOBS: [(u64, &str, &str, &str); 6] = [
 
 fn run_and_record(scheduler: &str, side: &str, runs: &Path) {
     let lab = Lab::up(&format!("--nodes 3 --scheduler {scheduler} --config '{FIXTURES}/{scheduler}-{side}.xml'"));
-    let (operator, file) = (lab.operator(), runs.join(format!("{scheduler}-{side}.rec")));
+    let operator = lab.operator();
+    let file = runs.join(format!("{scheduler}-{side}.rec"));
     let _ = std::fs::remove_file(&file);
     let mut recorder = operator.command(&format!("record '{}' --for 10m", file.display())).spawn().unwrap();
     crate::support::until_equal(|| operator.run(&format!("get nodes --recording '{}'", file.display())).code, &0);

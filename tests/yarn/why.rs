@@ -9,7 +9,8 @@ use crate::support::{assert_has, eventually, until_equal};
 /// The verdict, once it is `cause` and holds still. Causes and figures come and go while a scene is being staged.
 #[track_caller]
 fn verdict(lab: &Lab, app: &str, cause: &str) -> Value {
-    let (operator, mut last) = (lab.operator(), Value::Null);
+    let operator = lab.operator();
+    let mut last = Value::Null;
     eventually(|| {
         let found = operator.json(&format!("why {app}"))[0].clone();
         let before = std::mem::replace(&mut last, found.clone());
@@ -90,7 +91,8 @@ fn limits_under_capacity_and_their_fixes() {
     says(&verdict(&lab, &giant, "queue-max"), &["may hold 4 GiB at most", "master of 6 GiB"]);
     lab.clear();
 
-    let (capped, solo) = (lab.start("--queue capped --tasks 5 --vcores 4", 4), lab.start("--queue solo --tasks 5", 3));
+    let capped = lab.start("--queue capped --tasks 5 --vcores 4", 4);
+    let solo = lab.start("--queue solo --tasks 5", 3);
     let found = verdict(&lab, &capped, "queue-max");
     says(&found, &["holds 4 GiB of its maximum of 4 GiB, and this needs room for a task of 1 GiB. "]);
     apply(&found);
@@ -186,13 +188,14 @@ fn causes_under_fair_and_their_fixes() {
     lab.start("--queue serial --tasks 0", 1);
     lab.start("--queue open --user eve --tasks 0", 1);
     let capped = lab.start("--queue capped --tasks 5", 4);
-    let (second, own) = (lab.submit("--queue serial --tasks 0"), lab.submit("--queue open --user eve --tasks 0"));
+    let second = lab.submit("--queue serial --tasks 0");
+    let own = lab.submit("--queue open --user eve --tasks 0");
     assert_eq!(
         advice(&verdict(&lab, &own, "max-running-apps")).0,
         "<maxRunningApps> of user eve in the allocation file"
     );
-    let (serial, size) =
-        (advice(&verdict(&lab, &second, "max-running-apps")).1, advice(&verdict(&lab, &capped, "queue-max")).1);
+    let serial = advice(&verdict(&lab, &second, "max-running-apps")).1;
+    let size = advice(&verdict(&lab, &capped, "queue-max")).1;
     reload(file(&share, &serial, &size));
     lab.await_containers(&second, 1);
     lab.await_containers(&capped, 6);

@@ -32,7 +32,8 @@ pub fn lines(sides: &[Side]) -> Vec<String> {
     let none = Figures::default();
     for group in groups {
         for (side, name) in sides.iter().zip([label(group), String::new()]) {
-            let (lead, figures) = ([name, side.label.into()], side.report.outcome.groups.get(group).unwrap_or(&none));
+            let lead = [name, side.label.into()];
+            let figures = side.report.outcome.groups.get(group).unwrap_or(&none);
             times.push(lead.clone().into_iter().chain(time_cells(figures)));
             costs.push(lead.into_iter().chain(cost_cells(figures)));
         }
@@ -45,7 +46,8 @@ pub fn lines(sides: &[Side]) -> Vec<String> {
 fn shown(sides: &[Side]) -> (Vec<&Group>, usize) {
     let runs: Vec<_> = sides.iter().map(|side| &side.report.outcome).collect();
     let apps = |group| runs.iter().filter_map(|run| run.groups.get(group)).map(|figures| figures.apps).max();
-    let (mut shown, mut left_out) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut left_out = 0;
     for kind in changes::groups(&runs).chunk_by_mut(|one, next| one.kind() == next.kind()) {
         if !matches!(kind, [Group::AppPriority(_)]) {
             kind.sort_by_key(|group| Reverse(apps(group)));

@@ -152,7 +152,8 @@ pub fn run(arguments: &Arguments, globals: &Globals, out: &mut dyn Write) -> any
 impl Arguments {
     /// The old one first, if there are two.
     fn setups(&self, stage: &Stage) -> anyhow::Result<Vec<(&'static str, Setup)>> {
-        let (choice, size) = (self.stage.scheduler_config.as_ref(), Resize::from(self.stage.size));
+        let choice = self.stage.scheduler_config.as_ref();
+        let size = Resize::from(self.stage.size);
         if self.baseline == Baseline::default() {
             return Ok(vec![("", stage.set_up(choice, size)?)]);
         }

@@ -59,7 +59,8 @@ fn with_key(
 
 /// The most urgent ones, as many as the screen can spare lines for.
 fn alerts(scene: &Scene, width: usize) -> Vec<Line<'static>> {
-    let (look, alerts) = (scene.look, &scene.snapshot.alerts);
+    let look = scene.look;
+    let alerts = &scene.snapshot.alerts;
     let label = units::counted(alerts.len(), "alert");
     let room = width.saturating_sub(label.len() + 4);
     let mut lines = Vec::<Vec<Span>>::new();

@@ -38,7 +38,8 @@ pub(super) fn quota(look: &Look, quota: &Quota, width: usize) -> Vec<Span<'stati
     let glyphs = look.glyphs;
     let scale = width.saturating_sub(2);
     let at = |mb: i64| cells(units::ratio(mb, quota.whole).unwrap_or(0.0), scale);
-    let (guarantee, maximum) = (quota.guaranteed.map(at), quota.max.map(at));
+    let guarantee = quota.guaranteed.map(at);
+    let maximum = quota.max.map(at);
     let is_borrowing = quota.guaranteed.is_some_and(|guaranteed| quota.used > guaranteed);
     // However little is borrowed, it shows.
     let used = at(quota.used).max(guarantee.filter(|_| is_borrowing).map_or(0, |cell| cell + 1));

@@ -36,7 +36,8 @@ pub(super) fn line(scene: &Scene, width: usize) -> Line<'static> {
 fn commands(scene: &Scene) -> Vec<Command> {
     use Command::{Console, Log, Move};
     let console = scene.console;
-    let (back, filter) = (Command::Go(Go::Back), Command::Shape(Shape::Filter));
+    let back = Command::Go(Go::Back);
+    let filter = Command::Shape(Shape::Filter);
     let view = |kind| Command::Go(Go::View(kind));
     let steps = [Rewind::Seconds, Rewind::Minute, Rewind::Event, Rewind::Highlight];
     let steps = steps.map(|step| Command::Rewind(step(Way::Back)));

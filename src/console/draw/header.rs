@@ -78,7 +78,8 @@ fn moment(scene: &Scene, past: &Past) -> Span<'static> {
 
 /// The state of the link, and the age of the oldest data. A frozen view does not hide a broken link.
 fn link(scene: &Scene) -> Span<'static> {
-    let (live, now) = (&scene.console.live, scene.console.wall.now);
+    let live = &scene.console.live;
+    let now = scene.console.wall.now;
     let (tone, words) = if let Some(simulation) = &live.simulation {
         let clock = scene.clock.time_of_day(simulation.now);
         match simulation.pace {

@@ -21,7 +21,8 @@ fn clear(scene: &Scene, area: Rect, buffer: &mut Buffer) {
 }
 
 pub(super) fn dialog(scene: &Scene, dialog: &Dialog, buffer: &mut Buffer) {
-    let (look, screen) = (scene.look, scene.console.area);
+    let look = scene.look;
+    let screen = scene.console.area;
     let lines = prose::lay_out(&dialog.paragraphs(), layout::dialog_width(screen).saturating_sub(4).into());
     let area = layout::dialog(screen, lines.len());
     let page = usize::from(area.height.saturating_sub(4));
@@ -50,7 +51,8 @@ pub(super) fn dialog(scene: &Scene, dialog: &Dialog, buffer: &mut Buffer) {
 }
 
 pub(super) fn leaving(scene: &Scene, departure: &Departure, buffer: &mut Buffer) {
-    let (look, screen) = (scene.look, scene.console.area);
+    let look = scene.look;
+    let screen = scene.console.area;
     let (verb, paragraphs) = departure.describe(scene.console);
     let lines = prose::lay_out(&paragraphs, layout::dialog_width(screen).saturating_sub(4).into());
     let area = layout::dialog(screen, lines.len());

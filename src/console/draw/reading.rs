@@ -46,7 +46,8 @@ pub(super) fn log(scene: &Scene, view: &LogView, area: Rect, buffer: &mut Buffer
     let look = scene.look;
     let status = scene.console.unfrozen().0.status(&Interest::Log(view.request.clone()));
     let inner = layout::padded(layout::inside(area));
-    let (width, height) = (usize::from(inner.width), usize::from(inner.height));
+    let width = usize::from(inner.width);
+    let height = usize::from(inner.height);
     let top = view.top(width, height);
     let mut summary = Vec::new();
     if let Some(log) = view.log() {

@@ -40,7 +40,8 @@ fn gap(room: usize) -> usize {
 
 fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Placed {
     let column = listing.columns[index];
-    let (title, extent) = (column.title.width(), listing.extents[index].unwrap_or(0));
+    let title = column.title.width();
+    let extent = listing.extents[index].unwrap_or(0);
     let longest = || {
         [listing.rows.first(), listing.rows.last()]
             .into_iter()
@@ -149,7 +150,8 @@ pub(super) fn draw(
     let rows = layout::below_heading(area);
     let top = if has_cursor { view.top(rows.height.into()) } else { 0 };
     for (line_area, (index, row)) in rows.rows().zip(listing.rows.iter().enumerate().skip(top)) {
-        let (is_selected, is_marked) = (has_cursor && index == view.index, view.is_marked(row.as_ref()));
+        let is_selected = has_cursor && index == view.index;
+        let is_marked = view.is_marked(row.as_ref());
         let mut cells = row_cells(scene, view, row.as_ref(), &placed);
         let emphasis =
             [(is_marked, Role::Marked), (is_selected, Role::Cursor)].into_iter().filter(|(applies, _)| *applies);

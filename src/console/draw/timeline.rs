@@ -50,7 +50,8 @@ impl Cell {
 
 /// The track and its caption, while the past is on screen.
 pub(super) fn lines(scene: &Scene, width: usize) -> Vec<Line<'static>> {
-    let (console, look) = (scene.console, scene.look);
+    let console = scene.console;
+    let look = scene.look;
     let (Some(past), Some(timeline), Some(span)) = (console.past(), &console.timeline, console.span()) else {
         return Vec::new();
     };

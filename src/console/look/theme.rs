@@ -72,7 +72,8 @@ impl TryFrom<String> for Spec {
             word.parse::<Color>().map_err(|_| format!("`{word}` is not a style; use {forms}"))
         };
         let spec = spec.to_lowercase();
-        let (mut words, mut style) = (spec.split_whitespace(), Style::new());
+        let mut words = spec.split_whitespace();
+        let mut style = Style::new();
         while let Some(word) = words.next() {
             style = match word {
                 "bold" => style.add_modifier(Modifier::BOLD),
@@ -175,7 +176,8 @@ mod tests {
             let theme = built_in(name);
             for row in [Text, Selected] {
                 for role in [Text, Muted, Cursor, Marked, Key, Good, Waiting, Changing, Held, Bad] {
-                    let (ink, paper) = (luminance(theme.style(role).fg), luminance(theme.style(row).bg));
+                    let ink = luminance(theme.style(role).fg);
+                    let paper = luminance(theme.style(row).bg);
                     let contrast = (ink.max(paper) + 0.05) / (ink.min(paper) + 0.05);
                     assert!(contrast >= 4.5, "{name}: {role} on {row} has a contrast of {contrast:.1}");
                 }

@@ -50,8 +50,9 @@ impl Runtime {
             Effect::Steer(control) => link.spawn(|session| async move { told(session.gate.steer(control).await) }),
             Effect::Refresh => link.session().into_iter().for_each(Session::refresh),
             Effect::Save(saved) => {
-                let (folder, clock, reply) =
-                    (self.setup.paths.saved_screens(), self.console.clock(), link.reply.clone());
+                let folder = self.setup.paths.saved_screens();
+                let clock = self.console.clock();
+                let reply = link.reply.clone();
                 let now = self.console.wall.now;
                 tokio::task::spawn_blocking(move || reply.send(told(save(&saved, &folder, &clock, now))).is_ok());
             }
@@ -89,11 +90,12 @@ impl Runtime {
     }
 
     fn write(&mut self, path: Option<PathBuf>) {
-        let (name, now) =
-            (self.console.cluster.raw().replace(|c: char| !c.is_alphanumeric(), "-"), self.console.wall.now);
+        let name = self.console.cluster.raw().replace(|c: char| !c.is_alphanumeric(), "-");
+        let now = self.console.wall.now;
         let own = || stamped(&self.setup.paths.saved_screens(), &name, "rec", now);
         let path = path.map_or_else(own, |path| as_written_in(Path::new(""), &path));
-        let (reply, shown) = (self.link.reply.clone(), path.display().to_string());
+        let reply = self.link.reply.clone();
+        let shown = path.display().to_string();
         self.link.keep(now, &self.console);
         self.link.deck.save(path, move |result| {
             let words = |length| format!("Saved {} to {shown}; `schedtop replay` opens it.", units::age(length));

@@ -21,7 +21,8 @@ pub struct Link {
 
 impl Link {
     pub fn live(session: Session, console: &Console) -> Self {
-        let (subscription, tape) = (session.subscribe(console.interests()), Tape::blank(session.name()));
+        let subscription = session.subscribe(console.interests());
+        let tape = Tape::blank(session.name());
         Self { live: Some((session, subscription)), ..Self::recorded(tape) }
     }
 

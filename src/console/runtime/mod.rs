@@ -79,13 +79,18 @@ impl Runtime {
     }
 
     async fn until_quit(&mut self) -> io::Result<Farewell> {
-        let (mut terminate, mut hang_up) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-        let (mut interrupt, mut quit) = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut hang_up = signal(SignalKind::hangup())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut quit = signal(SignalKind::quit())?;
         let mut terminal = Terminal::take(self.console.preferences.mouse)?;
         let mut input = terminal::input();
-        let (mut beats, mut ticked) = (interval(BEAT), Instant::now());
+        let mut beats = interval(BEAT);
+        let mut ticked = Instant::now();
         beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let (mut allowance, mut is_owed, mut answered) = (Allowance::new(ticked), false, ticked);
+        let mut allowance = Allowance::new(ticked);
+        let mut is_owed = false;
+        let mut answered = ticked;
         loop {
             let is_playing = self.console.past().is_some_and(|past| past.pace == Pace::Running);
             let event = tokio::select! {

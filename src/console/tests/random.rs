@@ -86,7 +86,8 @@ proptest! {
         let mut rig = Rig::with_an_incident(60, 16);
         for (input, whim) in inputs {
             for event in events(input, &rig.console) {
-                let (confirmed, was_past) = (confirms(&rig.console, &event), rig.console.past().is_some());
+                let confirmed = confirms(&rig.console, &event);
+                let was_past = rig.console.past().is_some();
                 let is_paste = matches!(event, Event::Paste(_));
                 for effect in rig.send(event) {
                     prop_assert!(!is_paste);

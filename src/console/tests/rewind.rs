@@ -33,7 +33,8 @@ impl Rig {
         let subject = Subject::Node("w-001:8041".into());
         rig.send(Event::Deltas(vec![Delta::Events(Change::status(fresh()))]));
         rig.wait(10);
-        let (kind, message) = ("node-lost".into(), "lost, was up".into());
+        let kind = "node-lost".into();
+        let message = "lost, was up".into();
         let lost =
             event::Event { serial: 1, time: NOW, level: Level::Warning, kind, subject: subject.clone(), message };
         rig.send(Event::Deltas(vec![
@@ -46,7 +47,8 @@ impl Rig {
         rig.send(Event::Deltas(vec![Delta::Alerts(Change::upsert([alert], fresh()))]));
         for (seconds, serial) in [(10, 100), (2, 101)] {
             rig.wait(seconds);
-            let (app, queue) = (format!("app-{serial}").into(), "root.etl".into());
+            let app = format!("app-{serial}").into();
+            let queue = "root.etl".into();
             let entry = Preemption { serial, time: Some(NOW), app, queue, tasks: 2, ..Preemption::default() };
             rig.send(Event::Deltas(vec![Delta::Preemptions(Change::upsert([entry], fresh()))]));
         }
@@ -174,7 +176,8 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     let state = |snapshot: &Snapshot| serde_json::to_string(&snapshot.restate()).unwrap();
     let panes = |console: &Console| {
         let export = |pane: &crate::console::view::TableView| {
-            let (mut out, listing) = (Vec::new(), pane.listing.as_ref().unwrap());
+            let mut out = Vec::new();
+            let listing = pane.listing.as_ref().unwrap();
             listing.export(crate::listing::export::Format::Json, &console.clock(), &mut out).unwrap();
             String::from_utf8(out).unwrap()
         };
@@ -193,7 +196,8 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
         }
     }
     live.wait(1);
-    let (folder, (reply, replies)) = (tempfile::tempdir().unwrap(), mpsc::channel());
+    let folder = tempfile::tempdir().unwrap();
+    let (reply, replies) = mpsc::channel();
     live.deck.save(folder.path().join("a.rec"), move |result| reply.send(result).unwrap());
     replies.recv().unwrap().unwrap();
 

@@ -14,7 +14,8 @@ use crate::model::units;
 impl Console {
     pub(super) fn act(&mut self, act: Act, arguments: &str) -> Handled {
         let view = self.view().ok_or("go back to a table, and put the cursor on a row")?;
-        let (targets, hidden) = (view.targets(), view.hidden_marks());
+        let targets = view.targets();
+        let hidden = view.hidden_marks();
         let needs_arguments = matches!(
             (act, targets.as_slice()),
             (Act::MoveApp | Act::Priority, [Subject::App(_)]) | (Act::ResizeQueue, [Subject::Queue(_)])
@@ -110,7 +111,9 @@ fn size(arguments: &str) -> Handled<Option<Resources>> {
 
 /// `40 max=80 adhoc=40`.
 fn shares(arguments: &str) -> QueueChange {
-    let (mut capacity, mut maximum, mut siblings) = (None, None, Vec::new());
+    let mut capacity = None;
+    let mut maximum = None;
+    let mut siblings = Vec::new();
     for word in arguments.split_whitespace() {
         match word.split_once('=').filter(|_| !word.starts_with('[')) {
             None => capacity = Some(word.into()),

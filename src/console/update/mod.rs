@@ -212,7 +212,8 @@ impl Console {
 
     /// Brings what is on screen up to date with the snapshot.
     fn catch_up(&mut self) -> Vec<Effect> {
-        let (snapshot, now) = (self.snapshot().clone(), self.clock().now);
+        let snapshot = self.snapshot().clone();
+        let now = self.clock().now;
         let logs = self.unfrozen().0.logs.clone();
         let visible = match self.stack.last_mut() {
             None => self.panes.iter_mut().collect(),
@@ -232,7 +233,8 @@ impl Console {
             } else {
                 self.tickets += 1;
                 view.build = Build::Running(self.tickets);
-                let (ticket, query) = (self.tickets, view.query.clone());
+                let ticket = self.tickets;
+                let query = view.query.clone();
                 effects.push(Effect::List { ticket, query, snapshot: Box::new(snapshot.clone()), now });
             }
         }

@@ -35,7 +35,8 @@ impl Motion {
 impl Console {
     pub(super) fn travel(&mut self, motion: Motion) -> Handled<()> {
         let area = layout::content(self);
-        let (width, height) = (usize::from(area.width), usize::from(area.height));
+        let width = usize::from(area.width);
+        let height = usize::from(area.height);
         let page_lines = match self.stack.last() {
             Some(Screen::Page(page)) => prose::lay_out(&page.content.paragraphs(self), width).len(),
             _ => 0,
@@ -95,7 +96,9 @@ impl Console {
         if !area.contains(at) {
             return;
         }
-        let (x, y, height) = (usize::from(at.x - area.x), usize::from(at.y - area.y), usize::from(area.height));
+        let x = usize::from(at.x - area.x);
+        let y = usize::from(at.y - area.y);
+        let height = usize::from(area.height);
         let index = match (self.stack.last(), self.view()) {
             (Some(Screen::Map(view)), _) => {
                 let map = NodeMap::of(view, area.width.into(), height);

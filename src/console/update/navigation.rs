@@ -155,7 +155,8 @@ impl Console {
 /// Screens in the history keep their place, but not their rows.
 fn parked(mut stack: Vec<Screen>) -> Vec<Screen> {
     for view in stack.iter_mut().filter_map(Screen::view_mut) {
-        (view.listing, view.build) = (None, Build::Due);
+        view.listing = None;
+        view.build = Build::Due;
     }
     stack
 }

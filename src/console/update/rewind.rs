@@ -31,7 +31,8 @@ impl Console {
     /// Makes this the console of a recording, which starts at `at`.
     pub fn replay(&mut self, at: Time, pace: Pace, speed: f64) {
         let past = Past::new(Moment { at, snapshot: Snapshot::default() }, pace, speed);
-        (self.origin, self.tense) = (Origin::Recording, Tense::Past(Box::new(past)));
+        self.origin = Origin::Recording;
+        self.tense = Tense::Past(Box::new(past));
     }
 
     /// The times that one can go to.
@@ -128,7 +129,9 @@ impl Console {
             (Play::Step, _) => (Pace::Paused, past.goal + Duration::from_secs(1)),
             (_, pace) => (pace, past.goal),
         };
-        (past.pace, past.speed, self.ticked) = (pace, speed, self.wall.now);
+        past.pace = pace;
+        past.speed = speed;
+        self.ticked = self.wall.now;
         self.head_for(goal);
         Ok(None)
     }

@@ -85,7 +85,8 @@ fn vary(view: &mut TableView, is_map: bool) -> Handled<()> {
     match &mut view.query.topic {
         _ if is_map => {
             let columns = view.kind().columns();
-            let (rack, partition) = (column::find(&columns, "rack")?, column::find(&columns, "partition")?);
+            let rack = column::find(&columns, "rack")?;
+            let partition = column::find(&columns, "partition")?;
             sort_by(view, if view.query.sort.is_some_and(|sort| sort.column == rack) { partition } else { rack });
         }
         Topic::Events(least) => {

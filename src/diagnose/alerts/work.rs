@@ -44,9 +44,12 @@ fn waits<'a>(view: &View<'a>) -> impl Iterator<Item = &'a Wait> + use<'a> {
 
 fn under_guarantee(view: &View, queue: &Queue) -> Option<Condition> {
     let waiting = queue.pending_tasks.filter(|tasks| *tasks > 0 && queue.kind == QueueKind::Leaf)?;
-    let (used, guaranteed) = (queue.used.as_ref()?.memory_mb, queue.guaranteed.as_ref()?.memory_mb);
+    let used = queue.used.as_ref()?.memory_mb;
+    let guaranteed = queue.guaranteed.as_ref()?.memory_mb;
     units::ratio(used, guaranteed).filter(|share| *share < STARVED_BELOW)?;
-    let (used, guaranteed, waiting) = (units::memory(used), units::memory(guaranteed), units::counted(waiting, "task"));
+    let used = units::memory(used);
+    let guaranteed = units::memory(guaranteed);
+    let waiting = units::counted(waiting, "task");
     Some(Condition {
         rule: Rule::QueueStarved,
         subject: Subject::Queue(queue.key()),
@@ -129,7 +132,8 @@ pub(super) fn long_reservations(view: &View) -> Vec<Condition> {
 
 fn long_reservation(view: &View, app: &App) -> Option<Condition> {
     let reserved = app.reserved.as_ref().map(|reserved| reserved.memory_mb).filter(|mb| *mb > 0)?;
-    let (reserved, age) = (units::memory(reserved), units::age(view.thresholds.reserved_after));
+    let reserved = units::memory(reserved);
+    let age = units::age(view.thresholds.reserved_after);
     Some(Condition {
         rule: Rule::LongReservation,
         subject: Subject::App(app.id.clone()),

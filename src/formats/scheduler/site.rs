@@ -51,7 +51,8 @@ pub fn allocation(keys: &mut Keys, bound: &str, default: Size) -> Size {
 
 /// The smallest and the largest task. The smallest may be no less than `floor` in any resource.
 pub fn allocation_range(keys: &mut Keys, (min, max): (Size, Size), floor: i64) -> (Size, Size) {
-    let (min, max) = (allocation(keys, "minimum", min), allocation(keys, "maximum", max));
+    let min = allocation(keys, "minimum", min);
+    let max = allocation(keys, "maximum", max);
     for (suffix, min, max) in [("mb", min.memory_mb, max.memory_mb), ("vcores", min.vcores, max.vcores)] {
         if min < floor || min > max {
             let [low, high] = ["minimum", "maximum"].map(|bound| format!("yarn.scheduler.{bound}-allocation-{suffix}"));

@@ -40,7 +40,8 @@ impl Fields {
         let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
         let whole = number.filter(|number| number.fract() == 0.0).map(|number| number as i64);
         whole.filter(|number| range.contains(number)).map(Some).ok_or_else(|| {
-            let (low, high) = (count(*range.start()), count(*range.end()));
+            let low = count(*range.start());
+            let high = count(*range.end());
             format!("`{key}` must be a whole number from {low} to {high}, not {}", clipped(&value.to_string()))
         })
     }

@@ -86,7 +86,8 @@ impl Budget {
         let batches = job.waves.iter().flat_map(|wave| &wave.batches);
         let tasks: u64 = batches.clone().map(|batch| u64::from(batch.count.get())).sum();
         if tasks > limits::TASKS_PER_APP as u64 {
-            let (tasks, most) = (count(tasks as i64), count(limits::TASKS_PER_APP));
+            let tasks = count(tasks as i64);
+            let most = count(limits::TASKS_PER_APP);
             return Err(format!("this job has {tasks} tasks, and the limit is {most}; split it"));
         }
         self.jobs += copies;

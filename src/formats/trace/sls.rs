@@ -104,7 +104,8 @@ impl Reader {
             return Err(format!("this is an SLS topology file, which is not read; {FORMATS}, and --nodes sets a size"));
         } else if let Some(nodes) = fields.number("num.nodes", 1..=limits::NODES)? {
             let racks = fields.number("num.racks", -LARGEST..=LARGEST)?.unwrap_or(1).clamp(1, nodes);
-            (self.trace.nodes, self.trace.racks) = (Some(nodes as u32), Some(racks as u32));
+            self.trace.nodes = Some(nodes as u32);
+            self.trace.racks = Some(racks as u32);
             return Ok(());
         }
         self.jobs_seen += 1;

@@ -95,9 +95,11 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
 
 /// A word keeps its quoted parts, its own parentheses (`w-(1|2)`) and the spaces around an operator.
 fn word_length(text: &str) -> usize {
-    let (mut depth, mut quoted) = (0, false);
+    let mut depth = 0;
+    let mut quoted = false;
     let by_operator = |at: usize| {
-        let (before, after) = (text[..at].trim_end(), text[at..].trim_start());
+        let before = text[..at].trim_end();
+        let after = text[at..].trim_start();
         OPERATORS.iter().any(|(sign, _)| before.ends_with(sign) || after.starts_with(sign))
     };
     for (at, c) in text.char_indices() {

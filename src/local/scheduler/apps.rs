@@ -140,7 +140,8 @@ impl Scheduler {
             Whereabouts::Placed(run) => self.engine.state().runs.get(run).map(Run::task),
         };
         let Some((id, app)) = found.and_then(|task| Some((task.number.0, self.apps.get(&task.app.0)?))) else { return };
-        let (app, untouched) = (app.id, app.untouched(id));
+        let untouched = app.untouched(id);
+        let app = app.id;
         if !self.tried.get(&id).is_some_and(|task| task.stage.is_over()) {
             let task = self.tried.remove(&id).unwrap_or(untouched);
             self.order(id, Order::Kill);
@@ -164,7 +165,8 @@ impl Scheduler {
                 self.conclude(task, Stage::Killed);
             }
             if let Some(app) = self.apps.get_mut(id) {
-                (app.is_killed, app.killed) = (true, app.killed + app.left());
+                app.is_killed = true;
+                app.killed = app.killed + app.left();
                 self.store.put_app(app.clone());
             }
             self.end_if_done(*id);

@@ -219,7 +219,9 @@ impl Scheduler {
         // A run is counted once more after its end, for what it may have left behind.
         let settled = if self.attempts.is_empty() { self.runs_begun } else { 0 };
         if std::mem::replace(runs_counted, settled) != self.runs_begun {
-            let (census, inbox, now) = (Arc::clone(&self.census), self.wiring.inbox.clone(), Instant::now());
+            let census = Arc::clone(&self.census);
+            let inbox = self.wiring.inbox.clone();
+            let now = Instant::now();
             self.wiring
                 .runtime
                 .spawn_blocking(move || inbox.send(Message::Report(Report::Counted(census.count(now)))).is_ok());

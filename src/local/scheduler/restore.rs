@@ -119,7 +119,9 @@ impl Scheduler {
     }
 
     fn take_up(&mut self, mut app: AppRecord, unfit: Unfit) -> Result<(), StartError> {
-        let (id, numbers, left) = (app.id, app.numbers(), app.left());
+        let id = app.id;
+        let numbers = app.numbers();
+        let left = app.left();
         if app.ended.is_some() {
             self.remember(app);
             self.add_to_history(id);

@@ -46,7 +46,8 @@ impl Host for Scheduler {
     fn complete_app(&self, mut row: App) -> App {
         let Ok(app) = self.find_app(&row.id) else { return row };
         row.asks.iter_mut().flatten().for_each(|ask| self.explain(ask.size.as_ref(), &mut ask.explanation));
-        let (tasks, AppRecord { succeeded, failed, killed, .. }) = (counted(app.tasks, "task"), app);
+        let tasks = counted(app.tasks, "task");
+        let AppRecord { succeeded, failed, killed, .. } = app;
         App {
             state: self.state_of(app),
             priority: self.ask_priority(&app.terms).map(AppPriority).or(row.priority),
@@ -62,7 +63,8 @@ impl Host for Scheduler {
     fn complete_task(&self, mut row: Task) -> Task {
         let Ok((app, id)) = self.find_task(&row.id) else { return row };
         self.explain(row.size.as_ref(), &mut row.explanation);
-        let (task, attempt) = (self.tried.get(&id), self.attempts.get(&id));
+        let task = self.tried.get(&id);
+        let attempt = self.attempts.get(&id);
         let held = attempt.iter().flat_map(|attempt| self.machine.devices.iter().zip(&attempt.devices));
         let mut notes: Vec<_> = held
             .filter(|(_, ids)| !ids.is_empty())
@@ -124,8 +126,11 @@ impl Scheduler {
     /// The apps that ended before this start, the first to end first.
     pub fn history(&self) -> impl Iterator<Item = App> {
         self.ended_apps().into_iter().map(|app| {
-            let (id, name, user) = (AppKey(app.id).id(), app.terms.name.clone(), app.terms.user.clone());
-            let (queue, priority) = (app.terms.path.clone(), app.terms.priority.map(AppPriority));
+            let id = AppKey(app.id).id();
+            let name = app.terms.name.clone();
+            let user = app.terms.user.clone();
+            let queue = app.terms.path.clone();
+            let priority = app.terms.priority.map(AppPriority);
             self.complete_app(App { id, name, user, queue, priority, asks: Some(Vec::new()), ..App::default() })
         })
     }
@@ -188,7 +193,8 @@ impl Scheduler {
     }
 
     fn ended_row(&self, task: TaskRecord) -> Option<Task> {
-        let (app, state) = (self.apps.get(&task.app)?, self.engine.state());
+        let app = self.apps.get(&task.app)?;
+        let state = self.engine.state();
         let extras = app.terms.resources.iter().filter(|(_, amount)| **amount > 0);
         let extras = extras.map(|(name, amount)| (name.clone(), (*amount).into())).collect();
         Some(Task {

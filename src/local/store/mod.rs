@@ -46,7 +46,8 @@ impl Store {
         let server = database.query_row("SELECT record FROM server", [], |row| row.get::<_, Json<ServerRecord>>(0));
         let server = server.map_err(|error| StoreError::of(&path, &error))?.0;
         let (apps, tasks, forgotten) = Default::default();
-        let (written_server, last_write) = (server.clone(), Durability::Written);
+        let written_server = server.clone();
+        let last_write = Durability::Written;
         Ok(Self { path, database, server, apps, tasks, forgotten, written_server, last_write, has_stale_secrets: true })
     }
 
@@ -83,7 +84,8 @@ impl Store {
 
     /// Once this has succeeded the app may be acknowledged. If it fails, there is no trace of the app.
     pub fn add(&mut self, app: &AppRecord, recipe: &Recipe, lines: &[Word]) -> Result<(), StoreError> {
-        (self.server.last_app, self.server.last_task) = (app.id, app.numbers().end - 1);
+        self.server.last_app = app.id;
+        self.server.last_task = app.numbers().end - 1;
         self.write(Durability::Synced, |database| {
             app.write(database)?;
             database.prepare_cached("INSERT INTO recipes VALUES (?, ?)")?.execute(params![app.id, Json(recipe)])?;
@@ -115,7 +117,8 @@ impl Store {
         self.has_stale_secrets |= committed.is_err() || self.apps.values().any(|app| app.ended.is_some());
         committed.map_err(|error| StoreError::of(&self.path, &error))?;
         (self.apps, self.tasks, self.forgotten) = Default::default();
-        (self.written_server, self.last_write) = (self.server.clone(), durability);
+        self.written_server = self.server.clone();
+        self.last_write = durability;
         Ok(())
     }
 

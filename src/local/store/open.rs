@@ -35,7 +35,8 @@ pub enum StoreError {
 
 impl StoreError {
     pub(super) fn of(path: &Path, error: &rusqlite::Error) -> Self {
-        let (path, cause) = (path.to_owned(), error.to_string().into());
+        let path = path.to_owned();
+        let cause = error.to_string().into();
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full(path),
             // Without a code of SQLite's, a value was not what the schema promises.

@@ -127,7 +127,8 @@ impl FromSql for Stage {
 
 impl AppRecord {
     pub fn new(id: u64, tasks: Range<u64>, terms: Terms, submitted: Time) -> Self {
-        let (first_task, tasks) = (tasks.start, tasks.end - tasks.start);
+        let first_task = tasks.start;
+        let tasks = tasks.end - tasks.start;
         Self {
             id,
             first_task,

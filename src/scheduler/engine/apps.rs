@@ -29,7 +29,8 @@ impl Engine {
             self.events.push_back(Event::AppRejected { name: submission.name.clone(), why: why.clone() });
         })?;
         self.last_app = self.last_app.max(key);
-        let (queue, now) = (self.declare_queue(&admission.queue), self.state.now);
+        let queue = self.declare_queue(&admission.queue);
+        let now = self.state.now;
         self.events.push_back(Event::AppAdded { app: key, name: submission.name.clone(), queue });
         let app = App {
             name: submission.name,

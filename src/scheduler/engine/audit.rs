@@ -39,7 +39,8 @@ impl Engine {
     }
 
     fn audit_node(&self, key: NodeKey) -> Result<(), String> {
-        let (state, node) = (&self.state, &self.state.nodes[key]);
+        let state = &self.state;
+        let node = &self.state.nodes[key];
         for (seat, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
             same("a task's seat", (run.node, run.seat as usize), (key, seat))?;
         }
@@ -64,7 +65,8 @@ impl Engine {
     }
 
     fn audit_totals(&self) -> Result<(), String> {
-        let (state, nodes) = (&self.state, &self.state.nodes);
+        let state = &self.state;
+        let nodes = &self.state.nodes;
         let live = || nodes.iter().filter(|node| node.presence == Presence::Live);
         let count = |test: fn(&Node) -> bool| live().filter(|node| test(node)).count();
         same("live nodes", nodes.live(), live().count())?;

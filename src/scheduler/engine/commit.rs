@@ -54,7 +54,8 @@ impl Engine {
     }
 
     fn check(&self, proposal: Proposal) -> Result<(), Stale> {
-        let (state, nodes) = (&self.state, &self.state.nodes);
+        let state = &self.state;
+        let nodes = &self.state.nodes;
         let request = |ask| state.asks.get(ask).map(|ask| &ask.request).ok_or(Stale::NothingPending);
         let has_room = |ask, node: NodeKey| require(nodes[node].accepts(request(ask)?.size), Stale::NodeCannotAccept);
         let is_free = |node: NodeKey| {
@@ -67,7 +68,8 @@ impl Engine {
         match proposal {
             Proposal::Place { ask, node } => has_room(ask, node),
             Proposal::Swap { ask, node, reserved } => {
-                let (request, held) = (request(ask)?, nodes[reserved].reservation.as_ref());
+                let request = request(ask)?;
+                let held = nodes[reserved].reservation.as_ref();
                 require(held.is_some_and(|held| held.is_for(request)), Stale::ReservationGone)?;
                 has_room(ask, node).and_then(|()| is_free(node))
             }
@@ -95,7 +97,8 @@ impl Engine {
         }
         let state = &mut self.state;
         let ask = &mut state.asks[key];
-        let (task, retried) = (ask.head(), ask.attempt(Reach::First));
+        let task = ask.head();
+        let retried = ask.attempt(Reach::First);
         let run = state.runs.insert(Run {
             number: task.number,
             request: ask.request.clone(),
@@ -133,7 +136,9 @@ impl Engine {
 
     fn refuse(&mut self, key: AskKey, cause: Cause, reach: Reach) {
         let ask = &mut self.state.asks[key];
-        let (task, count, retried) = (ask.head(), ask.pending(), ask.attempt(reach));
+        let task = ask.head();
+        let count = ask.pending();
+        let retried = ask.attempt(reach);
         let event = if ask.refusal.replace(cause) == Some(cause) {
             TaskEvent::StillWaiting { count, cause }
         } else {

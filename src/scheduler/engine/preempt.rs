@@ -32,7 +32,8 @@ impl Engine {
             return;
         }
         let preemption = self.advance_preemption(key, Phase::Preempted, serves, None);
-        let (state, victim) = (&mut self.state, preemption.victim);
+        let state = &mut self.state;
+        let victim = preemption.victim;
         state.book(victim.app, |account| {
             account.statistics.preempted += 1;
             account.preempted_mb = account.preempted_mb.saturating_add(victim.size.memory_mb);
@@ -77,13 +78,16 @@ impl Engine {
         deadline: Option<Time>,
     ) -> Box<Preemption> {
         self.set_phase(key, phase);
-        let (state, run) = (&self.state, &self.state.runs[key]);
+        let state = &self.state;
+        let run = &self.state.runs[key];
         let stage = match phase {
             Phase::Running | Phase::Warned => Stage::Warned,
             Phase::Killable => Stage::Killable,
             Phase::Preempted => Stage::Stopping,
         };
-        let (victim, node, queue) = (run.task(), run.node, state.apps[&run.request.app].queue);
+        let victim = run.task();
+        let node = run.node;
+        let queue = state.apps[&run.request.app].queue;
         let new = Preemption {
             serial: self.last_preemption + 1,
             since: state.now,

@@ -31,10 +31,12 @@ impl Engine {
         }
         let state = &mut self.state;
         let app = state.apps.get_mut(&request.app).ok_or_else(|| Rejection::new("its app has ended"))?;
-        let (count, has_hosts) = (u64::from(count.get()), !request.hosts.is_empty());
+        let count = u64::from(count.get());
+        let has_hosts = !request.hosts.is_empty();
         self.last_task = self.last_task.max(TaskNumber(first.0 + count - 1));
         let ask = Ask::new(request, first.0..first.0 + count, state.now);
-        let (turn, task) = (ask.turn(), ask.head());
+        let turn = ask.turn();
+        let task = ask.head();
         let key = state.asks.insert(ask);
         app.asks.insert(turn, key);
         *state.levels.entry(task.priority).or_default() += count;
@@ -73,9 +75,12 @@ impl Engine {
     /// Frees a task's place. `None` means that the task is unknown, and nothing was released.
     pub fn end(&mut self, key: RunKey, outcome: Outcome) -> Option<TaskRef> {
         let run = self.state.runs.remove(key)?;
-        let (task, node, fate) = (run.task(), run.node, run.fate(outcome));
+        let task = run.task();
+        let node = run.node;
+        let fate = run.fate(outcome);
         self.release(&run, task, fate);
-        let (queue, started) = (self.state.apps[&task.app].queue, run.started);
+        let queue = self.state.apps[&task.app].queue;
+        let started = run.started;
         let queue_used = self.state.queue(queue).account.used;
         self.events.push_back(Event::Task(task, TaskEvent::Ended { node, started, fate, queue, queue_used }));
         self.settle_preemption(key, &run);

@@ -88,7 +88,8 @@ impl Calculator {
 
 /// The share of each resource that `whole` has, the largest first.
 pub fn ranked_shares(whole: Size, part: Size) -> [f64; 6] {
-    let (whole, part) = (whole.amounts(), part.amounts());
+    let whole = whole.amounts();
+    let part = part.amounts();
     let share = |index: usize| if whole[index] > 0 { part[index] as f64 / whole[index] as f64 } else { f64::MIN };
     let mut shares = std::array::from_fn(share);
     shares.sort_unstable_by(|left: &f64, right| right.total_cmp(left));

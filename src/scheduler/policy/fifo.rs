@@ -98,7 +98,8 @@ impl Policy for Fifo {
     fn notice(&mut self, state: &State, notice: Notice) {
         let (Notice::AskAdded(key) | Notice::AskEmptied(key)) = notice else { return };
         let ask = &state.asks[key];
-        let (position, size) = ((ask.request.app, ask.turn()), ask.request.size.memory_mb);
+        let position = (ask.request.app, ask.turn());
+        let size = ask.request.size.memory_mb;
         let asks_of_size = self.sizes.entry(size).or_default();
         if let Notice::AskAdded(_) = notice {
             self.line.insert(position, key);

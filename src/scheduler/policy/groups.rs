@@ -133,9 +133,11 @@ impl<Memo: Default> Groups<Memo> {
     }
 
     pub fn add(&mut self, state: &State, key: AskKey) {
-        let (ask, request) = (&state.asks[key], &state.asks[key].request);
+        let ask = &state.asks[key];
+        let request = &state.asks[key].request;
         let group = self.of(request.priority, request.size);
-        (group.role, group.spread) = (request.role, request.spread);
+        group.role = request.role;
+        group.spread = request.spread;
         group.pending += ask.pending();
         if request.hosts.is_empty() {
             group.indifferent.insert(ask.turn(), key);
@@ -153,7 +155,8 @@ impl<Memo: Default> Groups<Memo> {
 
     /// Notes that `node` has just been reserved or released, and returns the change in what the app has reserved.
     pub fn note_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) -> Size {
-        let (group, is_new) = (self.of(held.priority, held.size), state.nodes[node].reservation.is_some());
+        let group = self.of(held.priority, held.size);
+        let is_new = state.nodes[node].reservation.is_some();
         group.reserved.retain(|other| *other != node);
         group.reserved.extend(is_new.then_some(node));
         held.size.times(if is_new { 1 } else { -1 })
@@ -161,7 +164,8 @@ impl<Memo: Default> Groups<Memo> {
 
     /// Forgets an ask that has no pending task left.
     pub fn remove(&mut self, ask: &Ask) {
-        let (group, turn) = (self.of(ask.request.priority, ask.request.size), ask.turn());
+        let group = self.of(ask.request.priority, ask.request.size);
+        let turn = ask.turn();
         group.indifferent.remove(&turn);
         group.oldest = oldest(&group.indifferent);
         if let Some(named) = &mut group.particular

@@ -43,7 +43,8 @@ pub fn ceiling_for(
 
 /// Why no node can take a task of `request` now, if none can.
 pub fn lack(state: &State, request: &Request, may_use: impl Fn(&Node) -> bool) -> Option<Wait> {
-    let (nodes, app) = (&state.nodes, &state.apps[&request.app]);
+    let nodes = &state.nodes;
+    let app = &state.apps[&request.app];
     let mut nearest_miss = (0, Wait::ClusterFull);
     for key in nodes.open_nodes() {
         let node = &nodes[key];

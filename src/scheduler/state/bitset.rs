@@ -46,7 +46,8 @@ impl BitSet {
 
 /// Returns the word that was written.
 fn write_bit(words: &mut Vec<u64>, number: usize, value: bool) -> u64 {
-    let (index, bit) = (number / WORD, number % WORD);
+    let index = number / WORD;
+    let bit = number % WORD;
     if words.len() <= index {
         words.resize(index + 1, 0);
     }
@@ -69,7 +70,8 @@ mod tests {
     #[test]
     fn finds_what_an_ordered_set_finds() {
         let mut random = Random::new(1, 0);
-        let (mut bits, mut plain) = (BitSet::default(), BTreeSet::new());
+        let mut bits = BitSet::default();
+        let mut plain = BTreeSet::new();
         for _ in 0..5_000 {
             // Sparse, so that searches cross empty words and empty groups of words.
             let number = random.index(20_000);

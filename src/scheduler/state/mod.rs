@@ -82,7 +82,8 @@ impl State {
     /// The killable tasks that must go for `size` to fit on a node, if they are enough.
     pub fn killable_for(&self, key: NodeKey, size: Size) -> Option<Vec<RunKey>> {
         let node = &self.nodes[key];
-        let (mut free, mut victims) = (node.free(), Vec::new());
+        let mut free = node.free();
+        let mut victims = Vec::new();
         for &victim in node.runs.iter().filter(|run| self.runs[**run].phase == Phase::Killable) {
             free += self.runs[victim].request.size;
             victims.push(victim);

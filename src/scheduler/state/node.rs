@@ -41,7 +41,8 @@ pub enum Capacity {
 
 impl Capacity {
     pub fn everything_from(smallest_task: Size) -> Self {
-        let (smallest_task_mb, smallest_task_vcores) = (smallest_task.memory_mb, smallest_task.vcores as i32);
+        let smallest_task_mb = smallest_task.memory_mb;
+        let smallest_task_vcores = smallest_task.vcores as i32;
         Self::Everything { smallest_task_mb, smallest_task_vcores, slots: None }
     }
 

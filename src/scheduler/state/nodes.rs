@@ -183,7 +183,8 @@ impl Nodes {
     }
 
     fn add(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
-        let (key, host) = (NodeKey::at(self.nodes.len()), self.host_named(&spec.host));
+        let key = NodeKey::at(self.nodes.len());
+        let host = self.host_named(&spec.host);
         self.by_id.insert(spec.id.clone(), key);
         let rack = spec.rack.as_ref().map(|name| self.rack_named(name)).unwrap_or_default();
         let partition = self.partition_named(&spec.partition);

@@ -42,7 +42,8 @@ impl Size {
     }
 
     pub fn zip(self, other: Self, join: impl Fn(i64, i64) -> i64) -> Self {
-        let (ours, theirs) = (self.amounts(), other.amounts());
+        let ours = self.amounts();
+        let theirs = other.amounts();
         Self::from_amounts(array::from_fn(|index| join(ours[index], theirs[index])))
     }
 

@@ -46,7 +46,8 @@ impl Limit {
     }
 
     pub(super) fn words(&self, state: &State, ask: &Ask) -> Words {
-        let (queue, user) = (&self.queue, &state.apps[&ask.request.app].user);
+        let queue = &self.queue;
+        let user = &state.apps[&ask.request.app].user;
         let (detail, spare) = match self.bound {
             Bound::QueueApps(cap) => (format!("{queue} may run {} at once, and does.", counted(cap, "app")), "app"),
             Bound::UserApps(cap) => (format!("{user} may run {} at once, and does.", counted(cap, "app")), "app"),

@@ -16,7 +16,8 @@ const HOSTS_NAMED: usize = 4;
 
 pub fn no_usable_nodes(state: &State) -> Words {
     let nodes = &state.nodes;
-    let (lost, fenced) = (nodes.known() - nodes.live(), nodes.live() - nodes.in_service());
+    let lost = nodes.known() - nodes.live();
+    let fenced = nodes.live() - nodes.in_service();
     let detail = format!(
         "No node can run tasks: {} known, {lost} lost, {fenced} disabled or draining, {} of memory.",
         counted(nodes.known(), "node"),
@@ -44,7 +45,8 @@ pub fn cluster_full(state: &State) -> Words {
 pub fn no_node_fits(state: &State, ask: &Ask) -> Words {
     let open = state.nodes.open_nodes().map(|node| &state.nodes[node]);
     let most = open.map(|node| node.free().memory_mb).max().unwrap_or(0);
-    let (wanted, most) = (memory(ask.request.size.memory_mb), memory(most));
+    let wanted = memory(ask.request.size.memory_mb);
+    let most = memory(most);
     (
         format!("Each task needs {wanted}, and the most that any node has free is {most}."),
         Some(format!("Ask for {most} or less, or add a node with {wanted}.")),
@@ -65,14 +67,16 @@ pub fn behind_priority(state: &State, ask: &Ask, first: AskPriority) -> Words {
 }
 
 pub fn behind_own_ask(state: &State, first: TaskRef) -> Words {
-    let (id, size) = (state.task_id(first.number), memory(first.size.memory_mb));
+    let id = state.task_id(first.number);
+    let size = memory(first.size.memory_mb);
     (format!("Its app's {id} (priority {}, {size}) is served first.", first.priority.0), None)
 }
 
 pub fn locality(state: &State, ask: &Ask, deadline: Option<Time>) -> Words {
     let seconds = |from, to: Time| decimal(to.since(from).as_secs_f64());
     let patience = deadline.map_or("It will wait for ever".into(), |deadline| {
-        let (left, delay) = (seconds(state.now, deadline), seconds(ask.submitted, deadline));
+        let left = seconds(state.now, deadline);
+        let delay = seconds(ask.submitted, deadline);
         format!("{left} s of its {delay} s delay are left")
     });
     let open = state.nodes.open();
@@ -102,7 +106,8 @@ fn standing(node: &Node, ask: &Ask) -> String {
 }
 
 pub fn preemption(state: &State, victim: TaskRef, node: NodeKey) -> Words {
-    let (id, node) = (state.task_id(victim.number), &state.nodes[node].spec.id);
+    let id = state.task_id(victim.number);
+    let node = &state.nodes[node].spec.id;
     let priority = victim.priority.0;
     (format!("{id} (priority {priority}) on {node} was told to stop, and still holds its slot."), None)
 }
@@ -115,7 +120,8 @@ pub fn heartbeat(state: &State, ask: &Ask) -> Words {
 
 pub fn partition(state: &State, ask: &Ask) -> Words {
     let own = &state.nodes[state.apps[&ask.request.app].partition];
-    let (name, size) = (own.name.label(), memory(own.size.memory_mb));
+    let name = own.name.label();
+    let size = memory(own.size.memory_mb);
     let detail = format!("Its partition, {name}, has {size} and no room for it. Other partitions have room.");
     (detail, Some(format!("Add a node to {name}, or submit it to another partition.")))
 }
@@ -134,8 +140,10 @@ pub fn insists(state: &State, ask: &Ask) -> Words {
 pub fn reserved(state: &State, ask: &Ask, node: NodeKey) -> Words {
     let node = &state.nodes[node];
     let Some(held) = &node.reservation else { return heartbeat(state, ask) };
-    let (id, app, size, age) =
-        (&node.spec.id, held.app.id(), memory(held.size.memory_mb), age(state.now.since(held.since)));
+    let id = &node.spec.id;
+    let app = held.app.id();
+    let size = memory(held.size.memory_mb);
+    let age = age(state.now.since(held.since));
     let detail =
         format!("Every node with room for it is reserved. {id} has been held for {age}, until {size} of {app} fits.");
     (detail, Some(format!("End a task on {id}, or have {app} ask for smaller tasks.")))
@@ -167,14 +175,17 @@ pub fn victims(state: &State, first: &Preemption, count: usize) -> Words {
         (Stage::Killable, _) => "is stopped when its node is next offered".into(),
         _ => "has been told to stop".into(),
     };
-    let (id, queue) = (state.task_id(first.victim.number), &state.queue(first.queue).path);
+    let id = state.task_id(first.victim.number);
+    let queue = &state.queue(first.queue).path;
     (format!("Room is being taken back for it, from {}. {id} of {queue} {fate}.", counted(count, "task")), None)
 }
 
 pub fn scarce(state: &State, ask: &Ask, places: u64) -> Words {
-    let (places, tasks, each) =
-        (count(places as i64), counted(ask.pending(), "task"), memory(ask.request.size.memory_mb));
-    let (used, size) = (memory(state.total.used.memory_mb), memory(state.nodes.live_size().memory_mb));
+    let places = count(places as i64);
+    let tasks = counted(ask.pending(), "task");
+    let each = memory(ask.request.size.memory_mb);
+    let used = memory(state.total.used.memory_mb);
+    let size = memory(state.nodes.live_size().memory_mb);
     let detail = format!("There is room for only {places} of its {tasks} of {each}; {used} of {size} is in use.");
     (detail, Some("Add a node, or kill work that can be spared.".into()))
 }
@@ -186,7 +197,8 @@ pub fn booked(reserved_mb: i64) -> Words {
 }
 
 pub fn behind_larger(app: AppKey, memory_mb: i64) -> Words {
-    let (app, size) = (app.id(), memory(memory_mb));
+    let app = app.id();
+    let size = memory(memory_mb);
     let detail =
         format!("{app} comes first and needs {size}, which is more than its queue has left. That room is kept for it.");
     (detail, Some(format!("End a task, or have {app} ask for smaller ones.")))

@@ -53,7 +53,8 @@ pub enum Measure {
 impl Measure {
     fn between(old: (&Figures, i64), new: (&Figures, i64)) -> Self {
         let used = |(figures, size_mb): (&Figures, i64)| (figures.utilisation * size_mb as f64).round() as u64;
-        let (before, after) = (old.0.apps_finished, new.0.apps_finished);
+        let before = old.0.apps_finished;
+        let after = new.0.apps_finished;
         match old.0.completion_ms.zip(new.0.completion_ms) {
             _ if before.abs_diff(after) as f64 > before.max(after) as f64 * NOTABLE => {
                 Self::AppsFinished { old: before, new: after }

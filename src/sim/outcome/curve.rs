@@ -65,7 +65,8 @@ impl Curve {
     fn area(&self, until_ms: f64) -> f64 {
         let step = self.step_ms as f64;
         let slice = ((until_ms / step) as usize).min(self.areas.len() - 1);
-        let (from, before) = (slice as f64 * step, self.areas[slice]);
+        let from = slice as f64 * step;
+        let before = self.areas[slice];
         let last = (self.gauge.since.0 as f64, self.gauge.area);
         let (to, after) = self.areas.get(slice + 1).map_or(last, |area| (from + step, *area));
         if to > from { before + (after - before) * (until_ms - from) / (to - from) } else { before }
@@ -78,7 +79,8 @@ mod tests {
 
     #[test]
     fn a_long_curve_keeps_its_means_in_bounded_room() {
-        let (mut curve, hour) = (Curve::default(), 4_096_000);
+        let mut curve = Curve::default();
+        let hour = 4_096_000;
         [(0, 4), (hour, 6), (3 * hour / 2, -10), (3 * hour, 0)]
             .into_iter()
             .for_each(|(at, by)| curve.add(Time(at), by));

@@ -63,7 +63,8 @@ pub(super) struct Lane {
 impl Lane {
     /// All its waiting, divided as the samples were.
     fn waits(&self, end: Time) -> Vec<(Cause, f64)> {
-        let (waited, sampled) = (self.pending.area(end), self.sampled_waits.values().sum::<f64>());
+        let waited = self.pending.area(end);
+        let sampled = self.sampled_waits.values().sum::<f64>();
         if sampled == 0.0 {
             return vec![(Cause::Unknown, waited)];
         }
@@ -94,7 +95,8 @@ pub(super) fn sum_up(cohorts: &[Cohort], lanes: &[Lane], end: Time, room: f64) -
 
 impl Members<'_> {
     fn figures(&self, end: Time, room: f64) -> Figures {
-        let (apps, lanes) = (self.apps.iter(), self.lanes.iter());
+        let apps = self.apps.iter();
+        let lanes = self.lanes.iter();
         let sum = |count: fn(&Lane) -> u64| lanes.clone().map(|lane| count(lane)).sum::<u64>();
         let rounded = |share: f64| (share * 1e6).round() / 1e6;
         let used = lanes.clone().fold(0.0, |sum, lane| sum + lane.used_mb.area(end));

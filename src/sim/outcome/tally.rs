@@ -98,7 +98,8 @@ impl Tally {
                 }
             }
             Event::Node(_, NodeEvent::Joined | NodeEvent::Lost) => {
-                let (size_mb, (before, gauge)) = (world.state().nodes.live_size().memory_mb, &mut self.size_mb);
+                let size_mb = world.state().nodes.live_size().memory_mb;
+                let (before, gauge) = &mut self.size_mb;
                 gauge.add(now, size_mb - std::mem::replace(before, size_mb));
                 self.largest_mb = self.largest_mb.max(size_mb);
             }
@@ -187,13 +188,16 @@ impl Tally {
         let gap = if state.asks.is_empty() { SAMPLE_MS } else { gap };
         let covered = millis(self.next_sample, until).next_multiple_of(gap as u64);
         self.next_sample.0 += covered as i64;
-        let (policy, mut free_mb) = (world.engine().policy(), (state.nodes.live_size() - state.total.used).memory_mb);
+        let policy = world.engine().policy();
+        let mut free_mb = (state.nodes.live_size() - state.total.used).memory_mb;
         for (key, ask) in &state.asks {
             let Request { app, priority, size, .. } = ask.request;
             let Some(parts) = self.apps.get_mut(&app).map(|app| &mut app.parts) else { continue };
             let Ok(position) = parts.binary_search_by_key(&priority.0, |part| part.priority) else { continue };
-            let (part, cause) = (&mut parts[position], policy.explain(state, key).cause());
-            let (pending, mut explained) = (ask.pending() as i64, ask.pending() as i64);
+            let part = &mut parts[position];
+            let cause = policy.explain(state, key).cause();
+            let pending = ask.pending() as i64;
+            let mut explained = ask.pending() as i64;
             match cause {
                 Cause::QueueMax | Cause::UserLimit => part.limit = Some(cause),
                 Cause::ClusterFull => part.limit = None,

@@ -32,7 +32,8 @@ pub fn within<T>(at: &Spanned<T>, amount: u64, limit: u64, what: &str) -> Result
     if amount <= limit {
         return Ok(());
     }
-    let (amount, limit) = (count(amount.try_into().unwrap_or(i64::MAX)), count(limit as i64));
+    let amount = count(amount.try_into().unwrap_or(i64::MAX));
+    let limit = count(limit as i64);
     Err(flaw(at, format!("this makes {amount} {what}, and the limit is {limit}")))
 }
 
@@ -55,7 +56,8 @@ impl Positions {
     }
 
     pub fn find(&self, at: &Placed<Name>) -> Result<usize, Flaw> {
-        let (name, noun) = (value(at).0, self.noun);
+        let name = value(at).0;
+        let noun = self.noun;
         self.names.get(&name).copied().ok_or_else(|| {
             let example = self.names.keys().next().map(|name| format!(", such as \"{name}\""));
             let known = counted(self.names.len(), noun) + &example.unwrap_or_default();
@@ -140,9 +142,11 @@ fn shared_label(label: &Placed<Name>, nodes: &[(Time, NodeSpec)]) -> Result<(Par
 }
 
 fn nodes(tables: Vec<file::Nodes>, policy: PolicyName) -> Result<(Vec<(Time, NodeSpec)>, Positions), Flaw> {
-    let (mut nodes, mut names) = (Vec::new(), Positions::new("node"));
+    let mut nodes = Vec::new();
+    let mut names = Positions::new("node");
     for table in tables {
-        let (stem, count) = (value(&table.name).0, given(table.count).map(|count| count.0 as usize));
+        let stem = value(&table.name).0;
+        let count = given(table.count).map(|count| count.0 as usize);
         settings::only_under(&table.label, policy, &[PolicyName::Capacity])?;
         let total = nodes.len() + count.unwrap_or(1);
         within(&table.name, total as u64, limits::NODES as u64, "nodes")?;
@@ -167,7 +171,8 @@ fn nodes(tables: Vec<file::Nodes>, policy: PolicyName) -> Result<(Vec<(Time, Nod
 }
 
 fn tasks(tables: Vec<file::Task>) -> Result<(Vec<ScriptedTask>, Positions), Flaw> {
-    let (mut tasks, mut names) = (Vec::new(), Positions::new("task"));
+    let mut tasks = Vec::new();
+    let mut names = Positions::new("task");
     for table in tables {
         let name = value(&table.name).0;
         if name.raw().starts_with("task-") {
@@ -188,7 +193,8 @@ fn tasks(tables: Vec<file::Task>) -> Result<(Vec<ScriptedTask>, Positions), Flaw
 }
 
 fn ending(table: &file::Ending, tasks: &[ScriptedTask], names: &Positions) -> Result<ScriptedEnding, Flaw> {
-    let (task, at) = (names.find(&table.task)?, value(&table.at));
+    let task = names.find(&table.task)?;
+    let at = value(&table.at);
     if at <= tasks[task].at {
         return Err(flaw(&table.at, "expected a time after the task's own `at`"));
     }

@@ -91,7 +91,8 @@ fn priority(table: &file::Policy) -> (Settings, Rules) {
 }
 
 fn fifo(table: &file::Policy) -> Result<fifo::Settings, Flaw> {
-    let (min, max) = (table.min_allocation.as_ref(), table.max_allocation.as_ref());
+    let min = table.min_allocation.as_ref();
+    let max = table.max_allocation.as_ref();
     let usual = fifo::Settings::default();
     let min_allocation_mb = min.map_or(usual.min_allocation_mb, |key| value(key).0);
     let max_allocation_mb = max.map_or(usual.max_allocation_mb, |key| value(key).0);

@@ -17,7 +17,8 @@ use crate::scheduler::state::ask::Spread;
 use crate::scheduler::state::size::Size;
 
 pub fn workloads(tables: Vec<file::Workload>, policy: PolicyName) -> Result<(Vec<Workload>, Positions), Flaw> {
-    let (mut workloads, mut names) = (Vec::new(), Positions::new("workload"));
+    let mut workloads = Vec::new();
+    let mut names = Positions::new("workload");
     let mut queues = BTreeSet::new();
     let tasks_at_once = limits::tasks_at_once(tables.iter().any(|table| table.prefer.is_some()));
     for table in tables {
@@ -50,7 +51,8 @@ fn workload(table: file::Workload, policy: PolicyName) -> Result<Workload, Flaw>
     if let Some(key) = table.queue.as_ref().filter(|key| policy == Priority && value(key).0.raw().contains('.')) {
         return Err(flaw(key, "expected a queue's own name, with no dots: it goes below root"));
     }
-    let (apps, prefer) = (given(table.apps).map(|apps| apps.0), given(table.prefer));
+    let apps = given(table.apps).map(|apps| apps.0);
+    let prefer = given(table.prefer);
     Ok(Workload {
         submission: Submission {
             name: value(&table.name).0,

@@ -51,7 +51,8 @@ const FAIR: &[(&str, &str)] = &[
 ];
 
 fn allocations(random: &mut Random) -> String {
-    let (order, within) = (pick(random, &["fair", "drf"]).unwrap(), pick(random, &["fair", "fifo"]).unwrap());
+    let order = pick(random, &["fair", "drf"]).unwrap();
+    let within = pick(random, &["fair", "fifo"]).unwrap();
     format!(
         "allocations = \"\"\"<allocations><defaultQueueSchedulingPolicy>{order}</defaultQueueSchedulingPolicy>
          <defaultFairSharePreemptionTimeout>1</defaultFairSharePreemptionTimeout>
@@ -64,7 +65,8 @@ fn allocations(random: &mut Random) -> String {
 
 pub fn scenario(policy: &str, seed: u64) -> Scenario {
     let mut random = Random::new(seed, 10);
-    let (is_capacity, is_tree) = (policy == "capacity", ["capacity", "fair"].contains(&policy));
+    let is_capacity = policy == "capacity";
+    let is_tree = ["capacity", "fair"].contains(&policy);
     let lent = if is_capacity && seed.is_multiple_of(2) { "shared_labels = ['x']" } else { "" };
     let mut text = format!("seed = {seed}\n{lent}\n[policy]\nname = '{policy}'\n");
     text += &match policy {
@@ -96,14 +98,19 @@ pub fn scenario(policy: &str, seed: u64) -> Scenario {
         streams.push(("g", "d", "label = 'x'"));
     }
     for (name, path, more) in streams {
-        let (priority, memory, gap, queue) = (n(4), n(4096), n(8), if is_tree { path } else { name });
+        let priority = n(4);
+        let memory = n(4096);
+        let gap = n(8);
+        let queue = if is_tree { path } else { name };
         text += &format!(
             "[[workloads]]\nname = '{name}'\nuser = '{name}'\nqueue = '{queue}'\npriority = {priority}\nmemory = {memory}\n\
              every = '{gap}s'\napps = 4\ntasks = [1, 6]\nduration = ['100ms', '5s']\n{more}\n"
         );
     }
     for kind in ["'lost'", "'lost'", "'silent'", "'rejecting'", "'unreachable'", "'slow'\nfactor = 3"] {
-        let (node, at, lasts) = (n(4), n(25), n(12));
+        let node = n(4);
+        let at = n(25);
+        let lasts = n(12);
         text += &format!("[[faults]]\nkind = {kind}\nnodes = ['h{node}']\nat = '{at}s'\nfor = '{lasts}s'\n");
     }
     text += &format!("[[faults]]\nkind = 'storm'\nfactor = 7\nat = '{}s'\nfor = '3s'\n", n(25));

@@ -58,7 +58,8 @@ fn records(world: &mut World) -> Vec<Record> {
 /// Safety while anything may happen, then progress once the cluster is whole again. `sabotage` is
 /// called at the first preemption on each node.
 fn trial(policy: &str, seed: u64, sabotage: fn(&mut World, NodeKey)) -> Result<BTreeSet<&'static str>, String> {
-    let (mut world, mut random) = (World::new(scenario(policy, seed)), Random::new(seed, 11));
+    let mut world = World::new(scenario(policy, seed));
+    let mut random = Random::new(seed, 11);
     let mut witness = Witness::default();
     while world.now() < FAULTS_END {
         world.step(FAULTS_END);
@@ -143,7 +144,8 @@ fn skipping_heartbeats_changes_no_event() {
 fn a_proposal_that_has_gone_stale_changes_nothing() {
     let text = "nodes = [{ name = 'h', memory = 1024 }]\ntasks = [{ name = 'A' }, { name = 'B' }]";
     let mut world = World::new(parse(text));
-    let (node, before) = (world.state().nodes.keys().next().unwrap(), world.state().total.clone());
+    let node = world.state().nodes.keys().next().unwrap();
+    let before = world.state().total.clone();
     world.command(|engine| {
         let asks: Vec<_> = [Default::default()].into_iter().chain(engine.state().asks.keys()).collect();
         let verdicts: Vec<_> = asks.iter().map(|&ask| engine.commit(Proposal::Place { ask, node })).collect();

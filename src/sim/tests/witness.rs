@@ -94,7 +94,8 @@ impl Witness {
 
     /// A queue may be left above its maximum when the cluster shrinks, but no placement takes it there.
     fn check_tree(&mut self, world: &World) -> Result<(), String> {
-        let (queues, state) = (rows::queues(world.engine()), world.state());
+        let queues = rows::queues(world.engine());
+        let state = world.state();
         let used_mb = |queue: &Queue| queue.used.as_ref().unwrap().memory_mb;
         let killable = state.runs.values().filter(|run| run.phase == Phase::Killable || run.phase == Phase::Preempted);
         let excused_mb: i64 = killable.map(|run| run.request.size.memory_mb).sum();

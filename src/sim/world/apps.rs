@@ -111,7 +111,8 @@ impl World {
         self.open_play(app, workload.submission.master, None);
         let priority = priority.unwrap_or(workload.priority);
         let request = |hosts| Request { hosts, spread: workload.spread, ..Request::new(app, priority, workload.size) };
-        let (origin, pool) = (Origin::Workload(position), Arc::clone(&self.host_pools[position]));
+        let origin = Origin::Workload(position);
+        let pool = Arc::clone(&self.host_pools[position]);
         match workload.prefer {
             None => self.submit(request(pool), tasks, origin),
             Some(wanted) => {
@@ -140,7 +141,9 @@ impl World {
         let task = &scenario.tasks[position];
         let known = self.scripted_apps.get(&task.app).copied();
         let app = known.filter(|app| self.state().apps.contains_key(app)).or_else(|| {
-            let (name, user, queue) = (task.app.clone(), "nobody".into(), "default".into());
+            let name = task.app.clone();
+            let user = "nobody".into();
+            let queue = "default".into();
             self.engine.admit(Submission { name, user, queue, ..Submission::default() }, None).ok()
         });
         let Some(app) = app else { return };

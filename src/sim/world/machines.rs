@@ -54,7 +54,8 @@ impl Machines {
     }
 
     fn add(&mut self, spec: NodeSpec) {
-        let (afflictions, unreported) = (Vec::new(), Vec::new());
+        let afflictions = Vec::new();
+        let unreported = Vec::new();
         self.all.push(Machine { spec, power: Power::Off, key: None, afflictions, unreported });
     }
 

@@ -13,7 +13,8 @@ impl World {
     }
 
     pub(super) fn next_offer(&self) -> Option<Time> {
-        let (now, appetite) = (self.now(), self.engine.appetite());
+        let now = self.now();
+        let appetite = self.engine.appetite();
         let next = match &self.sweeps {
             Some(sweeps) if sweeps.next_commit().is_some() => return sweeps.next_commit(),
             Some(sweeps) => (appetite != Appetite::NoNode).then(|| sweeps.next_sweep(now)),

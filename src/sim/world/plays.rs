@@ -103,7 +103,8 @@ impl World {
         play.lead = Lead::Waiting;
         for key in self.state().apps[&app].asks.values().copied().collect::<Vec<_>>() {
             let ask = &self.state().asks[key];
-            let (request, tasks) = (ask.request.clone(), ask.pending_tasks().collect::<Vec<_>>());
+            let request = ask.request.clone();
+            let tasks = ask.pending_tasks().collect::<Vec<_>>();
             tasks.iter().for_each(|task| _ = self.engine.cancel(key, task.number));
             let count = NonZeroU32::new(tasks.len() as u32).unwrap_or(NonZeroU32::MIN);
             self.submit(request, count, self.ask_origins[key]);
@@ -164,7 +165,8 @@ impl World {
         let batch = self.scenario.jobs[play.job?].waves[wave].batches.get(progress.batch)?;
         progress.taken += 1;
         if progress.taken == batch.count.get() {
-            (progress.batch, progress.taken) = (progress.batch + 1, 0);
+            progress.batch = progress.batch + 1;
+            progress.taken = 0;
         }
         Some(batch.duration)
     }

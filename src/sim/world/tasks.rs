@@ -64,7 +64,8 @@ impl World {
         if run.fate(outcome) == Fate::Reported(Outcome::Succeeded) {
             return self.end_for_good(Whereabouts::Placed(key), outcome);
         }
-        let (request, origin) = (run.request.clone(), self.run_origins[key]);
+        let request = run.request.clone();
+        let origin = self.run_origins[key];
         self.engine.end(key, outcome);
         if matches!(origin, Origin::Master) {
             self.master_down(request.app);

@@ -33,7 +33,8 @@ pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
         Action::Task { tasks, ending } => plan_tasks(host, tasks, *ending),
         Action::KillApps(apps) => plan_apps(host, apps),
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
-            let ((verb, object), policy) = (action.verb().words(), host.engine().policy().name());
+            let (verb, object) = action.verb().words();
+            let policy = host.engine().policy().name();
             return Err(Refusal::impossible(format!("{verb} {object}: the {policy} policy cannot do that")));
         }
     };
@@ -128,7 +129,8 @@ fn standing(node: &Node) -> String {
 fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
     let state = host.state();
     let located = state.locate(ids);
-    let (mut found, mut skipped) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut skipped = Vec::new();
     for id in BTreeSet::from_iter(ids) {
         match (located.get(id), ending) {
             (None, _) => skipped.push(Target::new(&id.0, "it has ended, or there is no such task")),
@@ -159,13 +161,16 @@ fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
 
 fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
     let state = host.state();
-    let (mut keys, mut targets, mut skipped) = (BTreeSet::new(), Vec::new(), Vec::new());
+    let mut keys = BTreeSet::new();
+    let mut targets = Vec::new();
+    let mut skipped = Vec::new();
     for id in ids {
         match find_app(state, id) {
             Err(why) => skipped.push(Target::new(&id.0, why)),
             Ok(key) if keys.insert(key) => {
                 let app = &state.apps[&key];
-                let (running, pending) = (app.account.running, app.account.pending);
+                let running = app.account.running;
+                let pending = app.account.pending;
                 let note = format!("{}, {running} running and {pending} pending", app.name);
                 targets.push(Target::new(&key.id().0, note));
             }

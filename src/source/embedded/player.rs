@@ -79,7 +79,8 @@ impl Player {
     }
 
     fn play(&mut self, span: Duration) {
-        let (start, started) = (self.world.now(), Instant::now());
+        let start = self.world.now();
+        let started = Instant::now();
         let target = start + (self.owed + span);
         self.owed = (self.owed + span).saturating_sub(target.since(start));
         while self.world.now() < target && started.elapsed() < FRAME_BUDGET {
@@ -150,7 +151,8 @@ impl Player {
 
     fn step_to_next_change(&mut self) -> Result<String, Refusal> {
         self.pace = Pace::Paused;
-        let (start, started) = (self.world.now(), Instant::now());
+        let start = self.world.now();
+        let started = Instant::now();
         let mut changes = 0;
         while changes == 0 && started.elapsed() < LONGEST_FRAME {
             let next = self

@@ -197,7 +197,9 @@ impl Publisher {
     }
 
     fn answer(&mut self, host: &impl Host, interest: &Interest, reader: Reader, batch: &mut Vec<Delta>) {
-        let (engine, state, status) = (host.engine(), host.state(), Status::pushed(host.state().now));
+        let engine = host.engine();
+        let state = host.state();
+        let status = Status::pushed(host.state().now);
         match interest {
             Interest::Cluster if reader == Reader::Current => {}
             Interest::Cluster => batch.push(Delta::Cluster(Reading::new(cluster(host), status))),
@@ -221,7 +223,8 @@ impl Publisher {
                 batch.push(Delta::Preemptions(Change::upsert(feed, status)));
             }
             Interest::PreemptionTotals => {
-                let (tasks, memory_mb) = (state.total.statistics.preempted as i64, Some(state.total.preempted_mb));
+                let tasks = state.total.statistics.preempted as i64;
+                let memory_mb = Some(state.total.preempted_mb);
                 batch.push(Delta::PreemptionTotals(Reading::new(
                     PreemptionTotals { tasks, memory_mb, ..Default::default() },
                     status,

@@ -96,7 +96,8 @@ async fn the_default_fills_every_pane_at_once_and_shows_the_rest_within_a_minute
     assert!(first.totals.get().unwrap().pending_tasks > Some(0) && !first.preemptions.is_empty());
     assert_eq!(first.load_history.len(), 120);
 
-    let (start, end) = (first.now(Time(0)), first.now(Time(0)) + Duration::from_secs(60));
+    let start = first.now(Time(0));
+    let end = first.now(Time(0)) + Duration::from_secs(60);
     viewer.run_fast().await;
     viewer.until(|snapshot| snapshot.now(Time(0)) >= end).await;
     let events = viewer.snapshot.events.iter().filter(|event| (start..=end).contains(&event.time));

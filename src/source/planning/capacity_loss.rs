@@ -123,7 +123,8 @@ mod tests {
     #[test]
     fn a_node_that_a_colleague_drained_counts_as_an_average_one() {
         let mut nodes = cluster(&[1024; 4]);
-        (nodes[3].state, nodes[3].size) = (NodeState::Draining { deadline: None }, Some(Resources::new(1, 0)));
+        nodes[3].state = NodeState::Draining { deadline: None };
+        nodes[3].size = Some(Resources::new(1, 0));
         assert_eq!(hazards(&nodes, 1, 1024), ["2 nodes, 50% of partition default, would be out of service"]);
     }
 

@@ -15,7 +15,8 @@ use crate::model::text::Text;
 /// id that it had before a restart.
 pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [impl Borrow<Node>]) -> (Vec<&'a Node>, Vec<Target>) {
     let nodes = || nodes.iter().map(Borrow::<Node>::borrow);
-    let (mut found, mut missing) = (Vec::<&Node>::new(), Vec::new());
+    let mut found = Vec::<&Node>::new();
+    let mut missing = Vec::new();
     for name in names {
         let mut matches: Vec<_> = nodes().filter(|node| node.id == *name).collect();
         if matches.is_empty() {

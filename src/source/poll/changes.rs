@@ -36,7 +36,8 @@ fn with_note(message: String, note: Option<&Text>) -> String {
 }
 
 pub fn node(before: Option<&Node>, node: &Node) -> Option<Notice> {
-    let (was, is) = (before.map(|node| node.state.word()), node.state.word());
+    let was = before.map(|node| node.state.word());
+    let is = node.state.word();
     let message = match was {
         Some(was) if was == is => return None,
         Some(was) => format!("{is}, was {was}"),

@@ -77,7 +77,9 @@ impl Follower {
         self.clock_lead_ms = clock_lead_ms(&response).filter(|lead| lead.abs() >= LEAST_SKEW_MS).unwrap_or(0);
         let is_read_only = response.headers().get(ACCESS_HEADER).is_some_and(|access| access == READ_ONLY);
         let identity = is_read_only.then(|| Text::from("read-only token"));
-        let (mut buffer, mut searched, mut patience) = (Vec::new(), 0, client.timeout);
+        let mut buffer = Vec::new();
+        let mut searched = 0;
+        let mut patience = client.timeout;
         loop {
             while let Some(end) = buffer[searched..].iter().position(|byte| *byte == b'\n') {
                 let line = parse(&buffer[..searched + end])?;

@@ -58,7 +58,8 @@ fn only_a_token_gets_in_and_the_second_only_reads() {
     let mode = |file| std::fs::metadata(server.folder.join(file)).unwrap().permissions().mode() & 0o777;
     assert_eq!([".", "token", "read-token", "state.db", "state.db-wal"].map(mode), [0o700, 0o600, 0o600, 0o600, 0o600]);
 
-    let (full, job) = (server.bearer("token"), r#"{"command": ["true"]}"#);
+    let full = server.bearer("token");
+    let job = r#"{"command": ["true"]}"#;
     for (headers, status) in [
         (String::new(), 401),
         ("Authorization: Bearer \r\n".into(), 401),

@@ -47,8 +47,8 @@ fn kills_at_random_moments_lose_nothing_and_double_nothing() {
     let mut recorded = BTreeMap::new();
     for _ in 0..KILLS {
         let mut server = ada.serve("--slots 4");
-        let (ended, so_far) =
-            (apps.iter().flat_map(|app: &String| finished(&server, app)).collect::<Vec<_>>(), attempts(&ada));
+        let ended = apps.iter().flat_map(|app: &String| finished(&server, app)).collect::<Vec<_>>();
+        let so_far = attempts(&ada);
         ended.into_iter().for_each(|task| _ = recorded.entry(task.clone()).or_insert(so_far[&task].len()));
         apps.push(ada.submit(&submit));
         let lines = ada.read("ledger").lines().count();
@@ -67,7 +67,8 @@ fn kills_at_random_moments_lose_nothing_and_double_nothing() {
 
     let server = ada.serve("--slots 16");
     ada.ok(&format!("wait {}", apps.join(" ")));
-    let (ledger, attempts) = (ada.read("ledger"), attempts(&ada));
+    let ledger = ada.read("ledger");
+    let attempts = attempts(&ada);
     assert_eq!(BTreeSet::from_iter(&apps).len(), apps.len(), "an id was given out twice");
     for app in &apps {
         let tasks = finished(&server, app);
@@ -88,7 +89,8 @@ fn a_restart_ends_survivors_and_keeps_what_operators_ordered() {
     let mut server = ada.serve("--slots 2");
     let script = ada.write("task", format!("trap '' TERM; {}", lingering("pids")));
     ada.submit(&format!("--count 4 -- env -i HOME={} sh {}", ada.home().display(), script.display()));
-    let (pids, node) = (ada.await_file("pids", 2), ada.rows("get nodes", "id").remove(0));
+    let pids = ada.await_file("pids", 2);
+    let node = ada.rows("get nodes", "id").remove(0);
     ada.ok("task kill task-000004 --yes");
     ada.ok(&format!("node disable {node} --reason 'new fans' --yes --force"));
     ada.fails("serve --listen 127.0.0.1:0", &["another schedtop is already running"]);

@@ -25,7 +25,8 @@ fn a_drain_kills_what_ignores_sigterm_and_keeps_it_queued() {
     let ada = submitter();
     let _server = ada.serve("--grace 200ms");
     ada.submit(&format!("--shell -- 'trap \"\" TERM; {}'", lingering("pids")));
-    let (pid, node) = (ada.await_file("pids", 1), ada.rows("get nodes", "id").remove(0));
+    let pid = ada.await_file("pids", 1);
+    let node = ada.rows("get nodes", "id").remove(0);
     ada.ok(&format!("node drain {node} --deadline 0s --wait --yes --force"));
     assert!(!is_alive(&pid));
     assert_eq!(ada.rows("why", "app cause"), ["app-0001 no-usable-nodes"]);
@@ -104,7 +105,8 @@ fn a_starved_queue_takes_its_share_back_from_real_tasks() {
         |name, value| format!("<property><name>yarn.scheduler.fair.{name}</name><value>{value}</value></property>");
     let site = [property("preemption", "true"), property("waitTimeBeforeKill", "0")].concat();
     ada.write("yarn-site.xml", format!("<configuration>{site}</configuration>"));
-    let (file, site) = (ada.write("fair-scheduler.xml", queues), ada.home().display());
+    let file = ada.write("fair-scheduler.xml", queues);
+    let site = ada.home().display();
     let _server =
         ada.serve(&format!("--slots 2 --memory 4GiB --scheduler-config {} --hadoop-conf {site}", file.display()));
     ada.submit(&format!("--queue a --count 2 --shell -- '{}'", lingering("a")));

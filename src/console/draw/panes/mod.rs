@@ -32,9 +32,11 @@ pub(super) enum Place {
 }
 
 pub(super) fn draw(scene: &Scene, view: &TableView, place: Place, area: Rect, buffer: &mut Buffer) {
-    let (look, kind) = (scene.look, view.kind());
+    let look = scene.look;
+    let kind = view.kind();
     let [chart, rows] = layout::chart_and_table(kind, layout::inside(area), place == Place::Full);
-    let (count, height) = (view.rows().len(), usize::from(rows.height.saturating_sub(1)));
+    let count = view.rows().len();
+    let height = usize::from(rows.height.saturating_sub(1));
     let key = scene.console.preferences.bindings.keys(Command::Go(Go::View(kind))).into_iter().next();
     let notes = frame::view_notes(scene, view, area.width);
     let frame = Frame {

@@ -7,7 +7,8 @@ use crate::console::look::theme::Role;
 use crate::model::units;
 
 pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
-    let (look, snapshot) = (scene.look, scene.snapshot);
+    let look = scene.look;
+    let snapshot = scene.snapshot;
     let totals = snapshot.totals.get();
     // The sum of the rows, once there are rows: the totals are from another moment, and leave out labelled asks.
     let mut live = snapshot.apps.iter().filter(|app| app.state.is_live());

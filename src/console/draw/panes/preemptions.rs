@@ -27,7 +27,8 @@ fn recent<'a>(scene: &Scene<'a>, span: Duration) -> impl Iterator<Item = (Time, 
 }
 
 pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
-    let (look, snapshot) = (scene.look, scene.snapshot);
+    let look = scene.look;
+    let snapshot = scene.snapshot;
     let totals = snapshot.preemption_totals.get();
     let lately = watched(scene).filter(|span| span.as_secs() > 0);
     let lately = lately.map(|span| (span, recent(scene, span).map(|(_, tasks)| tasks).fold(0, i64::saturating_add)));

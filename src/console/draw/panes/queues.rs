@@ -25,7 +25,8 @@ pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
 }
 
 pub fn legend(scene: &Scene) -> Vec<Span<'static>> {
-    let (look, glyphs) = (scene.look, scene.look.glyphs);
+    let look = scene.look;
+    let glyphs = scene.look.glyphs;
     let entries = [
         (Role::Gauge, glyphs.filled, "allocated "),
         (Role::Text, glyphs.guarantee, "guarantee "),

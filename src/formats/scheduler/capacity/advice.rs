@@ -163,7 +163,8 @@ impl Leaf<'_> {
 
     fn masters(&self) -> Option<Finding> {
         const SETTING: &str = "maximum-am-resource-percent";
-        let (fraction, smallest) = (self.queue.master_fraction, self.config.min_allocation.memory_mb);
+        let fraction = self.queue.master_fraction;
+        let smallest = self.config.min_allocation.memory_mb;
         if fraction > 1.0 {
             let fault = format!("lets masters fill it: its {SETTING} of {fraction} is a fraction, despite the name");
             return self.finding(SETTING, &fault, &format!("write {} for {fraction}%", fraction / 100.0));

@@ -103,7 +103,8 @@ fn calculator(keys: &mut Keys) -> Calculator {
 }
 
 fn parallel_apps_by_user(keys: &mut Keys) -> BTreeMap<Text, u64> {
-    let (prefix, properties) = (key("user."), keys.properties);
+    let prefix = key("user.");
+    let properties = keys.properties;
     let limit = |(key, _): (&str, _)| {
         let user = key[prefix.len()..].strip_suffix(".max-parallel-apps")?;
         Some((user.into(), count(when_needed(keys, |keys| keys.int(key))?)))

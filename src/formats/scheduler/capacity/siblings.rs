@@ -36,7 +36,8 @@ impl Family<'_> {
         if self.children.is_empty() {
             return;
         }
-        let (own, theirs) = (self.modes(&[self.parent]), self.modes(self.children));
+        let own = self.modes(&[self.parent]);
+        let theirs = self.modes(self.children);
         let leading = |modes: &[Mode]| modes.first().copied().unwrap_or(Mode::Percent);
         let their_mode = leading(&theirs);
         let is_root = parent.parent.is_none();
@@ -67,7 +68,9 @@ impl Family<'_> {
 
     /// The modes that `queues` use, the one that YARN goes by first. An absolute amount hides earlier percentages.
     fn modes(&self, queues: &[usize]) -> Vec<Mode> {
-        let (mut percent, mut weight, mut absolute) = (false, false, false);
+        let mut percent = false;
+        let mut weight = false;
+        let mut absolute = false;
         for queue in queues.iter().map(|&queue| &self.config.queues[queue]) {
             for partition in self.config.queues[self.parent].shares.keys() {
                 match queue.share(partition).capacity {
@@ -92,7 +95,8 @@ impl Family<'_> {
             Capacity::Absolute(size) => size,
             _ => Size::ZERO,
         };
-        let (room, asked) = (amount(parent), self.children().map(amount).sum());
+        let room = amount(parent);
+        let asked = self.children().map(amount).sum();
         if room != Size::ZERO && self.config.calculator.compare(Size::ZERO, room, asked).is_lt() {
             let key = key_of(parent.path.raw(), &shares::name(partition, "capacity"));
             let fault = format!("but its children's add up to {}", Resources::from(asked));
@@ -107,8 +111,10 @@ impl Family<'_> {
             _ => 0.0,
         };
         let sum = self.children().fold(0.0, |sum, child| sum + percent(child) / 100.0);
-        let (own, name) = (percent(parent) / 100.0, shares::name(partition, "capacity"));
-        let (misses_whole, misses_zero) = ((1.0 - sum).abs() > TOLERANCE, sum.abs() > TOLERANCE);
+        let own = percent(parent) / 100.0;
+        let name = shares::name(partition, "capacity");
+        let misses_whole = (1.0 - sum).abs() > TOLERANCE;
+        let misses_zero = sum.abs() > TOLERANCE;
         let fix = match (misses_whole, misses_zero) {
             (true, true) => "make them add up to 100".to_owned(),
             _ if may_be_anything => return,

@@ -91,7 +91,8 @@ fn stray(keys: &mut Keys, config: &Config, name: &str, orphans: &mut BTreeSet<St
         let general = nearest(name, java::items(GENERAL)).map(key);
         return unknown(keys, &key(name), general.or(is_of_a_queue.then(|| key_of("root", name))));
     };
-    let (path, key) = (&queue.path, key(name));
+    let path = &queue.path;
+    let key = key(name);
     if let Some(child) = unlisted(setting) {
         let is_made = made::check(keys, queue, child, &setting[child.len() + 1..]);
         if !is_made && orphans.insert(format!("{path}.{child}")) {

@@ -26,7 +26,8 @@ struct Tree<'k, 'a> {
 }
 
 pub fn grow(file: &str, keys: &mut Keys, config: &mut Config) {
-    let (labels, named_resources) = (labels(keys), site::named_resources(keys));
+    let labels = labels(keys);
+    let named_resources = site::named_resources(keys);
     if !named_resources.is_empty() && config.calculator == Calculator::Memory {
         let fix = format!("set {} to the DominantResourceCalculator", key("resource-calculator"));
         keys.refuse(site::RESOURCE_TYPES, "but the default calculator counts only memory", fix);

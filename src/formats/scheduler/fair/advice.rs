@@ -48,7 +48,8 @@ impl Review<'_> {
     }
 
     fn accepts_no_app(&self, leaf: usize) -> Option<Finding> {
-        let (config, queue) = (self.config, &self.config.queues[leaf]);
+        let config = self.config;
+        let queue = &self.config.queues[leaf];
         let grants = |queue: &Queue| queue.submitters != Acl::NOBODY || queue.administrators != Acl::NOBODY;
         if !config.lineage(leaf).any(grants) {
             self.finding(queue, "aclSubmitApps", "accepts no app: its ACLs admit nobody", "name a user or a group")
@@ -64,7 +65,8 @@ impl Review<'_> {
 
     /// Even as the only busy queue.
     fn starts_no_master(&self, leaf: usize) -> Option<Finding> {
-        let (config, queue) = (self.config, &self.config.queues[leaf]);
+        let config = self.config;
+        let queue = &self.config.queues[leaf];
         if let Some(closed) = config.lineage(leaf).find(|queue| queue.max_running_apps == Some(0)) {
             let fault = format!("can start no master: {} may run 0 apps", closed.path);
             return self.finding(queue, "maxRunningApps", &fault, "raise <maxRunningApps>");
@@ -200,7 +202,8 @@ impl Review<'_> {
     }
 
     fn idle_preemption(&self) -> Option<Finding> {
-        let (queues, switch) = (&self.config.queues, key("preemption"));
+        let queues = &self.config.queues;
+        let switch = key("preemption");
         let times_out = |queue: &&Queue| queue.min_share_timeout.or(queue.fair_share_timeout).is_some();
         let Some(preemption) = self.config.preemption else {
             let path = queues.iter().find(times_out)?.path.raw();

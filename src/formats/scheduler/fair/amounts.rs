@@ -13,7 +13,8 @@ pub fn parse(text: &str, omitted: Size, named: &[String]) -> Option<Ceiling> {
         (true, false) => {
             let amount = |text: &str| text.parse().ok().filter(|amount: &i64| *amount >= 0);
             let [memory_mb, vcores] = pairs(text, named, amount)?.map(|amount| Some(amount?.min(LARGEST_AMOUNT)));
-            let (memory_mb, vcores) = (memory_mb.unwrap_or(omitted.memory_mb), vcores.unwrap_or(omitted.vcores));
+            let memory_mb = memory_mb.unwrap_or(omitted.memory_mb);
+            let vcores = vcores.unwrap_or(omitted.vcores);
             Some(Ceiling::Fixed(Size { memory_mb, vcores, ..omitted }))
         }
         (true, true) => {

@@ -44,7 +44,8 @@ impl<'a> Reader<'a> {
 
     /// A finding about the value of `element`, which it quotes before `fault`.
     fn about(&self, element: Node, fault: &str, fix: &str) -> Finding {
-        let (tag, value) = (element.tag_name().name(), xml::text_of(element));
+        let tag = element.tag_name().name();
+        let value = xml::text_of(element);
         self.finding(element, format!("<{tag}> is {:?}, {fault}", value.trim()), fix)
     }
 

@@ -112,7 +112,8 @@ impl History {
     pub(super) fn break_off(&mut self) {
         let runs = self.apps.values_mut().flat_map(|seen| seen.runs.values_mut());
         for run in runs.filter(|run| run.ending == Ending::NotYet) {
-            (run.end, run.ending) = (self.now, Ending::Unseen);
+            run.end = self.now;
+            run.ending = Ending::Unseen;
         }
         self.tasks_read = None;
     }
@@ -157,7 +158,8 @@ impl History {
     fn see_running(&mut self, task: &Task) {
         let seen = self.apps.entry(task.app.clone()).or_default();
         let start = task.since.unwrap_or(self.now);
-        let (size, priority) = (size(task.size.as_ref()), task.priority.unwrap_or_default());
+        let size = size(task.size.as_ref());
+        let priority = task.priority.unwrap_or_default();
         seen.runs.insert(
             task.id.clone(),
             Run { start, end: start, ending: Ending::NotYet, size, priority, role: task.role },

@@ -132,7 +132,8 @@ impl Seen {
             }
             for ask in waiting.iter().filter(|ask| ask.priority == priority && ask.count > 0) {
                 let asked = first_wanting(tasks + 1).or(demand.last().map(|at| at.0)).unwrap_or(start);
-                let (shape, batch) = ((priority, size(ask.size.as_ref())), batch(ask.count, typical));
+                let shape = (priority, size(ask.size.as_ref()));
+                let batch = batch(ask.count, typical);
                 guesses.never_started += u64::from(batch.count.get());
                 wanted.push(Wanted { asked, shape, batch, end: Time(i64::MAX) });
             }
@@ -166,7 +167,9 @@ fn batch(count: i64, duration: Duration) -> Batch {
 /// Tasks first wanted when all earlier ones had ended are a new stage, which waits for those on any cluster.
 fn waves(wanted: Vec<Wanted>, began: Time) -> Vec<Wave> {
     let mut waves: Vec<Wave> = Vec::new();
-    let (mut last_asked, mut last_end, mut is_staged) = (began, began, false);
+    let mut last_asked = began;
+    let mut last_end = began;
+    let mut is_staged = false;
     for Wanted { asked, shape: (priority, size), batch, end } in wanted {
         let is_with_last = !waves.is_empty() && asked <= last_asked + SLACK;
         let start = if !is_with_last && !waves.is_empty() && asked + SLACK >= last_end {

@@ -114,8 +114,10 @@ impl Capacity {
 
     fn check_app_counts(&self, leaf: usize, user: usize) -> Result<(), Rejection> {
         let best_share = self.lanes.iter().map(|lanes| lanes[leaf].due.share).fold(0.0, f32::max);
-        let (limits, path) = (self.config.app_limits(leaf, best_share), &self.config.queues[leaf].path);
-        let (branch, user) = (&self.branches[leaf], &self.branches[leaf].users[user]);
+        let limits = self.config.app_limits(leaf, best_share);
+        let path = &self.config.queues[leaf].path;
+        let branch = &self.branches[leaf];
+        let user = &self.branches[leaf].users[user];
         let (whose, limit) = if self.branches[ROOT].apps >= self.config.max_apps {
             ("the cluster".into(), self.config.max_apps)
         } else if branch.apps >= limits.queue {
@@ -132,7 +134,8 @@ impl Capacity {
     fn line_up(&mut self, app: AppKey) {
         let Some(tenant) = self.tenants.get_mut(&app) else { return };
         tenant.standing = Standing::Waiting;
-        let (leaf, master) = (tenant.leaf, tenant.master.unwrap_or_default());
+        let leaf = tenant.leaf;
+        let master = tenant.master.unwrap_or_default();
         let branch = &mut self.branches[leaf];
         branch.waiting.insert((Reverse(tenant.priority), app));
         branch.smallest_master = Some(branch.smallest_master.map_or(master, |smallest| smallest.least(master)));
@@ -170,7 +173,8 @@ impl Capacity {
     fn start(&mut self, app: AppKey) {
         let Some(tenant) = self.tenants.get_mut(&app) else { return };
         tenant.standing = Standing::Active;
-        let (branch, lane) = (&mut self.branches[tenant.leaf], &mut self.lanes[tenant.partition][tenant.leaf]);
+        let branch = &mut self.branches[tenant.leaf];
+        let lane = &mut self.lanes[tenant.partition][tenant.leaf];
         branch.active_apps += 1;
         branch.users[tenant.user].active_apps += 1;
         lane.masters += tenant.master.unwrap_or_default();
@@ -183,7 +187,8 @@ impl Capacity {
         self.catch_up(state);
         let Some(tenant) = self.tenants.remove(&app) else { return };
         self.config.upwards(tenant.leaf).for_each(|queue| self.branches[queue].apps -= 1);
-        let (branch, lane) = (&mut self.branches[tenant.leaf], &mut self.lanes[tenant.partition][tenant.leaf]);
+        let branch = &mut self.branches[tenant.leaf];
+        let lane = &mut self.lanes[tenant.partition][tenant.leaf];
         branch.users[tenant.user].apps -= 1;
         branch.waiting.remove(&(Reverse(tenant.priority), app));
         if tenant.standing == Standing::Active {

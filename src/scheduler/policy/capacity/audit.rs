@@ -32,8 +32,8 @@ pub fn check(policy: &Capacity, state: &State) -> Result<(), String> {
             let runs = || state.runs.values().filter(|run| belongs(run.request.app, &state.nodes[run.node]));
             let held =
                 state.nodes.iter().filter_map(|node| node.reservation.as_ref().filter(|held| belongs(held.app, node)));
-            let (running, reserved): (Size, Size) =
-                (runs().map(|run| run.request.size).sum(), held.map(|held| held.size).sum());
+            let running: Size = runs().map(|run| run.request.size).sum();
+            let reserved: Size = held.map(|held| held.size).sum();
             let killable = runs().filter(|run| run.phase == Phase::Killable).map(|run| run.request.size).sum();
             same(
                 "a queue's usage",

@@ -130,7 +130,8 @@ impl Capacity {
         self.stuck_at.resize(self.lanes.len(), None);
         self.largest_node = room::largest_node(state);
         for key in state.nodes.partitions() {
-            let (partition, pool) = (key.index(), &state.nodes[key]);
+            let partition = key.index();
+            let pool = &state.nodes[key];
             self.lanes[partition].resize_with(queues, Lane::default);
             for (queue, due) in self.config.entitlements(&pool.name, pool.size).into_iter().enumerate() {
                 let lane = &mut self.lanes[partition][queue];
@@ -158,7 +159,8 @@ impl Capacity {
         match notice {
             Notice::AppLeaving(app) => self.let_go(state, app),
             Notice::AskAdded(key) => {
-                let (ask, app) = (&state.asks[key], state.asks[key].request.app);
+                let ask = &state.asks[key];
+                let app = state.asks[key].request.app;
                 let Some(tenant) = self.tenants.get_mut(&app) else { return };
                 let was_idle = tenant.groups.of(ask.request.priority, ask.request.size).pending == 0;
                 tenant.groups.add(state, key);
@@ -228,7 +230,10 @@ impl Capacity {
         tenant.used += entry.used;
         tenant.reserved += entry.reserved;
         tenant.pending_tasks = tenant.pending_tasks.wrapping_add_signed(entry.pending_tasks);
-        let (leaf, user, own, charge) = (tenant.leaf, tenant.user, tenant.partition, entry.used + entry.reserved);
+        let leaf = tenant.leaf;
+        let user = tenant.user;
+        let own = tenant.partition;
+        let charge = entry.used + entry.reserved;
         let partition = partition.unwrap_or(own);
         let lane = &mut self.lanes[partition][leaf];
         lane.holdings[user].used += charge;
@@ -257,7 +262,8 @@ impl Capacity {
             return;
         }
         let active = || branch.users.iter().filter(|user| user.asking_apps > 0);
-        (branch.active_users, branch.active_weight) = (active().count() as u32, active().map(|user| user.weight).sum());
+        branch.active_users = active().count() as u32;
+        branch.active_weight = active().map(|user| user.weight).sum();
         for lane in self.lanes.iter_mut().map(|lanes| &mut lanes[tenant.leaf]) {
             let held = lane.holdings[tenant.user].used;
             lane.used_by_active_users += if is_asking { held } else { Size::ZERO - held };

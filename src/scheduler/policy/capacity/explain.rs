@@ -25,7 +25,8 @@ const USER_MINIMUM: &str = "yarn.scheduler.capacity.{queue}.minimum-user-limit-p
 impl Capacity {
     /// A limit is named only where a node has room, since lifting it would otherwise change nothing.
     pub(super) fn why(&self, state: &State, ask: &Ask) -> Wait {
-        let (request, tenant) = (&ask.request, &self.tenants[&ask.request.app]);
+        let request = &ask.request;
+        let tenant = &self.tenants[&ask.request.app];
         let may_borrow =
             tenant.partition == UNLABELLED && (request.role != Role::Master || self.config.masters_may_borrow);
         let may_use = |node: &Node| {
@@ -43,7 +44,8 @@ impl Capacity {
 
     /// What maximums and the cap on one user leave it. One that is the whole partition is no limit.
     fn allowance_mb(&self, tenant: &Tenant) -> i64 {
-        let (lanes, total) = (&self.lanes[tenant.partition], self.total(tenant.partition));
+        let lanes = &self.lanes[tenant.partition];
+        let total = self.total(tenant.partition);
         let of_user = (self.user_cap(tenant.partition, tenant.leaf), lanes[tenant.leaf].holdings[tenant.user].used);
         let limits =
             self.config.upwards(tenant.leaf).map(|queue| (lanes[queue].due.max, lanes[queue].used)).chain([of_user]);
@@ -58,7 +60,8 @@ impl Capacity {
 
     /// How many times `unit` it takes to hold `size`, up to the next hundredth.
     fn multiple(&self, partition: usize, size: Size, unit: Size) -> Option<f64> {
-        let (size, unit) = (size.amounts(), unit.amounts());
+        let size = size.amounts();
+        let unit = unit.amounts();
         let counted = if self.config.calculator == Calculator::Memory { 1 } else { size.len() };
         let has = self.total(partition).amounts();
         let ratios = (0..counted).filter(|index| has[*index] > 0).map(|index| size[index] as f64 / unit[index] as f64);
@@ -79,7 +82,8 @@ impl Capacity {
             }
             Standing::Waiting => {
                 // Waiting apps are looked at only as one comes or goes, so the limit may have risen since.
-                let (lane, needs) = (&self.lanes[partition][leaf], tenant.master?);
+                let lane = &self.lanes[partition][leaf];
+                let needs = tenant.master?;
                 let as_it_was = Bound::QueueMasters { held: lane.masters, needs, limit: lane.masters };
                 let bound = self.master_obstacle(tenant, needs).unwrap_or(as_it_was);
                 let for_queue = self.multiple(partition, lane.masters + needs, self.master_base(partition, leaf));
@@ -107,7 +111,8 @@ impl Capacity {
                 Wait::Booked { reserved_mb: reserved.memory_mb }
             });
         }
-        let (settings, lane) = (&self.config.queues[queue], &lanes[queue]);
+        let settings = &self.config.queues[queue];
+        let lane = &lanes[queue];
         let is_percent = tenant.partition == UNLABELLED
             && matches!(settings.share(&Partition::default()).maximum, Maximum::Percent(_));
         let whole = lanes[settings.parent?].due.max;
@@ -142,7 +147,9 @@ impl Capacity {
     fn delayed(&self, state: &State, tenant: &Tenant, request: &Request) -> Option<Wait> {
         let group = tenant.groups.get(request.priority, request.size).filter(|group| group.places_named() > 0)?;
         let patience = |distance| group.patience(self.config.locality, state.nodes.live(), distance);
-        let (had, for_rack, for_any) = (group.memo.offers, patience(Spread::Rack), patience(Spread::Anywhere));
+        let had = group.memo.offers;
+        let for_rack = patience(Spread::Rack);
+        let for_any = patience(Spread::Anywhere);
         let (reach, needed) =
             if had < for_rack { (Spread::Host, for_rack.min(for_any)) } else { (Spread::Rack, for_any) };
         (had < for_any).then_some(Wait::Delay { reach, left: Patience::Offers { had, needed } })

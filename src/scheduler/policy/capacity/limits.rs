@@ -30,13 +30,15 @@ impl Capacity {
 
     /// What a parent that may hold `limit` lets a child hold.
     pub(super) fn passed_down(&self, partition: usize, parent: usize, child: usize, limit: Size) -> Size {
-        let (above, below) = (&self.lanes[partition][parent], &self.lanes[partition][child]);
+        let above = &self.lanes[partition][parent];
+        let below = &self.lanes[partition][child];
         self.config.calculator.down(limit - above.used + above.killable + below.used, self.config.min_allocation)
     }
 
     /// Call it for each queue, parents first, when the entitlements have changed.
     pub(super) fn review_limits(&mut self, partition: usize, queue: usize) {
-        let (Config { calculator, min_allocation: step, .. }, total) = (&self.config, self.total(partition));
+        let Config { calculator, min_allocation: step, .. } = &self.config;
+        let total = self.total(partition);
         let passed = |parent| self.passed_down(partition, parent, queue, self.lanes[partition][parent].limit);
         let limit = calculator.min(
             total,
@@ -46,7 +48,8 @@ impl Capacity {
         let assured = self.assured_share(queue, self.base(partition, queue));
         let lowest = calculator.up(assured.least(self.user_cap(partition, queue)), *step);
         let lane = &mut self.lanes[partition][queue];
-        (lane.limit, lane.lowest_user_limit) = (limit, lowest);
+        lane.limit = limit;
+        lane.lowest_user_limit = lowest;
     }
 
     fn base(&self, partition: usize, leaf: usize) -> Size {
@@ -75,8 +78,11 @@ impl Capacity {
     }
 
     pub(super) fn limit_of(&self, partition: usize, leaf: usize, user: usize, cap: Size, rivals: Rivals) -> Size {
-        let (Config { calculator, min_allocation: step, .. }, total) = (&self.config, self.total(partition));
-        let (lane, branch, base) = (&self.lanes[partition][leaf], &self.branches[leaf], self.base(partition, leaf));
+        let Config { calculator, min_allocation: step, .. } = &self.config;
+        let total = self.total(partition);
+        let lane = &self.lanes[partition][leaf];
+        let branch = &self.branches[leaf];
+        let base = self.base(partition, leaf);
         let consumed = match calculator {
             Calculator::Memory => calculator.up(lane.used, *step),
             Calculator::Dominant => {
@@ -99,7 +105,8 @@ impl Capacity {
 
     /// The limit, if the app's user would be above it holding `held`.
     pub(super) fn exceeded_user_limit(&self, tenant: &Tenant, partition: usize, held: Size) -> Option<Size> {
-        let (calculator, lane) = (self.config.calculator, &self.lanes[partition][tenant.leaf]);
+        let calculator = self.config.calculator;
+        let lane = &self.lanes[partition][tenant.leaf];
         if partition == tenant.partition
             && calculator.fits(held, lane.lowest_user_limit)
             && self.branches[tenant.leaf].users[tenant.user].weight >= 1.0
@@ -112,7 +119,8 @@ impl Capacity {
 
     /// What the fraction for masters is a fraction of. On an idle cluster this is the maximum.
     pub(super) fn master_base(&self, partition: usize, leaf: usize) -> Size {
-        let (Config { calculator, min_allocation: step, .. }, lane) = (&self.config, &self.lanes[partition][leaf]);
+        let Config { calculator, min_allocation: step, .. } = &self.config;
+        let lane = &self.lanes[partition][leaf];
         let current = if partition == UNLABELLED { calculator.down(lane.limit, *step) } else { Size::ZERO };
         calculator.max(self.total(partition), lane.due.guaranteed, current)
     }
@@ -124,7 +132,8 @@ impl Capacity {
 
     /// A user's part of what the leaf's guarantee gives to masters.
     pub(super) fn user_master_share(&self, leaf: usize, user: usize) -> f32 {
-        let (queue, branch) = (&self.config.queues[leaf], &self.branches[leaf]);
+        let queue = &self.config.queues[leaf];
+        let branch = &self.branches[leaf];
         let share = (queue.min_user_percent / 100.0).max(1.0 / branch.active_users.max(1) as f32);
         queue.user_limit_factor.map_or(1.0, |factor| (share * branch.users[user].weight).min(1.0) * factor)
     }
@@ -138,21 +147,25 @@ impl Capacity {
 
     /// The limit that keeps a master of size `needs` from starting. A leaf's first is let through.
     pub(super) fn master_obstacle(&self, tenant: &Tenant, needs: Size) -> Option<Bound> {
-        let (calculator, Tenant { partition, leaf, user, .. }) = (self.config.calculator, tenant);
+        let calculator = self.config.calculator;
+        let Tenant { partition, leaf, user, .. } = tenant;
         let lane = &self.lanes[*partition][*leaf];
         if !calculator.is_something(lane.masters) {
             return None;
         }
-        let (held, limit) = (lane.masters, self.master_limit(*partition, *leaf));
+        let held = lane.masters;
+        let limit = self.master_limit(*partition, *leaf);
         if !calculator.fits(held + needs, limit) {
             return Some(Bound::QueueMasters { held, needs, limit });
         }
-        let (held, limit) = (lane.holdings[*user].masters, self.user_master_limit(*partition, *leaf, *user));
+        let held = lane.holdings[*user].masters;
+        let limit = self.user_master_limit(*partition, *leaf, *user);
         (!calculator.fits(held + needs, limit)).then_some(Bound::UserMasters { held, needs, limit })
     }
 
     pub(super) fn headroom_of(&self, tenant: &Tenant) -> Size {
-        let (lanes, total) = (&self.lanes[tenant.partition], self.total(tenant.partition));
+        let lanes = &self.lanes[tenant.partition];
+        let total = self.total(tenant.partition);
         let lane = &lanes[tenant.leaf];
         let own = self.user_limit(tenant, tenant.partition, Rivals::Active) - lane.holdings[tenant.user].used;
         let headroom = self.config.calculator.down(own.least(lane.limit - lane.used), self.config.min_allocation);
@@ -171,12 +184,14 @@ impl Capacity {
 
     pub(super) fn recheck(&self, state: &State, proposal: Proposal) -> Result<(), Stale> {
         let Some((ask, node)) = proposal.claim() else { return Ok(()) };
-        let (request, node) = (&state.asks[ask].request, &state.nodes[node]);
+        let request = &state.asks[ask].request;
+        let node = &state.nodes[node];
         if let Some(held) = &node.reservation {
             // A reservation passed the limits when it was made.
             return if held.is_for(request) { Ok(()) } else { Err(Stale::NodeReserved) };
         }
-        let (tenant, partition) = (&self.tenants[&request.app], node.partition.index());
+        let tenant = &self.tenants[&request.app];
+        let partition = node.partition.index();
         let released = if matches!(proposal, Proposal::Swap { .. }) { request.size } else { Size::ZERO };
         let held = self.lanes[partition][tenant.leaf].holdings[tenant.user].used - released;
         if self.exceeded_user_limit(tenant, partition, held).is_some() {

@@ -27,8 +27,10 @@ pub(super) fn app_rank(config: &Config, app: AppKey, tenant: &Tenant) -> Rank {
 
 impl Capacity {
     pub(super) fn queue_rank(&self, partition: usize, queue: usize, parent: usize) -> Rank {
-        let (config, lane) = (&self.config, &self.lanes[partition][queue]);
-        let (total, has_share) = (self.lanes[partition][ROOT].due.guaranteed, lane.due.share > 0.0);
+        let config = &self.config;
+        let lane = &self.lanes[partition][queue];
+        let total = self.lanes[partition][ROOT].due.guaranteed;
+        let has_share = lane.due.share > 0.0;
         let unit =
             if has_share { config.calculator.max(total, lane.due.guaranteed, config.min_allocation) } else { total };
         let usage = config.calculator.ratio(total, lane.used, unit);
@@ -38,7 +40,8 @@ impl Capacity {
             }
             _ => 0,
         };
-        let (first, second) = (sortable(usage.into()), !sortable(lane.due.capacity.into()));
+        let first = sortable(usage.into());
+        let second = !sortable(lane.due.capacity.into());
         Rank { class: u64::from(!has_share) << 33 | precedence, first, second, id: queue as u64 }
     }
 
@@ -46,7 +49,9 @@ impl Capacity {
         let Some(tenant) = self.tenants.get_mut(&app) else { return };
         let is_in_line = tenant.standing == Standing::Active && tenant.pending_tasks > 0;
         let seat = is_in_line.then(|| app_rank(&self.config, app, tenant));
-        let (before, partition, leaf) = (replace(&mut tenant.seat, seat), tenant.partition, tenant.leaf);
+        let before = replace(&mut tenant.seat, seat);
+        let partition = tenant.partition;
+        let leaf = tenant.leaf;
         let lane = &mut self.lanes[partition][leaf];
         lane.line.reseat(before, seat);
         let in_line = &mut lane.holdings[tenant.user].apps_in_line;

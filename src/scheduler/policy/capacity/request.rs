@@ -67,7 +67,8 @@ impl Group<Counts> {
 
     /// How many reservations beyond its pending tasks it has earned by waiting.
     fn starvation(&self, config: &Config) -> u64 {
-        let (calculator, most) = (config.calculator, config.max_allocation);
+        let calculator = config.calculator;
+        let most = config.max_allocation;
         let part = |size| calculator.ratio(Size::new(most.memory_mb, most.vcores), size, most);
         let ease = 1.0 - part(self.size).min(part(most - config.min_allocation));
         (self.memo.re_reservations as f32 / self.reserved.len() as f32 * ease) as u64
@@ -88,7 +89,8 @@ impl Group<Counts> {
 
 impl<'a> Offer<'a> {
     pub fn new(state: &'a State, key: NodeKey) -> Self {
-        let (node, partition) = (&state.nodes[key], state.nodes[key].partition.index());
+        let node = &state.nodes[key];
+        let partition = state.nodes[key].partition.index();
         Self {
             state,
             key,
@@ -166,7 +168,8 @@ impl<'a> Offer<'a> {
     }
 
     fn claim(&self, config: &Config, group: &Group<Counts>, ask: AskKey) -> Option<Proposal> {
-        let (node, calculator) = (self.key, config.calculator);
+        let node = self.key;
+        let calculator = config.calculator;
         let owed = (group.size - self.headroom).most(self.excess);
         let must_swap = calculator.is_something(owed) || !group.may_claim_more(config);
         match (self.node.accepts(group.size), must_swap) {

@@ -20,8 +20,10 @@ impl Capacity {
     }
 
     fn row(&self, state: &State, key: PartitionKey, queue: usize) -> Queue {
-        let (partition, settings) = (key.index(), &self.config.queues[queue]);
-        let (lane, branch) = (&self.lanes[partition][queue], &self.branches[queue]);
+        let partition = key.index();
+        let settings = &self.config.queues[queue];
+        let lane = &self.lanes[partition][queue];
+        let branch = &self.branches[queue];
         let is_leaf = matches!(settings.kind, Kind::Leaf(_));
         let known = |size| Some(state.resources(size));
         let users = branch.users.iter().enumerate().filter(|(_, user)| user.apps > 0);

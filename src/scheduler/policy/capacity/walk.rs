@@ -79,7 +79,8 @@ impl Capacity {
     }
 
     fn walk(&mut self, offer: &mut Offer, queue: usize, passed: Size) -> Reply {
-        let (partition, total) = (offer.partition, self.total(offer.partition));
+        let partition = offer.partition;
+        let total = self.total(offer.partition);
         let lane = &self.lanes[partition][queue];
         let limit = if offer.is_borrowing() { total } else { self.config.calculator.min(total, lane.due.max, passed) };
         if let Kind::Leaf(_) = self.config.queues[queue].kind {
@@ -89,7 +90,8 @@ impl Capacity {
             return Reply::Passes;
         }
         let mut borrowers = offer.is_borrowing().then(|| self.borrowers(offer, queue).into_iter());
-        let (mut seat, mut blocked) = (None, Size::ZERO);
+        let mut seat = None;
+        let mut blocked = Size::ZERO;
         loop {
             seat = match &mut borrowers {
                 Some(borrowers) => borrowers.next(),
@@ -115,20 +117,24 @@ impl Capacity {
     }
 
     fn serve_leaf(&mut self, offer: &mut Offer, leaf: usize, limit: Size) -> Reply {
-        let (partition, asker) = (offer.partition, offer.asker);
+        let partition = offer.partition;
+        let asker = offer.asker;
         if !offer.is_borrowing() {
             self.lanes[partition][leaf].limit = limit;
         }
         // Once every app is accounted for, the rest of the line belongs to users who were refused.
-        let (mut seat, mut accounted_for) = (None, 0);
+        let mut seat = None;
+        let mut accounted_for = 0;
         while accounted_for < self.lanes[asker][leaf].line.len() {
             seat = self.lanes[asker][leaf].line.after(seat);
             let Some(app) = seat.map(|rank| AppKey(rank.id)) else { break };
-            let (lane, tenant) = (&self.lanes[partition][leaf], &self.tenants[&app]);
+            let lane = &self.lanes[partition][leaf];
+            let tenant = &self.tenants[&app];
             if self.is_full(partition, lane.used, tenant.reserved, limit) {
                 return Reply::Passes;
             }
-            let (user, holding) = (tenant.user, &lane.holdings[tenant.user]);
+            let user = tenant.user;
+            let holding = &lane.holdings[tenant.user];
             if holding.refused_in == self.walks {
                 continue;
             }
@@ -145,7 +151,8 @@ impl Capacity {
             {
                 continue;
             }
-            (offer.headroom, offer.excess) = (limit - lane.used, excess.unwrap_or_default());
+            offer.headroom = limit - lane.used;
+            offer.excess = excess.unwrap_or_default();
             offer.may_evict = offer.node.killable > 0 && self.is_below_guarantee(partition, leaf);
             let Some(tenant) = self.tenants.get_mut(&app) else { continue };
             match offer.make_to(&self.config, app, tenant) {
@@ -163,7 +170,8 @@ impl Capacity {
 
     /// No limit is checked again, and no delay applies.
     fn serve_reservation(&mut self, state: &State, key: NodeKey, held: &Reservation) -> Proposal {
-        let (node, leaf) = (&state.nodes[key], self.tenants[&held.app].leaf);
+        let node = &state.nodes[key];
+        let leaf = self.tenants[&held.app].leaf;
         let may_evict = node.killable > 0
             && state.nodes[node.host].preempting == 0
             && self.is_below_guarantee(node.partition.index(), leaf);

@@ -174,7 +174,8 @@ impl Fair {
         match notice {
             Notice::AppLeaving(app) => self.let_go(state, app),
             Notice::AskAdded(key) => {
-                let (ask, request) = (&state.asks[key], &state.asks[key].request);
+                let ask = &state.asks[key];
+                let request = &state.asks[key].request;
                 self.tenants.entry(request.app).and_modify(|tenant| tenant.groups.add(state, key));
                 self.post(request, 0, ask.pending() as i64);
                 self.owe_demand(state, request.app);

@@ -80,7 +80,8 @@ mod tests {
 
     #[test]
     fn worked_case_7_relaxes_by_offers() {
-        let (mut level, delay) = (Level::default(), Delay::Offers { node: 0.5, rack: 0.6 });
+        let mut level = Level::default();
+        let delay = Delay::Offers { node: 0.5, rack: 0.6 };
         let reaches: Vec<_> = (1..=13).map(|_| (level.count_offer(delay, 10, Time(0)), level.reach(delay)).1).collect();
         assert_eq!(reaches, [[Host; 5].as_slice(), &[Rack; 7], &[Anywhere]].concat());
     }

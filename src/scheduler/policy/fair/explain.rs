@@ -16,7 +16,8 @@ const MAXIMUM: &str = "<maxResources> of {queue} in the allocation file";
 impl Fair {
     /// A limit is named only where a node has room, since lifting it would otherwise change nothing.
     pub(super) fn why(&self, state: &State, ask: &Ask) -> Wait {
-        let (request, tenant) = (&ask.request, &self.tenants[&ask.request.app]);
+        let request = &ask.request;
+        let tenant = &self.tenants[&ask.request.app];
         room::lack(state, request, |_| true)
             .or_else(|| self.parked(tenant))
             .or_else(|| self.at_master_limit(tenant, request))
@@ -39,9 +40,11 @@ impl Fair {
     }
 
     fn at_master_limit(&self, tenant: &Tenant, request: &Request) -> Option<Wait> {
-        let (leaf, needs) = (tenant.leaf, request.size);
+        let leaf = tenant.leaf;
+        let needs = request.size;
         tenant.groups.get(request.priority, needs).filter(|group| !self.lets_master_start(leaf, group))?;
-        let (held, base) = (self.branches[leaf].masters, self.master_base(leaf));
+        let held = self.branches[leaf].masters;
+        let base = self.master_base(leaf);
         let parts = (held + needs).amounts().into_iter().zip(base.amounts()).filter(|(wanted, _)| *wanted > 0);
         let share = parts.map(|(wanted, base)| wanted as f64 / base as f64).fold(0.0, f64::max);
         let value = Some((share * 100.0).ceil() / 100.0).filter(|share| *share <= 1.0);
@@ -50,7 +53,8 @@ impl Fair {
 
     fn at_maximum(&self, tenant: &Tenant, request: &Request) -> Option<Wait> {
         self.config.upwards(tenant.leaf).find_map(|queue| {
-            let (held, limit) = (self.branches[queue].used, self.branches[queue].max);
+            let held = self.branches[queue].used;
+            let limit = self.branches[queue].max;
             (!(held + request.size).fits_in(limit))
                 .then(|| self.limit(queue, Bound::QueueMax { held, limit }, MAXIMUM, None))
         })

@@ -24,7 +24,8 @@ struct Contender {
 
 impl Contender {
     fn by_memory(self) -> Rank {
-        let (used, floor) = (self.used.memory_mb as f64, self.min.memory_mb.min(self.demand.memory_mb) as f64);
+        let used = self.used.memory_mb as f64;
+        let floor = self.min.memory_mb.min(self.demand.memory_mb) as f64;
         let (class, figure) = match self.weight {
             _ if used < floor => (0, used / floor),
             weight if weight > 0.0 => (1, used / f64::from(weight)),
@@ -39,7 +40,9 @@ impl Contender {
     }
 
     fn by_dominant_resource(self, cluster: Size) -> Rank {
-        let (used, min, whole) = (self.used.amounts(), self.min.amounts(), cluster.amounts());
+        let used = self.used.amounts();
+        let min = self.min.amounts();
+        let whole = cluster.amounts();
         let share = |resource: usize| used[resource] as f64 / whole[resource].max(1) as f64;
         let mut resources = [0, 1, 2, 3, 4, 5];
         resources.sort_by(|one, other| share(*other).total_cmp(&share(*one)));
@@ -97,7 +100,8 @@ impl Fair {
     }
 
     pub(super) fn queue_seat(&self, queue: usize) -> Option<Rank> {
-        let (settings, branch) = (&self.config.queues[queue], &self.branches[queue]);
+        let settings = &self.config.queues[queue];
+        let branch = &self.branches[queue];
         let order = self.config.queues[settings.parent.filter(|_| !branch.line.is_empty())?].order;
         let id = u64::from(branch.ordinal) << 32 | queue as u64;
         Some(

@@ -63,7 +63,8 @@ impl Fair {
     /// Returns whether any app's starvation has changed.
     pub(super) fn look_for_starvation(&mut self, state: &State) -> bool {
         let Some(rule) = self.config.preemption.filter(|_| self.patrol.horizon.is_some()) else { return false };
-        let (now, used) = (state.now, self.branches[ROOT].used);
+        let now = state.now;
+        let used = self.branches[ROOT].used;
         let share = |part: i64, whole: i64| part as f32 / whole as f32;
         let is_full_enough = share(used.memory_mb, self.cluster.memory_mb).max(share(used.vcores, self.cluster.vcores))
             > rule.utilisation;
@@ -101,7 +102,8 @@ impl Fair {
             apps.iter().map_while(|app| Some(self.fair_share_starvation(*app, now)).filter(|size| *size != Size::ZERO));
         let (count, total) = below_share.fold((0, Size::ZERO), |(count, total), size| (count + 1, total + size));
         let mut gap = (self.min_share_gap(leaf, now) - total).most(Size::ZERO);
-        let (calculator, mut position) = (self.config.queues[leaf].order.calculator(), 0);
+        let calculator = self.config.queues[leaf].order.calculator();
+        let mut position = 0;
         apps.retain(|app| {
             let Some(tenant) = self.tenants.get_mut(app) else { return false };
             position += 1;
@@ -138,7 +140,8 @@ impl Fair {
     }
 
     fn min_share_gap(&mut self, leaf: usize, now: Time) -> Size {
-        let (settings, branch) = (&self.config.queues[leaf], &mut self.branches[leaf]);
+        let settings = &self.config.queues[leaf];
+        let branch = &mut self.branches[leaf];
         let gap = (settings.min.least(branch.demand()) - branch.used).most(Size::ZERO);
         if gap == Size::ZERO {
             branch.content_at = now;

@@ -75,7 +75,8 @@ impl Fair {
 
     fn add_branches(&mut self, state: &State) {
         let new = self.config.queues[self.branches.len()..].iter().map(|queue| queue.max_in(self.cluster));
-        let (content_at, last_app_left) = (state.now, state.now);
+        let content_at = state.now;
+        let last_app_left = state.now;
         self.branches.extend(new.map(|max| Branch { max, content_at, last_app_left, ..Branch::default() }));
         let mut by_path: Vec<_> = (0..self.branches.len()).collect();
         by_path.sort_by_key(|queue| &self.config.queues[*queue].path);
@@ -111,8 +112,10 @@ impl Fair {
     fn update_demands(&mut self) {
         for app in take(&mut self.backlog.demands) {
             let Some(tenant) = self.tenants.get_mut(&app) else { continue };
-            let (leaf, change) = (tenant.leaf, tenant.used + tenant.pending - tenant.demand);
-            (tenant.demand, tenant.is_stale) = (tenant.used + tenant.pending, false);
+            let leaf = tenant.leaf;
+            let change = tenant.used + tenant.pending - tenant.demand;
+            tenant.demand = tenant.used + tenant.pending;
+            tenant.is_stale = false;
             if tenant.standing == Standing::New {
                 tenant.standing = Standing::Sharing;
             }
@@ -146,7 +149,8 @@ impl Fair {
     }
 
     fn share_among_apps(&mut self, leaf: usize) {
-        let (order, branch) = (self.config.queues[leaf].order, &self.branches[leaf]);
+        let order = self.config.queues[leaf].order;
+        let branch = &self.branches[leaf];
         let Some(&oldest) = branch.runnable.first() else { return };
         let whole = if order == Order::Fair { Size::new(branch.share.memory_mb, 0) } else { branch.share };
         if order == Order::Fifo {

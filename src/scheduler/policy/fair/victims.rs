@@ -123,7 +123,8 @@ impl Fair {
         candidates.sort_by_key(|run| {
             (state.runs[*run].request.role == Role::Master, std::cmp::Reverse(state.runs[*run].started))
         });
-        let (mut candidates, mut picked) = (candidates.into_iter(), FxHashMap::<AppKey, Size>::default());
+        let mut candidates = candidates.into_iter();
+        let mut picked = FxHashMap::<AppKey, Size>::default();
         let mut clearing = Clearing { node: key, victims: Vec::new(), masters: 0 };
         while !node.capacity.admits(request.size, free, node.runs.len() - clearing.victims.len()) {
             let victim = candidates.next()?;
@@ -142,7 +143,8 @@ impl Fair {
     /// No app is taken below its own share.
     fn can_spare(&self, task: &Request, picked: Size) -> bool {
         let tenant = &self.tenants[&task.app];
-        let (settings, left) = (&self.config.queues[tenant.leaf], tenant.used - tenant.doomed - picked - task.size);
+        let settings = &self.config.queues[tenant.leaf];
+        let left = tenant.used - tenant.doomed - picked - task.size;
         settings.is_preemptable
             && (task.role != Role::Master || settings.masters_are_preemptable)
             && !settings.order.is_below(self.cluster, left, self.share_of(tenant))

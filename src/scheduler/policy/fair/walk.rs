@@ -119,7 +119,8 @@ impl Fair {
 
     fn serve_reservation(&mut self, offer: &mut Offer, held: &Reservation) -> Proposal {
         let tenant = &self.tenants[&held.app];
-        let (group, room) = (tenant.groups.get(held.priority, held.size), self.room_in(tenant.leaf));
+        let group = tenant.groups.get(held.priority, held.size);
+        let room = self.room_in(tenant.leaf);
         if !group.is_some_and(|group| {
             group.tolerates(offer.node) && held.size.fits_in(room) && self.lets_master_start(tenant.leaf, group)
         }) {
@@ -139,7 +140,8 @@ impl Fair {
 
     /// Where a resource's share is nothing, what is free stands in for it.
     pub(super) fn master_base(&self, leaf: usize) -> Size {
-        let (branch, free) = (&self.branches[leaf], self.cluster - self.branches[ROOT].used);
+        let branch = &self.branches[leaf];
+        let free = self.cluster - self.branches[ROOT].used;
         branch.share.zip(free.least(branch.max), |share, free| if share == 0 { free } else { share })
     }
 
@@ -184,7 +186,9 @@ impl Fair {
         room: Size,
         only: Option<&Reservation>,
     ) -> Option<Proposal> {
-        let (state, node, delay) = (offer.state, offer.node, self.config.delay);
+        let state = offer.state;
+        let node = offer.node;
+        let delay = self.config.delay;
         let tenant = &self.tenants[&app];
         if !self.lets_master_start(tenant.leaf, tenant.groups.iter().find(|group| group.pending > 0)?) {
             return None;
@@ -193,7 +197,8 @@ impl Fair {
             offer.doubt = Appetite::EveryNode;
             return None;
         }
-        let (mut tried, mut is_counting) = (None, false);
+        let mut tried = None;
+        let mut is_counting = false;
         let groups = self.tenants.get_mut(&app)?.groups.pending_mut().filter(|group| group.size.fits_in(room));
         for group in
             groups.filter(|group| only.is_none_or(|held| (held.priority, held.size) == (group.priority, group.size)))
@@ -219,7 +224,8 @@ impl Fair {
             }
         }
         if is_counting {
-            (self.is_stirred, offer.doubt) = (true, Appetite::EveryNode);
+            self.is_stirred = true;
+            offer.doubt = Appetite::EveryNode;
             self.arm_sweep(state);
         }
         let (ask, distance, size, is_particular) = tried?;
@@ -248,7 +254,8 @@ impl Fair {
     }
 
     fn may_reserve_another(&self, offer: &Offer, app: AppKey, distance: Spread) -> bool {
-        let (state, rack) = (offer.state, offer.node.rack);
+        let state = offer.state;
+        let rack = offer.node.rack;
         let (nodes, held) = match distance {
             Spread::Host => return true,
             Spread::Rack => {

@@ -201,7 +201,8 @@ impl Policy for Priority {
     }
 
     fn explain(&self, state: &State, key: AskKey) -> Wait {
-        let (ask, delay) = (&state.asks[key], self.settings.locality_delay);
+        let ask = &state.asks[key];
+        let delay = self.settings.locality_delay;
         let serves_it = |preemption: &&Preemption| matches!(preemption.serves, Beneficiary::Task(task) if ask.began_with(task.number));
         let ahead = state.levels.range(..ask.request.priority).next();
         if state.nodes.in_service() == 0 || state.nodes.live_size().memory_mb <= 0 {

@@ -47,7 +47,8 @@ fn case_2_one_user_stops_just_past_the_limit() {
 fn case_3_two_users_share_a_queue() {
     let mut rig =
         leaf_cases("root.a.minimum-user-limit-percent=50 root.a.user-limit-factor=2").with_nodes(2, 8 * GB, 8);
-    let (u0, u1) = (rig.app("u0", "a"), rig.app("u1", "a"));
+    let u0 = rig.app("u0", "a");
+    let u1 = rig.app("u1", "a");
     rig.ask(u0, 1, 2, gb(3));
     rig.ask(u1, 1, 2, gb(1));
     let turns = [0, 0, 1].map(|node| (user_limit_gb(&rig, "root.a"), rig.offer(node)));
@@ -109,7 +110,8 @@ fn case_6_locality_is_counted_in_offers() {
 #[test]
 fn case_7_a_reservation_is_charged_once() {
     let mut rig = leaf_cases("").with_nodes(2, 4 * GB, 4);
-    let (u0, u1) = (rig.app("u0", "a"), rig.app("u1", "a"));
+    let u0 = rig.app("u0", "a");
+    let u1 = rig.app("u1", "a");
     rig.ask(u0, 1, 2, gb(1));
     rig.ask(u1, 1, 1, gb(4));
     assert_eq!([0; 3].map(|node| rig.offer(node)), [Some(u0), Some(u0), Some(u1)]);

@@ -95,7 +95,8 @@ fn case_11_masters_get_a_part_of_the_share() {
 fn preempting(greedy: &str, starved: &str) -> [(u64, u64); 2] {
     let queues = format!("<queue name='g'>{greedy}</queue><queue name='s'>{starved}</queue>");
     let mut rig = fair(&queues, "preemption=true waitTimeBeforeKill=1000").with_nodes(2, 4 * GB, 12);
-    let (g, beats) = (rig.app("u", "g"), [0, 1].repeat(4));
+    let g = rig.app("u", "g");
+    let beats = [0, 1].repeat(4);
     rig.ask(g, 1, 8, gb(1));
     beats.iter().for_each(|node| rig.update_and_beat(*node));
     let s = rig.app("u", "s");

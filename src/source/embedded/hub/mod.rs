@@ -97,7 +97,8 @@ impl Hub {
 }
 
 async fn make_frames(driver: Arc<dyn Driver>, mut demand: watch::Receiver<Demand>, timeline: watch::Sender<Timeline>) {
-    let (mut last_made, mut last_sent) = (Instant::now(), Instant::now());
+    let mut last_made = Instant::now();
+    let mut last_sent = Instant::now();
     loop {
         let (asked, interests) = {
             let demand = demand.borrow_and_update();

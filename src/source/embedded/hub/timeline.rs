@@ -113,12 +113,14 @@ mod tests {
 
     #[test]
     fn a_reader_gets_what_it_missed_until_that_is_too_much_and_then_a_snapshot() {
-        let (mut timeline, wanted) = (Timeline::starting_at(1), Interests::from([Interest::Nodes]));
+        let mut timeline = Timeline::starting_at(1);
+        let wanted = Interests::from([Interest::Nodes]);
         let held = Position { cursor: timeline.cursor, interests: wanted.clone() };
         let mut add = |id: usize| {
             let node = Node { id: id.to_string().into(), ..Node::default() };
             timeline.extend(vec![Delta::Nodes(Change::upsert([node], Status::Loading))], 0);
-            let (items, mut snapshot) = (timeline.catch_up(Some(&held), &wanted), Snapshot::default());
+            let items = timeline.catch_up(Some(&held), &wanted);
+            let mut snapshot = Snapshot::default();
             items.iter().for_each(|item| snapshot.apply(item.delta.clone()));
             (matches!(items[0].delta, Delta::Reset), snapshot.nodes.len())
         };

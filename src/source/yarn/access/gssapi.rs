@@ -58,7 +58,10 @@ pub fn token(host: &str) -> Result<Vec<u8>, KerberosError> {
     let missing = |_| KerberosError::NoLibrary;
     let service = format!("HTTP@{host}");
     let oid = |bytes: &'static [u8]| Oid(bytes.len() as u32, bytes.as_ptr());
-    let (mut minor, mut name, mut context, mut output) = (0, null_mut(), null_mut(), Buffer(0, null()));
+    let mut minor = 0;
+    let mut name = null_mut();
+    let mut context = null_mut();
+    let mut output = Buffer(0, null());
     let none: Handle = null_mut();
 
     // SAFETY: the signatures are those of RFC 2744. Every pointer passed in outlives its call,

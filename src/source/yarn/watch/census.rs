@@ -124,7 +124,8 @@ mod tests {
 
     #[test]
     fn a_task_ends_only_when_its_own_app_was_read_or_has_gone() {
-        let (mut table, mut ended) = (Table::default(), EndedTasks::default());
+        let mut table = Table::default();
+        let mut ended = EndedTasks::default();
         let mut step = |seconds: i64, busy: &[&str], app: &str, tasks: &[&str]| {
             let task = |id: &&str| Task { id: (*id).into(), app: app.into(), ..Task::default() };
             let read = [(app.into(), tasks.iter().map(task).collect())].into_iter().collect();

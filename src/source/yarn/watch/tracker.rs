@@ -118,7 +118,8 @@ impl YarnTracker {
     }
 
     fn identify(&mut self, identity: Identity, status: Status, now: Time) {
-        let (started, manager) = (identity.cluster.started, identity.cluster.manager.clone());
+        let started = identity.cluster.started;
+        let manager = identity.cluster.manager.clone();
         if let Some(Identity { cluster: before, .. }) = self.identity.replace(identity)
             && before.started != started
         {

@@ -199,7 +199,8 @@ impl Walk<'_> {
     /// The guarantee and the maximum.
     fn bounds(&self, info: &QueueInfo, path: &str) -> (Option<Resources>, Option<Resources>) {
         let share = |percent: Option<f64>| {
-            let (size, percent) = (self.size?, percent?);
+            let size = self.size?;
+            let percent = percent?;
             let part = |whole: i64| (whole as f64 * percent / 100.0).round() as i64;
             Some(Resources::new(part(size.memory_mb), part(size.vcores)))
         };

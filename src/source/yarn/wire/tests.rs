@@ -90,7 +90,8 @@ fn words_about_labels_are_not_taken_for_the_cause() {
 
 #[test]
 fn fair_children_come_as_a_list_a_wrapper_or_repeated_keys() {
-    let (a, b) = (r#"{"queueName":"root.a","numActiveApps":1}"#, r#"{"queueName":"root.b"}"#);
+    let a = r#"{"queueName":"root.a","numActiveApps":1}"#;
+    let b = r#"{"queueName":"root.b"}"#;
     for children in [format!("[{a},{b}]"), format!(r#"{{"queue":[{a},{b}]}}"#), format!(r#"{a},"childQueues":{b}"#)] {
         let body = format!(
             r#"{{"scheduler":{{"schedulerInfo":{{"rootQueue":{{"queueName":"root","childQueues":{children}}}}}}}}}"#
@@ -208,7 +209,8 @@ fn recorded_replies() {
     let files: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "json")).collect();
     assert!(!files.is_empty());
     for path in files {
-        let (name, body) = (path.file_stem().unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let body = std::fs::read(&path).unwrap();
         let memory = |of: Option<&Resources>| of.map(|resources| resources.memory_mb);
         let holds = match name {
             "burrow-apps" => read::<AppsReply>(body)

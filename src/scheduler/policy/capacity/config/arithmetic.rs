@@ -88,7 +88,8 @@ impl Config {
             Capacity::Weight(weight) if siblings.weight > 0.0 => weight / siblings.weight,
             Capacity::Weight(_) | Capacity::Unset => 0.0,
         };
-        let (share, max_share) = (capacity * parent.share, max_fraction(asked.maximum) * parent.max_share);
+        let share = capacity * parent.share;
+        let max_share = max_fraction(asked.maximum) * parent.max_share;
         Entitlement { guaranteed: part_of(total, share), max: part_of(total, max_share), share, capacity, max_share }
     }
 
@@ -97,7 +98,9 @@ impl Config {
         if total == Size::ZERO || self.calculator.compare(total, room, asked).is_ge() {
             return size;
         }
-        let (size, asked, room) = (size.amounts(), asked.amounts(), room.amounts());
+        let size = size.amounts();
+        let asked = asked.amounts();
+        let room = room.amounts();
         Size::from_amounts(std::array::from_fn(|index| match asked[index] {
             0 => size[index],
             asked => (size[index] as f32 * (room[index] as f32 / asked as f32)) as i64,

@@ -11,14 +11,16 @@ impl Config {
         let children: Vec<usize> = self.queues[parent].children.iter().copied().filter(takes_part).collect();
         let asked: Vec<Share> = children.iter().map(|&child| self.queues[child].share(partition)).collect();
         let above = all[parent];
-        let (room, most) = (above.guaranteed.amounts(), above.max.amounts());
+        let room = above.guaranteed.amounts();
+        let most = above.max.amounts();
         let by_resource: [_; 6] =
             std::array::from_fn(|resource| divide(&asked, resource, room[resource], most[resource]));
         let fraction = |part, whole| self.fraction(total, part, whole);
         for (index, child) in children.into_iter().enumerate() {
             let guaranteed = Size::from_amounts(by_resource.each_ref().map(|amounts| amounts[index].0));
             let max = Size::from_amounts(by_resource.each_ref().map(|amounts| amounts[index].1));
-            let (share, capacity) = (fraction(guaranteed, total), fraction(guaranteed, above.guaranteed));
+            let share = fraction(guaranteed, total);
+            let capacity = fraction(guaranteed, above.guaranteed);
             all[child] = Entitlement { guaranteed, max, share, capacity, max_share: fraction(max, total) };
         }
     }
@@ -37,7 +39,8 @@ fn divide(siblings: &[Share], resource: usize, room: i64, most: i64) -> Vec<(i64
         max => max.min(most),
     };
     let mut amounts: Vec<_> = siblings.iter().map(|share| (0, max(share))).collect();
-    let (mut absolute, mut weights) = (0.0, 0.0);
+    let mut absolute = 0.0;
+    let mut weights = 0.0;
     for share in siblings {
         match share.capacity {
             Capacity::Absolute(size) => absolute += size.amounts()[resource] as f64,

@@ -155,7 +155,8 @@ impl Config {
             queue.submitters.admits(&app.user, &app.groups) || queue.administrators.admits(&app.user, &app.groups)
         };
         if self.enforces_acls && !self.lineage(queue).any(grants) {
-            let (user, path) = (&app.user, &self.queues[queue].path);
+            let user = &app.user;
+            let path = &self.queues[queue].path;
             return Err(Rejection::new(format!("{user} may not submit to {path}; see its acl_submit_applications")));
         }
         Ok(())
@@ -173,7 +174,8 @@ impl Config {
     }
 
     fn make_leaf(&mut self, parent: usize, name: &str) -> usize {
-        let (above, path) = (&self.queues[parent], self.path_below(parent, name));
+        let above = &self.queues[parent];
+        let path = self.path_below(parent, name);
         let mut leaf = match &above.template {
             Some(template) => Queue { path, parent: Some(parent), ..(**template).clone() },
             None => above.heir(parent, path).flexible(),

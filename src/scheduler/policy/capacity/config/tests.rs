@@ -66,7 +66,8 @@ fn limits_on_apps_follow_the_share_unless_they_are_set() {
     assert_eq!(config.app_limits(1, 0.0), AppLimits { queue: 0, user: 0 });
     config.max_apps_per_queue = Some(40);
     assert_eq!(config.app_limits(1, 0.0), AppLimits { queue: 40, user: 10 });
-    (config.queues[1].max_apps, config.queues[1].user_limit_factor) = (Some(7), None);
+    config.queues[1].max_apps = Some(7);
+    config.queues[1].user_limit_factor = None;
     assert_eq!(config.app_limits(1, 0.5), AppLimits { queue: 7, user: 7 });
 }
 
@@ -101,7 +102,8 @@ fn the_first_mapping_decides_and_falls_back_to_the_default_queue() {
 #[test]
 fn an_ancestor_can_stop_a_leaf_or_grant_it() {
     let mut config = plain(&["root.a", "root.a.x"]);
-    (config.queues[0].submitters, config.queues[0].administrators) = (Acl::NOBODY, Acl::NOBODY);
+    config.queues[0].submitters = Acl::NOBODY;
+    config.queues[0].administrators = Acl::NOBODY;
     config.queues[1].administrators = Acl::Only { users: vec![], groups: vec!["ops".into()] };
     assert_eq!(place(&mut config, "u", &[], "x"), "root.a.x");
     config.enforces_acls = true;

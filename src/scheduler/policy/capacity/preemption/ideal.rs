@@ -42,7 +42,8 @@ struct Sharing<'a> {
 
 impl Division {
     pub fn of(config: &Config, claims: Vec<Claim>, budget: Size, termination_factor: f64) -> Self {
-        let (total, none) = (claims[ROOT].guaranteed, vec![Size::ZERO; claims.len()]);
+        let total = claims[ROOT].guaranteed;
+        let none = vec![Size::ZERO; claims.len()];
         let mut sharing = Sharing { config, total, claims, untouchable: none.clone(), ideals: none.clone() };
         sharing.sum_upwards();
         sharing.ideals[ROOT] = total;
@@ -51,7 +52,8 @@ impl Division {
             sharing.divide(parent);
             let scale = sharing.scale_to(budget, &settings.children);
             for &leaf in settings.children.iter().filter(|child| config.queues[**child].is_leaf()) {
-                let (claim, ideal) = (&sharing.claims[leaf], sharing.ideals[leaf]);
+                let claim = &sharing.claims[leaf];
+                let ideal = sharing.ideals[leaf];
                 division.shortfalls[leaf] = ideal.memory_mb - claim.used.memory_mb;
                 if claim.may_lose {
                     let over = sharing.over(claim, ideal).scaled(scale);
@@ -121,7 +123,8 @@ impl Sharing<'_> {
         while calculator.is_something(pool)
             && let Some(neediest) = hungry.iter().map(|child| self.need(parent, *child)).min()
         {
-            let (pool_before, rivals) = (pool.most(Size::ZERO), hungry.len());
+            let pool_before = pool.most(Size::ZERO);
+            let rivals = hungry.len();
             let guarantees: Size = hungry.iter().map(|child| self.claims[*child].guaranteed).sum();
             hungry.retain(|&child| {
                 if self.need(parent, child) != neediest {
@@ -143,7 +146,8 @@ impl Sharing<'_> {
 
     /// The least goes first.
     fn need(&self, parent: usize, child: usize) -> (bool, Reverse<i32>, u64) {
-        let (calculator, guaranteed) = (self.config.calculator, self.claims[child].guaranteed);
+        let calculator = self.config.calculator;
+        let guaranteed = self.claims[child].guaranteed;
         let served = if calculator.is_something(guaranteed) {
             calculator.ratio(self.total, self.ideals[child], guaranteed)
         } else {

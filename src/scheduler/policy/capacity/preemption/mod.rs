@@ -46,7 +46,8 @@ impl Capacity {
 
     /// `None` if no leaf is far enough above its guarantee to lose anything.
     fn division(&self, partition: usize, rule: Preemption, budget: Size) -> Option<Division> {
-        let (lanes, total) = (&self.lanes[partition], self.total(partition));
+        let lanes = &self.lanes[partition];
+        let total = self.total(partition);
         let is_far_over = |queue: usize| {
             let tolerated = lanes[queue].due.guaranteed.scaled(1.0 + rule.dead_zone);
             let settings = &self.config.queues[queue];
@@ -56,8 +57,10 @@ impl Capacity {
         };
         (0..lanes.len()).find(|queue| is_far_over(*queue))?;
         let claim = |queue: usize| {
-            let (lane, (pending, unreserved)) = (&lanes[queue], self.demand(partition, queue));
-            let (guaranteed, max) = (lane.due.guaranteed, lane.due.max);
+            let lane = &lanes[queue];
+            let (pending, unreserved) = self.demand(partition, queue);
+            let guaranteed = lane.due.guaranteed;
+            let max = lane.due.max;
             Claim {
                 guaranteed,
                 max,

@@ -45,7 +45,8 @@ impl Capacity {
         candidates.sort_by_key(|candidate| (candidate.leaf, candidate.turn));
         let mut victims = Vec::new();
         for of_leaf in candidates.chunk_by(|one, next| one.leaf == next.leaf) {
-            let (lane, mut target) = (&self.lanes[partition][of_leaf[0].leaf], targets[of_leaf[0].leaf]);
+            let lane = &self.lanes[partition][of_leaf[0].leaf];
+            let mut target = targets[of_leaf[0].leaf];
             let is_master = |candidate: &&Candidate| matches!(candidate.turn, Turn::Master(_));
             let mut masters: Size = of_leaf.iter().filter(is_master).map(|master| master.size).sum();
             let masters_kept = lane.due.guaranteed.scaled(lane.master_fraction.into());
@@ -56,7 +57,8 @@ impl Capacity {
                     break;
                 }
                 if calculator.fits(candidate.size, *budget) {
-                    (target, *budget) = (target - candidate.size, *budget - candidate.size);
+                    target = target - candidate.size;
+                    *budget = *budget - candidate.size;
                     masters -= if is_master(&candidate) { candidate.size } else { Size::ZERO };
                     victims.push(candidate.victim);
                 }
@@ -76,11 +78,13 @@ impl Capacity {
             Some((tenant, Reverse(app_rank(&self.config, app, tenant))))
         };
         let reservations = state.reservations.iter().filter_map(|&(app, node)| {
-            let ((tenant, rank), size) = (owner(app, node)?, state.nodes[node].reservation.as_ref()?.size);
+            let (tenant, rank) = owner(app, node)?;
+            let size = state.nodes[node].reservation.as_ref()?.size;
             Some(Candidate { leaf: tenant.leaf, turn: Turn::Own(rank, None), size, victim: Victim::Reservation(node) })
         });
         let tasks = state.runs.iter().filter(|(_, run)| run.phase != Phase::Killable).filter_map(|(key, run)| {
-            let ((tenant, rank), age) = (owner(run.request.app, run.node)?, (run.started, run.number));
+            let (tenant, rank) = owner(run.request.app, run.node)?;
+            let age = (run.started, run.number);
             let turn = match run.request.role {
                 _ if tenant.partition != partition => Turn::Borrower(Reverse(age)),
                 Role::Master => Turn::Master(rank),

@@ -33,7 +33,8 @@ pub fn divide(total: i64, claims: &[Claim]) -> Vec<i64> {
     let target = total.saturating_sub(taken).max(0).min(most);
     let sum_at = |ratio| flexible.iter().map(|claim| claim.at(ratio)).fold(0, i64::saturating_add);
 
-    let (mut low, mut high) = (0.0, 1.0_f64);
+    let mut low = 0.0;
+    let mut high = 1.0_f64;
     while sum_at(high) < target && high.is_finite() {
         high *= 2.0;
     }

@@ -79,6 +79,7 @@ fn a_rule_that_may_not_create_passes_and_a_nested_one_needs_a_parent() {
     ];
     assert_eq!(place(&mut config, "u", &["none", "dev"], "missing"), "root.dev.u");
     assert!(place(&mut config, "v", &["ops"], "dev.u").contains("reject"), "a dynamic queue is not a declared one");
-    (config.queues[0].submitters, config.queues[0].administrators) = (Acl::NOBODY, Acl::NOBODY);
+    config.queues[0].submitters = Acl::NOBODY;
+    config.queues[0].administrators = Acl::NOBODY;
     assert!(place(&mut config, "u", &[], "ops").contains("may not submit"));
 }

@@ -115,7 +115,8 @@ async fn what_returns(
 
 fn too_small(node: &Node, size: &Resources) -> Option<Text> {
     let used = node.used.as_ref().filter(|used| used.memory_mb > size.memory_mb)?;
-    let (id, used) = (&node.id, units::memory(used.memory_mb));
+    let id = &node.id;
+    let used = units::memory(used.memory_mb);
     Some(
         format!("{id} holds {used}, more than this size: masters that obey YARN's notice give the excess back.").into(),
     )
