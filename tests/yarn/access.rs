@@ -101,7 +101,7 @@ fn tls_and_kerberos_through_a_failover_and_an_expired_ticket() {
 /// YARN's web server never asks for one, so OpenSSL's stands in for a gateway that does.
 fn client_certificate(lab: &Lab) {
     let operator = Operator::new();
-    operator.write("ws/v1/cluster/metrics", r#"{"clusterMetrics":{"activeNodes":7}}"#);
+    operator.write("ws/v1/cluster/metrics", r#"{"clusterMetrics":{"activeNodes":7,"rmSchedulerBusyPercent":1}}"#);
     let [ca, cert, key] =
         ["ca.pem", "tls/cert.pem", "tls/key.pem"].map(|name| lab.path(name).to_str().unwrap().to_owned());
     let mut gateway = Command::new("openssl");

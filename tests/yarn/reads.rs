@@ -93,7 +93,8 @@ fn a_preemption_that_yarn_makes_shows_in_the_pane() {
     console.see("Preemptions +0 in all").see("none seen");
 
     let dry_run = operator.ok("node disable 127.0.0.2 --dry-run");
-    assert_has(&dry_run, &["Needs force: no node left", "over its maximum", "root.adhoc", "preempted"]);
+    // Each round may preempt a share of the cluster, and a share of an empty cluster is nothing.
+    assert_has(&dry_run, &["Needs force: no node left", "This ends no task"]);
 
     lab.start("--queue etl --tasks 2", 3);
     let preempted = lab.app(&hog, "numNonAMContainerPreempted");
