@@ -17,7 +17,7 @@ fn each_request_and_failover_is_logged_in_a_private_file_without_the_password() 
         true => healthy(request),
         false => Reply::Whole(401, "WWW-Authenticate: Basic\r\n".into(), "".into()),
     });
-    let dead = format!("127.0.0.1:{}", closed_port());
+    let dead = closed_port().replace("http://", "");
     let operator = Operator::of(&format!("http://{dead},{}", active.url)).with("SCHEDTOP_PASSWORD", "hunter2");
     let path = operator.home().join("log");
     operator.ok(&format!("get nodes --user bob --log-file {}", path.display()));

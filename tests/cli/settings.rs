@@ -11,7 +11,7 @@ fn a_mistake_is_named_with_its_file() {
         ("ascii = true\nthem = 'dark'", "config.toml, line 2: unknown field `them`"),
         ("version = 2", "reads version 1, not 2"),
         ("theme = 'neon'", "no theme is called `neon`"),
-        ("[keys]\nkill = 'j'", "`j` is bound to both"),
+        ("[keys]\nkill = 'j'\ndown = 'j'", "`j` is bound to both"),
         ("[columns]\nnodes = ['id', 'colour']", "no column `colour`"),
         ("[alerts]\nstuck_after = 'soon'", "line 2"),
         ("default_context = 'prod'", "no context is called `prod`"),
