@@ -1,25 +1,26 @@
-//! Capacity's preemption monitor, played round after round until it takes nothing more.
+//! Simulates the Capacity Scheduler's preemption monitor, round after round, until it takes nothing more.
 //!
-//! How much each queue must give up is the engine's own arithmetic. Nothing is placed between rounds,
-//! because that arithmetic already counts free room and pending work towards each queue's ideal.
+//! How much each queue must give up is calculated by the same code as in the Capacity policy. No task is placed between
+//! rounds, because that calculation already counts free room and pending work towards each queue's ideal allocation.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::shares::Bounds;
-use super::{Allocation, Holder, Losses, Occupancy, size_of};
+use super::{Allocation, ForecastApp, Losses, Occupancy, size_of};
 use crate::model::queue::{Limit, Queue, QueueKind};
 use crate::model::resources::Partition;
 use crate::model::task::Role;
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{self, Config, Creation, Kind, Preemption, QueueOrder};
-use crate::scheduler::policy::capacity::preemption::ideal::{Claim, Division};
+use crate::scheduler::policy::capacity::preemption::ideal::{PreemptionInput, PreemptionTargets};
 use crate::scheduler::state::size::Size;
 
-/// Each round takes a fifth of the excess by default, so even a large one is gone in far fewer.
-const MOST_ROUNDS: usize = 2_000;
+/// A bound on the simulation. By default each round takes a fifth of the excess, so even a large excess is gone in far
+/// fewer rounds.
+const MAX_ROUNDS: usize = 2_000;
 
-/// The monitor's settings on one cluster.
+/// The settings of one cluster's preemption monitor.
 #[derive(Clone, Copy, Debug)]
 pub struct Monitor {
     pub rule: Preemption,
@@ -27,7 +28,7 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// Preempts in `occupancy` until the monitor is content, and adds what that takes to `losses`.
+    /// Runs rounds of preemption on `occupancy` until one takes nothing, and adds the preempted tasks to `losses`.
     pub fn settle(&self, occupancy: &mut Occupancy, losses: &mut Losses) {
         let partitions: BTreeSet<_> = occupancy.queues.iter().map(|queue| queue.partition.clone()).collect();
         let roots = occupancy.queues.iter().filter(|queue| queue.path.depth() == 0);
@@ -35,33 +36,33 @@ impl Monitor {
         let budget = cluster.scaled(self.rule.share_per_round.into());
         for partition in &partitions {
             let (tree, rows) = self.tree(&occupancy.queues, partition);
-            for _ in 0..MOST_ROUNDS {
-                if rows.is_empty() || !self.round(occupancy, &tree, &rows, budget, losses) {
+            for _ in 0..MAX_ROUNDS {
+                if rows.is_empty() || !self.run_round(occupancy, &tree, &rows, budget, losses) {
                     break;
                 }
             }
         }
     }
 
-    /// The queues of one partition as the engine knows them, and where each is in `queues`.
+    /// The queues of one partition as a configuration of the Capacity policy, and the position of each in `queues`.
     fn tree(&self, queues: &[Queue], partition: &Partition) -> (Config, Vec<usize>) {
         let mut tree = Config { calculator: self.calculator, ..Config::default() };
         let mut rows = Vec::new();
         for (row, queue) in queues.iter().enumerate().filter(|(_, queue)| queue.partition == *partition) {
-            let mut entry = config::Queue { path: queue.path.clone(), ..config::Queue::root() };
-            entry.parent = queue.path.raw().rsplit_once('.').and_then(|(parent, _)| tree.find(parent));
-            entry.is_preemptable = queue.preemptable != Some(false);
+            let mut settings = config::Queue { path: queue.path.clone(), ..config::Queue::root() };
+            settings.parent = queue.path.raw().rsplit_once('.').and_then(|(parent, _)| tree.find(parent));
+            settings.is_preemptable = queue.preemptable != Some(false);
             if queue.kind == QueueKind::Parent {
-                entry.kind = Kind::Parent(QueueOrder::Utilisation, Creation::Never);
+                settings.kind = Kind::Parent(QueueOrder::Utilisation, Creation::Never);
             }
-            tree.add(entry);
+            tree.add(settings);
             rows.push(row);
         }
         (tree, rows)
     }
 
-    /// Whether the round took anything.
-    fn round(
+    /// Runs one round in the partition that `tree` describes, and returns whether it took anything.
+    fn run_round(
         &self,
         occupancy: &mut Occupancy,
         tree: &Config,
@@ -70,11 +71,11 @@ impl Monitor {
         losses: &mut Losses,
     ) -> bool {
         let total = Bounds::of(&occupancy.queues[rows[0]]).guaranteed;
-        let claims = rows.iter().map(|row| self.claim(occupancy, &occupancy.queues[*row], total)).collect();
-        let division = Division::of(tree, claims, budget, self.rule.termination_factor);
-        let mut round = Round { monitor: self, total, budget, target: Size::ZERO, losses };
-        for (row, target) in rows.iter().zip(division.targets) {
-            if self.calculator.is_something(target) {
+        let inputs = rows.iter().map(|row| self.preemption_input(occupancy, &occupancy.queues[*row], total)).collect();
+        let preemption = PreemptionTargets::calculate(tree, inputs, budget, self.rule.termination_factor);
+        let mut round = PreemptionRound { monitor: self, total, budget, target: Size::ZERO, losses };
+        for (row, target) in rows.iter().zip(preemption.targets) {
+            if self.calculator.is_above_zero(target) {
                 round.target = target;
                 round.take_from(&occupancy.queues[*row].clone(), occupancy);
             }
@@ -82,13 +83,14 @@ impl Monitor {
         round.budget != budget
     }
 
-    fn claim(&self, occupancy: &Occupancy, queue: &Queue, total: Size) -> Claim {
+    /// Describes a queue for the calculation of ideal allocations.
+    fn preemption_input(&self, occupancy: &Occupancy, queue: &Queue, total: Size) -> PreemptionInput {
         let Bounds { guaranteed, max } = Bounds::of(queue);
         let used = size_of(queue.used.as_ref());
         let is_leaf = queue.kind == QueueKind::Leaf;
         let pending = if is_leaf { demand(occupancy, queue) } else { Size::ZERO };
         let is_far_over = self.calculator.compare(total, used, guaranteed.scaled(1.0 + self.rule.dead_zone)).is_gt();
-        Claim {
+        PreemptionInput {
             guaranteed,
             // A queue that holds tasks where it may have none is borrowing idle nodes, up to all of them.
             max: if max == Size::ZERO && !queue.partition.is_default() { total } else { max },
@@ -96,78 +98,80 @@ impl Monitor {
             killable: Size::ZERO,
             pending,
             unreserved: (pending - size_of(queue.reserved.as_ref())).most(Size::ZERO),
-            may_lose: is_leaf && queue.preemptable != Some(false) && is_far_over,
+            may_be_preempted: is_leaf && queue.preemptable != Some(false) && is_far_over,
         }
     }
 }
 
-/// What a leaf's apps ask for, as far as the limit on each user allows.
+/// What a leaf's apps ask for, up to the limit on each user.
 fn demand(occupancy: &Occupancy, leaf: &Queue) -> Size {
     let factor = leaf.settings.get(&Limit::UserFactor).and_then(|setting| setting.value).filter(|factor| *factor > 0.0);
     let limit = factor.map_or(Size::UNLIMITED, |factor| Bounds::of(leaf).guaranteed.scaled(factor.min(1e3)));
     let mut by_user = BTreeMap::<_, (Size, Size)>::new();
-    for holder in occupancy.holders.iter().filter(|holder| holder.app.queue == leaf.path) {
-        let (used, pending) = by_user.entry(&holder.app.user).or_insert((Size::ZERO, Size::ZERO));
-        *used += holder.allocations.iter().filter(|held| held.partition == leaf.partition).map(|held| held.size).sum();
-        *pending += holder.pending(&leaf.partition);
+    for entry in occupancy.apps.iter().filter(|entry| entry.app.queue == leaf.path) {
+        let (used, pending) = by_user.entry(&entry.app.user).or_insert((Size::ZERO, Size::ZERO));
+        *used += entry.allocations.iter().filter(|held| held.partition == leaf.partition).map(|held| held.size).sum();
+        *pending += entry.pending(&leaf.partition);
     }
     by_user.into_values().map(|(used, pending)| pending.least((limit - used).most(Size::ZERO))).sum()
 }
 
 /// One round's choice of victims in one partition.
-struct Round<'a> {
+struct PreemptionRound<'a> {
     monitor: &'a Monitor,
     total: Size,
-    /// What the round may still take from all queues. A task that is larger is passed over.
+    /// What the round may still take from all queues together. A task that is larger than this is skipped.
     budget: Size,
-    /// What it still has to take from the leaf in hand.
+    /// What the round still has to take from the current leaf.
     target: Size,
     losses: &'a mut Losses,
 }
 
-impl Round<'_> {
-    /// The last-served app's reservations and workers go first, then the next one's, and masters only after them all.
+impl PreemptionRound<'_> {
+    /// Preempts from one leaf. The reservations and workers of the app that is served last go first, then those of the
+    /// app before it, and so on. Masters are taken only after all of those.
     fn take_from(&mut self, leaf: &Queue, occupancy: &mut Occupancy) {
-        let order = preemption_order(&occupancy.holders, leaf);
-        for &holder in &order {
-            let reserved = occupancy.holders[holder].reserved.least(size_of(leaf.reserved.as_ref()));
-            if reserved != Size::ZERO && self.spend(reserved) {
-                occupancy.holders[holder].reserved = Size::ZERO;
+        let order = preemption_order(&occupancy.apps, leaf);
+        for &position in &order {
+            let reserved = occupancy.apps[position].reserved.least(size_of(leaf.reserved.as_ref()));
+            if reserved != Size::ZERO && self.try_take(reserved) {
+                occupancy.apps[position].reserved = Size::ZERO;
                 occupancy.charge(&leaf.path, &leaf.partition, Size::ZERO - reserved);
             }
-            for position in (0..occupancy.holders[holder].allocations.len()).rev() {
-                let allocation = &occupancy.holders[holder].allocations[position];
+            for task in (0..occupancy.apps[position].allocations.len()).rev() {
+                let allocation = &occupancy.apps[position].allocations[task];
                 if allocation.role != Role::Master
                     && allocation.partition == leaf.partition
-                    && self.spend(allocation.size)
+                    && self.try_take(allocation.size)
                 {
-                    let allocation = occupancy.holders[holder].allocations.remove(position);
-                    self.preempt(occupancy, holder, allocation);
+                    let allocation = occupancy.apps[position].allocations.remove(task);
+                    self.preempt(occupancy, position, allocation);
                 }
             }
         }
-        let master = |holder: &Holder| {
+        let master = |entry: &ForecastApp| {
             let is_master = |held: &&Allocation| held.role == Role::Master && held.partition == leaf.partition;
-            holder.allocations.first().filter(is_master).map(|held| held.size)
+            entry.allocations.first().filter(is_master).map(|held| held.size)
         };
         let share = leaf.settings.get(&Limit::MastersShare).and_then(|setting| setting.value).unwrap_or(0.1);
         let kept = Bounds::of(leaf).guaranteed.scaled(share.clamp(0.0, 1.0));
-        let mut masters: Size = order.iter().filter_map(|holder| master(&occupancy.holders[*holder])).sum();
-        for holder in order {
-            let Some(size) = master(&occupancy.holders[holder]) else { continue };
-            if self.monitor.calculator.compare(self.total, masters, kept).is_gt() && self.spend(size) {
+        let mut masters: Size = order.iter().filter_map(|position| master(&occupancy.apps[*position])).sum();
+        for position in order {
+            let Some(size) = master(&occupancy.apps[position]) else { continue };
+            if self.monitor.calculator.compare(self.total, masters, kept).is_gt() && self.try_take(size) {
                 masters -= size;
-                for allocation in std::mem::take(&mut occupancy.holders[holder].allocations) {
-                    self.preempt(occupancy, holder, allocation);
+                for allocation in std::mem::take(&mut occupancy.apps[position].allocations) {
+                    self.preempt(occupancy, position, allocation);
                 }
             }
         }
     }
 
-    /// Whether `size` is wanted and within the budget, in which case it is counted against both.
-    fn spend(&mut self, size: Size) -> bool {
+    /// Counts `size` against the target and the budget, if more is needed and it fits the budget. Returns whether it
+    /// did.
+    fn try_take(&mut self, size: Size) -> bool {
         let calculator = self.monitor.calculator;
-        let is_taken = calculator.is_something(self.target) && calculator.fits(size, self.budget);
+        let is_taken = calculator.is_above_zero(self.target) && calculator.fits(size, self.budget);
         if is_taken {
             self.target -= size;
             self.budget -= size;
@@ -175,19 +179,20 @@ impl Round<'_> {
         is_taken
     }
 
-    fn preempt(&mut self, occupancy: &mut Occupancy, holder: usize, allocation: Allocation) {
-        occupancy.release(holder, &allocation);
-        self.losses.entry(occupancy.holders[holder].loser()).or_default().push(allocation);
+    fn preempt(&mut self, occupancy: &mut Occupancy, position: usize, allocation: Allocation) {
+        occupancy.release(position, &allocation);
+        self.losses.entry(occupancy.apps[position].preempted_app()).or_default().push(allocation);
     }
 }
 
-/// The reverse of the order in which `leaf` serves its apps. Hidden apps may be anywhere in it, so they are put first.
-fn preemption_order(holders: &[Holder], leaf: &Queue) -> Vec<usize> {
+/// The positions of the leaf's apps, in the reverse of the order in which the leaf serves them. Hidden apps could be
+/// anywhere in that order, so they are put first.
+fn preemption_order(apps: &[ForecastApp], leaf: &Queue) -> Vec<usize> {
     let is_fair = leaf.order.as_ref().is_some_and(|order| order.raw().to_lowercase().starts_with("fair"));
-    let mut order: Vec<_> = (0..holders.len()).filter(|holder| holders[*holder].app.queue == leaf.path).collect();
-    order.sort_by_cached_key(|holder| {
-        let Holder { app, is_visible, .. } = &holders[*holder];
-        let rank = if is_fair { -holders[*holder].used().memory_mb } else { app.priority.unwrap_or_default().0.into() };
+    let mut order: Vec<_> = (0..apps.len()).filter(|position| apps[*position].app.queue == leaf.path).collect();
+    order.sort_by_cached_key(|position| {
+        let ForecastApp { app, is_visible, .. } = &apps[*position];
+        let rank = if is_fair { -apps[*position].used().memory_mb } else { app.priority.unwrap_or_default().0.into() };
         // The number at the end of an id grows longer, so ids of one length are compared as text.
         (*is_visible, rank, Reverse((app.id.raw().len(), app.id.clone())))
     });

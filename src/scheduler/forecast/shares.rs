@@ -1,4 +1,4 @@
-//! How guarantees and maximums follow a change in a queue above them.
+//! Recalculates the guarantees and maximums of queues after a queue above them has changed.
 
 use super::size_of;
 use crate::model::queue::{Queue, QueueKey, QueuePath, Sizing};
@@ -19,6 +19,7 @@ impl Bounds {
     }
 }
 
+/// Takes `lost` away from the root queue of a partition, and updates the queues below it.
 pub(super) fn shrink(queues: &mut [Queue], partition: &Partition, lost: &Resources) {
     let root = QueueKey { partition: partition.clone(), path: "root".into() };
     let Some(before) = queues.iter().find(|queue| queue.key() == root).map(Bounds::of) else { return };
@@ -26,7 +27,7 @@ pub(super) fn shrink(queues: &mut [Queue], partition: &Partition, lost: &Resourc
     set(queues, &root, Bounds { guaranteed: less(before.guaranteed), max: less(before.max) });
 }
 
-/// Gives one queue new bounds, and those below it the bounds that follow from their own settings.
+/// Gives one queue new bounds, and gives the queues below it the bounds that follow from their own settings.
 pub fn set(queues: &mut [Queue], key: &QueueKey, after: Bounds) {
     let Some(queue) = queues.iter_mut().find(|queue| queue.key() == *key) else { return };
     let before = Bounds::of(queue);
@@ -35,13 +36,13 @@ pub fn set(queues: &mut [Queue], key: &QueueKey, after: Bounds) {
     queue.share = queue.share.as_ref().map(|share| rescaled(size_of(Some(share)), before.max, after.max).into());
 
     let children = || queues.iter().filter(|queue| queue.partition == key.partition && is_child(queue, &key.path));
-    let claimed: Size = children().map(|child| Bounds::of(child).guaranteed).sum();
-    let follow = |child: &Queue| {
+    let children_total: Size = children().map(|child| Bounds::of(child).guaranteed).sum();
+    let new_bounds = |child: &Queue| {
         let own = Bounds::of(child);
         let bounds = match child.sizing {
-            // Sizes stand until they no longer fit in the parent, and are then cut in proportion.
+            // Absolute sizes stay as they are until they no longer fit in the parent, and are then cut in proportion.
             Some(Sizing::Absolute) => Bounds {
-                guaranteed: rescaled(own.guaranteed, claimed, claimed.least(after.guaranteed)),
+                guaranteed: rescaled(own.guaranteed, children_total, children_total.least(after.guaranteed)),
                 max: if own.max == before.max { after.max } else { own.max.least(after.max) },
             },
             _ => Bounds {
@@ -51,16 +52,17 @@ pub fn set(queues: &mut [Queue], key: &QueueKey, after: Bounds) {
         };
         (child.key(), bounds)
     };
-    for (child, bounds) in children().map(follow).collect::<Vec<_>>() {
+    for (child, bounds) in children().map(new_bounds).collect::<Vec<_>>() {
         set(queues, &child, bounds);
     }
 }
 
+/// Whether `queue` is directly below `parent`.
 pub fn is_child(queue: &Queue, parent: &QueuePath) -> bool {
     queue.path.raw().rsplit_once('.').is_some_and(|(above, _)| above == parent.raw())
 }
 
-/// `part` of `before`, as the same part of `after`.
+/// Scales `part` so that it is the same fraction of `after` as it was of `before`.
 fn rescaled(part: Size, before: Size, after: Size) -> Size {
     let scale = |part: i64, before: i64, after: i64| (part as f64 * after as f64 / before.max(1) as f64) as i64;
     Size::new(scale(part.memory_mb, before.memory_mb, after.memory_mb), scale(part.vcores, before.vcores, after.vcores))

@@ -1,4 +1,4 @@
-//! Worked cases. `tests/yarn/plans` holds the forecast to real clusters.
+//! Examples of forecasts with known results. The tests in `tests/yarn/plans` compare forecasts with real clusters.
 
 use std::time::Duration;
 
@@ -12,25 +12,26 @@ fn gib(amount: f64) -> Option<Resources> {
     Some(Resources::new((amount * 1024.0) as i64, amount as i64))
 }
 
-/// An app with a master of 1 GiB, and workers of `worker_gib`.
-struct Job {
+/// An app with a master of 1 GiB, and workers of `worker_gib` each.
+struct ExampleApp {
     queue: &'static str,
     workers: i64,
     worker_gib: f64,
     pending: i64,
 }
 
-fn job(queue: &'static str, workers: i64, worker_gib: f64, pending: i64) -> Job {
-    Job { queue, workers, worker_gib, pending }
+fn job(queue: &'static str, workers: i64, worker_gib: f64, pending: i64) -> ExampleApp {
+    ExampleApp { queue, workers, worker_gib, pending }
 }
 
 fn task_id(app: usize, number: i64) -> TaskId {
     format!("task-{app}-{number:03}").into()
 }
 
-/// 18 GiB, of which `default` has 20%, `etl` 50% and `adhoc` 30%.
-fn occupancy(jobs: &[Job], adjust: impl Fn(&mut Queue)) -> Occupancy {
-    let held = |job: &Job| 1.0 + job.workers as f64 * job.worker_gib;
+/// A cluster of 18 GiB, of which `default` is guaranteed 20%, `etl` 50% and `adhoc` 30%. `adjust` may change each
+/// queue.
+fn occupancy(jobs: &[ExampleApp], adjust: impl Fn(&mut Queue)) -> Occupancy {
+    let held = |job: &ExampleApp| 1.0 + job.workers as f64 * job.worker_gib;
     let queue = |(path, share): (&str, f64)| {
         let members = || jobs.iter().filter(|job| QueuePath::from(path).contains(&job.queue.into()));
         let mut queue = Queue {
@@ -87,11 +88,11 @@ fn without(mut occupancy: Occupancy, lost_gib: f64) -> Occupancy {
     occupancy
 }
 
-/// Such as `app-0: 2`, for each app that loses tasks.
+/// Runs the monitor, and describes each app that loses tasks, as in `app-0: 2`.
 fn lost(mut occupancy: Occupancy, monitor: Monitor) -> Vec<String> {
     let mut losses = Losses::new();
     monitor.settle(&mut occupancy, &mut losses);
-    let describe = |(loser, tasks): (&Loser, &Vec<Allocation>)| match loser {
+    let describe = |(preempted_app, tasks): (&Loser, &Vec<Allocation>)| match preempted_app {
         Loser::App(id) if tasks.iter().any(|task| task.role == Role::Master) => {
             format!("{id}: {} with its master", tasks.len())
         }
@@ -105,18 +106,18 @@ const NONE: [&str; 0] = [];
 
 #[test]
 fn a_queue_that_no_longer_fits_the_cluster_loses_the_excess_though_nobody_waits() {
-    let shell = || occupancy(&[job("root.adhoc", 7, 2.0, 0)], |_| {});
-    assert_eq!(lost(shell(), monitor(1.0, 1.0)), NONE);
-    assert_eq!(lost(without(shell(), 3.0), monitor(1.0, 1.0)), NONE, "15 GiB just fit");
+    let one_app = || occupancy(&[job("root.adhoc", 7, 2.0, 0)], |_| {});
+    assert_eq!(lost(one_app(), monitor(1.0, 1.0)), NONE);
+    assert_eq!(lost(without(one_app(), 3.0), monitor(1.0, 1.0)), NONE, "15 GiB just fit");
     for factor in [1.0, 0.2] {
-        assert_eq!(lost(without(shell(), 6.0), monitor(1.0, factor)), ["app-0: 2"]);
+        assert_eq!(lost(without(one_app(), 6.0), monitor(1.0, factor)), ["app-0: 2"]);
     }
 }
 
 #[test]
 fn a_task_larger_than_a_rounds_budget_is_never_taken() {
-    let shell = without(occupancy(&[job("root.adhoc", 7, 2.0, 0)], |_| {}), 6.0);
-    assert_eq!(lost(shell, monitor(0.1, 0.2)), ["app-0: 8 with its master"], "only the master fits in 1.2 GiB");
+    let one_app = without(occupancy(&[job("root.adhoc", 7, 2.0, 0)], |_| {}), 6.0);
+    assert_eq!(lost(one_app, monitor(0.1, 0.2)), ["app-0: 8 with its master"], "only the master fits in 1.2 GiB");
 }
 
 #[test]
@@ -130,21 +131,21 @@ fn the_dead_zone_spares_a_queue_that_is_only_a_little_over() {
 
 #[test]
 fn a_queue_that_may_not_be_preempted_keeps_its_tasks() {
-    let shielded = occupancy(&[job("root.adhoc", 7, 2.0, 0)], |queue| queue.preemptable = Some(false));
-    assert_eq!(lost(without(shielded, 6.0), monitor(1.0, 1.0)), NONE);
+    let protected = occupancy(&[job("root.adhoc", 7, 2.0, 0)], |queue| queue.preemptable = Some(false));
+    assert_eq!(lost(without(protected, 6.0), monitor(1.0, 1.0)), NONE);
 }
 
 #[test]
 fn work_that_a_drain_displaces_takes_its_guarantee_back_from_the_newest_borrower() {
     let jobs = [job("root.etl", 6, 1.0, 0), job("root.adhoc", 5, 1.0, 0), job("root.adhoc", 4, 1.0, 0)];
     let mut drained = without(occupancy(&jobs, |_| {}), 6.0);
-    let residents: Vec<_> = (1..=6).map(|number| task_id(0, number)).collect();
-    drained.end(&residents.iter().collect(), FreedRoom::LeftFree);
+    let drained_tasks: Vec<_> = (1..=6).map(|number| task_id(0, number)).collect();
+    drained.end(&drained_tasks.iter().collect(), FreedRoom::LeftFree);
     assert_eq!(lost(drained, monitor(1.0, 1.0)), ["app-1: 1", "app-2: 4"]);
 }
 
 #[test]
-fn room_that_one_app_snatches_is_taken_back_from_another() {
+fn room_that_one_app_takes_first_is_preempted_from_another() {
     let jobs = [job("root.etl", 3, 2.0, 0), job("root.adhoc", 5, 1.0, 9), job("root.adhoc", 4, 1.0, 0)];
     let after = |freed| {
         let mut full = occupancy(&jobs, |_| {});
@@ -156,7 +157,7 @@ fn room_that_one_app_snatches_is_taken_back_from_another() {
 }
 
 #[test]
-fn absolute_guarantees_stand_until_they_no_longer_fit() {
+fn absolute_guarantees_stay_until_they_no_longer_fit() {
     let absolute = occupancy(&[], |queue| {
         queue.sizing = Some(Sizing::Absolute);
         if queue.kind == QueueKind::Leaf {
@@ -180,8 +181,8 @@ fn under_fair_only_a_starved_app_costs_others_their_tasks() {
     let busy = occupancy(&[job("root.etl", 6, 1.0, 0), job("root.adhoc", 10, 1.0, 0)], |_| {});
     let mut drained = without(busy, 6.0);
     assert_eq!(fair::starvation(&drained, fair::DEFAULT_THRESHOLD).owed_mb, 0);
-    let residents: Vec<_> = (1..=6).map(|number| task_id(0, number)).collect();
-    drained.end(&residents.iter().collect(), FreedRoom::LeftFree);
+    let drained_tasks: Vec<_> = (1..=6).map(|number| task_id(0, number)).collect();
+    drained.end(&drained_tasks.iter().collect(), FreedRoom::LeftFree);
     let found = fair::starvation(&drained, fair::DEFAULT_THRESHOLD);
     assert_eq!(found.owed_mb, 2048);
     assert_eq!(Vec::from_iter(found.excess_mb.into_keys()), [Loser::App("app-1".into())]);

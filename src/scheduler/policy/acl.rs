@@ -1,7 +1,8 @@
-//! Who may use a queue.
+//! Access control lists, which say who may use a queue.
 
 use crate::model::text::Text;
 
+/// The users and groups that may submit to a queue, or that may administer it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Acl {
     Everyone,
@@ -11,6 +12,7 @@ pub enum Acl {
 impl Acl {
     pub const NOBODY: Self = Self::Only { users: Vec::new(), groups: Vec::new() };
 
+    /// Whether the list names `user`, or one of the groups in `member_of`.
     pub fn admits(&self, user: &Text, member_of: &[Text]) -> bool {
         match self {
             Self::Everyone => true,

@@ -4,17 +4,21 @@ use std::cmp::Ordering;
 
 use crate::scheduler::state::size::Size;
 
+/// A model of YARN's `ResourceCalculator`.
+///
+/// Several methods take `whole`, the size of the cluster or partition. Shares of a resource are measured against it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Calculator {
-    /// Only memory is compared, or has to fit.
+    /// `DefaultResourceCalculator`: only memory is compared, and only memory has to fit.
     #[default]
     Memory,
-    /// The largest share of the whole decides, and everything has to fit.
+    /// `DominantResourceCalculator`: sizes are compared by their largest share of the whole, and every resource has to
+    /// fit.
     Dominant,
 }
 
 impl Calculator {
-    /// Against an empty `whole`, one that is larger here and smaller there is a tie.
+    /// Orders two sizes. If `whole` is empty, two sizes tie when each is the larger in some resource.
     #[inline]
     pub fn compare(self, whole: Size, left: Size, right: Size) -> Ordering {
         match self {
@@ -30,12 +34,12 @@ impl Calculator {
         }
     }
 
-    /// One whole operand, never a mix.
+    /// The smaller of two sizes. The result is one of the two, never a mix of their resources.
     pub fn min(self, whole: Size, left: Size, right: Size) -> Size {
         if self.compare(whole, left, right).is_le() { left } else { right }
     }
 
-    /// One whole operand, never a mix.
+    /// The larger of two sizes. The result is one of the two, never a mix of their resources.
     pub fn max(self, whole: Size, left: Size, right: Size) -> Size {
         if self.compare(whole, left, right).is_ge() { left } else { right }
     }
@@ -47,12 +51,12 @@ impl Calculator {
         }
     }
 
-    /// Whether any resource that counts is above zero.
-    pub fn is_something(self, size: Size) -> bool {
+    /// Whether any resource that this calculator counts is above zero.
+    pub fn is_above_zero(self, size: Size) -> bool {
         !self.fits(size, Size::ZERO)
     }
 
-    /// How many times `part` holds `unit`. YARN's order of queues depends on this width.
+    /// `part` divided by `unit`. The result is an `f32` as in YARN, whose order of queues depends on that precision.
     pub fn ratio(self, whole: Size, part: Size, unit: Size) -> f32 {
         match self {
             Self::Memory => part.memory_mb as f32 / unit.memory_mb as f32,
@@ -60,33 +64,34 @@ impl Calculator {
         }
     }
 
-    /// To a multiple of `step`, towards zero.
-    pub fn down(self, size: Size, step: Size) -> Size {
-        self.round(size, step, |amount, step| amount / step * step)
+    /// Rounds `size` towards zero, to a multiple of `step`.
+    pub fn round_down(self, size: Size, step: Size) -> Size {
+        self.round_with(size, step, |amount, step| amount / step * step)
     }
 
-    /// To a multiple of `step`.
-    pub fn up(self, size: Size, step: Size) -> Size {
-        self.round(size, step, |amount, step| (amount + step - 1) / step * step)
+    /// Rounds `size` up to a multiple of `step`.
+    pub fn round_up(self, size: Size, step: Size) -> Size {
+        self.round_with(size, step, |amount, step| (amount + step - 1) / step * step)
     }
 
-    /// `size` times `factor`, up to a multiple of `step`. The two calculators drop a fraction differently.
-    pub fn scale_up(self, size: Size, factor: f64, step: Size) -> Size {
+    /// Multiplies `size` by `factor`, and rounds it up to a multiple of `step`. As in YARN, the two calculators round
+    /// the fraction of the product differently.
+    pub fn multiply_and_round_up(self, size: Size, factor: f64, step: Size) -> Size {
         let scaled = size.map(|amount| match self {
             Self::Memory => (amount as f64 * factor + 0.5) as i64,
             Self::Dominant => ((amount as f64 * factor) as f32).ceil() as i64,
         });
-        self.up(scaled.least(Size::UNLIMITED), step)
+        self.round_up(scaled.least(Size::UNLIMITED), step)
     }
 
-    fn round(self, size: Size, step: Size, to_multiple: impl Fn(i64, i64) -> i64) -> Size {
+    fn round_with(self, size: Size, step: Size, to_multiple: impl Fn(i64, i64) -> i64) -> Size {
         let rounded = |amount, step| if step > 1 { to_multiple(amount, step) } else { amount };
         let vcores = if self == Self::Dominant { rounded(size.vcores, step.vcores) } else { size.vcores };
         Size { memory_mb: rounded(size.memory_mb, step.memory_mb), vcores, ..size }
     }
 }
 
-/// The share of each resource that `whole` has, the largest first.
+/// The share of `whole` that `part` takes in each resource, the largest first. Resources that `whole` lacks come last.
 pub fn ranked_shares(whole: Size, part: Size) -> [f64; 6] {
     let whole = whole.amounts();
     let part = part.amounts();

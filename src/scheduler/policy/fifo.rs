@@ -1,4 +1,4 @@
-//! YARN's FIFO scheduler: one queue, apps in order of arrival, and only memory counts.
+//! YARN's FIFO Scheduler. It has one queue, serves apps in order of arrival, and counts only memory.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -14,9 +14,10 @@ use crate::scheduler::state::node::{Capacity, NodeSpec};
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
 
+/// The sizes of task that the FIFO policy allows.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// Above zero, and no more than the maximum.
+    /// Requests are rounded up to a multiple of this. It is above zero, and no more than the maximum.
     pub min_allocation_mb: i64,
     pub max_allocation_mb: i64,
 }
@@ -27,34 +28,39 @@ impl Default for Settings {
     }
 }
 
-type Position = (AppKey, Turn);
+/// Sorts asks by the arrival of their app, and then by their order within the app.
+type FifoPosition = (AppKey, Turn);
 
-pub struct Fifo {
+/// The FIFO policy.
+pub struct FifoPolicy {
     settings: Settings,
-    line: BTreeMap<Position, AskKey>,
-    /// How many pending asks there are of each size, so that a hopeless offer reads none of them.
+    /// Every pending ask, in the order in which they are served.
+    pending_asks: BTreeMap<FifoPosition, AskKey>,
+    /// How many pending asks there are of each memory size. If not even the smallest fits on a node, no ask is read.
     sizes: BTreeMap<i64, usize>,
-    /// The ask that was served last in the offer under way.
-    served: Option<Position>,
+    /// The ask that was served last in the current offer.
+    last_served: Option<FifoPosition>,
 }
 
-impl Fifo {
+impl FifoPolicy {
     pub fn new(settings: Settings) -> Self {
-        Self { settings, line: BTreeMap::new(), sizes: BTreeMap::new(), served: None }
+        Self { settings, pending_asks: BTreeMap::new(), sizes: BTreeMap::new(), last_served: None }
     }
 
-    fn next_that_fits(&self, state: &State, node: NodeKey) -> Option<(Position, AskKey)> {
+    /// The next ask to serve on `node`: the one that was served last if it still fits, or else a later one.
+    fn next_that_fits(&self, state: &State, node: NodeKey) -> Option<(FifoPosition, AskKey)> {
         let fits = |size| state.nodes[node].accepts(size);
         if !fits(Size::new(*self.sizes.first_key_value()?.0, 0)) {
             return None;
         }
-        let again = self.served.and_then(|served| Some((served, *self.line.get(&served)?)));
-        if let Some(again) = again.filter(|(_, ask)| fits(state.asks[*ask].request.size)) {
-            return Some(again);
+        let same_ask =
+            self.last_served.and_then(|last_served| Some((last_served, *self.pending_asks.get(&last_served)?)));
+        if let Some(same_ask) = same_ask.filter(|(_, ask)| fits(state.asks[*ask].request.size)) {
+            return Some(same_ask);
         }
-        let mut after = self.served.map_or(Unbounded, Excluded);
+        let mut after = self.last_served.map_or(Unbounded, Excluded);
         loop {
-            let (position, ask) = self.line.range((after, Unbounded)).next()?;
+            let (position, ask) = self.pending_asks.range((after, Unbounded)).next()?;
             if fits(state.asks[*ask].request.size) {
                 return Some((*position, *ask));
             }
@@ -64,7 +70,7 @@ impl Fifo {
     }
 }
 
-impl Policy for Fifo {
+impl Policy for FifoPolicy {
     fn name(&self) -> &'static str {
         "fifo"
     }
@@ -102,10 +108,10 @@ impl Policy for Fifo {
         let size = ask.request.size.memory_mb;
         let asks_of_size = self.sizes.entry(size).or_default();
         if let Notice::AskAdded(_) = notice {
-            self.line.insert(position, key);
+            self.pending_asks.insert(position, key);
             *asks_of_size += 1;
         } else {
-            self.line.remove(&position);
+            self.pending_asks.remove(&position);
             *asks_of_size -= 1;
         }
         if *asks_of_size == 0 {
@@ -114,9 +120,9 @@ impl Policy for Fifo {
     }
 
     fn offer(&mut self, state: &State, node: NodeKey, made: u32) -> Option<Proposal> {
-        self.served.take_if(|_| made == 0);
+        self.last_served.take_if(|_| made == 0);
         let next = self.next_that_fits(state, node);
-        self.served = next.map(|(position, _)| position);
+        self.last_served = next.map(|(position, _)| position);
         next.map(|(_, ask)| Proposal::Place { ask, node })
     }
 
@@ -141,7 +147,7 @@ impl Policy for Fifo {
     #[cfg(test)]
     fn audit(&self, state: &State) -> Result<(), String> {
         let pending = state.asks.len();
-        let indexed = (self.line.len(), self.sizes.values().sum::<usize>());
-        crate::scheduler::engine::audit::same("asks in line", indexed, (pending, pending))
+        let indexed = (self.pending_asks.len(), self.sizes.values().sum::<usize>());
+        crate::scheduler::engine::audit::same("pending asks", indexed, (pending, pending))
     }
 }

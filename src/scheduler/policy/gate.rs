@@ -1,4 +1,4 @@
-//! Holds apps back while their queue or their user runs as many as it may.
+//! Limits on running apps. An app waits here while its queue or its user already runs as many apps as are allowed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::successors;
@@ -8,80 +8,92 @@ use rustc_hash::FxHashMap;
 use crate::model::text::Text;
 use crate::scheduler::keys::AppKey;
 
-/// A tree of queues, by position, with its limits on running apps.
-pub trait Caps {
+/// A tree of queues with its limits on running apps. Each queue is identified by its position in the configuration.
+pub trait LimitedQueueTree {
     fn parent(&self, queue: usize) -> Option<usize>;
-    fn of_queue(&self, queue: usize) -> Option<u64>;
-    fn of_user(&self, user: &Text) -> Option<u64>;
+    /// The most apps that may run at once in a queue and below it, if there is a limit.
+    fn queue_max_running(&self, queue: usize) -> Option<u64>;
+    /// The most apps that a user may run at once, if there is a limit.
+    fn user_max_running(&self, user: &Text) -> Option<u64>;
 
-    /// A queue, then its parent, and so on to the root.
+    /// Iterates over a queue, then its parent, and so on up to the root.
     fn upwards(&self, queue: usize) -> impl Iterator<Item = usize> {
         successors(Some(queue), |queue| self.parent(*queue))
     }
 }
 
-/// A limit that has been reached.
+/// A limit on running apps that has been reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Full {
+pub enum ReachedAppLimit {
+    /// The position of the queue, and its limit.
     Queue(usize, u64),
+    /// The limit of the app's user.
     User(u64),
 }
 
+/// Counts the running apps of each queue and user, and keeps the apps that wait for one of those counts to fall.
 #[derive(Default)]
-pub struct Gate {
+pub struct RunningAppLimits {
     by_queue: Vec<u64>,
     by_user: FxHashMap<Text, u64>,
-    /// By leaf and user, whose apps all meet the same limits.
+    /// The waiting apps, grouped by leaf and user because all the apps of such a group are under the same limits.
     waiting: BTreeMap<(usize, Text), BTreeSet<AppKey>>,
 }
 
-impl Gate {
-    /// In a queue and all below it.
+impl RunningAppLimits {
+    /// How many apps run in a queue and in all the queues below it.
     pub fn running(&self, queue: usize) -> u64 {
         self.by_queue.get(queue).copied().unwrap_or(0)
     }
 
-    pub fn obstacle(&self, caps: &impl Caps, leaf: usize, user: &Text) -> Option<Full> {
-        let full =
-            |queue| caps.of_queue(queue).filter(|cap| self.running(queue) >= *cap).map(|cap| Full::Queue(queue, cap));
-        let own = || caps.of_user(user).filter(|cap| self.by_user.get(user).copied().unwrap_or(0) >= *cap);
-        caps.upwards(leaf).find_map(full).or_else(|| own().map(Full::User))
+    /// The limit that keeps `user` from running another app in `leaf`, if any. The queues' limits are checked first.
+    pub fn reached_limit(&self, tree: &impl LimitedQueueTree, leaf: usize, user: &Text) -> Option<ReachedAppLimit> {
+        let queue_at_limit = |queue| {
+            tree.queue_max_running(queue)
+                .filter(|limit| self.running(queue) >= *limit)
+                .map(|limit| ReachedAppLimit::Queue(queue, limit))
+        };
+        let user_at_limit =
+            || tree.user_max_running(user).filter(|limit| self.by_user.get(user).copied().unwrap_or(0) >= *limit);
+        tree.upwards(leaf).find_map(queue_at_limit).or_else(|| user_at_limit().map(ReachedAppLimit::User))
     }
 
-    /// Returns whether the app may run now. If not, it waits here.
-    pub fn enter(&mut self, caps: &impl Caps, app: AppKey, leaf: usize, user: &Text) -> bool {
-        if self.obstacle(caps, leaf, user).is_some() {
+    /// Adds an app, and returns whether it may run now. If it may not, it waits until another app is removed.
+    pub fn add_app(&mut self, tree: &impl LimitedQueueTree, app: AppKey, leaf: usize, user: &Text) -> bool {
+        if self.reached_limit(tree, leaf, user).is_some() {
             self.waiting.entry((leaf, user.clone())).or_default().insert(app);
             return false;
         }
         self.by_queue.resize(self.by_queue.len().max(leaf + 1), 0);
-        caps.upwards(leaf).for_each(|queue| self.by_queue[queue] += 1);
+        tree.upwards(leaf).for_each(|queue| self.by_queue[queue] += 1);
         *self.by_user.entry(user.clone()).or_default() += 1;
         true
     }
 
-    /// Returns the apps that may run in its place, the oldest first.
-    pub fn leave(&mut self, caps: &impl Caps, app: AppKey, leaf: usize, user: &Text) -> Vec<AppKey> {
+    /// Removes an app, and returns the waiting apps that may now run, the oldest first.
+    pub fn remove_app(&mut self, tree: &impl LimitedQueueTree, app: AppKey, leaf: usize, user: &Text) -> Vec<AppKey> {
         if self.stop_waiting(app, leaf, user) {
             return Vec::new();
         }
-        caps.upwards(leaf).for_each(|queue| self.by_queue[queue] -= 1);
+        tree.upwards(leaf).for_each(|queue| self.by_queue[queue] -= 1);
         self.by_user.entry(user.clone()).and_modify(|running| *running -= 1);
         let next = || {
-            let free = self.waiting.iter().filter(|((leaf, user), _)| self.obstacle(caps, *leaf, user).is_none());
-            let (app, (leaf, user)) = free.filter_map(|(whose, apps)| Some((*apps.first()?, whose.clone()))).min()?;
+            let unblocked =
+                self.waiting.iter().filter(|((leaf, user), _)| self.reached_limit(tree, *leaf, user).is_none());
+            let (app, (leaf, user)) = unblocked.filter_map(|(key, apps)| Some((*apps.first()?, key.clone()))).min()?;
             self.stop_waiting(app, leaf, &user);
-            self.enter(caps, app, leaf, &user).then_some(app)
+            self.add_app(tree, app, leaf, &user).then_some(app)
         };
         std::iter::from_fn(next).collect()
     }
 
+    /// Takes an app off the waiting list, and returns whether it was on it.
     fn stop_waiting(&mut self, app: AppKey, leaf: usize, user: &Text) -> bool {
-        let whose = (leaf, user.clone());
-        let Some(apps) = self.waiting.get_mut(&whose) else { return false };
+        let key = (leaf, user.clone());
+        let Some(apps) = self.waiting.get_mut(&key) else { return false };
         let was_waiting = apps.remove(&app);
         if apps.is_empty() {
-            self.waiting.remove(&whose);
+            self.waiting.remove(&key);
         }
         was_waiting
     }

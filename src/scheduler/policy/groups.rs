@@ -1,4 +1,4 @@
-//! An app's asks as YARN sees them: one request for each priority and size, with counts by host and rack.
+//! Groups an app's asks as YARN sees them: one request for each priority and size, with counts by host and by rack.
 
 use std::collections::BTreeMap;
 use std::hash::Hash;
@@ -13,60 +13,72 @@ use crate::scheduler::state::ask::{Ask, Spread};
 use crate::scheduler::state::node::{Node, Reservation};
 use crate::scheduler::state::size::Size;
 
-type Asks = BTreeMap<Turn, AskKey>;
+/// Asks in order of submission.
+type OrderedAsks = BTreeMap<Turn, AskKey>;
 
-/// It outlives its asks, and so does what a policy notes in `memo`.
-pub struct Group<Memo> {
+/// All the asks of one app that have the same priority and size.
+///
+/// A group stays after its asks have gone, so the policy's data about it is kept for the app's later asks.
+pub struct RequestGroup<Data> {
     pub priority: AskPriority,
     pub size: Size,
     pub role: Role,
     pub spread: Spread,
+    /// How many tasks are pending, over all the group's asks.
     pub pending: u64,
+    /// The nodes that are reserved for this group.
     pub reserved: Vec<NodeKey>,
-    pub memo: Memo,
-    /// The first of `indifferent`, which nearly every placement wants.
+    /// What the policy keeps about the group, such as the progress of its locality delay.
+    pub policy_data: Data,
+    /// The first ask of `without_hosts`. It is cached because nearly every placement needs it.
     oldest: Option<AskKey>,
-    indifferent: Asks,
-    particular: Option<Box<Preferences>>,
+    /// The asks that prefer no host.
+    without_hosts: OrderedAsks,
+    with_hosts: Option<Box<LocalityIndex>>,
 }
 
-/// The asks that name hosts.
+/// The asks of a group that prefer some hosts, indexed by host and by rack.
 #[derive(Default)]
-struct Preferences {
-    /// With the racks that each was filed under.
+struct LocalityIndex {
+    /// Each ask, with the racks that it is listed under in `by_rack`.
     all: BTreeMap<Turn, (AskKey, Vec<RackKey>)>,
-    by_host: FxHashMap<HostKey, Asks>,
-    by_rack: FxHashMap<RackKey, Asks>,
+    by_host: FxHashMap<HostKey, OrderedAsks>,
+    by_rack: FxHashMap<RackKey, OrderedAsks>,
 }
 
-fn oldest(asks: &Asks) -> Option<AskKey> {
+fn oldest(asks: &OrderedAsks) -> Option<AskKey> {
     asks.first_key_value().map(|(_, ask)| *ask)
 }
 
-fn unfile<Place: Hash + Eq>(index: &mut FxHashMap<Place, Asks>, place: &Place, turn: Turn) {
-    if index.get_mut(place).is_some_and(|asks| asks.remove(&turn).is_some() && asks.is_empty()) {
-        index.remove(place);
+/// Removes an ask from the entry of one host or rack, and removes the entry if that leaves it empty.
+fn remove_from_index<Location: Hash + Eq>(
+    index: &mut FxHashMap<Location, OrderedAsks>,
+    location: &Location,
+    turn: Turn,
+) {
+    if index.get_mut(location).is_some_and(|asks| asks.remove(&turn).is_some() && asks.is_empty()) {
+        index.remove(location);
     }
 }
 
-impl<Memo> Group<Memo> {
-    /// How many hosts and racks its pending tasks name.
-    pub fn places_named(&self) -> usize {
-        self.particular.as_ref().map_or(0, |named| named.by_host.len() + named.by_rack.len())
+impl<Data> RequestGroup<Data> {
+    /// How many different hosts and racks the group's pending tasks prefer.
+    pub fn preferred_locations(&self) -> usize {
+        self.with_hosts.as_ref().map_or(0, |index| index.by_host.len() + index.by_rack.len())
     }
 
-    /// The oldest ask that `node` would serve at that distance, or nearer.
+    /// The oldest ask whose preferred hosts are no further than `distance` from `node`.
     pub fn ask_for(&self, node: &Node, distance: Spread) -> Option<AskKey> {
         match distance {
-            Spread::Host => oldest(self.particular.as_ref()?.by_host.get(&node.host)?),
-            Spread::Rack => oldest(self.particular.as_ref()?.by_rack.get(&node.rack)?),
-            Spread::Anywhere => self.oldest.or_else(|| self.first_particular()),
+            Spread::Host => oldest(self.with_hosts.as_ref()?.by_host.get(&node.host)?),
+            Spread::Rack => oldest(self.with_hosts.as_ref()?.by_rack.get(&node.rack)?),
+            Spread::Anywhere => self.oldest.or_else(|| self.oldest_with_hosts()),
         }
     }
 
-    /// The ask that is most at home on `node`, among the distances that are `allowed`.
+    /// The ask that has the best locality on `node`, and its distance. Only the `allowed` distances are tried.
     pub fn nearest(&self, node: &Node, allowed: impl Fn(Spread) -> bool) -> Option<(AskKey, Spread)> {
-        if self.places_named() == 0 {
+        if self.preferred_locations() == 0 {
             return Some((self.ask_for(node, Spread::Anywhere)?, Spread::Anywhere));
         }
         let distances = [Spread::Host, Spread::Rack, Spread::Anywhere].into_iter();
@@ -74,57 +86,56 @@ impl<Memo> Group<Memo> {
         distances.find_map(|distance| Some((self.ask_for(node, distance)?, distance)))
     }
 
-    /// Whether it has a pending task that may ever run on `node`.
-    pub fn tolerates(&self, node: &Node) -> bool {
+    /// Whether the group has a pending task that may run on `node`, now or after a locality delay.
+    pub fn can_run_on(&self, node: &Node) -> bool {
         self.pending > 0 && (self.spread == Spread::Anywhere || self.nearest(node, |_| true).is_some())
     }
 
-    /// The oldest ask that names a host.
-    pub fn first_particular(&self) -> Option<AskKey> {
-        Some(self.particular.as_ref()?.all.first_key_value()?.1.0)
+    /// The oldest ask that prefers some hosts.
+    pub fn oldest_with_hosts(&self) -> Option<AskKey> {
+        Some(self.with_hosts.as_ref()?.all.first_key_value()?.1.0)
     }
 }
 
-/// The most urgent first.
-pub struct Groups<Memo>(Vec<Group<Memo>>);
+/// The request groups of one app, the most urgent first.
+pub struct RequestGroups<Data>(Vec<RequestGroup<Data>>);
 
-impl<Memo: Default> Groups<Memo> {
+impl<Data: Default> RequestGroups<Data> {
     pub fn new() -> Self {
         Self(Vec::new())
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Group<Memo>> {
+    pub fn iter(&self) -> impl Iterator<Item = &RequestGroup<Data>> {
         self.0.iter()
     }
 
-    pub fn pending_mut(&mut self) -> impl Iterator<Item = &mut Group<Memo>> {
+    /// The groups that have pending tasks.
+    pub fn pending_mut(&mut self) -> impl Iterator<Item = &mut RequestGroup<Data>> {
         self.0.iter_mut().filter(|group| group.pending > 0)
     }
 
-    pub fn get(&self, priority: AskPriority, size: Size) -> Option<&Group<Memo>> {
+    pub fn get(&self, priority: AskPriority, size: Size) -> Option<&RequestGroup<Data>> {
         self.0.iter().find(|group| (group.priority, group.size) == (priority, size))
     }
 
-    /// Made if it is new.
-    pub fn of(&mut self, priority: AskPriority, size: Size) -> &mut Group<Memo> {
+    /// The group for this priority and size, which is created if the app has none yet.
+    pub fn get_or_insert(&mut self, priority: AskPriority, size: Size) -> &mut RequestGroup<Data> {
         let found = self.0.iter().position(|group| (group.priority, group.size) == (priority, size));
         let position = found.unwrap_or_else(|| {
             let position = self.0.partition_point(|group| group.priority <= priority);
-            let (role, spread, memo) = Default::default();
-            let (reserved, indifferent) = Default::default();
-            let group = Group {
+            let group = RequestGroup {
                 priority,
                 size,
-                role,
-                spread,
+                role: Role::default(),
+                spread: Spread::default(),
                 pending: 0,
-                reserved,
-                memo,
+                reserved: Vec::new(),
+                policy_data: Data::default(),
                 oldest: None,
-                indifferent,
-                particular: None,
+                without_hosts: OrderedAsks::new(),
+                with_hosts: None,
             };
-            // Most apps have one or two, and there may be very many apps.
+            // Allocate no spare capacity: most apps have one or two groups, and there may be very many apps.
             self.0.reserve_exact(1);
             self.0.insert(position, group);
             position
@@ -132,30 +143,31 @@ impl<Memo: Default> Groups<Memo> {
         &mut self.0[position]
     }
 
+    /// Adds a new ask to its group.
     pub fn add(&mut self, state: &State, key: AskKey) {
         let ask = &state.asks[key];
-        let request = &state.asks[key].request;
-        let group = self.of(request.priority, request.size);
+        let request = &ask.request;
+        let group = self.get_or_insert(request.priority, request.size);
         group.role = request.role;
         group.spread = request.spread;
         group.pending += ask.pending();
         if request.hosts.is_empty() {
-            group.indifferent.insert(ask.turn(), key);
-            group.oldest = oldest(&group.indifferent);
+            group.without_hosts.insert(ask.turn(), key);
+            group.oldest = oldest(&group.without_hosts);
             return;
         }
-        let named = group.particular.get_or_insert_default();
+        let index = group.with_hosts.get_or_insert_default();
         let racks: Vec<_> = request.hosts.iter().map(|host| state.nodes[*host].rack).collect();
         for (host, rack) in request.hosts.iter().zip(&racks) {
-            named.by_host.entry(*host).or_default().insert(ask.turn(), key);
-            named.by_rack.entry(*rack).or_default().insert(ask.turn(), key);
+            index.by_host.entry(*host).or_default().insert(ask.turn(), key);
+            index.by_rack.entry(*rack).or_default().insert(ask.turn(), key);
         }
-        named.all.insert(ask.turn(), (key, racks));
+        index.all.insert(ask.turn(), (key, racks));
     }
 
-    /// Notes that `node` has just been reserved or released, and returns the change in what the app has reserved.
+    /// Records that `node` has just been reserved or released, and returns the change in what the app has reserved.
     pub fn note_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) -> Size {
-        let group = self.of(held.priority, held.size);
+        let group = self.get_or_insert(held.priority, held.size);
         let is_new = state.nodes[node].reservation.is_some();
         group.reserved.retain(|other| *other != node);
         group.reserved.extend(is_new.then_some(node));
@@ -164,15 +176,15 @@ impl<Memo: Default> Groups<Memo> {
 
     /// Forgets an ask that has no pending task left.
     pub fn remove(&mut self, ask: &Ask) {
-        let group = self.of(ask.request.priority, ask.request.size);
+        let group = self.get_or_insert(ask.request.priority, ask.request.size);
         let turn = ask.turn();
-        group.indifferent.remove(&turn);
-        group.oldest = oldest(&group.indifferent);
-        if let Some(named) = &mut group.particular
-            && let Some((_, racks)) = named.all.remove(&turn)
+        group.without_hosts.remove(&turn);
+        group.oldest = oldest(&group.without_hosts);
+        if let Some(index) = &mut group.with_hosts
+            && let Some((_, racks)) = index.all.remove(&turn)
         {
-            ask.request.hosts.iter().for_each(|host| unfile(&mut named.by_host, host, turn));
-            racks.iter().for_each(|rack| unfile(&mut named.by_rack, rack, turn));
+            ask.request.hosts.iter().for_each(|host| remove_from_index(&mut index.by_host, host, turn));
+            racks.iter().for_each(|rack| remove_from_index(&mut index.by_rack, rack, turn));
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Policies decide what should run where. They propose, and change nothing but themselves.
+//! The scheduling policies, which decide what should run where.
+//!
+//! A policy reads the engine's state and returns proposals. It changes nothing but its own data: the engine checks each
+//! proposal, applies it, and then tells the policy what has changed.
 
 pub mod acl;
 pub mod calculator;
@@ -29,74 +32,80 @@ use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
 
-/// A change that the engine has just made, for the policy's own indexes.
+/// A change that the engine has just made. The policy uses it to keep its own indexes up to date.
 #[derive(Clone, Copy)]
 pub enum Notice<'a> {
-    /// It has no task or reservation left, and leaves the state right after this.
+    /// The app has no task or reservation left. The engine removes it from the state right after this.
     AppLeaving(AppKey),
     AskAdded(AskKey),
-    /// One of its tasks was withdrawn.
+    /// One pending task of the ask was withdrawn.
     Cancelled(AskKey),
-    /// It has no pending task left. It leaves the state right after this.
+    /// The ask has no pending task left. The engine removes it from the state right after this.
     AskEmptied(AskKey),
     Started(RunKey),
-    /// A preemption moved it on from this phase.
+    /// A preemption moved the task to a new phase. The phase given here is the one that it was in before.
     PhaseChanged(RunKey, Phase),
     Ended(RunKey, &'a Run),
     Reserved(NodeKey, &'a Reservation),
     Unreserved(NodeKey, &'a Reservation),
-    /// It came, went, paused or resumed, or a preemption on it ended.
+    /// The node joined, left, paused or resumed, or a preemption on it ended.
     NodeChanged(NodeKey),
 }
 
 /// What makes a policy schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trigger {
-    /// Any change: it picks a node for each task, in [`Policy::pass`].
+    /// Any change to the state. The policy picks a node for each task, in [`Policy::pass`].
     Change,
-    /// A heartbeat: it picks tasks for that node, in [`Policy::offer`].
+    /// A node's heartbeat. The policy picks tasks for that node, in [`Policy::offer`].
     Heartbeat,
 }
 
-/// The nodes whose offer could change anything now.
+/// Which nodes the policy wants to be offered now. Offering any other node would change nothing, so a driver may skip
+/// its heartbeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Appetite {
     NoNode,
-    /// Those that are [worth offering](super::state::node::Node::is_worth_offering).
+    /// The nodes that are [worth offering](super::state::node::Node::is_worth_offering).
     Promising,
-    /// Full ones too.
+    /// All nodes, including the full ones.
     EveryNode,
 }
 
+/// A scheduling algorithm, as the engine calls it.
 pub trait Policy: Send {
     fn name(&self) -> &'static str;
 
     fn trigger(&self) -> Trigger;
 
-    /// Whose priority says how urgent pending work is.
+    /// Whether the urgency of pending work comes from the priority of its ask or from that of its app.
     fn ranking(&self) -> Ranking {
         Ranking::ByAsk
     }
 
+    /// What fills a node under this policy: slots, memory or every resource.
     fn capacity(&self, node: &NodeSpec) -> Capacity;
 
-    /// Takes an app in, or says why not. It enters the state right after this.
+    /// Accepts an app into a queue, or says why not. The engine adds an accepted app to the state right after this.
     fn admit(&mut self, state: &State, app: AppKey, submission: &Submission) -> Result<Admission, Rejection>;
 
-    /// The size that its tasks get.
+    /// The size that the tasks of `request` really get, after rounding, or why the request is not allowed.
     fn normalise(&self, _state: &State, request: &Request) -> Result<Size, Rejection> {
         Ok(request.size)
     }
 
+    /// Tells the policy about a change that the engine has just made.
     fn notice(&mut self, state: &State, notice: Notice);
 
-    /// The next proposal of a pass. `None` ends the pass, and the next call starts another. Under
-    /// [`Trigger::Heartbeat`] a pass does what waits for no node, such as preemption.
+    /// The next proposal of a scheduling pass. `None` ends the pass, and the next call starts another.
+    ///
+    /// Under [`Trigger::Heartbeat`], a pass only does the work that needs no heartbeat, such as preemption.
     fn pass(&mut self, _state: &State) -> Option<Proposal> {
         None
     }
 
-    /// The next proposal for a node, `made` having been committed in this offer. `None` ends it.
+    /// The next proposal for a node that is being offered. `made` is how many proposals have been committed so far in
+    /// this offer. `None` ends the offer.
     fn offer(&mut self, _state: &State, _node: NodeKey, _made: u32) -> Option<Proposal> {
         None
     }
@@ -109,36 +118,36 @@ pub trait Policy: Send {
         }
     }
 
-    /// Whether it has changed since the last call in a way that no event told of, so that an offer
-    /// which failed may now succeed.
+    /// Whether the policy's own data has changed since the last call, in a way that no event reported. If it has, an
+    /// offer that failed before may now succeed.
     fn take_stirred(&mut self) -> bool {
         false
     }
 
-    /// Checks a proposal against its own limits, as it is committed.
+    /// Checks a proposal against the policy's limits again, just before the engine commits it.
     fn vet(&self, _state: &State, _proposal: Proposal) -> Result<(), Stale> {
         Ok(())
     }
 
-    /// When a pass is due, whatever else happens.
+    /// When the policy next needs a pass, even if nothing else happens until then.
     fn next_alarm(&self) -> Option<Time> {
         None
     }
 
-    /// The next pending ask whose locality delay has run out, and how far it will now go.
+    /// The next pending ask whose locality delay has run out, and how far from its preferred hosts it may now run.
     fn relax(&mut self, _state: &State) -> Option<(AskKey, Spread)> {
         None
     }
 
-    /// The length of its delayed queue, if it has one.
+    /// How many tasks are in the policy's delayed queue, if it has such a queue.
     fn delayed_tasks(&self) -> Option<u64> {
         None
     }
 
-    /// Its queues in each partition, parents first.
+    /// One row for each queue in each partition, with parents before their children.
     fn queues(&self, state: &State) -> Vec<Queue>;
 
-    /// How much more an app is told that it may have.
+    /// The headroom that is reported to an app: how much more it may be given.
     fn headroom(&self, _state: &State, _app: AppKey) -> Option<Size> {
         None
     }
@@ -146,7 +155,7 @@ pub trait Policy: Send {
     /// Why a pending ask waits, with the figures as they are now.
     fn explain(&self, state: &State, ask: AskKey) -> Wait;
 
-    /// Checks its own indexes, once the engine has nothing more to do at this instant.
+    /// Checks the policy's indexes against the state. Call it once the engine has nothing more to do at this instant.
     #[cfg(test)]
     fn audit(&self, state: &State) -> Result<(), String>;
 }

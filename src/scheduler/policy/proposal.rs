@@ -7,56 +7,39 @@ use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey};
 use crate::scheduler::state::ask::Reach;
 use crate::scheduler::state::run::Beneficiary;
 
-/// It holds only keys, so it may be committed later, when it may no longer hold.
+/// A change that a policy asks the engine to make.
+///
+/// A proposal holds only keys, so it can be committed some time after it was made. By then it may no longer be valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Proposal {
-    /// Start the ask's next task. It fulfils the node's reservation, if that is the ask's.
-    Place {
-        ask: AskKey,
-        node: NodeKey,
-    },
-    /// The same, giving up the ask's reservation on another node.
-    Swap {
-        ask: AskKey,
-        node: NodeKey,
-        reserved: NodeKey,
-    },
-    Reserve {
-        ask: AskKey,
-        node: NodeKey,
-    },
+    /// Start the ask's next task on the node. If the node is reserved for this ask, that fulfils the reservation.
+    Place { ask: AskKey, node: NodeKey },
+    /// Start the ask's next task on `node`, and give up the ask's reservation on `reserved`.
+    Swap { ask: AskKey, node: NodeKey, reserved: NodeKey },
+    /// Keep the node for the ask until one of its tasks fits there.
+    Reserve { ask: AskKey, node: NodeKey },
     /// Reserve the node, and stop as many of its killable tasks as are in the way.
-    Evict {
-        ask: AskKey,
-        node: NodeKey,
-    },
+    Evict { ask: AskKey, node: NodeKey },
+    /// Leave the node's reservation in place, because its task does not fit yet.
     KeepReserved(NodeKey),
+    /// Release the node's reservation, for the given reason.
     Unreserve(NodeKey, Release),
-    Refuse {
-        ask: AskKey,
-        cause: Cause,
-        reach: Reach,
-    },
+    /// Record that the ask was tried and could not be placed.
+    Refuse { ask: AskKey, cause: Cause, reach: Reach },
+    /// Record that the app has passed the limits on running apps, so its tasks may now be placed.
     Activate(AppKey),
-    Warn {
-        victim: RunKey,
-        serves: Beneficiary,
-        deadline: Time,
-    },
-    /// Withdraw a warning.
+    /// Tell the victim's app that the task may be preempted from `deadline` on.
+    Warn { victim: RunKey, serves: Beneficiary, deadline: Time },
+    /// Withdraw the preemption warning for a task.
     Spare(RunKey),
-    MakeKillable {
-        victim: RunKey,
-        serves: Beneficiary,
-    },
-    Preempt {
-        victim: RunKey,
-        serves: Beneficiary,
-    },
+    /// Let the victim run on until its place is needed. YARN calls this lazy preemption.
+    MakeKillable { victim: RunKey, serves: Beneficiary },
+    /// Stop the victim now.
+    Preempt { victim: RunKey, serves: Beneficiary },
 }
 
 impl Proposal {
-    /// The ask and the node, if it gives the one room on the other.
+    /// The ask and the node, if this proposal places the ask on a node or reserves one for it.
     pub fn claim(self) -> Option<(AskKey, NodeKey)> {
         match self {
             Self::Place { ask, node }
@@ -68,7 +51,7 @@ impl Proposal {
     }
 }
 
-/// Why a proposal no longer holds.
+/// Why a proposal is no longer valid when it is committed. Each variant's string names the counter for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::EnumIter, strum::IntoStaticStr)]
 pub enum Stale {
     #[strum(serialize = "proposals rejected: nothing pending")]
@@ -88,7 +71,7 @@ pub enum Stale {
 }
 
 impl Stale {
-    /// Its counter's name, short of what they all begin with.
+    /// The counter's name without the prefix that all these counters share.
     pub fn reason(self) -> &'static str {
         <&str>::from(self).trim_start_matches("proposals rejected: ")
     }

@@ -1,4 +1,4 @@
-//! What the nodes can hold, for the policies that fill them by size.
+//! Checks whether the nodes have room for a task, and explains why not. The Capacity and Fair policies share this code.
 
 use std::time::Duration;
 
@@ -12,37 +12,41 @@ use crate::scheduler::state::run::Beneficiary;
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
 
-/// How long nodes have to register before the largest of them caps what may be asked for.
-const REGISTRATION: Duration = Duration::from_secs(10);
+/// How long the nodes are given to register after the start. From then on, the largest node limits the size of a task.
+const NODE_REGISTRATION_WAIT: Duration = Duration::from_secs(10);
 
 /// The most of each resource that any live node has.
 pub fn largest_node(state: &State) -> Option<Size> {
     state.nodes.iter().filter(|node| node.presence == Presence::Live).map(|node| node.size).reduce(Size::most)
 }
 
-/// The most that one task may have, unless `asked` is more than that.
-pub fn ceiling_for(
+/// The most that one task may have: the `configured` maximum allocation, limited to the largest node. It is an error if
+/// `asked` is more than that.
+pub fn max_allocation_for(
     state: &State,
     asked: Size,
     configured: Size,
     largest_node: Option<Size>,
 ) -> Result<Size, Rejection> {
-    let node = largest_node.filter(|_| state.now >= Time(0) + REGISTRATION);
-    let ceiling = node.map_or(configured, |node| node.least(configured));
-    if asked.fits_in(ceiling) {
-        return Ok(ceiling);
+    let node = largest_node.filter(|_| state.now >= Time(0) + NODE_REGISTRATION_WAIT);
+    let max_allocation = node.map_or(configured, |node| node.least(configured));
+    if asked.fits_in(max_allocation) {
+        return Ok(max_allocation);
     }
-    let words = |size: Size| format!("{} and {}", memory(size.memory_mb), counted(size.vcores, "core"));
+    let describe = |size: Size| format!("{} and {}", memory(size.memory_mb), counted(size.vcores, "core"));
     let remedy = if asked.fits_in(configured) { "add a larger node" } else { "raise the maximum allocation" };
     Err(Rejection::new(format!(
-        "a task of {} is above the largest allowed, {}; ask for less, or {remedy}",
-        words(asked),
-        words(ceiling)
+        "a task of {} is above the maximum allocation of {}; ask for less, or {remedy}",
+        describe(asked),
+        describe(max_allocation)
     )))
 }
 
-/// Why no node can take a task of `request` now, if none can.
-pub fn lack(state: &State, request: &Request, may_use: impl Fn(&Node) -> bool) -> Option<Wait> {
+/// Why no node can take a task of `request` now, or `None` if one can. `may_use` says whether a node is in a partition
+/// that the request may use.
+///
+/// The reason is taken from the node that comes closest to accepting the task.
+pub fn why_no_node(state: &State, request: &Request, may_use: impl Fn(&Node) -> bool) -> Option<Wait> {
     let nodes = &state.nodes;
     let app = &state.apps[&request.app];
     let mut nearest_miss = (0, Wait::ClusterFull);
@@ -61,15 +65,21 @@ pub fn lack(state: &State, request: &Request, may_use: impl Fn(&Node) -> bool) -
             nearest_miss = miss;
         }
     }
-    Some(if nodes.in_service() == 0 { Wait::NoUsableNodes } else { victims(state, request).unwrap_or(nearest_miss.1) })
+    Some(if nodes.in_service() == 0 {
+        Wait::NoUsableNodes
+    } else {
+        awaited_preemptions(state, request).unwrap_or(nearest_miss.1)
+    })
 }
 
-fn victims(state: &State, request: &Request) -> Option<Wait> {
-    let ours = [Beneficiary::App(request.app), Beneficiary::Queue(state.apps[&request.app].queue)];
-    let mut victims = state.preemptions.values().filter(|preemption| ours.contains(&preemption.serves));
+/// The preemptions that are under way for the request's app or its queue, as a reason to wait.
+fn awaited_preemptions(state: &State, request: &Request) -> Option<Wait> {
+    let beneficiaries = [Beneficiary::App(request.app), Beneficiary::Queue(state.apps[&request.app].queue)];
+    let mut victims = state.preemptions.values().filter(|preemption| beneficiaries.contains(&preemption.serves));
     Some(Wait::Victims { first: Box::new(*victims.next()?), count: 1 + victims.count() })
 }
 
+/// Whether `node` is as close to the request's preferred hosts as the request requires.
 fn is_near_enough(state: &State, request: &Request, node: &Node) -> bool {
     match request.spread {
         _ if request.hosts.is_empty() => true,
@@ -79,9 +89,11 @@ fn is_near_enough(state: &State, request: &Request, node: &Node) -> bool {
     }
 }
 
-/// What is left when a node has room and no limit is in the way: its turn, or room for the rest of
-/// the tasks that its limits allow, in `allowed_mb`.
-pub fn turn_to_come(state: &State, ask: &Ask, allowed_mb: i64, may_use: impl Fn(&Node) -> bool) -> Wait {
+/// Why an ask waits although a node has room for it and no limit holds it back.
+///
+/// Either its turn has not come yet, or there is room for only some of the tasks that its limits allow. `allowed_mb` is
+/// how much more memory those limits allow.
+pub fn why_not_placed_yet(state: &State, ask: &Ask, allowed_mb: i64, may_use: impl Fn(&Node) -> bool) -> Wait {
     let request = &ask.request;
     let wanted = ask.pending().min((allowed_mb / request.size.memory_mb.max(1)).max(1) as u64);
     let first = state.apps[&request.app].asks.values().next().map(|ask| state.asks[*ask].head());
@@ -96,5 +108,5 @@ pub fn turn_to_come(state: &State, ask: &Ask, allowed_mb: i64, may_use: impl Fn(
             return Wait::Heartbeat;
         }
     }
-    victims(state, request).unwrap_or(Wait::Scarce { places })
+    awaited_preemptions(state, request).unwrap_or(Wait::Scarce { places })
 }

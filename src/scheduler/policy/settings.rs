@@ -1,8 +1,8 @@
-//! The choice of a policy, with what it is told.
+//! The choice of a policy, together with its configuration.
 
-use super::capacity::Capacity;
-use super::fair::Fair;
-use super::fifo::Fifo;
+use super::capacity::CapacityPolicy;
+use super::fair::FairPolicy;
+use super::fifo::FifoPolicy;
 use super::priority::Priority;
 use super::{Policy, capacity, fair, fifo, priority};
 use crate::model::queue::{QueueKind, QueuePath};
@@ -11,6 +11,7 @@ use crate::scheduler::admission::Admission;
 use crate::scheduler::random::Random;
 use crate::scheduler::state::size::Size;
 
+/// Which policy to run, and how it is configured.
 #[derive(Clone, Debug)]
 pub enum Settings {
     Priority(priority::Settings),
@@ -20,16 +21,17 @@ pub enum Settings {
 }
 
 impl Settings {
+    /// Makes the policy. Only the priority policy uses `seed`, to pick nodes at random.
     pub fn build(&self, seed: u64) -> Box<dyn Policy> {
         match self {
             Self::Priority(settings) => Box::new(Priority::new(*settings, Random::new(seed, 0))),
-            Self::Fifo(settings) => Box::new(Fifo::new(*settings)),
-            Self::Capacity(config) => Box::new(Capacity::new((**config).clone())),
-            Self::Fair(config) => Box::new(Fair::new((**config).clone())),
+            Self::Fifo(settings) => Box::new(FifoPolicy::new(*settings)),
+            Self::Capacity(config) => Box::new(CapacityPolicy::new((**config).clone())),
+            Self::Fair(config) => Box::new(FairPolicy::new((**config).clone())),
         }
     }
 
-    /// The leaf of an app that names `queue`, under a policy with no tree of its own.
+    /// The leaf that an app goes to if it names `queue`. `None` if the policy has a configured tree of queues.
     pub fn flat_leaf(&self, queue: &str) -> Option<QueuePath> {
         match self {
             Self::Priority(_) => Some(Admission::to_leaf(queue).queue),
@@ -38,15 +40,16 @@ impl Settings {
         }
     }
 
-    /// The leaves of its tree that can run an unlabelled app on `cluster`, each with its largest task.
+    /// The configured leaves that can run an app without a node label, on a cluster of size `cluster`. Each comes with
+    /// the largest task that it allows.
     pub fn open_leaves(&self, cluster: Size) -> Vec<(QueuePath, Size)> {
         match self {
             Self::Priority(_) | Self::Fifo(_) => Vec::new(),
             Self::Capacity(config) => {
                 let queues = config.queues.iter().zip(config.entitlements(&Partition::default(), cluster));
-                let open = queues.filter(|(queue, due)| {
+                let open = queues.filter(|(queue, entitlement)| {
                     queue.is_leaf()
-                        && due.share > 0.0
+                        && entitlement.share > 0.0
                         && queue.state == capacity::config::State::Running
                         && queue.default_label.is_default()
                 });
@@ -62,7 +65,8 @@ impl Settings {
         }
     }
 
-    /// Set if the driver is to sweep the nodes, and commit apart from proposing.
+    /// The settings of asynchronous scheduling, if that is on. The driver must then sweep over the nodes itself, and
+    /// commit proposals separately from making them.
     pub fn asynchrony(&self) -> Option<capacity::config::Asynchrony> {
         match self {
             Self::Capacity(config) => config.asynchrony,

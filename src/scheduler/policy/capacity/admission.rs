@@ -1,47 +1,49 @@
-//! Lets apps in, and activates them as the limits on apps and masters allow.
+//! Admits apps to their queues, and activates them when the limits on running apps and on masters allow it.
 
 use std::cmp::Reverse;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::books::{Holding, Standing, Tenant, User};
+use super::books::{CapacityAppState, CapacityAppStatus, LeafUser, UserUsage};
 use super::config::Config;
-use super::{Capacity, ROOT};
+use super::{CapacityPolicy, ROOT};
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::scheduler::admission::{Admission, Master, Rejection, Submission};
 use crate::scheduler::keys::{AppKey, PartitionKey};
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::gate::Caps;
-use crate::scheduler::policy::groups::Groups;
+use crate::scheduler::policy::gate::LimitedQueueTree;
+use crate::scheduler::policy::groups::RequestGroups;
 use crate::scheduler::policy::{Proposal, room};
 use crate::scheduler::state::State;
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Bound;
 
-impl Caps for Config {
+impl LimitedQueueTree for Config {
     fn parent(&self, queue: usize) -> Option<usize> {
         self.queues[queue].parent
     }
 
-    fn of_queue(&self, queue: usize) -> Option<u64> {
+    fn queue_max_running(&self, queue: usize) -> Option<u64> {
         self.queues[queue].max_parallel_apps
     }
 
-    fn of_user(&self, user: &Text) -> Option<u64> {
+    fn user_max_running(&self, user: &Text) -> Option<u64> {
         self.parallel_apps_by_user.get(user).copied().or(self.parallel_apps_per_user)
     }
 }
 
-impl Capacity {
-    pub(super) fn take_in(
+impl CapacityPolicy {
+    /// Places an app in a leaf, checks that the leaf can accept it, and starts to track it.
+    pub(super) fn admit_app(
         &mut self,
         state: &State,
         app: AppKey,
         submission: &Submission,
     ) -> Result<Admission, Rejection> {
         let placed = self.config.place(submission);
-        self.generation.take_if(|_| self.branches.len() < self.config.queues.len());
-        self.catch_up(state);
+        // Placement may have created queues, which need entitlements.
+        self.generation.take_if(|_| self.queues.len() < self.config.queues.len());
+        self.refresh_entitlements(state);
         let leaf = placed?;
         let partition = self.partition_for(state, leaf, submission)?;
         let master = match submission.master {
@@ -49,78 +51,85 @@ impl Capacity {
             Master::Outside => Some(self.config.min_allocation),
             Master::Task(size) => Some(self.normalise_in(state, leaf, size)?),
         };
-        let user = self.user_in(leaf, &submission.user);
+        let user = self.find_or_add_user(leaf, &submission.user);
         self.check_app_counts(leaf, user)?;
 
         let queue = &self.config.queues[leaf];
         let priority = submission.priority.unwrap_or(queue.default_priority).min(self.config.max_priority);
         let admission =
             Admission { queue: queue.path.clone(), priority: Some(priority), partition, lifetime: queue.lifetime };
-        let tenant = Tenant {
+        let app_state = CapacityAppState {
             leaf,
             user,
             partition: partition.index(),
             priority,
             master,
-            standing: Standing::Parked,
+            status: CapacityAppStatus::NonRunnable,
             is_asking: false,
             used: Size::ZERO,
             reserved: Size::ZERO,
             pending_tasks: 0,
-            groups: Groups::new(),
-            seat: None,
+            groups: RequestGroups::new(),
+            rank: None,
         };
-        self.tenants.insert(app, tenant);
-        self.branches[leaf].users[user].apps += 1;
-        self.config.upwards(leaf).for_each(|queue| self.branches[queue].apps += 1);
-        if self.gate.enter(&self.config, app, leaf, &submission.user) {
-            self.line_up(app);
+        self.apps.insert(app, app_state);
+        self.queues[leaf].users[user].apps += 1;
+        self.config.upwards(leaf).for_each(|queue| self.queues[queue].apps += 1);
+        if self.running_apps.add_app(&self.config, app, leaf, &submission.user) {
+            self.make_runnable(app);
         }
         self.note_change(state);
         Ok(admission)
     }
 
+    /// Rounds a task's size up to a multiple of the minimum allocation, or rejects it if it is too large for the leaf.
     pub(super) fn normalise_in(&self, state: &State, leaf: usize, asked: Size) -> Result<Size, Rejection> {
         let Config { calculator, min_allocation: step, .. } = self.config;
-        let ceiling = room::ceiling_for(state, asked, self.config.queues[leaf].max_allocation, self.largest_node)?;
-        let size = calculator.up(asked.most(step), step).least(ceiling);
+        let max_allocation =
+            room::max_allocation_for(state, asked, self.config.queues[leaf].max_allocation, self.largest_node)?;
+        let size = calculator.round_up(asked.most(step), step).least(max_allocation);
         Ok(if calculator == Calculator::Memory { Size::new(size.memory_mb, 1) } else { size })
     }
 
+    /// The partition that an app will run in: the one that it asks for, or else the leaf's default.
     fn partition_for(&self, state: &State, leaf: usize, submission: &Submission) -> Result<PartitionKey, Rejection> {
         let queue = &self.config.queues[leaf];
         let label = submission.partition.as_ref().unwrap_or(&queue.default_label);
-        let refuse = |why: String| Err(Rejection::new(format!("it asks for the label {label}, {why}")));
+        let refuse = |why: String| Err(Rejection::new(format!("it asks for the node label {label}, {why}")));
         match state.nodes.find_partition(label) {
             _ if label.is_default() => Ok(PartitionKey::default()),
-            _ if !self.config.labels_enabled => refuse("but yarn.node-labels.enabled is false".into()),
-            None => refuse("which no node has; label a node, or ask for none".into()),
+            _ if !self.config.labels_enabled => {
+                refuse("but yarn.node-labels.enabled is false; set it to true, or submit without a label".into())
+            }
+            None => refuse("which no node has; give a node that label, or submit without one".into()),
             Some(_) if !queue.labels.include(label) => {
-                refuse(format!("which is not among the accessible-node-labels of {}", queue.path))
+                refuse(format!("which is not among the accessible-node-labels of {}; add it there", queue.path))
             }
             Some(partition) => Ok(partition),
         }
     }
 
-    fn user_in(&mut self, leaf: usize, name: &Text) -> usize {
-        let branch = &mut self.branches[leaf];
-        *branch.users_by_name.entry(name.clone()).or_insert_with(|| {
+    /// The position of a user among the users of a leaf. A new user is added.
+    fn find_or_add_user(&mut self, leaf: usize, name: &Text) -> usize {
+        let queue_state = &mut self.queues[leaf];
+        *queue_state.users_by_name.entry(name.clone()).or_insert_with(|| {
             let weight = self.config.queues[leaf].user_weights.get(name).copied().unwrap_or(1.0);
-            branch.users.push(User { name: name.clone(), weight, apps: 0, active_apps: 0, asking_apps: 0 });
-            self.lanes.iter_mut().for_each(|lanes| lanes[leaf].holdings.push(Holding::default()));
-            branch.users.len() - 1
+            queue_state.users.push(LeafUser { name: name.clone(), weight, apps: 0, active_apps: 0, asking_apps: 0 });
+            self.usage.iter_mut().for_each(|by_queue| by_queue[leaf].by_user.push(UserUsage::default()));
+            queue_state.users.len() - 1
         })
     }
 
+    /// Rejects one more app if the cluster, the leaf or the user has reached `maximum-applications`.
     fn check_app_counts(&self, leaf: usize, user: usize) -> Result<(), Rejection> {
-        let best_share = self.lanes.iter().map(|lanes| lanes[leaf].due.share).fold(0.0, f32::max);
+        let best_share = self.usage.iter().map(|by_queue| by_queue[leaf].entitlement.share).fold(0.0, f32::max);
         let limits = self.config.app_limits(leaf, best_share);
         let path = &self.config.queues[leaf].path;
-        let branch = &self.branches[leaf];
-        let user = &self.branches[leaf].users[user];
-        let (whose, limit) = if self.branches[ROOT].apps >= self.config.max_apps {
+        let queue_state = &self.queues[leaf];
+        let user = &queue_state.users[user];
+        let (whose, limit) = if self.queues[ROOT].apps >= self.config.max_apps {
             ("the cluster".into(), self.config.max_apps)
-        } else if branch.apps >= limits.queue {
+        } else if queue_state.apps >= limits.queue {
             (path.to_string(), limits.queue)
         } else if user.apps >= limits.user {
             (format!("{} in {path}", user.name), limits.user)
@@ -130,75 +139,82 @@ impl Capacity {
         Err(Rejection::new(format!("{whose} may have {} at once; raise maximum-applications", counted(limit, "app"))))
     }
 
-    /// The app has passed the limits on parallel apps, and now faces those on masters.
-    fn line_up(&mut self, app: AppKey) {
-        let Some(tenant) = self.tenants.get_mut(&app) else { return };
-        tenant.standing = Standing::Waiting;
-        let leaf = tenant.leaf;
-        let master = tenant.master.unwrap_or_default();
-        let branch = &mut self.branches[leaf];
-        branch.waiting.insert((Reverse(tenant.priority), app));
-        branch.smallest_master = Some(branch.smallest_master.map_or(master, |smallest| smallest.least(master)));
-        self.activate(leaf);
+    /// Moves on an app that has passed the limits on parallel apps. It now waits until the limits on masters allow it.
+    fn make_runnable(&mut self, app: AppKey) {
+        let Some(app_state) = self.apps.get_mut(&app) else { return };
+        app_state.status = CapacityAppStatus::Waiting;
+        let leaf = app_state.leaf;
+        let master = app_state.master.unwrap_or_default();
+        let queue_state = &mut self.queues[leaf];
+        queue_state.waiting.insert((Reverse(app_state.priority), app));
+        queue_state.smallest_master =
+            Some(queue_state.smallest_master.map_or(master, |smallest| smallest.least(master)));
+        self.activate_apps(leaf);
     }
 
-    /// An app that does not fit is passed over.
-    pub(super) fn activate(&mut self, leaf: usize) {
+    /// Activates the leaf's waiting apps whose masters fit within the limits. An app that does not fit is skipped, so a
+    /// later one with a smaller master may overtake it.
+    pub(super) fn activate_apps(&mut self, leaf: usize) {
         let mut after = Unbounded;
-        while let Some(&place) = self.branches[leaf].waiting.range((after, Unbounded)).next() {
-            after = Excluded(place);
-            let tenant = &self.tenants[&place.1];
-            match tenant.master.map(|master| self.master_obstacle(tenant, master)) {
-                Some(_) if self.lanes.iter().all(|lanes| lanes[ROOT].due.guaranteed == Size::ZERO) => return,
-                Some(Some(_)) if self.holds_all_back(tenant) => return,
+        while let Some(&(priority, app)) = self.queues[leaf].waiting.range((after, Unbounded)).next() {
+            after = Excluded((priority, app));
+            let app_state = &self.apps[&app];
+            match app_state.master.map(|master| self.reached_master_limit(app_state, master)) {
+                Some(_) if self.usage.iter().all(|by_queue| by_queue[ROOT].entitlement.guaranteed == Size::ZERO) => {
+                    return;
+                }
+                Some(Some(_)) if self.blocks_whole_leaf(app_state) => return,
                 Some(Some(_)) => {}
                 Some(None) | None => {
-                    self.branches[leaf].waiting.remove(&place);
-                    self.start(place.1);
+                    self.queues[leaf].waiting.remove(&(priority, app));
+                    self.activate_app(app);
                 }
             }
         }
     }
 
-    /// Whether what holds this app holds every other of its leaf, so that a long backlog is not read through.
-    fn holds_all_back(&self, tenant: &Tenant) -> bool {
-        let branch = &self.branches[tenant.leaf];
-        self.lanes.len() == 1
-            && match self.master_obstacle(tenant, branch.smallest_master.unwrap_or_default()) {
-                Some(Bound::UserMasters { .. }) => branch.users[tenant.user].apps == branch.apps,
+    /// Whether the limit that holds this app back also holds back every other app of its leaf. If so, the rest of a
+    /// long backlog need not be read.
+    fn blocks_whole_leaf(&self, app_state: &CapacityAppState) -> bool {
+        let queue_state = &self.queues[app_state.leaf];
+        self.usage.len() == 1
+            && match self.reached_master_limit(app_state, queue_state.smallest_master.unwrap_or_default()) {
+                Some(Bound::UserMasters { .. }) => queue_state.users[app_state.user].apps == queue_state.apps,
                 other => other.is_some(),
             }
     }
 
-    fn start(&mut self, app: AppKey) {
-        let Some(tenant) = self.tenants.get_mut(&app) else { return };
-        tenant.standing = Standing::Active;
-        let branch = &mut self.branches[tenant.leaf];
-        let lane = &mut self.lanes[tenant.partition][tenant.leaf];
-        branch.active_apps += 1;
-        branch.users[tenant.user].active_apps += 1;
-        lane.masters += tenant.master.unwrap_or_default();
-        lane.holdings[tenant.user].masters += tenant.master.unwrap_or_default();
+    fn activate_app(&mut self, app: AppKey) {
+        let Some(app_state) = self.apps.get_mut(&app) else { return };
+        app_state.status = CapacityAppStatus::Active;
+        let queue_state = &mut self.queues[app_state.leaf];
+        let usage = &mut self.usage[app_state.partition][app_state.leaf];
+        queue_state.active_apps += 1;
+        queue_state.users[app_state.user].active_apps += 1;
+        usage.masters += app_state.master.unwrap_or_default();
+        usage.by_user[app_state.user].masters += app_state.master.unwrap_or_default();
         self.outbox.push_back(Proposal::Activate(app));
-        self.reseat_app(app);
+        self.rerank_app(app);
     }
 
-    pub(super) fn let_go(&mut self, state: &State, app: AppKey) {
-        self.catch_up(state);
-        let Some(tenant) = self.tenants.remove(&app) else { return };
-        self.config.upwards(tenant.leaf).for_each(|queue| self.branches[queue].apps -= 1);
-        let branch = &mut self.branches[tenant.leaf];
-        let lane = &mut self.lanes[tenant.partition][tenant.leaf];
-        branch.users[tenant.user].apps -= 1;
-        branch.waiting.remove(&(Reverse(tenant.priority), app));
-        if tenant.standing == Standing::Active {
-            branch.active_apps -= 1;
-            branch.users[tenant.user].active_apps -= 1;
-            lane.masters -= tenant.master.unwrap_or_default();
-            lane.holdings[tenant.user].masters -= tenant.master.unwrap_or_default();
+    /// Stops tracking an app that has ended, and activates the apps that were waiting for its place.
+    pub(super) fn remove_app(&mut self, state: &State, app: AppKey) {
+        self.refresh_entitlements(state);
+        let Some(app_state) = self.apps.remove(&app) else { return };
+        self.config.upwards(app_state.leaf).for_each(|queue| self.queues[queue].apps -= 1);
+        let queue_state = &mut self.queues[app_state.leaf];
+        let usage = &mut self.usage[app_state.partition][app_state.leaf];
+        queue_state.users[app_state.user].apps -= 1;
+        queue_state.waiting.remove(&(Reverse(app_state.priority), app));
+        if app_state.status == CapacityAppStatus::Active {
+            queue_state.active_apps -= 1;
+            queue_state.users[app_state.user].active_apps -= 1;
+            usage.masters -= app_state.master.unwrap_or_default();
+            usage.by_user[app_state.user].masters -= app_state.master.unwrap_or_default();
         }
-        let unparked = self.gate.leave(&self.config, app, tenant.leaf, &branch.users[tenant.user].name);
-        self.activate(tenant.leaf);
-        unparked.into_iter().for_each(|app| self.line_up(app));
+        let runnable =
+            self.running_apps.remove_app(&self.config, app, app_state.leaf, &queue_state.users[app_state.user].name);
+        self.activate_apps(app_state.leaf);
+        runnable.into_iter().for_each(|app| self.make_runnable(app));
     }
 }

@@ -1,33 +1,34 @@
-//! Recounts the policy's books from the engine's state.
+//! A check for tests, which recounts the Capacity policy's usage from the engine's state.
 
-use super::books::Standing;
+use super::books::CapacityAppStatus;
 use super::order::app_rank;
-use super::{Capacity, ROOT};
+use super::{CapacityPolicy, ROOT};
 use crate::scheduler::engine::audit::same;
-use crate::scheduler::policy::gate::Caps;
+use crate::scheduler::policy::gate::LimitedQueueTree;
 use crate::scheduler::state::State;
 use crate::scheduler::state::node::Node;
 use crate::scheduler::state::run::Phase;
 use crate::scheduler::state::size::Size;
 
-pub fn check(policy: &Capacity, state: &State) -> Result<(), String> {
-    same("apps", (policy.tenants.len(), policy.branches[ROOT].apps as usize), (state.apps.len(), state.apps.len()))?;
-    for (app, tenant) in &policy.tenants {
+/// Returns an error that names the first figure on which the policy and the state disagree.
+pub fn check(policy: &CapacityPolicy, state: &State) -> Result<(), String> {
+    same("apps", (policy.apps.len(), policy.queues[ROOT].apps as usize), (state.apps.len(), state.apps.len()))?;
+    for (app, app_state) in &policy.apps {
         let account = &state.apps[app].account;
         same(
             "an app's account",
-            (tenant.used, tenant.reserved, tenant.pending_tasks),
+            (app_state.used, app_state.reserved, app_state.pending_tasks),
             (account.used, account.reserved, account.pending),
         )?;
-        same("an app's requests", tenant.groups.iter().map(|group| group.pending).sum(), account.pending)?;
-        let is_in_line = tenant.standing == Standing::Active && account.pending > 0;
-        same("an app's seat", tenant.seat, is_in_line.then(|| app_rank(&policy.config, *app, tenant)))?;
+        same("an app's requests", app_state.groups.iter().map(|group| group.pending).sum(), account.pending)?;
+        let has_rank = app_state.status == CapacityAppStatus::Active && account.pending > 0;
+        same("an app's rank", app_state.rank, has_rank.then(|| app_rank(&policy.config, *app, app_state)))?;
     }
-    for (partition, lanes) in policy.lanes.iter().enumerate() {
-        for (queue, lane) in lanes.iter().enumerate() {
+    for (partition, by_queue) in policy.usage.iter().enumerate() {
+        for (queue, usage) in by_queue.iter().enumerate() {
             let belongs = |app, node: &Node| {
                 node.partition.index() == partition
-                    && policy.config.upwards(policy.tenants[&app].leaf).any(|other| other == queue)
+                    && policy.config.upwards(policy.apps[&app].leaf).any(|other| other == queue)
             };
             let runs = || state.runs.values().filter(|run| belongs(run.request.app, &state.nodes[run.node]));
             let held =
@@ -37,17 +38,26 @@ pub fn check(policy: &Capacity, state: &State) -> Result<(), String> {
             let killable = runs().filter(|run| run.phase == Phase::Killable).map(|run| run.request.size).sum();
             same(
                 "a queue's usage",
-                (lane.used, lane.reserved, lane.killable),
+                (usage.used, usage.reserved, usage.killable),
                 (running + reserved, reserved, killable),
             )?;
-            let rank = |parent| policy.queue_rank(partition, queue, parent);
-            same("a queue's seat", lane.seat, policy.config.parent(queue).filter(|_| !lane.line.is_empty()).map(rank))?;
+            let expected_rank = |parent| policy.queue_rank(partition, queue, parent);
+            same(
+                "a queue's rank",
+                usage.rank,
+                policy.config.parent(queue).filter(|_| !usage.serving_order.is_empty()).map(expected_rank),
+            )?;
             if policy.config.queues[queue].is_leaf() {
-                let holdings = || lane.holdings.iter().zip(&policy.branches[queue].users);
-                same("its users' usage", holdings().map(|(holding, _)| holding.used).sum(), lane.used)?;
-                let active = holdings().filter(|(_, user)| user.asking_apps > 0).map(|(holding, _)| holding.used).sum();
-                same("its active users' usage", lane.used_by_active_users, active)?;
-                same("its line", holdings().map(|(holding, _)| holding.apps_in_line).sum(), lane.line.len())?;
+                let users = || usage.by_user.iter().zip(&policy.queues[queue].users);
+                same("its users' usage", users().map(|(user_usage, _)| user_usage.used).sum(), usage.used)?;
+                let active =
+                    users().filter(|(_, user)| user.asking_apps > 0).map(|(user_usage, _)| user_usage.used).sum();
+                same("its active users' usage", usage.used_by_active_users, active)?;
+                same(
+                    "its serving order",
+                    users().map(|(user_usage, _)| user_usage.ranked_apps).sum(),
+                    usage.serving_order.len(),
+                )?;
             }
         }
     }

@@ -1,19 +1,19 @@
-//! What each queue, user and app holds, kept in step with the engine.
+//! Tracks what each queue, user and app uses, and updates it as the engine reports changes.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::Capacity;
+use super::CapacityPolicy;
 use super::config::Entitlement;
-use super::request::Counts;
+use super::request::RequestCounters;
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
 use crate::scheduler::keys::{AppKey, NodeKey};
-use crate::scheduler::policy::gate::Caps;
-use crate::scheduler::policy::groups::Groups;
-use crate::scheduler::policy::line::{Line, Rank};
+use crate::scheduler::policy::gate::LimitedQueueTree;
+use crate::scheduler::policy::groups::RequestGroups;
+use crate::scheduler::policy::line::{Rank, ServingOrder};
 use crate::scheduler::policy::{Notice, room};
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::Request;
@@ -21,164 +21,181 @@ use crate::scheduler::state::node::Reservation;
 use crate::scheduler::state::run::{Phase, Run};
 use crate::scheduler::state::size::Size;
 
-/// One queue in one partition.
+/// The usage and limits of one queue in one partition.
 #[derive(Default)]
-pub(super) struct Lane {
-    pub due: Entitlement,
-    /// Its reservations included.
+pub(super) struct PartitionUsage {
+    pub entitlement: Entitlement,
+    /// What the queue's tasks use, plus what it has reserved.
     pub used: Size,
     pub reserved: Size,
+    /// What its tasks use that lazy preemption has marked as killable.
     pub killable: Size,
     pub pending_tasks: u64,
-    /// Its children, or its active apps, that have pending tasks here.
-    pub line: Line,
-    pub seat: Option<Rank>,
-    /// What its parent last passed down, up to its own maximum.
+    /// The queue's children, or a leaf's active apps, that have pending tasks in this partition.
+    pub serving_order: ServingOrder,
+    /// The queue's rank in its parent's serving order, while it is in it.
+    pub rank: Option<Rank>,
+    /// The limit that the queue's parent last passed down to it, and no more than its own maximum.
     pub limit: Size,
+    /// What the masters of a leaf's active apps count for.
     pub masters: Size,
+    /// The `maximum-am-resource-percent` that applies in this partition.
     pub master_fraction: f32,
-    /// By user.
-    pub holdings: Vec<Holding>,
+    /// In the same order as [`CapacityQueueState::users`].
+    pub by_user: Vec<UserUsage>,
     pub used_by_active_users: Size,
-    /// No user limit is ever below this, so most walks need not work one out.
+    /// A lower bound on the user limit, which saves most walks from calculating the limit itself.
     pub lowest_user_limit: Size,
 }
 
-/// One user in one lane.
+/// What one user uses in one leaf and partition.
 #[derive(Clone, Default)]
-pub(super) struct Holding {
+pub(super) struct UserUsage {
     pub used: Size,
     pub masters: Size,
-    pub apps_in_line: usize,
-    /// The last walk that found the user over the limit.
-    pub refused_in: u64,
+    /// How many of the user's apps are in the leaf's serving order.
+    pub ranked_apps: usize,
+    /// The number of the last walk that found the user over the user limit.
+    pub refused_in_walk: u64,
 }
 
-/// One queue, in all partitions.
+/// The apps and users of one queue, over all partitions.
 #[derive(Default)]
-pub(super) struct Branch {
+pub(super) struct CapacityQueueState {
     pub apps: u64,
     pub active_apps: u64,
-    /// Those that a limit on masters holds back, the next first.
+    /// The apps that a limit on masters holds back, in the order in which they are considered for activation.
     pub waiting: BTreeSet<(Reverse<AppPriority>, AppKey)>,
-    /// No master that was ever submitted here is smaller.
+    /// A lower bound on the size of every master that was ever submitted to this leaf.
     pub smallest_master: Option<Size>,
-    pub users: Vec<User>,
+    pub users: Vec<LeafUser>,
     pub users_by_name: FxHashMap<Text, usize>,
     pub active_users: u32,
+    /// The sum of the active users' weights.
     pub active_weight: f32,
 }
 
-pub(super) struct User {
+/// One user of a leaf.
+pub(super) struct LeafUser {
     pub name: Text,
     pub weight: f32,
     pub apps: u64,
     pub active_apps: u64,
-    /// The user is active while any app counts here.
+    /// How many of the user's apps ask for resources. YARN calls a user active while this is above zero.
     pub asking_apps: u64,
 }
 
-pub(super) struct Tenant {
+/// What the Capacity policy keeps about one app.
+pub(super) struct CapacityAppState {
     pub leaf: usize,
+    /// The position of the app's user in [`CapacityQueueState::users`].
     pub user: usize,
+    /// The partition that the app asks for.
     pub partition: usize,
     pub priority: AppPriority,
-    /// What it counts for against the limits on masters, if they apply to it.
+    /// What the app counts for against the limits on masters. `None` if those limits do not apply to it.
     pub master: Option<Size>,
-    pub standing: Standing,
-    /// Whether it counts among its user's `asking_apps`.
+    pub status: CapacityAppStatus,
+    /// Whether the app is counted in its user's `asking_apps`.
     pub is_asking: bool,
     pub used: Size,
     pub reserved: Size,
     pub pending_tasks: u64,
-    pub groups: Groups<Counts>,
-    pub seat: Option<Rank>,
+    pub groups: RequestGroups<RequestCounters>,
+    /// The app's rank in its leaf's serving order, while it is in it.
+    pub rank: Option<Rank>,
 }
 
+/// How far an app has come towards being scheduled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    /// Held by a limit on parallel apps.
-    Parked,
-    /// Held by a limit on masters.
+pub(super) enum CapacityAppStatus {
+    /// A `max-parallel-apps` limit holds the app back.
+    NonRunnable,
+    /// A limit on masters holds the app back.
     Waiting,
+    /// The app's tasks may be placed.
     Active,
 }
 
-impl Tenant {
+impl CapacityAppState {
     pub fn pending(&self) -> Size {
         self.groups.iter().map(|group| group.size.times(group.pending as i64)).sum()
     }
 }
 
-/// A change to one app's account.
+/// A change to what one app uses, reserves and asks for.
 #[derive(Clone, Copy, Default)]
-struct Entry {
+struct UsageChange {
     used: Size,
     reserved: Size,
     pending_tasks: i64,
 }
 
-impl Capacity {
-    /// Works the entitlements out again if the nodes or the queues have changed: once for a batch of changes.
-    pub(super) fn catch_up(&mut self, state: &State) {
+impl CapacityPolicy {
+    /// Recalculates the entitlements if the nodes or the queues have changed. It is called only when they are needed,
+    /// so a batch of changes costs one calculation.
+    pub(super) fn refresh_entitlements(&mut self, state: &State) {
         if self.generation.replace(state.nodes.generation()) == Some(state.nodes.generation()) {
             return;
         }
-        let queues = self.config.queues.len();
-        self.branches.resize_with(queues, Branch::default);
-        self.lanes.resize_with(state.nodes.partitions().count(), Vec::new);
-        self.stuck_at.resize(self.lanes.len(), None);
+        let queue_count = self.config.queues.len();
+        self.queues.resize_with(queue_count, CapacityQueueState::default);
+        self.usage.resize_with(state.nodes.partitions().count(), Vec::new);
+        self.failed_at_version.resize(self.usage.len(), None);
         self.largest_node = room::largest_node(state);
         for key in state.nodes.partitions() {
             let partition = key.index();
             let pool = &state.nodes[key];
-            self.lanes[partition].resize_with(queues, Lane::default);
-            for (queue, due) in self.config.entitlements(&pool.name, pool.size).into_iter().enumerate() {
-                let lane = &mut self.lanes[partition][queue];
-                lane.due = due;
+            self.usage[partition].resize_with(queue_count, PartitionUsage::default);
+            for (queue, entitlement) in self.config.entitlements(&pool.name, pool.size).into_iter().enumerate() {
+                let usage = &mut self.usage[partition][queue];
+                usage.entitlement = entitlement;
                 let settings = &self.config.queues[queue];
-                lane.master_fraction = settings.share(&pool.name).master_fraction.unwrap_or(settings.master_fraction);
-                lane.holdings.resize(self.branches[queue].users.len(), Holding::default());
-                self.review_limits(partition, queue);
-                self.reseat_queue(partition, queue);
+                usage.master_fraction = settings.share(&pool.name).master_fraction.unwrap_or(settings.master_fraction);
+                usage.by_user.resize(self.queues[queue].users.len(), UserUsage::default());
+                self.recompute_limits(partition, queue);
+                self.rerank_queue(partition, queue);
             }
         }
-        (0..queues).for_each(|leaf| self.activate(leaf));
+        (0..queue_count).for_each(|leaf| self.activate_apps(leaf));
         self.note_change(state);
     }
 
+    /// Records that something has changed, so that failed walks are tried again and the preemption monitor runs again.
     pub(super) fn note_change(&mut self, state: &State) {
         self.version += 1;
-        if let Some(rule) = self.config.preemption.filter(|_| self.next_round.is_none()) {
-            self.next_round = Some(state.now.next_multiple_of(rule.interval));
+        if let Some(preemption) = self.config.preemption.filter(|_| self.next_round.is_none()) {
+            self.next_round = Some(state.now.next_multiple_of(preemption.interval));
         }
     }
 
-    pub(super) fn enter(&mut self, state: &State, notice: Notice) {
+    /// Updates the usage for a change that the engine has made.
+    pub(super) fn track_change(&mut self, state: &State, notice: Notice) {
         self.note_change(state);
         match notice {
-            Notice::AppLeaving(app) => self.let_go(state, app),
+            Notice::AppLeaving(app) => self.remove_app(state, app),
             Notice::AskAdded(key) => {
                 let ask = &state.asks[key];
-                let app = state.asks[key].request.app;
-                let Some(tenant) = self.tenants.get_mut(&app) else { return };
-                let was_idle = tenant.groups.of(ask.request.priority, ask.request.size).pending == 0;
-                tenant.groups.add(state, key);
-                // YARN makes a user active only as a request appears, and only if an app of theirs is.
-                if was_idle && self.branches[tenant.leaf].users[tenant.user].active_apps > 0 {
+                let app = ask.request.app;
+                let Some(app_state) = self.apps.get_mut(&app) else { return };
+                let was_idle = app_state.groups.get_or_insert(ask.request.priority, ask.request.size).pending == 0;
+                app_state.groups.add(state, key);
+                // YARN makes a user active only when a new request appears, and only if one of their apps is active.
+                if was_idle && self.queues[app_state.leaf].users[app_state.user].active_apps > 0 {
                     self.set_asking(app, true);
                 }
-                self.post(app, None, Entry { pending_tasks: ask.pending() as i64, ..Entry::default() });
+                let change = UsageChange { pending_tasks: ask.pending() as i64, ..UsageChange::default() };
+                self.apply_change(app, None, change);
             }
             Notice::AskEmptied(key) => {
                 let ask = &state.asks[key];
-                self.tenants.entry(ask.request.app).and_modify(|tenant| tenant.groups.remove(ask));
+                self.apps.entry(ask.request.app).and_modify(|app_state| app_state.groups.remove(ask));
             }
-            Notice::Cancelled(key) => self.dequeue(&state.asks[key].request, None, Size::ZERO),
+            Notice::Cancelled(key) => self.remove_pending_task(&state.asks[key].request, None, Size::ZERO),
             Notice::Started(key) => {
                 let run = &state.runs[key];
                 let partition = state.nodes[run.node].partition.index();
-                self.dequeue(&run.request, Some(partition), run.request.size);
+                self.remove_pending_task(&run.request, Some(partition), run.request.size);
                 self.enforce_maximums(state, run.request.app, partition);
             }
             Notice::PhaseChanged(key, before) => {
@@ -187,31 +204,30 @@ impl Capacity {
             Notice::Ended(_, run) => {
                 self.count_killable(state, run, run.phase, Phase::Running);
                 let partition = state.nodes[run.node].partition.index();
-                self.post(
-                    run.request.app,
-                    Some(partition),
-                    Entry { used: Size::ZERO - run.request.size, ..Entry::default() },
-                );
+                let change = UsageChange { used: Size::ZERO - run.request.size, ..UsageChange::default() };
+                self.apply_change(run.request.app, Some(partition), change);
             }
             Notice::Reserved(node, held) | Notice::Unreserved(node, held) => self.count_reservation(state, node, held),
             Notice::NodeChanged(_) => {}
         }
     }
 
-    fn dequeue(&mut self, request: &Request, partition: Option<usize>, used: Size) {
-        let Some(tenant) = self.tenants.get_mut(&request.app) else { return };
-        tenant.groups.of(request.priority, request.size).pending -= 1;
-        if tenant.pending_tasks == 1 {
+    /// Accounts for one pending task that has started or was cancelled. `used` is what it now uses in `partition`.
+    fn remove_pending_task(&mut self, request: &Request, partition: Option<usize>, used: Size) {
+        let Some(app_state) = self.apps.get_mut(&request.app) else { return };
+        app_state.groups.get_or_insert(request.priority, request.size).pending -= 1;
+        if app_state.pending_tasks == 1 {
             self.set_asking(request.app, false);
         }
-        self.post(request.app, partition, Entry { used, pending_tasks: -1, ..Entry::default() });
+        self.apply_change(request.app, partition, UsageChange { used, pending_tasks: -1, ..UsageChange::default() });
     }
 
     fn count_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) {
-        let Some(tenant) = self.tenants.get_mut(&held.app) else { return };
-        tenant.groups.of(held.priority, held.size).memo.re_reservations = 0;
-        let reserved = tenant.groups.note_reservation(state, node, held);
-        self.post(held.app, Some(state.nodes[node].partition.index()), Entry { reserved, ..Entry::default() });
+        let Some(app_state) = self.apps.get_mut(&held.app) else { return };
+        app_state.groups.get_or_insert(held.priority, held.size).policy_data.re_reservations = 0;
+        let reserved = app_state.groups.note_reservation(state, node, held);
+        let partition = state.nodes[node].partition.index();
+        self.apply_change(held.app, Some(partition), UsageChange { reserved, ..UsageChange::default() });
     }
 
     fn count_killable(&mut self, state: &State, run: &Run, before: Phase, after: Phase) {
@@ -220,53 +236,59 @@ impl Capacity {
             (Phase::Killable, _) => Size::ZERO - run.request.size,
             _ => return,
         };
-        let lanes = &mut self.lanes[state.nodes[run.node].partition.index()];
-        self.config.upwards(self.tenants[&run.request.app].leaf).for_each(|queue| lanes[queue].killable += change);
+        let by_queue = &mut self.usage[state.nodes[run.node].partition.index()];
+        self.config.upwards(self.apps[&run.request.app].leaf).for_each(|queue| by_queue[queue].killable += change);
     }
 
-    /// Usage goes to the node's `partition`, which is not the app's own when it borrows.
-    fn post(&mut self, app: AppKey, partition: Option<usize>, entry: Entry) {
-        let Some(tenant) = self.tenants.get_mut(&app) else { return };
-        tenant.used += entry.used;
-        tenant.reserved += entry.reserved;
-        tenant.pending_tasks = tenant.pending_tasks.wrapping_add_signed(entry.pending_tasks);
-        let leaf = tenant.leaf;
-        let user = tenant.user;
-        let own = tenant.partition;
-        let charge = entry.used + entry.reserved;
-        let partition = partition.unwrap_or(own);
-        let lane = &mut self.lanes[partition][leaf];
-        lane.holdings[user].used += charge;
-        if self.branches[leaf].users[user].asking_apps > 0 {
-            lane.used_by_active_users += charge;
+    /// Applies a change to an app, its user and its queues, and updates their ranks.
+    ///
+    /// Usage is charged to `partition`, which is that of the node. It differs from the app's own partition when the app
+    /// borrows a node. `None` means the app's own.
+    fn apply_change(&mut self, app: AppKey, partition: Option<usize>, change: UsageChange) {
+        let Some(app_state) = self.apps.get_mut(&app) else { return };
+        app_state.used += change.used;
+        app_state.reserved += change.reserved;
+        app_state.pending_tasks = app_state.pending_tasks.wrapping_add_signed(change.pending_tasks);
+        let leaf = app_state.leaf;
+        let user = app_state.user;
+        let own_partition = app_state.partition;
+        let charge = change.used + change.reserved;
+        let partition = partition.unwrap_or(own_partition);
+        let usage = &mut self.usage[partition][leaf];
+        usage.by_user[user].used += charge;
+        if self.queues[leaf].users[user].asking_apps > 0 {
+            usage.used_by_active_users += charge;
         }
         for queue in self.config.upwards(leaf) {
-            self.lanes[partition][queue].used += charge;
-            self.lanes[partition][queue].reserved += entry.reserved;
-            let pending = &mut self.lanes[own][queue].pending_tasks;
-            *pending = pending.wrapping_add_signed(entry.pending_tasks);
+            self.usage[partition][queue].used += charge;
+            self.usage[partition][queue].reserved += change.reserved;
+            let pending = &mut self.usage[own_partition][queue].pending_tasks;
+            *pending = pending.wrapping_add_signed(change.pending_tasks);
         }
-        self.reseat_app(app);
-        if partition != own {
-            self.reseat_upwards(partition, leaf);
+        self.rerank_app(app);
+        if partition != own_partition {
+            self.rerank_upwards(partition, leaf);
         }
     }
 
+    /// Records whether an app asks for resources, and updates the leaf's active users if that changes them.
     fn set_asking(&mut self, app: AppKey, is_asking: bool) {
-        let Some(tenant) = self.tenants.get_mut(&app).filter(|tenant| tenant.is_asking != is_asking) else { return };
-        tenant.is_asking = is_asking;
-        let branch = &mut self.branches[tenant.leaf];
-        let user = &mut branch.users[tenant.user];
+        let Some(app_state) = self.apps.get_mut(&app).filter(|app_state| app_state.is_asking != is_asking) else {
+            return;
+        };
+        app_state.is_asking = is_asking;
+        let queue_state = &mut self.queues[app_state.leaf];
+        let user = &mut queue_state.users[app_state.user];
         user.asking_apps = if is_asking { user.asking_apps + 1 } else { user.asking_apps - 1 };
         if user.asking_apps != u64::from(is_asking) {
             return;
         }
-        let active = || branch.users.iter().filter(|user| user.asking_apps > 0);
-        branch.active_users = active().count() as u32;
-        branch.active_weight = active().map(|user| user.weight).sum();
-        for lane in self.lanes.iter_mut().map(|lanes| &mut lanes[tenant.leaf]) {
-            let held = lane.holdings[tenant.user].used;
-            lane.used_by_active_users += if is_asking { held } else { Size::ZERO - held };
+        let active = || queue_state.users.iter().filter(|user| user.asking_apps > 0);
+        queue_state.active_users = active().count() as u32;
+        queue_state.active_weight = active().map(|user| user.weight).sum();
+        for usage in self.usage.iter_mut().map(|by_queue| &mut by_queue[app_state.leaf]) {
+            let held = usage.by_user[app_state.user].used;
+            usage.used_by_active_users += if is_asking { held } else { Size::ZERO - held };
         }
     }
 }

@@ -1,4 +1,4 @@
-//! YARN's Capacity Scheduler: a tree of guarantees and maximums, with limits on each user.
+//! A model of YARN's Capacity Scheduler: a tree of queues with guarantees and maximums, and limits on each user.
 
 mod admission;
 #[cfg(test)]
@@ -17,11 +17,11 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use self::books::{Branch, Lane, Tenant};
+use self::books::{CapacityAppState, CapacityQueueState, PartitionUsage};
 use self::config::Config;
-use self::walk::Turn;
+use self::walk::CapacityHeartbeat;
 use super::calculator::Calculator;
-use super::gate::Gate;
+use super::gate::RunningAppLimits;
 use super::{Appetite, Notice, Policy, Proposal, Stale, Trigger};
 use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
@@ -34,52 +34,60 @@ use crate::scheduler::state::size::Size;
 use crate::scheduler::state::{State, node};
 use crate::scheduler::wait::Wait;
 
+/// The position of the root queue.
 const ROOT: usize = 0;
 /// The position of the partition that has no label.
 const UNLABELLED: usize = 0;
 
-pub struct Capacity {
+/// The Capacity policy. Queues, partitions and the users of a leaf are identified by their positions in its lists.
+pub struct CapacityPolicy {
     config: Config,
-    /// That of the nodes, when the entitlements were last worked out.
+    /// The generation of the nodes when the entitlements were last calculated. `None` forces a new calculation.
     generation: Option<u64>,
     largest_node: Option<Size>,
-    /// By partition, then by queue.
-    lanes: Vec<Vec<Lane>>,
-    /// By queue.
-    branches: Vec<Branch>,
-    tenants: FxHashMap<AppKey, Tenant>,
-    gate: Gate,
-    turn: Turn,
-    /// Counts changes to the books.
+    /// Indexed by partition, then by queue.
+    usage: Vec<Vec<PartitionUsage>>,
+    /// In the same order as the queues of `config`.
+    queues: Vec<CapacityQueueState>,
+    apps: FxHashMap<AppKey, CapacityAppState>,
+    running_apps: RunningAppLimits,
+    heartbeat: CapacityHeartbeat,
+    /// Goes up by one whenever the policy's view of the cluster changes.
     version: u64,
-    /// By partition, the version at which a walk failed for reasons that hold on every node.
-    stuck_at: Vec<Option<u64>>,
-    /// The first task that was too large for its headroom, if the last walk then found nothing.
+    /// For each partition, the `version` at which a walk of the tree failed for reasons that hold on every node. No
+    /// other node of the partition needs a walk until the version changes.
+    failed_at_version: Vec<Option<u64>>,
+    /// The app and size of the first task that was too large for its headroom in the last walk, if that walk then found
+    /// nothing.
     blocker: Option<(AppKey, Size)>,
+    /// How many walks of the tree have started, which also identifies the current one.
     walks: u64,
-    is_stirred: bool,
+    /// See [`Policy::take_dirty`].
+    is_dirty: bool,
+    /// When the preemption monitor runs next.
     next_round: Option<Time>,
-    /// What waits for the next pass.
+    /// The proposals that the next pass returns.
     outbox: VecDeque<Proposal>,
+    /// The asks whose locality delay has run out, until [`Policy::relax`] reports them.
     relaxed: VecDeque<(AskKey, Spread)>,
 }
 
-impl Capacity {
+impl CapacityPolicy {
     pub fn new(config: Config) -> Self {
         Self {
             config,
             generation: None,
             largest_node: None,
-            lanes: Vec::new(),
-            branches: Vec::new(),
-            tenants: FxHashMap::default(),
-            gate: Gate::default(),
-            turn: Turn::default(),
+            usage: Vec::new(),
+            queues: Vec::new(),
+            apps: FxHashMap::default(),
+            running_apps: RunningAppLimits::default(),
+            heartbeat: CapacityHeartbeat::default(),
             version: 0,
-            stuck_at: Vec::new(),
+            failed_at_version: Vec::new(),
             blocker: None,
             walks: 0,
-            is_stirred: false,
+            is_dirty: false,
             next_round: None,
             outbox: VecDeque::new(),
             relaxed: VecDeque::new(),
@@ -87,7 +95,7 @@ impl Capacity {
     }
 }
 
-impl Policy for Capacity {
+impl Policy for CapacityPolicy {
     fn name(&self) -> &'static str {
         "capacity"
     }
@@ -108,43 +116,43 @@ impl Policy for Capacity {
     }
 
     fn admit(&mut self, state: &State, app: AppKey, submission: &Submission) -> Result<Admission, Rejection> {
-        self.take_in(state, app, submission)
+        self.admit_app(state, app, submission)
     }
 
     fn normalise(&self, state: &State, request: &Request) -> Result<Size, Rejection> {
-        self.normalise_in(state, self.tenants[&request.app].leaf, request.size)
+        self.normalise_in(state, self.apps[&request.app].leaf, request.size)
     }
 
     fn notice(&mut self, state: &State, notice: Notice) {
-        self.enter(state, notice);
+        self.track_change(state, notice);
     }
 
     fn pass(&mut self, state: &State) -> Option<Proposal> {
-        self.catch_up(state);
-        if self.next_round.take_if(|due| *due <= state.now).is_some() {
-            self.monitor(state);
+        self.refresh_entitlements(state);
+        if self.next_round.take_if(|time| *time <= state.now).is_some() {
+            self.run_preemption_round(state);
         }
         self.outbox.pop_front()
     }
 
     fn offer(&mut self, state: &State, node: NodeKey, made: u32) -> Option<Proposal> {
-        self.catch_up(state);
-        self.next_for(state, node, made)
+        self.refresh_entitlements(state);
+        self.next_proposal(state, node, made)
     }
 
     fn appetite(&self, state: &State) -> Appetite {
-        let has_hope = self.generation != Some(state.nodes.generation())
+        let may_assign = self.generation != Some(state.nodes.generation())
             || !state.reservations.is_empty()
             || state.nodes.partitions().any(|partition| self.is_worth_walking(state, partition));
-        if has_hope { Appetite::Promising } else { Appetite::NoNode }
+        if may_assign { Appetite::Promising } else { Appetite::NoNode }
     }
 
     fn take_stirred(&mut self) -> bool {
-        std::mem::take(&mut self.is_stirred)
+        std::mem::take(&mut self.is_dirty)
     }
 
     fn vet(&self, state: &State, proposal: Proposal) -> Result<(), Stale> {
-        self.recheck(state, proposal)
+        self.check_limits(state, proposal)
     }
 
     fn next_alarm(&self) -> Option<Time> {
@@ -160,11 +168,11 @@ impl Policy for Capacity {
     }
 
     fn headroom(&self, _state: &State, app: AppKey) -> Option<Size> {
-        self.tenants.get(&app).map(|tenant| self.headroom_of(tenant))
+        self.apps.get(&app).map(|app_state| self.headroom_of(app_state))
     }
 
     fn explain(&self, state: &State, ask: AskKey) -> Wait {
-        self.why(state, &state.asks[ask])
+        self.wait_reason(state, &state.asks[ask])
     }
 
     #[cfg(test)]

@@ -1,76 +1,88 @@
-//! Who is served first: among sibling queues, and among the apps of a leaf.
+//! Decides which of several sibling queues, and which of the apps in a leaf, is served first.
 
 use std::mem::replace;
 
-use super::books::{Standing, Tenant};
+use super::books::{CapacityAppState, CapacityAppStatus};
 use super::config::{AppOrder, Config, Kind, QueueOrder};
-use super::{Capacity, ROOT};
+use super::{CapacityPolicy, ROOT};
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::policy::line::{Rank, sortable};
 
-/// Sorts higher priorities first, in 32 bits.
+/// A sort key of 32 bits that puts higher priorities first.
 fn descending(priority: i32) -> u64 {
     (i64::from(i32::MAX) - i64::from(priority)) as u64
 }
 
-pub(super) fn app_rank(config: &Config, app: AppKey, tenant: &Tenant) -> Rank {
-    let used = tenant.used.memory_mb as f64;
-    let first = match config.queues[tenant.leaf].kind {
+/// An app's rank under its leaf's ordering policy. Of two apps that tie, the older one goes first.
+pub(super) fn app_rank(config: &Config, app: AppKey, app_state: &CapacityAppState) -> Rank {
+    let used = app_state.used.memory_mb as f64;
+    let first = match config.queues[app_state.leaf].kind {
         Kind::Leaf(AppOrder::Fair) => sortable(used),
         Kind::Leaf(AppOrder::FairBySize) => {
-            sortable(used / libm::log2(2.0_f64.max(1.0 + used + tenant.pending().memory_mb as f64)))
+            sortable(used / libm::log2(2.0_f64.max(1.0 + used + app_state.pending().memory_mb as f64)))
         }
-        Kind::Leaf(AppOrder::Fifo) | Kind::Parent(..) => descending(tenant.priority.0),
+        Kind::Leaf(AppOrder::Fifo) | Kind::Parent(..) => descending(app_state.priority.0),
     };
     Rank { first, id: app.0, ..Rank::default() }
 }
 
-impl Capacity {
+impl CapacityPolicy {
+    /// A queue's rank among its siblings.
+    ///
+    /// Queues without a guarantee go last. If the parent orders by priority, the queues below their guarantee go first,
+    /// and then the higher priority. After that, the queue that uses less of its guarantee goes first, and then the one
+    /// with the larger capacity.
     pub(super) fn queue_rank(&self, partition: usize, queue: usize, parent: usize) -> Rank {
         let config = &self.config;
-        let lane = &self.lanes[partition][queue];
-        let total = self.lanes[partition][ROOT].due.guaranteed;
-        let has_share = lane.due.share > 0.0;
-        let unit =
-            if has_share { config.calculator.max(total, lane.due.guaranteed, config.min_allocation) } else { total };
-        let usage = config.calculator.ratio(total, lane.used, unit);
+        let usage = &self.usage[partition][queue];
+        let total = self.usage[partition][ROOT].entitlement.guaranteed;
+        let has_share = usage.entitlement.share > 0.0;
+        let unit = if has_share {
+            config.calculator.max(total, usage.entitlement.guaranteed, config.min_allocation)
+        } else {
+            total
+        };
+        let used_capacity = config.calculator.ratio(total, usage.used, unit);
         let precedence = match config.queues[parent].kind {
             Kind::Parent(QueueOrder::PriorityThenUtilisation, _) => {
-                u64::from(has_share && usage >= 1.0) << 32 | descending(config.queues[queue].priority)
+                u64::from(has_share && used_capacity >= 1.0) << 32 | descending(config.queues[queue].priority)
             }
             _ => 0,
         };
-        let first = sortable(usage.into());
-        let second = !sortable(lane.due.capacity.into());
+        let first = sortable(used_capacity.into());
+        let second = !sortable(usage.entitlement.capacity.into());
         Rank { class: u64::from(!has_share) << 33 | precedence, first, second, id: queue as u64 }
     }
 
-    pub(super) fn reseat_app(&mut self, app: AppKey) {
-        let Some(tenant) = self.tenants.get_mut(&app) else { return };
-        let is_in_line = tenant.standing == Standing::Active && tenant.pending_tasks > 0;
-        let seat = is_in_line.then(|| app_rank(&self.config, app, tenant));
-        let before = replace(&mut tenant.seat, seat);
-        let partition = tenant.partition;
-        let leaf = tenant.leaf;
-        let lane = &mut self.lanes[partition][leaf];
-        lane.line.reseat(before, seat);
-        let in_line = &mut lane.holdings[tenant.user].apps_in_line;
-        *in_line = *in_line + usize::from(is_in_line) - usize::from(before.is_some());
-        self.reseat_upwards(partition, leaf);
+    /// Updates the rank of an app and of every queue above it. Only an active app with pending tasks has a rank.
+    pub(super) fn rerank_app(&mut self, app: AppKey) {
+        let Some(app_state) = self.apps.get_mut(&app) else { return };
+        let has_rank = app_state.status == CapacityAppStatus::Active && app_state.pending_tasks > 0;
+        let rank = has_rank.then(|| app_rank(&self.config, app, app_state));
+        let before = replace(&mut app_state.rank, rank);
+        let partition = app_state.partition;
+        let leaf = app_state.leaf;
+        let usage = &mut self.usage[partition][leaf];
+        usage.serving_order.rerank(before, rank);
+        let ranked_apps = &mut usage.by_user[app_state.user].ranked_apps;
+        *ranked_apps = *ranked_apps + usize::from(has_rank) - usize::from(before.is_some());
+        self.rerank_upwards(partition, leaf);
     }
 
-    pub(super) fn reseat_upwards(&mut self, partition: usize, leaf: usize) {
+    pub(super) fn rerank_upwards(&mut self, partition: usize, leaf: usize) {
         let mut next = Some(leaf);
         while let Some(queue) = next {
-            self.reseat_queue(partition, queue);
+            self.rerank_queue(partition, queue);
             next = self.config.queues[queue].parent;
         }
     }
 
-    pub(super) fn reseat_queue(&mut self, partition: usize, queue: usize) {
+    /// Updates a queue's rank in its parent's serving order. Only a queue with something to serve has a rank.
+    pub(super) fn rerank_queue(&mut self, partition: usize, queue: usize) {
         let Some(parent) = self.config.queues[queue].parent else { return };
-        let seat = (!self.lanes[partition][queue].line.is_empty()).then(|| self.queue_rank(partition, queue, parent));
-        let before = replace(&mut self.lanes[partition][queue].seat, seat);
-        self.lanes[partition][parent].line.reseat(before, seat);
+        let rank =
+            (!self.usage[partition][queue].serving_order.is_empty()).then(|| self.queue_rank(partition, queue, parent));
+        let before = replace(&mut self.usage[partition][queue].rank, rank);
+        self.usage[partition][parent].serving_order.rerank(before, rank);
     }
 }

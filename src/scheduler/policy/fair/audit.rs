@@ -1,38 +1,44 @@
-//! Recounts the policy's books from the engine's state.
+//! A check for tests, which recounts the Fair policy's usage from the engine's state.
 
-use super::Fair;
+use super::FairPolicy;
 use crate::model::task::Role;
 use crate::scheduler::engine::audit::same;
-use crate::scheduler::policy::gate::Caps;
+use crate::scheduler::policy::gate::LimitedQueueTree;
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::Ask;
 use crate::scheduler::state::size::Size;
 
-pub fn check(policy: &Fair, state: &State) -> Result<(), String> {
-    same("apps", policy.tenants.len(), state.apps.len())?;
-    let eager = state.asks.values().filter(|ask| policy.is_eager(&ask.request));
-    same("eager tasks", policy.eager_tasks, eager.map(Ask::pending).sum())?;
-    for (app, tenant) in &policy.tenants {
+/// Returns an error that names the first figure on which the policy and the state disagree.
+pub fn check(policy: &FairPolicy, state: &State) -> Result<(), String> {
+    same("apps", policy.apps.len(), state.apps.len())?;
+    let asks = state.asks.values().filter(|ask| policy.wants_full_nodes(&ask.request));
+    same("tasks that want full nodes", policy.tasks_wanting_full_nodes, asks.map(Ask::pending).sum())?;
+    for (app, app_state) in &policy.apps {
         let account = &state.apps[app].account;
-        same("an app's account", (tenant.used, tenant.reserved), (account.used, account.reserved))?;
-        same("an app's requests", tenant.groups.iter().map(|group| group.pending).sum(), account.pending)?;
-        same("an app's seat", tenant.seat, policy.app_seat(*app, tenant))?;
-        same("an app's demand is out of date", tenant.is_stale || tenant.demand == tenant.used + tenant.pending, true)?;
+        same("an app's account", (app_state.used, app_state.reserved), (account.used, account.reserved))?;
+        same("an app's requests", app_state.groups.iter().map(|group| group.pending).sum(), account.pending)?;
+        same("an app's rank", app_state.rank, policy.app_rank(*app, app_state))?;
+        same(
+            "an app's demand is out of date",
+            app_state.is_stale || app_state.demand == app_state.used + app_state.pending,
+            true,
+        )?;
     }
-    for (queue, (branch, settings)) in policy.branches.iter().zip(&policy.config.queues).enumerate() {
-        let leaf_of = |app| policy.tenants[&app].leaf;
+    for (queue, (queue_state, settings)) in policy.queues.iter().zip(&policy.config.queues).enumerate() {
+        let leaf_of = |app| policy.apps[&app].leaf;
         let tasks = || state.runs.values().map(|run| &run.request);
         let below = tasks().filter(|task| policy.config.upwards(leaf_of(task.app)).any(|other| other == queue));
-        same("a queue's usage", branch.used, below.map(|task| task.size).sum())?;
+        same("a queue's usage", queue_state.used, below.map(|task| task.size).sum())?;
         let masters = tasks().filter(|task| task.role == Role::Master && leaf_of(task.app) == queue);
-        same("its masters", branch.masters, masters.map(|task| task.size).sum())?;
-        let of_apps = policy.tenants.values().filter(|tenant| tenant.leaf == queue).map(|tenant| tenant.demand);
-        let demand: Size = of_apps.chain(settings.children.iter().map(|child| policy.branches[*child].demand())).sum();
-        same("its demand", branch.raw_demand, demand)?;
-        same("its seat", branch.seat, policy.queue_seat(queue))?;
+        same("its masters", queue_state.masters, masters.map(|task| task.size).sum())?;
+        let of_apps =
+            policy.apps.values().filter(|app_state| app_state.leaf == queue).map(|app_state| app_state.demand);
+        let demand: Size = of_apps.chain(settings.children.iter().map(|child| policy.queues[*child].demand())).sum();
+        same("its demand", queue_state.raw_demand, demand)?;
+        same("its rank", queue_state.rank, policy.queue_rank(queue))?;
         same(
             "it runs too many apps",
-            settings.max_running_apps.is_some_and(|cap| policy.gate.running(queue) > cap),
+            settings.max_running_apps.is_some_and(|cap| policy.running_apps.running(queue) > cap),
             false,
         )?;
     }

@@ -1,134 +1,149 @@
-//! What each queue and app holds, kept in step with the engine. Usage is live; demands and shares wait for an update.
+//! Tracks what each queue and app uses, and updates it as the engine reports changes.
+//!
+//! Usage is always current. Demands and fair shares change only at the periodic update, as in YARN.
 
 use std::collections::BTreeSet;
 
-use super::Fair;
+use super::FairPolicy;
 use super::config::{Config, Delay};
-use super::delay::Level;
-use super::starvation::Hunger;
+use super::delay::LocalityLevel;
+use super::starvation::AppStarvation;
 use crate::model::task::Role;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::{Admission, Master, Rejection, Submission};
 use crate::scheduler::keys::{AppKey, NodeKey, PartitionKey};
-use crate::scheduler::policy::gate::Caps;
-use crate::scheduler::policy::groups::Groups;
-use crate::scheduler::policy::line::{Line, Rank};
+use crate::scheduler::policy::gate::LimitedQueueTree;
+use crate::scheduler::policy::groups::RequestGroups;
+use crate::scheduler::policy::line::{Rank, ServingOrder};
 use crate::scheduler::policy::{Appetite, Notice, Proposal};
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::Request;
 use crate::scheduler::state::node::Reservation;
 use crate::scheduler::state::size::Size;
 
+/// What the Fair policy keeps about one queue.
 #[derive(Default)]
-pub(super) struct Branch {
+pub(super) struct FairQueueState {
     pub used: Size,
     pub reserved: Size,
+    /// What the running masters of a leaf use.
     pub masters: Size,
     pub pending_tasks: u64,
     pub apps: u64,
     pub max: Size,
-    /// The sum of its children's, before it is cut to `max`.
+    /// The sum of the demands of the queue's children or apps, before it is limited to `max`.
     pub raw_demand: Size,
+    /// The queue's instantaneous fair share.
     pub share: Size,
-    /// Of each app, where they all weigh the same.
+    /// The fair share of each app in a leaf, if they all have the same weight.
     pub app_share: Size,
+    /// The apps of a leaf that no limit on running apps holds back.
     pub runnable: BTreeSet<AppKey>,
-    /// Its children, or its runnable apps, that want more.
-    pub line: Line,
-    /// The part of `line` that needs no master started, which is all that a walk reads while none may.
-    pub under_way: Line,
-    /// No master that was ever asked for here is smaller.
+    /// The queue's children, or a leaf's runnable apps, that want more resources.
+    pub serving_order: ServingOrder,
+    /// The apps in `serving_order` whose next task is not a master. While the leaf has no room for another master, a
+    /// walk reads only these.
+    pub order_without_masters: ServingOrder,
+    /// A lower bound on the size of every master that was ever asked for in this leaf.
     pub smallest_master: Option<Size>,
-    pub seat: Option<Rank>,
-    /// Its place among the queues in order of path, which breaks ties.
+    /// The queue's rank in its parent's serving order, while it is in it.
+    pub rank: Option<Rank>,
+    /// The queue's position among all queues when they are sorted by path. It breaks ties between siblings.
     pub ordinal: u32,
-    /// When it was last seen with its minimum share.
-    pub content_at: Time,
+    /// When a starvation check last found that the leaf had its minimum share.
+    pub last_satisfied: Time,
     pub last_app_left: Time,
 }
 
-impl Branch {
+impl FairQueueState {
     pub fn demand(&self) -> Size {
         self.raw_demand.least(self.max)
     }
 }
 
-pub(super) struct Tenant {
+/// What the Fair policy keeps about one app.
+pub(super) struct FairAppState {
     pub leaf: usize,
     pub user: Text,
-    pub standing: Standing,
+    pub status: FairAppStatus,
     pub used: Size,
     pub reserved: Size,
     pub pending: Size,
+    /// What the app used and asked for at the last update.
     pub demand: Size,
-    /// Whether `demand` is on the list for the next update.
+    /// Whether the next update has to recalculate `demand`.
     pub is_stale: bool,
-    /// Where the apps of its leaf do not all get the same.
+    /// The app's fair share, if the apps of its leaf do not all get the same.
     pub own_share: Option<Size>,
-    pub groups: Groups<Level>,
-    pub seat: Option<Rank>,
-    pub seat_under_way: Option<Rank>,
-    pub hunger: Hunger,
-    /// What its tasks that were chosen as victims hold.
-    pub doomed: Size,
+    pub groups: RequestGroups<LocalityLevel>,
+    /// The app's rank in its leaf's serving order, while it is in it.
+    pub rank: Option<Rank>,
+    /// The app's rank in [`FairQueueState::order_without_masters`], while it is in it.
+    pub rank_without_masters: Option<Rank>,
+    pub starvation: AppStarvation,
+    /// What the app's tasks use that have been chosen for preemption.
+    pub to_be_preempted: Size,
 }
 
+/// How far an app has come towards being scheduled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
-    /// Held by a limit on running apps.
-    Parked,
-    /// Runnable, and with no share until the next update.
+pub(super) enum FairAppStatus {
+    /// A `maxRunningApps` limit holds the app back.
+    NonRunnable,
+    /// The app is runnable, but has no fair share until the next update.
     New,
-    Sharing,
+    /// The app is runnable and has a fair share.
+    HasShare,
 }
 
-impl Caps for Config {
+impl LimitedQueueTree for Config {
     fn parent(&self, queue: usize) -> Option<usize> {
         self.queues[queue].parent
     }
 
-    fn of_queue(&self, queue: usize) -> Option<u64> {
+    fn queue_max_running(&self, queue: usize) -> Option<u64> {
         self.queues[queue].max_running_apps
     }
 
-    fn of_user(&self, user: &Text) -> Option<u64> {
+    fn user_max_running(&self, user: &Text) -> Option<u64> {
         self.running_apps_by_user.get(user).copied().or(self.running_apps_per_user)
     }
 }
 
-impl Fair {
-    pub(super) fn take_in(
+impl FairPolicy {
+    /// Places an app in a leaf, checks the size of its master, and starts to track it.
+    pub(super) fn admit_app(
         &mut self,
         state: &State,
         app: AppKey,
         submission: &Submission,
     ) -> Result<Admission, Rejection> {
         let placed = self.config.place(submission);
-        self.catch_up(state);
+        self.update_if_due(state);
         let leaf = placed?;
         if let Master::Task(size) = submission.master {
             self.normalise_in(state, leaf, size)?;
         }
-        let tenant = Tenant {
+        let app_state = FairAppState {
             leaf,
             user: submission.user.clone(),
-            standing: Standing::Parked,
+            status: FairAppStatus::NonRunnable,
             used: Size::ZERO,
             reserved: Size::ZERO,
             pending: Size::ZERO,
             demand: Size::ZERO,
             is_stale: false,
             own_share: None,
-            groups: Groups::new(),
-            seat: None,
-            seat_under_way: None,
-            hunger: Hunger::new(state.now),
-            doomed: Size::ZERO,
+            groups: RequestGroups::new(),
+            rank: None,
+            rank_without_masters: None,
+            starvation: AppStarvation::new(state.now),
+            to_be_preempted: Size::ZERO,
         };
-        self.tenants.insert(app, tenant);
-        self.config.upwards(leaf).for_each(|queue| self.branches[queue].apps += 1);
-        if self.gate.enter(&self.config, app, leaf, &submission.user) {
+        self.apps.insert(app, app_state);
+        self.config.upwards(leaf).for_each(|queue| self.queues[queue].apps += 1);
+        if self.running_apps.add_app(&self.config, app, leaf, &submission.user) {
             self.make_runnable(state, app);
         }
         let queue = self.config.queues[leaf].path.clone();
@@ -136,122 +151,129 @@ impl Fair {
     }
 
     fn make_runnable(&mut self, state: &State, app: AppKey) {
-        let Some(tenant) = self.tenants.get_mut(&app) else { return };
-        tenant.standing = Standing::New;
-        let leaf = tenant.leaf;
-        self.branches[leaf].runnable.insert(app);
+        let Some(app_state) = self.apps.get_mut(&app) else { return };
+        app_state.status = FairAppStatus::New;
+        let leaf = app_state.leaf;
+        self.queues[leaf].runnable.insert(app);
         self.outbox.push_back(Proposal::Activate(app));
-        self.owe_shares(state, leaf);
-        self.owe_demand(state, app);
-        self.reseat_app(app);
+        self.mark_shares_stale(state, leaf);
+        self.mark_demand_stale(state, app);
+        self.rerank_app(app);
     }
 
-    fn let_go(&mut self, state: &State, app: AppKey) {
-        let Some(tenant) = self.tenants.remove(&app) else { return };
-        for queue in self.config.upwards(tenant.leaf) {
-            self.branches[queue].apps -= 1;
-            self.branches[queue].last_app_left = state.now;
+    /// Stops tracking an app that has ended, and makes the apps runnable that were waiting for its place.
+    fn remove_app(&mut self, state: &State, app: AppKey) {
+        let Some(app_state) = self.apps.remove(&app) else { return };
+        for queue in self.config.upwards(app_state.leaf) {
+            self.queues[queue].apps -= 1;
+            self.queues[queue].last_app_left = state.now;
         }
-        self.add_demand(tenant.leaf, Size::ZERO - tenant.demand);
-        self.reseat_upwards(tenant.leaf);
-        self.branches[tenant.leaf].runnable.remove(&app);
-        self.owe_shares(state, tenant.leaf);
-        for promoted in self.gate.leave(&self.config, app, tenant.leaf, &tenant.user) {
+        self.add_demand(app_state.leaf, Size::ZERO - app_state.demand);
+        self.rerank_upwards(app_state.leaf);
+        self.queues[app_state.leaf].runnable.remove(&app);
+        self.mark_shares_stale(state, app_state.leaf);
+        for promoted in self.running_apps.remove_app(&self.config, app, app_state.leaf, &app_state.user) {
             self.make_runnable(state, promoted);
         }
     }
 
+    /// Records that something has changed, so that every node is tried again and starvation is checked again.
     pub(super) fn note_change(&mut self, state: &State) {
-        self.appetite = Appetite::EveryNode;
-        self.arm_sweep(state);
-        if self.patrol.wake(state.now) {
-            self.owe_update(state);
+        self.interest = Appetite::EveryNode;
+        self.schedule_continuous_pass(state);
+        if self.starvation_timer.wake(state.now) {
+            self.schedule_update(state);
         }
     }
 
-    pub(super) fn enter(&mut self, state: &State, notice: Notice) {
+    /// Updates the usage for a change that the engine has made.
+    pub(super) fn track_change(&mut self, state: &State, notice: Notice) {
         self.note_change(state);
         match notice {
-            Notice::AppLeaving(app) => self.let_go(state, app),
+            Notice::AppLeaving(app) => self.remove_app(state, app),
             Notice::AskAdded(key) => {
                 let ask = &state.asks[key];
-                let request = &state.asks[key].request;
-                self.tenants.entry(request.app).and_modify(|tenant| tenant.groups.add(state, key));
-                self.post(request, 0, ask.pending() as i64);
-                self.owe_demand(state, request.app);
+                let request = &ask.request;
+                self.apps.entry(request.app).and_modify(|app_state| app_state.groups.add(state, key));
+                self.apply_change(request, 0, ask.pending() as i64);
+                self.mark_demand_stale(state, request.app);
             }
             Notice::AskEmptied(key) => {
                 let ask = &state.asks[key];
-                self.tenants.entry(ask.request.app).and_modify(|tenant| tenant.groups.remove(ask));
+                self.apps.entry(ask.request.app).and_modify(|app_state| app_state.groups.remove(ask));
             }
             Notice::Cancelled(key) => {
-                self.post(&state.asks[key].request, 0, -1);
-                self.owe_demand(state, state.asks[key].request.app);
+                self.apply_change(&state.asks[key].request, 0, -1);
+                self.mark_demand_stale(state, state.asks[key].request.app);
             }
             Notice::Started(key) => {
                 let run = &state.runs[key];
-                self.post(&run.request, 1, -1);
-                self.takings.use_claim(run.node, run.request.app, run.request.size);
+                self.apply_change(&run.request, 1, -1);
+                self.preemptions.use_preempted_room(run.node, run.request.app, run.request.size);
             }
             Notice::Ended(key, run) => {
-                if self.takings.forget(key) {
-                    self.tenants.entry(run.request.app).and_modify(|tenant| tenant.doomed -= run.request.size);
+                if self.preemptions.forget(key) {
+                    self.apps
+                        .entry(run.request.app)
+                        .and_modify(|app_state| app_state.to_be_preempted -= run.request.size);
                 }
-                self.post(&run.request, -1, 0);
-                self.owe_demand(state, run.request.app);
+                self.apply_change(&run.request, -1, 0);
+                self.mark_demand_stale(state, run.request.app);
             }
             Notice::Reserved(node, held) | Notice::Unreserved(node, held) => self.count_reservation(state, node, held),
             Notice::PhaseChanged(..) | Notice::NodeChanged(_) => {}
         }
     }
 
-    /// Whether a full node may matter to its tasks.
-    pub(super) fn is_eager(&self, request: &Request) -> bool {
+    /// Whether offering a full node can matter to a request: it is large enough to reserve the node, or it has a
+    /// locality delay that the offer advances.
+    pub(super) fn wants_full_nodes(&self, request: &Request) -> bool {
         let threshold = self.config.reservation_threshold;
         let may_reserve = request.size.memory_mb >= threshold.memory_mb || request.size.vcores >= threshold.vcores;
         may_reserve || (!request.hosts.is_empty() && self.config.delay != Delay::Off)
     }
 
-    /// A leaf keeps its second line only from its first master on.
-    fn expect_master(&mut self, request: &Request) {
-        let leaf = &mut self.branches[self.tenants[&request.app].leaf];
+    /// Records the size of a master that is asked for. A leaf keeps `order_without_masters` only from its first master
+    /// on, so that order is filled here.
+    fn note_master(&mut self, request: &Request) {
+        let leaf = &mut self.queues[self.apps[&request.app].leaf];
         let before = leaf.smallest_master;
         leaf.smallest_master = Some(before.map_or(request.size, |smallest| smallest.least(request.size)));
         if before.is_none() {
-            leaf.line.iter().collect::<Vec<_>>().into_iter().for_each(|rank| self.reseat_app(AppKey(rank.id)));
+            leaf.serving_order.iter().collect::<Vec<_>>().into_iter().for_each(|rank| self.rerank_app(AppKey(rank.id)));
         }
     }
 
-    /// Enters a change in how many tasks of a request run, and how many are pending.
-    fn post(&mut self, request: &Request, running: i64, pending: i64) {
+    /// Applies a change in how many tasks of a request are running, and in how many are pending.
+    fn apply_change(&mut self, request: &Request, running: i64, pending: i64) {
         if request.role == Role::Master {
-            self.expect_master(request);
+            self.note_master(request);
         }
-        if self.is_eager(request) {
-            self.eager_tasks = self.eager_tasks.wrapping_add_signed(pending);
+        if self.wants_full_nodes(request) {
+            self.tasks_wanting_full_nodes = self.tasks_wanting_full_nodes.wrapping_add_signed(pending);
         }
-        let Some(tenant) = self.tenants.get_mut(&request.app) else { return };
+        let Some(app_state) = self.apps.get_mut(&request.app) else { return };
         let used = request.size.times(running);
-        tenant.used += used;
-        tenant.pending += request.size.times(pending);
+        app_state.used += used;
+        app_state.pending += request.size.times(pending);
         if pending < 0 {
-            tenant.groups.of(request.priority, request.size).pending -= 1;
+            app_state.groups.get_or_insert(request.priority, request.size).pending -= 1;
         }
         if request.role == Role::Master {
-            self.branches[tenant.leaf].masters += used;
+            self.queues[app_state.leaf].masters += used;
         }
-        for queue in self.config.upwards(tenant.leaf) {
-            let branch = &mut self.branches[queue];
-            branch.used += used;
-            branch.pending_tasks = branch.pending_tasks.wrapping_add_signed(pending);
+        for queue in self.config.upwards(app_state.leaf) {
+            let queue_state = &mut self.queues[queue];
+            queue_state.used += used;
+            queue_state.pending_tasks = queue_state.pending_tasks.wrapping_add_signed(pending);
         }
-        self.reseat_app(request.app);
+        self.rerank_app(request.app);
     }
 
     fn count_reservation(&mut self, state: &State, node: NodeKey, held: &Reservation) {
-        let Some(tenant) = self.tenants.get_mut(&held.app) else { return };
-        let change = tenant.groups.note_reservation(state, node, held);
-        tenant.reserved += change;
-        self.config.upwards(tenant.leaf).for_each(|queue| self.branches[queue].reserved += change);
+        let Some(app_state) = self.apps.get_mut(&held.app) else { return };
+        let change = app_state.groups.note_reservation(state, node, held);
+        app_state.reserved += change;
+        self.config.upwards(app_state.leaf).for_each(|queue| self.queues[queue].reserved += change);
     }
 }

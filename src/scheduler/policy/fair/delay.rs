@@ -1,34 +1,39 @@
-//! Delay scheduling: a request goes from its hosts to their racks to any node, a step at a time.
+//! Delay scheduling. A request first accepts only its preferred hosts, then their racks, and then any node.
 
 use super::config::Delay;
 use crate::model::time::Time;
 use crate::scheduler::state::ask::Spread;
 use crate::scheduler::wait::Patience;
 
-/// An allocation resets neither the count nor the time, as in YARN.
+/// The locality level that a request group has reached. As in YARN, an allocation resets neither the count of offers
+/// nor the time.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Level {
-    /// How far it will go and since when, from its first offer on.
+pub(super) struct LocalityLevel {
+    /// How far from its preferred hosts the group may run, and since when. `None` before its first offer.
     reach: Option<(Spread, Time)>,
-    /// It stops where no higher figure could change a decision.
+    /// The offers at this level. The count stops where a higher value could not change any decision.
     offers: u64,
 }
 
+/// What one offer did to a locality delay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Progress {
+pub(super) enum DelayProgress {
     /// Further offers would change nothing.
     Settled,
+    /// The delay is still running, or its count has changed.
     Waiting,
+    /// The delay ran out, and the group has moved to the next level.
     Relaxed,
 }
 
-impl Level {
+impl LocalityLevel {
+    /// How far from its preferred hosts the group may run now.
     pub fn reach(self, delay: Delay) -> Spread {
         if delay == Delay::Off { Spread::Anywhere } else { self.reach.map_or(Spread::Host, |(reach, _)| reach) }
     }
 
-    /// What must pass before its next step. `None` if it takes any node already.
-    pub fn patience(self, delay: Delay, nodes: usize, now: Time) -> Option<Patience> {
+    /// The offers or the time that must pass before the next level. `None` if the group already accepts any node.
+    pub fn remaining_delay(self, delay: Delay, nodes: usize, now: Time) -> Option<Patience> {
         let (reach, since) = self.reach.unwrap_or((Spread::Host, now));
         match delay {
             _ if reach == Spread::Anywhere => None,
@@ -44,12 +49,13 @@ impl Level {
         }
     }
 
-    /// The new level applies to this same offer.
-    pub fn count_offer(&mut self, delay: Delay, nodes: usize, now: Time) -> Progress {
+    /// Counts an offer, and moves to the next level if the delay has run out. The new level already applies to this
+    /// offer.
+    pub fn count_offer(&mut self, delay: Delay, nodes: usize, now: Time) -> DelayProgress {
         let counts = matches!(delay, Delay::Offers { .. }) && self.offers <= nodes as u64;
         self.offers += u64::from(counts);
-        let has_run_out = match self.patience(delay, nodes, now) {
-            None => return if counts { Progress::Waiting } else { Progress::Settled },
+        let has_run_out = match self.remaining_delay(delay, nodes, now) {
+            None => return if counts { DelayProgress::Waiting } else { DelayProgress::Settled },
             Some(Patience::Offers { had, needed }) => had >= needed,
             Some(Patience::Time(left)) => left.is_zero(),
         };
@@ -58,14 +64,14 @@ impl Level {
             Some((reach, _)) if has_run_out => {
                 let wider = if reach == Spread::Host { Spread::Rack } else { Spread::Anywhere };
                 *self = Self { reach: Some((wider, now)), offers: 0 };
-                return Progress::Relaxed;
+                return DelayProgress::Relaxed;
             }
             Some(_) => {}
         }
-        Progress::Waiting
+        DelayProgress::Waiting
     }
 
-    /// A task was placed at this distance, so the next may hope for the same.
+    /// Lowers the level after a task was placed at `distance`, so that the next task waits for an equally good node.
     pub fn tighten(&mut self, distance: Spread) {
         self.reach = self.reach.map(|(reach, since)| (reach.min(distance), since));
     }
@@ -79,19 +85,26 @@ mod tests {
     use Spread::*;
 
     #[test]
-    fn worked_case_7_relaxes_by_offers() {
-        let mut level = Level::default();
+    fn the_level_relaxes_by_offers() {
+        let mut level = LocalityLevel::default();
         let delay = Delay::Offers { node: 0.5, rack: 0.6 };
-        let reaches: Vec<_> = (1..=13).map(|_| (level.count_offer(delay, 10, Time(0)), level.reach(delay)).1).collect();
+        let reaches: Vec<_> = (1..=13)
+            .map(|_| {
+                level.count_offer(delay, 10, Time(0));
+                level.reach(delay)
+            })
+            .collect();
         assert_eq!(reaches, [[Host; 5].as_slice(), &[Rack; 7], &[Anywhere]].concat());
     }
 
     #[test]
-    fn worked_case_8_relaxes_by_time() {
+    fn the_level_relaxes_by_time() {
         let delay = Delay::Time { node: Duration::from_secs(5), rack: Duration::from_secs(6) };
-        let mut level = Level::default();
-        let reaches =
-            [0, 4, 5, 6, 13].map(|second| (level.count_offer(delay, 10, Time(second * 1000)), level.reach(delay)).1);
+        let mut level = LocalityLevel::default();
+        let reaches = [0, 4, 5, 6, 13].map(|second| {
+            level.count_offer(delay, 10, Time(second * 1000));
+            level.reach(delay)
+        });
         assert_eq!(reaches, [Host, Host, Host, Rack, Anywhere]);
     }
 }

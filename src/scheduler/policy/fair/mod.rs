@@ -1,4 +1,4 @@
-//! YARN's Fair Scheduler: weighted shares among the queues that are busy.
+//! A model of YARN's Fair Scheduler, which shares the cluster by weight among the queues that have running apps.
 
 #[cfg(test)]
 mod audit;
@@ -17,14 +17,14 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use self::books::{Branch, Tenant};
+use self::books::{FairAppState, FairQueueState};
 use self::config::Config;
-use self::starvation::Patrol;
-use self::update::Backlog;
-use self::victims::Takings;
-use self::walk::{Sweep, Turn};
+use self::starvation::StarvationTimer;
+use self::update::PendingUpdate;
+use self::victims::FairPreemptions;
+use self::walk::{ContinuousPass, FairHeartbeat};
 use super::calculator::Calculator;
-use super::gate::Gate;
+use super::gate::RunningAppLimits;
 use super::{Appetite, Notice, Policy, Proposal, Trigger, room};
 use crate::model::queue::Queue;
 use crate::model::time::Time;
@@ -36,64 +36,72 @@ use crate::scheduler::state::node::{Capacity, NodeSpec};
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
 
+/// The position of the root queue.
 const ROOT: usize = 0;
 
-pub struct Fair {
+/// The Fair policy. Queues are identified by their positions in the configuration.
+pub struct FairPolicy {
     config: Config,
-    /// That of the nodes, when `cluster` was last read.
+    /// The generation of the nodes when `cluster` was last read.
     generation: Option<u64>,
+    /// The size of all the nodes together.
     cluster: Size,
     largest_node: Option<Size>,
-    /// By queue.
-    branches: Vec<Branch>,
-    tenants: FxHashMap<AppKey, Tenant>,
-    gate: Gate,
-    backlog: Backlog,
-    patrol: Patrol,
-    takings: Takings,
-    turn: Turn,
-    sweep: Sweep,
-    /// Pending tasks to which a full node matters, since they may reserve it or count it as an offer.
-    eager_tasks: u64,
-    /// What the walks have shown since the books last changed.
-    appetite: Appetite,
-    is_stirred: bool,
-    /// What waits for the next pass.
+    /// In the same order as the queues of `config`.
+    queues: Vec<FairQueueState>,
+    apps: FxHashMap<AppKey, FairAppState>,
+    running_apps: RunningAppLimits,
+    next_update: PendingUpdate,
+    starvation_timer: StarvationTimer,
+    preemptions: FairPreemptions,
+    heartbeat: FairHeartbeat,
+    continuous_pass: ContinuousPass,
+    /// How many pending tasks need full nodes to be offered too. Such a task may reserve a full node, or count it as an
+    /// offer towards its locality delay.
+    tasks_wanting_full_nodes: u64,
+    /// Which nodes may still be of use, judging by the walks of the tree since the last change.
+    interest: Appetite,
+    /// See [`Policy::take_dirty`].
+    is_dirty: bool,
+    /// The proposals that the next pass returns.
     outbox: VecDeque<Proposal>,
+    /// The asks whose locality delay has run out, until [`Policy::relax`] reports them.
     relaxed: VecDeque<(AskKey, Spread)>,
 }
 
-impl Fair {
+impl FairPolicy {
     pub fn new(config: Config) -> Self {
         Self {
-            patrol: Patrol::new(&config),
+            starvation_timer: StarvationTimer::new(&config),
             config,
             generation: None,
             cluster: Size::ZERO,
             largest_node: None,
-            branches: Vec::new(),
-            tenants: FxHashMap::default(),
-            gate: Gate::default(),
-            backlog: Backlog::default(),
-            takings: Takings::default(),
-            turn: Turn::default(),
-            sweep: Sweep::default(),
-            eager_tasks: 0,
-            appetite: Appetite::EveryNode,
-            is_stirred: false,
+            queues: Vec::new(),
+            apps: FxHashMap::default(),
+            running_apps: RunningAppLimits::default(),
+            next_update: PendingUpdate::default(),
+            preemptions: FairPreemptions::default(),
+            heartbeat: FairHeartbeat::default(),
+            continuous_pass: ContinuousPass::default(),
+            tasks_wanting_full_nodes: 0,
+            interest: Appetite::EveryNode,
+            is_dirty: false,
             outbox: VecDeque::new(),
             relaxed: VecDeque::new(),
         }
     }
 
+    /// Rounds a task's size up to a multiple of the increment, or rejects it if the leaf could never run it.
     fn normalise_in(&self, state: &State, leaf: usize, asked: Size) -> Result<Size, Rejection> {
         let queue = &self.config.queues[leaf];
-        let ceiling = room::ceiling_for(state, asked, queue.max_allocation, self.largest_node)?;
-        let size =
-            Calculator::Dominant.up(asked.most(self.config.min_allocation), self.config.increment).least(ceiling);
+        let max_allocation = room::max_allocation_for(state, asked, queue.max_allocation, self.largest_node)?;
+        let size = Calculator::Dominant
+            .round_up(asked.most(self.config.min_allocation), self.config.increment)
+            .least(max_allocation);
         if !self.config.could_ever_hold(leaf, size) {
             return Err(Rejection::new(format!(
-                "it needs a resource of which {} may hold none; raise its maxResources",
+                "it needs a resource for which {} has a maximum of 0; raise the queue's maxResources",
                 queue.path
             )));
         }
@@ -101,7 +109,7 @@ impl Fair {
     }
 }
 
-impl Policy for Fair {
+impl Policy for FairPolicy {
     fn name(&self) -> &'static str {
         "fair"
     }
@@ -115,48 +123,48 @@ impl Policy for Fair {
     }
 
     fn admit(&mut self, state: &State, app: AppKey, submission: &Submission) -> Result<Admission, Rejection> {
-        self.take_in(state, app, submission)
+        self.admit_app(state, app, submission)
     }
 
     fn normalise(&self, state: &State, request: &Request) -> Result<Size, Rejection> {
-        self.normalise_in(state, self.tenants[&request.app].leaf, request.size)
+        self.normalise_in(state, self.apps[&request.app].leaf, request.size)
     }
 
     fn notice(&mut self, state: &State, notice: Notice) {
-        self.enter(state, notice);
+        self.track_change(state, notice);
     }
 
     fn pass(&mut self, state: &State) -> Option<Proposal> {
-        self.catch_up(state);
-        self.outbox.pop_front().or_else(|| self.takings.next_kill(state)).or_else(|| self.next_of_sweep(state))
+        self.update_if_due(state);
+        self.outbox
+            .pop_front()
+            .or_else(|| self.preemptions.next_kill(state))
+            .or_else(|| self.next_continuous_proposal(state))
     }
 
     fn offer(&mut self, state: &State, node: NodeKey, made: u32) -> Option<Proposal> {
-        self.catch_up(state);
-        self.next_for(state, node, made)
+        self.update_if_due(state);
+        self.next_proposal(state, node, made)
     }
 
     fn appetite(&self, state: &State) -> Appetite {
-        let wanted = match self.branches.first() {
-            // An update comes first, and may put apps in line.
-            _ if self.is_behind(state) => return Appetite::EveryNode,
-            Some(root) if root.line.is_empty() => Appetite::NoNode,
-            _ if self.eager_tasks > 0 => Appetite::EveryNode,
+        let wanted = match self.queues.first() {
+            // An offer runs the update first, which may add apps to the serving order.
+            _ if self.is_update_due(state) => return Appetite::EveryNode,
+            Some(root) if root.serving_order.is_empty() => Appetite::NoNode,
+            _ if self.tasks_wanting_full_nodes > 0 => Appetite::EveryNode,
             _ => Appetite::Promising,
         };
-        wanted.min(self.appetite).max(if state.reservations.is_empty() {
-            Appetite::NoNode
-        } else {
-            Appetite::Promising
-        })
+        let for_reservations = if state.reservations.is_empty() { Appetite::NoNode } else { Appetite::Promising };
+        wanted.min(self.interest).max(for_reservations)
     }
 
     fn take_stirred(&mut self) -> bool {
-        std::mem::take(&mut self.is_stirred)
+        std::mem::take(&mut self.is_dirty)
     }
 
     fn next_alarm(&self) -> Option<Time> {
-        [self.backlog.due, self.takings.next_deadline(), self.sweep.due].into_iter().flatten().min()
+        [self.next_update.due, self.preemptions.next_deadline(), self.continuous_pass.due].into_iter().flatten().min()
     }
 
     fn relax(&mut self, _state: &State) -> Option<(AskKey, Spread)> {
@@ -168,11 +176,11 @@ impl Policy for Fair {
     }
 
     fn headroom(&self, state: &State, app: AppKey) -> Option<Size> {
-        Some(self.headroom_of(state, app, self.tenants.get(&app)?))
+        Some(self.headroom_of(state, app, self.apps.get(&app)?))
     }
 
     fn explain(&self, state: &State, ask: AskKey) -> Wait {
-        self.why(state, &state.asks[ask])
+        self.wait_reason(state, &state.asks[ask])
     }
 
     #[cfg(test)]

@@ -1,9 +1,10 @@
-//! Who is served first, and who counts as below a share: by memory, by dominant resource, or by age.
+//! Decides which queue or app is served first, and when one is below its share. Depending on the scheduling policy,
+//! that goes by memory, by dominant resource or by age.
 
 use std::mem::replace;
 
-use super::Fair;
-use super::books::{Standing, Tenant};
+use super::FairPolicy;
+use super::books::{FairAppState, FairAppStatus};
 use super::config::Order;
 use crate::model::task::Role;
 use crate::scheduler::keys::AppKey;
@@ -11,23 +12,25 @@ use crate::scheduler::policy::calculator::{Calculator, ranked_shares};
 use crate::scheduler::policy::line::{Rank, sortable};
 use crate::scheduler::state::size::Size;
 
-/// An app or a queue, as its siblings are compared with it.
+/// The figures by which an app or a queue is compared with its siblings.
 #[derive(Clone, Copy)]
-struct Contender {
+struct Schedulable {
     used: Size,
     demand: Size,
     min: Size,
     weight: f32,
-    /// Ascends with age among apps, and with the path among queues.
+    /// Breaks ties. It follows the order of submission among apps, and the order of paths among queues.
     id: u64,
 }
 
-impl Contender {
+impl Schedulable {
+    /// The rank under YARN's `FairSharePolicy`. Those below their minimum share go first, then the others by memory
+    /// used for their weight. Those without any demand go last.
     fn by_memory(self) -> Rank {
         let used = self.used.memory_mb as f64;
-        let floor = self.min.memory_mb.min(self.demand.memory_mb) as f64;
+        let min_share = self.min.memory_mb.min(self.demand.memory_mb) as f64;
         let (class, figure) = match self.weight {
-            _ if used < floor => (0, used / floor),
+            _ if used < min_share => (0, used / min_share),
             weight if weight > 0.0 => (1, used / f64::from(weight)),
             _ => (2, used),
         };
@@ -39,6 +42,8 @@ impl Contender {
         }
     }
 
+    /// The rank under YARN's `DominantResourceFairnessPolicy`. The needy go first, which are those below their minimum
+    /// share in their dominant resource. The others go by dominant share for their weight.
     fn by_dominant_resource(self, cluster: Size) -> Rank {
         let used = self.used.amounts();
         let min = self.min.amounts();
@@ -71,6 +76,7 @@ impl Order {
         if self == Self::Drf { Calculator::Dominant } else { Calculator::Memory }
     }
 
+    /// Whether `used` is less than `share`, by the measure of this scheduling policy.
     pub(super) fn is_below(self, cluster: Size, used: Size, share: Size) -> bool {
         match self {
             Self::Drf => ranked_shares(cluster, used)[0] < ranked_shares(cluster, share)[0],
@@ -79,55 +85,65 @@ impl Order {
     }
 }
 
-/// The position of the queue that holds a seat.
-pub(super) fn queue_of(seat: Rank) -> usize {
-    seat.id as u32 as usize
+/// The position of the queue that a rank belongs to, which is in the low 32 bits of its id.
+pub(super) fn queue_of(rank: Rank) -> usize {
+    rank.id as u32 as usize
 }
 
-impl Fair {
-    pub(super) fn weight_of(&self, tenant: &Tenant) -> f32 {
-        if self.config.weighs_by_size { libm::log2(1.0 + tenant.demand.memory_mb as f64) as f32 } else { 1.0 }
+impl FairPolicy {
+    pub(super) fn weight_of(&self, app_state: &FairAppState) -> f32 {
+        if self.config.weighs_by_size { libm::log2(1.0 + app_state.demand.memory_mb as f64) as f32 } else { 1.0 }
     }
 
-    /// It goes by the demand of the last update, so a new app waits for one.
-    pub(super) fn app_seat(&self, app: AppKey, tenant: &Tenant) -> Option<Rank> {
-        let &Tenant { used, demand, .. } = tenant;
-        let wants_more = tenant.standing != Standing::Parked
+    /// An app's rank in its leaf, or `None` if it wants nothing. This uses the demand of the last update, so a new app
+    /// is not served before the next update.
+    pub(super) fn app_rank(&self, app: AppKey, app_state: &FairAppState) -> Option<Rank> {
+        let &FairAppState { used, demand, .. } = app_state;
+        let wants_more = app_state.status != FairAppStatus::NonRunnable
             && demand != used
-            && tenant.groups.iter().any(|group| group.pending > 0);
-        let contender = || Contender { used, demand, min: Size::ZERO, weight: self.weight_of(tenant), id: app.0 };
-        wants_more.then(|| contender().rank(self.config.queues[tenant.leaf].order, self.cluster))
+            && app_state.groups.iter().any(|group| group.pending > 0);
+        let schedulable =
+            || Schedulable { used, demand, min: Size::ZERO, weight: self.weight_of(app_state), id: app.0 };
+        wants_more.then(|| schedulable().rank(self.config.queues[app_state.leaf].order, self.cluster))
     }
 
-    pub(super) fn queue_seat(&self, queue: usize) -> Option<Rank> {
+    /// A queue's rank among its siblings. `None` for `root`, and for a queue that has nothing to serve.
+    pub(super) fn queue_rank(&self, queue: usize) -> Option<Rank> {
         let settings = &self.config.queues[queue];
-        let branch = &self.branches[queue];
-        let order = self.config.queues[settings.parent.filter(|_| !branch.line.is_empty())?].order;
-        let id = u64::from(branch.ordinal) << 32 | queue as u64;
+        let queue_state = &self.queues[queue];
+        let order = self.config.queues[settings.parent.filter(|_| !queue_state.serving_order.is_empty())?].order;
+        let id = u64::from(queue_state.ordinal) << 32 | queue as u64;
         Some(
-            Contender { used: branch.used, demand: branch.demand(), min: settings.min, weight: settings.weight, id }
-                .rank(order, self.cluster),
+            Schedulable {
+                used: queue_state.used,
+                demand: queue_state.demand(),
+                min: settings.min,
+                weight: settings.weight,
+                id,
+            }
+            .rank(order, self.cluster),
         )
     }
 
-    pub(super) fn reseat_app(&mut self, app: AppKey) {
-        let seat = self.tenants.get(&app).and_then(|tenant| self.app_seat(app, tenant));
-        let Some(tenant) = self.tenants.get_mut(&app) else { return };
-        let leaf = tenant.leaf;
-        let branch = &mut self.branches[leaf];
-        branch.line.reseat(replace(&mut tenant.seat, seat), seat);
+    /// Updates the rank of an app and of every queue above it.
+    pub(super) fn rerank_app(&mut self, app: AppKey) {
+        let rank = self.apps.get(&app).and_then(|app_state| self.app_rank(app, app_state));
+        let Some(app_state) = self.apps.get_mut(&app) else { return };
+        let leaf = app_state.leaf;
+        let queue_state = &mut self.queues[leaf];
+        queue_state.serving_order.rerank(replace(&mut app_state.rank, rank), rank);
         let needs_master =
-            || tenant.groups.iter().find(|group| group.pending > 0).is_some_and(|first| first.role == Role::Master);
-        let seat = seat.filter(|_| branch.smallest_master.is_some() && !needs_master());
-        branch.under_way.reseat(replace(&mut tenant.seat_under_way, seat), seat);
-        self.reseat_upwards(leaf);
+            || app_state.groups.iter().find(|group| group.pending > 0).is_some_and(|first| first.role == Role::Master);
+        let rank = rank.filter(|_| queue_state.smallest_master.is_some() && !needs_master());
+        queue_state.order_without_masters.rerank(replace(&mut app_state.rank_without_masters, rank), rank);
+        self.rerank_upwards(leaf);
     }
 
-    pub(super) fn reseat_upwards(&mut self, mut queue: usize) {
+    pub(super) fn rerank_upwards(&mut self, mut queue: usize) {
         while let Some(parent) = self.config.queues[queue].parent {
-            let seat = self.queue_seat(queue);
-            let before = replace(&mut self.branches[queue].seat, seat);
-            self.branches[parent].line.reseat(before, seat);
+            let rank = self.queue_rank(queue);
+            let before = replace(&mut self.queues[queue].rank, rank);
+            self.queues[parent].serving_order.rerank(before, rank);
             queue = parent;
         }
     }
@@ -138,9 +154,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn worked_case_5_the_needy_go_before_the_smaller_dominant_share() {
-        let rank =
-            |used, min| Contender { used, demand: used, min, weight: 1.0, id: 0 }.rank(Order::Drf, Size::new(8000, 8));
+    fn the_needy_go_before_the_smaller_dominant_share() {
+        let rank = |used, min| {
+            Schedulable { used, demand: used, min, weight: 1.0, id: 0 }.rank(Order::Drf, Size::new(8000, 8))
+        };
         let x = rank(Size::new(4000, 3), Size::ZERO);
         assert!(x < rank(Size::new(2000, 5), Size::ZERO));
         assert!(x > rank(Size::new(2000, 5), Size::new(0, 6)));

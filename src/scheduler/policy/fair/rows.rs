@@ -1,46 +1,48 @@
-//! The tree as rows of the model.
+//! Converts the Fair policy's queues into rows of the model, and calculates an app's headroom.
 
 use std::time::Duration;
 
-use super::books::Tenant;
+use super::books::FairAppState;
 use super::config::{Order, Origin};
-use super::{Fair, ROOT};
+use super::{FairPolicy, ROOT};
 use crate::model::queue::{Queue, QueueKind};
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::state::State;
 use crate::scheduler::state::size::Size;
 
-/// How often YARN deletes the empty queues that it made for apps.
-const TIDYING: Duration = Duration::from_secs(10);
+/// How often YARN deletes the dynamic queues that have become empty.
+const EMPTY_QUEUE_REMOVAL_INTERVAL: Duration = Duration::from_secs(10);
 
-impl Fair {
-    /// A queue that YARN would have deleted stays in the list, with no share.
+impl FairPolicy {
+    /// One row for each queue. A dynamic queue that YARN would have deleted stays in the list, but has no share.
     pub(super) fn rows(&self, state: &State) -> Vec<Queue> {
         let exists = |queue: usize| {
-            let branch = self.branches.get(queue);
-            let is_in_use = branch
-                .is_none_or(|branch| branch.apps > 0 || state.now < branch.last_app_left.next_multiple_of(TIDYING));
+            let queue_state = self.queues.get(queue);
+            let is_in_use = queue_state.is_none_or(|queue_state| {
+                queue_state.apps > 0
+                    || state.now < queue_state.last_app_left.next_multiple_of(EMPTY_QUEUE_REMOVAL_INTERVAL)
+            });
             is_in_use || self.config.queues[queue].origin == Origin::Declared
         };
         let steady = self.config.shares(self.cluster, exists);
         let known = |size| Some(state.resources(size));
-        let rows = self.config.queues.iter().zip(&self.branches).zip(steady).enumerate();
-        let rows = rows.map(|(queue, ((settings, branch), steady))| {
+        let rows = self.config.queues.iter().zip(&self.queues).zip(steady).enumerate();
+        let rows = rows.map(|(queue, ((settings, queue_state), steady))| {
             let is_leaf = settings.kind == QueueKind::Leaf;
             Queue {
                 path: settings.path.clone(),
                 kind: settings.kind,
-                used: known(branch.used),
+                used: known(queue_state.used),
                 guaranteed: known(steady),
-                share: known(branch.share),
-                max: known(branch.max.least(self.cluster)),
-                reserved: known(branch.reserved),
-                pending_tasks: Some(branch.pending_tasks as i64),
-                apps: Some(branch.apps as i64),
-                masters_used: known(branch.masters).filter(|_| is_leaf),
+                share: known(queue_state.share),
+                max: known(queue_state.max.least(self.cluster)),
+                reserved: known(queue_state.reserved),
+                pending_tasks: Some(queue_state.pending_tasks as i64),
+                apps: Some(queue_state.apps as i64),
+                masters_used: known(queue_state.masters).filter(|_| is_leaf),
                 masters_limit: self.master_limit(queue).filter(|_| is_leaf).and_then(known),
                 preemptable: Some(self.config.preemption.is_some() && settings.is_preemptable),
-                running_apps: Some(self.gate.running(queue) as i64),
+                running_apps: Some(self.running_apps.running(queue) as i64),
                 max_running_apps: settings.max_running_apps.and_then(|cap| cap.try_into().ok()),
                 ..Queue::default()
             }
@@ -48,13 +50,16 @@ impl Fair {
         rows.collect()
     }
 
-    pub(super) fn headroom_of(&self, state: &State, app: AppKey, tenant: &Tenant) -> Size {
-        let refused: Size = state.nodes.on_hosts(&state.apps[&app].avoided).map(|node| state.nodes[node].free()).sum();
-        let leaf = &self.branches[tenant.leaf];
+    /// What is left of the leaf's fair share, up to what is free on the hosts that the app accepts. Only DRF limits
+    /// resources other than memory by the share.
+    pub(super) fn headroom_of(&self, state: &State, app: AppKey, app_state: &FairAppState) -> Size {
+        let on_avoided_hosts: Size =
+            state.nodes.on_hosts(&state.apps[&app].avoided).map(|node| state.nodes[node].free()).sum();
+        let leaf = &self.queues[app_state.leaf];
         let available =
-            (self.cluster - self.branches[ROOT].used - refused).least(leaf.max - leaf.used).most(Size::ZERO);
+            (self.cluster - self.queues[ROOT].used - on_avoided_hosts).least(leaf.max - leaf.used).most(Size::ZERO);
         let fair = available.least((leaf.share - leaf.used).most(Size::ZERO));
-        if self.config.queues[tenant.leaf].order == Order::Drf {
+        if self.config.queues[app_state.leaf].order == Order::Drf {
             fair
         } else {
             Size { memory_mb: fair.memory_mb, ..available }

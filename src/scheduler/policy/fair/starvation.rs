@@ -1,32 +1,35 @@
-//! Finds the apps that have been below their fair share, or their leaf below its minimum, for too long.
+//! Finds the starved apps: those that have been below their fair share, or whose leaf has been below its minimum share,
+//! for longer than the preemption timeout.
 
 use std::cmp::Ordering;
 use std::time::Duration;
 
 use super::config::{Config, Preemption};
-use super::{Fair, ROOT};
+use super::{FairPolicy, ROOT};
 use crate::model::queue::QueueKind;
 use crate::model::time::Time;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::state::State;
 use crate::scheduler::state::size::Size;
 
-/// Between looks, where updates have no interval of their own.
-const SHORTEST_ROUND: Duration = Duration::from_millis(100);
+/// The time between starvation checks if the update interval is zero.
+const FALLBACK_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
-/// One app's starvation.
-pub(super) struct Hunger {
+/// How much one app is starved of.
+pub(super) struct AppStarvation {
+    /// How far the app is below the threshold of its fair share.
     pub of_fair_share: Size,
+    /// The app's part of what its leaf lacks to reach its minimum share.
     pub of_min_share: Size,
-    /// When it was last seen at its goal.
-    content_at: Time,
-    /// It has had its turn, and is left alone until then.
-    pub next_look: Time,
+    /// When a check last found that the app was not below the threshold of its fair share.
+    last_satisfied: Time,
+    /// When the app may be checked again, after preemption has been tried for it.
+    pub next_check: Time,
 }
 
-impl Hunger {
+impl AppStarvation {
     pub fn new(now: Time) -> Self {
-        Self { of_fair_share: Size::ZERO, of_min_share: Size::ZERO, content_at: now, next_look: now }
+        Self { of_fair_share: Size::ZERO, of_min_share: Size::ZERO, last_satisfied: now, next_check: now }
     }
 
     pub fn total(&self) -> Size {
@@ -34,69 +37,78 @@ impl Hunger {
     }
 }
 
-/// Keeps updates coming after the last change, until every timeout that it started has run out.
-pub(super) struct Patrol {
-    /// `None` if nothing can ever be preempted.
+/// Keeps the starvation checks running after the last change, until every timeout that the change started has run out.
+pub(super) struct StarvationTimer {
+    /// How long after a change the checks go on. `None` if nothing can ever be preempted.
     horizon: Option<Duration>,
-    round: Duration,
+    /// The time between two checks.
+    interval: Duration,
+    /// When the checks stop, unless something else changes.
     until: Time,
-    /// The last look, if it found the cluster full enough.
-    last: Option<Time>,
+    /// The time of the last check, if it found the cluster full enough for preemption.
+    last_check: Option<Time>,
 }
 
-impl Patrol {
+impl StarvationTimer {
     pub fn new(config: &Config) -> Self {
         let timeouts = config.queues.iter().flat_map(|queue| [queue.min_share_timeout, queue.fair_share_timeout]);
-        let round = if config.update_interval.is_zero() { SHORTEST_ROUND } else { config.update_interval };
-        let both = config.preemption.zip(timeouts.flatten().max());
-        let horizon = both.map(|(rule, timeout)| timeout.saturating_add(rule.cool_down).saturating_add(round * 2));
-        Self { horizon, round, until: Time(0), last: None }
+        let interval = if config.update_interval.is_zero() { FALLBACK_CHECK_INTERVAL } else { config.update_interval };
+        let preemption_and_timeout = config.preemption.zip(timeouts.flatten().max());
+        let horizon = preemption_and_timeout
+            .map(|(preemption, timeout)| timeout.saturating_add(preemption.cool_down).saturating_add(interval * 2));
+        Self { horizon, interval, until: Time(0), last_check: None }
     }
 
-    /// Returns whether there is anything to look for.
+    /// Extends the checks after a change at `now`. Returns false if preemption is off, so that no check is needed.
     pub fn wake(&mut self, now: Time) -> bool {
         self.horizon.inspect(|horizon| self.until = now + *horizon).is_some()
     }
 }
 
-impl Fair {
-    /// Returns whether any app's starvation has changed.
-    pub(super) fn look_for_starvation(&mut self, state: &State) -> bool {
-        let Some(rule) = self.config.preemption.filter(|_| self.patrol.horizon.is_some()) else { return false };
+impl FairPolicy {
+    /// Checks every leaf for starved apps, and preempts for them. Returns whether any app is starved.
+    pub(super) fn check_starvation(&mut self, state: &State) -> bool {
+        let Some(preemption) = self.config.preemption.filter(|_| self.starvation_timer.horizon.is_some()) else {
+            return false;
+        };
         let now = state.now;
-        let used = self.branches[ROOT].used;
+        let used = self.queues[ROOT].used;
         let share = |part: i64, whole: i64| part as f32 / whole as f32;
         let is_full_enough = share(used.memory_mb, self.cluster.memory_mb).max(share(used.vcores, self.cluster.vcores))
-            > rule.utilisation;
-        self.make_up_for_sleep(now);
-        self.patrol.last = is_full_enough.then_some(now);
+            > preemption.utilisation;
+        self.account_for_skipped_checks(now);
+        self.starvation_timer.last_check = is_full_enough.then_some(now);
         if !is_full_enough {
             return false;
         }
-        if now < self.patrol.until && self.branches[ROOT].pending_tasks > 0 {
-            self.backlog.due = Some(now.next_multiple_of(self.patrol.round));
+        if now < self.starvation_timer.until && self.queues[ROOT].pending_tasks > 0 {
+            self.next_update.due = Some(now.next_multiple_of(self.starvation_timer.interval));
         }
-        let leaves = (0..self.branches.len())
+        let leaves = (0..self.queues.len())
             .filter(|queue| self.config.queues[*queue].kind == QueueKind::Leaf)
             .collect::<Vec<_>>();
         let mut starved: Vec<_> = leaves.into_iter().flat_map(|leaf| self.starved_in(leaf, now)).collect();
-        starved.sort_by_key(|app| self.tenants[app].hunger.total().memory_mb);
-        starved.iter().for_each(|app| self.relieve(state, rule, *app));
+        starved.sort_by_key(|app| self.apps[app].starvation.total().memory_mb);
+        starved.iter().for_each(|app| self.preempt_and_cool_down(state, preemption, *app));
         !starved.is_empty()
     }
 
-    /// Whoever was content at the last look would have been so at each look that was slept through.
-    fn make_up_for_sleep(&mut self, now: Time) {
-        let previous = now - self.patrol.round;
-        let Some(last) = self.patrol.last.filter(|last| *last < previous) else { return };
-        let of_apps = self.tenants.values_mut().map(|tenant| &mut tenant.hunger.content_at);
-        let stamps = of_apps.chain(self.branches.iter_mut().map(|branch| &mut branch.content_at));
-        stamps.filter(|stamp| **stamp == last).for_each(|stamp| *stamp = previous);
+    /// Accounts for the checks that were skipped while nothing changed. An app or a leaf that was satisfied at the last
+    /// check would have been satisfied at each of those too.
+    fn account_for_skipped_checks(&mut self, now: Time) {
+        let previous = now - self.starvation_timer.interval;
+        let Some(last_check) = self.starvation_timer.last_check.filter(|last_check| *last_check < previous) else {
+            return;
+        };
+        let of_apps = self.apps.values_mut().map(|app_state| &mut app_state.starvation.last_satisfied);
+        let times = of_apps.chain(self.queues.iter_mut().map(|queue_state| &mut queue_state.last_satisfied));
+        times.filter(|time| **time == last_check).for_each(|time| *time = previous);
     }
 
+    /// Updates the starvation of a leaf's apps, and returns the starved ones in serving order.
     fn starved_in(&mut self, leaf: usize, now: Time) -> Vec<AppKey> {
-        let in_line = self.branches[leaf].line.iter().map(|rank| AppKey(rank.id));
-        let mut apps: Vec<_> = in_line.filter(|app| self.tenants[app].hunger.next_look <= now).collect();
+        let in_order = self.queues[leaf].serving_order.iter().map(|rank| AppKey(rank.id));
+        let mut apps: Vec<_> = in_order.filter(|app| self.apps[app].starvation.next_check <= now).collect();
         // YARN stops at the first app that is not starved.
         let below_share =
             apps.iter().map_while(|app| Some(self.fair_share_starvation(*app, now)).filter(|size| *size != Size::ZERO));
@@ -105,57 +117,61 @@ impl Fair {
         let calculator = self.config.queues[leaf].order.calculator();
         let mut position = 0;
         apps.retain(|app| {
-            let Some(tenant) = self.tenants.get_mut(app) else { return false };
+            let Some(app_state) = self.apps.get_mut(app) else { return false };
             position += 1;
             if position > count {
-                tenant.hunger.of_fair_share = Size::ZERO;
+                app_state.starvation.of_fair_share = Size::ZERO;
             }
-            let wanted = (tenant.demand - tenant.used - tenant.hunger.of_fair_share).most(Size::ZERO);
-            (tenant.hunger.of_min_share, gap) = match calculator.compare(self.cluster, wanted, gap) {
+            let wanted = (app_state.demand - app_state.used - app_state.starvation.of_fair_share).most(Size::ZERO);
+            (app_state.starvation.of_min_share, gap) = match calculator.compare(self.cluster, wanted, gap) {
                 _ if gap == Size::ZERO => (Size::ZERO, gap),
-                // One would expect the gap here, and YARN gives what is beyond it.
+                // One would expect the app to get the gap here, but YARN gives it what it wants beyond the gap.
                 Ordering::Greater => ((wanted - gap).most(Size::ZERO), Size::ZERO),
                 _ => (wanted, (gap - wanted).most(Size::ZERO)),
             };
-            tenant.hunger.total() != Size::ZERO
+            app_state.starvation.total() != Size::ZERO
         });
         apps
     }
 
+    /// Updates and returns how far an app is below the threshold of its fair share. It is zero until the timeout has
+    /// passed.
     fn fair_share_starvation(&mut self, app: AppKey, now: Time) -> Size {
-        let tenant = &self.tenants[&app];
-        let settings = &self.config.queues[tenant.leaf];
-        let goal = self.share_of(tenant).scaled(settings.fair_share_threshold.into()).least(tenant.demand);
-        let is_below = settings.order.is_below(self.cluster, tenant.used, goal);
-        let is_overdue =
-            settings.fair_share_timeout.is_some_and(|timeout| now.since(tenant.hunger.content_at) >= timeout);
-        let starvation = if is_below && is_overdue { (goal - tenant.used).most(Size::ZERO) } else { Size::ZERO };
-        self.tenants.entry(app).and_modify(|tenant| {
-            tenant.hunger.of_fair_share = starvation;
+        let app_state = &self.apps[&app];
+        let settings = &self.config.queues[app_state.leaf];
+        let goal = self.share_of(app_state).scaled(settings.fair_share_threshold.into()).least(app_state.demand);
+        let is_below = settings.order.is_below(self.cluster, app_state.used, goal);
+        let is_overdue = settings
+            .fair_share_timeout
+            .is_some_and(|timeout| now.since(app_state.starvation.last_satisfied) >= timeout);
+        let starvation = if is_below && is_overdue { (goal - app_state.used).most(Size::ZERO) } else { Size::ZERO };
+        self.apps.entry(app).and_modify(|app_state| {
+            app_state.starvation.of_fair_share = starvation;
             if !is_below {
-                tenant.hunger.content_at = now;
+                app_state.starvation.last_satisfied = now;
             }
         });
         starvation
     }
 
+    /// How far a leaf is below its minimum share, up to its demand. It is zero until the timeout has passed.
     fn min_share_gap(&mut self, leaf: usize, now: Time) -> Size {
         let settings = &self.config.queues[leaf];
-        let branch = &mut self.branches[leaf];
-        let gap = (settings.min.least(branch.demand()) - branch.used).most(Size::ZERO);
+        let queue_state = &mut self.queues[leaf];
+        let gap = (settings.min.least(queue_state.demand()) - queue_state.used).most(Size::ZERO);
         if gap == Size::ZERO {
-            branch.content_at = now;
+            queue_state.last_satisfied = now;
         }
-        if settings.min_share_timeout.is_some_and(|timeout| now.since(branch.content_at) >= timeout) {
+        if settings.min_share_timeout.is_some_and(|timeout| now.since(queue_state.last_satisfied) >= timeout) {
             gap
         } else {
             Size::ZERO
         }
     }
 
-    /// Victims or not, the app then cools down.
-    fn relieve(&mut self, state: &State, rule: Preemption, app: AppKey) {
-        self.take_for(state, app, state.now + rule.wait_before_kill);
-        self.tenants.entry(app).and_modify(|tenant| tenant.hunger.next_look = state.now + rule.cool_down);
+    /// Preempts for a starved app. The app is then not checked for a while, whether or not any victim was found.
+    fn preempt_and_cool_down(&mut self, state: &State, preemption: Preemption, app: AppKey) {
+        self.preempt_for(state, app, state.now + preemption.wait_before_kill);
+        self.apps.entry(app).and_modify(|app_state| app_state.starvation.next_check = state.now + preemption.cool_down);
     }
 }

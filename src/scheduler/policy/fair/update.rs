@@ -1,146 +1,157 @@
-//! The periodic update of demands and shares. It costs what has changed, and sleeps while nothing has.
+//! The periodic update of demands and fair shares.
+//!
+//! An update recalculates only what has changed, and none is scheduled while nothing has.
 
 use std::collections::BTreeSet;
 use std::mem::take;
 
-use super::Fair;
-use super::books::{Branch, Standing, Tenant};
-use super::config::{Claim, Order, divide};
+use super::FairPolicy;
+use super::books::{FairAppState, FairAppStatus, FairQueueState};
+use super::config::{Order, ShareInput, divide};
 use crate::model::time::Time;
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::policy::gate::Caps;
+use crate::scheduler::policy::gate::LimitedQueueTree;
 use crate::scheduler::policy::{Appetite, room};
 use crate::scheduler::state::State;
 use crate::scheduler::state::size::Size;
 
-/// What the next update has to do.
+/// When the next update runs, and what it has to recalculate.
 #[derive(Default)]
-pub(super) struct Backlog {
+pub(super) struct PendingUpdate {
     pub due: Option<Time>,
+    /// The apps whose demand is out of date.
     demands: Vec<AppKey>,
-    /// Leaves whose apps' shares are out of date.
+    /// The leaves whose apps' shares are out of date.
     leaves: BTreeSet<usize>,
-    /// Which queues had a runnable app, when their shares were last worked out.
+    /// For each queue, whether it had a runnable app when the queues' shares were last calculated.
     active: Vec<bool>,
 }
 
-impl Fair {
-    pub(super) fn owe_update(&mut self, state: &State) {
+impl FairPolicy {
+    pub(super) fn schedule_update(&mut self, state: &State) {
         let interval = self.config.update_interval;
         if interval.is_zero() {
-            self.backlog.due = Some(state.now);
-        } else if self.backlog.due.is_none() {
-            self.backlog.due = Some(state.now.next_multiple_of(interval));
+            self.next_update.due = Some(state.now);
+        } else if self.next_update.due.is_none() {
+            self.next_update.due = Some(state.now.next_multiple_of(interval));
         }
     }
 
-    pub(super) fn owe_demand(&mut self, state: &State, app: AppKey) {
-        if let Some(tenant) = self.tenants.get_mut(&app).filter(|tenant| !tenant.is_stale) {
-            tenant.is_stale = true;
-            self.backlog.demands.push(app);
-            self.owe_update(state);
+    pub(super) fn mark_demand_stale(&mut self, state: &State, app: AppKey) {
+        if let Some(app_state) = self.apps.get_mut(&app).filter(|app_state| !app_state.is_stale) {
+            app_state.is_stale = true;
+            self.next_update.demands.push(app);
+            self.schedule_update(state);
         }
     }
 
-    pub(super) fn owe_shares(&mut self, state: &State, leaf: usize) {
-        self.backlog.leaves.insert(leaf);
-        self.owe_update(state);
+    pub(super) fn mark_shares_stale(&mut self, state: &State, leaf: usize) {
+        self.next_update.leaves.insert(leaf);
+        self.schedule_update(state);
     }
 
-    pub(super) fn is_behind(&self, state: &State) -> bool {
-        self.generation != Some(state.nodes.generation()) || self.backlog.due.is_some_and(|due| due <= state.now)
+    /// Whether the time for an update has come, or the nodes have changed.
+    pub(super) fn is_update_due(&self, state: &State) -> bool {
+        self.generation != Some(state.nodes.generation()) || self.next_update.due.is_some_and(|due| due <= state.now)
     }
 
-    /// Takes in new queues, and runs an update if one is due or the nodes have changed.
-    pub(super) fn catch_up(&mut self, state: &State) {
-        if self.branches.len() < self.config.queues.len() {
-            self.add_branches(state);
+    /// Starts to track any new queues, and runs an update if one is due or the nodes have changed.
+    pub(super) fn update_if_due(&mut self, state: &State) {
+        if self.queues.len() < self.config.queues.len() {
+            self.add_new_queues(state);
         }
-        if !self.is_behind(state) {
+        if !self.is_update_due(state) {
             return;
         }
         if self.generation.replace(state.nodes.generation()) != Some(state.nodes.generation()) {
             self.resize(state);
         }
-        self.backlog.due = None;
-        self.is_stirred |= !self.backlog.demands.is_empty() || !self.backlog.leaves.is_empty();
+        self.next_update.due = None;
+        self.is_dirty |= !self.next_update.demands.is_empty() || !self.next_update.leaves.is_empty();
         self.update_demands();
         self.update_shares();
-        self.is_stirred |= self.look_for_starvation(state);
-        if self.is_stirred {
-            self.appetite = Appetite::EveryNode;
-            self.arm_sweep(state);
+        self.is_dirty |= self.check_starvation(state);
+        if self.is_dirty {
+            self.interest = Appetite::EveryNode;
+            self.schedule_continuous_pass(state);
         }
     }
 
-    fn add_branches(&mut self, state: &State) {
-        let new = self.config.queues[self.branches.len()..].iter().map(|queue| queue.max_in(self.cluster));
-        let content_at = state.now;
-        let last_app_left = state.now;
-        self.branches.extend(new.map(|max| Branch { max, content_at, last_app_left, ..Branch::default() }));
-        let mut by_path: Vec<_> = (0..self.branches.len()).collect();
+    fn add_new_queues(&mut self, state: &State) {
+        let new = self.config.queues[self.queues.len()..].iter().map(|queue| queue.max_in(self.cluster));
+        self.queues.extend(new.map(|max| FairQueueState {
+            max,
+            last_satisfied: state.now,
+            last_app_left: state.now,
+            ..FairQueueState::default()
+        }));
+        let mut by_path: Vec<_> = (0..self.queues.len()).collect();
         by_path.sort_by_key(|queue| &self.config.queues[*queue].path);
-        by_path.into_iter().zip(0..).for_each(|(queue, ordinal)| self.branches[queue].ordinal = ordinal);
-        self.reseat_queues();
+        by_path.into_iter().zip(0..).for_each(|(queue, ordinal)| self.queues[queue].ordinal = ordinal);
+        self.rerank_queues();
     }
 
-    fn reseat_queues(&mut self) {
-        for queue in 0..self.branches.len() {
-            if self.branches[queue].seat.is_some() {
-                self.reseat_upwards(queue);
+    fn rerank_queues(&mut self) {
+        for queue in 0..self.queues.len() {
+            if self.queues[queue].rank.is_some() {
+                self.rerank_upwards(queue);
             }
         }
     }
 
+    /// Recalculates everything that depends on the size of the cluster.
     fn resize(&mut self, state: &State) {
         self.cluster = state.nodes.partitions().map(|partition| state.nodes[partition].size).sum();
         self.largest_node = room::largest_node(state);
         for (queue, settings) in self.config.queues.iter().enumerate().rev() {
-            self.branches[queue].max = settings.max_in(self.cluster);
+            self.queues[queue].max = settings.max_in(self.cluster);
             if !settings.children.is_empty() {
-                self.branches[queue].raw_demand =
-                    settings.children.iter().map(|child| self.branches[*child].demand()).sum();
+                self.queues[queue].raw_demand =
+                    settings.children.iter().map(|child| self.queues[*child].demand()).sum();
             }
         }
-        let seated: Vec<_> =
-            self.tenants.iter().filter(|(_, tenant)| tenant.seat.is_some()).map(|(app, _)| *app).collect();
-        seated.into_iter().for_each(|app| self.reseat_app(app));
-        self.backlog.active.clear();
-        self.backlog.leaves.extend(0..self.branches.len());
+        let ranked: Vec<_> =
+            self.apps.iter().filter(|(_, app_state)| app_state.rank.is_some()).map(|(app, _)| *app).collect();
+        ranked.into_iter().for_each(|app| self.rerank_app(app));
+        self.next_update.active.clear();
+        self.next_update.leaves.extend(0..self.queues.len());
     }
 
     fn update_demands(&mut self) {
-        for app in take(&mut self.backlog.demands) {
-            let Some(tenant) = self.tenants.get_mut(&app) else { continue };
-            let leaf = tenant.leaf;
-            let change = tenant.used + tenant.pending - tenant.demand;
-            tenant.demand = tenant.used + tenant.pending;
-            tenant.is_stale = false;
-            if tenant.standing == Standing::New {
-                tenant.standing = Standing::Sharing;
+        for app in take(&mut self.next_update.demands) {
+            let Some(app_state) = self.apps.get_mut(&app) else { continue };
+            let leaf = app_state.leaf;
+            let change = app_state.used + app_state.pending - app_state.demand;
+            app_state.demand = app_state.used + app_state.pending;
+            app_state.is_stale = false;
+            if app_state.status == FairAppStatus::New {
+                app_state.status = FairAppStatus::HasShare;
             }
-            self.backlog.leaves.extend(self.config.weighs_by_size.then_some(leaf));
+            self.next_update.leaves.extend(self.config.weighs_by_size.then_some(leaf));
             self.add_demand(leaf, change);
-            self.reseat_app(app);
+            self.rerank_app(app);
         }
     }
 
+    /// Adds `change` to the demand of a leaf. Each queue above it gets the part that is within the maximums below.
     pub(super) fn add_demand(&mut self, leaf: usize, mut change: Size) {
         for queue in self.config.upwards(leaf) {
-            let branch = &mut self.branches[queue];
-            let before = branch.demand();
-            branch.raw_demand += change;
-            change = branch.demand() - before;
+            let queue_state = &mut self.queues[queue];
+            let before = queue_state.demand();
+            queue_state.raw_demand += change;
+            change = queue_state.demand() - before;
         }
     }
 
+    /// Recalculates the queues' shares if the set of active queues has changed, and then the apps' shares that are out
+    /// of date.
     fn update_shares(&mut self) {
-        let mut leaves = take(&mut self.backlog.leaves);
-        let is_active = |queue: usize| self.gate.running(queue) > 0;
-        if leaves.iter().any(|leaf| self.backlog.active.get(*leaf) != Some(&is_active(*leaf))) {
-            self.backlog.active = (0..self.branches.len()).map(is_active).collect();
+        let mut leaves = take(&mut self.next_update.leaves);
+        let is_active = |queue: usize| self.running_apps.running(queue) > 0;
+        if leaves.iter().any(|leaf| self.next_update.active.get(*leaf) != Some(&is_active(*leaf))) {
+            self.next_update.active = (0..self.queues.len()).map(is_active).collect();
             for (queue, share) in self.config.shares(self.cluster, is_active).into_iter().enumerate() {
-                if std::mem::replace(&mut self.branches[queue].share, share) != share {
+                if std::mem::replace(&mut self.queues[queue].share, share) != share {
                     leaves.insert(queue);
                 }
             }
@@ -148,38 +159,39 @@ impl Fair {
         leaves.into_iter().for_each(|leaf| self.share_among_apps(leaf));
     }
 
+    /// Divides a leaf's fair share among its runnable apps. Under FIFO, the oldest app gets all of it.
     fn share_among_apps(&mut self, leaf: usize) {
         let order = self.config.queues[leaf].order;
-        let branch = &self.branches[leaf];
-        let Some(&oldest) = branch.runnable.first() else { return };
-        let whole = if order == Order::Fair { Size::new(branch.share.memory_mb, 0) } else { branch.share };
+        let queue_state = &self.queues[leaf];
+        let Some(&oldest) = queue_state.runnable.first() else { return };
+        let whole = if order == Order::Fair { Size::new(queue_state.share.memory_mb, 0) } else { queue_state.share };
         if order == Order::Fifo {
-            self.tenants.entry(oldest).and_modify(|tenant| tenant.own_share = Some(whole));
+            self.apps.entry(oldest).and_modify(|app_state| app_state.own_share = Some(whole));
         } else if self.config.weighs_by_size {
-            let claim = |app| Claim {
-                weight: self.weight_of(&self.tenants[app]),
+            let input = |app| ShareInput {
+                weight: self.weight_of(&self.apps[app]),
                 min: 0,
                 max: Size::UNLIMITED.memory_mb,
                 is_active: true,
             };
-            let claims: Vec<_> = branch.runnable.iter().map(claim).collect();
-            let parts = whole.amounts().map(|total| if total > 0 { divide(total, &claims) } else { Vec::new() });
-            for (position, app) in branch.runnable.iter().enumerate() {
+            let inputs: Vec<_> = queue_state.runnable.iter().map(input).collect();
+            let parts = whole.amounts().map(|total| if total > 0 { divide(total, &inputs) } else { Vec::new() });
+            for (position, app) in queue_state.runnable.iter().enumerate() {
                 let share = Size::from_amounts(parts.each_ref().map(|parts| parts.get(position).copied().unwrap_or(0)));
-                self.tenants.entry(*app).and_modify(|tenant| tenant.own_share = Some(share));
+                self.apps.entry(*app).and_modify(|app_state| app_state.own_share = Some(share));
             }
         } else {
-            // What the search for a ratio comes to when all the terms are the same.
-            let apps = branch.runnable.len() as i64;
-            self.branches[leaf].app_share = whole.map(|total| (total + apps - 1) / apps);
+            // When all the apps have the same weight, the search in `divide` gives an equal share, rounded up.
+            let app_count = queue_state.runnable.len() as i64;
+            self.queues[leaf].app_share = whole.map(|total| (total + app_count - 1) / app_count);
         }
     }
 
-    /// As of the last update.
-    pub(super) fn share_of(&self, tenant: &Tenant) -> Size {
-        match tenant.standing {
-            Standing::Sharing => tenant.own_share.unwrap_or(self.branches[tenant.leaf].app_share),
-            Standing::Parked | Standing::New => Size::ZERO,
+    /// An app's fair share at the last update.
+    pub(super) fn share_of(&self, app_state: &FairAppState) -> Size {
+        match app_state.status {
+            FairAppStatus::HasShare => app_state.own_share.unwrap_or(self.queues[app_state.leaf].app_share),
+            FairAppStatus::NonRunnable | FairAppStatus::New => Size::ZERO,
         }
     }
 }

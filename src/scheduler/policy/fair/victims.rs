@@ -1,10 +1,12 @@
-//! Clears room for a starved app, one task's worth on one node at a time, and keeps that room for it.
+//! Chooses the tasks to preempt for a starved app, and keeps the freed room for that app.
+//!
+//! Room is made for one of the app's tasks at a time, on a single node.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Fair;
+use super::FairPolicy;
 use crate::model::task::Role;
 use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, NodeKey, RunKey};
@@ -14,20 +16,23 @@ use crate::scheduler::state::ask::{Request, Spread};
 use crate::scheduler::state::run::{Beneficiary, Phase};
 use crate::scheduler::state::size::Size;
 
+/// The preemptions that have been decided, and the room that they free for starved apps.
 #[derive(Default)]
-pub(super) struct Takings {
-    doomed: FxHashSet<RunKey>,
-    /// In order of time. There is no second look.
+pub(super) struct FairPreemptions {
+    /// The tasks that have been chosen for preemption and have not ended yet.
+    victims: FxHashSet<RunKey>,
+    /// When to kill each victim, and for which app, in order of time. The decision is not reviewed before the kill.
     kills: VecDeque<(Time, RunKey, AppKey)>,
-    /// The room that is owed on each node, the oldest claim first.
-    claims: BTreeMap<NodeKey, Vec<(AppKey, Size)>>,
+    /// For each node, the apps for which tasks on it were preempted and how much each is still owed, the oldest first.
+    preempted_for: BTreeMap<NodeKey, Vec<(AppKey, Size)>>,
 }
 
-impl Takings {
+impl FairPreemptions {
     pub fn next_deadline(&self) -> Option<Time> {
         self.kills.front().map(|(time, ..)| *time)
     }
 
+    /// The proposal to stop the next victim whose wait is over.
     pub fn next_kill(&mut self, state: &State) -> Option<Proposal> {
         loop {
             let (_, victim, app) = self.kills.pop_front_if(|(time, ..)| *time <= state.now)?;
@@ -37,139 +42,160 @@ impl Takings {
         }
     }
 
-    /// Returns whether a task that has ended was a victim.
+    /// Forgets a task that has ended, and returns whether it was a victim.
     pub fn forget(&mut self, run: RunKey) -> bool {
-        !self.doomed.is_empty() && self.doomed.remove(&run)
+        !self.victims.is_empty() && self.victims.remove(&run)
     }
 
-    pub fn has_claim(&self, node: NodeKey, app: AppKey) -> bool {
-        self.claims.get(&node).is_some_and(|claims| claims.iter().any(|(other, _)| *other == app))
+    pub fn was_preempted_for(&self, node: NodeKey, app: AppKey) -> bool {
+        self.preempted_for.get(&node).is_some_and(|entries| entries.iter().any(|(other, _)| *other == app))
     }
 
-    pub fn use_claim(&mut self, node: NodeKey, app: AppKey, size: Size) {
-        if let Some((_, owed)) = self.claims.get_mut(&node).into_iter().flatten().find(|(other, _)| *other == app) {
+    /// Reduces what an app is owed on a node, because one of its tasks has started there.
+    pub fn use_preempted_room(&mut self, node: NodeKey, app: AppKey, size: Size) {
+        if let Some((_, owed)) =
+            self.preempted_for.get_mut(&node).into_iter().flatten().find(|(other, _)| *other == app)
+        {
             *owed = (*owed - size).most(Size::ZERO);
         }
     }
 
-    fn claim(&mut self, node: NodeKey, app: AppKey, size: Size) {
-        let claims = self.claims.entry(node).or_default();
-        match claims.iter_mut().find(|(other, _)| *other == app) {
+    fn add_preempted_room(&mut self, node: NodeKey, app: AppKey, size: Size) {
+        let entries = self.preempted_for.entry(node).or_default();
+        match entries.iter_mut().find(|(other, _)| *other == app) {
             Some((_, owed)) => *owed += size,
-            None => claims.push((app, size)),
+            None => entries.push((app, size)),
         }
     }
 }
 
-/// Those whose end would let one task fit on a node.
-struct Clearing {
+/// The tasks to preempt on one node so that one task of a starved app fits there.
+struct NodeVictims {
     node: NodeKey,
     victims: Vec<RunKey>,
+    /// How many of the victims are masters.
     masters: usize,
 }
 
-impl Fair {
-    /// The apps that are owed room on a node, and still need it.
-    pub(super) fn claimants(&mut self, node: NodeKey) -> Vec<AppKey> {
-        let Some(mut claims) = self.takings.claims.remove(&node) else { return Vec::new() };
-        claims.retain(|(app, owed)| {
-            *owed != Size::ZERO && self.tenants.get(app).is_some_and(|tenant| self.is_starved(tenant))
+impl FairPolicy {
+    /// The apps that are owed room on a node and are still starved. The entries of all other apps are dropped.
+    pub(super) fn apps_preempted_for(&mut self, node: NodeKey) -> Vec<AppKey> {
+        let Some(mut entries) = self.preemptions.preempted_for.remove(&node) else { return Vec::new() };
+        entries.retain(|(app, owed)| {
+            *owed != Size::ZERO && self.apps.get(app).is_some_and(|app_state| self.is_starved(app_state))
         });
-        let apps: Vec<_> = claims.iter().map(|(app, _)| *app).collect();
-        self.takings.claims.extend((!apps.is_empty()).then_some((node, claims)));
+        let apps: Vec<_> = entries.iter().map(|(app, _)| *app).collect();
+        self.preemptions.preempted_for.extend((!apps.is_empty()).then_some((node, entries)));
         apps
     }
 
-    /// Starvation that is smaller than one task takes nothing.
-    pub(super) fn take_for(&mut self, state: &State, app: AppKey, deadline: Time) {
-        let mut starvation_mb = self.tenants[&app].hunger.total().memory_mb;
-        let mut everywhere: VecDeque<_> = state.nodes.keys().collect();
+    /// Chooses victims for as many of an app's pending tasks as its starvation covers. A starvation that is smaller
+    /// than one task preempts nothing.
+    pub(super) fn preempt_for(&mut self, state: &State, app: AppKey, deadline: Time) {
+        let mut starvation_mb = self.apps[&app].starvation.total().memory_mb;
+        let mut remaining_nodes: VecDeque<_> = state.nodes.keys().collect();
         let mut last_size = None;
         for ask in state.apps[&app].asks.values().map(|ask| &state.asks[*ask]) {
             let request = &ask.request;
             if last_size.replace(request.size).is_some_and(|last| last != request.size) {
-                everywhere = state.nodes.keys().collect();
+                remaining_nodes = state.nodes.keys().collect();
             }
-            let sought = (starvation_mb / request.size.memory_mb.max(1)).min(ask.pending() as i64);
-            starvation_mb -= sought * request.size.memory_mb;
-            for _ in 0..sought {
-                match self.best_clearing(state, request, &mut everywhere) {
-                    Some(clearing) if !clearing.victims.is_empty() => self.condemn(state, app, &clearing, deadline),
+            let task_count = (starvation_mb / request.size.memory_mb.max(1)).min(ask.pending() as i64);
+            starvation_mb -= task_count * request.size.memory_mb;
+            for _ in 0..task_count {
+                match self.best_victims(state, request, &mut remaining_nodes) {
+                    Some(choice) if !choice.victims.is_empty() => {
+                        self.mark_for_preemption(state, app, &choice, deadline)
+                    }
                     _ => break,
                 }
             }
         }
     }
 
-    /// A node that cannot be cleared now cannot be later in the same search, so it leaves `everywhere`.
-    fn best_clearing(&self, state: &State, request: &Request, everywhere: &mut VecDeque<NodeKey>) -> Option<Clearing> {
-        let on = |node| self.clearing(state, node, request);
+    /// The best node on which to make room for one task of `request`, with its victims. Preferred hosts are tried
+    /// first.
+    ///
+    /// A node on which no room can be made now will not do later in the same search either, so it is dropped from the
+    /// front of `remaining_nodes`.
+    fn best_victims(
+        &self,
+        state: &State,
+        request: &Request,
+        remaining_nodes: &mut VecDeque<NodeKey>,
+    ) -> Option<NodeVictims> {
+        let on = |node| self.victims_on(state, node, request);
         let near = fewest_masters(state.nodes.on_hosts(&request.hosts).filter_map(on));
         let must_be_near = request.spread != Spread::Anywhere || near.as_ref().is_some_and(|near| near.masters == 0);
         if !request.hosts.is_empty() && must_be_near {
             return near;
         }
-        while everywhere.pop_front_if(|node| on(*node).is_none()).is_some() {}
-        fewest_masters(near.into_iter().chain(everywhere.iter().copied().filter_map(on)))
+        while remaining_nodes.pop_front_if(|node| on(*node).is_none()).is_some() {}
+        fewest_masters(near.into_iter().chain(remaining_nodes.iter().copied().filter_map(on)))
     }
 
-    fn clearing(&self, state: &State, key: NodeKey, request: &Request) -> Option<Clearing> {
+    /// The tasks to preempt on one node to make room for `request`, if that is possible. The newest workers are taken
+    /// first, and masters last.
+    fn victims_on(&self, state: &State, key: NodeKey, request: &Request) -> Option<NodeVictims> {
         let node = Some(&state.nodes[key]).filter(|node| node.is_in_service())?;
-        let claimed: Size = self.takings.claims.get(&key).into_iter().flatten().map(|(_, owed)| *owed).sum();
+        let promised: Size =
+            self.preemptions.preempted_for.get(&key).into_iter().flatten().map(|(_, owed)| *owed).sum();
         let reserved = node.reservation.as_ref().map(|held| held.size).unwrap_or_default();
-        let mut free = (node.free() - reserved - claimed).most(Size::ZERO);
+        let mut free = (node.free() - reserved - promised).most(Size::ZERO);
         let mut candidates = node.runs.clone();
-        candidates.retain(|run| state.runs[*run].phase == Phase::Running && !self.takings.doomed.contains(run));
+        candidates.retain(|run| state.runs[*run].phase == Phase::Running && !self.preemptions.victims.contains(run));
         candidates.sort_by_key(|run| {
             (state.runs[*run].request.role == Role::Master, std::cmp::Reverse(state.runs[*run].started))
         });
         let mut candidates = candidates.into_iter();
         let mut picked = FxHashMap::<AppKey, Size>::default();
-        let mut clearing = Clearing { node: key, victims: Vec::new(), masters: 0 };
-        while !node.capacity.admits(request.size, free, node.runs.len() - clearing.victims.len()) {
+        let mut choice = NodeVictims { node: key, victims: Vec::new(), masters: 0 };
+        while !node.capacity.admits(request.size, free, node.runs.len() - choice.victims.len()) {
             let victim = candidates.next()?;
             let task = &state.runs[victim].request;
             let picked = picked.entry(task.app).or_default();
-            if self.can_spare(task, *picked) {
+            if self.may_preempt(task, *picked) {
                 *picked += task.size;
                 free += task.size;
-                clearing.victims.push(victim);
-                clearing.masters += usize::from(task.role == Role::Master);
+                choice.victims.push(victim);
+                choice.masters += usize::from(task.role == Role::Master);
             }
         }
-        Some(clearing)
+        Some(choice)
     }
 
-    /// No app is taken below its own share.
-    fn can_spare(&self, task: &Request, picked: Size) -> bool {
-        let tenant = &self.tenants[&task.app];
-        let settings = &self.config.queues[tenant.leaf];
-        let left = tenant.used - tenant.doomed - picked - task.size;
+    /// Whether a task may be preempted, if `picked` has already been chosen from its app. No app is taken below its own
+    /// fair share.
+    fn may_preempt(&self, task: &Request, picked: Size) -> bool {
+        let app_state = &self.apps[&task.app];
+        let settings = &self.config.queues[app_state.leaf];
+        let left = app_state.used - app_state.to_be_preempted - picked - task.size;
         settings.is_preemptable
             && (task.role != Role::Master || settings.masters_are_preemptable)
-            && !settings.order.is_below(self.cluster, left, self.share_of(tenant))
+            && !settings.order.is_below(self.cluster, left, self.share_of(app_state))
     }
 
-    fn condemn(&mut self, state: &State, app: AppKey, clearing: &Clearing, deadline: Time) {
-        for &victim in &clearing.victims {
+    /// Warns the victims, schedules their kills for `deadline`, and keeps their room for `app`.
+    fn mark_for_preemption(&mut self, state: &State, app: AppKey, choice: &NodeVictims, deadline: Time) {
+        for &victim in &choice.victims {
             let task = &state.runs[victim].request;
-            self.tenants.entry(task.app).and_modify(|tenant| tenant.doomed += task.size);
-            self.takings.doomed.insert(victim);
-            self.takings.kills.push_back((deadline, victim, app));
-            self.takings.claim(clearing.node, app, task.size);
+            self.apps.entry(task.app).and_modify(|app_state| app_state.to_be_preempted += task.size);
+            self.preemptions.victims.insert(victim);
+            self.preemptions.kills.push_back((deadline, victim, app));
+            self.preemptions.add_preempted_room(choice.node, app, task.size);
             self.outbox.push_back(Proposal::Warn { victim, serves: Beneficiary::App(app), deadline });
         }
     }
 }
 
-/// The first that needs no master, or else the first that needs the fewest.
-fn fewest_masters(clearings: impl Iterator<Item = Clearing>) -> Option<Clearing> {
-    let mut best: Option<Clearing> = None;
-    for clearing in clearings {
-        if clearing.masters == 0 {
-            return Some(clearing);
+/// The first choice that preempts no master, or else the first of those that preempt the fewest.
+fn fewest_masters(choices: impl Iterator<Item = NodeVictims>) -> Option<NodeVictims> {
+    let mut best: Option<NodeVictims> = None;
+    for choice in choices {
+        if choice.masters == 0 {
+            return Some(choice);
         }
-        best = best.filter(|best| best.masters <= clearing.masters).or(Some(clearing));
+        best = best.filter(|best| best.masters <= choice.masters).or(Some(choice));
     }
     best
 }

@@ -1,4 +1,4 @@
-//! Preferred hosts: which to take, and how long to hold out for one.
+//! Chooses among a task's preferred hosts, and decides how long the task waits for one.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::scheduler::state::ask::Ask;
 use crate::scheduler::state::backoff::{Pause, Trouble};
 use crate::scheduler::state::node::Node;
 
-/// How long after its submission a task holds out for a preferred host.
+/// How long after its submission a task waits for a preferred host, before it accepts any node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delay {
     For(Duration),
@@ -32,30 +32,36 @@ impl Delay {
     }
 }
 
+/// Where an ask should go, judging by its preferred hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
+pub enum HostChoice {
+    /// The cluster has no live node with any memory.
     NoCluster,
+    /// A node on a preferred host has room.
     Preferred(NodeKey),
-    HoldOut,
+    /// No preferred host has room, but one may have before the locality delay runs out.
+    WaitForHost,
+    /// The ask has no preferred host, or none that is worth waiting for.
     Anywhere,
 }
 
-pub fn choose(state: &State, ask: &Ask, delay: Delay) -> Choice {
+pub fn choose(state: &State, ask: &Ask, delay: Delay) -> HostChoice {
     if state.nodes.live_size().memory_mb <= 0 {
-        return Choice::NoCluster;
+        return HostChoice::NoCluster;
     }
     let preferred = || state.nodes.on_hosts(&ask.request.hosts);
     if let Some(node) =
         preferred().find(|node| state.nodes.is_open(*node) && state.nodes[*node].accepts(ask.request.size))
     {
-        return Choice::Preferred(node);
+        return HostChoice::Preferred(node);
     }
     let deadline = delay.deadline(ask.submitted);
-    let holds_out = deadline.is_none_or(|deadline| deadline > state.now)
+    let should_wait = deadline.is_none_or(|deadline| deadline > state.now)
         && preferred().any(|node| is_worth_waiting_for(&state.nodes[node], deadline));
-    if holds_out { Choice::HoldOut } else { Choice::Anywhere }
+    if should_wait { HostChoice::WaitForHost } else { HostChoice::Anywhere }
 }
 
+/// Whether a node is in service, and is not paused as unreachable until after `deadline`.
 fn is_worth_waiting_for(node: &Node, deadline: Option<Time>) -> bool {
     match (node.backoff.pause, deadline) {
         (Some(Pause { trouble: Trouble::Unreachable, until }), Some(deadline)) if until > deadline => false,
@@ -63,19 +69,21 @@ fn is_worth_waiting_for(node: &Node, deadline: Option<Time>) -> bool {
     }
 }
 
-/// The delayed queue. It is only an alarm clock: an entry stays until its deadline, even if its
-/// tasks have been placed.
+/// LLAP's delayed queue, which holds the deadlines of the asks that wait for a preferred host.
+///
+/// The queue serves only as a timer: an entry stays until its deadline, even if its tasks have been placed.
 #[derive(Default)]
-pub struct Alarms {
+pub struct DelayedQueue {
     entries: BTreeMap<(Time, Turn), (AskKey, u64)>,
     tasks: u64,
 }
 
-impl Alarms {
+impl DelayedQueue {
     pub fn tasks(&self) -> u64 {
         self.tasks
     }
 
+    /// The earliest deadline.
     pub fn next(&self) -> Option<Time> {
         self.entries.first_key_value().map(|((deadline, _), _)| *deadline)
     }
@@ -85,8 +93,8 @@ impl Alarms {
         self.tasks += ask.pending();
     }
 
-    /// Drops the entries that are due, up to the first whose ask is still pending.
-    pub fn ring(&mut self, state: &State) -> Option<AskKey> {
+    /// Removes the entries that are due until it finds one whose ask is still pending, and returns that ask.
+    pub fn pop_due(&mut self, state: &State) -> Option<AskKey> {
         loop {
             let due = self.entries.first_entry().filter(|entry| entry.key().0 <= state.now)?;
             let (key, tasks) = due.remove();

@@ -1,4 +1,4 @@
-//! Hive LLAP's task scheduler: strict priority levels, slots, preferred hosts and preemption.
+//! A model of Hive LLAP's task scheduler, with strict priority levels, slots, preferred hosts and preemption.
 
 mod locality;
 mod victims;
@@ -7,8 +7,8 @@ mod waitlist;
 use std::num::NonZeroU32;
 
 pub use self::locality::Delay;
-use self::locality::{Alarms, Choice};
-use self::victims::Victims;
+use self::locality::{DelayedQueue, HostChoice};
+use self::victims::VictimIndex;
 use self::waitlist::Waitlist;
 use super::{Notice, Policy, Proposal, Trigger};
 use crate::model::cause::Cause;
@@ -25,38 +25,42 @@ use crate::scheduler::state::run::{Beneficiary, Preemption};
 use crate::scheduler::state::size::Size;
 use crate::scheduler::wait::Wait;
 
+/// The configuration of the priority policy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
     pub slots: SlotRule,
     pub locality_delay: Delay,
 }
 
+/// How many tasks a node can hold at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SlotRule {
-    /// Each node's executors and wait queue.
+    /// The number of the node's executors, plus the length of its wait queue.
     #[default]
     Advertised,
+    /// The same number on every node.
     Exactly(NonZeroU32),
     Unlimited,
 }
 
-/// How far the pass under way has come.
+/// How far the current scheduling pass has come.
 #[derive(Clone, Copy)]
-enum Progress {
-    /// Every ask up to this one has had its attempt.
+enum PassProgress {
+    /// Every ask up to and including this one has been attempted. `None` is the start of the pass.
     After(Option<Turn>),
     /// The cluster has no room, so nothing further is attempted.
     Blocked,
 }
 
+/// The priority policy. It picks a node for each pending task, the most urgent first, whenever the state changes.
 pub struct Priority {
     settings: Settings,
     random: Random,
     waitlist: Waitlist,
-    alarms: Alarms,
-    victims: Victims,
-    progress: Progress,
-    /// The preemption that goes with the refusal just proposed.
+    delayed: DelayedQueue,
+    victims: VictimIndex,
+    progress: PassProgress,
+    /// The preemption to propose next, which belongs to the refusal that was just proposed.
     follow_up: Option<Proposal>,
 }
 
@@ -66,65 +70,70 @@ impl Priority {
             settings,
             random,
             waitlist: Waitlist::default(),
-            alarms: Alarms::default(),
-            victims: Victims::default(),
-            progress: Progress::After(None),
+            delayed: DelayedQueue::default(),
+            victims: VictimIndex::default(),
+            progress: PassProgress::After(None),
             follow_up: None,
         }
     }
 
+    /// Tries to place the next ask of this pass, and proposes either a placement or a refusal.
     fn attempt_next(&mut self, state: &State) -> Option<Proposal> {
-        let Progress::After(done) = self.progress else { return None };
+        let PassProgress::After(done) = self.progress else { return None };
         let (turn, ask) = self.waitlist.next_after(done)?;
         // There is no backfill: while a level has pending tasks, later ones are not tried.
         if turn.priority > *state.levels.first_key_value()?.0 {
             return None;
         }
         let node = match locality::choose(state, &state.asks[ask], self.settings.locality_delay) {
-            Choice::NoCluster => return Some(self.block(state, ask, Cause::NoUsableNodes)),
-            Choice::HoldOut => return Some(self.hold_out(state, ask)),
-            Choice::Preferred(node) => Some(node),
-            Choice::Anywhere => self.any_node(state, state.asks[ask].request.size),
+            HostChoice::NoCluster => return Some(self.block(state, ask, Cause::NoUsableNodes)),
+            HostChoice::WaitForHost => return Some(self.wait_for_hosts(state, ask)),
+            HostChoice::Preferred(node) => Some(node),
+            HostChoice::Anywhere => self.any_node(state, state.asks[ask].request.size),
         };
         Some(match node {
             Some(node) => Proposal::Place { ask, node },
             None if state.nodes.in_service() == 0 => self.block(state, ask, Cause::NoUsableNodes),
             None if lacks_only_extras(state, state.asks[ask].request.size) => {
-                self.progress = Progress::After(Some(turn));
-                self.displace(state, ask, Cause::NoNodeFits)
+                self.progress = PassProgress::After(Some(turn));
+                self.refuse_and_preempt(state, ask, Cause::NoNodeFits)
             }
             None => self.block(state, ask, Cause::ClusterFull),
         })
     }
 
-    /// An open node has room for any task, unless the driver makes sizes count.
+    /// Picks an open node at random. An open node has room for any task, unless the driver makes sizes count. If the
+    /// task then does not fit, this falls back to the first node where it does.
     fn any_node(&mut self, state: &State, size: Size) -> Option<NodeKey> {
-        let drawn = state.nodes.next_open(self.random.index(state.nodes.known()))?;
+        let random_node = state.nodes.next_open(self.random.index(state.nodes.known()))?;
         let has_room = |node: &NodeKey| state.nodes[*node].accepts(size);
-        Some(drawn).filter(has_room).or_else(|| state.nodes.open_nodes().find(has_room))
+        Some(random_node).filter(has_room).or_else(|| state.nodes.open_nodes().find(has_room))
     }
 
+    /// Refuses an ask, and attempts no other ask in this pass.
     fn block(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
-        self.progress = Progress::Blocked;
-        self.displace(state, ask, cause)
+        self.progress = PassProgress::Blocked;
+        self.refuse_and_preempt(state, ask, cause)
     }
 
-    fn displace(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
+    /// Refuses an ask, and preempts a less urgent task on any host for it, if there is one.
+    fn refuse_and_preempt(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
         let victim = self.victims.anywhere(state, &state.asks[ask].request);
         self.refuse(state, ask, cause, Reach::First, victim)
     }
 
-    fn hold_out(&mut self, state: &State, key: AskKey) -> Proposal {
+    /// Refuses an ask that waits for a preferred host, and preempts a less urgent task there, if there is one.
+    fn wait_for_hosts(&mut self, state: &State, key: AskKey) -> Proposal {
         let ask = &state.asks[key];
-        self.progress = Progress::After(Some(ask.turn()));
+        self.progress = PassProgress::After(Some(ask.turn()));
         if self.waitlist.watch_hosts(key, ask)
             && let Some(deadline) = self.settings.locality_delay.deadline(ask.submitted)
         {
-            self.alarms.set(deadline, key, ask);
+            self.delayed.set(deadline, key, ask);
         }
-        // The statistics count a task's second attempt, so it gets one before it rests.
+        // The statistics count a task as delayed at its second attempt, so the ask sleeps only after that.
         if ask.is_retried() {
-            self.waitlist.rest(ask);
+            self.waitlist.sleep(ask);
         }
         self.refuse(state, key, Cause::LocalityWait, Reach::All, victims::on_hosts(state, &ask.request))
     }
@@ -136,7 +145,8 @@ impl Priority {
     }
 }
 
-/// A task that waits for a GPU need not keep the rest of its level from idle cores.
+/// Whether a task would fit on some node if it needed only memory and cores. A task that waits for a GPU need not keep
+/// the rest of its priority level from using idle cores.
 fn lacks_only_extras(state: &State, size: Size) -> bool {
     let plain = Size::new(size.memory_mb, size.vcores);
     plain != size && state.nodes.open_nodes().any(|node| state.nodes[node].accepts(plain))
@@ -181,29 +191,32 @@ impl Policy for Priority {
     fn pass(&mut self, state: &State) -> Option<Proposal> {
         let proposal = self.follow_up.take().or_else(|| self.attempt_next(state));
         if proposal.is_none() {
-            self.progress = Progress::After(None);
+            self.progress = PassProgress::After(None);
         }
         proposal
     }
 
     fn next_alarm(&self) -> Option<Time> {
-        self.alarms.next()
+        self.delayed.next()
     }
 
     fn relax(&mut self, state: &State) -> Option<(AskKey, Spread)> {
-        let key = self.alarms.ring(state)?;
+        let key = self.delayed.pop_due(state)?;
         self.waitlist.wake(key, &state.asks[key]);
         Some((key, Spread::Anywhere))
     }
 
     fn delayed_tasks(&self) -> Option<u64> {
-        Some(self.alarms.tasks())
+        Some(self.delayed.tasks())
     }
 
     fn explain(&self, state: &State, key: AskKey) -> Wait {
         let ask = &state.asks[key];
         let delay = self.settings.locality_delay;
-        let serves_it = |preemption: &&Preemption| matches!(preemption.serves, Beneficiary::Task(task) if ask.began_with(task.number));
+        let serves_it = |preemption: &&Preemption| match preemption.serves {
+            Beneficiary::Task(task) => ask.began_with(task.number),
+            _ => false,
+        };
         let ahead = state.levels.range(..ask.request.priority).next();
         if state.nodes.in_service() == 0 || state.nodes.live_size().memory_mb <= 0 {
             Wait::NoUsableNodes
@@ -211,14 +224,15 @@ impl Policy for Priority {
             Wait::BehindPriority(*priority)
         } else if let Some(preemption) = state.preemptions.values().find(serves_it) {
             Wait::Preemption { victim: preemption.victim, node: preemption.node }
-        } else if locality::choose(state, ask, delay) == Choice::HoldOut {
+        } else if locality::choose(state, ask, delay) == HostChoice::WaitForHost {
             Wait::Locality { deadline: delay.deadline(ask.submitted) }
         } else {
             Wait::ClusterFull
         }
     }
 
-    /// Resting must never change a decision: an attempt would give a resting ask nothing.
+    /// Checks that letting asks sleep changes no decision: attempting a sleeping ask must give it neither a node nor a
+    /// victim.
     #[cfg(test)]
     fn audit(&self, state: &State) -> Result<(), String> {
         use crate::scheduler::engine::audit::same;
@@ -228,7 +242,7 @@ impl Policy for Priority {
             {
                 let choice = locality::choose(state, ask, self.settings.locality_delay);
                 let victim = victims::on_hosts(state, &ask.request);
-                same("a resting ask's lot", (choice, victim), (Choice::HoldOut, None))?;
+                same("the result of attempting a sleeping ask", (choice, victim), (HostChoice::WaitForHost, None))?;
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Whom to preempt: the least urgent task, then the latest started, then the last submitted.
+//! Chooses the task to preempt: the least urgent one, then the one that started last, then the one submitted last.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -11,10 +11,10 @@ use crate::scheduler::state::ask::Request;
 use crate::scheduler::state::node::{Capacity, Node};
 use crate::scheduler::state::run::Phase;
 
-/// Entries of ended tasks that are tolerated on top of one for each running task.
-const SLACK: usize = 1024;
+/// How many entries of ended tasks are tolerated before a sweep, on top of one for each running task.
+const SPARE_ENTRIES: usize = 1024;
 
-/// The victim among the tasks on a request's hosts, unless one of them has a preemption under way.
+/// The task to preempt on a request's preferred hosts. `None` if one of those hosts already has a preemption under way.
 pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
     if request.hosts.iter().any(|host| state.nodes[*host].preempting > 0) {
         return None;
@@ -27,14 +27,17 @@ pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
     ranked.max().filter(|(priority, ..)| *priority > request.priority).map(|(.., key)| key)
 }
 
-/// Tasks on a node that an operator took out of service were promised that they may go on, and
-/// their places would serve nobody.
+/// Whether a task may be preempted for `request`.
+///
+/// Tasks on a node that an operator took out of service are left alone. They were promised that they may go on, and no
+/// other task could use their places.
 fn is_candidate(state: &State, key: RunKey, request: &Request) -> bool {
     let node = state.runs.get(key).filter(|run| run.phase == Phase::Running).map(|run| &state.nodes[run.node]);
     node.is_some_and(|node| node.is_in_service() && can_make_room(state, node, request))
 }
 
-/// Where sizes count, all the less urgent tasks of a node together may still be too little.
+/// Whether `request` would fit on `node` if all the less urgent tasks there were preempted. Where sizes count, even all
+/// of them together may free too little.
 fn can_make_room(state: &State, node: &Node, request: &Request) -> bool {
     let staying =
         || node.runs.iter().map(|run| &state.runs[*run].request).filter(|other| other.priority <= request.priority);
@@ -42,15 +45,16 @@ fn can_make_room(state: &State, node: &Node, request: &Request) -> bool {
         || node.capacity.admits(request.size, node.size - staying().map(|other| other.size).sum(), staying().count())
 }
 
-/// Running tasks by priority, the likeliest victim last. Ended ones are swept out in bulk, so
-/// that an ending costs nothing here.
+/// The running tasks by priority level, with the likeliest victim last in each level.
+///
+/// The entries of ended tasks are swept out in bulk, so the end of a task costs nothing here.
 #[derive(Default)]
-pub struct Victims {
+pub struct VictimIndex {
     levels: BTreeMap<AskPriority, Vec<(Time, TaskNumber, RunKey)>>,
     added_since_sweep: usize,
 }
 
-impl Victims {
+impl VictimIndex {
     pub fn add(&mut self, state: &State, key: RunKey) {
         let run = &state.runs[key];
         let entry = (run.started, run.number, key);
@@ -61,7 +65,7 @@ impl Victims {
             level.insert(level.partition_point(|other| *other < entry), entry);
         }
         self.added_since_sweep += 1;
-        if self.added_since_sweep > state.runs.len() + SLACK {
+        if self.added_since_sweep > state.runs.len() + SPARE_ENTRIES {
             self.sweep(state);
         }
     }
@@ -74,7 +78,7 @@ impl Victims {
         });
     }
 
-    /// The victim on any host for a request, unless a preemption is under way.
+    /// The task to preempt for a request, on any host. `None` if a preemption is already under way.
     pub fn anywhere(&mut self, state: &State, request: &Request) -> Option<RunKey> {
         if !state.preemptions.is_empty() || state.nodes.in_service() == 0 {
             return None;

@@ -1,8 +1,7 @@
-//! The asks that a pass has to look at.
+//! Keeps track of which pending asks a scheduling pass has to attempt.
 //!
-//! LLAP tries every task that holds out for a host again in every pass. Here such an ask rests
-//! until something happens on one of its hosts, which gives the same decisions at a cost that
-//! does not grow with the backlog.
+//! In every pass, LLAP retries every task that waits for a preferred host. Here such an ask sleeps until something
+//! happens on one of its hosts. That gives the same decisions, at a cost that does not grow with the backlog.
 
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -11,16 +10,20 @@ use crate::scheduler::keys::{AskKey, HostKey, Turn};
 use crate::scheduler::state::State;
 use crate::scheduler::state::ask::Ask;
 
-type Line = BTreeMap<Turn, AskKey>;
+/// Asks in the order in which they are attempted.
+type AsksByUrgency = BTreeMap<Turn, AskKey>;
 
+/// The asks that are awake, and the asks that each host has to wake.
 #[derive(Default)]
 pub struct Waitlist {
-    awake: Line,
-    /// By host, the pending asks that have held out for it.
-    watchers: Vec<Line>,
+    /// The asks that a pass attempts.
+    awake: AsksByUrgency,
+    /// For each host, the pending asks that have waited for it.
+    watchers: Vec<AsksByUrgency>,
 }
 
 impl Waitlist {
+    /// The first ask after `done` that is awake.
     pub fn next_after(&self, done: Option<Turn>) -> Option<(Turn, AskKey)> {
         let next = match done {
             None => self.awake.first_key_value(),
@@ -38,36 +41,37 @@ impl Waitlist {
         self.awake.insert(ask.turn(), key);
     }
 
-    pub fn rest(&mut self, ask: &Ask) {
+    pub fn sleep(&mut self, ask: &Ask) {
         self.awake.remove(&ask.turn());
     }
 
-    /// Returns whether this is the first time that the ask holds out.
+    /// Lets the ask's preferred hosts wake it. Returns whether this is the first time that the ask waits for them.
     pub fn watch_hosts(&mut self, key: AskKey, ask: &Ask) -> bool {
         let mut is_new = false;
         for host in ask.request.hosts.iter() {
             if self.watchers.len() <= host.index() {
-                self.watchers.resize_with(host.index() + 1, Line::new);
+                self.watchers.resize_with(host.index() + 1, AsksByUrgency::new);
             }
             is_new |= self.watchers[host.index()].insert(ask.turn(), key).is_none();
         }
         is_new
     }
 
-    /// Room on a host concerns only the first in line, who passes on what is left of it.
+    /// Wakes only the first ask that waits for `host`. If that ask leaves some room, removing it wakes the next one.
     pub fn wake_first(&mut self, host: HostKey) {
-        self.awake.extend(self.watchers.get(host.index()).and_then(Line::first_key_value));
+        self.awake.extend(self.watchers.get(host.index()).and_then(AsksByUrgency::first_key_value));
     }
 
     pub fn wake_all(&mut self, host: HostKey) {
         self.awake.extend(self.watchers.get(host.index()).into_iter().flatten());
     }
 
+    /// Forgets an ask that has no pending task left, and wakes the next ask on each of its hosts that still has room.
     pub fn remove(&mut self, state: &State, ask: &Ask) {
-        self.rest(ask);
+        self.sleep(ask);
         for &host in ask.request.hosts.iter() {
-            let line = self.watchers.get_mut(host.index());
-            if line.is_some_and(|line| line.remove(&ask.turn()).is_some())
+            let watchers = self.watchers.get_mut(host.index());
+            if watchers.is_some_and(|watchers| watchers.remove(&ask.turn()).is_some())
                 && state.nodes.on_hosts(&[host]).any(|node| state.nodes.is_open(node))
             {
                 self.wake_first(host);

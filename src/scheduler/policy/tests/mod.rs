@@ -1,4 +1,6 @@
-//! The worked cases of YARN's schedulers, and the mechanisms that they leave out, on the bare engine.
+//! Runs examples with known results through the policies, on the engine alone and without a simulator.
+//!
+//! This file has the helpers that the tests share.
 
 mod capacity;
 mod fair;
@@ -32,18 +34,20 @@ fn submission(user: &str, queue: &str) -> Submission {
     Submission { user: user.into(), queue: queue.into(), ..Submission::default() }
 }
 
-struct Rig {
+/// An engine whose clock and heartbeats the test controls.
+struct PolicyRig {
     engine: Engine,
     nodes: Vec<NodeKey>,
 }
 
-impl Rig {
+impl PolicyRig {
     fn new(settings: &Settings) -> Self {
         Self { engine: Engine::new(settings.build(0), Rules::default()), nodes: Vec::new() }
     }
 
-    /// `settings` are `key=value` words, and a key that does not start with `yarn.` is the policy's own.
-    fn of(policy: &str, text: &str, settings: &str) -> Self {
+    /// An engine for `policy`, with `text` as its scheduler file. `settings` holds `key=value` pairs separated by
+    /// spaces. A key that does not start with `yarn.` gets the policy's prefix.
+    fn configured(policy: &str, text: &str, settings: &str) -> Self {
         let large = "yarn.scheduler.maximum-allocation-mb=131072 yarn.scheduler.maximum-allocation-vcores=128";
         let pairs = large.split(' ').chain(settings.split_whitespace()).map(|pair| pair.split_once('=').unwrap());
         let in_full =
@@ -53,7 +57,7 @@ impl Rig {
     }
 
     fn capacity(settings: &str) -> Self {
-        Self::of("capacity", "<configuration/>", settings)
+        Self::configured("capacity", "<configuration/>", settings)
     }
 
     fn with_nodes(mut self, count: usize, memory_mb: i64, vcores: i64) -> Self {
@@ -61,7 +65,7 @@ impl Rig {
         self
     }
 
-    /// Node `i` is on the host `n<i>`.
+    /// Adds a node. Node `i` is on the host `n<i>`.
     fn join(&mut self, spec: NodeSpec) {
         let name = format!("n{}", self.nodes.len());
         self.nodes.push(self.engine.join(NodeSpec { id: name.as_str().into(), host: name.into(), ..spec }));
@@ -89,11 +93,12 @@ impl Rig {
         self.submit(Request::new(app, AskPriority(priority), size), count)
     }
 
+    /// A request for 1 GB that prefers `host`.
     fn near(&mut self, app: AppKey, host: &str) -> Request {
         Request { hosts: [self.engine.host(&host.into())].into(), ..Request::new(app, AskPriority(1), gb(1)) }
     }
 
-    /// Victims stop at once.
+    /// Lets the engine do all that it can at this instant, and audits it. Preempted tasks stop at once.
     fn settle(&mut self) {
         self.engine.schedule();
         while let Some(event) = self.engine.poll_event() {
@@ -105,7 +110,7 @@ impl Rig {
         self.engine.audit().unwrap();
     }
 
-    /// One walk. Returns the app that took the node or reserved it.
+    /// Offers a node for one proposal. Returns the app that took the node or reserved it.
     fn offer(&mut self, node: usize) -> Option<AppKey> {
         let proposal = self.engine.propose(self.nodes[node]);
         let app = proposal.and_then(Proposal::claim).map(|(ask, _)| self.engine.state().asks[ask].request.app);
@@ -114,13 +119,13 @@ impl Rig {
         app.filter(|_| verdict == Some(Ok(())))
     }
 
-    fn beat(&mut self, node: usize) {
+    fn heartbeat(&mut self, node: usize) {
         self.engine.heartbeat(self.nodes[node]);
         self.settle();
     }
 
-    /// Lets time pass, waking the engine whenever it asks.
-    fn until(&mut self, millis: i64) {
+    /// Advances the clock to `millis`, and wakes the engine on the way whenever it asks for that.
+    fn advance_to(&mut self, millis: i64) {
         while self.engine.state().now < Time(millis) {
             self.engine.advance(self.engine.next_wake().unwrap_or(Time(millis)).min(Time(millis)));
             self.settle();
@@ -145,7 +150,7 @@ impl Rig {
         self.engine.policy().queues(self.engine.state()).into_iter().find(|queue| queue.path.raw() == path).unwrap()
     }
 
-    /// Used and reserved, in GB.
+    /// What a queue uses and what it has reserved, in GB.
     fn holds(&self, path: &str) -> (i64, i64) {
         let queue = self.queue(path);
         (queue.used.unwrap().memory_mb / GB, queue.reserved.unwrap().memory_mb / GB)
@@ -163,17 +168,17 @@ impl Rig {
         self.engine.policy().headroom(self.engine.state(), app).unwrap().memory_mb / GB
     }
 
-    /// The cause that holds its first ask, and the detail and the fix together.
-    fn why(&self, app: AppKey) -> (Cause, String) {
+    /// Why an app's first ask waits: the cause, and the detail and the fix as one text.
+    fn wait_reason(&self, app: AppKey) -> (Cause, String) {
         let state = self.engine.state();
         let ask = *state.apps[&app].asks.values().next().unwrap();
-        let said = self.engine.policy().explain(state, ask).explanation(state, &state.asks[ask]);
-        (said.cause, format!("{} {}", said.detail, said.fix.unwrap_or_default()))
+        let explanation = self.engine.policy().explain(state, ask).explanation(state, &state.asks[ask]);
+        (explanation.cause, format!("{} {}", explanation.detail, explanation.fix.unwrap_or_default()))
     }
 
     #[track_caller]
-    fn assert_why(&self, app: AppKey, cause: Cause, words: &str) {
-        let (found, text) = self.why(app);
-        assert!(found == cause && text.contains(words), "{found}: {text}");
+    fn assert_why(&self, app: AppKey, cause: Cause, fragment: &str) {
+        let (found, text) = self.wait_reason(app);
+        assert!(found == cause && text.contains(fragment), "{found}: {text}");
     }
 }

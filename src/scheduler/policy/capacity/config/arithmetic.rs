@@ -1,14 +1,16 @@
-//! Guarantees, maximums and limits on apps. YARN's figures depend on the width of each float here.
+//! Calculates each queue's guarantee, its maximum and its limits on apps from the configuration.
+//!
+//! Each calculation uses `f32` or `f64` where YARN does, because the results depend on the precision.
 
 use super::{Capacity, Config, Maximum, Queue};
 use crate::model::resources::Partition;
 use crate::scheduler::state::size::Size;
 
-/// What a queue is due in one partition.
+/// A queue's guarantee and maximum in one partition, for the partition's current size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Entitlement {
     pub guaranteed: Size,
-    /// It may be above the parent's, which still binds.
+    /// The queue's own maximum. It may be above its parent's, which still applies.
     pub max: Size,
     /// The guarantee, as a fraction of the partition.
     pub share: f32,
@@ -18,21 +20,21 @@ pub struct Entitlement {
     pub max_share: f32,
 }
 
-/// Unfinished apps that a leaf accepts.
+/// How many unfinished apps a leaf accepts, in all and from one user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AppLimits {
     pub queue: u64,
     pub user: u64,
 }
 
-/// What a parent's children ask for together.
-struct Claims {
+/// The sums of the weights and of the absolute capacities of a parent's children.
+struct SiblingTotals {
     weight: f32,
     absolute: Size,
 }
 
 impl Config {
-    /// One for each queue, where `partition` holds `total`.
+    /// The entitlement of each queue in `partition`, whose size is `total`.
     pub fn entitlements(&self, partition: &Partition, total: Size) -> Vec<Entitlement> {
         let mut all = vec![Entitlement::default(); self.queues.len()];
         for (position, queue) in self.queues.iter().enumerate() {
@@ -44,27 +46,27 @@ impl Config {
                 self.divide_mixed(position, partition, total, &mut all);
                 continue;
             }
-            let claims = self.claims(queue, partition);
+            let sibling_totals = self.sibling_totals(queue, partition);
             let parent = all[position];
             for &child in &queue.children {
                 if partition.is_default() || self.queues[child].shares.contains_key(partition) {
-                    all[child] = self.entitlement(child, partition, total, &parent, &claims);
+                    all[child] = self.entitlement(child, partition, total, &parent, &sibling_totals);
                 }
             }
         }
         all
     }
 
-    fn claims(&self, parent: &Queue, partition: &Partition) -> Claims {
-        let mut claims = Claims { weight: 0.0, absolute: Size::ZERO };
+    fn sibling_totals(&self, parent: &Queue, partition: &Partition) -> SiblingTotals {
+        let mut totals = SiblingTotals { weight: 0.0, absolute: Size::ZERO };
         for &child in &parent.children {
             match self.queues[child].share(partition).capacity {
-                Capacity::Weight(weight) => claims.weight += weight,
-                Capacity::Absolute(size) => claims.absolute += size,
+                Capacity::Weight(weight) => totals.weight += weight,
+                Capacity::Absolute(size) => totals.absolute += size,
                 Capacity::Unset | Capacity::Percent(_) => {}
             }
         }
-        claims
+        totals
     }
 
     fn entitlement(
@@ -73,15 +75,15 @@ impl Config {
         partition: &Partition,
         total: Size,
         parent: &Entitlement,
-        siblings: &Claims,
+        siblings: &SiblingTotals,
     ) -> Entitlement {
         let asked = self.queues[queue].share(partition);
         let capacity = match asked.capacity {
             Capacity::Absolute(size) => {
                 let guaranteed = self.scaled_to_fit(size, siblings.absolute, parent.guaranteed, total);
-                let max_of = |queue: Option<usize>| queue.and_then(|queue| self.absolute_max(queue, partition));
-                let [own, above] =
-                    [Some(queue), self.queues[queue].parent].map(|queue| max_of(queue).unwrap_or(parent.max));
+                let max_of = |queue| self.absolute_max(queue, partition);
+                let own = max_of(queue).unwrap_or(parent.max);
+                let above = self.queues[queue].parent.and_then(max_of).unwrap_or(parent.max);
                 return self.absolute(guaranteed, self.calculator.min(total, own, above), parent, total);
             }
             Capacity::Percent(percent) => percent / 100.0,
@@ -93,7 +95,8 @@ impl Config {
         Entitlement { guaranteed: part_of(total, share), max: part_of(total, max_share), share, capacity, max_share }
     }
 
-    /// If the siblings ask for too much, every resource is scaled, even one that there was enough of.
+    /// Scales an absolute capacity down if the siblings together ask for more than `room`. Every resource is then
+    /// scaled, even one of which there was enough.
     fn scaled_to_fit(&self, size: Size, asked: Size, room: Size, total: Size) -> Size {
         if total == Size::ZERO || self.calculator.compare(total, room, asked).is_ge() {
             return size;
@@ -107,20 +110,22 @@ impl Config {
         }))
     }
 
+    /// The entitlement of a queue with an absolute capacity, whose fractions are derived from its amounts.
     fn absolute(&self, guaranteed: Size, max: Size, parent: &Entitlement, total: Size) -> Entitlement {
         let capacity = self.fraction(total, guaranteed, parent.guaranteed);
         let max_share = self.fraction(total, max, parent.max) * parent.max_share;
         Entitlement { guaranteed, max, share: capacity * parent.share, capacity, max_share }
     }
 
-    /// Of nothing, it is zero.
+    /// `part` as a fraction of `whole`. It is zero if `whole` or the partition is empty.
     pub(super) fn fraction(&self, total: Size, part: Size, whole: Size) -> f32 {
         Some(self.calculator.ratio(total, part, whole))
             .filter(|ratio| ratio.is_finite() && total != Size::ZERO)
             .unwrap_or(0.0)
     }
 
-    /// As it is written: the queue's own, or else its parent's if it has an absolute capacity.
+    /// A queue's absolute maximum as it is configured. A queue that has an absolute capacity but no such maximum
+    /// inherits its parent's.
     pub fn absolute_max(&self, queue: usize, partition: &Partition) -> Option<Size> {
         for share in self.lineage(queue).map(|queue| queue.share(partition)) {
             match (share.maximum, share.capacity) {
@@ -132,7 +137,8 @@ impl Config {
         None
     }
 
-    /// `best_share` is the leaf's largest [`Entitlement::share`] in any partition.
+    /// The limits on the number of apps in a leaf. `best_share` is the leaf's largest [`Entitlement::share`] in any
+    /// partition.
     pub fn app_limits(&self, leaf: usize, best_share: f32) -> AppLimits {
         let leaf = &self.queues[leaf];
         let is_absolute = leaf.shares.values().any(|share| matches!(share.capacity, Capacity::Absolute(_)));

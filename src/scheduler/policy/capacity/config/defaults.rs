@@ -1,8 +1,8 @@
-//! What holds where the settings say nothing.
+//! The Capacity Scheduler's default settings, and the settings that a queue inherits from its parent.
 
 use std::collections::BTreeMap;
 
-use super::{AppOrder, Capacity, Config, Kind, Labels, LocalityDelay, Names, Queue, Share, State};
+use super::{AppOrder, Capacity, Config, Kind, Labels, LocalityDelay, PartitionShare, Queue, QueueNameIndex, State};
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;
@@ -12,12 +12,12 @@ use crate::scheduler::state::size::Size;
 
 const MAX_ALLOCATION: Size = Size { memory_mb: 8192, vcores: 4, ..Size::UNLIMITED };
 
-/// It has no queue yet, not even `root`.
+/// The default configuration has no queue yet, not even `root`.
 impl Default for Config {
     fn default() -> Self {
         Self {
             queues: Vec::new(),
-            names: Names::default(),
+            names: QueueNameIndex::default(),
             calculator: Calculator::Memory,
             mixes_modes: false,
             min_allocation: Size::new(1024, 1),
@@ -43,6 +43,7 @@ impl Default for Config {
 }
 
 impl Queue {
+    /// The root queue, with every setting at its default.
     pub fn root() -> Self {
         Self {
             path: "root".into(),
@@ -70,7 +71,8 @@ impl Queue {
         }
     }
 
-    /// A leaf with no share, and with only what a child inherits from this queue, which is at `position`.
+    /// A new leaf below this queue, which is at `position`. The leaf has no capacity, and only the settings that a
+    /// child inherits.
     pub fn heir(&self, position: usize, path: QueuePath) -> Self {
         Self {
             path,
@@ -88,13 +90,14 @@ impl Queue {
         }
     }
 
-    /// As flexible auto-creation starts a queue: an equal weight, and no limit on one user or on masters.
+    /// Applies the defaults of flexible auto-creation: a weight of 1, and no limit on one user or on masters.
     pub fn flexible(self) -> Self {
-        let share = Share { capacity: Capacity::Weight(1.0), ..Share::default() };
+        let share = PartitionShare { capacity: Capacity::Weight(1.0), ..PartitionShare::default() };
         Self { shares: [(Partition::default(), share)].into(), user_limit_factor: None, master_fraction: 1.0, ..self }
     }
 
-    pub fn share(&self, partition: &Partition) -> Share {
+    /// The queue's capacity settings for `partition`. They are unset if the queue has none.
+    pub fn share(&self, partition: &Partition) -> PartitionShare {
         self.shares.get(partition).copied().unwrap_or_default()
     }
 

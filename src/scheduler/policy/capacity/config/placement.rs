@@ -1,4 +1,4 @@
-//! Which leaf an app goes to, and whether it is let in.
+//! Chooses the leaf for a new app, creates that leaf if need be, and checks that the app may be submitted to it.
 
 use rustc_hash::FxHashMap;
 
@@ -8,15 +8,16 @@ use crate::model::text::Text;
 use crate::scheduler::admission::{Rejection, Submission};
 
 const DEFAULT_QUEUE: &str = "root.default";
-/// Of a parent that makes its children: YARN's default.
-const MOST_CHILDREN: usize = 1000;
+/// The most children that a parent may have before it stops creating them. This is YARN's default.
+const MAX_CHILDREN: usize = 1000;
 
-/// Finds a queue by its path, or by its last name if no other has that.
+/// Finds a queue by its full path, or by its short name if no other queue has the same one.
 #[derive(Clone, Debug, Default)]
-pub struct Names(FxHashMap<Box<str>, Named>);
+pub struct QueueNameIndex(FxHashMap<Box<str>, NameMatch>);
 
+/// The queues that have one name: a single queue, by its position, or several.
 #[derive(Clone, Copy, Debug)]
-enum Named {
+enum NameMatch {
     One(usize),
     Several,
 }
@@ -24,72 +25,75 @@ enum Named {
 /// A leaf that an app may go to.
 enum Destination<'a> {
     Existing(usize),
-    /// To be made, with a new parent between the two if there is a `branch`.
+    /// A leaf that has to be created below `parent`. If `new_parent` is set, a parent of that name is created between
+    /// the two.
     New {
         parent: usize,
-        branch: Option<&'a str>,
+        new_parent: Option<&'a str>,
         leaf: &'a str,
     },
 }
 
 impl Config {
-    /// Appends a queue whose parent is there already, and gives its position.
+    /// Appends a queue whose parent has already been added, and returns its position.
     pub fn add(&mut self, queue: Queue) -> usize {
         let position = self.queues.len();
         if let Some(parent) = queue.parent {
             self.queues[parent].children.push(position);
             if queue.path.name() != "root" {
                 let named = self.names.0.entry(queue.path.name().into());
-                named.and_modify(|named| *named = Named::Several).or_insert(Named::One(position));
+                named.and_modify(|named| *named = NameMatch::Several).or_insert(NameMatch::One(position));
             }
         }
-        self.names.0.insert(queue.path.raw().into(), Named::One(position));
+        self.names.0.insert(queue.path.raw().into(), NameMatch::One(position));
         self.queues.push(queue);
         position
     }
 
-    /// By its path, or by a last name that no other queue has.
+    /// The position of a queue, by its full path or by a short name that no other queue has.
     pub fn find(&self, name: &str) -> Option<usize> {
         match self.names.0.get(name)? {
-            Named::One(position) => Some(*position),
-            Named::Several => None,
+            NameMatch::One(position) => Some(*position),
+            NameMatch::Several => None,
         }
     }
 
+    /// Whether `name` is the short name of several queues.
     pub fn is_ambiguous(&self, name: &str) -> bool {
-        matches!(self.names.0.get(name), Some(Named::Several))
+        matches!(self.names.0.get(name), Some(NameMatch::Several))
     }
 
-    /// A queue, then its parent, and so on to `root`.
+    /// Iterates over a queue, then its parent, and so on up to `root`.
     pub fn lineage(&self, position: usize) -> impl Iterator<Item = &Queue> {
         std::iter::successors(self.queues.get(position), |queue| self.queues.get(queue.parent?))
     }
 
-    /// Whether `name` is a leaf, or would be made one for an app.
+    /// Checks that `name` is a leaf, or that a leaf of that name would be created for an app.
     pub fn check_target(&self, name: &str) -> Result<(), Rejection> {
         self.destination(name).map(drop)
     }
 
-    /// The app's leaf, which is appended if it has to be made. The limits on apps are not checked here.
+    /// The position of the app's leaf, which is appended if it has to be created. The limits on the number of apps are
+    /// not checked here.
     pub fn place(&mut self, app: &Submission) -> Result<usize, Rejection> {
         let asked = if app.queue.is_empty() { "default" } else { app.queue.raw() };
-        let mapped = self.mapped(app, asked);
-        let destination = match &mapped {
+        let mapped_queue = self.mapped_queue(app, asked);
+        let destination = match &mapped_queue {
             Some(name) => self.destination(name).or_else(|why| self.destination(DEFAULT_QUEUE).map_err(|_| why))?,
             None => self.destination(asked)?,
         };
         match destination {
-            Destination::Existing(leaf) => self.admit(app, leaf).map(|()| leaf),
-            Destination::New { parent, branch, leaf } => {
-                self.admit(app, parent)?;
-                let parent = branch.map_or(parent, |name| self.make_parent(parent, name));
-                Ok(self.make_leaf(parent, leaf))
+            Destination::Existing(leaf) => self.check_access(app, leaf).map(|()| leaf),
+            Destination::New { parent, new_parent, leaf } => {
+                self.check_access(app, parent)?;
+                let parent = new_parent.map_or(parent, |name| self.create_parent(parent, name));
+                Ok(self.create_leaf(parent, leaf))
             }
         }
     }
 
-    /// What the first mapping that matches says.
-    fn mapped(&self, app: &Submission, asked: &str) -> Option<String> {
+    /// The queue that the first matching mapping gives, with its placeholders filled in.
+    fn mapped_queue(&self, app: &Submission, asked: &str) -> Option<String> {
         if !self.mappings_override && !["default", DEFAULT_QUEUE].contains(&asked) {
             return None;
         }
@@ -112,34 +116,35 @@ impl Config {
         Some(mapping.queue.raw().split('.').map(fill).collect::<Vec<_>>().join("."))
     }
 
+    /// Resolves a queue name to a leaf that exists or may be created.
     fn destination<'a>(&self, name: &'a str) -> Result<Destination<'a>, Rejection> {
         let refuse = |why: &str| Err(Rejection::new(format!("queue {name} {why}")));
         let (above, leaf) = name.rsplit_once('.').unwrap_or_default();
         match self.find_below(name) {
             Some(queue) if self.queues[queue].is_leaf() => return Ok(Destination::Existing(queue)),
-            Some(_) => return refuse("is a parent; name one of its leaves"),
+            Some(_) => return refuse("is a parent queue; submit to a leaf queue below it"),
             None if self.is_ambiguous(name) => return refuse("is the name of several queues; give its full path"),
             None => {}
         }
         let found = self.find_below(above).map(|parent| (parent, None)).or_else(|| {
-            let (above, branch) = above.rsplit_once('.')?;
-            Some((self.find_below(above)?, Some(branch)))
+            let (above, new_parent) = above.rsplit_once('.')?;
+            Some((self.find_below(above)?, Some(new_parent)))
         });
-        let creatable = found.filter(|&(parent, branch)| match self.queues[parent].kind {
-            Kind::Parent(_, Creation::Flexible) => !leaf.is_empty() && branch != Some(""),
-            Kind::Parent(_, Creation::Legacy) => !leaf.is_empty() && branch.is_none(),
+        let creatable = found.filter(|&(parent, new_parent)| match self.queues[parent].kind {
+            Kind::Parent(_, Creation::Flexible) => !leaf.is_empty() && new_parent != Some(""),
+            Kind::Parent(_, Creation::Legacy) => !leaf.is_empty() && new_parent.is_none(),
             Kind::Parent(_, Creation::Never) | Kind::Leaf(_) => false,
         });
         match creatable {
-            None => refuse("does not exist; name a leaf that does"),
-            Some((parent, _)) if self.queues[parent].children.len() >= MOST_CHILDREN => {
-                refuse(&format!("cannot be made, as its parent has {MOST_CHILDREN} children; name one of those"))
-            }
-            Some((parent, branch)) => Ok(Destination::New { parent, branch, leaf }),
+            None => refuse("does not exist; submit to an existing leaf queue"),
+            Some((parent, _)) if self.queues[parent].children.len() >= MAX_CHILDREN => refuse(&format!(
+                "cannot be created, as its parent already has {MAX_CHILDREN} children; use one of them"
+            )),
+            Some((parent, new_parent)) => Ok(Destination::New { parent, new_parent, leaf }),
         }
     }
 
-    /// As [`Config::find`], but a path may also start at a last name.
+    /// Like [`CapacityConfig::find`], but a path may also start at the short name of a queue instead of at `root`.
     pub fn find_below(&self, name: &str) -> Option<usize> {
         self.find(name).or_else(|| {
             let (first, rest) = name.split_once('.')?;
@@ -147,9 +152,11 @@ impl Config {
         })
     }
 
-    fn admit(&self, app: &Submission, queue: usize) -> Result<(), Rejection> {
+    /// Checks that neither `queue` nor a queue above it is stopped, and that the ACL of one of them lets the user
+    /// submit.
+    fn check_access(&self, app: &Submission, queue: usize) -> Result<(), Rejection> {
         if let Some(stopped) = self.lineage(queue).filter(|queue| queue.state == State::Stopped).last() {
-            return Err(Rejection::new(format!("queue {} is stopped; start it, or name another", stopped.path)));
+            return Err(Rejection::new(format!("queue {} is stopped; start it, or use another queue", stopped.path)));
         }
         let grants = |queue: &Queue| {
             queue.submitters.admits(&app.user, &app.groups) || queue.administrators.admits(&app.user, &app.groups)
@@ -157,7 +164,7 @@ impl Config {
         if self.enforces_acls && !self.lineage(queue).any(grants) {
             let user = &app.user;
             let path = &self.queues[queue].path;
-            return Err(Rejection::new(format!("{user} may not submit to {path}; see its acl_submit_applications")));
+            return Err(Rejection::new(format!("{user} may not submit to {path}; check its acl_submit_applications")));
         }
         Ok(())
     }
@@ -166,14 +173,14 @@ impl Config {
         format!("{}.{name}", self.queues[parent].path.raw()).into()
     }
 
-    fn make_parent(&mut self, parent: usize, name: &str) -> usize {
+    fn create_parent(&mut self, parent: usize, name: &str) -> usize {
         let above = &self.queues[parent];
         let order = if let Kind::Parent(order, _) = above.kind { order } else { QueueOrder::default() };
-        let heir = above.heir(parent, self.path_below(parent, name)).flexible();
-        self.add(Queue { kind: Kind::Parent(order, Creation::Flexible), ..heir })
+        let child = above.heir(parent, self.path_below(parent, name)).flexible();
+        self.add(Queue { kind: Kind::Parent(order, Creation::Flexible), ..child })
     }
 
-    fn make_leaf(&mut self, parent: usize, name: &str) -> usize {
+    fn create_leaf(&mut self, parent: usize, name: &str) -> usize {
         let above = &self.queues[parent];
         let path = self.path_below(parent, name);
         let mut leaf = match &above.template {

@@ -1,28 +1,37 @@
+//! Tests of the Capacity Scheduler's entitlements, limits on apps and placement.
+
 use super::arithmetic::AppLimits;
 use super::*;
 use crate::scheduler::admission::Submission;
 
-/// Each queue after its parent.
+/// A configuration with these queues below `root`. Each must be listed after its parent.
 fn tree(queues: &[(&str, Capacity, Maximum)]) -> Config {
     let mut config = Config::default();
     config.add(Queue::root());
     for &(path, capacity, maximum) in queues {
         let parent = config.find(path.rsplit_once('.').unwrap().0).unwrap();
         config.queues[parent].kind = Kind::Parent(QueueOrder::Utilisation, Creation::Never);
-        let shares = [(Partition::default(), Share { capacity, maximum, master_fraction: None })].into();
+        let shares = [(Partition::default(), PartitionShare { capacity, maximum, master_fraction: None })].into();
         config.add(Queue { shares, ..config.queues[parent].heir(parent, path.into()) });
     }
     config
 }
 
-fn plain(paths: &[&str]) -> Config {
+fn equal_weights(paths: &[&str]) -> Config {
     tree(&paths.iter().map(|path| (*path, Capacity::Weight(1.0), Maximum::Unset)).collect::<Vec<_>>())
 }
 
-fn due(config: &Config, total: Size) -> Vec<(Size, Size)> {
-    config.entitlements(&Partition::default(), total).iter().skip(1).map(|due| (due.guaranteed, due.max)).collect()
+/// The guarantee and maximum of each queue but `root`.
+fn bounds(config: &Config, total: Size) -> Vec<(Size, Size)> {
+    config
+        .entitlements(&Partition::default(), total)
+        .iter()
+        .skip(1)
+        .map(|queue| (queue.guaranteed, queue.max))
+        .collect()
 }
 
+/// The path of the leaf that an app is placed in, or the reason why it is rejected.
 fn place(config: &mut Config, user: &str, groups: &[&str], queue: &str) -> String {
     let groups = groups.iter().copied().map(Text::from).collect();
     match config.place(&Submission { user: user.into(), groups, queue: queue.into(), ..Submission::default() }) {
@@ -43,7 +52,7 @@ fn percentages_multiply_in_single_precision() {
         (Size::new(17_919, 17), Size::new(76_800, 75)),
         (Size::new(53_759, 52), Size::new(51_200, 50)),
     ];
-    assert_eq!(due(&config, Size::new(102_400, 100)), expected);
+    assert_eq!(bounds(&config, Size::new(102_400, 100)), expected);
 }
 
 #[test]
@@ -54,13 +63,13 @@ fn absolute_siblings_that_ask_too_much_are_scaled_in_every_resource() {
     ]);
     let total = Size::new(327_680, 160);
     let expected = [(Size::new(196_608, 133), total), (Size::new(131_072, 26), Size::new(250_000, 30))];
-    assert_eq!(due(&config, total), expected);
+    assert_eq!(bounds(&config, total), expected);
     assert_eq!(config.entitlements(&Partition::default(), Size::ZERO)[1].share, 0.0);
 }
 
 #[test]
 fn limits_on_apps_follow_the_share_unless_they_are_set() {
-    let mut config = plain(&["root.a"]);
+    let mut config = equal_weights(&["root.a"]);
     config.queues[1].min_user_percent = 25.0;
     assert_eq!(config.app_limits(1, 0.085), AppLimits { queue: 850, user: 212 });
     assert_eq!(config.app_limits(1, 0.0), AppLimits { queue: 0, user: 0 });
@@ -73,7 +82,7 @@ fn limits_on_apps_follow_the_share_unless_they_are_set() {
 
 #[test]
 fn a_short_name_works_only_for_one_leaf() {
-    let mut config = plain(&["root.a", "root.a.x", "root.a.y", "root.b", "root.b.x"]);
+    let mut config = equal_weights(&["root.a", "root.a.x", "root.a.y", "root.b", "root.b.x"]);
     assert_eq!(place(&mut config, "u", &[], "y"), "root.a.y");
     assert_eq!(place(&mut config, "u", &[], "root.b.x"), "root.b.x");
     assert!(place(&mut config, "u", &[], "x").contains("several"));
@@ -83,7 +92,7 @@ fn a_short_name_works_only_for_one_leaf() {
 
 #[test]
 fn the_first_mapping_decides_and_falls_back_to_the_default_queue() {
-    let mut config = plain(&["root.default", "root.ops", "root.users"]);
+    let mut config = equal_weights(&["root.default", "root.ops", "root.users"]);
     config.queues[3].kind = Kind::Parent(QueueOrder::Utilisation, Creation::Flexible);
     config.mappings = vec![
         Mapping { applies_to: Party::User("ann".into()), queue: "%secondary_group".into() },
@@ -101,7 +110,7 @@ fn the_first_mapping_decides_and_falls_back_to_the_default_queue() {
 
 #[test]
 fn an_ancestor_can_stop_a_leaf_or_grant_it() {
-    let mut config = plain(&["root.a", "root.a.x"]);
+    let mut config = equal_weights(&["root.a", "root.a.x"]);
     config.queues[0].submitters = Acl::NOBODY;
     config.queues[0].administrators = Acl::NOBODY;
     config.queues[1].administrators = Acl::Only { users: vec![], groups: vec!["ops".into()] };

@@ -1,4 +1,6 @@
-//! What each queue of one partition should hold, and so how much to take from each leaf.
+//! Calculates the ideal allocation of each queue in one partition, and from that how much to preempt from each leaf.
+//!
+//! This corresponds to YARN's `PreemptableResourceCalculator`.
 
 use std::cmp::Reverse;
 
@@ -7,70 +9,77 @@ use crate::scheduler::policy::capacity::config::{Config, Kind, QueueOrder};
 use crate::scheduler::policy::line::sortable;
 use crate::scheduler::state::size::Size;
 
+/// The step for rounding to whole megabytes and cores.
 const WHOLE_UNITS: Size = Size::new(1, 1);
 
-/// One queue, as a round starts.
+/// The figures of one queue at the start of a preemption round.
 #[derive(Clone, Copy)]
-pub struct Claim {
+pub struct PreemptionInput {
     pub guaranteed: Size,
     pub max: Size,
     pub used: Size,
     pub killable: Size,
-    /// Of a leaf. A parent's is summed here.
+    /// What a leaf's apps ask for. Pass zero for a parent: the calculation adds up its children's.
     pub pending: Size,
     /// The part of `pending` that no reservation covers.
     pub unreserved: Size,
-    /// It is a leaf that may be preempted, and is beyond the dead zone.
-    pub may_lose: bool,
+    /// Whether the queue is a leaf that may be preempted, and is above its guarantee by more than the dead zone.
+    pub may_be_preempted: bool,
 }
 
-pub struct Division {
-    /// By queue, what this round should take.
+/// How much one preemption round should take from each queue of a partition.
+pub struct PreemptionTargets {
+    /// The amount to preempt, indexed by queue.
     pub targets: Vec<Size>,
-    /// By leaf, the memory that it is short of its ideal.
+    /// How much memory each leaf lacks to reach its ideal allocation, indexed by queue.
     shortfalls: Vec<i64>,
 }
 
-struct Sharing<'a> {
+/// The working data of the calculation. Each list is indexed by queue.
+struct IdealCalculation<'a> {
     config: &'a Config,
     total: Size,
-    claims: Vec<Claim>,
-    /// Above its guarantee, and protected from preemption.
+    inputs: Vec<PreemptionInput>,
+    /// What each queue uses above its guarantee that is protected from preemption.
     untouchable: Vec<Size>,
     ideals: Vec<Size>,
 }
 
-impl Division {
-    pub fn of(config: &Config, claims: Vec<Claim>, budget: Size, termination_factor: f64) -> Self {
-        let total = claims[ROOT].guaranteed;
-        let none = vec![Size::ZERO; claims.len()];
-        let mut sharing = Sharing { config, total, claims, untouchable: none.clone(), ideals: none.clone() };
-        sharing.sum_upwards();
-        sharing.ideals[ROOT] = total;
-        let mut division = Self { shortfalls: vec![0; none.len()], targets: none };
+impl PreemptionTargets {
+    /// Calculates the targets from one input for each queue of `config`. `budget` is the most that one round may take.
+    pub fn calculate(config: &Config, inputs: Vec<PreemptionInput>, budget: Size, termination_factor: f64) -> Self {
+        let total = inputs[ROOT].guaranteed;
+        let zeros = vec![Size::ZERO; inputs.len()];
+        let mut calculation =
+            IdealCalculation { config, total, inputs, untouchable: zeros.clone(), ideals: zeros.clone() };
+        calculation.sum_upwards();
+        calculation.ideals[ROOT] = total;
+        let mut result = Self { shortfalls: vec![0; zeros.len()], targets: zeros };
         for (parent, settings) in config.queues.iter().enumerate().filter(|(_, queue)| !queue.is_leaf()) {
-            sharing.divide(parent);
-            let scale = sharing.scale_to(budget, &settings.children);
+            calculation.divide(parent);
+            let scale = calculation.budget_factor(budget, &settings.children);
             for &leaf in settings.children.iter().filter(|child| config.queues[**child].is_leaf()) {
-                let claim = &sharing.claims[leaf];
-                let ideal = sharing.ideals[leaf];
-                division.shortfalls[leaf] = ideal.memory_mb - claim.used.memory_mb;
-                if claim.may_lose {
-                    let over = sharing.over(claim, ideal).scaled(scale);
-                    division.targets[leaf] = config.calculator.scale_up(over, termination_factor, WHOLE_UNITS);
+                let input = &calculation.inputs[leaf];
+                let ideal = calculation.ideals[leaf];
+                result.shortfalls[leaf] = ideal.memory_mb - input.used.memory_mb;
+                if input.may_be_preempted {
+                    let excess = calculation.excess(input, ideal).scaled(scale);
+                    result.targets[leaf] =
+                        config.calculator.multiply_and_round_up(excess, termination_factor, WHOLE_UNITS);
                 }
             }
         }
-        division
+        result
     }
 
+    /// The leaf that is furthest below its ideal allocation, if any is below it.
     pub fn most_starved(&self) -> Option<usize> {
         let short = self.shortfalls.iter().enumerate().filter(|(_, shortfall)| **shortfall > 0);
         short.min_by_key(|(_, shortfall)| Reverse(**shortfall)).map(|(leaf, _)| leaf)
     }
 }
 
-impl Sharing<'_> {
+impl IdealCalculation<'_> {
     fn exceeds(&self, one: Size, other: Size) -> bool {
         self.config.calculator.compare(self.total, one, other).is_gt()
     }
@@ -79,12 +88,13 @@ impl Sharing<'_> {
         self.config.calculator.min(self.total, one, other)
     }
 
+    /// Adds each queue's pending work to its parent's, and works out how much of each queue's excess is untouchable.
     fn sum_upwards(&mut self) {
-        let mut preemptable = vec![Size::ZERO; self.claims.len()];
+        let mut preemptable = vec![Size::ZERO; self.inputs.len()];
         for (queue, settings) in self.config.queues.iter().enumerate().rev() {
-            let claim = self.claims[queue];
-            let extra = if self.exceeds(claim.used, claim.guaranteed) {
-                (claim.used - claim.guaranteed).most(Size::ZERO)
+            let input = self.inputs[queue];
+            let extra = if self.exceeds(input.used, input.guaranteed) {
+                (input.used - input.guaranteed).most(Size::ZERO)
             } else {
                 Size::ZERO
             };
@@ -92,63 +102,68 @@ impl Sharing<'_> {
             self.untouchable[queue] = (extra - available).most(Size::ZERO);
             if let Some(parent) = settings.parent {
                 preemptable[parent] += self.lesser(extra, available);
-                self.claims[parent].pending += claim.pending;
-                self.claims[parent].unreserved += claim.unreserved;
+                self.inputs[parent].pending += input.pending;
+                self.inputs[parent].unreserved += input.unreserved;
             }
         }
     }
 
-    /// Children with no guarantee share only what the others leave.
+    /// Divides a parent's ideal allocation among its children. Those with no guarantee share only what the others
+    /// leave.
     fn divide(&mut self, parent: usize) {
         let children = self.config.queues[parent].children.iter().copied();
-        let (assured, others) =
-            children.partition(|child| self.config.calculator.is_something(self.claims[*child].guaranteed));
-        let left = self.share_out(parent, self.ideals[parent], assured);
-        if self.config.calculator.is_something(left) {
-            self.share_out(parent, left, others);
+        let (with_guarantee, others) =
+            children.partition(|child| self.config.calculator.is_above_zero(self.inputs[*child].guaranteed));
+        let left = self.distribute(parent, self.ideals[parent], with_guarantee);
+        if self.config.calculator.is_above_zero(left) {
+            self.distribute(parent, left, others);
         }
     }
 
-    /// Returns what nobody wanted.
-    fn share_out(&mut self, parent: usize, mut pool: Size, mut hungry: Vec<usize>) -> Size {
+    /// Divides `pool` among `children`, and returns the part that none of them wanted.
+    ///
+    /// Each child first keeps what it uses within its guarantee, and what is untouchable. The rest is offered again and
+    /// again to the most underserved children, in proportion to their guarantees.
+    fn distribute(&mut self, parent: usize, mut pool: Size, mut children: Vec<usize>) -> Size {
         let calculator = self.config.calculator;
-        for &child in &hungry {
-            let Claim { guaranteed, used, .. } = self.claims[child];
+        for &child in &children {
+            let PreemptionInput { guaranteed, used, .. } = self.inputs[child];
             self.ideals[child] =
                 if self.exceeds(used, guaranteed) { (guaranteed + self.untouchable[child]).least(used) } else { used };
             pool -= self.ideals[child];
         }
-        hungry
-            .retain(|&child| self.exceeds(self.claims[child].used + self.claims[child].unreserved, self.ideals[child]));
-        while calculator.is_something(pool)
-            && let Some(neediest) = hungry.iter().map(|child| self.need(parent, *child)).min()
+        children
+            .retain(|&child| self.exceeds(self.inputs[child].used + self.inputs[child].unreserved, self.ideals[child]));
+        while calculator.is_above_zero(pool)
+            && let Some(most_underserved) = children.iter().map(|child| self.service_key(parent, *child)).min()
         {
             let pool_before = pool.most(Size::ZERO);
-            let rivals = hungry.len();
-            let guarantees: Size = hungry.iter().map(|child| self.claims[*child].guaranteed).sum();
-            hungry.retain(|&child| {
-                if self.need(parent, child) != neediest {
+            let child_count = children.len();
+            let guarantees: Size = children.iter().map(|child| self.inputs[*child].guaranteed).sum();
+            children.retain(|&child| {
+                if self.service_key(parent, child) != most_underserved {
                     return true;
                 }
-                let part = match calculator.is_something(guarantees) {
-                    true => calculator.ratio(self.total, self.claims[child].guaranteed, guarantees),
-                    false => 1.0 / rivals as f32,
+                let part = if calculator.is_above_zero(guarantees) {
+                    calculator.ratio(self.total, self.inputs[child].guaranteed, guarantees)
+                } else {
+                    1.0 / child_count as f32
                 };
-                let offered = calculator.scale_up(pool_before, part.into(), WHOLE_UNITS).least(pool);
+                let offered = calculator.multiply_and_round_up(pool_before, part.into(), WHOLE_UNITS).least(pool);
                 let accepted = self.accepted(child, offered);
                 self.ideals[child] += accepted;
                 pool -= accepted;
-                calculator.is_something(accepted)
+                calculator.is_above_zero(accepted)
             });
         }
         pool
     }
 
-    /// The least goes first.
-    fn need(&self, parent: usize, child: usize) -> (bool, Reverse<i32>, u64) {
+    /// A sort key for the children of `parent`. The most underserved child has the lowest key.
+    fn service_key(&self, parent: usize, child: usize) -> (bool, Reverse<i32>, u64) {
         let calculator = self.config.calculator;
-        let guaranteed = self.claims[child].guaranteed;
-        let served = if calculator.is_something(guaranteed) {
+        let guaranteed = self.inputs[child].guaranteed;
+        let served = if calculator.is_above_zero(guaranteed) {
             calculator.ratio(self.total, self.ideals[child], guaranteed)
         } else {
             f32::MAX
@@ -162,29 +177,31 @@ impl Sharing<'_> {
         )
     }
 
-    /// Nothing is preempted to lift a leaf above its guarantee.
+    /// How much of `offered` a queue adds to its ideal allocation. Nothing is preempted to lift a leaf above its
+    /// guarantee.
     fn accepted(&self, queue: usize, offered: Size) -> Size {
-        let claim = &self.claims[queue];
+        let input = &self.inputs[queue];
         let up_to = |bound: Size| (bound - self.ideals[queue]).most(Size::ZERO);
-        let mut accepted = self.lesser(up_to(claim.max), self.lesser(offered, up_to(claim.used + claim.unreserved)));
+        let mut accepted = self.lesser(up_to(input.max), self.lesser(offered, up_to(input.used + input.unreserved)));
         if self.config.queues[queue].is_leaf() {
             accepted =
-                self.lesser(accepted, up_to(self.config.calculator.max(self.total, claim.guaranteed, claim.used)));
+                self.lesser(accepted, up_to(self.config.calculator.max(self.total, input.guaranteed, input.used)));
         }
         accepted.least(offered).most(Size::ZERO)
     }
 
-    /// By how much the siblings' excess must shrink to fit one round's budget.
-    fn scale_to(&self, budget: Size, siblings: &[usize]) -> f64 {
-        let over = siblings.iter().filter(|child| self.exceeds(self.claims[**child].used, self.ideals[**child]));
-        let wanted: Size = over.map(|child| self.claims[*child].used - self.ideals[*child]).sum();
+    /// The factor by which the siblings' excess must shrink to fit one round's budget.
+    fn budget_factor(&self, budget: Size, siblings: &[usize]) -> f64 {
+        let over = siblings.iter().filter(|child| self.exceeds(self.inputs[**child].used, self.ideals[**child]));
+        let wanted: Size = over.map(|child| self.inputs[*child].used - self.ideals[*child]).sum();
         if self.exceeds(wanted, budget) { self.config.calculator.ratio(self.total, budget, wanted).into() } else { 1.0 }
     }
 
-    fn over(&self, claim: &Claim, ideal: Size) -> Size {
+    /// How much a leaf uses beyond what it may keep. Its killable tasks count as already gone.
+    fn excess(&self, input: &PreemptionInput, ideal: Size) -> Size {
         let kept =
-            self.config.calculator.max(self.total, self.lesser(claim.used + claim.pending, claim.guaranteed), ideal);
-        let held = claim.used - claim.killable;
+            self.config.calculator.max(self.total, self.lesser(input.used + input.pending, input.guaranteed), ideal);
+        let held = input.used - input.killable;
         if self.exceeds(held, kept) { (held - kept).most(Size::ZERO) } else { Size::ZERO }
     }
 }

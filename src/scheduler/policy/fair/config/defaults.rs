@@ -1,4 +1,4 @@
-//! What holds where the settings say nothing.
+//! The Fair Scheduler's default settings, and the settings that a queue inherits from its parent.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::model::queue::{QueueKind, QueuePath};
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::state::size::Size;
 
-/// It has no queue yet, not even `root`.
+/// The default configuration has no queue yet, not even `root`.
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -42,7 +42,7 @@ impl Default for Config {
 }
 
 impl Config {
-    /// `root`, with nothing set.
+    /// The root queue, with every setting at its default.
     pub fn root(&self) -> Queue {
         Queue {
             path: "root".into(),
@@ -68,7 +68,7 @@ impl Config {
         }
     }
 
-    /// A leaf with nothing set but what it inherits.
+    /// A new leaf below `parent`, with only the defaults and the settings that it inherits.
     pub fn child_of(&self, parent: usize, path: QueuePath) -> Queue {
         let above = &self.queues[parent];
         Queue {
@@ -88,7 +88,7 @@ impl Config {
 }
 
 impl Order {
-    /// Whether a queue in this order may have a child in that one.
+    /// Whether a queue with this scheduling policy may have a child with the policy `child`.
     pub fn allows(self, child: Self) -> bool {
         !matches!((self, child), (Self::Fifo, _) | (Self::Fair, Self::Drf))
     }

@@ -1,4 +1,4 @@
-//! What the Fair Scheduler is told, with every default and inherited value filled in.
+//! The configuration of the Fair Scheduler, with every default and inherited value filled in.
 
 mod defaults;
 mod placement;
@@ -12,41 +12,46 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 pub use self::placement::{Rule, Target};
-pub use self::shares::{Claim, divide};
+pub use self::shares::{ShareInput, divide};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::state::size::Size;
 
+/// The Fair Scheduler's settings for the whole cluster, and its tree of queues.
 #[derive(Clone, Debug)]
 pub struct Config {
-    /// `root` first, and each parent before its children.
+    /// All the queues, with `root` first and each parent before its children.
     pub queues: Vec<Queue>,
-    /// Kept in step with `queues` by [`Config::add`].
+    /// An index of `queues` by path, which [`FairConfig::add`] keeps up to date.
     pub positions: FxHashMap<QueuePath, usize>,
     pub defaults: Defaults,
-    /// The first that gives a queue decides.
+    /// The placement rules. The first one that gives a queue decides.
     pub rules: Vec<Rule>,
+    /// The most apps that each named user may run at once.
     pub running_apps_by_user: BTreeMap<Text, u64>,
+    /// The most apps that any other user may run at once.
     pub running_apps_per_user: Option<u64>,
     pub min_allocation: Size,
     pub max_allocation: Size,
+    /// The size of a task is rounded up to a multiple of this.
     pub increment: Size,
-    /// Zero updates demands and shares at every change.
+    /// The time between updates of demands and shares. If it is zero, they are updated at every change.
     pub update_interval: Duration,
+    /// `sizebasedweight`: whether an app with a larger demand gets a larger share.
     pub weighs_by_size: bool,
     pub per_heartbeat: Assignments,
     pub delay: Delay,
     /// The pause between passes of continuous scheduling, if that is on.
     pub continuous: Option<Duration>,
     pub preemption: Option<Preemption>,
-    /// The share of nodes that one app may reserve.
+    /// The fraction of the nodes that one app may reserve.
     pub reservable_nodes: f32,
-    /// Nothing smaller reserves a node.
+    /// A task that is smaller than this never reserves a node.
     pub reservation_threshold: Size,
 }
 
-/// What a queue has where it says nothing itself, whatever its parent has.
+/// The settings of a queue that does not set them itself. These are not inherited from its parent.
 #[derive(Clone, Debug)]
 pub struct Defaults {
     pub max: Ceiling,
@@ -56,27 +61,32 @@ pub struct Defaults {
     pub masters_are_preemptable: bool,
 }
 
+/// The settings of one queue of the Fair Scheduler.
 #[derive(Clone, Debug)]
 pub struct Queue {
     pub path: QueuePath,
-    /// Positions in [`Config::queues`].
+    /// The parent's position in [`FairConfig::queues`]. `None` for `root`.
     pub parent: Option<usize>,
+    /// The children's positions in [`FairConfig::queues`].
     pub children: Vec<usize>,
     pub kind: QueueKind,
     pub origin: Origin,
     pub weight: f32,
+    /// `minResources`: the queue's minimum share.
     pub min: Size,
     pub max: Ceiling,
-    /// Of each child that is made for an app.
+    /// `maxChildResources`: the maximum of each dynamic queue that is created below this one.
     pub child_max: Option<Ceiling>,
     pub max_allocation: Size,
     pub max_running_apps: Option<u64>,
-    /// `None` turns the check off.
+    /// `maxAMShare`: the fraction of the leaf's fair share that masters may use. `None` turns the check off.
     pub master_share: Option<f32>,
     pub order: Order,
-    /// `None` is never.
+    /// How long the leaf must be below its minimum share before it preempts. `None` means never.
     pub min_share_timeout: Option<Duration>,
+    /// How long an app must be below `fair_share_threshold` before it preempts. `None` means never.
     pub fair_share_timeout: Option<Duration>,
+    /// The fraction of its fair share below which an app is starved.
     pub fair_share_threshold: f32,
     pub is_preemptable: bool,
     pub masters_are_preemptable: bool,
@@ -84,26 +94,33 @@ pub struct Queue {
     pub administrators: Acl,
 }
 
+/// How a queue came to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
+    /// The allocation file declares the queue.
     Declared,
-    /// Made for an app, and deleted when it is found empty.
+    /// The queue was created for an app, and YARN deletes it when it finds it empty.
     Dynamic,
 }
 
+/// A maximum such as `maxResources`, as an amount or relative to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Ceiling {
-    /// [`Size::UNLIMITED`] where there is none.
+    /// An amount, which is [`Size::UNLIMITED`] if there is no maximum.
     Fixed(Size),
     /// Fractions of the whole cluster.
     OfCluster { memory: f64, vcores: f64, extras: f64 },
 }
 
+/// A queue's `schedulingPolicy`: the order in which it serves its children or apps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
+    /// Fair sharing of memory.
     #[default]
     Fair,
+    /// Dominant resource fairness.
     Drf,
+    /// The oldest app first. Only a leaf may have this.
     Fifo,
 }
 
@@ -111,30 +128,34 @@ pub enum Order {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Assignments {
     AtMost(u32),
+    /// `dynamic.max.assign`: tasks are placed until they take more than half of what the node had free.
     HalfOfFree,
     Unlimited,
 }
 
-/// How long an ask holds out for its hosts, and then for their racks.
+/// How long an ask waits for its preferred hosts (`node`), and then for their racks (`rack`).
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Delay {
     Off,
-    /// In offers, as shares of the number of nodes.
+    /// The delays are counted in offers, and given as fractions of the number of nodes.
     Offers {
         node: f32,
         rack: f32,
     },
+    /// The delays are times. Continuous scheduling uses these.
     Time {
         node: Duration,
         rack: Duration,
     },
 }
 
+/// The Fair Scheduler's preemption settings for the whole cluster.
 #[derive(Clone, Copy, Debug)]
 pub struct Preemption {
-    /// Nothing is preempted unless the cluster is fuller than this.
+    /// Nothing is preempted unless more than this fraction of the cluster is in use.
     pub utilisation: f32,
+    /// How long after its warning a task is stopped.
     pub wait_before_kill: Duration,
-    /// Before an app that has had its turn is looked at again.
+    /// How long after preempting for an app the scheduler waits before it checks that app for starvation again.
     pub cool_down: Duration,
 }

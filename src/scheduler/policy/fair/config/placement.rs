@@ -1,4 +1,5 @@
-//! Which leaf an app goes to, and whether it is let in.
+//! Chooses the leaf for a new app by the placement rules, creates that leaf if need be, and checks that the app may be
+//! submitted to it.
 
 use super::{Ceiling, Config, Origin, Queue};
 use crate::model::queue::{QueueKind, QueuePath};
@@ -6,31 +7,37 @@ use crate::model::text::Text;
 use crate::scheduler::admission::{Master, Rejection, Submission};
 use crate::scheduler::state::size::Size;
 
-/// Of a queue that is made for an app.
-const DEEPEST: usize = 64;
+/// The most levels that the path of a dynamic queue may have.
+const MAX_DEPTH: usize = 64;
 
+/// One rule of the allocation file's `queuePlacementPolicy`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     pub target: Target,
-    /// Otherwise it passes, unless the queue is declared.
+    /// Whether the rule may create its queue. If not, the rule is skipped unless the queue is declared.
     pub creates: bool,
-    /// Gives the parent of this rule's queue, in place of `root`.
+    /// A nested rule that gives the parent of this rule's queue. Without one, the parent is `root`.
     pub parent: Option<Box<Rule>>,
 }
 
+/// The queue that a placement rule chooses.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
+    /// The queue that the app asks for.
     Specified,
+    /// A queue named after the app's user.
     User,
+    /// A queue named after the user's primary group.
     PrimaryGroup,
-    /// The first group that has a declared queue.
+    /// The queue of the first of the user's groups that has a declared queue.
     ExistingGroup,
     Fixed(Text),
     Reject,
 }
 
 impl Rule {
-    /// What applies when the file gives no rules.
+    /// The rules that apply if the allocation file has none. The arguments are the settings `user-as-default-queue` and
+    /// `allow-undeclared-pools`.
     pub fn standard(queue_per_user: bool, creates: bool) -> Vec<Self> {
         let rule = |target, creates| Self { target, creates, parent: None };
         let mut rules = vec![rule(Target::Specified, creates)];
@@ -41,7 +48,7 @@ impl Rule {
 }
 
 impl Config {
-    /// Appends a queue whose parent is there already, and gives its position.
+    /// Appends a queue whose parent has already been added, and returns its position.
     pub fn add(&mut self, queue: Queue) -> usize {
         let position = self.queues.len();
         if let Some(parent) = queue.parent {
@@ -52,22 +59,23 @@ impl Config {
         position
     }
 
-    /// By its full path.
+    /// The position of a queue, by its full path.
     pub fn find(&self, path: &str) -> Option<usize> {
         self.positions.get(&path.into()).copied()
     }
 
-    /// A queue, then its parent, and so on to `root`.
+    /// Iterates over a queue, then its parent, and so on up to `root`.
     pub fn lineage(&self, position: usize) -> impl Iterator<Item = &Queue> {
         std::iter::successors(self.queues.get(position), |queue| self.queues.get(queue.parent?))
     }
 
-    /// The app's leaf, which is appended, after any parents that it lacks, if it has to be made.
+    /// The position of the app's leaf. If the leaf has to be created, it is appended after any parents that it lacks.
     pub fn place(&mut self, app: &Submission) -> Result<usize, Rejection> {
-        let path = self.rules.iter().find_map(|rule| self.follow(rule, app).transpose());
-        let path = path.unwrap_or_else(|| Err(Rejection::new("no placement rule gives it a queue; name a leaf")))?;
-        let (nearest, missing) = self.nearest(&path)?;
-        self.admit(app, nearest, &path)?;
+        let path = self.rules.iter().find_map(|rule| self.apply_rule(rule, app).transpose());
+        let path = path
+            .unwrap_or_else(|| Err(Rejection::new("no placement rule gives it a queue; submit it to a leaf queue")))?;
+        let (nearest, missing) = self.nearest_existing(&path)?;
+        self.check_access(app, nearest, &path)?;
         let leaf = missing.iter().fold(nearest, |parent, &end| {
             let kind = if end == path.len() { QueueKind::Leaf } else { QueueKind::Parent };
             let child = self.child_of(parent, path[..end].into());
@@ -78,17 +86,18 @@ impl Config {
             && !self.could_ever_hold(leaf, size)
         {
             return Err(Rejection::new(format!(
-                "queue {path} may hold none of what the master needs; see maxResources"
+                "queue {path} has a maximum of 0 for a resource that the ApplicationMaster needs; \
+                 raise its maxResources"
             )));
         }
         Ok(leaf)
     }
 
-    /// The path that `rule` gives, or `None` if it passes.
-    fn follow(&self, rule: &Rule, app: &Submission) -> Result<Option<String>, Rejection> {
+    /// The path that `rule` gives for an app, or `None` if the rule does not apply.
+    fn apply_rule(&self, rule: &Rule, app: &Submission) -> Result<Option<String>, Rejection> {
         let parent = match &rule.parent {
             None => None,
-            Some(inner) => match self.follow(inner, app)? {
+            Some(inner) => match self.apply_rule(inner, app)? {
                 Some(path) if self.find(&path).is_none_or(|queue| self.queues[queue].kind == QueueKind::Parent) => {
                     Some(path)
                 }
@@ -105,30 +114,32 @@ impl Config {
             Target::Specified => from_root(app.queue.raw()),
             Target::User => named_after(&app.user),
             Target::PrimaryGroup => named_after(app.groups.first().ok_or_else(|| {
-                Rejection::new(format!("{} is in no group, which the primaryGroup rule needs", app.user))
+                Rejection::new(format!("{} is in no group, but the primaryGroup placement rule needs one", app.user))
             })?),
             Target::ExistingGroup => return Ok(app.groups.iter().map(named_after).find(is_declared)),
             Target::Fixed(queue) => from_root(queue.raw()),
-            Target::Reject => return Err(Rejection::new("the placement rules reject it; name a declared leaf")),
+            Target::Reject => {
+                return Err(Rejection::new("the placement rules reject it; submit it to a declared leaf queue"));
+            }
         };
         Ok(Some(path).filter(|path| rule.creates || is_declared(path)))
     }
 
-    /// The deepest queue on `path` that exists, and where in `path` each of the missing ones ends.
-    fn nearest(&self, path: &str) -> Result<(usize, Vec<usize>), Rejection> {
+    /// The deepest queue on `path` that exists, and the offset in `path` at which the name of each missing queue ends.
+    fn nearest_existing(&self, path: &str) -> Result<(usize, Vec<usize>), Rejection> {
         let refuse = |why: &str| Err(Rejection::new(format!("queue {path} {why}")));
         if let Some(queue) = self.find(path) {
             return match self.queues[queue].kind {
                 QueueKind::Leaf => Ok((queue, Vec::new())),
-                QueueKind::Parent => refuse("is a parent; name one of its leaves"),
+                QueueKind::Parent => refuse("is a parent queue; submit to a leaf queue below it"),
             };
         }
         if path.split('.').any(|name| name.is_empty() || name.trim() != name) {
-            return refuse("has an empty name in it, or one with a blank at either end");
+            return refuse("has an empty name in its path, or a name that starts or ends with a space");
         }
         let mut ends: Vec<usize> = path.match_indices('.').map(|(dot, _)| dot).chain([path.len()]).collect();
-        if ends.len() > DEEPEST {
-            return refuse(&format!("is more than {DEEPEST} levels deep"));
+        if ends.len() > MAX_DEPTH {
+            return refuse(&format!("is more than {MAX_DEPTH} levels deep; use a shorter path"));
         }
         let existing: Vec<usize> = ends.iter().map_while(|&end| self.find(&path[..end])).collect();
         match existing.last().map(|&position| (position, &self.queues[position])) {
@@ -136,23 +147,30 @@ impl Config {
                 Ok((position, ends.split_off(existing.len())))
             }
             Some((_, above)) if above.kind == QueueKind::Leaf => {
-                refuse(&format!("would lie under leaf {}", above.path))
+                refuse(&format!("cannot be created under leaf {}; only a parent queue can have children", above.path))
             }
-            _ => refuse("cannot be made, as its parent's schedulingPolicy does not allow the default one"),
+            _ => refuse(
+                "cannot be created, as its parent's schedulingPolicy does not allow a child with the default policy",
+            ),
         }
     }
 
-    fn admit(&self, app: &Submission, nearest: usize, path: &str) -> Result<(), Rejection> {
+    /// Checks that the ACL of the queue at `nearest`, or of a queue above it, lets the user submit.
+    fn check_access(&self, app: &Submission, nearest: usize, path: &str) -> Result<(), Rejection> {
         let grants = |queue: &Queue| {
             queue.submitters.admits(&app.user, &app.groups) || queue.administrators.admits(&app.user, &app.groups)
         };
         if self.lineage(nearest).any(grants) {
             return Ok(());
         }
-        Err(Rejection::new(format!("{} may not submit to {}; see its aclSubmitApps", app.user, QueuePath::from(path))))
+        Err(Rejection::new(format!(
+            "{} may not submit to {}; check its aclSubmitApps",
+            app.user,
+            QueuePath::from(path)
+        )))
     }
 
-    /// Whether the leaf's maximum is above zero in all that `size` needs, given a cluster large enough.
+    /// Whether the leaf's maximum is above zero in every resource that `size` needs, if the cluster is large enough.
     pub fn could_ever_hold(&self, leaf: usize, size: Size) -> bool {
         let leaf = &self.queues[leaf];
         let max = match leaf.max {

@@ -1,37 +1,41 @@
-//! Divides a total by weight, between minimums and maximums. Demand plays no part.
+//! Calculates fair shares, as YARN's `ComputeFairShares` does. A total is divided by weight, within each queue's
+//! minimum and maximum. Demand plays no part.
 
 use super::{Ceiling, Config, Order, Queue};
 use crate::scheduler::state::size::Size;
 
+/// How many steps the binary search for the ratio of share to weight takes at most.
 const BISECTIONS: usize = 25;
 
-/// One sibling's terms, in one resource.
+/// The settings of one queue or app that decide its share of one resource.
 #[derive(Clone, Copy, Debug)]
-pub struct Claim {
+pub struct ShareInput {
     pub weight: f32,
     pub min: i64,
     pub max: i64,
     pub is_active: bool,
 }
 
-impl Claim {
-    /// What it gets however much there is.
-    fn fixed(&self) -> Option<i64> {
+impl ShareInput {
+    /// The share, if it does not depend on how much there is to divide.
+    fn fixed_share(&self) -> Option<i64> {
         if self.max <= 0 || !self.is_active { Some(0) } else { (self.weight <= 0.0).then_some(self.min) }
     }
 
-    fn at(&self, ratio: f64) -> i64 {
+    /// The share if each unit of weight gets `ratio`.
+    fn share_at(&self, ratio: f64) -> i64 {
         (f64::from(self.weight) * ratio).max(self.min as f64).min(self.max as f64) as i64
     }
 }
 
-/// The shares may add up to a little over `total`, and to far over it if the minimums do.
-pub fn divide(total: i64, claims: &[Claim]) -> Vec<i64> {
-    let flexible: Vec<Claim> = claims.iter().copied().filter(|claim| claim.fixed().is_none()).collect();
-    let taken = claims.iter().filter_map(Claim::fixed).fold(0, i64::saturating_add);
-    let most = flexible.iter().map(|claim| claim.max).fold(0, i64::saturating_add);
-    let target = total.saturating_sub(taken).max(0).min(most);
-    let sum_at = |ratio| flexible.iter().map(|claim| claim.at(ratio)).fold(0, i64::saturating_add);
+/// The share of `total` for each of `inputs`. The shares may add up to a little more than `total`, and to far more if
+/// the minimums do.
+pub fn divide(total: i64, inputs: &[ShareInput]) -> Vec<i64> {
+    let flexible: Vec<ShareInput> = inputs.iter().copied().filter(|input| input.fixed_share().is_none()).collect();
+    let taken = inputs.iter().filter_map(ShareInput::fixed_share).fold(0, i64::saturating_add);
+    let max_total = flexible.iter().map(|input| input.max).fold(0, i64::saturating_add);
+    let target = total.saturating_sub(taken).max(0).min(max_total);
+    let sum_at = |ratio| flexible.iter().map(|input| input.share_at(ratio)).fold(0, i64::saturating_add);
 
     let mut low = 0.0;
     let mut high = 1.0_f64;
@@ -50,36 +54,36 @@ pub fn divide(total: i64, claims: &[Claim]) -> Vec<i64> {
             break;
         }
     }
-    claims.iter().map(|claim| claim.fixed().unwrap_or_else(|| claim.at(high))).collect()
+    inputs.iter().map(|input| input.fixed_share().unwrap_or_else(|| input.share_at(high))).collect()
 }
 
 impl Config {
-    /// One for each queue. With every queue active these are the steady shares.
+    /// The fair share of each queue. If `is_active` is true for every queue, these are the steady fair shares.
     pub fn shares(&self, cluster: Size, is_active: impl Fn(usize) -> bool) -> Vec<Size> {
         let mut shares = vec![cluster.amounts(); self.queues.len()];
         for (position, parent) in self.queues.iter().enumerate().filter(|(_, queue)| !queue.children.is_empty()) {
-            let terms = |&child: &usize| {
+            let settings_of = |&child: &usize| {
                 let queue = &self.queues[child];
                 (queue.weight, queue.min.amounts(), queue.max_in(cluster).amounts(), is_active(child))
             };
-            let terms: Vec<_> = parent.children.iter().map(terms).collect();
+            let children: Vec<_> = parent.children.iter().map(settings_of).collect();
             for (resource, total) in shares[position].into_iter().enumerate() {
                 let is_divided = resource == 0 || parent.order == Order::Drf;
-                let has_minimum = || terms.iter().any(|(_, min, ..)| min[resource] > 0);
+                let has_minimum = || children.iter().any(|(_, min, ..)| min[resource] > 0);
                 if !is_divided || (total == 0 && !has_minimum()) {
                     parent.children.iter().for_each(|&child| shares[child][resource] = 0);
                     continue;
                 }
-                let claims: Vec<_> = terms
+                let inputs: Vec<_> = children
                     .iter()
-                    .map(|&(weight, min, max, is_active)| Claim {
+                    .map(|&(weight, min, max, is_active)| ShareInput {
                         weight,
                         min: min[resource],
                         max: max[resource],
                         is_active,
                     })
                     .collect();
-                for (&child, share) in parent.children.iter().zip(divide(total, &claims)) {
+                for (&child, share) in parent.children.iter().zip(divide(total, &inputs)) {
                     shares[child][resource] = share;
                 }
             }
@@ -89,13 +93,15 @@ impl Config {
 }
 
 impl Queue {
-    /// Never below its minimum. Its parent's may be lower, and still binds.
+    /// The queue's maximum on a cluster of this size, which is never below its minimum. Its parent's maximum may be
+    /// lower, and still applies.
     pub fn max_in(&self, cluster: Size) -> Size {
         self.max.within(cluster).most(self.min)
     }
 }
 
 impl Ceiling {
+    /// The maximum as an amount, on a cluster of this size.
     pub fn within(self, cluster: Size) -> Size {
         let (memory, vcores, extras) = match self {
             Self::Fixed(size) => return size,

@@ -1,9 +1,12 @@
+//! Tests of the Fair Scheduler's shares and placement rules.
+
 use super::*;
 use crate::scheduler::admission::Submission;
 
-const OPEN: Claim = Claim { weight: 1.0, min: 0, max: i64::MAX, is_active: true };
+/// An active queue of weight 1, with no minimum or maximum.
+const UNBOUNDED: ShareInput = ShareInput { weight: 1.0, min: 0, max: i64::MAX, is_active: true };
 
-/// Each queue, with its weight, after its parent.
+/// A configuration with these queues and weights below `root`. Each must be listed after its parent.
 fn tree(queues: &[(&str, f32)]) -> Config {
     let mut config = Config::default();
     config.add(config.root());
@@ -15,6 +18,7 @@ fn tree(queues: &[(&str, f32)]) -> Config {
     config
 }
 
+/// The path of the leaf that an app is placed in, or the reason why it is rejected.
 fn place(config: &mut Config, user: &str, groups: &[&str], queue: &str) -> String {
     let groups = groups.iter().copied().map(Text::from).collect();
     match config.place(&Submission { user: user.into(), groups, queue: queue.into(), ..Submission::default() }) {
@@ -25,12 +29,16 @@ fn place(config: &mut Config, user: &str, groups: &[&str], queue: &str) -> Strin
 
 #[test]
 fn a_total_is_divided_by_weight_between_minimums_and_maximums() {
-    assert_eq!(divide(40, &[100, 50, 11, 3].map(|max| Claim { max, ..OPEN })), [13, 13, 11, 3]);
-    assert_eq!(divide(40, &[20, 18, 0, 2].map(|min| Claim { min, ..OPEN })), [20, 18, 0, 2]);
-    assert_eq!(divide(45, &[2.0, 1.0, 1.0, 0.5].map(|weight| Claim { weight, ..OPEN })), [20, 10, 10, 5]);
-    let capped = [(2.0, 10), (1.0, 11), (1.0, 30), (0.5, 20)].map(|(weight, max)| Claim { weight, max, ..OPEN });
+    assert_eq!(divide(40, &[100, 50, 11, 3].map(|max| ShareInput { max, ..UNBOUNDED })), [13, 13, 11, 3]);
+    assert_eq!(divide(40, &[20, 18, 0, 2].map(|min| ShareInput { min, ..UNBOUNDED })), [20, 18, 0, 2]);
+    assert_eq!(divide(45, &[2.0, 1.0, 1.0, 0.5].map(|weight| ShareInput { weight, ..UNBOUNDED })), [20, 10, 10, 5]);
+    let capped =
+        [(2.0, 10), (1.0, 11), (1.0, 30), (0.5, 20)].map(|(weight, max)| ShareInput { weight, max, ..UNBOUNDED });
     assert_eq!(divide(45, &capped), [10, 11, 16, 8]);
-    assert_eq!(divide(40, &[Claim { weight: 0.0, min: 4, ..OPEN }, Claim { max: 0, ..OPEN }, OPEN]), [4, 0, 36]);
+    assert_eq!(
+        divide(40, &[ShareInput { weight: 0.0, min: 4, ..UNBOUNDED }, ShareInput { max: 0, ..UNBOUNDED }, UNBOUNDED]),
+        [4, 0, 36]
+    );
 }
 
 #[test]
@@ -69,7 +77,7 @@ fn the_standard_rules_make_the_queue_asked_for_or_the_users_own() {
 }
 
 #[test]
-fn a_rule_that_may_not_create_passes_and_a_nested_one_needs_a_parent() {
+fn a_rule_that_may_not_create_is_skipped_and_a_nested_one_needs_a_parent() {
     let mut config = tree(&[("root.ops", 1.0), ("root.dev", 1.0), ("root.dev.x", 1.0)]);
     let rule = |target, creates| Rule { target, creates, parent: None };
     config.rules = vec![
