@@ -1,4 +1,4 @@
-//! What an app says of itself when it arrives, and what the scheduler answers.
+//! The submission of an app, and the scheduler's answer to it.
 
 use std::time::Duration;
 
@@ -9,52 +9,55 @@ use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;
 use crate::model::text::Text;
 
+/// What an app says about itself when it is submitted.
 #[derive(Clone, Debug, Default)]
 pub struct Submission {
     pub name: Text,
     pub user: Text,
-    /// The user's, the primary one first.
+    /// The user's groups, with the primary group first.
     pub groups: Vec<Text>,
-    /// As the submitter wrote it: a short name or a path. `default` leaves the choice to the policy.
+    /// The queue as the submitter wrote it: a short name or a path. `default` leaves the choice to the policy.
     pub queue: Text,
     pub priority: Option<AppPriority>,
-    /// `None` takes the queue's default.
+    /// The partition to run in. `None` takes the queue's default.
     pub partition: Option<Partition>,
     pub master: Master,
 }
 
-/// The task that runs an app, and asks for its other tasks.
+/// Whether an app has a master, which is the task that runs the app and asks for its other tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Master {
-    /// The driver asks for the tasks itself, so no limit on masters applies.
+    /// The app has no master. The driver asks for the tasks itself, so no limit on masters applies.
     #[default]
     None,
-    /// It runs outside the cluster and takes no place: YARN's unmanaged master.
+    /// The master runs outside the cluster and uses none of its resources, like YARN's unmanaged ApplicationMaster.
     Outside,
+    /// The master is a task of this size.
     Task(Size),
 }
 
+/// The terms on which a policy has accepted an app.
 #[derive(Clone, Debug)]
 pub struct Admission {
-    /// A leaf.
+    /// The leaf queue that the app enters.
     pub queue: QueuePath,
-    /// Under a policy that orders apps by one.
+    /// The app's priority, if the policy orders apps by priority.
     pub priority: Option<AppPriority>,
-    /// Where its tasks run.
+    /// The partition in which the app's tasks run.
     pub partition: PartitionKey,
-    /// After this long the app is killed.
+    /// How long the app may live before it is killed.
     pub lifetime: Option<Duration>,
 }
 
 impl Admission {
-    /// For a policy that asks nothing of an app.
+    /// Admits an app to the named leaf below `root`, for a policy that sets no other terms.
     pub fn to_leaf(name: &str) -> Self {
         let queue = format!("root.{}", name.strip_prefix("root.").unwrap_or(name)).into();
         Self { queue, priority: None, partition: PartitionKey::default(), lifetime: None }
     }
 }
 
-/// Why an app or an ask was turned away, and what to do about it.
+/// Why an app or an ask was rejected, and what to do about it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("{0}")]
 pub struct Rejection(pub Text);

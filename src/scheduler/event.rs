@@ -1,4 +1,6 @@
-//! What the engine tells its driver. Each event can be read after its subject has gone.
+//! The events that the engine reports to its driver.
+//!
+//! An event can still be read after the task or app that it is about has left the state.
 
 use super::admission::Rejection;
 use super::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey};
@@ -13,6 +15,7 @@ use crate::model::cause::Cause;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
+/// A change that the engine has made, or something that the driver must now do.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     Node(NodeKey, NodeEvent),
@@ -25,32 +28,35 @@ pub enum Event {
         name: Text,
         why: Rejection,
     },
-    /// No limit on apps or masters holds it any longer.
+    /// No limit on apps or masters holds the app back any longer.
     AppActivated(AppKey),
-    /// It has outlived its queue's lifetime for apps. The driver must kill it.
+    /// The app has exceeded its queue's lifetime for apps. The driver must kill it.
     AppExpired(AppKey),
     AppRemoved {
         app: AppKey,
         ending: AppEnding,
+        /// The app as it was when it left the state.
         record: Box<App>,
     },
     Task(TaskRef, TaskEvent),
-    /// The driver must stop this task, and report its end.
+    /// The task is being preempted. The driver must stop it, and report its end.
     VictimChosen(RunKey, Box<Preemption>),
-    /// Any other stage of a preemption.
+    /// A preemption has reached any stage other than the one that `VictimChosen` reports.
     Preemption(Box<Preemption>),
-    /// There has been no node for too long. The driver should fail its apps.
+    /// The cluster has had no node for too long. The driver should fail every app.
     ClusterTimedOut,
-    /// The pending summary, as a pass starts.
+    /// A scheduling pass is starting, with this much work pending.
     Pass {
+        /// The number of priorities that have pending tasks.
         levels: usize,
         pending: u64,
+        /// The length of the policy's delayed queue, if the policy has one.
         delayed: Option<u64>,
     },
 }
 
 impl Event {
-    /// The node whose row it changes.
+    /// The node whose row this event changes.
     pub fn node(&self) -> Option<NodeKey> {
         match self {
             Self::Node(node, _) | Self::Task(_, TaskEvent::Placed { node, .. } | TaskEvent::Ended { node, .. }) => {
@@ -60,12 +66,14 @@ impl Event {
         }
     }
 
-    /// The live app whose row it changes.
+    /// The live app whose row this event changes.
     pub fn app(&self) -> Option<AppKey> {
         match self {
             Self::AppAdded { app, .. } | Self::AppActivated(app) => Some(*app),
             Self::Task(task, _) => Some(task.app),
-            Self::Node(_, NodeEvent::Reserved(held) | NodeEvent::Unreserved(held, _)) => Some(held.app),
+            Self::Node(_, NodeEvent::Reserved(reservation) | NodeEvent::Unreserved(reservation, _)) => {
+                Some(reservation.app)
+            }
             _ => self.preemption().map(|preemption| preemption.victim.app),
         }
     }
@@ -78,85 +86,100 @@ impl Event {
     }
 }
 
+/// Something that has happened to one node.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum NodeEvent {
     Joined,
     Lost,
+    /// An operator has enabled, disabled or begun to drain the node.
     ServiceSet(Service),
-    /// Its drain is over, and it is disabled.
+    /// The node's drain has finished, and the node is now disabled.
     Drained,
+    /// The node takes no tasks for a while, because a task failed on it.
     BackedOff(Pause),
+    /// The node's backoff has ended.
     Resumed,
     Reserved(Reservation),
     Unreserved(Reservation, Release),
-    /// Its last heartbeat was then, and the next is overdue.
-    FellSilent(Time),
-    Spoke,
-    /// A heartbeat found it reserved, and without room yet.
+    /// The node's last heartbeat came at this time, and the next one is overdue.
+    HeartbeatOverdue(Time),
+    /// A node that was silent sends heartbeats again.
+    HeartbeatResumed,
+    /// A heartbeat found the node reserved, and still without room for the reserved task.
     StillReserved,
-    /// A sweep passed over it, as it has been silent since then.
+    /// Asynchronous scheduling skipped the node, because it has been silent since this time.
     Skipped(Time),
-    /// What came of a proposal that waited for its commit.
-    Judged(Result<(), Stale>),
+    /// A proposal that asynchronous scheduling had queued for this node was committed or rejected.
+    ProposalChecked(Result<(), Stale>),
 }
 
 /// Why a node is no longer reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Release {
+    /// The reserved task was placed on the node.
     Fulfilled,
-    /// Its task was placed on another node, in the same commit.
+    /// The reserved task was placed on another node, in the same commit.
     Swapped,
-    /// Its app no longer wants it, or may not have it.
+    /// The app no longer wants the reservation, or may not keep it.
     Excess,
     Preempted,
     OutOfService,
 }
 
-/// Those with a count are about that many tasks of one ask, of which this is the first.
+/// Something that has happened to a task.
+///
+/// A variant with a `count` is about that many tasks of one ask, and the event names the first of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TaskEvent {
     Submitted {
         count: u64,
     },
-    /// Refused for another cause than the last time.
+    /// The policy refused the tasks for the first time, or for a different cause than the last time.
     Waiting {
         count: u64,
         cause: Cause,
     },
+    /// The policy refused the tasks for the same cause as the last time.
     StillWaiting {
         count: u64,
         cause: Cause,
     },
+    /// The locality delay has run out, and the tasks now accept nodes further from their preferred hosts.
     LocalityRelaxed {
         count: u64,
         to: Spread,
     },
-    /// The driver must start this task, and report its end.
+    /// The task was given a node. The driver must start it, and report its end.
     Placed {
         run: RunKey,
         ask: AskKey,
         node: NodeKey,
         locality: Locality,
     },
+    /// The task was withdrawn while it was pending.
     Cancelled,
     Ended {
         node: NodeKey,
         started: Time,
         fate: Fate,
         queue: LeafKey,
+        /// What the queue uses now that the task has ended.
         queue_used: Size,
     },
 }
 
+/// Where a task was placed, compared with its preferred hosts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locality {
+    /// The task is on one of its preferred hosts.
     Local,
-    /// On the rack of a preferred host, where racks are named.
+    /// The task is on the rack of a preferred host. This only happens where racks have names.
     Rack,
     NonLocal,
     NoPreference,
 }
 
+/// How an app ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AppEnding {
     Finished,

@@ -1,19 +1,20 @@
-//! Small copyable names for what the engine holds.
+//! Small, copyable keys for the apps, tasks, nodes and queues that the engine holds.
 
 use crate::model::app::{AppId, AskPriority};
 
 slotmap::new_key_type! {
-    /// Valid while any of the ask's tasks is pending, and never reused.
+    /// Identifies an ask. The key is valid while any of the ask's tasks is pending, and is never reused.
     pub struct AskKey;
-    /// A task that holds a place. Valid until its end is reported, and never reused.
+    /// Identifies a placed task. The key is valid until the task's end is reported, and is never reused.
     pub struct RunKey;
 }
 
-macro_rules! position {
+/// Defines a key that is an index into a vector.
+macro_rules! index_key {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct $name(u32);
+        pub struct $name(u32);
 
         impl $name {
             pub(super) fn at(index: usize) -> Self {
@@ -27,33 +28,34 @@ pub struct $name(u32);
     };
 }
 
-position! {
-    /// In order of first joining. A node keeps its key when it is lost.
+index_key! {
+    /// Identifies a node. Keys are given out in the order in which nodes first join, and a lost node keeps its key.
     NodeKey
 }
-position! {
-    /// A host name, whether or not any node runs there.
+index_key! {
+    /// Identifies a host name, whether or not any node runs on that host.
     HostKey
 }
 
-position! {
-    /// The default one holds every node that has no label.
+index_key! {
+    /// Identifies a partition. The default key is the partition of every node that has no label.
     PartitionKey
 }
-position! {
-    /// A leaf queue.
+index_key! {
+    /// Identifies a leaf queue.
     LeafKey
 }
 
-/// The default one holds every host that names no rack.
+/// Identifies a rack. The default key is the rack of every host that names no rack.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct RackKey(pub(super) u32);
 
-/// In order of submission.
+/// Identifies an app. Keys are given out in order of submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AppKey(pub u64);
 
 impl AppKey {
+    /// The id that users see, such as `app-0001`.
     pub fn id(self) -> AppId {
         format!("app-{:04}", self.0).into()
     }
@@ -63,21 +65,23 @@ impl AppKey {
     }
 }
 
-/// In order of submission, across all apps.
+/// Identifies a task. Numbers are given out in order of submission, across all apps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TaskNumber(pub u64);
 
-/// Orders asks: the most urgent first, then by submission.
+/// The sort key of an ask: the most urgent priority comes first, and then the earliest submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Turn {
     pub priority: AskPriority,
+    /// The number of the first task that the ask was submitted with.
     pub first: TaskNumber,
-    /// Tells a task that is asked for again from the ask that it once headed.
+    /// One past the number of the ask's last task. When a task is submitted again under its old number, this field
+    /// tells the new ask from the old ask that began with the same number.
     pub end: TaskNumber,
 }
 
 impl Turn {
-    /// Sorts after every real turn.
+    /// A key that sorts after the key of every real ask.
     pub const LAST: Turn =
         Turn { priority: AskPriority(i32::MAX), first: TaskNumber(u64::MAX), end: TaskNumber(u64::MAX) };
 }

@@ -1,4 +1,4 @@
-//! Measures how hard a scheduler works, from what its driver reports.
+//! Measures the load on a scheduler, from the events and calls that its driver reports.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 use crate::model::load::Load;
 use crate::model::series::Series;
 
-/// What can wait in a scheduler's inbox.
+/// The kinds of event that can wait in a scheduler's inbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Input {
@@ -26,13 +26,13 @@ pub enum Input {
     KillTask,
 }
 
-/// What is timed.
+/// The kinds of call whose duration is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Call {
-    /// One attempt to place work, fruitful or not.
+    /// One attempt to place work, whether or not it succeeds.
     Scheduling,
-    /// With its scheduling call, if it makes one.
+    /// The handling of one heartbeat, including its scheduling call if it makes one.
     Heartbeat,
     /// One app's request for tasks.
     Allocate,
@@ -55,15 +55,15 @@ impl Rate {
     }
 }
 
-/// Events of one kind, or of all, on their way through the inbox.
-struct Flow {
+/// The backlog of the inbox and the rates into and out of it, for one kind of event or for all kinds together.
+struct EventFlow {
     waiting: u64,
     gauge: Series,
     added: Rate,
     handled: Rate,
 }
 
-impl Flow {
+impl EventFlow {
     fn new(name: &str) -> Self {
         Self {
             waiting: 0,
@@ -84,14 +84,15 @@ impl Flow {
     }
 }
 
-struct Timing {
+/// The durations of one kind of call.
+struct CallTiming {
     calls_since_tick: u64,
     ms_since_tick: f64,
     series: Series,
 }
 
-impl Timing {
-    /// The average steps with the tick's mean, so that every call has its say.
+impl CallTiming {
+    /// Updates the moving average with the mean duration since the last tick, so that every call counts towards it.
     fn tick(&mut self, elapsed: Duration) {
         let calls = std::mem::take(&mut self.calls_since_tick);
         if calls > 0 {
@@ -100,12 +101,13 @@ impl Timing {
     }
 }
 
+/// Turns a driver's reports into the series and averages of a [`Load`].
 pub struct Meter {
-    all: Flow,
-    /// By [`Input`].
-    flows: Vec<Flow>,
-    /// By [`Call`].
-    timings: Vec<Timing>,
+    all: EventFlow,
+    /// One entry for each kind of [`InboxEvent`].
+    flows: Vec<EventFlow>,
+    /// One entry for each kind of [`TimedCall`].
+    timings: Vec<CallTiming>,
     placements: Rate,
     calls: Rate,
     busy_ms: Series,
@@ -113,14 +115,14 @@ pub struct Meter {
 
 impl Meter {
     pub fn new() -> Self {
-        let timing = |call| Timing {
+        let timing = |call| CallTiming {
             calls_since_tick: 0,
             ms_since_tick: 0.0,
             series: Series::new(&format!("{call} call"), "ms"),
         };
         Self {
-            all: Flow::new("events"),
-            flows: Input::iter().map(|input| Flow::new(&input.to_string())).collect(),
+            all: EventFlow::new("events"),
+            flows: Input::iter().map(|input| EventFlow::new(&input.to_string())).collect(),
             timings: Call::iter().map(timing).collect(),
             placements: Rate::new("tasks placed"),
             calls: Rate::new("scheduling calls"),
@@ -128,11 +130,11 @@ impl Meter {
         }
     }
 
-    fn flows_of(&mut self, input: Input) -> [&mut Flow; 2] {
+    fn flows_of(&mut self, input: Input) -> [&mut EventFlow; 2] {
         [&mut self.all, &mut self.flows[input as usize]]
     }
 
-    /// Call it before queueing the events, so that no gauge can go below zero.
+    /// Counts events that enter the inbox. Call this before queueing them, so that no gauge can go below zero.
     pub fn added(&mut self, input: Input, count: u64) {
         for flow in self.flows_of(input) {
             flow.waiting += count;
@@ -148,7 +150,7 @@ impl Meter {
         }
     }
 
-    /// Call it as the events leave the inbox, before they are processed.
+    /// Counts events that leave the inbox. Call this before processing them.
     pub fn handled(&mut self, input: Input, count: u64) {
         for flow in self.flows_of(input) {
             flow.waiting = flow.waiting.saturating_sub(count);
@@ -160,7 +162,7 @@ impl Meter {
         self.placements.since_tick += tasks;
     }
 
-    /// `times` calls have ended, each of which `took` that long.
+    /// Records that `times` calls have ended, each of which lasted for `took`.
     pub fn timed(&mut self, call: Call, took: Duration, times: u64) {
         let timing = &mut self.timings[call as usize];
         let ms = took.as_nanos() as f64 / 1e6;
@@ -169,7 +171,7 @@ impl Meter {
         timing.ms_since_tick += ms * times as f64;
     }
 
-    /// Samples every series. It is due each second; `elapsed` is the real gap, and above zero.
+    /// Samples every series. Call this once a second, with the time that has really passed, which must be above zero.
     pub fn tick(&mut self, elapsed: Duration) {
         let scheduling = &self.timings[Call::Scheduling as usize];
         self.busy_ms.sample(scheduling.ms_since_tick / elapsed.as_secs_f64(), elapsed);
@@ -277,7 +279,7 @@ mod tests {
     }
 
     #[test]
-    fn a_duration_steps_with_its_ticks_mean_and_not_at_all_without_calls() {
+    fn an_average_duration_follows_the_mean_of_each_tick_that_had_calls() {
         let mut meter = Meter::new();
         meter.timed(Call::Heartbeat, Duration::from_micros(250), 3);
         meter.timed(Call::Heartbeat, Duration::from_micros(1250), 1);

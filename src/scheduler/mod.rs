@@ -1,7 +1,10 @@
-//! The embedded scheduler: a state machine with no I/O, clock or thread.
+//! The scheduling engine: a state machine with no I/O, clock or thread.
 //!
-//! A [`policy`] reads the [`state`] and proposes; the [`engine`] alone changes it, and reports
-//! each change as an [`event`]. [`rows`], [`narrate`] and [`wait`] put it in the model's terms.
+//! A [`policy`] reads the [`state`] and makes proposals. Only the [`engine`] changes the state, and it reports each
+//! change as an [`event`]. A *driver*, which is either the simulation or the local scheduler, gives the engine the time
+//! and its inputs, and acts on its events.
+//!
+//! [`rows`], [`event_text`] and [`wait`] convert the state and the events to the data model that users see.
 
 pub mod admission;
 pub mod engine;

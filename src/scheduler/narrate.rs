@@ -1,4 +1,4 @@
-//! The engine's events in words.
+//! Gives each of the engine's events its level, its kind and its message.
 
 use super::event::{AppEnding, Event, Locality, NodeEvent, Release, TaskEvent};
 use super::keys::NodeKey;
@@ -12,23 +12,27 @@ use crate::model::preemption::Stage;
 use crate::model::time::Time;
 use crate::model::units::{counted, decimal, memory};
 
-/// An event of the model, short of its serial and its time.
-pub struct Line {
-    /// A contract with scripts.
+/// An event in words: everything that an event of the data model has, except its serial number, time and level.
+pub struct EventText {
+    /// The name of this kind of event. Scripts depend on these names.
     pub kind: &'static str,
     pub subject: Subject,
     pub message: String,
 }
 
-type Words = (&'static str, String);
+/// The `kind` and the `message` of an [`EventText`].
+type KindAndMessage = (&'static str, String);
 
-/// Cheap, so that what nobody will read is never put into words.
+/// The level of an event. This is cheap to compute, so events that nobody will read can be dropped before they are put
+/// into words.
 pub fn level(event: &Event) -> Level {
     match event {
         Event::Pass { .. }
         | Event::Task(_, TaskEvent::StillWaiting { .. })
-        | Event::Node(_, NodeEvent::StillReserved | NodeEvent::Skipped(_) | NodeEvent::Judged(_)) => Level::Debug,
-        Event::Node(_, NodeEvent::Lost | NodeEvent::BackedOff(_) | NodeEvent::FellSilent(_))
+        | Event::Node(_, NodeEvent::StillReserved | NodeEvent::Skipped(_) | NodeEvent::ProposalChecked(_)) => {
+            Level::Debug
+        }
+        Event::Node(_, NodeEvent::Lost | NodeEvent::BackedOff(_) | NodeEvent::HeartbeatOverdue(_))
         | Event::AppRejected { .. }
         | Event::AppExpired(_)
         | Event::AppRemoved { ending: AppEnding::Failed, .. }
@@ -38,11 +42,12 @@ pub fn level(event: &Event) -> Level {
     }
 }
 
-pub fn line(state: &State, time: Time, event: &Event) -> Line {
+/// Puts into words an event that happened at `time`.
+pub fn describe(state: &State, time: Time, event: &Event) -> EventText {
     let task = |task: &TaskRef| Subject::Task(state.task_id(task.number));
     let (subject, (kind, message)) = match event {
         Event::Node(node, event) => {
-            (Subject::Node(state.nodes[*node].spec.id.clone()), of_node(state, time, *node, *event))
+            (Subject::Node(state.nodes[*node].spec.id.clone()), describe_node_event(state, time, *node, *event))
         }
         Event::AppAdded { app, name, queue } => {
             let message = format!("{name} entered {}", state.queue(*queue).path);
@@ -51,7 +56,7 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
         Event::AppRejected { name, why } => (Subject::Cluster, ("app-rejected", format!("{name}: {why}"))),
         Event::AppActivated(app) => (Subject::App(app.id()), ("app-activated", "may now be given tasks".into())),
         Event::AppExpired(app) => {
-            (Subject::App(app.id()), ("app-expired", "outlived its queue's lifetime for apps".into()))
+            (Subject::App(app.id()), ("app-expired", "exceeded its queue's maximum app lifetime".into()))
         }
         Event::AppRemoved { app, ending, record } => {
             let kind = match ending {
@@ -59,14 +64,14 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
                 AppEnding::Failed => "app-failed",
                 AppEnding::Killed => "app-killed",
             };
-            let took = seconds(record.submitted, time);
+            let took = elapsed(record.submitted, time);
             let done = record.account.finished;
             let message = format!("{} ended after {took}, {} done", record.name, counted(done, "task"));
             (Subject::App(app.id()), (kind, message))
         }
-        Event::Task(subject, event) => (task(subject), of_task(state, *subject, *event)),
+        Event::Task(subject, event) => (task(subject), describe_task_event(state, *subject, *event)),
         Event::VictimChosen(_, preemption) | Event::Preemption(preemption) => {
-            (task(&preemption.victim), of_preemption(state, time, preemption))
+            (task(&preemption.victim), describe_preemption(state, time, preemption))
         }
         Event::ClusterTimedOut => {
             (Subject::Cluster, ("cluster-timed-out", "no node joined in time: every app fails".into()))
@@ -74,32 +79,32 @@ pub fn line(state: &State, time: Time, event: &Event) -> Line {
         Event::Pass { levels, pending, delayed } => {
             let delayed = delayed.map(|tasks| format!(", {tasks} delayed")).unwrap_or_default();
             let pending = counted(*pending, "task");
-            let levels = counted(*levels, "level");
-            (Subject::Cluster, ("pass", format!("{pending} pending on {levels}{delayed}")))
+            let levels = counted(*levels, "priority level");
+            (Subject::Cluster, ("pass", format!("{pending} pending at {levels}{delayed}")))
         }
     };
-    Line { kind, subject, message }
+    EventText { kind, subject, message }
 }
 
-fn of_preemption(state: &State, time: Time, preemption: &Preemption) -> Words {
+fn describe_preemption(state: &State, time: Time, preemption: &Preemption) -> KindAndMessage {
     let node = &state.nodes[preemption.node].spec.id;
-    let serves = serves(state, preemption);
+    let beneficiary = describe_beneficiary(state, preemption);
     let victim = format!("priority {}, on {node}", preemption.victim.priority.0);
-    let took = seconds(preemption.since, time);
+    let took = elapsed(preemption.since, time);
     match preemption.stage {
         Stage::Warned => {
-            let notice = seconds(time, preemption.deadline.unwrap_or(time));
-            ("victim-warned", format!("{victim}: has {notice} to make way for {serves}"))
+            let notice = elapsed(time, preemption.deadline.unwrap_or(time));
+            ("victim-warned", format!("{victim}: has {notice} to make way for {beneficiary}"))
         }
-        Stage::Killable => ("victim-killable", format!("{victim}: runs on until {serves} needs its place")),
-        Stage::Stopping => ("victim-chosen", format!("{victim}: told to stop for {serves}")),
-        Stage::Ended => ("preemption-ended", format!("gave its place up after {took}")),
+        Stage::Killable => ("victim-killable", format!("{victim}: keeps running until {beneficiary} needs the room")),
+        Stage::Stopping => ("victim-chosen", format!("{victim}: told to stop for {beneficiary}")),
+        Stage::Ended => ("preemption-ended", format!("released its resources after {took}")),
         Stage::Spared => ("victim-spared", format!("{victim}: not preempted after all, {took} after its warning")),
     }
 }
 
-/// Whom a preemption makes room for.
-pub fn serves(state: &State, preemption: &Preemption) -> String {
+/// Names the task, app, queue or other reason that a preemption makes room for.
+pub fn describe_beneficiary(state: &State, preemption: &Preemption) -> String {
     match preemption.serves {
         Beneficiary::Task(task) => {
             format!("{} (priority {})", state.task_id(task.number), task.priority.0)
@@ -112,68 +117,73 @@ pub fn serves(state: &State, preemption: &Preemption) -> String {
     }
 }
 
-pub fn trouble(trouble: Trouble) -> &'static str {
-    match trouble {
+/// Says why a node is backing off.
+pub fn describe_failure(failure: Trouble) -> &'static str {
+    match failure {
         Trouble::Rejected => "it rejected a task as busy",
         Trouble::Unreachable => "it could not be reached",
         Trouble::TaskFailed => "a task failed on it",
     }
 }
 
-fn seconds(from: Time, to: Time) -> String {
+/// Formats the time between two instants, in milliseconds if it is below ten seconds.
+fn elapsed(from: Time, to: Time) -> String {
     match to.since(from).as_millis() {
         millis @ ..10_000 => format!("{millis} ms"),
         millis => format!("{} s", decimal(millis as f64 / 1000.0)),
     }
 }
 
-fn of_node(state: &State, time: Time, node: NodeKey, event: NodeEvent) -> Words {
+fn describe_node_event(state: &State, time: Time, node: NodeKey, event: NodeEvent) -> KindAndMessage {
     match event {
         NodeEvent::Joined => ("node-joined", format!("joined with {}", memory(state.nodes[node].spec.size.memory_mb))),
         NodeEvent::Lost => ("node-lost", "left the cluster".into()),
         NodeEvent::ServiceSet(Service::Enabled) => ("node-enabled", "is back in service".into()),
         NodeEvent::ServiceSet(Service::Disabled) => ("node-disabled", "takes no new tasks".into()),
         NodeEvent::ServiceSet(Service::Draining { deadline }) => {
-            ("node-draining", format!("what is left in {} is preempted", seconds(time, deadline)))
+            ("node-draining", format!("its remaining tasks are preempted in {}", elapsed(time, deadline)))
         }
         NodeEvent::Drained => ("node-drained", "is empty, and stays disabled".into()),
         NodeEvent::BackedOff(pause) => {
-            let period = seconds(time, pause.until);
-            let why = trouble(pause.trouble);
+            let period = elapsed(time, pause.until);
+            let why = describe_failure(pause.trouble);
             ("node-backoff", format!("paused for {period}: {why}"))
         }
         NodeEvent::Resumed => ("node-resumed", "its backoff is over".into()),
-        NodeEvent::Reserved(held) => {
-            ("node-reserved", format!("holds out for {} of {}", memory(held.size.memory_mb), held.app.id()))
+        NodeEvent::Reserved(reservation) => {
+            let size = memory(reservation.size.memory_mb);
+            ("node-reserved", format!("reserved for a task of {} that needs {size}", reservation.app.id()))
         }
-        NodeEvent::Unreserved(held, release) => {
-            let (kind, how) = match release {
-                Release::Fulfilled => ("reservation-fulfilled", "got its place"),
-                Release::Swapped => ("reservation-swapped", "found a place elsewhere"),
-                Release::Excess => ("reservation-released", "no longer needs it"),
-                Release::Preempted => ("reservation-preempted", "lost it to preemption"),
-                Release::OutOfService => ("reservation-released", "lost it, as the node is out of service"),
+        NodeEvent::Unreserved(reservation, reason) => {
+            let (kind, how) = match reason {
+                Release::Fulfilled => ("reservation-fulfilled", "started its task here"),
+                Release::Swapped => ("reservation-swapped", "started its task on another node"),
+                Release::Excess => ("reservation-released", "no longer needs the reservation"),
+                Release::Preempted => ("reservation-preempted", "lost the reservation to preemption"),
+                Release::OutOfService => {
+                    ("reservation-released", "lost the reservation, as the node is out of service")
+                }
             };
-            (kind, format!("reserved for {}; {} {how}", seconds(held.since, time), held.app.id()))
+            (kind, format!("reserved for {}; {} {how}", elapsed(reservation.since, time), reservation.app.id()))
         }
-        NodeEvent::FellSilent(since) => ("node-silent", format!("no heartbeat for {}", seconds(since, time))),
-        NodeEvent::Spoke => ("node-heard", "sends heartbeats again".into()),
-        NodeEvent::StillReserved => ("node-still-reserved", "has no room yet, and is offered to nobody else".into()),
-        NodeEvent::Skipped(since) => ("node-skipped", format!("silent for {}", seconds(since, time))),
-        NodeEvent::Judged(Ok(())) => ("proposal-accepted", "committed".into()),
-        NodeEvent::Judged(Err(stale)) => ("proposal-rejected", stale.reason().into()),
+        NodeEvent::HeartbeatOverdue(since) => ("node-silent", format!("no heartbeat for {}", elapsed(since, time))),
+        NodeEvent::HeartbeatResumed => ("node-heard", "sends heartbeats again".into()),
+        NodeEvent::StillReserved => ("node-still-reserved", "has no room yet, and stays reserved".into()),
+        NodeEvent::Skipped(since) => ("node-skipped", format!("silent for {}", elapsed(since, time))),
+        NodeEvent::ProposalChecked(Ok(())) => ("proposal-accepted", "committed".into()),
+        NodeEvent::ProposalChecked(Err(stale)) => ("proposal-rejected", stale.reason().into()),
     }
 }
 
-fn of_task(state: &State, task: TaskRef, event: TaskEvent) -> Words {
-    let batch = |count| format!("{} of {} at priority {}", counted(count, "task"), task.app.id(), task.priority.0);
+fn describe_task_event(state: &State, task: TaskRef, event: TaskEvent) -> KindAndMessage {
+    let tasks = |count| format!("{} of {} at priority {}", counted(count, "task"), task.app.id(), task.priority.0);
     match event {
-        TaskEvent::Submitted { count } => ("task-submitted", batch(count)),
-        TaskEvent::Waiting { count, cause } => ("task-waiting", format!("{}: {cause}", batch(count))),
-        TaskEvent::StillWaiting { count, cause } => ("task-still-waiting", format!("{}: {cause}", batch(count))),
+        TaskEvent::Submitted { count } => ("task-submitted", tasks(count)),
+        TaskEvent::Waiting { count, cause } => ("task-waiting", format!("{}: {cause}", tasks(count))),
+        TaskEvent::StillWaiting { count, cause } => ("task-still-waiting", format!("{}: {cause}", tasks(count))),
         TaskEvent::LocalityRelaxed { count, to } => {
             let which = if to == Spread::Anywhere { "" } else { " on a preferred rack" };
-            ("locality-relaxed", format!("{} will now take any node{which}", batch(count)))
+            ("locality-relaxed", format!("{} will now take any node{which}", tasks(count)))
         }
         TaskEvent::Placed { node, locality, .. } => {
             let how = match locality {
@@ -185,16 +195,16 @@ fn of_task(state: &State, task: TaskRef, event: TaskEvent) -> Words {
             ("task-placed", format!("on {}{how}", state.nodes[node].spec.id))
         }
         TaskEvent::Cancelled => ("task-cancelled", "withdrawn while pending".into()),
-        TaskEvent::Ended { node, fate, queue, queue_used, .. } => {
+        TaskEvent::Ended { node, fate: ending, queue, queue_used, .. } => {
             let node = &state.nodes[node].spec.id;
             let queue = &state.queue(queue).path;
-            (kind_of(fate), format!("on {node}; {queue} now uses {}", memory(queue_used.memory_mb)))
+            (ending_kind(ending), format!("on {node}; {queue} now uses {}", memory(queue_used.memory_mb)))
         }
     }
 }
 
-fn kind_of(fate: Fate) -> &'static str {
-    match fate {
+fn ending_kind(ending: Fate) -> &'static str {
+    match ending {
         Fate::Preempted => "task-preempted",
         Fate::Reported(Outcome::Succeeded) => "task-finished",
         Fate::Reported(Outcome::Failed(Trouble::Rejected)) => "task-rejected",

@@ -1,4 +1,4 @@
-//! The engine's state as rows of the model.
+//! Converts the engine's state to the rows of the data model.
 
 use std::collections::BTreeMap;
 
@@ -22,6 +22,7 @@ use crate::model::task::{Task, TaskState};
 use crate::model::time::{Since, Time};
 use crate::model::units;
 
+/// Converts a count for a field of the model, in which `None` means unknown.
 fn known(count: impl TryInto<i64>) -> Option<i64> {
     count.try_into().ok()
 }
@@ -61,10 +62,10 @@ pub fn node(state: &State, key: NodeKey) -> Node {
         partition: node.spec.partition.clone(),
         size: Some(state.resources(node.size)),
         used: Some(state.resources(node.used)),
-        reservation: node.reservation.as_ref().map(|held| Reservation {
-            app: held.app.id(),
-            size: state.resources(held.size),
-            since: held.since,
+        reservation: node.reservation.as_ref().map(|reservation| Reservation {
+            app: reservation.app.id(),
+            size: state.resources(reservation.size),
+            since: reservation.since,
         }),
         killable_tasks: known(node.killable),
         silent_since: node.silent_since,
@@ -75,7 +76,7 @@ pub fn node(state: &State, key: NodeKey) -> Node {
             Capacity::Everything { slots, .. } => slots.map(|slots| Slots::Limited(slots.into())),
         },
         tasks: known(node.runs.len()),
-        report: node.reason.clone().or_else(|| Some(narrate::trouble(pause?.trouble).into())),
+        report: node.reason.clone().or_else(|| Some(narrate::describe_failure(pause?.trouble).into())),
         ..Node::default()
     }
 }
@@ -84,7 +85,7 @@ pub fn queues(engine: &Engine) -> Vec<Queue> {
     engine.policy().queues(engine.state())
 }
 
-/// `root`, then its leaves, for a policy with no tree of its own.
+/// The rows of `root` and then of its leaves, for a policy that has no queue tree of its own.
 pub fn flat_queues(state: &State, guarantee: Option<Size>) -> Vec<Queue> {
     let size = state.nodes.live_size();
     let row = |path: QueuePath, kind, account: &Account| Queue {
@@ -135,6 +136,7 @@ pub fn app(engine: &Engine, key: AppKey, app: &state::App) -> App {
     }
 }
 
+/// Turns the last row of a live app into the row of an app that ended at `time`.
 pub fn ended_app(live: App, ending: AppEnding, time: Time) -> App {
     let (state, progress) = match ending {
         AppEnding::Finished => (AppState::Finished, live.progress),
@@ -144,7 +146,7 @@ pub fn ended_app(live: App, ending: AppEnding, time: Time) -> App {
     App { state, progress, finished: Some(time), ..live }
 }
 
-/// One row for each priority, size and cause, explained by its oldest ask.
+/// One row for each priority, size and cause of waiting. The oldest ask of each row gives its explanation.
 fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
     let state = engine.state();
     let mut rows = BTreeMap::new();
@@ -166,12 +168,12 @@ fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
     rows.into_values().collect()
 }
 
-fn task(state: &State, task: TaskRef, now: TaskState, node: Option<NodeKey>, since: Time) -> Task {
+fn task(state: &State, task: TaskRef, task_state: TaskState, node: Option<NodeKey>, since: Time) -> Task {
     Task {
         id: state.task_id(task.number),
         app: task.app.id(),
         node: node.map(|node| state.nodes[node].spec.id.clone()),
-        state: now,
+        state: task_state,
         role: task.role,
         size: Some(state.resources(task.size)),
         priority: Some(task.priority),
@@ -180,19 +182,19 @@ fn task(state: &State, task: TaskRef, now: TaskState, node: Option<NodeKey>, sin
     }
 }
 
-/// Rows for tasks that have not ended. Neighbours from one ask share their explanation.
+/// The rows of tasks that have not ended. Consecutive tasks of one ask share one explanation.
 pub fn tasks(engine: &Engine, tasks: impl Iterator<Item = Whereabouts>) -> impl Iterator<Item = Task> {
     let state = engine.state();
     let mut explained: Option<(AskKey, Explanation)> = None;
-    tasks.map(move |whereabouts| match whereabouts {
+    tasks.map(move |location| match location {
         Whereabouts::Placed(key) => {
             let run = &state.runs[key];
-            let now = match run.phase {
+            let task_state = match run.phase {
                 Phase::Running | Phase::Warned => TaskState::Running,
                 Phase::Killable => TaskState::Killable,
                 Phase::Preempted => TaskState::Preempting,
             };
-            task(state, run.task(), now, Some(run.node), run.started)
+            task(state, run.task(), task_state, Some(run.node), run.started)
         }
         Whereabouts::Pending(key, number) => {
             let ask = &state.asks[key];
@@ -204,15 +206,15 @@ pub fn tasks(engine: &Engine, tasks: impl Iterator<Item = Whereabouts>) -> impl 
     })
 }
 
-/// `place` is `None` for a task that was cancelled while pending.
-pub fn ended_task(state: &State, ended: TaskRef, place: Option<(NodeKey, Fate)>) -> Task {
-    let now = match place.map(|(_, fate)| fate) {
+/// The row of a task that has ended. `placement` is `None` for a task that was cancelled while pending.
+pub fn ended_task(state: &State, ended: TaskRef, placement: Option<(NodeKey, Fate)>) -> Task {
+    let task_state = match placement.map(|(_, ending)| ending) {
         Some(Fate::Preempted) => TaskState::Preempted,
         Some(Fate::Reported(Outcome::Succeeded)) => TaskState::Finished,
         Some(Fate::Reported(Outcome::Failed(_) | Outcome::Interrupted)) => TaskState::Failed,
         Some(Fate::Reported(Outcome::Killed)) | None => TaskState::Killed,
     };
-    Task { since: None, ..task(state, ended, now, place.map(|(node, _)| node), state.now) }
+    Task { since: None, ..task(state, ended, task_state, placement.map(|(node, _)| node), state.now) }
 }
 
 pub fn preemption(state: &State, preemption: &run::Preemption) -> Preemption {
@@ -225,7 +227,7 @@ pub fn preemption(state: &State, preemption: &run::Preemption) -> Preemption {
         memory_mb: Some(preemption.victim.size.memory_mb),
         victim: Some(state.task_id(preemption.victim.number)),
         node: Some(state.nodes[preemption.node].spec.id.clone()),
-        serves: Some(narrate::serves(state, preemption).into()),
+        serves: Some(narrate::describe_beneficiary(state, preemption).into()),
         stage: preemption.stage,
         deadline: preemption.deadline,
     }

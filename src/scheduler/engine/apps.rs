@@ -1,4 +1,4 @@
-//! Apps: being admitted, and leaving.
+//! Admits apps, and removes them when they end.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,8 @@ use crate::scheduler::state::account::Account;
 use crate::scheduler::state::{App, Leaf};
 
 impl Engine {
-    /// Lists a leaf before any app has entered it, under a policy with no queues of its own.
+    /// Finds a leaf queue, and adds it if it is new. Under a policy with no queues of its own, a driver calls this to
+    /// list a leaf before any app has entered it.
     pub fn declare_queue(&mut self, path: &QueuePath) -> LeafKey {
         let state = &mut self.state;
         *state.leaves_by_path.entry(path.clone()).or_insert_with(|| {
@@ -21,8 +22,9 @@ impl Engine {
         })
     }
 
-    /// The driver asks for the app's master, if it has one. `restored` is a key that an earlier
-    /// engine gave it, and that is not in use.
+    /// Submits an app to the policy. If the app has a master, the driver must then ask for that task.
+    ///
+    /// `restored` is the key that an earlier engine gave the app. It must not be in use.
     pub fn admit(&mut self, submission: Submission, restored: Option<AppKey>) -> Result<AppKey, Rejection> {
         let key = restored.unwrap_or(AppKey(self.last_app.0 + 1));
         let admission = self.policy.admit(&self.state, key, &submission).inspect_err(|why| {
@@ -46,18 +48,18 @@ impl Engine {
         };
         self.timers.extend(app.expires.map(|time| (time, Timer::Lifetime(key))));
         self.state.apps.insert(key, app);
-        self.state.book(key, |account| account.apps += 1);
+        self.state.update_accounts(key, |account| account.apps += 1);
         Ok(key)
     }
 
-    /// Keeps an app off some hosts, under a policy that heeds it. Call it before the app asks.
+    /// Blacklists hosts for an app, if the policy supports that. Call this before the app asks for tasks.
     pub fn avoid(&mut self, app: AppKey, hosts: &[HostKey]) {
         if let Some(app) = self.state.apps.get_mut(&app) {
             app.avoided = hosts.into();
         }
     }
 
-    /// Forgets an app, unless it still has tasks.
+    /// Removes an app, unless it still has pending or placed tasks.
     pub fn remove_app_if_idle(&mut self, app: AppKey, ending: AppEnding) {
         let idle = self.state.apps.get(&app).filter(|app| app.account.pending + app.account.running == 0);
         let Some(&App { expires, .. }) = idle else { return };
@@ -68,7 +70,7 @@ impl Engine {
             self.unreserve(node, Release::Excess);
         }
         self.notify(Notice::AppLeaving(app));
-        self.state.book(app, |account| account.apps -= 1);
+        self.state.update_accounts(app, |account| account.apps -= 1);
         self.events.extend(self.state.apps.remove(&app).map(|record| Event::AppRemoved { app, ending, record }));
     }
 }

@@ -1,4 +1,4 @@
-//! The invariants, checked by counting everything afresh.
+//! Checks the engine's invariants in tests, by recounting everything that the engine keeps totals of.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -12,11 +12,13 @@ use crate::scheduler::state::node::{Capacity, Node, Presence};
 use crate::scheduler::state::run::{Phase, Run};
 use crate::scheduler::state::size::Size;
 
+/// Fails with a message about `what` unless the value that was kept equals the value that was counted.
 pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {
     (kept == counted).then_some(()).ok_or_else(move || format!("{what}: {kept:?}, not {counted:?}"))
 }
 
 impl Engine {
+    /// Checks every total and index of the engine, and then those of the policy.
     pub fn audit(&self) -> Result<(), String> {
         let state = &self.state;
         state.nodes.keys().try_for_each(|node| self.audit_node(node))?;
@@ -33,7 +35,8 @@ impl Engine {
         self.policy.audit(state)
     }
 
-    /// Adds the surplus that LLAP once counted at a host's first preemption.
+    /// Counts one preemption too many on a node's host, as LLAP once did at a host's first preemption. A test uses this
+    /// to show that the audit finds such a bug.
     pub fn miscount_preemption(&mut self, node: NodeKey) {
         self.state.nodes.host_mut(self.state.nodes[node].host).preempting += 1;
     }
@@ -41,8 +44,8 @@ impl Engine {
     fn audit_node(&self, key: NodeKey) -> Result<(), String> {
         let state = &self.state;
         let node = &self.state.nodes[key];
-        for (seat, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
-            same("a task's seat", (run.node, run.seat as usize), (key, seat))?;
+        for (index, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
+            same("a task's index on its node", (run.node, run.index_on_node as usize), (key, index))?;
         }
         let used = Size::sum(node.runs.iter().map(|run| state.runs[*run].request.size));
         same("a node's usage", node.used, used)?;
@@ -73,7 +76,7 @@ impl Engine {
         same("nodes in service", nodes.in_service(), count(Node::is_in_service))?;
         same("open nodes", nodes.open(), count(Node::is_open))?;
         same("the cluster's size", nodes.live_size(), Size::sum(live().map(|node| node.spec.size)))?;
-        same("seated tasks", nodes.iter().map(|node| node.runs.len()).sum(), state.runs.len())?;
+        same("tasks on nodes", nodes.iter().map(|node| node.runs.len()).sum(), state.runs.len())?;
         let marked = state.runs.values().filter(|run| run.phase != Phase::Running).count();
         for partition in nodes.partitions() {
             let members = nodes.iter().filter(|node| node.partition == partition);

@@ -1,4 +1,4 @@
-//! Turns proposals into facts, after checking each against the state as it is now.
+//! Checks each proposal of the policy against the current state, and applies it if it is still valid.
 
 use super::Engine;
 use crate::model::cause::Cause;
@@ -25,10 +25,10 @@ fn locality(state: &State, request: &Request, node: NodeKey) -> Locality {
 }
 
 impl Engine {
-    /// A proposal that is stale changes nothing but a counter.
+    /// Applies a proposal. A proposal that is no longer valid changes nothing except a counter.
     pub fn commit(&mut self, proposal: Proposal) -> Result<(), Stale> {
-        let verdict = self.check(proposal).and_then(|()| self.policy.vet(&self.state, proposal));
-        verdict.inspect_err(|stale| self.counters.rejected[*stale as usize] += 1)?;
+        let result = self.check(proposal).and_then(|()| self.policy.vet(&self.state, proposal));
+        result.inspect_err(|stale| self.counters.rejected[*stale as usize] += 1)?;
         self.counters.accepted += u64::from(proposal.claim().is_some());
         match proposal {
             Proposal::Place { ask, node } => self.place(ask, node),
@@ -42,17 +42,18 @@ impl Engine {
                 self.counters.re_reservations += 1;
                 self.events.push_back(Event::Node(node, NodeEvent::StillReserved));
             }
-            Proposal::Unreserve(node, release) => self.unreserve(node, release),
+            Proposal::Unreserve(node, reason) => self.unreserve(node, reason),
             Proposal::Refuse { ask, cause, reach } => self.refuse(ask, cause, reach),
             Proposal::Activate(app) => self.events.extend(self.state.apps.get(&app).map(|_| Event::AppActivated(app))),
             Proposal::Warn { victim, serves, deadline } => self.warn(victim, serves, deadline),
             Proposal::Spare(victim) => self.spare(victim),
             Proposal::MakeKillable { victim, serves } => self.make_killable(victim, serves),
-            Proposal::Preempt { victim, serves } => self.mark(victim, serves),
+            Proposal::Preempt { victim, serves } => self.tell_to_stop(victim, serves),
         }
         Ok(())
     }
 
+    /// Checks that the asks, nodes and tasks that a proposal names are still in the state that it needs.
     fn check(&self, proposal: Proposal) -> Result<(), Stale> {
         let state = &self.state;
         let nodes = &self.state.nodes;
@@ -69,8 +70,8 @@ impl Engine {
             Proposal::Place { ask, node } => has_room(ask, node),
             Proposal::Swap { ask, node, reserved } => {
                 let request = request(ask)?;
-                let held = nodes[reserved].reservation.as_ref();
-                require(held.is_some_and(|held| held.is_for(request)), Stale::ReservationGone)?;
+                let reservation = nodes[reserved].reservation.as_ref();
+                require(reservation.is_some_and(|reservation| reservation.is_for(request)), Stale::ReservationGone)?;
                 has_room(ask, node).and_then(|()| is_free(node))
             }
             Proposal::Reserve { ask, node } => request(ask).and_then(|_| is_free(node)),
@@ -89,10 +90,11 @@ impl Engine {
         }
     }
 
+    /// Starts the next task of an ask on a node.
     fn place(&mut self, key: AskKey, node: NodeKey) {
         let request = &self.state.asks[key].request;
         let locality = locality(&self.state, request, node);
-        if self.state.nodes[node].reservation.as_ref().is_some_and(|held| held.is_for(request)) {
+        if self.state.nodes[node].reservation.as_ref().is_some_and(|reservation| reservation.is_for(request)) {
             self.unreserve(node, Release::Fulfilled);
         }
         let state = &mut self.state;
@@ -105,7 +107,7 @@ impl Engine {
             node,
             started: state.now,
             phase: Phase::Running,
-            seat: state.nodes[node].runs.len() as u32,
+            index_on_node: state.nodes[node].runs.len() as u32,
         });
         state.nodes.update(node, |node| {
             node.runs.push(run);
@@ -115,7 +117,7 @@ impl Engine {
                 node.local_placements += 1;
             }
         });
-        state.book(task.app, |account| {
+        state.update_accounts(task.app, |account| {
             account.pending -= 1;
             account.running += 1;
             account.used += task.size;
@@ -134,11 +136,12 @@ impl Engine {
         self.events.push_back(Event::Task(task, TaskEvent::Placed { run, ask: key, node, locality }));
     }
 
-    fn refuse(&mut self, key: AskKey, cause: Cause, reach: Reach) {
+    /// Records that the policy could not place an ask, and why.
+    fn refuse(&mut self, key: AskKey, cause: Cause, scope: Reach) {
         let ask = &mut self.state.asks[key];
         let task = ask.head();
         let count = ask.pending();
-        let retried = ask.attempt(reach);
+        let retried = ask.attempt(scope);
         let event = if ask.refusal.replace(cause) == Some(cause) {
             TaskEvent::StillWaiting { count, cause }
         } else {
@@ -147,8 +150,8 @@ impl Engine {
         self.events.push_back(Event::Task(task, event));
         self.counters.refusals += 1;
         if retried > 0 {
-            self.state.book(task.app, |account| account.statistics.delayed += retried);
+            self.state.update_accounts(task.app, |account| account.statistics.delayed += retried);
         }
-        self.time_empty_cluster();
+        self.start_empty_cluster_timeout();
     }
 }

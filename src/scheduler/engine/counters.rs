@@ -1,19 +1,22 @@
-//! What recurs too often to be an event.
+//! Counts the things that happen too often for each one to be shown as an event.
 
 use strum::{EnumCount, IntoEnumIterator};
 
 use crate::scheduler::policy::Stale;
 
+/// What the engine has done since it was created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     pub passes: u64,
+    /// How often the policy has refused an ask.
     pub refusals: u64,
-    /// Proposals to place or reserve that were committed.
+    /// The proposals to place or reserve that were committed.
     pub accepted: u64,
-    /// By reason.
+    /// The proposals that were no longer valid at their commit, indexed by the reason.
     pub rejected: [u64; Stale::COUNT],
-    /// Heartbeats of a reserved node that had no room yet.
+    /// The heartbeats of reserved nodes that had no room yet.
     pub re_reservations: u64,
+    /// How often asynchronous scheduling has skipped a node whose heartbeat was overdue.
     pub silent_skips: u64,
 }
 
@@ -22,6 +25,7 @@ impl Counters {
         self.rejected.iter().sum()
     }
 
+    /// Each counter with the label that users see.
     pub fn labelled(self) -> impl Iterator<Item = (&'static str, u64)> {
         let plain = [
             ("passes", self.passes),

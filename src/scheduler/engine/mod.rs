@@ -1,8 +1,7 @@
-//! The state machine. It alone changes the [`State`].
+//! The state machine, which is the only code that changes the [`SchedulerState`].
 //!
-//! At each instant a driver calls [`Engine::advance`], gives its inputs, calls
-//! [`Engine::schedule`], and acts on what [`Engine::poll_event`] yields. It comes back by
-//! [`Engine::next_wake`] at the latest.
+//! At each instant a driver calls [`Engine::advance`], gives its inputs, calls [`Engine::schedule`], and acts on the
+//! events from [`Engine::poll_event`]. The driver must do this again no later than [`Engine::next_wake`].
 
 mod apps;
 #[cfg(test)]
@@ -25,12 +24,15 @@ use super::state::State;
 use super::state::backoff::BackoffRule;
 use crate::model::time::Time;
 
-const SILENCE_IS_TOLD_EVERY: Duration = Duration::from_secs(10);
+/// The shortest time between two events which say that a silent node was skipped.
+const SKIP_EVENT_INTERVAL: Duration = Duration::from_secs(10);
 
-/// What holds whatever the policy.
+/// The engine's own settings, which apply under any policy.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {
+    /// How nodes are paused after a failure. With `None`, they never are.
     pub backoff: Option<BackoffRule>,
+    /// How long work may wait in a cluster that has no nodes, before the driver is told to fail it.
     pub empty_cluster_timeout: Option<Duration>,
     pub fit: Fit,
 }
@@ -38,13 +40,14 @@ pub struct Rules {
 /// What decides whether a task fits on a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Fit {
-    /// The policy rounds sizes, and counts what its original counts.
+    /// The policy rounds sizes up, and counts the same resources as the scheduler that it copies.
     #[default]
     Policy,
-    /// Sizes are as asked, and every resource counts.
+    /// Tasks get the sizes that they ask for, and every resource counts. `slots` also limits the tasks on a node.
     Exact { slots: Option<u32> },
 }
 
+/// Something that ends at a set time: a node's backoff, a drain's grace period or an app's lifetime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Backoff(NodeKey),
@@ -52,6 +55,7 @@ enum Timer {
     Lifetime(AppKey),
 }
 
+/// A scheduler: the state of a cluster, the policy that decides about it, and the events for the driver.
 pub struct Engine {
     state: State,
     policy: Box<dyn Policy>,
@@ -59,14 +63,17 @@ pub struct Engine {
     timers: BTreeSet<(Time, Timer)>,
     /// When the cluster will have been without nodes for too long.
     empty_deadline: Option<Time>,
-    /// Triggers coalesce into one pass.
+    /// Whether something has called for a pass. Several changes at one instant lead to a single pass.
     pass_is_due: bool,
     events: VecDeque<Event>,
     counters: Counters,
-    next_word_of_silence: Time,
-    /// The highest that have been given out.
+    /// The earliest time at which another skipped node may be reported.
+    next_skip_event: Time,
+    /// The highest app key that has been given out.
     last_app: AppKey,
+    /// The highest task number that has been given out.
     last_task: TaskNumber,
+    /// The serial number of the latest preemption.
     last_preemption: u64,
 }
 
@@ -81,7 +88,7 @@ impl Engine {
             pass_is_due: false,
             events: VecDeque::new(),
             counters: Counters::default(),
-            next_word_of_silence: Time(0),
+            next_skip_event: Time(0),
             last_app: AppKey(0),
             last_task: TaskNumber(0),
             last_preemption: 0,
@@ -100,10 +107,12 @@ impl Engine {
         self.counters
     }
 
+    /// Takes the oldest event that the driver has not seen yet.
     pub fn poll_event(&mut self) -> Option<Event> {
         self.events.pop_front()
     }
 
+    /// The time by which the driver must call [`advance`](Self::advance), even if it has no input.
     pub fn next_wake(&self) -> Option<Time> {
         let timer = self.timers.first().map(|(time, _)| *time);
         [timer, self.empty_deadline, self.policy.next_alarm()].into_iter().flatten().min()
@@ -116,17 +125,18 @@ impl Engine {
             self.timers.pop_first();
             match timer {
                 Timer::Backoff(node) => self.resume(node),
-                Timer::Drain(node) => self.evict(node),
+                Timer::Drain(node) => self.preempt_for_drain(node),
                 Timer::Lifetime(app) => self.events.push_back(Event::AppExpired(app)),
             }
         }
         if self.empty_deadline.take_if(|deadline| *deadline <= now).is_some() {
             self.events.push_back(Event::ClusterTimedOut);
         }
-        self.announce_relaxed();
+        self.report_relaxed_locality();
     }
 
-    fn announce_relaxed(&mut self) {
+    /// Reports each ask whose locality delay has run out.
+    fn report_relaxed_locality(&mut self) {
         while let Some((key, to)) = self.policy.relax(&self.state) {
             if let Some(ask) = self.state.asks.get(key) {
                 self.events.push_back(Event::Task(ask.head(), TaskEvent::LocalityRelaxed { count: ask.pending(), to }));
@@ -139,10 +149,11 @@ impl Engine {
     pub fn schedule(&mut self) {
         if self.policy.trigger() == Trigger::Heartbeat {
             while let Some(proposal) = self.policy.pass(&self.state) {
-                self.announce_relaxed();
+                self.report_relaxed_locality();
                 _ = self.commit(proposal);
             }
-            return self.announce_relaxed();
+            self.report_relaxed_locality();
+            return;
         }
         if !std::mem::take(&mut self.pass_is_due) || self.state.total.pending == 0 {
             return;
@@ -160,20 +171,20 @@ impl Engine {
         }
     }
 
-    /// The nodes whose heartbeat could change anything.
+    /// Which nodes' heartbeats could change anything now.
     pub fn appetite(&self) -> Appetite {
         self.policy.appetite(&self.state)
     }
 
-    /// See [`Policy::take_stirred`].
-    pub fn take_stirred(&mut self) -> bool {
+    /// See [`Policy::take_dirty`].
+    pub fn take_dirty(&mut self) -> bool {
         self.policy.take_stirred()
     }
 
     /// Offers the node to the policy, and commits what it proposes.
     pub fn heartbeat(&mut self, node: NodeKey) {
-        for made in 0.. {
-            if self.offer(node, made).is_none_or(|proposal| self.commit(proposal).is_err()) {
+        for committed in 0.. {
+            if self.offer(node, committed).is_none_or(|proposal| self.commit(proposal).is_err()) {
                 break;
             }
         }
@@ -183,22 +194,22 @@ impl Engine {
     pub fn propose(&mut self, node: NodeKey) -> Option<Proposal> {
         let Some(since) = self.state.nodes[node].silent_since else { return self.offer(node, 0) };
         self.counters.silent_skips += 1;
-        if self.next_word_of_silence <= self.state.now {
-            self.next_word_of_silence = self.state.now + SILENCE_IS_TOLD_EVERY;
+        if self.next_skip_event <= self.state.now {
+            self.next_skip_event = self.state.now + SKIP_EVENT_INTERVAL;
             self.events.push_back(Event::Node(node, NodeEvent::Skipped(since)));
         }
         None
     }
 
-    /// Commits what [`propose`](Self::propose) gave, if it still holds.
+    /// Commits a proposal from [`propose`](Self::propose), if it is still valid.
     pub fn commit_proposed(&mut self, proposal: Proposal) {
-        let verdict = self.commit(proposal);
-        self.events.extend(proposal.claim().map(|(_, node)| Event::Node(node, NodeEvent::Judged(verdict))));
+        let result = self.commit(proposal);
+        self.events.extend(proposal.claim().map(|(_, node)| Event::Node(node, NodeEvent::ProposalChecked(result))));
     }
 
-    fn offer(&mut self, node: NodeKey, made: u32) -> Option<Proposal> {
-        let proposal = self.state.nodes[node].is_in_service().then(|| self.policy.offer(&self.state, node, made));
-        self.announce_relaxed();
+    fn offer(&mut self, node: NodeKey, committed: u32) -> Option<Proposal> {
+        let proposal = self.state.nodes[node].is_in_service().then(|| self.policy.offer(&self.state, node, committed));
+        self.report_relaxed_locality();
         proposal.flatten()
     }
 

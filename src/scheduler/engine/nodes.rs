@@ -1,4 +1,4 @@
-//! A node's life: joining, backoff, an operator's orders, and loss.
+//! Handles nodes that join, back off, are disabled or drained, or are lost.
 
 use super::{Engine, Fit, Timer};
 use crate::model::resources::Partition;
@@ -19,20 +19,22 @@ impl Engine {
     }
 
     /// Makes a partition known, whether or not it has nodes.
-    pub fn declare_partition(&mut self, name: &Partition, lending: Lending) {
+    pub fn declare_partition(&mut self, name: &Partition, exclusivity: Lending) {
         let partition = self.state.nodes.partition_named(name);
-        self.state.nodes.set_lending(partition, lending);
+        self.state.nodes.set_exclusivity(partition, exclusivity);
     }
 
-    /// Names the places of [`Size::extras`](crate::scheduler::state::size::Size::extras).
+    /// Sets the names of the resources in
+    /// [`ResourceSize::extras`](crate::scheduler::state::size::ResourceSize::extras).
     pub fn name_extras(&mut self, names: Vec<Text>) {
         self.state.extras = names;
     }
 
-    /// Notes a node's last heartbeat when the next is overdue, or with `None` that it has come.
+    /// Marks a node as silent since its last heartbeat, or with `None` as sending heartbeats again.
     pub fn set_silent(&mut self, node: NodeKey, since: Option<Time>) {
         if self.state.nodes.update(node, |node| std::mem::replace(&mut node.silent_since, since)) != since {
-            self.events.push_back(Event::Node(node, since.map_or(NodeEvent::Spoke, NodeEvent::FellSilent)));
+            let event = since.map_or(NodeEvent::HeartbeatResumed, NodeEvent::HeartbeatOverdue);
+            self.events.push_back(Event::Node(node, event));
         }
     }
 
@@ -44,26 +46,26 @@ impl Engine {
         };
         let node = self.state.nodes.join(spec, capacity);
         self.empty_deadline = None;
-        self.announce(node, NodeEvent::Joined);
+        self.report_node_change(node, NodeEvent::Joined);
         node
     }
 
-    /// Its tasks stay until the driver reports their ends.
+    /// Marks a node as lost. Its tasks stay in the state until the driver reports their ends.
     pub fn lose(&mut self, node: NodeKey) {
         if self.state.nodes[node].presence == Presence::Live {
             self.state.nodes.lose(node);
-            self.announce(node, NodeEvent::Lost);
-            self.time_empty_cluster();
+            self.report_node_change(node, NodeEvent::Lost);
+            self.start_empty_cluster_timeout();
         }
     }
 
-    /// Disables, drains or enables. The latest order replaces any other.
+    /// Disables, drains or enables a node. The latest command replaces any earlier one.
     pub fn set_service(&mut self, node: NodeKey, service: Service, reason: Option<Text>) {
         self.state.nodes.update(node, |node| node.reason = reason);
         self.change_service(node, service, NodeEvent::ServiceSet(service));
         if let Service::Draining { deadline } = service {
             if deadline <= self.state.now {
-                self.evict(node);
+                self.preempt_for_drain(node);
             } else {
                 self.timers.insert((deadline, Timer::Drain(node)));
             }
@@ -76,12 +78,13 @@ impl Engine {
         if let Service::Draining { deadline } = before {
             self.timers.remove(&(deadline, Timer::Drain(node)));
         }
-        self.announce(node, event);
+        self.report_node_change(node, event);
     }
 
-    pub(super) fn evict(&mut self, node: NodeKey) {
+    /// Preempts every task on a node whose drain has reached its deadline.
+    pub(super) fn preempt_for_drain(&mut self, node: NodeKey) {
         for run in self.state.nodes[node].runs.clone() {
-            self.mark(run, Beneficiary::Drain);
+            self.tell_to_stop(run, Beneficiary::Drain);
         }
     }
 
@@ -92,12 +95,14 @@ impl Engine {
         }
     }
 
-    pub(super) fn back_off(&mut self, node: NodeKey, trouble: Trouble) {
-        let (Some(rule), now) = (self.rules.backoff, self.state.now) else { return };
-        let begun = self.state.nodes.update(node, |node| node.backoff.begin(rule, trouble, now));
+    /// Pauses a node after a failure, if backoff is on and the node is not paused already.
+    pub(super) fn back_off(&mut self, node: NodeKey, failure: Trouble) {
+        let Some(rule) = self.rules.backoff else { return };
+        let now = self.state.now;
+        let begun = self.state.nodes.update(node, |node| node.backoff.begin(rule, failure, now));
         if let Some(pause) = begun {
             self.timers.insert((pause.until, Timer::Backoff(node)));
-            self.announce(node, NodeEvent::BackedOff(pause));
+            self.report_node_change(node, NodeEvent::BackedOff(pause));
         }
     }
 
@@ -106,18 +111,20 @@ impl Engine {
         if let Some(pause) = self.state.nodes[node].backoff.pause {
             self.state.nodes.update(node, |node| node.backoff.pause = None);
             self.timers.remove(&(pause.until, Timer::Backoff(node)));
-            self.announce(node, NodeEvent::Resumed);
+            self.report_node_change(node, NodeEvent::Resumed);
         }
     }
 
-    /// Starts the timeout if there is no node. One that is running is never pushed back.
-    pub(super) fn time_empty_cluster(&mut self) {
+    /// Starts the timeout for an empty cluster if there is no live node. A running timeout is never extended.
+    pub(super) fn start_empty_cluster_timeout(&mut self) {
         if self.state.nodes.live() == 0 && self.empty_deadline.is_none() {
-            self.empty_deadline = self.rules.empty_cluster_timeout.map(|wait| self.state.now + wait);
+            self.empty_deadline = self.rules.empty_cluster_timeout.map(|timeout| self.state.now + timeout);
         }
     }
 
-    fn announce(&mut self, node: NodeKey, event: NodeEvent) {
+    /// Tells the driver and the policy that a node has changed. If the node is no longer in service, its reservation is
+    /// released.
+    fn report_node_change(&mut self, node: NodeKey, event: NodeEvent) {
         self.events.push_back(Event::Node(node, event));
         if !self.state.nodes[node].is_in_service() {
             self.unreserve(node, Release::OutOfService);

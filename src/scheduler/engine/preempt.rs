@@ -1,4 +1,5 @@
-//! A preemption's life: warned, perhaps killable, told to stop, and ended or spared.
+//! Moves a preemption through its stages. A victim may first be warned and made killable. It is then told to stop and
+//! ends, unless it is spared.
 
 use std::collections::btree_map::Entry;
 
@@ -11,30 +12,30 @@ use crate::scheduler::policy::Notice;
 use crate::scheduler::state::run::{Beneficiary, Phase, Preemption, Run};
 
 impl Engine {
-    /// Takes a task's place back on an operator's order.
+    /// Preempts a task on an operator's command.
     pub fn preempt(&mut self, run: RunKey) {
-        self.mark(run, Beneficiary::Operator);
+        self.tell_to_stop(run, Beneficiary::Operator);
     }
 
-    pub(super) fn warn(&mut self, victim: RunKey, serves: Beneficiary, deadline: Time) {
-        let preemption = self.advance_preemption(victim, Phase::Warned, serves, Some(deadline));
+    pub(super) fn warn(&mut self, victim: RunKey, beneficiary: Beneficiary, deadline: Time) {
+        let preemption = self.advance_preemption(victim, Phase::Warned, beneficiary, Some(deadline));
         self.events.push_back(Event::Preemption(preemption));
     }
 
-    pub(super) fn make_killable(&mut self, victim: RunKey, serves: Beneficiary) {
-        let preemption = self.advance_preemption(victim, Phase::Killable, serves, None);
+    pub(super) fn make_killable(&mut self, victim: RunKey, beneficiary: Beneficiary) {
+        let preemption = self.advance_preemption(victim, Phase::Killable, beneficiary, None);
         self.events.push_back(Event::Preemption(preemption));
     }
 
-    /// Tells a task to stop. It keeps its place until its end is reported.
-    pub(super) fn mark(&mut self, key: RunKey, serves: Beneficiary) {
+    /// Tells a task to stop. The task keeps its resources until the driver reports its end.
+    pub(super) fn tell_to_stop(&mut self, key: RunKey, beneficiary: Beneficiary) {
         if self.state.runs.get(key).is_none_or(|run| run.phase == Phase::Preempted) {
             return;
         }
-        let preemption = self.advance_preemption(key, Phase::Preempted, serves, None);
+        let preemption = self.advance_preemption(key, Phase::Preempted, beneficiary, None);
         let state = &mut self.state;
         let victim = preemption.victim;
-        state.book(victim.app, |account| {
+        state.update_accounts(victim.app, |account| {
             account.statistics.preempted += 1;
             account.preempted_mb = account.preempted_mb.saturating_add(victim.size.memory_mb);
         });
@@ -42,13 +43,14 @@ impl Engine {
         self.events.push_back(Event::VictimChosen(key, preemption));
     }
 
+    /// Cancels the preemption of a task that has only been warned.
     pub(super) fn spare(&mut self, key: RunKey) {
         self.set_phase(key, Phase::Running);
         self.close_preemption(key, Stage::Spared);
     }
 
-    /// Ends the preemption of a task that has just ended, if there was one.
-    pub(super) fn settle_preemption(&mut self, key: RunKey, run: &Run) {
+    /// Closes the preemption of a task that has just ended, if the task was being preempted.
+    pub(super) fn close_preemption_of_ended(&mut self, key: RunKey, run: &Run) {
         let nodes = &mut self.state.nodes;
         match run.phase {
             Phase::Running => {}
@@ -70,11 +72,13 @@ impl Engine {
         self.events.extend(closed.map(Box::new).map(Event::Preemption));
     }
 
+    /// Moves a task to `phase`, and returns its preemption. A preemption that is already under way keeps its serial
+    /// number and its starting time.
     fn advance_preemption(
         &mut self,
         key: RunKey,
         phase: Phase,
-        serves: Beneficiary,
+        beneficiary: Beneficiary,
         deadline: Option<Time>,
     ) -> Box<Preemption> {
         self.set_phase(key, phase);
@@ -94,7 +98,7 @@ impl Engine {
             victim,
             queue,
             node,
-            serves,
+            serves: beneficiary,
             stage,
             deadline,
         };

@@ -1,4 +1,4 @@
-//! A reservation's life.
+//! Makes and releases the reservations of nodes.
 
 use super::Engine;
 use crate::scheduler::event::{Event, NodeEvent, Release};
@@ -10,31 +10,33 @@ use crate::scheduler::state::run::Beneficiary;
 impl Engine {
     pub(super) fn reserve(&mut self, ask: AskKey, node: NodeKey) {
         let task = self.state.asks[ask].head();
-        let held = Reservation { app: task.app, priority: task.priority, size: task.size, since: self.state.now };
-        self.state.nodes.update(node, |node| node.reservation = Some(Box::new(held)));
-        self.state.reservations.insert((held.app, node));
-        self.state.book(held.app, |account| {
-            account.reserved += held.size;
+        let reservation =
+            Reservation { app: task.app, priority: task.priority, size: task.size, since: self.state.now };
+        self.state.nodes.update(node, |node| node.reservation = Some(Box::new(reservation)));
+        self.state.reservations.insert((reservation.app, node));
+        self.state.update_accounts(reservation.app, |account| {
+            account.reserved += reservation.size;
             account.statistics.reservations += 1;
         });
-        self.notify(Notice::Reserved(node, &held));
-        self.events.push_back(Event::Node(node, NodeEvent::Reserved(held)));
+        self.notify(Notice::Reserved(node, &reservation));
+        self.events.push_back(Event::Node(node, NodeEvent::Reserved(reservation)));
     }
 
-    pub(super) fn unreserve(&mut self, node: NodeKey, release: Release) {
-        let Some(held) = self.state.nodes.update(node, |node| node.reservation.take()) else { return };
-        self.state.reservations.remove(&(held.app, node));
-        self.state.book(held.app, |account| account.reserved -= held.size);
-        self.notify(Notice::Unreserved(node, &held));
-        self.events.push_back(Event::Node(node, NodeEvent::Unreserved(*held, release)));
+    pub(super) fn unreserve(&mut self, node: NodeKey, reason: Release) {
+        let Some(reservation) = self.state.nodes.update(node, |node| node.reservation.take()) else { return };
+        self.state.reservations.remove(&(reservation.app, node));
+        self.state.update_accounts(reservation.app, |account| account.reserved -= reservation.size);
+        self.notify(Notice::Unreserved(node, &reservation));
+        self.events.push_back(Event::Node(node, NodeEvent::Unreserved(*reservation, reason)));
     }
 
-    /// The reservation keeps the room for the ask while its victims stop.
+    /// Preempts the killable tasks that are in the way of an ask, and reserves the node so that the room is kept for
+    /// the ask while they stop.
     pub(super) fn evict_for(&mut self, ask: AskKey, node: NodeKey) {
         let task = self.state.asks[ask].head();
-        let serves = Beneficiary::Queue(self.state.apps[&task.app].queue);
+        let beneficiary = Beneficiary::Queue(self.state.apps[&task.app].queue);
         for victim in self.state.killable_for(node, task.size).unwrap_or_default() {
-            self.mark(victim, serves);
+            self.tell_to_stop(victim, beneficiary);
         }
         self.reserve(ask, node);
     }

@@ -1,4 +1,4 @@
-//! Tasks: coming, being cancelled, and ending.
+//! Submits tasks, cancels pending tasks, and ends placed tasks.
 
 use std::collections::btree_map::Entry;
 use std::num::NonZeroU32;
@@ -14,12 +14,12 @@ use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::run::{Fate, Outcome, Run};
 
 impl Engine {
-    /// Queues `count` tasks.
+    /// Adds an ask for `count` tasks.
     pub fn submit(&mut self, request: Request, count: NonZeroU32) -> Result<AskKey, Rejection> {
         self.submit_numbered(request, TaskNumber(self.last_task.0 + 1), count)
     }
 
-    /// Queues tasks under numbers that they had before, and that no live task has.
+    /// Adds an ask for tasks that keep the numbers that they had before. No live task may have one of those numbers.
     pub fn submit_numbered(
         &mut self,
         mut request: Request,
@@ -35,12 +35,12 @@ impl Engine {
         let has_hosts = !request.hosts.is_empty();
         self.last_task = self.last_task.max(TaskNumber(first.0 + count - 1));
         let ask = Ask::new(request, first.0..first.0 + count, state.now);
-        let turn = ask.turn();
+        let order = ask.turn();
         let task = ask.head();
         let key = state.asks.insert(ask);
-        app.asks.insert(turn, key);
+        app.asks.insert(order, key);
         *state.levels.entry(task.priority).or_default() += count;
-        state.book(task.app, |account| {
+        state.update_accounts(task.app, |account| {
             account.pending += count;
             account.statistics.requests += count;
             if has_hosts {
@@ -63,47 +63,48 @@ impl Engine {
     /// Withdraws a task, if it is still pending.
     pub fn cancel(&mut self, key: AskKey, number: TaskNumber) -> Option<TaskRef> {
         let task = self.state.asks.get(key).filter(|ask| ask.holds(number))?.task(number);
-        self.state.book(task.app, |account| account.pending -= 1);
+        self.state.update_accounts(task.app, |account| account.pending -= 1);
         self.notify(Notice::Cancelled(key));
         self.dequeue(key, number);
         self.events.push_back(Event::Task(task, TaskEvent::Cancelled));
-        // It may have been all that held later levels back.
+        // The task may have been the only thing that held back the less urgent priorities.
         self.pass_is_due = true;
         Some(task)
     }
 
-    /// Frees a task's place. `None` means that the task is unknown, and nothing was released.
+    /// Ends a placed task, and frees its resources. Returns `None`, and frees nothing, if the task is unknown.
     pub fn end(&mut self, key: RunKey, outcome: Outcome) -> Option<TaskRef> {
         let run = self.state.runs.remove(key)?;
         let task = run.task();
         let node = run.node;
-        let fate = run.fate(outcome);
-        self.release(&run, task, fate);
+        let ending = run.ending(outcome);
+        self.release(&run, task, ending);
         let queue = self.state.apps[&task.app].queue;
         let started = run.started;
         let queue_used = self.state.queue(queue).account.used;
-        self.events.push_back(Event::Task(task, TaskEvent::Ended { node, started, fate, queue, queue_used }));
-        self.settle_preemption(key, &run);
-        self.judge(node, fate);
+        self.events.push_back(Event::Task(task, TaskEvent::Ended { node, started, fate: ending, queue, queue_used }));
+        self.close_preemption_of_ended(key, &run);
+        self.update_backoff(node, ending);
         self.close_drain_if_empty(node);
         self.notify(Notice::Ended(key, &run));
         self.pass_is_due |= self.state.nodes[node].backoff.pause.is_none() || outcome == Outcome::Killed;
         Some(task)
     }
 
-    fn release(&mut self, run: &Run, task: TaskRef, fate: Fate) {
+    /// Takes an ended task off its node and out of the accounts.
+    fn release(&mut self, run: &Run, task: TaskRef, ending: Fate) {
         let moved = self.state.nodes.update(run.node, |node| {
             node.used -= task.size;
-            node.runs.swap_remove(run.seat as usize);
-            node.runs.get(run.seat as usize).copied()
+            node.runs.swap_remove(run.index_on_node as usize);
+            node.runs.get(run.index_on_node as usize).copied()
         });
         if let Some(moved) = moved {
-            self.state.runs[moved].seat = run.seat;
+            self.state.runs[moved].index_on_node = run.index_on_node;
         }
-        self.state.book(task.app, |account| {
+        self.state.update_accounts(task.app, |account| {
             account.running -= 1;
             account.used -= task.size;
-            match fate {
+            match ending {
                 Fate::Reported(Outcome::Succeeded) => account.finished += u64::from(task.role != Role::Master),
                 Fate::Reported(Outcome::Failed(Trouble::Rejected)) => {
                     account.statistics.rejected += 1;
@@ -116,21 +117,21 @@ impl Engine {
         });
     }
 
-    /// What an ending says about the node that it happened on.
-    fn judge(&mut self, node: NodeKey, fate: Fate) {
-        match fate {
+    /// Starts or ends a node's backoff, depending on how a task ended there.
+    fn update_backoff(&mut self, node: NodeKey, ending: Fate) {
+        match ending {
             _ if self.rules.backoff.is_none() => {}
             Fate::Preempted => self.resume(node),
             Fate::Reported(Outcome::Succeeded) => {
-                self.state.nodes.update(node, |node| node.backoff.forgive());
+                self.state.nodes.update(node, |node| node.backoff.reset());
                 self.resume(node);
             }
-            Fate::Reported(Outcome::Failed(trouble)) => self.back_off(node, trouble),
+            Fate::Reported(Outcome::Failed(failure)) => self.back_off(node, failure),
             Fate::Reported(Outcome::Interrupted | Outcome::Killed) => {}
         }
     }
 
-    /// Takes a task out of its ask and its level.
+    /// Takes a pending task out of its ask and its priority level, and removes either one if it is then empty.
     pub(super) fn dequeue(&mut self, key: AskKey, number: TaskNumber) {
         let ask = &mut self.state.asks[key];
         ask.remove(number);

@@ -1,23 +1,27 @@
-//! What an app, a queue or the whole cluster holds and has been through.
+//! The usage and the counters that are kept for each app, for each queue and for the whole cluster.
 
 use serde::Serialize;
 
 use super::size::Size;
 
+/// What an app, a queue or the cluster uses now, and what has happened to its tasks so far.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Account {
     pub apps: u64,
+    /// The number of pending tasks.
     pub pending: u64,
+    /// The number of placed tasks.
     pub running: u64,
     pub used: Size,
     pub reserved: Size,
-    /// Tasks that succeeded, masters aside.
+    /// The number of tasks that have succeeded, not counting masters.
     pub finished: u64,
+    /// The total memory of the tasks that have been preempted.
     pub preempted_mb: i64,
     pub statistics: Statistics,
 }
 
-/// LLAP's counters, in tasks. The names are those of `simulate -o json`.
+/// The counters that LLAP keeps, each a number of tasks. The field names appear in `simulate -o json`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Statistics {
     pub requests: u64,
@@ -26,10 +30,10 @@ pub struct Statistics {
     pub placements: u64,
     pub local: u64,
     pub non_local: u64,
-    /// Of the non-local ones.
+    /// The non-local placements that were on the rack of a preferred host.
     pub rack_local: u64,
     pub no_preference: u64,
-    /// Had a second attempt, whatever came of it.
+    /// The tasks that needed a second attempt at placement, whether or not that attempt succeeded.
     pub delayed: u64,
     pub preempted: u64,
     pub rejected: u64,
@@ -38,6 +42,7 @@ pub struct Statistics {
 }
 
 impl Statistics {
+    /// Each counter with the label that users see.
     pub fn labelled(&self) -> [(&'static str, u64); 13] {
         [
             ("requests", self.requests),

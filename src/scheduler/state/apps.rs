@@ -1,4 +1,4 @@
-//! The live apps.
+//! The apps that have been admitted and have not ended.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
@@ -11,25 +11,26 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, AskKey, HostKey, LeafKey, PartitionKey, Turn};
 
+/// An app, as the scheduler knows it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct App {
     pub name: Text,
     pub user: Text,
     pub queue: LeafKey,
     pub priority: Option<AppPriority>,
-    /// Where its tasks run.
+    /// The partition in which the app's tasks run.
     pub partition: PartitionKey,
     pub submitted: Time,
-    /// When its queue's lifetime for apps runs out.
+    /// When the app reaches its queue's lifetime for apps.
     pub expires: Option<Time>,
-    /// Hosts that it refuses.
+    /// The hosts that the app has blacklisted.
     pub avoided: Vec<HostKey>,
-    /// Those with pending tasks.
+    /// The app's asks that still have pending tasks, with the most urgent first.
     pub asks: BTreeMap<Turn, AskKey>,
     pub account: Account,
 }
 
-/// Found by hash, because every placement looks one up, and listed in order of submission.
+/// The live apps. They are found by hash, because every placement looks one up, and are listed in order of submission.
 #[derive(Default)]
 pub struct Apps {
     by_key: FxHashMap<AppKey, Box<App>>,

@@ -1,4 +1,4 @@
-//! Pending work: batches of tasks that share a shape.
+//! Pending work. An ask is a batch of tasks that all request the same thing.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -11,20 +11,20 @@ use crate::model::task::Role;
 use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, HostKey, TaskNumber, Turn};
 
-/// What each task of an ask wants.
+/// What each task of an ask requests.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub app: AppKey,
     pub priority: AskPriority,
     pub size: Size,
-    /// In order of preference.
+    /// The preferred hosts, in order of preference.
     pub hosts: Arc<[HostKey]>,
-    /// How far from those it may ever run, under a policy that heeds it.
+    /// How far from the preferred hosts the task may ever run, if the policy supports that constraint.
     pub spread: Spread,
     pub role: Role,
 }
 
-/// How far from its preferred hosts a task may run, or does.
+/// A distance from a task's preferred hosts: how far away the task may run, or how far away it does run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Spread {
     Host,
@@ -34,7 +34,7 @@ pub enum Spread {
 }
 
 impl Request {
-    /// For workers that will run anywhere.
+    /// A request for worker tasks that can run on any host.
     pub fn new(app: AppKey, priority: AskPriority, size: Size) -> Self {
         Self { app, priority, size, hosts: Arc::default(), spread: Spread::Anywhere, role: Role::Worker }
     }
@@ -44,7 +44,7 @@ impl Request {
     }
 }
 
-/// Enough about a task to speak of it after it has gone.
+/// Enough about a task to describe it after it has left the state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TaskRef {
     pub number: TaskNumber,
@@ -54,25 +54,30 @@ pub struct TaskRef {
     pub role: Role,
 }
 
-/// How many of an ask's tasks an attempt was for.
+/// Which of an ask's pending tasks an attempt at placement was for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     First,
     All,
 }
 
+/// A batch of pending tasks that were submitted together with one request. The tasks have consecutive numbers, so a
+/// large ask takes no more memory than a small one.
 pub struct Ask {
     pub request: Request,
     pub submitted: Time,
-    /// Why the policy last refused it.
+    /// Why the policy last refused the ask.
     pub refusal: Option<Cause>,
 
+    /// The number of the first task that the ask was submitted with.
     first: u64,
-    /// The pending tasks, but for `cancelled`. It never starts with a cancelled one.
+    /// The numbers of the pending tasks, except for those in `cancelled`. The range never starts with a cancelled task.
     numbers: Range<u64>,
     cancelled: BTreeSet<u64>,
-    /// Tasks are attempted in order, so two marks stand for a count on each.
+    /// Tasks with a number below this one have had at least one attempt. Tasks are attempted in order, so this field
+    /// and the next replace a count of attempts for each task.
     attempted_below: u64,
+    /// Tasks with a number below this one have had at least two attempts.
     retried_below: u64,
 }
 
@@ -99,11 +104,12 @@ impl Ask {
         self.numbers.end - self.numbers.start - self.cancelled.len() as u64
     }
 
+    /// Whether the task is one of this ask's pending tasks.
     pub fn holds(&self, task: TaskNumber) -> bool {
         self.numbers.contains(&task.0) && !self.cancelled.contains(&task.0)
     }
 
-    /// Whether the task was submitted with it, pending or not.
+    /// Whether the task was submitted as part of this ask, even if it is no longer pending.
     pub fn began_with(&self, task: TaskNumber) -> bool {
         (self.first..self.numbers.end).contains(&task.0)
     }
@@ -112,7 +118,7 @@ impl Ask {
         self.numbers.clone().map(TaskNumber).filter(|n| self.holds(*n)).map(|n| self.task(n))
     }
 
-    /// The task that would be placed next, while any is pending.
+    /// The task that would be placed next. The result only has a meaning while some task is pending.
     pub fn head(&self) -> TaskRef {
         self.task(TaskNumber(self.numbers.start))
     }
@@ -126,9 +132,9 @@ impl Ask {
         self.retried_below == self.numbers.end
     }
 
-    /// Notes an attempt, and returns for how many tasks it was the second.
-    pub(in crate::scheduler) fn attempt(&mut self, reach: Reach) -> u64 {
-        let end = match reach {
+    /// Records an attempt at placement, and returns the number of tasks for which it was the second attempt.
+    pub(in crate::scheduler) fn attempt(&mut self, scope: Reach) -> u64 {
+        let end = match scope {
             Reach::First => self.numbers.start + 1,
             Reach::All => self.numbers.end,
         };
@@ -141,7 +147,7 @@ impl Ask {
         second.end - second.start - self.cancelled.range(second).count() as u64
     }
 
-    /// Takes out a task that it [holds](Self::holds).
+    /// Removes a task, which must be one that the ask [holds](Self::holds).
     pub(in crate::scheduler) fn remove(&mut self, task: TaskNumber) {
         if task.0 != self.numbers.start {
             self.cancelled.insert(task.0);
@@ -163,7 +169,7 @@ mod tests {
     }
 
     #[test]
-    fn cancelled_tasks_are_passed_over() {
+    fn cancelled_tasks_are_skipped() {
         let mut ask = ask(4);
         [1, 2, 0].into_iter().for_each(|number| ask.remove(TaskNumber(number)));
         assert_eq!((ask.pending(), ask.head().number), (1, TaskNumber(3)));
@@ -174,7 +180,7 @@ mod tests {
         let mut ask = ask(5);
         ask.remove(TaskNumber(3));
         let attempts = [Reach::First, Reach::First, Reach::First, Reach::All, Reach::All, Reach::All];
-        assert_eq!(attempts.map(|reach| ask.attempt(reach)), [0, 1, 0, 0, 3, 0]);
+        assert_eq!(attempts.map(|scope| ask.attempt(scope)), [0, 1, 0, 0, 3, 0]);
         assert!(ask.is_retried());
     }
 }

@@ -2,6 +2,7 @@
 
 const WORD: usize = u64::BITS as usize;
 
+/// A set of small numbers, with one bit for each number and a second level of bits for skipping empty words.
 #[derive(Default)]
 pub struct BitSet {
     words: Vec<u64>,
@@ -44,7 +45,7 @@ impl BitSet {
     }
 }
 
-/// Returns the word that was written.
+/// Sets or clears one bit, and returns the new value of the word that holds it.
 fn write_bit(words: &mut Vec<u64>, number: usize, value: bool) -> u64 {
     let index = number / WORD;
     let bit = number % WORD;
@@ -55,6 +56,7 @@ fn write_bit(words: &mut Vec<u64>, number: usize, value: bool) -> u64 {
     words[index]
 }
 
+/// The first set bit at or after `start`, looking only in the word that holds `start`.
 fn next_in_word(words: &[u64], start: usize) -> Option<usize> {
     let rest = words.get(start / WORD)? >> (start % WORD);
     (rest != 0).then(|| start + rest.trailing_zeros() as usize)

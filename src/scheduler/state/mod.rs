@@ -1,4 +1,4 @@
-//! Everything that the scheduler knows. Policies and drivers get it read-only.
+//! Everything that the scheduler knows about its cluster. Policies and drivers can read it, but not change it.
 
 pub mod account;
 mod apps;
@@ -29,34 +29,40 @@ use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
+/// The nodes, queues, apps and tasks of the cluster at one instant.
 #[derive(Default)]
 pub struct State {
     pub now: Time,
     pub nodes: Nodes,
+    /// The leaf queues, indexed by [`LeafKey`].
     pub queues: Vec<Leaf>,
     pub leaves_by_path: BTreeMap<QueuePath, LeafKey>,
     pub apps: Apps,
+    /// The pending tasks.
     pub asks: SlotMap<AskKey, Ask>,
+    /// The placed tasks.
     pub runs: SlotMap<RunKey, Run>,
-    /// Those under way, by victim.
+    /// The preemptions that are under way, by victim.
     pub preemptions: BTreeMap<RunKey, Preemption>,
-    /// Pending tasks by priority. A level goes as soon as it is empty.
+    /// The number of pending tasks at each priority. An entry is removed as soon as it reaches zero.
     pub levels: BTreeMap<AskPriority, u64>,
     /// The nodes that each app has reserved.
     pub reservations: BTreeSet<(AppKey, NodeKey)>,
+    /// The account of the whole cluster.
     pub total: Account,
-    /// The names of [`Size::extras`].
+    /// The names of the resources in [`ResourceSize::extras`].
     pub extras: Vec<Text>,
-    /// The few tasks that their submitter named.
+    /// The ids of the few tasks that were named by their submitter.
     pub names: BTreeMap<TaskNumber, TaskId>,
 }
 
+/// A leaf queue, and the totals of the apps in it.
 pub struct Leaf {
     pub path: QueuePath,
     pub account: Account,
 }
 
-/// Where a task that has not ended is.
+/// Where in the state to find a task that has not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Whereabouts {
     Pending(AskKey, TaskNumber),
@@ -68,18 +74,20 @@ impl State {
         &self.queues[key.index()]
     }
 
-    /// A size, with the names of its extras.
+    /// Converts a size to the model's type, which names the extra resources.
     pub fn resources(&self, size: Size) -> Resources {
         let extras = self.extras.iter().cloned().zip(size.extras.map(i64::from));
         Resources { extras: extras.filter(|(_, amount)| *amount != 0).collect(), ..size.into() }
     }
 
+    /// The nodes that an app has reserved.
     pub fn reserved_by(&self, app: AppKey) -> impl Iterator<Item = NodeKey> {
         let from = self.reservations.range((app, NodeKey::default())..);
         from.take_while(move |(holder, _)| *holder == app).map(|(_, node)| *node)
     }
 
-    /// The killable tasks that must go for `size` to fit on a node, if they are enough.
+    /// The killable tasks that must stop for a task of `size` to fit on a node. Returns `None` if stopping all of them
+    /// would not be enough.
     pub fn killable_for(&self, key: NodeKey, size: Size) -> Option<Vec<RunKey>> {
         let node = &self.nodes[key];
         let mut free = node.free();
@@ -109,7 +117,8 @@ impl State {
         self.names.get(&task).cloned().unwrap_or_else(|| format!("task-{:06}", task.0).into())
     }
 
-    /// Finds those of `ids` that have not ended. It reads every task, so it suits operators only.
+    /// Finds the tasks with these ids that have not ended. This reads every placed task and every ask, so use it only
+    /// for an operator's commands.
     pub fn locate(&self, ids: &[TaskId]) -> BTreeMap<TaskId, Whereabouts> {
         let number = |id: &TaskId| {
             let named = self.names.iter().find(|(_, name)| *name == id).map(|(number, _)| *number);
@@ -127,12 +136,12 @@ impl State {
         placed.chain(pending).collect()
     }
 
-    /// Enters a change in the accounts of an app, its queue and the cluster.
-    pub(super) fn book(&mut self, app: AppKey, entry: impl Fn(&mut Account)) {
+    /// Applies the same change to the accounts of an app, of its queue and of the cluster.
+    pub(super) fn update_accounts(&mut self, app: AppKey, change: impl Fn(&mut Account)) {
         if let Some(app) = self.apps.get_mut(&app) {
-            entry(&mut app.account);
-            entry(&mut self.queues[app.queue.index()].account);
-            entry(&mut self.total);
+            change(&mut app.account);
+            change(&mut self.queues[app.queue.index()].account);
+            change(&mut self.total);
         }
     }
 }

@@ -19,19 +19,21 @@ pub struct NodeSpec {
     pub partition: Partition,
     pub size: Size,
     pub executors: u32,
-    /// Tasks that it can hold beyond its executors.
+    /// How many tasks the node can hold in addition to those on its executors.
     pub wait_queue: u32,
 }
 
-/// What fills a node. The policy decides, and the engine enforces it.
+/// The rule that says when a node is full. The policy chooses the rule, and the engine enforces it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capacity {
+    /// The node holds this many tasks, whatever their sizes.
     Slots(u32),
     Unlimited,
+    /// Only memory counts. The node is full when less than the smallest task is free.
     Memory {
         smallest_task_mb: i64,
     },
-    /// Every resource counts, and so may the number of tasks.
+    /// Every resource counts, and so does the number of tasks if `slots` is set.
     Everything {
         smallest_task_mb: i64,
         smallest_task_vcores: i32,
@@ -40,13 +42,14 @@ pub enum Capacity {
 }
 
 impl Capacity {
+    /// The rule under which every resource counts, and a node is full when `smallest_task` no longer fits.
     pub fn everything_from(smallest_task: Size) -> Self {
         let smallest_task_mb = smallest_task.memory_mb;
         let smallest_task_vcores = smallest_task.vcores as i32;
         Self::Everything { smallest_task_mb, smallest_task_vcores, slots: None }
     }
 
-    /// Whether `task` can join `tasks` others where `free` is left.
+    /// Whether `task` fits on a node that already runs `tasks` tasks and has `free` left.
     pub fn admits(self, task: Size, free: Size, tasks: usize) -> bool {
         match self {
             Self::Slots(slots) => tasks < slots as usize,
@@ -62,7 +65,7 @@ impl Capacity {
     }
 }
 
-/// A node's promise to take nothing else until one task of an app fits.
+/// A hold on a node, which takes no other task until one task of the app fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Reservation {
     pub app: AppKey,
@@ -72,26 +75,34 @@ pub struct Reservation {
 }
 
 impl Reservation {
+    /// Whether a task of `request` would fulfil this reservation.
     pub fn is_for(&self, request: &Request) -> bool {
         (self.app, self.priority, self.size) == (request.app, request.priority, request.size)
     }
 }
 
+/// Whether a node is part of the cluster now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Live,
     Lost,
 }
 
-/// What an operator has made of a node. Nothing else changes it, not even rejoining.
+/// Whether an operator lets a node take tasks. Only an operator's command and the end of a drain change this state, so
+/// it survives when the node joins again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     Enabled,
     Disabled,
-    Draining { deadline: Time },
+    /// The node takes no new tasks, and those that still run at the deadline are preempted.
+    Draining {
+        deadline: Time,
+    },
 }
 
-/// What a placement reads comes first, so that it touches few lines of the cache.
+/// A node, with its tasks and its state.
+///
+/// The fields that a placement reads come first, so that a placement touches few cache lines.
 #[repr(C, align(64))]
 pub struct Node {
     pub size: Size,
@@ -99,20 +110,21 @@ pub struct Node {
     pub runs: Vec<RunKey>,
     pub capacity: Capacity,
     pub reservation: Option<Box<Reservation>>,
+    /// How many tasks have ever been placed on the node.
     pub placements: u64,
     pub host: HostKey,
     pub partition: PartitionKey,
-    /// Its tasks that run only until their place is needed.
+    /// How many of the node's tasks run only until their resources are needed.
     pub killable: u32,
     pub presence: Presence,
     pub service: Service,
     pub backoff: Backoff,
     pub rack: RackKey,
-    /// Of tasks that preferred its host.
+    /// How many of the placements were of tasks that preferred this node's host.
     pub local_placements: u64,
-    /// Its last heartbeat, while the next is overdue.
+    /// The time of the node's last heartbeat, while the next one is overdue.
     pub silent_since: Option<Time>,
-    /// Why an operator took it out of service.
+    /// Why an operator took the node out of service.
     pub reason: Option<Text>,
     pub spec: Box<NodeSpec>,
 }
@@ -140,16 +152,18 @@ impl Node {
         }
     }
 
-    /// It takes tasks, or will again with no one's help.
+    /// Whether the node is live and enabled. Such a node may be full or backing off, but will take tasks again without
+    /// an operator's help.
     pub fn is_in_service(&self) -> bool {
         self.presence == Presence::Live && self.service == Service::Enabled
     }
 
-    /// Whether it would take the smallest task now.
+    /// Whether the node would take the smallest task now.
     pub fn is_open(&self) -> bool {
         self.accepts(Size::default())
     }
 
+    /// Whether the node would take a task of this size now.
     pub fn accepts(&self, task: Size) -> bool {
         self.capacity.admits(task, self.free(), self.runs.len()) && self.is_in_service() && self.backoff.pause.is_none()
     }
@@ -159,15 +173,15 @@ impl Node {
         self.capacity.admits(task, self.size, 0)
     }
 
-    /// How many tasks of one size it has room for.
+    /// How many more tasks of one size the node has room for.
     pub fn places_for(&self, task: Size) -> u64 {
-        let (counted, slots) = match self.capacity {
+        let (resources_counted, slots) = match self.capacity {
             Capacity::Slots(slots) => (0, Some(slots)),
             Capacity::Unlimited => (0, None),
             Capacity::Memory { .. } => (1, None),
             Capacity::Everything { slots, .. } => (usize::MAX, slots),
         };
-        let amounts = self.free().amounts().into_iter().zip(task.amounts()).take(counted);
+        let amounts = self.free().amounts().into_iter().zip(task.amounts()).take(resources_counted);
         let by_size = amounts.filter_map(|(free, needed)| free.max(0).checked_div(needed));
         let by_slots = slots.map(|slots| (i64::from(slots) - self.runs.len() as i64).max(0));
         by_size.chain(by_slots).min().unwrap_or(i64::MAX) as u64
@@ -177,12 +191,13 @@ impl Node {
         self.size - self.used
     }
 
-    /// Whether its heartbeat can matter to a policy that passes over full nodes.
+    /// Whether the node's heartbeat can matter to a policy that skips full nodes.
     pub fn is_worth_offering(&self) -> bool {
         self.is_open() || (self.is_in_service() && (self.reservation.is_some() || self.killable > 0))
     }
 
-    /// What queues can count on: out of service, no more than it still runs.
+    /// What the node adds to the size of its partition. A node that is out of service adds only what its tasks still
+    /// use.
     pub(super) fn contribution(&self) -> Size {
         if self.is_in_service() { self.size } else { self.used }
     }

@@ -1,4 +1,4 @@
-//! Every node and host, with the indexes and totals that follow from them.
+//! All nodes, hosts and partitions, with the indexes and totals that are derived from them.
 
 use std::collections::BTreeMap;
 use std::iter::successors;
@@ -12,20 +12,21 @@ use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::scheduler::keys::{HostKey, NodeKey, PartitionKey, RackKey};
 
-pub struct Host {
-    /// In joining order.
+/// A host name that a node runs on or that a task prefers. A host can have several nodes, or none.
+pub struct SchedulerHost {
+    /// The host's nodes, in the order in which they joined.
     pub nodes: Vec<NodeKey>,
-    /// Its tasks that were told to give their place back and have not ended.
+    /// How many tasks on the host have been told to stop for a preemption, and have not ended yet.
     pub preempting: u32,
     pub rack: RackKey,
 }
 
-/// The nodes of one partition.
+/// A partition, which is the set of nodes with one label.
 #[derive(Default)]
-pub struct Pool {
+pub struct SchedulerPartition {
     pub name: Partition,
     pub lending: Lending,
-    /// What its queues divide among them.
+    /// The resources that the queues divide among themselves in this partition.
     pub size: Size,
 }
 
@@ -37,19 +38,22 @@ pub enum Lending {
     Shared,
 }
 
+/// Every node that has ever joined, indexed by id, by host and by whether it can take tasks.
 pub struct Nodes {
     racks: BTreeMap<Text, RackKey>,
-    /// By partition key.
-    pools: Vec<Pool>,
-    /// Grows whenever a pool's size, or the set of nodes in service, changes.
+    /// The partitions, indexed by [`PartitionKey`].
+    partitions: Vec<SchedulerPartition>,
+    /// Increases whenever a partition's size or the set of nodes in service changes.
     generation: u64,
     nodes: Vec<Node>,
     by_id: BTreeMap<NodeId, NodeKey>,
-    hosts: Vec<Host>,
+    hosts: Vec<SchedulerHost>,
     hosts_by_name: BTreeMap<Text, HostKey>,
+    /// The nodes that would take the smallest task now.
     open: BitSet,
     in_service: BitSet,
     live: BitSet,
+    /// The sum of the sizes of the live nodes.
     live_size: Size,
 }
 
@@ -57,7 +61,7 @@ impl Default for Nodes {
     fn default() -> Self {
         Self {
             racks: BTreeMap::new(),
-            pools: vec![Pool::default()],
+            partitions: vec![SchedulerPartition::default()],
             generation: 0,
             nodes: Vec::new(),
             by_id: BTreeMap::new(),
@@ -72,32 +76,34 @@ impl Default for Nodes {
 }
 
 impl Nodes {
+    /// A number that increases whenever a partition's size or the set of nodes in service changes.
     pub fn generation(&self) -> u64 {
         self.generation
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = PartitionKey> + use<> {
-        (0..self.pools.len()).map(PartitionKey::at)
+        (0..self.partitions.len()).map(PartitionKey::at)
     }
 
     pub fn has_shared_partition(&self) -> bool {
-        self.pools.iter().any(|pool| pool.lending == Lending::Shared)
+        self.partitions.iter().any(|partition| partition.lending == Lending::Shared)
     }
 
     pub fn find_partition(&self, name: &Partition) -> Option<PartitionKey> {
-        self.pools.iter().position(|pool| pool.name == *name).map(PartitionKey::at)
+        self.partitions.iter().position(|partition| partition.name == *name).map(PartitionKey::at)
     }
 
+    /// Finds a partition, and adds it if it is new.
     pub(in crate::scheduler) fn partition_named(&mut self, name: &Partition) -> PartitionKey {
         self.find_partition(name).unwrap_or_else(|| {
             self.generation += 1;
-            self.pools.push(Pool { name: name.clone(), ..Pool::default() });
-            PartitionKey::at(self.pools.len() - 1)
+            self.partitions.push(SchedulerPartition { name: name.clone(), ..SchedulerPartition::default() });
+            PartitionKey::at(self.partitions.len() - 1)
         })
     }
 
-    pub(in crate::scheduler) fn set_lending(&mut self, partition: PartitionKey, lending: Lending) {
-        self.pools[partition.index()].lending = lending;
+    pub(in crate::scheduler) fn set_exclusivity(&mut self, partition: PartitionKey, exclusivity: Lending) {
+        self.partitions[partition.index()].lending = exclusivity;
     }
 
     fn rack_named(&mut self, name: &Text) -> RackKey {
@@ -105,7 +111,7 @@ impl Nodes {
         *self.racks.entry(name.clone()).or_insert(next)
     }
 
-    /// Lost ones included.
+    /// The number of nodes that have ever joined, including the lost ones.
     pub fn known(&self) -> usize {
         self.nodes.len()
     }
@@ -118,6 +124,7 @@ impl Nodes {
         self.in_service.len()
     }
 
+    /// The number of nodes that would take the smallest task now.
     pub fn open(&self) -> usize {
         self.open.len()
     }
@@ -146,7 +153,7 @@ impl Nodes {
         successors(self.open.next(0), |last| self.open.next(last + 1)).map(NodeKey::at)
     }
 
-    /// The first open node from position `start` on, going once round the joining order.
+    /// The first open node at or after index `start` in the joining order, wrapping round to the beginning.
     pub fn next_open(&self, start: usize) -> Option<NodeKey> {
         self.open.next_wrapping(start).map(NodeKey::at)
     }
@@ -156,18 +163,20 @@ impl Nodes {
         hosts.iter().flat_map(|host| &self[*host].nodes).copied()
     }
 
+    /// Finds a host, and adds it if it is new.
     pub(in crate::scheduler) fn host_named(&mut self, name: &Text) -> HostKey {
         *self.hosts_by_name.entry(name.clone()).or_insert_with(|| {
-            self.hosts.push(Host { nodes: Vec::new(), preempting: 0, rack: RackKey::default() });
+            self.hosts.push(SchedulerHost { nodes: Vec::new(), preempting: 0, rack: RackKey::default() });
             HostKey::at(self.hosts.len() - 1)
         })
     }
 
-    pub(in crate::scheduler) fn host_mut(&mut self, key: HostKey) -> &mut Host {
+    pub(in crate::scheduler) fn host_mut(&mut self, key: HostKey) -> &mut SchedulerHost {
         &mut self.hosts[key.index()]
     }
 
-    /// A node that is known already keeps its place in the cluster, its tasks, its backoff and its service.
+    /// Adds a node, or makes a known node live again. A known node keeps its host, rack and partition, its tasks, its
+    /// backoff and its service state.
     pub(in crate::scheduler) fn join(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
         let key = self.find(&spec.id).unwrap_or_else(|| self.add(spec.clone(), capacity));
         self.lose(key);
@@ -202,14 +211,15 @@ impl Nodes {
         }
     }
 
-    /// The only way to change a node, so that the indexes cannot fall behind.
+    /// Changes a node. This is the only way to do so, which keeps the indexes up to date.
     pub(in crate::scheduler) fn update<T>(&mut self, key: NodeKey, change: impl FnOnce(&mut Node) -> T) -> T {
         let node = &mut self.nodes[key.index()];
-        let before = (node.is_in_service(), node.contribution());
+        let was_in_service = node.is_in_service();
+        let old_contribution = node.contribution();
         let result = change(node);
         self.open.set(key.index(), node.is_open());
-        if !(before.0 && node.is_in_service()) {
-            self.pools[node.partition.index()].size += node.contribution() - before.1;
+        if !(was_in_service && node.is_in_service()) {
+            self.partitions[node.partition.index()].size += node.contribution() - old_contribution;
             self.generation += 1;
             self.in_service.set(key.index(), node.is_in_service());
             self.live.set(key.index(), node.presence == Presence::Live);
@@ -227,17 +237,17 @@ impl Index<NodeKey> for Nodes {
 }
 
 impl Index<HostKey> for Nodes {
-    type Output = Host;
+    type Output = SchedulerHost;
 
-    fn index(&self, key: HostKey) -> &Host {
+    fn index(&self, key: HostKey) -> &SchedulerHost {
         &self.hosts[key.index()]
     }
 }
 
 impl Index<PartitionKey> for Nodes {
-    type Output = Pool;
+    type Output = SchedulerPartition;
 
-    fn index(&self, key: PartitionKey) -> &Pool {
-        &self.pools[key.index()]
+    fn index(&self, key: PartitionKey) -> &SchedulerPartition {
+        &self.partitions[key.index()]
     }
 }

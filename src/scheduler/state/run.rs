@@ -1,4 +1,4 @@
-//! Tasks that hold a place, and the ways in which they give it up.
+//! Placed tasks, and the ways in which they end or are preempted.
 
 use super::ask::{Request, TaskRef};
 use super::backoff::Trouble;
@@ -6,25 +6,28 @@ use crate::model::preemption::Stage;
 use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, LeafKey, NodeKey, TaskNumber};
 
+/// A task that has been placed on a node and has not ended.
 pub struct Run {
     pub number: TaskNumber,
-    /// A copy, so that ending a task reads nothing else of its own.
+    /// A copy of the ask's request, so that ending the task needs no other look-up.
     pub request: Request,
     pub node: NodeKey,
     pub started: Time,
     pub phase: Phase,
-    /// Its position among its node's runs.
-    pub(in crate::scheduler) seat: u32,
+    /// The task's index in its node's `runs`.
+    pub(in crate::scheduler) index_on_node: u32,
 }
 
+/// How far the preemption of a placed task has gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
+    /// The task is not being preempted.
     Running,
-    /// Its app has been told that it will be preempted.
+    /// The app has been told that the task will be preempted.
     Warned,
-    /// It runs on until its place is needed.
+    /// The task keeps running until its resources are needed.
     Killable,
-    /// Told to stop, and still holding its place.
+    /// The task has been told to stop, and still holds its resources.
     Preempted,
 }
 
@@ -32,11 +35,11 @@ pub enum Phase {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Succeeded,
-    /// In a way that counts against its node.
+    /// The task failed in a way that counts against its node.
     Failed(Trouble),
-    /// It stopped when told to, or its node was lost.
+    /// The task stopped when it was told to, or its node was lost.
     Interrupted,
-    /// By an operator or with its app, for good.
+    /// The task was killed by an operator or together with its app, and must not run again.
     Killed,
 }
 
@@ -52,8 +55,9 @@ impl Run {
         self.request.task(self.number)
     }
 
-    /// The scheduler's own mark outranks any report but a kill, which must not run again.
-    pub fn fate(&self, outcome: Outcome) -> Fate {
+    /// How to record the outcome that a driver reports. A task that was told to stop counts as preempted whatever the
+    /// report says, unless it was killed, because a killed task must not run again.
+    pub fn ending(&self, outcome: Outcome) -> Fate {
         if self.phase == Phase::Preempted && outcome != Outcome::Killed {
             Fate::Preempted
         } else {
@@ -62,11 +66,14 @@ impl Run {
     }
 }
 
+/// The preemption of one task, from its first warning to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Preemption {
     pub serial: u64,
+    /// When the preemption began.
     pub since: Time,
     pub victim: TaskRef,
+    /// The victim's queue.
     pub queue: LeafKey,
     pub node: NodeKey,
     pub serves: Beneficiary,
@@ -75,13 +82,16 @@ pub struct Preemption {
     pub deadline: Option<Time>,
 }
 
+/// Whom a preemption makes room for, or what else it is done for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Beneficiary {
     Task(TaskRef),
     App(AppKey),
     Queue(LeafKey),
-    /// A queue is above its maximum.
+    /// A queue is above its maximum, and must shrink.
     Maximum,
+    /// The node's drain has reached its deadline.
     Drain,
+    /// An operator asked for the preemption.
     Operator,
 }

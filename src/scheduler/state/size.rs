@@ -6,25 +6,27 @@ use std::ops::{Add, AddAssign, Sub, SubAssign};
 /// How many named resources, such as GPUs, a cluster can have.
 pub const EXTRAS: usize = 4;
 
-/// Drivers keep each dimension below 2^31, so that no sum of them can overflow.
+/// An amount of memory, of cores and of each extra resource.
+///
+/// Drivers keep each amount below 2^31, so that no sum of sizes can overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Size {
     pub memory_mb: i64,
     pub vcores: i64,
-    /// In the order of [`State::extras`](super::State::extras).
+    /// The extra resources, in the order of [`SchedulerState::extras`](super::SchedulerState::extras).
     pub extras: [i32; EXTRAS],
 }
 
 impl Size {
     pub const ZERO: Self = Self::new(0, 0);
-    /// More than any cluster has, and safe to add to.
+    /// A size that is larger than any cluster, but small enough to add to without overflow.
     pub const UNLIMITED: Self = Self { memory_mb: 1 << 56, vcores: 1 << 56, extras: [1 << 28; EXTRAS] };
 
     pub const fn new(memory_mb: i64, vcores: i64) -> Self {
         Self { memory_mb, vcores, extras: [0; EXTRAS] }
     }
 
-    /// Memory, cores, then the extras.
+    /// The amounts as an array: memory, cores, and then the extra resources.
     pub fn amounts(self) -> [i64; 2 + EXTRAS] {
         array::from_fn(|index| match index {
             0 => self.memory_mb,
@@ -41,10 +43,11 @@ impl Size {
         Self::from_amounts(self.amounts().map(change))
     }
 
-    pub fn zip(self, other: Self, join: impl Fn(i64, i64) -> i64) -> Self {
+    /// Combines two sizes, one resource at a time.
+    pub fn zip(self, other: Self, combine: impl Fn(i64, i64) -> i64) -> Self {
         let ours = self.amounts();
         let theirs = other.amounts();
-        Self::from_amounts(array::from_fn(|index| join(ours[index], theirs[index])))
+        Self::from_amounts(array::from_fn(|index| combine(ours[index], theirs[index])))
     }
 
     pub fn times(self, count: i64) -> Self {
@@ -52,24 +55,24 @@ impl Size {
         Self { memory_mb: self.memory_mb * count, vcores: self.vcores * count, extras }
     }
 
-    /// Each resource times `factor`, without its fraction.
+    /// Multiplies each resource by `factor`, and drops the fraction.
     pub fn scaled(self, factor: f64) -> Self {
         self.map(|amount| ((amount as f64 * factor) as i64).min(Self::UNLIMITED.memory_mb))
     }
 
-    /// The lesser amount of each resource.
+    /// The smaller of the two amounts of each resource.
     pub fn least(self, other: Self) -> Self {
         let extras = array::from_fn(|index| self.extras[index].min(other.extras[index]));
         Self { memory_mb: self.memory_mb.min(other.memory_mb), vcores: self.vcores.min(other.vcores), extras }
     }
 
-    /// The greater amount of each resource.
+    /// The larger of the two amounts of each resource.
     pub fn most(self, other: Self) -> Self {
         let extras = array::from_fn(|index| self.extras[index].max(other.extras[index]));
         Self { memory_mb: self.memory_mb.max(other.memory_mb), vcores: self.vcores.max(other.vcores), extras }
     }
 
-    /// In every resource.
+    /// Whether `room` has at least as much of every resource.
     pub fn fits_in(self, room: Self) -> bool {
         self.memory_mb <= room.memory_mb && self.vcores <= room.vcores && self.extras_fit_in(room)
     }

@@ -1,6 +1,6 @@
-//! A limit of a queue or a user that holds an ask back.
+//! The limits of queues and users that can hold an ask back, and their explanations.
 
-use super::Words;
+use super::DetailAndFix;
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
 use crate::model::units::{counted, memory};
@@ -8,6 +8,7 @@ use crate::scheduler::state::State;
 use crate::scheduler::state::ask::Ask;
 use crate::scheduler::state::size::Size;
 
+/// A limit that holds an ask back, with the queue that it applies to and the setting that would raise it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limit {
     pub queue: QueuePath,
@@ -15,22 +16,29 @@ pub struct Limit {
     pub remedy: Remedy,
 }
 
+/// The kind of a limit, with its figures. `held` is what is in use now, and `needs` is the size of the waiting master.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Bound {
+    /// The number of apps that the queue may run at once.
     QueueApps(u64),
+    /// The number of apps that the user may run at once.
     UserApps(u64),
+    /// The resources that all masters in the queue may use.
     QueueMasters { held: Size, needs: Size, limit: Size },
+    /// The resources that the masters of one user may use in the queue.
     UserMasters { held: Size, needs: Size, limit: Size },
+    /// The queue's maximum.
     QueueMax { held: Size, limit: Size },
+    /// The resources that one user may use in the queue.
     User { held: Size, limit: Size },
 }
 
-/// The setting that would lift it.
+/// The setting that would raise a limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Remedy {
-    /// With `{queue}` and `{user}` where those belong.
+    /// The setting's name, with the placeholders `{queue}` and `{user}` where it contains those names.
     pub setting: &'static str,
-    /// One that would do, where that can be worked out.
+    /// A value that would be high enough, if one can be worked out.
     pub value: Option<f64>,
 }
 
@@ -45,12 +53,16 @@ impl Limit {
         }
     }
 
-    pub(super) fn words(&self, state: &State, ask: &Ask) -> Words {
+    pub(super) fn explain(&self, state: &State, ask: &Ask) -> DetailAndFix {
         let queue = &self.queue;
         let user = &state.apps[&ask.request.app].user;
-        let (detail, spare) = match self.bound {
-            Bound::QueueApps(cap) => (format!("{queue} may run {} at once, and does.", counted(cap, "app")), "app"),
-            Bound::UserApps(cap) => (format!("{user} may run {} at once, and does.", counted(cap, "app")), "app"),
+        let (detail, noun) = match self.bound {
+            Bound::QueueApps(cap) => {
+                (format!("{queue} may run {} at once, and has reached that limit.", counted(cap, "app")), "app")
+            }
+            Bound::UserApps(cap) => {
+                (format!("{user} may run {} at once, and has reached that limit.", counted(cap, "app")), "app")
+            }
             Bound::QueueMasters { held, needs, limit } => {
                 (format!("Masters in {queue} hold {}.", shortfall(held, needs, limit)), "app")
             }
@@ -61,23 +73,25 @@ impl Limit {
                 (format!("{queue} holds {}.", shortfall(held, ask.request.size, limit)), "task")
             }
             Bound::User { held, limit } => {
-                let show = in_binding_terms(held, limit);
+                let show = limiting_resource_formatter(held, limit);
                 (format!("{user} holds {} in {queue}, and gets no more above {}.", show(held), show(limit)), "task")
             }
         };
         let setting = self.remedy.setting.replace("{queue}", &queue.to_string()).replace("{user}", &user.to_string());
         let value = self.remedy.value.map(|value| format!(" to {value}")).unwrap_or_default();
-        (detail, Some(format!("Wait for one such {spare} to end, or raise {setting}{value}.")))
+        (detail, Some(format!("Wait for one of those {noun}s to end, or raise {setting}{value}.")))
     }
 }
 
+/// Says how much of a limit is in use, and how much more the ask needs.
 fn shortfall(held: Size, needs: Size, limit: Size) -> String {
-    let show = in_binding_terms(held + needs, limit);
+    let show = limiting_resource_formatter(held + needs, limit);
     format!("{} of the {} allowed, and it needs {} more", show(held), show(limit), show(needs))
 }
 
-/// Shows sizes in cores when those run out and memory does not.
-fn in_binding_terms(wanted: Size, limit: Size) -> impl Fn(Size) -> String {
+/// Returns a function that formats sizes in the resource that has run out: in cores if only the cores exceed the limit,
+/// and otherwise in memory.
+fn limiting_resource_formatter(wanted: Size, limit: Size) -> impl Fn(Size) -> String {
     let by_cores = wanted.memory_mb <= limit.memory_mb && wanted.vcores > limit.vcores;
     move |size| if by_cores { counted(size.vcores, "core") } else { memory(size.memory_mb) }
 }

@@ -1,4 +1,4 @@
-//! Why an ask waits.
+//! The reasons why an ask waits, and their explanations for users.
 
 mod limit;
 mod words;
@@ -14,65 +14,59 @@ use crate::model::app::AskPriority;
 use crate::model::cause::{Cause, Explanation};
 use crate::model::time::Time;
 
+/// Why an ask is still pending, as its policy reports it. A reason is more detailed than the model's [`Cause`], and is
+/// only put into words when a user needs its [`Explanation`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Wait {
+    /// No node is in service.
     NoUsableNodes,
+    /// Every node in service is full or backing off.
     ClusterFull,
+    /// Some nodes have room, but none has enough for one task.
     NoNodeFits,
-    /// The most urgent level with pending tasks.
+    /// More urgent tasks are pending. The value is the most urgent priority that has any.
     BehindPriority(AskPriority),
+    /// This more urgent task of the same app is served first.
     BehindOwnAsk(TaskRef),
-    Locality {
-        deadline: Option<Time>,
-    },
-    Preemption {
-        victim: TaskRef,
-        node: NodeKey,
-    },
+    /// The ask waits for a preferred host until the deadline, or for ever if there is no deadline.
+    Locality { deadline: Option<Time> },
+    /// This victim has been told to stop, and still holds its slot.
+    Preemption { victim: TaskRef, node: NodeKey },
+    /// There is room, and the ask only waits for a node's next heartbeat.
     Heartbeat,
-    /// The only room is in partitions that it may not use.
+    /// The only room is in partitions that the ask may not use.
     Partition,
-    /// The only room is on hosts that its app refuses.
+    /// The only room is on hosts that the app has blacklisted.
     Avoided,
-    /// The only room is too far from the hosts that it insists on.
+    /// The only room is outside the hosts or racks that the ask is restricted to.
     Insists,
-    /// The only room is on reserved nodes, such as this.
+    /// The only room is on reserved nodes, such as this one.
     Reserved(NodeKey),
     /// A node has room, but reservations have used up the partition's size.
-    Booked {
-        reserved_mb: i64,
-    },
+    Booked { reserved_mb: i64 },
     /// The room that is left is kept for a larger task that comes first.
-    BehindLarger {
-        app: AppKey,
-        memory_mb: i64,
-    },
-    /// There is room for only this many of its tasks.
-    Scarce {
-        places: u64,
-    },
-    /// It takes no node beyond `reach` yet.
-    Delay {
-        reach: Spread,
-        left: Patience,
-    },
-    /// Tasks are being preempted for its app or its queue.
-    Victims {
-        first: Box<Preemption>,
-        count: usize,
-    },
+    BehindLarger { app: AppKey, memory_mb: i64 },
+    /// There is room for only this many of the ask's tasks.
+    Scarce { places: u64 },
+    /// Delay scheduling does not yet let the ask take a node further away than `reach`.
+    Delay { reach: Spread, left: Patience },
+    /// `count` tasks are being preempted for the ask's app or queue.
+    Victims { first: Box<Preemption>, count: usize },
+    /// The ask's queue or user has reached a limit.
     Limit(Box<Limit>),
 }
 
-/// How far an ask is from taking nodes further away.
+/// What must still happen before delay scheduling lets an ask take nodes further away.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Patience {
+    /// The ask has had this many of the scheduling opportunities that it needs.
     Offers { had: u64, needed: u64 },
+    /// This much more time must pass.
     Time(Duration),
 }
 
-/// What is so, and what would change it.
-type Words = (String, Option<String>);
+/// Sentences that say why an ask waits, and a fix if there is one.
+type DetailAndFix = (String, Option<String>);
 
 impl Wait {
     pub fn cause(&self) -> Cause {
@@ -91,6 +85,7 @@ impl Wait {
         }
     }
 
+    /// Puts the reason into words, with the figures as they are now.
     pub fn explanation(&self, state: &State, ask: &Ask) -> Explanation {
         let (mut detail, fix) = match *self {
             Self::NoUsableNodes => words::no_usable_nodes(state),
@@ -101,16 +96,16 @@ impl Wait {
             Self::Locality { deadline } => words::locality(state, ask, deadline),
             Self::Preemption { victim, node } => words::preemption(state, victim, node),
             Self::Heartbeat => words::heartbeat(state, ask),
-            Self::Scarce { places } => words::scarce(state, ask, places),
-            Self::Booked { reserved_mb } => words::booked(reserved_mb),
+            Self::Scarce { places } => words::partial_room(state, ask, places),
+            Self::Booked { reserved_mb } => words::partition_reserved(reserved_mb),
             Self::BehindLarger { app, memory_mb } => words::behind_larger(app, memory_mb),
             Self::Partition => words::partition(state, ask),
-            Self::Avoided => words::avoided(state, ask),
-            Self::Insists => words::insists(state, ask),
+            Self::Avoided => words::blacklisted(state, ask),
+            Self::Insists => words::strict_locality(state, ask),
             Self::Reserved(node) => words::reserved(state, ask, node),
             Self::Delay { reach, left } => words::delay(state, ask, reach, left),
-            Self::Victims { ref first, count } => words::victims(state, first, count),
-            Self::Limit(ref limit) => limit.words(state, ask),
+            Self::Victims { ref first, count } => words::preempting_for_app(state, first, count),
+            Self::Limit(ref limit) => limit.explain(state, ask),
         };
         detail += &words::own_reservations(state, ask).unwrap_or_default();
         Explanation { cause: self.cause(), detail: detail.into(), fix: fix.map(Into::into) }

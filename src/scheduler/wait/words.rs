@@ -1,6 +1,6 @@
-//! Each wait in words, with its figures as they are now.
+//! Writes the explanation of each [`WaitReason`](super::WaitReason), with the figures as they are now.
 
-use super::{Patience, Words};
+use super::{DetailAndFix, Patience};
 use crate::model::app::AskPriority;
 use crate::model::preemption::Stage;
 use crate::model::time::Time;
@@ -11,22 +11,22 @@ use crate::scheduler::state::ask::{Ask, Spread, TaskRef};
 use crate::scheduler::state::node::{Capacity, Node};
 use crate::scheduler::state::run::Preemption;
 
-/// Preferred hosts that an explanation names.
+/// The most nodes of preferred hosts that one explanation lists.
 const HOSTS_NAMED: usize = 4;
 
-pub fn no_usable_nodes(state: &State) -> Words {
+pub fn no_usable_nodes(state: &State) -> DetailAndFix {
     let nodes = &state.nodes;
     let lost = nodes.known() - nodes.live();
-    let fenced = nodes.live() - nodes.in_service();
+    let disabled = nodes.live() - nodes.in_service();
     let detail = format!(
-        "No node can run tasks: {} known, {lost} lost, {fenced} disabled or draining, {} of memory.",
+        "No node can run tasks: {} known, {lost} lost, {disabled} disabled or draining, {} of memory.",
         counted(nodes.known(), "node"),
         memory(nodes.live_size().memory_mb),
     );
-    (detail, Some(if fenced > 0 { "Enable a node." } else { "Add or restore a node." }.into()))
+    (detail, Some(if disabled > 0 { "Enable a node." } else { "Add or restore a node." }.into()))
 }
 
-pub fn cluster_full(state: &State) -> Words {
+pub fn cluster_full(state: &State) -> DetailAndFix {
     let nodes = &state.nodes;
     let mut detail = format!(
         "Every node in service ({} of {}) is full or backing off, with {} placed.",
@@ -42,7 +42,7 @@ pub fn cluster_full(state: &State) -> Words {
     (detail, Some(format!("{more} a node, or kill work that can be spared.")))
 }
 
-pub fn no_node_fits(state: &State, ask: &Ask) -> Words {
+pub fn no_node_fits(state: &State, ask: &Ask) -> DetailAndFix {
     let open = state.nodes.open_nodes().map(|node| &state.nodes[node]);
     let most = open.map(|node| node.free().memory_mb).max().unwrap_or(0);
     let wanted = memory(ask.request.size.memory_mb);
@@ -53,48 +53,50 @@ pub fn no_node_fits(state: &State, ask: &Ask) -> Words {
     )
 }
 
-pub fn behind_priority(state: &State, ask: &Ask, first: AskPriority) -> Words {
+pub fn behind_priority(state: &State, ask: &Ask, first: AskPriority) -> DetailAndFix {
     let ahead: u64 = state.levels.range(..ask.request.priority).map(|(_, tasks)| tasks).sum();
     let detail = format!(
-        "Priority {} is not tried while anything more urgent waits: {}, from priority {} on. {} \
-         could take a task now.",
+        "Priority {} is not tried while more urgent work is pending: {}, the most urgent at priority {}. \
+         {} could take a task now.",
         ask.request.priority.0,
         counted(ahead, "task"),
         first.0,
         counted(state.nodes.open(), "node"),
     );
-    (detail, Some(format!("Submit it at priority {}, or clear what holds that level.", first.0)))
+    (detail, Some(format!("Submit it at priority {}, or find out why those tasks wait.", first.0)))
 }
 
-pub fn behind_own_ask(state: &State, first: TaskRef) -> Words {
+pub fn behind_own_ask(state: &State, first: TaskRef) -> DetailAndFix {
     let id = state.task_id(first.number);
     let size = memory(first.size.memory_mb);
     (format!("Its app's {id} (priority {}, {size}) is served first.", first.priority.0), None)
 }
 
-pub fn locality(state: &State, ask: &Ask, deadline: Option<Time>) -> Words {
+pub fn locality(state: &State, ask: &Ask, deadline: Option<Time>) -> DetailAndFix {
     let seconds = |from, to: Time| decimal(to.since(from).as_secs_f64());
-    let patience = deadline.map_or("It will wait for ever".into(), |deadline| {
+    let remaining = deadline.map_or("It will wait for ever".into(), |deadline| {
         let left = seconds(state.now, deadline);
         let delay = seconds(ask.submitted, deadline);
         format!("{left} s of its {delay} s delay are left")
     });
     let open = state.nodes.open();
     let detail = format!(
-        "It holds out for a preferred host: {}. {patience}. {} could take it now.",
-        preferred(state, ask),
+        "It waits for a preferred host: {}. {remaining}. {} could take it now.",
+        preferred_nodes(state, ask),
         counted(open, "other node"),
     );
     (detail, (open > 0).then(|| "Set locality_delay = \"0s\" to take any node at once.".into()))
 }
 
-fn preferred(state: &State, ask: &Ask) -> String {
+/// Lists the nodes of an ask's preferred hosts, each with its status.
+fn preferred_nodes(state: &State, ask: &Ask) -> String {
     let nodes = state.nodes.on_hosts(&ask.request.hosts).take(HOSTS_NAMED);
-    let standings: Vec<_> = nodes.map(|node| standing(&state.nodes[node], ask)).collect();
-    if standings.is_empty() { "none of them has a node".into() } else { standings.join(", ") }
+    let statuses: Vec<_> = nodes.map(|node| node_status(&state.nodes[node], ask)).collect();
+    if statuses.is_empty() { "none of them has a node".into() } else { statuses.join(", ") }
 }
 
-fn standing(node: &Node, ask: &Ask) -> String {
+/// Says in a few words why a node has not taken a task of the ask.
+fn node_status(node: &Node, ask: &Ask) -> String {
     let id = &node.spec.id;
     match node.capacity {
         _ if !node.is_in_service() => format!("{id} is out of service"),
@@ -105,39 +107,39 @@ fn standing(node: &Node, ask: &Ask) -> String {
     }
 }
 
-pub fn preemption(state: &State, victim: TaskRef, node: NodeKey) -> Words {
+pub fn preemption(state: &State, victim: TaskRef, node: NodeKey) -> DetailAndFix {
     let id = state.task_id(victim.number);
     let node = &state.nodes[node].spec.id;
     let priority = victim.priority.0;
     (format!("{id} (priority {priority}) on {node} was told to stop, and still holds its slot."), None)
 }
 
-pub fn heartbeat(state: &State, ask: &Ask) -> Words {
+pub fn heartbeat(state: &State, ask: &Ask) -> DetailAndFix {
     let open =
         counted(state.nodes.open_nodes().filter(|node| state.nodes[*node].accepts(ask.request.size)).count(), "node");
-    (format!("There is room on {open}. Each is offered at its next heartbeat, in the policy's order."), None)
+    (format!("There is room on {open}. Each node takes tasks at its next heartbeat, in the policy's order."), None)
 }
 
-pub fn partition(state: &State, ask: &Ask) -> Words {
+pub fn partition(state: &State, ask: &Ask) -> DetailAndFix {
     let own = &state.nodes[state.apps[&ask.request.app].partition];
     let name = own.name.label();
     let size = memory(own.size.memory_mb);
-    let detail = format!("Its partition, {name}, has {size} and no room for it. Other partitions have room.");
+    let detail = format!("Its partition, {name}, has no room for it ({size} in all). Other partitions have room.");
     (detail, Some(format!("Add a node to {name}, or submit it to another partition.")))
 }
 
-pub fn avoided(state: &State, ask: &Ask) -> Words {
+pub fn blacklisted(state: &State, ask: &Ask) -> DetailAndFix {
     let hosts = counted(state.apps[&ask.request.app].avoided.len(), "host");
-    (format!("Its app refuses {hosts}, and no other node has room."), Some("Free room on another node.".into()))
+    (format!("Its app has blacklisted {hosts}, and no other node has room."), Some("Make room on another node.".into()))
 }
 
-pub fn insists(state: &State, ask: &Ask) -> Words {
+pub fn strict_locality(state: &State, ask: &Ask) -> DetailAndFix {
     let racks = if ask.request.spread == Spread::Rack { " or their racks" } else { "" };
-    let detail = format!("It runs only on its own hosts{racks}: {}.", preferred(state, ask));
-    (detail, Some("Free room there, or let it run anywhere.".into()))
+    let detail = format!("It runs only on its own hosts{racks}: {}.", preferred_nodes(state, ask));
+    (detail, Some("Make room there, or let it run anywhere.".into()))
 }
 
-pub fn reserved(state: &State, ask: &Ask, node: NodeKey) -> Words {
+pub fn reserved(state: &State, ask: &Ask, node: NodeKey) -> DetailAndFix {
     let node = &state.nodes[node];
     let Some(held) = &node.reservation else { return heartbeat(state, ask) };
     let id = &node.spec.id;
@@ -149,6 +151,7 @@ pub fn reserved(state: &State, ask: &Ask, node: NodeKey) -> Words {
     (detail, Some(format!("End a task on {id}, or have {app} ask for smaller tasks.")))
 }
 
+/// A sentence about the nodes that the ask has reserved, to append to any explanation.
 pub fn own_reservations(state: &State, ask: &Ask) -> Option<String> {
     let held = state.reserved_by(ask.request.app).filter_map(|node| state.nodes[node].reservation.as_ref());
     let held: Vec<_> = held.filter(|held| held.is_for(&ask.request)).map(|held| held.since).collect();
@@ -156,31 +159,37 @@ pub fn own_reservations(state: &State, ask: &Ask) -> Option<String> {
     Some(format!(" It has reserved {}, the first {oldest} ago.", counted(held.len(), "node")))
 }
 
-pub fn delay(state: &State, ask: &Ask, reach: Spread, left: Patience) -> Words {
-    let (now, next) = if reach == Spread::Host { ("host", "one further away") } else { ("rack", "any node") };
-    let patience = match left {
+pub fn delay(state: &State, ask: &Ask, scope: Spread, left: Patience) -> DetailAndFix {
+    let wanted = if scope == Spread::Host { "host" } else { "rack" };
+    let next = if scope == Spread::Host { "a node further away" } else { "any node" };
+    let remaining = match left {
         Patience::Offers { had, needed } => {
             format!("It has had {had} of the {needed} offers after which it takes {next}")
         }
         Patience::Time(left) => format!("In {} s it takes {next}", decimal(left.as_secs_f64())),
     };
-    let hosts = if ask.request.hosts.is_empty() { "tasks like it prefer one".into() } else { preferred(state, ask) };
-    (format!("It holds out for a preferred {now}: {hosts}. {patience}."), None)
+    let hosts = if ask.request.hosts.is_empty() {
+        "similar tasks of its app have preferred hosts".into()
+    } else {
+        preferred_nodes(state, ask)
+    };
+    (format!("It waits for a preferred {wanted}: {hosts}. {remaining}."), None)
 }
 
-pub fn victims(state: &State, first: &Preemption, count: usize) -> Words {
-    let fate = match (first.stage, first.deadline.filter(|deadline| *deadline > state.now)) {
+pub fn preempting_for_app(state: &State, first: &Preemption, count: usize) -> DetailAndFix {
+    let next_step = match (first.stage, first.deadline.filter(|deadline| *deadline > state.now)) {
         (Stage::Warned, Some(deadline)) => format!("may be stopped in {}", age(deadline.since(state.now))),
-        (Stage::Warned, None) => "is stopped when it is next chosen".into(),
-        (Stage::Killable, _) => "is stopped when its node is next offered".into(),
+        (Stage::Warned, None) => "is stopped when preemption next selects it".into(),
+        (Stage::Killable, _) => "is stopped when its node is next scheduled".into(),
         _ => "has been told to stop".into(),
     };
     let id = state.task_id(first.victim.number);
     let queue = &state.queue(first.queue).path;
-    (format!("Room is being taken back for it, from {}. {id} of {queue} {fate}.", counted(count, "task")), None)
+    let victims = counted(count, "task");
+    (format!("Preemption is taking back room for it from {victims}. {id} of {queue} {next_step}."), None)
 }
 
-pub fn scarce(state: &State, ask: &Ask, places: u64) -> Words {
+pub fn partial_room(state: &State, ask: &Ask, places: u64) -> DetailAndFix {
     let places = count(places as i64);
     let tasks = counted(ask.pending(), "task");
     let each = memory(ask.request.size.memory_mb);
@@ -190,13 +199,13 @@ pub fn scarce(state: &State, ask: &Ask, places: u64) -> Words {
     (detail, Some("Add a node, or kill work that can be spared.".into()))
 }
 
-pub fn booked(reserved_mb: i64) -> Words {
+pub fn partition_reserved(reserved_mb: i64) -> DetailAndFix {
     let detail =
         format!("A node has room, but {} is reserved for larger tasks, and counts as used.", memory(reserved_mb));
     (detail, Some("End a task on a reserved node, or add a node.".into()))
 }
 
-pub fn behind_larger(app: AppKey, memory_mb: i64) -> Words {
+pub fn behind_larger(app: AppKey, memory_mb: i64) -> DetailAndFix {
     let app = app.id();
     let size = memory(memory_mb);
     let detail =
