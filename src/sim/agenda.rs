@@ -1,51 +1,56 @@
-//! What is going to happen, in order of time and then of booking.
+//! The queue of a simulation's future events.
 
 use std::collections::BTreeMap;
 
 use crate::model::time::Time;
 
-/// The items of an instant are chained through one vector, so that a booking seldom allocates.
-pub struct Agenda<T> {
-    instants: BTreeMap<Time, Chain>,
-    /// Each with the position of the next in its chain.
+/// A queue that yields its items in order of time, and items with the same time in the order in which they were added.
+///
+/// The items of one instant form a linked list inside one shared vector, so adding an item seldom allocates.
+pub struct EventQueue<T> {
+    instants: BTreeMap<Time, CellList>,
+    /// The items, each with the index of the next item in its list.
     cells: Vec<(T, u32)>,
+    /// The indexes of the cells that can be reused.
     vacant: Vec<u32>,
 }
 
+/// The two ends of the list of one instant's items, as indexes of cells.
 #[derive(Clone, Copy)]
-struct Chain {
+struct CellList {
     first: u32,
     last: u32,
 }
 
-impl<T: Copy> Agenda<T> {
+impl<T: Copy> EventQueue<T> {
     pub fn new() -> Self {
         Self { instants: BTreeMap::new(), cells: Vec::new(), vacant: Vec::new() }
     }
 
-    pub fn book(&mut self, time: Time, item: T) {
+    pub fn schedule(&mut self, time: Time, item: T) {
         let cell = self.vacant.pop().unwrap_or(self.cells.len() as u32);
         match self.cells.get_mut(cell as usize) {
             Some(vacant) => *vacant = (item, cell),
             None => self.cells.push((item, cell)),
         }
-        let new = Chain { first: cell, last: cell };
-        // Like tasks that start together end together, after all the others.
-        let chain = match self.instants.last_entry().filter(|latest| *latest.key() == time) {
+        let new = CellList { first: cell, last: cell };
+        // Similar tasks that start together also end together, after all the others, so try the latest instant first.
+        let list = match self.instants.last_entry().filter(|latest| *latest.key() == time) {
             Some(latest) => latest.into_mut(),
             None => self.instants.entry(time).or_insert(new),
         };
-        self.cells[std::mem::replace(&mut chain.last, cell) as usize].1 = cell;
+        self.cells[std::mem::replace(&mut list.last, cell) as usize].1 = cell;
     }
 
     pub fn peek(&self) -> Option<(Time, &T)> {
-        let (time, chain) = self.instants.first_key_value()?;
-        Some((*time, &self.cells[chain.first as usize].0))
+        let (time, list) = self.instants.first_key_value()?;
+        Some((*time, &self.cells[list.first as usize].0))
     }
 
+    /// Takes the first item, if its time is `now` or earlier.
     pub fn pop_due(&mut self, now: Time) -> Option<T> {
         let mut instant = self.instants.first_entry().filter(|instant| *instant.key() <= now)?;
-        let Chain { first, last } = *instant.get();
+        let CellList { first, last } = *instant.get();
         let (item, next) = self.cells[first as usize];
         if first == last {
             instant.remove();

@@ -1,4 +1,4 @@
-//! Apps that are known task by task, as a trace or a recording gives them.
+//! Apps whose every task is known in advance, because they come from a trace or a recording.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -9,35 +9,39 @@ use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
 use crate::scheduler::state::size::Size;
 
+/// An app, with the time of its submission and all the tasks that it will ask for.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub at: Time,
     pub submission: Submission,
     pub waves: Vec<Wave>,
-    /// How long it stays after its last task, or after its master starts if it has none.
+    /// How long the app stays after its last task has ended, or after its master has started if it has no tasks.
     pub linger: Duration,
 }
 
-/// Tasks of one shape that are asked for together.
+/// Tasks of one priority and size that an app asks for together.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wave {
     pub start: Start,
     pub priority: AskPriority,
     pub size: Size,
-    /// A place goes to the next of these in order, whichever host that one preferred.
+    /// The wave's tasks. Each placement takes its duration from the next task in this order, whichever host that task
+    /// preferred.
     pub batches: Vec<Batch>,
 }
 
+/// When an app asks for a wave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
-    /// This long after the app's master starts.
+    /// The wave is asked for this long after the app's master starts.
     After(Duration),
-    /// When every task of the earlier waves has finished.
+    /// The wave is asked for when every task of the earlier waves has finished.
     AfterEarlierWaves,
-    /// At the same moment as the wave before it.
+    /// The wave is asked for at the same moment as the wave before it.
     WithPrevious,
 }
 
+/// Tasks of a wave that have the same preferred host and the same duration.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Batch {
     pub count: NonZeroU32,

@@ -1,4 +1,7 @@
-//! A modelled cluster on a virtual clock. One seed gives one run, on any machine.
+//! Simulates a cluster on a virtual clock. The same seed gives the same run on every machine.
+//!
+//! A [`scenario`] describes the nodes, the work and the faults. A [`world`] plays the scenario against the scheduling
+//! engine. [`run`] does so to the end without a console, and produces a [`report`].
 
 mod agenda;
 mod heartbeats;

@@ -1,4 +1,6 @@
-//! How a run ended, and how its work fared. The field names are a contract with scripts.
+//! The report of a finished run: how it ended, and how its work fared.
+//!
+//! The field names appear in `simulate -o json`, and scripts depend on them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,118 +19,128 @@ use crate::scheduler::record::{Happening, Record};
 use crate::scheduler::rows;
 use crate::scheduler::state::account::Statistics;
 
-/// A reason may name its app, so there could be one for each.
-const MOST_REASONS: usize = 5;
+/// The most reasons for failed apps that are kept. A reason may name its app, so there could be one for every app.
+const MAX_REASONS: usize = 5;
 
-/// The apps that came to nothing.
+/// The apps that were rejected, failed or were killed, and why.
 #[derive(Debug, Default, Serialize)]
-pub struct Refusals {
+pub struct UnfinishedApps {
     apps_rejected: u64,
-    /// Or killed.
+    /// The number of apps that failed or were killed.
     apps_failed: u64,
     /// The first few reasons, each with its number of apps.
     refusals: BTreeMap<Text, u64>,
 }
 
-impl Refusals {
-    pub(super) fn see(&mut self, record: &Record) {
+impl UnfinishedApps {
+    pub(super) fn observe(&mut self, record: &Record) {
         let why = match &record.what {
             Happening::Scheduler(Event::AppRejected { why, .. }) => {
                 self.apps_rejected += 1;
                 why.0.clone()
             }
             Happening::Scheduler(Event::AppRemoved { ending, .. }) => {
-                return self.apps_failed += u64::from(*ending != AppEnding::Finished);
+                self.apps_failed += u64::from(*ending != AppEnding::Finished);
+                return;
             }
-            Happening::Scheduler(Event::AppExpired(_)) => "it outlived its queue's lifetime for apps".into(),
-            Happening::Injected(note) if note.kind == "ask-refused" => note.message.as_str().into(),
+            Happening::Scheduler(Event::AppExpired(_)) => "it exceeded its queue's maximum app lifetime".into(),
+            Happening::Injected(event) if event.kind == "ask-refused" => event.message.as_str().into(),
             _ => return,
         };
-        if self.refusals.len() < MOST_REASONS || self.refusals.contains_key(&why) {
+        if self.refusals.len() < MAX_REASONS || self.refusals.contains_key(&why) {
             *self.refusals.entry(why).or_default() += 1;
         }
     }
 }
 
+/// Why a run stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Stop {
+pub enum StopReason {
     /// Nothing more could happen.
     Idle,
+    /// The run reached its time limit.
     Time,
 }
 
+/// The result of a run, which can be printed as text or serialised as JSON.
 #[derive(Serialize)]
 pub struct Report {
     pub scenario: Text,
     policy: &'static str,
     seed: u64,
     time_ms: i64,
-    stopped: Stop,
+    stopped: StopReason,
     tasks_finished: u64,
     tasks_running: u64,
     tasks_pending: u64,
     apps_turned_away: u64,
     #[serde(flatten)]
-    refused: Refusals,
-    /// Why the first task that can never be placed waits.
+    unfinished: UnfinishedApps,
+    /// If the run stopped with tasks that can never be placed, why the first of them waits.
     stuck: Option<Text>,
     load: &'static str,
     statistics: Statistics,
-    /// Those that are not zero.
+    /// The engine's counters that are not zero.
     counters: BTreeMap<&'static str, u64>,
-    /// The most urgent first.
+    /// The pending tasks at each priority, with the most urgent first.
     pending: Vec<LevelRow>,
     delayed_queue: Option<u64>,
-    queues: Vec<QueueRow>,
+    queues: Vec<SimulatedQueueRow>,
     users: Vec<GroupRow>,
-    /// Of tasks.
+    /// The figures for each priority of tasks.
     priorities: Vec<GroupRow>,
+    /// The figures for each priority of apps.
     app_priorities: Vec<GroupRow>,
-    /// By the queue that apps named.
+    /// The figures for each queue that apps named in their submissions.
     sent_to: Vec<GroupRow>,
-    /// Of all apps.
+    /// The figures for all apps together.
     total: Figures,
     nodes: Vec<NodeRow>,
     #[serde(skip)]
     pub outcome: Outcome,
 }
 
+/// The figures of one user, priority or queue name.
 #[derive(Debug, Serialize)]
 struct GroupRow {
     #[serde(flatten)]
-    key: Key,
+    key: GroupKey,
     #[serde(flatten)]
     figures: Figures,
 }
 
+/// The JSON field that says which group a row is about.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Key {
+enum GroupKey {
     Queue(Text),
     User(Text),
     Priority(i32),
 }
 
+/// The number of pending tasks at one priority.
 #[derive(Debug, Serialize)]
 struct LevelRow {
     priority: i32,
     tasks: u64,
 }
 
+/// One queue in one partition, as it was at the end of the run.
 #[derive(Debug, Serialize)]
-struct QueueRow {
+struct SimulatedQueueRow {
     path: QueuePath,
     partition: Partition,
     used_mb: Option<i64>,
     guaranteed_mb: Option<i64>,
     max_mb: Option<i64>,
     pending_tasks: Option<i64>,
-    /// Of all its partitions, so only the default one's row has them.
+    /// The queue's figures cover all its partitions, so only the row of the default partition has them.
     #[serde(flatten)]
     figures: Option<Figures>,
 }
 
+/// One node, as it was at the end of the run.
 #[derive(Debug, Serialize)]
 struct NodeRow {
     id: Text,
@@ -139,7 +151,7 @@ struct NodeRow {
     local_placements: u64,
 }
 
-impl QueueRow {
+impl SimulatedQueueRow {
     fn new(queue: Queue, outcome: &Outcome) -> Self {
         let figures = outcome.groups.get(&Group::Queue(queue.path.clone())).cloned().unwrap_or_default();
         let mb = |amount: Option<Resources>| amount.map(|amount| amount.memory_mb);
@@ -156,7 +168,7 @@ impl QueueRow {
 }
 
 impl Report {
-    pub(super) fn new(world: &World, stopped: Stop, outcome: Outcome, refused: Refusals) -> Self {
+    pub(super) fn new(world: &World, stopped: StopReason, outcome: Outcome, unfinished: UnfinishedApps) -> Self {
         let engine = world.engine();
         let state = world.state();
         let nodes = state.nodes.keys().zip(state.nodes.iter()).map(|(key, node)| NodeRow {
@@ -168,8 +180,9 @@ impl Report {
             local_placements: node.local_placements,
         });
         let levels = state.levels.iter().map(|(level, &tasks)| LevelRow { priority: level.0, tasks });
-        let first_ask = state.apps.values().find_map(|app| app.asks.values().next()).filter(|_| stopped == Stop::Idle);
-        let grouped = |key: fn(Group) -> Option<Key>| {
+        let first_ask =
+            state.apps.values().find_map(|app| app.asks.values().next()).filter(|_| stopped == StopReason::Idle);
+        let grouped = |key: fn(Group) -> Option<GroupKey>| {
             let row = |(group, figures): (&Group, &Figures)| {
                 Some(GroupRow { key: key(group.clone())?, figures: figures.clone() })
             };
@@ -185,7 +198,7 @@ impl Report {
             tasks_running: state.total.running,
             tasks_pending: state.total.pending,
             apps_turned_away: world.apps_turned_away(),
-            refused,
+            unfinished,
             stuck: first_ask
                 .map(|&ask| engine.policy().explain(state, ask).explanation(state, &state.asks[ask]).detail),
             counters: engine.counters().labelled().filter(|(_, count)| *count > 0).collect(),
@@ -193,15 +206,15 @@ impl Report {
             statistics: state.total.statistics.clone(),
             pending: levels.collect(),
             delayed_queue: engine.policy().delayed_tasks(),
-            queues: rows::queues(engine).into_iter().map(|queue| QueueRow::new(queue, &outcome)).collect(),
-            users: grouped(|group| if let Group::User(name) = group { Some(Key::User(name)) } else { None }),
-            priorities: grouped(
-                |group| if let Group::Priority(level) = group { Some(Key::Priority(level)) } else { None },
-            ),
-            app_priorities: grouped(|group| {
-                if let Group::AppPriority(level) = group { Some(Key::Priority(level)) } else { None }
+            queues: rows::queues(engine).into_iter().map(|queue| SimulatedQueueRow::new(queue, &outcome)).collect(),
+            users: grouped(|group| if let Group::User(name) = group { Some(GroupKey::User(name)) } else { None }),
+            priorities: grouped(|group| {
+                if let Group::Priority(level) = group { Some(GroupKey::Priority(level)) } else { None }
             }),
-            sent_to: grouped(|group| if let Group::SentTo(name) = group { Some(Key::Queue(name)) } else { None }),
+            app_priorities: grouped(|group| {
+                if let Group::AppPriority(level) = group { Some(GroupKey::Priority(level)) } else { None }
+            }),
+            sent_to: grouped(|group| if let Group::SentTo(name) = group { Some(GroupKey::Queue(name)) } else { None }),
             total: outcome.groups[&Group::All].clone(),
             nodes: nodes.collect(),
             outcome,
@@ -212,9 +225,9 @@ impl Report {
         Time(self.time_ms)
     }
 
-    /// What it ran on, and how it ended.
+    /// One line that says what cluster the run had, and how the run ended.
     pub fn headline(&self) -> String {
-        let ending = if self.stopped == Stop::Idle { "ran for" } else { "stopped after" };
+        let ending = if self.stopped == StopReason::Idle { "ran for" } else { "stopped after" };
         let size = memory(self.outcome.size_mb);
         let time = span(self.time().since(Time(0)));
         format!(
@@ -228,14 +241,14 @@ impl Report {
         format!("{} policy, {}", self.policy, counted(self.nodes.len(), "node"))
     }
 
-    /// Sentences on the work that did not finish.
+    /// Sentences about the work that did not finish.
     pub fn shortfalls(&self) -> Vec<String> {
-        let Refusals { apps_rejected, apps_failed, refusals } = &self.refused;
+        let UnfinishedApps { apps_rejected, apps_failed, refusals } = &self.unfinished;
         let lost = [(*apps_rejected, "rejected"), (*apps_failed, "failed or killed")];
         let lost = lost
             .into_iter()
             .filter(|(apps, _)| *apps > 0)
-            .map(|(apps, fate)| format!("{} {fate}.", counted(apps, "app")));
+            .map(|(apps, ending)| format!("{} {ending}.", counted(apps, "app")));
         let reasons = refusals.iter().map(|(why, apps)| format!("{}: {why}", counted(*apps, "app")));
         let stuck =
             self.stuck.iter().map(|why| format!("{} can never start. {why}", counted(self.tasks_pending, "task")));
@@ -248,8 +261,8 @@ impl fmt::Display for Report {
         writeln!(f, "{}: simulated, {}, seed {}", self.scenario, self.cluster(), self.seed)?;
         let time = humantime::format_duration(self.time().since(Time(0)));
         match self.stopped {
-            Stop::Idle => writeln!(f, "Ran for {time}, until nothing more could happen.")?,
-            Stop::Time => writeln!(f, "Stopped after {time}; --until sets how long it runs.")?,
+            StopReason::Idle => writeln!(f, "Ran for {time}, until nothing more could happen.")?,
+            StopReason::Time => writeln!(f, "Stopped after {time}; --until sets how long it runs.")?,
         }
         writeln!(f, "Scheduler load at the end, as modelled: {}.\n", self.load)?;
 
@@ -260,7 +273,7 @@ impl fmt::Display for Report {
         ];
         let turned_away = Some(("apps turned away", self.apps_turned_away)).filter(|row| row.1 > 0);
         let counters = self.counters.iter().map(|(label, number)| (*label, *number));
-        // The alternate form is the brief one.
+        // The alternate form, `{:#}`, leaves out the counters that are zero.
         let is_brief = f.alternate();
         let others = self.statistics.labelled().into_iter().chain(counters).filter(|row| row.1 > 0 || !is_brief);
         for (label, number) in tasks.into_iter().chain(turned_away).chain(others) {
@@ -269,8 +282,8 @@ impl fmt::Display for Report {
 
         writeln!(f, "\n{:<24}{:>12}{:>12}", "QUEUE", "USED", "PENDING")?;
         for queue in &self.queues {
-            let [used, pending] = [queue.used_mb.map(memory), queue.pending_tasks.map(count)]
-                .map(|cell| cell.unwrap_or_else(|| "?".into()));
+            let used = queue.used_mb.map_or_else(|| "?".into(), memory);
+            let pending = queue.pending_tasks.map_or_else(|| "?".into(), count);
             let partition =
                 if queue.partition.is_default() { String::new() } else { format!(" on {}", queue.partition) };
             writeln!(f, "{:<24}{used:>12}{pending:>12}", format!("{}{partition}", queue.path))?;

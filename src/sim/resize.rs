@@ -1,17 +1,17 @@
-//! The same work on a cluster of another size.
+//! Changes the number and the size of a scenario's nodes, to run the same work on a different cluster.
 
 use std::collections::BTreeSet;
 
-use super::scenario::{Effect, Scenario};
+use super::scenario::{FaultEffect, Scenario};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::size::Size;
 
-/// SLS's.
+/// The default size of a node in Hadoop's Scheduler Load Simulator (SLS).
 pub const DEFAULT_NODE: Size = Size::new(10_240, 10);
 
-/// What is left out stays as it is.
+/// A new number of nodes, and a new size for each. A field that is `None` keeps the scenario's value.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Resize {
     pub nodes: Option<usize>,
@@ -19,7 +19,7 @@ pub struct Resize {
     pub node_vcores: Option<i64>,
 }
 
-/// Under the priority policy, it has a slot for each GiB.
+/// A node that is named after its host. Under the priority policy, it has one slot for each GiB of memory.
 pub fn node(host: Text, rack: Option<Text>, size: Size) -> NodeSpec {
     let id = host.raw().into();
     let partition = Default::default();
@@ -31,17 +31,17 @@ fn slots(size: Size) -> u32 {
 }
 
 impl Scenario {
-    /// The last nodes are the first to go. New ones are like those there, in turn.
+    /// Resizes the cluster. Nodes are removed from the end of the list, and new nodes copy the existing ones in turn.
     pub fn resized(mut self, Resize { nodes, node_mb, node_vcores }: Resize) -> Self {
         let wanted = nodes.unwrap_or(self.nodes.len());
         self.nodes.truncate(wanted);
         let taken: BTreeSet<_> =
             self.nodes.iter().flat_map(|(_, node)| [node.host.clone(), node.id.0.clone()]).collect();
         let names = (0..).map(|number| Text::from(format!("node{number}"))).filter(|name| !taken.contains(name));
-        let first = node(Text::default(), None, DEFAULT_NODE);
+        let fallback = node(Text::default(), None, DEFAULT_NODE);
         for (position, host) in (0..wanted - self.nodes.len()).zip(names) {
-            let like = self.nodes.get(position).map_or(&first, |(_, node)| node);
-            self.nodes.push((Time(0), NodeSpec { id: host.raw().into(), host, ..like.clone() }));
+            let template = self.nodes.get(position).map_or(&fallback, |(_, node)| node);
+            self.nodes.push((Time(0), NodeSpec { id: host.raw().into(), host, ..template.clone() }));
         }
         for (_, node) in &mut self.nodes {
             let has_slots_by_memory = node.executors == slots(node.size) && node.wait_queue == 0;
@@ -52,7 +52,7 @@ impl Scenario {
             }
         }
         for fault in &mut self.faults {
-            if let Effect::Afflict { nodes, .. } = &mut fault.effect {
+            if let FaultEffect::OnNodes { nodes, .. } = &mut fault.effect {
                 nodes.retain(|node| *node < wanted);
             }
         }

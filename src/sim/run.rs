@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use super::outcome::tally::Tally;
-use super::report::{Refusals, Report, Stop};
+use super::outcome::tally::OutcomeCollector;
+use super::report::{Report, StopReason, UnfinishedApps};
 use super::scenario::{Scenario, limits};
 use super::world::World;
 use crate::model::time::Time;
 use crate::model::units::count;
 use crate::scheduler::record::{Happening, Record};
 
-/// How long a scenario with no end of its own is run, unless told.
+/// How long a scenario that never ends is run, unless the caller gives a time.
 const ENDLESS_RUN: Duration = Duration::from_secs(600);
+/// How many steps pass between two reports of progress.
 const STEPS_PER_PROGRESS: u64 = 2_048;
 
+/// A run would exceed one of the [`limits`].
 #[derive(Debug, thiserror::Error)]
-pub enum TooLarge {
+pub enum RunTooLarge {
     #[error("a run may last {} at most; give a shorter --until", humantime::format_duration(*.0))]
     Time(Duration),
     #[error(
@@ -26,69 +28,71 @@ pub enum TooLarge {
     Tasks(f64),
 }
 
+/// A simulation that runs without a console, as fast as it can.
 pub struct Run {
     world: World,
     until: Time,
-    /// About how many it submits.
+    /// An estimate of how many tasks the run submits.
     tasks: f64,
 }
 
+/// How far a run has come.
 #[derive(Clone, Copy)]
 pub struct Progress {
     pub now: Time,
-    /// From 0 to 1, by tasks or by time, whichever is further.
+    /// The part of the run that is done, from 0 to 1. It is measured by tasks or by time, whichever is further.
     pub share: f64,
 }
 
 impl Run {
-    pub fn new(scenario: Scenario, until: Option<Duration>) -> Result<Self, TooLarge> {
+    pub fn new(scenario: Scenario, until: Option<Duration>) -> Result<Self, RunTooLarge> {
         let span = until.unwrap_or(if scenario.is_endless() { ENDLESS_RUN } else { scenario.longest_run() });
         let batches = scenario.jobs.iter().flat_map(|job| &job.waves).flat_map(|wave| &wave.batches);
         let tasks = scenario.expected_tasks(span) + batches.map(|batch| f64::from(batch.count.get())).sum::<f64>();
         if span > scenario.longest_run() {
-            Err(TooLarge::Time(scenario.longest_run()))
+            Err(RunTooLarge::Time(scenario.longest_run()))
         } else if tasks > limits::TASKS_IN_A_RUN as f64 {
-            Err(TooLarge::Tasks(tasks))
+            Err(RunTooLarge::Tasks(tasks))
         } else {
             Ok(Self { world: World::new(scenario), until: Time(0) + span, tasks })
         }
     }
 
-    /// Runs until the time is up, nothing more can happen, or `read` fails.
+    /// Runs until the time is up, nothing more can happen, or `on_record` fails.
     pub fn finish<E>(
         mut self,
-        mut read: impl FnMut(&World, Record) -> Result<(), E>,
-        mut show: impl FnMut(Progress),
+        mut on_record: impl FnMut(&World, Record) -> Result<(), E>,
+        mut on_progress: impl FnMut(Progress),
     ) -> Result<Report, E> {
-        let mut tally = Tally::default();
-        let mut refusals = Refusals::default();
+        let mut collector = OutcomeCollector::default();
+        let mut unfinished = UnfinishedApps::default();
         let mut steps = 0_u64;
         let stopped = loop {
             let mut result = Ok(());
             self.world.take_records(|world, record| {
                 if let Happening::Scheduler(event) = &record.what {
-                    tally.see(world, record.time, event);
+                    collector.observe(world, record.time, event);
                 }
-                refusals.see(&record);
+                unfinished.observe(&record);
                 if result.is_ok() {
-                    result = read(world, record);
+                    result = on_record(world, record);
                 }
             });
             result?;
             match self.world.next_instant() {
-                None => break Stop::Idle,
-                Some(_) if self.world.now() >= self.until => break Stop::Time,
+                None => break StopReason::Idle,
+                Some(_) if self.world.now() >= self.until => break StopReason::Time,
                 Some(next) => {
-                    tally.pass(&self.world, next.min(self.until));
+                    collector.sample_waits(&self.world, next.min(self.until));
                     self.world.step_to(next.min(self.until));
                 }
             }
             steps += 1;
             if steps.is_multiple_of(STEPS_PER_PROGRESS) {
-                show(self.progress());
+                on_progress(self.progress());
             }
         };
-        Ok(Report::new(&self.world, stopped, tally.finish(&self.world), refusals))
+        Ok(Report::new(&self.world, stopped, collector.finish(&self.world), unfinished))
     }
 
     fn progress(&self) -> Progress {

@@ -1,4 +1,4 @@
-//! Who gains and who loses between two runs of one workload.
+//! Compares two runs of one workload, to find the groups that gain and the groups that lose.
 
 use std::collections::BTreeSet;
 
@@ -7,14 +7,17 @@ use serde::Serialize;
 use super::{Figures, Group, Outcome};
 use crate::model::text::Text;
 
-/// A change is named only if it is at least this share of what was, and in time at least a second.
+/// A change counts as a gain or a loss only if it is at least this share of the old value.
 pub const NOTABLE: f64 = 0.05;
+/// A change in completion time must also be at least this long to count.
 const NOTABLE_MS: u64 = 1_000;
 
+/// How one group fared in the new run, compared with the old run.
 #[derive(Debug, Serialize)]
 pub struct Change {
     #[serde(skip)]
     pub group: Group,
+    /// The kind of the group, such as `queue` or `user`.
     by: &'static str,
     name: Text,
     pub verdict: Verdict,
@@ -22,6 +25,7 @@ pub struct Change {
     pub measure: Measure,
 }
 
+/// Whether a group is better off in the new run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -30,27 +34,20 @@ pub enum Verdict {
     Same,
 }
 
-/// The first of these that can tell the runs apart.
+/// The figure by which two runs are compared for a group. The first variant that can tell the runs apart is used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(tag = "measure", rename_all = "snake_case")]
 pub enum Measure {
-    /// Times of very different sets of apps cannot be compared.
-    AppsFinished {
-        old: u64,
-        new: u64,
-    },
-    MeanCompletionMs {
-        old: u64,
-        new: u64,
-    },
-    /// No app finished in either run.
-    MeanUsedMb {
-        old: u64,
-        new: u64,
-    },
+    /// The runs finished notably different numbers of apps, so their times cannot be compared.
+    AppsFinished { old: u64, new: u64 },
+    /// The mean time from an app's submission to its end.
+    MeanCompletionMs { old: u64, new: u64 },
+    /// The mean memory in use, for a group in which no app finished in either run.
+    MeanUsedMb { old: u64, new: u64 },
 }
 
 impl Measure {
+    /// Chooses the measure. Each argument is the group's figures in one run, with the memory of that run's cluster.
     fn between(old: (&Figures, i64), new: (&Figures, i64)) -> Self {
         let used = |(figures, size_mb): (&Figures, i64)| (figures.utilisation * size_mb as f64).round() as u64;
         let before = old.0.apps_finished;
@@ -64,21 +61,22 @@ impl Measure {
         }
     }
 
-    /// As a share of the old value, if there was any.
+    /// The change as a share of the old value. Returns `None` if the value grew from zero.
     pub fn growth(self) -> Option<f64> {
         let (Self::AppsFinished { old, new } | Self::MeanCompletionMs { old, new } | Self::MeanUsedMb { old, new }) =
             self;
         (old > 0 || new == 0).then(|| (new as f64 - old as f64) / old.max(1) as f64)
     }
 
-    fn extent(self) -> f64 {
+    /// The size of the relative change, in either direction.
+    fn magnitude(self) -> f64 {
         self.growth().map_or(f64::INFINITY, f64::abs)
     }
 
     fn verdict(self) -> Verdict {
         let is_better = match self {
             Self::AppsFinished { old, new } => new > old,
-            _ if self.extent() < NOTABLE => return Verdict::Same,
+            _ if self.magnitude() < NOTABLE => return Verdict::Same,
             Self::MeanCompletionMs { old, new } if old.abs_diff(new) < NOTABLE_MS => return Verdict::Same,
             Self::MeanCompletionMs { old, new } => new < old,
             Self::MeanUsedMb { old, new } => new > old,
@@ -87,8 +85,10 @@ impl Measure {
     }
 }
 
-/// The groups worth showing of one run or two, in order. Queues are told apart by where apps were
-/// sent, if the runs put apps in different ones or turned some away.
+/// The groups that are worth showing for one run or two, in order.
+///
+/// If the runs put apps in different queues, or rejected different apps, the queues cannot be compared. Apps are then
+/// grouped by the queue that they were sent to.
 pub fn groups<'a>(runs: &[&'a Outcome]) -> Vec<&'a Group> {
     let leaves = |run: &'a Outcome| run.queues.keys().map(|path| (path, run.groups[&Group::Queue(path.clone())].apps));
     let is_placed_alike = runs.windows(2).all(|pair| leaves(pair[0]).eq(leaves(pair[1])));
@@ -101,17 +101,19 @@ pub fn groups<'a>(runs: &[&'a Outcome]) -> Vec<&'a Group> {
     shown.collect()
 }
 
-/// Gains, then losses, each by kind of group with the largest first.
+/// Compares every group. Gains come first and then losses, each ordered by the kind of group and then with the largest
+/// change first.
 pub fn between(old: &Outcome, new: &Outcome) -> Vec<Change> {
-    let none = Figures::default();
+    let no_figures = Figures::default();
     let change = |group: &Group| {
-        let [old, new] = [old, new].map(|run| (run.groups.get(group).unwrap_or(&none), run.size_mb));
-        let measure = Measure::between(old, new);
+        let before = (old.groups.get(group).unwrap_or(&no_figures), old.size_mb);
+        let after = (new.groups.get(group).unwrap_or(&no_figures), new.size_mb);
+        let measure = Measure::between(before, after);
         Change { group: group.clone(), by: group.kind(), name: group.name(), verdict: measure.verdict(), measure }
     };
     let mut changes: Vec<_> = groups(&[old, new]).into_iter().map(change).collect();
     for kind in changes.chunk_by_mut(|one, next| one.by == next.by) {
-        kind.sort_by(|one, next| next.measure.extent().total_cmp(&one.measure.extent()));
+        kind.sort_by(|one, next| next.measure.magnitude().total_cmp(&one.measure.magnitude()));
     }
     changes.sort_by_key(|change| change.verdict);
     changes

@@ -1,10 +1,11 @@
-//! Amounts that change in steps over a run, kept in the same room however long it is.
+//! Tracks amounts that change over a run, in a fixed amount of memory however long the run is.
 
 use crate::model::time::Time;
 
-const MOST_SLICES: usize = 512;
+/// The most points that a curve keeps.
+const MAX_STEPS: usize = 512;
 
-/// An amount, and the area under it so far.
+/// An amount that changes in steps, and its integral over time so far.
 #[derive(Clone, Copy, Default)]
 pub struct Gauge {
     value: i64,
@@ -17,18 +18,19 @@ impl Gauge {
         *self = Self { value: self.value + change, since: now, area: self.area(now) };
     }
 
-    /// In its own unit, times milliseconds.
+    /// The integral until `now`, in the amount's own unit times milliseconds.
     pub fn area(&self, now: Time) -> f64 {
         self.area + self.value as f64 * (now.0 - self.since.0) as f64
     }
 }
 
-/// A gauge whose area is noted at even steps. The steps double when there are too many.
+/// A gauge whose integral is saved at regular steps, so that its history can be drawn. When there are too many steps,
+/// their length doubles.
 #[derive(Clone)]
 pub struct Curve {
     gauge: Gauge,
     step_ms: i64,
-    /// From time zero.
+    /// The gauge's integral at each step, starting at time zero.
     areas: Vec<f64>,
 }
 
@@ -41,7 +43,7 @@ impl Default for Curve {
 impl Curve {
     pub fn add(&mut self, now: Time, change: i64) {
         while self.areas.len() as i64 * self.step_ms <= now.0 {
-            if self.areas.len() < MOST_SLICES {
+            if self.areas.len() < MAX_STEPS {
                 self.areas.push(self.gauge.area(Time(self.areas.len() as i64 * self.step_ms)));
             } else {
                 self.areas = self.areas.iter().copied().step_by(2).collect();
@@ -51,7 +53,8 @@ impl Curve {
         self.gauge.add(now, change);
     }
 
-    /// Its mean in each of `slices` equal parts of `span`, as far as its last change.
+    /// Divides `span` into `slices` equal parts, and returns the mean amount in each. The result stops at the curve's
+    /// last change.
     pub fn means(&self, span: Time, slices: usize) -> Vec<f64> {
         let width = span.0 as f64 / slices as f64;
         let end = self.gauge.since.0 as f64;
@@ -62,6 +65,7 @@ impl Curve {
             .collect()
     }
 
+    /// The integral until a time, interpolated between the saved steps.
     fn area(&self, until_ms: f64) -> f64 {
         let step = self.step_ms as f64;
         let slice = ((until_ms / step) as usize).min(self.areas.len() - 1);
@@ -78,13 +82,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_long_curve_keeps_its_means_in_bounded_room() {
+    fn a_long_curve_keeps_its_means_in_bounded_memory() {
         let mut curve = Curve::default();
         let hour = 4_096_000;
         [(0, 4), (hour, 6), (3 * hour / 2, -10), (3 * hour, 0)]
             .into_iter()
             .for_each(|(at, by)| curve.add(Time(at), by));
         assert_eq!(curve.means(Time(4 * hour), 4), [4.0, 5.0, 0.0]);
-        assert!(curve.areas.len() <= MOST_SLICES);
+        assert!(curve.areas.len() <= MAX_STEPS);
     }
 }

@@ -1,4 +1,6 @@
-//! How work fared in a simulation, by queue, user and priority. The field names are a contract with scripts.
+//! Measures how work fared in a simulation, by queue, user and priority.
+//!
+//! The field names appear in `simulate -o json`, and scripts depend on them.
 
 pub mod changes;
 pub mod curve;
@@ -17,22 +19,25 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::decimal;
 
+/// The measurements of a whole run.
 pub struct Outcome {
-    /// Only those that had apps.
+    /// The figures of each group that had apps.
     pub groups: BTreeMap<Group, Figures>,
+    /// The curves of the whole cluster.
     pub all: Curves,
-    /// Of each leaf that had apps.
+    /// The curves of each leaf queue that had apps.
     pub queues: BTreeMap<QueuePath, Curves>,
     /// The most memory that the cluster had.
     pub size_mb: i64,
 }
 
+/// A set of apps or tasks for which figures are reported.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
     All,
-    /// With everything below it.
+    /// The apps in this queue and in every queue below it.
     Queue(QueuePath),
-    /// The queue that apps named, wherever the policy then put them.
+    /// The apps that named this queue, wherever the policy then put them.
     SentTo(Text),
     User(Text),
     AppPriority(i32),
@@ -61,28 +66,31 @@ impl Group {
     }
 }
 
+/// How the work of one group fared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Figures {
-    /// Those that were turned away among them.
+    /// The number of apps that were submitted, including those that were rejected.
     pub apps: u64,
     pub apps_finished: u64,
-    /// From an app's submission to its first task after the master.
+    /// The time from an app's submission to the start of its first task other than the master.
     pub wait_ms: Option<Spread>,
-    /// From the asking for a task to its placement.
+    /// The time from the request for a task to its placement.
     pub task_wait_ms: Option<Spread>,
-    /// From an app's submission to its end.
+    /// The time from an app's submission to its end.
     pub completion_ms: Option<Spread>,
-    /// The mean share of the cluster's memory, over the run.
+    /// The group's mean share of the cluster's memory over the run.
     pub utilisation: f64,
     pub preemptions: u64,
-    /// How long tasks had run that then had to start again.
+    /// The total run time of the tasks that then had to start again.
     pub work_lost_ms: i64,
     /// The share of tasks with preferred hosts that ran on one.
     pub locality: Option<f64>,
-    /// Summed over tasks. The total is exact, and its division is sampled.
+    /// The time that tasks waited, summed over the tasks, for each cause. The total is exact, but its division among
+    /// the causes comes from samples.
     pub wait_causes_ms: BTreeMap<Cause, i64>,
 }
 
+/// The median, the 95th percentile and the mean of a set of times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Spread {
     pub median: u64,
@@ -91,7 +99,8 @@ pub struct Spread {
 }
 
 impl Spread {
-    /// By nearest rank, so each percentile is one of the values.
+    /// Summarises `values`, or returns `None` if there are none. Percentiles are taken by nearest rank, so each is one
+    /// of the values.
     fn of<T: Copy + Ord + Into<u64>>(mut values: Vec<T>) -> Option<Self> {
         let count = values.len();
         let mean = values.iter().map(|value| (*value).into()).sum::<u64>().checked_div(count as u64)?;
@@ -101,6 +110,7 @@ impl Spread {
     }
 }
 
+/// The memory in use and the number of pending tasks, over the time of a run.
 #[derive(Clone, Default)]
 pub struct Curves {
     pub used_mb: Curve,
@@ -114,10 +124,10 @@ impl Curves {
     }
 }
 
-/// `450 ms`, `12.3 s`, `4.3 min`: fine enough to compare two.
-pub fn span(span: Duration) -> String {
-    match span.as_secs_f64() {
-        0.001..1.0 => format!("{} ms", span.as_millis()),
+/// Formats a duration as `450 ms`, `12.3 s` or `4.3 min`, which is precise enough to compare two runs.
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs_f64() {
+        0.001..1.0 => format!("{} ms", duration.as_millis()),
         seconds @ ..120.0 => format!("{} s", decimal((seconds * 10.0).round() / 10.0)),
         seconds @ ..7_200.0 => format!("{} min", decimal((seconds / 6.0).round() / 10.0)),
         seconds => format!("{} h", decimal((seconds / 360.0).round() / 10.0)),

@@ -1,11 +1,11 @@
-//! Measures a run from its events. It costs a few look-ups for each task.
+//! Collects the measurements of a run from its events, at the cost of a few look-ups for each task.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
 use super::curve::Gauge;
-use super::ledger::{AppTimes, Cohort, Lane, Traits, sum_up};
+use super::ledger::{AppTimes, Cohort, CohortKey, TaskStats, sum_up};
 use super::{Curves, Outcome};
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
@@ -19,52 +19,61 @@ use crate::scheduler::state::ask::{Request, TaskRef};
 use crate::scheduler::state::run::{self, Fate};
 use crate::sim::world::World;
 
-/// Between samples of why asks wait, at the least. It shares no factor with a heartbeat.
+/// The shortest time between two samples of why asks wait. It is a prime, so that the samples do not keep step with the
+/// heartbeats.
 const SAMPLE_MS: i64 = 97;
-/// Samples are further apart the more asks each must explain, and the longer the run has been.
+/// Each pending ask adds this much to the time between samples, because a sample must explain every ask.
 const SAMPLE_MS_PER_ASK: i64 = 20;
+/// The time between samples also grows with each hour that the run has lasted.
 const HOUR_MS: i64 = 3_600_000;
 
+/// Follows the events of a run, and produces its [`SimulationOutcome`] at the end.
 #[derive(Default)]
-pub struct Tally {
+pub struct OutcomeCollector {
     cohorts: Vec<Cohort>,
-    cohorts_by_traits: BTreeMap<Traits, usize>,
-    lanes: Vec<Lane>,
-    lanes_by_cohort: FxHashMap<(usize, i32), usize>,
-    apps: FxHashMap<AppKey, LiveApp>,
+    cohorts_by_key: BTreeMap<CohortKey, usize>,
+    task_stats: Vec<TaskStats>,
+    /// The index in `task_stats` for each cohort and task priority.
+    task_stats_by_cohort: FxHashMap<(usize, i32), usize>,
+    apps: FxHashMap<AppKey, TrackedApp>,
 
+    /// How many of the scenario's jobs have been submitted.
     jobs_seen: usize,
     all: Curves,
-    /// By leaf.
+    /// The curves of each leaf queue that has had apps, indexed by [`LeafKey`].
     queues: Vec<Option<Curves>>,
+    /// The cluster's memory now, and its integral over time.
     size_mb: (i64, Gauge),
     largest_mb: i64,
     next_sample: Time,
 }
 
-struct LiveApp {
+/// What is remembered about an app until it ends.
+struct TrackedApp {
     cohort: usize,
     queue: LeafKey,
     submitted: Time,
+    /// Whether any task other than the master has been placed.
     has_started: bool,
-    /// In order of priority.
-    parts: Vec<Part>,
+    /// The app's tasks, in order of priority.
+    priorities: Vec<PriorityTasks>,
 }
 
 /// An app's tasks of one priority.
-struct Part {
+struct PriorityTasks {
     priority: i32,
-    lane: usize,
-    /// How many were asked for at each time. They are taken to be placed in that order.
+    /// The index of the [`TaskStats`] that these tasks count towards.
+    stats: usize,
+    /// How many of the pending tasks were asked for at each time. The tasks are assumed to be placed in that order.
     waiting: VecDeque<(Time, u64)>,
     has_started: bool,
     last_end: Time,
-    /// The last limit on room that a sample found it at.
+    /// The queue's or user's limit that a sample last found these tasks waiting for.
     limit: Option<Cause>,
 }
 
-impl Part {
-    /// Takes the task that has waited longest, and says since when.
+impl PriorityTasks {
+    /// Removes the task that has waited longest, and returns the time at which it was asked for.
     fn take_waiting(&mut self) -> Option<Time> {
         let (since, count) = self.waiting.front_mut()?;
         *count -= 1;
@@ -78,23 +87,25 @@ fn millis(from: Time, to: Time) -> u64 {
     to.0.abs_diff(from.0)
 }
 
-impl Tally {
-    pub fn see(&mut self, world: &World, now: Time, event: &Event) {
+impl OutcomeCollector {
+    pub fn observe(&mut self, world: &World, now: Time, event: &Event) {
         match event {
-            Event::Task(task, event) => self.see_task(now, task, event),
+            Event::Task(task, event) => self.observe_task(now, task, event),
             Event::AppAdded { app, name, queue } => {
-                let cohort = self.enrol(world, name, Some(world.state().queue(*queue).path.clone()));
+                let cohort = self.count_app(world, name, Some(world.state().queue(*queue).path.clone()));
                 self.queues.resize(self.queues.len().max(queue.index() + 1), None);
                 self.queues[queue.index()].get_or_insert_default();
-                self.apps
-                    .insert(*app, LiveApp { cohort, queue: *queue, submitted: now, has_started: false, parts: vec![] });
+                self.apps.insert(
+                    *app,
+                    TrackedApp { cohort, queue: *queue, submitted: now, has_started: false, priorities: vec![] },
+                );
             }
-            Event::AppRejected { name, .. } => _ = self.enrol(world, name, None),
+            Event::AppRejected { name, .. } => _ = self.count_app(world, name, None),
             Event::AppRemoved { app, ending, .. } => {
                 let Some(app) = self.apps.remove(app).filter(|_| *ending == AppEnding::Finished) else { return };
                 self.cohorts[app.cohort].apps.completions.push(millis(app.submitted, now));
-                for part in app.parts {
-                    self.lanes[part.lane].apps.completions.push(millis(app.submitted, part.last_end));
+                for tasks in app.priorities {
+                    self.task_stats[tasks.stats].apps.completions.push(millis(app.submitted, tasks.last_end));
                 }
             }
             Event::Node(_, NodeEvent::Joined | NodeEvent::Lost) => {
@@ -107,79 +118,89 @@ impl Tally {
         }
     }
 
-    /// Counts a newly submitted app in its cohort.
-    fn enrol(&mut self, world: &World, name: &Text, queue: Option<QueuePath>) -> usize {
+    /// Counts a newly submitted app in its cohort, and returns the cohort's index.
+    fn count_app(&mut self, world: &World, name: &Text, queue: Option<QueuePath>) -> usize {
         let scenario = world.scenario();
         let job = scenario.jobs.get(self.jobs_seen).map(|job| &job.submission).filter(|next| next.name == *name);
         self.jobs_seen += usize::from(job.is_some());
-        let streams = scenario.workloads.iter().map(|workload| &workload.submission);
-        let traits = match job.into_iter().chain(streams).find(|submission| submission.name == *name) {
-            Some(Submission { user, queue: sent_to, priority, .. }) => {
-                Traits { queue, sent_to: sent_to.clone(), user: user.clone(), priority: priority.unwrap_or_default().0 }
-            }
-            None => Traits { queue, sent_to: "default".into(), user: "nobody".into(), priority: 0 },
+        let workloads = scenario.workloads.iter().map(|workload| &workload.submission);
+        let key = match job.into_iter().chain(workloads).find(|submission| submission.name == *name) {
+            Some(Submission { user, queue: sent_to, priority, .. }) => CohortKey {
+                queue,
+                sent_to: sent_to.clone(),
+                user: user.clone(),
+                priority: priority.unwrap_or_default().0,
+            },
+            None => CohortKey { queue, sent_to: "default".into(), user: "nobody".into(), priority: 0 },
         };
-        let cohort = *self.cohorts_by_traits.entry(traits).or_insert_with_key(|traits| {
-            self.cohorts.push(Cohort { traits: traits.clone(), apps: AppTimes::default() });
+        let cohort = *self.cohorts_by_key.entry(key).or_insert_with_key(|key| {
+            self.cohorts.push(Cohort { key: key.clone(), apps: AppTimes::default() });
             self.cohorts.len() - 1
         });
         self.cohorts[cohort].apps.submitted += 1;
         cohort
     }
 
-    fn see_task(&mut self, now: Time, task: &TaskRef, event: &TaskEvent) {
+    fn observe_task(&mut self, now: Time, task: &TaskRef, event: &TaskEvent) {
         let Some(app) = self.apps.get_mut(&task.app) else { return };
         let priority = task.priority.0;
-        let position = app.parts.binary_search_by_key(&priority, |part| part.priority).unwrap_or_else(|position| {
-            let lane = *self.lanes_by_cohort.entry((app.cohort, priority)).or_insert_with(|| {
-                self.lanes.push(Lane { cohort: app.cohort, priority, ..Lane::default() });
-                self.lanes.len() - 1
+        let position =
+            app.priorities.binary_search_by_key(&priority, |tasks| tasks.priority).unwrap_or_else(|position| {
+                let stats = *self.task_stats_by_cohort.entry((app.cohort, priority)).or_insert_with(|| {
+                    self.task_stats.push(TaskStats { cohort: app.cohort, priority, ..TaskStats::default() });
+                    self.task_stats.len() - 1
+                });
+                self.task_stats[stats].apps.submitted += 1;
+                let tasks = PriorityTasks {
+                    priority,
+                    stats,
+                    waiting: VecDeque::new(),
+                    has_started: false,
+                    last_end: now,
+                    limit: None,
+                };
+                app.priorities.insert(position, tasks);
+                position
             });
-            self.lanes[lane].apps.submitted += 1;
-            let part =
-                Part { priority, lane, waiting: VecDeque::new(), has_started: false, last_end: now, limit: None };
-            app.parts.insert(position, part);
-            position
-        });
-        let part = &mut app.parts[position];
-        let lane = &mut self.lanes[part.lane];
+        let tasks = &mut app.priorities[position];
+        let stats = &mut self.task_stats[tasks.stats];
         let (pending, used_mb) = match *event {
             TaskEvent::Submitted { count } => {
-                part.waiting.push_back((now, count));
+                tasks.waiting.push_back((now, count));
                 (count as i64, 0)
             }
             TaskEvent::Placed { locality, .. } => {
-                let waited = millis(part.take_waiting().unwrap_or(now), now);
-                lane.task_waits.push(waited.try_into().unwrap_or(u32::MAX));
-                if !std::mem::replace(&mut part.has_started, true) {
-                    lane.apps.waits.push(millis(app.submitted, now));
+                let waited = millis(tasks.take_waiting().unwrap_or(now), now);
+                stats.task_waits.push(waited.try_into().unwrap_or(u32::MAX));
+                if !std::mem::replace(&mut tasks.has_started, true) {
+                    stats.apps.waits.push(millis(app.submitted, now));
                 }
                 if task.role != Role::Master && !std::mem::replace(&mut app.has_started, true) {
                     self.cohorts[app.cohort].apps.waits.push(millis(app.submitted, now));
                 }
-                lane.local += u64::from(locality == Locality::Local);
-                lane.with_hosts += u64::from(locality != Locality::NoPreference);
-
+                stats.local += u64::from(locality == Locality::Local);
+                stats.with_hosts += u64::from(locality != Locality::NoPreference);
                 (-1, task.size.memory_mb)
             }
-            TaskEvent::Cancelled => (-i64::from(part.take_waiting().is_some()), 0),
-            TaskEvent::Ended { fate, started, .. } => {
-                let is_final = matches!(fate, Fate::Reported(run::Outcome::Succeeded | run::Outcome::Killed));
-                lane.lost_ms += if is_final { 0 } else { now.0 - started.0 };
-                lane.preemptions += u64::from(fate == Fate::Preempted);
-                part.last_end = now;
+            TaskEvent::Cancelled => (-i64::from(tasks.take_waiting().is_some()), 0),
+            TaskEvent::Ended { fate: ending, started, .. } => {
+                let is_final = matches!(ending, Fate::Reported(run::Outcome::Succeeded | run::Outcome::Killed));
+                stats.lost_ms += if is_final { 0 } else { now.0 - started.0 };
+                stats.preemptions += u64::from(ending == Fate::Preempted);
+                tasks.last_end = now;
                 (0, -task.size.memory_mb)
             }
             _ => return,
         };
-        lane.pending.add(now, pending);
-        lane.used_mb.add(now, used_mb);
+        stats.pending.add(now, pending);
+        stats.used_mb.add(now, used_mb);
         self.all.add(now, used_mb, pending);
         self.queues[app.queue.index()].get_or_insert_default().add(now, used_mb, pending);
     }
 
-    /// Notes why each ask waits, if the world is about to stay as it is past the time for a sample.
-    pub fn pass(&mut self, world: &World, until: Time) {
+    /// Samples why each ask waits, if a sample is due before `until`. Call this when the world will not change before
+    /// that time.
+    pub fn sample_waits(&mut self, world: &World, until: Time) {
         if until <= self.next_sample {
             return;
         }
@@ -192,27 +213,27 @@ impl Tally {
         let mut free_mb = (state.nodes.live_size() - state.total.used).memory_mb;
         for (key, ask) in &state.asks {
             let Request { app, priority, size, .. } = ask.request;
-            let Some(parts) = self.apps.get_mut(&app).map(|app| &mut app.parts) else { continue };
-            let Ok(position) = parts.binary_search_by_key(&priority.0, |part| part.priority) else { continue };
-            let part = &mut parts[position];
+            let Some(priorities) = self.apps.get_mut(&app).map(|app| &mut app.priorities) else { continue };
+            let Ok(position) = priorities.binary_search_by_key(&priority.0, |tasks| tasks.priority) else { continue };
+            let tasks = &mut priorities[position];
             let cause = policy.explain(state, key).cause();
             let pending = ask.pending() as i64;
             let mut explained = ask.pending() as i64;
             match cause {
-                Cause::QueueMax | Cause::UserLimit => part.limit = Some(cause),
-                Cause::ClusterFull => part.limit = None,
-                // That is the next task's cause. Those that there is no room for wait for the room.
+                Cause::QueueMax | Cause::UserLimit => tasks.limit = Some(cause),
+                Cause::ClusterFull => tasks.limit = None,
+                // This cause only holds for the tasks that there is room for. The others are waiting for room.
                 Cause::AwaitingHeartbeat => {
-                    let allowed = part.limit.and_then(|_| policy.headroom(state, app));
+                    let allowed = tasks.limit.and_then(|_| policy.headroom(state, app));
                     let room_mb = allowed.map_or(free_mb, |allowed| allowed.memory_mb.min(free_mb));
                     explained = (room_mb / size.memory_mb.max(1)).clamp(0, pending);
                     free_mb -= explained * size.memory_mb;
                 }
                 _ => {}
             }
-            let shares = [(cause, explained), (part.limit.unwrap_or(Cause::ClusterFull), pending - explained)];
-            for (cause, tasks) in shares.into_iter().filter(|(_, tasks)| *tasks > 0) {
-                *self.lanes[part.lane].sampled_waits.entry(cause).or_default() += covered as f64 * tasks as f64;
+            let shares = [(cause, explained), (tasks.limit.unwrap_or(Cause::ClusterFull), pending - explained)];
+            for (cause, count) in shares.into_iter().filter(|(_, count)| *count > 0) {
+                *self.task_stats[tasks.stats].sampled_waits.entry(cause).or_default() += covered as f64 * count as f64;
             }
         }
     }
@@ -222,7 +243,7 @@ impl Tally {
         self.queues.iter_mut().flatten().chain([&mut self.all]).for_each(|curves| curves.add(end, 0, 0));
         let leaves = world.state().queues.iter().zip(self.queues);
         Outcome {
-            groups: sum_up(&self.cohorts, &self.lanes, end, self.size_mb.1.area(end)),
+            groups: sum_up(&self.cohorts, &self.task_stats, end, self.size_mb.1.area(end)),
             all: self.all,
             queues: leaves.filter_map(|(leaf, curves)| Some((leaf.path.clone(), curves?))).collect(),
             size_mb: self.largest_mb,

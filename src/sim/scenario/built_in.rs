@@ -6,8 +6,10 @@ macro_rules! files {
     };
 }
 
+/// The scenario that is used when none is named.
 pub const DEFAULT: &str = "shared";
 
+/// The name and the text of each scenario.
 const FILES: [(&str, &str); 12] = files![
     "shared",
     "reclaim",
@@ -27,7 +29,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     FILES.into_iter().map(|(name, _)| name)
 }
 
-/// The name as it is spelt here, and the file's text.
+/// Looks up a scenario, ignoring case. Returns its name as it is spelt here, and the text of its file.
 pub fn find(name: &str) -> Option<(&'static str, &'static str)> {
     FILES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()))
 }

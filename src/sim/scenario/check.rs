@@ -1,14 +1,14 @@
-//! From a file's tables to a scenario: defaults, names and limits.
+//! Converts the tables of a file to a scenario. It fills in the defaults, resolves the names and checks the limits.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use toml::Spanned;
 
-use super::file::{self, File, Maybe, OutcomeName, Placed, PolicyName, given, value};
-use super::values::{Count, Memory, Name, Read};
+use super::file::{self, OptionalKey, OutcomeName, ScenarioFile, ScenarioPolicy, SpannedValue, given, value};
+use super::values::{BoundedCount, MemoryMb, Name, Parsed};
 use super::workloads::{default_burst, workloads};
-use super::{Costs, Flaw, ReadPolicy, Scenario, ScriptedEnding, ScriptedTask, limits, settings};
+use super::{ReadPolicy, Scenario, SchedulerCosts, ScriptedEnding, ScriptedTask, SpannedError, limits, settings};
 use crate::model::app::AskPriority;
 use crate::model::resources::Partition;
 use crate::model::task::TaskId;
@@ -21,57 +21,62 @@ use crate::scheduler::state::nodes::Lending;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
 
-pub const TASK_SIZE: Size = Size::new(1024, 1);
-const NODE_SIZE: Size = Size::new(16 * 1024, 16);
+/// The size of a task whose table gives none.
+pub const DEFAULT_TASK_SIZE: Size = Size::new(1024, 1);
+/// The size of a node whose table gives none.
+const DEFAULT_NODE_SIZE: Size = Size::new(16 * 1024, 16);
 
-pub fn flaw<T>(at: &Spanned<T>, problem: impl Into<String>) -> Flaw {
-    Flaw { span: at.span(), problem: problem.into() }
+/// An error that points to a value in the file.
+pub fn error_at<T>(at: &Spanned<T>, problem: impl Into<String>) -> SpannedError {
+    SpannedError { span: at.span(), problem: problem.into() }
 }
 
-pub fn within<T>(at: &Spanned<T>, amount: u64, limit: u64, what: &str) -> Result<(), Flaw> {
+/// Fails if `amount` is above `limit`. `what` is the plural noun for the things that are counted.
+pub fn check_limit<T>(at: &Spanned<T>, amount: u64, limit: u64, what: &str) -> Result<(), SpannedError> {
     if amount <= limit {
         return Ok(());
     }
     let amount = count(amount.try_into().unwrap_or(i64::MAX));
     let limit = count(limit as i64);
-    Err(flaw(at, format!("this makes {amount} {what}, and the limit is {limit}")))
+    Err(error_at(at, format!("this makes {amount} {what}, and the limit is {limit}")))
 }
 
-/// The names of one kind of thing, and where each stands in its list.
-pub struct Positions {
+/// The names of the nodes, the workloads or the tasks of a file, each with its index in the scenario's list.
+pub struct NameIndex {
     noun: &'static str,
     names: BTreeMap<Text, usize>,
 }
 
-impl Positions {
+impl NameIndex {
     pub fn new(noun: &'static str) -> Self {
         Self { noun, names: BTreeMap::new() }
     }
 
-    pub fn add(&mut self, name: &Text, at: &Placed<Name>) -> Result<(), Flaw> {
+    /// Gives a name the next index. Fails if the name is taken.
+    pub fn add(&mut self, name: &Text, at: &SpannedValue<Name>) -> Result<(), SpannedError> {
         match self.names.insert(name.clone(), self.names.len()) {
             None => Ok(()),
-            Some(_) => Err(flaw(at, format!("there is a {} \"{name}\" already", self.noun))),
+            Some(_) => Err(error_at(at, format!("there is a {} \"{name}\" already", self.noun))),
         }
     }
 
-    pub fn find(&self, at: &Placed<Name>) -> Result<usize, Flaw> {
+    pub fn find(&self, at: &SpannedValue<Name>) -> Result<usize, SpannedError> {
         let name = value(at).0;
         let noun = self.noun;
         self.names.get(&name).copied().ok_or_else(|| {
             let example = self.names.keys().next().map(|name| format!(", such as \"{name}\""));
             let known = counted(self.names.len(), noun) + &example.unwrap_or_default();
-            flaw(at, format!("there is no {noun} \"{name}\"; the file has {known}"))
+            error_at(at, format!("there is no {noun} \"{name}\"; the file has {known}"))
         })
     }
 }
 
-pub fn scenario(name: &str, file: File, read_policy: ReadPolicy) -> Result<Scenario, Flaw> {
+pub fn scenario(name: &str, file: ScenarioFile, read_policy: ReadPolicy) -> Result<Scenario, SpannedError> {
     if let Some(version) = file.version.filter(|version| *version.get_ref() != 1) {
-        return Err(flaw(&version, "this release reads only version 1; use a newer schedtop"));
+        return Err(error_at(&version, "this release reads only version 1; use a newer schedtop"));
     }
     if file.nodes.is_empty() {
-        return Err(Flaw { span: 0..0, problem: "expected at least one [[nodes]] table".into() });
+        return Err(SpannedError { span: 0..0, problem: "expected at least one [[nodes]] table".into() });
     }
     let (policy, rules) = settings::policy(&file.policy, read_policy)?;
     let policy_name = settings::policy_name(&file.policy);
@@ -82,8 +87,8 @@ pub fn scenario(name: &str, file: File, read_policy: ReadPolicy) -> Result<Scena
     let endings = file.endings.iter().map(|table| ending(table, &tasks, &task_names));
     let faults = file.faults.iter().map(|table| settings::fault(table, &node_names, &workload_names));
     let burst = workload_names.names.get(&"burst".into()).copied().unwrap_or_else(|| {
-        let like = workloads.first().filter(|_| policy.flat_leaf("").is_none()).map(|first| &first.submission);
-        workloads.push(default_burst(nodes.len(), like));
+        let template = workloads.first().filter(|_| policy.flat_leaf("").is_none()).map(|first| &first.submission);
+        workloads.push(default_burst(nodes.len(), template));
         workloads.len() - 1
     });
     let scenario = Scenario {
@@ -96,9 +101,9 @@ pub fn scenario(name: &str, file: File, read_policy: ReadPolicy) -> Result<Scena
         stop_time: given(file.stop_time).map(|span| span.0),
         partitions,
         jobs: [].into(),
-        costs: Costs {
-            event: given(file.costs.event).map_or(Costs::default().event, |span| span.0),
-            call: given(file.costs.call).map_or(Costs::default().call, |span| span.0),
+        costs: SchedulerCosts {
+            event: given(file.costs.event).map_or(SchedulerCosts::default().event, |span| span.0),
+            call: given(file.costs.call).map_or(SchedulerCosts::default().call, |span| span.0),
         },
         endings: endings.collect::<Result<_, _>>()?,
         faults: faults.collect::<Result<_, _>>()?,
@@ -111,56 +116,61 @@ pub fn scenario(name: &str, file: File, read_policy: ReadPolicy) -> Result<Scena
     };
     if let Some(key) = &file.warm_up {
         let tasks = scenario.expected_tasks(scenario.warm_up) as u64;
-        within(key, tasks, limits::TASKS_IN_WARM_UP, "tasks in the warm-up")?;
+        check_limit(key, tasks, limits::TASKS_IN_WARM_UP, "tasks in the warm-up")?;
     }
     Ok(scenario)
 }
 
-pub fn size(memory: Maybe<Memory>, cores: Maybe<Count<0, 100_000>>, usual: Size) -> Size {
+pub fn size(memory: OptionalKey<MemoryMb>, cores: OptionalKey<BoundedCount<0, 100_000>>, default: Size) -> Size {
     Size::new(
-        given(memory).map_or(usual.memory_mb, |memory| memory.0),
-        given(cores).map_or(usual.vcores, |cores| cores.0.into()),
+        given(memory).map_or(default.memory_mb, |memory| memory.0),
+        given(cores).map_or(default.vcores, |cores| cores.0.into()),
     )
 }
 
-pub fn name_or(key: Maybe<Name>, usual: &str) -> Text {
-    given(key).map_or_else(|| usual.into(), |name| name.0)
+pub fn name_or(key: OptionalKey<Name>, default: &str) -> Text {
+    given(key).map_or_else(|| default.into(), |name| name.0)
 }
 
-pub fn hosts(key: Option<Spanned<Vec<Read<Name>>>>, limit: i64) -> Result<Vec<Text>, Flaw> {
+/// Reads an optional list of at most `limit` host names.
+pub fn hosts(key: Option<Spanned<Vec<Parsed<Name>>>>, limit: i64) -> Result<Vec<Text>, SpannedError> {
     let Some(key) = key else { return Ok(Vec::new()) };
-    within(&key, key.get_ref().len() as u64, limit as u64, "hosts")?;
+    check_limit(&key, key.get_ref().len() as u64, limit as u64, "hosts")?;
     Ok(key.into_inner().into_iter().map(|name| name.0.0).collect())
 }
 
-fn shared_label(label: &Placed<Name>, nodes: &[(Time, NodeSpec)]) -> Result<(Partition, Lending), Flaw> {
+fn shared_label(label: &SpannedValue<Name>, nodes: &[(Time, NodeSpec)]) -> Result<(Partition, Lending), SpannedError> {
     let partition = Partition(value(label).0);
     if nodes.iter().all(|(_, node)| node.partition != partition) {
-        return Err(flaw(label, "no node has this label"));
+        return Err(error_at(label, "no node has this label"));
     }
     Ok((partition, Lending::Shared))
 }
 
-fn nodes(tables: Vec<file::Nodes>, policy: PolicyName) -> Result<(Vec<(Time, NodeSpec)>, Positions), Flaw> {
+/// Expands the `[[nodes]]` tables to single nodes, each with the time at which it joins.
+fn nodes(
+    tables: Vec<file::NodesTable>,
+    policy: ScenarioPolicy,
+) -> Result<(Vec<(Time, NodeSpec)>, NameIndex), SpannedError> {
     let mut nodes = Vec::new();
-    let mut names = Positions::new("node");
+    let mut names = NameIndex::new("node");
     for table in tables {
-        let stem = value(&table.name).0;
+        let prefix = value(&table.name).0;
         let count = given(table.count).map(|count| count.0 as usize);
-        settings::only_under(&table.label, policy, &[PolicyName::Capacity])?;
+        settings::only_under(&table.label, policy, &[ScenarioPolicy::Capacity])?;
         let total = nodes.len() + count.unwrap_or(1);
-        within(&table.name, total as u64, limits::NODES as u64, "nodes")?;
+        check_limit(&table.name, total as u64, limits::NODES as u64, "nodes")?;
         let width = count.map(|count| count.to_string().len());
         for index in 0..count.unwrap_or(1) {
-            let numbered = width.map(|width| format!("{}{:0width$}", stem.raw(), index + 1));
-            let name = numbered.map_or_else(|| stem.clone(), Text::from);
+            let numbered = width.map(|width| format!("{}{:0width$}", prefix.raw(), index + 1));
+            let name = numbered.map_or_else(|| prefix.clone(), Text::from);
             names.add(&name, &table.name)?;
             let spec = NodeSpec {
                 host: name_or(table.host.clone(), name.raw()),
                 id: name.raw().into(),
                 rack: index.checked_rem(table.racks.len()).map(|at| table.racks[at].0.0.clone()),
                 partition: table.label.as_ref().map(|label| Partition(value(label).0)).unwrap_or_default(),
-                size: size(table.memory, table.cores, NODE_SIZE),
+                size: size(table.memory, table.cores, DEFAULT_NODE_SIZE),
                 executors: given(table.executors).map_or(4, |count| count.0),
                 wait_queue: given(table.wait_queue).map_or(10, |count| count.0),
             };
@@ -170,13 +180,16 @@ fn nodes(tables: Vec<file::Nodes>, policy: PolicyName) -> Result<(Vec<(Time, Nod
     Ok((nodes, names))
 }
 
-fn tasks(tables: Vec<file::Task>) -> Result<(Vec<ScriptedTask>, Positions), Flaw> {
+fn tasks(tables: Vec<file::ScriptedTaskTable>) -> Result<(Vec<ScriptedTask>, NameIndex), SpannedError> {
     let mut tasks = Vec::new();
-    let mut names = Positions::new("task");
+    let mut names = NameIndex::new("task");
     for table in tables {
         let name = value(&table.name).0;
         if name.raw().starts_with("task-") {
-            return Err(flaw(&table.name, "names that start with \"task-\" are the scheduler's own"));
+            return Err(error_at(
+                &table.name,
+                "names that start with \"task-\" are reserved for the scheduler; choose another",
+            ));
         }
         names.add(&name, &table.name)?;
         tasks.push(ScriptedTask {
@@ -184,7 +197,7 @@ fn tasks(tables: Vec<file::Task>) -> Result<(Vec<ScriptedTask>, Positions), Flaw
             app: name_or(table.app, "script"),
             at: given(table.at).unwrap_or_default(),
             priority: AskPriority(table.priority.unwrap_or(1)),
-            size: size(table.memory, table.cores, TASK_SIZE),
+            size: size(table.memory, table.cores, DEFAULT_TASK_SIZE),
             hosts: hosts(table.hosts, limits::HOSTS_PER_TASK)?,
             duration: given(table.duration).map(|span| span.0),
         });
@@ -192,11 +205,15 @@ fn tasks(tables: Vec<file::Task>) -> Result<(Vec<ScriptedTask>, Positions), Flaw
     Ok((tasks, names))
 }
 
-fn ending(table: &file::Ending, tasks: &[ScriptedTask], names: &Positions) -> Result<ScriptedEnding, Flaw> {
+fn ending(
+    table: &file::EndingTable,
+    tasks: &[ScriptedTask],
+    names: &NameIndex,
+) -> Result<ScriptedEnding, SpannedError> {
     let task = names.find(&table.task)?;
     let at = value(&table.at);
     if at <= tasks[task].at {
-        return Err(flaw(&table.at, "expected a time after the task's own `at`"));
+        return Err(error_at(&table.at, "expected a time after the task's own `at`"));
     }
     let outcome = match table.outcome.0.0 {
         OutcomeName::Succeeded => Outcome::Succeeded,

@@ -1,4 +1,4 @@
-//! What a simulation is made of: nodes, a policy, work and faults.
+//! Describes what a simulation consists of: its nodes, its policy, its work and its faults.
 
 pub mod built_in;
 mod check;
@@ -28,122 +28,148 @@ use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
 use crate::sim::job::Job;
 
-/// Checked: its positions are in range, and its figures within the [`limits`].
+/// A scenario that has been checked: every index in it is in range, and every figure is within the [`limits`].
 #[derive(Clone, Debug)]
 pub struct Scenario {
     pub name: Text,
     pub description: Option<Text>,
+    /// What to try in the console.
     pub hint: Option<Text>,
     pub seed: u64,
-    /// How much has happened when a console opens.
+    /// How much simulated time has already passed when a console opens.
     pub warm_up: Duration,
+    /// The time between two heartbeats of a node.
     pub heartbeat: Duration,
-    /// `None` leaves it to the policy.
+    /// How long a preempted task takes to stop. With `None`, the time depends on the policy.
     pub stop_time: Option<Duration>,
     pub policy: policy::Settings,
     pub rules: Rules,
-    pub costs: Costs,
+    pub costs: SchedulerCosts,
     pub partitions: Vec<(Partition, Lending)>,
+    /// Each node, with the time at which it joins.
     pub nodes: Vec<(Time, NodeSpec)>,
-    /// In order of submission.
+    /// The apps from a trace or a recording, in order of submission.
     pub jobs: Arc<[Job]>,
-    pub workloads: Vec<Workload>,
-    /// The position of the workload that a burst is by default.
+    pub workloads: Vec<WorkloadSpec>,
+    /// The index of the workload that the console's burst command submits.
     pub burst: usize,
     pub tasks: Vec<ScriptedTask>,
     pub endings: Vec<ScriptedEnding>,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<InjectedFault>,
 }
 
 /// The modelled time that the scheduler spends on its work.
 #[derive(Clone, Copy, Debug)]
-pub struct Costs {
+pub struct SchedulerCosts {
+    /// The time to handle one event.
     pub event: Duration,
+    /// The time to make one scheduling call.
     pub call: Duration,
 }
 
-impl Default for Costs {
+impl Default for SchedulerCosts {
     fn default() -> Self {
         Self { event: Duration::from_micros(20), call: Duration::from_micros(50) }
     }
 }
 
-/// A stream of like apps.
+/// A stream of similar apps.
 #[derive(Clone, Debug)]
-pub struct Workload {
+pub struct WorkloadSpec {
     pub submission: Submission,
+    /// When the first app arrives.
     pub at: Time,
     pub arrivals: Arrivals,
+    /// The number of tasks in each app.
     pub tasks: Between<u32>,
+    /// How long each task runs.
     pub duration: Between<Duration>,
     pub priority: AskPriority,
     pub size: Size,
+    /// The hosts that the tasks prefer.
     pub hosts: Vec<Text>,
-    /// How many of `hosts`, or of all hosts, each task draws for itself.
+    /// If set, each task draws this many preferred hosts of its own from `hosts`, or from all hosts if that list is
+    /// empty.
     pub prefer: Option<u32>,
     pub spread: Spread,
-    /// Hosts that its apps refuse.
+    /// The hosts that the apps blacklist.
     pub avoid: Vec<Text>,
 }
 
+/// When the apps of a workload arrive.
 #[derive(Clone, Copy, Debug)]
 pub enum Arrivals {
     AtOnce {
         apps: u32,
     },
-    /// A Poisson process, endless without `apps`.
+    /// The apps arrive as a Poisson process, which never ends if `apps` is `None`.
     Every {
         mean_gap: Duration,
         apps: Option<u32>,
     },
 }
 
+/// A single task that the scenario names and submits at a set time.
 #[derive(Clone, Debug)]
 pub struct ScriptedTask {
     pub name: TaskId,
+    /// The name of the task's app. Tasks with the same name here belong to one app.
     pub app: Text,
     pub at: Time,
     pub priority: AskPriority,
     pub size: Size,
     pub hosts: Vec<Text>,
-    /// Without one, it runs until something ends it.
+    /// How long the task runs. With `None`, it runs until something ends it.
     pub duration: Option<Duration>,
 }
 
+/// The end of a scripted task at a set time.
 #[derive(Clone, Copy, Debug)]
 pub struct ScriptedEnding {
+    /// The index of the task in [`Scenario::tasks`].
     pub task: usize,
     pub at: Time,
     pub outcome: Outcome,
 }
 
+/// A fault that the scenario injects at a set time.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct InjectedFault {
     pub at: Time,
+    /// How long the fault lasts. With `None`, it does not end by itself.
     pub lasts: Option<Duration>,
+    /// The time between the starts of a fault that repeats.
     pub every: Option<Duration>,
-    pub effect: Effect,
+    pub effect: FaultEffect,
 }
 
+/// What a fault does.
 #[derive(Clone, Debug)]
-pub enum Effect {
-    Afflict { nodes: Vec<usize>, with: Affliction },
+pub enum FaultEffect {
+    /// The nodes with these indexes in the scenario get a fault.
+    OnNodes { nodes: Vec<usize>, node_fault: NodeFault },
+    /// One more app of the workload with this index arrives.
     Burst { workload: usize },
+    /// Every node sends heartbeats `factor` times as often.
     Storm { factor: u32 },
 }
 
+/// Something that is wrong with a simulated node.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Affliction {
+pub enum NodeFault {
+    /// The node leaves the cluster, and its tasks are lost.
     Lost,
-    /// Tasks that start on it take this many times as long.
+    /// Tasks that start on the node take this many times as long.
     Slow(u32),
-    /// It sends no heartbeats, and so reports no endings.
+    /// The node sends no heartbeats, and so does not report the tasks that end.
     Silent,
+    /// The node says that it is busy, and refuses new tasks.
     Rejecting,
+    /// New tasks on the node end with a communication failure.
     Unreachable,
 }
 
-/// Names the file, the line, the key and what was expected.
+/// An error in a scenario file. The message names the file and the line, says what was expected, and quotes the line.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {problem}\n  {source_line}")]
 pub struct Error {
@@ -153,17 +179,18 @@ pub struct Error {
     source_line: Text,
 }
 
-/// Reads a file of Hadoop's over some site settings, or says what is wrong with them.
+/// A function that reads the text of a Hadoop scheduler's configuration file, on top of some site settings. It returns
+/// the policy's settings, or says what is wrong with them.
 pub type ReadPolicy = fn(&str, &[(String, String)]) -> Result<policy::Settings, String>;
 
-/// A problem at some bytes of the file.
-struct Flaw {
+/// A problem in a scenario file, with the range of bytes at which it was found.
+struct SpannedError {
     span: Range<usize>,
     problem: String,
 }
 
 impl Scenario {
-    /// Jobs on nodes that are there from the start, under FIFO.
+    /// A scenario that runs these jobs under the FIFO policy, on nodes that are there from the start.
     pub fn of_jobs(name: Text, nodes: Vec<NodeSpec>, jobs: Arc<[Job]>) -> Self {
         Self {
             name,
@@ -175,7 +202,7 @@ impl Scenario {
             stop_time: None,
             policy: policy::Settings::Fifo(fifo::Settings::default()),
             rules: Rules::default(),
-            costs: Costs::default(),
+            costs: SchedulerCosts::default(),
             partitions: Vec::new(),
             workloads: vec![workloads::default_burst(nodes.len(), jobs.first().map(|job| &job.submission))],
             burst: 0,
@@ -187,7 +214,7 @@ impl Scenario {
         }
     }
 
-    /// The same nodes and work under another policy, with the rules that go with that.
+    /// Replaces the policy, and sets the engine's rules to those that go with the new policy.
     pub fn under(self, policy: policy::Settings) -> Self {
         let rules = match policy {
             policy::Settings::Priority(_) if self.rules.backoff.is_some() => self.rules,
@@ -197,8 +224,8 @@ impl Scenario {
         Self { policy, rules, ..self }
     }
 
-    /// Deals the workloads out to the policy's own leaves, for a scenario that was written for other queues.
-    /// Returns whether there were any.
+    /// Assigns the workloads in turn to the policy's own leaf queues, for a scenario that was written for other queues.
+    /// Returns whether the policy has any such leaves.
     pub fn deal_to_leaves(&mut self) -> bool {
         let leaves = self.policy.open_leaves(self.nodes.iter().map(|(_, node)| node.size).sum());
         for (workload, (leaf, largest)) in self.workloads.iter_mut().zip(leaves.iter().cycle()) {
@@ -208,7 +235,8 @@ impl Scenario {
         !leaves.is_empty()
     }
 
-    /// How long a preempted task takes to stop. YARN frees a victim's place as it kills it.
+    /// How long a preempted task takes to stop. The default for the Capacity and Fair policies is zero, because YARN
+    /// frees a victim's resources as it kills the victim.
     pub fn stop_time(&self) -> Duration {
         self.stop_time.unwrap_or(match self.policy {
             policy::Settings::Priority(_) | policy::Settings::Fifo(_) => Duration::from_secs(2),
@@ -216,45 +244,47 @@ impl Scenario {
         })
     }
 
+    /// The longest time that a run of this scenario may last.
     pub fn longest_run(&self) -> Duration {
         if self.jobs.is_empty() { limits::TIME } else { limits::TIME_OF_JOBS }
     }
 
-    /// `name` is what errors and the console call it.
+    /// Reads and checks a scenario file. `name` is what errors and the console call the scenario.
     pub fn parse(name: &str, text: &str, read_policy: ReadPolicy) -> Result<Self, Error> {
-        let file = toml::from_str(text).map_err(|error: toml::de::Error| Flaw {
+        let file = toml::from_str(text).map_err(|error: toml::de::Error| SpannedError {
             span: error.span().unwrap_or_default(),
             problem: error.message().into(),
         });
-        file.and_then(|file| check::scenario(name, file, read_policy)).map_err(|flaw| {
-            let line = text.bytes().take(flaw.span.start).filter(|byte| *byte == b'\n').count();
+        file.and_then(|file| check::scenario(name, file, read_policy)).map_err(|error| {
+            let line = text.bytes().take(error.span.start).filter(|byte| *byte == b'\n').count();
             let clipped = |text: &str, width| text.trim().chars().take(width).collect::<String>();
             Error {
                 file: name.into(),
                 line: line + 1,
-                problem: clipped(&flaw.problem, 400).into(),
+                problem: clipped(&error.problem, 400).into(),
                 source_line: clipped(text.lines().nth(line).unwrap_or_default(), 100).into(),
             }
         })
     }
 
+    /// Whether apps keep arriving, or a fault keeps repeating, for ever.
     pub fn is_endless(&self) -> bool {
-        let goes_on = |load: &Workload| matches!(load.arrivals, Arrivals::Every { apps: None, .. });
-        self.workloads.iter().any(goes_on) || self.faults.iter().any(|fault| fault.every.is_some())
+        let never_ends = |workload: &WorkloadSpec| matches!(workload.arrivals, Arrivals::Every { apps: None, .. });
+        self.workloads.iter().any(never_ends) || self.faults.iter().any(|fault| fault.every.is_some())
     }
 
     /// About how many tasks are submitted in the first `span` of a run.
     pub fn expected_tasks(&self, span: Duration) -> f64 {
         let repeats = |from: Time, gap: Duration| (Time(0) + span).since(from).div_duration_f64(gap);
-        let mean = |load: &Workload| f64::from(load.tasks.low + load.tasks.high) / 2.0;
-        let arriving = self.workloads.iter().map(|load| match load.arrivals {
-            Arrivals::AtOnce { apps } => mean(load) * f64::from(apps),
+        let mean = |workload: &WorkloadSpec| f64::from(workload.tasks.low + workload.tasks.high) / 2.0;
+        let arriving = self.workloads.iter().map(|workload| match workload.arrivals {
+            Arrivals::AtOnce { apps } => mean(workload) * f64::from(apps),
             Arrivals::Every { mean_gap, apps } => {
-                mean(load) * repeats(load.at, mean_gap).min(apps.map_or(f64::INFINITY, f64::from))
+                mean(workload) * repeats(workload.at, mean_gap).min(apps.map_or(f64::INFINITY, f64::from))
             }
         });
         let bursts = self.faults.iter().filter_map(|fault| {
-            let Effect::Burst { workload } = fault.effect else { return None };
+            let FaultEffect::Burst { workload } = fault.effect else { return None };
             let again = fault.every.map_or(0.0, |gap| repeats(fault.at, gap));
             Some(mean(&self.workloads[workload]) * (1.0 + again))
         });

@@ -1,4 +1,4 @@
-//! The kinds of value in a scenario file. Each says what it expected when it gets something else.
+//! The types of value in a scenario file. Each type can say what it expected when the file has something else.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -13,45 +13,50 @@ use crate::model::time::Time;
 use crate::model::units;
 use crate::scheduler::policy::priority::{Delay, SlotRule};
 
-pub trait Kind: Sized {
+/// A type that can be read from one TOML value, and that can describe the values that it accepts.
+pub trait ScenarioValue: Sized {
+    /// Describes the accepted values, in words that follow "expected".
     fn expected() -> String;
 
+    /// Returns `None` if the value is not accepted.
     fn read(value: &Value) -> Option<Self>;
 }
 
-/// Reads any [`Kind`] with serde.
+/// Deserialises any [`ScenarioValue`] with serde, and gives an error that says what was expected.
 #[derive(Clone, Copy, Debug)]
-pub struct Read<T>(pub T);
+pub struct Parsed<T>(pub T);
 
-impl<'de, T: Kind> Deserialize<'de> for Read<T> {
+impl<'de, T: ScenarioValue> Deserialize<'de> for Parsed<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let value = T::read(&Value::deserialize(deserializer)?);
-        value.map(Read).ok_or_else(|| D::Error::custom(format!("expected {}", T::expected())))
+        value.map(Parsed).ok_or_else(|| D::Error::custom(format!("expected {}", T::expected())))
     }
 }
 
-fn word(value: &Value) -> Option<String> {
+/// The text of a string value, trimmed and in lower case.
+fn lowercase_text(value: &Value) -> Option<String> {
     Some(value.as_str()?.trim().to_lowercase())
 }
 
-/// One of an enum's words, in any case.
+/// The name of one of an enum's variants, in upper or lower case.
 #[derive(Clone, Copy, Debug)]
-pub struct Word<T>(pub T);
+pub struct EnumWord<T>(pub T);
 
-impl<T: FromStr + VariantNames> Kind for Word<T> {
+impl<T: FromStr + VariantNames> ScenarioValue for EnumWord<T> {
     fn expected() -> String {
         format!("one of \"{}\"", T::VARIANTS.join("\", \""))
     }
 
     fn read(value: &Value) -> Option<Self> {
-        word(value)?.parse().ok().map(Word)
+        lowercase_text(value)?.parse().ok().map(EnumWord)
     }
 }
 
+/// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Count<const MIN: i64, const MAX: i64>(pub u32);
+pub struct BoundedCount<const MIN: i64, const MAX: i64>(pub u32);
 
-impl<const MIN: i64, const MAX: i64> Kind for Count<MIN, MAX> {
+impl<const MIN: i64, const MAX: i64> ScenarioValue for BoundedCount<MIN, MAX> {
     fn expected() -> String {
         format!("a whole number from {MIN} to {}", units::count(MAX))
     }
@@ -61,36 +66,37 @@ impl<const MIN: i64, const MAX: i64> Kind for Count<MIN, MAX> {
     }
 }
 
-/// A duration of at least `MIN_MS`.
+/// A duration of at least `MIN_MS` milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Span<const MIN_MS: u64>(pub Duration);
+pub struct BoundedDuration<const MIN_MS: u64>(pub Duration);
 
-impl<const MIN_MS: u64> Kind for Span<MIN_MS> {
+impl<const MIN_MS: u64> ScenarioValue for BoundedDuration<MIN_MS> {
     fn expected() -> String {
         let longest = humantime::format_duration(limits::TIME);
         format!("a duration in quotes, such as \"250ms\" or \"1m 30s\", from {MIN_MS}ms to {longest}")
     }
 
     fn read(value: &Value) -> Option<Self> {
-        let span = humantime::parse_duration(&word(value)?).ok()?;
-        (Duration::from_millis(MIN_MS)..=limits::TIME).contains(&span).then_some(Self(span))
+        let duration = humantime::parse_duration(&lowercase_text(value)?).ok()?;
+        (Duration::from_millis(MIN_MS)..=limits::TIME).contains(&duration).then_some(Self(duration))
     }
 }
 
-impl Kind for Time {
+impl ScenarioValue for Time {
     fn expected() -> String {
-        Span::<0>::expected()
+        BoundedDuration::<0>::expected()
     }
 
     fn read(value: &Value) -> Option<Self> {
-        Some(Time(0) + Span::<0>::read(value)?.0)
+        Some(Time(0) + BoundedDuration::<0>::read(value)?.0)
     }
 }
 
+/// An amount of memory in MiB, written as a number or as a size with a unit.
 #[derive(Clone, Copy, Debug)]
-pub struct Memory(pub i64);
+pub struct MemoryMb(pub i64);
 
-impl Kind for Memory {
+impl ScenarioValue for MemoryMb {
     fn expected() -> String {
         format!("a size such as \"4 GiB\" or a number of MiB, up to {}", units::memory(limits::MEMORY_MB))
     }
@@ -102,10 +108,11 @@ impl Kind for Memory {
     }
 }
 
+/// A multiplier from 1 to 100.
 #[derive(Clone, Copy, Debug)]
 pub struct Factor(pub f32);
 
-impl Kind for Factor {
+impl ScenarioValue for Factor {
     fn expected() -> String {
         "a number from 1 to 100".into()
     }
@@ -116,10 +123,11 @@ impl Kind for Factor {
     }
 }
 
+/// The name of a node, a queue, a user or the like: 1 to 100 printable characters.
 #[derive(Clone, Debug)]
 pub struct Name(pub Text);
 
-impl Kind for Name {
+impl ScenarioValue for Name {
     fn expected() -> String {
         "a name in quotes, of 1 to 100 printable characters".into()
     }
@@ -131,7 +139,7 @@ impl Kind for Name {
     }
 }
 
-/// From `low` to `high`, both included.
+/// A range from `low` to `high`, both included.
 #[derive(Clone, Copy, Debug)]
 pub struct Between<T> {
     pub low: T,
@@ -144,7 +152,7 @@ impl<T> Between<T> {
     }
 }
 
-impl<T: Kind + PartialOrd> Kind for Between<T> {
+impl<T: ScenarioValue + PartialOrd> ScenarioValue for Between<T> {
     fn expected() -> String {
         format!("{}; or two of them, as [low, high]", T::expected())
     }
@@ -158,26 +166,26 @@ impl<T: Kind + PartialOrd> Kind for Between<T> {
     }
 }
 
-impl Kind for Delay {
+impl ScenarioValue for Delay {
     fn expected() -> String {
-        format!("\"forever\" or {}", Span::<0>::expected())
+        format!("\"forever\" or {}", BoundedDuration::<0>::expected())
     }
 
     fn read(value: &Value) -> Option<Self> {
-        match word(value)?.as_str() {
+        match lowercase_text(value)?.as_str() {
             "forever" => Some(Delay::Forever),
-            _ => Some(Delay::For(Span::<0>::read(value)?.0)),
+            _ => Some(Delay::For(BoundedDuration::<0>::read(value)?.0)),
         }
     }
 }
 
-impl Kind for SlotRule {
+impl ScenarioValue for SlotRule {
     fn expected() -> String {
         "\"advertised\", \"unlimited\" or a whole number above 0".into()
     }
 
     fn read(value: &Value) -> Option<Self> {
-        match word(value).as_deref() {
+        match lowercase_text(value).as_deref() {
             Some("advertised") => Some(SlotRule::Advertised),
             Some("unlimited") => Some(SlotRule::Unlimited),
             _ => u32::try_from(value.as_integer()?).ok()?.try_into().ok().map(SlotRule::Exactly),
@@ -185,11 +193,11 @@ impl Kind for SlotRule {
     }
 }
 
-/// The value of one of Hadoop's own keys.
+/// The value of one of Hadoop's own keys, as text.
 #[derive(Clone, Debug)]
-pub struct Setting(pub String);
+pub struct HadoopValue(pub String);
 
-impl Kind for Setting {
+impl ScenarioValue for HadoopValue {
     fn expected() -> String {
         "text, a number, true or false; quote a key that has dots, as in \"root.queues\"".into()
     }

@@ -1,14 +1,14 @@
-//! Checks the streams of apps.
+//! Checks the `[[workloads]]` tables of a scenario file, and converts them to workloads.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use toml::Spanned;
 
-use super::check::{Positions, TASK_SIZE, flaw, hosts, name_or, size, within};
-use super::file::{self, Insistence, PolicyName, given, value};
+use super::check::{DEFAULT_TASK_SIZE, NameIndex, check_limit, error_at, hosts, name_or, size};
+use super::file::{self, LocalityConstraint, ScenarioPolicy, given, value};
 use super::settings::only_under;
-use super::{Arrivals, Between, Flaw, Workload, limits};
+use super::{Arrivals, Between, SpannedError, WorkloadSpec, limits};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::resources::Partition;
 use crate::model::time::Time;
@@ -16,9 +16,14 @@ use crate::scheduler::admission::{Master, Submission};
 use crate::scheduler::state::ask::Spread;
 use crate::scheduler::state::size::Size;
 
-pub fn workloads(tables: Vec<file::Workload>, policy: PolicyName) -> Result<(Vec<Workload>, Positions), Flaw> {
+/// Converts every table, and checks the limits on queues, apps and tasks. Also returns the index of the workloads'
+/// names.
+pub fn workloads(
+    tables: Vec<file::WorkloadTable>,
+    policy: ScenarioPolicy,
+) -> Result<(Vec<WorkloadSpec>, NameIndex), SpannedError> {
     let mut workloads = Vec::new();
-    let mut names = Positions::new("workload");
+    let mut names = NameIndex::new("workload");
     let mut queues = BTreeSet::new();
     let tasks_at_once = limits::tasks_at_once(tables.iter().any(|table| table.prefer.is_some()));
     for table in tables {
@@ -26,15 +31,15 @@ pub fn workloads(tables: Vec<file::Workload>, policy: PolicyName) -> Result<(Vec
         let workload = workload(table, policy)?;
         names.add(&workload.submission.name, &at)?;
         queues.insert(workload.submission.queue.clone());
-        within(&at, queues.len() as u64, limits::QUEUES as u64, "queues")?;
-        let most = u64::from(workload.tasks.high);
+        check_limit(&at, queues.len() as u64, limits::QUEUES as u64, "queues")?;
+        let max_tasks = u64::from(workload.tasks.high);
         match workload.arrivals {
             Arrivals::AtOnce { apps } => {
-                within(&at, apps.into(), limits::APPS_AT_ONCE, "apps at once")?;
-                within(&at, most * u64::from(apps), tasks_at_once, "tasks at once")?;
+                check_limit(&at, apps.into(), limits::APPS_AT_ONCE, "apps at once")?;
+                check_limit(&at, max_tasks * u64::from(apps), tasks_at_once, "tasks at once")?;
             }
             Arrivals::Every { apps, .. } => {
-                within(&at, most * apps.map_or(0, u64::from), limits::TASKS_IN_A_RUN, "tasks")?;
+                check_limit(&at, max_tasks * apps.map_or(0, u64::from), limits::TASKS_IN_A_RUN, "tasks")?;
             }
         }
         workloads.push(workload);
@@ -42,18 +47,21 @@ pub fn workloads(tables: Vec<file::Workload>, policy: PolicyName) -> Result<(Vec
     Ok((workloads, names))
 }
 
-fn workload(table: file::Workload, policy: PolicyName) -> Result<Workload, Flaw> {
-    use PolicyName::*;
+fn workload(table: file::WorkloadTable, policy: ScenarioPolicy) -> Result<WorkloadSpec, SpannedError> {
+    use ScenarioPolicy::*;
     only_under(&table.only, policy, &[Capacity, Fair])?;
     only_under(&table.avoid, policy, &[Capacity, Fair])?;
     only_under(&table.label, policy, &[Capacity])?;
     only_under(&table.app_priority, policy, &[Capacity])?;
     if let Some(key) = table.queue.as_ref().filter(|key| policy == Priority && value(key).0.raw().contains('.')) {
-        return Err(flaw(key, "expected a queue's own name, with no dots: it goes below root"));
+        return Err(error_at(
+            key,
+            "expected a queue name without dots; the priority policy puts every queue directly below root",
+        ));
     }
     let apps = given(table.apps).map(|apps| apps.0);
     let prefer = given(table.prefer);
-    Ok(Workload {
+    Ok(WorkloadSpec {
         submission: Submission {
             name: value(&table.name).0,
             user: name_or(table.user, "nobody"),
@@ -68,8 +76,8 @@ fn workload(table: file::Workload, policy: PolicyName) -> Result<Workload, Flaw>
             },
         },
         spread: match table.only.map(|only| value(&only).0) {
-            Some(Insistence::Hosts) => Spread::Host,
-            Some(Insistence::Racks) => Spread::Rack,
+            Some(LocalityConstraint::Hosts) => Spread::Host,
+            Some(LocalityConstraint::Racks) => Spread::Rack,
             None => Spread::Anywhere,
         },
         avoid: hosts(table.avoid, limits::NODES)?,
@@ -81,17 +89,18 @@ fn workload(table: file::Workload, policy: PolicyName) -> Result<Workload, Flaw>
         tasks: table.tasks.0.map(|count| count.0),
         duration: table.duration.0.map(|span| span.0),
         priority: AskPriority(table.priority.unwrap_or(1)),
-        size: size(table.memory, table.cores, TASK_SIZE),
+        size: size(table.memory, table.cores, DEFAULT_TASK_SIZE),
         hosts: hosts(table.hosts, prefer.map_or(limits::HOSTS_PER_TASK, |_| limits::NODES))?,
         prefer: prefer.map(|count| count.0),
     })
 }
 
-/// It goes to the queue of `like`, since a tree need have no `default`.
-pub fn default_burst(nodes: usize, like: Option<&Submission>) -> Workload {
-    let queue = like.map_or_else(|| "default".into(), |like| like.queue.clone());
+/// The workload that a burst submits when the scenario has none named `burst`. It uses the queue of `template`, because
+/// a queue tree need not have a queue named `default`.
+pub fn default_burst(nodes: usize, template: Option<&Submission>) -> WorkloadSpec {
+    let queue = template.map_or_else(|| "default".into(), |template| template.queue.clone());
     let tasks = 2 * nodes as u32;
-    Workload {
+    WorkloadSpec {
         submission: Submission { name: "burst".into(), user: "nobody".into(), queue, ..Submission::default() },
         spread: Spread::Anywhere,
         avoid: Vec::new(),
@@ -100,7 +109,7 @@ pub fn default_burst(nodes: usize, like: Option<&Submission>) -> Workload {
         tasks: Between { low: tasks, high: tasks },
         duration: Between { low: 5, high: 15 }.map(Duration::from_secs),
         priority: AskPriority(0),
-        size: TASK_SIZE,
+        size: DEFAULT_TASK_SIZE,
         hosts: Vec::new(),
         prefer: None,
     }

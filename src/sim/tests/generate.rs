@@ -1,4 +1,4 @@
-//! Random scenarios.
+//! Generates random scenarios for each policy.
 
 use super::pick;
 use crate::formats::scheduler::from_text;
@@ -12,7 +12,7 @@ pub fn parse(text: &str) -> Scenario {
     Scenario::parse("random", text, read).unwrap_or_else(|error| panic!("{error}"))
 }
 
-/// One of the `|`-separated values for each key.
+/// Writes a `[policy.settings]` table, with one of the `|`-separated values for each key.
 fn settings(random: &mut Random, choices: &[(&str, &str)]) -> String {
     let line = |(key, values): &(&str, &str)| {
         format!("'{key}' = '{}'\n", pick(random, &values.split('|').collect::<Vec<_>>()).unwrap())
@@ -50,6 +50,7 @@ const FAIR: &[(&str, &str)] = &[
     ("waitTimeBeforeKill", "1000"), ("waitTimeBeforeNextStarvationCheck", "1000"),
 ];
 
+/// Writes the `allocations` key of a Fair Scheduler scenario.
 fn allocations(random: &mut Random) -> String {
     let order = pick(random, &["fair", "drf"]).unwrap();
     let within = pick(random, &["fair", "fifo"]).unwrap();
@@ -63,12 +64,13 @@ fn allocations(random: &mut Random) -> String {
     )
 }
 
+/// A small cluster with several workloads and faults of every kind that affects nodes.
 pub fn scenario(policy: &str, seed: u64) -> Scenario {
     let mut random = Random::new(seed, 10);
     let is_capacity = policy == "capacity";
     let is_tree = ["capacity", "fair"].contains(&policy);
-    let lent = if is_capacity && seed.is_multiple_of(2) { "shared_labels = ['x']" } else { "" };
-    let mut text = format!("seed = {seed}\n{lent}\n[policy]\nname = '{policy}'\n");
+    let shared_labels = if is_capacity && seed.is_multiple_of(2) { "shared_labels = ['x']" } else { "" };
+    let mut text = format!("seed = {seed}\n{shared_labels}\n[policy]\nname = '{policy}'\n");
     text += &match policy {
         "priority" => {
             let delay = pick(&mut random, &["0s", "3s", "forever"]).unwrap();
@@ -78,29 +80,29 @@ pub fn scenario(policy: &str, seed: u64) -> Scenario {
         "fair" => allocations(&mut random) + &settings(&mut random, FAIR),
         _ => String::new(),
     };
-    let mut n = |bound| random.below(bound) + 1;
+    let mut up_to = |bound| random.below(bound) + 1;
     let memory = if is_tree { 6144 } else { 4096 };
     text += &format!(
         "[[nodes]]\nname = 'h'\ncount = 3\nracks = ['r1', 'r2']\nmemory = {memory}\nexecutors = {}\nwait_queue = 0\n",
-        n(3)
+        up_to(3)
     );
     text += "[[nodes]]\nname = 'h4'\nhost = 'h1'\nracks = ['r1']\nmemory = 4096\nexecutors = 1\nwait_queue = 1\n";
-    let mut streams =
+    let mut workloads =
         vec![("a", "p.a", ""), ("b", "p.b", "prefer = 1"), ("c", "c", "prefer = 2"), ("d", "d", "hosts = ['h2']")];
     if is_tree {
-        streams.extend([
+        workloads.extend([
             ("e", "p.a", "master = 1024\navoid = ['h3']"),
             ("f", "c", "master = 0\nhosts = ['h1']\nonly = 'racks'"),
         ]);
     }
     if is_capacity {
         text += "[[nodes]]\nname = 'x'\nlabel = 'x'\nmemory = 8192\n";
-        streams.push(("g", "d", "label = 'x'"));
+        workloads.push(("g", "d", "label = 'x'"));
     }
-    for (name, path, more) in streams {
-        let priority = n(4);
-        let memory = n(4096);
-        let gap = n(8);
+    for (name, path, more) in workloads {
+        let priority = up_to(4);
+        let memory = up_to(4096);
+        let gap = up_to(8);
         let queue = if is_tree { path } else { name };
         text += &format!(
             "[[workloads]]\nname = '{name}'\nuser = '{name}'\nqueue = '{queue}'\npriority = {priority}\nmemory = {memory}\n\
@@ -108,11 +110,11 @@ pub fn scenario(policy: &str, seed: u64) -> Scenario {
         );
     }
     for kind in ["'lost'", "'lost'", "'silent'", "'rejecting'", "'unreachable'", "'slow'\nfactor = 3"] {
-        let node = n(4);
-        let at = n(25);
-        let lasts = n(12);
+        let node = up_to(4);
+        let at = up_to(25);
+        let lasts = up_to(12);
         text += &format!("[[faults]]\nkind = {kind}\nnodes = ['h{node}']\nat = '{at}s'\nfor = '{lasts}s'\n");
     }
-    text += &format!("[[faults]]\nkind = 'storm'\nfactor = 7\nat = '{}s'\nfor = '3s'\n", n(25));
+    text += &format!("[[faults]]\nkind = 'storm'\nfactor = 7\nat = '{}s'\nfor = '3s'\n", up_to(25));
     parse(&text)
 }

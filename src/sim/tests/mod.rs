@@ -1,4 +1,4 @@
-//! Random workloads, faults and operators against every policy. `SCHEDTOP_SEED=N` replays one seed.
+//! Tests every policy with random workloads, faults and operator actions. `SCHEDTOP_SEED=N` replays one seed.
 
 mod generate;
 mod witness;
@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use self::generate::{parse, scenario};
-use self::witness::Witness;
+use self::witness::EventChecker;
 use super::world::World;
 use crate::model::app::AskPriority;
 use crate::model::event::Level;
@@ -27,7 +27,8 @@ fn pick<T: Clone>(random: &mut Random, items: &[T]) -> Option<T> {
     items.get(random.index(items.len())).cloned()
 }
 
-fn meddle(world: &mut World, random: &mut Random) {
+/// Does one random thing that an operator could do.
+fn random_operator_action(world: &mut World, random: &mut Random) {
     let state = world.state();
     let node = pick(random, &state.nodes.keys().collect::<Vec<_>>()).unwrap();
     let run = pick(random, &state.runs.keys().collect::<Vec<_>>());
@@ -55,20 +56,22 @@ fn records(world: &mut World) -> Vec<Record> {
     records
 }
 
-/// Safety while anything may happen, then progress once the cluster is whole again. `sabotage` is
-/// called at the first preemption on each node.
-fn trial(policy: &str, seed: u64, sabotage: fn(&mut World, NodeKey)) -> Result<BTreeSet<&'static str>, String> {
+/// Checks the invariants while faults and operator actions happen, and then checks that all work finishes once every
+/// node is back. Returns the kinds of event that occurred.
+///
+/// `inject_bug` is called at the first preemption on each node.
+fn trial(policy: &str, seed: u64, inject_bug: fn(&mut World, NodeKey)) -> Result<BTreeSet<&'static str>, String> {
     let mut world = World::new(scenario(policy, seed));
     let mut random = Random::new(seed, 11);
-    let mut witness = Witness::default();
+    let mut checker = EventChecker::default();
     while world.now() < FAULTS_END {
         world.step(FAULTS_END);
-        witness.check(&mut world)?;
+        checker.check(&mut world)?;
         if random.below(8) == 0 {
-            meddle(&mut world, &mut random);
-            witness.check(&mut world)?;
+            random_operator_action(&mut world, &mut random);
+            checker.check(&mut world)?;
         }
-        witness.first_preemptions.drain(..).for_each(|node| sabotage(&mut world, node));
+        checker.first_preemptions.drain(..).for_each(|node| inject_bug(&mut world, node));
     }
     for node in world.state().nodes.keys() {
         world.restore_node(node);
@@ -76,13 +79,13 @@ fn trial(policy: &str, seed: u64, sabotage: fn(&mut World, NodeKey)) -> Result<B
     }
     while let Some(next) = world.next_instant().filter(|time| *time < Time(3_600_000)) {
         world.step(next);
-        witness.check(&mut world)?;
+        checker.check(&mut world)?;
     }
     let state = world.state();
     let left =
         state.asks.iter().map(|(key, ask)| world.engine().policy().explain(state, key).explanation(state, ask).detail);
     same("work left over", (state.apps.len(), left.collect(), state.runs.len()), (0, Vec::new(), 0))
-        .map(|()| witness.kinds)
+        .map(|()| checker.kinds)
 }
 
 #[test]
@@ -123,14 +126,18 @@ fn skipping_heartbeats_changes_no_event() {
     for (policy, seed) in
         ["fifo", "capacity", "fair"].into_iter().flat_map(|policy| (0..4).map(move |seed| (policy, seed)))
     {
-        let [mut skipping, mut thorough] = [(); 2].map(|()| World::new(scenario(policy, seed)));
+        let mut skipping = World::new(scenario(policy, seed));
+        let mut thorough = World::new(scenario(policy, seed));
         while skipping.now() < FAULTS_END {
             skipping.step(FAULTS_END);
         }
-        // Every heartbeat is played when the world is stopped at every millisecond.
+        // Stopping the world at every millisecond makes it run every heartbeat.
         (1..=FAULTS_END.0).for_each(|millis| thorough.step(Time(millis)));
-        let [skipped, played] = [&mut skipping, &mut thorough]
-            .map(|world| records(world).into_iter().filter(|record| record.level() > Level::Debug).collect::<Vec<_>>());
+        let above_debug = |world: &mut World| -> Vec<_> {
+            records(world).into_iter().filter(|record| record.level() > Level::Debug).collect()
+        };
+        let skipped = above_debug(&mut skipping);
+        let played = above_debug(&mut thorough);
         let first_difference = skipped.iter().zip(&played).find(|(one, other)| one != other);
         assert_eq!((first_difference, skipped.len()), (None, played.len()), "{policy}, seed {seed}");
         let calls = |world: &World| -> Vec<_> {
@@ -148,8 +155,8 @@ fn a_proposal_that_has_gone_stale_changes_nothing() {
     let before = world.state().total.clone();
     world.command(|engine| {
         let asks: Vec<_> = [Default::default()].into_iter().chain(engine.state().asks.keys()).collect();
-        let verdicts: Vec<_> = asks.iter().map(|&ask| engine.commit(Proposal::Place { ask, node })).collect();
-        assert_eq!(format!("{verdicts:?}"), "[Err(NothingPending), Err(NodeCannotAccept)]");
+        let results: Vec<_> = asks.iter().map(|&ask| engine.commit(Proposal::Place { ask, node })).collect();
+        assert_eq!(format!("{results:?}"), "[Err(NothingPending), Err(NodeCannotAccept)]");
     });
     assert_eq!((&world.state().total, world.engine().counters().stale_proposals()), (&before, 2));
 }

@@ -1,4 +1,4 @@
-//! A second account of a run.
+//! Checks a run against a second copy of the state, which is rebuilt from the events.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,15 +14,16 @@ use crate::scheduler::state::run::{Beneficiary, Fate, Outcome, Phase};
 use crate::scheduler::{narrate, rows};
 use crate::sim::world::World;
 
-/// Follows the events alone, so that it shares no mistake with the engine's own books.
+/// Follows only the events, so that it cannot share a mistake with the engine's own totals.
 #[derive(Default)]
-pub struct Witness {
+pub struct EventChecker {
     disabled: BTreeSet<NodeKey>,
     lost: BTreeSet<NodeKey>,
     placed: BTreeSet<TaskNumber>,
     pending: u64,
-    /// Tasks that failed, and have yet to be submitted again.
-    owed: u64,
+    /// The number of tasks that failed, and have not been submitted again yet.
+    awaiting_retry: u64,
+    /// The nodes that have had their first preemption since the test last emptied this list.
     pub first_preemptions: Vec<NodeKey>,
     reserved: BTreeMap<NodeKey, AppKey>,
     /// What each queue held at the last check, by partition and path.
@@ -33,8 +34,8 @@ pub struct Witness {
     preempted_on: BTreeMap<NodeKey, u64>,
 }
 
-impl Witness {
-    fn see(&mut self, event: &Event) -> Result<(), String> {
+impl EventChecker {
+    fn observe(&mut self, event: &Event) -> Result<(), String> {
         match *event {
             Event::Node(node, NodeEvent::ServiceSet(Service::Enabled)) => {
                 _ = self.disabled.remove(&node);
@@ -44,7 +45,7 @@ impl Witness {
             Event::Node(node, NodeEvent::Lost) => _ = self.lost.insert(node),
             Event::Task(_, TaskEvent::Submitted { count }) => {
                 self.pending += count;
-                self.owed = self.owed.saturating_sub(count);
+                self.awaiting_retry = self.awaiting_retry.saturating_sub(count);
             }
             Event::Node(node, NodeEvent::Reserved(held)) => {
                 same("a node's earlier reservation", self.reserved.insert(node, held.app), None)?
@@ -59,8 +60,9 @@ impl Witness {
                 same("placed on a node that is out of service", is_out, false)?;
                 same("placed once", self.placed.insert(task.number), true)?;
             }
-            Event::Task(task, TaskEvent::Ended { fate, .. }) => {
-                self.owed += u64::from(!matches!(fate, Fate::Reported(Outcome::Succeeded | Outcome::Killed)));
+            Event::Task(task, TaskEvent::Ended { fate: ending, .. }) => {
+                self.awaiting_retry +=
+                    u64::from(!matches!(ending, Fate::Reported(Outcome::Succeeded | Outcome::Killed)));
                 same("ended once", self.placed.remove(&task.number), true)?;
             }
             Event::VictimChosen(_, ref preemption) => {
@@ -76,35 +78,37 @@ impl Witness {
         Ok(())
     }
 
+    /// Takes the world's new events, and checks every invariant.
     pub fn check(&mut self, world: &mut World) -> Result<(), String> {
         for record in records(world) {
             let Happening::Scheduler(event) = &record.what else { continue };
-            self.kinds.insert(narrate::line(world.state(), record.time, event).kind);
-            self.see(event)?;
+            self.kinds.insert(narrate::describe(world.state(), record.time, event).kind);
+            self.observe(event)?;
         }
         let total = &world.state().total;
         same("tasks", (total.pending, total.running), (self.pending, self.placed.len() as u64))?;
         if world.scenario().policy.flat_leaf("").is_some() {
-            same("failed tasks that were not submitted again", self.owed, 0)?;
+            same("failed tasks that were not submitted again", self.awaiting_retry, 0)?;
             same("stale proposals", world.engine().counters().stale_proposals(), 0)?;
         }
         self.check_tree(world)?;
         world.engine().audit()
     }
 
-    /// A queue may be left above its maximum when the cluster shrinks, but no placement takes it there.
+    /// Checks that a parent queue uses the sum of its children, and that no placement takes a queue above its maximum.
+    /// A queue may still be left above its maximum when the cluster shrinks.
     fn check_tree(&mut self, world: &World) -> Result<(), String> {
         let queues = rows::queues(world.engine());
         let state = world.state();
         let used_mb = |queue: &Queue| queue.used.as_ref().unwrap().memory_mb;
-        let killable = state.runs.values().filter(|run| run.phase == Phase::Killable || run.phase == Phase::Preempted);
-        let excused_mb: i64 = killable.map(|run| run.request.size.memory_mb).sum();
+        let leaving = state.runs.values().filter(|run| run.phase == Phase::Killable || run.phase == Phase::Preempted);
+        let leaving_mb: i64 = leaving.map(|run| run.request.size.memory_mb).sum();
         let has_resized = self.generation.replace(state.nodes.generation()) != Some(state.nodes.generation());
         for queue in &queues {
             let has_grown =
                 self.held_mb.insert(queue.key(), used_mb(queue)).is_some_and(|before| used_mb(queue) > before);
             let max_mb =
-                queue.max.as_ref().unwrap().memory_mb + if queue.kind == QueueKind::Parent { excused_mb } else { 0 };
+                queue.max.as_ref().unwrap().memory_mb + if queue.kind == QueueKind::Parent { leaving_mb } else { 0 };
             let is_bound = world.scenario().policy.flat_leaf("").is_none()
                 && queue.partition.is_default()
                 && queue.path.depth() > 0;

@@ -1,11 +1,11 @@
-//! Where work comes from: workloads, bursts and the script.
+//! Submits the apps and tasks of workloads, of bursts and of the scenario's script.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Due, World};
+use super::{SimulationEvent, World};
 use crate::model::app::AskPriority;
 use crate::model::event::{Level, Subject};
 use crate::model::text::Text;
@@ -15,29 +15,40 @@ use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, HostKey};
 use crate::scheduler::state::Whereabouts;
 use crate::scheduler::state::ask::Request;
-use crate::sim::scenario::{Arrivals, Workload, limits};
+use crate::sim::scenario::{Arrivals, WorkloadSpec, limits};
 
-/// What an ask came from. The numbers are positions in the scenario.
+/// Where a task came from, which decides how long it runs and what happens when it ends.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Origin {
+pub(super) enum TaskOrigin {
+    /// The task belongs to the workload with this index in the scenario.
     Workload(usize),
+    /// The task is the scripted task with this index in the scenario.
     Script(usize),
+    /// The task is its app's master.
     Master,
-    /// Of its app's job.
+    /// The task belongs to the wave with this index in its app's job, and gets its duration when it is placed.
     Wave(u32),
-    /// Tasks of that wave whose milliseconds are known: they are all alike, or this one has started before.
+    /// The task belongs to this wave, and runs for this many milliseconds. The duration is known because all tasks of
+    /// the wave have the same one, or because the task has started before.
     Timed(u32, u64),
 }
 
+/// Why an app could not be submitted.
 #[derive(Debug, thiserror::Error)]
-pub enum NotStarted {
-    #[error("a simulation holds at most {} tasks and {} apps at once", count(*.0 as i64), count(limits::APPS_AT_ONCE as i64))]
+pub enum SubmitError {
+    /// The simulation is at its limit on apps, or the app would exceed this limit on tasks.
+    #[error(
+        "a simulation holds at most {} tasks and {} apps at once",
+        count(*.0 as i64),
+        count(limits::APPS_AT_ONCE as i64)
+    )]
     TooMuchWork(u64),
     #[error(transparent)]
     Rejected(#[from] Rejection),
 }
 
 impl World {
+    /// Tells the engine about the hosts and the queues that the workloads use.
     pub(super) fn declare_workloads(&mut self) {
         let scenario = Arc::clone(&self.scenario);
         let names: BTreeSet<_> = scenario.nodes.iter().map(|(_, node)| &node.host).collect();
@@ -57,6 +68,7 @@ impl World {
         names.iter().map(|name| self.engine.host(name)).collect()
     }
 
+    /// Submits the next apps of a workload that has submitted `before` apps so far, and schedules the next arrival.
     pub(super) fn arrive(&mut self, workload: usize, before: u32) {
         match self.scenario.workloads[workload].arrivals {
             Arrivals::AtOnce { apps } => (0..apps).for_each(|_| self.start_or_turn_away(workload)),
@@ -65,25 +77,26 @@ impl World {
                 self.start_or_turn_away(workload);
                 let so_far = before.saturating_add(1);
                 if apps.is_none_or(|apps| so_far < apps) {
-                    // Rounded, because cutting gaps down to whole milliseconds would raise the rate.
+                    // The gap is rounded, because truncating it to whole milliseconds would raise the rate.
                     let gap_ms = mean_gap.as_secs_f64() * 1000.0 * self.arrivals.exponential();
                     let gap = Duration::from_millis(gap_ms.round() as u64);
-                    self.agenda.book(self.now() + gap, Due::Arrival(workload, so_far));
+                    self.event_queue.schedule(self.now() + gap, SimulationEvent::Arrival(workload, so_far));
                 }
             }
         }
     }
 
+    /// Submits one app of a workload, or records a warning if the simulation is too full for it.
     pub(super) fn start_or_turn_away(&mut self, workload: usize) {
-        if let Err(limit @ NotStarted::TooMuchWork(_)) = self.start_app(workload, None, None) {
+        if let Err(limit @ SubmitError::TooMuchWork(_)) = self.start_app(workload, None, None) {
             self.apps_turned_away += 1;
             let message = format!("{} was not submitted: {limit}", self.scenario.workloads[workload].submission.name);
-            self.note(Level::Warning, "app-turned-away", Subject::Cluster, message);
+            self.record_driver_event(Level::Warning, "app-turned-away", Subject::Cluster, message);
         }
     }
 
-    /// Submits one more app, and says what it is.
-    pub fn burst(&mut self, priority: Option<AskPriority>, tasks: Option<NonZeroU32>) -> Result<String, NotStarted> {
+    /// Submits one more app of the burst workload, and returns a message that describes the app.
+    pub fn burst(&mut self, priority: Option<AskPriority>, tasks: Option<NonZeroU32>) -> Result<String, SubmitError> {
         let workload = self.scenario.burst;
         let priority = priority.unwrap_or(self.scenario.workloads[workload].priority);
         let (app, tasks) = self.start_app(workload, Some(priority), tasks)?;
@@ -96,22 +109,22 @@ impl World {
         position: usize,
         priority: Option<AskPriority>,
         tasks: Option<NonZeroU32>,
-    ) -> Result<(AppKey, NonZeroU32), NotStarted> {
+    ) -> Result<(AppKey, NonZeroU32), SubmitError> {
         let scenario = Arc::clone(&self.scenario);
         let workload = &scenario.workloads[position];
         let tasks = tasks.unwrap_or_else(|| self.draw_tasks(workload));
-        let most_tasks = limits::tasks_at_once(scenario.workloads.iter().any(|workload| workload.prefer.is_some()));
+        let max_tasks = limits::tasks_at_once(scenario.workloads.iter().any(|workload| workload.prefer.is_some()));
         let total = &self.state().total;
-        if total.pending + total.running + u64::from(tasks.get()) > most_tasks || total.apps >= limits::APPS_AT_ONCE {
-            return Err(NotStarted::TooMuchWork(most_tasks));
+        if total.pending + total.running + u64::from(tasks.get()) > max_tasks || total.apps >= limits::APPS_AT_ONCE {
+            return Err(SubmitError::TooMuchWork(max_tasks));
         }
         let app = self.engine.admit(workload.submission.clone(), None)?;
         let avoided = self.hosts(&workload.avoid);
         self.engine.avoid(app, &avoided);
-        self.open_play(app, workload.submission.master, None);
+        self.start_app_driver(app, workload.submission.master, None);
         let priority = priority.unwrap_or(workload.priority);
         let request = |hosts| Request { hosts, spread: workload.spread, ..Request::new(app, priority, workload.size) };
-        let origin = Origin::Workload(position);
+        let origin = TaskOrigin::Workload(position);
         let pool = Arc::clone(&self.host_pools[position]);
         match workload.prefer {
             None => self.submit(request(pool), tasks, origin),
@@ -125,12 +138,12 @@ impl World {
         Ok((app, tasks))
     }
 
-    fn draw_tasks(&mut self, workload: &Workload) -> NonZeroU32 {
+    fn draw_tasks(&mut self, workload: &WorkloadSpec) -> NonZeroU32 {
         let extra = self.arrivals.below(u64::from(workload.tasks.high - workload.tasks.low) + 1);
         NonZeroU32::new(workload.tasks.low + extra as u32).unwrap_or(NonZeroU32::MIN)
     }
 
-    /// Neighbours in the pool from a random start, as the replicas of a block might be.
+    /// Draws neighbouring hosts from a random position in the pool, as the replicas of an HDFS block might be.
     fn draw_hosts(&mut self, pool: &[HostKey], wanted: usize) -> Arc<[HostKey]> {
         let (before, from) = pool.split_at(self.arrivals.index(pool.len()));
         from.iter().chain(before).take(wanted).copied().collect()
@@ -150,23 +163,24 @@ impl World {
         self.scripted_apps.insert(task.app.clone(), app);
         let hosts = self.hosts(&task.hosts);
         let request = Request { hosts, ..Request::new(app, task.priority, task.size) };
-        self.submit(request, NonZeroU32::MIN, Origin::Script(position));
+        self.submit(request, NonZeroU32::MIN, TaskOrigin::Script(position));
         if let Some(Whereabouts::Pending(_, number)) = self.scripted_tasks[position] {
             self.engine.name_task(number, task.name.clone());
         }
     }
 
-    /// A master gives up when an ask is refused.
+    /// Fails an app whose ask was rejected, as a real master would give up.
     fn fail(&mut self, app: AppKey, why: &Rejection) {
         if self.state().apps.contains_key(&app) {
-            self.note(Level::Warning, "ask-refused", Subject::App(app.id()), why.to_string());
+            self.record_driver_event(Level::Warning, "ask-refused", Subject::App(app.id()), why.to_string());
             self.end_apps(&[app].into(), AppEnding::Failed);
         }
     }
 
-    pub(super) fn submit(&mut self, request: Request, count: NonZeroU32, origin: Origin) {
+    /// Asks the engine for tasks, or defers the request if the app's master is not running.
+    pub(super) fn submit(&mut self, request: Request, count: NonZeroU32, origin: TaskOrigin) {
         let app = request.app;
-        if self.plays.get_mut(&app).is_some_and(|play| play.hold(&request, count, origin)) {
+        if self.app_drivers.get_mut(&app).is_some_and(|driver| driver.defer(&request, count, origin)) {
             return;
         }
         let ask = match self.engine.submit(request, count) {
@@ -174,7 +188,7 @@ impl World {
             Err(why) => return self.fail(app, &why),
         };
         self.ask_origins.insert(ask, origin);
-        if let Origin::Script(position) = origin {
+        if let TaskOrigin::Script(position) = origin {
             let number = self.state().asks[ask].head().number;
             self.scripted_tasks[position] = Some(Whereabouts::Pending(ask, number));
         }

@@ -1,4 +1,4 @@
-//! The modelled load: heartbeats go into the inbox, and the meter samples it each second.
+//! Models the scheduler's load. Heartbeats are added to the inbox, and the meter samples the inbox every second.
 
 use std::time::Duration;
 
@@ -6,8 +6,9 @@ use super::World;
 use crate::model::load::Load;
 use crate::model::time::Time;
 use crate::scheduler::meter::Input;
-use crate::sim::inbox::Work;
+use crate::sim::inbox::InboxWork;
 
+/// The time between two samples of the load.
 pub(super) const TICK: Duration = Duration::from_secs(1);
 
 impl World {
@@ -21,6 +22,7 @@ impl World {
         self.next_tick
     }
 
+    /// Lets the modelled thread work until `now`, and takes every sample that is due on the way.
     pub(super) fn tick_until(&mut self, now: Time) {
         while self.next_tick <= now {
             self.inbox.work_until(self.next_tick);
@@ -31,8 +33,9 @@ impl World {
         self.inbox.work_until(now);
     }
 
+    /// Adds the heartbeats of the next second to the inbox.
     pub(super) fn send_heartbeats(&mut self) {
-        let speaking = self.state().nodes.live() - self.machines.silent();
-        self.inbox.add(Work::Event(Input::Heartbeat), self.heartbeats.count_second(speaking));
+        let sending = self.state().nodes.live() - self.machines.silent_count();
+        self.inbox.add(InboxWork::Event(Input::Heartbeat), self.heartbeats.count_second(sending));
     }
 }

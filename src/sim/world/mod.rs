@@ -1,4 +1,4 @@
-//! The driver of a simulation: it plays nodes and apps to the engine, one instant at a time.
+//! The driver of a simulation. It acts out the nodes and the apps for the engine, one instant at a time.
 
 mod apps;
 mod load;
@@ -13,15 +13,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
-use self::apps::Origin;
+use self::apps::TaskOrigin;
 use self::load::TICK;
 use self::machines::Machines;
-use self::plays::Play;
-use super::agenda::Agenda;
-use super::heartbeats::Heartbeats;
+use self::plays::AppDriver;
+use super::agenda::EventQueue;
+use super::heartbeats::HeartbeatSchedule;
 use super::inbox::{Inbox, work_for};
 use super::scenario::Scenario;
-use super::sweeps::Sweeps;
+use super::sweeps::AsyncScheduler;
 use crate::model::event::{Level, Subject};
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -33,67 +33,79 @@ use crate::scheduler::record::{Happening, Injection, Record};
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::{State, Whereabouts};
 
-/// The numbers are positions in the scenario's lists.
+/// Something that the simulation has scheduled for a later time. Each `usize` is an index into one of the scenario's
+/// lists, unless the variant says otherwise.
 #[derive(Clone, Copy, Debug)]
-enum Due {
+enum SimulationEvent {
+    /// A machine is switched on.
     Join(usize),
-    /// With how many apps the workload has brought before.
+    /// A workload submits apps. The second number is how many apps it has submitted before.
     Arrival(usize, u32),
+    /// A scripted task is submitted.
     Script(usize),
     ScriptedEnding(usize),
+    /// A placed task ends with this outcome.
     Ending(RunKey, Outcome),
     FaultBegins(usize),
     FaultEnds(usize),
     Job(usize),
+    /// A master has started, and can ask for its app's tasks.
     MasterUp(RunKey),
+    /// An app asks for the wave with this index in its job.
     Wave(AppKey, usize),
-    /// An app has lingered long enough.
-    Farewell(AppKey),
-    /// A node that fell silent then has now missed too many heartbeats.
+    /// An app has stayed for its job's `linger` time, and now ends.
+    LingerEnded(AppKey),
+    /// A node that stopped its heartbeats at this time has now missed too many of them.
     Overdue(NodeKey, Time),
 }
 
+/// A running simulation: the engine, and the simulated nodes and apps around it.
 pub struct World {
     scenario: Arc<Scenario>,
     engine: Engine,
-    agenda: Agenda<Due>,
+    event_queue: EventQueue<SimulationEvent>,
     machines: Machines,
-    heartbeats: Heartbeats,
-    /// In their place, under asynchronous scheduling.
-    sweeps: Option<Sweeps>,
+    heartbeats: HeartbeatSchedule,
+    /// Under asynchronous scheduling, these sweeps offer the nodes instead of the heartbeats.
+    sweeps: Option<AsyncScheduler>,
     /// The factors of the heartbeat storms under way.
     storms: Vec<u32>,
-    /// Until then some node has not been offered the state as it is. Later heartbeats would
-    /// change nothing, and are skipped.
+    /// The time by which every node will have been offered since the last change. Later heartbeats would change
+    /// nothing, and are skipped.
     offers_until: Time,
     inbox: Inbox,
+    /// When the load is next sampled.
     next_tick: Time,
-    /// Apart, so that every policy meets the same apps.
+    /// The random numbers for the arrival of apps. They are separate from those for durations, so that every policy
+    /// gets the same apps.
     arrivals: Random,
     durations: Random,
-    /// By workload, the hosts that its tasks prefer or draw from.
+    /// For each workload, the hosts that its tasks prefer or draw their preferences from.
     host_pools: Vec<Arc<[HostKey]>>,
-    /// An entry outlives its ask, until the next submission.
-    ask_origins: SecondaryMap<AskKey, Origin>,
-    run_origins: SecondaryMap<RunKey, Origin>,
+    /// Where each ask came from. An entry outlives its ask, until the next submission.
+    ask_origins: SecondaryMap<AskKey, TaskOrigin>,
+    run_origins: SecondaryMap<RunKey, TaskOrigin>,
+    /// Where each scripted task was last seen, once it has been submitted.
     scripted_tasks: Vec<Option<Whereabouts>>,
     scripted_apps: BTreeMap<Text, AppKey>,
-    plays: FxHashMap<AppKey, Play>,
+    /// The apps that have a master or that ask in waves.
+    app_drivers: FxHashMap<AppKey, AppDriver>,
     apps_turned_away: u64,
+    /// The events that have not been taken yet.
     log: Vec<Record>,
 }
 
 impl World {
-    /// At time zero, with what happens then already done.
+    /// Creates the simulation at time zero, and runs everything that happens at that time.
     pub fn new(scenario: Scenario) -> Self {
         let policy = scenario.policy.build(scenario.seed);
         let mut world = Self {
             inbox: Inbox::new(scenario.costs, policy.trigger()),
             engine: Engine::new(policy, scenario.rules),
-            agenda: agenda(&scenario),
+            event_queue: initial_events(&scenario),
             machines: Machines::new(&scenario),
-            heartbeats: Heartbeats::new(scenario.heartbeat),
-            sweeps: scenario.policy.asynchrony().map(|rule| Sweeps::new(rule, scenario.seed)),
+            heartbeats: HeartbeatSchedule::new(scenario.heartbeat),
+            sweeps: scenario.policy.asynchrony().map(|config| AsyncScheduler::new(config, scenario.seed)),
             storms: Vec::new(),
             offers_until: Time(0),
             next_tick: Time(0) + TICK,
@@ -104,14 +116,14 @@ impl World {
             run_origins: SecondaryMap::new(),
             scripted_tasks: vec![None; scenario.tasks.len()],
             scripted_apps: BTreeMap::new(),
-            plays: FxHashMap::default(),
+            app_drivers: FxHashMap::default(),
             apps_turned_away: 0,
             log: Vec::new(),
             scenario: Arc::new(scenario),
         };
         world.declare_partitions();
         world.declare_workloads();
-        world.play(Time(0));
+        world.run_instant(Time(0));
         world.send_heartbeats();
         world
     }
@@ -136,7 +148,7 @@ impl World {
         self.apps_turned_away
     }
 
-    /// What has happened since the last call, with the world as it is after all of it.
+    /// Passes each event since the last call to `read`, together with the world as it is after all those events.
     pub fn take_records(&mut self, mut read: impl FnMut(&World, Record)) {
         let mut log = std::mem::take(&mut self.log);
         log.drain(..).for_each(|record| read(self, record));
@@ -145,98 +157,102 @@ impl World {
 
     /// The next instant at which anything can change, if there is one.
     pub fn next_instant(&self) -> Option<Time> {
-        let booked = self.agenda.peek().map(|(time, _)| time);
+        let scheduled = self.event_queue.peek().map(|(time, _)| time);
         let has_work = self.state().total.apps > 0;
-        let wake = self.engine.next_wake().filter(|_| has_work || booked.is_some());
-        [booked, wake, self.next_offer()].into_iter().flatten().min()
+        let wake = self.engine.next_wake().filter(|_| has_work || scheduled.is_some());
+        [scheduled, wake, self.next_offer()].into_iter().flatten().min()
     }
 
-    /// Plays the next instant, or lets time pass to `limit` if that comes first.
+    /// Runs the next instant, or only lets time pass until `limit` if that comes first.
     pub fn step(&mut self, limit: Time) {
         self.step_to(self.next_instant().map_or(limit, |next| next.min(limit)));
     }
 
-    /// The same, for a caller who knows that `limit` is not past the [next instant](Self::next_instant).
+    /// Does the same as [`step`](Self::step), for a caller that knows that `limit` is no later than the [next
+    /// instant](Self::next_instant).
     pub fn step_to(&mut self, limit: Time) {
         let now = self.engine.next_wake().map_or(limit, |wake| wake.min(limit));
         if now > self.now() {
-            self.play(now);
+            self.run_instant(now);
         }
     }
 
-    /// Gives the engine an operator's orders, and plays out what follows from them at once.
-    pub fn command(&mut self, orders: impl FnOnce(&mut Engine)) {
-        orders(&mut self.engine);
+    /// Lets an operator's command act on the engine, and runs what follows from it at the same instant.
+    pub fn command(&mut self, command: impl FnOnce(&mut Engine)) {
+        command(&mut self.engine);
         self.settle();
     }
 
-    fn play(&mut self, now: Time) {
+    /// Moves the clock to `now`, and runs everything that happens then.
+    fn run_instant(&mut self, now: Time) {
         self.tick_until(now);
         self.engine.advance(now);
-        self.react();
+        self.handle_engine_events();
         if self.handle_due() {
             // An app is activated before it is given anything.
             self.engine.schedule();
-            self.react();
+            self.handle_engine_events();
         }
         self.offer_nodes();
         self.settle();
     }
 
-    /// Returns whether anything was due.
+    /// Handles every scheduled event whose time has come. Returns whether there were any.
     fn handle_due(&mut self) -> bool {
         let mut was_due = false;
-        while let Some(due) = self.agenda.pop_due(self.now()) {
-            self.handle(due);
+        while let Some(event) = self.event_queue.pop_due(self.now()) {
+            self.handle(event);
             was_due = true;
         }
         was_due
     }
 
-    fn handle(&mut self, due: Due) {
-        match due {
-            Due::Join(machine) => self.switch_on(machine),
-            Due::Arrival(workload, before) => self.arrive(workload, before),
-            Due::Script(task) => self.submit_scripted(task),
-            Due::ScriptedEnding(ending) => self.end_scripted(ending),
-            Due::Ending(run, outcome) => self.report(run, outcome),
-            Due::FaultBegins(fault) => self.begin_fault(fault),
-            Due::FaultEnds(fault) => self.end_fault(fault),
-            Due::Job(job) => self.submit_job(job),
-            Due::MasterUp(run) => self.master_up(run),
-            Due::Wave(app, wave) => self.ask_for_waves(app, wave),
-            Due::Farewell(app) => self.close(app, AppEnding::Finished),
-            Due::Overdue(node, since) => self.miss(node, since),
+    fn handle(&mut self, event: SimulationEvent) {
+        match event {
+            SimulationEvent::Join(machine) => self.switch_on(machine),
+            SimulationEvent::Arrival(workload, before) => self.arrive(workload, before),
+            SimulationEvent::Script(task) => self.submit_scripted(task),
+            SimulationEvent::ScriptedEnding(ending) => self.end_scripted(ending),
+            SimulationEvent::Ending(run, outcome) => self.report_end(run, outcome),
+            SimulationEvent::FaultBegins(fault) => self.begin_fault(fault),
+            SimulationEvent::FaultEnds(fault) => self.end_fault(fault),
+            SimulationEvent::Job(job) => self.submit_job(job),
+            SimulationEvent::MasterUp(run) => self.master_up(run),
+            SimulationEvent::Wave(app, wave) => self.ask_for_waves(app, wave),
+            SimulationEvent::LingerEnded(app) => self.close(app, AppEnding::Finished),
+            SimulationEvent::Overdue(node, since) => self.mark_silent(node, since),
         }
     }
 
+    /// Schedules and handles events until nothing more happens at this instant.
     fn settle(&mut self) {
         loop {
             self.engine.schedule();
-            self.react();
+            self.handle_engine_events();
             if !self.handle_due() {
                 break;
             }
         }
-        self.heartbeats.enrol(&self.engine.state().nodes);
-        if self.engine.take_stirred() {
-            self.offer_afresh();
+        self.heartbeats.add_new_nodes(&self.engine.state().nodes);
+        if self.engine.take_dirty() {
+            self.restart_offers();
         }
-        // A task that was cut short leaves its booked ending behind, which must not prolong a run.
-        while let Some((time, &Due::Ending(run, _))) = self.agenda.peek()
+        // A task that ended early leaves its scheduled ending in the queue, and that must not prolong the run.
+        while let Some((time, &SimulationEvent::Ending(run, _))) = self.event_queue.peek()
             && !self.state().runs.contains_key(run)
         {
-            self.agenda.pop_due(time);
+            self.event_queue.pop_due(time);
         }
     }
 
-    fn react(&mut self) {
+    /// Acts on each event that the engine has produced, and records it.
+    fn handle_engine_events(&mut self) {
         while let Some(event) = self.engine.poll_event() {
             match event {
                 Event::Task(task, TaskEvent::Placed { run, ask, node, .. }) => self.launch(task.app, run, ask, node),
                 Event::VictimChosen(run, _) => {
                     let stopped = self.now() + self.scenario.stop_time();
-                    self.agenda.book(stopped, Due::Ending(run, Outcome::Interrupted));
+                    self.event_queue.schedule(stopped, SimulationEvent::Ending(run, Outcome::Interrupted));
                 }
                 Event::ClusterTimedOut => {
                     let apps = self.state().apps.keys().copied().collect();
@@ -246,37 +262,39 @@ impl World {
                 _ => {}
             }
             if let Some(node) = event.node() {
-                self.heartbeats.review(&self.engine.state().nodes, node);
+                self.heartbeats.update_node(&self.engine.state().nodes, node);
             }
             work_for(&event).iter().for_each(|work| self.inbox.add(*work, 1));
             self.record(Happening::Scheduler(event));
         }
     }
 
-    fn record(&mut self, what: Happening) {
-        let record = Record { time: self.now(), what };
+    fn record(&mut self, event: Happening) {
+        let record = Record { time: self.now(), what: event };
         if record.level() > Level::Debug {
-            self.offer_afresh();
+            self.restart_offers();
         }
         self.log.push(record);
     }
 
-    fn note(&mut self, level: Level, kind: &'static str, subject: Subject, message: String) {
-        // Keeps the log in the order in which things happened.
-        self.react();
+    /// Records an event of the simulation's own, such as the start of a fault.
+    fn record_driver_event(&mut self, level: Level, kind: &'static str, subject: Subject, message: String) {
+        // The engine's earlier events are recorded first, to keep the log in the order in which things happened.
+        self.handle_engine_events();
         self.record(Happening::Injected(Box::new(Injection { level, kind, subject, message })));
     }
 }
 
-fn agenda(scenario: &Scenario) -> Agenda<Due> {
-    let mut agenda = Agenda::new();
-    let times = scenario.nodes.iter().map(|(at, _)| *at).zip((0..).map(Due::Join));
+/// Schedules the first event of each node, fault, scripted task and workload, and the first job.
+fn initial_events(scenario: &Scenario) -> EventQueue<SimulationEvent> {
+    let mut event_queue = EventQueue::new();
+    let times = scenario.nodes.iter().map(|(at, _)| *at).zip((0..).map(SimulationEvent::Join));
     let times = times
-        .chain(scenario.faults.iter().map(|fault| fault.at).zip((0..).map(Due::FaultBegins)))
-        .chain(scenario.endings.iter().map(|end| end.at).zip((0..).map(Due::ScriptedEnding)))
-        .chain(scenario.tasks.iter().map(|task| task.at).zip((0..).map(Due::Script)))
-        .chain(scenario.workloads.iter().map(|load| load.at).zip((0..).map(|n| Due::Arrival(n, 0))))
-        .chain(scenario.jobs.first().map(|job| (job.at, Due::Job(0))));
-    times.for_each(|(time, due)| agenda.book(time, due));
-    agenda
+        .chain(scenario.faults.iter().map(|fault| fault.at).zip((0..).map(SimulationEvent::FaultBegins)))
+        .chain(scenario.endings.iter().map(|end| end.at).zip((0..).map(SimulationEvent::ScriptedEnding)))
+        .chain(scenario.tasks.iter().map(|task| task.at).zip((0..).map(SimulationEvent::Script)))
+        .chain(scenario.workloads.iter().map(|workload| workload.at).zip((0..).map(|n| SimulationEvent::Arrival(n, 0))))
+        .chain(scenario.jobs.first().map(|job| (job.at, SimulationEvent::Job(0))));
+    times.for_each(|(time, event)| event_queue.schedule(time, event));
+    event_queue
 }
