@@ -1,4 +1,4 @@
-//! JSON or YAML from outside: parsed within limits, and with a line for each value.
+//! Parses untrusted JSON or YAML into a tree that knows the line of each value, with limits on depth and size.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -7,29 +7,31 @@ use regex::{Captures, Regex};
 use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
 use serde::de::IgnoredAny;
 
-const DEEPEST_VALUE: usize = 200;
-/// Of all that YAML's aliases repeat.
-const MOST_REPEATED_BYTES: usize = 16 << 20;
+/// How deeply lists and maps may be nested.
+const MAX_DEPTH: usize = 200;
+/// The most bytes that YAML's anchors and aliases may copy in one text.
+const MAX_REPEATED_BYTES: usize = 16 << 20;
 
+/// Matches one string in JSON text, with its quotes.
 static JSON_STRING: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*""#).ok());
 
 /// A value, and the line on which it starts.
 #[derive(Clone, Debug)]
 pub struct Element {
     pub line: usize,
-    pub content: Content,
+    pub content: ElementContent,
 }
 
-/// Numbers and truth values stay as they were written, since Hadoop's settings are all text.
+/// The value of an [`Element`]. Numbers and booleans stay as they were written, since Hadoop's settings are all text.
 #[derive(Clone, Debug)]
-pub enum Content {
+pub enum ElementContent {
     Null,
     Text(String),
     List(Vec<Element>),
     Map(Vec<(String, Element)>),
 }
 
-/// Why a document cannot be read. It never quotes the document, which may hold secrets.
+/// Why a document cannot be read. The message never quotes the document, which may hold secrets.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{cause}")]
 pub struct DocumentError {
@@ -39,41 +41,44 @@ pub struct DocumentError {
 
 impl Element {
     pub fn text(&self) -> Option<&str> {
-        if let Content::Text(text) = &self.content { Some(text) } else { None }
+        if let ElementContent::Text(text) = &self.content { Some(text) } else { None }
     }
 
-    /// Empty unless it is a list.
+    /// The items of a list. Any other element has none.
     pub fn items(&self) -> &[Element] {
-        if let Content::List(items) = &self.content { items } else { &[] }
+        if let ElementContent::List(items) = &self.content { items } else { &[] }
     }
 
-    /// Empty unless it is a map.
+    /// The fields of a map. Any other element has none.
     pub fn fields(&self) -> &[(String, Element)] {
-        if let Content::Map(fields) = &self.content { fields } else { &[] }
+        if let ElementContent::Map(fields) = &self.content { fields } else { &[] }
     }
 
-    /// Whatever the case of its name, which differs between a platform's tools. A null is no field.
+    /// Looks up a field, ignoring the case of its name, which differs between a platform's tools. A field whose value
+    /// is null counts as missing.
     pub fn field(&self, name: &str) -> Option<&Element> {
         let (_, found) = self.fields().iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name))?;
-        Some(found).filter(|found| !matches!(found.content, Content::Null))
+        Some(found).filter(|found| !matches!(found.content, ElementContent::Null))
     }
 
+    /// The text of the field `name`.
     pub fn text_of(&self, name: &str) -> Option<&str> {
         self.field(name)?.text()
     }
 
-    /// For a document that is a string inside another.
-    pub fn move_to(&mut self, line: usize) {
+    /// Assigns `line` to this element and to everything inside it. This is for a document that was a string inside
+    /// another document, so that findings point at that string.
+    pub fn set_line(&mut self, line: usize) {
         self.line = line;
         match &mut self.content {
-            Content::List(items) => items.iter_mut().for_each(|item| item.move_to(line)),
-            Content::Map(fields) => fields.iter_mut().for_each(|(_, value)| value.move_to(line)),
-            Content::Null | Content::Text(_) => {}
+            ElementContent::List(items) => items.iter_mut().for_each(|item| item.set_line(line)),
+            ElementContent::Map(fields) => fields.iter_mut().for_each(|(_, value)| value.set_line(line)),
+            ElementContent::Null | ElementContent::Text(_) => {}
         }
     }
 
-    /// About how many bytes it takes, and how deep it is.
-    fn extent(&self) -> (usize, usize) {
+    /// Returns roughly how many bytes the element takes in memory, and how many levels it has.
+    fn size_and_depth(&self) -> (usize, usize) {
         let own = size_of::<Self>() + self.text().map_or(0, str::len);
         let inner = self
             .items()
@@ -81,82 +86,95 @@ impl Element {
             .map(|item| (0, item))
             .chain(self.fields().iter().map(|(key, value)| (key.len(), value)));
         inner.fold((own, 1), |(bytes, depth), (key_bytes, element)| {
-            let (more, below) = element.extent();
+            let (more, below) = element.size_and_depth();
             (bytes + key_bytes + more, depth.max(below + 1))
         })
     }
 }
 
+/// Parses strict JSON.
 pub fn parse_json(text: &str) -> Result<Element, DocumentError> {
-    // YAML's parser knows lines and takes any JSON, but also much that no platform would.
+    // The YAML parser does the work, because it reports lines. It also accepts much that no platform would, so check
+    // first that the text is JSON.
     serde_json::from_str::<IgnoredAny>(text).map_err(|error| DocumentError {
         line: error.line().max(1),
         cause: format!("this is not well-formed JSON: {error}"),
     })?;
-    // YAML lacks one thing of JSON's, the pair of `\u` escapes for one character, so such strings are spelt out.
-    let spelt_out = |string: &Captures| {
+    // The one part of JSON that YAML lacks is a surrogate pair of `\u` escapes, so decode those beforehand.
+    let decode_escapes = |string: &Captures| {
         let decoded = Some(&string[0])
             .filter(|string| string.contains("\\u"))
             .and_then(|string| serde_json::from_str(string).ok());
         decoded.map_or_else(|| string[0].to_owned(), |decoded: serde_json::Value| decoded.to_string())
     };
-    parse_yaml(&JSON_STRING.as_ref().map_or(text.into(), |string| string.replace_all(text, spelt_out)))
+    parse_yaml(&JSON_STRING.as_ref().map_or(text.into(), |string| string.replace_all(text, decode_escapes)))
 }
 
-/// Several documents in one text become a list.
+/// Parses YAML. A text that holds several documents becomes a list of them.
 pub fn parse_yaml(text: &str) -> Result<Element, DocumentError> {
-    let mut builder = Builder::default();
+    let mut builder = ElementBuilder::default();
     for event in Parser::new_from_str(text) {
         let (event, span) = event.map_err(|error| DocumentError {
             line: error.marker().line(),
             cause: format!("this is not well-formed YAML: {}", error.info()),
         })?;
-        builder.take(event, span.start.line())?;
+        builder.handle(event, span.start.line())?;
     }
     Ok(match <[Element; 1]>::try_from(builder.documents) {
         Ok([only]) => only,
-        Err(several) => Element { line: 1, content: Content::List(several) },
+        Err(several) => Element { line: 1, content: ElementContent::List(several) },
     })
 }
 
+/// Builds the tree of elements from the YAML parser's events.
 #[derive(Default)]
-struct Builder {
+struct ElementBuilder {
     /// The lists and maps that have begun and not ended, outermost first.
-    open: Vec<Collection>,
+    open: Vec<OpenCollection>,
+    /// The elements that an alias can refer to, by the parser's id for their anchor.
     anchors: BTreeMap<usize, Element>,
     repeated_bytes: usize,
     documents: Vec<Element>,
 }
 
-struct Collection {
+/// A list or a map whose end has not been read yet.
+struct OpenCollection {
     line: usize,
+    /// The parser's id for its anchor, or 0 if it has none.
     anchor: usize,
+    /// The template function that its tag names.
     function: Option<String>,
-    /// In a map, keys and values take turns.
+    /// The elements so far. In a map, keys and values alternate.
     members: Vec<Element>,
 }
 
-/// The name in a tag such as CloudFormation's `!Ref`.
+/// The name of the template function in a tag, such as `Ref` for CloudFormation's `!Ref`.
 fn function(tag: Option<&Tag>) -> Option<String> {
     tag.filter(|tag| !tag.is_yaml_core_schema()).map(|tag| tag.suffix.clone())
 }
 
-impl Builder {
-    fn take(&mut self, event: Event, line: usize) -> Result<(), DocumentError> {
+impl ElementBuilder {
+    fn handle(&mut self, event: Event, line: usize) -> Result<(), DocumentError> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 let is_null = style == ScalarStyle::Plain && ["", "~", "null"].contains(&&*text);
-                let content = if is_null { Content::Null } else { Content::Text(text.into_owned()) };
+                let content = if is_null { ElementContent::Null } else { ElementContent::Text(text.into_owned()) };
                 self.add(Element { line, content }, anchor, function(tag.as_deref()))
             }
             Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
-                self.open.push(Collection { line, anchor, function: function(tag.as_deref()), members: Vec::new() });
+                self.open.push(OpenCollection {
+                    line,
+                    anchor,
+                    function: function(tag.as_deref()),
+                    members: Vec::new(),
+                });
                 self.check_limits(0, line)
             }
-            Event::SequenceEnd => self.close(Content::List),
+            Event::SequenceEnd => self.close(ElementContent::List),
             Event::MappingEnd => self.close(map_of),
             Event::Alias(anchor) => {
-                let element = self.anchors.get(&anchor).cloned().unwrap_or(Element { line, content: Content::Null });
+                let element =
+                    self.anchors.get(&anchor).cloned().unwrap_or(Element { line, content: ElementContent::Null });
                 self.count_copy(&element)?;
                 self.add(element, 0, None)
             }
@@ -164,15 +182,15 @@ impl Builder {
         }
     }
 
-    fn close(&mut self, content: fn(Vec<Element>) -> Content) -> Result<(), DocumentError> {
-        let Some(Collection { line, anchor, function, members }) = self.open.pop() else { return Ok(()) };
+    fn close(&mut self, content: fn(Vec<Element>) -> ElementContent) -> Result<(), DocumentError> {
+        let Some(OpenCollection { line, anchor, function, members }) = self.open.pop() else { return Ok(()) };
         self.add(Element { line, content: content(members) }, anchor, function)
     }
 
-    /// `!Ref x` is added as JSON writes it, `{"Ref": "x"}`.
+    /// Adds a finished element to the innermost open collection. `!Ref x` is added as JSON writes it, `{"Ref": "x"}`.
     fn add(&mut self, mut element: Element, anchor: usize, function: Option<String>) -> Result<(), DocumentError> {
         if let Some(name) = function {
-            element = Element { line: element.line, content: Content::Map(vec![(name, element)]) };
+            element = Element { line: element.line, content: ElementContent::Map(vec![(name, element)]) };
         }
         if anchor > 0 {
             self.count_copy(&element)?;
@@ -182,25 +200,29 @@ impl Builder {
         Ok(())
     }
 
+    /// Counts a copy of `element` against the limits.
     fn count_copy(&mut self, element: &Element) -> Result<(), DocumentError> {
-        let (bytes, depth) = element.extent();
+        let (bytes, depth) = element.size_and_depth();
         self.repeated_bytes += bytes;
         self.check_limits(depth, element.line)
     }
 
     fn check_limits(&self, further_depth: usize, line: usize) -> Result<(), DocumentError> {
-        if self.open.len() + further_depth > DEEPEST_VALUE {
-            Err(DocumentError { line, cause: format!("values nest over {DEEPEST_VALUE} deep") })
-        } else if self.repeated_bytes > MOST_REPEATED_BYTES {
-            Err(DocumentError { line, cause: format!("its aliases expand to over {} MiB", MOST_REPEATED_BYTES >> 20) })
+        if self.open.len() + further_depth > MAX_DEPTH {
+            Err(DocumentError { line, cause: format!("values are nested more than {MAX_DEPTH} levels deep") })
+        } else if self.repeated_bytes > MAX_REPEATED_BYTES {
+            Err(DocumentError {
+                line,
+                cause: format!("the YAML aliases expand to more than {} MiB", MAX_REPEATED_BYTES >> 20),
+            })
         } else {
             Ok(())
         }
     }
 }
 
-/// What a `<<` key merges in comes first, so that the map's own fields win.
-fn map_of(members: Vec<Element>) -> Content {
+/// Pairs up alternating keys and values. The map's own fields win over those that a `<<` key merges in.
+fn map_of(members: Vec<Element>) -> ElementContent {
     let mut merged = Vec::new();
     let mut own = Vec::new();
     let mut members = members.into_iter();
@@ -213,7 +235,7 @@ fn map_of(members: Vec<Element>) -> Content {
     let own_names: BTreeSet<_> = own.iter().map(|(name, _)| name).collect();
     merged.retain(|(name, _)| !own_names.contains(name));
     merged.extend(own);
-    Content::Map(merged)
+    ElementContent::Map(merged)
 }
 
 #[cfg(test)]
@@ -236,9 +258,9 @@ mod tests {
 
     #[test]
     fn a_document_past_a_limit_is_refused() {
-        let laughs: String =
+        let nested_aliases: String =
             (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(10))).collect();
-        assert!(parse_yaml(&format!("a0: &a0 ha\n{laughs}")).unwrap_err().cause.contains("aliases"));
+        assert!(parse_yaml(&format!("a0: &a0 ha\n{nested_aliases}")).unwrap_err().cause.contains("aliases"));
         assert!(parse_yaml(&"- ".repeat(10_000)).unwrap_err().cause.contains("nest"));
     }
 }

@@ -1,7 +1,7 @@
-//! The files that a document's external entities stand for.
+//! Reads the files that the external entities of an XML document refer to.
 //!
-//! Hadoop reads any address. Here only local files are read, and from outside the document's folder only
-//! markup, so that a stranger's file cannot bring a key or a password into a message.
+//! Hadoop reads any address. Here only local files are read, and a file outside the document's folder is read only if
+//! it holds markup. This way, an untrusted document cannot bring a key or a password into a message.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,33 +9,35 @@ use std::path::{Component, Path};
 
 use roxmltree::Node;
 
-use super::xml::{self, LARGEST_EXPANSION, Lines, NESTED_REFERENCES, Place, Resolver, XmlError};
+use super::xml::{self, FileLocation, LineIndex, MAX_EXPANSION_BYTES, NESTED_REFERENCES, Resolver, XmlError};
 
-const MOST_ENTITIES: usize = 100;
+const MAX_ENTITIES: usize = 100;
 
-/// The external entities of one document, by the address that it gives for each.
+/// The external entities of one document.
 #[derive(Default)]
 pub struct Entities {
-    files: BTreeMap<String, (String, Lines)>,
-    /// Of the first that could not be read. It matters only if that one is used.
+    /// The content of each entity, by the address that the document gives for it.
+    files: BTreeMap<String, (String, LineIndex)>,
+    /// The error for the first entity that could not be read. It is reported only if the document uses that entity.
     failure: Option<XmlError>,
 }
 
 impl Entities {
-    pub fn of(text: &str, lines: &Lines, resolve: Resolver) -> Result<Self, XmlError> {
+    /// Reads every external entity that `text` declares.
+    pub fn of(text: &str, lines: &LineIndex, resolve: Resolver) -> Result<Self, XmlError> {
         let mut entities = Self::default();
         let Some(declaration) = text.find("<!ENTITY") else { return Ok(entities) };
         let addresses = RefCell::new(Vec::new());
-        let note = |_: Option<&str>, address: &str| {
+        let collect_address = |_: Option<&str>, address: &str| {
             addresses.borrow_mut().push(address.to_owned());
             Ok(Some(""))
         };
-        xml::parse_with(text, lines, &note)?;
-        let place = lines.at(declaration);
+        xml::parse_with(text, lines, &collect_address)?;
+        let location = lines.at(declaration);
         let addresses = addresses.take();
         let references = text.matches('&').count();
         for address in &addresses {
-            let file = xml::beside(lines.file(), address);
+            let file = xml::resolve_href(lines.file(), address);
             match read(address, &file, lines.file(), resolve) {
                 Ok(content) => {
                     let nesting = if content.contains('&') || text.matches("<!ENTITY").count() > addresses.len() {
@@ -43,16 +45,16 @@ impl Entities {
                     } else {
                         1
                     };
-                    if addresses.len() > MOST_ENTITIES
-                        || content.len().saturating_mul(nesting).saturating_mul(references) > LARGEST_EXPANSION
+                    if addresses.len() > MAX_ENTITIES
+                        || content.len().saturating_mul(nesting).saturating_mul(references) > MAX_EXPANSION_BYTES
                     {
                         let limit = format!(
-                            "its entities could expand to over {} MiB, or {MOST_ENTITIES} files",
-                            LARGEST_EXPANSION >> 20
+                            "its entities could expand to more than {} MiB, or to more than {MAX_ENTITIES} files",
+                            MAX_EXPANSION_BYTES >> 20
                         );
-                        return Err(XmlError::Excessive { place, limit });
+                        return Err(XmlError::OverLimit { location, limit });
                     }
-                    let lines = Lines::of(&file, &content);
+                    let lines = LineIndex::of(&file, &content);
                     entities.files.insert(address.clone(), (content, lines));
                 }
                 Err(cause) => {
@@ -61,8 +63,8 @@ impl Entities {
                     } else {
                         file.into()
                     };
-                    entities.failure.get_or_insert(XmlError::Missing {
-                        place: place.clone(),
+                    entities.failure.get_or_insert(XmlError::MissingInclude {
+                        location: location.clone(),
                         file,
                         cause: cause.into(),
                     });
@@ -76,43 +78,46 @@ impl Entities {
         self.files.get(address).map(|(text, _)| text.as_str())
     }
 
-    /// The better explanation, where the parser failed for want of an entity.
+    /// Replaces the parser's "unknown entity" error with the reason why the entity could not be read.
     pub fn explain(&self, error: XmlError) -> XmlError {
         let is_unknown = matches!(&error, XmlError::Malformed { cause, .. } if cause.raw().contains("unknown entity"));
         self.failure.clone().filter(|_| is_unknown).unwrap_or(error)
     }
 
-    /// An element's range is within the text that it came from, which the parser does not name.
-    pub fn place(&self, element: Node, lines: &Lines) -> Place {
+    /// Finds where `element` was written: in the document, or in one of its entities. The parser gives a range but does
+    /// not say which text the range is in, so this looks for the text that has the element there.
+    pub fn location(&self, element: Node, lines: &LineIndex) -> FileLocation {
         let opening = format!("<{}", element.tag_name().name());
-        let holds = |text: &str| {
+        let has_element = |text: &str| {
             text.get(element.range()).is_some_and(|found| found.starts_with(&opening) && found.ends_with('>'))
         };
-        let entity = self.files.values().find(|(text, _)| !holds(element.document().input_text()) && holds(text));
-        entity.map_or(lines, |(_, lines)| lines).place(element)
+        let entity =
+            self.files.values().find(|(text, _)| !has_element(element.document().input_text()) && has_element(text));
+        entity.map_or(lines, |(_, lines)| lines).location(element)
     }
 }
 
-/// Where a document declares entities, if it uses one that it names by a relative path.
-pub fn relative_use(text: &str, lines: &Lines) -> Option<Place> {
+/// If the document uses an entity that has a relative path, returns the location of its first entity declaration.
+pub fn relative_use(text: &str, lines: &LineIndex) -> Option<FileLocation> {
     let declaration = text.find("<!ENTITY")?;
     let only_absolute =
         |_: Option<&str>, address: &str| Ok((address.starts_with('/') || address.contains(":/")).then_some(""));
     xml::parse_with(text, lines, &only_absolute).is_err().then(|| lines.at(declaration))
 }
 
+/// Reads the entity at `address`, which resolves to `file`, if the rules at the top of this module allow it.
 fn read(address: &str, file: &str, document: &str, resolve: Resolver) -> Result<String, String> {
     if address.contains("://") && !address.starts_with("file://") {
         return Err("only local files are read".into());
     }
     let whole = resolve(file)?;
-    // The parser counts offsets from the end of a declaration.
+    // Drop the XML declaration, because the parser counts offsets from its end.
     let declared = whole.strip_prefix("<?xml ").and_then(|rest| rest.split_once("?>"));
     let content = declared.map_or(whole.as_str(), |(_, rest)| rest).to_owned();
     let below = Path::new(document).parent().and_then(|folder| Path::new(file).strip_prefix(folder).ok());
-    let is_near = below
+    let is_in_folder = below
         .is_some_and(|rest| rest.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)));
-    if is_near || content.trim_start().starts_with('<') {
+    if is_in_folder || content.trim_start().starts_with('<') {
         Ok(content)
     } else {
         Err("plain text is read only from the folder of the file that names it".into())

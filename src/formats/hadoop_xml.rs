@@ -1,39 +1,41 @@
-//! Hadoop's `<configuration>` files: properties, includes and `${variables}`.
+//! Reads Hadoop's `<configuration>` files, with their includes and `${variables}`.
 
 use std::collections::BTreeMap;
 
 use roxmltree::Node;
 
 use super::entities::Entities;
-use super::xml::{self, Lines};
-pub use super::xml::{Place, Resolver, XmlError};
+use super::xml::{self, LineIndex};
+pub use super::xml::{FileLocation, Resolver, XmlError};
 
-const DEEPEST_INCLUDE: usize = 10;
-const MOST_INCLUDES: usize = 100;
-/// Of all the files together.
-const MOST_BYTES: usize = 16 << 20;
-/// Hadoop's own limit.
-const MOST_SUBSTITUTIONS: usize = 20;
-const LONGEST_VALUE: usize = 1 << 20;
+const MAX_INCLUDE_DEPTH: usize = 10;
+const MAX_INCLUDES: usize = 100;
+/// The most bytes that a file and everything it includes may have together.
+const MAX_TOTAL_BYTES: usize = 16 << 20;
+/// The most variables that are substituted in one value. This is Hadoop's own limit.
+const MAX_SUBSTITUTIONS: usize = 20;
+const MAX_VALUE_BYTES: usize = 1 << 20;
 
-/// Gives the value of an environment variable.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// A function that returns the value of an environment variable.
+pub type EnvLookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// The properties of one or more Hadoop configuration files, by key.
 #[derive(Clone, Debug, Default)]
 pub struct Properties {
-    values: BTreeMap<String, Property>,
-    /// Each value that lost to a different one for the same key.
-    pub overruled: Vec<(String, Property)>,
+    values: BTreeMap<String, PropertyValue>,
+    /// Each value that is not in force because the same key has a different value elsewhere.
+    pub overridden: Vec<(String, PropertyValue)>,
     files_read: usize,
     bytes_read: usize,
 }
 
+/// The value of one property, and where it was written.
 #[derive(Clone, Debug)]
-pub struct Property {
-    /// As it was written: a lone space is a value.
+pub struct PropertyValue {
+    /// The value is not trimmed, because a single space has a meaning in an ACL.
     pub value: String,
-    pub place: Place,
-    /// Later values are ignored.
+    pub location: FileLocation,
+    /// Whether the property is marked `final`, so that later values for its key are ignored.
     pub is_final: bool,
 }
 
@@ -44,40 +46,50 @@ impl Properties {
         self.read(file, &text, resolve)
     }
 
-    /// As [`Properties::load`], for a file whose text is at hand.
+    /// Like [`Properties::load`], for a file whose text has already been read.
     pub fn read(&mut self, file: &str, text: &str, resolve: Resolver) -> Result<(), XmlError> {
-        self.read_placed(text, &Lines::of(file, text), resolve)
+        self.read_indexed(text, &LineIndex::of(file, text), resolve)
     }
 
-    /// As [`Properties::read`], for a text that may be part of another file.
-    pub(super) fn read_placed(&mut self, text: &str, lines: &Lines, resolve: Resolver) -> Result<(), XmlError> {
-        self.read_at(0, text, lines, resolve)
+    /// Like [`Properties::read`], for a text that may be part of another file.
+    pub(super) fn read_indexed(&mut self, text: &str, lines: &LineIndex, resolve: Resolver) -> Result<(), XmlError> {
+        self.read_at_depth(0, text, lines, resolve)
     }
 
-    fn read_at(&mut self, depth: usize, text: &str, lines: &Lines, resolve: Resolver) -> Result<(), XmlError> {
+    fn read_at_depth(
+        &mut self,
+        depth: usize,
+        text: &str,
+        lines: &LineIndex,
+        resolve: Resolver,
+    ) -> Result<(), XmlError> {
         self.files_read += 1;
         self.bytes_read += text.len();
-        if depth > DEEPEST_INCLUDE || self.files_read > MOST_INCLUDES || self.bytes_read > MOST_BYTES {
+        if depth > MAX_INCLUDE_DEPTH || self.files_read > MAX_INCLUDES || self.bytes_read > MAX_TOTAL_BYTES {
             return Err(XmlError::Cycle(lines.at(0)));
         }
         let entities = Entities::of(text, lines, resolve)?;
         let entity = |_: Option<&str>, address: &str| Ok(entities.text(address));
         let document = xml::parse_with(text, lines, &entity).map_err(|error| entities.explain(error))?;
-        let place = |element: Node| entities.place(element, lines);
+        let location = |element: Node| entities.location(element, lines);
         for element in document.descendants() {
             match (element.tag_name().name(), element.attribute("href")) {
-                // Hadoop forgets a property that holds another.
+                // Hadoop ignores a property that has another property inside it.
                 ("property", _) if !xml::elements(element).any(|child| child.has_tag_name("property")) => {
-                    self.add(element, &place)
+                    self.add(element, &location)
                 }
                 ("include", Some(href)) => {
-                    let included = xml::beside(lines.file(), href);
+                    let included = xml::resolve_href(lines.file(), href);
                     match resolve(&included) {
-                        Ok(text) => self.read_at(depth + 1, &text, &Lines::of(&included, &text), resolve)?,
+                        Ok(text) => self.read_at_depth(depth + 1, &text, &LineIndex::of(&included, &text), resolve)?,
                         Err(_) if xml::elements(element).any(|child| child.tag_name().name() == "fallback") => {}
                         Err(cause) => {
-                            let place = place(element);
-                            return Err(XmlError::Missing { place, file: included.into(), cause: cause.into() });
+                            let location = location(element);
+                            return Err(XmlError::MissingInclude {
+                                location,
+                                file: included.into(),
+                                cause: cause.into(),
+                            });
                         }
                     }
                 }
@@ -87,7 +99,8 @@ impl Properties {
         Ok(())
     }
 
-    fn add(&mut self, property: Node, place: &dyn Fn(Node) -> Place) {
+    /// Adds a `<property>`, whose name, value and `final` can each be a child element or an attribute.
+    fn add(&mut self, property: Node, location: &dyn Fn(Node) -> FileLocation) {
         let part = |name: &str| {
             let written = xml::elements(property).filter(|child| child.tag_name().name() == name);
             let last = written.map(|child| (xml::text_of(child), child)).filter(|(text, _)| !text.is_empty()).last();
@@ -95,40 +108,42 @@ impl Properties {
         };
         if let (Some((name, _)), Some((value, element))) = (part("name"), part("value")) {
             let is_final = part("final").is_some_and(|(text, _)| text == "true");
-            self.set(&name, Property { value, place: place(element), is_final });
+            self.set(&name, PropertyValue { value, location: location(element), is_final });
         }
     }
 
-    pub fn set(&mut self, key: &str, property: Property) {
+    /// Sets `key`, unless it already has a final value.
+    pub fn set(&mut self, key: &str, property: PropertyValue) {
         let key = key.trim();
         let (loser, winner) = match self.values.remove(key) {
             Some(earlier) if earlier.is_final => (Some(property), earlier),
             earlier => (earlier, property),
         };
         let loser = loser.filter(|loser| loser.value.trim() != winner.value.trim());
-        self.overruled.extend(loser.map(|loser| (key.to_owned(), loser)));
+        self.overridden.extend(loser.map(|loser| (key.to_owned(), loser)));
         self.values.insert(key.to_owned(), winner);
     }
 
-    pub fn property(&self, key: &str) -> Option<&Property> {
+    pub fn property(&self, key: &str) -> Option<&PropertyValue> {
         self.values.get(key)
     }
 
-    /// Those whose keys start with `prefix`, in order.
-    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a Property)> {
+    /// The properties whose keys start with `prefix`, in order of key.
+    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a PropertyValue)> {
         let from = self.values.range(prefix.to_owned()..).map(|(key, property)| (key.as_str(), property));
         from.take_while(move |(key, _)| key.starts_with(prefix))
     }
 
-    /// Expanded and trimmed. A blank is no value.
-    pub fn get(&self, key: &str, environment: Environment) -> Result<Option<String>, XmlError> {
+    /// The value of `key`, expanded and trimmed. A blank value counts as unset.
+    pub fn get(&self, key: &str, environment: EnvLookup) -> Result<Option<String>, XmlError> {
         Ok(self.expanded(key, environment)?.map(|value| value.trim().to_owned()).filter(|value| !value.is_empty()))
     }
 
-    /// With `${other.key}` and `${env.NAME}` filled in; one that is not set stays as it is.
-    pub fn expanded(&self, key: &str, environment: Environment) -> Result<Option<String>, XmlError> {
+    /// The value of `key`, with `${other.key}` and `${env.NAME}` substituted. A variable that is not set stays as it
+    /// is.
+    pub fn expanded(&self, key: &str, environment: EnvLookup) -> Result<Option<String>, XmlError> {
         let Some(mut value) = self.values.get(key).map(|property| property.value.clone()) else { return Ok(None) };
-        for _ in 0..MOST_SUBSTITUTIONS {
+        for _ in 0..MAX_SUBSTITUTIONS {
             let variable = value.match_indices("${").find_map(|(start, _)| {
                 let end = start + 2 + value[start + 2..].find(['}', '$', ' '])?;
                 value[end..].starts_with('}').then_some(start..=end)
@@ -138,7 +153,7 @@ impl Properties {
                     .filter(|text| !text.contains(&value[range.clone()]))
             });
             match variable.zip(text) {
-                Some((range, text)) if value.len() <= LONGEST_VALUE => value.replace_range(range, &text),
+                Some((range, text)) if value.len() <= MAX_VALUE_BYTES => value.replace_range(range, &text),
                 Some(_) => break,
                 None => return Ok(Some(value)),
             }
@@ -146,7 +161,8 @@ impl Properties {
         Err(XmlError::Expansion(key.into()))
     }
 
-    fn variable(&self, name: &str, environment: Environment) -> Option<String> {
+    /// The value of `${name}`, which is another key, `env.NAME`, or `env.NAME:-default`.
+    fn variable(&self, name: &str, environment: EnvLookup) -> Option<String> {
         let Some(variable) = name.strip_prefix("env.") else { return Some(self.values.get(name)?.value.clone()) };
         match variable.split_once('-') {
             Some((variable, default)) => environment(variable.trim_end_matches(':')).or(Some(default.to_owned())),
@@ -186,9 +202,8 @@ pub(super) mod tests {
     #[test]
     fn includes_are_followed_and_a_cycle_is_refused() {
         let include = |file: &str| {
-            format!(
-                r#"<configuration xmlns:xi="http://www.w3.org/2001/XInclude"><xi:include href="{file}"/></configuration>"#
-            )
+            let namespace = r#"xmlns:xi="http://www.w3.org/2001/XInclude""#;
+            format!(r#"<configuration {namespace}><xi:include href="{file}"/></configuration>"#)
         };
         let resolve = |file: &str| {
             Ok(if file == "b" {
@@ -202,12 +217,12 @@ pub(super) mod tests {
         assert_eq!(properties.get("k", &|_| None), Ok(Some("v".into())));
         assert_eq!(
             properties.load("a", &|_| Ok(include("a"))),
-            Err(XmlError::Cycle(Place { file: "a".into(), line: 1 }))
+            Err(XmlError::Cycle(FileLocation { file: "a".into(), line: 1 }))
         );
     }
 
     #[test]
-    fn external_entities_are_read_from_local_files_but_never_a_far_secret() {
+    fn external_entities_are_read_from_local_files_but_plain_text_only_from_the_same_folder() {
         let load = |address: &str, body: &str| {
             let resolve = |file: &str| match file {
                 "conf/site.xml" => {
@@ -222,7 +237,7 @@ pub(super) mod tests {
             };
             let mut properties = Properties::default();
             properties.load("conf/site.xml", &resolve).map_err(|error| error.to_string())?;
-            Ok::<_, String>(properties.property("k").map(|found| format!("{} at {}", found.value, found.place)))
+            Ok::<_, String>(properties.property("k").map(|found| format!("{} at {}", found.value, found.location)))
         };
         let as_value = "<property><name>k</name><value>&e;</value></property>";
         assert_eq!(load("host.txt", as_value), Ok(Some("v at conf/site.xml:1".into())));

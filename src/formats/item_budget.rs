@@ -1,6 +1,7 @@
 //! Counts the items in a JSON or MessagePack document before it is decoded.
 //!
-//! Two bytes can stand for an empty row that takes hundreds in memory, so a limit on bytes alone bounds nothing.
+//! Two bytes of input can stand for an empty row that takes hundreds of bytes in memory, so a limit on the size of the
+//! input does not limit the memory that decoding needs.
 
 use std::fmt;
 
@@ -8,41 +9,43 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 
 use crate::model::units::count;
 
-/// With the largest kind of row, this many take about 400 MiB.
-pub const MOST_ITEMS: usize = 600_000;
+/// The most items that are decoded. With the largest kind of row, this many take about 400 MiB.
+pub const MAX_ITEMS: usize = 600_000;
 /// No row has more fields than this. A larger map is a collection, whose entries are items too.
-const MOST_FIELDS: usize = 64;
+const MAX_FIELDS: usize = 64;
 
 /// How many more items may be decoded.
 pub struct ItemBudget(usize);
 
-/// One value, which is an item if it stands in a list and is not a number.
-struct Value<'a> {
+/// Visits one value, and charges the budget for its items. A value is an item if it is in a list and is not a number or
+/// a boolean.
+struct ItemCounter<'a> {
     budget: &'a mut ItemBudget,
-    place: Place,
+    position: ValuePosition,
 }
 
+/// Whether a value is directly inside a list.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum ValuePosition {
     InList,
     Elsewhere,
 }
 
 impl Default for ItemBudget {
     fn default() -> Self {
-        Self(MOST_ITEMS)
+        Self(MAX_ITEMS)
     }
 }
 
 impl ItemBudget {
-    /// Fails if `document` has more items than are left, or is malformed.
+    /// Takes the items of `document` from the budget. Fails if it has more items than are left, or is malformed.
     pub fn spend_on<'de, D: Deserializer<'de>>(&mut self, document: D) -> Result<(), D::Error> {
-        Value { budget: self, place: Place::Elsewhere }.deserialize(document)
+        ItemCounter { budget: self, position: ValuePosition::Elsewhere }.deserialize(document)
     }
 
-    /// The same for JSON. A text too short to pass the limit is not read.
+    /// Checks JSON text against a full budget. A text that is too short to exceed the limit is not parsed.
     pub fn check_json(text: &[u8]) -> serde_json::Result<()> {
-        if text.len() < MOST_ITEMS * b"{},".len() {
+        if text.len() < MAX_ITEMS * b"{},".len() {
             return Ok(());
         }
         Self::default().spend_on(&mut serde_json::Deserializer::from_slice(text))
@@ -50,18 +53,18 @@ impl ItemBudget {
 
     fn spend<E: Error>(&mut self) -> Result<(), E> {
         let left = self.0.checked_sub(1);
-        self.0 = left.ok_or_else(|| E::custom(format!("it passes the limit of {} items", count(MOST_ITEMS as i64))))?;
+        self.0 = left.ok_or_else(|| E::custom(format!("it exceeds the limit of {} items", count(MAX_ITEMS as i64))))?;
         Ok(())
     }
 }
 
-impl Value<'_> {
+impl ItemCounter<'_> {
     fn charge<E: Error>(&mut self) -> Result<(), E> {
-        if self.place == Place::InList { self.budget.spend() } else { Ok(()) }
+        if self.position == ValuePosition::InList { self.budget.spend() } else { Ok(()) }
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Value<'_> {
+impl<'de> DeserializeSeed<'de> for ItemCounter<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -69,7 +72,7 @@ impl<'de> DeserializeSeed<'de> for Value<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Value<'_> {
+impl<'de> Visitor<'de> for ItemCounter<'_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -106,7 +109,10 @@ impl<'de> Visitor<'de> for Value<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
         self.charge()?;
-        while items.next_element_seed(Value { budget: &mut *self.budget, place: Place::InList })?.is_some() {}
+        while items
+            .next_element_seed(ItemCounter { budget: &mut *self.budget, position: ValuePosition::InList })?
+            .is_some()
+        {}
         Ok(())
     }
 
@@ -115,10 +121,10 @@ impl<'de> Visitor<'de> for Value<'_> {
         let mut seen = 0;
         while entries.next_key::<IgnoredAny>()?.is_some() {
             seen += 1;
-            if seen > MOST_FIELDS {
+            if seen > MAX_FIELDS {
                 self.budget.spend()?;
             }
-            entries.next_value_seed(Value { budget: &mut *self.budget, place: Place::Elsewhere })?;
+            entries.next_value_seed(ItemCounter { budget: &mut *self.budget, position: ValuePosition::Elsewhere })?;
         }
         Ok(())
     }

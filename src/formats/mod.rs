@@ -1,4 +1,6 @@
-//! Other programs' files, turned into our values.
+//! Parsers for the files of other programs: Hadoop's XML, scheduler configurations and workload traces.
+//!
+//! Nothing here opens a file. The `inputs` module does that, and passes the text in.
 
 mod document;
 mod entities;

@@ -5,27 +5,30 @@ use super::hadoop_xml::{Properties, XmlError};
 const RM: &str = "yarn.resourcemanager";
 /// The addresses of a ResourceManager's other services, any of which names its host.
 const RPC_ADDRESSES: [&str; 4] = ["address", "scheduler.address", "resource-tracker.address", "admin.address"];
-/// These say where it listens, not where it is. To a client they mean its own machine.
+/// A wildcard address says where a server listens, not where it is. To a client it means the client's own machine.
 const WILDCARDS: [&str; 3] = ["0.0.0.0", "[::]", "::"];
-const THIS_MACHINE: &str = "127.0.0.1";
+const LOCALHOST: &str = "127.0.0.1";
 
+/// The web address of one ResourceManager.
 #[derive(Debug, PartialEq)]
 pub struct Manager {
+    /// Its id in `yarn.resourcemanager.ha.rm-ids`, if high availability is on.
     pub id: Option<String>,
     pub url: String,
 }
 
-/// A lone one that is not named is on this machine. One of a pair that is not named is left out.
+/// Lists the ResourceManagers that `site` configures. A single ResourceManager with no address is taken to be on this
+/// machine. With high availability, one that has no address is left out.
 pub fn managers(site: &Properties, environment: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Manager>, XmlError> {
     let get = |key: &str| site.get(key, environment);
-    let is = |key: &str, value: &str| Ok(get(key)?.is_some_and(|set| set.eq_ignore_ascii_case(value)));
-    let (scheme, address_key, port) = if is("yarn.http.policy", "HTTPS_ONLY")? {
+    let has_value = |key: &str, value: &str| Ok(get(key)?.is_some_and(|set| set.eq_ignore_ascii_case(value)));
+    let (scheme, address_key, port) = if has_value("yarn.http.policy", "HTTPS_ONLY")? {
         ("https", "webapp.https.address", 8090)
     } else {
         ("http", "webapp.address", 8088)
     };
     let ids: Vec<Option<String>> = match get(&format!("{RM}.ha.rm-ids"))? {
-        Some(ids) if is(&format!("{RM}.ha.enabled"), "true")? => {
+        Some(ids) if has_value(&format!("{RM}.ha.enabled"), "true")? => {
             ids.split(',').map(str::trim).filter(|id| !id.is_empty()).map(|id| Some(id.to_owned())).collect()
         }
         _ => vec![None],
@@ -33,24 +36,24 @@ pub fn managers(site: &Properties, environment: &dyn Fn(&str) -> Option<String>)
     let mut managers = Vec::new();
     for id in ids {
         let suffix = id.as_ref().map(|id| format!(".{id}")).unwrap_or_default();
-        let own = |name: &str| get(&format!("{RM}.{name}{suffix}"));
-        let web = own(address_key)?;
-        let port = web.as_deref().and_then(|address| split(address).1).unwrap_or(port);
-        let mut addresses = vec![web, own("hostname")?];
+        let get_for_manager = |name: &str| get(&format!("{RM}.{name}{suffix}"));
+        let web = get_for_manager(address_key)?;
+        let port = web.as_deref().and_then(|address| split_host_port(address).1).unwrap_or(port);
+        let mut addresses = vec![web, get_for_manager("hostname")?];
         for name in RPC_ADDRESSES {
-            addresses.push(own(name)?);
+            addresses.push(get_for_manager(name)?);
         }
         // Hadoop's default for the host name, which an address may refer to, is a wildcard.
-        let hosts: Vec<_> = addresses.iter().flatten().map(|address| split(address).0).collect();
+        let hosts: Vec<_> = addresses.iter().flatten().map(|address| split_host_port(address).0).collect();
         let named = hosts.iter().find(|host| !WILDCARDS.contains(host) && **host != format!("${{{RM}.hostname}}"));
-        let host = named.copied().or((id.is_none() || !hosts.is_empty()).then_some(THIS_MACHINE));
+        let host = named.copied().or((id.is_none() || !hosts.is_empty()).then_some(LOCALHOST));
         managers.extend(host.map(|host| Manager { id, url: format!("{scheme}://{host}:{port}") }));
     }
     Ok(managers)
 }
 
-/// A host, and its port if it has one.
-fn split(address: &str) -> (&str, Option<u16>) {
+/// Splits an address into its host and, if it has one, its port.
+fn split_host_port(address: &str) -> (&str, Option<u16>) {
     match address.rsplit_once(':') {
         Some((host, port)) if !address.ends_with([']', ':', '}']) || port.starts_with("${") => {
             (host, port.parse().ok())
@@ -79,7 +82,7 @@ mod tests {
     }
 
     #[test]
-    fn a_site_may_lean_on_hadoops_defaults() {
+    fn a_site_may_rely_on_hadoops_defaults() {
         let key = |name: &str| format!("{RM}.{name}");
         for (pairs, expected) in [
             (vec![("address", "rm:8032")], " http://rm:8088"),

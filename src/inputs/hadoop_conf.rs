@@ -1,4 +1,4 @@
-//! Reads a folder of Hadoop's settings, as its own commands do.
+//! Reads a Hadoop configuration folder in the same way as Hadoop's own commands.
 
 use std::path::{Path, PathBuf};
 
@@ -6,7 +6,7 @@ use crate::formats::hadoop_xml::{Properties, XmlError};
 use crate::settings::files::read_text;
 
 pub const YARN_SITE: &str = "yarn-site.xml";
-/// In the order that Hadoop reads them. It has a default for whatever they leave out.
+/// The site's files, in the order in which Hadoop reads them. Hadoop has a default for whatever they leave out.
 const SITE_FILES: [&str; 3] = ["core-site.xml", YARN_SITE, "resource-types.xml"];
 
 /// The folder that the `yarn` command would read.
@@ -15,7 +15,8 @@ pub fn installed() -> Option<PathBuf> {
     named("YARN_CONF_DIR").or_else(|| named("HADOOP_CONF_DIR")).map(PathBuf::from)
 }
 
-/// The site's settings. A folder with nothing of YARN's in it is taken for the wrong one.
+/// Reads the site's settings. A folder with neither `yarn-site.xml` nor a scheduler's file is probably the wrong
+/// folder, so that is an error.
 pub fn site(folder: &Path) -> Result<Properties, XmlError> {
     let has_queues = ["capacity-scheduler.xml", "fair-scheduler.xml"].iter().any(|name| folder.join(name).exists());
     let mut site = Properties::default();
@@ -28,12 +29,12 @@ pub fn site(folder: &Path) -> Result<Properties, XmlError> {
     Ok(site)
 }
 
-/// The text of a file of settings, or of one that it includes.
+/// Reads a configuration file, or a file that one includes.
 pub fn resolve(file: &str) -> Result<String, String> {
     read_text(Path::new(file)).map_err(|cause| cause.to_string())
 }
 
-/// For `${env.NAME}` in a value.
+/// Looks up an environment variable, for `${env.NAME}` in a value.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }

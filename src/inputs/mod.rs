@@ -1,4 +1,5 @@
-//! Opens from disk what `formats` and `sim` parse: Hadoop's settings, scheduler files, scenarios and workloads.
+//! Reads from disk the files that `formats` and `sim` parse: Hadoop's settings, scheduler files, scenarios and
+//! workloads.
 
 pub mod hadoop_conf;
 pub mod scenario;

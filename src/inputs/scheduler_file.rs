@@ -4,31 +4,32 @@ use std::path::Path;
 
 use super::hadoop_conf::{YARN_SITE, resolve, site, variable};
 use crate::formats::hadoop_xml::{Properties, XmlError};
-use crate::formats::scheduler::{self, Finding, Loaded, Refused, SCHEDULER_CLASS, SchedulerClass, Surroundings};
+use crate::formats::scheduler::{self, Finding, Loaded, ReadContext, Refused, SCHEDULER_CLASS, SchedulerClass};
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config as capacity;
 use crate::scheduler::policy::fair::config as fair;
 use crate::scheduler::policy::{Settings, fifo};
 use crate::scheduler::state::size::Size;
 
-/// The policies that a file can set up.
+/// The schedulers that have a configuration file of queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheduler {
     Capacity,
     Fair,
 }
 
-/// `hadoop_conf` is the folder that holds `yarn-site.xml`. With none, the site has YARN's defaults.
+/// Reads the scheduler's file at `path`. `hadoop_conf` is the folder that holds `yarn-site.xml`; without it, the site
+/// has YARN's defaults.
 pub fn load(path: &Path, hadoop_conf: Option<&Path>) -> Result<Loaded, Refused> {
     read(path, hadoop_conf.map(site).transpose()?.unwrap_or_default())
 }
 
-/// With site settings that come from no file, such as those of a recording.
+/// Like [`load`], with site settings that come from no file, such as those of a recording.
 pub fn load_over(path: &Path, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Loaded, Refused> {
     read(path, scheduler::site_of(site))
 }
 
-/// The scheduler that the site runs, with its file from the same folder.
+/// Reads the settings of the scheduler that the site in `folder` runs, from the scheduler's file in the same folder.
 pub fn from_site(folder: &Path) -> Result<Loaded, Refused> {
     let site = site(folder)?;
     match SchedulerClass::of(&site, &variable)?.unwrap_or(SchedulerClass::Capacity) {
@@ -42,22 +43,23 @@ pub fn from_site(folder: &Path) -> Result<Loaded, Refused> {
         SchedulerClass::Fair => fair_from_site(folder, site),
         SchedulerClass::Fifo => Ok(Settings::Fifo(fifo::Settings::default()).into()),
         SchedulerClass::Other(name) => {
-            let place = site.property(SCHEDULER_CLASS).map(|property| property.place.clone());
+            let location = site.property(SCHEDULER_CLASS).map(|property| property.location.clone());
             let message = format!("the site runs {name}, which schedtop does not model");
-            Err(Finding::new(place, message, "name a Capacity or a Fair file instead").into())
+            Err(Finding::new(location, message, "give a capacity-scheduler.xml or a fair-scheduler.xml instead").into())
         }
     }
 }
 
+/// Finds and reads the allocation file that `site` names.
 fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
     const KEY: &str = "yarn.scheduler.fair.allocation.file";
     let written = site.get(KEY, &variable)?;
     let name = written.as_deref().unwrap_or("fair-scheduler.xml");
     let named = folder.join(name.strip_prefix("file://").or(name.strip_prefix("file:")).unwrap_or(name));
-    // In a folder that was copied from the cluster, an absolute path leads nowhere.
+    // If the folder was copied from the cluster, an absolute path does not exist here, but the folder may hold a copy.
     let copy = named.file_name().map(|name| folder.join(name));
     let file = copy.filter(|copy| copy.exists() && !named.exists()).unwrap_or(named);
-    // YARN does without a file that it looks for on its class path, but not without one at an absolute path.
+    // YARN starts without a file that it looks for on its class path, but not without one at an absolute path.
     if file.exists() || name.starts_with('/') || name.contains(":/") {
         return read(&file, site);
     }
@@ -65,14 +67,15 @@ fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
     match site.property(KEY) {
         Some(named) => {
             let message = format!("there is no {}, so Fair starts with root alone", file.display());
-            loaded.warnings.push(Finding::new(Some(named.place.clone()), message, "put the file there"));
+            loaded.warnings.push(Finding::new(Some(named.location.clone()), message, "put the file there"));
         }
         None => loaded.notes.push("There is no fair-scheduler.xml, so Fair starts with root alone.".into()),
     }
     Ok(loaded)
 }
 
-/// For one machine with no file: each queue that a submitter names is made, with an equal share, and nothing else limits it.
+/// The settings for one machine that has no scheduler file. Each queue that a submitter names is created with an equal
+/// share, and has no other limit.
 pub fn default_for(scheduler: Scheduler) -> Settings {
     let min_allocation = Size::new(1, 1);
     let max_allocation = Size::UNLIMITED;
@@ -96,16 +99,16 @@ pub fn default_for(scheduler: Scheduler) -> Settings {
             Settings::Capacity(Box::new(config))
         }
         Scheduler::Fair => {
-            let usual = fair::Config::default();
+            let default_config = fair::Config::default();
             let mut config = fair::Config {
-                defaults: fair::Defaults { master_share: None, order: fair::Order::Drf, ..usual.defaults },
+                defaults: fair::Defaults { master_share: None, order: fair::Order::Drf, ..default_config.defaults },
                 rules: fair::Rule::standard(false, true),
                 min_allocation,
                 max_allocation,
                 increment: min_allocation,
                 update_interval: std::time::Duration::ZERO,
                 per_heartbeat: fair::Assignments::Unlimited,
-                ..usual
+                ..default_config
             };
             config.add(config.root());
             Settings::Fair(Box::new(config))
@@ -116,5 +119,5 @@ pub fn default_for(scheduler: Scheduler) -> Settings {
 fn read(path: &Path, site: Properties) -> Result<Loaded, Refused> {
     let file = path.to_string_lossy();
     let text = resolve(&file).map_err(|cause| XmlError::Unreadable { file: (*file).into(), cause: cause.into() })?;
-    scheduler::read(&file, &text, Surroundings { site, resolve: &resolve, environment: &variable })
+    scheduler::read(&file, &text, ReadContext { site, resolve: &resolve, environment: &variable })
 }

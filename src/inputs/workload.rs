@@ -1,11 +1,11 @@
-//! Opens a trace or a recording as a scenario: its jobs, on the nodes that it names.
+//! Opens a trace or a recording as a scenario, which has its jobs and the nodes that it names.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::formats::trace::observed::{self, History, NoWork, Observed};
+use crate::formats::trace::observed::{self, NoWorkload, ObservedHistory, ObservedWorkload};
 use crate::formats::trace::{self, Trace};
 use crate::model::node::{Node, Slots};
 use crate::model::text::Text;
@@ -15,32 +15,36 @@ use crate::scheduler::state::nodes::Lending;
 use crate::sim::resize::{self, DEFAULT_NODE};
 use crate::sim::scenario::Scenario;
 
-const LARGEST_MIB: u64 = 128;
+/// The size limit for a trace file.
+const MAX_FILE_MIB: u64 = 128;
 
+/// A scenario to simulate, with what else its trace or recording had to say.
 pub struct Workload {
-    /// It has no nodes, if a trace names none.
+    /// The jobs and the nodes. There are no nodes if a trace names none.
     pub scenario: Scenario,
-    /// Of a recording.
+    /// The scheduler's settings, if the workload is a recording.
     pub settings: Option<observed::Settings>,
+    /// What was assumed or left out, for the reader of the results.
     pub notes: Vec<Text>,
-    /// About a recording that was cut short.
+    /// Warnings about a recording that was cut short.
     pub warnings: Vec<String>,
 }
 
+/// Why a trace or a recording cannot be opened as a workload.
 #[derive(Debug, thiserror::Error)]
 pub enum WorkloadError {
     #[error("{path}: cannot read it: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{0}: it is not text; a workload is SLS JSON, a SWIM table or a recording, none of them compressed")]
+    #[error("{0}: it is not text; a workload is SLS JSON, a SWIM table or a recording, and must not be compressed")]
     NotText(PathBuf),
-    #[error("{0}: it is larger than the limit of {LARGEST_MIB} MiB; use a part of it")]
+    #[error("{0}: it is larger than the limit of {MAX_FILE_MIB} MiB; use a part of it")]
     TooLarge(PathBuf),
     #[error(transparent)]
-    Trace(#[from] trace::Error),
+    Trace(#[from] trace::TraceError),
     #[error(transparent)]
     Recording(#[from] RecordingError),
     #[error(transparent)]
-    NoWork(#[from] NoWork),
+    NoWorkload(#[from] NoWorkload),
 }
 
 impl From<Scenario> for Workload {
@@ -49,32 +53,33 @@ impl From<Scenario> for Workload {
     }
 }
 
-/// `more` are the other files of a recording that was rotated.
+/// Opens the trace or the recording at `path`. For a recording that was rotated, `more` are its other files.
 pub fn open(path: &Path, more: &[PathBuf]) -> Result<Workload, WorkloadError> {
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     if more.is_empty() && !is_recording(path) {
-        let trace = trace::read(&path.to_string_lossy(), &text(path)?)?;
+        let trace = trace::read(&path.to_string_lossy(), &read_trace_text(path)?)?;
         let scenario = Scenario::of_jobs((*name).into(), named_nodes(&trace), trace.jobs.into());
         return Ok(Workload { notes: trace.notes, ..scenario.into() });
     }
     let paths: Vec<_> = std::iter::once(path).chain(more.iter().map(AsRef::as_ref)).collect();
-    let tape = Tape::open(&paths)?;
-    let mut history = History::default();
-    for entry in tape.entries() {
+    let recording = Tape::open(&paths)?;
+    let mut history = ObservedHistory::default();
+    for entry in recording.entries() {
         let entry = entry?;
-        history.see(entry.at, entry.deltas);
+        history.add_entry(entry.at, entry.deltas);
     }
-    let Observed { trace, nodes, settings } = history.into_workload(&path.to_string_lossy())?;
+    let ObservedWorkload { trace, nodes, settings } = history.into_workload(&path.to_string_lossy())?;
     let mut scenario = Scenario::of_jobs((*name).into(), nodes.iter().map(recorded_node).collect(), trace.jobs.into());
     let labels: BTreeSet<_> = nodes.into_iter().map(|node| node.partition).collect();
     scenario.partitions =
         labels.into_iter().filter(|label| !label.is_default()).map(|label| (label, Lending::Exclusive)).collect();
-    Ok(Workload { scenario, settings: Some(settings), notes: trace.notes, warnings: tape.warnings })
+    Ok(Workload { scenario, settings: Some(settings), notes: trace.notes, warnings: recording.warnings })
 }
 
-fn text(path: &Path) -> Result<String, WorkloadError> {
+/// Reads a trace file, which is UTF-8 unless a byte order mark says otherwise.
+fn read_trace_text(path: &Path) -> Result<String, WorkloadError> {
     let mut text = String::new();
-    let limit = LARGEST_MIB << 20;
+    let limit = MAX_FILE_MIB << 20;
     let read = File::open(path).and_then(|file| {
         let length = file.metadata()?.len();
         let decoded = encoding_rs_io::DecodeReaderBytes::new(file);
@@ -92,7 +97,8 @@ fn text(path: &Path) -> Result<String, WorkloadError> {
     }
 }
 
-/// The hosts that tasks prefer come first, so that a smaller cluster loses them last.
+/// The nodes that `trace` asks for. The hosts that tasks prefer come first, so that they are the last to be dropped
+/// when the cluster is made smaller.
 fn named_nodes(trace: &Trace) -> Vec<NodeSpec> {
     let racks = trace.racks.unwrap_or(1);
     let numbered = (0..trace.nodes.unwrap_or(0))

@@ -1,33 +1,34 @@
-//! What is wrong with a file, where, and what to do about it.
+//! Errors and warnings about a scheduler's file: what is wrong, where, and what to do about it.
 
 use std::fmt;
 
-use crate::formats::hadoop_xml::{Place, XmlError};
+use crate::formats::hadoop_xml::{FileLocation, XmlError};
 use crate::model::text::Text;
 
-/// Of each kind. A file with more has one cause for most of them.
-const MOST_FINDINGS: usize = 1000;
-/// Of a message or a fix, in characters: either may quote the file.
-const LONGEST_TEXT: usize = 500;
+/// The most errors, and the most warnings, that are kept. In a file with more, most of them have the same cause.
+const MAX_FINDINGS: usize = 1000;
+/// The most characters in a message or a fix, either of which may quote the file.
+const MAX_TEXT_CHARS: usize = 500;
 
+/// One error or warning, with its fix.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
-    /// `None` for a default.
-    pub place: Option<Place>,
+    /// Where the setting was written. It is `None` for a default value.
+    pub place: Option<FileLocation>,
     pub message: Text,
     pub fix: Text,
 }
 
 impl Finding {
-    pub fn new(place: Option<Place>, message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
-        let clipped = |text: &str| match text.char_indices().nth(LONGEST_TEXT) {
+    pub fn new(location: Option<FileLocation>, message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
+        let clipped = |text: &str| match text.char_indices().nth(MAX_TEXT_CHARS) {
             Some((end, _)) => format!("{}...", &text[..end]).into(),
             None => text.into(),
         };
-        Self { place, message: clipped(message.as_ref()), fix: clipped(fix.as_ref()) }
+        Self { place: location, message: clipped(message.as_ref()), fix: clipped(fix.as_ref()) }
     }
 
-    /// The same, said of one of Cloudera's configuration sets.
+    /// The same finding, with a message that says which of Cloudera's configuration sets it is about.
     pub fn in_set(&self, name: &str) -> Self {
         Self::new(
             self.place.clone(),
@@ -36,20 +37,25 @@ impl Finding {
         )
     }
 
-    /// Something that YARN does and the embedded scheduler does not.
-    pub fn unmodelled(place: Option<Place>, what: &str, instead: &str) -> Self {
-        Self::new(place, format!("schedtop does not model {what}"), format!("none is needed for YARN; here {instead}"))
+    /// A warning about a feature, `what`, that YARN has and the embedded scheduler lacks. `instead` says what the
+    /// embedded scheduler does.
+    pub fn unmodelled(location: Option<FileLocation>, what: &str, instead: &str) -> Self {
+        Self::new(
+            location,
+            format!("schedtop does not model {what}"),
+            format!("none is needed for YARN; in schedtop, {instead}"),
+        )
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.place.iter().try_for_each(|place| write!(f, "{place}: "))?;
+        self.place.iter().try_for_each(|location| write!(f, "{location}: "))?;
         write!(f, "{}\n  fix: {}", self.message, self.fix)
     }
 }
 
-/// Why a ResourceManager would not start. It is never empty.
+/// The reasons why a ResourceManager would not start. There is always at least one.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct Refused(pub Vec<Finding>);
 
@@ -69,34 +75,38 @@ impl From<Finding> for Refused {
 impl From<XmlError> for Refused {
     fn from(error: XmlError) -> Self {
         Self::from(match error {
-            XmlError::Malformed { place, cause } => {
-                Finding::new(Some(place), format!("this is not well-formed XML: {cause}"), "mend the markup here")
+            XmlError::Malformed { location, cause } => Finding::new(
+                Some(location),
+                format!("this is not well-formed XML: {cause}"),
+                "correct the XML at this line",
+            ),
+            XmlError::OverLimit { location, limit } => {
+                Finding::new(Some(location), limit, "write the settings with less nesting and fewer entities")
             }
-            XmlError::Excessive { place, limit } => Finding::new(Some(place), limit, "write the settings out plainly"),
-            XmlError::Missing { place, file, cause } => Finding::new(
-                Some(place),
-                format!("cannot read {file}, which this includes: {cause}"),
-                "put the file there; an <xi:include> may have an <xi:fallback/> instead",
+            XmlError::MissingInclude { location, file, cause } => Finding::new(
+                Some(location),
+                format!("cannot read {file}, which this file includes: {cause}"),
+                "put the file there, or make an <xi:include> optional with <xi:fallback/>",
             ),
-            XmlError::Cycle(place) => Finding::new(
-                Some(place),
+            XmlError::Cycle(location) => Finding::new(
+                Some(location),
                 "this file is included too deeply or too often",
-                "see that no file includes itself, even through another",
+                "make sure that no file includes itself, directly or through another file",
             ),
-            XmlError::Unreadable { .. } => Finding::new(None, error.to_string(), "check the path, and who may read it"),
-            XmlError::Expansion(_) => Finding::new(None, error.to_string(), "write the value out"),
+            XmlError::Unreadable { .. } => Finding::new(None, error.to_string(), "check the path and its permissions"),
+            XmlError::Expansion(_) => Finding::new(None, error.to_string(), "write the value without variables"),
         })
     }
 }
 
-/// Gathered as a file is read, so that one run shows all of its faults.
+/// The errors and warnings that are collected while a file is read, so that one run shows all of them.
 #[derive(Default)]
-pub struct Findings {
+pub struct ConfigFindings {
     pub errors: Vec<Finding>,
     pub warnings: Vec<Finding>,
 }
 
-impl Findings {
+impl ConfigFindings {
     pub fn refuse(&mut self, finding: Finding) {
         Self::add(&mut self.errors, finding);
     }
@@ -105,28 +115,29 @@ impl Findings {
         Self::add(&mut self.warnings, finding);
     }
 
+    /// Whether further warnings would be dropped, so that there is no point in working them out.
     pub fn is_full(&self) -> bool {
-        self.warnings.len() >= MOST_FINDINGS
+        self.warnings.len() >= MAX_FINDINGS
     }
 
     fn add(findings: &mut Vec<Finding>, finding: Finding) {
-        if findings.len() < MOST_FINDINGS && !findings.contains(&finding) {
+        if findings.len() < MAX_FINDINGS && !findings.contains(&finding) {
             findings.push(finding);
         }
     }
 
-    /// The warnings, if there is no error.
-    pub fn verdict(mut self) -> Result<Vec<Finding>, Refused> {
+    /// Returns the errors if there are any, and otherwise the warnings.
+    pub fn into_result(mut self) -> Result<Vec<Finding>, Refused> {
         self.errors.sort_by(|a, b| a.place.cmp(&b.place));
         if self.errors.is_empty() { Ok(self.warnings) } else { Err(Refused(self.errors)) }
     }
 }
 
-/// The one of `known` that `written` is most likely a slip for.
+/// The name in `known` that `written` is most likely a misspelling of, if any is close enough.
 pub fn nearest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.to_lowercase();
-    let slips = |name: &str| strsim::damerau_levenshtein(&written, &name.to_lowercase());
+    let distance = |name: &str| strsim::damerau_levenshtein(&written, &name.to_lowercase());
     let plausible = known.into_iter().filter(|name| name.len().abs_diff(written.len()) <= 8);
-    let scored = plausible.map(|name| (slips(name), name));
-    scored.filter(|(slips, name)| *slips <= (name.len() / 3).max(1)).min().map(|(_, name)| name)
+    let scored = plausible.map(|name| (distance(name), name));
+    scored.filter(|(distance, name)| *distance <= (name.len() / 3).max(1)).min().map(|(_, name)| name)
 }

@@ -1,16 +1,17 @@
-//! The forms that a scheduler's settings come in.
+//! Detects the format of a scheduler's file, and reads the simplest format, `key=value` lines.
 
 use super::finding::{Finding, Refused};
 use super::platform;
 use crate::formats::entities;
-use crate::formats::hadoop_xml::{Place, Properties, Property};
-use crate::formats::xml::{self, Lines};
+use crate::formats::hadoop_xml::{FileLocation, Properties, PropertyValue};
+use crate::formats::xml::{self, LineIndex};
 
+/// The fix for a file that is in none of the formats.
 pub const EXPECTED: &str = "give capacity-scheduler.xml, fair-scheduler.xml, key=value lines, the /scheduler-conf \
-    reply, or the settings as EMR, Dataproc, Ambari or Cloudera Manager keeps them";
+    reply, or settings from EMR, Dataproc, Ambari or Cloudera Manager";
 
 /// What kind of text a file holds.
-pub enum Form {
+pub enum ConfigFormat {
     /// `capacity-scheduler.xml`, and the XML reply of `/scheduler-conf`.
     Configuration,
     /// `<property>` elements with nothing around them, as in Cloudera Manager's safety valves.
@@ -21,16 +22,17 @@ pub enum Form {
     Yaml,
     /// Dataproc's `prefix:key=value`, alone or in a `gcloud` command.
     Prefixed,
-    /// `aws emr create-cluster`, with its JSON written out.
+    /// An `aws emr create-cluster` command, with its JSON inline.
     EmrCommand,
     /// `key=value` lines, as Ambari shows them.
     Pairs,
 }
 
-impl Form {
-    pub fn of(text: &str, lines: &Lines) -> Result<Self, Refused> {
-        let mut rows = text.split(['\n', '\r']).map(str::trim);
-        let Some(first) = rows.find(|row| !row.is_empty() && !row.starts_with('#')) else {
+impl ConfigFormat {
+    /// Detects the format from the content.
+    pub fn of(text: &str, lines: &LineIndex) -> Result<Self, Refused> {
+        let mut trimmed = text.split(['\n', '\r']).map(str::trim);
+        let Some(first) = trimmed.find(|row| !row.is_empty() && !row.starts_with('#')) else {
             return Err(Finding::new(Some(lines.at(0)), "the file is empty", EXPECTED).into());
         };
         let first_word = first.split_whitespace().next().unwrap_or_default();
@@ -48,13 +50,14 @@ impl Form {
         })
     }
 
-    fn of_xml(text: &str, lines: &Lines) -> Result<Self, Refused> {
+    fn of_xml(text: &str, lines: &LineIndex) -> Result<Self, Refused> {
         let document = xml::parse(text, lines)?;
         let root = document.root_element();
         // A ResourceManager reads this file as a stream, and so does not know which folder it is in.
-        if let Some(place) = entities::relative_use(text, lines) {
-            let message = "a ResourceManager looks for an entity with a relative path in its working directory, not beside this file";
-            return Err(Finding::new(Some(place), message, "give the absolute path, or use <xi:include>").into());
+        if let Some(location) = entities::relative_use(text, lines) {
+            let message = "a ResourceManager looks for an entity with a relative path in its working directory, \
+                not beside this file";
+            return Err(Finding::new(Some(location), message, "give the absolute path, or use <xi:include>").into());
         }
         match root.tag_name().name() {
             "allocations" => Ok(Self::Allocations),
@@ -63,14 +66,15 @@ impl Form {
             other => {
                 let message = format!("the outermost element is <{other}>");
                 let fix = "make it <configuration> for the Capacity Scheduler, or <allocations> for Fair";
-                Err(Finding::new(Some(lines.place(root)), message, fix).into())
+                Err(Finding::new(Some(lines.location(root)), message, fix).into())
             }
         }
     }
 }
 
-pub fn read_pairs(text: &str, lines: &Lines, properties: &mut Properties) -> Result<(), Refused> {
-    for (offset, line) in rows(text) {
+/// Adds `key=value` lines to `properties`.
+pub fn read_pairs(text: &str, lines: &LineIndex, properties: &mut Properties) -> Result<(), Refused> {
+    for (offset, line) in content_lines(text) {
         match line.split_once('=') {
             Some((key, value)) => set(properties, key, value, lines.at(offset)),
             None => return Err(Finding::new(Some(lines.at(offset)), "this line is not key=value", EXPECTED).into()),
@@ -80,15 +84,15 @@ pub fn read_pairs(text: &str, lines: &Lines, properties: &mut Properties) -> Res
 }
 
 /// The lines that are neither blank nor comments, each with its offset.
-pub fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let placed =
+pub fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let with_offsets =
         text.split(['\n', '\r']).scan(0, |next, line| Some((std::mem::replace(next, *next + line.len() + 1), line)));
-    placed.filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
+    with_offsets.filter(|(_, line)| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
 }
 
-/// As in XML, an empty value sets nothing.
-pub fn set(properties: &mut Properties, key: &str, value: &str, place: Place) {
+/// Sets a property. As in Hadoop's XML, an empty value sets nothing.
+pub fn set(properties: &mut Properties, key: &str, value: &str, location: FileLocation) {
     if !value.is_empty() {
-        properties.set(key, Property { value: value.to_owned(), place, is_final: false });
+        properties.set(key, PropertyValue { value: value.to_owned(), location, is_final: false });
     }
 }

@@ -1,12 +1,12 @@
-//! Values as Java and Hadoop spell them.
+//! Parses values in the same way as Java and Hadoop.
 
 use std::str::FromStr;
 
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
 
-/// As `Configuration.getInt` and `getLong` read one.
-pub fn whole<T: TryFrom<i64>>(text: &str) -> Option<T> {
+/// Parses a whole number as `Configuration.getInt` and `getLong` do, in decimal or hexadecimal.
+pub fn integer<T: TryFrom<i64>>(text: &str) -> Option<T> {
     let text = text.trim();
     let (sign, unsigned) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
     let number = match unsigned.strip_prefix("0x").or(unsigned.strip_prefix("0X")) {
@@ -16,7 +16,7 @@ pub fn whole<T: TryFrom<i64>>(text: &str) -> Option<T> {
     number.try_into().ok()
 }
 
-/// As `Float.parseFloat` reads one: `10f` will do, and `inf` will not.
+/// Parses a number as `Float.parseFloat` does, which accepts `10f` but not `inf`.
 pub fn decimal<T: FromStr>(text: &str) -> Option<T> {
     let text = text.trim();
     if ["NaN", "Infinity"].contains(&text.trim_start_matches(['+', '-'])) {
@@ -26,12 +26,12 @@ pub fn decimal<T: FromStr>(text: &str) -> Option<T> {
     digits.ends_with(|last: char| last.is_ascii_digit() || last == '.').then(|| digits.parse().ok())?
 }
 
-/// Trimmed, without the empty ones.
+/// The items of a comma-separated list, trimmed and without the empty ones.
 pub fn items(text: &str) -> impl Iterator<Item = &str> {
     text.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
-/// Users, a space, then groups.
+/// Parses an ACL, which is a list of users, a space, and a list of groups. `*` in place of either list means everyone.
 pub fn acl(text: &str) -> Acl {
     let (users, groups) = text.split_once(' ').unwrap_or((text, ""));
     if users.trim() == "*" || groups.trim() == "*" {
@@ -41,7 +41,7 @@ pub fn acl(text: &str) -> Acl {
     Acl::Only { users: names(users), groups: names(groups) }
 }
 
-/// An amount with one of YARN's units, in units of `Mi`. `None` if the unit is unknown.
+/// Converts an amount in one of YARN's units to `Mi`. Returns `None` if the unit is unknown.
 pub fn mebibytes(amount: i64, unit: &str) -> Option<i64> {
     let decimal = ["p", "n", "u", "m", "-", "k", "M", "G", "T", "P"].iter().position(|known| *known == unit);
     let binary = ["Ki", "Mi", "Gi", "Ti", "Pi"].iter().position(|known| *known == unit);

@@ -1,4 +1,4 @@
-//! The files of the Capacity and Fair schedulers, read as a ResourceManager of Hadoop 3.4.1 reads them.
+//! Reads the files of the Capacity and Fair schedulers in the same way as a ResourceManager of Hadoop 3.4.1.
 
 mod capacity;
 mod fair;
@@ -14,110 +14,120 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use self::fair::Release;
+use self::fair::HadoopDistribution;
 pub use self::finding::{Finding, Refused};
-use self::forms::Form;
-use self::keys::Keys;
+use self::forms::ConfigFormat;
+use self::keys::KeyReader;
 pub use self::site::{SCHEDULER_CLASS, SchedulerClass};
 use super::document::{self, DocumentError};
-use super::hadoop_xml::{Environment, Place, Properties, Property, Resolver};
-use super::xml::{self, Lines};
+use super::hadoop_xml::{EnvLookup, FileLocation, Properties, PropertyValue, Resolver};
+use super::xml::{self, LineIndex};
 use crate::model::text::Text;
 use crate::scheduler::policy::Settings;
 use crate::scheduler::state::size::Size;
 
+/// A scheduler configuration that a ResourceManager would start with.
 #[derive(Clone, Debug)]
 pub struct Loaded {
     pub settings: Settings,
-    /// What loads but is a mistake, and what the embedded scheduler leaves out.
+    /// Settings that load but are probably mistakes, and settings that the embedded scheduler does not model.
     pub warnings: Vec<Finding>,
-    /// Between a node's heartbeats, if the site says.
+    /// The interval between a node's heartbeats, if the site sets it.
     pub heartbeat: Option<Duration>,
     /// What was assumed, where the file leaves something open.
     pub notes: Vec<Text>,
-    places: Places,
+    locations: SettingLocations,
     /// Cloudera's configuration sets, by name, which replace `settings` at certain hours.
     other_sets: Vec<(Text, Loaded)>,
 }
 
-/// Where each setting was written, by its key. In an allocation file that is `root.a.weight`, or `root.a` for the queue.
+/// Where each setting was written, by its key. For an allocation file, the key is `root.a.weight` for a setting,
+/// `root.a` for the queue itself, and `.queueMaxAppsDefault` for a top-level setting.
 #[derive(Clone, Debug, Default)]
-struct Places(BTreeMap<String, Place>);
+struct SettingLocations(BTreeMap<String, FileLocation>);
 
-impl Places {
-    /// Of the first of `keys` that is set.
-    fn of(&self, keys: &[&str]) -> Option<Place> {
+impl SettingLocations {
+    /// The location of the first of `keys` that is set.
+    fn of(&self, keys: &[&str]) -> Option<FileLocation> {
         keys.iter().find_map(|key| self.0.get(*key)).cloned()
     }
 }
 
-/// What a scheduler's file can refer to.
-pub struct Surroundings<'a> {
-    /// From `yarn-site.xml` and its companions.
+/// What a scheduler's file can refer to: the site's settings, other files and environment variables.
+pub struct ReadContext<'a> {
+    /// The properties of `yarn-site.xml` and of the site's other files.
     pub site: Properties,
     pub resolve: Resolver<'a>,
-    pub environment: Environment<'a>,
+    pub environment: EnvLookup<'a>,
 }
 
-/// Reads `text`, the content of `file`, in whichever form it has.
-pub fn read(file: &str, text: &str, surroundings: Surroundings) -> Result<Loaded, Refused> {
-    let Surroundings { mut site, resolve, environment } = surroundings;
-    let lines = Lines::of(file, text);
+/// Reads `text`, the content of `file`, in whichever format it has.
+pub fn read(file: &str, text: &str, context: ReadContext) -> Result<Loaded, Refused> {
+    let ReadContext { mut site, resolve, environment } = context;
+    let lines = LineIndex::of(file, text);
     let malformed = |error: DocumentError| {
-        Finding::new(Some(Place { file: file.into(), line: error.line }), error.to_string(), "mend the text here")
+        Finding::new(
+            Some(FileLocation { file: file.into(), line: error.line }),
+            error.to_string(),
+            "correct the syntax at this line",
+        )
     };
-    let export = match Form::of(text, &lines)? {
-        Form::Allocations => return fair::read(text, lines, Keys::new(&site, environment), Release::Apache),
-        Form::Json => Some(platform::search(file, &document::parse_json(text).map_err(malformed)?)?),
-        Form::Yaml => Some(platform::search(file, &document::parse_yaml(text).map_err(malformed)?)?),
-        Form::EmrCommand => Some(platform::search(file, &platform::emr_document(text, &lines)?)?),
-        Form::Prefixed => Some(platform::read_prefixed(text, &lines)?),
-        Form::Configuration => site.read(file, text, resolve).map(|()| None)?,
-        Form::Snippet => site.read(file, &xml::enclosed(text), resolve).map(|()| None)?,
-        Form::Pairs => forms::read_pairs(text, &lines, &mut site).map(|()| None)?,
+    let export = match ConfigFormat::of(text, &lines)? {
+        ConfigFormat::Allocations => {
+            return fair::read(text, lines, KeyReader::new(&site, environment), HadoopDistribution::Apache);
+        }
+        ConfigFormat::Json => Some(platform::search(file, &document::parse_json(text).map_err(malformed)?)?),
+        ConfigFormat::Yaml => Some(platform::search(file, &document::parse_yaml(text).map_err(malformed)?)?),
+        ConfigFormat::EmrCommand => Some(platform::search(file, &platform::emr_document(text, &lines)?)?),
+        ConfigFormat::Prefixed => Some(platform::read_prefixed(text, &lines)?),
+        ConfigFormat::Configuration => site.read(file, text, resolve).map(|()| None)?,
+        ConfigFormat::Snippet => site.read(file, &xml::wrap_snippet(text), resolve).map(|()| None)?,
+        ConfigFormat::Pairs => forms::read_pairs(text, &lines, &mut site).map(|()| None)?,
     };
     match export {
         Some(export) => export.load(file, site, environment),
-        None => capacity::read(file, Keys::new(&site, environment)),
+        None => capacity::read(file, KeyReader::new(&site, environment)),
     }
 }
 
-/// For a site whose scheduler has no file: Fair then has `root` alone, and Capacity the queues in the site's own keys.
-pub fn read_site(file: &str, site: &Properties, environment: Environment) -> Result<Loaded, Refused> {
+/// Reads the settings of a site whose scheduler has no file. Fair then has only `root`, and Capacity has the queues in
+/// the site's own keys.
+pub fn read_site(file: &str, site: &Properties, environment: EnvLookup) -> Result<Loaded, Refused> {
     match SchedulerClass::of(site, environment)? {
-        Some(SchedulerClass::Fair) => fair::without_file(Keys::new(site, environment)),
-        _ => capacity::read(file, Keys::new(site, environment)),
+        Some(SchedulerClass::Fair) => fair::without_file(KeyReader::new(site, environment)),
+        _ => capacity::read(file, KeyReader::new(site, environment)),
     }
 }
 
-/// For text that includes no file and refers to no environment variable.
+/// Reads settings that come from no file. The text cannot include a file or refer to an environment variable.
 pub fn from_text(text: &str, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Loaded, Refused> {
-    let resolve = |_: &str| Err("only a file of its own can include another".to_owned());
-    read("settings", text, Surroundings { site: site_of(site), resolve: &resolve, environment: &|_| None })
+    let resolve = |_: &str| Err("includes work only in settings that are read from their own file".to_owned());
+    read("settings", text, ReadContext { site: site_of(site), resolve: &resolve, environment: &|_| None })
 }
 
-/// Site settings that come from no file.
+/// Makes properties from site settings that come from no file.
 pub fn site_of(site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Properties {
     let mut properties = Properties::default();
     for (index, (key, value)) in site.iter().enumerate() {
-        let place = Place { file: "site".into(), line: index + 1 };
-        properties.set(key.as_ref(), Property { value: value.as_ref().to_owned(), place, is_final: false });
+        let location = FileLocation { file: "site".into(), line: index + 1 };
+        properties.set(key.as_ref(), PropertyValue { value: value.as_ref().to_owned(), location, is_final: false });
     }
     properties
 }
 
 impl Loaded {
-    /// The warnings, with what would hurt in a cluster of this size, in the order of the file.
+    /// Returns the warnings, together with the settings that would do harm in a cluster of this size, in the order of
+    /// the file.
     pub fn review(&self, cluster: Size) -> Vec<Finding> {
         let mut findings = self.warnings.clone();
         findings.extend(match &self.settings {
-            Settings::Capacity(config) => capacity::advise(config, &self.places, cluster),
-            Settings::Fair(config) => fair::advise(config, &self.places, cluster),
+            Settings::Capacity(config) => capacity::advise(config, &self.locations, cluster),
+            Settings::Fair(config) => fair::advise(config, &self.locations, cluster),
             Settings::Priority(_) | Settings::Fifo(_) => Vec::new(),
         });
-        let usual: BTreeSet<_> = findings.iter().map(|finding| finding.message.clone()).collect();
+        let already_reported: BTreeSet<_> = findings.iter().map(|finding| finding.message.clone()).collect();
         for (name, set) in &self.other_sets {
-            let own = set.review(cluster).into_iter().filter(|finding| !usual.contains(&finding.message));
+            let own = set.review(cluster).into_iter().filter(|finding| !already_reported.contains(&finding.message));
             findings.extend(own.map(|finding| finding.in_set(name.raw())));
         }
         findings.sort_by(|a, b| (a.place.is_none(), &a.place).cmp(&(b.place.is_none(), &b.place)));
@@ -132,7 +142,7 @@ impl From<Settings> for Loaded {
             warnings: Vec::new(),
             heartbeat: None,
             notes: Vec::new(),
-            places: Places::default(),
+            locations: SettingLocations::default(),
             other_sets: Vec::new(),
         }
     }

@@ -1,17 +1,17 @@
-//! The site settings that both schedulers use.
+//! Reads the settings in `yarn-site.xml` that both schedulers use.
 
 use std::time::Duration;
 
 use super::finding::Finding;
 use super::java;
-use super::keys::{Keys, millis};
-use crate::formats::hadoop_xml::{Environment, Properties, XmlError};
+use super::keys::{KeyReader, millis};
+use crate::formats::hadoop_xml::{EnvLookup, Properties, XmlError};
 use crate::scheduler::state::size::Size;
 
 pub const SCHEDULER_CLASS: &str = "yarn.resourcemanager.scheduler.class";
 pub const RESOURCE_TYPES: &str = "yarn.resource-types";
-/// Of an amount in the settings, so that sums of them cannot overflow.
-pub const LARGEST_AMOUNT: i64 = 1 << 40;
+/// The largest amount of a resource in the settings. Amounts are clamped to it, so that their sums cannot overflow.
+pub const MAX_AMOUNT: i64 = 1 << 40;
 
 /// The scheduler that a site runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,13 +19,13 @@ pub enum SchedulerClass {
     Capacity,
     Fair,
     Fifo,
-    /// The last part of the class's name.
+    /// Any other scheduler, with the last part of its class name.
     Other(String),
 }
 
 impl SchedulerClass {
-    /// `None` if the site does not say.
-    pub fn of(site: &Properties, environment: Environment) -> Result<Option<Self>, XmlError> {
+    /// The scheduler that `site` names, or `None` if it names none.
+    pub fn of(site: &Properties, environment: EnvLookup) -> Result<Option<Self>, XmlError> {
         Ok(site.get(SCHEDULER_CLASS, environment)?.map(|class| match class.rsplit('.').next().unwrap_or_default() {
             "CapacityScheduler" => Self::Capacity,
             "FairScheduler" => Self::Fair,
@@ -35,58 +35,64 @@ impl SchedulerClass {
     }
 }
 
-/// `yarn.scheduler.{bound}-allocation-mb` and `-vcores`, unless the resource's own key is set.
-pub fn allocation(keys: &mut Keys, bound: &str, default: Size) -> Size {
+/// Reads `yarn.scheduler.{bound}-allocation-mb` and `-vcores`. A resource's own key under `yarn.resource-types`
+/// overrides them.
+pub fn allocation(keys: &mut KeyReader, bound: &str, default: Size) -> Size {
     let mut amount = |resource: &str, suffix: &str, default: i64| {
         let own = keys.parsed(&format!("{RESOURCE_TYPES}.{resource}.{bound}-allocation"), "an amount", |text| {
             let (digits, unit) = java::split_unit(text.trim());
             java::mebibytes(digits.trim().parse().ok()?, unit)
         });
         let amount = own.or_else(|| keys.int(&format!("yarn.scheduler.{bound}-allocation-{suffix}")).map(i64::from));
-        amount.unwrap_or(default).clamp(-LARGEST_AMOUNT, LARGEST_AMOUNT)
+        amount.unwrap_or(default).clamp(-MAX_AMOUNT, MAX_AMOUNT)
     };
     let memory_mb = amount("memory-mb", "mb", default.memory_mb);
     Size { memory_mb, vcores: amount("vcores", "vcores", default.vcores), ..default }
 }
 
-/// The smallest and the largest task. The smallest may be no less than `floor` in any resource.
-pub fn allocation_range(keys: &mut Keys, (min, max): (Size, Size), floor: i64) -> (Size, Size) {
+/// Reads the sizes of the smallest and the largest task. The smallest must have at least `floor` of each resource.
+pub fn allocation_range(keys: &mut KeyReader, (min, max): (Size, Size), floor: i64) -> (Size, Size) {
     let min = allocation(keys, "minimum", min);
     let max = allocation(keys, "maximum", max);
     for (suffix, min, max) in [("mb", min.memory_mb, max.memory_mb), ("vcores", min.vcores, max.vcores)] {
         if min < floor || min > max {
             let [low, high] = ["minimum", "maximum"].map(|bound| format!("yarn.scheduler.{bound}-allocation-{suffix}"));
-            let place = keys.place(&low).or_else(|| keys.place(&high));
+            let location = keys.location(&low).or_else(|| keys.location(&high));
             let fix = format!("make the minimum at least {floor}, and no more than the maximum");
-            keys.findings.refuse(Finding::new(place, format!("{low} is {min}, and {high} is {max}"), fix));
+            keys.findings.refuse(Finding::new(location, format!("{low} is {min}, and {high} is {max}"), fix));
         }
     }
     (min, max)
 }
 
-/// Resources other than memory and cores.
-pub fn named_resources(keys: &mut Keys) -> Vec<String> {
+/// The site's resource types other than memory and cores. Warns that limits on them are not modelled.
+pub fn named_resources(keys: &mut KeyReader) -> Vec<String> {
     let listed = keys.text(RESOURCE_TYPES).unwrap_or_default();
     let named: Vec<_> =
         java::items(&listed).filter(|name| !["memory-mb", "vcores"].contains(name)).map(str::to_owned).collect();
     if !named.is_empty() {
-        keys.leave_out(RESOURCE_TYPES, "limits on named resources", "only memory and cores are divided among queues");
+        keys.warn_unmodelled(
+            RESOURCE_TYPES,
+            "limits on named resources",
+            "only memory and cores are divided among queues",
+        );
     }
     named
 }
 
-pub fn heartbeat(keys: &mut Keys) -> Option<Duration> {
+/// The interval between a node's heartbeats, if the site sets it.
+pub fn heartbeat(keys: &mut KeyReader) -> Option<Duration> {
     const KEY: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
     keys.long(KEY).filter(|ms| *ms > 0).map(millis)
 }
 
 /// Warns if the site runs a scheduler other than `class`.
-pub fn expect_scheduler(keys: &mut Keys, class: &str) {
+pub fn expect_scheduler(keys: &mut KeyReader, class: &str) {
     if keys.text(SCHEDULER_CLASS).is_some_and(|name| !name.trim().ends_with(class)) {
         keys.warn(
             SCHEDULER_CLASS,
             "so this file is not the one in use",
-            format!("name the {class} there, if it should be"),
+            format!("to use this file, set that key to the {class}"),
         );
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of how Capacity and Fair settings are read, and of the warnings about them.
+
 use std::time::Duration;
 
 use super::*;
@@ -9,7 +11,7 @@ const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable=true";
 const DOMINANT: &str = "resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const ONE_QUEUE: &str = "root.queues=a; root.a.capacity=100";
 
-/// `settings` is XML, or `key=value; ...`, where the Capacity Scheduler's keys need no prefix.
+/// Loads `settings`, which is XML or `key=value; ...`. The Capacity Scheduler's keys need no prefix.
 fn load(settings: &str, site: &[(&str, &str)]) -> Loaded {
     let line =
         |pair: &str| format!("{}{pair}\n", if pair.starts_with("yarn.") { "" } else { "yarn.scheduler.capacity." });
@@ -29,11 +31,13 @@ fn fair(body: &str, site: &[(&str, &str)]) -> fair::Config {
     *config
 }
 
+/// Asserts that some warning contains `expected`, or that there is no warning if `expected` is empty.
 #[track_caller]
-fn assert_warns(loaded: &Loaded, saying: &str) {
+fn assert_warns(loaded: &Loaded, expected: &str) {
     let found: Vec<_> = loaded.review(Size::new(102_400, 100)).iter().map(ToString::to_string).collect();
-    let is_right = if saying.is_empty() { found.is_empty() } else { found.iter().any(|text| text.contains(saying)) };
-    assert!(is_right, "{saying:?} in {found:#?}");
+    let is_right =
+        if expected.is_empty() { found.is_empty() } else { found.iter().any(|text| text.contains(expected)) };
+    assert!(is_right, "{expected:?} in {found:#?}");
 }
 
 #[test]
@@ -84,7 +88,7 @@ fn a_fair_queue_inherits_timeouts_but_takes_limits_from_the_defaults() {
 }
 
 #[test]
-fn capacity_settings_that_load_but_hurt_are_named() {
+fn capacity_settings_that_load_but_do_harm_are_reported() {
     let tight = "root.queues=a,b; root.a.capacity=50; root.b.capacity=50; root.a.maximum-capacity=50";
     let cases = [
         ("root.a.user-limit-factor=1", ""),
@@ -97,15 +101,15 @@ fn capacity_settings_that_load_but_hurt_are_named() {
         ("root.user-limit-factor=4", "its leaves do not inherit"),
         ("root.a.disable_preemption=yes", "counts as false"),
         ("root.queues=a,b", "root.b accepts no app"),
-        ("root.a.maximum-capacity=0.5", "root.a can start no master: it may hold 511 MiB"),
+        ("root.a.maximum-capacity=0.5", "root.a cannot start an ApplicationMaster: it may hold 511 MiB"),
         ("root.a.maximum-capacity=50", "guaranteed 100 GiB but may hold only 50 GiB"),
         ("maximum-am-resource-percent=20", "write 0.2 for 20%"),
         ("maximum-am-resource-percent=0", "runs one app at a time"),
-        ("root.a.user-limit-factor=0.5", "stops one user just past 50 GiB"),
-        ("root.a.acl_submit_applications=ann; yarn.acl.enable=true", "root admits everyone"),
+        ("root.a.user-limit-factor=0.5", "limits a single user to about 50 GiB"),
+        ("root.a.acl_submit_applications=ann; yarn.acl.enable=true", "root allows everyone"),
         ("lazy-preemption-enabled=true", "preemption is off"),
-        (&format!("{MONITOR}; {tight}"), "stops one user"),
-        (&format!("{MONITOR}; {tight}; root.b.disable_preemption=true"), "can never fire: no preemptable leaf"),
+        (&format!("{MONITOR}; {tight}"), "limits a single user"),
+        (&format!("{MONITOR}; {tight}; root.b.disable_preemption=true"), "can never happen: no preemptable leaf"),
         ("multi-node-placement-enabled=true", "does not model placement across several nodes"),
         ("multi-node-placement-enabled=false", ""),
         (
@@ -113,21 +117,21 @@ fn capacity_settings_that_load_but_hurt_are_named() {
             "does not model mapping rules in JSON",
         ),
         ("root.a.acl_application_max_priority=[user=ann max_priority=1]", "does not model ACLs on priorities"),
-        ("root.a.default-node-label-expression=CORE", "sends them to the label CORE, of which it has nothing"),
+        ("root.a.default-node-label-expression=CORE", "no capacity on its default node label CORE"),
         ("root.a.default-node-label-expression=CORE; root.a.accessible-node-labels.CORE.capacity=100", ""),
-        ("root.a.maximum-capacity=1.5", "root.a can start no task: it may hold 1.5 GiB"),
+        ("root.a.maximum-capacity=1.5", "root.a cannot start a container: it may hold 1.5 GiB"),
         (
             &format!(
                 "{DOMINANT}; root.a.capacity=[memory=4096,vcores=1]; root.a.maximum-capacity=[memory=4096,vcores=1]"
             ),
-            "can start no task: it may hold 1 core",
+            "cannot start a container: it may hold 1 core",
         ),
         ("user.max-parallel-apps=0", "every user may run 0 apps"),
         ("root.maximum-capacity=50", "root lets no queue hold more than 50 GiB"),
-        ("root.a.leaf-queue-template.capacity=5", "root.a makes no queues of the kind"),
+        ("root.a.leaf-queue-template.capacity=5", "root.a does not auto-create the kind of queue"),
     ];
-    for (settings, saying) in cases {
-        assert_warns(&load(&format!("{ONE_QUEUE}; {settings}"), &[]), saying);
+    for (settings, expected) in cases {
+        assert_warns(&load(&format!("{ONE_QUEUE}; {settings}"), &[]), expected);
     }
 }
 
@@ -149,12 +153,12 @@ fn a_value_that_asks_for_nothing_is_not_called_unmodelled() {
 }
 
 #[test]
-fn a_made_queues_own_keys_count_unless_yarn_overwrites_them() {
+fn an_auto_created_queues_own_keys_count_unless_yarn_overwrites_them() {
     let flexible =
         "root.a.auto-queue-creation-v2.enabled=true; root.a.auto-queue-creation-v2.leaf-template.maximum-capacity=50";
     let legacy = "root.a.auto-create-child-queue.enabled=true; root.a.leaf-queue-template.capacity=10; \
                   root.a.leaf-queue-template.user-limit-factor=2";
-    for (parent, own, saying) in [
+    for (parent, own, expected) in [
         (flexible, "root.a.bob.maximum-capacity=100", ""),
         (flexible, "root.a.team.bob.capacity=2w", ""),
         (flexible, "root.a.bob.user-limit-factor=3", "YARN overwrites that with -1"),
@@ -165,9 +169,9 @@ fn a_made_queues_own_keys_count_unless_yarn_overwrites_them() {
             "root.a.bob.user-limit-factor=3",
             "set yarn.scheduler.capacity.root.a.leaf-queue-template.user-limit-factor",
         ),
-        (legacy, "root.a.bob.maximum-capacity=30", "takes that from the template"),
+        (legacy, "root.a.bob.maximum-capacity=30", "takes this setting from the template"),
     ] {
-        assert_warns(&load(&format!("{ONE_QUEUE}; {parent}; {own}"), &[]), saying);
+        assert_warns(&load(&format!("{ONE_QUEUE}; {parent}; {own}"), &[]), expected);
     }
 }
 
@@ -176,7 +180,7 @@ fn a_fair_parent_takes_the_defaults_too() {
     let default = "<queueMaxResourcesDefault>16384 mb, 200 vcores</queueMaxResourcesDefault>";
     let child = "<queue name='x'><maxResources>100%</maxResources><maxRunningApps>9</maxRunningApps></queue>";
     let own_root = "<queue name='root'><maxResources>100%</maxResources>";
-    for (body, saying) in [
+    for (body, expected) in [
         (format!("{default}{child}"), "root may hold only 16 GiB of the cluster's 100 GiB"),
         (format!("{default}{own_root}{child}</queue>"), ""),
         (format!("{default}{own_root}<queue name='a'>{child}</queue></queue>"), "root.a may hold only 16 GiB"),
@@ -187,16 +191,16 @@ fn a_fair_parent_takes_the_defaults_too() {
         (format!("<queueMaxAppsDefault>2</queueMaxAppsDefault>{child}"), "root may run only 2 apps in all"),
         (
             format!("<queue name='a'><maxChildResources>8192 mb, 1 vcores</maxChildResources>{child}</queue>"),
-            "makes queues that can start no task",
+            "auto-creates queues that cannot start a container",
         ),
         (format!("<userMaxAppsDefault>0</userMaxAppsDefault>{child}"), "every user may run 0 apps"),
     ] {
-        assert_warns(&load(&format!("<allocations>{body}</allocations>"), &[]), saying);
+        assert_warns(&load(&format!("<allocations>{body}</allocations>"), &[]), expected);
     }
 }
 
 #[test]
-fn fair_settings_that_load_but_hurt_are_named() {
+fn fair_settings_that_load_but_do_harm_are_reported() {
     let cases = [
         ("<weight>2</weight>", ""),
         ("<wieght>2</wieght>", "did you mean <weight>?"),
@@ -204,27 +208,30 @@ fn fair_settings_that_load_but_hurt_are_named() {
         ("<weight>2</weight>\n<weight>3</weight>", "the one on line 2 is in force"),
         ("<minResources>10%</minResources>", "ignores a percentage"),
         ("<maxResources>4096 mb, 0 vcores</maxResources>", "root.a accepts no app"),
-        ("<maxResources>1024 mb, 4 vcores</maxResources>", "can start no master: its masters may hold 512 MiB"),
-        ("<maxResources>40960 mb, 1 vcores</maxResources>", "can start no task: it may hold 1 core"),
+        (
+            "<maxResources>1024 mb, 4 vcores</maxResources>",
+            "cannot start an ApplicationMaster: its ApplicationMasters may hold 512 MiB",
+        ),
+        ("<maxResources>40960 mb, 1 vcores</maxResources>", "cannot start a container: it may hold 1 core"),
         (
             "<maxResources>1536 mb, 4 vcores</maxResources><maxAMShare>-1</maxAMShare>",
-            "can start no task: it may hold 1.5 GiB",
+            "cannot start a container: it may hold 1.5 GiB",
         ),
-        ("<minResources>204800 mb, 4 vcores</minResources>", "promised 200 GiB together"),
+        ("<minResources>204800 mb, 4 vcores</minResources>", "guaranteed 200 GiB together"),
         ("<schedulingPolicy>drf</schedulingPolicy>", "does not create root.a"),
         ("<minSharePreemptionTimeout>5</minSharePreemptionTimeout>", "preemption is off"),
-        ("<aclSubmitApps>ann</aclSubmitApps>", "keeps nobody out"),
-        ("<reservation/>", "does not model advance booking"),
+        ("<aclSubmitApps>ann</aclSubmitApps>", "has no effect"),
+        ("<reservation/>", "does not model advance reservations"),
     ];
-    for (body, saying) in cases {
-        assert_warns(&load(&format!("<allocations><queue name='a'>{body}</queue></allocations>"), &[]), saying);
+    for (body, expected) in cases {
+        assert_warns(&load(&format!("<allocations><queue name='a'>{body}</queue></allocations>"), &[]), expected);
     }
-    assert_warns(&load("<allocations/>", &[("yarn.scheduler.fair.preemption", "true")]), "can never fire");
+    assert_warns(&load("<allocations/>", &[("yarn.scheduler.fair.preemption", "true")]), "can never happen");
     assert_warns(&load("<allocations/>", &[("yarn.scheduler.fair.premption", "true")]), "did you mean");
 }
 
 #[test]
-fn one_run_shows_every_fault_but_none_that_follows_from_another() {
+fn one_run_shows_every_error_but_none_that_follows_from_another() {
     let text = "yarn.scheduler.capacity.root.queues=a\nyarn.scheduler.capacity.root.a.state=up\n\
                 yarn.scheduler.capacity.root.a.capacity=100%";
     let Refused(errors) = from_text(text, &[("", ""); 0]).unwrap_err();

@@ -1,4 +1,4 @@
-//! One object of an SLS trace. Each key is taken out as it is read, so what is left was ignored.
+//! Reads typed values from one JSON object of an SLS trace.
 
 use std::ops::RangeInclusive;
 
@@ -7,9 +7,11 @@ use serde_json::{Map, Value};
 use super::clipped;
 use crate::model::units::count;
 
-pub struct Fields(Map<String, Value>);
+/// The fields of an object. Each is removed as it is read, so those that remain at the end were ignored.
+pub struct SlsFields(Map<String, Value>);
 
-impl Fields {
+impl SlsFields {
+    /// Fails if `value` is not an object. `what` is what the error calls the value.
     pub fn of(value: Value, what: &str) -> Result<Self, String> {
         match value {
             Value::Object(fields) => Ok(Self(fields)),
@@ -34,7 +36,7 @@ impl Fields {
         }
     }
 
-    /// Written as a number or as a string.
+    /// Takes a whole number within `range`, which may be written as a number or as a string.
     pub fn number(&mut self, key: &str, range: RangeInclusive<i64>) -> Result<Option<i64>, String> {
         let Some(value) = self.take(key) else { return Ok(None) };
         let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
@@ -46,6 +48,7 @@ impl Fields {
         })
     }
 
+    /// The keys that were never read.
     pub fn into_unread(self) -> impl Iterator<Item = String> {
         self.0.into_iter().map(|(key, _)| key)
     }

@@ -1,4 +1,4 @@
-//! Workload traces: the JSON of Hadoop's Scheduler Load Simulator (SLS), and SWIM's tables.
+//! Reads workload traces: the JSON of Hadoop's Scheduler Load Simulator (SLS), and the tables of the SWIM benchmark.
 
 mod fields;
 pub mod observed;
@@ -14,97 +14,102 @@ use crate::scheduler::state::size::Size;
 use crate::sim::job::Job;
 use crate::sim::scenario::limits;
 
-/// Of a task or a master whose size a trace leaves out.
+/// The size of a task or a master for which a trace gives none.
 const DEFAULT_SIZE: Size = Size::new(1024, 1);
 const MAP_PRIORITY: i32 = 20;
 const REDUCE_PRIORITY: i32 = 10;
-const MOST_JOBS: u64 = 300_000;
-/// A batch takes memory, while the tasks in it take none.
-const MOST_BATCHES: u64 = 1_500_000;
+const MAX_JOBS: u64 = 300_000;
+/// The most batches of identical tasks in a trace. Each batch takes memory, however many tasks it has.
+const MAX_BATCHES: u64 = 1_500_000;
 
+/// The jobs of a workload, and what it says about the cluster that they ran on.
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
-    /// In order of submission.
+    /// The jobs, in order of submission.
     pub jobs: Vec<Job>,
-    /// How many nodes it asks for. Node `i` is `node<i>`, in `/rack<i mod racks>`.
+    /// How many nodes the trace asks for. Node `i` is `node<i>`, in `/rack<i mod racks>`.
     pub nodes: Option<u32>,
-    /// At least one, where it gives `nodes`.
+    /// How many racks the trace asks for. There is at least one whenever `nodes` is set.
     pub racks: Option<u32>,
-    /// Those that its tasks prefer, in order of name.
-    pub hosts: Vec<Host>,
-    /// What a reader of the results should know: the model, and whatever was left out.
+    /// The hosts that tasks prefer, in order of name.
+    pub hosts: Vec<TraceHost>,
+    /// What a reader of the results should know: how tasks were modelled, and what was left out.
     pub notes: Vec<Text>,
 }
 
+/// A host that a task of the trace prefers.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Host {
+pub struct TraceHost {
     pub name: Text,
-    /// Such as `/rack1`.
+    /// The path of its rack, such as `/rack1`.
     pub rack: Option<Text>,
 }
 
+/// Why a trace cannot be read, with the file and the line.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {problem}")]
-pub struct Error {
+pub struct TraceError {
     file: Text,
     line: usize,
     problem: Text,
 }
 
 /// A problem on a line, counted from 1.
-struct Flaw {
+struct LineError {
     line: usize,
     problem: String,
 }
 
-/// Tells the formats apart by content. `name` is what errors and notes call the file.
-pub fn read(name: &str, text: &str) -> Result<Trace, Error> {
+/// Reads a trace, and detects its format from the content. `name` is what errors and notes call the file.
+pub fn read(name: &str, text: &str) -> Result<Trace, TraceError> {
     let read = match text.trim_start().chars().next() {
         Some('{' | '[') => sls::read(name, text),
-        Some('<') => Err(Flaw { line: 1, problem: format!("this is XML, not a workload; {FORMATS}") }),
+        Some('<') => Err(LineError { line: 1, problem: format!("this is XML, not a workload; {FORMATS}") }),
         Some(_) => swim::read(text),
-        None => Err(Flaw { line: 1, problem: format!("the file is empty; {FORMATS}") }),
+        None => Err(LineError { line: 1, problem: format!("the file is empty; {FORMATS}") }),
     };
     let mut trace =
-        read.map_err(|Flaw { line, problem }| Error { file: name.into(), line, problem: problem.into() })?;
+        read.map_err(|LineError { line, problem }| TraceError { file: name.into(), line, problem: problem.into() })?;
     trace.jobs.sort_by_key(|job| job.at);
     Ok(trace)
 }
 
+/// The hint for a file that is in none of the formats.
 const FORMATS: &str = "a workload is SLS JSON, a SWIM table or a recording";
 
 /// Counts what a trace holds before it is built, so that a huge one is refused at once.
 #[derive(Default)]
-struct Budget {
+struct TraceBudget {
     jobs: u64,
     batches: u64,
     tasks: u64,
 }
 
-impl Budget {
+impl TraceBudget {
+    /// Counts `copies` of `job`, and fails if that exceeds a limit.
     fn spend(&mut self, job: &Job, copies: u64) -> Result<(), String> {
         let batches = job.waves.iter().flat_map(|wave| &wave.batches);
         let tasks: u64 = batches.clone().map(|batch| u64::from(batch.count.get())).sum();
         if tasks > limits::TASKS_PER_APP as u64 {
             let tasks = count(tasks as i64);
-            let most = count(limits::TASKS_PER_APP);
-            return Err(format!("this job has {tasks} tasks, and the limit is {most}; split it"));
+            let limit = count(limits::TASKS_PER_APP);
+            return Err(format!("this job has {tasks} tasks, and the limit is {limit}; split it"));
         }
         self.jobs += copies;
         self.batches += copies * batches.count() as u64;
         self.tasks += copies * tasks;
         let totals = [
-            (self.jobs, MOST_JOBS, "jobs"),
+            (self.jobs, MAX_JOBS, "jobs"),
             (self.tasks, limits::TASKS_IN_A_RUN, "tasks"),
-            (self.batches, MOST_BATCHES, "entries for tasks"),
+            (self.batches, MAX_BATCHES, "task entries"),
         ];
-        totals.into_iter().find(|(total, most, _)| total > most).map_or(Ok(()), |(_, most, what)| {
-            Err(format!("here the trace passes the limit of {} {what}; use a part of it", count(most as i64)))
+        totals.into_iter().find(|(total, limit, _)| total > limit).map_or(Ok(()), |(_, limit, what)| {
+            Err(format!("at this line the trace exceeds the limit of {} {what}; use a part of it", count(limit as i64)))
         })
     }
 }
 
-/// Someone else's text, short enough for a message.
+/// Shortens text from a trace, so that a message can quote it.
 fn clipped(text: &str) -> String {
     text.chars().take(40).collect()
 }

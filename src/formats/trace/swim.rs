@@ -1,10 +1,13 @@
-//! SWIM's tables give only when each job came and how many bytes it moved. The rest is a model.
+//! Turns the rows of a SWIM table into jobs.
+//!
+//! A row gives only when a job was submitted and how many bytes it moved, so its tasks and their durations are
+//! modelled.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use super::swim_table::{self, Row};
-use super::{Budget, DEFAULT_SIZE, Flaw, MAP_PRIORITY, REDUCE_PRIORITY, Trace};
+use super::swim_table::{self, SwimRow};
+use super::{DEFAULT_SIZE, LineError, MAP_PRIORITY, REDUCE_PRIORITY, Trace, TraceBudget};
 use crate::model::app::AskPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -16,33 +19,36 @@ const MIB: u64 = 1 << 20;
 const INPUT_PER_MAP: u64 = 64 * MIB;
 const BYTES_PER_REDUCE: u64 = 1024 * MIB;
 const BYTES_PER_SECOND: u64 = 8 * MIB;
+/// The time that every task takes before it processes any bytes.
 const START_UP: Duration = Duration::from_secs(2);
 
-pub(super) fn read(text: &str) -> Result<Trace, Flaw> {
+pub(super) fn read(text: &str) -> Result<Trace, LineError> {
     let mut jobs = Vec::new();
-    let mut budget = Budget::default();
+    let mut budget = TraceBudget::default();
     let default = Text::from("default");
-    let left_out = swim_table::read(text, |row| {
+    let skipped_lines = swim_table::read(text, |row| {
         let job = job(&row, &default);
         budget.spend(&job, 1).map(|()| jobs.push(job))
     })?;
-    let notes = [model()].into_iter().chain(left_out).map(Text::from).collect();
+    let notes = [model_note()].into_iter().chain(skipped_lines).map(Text::from).collect();
     Ok(Trace { jobs, notes, ..Trace::default() })
 }
 
-fn model() -> String {
+/// The note that tells the user how tasks are modelled.
+fn model_note() -> String {
     let [map, reduce, rate] = [INPUT_PER_MAP, BYTES_PER_REDUCE, BYTES_PER_SECOND].map(|n| memory((n / MIB) as i64));
     format!(
-        "SWIM gives bytes and no durations, so tasks are modelled: a map for each {map} of input and, after the maps, \
-         a reduce for each {reduce} of shuffle and output, with at least one of each. A task takes {} s, plus its \
-         share of those bytes at {rate}/s. Tasks and masters take {} and 1 core, prefer no host, and run as user \
-         default in queue default.",
+        "SWIM gives bytes and no durations, so tasks are modelled. A job has a map for each {map} of input, and then \
+         a reduce for each {reduce} of shuffle and output, with at least one of each. A task takes {} s, plus the time \
+         to process its share of those bytes at {rate}/s. Tasks and masters use {} and 1 core, prefer no host, and run \
+         as user default in queue default.",
         START_UP.as_secs(),
         memory(DEFAULT_SIZE.memory_mb),
     )
 }
 
-fn job(row: &Row, default: &Text) -> Job {
+/// Models one job. `default` is the name of both its user and its queue.
+fn job(row: &SwimRow, default: &Text) -> Job {
     let [input, shuffle, output] = row.bytes;
     let reduces = (shuffle + output + BYTES_PER_REDUCE / 2) / BYTES_PER_REDUCE;
     let waves = vec![
@@ -59,7 +65,7 @@ fn job(row: &Row, default: &Text) -> Job {
     Job { linger: Duration::ZERO, at: Time(0) + Duration::from_secs(row.second), submission, waves }
 }
 
-/// At least one task, with `bytes` shared evenly.
+/// A wave of at least one task, with `bytes` shared evenly among the tasks.
 fn wave(start: Start, priority: i32, tasks: u64, bytes: u64) -> Wave {
     let count = NonZeroU32::new(tasks.try_into().unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN);
     let millis = u128::from(bytes) * 1000 / u128::from(BYTES_PER_SECOND) / u128::from(count.get());

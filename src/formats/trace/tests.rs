@@ -1,3 +1,5 @@
+//! Tests of reading SLS and SWIM traces.
+
 use proptest::prelude::*;
 
 use super::*;
@@ -5,7 +7,7 @@ use crate::model::time::Time;
 use crate::scheduler::admission::Master;
 use crate::sim::job::Start;
 
-/// Each wave as `start priority megabytes: count x milliseconds`.
+/// Describes each wave as `start priority megabytes: count x milliseconds`.
 fn waves(job: &Job) -> Vec<String> {
     let describe = |wave: &crate::sim::job::Wave| {
         let start = match wave.start {
@@ -38,7 +40,7 @@ fn reduces_follow_maps_at_fixed_priorities() {
     assert_eq!(waves(job), ["+0 p20 1024: 3x30 1x7", "AfterEarlierWaves p10 2048: 1x9", "WithPrevious p10 1024: 1x8"]);
     assert_eq!((job.at, job.submission.user.raw(), job.submission.master), (Time(70), "default", Master::Outside));
     assert_eq!((trace.nodes, trace.racks), (Some(4), Some(4)));
-    assert_eq!(trace.hosts, [Host { name: "h1".into(), rack: Some("/r1".into()) }]);
+    assert_eq!(trace.hosts, [TraceHost { name: "h1".into(), rack: Some("/r1".into()) }]);
     assert!(trace.notes[0].raw().contains("its own size") && trace.notes[1].raw().contains("dropped"));
 }
 
@@ -53,7 +55,7 @@ fn a_dag_keeps_its_priorities_and_delays() {
 }
 
 #[test]
-fn a_faulty_job_and_a_misspelt_key_are_named() {
+fn an_invalid_job_and_a_misspelt_key_are_reported() {
     let misspelt = JOB.replace("\"a\",", "\"a\", \"job.usr\": 1,");
     let trace = read("w", &format!("{misspelt}\r\n\r\n{}", JOB.replace('5', "0"))).unwrap();
     assert_eq!(trace.jobs.len(), 1);
@@ -95,7 +97,7 @@ fn a_swim_table_reads_alike_however_a_spreadsheet_saved_it() {
 }
 
 #[test]
-fn a_row_that_sums_up_is_told_from_a_job_and_a_faulty_first_job_from_a_title() {
+fn a_summary_row_is_not_a_job_and_a_malformed_first_job_is_not_a_title() {
     let table = "job0\t1\t1\t100\t2\t4\njob1\t3\t2\t100\t2\t4\n";
     for (below, jobs) in [
         ("Total (2 jobs)\t0\t0\t200\t4\t8", 2),
@@ -110,7 +112,7 @@ fn a_row_that_sums_up_is_told_from_a_job_and_a_faulty_first_job_from_a_title() {
         assert!(refusal(&format!("{above}\n{table}")).starts_with("w:1: "), "{above}");
     }
     let notes = read("w", &format!("etl\t0\t0\n{table}")).unwrap().notes;
-    assert!(notes.iter().any(|note| note.raw().contains("`etl`, is taken for a title")));
+    assert!(notes.iter().any(|note| note.raw().contains("`etl`, looks like a title")));
 }
 
 #[test]
@@ -124,9 +126,9 @@ fn what_cannot_be_read_is_refused_by_line() {
         (format!("{JOB}\n{{\"job.id\": }}"), "w:2: not valid JSON"),
         (r#"{"jobID": "job_1", "mapTasks": []}"#.into(), "w:1: this is a Rumen trace"),
         (r#"{"rack": "r", "nodes": []}"#.into(), "w:1: this is an SLS topology file"),
-        (r#"{"num.nodes": 3}"#.into(), "w:1: it holds no job"),
+        (r#"{"num.nodes": 3}"#.into(), "w:1: the file has no jobs"),
         (r#"{"job.tasks": []}"#.into(), "w:1: job 1: it has no `job.queue.name`"),
-        (JOB.replace("\"a\",", "\"a\", \"job.count\": 2000000000,"), "w:1: here the trace passes the limit"),
+        (JOB.replace("\"a\",", "\"a\", \"job.count\": 2000000000,"), "w:1: at this line the trace exceeds the limit"),
     ];
     for (text, start) in cases {
         assert!(refusal(&text).starts_with(start), "{}", refusal(&text));

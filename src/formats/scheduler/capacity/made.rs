@@ -1,15 +1,17 @@
-//! Keys of a queue that no list names, below a parent that makes its children.
+//! Checks the keys of an auto-created queue: one that is in no `queues` list, but whose parent creates it on demand.
 
 use super::key_of;
-use crate::formats::scheduler::keys::Keys;
+use crate::formats::scheduler::keys::KeyReader;
 use crate::scheduler::policy::capacity::config::{Creation, Kind, Queue};
 
-/// YARN sets these itself on each leaf that `auto-queue-creation-v2` makes, and then skips the template's.
+/// The settings that YARN sets itself on each leaf that `auto-queue-creation-v2` creates, with their values. If the
+/// leaf has its own key for one, YARN overwrites that key and then skips the template's value too.
 const OVERWRITTEN: [(&str, &str); 2] =
     [("user-limit-factor", "-1, which is no limit"), ("maximum-am-resource-percent", "1")];
 
-/// Whether `parent` would make `child` when an app asks for it. Such a queue's own keys count, and those that do not are named.
-pub fn check(keys: &mut Keys, parent: &Queue, child: &str, setting: &str) -> bool {
+/// Returns whether `parent` would create `child` when an app asks for it. Most of such a queue's own keys apply; this
+/// warns if `setting` is one that does not.
+pub fn check(keys: &mut KeyReader, parent: &Queue, child: &str, setting: &str) -> bool {
     let path = parent.path.raw();
     let key = key_of(path, &format!("{child}.{setting}"));
     match parent.kind {
@@ -18,7 +20,7 @@ pub fn check(keys: &mut Keys, parent: &Queue, child: &str, setting: &str) -> boo
             if let Some((name, value)) = OVERWRITTEN.iter().find(|(name, _)| last == Some(name)) {
                 let template = key_of(path, &format!("auto-queue-creation-v2.leaf-template.{name}"));
                 let fix = format!("remove it and set {template}, or list the queue in {}", key_of(path, "queues"));
-                keys.warn(&key, &format!("but YARN overwrites that with {value} when it makes the queue"), fix);
+                keys.warn(&key, &format!("but YARN overwrites that with {value} when it creates the queue"), fix);
             }
             true
         }
@@ -28,7 +30,7 @@ pub fn check(keys: &mut Keys, parent: &Queue, child: &str, setting: &str) -> boo
             if is_share || keys.is_set(&template) {
                 keys.warn(
                     &key,
-                    &format!("but a queue that {path} makes takes that from the template"),
+                    &format!("but a queue that {path} creates takes this setting from the template"),
                     format!("set {template} instead"),
                 );
             }

@@ -1,4 +1,4 @@
-//! `capacity-scheduler.xml`: the settings of the whole cluster. The queues' own are in the modules below.
+//! Reads `capacity-scheduler.xml`. This file has the settings of the whole cluster, and its modules have the queues'.
 
 mod advice;
 mod left_out;
@@ -15,7 +15,7 @@ use std::time::Duration;
 
 pub use self::advice::advise;
 use super::finding::{Finding, Refused};
-use super::keys::{Keys, count};
+use super::keys::{KeyReader, count};
 use super::{Loaded, java, site};
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
@@ -26,19 +26,22 @@ use crate::scheduler::policy::capacity::config::{Asynchrony, Config, Enforcement
 pub const PREFIX: &str = "yarn.scheduler.capacity.";
 const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
 const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable";
-const MOST_THREADS: i32 = 64;
+const MAX_THREADS: i32 = 64;
 
+/// The full key of a setting of the whole scheduler.
 fn key(name: &str) -> String {
     format!("{PREFIX}{name}")
 }
 
+/// The full key of a setting of the queue with the path `queue`.
 fn key_of(queue: &str, name: &str) -> String {
     format!("{PREFIX}{queue}.{name}")
 }
 
-pub fn read(file: &str, mut keys: Keys) -> Result<Loaded, Refused> {
-    let mut config = cluster(&mut keys);
-    tree::grow(file, &mut keys, &mut config);
+/// Reads and checks all the Capacity Scheduler's settings. `file` is used for an error that belongs to no key.
+pub fn read(file: &str, mut keys: KeyReader) -> Result<Loaded, Refused> {
+    let mut config = cluster_settings(&mut keys);
+    tree::read_queues(file, &mut keys, &mut config);
     mappings::read(&mut keys, &mut config);
     site::expect_scheduler(&mut keys, "CapacityScheduler");
     left_out::check(&mut keys, &config);
@@ -46,83 +49,96 @@ pub fn read(file: &str, mut keys: Keys) -> Result<Loaded, Refused> {
     keys.finish(Settings::Capacity(Box::new(config)), BTreeMap::new())
 }
 
-fn cluster(keys: &mut Keys) -> Config {
-    let usual = Config::default();
+/// Reads the settings that belong to no queue. The result has no queues yet.
+fn cluster_settings(keys: &mut KeyReader) -> Config {
+    let defaults = Config::default();
     let (min_allocation, max_allocation) =
-        site::allocation_range(keys, (usual.min_allocation, usual.max_allocation), 1);
-    let several = keys.flag(&key("per-node-heartbeat.multiple-assignments-enabled"), true);
-    let most = keys.int(&key("per-node-heartbeat.maximum-container-assignments")).unwrap_or(100);
+        site::allocation_range(keys, (defaults.min_allocation, defaults.max_allocation), 1);
+    let assigns_multiple = keys.flag(&key("per-node-heartbeat.multiple-assignments-enabled"), true);
+    let assignments = keys.int(&key("per-node-heartbeat.maximum-container-assignments")).unwrap_or(100);
     let off_switch = keys.int(&key("per-node-heartbeat.maximum-offswitch-assignments")).unwrap_or(1);
     Config {
         calculator: calculator(keys),
         mixes_modes: !keys.flag(&key("legacy-queue-mode.enabled"), true),
         min_allocation,
         max_allocation,
-        max_apps: keys.int(&key("maximum-applications")).map_or(usual.max_apps, count),
-        max_apps_per_queue: keys.int(&key("global-queue-max-application")).filter(|most| *most > 0).map(count),
+        max_apps: keys.int(&key("maximum-applications")).map_or(defaults.max_apps, count),
+        max_apps_per_queue: keys.int(&key("global-queue-max-application")).filter(|max| *max > 0).map(count),
         parallel_apps_by_user: parallel_apps_by_user(keys),
-        parallel_apps_per_user: when_needed(keys, |keys| keys.int(&key("user.max-parallel-apps")).map(count)),
+        parallel_apps_per_user: errors_as_warnings(keys, |keys| keys.int(&key("user.max-parallel-apps")).map(count)),
         max_priority: AppPriority(keys.int("yarn.cluster.max-application-priority").unwrap_or(0)),
         enforces_acls: keys.flag("yarn.acl.enable", false),
         labels_enabled: keys.flag("yarn.node-labels.enabled", false),
         masters_may_borrow: keys.flag("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", false),
         locality: LocalityDelay {
-            node: keys.int(&key("node-locality-delay")).map_or(usual.locality.node, i64::from),
+            node: keys.int(&key("node-locality-delay")).map_or(defaults.locality.node, i64::from),
             rack: keys.int(&key("rack-locality-additional-delay")).filter(|delay| *delay >= 0).map(i64::from),
             resets_on_rack: keys.flag(&key("rack-locality-full-reset"), true),
         },
-        per_heartbeat: if several { (most != -1).then_some(most.max(1).unsigned_abs()) } else { Some(1) },
+        per_heartbeat: if assigns_multiple {
+            (assignments != -1).then_some(assignments.max(1).unsigned_abs())
+        } else {
+            Some(1)
+        },
         off_switch_per_heartbeat: off_switch.max(1).unsigned_abs(),
         continues_looking: keys.flag(&key("reservations-continue-look-all-nodes"), true),
         preemption: preemption(keys),
         asynchrony: asynchrony(keys),
-        ..usual
+        ..defaults
     }
 }
 
-/// For what YARN reads only once an app needs it: a bad value does not stop it from starting.
-fn when_needed<T>(keys: &mut Keys, read: impl FnOnce(&mut Keys) -> T) -> T {
+/// Runs `read`, and turns its errors into warnings. This is for settings that YARN reads only once an app needs them,
+/// so that a bad value does not stop it from starting.
+fn errors_as_warnings<T>(keys: &mut KeyReader, read: impl FnOnce(&mut KeyReader) -> T) -> T {
     let earlier = std::mem::take(&mut keys.findings.errors);
     let value = read(keys);
-    std::mem::replace(&mut keys.findings.errors, earlier).into_iter().for_each(|fault| keys.findings.warn(fault));
+    for error in std::mem::replace(&mut keys.findings.errors, earlier) {
+        keys.findings.warn(error);
+    }
     value
 }
 
-fn calculator(keys: &mut Keys) -> Calculator {
+fn calculator(keys: &mut KeyReader) -> Calculator {
     const PACKAGE: &str = "org.apache.hadoop.yarn.util.resource.";
     let key = key("resource-calculator");
     match keys.text(&key).as_ref().map(|class| class.trim().strip_prefix(PACKAGE)) {
         None | Some(Some("DefaultResourceCalculator")) => Calculator::Memory,
         Some(Some("DominantResourceCalculator")) => Calculator::Dominant,
         Some(_) => {
-            let fix = format!("write {PACKAGE}DefaultResourceCalculator, or DominantResourceCalculator in its place");
-            keys.refuse(&key, "which is no class of YARN's", fix);
+            let fix = format!("write {PACKAGE}DefaultResourceCalculator or {PACKAGE}DominantResourceCalculator");
+            keys.refuse(&key, "which is not one of YARN's resource calculators", fix);
             Calculator::Memory
         }
     }
 }
 
-fn parallel_apps_by_user(keys: &mut Keys) -> BTreeMap<Text, u64> {
+fn parallel_apps_by_user(keys: &mut KeyReader) -> BTreeMap<Text, u64> {
     let prefix = key("user.");
     let properties = keys.properties;
     let limit = |(key, _): (&str, _)| {
         let user = key[prefix.len()..].strip_suffix(".max-parallel-apps")?;
-        Some((user.into(), count(when_needed(keys, |keys| keys.int(key))?)))
+        Some((user.into(), count(errors_as_warnings(keys, |keys| keys.int(key))?)))
     };
     properties.under(&prefix).filter_map(limit).collect()
 }
 
-fn preemption(keys: &mut Keys) -> Option<Preemption> {
+/// Reads the settings of preemption. If it is off, warns about any that are set.
+fn preemption(keys: &mut KeyReader) -> Option<Preemption> {
     const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
     let is_lazy = keys.flag(&key("lazy-preemption-enabled"), false);
     let is_listed = keys.text(POLICIES).is_none_or(|policies| {
         java::items(&policies).any(|class| class.ends_with(".ProportionalCapacityPreemptionPolicy"))
     });
     if !keys.flag(MONITOR, false) || !is_listed {
-        let wish = keys.properties.under(PREEMPTION).next().map(|(key, _)| key.to_owned());
-        if let Some(wish) = wish.or(is_lazy.then(|| key("lazy-preemption-enabled"))) {
+        let unused_key = keys.properties.under(PREEMPTION).next().map(|(key, _)| key.to_owned());
+        if let Some(unused_key) = unused_key.or(is_lazy.then(|| key("lazy-preemption-enabled"))) {
             let fix = format!("set {MONITOR} to true, with ProportionalCapacityPreemptionPolicy in {POLICIES}");
-            keys.findings.warn(Finding::new(keys.place(&wish), format!("{wish} is set, but preemption is off"), fix));
+            keys.findings.warn(Finding::new(
+                keys.location(&unused_key),
+                format!("{unused_key} is set, but preemption is off"),
+                fix,
+            ));
         }
         return None;
     }
@@ -133,7 +149,7 @@ fn preemption(keys: &mut Keys) -> Option<Preemption> {
         ("preemption-to-balance-queue-after-satisfied.enabled", "preemption above the guarantees"),
         ("conservative-drf", "conservative preemption"),
     ] {
-        keys.leave_out(&key(name), what, "preemption only brings a queue up to its guarantee");
+        keys.warn_unmodelled(&key(name), what, "preemption only brings a queue up to its guarantee");
     }
     Some(Preemption {
         interval: keys.millis(&key("monitoring_interval"), 3000).max(Duration::from_millis(1)),
@@ -149,11 +165,12 @@ fn preemption(keys: &mut Keys) -> Option<Preemption> {
     })
 }
 
-fn asynchrony(keys: &mut Keys) -> Option<Asynchrony> {
+/// Reads the settings of asynchronous scheduling, which are checked even if it is off.
+fn asynchrony(keys: &mut KeyReader) -> Option<Asynchrony> {
     let key = |name: &str| key(&format!("schedule-asynchronously.{name}"));
-    let read = |keys: &mut Keys| Asynchrony {
+    let read = |keys: &mut KeyReader| Asynchrony {
         interval: keys.millis(&key("scheduling-interval-ms"), 5).max(Duration::from_millis(1)),
-        threads: keys.int(&key("maximum-threads")).unwrap_or(1).clamp(1, MOST_THREADS).unsigned_abs(),
+        threads: keys.int(&key("maximum-threads")).unwrap_or(1).clamp(1, MAX_THREADS).unsigned_abs(),
         backlog: keys.int(&key("maximum-pending-backlogs")).unwrap_or(100).max(0).unsigned_abs(),
         silent_heartbeats: keys.int("yarn.scheduler.skip.node.multiplier").unwrap_or(2).max(0).unsigned_abs(),
     };
@@ -161,6 +178,6 @@ fn asynchrony(keys: &mut Keys) -> Option<Asynchrony> {
         return Some(read(keys));
     }
 
-    when_needed(keys, read);
+    errors_as_warnings(keys, read);
     None
 }

@@ -1,31 +1,33 @@
-//! Follows the `queues` lists down from `root`.
+//! Builds the tree of queues, by following the `queues` lists down from `root`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::queue::{self, Lifetimes, Scope};
-use super::siblings::Family;
-use super::{PREFIX, key, key_of, when_needed};
-use crate::formats::hadoop_xml::Place;
+use super::queue::{self, Lifetimes, QueueScope};
+use super::siblings::SiblingGroup;
+use super::{PREFIX, errors_as_warnings, key, key_of};
+use crate::formats::hadoop_xml::FileLocation;
 use crate::formats::scheduler::finding::Finding;
-use crate::formats::scheduler::keys::Keys;
+use crate::formats::scheduler::keys::KeyReader;
 use crate::formats::scheduler::site;
 use crate::model::resources::Partition;
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{Config, Creation, Kind, Queue, QueueOrder};
 
-const DEEPEST: usize = 64;
-const MOST_QUEUES: usize = 100_000;
+const MAX_DEPTH: usize = 64;
+const MAX_QUEUES: usize = 100_000;
 const LABELS: &str = ".accessible-node-labels.";
 
-struct Tree<'k, 'a> {
-    keys: &'k mut Keys<'a>,
+/// Reads queues recursively, and adds them to `config`.
+struct QueueTreeBuilder<'k, 'a> {
+    keys: &'k mut KeyReader<'a>,
     config: &'k mut Config,
-    /// The labels that keys name, by what comes before them: a queue's path, or a template's.
+    /// The node labels that appear in keys, by the path of the queue or the template that the key is for.
     labels: BTreeMap<&'a str, BTreeSet<Partition>>,
     named_resources: Vec<String>,
 }
 
-pub fn grow(file: &str, keys: &mut Keys, config: &mut Config) {
+/// Reads every queue into `config`.
+pub fn read_queues(file: &str, keys: &mut KeyReader, config: &mut Config) {
     let labels = labels(keys);
     let named_resources = site::named_resources(keys);
     if !named_resources.is_empty() && config.calculator == Calculator::Memory {
@@ -33,17 +35,17 @@ pub fn grow(file: &str, keys: &mut Keys, config: &mut Config) {
         keys.refuse(site::RESOURCE_TYPES, "but the default calculator counts only memory", fix);
     }
     let root = Queue { max_allocation: config.max_allocation, ..Queue::root() };
-    Tree { keys, config, labels, named_resources }.add(root, Lifetimes::UNSET);
+    QueueTreeBuilder { keys, config, labels, named_resources }.add(root, Lifetimes::UNSET);
     if config.queues[0].is_leaf() {
         let queues = key_of("root", "queues");
-        let place = keys.place(&queues).unwrap_or(Place { file: file.into(), line: 1 });
+        let location = keys.location(&queues).unwrap_or(FileLocation { file: file.into(), line: 1 });
         let fix = format!("list them in {queues}, such as \"default\"");
-        keys.findings.refuse(Finding::new(Some(place), "root has no queues under it", fix));
+        keys.findings.refuse(Finding::new(Some(location), "root has no queues under it", fix));
     }
 }
 
-/// `root` has every label that any queue has.
-fn labels<'a>(keys: &mut Keys<'a>) -> BTreeMap<&'a str, BTreeSet<Partition>> {
+/// Finds the node labels that the keys of each queue or template name. `root` has every label that any queue has.
+fn labels<'a>(keys: &mut KeyReader<'a>) -> BTreeMap<&'a str, BTreeSet<Partition>> {
     let mut labels: BTreeMap<&str, BTreeSet<Partition>> = BTreeMap::new();
     for (key, _) in keys.properties.under(PREFIX) {
         let Some((owner, rest)) = key[PREFIX.len()..].split_once(LABELS) else { continue };
@@ -53,31 +55,35 @@ fn labels<'a>(keys: &mut Keys<'a>) -> BTreeMap<&'a str, BTreeSet<Partition>> {
                     labels.entry(owner).or_default().insert(label.into());
                 }
             }
-            None => keys.refuse(key, "and the key names no setting of that label", "end the key with .capacity"),
+            None => keys.refuse(
+                key,
+                "but the key ends with a node label and names no setting",
+                "end the key with .capacity",
+            ),
         }
     }
     labels
 }
 
-impl Tree<'_, '_> {
-    fn scope(&self, owners: Vec<String>) -> Scope {
+impl QueueTreeBuilder<'_, '_> {
+    fn scope(&self, owners: Vec<String>) -> QueueScope {
         let labels = owners.iter().filter_map(|owner| self.labels.get(owner.as_str())).flatten().cloned();
         let partitions = labels.chain([Partition::default()]).collect();
-        Scope { owners, partitions, named_resources: self.named_resources.clone() }
+        QueueScope { owners, partitions, named_resources: self.named_resources.clone() }
     }
 
-    /// Reads `queue`, which so far has only what it inherits, and all that is below it.
+    /// Reads `queue`, which so far has only what it inherits, and every queue below it. Returns its position.
     fn add(&mut self, mut queue: Queue, inherited: Lifetimes) -> usize {
         let path = queue.path.raw().to_owned();
         let scope = self.scope(vec![path.clone()]);
         let list = self.keys.text(&key_of(&path, "queues")).unwrap_or_default();
         let names: Vec<&str> = list.split(',').filter(|item| !item.is_empty()).map(str::trim).collect();
         if names.contains(&"") {
-            self.keys.warn(&key_of(&path, "queues"), "where a blank makes a queue with no name", "remove the blank");
+            self.keys.warn(&key_of(&path, "queues"), "in which a space makes a queue with no name", "remove the space");
         }
         let creation = self.creation(&path);
         let lifetimes = queue::read(self.keys, &scope, self.config, &mut queue, inherited);
-        self.reservable(&path, names.is_empty() && creation == Creation::Never);
+        self.check_reservable(&path, names.is_empty() && creation == Creation::Never);
         if names.is_empty() && creation == Creation::Never {
             queue::read_leaf(self.keys, &scope, self.config, &mut queue);
             return self.config.add(queue);
@@ -90,27 +96,28 @@ impl Tree<'_, '_> {
         let children = self.add_children(position, &names, lifetimes);
         // A child that could not be read would make every sum wrong as well.
         if !self.config.mixes_modes && self.keys.findings.errors.len() == errors {
-            Family { config: self.config, parent: position, children: &children }.check(self.keys);
+            SiblingGroup { config: self.config, parent: position, children: &children }.check(self.keys);
         }
         position
     }
 
-    /// A name that is listed twice is one queue, but it counts twice among its siblings.
+    /// Adds the children of `parent`, and returns their positions. A name that is listed twice is one queue, but it
+    /// counts twice among its siblings.
     fn add_children(&mut self, parent: usize, names: &[&str], lifetimes: Lifetimes) -> Vec<usize> {
-        let above = self.config.queues[parent].path.clone();
-        let list = key_of(above.raw(), "queues");
+        let parent_path = self.config.queues[parent].path.clone();
+        let list = key_of(parent_path.raw(), "queues");
         let mut children = Vec::new();
         for name in names {
-            if above.depth() >= DEEPEST || self.config.queues.len().max(children.len()) >= MOST_QUEUES {
-                let fault = format!("which passes the limit of {DEEPEST} levels or {MOST_QUEUES} queues");
-                self.keys.refuse(&list, &fault, "use fewer");
+            if parent_path.depth() >= MAX_DEPTH || self.config.queues.len().max(children.len()) >= MAX_QUEUES {
+                let problem = format!("which exceeds the limit of {MAX_DEPTH} levels or {MAX_QUEUES} queues");
+                self.keys.refuse(&list, &problem, "use fewer levels or fewer queues");
                 break;
             }
-            let path = format!("{}.{name}", above.raw());
+            let path = format!("{}.{name}", parent_path.raw());
             children.push(match self.config.find(&path) {
-                Some(again) => {
+                Some(existing) => {
                     self.keys.warn(&list, &format!("which names {name} twice"), "name it once");
-                    again
+                    existing
                 }
                 None => self.add(self.config.queues[parent].heir(parent, path.into()), lifetimes),
             });
@@ -118,6 +125,7 @@ impl Tree<'_, '_> {
         children
     }
 
+    /// Reads whether, and how, the queue at `path` creates its children automatically.
     fn creation(&mut self, path: &str) -> Creation {
         let [legacy, flexible] = ["auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"]
             .map(|name| self.keys.flag(&key_of(path, name), false));
@@ -128,11 +136,11 @@ impl Tree<'_, '_> {
         }
     }
 
-    fn reservable(&mut self, path: &str, is_leaf: bool) {
+    fn check_reservable(&mut self, path: &str, is_leaf: bool) {
         let key = key_of(path, "reservable");
         match self.keys.flag(&key, false) {
-            true if is_leaf => self.keys.leave_out(&key, "advance booking", "the queue is an ordinary leaf"),
-            true => self.keys.refuse(&key, "but only a leaf can be booked in advance", "remove it"),
+            true if is_leaf => self.keys.warn_unmodelled(&key, "advance reservations", "the queue is an ordinary leaf"),
+            true => self.keys.refuse(&key, "but only a leaf queue can be reservable", "remove it"),
             false => {}
         }
     }
@@ -144,31 +152,32 @@ impl Tree<'_, '_> {
             (None | Some("utilization"), _) => QueueOrder::Utilisation,
             (Some("priority-utilization"), _) => QueueOrder::PriorityThenUtilisation,
             (Some(_), _) => {
-                let fault = format!("but {} is a parent, which orders queues and not apps", queue.path);
-                self.keys.refuse(&key, &fault, "remove it, or write utilization or priority-utilization");
+                let problem = format!("but {} is a parent, whose policy orders queues and not apps", queue.path);
+                self.keys.refuse(&key, &problem, "remove it, or write utilization or priority-utilization");
                 QueueOrder::Utilisation
             }
         }
     }
 
+    /// Reads the settings that the leaves which `parent` creates automatically will have.
     fn template(&mut self, parent: usize, creation: Creation, lifetimes: Lifetimes) -> Option<Queue> {
-        let above = &self.config.queues[parent];
-        let owner = |name: &str| format!("{}.{name}", above.path.raw());
-        let heir = above.heir(parent, owner("*").into());
+        let parent_queue = &self.config.queues[parent];
+        let owner = |name: &str| format!("{}.{name}", parent_queue.path.raw());
+        let child = parent_queue.heir(parent, owner("*").into());
         let (mut leaf, owners) = match creation {
             Creation::Never => return None,
-            Creation::Legacy => (heir, vec![owner("leaf-queue-template")]),
+            Creation::Legacy => (child, vec![owner("leaf-queue-template")]),
             Creation::Flexible => {
                 let templates = ["auto-queue-creation-v2.leaf-template", "auto-queue-creation-v2.template"];
-                (heir.flexible(), templates.map(owner).into())
+                (child.flexible(), templates.map(owner).into())
             }
         };
         let scope = self.scope(owners);
         if creation == Creation::Legacy {
             super::shares::read(self.keys, &scope, self.config, &mut leaf);
-            super::siblings::check_template(self.keys, above, &leaf);
+            super::siblings::check_template(self.keys, parent_queue, &leaf);
         }
-        when_needed(self.keys, |keys| {
+        errors_as_warnings(self.keys, |keys| {
             queue::read(keys, &scope, self.config, &mut leaf, lifetimes);
             queue::read_leaf(keys, &scope, self.config, &mut leaf);
         });

@@ -1,50 +1,56 @@
-//! What loads but hurts, in a cluster of a given size.
+//! Finds Fair settings that load but would do harm, in a cluster of a given size.
 
 use super::settings::key;
-use crate::formats::scheduler::{Finding, Places};
+use crate::formats::scheduler::{Finding, SettingLocations};
 use crate::model::queue::QueueKind;
 use crate::model::units::{counted, memory};
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::fair::config::{Config, Queue};
 use crate::scheduler::state::size::Size;
 
-pub fn advise(config: &Config, places: &Places, cluster: Size) -> Vec<Finding> {
-    let review = Review { config, places, cluster };
+/// Returns a warning for each harmful setting.
+pub fn advise(config: &Config, locations: &SettingLocations, cluster: Size) -> Vec<Finding> {
+    let review = FairReview { config, locations, cluster };
     let mut findings = Vec::new();
     for (position, queue) in config.queues.iter().enumerate() {
         findings.extend(review.min_above_max(queue));
         if queue.kind == QueueKind::Leaf {
-            let dead = review.accepts_no_app(position).or_else(|| review.starts_no_master(position));
-            findings.extend(dead.or_else(|| review.starts_no_task(position)));
+            let unusable = review.accepts_no_app(position).or_else(|| review.starts_no_master(position));
+            findings.extend(unusable.or_else(|| review.starts_no_task(position)));
         } else {
             findings.extend(
-                [review.low_maximum(queue), review.low_app_limit(queue), review.dead_children(queue)]
+                [review.low_maximum(queue), review.low_app_limit(queue), review.unusable_children(queue)]
                     .into_iter()
                     .flatten(),
             );
         }
     }
-    findings.extend([review.overpromise(), review.idle_preemption(), review.void_acls()].into_iter().flatten());
+    findings.extend(
+        [review.minimums_exceed_cluster(), review.ineffective_preemption(), review.ineffective_acls()]
+            .into_iter()
+            .flatten(),
+    );
     findings
 }
 
-struct Review<'a> {
+/// What the checks need. Each check is a method that returns a warning if it finds a problem.
+struct FairReview<'a> {
     config: &'a Config,
-    places: &'a Places,
+    locations: &'a SettingLocations,
     cluster: Size,
 }
 
-impl Review<'_> {
-    /// At the queue's `tag`, or else at the queue.
-    fn finding(&self, queue: &Queue, tag: &str, fault: &str, fix: &str) -> Option<Finding> {
+impl FairReview<'_> {
+    /// A warning about `queue`. It points at the queue's `tag` if that is set, or else at the queue.
+    fn finding(&self, queue: &Queue, tag: &str, problem: &str, fix: &str) -> Option<Finding> {
         let path = queue.path.raw();
-        Some(Finding::new(self.places.of(&[&format!("{path}.{tag}"), path]), format!("{path} {fault}"), fix))
+        Some(Finding::new(self.locations.of(&[&format!("{path}.{tag}"), path]), format!("{path} {problem}"), fix))
     }
 
     fn min_above_max(&self, queue: &Queue) -> Option<Finding> {
-        let fault = "has a maximum below its minimum, so the minimum is its maximum";
+        let problem = "has a maximum below its minimum, so YARN uses the minimum as its maximum";
         let is_inverted = !queue.min.fits_in(queue.max.within(self.cluster));
-        self.finding(queue, "maxResources", fault, "raise <maxResources>").filter(|_| is_inverted)
+        self.finding(queue, "maxResources", problem, "raise <maxResources>").filter(|_| is_inverted)
     }
 
     fn accepts_no_app(&self, leaf: usize) -> Option<Finding> {
@@ -52,66 +58,67 @@ impl Review<'_> {
         let queue = &self.config.queues[leaf];
         let grants = |queue: &Queue| queue.submitters != Acl::NOBODY || queue.administrators != Acl::NOBODY;
         if !config.lineage(leaf).any(grants) {
-            self.finding(queue, "aclSubmitApps", "accepts no app: its ACLs admit nobody", "name a user or a group")
+            self.finding(queue, "aclSubmitApps", "accepts no app: its ACLs allow nobody", "name a user or a group")
         } else if !config.could_ever_hold(leaf, Size::new(1, 1)) {
             self.finding(queue, "maxResources", "accepts no app: its maximum is 0", "give it memory and cores")
         } else if queue.max_allocation.memory_mb.min(queue.max_allocation.vcores) < 1 {
-            let fault = "accepts no app: its largest task has no memory, or no core";
-            self.finding(queue, "maxContainerAllocation", fault, "give both in <maxContainerAllocation>")
+            let problem = "accepts no app: its largest container has no memory, or no core";
+            self.finding(queue, "maxContainerAllocation", problem, "give both in <maxContainerAllocation>")
         } else {
             None
         }
     }
 
-    /// Even as the only busy queue.
+    /// Warns if the leaf could not start a master even as the only busy queue.
     fn starts_no_master(&self, leaf: usize) -> Option<Finding> {
         let config = self.config;
         let queue = &self.config.queues[leaf];
-        if let Some(closed) = config.lineage(leaf).find(|queue| queue.max_running_apps == Some(0)) {
-            let fault = format!("can start no master: {} may run 0 apps", closed.path);
-            return self.finding(queue, "maxRunningApps", &fault, "raise <maxRunningApps>");
+        if let Some(blocked) = config.lineage(leaf).find(|queue| queue.max_running_apps == Some(0)) {
+            let problem = format!("cannot start an ApplicationMaster: {} may run 0 apps", blocked.path);
+            return self.finding(queue, "maxRunningApps", &problem, "raise <maxRunningApps>");
         }
-        if config.running_apps_per_user == Some(0) && config.running_apps_by_user.values().all(|most| *most == 0) {
+        if config.running_apps_per_user == Some(0) && config.running_apps_by_user.values().all(|max| *max == 0) {
             return self.finding(
                 queue,
                 "maxRunningApps",
-                "can start no master: every user may run 0 apps",
+                "cannot start an ApplicationMaster: every user may run 0 apps",
                 "raise <userMaxAppsDefault>",
             );
         }
         let room = self.room(leaf);
         let smallest = config.min_allocation;
         let for_masters = (room.memory_mb as f64 * f64::from(queue.master_share.unwrap_or(1.0))).ceil() as i64;
-        let fault = |who: &str, mb| {
+        let problem = |who: &str, mb| {
             format!(
-                "can start no master: {who} may hold {}, and the smallest is {}",
+                "cannot start an ApplicationMaster: {who} may hold {}, and the smallest container is {}",
                 memory(mb),
                 memory(smallest.memory_mb)
             )
         };
         if room.memory_mb < smallest.memory_mb {
-            self.finding(queue, "maxResources", &fault("it", room.memory_mb), "raise its maximum, or its parent's")
+            self.finding(queue, "maxResources", &problem("it", room.memory_mb), "raise its maximum, or its parent's")
         } else if room.vcores < smallest.vcores {
-            let fault = format!(
-                "can start no master: it may hold {}, and the smallest takes {}",
+            let problem = format!(
+                "cannot start an ApplicationMaster: it may hold {}, and the smallest container needs {}",
                 counted(room.vcores, "core"),
                 smallest.vcores
             );
-            self.finding(queue, "maxResources", &fault, "raise its maximum, or its parent's")
+            self.finding(queue, "maxResources", &problem, "raise its maximum, or its parent's")
         } else if for_masters < smallest.memory_mb {
-            self.finding(queue, "maxAMShare", &fault("its masters", for_masters), "raise <maxAMShare>")
+            self.finding(queue, "maxAMShare", &problem("its ApplicationMasters", for_masters), "raise <maxAMShare>")
         } else {
             None
         }
     }
 
-    /// The most that it may hold, within every maximum above it.
+    /// The most that `queue` may hold, within its own maximum and those of its ancestors.
     fn room(&self, queue: usize) -> Size {
         self.config.lineage(queue).map(|queue| queue.max_in(self.cluster)).fold(self.cluster, Size::least)
     }
 
-    /// `room` in the resource of which it is too little for a master and one task. Cores count, whatever the policy.
-    fn too_little(&self, room: Size) -> Option<String> {
+    /// If `room` is too little for a master and one task, formats its amount of the resource that is short. Cores count
+    /// under every policy.
+    fn shortage(&self, room: Size) -> Option<String> {
         let smallest = self.config.min_allocation;
         if room.vcores < 2 * smallest.vcores.max(1) {
             Some(counted(room.vcores, "core"))
@@ -121,87 +128,97 @@ impl Review<'_> {
     }
 
     fn starts_no_task(&self, leaf: usize) -> Option<Finding> {
-        let held = self.too_little(self.room(leaf))?;
-        let fault = format!("can start no task: it may hold {held}, and a master leaves too little of that for one");
-        self.finding(&self.config.queues[leaf], "maxResources", &fault, "raise its maximum, or its parent's")
+        let limit = self.shortage(self.room(leaf))?;
+        let problem = format!(
+            "cannot start a container: it may hold {limit}, and an ApplicationMaster leaves too little of that for one"
+        );
+        self.finding(&self.config.queues[leaf], "maxResources", &problem, "raise its maximum, or its parent's")
     }
 
-    fn dead_children(&self, parent: &Queue) -> Option<Finding> {
-        let held = self.too_little(parent.child_max?.within(self.cluster))?;
-        let fault =
-            format!("makes queues that can start no task: each may hold {held}, too little for a master and one");
-        self.finding(parent, "maxChildResources", &fault, "raise <maxChildResources>")
+    /// Warns if `<maxChildResources>` is too little for the queues that `parent` creates to run a task.
+    fn unusable_children(&self, parent: &Queue) -> Option<Finding> {
+        let limit = self.shortage(parent.child_max?.within(self.cluster))?;
+        let problem = format!(
+            "auto-creates queues that cannot start a container: each may hold {limit}, \
+             which is too little for an ApplicationMaster and one more container"
+        );
+        self.finding(parent, "maxChildResources", &problem, "raise <maxChildResources>")
     }
 
-    /// Where a parent's limit is written: in its own `tag`, or else in the file's `default`, which parents take too.
-    fn limit_finding(&self, parent: &Queue, [tag, default]: [&str; 2], fault: &str, value: &str) -> Finding {
+    /// A warning about a parent's limit. It points at the parent's own `tag`, or else at the file's `default`, which
+    /// applies to parents too. `value` is the value that the fix suggests.
+    fn limit_finding(&self, parent: &Queue, [tag, default]: [&str; 2], problem: &str, value: &str) -> Finding {
         let path = parent.path.raw();
-        match self.places.of(&[&format!("{path}.{tag}")]) {
-            Some(own) => Finding::new(Some(own), format!("{path} {fault}"), format!("raise its <{tag}>")),
+        match self.locations.of(&[&format!("{path}.{tag}")]) {
+            Some(own) => Finding::new(Some(own), format!("{path} {problem}"), format!("raise its <{tag}>")),
             None => {
                 let name = parent.path.name();
-                let fix =
-                    format!("give <queue name=\"{name}\">, around the queues below it, its own <{tag}>{value}</{tag}>");
+                let fix = format!(
+                    "put <{tag}>{value}</{tag}> in a <queue name=\"{name}\"> that encloses the queues below it"
+                );
                 Finding::new(
-                    self.places.of(&[&format!(".{default}")]),
-                    format!("{path} {fault}: <{default}> applies to it too"),
+                    self.locations.of(&[&format!(".{default}")]),
+                    format!("{path} {problem}: <{default}> applies to it too"),
                     fix,
                 )
             }
         }
     }
 
-    /// `root`'s maximum leaves part of the cluster idle, and another parent's may overrule a child's.
+    /// Warns if `root`'s maximum leaves part of the cluster idle, or if another parent's maximum is below a child's.
     fn low_maximum(&self, parent: &Queue) -> Option<Finding> {
         let max = parent.max_in(self.cluster).least(self.cluster);
-        let written = |child: &&Queue| self.places.of(&[&format!("{}.maxResources", child.path.raw())]).is_some();
+        let written = |child: &&Queue| self.locations.of(&[&format!("{}.maxResources", child.path.raw())]).is_some();
         let children = parent.children.iter().map(|&child| &self.config.queues[child]).filter(written);
-        let (wanted, whose) = match parent.parent {
+        let (wanted, compared_with) = match parent.parent {
             None => (self.cluster, "the cluster's"),
             Some(_) => (
-                children.map(|child| child.max_in(self.cluster).least(self.cluster)).reduce(Size::most)?,
+                children.map(|child| child.max_in(self.cluster).least(self.cluster)).reduce(Size::max)?,
                 "a child's maximum of",
             ),
         };
-        let fault = if max.memory_mb < wanted.memory_mb {
+        let problem = if max.memory_mb < wanted.memory_mb {
             format!(
-                "may hold only {} of {whose} {}, whatever the queues below it say",
+                "may hold only {} of {compared_with} {}, whatever is set for the queues below it",
                 memory(max.memory_mb),
                 memory(wanted.memory_mb)
             )
         } else if max.vcores < wanted.vcores {
             format!(
-                "may hold only {} of {whose} {}, whatever the queues below it say",
+                "may hold only {} of {compared_with} {}, whatever is set for the queues below it",
                 max.vcores,
                 counted(wanted.vcores, "core")
             )
         } else {
             return None;
         };
-        Some(self.limit_finding(parent, ["maxResources", "queueMaxResourcesDefault"], &fault, "100%"))
+        Some(self.limit_finding(parent, ["maxResources", "queueMaxResourcesDefault"], &problem, "100%"))
     }
 
+    /// Warns if a parent may run fewer apps than one of its children.
     fn low_app_limit(&self, parent: &Queue) -> Option<Finding> {
-        let limit = parent.max_running_apps.filter(|most| *most > 0)?;
+        let limit = parent.max_running_apps.filter(|max| *max > 0)?;
         let children = parent.children.iter().map(|&child| &self.config.queues[child]);
-        let written = |child: &&Queue| self.places.of(&[&format!("{}.maxRunningApps", child.path.raw())]).is_some();
+        let written = |child: &&Queue| self.locations.of(&[&format!("{}.maxRunningApps", child.path.raw())]).is_some();
         let wanted =
-            children.filter(written).filter_map(|child| child.max_running_apps).max().filter(|most| *most > limit)?;
-        let fault = format!("may run only {} in all, though a child allows {wanted}", counted(limit, "app"));
-        Some(self.limit_finding(parent, ["maxRunningApps", "queueMaxAppsDefault"], &fault, &wanted.to_string()))
+            children.filter(written).filter_map(|child| child.max_running_apps).max().filter(|max| *max > limit)?;
+        let problem = format!("may run only {} in all, though a child allows {wanted}", counted(limit, "app"));
+        Some(self.limit_finding(parent, ["maxRunningApps", "queueMaxAppsDefault"], &problem, &wanted.to_string()))
     }
 
-    fn overpromise(&self) -> Option<Finding> {
+    /// Warns if the minimums of `root`'s children add up to more than the cluster.
+    fn minimums_exceed_cluster(&self) -> Option<Finding> {
         let children = || self.config.queues[0].children.iter().map(|&child| &self.config.queues[child]);
-        let promised_mb = children().map(|queue| queue.min.memory_mb).fold(0, i64::saturating_add);
+        let guaranteed_mb = children().map(|queue| queue.min.memory_mb).fold(0, i64::saturating_add);
         let largest = children().max_by_key(|queue| queue.min.memory_mb)?;
-        let [promised, cluster] = [promised_mb, self.cluster.memory_mb].map(memory);
-        let fault = format!("and its siblings are promised {promised} together, in a cluster of {cluster}");
-        self.finding(largest, "minResources", &fault, "lower their <minResources>")
-            .filter(|_| promised_mb > self.cluster.memory_mb)
+        let [guaranteed, cluster] = [guaranteed_mb, self.cluster.memory_mb].map(memory);
+        let problem = format!("and its siblings are guaranteed {guaranteed} together, in a cluster of {cluster}");
+        self.finding(largest, "minResources", &problem, "lower their <minResources>")
+            .filter(|_| guaranteed_mb > self.cluster.memory_mb)
     }
 
-    fn idle_preemption(&self) -> Option<Finding> {
+    /// Warns if timeouts are set while preemption is off, or if preemption is on but can never take a task.
+    fn ineffective_preemption(&self) -> Option<Finding> {
         let queues = &self.config.queues;
         let switch = key("preemption");
         let times_out = |queue: &&Queue| queue.min_share_timeout.or(queue.fair_share_timeout).is_some();
@@ -209,33 +226,38 @@ impl Review<'_> {
             let path = queues.iter().find(times_out)?.path.raw();
             let own = ["minShare", "fairShare"].map(|share| format!("{path}.{share}PreemptionTimeout"));
             let general = [".defaultMinSharePreemptionTimeout", ".defaultFairSharePreemptionTimeout"];
-            let place = self.places.of(&[&own[0], &own[1], general[0], general[1], ".fairSharePreemptionTimeout"]);
+            let location =
+                self.locations.of(&[&own[0], &own[1], general[0], general[1], ".fairSharePreemptionTimeout"]);
             let fix = format!("set {switch} to true in the yarn-site.xml that --hadoop-conf points to");
-            return Some(Finding::new(place, "this timeout can never fire, as preemption is off", fix));
+            return Some(Finding::new(location, "this timeout has no effect, because preemption is off", fix));
         };
         let can_starve = |queue: &Queue| {
             (queue.min_share_timeout.is_some() && queue.min != Size::ZERO && queue.kind == QueueKind::Leaf)
                 || (queue.fair_share_timeout.is_some() && queue.fair_share_threshold > 0.0)
         };
         let (why, fix) = if preemption.utilisation >= 1.0 {
-            ("no cluster is ever more than full", "lower preemption.cluster-utilization-threshold below 1")
+            (
+                "the cluster's utilization can never exceed the threshold",
+                "lower preemption.cluster-utilization-threshold below 1",
+            )
         } else if !queues.iter().any(can_starve) {
             ("no queue has a timeout for a share above 0", "set <defaultFairSharePreemptionTimeout>")
         } else if !queues.iter().any(|queue| queue.is_preemptable) {
-            ("root forbids it, for every queue", "remove its <allowPreemptionFrom>")
+            ("root forbids it for every queue", "remove its <allowPreemptionFrom>")
         } else {
             return None;
         };
-        Some(Finding::new(self.places.of(&[&switch]), format!("preemption is on, but can never fire: {why}"), fix))
+        Some(Finding::new(self.locations.of(&[&switch]), format!("preemption is on, but can never happen: {why}"), fix))
     }
 
-    /// A grant on `root` reaches every queue, and `root` grants everyone unless it is told not to.
-    fn void_acls(&self) -> Option<Finding> {
+    /// Warns if a queue's ACL has no effect. A grant on `root` applies to every queue, and by default `root` grants
+    /// access to everyone.
+    fn ineffective_acls(&self) -> Option<Finding> {
         let root = self.config.queues.first()?;
         let is_named = |queue: &&Queue| queue.submitters != Acl::NOBODY && queue.submitters != Acl::Everyone;
         let restricted = self.config.queues.iter().find(is_named)?;
         let fix = "set root's <aclSubmitApps> and <aclAdministerApps> to one space";
-        self.finding(restricted, "aclSubmitApps", "has an ACL that keeps nobody out, as root admits everyone", fix)
+        self.finding(restricted, "aclSubmitApps", "has an ACL that has no effect, because root allows everyone", fix)
             .filter(|_| root.submitters == Acl::Everyone || root.administrators == Acl::Everyone)
     }
 }

@@ -1,18 +1,20 @@
-//! The four ways of writing resources in an allocation file.
+//! Parses the four ways of writing resources in an allocation file: `4096 mb, 2 vcores`, `memory-mb=4096, vcores=2`,
+//! `50% memory, 25% cpu` (or just `50%`), and `memory-mb=50%, vcores=25%`.
 
 use regex::Regex;
 
-use crate::formats::scheduler::site::LARGEST_AMOUNT;
+use crate::formats::scheduler::site::MAX_AMOUNT;
 use crate::scheduler::policy::fair::config::Ceiling;
 use crate::scheduler::state::size::Size;
 
-/// `omitted` gives what `name=amount` pairs leave out, and `named` the other resources that they may name.
+/// Parses an amount in any of the forms. `omitted` supplies the resources that `name=amount` pairs leave out, and
+/// `named` lists the resources other than memory and cores that the pairs may name.
 pub fn parse(text: &str, omitted: Size, named: &[String]) -> Option<Ceiling> {
     let lower = text.to_lowercase();
     match (text.contains('='), text.contains('%')) {
         (true, false) => {
             let amount = |text: &str| text.parse().ok().filter(|amount: &i64| *amount >= 0);
-            let [memory_mb, vcores] = pairs(text, named, amount)?.map(|amount| Some(amount?.min(LARGEST_AMOUNT)));
+            let [memory_mb, vcores] = pairs(text, named, amount)?.map(|amount| Some(amount?.min(MAX_AMOUNT)));
             let memory_mb = memory_mb.unwrap_or(omitted.memory_mb);
             let vcores = vcores.unwrap_or(omitted.vcores);
             Some(Ceiling::Fixed(Size { memory_mb, vcores, ..omitted }))
@@ -32,27 +34,30 @@ pub fn parse(text: &str, omitted: Size, named: &[String]) -> Option<Ceiling> {
     }
 }
 
-/// Java drops the empty fields at the end.
+/// Splits at commas as Java does, which drops the empty fields at the end.
 fn fields(text: &str) -> Vec<&str> {
     text.trim_end_matches(',').split(',').map(str::trim).collect()
 }
 
-/// Memory and cores, from `memory-mb=4096, vcores=2`.
+/// Parses `memory-mb=4096, vcores=2` into its memory and its cores.
 fn pairs<T>(text: &str, named: &[String], value: impl Fn(&str) -> Option<T>) -> Option<[Option<T>; 2]> {
-    let [mut memory, mut vcores] = [None, None];
+    let mut memory = None;
+    let mut vcores = None;
     for field in fields(text) {
         let (name, text) = field.split_once('=')?;
         let value = Some(value(text.trim())?);
         match name.trim() {
             "memory-mb" => memory = value,
             "vcores" => vcores = value,
-            other => named.iter().find(|known| *known == other).map(drop)?,
+            other if named.iter().any(|known| known == other) => {}
+            _ => return None,
         }
     }
     Some([memory, vcores])
 }
 
-/// Splits off digits with an optional decimal part, and the blanks after them.
+/// Splits `text` into the number that it starts with, which may have a decimal part, and the rest without leading
+/// spaces.
 fn leading_number(text: &str) -> Option<(&str, &str)> {
     let is_digit = |c: char| c.is_ascii_digit();
     let after_whole = text.trim_start_matches(is_digit);
@@ -60,13 +65,13 @@ fn leading_number(text: &str) -> Option<(&str, &str)> {
     (after_whole.len() < text.len()).then(|| (&text[..text.len() - rest.len()], rest.trim_start()))
 }
 
-/// From `12.5% word`.
+/// Parses `12.5% word` into a fraction.
 fn fraction(text: &str, word: &str) -> Option<f64> {
     let (number, rest) = leading_number(text)?;
     (rest.strip_prefix('%')?.trim_start() == word).then_some(number.parse::<f64>().ok()? / 100.0)
 }
 
-/// From `4096 mb, 2 vcores`. Without that one comma, any two amounts are picked out of the text.
+/// Parses `4096 mb, 2 vcores`. If the text does not have exactly one comma, any two amounts are picked out of it.
 fn with_units(text: &str) -> Option<Size> {
     let mut parts = fields(text);
     if parts.len() != 2 {

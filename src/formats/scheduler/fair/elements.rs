@@ -1,4 +1,4 @@
-//! Typed values from elements. A bad value is noted and reads as unset, so that reading can go on.
+//! Reads typed values from the elements of an allocation file.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -7,18 +7,20 @@ use roxmltree::Node;
 
 use super::amounts;
 use crate::formats::scheduler::finding::{Finding, nearest};
-use crate::formats::scheduler::keys::{Keys, millis};
+use crate::formats::scheduler::keys::{KeyReader, millis};
 use crate::formats::scheduler::{java, site};
-use crate::formats::xml::{self, Lines, Place};
+use crate::formats::xml::{self, FileLocation, LineIndex};
 use crate::scheduler::policy::fair::config::{Ceiling, Order};
 use crate::scheduler::state::size::Size;
 
-pub const GENERAL: &str = "queue, pool, user, queuePlacementPolicy, userMaxAppsDefault, queueMaxAppsDefault, \
+/// The elements that YARN knows directly inside `<allocations>`.
+pub const TOP_LEVEL_TAGS: &str = "queue, pool, user, queuePlacementPolicy, userMaxAppsDefault, queueMaxAppsDefault, \
     queueMaxResourcesDefault, queueMaxAMShareDefault, defaultQueueSchedulingPolicy, defaultQueueSchedulingMode, \
     defaultMinSharePreemptionTimeout, defaultFairSharePreemptionTimeout, fairSharePreemptionTimeout, \
     defaultFairSharePreemptionThreshold, reservation-agent, reservation-policy, reservation-planner";
 
-pub const OF_A_QUEUE: &str = "queue, pool, weight, minResources, maxResources, maxChildResources, \
+/// The elements that YARN knows inside a `<queue>`.
+pub const QUEUE_TAGS: &str = "queue, pool, weight, minResources, maxResources, maxChildResources, \
     maxContainerAllocation, maxRunningApps, maxAMShare, schedulingPolicy, schedulingMode, minSharePreemptionTimeout, \
     fairSharePreemptionTimeout, fairSharePreemptionThreshold, allowPreemptionFrom, aclSubmitApps, aclAdministerApps, \
     reservation, aclSubmitReservations, aclListReservations, aclAdministerReservations";
@@ -26,83 +28,95 @@ pub const OF_A_QUEUE: &str = "queue, pool, weight, minResources, maxResources, m
 const REPEATABLE: [&str; 3] = ["queue", "pool", "user"];
 const POLICIES: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.policies.";
 
-pub struct Reader<'a> {
-    pub keys: Keys<'a>,
-    pub places: BTreeMap<String, Place>,
-    lines: Lines,
+/// Reads elements, and collects the findings about them.
+///
+/// A bad value is reported and then treated as unset, so that reading can go on and find further errors.
+pub struct ElementReader<'a> {
+    /// The site's settings, and the findings so far.
+    pub keys: KeyReader<'a>,
+    /// Where each queue and each setting was written.
+    pub locations: BTreeMap<String, FileLocation>,
+    lines: LineIndex,
     named_resources: Vec<String>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(mut keys: Keys<'a>, lines: Lines) -> Self {
-        Self { named_resources: site::named_resources(&mut keys), keys, places: BTreeMap::new(), lines }
+impl<'a> ElementReader<'a> {
+    pub fn new(mut keys: KeyReader<'a>, lines: LineIndex) -> Self {
+        Self { named_resources: site::named_resources(&mut keys), keys, locations: BTreeMap::new(), lines }
     }
 
     pub fn finding(&self, element: Node, message: impl AsRef<str>, fix: impl AsRef<str>) -> Finding {
-        Finding::new(Some(self.lines.place(element)), message, fix)
+        Finding::new(Some(self.lines.location(element)), message, fix)
     }
 
-    /// A finding about the value of `element`, which it quotes before `fault`.
-    fn about(&self, element: Node, fault: &str, fix: &str) -> Finding {
+    /// A finding whose message quotes the value of `element`, and continues with `problem`.
+    fn about(&self, element: Node, problem: &str, fix: &str) -> Finding {
         let tag = element.tag_name().name();
         let value = xml::text_of(element);
-        self.finding(element, format!("<{tag}> is {:?}, {fault}", value.trim()), fix)
+        self.finding(element, format!("<{tag}> is {:?}, {problem}", value.trim()), fix)
     }
 
-    pub fn refuse(&mut self, element: Node, fault: &str, fix: &str) {
-        self.keys.findings.refuse(self.about(element, fault, fix));
+    pub fn refuse(&mut self, element: Node, problem: &str, fix: &str) {
+        self.keys.findings.refuse(self.about(element, problem, fix));
     }
 
-    pub fn warn(&mut self, element: Node, fault: &str, fix: &str) {
-        self.keys.findings.warn(self.about(element, fault, fix));
+    pub fn warn(&mut self, element: Node, problem: &str, fix: &str) {
+        self.keys.findings.warn(self.about(element, problem, fix));
     }
 
-    pub fn leave_out(&mut self, element: Node, what: &str, instead: &str) {
-        self.keys.findings.warn(Finding::unmodelled(Some(self.lines.place(element)), what, instead));
+    /// Warns that schedtop does not model the feature `what`. `instead` says what schedtop does.
+    pub fn warn_unmodelled(&mut self, element: Node, what: &str, instead: &str) {
+        self.keys.findings.warn(Finding::unmodelled(Some(self.lines.location(element)), what, instead));
     }
 
-    /// The children of `holders` that are `known` there, in order. It warns of the rest, and of repeats.
-    pub fn settings<'d, 't>(&mut self, holders: &[Node<'d, 't>], owner: &str, known: &str) -> Vec<Node<'d, 't>> {
+    /// Returns the children of `parents` whose tags are in the list `known`, in order, and records their locations
+    /// under `owner`. Warns about other children, and about settings that are repeated with different values.
+    pub fn settings<'d, 't>(&mut self, parents: &[Node<'d, 't>], owner: &str, known: &str) -> Vec<Node<'d, 't>> {
         let mut settings = Vec::new();
         let mut latest: BTreeMap<&str, Node> = BTreeMap::new();
-        self.places.extend(holders.first().map(|holder| (owner.to_owned(), self.lines.place(*holder))));
-        for element in holders.iter().flat_map(|holder| xml::elements(*holder)) {
+        self.locations.extend(parents.first().map(|parent| (owner.to_owned(), self.lines.location(*parent))));
+        for element in parents.iter().flat_map(|parent| xml::elements(*parent)) {
             let tag = element.tag_name().name();
             if !java::items(known).any(|name| name == tag) {
-                self.unknown(element, known);
+                self.warn_unknown(element, known);
                 continue;
             }
             settings.push(element);
             if !REPEATABLE.contains(&tag) {
-                let place = self.lines.place(element);
+                let location = self.lines.location(element);
                 let earlier = latest.insert(tag, element).filter(|other| xml::text_of(*other) != xml::text_of(element));
                 if let Some(earlier) = earlier {
-                    self.warn(earlier, &format!("but the one on line {} is in force", place.line), "keep one of them");
+                    self.warn(
+                        earlier,
+                        &format!("but the one on line {} is in force", location.line),
+                        "keep one of them",
+                    );
                 }
-                self.places.insert(format!("{owner}.{tag}"), place);
+                self.locations.insert(format!("{owner}.{tag}"), location);
             }
         }
         settings
     }
 
-    fn unknown(&mut self, element: Node, known: &str) {
+    fn warn_unknown(&mut self, element: Node, known: &str) {
         let tag = element.tag_name().name();
         let is_among = |names| java::items(names).any(|name| name == tag);
         let fix = match tag {
             _ if self.keys.findings.is_full() => return,
-            _ if is_among(GENERAL) => "move it out, to stand directly in <allocations>".into(),
-            _ if is_among(OF_A_QUEUE) => "move it into a <queue>".into(),
-            "include" => "copy in what it names: an allocation file cannot include another".into(),
+            _ if is_among(TOP_LEVEL_TAGS) => "move it out, so that it is directly inside <allocations>".into(),
+            _ if is_among(QUEUE_TAGS) => "move it into a <queue>".into(),
+            "include" => "paste the included text here: an allocation file cannot include another file".into(),
             _ => {
                 nearest(tag, java::items(known)).map_or("remove it".into(), |meant| format!("did you mean <{meant}>?"))
             }
         };
-        let holder = element.parent_element().map_or("", |holder| holder.tag_name().name());
-        let message = format!("YARN knows no <{tag}> in <{holder}>, and ignores it");
+        let parent = element.parent_element().map_or("", |parent| parent.tag_name().name());
+        let message = format!("YARN knows no <{tag}> in <{parent}>, and ignores it");
         self.keys.findings.warn(self.finding(element, message, fix));
     }
 
-    /// Untrimmed. Only what comes before a child element counts.
+    /// The text of `element`, which is not trimmed. Only the text before the first child element counts, and it is an
+    /// error if there is none.
     pub fn text(&mut self, element: Node) -> Option<String> {
         let leading = element.children().take_while(|node| !node.is_element() && !node.is_pi());
         let text: String = leading.filter(Node::is_text).filter_map(|node| node.text()).collect();
@@ -111,7 +125,7 @@ impl<'a> Reader<'a> {
             self.keys.findings.refuse(self.finding(
                 element,
                 message,
-                "remove it; for an ACL of nobody write one space",
+                "remove it; for an ACL that allows nobody, write one space",
             ));
         }
         Some(text).filter(|text| !text.is_empty())
@@ -137,16 +151,20 @@ impl<'a> Reader<'a> {
         self.float(element).map(|fraction| fraction.clamp(0.0, 1.0))
     }
 
-    /// The inner `None` turns the check off.
+    /// Reads a `maxAMShare`. The inner `None` stands for -1, which turns the limit off.
     pub fn master_share(&mut self, element: Node) -> Option<Option<f32>> {
         let share = self.float(element)?;
         if share > 1.0 {
-            self.warn(element, "which counts as 1, so masters may fill a queue", "write a fraction, such as 0.5");
+            self.warn(
+                element,
+                "which counts as 1, so ApplicationMasters may fill a queue",
+                "write a fraction, such as 0.5",
+            );
         }
         Some((share != -1.0).then_some(share.min(1.0)))
     }
 
-    /// A negative one is as good as unset.
+    /// Reads a timeout in seconds. A negative timeout counts as unset.
     pub fn timeout(&mut self, element: Node) -> Option<Duration> {
         let seconds = self.parsed(element, "whole seconds", |text| text.parse::<i64>().ok())?;
         (seconds >= 0).then(|| millis(seconds.saturating_mul(1000)))
@@ -163,11 +181,12 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Reads a maximum, which is a fixed amount or a share of the cluster.
     pub fn ceiling(&mut self, element: Node) -> Option<Ceiling> {
         self.amount(element, Size::UNLIMITED)
     }
 
-    /// For a setting that YARN takes only as a fixed amount.
+    /// Reads a setting that YARN accepts only as a fixed amount.
     pub fn size(&mut self, element: Node) -> Option<Size> {
         match self.amount(element, Size::ZERO)? {
             Ceiling::Fixed(size) => Some(size),

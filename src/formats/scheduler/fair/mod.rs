@@ -1,4 +1,4 @@
-//! `fair-scheduler.xml`, the allocation file.
+//! Reads `fair-scheduler.xml`, the Fair Scheduler's allocation file.
 
 mod advice;
 mod amounts;
@@ -10,56 +10,66 @@ mod settings;
 use roxmltree::Node;
 
 pub use self::advice::advise;
-use self::elements::Reader;
+use self::elements::ElementReader;
 use super::finding::{Finding, Refused};
-use super::keys::{Keys, count};
+use super::keys::{KeyReader, count};
 use super::{Loaded, site};
-use crate::formats::xml::{self, Lines, Place};
+use crate::formats::xml::{self, FileLocation, LineIndex};
 use crate::scheduler::policy::Settings;
 use crate::scheduler::policy::fair::config::{Config, Order, Queue};
 
 const PREFIX: &str = "yarn.scheduler.fair.";
 
-/// Whose Hadoop the file is for.
+/// The distribution of Hadoop that the file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum HadoopDistribution {
     Apache,
     /// CDH, which checks placement rules as Hadoop did before 3.3.
     Cloudera,
 }
 
-/// With no allocation file there is `root` alone, and the queues that apps make.
-pub fn without_file(keys: Keys) -> Result<Loaded, Refused> {
-    const NOTHING: &str = "<allocations/>";
-    let place = keys.place(site::SCHEDULER_CLASS).unwrap_or(Place { file: "yarn-site.xml".into(), line: 1 });
-    read(NOTHING, Lines::all_at(place), keys, Release::Apache)
+/// The settings of a site that has no allocation file. There is only `root`, and the queues that apps create.
+pub fn without_file(keys: KeyReader) -> Result<Loaded, Refused> {
+    const EMPTY_FILE: &str = "<allocations/>";
+    let location =
+        keys.location(site::SCHEDULER_CLASS).unwrap_or(FileLocation { file: "yarn-site.xml".into(), line: 1 });
+    read(EMPTY_FILE, LineIndex::all_at(location), keys, HadoopDistribution::Apache)
 }
 
-pub fn read(text: &str, lines: Lines, mut keys: Keys, release: Release) -> Result<Loaded, Refused> {
+/// Reads and checks an allocation file. `keys` has the site's settings.
+pub fn read(
+    text: &str,
+    lines: LineIndex,
+    mut keys: KeyReader,
+    distribution: HadoopDistribution,
+) -> Result<Loaded, Refused> {
     let document = xml::parse(text, &lines)?;
     let top = document.root_element();
     if let Some(doctype) = text[..top.range().start]
         .rfind("<!DOCTYPE")
         .filter(|&at| !document.root().children().any(|node| node.is_comment() && node.range().contains(&at)))
     {
-        let message = "an allocation file may have no DOCTYPE";
+        let message = "an allocation file must not have a DOCTYPE";
         return Err(Finding::new(Some(lines.at(doctype)), message, "remove it").into());
     }
     let mut config = settings::read(&mut keys);
-    let mut reader = Reader::new(keys, lines);
-    let root = general(&mut reader, top, &mut config);
+    let mut reader = ElementReader::new(keys, lines);
+    let root = read_top_level(&mut reader, top, &mut config);
     queues::read(&mut reader, top, root, &mut config);
-    rules::read(&mut reader, top, release, &mut config);
+    rules::read(&mut reader, top, distribution, &mut config);
     site::expect_scheduler(&mut reader.keys, "FairScheduler");
-    reader.keys.finish(Settings::Fair(Box::new(config)), reader.places)
+    reader.keys.finish(Settings::Fair(Box::new(config)), reader.locations)
 }
 
-/// Reads the top-level settings, and gives `root` as they leave it.
-fn general(reader: &mut Reader, top: Node, config: &mut Config) -> Queue {
-    let elements = reader.settings(&[top], "", elements::GENERAL);
+/// Reads the top-level settings into `config`, and returns `root` with those that apply to it.
+fn read_top_level(reader: &mut ElementReader, top: Node, config: &mut Config) -> Queue {
+    let elements = reader.settings(&[top], "", elements::TOP_LEVEL_TAGS);
     let is_value =
         |element: &&Node| !["queue", "pool", "user", "queuePlacementPolicy"].contains(&element.tag_name().name());
-    elements.iter().filter(is_value).for_each(|element| drop(reader.text(*element)));
+    // An empty element is an error even if its value is never used, and reading its text reports that.
+    for &element in elements.iter().filter(is_value) {
+        reader.text(element);
+    }
     let last = |tags: &[&str]| elements.iter().rfind(|element| tags.contains(&element.tag_name().name())).copied();
     let defaults = &mut config.defaults;
     defaults.max_running_apps = last(&["queueMaxAppsDefault"]).and_then(|element| reader.int(element)).map(count);
@@ -71,7 +81,7 @@ fn general(reader: &mut Reader, top: Node, config: &mut Config) -> Queue {
     }
     for &element in elements.iter().filter(|element| element.tag_name().name().starts_with("defaultQueueScheduling")) {
         match reader.order(element) {
-            Some(Order::Fifo) => reader.refuse(element, "which only a leaf may have", "set it on each leaf"),
+            Some(Order::Fifo) => reader.refuse(element, "which only a leaf queue may have", "set it on each leaf"),
             order => defaults.order = order.unwrap_or_default(),
         }
     }
@@ -79,7 +89,7 @@ fn general(reader: &mut Reader, top: Node, config: &mut Config) -> Queue {
     for &user in elements.iter().filter(|element| element.has_tag_name("user")) {
         let name = user.attribute("name").unwrap_or_default();
         for limit in reader.settings(&[user], &format!("user {name}"), "maxRunningApps") {
-            config.running_apps_by_user.extend(reader.int(limit).map(|most| (name.into(), count(most))));
+            config.running_apps_by_user.extend(reader.int(limit).map(|max| (name.into(), count(max))));
         }
     }
 

@@ -1,10 +1,10 @@
-//! The `<queue>` elements.
+//! Reads the `<queue>` elements of an allocation file.
 
 use std::collections::BTreeMap;
 
 use roxmltree::Node;
 
-use super::elements::{OF_A_QUEUE, Reader};
+use super::elements::{ElementReader, QUEUE_TAGS};
 use super::settings::key;
 use crate::formats::scheduler::java;
 use crate::formats::scheduler::keys::count;
@@ -20,11 +20,12 @@ fn name<'a>(element: &Node<'a, '_>) -> &'a str {
     element.attribute("name").unwrap_or_default()
 }
 
-pub fn read(reader: &mut Reader, top: Node, root: Queue, config: &mut Config) {
+/// Adds `root` and every queue below it to `config`. The file may or may not have an element for `root` itself.
+pub fn read(reader: &mut ElementReader, top: Node, root: Queue, config: &mut Config) {
     let outermost: Vec<Node> = xml::elements(top).filter(is_queue).collect();
     let explicit = outermost.iter().copied().find(|element| name(element).eq_ignore_ascii_case("root"));
     if let Some(&other) = explicit.and_then(|root| outermost.iter().find(|element| **element != root)) {
-        let finding = reader.finding(other, "this queue stands beside root", "move it into root");
+        let finding = reader.finding(other, "this queue is outside root", "move it into root");
         reader.keys.findings.refuse(finding);
     }
     if let Some(explicit) = explicit.filter(|element| name(element) == "root") {
@@ -42,8 +43,8 @@ pub fn read(reader: &mut Reader, top: Node, root: Queue, config: &mut Config) {
     }
 }
 
-/// Elements with the same name are one queue.
-fn add_children(reader: &mut Reader, elements: &[Node], parent: usize, config: &mut Config) {
+/// Adds the queues in `elements` below `parent`. Elements with the same name are one queue.
+fn add_children(reader: &mut ElementReader, elements: &[Node], parent: usize, config: &mut Config) {
     let mut by_name: BTreeMap<&str, Vec<Node>> = BTreeMap::new();
     for element in elements {
         by_name.entry(name(element).trim()).or_default().push(*element);
@@ -61,13 +62,14 @@ fn add_children(reader: &mut Reader, elements: &[Node], parent: usize, config: &
     }
 }
 
-fn add(reader: &mut Reader, elements: &[Node], mut queue: Queue, config: &mut Config) {
-    let settings = reader.settings(elements, queue.path.raw(), OF_A_QUEUE);
+/// Applies the settings in `elements` to `queue`, and adds it and its children to `config` if YARN would create it.
+fn add(reader: &mut ElementReader, elements: &[Node], mut queue: Queue, config: &mut Config) {
+    let settings = reader.settings(elements, queue.path.raw(), QUEUE_TAGS);
     for &setting in &settings {
         apply(reader, setting, &mut queue);
     }
-    let masters = key(&format!("am.preemption.{}", queue.path.raw()));
-    queue.masters_are_preemptable = reader.keys.flag(&masters, queue.masters_are_preemptable);
+    let am_preemption_key = key(&format!("am.preemption.{}", queue.path.raw()));
+    queue.masters_are_preemptable = reader.keys.flag(&am_preemption_key, queue.masters_are_preemptable);
     queue.max_allocation = queue.max_allocation.least(config.max_allocation);
     let (as_parent, as_leaf): (Vec<Node>, Vec<Node>) =
         elements.iter().partition(|element| is_parent(reader, **element));
@@ -82,7 +84,9 @@ fn add(reader: &mut Reader, elements: &[Node], mut queue: Queue, config: &mut Co
     let children: Vec<Node> = settings.into_iter().filter(is_queue).collect();
     let obstacle = match queue.parent.map(|parent| config.queues[parent].order) {
         Some(Order::Fifo) => Some(("root has the policy fifo", "give root fair or drf")),
-        Some(above) if !above.allows(queue.order) => Some(("it is drf under a fair parent", "make the parent drf too")),
+        Some(parent_order) if !parent_order.allows(queue.order) => {
+            Some(("it has the policy drf and its parent has fair", "make the parent drf too"))
+        }
         Some(_) if queue.kind == QueueKind::Parent && queue.order == Order::Fifo => {
             Some(("it is a parent with the policy fifo", "give it fair or drf"))
         }
@@ -92,16 +96,16 @@ fn add(reader: &mut Reader, elements: &[Node], mut queue: Queue, config: &mut Co
         let position = config.add(queue);
         return add_children(reader, &children, position, config);
     };
-    let message = format!("YARN does not create {} or any queue below it, as {why}", queue.path);
+    let message = format!("YARN does not create {} or any queue below it, because {why}", queue.path);
     reader.keys.findings.warn(reader.finding(elements[0], message, fix));
-    // A fault in what is never created still fails the load.
+    // An error in a queue that is never created still stops the file from loading, so read the children anyway.
     let mut scratch = Config { max_allocation: config.max_allocation, ..Config::default() };
     let position = scratch.add(Queue { parent: None, order: Order::Drf, ..queue });
     add_children(reader, &children, position, &mut scratch);
 }
 
-/// It refuses what a parent may not have.
-fn is_parent(reader: &mut Reader, element: Node) -> bool {
+/// Whether `element` declares a parent queue. Also reports the settings in it that a parent may not have.
+fn is_parent(reader: &mut ElementReader, element: Node) -> bool {
     let inside = |tag: &str| xml::elements(element).find(|child| child.has_tag_name(tag));
     if element.attribute("type") != Some("parent") && !xml::elements(element).any(|child| is_queue(&child)) {
         return inside("reservation").is_some();
@@ -117,8 +121,8 @@ fn is_parent(reader: &mut Reader, element: Node) -> bool {
     true
 }
 
-/// `None` if it changes nothing.
-fn apply(reader: &mut Reader, setting: Node, queue: &mut Queue) -> Option<()> {
+/// Applies one setting to `queue`. Returns `None` if the element is not a setting or has no usable value.
+fn apply(reader: &mut ElementReader, setting: Node, queue: &mut Queue) -> Option<()> {
     match setting.tag_name().name() {
         "weight" => queue.weight = reader.float(setting)?,
         "minResources" => queue.min = reader.size(setting)?,
@@ -134,8 +138,13 @@ fn apply(reader: &mut Reader, setting: Node, queue: &mut Queue) -> Option<()> {
         "allowPreemptionFrom" => queue.is_preemptable &= reader.text(setting)?.trim().eq_ignore_ascii_case("true"),
         "aclSubmitApps" => queue.submitters = java::acl(&reader.text(setting)?),
         "aclAdministerApps" => queue.administrators = java::acl(&reader.text(setting)?),
-        "reservation" => reader.leave_out(setting, "advance booking", "the queue is a parent with nothing booked"),
-        "aclSubmitReservations" | "aclListReservations" | "aclAdministerReservations" => drop(reader.text(setting)?),
+        "reservation" => {
+            reader.warn_unmodelled(setting, "advance reservations", "the queue is a parent with no reservations")
+        }
+        "aclSubmitReservations" | "aclListReservations" | "aclAdministerReservations" => {
+            // These ACLs are not modelled, but an empty one is still an error.
+            reader.text(setting)?;
+        }
         _ => return None,
     }
     Some(())

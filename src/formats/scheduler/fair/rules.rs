@@ -1,18 +1,20 @@
-//! `<queuePlacementPolicy>`.
+//! Reads the placement rules in `<queuePlacementPolicy>`, which choose the queue for an app.
 
 use roxmltree::Node;
 
-use super::Release;
-use super::elements::Reader;
+use super::HadoopDistribution;
+use super::elements::ElementReader;
 use super::settings::key;
 use crate::formats::scheduler::finding::Finding;
 use crate::formats::xml;
 use crate::scheduler::policy::fair::config::{Config, Rule, Target};
 
+/// The fix for a rule with an unknown name.
 const NAMES: &str =
     "write specified, user, primaryGroup, secondaryGroupExistingQueue, nestedUserQueue, default or reject";
 
-pub fn read(reader: &mut Reader, top: Node, release: Release, config: &mut Config) {
+/// Reads the last placement policy in the file. Its last rule, and no earlier one, must be terminal.
+pub fn read(reader: &mut ElementReader, top: Node, distribution: HadoopDistribution, config: &mut Config) {
     let may_fall_through = reader.keys.flag(&key("no-terminal-rule.check"), false);
     let Some(policy) = xml::elements(top).filter(|element| element.has_tag_name("queuePlacementPolicy")).last() else {
         return;
@@ -26,9 +28,9 @@ pub fn read(reader: &mut Reader, top: Node, release: Release, config: &mut Confi
         _ if may_fall_through => Ok(rules),
         Some(terminal) => match elements.get(terminal + 1) {
             None => Ok(rules),
-            Some(&next) if release == Release::Cloudera && is_nested(elements[terminal]) => {
+            Some(&next) if distribution == HadoopDistribution::Cloudera && is_nested(elements[terminal]) => {
                 let message =
-                    "CDH takes this rule after nestedUserQueue, but Hadoop 3.3 and later refuse to start with it";
+                    "CDH accepts this rule after nestedUserQueue, but Hadoop 3.3 and later refuse to start with it";
                 let finding = reader.finding(next, message, "none is needed on CDH; remove the rule before an upgrade");
                 reader.keys.findings.warn(finding);
                 Ok(rules)
@@ -40,7 +42,11 @@ pub fn read(reader: &mut Reader, top: Node, release: Release, config: &mut Confi
         },
         None => {
             let fix = "end with <rule name=\"default\"/> or <rule name=\"reject\"/>";
-            Err(reader.finding(elements[elements.len() - 1], "an app could get past this last rule", fix))
+            Err(reader.finding(
+                elements[elements.len() - 1],
+                "this is the last rule, but it does not place or reject every app",
+                fix,
+            ))
         }
     });
     match checked {
@@ -53,6 +59,7 @@ fn rules_in<'a, 'input>(holder: Node<'a, 'input>) -> impl Iterator<Item = Node<'
     xml::elements(holder).filter(|element| element.tag_name().name().eq_ignore_ascii_case("rule"))
 }
 
+/// Whether `rule` places or rejects every app, so that no app reaches the next rule.
 fn is_terminal(rule: &Rule) -> bool {
     let decides = match rule.target {
         Target::Specified | Target::ExistingGroup => false,
@@ -66,7 +73,8 @@ fn is_nested(element: Node) -> bool {
     element.attribute("name") == Some("nestedUserQueue")
 }
 
-fn outer_rule(reader: &Reader, element: Node) -> Result<Rule, Finding> {
+/// Reads a top-level rule, with the rule inside it that chooses the parent queue.
+fn outer_rule(reader: &ElementReader, element: Node) -> Result<Rule, Finding> {
     let outer = rule(reader, element)?;
     let Some(inner_element) = rules_in(element).last() else {
         let fix = "put a rule inside it, to give the parent of each user's queue";
@@ -78,16 +86,16 @@ fn outer_rule(reader: &Reader, element: Node) -> Result<Rule, Finding> {
     };
     let inner = rule(reader, inner_element)?;
     if !matches!(outer.target, Target::User | Target::PrimaryGroup | Target::ExistingGroup) {
-        Err(reader.finding(inner_element, "the rule around this one can hold no other", "move it out"))
+        Err(reader.finding(inner_element, "the enclosing rule cannot have a rule inside it", "move it out"))
     } else if inner.target == outer.target || inner.target == Target::Reject || is_nested(inner_element) {
         let fix = "use a rule of another kind, such as primaryGroup or default";
-        Err(reader.finding(inner_element, "this rule cannot give a parent to the one around it", fix))
+        Err(reader.finding(inner_element, "this rule cannot choose a parent queue for the enclosing rule", fix))
     } else {
         Ok(Rule { parent: Some(Box::new(inner)), ..outer })
     }
 }
 
-fn rule(reader: &Reader, element: Node) -> Result<Rule, Finding> {
+fn rule(reader: &ElementReader, element: Node) -> Result<Rule, Finding> {
     let target = match element.attribute("name").unwrap_or_default() {
         "specified" => Target::Specified,
         "user" | "nestedUserQueue" => Target::User,

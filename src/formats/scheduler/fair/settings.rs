@@ -1,37 +1,42 @@
-//! The Fair Scheduler's keys in `yarn-site.xml`.
+//! Reads the Fair Scheduler's keys in `yarn-site.xml`.
 
 use std::time::Duration;
 
 use super::PREFIX;
 use crate::formats::scheduler::finding::{Finding, nearest};
-use crate::formats::scheduler::keys::{Keys, millis};
+use crate::formats::scheduler::keys::{KeyReader, millis};
 use crate::formats::scheduler::{java, site};
 use crate::scheduler::policy::fair::config::{Assignments, Config, Defaults, Delay, Preemption, Rule};
 use crate::scheduler::state::size::Size;
 
+/// The keys that YARN knows, without their prefix.
 const KNOWN: &str = "allocation.file, user-as-default-queue, allow-undeclared-pools, update-interval-ms, \
     sizebasedweight, assignmultiple, dynamic.max.assign, max.assign, locality.threshold.node, \
     locality.threshold.rack, locality-delay-node-ms, locality-delay-rack-ms, continuous-scheduling-enabled, \
     continuous-scheduling-sleep-ms, preemption, preemption.cluster-utilization-threshold, waitTimeBeforeKill, \
     waitTimeBeforeNextStarvationCheck, am.preemption, reservable-nodes, migration.mode, no-terminal-rule.check";
 
+/// The full key of the setting `name`.
 pub fn key(name: &str) -> String {
     format!("{PREFIX}{name}")
 }
 
-/// It has no queue yet.
-pub fn read(keys: &mut Keys) -> Config {
-    let usual = Config::default();
+/// Reads the site's settings. The result has no queues yet.
+pub fn read(keys: &mut KeyReader) -> Config {
+    let default_config = Config::default();
     let (min_allocation, max_allocation) =
-        site::allocation_range(keys, (usual.min_allocation, usual.max_allocation), 0);
-    let increment = increment(keys, usual.increment);
+        site::allocation_range(keys, (default_config.min_allocation, default_config.max_allocation), 0);
+    let increment = increment(keys, default_config.increment);
     let multiple = keys.float("yarn.scheduler.reservation-threshold.increment-multiple").unwrap_or(2.0);
-    let pause = keys.millis(&key("continuous-scheduling-sleep-ms"), 5).max(Duration::from_millis(1));
-    let continuous = keys.flag(&key("continuous-scheduling-enabled"), false).then_some(pause);
+    let sleep = keys.millis(&key("continuous-scheduling-sleep-ms"), 5).max(Duration::from_millis(1));
+    let continuous = keys.flag(&key("continuous-scheduling-enabled"), false).then_some(sleep);
     let interval = keys.long(&key("update-interval-ms")).filter(|ms| *ms >= 0);
-    report_strays(keys);
+    warn_of_unknown_keys(keys);
     Config {
-        defaults: Defaults { masters_are_preemptable: keys.flag(&key("am.preemption"), true), ..usual.defaults },
+        defaults: Defaults {
+            masters_are_preemptable: keys.flag(&key("am.preemption"), true),
+            ..default_config.defaults
+        },
         rules: Rule::standard(
             keys.flag(&key("user-as-default-queue"), true),
             keys.flag(&key("allow-undeclared-pools"), true),
@@ -39,21 +44,21 @@ pub fn read(keys: &mut Keys) -> Config {
         min_allocation,
         max_allocation,
         increment,
-        update_interval: interval.map_or(usual.update_interval, millis),
+        update_interval: interval.map_or(default_config.update_interval, millis),
         weighs_by_size: keys.flag(&key("sizebasedweight"), false),
         per_heartbeat: assignments(keys),
         delay: delay(keys, continuous.is_some()),
         continuous,
         preemption: preemption(keys, continuous),
-        reservable_nodes: keys.float(&key("reservable-nodes")).unwrap_or(usual.reservable_nodes),
+        reservable_nodes: keys.float(&key("reservable-nodes")).unwrap_or(default_config.reservable_nodes),
         reservation_threshold: increment
-            .map(|amount| ((amount as f64 * f64::from(multiple)) as i64).clamp(0, site::LARGEST_AMOUNT)),
-        ..usual
+            .map(|amount| ((amount as f64 * f64::from(multiple)) as i64).clamp(0, site::MAX_AMOUNT)),
+        ..default_config
     }
 }
 
-fn increment(keys: &mut Keys, usual: Size) -> Size {
-    let increment = site::allocation(keys, "increment", usual);
+fn increment(keys: &mut KeyReader, default_config: Size) -> Size {
+    let increment = site::allocation(keys, "increment", default_config);
     for (amount, unit) in [(increment.memory_mb, "mb"), (increment.vcores, "vcores")] {
         if amount <= 0 {
             keys.refuse(&format!("yarn.scheduler.increment-allocation-{unit}"), "which is not above 0", "raise it");
@@ -62,18 +67,20 @@ fn increment(keys: &mut Keys, usual: Size) -> Size {
     increment
 }
 
-fn assignments(keys: &mut Keys) -> Assignments {
+/// Reads how many tasks one heartbeat may place.
+fn assignments(keys: &mut KeyReader) -> Assignments {
     let is_dynamic = keys.flag(&key("dynamic.max.assign"), true);
-    let most = keys.int(&key("max.assign")).filter(|most| *most > 0);
+    let max = keys.int(&key("max.assign")).filter(|max| *max > 0);
     match keys.flag(&key("assignmultiple"), false) {
         false => Assignments::AtMost(1),
         true if is_dynamic => Assignments::HalfOfFree,
-        true => most.map_or(Assignments::Unlimited, |most| Assignments::AtMost(most.unsigned_abs())),
+        true => max.map_or(Assignments::Unlimited, |max| Assignments::AtMost(max.unsigned_abs())),
     }
 }
 
-/// Either setting of a pair turns it off by being negative.
-fn delay(keys: &mut Keys, is_by_time: bool) -> Delay {
+/// Reads the locality delay, which is a time if `is_by_time`, and otherwise a number of missed offers. The delay is off
+/// if either its node setting or its rack setting is negative.
+fn delay(keys: &mut KeyReader, is_by_time: bool) -> Delay {
     let offers = ["node", "rack"].map(|level| keys.float(&key(&format!("locality.threshold.{level}"))));
     let waits = ["node", "rack"].map(|level| keys.long(&key(&format!("locality-delay-{level}-ms"))));
     match (offers, waits) {
@@ -85,25 +92,25 @@ fn delay(keys: &mut Keys, is_by_time: bool) -> Delay {
     }
 }
 
-fn preemption(keys: &mut Keys, continuous: Option<Duration>) -> Option<Preemption> {
+fn preemption(keys: &mut KeyReader, continuous: Option<Duration>) -> Option<Preemption> {
     let utilisation = keys.float(&key("preemption.cluster-utilization-threshold")).unwrap_or(0.8);
     keys.flag(&key("preemption"), false).then(|| {
         let wait_before_kill = keys.millis(&key("waitTimeBeforeKill"), 15_000);
         let heartbeat = site::heartbeat(keys).unwrap_or(Duration::from_secs(1));
-        let to_allocate = continuous.map_or(heartbeat * 4, |pause| pause * 10);
+        let to_allocate = continuous.map_or(heartbeat * 4, |sleep| sleep * 10);
         let rest = keys.millis(&key("waitTimeBeforeNextStarvationCheck"), 10_000);
         Preemption { utilisation, wait_before_kill, cool_down: wait_before_kill + to_allocate + rest }
     })
 }
 
-fn report_strays(keys: &mut Keys) {
+fn warn_of_unknown_keys(keys: &mut KeyReader) {
     for (written, property) in keys.properties.under(PREFIX) {
         let name = &written[PREFIX.len()..];
         if !name.starts_with("am.preemption.") && !java::items(KNOWN).any(|known| known == name) {
             let meant = nearest(name, java::items(KNOWN));
             let fix = meant.map_or("remove it".into(), |meant| format!("did you mean {}?", key(meant)));
             let message = format!("YARN knows no key {written}, and ignores it");
-            keys.findings.warn(Finding::new(Some(property.place.clone()), message, fix));
+            keys.findings.warn(Finding::new(Some(property.location.clone()), message, fix));
         }
     }
 }

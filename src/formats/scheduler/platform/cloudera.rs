@@ -1,58 +1,73 @@
-//! Cloudera Manager's names for YARN's settings, and its safety valves.
+//! Maps Cloudera Manager's settings, including its safety valves, to YARN's.
 
-use super::search::{Position, Search};
-use super::{HadoopFile, Origin, Reach};
+use super::search::{SearchContext, SettingsSearch};
+use super::{HadoopFile, SettingOrigin, SettingScope};
 use crate::formats::document::{self, Element};
 use crate::formats::hadoop_xml::Properties;
 use crate::formats::scheduler::finding::Refused;
 use crate::formats::scheduler::site::SCHEDULER_CLASS;
-use crate::formats::xml::{self, Lines};
+use crate::formats::xml::{self, LineIndex};
 
 /// What one of Cloudera Manager's settings holds.
 #[derive(Clone, Copy)]
-enum Holds {
+enum SettingKind {
+    /// The dynamic resource pools, as JSON.
     Pools,
+    /// A whole `fair-scheduler.xml`.
     AllocationFile,
-    Properties(HadoopFile, Reach),
+    /// A safety valve, whose `<property>` elements are added to this file.
+    Properties(HadoopFile, SettingScope),
     /// The value of this key of `yarn-site.xml`.
     Key(&'static str),
 }
 
-#[rustfmt::skip]
-const SETTINGS: [(&str, Holds); 22] = [
-    ("yarn_fs_scheduled_allocations", Holds::Pools),
-    ("resourcemanager_fair_scheduler_configuration", Holds::AllocationFile),
-    ("resourcemanager_capacity_scheduler_configuration", Holds::Properties(HadoopFile::CapacityScheduler, Reach::SafetyValve)),
-    ("resourcemanager_config_safety_valve", Holds::Properties(HadoopFile::YarnSite, Reach::SafetyValve)),
-    ("yarn_service_config_safety_valve", Holds::Properties(HadoopFile::YarnSite, Reach::Manager)),
-    ("yarn_resourcemanager_scheduler_class", Holds::Key(SCHEDULER_CLASS)),
-    ("yarn_acl_enable", Holds::Key("yarn.acl.enable")),
-    ("yarn_scheduler_minimum_allocation_mb", Holds::Key("yarn.scheduler.minimum-allocation-mb")),
-    ("yarn_scheduler_minimum_allocation_vcores", Holds::Key("yarn.scheduler.minimum-allocation-vcores")),
-    ("yarn_scheduler_maximum_allocation_mb", Holds::Key("yarn.scheduler.maximum-allocation-mb")),
-    ("yarn_scheduler_maximum_allocation_vcores", Holds::Key("yarn.scheduler.maximum-allocation-vcores")),
-    ("yarn_scheduler_increment_allocation_mb", Holds::Key("yarn.scheduler.increment-allocation-mb")),
-    ("yarn_scheduler_increment_allocation_vcores", Holds::Key("yarn.scheduler.increment-allocation-vcores")),
-    ("resourcemanager_fair_scheduler_preemption", Holds::Key("yarn.scheduler.fair.preemption")),
-    ("resourcemanager_fair_scheduler_assign_multiple", Holds::Key("yarn.scheduler.fair.assignmultiple")),
-    ("resourcemanager_fair_scheduler_size_based_weight", Holds::Key("yarn.scheduler.fair.sizebasedweight")),
-    ("resourcemanager_fair_scheduler_user_as_default_queue", Holds::Key("yarn.scheduler.fair.user-as-default-queue")),
-    ("yarn_scheduler_fair_allow_undeclared_pools", Holds::Key("yarn.scheduler.fair.allow-undeclared-pools")),
-    ("yarn_scheduler_fair_continuous_scheduling_enabled", Holds::Key("yarn.scheduler.fair.continuous-scheduling-enabled")),
-    ("yarn_scheduler_fair_dynamic_max_assign", Holds::Key("yarn.scheduler.fair.dynamic.max.assign")),
-    ("yarn_scheduler_fair_max_assign", Holds::Key("yarn.scheduler.fair.max.assign")),
-    ("yarn_scheduler_fair_preemption_cluster_utilization_threshold", Holds::Key("yarn.scheduler.fair.preemption.cluster-utilization-threshold")),
+/// The settings that matter to the scheduler, by Cloudera Manager's name for them.
+const SETTINGS: [(&str, SettingKind); 22] = [
+    ("yarn_fs_scheduled_allocations", SettingKind::Pools),
+    ("resourcemanager_fair_scheduler_configuration", SettingKind::AllocationFile),
+    (
+        "resourcemanager_capacity_scheduler_configuration",
+        SettingKind::Properties(HadoopFile::CapacityScheduler, SettingScope::SafetyValve),
+    ),
+    ("resourcemanager_config_safety_valve", SettingKind::Properties(HadoopFile::YarnSite, SettingScope::SafetyValve)),
+    ("yarn_service_config_safety_valve", SettingKind::Properties(HadoopFile::YarnSite, SettingScope::Manager)),
+    ("yarn_resourcemanager_scheduler_class", SettingKind::Key(SCHEDULER_CLASS)),
+    ("yarn_acl_enable", SettingKind::Key("yarn.acl.enable")),
+    ("yarn_scheduler_minimum_allocation_mb", SettingKind::Key("yarn.scheduler.minimum-allocation-mb")),
+    ("yarn_scheduler_minimum_allocation_vcores", SettingKind::Key("yarn.scheduler.minimum-allocation-vcores")),
+    ("yarn_scheduler_maximum_allocation_mb", SettingKind::Key("yarn.scheduler.maximum-allocation-mb")),
+    ("yarn_scheduler_maximum_allocation_vcores", SettingKind::Key("yarn.scheduler.maximum-allocation-vcores")),
+    ("yarn_scheduler_increment_allocation_mb", SettingKind::Key("yarn.scheduler.increment-allocation-mb")),
+    ("yarn_scheduler_increment_allocation_vcores", SettingKind::Key("yarn.scheduler.increment-allocation-vcores")),
+    ("resourcemanager_fair_scheduler_preemption", SettingKind::Key("yarn.scheduler.fair.preemption")),
+    ("resourcemanager_fair_scheduler_assign_multiple", SettingKind::Key("yarn.scheduler.fair.assignmultiple")),
+    ("resourcemanager_fair_scheduler_size_based_weight", SettingKind::Key("yarn.scheduler.fair.sizebasedweight")),
+    (
+        "resourcemanager_fair_scheduler_user_as_default_queue",
+        SettingKind::Key("yarn.scheduler.fair.user-as-default-queue"),
+    ),
+    ("yarn_scheduler_fair_allow_undeclared_pools", SettingKind::Key("yarn.scheduler.fair.allow-undeclared-pools")),
+    (
+        "yarn_scheduler_fair_continuous_scheduling_enabled",
+        SettingKind::Key("yarn.scheduler.fair.continuous-scheduling-enabled"),
+    ),
+    ("yarn_scheduler_fair_dynamic_max_assign", SettingKind::Key("yarn.scheduler.fair.dynamic.max.assign")),
+    ("yarn_scheduler_fair_max_assign", SettingKind::Key("yarn.scheduler.fair.max.assign")),
+    (
+        "yarn_scheduler_fair_preemption_cluster_utilization_threshold",
+        SettingKind::Key("yarn.scheduler.fair.preemption.cluster-utilization-threshold"),
+    ),
 ];
 
-fn holds(name: &str) -> Option<Holds> {
-    SETTINGS.iter().find(|(known, _)| *known == name).map(|(_, holds)| *holds)
+fn kind_of(name: &str) -> Option<SettingKind> {
+    SETTINGS.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind)
 }
 
 pub fn is_setting(name: &str) -> bool {
-    holds(name).is_some()
+    kind_of(name).is_some()
 }
 
-/// Whether it is the value of `yarn_fs_scheduled_allocations`.
+/// Whether `map` has the shape of the value of `yarn_fs_scheduled_allocations`.
 pub fn is_pools(map: &Element) -> bool {
     let is_pool =
         |pool: &Element| pool.text_of("name") == Some("root") || pool.field("schedulablePropertiesList").is_some();
@@ -60,40 +75,49 @@ pub fn is_pools(map: &Element) -> bool {
         || map.field("queues").is_some_and(|pools| pools.items().iter().any(is_pool))
 }
 
+/// Whether `text` may be the resource pools as a string of JSON.
 pub fn is_pools_text(text: &str) -> bool {
     text.contains("schedulablePropertiesList")
 }
 
-pub(super) fn read(search: &mut Search, name: &str, value: &Element, position: Position) -> Result<(), Refused> {
+/// Adds the Cloudera Manager setting `name` to the results of `search`.
+pub(super) fn read(
+    search: &mut SettingsSearch,
+    name: &str,
+    value: &Element,
+    context: SearchContext,
+) -> Result<(), Refused> {
     let text = value.text().unwrap_or_default();
-    let Some(holds) = holds(name).filter(|_| !text.trim().is_empty() || is_pools(value)) else { return Ok(()) };
-    search.claim(value.line, position)?;
-    match holds {
-        Holds::Pools if is_pools(value) => search.export.pools = Some(value.clone()),
-        Holds::Pools => {
-            let fault =
-                |error| search.fault(value.line, &format!("in {name}, {error}"), "mend the text inside this string");
-            let mut pools = document::parse_json(text).map_err(fault)?;
-            pools.move_to(value.line);
+    let Some(kind) = kind_of(name).filter(|_| !text.trim().is_empty() || is_pools(value)) else { return Ok(()) };
+    search.check_same_cluster(value.line, context)?;
+    match kind {
+        SettingKind::Pools if is_pools(value) => search.export.pools = Some(value.clone()),
+        SettingKind::Pools => {
+            let invalid_json = |error| {
+                search.error_at(value.line, &format!("in {name}, {error}"), "correct the JSON inside this string")
+            };
+            let mut pools = document::parse_json(text).map_err(invalid_json)?;
+            pools.set_line(value.line);
             search.export.pools = Some(pools);
         }
-        Holds::AllocationFile => search.export.allocations = Some(value.clone()),
-        Holds::Properties(file, reach) => {
+        SettingKind::AllocationFile => search.export.allocations = Some(value.clone()),
+        SettingKind::Properties(file, scope) => {
             let mut properties = Properties::default();
-            let whole = if xml::is_snippet(text) { xml::enclosed(text) } else { text.trim().to_owned() };
-            let no_files = |_: &str| Err("a safety valve's includes are on the cluster's hosts".to_owned());
-            properties.read_placed(&whole, &Lines::all_at(search.place(value.line)), &no_files)?;
+            let whole = if xml::is_snippet(text) { xml::wrap_snippet(text) } else { text.trim().to_owned() };
+            let no_files =
+                |_: &str| Err("the files that a safety valve includes exist only on the cluster's hosts".to_owned());
+            properties.read_indexed(&whole, &LineIndex::all_at(search.location(value.line)), &no_files)?;
             for (key, property) in properties.under("") {
-                search.add(Origin { file, reach }, key, &property.value, value.line, position)?;
+                search.add(SettingOrigin { file, scope }, key, &property.value, value.line, context)?;
             }
         }
-        Holds::Key(key) => {
+        SettingKind::Key(key) => {
             search.add(
-                Origin { file: HadoopFile::YarnSite, reach: Reach::Cluster },
+                SettingOrigin { file: HadoopFile::YarnSite, scope: SettingScope::Cluster },
                 key,
                 text,
                 value.line,
-                position,
+                context,
             )?;
         }
     }

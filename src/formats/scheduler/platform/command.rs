@@ -1,21 +1,23 @@
-//! A shell command that makes a cluster, as a script keeps it or a cloud's console exports it.
+//! Reads a shell command that creates a cluster, as it appears in a script or is exported by a cloud's console.
 
-use crate::formats::document::{self, Content, Element};
+use crate::formats::document::{self, Element, ElementContent};
 use crate::formats::scheduler::finding::{Finding, Refused};
-use crate::formats::scheduler::forms::rows;
-use crate::formats::xml::Lines;
+use crate::formats::scheduler::forms::content_lines;
+use crate::formats::xml::LineIndex;
 
 /// Whether a word of `text` is this flag, with or without its value.
 pub fn has_flag(text: &str, flag: &str) -> bool {
-    rows(text).flat_map(|(_, row)| row.split_whitespace()).any(|word| word.split('=').next() == Some(flag))
+    content_lines(text).flat_map(|(_, row)| row.split_whitespace()).any(|word| word.split('=').next() == Some(flag))
 }
 
-pub fn words(text: &str, lines: &Lines) -> Result<Vec<String>, Refused> {
-    let unpaired = || Finding::new(Some(lines.at(0)), "the quotes in this command do not pair up", "mend them").into();
+/// Splits a command into words, as a shell would.
+pub fn words(text: &str, lines: &LineIndex) -> Result<Vec<String>, Refused> {
+    let unpaired =
+        || Finding::new(Some(lines.at(0)), "the quotes in this command do not pair up", "add the missing quote").into();
     shlex::split(&text.replace("\r\n", "\n")).ok_or_else(unpaired)
 }
 
-/// What follows each use of `flag`.
+/// The value of each use of `flag`, written as either `--flag value` or `--flag=value`.
 pub fn values<'a>(words: &'a [String], flag: &'a str) -> impl Iterator<Item = &'a str> {
     words.iter().enumerate().filter_map(move |(at, word)| match word.strip_prefix(flag)? {
         "" => words.get(at + 1).map(String::as_str),
@@ -27,25 +29,25 @@ pub fn is_emr(text: &str) -> bool {
     has_flag(text, "--configurations")
 }
 
-/// The JSON in an `aws emr create-cluster` command, each part on the line of its flag.
-pub fn emr_document(text: &str, lines: &Lines) -> Result<Element, Refused> {
+/// Collects the JSON arguments of an `aws emr create-cluster` command in a list. Each is given the line of its flag.
+pub fn emr_document(text: &str, lines: &LineIndex) -> Result<Element, Refused> {
     let words = words(text, lines)?;
     let mut parts = Vec::new();
     for flag in ["--configurations", "--instance-groups", "--instance-fleets"] {
-        let place = lines.at(text.find(flag).unwrap_or_default());
-        // Groups may be in the command line's shorthand, which has no room for settings.
+        let location = lines.at(text.find(flag).unwrap_or_default());
+        // Instance groups may be in the AWS CLI's shorthand syntax, which cannot hold settings.
         for value in values(&words, flag).filter(|value| flag == "--configurations" || value.starts_with('[')) {
-            let fault = |error| {
+            let invalid_json = |error| {
                 Finding::new(
-                    Some(place.clone()),
+                    Some(location.clone()),
                     format!("after {flag}, {error}"),
-                    "write the JSON out there, or give the file that holds it",
+                    "put the JSON itself after the flag, or give the file that holds the JSON",
                 )
             };
-            let mut part = document::parse_json(value).map_err(fault)?;
-            part.move_to(place.line);
+            let mut part = document::parse_json(value).map_err(invalid_json)?;
+            part.set_line(location.line);
             parts.push(part);
         }
     }
-    Ok(Element { line: 1, content: Content::List(parts) })
+    Ok(Element { line: 1, content: ElementContent::List(parts) })
 }

@@ -1,35 +1,44 @@
-//! Cloudera Manager's dynamic resource pools, turned into the allocation file that it makes of them.
+//! Converts Cloudera Manager's dynamic resource pools to the allocation file that Cloudera Manager would generate.
 
 use std::collections::BTreeSet;
 
-use crate::formats::document::{Content, Element};
-use crate::formats::hadoop_xml::{Environment, Properties};
+use crate::formats::document::{Element, ElementContent};
+use crate::formats::hadoop_xml::{EnvLookup, Properties};
 use crate::formats::scheduler::Loaded;
-use crate::formats::scheduler::fair::{self, Release};
+use crate::formats::scheduler::fair::{self, HadoopDistribution};
 use crate::formats::scheduler::finding::{Finding, Refused};
-use crate::formats::scheduler::keys::Keys;
-use crate::formats::xml::{Lines, Place};
+use crate::formats::scheduler::keys::KeyReader;
+use crate::formats::xml::{FileLocation, LineIndex};
 
 /// The configuration set that is in force when no scheduling rule names another.
 const DEFAULT_SET: &str = "default";
-const MOST_SETS: usize = 32;
-const BY_SET: &str = "schedulablePropertiesList";
+const MAX_SETS: usize = 32;
+/// The field of a pool that lists its properties for each configuration set.
+const PROPERTIES_BY_SET: &str = "schedulablePropertiesList";
 
-/// The figures are those of the default set. Every other set has to load too.
-pub fn load(file: &str, pools: &Element, site: &Properties, environment: Environment) -> Result<Loaded, Refused> {
+/// Loads the settings of the default configuration set. Every other set has to load too.
+pub fn load(file: &str, pools: &Element, site: &Properties, environment: EnvLookup) -> Result<Loaded, Refused> {
     let load_set = |set: &str| {
-        let mut writer = Writer { set, xml: String::new(), line: 1 };
+        let mut writer = AllocationWriter { set, xml: String::new(), line: 1 };
         writer.allocations(pools);
-        fair::read(&writer.xml, Lines::of(file, &writer.xml), Keys::new(site, environment), Release::Cloudera)
+        fair::read(
+            &writer.xml,
+            LineIndex::of(file, &writer.xml),
+            KeyReader::new(site, environment),
+            HadoopDistribution::Cloudera,
+        )
     };
     let mut others = BTreeSet::new();
     find_sets(pools, &mut others);
     others.remove(DEFAULT_SET);
-    if others.len() > MOST_SETS {
-        let place = Place { file: file.into(), line: pools.line };
-        return Err(
-            Finding::new(Some(place), format!("there are over {MOST_SETS} configuration sets"), "use fewer").into()
-        );
+    if others.len() > MAX_SETS {
+        let location = FileLocation { file: file.into(), line: pools.line };
+        return Err(Finding::new(
+            Some(location),
+            format!("there are over {MAX_SETS} configuration sets"),
+            "use fewer sets",
+        )
+        .into());
     }
     let mut loaded = load_set(DEFAULT_SET)?;
     for set in &others {
@@ -47,27 +56,30 @@ fn list<'a>(map: &'a Element, name: &str) -> &'a [Element] {
     map.field(name).map(Element::items).unwrap_or_default()
 }
 
+/// The name of the configuration set that `properties` are for.
 fn set_of(properties: &Element) -> &str {
     properties.text_of("scheduleName").unwrap_or(DEFAULT_SET)
 }
 
 fn find_sets<'a>(pool: &'a Element, sets: &mut BTreeSet<&'a str>) {
-    sets.extend(list(pool, BY_SET).iter().map(set_of));
+    sets.extend(list(pool, PROPERTIES_BY_SET).iter().map(set_of));
     list(pool, "queues").iter().for_each(|child| find_sets(child, sets));
 }
 
-/// Writes each element on the line of the value that it comes from, so that a finding points into the JSON.
-struct Writer<'a> {
+/// Writes the allocation file of one configuration set. Each element goes on the line of the value that it comes from,
+/// so that a finding points into the JSON.
+struct AllocationWriter<'a> {
     set: &'a str,
     xml: String,
     line: usize,
 }
 
-impl Writer<'_> {
+impl AllocationWriter<'_> {
     fn allocations(&mut self, pools: &Element) {
         self.element("allocations", pools, &[], |writer| writer.members(pools));
     }
 
+    /// Writes the fields of `map` as child elements, except for those that are attributes or are for Impala.
     fn members(&mut self, map: &Element) {
         for (name, value) in map.fields() {
             match name.as_str() {
@@ -79,7 +91,7 @@ impl Writer<'_> {
                         writer.each("rule", value, &["name", "create", "queue"])
                     });
                 }
-                BY_SET => {
+                PROPERTIES_BY_SET => {
                     let of = |set: &str| value.items().iter().find(|properties| set_of(properties) == set);
                     of(self.set)
                         .or_else(|| of(DEFAULT_SET))
@@ -99,6 +111,7 @@ impl Writer<'_> {
         }
     }
 
+    /// Writes one `tag` element for each item of `list`.
     fn each(&mut self, tag: &str, list: &Element, attributes: &[&str]) {
         for map in list.items() {
             self.element(tag, map, attributes, |writer| writer.members(map));
@@ -115,9 +128,9 @@ impl Writer<'_> {
     }
 }
 
-/// A value as an allocation file spells it. A map is an amount of resources.
+/// Formats a value as an allocation file has it. A map is an amount of resources.
 fn text_of(value: &Element) -> Option<String> {
-    if let Content::Text(text) = &value.content {
+    if let ElementContent::Text(text) = &value.content {
         return Some(text.clone());
     }
     let whole = |field| Some(value.text_of(field)?.trim_end_matches(".0").to_owned());
@@ -127,7 +140,7 @@ fn text_of(value: &Element) -> Option<String> {
     Some(memory.into_iter().chain(vcores).collect::<Vec<_>>().join(", "))
 }
 
-/// Line breaks too, which would move every later element down.
+/// Escapes text for XML. Line breaks are escaped too, since they would move every later element down.
 fn escape(text: &str) -> String {
     let escaped = |c: char| if "&<>\"\n\r".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() };
     text.chars().map(escaped).collect()

@@ -1,31 +1,34 @@
-//! Dataproc's `prefix:key=value`: one to a line, as the list that `--properties` takes, or in a whole command.
+//! Reads Dataproc's `prefix:key=value` properties: one on each line, as the list that `--properties` takes, or inside a
+//! whole `gcloud` command.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Export, HadoopFile, Origin, Reach, command};
+use super::{HadoopFile, PlatformExport, SettingOrigin, SettingScope, command};
 use crate::formats::scheduler::finding::{Finding, Refused};
-use crate::formats::scheduler::forms::rows;
-use crate::formats::xml::Lines;
+use crate::formats::scheduler::forms::content_lines;
+use crate::formats::xml::LineIndex;
 
 const FLAG: &str = "--properties";
 
-/// The start of a property. A file in Java's style escapes the colon.
-static START: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"^\s*([A-Za-z][\w-]*)\\?:([^\s=,:]+)(\s*)=").ok());
+/// Matches `prefix:key=` at the start of a property. A Java properties file escapes the colon.
+static PROPERTY_START: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^\s*([A-Za-z][\w-]*)\\?:([^\s=,:]+)(\s*)=").ok());
 
+/// Whether `text` looks like Dataproc properties.
 pub fn is_prefixed(text: &str) -> bool {
-    let mut unquoted = rows(text).map(|(_, row)| row.trim_start().trim_start_matches(['\'', '"']));
+    let mut unquoted = content_lines(text).map(|(_, row)| row.trim_start().trim_start_matches(['\'', '"']));
     command::has_flag(text, FLAG) || unquoted.any(|row| row.starts_with('^') || is_property(row))
 }
 
 fn is_property(text: &str) -> bool {
-    START.as_ref().is_some_and(|start| start.is_match(text))
+    PROPERTY_START.as_ref().is_some_and(|start| start.is_match(text))
 }
 
-pub fn read(text: &str, lines: &Lines) -> Result<Export, Refused> {
-    let mut reader = Reader { text, lines, offset: 0, export: Export::default() };
-    let start = rows(text).next().map_or("", |(offset, _)| text[offset..].trim());
+pub fn read(text: &str, lines: &LineIndex) -> Result<PlatformExport, Refused> {
+    let mut reader = DataprocReader { text, lines, offset: 0, export: PlatformExport::default() };
+    let start = content_lines(text).next().map_or("", |(offset, _)| text[offset..].trim());
     if command::has_flag(text, FLAG) {
         command::values(&command::words(text, lines)?, FLAG).try_for_each(|list| reader.list(list))?;
     } else if start.starts_with(['\'', '"']) {
@@ -33,7 +36,7 @@ pub fn read(text: &str, lines: &Lines) -> Result<Export, Refused> {
     } else if start.starts_with('^') {
         reader.list(start)?;
     } else {
-        for (offset, row) in rows(text) {
+        for (offset, row) in content_lines(text) {
             reader.offset = offset;
             reader.list(row)?;
         }
@@ -41,23 +44,26 @@ pub fn read(text: &str, lines: &Lines) -> Result<Export, Refused> {
     Ok(reader.export)
 }
 
-struct Reader<'a> {
+/// Collects YARN's settings from lists of Dataproc properties.
+struct DataprocReader<'a> {
     text: &'a str,
-    lines: &'a Lines,
-    /// Of the last property that was read.
+    lines: &'a LineIndex,
+    /// The offset in `text` of the last property that was read.
     offset: usize,
-    export: Export,
+    export: PlatformExport,
 }
 
-impl Reader<'_> {
-    /// `^#^` at the start of a list makes `#` its delimiter, in place of the comma.
+impl DataprocReader<'_> {
+    /// Reads one list of properties. `^#^` at the start of a list makes `#` its delimiter, in place of the comma.
     fn list(&mut self, list: &str) -> Result<(), Refused> {
-        let chosen =
+        let custom_delimiter =
             list.strip_prefix('^').and_then(|rest| rest.split_once('^')).filter(|(delimiter, _)| !delimiter.is_empty());
-        if let Some((delimiter, rest)) = chosen {
-            let mut items = rest.split(delimiter).map(|item| item.trim_matches(['\n', '\r', '\\']));
-            return items
-                .try_for_each(|item| if item.trim().is_empty() { Ok(()) } else { self.property(item).map(drop) });
+        if let Some((delimiter, rest)) = custom_delimiter {
+            let items = rest.split(delimiter).map(|item| item.trim_matches(['\n', '\r', '\\']));
+            for item in items.filter(|item| !item.trim().is_empty()) {
+                self.property(item)?;
+            }
+            return Ok(());
         }
         let list = list.trim_end_matches(',');
         let ends = list.match_indices(',').map(|(at, _)| at).filter(|at| is_property(&list[at + 1..]));
@@ -74,9 +80,9 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Returns the file that it is for, if that is one of YARN's.
+    /// Reads one property. Returns the file that it is for, if that is one of YARN's.
     fn property(&mut self, item: &str) -> Result<Option<HadoopFile>, Refused> {
-        let Some(start) = START.as_ref().and_then(|start| start.captures(item)) else {
+        let Some(start) = PROPERTY_START.as_ref().and_then(|start| start.captures(item)) else {
             let fix = "write it as capacity-scheduler:KEY=VALUE, or yarn:KEY=VALUE";
             return Err(
                 Finding::new(Some(self.lines.at(self.offset)), "a property here is not prefix:key=value", fix).into()
@@ -85,11 +91,11 @@ impl Reader<'_> {
         let Some(file) = HadoopFile::named(&start[1]) else { return Ok(None) };
         self.offset += self.text[self.offset..].find(start[0].trim_start()).unwrap_or_default();
         let line = self.lines.at(self.offset).line;
-        // A leading blank matters in an ACL, so it goes only with one before the `=`.
+        // A leading space matters in an ACL, so it is removed only if there is also a space before the `=`.
         let value = if start[3].is_empty() { &item[start[0].len()..] } else { item[start[0].len()..].trim_start() };
         let value = if value.trim().is_empty() { value } else { value.trim_end() };
-        self.export.overlay.get_or_insert(line);
-        self.export.add(Origin { file, reach: Reach::Cluster }, &start[2], value, line);
+        self.export.overlay_line.get_or_insert(line);
+        self.export.add(SettingOrigin { file, scope: SettingScope::Cluster }, &start[2], value, line);
         Ok(Some(file))
     }
 }

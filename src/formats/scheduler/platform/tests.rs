@@ -1,3 +1,5 @@
+//! Tests that the same settings read alike in the formats of every platform.
+
 use serde_json::{Value, json};
 
 use crate::formats::scheduler::{Loaded, Refused, from_text};
@@ -16,20 +18,26 @@ fn load(text: &str) -> Result<Loaded, Refused> {
     from_text(text, &[("", ""); 0])
 }
 
+/// Loads `text`, which must give no warning, and summarises it in the form of [`EXPECTED`].
 #[track_caller]
 fn figures(text: &str) -> String {
     let loaded = load(text).unwrap_or_else(|refused| panic!("{refused}\n{text}"));
     assert_eq!(loaded.warnings, [], "{text}");
-    let row = |path: &str, due: Size, max: Size| format!("{path} {} {}", due.memory_mb, max.least(CLUSTER).memory_mb);
+    let row = |path: &str, guaranteed: Size, max: Size| {
+        format!("{path} {} {}", guaranteed.memory_mb, max.least(CLUSTER).memory_mb)
+    };
     let (rows, largest): (Vec<_>, _) = match &loaded.settings {
         Settings::Capacity(config) => {
             let queues = config.queues.iter().zip(config.entitlements(&Partition::default(), CLUSTER));
-            (queues.map(|(queue, due)| row(queue.path.raw(), due.guaranteed, due.max)).collect(), config.max_allocation)
+            (
+                queues.map(|(queue, share)| row(queue.path.raw(), share.guaranteed, share.max)).collect(),
+                config.max_allocation,
+            )
         }
         Settings::Fair(config) => {
             let queues = config.queues.iter().zip(config.shares(CLUSTER, |_| true));
             (
-                queues.map(|(queue, due)| row(queue.path.raw(), due, queue.max_in(CLUSTER))).collect(),
+                queues.map(|(queue, guaranteed)| row(queue.path.raw(), guaranteed, queue.max_in(CLUSTER))).collect(),
                 config.max_allocation,
             )
         }
@@ -51,6 +59,7 @@ fn site() -> Value {
     json!({LARGEST: "4096", "yarn.resourcemanager.zk-password": SECRET})
 }
 
+/// Settings that would change the figures, for the parts of a file that must be skipped.
 fn wrong() -> Value {
     json!({format!("{KEY}etl.capacity"): "1", LARGEST: "1"})
 }
@@ -58,7 +67,8 @@ fn wrong() -> Value {
 fn classified(properties: &str, queues: &Value) -> Value {
     json!([
         {"Classification": "hive-site", properties: {"javax.jdo.option.ConnectionPassword": SECRET, LARGEST: "1"}},
-        {"Classification": "yarn-env", properties: {}, "Configurations": [{"Classification": "export", properties: {"A": "b"}}]},
+        {"Classification": "yarn-env", properties: {},
+         "Configurations": [{"Classification": "export", properties: {"A": "b"}}]},
         {"Classification": "capacity-scheduler", properties: queues},
         {"Classification": "yarn-site", properties: site()},
     ])
@@ -68,7 +78,8 @@ fn classified(properties: &str, queues: &Value) -> Value {
 fn emr_reads_alike_in_every_wrapper() {
     let list = classified("Properties", &queues());
     let group = |role: &str, properties: Value| {
-        json!({"InstanceGroupType": role, "Configurations": [{"Classification": "capacity-scheduler", "Properties": properties}],
+        json!({"InstanceGroupType": role,
+               "Configurations": [{"Classification": "capacity-scheduler", "Properties": properties}],
                "LastSuccessfullyAppliedConfigurations": classified("Properties", &wrong())})
     };
     let mut referring = queues();
@@ -80,11 +91,13 @@ fn emr_reads_alike_in_every_wrapper() {
         json!({"Configurations": list}),
         json!([{"Classification": "outer", "Configurations": list}]),
         json!({"configurations_json": list.to_string()}),
-        json!([{"classification": "capacity-scheduler", "properties": queues()}, {"classification": "yarn-site", "properties": site()}]),
+        json!([{"classification": "capacity-scheduler", "properties": queues()},
+               {"classification": "yarn-site", "properties": site()}]),
         json!({"Cluster": {"ReleaseLabel": "emr-7.1.0", "Configurations": classified("Properties", &overridden),
             "InstanceGroups": [group("MASTER", json!({format!("{KEY}etl.capacity"): 75})), group("CORE", wrong())]}}),
-        json!({"Parameters": {"Share": {"Type": "Number", "Default": 75}}, "Resources": {"Emr": {"Type": "AWS::EMR::Cluster",
-            "Properties": {"ReleaseLabel": "emr-7.1.0", "Configurations": classified("ConfigurationProperties", &referring)}}}}),
+        json!({"Parameters": {"Share": {"Type": "Number", "Default": 75}},
+            "Resources": {"Emr": {"Type": "AWS::EMR::Cluster", "Properties": {"ReleaseLabel": "emr-7.1.0",
+                "Configurations": classified("ConfigurationProperties", &referring)}}}}),
     ] {
         assert_eq!(figures(&form.to_string()), EXPECTED, "{form}");
         assert_eq!(figures(&format!("{form:#}")), EXPECTED, "{form}");
@@ -104,7 +117,8 @@ fn yaml_reads_as_json_does() {
     let indented = |prefix: &str| pairs().map(|(key, value)| format!("      {prefix}{key}: '{value}'\n")).concat();
     let template = format!(
         "# A stack\nParameters:\n  Mb: {{Default: 4096}}\nConfigurations:\n  - Classification: capacity-scheduler\n    \
-         ConfigurationProperties:\n{}  - Classification: yarn-site\n    ConfigurationProperties:\n      {LARGEST}: !Ref Mb\n      \
+         ConfigurationProperties:\n{}  - Classification: yarn-site\n    \
+         ConfigurationProperties:\n      {LARGEST}: !Ref Mb\n      \
          yarn.nodemanager.remote-app-log-dir: !Sub 's3://${{Bucket}}'\n",
         indented("")
     );
@@ -137,8 +151,14 @@ fn dataproc_reads_alike_in_every_form() {
 
 #[test]
 fn ambari_reads_alike_in_every_form() {
-    let group = |component: &str, site: Value| json!({"components": [{"name": component}], "configurations": [{"yarn-site": site}]});
-    let item = |kind: &str, version: u8, properties: Value| json!({"type": kind, "version": version, "properties": properties});
+    let group = |component: &str, site: Value| {
+        json!({"components": [{"name": component}],
+               "configurations": [{"yarn-site": site}]})
+    };
+    let item = |kind: &str, version: u8, properties: Value| {
+        json!({"type": kind, "version": version,
+               "properties": properties})
+    };
     let files = json!([
         item("capacity-scheduler", 3, queues()),
         item("capacity-scheduler", 2, wrong()),
@@ -147,13 +167,17 @@ fn ambari_reads_alike_in_every_form() {
     let mut all = queues();
     all[LARGEST] = json!("4096");
     for form in [
-        json!({"Blueprints": {}, "configurations": [{"capacity-scheduler": {"properties_attributes": {}, "properties": queues()}}, {"yarn-site": {"properties": site()}}]}),
+        json!({"Blueprints": {},
+               "configurations": [{"capacity-scheduler": {"properties_attributes": {}, "properties": queues()}},
+                                  {"yarn-site": {"properties": site()}}]}),
         json!({"configurations": [{"capacity-scheduler": queues()}, {"yarn-site": {LARGEST: "2048"}}],
                "host_groups": [group("RESOURCEMANAGER", site()), group("NODEMANAGER", wrong())]}),
         json!({"items": files}),
         json!({"items": [{"is_current": true, "group_name": "Default", "configurations": files},
-                         {"is_current": false, "group_name": "Default", "configurations": [item("capacity-scheduler", 9, wrong())]},
-                         {"is_current": true, "group_name": "large", "configurations": [item("yarn-site", 9, wrong())]}]}),
+                         {"is_current": false, "group_name": "Default",
+                          "configurations": [item("capacity-scheduler", 9, wrong())]},
+                         {"is_current": true, "group_name": "large",
+                          "configurations": [item("yarn-site", 9, wrong())]}]}),
         json!({"properties": all}),
         all,
     ] {
@@ -161,20 +185,28 @@ fn ambari_reads_alike_in_every_form() {
     }
 }
 
-/// `etl` has these properties by configuration set.
+/// Resource pools in which `etl` has these properties, by configuration set.
 fn pools(etl: &Value) -> Value {
-    let pool = |name: &str, sets: Value| json!({"name": name, "type": null, "aclSubmitApps": null, "queues": [], "schedulablePropertiesList": sets});
+    let pool = |name: &str, sets: Value| {
+        json!({"name": name, "type": null, "aclSubmitApps": null, "queues": [],
+               "schedulablePropertiesList": sets})
+    };
     let default = pool(
         "default",
         json!([{"scheduleName": "default", "weight": 1.0, "impalaMaxMemory": 5, "maxResources": null}]),
     );
-    json!({"users": [], "queues": [{"name": "root", "aclSubmitApps": "*", "queues": [default, pool("etl", etl.clone())]}],
-           "queuePlacementRules": [{"name": "specified", "create": true, "queue": null, "rules": null}, {"name": "default"}]})
+    json!({"users": [],
+           "queues": [{"name": "root", "aclSubmitApps": "*", "queues": [default, pool("etl", etl.clone())]}],
+           "queuePlacementRules": [{"name": "specified", "create": true, "queue": null, "rules": null},
+                                   {"name": "default"}]})
 }
 
 #[test]
 fn cloudera_reads_alike_in_every_form() {
-    let etl = |max: Value| json!([{"scheduleName": "night", "weight": 9.0}, {"scheduleName": "default", "weight": 3.0, "maxResources": max}]);
+    let etl = |max: Value| {
+        json!([{"scheduleName": "night", "weight": 9.0},
+               {"scheduleName": "default", "weight": 3.0, "maxResources": max}])
+    };
     let fixed = pools(&etl(json!({"memory": 750, "vcores": 75})));
     let by_percent = pools(&etl(json!({"memory": null, "memoryPercent": 75.0, "cpuPercent": 75.0})));
     let property =
@@ -212,34 +244,41 @@ fn cloudera_reads_alike_in_every_form() {
 }
 
 #[test]
-fn every_configuration_set_is_judged() {
+fn every_configuration_set_is_checked() {
     let night = |field: &str, value: Value| {
         format!("{:#}", pools(&json!([{"scheduleName": "default"}, {"scheduleName": "night", field: value}])))
     };
     let closed = night("maxRunningApps", json!(0));
     let findings = load(&closed).unwrap().review(Size::new(102_400, 100));
     let line = closed.lines().position(|line| line.contains("maxRunningApps")).unwrap() + 1;
-    let said = format!("settings:{line}: in the configuration set night, root.etl can start no master");
-    assert!(findings.len() == 1 && findings[0].to_string().starts_with(&said), "{findings:?}");
+    let message =
+        format!("settings:{line}: in the configuration set night, root.etl cannot start an ApplicationMaster");
+    assert!(findings.len() == 1 && findings[0].to_string().starts_with(&message), "{findings:?}");
     assert!(load(&night("weight", json!("<x>"))).unwrap_err().to_string().contains("set night, <weight> is \"<x>\""));
 }
 
 #[test]
 fn clouderas_usual_rules_load_there_though_not_on_later_hadoop() {
     let mut usual = pools(&json!([]));
-    usual["queuePlacementRules"] = json!([{"name": "nestedUserQueue", "rules": [{"name": "default", "queue": "users", "create": true}]}, {"name": "default"}]);
-    assert!(load(&usual.to_string()).unwrap().warnings[0].message.raw().contains("CDH takes"));
+    usual["queuePlacementRules"] = json!([
+        {"name": "nestedUserQueue", "rules": [{"name": "default", "queue": "users", "create": true}]},
+        {"name": "default"},
+    ]);
+    assert!(load(&usual.to_string()).unwrap().warnings[0].message.raw().contains("CDH accepts"));
 }
 
 #[test]
-fn a_platform_lays_its_settings_over_the_file_that_hadoop_ships() {
+fn a_platform_applies_its_settings_on_top_of_the_file_that_hadoop_ships() {
     let only = json!({"yarn.scheduler.capacity.maximum-am-resource-percent": "0.5"});
     assert_eq!(figures(&classified("Properties", &only).to_string()), "root 1000 1000, root.default 1000 1000; 4096");
     let unprefixed = load(&classified("Properties", &json!({"root.queues": "etl"})).to_string()).unwrap();
     assert_eq!(unprefixed.warnings[0].fix.raw(), format!("did you mean {KEY}queues?"));
-    let forgetful = json!({format!("{KEY}queues"): "default,etl", format!("{KEY}etl.capacity"): "100"});
+    let without_default_capacity = json!({format!("{KEY}queues"): "default,etl", format!("{KEY}etl.capacity"): "100"});
     assert!(
-        load(&classified("Properties", &forgetful).to_string()).unwrap_err().to_string().contains("add up to 200%")
+        load(&classified("Properties", &without_default_capacity).to_string())
+            .unwrap_err()
+            .to_string()
+            .contains("add up to 200%")
     );
 }
 
@@ -247,17 +286,17 @@ fn a_platform_lays_its_settings_over_the_file_that_hadoop_ships() {
 fn a_refusal_names_its_line_and_never_a_secret() {
     let cluster = json!({"ReleaseLabel": "emr-7.1.0", "Configurations": classified("Properties", &queues())});
     let with = |value: Value| classified("Properties", &json!({format!("{KEY}queues"): value})).to_string();
-    for (text, saying) in [
+    for (text, expected_text) in [
         (format!("[\n{{\"password\": \"{SECRET}\" \"x\"}}]"), "settings:2: this is not well-formed JSON"),
         (format!("a: 1\npassword: \"{SECRET}\nb: [\n"), "not well-formed YAML"),
         (format!("{{\"property\": \"{SECRET}\"}}"), "holds no settings of YARN"),
         (format!("hive:password={SECRET}\n{SECRET}\n"), "settings:2: a property here is not prefix:key=value"),
         (format!("capacity-scheduler:{KEY}state=up,hive:password={SECRET}"), "state is \"up\""),
-        (with(json!({"Fn::Join": [",", [SECRET]]})), "worked out only when the template is deployed"),
-        (json!([cluster, cluster]).to_string(), "for another cluster"),
+        (with(json!({"Fn::Join": [",", [SECRET]]})), "computed only when the template is deployed"),
+        (json!([cluster, cluster]).to_string(), "for a different cluster"),
     ] {
-        let said = load(&text).unwrap_err().to_string();
-        assert!(said.contains(saying) && !said.contains(SECRET), "{said}");
+        let message = load(&text).unwrap_err().to_string();
+        assert!(message.contains(expected_text) && !message.contains(SECRET), "{message}");
     }
     let named = load(&with(json!("${yarn.resourcemanager.zk-password}")));
     assert!(!format!("{named:?}").contains(SECRET));

@@ -1,4 +1,4 @@
-//! A recording as a workload: the apps that it saw, with the nodes and settings that they ran on.
+//! Turns a recording into a workload: the apps that it saw, with the nodes and the settings that they ran on.
 
 mod history;
 mod job;
@@ -9,9 +9,9 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::history::Seen;
-pub use self::history::{History, size};
-use self::job::Guesses;
+use self::history::ObservedApp;
+pub use self::history::{ObservedHistory, size};
+use self::job::Assumptions;
 pub use self::settings::{Policy, Settings};
 use super::Trace;
 use crate::model::node::Node;
@@ -19,57 +19,70 @@ use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::sim::outcome::span;
 
-pub struct Observed {
+/// The workload of a recording, and the cluster that it ran on.
+pub struct ObservedWorkload {
     pub trace: Trace,
-    /// Each one that was in service at some time.
+    /// Every node that was in service at some time during the recording.
     pub nodes: Vec<Node>,
     pub settings: Settings,
 }
 
+/// The error for a recording in which no task ran.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}: this recording saw no task run, so it holds no workload; make one with `schedtop record` while apps run")]
-pub struct NoWork(Text);
+#[error("{0}: no task ran during this recording, so it has no workload; run `schedtop record` while apps are running")]
+pub struct NoWorkload(Text);
 
-impl History {
-    pub fn into_workload(mut self, name: &str) -> Result<Observed, NoWork> {
-        self.break_off();
+impl ObservedHistory {
+    /// Builds the workload from the entries that have been added. `name` is what an error calls the recording.
+    pub fn into_workload(mut self, name: &str) -> Result<ObservedWorkload, NoWorkload> {
+        self.mark_running_as_unseen();
         let start = self.start.unwrap_or_default();
-        let typical = job::median(self.apps.values().flat_map(|seen| seen.runs.values()));
-        let mut guesses = Guesses::default();
-        let mut jobs: Vec<_> = self.apps.values().filter_map(|seen| seen.job(start, typical, &mut guesses)).collect();
+        let typical = job::median_duration(self.apps.values().flat_map(|observed| observed.runs.values()));
+        let mut assumptions = Assumptions::default();
+        let mut jobs: Vec<_> =
+            self.apps.values().filter_map(|observed| observed.job(start, typical, &mut assumptions)).collect();
         if jobs.is_empty() {
-            return Err(NoWork(name.into()));
+            return Err(NoWorkload(name.into()));
         }
         jobs.sort_by_key(|job| job.at);
-        let notes =
-            self.limits().into_iter().chain(guesses.notes()).chain(self.as_recorded()).map(Text::from).collect();
-        Ok(Observed {
+        let notes = self
+            .limitations()
+            .into_iter()
+            .chain(assumptions.notes())
+            .chain(self.recorded_completion_note())
+            .map(Text::from)
+            .collect();
+        Ok(ObservedWorkload {
             trace: Trace { jobs, notes, ..Trace::default() },
             settings: Settings::of(&self),
             nodes: self.nodes.into_values().collect(),
         })
     }
 
-    fn limits(&self) -> Vec<String> {
+    /// Notes on what the recording cannot show.
+    fn limitations(&self) -> Vec<String> {
         let mut notes = vec![format!(
-            "A recording cannot know tasks shorter than its polling interval, here up to {}, and knows each task's \
-             end only to within that. Nor does it know which hosts tasks preferred, or what a master would ask for \
-             on another cluster: each app asks for the tasks that it was seen to run, for as long as they ran.",
-            span(self.polling.max(Duration::from_secs(1)))
+            "A recording can miss tasks shorter than its polling interval, here up to {}, and a task's end time can \
+             be off by as much. It does not show which hosts tasks preferred, or what a master would ask for on \
+             another cluster. So each app asks for the tasks that it was seen to run, for as long as they ran.",
+            span(self.polling_interval.max(Duration::from_secs(1)))
         )];
-        if !self.missed.is_zero() {
-            notes.push(format!("The recording has gaps of {} in all, whose tasks are missing.", span(self.missed)));
+        if !self.total_gaps.is_zero() {
+            notes.push(format!(
+                "The recording has gaps of {} in total; tasks that ran in them are missing.",
+                span(self.total_gaps)
+            ));
         }
         if self.nodes_changed {
-            notes.push("Nodes came or went during the recording; here each is in service throughout.".into());
+            notes.push("Nodes joined or left during the recording; the simulation has all of them throughout.".into());
         }
         notes
     }
 
-    /// What really happened, to hold the simulation against.
-    fn as_recorded(&self) -> Option<String> {
+    /// A note on how long apps really took in each queue, to compare the simulation with.
+    fn recorded_completion_note(&self) -> Option<String> {
         let mut by_queue: BTreeMap<_, Vec<Duration>> = BTreeMap::new();
-        for Seen { app, .. } in self.apps.values().filter(|seen| seen.app.submitted >= self.start) {
+        for ObservedApp { app, .. } in self.apps.values().filter(|observed| observed.app.submitted >= self.start) {
             if let Some((submitted, finished)) = app.submitted.zip(app.finished) {
                 by_queue.entry(&app.queue).or_default().push(finished.since(submitted));
             }
@@ -79,6 +92,6 @@ impl History {
             format!("{queue} {} ({})", span(mean), counted(times.len(), "app"))
         });
         let means: Vec<_> = means.collect();
-        (!means.is_empty()).then(|| format!("Mean completion as it really was: {}.", means.join(", ")))
+        (!means.is_empty()).then(|| format!("Mean completion time in the recording: {}.", means.join(", ")))
     }
 }

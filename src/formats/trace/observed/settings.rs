@@ -1,6 +1,8 @@
-//! The scheduler's settings during a recording. REST seldom gives its file, so that is rebuilt from the queues.
+//! Works out the scheduler's settings during a recording.
+//!
+//! The REST API seldom gives the scheduler's file, so the file is rebuilt from the recorded queues.
 
-use super::history::{History, size};
+use super::history::{ObservedHistory, size};
 use crate::model::cluster::Counted;
 use crate::model::queue::{Limit, Queue, QueueKind};
 use crate::model::resources::Resources;
@@ -11,53 +13,56 @@ const CAPACITY: &str = "yarn.scheduler.capacity.";
 const DOMINANT: &str = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const REBUILT: &str = "The recorded settings are rebuilt from what REST shows of each queue.";
 
+/// The settings that the recorded cluster ran with, as far as the recording shows them.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub policy: Policy,
-    /// What `yarn-site.xml` held, without anything about a queue.
+    /// The properties of `yarn-site.xml`, without the Capacity Scheduler's own keys.
     pub site: Vec<(String, String)>,
+    /// What the recording does not show, and what was assumed in its place.
     pub notes: Vec<Text>,
 }
 
+/// The scheduling policy of the recorded cluster.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Policy {
     /// The text of a Capacity or Fair scheduler's file.
     File(String),
-    /// One that needs no file.
+    /// The name of a policy that needs no file.
     Named(Text),
 }
 
 impl Settings {
-    pub(super) fn of(history: &History) -> Self {
+    pub(super) fn of(history: &ObservedHistory) -> Self {
         let pairs = history.snapshot.settings.get().into_iter().flatten();
         let pairs = pairs.map(|(key, value)| (key.raw().to_owned(), value.raw().to_owned()));
         let (capacity, site): (Vec<_>, Vec<_>) = pairs.partition(|(key, _)| key.starts_with(CAPACITY));
-        let is_whole = capacity.iter().any(|(key, _)| key.ends_with(".root.queues"));
+        let has_whole_file = capacity.iter().any(|(key, _)| key.ends_with(".root.queues"));
         let name = history.snapshot.cluster.get().and_then(|cluster| cluster.policy.clone()).unwrap_or("fifo".into());
         let rebuild = |queues: &Table<Queue>| match name.raw() {
-            "capacity" if is_whole => Policy::File(configuration(capacity.clone())),
+            "capacity" if has_whole_file => Policy::File(capacity_xml(capacity.clone())),
             "capacity" => {
-                Policy::File(configuration([capacity_keys(queues, history.counted), capacity.clone()].concat()))
+                Policy::File(capacity_xml([capacity_keys(queues, history.counted), capacity.clone()].concat()))
             }
-            "fair" => Policy::File(allocations(queues)),
+            "fair" => Policy::File(fair_xml(queues)),
             _ => Policy::Named(name.clone()),
         };
         let policy = rebuild(&history.queues);
         let unknown = match name.raw() {
-            "capacity" if is_whole => None,
+            "capacity" if has_whole_file => None,
             "capacity" => Some(
                 "That leaves out queue mappings and priorities, user weights, limits on apps, locality delays, and \
                  how many tasks a heartbeat may place, which all have YARN's defaults.",
             ),
             "fair" => Some(
-                "Weights are inferred from steady shares, which misleads where a minimum or maximum sets one. \
-                 REST does not give the masters' share, preemption \
-                 timeouts, placement rules or limits for each user, which all have YARN's defaults.",
+                "Weights are inferred from steady shares, so they are wrong where a minimum or a maximum decides \
+                 the share. REST does not give maxAMShare, preemption timeouts, placement rules or limits for each \
+                 user, which all have YARN's defaults.",
             ),
             _ => None,
         };
         let notes = [
-            unknown.map(|unknown| format!("{REBUILT} {unknown} Name the scheduler's own file to be exact.")),
+            unknown.map(|unknown| format!("{REBUILT} {unknown} For exact settings, give the scheduler's own file.")),
             site.is_empty().then(|| "The recording holds no site settings, so they have their defaults.".into()),
             (policy != rebuild(&history.snapshot.queues))
                 .then(|| "Queues changed during the recording; the earlier settings are used throughout.".into()),
@@ -66,6 +71,7 @@ impl Settings {
     }
 }
 
+/// The queues directly below `parent`, in the same partition.
 fn children<'a>(queues: &'a Table<Queue>, parent: &'a Queue) -> impl Iterator<Item = &'a Queue> {
     queues.iter().map(AsRef::as_ref).filter(move |queue| {
         let above = queue.path.raw().rsplit_once('.').map(|(above, _)| above);
@@ -83,6 +89,7 @@ fn weight(child: &Queue, parent: &Queue) -> String {
     format!("{:.3}", if parent > 0.0 { (child / parent * 100.0).min(100.0) } else { 1.0 })
 }
 
+/// The Capacity Scheduler's properties that would give these queues.
 fn capacity_keys(queues: &Table<Queue>, counted: Counted) -> Vec<(String, String)> {
     let mut keys =
         Vec::from_iter((counted == Counted::Everything).then(|| ("resource-calculator".into(), DOMINANT.into())));
@@ -100,7 +107,7 @@ fn capacity_keys(queues: &Table<Queue>, counted: Counted) -> Vec<(String, String
                 label => format!(".accessible-node-labels.{label}"),
             };
             let own = queue_keys(child, parent).into_iter().filter_map(|(key, value)| Some((key, value?)));
-            // Only the first two are kept by partition.
+            // Only the first two, `capacity` and `maximum-capacity`, are set for each partition.
             let own = own.take(if label.is_empty() { usize::MAX } else { 2 });
             keys.extend(own.map(|(key, value)| (format!("{}{label}.{key}", child.path.raw()), value)));
         }
@@ -108,6 +115,7 @@ fn capacity_keys(queues: &Table<Queue>, counted: Counted) -> Vec<(String, String
     keys.into_iter().map(|(key, value)| (format!("{CAPACITY}{key}"), value)).collect()
 }
 
+/// The settings of one Capacity queue, each with its value if the recording shows one.
 fn queue_keys(queue: &Queue, parent: &Queue) -> [(&'static str, Option<String>); 8] {
     let value = |limit| queue.settings.get(&limit)?.value.map(|value| (value as f32).to_string());
     let absolute = |resources: &Option<Resources>| {
@@ -138,20 +146,23 @@ fn queue_keys(queue: &Queue, parent: &Queue) -> [(&'static str, Option<String>);
     ]
 }
 
-/// Only a word that the queue's kind may have, since older releases give a class name.
+/// The queue's ordering policy, if it is one of `words`. Older releases of Hadoop give a class name, which is not valid
+/// in the file.
 fn order(queue: &Queue, words: &[&str]) -> Option<String> {
     let given = queue.order.as_ref()?.raw().to_ascii_lowercase();
     words.iter().find(|word| given.starts_with(**word)).map(|word| (*word).to_owned())
 }
 
-fn configuration(keys: Vec<(String, String)>) -> String {
+/// Writes a `capacity-scheduler.xml`.
+fn capacity_xml(keys: Vec<(String, String)>) -> String {
     let property = |(key, value): (String, String)| {
         format!("<property>{}{}</property>\n", element("name", &key), element("value", &value))
     };
     format!("<configuration>\n{}</configuration>\n", keys.into_iter().map(property).collect::<String>())
 }
 
-fn allocations(queues: &Table<Queue>) -> String {
+/// Writes a `fair-scheduler.xml`.
+fn fair_xml(queues: &Table<Queue>) -> String {
     let root = queues.iter().find(|queue| queue.path.depth() == 0);
     format!(
         "<allocations>\n{}</allocations>\n",
@@ -159,6 +170,7 @@ fn allocations(queues: &Table<Queue>) -> String {
     )
 }
 
+/// Writes the `<queue>` element of `queue`, with the queues below it.
 fn fair_queue(queues: &Table<Queue>, queue: &Queue, parent: &Queue, root: &Queue) -> String {
     let resources = |resources: &Resources| {
         let size = size(Some(resources));

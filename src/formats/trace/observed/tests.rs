@@ -1,3 +1,5 @@
+//! Tests of turning a recording into a workload.
+
 use super::*;
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cluster::Cluster;
@@ -8,16 +10,16 @@ use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Role, Task, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::scheduler::admission::Master;
-use crate::scheduler::policy::Settings as Loaded;
+use crate::scheduler::policy::Settings as PolicySettings;
 use crate::scheduler::state::size::Size;
 use crate::sim::job::Start;
 
 const START: i64 = 1_000;
 
-/// One app, submitted at second 1 and read each second. Its master starts at second 2.
+/// A recording of one app, which is submitted at second 1 and read each second. Its master starts at second 2.
 #[derive(Default)]
-struct Story {
-    /// The seconds at which each is asked for, starts and ends.
+struct AppTimeline {
+    /// The seconds at which each task is asked for, starts and ends.
     tasks: Vec<[i64; 3]>,
     preempted_at: Option<i64>,
     finishes: i64,
@@ -28,7 +30,7 @@ fn at(second: i64) -> Time {
     Time((START + second) * 1000)
 }
 
-impl Story {
+impl AppTimeline {
     fn deltas(&self, now: i64) -> Vec<Delta> {
         let waiting = self.tasks.iter().filter(|[asked, start, _]| (*asked..*start).contains(&now)).count() as i64;
         let size = Some(Resources::new(2048, 1));
@@ -57,9 +59,9 @@ impl Story {
         vec![Delta::Apps(apps), Delta::Tasks(TaskScope::All, Change::upsert(tasks, Status::Loading))]
     }
 
-    fn workload(&self) -> Result<Observed, NoWork> {
-        let mut history = History::default();
-        (0..=self.recorded).for_each(|now| history.see(at(now), self.deltas(now)));
+    fn workload(&self) -> Result<ObservedWorkload, NoWorkload> {
+        let mut history = ObservedHistory::default();
+        (0..=self.recorded).for_each(|now| history.add_entry(at(now), self.deltas(now)));
         history.into_workload("r")
     }
 
@@ -80,33 +82,34 @@ fn after(seconds: u64) -> Start {
 #[test]
 fn waiting_is_left_out_and_a_later_stage_follows_the_first() {
     let tasks = vec![[5, 6, 16], [5, 20, 27], [28, 40, 43], [28, 41, 46]];
-    let story = Story { tasks, finishes: 50, recorded: 55, ..Story::default() };
-    assert_eq!(story.waves().0, [(after(3), vec![10, 7]), (Start::AfterEarlierWaves, vec![3, 5])]);
-    let job = &story.workload().unwrap().trace.jobs[0];
+    let timeline = AppTimeline { tasks, finishes: 50, recorded: 55, ..AppTimeline::default() };
+    assert_eq!(timeline.waves().0, [(after(3), vec![10, 7]), (Start::AfterEarlierWaves, vec![3, 5])]);
+    let job = &timeline.workload().unwrap().trace.jobs[0];
     let expected = (Time(1000), Master::Task(Size::new(2048, 1)), Duration::from_millis(3500));
     assert_eq!((job.at, job.submission.master, job.linger), expected);
-    assert!(story.waves().1.contains("root.etl 49 s (1 app)"));
+    assert!(timeline.waves().1.contains("root.etl 49 s (1 app)"));
 }
 
 #[test]
 fn a_preempted_task_counts_once() {
     let tasks = vec![[4, 5, 30], [4, 6, 10], [11, 20, 35]];
-    let (waves, notes) = Story { tasks, preempted_at: Some(11), finishes: 36, recorded: 40 }.waves();
+    let (waves, notes) = AppTimeline { tasks, preempted_at: Some(11), finishes: 36, recorded: 40 }.waves();
     assert_eq!(waves, [(after(2), vec![25, 15])]);
-    assert!(notes.contains("1 task taken to have been preempted"));
+    assert!(notes.contains("1 task assumed to have been preempted"));
 }
 
 #[test]
-fn what_was_not_seen_to_end_is_guessed_and_named() {
+fn what_was_not_seen_to_end_is_estimated_and_reported() {
     let tasks = vec![[4, 5, 15], [4, 6, 99], [4, 28, 99], [4, 90, 99], [4, 90, 99]];
-    let (waves, notes) = Story { tasks, finishes: 100, recorded: 30, ..Story::default() }.waves();
+    let (waves, notes) = AppTimeline { tasks, finishes: 100, recorded: 30, ..AppTimeline::default() }.waves();
     assert_eq!(waves, [(after(2), vec![10, 24, 10, 10, 10])]);
     assert!(notes.contains("2 tasks not seen to end") && notes.contains("2 tasks still waiting"), "{notes}");
-    assert!(Story { finishes: 9, recorded: 1, ..Story::default() }.workload().is_err());
+    assert!(AppTimeline { finishes: 9, recorded: 1, ..AppTimeline::default() }.workload().is_err());
 }
 
-/// Of a cluster of 10,000 MB whose two leaves are promised a quarter and the rest, with these settings in view.
-fn rebuilt(policy: &str, shown: &[(Limit, Option<f64>)]) -> Loaded {
+/// The settings that are rebuilt for a cluster of 10,000 MB whose two leaves are guaranteed a quarter and three
+/// quarters. Every queue reports the limits in `shown`.
+fn rebuilt(policy: &str, shown: &[(Limit, Option<f64>)]) -> PolicySettings {
     let settings = shown.iter().map(|(limit, value)| (*limit, Setting { name: "".into(), value: *value }));
     let queue = |(path, kind, mb, max): (&str, _, _, _)| Queue {
         path: path.into(),
@@ -122,8 +125,11 @@ fn rebuilt(policy: &str, shown: &[(Limit, Option<f64>)]) -> Loaded {
         ("root.c", QueueKind::Leaf, 7_500, 10_000),
     ];
     let cluster = Reading::new(Cluster { policy: Some(policy.into()), ..Cluster::default() }, Status::Loading);
-    let mut history = History::default();
-    history.see(at(0), vec![Delta::Cluster(cluster), Delta::Queues(Change::upsert(tree.map(queue), Status::Loading))]);
+    let mut history = ObservedHistory::default();
+    history.add_entry(
+        at(0),
+        vec![Delta::Cluster(cluster), Delta::Queues(Change::upsert(tree.map(queue), Status::Loading))],
+    );
     let Settings { policy: Policy::File(text), site, .. } = Settings::of(&history) else { panic!("no file") };
     crate::formats::scheduler::from_text(&text, &site).unwrap().settings
 }
@@ -134,7 +140,7 @@ fn settings_are_rebuilt_in_the_mode_that_the_queues_had() {
     use crate::scheduler::policy::fair::config::Ceiling;
 
     let first_leaf = |shown: &[_]| {
-        let Loaded::Capacity(config) = rebuilt("capacity", shown) else { panic!("not Capacity") };
+        let PolicySettings::Capacity(config) = rebuilt("capacity", shown) else { panic!("not Capacity") };
         let share = config.queues[1].share(&Default::default());
         (share.capacity, share.maximum)
     };
@@ -142,7 +148,7 @@ fn settings_are_rebuilt_in_the_mode_that_the_queues_had() {
     let absolute = (Capacity::Absolute(Size::new(2_500, 1)), Maximum::Absolute(Size::new(5_000, 10)));
     assert_eq!(first_leaf(&[(Limit::Maximum, None)]), absolute);
 
-    let Loaded::Fair(config) = rebuilt("fair", &[]) else { panic!("not Fair") };
+    let PolicySettings::Fair(config) = rebuilt("fair", &[]) else { panic!("not Fair") };
     let leaf = config.queues.iter().find(|queue| queue.path.raw() == "root.a&b").unwrap();
     assert_eq!((leaf.weight, leaf.max), (25.0, Ceiling::Fixed(Size::new(5_000, 10))));
 }
