@@ -1,4 +1,4 @@
-//! Reads the files that people write, and writes ours so that a crash cannot tear them.
+//! Reads the text files that people write, and writes schedtop's own files so that a crash cannot leave half of one.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use super::private;
 use crate::model::text::Text;
 
-const LARGEST_MIB: u64 = 4;
+const MAX_FILE_MIB: u64 = 4;
 
+/// Why a TOML file cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum FileError {
     #[error("cannot read {path}: {cause}")]
@@ -21,7 +22,7 @@ pub enum FileError {
     Invalid { path: PathBuf, line: usize, message: Text },
 }
 
-/// The `version` key of a format that has had one version.
+/// The `version` key of a file format that so far has only version 1. Any other value is refused.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(try_from = "i64")]
 pub struct Version;
@@ -32,17 +33,17 @@ impl TryFrom<i64> for Version {
     fn try_from(version: i64) -> Result<Self, String> {
         (version == 1)
             .then_some(Self)
-            .ok_or_else(|| format!("this schedtop reads version 1, not {version}; upgrade it"))
+            .ok_or_else(|| format!("this schedtop reads version 1, not {version}; upgrade schedtop"))
     }
 }
 
-/// It is UTF-8, unless a byte order mark or an XML declaration says otherwise.
+/// Reads a text file of limited size. The file is UTF-8, unless a byte order mark or an XML declaration says otherwise.
 pub fn read_text(path: &Path) -> io::Result<String> {
-    let limit = LARGEST_MIB << 20;
+    let limit = MAX_FILE_MIB << 20;
     let mut bytes = Vec::new();
     File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {LARGEST_MIB} MiB")));
+        return Err(io::Error::other(format!("it is larger than the limit of {MAX_FILE_MIB} MiB")));
     }
     io::read_to_string(DecodeReaderBytesBuilder::new().encoding(xmldecl::parse(&bytes)).build(bytes.as_slice()))
 }
@@ -51,7 +52,8 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, FileError> {
     parse_toml(&read_text(path).map_err(|cause| FileError::Unreadable { path: path.to_owned(), cause })?, path)
 }
 
-/// The error does not quote the line, which may hold a secret.
+/// Parses `text`, the content of `path`. An error gives the number of the line but does not quote it, since it may hold
+/// a secret.
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, FileError> {
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -63,7 +65,8 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Fil
     })
 }
 
-/// Returns once `path` would hold exactly `content` after a power cut. Only this user can read it or its folder.
+/// Replaces the file at `path` atomically, and returns once the new content would survive a power cut. Only this user
+/// can read the file or its folder.
 pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
     private::folder(folder)?;

@@ -1,4 +1,4 @@
-//! What `schedtop local` and `schedtop serve` offer and keep: the same keys as flags and in `[local]`.
+//! The settings of `schedtop local` and `schedtop serve`. Each one is both a flag and a key in the `[local]` table.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
@@ -11,49 +11,53 @@ use serde::Deserialize;
 use crate::model::text::Text;
 use crate::model::units::parse_memory;
 
-const MOST_DEVICES: u32 = 4096;
+const MAX_DEVICES: u32 = 4096;
 
+/// The local scheduler's policy, the resources that it offers, and how much output and history it keeps.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, clap::Args)]
 #[serde(default, deny_unknown_fields)]
 #[command(next_help_heading = "Scheduler")]
 #[group(id = "scheduler")]
 pub struct LocalSettings {
-    /// [default: priority, or the one that --scheduler-config is for]
+    /// The scheduling policy [default: priority, or the one that --scheduler-config is for]
     #[arg(long, ignore_case = true, value_name = "NAME")]
     pub policy: Option<PolicyName>,
-    /// A capacity-scheduler.xml or a fair-scheduler.xml
+    /// Read the queues from a capacity-scheduler.xml or a fair-scheduler.xml
     #[arg(long, value_name = "FILE")]
     pub scheduler_config: Option<PathBuf>,
-    /// The cores to offer; a task takes one unless it asks for more [default: the machine's]
+    /// How many cores to offer; a task takes one unless it asks for more [default: all of the machine's]
     #[arg(long, value_name = "N")]
     pub slots: Option<NonZeroU32>,
-    /// The memory to offer: MiB, or such as 64GiB [default: the machine's]
+    /// How much memory to offer, in MiB or with a unit, such as 64GiB [default: all of the machine's]
     #[arg(long, value_name = "SIZE")]
     pub memory: Option<Mebibytes>,
-    /// Offer a named resource: gpu=4 for the ids 0 to 3, or gpu=2,3 for those
+    /// Offer a named resource: gpu=4 for the ids 0 to 3, or gpu=2,3 for the ids 2 and 3
     #[arg(long = "resource", value_name = "NAME=IDS")]
     pub resources: Vec<Devices>,
     /// How long a task has between SIGTERM and SIGKILL [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     #[serde(with = "humantime_serde")]
     pub grace: Option<Duration>,
-    /// Keep only this much of one task's output, from its end [default: all of it]
+    /// Keep at most this much of each task's output; the oldest part is deleted [default: no limit]
     #[arg(long, value_name = "SIZE")]
     pub log_per_task: Option<Mebibytes>,
-    /// The most that is kept of ended apps' output; the oldest app's goes first, and never the newest's [default: 1GiB]
+    /// Keep at most this much output of ended apps; the oldest app's output is deleted first, and the newest app's is
+    /// always kept [default: 1GiB]
     #[arg(long, value_name = "SIZE")]
     pub logs_in_all: Option<Mebibytes>,
-    /// With less disk free than this, the task that writes most is stopped [default: 1GiB, or a tenth of a small disk]
+    /// When free disk space falls below this, stop the task that writes most [default: 1GiB, or a tenth of the disk if
+    /// that is less]
     #[arg(long, value_name = "SIZE")]
     pub keep_free: Option<Mebibytes>,
-    /// How many ended apps are remembered [default: 10000]
+    /// How many ended apps to remember [default: 10000]
     #[arg(long, value_name = "N")]
     pub history_apps: Option<NonZeroU32>,
-    /// How many tasks those may have run between them [default: 500000]
+    /// How many tasks the remembered apps may have in total [default: 500000]
     #[arg(long, value_name = "N")]
     pub history_tasks: Option<NonZeroU32>,
 }
 
+/// The scheduling policies that the local scheduler can run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -64,18 +68,20 @@ pub enum PolicyName {
     Fair,
 }
 
+/// A size above zero, in MiB. It is written as a number of MiB, or with a unit.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(try_from = "Amount")]
+#[serde(try_from = "RawSize")]
 pub struct Mebibytes(pub NonZeroU32);
 
+/// A size as it is written in TOML, before it is checked.
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a size, such as 512 or \"4GiB\"")]
-enum Amount {
+enum RawSize {
     Number(u32),
-    Words(String),
+    Text(String),
 }
 
-/// The units of a named resource, each with the id that a task is told.
+/// The units of a named resource such as `gpu`. Each unit has an id, which is passed to the task that gets the unit.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Devices {
@@ -84,7 +90,8 @@ pub struct Devices {
 }
 
 impl LocalSettings {
-    /// These, with whatever they leave out taken from `file`.
+    /// Fills in from `file` whatever these settings leave out. `policy` and `scheduler_config` are taken together, from
+    /// one or the other.
     pub fn over(self, file: Self) -> Self {
         let has_policy = self.policy.is_some() || self.scheduler_config.is_some();
         Self {
@@ -115,13 +122,13 @@ impl FromStr for Mebibytes {
     }
 }
 
-impl TryFrom<Amount> for Mebibytes {
+impl TryFrom<RawSize> for Mebibytes {
     type Error = &'static str;
 
-    fn try_from(amount: Amount) -> Result<Self, Self::Error> {
+    fn try_from(amount: RawSize) -> Result<Self, Self::Error> {
         match amount {
-            Amount::Number(number) => number.to_string().parse(),
-            Amount::Words(words) => words.parse(),
+            RawSize::Number(number) => number.to_string().parse(),
+            RawSize::Text(text) => text.parse(),
         }
     }
 }
@@ -133,14 +140,17 @@ impl FromStr for Devices {
         let (name, ids) = text.split_once('=').ok_or("give a name and its units, such as gpu=4 or gpu=2,3")?;
         let name = name.trim().to_ascii_lowercase();
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err("a resource's name has letters, digits and `_`, since it becomes a variable's".into());
+            return Err(
+                "a resource's name may have only letters, digits and `_`, since it names an environment variable"
+                    .into(),
+            );
         }
         let ids: Vec<_> = match ids.trim().parse::<u64>() {
-            Ok(count) => (0..count.min((MOST_DEVICES + 1).into())).map(|id| id.to_string()).collect(),
+            Ok(count) => (0..count.min((MAX_DEVICES + 1).into())).map(|id| id.to_string()).collect(),
             Err(_) => ids.split(',').map(str::trim).filter(|id| !id.is_empty()).map(Into::into).collect(),
         };
-        if !(1..=MOST_DEVICES as usize).contains(&ids.len()) || BTreeSet::from_iter(&ids).len() < ids.len() {
-            return Err(format!("a resource has from 1 to {MOST_DEVICES} units, each with an id of its own"));
+        if !(1..=MAX_DEVICES as usize).contains(&ids.len()) || BTreeSet::from_iter(&ids).len() < ids.len() {
+            return Err(format!("a resource must have from 1 to {MAX_DEVICES} units, each with a different id"));
         }
         Ok(Self { name: name.into(), ids })
     }

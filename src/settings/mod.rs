@@ -1,4 +1,4 @@
-//! The settings file, its contexts, and where files live.
+//! The settings file and its contexts, and the places where schedtop keeps its files.
 
 pub mod files;
 pub mod local;
@@ -16,9 +16,10 @@ use crate::diagnose::alerts::Thresholds;
 use crate::listing::topics::TopicKind;
 use crate::model::text::Text;
 
-/// Printed by `schedtop config sample`.
+/// A settings file with every key, which `schedtop config sample` prints.
 pub const SAMPLE: &str = include_str!("sample.toml");
 
+/// The content of `config.toml`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
@@ -29,18 +30,20 @@ pub struct Settings {
     pub mouse: bool,
     pub read_only: bool,
     pub default_context: Option<String>,
-    /// From a command's name to its keys.
+    /// The key bindings, by the name of the command.
     pub keys: BTreeMap<String, OneOrMany>,
+    /// The columns that each view shows, in order.
     pub columns: BTreeMap<TopicKind, Vec<String>>,
     pub alerts: Thresholds,
     pub local: local::LocalSettings,
     pub contexts: BTreeMap<String, Context>,
 }
 
+/// When to use colour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Color {
-    /// Unless `NO_COLOR` is set
+    /// Use colour unless `NO_COLOR` is set
     #[default]
     Auto,
     Always,
@@ -53,7 +56,7 @@ pub enum Color {
 pub struct Context {
     pub url: Option<OneOrMany>,
     pub hadoop_conf: Option<PathBuf>,
-    /// That of a schedtop server on this machine.
+    /// The state folder of a schedtop server on this machine.
     pub state_dir: Option<PathBuf>,
     pub token_file: Option<PathBuf>,
     pub user: Option<String>,
@@ -68,12 +71,13 @@ pub struct Context {
     pub timeout: Option<Duration>,
     pub read_only: Option<bool>,
     pub theme: Option<String>,
-    /// Shell commands that start a host's graceful decommission, for a drain to run.
+    /// The shell commands that a drain runs to start a host's graceful decommission.
     pub decommission: Option<OneOrMany>,
-    /// Shell commands that undo them.
+    /// The shell commands that bring a decommissioned host back.
     pub recommission: Option<OneOrMany>,
 }
 
+/// A value that can be written as one string or as a list of strings.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(untagged, expecting = "expected a string, or a list of strings")]
 pub enum OneOrMany {
@@ -90,6 +94,7 @@ impl OneOrMany {
     }
 }
 
+/// The error for a context name that is not in the settings.
 #[derive(Debug, thiserror::Error)]
 #[error("no context is called `{name}`; {known}")]
 pub struct UnknownContext {
@@ -98,7 +103,7 @@ pub struct UnknownContext {
 }
 
 impl Settings {
-    /// The defaults, if there is no such file.
+    /// Reads the settings file, and resolves the paths in it. Returns the defaults if the file does not exist.
     pub fn load(path: &Path) -> Result<Self, FileError> {
         let mut settings: Self = if path.exists() { files::read_toml(path)? } else { Self::default() };
         for context in settings.contexts.values_mut() {
@@ -117,7 +122,8 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The context with this name in any case, and its name as the file spells it.
+    /// Finds a context by its name, ignoring case if there is no exact match. Also returns the name as the file spells
+    /// it.
     pub fn context(&self, name: &str) -> Result<(&String, &Context), UnknownContext> {
         let similar = || self.contexts.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
         self.contexts.get_key_value(name).or_else(similar).ok_or_else(|| {

@@ -1,4 +1,4 @@
-//! Where our files live: the XDG folders, on macOS too.
+//! Where schedtop keeps its files. It uses the XDG folders, on macOS too.
 
 use std::path::{Path, PathBuf};
 
@@ -8,12 +8,14 @@ use etcetera::base_strategy::Xdg;
 use super::private;
 use crate::debug_log::OkOrLog;
 
+/// The folders for this user's settings and stored state.
 #[derive(Clone, Debug)]
 pub struct Paths {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
 }
 
+/// The error when the user's home folder is unknown.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot find your home folder; set HOME")]
 pub struct NoHome;
@@ -27,7 +29,8 @@ impl Paths {
         })
     }
 
-    /// Takes other users' rights off all that is stored. What cannot be trusted is refused when it is used.
+    /// Removes other users' permissions from the state folder and from everything directly in it. A file that cannot be
+    /// trusted is not an error here; it is refused when it is used.
     pub fn tighten(&self) {
         if private::tighten(&self.state_dir).is_ok() {
             let stored = std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten();
@@ -54,7 +57,7 @@ impl Paths {
         self.state_dir.join("debug.log")
     }
 
-    /// Of `schedtop local` and `schedtop serve`, unless they are given another.
+    /// The state folder of `schedtop local` and `schedtop serve`, unless they are given another.
     pub fn server(&self) -> PathBuf {
         self.state_dir.join("server")
     }
@@ -64,7 +67,8 @@ impl Paths {
     }
 }
 
-/// What `path` means when it stands in `file`: `~` is the home folder, and a relative one starts beside the file.
+/// Resolves a `path` that is written in `file`. `~` is the home folder, and a relative path starts at the file's
+/// folder.
 pub fn as_written_in(file: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), etcetera::home_dir()) {
         (Ok(rest), Ok(home)) => home.join(rest),
@@ -72,7 +76,7 @@ pub fn as_written_in(file: &Path, path: &Path) -> PathBuf {
     }
 }
 
-/// `name` as part of a file's name, whatever characters it holds.
+/// Percent-encodes `name`, so that it can be part of a file name whatever characters it holds.
 pub fn file_name(name: &str) -> String {
     const UNSAFE: &percent_encoding::AsciiSet = &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.');
     percent_encoding::utf8_percent_encode(name, UNSAFE).to_string()
