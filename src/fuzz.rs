@@ -1,4 +1,5 @@
-//! What the fuzzer in `fuzz/` calls. Each takes any bytes, and must neither panic nor hang. Nothing here is stable.
+//! The targets of the fuzzer in `fuzz/`. Each takes any bytes, and must neither panic nor hang. Nothing here is a
+//! stable interface.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -7,7 +8,7 @@ use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use crate::formats::hadoop_xml::Properties;
-use crate::formats::scheduler::{self, Surroundings};
+use crate::formats::scheduler::{self, ReadContext};
 use crate::listing::Query;
 use crate::listing::export::Format;
 use crate::listing::filter::Filter;
@@ -21,13 +22,13 @@ use crate::scheduler::state::size::Size;
 use crate::sim::scenario::Scenario;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");
-/// Of the sample recording: enough to hold every kind of row.
+/// How many entries of the sample recording are used. These are enough to hold every kind of row.
 const ENTRIES_USED: usize = 4;
 
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| entries(Path::new(SAMPLE)));
-static SNAPSHOT: LazyLock<(Snapshot, Time)> = LazyLock::new(|| play(ENTRIES.clone()));
+static SNAPSHOT: LazyLock<(Snapshot, Time)> = LazyLock::new(|| replay(ENTRIES.clone()));
 
-/// The filter language, against the rows of a recording.
+/// Parses the input as a filter, and applies it to the rows of the sample recording.
 pub fn filter(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let (snapshot, now) = &*SNAPSHOT;
@@ -38,34 +39,37 @@ pub fn filter(input: &[u8]) {
     }
 }
 
-/// A scheduler's file in any form, which is also whatever it includes.
+/// Reads the input as a scheduler's file in any format. Every file that it includes has the same content.
 pub fn settings(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let resolve = |_: &str| Ok(text.to_string());
-    let surroundings = Surroundings { site: Properties::default(), resolve: &resolve, environment: &|_| None };
-    let Ok(mut loaded) = scheduler::read("file", &text, surroundings) else { return };
+    let context = ReadContext { site: Properties::default(), resolve: &resolve, environment: &|_| None };
+    let Ok(mut loaded) = scheduler::read("file", &text, context) else { return };
     loaded.review(Size::new(327_680, 160));
     let app = Submission { user: "ann".into(), groups: vec!["a".into()], queue: "a.x".into(), ..Submission::default() };
     match &mut loaded.settings {
         Settings::Capacity(config) => drop(config.place(&app)),
-        Settings::Fair(config) => drop((config.shares(Size::new(327_680, 160), |_| true), config.place(&app))),
+        Settings::Fair(config) => {
+            config.shares(Size::new(327_680, 160), |_| true);
+            drop(config.place(&app));
+        }
         Settings::Priority(_) | Settings::Fifo(_) => {}
     }
 }
 
-/// An SLS or a SWIM trace.
+/// Reads the input as an SLS or a SWIM trace.
 pub fn trace(input: &[u8]) {
     drop(crate::formats::trace::read("file", &String::from_utf8_lossy(input)));
 }
 
-/// A scenario's TOML.
+/// Reads the input as a scenario's TOML.
 pub fn scenario(input: &[u8]) {
     drop(Scenario::parse("file", &String::from_utf8_lossy(input), |text, site| {
         scheduler::from_text(text, site).map(|loaded| loaded.settings).map_err(|refused| refused.to_string())
     }));
 }
 
-/// A recording as a file.
+/// Opens the input as a recording file.
 pub fn recording(input: &[u8]) {
     if let Ok(file) = tempfile::NamedTempFile::new()
         && std::fs::write(&file, input).is_ok()
@@ -74,8 +78,8 @@ pub fn recording(input: &[u8]) {
     }
 }
 
-/// What a recording's checksums and compression shield. Each three bytes are an offset in the sample's entries, and a
-/// byte to put there.
+/// Decodes and displays damaged entries, which random bytes never reach through a recording's checksums and
+/// compression. Each three bytes of `edits` are an offset in the sample's encoded entries, and a byte to put there.
 pub fn recorded_entries(edits: &[u8]) {
     static ENCODED: LazyLock<Vec<u8>> = LazyLock::new(|| rmp_serde::to_vec_named(&*ENTRIES).unwrap_or_default());
     let mut bytes = ENCODED.clone();
@@ -83,7 +87,7 @@ pub fn recorded_entries(edits: &[u8]) {
         bytes[usize::from(u16::from_le_bytes([low, high])) % ENCODED.len()] = byte;
     }
     let Ok(entries) = rmp_serde::from_slice(&bytes) else { return };
-    let (snapshot, now) = play(entries);
+    let (snapshot, now) = replay(entries);
     for kind in TopicKind::value_variants() {
         let listing = Query::all(kind.whole()).run(&snapshot, now);
         drop(listing.export(Format::Wide, &Clock { now, zone: TimeZone::UTC }, &mut Vec::new()));
@@ -91,10 +95,11 @@ pub fn recorded_entries(edits: &[u8]) {
 }
 
 fn entries(path: &Path) -> Vec<Entry> {
-    Tape::open(&[path]).map(|tape| tape.entries().flatten().take(ENTRIES_USED).collect()).unwrap_or_default()
+    Tape::open(&[path]).map(|recording| recording.entries().flatten().take(ENTRIES_USED).collect()).unwrap_or_default()
 }
 
-fn play(entries: Vec<Entry>) -> (Snapshot, Time) {
+/// Applies `entries` to an empty snapshot, and returns it with the time of the last entry.
+fn replay(entries: Vec<Entry>) -> (Snapshot, Time) {
     let mut snapshot = Snapshot::default();
     let now = entries.last().map_or(Time(0), |entry| entry.at);
     entries.into_iter().flat_map(|entry| entry.deltas).for_each(|delta| snapshot.apply(delta));

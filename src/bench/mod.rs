@@ -1,4 +1,4 @@
-//! Internals that the benchmarks need. Nothing here is stable.
+//! The internals that the benchmarks in `benches/` need. Nothing here is a stable interface.
 
 mod recording;
 
@@ -18,7 +18,7 @@ use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::run::Outcome;
 use crate::scheduler::state::size::Size;
 
-/// Of each node.
+/// How many tasks each node can run at once.
 pub const SLOTS: u32 = 14;
 
 /// How full the cluster is kept.
@@ -30,16 +30,17 @@ pub enum Pressure {
     NearlyFull,
     /// Every slot is taken, and this many tasks are pending.
     Backlog(usize),
-    /// The same, with each task holding out for one host.
+    /// Like `Backlog`, but each task waits for one particular host.
     LocalBacklog(usize),
 }
 
-/// The priority policy in a steady state. Every task is an ask of its own.
+/// A cluster that runs the priority policy in a steady state: each task that ends is replaced. Every task is a separate
+/// ask.
 pub struct Treadmill {
     engine: Engine,
     app: AppKey,
     random: Random,
-    /// Each with the host that it prefers.
+    /// The running tasks, each with the host that it prefers.
     running: Vec<(RunKey, Option<HostKey>)>,
 }
 
@@ -49,9 +50,9 @@ impl Treadmill {
         let settings = Settings { locality_delay: Delay::Forever, ..Settings::default() };
         let policy = Priority::new(settings, Random::new(1, 0));
         let mut engine = Engine::new(Box::new(policy), Rules::default());
-        let hosts: Vec<_> = (0..nodes).map(|number| join(&mut engine, number)).collect();
+        let hosts: Vec<_> = (0..nodes).map(|number| add_node(&mut engine, number)).collect();
         let app = engine.admit(Submission::default(), None).unwrap_or(AppKey(0));
-        let mut mill = Self { engine, app, random: Random::new(1, 1), running: Vec::new() };
+        let mut cluster = Self { engine, app, random: Random::new(1, 1), running: Vec::new() };
         let slots = nodes * SLOTS as usize;
         let tasks = match pressure {
             Pressure::Half => slots / 2,
@@ -59,13 +60,13 @@ impl Treadmill {
             Pressure::Backlog(pending) | Pressure::LocalBacklog(pending) => slots + pending,
         };
         for host in hosts.into_iter().cycle().take(tasks) {
-            mill.submit(matches!(pressure, Pressure::LocalBacklog(_)).then_some(host));
+            cluster.submit(matches!(pressure, Pressure::LocalBacklog(_)).then_some(host));
         }
-        mill.pass();
-        mill
+        cluster.pass();
+        cluster
     }
 
-    /// Ends a random task, submits one like it, and runs a pass.
+    /// Ends a random task, submits one like it, and runs a scheduling pass.
     pub fn turn(&mut self) {
         let (run, host) = self.running.swap_remove(self.random.index(self.running.len()));
         self.engine.end(run, Outcome::Succeeded);
@@ -73,7 +74,7 @@ impl Treadmill {
         self.pass();
     }
 
-    /// By the engine's own count.
+    /// How many tasks have been placed so far, by the engine's own count.
     pub fn placements(&self) -> u64 {
         self.engine.state().total.statistics.placements
     }
@@ -85,6 +86,7 @@ impl Treadmill {
         _ = self.engine.submit(request, NonZeroU32::MIN);
     }
 
+    /// Runs one scheduling pass, and records the tasks that it placed.
     fn pass(&mut self) {
         self.engine.advance(self.engine.state().now + Duration::from_millis(1));
         self.engine.schedule();
@@ -96,7 +98,7 @@ impl Treadmill {
     }
 }
 
-fn join(engine: &mut Engine, number: usize) -> HostKey {
+fn add_node(engine: &mut Engine, number: usize) -> HostKey {
     let name = format!("w{number}");
     let size = Size::new(65_536, 16);
     let id = name.as_str().into();

@@ -1,4 +1,4 @@
-//! A busy cluster as YARN's pollers would publish it, recorded on a clock of our own.
+//! Generates a recording of a busy cluster, as YARN's pollers would publish it, on a simulated clock.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -27,21 +27,24 @@ use crate::session::deriver::Insight;
 const NODES: usize = 2_000;
 const APPS: usize = 500;
 const QUEUES: usize = 20;
-const RUNNING: usize = 32_000;
+const RUNNING_TASKS: usize = 32_000;
+/// How many tasks end, and how many start, each second.
 const TURNOVER: usize = 200;
+/// How many ended tasks stay in the list of tasks.
 const ENDED_KEPT: usize = 2_000;
-/// As the pollers pace themselves at this size.
-const LISTS_EVERY: u64 = 8;
+/// The seconds between two reads of the nodes, apps and queues. The real pollers are this slow at this size.
+const LIST_INTERVAL_SECS: u64 = 8;
 const APPS_READ_EACH_SECOND: usize = 10;
 const START: Time = Time(1_800_000_000_000);
 
-struct Busy {
+/// The state of the generated cluster.
+struct BusyCluster {
     random: Pcg64,
     nodes: Vec<Node>,
     apps: Vec<App>,
     /// How many tasks each app has had.
     started: Vec<u64>,
-    /// With the numbers of their node and their app.
+    /// The running tasks, each with the index of its node and of its app.
     running: Vec<(Task, usize, usize)>,
     /// What has changed in each app since its tasks were last read.
     unread: Vec<BTreeMap<TaskId, Task>>,
@@ -50,11 +53,12 @@ struct Busy {
     series: [Series; 4],
 }
 
+/// The resources that this many tasks use.
 fn size(tasks: i64) -> Option<Resources> {
     Some(Resources::new(tasks * 4_096, tasks))
 }
 
-impl Busy {
+impl BusyCluster {
     fn new() -> Self {
         let node = |number: usize| {
             let host = format!("w-{number}.prod.example.com");
@@ -83,11 +87,12 @@ impl Busy {
         }
     }
 
-    fn below(&mut self, limit: usize) -> usize {
+    fn random_below(&mut self, limit: usize) -> usize {
         self.random.next_u32() as usize % limit
     }
 
-    fn count(&mut self, node: usize, app: usize, tasks: i64) {
+    /// Adds `tasks`, which may be negative, to the usage of a node and of an app.
+    fn add_usage(&mut self, node: usize, app: usize, tasks: i64) {
         self.changed_nodes.insert(node);
         let node = &mut self.nodes[node];
         let app = &mut self.apps[app];
@@ -99,19 +104,20 @@ impl Busy {
         app.asks = Some(vec![ask]);
     }
 
-    fn turn_over(&mut self, now: Time) {
+    /// Ends some random tasks, and starts new ones until the cluster is full again.
+    fn replace_tasks(&mut self, now: Time) {
         for _ in 0..TURNOVER.min(self.running.len()) {
-            let at = self.below(self.running.len());
+            let at = self.random_below(self.running.len());
             let (task, node, app) = self.running.swap_remove(at);
-            self.count(node, app, -1);
+            self.add_usage(node, app, -1);
             self.unread[app].insert(task.id.clone(), Task { state: TaskState::Ended, ..task });
         }
 
-        while self.running.len() < RUNNING {
-            let node = self.below(NODES);
-            let app = self.below(APPS);
-            let age = self.below(1_000);
-            self.count(node, app, 1);
+        while self.running.len() < RUNNING_TASKS {
+            let node = self.random_below(NODES);
+            let app = self.random_below(APPS);
+            let age = self.random_below(1_000);
+            self.add_usage(node, app, 1);
             self.started[app] += 1;
             let task = Task {
                 id: format!("container_e17_1799990000000_{app:04}_01_{:06}", self.started[app]).into(),
@@ -126,7 +132,8 @@ impl Busy {
         }
     }
 
-    /// The apps are read in turn, but at first all at once. Even a task that a poller would miss is listed.
+    /// The changes to tasks that are read in this second. The first read covers every app, and later reads take the
+    /// apps in turn. Even a task that is too short for a real poller to see is listed.
     fn tasks(&mut self, second: usize, status: Status) -> Change<Task> {
         let apps = self.unread.iter_mut().skip(second * APPS_READ_EACH_SECOND % APPS);
         let read = apps.take(if second == 0 { APPS } else { APPS_READ_EACH_SECOND });
@@ -136,25 +143,27 @@ impl Busy {
         Change { removed, ..Change::upsert(rows, status) }
     }
 
-    fn second(&mut self, number: u64, now: Time) -> Vec<Delta> {
+    /// Advances the cluster by one second, and returns what the pollers would publish.
+    fn advance(&mut self, number: u64, now: Time) -> Vec<Delta> {
         let status = || Status::Fresh { at: now, good_until: Some(now + Duration::from_secs(9)) };
         for at in 0..self.series.len() {
-            let value = self.below(100) as f64;
+            let value = self.random_below(100) as f64;
             self.series[at].sample(value, Duration::from_secs(1));
         }
-        self.turn_over(now);
+        self.replace_tasks(now);
         let load = Load { samples: number, series: self.series.to_vec(), ..Load::default() };
-        let totals = Totals { running_tasks: Some(RUNNING as i64), used: size(RUNNING as i64), ..Totals::default() };
+        let totals =
+            Totals { running_tasks: Some(RUNNING_TASKS as i64), used: size(RUNNING_TASKS as i64), ..Totals::default() };
         let mut deltas = vec![
             Delta::Tasks(TaskScope::All, self.tasks(number as usize, status())),
             Delta::Totals(Reading::new(totals, status())),
             Delta::Load(Reading::new(load, status())),
         ];
-        if number.is_multiple_of(LISTS_EVERY) {
+        if number.is_multiple_of(LIST_INTERVAL_SECS) {
             let nodes = std::mem::take(&mut self.changed_nodes).into_iter().map(|node| self.nodes[node].clone());
             let queue = |number| {
                 let used = self.apps.iter().skip(number).step_by(QUEUES).filter_map(|app| app.used.as_ref()).sum();
-                let max = size((RUNNING / QUEUES * 9 / 10) as i64);
+                let max = size((RUNNING_TASKS / QUEUES * 9 / 10) as i64);
                 Queue { path: format!("root.q{number}").into(), used: Some(used), max, ..Queue::default() }
             };
             deltas.extend([
@@ -168,25 +177,26 @@ impl Busy {
     }
 }
 
-/// 2,000 nodes, 500 apps that all wait, and 32,000 tasks, of which 200 end and 200 start each second.
+/// Writes a recording of 2,000 nodes, 500 apps that all wait, and 32,000 tasks, of which 200 end and 200 start each
+/// second.
 pub fn record_a_busy_cluster(path: &Path, seconds: u64) -> anyhow::Result<()> {
-    let mut shelf = Shelf::open(path, &"busy".into(), Rotation::default(), crate::clock::wall_clock())?;
-    let mut scribe = Scribe::new(Effort::Thorough, START);
-    let mut draft = Draft::new("busy".into());
-    let mut cluster = Busy::new();
+    let mut file = Shelf::open(path, &"busy".into(), Rotation::default(), crate::clock::wall_clock())?;
+    let mut encoder = Scribe::new(Effort::Thorough, START);
+    let mut batch = Draft::new("busy".into());
+    let mut cluster = BusyCluster::new();
     let mut snapshot = Snapshot::default();
-    let mut insight = Insight::new(Thresholds::default(), None);
+    let mut deriver = Insight::new(Thresholds::default(), None);
     let mut blocks = Vec::new();
     for number in 0..=seconds {
         let now = START + Duration::from_secs(number);
-        let mut batch = cluster.second(number, now);
-        insight.extend(&mut batch, &Interest::overview(), now);
-        draft.note(now, &batch, &snapshot);
-        batch.into_iter().for_each(|delta| snapshot.apply(delta));
-        blocks.extend(scribe.write(draft.take(), now, &snapshot)?);
+        let mut deltas = cluster.advance(number, now);
+        deriver.extend(&mut deltas, &Interest::overview(), now);
+        batch.note(now, &deltas, &snapshot);
+        deltas.into_iter().for_each(|delta| snapshot.apply(delta));
+        blocks.extend(encoder.write(batch.take(), now, &snapshot)?);
     }
-    blocks.push(scribe.end());
-    Ok(shelf.append(&blocks)?)
+    blocks.push(encoder.end());
+    Ok(file.append(&blocks)?)
 }
 
 /// An open recording.
@@ -198,7 +208,7 @@ impl Recorded {
         Ok(Self(Tape::open(&[path])?))
     }
 
-    /// How many nodes and tasks it holds at `offset`, with no help from the last seek.
+    /// Seeks to `offset` without using the position of the last seek, and returns the numbers of nodes and tasks there.
     pub fn seek(&mut self, offset: Duration) -> anyhow::Result<(usize, usize)> {
         self.0.forget_position();
         let snapshot = self.0.moment(self.0.timeline.start + offset)?.snapshot;
