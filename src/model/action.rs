@@ -1,4 +1,4 @@
-//! What an operator can ask a source to do, and how it turns out.
+//! The actions that an operator can ask a source to take, and their results.
 
 use std::time::Duration;
 
@@ -12,18 +12,20 @@ use super::resources::Resources;
 use super::task::TaskId;
 use super::text::Text;
 
-/// Of a drain.
+/// How long a drain waits, by default, before it preempts the remaining tasks.
 pub const DEFAULT_DEADLINE: Duration = Duration::from_mins(10);
 
+/// A change to the cluster that an operator asks for, with its targets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Action {
-    /// Each of `nodes` is an id or a host.
+    /// Changes whether nodes take tasks. Each of `nodes` is a node id or a host name.
     Node {
         nodes: Vec<NodeId>,
         change: NodeChange,
         reason: Option<Text>,
     },
+    /// Kills or preempts tasks.
     Task {
         tasks: Vec<TaskId>,
         ending: Ending,
@@ -43,34 +45,35 @@ pub enum Action {
     },
 }
 
+/// How an action changes a node.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NodeChange {
+    /// Stops placing new tasks on the node, and lets the running ones continue.
     Disable,
-    Drain {
-        deadline: Duration,
-    },
-    /// A size is needed only where the source cannot find the node's own.
-    Enable {
-        size: Option<Resources>,
-    },
+    /// Disables the node, and preempts the tasks that are still running after `deadline`.
+    Drain { deadline: Duration },
+    /// Puts the node back into service. `size` is needed only if the source cannot find the node's own size.
+    Enable { size: Option<Resources> },
 }
 
+/// How an action ends a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ending {
-    /// For good.
+    /// Ends the task permanently.
     Kill,
-    /// To run again later.
+    /// Ends the task so that it can run again later.
     Preempt,
 }
 
+/// How an action changes a queue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueChange {
     Stop,
     Start,
-    /// Shares are in the source's own notation, such as `30` or `2w`.
+    /// Changes the queue's capacity or maximum. Both are in the source's own notation, such as `30` or `2w`.
     Resize {
         capacity: Option<Text>,
         maximum: Option<Text>,
@@ -79,7 +82,7 @@ pub enum QueueChange {
     },
 }
 
-/// A kind of action, whatever its targets.
+/// The kind of an [`Action`], without its targets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Verb {
@@ -94,13 +97,14 @@ pub enum Verb {
     StopQueue,
     StartQueue,
     ResizeQueue,
-    /// An action that only a later schedtop knows. No key or command leads to it.
+    /// An action that only a later release of schedtop knows. No key or command leads to it.
     #[serde(other)]
     Unknown,
 }
 
 impl Verb {
-    /// Whether a plan for it can have a hazard. A kill is its own consent.
+    /// Whether a plan for this action can have a hazard, and so need `--force`. A kill never does, because whoever asks
+    /// for a kill has already agreed to lose the work.
     pub fn may_need_force(self) -> bool {
         matches!(self, Self::Disable | Self::Drain | Self::PreemptTask | Self::MoveApp | Self::ResizeQueue)
     }
@@ -142,7 +146,7 @@ impl Action {
     }
 }
 
-/// Why nothing was done.
+/// Why an action was refused before anything was changed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Refusal {
@@ -150,10 +154,10 @@ pub enum Refusal {
     ReadOnly,
     #[error("this needs --force: {0}")]
     NeedsForce(Text),
-    /// Names the thing, the cause and the next step.
+    /// The action cannot be done. The text names the thing, the cause and the next step.
     #[error("{0}")]
     Impossible(Text),
-    /// The source cannot do it, but someone with a shell can.
+    /// The source cannot do the action, but someone with a shell can, by following `steps`.
     #[error("{why}")]
     ByHand { why: Text, steps: Vec<Text> },
 }
@@ -164,19 +168,22 @@ impl Refusal {
     }
 }
 
+/// What happened to an action that was not refused.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
-    /// One result for each target.
+    /// The action is over, with one result for each target.
     Settled(Vec<TargetResult>),
-    /// More would be lost than was agreed to. This plan needs consent before the action goes on.
+    /// The action has paused, because more work would be lost than the operator agreed to. It continues only if the
+    /// operator agrees to this new plan.
     AskAgain(Box<Plan>),
 }
 
+/// The result of an action for one of its targets.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TargetResult {
     pub target: Text,
-    /// What was read back, or why it failed.
+    /// The state that was read back from the cluster afterwards, or the reason for the failure.
     pub result: Result<Text, Text>,
 }
 

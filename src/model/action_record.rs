@@ -6,29 +6,32 @@ use super::table::Keyed;
 use super::text::Text;
 use super::time::Time;
 
-/// One action on one target.
+/// An entry of the action log, which records one action on one target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deed {
+    /// Identifies the entry. Later entries have larger numbers.
     pub serial: u64,
     pub time: Time,
     pub cluster: Text,
+    /// The user that the cluster took the caller to be, if that is known.
     pub identity: Option<Text>,
-    /// Such as `drain node`.
+    /// The kind of action, such as `drain node`.
     pub action: Text,
     pub target: Text,
     pub outcome: DeedOutcome,
     pub detail: Text,
 }
 
+/// How far a recorded action got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum DeedOutcome {
-    /// It was begun, and no end has been recorded.
+    /// The action was started, and no result has been recorded.
     Pending,
     Done,
     Failed,
-    /// It stopped to ask for consent again.
+    /// The action stopped to ask for consent again.
     Paused,
 }
 

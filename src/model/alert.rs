@@ -1,4 +1,4 @@
-//! What the person on call should know without looking for it.
+//! Alerts: problems that the person on call should be told about without having to look for them.
 
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::VariantArray;
@@ -10,7 +10,7 @@ use super::table::Keyed;
 use super::text::Text;
 use super::time::Time;
 
-/// In order of urgency. The names are a contract with scripts and settings.
+/// The rules that can raise an alert, most urgent first. Scripts and settings files rely on their names.
 #[derive(
     Clone,
     Copy,
@@ -41,13 +41,13 @@ pub enum Rule {
     LongReservation,
     SchedulerLoad,
     NodeLeftDisabled,
-    /// The rule of an alert that a later schedtop raised. Settings cannot name it.
+    /// A rule that only a later release of schedtop knows. A settings file cannot name it.
     #[serde(skip_deserializing)]
     Unknown,
 }
 
 impl Rule {
-    /// Every rule that this schedtop can judge.
+    /// Every rule that this release of schedtop can evaluate.
     pub fn all() -> impl Iterator<Item = Self> {
         Self::VARIANTS.iter().copied().filter(|rule| *rule != Self::Unknown)
     }
@@ -61,7 +61,8 @@ impl Rule {
         self.into()
     }
 
-    /// What must hold if silence is to mean that all is well. With the first alone it can still find some trouble.
+    /// The data that the rule needs before the absence of an alert means that all is well. The first requirement alone
+    /// is enough for the rule to run, and to find some problems.
     pub fn rests_on(self) -> Vec<Basis> {
         use Interest::{Apps, Cluster, Load, Nodes, PreemptionTotals, Queues};
         match self {
@@ -84,6 +85,7 @@ impl Rule {
     }
 }
 
+/// How serious an alert is. The most serious sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
@@ -92,13 +94,14 @@ pub enum Severity {
     Warning,
 }
 
+/// A problem that a rule has found, and that has lasted long enough to be reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
     #[serde(deserialize_with = "Rule::deserialize_or_unknown")]
     pub rule: Rule,
     pub severity: Severity,
     pub subject: Subject,
-    /// When its condition was first seen.
+    /// When the alert's condition was first seen.
     pub since: Time,
     pub message: Text,
 }

@@ -1,4 +1,4 @@
-//! Jobs, and the tasks that they are still asking for.
+//! Apps (YARN's applications), and their requests for more tasks.
 
 use std::sync::LazyLock;
 
@@ -13,7 +13,7 @@ use super::text::{Text, identifier};
 use super::time::{Since, Time};
 
 identifier! {
-    /// Names a job.
+    /// Identifies an app.
     AppId
 }
 
@@ -25,6 +25,9 @@ pub struct AppPriority(pub i32);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AskPriority(pub i32);
 
+/// A job that was submitted to a queue, and that runs as one or more tasks. YARN calls it an application.
+///
+/// An optional figure is `None` if the source does not report it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct App {
@@ -32,52 +35,53 @@ pub struct App {
     pub name: Text,
     pub user: Text,
     pub queue: QueuePath,
-    /// What kind of program it is, such as Spark.
+    /// The kind of program that the app runs, such as Spark.
     pub kind: Option<Text>,
     pub state: AppState,
     pub priority: Option<AppPriority>,
     pub submitted: Option<Time>,
-    /// When it first had a master. It may have lost that one since.
+    /// When the app first had a master. It may have lost that master since.
     pub launched: Option<Time>,
     pub finished: Option<Time>,
-    /// From 0 to 1.
+    /// The progress that the app reports, from 0 to 1.
     pub progress: Option<f64>,
     pub used: Option<Resources>,
     pub reserved: Option<Resources>,
     pub running_tasks: Option<i64>,
-    /// `None` where the source does not say, or hides it from this caller.
+    /// The app's pending requests. `None` if the source does not report them, or hides them from this caller.
     pub asks: Option<Vec<Ask>>,
     pub preempted_tasks: Option<i64>,
     pub preempted_mb: Option<i64>,
-    /// The source's own account of the app's state.
+    /// The source's own description of the app's state.
     pub diagnostics: Option<Text>,
-    /// The limit that the source says keeps it from starting.
+    /// The limit that keeps the app from starting, according to the source.
     pub held_by: Option<Cause>,
-    /// Whose limit on running apps that is, where the source says.
+    /// Which limit on running apps holds the app (the queue's or the user's), if the source says so.
     pub running_limit: Option<Limit>,
-    /// `None` where no task of the cluster's leads the app.
+    /// The app's master. `None` if the app is not led by a task on the cluster.
     pub master: Option<Master>,
-    /// Its current try at running, where the source has looked that up.
+    /// The app's current attempt, if the source has looked it up.
     pub attempt: Option<AppAttempt>,
 }
 
-/// The task that leads an app, and asks for the others.
+/// The task that leads an app and asks for its other tasks. YARN calls it the ApplicationMaster.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Master {
     pub size: Option<Resources>,
-    /// When it was launched, if the app is known to have had no other task since.
+    /// When the master was launched. This is set only if the app is known to have had no other task since then.
     pub alone_since: Option<Time>,
 }
 
-/// One try at running an app. Each has a master of its own.
+/// One attempt at running an app. Each attempt has its own master.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AppAttempt {
-    /// From 1.
+    /// The attempt's number, counted from 1.
     pub number: i64,
     pub started: Time,
 }
 
+/// Where an app is in its life cycle.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum AppState {
@@ -90,11 +94,12 @@ pub enum AppState {
     Finished,
     Failed,
     Killed,
-    /// A state that this release does not know, in the source's own word.
+    /// A state that this release of schedtop does not know, under the source's own name for it.
     Other(Text),
 }
 
 impl AppState {
+    /// The state's name, as tables, filters and scripts see it.
     pub fn word(&self) -> &str {
         match self {
             Self::Submitted => "submitted",
@@ -107,44 +112,48 @@ impl AppState {
         }
     }
 
+    /// Whether the app has not ended yet.
     pub fn is_live(&self) -> bool {
         !matches!(self, Self::Finished | Self::Failed | Self::Killed)
     }
 }
 
-/// Pending tasks of one shape.
+/// A request for pending tasks that are all alike. YARN calls it a resource request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ask {
     pub priority: AskPriority,
     pub count: i64,
-    /// Of each task.
+    /// The size of each task.
     pub size: Option<Resources>,
     pub partition: Partition,
+    /// When the request was made, or was first seen.
     pub since: Option<Since>,
-    /// The hosts or racks that it insists on; empty if any will do.
+    /// The only hosts or racks that the tasks may run on. The list is empty if any node will do.
     pub only_on: Vec<Text>,
-    /// Why it waits, from a scheduler that explains itself.
+    /// Why the tasks wait, if the scheduler reports that itself.
     pub explanation: Option<Explanation>,
 }
 
 impl App {
-    /// Whether it holds nothing that does its work: no task at all, or only its master.
+    /// Whether the app has no task that does its work: it has no task at all, or only its master.
     pub fn has_no_workers(&self) -> bool {
         self.running_tasks.is_some_and(|tasks| tasks <= i64::from(self.master.is_some()))
     }
 
-    /// Whether the cluster lists it, and keeps its figures from this caller.
+    /// Whether the cluster lists the app, but hides its figures from this caller.
     pub fn is_hidden(&self) -> bool {
         self.submitted.is_none() && self.running_tasks.is_none() && self.asks.is_none()
     }
 
-    /// Moves each of its times to another clock.
+    /// Converts each of the app's times to another clock.
     pub fn convert_times(&mut self, convert: impl Fn(Time) -> Time) {
         let alone_since = self.master.as_mut().and_then(|master| master.alone_since.as_mut());
         let attempt = self.attempt.as_mut().map(|attempt| &mut attempt.started);
         let times = [self.submitted.as_mut(), self.launched.as_mut(), self.finished.as_mut(), alone_since, attempt];
-        times.into_iter().flatten().for_each(|time| *time = convert(*time));
+        for time in times.into_iter().flatten() {
+            *time = convert(*time);
+        }
     }
 
     pub fn pending_tasks(&self) -> Option<i64> {
@@ -160,13 +169,15 @@ impl Keyed for App {
     }
 }
 
-/// Ids that embed an app's two numbers: its own, and those of its MapReduce job, attempts, containers and tasks.
+/// Matches the ids that contain an app's two numbers: the app's own id, and the ids of its MapReduce job, attempts,
+/// containers and tasks.
 static EMBEDDED_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"(?i)(?:\b|%2F)(?:application|job|appattempt|container(?:_e\d+)?|attempt|task|dag)_(\d+)_(\d{1,9})")
         .ok()
 });
 
-/// The app whose id `text` spells or holds, as a `job_` id or the address of its page does.
+/// Finds the app that `text` refers to. The text can be an app id, a related id such as a `job_` id, or a URL that
+/// contains one.
 pub fn app_id_in(text: &str) -> Option<AppId> {
     let found = EMBEDDED_ID.as_ref()?.captures(text)?;
     Some(format!("application_{}_{:04}", &found[1], found[2].parse::<u64>().ok()?).into())

@@ -1,4 +1,6 @@
-//! What a list, a verdict or an alert rests on, and how far a snapshot bears that out.
+//! The data that a list, a diagnosis or an alert requires, and whether a snapshot has that data.
+//!
+//! An empty answer such as "no alerts" can be trusted only if the data behind it is fresh and complete.
 
 use std::collections::BTreeMap;
 
@@ -11,14 +13,14 @@ use super::text::Text;
 use super::time::Time;
 use super::units::counted;
 
-const HIDDEN_ADVICE: &str = "give --user a name that may view them";
+const HIDDEN_ADVICE: &str = "pass --user with a user who may view them";
 
-/// One thing that an answer needs.
+/// One thing that must be true of a snapshot for an answer to be complete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Basis {
     /// This table is fresh, and has all its rows.
     Table(Interest),
-    /// No live app hides its figures from us.
+    /// No live app has figures that are hidden from this caller.
     AppFigures,
     /// Every pending task is counted, by its app or else by its queue.
     PendingCounts,
@@ -26,21 +28,22 @@ pub enum Basis {
     Asks,
 }
 
-/// Why a basis does not hold, the gravest first.
+/// Why a [`DataRequirement`] is not met. The most serious problem sorts first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     /// The last reading failed, was refused or is overdue.
     Unread(Text),
-    /// What was read is true, and is not all that there is.
+    /// The data that was read is correct, but some is missing.
     Incomplete(Text),
+    /// The first reading has not arrived yet.
     Loading,
-    /// The cluster has no such thing, which is no fault.
+    /// The cluster does not have this kind of data, which is not an error.
     NotOffered(Text),
 }
 
 impl Basis {
-    /// What the list of waits needs.
-    pub const OF_WAITS: &[Basis] = &[
+    /// The data that the list of waiting apps requires.
+    pub const FOR_WAITS: &[Basis] = &[
         Self::Table(Interest::Apps),
         Self::Table(Interest::Nodes),
         Self::Table(Interest::Queues),
@@ -48,7 +51,7 @@ impl Basis {
         Self::Asks,
     ];
 
-    /// Whether news for `interest` bears on it.
+    /// Whether an update for `interest` can change whether this requirement is met.
     pub fn depends_on(&self, interest: &Interest) -> bool {
         match self {
             Self::Table(own) => own == interest,
@@ -59,8 +62,8 @@ impl Basis {
 }
 
 impl Doubt {
-    /// The reason, if something has gone wrong or is kept from us.
-    pub fn fault(&self) -> Option<&Text> {
+    /// The reason for the problem, if something has failed or is hidden from this caller.
+    pub fn error(&self) -> Option<&Text> {
         match self {
             Self::Unread(why) | Self::Incomplete(why) => Some(why),
             Self::Loading | Self::NotOffered(_) => None,
@@ -69,23 +72,23 @@ impl Doubt {
 }
 
 impl Snapshot {
-    /// The gravest doubt about an answer that rests on `bases`.
-    pub fn doubt(&self, bases: &[Basis], now: Time) -> Option<Doubt> {
-        bases.iter().filter_map(|basis| self.doubt_about(basis, now)).min()
+    /// The most serious problem with the data that `requirements` ask for, if there is any.
+    pub fn doubt(&self, requirements: &[Basis], now: Time) -> Option<Doubt> {
+        requirements.iter().filter_map(|requirement| self.problem_with(requirement, now)).min()
     }
 
-    /// What an answer that rests on `bases` may be missing.
-    pub fn gap(&self, bases: &[Basis], now: Time) -> Option<Text> {
-        self.doubt(bases, now)?.fault().cloned()
+    /// Describes what may be missing from an answer that has these requirements.
+    pub fn gap(&self, requirements: &[Basis], now: Time) -> Option<Text> {
+        self.doubt(requirements, now)?.error().cloned()
     }
 
-    fn doubt_about(&self, basis: &Basis, now: Time) -> Option<Doubt> {
+    fn problem_with(&self, requirement: &Basis, now: Time) -> Option<Doubt> {
         let hidden = |apps: usize, what: &str| {
-            let words = format!("the {what} of {} are hidden from us; {HIDDEN_ADVICE}", counted(apps, "app"));
-            (apps > 0).then(|| Doubt::Incomplete(words.into()))
+            let message = format!("the {what} of {} are hidden from this user; {HIDDEN_ADVICE}", counted(apps, "app"));
+            (apps > 0).then(|| Doubt::Incomplete(message.into()))
         };
         let hidden_apps = || self.live_apps().filter(|app| app.is_hidden());
-        match basis {
+        match requirement {
             Basis::Table(interest) => match self.status(interest).as_of(now) {
                 Status::Fresh { .. } => self.missing_rows(interest).cloned().map(Doubt::Incomplete),
                 Status::Stale { why, .. } | Status::Refused(why) => Some(Doubt::Unread(why)),
@@ -97,7 +100,7 @@ impl Snapshot {
                 self.live_apps().find(|app| app.asks.is_none())?;
                 let unshown = self.unshown_pending();
                 let uncounted = || hidden_apps().filter(|app| !unshown.contains_key(&app.queue)).count();
-                self.doubt_about(&Basis::Table(Interest::Queues), now).or_else(|| hidden(uncounted(), "asks"))
+                self.problem_with(&Basis::Table(Interest::Queues), now).or_else(|| hidden(uncounted(), "asks"))
             }
             Basis::Asks => {
                 self.live_apps().find(|app| app.asks.is_none())?;
@@ -108,24 +111,25 @@ impl Snapshot {
         }
     }
 
-    /// Old releases count the tasks that wait, and do not say which app has asked for them.
+    /// Reports pending tasks that belong to no known app. Old Hadoop releases count the tasks that wait, but do not say
+    /// which app asked for them.
     fn tasks_of_no_known_app(&self) -> Option<Doubt> {
         self.live_apps().find(|app| app.asks.is_none() && !app.is_hidden() && app.state == AppState::Running)?;
         let in_queues = self.unshown_pending().into_values().reduce(i64::saturating_add);
         let shown = || self.live_apps().filter_map(App::pending_tasks).fold(0, i64::saturating_add);
         let unshown = in_queues.or_else(|| Some(self.totals.get()?.pending_tasks?.saturating_sub(shown())))?;
-        // An app that has not started waits for one task, its master, whether or not it shows that.
+        // An app that has not started waits for one task, its master, even if it does not show that request.
         let masters = self.live_apps().filter(|app| app.asks.is_none() && app.state == AppState::Accepted).count();
         let tasks = Some(unshown.saturating_sub(masters as i64)).filter(|tasks| *tasks > 0)?;
-        let words = format!("the cluster counts {} and does not say whose", counted(tasks, "more pending task"));
-        Some(Doubt::Incomplete(words.into()))
+        let message = format!("the cluster counts {} than its apps show", counted(tasks, "more pending task"));
+        Some(Doubt::Incomplete(message.into()))
     }
 
     fn live_apps(&self) -> impl Iterator<Item = &App> {
         self.apps.iter().map(AsRef::as_ref).filter(|app| app.state.is_live())
     }
 
-    /// For each queue that counts its pending tasks, how many of those no app shows.
+    /// For each leaf queue that counts its pending tasks, the number of those tasks that none of its apps shows.
     pub fn unshown_pending(&self) -> BTreeMap<&QueuePath, i64> {
         let mut unshown = BTreeMap::<_, i64>::new();
         for queue in self.queues.iter().filter(|queue| queue.kind == QueueKind::Leaf) {
@@ -142,7 +146,7 @@ impl Snapshot {
         unshown
     }
 
-    /// What the table itself is known to lack.
+    /// Describes the rows that the table for `interest` is known to lack.
     pub fn missing_rows(&self, interest: &Interest) -> Option<&Text> {
         match interest {
             Interest::Nodes => self.nodes.gap.as_ref(),

@@ -1,4 +1,4 @@
-//! Why work waits.
+//! The causes for which work can wait, and the explanations that go with them.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,7 +7,7 @@ use super::table::Keyed;
 use super::text::Text;
 use super::time::Since;
 
-/// The codes are a contract with scripts.
+/// Why an app or a task waits. Scripts rely on the codes, and `docs/on-call.md` describes each one.
 #[derive(
     Clone,
     Copy,
@@ -42,32 +42,33 @@ pub enum Cause {
     AwaitingPreemption,
     AwaitingHeartbeat,
     AmLaunching,
-    /// No rule explains the wait. A cause that only a later schedtop knows is read as this too.
+    /// No rule explains the wait. A cause that only a later release of schedtop knows is also read as this one.
     #[serde(other)]
     Unknown,
 }
 
-/// A cause, in words for the person on call.
+/// A cause, explained for the person on call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explanation {
     pub cause: Cause,
-    /// The figures that prove it, and who holds the resource. Whole sentences.
+    /// Whole sentences that give the figures behind the cause, and say who holds the resource.
     pub detail: Text,
-    /// The setting with a value that would do, or the action.
+    /// What would end the wait: an action, or a setting with a value that is large enough.
     pub fix: Option<Text>,
 }
 
-/// What a source found when it looked closely at one app.
+/// Extra details about one app, which a source fetches only on request.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Evidence {
-    /// Hosts that the app, or the scheduler on its behalf, refuses.
+    /// The hosts that the app, or the scheduler on its behalf, has blacklisted.
     pub avoided_hosts: Vec<Text>,
-    /// The scheduler's own reasons for passing the app over.
+    /// The scheduler's own reasons for skipping the app.
     pub remarks: Vec<Text>,
-    /// Apps at whose asks the scheduler gave up on a whole queue, in its last recorded pass.
+    /// The apps whose asks made the scheduler skip the rest of a queue, in its last recorded pass.
     pub blockers: Vec<AppId>,
-    /// The app itself. The list of apps keeps one that has ended only for a while, and may leave out other people's.
+    /// The app itself, which the list of apps may lack: that list keeps an ended app only for a while, and may leave
+    /// out other users' apps.
     pub app: Option<Box<App>>,
 }
 
@@ -76,6 +77,7 @@ pub struct Evidence {
 pub struct Wait {
     pub app: AppId,
     pub since: Option<Since>,
+    /// How many tasks the app is waiting for.
     pub tasks: Option<i64>,
     pub explanation: Explanation,
 }

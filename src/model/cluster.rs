@@ -1,4 +1,4 @@
-//! What a cluster is, and its headline figures.
+//! A cluster's description, its totals and its scheduler settings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,49 +9,53 @@ use super::resources::{Partition, Resources};
 use super::text::Text;
 use super::time::Time;
 
+/// The facts about a cluster that rarely change: what it runs, how it schedules and which actions it supports.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cluster {
-    /// Such as `YARN 3.4.1`.
+    /// The scheduler's name and version, such as `YARN 3.4.1`.
     pub product: Text,
-    /// Such as `capacity`.
+    /// The scheduling policy, such as `capacity`.
     pub policy: Option<Text>,
     /// Which of several managers is active, such as `rm2`.
     pub manager: Option<Text>,
-    /// Who the cluster takes us for.
+    /// The user that the cluster takes the caller to be.
     pub identity: Option<Text>,
-    /// When the active manager took over, on its own clock. That names its term.
+    /// When the active manager took over, by the manager's own clock. A change in this value reveals a failover or a
+    /// restart.
     pub started: Option<Time>,
-    /// The same moment on the clock of every other time here, where that is another.
+    /// The same moment as `started`, by the clock that the snapshot's other times use, if that is a different clock.
     pub took_over: Option<Time>,
     /// How far the times in this snapshot are ahead of this machine's clock.
     pub times_lead_ms: i64,
     pub ranking: Ranking,
     pub counted: Counted,
-    /// Sizes and limits are rounded up to a multiple of this.
+    /// The scheduler rounds sizes and limits up to a multiple of this many MiB.
     pub step_mb: Option<i64>,
-    /// The actions that this source has.
+    /// The actions that this source supports.
     pub verbs: BTreeSet<Verb>,
+    #[serde(rename = "home")]
     pub home: Home,
-    /// The partitions that lend their idle nodes to tasks of the default one, though never to masters.
+    /// The non-exclusive partitions. They lend their idle nodes to tasks of the default partition, but never to
+    /// masters.
     pub open_partitions: BTreeSet<Partition>,
 }
 
 impl Cluster {
-    /// When the active manager took over, to compare with other times.
-    pub fn term_began(&self) -> Option<Time> {
+    /// When the active manager took over, as a time that can be compared with the snapshot's other times.
+    pub fn active_since(&self) -> Option<Time> {
         self.took_over.or(self.started)
     }
 }
 
-/// Where the scheduler runs, and so what leaving the console does to its tasks.
+/// Where the scheduler runs. This decides what happens to its tasks when the user leaves the console.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Home {
-    /// It goes on without us, or its tasks are only simulated.
+    /// The scheduler keeps running after this process exits, or its tasks are only simulated.
     #[default]
     Elsewhere,
-    /// It stops with us, and so do its tasks, which run again at its next start.
+    /// The scheduler and its tasks stop when this process exits. The tasks run again at the scheduler's next start.
     ThisProcess,
 }
 
@@ -59,14 +63,14 @@ pub enum Home {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Ranking {
-    /// The app's, larger first.
+    /// The app's priority decides, and a larger number goes first.
     #[default]
     ByApp,
-    /// The ask's, smaller first.
+    /// The ask's priority decides, and a smaller number goes first.
     ByAsk,
 }
 
-/// What the scheduler looks at when it decides whether a task fits.
+/// The resources that the scheduler counts when it decides whether a task fits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Counted {
@@ -75,7 +79,7 @@ pub enum Counted {
     Everything,
 }
 
-/// From the source's cheapest call, and never summed from task rows.
+/// The cluster's totals. They come from the source's cheapest call, and are never summed from task rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Totals {
@@ -87,11 +91,12 @@ pub struct Totals {
     pub used: Option<Resources>,
     pub running_tasks: Option<i64>,
     pub pending_tasks: Option<i64>,
-    /// Alarms set for the end of a locality delay. One stays set when its task is placed early.
+    /// The number of timers that are set for the end of a locality delay. A timer stays set if its task is placed
+    /// early.
     pub delayed_tasks: Option<i64>,
     pub running_apps: Option<i64>,
     pub waiting_apps: Option<i64>,
 }
 
-/// The settings that decide what is scheduled, by the scheduler's own keys. Never a secret.
+/// The settings that affect scheduling, under the scheduler's own keys. They never include a secret.
 pub type SchedulerSettings = BTreeMap<Text, Text>;

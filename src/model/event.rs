@@ -1,4 +1,4 @@
-//! Changes of state, and the things that they happen to.
+//! Events, which report changes of state, and the subjects that they are about.
 
 use serde::{Deserialize, Serialize};
 
@@ -35,9 +35,10 @@ impl Subject {
     }
 }
 
+/// One change of state on the cluster, as the event list shows it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
-    /// Grows with each event.
+    /// Identifies the event. Later events have larger numbers.
     pub serial: u64,
     pub time: Time,
     pub level: Level,
@@ -46,17 +47,18 @@ pub struct Event {
     pub message: Text,
 }
 
+/// How important an event is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Level {
-    /// What recurs. It is published only while someone asks for it.
+    /// A routine event that happens often. Such events are published only while a reader asks for them.
     Debug,
     Info,
     Warning,
 }
 
-/// What an event is about. It is shown and stored as a code for scripts, such as `node-disabled`.
+/// The kind of change that an event reports. It is shown and stored as a code for scripts, such as `node-disabled`.
 #[derive(Clone, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(from = "Text", into = "Text")]
 #[strum(serialize_all = "kebab-case")]
@@ -83,7 +85,7 @@ pub enum EventKind {
     Preempted,
     Failover,
     Restart,
-    /// Any other code: sources name more kinds than are told apart here.
+    /// Any other code. Sources report more kinds of event than the code needs to tell apart.
     #[strum(default)]
     Other(String),
 }
@@ -96,7 +98,7 @@ impl EventKind {
         }
     }
 
-    /// Whether only an operator brings it about, on this machine or on another.
+    /// Whether this kind of event is always caused by an operator's action, from this machine or from another.
     pub fn is_action(&self) -> bool {
         match self {
             Self::NodeEnabled

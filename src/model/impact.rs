@@ -1,4 +1,4 @@
-//! What an action does to each app that it touches.
+//! What an action would do to each app that it affects.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,35 +6,37 @@ use super::app::{App, AppId};
 use super::prose::{Paragraph, Voice};
 use super::text::Text;
 
-/// What happens to an app. The worst comes first.
+/// The harm that an action does to an app. The worst sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Harm {
-    /// Ending it is the point of the action.
+    /// The purpose of the action is to end the app.
     Killed,
     Fails,
-    /// Whether it survives depends on something that the cluster does not show.
+    /// Whether the app survives depends on something that the cluster does not show.
     MayFail,
-    /// It loses its master and every task, and is given a new master.
+    /// The app loses its master and every task, and is given a new master.
     StartsOver,
     LosesTasks,
     MayLoseTasks,
 }
 
-/// One app's part in a plan.
+/// The effect of a planned action on one app.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Impact {
-    /// `None` for apps that the cluster does not show to this caller.
+    /// The app's id. `None` for apps that the cluster does not show to this caller.
     pub app: Option<AppId>,
-    /// The app by its name and its owner, such as `nightly of bob`.
+    /// The app's name and owner, such as `nightly of user bob`.
+    #[serde(rename = "who")]
     pub who: Text,
     pub harm: Harm,
-    /// How the harm comes about, each as a clause with no full stop.
+    /// The ways in which the harm comes about. Each is a clause with no full stop.
     pub reasons: Vec<Text>,
 }
 
 impl Harm {
-    fn words(self) -> &'static str {
+    /// The harm as a verb phrase, to follow the app's name.
+    fn verb_phrase(self) -> &'static str {
         match self {
             Self::Killed => "is killed",
             Self::Fails => "fails",
@@ -51,18 +53,19 @@ impl Impact {
         Self { app: Some(app.id.clone()), who: app.title().into(), harm, reasons: vec![reason.into()] }
     }
 
-    /// Such as `nightly of bob loses tasks (application_1_0001): 2 tasks (4 GiB) on w1 end.`
+    /// The impact as a sentence, such as `nightly of user bob loses tasks (application_1_0001): 2 tasks (4 GiB) on w1
+    /// end.`
     pub fn describe(&self) -> Paragraph {
         let reasons: Vec<_> = self.reasons.iter().map(ToString::to_string).collect();
         let id = self.app.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
-        let voice = if self.harm <= Harm::StartsOver { Voice::Danger } else { Voice::Warning };
-        voice.says(format!("{} {}{id}: {}.", self.who, self.harm.words(), reasons.join("; ")))
+        let style = if self.harm <= Harm::StartsOver { Voice::Danger } else { Voice::Warning };
+        style.says(format!("{} {}{id}: {}.", self.who, self.harm.verb_phrase(), reasons.join("; ")))
     }
 }
 
 impl App {
-    /// Its name and its owner, by which people know it.
+    /// The app's name and owner, which people recognise more easily than its id.
     pub fn title(&self) -> String {
-        format!("{} of {}", self.name, self.user)
+        format!("{} of user {}", self.name, self.user)
     }
 }

@@ -1,4 +1,4 @@
-//! What a reader wants a source to keep fresh.
+//! Interests, with which a reader tells a source what data to keep fresh.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,8 @@ use super::app::AppId;
 use super::log::LogRequest;
 use super::task::TaskScope;
 
+/// One part of a snapshot that a reader wants to be kept fresh. A source fetches only what some reader has an interest
+/// in.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Interest {
@@ -20,51 +22,58 @@ pub enum Interest {
     PreemptionTotals,
     Load,
     Events,
-    /// Also list what recurs.
+    /// Adds the routine, debug-level events to the table of events.
     DebugEvents,
     Tasks(TaskScope),
-    /// What only a closer look at one app shows.
+    /// The extra details about one app that take separate requests to fetch.
     Evidence(AppId),
     Log(LogRequest),
     /// The nodes that were taken out of service from this machine.
+    #[serde(rename = "fences")]
     Fences,
     Waits,
     Alerts,
+    /// The log of the actions that were taken from this machine.
+    #[serde(rename = "deeds")]
     Deeds,
     /// The scheduler's own settings.
     Settings,
-    /// With every task: follow them app by app at a limited rate, for a reader who stays long.
+    /// Modifies an interest in all tasks: the source fetches them app by app at a limited rate, which suits a
+    /// long-running reader such as a recorder.
+    #[serde(rename = "census")]
     Census,
 }
 
+/// Everything that a reader, or a group of readers, wants to be kept fresh.
 pub type Interests = BTreeSet<Interest>;
 
 impl Interest {
-    /// What the console always shows.
+    /// The interests behind the data that the console always shows.
     pub fn overview() -> Interests {
         use Interest::*;
         [Cluster, Totals, Nodes, Queues, Apps, Preemptions, PreemptionTotals, Load, Events, Fences, Waits, Alerts]
             .into()
     }
 
-    /// Whether the reader works its table out by itself, so that no source publishes it.
+    /// Whether the reader computes this table itself, so that no source publishes it.
     pub fn is_derived(&self) -> bool {
         matches!(self, Self::Waits | Self::Alerts | Self::Deeds)
     }
 
-    /// Whether a source keeps a table for this interest alone. Two interests only widen the table of another.
+    /// Whether a source keeps a table for this interest alone. Debug events and the task sweep only add rows to the
+    /// table of another interest.
     pub fn has_own_table(&self) -> bool {
         !self.is_derived() && !matches!(self, Self::DebugEvents | Self::Census)
     }
 
-    /// Whether it is about one app, node or log. Such a table is dropped once nobody wants it.
+    /// Whether the interest is about one app, node or log. Such a table is dropped once no reader wants it.
     pub fn is_scoped(&self) -> bool {
         matches!(self, Self::Tasks(_) | Self::Evidence(_) | Self::Log(_))
     }
 
-    /// The link is as good as the worst of these.
+    /// The interests that decide the health of the connection to a source, which is that of the least healthy of them.
     pub const VITAL: [Interest; 4] = [Self::Totals, Self::Nodes, Self::Queues, Self::Apps];
 
-    /// What waits are worked out from.
+    /// The tables from which the causes of waits are computed.
     pub const BEHIND_WAITS: [Interest; 4] = [Self::Cluster, Self::Nodes, Self::Queues, Self::Apps];
 }

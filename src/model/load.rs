@@ -1,4 +1,4 @@
-//! How hard the scheduler itself is working.
+//! The load on the scheduler itself, and the rule that classifies it.
 
 use std::time::Duration;
 
@@ -8,29 +8,31 @@ use super::series::Series;
 use super::text::Text;
 use super::time::Time;
 
-/// Fewer samples than this give no verdict.
+/// The load is not classified until there are this many samples.
 pub const SAMPLES_NEEDED: u64 = 10;
 
+/// Measurements of how hard the scheduler is working.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Load {
+    /// How many samples the averages are based on.
     pub samples: u64,
     pub nodes: Option<i64>,
-    /// Moving average of the events waiting for the scheduler.
+    /// The moving average of the number of events that wait for the scheduler.
     pub backlog: Option<f64>,
-    /// Moving average of the share of each second spent scheduling. It can pass 1.
+    /// The moving average of the share of each second that is spent on scheduling. It can exceed 1.
     pub busy: Option<f64>,
-    /// How the figures were arrived at, if they are an estimate.
+    /// How the figures were estimated. `None` if they were measured.
     pub estimate: Option<Text>,
     /// Everything else that the source measures.
     pub series: Vec<Series>,
     pub sampling: Sampling,
-    /// What the estimate is made from. With it, one run of `check` can go on from the last.
+    /// The input to the estimate. It lets one run of `check` compute a rate from the previous run's count.
     #[serde(skip)]
     pub heartbeats: Option<Heartbeats>,
 }
 
-/// Heartbeats handled since the scheduler started, and how long one has lately taken.
+/// How many node heartbeats the scheduler has handled since it started, and how long each has recently taken.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Heartbeats {
     pub count: i64,
@@ -38,7 +40,7 @@ pub struct Heartbeats {
 }
 
 impl Heartbeats {
-    /// The share of `span` that went on them, if `count_before` had been handled when it began.
+    /// The share of `span` that was spent on heartbeats, given that `count_before` had been handled when it began.
     pub fn busy_share(self, count_before: i64, span: Duration) -> Option<f64> {
         let handled = self.count.checked_sub(count_before).filter(|handled| *handled > 0 && !span.is_zero())?;
         Some(handled as f64 * self.each.as_secs_f64() / span.as_secs_f64())
@@ -49,13 +51,15 @@ impl Heartbeats {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sampling {
-    /// By the scheduler itself, each second.
+    /// The scheduler samples its own backlog each second.
     #[default]
     Own,
-    /// From outside, at each poll. A poll may catch an event on its way through an idle scheduler.
+    /// The backlog is sampled from outside, at each poll. A poll can catch an event that is only passing through an
+    /// idle scheduler.
     Polled,
 }
 
+/// How heavily the scheduler is loaded, from the lightest class to the heaviest.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::Display, Serialize, Deserialize,
 )]
@@ -69,7 +73,7 @@ pub enum LoadClass {
     Heavy,
 }
 
-/// The row of the load rule that matched.
+/// The case of the load rule that matched. It gives both the [`LoadClass`] and the reason for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
     TooFewSamples,
@@ -93,12 +97,12 @@ impl Verdict {
         }
     }
 
-    /// Which figure decided.
+    /// Says which figure decided the class.
     pub fn reason(self) -> &'static str {
         match self {
             Self::TooFewSamples => "fewer than 10 samples so far",
             Self::NoNodes => "the cluster has no nodes",
-            Self::NoFigures => "no busy share has been read",
+            Self::NoFigures => "busy time has not been read",
             Self::HeavyBacklog => "backlog of 0.1 or more per node",
             Self::BusyBacklog => "backlog of 0.01 or more per node",
             Self::BusyShare => "busy 60% of the time or more",
@@ -113,7 +117,7 @@ impl Load {
         Some(self.backlog? / self.nodes.filter(|nodes| *nodes > 0)? as f64)
     }
 
-    /// The headline figures, for scripts.
+    /// The main figures as JSON, for scripts.
     pub fn summary(&self) -> serde_json::Value {
         let verdict = self.verdict_at_once();
         serde_json::json!({
@@ -128,13 +132,14 @@ impl Load {
         })
     }
 
+    /// Classifies the load, once there are enough samples.
     pub fn verdict(&self) -> Verdict {
-        // More samples will not help where the source has no figure, and nothing to estimate one from.
+        // More samples will not help if the source reports no figure, and has nothing to estimate one from.
         let has_nothing = self.samples > 0 && self.backlog.is_none() && self.busy.is_none() && self.estimate.is_none();
         if self.samples < SAMPLES_NEEDED && !has_nothing { Verdict::TooFewSamples } else { self.verdict_at_once() }
     }
 
-    /// The verdict on however few samples there are, for a command that cannot wait.
+    /// Classifies the load however few samples there are, for a command that cannot wait for more.
     pub fn verdict_at_once(&self) -> Verdict {
         let backlog = self.backlog_per_node().filter(|_| !self.is_backlog_noise());
         match (self.nodes, backlog, self.busy) {
@@ -148,16 +153,16 @@ impl Load {
         }
     }
 
-    /// Whether the backlog of a polled cluster averages under one event, and so is none.
+    /// Whether the backlog of a polled cluster averages less than one event, and so should count as no backlog.
     pub fn is_backlog_noise(&self) -> bool {
-        // An average starts at its first sample, so early on one event in passing reads as exactly one.
+        // An average starts at its first sample, so at first a single passing event reads as a backlog of exactly one.
         let is_early = self.samples < SAMPLES_NEEDED;
         self.sampling == Sampling::Polled
             && self.backlog.is_some_and(|events| events < 1.0 || (is_early && events <= 1.0))
     }
 }
 
-/// One sample of the history.
+/// One sample in the history of the scheduler's load.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LoadPoint {
     pub time: Time,

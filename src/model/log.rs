@@ -6,43 +6,47 @@ use super::node::NodeId;
 use super::task::TaskId;
 use super::text::Text;
 
+/// Identifies the log file that a reader wants, and how much of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LogRequest {
     pub task: TaskId,
-    /// Where it ran, which the source may have forgotten once it has ended.
+    /// The node that the task ran on. The source may have forgotten it once the task has ended.
     pub node: Option<NodeId>,
-    /// `None` leaves the choice to the source.
+    /// The name of the log file. `None` leaves the choice to the source.
     pub file: Option<Text>,
-    /// No more than this is read, from the end.
+    /// The most bytes to read, counted from the end of the file.
     pub bytes: u64,
 }
 
+/// The end of one of a task's log files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Log {
     pub node: Option<NodeId>,
+    /// The names of all of the task's log files.
     pub files: Vec<Text>,
+    /// The name of the file that `tail` comes from.
     pub file: Text,
-    /// Where in the file `tail` ends.
+    /// The offset in the file at which `tail` ends.
     pub length: u64,
     pub tail: Vec<u8>,
-    /// Its task is known to have ended, so nothing more will be added.
+    /// Whether the task is known to have ended, so that nothing more will be added.
     pub is_final: bool,
 }
 
 impl Log {
-    /// Where in the file `tail` begins.
+    /// The offset in the file at which `tail` begins.
     pub fn start(&self) -> u64 {
         self.length.saturating_sub(self.tail.len() as u64)
     }
 
-    /// What `tail` holds from `offset` in the file onwards.
+    /// The bytes of `tail` from the file offset `offset` onwards.
     pub fn bytes_from(&self, offset: u64) -> &[u8] {
         let skipped = usize::try_from(offset.saturating_sub(self.start())).unwrap_or(usize::MAX);
         self.tail.get(skipped..).unwrap_or_default()
     }
 
-    /// The same, as text.
+    /// Like [`Self::bytes_from`], but decoded as UTF-8 with invalid bytes replaced.
     pub fn from(&self, offset: u64) -> String {
         String::from_utf8_lossy(self.bytes_from(offset)).into_owned()
     }

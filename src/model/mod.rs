@@ -1,4 +1,6 @@
-//! What every source yields and every view shows. Nothing here does I/O or knows a scheduler.
+//! The data that every source produces and every view shows.
+//!
+//! Nothing in this module does I/O or depends on a particular scheduler.
 
 pub mod action;
 pub mod action_record;

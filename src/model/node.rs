@@ -1,4 +1,4 @@
-//! Machines that run tasks.
+//! Nodes, which run tasks, and the record of those that were disabled from this machine.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,14 +9,14 @@ use super::text::{Text, identifier};
 use super::time::Time;
 
 identifier! {
-    /// A host may carry several nodes, each with its own id.
+    /// Identifies a node. A host can have several nodes, each with its own id.
     NodeId
 }
 
 impl NodeId {
     const UNNAMED: &str = "unnamed-";
 
-    /// The id of a node whose real one a gateway hides.
+    /// Makes up an id for a node whose real id is hidden by a gateway.
     pub fn unnamed(number: usize) -> Self {
         format!("{}{number}", Self::UNNAMED).into()
     }
@@ -26,6 +26,7 @@ impl NodeId {
     }
 }
 
+/// A machine, or one agent on a machine, that runs tasks. In YARN it is a NodeManager.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Node {
@@ -34,24 +35,24 @@ pub struct Node {
     pub state: NodeState,
     pub rack: Option<Text>,
     pub partition: Partition,
-    /// What the scheduler may place here now.
+    /// The total that the scheduler may allocate on the node at present.
     pub size: Option<Resources>,
-    /// Its size when in service, where that is known and differs from `size`.
+    /// The node's size when it is in service, if that is known and differs from `size`.
     pub full_size: Option<Resources>,
     pub used: Option<Resources>,
-    /// For schedulers that count tasks instead of sizes.
+    /// How many tasks the node can run, for schedulers that count tasks instead of sizes.
     pub slots: Option<Slots>,
     pub tasks: Option<i64>,
-    /// Its health report, or why it was taken out of service.
+    /// The node's health report, or the reason why it was taken out of service.
     pub report: Option<Text>,
     pub reservation: Option<Reservation>,
-    /// Tasks that lose their place as soon as a starved queue needs it.
+    /// How many of the node's tasks will be killed as soon as a starved queue needs their resources.
     pub killable_tasks: Option<i64>,
-    /// Its last heartbeat, while the next is overdue.
+    /// The time of the node's last heartbeat. This is set only while the next heartbeat is overdue.
     pub silent_since: Option<Time>,
 }
 
-/// A node that takes nothing else until one task fits on it.
+/// An app's reservation of a node. The node takes no other task until the app's task fits on it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
     pub app: AppId,
@@ -59,6 +60,7 @@ pub struct Reservation {
     pub since: Time,
 }
 
+/// How many tasks a node can run at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Slots {
@@ -66,6 +68,7 @@ pub enum Slots {
     Unlimited,
 }
 
+/// Whether a node takes tasks, and if not, why.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum NodeState {
@@ -75,25 +78,26 @@ pub enum NodeState {
     Joining,
     /// An operator stopped new tasks; running ones continue.
     Disabled,
-    /// Disabled, and what is left at the deadline is preempted.
+    /// The node is disabled, and the tasks that remain at the deadline are preempted.
     Draining {
         deadline: Option<Time>,
     },
-    /// The scheduler's own timed pause after a failure.
+    /// The scheduler has paused the node for a set time after a failure.
     Backoff {
         until: Time,
     },
     Unhealthy,
     Lost,
-    /// On its way out of the cluster for good.
+    /// The node is being removed from the cluster permanently.
     Decommissioning,
     Decommissioned,
     Shutdown,
-    /// A state that this release does not know, in the source's own word.
+    /// A state that this release of schedtop does not know, under the source's own name for it.
     Other(Text),
 }
 
 impl NodeState {
+    /// The state's name, as tables, filters and scripts see it.
     pub fn word(&self) -> &str {
         match self {
             Self::Up => "up",
@@ -110,29 +114,29 @@ impl NodeState {
         }
     }
 
-    /// It takes tasks, or soon will again by itself.
-    /// Whether the node went out of service by a fault, and not by anyone's choice.
+    /// Whether the node went out of service because of a failure, and not by anyone's choice.
     pub fn has_failed(&self) -> bool {
         matches!(self, Self::Unhealthy | Self::Lost)
     }
 
+    /// Whether the node takes tasks, or will soon take them again without anyone's help.
     pub fn is_in_service(&self) -> bool {
         matches!(self, Self::Up | Self::Backoff { .. })
     }
 
-    /// Disabled or draining: enabling would bring it back.
+    /// Whether the node is disabled or draining, so that enabling it would bring it back into service.
     pub fn is_fenced(&self) -> bool {
         matches!(self, Self::Disabled | Self::Draining { .. })
     }
 }
 
 impl Node {
-    /// What it offers when in service.
+    /// The node's size when it is in service.
     pub fn capacity(&self) -> Option<&Resources> {
         self.full_size.as_ref().or(self.size.as_ref())
     }
 
-    /// Memory that a new task could have now.
+    /// The memory that a new task could be given on the node now.
     pub fn free_mb(&self) -> Option<i64> {
         let room = self.size.as_ref()?.memory_mb.saturating_sub(self.used.as_ref()?.memory_mb);
         Some(if self.state == NodeState::Up { room.max(0) } else { 0 })
@@ -147,7 +151,7 @@ impl Keyed for Node {
     }
 }
 
-/// A note that a node was taken out of service from this machine, and not brought back from it.
+/// A record that a node was disabled from this machine, and has not been enabled from this machine since.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fence {
     pub node: NodeId,

@@ -1,4 +1,4 @@
-//! What an action would do, worked out before anything is written.
+//! Plans, which say what an action would do before anything is changed.
 
 use std::collections::BTreeMap;
 
@@ -12,18 +12,19 @@ use super::task::{Role, Task};
 use super::text::Text;
 use super::units;
 
-/// The promise of every dialog: it names each app that loses work, and each task that will end.
+/// What an action would do, as shown in every confirmation dialog. A plan promises to name each app that loses work,
+/// and each task that will end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
-    /// With its targets resolved to ids, and those that were skipped left out.
+    /// The action, with its targets resolved to ids and the skipped ones left out.
     pub action: Action,
     pub targets: Vec<Target>,
     /// Targets that have gone or cannot be acted on, each with the reason.
     pub skipped: Vec<Target>,
-    /// What happens to whom, worst first, with one entry for each app.
+    /// The effect on each affected app, worst first, with one entry per app.
     #[serde(default)]
     pub impacts: Vec<Impact>,
-    /// How each target is acted on, by its id, where the source has more than one way.
+    /// The method for each target, by the target's id, if the source has more than one method.
     #[serde(default)]
     pub methods: BTreeMap<Text, Method>,
     /// What will happen, including what the source only approximates.
@@ -34,14 +35,16 @@ pub struct Plan {
     pub gaps: Vec<Text>,
     /// Ways in which other work may be lost.
     pub risks: Vec<Text>,
+    /// The capacity that each partition loses.
     pub losses: Vec<CapacityLoss>,
-    /// Why this needs `--force`; empty if it does not.
+    /// The reasons why the action needs `--force`. The list is empty if it does not.
     pub hazards: Vec<Text>,
     /// What has been done already, when consent is asked a second time.
     pub done_so_far: Option<Text>,
 }
 
-/// A way to bring an action about. Consent is to one of them, so a source never changes it unasked.
+/// A way to carry out an action. The operator consents to one method, so a source never switches to another without
+/// asking.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Method {
@@ -55,22 +58,24 @@ pub enum Method {
     Signal,
 }
 
+/// A node, task, app or queue that a plan acts on or skips.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
     pub id: Text,
+    /// The target's present state, or the reason why it is skipped.
     pub note: Text,
 }
 
-/// What a partition has out of service once the action is done.
+/// How much of a partition's memory is out of service once the action is done.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CapacityLoss {
     pub partition: Partition,
-    /// Taken out by this action.
+    /// The memory that this action takes out of service.
     pub taken_mb: i64,
-    /// Out of service before it.
+    /// The memory that was already out of service before this action.
     pub already_mb: i64,
     pub total_mb: i64,
-    /// Nodes that are out, with a size that had to be estimated.
+    /// How many nodes that are out of service have a size that had to be estimated.
     pub estimated_nodes: usize,
 }
 
@@ -99,18 +104,19 @@ impl Target {
     }
 }
 
-/// Beyond these, one key is too little to confirm with.
-const FEW_TARGETS: usize = 3;
-const FEW_VICTIMS: usize = 50;
+/// A plan with more targets than this is too large to be confirmed with a single key.
+const MAX_SMALL_PLAN_TARGETS: usize = 3;
+/// A plan that ends more tasks than this is too large to be confirmed with a single key.
+const MAX_SMALL_PLAN_VICTIMS: usize = 50;
 
 impl Plan {
-    /// Such as `Drain 2 nodes on prod-eu`.
+    /// The plan's heading, such as `Drain 2 nodes on prod-eu`.
     pub fn title(&self, cluster: &Text) -> String {
         let (verb, noun) = self.action.verb().words();
         format!("{verb} {} on {cluster}", units::counted(self.targets.len(), noun))
     }
 
-    /// Adds `impact`, or joins it to the entry that its app has already.
+    /// Adds `impact`, or merges it into the entry that its app already has. The worse of the two harms is kept.
     pub fn add_impact(&mut self, impact: Impact) {
         match self.impacts.iter_mut().find(|known| known.app.is_some() && known.app == impact.app) {
             Some(known) if impact.harm < known.harm => {
@@ -123,11 +129,12 @@ impl Plan {
         self.impacts.sort_by_key(|impact| impact.harm);
     }
 
+    /// Whether the plan affects so much that a single key is not enough to confirm it.
     pub fn is_large(&self) -> bool {
-        self.targets.len() > FEW_TARGETS || self.victims.len() > FEW_VICTIMS
+        self.targets.len() > MAX_SMALL_PLAN_TARGETS || self.victims.len() > MAX_SMALL_PLAN_VICTIMS
     }
 
-    /// Everything that someone must know before agreeing. The long list comes last.
+    /// Everything that the operator must know before agreeing. The list of tasks, which can be long, comes last.
     pub fn describe(&self) -> Vec<Paragraph> {
         let mut text: Vec<_> = self.done_so_far.iter().map(|done| Voice::Warning.says(done.clone())).collect();
         text.extend(self.impacts.iter().map(Impact::describe));
@@ -151,13 +158,13 @@ impl Plan {
         text
     }
 
-    /// Such as `6 tasks will end, 1 master among them`.
+    /// A summary of the work that will be lost, such as `6 tasks will end, 1 master among them`.
     pub fn toll(&self) -> String {
         let masters = self.victims.iter().filter(|task| task.role == Role::Master).count();
         let tasks = units::counted(self.victims.len(), "task");
-        let losers = self.impacts.iter().filter(|impact| impact.harm != Harm::MayLoseTasks).count();
+        let apps_losing_work = self.impacts.iter().filter(|impact| impact.harm != Harm::MayLoseTasks).count();
         match self.victims.len() {
-            0 if losers > 0 => format!("{} will lose work", units::counted(losers, "app")),
+            0 if apps_losing_work > 0 => format!("{} will lose work", units::counted(apps_losing_work, "app")),
             0 if !self.impacts.is_empty() => format!("{} may lose work", units::counted(self.impacts.len(), "app")),
             0 if self.gaps.is_empty() => "This ends no task".into(),
             0 => "No task is known to end".into(),
@@ -177,8 +184,8 @@ impl CapacityLoss {
     fn describe(&self) -> String {
         let about = if self.estimated_nodes > 0 { "an estimated " } else { "" };
         let share = units::ratio(self.taken_mb, self.total_mb).map(|share| format!(" ({})", units::percent(share)));
-        let already =
-            (self.already_mb > 0).then(|| format!("; {about}{} is out already", units::memory(self.already_mb)));
+        let already = (self.already_mb > 0)
+            .then(|| format!("; {about}{} is already out of service", units::memory(self.already_mb)));
         format!(
             "Partition {} loses {} of {about}{}{}{}.",
             self.partition.label(),

@@ -1,4 +1,4 @@
-//! Tasks that lost their place to other work.
+//! Preemptions: tasks that were stopped to make room for other work.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,42 +10,45 @@ use super::task::TaskId;
 use super::text::Text;
 use super::time::Time;
 
-/// One entry of the feed. It is published again at each stage.
+/// One entry in the feed of preemptions. It is published again each time that its stage changes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Preemption {
-    /// Grows with each entry.
+    /// Identifies the entry. Later entries have larger numbers.
     pub serial: u64,
-    /// `None` for an app's total from before we were watching.
+    /// When the preemption happened. `None` for an app's total from before schedtop began to watch.
     pub time: Option<Time>,
-    /// The app and queue that lost.
+    /// The app that lost the tasks.
     pub app: AppId,
     pub queue: QueuePath,
     pub tasks: i64,
     pub memory_mb: Option<i64>,
+    /// The preempted task, if the entry is about a single known task.
     pub victim: Option<TaskId>,
     pub node: Option<NodeId>,
-    /// The task, queue or drain that it makes room for.
+    /// The task, queue or drain that the preemption makes room for.
+    #[serde(rename = "serves")]
     pub serves: Option<Text>,
     pub stage: Stage,
-    /// When a victim that was warned may be stopped.
+    /// The time from which a victim that was warned may be stopped.
     pub deadline: Option<Time>,
 }
 
+/// How far the preemption of a task has progressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
-    /// Its app has been told that it will be stopped.
+    /// The task's app has been told that the task will be stopped.
     Warned,
-    /// It runs on until its place is needed.
+    /// The task keeps running until its resources are needed.
     Killable,
-    /// Told to stop, and still holding its place.
+    /// The task has been told to stop, but still holds its resources.
     Stopping,
-    /// Its place is free.
+    /// The task has stopped, and its resources are free.
     #[default]
     Ended,
-    /// It was warned, and then ended by itself or was no longer wanted.
+    /// The task was warned, and then ended by itself or was no longer needed as a victim.
     Spared,
 }
 
@@ -54,13 +57,13 @@ impl Stage {
         matches!(self, Self::Warned | Self::Killable | Self::Stopping)
     }
 
-    /// Whether the task has lost its place, or is losing it.
+    /// Whether the task has lost its resources, or is losing them now.
     pub fn is_a_loss(self) -> bool {
         matches!(self, Self::Stopping | Self::Ended)
     }
 }
 
-/// The cluster's own counters, since its scheduler started.
+/// The cluster's own counts of preemptions, since its scheduler started.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PreemptionTotals {
@@ -80,7 +83,7 @@ pub enum Accuracy {
 }
 
 impl Accuracy {
-    /// What goes before the figure.
+    /// The words to put before the figure, to show its accuracy.
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Exact => "",

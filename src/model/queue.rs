@@ -14,10 +14,12 @@ identifier! {
 }
 
 impl QueuePath {
+    /// The last part of the path, such as `daily`.
     pub fn name(&self) -> &str {
         self.raw().rsplit('.').next().unwrap_or_default()
     }
 
+    /// How many levels the queue is below the root.
     pub fn depth(&self) -> usize {
         self.raw().matches('.').count()
     }
@@ -28,6 +30,7 @@ impl QueuePath {
     }
 }
 
+/// Identifies a queue's row in one partition.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QueueKey {
@@ -35,6 +38,7 @@ pub struct QueueKey {
     pub path: QueuePath,
 }
 
+/// A queue's usage, limits and settings in one partition.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Queue {
@@ -44,30 +48,31 @@ pub struct Queue {
     pub state: QueueState,
     pub used: Option<Resources>,
     pub guaranteed: Option<Resources>,
-    /// What is fair among the queues that are busy now, where the scheduler works that out.
+    /// The queue's fair share among the queues that are busy now, if the scheduler computes one.
     pub share: Option<Resources>,
-    /// What it is given before any sharing, where that is not its guarantee.
+    /// The amount that the queue is given before any sharing, if that is not the same as its guarantee.
     pub minimum: Option<Resources>,
     pub max: Option<Resources>,
     pub reserved: Option<Resources>,
     pub pending_tasks: Option<i64>,
     pub apps: Option<i64>,
-    /// What its apps' masters hold, and may hold.
+    /// The resources that the masters of the queue's apps hold.
     pub masters_used: Option<Resources>,
+    /// The most that those masters may hold together.
     pub masters_limit: Option<Resources>,
-    /// Whether the scheduler takes tasks from it to serve other queues.
+    /// Whether the scheduler may preempt this queue's tasks to serve other queues.
     pub preemptable: Option<bool>,
-    /// Apps that count towards `max_running_apps`.
+    /// How many apps count towards `max_running_apps`.
     pub running_apps: Option<i64>,
     pub max_running_apps: Option<i64>,
-    /// How it orders what is in it, in the source's own word.
+    /// The policy by which the queue orders its apps or child queues, under the source's own name for it.
     pub order: Option<Text>,
     pub users: Vec<QueueUser>,
-    /// What to change to lift each limit.
+    /// The setting that controls each limit.
     pub settings: BTreeMap<Limit, Setting>,
-    /// How its settings write a size, with `{mb}` and `{vcores}` for the figures.
+    /// How the queue's settings spell a size, with `{mb}` and `{vcores}` as placeholders for the figures.
     pub size_form: Option<Text>,
-    /// The units of its guarantee, where the scheduler has a choice of them.
+    /// The units of the queue's guarantee, if the scheduler offers a choice of units.
     pub sizing: Option<Sizing>,
     pub origin: QueueOrigin,
 }
@@ -76,68 +81,72 @@ pub struct Queue {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sizing {
-    /// A percentage of its parent's. So is its maximum.
+    /// The guarantee and the maximum are percentages of the parent's.
     Percent,
-    /// A weight beside its siblings'. Its maximum is a percentage.
+    /// The guarantee is a weight relative to the queue's siblings. The maximum is a percentage.
     Weight,
-    /// Memory and cores. So is its maximum.
+    /// The guarantee and the maximum are amounts of memory and cores.
     Absolute,
 }
 
-/// How a queue came to be, which decides whose settings count for it.
+/// How a queue was created, which decides which settings apply to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueOrigin {
-    /// The settings list it.
+    /// The queue is listed in the settings.
     #[default]
     Declared,
-    /// It was made on demand, and its parent's template overrules any setting of its own.
+    /// The queue was created on demand, and its parent's template overrides any setting of its own.
     LeafTemplate,
-    /// It was made on demand, and its parent's template only gives defaults.
+    /// The queue was created on demand, and its parent's template only supplies defaults.
     Flexible,
 }
 
-/// One user's part of a queue.
+/// One user's usage and limits in a queue.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct QueueUser {
     pub name: Text,
     pub used: Option<Resources>,
-    /// The user gets nothing more while holding more than this.
+    /// The user limit. The user is given no more tasks while holding more than this.
     pub limit: Option<Resources>,
     pub masters_used: Option<Resources>,
     pub masters_limit: Option<Resources>,
-    /// Its apps that wait for room under a limit on masters.
+    /// How many of the user's apps wait because of a limit on masters.
     pub inactive_apps: Option<i64>,
-    /// Its limits are this many times another user's.
+    /// The factor by which this user's limits are larger than an ordinary user's.
     pub weight: Option<f64>,
 }
 
+/// A limit of a queue that a setting controls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {
     /// The queue's guarantee, as a percentage of its parent's.
     Guarantee,
-    /// Its maximum, as a percentage of its parent's.
+    /// The queue's maximum, as a percentage of its parent's.
     Maximum,
-    /// The fraction that masters may hold.
+    /// The fraction of the queue that masters may hold.
     MastersShare,
     /// How many times the guarantee one user may hold.
     UserFactor,
     /// The percentage that each user may hold however many others compete.
     UserMinimum,
+    /// How many apps may run in the queue at once.
     RunningApps,
+    /// How many apps one user may run at once.
     RunningAppsPerUser,
 }
 
-/// A setting, in the source's own words.
+/// A scheduler setting, under the source's own name for it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setting {
     pub name: Text,
-    /// `None` if it is not known, or is not a plain number.
+    /// The present value. `None` if it is not known, or is not a plain number.
     pub value: Option<f64>,
 }
 
+/// Whether a queue holds apps (a leaf) or other queues (a parent).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum QueueKind {
@@ -146,15 +155,16 @@ pub enum QueueKind {
     Parent,
 }
 
+/// Whether a queue accepts new apps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum QueueState {
     #[default]
     Running,
-    /// Stopped, with apps still running.
+    /// The queue is stopped, but some of its apps are still running.
     Draining,
-    /// It accepts no new apps.
+    /// The queue accepts no new apps.
     Stopped,
 }
 

@@ -1,4 +1,4 @@
-//! Amounts of memory, cores and named extras, and the partitions that hold them.
+//! Amounts of memory, cores and other resources, and the partitions that hold them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,7 +11,8 @@ use super::text::{Text, identifier};
 use super::units;
 
 identifier! {
-    /// A set of nodes that is scheduled apart from the rest. The default one has an empty name.
+    /// A set of nodes that is scheduled separately from the rest. YARN calls it a node label. The default partition has
+    /// an empty name.
     Partition
 }
 
@@ -20,19 +21,21 @@ impl Partition {
         self.raw().is_empty()
     }
 
-    /// Its name in a sentence or a cell.
+    /// The partition's name for display, which is `default` for the default partition.
     pub fn label(&self) -> Text {
         if self.is_default() { "default".into() } else { self.0.clone() }
     }
 }
 
-/// Arithmetic saturates: sources report limits as the largest integer they have.
+/// An amount of memory, cores and other resources.
+///
+/// Arithmetic saturates, because sources report "no limit" as the largest integer that they have.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Resources {
     pub memory_mb: i64,
     pub vcores: i64,
-    /// Such as GPUs. Amounts of zero are left out.
+    /// Other resources by name, such as GPUs. Amounts of zero are left out.
     pub extras: BTreeMap<Text, i64>,
 }
 
@@ -56,7 +59,9 @@ impl AddAssign<&Resources> for Resources {
 impl<'a> Sum<&'a Resources> for Resources {
     fn sum<I: Iterator<Item = &'a Resources>>(parts: I) -> Self {
         let mut total = Self::default();
-        parts.for_each(|part| total += part);
+        for part in parts {
+            total += part;
+        }
         total
     }
 }

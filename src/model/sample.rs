@@ -1,4 +1,4 @@
-//! A small cluster in trouble, for tests.
+//! Test data: a small cluster with several problems, and builders for its rows.
 
 use std::time::Duration;
 
@@ -16,9 +16,10 @@ use super::table::{Change, Reading, Status};
 use super::task::{Role, Task, TaskScope};
 use super::time::{Since, Time};
 
-/// 03:20:00 UTC.
+/// The present time in tests, which is 03:20:00 UTC.
 pub const NOW: Time = Time(1_800_069_600_000);
 
+/// Resources of `size` GiB, with one core for every 4 GiB.
 pub fn gib(size: i64) -> Option<Resources> {
     Some(Resources::new(size * 1024, size / 4))
 }
@@ -31,6 +32,7 @@ pub fn fresh() -> Status {
     Status::Fresh { at: ago(1), good_until: Some(NOW + Duration::from_secs(6)) }
 }
 
+/// A node of 64 GiB that is up.
 pub fn node(number: usize, used_gib: i64) -> Node {
     let host = format!("w-{number:03}");
     Node {
@@ -44,6 +46,7 @@ pub fn node(number: usize, used_gib: i64) -> Node {
     }
 }
 
+/// A leaf queue. The three sizes are in GiB, and `pending` is a number of tasks.
 pub fn queue(path: &str, [used, guaranteed, max]: [i64; 3], pending: i64) -> Queue {
     let setting = |key: &str, value| Setting { name: format!("{path}.{key}").into(), value: Some(value) };
     Queue {
@@ -70,6 +73,8 @@ pub fn parent(path: &str, figures: [i64; 3], pending: i64) -> Queue {
     Queue { kind: QueueKind::Parent, masters_used: None, masters_limit: None, ..queue(path, figures, pending) }
 }
 
+/// An app that is running if it uses any memory, and otherwise waits for its master. A larger `number` makes it
+/// younger.
 pub fn app(number: u64, [name, user, queue]: [&str; 3], priority: i32, used_gib: i64, pending: i64) -> App {
     let since = ago(840 / number);
     let ask = Ask {
@@ -95,7 +100,9 @@ pub fn app(number: u64, [name, user, queue]: [&str; 3], priority: i32, used_gib:
 
 pub fn snapshot(deltas: impl IntoIterator<Item = Delta>) -> Snapshot {
     let mut snapshot = Snapshot::default();
-    deltas.into_iter().for_each(|delta| snapshot.apply(delta));
+    for delta in deltas {
+        snapshot.apply(delta);
+    }
     snapshot
 }
 
@@ -123,6 +130,7 @@ pub fn cluster() -> Delta {
     ))
 }
 
+/// The whole sample cluster. It has an unhealthy node, a draining node, waiting apps and recent preemptions.
 pub fn deltas() -> Vec<Delta> {
     let mut nodes: Vec<_> = (1..=24).map(|number| node(number, (number as i64 * 20) % 68)).collect();
     nodes[16] =

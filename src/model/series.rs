@@ -6,21 +6,22 @@ use serde::{Deserialize, Serialize};
 
 use super::text::Text;
 
-/// The moving average's look-back.
+/// The time constant of the exponential moving average.
 const LOOK_BACK_SECONDS: f64 = 10.0;
 
-/// A figure that the load view lists.
+/// One measured figure with its statistics, as the load view lists it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub name: Text,
-    /// Such as `ms` or `/s`; empty for a plain count.
+    /// The unit, such as `ms` or `/s`. It is empty for a plain count.
     pub unit: Text,
-    /// `None` until the first sample: absent is not zero.
+    /// The statistics of all samples. `None` until the first sample, so that a missing figure is not shown as zero.
     pub stats: Option<Stats>,
-    /// `None` until the first step.
+    /// The exponential moving average. `None` until the first call of [`Self::step`].
     pub average: Option<f64>,
 }
 
+/// Statistics over all the samples of a [`Series`].
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     pub last: f64,
@@ -28,14 +29,15 @@ pub struct Stats {
     pub mean: f64,
     pub min: f64,
     pub max: f64,
-    /// Summed squared distances from the mean (Welford's method).
-    spread: f64,
+    /// The sum of the squared distances from the mean, as in Welford's method.
+    #[serde(rename = "spread")]
+    squared_deviations: f64,
 }
 
 impl Stats {
     /// The sample standard deviation; zero for a single sample.
     pub fn deviation(&self) -> f64 {
-        if self.count > 1 { (self.spread / (self.count - 1) as f64).sqrt() } else { 0.0 }
+        if self.count > 1 { (self.squared_deviations / (self.count - 1) as f64).sqrt() } else { 0.0 }
     }
 }
 
@@ -49,25 +51,25 @@ impl Series {
         if times == 0 {
             return;
         }
-        let first = Stats { last: value, count: 0, mean: value, min: value, max: value, spread: 0.0 };
+        let first = Stats { last: value, count: 0, mean: value, min: value, max: value, squared_deviations: 0.0 };
         let stats = self.stats.get_or_insert(first);
         let distance = value - stats.mean;
         stats.count += times;
         stats.mean += distance * times as f64 / stats.count as f64;
-        stats.spread += distance * (value - stats.mean) * times as f64;
+        stats.squared_deviations += distance * (value - stats.mean) * times as f64;
         stats.last = value;
         stats.min = stats.min.min(value);
         stats.max = stats.max.max(value);
     }
 
-    /// Moves the exponential average towards `value`, which stood for `elapsed`.
+    /// Moves the exponential average towards `value`, which was the figure's value for the time `elapsed`.
     pub fn step(&mut self, value: f64, elapsed: Duration) {
         // `libm` gives the same bits on every machine, which seeded simulations rely on.
         let weight = 1.0 - libm::exp(-elapsed.as_secs_f64() / LOOK_BACK_SECONDS);
         self.average = Some(self.average.map_or(value, |average| average + weight * (value - average)));
     }
 
-    /// One sample of a figure that is read once per tick.
+    /// Adds one sample of a figure that is read once per tick, to both the statistics and the average.
     pub fn sample(&mut self, value: f64, elapsed: Duration) {
         self.record(value, 1);
         self.step(value, elapsed);

@@ -6,20 +6,23 @@ use super::node::NodeId;
 use super::text::Text;
 use super::time::Time;
 
+/// The scenario that a simulated cluster is playing, and the state of its clock.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Simulation {
     pub scenario: Text,
-    /// The built-in scenarios that one can switch to.
+    /// The built-in scenarios that the user can switch to.
     pub scenarios: Vec<Text>,
-    /// What to try in this one.
+    /// A suggestion of what to try in this scenario.
     pub hint: Option<Text>,
-    /// The virtual clock, which every other time in the snapshot is on.
+    /// The time on the virtual clock. Every other time in the snapshot uses the same clock.
     pub now: Time,
     /// Virtual seconds per real second.
     pub speed: f64,
+    #[serde(rename = "pace")]
     pub pace: Pace,
 }
 
+/// Whether a simulation's clock is advancing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Pace {
@@ -27,6 +30,7 @@ pub enum Pace {
     Paused,
 }
 
+/// A command that changes how a simulation is played, or that injects an event into it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Control {
@@ -34,7 +38,7 @@ pub enum Control {
     /// Pauses, then advances to the next change of state.
     Step,
     Speed(f64),
-    /// Submits tasks at once. What is left out is the scenario's choice.
+    /// Submits a batch of tasks at once. The scenario chooses any value that is `None`.
     Burst {
         priority: Option<i32>,
         tasks: Option<u32>,
@@ -46,7 +50,7 @@ pub enum Control {
 }
 
 impl Control {
-    /// Whether it acts on the cluster, and not only on how it is played.
+    /// Whether the command changes the simulated cluster, and not only the playback.
     pub fn alters_the_cluster(&self) -> bool {
         matches!(self, Self::Burst { .. } | Self::AddNode | Self::FailNode(_) | Self::RestoreNode(_))
     }

@@ -1,4 +1,4 @@
-//! Everything known about a cluster at one moment, and the one way to change it.
+//! Snapshots, which hold everything known about a cluster at one moment, and the deltas that update them.
 
 use imbl::{OrdMap, Vector};
 use serde::{Deserialize, Serialize};
@@ -20,12 +20,16 @@ use super::table::{Change, Reading, Status, Table};
 use super::task::{Task, TaskId, TaskScope};
 use super::time::{Clock, Time};
 
+/// How many of the most recent events a snapshot keeps.
 pub const EVENTS_KEPT: usize = 5_000;
+/// How many of the most recent preemptions a snapshot keeps.
 pub const PREEMPTIONS_KEPT: usize = 5_000;
-/// Ten minutes, at one sample a second.
+/// How many samples of the load a snapshot keeps: ten minutes, at one sample a second.
 pub const LOAD_POINTS_KEPT: usize = 600;
 
-/// Cloning costs the same whatever the size of the cluster.
+/// Everything that is known about a cluster at one moment. It changes only through [`Snapshot::apply`].
+///
+/// The tables are structurally shared, so a clone costs the same whatever the size of the cluster.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub cluster: Reading<Cluster>,
@@ -34,30 +38,33 @@ pub struct Snapshot {
     pub nodes: Table<Node>,
     pub queues: Table<Queue>,
     pub apps: Table<App>,
-    /// Only the scopes that someone has an interest in.
+    /// The tasks of each scope that some reader has an interest in.
     pub tasks: OrdMap<TaskScope, Table<Task>>,
     pub evidence: OrdMap<AppId, Reading<Evidence>>,
     pub logs: OrdMap<LogRequest, Reading<Log>>,
+    /// The nodes that were disabled from this machine.
     pub fences: Table<Fence>,
     pub preemptions: Table<Preemption>,
-    /// The feed is complete from this time on.
+    /// The time from which `preemptions` is complete.
     pub preemptions_since: Option<Time>,
     pub preemption_totals: Reading<PreemptionTotals>,
     pub load: Reading<Load>,
     pub load_history: Vector<LoadPoint>,
     pub events: Table<Event>,
     pub simulation: Option<Simulation>,
-    /// Worked out from the rest.
+    /// The apps that wait, with their causes. This table and `alerts` are computed from the other tables.
     pub waits: Table<Wait>,
     pub alerts: Table<Alert>,
-    /// Read from this machine's own log.
+    /// The actions taken from this machine, read from its action log.
     pub deeds: Table<Deed>,
 }
 
+/// One update to a [`Snapshot`]. Servers send deltas and recordings store them, so the serialised names must not
+/// change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Delta {
-    /// Forget everything: what follows describes another cluster.
+    /// Clears the snapshot, because the deltas that follow describe another cluster.
     Reset,
     Cluster(Reading<Cluster>),
     Settings(Reading<SchedulerSettings>),
@@ -68,27 +75,29 @@ pub enum Delta {
     Tasks(TaskScope, Change<Task>),
     Evidence(AppId, Reading<Evidence>),
     Log(LogRequest, Reading<Log>),
+    #[serde(rename = "fences")]
     Fences(Change<Fence>),
-    /// Nobody wants these tasks, this evidence or this log any more.
+    /// Drops the tasks, evidence or log for this interest, because no reader wants it any more.
     Forget(Interest),
     Preemptions(Change<Preemption>),
     PreemptionTotals(Reading<PreemptionTotals>),
-    /// Each one with a value is also a point of the history.
+    /// Updates the load. A reading that has a value is also added to the load history.
     Load(Reading<Load>),
     Events(Change<Event>),
     Simulation(Simulation),
-    /// How far the feed of preemptions is complete, and the load so far, for a reader who joins late.
+    /// Gives a reader who joins late the time from which the preemptions are complete, and the load history so far.
     History {
         preemptions_since: Option<Time>,
         load: Vector<LoadPoint>,
     },
     Waits(Change<Wait>),
     Alerts(Change<Alert>),
+    #[serde(rename = "deeds")]
     Deeds(Change<Deed>),
 }
 
 impl Delta {
-    /// Gives what answers `interest` a new status, and keeps its rows.
+    /// A delta that gives the table for `interest` a new status, and keeps its rows.
     pub fn status(interest: Interest, status: Status) -> Self {
         match interest {
             Interest::Cluster => Self::Cluster(Reading::status(status)),
@@ -112,7 +121,7 @@ impl Delta {
         }
     }
 
-    /// The interest that this keeps fresh.
+    /// The interest that this delta keeps fresh, if it belongs to a single one.
     pub fn answers(&self) -> Option<Interest> {
         Some(match self {
             Self::Reset | Self::Simulation(_) | Self::History { .. } => return None,
@@ -137,7 +146,7 @@ impl Delta {
         })
     }
 
-    /// Whether a server sends this to a reader that has these interests.
+    /// Whether a server sends this delta to a reader who has the interests `wanted`.
     pub fn is_served_for(&self, wanted: &Interests) -> bool {
         match (self, self.answers()) {
             (Self::History { .. }, _) => wanted.contains(&Interest::Load) || wanted.contains(&Interest::Preemptions),
@@ -162,9 +171,15 @@ impl Snapshot {
             Delta::Evidence(app, reading) => self.evidence.entry(app).or_default().apply(reading),
             Delta::Log(request, reading) => self.logs.entry(request).or_default().apply(reading),
             Delta::Fences(change) => self.fences.apply(change),
-            Delta::Forget(Interest::Tasks(scope)) => drop(self.tasks.remove(&scope)),
-            Delta::Forget(Interest::Evidence(app)) => drop(self.evidence.remove(&app)),
-            Delta::Forget(Interest::Log(request)) => drop(self.logs.remove(&request)),
+            Delta::Forget(Interest::Tasks(scope)) => {
+                self.tasks.remove(&scope);
+            }
+            Delta::Forget(Interest::Evidence(app)) => {
+                self.evidence.remove(&app);
+            }
+            Delta::Forget(Interest::Log(request)) => {
+                self.logs.remove(&request);
+            }
             Delta::Forget(_) => {}
             Delta::Waits(change) => self.waits.apply(change),
             Delta::Alerts(change) => self.alerts.apply(change),
@@ -181,7 +196,7 @@ impl Snapshot {
             }
             Delta::PreemptionTotals(reading) => self.preemption_totals.apply(reading),
             Delta::Load(reading) => {
-                self.remember(&reading);
+                self.add_to_load_history(&reading);
                 self.load.apply(reading);
             }
             Delta::Events(change) => {
@@ -223,13 +238,15 @@ impl Snapshot {
         deltas
     }
 
-    /// The part of [`Self::restate`] that a server sends to a reader that has these interests.
+    /// The part of [`Self::to_deltas`] that a server sends to a reader who has the interests `wanted`.
     pub fn restate_for(&self, wanted: &Interests) -> impl Iterator<Item = Delta> {
         self.restate().into_iter().filter(|delta| delta.is_served_for(wanted))
     }
 
-    fn remember(&mut self, reading: &Reading<Load>) {
-        if let (Some(load), Some(time)) = (reading.get(), reading.status.read_at()) {
+    fn add_to_load_history(&mut self, reading: &Reading<Load>) {
+        if let Some(load) = reading.get()
+            && let Some(time) = reading.status.read_at()
+        {
             let class = load.verdict().class();
             self.load_history.push_back(LoadPoint { time, class, backlog: load.backlog, busy: load.busy });
             if self.load_history.len() > LOAD_POINTS_KEPT {
@@ -238,7 +255,7 @@ impl Snapshot {
         }
     }
 
-    /// From whichever scope has it.
+    /// Finds a task in whichever scope has it.
     pub fn task(&self, id: &TaskId) -> Option<&Task> {
         self.tasks.values().find_map(|table| table.get(id)).map(AsRef::as_ref)
     }
@@ -253,19 +270,20 @@ impl Snapshot {
         }
     }
 
-    /// The time on this cluster's clock, when ours reads `wall`.
+    /// The time on this cluster's clock when this machine's clock reads `wall`.
     pub fn now(&self, wall: Time) -> Time {
         let lead_ms = self.cluster.get().map_or(0, |cluster| cluster.times_lead_ms);
         self.simulation.as_ref().map_or(Time(wall.0.saturating_add(lead_ms)), |simulation| simulation.now)
     }
 
-    /// This cluster's clock, when ours is `wall`. A virtual one belongs to no time zone.
+    /// This cluster's clock, given this machine's clock `wall`. A virtual clock has no time zone, so it is shown in
+    /// UTC.
     pub fn clock(&self, wall: Clock) -> Clock {
         let zone = if self.simulation.is_some() { jiff::tz::TimeZone::UTC } else { wall.zone };
         Clock { now: self.now(wall.now), zone }
     }
 
-    /// The state of the table or reading that answers `interest`.
+    /// The status of the table or reading for `interest`.
     pub fn status(&self, interest: &Interest) -> &Status {
         match interest {
             Interest::Cluster => &self.cluster.status,
@@ -295,17 +313,28 @@ mod tests {
     use serde::de::DeserializeOwned;
     use serde_json::{Value as Json, json};
 
+    use super::{Delta, Interest, Status};
     use crate::model::action::Verb;
     use crate::model::alert::{Alert, Rule};
     use crate::model::cause::Cause;
     use crate::model::event::EventKind;
     use crate::model::task::TaskState;
 
-    /// Reads `value` from the server's encoding and from that of recordings, which must agree.
+    /// Decodes `value` both as a server's JSON and as a recording's MessagePack, and checks that the two agree.
     fn read<T: DeserializeOwned + PartialEq>(value: &Json) -> T {
         let recorded: T = rmp_serde::from_slice(&rmp_serde::to_vec_named(value).unwrap()).unwrap();
         assert!(recorded == T::deserialize(value).unwrap());
         recorded
+    }
+
+    #[test]
+    fn variants_keep_the_names_that_recordings_and_servers_use() {
+        for (name, interest) in [("fences", Interest::Fences), ("deeds", Interest::Deeds)] {
+            assert_eq!(read::<Interest>(&json!(name)), interest);
+            let delta = serde_json::to_value(Delta::status(interest, Status::Loading)).unwrap();
+            assert!(delta.get(name).is_some(), "{delta}");
+        }
+        assert_eq!(read::<Interest>(&json!("census")), Interest::Census);
     }
 
     #[test]

@@ -16,22 +16,23 @@ pub enum Status {
     /// Not fetched yet, which is not the same as empty.
     #[default]
     Loading,
-    /// Read at `at`. Past `good_until` the next reading is overdue, and this one is stale.
+    /// The data was read at `at`. After `good_until` the next reading is overdue, and the data counts as stale.
     Fresh { at: Time, good_until: Option<Time> },
-    /// The latest attempt failed. What is held was read at `at`, if it ever was.
+    /// The latest attempt to read failed. The data that is held was read at `at`, if it was ever read.
     Stale { at: Option<Time>, why: Text },
-    /// The source will not show it to this caller.
+    /// The source refuses to show the data to this caller.
     Refused(Text),
-    /// The source does not have it.
+    /// The source does not have this kind of data.
     Unsupported(Text),
 }
 
 impl Status {
-    /// For a source that publishes every change, so that its data never grows old.
+    /// The status of data from a source that publishes every change, so that the data never becomes stale.
     pub fn pushed(at: Time) -> Self {
         Self::Fresh { at, good_until: None }
     }
 
+    /// When the data was last read successfully.
     pub fn read_at(&self) -> Option<Time> {
         match self {
             Self::Fresh { at, .. } => Some(*at),
@@ -40,7 +41,7 @@ impl Status {
         }
     }
 
-    /// This status as it stands at `now`: a reading that is overdue is stale.
+    /// The status at the time `now`. Data whose next reading is overdue is stale.
     pub fn as_of(&self, now: Time) -> Status {
         match self {
             Self::Fresh { at, good_until: Some(limit) } if now > *limit => {
@@ -58,7 +59,8 @@ impl Status {
         }
     }
 
-    /// A failure does not know when the last success was; the status that it replaces does.
+    /// Replaces this status with `next`. A failure does not know when the last success was, so that time is carried
+    /// over from the old status.
     fn replace(&mut self, next: Status) {
         *self = match next {
             Self::Stale { at: None, why } => Self::Stale { at: self.read_at(), why },
@@ -68,19 +70,19 @@ impl Status {
     }
 }
 
-/// A row with an identity.
+/// A table row that is identified by a key.
 pub trait Keyed: Debug + PartialEq {
     type Key: Clone + Debug + Ord;
 
     fn key(&self) -> Self::Key;
 }
 
-/// Rows by id. Cloning costs nothing, whatever the size.
+/// Rows by key, with their freshness. The rows are structurally shared, so a clone is cheap whatever the size.
 #[derive(Clone, Debug)]
 pub struct Table<R: Keyed> {
     rows: OrdMap<R::Key, Arc<R>>,
     pub status: Status,
-    /// What the rows may be missing, if the source could not cover everything.
+    /// Describes the rows that may be missing, if the source could not read everything.
     pub gap: Option<Text>,
 }
 
@@ -90,7 +92,7 @@ impl<R: Keyed> Default for Table<R> {
     }
 }
 
-/// What changed in a table.
+/// An update to a [`Table`]: the rows that were added, replaced or removed, and the new status.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(bound(
     serialize = "R: Serialize, R::Key: Serialize",
@@ -104,7 +106,7 @@ pub struct Change<R: Keyed> {
 }
 
 impl<R: Keyed> Change<R> {
-    /// Adds or replaces `rows` and leaves the rest.
+    /// A change that adds or replaces `rows`, and leaves the other rows alone.
     pub fn upsert(rows: impl IntoIterator<Item = R>, status: Status) -> Self {
         Self { upserted: rows.into_iter().map(Arc::new).collect(), removed: Vec::new(), status, gap: None }
     }
@@ -113,7 +115,7 @@ impl<R: Keyed> Change<R> {
         self.upserted.is_empty() && self.removed.is_empty()
     }
 
-    /// Keeps every row.
+    /// A change that sets the status, and keeps every row.
     pub fn status(status: Status) -> Self {
         Self::upsert([], status)
     }
@@ -124,7 +126,7 @@ impl<R: Keyed> Table<R> {
         self.rows.get(key)
     }
 
-    /// In order of id.
+    /// The rows in key order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Arc<R>> {
         self.rows.values()
     }
@@ -144,7 +146,7 @@ impl<R: Keyed> Table<R> {
         for row in change.upserted {
             self.rows.insert(row.key(), row);
         }
-        // Only a new reading says anew what the rows lack. After a failure they lack what they did.
+        // Only a fresh reading can clear the gap. After a failure, the rows still lack what they lacked before.
         if matches!(change.status, Status::Fresh { .. }) || change.gap.is_some() {
             self.gap = change.gap;
         }
@@ -167,7 +169,7 @@ impl<R: Keyed> Table<R> {
         change
     }
 
-    /// Drops the rows with the lowest ids, beyond `limit`.
+    /// Keeps the `limit` rows with the highest keys, and drops the rest.
     pub fn keep_last(&mut self, limit: usize) {
         let excess: Vec<_> = self.rows.keys().take(self.len().saturating_sub(limit)).cloned().collect();
         for key in &excess {
@@ -194,7 +196,7 @@ impl<T> Reading<T> {
         Self { value: Some(Arc::new(value)), status }
     }
 
-    /// As an update, this keeps the last value.
+    /// A reading with a status and no value. When it is applied as an update, the previous value is kept.
     pub fn status(status: Status) -> Self {
         Self { value: None, status }
     }
@@ -214,6 +216,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -233,7 +236,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn a_diff_reaches_the_new_rows_and_carries_only_what_changed(

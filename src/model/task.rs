@@ -1,4 +1,4 @@
-//! Units of work: containers, fragments or processes.
+//! Tasks, the units of work that run on nodes: YARN containers, query fragments or local processes.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,10 +11,11 @@ use super::text::{Text, identifier};
 use super::time::Time;
 
 identifier! {
-    /// Names one run of one unit of work.
+    /// Identifies one run of one unit of work.
     TaskId
 }
 
+/// One unit of an app's work. In YARN it is a container.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Task {
@@ -25,62 +26,65 @@ pub struct Task {
     pub role: Role,
     pub size: Option<Resources>,
     pub priority: Option<AskPriority>,
-    /// When it started or, while pending, when it was submitted.
+    /// When the task started or, while it is pending, when it was submitted.
     pub since: Option<Time>,
-    /// Why it waits, from a scheduler that explains itself.
+    /// Why the task waits, if the scheduler reports that itself.
     pub explanation: Option<Explanation>,
-    /// What it really uses, where that is measured.
+    /// What the task really uses, if the source measures that.
     pub usage: Option<Usage>,
-    /// Its place in an array.
+    /// The task's index, if it belongs to an array of tasks.
     pub index: Option<u64>,
-    /// Such as how it ended, or which GPUs it has.
+    /// Extra information, such as how the task ended or which GPUs it has.
     pub note: Option<Text>,
 }
 
+/// Where a task is in its life cycle. Task lists are sorted in the order of these variants.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
 pub enum TaskState {
-    /// Told to give its place back.
+    /// The task has been told to give its resources back.
     Preempting,
     Pending,
     Starting,
     #[default]
     Running,
-    /// It runs on until a starved queue needs its place.
+    /// The task keeps running until a starved queue needs its resources.
     Killable,
     Stopping,
     Finished,
     Failed,
     Killed,
     Preempted,
-    /// It is over, and the source does not say how.
+    /// The task has ended, and the source does not say how.
     Ended,
-    /// A state that only a later schedtop knows.
+    /// A state that only a later release of schedtop knows.
     #[serde(other)]
     Unknown,
 }
 
 impl TaskState {
-    /// Whether it holds a place on a node.
+    /// Whether a task in this state holds resources on a node.
     pub fn is_placed(self) -> bool {
         matches!(self, Self::Starting | Self::Running | Self::Killable | Self::Preempting | Self::Stopping)
     }
 }
 
+/// Whether a task is its app's master or an ordinary worker.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
     #[default]
     Worker,
-    /// It runs its app, whose other tasks end with it.
+    /// The task leads its app. When it ends, the app's other tasks end too.
     Master,
     Unknown,
 }
 
+/// The measured resource use of a task, as opposed to its allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
-    /// 1 is one core, fully used.
+    /// The CPU use, where 1 means one fully used core.
     pub cores: f64,
     pub memory_mb: i64,
 }

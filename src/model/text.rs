@@ -1,4 +1,4 @@
-//! Other people's text, and the identifiers made of it.
+//! Untrusted text that is safe to display, and the identifier types that are built on it.
 
 use std::cmp::Ordering;
 use std::fmt::{self, Write};
@@ -6,14 +6,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// Text from outside. It compares and serialises exactly, but displays without anything that
-/// a terminal would obey, so `format!` is always safe.
+/// Text that comes from outside the program.
+///
+/// It is compared and serialised exactly. When it is displayed, the control codes that a terminal would obey are
+/// removed, so `format!` is always safe.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Text(Arc<str>);
 
 impl Text {
-    /// The exact text: for comparing and for requests, never for a terminal.
+    /// The exact text. Use it for comparisons and requests, and never write it to a terminal.
     pub fn raw(&self) -> &str {
         &self.0
     }
@@ -22,18 +24,19 @@ impl Text {
         self.0.is_empty()
     }
 
-    /// As people would order it, with `w-2` before `w-10`.
+    /// Compares in natural order, in which `w-2` comes before `w-10`.
     pub fn natural_cmp(&self, other: &Text) -> Ordering {
         let a = self.0.as_bytes();
         let b = other.0.as_bytes();
         let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
         let start = a[..shared].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1);
-        pieces(&a[start..]).cmp(pieces(&b[start..])).then_with(|| a.cmp(b))
+        sort_keys(&a[start..]).cmp(sort_keys(&b[start..])).then_with(|| a.cmp(b))
     }
 }
 
-/// Each number and each other byte, as something to compare: a longer number is a larger one.
-fn pieces(text: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
+/// Splits `text` into sort keys, one for each run of digits and one for each other byte. Numbers compare by length
+/// first, because a longer number is a larger one.
+fn sort_keys(text: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
     text.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|piece| match piece {
         [other] if !other.is_ascii_digit() => (*other, 0, piece),
         digits => {
@@ -43,7 +46,7 @@ fn pieces(text: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
     })
 }
 
-/// Control codes, and the marks that reorder the text around them.
+/// Whether `c` is a control code, or one of the Unicode marks that reorder the text around them.
 pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -76,7 +79,7 @@ impl From<String> for Text {
     }
 }
 
-/// Declares a kind of name that cannot be mixed up with another.
+/// Declares a newtype around [`Text`], so that one kind of identifier cannot be mixed up with another.
 macro_rules! identifier {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -116,7 +119,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn numbers_within_it_are_ordered_by_value() {
+    fn numbers_within_text_are_ordered_by_value() {
         let ordered =
             ["", "10.0.0.9:1", "10.0.0.10:1", "w", "w-02", "w-2", "w-2:9", "w-2:10", "w-10", "w-19", "w-100", "wa"];
         for (at, a) in ordered.into_iter().enumerate() {

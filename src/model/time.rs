@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 pub struct Time(pub i64);
 
 impl Time {
-    /// How long after `earlier` this is; zero if it is not after it.
+    /// The time from `earlier` to `self`, or zero if `earlier` is not earlier.
     pub fn since(self, earlier: Time) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
     }
 
-    /// The first multiple of `period` that is later than this.
+    /// The first multiple of `period` that is later than this time.
     pub fn next_multiple_of(self, period: Duration) -> Time {
         let period = millis(period).max(1);
         Time((self.0 / period + 1).saturating_mul(period))
@@ -47,12 +47,12 @@ impl Sub<Duration> for Time {
     }
 }
 
-/// When something began.
+/// When something began, as exactly as that is known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Since {
     Exactly(Time),
-    /// It was first seen then, and may be older.
+    /// It was first seen at this time, and may have begun earlier.
     AtLeast(Time),
 }
 
@@ -64,7 +64,7 @@ impl Since {
     }
 }
 
-/// The time and the place that times are shown for.
+/// The present time and the time zone, which together decide how a time is displayed.
 #[derive(Clone, Debug)]
 pub struct Clock {
     pub now: Time,
@@ -72,7 +72,8 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// With the date, once the time alone would mislead.
+    /// Formats `time` as a time of day. The date is added once the time is so old that it could be mistaken for
+    /// today's.
     pub fn time_of_day(&self, time: Time) -> String {
         let format = if self.now.since(time).as_secs() < 20 * 3_600 { "%H:%M:%S" } else { "%b %d %H:%M" };
         time.timestamp().map_or("?".into(), |at| at.to_zoned_datetime(self.zone.clone()).strftime(format).to_string())

@@ -1,8 +1,8 @@
-//! Figures as people read them.
+//! Formats sizes, counts, durations and shares for people to read, and parses sizes.
 
 use std::time::Duration;
 
-/// `512 MiB`, `2.5 GiB`, `384 GiB`.
+/// Formats a size in MiB with a suitable unit: `512 MiB`, `2.5 GiB`, `384 GiB`.
 pub fn memory(mb: i64) -> String {
     let mut value = mb as f64;
     let mut unit = "MiB";
@@ -16,7 +16,7 @@ pub fn memory(mb: i64) -> String {
     format!("{} {unit}", digits.trim_end_matches(".0"))
 }
 
-/// `4,312`.
+/// Formats a number with thousands separators: `4,312`.
 pub fn count(number: i64) -> String {
     let digits = number.unsigned_abs().to_string();
     let mut grouped = String::from(if number < 0 { "-" } else { "" });
@@ -29,13 +29,13 @@ pub fn count(number: i64) -> String {
     grouped
 }
 
-/// `1 task`, `4,312 tasks`.
+/// Formats a number with a noun in the singular or the plural: `1 task`, `4,312 tasks`.
 pub fn counted(number: impl TryInto<i64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(i64::MAX);
     format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }
 
-/// `40 s`, `14 min`, `3 h`, `2 d`: rounded down, for ages.
+/// Formats an age in a single unit, rounded down: `40 s`, `14 min`, `3 h`, `2 d`.
 pub fn age(span: Duration) -> String {
     match span.as_secs() {
         seconds @ 0..120 => format!("{seconds} s"),
@@ -45,7 +45,7 @@ pub fn age(span: Duration) -> String {
     }
 }
 
-/// `4:10`, `1:00:00`.
+/// Formats a duration as a timer shows it: `4:10`, `1:00:00`.
 pub fn countdown(span: Duration) -> String {
     match span.as_secs() {
         seconds @ 0..3_600 => format!("{}:{:02}", seconds / 60, seconds % 60),
@@ -53,12 +53,12 @@ pub fn countdown(span: Duration) -> String {
     }
 }
 
-/// `63%`. A share that is not zero never reads as zero.
+/// Formats a fraction as a percentage: `63%`. A share that is not zero is never shown as zero.
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share <= 0.005 { "<1%".into() } else { format!("{:.0}%", share * 100.0) }
 }
 
-/// `41`, `0.35`, `12.5`: about three significant digits.
+/// Formats a number with about three significant digits: `41`, `0.35`, `12.5`.
 pub fn decimal(number: f64) -> String {
     match number.abs() {
         100.0.. => count(number.round() as i64),
@@ -69,7 +69,7 @@ pub fn decimal(number: f64) -> String {
     }
 }
 
-/// `part / whole`, if that means anything.
+/// `part / whole`, or `None` if `whole` is not positive.
 pub fn ratio(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
