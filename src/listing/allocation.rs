@@ -1,13 +1,13 @@
-//! How the cluster's memory is given out.
+//! Computes how much of the cluster's memory is allocated, and how much is reserved.
 
 use crate::model::node::NodeState;
 use crate::model::snapshot::Snapshot;
 
-/// The cluster's memory. What a task is allocated says nothing of what it uses.
+/// The cluster's allocated, reserved and total memory. An allocation says nothing about what a task really uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub allocated_mb: i64,
-    /// Held back on nodes for tasks that do not fit there yet.
+    /// The memory that is held back on nodes for tasks that do not fit there yet.
     pub reserved_mb: i64,
     pub size_mb: i64,
 }
@@ -17,13 +17,13 @@ impl Allocation {
         let totals = snapshot.totals.get()?;
         let total_mb = totals.used.as_ref()?.memory_mb;
         let reserved_mb = reserved_mb(snapshot);
-        // Some schedulers count reservations in their total and some do not. No node's own figure does.
+        // Some schedulers include reservations in their total and some do not. A node's own figure never includes them.
         let allocated_mb = if reserved_mb > 0 { on_nodes_mb(snapshot).unwrap_or(total_mb) } else { total_mb };
         Some(Self { allocated_mb, reserved_mb, size_mb: totals.size.as_ref()?.memory_mb })
     }
 }
 
-/// By the root of each partition, or by the apps where queues do not say.
+/// The reserved memory, summed over the root queue of each partition, or over the apps if the queues do not report it.
 fn reserved_mb(snapshot: &Snapshot) -> i64 {
     let roots = snapshot.queues.iter().filter(|queue| queue.path.depth() == 0);
     let by_queues = roots.filter_map(|root| Some(root.reserved.as_ref()?.memory_mb)).reduce(i64::saturating_add);
@@ -32,6 +32,7 @@ fn reserved_mb(snapshot: &Snapshot) -> i64 {
         .unwrap_or_else(|| apps.filter_map(|app| Some(app.reserved.as_ref()?.memory_mb)).fold(0, i64::saturating_add))
 }
 
+/// The allocated memory, summed over the nodes that are still part of the cluster.
 fn on_nodes_mb(snapshot: &Snapshot) -> Option<i64> {
     let has_left =
         |state: &NodeState| matches!(state, NodeState::Lost | NodeState::Shutdown | NodeState::Decommissioned);
@@ -50,7 +51,7 @@ mod tests {
     use crate::model::table::{Change, Reading, Status};
 
     #[test]
-    fn reservations_are_told_apart_whether_or_not_the_total_counts_them() {
+    fn reservations_are_separated_whether_or_not_the_total_counts_them() {
         let mb = |memory_mb| Some(Resources { memory_mb, ..Resources::default() });
         for total_mb in [16, 18] {
             let mut snapshot = Snapshot::default();

@@ -1,4 +1,4 @@
-//! Columns, and the rows that they read.
+//! Column definitions, and the traits through which columns read their values from rows.
 
 use std::cmp::Ordering;
 
@@ -8,20 +8,21 @@ use crate::model::alert::Rule;
 use crate::model::event::Subject;
 use crate::model::text::Text;
 
+/// The name, title and display properties of one column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column {
-    /// Its JSON field, and its name in filters and settings.
+    /// The column's JSON field, which is also its name in filters and settings.
     pub name: &'static str,
     pub title: &'static str,
     pub kind: Kind,
     pub importance: Importance,
 }
 
-/// Decides how a column is sized, aligned and compared.
+/// The kind of value in a column. It decides how the column is sized, aligned and compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Text,
-    /// Text whose end tells it from its neighbours, so a narrow column cuts its start.
+    /// Text whose end is what distinguishes it from similar values, so a narrow column cuts off its start.
     Id,
     State,
     Number,
@@ -36,13 +37,13 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Whether its values are words, which are aligned left and searched by a filter with no column.
-    pub fn is_words(self) -> bool {
+    /// Whether the column holds text. Such a column is aligned left, and is searched by a filter that names no column.
+    pub fn is_text(self) -> bool {
         matches!(self, Self::Text | Self::Id | Self::State)
     }
 }
 
-/// The least important columns are the first to go when there is no room.
+/// How important a column is. The least important columns are the first to be hidden when there is no room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Importance {
     Essential,
@@ -58,6 +59,7 @@ pub struct Field<R> {
     read: fn(&R) -> Value,
 }
 
+/// Builds a [`Field`]. This is a free function to keep each topic's table of fields compact.
 pub const fn field<R>(
     name: &'static str,
     title: &'static str,
@@ -68,7 +70,7 @@ pub const fn field<R>(
     Field { column: Column { name, title, kind, importance }, read }
 }
 
-/// What keeps the cursor on the same row through refreshes, sorts and filters.
+/// The identity of a row, which keeps the cursor on that row through refreshes, sorts and filters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum RowId {
     Subject(Subject),
@@ -79,7 +81,7 @@ pub enum RowId {
 }
 
 impl RowId {
-    /// What breaks a tie.
+    /// The order of two rows whose sort values are equal.
     pub fn order(&self, other: &RowId) -> Ordering {
         match (self, other) {
             (Self::Subject(a), Self::Subject(b)) => a.name().natural_cmp(&b.name()).then_with(|| a.cmp(b)),
@@ -88,13 +90,13 @@ impl RowId {
     }
 }
 
-/// A kind of row. Implement this, and tables, filters, sorting and export all work.
+/// A type that can be listed as rows. Tables, filters, sorting and export all work for any type that implements it.
 pub trait Tabular: Sized + Send + Sync + 'static {
     const FIELDS: &'static [Field<Self>];
 
     fn id(&self) -> RowId;
 
-    /// What the row is about, and so what keys act on.
+    /// The thing that the row is about, which is what the console's keys act on.
     fn subject(&self) -> Option<Subject> {
         match self.id() {
             RowId::Subject(subject) => Some(subject),
@@ -102,7 +104,7 @@ pub trait Tabular: Sized + Send + Sync + 'static {
         }
     }
 
-    /// Words that matter more than the row's figures, and may be drawn over them.
+    /// A message that matters more than the row's figures, and may be drawn over them.
     fn remark(&self) -> Option<Text> {
         None
     }
@@ -112,7 +114,7 @@ pub trait Tabular: Sized + Send + Sync + 'static {
     }
 }
 
-/// [`Tabular`] with its type erased.
+/// A row of any topic: the object-safe form of [`Tabular`].
 pub trait Row: Send + Sync {
     fn id(&self) -> RowId;
     fn subject(&self) -> Option<Subject>;
@@ -138,6 +140,7 @@ impl<R: Tabular> Row for R {
     }
 }
 
+/// The error for a name that matches no column. It lists the names that exist.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[error("no column `{name}`; there are {known}")]
 pub struct UnknownColumn {
@@ -145,7 +148,8 @@ pub struct UnknownColumn {
     known: String,
 }
 
-/// The column with this name or title, or else the first whose name begins so: `mem` is `memory_mb`.
+/// Finds the index of the column with this name or title, or else of the first column whose name starts with it. For
+/// example, `mem` finds `memory_mb`.
 pub fn find(columns: &[Column], name: &str) -> Result<usize, UnknownColumn> {
     let wanted = name.trim().to_lowercase();
     let by = |test: &dyn Fn(&Column) -> bool| columns.iter().position(test);

@@ -1,4 +1,4 @@
-//! A listing as a text table, JSON or CSV.
+//! Writes a listing as a text table, JSON or CSV.
 
 use std::io::{self, Write};
 
@@ -11,6 +11,7 @@ use super::text_table::{Align, Table};
 use crate::model::text::{Text, is_unprintable};
 use crate::model::time::{Clock, Time};
 
+/// The format in which a command prints a listing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     #[default]
@@ -36,7 +37,7 @@ impl Listing {
 
     fn write_table(&self, least: Importance, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
         let shown: Vec<_> = self.filled_columns(least).into_iter().map(|at| (at, &self.columns[at])).collect();
-        let align = |kind: Kind| if kind.is_words() { Align::Left } else { Align::Right };
+        let align = |kind: Kind| if kind.is_text() { Align::Left } else { Align::Right };
         let mut table = Table::new(shown.iter().map(|(_, column)| align(column.kind)));
         table.push(shown.iter().map(|(_, column)| column.title));
         for row in &self.rows {
@@ -50,7 +51,7 @@ fn json_row(columns: &[Column], row: &dyn Row, now: Time) -> Map<String, Json> {
     columns.iter().enumerate().map(|(at, column)| (column.name.to_owned(), row.value(at).json(now))).collect()
 }
 
-/// Serialises a row at a time.
+/// Serialises a listing one row at a time, so that the JSON values of all rows are never in memory together.
 struct JsonRows<'a>(&'a Listing, Time);
 
 impl Serialize for JsonRows<'_> {
@@ -59,7 +60,8 @@ impl Serialize for JsonRows<'_> {
     }
 }
 
-/// Exact, yet safe on a terminal: JSON itself lets the control codes above U+001F through.
+/// Writes `value` as JSON that is exact, and also safe to show on a terminal. JSON escapes only the control codes up to
+/// U+001F, so the others are escaped here.
 pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     let json = serde_json::to_string_pretty(value)?;
     let mut written = 0;
@@ -70,12 +72,13 @@ pub fn write_json(value: &impl Serialize, out: &mut dyn Write) -> io::Result<()>
     writeln!(out, "{}", &json[written..])
 }
 
+/// Writes a header of `names`, and then the values of each row, as CSV.
 pub fn write_csv<'a>(
     names: impl IntoIterator<Item = &'a str>,
     rows: impl IntoIterator<Item = Map<String, Json>>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    // Buffered whole, because the CSV writer would hide a closed pipe inside an error of its own.
+    // The output is buffered, because the CSV writer would hide a closed pipe inside an error of its own.
     let mut csv = csv::Writer::from_writer(Vec::new());
     csv.write_record(names)?;
     for row in rows {
@@ -89,7 +92,7 @@ fn csv_cell(value: &Json) -> String {
         Json::Null => String::new(),
         Json::String(text) => {
             let text = Text::from(text.as_str()).to_string();
-            // A spreadsheet would run it as a formula.
+            // A spreadsheet would run text with such a first character as a formula, unless a quote comes before it.
             if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
         }
         other => other.to_string(),

@@ -1,4 +1,4 @@
-//! A snapshot as rows and columns: filtered, sorted and ready for a pane or for a script.
+//! Turns a snapshot into filtered and sorted rows and columns, for a console pane or for a script.
 
 pub mod allocation;
 pub mod column;
@@ -23,41 +23,48 @@ use crate::model::table::Status;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
-/// Text columns are sized from this many rows, so that sizing does not grow with the cluster.
+/// The width of a text column is measured on this many rows, so that the cost does not grow with the cluster.
 const ROWS_MEASURED: usize = 500;
 
+/// A request for a [`Listing`]: what to list, which rows to keep, and how to sort them.
 #[derive(Clone, Debug)]
 pub struct Query {
     pub topic: Topic,
     pub filter: Option<Filter>,
-    /// `None` is the topic's own order, such as trouble first.
+    /// The sort order. `None` keeps the topic's default order, such as nodes with problems first.
     pub sort: Option<Sort>,
 }
 
+/// An order of rows by one column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sort {
+    /// The index of the column among the topic's columns.
     pub column: usize,
     pub direction: Direction,
 }
 
+/// The direction of a [`Sort`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
     Ascending,
     Descending,
 }
 
+/// The result of a [`Query`]: the rows that matched, and how far they can be trusted.
 pub struct Listing {
     pub columns: Vec<Column>,
-    /// For each column, the characters that its text needs; `None` if no row has anything in it.
+    /// For each column, how many characters its text needs. `None` if the column is blank in every row.
     pub extents: Vec<Option<usize>>,
     pub rows: Vec<Arc<dyn Row>>,
     /// How many rows there are without the filter.
     pub total: usize,
     pub status: Status,
+    /// Describes the rows that may be missing.
     pub gap: Option<Text>,
 }
 
 impl Query {
+    /// A query for every row of `topic`, in the default order.
     pub fn all(topic: Topic) -> Self {
         Self { topic, filter: None, sort: None }
     }
@@ -67,44 +74,47 @@ impl Query {
         let mut rows = self.topic.rows(snapshot);
         let interest = self.topic.interest();
         let status = snapshot.status(&interest).clone();
-        // A list that is itself stale says so through its status, and still lacks what it lacked.
+        // A stale list reports that through its status, so its gap names only the rows that it already lacked.
         let gap = match status.as_of(now) {
             Status::Fresh { .. } => snapshot.gap(&self.rests_on(&rows, now), now),
             _ => snapshot.missing_rows(&interest).cloned(),
         };
         let total = rows.len();
-        let extents = columns.iter().enumerate().map(|(index, column)| extent(&rows, index, column.kind)).collect();
+        let extents =
+            columns.iter().enumerate().map(|(index, column)| column_width(&rows, index, column.kind)).collect();
         if let Some(filter) = &self.filter {
             rows.retain(|row| filter.matches(row.as_ref(), now));
         }
         if let Some(sort) = self.sort {
-            rows = sort.arrange(rows, now);
+            rows = sort.sort_rows(rows, now);
         }
         Listing { columns, extents, rows, total, status, gap }
     }
 
-    /// A filter cannot tell whether a figure that is hidden would match.
+    /// The data that this query requires to be complete. If the filter compares a figure that some app lacks, it also
+    /// requires that no app's figures are hidden, because a hidden figure might have matched.
     fn rests_on(&self, rows: &[Arc<dyn Row>], now: Time) -> Vec<Basis> {
         let filter = self.filter.as_ref().filter(|_| self.topic.interest() == Interest::Apps);
-        let is_in_doubt = filter.is_some_and(|filter| rows.iter().any(|row| filter.lacks_figure(row.as_ref(), now)));
-        self.topic.rests_on().into_iter().chain(is_in_doubt.then_some(Basis::AppFigures)).collect()
+        let may_miss_rows =
+            filter.is_some_and(|filter| rows.iter().any(|row| filter.compares_unknown(row.as_ref(), now)));
+        self.topic.rests_on().into_iter().chain(may_miss_rows.then_some(Basis::AppFigures)).collect()
     }
 }
 
-fn extent(rows: &[Arc<dyn Row>], column: usize, kind: Kind) -> Option<usize> {
+/// How many characters the text of a column needs, which is zero for a numeric column. `None` if every row is blank.
+fn column_width(rows: &[Arc<dyn Row>], column: usize, kind: Kind) -> Option<usize> {
     let mut filled = rows.iter().map(|row| row.value(column)).filter(|value| !value.is_blank());
     match kind {
         _ if rows.is_empty() => Some(0),
-        Kind::Text | Kind::Id | Kind::State => filled.take(ROWS_MEASURED).map(|value| value.characters()).max(),
+        Kind::Text | Kind::Id | Kind::State => filled.take(ROWS_MEASURED).map(|value| value.text_width()).max(),
         _ => filled.next().map(|_| 0),
     }
 }
 
 impl Sort {
-    /// Figures start with the largest, and words with the first.
+    /// The initial sort for a column: descending for numbers, and ascending for text.
     pub fn by(column: usize, kind: Kind) -> Self {
-        let words = kind.is_words();
-        Self { column, direction: if words { Direction::Ascending } else { Direction::Descending } }
+        Self { column, direction: if kind.is_text() { Direction::Ascending } else { Direction::Descending } }
     }
 
     pub fn reversed(self) -> Self {
@@ -115,13 +125,14 @@ impl Sort {
         Self { direction, ..self }
     }
 
-    fn arrange(self, rows: Vec<Arc<dyn Row>>, now: Time) -> Vec<Arc<dyn Row>> {
+    /// Sorts `rows`. Ties are broken by row id, so that the order stays the same from one refresh to the next.
+    fn sort_rows(self, rows: Vec<Arc<dyn Row>>, now: Time) -> Vec<Arc<dyn Row>> {
         let mut keyed: Vec<_> = rows.into_iter().map(|row| (row.value(self.column).rank(now), row.id(), row)).collect();
         keyed.sort_by(|a, b| self.compare(a.0.as_ref(), b.0.as_ref()).then_with(|| a.1.order(&b.1)));
         keyed.into_iter().map(|(.., row)| row).collect()
     }
 
-    /// Unknown values come last in either direction.
+    /// Compares two cells. Unknown values come last in either direction.
     fn compare(self, a: Option<&Scalar>, b: Option<&Scalar>) -> Ordering {
         match (a, b, self.direction) {
             (Some(a), Some(b), Direction::Ascending) => a.order(b),
@@ -132,7 +143,7 @@ impl Sort {
 }
 
 impl Listing {
-    /// The columns that are at least this important, and have something in them.
+    /// The indexes of the columns that are at least as important as `least`, and are not blank in every row.
     pub fn filled_columns(&self, least: Importance) -> Vec<usize> {
         (0..self.columns.len())
             .filter(|at| self.columns[*at].importance <= least && self.extents[*at].is_some())

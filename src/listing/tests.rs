@@ -1,4 +1,4 @@
-//! Filters, sorts and derived rows.
+//! Tests of filters, sorting and the rows that are computed from other tables.
 
 use proptest::prelude::*;
 
@@ -9,7 +9,7 @@ use crate::model::sample::{self, NOW};
 use crate::model::snapshot::Delta;
 use crate::model::table::Change;
 
-/// These columns of each row, as a script would get them.
+/// Runs `query`, and returns the columns `names` of each row as a script would get them.
 fn list(snapshot: &Snapshot, query: &Query, names: &str) -> Vec<String> {
     let listing = query.run(snapshot, NOW);
     let cell = |row: &dyn Row, name| {
@@ -50,11 +50,11 @@ fn filters() {
 }
 
 #[test]
-fn a_faulty_filter_says_what_is_wrong() {
+fn an_invalid_filter_says_what_is_wrong() {
     let error = |filter: &str| Filter::parse(filter, &Apps.columns()).unwrap_err().to_string();
     assert_eq!(error("(bob"), "the parentheses do not pair up");
     assert_eq!(error("bob or"), "a term is missing");
-    assert_eq!(error("user>3"), "`user` holds words: use =, != or ~");
+    assert_eq!(error("user>3"), "`user` is a text column: use =, != or ~");
     assert_eq!(error("age>5"), "`age_s` needs a duration such as 10m, not `5`");
     assert_eq!(error(&"(".repeat(501)), "a filter may have 500 characters at most");
 }
@@ -74,7 +74,7 @@ fn numbers_sort_as_numbers_ties_by_id_and_unknown_last() {
 }
 
 #[test]
-fn pending_is_most_urgent_first_and_by_queue_where_priorities_say_nothing() {
+fn pending_is_most_urgent_first_and_by_queue_if_all_priorities_are_equal() {
     assert_eq!(filtered(Pending, "", "priority queue tasks"), "10 null 1, 5 null 3900, 0 null 400");
     let apps = [
         sample::app(1, ["", "", "root.a"], 0, 4, 7),
@@ -98,16 +98,25 @@ fn users_and_queues_carry_their_shares() {
     assert_eq!(filtered(Queues, "use>100%", "path use_of_guarantee"), "root.etl.daily 1.5");
 }
 
+fn count_apps(snapshot: &Snapshot, filter: Filter) -> usize {
+    Query { filter: Some(filter), ..Query::all(Apps.whole()) }.run(snapshot, NOW).rows.len()
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn a_filter_and_its_negation_share_out_the_rows(text in r#"([a-z日]{1,3}|user|mem|[0-9]g|[=<>~!()" ]| or ){1,8}"#) {
+    fn each_row_matches_either_a_filter_or_its_negation(
+        text in r#"([a-z日]{1,3}|user|mem|[0-9]g|[=<>~!()" ]| or ){1,8}"#,
+    ) {
         let snapshot = sample::snapshot(sample::deltas());
         let columns = Apps.columns();
-        if let (Ok(Some(yes)), Ok(Some(no))) = (Filter::parse(&text, &columns), Filter::parse(&format!("!( {text} )"), &columns)) {
-            let count = |filter| Query { filter: Some(filter), ..Query::all(Apps.whole()) }.run(&snapshot, NOW).rows.len();
-            prop_assume!(!text.trim_end().ends_with(['=', '<', '>', '~']) && !text.trim_start().starts_with(['=', '<', '>', '~']));
+        if let Ok(Some(yes)) = Filter::parse(&text, &columns)
+            && let Ok(Some(no)) = Filter::parse(&format!("!( {text} )"), &columns)
+        {
+            let count = |filter| count_apps(&snapshot, filter);
+            let operators = ['=', '<', '>', '~'];
+            prop_assume!(!text.trim_end().ends_with(operators) && !text.trim_start().starts_with(operators));
             prop_assert_eq!(count(yes) + count(no), 4, "{}", text);
         }
     }
@@ -140,7 +149,7 @@ fn age_stops_at_the_end_and_progress_shows_only_where_it_means_something() {
 }
 
 #[test]
-fn a_column_titled_as_allocation_still_goes_by_its_field() {
+fn a_column_is_found_by_its_field_name_or_its_title() {
     for (written, name) in [("usage", "usage"), ("allocated", "usage"), ("used", "used_mb"), ("CPU", "cpu")] {
         assert_eq!(Nodes.columns()[column::find(&Nodes.columns(), written).unwrap()].name, name);
     }

@@ -1,13 +1,15 @@
-//! Cells in columns, as wide as their content.
+//! Lays out plain text in aligned columns, each as wide as its content.
 
 use unicode_width::UnicodeWidthStr;
 
+/// The side of its column that a cell is aligned to.
 #[derive(Clone, Copy)]
 pub enum Align {
     Left,
     Right,
 }
 
+/// Rows of text cells, to be printed in aligned columns.
 pub struct Table {
     columns: Vec<Align>,
     rows: Vec<Vec<String>>,
@@ -22,7 +24,7 @@ impl Table {
         self.rows.push(cells.into_iter().map(Into::into).collect());
     }
 
-    /// A column with nothing in it takes no room.
+    /// Formats each row as a line. A column that is empty in every row takes no space.
     pub fn lines(&self) -> Vec<String> {
         let width = |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max();
         let widths: Vec<_> = (0..self.columns.len()).map(|column| width(column).unwrap_or(0)).collect();

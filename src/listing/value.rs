@@ -1,4 +1,5 @@
-//! One cell: what it means, so that each medium can draw it in its own way.
+//! The value of one table cell. It keeps its meaning, so that the console, text tables and JSON can each show it in
+//! their own way.
 
 use std::cmp::Ordering;
 use std::time::Duration;
@@ -10,45 +11,48 @@ use crate::model::time::Clock;
 use crate::model::time::{Since, Time};
 use crate::model::units;
 
-/// A poll or two may pass before a deadline is seen to have been met.
+/// How long after a deadline a state is shown as overdue. It can take a poll or two to see that a deadline was met.
 const OVERDUE_AFTER: Duration = Duration::from_secs(10);
 
+/// The typed content of one cell.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
-    /// The source did not say.
+    /// The source did not report the value.
     Unknown,
-    /// There is nothing to say.
+    /// The column does not apply to this row.
     Blank,
     Text(Text),
     Queue(QueuePath),
-    /// A queue in its tree. For each level below the root, whether more siblings follow.
+    /// A queue drawn as part of a tree. For each level below the root, the list says whether more siblings follow.
     Branch(QueuePath, Vec<bool>),
     Partition(Partition),
-    State(State),
+    State(StateCell),
     Count(i64),
-    /// A number that is a name rather than an amount.
+    /// A number that is a label and not an amount, so it is shown without thousands separators.
     Priority(i32),
     Decimal(f64),
     Memory(i64),
     Share(f64),
     Age(Since),
-    /// The age at which something ended.
+    /// How long something lasted before it ended.
     Lasted(Duration),
     Time(Time),
-    /// Some time before we were watching.
+    /// An unknown time before schedtop began to watch.
     Earlier,
+    /// The share of `size` that is in use, drawn as a bar.
     Gauge {
         used: i64,
         size: i64,
     },
     Quota(Quota),
+    /// A count, drawn with a bar that is scaled to the largest count in its column.
     Bar {
         count: i64,
         largest: i64,
     },
 }
 
-/// A queue's memory, against the `whole` of its partition.
+/// A queue's used memory, guarantee and maximum in MiB, for a bar whose full length is the `whole` partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quota {
     pub used: i64,
@@ -57,29 +61,33 @@ pub struct Quota {
     pub whole: i64,
 }
 
+/// The content of a cell that shows a state, such as a node's or an app's.
 #[derive(Clone, Debug, PartialEq)]
-pub struct State {
-    /// What scripts and filters see.
+pub struct StateCell {
+    /// The state's name, as scripts and filters see it.
     pub word: Text,
     pub tone: Tone,
     pub caption: Caption,
 }
 
-/// What people see of a state.
+/// How a state is displayed to people.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Caption {
+    /// The state's name.
     Word,
-    /// The word, but only beside rows in other states.
-    Unremarkable,
-    Instead(&'static str),
+    /// The name of the normal state. A column that has only this state is hidden.
+    Normal,
+    /// This text, instead of the state's name.
+    Label(&'static str),
+    /// This text, followed by the time that is left.
     Countdown(&'static str, Time),
     /// A countdown that turns into `overdue` if the state outlasts it.
     Deadline(&'static str, Time),
-    /// With how long it has been so.
+    /// This text, followed by how long the state has lasted.
     Since(&'static str, Time),
 }
 
-/// How much attention a state deserves, most first.
+/// How much attention a state deserves, which decides its colour. The most urgent sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Bad,
@@ -90,7 +98,7 @@ pub enum Tone {
     Over,
 }
 
-/// A value as something to compare.
+/// A [`Value`] reduced to something that can be sorted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scalar {
     Number(f64),
@@ -110,45 +118,46 @@ impl Scalar {
 
 impl Value {
     pub fn state(word: &str, tone: Tone) -> Self {
-        Self::State(State { word: word.into(), tone, caption: Caption::Word })
+        Self::State(StateCell { word: word.into(), tone, caption: Caption::Word })
     }
 
     pub fn count(count: Option<i64>) -> Self {
         count.map_or(Self::Unknown, Self::Count)
     }
 
-    pub fn memory(of: Option<&Resources>) -> Self {
-        of.map_or(Self::Unknown, |resources| Self::Memory(resources.memory_mb))
+    pub fn memory(resources: Option<&Resources>) -> Self {
+        resources.map_or(Self::Unknown, |resources| Self::Memory(resources.memory_mb))
     }
 
-    pub fn cores(of: Option<&Resources>) -> Self {
-        Self::count(of.map(|resources| resources.vcores))
+    pub fn cores(resources: Option<&Resources>) -> Self {
+        Self::count(resources.map(|resources| resources.vcores))
     }
 
-    /// Text that a row need not have.
+    /// Optional text, which is blank if the row has none.
     pub fn note(text: Option<&Text>) -> Self {
         text.cloned().map_or(Self::Blank, Self::Text)
     }
 
-    /// A column with nothing else in it is not worth its room.
+    /// Whether the cell shows nothing of interest. A column that has only such cells is hidden.
     pub fn is_blank(&self) -> bool {
         match self {
-            Self::Blank | Self::State(State { caption: Caption::Unremarkable, .. }) => true,
+            Self::Blank | Self::State(StateCell { caption: Caption::Normal, .. }) => true,
             Self::Partition(partition) => partition.is_default(),
             _ => false,
         }
     }
 
+    /// The value as text, if it is not a number or a time.
     pub fn text(&self) -> Option<Text> {
         match self {
-            Self::Text(text) | Self::State(State { word: text, .. }) => Some(text.clone()),
+            Self::Text(text) | Self::State(StateCell { word: text, .. }) => Some(text.clone()),
             Self::Queue(path) | Self::Branch(path, _) => Some(path.0.clone()),
             Self::Partition(partition) => Some(partition.label()),
             _ => None,
         }
     }
 
-    /// In MiB for memory, seconds for ages, and as a fraction for shares.
+    /// The value as a number: in MiB for memory, in seconds for ages, and as a fraction for shares.
     pub fn number(&self, now: Time) -> Option<f64> {
         match *self {
             Self::Count(number) | Self::Memory(number) | Self::Bar { count: number, .. } | Self::Time(Time(number)) => {
@@ -164,7 +173,7 @@ impl Value {
         }
     }
 
-    /// What it sorts by.
+    /// The key that the value is sorted by. States sort by their tone first.
     pub fn rank(&self, now: Time) -> Option<Scalar> {
         match self {
             Self::State(state) => Some(Scalar::Text(format!("{}{}", state.tone as u8, state.word.raw()).into())),
@@ -172,11 +181,11 @@ impl Value {
         }
     }
 
-    /// About how much room its words need, at any time.
-    pub fn characters(&self) -> usize {
+    /// Roughly how many characters the value's text needs. The result does not change as a countdown runs.
+    pub fn text_width(&self) -> usize {
         match self {
-            Self::State(State { caption: Caption::Instead(words), .. }) => words.len(),
-            Self::State(State {
+            Self::State(StateCell { caption: Caption::Label(label), .. }) => label.len(),
+            Self::State(StateCell {
                 caption: Caption::Countdown(verb, _) | Caption::Deadline(verb, _) | Caption::Since(verb, _),
                 ..
             }) => verb.len() + " 10:00".len(),
@@ -184,20 +193,24 @@ impl Value {
         }
     }
 
-    /// The value in words and figures, safe to print.
+    /// The value formatted for people, and safe to print.
     pub fn show(&self, clock: &Clock) -> String {
         match self {
             Self::Unknown => "?".into(),
             Self::Blank => String::new(),
             Self::Earlier => "earlier".into(),
-            Self::State(State { caption: Caption::Instead(words), .. }) => (*words).into(),
-            Self::State(State { caption: Caption::Since(word, start), .. }) => {
+            Self::State(StateCell { caption: Caption::Label(label), .. }) => (*label).into(),
+            Self::State(StateCell { caption: Caption::Since(word, start), .. }) => {
                 format!("{word} {}", units::countdown(clock.now.since(*start)))
             }
-            Self::State(State { caption: Caption::Deadline(_, end), .. }) if clock.now.since(*end) > OVERDUE_AFTER => {
+            Self::State(StateCell { caption: Caption::Deadline(_, end), .. })
+                if clock.now.since(*end) > OVERDUE_AFTER =>
+            {
                 format!("overdue {}", units::countdown(clock.now.since(*end)))
             }
-            Self::State(State { caption: Caption::Countdown(verb, end) | Caption::Deadline(verb, end), .. }) => {
+            Self::State(StateCell {
+                caption: Caption::Countdown(verb, end) | Caption::Deadline(verb, end), ..
+            }) => {
                 format!("{verb} {}", units::countdown(end.since(clock.now)))
             }
             Self::Count(count) | Self::Bar { count, .. } => units::count(*count),

@@ -1,10 +1,10 @@
-//! Parses a view's filter, with an app's id taken in any form that people send it in.
+//! Parses the filter of a view. An app can be given by its id, by a related id such as a job id, or by its URL.
 
 use super::filter::{Filter, FilterError};
 use super::topics::TopicKind;
 use crate::model::app::app_id_in;
 
-/// `None` if there is nothing in `text` to filter by.
+/// Parses `text` as a filter on the columns of `view`. Returns `None` if `text` is blank.
 pub fn parse(text: &str, view: TopicKind) -> Result<Option<Filter>, FilterError> {
     let columns = view.columns();
     let name = if view == TopicKind::Apps { "id" } else { "app" };

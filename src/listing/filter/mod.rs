@@ -1,4 +1,4 @@
-//! The filter language, alike in the console and on the command line.
+//! The filter language, which is the same in the console and on the command line.
 //!
 //! ```text
 //! etl  !spark  w-0[0-4]  queue=etl mem>4GiB  (user=bob or user~^svc) and age>=10m
@@ -16,23 +16,26 @@ use crate::model::time::Time;
 
 pub use self::parse::FilterError;
 
+/// A parsed filter expression, which decides which rows of a listing are kept.
 #[derive(Clone, Debug)]
 pub struct Filter(Term);
 
+/// A node of a filter's syntax tree. Columns are given by their index.
 #[derive(Clone, Debug)]
 enum Term {
     All(Vec<Term>),
     Any(Vec<Term>),
     Not(Box<Term>),
-    /// A pattern found in one of these columns.
+    /// The pattern is found in at least one of these columns.
     Search(Vec<usize>, Regex),
-    /// In lower case.
+    /// The column equals this text, which is stored in lower case.
     Is(usize, String),
+    /// Comparing the column with the number gives one of these orderings.
     Compare(usize, &'static [Ordering], f64),
 }
 
 impl Filter {
-    /// `None` if there is nothing in `text` to filter by.
+    /// Parses `text` as a filter on `columns`. Returns `None` if `text` is blank.
     pub fn parse(text: &str, columns: &[Column]) -> Result<Option<Filter>, FilterError> {
         Ok(parse::parse(text, columns)?.map(Filter))
     }
@@ -41,17 +44,17 @@ impl Filter {
         self.0.matches(row, now)
     }
 
-    /// Whether it compares a figure that `row` lacks.
-    pub fn lacks_figure(&self, row: &dyn Row, now: Time) -> bool {
-        self.0.lacks_figure(row, now)
+    /// Whether the filter compares a number that `row` does not have.
+    pub fn compares_unknown(&self, row: &dyn Row, now: Time) -> bool {
+        self.0.compares_unknown(row, now)
     }
 
-    /// The one value that every matching row has in `column`, so that a source can fetch less.
+    /// The value that every matching row must have in `column`, if there is one. It lets a source fetch less.
     pub fn required(&self, column: usize) -> Option<&str> {
         self.0.required(column)
     }
 
-    /// Replaces each value that `column` is said to equal, where `replacement` has one for it.
+    /// Replaces the value of each equality test on `column`, if `replacement` returns a new value for it.
     pub fn replace_values(&mut self, column: usize, replacement: &dyn Fn(&str) -> Option<String>) {
         self.0.replace_values(column, replacement);
     }
@@ -66,17 +69,17 @@ impl Term {
             Self::Search(columns, pattern) => {
                 columns.iter().filter_map(|column| row.value(*column).text()).any(|text| pattern.is_match(text.raw()))
             }
-            Self::Is(column, wanted) => is(&row.value(*column), wanted),
+            Self::Is(column, wanted) => equals(&row.value(*column), wanted),
             Self::Compare(column, accepted, limit) => (row.value(*column).number(now))
                 .and_then(|number| number.partial_cmp(limit))
                 .is_some_and(|order| accepted.contains(&order)),
         }
     }
 
-    fn lacks_figure(&self, row: &dyn Row, now: Time) -> bool {
+    fn compares_unknown(&self, row: &dyn Row, now: Time) -> bool {
         match self {
-            Self::All(terms) | Self::Any(terms) => terms.iter().any(|term| term.lacks_figure(row, now)),
-            Self::Not(term) => term.lacks_figure(row, now),
+            Self::All(terms) | Self::Any(terms) => terms.iter().any(|term| term.compares_unknown(row, now)),
+            Self::Not(term) => term.compares_unknown(row, now),
             Self::Compare(column, ..) => row.value(*column).number(now).is_none(),
             Self::Is(..) | Self::Search(..) => false,
         }
@@ -104,12 +107,13 @@ impl Term {
     }
 }
 
-fn is(value: &Value, wanted: &str) -> bool {
+/// Whether `value` equals `wanted`, which must be in lower case.
+fn equals(value: &Value, wanted: &str) -> bool {
     let text = value.text().unwrap_or_default().raw().to_lowercase();
     match value {
-        // `etl` is `root.etl` and everything below it.
+        // A queue name also matches the queues below it: `etl` matches `root.etl` and `root.etl.daily`.
         Value::Queue(_) | Value::Branch(..) => format!(".{text}.").contains(&format!(".{wanted}.")),
-        // A host stands for `host:port`.
+        // A host name also matches `host:port`.
         _ => {
             text == wanted
                 || text.rsplit_once(':').is_some_and(|(host, port)| host == wanted && port.parse::<u16>().is_ok())

@@ -1,4 +1,4 @@
-//! Turns a filter's text into terms.
+//! Parses the text of a filter into a tree of terms.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::iter::Peekable;
@@ -10,9 +10,10 @@ use crate::listing::column::{self, Column, Kind, UnknownColumn};
 use crate::model::text::Text;
 use crate::model::units;
 
-/// This also bounds how deeply terms can nest.
-const LONGEST: usize = 500;
+/// The most characters that a filter may have. This also limits how deeply terms can nest.
+const MAX_LENGTH: usize = 500;
 
+/// The comparison operators. Each one comes before any shorter operator that it starts with.
 const OPERATORS: [(&str, Operator); 8] = [
     ("!=", Operator::IsNot),
     (">=", Operator::Compare(&[Greater, Equal])),
@@ -24,9 +25,10 @@ const OPERATORS: [(&str, Operator); 8] = [
     ("~", Operator::Matches),
 ];
 
+/// Why the text of a filter could not be parsed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum FilterError {
-    #[error("a filter may have {LONGEST} characters at most")]
+    #[error("a filter may have {MAX_LENGTH} characters at most")]
     TooLong,
     #[error("the parentheses do not pair up")]
     Unbalanced,
@@ -36,22 +38,25 @@ pub enum FilterError {
     Column(#[from] UnknownColumn),
     #[error("`{column}` needs {expected}, not `{value}`")]
     Value { column: &'static str, value: Text, expected: &'static str },
-    #[error("`{0}` holds words: use =, != or ~")]
+    #[error("`{0}` is a text column: use =, != or ~")]
     NotANumber(&'static str),
-    #[error("`{0}` holds figures: use =, !=, <, <=, > or >=")]
+    #[error("`{0}` is a numeric column: use =, !=, <, <=, > or >=")]
     NotText(&'static str),
     #[error("the pattern `{0}` is too large")]
     Pattern(Text),
 }
 
+/// The operator between a column's name and a value.
 #[derive(Clone, Copy)]
 enum Operator {
     Is,
     IsNot,
     Matches,
+    /// A numeric comparison, which is true for any of these orderings.
     Compare(&'static [Ordering]),
 }
 
+/// One token of a filter. A whole comparison such as `mem > 4g` is a single `Word`.
 #[derive(Debug, PartialEq)]
 enum Token<'a> {
     Open,
@@ -63,7 +68,7 @@ enum Token<'a> {
 }
 
 pub(super) fn parse(text: &str, columns: &[Column]) -> Result<Option<Term>, FilterError> {
-    if text.chars().count() > LONGEST {
+    if text.chars().count() > MAX_LENGTH {
         return Err(FilterError::TooLong);
     }
     let mut parser = Parser { tokens: tokens(text).into_iter().peekable(), columns };
@@ -93,11 +98,12 @@ fn tokens(text: &str) -> Vec<Token<'_>> {
     tokens
 }
 
-/// A word keeps its quoted parts, its own parentheses (`w-(1|2)`) and the spaces around an operator.
+/// The length in bytes of the word at the start of `text`. A word includes its quoted parts, its own parentheses (as in
+/// `w-(1|2)`) and the spaces around an operator.
 fn word_length(text: &str) -> usize {
     let mut depth = 0;
     let mut quoted = false;
-    let by_operator = |at: usize| {
+    let is_next_to_operator = |at: usize| {
         let before = text[..at].trim_end();
         let after = text[at..].trim_start();
         OPERATORS.iter().any(|(sign, _)| before.ends_with(sign) || after.starts_with(sign))
@@ -109,13 +115,14 @@ fn word_length(text: &str) -> usize {
             '(' => depth += 1,
             ')' if depth > 0 => depth -= 1,
             ')' => return at,
-            c if c.is_whitespace() && !by_operator(at) => return at,
+            c if c.is_whitespace() && !is_next_to_operator(at) => return at,
             _ => {}
         }
     }
     text.len()
 }
 
+/// A recursive-descent parser, in which `!` binds most tightly, then `and`, then `or`.
 struct Parser<'a> {
     tokens: Peekable<std::vec::IntoIter<Token<'a>>>,
     columns: &'a [Column],
@@ -151,6 +158,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Parses a word as a comparison, or else as a pattern to search for in every text column.
     fn word(&self, word: &str) -> Result<Term, FilterError> {
         let (name, rest) =
             word.split_at(word.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(word.len()));
@@ -161,28 +169,29 @@ impl Parser<'_> {
                 self.comparison(column::find(self.columns, name)?, operator, value.trim())
             }
             _ => {
-                let worded = (0..self.columns.len()).filter(|at| self.columns[*at].kind.is_words());
-                Ok(Term::Search(worded.collect(), pattern(word)?))
+                let text_columns = (0..self.columns.len()).filter(|at| self.columns[*at].kind.is_text());
+                Ok(Term::Search(text_columns.collect(), pattern(word)?))
             }
         }
     }
 
     fn comparison(&self, at: usize, operator: Operator, value: &str) -> Result<Term, FilterError> {
         let column = &self.columns[at];
-        let worded = column.kind.is_words();
-        match (operator, worded) {
+        let is_text = column.kind.is_text();
+        match (operator, is_text) {
             (Operator::IsNot, _) => Ok(Term::Not(Box::new(self.comparison(at, Operator::Is, value)?))),
             (Operator::Is, true) => Ok(Term::Is(at, value.trim_matches('"').to_lowercase())),
-            (Operator::Is, false) => Ok(Term::Compare(at, &[Equal], figure(column, value)?)),
+            (Operator::Is, false) => Ok(Term::Compare(at, &[Equal], parse_number(column, value)?)),
             (Operator::Matches, true) => Ok(Term::Search(vec![at], pattern(value)?)),
             (Operator::Matches, false) => Err(FilterError::NotText(column.name)),
             (Operator::Compare(_), true) => Err(FilterError::NotANumber(column.name)),
-            (Operator::Compare(accepted), false) => Ok(Term::Compare(at, accepted, figure(column, value)?)),
+            (Operator::Compare(accepted), false) => Ok(Term::Compare(at, accepted, parse_number(column, value)?)),
         }
     }
 }
 
-/// A regex, unless it is quoted or is not one (yet: people filter as they type).
+/// Compiles `word` as a case-insensitive regex. It is matched literally if it is quoted or is not a valid regex, as
+/// happens while someone is still typing it.
 fn pattern(word: &str) -> Result<Regex, FilterError> {
     let compile = |pattern: &str| RegexBuilder::new(pattern).case_insensitive(true).size_limit(1 << 20).build();
     let as_regex = if word.starts_with('"') { None } else { compile(word).ok() };
@@ -191,10 +200,11 @@ fn pattern(word: &str) -> Result<Regex, FilterError> {
         .ok_or_else(|| FilterError::Pattern(word.into()))
 }
 
-fn figure(column: &Column, value: &str) -> Result<f64, FilterError> {
+/// Parses `value` as a number in the units of `column`.
+fn parse_number(column: &Column, value: &str) -> Result<f64, FilterError> {
     let value = value.trim_matches('"');
     let number = |text: &str| text.trim().replace(',', "").parse::<f64>().ok().filter(|number| number.is_finite());
-    let (figure, expected) = match column.kind {
+    let (parsed, expected) = match column.kind {
         Kind::Memory => (units::parse_memory(value), "a size such as 4GiB"),
         Kind::Share | Kind::Gauge => {
             (value.strip_suffix('%').and_then(number).map(|percent| percent / 100.0), "a percentage such as 80%")
@@ -206,5 +216,5 @@ fn figure(column: &Column, value: &str) -> Result<f64, FilterError> {
         ),
         Kind::Number | Kind::Bar | Kind::Text | Kind::Id | Kind::State => (number(value), "a number"),
     };
-    figure.ok_or_else(|| FilterError::Value { column: column.name, value: value.into(), expected })
+    parsed.ok_or_else(|| FilterError::Value { column: column.name, value: value.into(), expected })
 }

@@ -1,4 +1,4 @@
-//! Alerts, most urgent first.
+//! The list of alerts, most urgent first.
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
 use crate::listing::column::{Field, Kind, RowId, Tabular, field};

@@ -1,4 +1,4 @@
-//! Apps: those that wait first, then the largest, then those that ended lately.
+//! The list of apps. Waiting apps come first, then running apps by size, then those that ended recently.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -14,13 +14,14 @@ use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Since;
 
+/// Which apps a list includes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AppScope {
     All,
-    /// In this queue or below it.
+    /// The apps in this queue or below it.
     Queue(QueuePath),
     User(Text),
-    /// With tasks in this row of the pending pane.
+    /// The apps that have tasks in this row of the pending pane.
     Pending(PendingGroup),
 }
 
@@ -80,7 +81,7 @@ fn tone(state: &AppState) -> Tone {
     }
 }
 
-/// It stops at the app's end.
+/// The app's age, which stops growing when the app ends.
 fn age(app: &App) -> Value {
     match (app.submitted, app.finished) {
         (Some(submitted), _) if app.state.is_live() => Value::Age(Since::Exactly(submitted)),
@@ -89,7 +90,7 @@ fn age(app: &App) -> Value {
     }
 }
 
-/// Blank where the figure says nothing of the work done.
+/// The app's progress. The cell is blank if the reported figure says nothing about the work done.
 fn progress(app: &App) -> Value {
     let is_spark = app.kind.as_ref().is_some_and(|kind| kind.raw().to_lowercase().contains("spark"));
     match (app.progress, &app.state) {

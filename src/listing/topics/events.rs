@@ -1,4 +1,4 @@
-//! Changes of state, newest first.
+//! The list of events, newest first.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Every series that the source measures.
+//! The list of the scheduler's load figures, with one row for each series that the source measures.
 
 use std::sync::Arc;
 
@@ -12,14 +12,14 @@ impl Tabular for Series {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
         field("series", "SERIES", Kind::Text, Essential, |series| Value::Text(series.name.clone())),
-        field("last", "LAST", Kind::Number, Essential, |series| figure(series, |stats| stats.last)),
+        field("last", "LAST", Kind::Number, Essential, |series| statistic(series, |stats| stats.last)),
         field("average", "10 S AVG", Kind::Number, Major, |series| series.average.map_or(Value::Unknown, Value::Decimal)),
-        field("mean", "MEAN", Kind::Number, Minor, |series| figure(series, |stats| stats.mean)),
-        field("deviation", "STD DEV", Kind::Number, Minor, |series| figure(series, Stats::deviation)),
-        field("min", "MIN", Kind::Number, Minor, |series| figure(series, |stats| stats.min)),
-        field("max", "MAX", Kind::Number, Major, |series| figure(series, |stats| stats.max)),
+        field("mean", "MEAN", Kind::Number, Minor, |series| statistic(series, |stats| stats.mean)),
+        field("deviation", "STD DEV", Kind::Number, Minor, |series| statistic(series, Stats::deviation)),
+        field("min", "MIN", Kind::Number, Minor, |series| statistic(series, |stats| stats.min)),
+        field("max", "MAX", Kind::Number, Major, |series| statistic(series, |stats| stats.max)),
         field("unit", "UNIT", Kind::Text, Major, |series| Value::Text(series.unit.clone())),
-        field("samples", "SAMPLES", Kind::Number, Minor, |series| figure(series, |stats| stats.count as f64)),
+        field("samples", "SAMPLES", Kind::Number, Minor, |series| statistic(series, |stats| stats.count as f64)),
     ];
 
     fn id(&self) -> RowId {
@@ -31,6 +31,6 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<Series>> {
     snapshot.load.get().into_iter().flat_map(|load| &load.series).cloned().map(Arc::new).collect()
 }
 
-fn figure(series: &Series, read: fn(&Stats) -> f64) -> Value {
+fn statistic(series: &Series, read: fn(&Stats) -> f64) -> Value {
     series.stats.as_ref().map_or(Value::Unknown, |stats| Value::Decimal(read(stats)))
 }

@@ -1,4 +1,4 @@
-//! What can be listed. Each topic has a file with its columns and its own order.
+//! The topics that can be listed. Each topic has a file that defines its columns and its default order.
 
 pub mod alerts;
 pub mod apps;
@@ -29,6 +29,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::table::Table;
 use crate::model::task::{Task, TaskScope};
 
+/// Something that can be listed, with the scope that narrows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Topic {
     /// Every node, or one.
@@ -40,13 +41,13 @@ pub enum Topic {
     Apps(AppScope),
     Users,
     Tasks(TaskScope),
-    /// From this level up.
+    /// The events of this level and above.
     Events(Level),
     Alerts,
     Actions,
 }
 
-/// A topic, whatever its scope.
+/// A [`Topic`] without its scope, as commands and settings name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
@@ -73,8 +74,8 @@ impl TopicKind {
     pub fn columns(self) -> Vec<Column> {
         match self {
             Self::Nodes => Node::columns(),
-            Self::Queues => queues::QueueRow::columns(),
-            Self::Users => users::User::columns(),
+            Self::Queues => queues::QueueTreeRow::columns(),
+            Self::Users => users::UserRow::columns(),
             Self::Apps => App::columns(),
             Self::Tasks => Task::columns(),
             Self::Pending => pending::PendingRow::columns(),
@@ -121,7 +122,7 @@ impl Topic {
         }
     }
 
-    /// The table that its rows come from, and whose state it shares.
+    /// The interest for the table that the topic's rows come from. The listing has the same status as that table.
     pub fn interest(&self) -> Interest {
         match self {
             Self::Nodes(_) => Interest::Nodes,
@@ -137,7 +138,7 @@ impl Topic {
         }
     }
 
-    /// That table, and those that fill in its figures.
+    /// The interests for the topic's own table, and for the other tables that supply some of its figures.
     pub fn interests(&self) -> Interests {
         let extras: &[Interest] = match self {
             Self::Alerts => return Interest::overview(),
@@ -151,7 +152,7 @@ impl Topic {
         extras.iter().cloned().chain([self.interest()]).collect()
     }
 
-    /// What must hold if no row is to be missing. A table that only fills in figures is not among these.
+    /// The data that is required for no row to be missing. Tables that only supply extra figures are not included.
     pub fn rests_on(&self) -> Vec<Basis> {
         let others = match self {
             Self::Pending => vec![Basis::PendingCounts],
@@ -162,17 +163,17 @@ impl Topic {
         others.into_iter().chain([Basis::Table(self.interest())]).collect()
     }
 
-    /// Whether news for `interest` can change its rows.
+    /// Whether an update for `interest` can change the topic's rows.
     pub fn depends_on(&self, interest: &Interest) -> bool {
         match (self, interest) {
             (Self::Pending, Interest::Cluster | Interest::Queues | Interest::Waits)
             | (Self::Users, Interest::Totals)
             | (Self::Events(_), Interest::Events) => true,
-            _ => self.rests_on().iter().any(|basis| basis.depends_on(interest)),
+            _ => self.rests_on().iter().any(|requirement| requirement.depends_on(interest)),
         }
     }
 
-    /// About how many rows listing it has to go through.
+    /// Roughly how many rows must be examined to list the topic.
     pub fn weight(&self, snapshot: &Snapshot) -> usize {
         match self {
             Self::Nodes(_) => snapshot.nodes.len(),
@@ -186,24 +187,26 @@ impl Topic {
         }
     }
 
-    /// Its rows in their own order.
+    /// The topic's rows, in their default order.
     pub(super) fn rows(&self, snapshot: &Snapshot) -> Vec<Arc<dyn Row>> {
         match self {
-            Self::Nodes(only) => erased(nodes::rows(snapshot, only.as_ref())),
-            Self::Pending => erased(pending::rows(snapshot)),
-            Self::Queues => erased(queues::rows(snapshot)),
-            Self::Preemptions => erased(preemptions::rows(snapshot)),
-            Self::Load => erased(load::rows(snapshot)),
-            Self::Alerts => erased(snapshot.alerts.iter().cloned().collect()),
-            Self::Actions => erased(snapshot.deeds.iter().rev().cloned().collect()),
-            Self::Apps(scope) => erased(apps::rows(snapshot, scope)),
-            Self::Users => erased(users::rows(snapshot)),
-            Self::Tasks(scope) => snapshot.tasks.get(scope).map(|table| erased(tasks::rows(table))).unwrap_or_default(),
-            Self::Events(least) => erased(events::rows(snapshot, *least)),
+            Self::Nodes(only) => into_dyn_rows(nodes::rows(snapshot, only.as_ref())),
+            Self::Pending => into_dyn_rows(pending::rows(snapshot)),
+            Self::Queues => into_dyn_rows(queues::rows(snapshot)),
+            Self::Preemptions => into_dyn_rows(preemptions::rows(snapshot)),
+            Self::Load => into_dyn_rows(load::rows(snapshot)),
+            Self::Alerts => into_dyn_rows(snapshot.alerts.iter().cloned().collect()),
+            Self::Actions => into_dyn_rows(snapshot.deeds.iter().rev().cloned().collect()),
+            Self::Apps(scope) => into_dyn_rows(apps::rows(snapshot, scope)),
+            Self::Users => into_dyn_rows(users::rows(snapshot)),
+            Self::Tasks(scope) => {
+                snapshot.tasks.get(scope).map(|table| into_dyn_rows(tasks::rows(table))).unwrap_or_default()
+            }
+            Self::Events(least) => into_dyn_rows(events::rows(snapshot, *least)),
         }
     }
 }
 
-fn erased<R: Tabular>(rows: Vec<Arc<R>>) -> Vec<Arc<dyn Row>> {
+fn into_dyn_rows<R: Tabular>(rows: Vec<Arc<R>>) -> Vec<Arc<dyn Row>> {
     rows.into_iter().map(|row| row as Arc<dyn Row>).collect()
 }

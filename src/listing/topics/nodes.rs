@@ -1,12 +1,12 @@
-//! Nodes, trouble first.
+//! The list of nodes. Nodes with problems come first.
 
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::listing::value::{Caption, State, Tone, Value};
+use crate::listing::value::{Caption, StateCell, Tone, Value};
 use crate::model::event::Subject;
-use crate::model::node::{Node, NodeId, NodeState, Reservation, Slots};
+use crate::model::node::{Node, NodeId, NodeState, Slots};
 use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
@@ -25,9 +25,9 @@ impl Tabular for Node {
         field("free_mb", "FREE", Kind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
         field("memory_mb", "MEMORY", Kind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
         field("cpu", "CPU ALLOC", Kind::Share, Minor, |node| share(node, |resources| resources.vcores)),
-        field("reserved_for", "RESERVED FOR", Kind::Text, Major, |node| held(node, |held| Value::Text(held.app.0.clone()))),
-        field("reserved_mb", "RESERVED", Kind::Memory, Minor, |node| held(node, |held| Value::Memory(held.size.memory_mb))),
-        field("reserved_age", "HELD", Kind::Age, Wide, |node| held(node, |held| Value::Age(Since::Exactly(held.since)))),
+        field("reserved_for", "RESERVED FOR", Kind::Text, Major, reserved_for),
+        field("reserved_mb", "RESERVED", Kind::Memory, Minor, reserved_memory),
+        field("reserved_age", "HELD", Kind::Age, Wide, reserved_age),
         field("killable_tasks", "KILLABLE", Kind::Number, Major, killable),
         field("silent_age", "SILENT", Kind::Age, Wide, |node| node.silent_since.map(Since::Exactly).map_or(Value::Blank, Value::Age)),
         field("used_vcores", "CORES ALLOC", Kind::Number, Wide, |node| Value::cores(node.used.as_ref())),
@@ -68,7 +68,7 @@ pub fn tone(state: &NodeState) -> Tone {
     }
 }
 
-/// What keeps a node that is up from taking tasks for now, and since when.
+/// The temporary condition that keeps a node that is up from taking tasks: its name, its tone and when it began.
 pub fn passing_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
     let silent = node.silent_since.map(|since| ("silent", Tone::Held, since));
     silent
@@ -76,28 +76,36 @@ pub fn passing_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
         .filter(|_| node.state == NodeState::Up)
 }
 
-fn held(node: &Node, cell: fn(&Reservation) -> Value) -> Value {
-    node.reservation.as_ref().map_or(Value::Blank, cell)
+fn reserved_for(node: &Node) -> Value {
+    node.reservation.as_ref().map_or(Value::Blank, |reservation| Value::Text(reservation.app.0.clone()))
+}
+
+fn reserved_memory(node: &Node) -> Value {
+    node.reservation.as_ref().map_or(Value::Blank, |reservation| Value::Memory(reservation.size.memory_mb))
+}
+
+fn reserved_age(node: &Node) -> Value {
+    node.reservation.as_ref().map_or(Value::Blank, |reservation| Value::Age(Since::Exactly(reservation.since)))
 }
 
 fn killable(node: &Node) -> Value {
     node.killable_tasks.filter(|tasks| *tasks > 0).map_or(Value::Blank, Value::Count)
 }
 
-fn state(node: &Node) -> State {
+fn state(node: &Node) -> StateCell {
     if let Some((word, tone, since)) = passing_state(node) {
-        return State { word: node.state.word().into(), tone, caption: Caption::Since(word, since) };
+        return StateCell { word: node.state.word().into(), tone, caption: Caption::Since(word, since) };
     }
     let caption = match node.state {
-        NodeState::Draining { .. } if node.tasks == Some(0) => Caption::Instead("drained, empty"),
+        NodeState::Draining { .. } if node.tasks == Some(0) => Caption::Label("drained, empty"),
         NodeState::Draining { deadline: Some(deadline) } => Caption::Deadline("drains", deadline),
         NodeState::Backoff { until } => Caption::Countdown("backoff", until),
         _ => Caption::Word,
     };
-    State { word: node.state.word().into(), tone: tone(&node.state), caption }
+    StateCell { word: node.state.word().into(), tone: tone(&node.state), caption }
 }
 
-/// How full it is, in whatever its scheduler counts.
+/// How full the node is: in slots if its scheduler counts tasks, and otherwise in memory.
 pub fn usage(node: &Node) -> Value {
     match (node.slots, node.tasks, &node.used, node.capacity()) {
         (Some(Slots::Limited(size)), Some(used), ..) => Value::Gauge { used, size },
@@ -106,6 +114,7 @@ pub fn usage(node: &Node) -> Value {
     }
 }
 
+/// The share of one resource that is allocated on the node. The cell is blank if the scheduler counts slots instead.
 fn share(node: &Node, amount: fn(&Resources) -> i64) -> Value {
     match (&node.used, node.capacity()) {
         _ if node.slots.is_some() => Value::Blank,
@@ -125,10 +134,11 @@ fn slots(node: &Node) -> Value {
 fn extras(node: &Node) -> Value {
     let used = |name| node.used.as_ref().map_or("?".into(), |used| used.extras.get(name).unwrap_or(&0).to_string());
     let extras = node.capacity().into_iter().flat_map(|size| &size.extras);
-    let words: Vec<_> = extras.map(|(name, amount)| format!("{}/{amount} {name}", used(name))).collect();
-    if words.is_empty() { Value::Blank } else { Value::Text(words.join(", ").into()) }
+    let amounts: Vec<_> = extras.map(|(name, amount)| format!("{}/{amount} {name}", used(name))).collect();
+    if amounts.is_empty() { Value::Blank } else { Value::Text(amounts.join(", ").into()) }
 }
 
+/// The memory that a disabled node will have once it is enabled.
 fn full_memory(node: &Node) -> Value {
     if node.state.is_fenced() { Value::memory(node.capacity()) } else { Value::Blank }
 }

@@ -1,4 +1,4 @@
-//! Pending tasks per priority, most urgent first.
+//! The list of pending tasks, grouped by priority, most urgent first.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::model::queue::QueuePath;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Since;
 
-/// A priority of either kind. These sort most urgent first.
+/// An app's or an ask's priority, whichever the cluster ranks work by. The most urgent sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Urgency {
     App(std::cmp::Reverse<AppPriority>),
@@ -29,7 +29,7 @@ impl Urgency {
         }
     }
 
-    /// The source's own number.
+    /// The priority as the source numbers it.
     pub fn number(self) -> Option<i32> {
         match self {
             Self::App(priority) => Some(priority.0.0),
@@ -39,10 +39,12 @@ impl Urgency {
     }
 }
 
+/// Identifies the pending tasks that one row of the list counts.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PendingGroup {
     pub urgency: Urgency,
-    /// Set where priorities alone would say nothing.
+    /// The group's queue. Tasks are grouped by queue only if they all have the same priority, or if their priority is
+    /// unknown.
     pub queue: Option<QueuePath>,
 }
 
@@ -56,6 +58,7 @@ impl PendingGroup {
             .filter(move |ask| self.covers(&app.queue) && Urgency::of(ranking, app, ask) == self.urgency)
     }
 
+    /// Whether `app` has pending tasks in this group, or may have some that it does not show.
     pub fn includes(&self, app: &App) -> bool {
         let may_be_hidden_here = self.urgency == Urgency::Unknown && app.asks.is_none() && self.covers(&app.queue);
         app.state.is_live() && (may_be_hidden_here || self.asks(app).next().is_some())
@@ -66,19 +69,23 @@ impl PendingGroup {
     }
 }
 
+/// One row of the list of pending tasks.
 pub struct PendingRow {
     group: PendingGroup,
-    tally: Tally,
-    /// The tasks of the largest row.
+    totals: PendingTotals,
+    /// The number of tasks in the largest row, to which this row's bar is scaled.
     largest: i64,
 }
 
+/// The totals over the asks of one [`PendingGroup`].
 #[derive(Default)]
-struct Tally {
+struct PendingTotals {
     tasks: i64,
+    /// The memory that the tasks ask for. `None` if the size of any ask is unknown.
     memory_mb: Option<i64>,
     apps: BTreeSet<AppId>,
     oldest: Option<Since>,
+    /// How many tasks wait for each cause.
     causes: BTreeMap<Cause, i64>,
 }
 
@@ -87,10 +94,10 @@ impl Tabular for PendingRow {
     const FIELDS: &'static [Field<Self>] = &[
         field("priority", "PRIO", Kind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
         field("queue", "QUEUE", Kind::Id, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
-        field("tasks", "TASKS", Kind::Bar, Essential, |row| Value::Bar { count: row.tally.tasks, largest: row.largest }),
-        field("oldest_s", "OLDEST", Kind::Age, Minor, |row| row.tally.oldest.map_or(Value::Unknown, Value::Age)),
-        field("memory_mb", "MEMORY", Kind::Memory, Minor, |row| row.tally.memory_mb.map_or(Value::Unknown, Value::Memory)),
-        field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.tally.apps.len().try_into().ok().filter(|n| *n > 0))),
+        field("tasks", "TASKS", Kind::Bar, Essential, |row| Value::Bar { count: row.totals.tasks, largest: row.largest }),
+        field("oldest_s", "OLDEST", Kind::Age, Minor, |row| row.totals.oldest.map_or(Value::Unknown, Value::Age)),
+        field("memory_mb", "MEMORY", Kind::Memory, Minor, |row| row.totals.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.totals.apps.len().try_into().ok().filter(|n| *n > 0))),
         field("cause", "MOSTLY", Kind::Text, Major, leading_cause),
     ];
 
@@ -103,30 +110,30 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
     let ranking = snapshot.cluster.get().map(|cluster| cluster.ranking).unwrap_or_default();
     let live = || snapshot.apps.iter().filter(|app| app.state.is_live());
     let asks = || live().flat_map(|app| app.asks.iter().flatten().map(move |ask| (app, ask)));
-    let levels: BTreeSet<_> = asks().map(|(app, ask)| Urgency::of(ranking, app, ask)).collect();
+    let priorities: BTreeSet<_> = asks().map(|(app, ask)| Urgency::of(ranking, app, ask)).collect();
 
-    let mut groups = BTreeMap::<PendingGroup, Tally>::new();
+    let mut groups = BTreeMap::<PendingGroup, PendingTotals>::new();
     for (app, ask) in asks() {
-        let queue = (levels.len() == 1).then(|| app.queue.clone());
+        let queue = (priorities.len() == 1).then(|| app.queue.clone());
         groups
             .entry(PendingGroup { urgency: Urgency::of(ranking, app, ask), queue })
             .or_default()
             .add(snapshot, app, ask);
     }
-    // Where apps do not show their asks, their queue still counts them.
+    // If an app does not show its asks, its queue still counts the pending tasks.
     let unshown = snapshot.unshown_pending();
     for path in live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect::<BTreeSet<_>>() {
         if let Some(tasks) = unshown.get(path).filter(|tasks| **tasks > 0) {
-            let tally =
+            let totals =
                 groups.entry(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }).or_default();
-            *tally = Tally { tasks: tally.tasks.saturating_add(*tasks), ..Tally::default() };
+            *totals = PendingTotals { tasks: totals.tasks.saturating_add(*tasks), ..PendingTotals::default() };
         }
     }
-    let largest = groups.values().map(|tally| tally.tasks).max().unwrap_or(0);
-    groups.into_iter().map(|(group, tally)| Arc::new(PendingRow { group, tally, largest })).collect()
+    let largest = groups.values().map(|totals| totals.tasks).max().unwrap_or(0);
+    groups.into_iter().map(|(group, totals)| Arc::new(PendingRow { group, totals, largest })).collect()
 }
 
-impl Tally {
+impl PendingTotals {
     fn add(&mut self, snapshot: &Snapshot, app: &App, ask: &Ask) {
         let so_far = if self.apps.is_empty() { Some(0) } else { self.memory_mb };
         let memory_mb = ask.size.as_ref().map(|size| size.memory_mb.saturating_mul(ask.count));
@@ -141,7 +148,8 @@ impl Tally {
     }
 }
 
+/// The cause for which most of the row's tasks wait.
 fn leading_cause(row: &PendingRow) -> Value {
-    let leading = row.tally.causes.iter().rev().max_by_key(|(_, tasks)| **tasks);
+    let leading = row.totals.causes.iter().rev().max_by_key(|(_, tasks)| **tasks);
     leading.map_or(Value::Blank, |(cause, _)| Value::Text(<&str>::from(cause).into()))
 }

@@ -1,10 +1,10 @@
-//! The preemption feed, newest first.
+//! The list of preemptions, newest first.
 
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
 use crate::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::listing::value::{Caption, State, Tone, Value};
+use crate::listing::value::{Caption, StateCell, Tone, Value};
 use crate::model::event::Subject;
 use crate::model::preemption::{Preemption, Stage};
 use crate::model::snapshot::Snapshot;
@@ -36,14 +36,15 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<Preemption>> {
     snapshot.preemptions.iter().rev().cloned().collect()
 }
 
-/// Only a single victim goes through stages; a count read from a cluster is always in the past.
+/// The stage of an entry about a single task. A count that was read from a cluster is always in the past, so it has no
+/// stage.
 fn stage(entry: &Preemption) -> Value {
     match (&entry.victim, entry.stage) {
         (None, _) => Value::Blank,
         (_, Stage::Ended | Stage::Spared) => Value::state(entry.stage.into(), Tone::Over),
         (_, Stage::Warned) => {
             let caption = entry.deadline.map_or(Caption::Word, |deadline| Caption::Countdown("warned", deadline));
-            Value::State(State { word: "warned".into(), tone: Tone::Waiting, caption })
+            Value::State(StateCell { word: "warned".into(), tone: Tone::Waiting, caption })
         }
         (_, stage) => Value::state(stage.into(), Tone::Changing),
     }

@@ -1,11 +1,11 @@
-//! The queue tree of each partition.
+//! The list of queues, drawn as one tree for each partition.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::listing::value::{Caption, Quota, State, Tone, Value};
+use crate::listing::value::{Caption, Quota, StateCell, Tone, Value};
 use crate::model::event::Subject;
 use crate::model::queue::{Queue, QueueState};
 use crate::model::resources::Resources;
@@ -13,15 +13,16 @@ use crate::model::snapshot::Snapshot;
 use crate::model::table::Keyed;
 use crate::model::units;
 
-pub struct QueueRow {
+/// A queue, with what is needed to draw its place in the tree and its usage bar.
+pub struct QueueTreeRow {
     queue: Arc<Queue>,
     /// For each level below the root, whether more siblings follow.
     branch: Vec<bool>,
-    /// The most that its partition has.
+    /// The size of the queue's partition, taken as the largest maximum or usage of any queue in it.
     whole_mb: i64,
 }
 
-impl Tabular for QueueRow {
+impl Tabular for QueueTreeRow {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
         field("path", "QUEUE", Kind::Id, Essential, |row| Value::Branch(row.queue.path.clone(), row.branch.clone())),
@@ -30,12 +31,12 @@ impl Tabular for QueueRow {
         field("pending_tasks", "PENDING", Kind::Number, Major, |row| Value::count(row.queue.pending_tasks)),
         field("used_mb", "ALLOC", Kind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
         field("guaranteed_mb", "GUARANTEE", Kind::Memory, Minor, |row| Value::memory(row.queue.guaranteed.as_ref())),
-        field("share_mb", "SHARE NOW", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.share)),
+        field("share_mb", "SHARE NOW", Kind::Memory, Minor, |row| optional_memory(row, |queue| &queue.share)),
         field("max_mb", "MAXIMUM", Kind::Memory, Minor, |row| Value::memory(row.queue.max.as_ref())),
         field("reserved_mb", "RESERVED", Kind::Memory, Minor, |row| Value::memory(row.queue.reserved.as_ref())),
         field("masters_share", "MASTERS", Kind::Share, Major, masters_share),
-        field("masters_used_mb", "MASTERS HOLD", Kind::Memory, Wide, |row| allowance(row, |queue| &queue.masters_used)),
-        field("masters_limit_mb", "ALLOWED", Kind::Memory, Minor, |row| allowance(row, |queue| &queue.masters_limit)),
+        field("masters_used_mb", "MASTERS HOLD", Kind::Memory, Wide, |row| optional_memory(row, |queue| &queue.masters_used)),
+        field("masters_limit_mb", "ALLOWED", Kind::Memory, Minor, |row| optional_memory(row, |queue| &queue.masters_limit)),
         field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.queue.apps)),
         field("used_vcores", "CORES ALLOC", Kind::Number, Wide, |row| Value::cores(row.queue.used.as_ref())),
         field("state", "STATE", Kind::State, Essential, state),
@@ -46,7 +47,7 @@ impl Tabular for QueueRow {
     }
 }
 
-pub fn rows(snapshot: &Snapshot) -> Vec<Arc<QueueRow>> {
+pub fn rows(snapshot: &Snapshot) -> Vec<Arc<QueueTreeRow>> {
     let mut queues: Vec<_> = snapshot.queues.iter().collect();
     queues.sort_by(|a, b| {
         a.partition.cmp(&b.partition).then_with(|| a.path.raw().split('.').cmp(b.path.raw().split('.')))
@@ -54,25 +55,26 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<QueueRow>> {
     queues.chunk_by(|a, b| a.partition == b.partition).flat_map(tree).collect()
 }
 
-fn tree(queues: &[&Arc<Queue>]) -> Vec<Arc<QueueRow>> {
+/// Builds the rows for the queues of one partition, which must be in depth-first order.
+fn tree(queues: &[&Arc<Queue>]) -> Vec<Arc<QueueTreeRow>> {
     let sizes = queues.iter().flat_map(|queue| [&queue.max, &queue.used]).flatten();
     let whole_mb = sizes.map(|size| size.memory_mb).max().unwrap_or(0);
-    // Walking upwards, these are the depths at which a later sibling has been seen.
+    // The queues are visited from last to first. This set holds the depths at which a later sibling has been seen.
     let mut continued = BTreeSet::new();
     let row = |queue: &&Arc<Queue>| {
         let depth = queue.path.depth();
         continued.retain(|level| *level <= depth);
         let branch = (1..=depth).map(|level| continued.contains(&level)).collect();
         continued.insert(depth);
-        Arc::new(QueueRow { queue: Arc::clone(queue), branch, whole_mb })
+        Arc::new(QueueTreeRow { queue: Arc::clone(queue), branch, whole_mb })
     };
     let mut rows: Vec<_> = queues.iter().rev().map(row).collect();
     rows.reverse();
     rows
 }
 
-fn quota(row: &QueueRow) -> Value {
-    let memory = |of: &Option<Resources>| of.as_ref().map(|resources| resources.memory_mb);
+fn quota(row: &QueueTreeRow) -> Value {
+    let memory = |amount: &Option<Resources>| amount.as_ref().map(|resources| resources.memory_mb);
     memory(&row.queue.used).map_or(Value::Unknown, |used| {
         Value::Quota(Quota {
             used,
@@ -83,22 +85,23 @@ fn quota(row: &QueueRow) -> Value {
     })
 }
 
-/// A figure that parents, or some schedulers, do not have.
-fn allowance(row: &QueueRow, figure: fn(&Queue) -> &Option<Resources>) -> Value {
+/// A memory figure that parent queues, or some schedulers, do not have. The cell is blank in that case.
+fn optional_memory(row: &QueueTreeRow, figure: fn(&Queue) -> &Option<Resources>) -> Value {
     figure(&row.queue).as_ref().map_or(Value::Blank, |resources| Value::Memory(resources.memory_mb))
 }
 
-fn masters_share(row: &QueueRow) -> Value {
+/// How much of their limit the queue's masters hold.
+fn masters_share(row: &QueueTreeRow) -> Value {
     let figures = row.queue.masters_used.as_ref().zip(row.queue.masters_limit.as_ref());
     figures.and_then(|(used, limit)| units::ratio(used.memory_mb, limit.memory_mb)).map_or(Value::Blank, Value::Share)
 }
 
-fn state(row: &QueueRow) -> Value {
+fn state(row: &QueueTreeRow) -> Value {
     let tone = match row.queue.state {
         QueueState::Running => Tone::Good,
         QueueState::Draining => Tone::Changing,
         QueueState::Stopped => Tone::Held,
     };
-    let caption = if tone == Tone::Good { Caption::Unremarkable } else { Caption::Word };
-    Value::State(State { word: <&str>::from(row.queue.state).into(), tone, caption })
+    let caption = if tone == Tone::Good { Caption::Normal } else { Caption::Word };
+    Value::State(StateCell { word: <&str>::from(row.queue.state).into(), tone, caption })
 }

@@ -1,4 +1,4 @@
-//! Tasks: those on the move first, and those that ended last.
+//! The list of tasks. Tasks that are being preempted or are waiting come first, and those that have ended come last.
 
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ fn tone(state: TaskState) -> Tone {
     }
 }
 
-/// No source says when a task ended, so an ended one has no age.
+/// The task's age. No source reports when a task ended, so the cell is blank for an ended task.
 fn age(task: &Task) -> Value {
     match task.since {
         _ if task.state != TaskState::Pending && !task.state.is_placed() => Value::Blank,

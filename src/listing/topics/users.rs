@@ -1,4 +1,4 @@
-//! Who holds the cluster, largest first.
+//! The list of users who have live apps, ordered by the memory that they hold.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,14 +13,15 @@ use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 
-pub struct User {
+/// One user's live apps, and their total usage.
+pub struct UserRow {
     name: Text,
     apps: Vec<Arc<App>>,
     used: Option<Resources>,
     cluster_mb: Option<i64>,
 }
 
-impl Tabular for User {
+impl Tabular for UserRow {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
         field("user", "USER", Kind::Text, Essential, |user| Value::Text(user.name.clone())),
@@ -39,14 +40,14 @@ impl Tabular for User {
     }
 }
 
-impl User {
-    /// Unknown if any app hides its part.
+impl UserRow {
+    /// Sums a figure over the user's apps. The sum is unknown if any app hides its figure.
     fn sum(&self, figure: fn(&App) -> Option<i64>) -> Value {
         Value::count(self.apps.iter().try_fold(0i64, |total, app| Some(total.saturating_add(figure(app)?))))
     }
 }
 
-pub fn rows(snapshot: &Snapshot) -> Vec<Arc<User>> {
+pub fn rows(snapshot: &Snapshot) -> Vec<Arc<UserRow>> {
     let mut by_name = BTreeMap::<Text, Vec<Arc<App>>>::new();
     for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
         by_name.entry(app.user.clone()).or_default().push(Arc::clone(app));
@@ -54,19 +55,19 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<User>> {
     let cluster_mb = snapshot.totals.get().and_then(|totals| totals.size.as_ref()).map(|size| size.memory_mb);
     let user = |(name, apps): (Text, Vec<Arc<App>>)| {
         let used = apps.iter().map(|app| app.used.as_ref()).sum();
-        Arc::new(User { name, apps, used, cluster_mb })
+        Arc::new(UserRow { name, apps, used, cluster_mb })
     };
     let mut users: Vec<_> = by_name.into_iter().map(user).collect();
     users.sort_by_key(|user| Reverse(user.used.as_ref().map(|used| used.memory_mb)));
     users
 }
 
-fn share(user: &User) -> Value {
+fn share(user: &UserRow) -> Value {
     let figures = user.used.as_ref().zip(user.cluster_mb);
     figures.map_or(Value::Unknown, |(used, size)| Value::Gauge { used: used.memory_mb, size })
 }
 
-fn queues(user: &User) -> Value {
+fn queues(user: &UserRow) -> Value {
     let paths: BTreeSet<_> = user.apps.iter().map(|app| app.queue.raw()).collect();
     Value::Text(Vec::from_iter(paths).join(", ").into())
 }
