@@ -1,4 +1,4 @@
-//! Tells someone why work waits, in a few paragraphs.
+//! Writes the paragraphs in which `why` and the console explain why work waits.
 
 use std::collections::BTreeMap;
 
@@ -15,50 +15,56 @@ use crate::model::text::Text;
 use crate::model::time::{Clock, Since, Time};
 use crate::model::units;
 
-/// Others that wait for the same reason are named up to this many.
-const OTHERS_NAMED: usize = 5;
+/// The most apps that are listed by id as waiting for the same reason as another.
+const MAX_OTHERS_NAMED: usize = 5;
 
-/// Of an app that has ended.
+/// What is shown for an app that has ended without any diagnostics.
 pub const NO_REASON: &str = "The cluster gives no reason.";
 
-/// An app that ended long ago, or that the list leaves out, is known only from a closer look.
+/// Finds an app in the list of apps, or else in the evidence. An app that ended long ago, or that the list leaves out,
+/// is known only from its evidence.
 pub fn find<'a>(snapshot: &'a Snapshot, id: &AppId) -> Option<&'a App> {
     snapshot.apps.get(id).map(AsRef::as_ref).or_else(|| snapshot.evidence.get(id)?.get()?.app.as_deref())
 }
 
-/// Why the account of this app, or with `None` of all that waits, may be wrong or incomplete.
+/// Says why the explanation for `app` may be wrong or incomplete. With `None`, it does so for the explanation of all
+/// waiting apps.
 pub fn gap(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Option<Text> {
     let tables = || Interest::BEHIND_WAITS.map(Basis::Table);
     match app {
-        None => snapshot.gap(Basis::OF_WAITS, now),
+        None => snapshot.gap(Basis::FOR_WAITS, now),
         Some(app) if !app.state.is_live() => None,
         Some(app) if snapshot.apps.get(&app.id).is_none() => {
-            Some(format!("the cluster's list of apps leaves out {}; it may be new, or hidden from us", app.id).into())
+            let id = &app.id;
+            Some(format!("the cluster's list of apps leaves out {id}; it may be new, or hidden from this user").into())
         }
         Some(app) if app.is_hidden() => {
-            Some(format!("the figures of {} are hidden from us; give --user a name that may view it", app.id).into())
+            let advice = "pass --user with a user who may view the app";
+            Some(format!("the figures of {} are hidden from this user; {advice}", app.id).into())
         }
         Some(_) => snapshot.gap(&tables(), now),
     }
 }
 
-fn caution(gap: Option<Text>) -> Option<Paragraph> {
-    gap.map(|gap| Voice::Warning.says(format!("This may not be the whole story: {gap}.")))
+fn gap_warning(gap: Option<Text>) -> Option<Paragraph> {
+    gap.map(|gap| Voice::Warning.says(format!("This explanation may be incomplete: {gap}.")))
 }
 
+/// Explains why an app waits, or else says what state it is in.
 pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
-    let mut text = story_of(snapshot, id, clock);
-    text.extend(caution(gap(snapshot, find(snapshot, id), clock.now)));
+    let mut text = describe_app(snapshot, id, clock);
+    text.extend(gap_warning(gap(snapshot, find(snapshot, id), clock.now)));
     text
 }
 
-fn story_of(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
+fn describe_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
     let app = find(snapshot, id);
     match (snapshot.waits.get(id), app) {
         (Some(wait), _) => {
-            let mut text = one(&id.to_string(), wait.since, &wait.explanation, clock);
-            let raw = app.and_then(|app| app.diagnostics.as_ref()).filter(|_| wait.explanation.cause != Cause::Unknown);
-            text.extend(raw.map(|raw| Voice::Aside.says(format!("The scheduler's own words: {raw}"))));
+            let mut text = describe_wait(&id.to_string(), wait.since, &wait.explanation, clock);
+            let diagnostics =
+                app.and_then(|app| app.diagnostics.as_ref()).filter(|_| wait.explanation.cause != Cause::Unknown);
+            text.extend(diagnostics.map(|said| Voice::Aside.says(format!("The scheduler's diagnostics: {said}"))));
             text
         }
         (None, Some(app)) if !app.state.is_live() => {
@@ -87,9 +93,10 @@ fn story_of(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
     }
 }
 
+/// Explains why a task waits, or else says what state it is in.
 pub fn of_task(task: &Task, clock: &Clock) -> Vec<Paragraph> {
     match &task.explanation {
-        Some(why) => one(&task.id.to_string(), task.since.map(Since::Exactly), why, clock),
+        Some(why) => describe_wait(&task.id.to_string(), task.since.map(Since::Exactly), why, clock),
         None => vec![Voice::Plain.says(format!(
             "{} is {}, and is not waiting for anything.",
             task.id,
@@ -98,61 +105,65 @@ pub fn of_task(task: &Task, clock: &Clock) -> Vec<Paragraph> {
     }
 }
 
-/// For each cause in each queue, largest first, the app that has waited longest.
+/// Explains why the apps in `scope` wait.
+///
+/// The apps are grouped by cause and queue, and the group with the most pending tasks comes first. In each group, the
+/// app that has waited longest is explained, and the others are only listed.
 pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Paragraph> {
-    struct Waiter<'a> {
+    struct WaitingApp<'a> {
         app: &'a App,
         since: Option<Since>,
         tasks: i64,
         why: &'a Explanation,
     }
-    let mut groups = BTreeMap::<_, Vec<Waiter>>::new();
+    let mut groups = BTreeMap::<_, Vec<WaitingApp>>::new();
     for (app, wait) in snapshot
         .apps
         .iter()
         .filter(|app| scope.includes(app))
         .filter_map(|app| Some((app, snapshot.waits.get(&app.id)?)))
     {
-        let mut waiter = Waiter { app, since: wait.since, tasks: wait.tasks.unwrap_or(0), why: &wait.explanation };
+        let mut waiting = WaitingApp { app, since: wait.since, tasks: wait.tasks.unwrap_or(0), why: &wait.explanation };
         // An app can wait for different things at different priorities.
         if let AppScope::Pending(group) = scope
             && let Some(ask) = group.asks(app).next()
         {
             let tasks = group.asks(app).map(|ask| ask.count).fold(0, i64::saturating_add);
-            waiter = Waiter { since: ask.since, tasks, why: ask.explanation.as_ref().unwrap_or(waiter.why), app };
+            waiting = WaitingApp { since: ask.since, tasks, why: ask.explanation.as_ref().unwrap_or(waiting.why), app };
         }
-        groups.entry((waiter.why.cause, &app.queue)).or_default().push(waiter);
+        groups.entry((waiting.why.cause, &app.queue)).or_default().push(waiting);
     }
-    let tasks = |waiters: &[Waiter]| waiters.iter().map(|waiter| waiter.tasks).fold(0, i64::saturating_add);
+    let tasks = |members: &[WaitingApp]| members.iter().map(|waiting| waiting.tasks).fold(0, i64::saturating_add);
     let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|waiters| std::cmp::Reverse(tasks(waiters)));
+    groups.sort_by_key(|members| std::cmp::Reverse(tasks(members)));
 
     let mut text = Vec::new();
-    for mut waiters in groups {
-        waiters.sort_by_key(|waiter| waiter.since.map(Since::time));
-        let [first, others @ ..] = waiters.as_slice() else { continue };
-        text.extend(one(&first.app.id.to_string(), first.since, first.why, clock));
+    for mut members in groups {
+        members.sort_by_key(|waiting| waiting.since.map(Since::time));
+        let [first, others @ ..] = members.as_slice() else { continue };
+        text.extend(describe_wait(&first.app.id.to_string(), first.since, first.why, clock));
         if !others.is_empty() {
-            let named: Vec<_> = others.iter().take(OTHERS_NAMED).map(|other| other.app.id.to_string()).collect();
+            let named: Vec<_> = others.iter().take(MAX_OTHERS_NAMED).map(|other| other.app.id.to_string()).collect();
             let apps = units::counted(others.len(), "more app");
             let tasks = units::counted(tasks(others), "task");
-            let more = if others.len() > OTHERS_NAMED { ", ..." } else { "" };
+            let more = if others.len() > MAX_OTHERS_NAMED { ", ..." } else { "" };
+            let verb = if others.len() == 1 { "waits" } else { "wait" };
             text.push(Voice::Aside.says(format!(
-                "The same holds {apps} in {}, with {tasks}: {}{more}",
+                "{apps} in {} {verb} for the same reason, with {tasks} pending: {}{more}",
                 first.app.queue,
                 named.join(", ")
             )));
         }
     }
-    text.extend(caution(gap(snapshot, None, clock.now)).or_else(|| unshown_asks(snapshot, scope)));
+    text.extend(gap_warning(gap(snapshot, None, clock.now)).or_else(|| unshown_asks_warning(snapshot, scope)));
     if text.is_empty() {
         text.push(Voice::Plain.says("Nothing is waiting."));
     }
     text
 }
 
-/// Old releases do not always show what an app asks for, to anyone.
-fn unshown_asks(snapshot: &Snapshot, scope: &AppScope) -> Option<Paragraph> {
+/// Warns that more tasks may be waiting. Old Hadoop releases do not always show an app's asks, whoever the caller is.
+fn unshown_asks_warning(snapshot: &Snapshot, scope: &AppScope) -> Option<Paragraph> {
     let unshown = snapshot.unshown_pending();
     let may_wait = |app: &App| {
         app.state == AppState::Running && app.asks.is_none() && unshown.get(&app.queue).is_none_or(|tasks| *tasks > 0)
@@ -161,14 +172,14 @@ fn unshown_asks(snapshot: &Snapshot, scope: &AppScope) -> Option<Paragraph> {
         .filter(|apps| *apps > 0)?;
     let apps = units::counted(apps, "running app");
     Some(
-        Voice::Warning
-            .says(format!("For {apps}, the cluster does not show what is asked for, so more may be waiting.")),
+        Voice::Warning.says(format!("The cluster does not show the requests of {apps}, so more tasks may be waiting.")),
     )
 }
 
-fn one(name: &str, since: Option<Since>, why: &Explanation, clock: &Clock) -> Vec<Paragraph> {
+/// The heading, the details and the fix for one waiting app or task.
+fn describe_wait(name: &str, since: Option<Since>, why: &Explanation, clock: &Clock) -> Vec<Paragraph> {
     let waited = match since {
-        // We have only just looked, so its age says nothing.
+        // The wait was first seen a moment ago, so its age would say nothing.
         Some(Since::AtLeast(time)) if clock.now.since(time).as_secs() < 5 => "is waiting".into(),
         Some(since) => format!("has waited {}", Value::Age(since).show(clock).replace('>', "over ")),
         None => "is waiting".into(),

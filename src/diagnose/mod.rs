@@ -1,4 +1,4 @@
-//! Pure rules over a snapshot: why work waits, and what deserves an alert.
+//! Pure functions of a snapshot that find out why work waits, and what deserves an alert.
 
 pub mod alerts;
 pub mod explain;

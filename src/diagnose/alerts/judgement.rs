@@ -1,53 +1,57 @@
-//! What one look at the rules came to: the alerts, and each rule that could not give a clear "no".
+//! The result of evaluating the alert rules once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::alert::{Alert, Rule};
 use crate::model::text::Text;
 
-/// More rules than this with one reason are counted, and not named.
-const RULES_NAMED: usize = 6;
+/// The most rules that are named for one reason. If there are more, only their number is given.
+const MAX_RULES_NAMED: usize = 6;
 
+/// The active alerts, and the rules that raised no alert but could not confirm that all is well.
 #[derive(Clone, Debug, Default)]
 pub struct Judgement {
     pub alerts: Vec<Alert>,
-    /// The rules whose silence means nothing, by the reason for that.
-    pub unjudged: BTreeMap<Text, BTreeSet<Rule>>,
+    /// The rules whose data is missing or stale, grouped by the reason. The absence of their alerts means nothing.
+    pub unevaluated: BTreeMap<Text, BTreeSet<Rule>>,
+    /// The rules that gave no clear answer for a harmless reason, grouped by that reason.
     pub caveats: BTreeMap<Caveat, BTreeSet<Rule>>,
 }
 
-/// Why a rule is silent, where that is no fault.
+/// Why a rule gave no clear answer, although nothing has failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Caveat {
-    /// Its condition is there, and is younger than its threshold.
+    /// The rule's condition is true, but has not yet lasted as long as its threshold.
     TooNew,
+    /// The rule compares two samples, and has only one so far.
     NoEarlierSample,
-    /// A new manager is still hearing from its nodes and apps.
+    /// Nodes and apps are still registering with a new manager.
     Settling,
+    /// The cluster does not have the data that the rule needs.
     NotOffered,
 }
 
 impl Judgement {
-    /// Why there may be trouble beyond the alerts.
+    /// Says which rules could not be evaluated and why, since there may be problems that no alert shows.
     pub fn gap(&self) -> Option<Text> {
         let sentence = |(why, rules): (&Text, &BTreeSet<Rule>)| match rules.len() {
-            ..=RULES_NAMED => format!("cannot judge {}: {why}", names(rules)),
+            ..=MAX_RULES_NAMED => format!("cannot judge {}: {why}", names(rules)),
             many => format!("cannot judge {many} rules: {why}"),
         };
-        let sentences: Vec<_> = self.unjudged.iter().map(sentence).collect();
+        let sentences: Vec<_> = self.unevaluated.iter().map(sentence).collect();
         (!sentences.is_empty()).then(|| sentences.join("; ").into())
     }
 
-    /// Each kind of caveat, with its rules.
+    /// One message for each kind of caveat, which names the rules that it applies to.
     pub fn notes(&self) -> impl Iterator<Item = String> {
         self.caveats.iter().map(|(caveat, rules)| {
-            let words = match caveat {
-                Caveat::TooNew => "seen, but not for long enough yet",
-                Caveat::NoEarlierSample => "not known yet, with no earlier sample",
-                Caveat::Settling => "not known yet, so soon after a failover",
-                Caveat::NotOffered => "not offered by this cluster",
+            let reason = match caveat {
+                Caveat::TooNew => "detected, but too recent to raise an alert",
+                Caveat::NoEarlierSample => "cannot be checked yet, with no earlier sample",
+                Caveat::Settling => "cannot be checked so soon after a failover",
+                Caveat::NotOffered => "cannot be checked on this cluster",
             };
-            format!("{words}: {}", names(rules))
+            format!("{reason}: {}", names(rules))
         })
     }
 }

@@ -1,5 +1,7 @@
-//! Alerts: each rule names a condition, which is raised once it has lasted and cleared once it
-//! has stayed away, so that nothing flaps.
+//! Evaluates the alert rules.
+//!
+//! Each rule detects a condition. An alert is raised once its condition has lasted for a while, and is cleared once the
+//! condition has been absent for a while, so that alerts do not flap.
 
 mod judgement;
 mod nodes;
@@ -17,10 +19,11 @@ use crate::model::event::Subject;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 
-/// After a failover, nodes and tasks come back over several heartbeats.
-const SETTLING: Duration = Duration::from_secs(30);
+/// How long the cluster is given to settle after a failover. Nodes and tasks come back over several heartbeats.
+const SETTLING_TIME: Duration = Duration::from_secs(30);
 
-/// The rules that do not look meanwhile: the cluster seems empty, and running apps look as if they had never started.
+/// The rules that are skipped while the cluster settles. During that time it seems empty, and running apps look as if
+/// they had never started.
 const WAIT_FOR_SETTLING: [Rule; 6] = [
     Rule::NoUsableNodes,
     Rule::MostNodesGone,
@@ -30,14 +33,16 @@ const WAIT_FOR_SETTLING: [Rule; 6] = [
     Rule::AppsStuck,
 ];
 
-/// A condition seen twice, further apart than this, is not taken to have lasted.
+/// If a condition is seen twice with a longer gap than this, it is not assumed to have lasted in between.
 const LONGEST_GAP: Duration = Duration::from_hours(2);
 
 /// The `[alerts]` table of the settings file.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Thresholds {
+    /// The rules whose alerts are critical. All other alerts are warnings.
     pub critical: Vec<Rule>,
+    /// The rules that are not evaluated.
     pub off: Vec<Rule>,
     #[serde(with = "humantime_serde")]
     pub stuck_after: Duration,
@@ -73,170 +78,180 @@ impl Default for Thresholds {
     }
 }
 
-/// How often the rules get to look.
+/// How often the rules are evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cadence {
+    /// Again and again by a running session, so a condition can be given time to go away.
     Continuous,
-    /// Once a run, perhaps minutes after the last: each look must stand on its own.
+    /// Once per run of a command, perhaps minutes after the last run. Each evaluation must give an answer by itself.
     Occasional,
 }
 
-/// What the rules remember between looks. `check` keeps it in a file.
+/// What the rules remember between evaluations. `check` stores it in a file, so the field names must not change. Times
+/// are in milliseconds since the Unix epoch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
     /// When each condition was first and last seen, by rule and subject.
     conditions: BTreeMap<String, (i64, i64)>,
-    /// The manager's start, and its name.
+    /// When the active manager started, and its name.
     manager: Option<(i64, Option<String>)>,
-    /// When another took over, and from which.
+    /// When the last failover or restart happened, and the name of the manager before it.
     takeover: Option<(i64, Option<String>)>,
-    /// When that was first noticed, which for `check` may be long after.
+    /// When that takeover was first noticed. For `check`, this can be long after it happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     takeover_noticed: Option<i64>,
-    /// When the most nodes of late were in service, and how many.
+    /// When the recent peak in the number of nodes in service was seen, and that number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     most_nodes: Option<(i64, usize)>,
-    /// The cluster's count of preempted tasks, over time.
+    /// Recent samples of the cluster's count of preempted tasks, each as a time and a count.
     preempted: VecDeque<(i64, i64)>,
     /// When the scheduler's count of heartbeats was last read, and that count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     heartbeats: Option<(i64, i64)>,
+    /// The alerts that are active, under the same keys as `conditions`.
     #[serde(skip)]
     raised: BTreeMap<String, Alert>,
 }
 
-/// Something that is so now.
+/// A problem that a rule sees now. It becomes an alert if it lasts.
 struct Condition {
     rule: Rule,
     subject: Subject,
     message: String,
-    /// How long it must last to matter.
-    hold: Duration,
+    /// How long the condition must last before an alert is raised.
+    min_duration: Duration,
 }
 
-/// What a rule found.
+/// The conditions that one rule found, and the reason why it could not give a full answer, if there is one.
 #[derive(Default)]
-struct Findings {
+struct RuleResult {
     conditions: Vec<Condition>,
     caveat: Option<Caveat>,
 }
 
-impl<C: IntoIterator<Item = Condition>> From<C> for Findings {
+impl<C: IntoIterator<Item = Condition>> From<C> for RuleResult {
     fn from(conditions: C) -> Self {
         Self { conditions: conditions.into_iter().collect(), caveat: None }
     }
 }
 
-impl Findings {
+impl RuleResult {
     fn caveat(caveat: Caveat) -> Self {
         Self { conditions: Vec::new(), caveat: Some(caveat) }
     }
 }
 
-/// What a rule looks at.
-struct View<'a> {
+/// Everything that a rule can read.
+struct RuleContext<'a> {
     snapshot: &'a Snapshot,
     thresholds: &'a Thresholds,
     history: &'a History,
     cadence: Cadence,
     now: Time,
+    /// Whether an earlier evaluation saw the manager. Without that, a failover cannot be detected.
     knew_manager: bool,
 }
 
-impl View<'_> {
-    /// The hold for what two polls, moments apart, can seem to show when it is not so.
-    fn blip(&self) -> Duration {
+impl RuleContext<'_> {
+    /// The minimum duration for a condition that can appear falsely, because two tables were polled moments apart.
+    fn debounce(&self) -> Duration {
         if self.cadence == Cadence::Continuous { Duration::from_secs(10) } else { Duration::ZERO }
     }
 
+    /// Whether a failover happened so recently that the cluster is still settling.
     fn is_settling(&self) -> bool {
-        self.history.takeover.as_ref().is_some_and(|(at, _)| self.now.since(Time(*at)) < SETTLING)
+        self.history.takeover.as_ref().is_some_and(|(at, _)| self.now.since(Time(*at)) < SETTLING_TIME)
     }
 
-    /// Whether all of these have been read lately, though perhaps not whole.
-    fn has_read(&self, bases: &[Basis]) -> bool {
-        self.snapshot.doubt(bases, self.now).is_none_or(|doubt| matches!(doubt, Doubt::Incomplete(_)))
+    /// Whether all of the required data has been read recently, even if it is incomplete.
+    fn has_read(&self, requirements: &[Basis]) -> bool {
+        self.snapshot.doubt(requirements, self.now).is_none_or(|problem| matches!(problem, Doubt::Incomplete(_)))
     }
 
-    fn findings(&self, rule: Rule) -> Findings {
+    fn run_rule(&self, rule: Rule) -> RuleResult {
         match rule {
-            _ if self.is_settling() && WAIT_FOR_SETTLING.contains(&rule) => Findings::caveat(Caveat::Settling),
+            _ if self.is_settling() && WAIT_FOR_SETTLING.contains(&rule) => RuleResult::caveat(Caveat::Settling),
             Rule::NoUsableNodes => nodes::no_usable_nodes(self),
             Rule::MostNodesGone => nodes::most_gone(self).into(),
             Rule::NodesUnhealthy => nodes::unhealthy(self).into(),
             Rule::NodesLost => nodes::lost(self).into(),
             Rule::Failover => nodes::failover(self),
-            Rule::NodeShutDown | Rule::NodeReenabled => nodes::came_undone(self, rule).into(),
+            Rule::NodeShutDown | Rule::NodeReenabled => nodes::no_longer_disabled(self, rule).into(),
             Rule::NodeLeftDisabled => nodes::left_disabled(self).into(),
             Rule::QueueStarved => work::starved(self).into(),
             Rule::AppsStuck => work::stuck(self),
             Rule::PreemptionStorm => work::preemption_storm(self),
             Rule::LongReservation => work::long_reservations(self).into(),
             Rule::SchedulerLoad => work::load(self),
-            Rule::Unknown => Findings::default(),
+            Rule::Unknown => RuleResult::default(),
         }
     }
 }
 
 impl History {
-    /// How the rules that are on stand at `now`. Old data raises nothing and clears nothing.
+    /// Evaluates every enabled rule at `now`, and returns the active alerts. Stale data neither raises nor clears an
+    /// alert.
     pub fn look(&mut self, snapshot: &Snapshot, thresholds: &Thresholds, cadence: Cadence, now: Time) -> Judgement {
         self.conditions.retain(|_, (_, last)| now.since(Time(*last)) < LONGEST_GAP);
         let knew_manager = self.manager.is_some();
-        self.note_manager(snapshot, now);
-        nodes::note_size(self, snapshot, now);
-        work::note_preemptions(self, snapshot);
+        self.record_manager(snapshot, now);
+        nodes::record_peak_nodes(self, snapshot, now);
+        work::record_preemptions(self, snapshot);
 
-        let view = View { snapshot, thresholds, history: self, cadence, now, knew_manager };
-        let is_settling = view.is_settling();
-        let mut judgement = Judgement::default();
+        let context = RuleContext { snapshot, thresholds, history: self, cadence, now, knew_manager };
+        let is_settling = context.is_settling();
+        let mut evaluation = Judgement::default();
         let mut conditions = Vec::new();
-        // For these, nothing is taken to have gone.
-        let mut blind_rules = BTreeSet::new();
+        // The rules whose data could not be read. Their conditions are kept, because they are not known to have ended.
+        let mut unread_rules = BTreeSet::new();
         for rule in Rule::all().filter(|rule| !thresholds.off.contains(rule)) {
-            let bases = rule.rests_on();
-            let doubt = snapshot.doubt(&bases, now);
-            let findings = if view.has_read(&bases[..1]) { view.findings(rule) } else { Findings::default() };
-            if matches!(doubt, Some(Doubt::Unread(_) | Doubt::Loading)) {
-                blind_rules.insert(rule.name());
+            let requirements = rule.rests_on();
+            let problem = snapshot.doubt(&requirements, now);
+            let result =
+                if context.has_read(&requirements[..1]) { context.run_rule(rule) } else { RuleResult::default() };
+            if matches!(problem, Some(Doubt::Unread(_) | Doubt::Loading)) {
+                unread_rules.insert(rule.name());
             }
-            match (doubt, findings.caveat) {
+            match (problem, result.caveat) {
                 (Some(Doubt::Unread(why) | Doubt::Incomplete(why)), _) => {
-                    judgement.unjudged.entry(why).or_default().insert(rule)
+                    evaluation.unevaluated.entry(why).or_default().insert(rule);
                 }
                 (Some(Doubt::NotOffered(_)), _) => {
-                    judgement.caveats.entry(Caveat::NotOffered).or_default().insert(rule)
+                    evaluation.caveats.entry(Caveat::NotOffered).or_default().insert(rule);
                 }
-                (_, Some(caveat)) => judgement.caveats.entry(caveat).or_default().insert(rule),
-                (_, None) => false,
-            };
-            conditions.extend(findings.conditions);
+                (_, Some(caveat)) => {
+                    evaluation.caveats.entry(caveat).or_default().insert(rule);
+                }
+                (_, None) => {}
+            }
+            conditions.extend(result.conditions);
         }
-        work::note_heartbeats(self, snapshot, now);
+        work::record_heartbeats(self, snapshot, now);
         for condition in conditions {
             let rule = condition.rule;
             if !self.raise(condition, thresholds, now) {
-                judgement.caveats.entry(Caveat::TooNew).or_default().insert(rule);
+                evaluation.caveats.entry(Caveat::TooNew).or_default().insert(rule);
             }
         }
-        let lingers = |last: i64| cadence == Cadence::Continuous && now.since(Time(last)) < thresholds.clear_after;
+        let is_recent = |last: i64| cadence == Cadence::Continuous && now.since(Time(last)) < thresholds.clear_after;
         self.conditions.retain(|key, (_, last)| {
-            let is_unseen = key.split_once(' ').is_some_and(|(rule, _)| blind_rules.contains(rule));
-            *last == now.0 || is_unseen || (self.raised.contains_key(key) && (is_settling || lingers(*last)))
+            let is_unread = key.split_once(' ').is_some_and(|(rule, _)| unread_rules.contains(rule));
+            *last == now.0 || is_unread || (self.raised.contains_key(key) && (is_settling || is_recent(*last)))
         });
         self.raised.retain(|key, _| self.conditions.contains_key(key));
-        Judgement { alerts: self.raised.values().cloned().collect(), ..judgement }
+        Judgement { alerts: self.raised.values().cloned().collect(), ..evaluation }
     }
 
-    /// Notes that `condition` is so now. False if it has not lasted long enough for an alert.
+    /// Records that `condition` is true now, and raises its alert. Returns false if it has not lasted long enough for
+    /// that.
     fn raise(&mut self, condition: Condition, thresholds: &Thresholds, now: Time) -> bool {
-        let Condition { rule, subject, message, hold } = condition;
-        let key = format!("{} {}", rule.name(), identity(&subject));
+        let Condition { rule, subject, message, min_duration } = condition;
+        let key = format!("{} {}", rule.name(), subject_key(&subject));
         let (first, last) = self.conditions.entry(key.clone()).or_insert((now.0, now.0));
         *last = now.0;
         // The clock may have been set back since an earlier run.
         *first = now.0.min(*first);
-        let is_due = now.since(Time(*first)) >= hold || self.raised.contains_key(&key);
+        let is_due = now.since(Time(*first)) >= min_duration || self.raised.contains_key(&key);
         if is_due {
             let severity = if thresholds.critical.contains(&rule) { Severity::Critical } else { Severity::Warning };
             self.raised.insert(key, Alert { rule, severity, subject, since: Time(*first), message: message.into() });
@@ -244,23 +259,23 @@ impl History {
         is_due
     }
 
-    fn note_manager(&mut self, snapshot: &Snapshot, now: Time) {
-        let Some((cluster, started)) = snapshot.cluster.get().and_then(|cluster| Some((cluster, cluster.started?)))
-        else {
-            return;
-        };
+    /// Records which manager is active, and detects a failover or a restart from a change in its start time.
+    fn record_manager(&mut self, snapshot: &Snapshot, now: Time) {
+        let Some(cluster) = snapshot.cluster.get() else { return };
+        let Some(started) = cluster.started else { return };
         let name = cluster.manager.as_ref().map(ToString::to_string);
         if let Some((before, from)) = self.manager.replace((started.0, name))
             && before != started.0
         {
-            self.takeover = Some((cluster.term_began().map_or(now, |began| began.min(now)).0, from));
+            self.takeover = Some((cluster.active_since().map_or(now, |began| began.min(now)).0, from));
             self.takeover_noticed = Some(now.0);
             self.preempted.clear();
         }
     }
 }
 
-fn identity(subject: &Subject) -> String {
+/// The part of a condition's key that identifies its subject.
+fn subject_key(subject: &Subject) -> String {
     match subject {
         Subject::Queue(key) => format!("{} {}", key.path.raw(), key.partition.raw()),
         other => other.name().raw().to_owned(),

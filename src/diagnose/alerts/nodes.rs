@@ -1,9 +1,9 @@
-//! Conditions of the nodes, and of the manager.
+//! The alert rules about the nodes and the manager.
 
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Caveat, Condition, Findings, History, LONGEST_GAP, SETTLING, View};
+use super::{Caveat, Condition, History, LONGEST_GAP, RuleContext, RuleResult, SETTLING_TIME};
 use crate::model::alert::Rule;
 use crate::model::cluster::Cluster;
 use crate::model::event::Subject;
@@ -13,150 +13,162 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units;
 
-pub(super) fn failover(view: &View) -> Findings {
-    match view.snapshot.cluster.get().and_then(|cluster| cluster.started) {
-        Some(_) if !view.knew_manager => Findings::caveat(Caveat::NoEarlierSample),
-        _ => recent_takeover(view).into(),
+pub(super) fn failover(context: &RuleContext) -> RuleResult {
+    match context.snapshot.cluster.get().and_then(|cluster| cluster.started) {
+        Some(_) if !context.knew_manager => RuleResult::caveat(Caveat::NoEarlierSample),
+        _ => recent_takeover(context).into(),
     }
 }
 
-/// It is shown for a while from when it was noticed, so that one between two runs of `check` is not missed.
-fn recent_takeover(view: &View) -> Option<Condition> {
-    let (at, from) = view.history.takeover.as_ref()?;
-    let noticed = Time(view.history.takeover_noticed.unwrap_or(*at));
-    let age = Some(view.now.since(Time(*at))).filter(|_| view.now.since(noticed) < view.thresholds.failover_for)?;
-    let what = match (from, &view.history.manager.as_ref()?.1) {
+/// The condition for a recent failover or restart. It lasts for a while from when it was noticed, and not from when it
+/// happened, so that one between two runs of `check` is not missed.
+fn recent_takeover(context: &RuleContext) -> Option<Condition> {
+    let (at, from) = context.history.takeover.as_ref()?;
+    let noticed = Time(context.history.takeover_noticed.unwrap_or(*at));
+    let age =
+        Some(context.now.since(Time(*at))).filter(|_| context.now.since(noticed) < context.thresholds.failover_for)?;
+    let what = match (from, &context.history.manager.as_ref()?.1) {
         (Some(from), Some(to)) if from != to => format!("{to} took over from {from}"),
         _ => "the scheduler restarted".into(),
     };
     let message = format!("{what} {} ago", units::age(age));
-    Some(Condition { rule: Rule::Failover, subject: Subject::Cluster, message, hold: Duration::ZERO })
+    Some(Condition { rule: Rule::Failover, subject: Subject::Cluster, message, min_duration: Duration::ZERO })
 }
 
 fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
     snapshot.nodes.iter().map(AsRef::as_ref).filter(|node| node.state.is_in_service())
 }
 
-/// An agent that restarts on another port leaves its old self behind, so a host counts by its best node.
+/// The hosts that have a node in service. A NodeManager that restarts on another port leaves its old node in the list,
+/// so a host is judged by its best node.
 fn hosts_in_service(snapshot: &Snapshot) -> HashSet<&Text> {
     in_service(snapshot).map(|node| &node.host).collect()
 }
 
-pub(super) fn no_usable_nodes(view: &View) -> Findings {
-    let nodes = &view.snapshot.nodes;
-    let term_began = view.snapshot.cluster.get().and_then(Cluster::term_began);
-    if nodes.is_empty() && term_began.is_some_and(|began| view.now.since(began) < SETTLING) {
-        return Findings::caveat(Caveat::Settling);
+pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
+    let nodes = &context.snapshot.nodes;
+    let active_since = context.snapshot.cluster.get().and_then(Cluster::active_since);
+    if nodes.is_empty() && active_since.is_some_and(|began| context.now.since(began) < SETTLING_TIME) {
+        return RuleResult::caveat(Caveat::Settling);
     }
-    // A manager that has just taken over lists no nodes, and we may see that before we see it.
-    let hold = if nodes.is_empty() { view.blip() } else { Duration::ZERO };
-    let message = format!("no usable node among {}: nothing can start", nodes.len());
-    let counts_none = view.snapshot.totals.get().is_some_and(|totals| totals.live_nodes == Some(0));
-    let is_so = (nodes.gap.is_none() || counts_none) && in_service(view.snapshot).next().is_none();
-    is_so.then_some(Condition { rule: Rule::NoUsableNodes, subject: Subject::Cluster, message, hold }).into()
+    // A manager that has just taken over lists no nodes, and the empty list can be read before the takeover is.
+    let min_duration = if nodes.is_empty() { context.debounce() } else { Duration::ZERO };
+    let message = format!("no usable node ({} listed): nothing can start", nodes.len());
+    let counts_none = context.snapshot.totals.get().is_some_and(|totals| totals.live_nodes == Some(0));
+    let is_true = (nodes.gap.is_none() || counts_none) && in_service(context.snapshot).next().is_none();
+    is_true.then_some(Condition { rule: Rule::NoUsableNodes, subject: Subject::Cluster, message, min_duration }).into()
 }
 
-/// A manager forgets nodes when it restarts, so the list alone does not show that they have gone.
-pub(super) fn note_size(history: &mut History, snapshot: &Snapshot, now: Time) {
+/// Records the recent peak in the number of nodes in service. A manager forgets nodes when it restarts, so its list
+/// alone does not show that they have gone.
+pub(super) fn record_peak_nodes(history: &mut History, snapshot: &Snapshot, now: Time) {
     let nodes = in_service(snapshot).count();
-    let stands = |(at, most): (i64, usize)| most > nodes && now.since(Time(at)) < LONGEST_GAP;
-    if !history.most_nodes.is_some_and(stands) {
+    let is_still_peak = |(at, most): (i64, usize)| most > nodes && now.since(Time(at)) < LONGEST_GAP;
+    if !history.most_nodes.is_some_and(is_still_peak) {
         history.most_nodes = Some((now.0, nodes));
     }
 }
 
-pub(super) fn most_gone(view: &View) -> Option<Condition> {
-    let nodes = &view.snapshot.nodes;
-    let hosts = hosts_in_service(view.snapshot);
-    let left = in_service(view.snapshot).count();
+/// The condition that fewer than half of the cluster's nodes are in service, for whatever reasons.
+pub(super) fn most_gone(context: &RuleContext) -> Option<Condition> {
+    let nodes = &context.snapshot.nodes;
+    let hosts = hosts_in_service(context.snapshot);
+    let usable = in_service(context.snapshot).count();
     let mut gone: Vec<_> = nodes.iter().filter(|node| !hosts.contains(&node.host)).collect();
     gone.retain(|node| node.state != NodeState::Joining);
     gone.sort_by_key(|node| &node.host);
     gone.dedup_by_key(|node| &node.host);
-    let listed = left + gone.len();
-    let all = listed.max(view.history.most_nodes.map_or(0, |(_, most)| most));
-    let is_told_otherwise = left == 0 && !view.thresholds.off.contains(&Rule::NoUsableNodes);
-    if nodes.gap.is_some() || is_told_otherwise || left * 2 >= all {
+    let listed = usable + gone.len();
+    let all = listed.max(context.history.most_nodes.map_or(0, |(_, most)| most));
+    let is_covered_by_other_rule = usable == 0 && !context.thresholds.off.contains(&Rule::NoUsableNodes);
+    if nodes.gap.is_some() || is_covered_by_other_rule || usable * 2 >= all {
         return None;
     }
     gone.sort_by_key(|node| node.state.word());
     let states = gone.chunk_by(|one, other| one.state.word() == other.state.word());
-    let mut routes: Vec<_> = states.map(|alike| format!("{} {}", alike.len(), alike[0].state.word())).collect();
-    routes.extend((all > listed).then(|| format!("{} no longer listed", all - listed)));
-    let message = format!("only {left} of {} in service: {}", units::counted(all, "node"), routes.join(", "));
-    Some(Condition { rule: Rule::MostNodesGone, subject: Subject::Cluster, message, hold: view.blip() })
+    let mut counts: Vec<_> = states.map(|alike| format!("{} {}", alike.len(), alike[0].state.word())).collect();
+    counts.extend((all > listed).then(|| format!("{} no longer listed", all - listed)));
+    let message = format!("only {usable} of {} in service: {}", units::counted(all, "node"), counts.join(", "));
+    Some(Condition { rule: Rule::MostNodesGone, subject: Subject::Cluster, message, min_duration: context.debounce() })
 }
 
-pub(super) fn unhealthy(view: &View) -> Option<Condition> {
-    let nodes = view.snapshot.nodes.iter().map(AsRef::as_ref);
-    in_trouble(
+pub(super) fn unhealthy(context: &RuleContext) -> Option<Condition> {
+    let nodes = context.snapshot.nodes.iter().map(AsRef::as_ref);
+    failed_nodes(
         Rule::NodesUnhealthy,
         &nodes.filter(|node: &&Node| node.state == NodeState::Unhealthy).collect::<Vec<_>>(),
     )
 }
 
-pub(super) fn lost(view: &View) -> Option<Condition> {
-    let hosts = hosts_in_service(view.snapshot);
+pub(super) fn lost(context: &RuleContext) -> Option<Condition> {
+    let hosts = hosts_in_service(context.snapshot);
     let is_lost = |node: &&Node| node.state == NodeState::Lost && !hosts.contains(&node.host);
-    in_trouble(Rule::NodesLost, &view.snapshot.nodes.iter().map(AsRef::as_ref).filter(is_lost).collect::<Vec<_>>())
+    failed_nodes(Rule::NodesLost, &context.snapshot.nodes.iter().map(AsRef::as_ref).filter(is_lost).collect::<Vec<_>>())
 }
 
-fn in_trouble(rule: Rule, nodes: &[&Node]) -> Option<Condition> {
+/// One condition for all of `nodes`, which are in the same failed state. `None` if there are none.
+fn failed_nodes(rule: Rule, nodes: &[&Node]) -> Option<Condition> {
     let first = nodes.first()?;
     let gone = nodes.iter().try_fold(0i64, |total, node| Some(total.saturating_add(node.capacity()?.memory_mb)));
     let gone = gone.map_or("capacity unknown".into(), |mb| format!("{} gone", units::memory(mb)));
     let report = first.report.as_ref().map(|report| format!(": {report}")).unwrap_or_default();
     let message = format!("{} {}, {gone}{report}", units::counted(nodes.len(), "node"), first.state.word());
-    Some(Condition { rule, subject: Subject::Cluster, message, hold: Duration::ZERO })
+    Some(Condition { rule, subject: Subject::Cluster, message, min_duration: Duration::ZERO })
 }
 
-pub(super) fn left_disabled(view: &View) -> Vec<Condition> {
-    view.snapshot.nodes.iter().filter(|node| node.state.is_fenced()).map(|node| disabled(view, node)).collect()
+/// A condition for each disabled node, which becomes an alert if the node stays disabled for too long.
+pub(super) fn left_disabled(context: &RuleContext) -> Vec<Condition> {
+    context.snapshot.nodes.iter().filter(|node| node.state.is_fenced()).map(|node| disabled(context, node)).collect()
 }
 
-fn disabled(view: &View, node: &Node) -> Condition {
-    let fence = view.snapshot.fences.get(&node.id);
-    let age = fence.map(|fence| view.now.since(fence.since));
-    let overdue = age.is_some_and(|age| age >= view.thresholds.disabled_after);
-    let age = age.map_or_else(|| format!("over {}", units::age(view.thresholds.disabled_after)), units::age);
-    let reason = fence.and_then(|fence| fence.reason.as_ref()).map(|reason| format!(": {reason}")).unwrap_or_default();
+fn disabled(context: &RuleContext, node: &Node) -> Condition {
+    let record = context.snapshot.fences.get(&node.id);
+    let age = record.map(|record| context.now.since(record.since));
+    let overdue = age.is_some_and(|age| age >= context.thresholds.disabled_after);
+    let age = age.map_or_else(|| format!("over {}", units::age(context.thresholds.disabled_after)), units::age);
+    let reason =
+        record.and_then(|record| record.reason.as_ref()).map(|reason| format!(": {reason}")).unwrap_or_default();
     Condition {
         rule: Rule::NodeLeftDisabled,
         subject: Subject::Node(node.id.clone()),
         message: format!("{} has been out of service for {age}{reason}", node.id),
-        hold: if overdue { Duration::ZERO } else { view.thresholds.disabled_after },
+        min_duration: if overdue { Duration::ZERO } else { context.thresholds.disabled_after },
     }
 }
 
-/// The nodes that were disabled from here, and are now in service or gone, as far as `rule` is about them.
-pub(super) fn came_undone(view: &View, rule: Rule) -> Vec<Condition> {
-    let conditions = view.snapshot.fences.iter().filter_map(|fence| undone(view, fence));
+/// The conditions of `rule` for the nodes that were disabled from this machine, and are now back in service or shut
+/// down.
+pub(super) fn no_longer_disabled(context: &RuleContext, rule: Rule) -> Vec<Condition> {
+    let conditions = context.snapshot.fences.iter().filter_map(|record| changed_since_disabled(context, record));
     conditions.filter(|condition| condition.rule == rule).collect()
 }
 
-fn undone(view: &View, fence: &Fence) -> Option<Condition> {
-    let id = &fence.node;
-    let node = view.snapshot.nodes.get(id);
+fn changed_since_disabled(context: &RuleContext, record: &Fence) -> Option<Condition> {
+    let id = &record.node;
+    let node = context.snapshot.nodes.get(id);
     if node.is_some_and(|node| node.state.is_fenced()) {
         return None;
     }
     let host = id.raw().rsplit_once(':').map_or(id.raw(), |(host, _)| host);
-    let is_back = view
+    let is_back = context
         .snapshot
         .nodes
         .iter()
         .any(|other| (other.id == *id || other.host.raw() == host) && other.state == NodeState::Up);
-    let new_manager = view.snapshot.cluster.get().and_then(Cluster::term_began).is_some_and(|at| at > fence.since);
-    let (rule, what) = match node.map(|node| &node.state) {
+    let new_manager =
+        context.snapshot.cluster.get().and_then(Cluster::active_since).is_some_and(|at| at > record.since);
+    let (rule, what_happened) = match node.map(|node| &node.state) {
         _ if is_back => {
-            (Rule::NodeReenabled, "takes tasks again: it restarted, or was enabled elsewhere; disable it again, or")
+            (Rule::NodeReenabled, "but takes tasks again: it restarted, or was enabled elsewhere; disable it again, or")
         }
-        None if view.snapshot.nodes.gap.is_some() => return None,
+        None if context.snapshot.nodes.gap.is_some() => return None,
         None | Some(NodeState::Shutdown) if new_manager => {
-            (Rule::NodeShutDown, "was shut down by a failover; start it on its host, then")
+            (Rule::NodeShutDown, "and then was shut down by a failover; start it on its host, then")
         }
         _ => return None,
     };
-    let message = format!("{id}, disabled from here, {what} clear this with `schedtop node enable {id}`");
-    Some(Condition { rule, subject: Subject::Node(id.clone()), message, hold: view.blip() })
+    let message = format!(
+        "{id} was disabled from this machine, {what_happened} clear this alert with `schedtop node enable {id}`"
+    );
+    Some(Condition { rule, subject: Subject::Node(id.clone()), message, min_duration: context.debounce() })
 }

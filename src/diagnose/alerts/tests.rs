@@ -1,4 +1,4 @@
-//! Each rule, and that none flaps.
+//! Tests that each alert rule fires when it should, and that no alert flaps.
 
 use super::*;
 use crate::diagnose::why;
@@ -13,7 +13,12 @@ use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Reading, Status};
 use crate::model::time::Since;
 
-struct Watch(History, Snapshot, Cadence);
+/// A cluster whose alerts are evaluated again after each change.
+struct Watch {
+    state: History,
+    snapshot: Snapshot,
+    cadence: Cadence,
+}
 
 fn at(second: u64) -> Time {
     NOW + Duration::from_secs(second)
@@ -21,22 +26,24 @@ fn at(second: u64) -> Time {
 
 impl Watch {
     fn new(cadence: Cadence) -> Self {
-        Self(History::default(), sample::snapshot([nodes(NodeState::Up, 0)]), cadence)
+        Self { state: History::default(), snapshot: sample::snapshot([nodes(NodeState::Up, 0)]), cadence }
     }
 
-    /// The names of the alerts that stand after `deltas`.
-    fn look(&mut self, second: u64, deltas: impl IntoIterator<Item = Delta>) -> String {
-        deltas.into_iter().for_each(|delta| self.1.apply(delta));
-        self.1.apply(Delta::Waits(self.1.waits.diff(why::waits(&self.1), fresh())));
-        for interest in Interest::overview().into_iter().filter(|interest| *interest != Interest::PreemptionTotals) {
-            self.1.apply(Delta::status(interest, Status::pushed(at(second))));
+    /// Applies `deltas`, evaluates the rules at `second`, and returns the names of the active alerts.
+    fn alerts_at(&mut self, second: u64, deltas: impl IntoIterator<Item = Delta>) -> String {
+        for delta in deltas {
+            self.snapshot.apply(delta);
         }
-        let alerts = self.0.look(&self.1, &Thresholds::default(), self.2, at(second)).alerts;
+        self.snapshot.apply(Delta::Waits(self.snapshot.waits.diff(why::waits(&self.snapshot), fresh())));
+        for interest in Interest::overview().into_iter().filter(|interest| *interest != Interest::PreemptionTotals) {
+            self.snapshot.apply(Delta::status(interest, Status::pushed(at(second))));
+        }
+        let alerts = self.state.look(&self.snapshot, &Thresholds::default(), self.cadence, at(second)).alerts;
         alerts.iter().map(|alert| <&str>::from(alert.rule)).collect::<Vec<_>>().join(" ")
     }
 }
 
-/// One node as given, beside a full one.
+/// Two nodes: one with the given state and usage, and one that is full.
 fn nodes(state: NodeState, used_gib: i64) -> Delta {
     Delta::Nodes(Change::upsert([Node { state, ..sample::node(1, used_gib) }, sample::node(2, 64)], fresh()))
 }
@@ -53,7 +60,7 @@ fn manager(name: &str, started: Time) -> Delta {
 }
 
 #[test]
-fn a_node_that_comes_and_goes_is_one_alert_until_it_has_stayed_well() {
+fn a_flapping_node_is_one_alert_until_it_has_stayed_healthy() {
     let mut watch = Watch::new(Cadence::Continuous);
     let states = [
         (0, NodeState::Unhealthy),
@@ -62,7 +69,7 @@ fn a_node_that_comes_and_goes_is_one_alert_until_it_has_stayed_well() {
         (20, NodeState::Up),
         (30, NodeState::Up),
     ];
-    let seen = states.map(|(second, state)| watch.look(second, [nodes(state, 0)]));
+    let seen = states.map(|(second, state)| watch.alerts_at(second, [nodes(state, 0)]));
     assert_eq!(seen, ["nodes-unhealthy", "nodes-unhealthy", "nodes-unhealthy", "nodes-unhealthy", ""]);
 }
 
@@ -70,8 +77,8 @@ fn a_node_that_comes_and_goes_is_one_alert_until_it_has_stayed_well() {
 fn load_must_last_and_a_blip_starts_the_count_again() {
     let mut watch = Watch::new(Cadence::Continuous);
     let load = |busy| Delta::Load(Reading::new(Load { samples: 10, busy: Some(busy), ..Load::default() }, fresh()));
-    let seen =
-        [(0, 0.9), (10, 0.1), (11, 0.9), (25, 0.9), (26, 0.9)].map(|(second, busy)| watch.look(second, [load(busy)]));
+    let seen = [(0, 0.9), (10, 0.1), (11, 0.9), (25, 0.9), (26, 0.9)]
+        .map(|(second, busy)| watch.alerts_at(second, [load(busy)]));
     assert_eq!(seen, ["", "", "", "", "scheduler-load"]);
 }
 
@@ -85,27 +92,31 @@ fn a_storm_is_a_rate_between_runs_and_a_restart_is_none() {
         ))
     };
     let seen = [(0, 9_000), (300, 9_149), (600, 9_299), (900, 200)]
-        .map(|(second, tasks)| watch.look(second, [total(second, tasks)]));
+        .map(|(second, tasks)| watch.alerts_at(second, [total(second, tasks)]));
     assert_eq!(seen, ["", "", "preemption-storm", ""]);
 }
 
 #[test]
 fn a_failover_is_not_an_empty_cluster_until_the_nodes_stay_away() {
     let mut watch = Watch::new(Cadence::Continuous);
-    watch.look(0, [manager("rm1", ago(900))]);
-    assert_eq!(watch.look(1, [without(&["w-001:8041", "w-002:8041"])]), "");
-    assert_eq!(watch.look(3, [manager("rm2", at(1))]), "failover");
-    assert_eq!([20, 35, 50].map(|second| watch.look(second, [])), ["failover", "failover", "failover no-usable-nodes"]);
+    watch.alerts_at(0, [manager("rm1", ago(900))]);
+    assert_eq!(watch.alerts_at(1, [without(&["w-001:8041", "w-002:8041"])]), "");
+    assert_eq!(watch.alerts_at(3, [manager("rm2", at(1))]), "failover");
+    assert_eq!(
+        [20, 35, 50].map(|second| watch.alerts_at(second, [])),
+        ["failover", "failover", "failover no-usable-nodes"]
+    );
 }
 
 #[test]
 fn a_disabled_node_is_reported_when_forgotten_back_or_gone() {
     let mut watch = Watch::new(Cadence::Occasional);
-    let fence = Delta::Fences(Change::upsert([Fence { node: "w-001:8041".into(), since: NOW, reason: None }], fresh()));
-    assert_eq!(watch.look(0, [fence, nodes(NodeState::Disabled, 0)]), "");
-    assert_eq!(watch.look(3_600, []), "node-left-disabled");
-    assert_eq!(watch.look(3_700, [nodes(NodeState::Up, 0)]), "node-reenabled");
-    assert_eq!(watch.look(3_800, [without(&["w-001:8041"]), manager("rm2", at(3_750))]), "node-shut-down");
+    let disabled =
+        Delta::Fences(Change::upsert([Fence { node: "w-001:8041".into(), since: NOW, reason: None }], fresh()));
+    assert_eq!(watch.alerts_at(0, [disabled, nodes(NodeState::Disabled, 0)]), "");
+    assert_eq!(watch.alerts_at(3_600, []), "node-left-disabled");
+    assert_eq!(watch.alerts_at(3_700, [nodes(NodeState::Up, 0)]), "node-reenabled");
+    assert_eq!(watch.alerts_at(3_800, [without(&["w-001:8041"]), manager("rm2", at(3_750))]), "node-shut-down");
 }
 
 #[test]
@@ -113,9 +124,9 @@ fn waiting_work_becomes_starved_then_stuck_and_a_reservation_long() {
     let mut watch = Watch::new(Cadence::Occasional);
     let app = App { reserved: sample::gib(4), ..sample::app(840, ["job", "alice", "root.etl"], 0, 0, 1) };
     let queue = Delta::Queues(Change::upsert([sample::queue("root.etl", [10, 100, 128], 1)], fresh()));
-    assert_eq!(watch.look(0, [nodes(NodeState::Up, 64), queue, Delta::Apps(Change::upsert([app], fresh()))]), "");
+    assert_eq!(watch.alerts_at(0, [nodes(NodeState::Up, 64), queue, Delta::Apps(Change::upsert([app], fresh()))]), "");
     assert_eq!(
-        [120, 300].map(|second| watch.look(second, [])),
+        [120, 300].map(|second| watch.alerts_at(second, [])),
         ["queue-starved", "apps-stuck long-reservation queue-starved"]
     );
 }
@@ -129,11 +140,11 @@ fn a_standing_alert_stays_through_a_failover_and_a_storm_ends_when_its_count_can
             Status::pushed(at(second)),
         ))
     };
-    watch.look(0, [manager("rm1", ago(900)), total(0, 0), nodes(NodeState::Joining, 0), without(&["w-002:8041"])]);
-    assert_eq!(watch.look(10, [total(10, 500)]), "no-usable-nodes preemption-storm");
-    assert_eq!(watch.look(60, []), "no-usable-nodes");
-    watch.look(61, [manager("rm2", at(61))]);
-    assert_eq!([80, 95].map(|second| watch.look(second, [])), ["failover no-usable-nodes"; 2]);
+    watch.alerts_at(0, [manager("rm1", ago(900)), total(0, 0), nodes(NodeState::Joining, 0), without(&["w-002:8041"])]);
+    assert_eq!(watch.alerts_at(10, [total(10, 500)]), "no-usable-nodes preemption-storm");
+    assert_eq!(watch.alerts_at(60, []), "no-usable-nodes");
+    watch.alerts_at(61, [manager("rm2", at(61))]);
+    assert_eq!([80, 95].map(|second| watch.alerts_at(second, [])), ["failover no-usable-nodes"; 2]);
 }
 
 #[test]
@@ -142,12 +153,12 @@ fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
         let mut watch = Watch::new(Cadence::Occasional);
         let master = Some(Master { alone_since, size: None });
         let mut app = App { master, ..sample::app(1, ["job", "alice", "root.etl"], 0, used_gib, 2) };
-        let mut look = |second| {
+        let mut alerts_at = |second| {
             // Each run of `check` sees the ask for the first time.
             app.asks.iter_mut().flatten().for_each(|ask| ask.since = Some(Since::AtLeast(at(second))));
-            watch.look(second, [nodes(NodeState::Up, 64), Delta::Apps(Change::upsert([app.clone()], fresh()))])
+            watch.alerts_at(second, [nodes(NodeState::Up, 64), Delta::Apps(Change::upsert([app.clone()], fresh()))])
         };
-        seconds.map(&mut look)
+        seconds.map(&mut alerts_at)
     };
     assert_eq!(alerts(4, None, [0, 300]), ["", "apps-stuck"]);
     assert_eq!(alerts(4, Some(ago(290)), [0, 10]), ["", "apps-stuck"]);
@@ -155,31 +166,31 @@ fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
 }
 
 #[test]
-fn most_nodes_are_gone_by_any_route() {
+fn most_nodes_are_gone_for_any_mix_of_reasons() {
     let cluster = |states: &[NodeState]| {
         let node = |(number, state): (usize, &NodeState)| Node { state: state.clone(), ..sample::node(number, 0) };
         Delta::Nodes(Change::upsert((1..).zip(states).map(node), fresh()))
     };
     use NodeState::{Decommissioned, Disabled, Shutdown, Up};
     let mut watch = Watch::new(Cadence::Occasional);
-    assert_eq!(watch.look(0, [cluster(&[Up, Up, Shutdown, Shutdown])]), "");
-    assert_eq!(watch.look(1, [cluster(&[Up, Disabled, Shutdown, Decommissioned])]), "most-nodes-gone");
-    assert_eq!(watch.look(2, [cluster(&[Up, Up, Up, Up])]), "");
-    assert_eq!(watch.look(3, [without(&["w-002:8041", "w-003:8041", "w-004:8041"])]), "most-nodes-gone");
-    assert_eq!(watch.look(7_300, []), "", "after two hours that is its size");
+    assert_eq!(watch.alerts_at(0, [cluster(&[Up, Up, Shutdown, Shutdown])]), "");
+    assert_eq!(watch.alerts_at(1, [cluster(&[Up, Disabled, Shutdown, Decommissioned])]), "most-nodes-gone");
+    assert_eq!(watch.alerts_at(2, [cluster(&[Up, Up, Up, Up])]), "");
+    assert_eq!(watch.alerts_at(3, [without(&["w-002:8041", "w-003:8041", "w-004:8041"])]), "most-nodes-gone");
+    assert_eq!(watch.alerts_at(7_300, []), "", "after two hours that is its size");
 }
 
 #[test]
-fn a_restart_between_two_runs_is_told_however_long_ago_it_was() {
+fn a_restart_between_two_runs_is_reported_however_long_ago_it_was() {
     let mut watch = Watch::new(Cadence::Occasional);
-    watch.look(0, [manager("rm1", ago(900))]);
-    assert_eq!(watch.look(900, [manager("rm1", at(60))]), "failover");
-    assert_eq!(watch.look(1_800, []), "");
+    watch.alerts_at(0, [manager("rm1", ago(900))]);
+    assert_eq!(watch.alerts_at(900, [manager("rm1", at(60))]), "failover");
+    assert_eq!(watch.alerts_at(1_800, []), "");
 }
 
 #[test]
 fn an_app_that_is_never_accepted_is_stuck() {
     let mut watch = Watch::new(Cadence::Occasional);
     let app = App { state: AppState::Submitted, submitted: Some(ago(7_200)), ..App::default() };
-    assert_eq!(watch.look(0, [Delta::Apps(Change::upsert([app], fresh()))]), "apps-stuck");
+    assert_eq!(watch.alerts_at(0, [Delta::Apps(Change::upsert([app], fresh()))]), "apps-stuck");
 }

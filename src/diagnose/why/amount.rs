@@ -1,73 +1,75 @@
-//! Memory and cores, in a form that shares and limits can be worked out in.
+//! Arithmetic on memory and cores, for computing shares and limits.
 
 use std::iter::Sum;
 use std::ops::{Add, Mul, Sub};
 
 use crate::model::resources::Resources;
 
-/// Unlike [`Resources`] it may be a fraction or negative, and has no other resource types.
+/// An amount of memory and cores. Unlike [`Resources`], it can be fractional or negative, and has no other resource
+/// types.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Amount {
+pub(super) struct Quantity {
     pub mb: f64,
     pub cores: f64,
 }
 
-impl Amount {
+impl Quantity {
     pub fn of(resources: &Resources) -> Self {
         Self { mb: resources.memory_mb as f64, cores: resources.vcores as f64 }
     }
 
+    /// Converts `resources`, if the source reported them.
     pub fn known(resources: Option<&Resources>) -> Option<Self> {
         resources.map(Self::of)
     }
 
-    /// Rounded down.
+    /// Converts to whole MiB and cores, rounding down.
     pub fn resources(self) -> Resources {
         Resources::new(self.mb as i64, self.cores as i64)
     }
 
-    /// Combines the memory of both, and the cores of both.
-    pub fn each(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
+    /// Applies `combine` to the memory of both quantities, and separately to their cores.
+    pub fn zip_with(self, other: Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         Self { mb: combine(self.mb, other.mb), cores: combine(self.cores, other.cores) }
     }
 
     pub fn min(self, other: Self) -> Self {
-        self.each(other, f64::min)
+        self.zip_with(other, f64::min)
     }
 
     pub fn max(self, other: Self) -> Self {
-        self.each(other, f64::max)
+        self.zip_with(other, f64::max)
     }
 
-    /// To a multiple of `step`.
+    /// Rounds up to a multiple of `step`.
     pub fn rounded_up(self, step: Self) -> Self {
-        self.each(step, |amount, step| (amount.floor() / step).ceil() * step)
+        self.zip_with(step, |amount, step| (amount.floor() / step).ceil() * step)
     }
 
-    /// Grown in the proportion in which `before` has become `after`.
+    /// Multiplies by the ratio of `after` to `before`.
     pub fn scaled(self, before: Self, after: Self) -> Self {
-        let growth = after.each(before, |after, before| if before > 0.0 { after / before } else { 1.0 });
-        self.each(growth, f64::mul)
+        let growth = after.zip_with(before, |after, before| if before > 0.0 { after / before } else { 1.0 });
+        self.zip_with(growth, f64::mul)
     }
 }
 
-impl Add for Amount {
+impl Add for Quantity {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        self.each(other, f64::add)
+        self.zip_with(other, f64::add)
     }
 }
 
-impl Sub for Amount {
+impl Sub for Quantity {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self.each(other, f64::sub)
+        self.zip_with(other, f64::sub)
     }
 }
 
-impl Mul<f64> for Amount {
+impl Mul<f64> for Quantity {
     type Output = Self;
 
     fn mul(self, factor: f64) -> Self {
@@ -75,7 +77,7 @@ impl Mul<f64> for Amount {
     }
 }
 
-impl Sum for Amount {
+impl Sum for Quantity {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), Self::add)
     }

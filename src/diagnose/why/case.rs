@@ -1,13 +1,13 @@
-//! One waiting app in its cluster, as that is now or would be after some changes.
+//! The situation of one waiting app, either as it is now or as it would be after a fix.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::amount::Amount;
-use super::contender::{Admission, Contender};
+use super::amount::Quantity;
+use super::contender::{AdmissionStage, CompetingApp};
 use super::fixes::Raise;
-use super::nodes::{self, Room};
-use super::survey::{Scheduling, Survey, user_in};
+use super::nodes::{self, NodeSummary};
+use super::survey::{ClusterIndex, Scheduling, user_in};
 use crate::model::app::App;
 use crate::model::cause::Evidence;
 use crate::model::node::{Node, NodeState};
@@ -16,71 +16,76 @@ use crate::model::resources::{Partition, Resources};
 use crate::model::text::Text;
 use crate::model::units;
 
-/// What a fix would do.
+/// The changes to the cluster that a fix would make.
 #[derive(Clone, Default)]
-pub(super) struct Changes<'a> {
-    pub killed: Vec<&'a Contender<'a>>,
+pub(super) struct FixChanges<'a> {
+    pub killed: Vec<&'a CompetingApp<'a>>,
+    /// The nodes that are brought back into service.
     pub restored: Vec<&'a Node>,
-    /// Each of the size [`Case::new_node`].
+    /// How many nodes are added. Each has the size that [`WaitCase::new_node`] gives.
     pub added_nodes: i64,
-    /// What those two add to the partition.
-    pub growth: Amount,
+    /// The capacity that the restored and the added nodes bring to the partition.
+    pub growth: Quantity,
     pub raises: Vec<Raise<'a>>,
-    /// The maximum that each raised queue then has.
-    pub maximums: BTreeMap<&'a QueuePath, Amount>,
+    /// The new maximum of each queue whose maximum is raised.
+    pub maximums: BTreeMap<&'a QueuePath, Quantity>,
 }
 
-/// An app's most urgent ask, and its surroundings. Every figure allows for `changes`.
+/// A waiting app's most urgent ask, and the cluster around it.
+///
+/// The methods give each figure as it would be after `changes`, so a fix is tested by changing a copy of the case and
+/// looking for obstacles again.
 #[derive(Clone)]
-pub(super) struct Case<'a> {
-    pub survey: &'a Survey<'a>,
-    pub waiter: &'a Contender<'a>,
+pub(super) struct WaitCase<'a> {
+    pub index: &'a ClusterIndex<'a>,
+    pub waiting: &'a CompetingApp<'a>,
     pub app: &'a App,
     pub partition: &'a Partition,
-    /// What one task needs, of what the scheduler counts.
+    /// What one task of the ask needs, in the resources that the scheduler counts.
     pub need: Resources,
-    /// The app's queue, then each one above it, up to the root.
-    pub lineage: Rc<[&'a Queue]>,
-    /// The nodes that the ask would take, where those are not the whole partition.
-    pub accepted_nodes: Option<Rc<Room>>,
-    /// Whether a limit on masters that is not reported is taken to hold the app.
-    pub presumes_masters: bool,
-    pub changes: Changes<'a>,
+    /// The app's queue, then each queue above it, up to the root. An index into this list is called a level.
+    pub queue_chain: Rc<[&'a Queue]>,
+    /// The nodes that the ask accepts, if it does not accept every node of the partition.
+    pub accepted_nodes: Option<Rc<NodeSummary>>,
+    /// Whether to assume that the app is held by a limit on masters that the cluster does not report.
+    pub presumes_master_limit: bool,
+    pub changes: FixChanges<'a>,
 }
 
-impl<'a> Case<'a> {
-    pub fn new(survey: &'a Survey<'a>, waiter: &'a Contender<'a>) -> Self {
+impl<'a> WaitCase<'a> {
+    pub fn new(index: &'a ClusterIndex<'a>, waiting: &'a CompetingApp<'a>) -> Self {
         let mut case = Self {
-            survey,
-            waiter,
-            app: waiter.app,
-            partition: &waiter.partition,
-            need: survey.need(waiter.ask),
-            lineage: survey.lineage(&waiter.partition, &waiter.app.queue).into(),
+            index,
+            waiting,
+            app: waiting.app,
+            partition: &waiting.partition,
+            need: index.need(waiting.ask),
+            queue_chain: index.queue_chain(&waiting.partition, &waiting.app.queue).into(),
             accepted_nodes: None,
-            presumes_masters: false,
-            changes: Changes::default(),
+            presumes_master_limit: false,
+            changes: FixChanges::default(),
         };
         if !case.only_on().is_empty() || !case.avoided_hosts().is_empty() {
-            let nodes = survey.snapshot.nodes.iter().map(AsRef::as_ref);
-            case.accepted_nodes = Some(Room::of(nodes.filter(|node| case.accepts(node))).into());
+            let nodes = index.snapshot.nodes.iter().map(AsRef::as_ref);
+            case.accepted_nodes = Some(NodeSummary::of(nodes.filter(|node| case.accepts(node))).into());
         }
         case
     }
 
     pub fn evidence(&self) -> Option<&'a Evidence> {
-        self.survey.snapshot.evidence.get(&self.app.id)?.get()
+        self.index.snapshot.evidence.get(&self.app.id)?.get()
     }
 
+    /// The only hosts or racks that the ask accepts. The list is empty if any node will do.
     pub fn only_on(&self) -> &'a [Text] {
-        self.waiter.ask.map_or(&[], |ask| &ask.only_on)
+        self.waiting.ask.map_or(&[], |ask| &ask.only_on)
     }
 
     pub fn avoided_hosts(&self) -> &'a [Text] {
         self.evidence().map_or(&[], |evidence| &evidence.avoided_hosts)
     }
 
-    /// Whether the ask would take this node, if that had room.
+    /// Whether the ask would accept this node, if the node had room.
     pub fn accepts(&self, node: &Node) -> bool {
         let is_among =
             |places: &[Text]| places.iter().any(|place| *place == node.host || Some(place) == node.rack.as_ref());
@@ -89,23 +94,26 @@ impl<'a> Case<'a> {
             && !is_among(self.avoided_hosts())
     }
 
-    /// The partition's nodes as they are now.
-    pub fn room(&self) -> Option<&'a Room> {
-        self.survey.rooms.get(self.partition).filter(|room| room.nodes > 0)
+    /// The partition's nodes as they are now, without the changes. `None` if none of them takes tasks.
+    pub fn partition_nodes(&self) -> Option<&'a NodeSummary> {
+        self.index.partitions.get(self.partition).filter(|summary| summary.nodes > 0)
     }
 
     pub fn is_under(&self, scheduling: Scheduling) -> bool {
-        self.survey.scheduling == scheduling
+        self.index.scheduling == scheduling
     }
 
+    /// Whether the app is still waiting for its master.
     pub fn is_unstarted(&self) -> bool {
-        self.waiter.admission != Admission::Started
+        self.waiting.admission != AdmissionStage::Started
     }
 
+    /// The app's own queue, if the cluster lists it.
     pub fn queue(&self) -> Option<&'a Queue> {
-        self.lineage.first().copied().filter(|queue| queue.path == self.app.queue)
+        self.queue_chain.first().copied().filter(|queue| queue.path == self.app.queue)
     }
 
+    /// The figures of the app's user in that queue.
     pub fn user(&self) -> Option<&'a QueueUser> {
         user_in(self.queue()?, self.app)
     }
@@ -114,13 +122,14 @@ impl<'a> Case<'a> {
         self.changes.killed.iter().any(|killed| std::ptr::eq(killed.app, app))
     }
 
-    pub fn is_waiter(&self, other: &Contender) -> bool {
+    pub fn is_waiting_app(&self, other: &CompetingApp) -> bool {
         std::ptr::eq(other.app, self.app)
     }
 
-    /// The apps of its queue that come before it by priority and age.
-    pub fn earlier(&self) -> impl Iterator<Item = &'a Contender<'a>> {
-        let before = self.survey.contenders_in(&self.app.queue).iter().take_while(|other| !self.is_waiter(other));
+    /// The apps in the same queue that come before the waiting app by priority and age, except those that the fix
+    /// kills.
+    pub fn earlier(&self) -> impl Iterator<Item = &'a CompetingApp<'a>> {
+        let before = self.index.apps_in(&self.app.queue).iter().take_while(|other| !self.is_waiting_app(other));
         before.filter(|other| !self.is_killed(other.app))
     }
 
@@ -128,11 +137,18 @@ impl<'a> Case<'a> {
         self.changes.added_nodes > 0 || !self.changes.restored.is_empty()
     }
 
-    /// A node like the partition's largest, and large enough.
+    /// The size of a node that a fix adds. It is like the partition's largest node, but at least large enough for one
+    /// task.
     pub fn new_node(&self) -> Resources {
-        let anywhere = || self.survey.rooms.values().find_map(Room::largest);
-        let once = || self.survey.out_of_service.iter().find_map(|node| nodes::size_in_service(node));
-        let mut size = self.room().and_then(Room::largest).or_else(anywhere).or_else(once).cloned().unwrap_or_default();
+        let largest_anywhere = || self.index.partitions.values().find_map(NodeSummary::largest);
+        let out_of_service_size = || self.index.out_of_service.iter().find_map(|node| nodes::size_in_service(node));
+        let mut size = self
+            .partition_nodes()
+            .and_then(NodeSummary::largest)
+            .or_else(largest_anywhere)
+            .or_else(out_of_service_size)
+            .cloned()
+            .unwrap_or_default();
         size.memory_mb = size.memory_mb.max(self.need.memory_mb);
         size.vcores = size.vcores.max(self.need.vcores).max(1);
         for (name, amount) in &self.need.extras {
@@ -142,111 +158,120 @@ impl<'a> Case<'a> {
         size
     }
 
-    /// What a node that is out of service would have free. One of unknown size is taken to be like the others.
-    pub fn gap_once_restored(&self, node: &Node) -> Resources {
-        let like_others = || self.room().and_then(Room::largest).cloned().unwrap_or_else(|| self.new_node());
+    /// What a node that is out of service would have free once it is back. A node of unknown size is assumed to be like
+    /// the others.
+    pub fn free_once_restored(&self, node: &Node) -> Resources {
+        let like_others =
+            || self.partition_nodes().and_then(NodeSummary::largest).cloned().unwrap_or_else(|| self.new_node());
         let size = nodes::size_in_service(node).cloned().unwrap_or_else(like_others);
         let keeps_its_tasks = !matches!(node.state, NodeState::Unhealthy | NodeState::Lost | NodeState::Shutdown);
-        nodes::less(&size, &node.used.clone().filter(|_| keeps_its_tasks).unwrap_or_default())
+        nodes::subtract(&size, &node.used.clone().filter(|_| keeps_its_tasks).unwrap_or_default())
     }
 
-    /// The size of the partition now.
-    fn present_whole(&self) -> Amount {
+    /// The size of the partition now, without the changes.
+    fn present_partition_size(&self) -> Quantity {
         let root =
-            self.lineage.last().filter(|_| self.is_under(Scheduling::Capacity)).and_then(|root| root.max.as_ref());
-        Amount::known(root.or(self.room().map(|room| &room.size))).unwrap_or_default()
+            self.queue_chain.last().filter(|_| self.is_under(Scheduling::Capacity)).and_then(|root| root.max.as_ref());
+        Quantity::known(root.or(self.partition_nodes().map(|summary| &summary.size))).unwrap_or_default()
     }
 
-    pub fn whole(&self) -> Amount {
-        self.present_whole() + self.changes.growth
+    /// The size of the partition, including the nodes that the fix adds or restores.
+    pub fn partition_size(&self) -> Quantity {
+        self.present_partition_size() + self.changes.growth
     }
 
     pub fn restore(&mut self, node: &'a Node) {
-        self.changes.growth = self.changes.growth + Amount::of(&self.gap_once_restored(node));
+        self.changes.growth = self.changes.growth + Quantity::of(&self.free_once_restored(node));
         self.changes.restored.push(node);
     }
 
     pub fn add_nodes(&mut self, count: i64) {
-        self.changes.growth = self.changes.growth + Amount::of(&self.new_node()) * count as f64;
+        self.changes.growth = self.changes.growth + Quantity::of(&self.new_node()) * count as f64;
         self.changes.added_nodes += count;
     }
 
-    /// What an app has charged to its queue. Only Capacity charges for a reservation.
-    pub fn charge(&self, other: &Contender<'a>) -> Amount {
+    /// The resources of `other` that count against its queue. Only the Capacity Scheduler counts reservations.
+    pub fn charge(&self, other: &CompetingApp<'a>) -> Quantity {
         let is_charged = self.is_under(Scheduling::Capacity) && other.partition == *self.partition;
-        other.holding(self.survey, self.partition) + if is_charged { other.reserved } else { Amount::default() }
+        other.holding(self.index, self.partition) + if is_charged { other.reserved } else { Quantity::default() }
     }
 
-    /// `used`, less what the killed apps among `whose` held. The app's own reservation is the room that it waits for.
-    pub fn remaining(&self, used: &Resources, whose: impl Fn(&App) -> bool) -> Amount {
+    /// What remains of `used` after the fix kills apps. `whose` selects the apps that `used` covers.
+    ///
+    /// The waiting app's own reservation is subtracted too, because it is the very room that the app waits for.
+    pub fn remaining(&self, used: &Resources, is_included: impl Fn(&App) -> bool) -> Quantity {
         let freed =
-            self.changes.killed.iter().filter(|killed| whose(killed.app)).map(|killed| self.charge(killed)).sum();
-        let is_charged = self.is_under(Scheduling::Capacity) && whose(self.app);
-        Amount::of(used) - freed - if is_charged { self.waiter.reserved } else { Amount::default() }
+            self.changes.killed.iter().filter(|killed| is_included(killed.app)).map(|killed| self.charge(killed)).sum();
+        let is_charged = self.is_under(Scheduling::Capacity) && is_included(self.app);
+        Quantity::of(used) - freed - if is_charged { self.waiting.reserved } else { Quantity::default() }
     }
 
-    pub fn used(&self, queue: &Queue) -> Option<Amount> {
+    pub fn used(&self, queue: &Queue) -> Option<Quantity> {
         Some(self.remaining(queue.used.as_ref()?, |app| queue.path.contains(&app.queue)))
     }
 
-    pub fn guaranteed(&self, queue: &Queue) -> Option<Amount> {
-        let now = Amount::of(queue.guaranteed.as_ref()?);
+    /// The queue's guarantee. It grows with the partition, unless it is set as an absolute amount.
+    pub fn guaranteed(&self, queue: &Queue) -> Option<Quantity> {
+        let now = Quantity::of(queue.guaranteed.as_ref()?);
         let is_fixed = queue.sizing == Some(Sizing::Absolute) || !self.has_more_nodes();
-        Some(if is_fixed { now } else { now.scaled(self.present_whole(), self.whole()) })
+        Some(if is_fixed { now } else { now.scaled(self.present_partition_size(), self.partition_size()) })
     }
 
-    /// The maximum of the queue at this index of the lineage. Above the root there is the whole partition.
-    pub fn max_at(&self, level: usize) -> Option<Amount> {
-        match self.lineage.get(level) {
+    /// The maximum of the queue at `level` of the queue chain. The level above the root stands for the whole partition.
+    pub fn max_at(&self, level: usize) -> Option<Quantity> {
+        match self.queue_chain.get(level) {
             Some(queue) => self.max_below(queue, level + 1),
-            None => Some(self.whole()),
+            None => Some(self.partition_size()),
         }
     }
 
     /// The maximum of a queue whose parent is at `parent_level`.
-    pub fn max_below(&self, queue: &Queue, parent_level: usize) -> Option<Amount> {
-        let now = Amount::of(queue.max.as_ref()?);
+    pub fn max_below(&self, queue: &Queue, parent_level: usize) -> Option<Quantity> {
+        let now = Quantity::of(queue.max.as_ref()?);
         if let Some(raised) = self.changes.maximums.get(&queue.path) {
             return Some(*raised);
         }
         if !self.has_more_nodes() && self.changes.maximums.is_empty() {
             return Some(now);
         }
-        let parent = self.lineage.get(parent_level);
+        let parent = self.queue_chain.get(parent_level);
         if let Some(percent) = setting(queue, Limit::Maximum).filter(|_| parent.is_some()) {
             return Some(self.max_at(parent_level)? * (percent / 100.0));
         }
-        // A size that is reported as the whole partition's has been cut down to that.
-        let limit = now.each(self.present_whole(), |max, whole| if max >= whole { f64::INFINITY } else { max });
-        Some(limit.min(self.whole()))
+        // A maximum that is reported as the size of the whole partition has been capped at that size, so it grows with
+        // it.
+        let limit =
+            now.zip_with(self.present_partition_size(), |max, whole| if max >= whole { f64::INFINITY } else { max });
+        Some(limit.min(self.partition_size()))
     }
 
-    /// The value of a setting, once any raise has been made.
+    /// The value of a queue's setting after the fix's raises.
     pub fn value(&self, queue: &Queue, limit: Limit) -> Option<f64> {
         self.raised(queue, limit).map_or_else(|| setting(queue, limit), Raise::number)
     }
 
+    /// The fix's raise of this setting, if it has one.
     pub fn raised(&self, queue: &Queue, limit: Limit) -> Option<&Raise<'a>> {
         self.changes.raises.iter().find(|raise| raise.queue.path == queue.path && raise.limit == limit)
     }
 
-    /// A later raise of the same setting takes the place of an earlier one.
+    /// Adds a raise to the fix. It replaces any earlier raise of the same setting.
     pub fn raise(&mut self, raise: Raise<'a>) {
         self.changes.raises.retain(|other| other.queue.path != raise.queue.path || other.limit != raise.limit);
         self.changes.raises.push(raise);
     }
 
-    /// Only what the scheduler counts.
-    pub fn show(&self, amount: Amount) -> String {
+    /// Formats `amount`, leaving out the cores unless the scheduler counts them.
+    pub fn show(&self, amount: Quantity) -> String {
         let resources = amount.resources();
-        if self.survey.counts_cores { resources.to_string() } else { units::memory(resources.memory_mb) }
+        if self.index.counts_cores { resources.to_string() } else { units::memory(resources.memory_mb) }
     }
 
-    /// Such as `its master of 2 GiB`.
+    /// Describes what the app waits for, such as `its master of 2 GiB`.
     pub fn wanted(&self) -> String {
         let what = if self.is_unstarted() { "its master" } else { "a task" };
-        match self.waiter.ask.and_then(|ask| ask.size.as_ref()) {
-            Some(size) if self.survey.counts_cores => format!("{what} of {size}"),
+        match self.waiting.ask.and_then(|ask| ask.size.as_ref()) {
+            Some(size) if self.index.counts_cores => format!("{what} of {size}"),
             Some(size) => format!("{what} of {}", units::memory(size.memory_mb)),
             None => format!("{what} of the smallest size"),
         }

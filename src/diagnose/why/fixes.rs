@@ -1,12 +1,15 @@
-//! Puts a fix into words. Its steps are joined by `and`, and a setting comes last, so that its value ends the line.
+//! Puts a fix into words.
+//!
+//! The steps of a fix are joined by `and`. A setting comes last, so that its value ends the line. The tests in
+//! `tests/yarn` parse these words, and carry them out on real clusters.
 
-use super::case::{Case, setting};
+use super::case::{WaitCase, setting};
 use crate::model::node::{Node, NodeState};
 use crate::model::queue::{Limit, Queue};
 use crate::model::units;
 
-/// More nodes than this are counted, and not named.
-const NODES_NAMED: usize = 3;
+/// The most nodes that a fix names. If it restores more, it gives only their number.
+const MAX_NODES_NAMED: usize = 3;
 
 /// A new value for one setting.
 #[derive(Clone)]
@@ -20,7 +23,7 @@ pub(super) struct Raise<'a> {
 #[derive(Clone)]
 pub(super) enum NewValue {
     Number(f64),
-    /// In the scheduler's own spelling.
+    /// An amount of resources, in the scheduler's own notation.
     Size(String),
 }
 
@@ -36,53 +39,56 @@ impl<'a> Raise<'a> {
         }
     }
 
-    fn words(&self, case: &Case) -> String {
-        // Schedulers keep these as 32-bit floats, so further digits are noise.
-        let tidy = |value: f64| (value * 1000.0).round() / 1000.0;
+    /// The step that makes this raise, such as `raise KEY from 0.1 to 0.13`.
+    fn describe(&self, case: &WaitCase) -> String {
+        // Schedulers store these settings as 32-bit floats, so digits after the third decimal are noise.
+        let round = |value: f64| (value * 1000.0).round() / 1000.0;
         let name = name(case, self.queue, self.limit);
         match (&self.to, setting(self.queue, self.limit)) {
-            (NewValue::Number(new), Some(old)) if tidy(old) != tidy(*new) => {
-                format!("raise {name} from {} to {}", tidy(old), tidy(*new))
+            (NewValue::Number(new), Some(old)) if round(old) != round(*new) => {
+                format!("raise {name} from {} to {}", round(old), round(*new))
             }
-            (NewValue::Number(new), _) => format!("raise {name} to {}", tidy(*new)),
+            (NewValue::Number(new), _) => format!("raise {name} to {}", round(*new)),
             (NewValue::Size(size), _) => format!("raise {name} to {size}"),
         }
     }
 }
 
-pub(super) fn name(case: &Case, queue: &Queue, limit: Limit) -> String {
+/// The name of the setting that controls `limit` for `queue`.
+pub(super) fn name(case: &WaitCase, queue: &Queue, limit: Limit) -> String {
     match queue.settings.get(&limit) {
         Some(setting) => setting.name.to_string().replace("{user}", &case.app.user.to_string()),
         None => format!("that limit of {}", queue.path),
     }
 }
 
-/// The steps that lead to this changed case.
-pub(super) fn words(case: &Case) -> String {
+/// Describes the steps that make the changes in `case`.
+pub(super) fn describe(case: &WaitCase) -> String {
     let changes = &case.changes;
     let mut steps = match changes.restored.len() {
-        0..=NODES_NAMED => changes.restored.iter().map(|node| restore(node)).collect(),
+        0..=MAX_NODES_NAMED => changes.restored.iter().map(|node| restore_step(node)).collect(),
         many => vec![format!("bring back the {many} nodes that are out of service")],
     };
     if changes.added_nodes > 0 {
-        let has_partitions = case.survey.rooms.keys().chain([case.partition]).any(|partition| !partition.is_default());
+        let has_partitions =
+            case.index.partitions.keys().chain([case.partition]).any(|partition| !partition.is_default());
         let place = if has_partitions { format!(" to partition {}", case.partition.label()) } else { String::new() };
         steps.push(format!("add {} ({}){place}", units::counted(changes.added_nodes, "node"), case.new_node()));
     }
     steps.extend(changes.killed.iter().map(|killed| format!("kill {}", killed.app.id)));
-    steps.extend(changes.raises.iter().map(|raise| raise.words(case)));
+    steps.extend(changes.raises.iter().map(|raise| raise.describe(case)));
     steps.join(" and ")
 }
 
-fn restore(node: &Node) -> String {
+fn restore_step(node: &Node) -> String {
     match node.state {
-        NodeState::Unhealthy => format!("mend node {}", node.id),
+        NodeState::Unhealthy => format!("repair node {}", node.id),
         _ if node.state.is_fenced() => format!("enable node {}", node.id),
         _ => format!("restart node {}", node.id),
     }
 }
 
-/// Rounds up to a whole number of `1 / parts`.
+/// Rounds `value` up to a multiple of `1 / parts`.
 pub(super) fn ceil_to(value: f64, parts: f64) -> f64 {
     (value * parts - 1e-6).ceil() / parts
 }

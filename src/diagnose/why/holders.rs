@@ -1,160 +1,170 @@
-//! Who holds what an app is waiting for. A job within its queue's guarantee has a right to its room, and is not named.
+//! Finds and describes the apps that hold what a waiting app needs.
+//!
+//! An app whose queue is within its guarantee has a right to its resources, so it is not blamed for a lack of room.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::amount::Amount;
-use super::case::Case;
-use super::contender::{Admission, Contender};
-use super::masters::{self, Whose};
+use super::amount::Quantity;
+use super::case::WaitCase;
+use super::contender::{AdmissionStage, CompetingApp};
+use super::masters::{self, MasterScope};
 use super::remedy::Obstacle;
 use super::survey::Scheduling;
 use crate::model::app::App;
 use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::units;
 
-/// A guarantee is rounded down, so a queue that holds just that can seem to hold this much of it.
+/// A queue that holds up to this multiple of its guarantee counts as within it. Reported guarantees are rounded down,
+/// so a queue that holds exactly its guarantee can seem to be slightly over.
 const WITHIN_GUARANTEE: f64 = 1.005;
 
-/// The apps whose end would lessen `obstacle`, the likeliest to be spared last.
-pub(super) fn of<'a>(case: &Case<'a>, obstacle: Obstacle) -> Vec<&'a Contender<'a>> {
-    let others = |queue| {
-        case.survey.contenders_under(queue).filter(|other| !case.is_waiter(other) && !case.is_killed(other.app))
-    };
+/// The apps whose end would reduce `obstacle`, with the best candidate to kill first.
+pub(super) fn of<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Vec<&'a CompetingApp<'a>> {
+    let others =
+        |queue| case.index.apps_under(queue).filter(|other| !case.is_waiting_app(other) && !case.is_killed(other.app));
     match obstacle {
-        Obstacle::Room => borrowers(case, None),
-        Obstacle::Maximum(level) => borrowers(case, case.lineage.get(level).copied()),
+        Obstacle::NoRoom => borrowers(case, None),
+        Obstacle::Maximum(level) => borrowers(case, case.queue_chain.get(level).copied()),
         Obstacle::UserLimit => largest_first(
             case,
             others(&case.app.queue).filter(|other| other.app.user == case.app.user),
-            case.charge(case.waiter).mb,
+            case.charge(case.waiting).mb,
         ),
         Obstacle::Masters => {
-            let is_users = masters::is_exceeded(case, Whose::User) && case.is_under(Scheduling::Capacity);
+            let is_user_limit = masters::is_exceeded(case, MasterScope::User) && case.is_under(Scheduling::Capacity);
             let counted = others(&case.app.queue).filter(|other| masters::is_counted(case, other));
-            cheapest_first(case, counted.filter(|other| !is_users || other.app.user == case.app.user))
+            cheapest_first(case, counted.filter(|other| !is_user_limit || other.app.user == case.app.user))
         }
         Obstacle::RunningApps(scope) => {
-            let counted = case.survey.all_contenders().filter(|other| other.admission != Admission::NotRunnable);
+            let counted = case.index.all_apps().filter(|other| other.admission != AdmissionStage::NotRunnable);
             cheapest_first(case, counted.filter(|other| scope.includes(case, other) && !case.is_killed(other.app)))
         }
     }
 }
 
-/// Idle apps, then the same user's, then those with the least work to lose.
-fn cheapest_first<'a>(case: &Case, apps: impl Iterator<Item = &'a Contender<'a>>) -> Vec<&'a Contender<'a>> {
+/// Orders apps by the cost of killing them: idle apps first, then the waiting user's own, then the youngest, which have
+/// the least work to lose.
+fn cheapest_first<'a>(case: &WaitCase, apps: impl Iterator<Item = &'a CompetingApp<'a>>) -> Vec<&'a CompetingApp<'a>> {
     let mut apps: Vec<_> = apps.collect();
     apps.sort_by_key(|other| (!other.is_idle(), other.app.user != case.app.user, Reverse(other.app.submitted)));
     apps
 }
 
-/// Those that hold at least `least_mb`, or sit idle.
+/// Keeps the apps that hold at least `least_mb` or are idle, and orders them with the largest first.
 fn largest_first<'a>(
-    case: &Case<'a>,
-    apps: impl Iterator<Item = &'a Contender<'a>>,
+    case: &WaitCase<'a>,
+    apps: impl Iterator<Item = &'a CompetingApp<'a>>,
     least_mb: f64,
-) -> Vec<&'a Contender<'a>> {
-    let whole = case.whole();
+) -> Vec<&'a CompetingApp<'a>> {
+    let whole = case.partition_size();
     let holdings = apps.map(|other| (case.charge(other), other));
     let holders = holdings.filter(|(held, other)| held.mb > 0.0 && (held.mb >= least_mb || other.is_idle()));
-    let mut shares: Vec<_> = holders.map(|(held, other)| (case.survey.ratio(held, whole), other)).collect();
+    let mut shares: Vec<_> = holders.map(|(held, other)| (case.index.ratio(held, whole), other)).collect();
     shares.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     shares.into_iter().map(|(_, other)| other).collect()
 }
 
-/// How many times its guarantee a queue would hold with `more`. Fair may share out only memory, so cores go by that.
-fn fullness(case: &Case, queue: &Queue, more: Amount) -> Option<f64> {
-    let whole = case.whole();
-    let used = case.survey.ratio(case.used(queue)? + more, whole) * whole.mb;
+/// How many times its guarantee a queue would hold if it were given `more`. The Fair Scheduler may guarantee only
+/// memory, so cores are converted to the same share of the partition's memory.
+fn fullness(case: &WaitCase, queue: &Queue, more: Quantity) -> Option<f64> {
+    let whole = case.partition_size();
+    let used = case.index.ratio(case.used(queue)? + more, whole) * whole.mb;
     Some(if used > 0.0 { used / case.guaranteed(queue)?.mb } else { 0.0 })
 }
 
-/// The other leaves that are further over their guarantee than the app's own, furthest first.
-fn queues_over<'a>(case: &Case<'a>, under: Option<&Queue>) -> Vec<&'a Queue> {
-    let own = case.queue().and_then(|queue| fullness(case, queue, Amount::default())).unwrap_or(0.0);
-    let queues = case.survey.snapshot.queues.iter().map(AsRef::as_ref);
+/// The other leaf queues that are over their guarantee at least as far as the app's own queue, furthest first. With
+/// `under`, only the queues below that one are considered.
+fn queues_over<'a>(case: &WaitCase<'a>, under: Option<&Queue>) -> Vec<&'a Queue> {
+    let own = case.queue().and_then(|queue| fullness(case, queue, Quantity::default())).unwrap_or(0.0);
+    let queues = case.index.snapshot.queues.iter().map(AsRef::as_ref);
     let leaves = queues.filter(|queue: &&Queue| queue.kind == QueueKind::Leaf && queue.partition == *case.partition);
     let others =
         leaves.filter(|leaf| leaf.path != case.app.queue && under.is_none_or(|queue| queue.path.contains(&leaf.path)));
     let mut over: Vec<_> =
-        others.filter_map(|queue| Some((fullness(case, queue, Amount::default())?, queue))).collect();
+        others.filter_map(|queue| Some((fullness(case, queue, Quantity::default())?, queue))).collect();
     over.retain(|(fullness, _)| *fullness > WITHIN_GUARANTEE && *fullness >= own);
     over.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     over.into_iter().map(|(_, queue)| queue).collect()
 }
 
-/// The apps of those queues. Then, if the app's own has used up its guarantee too, those in it with more than their part.
-fn borrowers<'a>(case: &Case<'a>, under: Option<&Queue>) -> Vec<&'a Contender<'a>> {
+/// The apps that hold more than they are entitled to.
+///
+/// The apps of the queues that are over their guarantee come first. If the waiting app's own queue has used up its
+/// guarantee too, the apps in it that hold more than an even share follow.
+fn borrowers<'a>(case: &WaitCase<'a>, under: Option<&Queue>) -> Vec<&'a CompetingApp<'a>> {
     let remaining = |path| {
-        case.survey.contenders_in(path).iter().filter(|other| !case.is_waiter(other) && !case.is_killed(other.app))
+        case.index.apps_in(path).iter().filter(|other| !case.is_waiting_app(other) && !case.is_killed(other.app))
     };
     let over = queues_over(case, under).into_iter();
     let mut found: Vec<_> = over.flat_map(|queue| largest_first(case, remaining(&queue.path), 0.0)).collect();
 
     let Some(queue) = case.queue() else { return found };
     let is_own_limit = under.is_some_and(|capped| capped.path == queue.path);
-    let wanted = case.ahead_in_queue(|_| true).total + case.waiter.need;
+    let wanted = case.demand_ahead_in_queue(|_| true).total + case.waiting.need;
     if is_own_limit || case.is_under(Scheduling::Fifo) || fullness(case, queue, wanted) > Some(WITHIN_GUARANTEE) {
-        let part_mb =
-            case.guaranteed(queue).unwrap_or_default().mb / case.survey.contenders_in(&queue.path).len() as f64;
-        found.extend(largest_first(case, remaining(&queue.path), part_mb.max(case.charge(case.waiter).mb)));
+        let even_share_mb =
+            case.guaranteed(queue).unwrap_or_default().mb / case.index.apps_in(&queue.path).len() as f64;
+        found.extend(largest_first(case, remaining(&queue.path), even_share_mb.max(case.charge(case.waiting).mb)));
     }
     found
 }
 
-/// Such as `application_1_0002 (nightly of dana, in root.etl)`.
+/// Identifies an app in a sentence, such as `application_1_0002 (nightly of user dana, in root.etl)`.
 pub(super) fn describe(app: &App) -> String {
-    format!("{} ({} of {}, in {})", app.id, app.name, app.user, app.queue)
+    format!("{} ({}, in {})", app.id, app.title(), app.queue)
 }
 
-pub(super) fn with_holding(case: &Case, other: &Contender) -> String {
-    let idle = if other.is_idle() { ", and no task but its master" } else { "" };
-    format!("{} with {}{idle}", describe(other.app), case.show(other.holding(case.survey, case.partition)))
+/// Identifies an app, and says how much it holds in the partition.
+pub(super) fn with_holding(case: &WaitCase, other: &CompetingApp) -> String {
+    let idle = if other.is_idle() { " and runs only its master" } else { "" };
+    format!("{}, which holds {}{idle}", describe(other.app), case.show(other.holding(case.index, case.partition)))
 }
 
-/// A sentence on the first of those who hold what `obstacle` is short of; empty if there is none.
-pub(super) fn largest(case: &Case, obstacle: Obstacle) -> String {
-    let own = case.waiter.holding(case.survey, case.partition);
+/// A sentence that names the largest holder of what `obstacle` lacks. It is empty if there is no holder.
+pub(super) fn largest(case: &WaitCase, obstacle: Obstacle) -> String {
+    let own = case.waiting.holding(case.index, case.partition);
     match of(case, obstacle).first() {
-        Some(other) => format!("Largest: {}.", with_holding(case, other)),
-        None if own.mb > 0.0 => format!("It holds {} of that itself.", case.show(own)),
+        Some(other) => format!("The largest holder is {}.", with_holding(case, other)),
+        None if own.mb > 0.0 => format!("The app itself holds {} of that.", case.show(own)),
         None => String::new(),
     }
 }
 
-/// A sentence on who has more than their guarantee.
-pub(super) fn borrowing(case: &Case) -> String {
+/// A sentence that says which queue, and which app in it, holds more than its guarantee.
+pub(super) fn borrowing(case: &WaitCase) -> String {
     if case.is_under(Scheduling::Fifo) {
-        return largest(case, Obstacle::Room);
+        return largest(case, Obstacle::NoRoom);
     }
-    let holder = of(case, Obstacle::Room).into_iter().next();
-    let holders_queue = holder.and_then(|other| case.survey.queue(case.partition, &other.app.queue));
+    let holder = of(case, Obstacle::NoRoom).into_iter().next();
+    let holders_queue = holder.and_then(|other| case.index.queue(case.partition, &other.app.queue));
     let Some(queue) = holders_queue.or_else(|| queues_over(case, None).into_iter().next()).or(case.queue()) else {
         return String::new();
     };
-    let Some(fullness) = fullness(case, queue, Amount::default()) else { return String::new() };
-    let standing = match fullness.is_finite() {
-        true => format!("{} holds {} of its guarantee", queue.path, units::percent(fullness)),
-        false => format!("{} has no guarantee here", queue.path),
+    let Some(fullness) = fullness(case, queue, Quantity::default()) else { return String::new() };
+    let usage = if fullness.is_finite() {
+        format!("{} holds {} of its guarantee", queue.path, units::percent(fullness))
+    } else {
+        format!("{} has no guarantee in this partition", queue.path)
     };
     match holder {
-        Some(other) => format!("{standing}. Largest there: {}.", with_holding(case, other)),
-        None if queue.path != case.app.queue => format!("{standing}, in apps whose figures are not shown to us."),
-        None if fullness > WITHIN_GUARANTEE => format!("{standing}, and no other queue borrows more."),
+        Some(other) => format!("{usage}. The largest holder there is {}.", with_holding(case, other)),
+        None if queue.path != case.app.queue => format!("{usage}, in apps whose figures are hidden from this user."),
+        None if fullness > WITHIN_GUARANTEE => format!("{usage}, and no other queue is further over its guarantee."),
         None => "No queue holds more than its guarantee.".into(),
     }
 }
 
-/// A sentence on the user with the most apps running in `queue`.
-pub(super) fn most_apps(case: &Case, queue: &QueuePath) -> String {
-    let mut by_user = BTreeMap::<_, Vec<&Contender>>::new();
-    for other in case.survey.contenders_under(queue).filter(|other| other.admission == Admission::Started) {
+/// A sentence that names the user with the most running apps in `queue`. It is empty if no app runs there.
+pub(super) fn most_apps(case: &WaitCase, queue: &QueuePath) -> String {
+    let mut by_user = BTreeMap::<_, Vec<&CompetingApp>>::new();
+    for other in case.index.apps_under(queue).filter(|other| other.admission == AdmissionStage::Started) {
         by_user.entry(&other.app.user).or_default().push(other);
     }
     let Some((user, apps)) = by_user.into_iter().max_by_key(|(_, apps)| apps.len()) else { return String::new() };
     let idle = match apps.iter().filter(|other| other.is_idle()).count() {
         0 => String::new(),
-        idle => format!(", {idle} with no task but the master"),
+        idle => format!(", including {idle} with only a master"),
     };
-    format!("Largest: {} of user {user}{idle}.", units::counted(apps.len(), "app"))
+    format!("In this queue, user {user} runs the most apps: {}{idle}.", apps.len())
 }

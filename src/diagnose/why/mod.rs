@@ -1,8 +1,8 @@
-//! Why an app waits, on a cluster whose scheduler does not say, and what would end the wait.
+//! Works out why an app waits, and what would end the wait, on a cluster whose scheduler does not report that.
 //!
-//! Each rule names one obstacle. They are tried from the hardest to the softest, so a limit is
-//! named only when nothing harder stands behind it; the others that apply are listed after it.
-//! The fix is found apart from that, in `remedy`, since it must lift all of them.
+//! Each rule recognises one obstacle. The rules are tried from the most fundamental obstacle to the least, so a limit
+//! is given as the cause only if no more fundamental obstacle applies. The other obstacles that apply are listed after
+//! the cause. The fix is found separately, in `fix_search`, because it must remove all of them.
 
 mod amount;
 mod blocking;
@@ -23,8 +23,8 @@ mod users;
 
 use std::cell::OnceCell;
 
-use self::case::Case;
-use self::survey::Survey;
+use self::case::WaitCase;
+use self::survey::ClusterIndex;
 use crate::model::app::{App, AppState};
 use crate::model::cause::{Cause, Explanation, Wait};
 use crate::model::interest::{Interest, Interests};
@@ -32,35 +32,44 @@ use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskScope;
 use crate::model::time::Since;
 
-/// A closer look lists the tasks of up to this many apps that a fix might name.
-const HOLDERS_LOOKED_AT: usize = 5;
+/// For each obstacle, the tasks of up to this many apps are fetched, in case a fix names those apps.
+const MAX_HOLDERS_FETCHED: usize = 5;
 
-/// A cause with the figures that prove it, before a fix has been found.
-struct Verdict {
+/// A cause and the sentences that prove it, before a fix has been found.
+struct Diagnosis {
     cause: Cause,
     detail: String,
 }
 
-impl Verdict {
+impl Diagnosis {
     fn new(cause: Cause, mut detail: String) -> Self {
         detail.truncate(detail.trim_end().len());
         Self { cause, detail }
     }
 }
 
-type Rule = fn(&Case) -> Option<Verdict>;
+/// Checks for one obstacle, and describes it if it applies.
+type WaitRule = fn(&WaitCase) -> Option<Diagnosis>;
 
-/// After any of these, nothing else matters.
-const DECISIVE: [Rule; 4] = [room::no_usable_nodes, room::partition_empty, room::too_large, maximum::larger_than_queue];
-const OBSTACLES: [Rule; 5] =
+/// The rules for obstacles that no other app's end could remove. If one of them applies, no other cause is listed.
+const DECISIVE_RULES: [WaitRule; 4] =
+    [room::no_usable_nodes, room::partition_empty, room::too_large, maximum::larger_than_queue];
+/// The rules for obstacles that can apply together. The first that applies is the cause, and the rest are listed.
+const OBSTACLE_RULES: [WaitRule; 5] =
     [room::no_room, maximum::queue_max, running_apps::max_running_apps, masters::masters_limit, users::user_limit];
-/// These explain a wait only when nothing else does.
-const LAST_RESORTS: [Rule; 6] =
-    [room::locality, room::avoided, room::overdrawn, blocking::reserved, blocking::behind, masters::presumed_limit];
+/// The rules that explain a wait only if no other rule does.
+const FALLBACK_RULES: [WaitRule; 6] = [
+    room::locality,
+    room::blacklisted,
+    room::overcommitted,
+    blocking::reserved,
+    blocking::behind,
+    masters::presumed_limit,
+];
 
-/// Every app that waits.
+/// Finds every app that waits, and explains each. An explanation from the scheduler itself is used if there is one.
 pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
-    let survey = OnceCell::new();
+    let index = OnceCell::new();
     let wait = |app: &App| {
         let ask = app.asks.iter().flatten().next();
         if ask.is_none() && !matches!(app.state, AppState::Submitted | AppState::Accepted) {
@@ -68,7 +77,7 @@ pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
         }
         let diagnosed = || {
             outside_the_scheduler(app)
-                .or_else(|| Some(explain(&case_of(survey.get_or_init(|| Survey::of(snapshot)), app)?)))
+                .or_else(|| Some(explain(&case_of(index.get_or_init(|| ClusterIndex::of(snapshot)), app)?)))
         };
         Some(Wait {
             app: app.id.clone(),
@@ -80,22 +89,24 @@ pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
     snapshot.apps.iter().filter(|app| app.state.is_live()).filter_map(|app| wait(app)).collect()
 }
 
-/// Whether the cause itself may change once the scheduler has given its own account.
+/// Whether the cause of this wait may change once the app's [`Evidence`](crate::model::cause::Evidence) has been
+/// fetched.
 pub fn needs_evidence(wait: &Wait) -> bool {
     matches!(wait.explanation.cause, Cause::Unknown | Cause::Blacklisted | Cause::BehindPriority)
 }
 
-/// What would sharpen the verdicts of these apps: the hosts that they avoid, and where the tasks in their way run.
+/// The extra data that would make the diagnoses of `apps` more exact: the hosts that they have blacklisted, and the
+/// nodes on which the tasks in their way run.
 pub fn closer_look<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = &'a App>) -> Interests {
-    let survey = Survey::of(snapshot);
+    let index = ClusterIndex::of(snapshot);
     let mut interests = Interests::new();
     for app in apps.into_iter().filter(|app| app.asks.iter().flatten().all(|ask| ask.explanation.is_none())) {
-        let Some(case) = case_of(&survey, app).filter(|_| outside_the_scheduler(app).is_none()) else { continue };
-        let obstacles = [Some(remedy::Obstacle::Room), remedy::first_obstacle(&case)];
+        let Some(case) = case_of(&index, app).filter(|_| outside_the_scheduler(app).is_none()) else { continue };
+        let obstacles = [Some(remedy::Obstacle::NoRoom), remedy::first_obstacle(&case)];
         let holders = obstacles
             .into_iter()
             .flatten()
-            .flat_map(|obstacle| holders::of(&case, obstacle).into_iter().take(HOLDERS_LOOKED_AT));
+            .flat_map(|obstacle| holders::of(&case, obstacle).into_iter().take(MAX_HOLDERS_FETCHED));
         let with_tasks = holders.map(|holder| holder.app).chain([app]).filter(|app| app.running_tasks > Some(0));
         interests.extend(with_tasks.map(|app| Interest::Tasks(TaskScope::App(app.id.clone()))));
         interests.insert(Interest::Evidence(app.id.clone()));
@@ -103,87 +114,100 @@ pub fn closer_look<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = &'a A
     interests
 }
 
-fn case_of<'a>(survey: &'a Survey<'a>, app: &App) -> Option<Case<'a>> {
-    Some(Case::new(survey, survey.contenders_in(&app.queue).iter().find(|each| each.app.id == app.id)?))
+fn case_of<'a>(index: &'a ClusterIndex<'a>, app: &App) -> Option<WaitCase<'a>> {
+    Some(WaitCase::new(index, index.apps_in(&app.queue).iter().find(|other| other.app.id == app.id)?))
 }
 
-/// An app that has had a master before has waited only since its present attempt began.
+/// When the app began to wait. An app that has had a master before has waited only since its present attempt began.
 pub fn waiting_since(app: &App) -> Option<Since> {
     let oldest = app.asks.iter().flatten().filter_map(|ask| ask.since).min_by_key(|since| since.time());
     let began = app.attempt.map(|attempt| attempt.started).or(app.submitted.filter(|_| app.launched.is_none()));
     oldest.or(began.map(Since::Exactly))
 }
 
+/// Explains a wait that the scheduler has no part in: the app has not reached it yet, or the app's master is starting.
 fn outside_the_scheduler(app: &App) -> Option<Explanation> {
     let is_placed = app.running_tasks.map_or(app.held_by == Some(Cause::AmLaunching), |tasks| tasks > 0);
     let (cause, detail, fix) = match app.state {
         AppState::Submitted => (
             Cause::Unknown,
-            "It has not reached the scheduler: the cluster is still storing it, or checking its credentials.",
-            "if this lasts, read the log of the cluster's manager",
+            "The app has not reached the scheduler yet: the cluster is still storing it, or checking its credentials.",
+            "if this continues, read the ResourceManager's log",
         ),
-        // A new attempt may keep the tasks of the last one while it asks for a master.
+        // A new attempt can keep the tasks of the previous one while it asks for a master, so it must have no ask left.
         AppState::Accepted if is_placed && app.pending_tasks().is_none_or(|tasks| tasks == 0) => (
             Cause::AmLaunching,
-            "Its master has a place, and has not reported in yet. The scheduler is not what holds it.",
-            "if this lasts, read the master's log: `schedtop logs TASK`",
+            "The app's master has been placed on a node, but has not registered yet. \
+             The scheduler is not the cause of this wait.",
+            "if this continues, read the master's log: `schedtop logs TASK`",
         ),
         _ => return None,
     };
-    Some(Explanation { cause, detail: format!("{detail}{}", later_attempt(app)).into(), fix: Some(fix.into()) })
+    Some(Explanation {
+        cause,
+        detail: format!("{detail}{}", later_attempt_sentence(app)).into(),
+        fix: Some(fix.into()),
+    })
 }
 
-fn later_attempt(app: &App) -> String {
+/// A sentence, with a leading space, for an app that is starting again after it lost a master. It is empty for other
+/// apps.
+fn later_attempt_sentence(app: &App) -> String {
     let later = app.attempt.filter(|attempt| attempt.number > 1 && app.state == AppState::Accepted);
-    later.map(|attempt| format!(" This is attempt {}: it lost its last master.", attempt.number)).unwrap_or_default()
+    later
+        .map(|attempt| format!(" This is attempt {}: the app lost its previous master.", attempt.number))
+        .unwrap_or_default()
 }
 
-fn explain(case: &Case) -> Explanation {
-    let first_of = |rules: &[Rule]| rules.iter().find_map(|rule| rule(case));
-    let mut obstacles = OBSTACLES.iter().filter_map(|rule| rule(case));
-    let (verdict, others) = match first_of(&DECISIVE) {
+/// Finds the cause of a wait and its fixes, and puts them into words.
+fn explain(case: &WaitCase) -> Explanation {
+    let first_of = |rules: &[WaitRule]| rules.iter().find_map(|rule| rule(case));
+    let mut obstacles = OBSTACLE_RULES.iter().filter_map(|rule| rule(case));
+    let (diagnosis, others) = match first_of(&DECISIVE_RULES) {
         Some(decisive) => (Some(decisive), Vec::new()),
         None => (
-            obstacles.next().or_else(|| first_of(&LAST_RESORTS)),
+            obstacles.next().or_else(|| first_of(&FALLBACK_RULES)),
             obstacles.map(|other| other.cause.into()).collect::<Vec<&str>>(),
         ),
     };
-    let Some(Verdict { cause, mut detail }) = verdict else { return unknown(case) };
+    let Some(Diagnosis { cause, mut detail }) = diagnosis else { return unknown(case) };
 
-    let case = Case { presumes_masters: cause == Cause::QueueAmLimit, ..case.clone() };
+    let case = WaitCase { presumes_master_limit: cause == Cause::QueueAmLimit, ..case.clone() };
     let blockers = blocking::blockers(&case, cause);
-    let remedies = remedy::all(&case, &blockers);
-    let is_restored = remedies.iter().any(|remedy| !remedy.changes.restored.is_empty());
+    let fixed_cases = remedy::all(&case, &blockers);
+    let is_restored = fixed_cases.iter().any(|fixed| !fixed.changes.restored.is_empty());
     let lacks_room = matches!(cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition);
     if let Some(sentence) = room::out_of_service(&case, is_restored)
         .filter(|_| cause != Cause::NoUsableNodes && (is_restored || lacks_room))
     {
         detail += &format!(" {sentence}");
     }
-    let victims = remedies.iter().flat_map(|remedy| &remedy.changes.killed);
+    let victims = fixed_cases.iter().flat_map(|fixed| &fixed.changes.killed);
     let unnamed: Vec<_> = victims
         .filter(|victim| !detail.contains(victim.app.id.raw()))
         .map(|victim| holders::with_holding(&case, victim))
         .collect();
     if !unnamed.is_empty() {
-        detail += &format!(" Held by: {}.", unnamed.join("; "));
+        detail += &format!(" A suggested fix is to kill {}.", unnamed.join("; "));
     }
-    detail += &later_attempt(case.app);
+    detail += &later_attempt_sentence(case.app);
     if !others.is_empty() {
-        detail += &format!(" Also in its way: {}.", others.join(", "));
+        detail += &format!(" Also blocked by: {}.", others.join(", "));
     }
-    let fix = match (remedies.as_slice(), blockers.first()) {
+    let fix = match (fixed_cases.as_slice(), blockers.first()) {
         ([], blocker) => blocker.map(|blocker| format!("kill {}", blocker.app.id)),
-        _ => Some(remedies.iter().map(fixes::words).collect::<Vec<_>>().join(", or ")),
+        _ => Some(fixed_cases.iter().map(fixes::describe).collect::<Vec<_>>().join(", or ")),
     };
     if fix.is_none() {
-        detail += " No change to the cluster is known to end this wait: it lasts until other work ends.";
+        detail += " No known change to the cluster would end this wait. It will last until other work ends.";
     }
     Explanation { cause, detail: detail.into(), fix: fix.map(Into::into) }
 }
 
-fn unknown(case: &Case) -> Explanation {
-    let mut detail = format!("A node has room for {}, and no limit that can be read is in the way.", case.wanted());
+/// The explanation for a wait that no rule explains. It passes on whatever the scheduler has said about the app.
+fn unknown(case: &WaitCase) -> Explanation {
+    let mut detail =
+        format!("A node has room for {}, and the app is within every limit that schedtop can read.", case.wanted());
     for remark in case.evidence().into_iter().flat_map(|found| &found.remarks).chain(&case.app.diagnostics) {
         detail += &format!(" The scheduler says: {remark}");
     }

@@ -1,13 +1,13 @@
-//! What the verdicts share, worked out once from a snapshot.
+//! An index of a snapshot, which is built once and shared by the diagnoses of all waiting apps.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::amount::Amount;
-use super::contender::{self, Contender};
-use super::nodes::{self, Room};
-use super::rivals::{Pending, RoomChange};
+use super::amount::Quantity;
+use super::contender::{self, CompetingApp};
+use super::nodes::{self, NodeSummary};
+use super::rivals::{RoomChange, TaskDemand};
 use crate::model::app::{App, AppId, Ask};
 use crate::model::cluster::Counted;
 use crate::model::node::Node;
@@ -18,9 +18,10 @@ use crate::model::table::Table;
 use crate::model::task::Task;
 use crate::model::text::Text;
 
+/// YARN's default minimum allocation, which is assumed if the cluster does not report its own.
 const DEFAULT_STEP_MB: i64 = 1024;
 
-/// Whose rules apply.
+/// The YARN scheduler whose rules apply.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Scheduling {
     Capacity,
@@ -28,31 +29,34 @@ pub(super) enum Scheduling {
     Fifo,
 }
 
-/// A partition, and a queue's path.
+/// The name of a partition, and the path of a queue in it.
 type QueueName<'a> = (&'a str, &'a str);
 
-/// The cluster, indexed for the questions that every verdict asks.
-pub(super) struct Survey<'a> {
+/// A snapshot, indexed for the questions that every diagnosis asks.
+pub(super) struct ClusterIndex<'a> {
     pub snapshot: &'a Snapshot,
     pub scheduling: Scheduling,
-    /// The smallest task. Sizes and limits are rounded up to a multiple of it.
-    pub step: Amount,
+    /// The size of the smallest task. Sizes and limits are rounded up to a multiple of it.
+    pub step: Quantity,
+    /// Whether the scheduler counts cores as well as memory.
     pub counts_cores: bool,
-    pub rooms: BTreeMap<Partition, Room>,
+    /// The nodes that are up, for each partition that has any.
+    pub partitions: BTreeMap<Partition, NodeSummary>,
     pub out_of_service: Vec<&'a Node>,
     /// The live apps of each queue, by priority and then by age.
-    pub contenders: BTreeMap<&'a QueuePath, Vec<Contender<'a>>>,
-    /// Where in `contenders` those are that hold reservations.
+    pub apps_by_queue: BTreeMap<&'a QueuePath, Vec<CompetingApp<'a>>>,
+    /// The apps that hold reservations, each as its queue and its position in `apps_by_queue`.
     pub reserving: Vec<(&'a QueuePath, usize)>,
-    /// What each queue would take, while none of its apps is killed.
-    pub pending: RefCell<HashMap<(QueueKey, RoomChange), Pending>>,
-    /// By partition, and then by path.
+    /// A cache of each queue's demand. An entry is valid only for fixes that kill none of that queue's apps.
+    pub pending: RefCell<HashMap<(QueueKey, RoomChange), TaskDemand>>,
+    /// The queues by partition, and then by path.
     queues: HashMap<&'a str, HashMap<&'a str, &'a Queue>>,
     children: HashMap<QueueName<'a>, Vec<&'a Queue>>,
+    /// The placed tasks of each app, which are indexed on first use.
     tasks: OnceCell<HashMap<AppId, Vec<Arc<Task>>>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ClusterIndex<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let cluster = snapshot.cluster.get();
         let scheduling = match cluster.and_then(|cluster| cluster.policy.as_ref()).map(Text::raw) {
@@ -60,19 +64,19 @@ impl<'a> Survey<'a> {
             Some("fifo") => Scheduling::Fifo,
             _ => Scheduling::Capacity,
         };
-        // The memory-only calculator gives every ask one core, so a larger one proves the other.
+        // The memory-only resource calculator gives every ask one core, so a larger ask proves that cores are counted.
         let asks = snapshot.apps.iter().flat_map(|app| app.asks.iter().flatten());
         let has_wide_ask =
             asks.filter_map(|ask| ask.size.as_ref()).any(|size| size.vcores > 1 || !size.extras.is_empty());
         let step_mb = cluster.and_then(|cluster| cluster.step_mb).unwrap_or(DEFAULT_STEP_MB).max(1);
-        let mut survey = Self {
+        let mut index = Self {
             snapshot,
             scheduling,
-            step: Amount { mb: step_mb as f64, cores: 1.0 },
+            step: Quantity { mb: step_mb as f64, cores: 1.0 },
             counts_cores: has_wide_ask || cluster.is_some_and(|cluster| cluster.counted == Counted::Everything),
-            rooms: nodes::rooms(snapshot),
+            partitions: nodes::by_partition(snapshot),
             out_of_service: nodes::out_of_service(snapshot),
-            contenders: BTreeMap::new(),
+            apps_by_queue: BTreeMap::new(),
             reserving: Vec::new(),
             pending: RefCell::default(),
             queues: HashMap::new(),
@@ -80,21 +84,21 @@ impl<'a> Survey<'a> {
             tasks: OnceCell::new(),
         };
         for queue in snapshot.queues.iter() {
-            survey.queues.entry(queue.partition.raw()).or_default().insert(queue.path.raw(), queue);
+            index.queues.entry(queue.partition.raw()).or_default().insert(queue.path.raw(), queue);
             if let Some((parent, _)) = queue.path.raw().rsplit_once('.') {
-                survey.children.entry((queue.partition.raw(), parent)).or_default().push(queue);
+                index.children.entry((queue.partition.raw(), parent)).or_default().push(queue);
             }
         }
-        survey.contenders = contender::by_queue(&survey);
-        for (queue, contenders) in &survey.contenders {
-            let reserving = contenders.iter().enumerate().filter(|(_, each)| each.reserved.mb > 0.0);
-            survey.reserving.extend(reserving.map(|(at, _)| (*queue, at)));
+        index.apps_by_queue = contender::by_queue(&index);
+        for (queue, apps) in &index.apps_by_queue {
+            let reserving = apps.iter().enumerate().filter(|(_, other)| other.reserved.mb > 0.0);
+            index.reserving.extend(reserving.map(|(at, _)| (*queue, at)));
         }
-        survey
+        index
     }
 
     /// The queue at `path`, then each one above it, up to the root.
-    pub fn lineage(&self, partition: &Partition, path: &QueuePath) -> Vec<&'a Queue> {
+    pub fn queue_chain(&self, partition: &Partition, path: &QueuePath) -> Vec<&'a Queue> {
         let path = path.raw();
         let ends = path.match_indices('.').map(|(at, _)| at).chain([path.len()]).rev();
         ends.filter_map(|end| self.queues.get(partition.raw())?.get(&path[..end]).copied()).collect()
@@ -108,34 +112,36 @@ impl<'a> Survey<'a> {
         self.children.get(&(parent.partition.raw(), parent.path.raw())).map_or(&[], Vec::as_slice)
     }
 
-    pub fn contenders_in(&self, leaf: &QueuePath) -> &[Contender<'a>] {
-        self.contenders.get(leaf).map_or(&[], Vec::as_slice)
+    pub fn apps_in(&self, leaf: &QueuePath) -> &[CompetingApp<'a>] {
+        self.apps_by_queue.get(leaf).map_or(&[], Vec::as_slice)
     }
 
-    /// Those of `queue`, and of every queue below it.
-    pub fn contenders_under(&self, queue: &QueuePath) -> impl Iterator<Item = &Contender<'a>> {
-        self.contenders.iter().filter(move |(leaf, _)| queue.contains(leaf)).flat_map(|(_, contenders)| contenders)
+    /// The live apps of `queue`, and of every queue below it.
+    pub fn apps_under(&self, queue: &QueuePath) -> impl Iterator<Item = &CompetingApp<'a>> {
+        self.apps_by_queue.iter().filter(move |(leaf, _)| queue.contains(leaf)).flat_map(|(_, apps)| apps)
     }
 
-    pub fn all_contenders(&self) -> impl Iterator<Item = &Contender<'a>> {
-        self.contenders.values().flatten()
+    pub fn all_apps(&self) -> impl Iterator<Item = &CompetingApp<'a>> {
+        self.apps_by_queue.values().flatten()
     }
 
-    /// `None` unless someone has asked for the app's tasks.
+    /// The app's placed tasks. `None` unless all of them have been fetched.
     pub fn tasks_of(&self, app: &App) -> Option<&[Arc<Task>]> {
-        let index = || {
+        let group_by_app = || {
             let mut by_app = HashMap::<_, Vec<_>>::new();
             let tables = self.snapshot.tasks.values().flat_map(Table::iter);
             let placed: BTreeMap<_, _> =
                 tables.filter(|task| task.state.is_placed()).map(|task| (&task.id, task)).collect();
-            placed.into_values().for_each(|task| by_app.entry(task.app.clone()).or_default().push(Arc::clone(task)));
+            for task in placed.into_values() {
+                by_app.entry(task.app.clone()).or_default().push(Arc::clone(task));
+            }
             by_app
         };
-        let tasks = self.tasks.get_or_init(index).get(&app.id)?;
+        let tasks = self.tasks.get_or_init(group_by_app).get(&app.id)?;
         (i64::try_from(tasks.len()).ok() >= app.running_tasks).then_some(tasks)
     }
 
-    /// What one task of `ask` needs, of what the scheduler counts.
+    /// What one task of `ask` needs, in the resources that the scheduler counts.
     pub fn need(&self, ask: Option<&Ask>) -> Resources {
         let mut need = ask.and_then(|ask| ask.size.clone()).unwrap_or_else(|| self.step.resources());
         if !self.counts_cores {
@@ -145,14 +151,14 @@ impl<'a> Survey<'a> {
     }
 
     /// Whether `amount` is more than `limit`, in anything that the scheduler counts.
-    pub fn exceeds(&self, amount: Amount, limit: Amount) -> bool {
+    pub fn exceeds(&self, amount: Quantity, limit: Quantity) -> bool {
         amount.mb > limit.mb || (self.counts_cores && amount.cores > limit.cores)
     }
 
-    /// How many times `whole` it takes to hold `part`.
-    pub fn ratio(&self, part: Amount, whole: Amount) -> f64 {
-        let each = part.each(whole, |part, whole| if part > 0.0 { part / whole.max(0.0) } else { 0.0 });
-        if self.counts_cores { each.mb.max(each.cores) } else { each.mb }
+    /// The ratio of `part` to `whole`, in whichever counted resource gives the larger ratio.
+    pub fn ratio(&self, part: Quantity, whole: Quantity) -> f64 {
+        let ratios = part.zip_with(whole, |part, whole| if part > 0.0 { part / whole.max(0.0) } else { 0.0 });
+        if self.counts_cores { ratios.mb.max(ratios.cores) } else { ratios.mb }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Verdicts on made-up snapshots. `tests/yarn/waits` stages them on real clusters, and takes each fix as printed.
+//! Tests of diagnoses on made-up snapshots. `tests/yarn/waits` sets up waits on real clusters, and applies each fix as
+//! it is printed.
 
 use super::*;
 use crate::model::app::{AppAttempt, Master};
@@ -29,7 +30,7 @@ impl Scene {
         self.app.asks.iter_mut().flatten().for_each(|ask| ask.size = Some(size.clone()));
     }
 
-    /// The nodes and the root, with so many GiB in use on each node.
+    /// Sets how many GiB are in use on each of the two nodes, and updates the root queue to match.
     fn fill(&mut self, used_gib: [i64; 2]) {
         self.nodes = vec![sample::node(1, used_gib[0]), sample::node(2, used_gib[1])];
         self.root.used = sample::gib(used_gib.iter().sum());
@@ -39,12 +40,12 @@ impl Scene {
         self.queue.settings.insert(limit, Setting { name: name.into(), value });
     }
 
-    fn show(&mut self, evidence: Evidence) {
+    fn add_evidence(&mut self, evidence: Evidence) {
         self.more.push(Delta::Evidence(self.app.id.clone(), Reading::new(evidence, fresh())));
     }
 }
 
-fn wait(stage: impl FnOnce(&mut Scene)) -> Wait {
+fn wait(set_up: impl FnOnce(&mut Scene)) -> Wait {
     let mut scene = Scene {
         cluster: Cluster::default(),
         nodes: vec![sample::node(1, 8), sample::node(2, 8)],
@@ -55,7 +56,7 @@ fn wait(stage: impl FnOnce(&mut Scene)) -> Wait {
         other_apps: Vec::new(),
         more: Vec::new(),
     };
-    stage(&mut scene);
+    set_up(&mut scene);
     let id = scene.app.id.clone();
     let tables = [
         Delta::Cluster(Reading::new(scene.cluster, fresh())),
@@ -66,15 +67,15 @@ fn wait(stage: impl FnOnce(&mut Scene)) -> Wait {
     waits(&sample::snapshot(tables.into_iter().chain(scene.more))).into_iter().find(|wait| wait.app == id).unwrap()
 }
 
-/// As one line, with only the last digit of each app's id.
-fn verdict(stage: impl FnOnce(&mut Scene)) -> String {
-    let Explanation { cause, detail, fix } = wait(stage).explanation;
+/// The explanation as one line, in which each app's id is shortened to `#` and its last digit.
+fn explained(set_up: impl FnOnce(&mut Scene)) -> String {
+    let Explanation { cause, detail, fix } = wait(set_up).explanation;
     format!("{cause}: {detail} Fix: {}", fix.unwrap_or_default()).replace("application_1800000000000_000", "#")
 }
 
 #[track_caller]
-fn has(verdict: &str, fragments: &[&str]) {
-    fragments.iter().for_each(|fragment| assert!(verdict.contains(fragment), "no `{fragment}` in: {verdict}"));
+fn assert_has(explained: &str, fragments: &[&str]) {
+    fragments.iter().for_each(|fragment| assert!(explained.contains(fragment), "no `{fragment}` in: {explained}"));
 }
 
 fn asking(mut app: App, gib: i64) -> App {
@@ -85,7 +86,7 @@ fn asking(mut app: App, gib: i64) -> App {
 #[test]
 fn the_masters_limit_comes_with_its_figures_and_a_value_that_would_do() {
     assert_eq!(
-        verdict(|scene| scene.app.held_by = Some(Cause::QueueAmLimit)),
+        explained(|scene| scene.app.held_by = Some(Cause::QueueAmLimit)),
         "queue-am-limit: Masters in root.etl hold 10 GiB of the 11 GiB allowed, and this one needs 2.5 GiB. \
          Fix: raise root.etl.maximum-am-resource-percent from 0.1 to 0.13"
     );
@@ -93,7 +94,7 @@ fn the_masters_limit_comes_with_its_figures_and_a_value_that_would_do() {
 
 #[test]
 fn a_small_queue_on_an_idle_cluster_still_gets_a_share_that_would_do() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         scene.app.held_by = Some(Cause::QueueAmLimit);
         scene.queue = Queue { masters_used: sample::gib(2), ..sample::queue("root.etl", [2, 2, 9], 1) };
     });
@@ -101,26 +102,26 @@ fn a_small_queue_on_an_idle_cluster_still_gets_a_share_that_would_do() {
 }
 
 #[test]
-fn a_limit_is_not_blamed_while_something_harder_stands_behind_it_but_the_fix_lifts_both() {
-    let limited = |stage: fn(&mut Scene)| {
-        verdict(|scene| {
+fn a_more_fundamental_obstacle_is_the_cause_but_the_fix_also_lifts_the_limit() {
+    let limited = |set_up: fn(&mut Scene)| {
+        explained(|scene| {
             scene.app.held_by = Some(Cause::QueueAmLimit);
-            stage(scene);
+            set_up(scene);
         })
     };
-    has(
+    assert_has(
         &limited(|scene| scene.nodes.iter_mut().for_each(|node| node.state = NodeState::Unhealthy)),
         &["no-usable-nodes: "],
     );
-    has(&limited(|scene| scene.queue.max = sample::gib(2)), &["queue-max: "]);
-    has(
+    assert_has(&limited(|scene| scene.queue.max = sample::gib(2)), &["queue-max: "]);
+    assert_has(
         &limited(|scene| {
             scene.fill([64, 64]);
             scene.queue.masters_used = sample::gib(20);
         }),
         &[
             "cluster-full: ",
-            "Also in its way: queue-am-limit. Fix: add 1 node (64 GiB, 16 cores) and raise root.etl.maximum-am",
+            "Also blocked by: queue-am-limit. Fix: add 1 node (64 GiB, 16 cores) and raise root.etl.maximum-am",
         ],
     );
 }
@@ -128,34 +129,37 @@ fn a_limit_is_not_blamed_while_something_harder_stands_behind_it_but_the_fix_lif
 #[test]
 fn cores_are_a_cause_only_where_the_scheduler_counts_them() {
     let cause = |counted| {
-        let stage = |scene: &mut Scene| {
+        let set_up = |scene: &mut Scene| {
             scene.nodes.iter_mut().for_each(|node| node.used = Some(Resources::new(8192, 40)));
             scene.cluster.counted = counted;
         };
-        wait(stage).explanation.cause
+        wait(set_up).explanation.cause
     };
     assert_eq!([cause(Counted::MemoryOnly), cause(Counted::Everything)], [Cause::Unknown, Cause::ClusterFull]);
 }
 
 #[test]
-fn a_closer_look_finds_avoided_hosts_or_leaves_the_raw_evidence() {
+fn evidence_reveals_blacklisted_hosts_or_is_quoted_as_it_is() {
     let with = |avoided: &'static [&'static str]| {
         let avoided_hosts = avoided.iter().map(|host| (*host).into()).collect();
-        verdict(|scene| scene.show(Evidence { avoided_hosts, remarks: vec!["odd".into()], ..Evidence::default() }))
+        explained(|scene| {
+            scene.add_evidence(Evidence { avoided_hosts, remarks: vec!["odd".into()], ..Evidence::default() })
+        })
     };
-    has(&with(&["w-001", "w-002"]), &["blacklisted: "]);
-    has(&with(&["w-001"]), &["unknown: ", "The scheduler says: odd"]);
+    assert_has(&with(&["w-001", "w-002"]), &["blacklisted: "]);
+    assert_has(&with(&["w-001"]), &["unknown: ", "The scheduler says: odd"]);
 }
 
 #[test]
 fn an_ask_that_insists_on_a_host_waits_for_it() {
-    let found = verdict(|scene| scene.app.asks.iter_mut().flatten().for_each(|ask| ask.only_on = vec!["w-009".into()]));
-    has(&found, &["locality-wait: It insists on w-009, and will take no other node"]);
+    let found =
+        explained(|scene| scene.app.asks.iter_mut().flatten().for_each(|ask| ask.only_on = vec!["w-009".into()]));
+    assert_has(&found, &["locality-wait: The app accepts only w-009. It will take no other node"]);
 }
 
 #[test]
 fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         let size_form = Some("[memory={mb},vcores={vcores}]".into());
         scene.queue = Queue { size_form, sizing: Some(Sizing::Absolute), ..sample::queue("root.etl", [16, 8, 16], 1) };
         scene.set(Limit::Maximum, "maximum-capacity", None);
@@ -165,19 +169,19 @@ fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
 
 #[test]
 fn a_user_can_be_held_by_cores_alone() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         scene.ask_for(&Resources::new(1024, 2));
         let used = Some(Resources::new(4096, 9));
         let limit = Some(Resources::new(65_536, 8));
         scene.queue.users.push(QueueUser { name: "alice".into(), used, limit, ..QueueUser::default() });
     });
-    has(&found, &["user-limit: alice holds 9 cores"]);
+    assert_has(&found, &["user-limit: User alice holds 9 cores"]);
 }
 
 #[test]
 fn the_advised_factor_does_not_follow_what_the_app_asks_for_at_the_moment() {
     for (used_gib, pending) in [(33, 1), (36, 40), (34, 7)] {
-        let found = verdict(|scene| {
+        let found = explained(|scene| {
             scene.app = sample::app(9, ["job", "alice", "root.etl"], 0, used_gib, pending);
             scene.queue = sample::queue("root.etl", [used_gib, 32, 128], pending);
             scene.queue.users.push(QueueUser {
@@ -202,41 +206,50 @@ fn full(scene: &mut Scene) {
 
 #[test]
 fn the_borrower_is_named_and_never_the_larger_job_within_its_guarantee() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         full(scene);
         scene.other_apps.push(sample::app(2, ["shell", "bob", "root.adhoc"], 0, 48, 0));
         scene.app.queue = "root.small".into();
     });
-    has(
+    assert_has(
         &found,
-        &["root.adhoc holds 200% of its guarantee. Largest there: #2 (shell of bob", "Fix: kill #2, or add 1 node"],
+        &[
+            "root.adhoc holds 200% of its guarantee. The largest holder there is #2 (shell of user bob",
+            "Fix: kill #2, or add 1 node",
+        ],
     );
     assert!(!found.contains("#1") && !found.contains("Fix: preempt"), "{found}");
 }
 
 #[test]
-fn a_borrower_that_wants_more_is_pointed_at_nobody() {
-    let found = verdict(|scene| {
+fn no_other_app_is_blamed_when_a_borrower_wants_more() {
+    let found = explained(|scene| {
         full(scene);
         scene.app = sample::app(9, ["shell", "bob", "root.adhoc"], 0, 48, 2);
     });
-    has(&found, &["root.adhoc holds 200% of its guarantee, and no other queue borrows more.", "Fix: add 1 node"]);
+    assert_has(
+        &found,
+        &[
+            "root.adhoc holds 200% of its guarantee, and no other queue is further over its guarantee.",
+            "Fix: add 1 node",
+        ],
+    );
     assert!(!found.contains('#'), "{found}");
 }
 
 #[test]
 fn room_that_a_fix_makes_goes_first_to_those_ahead() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         full(scene);
         scene.other_apps = vec![asking(sample::app(1, ["orders", "dana", "root.etl"], 0, 80, 32), 4)];
     });
-    has(&found, &["add 3 nodes"]);
+    assert_has(&found, &["add 3 nodes"]);
 }
 
 #[test]
 fn small_tasks_are_killed_for_a_large_one_only_where_they_are_known_to_share_a_node() {
     let found = |nodes: Option<[usize; 2]>| {
-        verdict(|scene| {
+        explained(|scene| {
             full(scene);
             scene.app.queue = "root.small".into();
             scene.ask_for(&Resources::new(8192, 1));
@@ -258,24 +271,27 @@ fn small_tasks_are_killed_for_a_large_one_only_where_they_are_known_to_share_a_n
 
 #[test]
 fn nodes_that_are_out_are_the_shortage_and_the_app_is_not_blamed_for_its_own_master() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         scene.fill([4, 0]);
         scene.nodes[1] =
             Node { state: NodeState::Unhealthy, report: Some("disk full".into()), size: None, ..sample::node(2, 0) };
         scene.nodes.push(Node { id: "w-001:1".into(), state: NodeState::Lost, ..sample::node(1, 0) });
         scene.app = asking(sample::app(9, ["join", "alice", "root.etl"], 0, 4, 1), 64);
     });
-    has(
+    assert_has(
         &found,
-        &["The real shortage is of nodes. 1 of 2 nodes is out of service: 1 unhealthy. w-002:8041 reports: disk full."],
+        &[
+            "The main cause is a shortage of nodes. 1 of 2 nodes is out of service: 1 unhealthy. ",
+            "w-002:8041 reports: disk full.",
+        ],
     );
-    assert!(found.ends_with("Fix: mend node w-002:8041") && !found.contains('#'), "{found}");
+    assert!(found.ends_with("Fix: repair node w-002:8041") && !found.contains('#'), "{found}");
 }
 
 #[test]
 fn a_larger_ask_holds_up_a_smaller_one_within_a_queue_and_across_queues() {
     let behind = |queue: &'static str, policy: &'static str| {
-        verdict(|scene| {
+        explained(|scene| {
             scene.cluster.policy = Some(policy.into());
             scene.fill([64, 60]);
             scene.queue = sample::queue("root.etl", [120, 64, 128], 1);
@@ -286,56 +302,56 @@ fn a_larger_ask_holds_up_a_smaller_one_within_a_queue_and_across_queues() {
             }];
         })
     };
-    has(
+    assert_has(
         &behind("root.etl", "capacity"),
-        &["behind-priority: ", "blocked behind #1 (big-join of bob", "first in the queue", "kill #1"],
+        &["behind-priority: ", "blocked behind #1 (big-join of user bob", "first in the queue", "kill #1"],
     );
-    has(
+    assert_has(
         &behind("root.big", "capacity"),
         &["behind-priority: ", "blocked behind #1", "whose queue comes before root.etl", "kill #1"],
     );
-    has(&behind("root.etl", "fifo"), &["unknown: "]);
+    assert_has(&behind("root.etl", "fifo"), &["unknown: "]);
 }
 
 #[test]
 fn the_scheduler_may_name_a_blocker_that_the_figures_do_not_show() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         scene.other_apps = vec![sample::app(1, ["big-join", "bob", "root.etl"], 0, 4, 1)];
-        scene.show(Evidence { blockers: vec![scene.other_apps[0].id.clone()], ..Evidence::default() });
+        scene.add_evidence(Evidence { blockers: vec![scene.other_apps[0].id.clone()], ..Evidence::default() });
     });
-    has(&found, &["behind-priority: ", "Fix: kill #1"]);
+    assert_has(&found, &["behind-priority: ", "Fix: kill #1"]);
 }
 
 #[test]
 fn an_open_label_lends_to_tasks_but_not_to_masters() {
     let found = |used_gib| {
-        verdict(|scene| {
+        explained(|scene| {
             scene.fill([64, 64]);
             scene.nodes.iter_mut().for_each(|node| node.partition = "core".into());
             scene.cluster.open_partitions.insert("core".into());
             scene.app = sample::app(9, ["job", "alice", "root.etl"], 0, used_gib, 1);
         })
     };
-    has(&found(8), &["cluster-full: There is no room in partition core, which lends"]);
-    has(&found(0), &["partition: ", "lends no node to a master", "to partition default"]);
+    assert_has(&found(8), &["cluster-full: There is no room in partition core, which lends"]);
+    assert_has(&found(0), &["partition: ", "never lends a node to a master", "to partition default"]);
 }
 
 #[test]
 fn a_scheduler_with_no_limit_on_running_apps_is_not_said_to_have_reached_it() {
     for policy in ["fifo", "capacity"] {
-        let found = verdict(|scene| {
+        let found = explained(|scene| {
             scene.cluster.policy = Some(policy.into());
             scene.queue.running_apps = None;
             scene.other_apps = vec![sample::app(1, ["first", "alice", "root.etl"], 0, 16, 0)];
         });
-        has(&found, &["unknown: "]);
+        assert_has(&found, &["unknown: "]);
     }
 }
 
 #[test]
 fn a_limit_on_running_apps_that_is_not_reported_is_inferred_and_says_so() {
     let found = |user: &'static str| {
-        verdict(|scene| {
+        explained(|scene| {
             scene.queue.running_apps = Some(1);
             scene.queue.masters_used = sample::gib(1);
             scene.set(Limit::RunningApps, "etl.max-parallel-apps", None);
@@ -343,7 +359,7 @@ fn a_limit_on_running_apps_that_is_not_reported_is_inferred_and_says_so() {
             scene.other_apps = vec![sample::app(1, ["first", user, "root.etl"], 0, 16, 0)];
         })
     };
-    has(
+    assert_has(
         &found("alice"),
         &["root.etl runs 1 app", "inference", "user.alice.max", "kill #1, or raise etl.max-parallel-apps to 2"],
     );
@@ -367,15 +383,15 @@ fn a_later_attempt_has_waited_only_since_it_began() {
     };
     let second = launching(Some(AppAttempt { number: 2, started: ago(7) }));
     assert_eq!((second.explanation.cause, second.since), (Cause::AmLaunching, Some(Since::Exactly(ago(7)))));
-    has(second.explanation.detail.raw(), &["This is attempt 2"]);
+    assert_has(second.explanation.detail.raw(), &["This is attempt 2"]);
     assert_eq!(launching(None).since, None);
 }
 
 #[test]
 fn a_queue_that_borrows_is_named_even_if_its_apps_are_hidden() {
-    let found = verdict(|scene| {
+    let found = explained(|scene| {
         full(scene);
         scene.app.queue = "root.small".into();
     });
-    has(&found, &["root.adhoc holds 200% of its guarantee, in apps whose figures are not shown to us."]);
+    assert_has(&found, &["root.adhoc holds 200% of its guarantee, in apps whose figures are hidden from this user."]);
 }
