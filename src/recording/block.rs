@@ -1,4 +1,4 @@
-//! The bytes of a recording: a line that gives the version, then blocks that each carry a checksum.
+//! The file format of a recording: a line that gives the version, then blocks that each carry a checksum.
 
 use std::io::{self, Read};
 
@@ -11,24 +11,27 @@ use crate::formats::item_budget::ItemBudget;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
+/// The line that every recording starts with.
 pub const FIRST_LINE: &[u8] = b"schedtop recording 1\n";
+/// The part of the first line that is the same in every version of the format.
 const MAGIC: &str = "schedtop recording ";
-/// How the head of a whole state begins, after the byte that counts its fields.
-pub const STATE_MARK: &[u8] = b"\xa4kind\x81\xa5state";
-/// How far into its block that lies.
-pub const STATE_MARK_OFFSET: u64 = 13;
-/// The most that one block may hold, packed or unpacked, and that a state may together with its changes.
-pub const LARGEST_BYTES: u32 = 128 << 20;
-/// The model nests a few levels deep. Anything far deeper would only use up the stack.
-const DEEPEST: usize = 32;
+/// The first bytes in the head of a full-state block, after the byte that counts the head's fields. A reader searches
+/// for them to find its way past damage.
+pub const STATE_SIGNATURE: &[u8] = b"\xa4kind\x81\xa5state";
+/// The offset of [`STATE_SIGNATURE`] from the start of its block.
+pub const STATE_SIGNATURE_OFFSET: u64 = 13;
+/// The size limit of one block, compressed or not. A full state and its changes together have the same limit.
+pub const MAX_BLOCK_BYTES: u32 = 128 << 20;
+/// The deepest nesting that is decoded. The model nests a few levels deep, and far more would only use up the stack.
+const MAX_DEPTH: usize = 32;
 
-/// What can be known of a block without unpacking it.
+/// The part of a block that can be read without decompressing its body.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Head {
-    pub kind: Kind,
+pub struct BlockHead {
+    pub kind: BlockKind,
     /// The recording is complete up to this time.
     pub until: Time,
-    /// Of the body, once unpacked.
+    /// The size of the body in bytes, after decompression.
     pub size: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub marks: Vec<Mark>,
@@ -36,73 +39,84 @@ pub struct Head {
     pub gaps: Vec<Gap>,
 }
 
+/// What the body of a block holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    /// The whole state of the cluster with this name. Reading can start here.
+pub enum BlockKind {
+    /// The full state of the cluster with this name. Reading can start at such a block.
     State(Text),
-    /// What changed since the block before, whose compressed stream it continues.
+    /// The changes since the previous block. The body continues that block's compressed stream.
     Changes,
-    /// The recorder stopped on purpose. It has no body.
+    /// The recorder stopped normally. Such a block has no body.
     End,
 }
 
+/// The unit in which a recording is written and checked: a head, and a body of compressed entries.
 pub struct Block {
-    pub head: Head,
+    pub head: BlockHead,
     pub body: Vec<u8>,
 }
 
-/// What a file begins with.
+/// What the first line of a file says about it.
 #[derive(Debug, PartialEq)]
-pub enum Opening {
+pub enum FirstLine {
+    /// The file is a recording in this version of the format.
     Version(u32),
-    /// As much of the first line as there is, is right.
-    Cut,
-    /// The first line, but for a byte or two.
+    /// The file ends within the first line, and is correct up to there.
+    Truncated,
+    /// The first line is correct except for one or two bytes.
     Damaged,
-    Foreign,
+    /// The file is not a recording.
+    Unknown,
 }
 
-impl Opening {
+impl FirstLine {
     pub fn read(input: &mut impl Read) -> io::Result<Self> {
         let mut start = Vec::new();
         input.take(32).read_to_end(&mut start)?;
         let line = start.split_inclusive(|byte| *byte == b'\n').next().unwrap_or_default();
         let version =
             String::from_utf8_lossy(line).strip_prefix(MAGIC).and_then(|rest| rest.strip_suffix('\n')?.parse().ok());
-        let right_bytes = start.iter().zip(FIRST_LINE).filter(|(found, wanted)| found == wanted).count();
+        let matching_bytes = start.iter().zip(FIRST_LINE).filter(|(found, wanted)| found == wanted).count();
         Ok(match version {
             Some(version @ 1..) => Self::Version(version),
-            _ if FIRST_LINE.starts_with(&start) => Self::Cut,
-            _ if right_bytes + 2 >= FIRST_LINE.len() => Self::Damaged,
-            _ => Self::Foreign,
+            _ if FIRST_LINE.starts_with(&start) => Self::Truncated,
+            _ if matching_bytes + 2 >= FIRST_LINE.len() => Self::Damaged,
+            _ => Self::Unknown,
         })
     }
 }
 
 impl Block {
+    /// The block that closes a recording at the time `until`.
     pub fn end(until: Time) -> Self {
-        Self { head: Head { kind: Kind::End, until, size: 0, marks: Vec::new(), gaps: Vec::new() }, body: Vec::new() }
+        Self {
+            head: BlockHead { kind: BlockKind::End, until, size: 0, marks: Vec::new(), gaps: Vec::new() },
+            body: Vec::new(),
+        }
     }
 
+    /// The block as it is stored: the two lengths, the checksum, the head and the body.
     pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
         let head = encode(&self.head)?;
         let numbers = [length(&head)?, length(&self.body)?, checksum(&head, &self.body)];
         Ok([numbers.map(u32::to_le_bytes).as_flattened(), &head, &self.body].concat())
     }
 
-    /// The next block and its length in bytes; `None` unless a whole and undamaged one comes next.
+    /// Reads the next block, and returns it with its length in bytes. Returns `None` if it is incomplete or damaged.
     pub fn read(input: &mut impl Read) -> io::Result<Option<(Self, usize)>> {
         let mut take = |bytes: u32| {
             let mut part = Vec::new();
-            // It grows with what is there, and not with what a damaged length claims.
-            input.take(if bytes > LARGEST_BYTES { 0 } else { bytes.into() }).read_to_end(&mut part)?;
+            // The buffer grows as bytes arrive, so that a damaged length cannot cause a huge allocation.
+            input.take(if bytes > MAX_BLOCK_BYTES { 0 } else { bytes.into() }).read_to_end(&mut part)?;
             io::Result::Ok((part.len() == bytes as usize).then_some(part))
         };
         let numbers = take(12)?.unwrap_or_default();
-        let &[head, body, sum] = numbers.as_chunks().0 else { return Ok(None) };
+        let &[head, body, stored_checksum] = numbers.as_chunks().0 else { return Ok(None) };
         match (take(u32::from_le_bytes(head))?, take(u32::from_le_bytes(body))?) {
-            (Some(head), Some(body)) if !head.is_empty() && checksum(&head, &body) == u32::from_le_bytes(sum) => {
+            (Some(head), Some(body))
+                if !head.is_empty() && checksum(&head, &body) == u32::from_le_bytes(stored_checksum) =>
+            {
                 let length = numbers.len() + head.len() + body.len();
                 Ok(Some((Self { head: decode(&head, &mut ItemBudget::default())?, body }, length)))
             }
@@ -118,24 +132,27 @@ fn checksum(head: &[u8], body: &[u8]) -> u32 {
     hasher.finalize()
 }
 
+/// The length of `bytes` as a block stores it, or an error if it is over the limit.
 pub fn length(bytes: &[u8]) -> io::Result<u32> {
-    let length = u32::try_from(bytes.len()).ok().filter(|length| *length <= LARGEST_BYTES);
+    let length = u32::try_from(bytes.len()).ok().filter(|length| *length <= MAX_BLOCK_BYTES);
     length.ok_or_else(too_large)
 }
 
 pub fn too_large() -> io::Error {
-    io::Error::other(format!("a block passes the limit of {} MiB", LARGEST_BYTES >> 20))
+    io::Error::other(format!("a block is larger than the limit of {} MiB", MAX_BLOCK_BYTES >> 20))
 }
 
-/// With the names of fields, so that the model can grow without a new version.
+/// Encodes `value` as MessagePack with named fields, so that the model can gain fields without a new format version.
 pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     rmp_serde::to_vec_named(value).map_err(io::Error::other)
 }
 
+/// Decodes MessagePack. A first pass charges the items to `budget`, so that an oversized value is refused before it is
+/// built.
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], budget: &mut ItemBudget) -> io::Result<T> {
     let reader = || {
         let mut reader = rmp_serde::Deserializer::from_read_ref(bytes);
-        reader.set_max_depth(DEEPEST);
+        reader.set_max_depth(MAX_DEPTH);
         reader
     };
     budget.spend_on(&mut reader()).and_then(|()| T::deserialize(&mut reader())).map_err(io::Error::other)

@@ -1,4 +1,5 @@
-//! The console's tape, on a thread of its own so that no key waits for packing or seeking.
+//! The recording that the console rewinds through. It has its own thread, so that no key waits for compression or for a
+//! seek.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +12,7 @@ use super::RecordingError;
 use super::moment::Moment;
 use super::scribe::{Draft, Effort, Scribe};
 use super::tape::Tape;
-use super::timeline::Timeline;
+use super::timeline::RecordingTimeline;
 use crate::debug_log::OkOrLog;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
@@ -19,99 +20,107 @@ use crate::model::table::Status;
 use crate::model::time::Time;
 use crate::settings::private;
 
-const KEPT_FOR: Duration = Duration::from_hours(1);
-/// Past this, less than an hour is kept.
-const MOST_BYTES: usize = 64 << 20;
+/// How far back the console can rewind.
+const RETENTION: Duration = Duration::from_hours(1);
+/// The most memory that the blocks may take. If an hour needs more, less than an hour is kept.
+const MAX_BYTES: usize = 64 << 20;
 
-type Job = Box<dyn FnOnce(&mut Works) + Send>;
+/// A piece of work for the buffer's thread.
+type RewindJob = Box<dyn FnOnce(&mut RewindWorker) + Send>;
 
-/// Its thread does one job at a time, in order, and ends when this is dropped.
-pub struct Deck {
-    draft: Draft,
-    jobs: mpsc::Sender<Job>,
-    timeline: watch::Receiver<Option<Timeline>>,
+/// The console's handle to a recording on another thread. That thread runs one job at a time, in order, and ends when
+/// the handle is dropped.
+pub struct RewindBuffer {
+    batch: Draft,
+    jobs: mpsc::Sender<RewindJob>,
+    timeline: watch::Receiver<Option<RecordingTimeline>>,
 }
 
-struct Works {
-    tape: Tape,
-    scribe: Scribe,
-    timeline: watch::Sender<Option<Timeline>>,
+/// The state that the buffer's thread owns.
+struct RewindWorker {
+    recording: Tape,
+    encoder: Scribe,
+    timeline: watch::Sender<Option<RecordingTimeline>>,
 }
 
-impl Deck {
-    pub fn new(tape: Tape) -> Self {
-        let (jobs, queue) = mpsc::channel::<Job>();
-        let (sender, timeline) = watch::channel((!tape.is_empty()).then(|| tape.timeline.clone()));
-        let draft = Draft::new(tape.name.clone());
-        let mut works = Works { tape, scribe: Scribe::new(Effort::Light, Time(0)), timeline: sender };
-        std::thread::spawn(move || queue.into_iter().for_each(|job| job(&mut works)));
-        Self { draft, jobs, timeline }
+impl RewindBuffer {
+    pub fn new(recording: Tape) -> Self {
+        let (jobs, queue) = mpsc::channel::<RewindJob>();
+        let (sender, timeline) = watch::channel((!recording.is_empty()).then(|| recording.timeline.clone()));
+        let batch = Draft::new(recording.name.clone());
+        let mut worker = RewindWorker { recording, encoder: Scribe::new(Effort::Fast, Time(0)), timeline: sender };
+        std::thread::spawn(move || queue.into_iter().for_each(|job| job(&mut worker)));
+        Self { batch, jobs, timeline }
     }
 
-    fn order(&self, job: impl FnOnce(&mut Works) + Send + 'static) {
+    fn submit(&self, job: impl FnOnce(&mut RewindWorker) + Send + 'static) {
         let _ = self.jobs.send(Box::new(job));
     }
 
-    /// `None` until something has been kept.
-    pub fn timeline(&self) -> Option<Timeline> {
+    /// The period that the buffer covers, or `None` while it is empty.
+    pub fn timeline(&self) -> Option<RecordingTimeline> {
         self.timeline.borrow().clone()
     }
 
-    /// Call it before `deltas` are applied to `before`.
-    pub fn note(&mut self, at: Time, deltas: &[Delta], before: &Snapshot) {
-        self.draft.note(at, deltas, before);
+    /// Collects `deltas` for the next flush. Call this before they are applied to the snapshot `before`.
+    pub fn push(&mut self, at: Time, deltas: &[Delta], before: &Snapshot) {
+        self.batch.note(at, deltas, before);
     }
 
-    /// Adds what was noted to the tape. Call it at every [`BEAT`](super::BEAT).
-    pub fn keep(&mut self, now: Time, live: &Snapshot) {
-        let draft = self.draft.take();
+    /// Adds the collected deltas to the recording. Call this once in every [`FLUSH_INTERVAL`](super::FLUSH_INTERVAL).
+    pub fn flush(&mut self, now: Time, live: &Snapshot) {
+        let batch = self.batch.take();
         let live = live.clone();
-        self.order(move |works| works.keep(draft, now, &live));
+        self.submit(move |worker| worker.flush(batch, now, &live));
     }
 
+    /// Rebuilds the moment `at` with the data that `interests` name, and passes it to `reply` on the buffer's thread.
     pub fn seek(
         &self,
         at: Time,
         interests: Interests,
         reply: impl FnOnce(Result<Moment, RecordingError>) + Send + 'static,
     ) {
-        self.order(move |works| reply(works.tape.moment(at).map(|moment| moment.answering(&interests))));
+        self.submit(move |worker| reply(worker.recording.moment(at).map(|moment| moment.answering(&interests))));
     }
 
-    /// Frees what makes the next seek quick.
-    pub fn rest(&self) {
-        self.order(|works| works.tape.cursor = None);
+    /// Frees the snapshot of the last seek, which is kept only to make the next seek fast.
+    pub fn release_cursor(&self) {
+        self.submit(|worker| worker.recording.cursor = None);
     }
 
-    /// Writes the tape to a new file, and says how long it is.
+    /// Writes the recording to a new file, and passes the length of time that it covers to `reply`.
     pub fn save(&self, path: PathBuf, reply: impl FnOnce(Result<Duration, RecordingError>) + Send + 'static) {
-        self.order(|Works { tape, .. }| {
-            let length = tape.timeline.end.since(tape.timeline.start);
-            reply(save(tape, &path).map(|()| length).map_err(|cause| RecordingError::Unwritable { path, cause }));
+        self.submit(|RewindWorker { recording, .. }| {
+            let length = recording.timeline.end.since(recording.timeline.start);
+            reply(save(recording, &path).map(|()| length).map_err(|cause| RecordingError::Unwritable { path, cause }));
         });
     }
 }
 
-impl Works {
-    fn keep(&mut self, draft: Draft, now: Time, live: &Snapshot) {
-        if self.tape.is_empty() && Interest::VITAL.iter().any(|interest| *live.status(interest) == Status::Loading) {
+impl RewindWorker {
+    /// Encodes a batch and drops the oldest blocks. The recording does not start until the vital tables have loaded.
+    fn flush(&mut self, batch: Draft, now: Time, live: &Snapshot) {
+        if self.recording.is_empty() && Interest::VITAL.iter().any(|interest| *live.status(interest) == Status::Loading)
+        {
             return;
         }
-        // What cannot be packed shows as a gap.
-        for block in self.scribe.write(draft, now, live).ok_or_log("add to the rewind buffer").unwrap_or_default() {
-            let _ = self.tape.push(block);
+        // A batch that cannot be encoded appears as a gap.
+        for block in self.encoder.write(batch, now, live).ok_or_log("add to the rewind buffer").unwrap_or_default() {
+            let _ = self.recording.push(block);
         }
-        self.tape.trim(now - KEPT_FOR, MOST_BYTES);
-        self.timeline.send_replace((!self.tape.is_empty()).then(|| self.tape.timeline.clone()));
+        self.recording.trim(now - RETENTION, MAX_BYTES);
+        self.timeline.send_replace((!self.recording.is_empty()).then(|| self.recording.timeline.clone()));
     }
 }
 
-fn save(tape: &Tape, path: &Path) -> io::Result<()> {
+/// Writes `recording` to a temporary file and then renames it, so that `path` is never half written or overwritten.
+fn save(recording: &Tape, path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
     private::create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    tape.write_to(&mut file)?;
+    recording.write_to(&mut file)?;
     file.flush()?;
     file.as_file().sync_all()?;
     Ok(file.persist_noclobber(path).map(drop)?)

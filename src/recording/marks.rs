@@ -1,4 +1,4 @@
-//! The moments worth stepping to.
+//! Finds the notable moments in a batch of deltas. The timeline shows them, and the rewind keys step between them.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,10 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units;
 
-const LONGEST_TEXT: usize = 120;
+/// The text of a mark is cut to this many characters.
+const MAX_TEXT_CHARS: usize = 120;
 
+/// A notable moment in a recording, with one line that describes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mark {
     pub at: Time,
@@ -20,7 +22,7 @@ pub struct Mark {
     pub text: Text,
 }
 
-/// The most notable first.
+/// What happened at a mark. The variants are ordered with the most notable first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
@@ -28,39 +30,46 @@ pub enum MarkKind {
     Action,
     Alert,
     Preemption,
-    /// Any other change of state, but the routine ones of single tasks.
+    /// Any other change of state, except the routine changes of single tasks.
     Event,
 }
 
-/// At most one of each kind, for what `deltas` add to `before`.
-pub fn of(before: &Snapshot, deltas: &[Delta], at: Time) -> Vec<Mark> {
+/// The marks for what `deltas` add to the snapshot `before`. There is at most one of each kind.
+pub fn find(before: &Snapshot, deltas: &[Delta], at: Time) -> Vec<Mark> {
     let mut marks = Vec::<Mark>::new();
-    let mut mark = |kind, words: &dyn Fn() -> String| {
+    let mut mark = |kind, text: &dyn Fn() -> String| {
         if marks.iter().all(|mark| mark.kind != kind) {
-            marks.push(Mark { at, kind, text: words().chars().take(LONGEST_TEXT).collect::<String>().into() });
+            marks.push(Mark { at, kind, text: text().chars().take(MAX_TEXT_CHARS).collect::<String>().into() });
         }
     };
     for delta in deltas {
         match delta {
             Delta::Reset => break,
             Delta::Alerts(change) => {
-                news(&before.alerts, change).for_each(|alert| mark(MarkKind::Alert, &|| alert.message.to_string()));
+                new_rows(&before.alerts, change).for_each(|alert| mark(MarkKind::Alert, &|| alert.message.to_string()));
             }
             Delta::Preemptions(change) => {
-                for lost in news(&before.preemptions, change).filter(|lost| lost.time.is_some()) {
-                    let words = || format!("{} of {} in {}", units::counted(lost.tasks, "task"), lost.app, lost.queue);
-                    mark(MarkKind::Preemption, &words);
+                for preemption in new_rows(&before.preemptions, change).filter(|preemption| preemption.time.is_some()) {
+                    let text = || {
+                        format!(
+                            "{} of {} in {}",
+                            units::counted(preemption.tasks, "task"),
+                            preemption.app,
+                            preemption.queue
+                        )
+                    };
+                    mark(MarkKind::Preemption, &text);
                 }
             }
             Delta::Deeds(change) if before.deeds.status.read_at().is_some() => {
-                for deed in change.upserted.iter().filter(|deed| deed.outcome != DeedOutcome::Pending) {
-                    let outcome: &str = deed.outcome.into();
-                    mark(MarkKind::Action, &|| format!("{} {}: {outcome}", deed.action, deed.target));
+                for record in change.upserted.iter().filter(|record| record.outcome != DeedOutcome::Pending) {
+                    let outcome: &str = record.outcome.into();
+                    mark(MarkKind::Action, &|| format!("{} {}: {outcome}", record.action, record.target));
                 }
             }
             Delta::Events(change) => {
                 for (event, kind) in
-                    news(&before.events, change).filter_map(|event| Some((event, kind_of(event, before)?)))
+                    new_rows(&before.events, change).filter_map(|event| Some((event, kind_of(event, before)?)))
                 {
                     mark(kind, &|| format!("{} {}", event.subject.name(), event.message));
                 }
@@ -71,21 +80,23 @@ pub fn of(before: &Snapshot, deltas: &[Delta], at: Time) -> Vec<Mark> {
     marks
 }
 
-/// The rows that `table` has not had. Its first reading is no news.
-fn news<'a, R: Keyed>(table: &'a Table<R>, change: &'a Change<R>) -> impl Iterator<Item = &'a R> {
+/// The rows of `change` that `table` does not have yet. The rows of a table's first reading do not count as new.
+fn new_rows<'a, R: Keyed>(table: &'a Table<R>, change: &'a Change<R>) -> impl Iterator<Item = &'a R> {
     let rows = if table.status.read_at().is_some() { change.upserted.as_slice() } else { &[] };
     rows.iter().map(AsRef::as_ref).filter(|row| table.get(&row.key()).is_none())
 }
 
+/// The kind of mark that `event` gets, or `None` if the event is routine.
 fn kind_of(event: &Event, before: &Snapshot) -> Option<MarkKind> {
     let kind = &event.kind;
-    let was_taken_out = |id| {
+    let was_out_of_service = |id| {
         before.nodes.get(id).is_some_and(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning)
     };
     match (event.level, &event.subject) {
         _ if kind.is_action() => Some(MarkKind::Action),
-        // A node also comes up by itself, after it was lost or unhealthy.
-        (_, Subject::Node(id)) if *kind == EventKind::NodeUp && was_taken_out(id) => Some(MarkKind::Action),
+        // A node that comes up was enabled by someone only if it had been disabled or was decommissioning. A lost or
+        // unhealthy node comes up by itself.
+        (_, Subject::Node(id)) if *kind == EventKind::NodeUp && was_out_of_service(id) => Some(MarkKind::Action),
         (Level::Debug, _) | (Level::Info, Subject::Task(_)) => None,
         _ => Some(MarkKind::Event),
     }
@@ -116,7 +127,11 @@ mod tests {
             let subject = Subject::Node("w".into());
             let event =
                 Event { serial: 1, time: Time(1), level: Level::Info, kind: kind.into(), subject, message: "".into() };
-            assert_eq!(of(&before, &[Delta::Events(Change::upsert([event], fresh))], Time(1))[0].kind, mark, "{kind}");
+            assert_eq!(
+                find(&before, &[Delta::Events(Change::upsert([event], fresh))], Time(1))[0].kind,
+                mark,
+                "{kind}"
+            );
         }
     }
 }

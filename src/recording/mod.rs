@@ -1,7 +1,8 @@
-//! Keeps a source's deltas, in a file or in memory, and rebuilds any moment from them.
+//! Stores a source's deltas, in a file or in memory, and rebuilds the cluster's state at any moment from them.
 //!
-//! A [`Scribe`] turns deltas into blocks, and a [`Tape`] holds blocks and seeks in them. The recorder puts a scribe's
-//! blocks in a file, and the console's [`Deck`] keeps the last hour of them. `docs/recordings.md` has the format.
+//! A `BlockEncoder` turns deltas into blocks, and a [`Recording`] holds blocks and seeks in
+//! them. `schedtop record` appends the blocks to a [`RotatingFile`], and the console's [`RewindBuffer`] keeps the last
+//! hour of them in memory. `docs/recordings.md` describes the format.
 
 pub mod block;
 mod contents;
@@ -22,13 +23,13 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::contents::is_recording;
-pub use self::deck::Deck;
+pub use self::deck::RewindBuffer;
 pub use self::marks::MarkKind;
 pub use self::moment::Moment;
 pub use self::scribe::BEAT;
 pub use self::shelf::{Rotation, Shelf};
 pub use self::tape::Tape;
-pub use self::timeline::{Timeline, When, date_and_time};
+pub use self::timeline::{RecordingTimeline, When, date_and_time};
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -40,6 +41,7 @@ pub struct Entry {
     pub deltas: Vec<Delta>,
 }
 
+/// Why a recording cannot be opened, read or written.
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {
     #[error("cannot read {path}: {cause}")]

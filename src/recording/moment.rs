@@ -1,4 +1,4 @@
-//! A snapshot from the past, which cannot fetch what it lacks.
+//! A snapshot from the past. Unlike a live one, it cannot fetch the data that it lacks.
 
 use jiff::tz::TimeZone;
 
@@ -10,6 +10,7 @@ use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
+/// The cluster's state as it was known at one time.
 #[derive(Clone)]
 pub struct Moment {
     pub at: Time,
@@ -17,7 +18,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// In a `gap`, all that is known is from before it, and stale.
+    /// If the moment lies in a `gap`, all of its data is from before the gap, and so is marked as stale.
     pub(super) fn new(at: Time, mut snapshot: Snapshot, gap: Option<Gap>) -> Self {
         if let Some(gap) = gap {
             let [from, to] = [gap.from, gap.to].map(|time| date_and_time(time, &TimeZone::system()));
@@ -30,19 +31,20 @@ impl Moment {
         Self { at, snapshot }
     }
 
-    /// Leaves nothing in `interests` loading: it is worked out from the rest, or says that it was not kept.
+    /// Makes sure that nothing in `interests` is shown as loading. Missing data is either derived from the rest of the
+    /// snapshot, or marked as not recorded.
     pub fn answering(mut self, interests: &Interests) -> Self {
         let snapshot = &mut self.snapshot;
         for interest in interests {
             let why = match interest {
                 _ if *snapshot.status(interest) != Status::Loading => continue,
                 Interest::Tasks(scope) if *snapshot.status(&Interest::Tasks(TaskScope::All)) != Status::Loading => {
-                    narrow(snapshot, scope);
+                    derive_task_scope(snapshot, scope);
                     continue;
                 }
                 Interest::Tasks(_) => "these tasks were not being read at that time; `schedtop record` keeps them all",
                 Interest::Log(_) => "logs are never recorded",
-                _ => "it had not been read at that time",
+                _ => "this data had not been read at that time",
             };
             snapshot.apply(Delta::status(interest.clone(), Status::Unsupported(why.into())));
         }
@@ -50,8 +52,8 @@ impl Moment {
     }
 }
 
-/// Picks the tasks of `scope` out of them all.
-fn narrow(snapshot: &mut Snapshot, scope: &TaskScope) {
+/// Fills the task table of `scope` from the table of all tasks.
+fn derive_task_scope(snapshot: &mut Snapshot, scope: &TaskScope) {
     let Some(all) = snapshot.tasks.get(&TaskScope::All) else { return };
     let mut change = all.restate();
     change.upserted.retain(|task| match scope {

@@ -1,4 +1,4 @@
-//! Turns deltas into blocks.
+//! Encodes deltas as compressed blocks, and decides when to write the full state again.
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use zstd::stream::write::Encoder;
 
 use super::Entry;
-use super::block::{self, Block, Head, Kind};
+use super::block::{self, Block, BlockHead, BlockKind};
 use super::marks::{self, Mark};
 use super::timeline::{Gap, GapKind};
 use crate::model::interest::Interest;
@@ -15,15 +15,16 @@ use crate::model::table::Status;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
-/// A draft is written this often, even an empty one, so a longer silence is a gap.
+/// How often a batch is written. Even an empty batch is written, so that a longer silence shows a gap.
 pub const BEAT: Duration = Duration::from_secs(1);
-const SHORTEST_GAP: Duration = Duration::from_secs(4);
-/// The whole state is written again after this many unpacked bytes of changes, which bounds the work of a seek,
-const RESTATE_AFTER_BYTES: usize = 10 << 20;
-/// and after this long, since only what lies before a whole state can be dropped.
-const RESTATE_AFTER: Duration = Duration::from_mins(5);
+/// A silence of at least this length is recorded as a gap.
+const MIN_GAP: Duration = Duration::from_secs(4);
+/// The full state is written again after this many uncompressed bytes of changes, which bounds the work of a seek.
+const FULL_STATE_AFTER_BYTES: usize = 10 << 20;
+/// The full state is also written again after this long, because only the blocks before a full state can be dropped.
+const FULL_STATE_INTERVAL: Duration = Duration::from_mins(5);
 
-/// What has arrived since the last block.
+/// The entries and marks that have arrived since the last block was written.
 pub struct Draft {
     cluster: Text,
     entries: Vec<Entry>,
@@ -35,25 +36,26 @@ impl Draft {
         Self { cluster, entries: Vec::new(), marks: Vec::new() }
     }
 
-    /// Call it before `deltas` are applied to `before`.
+    /// Adds `deltas` as one entry. Call this before they are applied to the snapshot `before`.
     pub fn note(&mut self, at: Time, deltas: &[Delta], before: &Snapshot) {
-        let deltas = fit_to_keep(deltas.iter().cloned(), &self.cluster);
-        self.marks.extend(marks::of(before, &deltas, at));
+        let deltas = recordable(deltas.iter().cloned(), &self.cluster);
+        self.marks.extend(marks::find(before, &deltas, at));
         self.entries.push(Entry { at, deltas });
     }
 
+    /// Returns what has been collected, and leaves this batch empty.
     pub fn take(&mut self) -> Self {
         std::mem::replace(self, Self::new(self.cluster.clone()))
     }
 }
 
-/// A log may hold a secret, and what was done to other clusters is no part of this one's story.
-fn fit_to_keep(deltas: impl IntoIterator<Item = Delta>, cluster: &Text) -> Vec<Delta> {
+/// Removes what must not be recorded: logs, which may hold secrets, and actions on other clusters.
+fn recordable(deltas: impl IntoIterator<Item = Delta>, cluster: &Text) -> Vec<Delta> {
     let keep = |delta| match delta {
         Delta::Log(..) | Delta::Forget(Interest::Log(_)) => None,
         Delta::Deeds(mut change) => {
-            let foreign = change.upserted.extract_if(.., |deed| deed.cluster != *cluster);
-            change.removed.extend(foreign.map(|deed| deed.serial));
+            let foreign = change.upserted.extract_if(.., |record| record.cluster != *cluster);
+            change.removed.extend(foreign.map(|record| record.serial));
             Some(Delta::Deeds(change))
         }
         other => Some(other),
@@ -61,45 +63,48 @@ fn fit_to_keep(deltas: impl IntoIterator<Item = Delta>, cluster: &Text) -> Vec<D
     deltas.into_iter().filter_map(keep).collect()
 }
 
-/// Its value is the level of compression.
+/// How hard blocks are compressed. Each variant's value is its Zstandard level.
 #[derive(Clone, Copy)]
 pub enum Effort {
-    /// For the console, where time and memory count for more.
-    Light = 1,
+    /// The level for the console's rewind buffer, where time and memory matter more than size.
+    Fast = 1,
+    /// The level for files.
     Thorough = 9,
 }
 
+/// Turns batches of entries into the blocks of one recording.
 pub struct Scribe {
-    effort: Effort,
-    stream: Option<Stream>,
-    /// Of the last block. Nothing is dated earlier, even if the clock is set back.
+    compression: Effort,
+    /// The stream that the next block continues. If there is none, the next block is a full state.
+    stream: Option<CompressionStream>,
+    /// The end time of the last block. No later entry is dated before it, even if the clock is set back.
     until: Time,
 }
 
-/// One whole state and the changes after it, compressed together.
-struct Stream {
-    encoder: Encoder<'static, Vec<u8>>,
-    began: Time,
+/// One full state and the changes after it, which are compressed together.
+struct CompressionStream {
+    zstd: Encoder<'static, Vec<u8>>,
+    started_at: Time,
     changed_bytes: usize,
 }
 
 impl Scribe {
-    /// It dates nothing before `earliest`.
-    pub fn new(effort: Effort, earliest: Time) -> Self {
-        Self { effort, stream: None, until: earliest }
+    /// Creates an encoder that dates no entry before `earliest`.
+    pub fn new(compression: Effort, earliest: Time) -> Self {
+        Self { compression, stream: None, until: earliest }
     }
 
-    /// The blocks that bring a tape up to `now`, when the cluster is as `after` has it.
-    pub fn write(&mut self, draft: Draft, now: Time, after: &Snapshot) -> io::Result<Vec<Block>> {
-        let Draft { cluster, mut entries, mut marks } = draft;
-        // After a failure the stream is of no use, and the next block starts another.
+    /// Encodes the blocks that bring a recording up to `now`. `after` is the snapshot with the whole batch applied.
+    pub fn write(&mut self, batch: Draft, now: Time, after: &Snapshot) -> io::Result<Vec<Block>> {
+        let Draft { cluster, mut entries, mut marks } = batch;
+        // The stream is taken out because it is unusable after a failure. The next block then starts a new one.
         let Some(mut stream) = self.stream.take() else { return Ok(vec![self.restate(cluster, now, after)?]) };
         let from = self.until;
         marks.iter_mut().for_each(|mark| mark.at = mark.at.max(from));
         let mut gaps = Vec::new();
         for at in entries.iter_mut().map(|entry| &mut entry.at).chain([&mut now.clone()]) {
             *at = self.until.max(*at);
-            if at.since(self.until) >= SHORTEST_GAP {
+            if at.since(self.until) >= MIN_GAP {
                 gaps.push(Gap { from: self.until, to: *at, kind: GapKind::Unrecorded });
             }
             self.until = *at;
@@ -108,10 +113,11 @@ impl Scribe {
         if gaps.is_empty() && Interest::VITAL.iter().any(is_failing) {
             gaps.push(Gap { from, to: self.until, kind: GapKind::Unanswered });
         }
-        let (size, body) = stream.pack(&entries)?;
+        let (size, body) = stream.compress(&entries)?;
         stream.changed_bytes += size as usize;
-        let mut blocks = vec![Block { head: Head { kind: Kind::Changes, until: self.until, size, marks, gaps }, body }];
-        if stream.changed_bytes < RESTATE_AFTER_BYTES && self.until.since(stream.began) < RESTATE_AFTER {
+        let mut blocks =
+            vec![Block { head: BlockHead { kind: BlockKind::Changes, until: self.until, size, marks, gaps }, body }];
+        if stream.changed_bytes < FULL_STATE_AFTER_BYTES && self.until.since(stream.started_at) < FULL_STATE_INTERVAL {
             self.stream = Some(stream);
         } else {
             drop(stream);
@@ -120,35 +126,38 @@ impl Scribe {
         Ok(blocks)
     }
 
-    /// A block that needs none before it.
+    /// Encodes a full state, which can be read without the blocks before it, and starts a new stream.
     pub fn restate(&mut self, cluster: Text, now: Time, snapshot: &Snapshot) -> io::Result<Block> {
         self.until = self.until.max(now);
-        let encoder = Encoder::new(Vec::new(), self.effort as i32)?;
-        let mut stream = Stream { encoder, began: self.until, changed_bytes: 0 };
+        let zstd = Encoder::new(Vec::new(), self.compression as i32)?;
+        let mut stream = CompressionStream { zstd, started_at: self.until, changed_bytes: 0 };
         let (size, body) =
-            stream.pack(&[Entry { at: self.until, deltas: fit_to_keep(snapshot.restate(), &cluster) }])?;
+            stream.compress(&[Entry { at: self.until, deltas: recordable(snapshot.restate(), &cluster) }])?;
         self.stream = Some(stream);
-        let head = Head { kind: Kind::State(cluster), until: self.until, size, marks: Vec::new(), gaps: Vec::new() };
+        let head =
+            BlockHead { kind: BlockKind::State(cluster), until: self.until, size, marks: Vec::new(), gaps: Vec::new() };
         Ok(Block { head, body })
     }
 
-    /// For when a draft has been dropped: the next block is a whole state.
+    /// Makes the next block a full state. Call this after a batch has been dropped.
     pub fn start_afresh(&mut self) {
         self.stream = None;
     }
 
+    /// The block that closes the recording.
     pub fn end(&self) -> Block {
         Block::end(self.until)
     }
 }
 
-impl Stream {
-    /// The size of `entries`, and all that a reader needs of the stream in order to have them.
-    fn pack(&mut self, entries: &[Entry]) -> io::Result<(u32, Vec<u8>)> {
+impl CompressionStream {
+    /// Compresses `entries`. Returns their uncompressed size, and all the new output that a reader needs to decode
+    /// them.
+    fn compress(&mut self, entries: &[Entry]) -> io::Result<(u32, Vec<u8>)> {
         let bytes = block::encode(&entries)?;
         let size = block::length(&bytes)?;
-        self.encoder.write_all(&bytes)?;
-        self.encoder.flush()?;
-        Ok((size, std::mem::take(self.encoder.get_mut())))
+        self.zstd.write_all(&bytes)?;
+        self.zstd.flush()?;
+        Ok((size, std::mem::take(self.zstd.get_mut())))
     }
 }

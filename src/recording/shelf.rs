@@ -1,4 +1,4 @@
-//! The file that a recorder writes, and the older ones that it has set aside.
+//! The file that a recorder appends to, and its rotation by size or age.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::RecordingError;
 use super::block::{Block, FIRST_LINE};
-use super::contents::{Contents, Ending};
+use super::contents::{FileContents, FileEnding};
 use super::scribe::BEAT;
 use crate::clock::wall_clock;
 use crate::debug_log::OkOrLog;
@@ -16,51 +16,55 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::settings::private;
 
-const STAMP: &str = "%Y%m%dT%H%M%S%3fZ";
+/// The format of the start time in the name of a rotated file.
+const TIMESTAMP_FORMAT: &str = "%Y%m%dT%H%M%S%3fZ";
 
-/// When to set a file aside and begin another.
+/// When to rotate a recording's file, and how many rotated files to keep.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rotation {
     pub bytes: Option<u64>,
     pub age: Option<Duration>,
-    /// How many of those set aside to keep; `None` keeps them all.
+    /// How many rotated files to keep. `None` keeps them all.
     pub keep: Option<NonZeroUsize>,
 }
 
+/// A recording's file that is open for appending, and is renamed when it is full.
 pub struct Shelf {
     path: PathBuf,
     rotation: Rotation,
-    /// Locked, so that two recorders never mix their blocks.
+    /// The current file. It is locked, so that two recorders never mix their blocks.
     file: File,
-    /// The first and the last time in it.
+    /// The first and the last time in the current file, or `None` if it is empty.
     span: Option<(Time, Time)>,
 }
 
 impl Shelf {
-    /// A recording of the same cluster is carried on, and nothing is ever overwritten.
+    /// Opens or creates the file at `path`. A recording of the same cluster is continued, and nothing is ever
+    /// overwritten.
     pub fn open(path: &Path, cluster: &Text, rotation: Rotation, now: Time) -> Result<Self, RecordingError> {
-        let mut shelf = Self { path: path.to_owned(), rotation, file: lock(path)?, span: None };
-        let (start, end, ending) = match Contents::read(path) {
-            Ok(Contents { name, .. }) if name != *cluster => {
+        let mut opened = Self { path: path.to_owned(), rotation, file: lock(path)?, span: None };
+        let (start, end, ending) = match FileContents::read(path) {
+            Ok(FileContents { name, .. }) if name != *cluster => {
                 return Err(RecordingError::OtherCluster {
                     path: path.to_owned(),
                     found: name,
                     wanted: cluster.clone(),
                 });
             }
-            Ok(Contents { start, end, ending, .. }) => (start, end, ending),
-            Err(RecordingError::Empty(_)) if shelf.bytes() == 0 => return shelf.made_private(),
-            Err(RecordingError::Empty(_)) => (shelf.modified(), Time(0), Ending::Torn),
+            Ok(FileContents { start, end, ending, .. }) => (start, end, ending),
+            Err(RecordingError::Empty(_)) if opened.bytes() == 0 => return opened.made_private(),
+            Err(RecordingError::Empty(_)) => (opened.modified(), Time(0), FileEnding::Torn),
             Err(RecordingError::NotARecording(path)) => return Err(RecordingError::InTheWay(path)),
             Err(other) => return Err(other),
         };
-        shelf.span = Some((start, end));
-        // A tear would be warned of at every reading. And times in one file never go back, as the clock may have.
-        if ending == Ending::Torn || end.since(now) > BEAT {
-            private::tighten(path).map_err(|cause| shelf.unwritable(cause))?;
-            shelf.rotate()?;
+        opened.span = Some((start, end));
+        // Two kinds of file are rotated instead of continued. One with a torn end would cause a warning at every
+        // reading. One that ends in the future, because the clock was set back, would have times that go backwards.
+        if ending == FileEnding::Torn || end.since(now) > BEAT {
+            private::tighten(path).map_err(|cause| opened.unwritable(cause))?;
+            opened.rotate()?;
         }
-        shelf.made_private()
+        opened.made_private()
     }
 
     fn made_private(self) -> Result<Self, RecordingError> {
@@ -68,6 +72,7 @@ impl Shelf {
         Ok(self)
     }
 
+    /// When the file was last modified, or the present time if that is unknown.
     fn modified(&self) -> Time {
         let modified = self.file.metadata().and_then(|file| file.modified()).ok();
         modified
@@ -88,7 +93,7 @@ impl Shelf {
         RecordingError::Unwritable { path: self.path.clone(), cause }
     }
 
-    /// Returns once they would survive a power cut. If it fails, the file is as it was.
+    /// Appends `blocks`, and returns once they would survive a power cut. After a failure the file is unchanged.
     pub fn append(&mut self, blocks: &[Block]) -> io::Result<()> {
         let mut bytes = if self.span.is_none() { FIRST_LINE.to_vec() } else { Vec::new() };
         for block in blocks {
@@ -105,44 +110,47 @@ impl Shelf {
         Ok(())
     }
 
+    /// Whether the file has reached the size or the age at which it is rotated.
     pub fn is_full(&self) -> bool {
         let is_old = |(age, (start, end)): (Duration, (Time, Time))| end.since(start) >= age;
-        self.rotation.bytes.is_some_and(|most| self.bytes() >= most)
+        self.rotation.bytes.is_some_and(|limit| self.bytes() >= limit)
             || self.rotation.age.zip(self.span).is_some_and(is_old)
     }
 
-    /// Names the file after its start, and begins an empty one.
+    /// Renames the file after its start time, opens an empty one in its place, and deletes the oldest rotated files.
     pub fn rotate(&mut self) -> Result<(), RecordingError> {
         let start = self.span.map_or_else(wall_clock, |(start, _)| start);
-        let name = |later| self.aside(&Time(start.0.saturating_add(later)).timestamp().unwrap_or_default());
+        let name =
+            |offset_ms| self.rotated_path(&Time(start.0.saturating_add(offset_ms)).timestamp().unwrap_or_default());
         let free = (0..1_000).map(name).find(|name| !name.exists());
-        let aside = free.ok_or_else(|| self.unwritable(ErrorKind::AlreadyExists.into()))?;
-        fs::rename(&self.path, &aside).map_err(|cause| self.unwritable(cause))?;
+        let rotated = free.ok_or_else(|| self.unwritable(ErrorKind::AlreadyExists.into()))?;
+        fs::rename(&self.path, &rotated).map_err(|cause| self.unwritable(cause))?;
         self.file = lock(&self.path).inspect_err(|_| {
-            fs::rename(&aside, &self.path).ok_or_log("undo the rotation of the recording");
+            fs::rename(&rotated, &self.path).ok_or_log("undo the rotation of the recording");
         })?;
         self.span = None;
         self.prune().map_err(|cause| self.unwritable(cause))
     }
 
-    /// `prod.rec` becomes `prod.20260301T031209000Z.rec`.
-    fn aside(&self, start: &jiff::Timestamp) -> PathBuf {
+    /// The path that the file gets when it is rotated: `prod.rec` becomes `prod.20260301T031209000Z.rec`.
+    fn rotated_path(&self, start: &jiff::Timestamp) -> PathBuf {
         let extension = self.path.extension().map(|extension| format!(".{}", extension.display()));
-        self.path.with_extension(format!("{}{}", start.strftime(STAMP), extension.unwrap_or_default()))
+        self.path.with_extension(format!("{}{}", start.strftime(TIMESTAMP_FORMAT), extension.unwrap_or_default()))
     }
 
-    /// Removes only files with a name that `aside` could have given.
+    /// Deletes the oldest rotated files. Only files with a name that `rotated_path` could have given are considered.
     fn prune(&self) -> io::Result<()> {
         let Some(keep) = self.rotation.keep else { return Ok(()) };
-        let is_ours = |name: &std::ffi::OsStr| {
-            let start = |part| jiff::civil::DateTime::strptime(STAMP, part).ok();
+        let is_rotated_file = |name: &std::ffi::OsStr| {
+            let start = |part| jiff::civil::DateTime::strptime(TIMESTAMP_FORMAT, part).ok();
             let starts = name.to_str().into_iter().flat_map(|name| name.split('.')).filter_map(start);
             starts
                 .filter_map(|start| jiff::tz::TimeZone::UTC.to_timestamp(start).ok())
-                .any(|start| self.aside(&start).file_name() == Some(name))
+                .any(|start| self.rotated_path(&start).file_name() == Some(name))
         };
         let siblings = fs::read_dir(Path::new(".").join(&self.path).with_file_name(""))?.flatten();
-        let mut older: Vec<_> = siblings.filter(|file| is_ours(&file.file_name())).map(|file| file.path()).collect();
+        let mut older: Vec<_> =
+            siblings.filter(|file| is_rotated_file(&file.file_name())).map(|file| file.path()).collect();
         older.sort();
         older.iter().rev().skip(keep.get()).try_for_each(fs::remove_file)
     }
@@ -157,6 +165,7 @@ impl Drop for Shelf {
     }
 }
 
+/// Opens or creates the file at `path`, and locks it against other recorders.
 fn lock(path: &Path) -> Result<File, RecordingError> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(RecordingError::InTheWay(path.to_owned()));

@@ -1,4 +1,4 @@
-//! A run of blocks, in files or in memory.
+//! The blocks of one recording, which lie in files or in memory, and the timeline that they cover.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -10,43 +10,45 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::RecordingError;
-use super::block::{Block, FIRST_LINE, Head, Kind};
-use super::contents::{Contents, Damage, Ending};
-use super::cursor::Cursor;
-use super::timeline::{Gap, GapKind, Timeline, date_and_time};
+use super::block::{Block, BlockHead, BlockKind, FIRST_LINE};
+use super::contents::{Damage, FileContents, FileEnding};
+use super::cursor::SeekCursor;
+use super::timeline::{Gap, GapKind, RecordingTimeline, date_and_time};
 use crate::model::text::Text;
 use crate::model::time::Time;
 
-/// It begins with a whole state, unless it is empty.
+/// The recorded history of one cluster, as a sequence of blocks. Unless it is empty, it starts with a full state.
 #[derive(Default)]
 pub struct Tape {
-    /// The cluster's.
+    /// The name of the recorded cluster.
     pub name: Text,
-    pub timeline: Timeline,
-    /// One for each stretch that is damaged, and for each file that was cut or is still being written.
+    pub timeline: RecordingTimeline,
+    /// A warning for each damaged period, and for each file that is truncated or is still being written.
     pub warnings: Vec<String>,
-    pub(super) slots: VecDeque<Slot>,
-    /// Where the last seek ended, from which the next is cheap.
-    pub(super) cursor: Option<Cursor>,
+    pub(super) index: VecDeque<IndexedBlock>,
+    /// Where the last seek ended. A seek forward from there is cheap.
+    pub(super) cursor: Option<SeekCursor>,
     bytes_in_memory: usize,
 }
 
-pub(super) struct Slot {
+/// The index entry for one block: what a seek needs to know about it, and where its bytes are.
+pub(super) struct IndexedBlock {
     pub until: Time,
     pub is_state: bool,
-    place: Place,
+    location: BlockLocation,
 }
 
-pub(super) enum Place {
+/// Where the bytes of a block are stored.
+pub(super) enum BlockLocation {
     Memory(Box<[u8]>),
     File { file: Arc<File>, offset: u64, length: usize },
 }
 
-impl Slot {
+impl IndexedBlock {
     fn bytes(&self) -> io::Result<Vec<u8>> {
-        match &self.place {
-            Place::Memory(bytes) => Ok(bytes.to_vec()),
-            Place::File { file, offset, length } => {
+        match &self.location {
+            BlockLocation::Memory(bytes) => Ok(bytes.to_vec()),
+            BlockLocation::File { file, offset, length } => {
                 let mut bytes = vec![0; *length];
                 file.read_exact_at(&mut bytes, *offset).map(|()| bytes)
             }
@@ -59,21 +61,22 @@ impl Slot {
     }
 
     fn bytes_in_memory(&self) -> usize {
-        if let Place::Memory(bytes) = &self.place { bytes.len() } else { 0 }
+        if let BlockLocation::Memory(bytes) = &self.location { bytes.len() } else { 0 }
     }
 }
 
 impl Tape {
-    pub fn blank(name: Text) -> Self {
+    pub fn empty(name: Text) -> Self {
         Self { name, ..Self::default() }
     }
 
-    /// The files of one cluster, in any order. One with nothing whole in it is passed over, if another has something.
+    /// Opens the files of one cluster, given in any order, as one recording. A file with no complete entry is skipped
+    /// with a warning, unless no file has one.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self, RecordingError> {
         let mut files = Vec::new();
         let mut empty = Vec::new();
         for path in paths.iter().map(AsRef::as_ref) {
-            match Contents::read(path) {
+            match FileContents::read(path) {
                 Err(error @ RecordingError::Empty(_)) => empty.push(error),
                 result => files.push((path, result?)),
             }
@@ -82,89 +85,96 @@ impl Tape {
             return Err(error);
         }
         files.sort_by_key(|(_, contents)| (contents.start, contents.end));
-        let mut tape = Self { warnings: empty.iter().map(ToString::to_string).collect(), ..Self::default() };
-        for (path, Contents { name, start, end, ending, damage, blocks }) in files {
-            if !tape.is_empty() && name != tape.name {
-                return Err(RecordingError::OtherCluster { path: path.to_owned(), found: name, wanted: tape.name });
+        let mut recording = Self { warnings: empty.iter().map(ToString::to_string).collect(), ..Self::default() };
+        for (path, FileContents { name, start, end, ending, damage, blocks }) in files {
+            if !recording.is_empty() && name != recording.name {
+                return Err(RecordingError::OtherCluster {
+                    path: path.to_owned(),
+                    found: name,
+                    wanted: recording.name,
+                });
             }
-            if !tape.is_empty() && start < tape.timeline.end {
+            if !recording.is_empty() && start < recording.timeline.end {
                 return Err(RecordingError::Overlap(path.to_owned()));
             }
             for Damage { from, to } in damage {
-                let shown = |time| date_and_time(time, &TimeZone::system());
-                let from = from.map_or("its start".into(), shown);
-                tape.warnings.push(format!(
+                let format_time = |time| date_and_time(time, &TimeZone::system());
+                let from = from.map_or("its start".into(), format_time);
+                recording.warnings.push(format!(
                     "{} is damaged, and has nothing from {from} to {}",
                     path.display(),
-                    shown(to)
+                    format_time(to)
                 ));
             }
-            if ending != Ending::Closed {
-                tape.warnings.push(format!(
+            if ending != FileEnding::Closed {
+                recording.warnings.push(format!(
                     "{} is cut short, damaged or still being written; reading up to its last whole entry, at {}",
                     path.display(),
                     date_and_time(end, &TimeZone::system())
                 ));
             }
-            blocks.into_iter().for_each(|(head, place)| tape.add(head, place));
+            blocks.into_iter().for_each(|(head, location)| recording.add(head, location));
         }
-        Ok(tape)
+        Ok(recording)
     }
 
     pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
+        self.index.is_empty()
     }
 
-    /// Makes the next seek start from a whole state, as the first one does.
+    /// Makes the next seek start from a full state, as the first one does.
     #[cfg(feature = "bench")]
     pub fn forget_position(&mut self) {
         self.cursor = None;
     }
 
+    /// Appends `block`, and keeps its bytes in memory.
     pub(super) fn push(&mut self, block: Block) -> io::Result<()> {
         let bytes = block.to_bytes()?;
-        self.add(block.head, Place::Memory(bytes.into()));
+        self.add(block.head, BlockLocation::Memory(bytes.into()));
         Ok(())
     }
 
-    fn add(&mut self, head: Head, place: Place) {
+    /// Adds a block to the index, and its marks and gaps to the timeline.
+    fn add(&mut self, head: BlockHead, location: BlockLocation) {
         let timeline = &mut self.timeline;
-        if self.slots.is_empty() {
+        if self.index.is_empty() {
             timeline.start = head.until;
             timeline.end = head.until;
         }
         let until = head.until.max(timeline.end);
-        let slot = Slot { until, is_state: matches!(head.kind, Kind::State(_)), place };
+        let indexed = IndexedBlock { until, is_state: matches!(head.kind, BlockKind::State(_)), location };
         match head.kind {
-            Kind::End => return,
-            Kind::Changes => {}
-            Kind::State(name) => self.name = name,
+            BlockKind::End => return,
+            BlockKind::Changes => {}
+            BlockKind::State(name) => self.name = name,
         }
-        if slot.is_state && until > timeline.end {
+        if indexed.is_state && until > timeline.end {
             timeline.add_gap(Gap { from: timeline.end, to: until, kind: GapKind::Unrecorded });
         }
         head.gaps.into_iter().for_each(|gap| timeline.add_gap(gap));
         timeline.marks.extend(head.marks);
         timeline.end = until;
-        self.bytes_in_memory += slot.bytes_in_memory();
-        self.slots.push_back(slot);
+        self.bytes_in_memory += indexed.bytes_in_memory();
+        self.index.push_back(indexed);
     }
 
-    /// Drops what is not needed in order to show `earliest`, and then the oldest of what passes `most_bytes`.
-    pub(super) fn trim(&mut self, earliest: Time, most_bytes: usize) {
-        while let Some((count, next)) = self.slots.iter().enumerate().skip(1).find(|(_, slot)| slot.is_state)
-            && (next.until <= earliest || self.bytes_in_memory > most_bytes)
+    /// Drops the blocks that are not needed to show the time `earliest`, and then more of the oldest while the rest
+    /// takes over `max_bytes`. Blocks are only dropped up to a full state.
+    pub(super) fn trim(&mut self, earliest: Time, max_bytes: usize) {
+        while let Some((count, next)) = self.index.iter().enumerate().skip(1).find(|(_, indexed)| indexed.is_state)
+            && (next.until <= earliest || self.bytes_in_memory > max_bytes)
         {
             self.timeline.forget_before(next.until);
-            self.bytes_in_memory -= self.slots.drain(..count).map(|slot| slot.bytes_in_memory()).sum::<usize>();
+            self.bytes_in_memory -= self.index.drain(..count).map(|indexed| indexed.bytes_in_memory()).sum::<usize>();
             self.cursor = None;
         }
     }
 
-    /// As a file of its own would hold it.
+    /// Writes the whole recording in the file format.
     pub(super) fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
         out.write_all(FIRST_LINE)?;
-        self.slots.iter().try_for_each(|slot| out.write_all(&slot.bytes()?))?;
+        self.index.iter().try_for_each(|indexed| out.write_all(&indexed.bytes()?))?;
         out.write_all(&Block::end(self.timeline.end).to_bytes()?)
     }
 }
