@@ -1,4 +1,4 @@
-//! Keys, and which command each is bound to.
+//! Parses and prints the names of keys, and binds keys to commands.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,11 +6,12 @@ use std::str::FromStr;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::command::{Command, Motion, Reach, Spec, TABLE};
+use super::command::{BindingScope, Command, CommandSpec, Motion, TABLE};
 use crate::model::text::Text;
 use crate::settings::OneOrMany;
 
-const NAMED: [(&str, KeyCode); 16] = [
+/// The keys that are written as a word in the settings and in the help.
+const NAMED_KEYS: [(&str, KeyCode); 16] = [
     ("enter", KeyCode::Enter),
     ("esc", KeyCode::Esc),
     ("space", KeyCode::Char(' ')),
@@ -29,17 +30,18 @@ const NAMED: [(&str, KeyCode); 16] = [
     ("pgdn", KeyCode::PageDown),
 ];
 
+/// A key together with its modifier. Shift is part of the character, and so has no variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
+pub enum Keystroke {
     Plain(KeyCode),
     Control(KeyCode),
     Alt(KeyCode),
 }
 
-impl From<KeyEvent> for Key {
+impl From<KeyEvent> for Keystroke {
     fn from(event: KeyEvent) -> Self {
         match event.code {
-            // Terminals send the same byte for both.
+            // Terminals send the same byte for ctrl-4 and for ctrl-\.
             KeyCode::Char('4') if event.modifiers.contains(KeyModifiers::CONTROL) => Self::Control(KeyCode::Char('\\')),
             code if event.modifiers.contains(KeyModifiers::CONTROL) => Self::Control(code),
             code if event.modifiers.contains(KeyModifiers::ALT) => Self::Alt(code),
@@ -48,15 +50,16 @@ impl From<KeyEvent> for Key {
     }
 }
 
-impl FromStr for Key {
+impl FromStr for Keystroke {
     type Err = BindingError;
 
     fn from_str(text: &str) -> Result<Self, BindingError> {
         let code = |name: &str| match name.chars().collect::<Vec<_>>().as_slice() {
             [single] => Some(KeyCode::Char(*single)),
-            _ => (NAMED.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, code)| *code)).or_else(
-                || name.strip_prefix(['f', 'F'])?.parse().ok().filter(|n| (1..=12).contains(n)).map(KeyCode::F),
-            ),
+            _ => (NAMED_KEYS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, code)| *code))
+                .or_else(|| {
+                    name.strip_prefix(['f', 'F'])?.parse().ok().filter(|n| (1..=12).contains(n)).map(KeyCode::F)
+                }),
         };
         let text = text.trim();
         let lower = text.to_lowercase();
@@ -69,14 +72,14 @@ impl FromStr for Key {
     }
 }
 
-impl fmt::Display for Key {
+impl fmt::Display for Keystroke {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (prefix, code) = match self {
             Self::Plain(code) => ("", code),
             Self::Control(code) => ("ctrl-", code),
             Self::Alt(code) => ("alt-", code),
         };
-        match (NAMED.iter().find(|(_, known)| known == code), code) {
+        match (NAMED_KEYS.iter().find(|(_, known)| known == code), code) {
             (Some((name, _)), _) => write!(f, "{prefix}{name}"),
             (None, KeyCode::Char(character)) => write!(f, "{prefix}{character}"),
             (None, other) => write!(f, "{prefix}{}", other.to_string().to_lowercase()),
@@ -84,6 +87,7 @@ impl fmt::Display for Key {
     }
 }
 
+/// A mistake in the `[keys]` table of the settings.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BindingError {
     #[error("`{0}` is not a key; write one such as D, ctrl-x, alt-k, f5 or pgdn")]
@@ -91,40 +95,42 @@ pub enum BindingError {
     #[error("no command is called `{0}`; `schedtop config keys` lists them")]
     Command(Text),
     #[error("`{key}` is bound to both `{first}` and `{second}`; give one of them another key, or [] for none")]
-    Clash { key: Key, first: &'static str, second: &'static str },
+    Clash { key: Keystroke, first: &'static str, second: &'static str },
 }
 
+/// The keys that are in force, each with the command that it runs.
 #[derive(Clone, Debug)]
-pub struct Bindings(Vec<(Key, Command)>);
+pub struct Bindings(Vec<(Keystroke, Command)>);
 
 impl Bindings {
-    /// The table's keys, with each command in `overrides` having those keys instead. A user's key wins over a default,
-    /// so a command that a later release adds cannot break their settings.
+    /// The default keys, except that each command in `overrides` has the keys given there. A user's key wins over a
+    /// default one, so that a command added by a later release cannot break their settings.
     pub fn new(overrides: &BTreeMap<String, OneOrMany>) -> Result<Self, BindingError> {
-        let is_called = |name: &str, wanted: &str| wanted.trim().replace('_', "-").eq_ignore_ascii_case(name);
-        if let Some(unknown) = overrides.keys().find(|wanted| !TABLE.iter().any(|spec| is_called(spec.name, wanted))) {
+        let is_named = |name: &str, wanted: &str| wanted.trim().replace('_', "-").eq_ignore_ascii_case(name);
+        if let Some(unknown) = overrides.keys().find(|wanted| !TABLE.iter().any(|spec| is_named(spec.name, wanted))) {
             return Err(BindingError::Command(unknown.as_str().into()));
         }
-        let own_keys = |spec: &Spec| overrides.iter().find(|(wanted, _)| is_called(spec.name, wanted));
-        let mut bound = Vec::<(Key, Command)>::new();
-        let holder = |bound: &[(Key, Command)], key: Key, spec: &Spec| {
-            let clashes =
-                |(other, command): &&(Key, Command)| *other == key && overlap(command.reach(), spec.command.reach());
+        let user_keys = |spec: &CommandSpec| overrides.iter().find(|(wanted, _)| is_named(spec.name, wanted));
+        let mut bound = Vec::<(Keystroke, Command)>::new();
+        let bound_to = |bound: &[(Keystroke, Command)], key: Keystroke, spec: &CommandSpec| {
+            let clashes = |(other, command): &&(Keystroke, Command)| {
+                *other == key && overlap(command.scope(), spec.command.scope())
+            };
             bound.iter().find(clashes).map(|(_, command)| *command)
         };
-        for (spec, (_, keys)) in TABLE.iter().filter_map(|spec| Some((spec, own_keys(spec)?))) {
+        for (spec, (_, keys)) in TABLE.iter().filter_map(|spec| Some((spec, user_keys(spec)?))) {
             for key in keys.all().iter().filter(|key| !key.is_empty()) {
                 let key = key.parse()?;
-                if let Some(first) = holder(&bound, key, spec) {
+                if let Some(first) = bound_to(&bound, key, spec) {
                     return Err(BindingError::Clash { key, first: first.name(), second: spec.name });
                 }
                 bound.push((key, spec.command));
             }
         }
-        for spec in TABLE.iter().filter(|spec| own_keys(spec).is_none()) {
+        for spec in TABLE.iter().filter(|spec| user_keys(spec).is_none()) {
             for key in spec.keys.split_whitespace() {
                 let key = key.parse()?;
-                if holder(&bound, key, spec).is_none() {
+                if bound_to(&bound, key, spec).is_none() {
                     bound.push((key, spec.command));
                 }
             }
@@ -132,30 +138,33 @@ impl Bindings {
         Ok(Self(bound))
     }
 
-    pub fn command(&self, key: Key, here: Reach) -> Option<Command> {
+    /// The command that `key` runs on a screen with the given scope.
+    pub fn command(&self, key: Keystroke, scope: BindingScope) -> Option<Command> {
         self.0
             .iter()
-            .find(|(bound, command)| *bound == key && overlap(command.reach(), here))
+            .find(|(bound, command)| *bound == key && overlap(command.scope(), scope))
             .map(|(_, command)| *command)
     }
 
-    pub fn motion(&self, key: Key) -> Option<Motion> {
-        if let Some(Command::Move(motion)) = self.command(key, Reach::Rows) { Some(motion) } else { None }
+    /// The motion that `key` is bound to, for use in menus and dialogs.
+    pub fn motion(&self, key: Keystroke) -> Option<Motion> {
+        if let Some(Command::Move(motion)) = self.command(key, BindingScope::Rows) { Some(motion) } else { None }
     }
 
+    /// The names of all the keys that run `command`.
     pub fn keys(&self, command: Command) -> Vec<String> {
         self.0.iter().filter(|(_, bound)| *bound == command).map(|(key, _)| key.to_string()).collect()
     }
 
-    /// How to run `command`: its first key, or else its name.
+    /// What to tell the user to press for `command`: its first key, or `:name` if it has none.
     pub fn hint(&self, command: Command) -> String {
         self.keys(command).into_iter().next().unwrap_or_else(|| format!(":{}", command.name()))
     }
 
     /// The key reference, in Markdown.
     pub fn reference(&self) -> String {
-        let section = |specs: &[Spec]| {
-            let row = |spec: &Spec| {
+        let section = |specs: &[CommandSpec]| {
+            let row = |spec: &CommandSpec| {
                 let keys: Vec<_> = self.keys(spec.command).iter().map(|key| format!("`{key}`")).collect();
                 format!("| {} | `{}` | {} |\n", keys.join(" "), spec.name, spec.help)
             };
@@ -169,8 +178,9 @@ impl Bindings {
     }
 }
 
-fn overlap(a: Reach, b: Reach) -> bool {
-    a == b || a == Reach::Everywhere || b == Reach::Everywhere
+/// Whether some screen is in both scopes.
+fn overlap(a: BindingScope, b: BindingScope) -> bool {
+    a == b || a == BindingScope::Everywhere || b == BindingScope::Everywhere
 }
 
 #[cfg(test)]
@@ -185,7 +195,7 @@ mod tests {
     #[test]
     fn keys_can_be_moved_or_turned_off() {
         let bindings = bindings("Drain = 'Ctrl+X'\nkill = []\npage_down = ['f5', 'alt-j']").unwrap();
-        let command = |key: &str| bindings.command(key.parse().unwrap(), Reach::Rows);
+        let command = |key: &str| bindings.command(key.parse().unwrap(), BindingScope::Rows);
         assert_eq!([command("ctrl-x"), command("D"), command("K")], [Some(Command::Act(Act::Drain)), None, None]);
         assert_eq!(bindings.keys(Command::Move(Motion::PageDown)), ["f5", "alt-j"]);
     }
@@ -193,7 +203,7 @@ mod tests {
     #[test]
     fn a_key_given_to_another_command_is_taken_from_its_default() {
         let bindings = bindings("drain = 'W'").unwrap();
-        assert_eq!(bindings.command("W".parse().unwrap(), Reach::Rows), Some(Command::Act(Act::Drain)));
+        assert_eq!(bindings.command("W".parse().unwrap(), BindingScope::Rows), Some(Command::Act(Act::Drain)));
         assert_eq!(bindings.hint(Command::named("write").unwrap()), ":write");
     }
 

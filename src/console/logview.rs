@@ -1,4 +1,4 @@
-//! A task's log on screen: following, wrapping and searching.
+//! The state of a task's log on the screen: following, wrapping and searching.
 
 use std::sync::Arc;
 
@@ -8,29 +8,34 @@ use crate::model::text::Text;
 /// How much of the end of a log the console reads.
 pub const TAIL_BYTES: u64 = 256 << 10;
 
+/// A task's log as the user is reading it.
 #[derive(Clone)]
 pub struct LogView {
     pub request: LogRequest,
-    pub position: Position,
-    pub lines: Lines,
-    /// In lower case.
+    pub position: LogPosition,
+    pub wrapping: LineWrapping,
+    /// The text that is being searched for, in lower case.
     pub search: String,
-    /// The log on screen, and its lines made printable.
+    /// The version of the log that is on the screen.
     shown: Option<Arc<Log>>,
+    /// The lines of `shown`, made printable.
     text: Arc<[String]>,
 }
 
+/// Which part of a log is on the screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Position {
+pub enum LogPosition {
+    /// The end of the log is shown, and new lines appear as they arrive.
     Following,
-    /// With this line at the top. The text holds still meanwhile.
+    /// The line with this index is at the top. The text is not updated meanwhile.
     At(usize),
 }
 
+/// What happens to a line of a log that is wider than the screen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lines {
+pub enum LineWrapping {
     Wrapped,
-    /// With this many cells scrolled off to the left.
+    /// The line is cut off, and this many cells are scrolled out of view on the left.
     Cut(u16),
 }
 
@@ -38,8 +43,8 @@ impl LogView {
     pub fn new(request: LogRequest) -> Self {
         Self {
             request,
-            position: Position::Following,
-            lines: Lines::Wrapped,
+            position: LogPosition::Following,
+            wrapping: LineWrapping::Wrapped,
             search: String::new(),
             shown: None,
             text: [].into(),
@@ -54,10 +59,11 @@ impl LogView {
         &self.text
     }
 
-    pub fn offer(&mut self, log: &Arc<Log>) {
-        if self.shown.is_none() || (self.position == Position::Following && self.shown.as_ref() != Some(log)) {
+    /// Shows a newer version of the log, unless the user has scrolled away from its end.
+    pub fn update_log(&mut self, log: &Arc<Log>) {
+        if self.shown.is_none() || (self.position == LogPosition::Following && self.shown.as_ref() != Some(log)) {
             let text = log.from(0).replace('\t', "    ");
-            // A tail begins in the middle of a line.
+            // The tail of a longer log starts in the middle of a line, so that line is skipped.
             let lines = text.lines().skip(usize::from(log.start() > 0 && text.trim_end().contains('\n')));
             self.text = lines.map(|line| Text::from(line).to_string()).collect();
             self.shown = Some(Arc::clone(log));
@@ -66,16 +72,16 @@ impl LogView {
 
     /// The rows that `line` takes on a screen `width` cells wide.
     pub fn rows<'a>(&self, line: &'a str, width: usize) -> Vec<std::borrow::Cow<'a, str>> {
-        match self.lines {
-            Lines::Wrapped => textwrap::wrap(
+        match self.wrapping {
+            LineWrapping::Wrapped => textwrap::wrap(
                 line,
                 textwrap::Options::new(width.max(1)).wrap_algorithm(textwrap::WrapAlgorithm::FirstFit),
             ),
-            Lines::Cut(_) => vec![line.into()],
+            LineWrapping::Cut(_) => vec![line.into()],
         }
     }
 
-    /// The line at the top when the last is at the bottom.
+    /// The index of the top line when the log is scrolled to its end.
     pub fn last_top(&self, width: usize, height: usize) -> usize {
         let mut rows = 0;
         let overflows = |line: &String| {
@@ -85,13 +91,15 @@ impl LogView {
         self.text.iter().rposition(overflows).map_or(0, |at| (at + 1).min(self.text.len() - 1))
     }
 
+    /// The index of the line at the top of the screen.
     pub fn top(&self, width: usize, height: usize) -> usize {
         match self.position {
-            Position::Following => self.last_top(width, height),
-            Position::At(line) => line,
+            LogPosition::Following => self.last_top(width, height),
+            LogPosition::At(line) => line,
         }
     }
 
+    /// The indexes of the lines that contain the search text.
     pub fn matches(&self) -> impl DoubleEndedIterator<Item = usize> {
         let is_match = |at: &usize| !self.search.is_empty() && self.text[*at].to_lowercase().contains(&self.search);
         (0..self.text.len()).filter(is_match)

@@ -1,25 +1,29 @@
-//! Lays nodes out as cells, as roomily as still gets them all on one screen.
+//! Lays out the node map, with the largest cells that still fit every node on one screen.
 
 use unicode_width::UnicodeWidthStr;
 
 use super::view::TableView;
 
+/// The position of every cell and label in the node map.
 pub struct NodeMap {
-    /// The column and the line of each row of the view.
+    /// The column and the line of each node's cell, in the order of the view's rows.
     pub cells: Vec<(usize, usize)>,
+    /// The column, the line and the text of each group's label.
     pub labels: Vec<(usize, usize, String)>,
-    /// Its width and height.
+    /// The width and the height of one cell.
     pub cell: (usize, usize),
 }
 
+/// How large the cells are drawn, and how far apart.
 #[derive(Clone, Copy)]
 struct Density {
     cell: (usize, usize),
-    /// From one cell to the next, across and down.
+    /// The distance from the start of one cell to the start of the next, across and down.
     pitch: (usize, usize),
     longest_label: usize,
 }
 
+/// The densities to try, from the most spacious to the most compact.
 const DENSITIES: [Density; 7] = [
     Density { cell: (7, 4), pitch: (9, 5), longest_label: 24 },
     Density { cell: (4, 2), pitch: (5, 3), longest_label: 24 },
@@ -29,10 +33,11 @@ const DENSITIES: [Density; 7] = [
     Density { cell: (1, 1), pitch: (1, 1), longest_label: 4 },
     Density { cell: (1, 1), pitch: (1, 1), longest_label: 0 },
 ];
-/// If nothing fits, the map scrolls, and may as well keep its labels.
+/// The density to use if none fits. The map then has to scroll anyway, so it keeps its labels.
 const SCROLLING: Density = Density { cell: (1, 1), pitch: (1, 1), longest_label: 16 };
 
 impl NodeMap {
+    /// Lays out the rows of `view`, grouped by the column that the view is sorted by.
     pub fn of(view: &TableView, width: usize, height: usize) -> Self {
         let column = view.query.sort.map_or(0, |sort| sort.column);
         let names: Vec<_> = view.rows().iter().map(|row| row.value(column).text()).collect();
@@ -41,26 +46,28 @@ impl NodeMap {
             .collect();
         let may_fit =
             |density: &&Density| names.len() <= width.div_ceil(density.pitch.0) * height.div_ceil(density.pitch.1);
-        let mut maps = DENSITIES.iter().filter(may_fit).map(|density| Self::at(*density, &groups, width.max(8)));
+        let mut maps =
+            DENSITIES.iter().filter(may_fit).map(|density| Self::with_density(*density, &groups, width.max(8)));
         maps.find(|map| map.cells.last().is_none_or(|(_, line)| line + map.cell.1 <= height))
-            .unwrap_or_else(|| Self::at(SCROLLING, &groups, width.max(8)))
+            .unwrap_or_else(|| Self::with_density(SCROLLING, &groups, width.max(8)))
     }
 
-    fn at(density: Density, groups: &[(String, usize)], width: usize) -> Self {
+    /// Lays out `groups`, each a label and a number of nodes, at the given density.
+    fn with_density(density: Density, groups: &[(String, usize)], width: usize) -> Self {
         let (across, down) = density.pitch;
         let label_width =
             groups.iter().map(|(name, _)| name.width()).max().unwrap_or(0).min(density.longest_label).min(width / 3);
         let indent = label_width + usize::from(label_width > 0);
         let largest = groups.iter().map(|(_, nodes)| *nodes).max().unwrap_or(0);
         // Labelled groups start in columns, so that they can be compared down the screen.
-        let slot = |nodes: usize| if indent > 0 { indent + largest * across + 1 } else { nodes + 1 };
+        let group_width = |nodes: usize| if indent > 0 { indent + largest * across + 1 } else { nodes + 1 };
         let mut map = Self { cells: Vec::new(), labels: Vec::new(), cell: density.cell };
         let mut start = 0;
         let mut line = 0;
         for (name, nodes) in groups {
-            if start > 0 && (start >= width || (indent > 0 && start + slot(*nodes) - 1 > width)) {
+            if start > 0 && (start >= width || (indent > 0 && start + group_width(*nodes) - 1 > width)) {
                 start = 0;
-                line = line + down;
+                line += down;
             }
             if indent > 0 {
                 let skipped = name.chars().count().saturating_sub(label_width);
@@ -70,22 +77,22 @@ impl NodeMap {
             for _ in 0..*nodes {
                 if x + density.cell.0 > width {
                     x = indent;
-                    line = line + down;
+                    line += down;
                 }
                 map.cells.push((x, line));
                 x += across;
             }
-            start = if indent > 0 { start + slot(*nodes) } else { x + 1 };
+            start = if indent > 0 { start + group_width(*nodes) } else { x + 1 };
         }
         map
     }
 
-    /// The first line on screen, with the cursor on `index`.
+    /// The first line on the screen when the cursor is on the cell `index`. The map scrolls by whole pages.
     pub fn top(&self, index: usize, height: usize) -> usize {
         self.cells.get(index).map_or(0, |(_, line)| line - line % height.max(1))
     }
 
-    /// The cell nearest to `x` on the line that is nearest to `line`.
+    /// The index of the cell nearest to `x`, on the line nearest to `line`. Only lines that pass `among` count.
     pub fn nearest(&self, x: usize, line: usize, among: impl Fn(usize) -> bool) -> Option<usize> {
         let candidates = self.cells.iter().enumerate().filter(|(_, (_, at))| among(*at));
         candidates.min_by_key(|(_, (across, at))| (at.abs_diff(line), across.abs_diff(x))).map(|(index, _)| index)

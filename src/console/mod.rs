@@ -1,4 +1,8 @@
-//! The console: state, an update step that returns effects, and drawing that only reads.
+//! The full-screen terminal console.
+//!
+//! `state` holds all that the console knows. `update` applies an event to that state and returns effects, without any
+//! I/O. `draw` only reads the state. `runtime` is the loop that waits for events, carries out the effects and writes to
+//! the terminal.
 
 mod command;
 mod draw;

@@ -1,7 +1,7 @@
-//! The words of pages and dialogs.
+//! Writes the text of pages and dialogs: help, a row's details, why something waits, and confirmations.
 
 use super::command::TABLE;
-use super::state::{Console, Content, Departure, Dialog, Question};
+use super::state::{Console, Dialog, Leave, PageContent, WhyQuestion};
 use crate::diagnose::explain;
 use crate::listing::column::Row;
 use crate::listing::topics::TopicKind;
@@ -11,7 +11,7 @@ use crate::model::prose::{Paragraph, Voice};
 use crate::model::table::Status;
 use crate::model::units;
 
-impl Content {
+impl PageContent {
     pub fn title(&self) -> String {
         match self {
             Self::Help => "Keys".into(),
@@ -34,7 +34,7 @@ impl Content {
 fn help(console: &Console) -> Vec<Paragraph> {
     let mut text = Vec::new();
     let mut group = "";
-    for spec in TABLE.iter().filter(|spec| console.offers(spec.command)) {
+    for spec in TABLE.iter().filter(|spec| console.is_available(spec.command)) {
         if std::mem::replace(&mut group, spec.command.group()) != group {
             text.push(Voice::Heading.says(group));
         }
@@ -44,6 +44,7 @@ fn help(console: &Console) -> Vec<Paragraph> {
     text
 }
 
+/// Lists every field of a row. A node, an app or a task shows its current values for as long as it exists.
 fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragraph> {
     let snapshot = console.snapshot();
     let clock = console.clock();
@@ -62,11 +63,12 @@ fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragrap
         .filter(|(_, value)| *value != Value::Blank);
     let mut text: Vec<_> =
         values.map(|(name, value)| Voice::Item.says(format!("{name:<18}{}", value.show(&clock)))).collect();
-    text.extend(current.is_none().then(|| Voice::Aside.says("As it stood when this page was opened.")));
+    text.extend(current.is_none().then(|| Voice::Aside.says("These values are from when this page was opened.")));
     text
 }
 
-fn why(console: &Console, question: &Question) -> Vec<Paragraph> {
+/// Explains why something is waiting, or says why no explanation is available.
+fn why(console: &Console, question: &WhyQuestion) -> Vec<Paragraph> {
     let snapshot = console.snapshot();
     let clock = console.clock();
     let mut text = match snapshot.waits.status.as_of(clock.now) {
@@ -76,15 +78,16 @@ fn why(console: &Console, question: &Question) -> Vec<Paragraph> {
             vec![Voice::Warning.says(format!("This is stale, from {} ago: {why}", units::age(clock.now.since(at))))]
         }
         Status::Stale { why, .. } | Status::Refused(why) | Status::Unsupported(why) => {
-            return vec![Voice::Danger.says(format!("This cannot be worked out: {why}"))];
+            return vec![Voice::Danger.says(format!("No explanation is available: {why}"))];
         }
     };
     text.extend(match question {
-        Question::App(app) => explain::of_app(snapshot, app, &clock),
-        Question::Apps(scope) => explain::of_scope(snapshot, scope, &clock),
-        Question::Task(id) => snapshot
-            .task(id)
-            .map_or_else(|| vec![Voice::Plain.says(format!("{id} has gone."))], |task| explain::of_task(task, &clock)),
+        WhyQuestion::App(app) => explain::of_app(snapshot, app, &clock),
+        WhyQuestion::Apps(scope) => explain::of_scope(snapshot, scope, &clock),
+        WhyQuestion::Task(id) => snapshot.task(id).map_or_else(
+            || vec![Voice::Plain.says(format!("{id} no longer exists."))],
+            |task| explain::of_task(task, &clock),
+        ),
     });
     text
 }
@@ -97,8 +100,8 @@ impl Dialog {
     }
 }
 
-impl Departure {
-    /// A verb for it, and what it would do to the scheduler in this process.
+impl Leave {
+    /// The verb for the dialog's title, and a description of what would happen to the scheduler in this process.
     pub fn describe(&self, console: &Console) -> (&'static str, Vec<Paragraph>) {
         let totals = console.live.totals.get();
         let tasks = |count: Option<i64>, state: &str| {
@@ -106,12 +109,12 @@ impl Departure {
         };
         let running = tasks(totals.and_then(|totals| totals.running_tasks), "running");
         let pending = totals.and_then(|totals| totals.pending_tasks).filter(|pending| *pending > 0);
-        let (verb, danger) = match self {
+        let (verb, warning) = match self {
             Self::Suspend => (
                 "Suspend",
                 format!(
-                    "The scheduler runs in this process, and stands still until `fg`: no task starts, and no client \
-                     is answered. {running} will carry on unwatched."
+                    "The scheduler runs in this process, and is paused until `fg`: no task starts, and no client \
+                     gets an answer. {running} will keep running without supervision."
                 ),
             ),
             Self::Quit(_) | Self::Switch(_) => (
@@ -124,7 +127,8 @@ impl Departure {
         };
         let queued =
             pending.map(|count| Voice::Plain.says(format!("{} will stay queued.", tasks(Some(count), "pending"))));
-        let advice = Voice::Aside.says("A scheduler started with `schedtop serve` outlives its consoles.");
-        (verb, [Voice::Warning.says(danger)].into_iter().chain(queued).chain([advice]).collect())
+        let advice =
+            Voice::Aside.says("A scheduler started with `schedtop serve` keeps running after its consoles close.");
+        (verb, [Voice::Warning.says(warning)].into_iter().chain(queued).chain([advice]).collect())
     }
 }

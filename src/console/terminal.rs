@@ -1,4 +1,4 @@
-//! Takes the terminal over, and gives it back whatever happens.
+//! Takes over the terminal, writes screens to it, reads its input, and restores it whatever happens.
 
 use std::io::{self, Write};
 
@@ -13,25 +13,27 @@ use rustix::process::{Signal, kill_current_process_group};
 use tokio::sync::mpsc;
 use unicode_width::UnicodeWidthStr;
 
-use super::state::Mouse;
-use super::update::Event;
+use super::state::MouseMode;
+use super::update::ConsoleEvent;
 
-/// Terminals drop a longer clipboard sequence without a word.
-const LONGEST_COPY: usize = 74_000;
-const MOST_COLUMNS: u16 = 1_000;
-const MOST_ROWS: u16 = 400;
+/// The most bytes that can be copied. Terminals silently drop a longer clipboard sequence.
+const MAX_COPY_BYTES: usize = 74_000;
+const MAX_COLUMNS: u16 = 1_000;
+const MAX_ROWS: u16 = 400;
 
+/// The terminal in raw mode, on its alternate screen. Dropping this restores the terminal.
 pub struct Terminal {
-    /// What the terminal shows; nothing, if that is not known.
+    /// What the terminal shows now. The buffer is empty if that is not known.
     shown: Buffer,
 }
 
 impl Terminal {
-    pub fn take(mouse: Mouse) -> io::Result<Self> {
-        let report = std::panic::take_hook();
+    /// Takes over the terminal, and installs a panic hook that restores it.
+    pub fn take(mouse: MouseMode) -> io::Result<Self> {
+        let previous_hook = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            give_back();
-            report(panic);
+            restore();
+            previous_hook(panic);
             // A panic on another thread would otherwise leave the console drawing on the shell.
             std::process::exit(101);
         }));
@@ -41,19 +43,19 @@ impl Terminal {
         Ok(taken)
     }
 
-    fn enter(&mut self, mouse: Mouse) -> io::Result<()> {
-        self.forget();
+    fn enter(&mut self, mouse: MouseMode) -> io::Result<()> {
+        self.invalidate();
         terminal::enable_raw_mode()?;
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
-        if mouse == Mouse::Captured { set_mouse(mouse) } else { Ok(()) }
+        if mouse == MouseMode::Captured { set_mouse(mouse) } else { Ok(()) }
     }
 
-    /// The next screen is sent whole.
-    pub fn forget(&mut self) {
+    /// Forgets what the terminal shows, so that the next screen is sent in full.
+    pub fn invalidate(&mut self) {
         self.shown = Buffer::default();
     }
 
-    /// Sends the cells that differ from the last screen's, and says how many bytes that took: none, if none does.
+    /// Sends the cells that differ from the last screen, and returns how many bytes that took.
     pub fn show(&mut self, screen: Buffer) -> io::Result<usize> {
         if self.shown == screen {
             return Ok(0);
@@ -70,9 +72,9 @@ impl Terminal {
         io::stdout().flush().map(|()| bytes.len())
     }
 
-    /// Does what ctrl-z does in a shell, and returns at `fg`.
-    pub fn suspend(&mut self, mouse: Mouse) -> io::Result<()> {
-        give_back();
+    /// Stops the process as ctrl-z does in a shell, and returns after `fg`.
+    pub fn suspend(&mut self, mouse: MouseMode) -> io::Result<()> {
+        restore();
         kill_current_process_group(Signal::TSTP)?;
         self.enter(mouse)
     }
@@ -82,33 +84,34 @@ pub fn area() -> io::Result<Rect> {
     terminal::size().map(|(width, height)| drawn_area(width, height))
 }
 
-/// A terminal can claim any size, and each cell takes memory.
+/// Limits the area to draw in, because a terminal can claim any size and each cell takes memory.
 fn drawn_area(width: u16, height: u16) -> Rect {
-    Rect::new(0, 0, width.min(MOST_COLUMNS), height.min(MOST_ROWS))
+    Rect::new(0, 0, width.min(MAX_COLUMNS), height.min(MAX_ROWS))
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 
-/// After a hang-up there is nobody left to tell of a failure.
-fn give_back() {
+/// Restores the terminal. Errors are ignored, because after a hang-up there is nobody to report them to.
+fn restore() {
     let _ = execute!(io::stdout(), DisableMouseCapture, DisableBracketedPaste, LeaveAlternateScreen, cursor::Show);
     let _ = terminal::disable_raw_mode();
 }
 
-/// Input has a thread of its own, because crossterm's read never returns once the terminal hangs up.
-pub fn input() -> mpsc::UnboundedReceiver<Event> {
+/// Starts reading keys, pastes, clicks and resizes. This needs a thread of its own, because crossterm's read never
+/// returns once the terminal hangs up.
+pub fn input() -> mpsc::UnboundedReceiver<ConsoleEvent> {
     let (sender, events) = mpsc::unbounded_channel();
     std::thread::spawn(move || {
         while let Ok(raw) = event::read() {
             let event = match raw {
-                event::Event::Key(key) if !key.is_release() => Event::Key(key.into()),
-                event::Event::Paste(text) => Event::Paste(text),
-                event::Event::Mouse(mouse) if !mouse.kind.is_moved() => Event::Mouse(mouse),
-                event::Event::Resize(width, height) => Event::Resize(drawn_area(width, height)),
+                event::Event::Key(key) if !key.is_release() => ConsoleEvent::Key(key.into()),
+                event::Event::Paste(text) => ConsoleEvent::Paste(text),
+                event::Event::Mouse(mouse) if !mouse.kind.is_moved() => ConsoleEvent::Mouse(mouse),
+                event::Event::Resize(width, height) => ConsoleEvent::Resize(drawn_area(width, height)),
                 _ => continue,
             };
             if sender.send(event).is_err() {
@@ -119,16 +122,16 @@ pub fn input() -> mpsc::UnboundedReceiver<Event> {
     events
 }
 
-pub fn set_mouse(mouse: Mouse) -> io::Result<()> {
+pub fn set_mouse(mouse: MouseMode) -> io::Result<()> {
     match mouse {
-        Mouse::Captured => execute!(io::stdout(), EnableMouseCapture),
-        Mouse::Released => execute!(io::stdout(), DisableMouseCapture),
+        MouseMode::Captured => execute!(io::stdout(), EnableMouseCapture),
+        MouseMode::Released => execute!(io::stdout(), DisableMouseCapture),
     }
 }
 
 /// Asks the terminal to fill its clipboard (OSC 52), which needs no program at either end of SSH.
 pub fn copy(text: &str) -> io::Result<()> {
-    if text.len() > LONGEST_COPY {
+    if text.len() > MAX_COPY_BYTES {
         return Err(io::Error::other("it is too long for a terminal's clipboard; save it to a file instead"));
     }
     let sequence = format!("\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text));

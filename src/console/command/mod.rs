@@ -1,22 +1,25 @@
-//! Commands. Key dispatch, the `:` line, hints, help and the key reference all come from their one table.
+//! The console's commands. Key dispatch, the `:` line, hints, help and the key reference all come from one table of
+//! them.
 
 mod table;
 
 pub use self::table::TABLE;
 use crate::listing::topics::TopicKind;
 
+/// Something that a user can do with a key or on the `:` line. Each variant is a group with its own handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
     Move(Motion),
     Go(Go),
-    Shape(Shape),
+    Table(TableCommand),
     Act(Act),
     Log(LogCommand),
     Rewind(Rewind),
-    Play(Play),
-    Console(Meta),
+    Play(PlayCommand),
+    Console(ConsoleCommand),
 }
 
+/// A movement of the cursor, of the scroll position, or of the focus between panes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
     Up,
@@ -33,16 +36,22 @@ pub enum Motion {
     PreviousPane,
 }
 
+/// A command that changes which screen is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Go {
     Overview,
     View(TopicKind),
     Map,
+    /// Drills down into the row under the cursor.
     Open,
+    /// Shows the focused pane full screen, or returns from any other screen to the overview.
     Expand,
     Back,
+    /// Closes the top screen, or quits if the overview is shown.
     Leave,
+    /// Switches between the current view and the one before it.
     Last,
+    /// Goes back in the history of views, as a browser does.
     Earlier,
     Later,
     Details,
@@ -51,8 +60,9 @@ pub enum Go {
     Help,
 }
 
+/// A command that filters, sorts or marks the rows of a table, or chooses its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum TableCommand {
     Filter,
     Sort,
     SortLeft,
@@ -60,12 +70,14 @@ pub enum Shape {
     Reverse,
     Columns,
     Wide,
+    /// Regroups the map by rack or by partition, or toggles debug events in the table of events.
     Variant,
     Mark,
     MarkRange,
     Unmark,
 }
 
+/// A command that changes the cluster. Each one opens a dialog that asks for confirmation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Act {
     Disable,
@@ -80,6 +92,7 @@ pub enum Act {
     ResizeQueue,
 }
 
+/// A command that applies only while a task's log is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogCommand {
     Search,
@@ -90,27 +103,30 @@ pub enum LogCommand {
     File,
 }
 
+/// A command that chooses which moment is shown, or saves the rewind buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rewind {
-    Seconds(Way),
-    Minute(Way),
-    Event(Way),
-    /// To an alert, a preemption or an action.
-    Highlight(Way),
+    Seconds(TimeDirection),
+    Minute(TimeDirection),
+    Event(TimeDirection),
+    /// Steps to an alert, a run of preemptions or an action.
+    Highlight(TimeDirection),
     Seek,
     Oldest,
     Now,
     Write,
 }
 
+/// The direction of a step through time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
+pub enum TimeDirection {
     Back,
     Forward,
 }
 
+/// A control of a simulation. The controls for pausing and for speed also apply to playback of the past.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Play {
+pub enum PlayCommand {
     Pause,
     Step,
     Faster,
@@ -124,8 +140,9 @@ pub enum Play {
     Dismiss,
 }
 
+/// A command that concerns the console itself, and not the cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Meta {
+pub enum ConsoleCommand {
     Prompt,
     Freeze,
     Refresh,
@@ -136,79 +153,85 @@ pub enum Meta {
     Mouse,
     Suspend,
     Quit,
-    QuitLeavingScreen,
+    QuitKeepingScreen,
 }
 
-pub struct Spec {
+/// One row of the command table.
+pub struct CommandSpec {
     pub command: Command,
-    /// After `:`, and in the settings.
+    /// The name that is typed after `:`, and that the `[keys]` settings use.
     pub name: &'static str,
-    /// Separated by spaces.
+    /// The default keys, separated by spaces.
     pub keys: &'static str,
+    /// What the command does, for the help page and for the key reference in the manual.
     pub help: &'static str,
 }
 
-/// Where a command's keys are live. Two commands may share a key only if they are never live together.
+/// The screens on which a command's keys work. Two commands may share a key only if their scopes do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum BindingScope {
     Everywhere,
+    /// Every screen except a log.
     Rows,
     Log,
 }
 
 impl Command {
-    pub fn reach(self) -> Reach {
+    pub fn scope(self) -> BindingScope {
         match self {
-            Self::Log(_) => Reach::Log,
-            Self::Shape(_)
+            Self::Log(_) => BindingScope::Log,
+            Self::Table(_)
             | Self::Act(_)
             | Self::Go(Go::Why | Go::Details | Go::Logs)
-            | Self::Console(Meta::Freeze) => Reach::Rows,
-            _ => Reach::Everywhere,
+            | Self::Console(ConsoleCommand::Freeze) => BindingScope::Rows,
+            _ => BindingScope::Everywhere,
         }
     }
 
+    /// The heading under which the help page and the key reference list this command.
     pub fn group(self) -> &'static str {
         match self {
             Self::Move(_) => "Move",
             Self::Go(_) => "Go",
-            Self::Shape(_) => "Filter, sort and mark",
-            Self::Act(_) => "Act, after a dialog",
+            Self::Table(_) => "Filter, sort and mark",
+            Self::Act(_) => "Actions, which ask for confirmation",
             Self::Log(_) => "In a log",
             Self::Rewind(_) => "Rewind",
-            Self::Play(play) if play.is_pace() => "In a simulation, or in the past",
+            Self::Play(play) if play.controls_time() => "In a simulation, or in the past",
             Self::Play(_) => "In a simulation",
             Self::Console(_) => "Console",
         }
     }
 
-    pub fn is_for_the_present(self) -> bool {
-        matches!(self, Self::Act(_)) || matches!(self, Self::Play(play) if !play.is_pace())
+    /// Whether this command changes the cluster, and so is refused while the past is shown.
+    pub fn changes_the_cluster(self) -> bool {
+        matches!(self, Self::Act(_)) || matches!(self, Self::Play(play) if !play.controls_time())
     }
 
     pub fn name(self) -> &'static str {
         TABLE.iter().find(|spec| spec.command == self).map_or("", |spec| spec.name)
     }
 
-    /// The command with this name, or the only one whose name begins so.
+    /// The command with this name or alias, or else the only command whose name starts with `name`.
     pub fn named(name: &str) -> Option<Self> {
-        let name = match name.to_lowercase() {
-            short if short == "q" => "quit".into(),
-            short if short == "no" => "nodes".into(),
-            short if short == "context" => "ctx".into(),
-            yarns if yarns == "containers" => "tasks".into(),
-            yarns if yarns == "applications" => "apps".into(),
+        let lowercase = name.to_lowercase();
+        let name = match lowercase.as_str() {
+            "q" => "quit",
+            "no" => "nodes",
+            "context" => "ctx",
+            "containers" => "tasks",
+            "applications" => "apps",
             name => name,
         };
-        let mut similar = TABLE.iter().filter(|spec| spec.name.starts_with(&name));
-        let only = similar.next().filter(|_| similar.next().is_none());
+        let mut prefixed = TABLE.iter().filter(|spec| spec.name.starts_with(name));
+        let only = prefixed.next().filter(|_| prefixed.next().is_none());
         TABLE.iter().find(|spec| spec.name == name).or(only).map(|spec| spec.command)
     }
 }
 
-impl Play {
-    /// Whether it bears only on how time passes.
-    pub fn is_pace(self) -> bool {
+impl PlayCommand {
+    /// Whether this command only controls how time passes, and changes nothing in the cluster.
+    pub fn controls_time(self) -> bool {
         matches!(self, Self::Pause | Self::Step | Self::Faster | Self::Slower | Self::Speed)
     }
 }

@@ -1,116 +1,151 @@
-//! Every command, with its name, its keys and what it does.
+//! The table of every command, with its name, its default keys and its help text.
 
-use super::{Act, Command, Go, LogCommand, Meta, Motion, Play, Rewind, Shape, Spec, Way};
+use super::TimeDirection::{Back, Forward};
+use super::{Act, Command, CommandSpec, ConsoleCommand, Go, LogCommand, Motion, PlayCommand, Rewind, TableCommand};
 use crate::listing::topics::TopicKind;
 
-const fn spec(command: Command, name: &'static str, keys: &'static str, help: &'static str) -> Spec {
-    Spec { command, name, keys, help }
+/// Every command, in the order of the help page and of the key reference in `docs/keys.md`. The commands of one group
+/// must stay together. Users' settings refer to commands by name, so a name must never change.
+#[rustfmt::skip]
+pub const TABLE: &[CommandSpec] = &[
+    go(Go::Overview, "overview", "0", "All five panes on one screen"),
+    view(TopicKind::Nodes, "nodes", "1", "Nodes, those with problems first"),
+    view(TopicKind::Pending, "pending", "2", "Pending tasks for each priority"),
+    view(TopicKind::Queues, "queues", "3", "The queue tree"),
+    view(TopicKind::Preemptions, "preemptions", "4", "Recent preemptions"),
+    view(TopicKind::Load, "load", "5", "How busy the scheduler itself is"),
+    view(TopicKind::Apps, "apps", "a", "Apps"),
+    view(TopicKind::Users, "users", "u", "How much of the cluster each user is using"),
+    view(TopicKind::Tasks, "tasks", "t", "All tasks"),
+    view(TopicKind::Events, "events", "v", "Events, such as a node or an app changing state"),
+    view(TopicKind::Alerts, "alerts", "!", "Current alerts"),
+    view(TopicKind::Actions, "actions", "H", "Actions taken from this machine"),
+    go(Go::Map, "map", "m", "A map with one cell for each node"),
+    go(Go::Open, "open", "enter", "Open this row: from queue to apps, tasks and node"),
+    go(Go::Expand, "expand", "e", "Show this pane full screen, or return to the overview"),
+    go(Go::Why, "why", "w", "Explain why this is waiting, and how to fix it"),
+    go(Go::Details, "details", "d", "Show every field of this row"),
+    go(Go::Logs, "logs", "l", "Show the end of this task's log"),
+    go(Go::Back, "back", "esc", "Clear the filter, or go back"),
+    go(Go::Leave, "leave", "q", "Go back, or quit from the overview"),
+    go(Go::Last, "last", "-", "Switch to the view that was open before this one"),
+    go(Go::Earlier, "earlier", "[", "Go back in the history of views"),
+    go(Go::Later, "later", "]", "Go forward in the history of views"),
+    go(Go::Help, "help", "?", "Show this list of keys"),
+
+    act(Act::Disable, "disable", "X", "Stop placing new tasks on a node: `disable [REASON]`"),
+    act(Act::Drain, "drain", "D", "Disable a node, and preempt its tasks at a deadline: `drain [10m] [REASON]`"),
+    act(Act::Enable, "enable", "E", "Put a disabled or drained node back in service: `enable [MEMORY CORES]`"),
+    act(Act::Kill, "kill", "K", "Kill a task or an app"),
+    act(Act::Preempt, "preempt", "P", "Preempt a task, which frees its resources"),
+    act(Act::MoveApp, "move", "M", "Move an app to another queue: `move QUEUE`"),
+    act(Act::Priority, "priority", "R", "Change an app's priority: `priority N`"),
+    act(Act::StopQueue, "stop", "S", "Stop a queue, so that it accepts no new apps"),
+    act(Act::StartQueue, "start", "T", "Start a stopped queue, so that it accepts apps again"),
+    act(Act::ResizeQueue, "resize", "Z", "Resize a queue: `resize [CAPACITY] [max=N] [SIBLING=N]`"),
+
+    table(TableCommand::Filter, "filter", "/", "Filter as you type: `etl`, `!spark`, `mem>4GiB`"),
+    table(TableCommand::Sort, "sort", "s", "Choose the column to sort by"),
+    table(TableCommand::SortLeft, "sort-left", "<", "Sort by the column to the left"),
+    table(TableCommand::SortRight, "sort-right", ">", "Sort by the column to the right"),
+    table(TableCommand::Reverse, "reverse", "r", "Reverse the sort"),
+    table(TableCommand::Columns, "columns", "C", "Choose which columns to show"),
+    table(TableCommand::Wide, "wide", "ctrl-w", "Show every column that fits"),
+    table(TableCommand::Variant, "variant", "z", "Map: group by rack or partition. Events: show debug level"),
+    table(TableCommand::Mark, "mark", "space", "Mark a row; actions apply to all marked rows"),
+    table(TableCommand::MarkRange, "mark-range", "ctrl-space", "Mark every row from the nearest mark to the cursor"),
+    table(TableCommand::Unmark, "unmark", "ctrl-\\", "Clear the marks"),
+
+    motion(Motion::Up, "up", "k up", "Move up"),
+    motion(Motion::Down, "down", "j down", "Move down"),
+    motion(Motion::Left, "left", "left", "Move left in the overview, the map or a log"),
+    motion(Motion::Right, "right", "right", "Move right in the overview, the map or a log"),
+    motion(Motion::PageUp, "page-up", "pgup", "Move up a page"),
+    motion(Motion::PageDown, "page-down", "pgdn", "Move down a page"),
+    motion(Motion::HalfUp, "half-up", "ctrl-u", "Move up half a page"),
+    motion(Motion::HalfDown, "half-down", "ctrl-d", "Move down half a page"),
+    motion(Motion::Top, "top", "g home", "Go to the first row"),
+    motion(Motion::Bottom, "bottom", "G end", "Go to the last row"),
+    motion(Motion::NextPane, "next-pane", "tab", "Go to the next pane"),
+    motion(Motion::PreviousPane, "previous-pane", "shift-tab", "Go to the previous pane"),
+
+    log(LogCommand::Search, "search", "/", "Search the log"),
+    log(LogCommand::Next, "next-match", "n", "Go to the next match"),
+    log(LogCommand::Previous, "previous-match", "N", "Go to the previous match"),
+    log(LogCommand::Wrap, "wrap", "w", "Turn wrapping of long lines on or off"),
+    log(LogCommand::Follow, "follow", "f", "Start or stop following the end of the log"),
+    log(LogCommand::File, "file", "l", "Choose another of the task's log files"),
+
+    rewind(Rewind::Seconds(Back), "rewind", "(", "Go back 10 seconds, or as in `rewind 90s`"),
+    rewind(Rewind::Seconds(Forward), "forward", ")", "Go forward 10 seconds, or as in `forward 90s`"),
+    rewind(Rewind::Minute(Back), "minute-back", "J", "Go back a minute"),
+    rewind(Rewind::Minute(Forward), "minute-forward", "L", "Go forward a minute"),
+    rewind(Rewind::Event(Back), "event-back", ",", "Go to the previous event"),
+    rewind(Rewind::Event(Forward), "event-forward", ";", "Go to the next event"),
+    rewind(Rewind::Highlight(Back), "jump-back", "{", "Go to the previous alert, action or series of preemptions"),
+    rewind(Rewind::Highlight(Forward), "jump-forward", "}", "Go to the next alert, action or series of preemptions"),
+    rewind(Rewind::Seek, "seek", "@", "Go to a time: `seek 03:12`, `seek -5m`, `seek +90s`"),
+    rewind(Rewind::Oldest, "oldest", "^", "Go to the oldest moment kept"),
+    rewind(Rewind::Now, "now", "$", "Return to the present, or go to the end of a recording"),
+    rewind(Rewind::Write, "write", "W", "Save the rewind buffer as a recording: `write [FILE]`"),
+
+    play(PlayCommand::Pause, "pause", "p", "Pause or resume"),
+    play(PlayCommand::Step, "step", ".", "Advance to the next change, or by one second in the past"),
+    play(PlayCommand::Faster, "faster", "+ =", "Double the speed"),
+    play(PlayCommand::Slower, "slower", "_", "Halve the speed"),
+    play(PlayCommand::Speed, "speed", "", "Set the speed: `speed 10`"),
+    play(PlayCommand::Burst, "burst", "b", "Submit a burst of tasks: `burst [PRIORITY] [TASKS]`"),
+    play(PlayCommand::AddNode, "add-node", "A", "Add a node"),
+    play(PlayCommand::FailNode, "fail-node", "F", "Make this node fail"),
+    play(PlayCommand::RestoreNode, "restore-node", "U", "Bring this failed node back up"),
+    play(PlayCommand::Scenario, "scenario", "o", "Switch to another scenario"),
+    play(PlayCommand::Dismiss, "dismiss", "x", "Hide the line of suggestions"),
+
+    console(ConsoleCommand::Prompt, "command", ":", "Run any command by its name; tab completes the name"),
+    console(ConsoleCommand::Freeze, "freeze", "f", "Freeze or unfreeze the view; the cluster keeps running"),
+    console(ConsoleCommand::Refresh, "refresh", "ctrl-r", "Fetch all data again now"),
+    console(ConsoleCommand::Copy, "copy", "c", "Copy the row's name or the page to the clipboard, also over SSH"),
+    console(ConsoleCommand::Save, "save", "ctrl-s", "Save the table or the page to a file"),
+    console(ConsoleCommand::Theme, "theme", "", "Switch to another theme"),
+    console(ConsoleCommand::Context, "ctx", "", "Switch to another context"),
+    console(ConsoleCommand::Mouse, "mouse", "", "Switch the mouse between selecting rows and selecting text"),
+    console(ConsoleCommand::Suspend, "suspend", "ctrl-z", "Suspend the console; `fg` in the shell resumes it"),
+    console(ConsoleCommand::Quit, "quit", "ctrl-c", "Quit"),
+    console(ConsoleCommand::QuitKeepingScreen, "quit-keep", "Q", "Quit, and leave this screen in the terminal"),
+];
+
+const fn go(command: Go, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Go(command), name, keys, help }
 }
 
-#[rustfmt::skip]
-pub const TABLE: &[Spec] = &[
-    spec(Command::Go(Go::Overview), "overview", "0", "All five panes"),
-    spec(Command::Go(Go::View(TopicKind::Nodes)), "nodes", "1", "Nodes, trouble first"),
-    spec(Command::Go(Go::View(TopicKind::Pending)), "pending", "2", "Pending tasks per priority"),
-    spec(Command::Go(Go::View(TopicKind::Queues)), "queues", "3", "The queue tree"),
-    spec(Command::Go(Go::View(TopicKind::Preemptions)), "preemptions", "4", "Preemptions"),
-    spec(Command::Go(Go::View(TopicKind::Load)), "load", "5", "The scheduler's own load"),
-    spec(Command::Go(Go::View(TopicKind::Apps)), "apps", "a", "Apps"),
-    spec(Command::Go(Go::View(TopicKind::Users)), "users", "u", "Who holds the cluster"),
-    spec(Command::Go(Go::View(TopicKind::Tasks)), "tasks", "t", "Every task"),
-    spec(Command::Go(Go::View(TopicKind::Events)), "events", "v", "Changes of state"),
-    spec(Command::Go(Go::View(TopicKind::Alerts)), "alerts", "!", "Alerts"),
-    spec(Command::Go(Go::View(TopicKind::Actions)), "actions", "H", "Actions taken from this machine"),
-    spec(Command::Go(Go::Map), "map", "m", "A cell for each node"),
-    spec(Command::Go(Go::Open), "open", "enter", "Drill down: queue, app, task, node"),
-    spec(Command::Go(Go::Expand), "expand", "e", "Open this pane in full"),
-    spec(Command::Go(Go::Why), "why", "w", "Why this waits, and the fix"),
-    spec(Command::Go(Go::Details), "details", "d", "Every field of this row"),
-    spec(Command::Go(Go::Logs), "logs", "l", "The tail of this task's log"),
-    spec(Command::Go(Go::Back), "back", "esc", "Clear the filter, or go back"),
-    spec(Command::Go(Go::Leave), "leave", "q", "Go back, or quit from the overview"),
-    spec(Command::Go(Go::Last), "last", "-", "The view before this one"),
-    spec(Command::Go(Go::Earlier), "earlier", "[", "Back through the views visited"),
-    spec(Command::Go(Go::Later), "later", "]", "Forward through them"),
-    spec(Command::Go(Go::Help), "help", "?", "These keys"),
+const fn view(kind: TopicKind, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Go(Go::View(kind)), name, keys, help }
+}
 
-    spec(Command::Act(Act::Disable), "disable", "X", "Start no new task on a node: `disable [REASON]`"),
-    spec(Command::Act(Act::Drain), "drain", "D", "Disable, then preempt at a deadline: `drain [10m] [REASON]`"),
-    spec(Command::Act(Act::Enable), "enable", "E", "Undo either: `enable [MEMORY CORES]`"),
-    spec(Command::Act(Act::Kill), "kill", "K", "End a task or an app for good"),
-    spec(Command::Act(Act::Preempt), "preempt", "P", "Take a task's place back"),
-    spec(Command::Act(Act::MoveApp), "move", "M", "Move an app: `move QUEUE`"),
-    spec(Command::Act(Act::Priority), "priority", "R", "Reprioritise an app: `priority N`"),
-    spec(Command::Act(Act::StopQueue), "stop", "S", "Let a queue accept no new app"),
-    spec(Command::Act(Act::StartQueue), "start", "T", "Let it accept them again"),
-    spec(Command::Act(Act::ResizeQueue), "resize", "Z", "Resize a queue: `resize [CAPACITY] [max=N] [SIBLING=N]`"),
+const fn act(command: Act, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Act(command), name, keys, help }
+}
 
-    spec(Command::Shape(Shape::Filter), "filter", "/", "Filter as you type: `etl`, `!spark`, `mem>4GiB`"),
-    spec(Command::Shape(Shape::Sort), "sort", "s", "Choose the column to sort by"),
-    spec(Command::Shape(Shape::SortLeft), "sort-left", "<", "Sort by the column to the left"),
-    spec(Command::Shape(Shape::SortRight), "sort-right", ">", "Sort by the column to the right"),
-    spec(Command::Shape(Shape::Reverse), "reverse", "r", "Reverse the sort"),
-    spec(Command::Shape(Shape::Columns), "columns", "C", "Choose the columns"),
-    spec(Command::Shape(Shape::Wide), "wide", "ctrl-w", "Show every column that fits"),
-    spec(Command::Shape(Shape::Variant), "variant", "z", "Map: by rack or partition. Events: with debug level"),
-    spec(Command::Shape(Shape::Mark), "mark", "space", "Mark a row; actions take the marked rows"),
-    spec(Command::Shape(Shape::MarkRange), "mark-range", "ctrl-space", "Mark from the nearest mark to here"),
-    spec(Command::Shape(Shape::Unmark), "unmark", "ctrl-\\", "Clear the marks"),
+const fn table(command: TableCommand, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Table(command), name, keys, help }
+}
 
-    spec(Command::Move(Motion::Up), "up", "k up", "Up"),
-    spec(Command::Move(Motion::Down), "down", "j down", "Down"),
-    spec(Command::Move(Motion::Left), "left", "left", "Left, in the overview, the map or a log"),
-    spec(Command::Move(Motion::Right), "right", "right", "Right"),
-    spec(Command::Move(Motion::PageUp), "page-up", "pgup", "Up a page"),
-    spec(Command::Move(Motion::PageDown), "page-down", "pgdn", "Down a page"),
-    spec(Command::Move(Motion::HalfUp), "half-up", "ctrl-u", "Up half a page"),
-    spec(Command::Move(Motion::HalfDown), "half-down", "ctrl-d", "Down half a page"),
-    spec(Command::Move(Motion::Top), "top", "g home", "To the first row"),
-    spec(Command::Move(Motion::Bottom), "bottom", "G end", "To the last row"),
-    spec(Command::Move(Motion::NextPane), "next-pane", "tab", "The next pane"),
-    spec(Command::Move(Motion::PreviousPane), "previous-pane", "shift-tab", "The previous pane"),
+const fn motion(command: Motion, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Move(command), name, keys, help }
+}
 
-    spec(Command::Log(LogCommand::Search), "search", "/", "Search"),
-    spec(Command::Log(LogCommand::Next), "next-match", "n", "The next match"),
-    spec(Command::Log(LogCommand::Previous), "previous-match", "N", "The previous match"),
-    spec(Command::Log(LogCommand::Wrap), "wrap", "w", "Wrap long lines"),
-    spec(Command::Log(LogCommand::Follow), "follow", "f", "Follow the end"),
-    spec(Command::Log(LogCommand::File), "file", "l", "Choose another of the task's logs"),
+const fn log(command: LogCommand, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Log(command), name, keys, help }
+}
 
-    spec(Command::Rewind(Rewind::Seconds(Way::Back)), "rewind", "(", "Back 10 seconds, or `rewind 90s`"),
-    spec(Command::Rewind(Rewind::Seconds(Way::Forward)), "forward", ")", "Forward 10 seconds, or `forward 90s`"),
-    spec(Command::Rewind(Rewind::Minute(Way::Back)), "minute-back", "J", "Back a minute"),
-    spec(Command::Rewind(Rewind::Minute(Way::Forward)), "minute-forward", "L", "Forward a minute"),
-    spec(Command::Rewind(Rewind::Event(Way::Back)), "event-back", ",", "To the event before"),
-    spec(Command::Rewind(Rewind::Event(Way::Forward)), "event-forward", ";", "To the event after"),
-    spec(Command::Rewind(Rewind::Highlight(Way::Back)), "jump-back", "{", "To the alert, action or run of preemptions before"),
-    spec(Command::Rewind(Rewind::Highlight(Way::Forward)), "jump-forward", "}", "To the one after"),
-    spec(Command::Rewind(Rewind::Seek), "seek", "@", "To a time: `seek 03:12`, `seek -5m`, `seek +90s`"),
-    spec(Command::Rewind(Rewind::Oldest), "oldest", "^", "To the oldest moment kept"),
-    spec(Command::Rewind(Rewind::Now), "now", "$", "Return to now, or go to a recording's end"),
-    spec(Command::Rewind(Rewind::Write), "write", "W", "Save all that is kept as a recording: `write [FILE]`"),
+const fn rewind(command: Rewind, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Rewind(command), name, keys, help }
+}
 
-    spec(Command::Play(Play::Pause), "pause", "p", "Pause or resume"),
-    spec(Command::Play(Play::Step), "step", ".", "Advance to the next change; in the past, by a second"),
-    spec(Command::Play(Play::Faster), "faster", "+ =", "Double the speed"),
-    spec(Command::Play(Play::Slower), "slower", "_", "Halve it"),
-    spec(Command::Play(Play::Speed), "speed", "", "Set it: `speed 10`"),
-    spec(Command::Play(Play::Burst), "burst", "b", "Submit a burst: `burst [PRIORITY] [TASKS]`"),
-    spec(Command::Play(Play::AddNode), "add-node", "A", "Add a node"),
-    spec(Command::Play(Play::FailNode), "fail-node", "F", "Make this node fail"),
-    spec(Command::Play(Play::RestoreNode), "restore-node", "U", "Bring it back up"),
-    spec(Command::Play(Play::Scenario), "scenario", "o", "Switch scenario"),
-    spec(Command::Play(Play::Dismiss), "dismiss", "x", "Hide the line of suggestions"),
+const fn play(command: PlayCommand, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Play(command), name, keys, help }
+}
 
-    spec(Command::Console(Meta::Prompt), "command", ":", "Run any of these by name; tab completes"),
-    spec(Command::Console(Meta::Freeze), "freeze", "f", "Freeze the view, not the cluster"),
-    spec(Command::Console(Meta::Refresh), "refresh", "ctrl-r", "Fetch everything now"),
-    spec(Command::Console(Meta::Copy), "copy", "c", "Copy the row's name, or the page, over SSH too"),
-    spec(Command::Console(Meta::Save), "save", "ctrl-s", "Save the table or the page to a file"),
-    spec(Command::Console(Meta::Theme), "theme", "", "Switch theme"),
-    spec(Command::Console(Meta::Context), "ctx", "", "Switch to another context"),
-    spec(Command::Console(Meta::Mouse), "mouse", "", "Capture the mouse, or release it"),
-    spec(Command::Console(Meta::Suspend), "suspend", "ctrl-z", "Suspend; `fg` in the shell comes back"),
-    spec(Command::Console(Meta::Quit), "quit", "ctrl-c", "Quit"),
-    spec(Command::Console(Meta::QuitLeavingScreen), "quit-keep", "Q", "Quit, leaving this screen in the terminal"),
-];
+const fn console(command: ConsoleCommand, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Console(command), name, keys, help }
+}

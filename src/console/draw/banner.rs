@@ -1,11 +1,12 @@
-//! The lines under the header: what is wrong with the link, the alerts, and what to try.
+//! Draws the lines under the header: the timeline, any problem with the connection, alerts, and a simulation's
+//! suggestions.
 
 use ratatui::text::{Line, Span};
 
-use super::{Scene, cells, timeline};
-use crate::console::command::{Command, Go, Play};
-use crate::console::look::theme::Role;
-use crate::console::state::{Console, Hint};
+use super::{ConsoleScene, cells, timeline};
+use crate::console::command::{Command, Go, PlayCommand};
+use crate::console::look::theme::ThemeRole;
+use crate::console::state::{Console, HintState};
 use crate::listing::topics::TopicKind;
 use crate::listing::value::Tone;
 use crate::model::alert::Severity;
@@ -13,8 +14,9 @@ use crate::model::interest::Interest;
 use crate::model::prose::{self, Voice};
 use crate::model::units;
 
+/// The banner's lines. The layout also calls this, to learn the banner's height.
 pub fn lines(console: &Console) -> Vec<Line<'static>> {
-    let scene = Scene::of(console);
+    let scene = ConsoleScene::of(console);
     let width = usize::from(console.area.width).saturating_sub(2);
     let mut lines = timeline::lines(&scene, width);
     lines.extend(problem(&scene, width));
@@ -23,7 +25,8 @@ pub fn lines(console: &Console) -> Vec<Line<'static>> {
     lines
 }
 
-fn problem(scene: &Scene, width: usize) -> Vec<Line<'static>> {
+/// Says why the vital data cannot be read or, if it can, why some alerts could not be checked.
+fn problem(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
     let (live, wall) = scene.console.unfrozen();
     let now = live.now(wall);
     // A failure says more than a reading that is merely overdue.
@@ -31,34 +34,34 @@ fn problem(scene: &Scene, width: usize) -> Vec<Line<'static>> {
     let Some(why) = failure
         .or_else(|| Interest::VITAL.iter().find_map(|interest| live.status(interest).as_of(now).problem().cloned()))
     else {
-        // With no line of alerts, all would look well.
-        let unjudged = |gap| cells::clip(scene.look, &format!(" {gap}"), width);
+        // Without this line, the absence of alerts would suggest that all is well.
+        let gap_text = |gap| cells::clip(scene.look, &format!(" {gap}"), width);
         return Vec::from_iter(
-            live.alerts.gap.as_ref().map(|gap| scene.look.span(Role::Changing, unjudged(gap)).into()),
+            live.alerts.gap.as_ref().map(|gap| scene.look.span(ThemeRole::Changing, gap_text(gap)).into()),
         );
     };
     let lines = prose::lay_out(&[Voice::Danger.says(why)], width).into_iter().take(3);
-    lines.map(|(_, line)| scene.look.span(Role::Bad, format!(" {line}")).into()).collect()
+    lines.map(|(_, line)| scene.look.span(ThemeRole::Bad, format!(" {line}")).into()).collect()
 }
 
-/// Ends `spans` with a key and its meaning at the right edge.
+/// Completes a line with the key for `command` and its `label`, aligned to the right edge.
 fn with_key(
-    scene: &Scene,
+    scene: &ConsoleScene,
     mut spans: Vec<Span<'static>>,
     command: Command,
-    words: &str,
+    label: &str,
     width: usize,
 ) -> Line<'static> {
     let key = scene.console.preferences.bindings.hint(command);
-    let end = [scene.look.span(Role::Key, key), scene.look.span(Role::Muted, format!(" {words}"))];
+    let end = [scene.look.span(ThemeRole::Key, key), scene.look.span(ThemeRole::Muted, format!(" {label}"))];
     spans.push(Span::raw(
         " ".repeat((width + 1).saturating_sub(cells::spans_width(&spans) + cells::spans_width(&end)).max(1)),
     ));
     spans.into_iter().chain(end).collect()
 }
 
-/// The most urgent ones, as many as the screen can spare lines for.
-fn alerts(scene: &Scene, width: usize) -> Vec<Line<'static>> {
+/// The most urgent alerts, on as many lines as the screen can spare.
+fn alerts(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
     let look = scene.look;
     let alerts = &scene.snapshot.alerts;
     let label = units::counted(alerts.len(), "alert");
@@ -78,8 +81,11 @@ fn alerts(scene: &Scene, width: usize) -> Vec<Line<'static>> {
     first.into_iter().chain(lines.map(Line::from)).collect()
 }
 
-fn hint(scene: &Scene, width: usize) -> Option<Line<'static>> {
-    let hint = scene.console.live.simulation.as_ref()?.hint.as_ref().filter(|_| scene.console.hint == Hint::Shown)?;
-    let span = scene.look.span(Role::Waiting, cells::clip(scene.look, &format!(" {hint}"), width.saturating_sub(7)));
-    Some(with_key(scene, vec![span], Command::Play(Play::Dismiss), "hide", width))
+/// The simulation's suggestion of what to try, unless the user has dismissed it.
+fn hint(scene: &ConsoleScene, width: usize) -> Option<Line<'static>> {
+    let hint =
+        scene.console.live.simulation.as_ref()?.hint.as_ref().filter(|_| scene.console.hint == HintState::Shown)?;
+    let span =
+        scene.look.span(ThemeRole::Waiting, cells::clip(scene.look, &format!(" {hint}"), width.saturating_sub(7)));
+    Some(with_key(scene, vec![span], Command::Play(PlayCommand::Dismiss), "hide", width))
 }

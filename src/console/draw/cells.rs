@@ -1,12 +1,12 @@
-//! One value in a given number of cells.
+//! Formats one value to fit a given number of terminal cells.
 
 use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Scene, bars};
-use crate::console::look::Look;
-use crate::console::look::theme::Role;
+use super::{ConsoleScene, bars};
+use crate::console::look::LookAndFeel;
+use crate::console::look::theme::ThemeRole;
 use crate::listing::column::{Column, Kind};
 use crate::listing::value::{Tone, Value};
 use crate::model::text::Text;
@@ -15,20 +15,26 @@ use crate::model::units;
 /// Room for `100%` or `999%`, and a space before it.
 const SHARE_WIDTH: usize = 5;
 
-/// Whether rows are in their own order, so that a tree can be drawn as one.
+/// Whether a table's rows are complete and in their default order. Only then can the queue tree be drawn as a tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Order {
-    Own,
-    Disturbed,
+pub enum RowOrder {
+    Default,
+    SortedOrFiltered,
 }
 
 /// The spans of `value`, which take exactly `width` cells.
-pub(super) fn cell(scene: &Scene, column: &Column, value: &Value, width: usize, order: Order) -> Vec<Span<'static>> {
+pub(super) fn cell(
+    scene: &ConsoleScene,
+    column: &Column,
+    value: &Value,
+    width: usize,
+    order: RowOrder,
+) -> Vec<Span<'static>> {
     let look = scene.look;
-    let words = value.show(&scene.clock);
+    let shown = value.show(&scene.clock);
     let with_bar = |bar: &dyn Fn(usize) -> Vec<Span<'static>>| {
         let mut spans = bar(width.saturating_sub(SHARE_WIDTH));
-        spans.push(Span::raw(right(look, &words, width.min(SHARE_WIDTH))));
+        spans.push(Span::raw(right(look, &shown, width.min(SHARE_WIDTH))));
         spans
     };
     match value {
@@ -38,17 +44,17 @@ pub(super) fn cell(scene: &Scene, column: &Column, value: &Value, width: usize, 
         Value::Quota(quota) => with_bar(&|width| bars::quota(look, quota, width)),
         Value::Bar { count, largest } => {
             let figure = units::count(*largest).len().min(width);
-            vec![Span::raw(right(look, &words, figure)), bars::amount(look, *count, *largest, width - figure)]
+            vec![Span::raw(right(look, &shown, figure)), bars::amount(look, *count, *largest, width - figure)]
         }
         Value::State(state) => {
             let (role, sign) = look.tone(state.tone);
-            let word = left(look, &words, width.saturating_sub(2));
+            let word = left(look, &shown, width.saturating_sub(2));
             vec![
                 look.span(role, left(look, sign, width.min(2))),
                 if state.tone == Tone::Good { Span::raw(word) } else { look.span(role, word) },
             ]
         }
-        Value::Branch(path, levels) if order == Order::Own => {
+        Value::Branch(path, levels) if order == RowOrder::Default => {
             let [fork, end, line] = look.glyphs.tree;
             let piece = |(at, continues): (usize, &bool)| match (at + 1 == levels.len(), continues) {
                 (true, true) => fork,
@@ -59,16 +65,19 @@ pub(super) fn cell(scene: &Scene, column: &Column, value: &Value, width: usize, 
             let branch: String = levels.iter().enumerate().map(piece).collect();
             let indent = branch.width().min(width / 2);
             let name = Text::from(path.name()).to_string();
-            vec![look.span(Role::Border, left(look, &branch, indent)), Span::raw(left(look, &name, width - indent))]
+            vec![
+                look.span(ThemeRole::Border, left(look, &branch, indent)),
+                Span::raw(left(look, &name, width - indent)),
+            ]
         }
         _ => {
             let text = match column.kind {
-                Kind::Id => left(look, &keep_end(look, &words, width), width),
-                Kind::Text | Kind::State | Kind::Time => left(look, &words, width),
-                _ => right(look, &words, width),
+                Kind::Id => left(look, &keep_end(look, &shown, width), width),
+                Kind::Text | Kind::State | Kind::Time => left(look, &shown, width),
+                _ => right(look, &shown, width),
             };
             let is_faint = matches!(value, Value::Unknown | Value::Earlier | Value::Count(0) | Value::Memory(0));
-            vec![if is_faint { look.span(Role::Muted, text) } else { Span::raw(text) }]
+            vec![if is_faint { look.span(ThemeRole::Muted, text) } else { Span::raw(text) }]
         }
     }
 }
@@ -84,15 +93,17 @@ fn fitting<'a>(graphemes: impl Iterator<Item = &'a str>, width: usize) -> Vec<&'
         .collect()
 }
 
-fn keep_end(look: &Look, text: &str, width: usize) -> String {
-    // `host:port` is the exception.
+/// Shortens an id from the left, because ids differ at their ends.
+fn keep_end(look: &LookAndFeel, text: &str, width: usize) -> String {
+    // A `host:port` differs at its start, so it is left for the caller to clip from the right.
     if text.width() <= width || width == 0 || text.contains(':') {
         return text.to_owned();
     }
     [look.glyphs.ellipsis].into_iter().chain(fitting(text.graphemes(true).rev(), width - 1).into_iter().rev()).collect()
 }
 
-pub(super) fn clip(look: &Look, text: &str, width: usize) -> String {
+/// Shortens `text` to at most `width` cells, with an ellipsis if anything is cut off.
+pub(super) fn clip(look: &LookAndFeel, text: &str, width: usize) -> String {
     match width {
         _ if text.width() <= width => text.to_owned(),
         0 => String::new(),
@@ -100,17 +111,19 @@ pub(super) fn clip(look: &Look, text: &str, width: usize) -> String {
     }
 }
 
-pub(super) fn left(look: &Look, text: &str, width: usize) -> String {
+/// Aligns `text` to the left in exactly `width` cells.
+pub(super) fn left(look: &LookAndFeel, text: &str, width: usize) -> String {
     let text = clip(look, text, width);
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-pub(super) fn right(look: &Look, text: &str, width: usize) -> String {
+/// Aligns `text` to the right in exactly `width` cells.
+pub(super) fn right(look: &LookAndFeel, text: &str, width: usize) -> String {
     let text = clip(look, text, width);
     format!("{}{text}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-/// As many whole `groups` as fit in `width` cells.
+/// The spans of as many of the first `groups` as fit in `width` cells. A group is never split.
 pub(super) fn whole_groups(groups: impl IntoIterator<Item = Vec<Span<'static>>>, width: usize) -> Vec<Span<'static>> {
     let mut used = 0;
     let fits = |group: &Vec<Span>| {

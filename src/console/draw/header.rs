@@ -1,4 +1,4 @@
-//! The top two lines: which cluster, how fresh, and its totals.
+//! Draws the top two lines: the cluster's name, how fresh its data is, and its totals.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use ratatui::text::{Line, Span};
 
 use super::cells::{spans_width, whole_groups};
 use super::panes::load;
-use super::{Scene, bars};
-use crate::console::look::theme::Role;
-use crate::console::state::{Origin, Past, Tense};
+use super::{ConsoleScene, bars};
+use crate::console::look::theme::ThemeRole;
+use crate::console::state::{DataOrigin, PastView, TimeView};
 use crate::listing::allocation::Allocation;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
@@ -19,19 +19,19 @@ use crate::model::table::Status;
 use crate::model::units;
 use crate::recording::date_and_time;
 
-/// A healthy link's age is given as under this, so that it changes nothing on screen.
+/// Data younger than this is shown as `<10 s` old, so that a healthy connection causes no redraws.
 const RECENT: Duration = Duration::from_secs(10);
-/// From this many columns, the totals have room for a gauge and more words.
+/// On a screen at least this wide, the totals have room for a gauge and for longer labels.
 const WIDE: usize = 110;
 
-pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
+pub(super) fn lines(scene: &ConsoleScene, width: usize) -> [Line<'static>; 2] {
     let look = scene.look;
     let spaced = |span: Span<'static>| vec![Span::raw("  "), span];
     let name = scene.snapshot.simulation.as_ref().map_or(&scene.console.cluster, |simulation| &simulation.scenario);
-    let mut start = vec![look.badge(Role::Focus, &super::cells::clip(look, &name.to_string(), width / 3))];
-    start.extend(warnings(scene).into_iter().flat_map(|badge| [Span::raw(" "), badge]));
-    start.extend(spaced(scene.console.past().map_or_else(|| link(scene), |past| moment(scene, past))));
-    let mut end = vec![look.span(Role::Muted, "load "), load::badge(scene), Span::raw(" ")];
+    let mut start = vec![look.badge(ThemeRole::Focus, &super::cells::clip(look, &name.to_string(), width / 3))];
+    start.extend(badges(scene).into_iter().flat_map(|badge| [Span::raw(" "), badge]));
+    start.extend(spaced(scene.console.past().map_or_else(|| connection_status(scene), |past| moment(scene, past))));
+    let mut end = vec![look.span(ThemeRole::Muted, "load "), load::badge(scene), Span::raw(" ")];
     if spans_width(&start) + spans_width(&end) + 2 > width {
         end.clear();
     }
@@ -45,26 +45,29 @@ pub(super) fn lines(scene: &Scene, width: usize) -> [Line<'static>; 2] {
     [start.into(), totals.unwrap_or_default().into()]
 }
 
-fn warnings(scene: &Scene) -> Vec<Span<'static>> {
+/// The badges that say that the cluster is simulated or read-only, or that the view is frozen or in the past.
+fn badges(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let console = scene.console;
     let age = |at| units::age(console.wall.now.since(at));
-    let tense = match (&console.tense, console.origin) {
-        (Tense::Now, _) => None,
-        (Tense::Frozen(moment), _) => Some(format!("frozen {}", age(moment.at))),
-        (Tense::Past(past), Origin::Live) => Some(format!("PAST: {} ago", age(past.shown.at))),
-        (Tense::Past(_), Origin::Recording) => Some("PAST: a recording".to_owned()),
+    let time_view = match (&console.time_view, console.origin) {
+        (TimeView::Now, _) => None,
+        (TimeView::Frozen(moment), _) => Some(format!("frozen {}", age(moment.at))),
+        (TimeView::Past(past), DataOrigin::Live) => Some(format!("PAST: {} ago", age(past.shown.at))),
+        (TimeView::Past(_), DataOrigin::Recording) => Some("PAST: a recording".to_owned()),
     };
     let simulated = scene.snapshot.simulation.as_ref().map(|_| "simulated".to_owned());
     let read_only = (console.access == Access::ReadOnly && console.past().is_none()).then(|| "read-only".to_owned());
-    let badges = [(Role::Held, simulated), (Role::Waiting, read_only), (Role::Changing, tense)];
+    let badges = [(ThemeRole::Held, simulated), (ThemeRole::Waiting, read_only), (ThemeRole::Changing, time_view)];
     badges.into_iter().filter_map(|(role, word)| Some(scene.look.badge(role, &word?))).collect()
 }
 
-/// When the past on screen was, and whether it moves.
-fn moment(scene: &Scene, past: &Past) -> Span<'static> {
+/// The time of the past moment on the screen, and the state of playback.
+fn moment(scene: &ConsoleScene, past: &PastView) -> Span<'static> {
     let time = match scene.console.origin {
-        Origin::Recording if scene.snapshot.simulation.is_none() => date_and_time(scene.clock.now, &scene.clock.zone),
-        Origin::Recording | Origin::Live => scene.clock.time_of_day(scene.clock.now),
+        DataOrigin::Recording if scene.snapshot.simulation.is_none() => {
+            date_and_time(scene.clock.now, &scene.clock.zone)
+        }
+        DataOrigin::Recording | DataOrigin::Live => scene.clock.time_of_day(scene.clock.now),
     };
     let speed = units::decimal(past.speed);
     let (tone, pace) = match past.pace {
@@ -76,11 +79,12 @@ fn moment(scene: &Scene, past: &Past) -> Span<'static> {
     scene.look.span(role, format!("{sign} {time} {pace}"))
 }
 
-/// The state of the link, and the age of the oldest data. A frozen view does not hide a broken link.
-fn link(scene: &Scene) -> Span<'static> {
+/// The state of the connection, and the age of the oldest vital data. This uses the live snapshot, so that a frozen
+/// view does not hide a broken connection.
+fn connection_status(scene: &ConsoleScene) -> Span<'static> {
     let live = &scene.console.live;
     let now = scene.console.wall.now;
-    let (tone, words) = if let Some(simulation) = &live.simulation {
+    let (tone, text) = if let Some(simulation) = &live.simulation {
         let clock = scene.clock.time_of_day(simulation.now);
         match simulation.pace {
             _ if Interest::VITAL.iter().any(|interest| live.status(interest).problem().is_some()) => {
@@ -91,7 +95,7 @@ fn link(scene: &Scene) -> Span<'static> {
         }
     } else {
         let statuses = Interest::VITAL.map(|interest| live.status(&interest).as_of(now));
-        // What a source pushes is as new as the moment, however long ago it last changed.
+        // Data that a source pushes is always current, however long ago it last changed.
         let age_of = |status: &Status| match status {
             Status::Fresh { good_until: None, .. } => Some(Duration::ZERO),
             other => other.read_at().map(|at| now.since(at)),
@@ -114,10 +118,11 @@ fn link(scene: &Scene) -> Span<'static> {
         }
     };
     let (role, sign) = scene.look.tone(tone);
-    scene.look.span(role, format!("{sign} {words}"))
+    scene.look.span(role, format!("{sign} {text}"))
 }
 
-fn identity(scene: &Scene) -> Vec<Span<'static>> {
+/// The active manager, the product with its scheduling policy, and the user that schedtop acts as.
+fn identity(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let Some(cluster) = scene.snapshot.cluster.get() else { return Vec::new() };
     let product = cluster
         .policy
@@ -127,14 +132,18 @@ fn identity(scene: &Scene) -> Vec<Span<'static>> {
     let identity = cluster.identity.as_ref().map(|name| format!("as {name}"));
     manager
         .into_iter()
-        .chain([product].into_iter().chain(identity).map(|words| scene.look.span(Role::Muted, words)))
+        .chain([product].into_iter().chain(identity).map(|text| scene.look.span(ThemeRole::Muted, text)))
         .collect()
 }
 
-fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static>>> {
+/// The totals of memory, nodes, tasks and apps, as groups that are each shown whole or left out.
+fn figures(scene: &ConsoleScene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static>>> {
     let look = scene.look;
-    let figure = |count: Option<i64>, words: &str| {
-        [look.span(Role::Title, count.map_or("?".into(), units::count)), look.span(Role::Muted, format!(" {words}"))]
+    let figure = |count: Option<i64>, text: &str| {
+        [
+            look.span(ThemeRole::Title, count.map_or("?".into(), units::count)),
+            look.span(ThemeRole::Muted, format!(" {text}")),
+        ]
     };
     let group = |running: Option<i64>, noun: &str, waiting: Option<Option<i64>>| {
         let mut spans = vec![Span::raw("  ")];
@@ -142,7 +151,7 @@ fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static
         spans.extend(
             waiting
                 .into_iter()
-                .flat_map(|count| [look.span(Role::Muted, " + ")].into_iter().chain(figure(count, "waiting"))),
+                .flat_map(|count| [look.span(ThemeRole::Muted, " + ")].into_iter().chain(figure(count, "waiting"))),
         );
         spans
     };
@@ -154,7 +163,7 @@ fn figures(scene: &Scene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static
     ]
 }
 
-fn memory(scene: &Scene, width: usize) -> Vec<Span<'static>> {
+fn memory(scene: &ConsoleScene, width: usize) -> Vec<Span<'static>> {
     let look = scene.look;
     let mut spans = vec![Span::raw(" ")];
     let Some(Allocation { allocated_mb, reserved_mb, size_mb }) = Allocation::of(scene.snapshot) else { return spans };
@@ -163,13 +172,16 @@ fn memory(scene: &Scene, width: usize) -> Vec<Span<'static>> {
         spans.extend(bars::gauge(look, units::ratio(allocated_mb, size_mb).unwrap_or(0.0), 12));
         spans.push(Span::raw(" "));
     }
-    spans.push(look.span(Role::Title, units::memory(allocated_mb)));
+    spans.push(look.span(ThemeRole::Title, units::memory(allocated_mb)));
     spans.push(
-        look.span(Role::Muted, format!(" of {}{}", units::memory(size_mb), if is_wide { " allocated" } else { "" })),
+        look.span(
+            ThemeRole::Muted,
+            format!(" of {}{}", units::memory(size_mb), if is_wide { " allocated" } else { "" }),
+        ),
     );
     if reserved_mb > 0 {
-        spans.push(look.span(Role::Muted, ", "));
-        spans.push(look.span(Role::Waiting, format!("{} reserved", units::memory(reserved_mb))));
+        spans.push(look.span(ThemeRole::Muted, ", "));
+        spans.push(look.span(ThemeRole::Waiting, format!("{} reserved", units::memory(reserved_mb))));
     }
     spans
 }

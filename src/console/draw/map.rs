@@ -1,4 +1,4 @@
-//! The node map: a cell's height shows how full its node is, and trouble has its own sign.
+//! Draws the node map. A cell's height shows how full its node is, and a node with a problem has a sign instead.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -6,9 +6,9 @@ use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
 
 use super::frame::{self, Frame};
-use super::{Scene, bars, panes, put_lines};
+use super::{ConsoleScene, bars, panes, put_lines};
 use crate::console::layout;
-use crate::console::look::theme::Role;
+use crate::console::look::theme::ThemeRole;
 use crate::console::map::NodeMap;
 use crate::console::view::TableView;
 use crate::listing::column::Row;
@@ -18,7 +18,7 @@ use crate::model::event::Subject;
 use crate::model::node::Node;
 use crate::model::units;
 
-pub(super) fn draw(scene: &Scene, view: &TableView, area: Rect, buffer: &mut Buffer) {
+pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
     let notes = frame::view_notes(scene, view, area.width);
     let frame = Frame {
@@ -28,8 +28,8 @@ pub(super) fn draw(scene: &Scene, view: &TableView, area: Rect, buffer: &mut Buf
         foot: if notes.is_empty() { legend(scene) } else { notes },
         position: view.query.sort.map(|sort| format!("by {}", view.kind().columns()[sort.column].name)),
     };
-    let inner = frame.draw(scene, Role::Focus, area, buffer);
-    if let Some(message) = frame::instead_of_rows(view, "no node has registered") {
+    let inner = frame.draw(scene, ThemeRole::Focus, area, buffer);
+    if let Some(message) = frame::no_rows_message(view, "no node has registered") {
         return frame::put_message(scene, message, inner, buffer);
     }
     put_lines(
@@ -42,7 +42,7 @@ pub(super) fn draw(scene: &Scene, view: &TableView, area: Rect, buffer: &mut Buf
     let height = usize::from(grid.height);
     let map = NodeMap::of(view, grid.width.into(), height);
     let top = map.top(view.index, height);
-    let place = |x: usize, line: usize, (width, lines): (usize, usize)| {
+    let area_of = |x: usize, line: usize, (width, lines): (usize, usize)| {
         let is_on_screen = (top..top + height).contains(&line) && x < grid.width.into();
         is_on_screen.then(|| {
             Rect::new(grid.x + x as u16, grid.y + (line - top) as u16, width as u16, lines as u16).intersection(grid)
@@ -51,47 +51,48 @@ pub(super) fn draw(scene: &Scene, view: &TableView, area: Rect, buffer: &mut Buf
     for (x, line, label) in &map.labels {
         put_lines(
             buffer,
-            place(*x, *line, (grid.width.into(), 1)).unwrap_or_default(),
-            [look.span(Role::Muted, label).into()],
+            area_of(*x, *line, (grid.width.into(), 1)).unwrap_or_default(),
+            [look.span(ThemeRole::Muted, label).into()],
         );
     }
     for (index, (row, (x, line))) in view.rows().iter().zip(&map.cells).enumerate() {
-        let Some(area) = place(*x, *line, map.cell) else { continue };
+        let Some(area) = area_of(*x, *line, map.cell) else { continue };
         let Some(node) = node(scene, row.as_ref()) else { continue };
         put_lines(buffer, area, cell(scene, node, map.cell));
-        // The cursor and a mark take the top line, which leaves the rest of a large cell to be read.
+        // The cursor or a mark covers only the top line, so that the rest of a large cell stays readable.
         let badge =
             |role, sign: &str| Line::from(look.span(role, sign.repeat(map.cell.0)).patch_style(Modifier::REVERSED));
-        let cursor = (index == view.index).then(|| badge(Role::Key, look.glyphs.borrowed));
+        let cursor = (index == view.index).then(|| badge(ThemeRole::Key, look.glyphs.borrowed));
         put_lines(
             buffer,
             area,
-            cursor.or_else(|| view.is_marked(row.as_ref()).then(|| badge(Role::Marked, look.glyphs.mark))),
+            cursor.or_else(|| view.is_marked(row.as_ref()).then(|| badge(ThemeRole::Marked, look.glyphs.mark))),
         );
     }
 }
 
-fn node<'a>(scene: &Scene<'a>, row: &dyn Row) -> Option<&'a Node> {
+fn node<'a>(scene: &ConsoleScene<'a>, row: &dyn Row) -> Option<&'a Node> {
     let Some(Subject::Node(id)) = row.subject() else { return None };
     scene.snapshot.nodes.get(&id).map(AsRef::as_ref)
 }
 
-fn cell(scene: &Scene, node: &Node, (width, height): (usize, usize)) -> Vec<Line<'static>> {
+fn cell(scene: &ConsoleScene, node: &Node, (width, height): (usize, usize)) -> Vec<Line<'static>> {
     let (role, sign) = match (nodes::tone(&node.state), nodes::usage(node).number(scene.clock.now)) {
         (Tone::Good, Some(share)) => {
-            // Stopping an eighth short of the top keeps the lines apart.
+            // A full cell stops an eighth of a line short of the top, so that it does not merge with the cell above.
             let ceiling = (height * 8) as f64 / (height * 8 - 1) as f64;
-            // One colour for every healthy node, so that trouble stands out on a full cluster.
-            let column = Some((share.min(0.999), Role::Gauge));
+            // Every healthy node has the same colour, so that problems stand out on a full cluster.
+            let column = Some((share.min(0.999), ThemeRole::Gauge));
             return bars::chart(scene.look, &vec![column; width], ceiling, width, height);
         }
-        (Tone::Good, None) => (Role::Muted, "?"),
+        (Tone::Good, None) => (ThemeRole::Muted, "?"),
         (tone, _) => scene.look.tone(tone),
     };
     vec![scene.look.span(role, sign.repeat(width)).into(); height]
 }
 
-fn caption(scene: &Scene, node: &Node) -> Line<'static> {
+/// The line above the map, which describes the node under the cursor.
+fn caption(scene: &ConsoleScene, node: &Node) -> Line<'static> {
     let look = scene.look;
     let (role, sign) = look.tone(nodes::tone(&node.state));
     let facts = [
@@ -101,14 +102,15 @@ fn caption(scene: &Scene, node: &Node) -> Line<'static> {
         (!node.partition.is_default()).then(|| node.partition.to_string()),
         node.report.as_ref().map(ToString::to_string),
     ];
-    let start = [look.span(Role::Title, node.id.to_string()), look.span(role, format!("{sign} {}", node.state.word()))];
+    let start =
+        [look.span(ThemeRole::Title, node.id.to_string()), look.span(role, format!("{sign} {}", node.state.word()))];
     look.dotted(start.into_iter().chain(facts.into_iter().flatten().map(Span::raw))).into()
 }
 
-fn legend(scene: &Scene) -> Vec<Span<'static>> {
+fn legend(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let look = scene.look;
-    let levels = look.span(Role::Gauge, format!("{} idle to full", look.glyphs.levels[..7].concat()));
+    let levels = look.span(ThemeRole::Gauge, format!("{} idle to full", look.glyphs.levels[..7].concat()));
     let tones = [(Tone::Bad, "unhealthy or lost"), (Tone::Changing, "draining"), (Tone::Held, "held")];
-    let signs = tones.map(|(tone, words)| look.span(look.tone(tone).0, format!("  {} {words}", look.tone(tone).1)));
+    let signs = tones.map(|(tone, label)| look.span(look.tone(tone).0, format!("  {} {label}", look.tone(tone).1)));
     [levels].into_iter().chain(signs).collect()
 }

@@ -1,44 +1,49 @@
-//! The one table that every topic is drawn with.
+//! Draws the table of any topic, and fits its columns to the width of the screen.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
-use super::cells::{self, Order};
-use super::{Scene, put_lines};
+use super::cells::{self, RowOrder};
+use super::{ConsoleScene, put_lines};
 use crate::console::layout;
-use crate::console::look::theme::Role;
+use crate::console::look::theme::ThemeRole;
 use crate::console::view::{Columns, TableView};
 use crate::listing::column::{Column, Importance, Kind, Row};
 use crate::listing::value::Value;
 use crate::listing::{Direction, Listing};
 use crate::model::text::Text;
 
-/// For the cursor and a mark.
+/// The cells to the left of each row, for the cursor and for a mark.
 const GUTTER: usize = 2;
-/// With its figure.
-const SHORTEST_BAR: usize = 9;
-/// Longer text is a remark.
-const LONGEST_NAME: usize = 44;
-/// A figure further down that is wider still is clipped, and shows whole in its row's details.
-const FIGURES_MEASURED: usize = 200;
+/// The smallest width of a bar's column, including the number beside the bar.
+const MIN_BAR_WIDTH: usize = 9;
+/// A column with longer text than this is taken to hold remarks instead of names, and gets spare room last.
+const MAX_NAME_WIDTH: usize = 44;
+/// How many rows are measured to size a column of numbers. A wider number further down is clipped, but is shown in full
+/// in its row's details.
+const ROWS_MEASURED: usize = 200;
 
-struct Placed {
-    /// Before it.
+/// A column that is shown, with the width that it has been given.
+struct PlacedColumn {
+    /// The number of blank cells before the column.
     gap: usize,
+    /// The column's index among all the columns of the topic.
     index: usize,
     column: Column,
     width: usize,
-    /// It is no use any wider.
-    most: usize,
+    /// The width beyond which the column gains nothing.
+    max_width: usize,
 }
 
+/// The space between two columns in a table that is `room` cells wide.
 fn gap(room: usize) -> usize {
     if room < 48 { 1 } else { 2 }
 }
 
-fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Placed {
+/// Gives the column `index` its smallest useful width.
+fn measure(scene: &ConsoleScene, listing: &Listing, index: usize, room: usize) -> PlacedColumn {
     let column = listing.columns[index];
     let title = column.title.width();
     let extent = listing.extents[index].unwrap_or(0);
@@ -53,12 +58,12 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
         listing
             .rows
             .iter()
-            .take(FIGURES_MEASURED)
+            .take(ROWS_MEASURED)
             .map(|row| row.value(index).show(&scene.clock).width())
             .fold(4, usize::max)
     };
-    let (least, most) = match column.kind {
-        Kind::Text | Kind::Id if column.importance == Importance::Essential && extent > LONGEST_NAME => {
+    let (min_width, max_width) = match column.kind {
+        Kind::Text | Kind::Id if column.importance == Importance::Essential && extent > MAX_NAME_WIDTH => {
             (room / 3, extent)
         }
         Kind::Text | Kind::Id if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
@@ -70,13 +75,19 @@ fn measure(scene: &Scene, listing: &Listing, index: usize, room: usize) -> Place
         Kind::Age => (7, 8),
         Kind::Time => (longest().unwrap_or(0).max(8), 0),
         Kind::Gauge => ((title + 5).max((room / 6).min(24)), 48),
-        Kind::Bar => ((room / 3).clamp(SHORTEST_BAR, 18), 48),
+        Kind::Bar => ((room / 3).clamp(MIN_BAR_WIDTH, 18), 48),
     };
-    Placed { gap: gap(room), index, column, width: least.max(title), most: most.max(least).max(title) }
+    PlacedColumn {
+        gap: gap(room),
+        index,
+        column,
+        width: min_width.max(title),
+        max_width: max_width.max(min_width).max(title),
+    }
 }
 
 /// Drops the least important columns until the rest fit, and shares out the room that is left.
-fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec<Placed> {
+fn fit_columns(scene: &ConsoleScene, view: &TableView, listing: &Listing, room: usize) -> Vec<PlacedColumn> {
     let mut placed: Vec<_> =
         view.wanted_columns().into_iter().map(|index| measure(scene, listing, index, room)).collect();
     let sorted = view.query.sort.map(|sort| sort.column);
@@ -88,9 +99,10 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
     for shown in placed.iter_mut().filter(|shown| Some(shown.index) == sorted) {
         shown.width = shown.width.max(shown.column.title.width() + 1);
     }
-    let needed =
-        |placed: &[Placed]| placed.iter().map(|shown| shown.width + shown.gap).sum::<usize>().saturating_sub(gap(room));
-    let importance = |shown: &Placed| match view.columns {
+    let needed = |placed: &[PlacedColumn]| {
+        placed.iter().map(|shown| shown.width + shown.gap).sum::<usize>().saturating_sub(gap(room))
+    };
+    let importance = |shown: &PlacedColumn| match view.columns {
         _ if Some(shown.index) == sorted => Importance::Essential,
         Columns::Chosen(_) => Importance::Major,
         _ => shown.column.importance,
@@ -105,12 +117,12 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
         }
         // A long bar is worth more than a minor column, and less than a major one.
         for bar in placed.iter_mut().filter(|shown| matches!(shown.column.kind, Kind::Bar | Kind::Gauge)) {
-            bar.width = bar.width.min((bar.column.title.width() + 4).max(SHORTEST_BAR));
+            bar.width = bar.width.min((bar.column.title.width() + 4).max(MIN_BAR_WIDTH));
         }
     }
     // A narrow column may fit where the wide one before it did not.
     for shown in dropped.into_iter().rev().filter(|shown| shown.column.importance == Importance::Major) {
-        if view.columns == Columns::Usual && needed(&placed) + shown.gap + shown.width <= room {
+        if view.columns == Columns::Default && needed(&placed) + shown.gap + shown.width <= room {
             placed.insert(placed.iter().take_while(|other| other.index < shown.index).count(), shown);
         }
     }
@@ -120,11 +132,12 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
         };
         widest.width -= 1;
     }
-    // Names are made whole before bars and remarks grow.
-    let is_name = |shown: &Placed| matches!(shown.column.kind, Kind::Text | Kind::Id) && shown.most <= LONGEST_NAME;
+    // Names get their full width before bars and remarks grow.
+    let is_name =
+        |shown: &PlacedColumn| matches!(shown.column.kind, Kind::Text | Kind::Id) && shown.max_width <= MAX_NAME_WIDTH;
     let mut spare = room.saturating_sub(needed(&placed));
     while spare > 0 {
-        let growing = placed.iter_mut().filter(|shown| shown.width < shown.most);
+        let growing = placed.iter_mut().filter(|shown| shown.width < shown.max_width);
         let Some(next) = growing.min_by_key(|shown| (!is_name(shown), shown.width)) else {
             break;
         };
@@ -134,9 +147,9 @@ fn place(scene: &Scene, view: &TableView, listing: &Listing, room: usize) -> Vec
     placed
 }
 
-/// Without the cursor, a table shows its first rows.
+/// Draws the heading and the visible rows. A table without the cursor shows its first rows.
 pub(super) fn draw(
-    scene: &Scene,
+    scene: &ConsoleScene,
     view: &TableView,
     listing: &Listing,
     has_cursor: bool,
@@ -145,7 +158,7 @@ pub(super) fn draw(
 ) {
     let look = scene.look;
     let room = usize::from(area.width).saturating_sub(GUTTER + 1);
-    let placed = place(scene, view, listing, room);
+    let placed = fit_columns(scene, view, listing, room);
     put_lines(buffer, area, [heading(scene, view, &placed)]);
     let rows = layout::below_heading(area);
     let top = if has_cursor { view.top(rows.height.into()) } else { 0 };
@@ -153,17 +166,18 @@ pub(super) fn draw(
         let is_selected = has_cursor && index == view.index;
         let is_marked = view.is_marked(row.as_ref());
         let mut cells = row_cells(scene, view, row.as_ref(), &placed);
-        let emphasis =
-            [(is_marked, Role::Marked), (is_selected, Role::Cursor)].into_iter().filter(|(applies, _)| *applies);
+        let emphasis = [(is_marked, ThemeRole::Marked), (is_selected, ThemeRole::Cursor)]
+            .into_iter()
+            .filter(|(applies, _)| *applies);
         for (_, role) in emphasis {
             cells.first_mut().into_iter().flatten().for_each(|span| span.style = look.style(role));
         }
         let gutter = [
-            if is_selected { look.span(Role::Focus, look.glyphs.cursor) } else { Span::raw(" ") },
-            if is_marked { look.span(Role::Marked, look.glyphs.mark) } else { Span::raw(" ") },
+            if is_selected { look.span(ThemeRole::Focus, look.glyphs.cursor) } else { Span::raw(" ") },
+            if is_marked { look.span(ThemeRole::Marked, look.glyphs.mark) } else { Span::raw(" ") },
         ];
         if is_selected {
-            buffer.set_style(line_area, look.style(Role::Selected));
+            buffer.set_style(line_area, look.style(ThemeRole::Selected));
         }
         put_lines(
             buffer,
@@ -173,9 +187,9 @@ pub(super) fn draw(
     }
 }
 
-fn heading(scene: &Scene, view: &TableView, placed: &[Placed]) -> Line<'static> {
+fn heading(scene: &ConsoleScene, view: &TableView, placed: &[PlacedColumn]) -> Line<'static> {
     let look = scene.look;
-    let title = |shown: &Placed| {
+    let title = |shown: &PlacedColumn| {
         let arrow = match view.query.sort.filter(|sort| sort.column == shown.index).map(|sort| sort.direction) {
             Some(Direction::Ascending) => look.glyphs.ascending,
             Some(Direction::Descending) => look.glyphs.descending,
@@ -187,15 +201,28 @@ fn heading(scene: &Scene, view: &TableView, placed: &[Placed]) -> Line<'static> 
             &format!("{}{arrow}", shown.column.title),
             shown.width,
         );
-        [Span::raw(" ".repeat(shown.gap)), look.span(if arrow.is_empty() { Role::Heading } else { Role::Key }, text)]
+        [
+            Span::raw(" ".repeat(shown.gap)),
+            look.span(if arrow.is_empty() { ThemeRole::Heading } else { ThemeRole::Key }, text),
+        ]
     };
     [Span::raw(" ".repeat(GUTTER))].into_iter().chain(placed.iter().flat_map(title).skip(1)).collect()
 }
 
-/// A row's remark replaces its figures, unless a column has room to show it.
-fn row_cells(scene: &Scene, view: &TableView, row: &dyn Row, placed: &[Placed]) -> Vec<Vec<Span<'static>>> {
-    let order = if view.query.sort.is_none() && view.query.filter.is_none() { Order::Own } else { Order::Disturbed };
-    let cell = |shown: &Placed| cells::cell(scene, &shown.column, &row.value(shown.index), shown.width, order);
+/// The spans of each cell in `row`. If the row has a remark that no column has room to show, the remark replaces the
+/// row's figures.
+fn row_cells(
+    scene: &ConsoleScene,
+    view: &TableView,
+    row: &dyn Row,
+    placed: &[PlacedColumn],
+) -> Vec<Vec<Span<'static>>> {
+    let order = if view.query.sort.is_none() && view.query.filter.is_none() {
+        RowOrder::Default
+    } else {
+        RowOrder::SortedOrFiltered
+    };
+    let cell = |shown: &PlacedColumn| cells::cell(scene, &shown.column, &row.value(shown.index), shown.width, order);
     let is_shown = |remark: &Text| {
         placed
             .iter()
@@ -206,6 +233,6 @@ fn row_cells(scene: &Scene, view: &TableView, row: &dyn Row, placed: &[Placed]) 
         return placed.iter().map(cell).collect();
     };
     let width = placed[at..].iter().map(|shown| shown.width + shown.gap).sum::<usize>() - placed[at].gap;
-    let remark = scene.look.span(Role::Changing, cells::left(scene.look, &remark.to_string(), width));
+    let remark = scene.look.span(ThemeRole::Changing, cells::left(scene.look, &remark.to_string(), width));
     placed[..at].iter().map(cell).chain([vec![remark]]).collect()
 }

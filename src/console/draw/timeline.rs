@@ -1,20 +1,20 @@
-//! Where in the past we are, and what happened around it.
+//! Draws the timeline, which shows where in the past the user is and what happened around that time.
 
 use ratatui::text::{Line, Span};
 
-use super::Scene;
+use super::ConsoleScene;
 use super::cells::{self, spans_width, whole_groups};
 use crate::console::command::{Command, Rewind};
-use crate::console::look::Look;
-use crate::console::look::theme::Role;
-use crate::console::state::Origin;
+use crate::console::look::LookAndFeel;
+use crate::console::look::theme::ThemeRole;
+use crate::console::state::DataOrigin;
 use crate::model::time::{Clock, Time};
 use crate::model::units;
-use crate::recording::{MarkKind, Timeline};
+use crate::recording::{MarkKind, RecordingTimeline};
 
-/// What a cell of the track shows, the most notable first.
+/// What one cell of the timeline shows. If several apply, the first variant wins. `Glyphs::track` has the same order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Cell {
+enum TrackCell {
     Here,
     Alert,
     Action,
@@ -24,7 +24,7 @@ enum Cell {
     Ahead,
 }
 
-impl Cell {
+impl TrackCell {
     fn of(kind: MarkKind) -> Option<Self> {
         match kind {
             MarkKind::Alert => Some(Self::Alert),
@@ -34,59 +34,66 @@ impl Cell {
         }
     }
 
-    fn span(self, look: &Look) -> Span<'static> {
+    fn span(self, look: &LookAndFeel) -> Span<'static> {
         let role = match self {
-            Self::Here => Role::Key,
-            Self::Alert => Role::Bad,
-            Self::Action => Role::Held,
-            Self::Preemption => Role::Changing,
-            Self::Gap => Role::Muted,
-            Self::Passed => Role::Chart,
-            Self::Ahead => Role::Border,
+            Self::Here => ThemeRole::Key,
+            Self::Alert => ThemeRole::Bad,
+            Self::Action => ThemeRole::Held,
+            Self::Preemption => ThemeRole::Changing,
+            Self::Gap => ThemeRole::Muted,
+            Self::Passed => ThemeRole::Chart,
+            Self::Ahead => ThemeRole::Border,
         };
         look.span(role, look.glyphs.track[self as usize])
     }
 }
 
-/// The track and its caption, while the past is on screen.
-pub(super) fn lines(scene: &Scene, width: usize) -> Vec<Line<'static>> {
+/// The timeline and its caption, or nothing unless the past is shown.
+pub(super) fn lines(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
     let console = scene.console;
     let look = scene.look;
-    let (Some(past), Some(timeline), Some(span)) = (console.past(), &console.timeline, console.span()) else {
-        return Vec::new();
-    };
+    let Some(past) = console.past() else { return Vec::new() };
+    let Some(timeline) = &console.timeline else { return Vec::new() };
+    let Some(span) = console.span() else { return Vec::new() };
     let wall = Clock { now: *span.end(), zone: console.wall.zone.clone() };
-    let start = look.span(Role::Muted, format!(" {} ", wall.time_of_day(timeline.start)));
+    let start = look.span(ThemeRole::Muted, format!(" {} ", wall.time_of_day(timeline.start)));
     let end = match console.origin {
-        Origin::Live => {
+        DataOrigin::Live => {
             let key = console.preferences.bindings.hint(Command::Rewind(Rewind::Now));
-            vec![look.span(Role::Key, format!(" {key}")), look.span(Role::Muted, " now")]
+            vec![look.span(ThemeRole::Key, format!(" {key}")), look.span(ThemeRole::Muted, " now")]
         }
-        Origin::Recording => vec![look.span(Role::Muted, format!(" {}", wall.time_of_day(wall.now)))],
+        DataOrigin::Recording => vec![look.span(ThemeRole::Muted, format!(" {}", wall.time_of_day(wall.now)))],
     };
     let room = (width + 1).saturating_sub(start.width() + spans_width(&end));
-    let track = track(timeline, wall.now, past.goal, room).into_iter().map(|cell| cell.span(look));
+    let track = track(timeline, wall.now, past.target, room).into_iter().map(|cell| cell.span(look));
 
-    let keys = [(Cell::Alert, "alert"), (Cell::Preemption, "preemption"), (Cell::Action, "action"), (Cell::Gap, "gap")];
-    let legend =
-        keys.map(|(cell, word)| vec![Span::raw("  "), cell.span(look), look.span(Role::Muted, format!(" {word}"))]);
-    let mut caption = vec![look.span(Role::Title, format!(" {}  ", wall.time_of_day(past.shown.at)))];
-    caption.extend(latest(look, timeline, past.shown.at, (width + 1).saturating_sub(spans_width(&caption))));
+    let keys = [
+        (TrackCell::Alert, "alert"),
+        (TrackCell::Preemption, "preemption"),
+        (TrackCell::Action, "action"),
+        (TrackCell::Gap, "gap"),
+    ];
+    let legend = keys
+        .map(|(cell, word)| vec![Span::raw("  "), cell.span(look), look.span(ThemeRole::Muted, format!(" {word}"))]);
+    let mut caption = vec![look.span(ThemeRole::Title, format!(" {}  ", wall.time_of_day(past.shown.at)))];
+    caption.extend(latest_mark(look, timeline, past.shown.at, (width + 1).saturating_sub(spans_width(&caption))));
     let room = (width + 1).saturating_sub(spans_width(&caption));
     let legend = whole_groups([legend.concat()], room);
     caption.push(Span::raw(" ".repeat(room - spans_width(&legend))));
     vec![[start].into_iter().chain(track).chain(end).collect(), caption.into_iter().chain(legend).collect()]
 }
 
-fn track(timeline: &Timeline, end: Time, here: Time, width: usize) -> Vec<Cell> {
+/// The cells of a timeline that runs to `end`, with the position marker at `here`.
+fn track(timeline: &RecordingTimeline, end: Time, here: Time, width: usize) -> Vec<TrackCell> {
     let length = end.since(timeline.start).as_secs_f64();
-    let place = |at: Time| {
+    let cell_of = |at: Time| {
         ((at.since(timeline.start).as_secs_f64() / length * width as f64) as usize).min(width.saturating_sub(1))
     };
-    let mut cells: Vec<_> = (0..width).map(|at| if at < place(here) { Cell::Passed } else { Cell::Ahead }).collect();
-    let gaps = timeline.gaps.iter().flat_map(|gap| place(gap.from)..=place(gap.to)).map(|at| (at, Cell::Gap));
-    let marks = timeline.marks.iter().filter_map(|mark| Some((place(mark.at), Cell::of(mark.kind)?)));
-    for (at, shown) in gaps.chain(marks).chain([(place(here), Cell::Here)]) {
+    let mut cells: Vec<_> =
+        (0..width).map(|at| if at < cell_of(here) { TrackCell::Passed } else { TrackCell::Ahead }).collect();
+    let gaps = timeline.gaps.iter().flat_map(|gap| cell_of(gap.from)..=cell_of(gap.to)).map(|at| (at, TrackCell::Gap));
+    let marks = timeline.marks.iter().filter_map(|mark| Some((cell_of(mark.at), TrackCell::of(mark.kind)?)));
+    for (at, shown) in gaps.chain(marks).chain([(cell_of(here), TrackCell::Here)]) {
         if let Some(cell) = cells.get_mut(at) {
             *cell = shown.min(*cell);
         }
@@ -94,14 +101,14 @@ fn track(timeline: &Timeline, end: Time, here: Time, width: usize) -> Vec<Cell> 
     cells
 }
 
-/// The last thing that happened up to `at`.
-fn latest(look: &Look, timeline: &Timeline, at: Time, width: usize) -> Option<Span<'static>> {
+/// Describes the most recent mark at or before `at`. Among marks with the same time, the most notable is chosen.
+fn latest_mark(look: &LookAndFeel, timeline: &RecordingTimeline, at: Time, width: usize) -> Option<Span<'static>> {
     let mut earlier = timeline.marks.iter().rev().skip_while(|mark| mark.at > at).peekable();
     let time = earlier.peek()?.at;
     let mark = earlier.take_while(|mark| mark.at == time).min_by_key(|mark| mark.kind)?;
     let (role, when) = match at.since(time) {
-        age if age.as_secs() == 0 => (Role::Text, String::new()),
-        age => (Role::Muted, format!(" {} before", units::age(age))),
+        age if age.as_secs() == 0 => (ThemeRole::Text, String::new()),
+        age => (ThemeRole::Muted, format!(" {} before", units::age(age))),
     };
     Some(look.span(role, cells::clip(look, &format!("{}{when}: {}", mark.kind, mark.text), width)))
 }

@@ -1,21 +1,25 @@
-//! Every character beyond ASCII that the console draws, and its stand-in.
+//! Every non-ASCII character that the console draws, and its replacement in ASCII mode.
 
 use ratatui::symbols::border;
 
+/// A set of characters for borders, bars, charts and signs.
 pub struct Glyphs {
     pub border: border::Set<'static>,
-    /// In the order of `Tone`.
+    /// The sign for each `Tone`, in the order of its variants.
     pub tones: [&'static str; 6],
+    /// A used cell of a bar.
     pub filled: &'static str,
+    /// A cell of a queue's bar that is used beyond the queue's guarantee.
     pub borrowed: &'static str,
     pub empty: &'static str,
     pub guarantee: &'static str,
     pub maximum: &'static str,
-    /// From almost nothing to full.
+    /// The heights of a chart's column, from almost empty to full.
     pub levels: [&'static str; 8],
-    /// A branch with more below it, the last branch, and the line that passes a deeper one.
+    /// The pieces of the queue tree: a child with more siblings below, the last child, and the line beside a subtree.
     pub tree: [&'static str; 3],
-    /// The timeline: here, an alert, an action, a gap, a preemption, and the time before here and after.
+    /// The cells of the timeline: the moment shown, an alert, an action, a gap, a preemption, earlier time and later
+    /// time.
     pub track: [&'static str; 7],
     pub cursor: &'static str,
     pub mark: &'static str,
@@ -23,6 +27,7 @@ pub struct Glyphs {
     pub descending: &'static str,
     pub ellipsis: &'static str,
     pub dot: &'static str,
+    /// The separator between the names of screens in a title.
     pub crumb: &'static str,
 }
 

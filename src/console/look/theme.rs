@@ -1,4 +1,4 @@
-//! Themes: a style for each named role.
+//! Loads themes, which give a style to each named role.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -17,11 +17,12 @@ const BUILT_IN: [(&str, &str); 5] = [
     ("mono", include_str!("../../../themes/mono.toml")),
 ];
 
-/// What each is for is in `docs/themes.md`.
+/// The purpose of a piece of text or of a line, which a theme maps to a style. The names appear in users' theme files,
+/// and `docs/themes.md` describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[cfg_attr(test, derive(strum::EnumIter, strum::Display), strum(serialize_all = "snake_case"))]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum ThemeRole {
     Text,
     Muted,
     Border,
@@ -44,9 +45,11 @@ pub enum Role {
     Chart,
 }
 
+/// A style for each role.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Theme(BTreeMap<Role, Style>);
+pub struct Theme(BTreeMap<ThemeRole, Style>);
 
+/// The contents of a theme's TOML file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct ThemeFile {
@@ -55,15 +58,15 @@ struct ThemeFile {
     /// The built-in theme that supplies the roles left out.
     base: Option<String>,
     #[serde(default)]
-    roles: BTreeMap<Role, Spec>,
+    roles: BTreeMap<ThemeRole, StyleSpec>,
 }
 
-/// Such as `bold #ffffff on blue`.
+/// A style as a theme file writes it, such as `bold #ffffff on blue`.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Spec(Style);
+struct StyleSpec(Style);
 
-impl TryFrom<String> for Spec {
+impl TryFrom<String> for StyleSpec {
     type Error = String;
 
     fn try_from(spec: String) -> Result<Self, String> {
@@ -89,6 +92,7 @@ impl TryFrom<String> for Spec {
     }
 }
 
+/// Why a theme cannot be loaded.
 #[derive(Debug, thiserror::Error)]
 pub enum ThemeError {
     #[error("no theme is called `{name}`; there are {known}")]
@@ -98,47 +102,52 @@ pub enum ThemeError {
 }
 
 impl Theme {
-    /// The user's own theme of that name in `folder`, or else the built-in one.
+    /// Loads the user's theme with this name from `folder`, or else the built-in one.
     pub fn load(name: &str, folder: &Path) -> Result<Self, ThemeError> {
-        let own = own_names(folder).into_iter().find(|own| own.eq_ignore_ascii_case(name.trim()));
-        let Some(own) = own else { return Self::built_in(name, &names(folder)) };
-        let file: ThemeFile = files::read_toml(&folder.join(format!("{own}.toml")))?;
+        let user_theme =
+            user_themes(folder).into_iter().find(|user_theme| user_theme.eq_ignore_ascii_case(name.trim()));
+        let Some(user_theme) = user_theme else { return Self::built_in(name, &names(folder)) };
+        let file: ThemeFile = files::read_toml(&folder.join(format!("{user_theme}.toml")))?;
         let base =
             Self::built_in(file.base.as_deref().unwrap_or("default"), &BUILT_IN.map(|(name, _)| name.to_owned()))?;
-        Ok(base.with(file))
+        Ok(base.overridden_by(file))
     }
 
     pub fn colorless() -> Result<Self, ThemeError> {
         Self::built_in("mono", &[])
     }
 
+    /// Loads a built-in theme. `known` lists the names to suggest if there is none called `name`.
     fn built_in(name: &str, known: &[String]) -> Result<Self, ThemeError> {
         let wanted =
             name.trim().to_lowercase().replace("colour", "color").replace("monochrome", "mono").replace('-', "");
         let unknown = || ThemeError::Unknown { name: name.into(), known: known.join(", ").into() };
         let (name, text) = BUILT_IN.iter().find(|(name, _)| *name == wanted).ok_or_else(unknown)?;
-        Ok(Self(BTreeMap::new()).with(files::parse_toml(text, Path::new(name))?))
+        Ok(Self(BTreeMap::new()).overridden_by(files::parse_toml(text, Path::new(name))?))
     }
 
-    fn with(mut self, file: ThemeFile) -> Self {
-        self.0.extend(file.roles.into_iter().map(|(role, Spec(style))| (role, style)));
+    /// Replaces the styles of the roles that `file` sets.
+    fn overridden_by(mut self, file: ThemeFile) -> Self {
+        self.0.extend(file.roles.into_iter().map(|(role, StyleSpec(style))| (role, style)));
         self
     }
 
-    pub fn style(&self, role: Role) -> Style {
+    pub fn style(&self, role: ThemeRole) -> Style {
         self.0.get(&role).copied().unwrap_or_default()
     }
 }
 
-fn own_names(folder: &Path) -> BTreeSet<String> {
+/// The names of the user's themes in `folder`.
+fn user_themes(folder: &Path) -> BTreeSet<String> {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
     files.filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned())).collect()
 }
 
-/// The built-in themes, then the user's.
+/// The names of all themes: the built-in ones, and then the user's.
 pub fn names(folder: &Path) -> Vec<String> {
-    let own = own_names(folder).into_iter().filter(|own| BUILT_IN.iter().all(|(name, _)| name != own));
-    BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).chain(own).collect()
+    let user_theme =
+        user_themes(folder).into_iter().filter(|user_theme| BUILT_IN.iter().all(|(name, _)| name != user_theme));
+    BUILT_IN.iter().map(|(name, _)| (*name).to_owned()).chain(user_theme).collect()
 }
 
 #[cfg(test)]
@@ -163,7 +172,7 @@ mod tests {
 
     #[test]
     fn every_theme_sets_every_role_and_every_role_is_documented() {
-        for role in Role::iter() {
+        for role in ThemeRole::iter() {
             assert!(BUILT_IN.iter().all(|(name, _)| built_in(name).0.contains_key(&role)), "{role}");
             assert!(include_str!("../../../docs/themes.md").contains(&format!("| `{role}` |")), "{role}");
         }
@@ -171,14 +180,14 @@ mod tests {
 
     #[test]
     fn words_are_legible_on_plain_and_on_selected_rows() {
-        use Role::*;
+        use ThemeRole::*;
         for name in ["dark", "light", "colorblind"] {
             let theme = built_in(name);
             for row in [Text, Selected] {
                 for role in [Text, Muted, Cursor, Marked, Key, Good, Waiting, Changing, Held, Bad] {
-                    let ink = luminance(theme.style(role).fg);
-                    let paper = luminance(theme.style(row).bg);
-                    let contrast = (ink.max(paper) + 0.05) / (ink.min(paper) + 0.05);
+                    let foreground = luminance(theme.style(role).fg);
+                    let background = luminance(theme.style(row).bg);
+                    let contrast = (foreground.max(background) + 0.05) / (foreground.min(background) + 0.05);
                     assert!(contrast >= 4.5, "{name}: {role} on {row} has a contrast of {contrast:.1}");
                 }
             }
@@ -187,19 +196,19 @@ mod tests {
 
     #[test]
     fn the_default_keeps_to_the_terminals_colours_and_mono_has_none() {
-        let is_own =
+        let uses_terminal_colours =
             |style: &Style| style.bg.is_none() && !matches!(style.fg, Some(Color::Rgb(..) | Color::Indexed(_)));
-        assert!(built_in("default").0.values().all(is_own));
+        assert!(built_in("default").0.values().all(uses_terminal_colours));
         assert!(built_in("Monochrome").0.values().all(|style| style.fg.is_none() && style.bg.is_none()));
-        assert!(built_in("default").style(Role::Cursor).add_modifier.contains(Modifier::REVERSED));
+        assert!(built_in("default").style(ThemeRole::Cursor).add_modifier.contains(Modifier::REVERSED));
     }
 
     #[test]
     fn a_version_1_theme_of_the_users_builds_on_its_base() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/themes-v1");
         let theme = Theme::load("Production", &folder).unwrap();
-        assert_eq!(theme.style(Role::Focus), Style::new().bold().fg(Color::Red).bg(Color::Indexed(52)));
-        assert_eq!(theme.style(Role::Text), built_in("dark").style(Role::Text));
+        assert_eq!(theme.style(ThemeRole::Focus), Style::new().bold().fg(Color::Red).bg(Color::Indexed(52)));
+        assert_eq!(theme.style(ThemeRole::Text), built_in("dark").style(ThemeRole::Text));
         let unknown = Theme::load("neon", &folder).unwrap_err().to_string();
         assert_eq!(unknown, "no theme is called `neon`; there are default, dark, light, colorblind, mono, production");
     }

@@ -1,41 +1,43 @@
-//! The channels to one cluster, or to one recording.
+//! The channels between the console and one cluster or one recording.
 
 use std::future::pending;
 
 use tokio::sync::mpsc;
 
 use crate::console::state::Console;
-use crate::console::update::Event;
+use crate::console::update::ConsoleEvent;
 use crate::model::time::Time;
-use crate::recording::{Deck, Tape};
+use crate::recording::{RewindBuffer, Tape};
 use crate::session::{Session, Subscription};
 
-/// Replacing it drops every late reply from that cluster.
+/// The console's connection to its data, and the channel for replies from background work. Replacing the link drops
+/// every late reply from the previous cluster.
 pub struct Link {
-    /// A recording has none.
+    /// The session and its stream of deltas, or `None` when a recording is replayed.
     live: Option<(Session, Subscription)>,
-    pub deck: Deck,
-    pub reply: mpsc::UnboundedSender<Event>,
-    replies: mpsc::UnboundedReceiver<Event>,
+    pub rewind_buffer: RewindBuffer,
+    pub reply: mpsc::UnboundedSender<ConsoleEvent>,
+    replies: mpsc::UnboundedReceiver<ConsoleEvent>,
 }
 
 impl Link {
     pub fn live(session: Session, console: &Console) -> Self {
         let subscription = session.subscribe(console.interests());
-        let tape = Tape::blank(session.name());
-        Self { live: Some((session, subscription)), ..Self::recorded(tape) }
+        let recording = Tape::empty(session.name());
+        Self { live: Some((session, subscription)), ..Self::recorded(recording) }
     }
 
-    pub fn recorded(tape: Tape) -> Self {
+    pub fn recorded(recording: Tape) -> Self {
         let (reply, replies) = mpsc::unbounded_channel();
-        Self { live: None, deck: Deck::new(tape), reply, replies }
+        Self { live: None, rewind_buffer: RewindBuffer::new(recording), reply, replies }
     }
 
     pub fn session(&self) -> Option<&Session> {
         self.live.as_ref().map(|(session, _)| session)
     }
 
-    pub async fn next(&mut self) -> Option<Event> {
+    /// Waits for the next reply or batch of deltas. Replies come first.
+    pub async fn next(&mut self) -> Option<ConsoleEvent> {
         let deltas = async {
             match &mut self.live {
                 Some((_, subscription)) => subscription.deltas.recv().await,
@@ -45,12 +47,12 @@ impl Link {
         tokio::select! {
             biased;
             event = self.replies.recv() => event,
-            Some(batch) = deltas => Some(Event::Deltas(batch)),
+            Some(batch) = deltas => Some(ConsoleEvent::Deltas(batch)),
         }
     }
 
-    /// Tells the source what the console now shows.
-    pub fn follow(&self, console: &Console) {
+    /// Tells the source which data the console now needs.
+    pub fn update_interests(&self, console: &Console) {
         let Some((_, subscription)) = &self.live else { return };
         let wanted = console.interests();
         if *subscription.interests.borrow() != wanted {
@@ -58,16 +60,17 @@ impl Link {
         }
     }
 
-    /// Brings the tape up to `now`, unless it is a recording's.
-    pub fn keep(&mut self, now: Time, console: &Console) {
+    /// Brings the rewind buffer up to `now`. A replayed recording is left as it is.
+    pub fn flush(&mut self, now: Time, console: &Console) {
         if self.live.is_some() {
-            self.deck.keep(now, &console.live);
+            self.rewind_buffer.flush(now, &console.live);
         }
     }
 
-    /// Runs `work` in the background, so that no key waits for it.
-    pub fn spawn<F: Future<Output = Event> + Send + 'static>(&self, work: impl FnOnce(Session) -> F) {
-        let (Some(work), reply) = (self.session().cloned().map(work), self.reply.clone()) else { return };
+    /// Runs `work` in the background, so that no key waits for it. Does nothing when a recording is replayed.
+    pub fn spawn<F: Future<Output = ConsoleEvent> + Send + 'static>(&self, work: impl FnOnce(Session) -> F) {
+        let Some(work) = self.session().cloned().map(work) else { return };
+        let reply = self.reply.clone();
         tokio::spawn(async move { reply.send(work.await).is_ok() });
     }
 }

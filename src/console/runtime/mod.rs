@@ -1,4 +1,4 @@
-//! The loop around `update`: it waits for events, runs effects and draws.
+//! The console's event loop, which waits for events, calls `update`, carries out the effects and draws.
 
 mod allowance;
 mod effects;
@@ -13,13 +13,13 @@ use ratatui::buffer::Buffer;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use self::allowance::Allowance;
+use self::allowance::OutputLimiter;
 use self::link::Link;
 use super::draw;
 use super::setup::Setup;
-use super::state::{Console, Farewell};
+use super::state::{Console, ExitMode};
 use super::terminal::{self, Terminal};
-use super::update::Event;
+use super::update::ConsoleEvent;
 use crate::clock::wall_clock;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
@@ -29,32 +29,36 @@ use crate::model::time::{Clock, Time};
 use crate::recording::{BEAT, Tape};
 use crate::session::Session;
 
-/// The real time between the moments shown while the past plays.
-const FRAME: Duration = Duration::from_millis(250);
+/// The real time between two frames while the past is played back.
+const FRAME_INTERVAL: Duration = Duration::from_millis(250);
 
-/// This long after the last key, news is drawn only at each beat: drawing is much of what an idle console costs.
+/// The console is idle this long after the last key. It then draws new data only once a second, because drawing is much
+/// of what an idle console costs.
 const IDLE_AFTER: Duration = Duration::from_secs(5);
 
+/// The console's state together with the I/O that drives it.
 struct Runtime {
     setup: Setup,
     console: Console,
     link: Link,
 }
 
+/// Runs the console on a live cluster until the user quits. `theme` is the context's own theme, if it has one.
 pub async fn run(setup: Setup, session: Session, theme: Option<&str>) -> anyhow::Result<()> {
     let console = open(&setup, session.name(), session.gate.access(), theme)?;
     Runtime { link: Link::live(session, &console), setup, console }.run().await
 }
 
-/// Plays `tape` from `at`.
-pub async fn replay(setup: Setup, tape: Tape, at: Time, pace: Pace, speed: f64) -> anyhow::Result<()> {
-    let mut console = open(&setup, tape.name.clone(), Access::ReadOnly, None)?;
+/// Runs the console on a recording, starting at the time `at`.
+pub async fn replay(setup: Setup, recording: Tape, at: Time, pace: Pace, speed: f64) -> anyhow::Result<()> {
+    let mut console = open(&setup, recording.name.clone(), Access::ReadOnly, None)?;
     console.replay(at, pace, speed);
-    // On standard error, these are hidden until the console is left.
-    tape.warnings.iter().for_each(|warning| console.tell(Tone::Changing, warning.as_str()));
-    Runtime { link: Link::recorded(tape), setup, console }.run().await
+    // The warnings are shown as notices too, because the console hides standard error until it exits.
+    recording.warnings.iter().for_each(|warning| console.notify(Tone::Changing, warning.as_str()));
+    Runtime { link: Link::recorded(recording), setup, console }.run().await
 }
 
+/// Checks the settings and the terminal, and creates the console's initial state.
 fn open(setup: &Setup, name: Text, access: Access, theme: Option<&str>) -> anyhow::Result<Console> {
     let preferences = setup.preferences(theme)?;
     ensure!(io::stdout().is_terminal(), "the console needs a terminal; in a script, use `schedtop get`");
@@ -66,7 +70,7 @@ fn open(setup: &Setup, name: Text, access: Access, theme: Option<&str>) -> anyho
 
 impl Runtime {
     async fn run(mut self) -> anyhow::Result<()> {
-        if self.until_quit().await.context("the terminal failed")? == Farewell::LeavingScreen {
+        if self.until_quit().await.context("the terminal failed")? == ExitMode::KeepScreen {
             io::stdout().write_all(terminal::plain_text(&self.screen()).as_bytes())?;
         }
         Ok(())
@@ -78,19 +82,21 @@ impl Runtime {
         screen
     }
 
-    async fn until_quit(&mut self) -> io::Result<Farewell> {
+    /// Takes over the terminal, and handles events until the user quits or a signal arrives.
+    async fn until_quit(&mut self) -> io::Result<ExitMode> {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut hang_up = signal(SignalKind::hangup())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
         let mut quit = signal(SignalKind::quit())?;
         let mut terminal = Terminal::take(self.console.preferences.mouse)?;
         let mut input = terminal::input();
-        let mut beats = interval(BEAT);
-        let mut ticked = Instant::now();
-        beats.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        let mut allowance = Allowance::new(ticked);
-        let mut is_owed = false;
-        let mut answered = ticked;
+        let mut flush_timer = interval(BEAT);
+        let mut last_tick = Instant::now();
+        flush_timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        let mut limiter = OutputLimiter::new(last_tick);
+        // Set while the screen lacks the response to something that the user did.
+        let mut must_draw = false;
+        let mut last_input = last_tick;
         loop {
             let is_playing = self.console.past().is_some_and(|past| past.pace == Pace::Running);
             let event = tokio::select! {
@@ -99,51 +105,54 @@ impl Runtime {
                 _ = hang_up.recv() => None,
                 _ = interrupt.recv() => None,
                 _ = quit.recv() => None,
-                _ = beats.tick() => self.beat(),
+                _ = flush_timer.tick() => self.on_flush_timer(),
                 event = input.recv() => event,
                 event = self.link.next() => event,
-                () = sleep_until(ticked + FRAME), if is_playing => Some(Event::Tick),
+                () = sleep_until(last_tick + FRAME_INTERVAL), if is_playing => Some(ConsoleEvent::Tick),
             };
-            let (Some(event), now) = (event, wall_clock()) else { return Ok(Farewell::Clean) };
+            let Some(event) = event else { return Ok(ExitMode::Clean) };
+            let now = wall_clock();
             match &event {
-                Event::Deltas(batch) => self.link.deck.note(now, batch, &self.console.live),
-                Event::Resize(_) => terminal.forget(),
-                Event::Tick => ticked = Instant::now(),
+                ConsoleEvent::Deltas(batch) => self.link.rewind_buffer.push(now, batch, &self.console.live),
+                ConsoleEvent::Resize(_) => terminal.invalidate(),
+                ConsoleEvent::Tick => last_tick = Instant::now(),
                 _ => {}
             }
 
-            let is_idle = answered.elapsed() >= IDLE_AFTER && self.console.live.simulation.is_none();
-            let can_wait = is_idle && matches!(event, Event::Deltas(_) | Event::Listed(..));
-            is_owed |= match event {
-                Event::Tick | Event::Deltas(_) => false,
-                Event::Listed(..) => answered.elapsed() < IDLE_AFTER,
-                Event::Sought(_) => !is_playing,
+            let is_idle = last_input.elapsed() >= IDLE_AFTER && self.console.live.simulation.is_none();
+            let can_wait = is_idle && matches!(event, ConsoleEvent::Deltas(_) | ConsoleEvent::ListingReady(..));
+            must_draw |= match event {
+                ConsoleEvent::Tick | ConsoleEvent::Deltas(_) => false,
+                ConsoleEvent::ListingReady(..) => last_input.elapsed() < IDLE_AFTER,
+                ConsoleEvent::SeekFinished(_) => !is_playing,
                 _ => {
-                    answered = Instant::now();
+                    last_input = Instant::now();
                     true
                 }
             };
-            self.console.timeline = self.link.deck.timeline();
+            self.console.timeline = self.link.rewind_buffer.timeline();
             for effect in self.console.update(event, now) {
-                if let Some(farewell) = self.perform(effect, &mut terminal)? {
-                    return Ok(farewell);
+                if let Some(exit_mode) = self.perform(effect, &mut terminal)? {
+                    return Ok(exit_mode);
                 }
             }
-            self.link.follow(&self.console);
-            // A burst of keys is drawn once. What answers the user is drawn at once, and the rest as the link allows.
-            if input.is_empty() && (is_owed || (!can_wait && allowance.is_left(Instant::now()))) {
+            self.link.update_interests(&self.console);
+            // A burst of keys is drawn once. A response to the user is drawn at once, and anything else only as the
+            // output limit allows.
+            if input.is_empty() && (must_draw || (!can_wait && limiter.has_capacity(Instant::now()))) {
                 let bytes = terminal.show(self.screen())?;
-                allowance.spend(if std::mem::take(&mut is_owed) { 0 } else { bytes }, Instant::now());
+                limiter.spend(if std::mem::take(&mut must_draw) { 0 } else { bytes }, Instant::now());
             }
         }
     }
 
-    /// `None` after a hang-up, which does not always come with a signal.
-    fn beat(&mut self) -> Option<Event> {
-        self.link.keep(wall_clock(), &self.console);
+    /// Does the work that is due every second. Returns `None` after a hang-up, which does not always come with a
+    /// signal.
+    fn on_flush_timer(&mut self) -> Option<ConsoleEvent> {
+        self.link.flush(wall_clock(), &self.console);
         if self.console.past().is_none() {
-            self.link.deck.rest();
+            self.link.rewind_buffer.release_cursor();
         }
-        io::stdout().is_terminal().then_some(Event::Tick)
+        io::stdout().is_terminal().then_some(ConsoleEvent::Tick)
     }
 }

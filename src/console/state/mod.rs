@@ -1,4 +1,4 @@
-//! Everything that the console knows. `update` changes it, and drawing only reads it.
+//! The console's state. `update` changes it, and drawing only reads it.
 
 mod mode;
 
@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
-pub use self::mode::{Choosing, Departure, Dialog, Farewell, Menu, Mode, Prompt, Purpose};
+pub use self::mode::{Dialog, ExitMode, InputMode, Leave, Menu, MenuKind, Prompt, PromptKind};
 use super::command::Command;
 use super::keys::Bindings;
 use super::logview::LogView;
-use super::look::Look;
+use super::look::LookAndFeel;
 use super::view::{Columns, TableView};
 use crate::listing::column::Row;
 use crate::listing::topics::apps::AppScope;
@@ -26,184 +26,211 @@ use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
-use crate::recording::{Moment, Timeline};
+use crate::recording::{Moment, RecordingTimeline};
 
 /// The overview's panes, in the order of their keys.
 pub const PANES: [TopicKind; 5] =
     [TopicKind::Nodes, TopicKind::Pending, TopicKind::Queues, TopicKind::Preemptions, TopicKind::Load];
 
-/// What stays the same when the console switches cluster.
+/// The user's choices, which stay the same when the console switches to another cluster.
 #[derive(Clone)]
-pub struct Preferences {
-    pub look: Look,
+pub struct ConsolePreferences {
+    pub look: LookAndFeel,
     pub bindings: Bindings,
+    /// The indexes of the columns that the settings choose for each topic.
     pub columns: BTreeMap<TopicKind, Vec<usize>>,
+    /// The names of the themes to choose from.
     pub themes: Vec<String>,
     pub contexts: Vec<String>,
-    pub mouse: Mouse,
+    pub mouse: MouseMode,
 }
 
+/// Whether the terminal or the console receives mouse events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mouse {
-    /// The terminal keeps it, so text can be selected.
+pub enum MouseMode {
+    /// The terminal handles the mouse, so that text can be selected.
     Released,
+    /// The console handles the mouse, to select rows and to scroll.
     Captured,
 }
 
+/// Everything that the console knows about one cluster, and what the user is doing with it.
 pub struct Console {
-    pub preferences: Preferences,
+    pub preferences: ConsolePreferences,
     pub cluster: Text,
     pub access: Access,
+    /// The cluster's present state. It is kept up to date even while another moment is shown.
     pub live: Snapshot,
-    pub tense: Tense,
-    pub origin: Origin,
-    /// How far back one can go; `None` until something has been kept.
-    pub timeline: Option<Timeline>,
-    /// On our own clock.
+    pub time_view: TimeView,
+    pub origin: DataOrigin,
+    /// The period that the user can rewind through, or `None` until something has been recorded.
+    pub timeline: Option<RecordingTimeline>,
+    /// The time of the event that is being handled, on this machine's clock.
     pub wall: Clock,
-    pub ticked: Time,
+    /// When playback of the past last advanced.
+    pub last_tick: Time,
     pub area: Rect,
     pub panes: [TableView; 5],
+    /// The index of the overview's pane that has the cursor.
     pub focus: usize,
-    /// The screens above the overview; the last one shows.
+    /// The screens that are open above the overview. The last one is shown.
     pub stack: Vec<Screen>,
-    pub earlier: Vec<Vec<Screen>>,
-    pub later: Vec<Vec<Screen>>,
-    pub mode: Mode,
-    /// Dialogs that came due while something else had the keys.
-    pub queued: VecDeque<Dialog>,
-    pub notices: Vec<Notice>,
-    pub hint: Hint,
-    pub tickets: u64,
+    /// The stacks of screens that were visited before this one, oldest first.
+    pub back_history: Vec<Vec<Screen>>,
+    /// The stacks of screens that the user has gone back from.
+    pub forward_history: Vec<Vec<Screen>>,
+    pub mode: InputMode,
+    /// Dialogs that wait to be shown, because a prompt, a menu or another dialog was open when they arrived.
+    pub queued_dialogs: VecDeque<Dialog>,
+    pub notices: Vec<ConsoleNotice>,
+    pub hint: HintState,
+    /// The last id that was given to a background request. Replies carry the id, so that a late one can be ignored.
+    pub last_request_id: u64,
 }
 
 /// Which moment is on screen.
-pub enum Tense {
+pub enum TimeView {
+    /// The live snapshot is shown.
     Now,
+    /// The user has frozen the view at this moment. Actions are still allowed.
     Frozen(Box<Moment>),
-    Past(Box<Past>),
+    /// A moment from the rewind buffer or from a recording is shown. Actions are refused.
+    Past(Box<PastView>),
 }
 
+/// Whether the console watches a cluster or replays a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum DataOrigin {
     Live,
-    /// It has no present.
+    /// A recording has no present to return to.
     Recording,
 }
 
-pub struct Past {
+/// The moment of the past that is shown, and the state of its playback.
+pub struct PastView {
     pub shown: Moment,
-    /// Where the keys and the playing have led. `shown` follows.
-    pub goal: Time,
+    /// The time that the keys and the playback have moved to. `shown` follows once the seek is answered.
+    pub target: Time,
     pub pace: Pace,
     pub speed: f64,
-    /// What was last sought, and whether its answer is still to come.
-    pub sought: Option<(Time, Interests)>,
-    pub is_awaited: bool,
+    /// The time and the data that the last seek asked for.
+    pub last_seek: Option<(Time, Interests)>,
+    /// Whether the answer to the last seek has yet to arrive.
+    pub is_seeking: bool,
 }
 
+/// Whether a simulation's line of suggestions is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Hint {
+pub enum HintState {
     Shown,
     Dismissed,
 }
 
+/// A screen that is open above the overview.
 #[derive(Clone)]
 pub enum Screen {
     Table(TableView),
-    /// Its view is sorted by the column that it groups by.
+    /// The node map. Its view is sorted by the column that the map groups by.
     Map(TableView),
-    Page(Page),
+    Page(TextPage),
     Log(LogView),
 }
 
+/// A screen of text that can be scrolled.
 #[derive(Clone)]
-pub struct Page {
-    pub content: Content,
+pub struct TextPage {
+    pub content: PageContent,
+    /// The index of the first line on the screen.
     pub top: usize,
 }
 
+/// What a page of text is about. The text itself is written each time that the page is drawn.
 #[derive(Clone)]
-pub enum Content {
+pub enum PageContent {
     Help,
     Details(TopicKind, Arc<dyn Row>),
-    Why(Question),
+    Why(WhyQuestion),
+    /// A fixed text, with its title.
     Message(Text, Vec<Paragraph>),
 }
 
+/// What the user has asked `why` about.
 #[derive(Clone)]
-pub enum Question {
+pub enum WhyQuestion {
     App(AppId),
     Task(TaskId),
     Apps(AppScope),
 }
 
-pub struct Notice {
+/// A short message that is shown over the bottom of the screen.
+pub struct ConsoleNotice {
     pub tone: Tone,
     pub text: Text,
-    pub stay: Stay,
+    pub expiry: Expiry,
 }
 
+/// When a notice is removed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stay {
-    Until(Time),
-    /// While the action with this ticket runs.
-    While(u64),
-    /// Until Esc, so that a failure is not missed.
-    Dismissed,
+pub enum Expiry {
+    At(Time),
+    /// The notice stays until the action with this request id has finished.
+    WhenFinished(u64),
+    /// The notice stays until Esc is pressed, so that a failure is not missed.
+    WhenDismissed,
 }
 
-impl Preferences {
+impl ConsolePreferences {
+    /// A new table of `topic`, with the columns that the user prefers.
     pub fn view(&self, topic: Topic) -> TableView {
-        let columns = self.columns.get(&topic.kind()).cloned().map_or(Columns::Usual, Columns::Chosen);
+        let columns = self.columns.get(&topic.kind()).cloned().map_or(Columns::Default, Columns::Chosen);
         TableView::new(topic, columns)
     }
 }
 
 impl Console {
-    pub fn new(preferences: Preferences, cluster: Text, access: Access, wall: Clock, area: Rect) -> Self {
+    pub fn new(preferences: ConsolePreferences, cluster: Text, access: Access, wall: Clock, area: Rect) -> Self {
         Self {
             panes: PANES.map(|kind| preferences.view(kind.whole())),
             preferences,
             cluster,
             access,
             live: Snapshot::default(),
-            tense: Tense::Now,
-            origin: Origin::Live,
+            time_view: TimeView::Now,
+            origin: DataOrigin::Live,
             timeline: None,
-            ticked: wall.now,
+            last_tick: wall.now,
             wall,
             area,
             focus: 0,
             stack: Vec::new(),
-            earlier: Vec::new(),
-            later: Vec::new(),
-            mode: Mode::Browse,
-            queued: VecDeque::new(),
+            back_history: Vec::new(),
+            forward_history: Vec::new(),
+            mode: InputMode::Browse,
+            queued_dialogs: VecDeque::new(),
             notices: Vec::new(),
-            hint: Hint::Shown,
-            tickets: 0,
+            hint: HintState::Shown,
+            last_request_id: 0,
         }
     }
 
-    pub fn look(&self) -> &Look {
+    pub fn look(&self) -> &LookAndFeel {
         &self.preferences.look
     }
 
-    pub fn past(&self) -> Option<&Past> {
-        if let Tense::Past(past) = &self.tense { Some(past) } else { None }
+    pub fn past(&self) -> Option<&PastView> {
+        if let TimeView::Past(past) = &self.time_view { Some(past) } else { None }
     }
 
-    /// The snapshot on screen, and its time on our own clock.
+    /// The snapshot on the screen, and its time on this machine's clock.
     fn shown(&self) -> (&Snapshot, Time) {
-        match &self.tense {
-            Tense::Now => (&self.live, self.wall.now),
-            Tense::Frozen(moment) => (&moment.snapshot, moment.at),
-            Tense::Past(past) => (&past.shown.snapshot, past.shown.at),
+        match &self.time_view {
+            TimeView::Now => (&self.live, self.wall.now),
+            TimeView::Frozen(moment) => (&moment.snapshot, moment.at),
+            TimeView::Past(past) => (&past.shown.snapshot, past.shown.at),
         }
     }
 
-    /// The one on screen.
+    /// The snapshot on the screen, which may be live, frozen or from the past.
     pub fn snapshot(&self) -> &Snapshot {
         self.shown().0
     }
@@ -214,16 +241,17 @@ impl Console {
         snapshot.clock(Clock { now, zone: self.wall.zone.clone() })
     }
 
-    /// What goes on under a frozen view, such as the link and a log, with its time. In the past, it is as it was then.
+    /// The snapshot, with its time, for things that keep updating in a frozen view, such as the connection's state and
+    /// a log. While the past is shown, this is the past snapshot.
     pub fn unfrozen(&self) -> (&Snapshot, Time) {
         if self.past().is_some() { self.shown() } else { (&self.live, self.wall.now) }
     }
 
     /// Whether help and completion list `command`.
-    pub fn offers(&self, command: Command) -> bool {
+    pub fn is_available(&self, command: Command) -> bool {
         match command {
-            Command::Play(play) => play.is_pace() || self.live.simulation.is_some(),
-            Command::Act(_) => self.origin == Origin::Live,
+            Command::Play(play) => play.controls_time() || self.live.simulation.is_some(),
+            Command::Act(_) => self.origin == DataOrigin::Live,
             _ => true,
         }
     }
@@ -240,15 +268,15 @@ impl Console {
         }
     }
 
-    pub fn ticket(&mut self) -> u64 {
-        self.tickets += 1;
-        self.tickets
+    pub fn next_request_id(&mut self) -> u64 {
+        self.last_request_id += 1;
+        self.last_request_id
     }
 }
 
 impl Screen {
-    pub fn page(content: Content) -> Self {
-        Self::Page(Page { content, top: 0 })
+    pub fn page(content: PageContent) -> Self {
+        Self::Page(TextPage { content, top: 0 })
     }
 
     pub fn view(&self) -> Option<&TableView> {

@@ -1,54 +1,65 @@
-//! What can have the keys in place of the screen: a prompt, a menu or a question.
+//! The input modes: a prompt, a menu or a dialog can receive the keys in place of the screen.
 
 use crate::model::action::Action;
 use crate::model::plan::Plan;
 use crate::model::text::Text;
 
-/// Who has the keys.
-pub enum Mode {
+/// Which part of the console receives the keys.
+pub enum InputMode {
+    /// Keys run commands on the current screen.
     Browse,
     Prompt(Prompt),
     Menu(Menu),
     Dialog(Dialog),
-    /// Asks before something that would stop the scheduler in this process.
-    Leaving(Departure),
+    /// A dialog asks for confirmation, because leaving would stop the scheduler that runs in this process.
+    Leaving(Leave),
 }
 
+/// A way of leaving the current cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Departure {
-    Quit(Farewell),
+pub enum Leave {
+    Quit(ExitMode),
+    /// Switches to the context with this name.
     Switch(String),
     Suspend,
 }
 
+/// What remains in the terminal after the console quits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Farewell {
+pub enum ExitMode {
+    /// The terminal is restored to what it showed before.
     Clean,
-    LeavingScreen,
+    /// The console's last screen is printed as plain text.
+    KeepScreen,
 }
 
+/// The input line at the bottom of the screen.
 pub struct Prompt {
-    pub purpose: Purpose,
+    pub kind: PromptKind,
     pub input: tui_input::Input,
     pub error: Option<Text>,
 }
 
+/// What is being typed at the prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum PromptKind {
     Command,
     Filter,
     Search,
 }
 
+/// A list to choose from, which is shown over the screen.
 pub struct Menu {
-    pub choosing: Choosing,
-    /// Each with whether it is in force.
+    pub kind: MenuKind,
+    /// The name of each item, and whether it is currently selected.
     pub items: Vec<(Text, bool)>,
+    /// The item under the cursor.
     pub index: usize,
 }
 
+/// What a menu chooses. Its `Display` form is the menu's title.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-pub enum Choosing {
+pub enum MenuKind {
     #[strum(to_string = "Sort by")]
     Sort,
     Columns,
@@ -59,21 +70,23 @@ pub enum Choosing {
     LogFile,
 }
 
-/// Its targets are fixed when it opens.
+/// The dialog that shows an action's plan and asks for confirmation. Its targets are fixed when it opens.
 pub struct Dialog {
-    pub ticket: u64,
+    pub request_id: u64,
     pub action: Action,
-    /// Marked rows that the filter was hiding.
+    /// How many of the marked rows the filter was hiding.
     pub hidden: usize,
-    /// `None` while the source works it out.
+    /// The action's plan, or `None` while the source is still preparing it.
     pub plan: Option<Box<Plan>>,
+    /// What the user has typed so far of the word that confirms the action.
     pub typed: String,
+    /// The index of the first line on the screen.
     pub top: usize,
 }
 
 impl Dialog {
-    /// What must be typed to confirm; `None` if `y` will do.
-    pub fn typed_answer(&self) -> Option<&'static str> {
+    /// The word that must be typed to confirm, or `None` if pressing `y` is enough.
+    pub fn confirmation_word(&self) -> Option<&'static str> {
         let plan = self.plan.as_ref()?;
         if plan.hazards.is_empty() { plan.is_large().then_some("yes") } else { Some("force") }
     }

@@ -1,8 +1,8 @@
-//! Nothing is carried out without a deliberate yes.
+//! Tests that no action is carried out without deliberate confirmation.
 
 use super::*;
 
-use crate::console::state::{Departure, Farewell};
+use crate::console::state::{ExitMode, Leave};
 use crate::model::action::{Action, Outcome, TargetResult};
 use crate::model::app::App;
 use crate::model::cluster::{Cluster, Home, Totals};
@@ -14,22 +14,24 @@ use crate::source::gate::Consent;
 
 impl Console {
     /// Answers the request for a plan among `effects`, as a source would.
-    pub(super) fn plan(&mut self, effects: Vec<Effect>, adjust: impl Fn(&mut Plan)) {
+    pub(super) fn plan(&mut self, effects: Vec<ConsoleEffect>, adjust: impl Fn(&mut Plan)) {
         for effect in effects {
-            if let Effect::Plan(ticket, action) = effect {
+            if let ConsoleEffect::Plan(request_id, action) = effect {
                 let mut plan = Plan::new(action.clone());
                 if let Action::Node { nodes, .. } = action {
                     plan.targets = nodes.iter().map(|node| Target::new(&node.0, "up, 64 GiB")).collect();
                 }
                 adjust(&mut plan);
-                self.send(Event::Planned(ticket, Ok(Box::new(plan))));
+                self.send(ConsoleEvent::PlanReady(request_id, Ok(Box::new(plan))));
             }
         }
     }
 }
 
-fn consent(effects: &[Effect]) -> Option<Consent> {
-    effects.iter().find_map(|effect| if let Effect::CarryOut(_, _, consent) = effect { Some(*consent) } else { None })
+fn consent(effects: &[ConsoleEffect]) -> Option<Consent> {
+    effects
+        .iter()
+        .find_map(|effect| if let ConsoleEffect::CarryOut(_, _, consent) = effect { Some(*consent) } else { None })
 }
 
 #[test]
@@ -59,14 +61,14 @@ fn only_y_confirms_and_only_once_the_plan_is_on_screen() {
     assert_eq!(consent(&effects), None);
     console.plan(effects, |_| {});
     assert_eq!(consent(&console.keys("enter space X")), None);
-    assert_eq!(consent(&console.send(Event::Paste("y\n".into()))), None);
+    assert_eq!(consent(&console.send(ConsoleEvent::Paste("y\n".into()))), None);
     assert_eq!(consent(&console.keys("y")), Some(Consent::Given));
     console.shows("Disable 1 node on prod-eu: pending");
     assert!(console.keys("q").is_empty(), "quitting asks again while an action runs");
 
     let failure = TargetResult { target: "w-017:8041".into(), result: Err("rm refused (403)".into()) };
-    console.send(Event::Settled(console.tickets, Ok(Outcome::Settled(vec![failure]))));
-    console.update(Event::Tick, NOW + std::time::Duration::from_secs(600));
+    console.send(ConsoleEvent::ActionFinished(console.last_request_id, Ok(Outcome::Settled(vec![failure]))));
+    console.update(ConsoleEvent::Tick, NOW + std::time::Duration::from_secs(600));
     console.shows("Failed. w-017:8041: rm refused (403)");
 }
 
@@ -94,28 +96,28 @@ fn a_late_plan_does_not_fill_another_dialog() {
 
 #[test]
 fn leaving_a_scheduler_in_this_process_asks_first() {
-    let departure = |effects: Vec<Effect>| {
-        effects.into_iter().find_map(|effect| if let Effect::Depart(how) = effect { Some(how) } else { None })
+    let leave = |effects: Vec<ConsoleEffect>| {
+        effects.into_iter().find_map(|effect| if let ConsoleEffect::Leave(how) = effect { Some(how) } else { None })
     };
     let running = |tasks| {
         let totals = Totals { running_tasks: Some(tasks), pending_tasks: Some(5), ..Totals::default() };
         Delta::Totals(Reading::new(totals, fresh()))
     };
     let mut console = Console::sample(100, 24);
-    assert_eq!(departure(console.keys("ctrl-z")), Some(Departure::Suspend));
+    assert_eq!(leave(console.keys("ctrl-z")), Some(Leave::Suspend));
     let here = Cluster { home: Home::ThisProcess, ..Cluster::default() };
     console.feed([Delta::Cluster(Reading::new(here, fresh())), running(3)]);
     for keys in ["q", "ctrl-c ctrl-c", "Q", ":ctx space prod enter"] {
-        assert_eq!(departure(console.keys(&format!("{keys} enter q"))), None);
+        assert_eq!(leave(console.keys(&format!("{keys} enter q"))), None);
         console.shows("3 running tasks will be stopped");
         console.shows("5 pending tasks will stay queued");
         console.keys("esc");
     }
-    assert_eq!(departure(console.keys("q y")), Some(Departure::Quit(Farewell::Clean)));
+    assert_eq!(leave(console.keys("q y")), Some(Leave::Quit(ExitMode::Clean)));
 
     console.feed([running(0)]);
-    assert_eq!(departure(console.keys("q")), Some(Departure::Quit(Farewell::Clean)));
-    assert_eq!(departure(console.keys("ctrl-z")), None);
-    console.shows("stands still until `fg`");
-    assert_eq!(departure(console.keys("y")), Some(Departure::Suspend));
+    assert_eq!(leave(console.keys("q")), Some(Leave::Quit(ExitMode::Clean)));
+    assert_eq!(leave(console.keys("ctrl-z")), None);
+    console.shows("is paused until `fg`");
+    assert_eq!(leave(console.keys("y")), Some(Leave::Suspend));
 }

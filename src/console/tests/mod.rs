@@ -1,4 +1,4 @@
-//! The console with no terminal: events go in, and effects and screens come out.
+//! Tests of the console without a terminal: events go in, and effects and screens come out.
 
 mod dialogs;
 mod random;
@@ -14,12 +14,12 @@ use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::keys::{Bindings, Key};
-use super::look::Look;
+use super::keys::{Bindings, Keystroke};
+use super::look::LookAndFeel;
 use super::look::glyphs::UNICODE;
 use super::look::theme::Theme;
-use super::state::{Console, Mouse, Preferences};
-use super::update::{Effect, Event};
+use super::state::{Console, ConsolePreferences, MouseMode};
+use super::update::{ConsoleEffect, ConsoleEvent};
 use super::{draw, terminal};
 use crate::diagnose::alerts::{Cadence, History, Thresholds};
 use crate::diagnose::why;
@@ -30,22 +30,24 @@ use crate::model::table::Change;
 use crate::model::time::Clock;
 
 impl Console {
+    /// A console that has received no data yet.
     fn loading(width: u16, height: u16) -> Self {
-        let preferences = Preferences {
-            look: Look { theme: Theme::load("dark", Path::new("none")).unwrap(), glyphs: &UNICODE },
+        let preferences = ConsolePreferences {
+            look: LookAndFeel { theme: Theme::load("dark", Path::new("none")).unwrap(), glyphs: &UNICODE },
             bindings: Bindings::new(&BTreeMap::new()).unwrap(),
             columns: BTreeMap::new(),
             themes: vec!["dark".into()],
             contexts: Vec::new(),
-            mouse: Mouse::Released,
+            mouse: MouseMode::Released,
         };
         let clock = Clock { now: NOW, zone: TimeZone::UTC };
         let mut console =
             Self::new(preferences, "prod-eu".into(), Access::ReadWrite, clock, Rect::new(0, 0, width, height));
-        console.send(Event::Tick);
+        console.send(ConsoleEvent::Tick);
         console
     }
 
+    /// A console that shows the sample cluster, with its waits and alerts.
     fn sample(width: u16, height: u16) -> Self {
         let mut console = Self::loading(width, height);
         console.feed(sample::deltas());
@@ -55,20 +57,21 @@ impl Console {
         console
     }
 
-    fn send(&mut self, event: Event) -> Vec<Effect> {
+    fn send(&mut self, event: ConsoleEvent) -> Vec<ConsoleEffect> {
         self.update(event, self.wall.now)
     }
 
-    fn feed(&mut self, deltas: impl IntoIterator<Item = Delta>) -> Vec<Effect> {
-        self.send(Event::Deltas(deltas.into_iter().collect()))
+    fn feed(&mut self, deltas: impl IntoIterator<Item = Delta>) -> Vec<ConsoleEffect> {
+        self.send(ConsoleEvent::Deltas(deltas.into_iter().collect()))
     }
 
-    /// Keys' names with spaces between. A word that names no key is typed.
-    fn keys(&mut self, keys: &str) -> Vec<Effect> {
+    /// Presses the keys that `keys` names, separated by spaces. A word that names no key is typed letter by letter.
+    fn keys(&mut self, keys: &str) -> Vec<ConsoleEffect> {
         let typed = |word: &str| {
-            word.parse().map_or_else(|_| word.chars().map(|c| Key::Plain(KeyCode::Char(c))).collect(), |key| vec![key])
+            word.parse()
+                .map_or_else(|_| word.chars().map(|c| Keystroke::Plain(KeyCode::Char(c))).collect(), |key| vec![key])
         };
-        keys.split(' ').flat_map(typed).flat_map(|key| self.send(Event::Key(key))).collect()
+        keys.split(' ').flat_map(typed).flat_map(|key| self.send(ConsoleEvent::Key(key))).collect()
     }
 
     fn screen(&self) -> String {

@@ -1,4 +1,4 @@
-//! The console with a real tape behind it.
+//! Tests of rewinding and replay, with a real rewind buffer behind the console.
 
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -11,90 +11,90 @@ use crate::model::preemption::Preemption;
 use crate::model::simulation::{Control, Pace};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
-use crate::recording::{BEAT, Deck, Tape};
+use crate::recording::{BEAT, RewindBuffer, Tape};
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::source::embedded::Simulated;
 
-/// What the runtime does, on a clock of the test's own.
-pub struct Rig {
+/// A console and its rewind buffer, driven as the runtime drives them but on the test's own clock.
+pub struct RewindHarness {
     pub console: Console,
-    deck: Deck,
+    rewind_buffer: RewindBuffer,
 }
 
-impl Rig {
+impl RewindHarness {
     fn new(console: Console) -> Self {
-        Self { deck: Deck::new(Tape::blank(console.cluster.clone())), console }
+        Self { rewind_buffer: RewindBuffer::new(Tape::empty(console.cluster.clone())), console }
     }
 
     /// A minute in which a node is lost at 10 s, an alert comes at 20 s, and preemptions at 30 and 32 s.
     pub fn with_an_incident(width: u16, height: u16) -> Self {
-        let mut rig = Self::new(Console::sample(width, height));
+        let mut harness = Self::new(Console::sample(width, height));
         let subject = Subject::Node("w-001:8041".into());
-        rig.send(Event::Deltas(vec![Delta::Events(Change::status(fresh()))]));
-        rig.wait(10);
+        harness.send(ConsoleEvent::Deltas(vec![Delta::Events(Change::status(fresh()))]));
+        harness.wait(10);
         let kind = "node-lost".into();
         let message = "lost, was up".into();
         let lost =
             event::Event { serial: 1, time: NOW, level: Level::Warning, kind, subject: subject.clone(), message };
-        rig.send(Event::Deltas(vec![
+        harness.send(ConsoleEvent::Deltas(vec![
             Delta::Nodes(Change::upsert([Node { state: NodeState::Lost, ..sample::node(1, 0) }], fresh())),
             Delta::Events(Change::upsert([lost], fresh())),
         ]));
-        rig.wait(10);
+        harness.wait(10);
         let message = "1 node lost".into();
         let alert = Alert { rule: Rule::NodesLost, severity: Severity::Critical, subject, since: NOW, message };
-        rig.send(Event::Deltas(vec![Delta::Alerts(Change::upsert([alert], fresh()))]));
+        harness.send(ConsoleEvent::Deltas(vec![Delta::Alerts(Change::upsert([alert], fresh()))]));
         for (seconds, serial) in [(10, 100), (2, 101)] {
-            rig.wait(seconds);
+            harness.wait(seconds);
             let app = format!("app-{serial}").into();
             let queue = "root.etl".into();
             let entry = Preemption { serial, time: Some(NOW), app, queue, tasks: 2, ..Preemption::default() };
-            rig.send(Event::Deltas(vec![Delta::Preemptions(Change::upsert([entry], fresh()))]));
+            harness.send(ConsoleEvent::Deltas(vec![Delta::Preemptions(Change::upsert([entry], fresh()))]));
         }
-        rig.wait(28);
-        rig
+        harness.wait(28);
+        harness
     }
 
     fn wait(&mut self, seconds: u64) {
         for _ in 0..seconds {
-            self.deck.keep(self.console.wall.now, &self.console.live);
+            self.rewind_buffer.flush(self.console.wall.now, &self.console.live);
             self.console.wall.now = self.console.wall.now + BEAT;
         }
-        self.deck.keep(self.console.wall.now, &self.console.live);
+        self.rewind_buffer.flush(self.console.wall.now, &self.console.live);
         self.seek(self.console.wall.now);
     }
 
-    /// Returns once the deck has done all that it was asked.
-    fn seek(&mut self, at: Time) -> Event {
+    /// Seeks to `at`, and returns once the rewind buffer has finished all its jobs.
+    fn seek(&mut self, at: Time) -> ConsoleEvent {
         let (reply, replies) = mpsc::channel();
-        self.deck.seek(at, self.console.interests(), move |result| reply.send(result).unwrap());
+        self.rewind_buffer.seek(at, self.console.interests(), move |result| reply.send(result).unwrap());
         let moment = replies.recv().unwrap().unwrap();
-        self.console.timeline = self.deck.timeline();
-        Event::Sought(Ok(Box::new(moment)))
+        self.console.timeline = self.rewind_buffer.timeline();
+        ConsoleEvent::SeekFinished(Ok(Box::new(moment)))
     }
 
-    /// Returns the effects other than seeks, which it carries out.
-    pub fn send(&mut self, event: Event) -> Vec<Effect> {
-        if let Event::Deltas(batch) = &event {
-            self.deck.note(self.console.wall.now, batch, &self.console.live);
+    /// Sends `event`, carries out any seeks, and returns the other effects.
+    pub fn send(&mut self, event: ConsoleEvent) -> Vec<ConsoleEffect> {
+        if let ConsoleEvent::Deltas(batch) = &event {
+            self.rewind_buffer.push(self.console.wall.now, batch, &self.console.live);
         }
         let effects = self.console.send(event);
         self.perform(effects)
     }
 
-    fn perform(&mut self, effects: Vec<Effect>) -> Vec<Effect> {
+    fn perform(&mut self, effects: Vec<ConsoleEffect>) -> Vec<ConsoleEffect> {
         let perform = |effect| match effect {
-            Effect::Seek(at, _) => {
-                let sought = self.seek(at);
-                self.send(sought)
+            ConsoleEffect::Seek(at, _) => {
+                let reply = self.seek(at);
+                self.send(reply)
             }
             other => vec![other],
         };
         effects.into_iter().flat_map(perform).collect()
     }
 
-    fn keys(&mut self, keys: &str) -> Vec<Effect> {
+    fn keys(&mut self, keys: &str) -> Vec<ConsoleEffect> {
         let effects = self.console.keys(keys);
         self.perform(effects)
     }
@@ -106,13 +106,13 @@ impl Rig {
 
     fn tick(&mut self) {
         self.console.wall.now = self.console.wall.now + BEAT;
-        self.send(Event::Tick);
+        self.send(ConsoleEvent::Tick);
     }
 }
 
 #[test]
 fn keys_step_by_time_by_event_and_by_highlight() {
-    let mut rig = Rig::with_an_incident(100, 24);
+    let mut harness = RewindHarness::with_an_incident(100, 24);
     let steps = [
         ("(", Some(50)),
         (",", Some(32)),
@@ -132,46 +132,46 @@ fn keys_step_by_time_by_event_and_by_highlight() {
         ("$", None),
     ];
     for (keys, second) in steps {
-        rig.keys(keys);
-        assert_eq!(rig.second(), second, "after {keys}");
+        harness.keys(keys);
+        assert_eq!(harness.second(), second, "after {keys}");
     }
 }
 
 #[test]
 fn the_past_says_so_shows_its_own_rows_and_refuses_actions() {
-    let mut rig = Rig::with_an_incident(100, 24);
-    rig.keys("1 { {");
-    insta::assert_snapshot!("past", rig.console.screen());
-    rig.keys(", (");
-    assert!(!rig.console.screen().contains("✖ lost"), "{}", rig.console.screen());
+    let mut harness = RewindHarness::with_an_incident(100, 24);
+    harness.keys("1 { {");
+    insta::assert_snapshot!("past", harness.console.screen());
+    harness.keys(", (");
+    assert!(!harness.console.screen().contains("✖ lost"), "{}", harness.console.screen());
     for keys in ["D", "X", "K", ":drain enter", "b"] {
-        assert!(rig.keys(keys).is_empty());
-        rig.console.shows("this is the past, where actions are refused; $ returns to now");
+        assert!(harness.keys(keys).is_empty());
+        harness.console.shows("this is the past, where actions are refused; $ returns to now");
     }
-    rig.keys("t");
-    rig.console.shows("not available: these tasks were not being read");
-    assert!(matches!(rig.keys("1 $ D").as_slice(), [Effect::Plan(..)]));
+    harness.keys("t");
+    harness.console.shows("not available: these tasks were not being read");
+    assert!(matches!(harness.keys("1 $ D").as_slice(), [ConsoleEffect::Plan(..)]));
 }
 
 #[test]
 fn the_past_plays_at_a_chosen_speed_until_it_reaches_now() {
-    let mut rig = Rig::with_an_incident(100, 24);
-    rig.keys("( ( p + + +");
-    rig.tick();
-    rig.console.shows("03:20:48 playing at 8x");
-    rig.keys(".");
-    rig.tick();
-    assert_eq!(rig.second(), Some(49));
-    rig.keys("p");
-    (0..3).for_each(|_| rig.tick());
-    assert_eq!(rig.second(), None);
+    let mut harness = RewindHarness::with_an_incident(100, 24);
+    harness.keys("( ( p + + +");
+    harness.tick();
+    harness.console.shows("03:20:48 playing at 8x");
+    harness.keys(".");
+    harness.tick();
+    assert_eq!(harness.second(), Some(49));
+    harness.keys("p");
+    (0..3).for_each(|_| harness.tick());
+    assert_eq!(harness.second(), None);
 }
 
 #[tokio::test]
 async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     let source = Arc::new(Simulated::open(Some("tour")).unwrap().start());
     let session = Session::new(source, Access::ReadWrite, None, &Settings::default());
-    let mut live = Rig::new(Console::loading(120, 36));
+    let mut live = RewindHarness::new(Console::loading(120, 36));
     let mut subscription = session.subscribe(live.console.interests());
     let state = |snapshot: &Snapshot| serde_json::to_string(&snapshot.restate()).unwrap();
     let panes = |console: &Console| {
@@ -186,9 +186,9 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     session.gate.steer(Control::Speed(20.0)).await.unwrap();
     let mut held = Vec::new();
     for turn in 0..12 {
-        // Far enough apart for the whole state to be written again on the way.
+        // The turns are far enough apart that the full state is written again on the way.
         live.console.wall.now = live.console.wall.now + Duration::from_secs(40);
-        live.send(Event::Deltas(subscription.deltas.recv().await.unwrap()));
+        live.send(ConsoleEvent::Deltas(subscription.deltas.recv().await.unwrap()));
         subscription.interests.send_replace(live.console.interests());
         held.push((live.console.wall.now, state(&live.console.live), panes(&live.console)));
         if turn % 3 == 0 {
@@ -198,19 +198,19 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     live.wait(1);
     let folder = tempfile::tempdir().unwrap();
     let (reply, replies) = mpsc::channel();
-    live.deck.save(folder.path().join("a.rec"), move |result| reply.send(result).unwrap());
+    live.rewind_buffer.save(folder.path().join("a.rec"), move |result| reply.send(result).unwrap());
     replies.recv().unwrap().unwrap();
 
-    let mut tape = Tape::open(&[folder.path().join("a.rec")]).unwrap();
+    let mut recording = Tape::open(&[folder.path().join("a.rec")]).unwrap();
     assert!(held.windows(2).all(|pair| pair[0].1 != pair[1].1));
     for (at, snapshot, rows) in [11, 0, 5, 6, 10, 9, 3, 1, 2, 8, 7, 4].map(|turn| &held[turn]) {
-        assert!(state(&tape.moment(*at).unwrap().snapshot) == *snapshot, "at {at:?}");
-        let mut replay = Rig {
+        assert!(state(&recording.moment(*at).unwrap().snapshot) == *snapshot, "at {at:?}");
+        let mut replay = RewindHarness {
             console: Console::loading(120, 36),
-            deck: Deck::new(Tape::open(&[folder.path().join("a.rec")]).unwrap()),
+            rewind_buffer: RewindBuffer::new(Tape::open(&[folder.path().join("a.rec")]).unwrap()),
         };
         replay.console.replay(*at, Pace::Paused, 1.0);
-        replay.send(Event::Tick);
+        replay.send(ConsoleEvent::Tick);
         assert_eq!(panes(&replay.console), *rows);
     }
 }

@@ -1,4 +1,4 @@
-//! Whole screens, at each size and in each state.
+//! Snapshot tests of whole screens, at each size and in each state.
 
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ fn a_healthy_link_growing_older_changes_nothing_on_screen() {
     let mut console = Console::sample(120, 36);
     console.keys("3");
     let screen = console.screen();
-    console.update(Event::Tick, NOW + Duration::from_secs(5));
+    console.update(ConsoleEvent::Tick, NOW + Duration::from_secs(5));
     assert_eq!(console.screen(), screen);
 }
 

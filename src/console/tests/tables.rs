@@ -1,4 +1,4 @@
-//! The cursor, marks, filters and going back.
+//! Tests of the cursor, marks, filters, logs, the prompt and going back.
 
 use super::*;
 use crate::model::interest::Interest;
@@ -70,8 +70,8 @@ fn a_large_table_is_sorted_elsewhere_one_run_at_a_time_while_keys_work() {
         console.feed([Delta::Nodes(Change::upsert((100..5_000).map(|number| sample::node(number, 0)), fresh()))]);
     assert!(console.keys("j /w-4999 enter").is_empty());
     assert_eq!(console.cursor(), "w-004:8041");
-    while let Some(Effect::List { ticket, query, snapshot, now }) = effects.pop() {
-        effects = console.send(Event::Listed(ticket, query.run(&snapshot, now)));
+    while let Some(ConsoleEffect::BuildListing { request_id, query, snapshot, now }) = effects.pop() {
+        effects = console.send(ConsoleEvent::ListingReady(request_id, query.run(&snapshot, now)));
     }
     assert_eq!(console.cursor(), "w-4999:8041");
 }
@@ -99,7 +99,7 @@ fn a_log_follows_until_scrolled_and_can_be_searched() {
 }
 
 #[test]
-fn a_typo_in_the_prompt_is_mended_where_it_stands() {
+fn a_typo_in_the_prompt_can_be_corrected_in_place() {
     let mut console = Console::sample(120, 36);
     console.keys(": q u x u é s left left left backspace");
     console.shows(":qu▌ués");

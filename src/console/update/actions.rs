@@ -1,10 +1,10 @@
-//! From a command and the rows under it to an action, which then needs a dialog.
+//! Turns a command and the selected rows into an action, and opens the dialog that confirms it.
 
 use std::time::Duration;
 
-use super::{Effect, Handled};
+use super::{CommandResult, ConsoleEffect};
 use crate::console::command::{Act, Command};
-use crate::console::state::{Console, Dialog, Mode};
+use crate::console::state::{Console, Dialog, InputMode};
 use crate::model::action::{Action, DEFAULT_DEADLINE, Ending, NodeChange, QueueChange};
 use crate::model::app::AppPriority;
 use crate::model::event::Subject;
@@ -12,7 +12,7 @@ use crate::model::resources::Resources;
 use crate::model::units;
 
 impl Console {
-    pub(super) fn act(&mut self, act: Act, arguments: &str) -> Handled {
+    pub(super) fn act(&mut self, act: Act, arguments: &str) -> CommandResult {
         let view = self.view().ok_or("go back to a table, and put the cursor on a row")?;
         let targets = view.targets();
         let hidden = view.hidden_marks();
@@ -26,15 +26,23 @@ impl Console {
         Ok(Some(self.propose(action(act, &targets, arguments)?, hidden)))
     }
 
-    pub(super) fn propose(&mut self, action: Action, hidden: usize) -> Effect {
-        let ticket = self.ticket();
-        self.mode =
-            Mode::Dialog(Dialog { ticket, action: action.clone(), hidden, plan: None, typed: String::new(), top: 0 });
-        Effect::Plan(ticket, action)
+    /// Opens the dialog for `action`, and returns the effect that asks the source for its plan.
+    pub(super) fn propose(&mut self, action: Action, hidden: usize) -> ConsoleEffect {
+        let request_id = self.next_request_id();
+        self.mode = InputMode::Dialog(Dialog {
+            request_id,
+            action: action.clone(),
+            hidden,
+            plan: None,
+            typed: String::new(),
+            top: 0,
+        });
+        ConsoleEffect::Plan(request_id, action)
     }
 }
 
-fn action(act: Act, targets: &[Subject], arguments: &str) -> Handled<Action> {
+/// Builds the action that `act` means for `targets`, or says why it does not apply to them.
+fn action(act: Act, targets: &[Subject], arguments: &str) -> CommandResult<Action> {
     macro_rules! ids {
         ($variant:path) => {
             targets
@@ -51,33 +59,35 @@ fn action(act: Act, targets: &[Subject], arguments: &str) -> Handled<Action> {
     Ok(match (act, targets) {
         (Act::Disable, [Subject::Node(_), ..]) => node(NodeChange::Disable, arguments),
         (Act::Drain, [Subject::Node(_), ..]) => {
-            let (deadline, reason) = deadline_and_reason(arguments)?;
+            let (deadline, reason) = parse_deadline_and_reason(arguments)?;
             node(NodeChange::Drain { deadline }, reason)
         }
-        (Act::Enable, [Subject::Node(_), ..]) => node(NodeChange::Enable { size: size(arguments)? }, ""),
+        (Act::Enable, [Subject::Node(_), ..]) => node(NodeChange::Enable { size: parse_size(arguments)? }, ""),
         (Act::Disable | Act::Drain | Act::Enable, _) => return Err("put the cursor on a node first".into()),
         (Act::Kill | Act::Preempt | Act::StopQueue | Act::StartQueue, _) if !arguments.is_empty() => {
-            return Err("this takes no arguments: it acts on the marked rows, or on the one under the cursor".into());
+            return Err("this command takes no arguments; it acts on the marked rows, or the current row".into());
         }
         (Act::Kill, [Subject::App(_), ..]) => Action::KillApps(ids!(Subject::App)),
         (Act::Kill, [Subject::Task(_), ..]) => Action::Task { tasks: ids!(Subject::Task), ending: Ending::Kill },
         (Act::Kill, _) => return Err("put the cursor on an app or a task first".into()),
         (Act::Preempt, [Subject::Task(_), ..]) => Action::Task { tasks: ids!(Subject::Task), ending: Ending::Preempt },
-        (Act::Preempt, _) => return Err("put the cursor on a task first: enter lists those of an app or a node".into()),
+        (Act::Preempt, _) => {
+            return Err("put the cursor on a task first; enter on an app or a node lists its tasks".into());
+        }
         (Act::MoveApp, [Subject::App(app)]) => Action::MoveApp { app: app.clone(), queue: arguments.into() },
         (Act::Priority, [Subject::App(app)]) => {
             let priority = arguments.parse().map_err(|_| format!("`{arguments}` is not a whole number"))?;
             Action::Reprioritise { app: app.clone(), priority: AppPriority(priority) }
         }
         (Act::MoveApp | Act::Priority, _) => {
-            return Err("this takes one app: put the cursor on it, with no others marked".into());
+            return Err("this command takes one app: put the cursor on it, with no others marked".into());
         }
         (Act::StopQueue, [Subject::Queue(key)]) => Action::Queue { queue: key.path.clone(), change: QueueChange::Stop },
         (Act::StartQueue, [Subject::Queue(key)]) => {
             Action::Queue { queue: key.path.clone(), change: QueueChange::Start }
         }
         (Act::ResizeQueue, [Subject::Queue(key)]) if key.partition.is_default() => {
-            Action::Queue { queue: key.path.clone(), change: shares(arguments) }
+            Action::Queue { queue: key.path.clone(), change: parse_resize(arguments) }
         }
         (Act::ResizeQueue, [Subject::Queue(_)]) => {
             return Err("only a queue's share of the default partition can be resized".into());
@@ -88,7 +98,8 @@ fn action(act: Act, targets: &[Subject], arguments: &str) -> Handled<Action> {
     })
 }
 
-fn deadline_and_reason(arguments: &str) -> Handled<(Duration, &str)> {
+/// Parses the arguments of `drain`, such as `10m bad disk`. Both parts are optional.
+fn parse_deadline_and_reason(arguments: &str) -> CommandResult<(Duration, &str)> {
     if !arguments.starts_with(|c: char| c.is_ascii_digit()) {
         return Ok((DEFAULT_DEADLINE, arguments));
     }
@@ -98,7 +109,8 @@ fn deadline_and_reason(arguments: &str) -> Handled<(Duration, &str)> {
     Ok((deadline, reason.trim()))
 }
 
-fn size(arguments: &str) -> Handled<Option<Resources>> {
+/// Parses the optional arguments of `enable`, such as `128GiB 32`.
+fn parse_size(arguments: &str) -> CommandResult<Option<Resources>> {
     let given = arguments
         .rsplit_once(' ')
         .and_then(|(memory, cores)| Some(Resources::new(units::parse_memory(memory)? as i64, cores.parse().ok()?)));
@@ -109,8 +121,8 @@ fn size(arguments: &str) -> Handled<Option<Resources>> {
     }
 }
 
-/// `40 max=80 adhoc=40`.
-fn shares(arguments: &str) -> QueueChange {
+/// Parses the arguments of `resize`, such as `40 max=80 adhoc=40`.
+fn parse_resize(arguments: &str) -> QueueChange {
     let mut capacity = None;
     let mut maximum = None;
     let mut siblings = Vec::new();

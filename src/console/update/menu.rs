@@ -1,63 +1,67 @@
-//! Choosing from a list.
+//! Opens menus, and handles their keys.
 
 use crossterm::event::KeyCode;
 
 use super::shape::sort_by;
-use super::{Effect, Handled};
-use crate::console::keys::Key;
+use super::{CommandResult, ConsoleEffect};
+use crate::console::keys::Keystroke;
 use crate::console::logview::LogView;
-use crate::console::state::{Choosing, Console, Departure, Menu, Mode, Screen};
+use crate::console::state::{Console, InputMode, Leave, Menu, MenuKind, Screen};
 use crate::console::view::Columns;
 use crate::model::log::LogRequest;
 use crate::model::simulation::Control;
 use crate::model::text::Text;
 
 impl Console {
-    pub(super) fn menu(&mut self, choosing: Choosing, items: Vec<(Text, bool)>) -> Handled<()> {
+    /// Opens a menu with the cursor on the first selected item.
+    pub(super) fn open_menu(&mut self, kind: MenuKind, items: Vec<(Text, bool)>) -> CommandResult<()> {
         if items.is_empty() {
-            return Err(format!("there is no {} to choose", choosing.to_string().to_lowercase()).into());
+            return Err(format!("there is no {} to choose", kind.to_string().to_lowercase()).into());
         }
-        let index = items.iter().position(|(_, is_in_force)| *is_in_force).unwrap_or(0);
-        self.mode = Mode::Menu(Menu { choosing, items, index });
+        let index = items.iter().position(|(_, is_selected)| *is_selected).unwrap_or(0);
+        self.mode = InputMode::Menu(Menu { kind, items, index });
         Ok(())
     }
 
-    pub(super) fn choose(&mut self, mut menu: Menu, key: Key) -> Option<Effect> {
-        match (key, menu.choosing) {
-            (Key::Plain(KeyCode::Esc | KeyCode::Char('q')), _) | (Key::Plain(KeyCode::Enter), Choosing::Columns) => {
+    pub(super) fn on_menu_key(&mut self, mut menu: Menu, key: Keystroke) -> Option<ConsoleEffect> {
+        match (key, menu.kind) {
+            (Keystroke::Plain(KeyCode::Esc | KeyCode::Char('q')), _)
+            | (Keystroke::Plain(KeyCode::Enter), MenuKind::Columns) => {
                 return None;
             }
-            (Key::Plain(KeyCode::Char(' ')), Choosing::Columns) => {
+            (Keystroke::Plain(KeyCode::Char(' ')), MenuKind::Columns) => {
                 menu.items[menu.index].1 ^= true;
                 let chosen: Vec<_> = (0..menu.items.len()).filter(|at| menu.items[*at].1).collect();
-                self.view_mut()?.columns = if chosen.is_empty() { Columns::Usual } else { Columns::Chosen(chosen) };
+                self.view_mut()?.columns = if chosen.is_empty() { Columns::Default } else { Columns::Chosen(chosen) };
             }
-            (Key::Plain(KeyCode::Enter | KeyCode::Char(' ')), _) => return self.take(&menu),
+            (Keystroke::Plain(KeyCode::Enter | KeyCode::Char(' ')), _) => return self.apply_choice(&menu),
             _ => {
                 let motion = self.preferences.bindings.motion(key);
                 menu.index = motion.map_or(menu.index, |motion| motion.apply(menu.index, menu.items.len() - 1, 10));
             }
         }
-        self.mode = Mode::Menu(menu);
+        self.mode = InputMode::Menu(menu);
         None
     }
 
-    fn take(&mut self, menu: &Menu) -> Option<Effect> {
+    /// Acts on the item under the cursor.
+    fn apply_choice(&mut self, menu: &Menu) -> Option<ConsoleEffect> {
         let (item, _) = menu.items.get(menu.index)?;
-        match menu.choosing {
-            Choosing::Theme => return Some(Effect::LoadTheme(item.raw().to_owned())),
-            Choosing::Context => return self.depart(Departure::Switch(item.raw().to_owned())),
-            Choosing::Scenario => return Some(Effect::Steer(Control::SwitchScenario(item.clone()))),
-            Choosing::Sort => match menu.index.checked_sub(1) {
+        match menu.kind {
+            MenuKind::Theme => return Some(ConsoleEffect::LoadTheme(item.raw().to_owned())),
+            MenuKind::Context => return self.leave(Leave::Switch(item.raw().to_owned())),
+            MenuKind::Scenario => return Some(ConsoleEffect::Control(Control::SwitchScenario(item.clone()))),
+            // The first item is the default order, and the columns follow it.
+            MenuKind::Sort => match menu.index.checked_sub(1) {
                 Some(column) => sort_by(self.view_mut()?, column),
                 None => self.view_mut()?.set_sort(None),
             },
-            Choosing::LogFile => {
+            MenuKind::LogFile => {
                 if let Some(Screen::Log(view)) = self.stack.last_mut() {
                     *view = LogView::new(LogRequest { file: Some(item.clone()), ..view.request.clone() });
                 }
             }
-            Choosing::Columns => {}
+            MenuKind::Columns => {}
         }
         None
     }

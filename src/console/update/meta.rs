@@ -1,58 +1,66 @@
-//! Commands about the console itself.
+//! Handles the commands that concern the console itself, such as freezing, copying, saving and quitting.
 
-use super::{Effect, Handled, Saved};
-use crate::console::command::{Meta, Play};
-use crate::console::state::{Choosing, Console, Departure, Farewell, Mouse, Purpose, Screen, Tense};
+use super::{CommandResult, ConsoleEffect, SaveRequest};
+use crate::console::command::{ConsoleCommand, PlayCommand};
+use crate::console::state::{Console, ExitMode, Leave, MenuKind, MouseMode, PromptKind, Screen, TimeView};
 use crate::model::event::Subject;
 use crate::model::text::Text;
 use crate::recording::Moment;
 
 impl Console {
-    pub(super) fn meta(&mut self, meta: Meta, argument: &str) -> Handled {
-        let names = |names: &[String], current: &str| {
+    pub(super) fn run_console_command(&mut self, command: ConsoleCommand, argument: &str) -> CommandResult {
+        let menu_items = |names: &[String], current: &str| {
             names.iter().map(|name| (name.as_str().into(), name == current)).collect()
         };
-        match meta {
-            Meta::Prompt => self.prompt(Purpose::Command, String::new()),
-            Meta::Freeze => match self.tense {
-                Tense::Now => {
-                    self.set_tense(Tense::Frozen(Box::new(Moment { at: self.wall.now, snapshot: self.live.clone() })));
+        match command {
+            ConsoleCommand::Prompt => self.open_prompt(PromptKind::Command, String::new()),
+            ConsoleCommand::Freeze => match self.time_view {
+                TimeView::Now => {
+                    self.set_time_view(TimeView::Frozen(Box::new(Moment {
+                        at: self.wall.now,
+                        snapshot: self.live.clone(),
+                    })));
                 }
-                Tense::Frozen(_) => self.set_tense(Tense::Now),
-                Tense::Past(_) => return self.pace_the_past(Play::Pause, None),
+                TimeView::Frozen(_) => self.set_time_view(TimeView::Now),
+                TimeView::Past(_) => return self.control_playback(PlayCommand::Pause, None),
             },
-            Meta::Refresh => return Ok(Some(Effect::Refresh)),
-            Meta::Copy => {
-                return Ok(Some(Effect::Copy(
-                    self.page_text().or_else(|| self.names()).ok_or("there is nothing to copy")?,
+            ConsoleCommand::Refresh => return Ok(Some(ConsoleEffect::Refresh)),
+            ConsoleCommand::Copy => {
+                return Ok(Some(ConsoleEffect::Copy(
+                    self.page_text().or_else(|| self.selected_names()).ok_or("there is nothing to copy")?,
                 )));
             }
-            Meta::Save => {
-                let table =
-                    self.view().and_then(|view| Some(Saved::Table(view.kind().to_string(), view.listing.clone()?)));
-                let page = || self.page_text().map(|text| Saved::Text("page".into(), text));
-                return Ok(Some(Effect::Save(table.or_else(page).ok_or("there is nothing to save")?)));
+            ConsoleCommand::Save => {
+                let table = self
+                    .view()
+                    .and_then(|view| Some(SaveRequest::Table(view.kind().to_string(), view.listing.clone()?)));
+                let page = || self.page_text().map(|text| SaveRequest::Text("page".into(), text));
+                return Ok(Some(ConsoleEffect::Save(table.or_else(page).ok_or("there is nothing to save")?)));
             }
-            Meta::Theme if argument.is_empty() => self.menu(Choosing::Theme, names(&self.preferences.themes, ""))?,
-            Meta::Theme => return Ok(Some(Effect::LoadTheme(argument.to_owned()))),
-            Meta::Context if self.is_acting() => return Err("wait for the running action to end first".into()),
-            Meta::Context if argument.is_empty() => {
-                self.menu(Choosing::Context, names(&self.preferences.contexts, self.cluster.raw()))?
+            ConsoleCommand::Theme if argument.is_empty() => {
+                self.open_menu(MenuKind::Theme, menu_items(&self.preferences.themes, ""))?
             }
-            Meta::Context => return Ok(self.depart(Departure::Switch(argument.to_owned()))),
-            Meta::Mouse => {
+            ConsoleCommand::Theme => return Ok(Some(ConsoleEffect::LoadTheme(argument.to_owned()))),
+            ConsoleCommand::Context if self.is_action_running() => {
+                return Err("wait for the running action to end first".into());
+            }
+            ConsoleCommand::Context if argument.is_empty() => {
+                self.open_menu(MenuKind::Context, menu_items(&self.preferences.contexts, self.cluster.raw()))?
+            }
+            ConsoleCommand::Context => return Ok(self.leave(Leave::Switch(argument.to_owned()))),
+            ConsoleCommand::Mouse => {
                 let mouse = &mut self.preferences.mouse;
-                *mouse = if *mouse == Mouse::Captured { Mouse::Released } else { Mouse::Captured };
-                return Ok(Some(Effect::SetMouse(*mouse)));
+                *mouse = if *mouse == MouseMode::Captured { MouseMode::Released } else { MouseMode::Captured };
+                return Ok(Some(ConsoleEffect::SetMouse(*mouse)));
             }
-            Meta::Suspend => return Ok(self.depart(Departure::Suspend)),
-            Meta::Quit => return Ok(self.depart(Departure::Quit(Farewell::Clean))),
-            Meta::QuitLeavingScreen => return Ok(self.depart(Departure::Quit(Farewell::LeavingScreen))),
+            ConsoleCommand::Suspend => return Ok(self.leave(Leave::Suspend)),
+            ConsoleCommand::Quit => return Ok(self.leave(Leave::Quit(ExitMode::Clean))),
+            ConsoleCommand::QuitKeepingScreen => return Ok(self.leave(Leave::Quit(ExitMode::KeepScreen))),
         }
         Ok(None)
     }
 
-    /// Whole and unwrapped.
+    /// The full text of the page or the log on the screen, without wrapping.
     fn page_text(&self) -> Option<String> {
         match self.stack.last()? {
             Screen::Page(page) => {
@@ -63,8 +71,8 @@ impl Console {
         }
     }
 
-    /// Of the marked rows, or of the one under the cursor.
-    fn names(&self) -> Option<String> {
+    /// The names of the marked rows, or the name of the row under the cursor.
+    fn selected_names(&self) -> Option<String> {
         let view = self.view()?;
         let names: Vec<Text> = view.targets().iter().map(Subject::name).collect();
         match names.as_slice() {

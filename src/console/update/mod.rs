@@ -1,4 +1,4 @@
-//! `update(event) -> effects`: all that the console does, with no I/O.
+//! Applies an event to the console's state and returns effects. This is all of the console's logic, and it does no I/O.
 
 mod actions;
 mod dialog;
@@ -21,11 +21,13 @@ use ratatui::layout::Rect;
 
 pub use self::prompt::completions;
 pub use self::rewind::SPEEDS;
-use super::command::{Command, Meta, Reach};
-use super::keys::Key;
+use super::command::{BindingScope, Command, ConsoleCommand};
+use super::keys::Keystroke;
 use super::layout;
-use super::state::{Console, Content, Departure, Mode, Mouse, Notice, Question, Screen, Stay, Tense};
-use super::view::{Build, TableView};
+use super::state::{
+    Console, ConsoleNotice, Expiry, InputMode, Leave, MouseMode, PageContent, Screen, TimeView, WhyQuestion,
+};
+use super::view::{ListingState, TableView};
 use crate::diagnose::why;
 use crate::listing::value::Tone;
 use crate::listing::{Listing, Query};
@@ -42,176 +44,202 @@ use crate::recording::Moment;
 use crate::source::gate::Consent;
 
 /// A table with more rows than this is filtered and sorted on another thread.
-const MOST_ROWS_INLINE: usize = 3_000;
-const MOST_TASKS_KEPT: i64 = 1_000;
-const NOTICE_STAYS: Duration = Duration::from_secs(8);
+const MAX_INLINE_ROWS: usize = 3_000;
+/// All tasks are watched for the rewind buffer only while the cluster has at most this many.
+const MAX_RECORDED_TASKS: i64 = 1_000;
+/// How long an ordinary notice is shown.
+const NOTICE_DURATION: Duration = Duration::from_secs(8);
 
-pub enum Event {
-    Key(Key),
+/// An input to [`Console::update`]. A `u64` in a reply is the request id of the effect that it answers.
+pub enum ConsoleEvent {
+    Key(Keystroke),
     Paste(String),
     Mouse(MouseEvent),
     Resize(Rect),
+    /// Time has passed.
     Tick,
     Deltas(Vec<Delta>),
-    Listed(u64, Listing),
-    Planned(u64, Result<Box<Plan>, Refusal>),
-    Settled(u64, Result<Outcome, Refusal>),
-    Sought(Result<Box<Moment>, Text>),
-    /// How some small effect went.
-    Told(Result<Text, Text>),
+    ListingReady(u64, Listing),
+    PlanReady(u64, Result<Box<Plan>, Refusal>),
+    ActionFinished(u64, Result<Outcome, Refusal>),
+    SeekFinished(Result<Box<Moment>, Text>),
+    /// The message that reports the success or the failure of a minor effect, such as saving a file.
+    Notice(Result<Text, Text>),
 }
 
-pub enum Effect {
-    List {
-        ticket: u64,
+/// Work that [`Console::update`] asks the runtime to do. A `u64` is a request id, which the reply carries back.
+pub enum ConsoleEffect {
+    /// Runs the query of a large table on another thread.
+    BuildListing {
+        request_id: u64,
         query: Query,
         snapshot: Box<Snapshot>,
         now: Time,
     },
     Plan(u64, Action),
     CarryOut(u64, Box<Plan>, Consent),
-    Steer(Control),
+    /// Sends a control to the simulation.
+    Control(Control),
     Refresh,
     Copy(String),
-    Save(Saved),
+    Save(SaveRequest),
     LoadTheme(String),
     Seek(Time, Interests),
-    /// Saves the tape, to this file or to one of our choosing.
-    Write(Option<PathBuf>),
-    SetMouse(Mouse),
-    Depart(Departure),
+    /// Saves the rewind buffer as a recording, to this file or else to a default one.
+    SaveRecording(Option<PathBuf>),
+    SetMouse(MouseMode),
+    Leave(Leave),
 }
 
-pub enum Saved {
+/// What to save to a file, with the first part of the file's name.
+pub enum SaveRequest {
     Table(String, std::sync::Arc<Listing>),
     Text(String, String),
 }
 
 impl Console {
-    pub fn update(&mut self, event: Event, now: Time) -> Vec<Effect> {
+    /// Handles `event`, which arrived at the time `now`, and returns the work for the runtime to do.
+    pub fn update(&mut self, event: ConsoleEvent, now: Time) -> Vec<ConsoleEffect> {
         self.wall.now = now;
-        if matches!(event, Event::Tick) {
-            let elapsed = now.since(std::mem::replace(&mut self.ticked, now));
-            self.play_on(elapsed);
+        if matches!(event, ConsoleEvent::Tick) {
+            let elapsed = now.since(std::mem::replace(&mut self.last_tick, now));
+            self.advance_playback(elapsed);
         }
-        self.notices.retain(|notice| !matches!(notice.stay, Stay::Until(end) if end <= now));
+        self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(end) if end <= now));
         let mut effects = Vec::from_iter(self.handle(event));
-        if matches!(self.mode, Mode::Browse)
-            && let Some(dialog) = self.queued.pop_front()
+        if matches!(self.mode, InputMode::Browse)
+            && let Some(dialog) = self.queued_dialogs.pop_front()
         {
-            // It is about the present, which is what should show behind it.
+            // The dialog is about the present, so the present should be shown behind it.
             if self.past().is_some() {
-                self.set_tense(Tense::Now);
+                self.set_time_view(TimeView::Now);
             }
-            self.mode = Mode::Dialog(dialog);
+            self.mode = InputMode::Dialog(dialog);
         }
         effects.extend(self.seek());
-        effects.extend(self.catch_up());
+        effects.extend(self.refresh_visible());
         effects
     }
 
-    fn handle(&mut self, event: Event) -> Option<Effect> {
+    fn handle(&mut self, event: ConsoleEvent) -> Option<ConsoleEffect> {
         match event {
-            Event::Key(key) => return self.press(key),
+            ConsoleEvent::Key(key) => return self.on_key(key),
             // Pasted text can fill a prompt, but never runs a command or confirms one.
-            Event::Paste(text) => self.paste(&text),
-            Event::Mouse(mouse) => self.point(mouse),
-            Event::Resize(area) => self.area = area,
-            Event::Tick => {}
-            Event::Deltas(batch) => batch.into_iter().for_each(|delta| self.absorb(delta)),
-            Event::Listed(ticket, listing) => self.listed(ticket, listing),
-            Event::Planned(ticket, result) => self.planned(ticket, result),
-            Event::Settled(ticket, result) => self.settled(ticket, result),
-            Event::Sought(result) => self.sought(result),
-            Event::Told(Ok(words)) => self.tell(Tone::Good, words),
-            Event::Told(Err(words)) => self.tell(Tone::Bad, words),
+            ConsoleEvent::Paste(text) => self.on_paste(&text),
+            ConsoleEvent::Mouse(mouse) => self.on_mouse(mouse),
+            ConsoleEvent::Resize(area) => self.area = area,
+            ConsoleEvent::Tick => {}
+            ConsoleEvent::Deltas(batch) => batch.into_iter().for_each(|delta| self.apply_delta(delta)),
+            ConsoleEvent::ListingReady(request_id, listing) => self.on_listing_ready(request_id, listing),
+            ConsoleEvent::PlanReady(request_id, result) => self.on_plan_ready(request_id, result),
+            ConsoleEvent::ActionFinished(request_id, result) => self.on_action_finished(request_id, result),
+            ConsoleEvent::SeekFinished(result) => self.on_seek_finished(result),
+            ConsoleEvent::Notice(Ok(message)) => self.notify(Tone::Good, message),
+            ConsoleEvent::Notice(Err(message)) => self.notify(Tone::Bad, message),
         }
         None
     }
 
-    fn press(&mut self, key: Key) -> Option<Effect> {
-        let here = if matches!(self.stack.last(), Some(Screen::Log(_))) { Reach::Log } else { Reach::Rows };
-        let command = self.preferences.bindings.command(key, here);
-        match std::mem::replace(&mut self.mode, Mode::Browse) {
-            _ if key == Key::Control(KeyCode::Char('c')) && command == Some(Command::Console(Meta::Quit)) => {
+    /// Passes `key` to the prompt, menu or dialog that is open, or else runs its command. Ctrl-c works in every mode.
+    fn on_key(&mut self, key: Keystroke) -> Option<ConsoleEffect> {
+        let scope =
+            if matches!(self.stack.last(), Some(Screen::Log(_))) { BindingScope::Log } else { BindingScope::Rows };
+        let command = self.preferences.bindings.command(key, scope);
+        match std::mem::replace(&mut self.mode, InputMode::Browse) {
+            _ if key == Keystroke::Control(KeyCode::Char('c'))
+                && command == Some(Command::Console(ConsoleCommand::Quit)) =>
+            {
                 self.run(command?, "")
             }
-            Mode::Browse => self.run(command?, ""),
-            Mode::Prompt(prompt) => self.type_in(prompt, key),
-            Mode::Menu(menu) => self.choose(menu, key),
-            Mode::Dialog(dialog) => self.answer(dialog, key),
-            Mode::Leaving(departure) => self.decide(departure, key),
+            InputMode::Browse => self.run(command?, ""),
+            InputMode::Prompt(prompt) => self.on_prompt_key(prompt, key),
+            InputMode::Menu(menu) => self.on_menu_key(menu, key),
+            InputMode::Dialog(dialog) => self.on_dialog_key(dialog, key),
+            InputMode::Leaving(leave) => self.on_leave_key(leave, key),
         }
     }
 
-    fn run(&mut self, command: Command, arguments: &str) -> Option<Effect> {
+    /// Runs `command`. If it does not apply here, a notice says why.
+    fn run(&mut self, command: Command, arguments: &str) -> Option<ConsoleEffect> {
         let result = match command {
-            _ if self.past().is_some() && command.is_for_the_present() => Err(self.objection_of_the_past()),
+            _ if self.past().is_some() && command.changes_the_cluster() => Err(self.error_in_the_past()),
             Command::Rewind(rewind) => self.rewind(rewind, arguments),
-            Command::Move(motion) => self.travel(motion).map(|()| None),
-            Command::Go(place) => self.go(place, arguments),
-            Command::Shape(change) => self.shape(change, arguments).map(|()| None),
+            Command::Move(motion) => self.move_cursor(motion).map(|()| None),
+            Command::Go(destination) => self.go(destination, arguments),
+            Command::Table(command) => self.run_table_command(command, arguments).map(|()| None),
             Command::Act(act) => self.act(act, arguments),
-            Command::Log(change) => self.steer_log(change).map(|()| None),
-            Command::Play(play) => self.play(play, arguments),
-            Command::Console(meta) => self.meta(meta, arguments),
+            Command::Log(command) => self.run_log_command(command).map(|()| None),
+            Command::Play(play) => self.run_play_command(play, arguments),
+            Command::Console(command) => self.run_console_command(command, arguments),
         };
-        result.unwrap_or_else(|Objection(why)| {
-            self.tell(Tone::Changing, why);
+        result.unwrap_or_else(|CommandError(why)| {
+            self.notify(Tone::Changing, why);
             None
         })
     }
 
-    /// Shows `text` for a while, in place of whatever else was passing.
-    pub fn tell(&mut self, tone: Tone, text: impl Into<Text>) {
-        self.notices.retain(|notice| !matches!(notice.stay, Stay::Until(_)));
-        self.notices.push(Notice { tone, text: text.into(), stay: Stay::Until(self.wall.now + NOTICE_STAYS) });
+    /// Shows `text` for a few seconds, in place of any other temporary notice.
+    pub fn notify(&mut self, tone: Tone, text: impl Into<Text>) {
+        self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
+        self.notices.push(ConsoleNotice {
+            tone,
+            text: text.into(),
+            expiry: Expiry::At(self.wall.now + NOTICE_DURATION),
+        });
     }
 
     fn views_mut(&mut self) -> impl Iterator<Item = &mut TableView> {
         self.panes.iter_mut().chain(self.stack.iter_mut().filter_map(Screen::view_mut))
     }
 
-    fn absorb(&mut self, delta: Delta) {
+    /// Applies `delta` to the live snapshot, and invalidates the tables that show what it changes.
+    fn apply_delta(&mut self, delta: Delta) {
         let answers = delta.answers();
-        // What is on screen in the past is left alone, since nothing can act from there.
+        // A reset leaves a view of the past alone, because no action can be started from there.
         if matches!(delta, Delta::Reset) && self.past().is_none() {
-            self.start_over();
+            self.reset();
         }
-        // A frozen view still takes what it has never had, so that one can drill down in it.
-        let shows = match (&mut self.tense, &answers) {
-            (Tense::Now, _) => true,
-            (Tense::Frozen(frozen), Some(interest)) if *frozen.snapshot.status(interest) == Status::Loading => {
+        // A frozen view still accepts data that it has never had, so that the user can drill down in it.
+        let is_shown = match (&mut self.time_view, &answers) {
+            (TimeView::Now, _) => true,
+            (TimeView::Frozen(frozen), Some(interest)) if *frozen.snapshot.status(interest) == Status::Loading => {
                 frozen.snapshot.apply(delta.clone());
                 true
             }
-            (Tense::Frozen(_) | Tense::Past(_), _) => false,
+            (TimeView::Frozen(_) | TimeView::Past(_), _) => false,
         };
-        if let Some(interest) = answers.filter(|_| shows) {
+        if let Some(interest) = answers.filter(|_| is_shown) {
             self.views_mut().filter(|view| view.query.topic.depends_on(&interest)).for_each(TableView::invalidate);
         }
         self.live.apply(delta);
     }
 
-    /// Nothing that referred to the last cluster may act on the next.
-    fn start_over(&mut self) {
+    /// Drops all screens, marks and dialogs, so that nothing that referred to the previous cluster can act on the next.
+    fn reset(&mut self) {
         let fresh =
             Self::new(self.preferences.clone(), self.cluster.clone(), self.access, self.wall.clone(), self.area);
-        *self = Self { tickets: self.tickets, timeline: self.timeline.take(), ..fresh };
+        *self = Self { last_request_id: self.last_request_id, timeline: self.timeline.take(), ..fresh };
     }
 
-    fn listed(&mut self, ticket: u64, listing: Listing) {
+    /// Gives rows that were built on another thread to the table that asked for them.
+    fn on_listing_ready(&mut self, request_id: u64, listing: Listing) {
         let snapshot = self.snapshot().clone();
-        let is_waiting =
-            |view: &&mut TableView| [Build::Running(ticket), Build::Overtaken(ticket)].contains(&view.build);
+        let is_waiting = |view: &&mut TableView| {
+            [ListingState::Running(request_id), ListingState::RunningOutdated(request_id)].contains(&view.state)
+        };
         if let Some(view) = self.views_mut().find(is_waiting) {
-            view.build = if view.build == Build::Running(ticket) { Build::Current } else { Build::Due };
-            view.accept(listing, &snapshot);
+            view.state = if view.state == ListingState::Running(request_id) {
+                ListingState::Current
+            } else {
+                ListingState::Outdated
+            };
+            view.set_listing(listing, &snapshot);
         }
     }
 
-    /// Brings what is on screen up to date with the snapshot.
-    fn catch_up(&mut self) -> Vec<Effect> {
+    /// Brings the visible tables or log up to date with the snapshot. Returns an effect for each table that is too
+    /// large to be rebuilt on this thread.
+    fn refresh_visible(&mut self) -> Vec<ConsoleEffect> {
         let snapshot = self.snapshot().clone();
         let now = self.clock().now;
         let logs = self.unfrozen().0.logs.clone();
@@ -219,37 +247,42 @@ impl Console {
             None => self.panes.iter_mut().collect(),
             Some(Screen::Log(view)) => {
                 if let Some(log) = logs.get(&view.request).and_then(|reading| reading.value.as_ref()) {
-                    view.offer(log);
+                    view.update_log(log);
                 }
                 Vec::new()
             }
             Some(screen) => Vec::from_iter(screen.view_mut()),
         };
         let mut effects = Vec::new();
-        for view in visible.into_iter().filter(|view| view.build == Build::Due) {
-            if view.query.topic.weight(&snapshot) <= MOST_ROWS_INLINE {
-                view.build = Build::Current;
-                view.accept(view.query.run(&snapshot, now), &snapshot);
+        for view in visible.into_iter().filter(|view| view.state == ListingState::Outdated) {
+            if view.query.topic.weight(&snapshot) <= MAX_INLINE_ROWS {
+                view.state = ListingState::Current;
+                view.set_listing(view.query.run(&snapshot, now), &snapshot);
             } else {
-                self.tickets += 1;
-                view.build = Build::Running(self.tickets);
-                let ticket = self.tickets;
+                self.last_request_id += 1;
+                view.state = ListingState::Running(self.last_request_id);
+                let request_id = self.last_request_id;
                 let query = view.query.clone();
-                effects.push(Effect::List { ticket, query, snapshot: Box::new(snapshot.clone()), now });
+                effects.push(ConsoleEffect::BuildListing {
+                    request_id,
+                    query,
+                    snapshot: Box::new(snapshot.clone()),
+                    now,
+                });
             }
         }
         let height = layout::content(self).height.into();
-        self.view_mut().into_iter().for_each(|view| view.settle_scroll(height));
+        self.view_mut().into_iter().for_each(|view| view.save_scroll(height));
         effects
     }
 
-    /// What the source should keep fresh: the overview, this screen and the one behind it.
+    /// The data that the source should keep fresh: that of the overview, of this screen and of the screen behind it.
     pub fn interests(&self) -> Interests {
-        let of = |screen: &Screen| match screen {
+        let interest_of = |screen: &Screen| match screen {
             Screen::Table(view) | Screen::Map(view) => Some(view.query.topic.interest()),
             Screen::Log(view) => Some(Interest::Log(view.request.clone())),
             Screen::Page(page) => match &page.content {
-                Content::Why(Question::App(app)) => self
+                PageContent::Why(WhyQuestion::App(app)) => self
                     .live
                     .waits
                     .get(app)
@@ -258,22 +291,28 @@ impl Console {
                 _ => None,
             },
         };
-        // These cost the source little, and can be rewound to only if they were watched.
+        // The user can rewind only to data that was being watched. So actions are always watched, and so are all tasks
+        // while that costs the source little.
         let is_pushed = matches!(self.live.totals.status, Status::Fresh { good_until: None, .. });
         let tasks = self.live.totals.get().and_then(|totals| totals.running_tasks?.checked_add(totals.pending_tasks?));
-        let are_few = is_pushed && tasks.is_some_and(|tasks| tasks <= MOST_TASKS_KEPT);
-        let kept = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Deeds]);
-        Interest::overview().into_iter().chain(kept).chain(self.stack.iter().rev().take(2).filter_map(of)).collect()
+        let are_few = is_pushed && tasks.is_some_and(|tasks| tasks <= MAX_RECORDED_TASKS);
+        let for_rewind = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Deeds]);
+        Interest::overview()
+            .into_iter()
+            .chain(for_rewind)
+            .chain(self.stack.iter().rev().take(2).filter_map(interest_of))
+            .collect()
     }
 }
 
-/// Why a command does not apply here, and what would.
-struct Objection(String);
+/// Why a command does not apply here, and what the user can do instead.
+struct CommandError(String);
 
-impl<T: std::fmt::Display> From<T> for Objection {
+impl<T: std::fmt::Display> From<T> for CommandError {
     fn from(why: T) -> Self {
         Self(why.to_string())
     }
 }
 
-type Handled<T = Option<Effect>> = Result<T, Objection>;
+/// What a command's handler returns: by default, the effect that the command needs, if any.
+type CommandResult<T = Option<ConsoleEffect>> = Result<T, CommandError>;

@@ -1,21 +1,21 @@
-//! Moving the cursor, the focus and the page, by key and by mouse.
+//! Moves the cursor, the focus and the scroll position, by key and by mouse.
 
 use crossterm::event::{MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::Handled;
+use super::CommandResult;
 use crate::console::command::Motion;
 use crate::console::layout;
-use crate::console::logview::{self, Lines};
+use crate::console::logview::{LineWrapping, LogPosition};
 use crate::console::map::NodeMap;
-use crate::console::state::{Console, Mode, PANES, Screen};
+use crate::console::state::{Console, InputMode, PANES, Screen};
 use crate::model::prose;
 
-/// How far a log scrolls sideways.
+/// How many cells a log scrolls sideways in one step.
 const SIDE_STEP: u16 = 16;
 
 impl Motion {
-    /// Where this leads from `at`, among places up to `last` of which a page holds `page`.
+    /// The index that this motion leads to from `at`, where `last` is the highest index and a page holds `page` items.
     pub(super) fn apply(self, at: usize, last: usize, page: usize) -> usize {
         let moved = match self {
             Self::Up => at.saturating_sub(1),
@@ -33,7 +33,7 @@ impl Motion {
 }
 
 impl Console {
-    pub(super) fn travel(&mut self, motion: Motion) -> Handled<()> {
+    pub(super) fn move_cursor(&mut self, motion: Motion) -> CommandResult<()> {
         let area = layout::content(self);
         let width = usize::from(area.width);
         let height = usize::from(area.height);
@@ -44,13 +44,14 @@ impl Console {
         match (self.stack.last_mut(), motion) {
             (None, Motion::NextPane) => self.focus = (self.focus + 1) % PANES.len(),
             (None, Motion::PreviousPane) => self.focus = (self.focus + PANES.len() - 1) % PANES.len(),
+            // The arrays give the pane to the left or to the right of each pane, in the order of `PANES`.
             (None, Motion::Left) => self.focus = [0, 0, 2, 2, 2][self.focus],
             (None, Motion::Right) => self.focus = [1, 1, 3, 3, 4][self.focus],
             (Some(Screen::Page(page)), _) => {
                 page.top = motion.apply(page.top, page_lines.saturating_sub(height), height)
             }
             (Some(Screen::Log(log)), Motion::Left | Motion::Right) => {
-                if let Lines::Cut(skipped) = &mut log.lines {
+                if let LineWrapping::Cut(skipped) = &mut log.wrapping {
                     *skipped = if motion == Motion::Left {
                         skipped.saturating_sub(SIDE_STEP)
                     } else {
@@ -61,22 +62,23 @@ impl Console {
             (Some(Screen::Log(log)), _) => {
                 let last = log.last_top(width, height);
                 let top = motion.apply(log.top(width, height), last, height);
-                log.position = if top == last { logview::Position::Following } else { logview::Position::At(top) };
+                log.position = if top == last { LogPosition::Following } else { LogPosition::At(top) };
             }
             (Some(Screen::Map(view)), _) => {
-                let index = cross_map(&NodeMap::of(view, width, height), view.index, motion, height);
-                view.point_at(index);
+                let index = move_in_map(&NodeMap::of(view, width, height), view.index, motion, height);
+                view.select(index);
             }
             _ => {
                 let view = self.view_mut().ok_or("there is nothing to move through")?;
-                view.point_at(motion.apply(view.index, view.rows().len().saturating_sub(1), height));
+                view.select(motion.apply(view.index, view.rows().len().saturating_sub(1), height));
             }
         }
         Ok(())
     }
 
-    pub(super) fn point(&mut self, mouse: MouseEvent) {
-        if !matches!(self.mode, Mode::Browse) {
+    /// A click or the wheel focuses the pane under the pointer. A click also moves the cursor, and the wheel scrolls.
+    pub(super) fn on_mouse(&mut self, mouse: MouseEvent) {
+        if !matches!(self.mode, InputMode::Browse) {
             return;
         }
         let at = Position::new(mouse.column, mouse.row);
@@ -90,7 +92,8 @@ impl Console {
         let was_focused = self.focus;
         self.focus = pane.filter(|_| self.stack.is_empty()).unwrap_or(self.focus);
         if let Some(motion) = motion {
-            return drop(self.travel(motion));
+            let _ = self.move_cursor(motion);
+            return;
         }
         let area = layout::content(self);
         if !area.contains(at) {
@@ -108,12 +111,13 @@ impl Console {
             (_, view) => view.map(|view| y + if was_focused == self.focus { view.top(height) } else { 0 }),
         };
         if let Some((view, index)) = self.view_mut().zip(index) {
-            view.point_at(index);
+            view.select(index);
         }
     }
 }
 
-fn cross_map(map: &NodeMap, index: usize, motion: Motion, height: usize) -> usize {
+/// The index of the map's cell that `motion` leads to from the cell `index`.
+fn move_in_map(map: &NodeMap, index: usize, motion: Motion, height: usize) -> usize {
     let Some(&(x, line)) = map.cells.get(index) else { return 0 };
     match motion {
         Motion::Left => index.saturating_sub(1),
@@ -121,8 +125,9 @@ fn cross_map(map: &NodeMap, index: usize, motion: Motion, height: usize) -> usiz
         Motion::Top => 0,
         Motion::Bottom => usize::MAX,
         _ => {
-            let goal = motion.apply(line, usize::MAX, height);
-            map.nearest(x, goal, |other| other.cmp(&line) == goal.cmp(&line) && other != line).unwrap_or(index)
+            let target_line = motion.apply(line, usize::MAX, height);
+            map.nearest(x, target_line, |other| other.cmp(&line) == target_line.cmp(&line) && other != line)
+                .unwrap_or(index)
         }
     }
 }

@@ -1,10 +1,10 @@
-//! Going from screen to screen.
+//! Opens and closes screens, and keeps the history of views.
 
-use super::Handled;
+use super::CommandResult;
 use crate::console::command::Go;
 use crate::console::logview::{LogView, TAIL_BYTES};
-use crate::console::state::{Console, Content, Departure, Farewell, PANES, Question, Screen, Stay};
-use crate::console::view::{Build, TableView};
+use crate::console::state::{Console, ExitMode, Expiry, Leave, PANES, PageContent, Screen, WhyQuestion};
+use crate::console::view::{ListingState, TableView};
 use crate::listing::column::{self, RowId};
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
@@ -14,12 +14,12 @@ use crate::model::event::Subject;
 use crate::model::log::LogRequest;
 use crate::model::task::TaskScope;
 
-/// How many screens deep one can drill, and how many views the history holds.
-const DEEPEST: usize = 20;
+/// The most screens that can be open on the stack, and the most views that the history holds.
+const MAX_DEPTH: usize = 20;
 
 impl Console {
-    pub(super) fn go(&mut self, place: Go, filter: &str) -> Handled {
-        match place {
+    pub(super) fn go(&mut self, destination: Go, filter: &str) -> CommandResult {
+        match destination {
             Go::Overview => self.visit(Vec::new()),
             Go::View(kind) => self.visit_view(kind, filter)?,
             Go::Map => {
@@ -35,57 +35,65 @@ impl Console {
             Go::Expand => self.visit(Vec::new()),
             Go::Open => self.open()?,
             Go::Back => self.back(),
-            Go::Leave if self.stack.is_empty() => return Ok(self.depart(Departure::Quit(Farewell::Clean))),
-            Go::Leave => drop(self.stack.pop()),
+            Go::Leave if self.stack.is_empty() => return Ok(self.leave(Leave::Quit(ExitMode::Clean))),
+            Go::Leave => self.pop(),
             Go::Last => {
-                let last = self.earlier.pop().ok_or("no view came before this one")?;
+                let last = self.back_history.pop().ok_or("no view came before this one")?;
                 self.visit(last);
             }
             Go::Earlier => {
-                let stack = self.earlier.pop().ok_or("no view came before this one")?;
-                self.later.push(parked(std::mem::replace(&mut self.stack, stack)));
+                let stack = self.back_history.pop().ok_or("no view came before this one")?;
+                self.forward_history.push(without_rows(std::mem::replace(&mut self.stack, stack)));
             }
             Go::Later => {
-                let stack = self.later.pop().ok_or("no view came after this one")?;
-                self.earlier.push(parked(std::mem::replace(&mut self.stack, stack)));
+                let stack = self.forward_history.pop().ok_or("no view came after this one")?;
+                self.back_history.push(without_rows(std::mem::replace(&mut self.stack, stack)));
             }
             Go::Details => {
                 let view = self.view().ok_or("put the cursor on a row first")?;
-                self.push(Screen::page(Content::Details(
+                self.push(Screen::page(PageContent::Details(
                     view.kind(),
                     view.row().ok_or("there is no row here")?.clone(),
                 )));
             }
-            Go::Why => self.push(Screen::page(Content::Why(self.question()))),
+            Go::Why => self.push(Screen::page(PageContent::Why(self.question()))),
             Go::Logs => self.push(Screen::Log(LogView::new(self.log_request()?))),
             Go::Help => match self.stack.last() {
-                Some(Screen::Page(page)) if matches!(page.content, Content::Help) => drop(self.stack.pop()),
-                _ => self.push(Screen::page(Content::Help)),
+                Some(Screen::Page(page)) if matches!(page.content, PageContent::Help) => self.pop(),
+                _ => self.push(Screen::page(PageContent::Help)),
             },
         }
         Ok(None)
     }
 
+    /// Opens `screen` above the current one.
     pub(super) fn push(&mut self, screen: Screen) {
-        if self.stack.len() == DEEPEST {
+        if self.stack.len() == MAX_DEPTH {
             self.stack.remove(0);
         }
         self.stack.push(screen);
     }
 
-    fn visit(&mut self, stack: Vec<Screen>) {
-        if self.earlier.len() == DEEPEST {
-            self.earlier.remove(0);
-        }
-        self.earlier.push(parked(std::mem::replace(&mut self.stack, stack)));
-        self.later.clear();
+    /// Closes the top screen, if any is open.
+    fn pop(&mut self) {
+        self.stack.pop();
     }
 
-    /// A pane opens with its cursor, filter and marks.
-    fn visit_view(&mut self, kind: TopicKind, filter: &str) -> Handled<()> {
+    /// Replaces all open screens with `stack`, and adds the previous ones to the history.
+    fn visit(&mut self, stack: Vec<Screen>) {
+        if self.back_history.len() == MAX_DEPTH {
+            self.back_history.remove(0);
+        }
+        self.back_history.push(without_rows(std::mem::replace(&mut self.stack, stack)));
+        self.forward_history.clear();
+    }
+
+    /// Shows a topic full screen. If the overview has a pane for it, the table keeps that pane's cursor, filter and
+    /// marks.
+    fn visit_view(&mut self, kind: TopicKind, filter: &str) -> CommandResult<()> {
         let pane = self.panes.iter().find(|pane| pane.kind() == kind).cloned();
         let mut view = pane.unwrap_or_else(|| self.preferences.view(kind.whole()));
-        view.build = Build::Due;
+        view.state = ListingState::Outdated;
         if !filter.is_empty() {
             view.set_filter(filter)?;
         }
@@ -93,18 +101,22 @@ impl Console {
         Ok(())
     }
 
-    /// Esc undoes one thing at a time, the most passing first.
+    /// Handles Esc, which undoes one thing at a time: first a failure's notice, then the filter, then the top screen.
     fn back(&mut self) {
-        let has_failure = self.notices.iter().any(|notice| notice.stay == Stay::Dismissed);
-        self.notices.retain(|notice| matches!(notice.stay, Stay::While(_)));
+        let has_failure = self.notices.iter().any(|notice| notice.expiry == Expiry::WhenDismissed);
+        self.notices.retain(|notice| matches!(notice.expiry, Expiry::WhenFinished(_)));
         match self.view_mut() {
             _ if has_failure => {}
-            Some(view) if !view.filter_text.is_empty() => drop(view.set_filter("")),
-            _ => drop(self.stack.pop()),
+            Some(view) if !view.filter_text.is_empty() => {
+                // An empty filter is always valid.
+                let _ = view.set_filter("");
+            }
+            _ => self.pop(),
         }
     }
 
-    fn open(&mut self) -> Handled<()> {
+    /// Drills down from the row under the cursor to the table that says more about it.
+    fn open(&mut self) -> CommandResult<()> {
         let Some(view) = self.view() else { return Ok(()) };
         if self.stack.is_empty() && (view.kind() == TopicKind::Load || view.row().is_none()) {
             return self.visit_view(view.kind(), "");
@@ -131,32 +143,33 @@ impl Console {
         Ok(())
     }
 
-    fn question(&self) -> Question {
+    /// What `why` should explain for the row under the cursor.
+    fn question(&self) -> WhyQuestion {
         let row = self.view().and_then(TableView::row);
         match (row.map(|row| row.id()), row.and_then(|row| row.subject())) {
-            (Some(RowId::Pending(group)), _) => Question::Apps(AppScope::Pending(group)),
-            (_, Some(Subject::App(app))) => Question::App(app),
-            (_, Some(Subject::Task(task))) => Question::Task(task),
-            (_, Some(Subject::Queue(key))) => Question::Apps(AppScope::Queue(key.path)),
-            (_, Some(Subject::User(name))) => Question::Apps(AppScope::User(name)),
-            _ => Question::Apps(AppScope::All),
+            (Some(RowId::Pending(group)), _) => WhyQuestion::Apps(AppScope::Pending(group)),
+            (_, Some(Subject::App(app))) => WhyQuestion::App(app),
+            (_, Some(Subject::Task(task))) => WhyQuestion::Task(task),
+            (_, Some(Subject::Queue(key))) => WhyQuestion::Apps(AppScope::Queue(key.path)),
+            (_, Some(Subject::User(name))) => WhyQuestion::Apps(AppScope::User(name)),
+            _ => WhyQuestion::Apps(AppScope::All),
         }
     }
 
-    fn log_request(&self) -> Handled<LogRequest> {
+    fn log_request(&self) -> CommandResult<LogRequest> {
         let Some(Subject::Task(task)) = self.view().and_then(TableView::subject) else {
-            return Err("logs belong to tasks: open an app or a node first".into());
+            return Err("only tasks have logs; open an app or a node, and put the cursor on a task".into());
         };
         let node = self.snapshot().task(&task).and_then(|task| task.node.clone());
         Ok(LogRequest { task, node, file: None, bytes: TAIL_BYTES })
     }
 }
 
-/// Screens in the history keep their place, but not their rows.
-fn parked(mut stack: Vec<Screen>) -> Vec<Screen> {
+/// Prepares screens for the history, where they keep their position but not their rows.
+fn without_rows(mut stack: Vec<Screen>) -> Vec<Screen> {
     for view in stack.iter_mut().filter_map(Screen::view_mut) {
         view.listing = None;
-        view.build = Build::Due;
+        view.state = ListingState::Outdated;
     }
     stack
 }

@@ -1,26 +1,30 @@
-//! The controls of a simulation.
+//! Handles the controls of a simulation, and passes on those that apply to playback of the past.
 
 use std::str::FromStr;
 
-use super::{Effect, Handled};
-use crate::console::command::{Command, Play};
-use crate::console::state::{Choosing, Console, Hint};
+use super::{CommandResult, ConsoleEffect};
+use crate::console::command::{Command, PlayCommand};
+use crate::console::state::{Console, HintState, MenuKind};
 use crate::console::view::TableView;
 use crate::model::event::Subject;
 use crate::model::simulation::Control;
 
 impl Console {
-    pub(super) fn play(&mut self, play: Play, arguments: &str) -> Handled {
+    pub(super) fn run_play_command(&mut self, play: PlayCommand, arguments: &str) -> CommandResult {
         let mut words = arguments.split_whitespace();
-        let speed = if play == Play::Speed { number(words.next().map(|word| word.trim_matches('x')))? } else { None };
-        if play == Play::Speed && speed.is_none() {
+        let speed = if play == PlayCommand::Speed {
+            parse_number(words.next().map(|word| word.trim_matches('x')))?
+        } else {
+            None
+        };
+        if play == PlayCommand::Speed && speed.is_none() {
             return Ok(self.ask_for_arguments(Command::Play(play)));
         }
         if self.past().is_some() {
-            return self.pace_the_past(play, speed);
+            return self.control_playback(play, speed);
         }
-        let simulation = self.live.simulation.as_ref().ok_or(match play.is_pace() {
-            true => "the present cannot be paced; rewind first, or freeze the view",
+        let simulation = self.live.simulation.as_ref().ok_or(match play.controls_time() {
+            true => "a live cluster cannot be paused or sped up; rewind first, or freeze the view",
             false => "only a simulated cluster can do that",
         })?;
         let node = || match self.view().and_then(TableView::subject) {
@@ -28,30 +32,34 @@ impl Console {
             _ => Err("put the cursor on a node first"),
         };
         let control = match play {
-            Play::Pause => Control::TogglePause,
-            Play::Step => Control::Step,
-            Play::Faster => Control::Speed(simulation.speed * 2.0),
-            Play::Slower => Control::Speed(simulation.speed / 2.0),
-            Play::Speed => Control::Speed(speed.unwrap_or(simulation.speed)),
-            Play::Burst => Control::Burst { priority: number(words.next())?, tasks: number(words.next())? },
-            Play::AddNode => Control::AddNode,
-            Play::FailNode => Control::FailNode(node()?),
-            Play::RestoreNode => Control::RestoreNode(node()?),
-            Play::Scenario if arguments.is_empty() => {
+            PlayCommand::Pause => Control::TogglePause,
+            PlayCommand::Step => Control::Step,
+            PlayCommand::Faster => Control::Speed(simulation.speed * 2.0),
+            PlayCommand::Slower => Control::Speed(simulation.speed / 2.0),
+            PlayCommand::Speed => Control::Speed(speed.unwrap_or(simulation.speed)),
+            PlayCommand::Burst => {
+                Control::Burst { priority: parse_number(words.next())?, tasks: parse_number(words.next())? }
+            }
+            PlayCommand::AddNode => Control::AddNode,
+            PlayCommand::FailNode => Control::FailNode(node()?),
+            PlayCommand::RestoreNode => Control::RestoreNode(node()?),
+            PlayCommand::Scenario if arguments.is_empty() => {
                 let items =
                     simulation.scenarios.iter().map(|name| (name.clone(), *name == simulation.scenario)).collect();
-                return self.menu(Choosing::Scenario, items).map(|()| None);
+                return self.open_menu(MenuKind::Scenario, items).map(|()| None);
             }
-            Play::Scenario => Control::SwitchScenario(arguments.into()),
-            Play::Dismiss => {
-                self.hint = Hint::Dismissed;
+            PlayCommand::Scenario => Control::SwitchScenario(arguments.into()),
+            PlayCommand::Dismiss => {
+                self.hint = HintState::Dismissed;
                 return Ok(None);
             }
         };
-        Ok(Some(Effect::Steer(control)))
+        Ok(Some(ConsoleEffect::Control(control)))
     }
 }
 
-fn number<T: FromStr>(word: Option<&str>) -> Handled<Option<T>> {
-    word.map(|word| word.parse().map_err(|_| format!("`{word}` is not a number that fits here").into())).transpose()
+/// Parses an optional numeric argument.
+fn parse_number<T: FromStr>(word: Option<&str>) -> CommandResult<Option<T>> {
+    word.map(|word| word.parse().map_err(|_| format!("`{word}` is not a valid number for this command").into()))
+        .transpose()
 }

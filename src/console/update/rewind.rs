@@ -1,109 +1,135 @@
-//! Going back in time, and playing forward from there.
+//! Handles rewinding to a moment in the past, and playback from there.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{Effect, Handled, Objection};
-use crate::console::command::{Command, Play, Rewind, Way};
+use super::{CommandError, CommandResult, ConsoleEffect};
+use crate::console::command::{Command, PlayCommand, Rewind, TimeDirection};
 use crate::console::logview::LogView;
-use crate::console::state::{Console, Origin, Past, Screen, Stay, Tense};
+use crate::console::state::{Console, DataOrigin, Expiry, PastView, Screen, TimeView};
 use crate::console::view::TableView;
 use crate::listing::value::Tone;
 use crate::model::simulation::Pace;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::recording::{Moment, Timeline, When};
+use crate::recording::{Moment, RecordingTimeline, When};
 
+/// The playback speeds that are allowed, as multiples of real time.
 pub const SPEEDS: RangeInclusive<f64> = 0.01..=1000.0;
-/// Playing shows a gap for this long, and then passes over the rest of it.
+/// Playback shows a gap for this long in real time, and then skips the rest of it.
 const GAP_SHOWN: Duration = Duration::from_secs(2);
-/// A longer silence means that the process was suspended, and is not made up for.
-const LONGEST_FRAME: Duration = Duration::from_secs(1);
+/// The most real time that one frame accounts for. A longer delay means that the process was suspended, and playback
+/// does not catch up on it.
+const MAX_FRAME_TIME: Duration = Duration::from_secs(1);
 
-impl Past {
+impl PastView {
     pub fn new(shown: Moment, pace: Pace, speed: f64) -> Self {
-        Self { goal: shown.at, shown, pace, speed, sought: None, is_awaited: false }
+        Self { target: shown.at, shown, pace, speed, last_seek: None, is_seeking: false }
     }
 }
 
 impl Console {
-    /// Makes this the console of a recording, which starts at `at`.
+    /// Puts the console into replay of a recording, starting at the time `at`.
     pub fn replay(&mut self, at: Time, pace: Pace, speed: f64) {
-        let past = Past::new(Moment { at, snapshot: Snapshot::default() }, pace, speed);
-        self.origin = Origin::Recording;
-        self.tense = Tense::Past(Box::new(past));
+        let past = PastView::new(Moment { at, snapshot: Snapshot::default() }, pace, speed);
+        self.origin = DataOrigin::Recording;
+        self.time_view = TimeView::Past(Box::new(past));
     }
 
-    /// The times that one can go to.
+    /// The period that the user can move through, or `None` if nothing has been recorded yet.
     pub fn span(&self) -> Option<RangeInclusive<Time>> {
         let timeline = self.timeline.as_ref()?;
-        Some(timeline.start..=if self.origin == Origin::Live { self.wall.now.max(timeline.end) } else { timeline.end })
+        Some(
+            timeline.start..=if self.origin == DataOrigin::Live {
+                self.wall.now.max(timeline.end)
+            } else {
+                timeline.end
+            },
+        )
     }
 
-    pub(super) fn rewind(&mut self, rewind: Rewind, argument: &str) -> Handled {
-        let span = self.span().ok_or("nothing has been kept yet: the cluster has still to answer")?;
-        let here = self.past().map_or(*span.end(), |past| past.goal);
-        let step = |way, length| if way == Way::Back { here - length } else { here + length };
-        let goal = match rewind {
-            Rewind::Seconds(way) if argument.is_empty() => step(way, Duration::from_secs(10)),
-            Rewind::Seconds(way) => {
+    pub(super) fn rewind(&mut self, rewind: Rewind, argument: &str) -> CommandResult {
+        let span = self.span().ok_or("there is nothing to rewind yet: the cluster has not answered")?;
+        let current = self.past().map_or(*span.end(), |past| past.target);
+        let step =
+            |direction, length| if direction == TimeDirection::Back { current - length } else { current + length };
+        let target = match rewind {
+            Rewind::Seconds(direction) if argument.is_empty() => step(direction, Duration::from_secs(10)),
+            Rewind::Seconds(direction) => {
                 let length = humantime::parse_duration(argument);
-                step(way, length.map_err(|_| format!("`{argument}` is not a duration such as 90s"))?)
+                step(direction, length.map_err(|_| format!("`{argument}` is not a duration such as 90s"))?)
             }
-            Rewind::Minute(way) => step(way, Duration::from_mins(1)),
-            Rewind::Event(way) => self.stop_at(Timeline::events, here, way, "event")?,
-            Rewind::Highlight(way) => self.stop_at(Timeline::highlights, here, way, "alert, preemption or action")?,
+            Rewind::Minute(direction) => step(direction, Duration::from_mins(1)),
+            Rewind::Event(direction) => self.find_stop(RecordingTimeline::events, current, direction, "event")?,
+            Rewind::Highlight(direction) => {
+                self.find_stop(RecordingTimeline::highlights, current, direction, "alert, preemption or action")?
+            }
             Rewind::Seek if argument.is_empty() => return Ok(self.ask_for_arguments(Command::Rewind(rewind))),
             Rewind::Seek => argument.parse::<When>()?.within(span.clone(), &self.wall.zone)?,
             Rewind::Oldest => *span.start(),
             Rewind::Now => *span.end(),
-            Rewind::Write => return Ok(Some(Effect::Write(Some(argument.into()).filter(|_| !argument.is_empty())))),
+            Rewind::Write => {
+                return Ok(Some(ConsoleEffect::SaveRecording(Some(argument.into()).filter(|_| !argument.is_empty()))));
+            }
         };
-        self.notices.retain(|notice| !matches!(notice.stay, Stay::Until(_)));
-        if goal < *span.start() {
-            self.tell(Tone::Waiting, "This is the oldest moment kept.");
+        self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
+        if target < *span.start() {
+            self.notify(Tone::Waiting, "This is the oldest moment kept.");
         }
-        self.head_for(goal);
+        self.move_to(target);
         Ok(None)
     }
 
-    /// Finds the nearest of the times that `stops` gives, and pauses for it.
-    fn stop_at(&mut self, stops: fn(&Timeline) -> Vec<Time>, here: Time, way: Way, what: &str) -> Handled<Time> {
+    /// Finds the nearest of the times that `stops` gives in the given direction, and pauses playback. `what` names
+    /// those times in the error.
+    fn find_stop(
+        &mut self,
+        stops: fn(&RecordingTimeline) -> Vec<Time>,
+        current: Time,
+        direction: TimeDirection,
+        what: &str,
+    ) -> CommandResult<Time> {
         let mut times = self.timeline.iter().flat_map(stops);
-        let (found, when) = match way {
-            Way::Back => (times.rfind(|at| *at < here), "earlier"),
-            Way::Forward => (times.find(|at| *at > here), "later"),
+        let (found, when) = match direction {
+            TimeDirection::Back => (times.rfind(|at| *at < current), "earlier"),
+            TimeDirection::Forward => (times.find(|at| *at > current), "later"),
         };
         let found = found.ok_or_else(|| format!("no {when} {what} was seen"))?;
-        if let Tense::Past(past) = &mut self.tense {
+        if let TimeView::Past(past) = &mut self.time_view {
             past.pace = Pace::Paused;
         }
         Ok(found)
     }
 
-    /// Reaching the end of what a live cluster has said is returning to now.
-    fn head_for(&mut self, goal: Time) {
+    /// Moves to the time `target`. At the end, a live console returns to the present and a replay pauses.
+    fn move_to(&mut self, target: Time) {
         let Some((start, end)) = self.span().map(RangeInclusive::into_inner) else { return };
-        if self.past().is_none() && goal < end {
+        if self.past().is_none() && target < end {
             let shown =
                 Moment { at: self.wall.now, snapshot: Snapshot { logs: Default::default(), ..self.live.clone() } };
-            self.set_tense(Tense::Past(Box::new(Past::new(shown, Pace::Paused, 1.0))));
+            self.set_time_view(TimeView::Past(Box::new(PastView::new(shown, Pace::Paused, 1.0))));
         }
-        match &mut self.tense {
-            Tense::Past(past) if goal < end => past.goal = goal.max(start),
-            Tense::Past(past) if self.origin == Origin::Recording => (past.goal, past.pace) = (end, Pace::Paused),
-            _ => self.set_tense(Tense::Now),
+        match &mut self.time_view {
+            TimeView::Past(past) if target < end => past.target = target.max(start),
+            TimeView::Past(past) if self.origin == DataOrigin::Recording => {
+                past.target = end;
+                past.pace = Pace::Paused;
+            }
+            _ => self.set_time_view(TimeView::Now),
         }
     }
 
-    pub(super) fn set_tense(&mut self, tense: Tense) {
+    /// Switches between the present, a frozen view and the past, and invalidates what was shown.
+    pub(super) fn set_time_view(&mut self, time_view: TimeView) {
         let was_past = self.past().is_some();
-        self.tense = tense;
+        self.time_view = time_view;
         self.views_mut().for_each(TableView::invalidate);
-        // A log belongs to the present alone.
+        // Logs are never recorded, so their text is cleared on entering or leaving the past.
         if was_past != self.past().is_some() {
-            for screen in self.stack.iter_mut().chain(self.earlier.iter_mut().chain(&mut self.later).flatten()) {
+            for screen in
+                self.stack.iter_mut().chain(self.back_history.iter_mut().chain(&mut self.forward_history).flatten())
+            {
                 if let Screen::Log(view) = screen {
                     *view = LogView::new(view.request.clone());
                 }
@@ -111,67 +137,73 @@ impl Console {
         }
     }
 
-    /// The keys that pace a simulation pace the past, while that is on screen.
-    pub(super) fn pace_the_past(&mut self, play: Play, speed: Option<f64>) -> Handled {
-        let (Some(span), Tense::Past(past)) = (self.span(), &mut self.tense) else { return Ok(None) };
+    /// Applies a command for pausing, stepping or speed to playback of the past. Resuming at the end restarts from the
+    /// beginning.
+    pub(super) fn control_playback(&mut self, play: PlayCommand, speed: Option<f64>) -> CommandResult {
+        let Some(span) = self.span() else { return Ok(None) };
+        let TimeView::Past(past) = &mut self.time_view else { return Ok(None) };
         let speed = match play {
-            Play::Faster => (past.speed * 2.0).min(*SPEEDS.end()),
-            Play::Slower => (past.speed / 2.0).max(*SPEEDS.start()),
+            PlayCommand::Faster => (past.speed * 2.0).min(*SPEEDS.end()),
+            PlayCommand::Slower => (past.speed / 2.0).max(*SPEEDS.start()),
             _ => speed.unwrap_or(past.speed),
         };
         if !SPEEDS.contains(&speed) {
             return Err(format!("the speed must be from {} to {}", SPEEDS.start(), SPEEDS.end()).into());
         }
-        let (pace, goal) = match (play, past.pace) {
-            (Play::Pause, Pace::Paused) if past.goal >= *span.end() => (Pace::Running, *span.start()),
-            (Play::Pause, Pace::Paused) => (Pace::Running, past.goal),
-            (Play::Pause, Pace::Running) => (Pace::Paused, past.goal),
-            (Play::Step, _) => (Pace::Paused, past.goal + Duration::from_secs(1)),
-            (_, pace) => (pace, past.goal),
+        let (pace, target) = match (play, past.pace) {
+            (PlayCommand::Pause, Pace::Paused) if past.target >= *span.end() => (Pace::Running, *span.start()),
+            (PlayCommand::Pause, Pace::Paused) => (Pace::Running, past.target),
+            (PlayCommand::Pause, Pace::Running) => (Pace::Paused, past.target),
+            (PlayCommand::Step, _) => (Pace::Paused, past.target + Duration::from_secs(1)),
+            (_, pace) => (pace, past.target),
         };
         past.pace = pace;
         past.speed = speed;
-        self.ticked = self.wall.now;
-        self.head_for(goal);
+        self.last_tick = self.wall.now;
+        self.move_to(target);
         Ok(None)
     }
 
-    /// Lets `elapsed` of real time pass.
-    pub(super) fn play_on(&mut self, elapsed: Duration) {
+    /// Advances playback by `elapsed` of real time.
+    pub(super) fn advance_playback(&mut self, elapsed: Duration) {
         let Some(past) = self.past().filter(|past| past.pace == Pace::Running) else { return };
-        let goal = past.goal + elapsed.min(LONGEST_FRAME).mul_f64(past.speed);
-        let gap = self.timeline.as_ref().and_then(|timeline| timeline.unrecorded_at(goal));
-        let passed = gap.filter(|gap| goal.since(gap.from) > GAP_SHOWN.mul_f64(past.speed));
-        self.head_for(passed.map_or(goal, |gap| gap.to));
+        let target = past.target + elapsed.min(MAX_FRAME_TIME).mul_f64(past.speed);
+        let gap = self.timeline.as_ref().and_then(|timeline| timeline.unrecorded_at(target));
+        let skipped = gap.filter(|gap| target.since(gap.from) > GAP_SHOWN.mul_f64(past.speed));
+        self.move_to(skipped.map_or(target, |gap| gap.to));
     }
 
-    /// Asks for the moment that is wanted, one at a time, so that a key held down builds up no backlog.
-    pub(super) fn seek(&mut self) -> Option<Effect> {
-        let wanted = (self.past().filter(|past| !past.is_awaited)?.goal, self.interests());
-        let Tense::Past(past) = &mut self.tense else { return None };
-        past.is_awaited = past.sought.replace(wanted.clone()).as_ref() != Some(&wanted);
-        past.is_awaited.then_some(Effect::Seek(wanted.0, wanted.1))
+    /// Asks for the target moment if it has changed. Only one seek runs at a time, so that holding a key down builds up
+    /// no backlog.
+    pub(super) fn seek(&mut self) -> Option<ConsoleEffect> {
+        let target = self.past().filter(|past| !past.is_seeking)?.target;
+        let interests = self.interests();
+        let TimeView::Past(past) = &mut self.time_view else { return None };
+        let wanted = Some((target, interests.clone()));
+        past.is_seeking = past.last_seek != wanted;
+        past.last_seek = wanted;
+        past.is_seeking.then_some(ConsoleEffect::Seek(target, interests))
     }
 
-    pub(super) fn sought(&mut self, result: Result<Box<Moment>, Text>) {
-        let Tense::Past(past) = &mut self.tense else { return };
-        past.is_awaited = false;
+    pub(super) fn on_seek_finished(&mut self, result: Result<Box<Moment>, Text>) {
+        let TimeView::Past(past) = &mut self.time_view else { return };
+        past.is_seeking = false;
         match result {
             Ok(moment) => past.shown = *moment,
             Err(why) => {
                 past.pace = Pace::Paused;
-                self.tell(Tone::Bad, why);
+                self.notify(Tone::Bad, why);
             }
         }
         self.views_mut().for_each(TableView::invalidate);
     }
 
-    /// Why nothing can be changed from here.
-    pub(super) fn objection_of_the_past(&self) -> Objection {
+    /// The error for a command that would change the cluster while the past is shown.
+    pub(super) fn error_in_the_past(&self) -> CommandError {
         let now = self.preferences.bindings.hint(Command::Rewind(Rewind::Now));
-        Objection(match self.origin {
-            Origin::Live => format!("this is the past, where actions are refused; {now} returns to now"),
-            Origin::Recording => "this is a recording of the past, where actions are refused".into(),
+        CommandError(match self.origin {
+            DataOrigin::Live => format!("this is the past, where actions are refused; {now} returns to now"),
+            DataOrigin::Recording => "this is a recording of the past, where actions are refused".into(),
         })
     }
 }

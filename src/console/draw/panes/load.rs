@@ -1,28 +1,28 @@
-//! Load: the class, the two figures that decide it, and their history.
+//! The load pane: the load class, the two figures that decide it, and charts of their history.
 
 use ratatui::text::{Line, Span};
 
-use crate::console::draw::{Scene, bars, cells};
-use crate::console::look::theme::Role;
+use crate::console::draw::{ConsoleScene, bars, cells};
+use crate::console::look::theme::ThemeRole;
 use crate::model::load::{Load, LoadClass, LoadPoint, SAMPLES_NEEDED, Verdict};
 use crate::model::table::Status;
 use crate::model::units;
 
-/// For a figure's name and value, left of its chart.
+/// The width of a figure's name and value, to the left of its chart.
 const LABEL_WIDTH: usize = 15;
 
-fn role(class: LoadClass) -> Role {
+fn role(class: LoadClass) -> ThemeRole {
     match class {
-        LoadClass::Unknown => Role::Muted,
-        LoadClass::Light => Role::Good,
-        LoadClass::Normal => Role::Chart,
-        LoadClass::Busy => Role::Changing,
-        LoadClass::Heavy => Role::Bad,
+        LoadClass::Unknown => ThemeRole::Muted,
+        LoadClass::Light => ThemeRole::Good,
+        LoadClass::Normal => ThemeRole::Chart,
+        LoadClass::Busy => ThemeRole::Changing,
+        LoadClass::Heavy => ThemeRole::Bad,
     }
 }
 
-/// An old reading says nothing of the load now.
-pub fn badge(scene: &Scene) -> Span<'static> {
+/// The load class for the header. It is unknown if the reading is stale, since that says nothing about the load now.
+pub fn badge(scene: &ConsoleScene) -> Span<'static> {
     let reading = &scene.snapshot.load;
     let load = reading.get().filter(|_| matches!(reading.status.as_of(scene.clock.now), Status::Fresh { .. }));
     let class = load.map_or(LoadClass::Unknown, |load| load.verdict().class());
@@ -30,32 +30,38 @@ pub fn badge(scene: &Scene) -> Span<'static> {
     scene.look.badge(role(class), &format!("{class}{}", if is_estimate { " est." } else { "" }))
 }
 
-pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
+pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let Some(load) = scene.snapshot.load.get() else { return Vec::new() };
     let class = load.verdict().class();
-    let estimate = load
-        .estimate
-        .iter()
-        .flat_map(|how| [scene.look.span(Role::Changing, "estimated"), scene.look.span(Role::Muted, how.to_string())]);
+    let estimate = load.estimate.iter().flat_map(|how| {
+        [scene.look.span(ThemeRole::Changing, "estimated"), scene.look.span(ThemeRole::Muted, how.to_string())]
+    });
     [scene.look.span(role(class), class.to_string())].into_iter().chain(estimate).collect()
 }
 
-pub fn chart(scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
+pub fn chart(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'static>> {
     let Some(load) = scene.snapshot.load.get() else { return Vec::new() };
-    let each = (height.saturating_sub(1) / 2).max(1);
+    let chart_height = (height.saturating_sub(1) / 2).max(1);
     let per_node = load.backlog_per_node().map(|share| format!("{share:.3}/node"));
-    // The chart is full where the class turns HEAVY, and where the scheduler never rests.
+    // The backlog chart is full where the class becomes HEAVY. The busy chart is full when the scheduler is never idle.
     let heavy = load.nodes.unwrap_or(0).max(1) as f64 * 0.1;
-    let mut lines = vec![scene.look.span(Role::Muted, cells::clip(scene.look, &reason(load), width)).into()];
+    let mut lines = vec![scene.look.span(ThemeRole::Muted, cells::clip(scene.look, &reason(load), width)).into()];
     lines.extend(figure(
         scene,
         ("backlog", load.backlog.map(units::decimal), per_node),
         |point| point.backlog,
         heavy,
         width,
-        each,
+        chart_height,
     ));
-    lines.extend(figure(scene, ("busy", load.busy.map(units::percent), None), |point| point.busy, 1.0, width, each));
+    lines.extend(figure(
+        scene,
+        ("busy", load.busy.map(units::percent), None),
+        |point| point.busy,
+        1.0,
+        width,
+        chart_height,
+    ));
     lines
 }
 
@@ -66,11 +72,13 @@ fn reason(load: &Load) -> String {
     }
 }
 
+/// One figure's chart, with its name, its value and an optional note on the left. The chart's top is `min_ceiling`, or
+/// the largest value if that is higher.
 fn figure(
-    scene: &Scene,
-    (name, value, aside): (&str, Option<String>, Option<String>),
+    scene: &ConsoleScene,
+    (name, value, note): (&str, Option<String>, Option<String>),
     read: fn(&LoadPoint) -> Option<f64>,
-    least_ceiling: f64,
+    min_ceiling: f64,
     width: usize,
     height: usize,
 ) -> Vec<Line<'static>> {
@@ -79,17 +87,17 @@ fn figure(
     let history = &scene.snapshot.load_history;
     let point = |point: &LoadPoint| Some((read(point)?, role(point.class)));
     let values: Vec<_> = history.iter().skip(history.len().saturating_sub(width)).map(point).collect();
-    let ceiling = values.iter().flatten().map(|(value, _)| *value).fold(least_ceiling, f64::max);
+    let ceiling = values.iter().flatten().map(|(value, _)| *value).fold(min_ceiling, f64::max);
     let mut lines = bars::chart(look, &values, ceiling, width, height);
-    for (above_floor, line) in lines.iter_mut().rev().enumerate() {
-        let has_aside = height > 1 && aside.is_some();
-        let label = match (above_floor, has_aside) {
+    for (level, line) in lines.iter_mut().rev().enumerate() {
+        let has_note = height > 1 && note.is_some();
+        let label = match (level, has_note) {
             (0, true) => {
-                vec![look.span(Role::Muted, cells::left(look, aside.as_deref().unwrap_or_default(), LABEL_WIDTH))]
+                vec![look.span(ThemeRole::Muted, cells::left(look, note.as_deref().unwrap_or_default(), LABEL_WIDTH))]
             }
             (0, false) | (1, true) => {
                 let value = cells::left(look, value.as_deref().unwrap_or("?"), LABEL_WIDTH - 8);
-                vec![Span::raw(format!("{name:8}")), look.span(Role::Title, value)]
+                vec![Span::raw(format!("{name:8}")), look.span(ThemeRole::Title, value)]
             }
             _ => vec![Span::raw(" ".repeat(LABEL_WIDTH))],
         };

@@ -1,4 +1,4 @@
-//! A table in its frame. Each of the five panes adds its own summary, and some a chart.
+//! Draws a table in its frame. Each of the overview's five panes adds its own summary, and some add a chart.
 
 pub(super) mod load;
 pub(super) mod nodes;
@@ -11,10 +11,10 @@ use ratatui::layout::Rect;
 use ratatui::text::Span;
 
 use super::frame::{self, Frame};
-use super::{Scene, cells, put_lines, table};
+use super::{ConsoleScene, cells, put_lines, table};
 use crate::console::command::{Command, Go};
 use crate::console::layout;
-use crate::console::look::theme::Role;
+use crate::console::look::theme::ThemeRole;
 use crate::console::state::Screen;
 use crate::console::view::TableView;
 use crate::listing::topics::apps::AppScope;
@@ -23,41 +23,45 @@ use crate::model::event::Level;
 use crate::model::task::TaskScope;
 use crate::model::units;
 
+/// How a pane is shown.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Full,
-    /// In the overview, with the cursor.
+pub(super) enum PaneMode {
+    FullScreen,
+    /// The pane is in the overview, and has the cursor.
     Focused,
-    Beside,
+    /// The pane is in the overview, and another pane has the cursor.
+    Unfocused,
 }
 
-pub(super) fn draw(scene: &Scene, view: &TableView, place: Place, area: Rect, buffer: &mut Buffer) {
+pub(super) fn draw(scene: &ConsoleScene, view: &TableView, mode: PaneMode, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
     let kind = view.kind();
-    let [chart, rows] = layout::chart_and_table(kind, layout::inside(area), place == Place::Full);
+    let [chart, rows] = layout::chart_and_table(kind, layout::inside(area), mode == PaneMode::FullScreen);
     let count = view.rows().len();
     let height = usize::from(rows.height.saturating_sub(1));
     let key = scene.console.preferences.bindings.keys(Command::Go(Go::View(kind))).into_iter().next();
     let notes = frame::view_notes(scene, view, area.width);
     let frame = Frame {
-        title: match place {
-            Place::Full => breadcrumbs(scene, area),
+        title: match mode {
+            PaneMode::FullScreen => breadcrumbs(scene, area),
             _ => key
-                .map(|key| look.span(Role::Key, key + " "))
+                .map(|key| look.span(ThemeRole::Key, key + " "))
                 .into_iter()
-                .chain([look.span(Role::Title, name(&view.query.topic))])
+                .chain([look.span(ThemeRole::Title, name(&view.query.topic))])
                 .collect(),
         },
         summary: summary(scene, view),
         flag: frame::flag(scene, scene.snapshot.status(&view.query.topic.interest())),
         foot: if notes.is_empty() && kind == TopicKind::Queues && count > 0 { queues::legend(scene) } else { notes },
-        position: (count > height && height > 0).then(|| match place {
-            Place::Beside => format!("+{}", units::count((count - height) as i64)),
+        position: (count > height && height > 0).then(|| match mode {
+            PaneMode::Unfocused => format!("+{}", units::count((count - height) as i64)),
             _ => format!("{} of {}", units::count(view.index as i64 + 1), units::count(count as i64)),
         }),
     };
-    let inner = frame.draw(scene, if place == Place::Beside { Role::Border } else { Role::Focus }, area, buffer);
-    if let Some(message) = frame::absence(view.listing.as_ref().map_or(&Default::default(), |listing| &listing.status))
+    let inner =
+        frame.draw(scene, if mode == PaneMode::Unfocused { ThemeRole::Border } else { ThemeRole::Focus }, area, buffer);
+    if let Some(message) =
+        frame::no_data_message(view.listing.as_ref().map_or(&Default::default(), |listing| &listing.status))
     {
         return frame::put_message(scene, message, inner, buffer);
     }
@@ -69,14 +73,14 @@ pub(super) fn draw(scene: &Scene, view: &TableView, place: Place, area: Rect, bu
         }
         _ => {}
     }
-    match (frame::instead_of_rows(view, when_empty(kind)), &view.listing) {
+    match (frame::no_rows_message(view, empty_message(kind)), &view.listing) {
         (Some(message), _) => frame::put_message(scene, message, rows, buffer),
-        (None, Some(listing)) => table::draw(scene, view, listing, place != Place::Beside, rows, buffer),
+        (None, Some(listing)) => table::draw(scene, view, listing, mode != PaneMode::Unfocused, rows, buffer),
         (None, None) => {}
     }
 }
 
-fn summary(scene: &Scene, view: &TableView) -> Vec<Span<'static>> {
+fn summary(scene: &ConsoleScene, view: &TableView) -> Vec<Span<'static>> {
     match &view.query.topic {
         Topic::Nodes(None) => nodes::summary(scene),
         Topic::Pending => pending::summary(scene),
@@ -85,27 +89,29 @@ fn summary(scene: &Scene, view: &TableView) -> Vec<Span<'static>> {
         Topic::Queues => queues::summary(scene),
         _ => {
             let listing = view.listing.iter().filter(|listing| listing.status.read_at().is_some());
-            listing.map(|listing| scene.look.span(Role::Muted, units::count(listing.total as i64))).collect()
+            listing.map(|listing| scene.look.span(ThemeRole::Muted, units::count(listing.total as i64))).collect()
         }
     }
 }
 
-fn when_empty(kind: TopicKind) -> &'static str {
+/// The message for a table that has been read and has no rows.
+fn empty_message(kind: TopicKind) -> &'static str {
     match kind {
         TopicKind::Nodes => "no nodes",
         TopicKind::Queues => "no queues",
-        TopicKind::Users => "nobody has an app here",
+        TopicKind::Users => "no user has an app",
         TopicKind::Apps => "no apps",
         TopicKind::Tasks => "no tasks",
         TopicKind::Pending => "nothing is waiting",
         TopicKind::Preemptions => "none seen",
         TopicKind::Load => "no figures",
-        TopicKind::Events => "nothing has changed since we attached",
+        TopicKind::Events => "no events since the console connected",
         TopicKind::Alerts => "no alerts",
         TopicKind::Actions => "no action has been taken from this machine",
     }
 }
 
+/// The title of a table of `topic`.
 fn name(topic: &Topic) -> String {
     match topic {
         Topic::Nodes(Some(node)) => format!("Node {node}"),
@@ -127,8 +133,8 @@ fn name(topic: &Topic) -> String {
     }
 }
 
-/// The way here, with as much of its start as there is room for.
-pub(super) fn breadcrumbs(scene: &Scene, area: Rect) -> Vec<Span<'static>> {
+/// The titles of the open screens, ending with the current one. The earliest are left out if there is no room.
+pub(super) fn breadcrumbs(scene: &ConsoleScene, area: Rect) -> Vec<Span<'static>> {
     let look = scene.look;
     let mut names = scene.console.stack.iter().rev().map(|screen| match screen {
         Screen::Table(view) => name(&view.query.topic),
@@ -136,10 +142,10 @@ pub(super) fn breadcrumbs(scene: &Scene, area: Rect) -> Vec<Span<'static>> {
         Screen::Page(page) => page.content.title(),
         Screen::Log(view) => format!("Log of {}", view.request.task),
     });
-    let here = look.span(Role::Title, names.next().unwrap_or_default());
+    let here = look.span(ThemeRole::Title, names.next().unwrap_or_default());
     let room = (usize::from(area.width) * 3 / 4).saturating_sub(here.width());
     let mut crumbs = cells::whole_groups(
-        names.map(|name| vec![look.span(Role::Muted, format!("{name} {} ", look.glyphs.crumb))]),
+        names.map(|name| vec![look.span(ThemeRole::Muted, format!("{name} {} ", look.glyphs.crumb))]),
         room,
     );
     crumbs.reverse();

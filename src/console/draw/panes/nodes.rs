@@ -1,36 +1,39 @@
-//! Nodes: how many are in each state.
+//! The summary of the nodes pane: how many nodes are in each state.
 
 use std::collections::BTreeMap;
 
 use ratatui::text::Span;
 
-use crate::console::draw::Scene;
+use crate::console::draw::ConsoleScene;
 use crate::listing::topics::nodes::{passing_state, tone};
 use crate::listing::value::Tone;
 use crate::model::text::Text;
 use crate::model::units;
 
-/// A reserved or a silent node counts as up as well. Until the nodes are read, the totals stand in.
-pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
+/// Counts the nodes in each state. A reserved or silent node also counts as up. Until the nodes have been read, the
+/// counts come from the cluster's totals.
+pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let snapshot = scene.snapshot;
-    let mut census = BTreeMap::<(Tone, &str), i64>::new();
+    let mut counts = BTreeMap::<(Tone, &str), i64>::new();
     for node in snapshot.nodes.iter() {
-        *census.entry((tone(&node.state), node.state.word())).or_default() += 1;
+        *counts.entry((tone(&node.state), node.state.word())).or_default() += 1;
         if let Some((word, tone, _)) = passing_state(node) {
-            *census.entry((tone, word)).or_default() += 1;
+            *counts.entry((tone, word)).or_default() += 1;
         }
     }
-    if let (None, Some(totals)) = (snapshot.nodes.status.read_at(), snapshot.totals.get()) {
+    if snapshot.nodes.status.read_at().is_none()
+        && let Some(totals) = snapshot.totals.get()
+    {
         let known = [
             (Tone::Good, "live", totals.live_nodes),
             (Tone::Bad, "unhealthy", totals.unhealthy_nodes),
             (Tone::Bad, "lost", totals.lost_nodes),
         ];
-        census.extend(
+        counts.extend(
             known.into_iter().filter_map(|(tone, word, count)| Some(((tone, word), count.filter(|count| *count > 0)?))),
         );
     }
-    let mut states: Vec<_> = census.into_iter().collect();
+    let mut states: Vec<_> = counts.into_iter().collect();
     states.sort_by_key(|((tone, _), _)| *tone != Tone::Good);
     let span = |((tone, word), count): ((Tone, &str), i64)| {
         scene.look.span(scene.look.tone(tone).0, format!("{} {}", units::count(count), Text::from(word)))

@@ -1,77 +1,80 @@
-//! Preemptions: the cluster's totals, and the rate over the last minutes.
+//! The summary and the chart of the preemptions pane: the cluster's totals, and the rate over the last minutes.
 
 use std::time::Duration;
 
 use ratatui::text::{Line, Span};
 
-use crate::console::draw::{Scene, bars};
-use crate::console::look::theme::Role;
+use crate::console::draw::{ConsoleScene, bars};
+use crate::console::look::theme::ThemeRole;
 
 use crate::model::time::Time;
 use crate::model::units;
 
+/// The period that the rate and the chart cover.
 const WINDOW: Duration = Duration::from_mins(5);
 
-/// How much of the window the feed covers. A stale feed says nothing of the present rate.
-fn watched(scene: &Scene) -> Option<Duration> {
+/// How much of the window the list of preemptions covers. Returns `None` if the list is stale, since it then says
+/// nothing about the present rate.
+fn observed_span(scene: &ConsoleScene) -> Option<Duration> {
     let is_fresh = scene.snapshot.preemptions.status.as_of(scene.clock.now).problem().is_none();
     is_fresh.then_some(scene.clock.now.since(scene.snapshot.preemptions_since?).min(WINDOW))
 }
 
-/// When, and how many tasks, newest first.
-fn recent<'a>(scene: &Scene<'a>, span: Duration) -> impl Iterator<Item = (Time, i64)> + use<'a> {
+/// The time and the number of tasks of each preemption within the last `span`, newest first.
+fn recent<'a>(scene: &ConsoleScene<'a>, span: Duration) -> impl Iterator<Item = (Time, i64)> + use<'a> {
     let start = scene.clock.now - span;
     let losses = scene.snapshot.preemptions.iter().rev().filter(|entry| entry.stage.is_a_loss());
     let timed = losses.filter_map(|entry| Some((entry.time?, entry.tasks)));
     timed.take_while(move |(time, _)| *time >= start)
 }
 
-pub fn summary(scene: &Scene) -> Vec<Span<'static>> {
+pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let look = scene.look;
     let snapshot = scene.snapshot;
     let totals = snapshot.preemption_totals.get();
-    let lately = watched(scene).filter(|span| span.as_secs() > 0);
-    let lately = lately.map(|span| (span, recent(scene, span).map(|(_, tasks)| tasks).fold(0, i64::saturating_add)));
+    let in_window = observed_span(scene).filter(|span| span.as_secs() > 0);
+    let in_window =
+        in_window.map(|span| (span, recent(scene, span).map(|(_, tasks)| tasks).fold(0, i64::saturating_add)));
     let total = match (totals, snapshot.preemption_totals.status.problem()) {
-        // The total is read less often than the feed, and may be behind it.
+        // The total is read less often than the list of preemptions, and may lag behind it.
         (Some(totals), _) => {
-            let tasks = lately.map_or(totals.tasks, |(_, tasks)| tasks.max(totals.tasks));
+            let tasks = in_window.map_or(totals.tasks, |(_, tasks)| tasks.max(totals.tasks));
             Some(Span::raw(format!("{}{} in all", totals.accuracy.prefix(), units::count(tasks))))
         }
-        (None, Some(_)) => Some(look.span(Role::Muted, "total unknown")),
+        (None, Some(_)) => Some(look.span(ThemeRole::Muted, "total unknown")),
         (None, None) => None,
     };
-    let rate = lately.map(|(span, tasks)| {
+    let rate = in_window.map(|(span, tasks)| {
         look.span(
-            if tasks > 0 { Role::Changing } else { Role::Muted },
+            if tasks > 0 { ThemeRole::Changing } else { ThemeRole::Muted },
             format!("{} in {}", units::count(tasks), units::age(span)),
         )
     });
     let under_way = snapshot.preemptions.iter().filter(|entry| entry.stage.is_under_way()).count();
-    let under_way = (under_way > 0).then(|| look.span(Role::Changing, format!("{under_way} under way")));
+    let under_way = (under_way > 0).then(|| look.span(ThemeRole::Changing, format!("{under_way} under way")));
     let bound = totals.map_or("", |totals| totals.accuracy.prefix());
     let memory = totals.and_then(|totals| totals.memory_mb).filter(|mb| *mb > 0);
     [
         total,
         rate,
         under_way,
-        memory.map(|mb| look.span(Role::Muted, format!("{bound}{} taken back", units::memory(mb)))),
+        memory.map(|mb| look.span(ThemeRole::Muted, format!("{bound}{} taken back", units::memory(mb)))),
     ]
     .into_iter()
     .flatten()
     .collect()
 }
 
-pub fn chart(scene: &Scene, width: usize, height: usize) -> Vec<Line<'static>> {
-    let Some(watched) = watched(scene).filter(|_| width > 0) else { return Vec::new() };
-    // Whole steps of the clock, so that a column keeps its height as it moves left.
+pub fn chart(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'static>> {
+    let Some(observed_span) = observed_span(scene).filter(|_| width > 0) else { return Vec::new() };
+    // Each column covers a fixed interval of the clock, so that it keeps its height as it moves left.
     let step = WINDOW.as_secs().div_ceil(width as u64) as i64 * 1000;
     let column_of = |time: Time| (scene.clock.now.0.div_euclid(step) - time.0.div_euclid(step)) as usize;
-    let mut counts = vec![0.0; (column_of(scene.clock.now - watched) + 1).min(width)];
-    for (time, tasks) in recent(scene, watched) {
+    let mut counts = vec![0.0; (column_of(scene.clock.now - observed_span) + 1).min(width)];
+    for (time, tasks) in recent(scene, observed_span) {
         counts.get_mut(column_of(time)).into_iter().for_each(|count| *count += tasks as f64);
     }
     let ceiling = counts.iter().copied().fold(1.0, f64::max);
-    let values: Vec<_> = counts.into_iter().rev().map(|count| Some((count, Role::Changing))).collect();
+    let values: Vec<_> = counts.into_iter().rev().map(|count| Some((count, ThemeRole::Changing))).collect();
     bars::chart(scene.look, &values, ceiling, width, height)
 }
