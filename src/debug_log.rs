@@ -1,4 +1,4 @@
-//! Helpers for writing to the debug log. `cli::log_file` decides where that goes.
+//! Helpers for writing to the debug log. `cli::log_file` decides where the log goes.
 //!
 //! Nothing that is logged may hold a secret: no header, no body, and no task's command or environment.
 
@@ -6,9 +6,9 @@ use std::fmt::Display;
 
 use crate::model::text::Text;
 
-/// For an error that the program carries on after, and that the user is not told of.
+/// Logs an error that the program recovers from and does not show to the user.
 pub trait OkOrLog<T> {
-    /// As [`Result::ok`], but an error is logged. `attempt` completes the words "could not".
+    /// Like [`Result::ok`], but logs the error. `attempt` completes the words "could not".
     fn ok_or_log(self, attempt: &str) -> Option<T>;
 }
 
@@ -18,7 +18,7 @@ impl<T, E: Display> OkOrLog<T> for Result<T, E> {
     }
 }
 
-/// `value` on one line and without control codes, since it may quote a server or a file.
+/// Formats `value` on one line and without control characters, because it may quote a server or a file.
 pub fn printable(value: &impl Display) -> Text {
     value.to_string().into()
 }

@@ -1,10 +1,10 @@
-//! What every action does on the command line: show the plan, get consent, report.
+//! Runs an action from the command line: shows the plan, asks for confirmation, and prints the results.
 
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{bail, ensure};
 
-use super::invocation::{print, require_whole};
+use super::invocation::{print_paragraphs, require_complete};
 use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::plan::Plan;
 use crate::model::prose::Voice;
@@ -12,25 +12,27 @@ use crate::model::units;
 use crate::session::Session;
 use crate::source::gate::Consent;
 
+/// The flags that every command that changes the cluster takes.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Consent")]
-pub struct Flags {
-    /// Do not ask
+#[command(next_help_heading = "Confirmation")]
+pub struct ConfirmationArgs {
+    /// Do not ask for confirmation
     #[arg(short, long)]
     yes: bool,
     /// Show what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Go ahead even where that loses work, or takes much of the cluster out of service
+    /// Go ahead even if the action loses work, or takes much of the cluster out of service
     #[arg(long)]
     force: bool,
 }
 
-/// The results, all of them good; none for a dry run.
+/// Plans, confirms and carries out `action`. Returns the result for each target, or no results for a dry run. Fails if
+/// any target failed or was skipped.
 pub async fn run(
     session: &Session,
     action: Action,
-    flags: &Flags,
+    confirmation: &ConfirmationArgs,
     out: &mut dyn Write,
 ) -> anyhow::Result<Vec<TargetResult>> {
     let mut plan = match session.gate.propose(&action).await {
@@ -43,18 +45,19 @@ pub async fn run(
     let mut skipped = 0;
     let results = loop {
         skipped += plan.skipped.len();
-        // Failing to show the plan must not pass for success, as a closed pipe does elsewhere.
-        let shown = print(&[vec![Voice::Heading.says(plan.title(&session.name()))], plan.describe()].concat(), out);
+        // Elsewhere a closed pipe counts as success. Here it must not, because the action has not been carried out.
+        let heading = Voice::Heading.says(plan.title(&session.name()));
+        let shown = print_paragraphs(&[vec![heading], plan.describe()].concat(), out);
         ensure!(
-            shown.and_then(|()| out.flush()).is_ok() || flags.dry_run,
+            shown.and_then(|()| out.flush()).is_ok() || confirmation.dry_run,
             "cannot show the plan, so it was not carried out"
         );
-        if flags.dry_run {
+        if confirmation.dry_run {
             writeln!(out, "\nThis was a dry run: nothing was changed.")?;
-            require_whole(plan.gaps.first().cloned())?;
+            require_complete(plan.gaps.first().cloned())?;
             return Ok(Vec::new());
         }
-        let consent = consent(&plan, flags)?;
+        let consent = ask_for_consent(&plan, confirmation)?;
         match session.gate.carry_out(plan, consent).await? {
             Outcome::Settled(results) => break results,
             Outcome::AskAgain(next) => plan = *next,
@@ -63,11 +66,8 @@ pub async fn run(
     };
     let _ = writeln!(out);
     for TargetResult { target, result } in &results {
-        let _ = writeln!(
-            out,
-            "{target}: {}",
-            result.as_ref().map_or_else(|why| format!("failed: {why}"), ToString::to_string)
-        );
+        let message = result.as_ref().map_or_else(|why| format!("failed: {why}"), ToString::to_string);
+        let _ = writeln!(out, "{target}: {message}");
     }
     if let Some((target, why)) = results.iter().find_map(|done| Some((&done.target, done.result.as_ref().err()?))) {
         bail!(
@@ -80,12 +80,13 @@ pub async fn run(
     Ok(results)
 }
 
-fn consent(plan: &Plan, flags: &Flags) -> anyhow::Result<Consent> {
+/// Gets consent to `plan` from the flags or, without `--yes`, from the terminal.
+fn ask_for_consent(plan: &Plan, confirmation: &ConfirmationArgs) -> anyhow::Result<Consent> {
     let unchanged = plan.done_so_far.as_ref().map_or("nothing was changed".into(), |done| format!("so far: {done}"));
-    if let Some(hazard) = plan.hazards.first().filter(|_| !flags.force) {
+    if let Some(hazard) = plan.hazards.first().filter(|_| !confirmation.force) {
         bail!("{}; {unchanged}", Refusal::NeedsForce(hazard.clone()));
     }
-    if !flags.yes {
+    if !confirmation.yes {
         ensure!(
             io::stdin().is_terminal(),
             "there is no terminal to confirm on, so {unchanged}; add --yes, or see --dry-run"
@@ -101,5 +102,5 @@ fn consent(plan: &Plan, flags: &Flags) -> anyhow::Result<Consent> {
         let answer = answer.trim().to_lowercase();
         ensure!(answer == "yes" || (answer == "y" && !plan.is_large()), "not confirmed; {unchanged}");
     }
-    Ok(if flags.force { Consent::Forced } else { Consent::Given })
+    Ok(if confirmation.force { Consent::Forced } else { Consent::Given })
 }

@@ -1,45 +1,55 @@
-//! `schedtop app`.
+//! `schedtop app`: kills applications, moves them between queues and sets their priority.
 
 use std::io::Write;
 
-use super::act::{self, Flags};
+use super::act::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use crate::model::action::Action;
 use crate::model::app::AppPriority;
 
+/// The subcommands of `schedtop app`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// End apps for good
+pub enum AppCommand {
+    /// Kill applications
     Kill {
+        /// The applications to kill. Give each one's id, the number at the end of its id, or its name
         #[arg(required = true, value_name = "APP")]
         apps: Vec<String>,
         #[command(flatten)]
-        flags: Flags,
+        confirmation: ConfirmationArgs,
     },
-    /// Move an app to another queue
+    /// Move an application to another queue
     Move {
+        /// The application's id, the number at the end of its id, or its name
         app: String,
+        /// The queue to move the application to
         queue: String,
         #[command(flatten)]
-        flags: Flags,
+        confirmation: ConfirmationArgs,
     },
-    /// Set an app's priority; a larger number goes first within its queue
+    /// Set an application's priority within its queue
     Priority {
+        /// The application's id, the number at the end of its id, or its name
         app: String,
+        /// The new priority. An application with a larger number is served first
         #[arg(value_name = "N", allow_negative_numbers = true)]
         priority: i32,
         #[command(flatten)]
-        flags: Flags,
+        confirmation: ConfirmationArgs,
     },
 }
 
-pub async fn run(invocation: &Invocation, command: Command, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (action, flags) = match command {
-        Command::Kill { apps, flags } => (Action::KillApps(apps.into_iter().map(Into::into).collect()), flags),
-        Command::Move { app, queue, flags } => (Action::MoveApp { app: app.into(), queue: queue.into() }, flags),
-        Command::Priority { app, priority, flags } => {
-            (Action::Reprioritise { app: app.into(), priority: AppPriority(priority) }, flags)
+pub async fn run(invocation: &Invocation, command: AppCommand, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (action, confirmation) = match command {
+        AppCommand::Kill { apps, confirmation } => {
+            (Action::KillApps(apps.into_iter().map(Into::into).collect()), confirmation)
+        }
+        AppCommand::Move { app, queue, confirmation } => {
+            (Action::MoveApp { app: app.into(), queue: queue.into() }, confirmation)
+        }
+        AppCommand::Priority { app, priority, confirmation } => {
+            (Action::Reprioritise { app: app.into(), priority: AppPriority(priority) }, confirmation)
         }
     };
-    act::run(&invocation.session()?, action, &flags, out).await.map(drop)
+    act::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
 }

@@ -1,4 +1,4 @@
-//! `schedtop attach`, and `schedtop` alone.
+//! `schedtop attach`, and `schedtop` with no subcommand: opens the console on a cluster.
 
 use super::demo;
 use super::invocation::Invocation;
@@ -7,15 +7,18 @@ use crate::session::Session;
 use crate::session::target::TargetError;
 use crate::settings::OneOrMany;
 
+/// The arguments of `schedtop attach`.
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// A ResourceManager's or a schedtop server's address, such as http://rm:8088, or the name of a context
+pub struct AttachArgs {
+    /// The address of a ResourceManager or a schedtop server, such as http://rm:8088, or the name of a context in the
+    /// settings file
     #[arg(value_name = "URL|CONTEXT", conflicts_with_all = ["url", "context", "hadoop_conf"])]
     cluster: Option<String>,
 }
 
-pub async fn run(mut invocation: Invocation, arguments: Option<Arguments>) -> anyhow::Result<()> {
-    let is_bare = arguments.is_none();
+/// Opens the console. `arguments` is `None` if no subcommand was given, and then the demo runs if no cluster is set.
+pub async fn run(mut invocation: Invocation, arguments: Option<AttachArgs>) -> anyhow::Result<()> {
+    let has_no_subcommand = arguments.is_none();
     if let Some(cluster) = arguments.and_then(|arguments| arguments.cluster) {
         if cluster.contains([':', '/', '.']) && invocation.settings.context(&cluster).is_err() {
             invocation.choice.flags.url = Some(OneOrMany::One(cluster));
@@ -24,7 +27,7 @@ pub async fn run(mut invocation: Invocation, arguments: Option<Arguments>) -> an
         }
     }
     let target = match invocation.target() {
-        Err(TargetError::Missing) if is_bare => return demo::play(invocation, None).await,
+        Err(TargetError::Missing) if has_no_subcommand => return demo::run_scenario(invocation, None).await,
         result => result?,
     };
     let session = Session::open(&target, &invocation.settings, &invocation.paths)?;

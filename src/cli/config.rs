@@ -1,29 +1,30 @@
-//! `schedtop config`.
+//! `schedtop config`: shows and checks the user's settings.
 
 use std::io::Write;
 
-use super::invocation::{Globals, Invocation};
+use super::invocation::{GlobalArgs, Invocation};
 use crate::console::Bindings;
 use crate::model::text::Text;
 use crate::settings::SAMPLE;
 use crate::settings::paths::Paths;
 
+/// The subcommands of `schedtop config`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Where the settings, themes and logs are
+pub enum ConfigCommand {
+    /// Print where the settings, themes and logs are
     Paths,
-    /// A settings file with every key, to start from
+    /// Print a sample settings file that has every setting
     Sample,
-    /// The keys in force, and the commands' names
+    /// Print the console's current key bindings, with the name of each command
     Keys,
-    /// Read the settings and their themes, and say what is wrong with them
+    /// Check the settings file and its themes for errors
     Check,
 }
 
-pub fn run(command: &Command, globals: &Globals, out: &mut dyn Write) -> anyhow::Result<()> {
+pub fn run(command: &ConfigCommand, globals: &GlobalArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     match command {
-        Command::Sample => out.write_all(SAMPLE.as_bytes())?,
-        Command::Paths => {
+        ConfigCommand::Sample => out.write_all(SAMPLE.as_bytes())?,
+        ConfigCommand::Paths => {
             let paths = Paths::find()?;
             let places = [
                 ("settings", paths.settings()),
@@ -35,17 +36,17 @@ pub fn run(command: &Command, globals: &Globals, out: &mut dyn Write) -> anyhow:
             ];
             places.iter().try_for_each(|(name, path)| writeln!(out, "{name:<12} {}", path.display()))?;
         }
-        Command::Keys => {
+        ConfigCommand::Keys => {
             out.write_all(Bindings::new(&Invocation::new(globals.clone())?.settings.keys)?.reference().as_bytes())?
         }
-        Command::Check => {
+        ConfigCommand::Check => {
             let invocation = Invocation::new(globals.clone())?;
             invocation.console_setup().check()?;
             let settings = &invocation.settings;
             settings.default_context.as_deref().map(|name| settings.context(name)).transpose()?;
             for name in settings.contexts.keys() {
                 let target = invocation.choice.switched_to(name).resolve(settings, None)?;
-                writeln!(out, "context {}: {}", Text::from(name.as_str()), target.places().join(", "))?;
+                writeln!(out, "context {}: {}", Text::from(name.as_str()), target.locations().join(", "))?;
             }
             writeln!(out, "The settings are in order.")?;
         }

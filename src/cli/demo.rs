@@ -1,41 +1,43 @@
-//! `schedtop demo`.
+//! `schedtop demo`: opens the console on a simulated cluster.
 
 use std::io::Write;
 
 use super::invocation::Invocation;
-use super::stage;
+use super::stage::SimulationArgs;
 use crate::console;
 use crate::inputs::scenario::{self, built_in_scenarios};
 use crate::model::time::Time;
 use crate::sim::scenario::Scenario;
 use crate::source::embedded::Simulated;
 
+/// The arguments of `schedtop demo`.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct DemoArgs {
     #[command(flatten)]
-    stage: stage::Arguments,
+    simulation: SimulationArgs,
     /// List the built-in scenarios
     #[arg(long, conflicts_with_all = ["scenario", "trace"])]
     list: bool,
 }
 
-pub async fn run(invocation: Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub async fn run(invocation: Invocation, arguments: &DemoArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     if arguments.list {
         return Ok(built_in_scenarios().iter().try_for_each(|(name, about)| writeln!(out, "{name:<12} {about}"))?);
     }
-    let stage = arguments.stage.open(invocation.choice.flags.hadoop_conf.as_deref())?;
-    let setup = stage.set_up(arguments.stage.scheduler_config.as_ref(), arguments.stage.size.into())?;
-    // The console takes another screen, so these are still there when it ends.
-    stage.workload.notes.iter().chain(&setup.notes).for_each(|note| super::warn(note.raw()));
+    let inputs = arguments.simulation.open(invocation.choice.flags.hadoop_conf.as_deref())?;
+    let setup = inputs.set_up(arguments.simulation.scheduler_config.as_ref(), arguments.simulation.size.into())?;
+    // The console uses the terminal's alternate screen, so these notes are visible again when it ends.
+    inputs.workload.notes.iter().chain(&setup.notes).for_each(|note| super::warn(note.raw()));
     let warm_up = setup.scenario.jobs.first().map_or(setup.scenario.warm_up, |first| first.at.since(Time(0)));
-    show(invocation, Scenario { warm_up, ..setup.scenario }).await
+    open_console(invocation, Scenario { warm_up, ..setup.scenario }).await
 }
 
-pub async fn play(invocation: Invocation, scenario: Option<&str>) -> anyhow::Result<()> {
-    show(invocation, scenario::open(scenario)?).await
+/// Opens the console on the named scenario, or on the default one.
+pub async fn run_scenario(invocation: Invocation, scenario: Option<&str>) -> anyhow::Result<()> {
+    open_console(invocation, scenario::open(scenario)?).await
 }
 
-async fn show(invocation: Invocation, scenario: Scenario) -> anyhow::Result<()> {
+async fn open_console(invocation: Invocation, scenario: Scenario) -> anyhow::Result<()> {
     let session = invocation.embedded_session(Simulated::of(scenario).start(), None);
     console::run(invocation.console_setup(), session, None).await
 }

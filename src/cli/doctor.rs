@@ -1,4 +1,4 @@
-//! `schedtop doctor`.
+//! `schedtop doctor`: tests each step of reaching a cluster, and prints what it finds.
 
 use std::io::Write;
 

@@ -1,18 +1,19 @@
-//! What `--help` and the man pages end with. Two spaces part a command from what it does.
+//! The examples at the end of `--help` and of the man pages. Two or more spaces separate a command from its
+//! description.
 
 pub const ALL: &str = "\
 Examples:
-  schedtop demo                              the console, on a simulated cluster
-  schedtop attach http://rm:8088             the console, on a YARN cluster
-  schedtop why                               why everything that waits does
+  schedtop demo                              open the console on a simulated cluster
+  schedtop attach http://rm:8088             open the console on a YARN cluster
+  schedtop why                               explain every waiting application
   schedtop get apps --filter 'queue=etl mem>4GiB' -o json
   schedtop node drain w-104 --deadline 10m --wait
-  schedtop lint capacity-scheduler.xml       whether it loads, and what each queue gets";
+  schedtop lint capacity-scheduler.xml       check the file, and print each queue's share";
 
 pub const ATTACH: &str = "\
 Examples:
   schedtop attach http://rm1:8088,http://rm2:8088
-  schedtop attach prod --read-only           a context from the settings
+  schedtop attach prod --read-only           use a context from the settings file
   schedtop attach --hadoop-conf /etc/hadoop/conf";
 
 pub const DEMO: &str = "\
@@ -72,10 +73,10 @@ Examples:
 pub const LINT: &str = "\
 Examples:
   schedtop lint capacity-scheduler.xml --nodes 40 --node-mb 131072 --node-vcores 32
-  schedtop lint --hadoop-conf /etc/hadoop/conf      the file that this site uses
+  schedtop lint --hadoop-conf /etc/hadoop/conf      check the file that this cluster uses
   schedtop lint fair-scheduler.xml -o json
 
-It exits 1 if a ResourceManager would refuse to start with the file, and otherwise 0.";
+The exit code is 1 if a ResourceManager would refuse to start with the file, and 0 otherwise.";
 
 pub const LOCAL: &str = "\
 Examples:
@@ -104,11 +105,11 @@ Examples:
 mod tests {
     use clap::{CommandFactory, Parser};
 
-    use super::super::Arguments;
+    use super::super::CommandLine;
 
     #[test]
     fn every_example_is_a_valid_command_line() {
-        let all = Arguments::command();
+        let all = CommandLine::command();
         let texts: Vec<_> = all.get_subcommands().chain([&all]).filter_map(clap::Command::get_after_help).collect();
         assert!(texts.len() > 10);
         for text in texts.iter().map(ToString::to_string) {
@@ -116,7 +117,7 @@ mod tests {
                 let command = ["  ", " > ", " | "].iter().fold(line, |rest, end| rest.split(end).next().unwrap());
                 let command = command.split_once("$(").map_or(command.into(), |(start, _)| format!("{start} output"));
                 let words = shlex::split(&format!("schedtop{command}")).unwrap();
-                assert_eq!(Arguments::try_parse_from(words).err().map(|error| error.to_string()), None, "{line}");
+                assert_eq!(CommandLine::try_parse_from(words).err().map(|error| error.to_string()), None, "{line}");
             }
         }
     }

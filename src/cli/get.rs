@@ -1,13 +1,13 @@
-//! `schedtop get`.
+//! `schedtop get`: prints one of the console's views as a table, JSON or CSV.
 
 use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use super::invocation::{Invocation, require, require_whole};
-use super::look::Look;
-use super::past::{Past, Sight};
+use super::invocation::{Invocation, require_complete, require_fresh};
+use super::look::AlertCheck;
+use super::past::{ClusterView, RecordingArgs};
 use super::warn;
 use crate::clock::wall_clock;
 use crate::listing::export::{Format, write_csv, write_json};
@@ -25,32 +25,36 @@ use crate::session::Session;
 use crate::source::action_log::Journal;
 use crate::source::planning::lookup;
 
+/// The arguments of `schedtop get`.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct GetArgs {
+    /// The view to print. `containers` is the same as `tasks`, and `applications` is the same as `apps`
     #[arg(ignore_case = true)]
     view: TopicKind,
-    /// Such as `etl`, `!spark` or `queue=etl mem>4GiB`
+    /// Print only the rows that match, such as `etl`, `!spark` or `queue=etl mem>4GiB`
     #[arg(short, long, value_name = "QUERY")]
     filter: Option<String>,
-    /// Figures sort largest first and words from A; a leading `-` reverses that
+    /// Sort by this column: numbers from the largest, and text from A. A leading `-` reverses the order
     #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
     sort: Option<String>,
+    /// How to print the rows
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
     output: Format,
-    /// Watch this long first, for what needs two samples: events, the feed of preemptions, an estimated load
+    /// Watch the cluster for this long before printing. Events, preemptions and an estimated load need more than one
+    /// sample
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "recording")]
     window: Option<Duration>,
     #[command(flatten)]
-    past: Past,
+    recording: RecordingArgs,
 }
 
-pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
-    let mut query = query(arguments)?;
+pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Write) -> anyhow::Result<()> {
+    let mut query = build_query(arguments)?;
     let needed = [query.topic.interest()];
-    let live = look(invocation, &mut query, arguments.window.unwrap_or_default());
-    let Sight { snapshot, wall, .. } = arguments.past.view(&needed, live).await?;
+    let live = read_cluster(invocation, &mut query, arguments.window.unwrap_or_default());
+    let ClusterView { snapshot, wall, .. } = arguments.recording.view(&needed, live).await?;
     if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
-        summarise(load, arguments.output, out)?;
+        write_load_summary(load, arguments.output, out)?;
         if matches!(arguments.output, Format::Json | Format::Csv) {
             return Ok(());
         }
@@ -58,18 +62,18 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     let clock = snapshot.clock(wall);
     let listing = query.run(&snapshot, clock.now);
     listing.export(arguments.output, &clock, out)?;
-    require_whole(listing.gap)
+    require_complete(listing.gap)
 }
 
-/// Reads the cluster, and narrows `query` to the tasks that it has to read.
-async fn look(invocation: &Invocation, query: &mut Query, window: Duration) -> anyhow::Result<Snapshot> {
+/// Reads the data for `query`. A query for tasks is first narrowed to one app or one node, if its filter allows that.
+async fn read_cluster(invocation: &Invocation, query: &mut Query, window: Duration) -> anyhow::Result<Snapshot> {
     let snapshot = match query.topic.kind() {
         // The action log is on this machine, so no cluster is needed.
         TopicKind::Actions => Journal(invocation.paths.action_log()).snapshot(wall_clock()),
         TopicKind::Alerts => {
-            let look = Look::take(invocation, &invocation.session()?, &[], window).await?;
-            look.judgement.notes().for_each(|note| warn(&note));
-            look.snapshot
+            let check = AlertCheck::run(invocation, &invocation.session()?, &[], window).await?;
+            check.judgement.notes().for_each(|note| warn(&note));
+            check.snapshot
         }
         kind => {
             let session = invocation.session()?;
@@ -79,18 +83,18 @@ async fn look(invocation: &Invocation, query: &mut Query, window: Duration) -> a
             session.read(query.topic.interests(), window).await
         }
     };
-    require(&snapshot, &[query.topic.interest()])?;
+    require_fresh(&snapshot, &[query.topic.interest()])?;
     if query.topic.kind() == TopicKind::Events && window.is_zero() && snapshot.events.is_empty() {
         warn("YARN keeps no events, so they are seen only while watching; try --window 30s");
     }
     Ok(snapshot)
 }
 
-fn query(arguments: &Arguments) -> anyhow::Result<Query> {
+fn build_query(arguments: &GetArgs) -> anyhow::Result<Query> {
     let columns = arguments.view.columns();
     let sort = |name: &str| {
-        let at = column::find(&columns, name.trim_start_matches('-')).context("in --sort")?;
-        let sort = Sort::by(at, columns[at].kind);
+        let index = column::find(&columns, name.trim_start_matches('-')).context("in --sort")?;
+        let sort = Sort::by(index, columns[index].kind);
         anyhow::Ok(if name.starts_with('-') { sort.reversed() } else { sort })
     };
     Ok(Query {
@@ -101,7 +105,8 @@ fn query(arguments: &Arguments) -> anyhow::Result<Query> {
     })
 }
 
-/// A filter on one app or one node spares the cluster a request for every other app.
+/// The smallest set of tasks that `filter` can match. A filter on one app or one node saves the cluster a request for
+/// every other app. An app's name or number in the filter is replaced with its id.
 async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Result<TaskScope> {
     let columns = TopicKind::Tasks.columns();
     let app_column = column::find(&columns, "app")?;
@@ -112,10 +117,11 @@ async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Resu
     }
     let Some(name) = filter.required(column::find(&columns, "node")?) else { return Ok(TaskScope::All) };
     let snapshot = session.read([Interest::Nodes].into(), Duration::ZERO).await;
-    require(&snapshot, &[Interest::Nodes])?;
+    require_fresh(&snapshot, &[Interest::Nodes])?;
     let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
     match lookup::find_nodes(&[name.into()], &nodes).0.as_slice() {
-        // It may be the real name of a node that is masked or hidden, and each task gives the real name of its node.
+        // The name may be the real name of a node that is masked or hidden. Each task gives the real name of its node,
+        // so the filter can still match.
         [] if snapshot.nodes.gap.is_some() || nodes.iter().any(|node| node.id.is_unnamed()) => Ok(TaskScope::All),
         [] => bail!("{name}: no such node; `schedtop get nodes` lists them"),
         [only] => Ok(TaskScope::Node(only.id.clone())),
@@ -123,21 +129,22 @@ async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Resu
     }
 }
 
-/// An id needs no looking up, and may be of an app that is no longer listed.
+/// Finds the id of the app that `name` means. An id is not looked up, because its app may no longer be listed.
 async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
     let id = AppId::from(name);
     if app_id_in(name).is_some() || AppKey::from_id(&id).is_some() {
         return Ok(id);
     }
     let snapshot = session.read([Interest::Apps].into(), Duration::ZERO).await;
-    require(&snapshot, &[Interest::Apps])?;
+    require_fresh(&snapshot, &[Interest::Apps])?;
     let apps: Vec<_> = snapshot.apps.iter().cloned().collect();
     let found = lookup::find_app(name, &apps);
-    require_whole(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
+    require_complete(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
     Ok(found?.id.clone())
 }
 
-fn summarise(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {
+/// Prints the verdict on the scheduler's load. In JSON and CSV this replaces the rows, and in a table it precedes them.
+fn write_load_summary(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {
     let verdict = load.verdict_at_once();
     let summary = load.summary();
     match (format, summary.as_object()) {

@@ -1,4 +1,4 @@
-//! The flags that every command takes, and what they lead to.
+//! The flags that every command takes, and the helpers that commands share to open a cluster, check its data and print.
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -17,54 +17,59 @@ use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
 use crate::net::connection::PlainHttp;
-use crate::net::state_dir::Folder;
+use crate::net::state_dir::StateDir;
 use crate::session::Session;
-use crate::session::target::{Choice, Target, TargetError, password_in_environment, token_in_environment};
+use crate::session::target::{Choice, ClusterTarget, TargetError, password_in_environment, token_in_environment};
 use crate::settings::paths::Paths;
 use crate::settings::{Context, OneOrMany, Settings};
 use crate::source::action_log::Journal;
 use crate::source::embedded::hub::Hub;
 
+/// The flags that every command takes.
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
-pub struct Globals {
-    /// A schedtop server's address or a ResourceManager's, or several of those with commas between [env: SCHEDTOP_URL]
+pub struct GlobalArgs {
+    /// The address of a ResourceManager or a schedtop server. Separate several ResourceManagers with commas [env:
+    /// SCHEDTOP_URL]
     #[arg(long, global = true, conflicts_with_all = ["context", "hadoop_conf"])]
     url: Option<String>,
-    /// A named cluster from the settings
+    /// The name of a cluster that is defined in the settings file
     #[arg(long, global = true, value_name = "NAME", conflicts_with = "hadoop_conf")]
     context: Option<String>,
     /// The folder that holds yarn-site.xml [env: HADOOP_CONF_DIR]
     #[arg(long, global = true, value_name = "DIR")]
     pub hadoop_conf: Option<PathBuf>,
-    /// The folder in which a schedtop server on this machine keeps its state; a remote one's token goes in SCHEDTOP_TOKEN
+    /// The state folder of a schedtop server on this machine. For a remote server, use --url and put its token in
+    /// SCHEDTOP_TOKEN
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
-    /// Who to act as; a gateway's password goes in SCHEDTOP_PASSWORD
+    /// The user to act as. If a gateway needs a password, put it in SCHEDTOP_PASSWORD
     #[arg(long, global = true, value_name = "NAME")]
     user: Option<String>,
-    /// Refuse every action
-    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    /// Refuse every action that would change the cluster
+    #[arg(long, global = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     read_only: Option<bool>,
-    /// Trust this CA as well, in PEM form
+    /// A CA certificate to trust in addition to the system's, in PEM format
     #[arg(long, global = true, value_name = "FILE")]
     ca_cert: Option<PathBuf>,
-    /// Present this certificate, in PEM form
+    /// The client certificate to present to the cluster, in PEM format
     #[arg(long, global = true, value_name = "FILE")]
     client_cert: Option<PathBuf>,
-    /// Its key, if that is in another file
+    /// The private key for --client-cert, if it is in a separate file
     #[arg(long, global = true, value_name = "FILE", requires = "client_cert")]
     client_key: Option<PathBuf>,
-    /// Let a password, or a server's tokens, cross the network without TLS, where others can read them
+    /// Allow a password or a server's tokens to cross the network without TLS, where others can read them
     #[arg(long, global = true)]
     insecure_http: bool,
-    /// Such as socks5h://localhost:1080 for `ssh -D 1080` [env: ALL_PROXY]
+    /// The proxy to connect through, such as socks5h://localhost:1080 for `ssh -D 1080` [env: ALL_PROXY]
     #[arg(long, global = true, value_name = "URL")]
     proxy: Option<String>,
-    /// How long the cluster may stay silent [default: 15s]
+    /// How long to wait for the cluster to answer [default: 15s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
-    /// Append a debug log to this file; it holds no passwords or tokens. SCHEDTOP_LOG sets its level [default: debug]
+    /// Append a debug log to this file. The log holds no passwords or tokens. SCHEDTOP_LOG sets its level, which is
+    /// `debug` by default
     #[arg(long, global = true, value_name = "FILE", help_heading = "Debugging")]
     pub log_file: Option<PathBuf>,
     #[command(flatten)]
@@ -80,7 +85,7 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    pub fn new(globals: Globals) -> anyhow::Result<Self> {
+    pub fn new(globals: GlobalArgs) -> anyhow::Result<Self> {
         let has_password = globals.proxy.as_ref().is_some_and(|proxy| proxy.contains('@'));
         ensure!(
             !has_password,
@@ -103,7 +108,7 @@ impl Invocation {
         let paths = Paths::find()?;
         paths.tighten();
         let token = token_in_environment();
-        let own_server = Some(Folder(paths.server()));
+        let own_server = Some(StateDir(paths.server()));
         let choice = Choice { context: globals.context, flags, token, own_server };
         Ok(Self { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance })
     }
@@ -117,57 +122,62 @@ impl Invocation {
         }
     }
 
-    /// A session on a scheduler that runs in this process.
+    /// Opens a session on a scheduler that runs in this process.
     pub fn embedded_session(&self, hub: Hub, action_log: Option<Journal>) -> Session {
         Session::new(Arc::new(hub), self.choice.access(None, &self.settings), action_log, &self.settings)
     }
 
-    /// For a server of our own.
-    pub fn state_folder(&self) -> Folder {
-        Folder(self.choice.flags.state_dir.clone().unwrap_or_else(|| self.paths.server()))
+    /// The state folder for a server that this process starts.
+    pub fn state_dir(&self) -> StateDir {
+        StateDir(self.choice.flags.state_dir.clone().unwrap_or_else(|| self.paths.server()))
     }
 
-    /// For a server of our own.
+    /// Where a server that this process starts may listen without TLS.
     pub fn plain_http(&self) -> PlainHttp {
         if self.choice.flags.insecure_http { PlainHttp::Anywhere } else { PlainHttp::LoopbackOnly }
     }
 
-    pub fn target(&self) -> Result<Target, TargetError> {
+    /// The cluster that the flags, the environment and the settings select.
+    pub fn target(&self) -> Result<ClusterTarget, TargetError> {
         self.choice.resolve(&self.settings, password_in_environment())
     }
 
+    /// Opens a session on the selected cluster.
     pub fn session(&self) -> Result<Session, TargetError> {
         Session::open(&self.target()?, &self.settings, &self.paths)
     }
 }
 
+/// The current time, in this machine's time zone.
 pub fn clock() -> Clock {
     Clock { now: wall_clock(), zone: TimeZone::system() }
 }
 
-/// A command never prints old data, or a failure as if it were an empty list.
-pub fn require(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Result<()> {
-    require_at(snapshot, interests, wall_clock())
+/// Fails unless the data for each of `interests` is fresh. A command must never print old data, or print a failure as
+/// if it were an empty list. Incomplete data passes here; see [`require_complete`].
+pub fn require_fresh(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Result<()> {
+    require_fresh_at(snapshot, interests, wall_clock())
 }
 
-/// The same, when our clock or the recorder's read `wall`.
-pub fn require_at(snapshot: &Snapshot, interests: &[Interest], wall: Time) -> anyhow::Result<()> {
+/// Like [`require_fresh`], but at the time `wall` on our clock or on the recorder's.
+pub fn require_fresh_at(snapshot: &Snapshot, interests: &[Interest], wall: Time) -> anyhow::Result<()> {
     let bases: Vec<_> = interests.iter().cloned().map(Basis::Table).collect();
     let doubts = bases.chunks(1).filter_map(|basis| snapshot.doubt(basis, snapshot.now(wall)));
     match doubts.filter(|doubt| !matches!(doubt, Doubt::Incomplete(_))).min() {
         Some(Doubt::Unread(why) | Doubt::NotOffered(why)) => bail!("{why}"),
-        Some(_) => bail!("the source stopped before it had answered"),
+        Some(_) => bail!("schedtop stopped reading the cluster before it had an answer"),
         None => Ok(()),
     }
 }
 
-/// Call it once the answer has been printed: one with rows missing does not pass for whole.
-pub fn require_whole(gap: Option<Text>) -> anyhow::Result<()> {
+/// Fails if `gap` says that rows are missing. Call this after printing, so that the user gets the partial answer and a
+/// script does not mistake it for a complete one.
+pub fn require_complete(gap: Option<Text>) -> anyhow::Result<()> {
     gap.map_or(Ok(()), |gap| bail!("this answer is incomplete: {gap}"))
 }
 
-/// Wrapped on a terminal; in a pipe each paragraph is one line.
-pub fn print(paragraphs: &[Paragraph], out: &mut dyn Write) -> io::Result<()> {
+/// Prints paragraphs. On a terminal they are wrapped, and in a pipe each paragraph is one line.
+pub fn print_paragraphs(paragraphs: &[Paragraph], out: &mut dyn Write) -> io::Result<()> {
     let columns = io::stdout()
         .is_terminal()
         .then(crossterm::terminal::size)

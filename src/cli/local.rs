@@ -1,23 +1,23 @@
-//! `schedtop local`.
+//! `schedtop local`: starts a scheduler that runs commands on this machine, and opens the console on it.
 
 use std::io::{self, IsTerminal};
 
 use anyhow::ensure;
 
 use super::invocation::Invocation;
-pub use super::serve::Hosting as Arguments;
+use super::serve::ServerArgs;
 use crate::console;
 use crate::model::cluster::Home;
 use crate::source::action_log::Journal;
 
-pub async fn run(invocation: Invocation, arguments: Arguments) -> anyhow::Result<()> {
-    // Both are checked before any stored task is started.
+pub async fn run(invocation: Invocation, arguments: ServerArgs) -> anyhow::Result<()> {
+    // Check that the console can start before the scheduler starts any stored task.
     ensure!(io::stdout().is_terminal(), "the console needs a terminal; without one, use `schedtop serve`");
     invocation.console_setup().check()?;
-    // The screen is the console's, which shows trouble as events.
-    let running = arguments.start(&invocation, Home::ThisProcess, |_| {}).await?;
+    // Warnings are not printed, because the console owns the screen. It shows problems as events.
+    let server = arguments.start(&invocation, Home::ThisProcess, |_| {}).await?;
     let action_log = Journal(invocation.paths.action_log());
-    let session = invocation.embedded_session(running.api.hub.clone(), Some(action_log));
-    let watched = console::run(invocation.console_setup(), session, None).await;
-    watched.and(running.stop().await)
+    let session = invocation.embedded_session(server.api.hub.clone(), Some(action_log));
+    let console_result = console::run(invocation.console_setup(), session, None).await;
+    console_result.and(server.stop().await)
 }

@@ -1,4 +1,5 @@
-//! `--log-file` and `SCHEDTOP_LOG`, which turn the debug log on. It goes to a file, as the console has the screen.
+//! Turns the debug log on, as `--log-file` and `SCHEDTOP_LOG` ask. The log goes to a file, because the console uses the
+//! screen.
 
 use std::path::Path;
 
@@ -13,7 +14,7 @@ use crate::settings::private;
 
 const LEVEL_VARIABLE: &str = "SCHEDTOP_LOG";
 
-/// Starts the debug log, if `log_file` or the variable asks for one.
+/// Starts the debug log, if `log_file` or `SCHEDTOP_LOG` asks for one.
 pub fn start(log_file: Option<&Path>) -> anyhow::Result<()> {
     let default_level = if log_file.is_some() { LevelFilter::DEBUG } else { LevelFilter::OFF };
     let level = level_in_environment()?.unwrap_or(default_level);
@@ -32,10 +33,10 @@ pub fn start(log_file: Option<&Path>) -> anyhow::Result<()> {
         anyhow!("cannot write the debug log to {}: {cause}; give --log-file another file", path.display())
     })?;
     // A failed write must not print over the console.
-    let lines = tracing_subscriber::fmt::layer().with_writer(file).log_internal_errors(false);
-    // The HTTP libraries can log headers, and so tokens. Only our own events pass.
-    let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
-    tracing_subscriber::registry().with(lines).with(ours).try_init()?;
+    let file_layer = tracing_subscriber::fmt::layer().with_writer(file).log_internal_errors(false);
+    // The HTTP libraries can log headers, which hold tokens, so only this crate's events are written.
+    let own_events_only = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
+    tracing_subscriber::registry().with(file_layer).with(own_events_only).try_init()?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), process = std::process::id(), "schedtop started");
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! One look at a cluster's alerts, helped by what the last `check` saw.
+//! Evaluates a cluster's alerts once, using the history that the last `schedtop check` saved.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use serde::{Deserialize, Serialize};
 
-use super::invocation::{Invocation, require};
+use super::invocation::{Invocation, require_fresh};
 use crate::clock::wall_clock;
 use crate::debug_log::OkOrLog;
 use crate::diagnose::alerts::{Cadence, History, Judgement};
@@ -18,23 +18,26 @@ use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
 use crate::settings::private;
 
-pub struct Look {
+/// One evaluation of a cluster's alerts, with the snapshot that it was made from.
+pub struct AlertCheck {
     pub snapshot: Snapshot,
     pub judgement: Judgement,
     history: History,
+    /// The file in which this cluster's history is saved.
     path: PathBuf,
 }
 
-/// What one `check` leaves for the next, so that rates and durations work from cron.
+/// The file that one `check` saves for the next, so that alerts on rates and durations work when it runs from cron.
 #[derive(Serialize, Deserialize)]
-struct Sample {
+struct HistoryFile {
     version: u32,
     history: History,
 }
 
-impl Look {
-    /// Reads what the alerts need, and `extra` too. With a `window`, it reads again after that long.
-    pub async fn take(
+impl AlertCheck {
+    /// Reads the data that the alerts need, along with `extra`, and evaluates them. If `window` is not zero, watches
+    /// for that long and evaluates them again.
+    pub async fn run(
         invocation: &Invocation,
         session: &Session,
         extra: &[Interest],
@@ -42,17 +45,18 @@ impl Look {
     ) -> anyhow::Result<Self> {
         let path = invocation.paths.state_dir.join("check").join(file_name(session.name().raw()) + ".json");
         let mut snapshot = Snapshot::default();
-        let mut history = if private::trust(&path).is_ok() { last_sample(&path) } else { History::default() };
+        let mut history = if private::trust(&path).is_ok() { load_history(&path) } else { History::default() };
         let mut judgement = Judgement::default();
         let mut interests = Interest::overview();
         interests.remove(&Interest::Alerts);
         interests.extend(extra.iter().cloned());
         let mut subscription = session.subscribe(interests);
-        subscription.settle(&mut snapshot).await;
+        subscription.wait_until_loaded(&mut snapshot).await;
         for pause in [Duration::ZERO].into_iter().chain(Some(window).filter(|window| !window.is_zero())) {
             subscription.watch_for(pause, &mut snapshot).await;
-            if Interest::VITAL.chunks(1).all(|interest| require(&snapshot, interest).is_err()) {
-                require(&snapshot, &Interest::VITAL)?;
+            // Give up only if none of the vital tables could be read.
+            if Interest::VITAL.chunks(1).all(|interest| require_fresh(&snapshot, interest).is_err()) {
+                require_fresh(&snapshot, &Interest::VITAL)?;
             }
             let now = snapshot.now(wall_clock());
             judgement = history.look(&snapshot, &invocation.settings.alerts, Cadence::Occasional, now);
@@ -62,12 +66,12 @@ impl Look {
         Ok(Self { snapshot, judgement, history, path })
     }
 
-    /// Keeps what was seen for the next look.
-    pub fn remember(&self) -> anyhow::Result<()> {
-        let sample = serde_json::to_vec(&Sample { version: 1, history: self.history.clone() })?;
-        write_durably(&self.path, &sample).map_err(|cause| {
+    /// Saves the history for the next check.
+    pub fn save_history(&self) -> anyhow::Result<()> {
+        let file = serde_json::to_vec(&HistoryFile { version: 1, history: self.history.clone() })?;
+        write_durably(&self.path, &file).map_err(|cause| {
             anyhow!(
-                "cannot keep this sample in {}, so nothing that must last would ever be reported: {cause}; \
+                "cannot keep this sample in {}, so alerts that need two samples would never fire: {cause}; \
                  set XDG_STATE_HOME to a folder that this user can write to",
                 self.path.display()
             )
@@ -75,11 +79,11 @@ impl Look {
     }
 }
 
-/// Without one, rates and durations start again.
-fn last_sample(path: &Path) -> History {
-    let sample = std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice::<Sample>(&bytes)?));
-    let sample = sample.ok_or_log("read the last check's sample");
-    sample.filter(|sample| sample.version == 1).map(|sample| sample.history).unwrap_or_default()
+/// Reads the saved history. If there is none that can be read, rates and durations are measured afresh.
+fn load_history(path: &Path) -> History {
+    let file = std::fs::read(path).and_then(|bytes| Ok(serde_json::from_slice::<HistoryFile>(&bytes)?));
+    let file = file.ok_or_log("read the last check's sample");
+    file.filter(|file| file.version == 1).map(|file| file.history).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -90,6 +94,6 @@ mod tests {
     fn version_1_opens_whole() {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/check/prod.json");
         let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        assert_eq!(serde_json::to_value(last_sample(&path)).unwrap(), stored["history"]);
+        assert_eq!(serde_json::to_value(load_history(&path)).unwrap(), stored["history"]);
     }
 }

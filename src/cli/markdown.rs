@@ -1,34 +1,36 @@
-//! Other people's text stays text in Markdown: no link, image, tag, mention, emphasis or table cell comes of it.
+//! Escapes text from a cluster for use in Markdown.
 
+/// Escapes `text` so that it cannot become a link, an image, a tag, a mention, emphasis or a new table cell.
 pub fn escape(text: &str) -> String {
     text.split(' ')
-        .map(|word| if would_link(word) { as_code(word) } else { escape_signs(word) })
+        .map(|word| if would_link(word) { as_code(word) } else { escape_punctuation(word) })
         .collect::<Vec<_>>()
         .join(" ")
 }
 
-/// GitHub links these whatever is escaped in them. It leaves only code alone.
+/// Whether GitHub would turn `word` into a link. Backslashes do not prevent that, and only a code span does.
 fn would_link(word: &str) -> bool {
     let lower = word.to_lowercase();
     let is_reference = word.split('#').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
     lower.contains("://") || lower.contains("www.") || word.contains('@') || is_reference
 }
 
-/// A bar would end a table's cell even inside code, and a backslash before it would undo its escape.
+/// Wraps `word` in a code span. A `|` would end a table cell even inside code, so it is escaped. A backslash before it
+/// would undo that escape, so it is replaced.
 fn as_code(word: &str) -> String {
     format!("`{}`", word.replace('`', "'").replace("\\|", "/|").replace('|', "\\|"))
 }
 
-fn escape_signs(word: &str) -> String {
+fn escape_punctuation(word: &str) -> String {
     let mut escaped = String::new();
-    for (at, sign) in word.char_indices() {
-        // Between letters or digits it cannot begin emphasis, and ids stay as people search for them.
+    for (index, character) in word.char_indices() {
+        // An underscore between letters or digits cannot begin emphasis. Leaving it alone keeps ids searchable.
         let is_inner =
-            || word[..at].ends_with(char::is_alphanumeric) && word[at + 1..].starts_with(char::is_alphanumeric);
-        if "\\`*[]<>|&~#$".contains(sign) || (sign == '_' && !is_inner()) {
+            || word[..index].ends_with(char::is_alphanumeric) && word[index + 1..].starts_with(char::is_alphanumeric);
+        if "\\`*[]<>|&~#$".contains(character) || (character == '_' && !is_inner()) {
             escaped.push('\\');
         }
-        escaped.push(sign);
+        escaped.push(character);
     }
     escaped
 }

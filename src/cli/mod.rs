@@ -1,4 +1,4 @@
-//! Arguments, and one file for each subcommand.
+//! The command line: parses the arguments and runs a subcommand. Each subcommand has a module of its own.
 
 mod act;
 mod app;
@@ -38,99 +38,109 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::invocation::{Globals, Invocation};
+use self::invocation::{GlobalArgs, Invocation};
 use crate::debug_log::printable;
 use crate::local::runner;
 use crate::model::text::Text;
 
+/// The whole command line. Without a subcommand, schedtop opens the console.
 #[derive(Parser)]
 #[command(version, about, after_help = examples::ALL)]
-struct Arguments {
+struct CommandLine {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     #[command(flatten)]
-    globals: Globals,
+    globals: GlobalArgs,
 }
 
+/// The subcommands. The doc comment of each variant is its description in `--help`.
 #[derive(Subcommand)]
-enum Command {
-    /// Open the console on a cluster
+enum CliCommand {
+    /// Open the console on a YARN cluster or a schedtop server
     #[command(after_help = examples::ATTACH)]
-    Attach(attach::Arguments),
+    Attach(attach::AttachArgs),
     /// Open the console on a simulated cluster
     #[command(after_help = examples::DEMO)]
-    Demo(demo::Arguments),
-    /// Print one of the console's views
+    Demo(demo::DemoArgs),
+    /// Print one of the console's views, such as nodes, queues or applications
     #[command(after_help = examples::GET)]
-    Get(get::Arguments),
-    /// Say why an app waits, or why everything that waits does
+    Get(get::GetArgs),
+    /// Explain why an application is waiting, or explain every waiting application
     #[command(after_help = examples::WHY)]
-    Why(why::Arguments),
-    /// Print a one-line verdict for a monitoring system: exit 0 ok, 1 warning, 2 critical, 3 unknown
+    Why(why::WhyArgs),
+    /// Print the cluster's health in one line, for a monitoring system. The exit code is 0 for OK, 1 for warning, 2 for
+    /// critical and 3 for unknown
     Check,
-    /// Print a task's log
+    /// Print the log of a task (a container, in YARN)
     #[command(after_help = examples::LOGS)]
-    Logs(logs::Arguments),
+    Logs(logs::LogsArgs),
     /// Disable, drain or enable nodes
     #[command(subcommand, after_help = examples::NODE)]
-    Node(node::Command),
-    /// Kill or preempt tasks
+    Node(node::NodeCommand),
+    /// Kill or preempt tasks (containers, in YARN)
     #[command(subcommand, visible_alias = "container", after_help = examples::TASK)]
-    Task(task::Command),
-    /// Kill, move or reprioritise apps
+    Task(task::TaskCommand),
+    /// Kill applications, move one to another queue, or change its priority
     #[command(subcommand, visible_alias = "application", after_help = examples::APP)]
-    App(app::Command),
+    App(app::AppCommand),
     /// Stop, start or resize a queue
     #[command(subcommand, after_help = examples::QUEUE)]
-    Queue(queue::Command),
+    Queue(queue::QueueCommand),
     /// Write a summary of the cluster's state, in Markdown
     #[command(after_help = examples::REPORT)]
-    Report(report::Arguments),
+    Report(report::ReportArgs),
     /// Find out why a cluster cannot be reached, step by step
     Doctor,
-    /// Run a scenario, a trace or a recording with no console, or compare two ways of running it
+    /// Simulate a scenario, a trace or a recording without the console, or compare two configurations
     #[command(after_help = examples::SIMULATE)]
-    Simulate(simulate::Arguments),
-    /// Check a Capacity or Fair scheduler's file, and print each queue's guarantee and maximum
+    Simulate(simulate::SimulateArgs),
+    /// Check a Capacity Scheduler or Fair Scheduler configuration file, and print each queue's guarantee and maximum
     #[command(after_help = examples::LINT)]
-    Lint(lint::Arguments),
-    /// Open the console on a scheduler that runs real commands on this machine
+    Lint(lint::LintArgs),
+    /// Start a scheduler that runs commands on this machine, and open the console on it
     #[command(after_help = examples::LOCAL)]
-    Local(local::Arguments),
-    /// Run that scheduler with no console, for other terminals to attach to
+    Local(serve::ServerArgs),
+    /// Start a schedtop server: a scheduler that runs commands on this machine, without the console
     #[command(after_help = examples::SERVE)]
-    Serve(serve::Arguments),
-    /// Queue commands on a schedtop server, and print the id of their app
-    Submit(submit::Arguments),
-    /// Wait for apps to end, and exit 0 only if every task succeeded
+    Serve(serve::ServeArgs),
+    /// Queue commands on a schedtop server as one application, and print its id
+    Submit(submit::SubmitArgs),
+    /// Wait for applications to end, and exit with 0 only if all of them succeeded
     #[command(after_help = examples::WAIT)]
-    Wait(wait::Arguments),
-    /// Save what a cluster does to a file, with no console
-    Record(record::Arguments),
+    Wait(wait::WaitArgs),
+    /// Record a cluster's activity to a file, without the console
+    Record(record::RecordArgs),
     /// Open the console on a recording
-    Replay(replay::Arguments),
-    /// Show where the settings are, a sample of them, or the keys
+    Replay(replay::ReplayArgs),
+    /// Check the settings, or print their paths, a sample settings file or the key bindings
     #[command(subcommand)]
-    Config(config::Command),
-    /// Print a shell's completions for schedtop
+    Config(config::ConfigCommand),
+    /// Print a shell completion script
     #[command(after_help = examples::COMPLETIONS)]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to print the script for
+        shell: clap_complete::Shell,
+    },
     /// Print the man page, or write a page for each command into a folder
     #[command(after_help = examples::MAN)]
-    Man { folder: Option<PathBuf> },
+    Man {
+        /// The folder to write the pages into [default: print only the main page]
+        folder: Option<PathBuf>,
+    },
 }
 
 /// Runs the command that this process was started with.
 pub fn run() -> ExitCode {
+    // The local scheduler starts this same binary, under another name, to run its tasks.
     if std::env::args_os().next().is_some_and(|name| name == runner::RUNNER_NAME) {
         return runner::run_tasks().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    let arguments = match Arguments::try_parse() {
+    let arguments = match CommandLine::try_parse() {
         Ok(arguments) => arguments,
         Err(error) => {
             let _ = error.print();
-            // To a monitoring system, the usual 2 would mean that the cluster is in trouble.
-            let is_check = Arguments::command()
+            // A usage error normally exits with 2, which a monitoring system would read as "critical".
+            let is_check = CommandLine::command()
                 .ignore_errors(true)
                 .try_get_matches()
                 .is_ok_and(|all| all.subcommand_name() == Some("check"));
@@ -168,41 +178,41 @@ pub fn run() -> ExitCode {
     }
 }
 
-async fn dispatch(Arguments { command, globals }: Arguments, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
+async fn dispatch(CommandLine { command, globals }: CommandLine, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
     let invocation = || Invocation::new(globals.clone());
     let log_started = log_file::start(globals.log_file.as_deref());
     match command {
-        // `check` reports every failure in its own form.
-        Some(Command::Check) => return Ok(check::run(log_started.and_then(|()| invocation()), out).await),
+        // `check` reports every failure as a monitoring plugin does, including a failure to start the log.
+        Some(CliCommand::Check) => return Ok(check::run(log_started.and_then(|()| invocation()), out).await),
         _ if log_started.is_err() => log_started?,
-        Some(Command::Lint(arguments)) => return lint::run(&arguments, globals.hadoop_conf.as_deref(), out),
-        Some(Command::Simulate(arguments)) => simulate::run(&arguments, &globals, out)?,
-        Some(Command::Local(arguments)) => local::run(invocation()?, arguments).await?,
-        Some(Command::Serve(arguments)) => serve::run(invocation()?, arguments, out).await?,
-        Some(Command::Submit(arguments)) => submit::run(&invocation()?, arguments, out).await?,
-        Some(Command::Wait(arguments)) => wait::run(&invocation()?, &arguments, out).await?,
-        Some(Command::Record(arguments)) => return record::run(invocation()?, arguments, out).await,
-        Some(Command::Replay(arguments)) => return replay::run(invocation()?, arguments, out).await,
-        Some(Command::Config(command)) => config::run(&command, &globals, out)?,
-        Some(Command::Completions { shell }) => manual::completions(shell, Arguments::command(), out)?,
-        Some(Command::Man { folder }) => manual::pages(folder.as_deref(), Arguments::command(), out)?,
+        Some(CliCommand::Lint(arguments)) => return lint::run(&arguments, globals.hadoop_conf.as_deref(), out),
+        Some(CliCommand::Simulate(arguments)) => simulate::run(&arguments, &globals, out)?,
+        Some(CliCommand::Local(arguments)) => local::run(invocation()?, arguments).await?,
+        Some(CliCommand::Serve(arguments)) => serve::run(invocation()?, arguments, out).await?,
+        Some(CliCommand::Submit(arguments)) => submit::run(&invocation()?, arguments, out).await?,
+        Some(CliCommand::Wait(arguments)) => wait::run(&invocation()?, &arguments, out).await?,
+        Some(CliCommand::Record(arguments)) => return record::run(invocation()?, arguments, out).await,
+        Some(CliCommand::Replay(arguments)) => return replay::run(invocation()?, arguments, out).await,
+        Some(CliCommand::Config(command)) => config::run(&command, &globals, out)?,
+        Some(CliCommand::Completions { shell }) => manual::write_completions(shell, CommandLine::command(), out)?,
+        Some(CliCommand::Man { folder }) => manual::write_man_pages(folder.as_deref(), CommandLine::command(), out)?,
         None => attach::run(invocation()?, None).await?,
-        Some(Command::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,
-        Some(Command::Demo(arguments)) => demo::run(invocation()?, &arguments, out).await?,
-        Some(Command::Get(arguments)) => get::run(&invocation()?, &arguments, out).await?,
-        Some(Command::Why(arguments)) => why::run(&invocation()?, &arguments, out).await?,
-        Some(Command::Logs(arguments)) => logs::run(&invocation()?, arguments, out).await?,
-        Some(Command::Node(command)) => node::run(&invocation()?, command, out).await?,
-        Some(Command::Task(command)) => task::run(&invocation()?, command, out).await?,
-        Some(Command::App(command)) => app::run(&invocation()?, command, out).await?,
-        Some(Command::Queue(command)) => queue::run(&invocation()?, command, out).await?,
-        Some(Command::Report(arguments)) => report::run(&invocation()?, &arguments, out).await?,
-        Some(Command::Doctor) => doctor::run(&invocation()?, out).await?,
+        Some(CliCommand::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,
+        Some(CliCommand::Demo(arguments)) => demo::run(invocation()?, &arguments, out).await?,
+        Some(CliCommand::Get(arguments)) => get::run(&invocation()?, &arguments, out).await?,
+        Some(CliCommand::Why(arguments)) => why::run(&invocation()?, &arguments, out).await?,
+        Some(CliCommand::Logs(arguments)) => logs::run(&invocation()?, arguments, out).await?,
+        Some(CliCommand::Node(command)) => node::run(&invocation()?, command, out).await?,
+        Some(CliCommand::Task(command)) => task::run(&invocation()?, command, out).await?,
+        Some(CliCommand::App(command)) => app::run(&invocation()?, command, out).await?,
+        Some(CliCommand::Queue(command)) => queue::run(&invocation()?, command, out).await?,
+        Some(CliCommand::Report(arguments)) => report::run(&invocation()?, &arguments, out).await?,
+        Some(CliCommand::Doctor) => doctor::run(&invocation()?, out).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-/// The reader, such as `head`, has seen enough.
+/// Whether the reader of our output has closed the pipe, as `head` does when it has enough. That is not a failure.
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error
         .chain()
@@ -210,7 +220,8 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
         .any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
-/// Any line may quote a server or a file.
+/// Prints a message to standard error. Control characters are made harmless, because any line may quote a server or a
+/// file.
 fn warn(message: &str) {
     let lines: Vec<_> = message.lines().map(|line| Text::from(line).to_string()).collect();
     let _ = writeln!(io::stderr(), "schedtop: {}", lines.join("\n"));

@@ -1,11 +1,11 @@
-//! `schedtop node`.
+//! `schedtop node`: disables, drains and enables nodes, and can wait for a drain to finish.
 
 use std::io::Write;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
-use super::act::{self, Flags};
+use super::act::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use super::warn;
 use crate::clock::wall_clock;
@@ -17,63 +17,66 @@ use crate::model::snapshot::Snapshot;
 use crate::model::units;
 use crate::session::Session;
 
-/// How long past its deadline a node may take to empty. YARN acts at the node's next heartbeat.
-const GRACE: Duration = Duration::from_secs(30);
-/// A decommission is checked only every 20 s, and its NodeManager must then stop.
+/// How long after a drain's deadline a node may take to empty. YARN acts only at the node's next heartbeat.
+const DRAIN_GRACE: Duration = Duration::from_secs(30);
+/// How long after the deadline a decommission may take. YARN checks a decommissioning node only every 20 s, and the
+/// NodeManager must then stop.
 const DECOMMISSION_GRACE: Duration = Duration::from_mins(2);
 
+/// The subcommands of `schedtop node`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Start no new task there; running ones continue
-    Disable(Nodes),
-    /// Disable, then preempt what is left at a deadline
+pub enum NodeCommand {
+    /// Stop new tasks (containers, in YARN) from starting on nodes. Running tasks continue
+    Disable(NodeArgs),
+    /// Disable nodes, and preempt the tasks (containers, in YARN) that still run there at a deadline
     Drain {
-        /// [default: 10m]
+        /// How long running tasks have to finish before they are preempted [default: 10m]
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
         deadline: Option<Duration>,
-        /// Exit only once the nodes are empty
+        /// Wait until the nodes are empty
         #[arg(long)]
         wait: bool,
         #[command(flatten)]
-        nodes: Nodes,
+        nodes: NodeArgs,
     },
-    /// Undo a disable or a drain
+    /// Put disabled or draining nodes back in service
     Enable {
-        /// The size to give it, if that cannot be found: MiB, or such as 128GiB
-        #[arg(long, value_name = "SIZE", requires = "vcores", value_parser = memory)]
+        /// The memory to give each node, if its earlier size cannot be found: a number of MiB, or a size such as 128GiB
+        #[arg(long, value_name = "SIZE", requires = "vcores", value_parser = parse_memory_mb)]
         memory: Option<i64>,
-        /// The cores to give it
+        /// The vcores to give each node, if its earlier size cannot be found
         #[arg(long, value_name = "N", requires = "memory")]
         vcores: Option<i32>,
         #[command(flatten)]
-        nodes: Nodes,
+        nodes: NodeArgs,
     },
 }
 
+/// The arguments that every subcommand of `schedtop node` takes.
 #[derive(clap::Args)]
-pub struct Nodes {
-    /// Ids or hosts
+pub struct NodeArgs {
+    /// The nodes, each as a node id or a host name
     #[arg(required = true, value_name = "NODE")]
     names: Vec<String>,
-    /// Why, for the log of actions and the node's row
+    /// A reason to save in the action log and to show in the node's row
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
     #[command(flatten)]
-    flags: Flags,
+    confirmation: ConfirmationArgs,
 }
 
-fn memory(text: &str) -> Result<i64, &'static str> {
+fn parse_memory_mb(text: &str) -> Result<i64, &'static str> {
     units::parse_memory(text).map(|mb| mb as i64).ok_or("give a size such as 8192 or 128GiB")
 }
 
-pub async fn run(invocation: &Invocation, command: Command, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (Nodes { names, reason, flags }, change, wait) = match command {
-        Command::Disable(nodes) => (nodes, NodeChange::Disable, None),
-        Command::Drain { deadline, wait, nodes } => {
+pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (NodeArgs { names, reason, confirmation }, change, deadline_to_wait_for) = match command {
+        NodeCommand::Disable(nodes) => (nodes, NodeChange::Disable, None),
+        NodeCommand::Drain { deadline, wait, nodes } => {
             let deadline = deadline.unwrap_or(DEFAULT_DEADLINE);
             (nodes, NodeChange::Drain { deadline }, wait.then_some(deadline))
         }
-        Command::Enable { memory, vcores, nodes } => {
+        NodeCommand::Enable { memory, vcores, nodes } => {
             let size = memory.zip(vcores).map(|(memory_mb, vcores)| Resources::new(memory_mb, vcores.into()));
             (nodes, NodeChange::Enable { size }, None)
         }
@@ -81,16 +84,19 @@ pub async fn run(invocation: &Invocation, command: Command, out: &mut dyn Write)
     let session = invocation.session()?;
     let action =
         Action::Node { nodes: names.into_iter().map(NodeId::from).collect(), change, reason: reason.map(Into::into) };
-    let results = act::run(&session, action, &flags, out).await?;
-    match wait.filter(|_| !results.is_empty()) {
+    let results = act::run(&session, action, &confirmation, out).await?;
+    match deadline_to_wait_for.filter(|_| !results.is_empty()) {
         Some(deadline) => {
-            until_empty(&session, results.into_iter().map(|done| NodeId(done.target)).collect(), deadline, out).await
+            let nodes = results.into_iter().map(|done| NodeId(done.target)).collect();
+            wait_until_empty(&session, nodes, deadline, out).await
         }
         None => Ok(()),
     }
 }
 
-async fn until_empty(
+/// Waits until all of `nodes` are empty, and prints progress. Fails if a node stops draining, or is still not empty
+/// well after `deadline`.
+async fn wait_until_empty(
     session: &Session,
     mut nodes: Vec<NodeId>,
     deadline: Duration,
@@ -99,11 +105,11 @@ async fn until_empty(
     let due = wall_clock() + deadline;
     let mut subscription = session.subscribe([Interest::Nodes].into());
     let mut snapshot = Snapshot::default();
-    let mut last_news = String::new();
+    let mut last_progress = String::new();
     while !nodes.is_empty() {
         let _ = out.flush();
         ensure!(subscription.advance(&mut snapshot).await, "the cluster can no longer be watched");
-        let news = match snapshot.nodes.status.problem() {
+        let progress = match snapshot.nodes.status.problem() {
             Some(why) => why.to_string(),
             None => {
                 let mut left = Vec::new();
@@ -112,13 +118,14 @@ async fn until_empty(
                         Some(
                             (NodeState::Draining { .. } | NodeState::Disabled, Some(0))
                             | (NodeState::Decommissioned, _),
-                        ) => drop(writeln!(out, "{id}: empty")),
-                        // With no task left it still serves shuffle data, so it is not done until it has gone.
+                        ) => {
+                            let _ = writeln!(out, "{id}: empty");
+                        }
+                        // A decommissioning node with no tasks may still serve shuffle data, so it is not done until it
+                        // is decommissioned.
                         Some((NodeState::Draining { .. } | NodeState::Decommissioning, tasks)) => {
-                            left.push(format!(
-                                "{id}: {} left",
-                                tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"))
-                            ));
+                            let tasks = tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"));
+                            left.push(format!("{id}: {tasks} left"));
                             nodes.push(id);
                         }
                         Some((state, _)) => bail!("{id} is no longer draining: it is {}", state.word()),
@@ -129,20 +136,23 @@ async fn until_empty(
             }
         };
         let is_draining = |id: &NodeId| snapshot.nodes.get(id).is_some_and(|node| node.state.is_fenced());
-        if snapshot.nodes.status.problem().is_none() && nodes.iter().any(is_draining) && wall_clock() >= due + GRACE {
+        if snapshot.nodes.status.problem().is_none()
+            && nodes.iter().any(is_draining)
+            && wall_clock() >= due + DRAIN_GRACE
+        {
             bail!(
-                "still not empty, well past the deadline: {news}. Under lazy preemption YARN only marks tasks; \
-                 decommission the node, or use `schedtop task kill`"
+                "still not empty, well past the deadline: {progress}. With lazy preemption, YARN marks containers \
+                 but does not kill them; decommission the node, or use `schedtop task kill`"
             );
         }
         ensure!(
             nodes.is_empty() || wall_clock() < due + DECOMMISSION_GRACE,
-            "still not empty, well past the deadline: {news}"
+            "still not empty, well past the deadline: {progress}"
         );
-        if news != last_news && !news.is_empty() {
-            warn(&news);
+        if progress != last_progress && !progress.is_empty() {
+            warn(&progress);
         }
-        last_news = news;
+        last_progress = progress;
     }
     Ok(())
 }

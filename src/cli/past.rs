@@ -1,11 +1,11 @@
-//! `--recording` and `--at`, which turn a command that reads a cluster to a moment in the past.
+//! `--recording` and `--at`, which make a command read a moment of a recording instead of a live cluster.
 
 use std::path::PathBuf;
 
 use anyhow::Context;
 use jiff::tz::TimeZone;
 
-use super::invocation::{clock, require_at};
+use super::invocation::{clock, require_fresh_at};
 use super::warn;
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
@@ -13,54 +13,57 @@ use crate::model::text::Text;
 use crate::model::time::Clock;
 use crate::recording::{Tape, When, date_and_time};
 
+/// The flags that select a recording and a time in it.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Recording")]
-pub struct Past {
-    /// Read this recording, and not a cluster; repeat it to join rotated files
+pub struct RecordingArgs {
+    /// Read this recording instead of a cluster. Repeat the flag to join rotated files
     #[arg(long, value_name = "FILE", conflicts_with_all = ["url", "context", "hadoop_conf"])]
     recording: Vec<PathBuf>,
-    /// Such as 03:12:09, 2026-03-01T03:12, +90s from its start, or -5m from its end [default: its end]
+    /// The time to read in the recording, such as 03:12:09, 2026-03-01T03:12, +90s from the start, or -5m from the end
+    /// [default: the end]
     #[arg(long, value_name = "TIME", requires = "recording", allow_hyphen_values = true)]
     at: Option<When>,
 }
 
-/// A cluster as a command prints it.
-pub struct Sight {
+/// The state of a cluster at one moment, either live or from a recording.
+pub struct ClusterView {
     /// The name of the cluster, if this comes from a recording.
     pub recorded_cluster: Option<Text>,
     pub snapshot: Snapshot,
-    /// Our own, or the recorder's.
+    /// The wall clock at that moment: this machine's, or the recorder's.
     pub wall: Clock,
 }
 
-pub fn open(paths: &[PathBuf]) -> anyhow::Result<Tape> {
-    let tape = Tape::open(paths)?;
-    tape.warnings.iter().for_each(|warning| warn(&format!("warning: {warning}")));
-    Ok(tape)
+/// Opens the files of a recording, and prints any warnings about them.
+pub fn open_recording(paths: &[PathBuf]) -> anyhow::Result<Tape> {
+    let recording = Tape::open(paths)?;
+    recording.warnings.iter().for_each(|warning| warn(&format!("warning: {warning}")));
+    Ok(recording)
 }
 
-impl Past {
-    /// The cluster as the recording has it, or as `live` reads it if there is no `--recording`. With a recording, it
-    /// fails unless what is `needed` was fresh at that time.
+impl RecordingArgs {
+    /// Reads the cluster's state from the recording or, without `--recording`, by awaiting `live`. With a recording,
+    /// fails unless the `needed` data was fresh at the chosen time.
     pub async fn view(
         &self,
         needed: &[Interest],
         live: impl Future<Output = anyhow::Result<Snapshot>>,
-    ) -> anyhow::Result<Sight> {
+    ) -> anyhow::Result<ClusterView> {
         if self.recording.is_empty() {
             let snapshot = live.await?;
-            return Ok(Sight { recorded_cluster: None, snapshot, wall: clock() });
+            return Ok(ClusterView { recorded_cluster: None, snapshot, wall: clock() });
         }
-        let mut tape = open(&self.recording)?;
+        let mut recording = open_recording(&self.recording)?;
         let zone = TimeZone::system();
-        let start = tape.timeline.start;
-        let end = tape.timeline.end;
+        let start = recording.timeline.start;
+        let end = recording.timeline.end;
         let now = self.at.map_or(Ok(end), |when| when.within(start..=end, &zone)).context("in --at")?;
         let wanted = Interest::overview().into_iter().chain([Interest::Deeds]).chain(needed.iter().cloned()).collect();
-        let snapshot = tape.moment(now)?.answering(&wanted).snapshot;
-        require_at(&snapshot, needed, now).with_context(|| {
-            format!("the recording has no data for {} (--at takes another time)", date_and_time(now, &zone))
+        let snapshot = recording.moment(now)?.answering(&wanted).snapshot;
+        require_fresh_at(&snapshot, needed, now).with_context(|| {
+            format!("the recording has no data for {} (choose another time with --at)", date_and_time(now, &zone))
         })?;
-        Ok(Sight { recorded_cluster: Some(tape.name), snapshot, wall: Clock { now, zone } })
+        Ok(ClusterView { recorded_cluster: Some(recording.name), snapshot, wall: Clock { now, zone } })
     }
 }

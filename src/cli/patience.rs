@@ -1,4 +1,4 @@
-//! How long a command that runs on waits for a server that has stopped answering.
+//! Lets a long-running command retry for a while when its server stops answering.
 
 use std::fmt::Display;
 use std::time::{Duration, Instant};
@@ -8,37 +8,39 @@ use anyhow::ensure;
 use super::warn;
 use crate::net::client::ClientError;
 
-/// Enough for a restart, or a failover.
-const LONGEST_ABSENCE: Duration = Duration::from_mins(1);
-const PAUSE: Duration = Duration::from_millis(500);
+/// How long to keep retrying. This is enough for a restart or a failover.
+const MAX_OUTAGE: Duration = Duration::from_mins(1);
+const RETRY_DELAY: Duration = Duration::from_millis(500);
 
+/// Tracks how long requests have been failing, and gives up after [`MAX_OUTAGE`].
 #[derive(Default)]
-pub struct Patience {
-    away_since: Option<Instant>,
+pub struct RetryWindow {
+    failing_since: Option<Instant>,
 }
 
-impl Patience {
-    pub fn heard(&mut self) {
-        self.away_since = None;
+impl RetryWindow {
+    /// Notes that the server has answered, so that the next failure starts a new window.
+    pub fn reset(&mut self) {
+        self.failing_since = None;
     }
 
-    /// Tells of the first failure, and fails once they have gone on for too long.
-    pub fn failed(&mut self, why: &impl Display) -> anyhow::Result<()> {
-        let since = self.away_since.get_or_insert_with(|| {
+    /// Notes a failure. Warns about the first one, and returns an error once the failures have gone on for too long.
+    pub fn note_failure(&mut self, why: &impl Display) -> anyhow::Result<()> {
+        let since = self.failing_since.get_or_insert_with(|| {
             warn(&format!("{why}; trying for a minute"));
             Instant::now()
         });
-        ensure!(since.elapsed() < LONGEST_ABSENCE, "gave up after a minute: {why}");
+        ensure!(since.elapsed() < MAX_OUTAGE, "gave up after a minute: {why}");
         Ok(())
     }
 
-    /// Returns when it is time to try again, unless that is of no use.
-    pub async fn bear(&mut self, error: ClientError) -> anyhow::Result<()> {
-        if !error.may_pass() {
+    /// Notes `error`, and sleeps until it is time to retry. Fails if the error is permanent or the window has run out.
+    pub async fn wait_to_retry(&mut self, error: ClientError) -> anyhow::Result<()> {
+        if !error.is_transient() {
             return Err(error.into());
         }
-        self.failed(&error)?;
-        tokio::time::sleep(PAUSE).await;
+        self.note_failure(&error)?;
+        tokio::time::sleep(RETRY_DELAY).await;
         Ok(())
     }
 }

@@ -1,55 +1,60 @@
-//! `schedtop queue`.
+//! `schedtop queue`: stops, starts and resizes queues.
 
 use std::io::Write;
 
-use super::act::{self, Flags};
+use super::act::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use crate::model::action::{Action, QueueChange};
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 
+/// The subcommands of `schedtop queue`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// Accept no new app; those in it run on
-    Stop(Named),
-    /// Accept apps again
-    Start(Named),
-    /// Change its share of its parent
+pub enum QueueCommand {
+    /// Stop a queue from accepting new applications. Those already in the queue keep running
+    Stop(QueueArgs),
+    /// Let a stopped queue accept applications again
+    Start(QueueArgs),
+    /// Change a queue's capacity or maximum capacity (in YARN, for the nodes that have no node label)
     Set {
-        /// Its guarantee: a percentage, a weight such as 2w, or [memory=8192,vcores=8]
+        /// The queue's guaranteed capacity: a percentage of its parent queue, a weight such as 2w, or an amount such as
+        /// [memory=8192,vcores=8]
         #[arg(long, value_name = "SHARE", required_unless_present = "maximum")]
         capacity: Option<String>,
-        /// Its maximum, in the same forms
+        /// The queue's maximum capacity, written in the same way as --capacity
         #[arg(long, value_name = "SHARE", aliases = ["max", "max-capacity", "maximum-capacity"])]
         maximum: Option<String>,
-        /// A sibling's new capacity, so that percentages still add up to 100
-        #[arg(long, value_name = "QUEUE=SHARE", value_parser = sibling)]
+        /// Also set the capacity of a queue with the same parent, so that the percentages still add up to 100
+        #[arg(long, value_name = "QUEUE=SHARE", value_parser = parse_sibling)]
         sibling: Vec<(QueuePath, Text)>,
         #[command(flatten)]
-        named: Named,
+        arguments: QueueArgs,
     },
 }
 
+/// The arguments that every subcommand of `schedtop queue` takes.
 #[derive(clap::Args)]
-pub struct Named {
-    /// Its path, or its name if no other has that
+pub struct QueueArgs {
+    /// The queue's full path, or its name if no other queue has that name
     queue: String,
     #[command(flatten)]
-    flags: Flags,
+    confirmation: ConfirmationArgs,
 }
 
-fn sibling(text: &str) -> Result<(QueuePath, Text), &'static str> {
-    text.split_once('=').map(|(queue, share)| (queue.into(), share.into())).ok_or("write it such as adhoc=40")
+fn parse_sibling(text: &str) -> Result<(QueuePath, Text), &'static str> {
+    text.split_once('=')
+        .map(|(queue, share)| (queue.into(), share.into()))
+        .ok_or("give a queue and its capacity, such as adhoc=40")
 }
 
-pub async fn run(invocation: &Invocation, command: Command, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (Named { queue, flags }, change) = match command {
-        Command::Stop(named) => (named, QueueChange::Stop),
-        Command::Start(named) => (named, QueueChange::Start),
-        Command::Set { capacity, maximum, sibling: siblings, named } => (
-            named,
+pub async fn run(invocation: &Invocation, command: QueueCommand, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (QueueArgs { queue, confirmation }, change) = match command {
+        QueueCommand::Stop(arguments) => (arguments, QueueChange::Stop),
+        QueueCommand::Start(arguments) => (arguments, QueueChange::Start),
+        QueueCommand::Set { capacity, maximum, sibling: siblings, arguments } => (
+            arguments,
             QueueChange::Resize { capacity: capacity.map(Into::into), maximum: maximum.map(Into::into), siblings },
         ),
     };
-    act::run(&invocation.session()?, Action::Queue { queue: queue.into(), change }, &flags, out).await.map(drop)
+    act::run(&invocation.session()?, Action::Queue { queue: queue.into(), change }, &confirmation, out).await.map(drop)
 }

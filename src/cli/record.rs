@@ -1,4 +1,4 @@
-//! `schedtop record`.
+//! `schedtop record`: writes a cluster's activity to a file until it is stopped.
 
 use std::io::Write;
 use std::num::NonZeroUsize;
@@ -25,30 +25,32 @@ Examples:
   schedtop record prod.rec --rotate-age 6h --rotate-size 200MB --keep 28
   schedtop record storm.rec --demo storm --for 1m";
 
+/// The arguments of `schedtop record`.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rotation").multiple(true))]
-pub struct Arguments {
-    /// A recording of the same cluster is carried on; no file is overwritten
+pub struct RecordArgs {
+    /// The file to write. If it holds a recording of the same cluster, that recording is continued. No file is ever
+    /// overwritten
     file: PathBuf,
     /// Stop after this long [default: at ctrl-c or SIGTERM]
     #[arg(long = "for", value_name = "DURATION", value_parser = humantime::parse_duration)]
     length: Option<Duration>,
-    /// Set the file aside and begin another at this size, such as 200MB
+    /// Rotate to a new file when the current one reaches this size, such as 200MB
     #[arg(long, value_name = "SIZE", group = "rotation")]
     rotate_size: Option<bytesize::ByteSize>,
-    /// Set the file aside and begin another at this age, such as 6h
+    /// Rotate to a new file when the current one reaches this age, such as 6h
     #[arg(long, value_name = "DURATION", group = "rotation", value_parser = humantime::parse_duration)]
     rotate_age: Option<Duration>,
-    /// Keep only the newest N of the files set aside [default: all]
+    /// Keep only the newest N rotated files [default: all]
     #[arg(long, value_name = "N", requires = "rotation")]
     keep: Option<NonZeroUsize>,
-    /// Record a simulated cluster: a built-in name, or a TOML file
+    /// Record a simulated cluster. Give the name of a built-in scenario, or a scenario's TOML file
     #[arg(long, value_name = "SCENARIO", conflicts_with_all = ["url", "context", "hadoop_conf"])]
     demo: Option<Option<String>>,
 }
 
-pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let Arguments { file, length, rotate_size, rotate_age, keep, demo } = arguments;
+pub async fn run(invocation: Invocation, arguments: RecordArgs, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
+    let RecordArgs { file, length, rotate_size, rotate_age, keep, demo } = arguments;
     let session = match demo {
         Some(scenario) => {
             let source = Arc::new(Simulated::open(scenario.as_deref())?.start());
@@ -59,8 +61,9 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
     let listen = |kind| signal(kind).context("cannot listen for signals");
     let mut interrupt = listen(SignalKind::interrupt())?;
     let mut terminate = listen(SignalKind::terminate())?;
-    // It outlives the terminal that it was started from. And a limit on the size of files is met as a full disk is.
-    let _unheeded = [listen(SignalKind::hangup())?, listen(SignalKind::from_raw(Signal::XFSZ.as_raw()))?];
+    // Ignore SIGHUP, so that recording outlives the terminal that started it. Ignore SIGXFSZ, so that reaching a limit
+    // on file size fails the write, as a full disk does.
+    let _ignored_signals = [listen(SignalKind::hangup())?, listen(SignalKind::from_raw(Signal::XFSZ.as_raw()))?];
     let stop = async {
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -68,10 +71,10 @@ pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write
         }
     };
     let rotation = Rotation { bytes: rotate_size.map(|size| size.as_u64()), age: rotate_age, keep };
-    let shelf = Shelf::open(&file, &session.name(), rotation, wall_clock())?;
-    let how = if shelf.end().is_some() { "at the end of" } else { "to" };
+    let output = Shelf::open(&file, &session.name(), rotation, wall_clock())?;
+    let preposition = if output.end().is_some() { "at the end of" } else { "to" };
     let until = length.map_or("until ctrl-c".into(), |length| format!("for {}", humantime::format_duration(length)));
-    warn(&format!("recording {} {how} {} {until}", session.name(), file.display()));
-    recorder::record(&session, shelf, length, stop, warn).await?;
+    warn(&format!("recording {} {preposition} {} {until}", session.name(), file.display()));
+    recorder::record(&session, output, length, stop, warn).await?;
     Ok(ExitCode::SUCCESS)
 }

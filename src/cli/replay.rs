@@ -1,4 +1,4 @@
-//! `schedtop replay`.
+//! `schedtop replay`: opens the console on a recording.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use jiff::tz::TimeZone;
 
 use super::invocation::Invocation;
-use super::past;
+use super::past::open_recording;
 use crate::console::{self, SPEEDS};
 use crate::model::simulation::Pace;
 use crate::recording::When;
@@ -18,16 +18,17 @@ Examples:
   schedtop replay incident.rec
   schedtop replay prod*.rec --at 03:10 --speed 10";
 
+/// The arguments of `schedtop replay`.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
-    /// One recording, or the rotated files of one
+pub struct ReplayArgs {
+    /// The recording. If it was rotated, give all of its files
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Start here, such as 03:12:09, 2026-03-01T03:12, +90s from its start, or -5m from its end
+    /// The time to start at, such as 03:12:09, 2026-03-01T03:12, +90s from the start, or -5m from the end
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     at: Option<When>,
-    /// Recorded seconds per real second
+    /// The playback speed, in recorded seconds per real second
     #[arg(long, default_value_t = 1.0, value_name = "N")]
     speed: f64,
     /// Start paused
@@ -35,14 +36,14 @@ pub struct Arguments {
     paused: bool,
 }
 
-pub async fn run(invocation: Invocation, arguments: Arguments, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let Arguments { files, at, speed, paused } = arguments;
+pub async fn run(invocation: Invocation, arguments: ReplayArgs, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
+    let ReplayArgs { files, at, speed, paused } = arguments;
     ensure!(SPEEDS.contains(&speed), "--speed must be from {} to {}", SPEEDS.start(), SPEEDS.end());
-    let tape = past::open(&files)?;
-    let start = tape.timeline.start;
-    let end = tape.timeline.end;
+    let recording = open_recording(&files)?;
+    let start = recording.timeline.start;
+    let end = recording.timeline.end;
     let at = at.map_or(Ok(start), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
-    console::replay(invocation.console_setup(), tape, at, if paused { Pace::Paused } else { Pace::Running }, speed)
-        .await?;
+    let pace = if paused { Pace::Paused } else { Pace::Running };
+    console::replay(invocation.console_setup(), recording, at, pace, speed).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,13 +1,13 @@
-//! `schedtop report`: a summary for a ticket or a post-mortem.
+//! `schedtop report`: writes a summary of the cluster in Markdown, for a ticket or a post-mortem.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::invocation::{Invocation, require_whole};
-use super::look::Look;
+use super::invocation::{Invocation, require_complete};
+use super::look::AlertCheck;
 use super::markdown::escape;
-use super::past::{Past, Sight};
+use super::past::{ClusterView, RecordingArgs};
 use crate::diagnose::explain;
 use crate::listing::allocation::Allocation;
 use crate::listing::column::Importance;
@@ -24,33 +24,38 @@ use crate::model::text::Text;
 use crate::model::time::Clock;
 use crate::model::units;
 
-const MOST_ROWS: usize = 20;
-const ACTIONS_SINCE: Duration = Duration::from_hours(24);
+/// How many rows each table shows.
+const MAX_ROWS: usize = 20;
+/// Actions older than this are left out of the report.
+const MAX_ACTION_AGE: Duration = Duration::from_hours(24);
 
+/// The arguments of `schedtop report`.
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// Watch this long first, to include events and the feed of preemptions
+pub struct ReportArgs {
+    /// Watch the cluster for this long first, so that the report includes events and preemptions
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "recording")]
     window: Option<Duration>,
     #[command(flatten)]
-    past: Past,
+    recording: RecordingArgs,
 }
 
-pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut notes = Vec::new();
     let mut live_cluster = Text::default();
     let live = async {
         let session = invocation.session()?;
-        let look = Look::take(invocation, &session, &[Interest::Deeds], arguments.window.unwrap_or_default()).await?;
+        let check =
+            AlertCheck::run(invocation, &session, &[Interest::Deeds], arguments.window.unwrap_or_default()).await?;
         live_cluster = session.name();
-        notes.extend(look.judgement.notes());
-        Ok(look.snapshot)
+        notes.extend(check.judgement.notes());
+        Ok(check.snapshot)
     };
-    let Sight { recorded_cluster, mut snapshot, wall } = arguments.past.view(&Interest::BEHIND_WAITS, live).await?;
+    let ClusterView { recorded_cluster, mut snapshot, wall } =
+        arguments.recording.view(&Interest::BEHIND_WAITS, live).await?;
     let is_recorded = recorded_cluster.is_some();
     let name = recorded_cluster.unwrap_or(live_cluster);
-    let is_foreign = |deed: &&Arc<Deed>| deed.cluster != name || wall.now.since(deed.time) >= ACTIONS_SINCE;
-    let removed = snapshot.deeds.iter().filter(is_foreign).map(|deed| deed.serial).collect();
+    let is_irrelevant = |record: &&Arc<Deed>| record.cluster != name || wall.now.since(record.time) >= MAX_ACTION_AGE;
+    let removed = snapshot.deeds.iter().filter(is_irrelevant).map(|record| record.serial).collect();
     snapshot.apply(Delta::Deeds(Change { removed, ..Change::status(snapshot.deeds.status.clone()) }));
     let clock = snapshot.clock(Clock { zone: jiff::tz::TimeZone::UTC, ..wall });
 
@@ -59,18 +64,14 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     if is_recorded {
         writeln!(out, "- From a recording")?;
     }
-    let mut gaps = overview(&snapshot, &clock, out)?;
-    gaps.extend(table("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?);
+    let mut gaps = write_overview(&snapshot, &clock, out)?;
+    gaps.extend(write_section("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?);
     notes.iter().try_for_each(|note| writeln!(out, "\nAlerts {note}."))?;
     gaps.extend(explain::gap(&snapshot, None, clock.now));
     writeln!(out, "\n## Why work waits")?;
     for paragraph in explain::of_scope(&snapshot, &AppScope::All, &clock) {
-        writeln!(
-            out,
-            "\n{}{}",
-            if paragraph.voice == Voice::Heading { "### " } else { "" },
-            escape(&paragraph.text.to_string())
-        )?;
+        let prefix = if paragraph.voice == Voice::Heading { "### " } else { "" };
+        writeln!(out, "\n{prefix}{}", escape(&paragraph.text.to_string()))?;
     }
     let sections = [
         ("Pending tasks", TopicKind::Pending),
@@ -82,15 +83,15 @@ pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn W
     ];
     let events = (is_recorded || arguments.window.is_some()).then_some(("Events", TopicKind::Events));
     for (title, kind) in sections.into_iter().chain(events) {
-        gaps.extend(table(title, kind, &snapshot, &clock, out)?);
+        gaps.extend(write_section(title, kind, &snapshot, &clock, out)?);
     }
-    require_whole(gaps.into_iter().next())
+    require_complete(gaps.into_iter().next())
 }
 
-/// Gives the reason for each figure that it could not read.
-fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<Vec<Text>> {
+/// Writes the list of headline figures. Returns the reason for each figure that could not be read.
+fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<Vec<Text>> {
     let mut gaps = Vec::new();
-    let mut is_known = |title: &str, interest, out: &mut dyn Write| {
+    let mut check_known = |title: &str, interest, out: &mut dyn Write| {
         let Some(why) = snapshot.gap(&[Basis::Table(interest)], clock.now) else { return io::Result::Ok(true) };
         writeln!(out, "- {title}: unknown: {}", escape(&why.to_string()))?;
         gaps.push(why);
@@ -101,15 +102,20 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
         let time = clock.time_of_day(simulation.now);
         writeln!(out, "- Simulated: the scenario {scenario}, at {time} on its own clock")?;
     }
-    let known = |text: Option<&Text>| text.map_or("unknown".into(), |text| escape(&text.to_string()));
-    if is_known("Release and scheduler", Interest::Cluster, out)?
+    let or_unknown = |text: Option<&Text>| text.map_or("unknown".into(), |text| escape(&text.to_string()));
+    if check_known("Release and scheduler", Interest::Cluster, out)?
         && let Some(cluster) = snapshot.cluster.get()
     {
-        let manager =
-            cluster.manager.as_ref().map(|manager| format!(", {} active", known(Some(manager)))).unwrap_or_default();
-        writeln!(out, "- {}, {} scheduler{manager}", known(Some(&cluster.product)), known(cluster.policy.as_ref()))?;
+        let manager = cluster
+            .manager
+            .as_ref()
+            .map(|manager| format!(", {} active", or_unknown(Some(manager))))
+            .unwrap_or_default();
+        let product = or_unknown(Some(&cluster.product));
+        let policy = or_unknown(cluster.policy.as_ref());
+        writeln!(out, "- {product}, {policy} scheduler{manager}")?;
     }
-    if is_known("Totals", Interest::Totals, out)?
+    if check_known("Totals", Interest::Totals, out)?
         && let Some(totals) = snapshot.totals.get()
     {
         let count = |count: Option<i64>| count.map_or("unknown".into(), units::count);
@@ -123,13 +129,13 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
         writeln!(out, "- Tasks: {} running, {} pending", count(totals.running_tasks), count(totals.pending_tasks))?;
         writeln!(out, "- Apps: {} running, {} not started", count(totals.running_apps), count(totals.waiting_apps))?;
     }
-    if is_known("Preempted", Interest::PreemptionTotals, out)?
+    if check_known("Preempted", Interest::PreemptionTotals, out)?
         && let Some(totals) = snapshot.preemption_totals.get()
     {
         let tasks = units::counted(totals.tasks, "task");
         writeln!(out, "- Preempted since the scheduler started: {}{tasks}", totals.accuracy.prefix())?;
     }
-    if is_known("Scheduler load", Interest::Load, out)?
+    if check_known("Scheduler load", Interest::Load, out)?
         && let Some(load) = snapshot.load.get()
     {
         let verdict = load.verdict_at_once();
@@ -139,8 +145,8 @@ fn overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Resu
     Ok(gaps)
 }
 
-/// Gives the reason, if rows may be missing.
-fn table(
+/// Writes one view as a section of the report. Returns the reason if rows may be missing.
+fn write_section(
     title: &str,
     kind: TopicKind,
     snapshot: &Snapshot,
@@ -153,25 +159,26 @@ fn table(
     match (listing.status.as_of(clock.now).problem().or(gap.as_ref().filter(|_| listing.rows.is_empty())), &gap) {
         (Some(why), _) => writeln!(out, "Unknown: {}", escape(&why.to_string()))?,
         (None, _) if listing.rows.is_empty() => writeln!(out, "None.")?,
-        (None, None) => rows(&listing, kind, clock, out)?,
+        (None, None) => write_table(&listing, kind, clock, out)?,
         (None, Some(gap)) => {
-            rows(&listing, kind, clock, out)?;
+            write_table(&listing, kind, clock, out)?;
             writeln!(out, "\nThis list is incomplete: {}", escape(&gap.to_string()))?;
         }
     }
     Ok(gap)
 }
 
-fn rows(listing: &Listing, kind: TopicKind, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+/// Writes the first [`MAX_ROWS`] rows as a Markdown table.
+fn write_table(listing: &Listing, kind: TopicKind, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
     let shown = listing.filled_columns(Importance::Minor);
     let line = |cell: &dyn Fn(usize) -> String| {
-        format!("| {} |", shown.iter().map(|at| cell(*at)).collect::<Vec<_>>().join(" | "))
+        format!("| {} |", shown.iter().map(|column| cell(*column)).collect::<Vec<_>>().join(" | "))
     };
-    writeln!(out, "{}\n{}", line(&|at| listing.columns[at].title.to_lowercase()), line(&|_| "---".into()))?;
-    for row in listing.rows.iter().take(MOST_ROWS) {
-        writeln!(out, "{}", line(&|at| escape(&row.value(at).show(clock))))?;
+    writeln!(out, "{}\n{}", line(&|column| listing.columns[column].title.to_lowercase()), line(&|_| "---".into()))?;
+    for row in listing.rows.iter().take(MAX_ROWS) {
+        writeln!(out, "{}", line(&|column| escape(&row.value(column).show(clock))))?;
     }
-    match listing.rows.len().saturating_sub(MOST_ROWS) {
+    match listing.rows.len().saturating_sub(MAX_ROWS) {
         0 => Ok(()),
         more => writeln!(out, "\nAnd {} more; `schedtop get {kind}` lists them all.", units::count(more as i64)),
     }

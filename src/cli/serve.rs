@@ -1,4 +1,5 @@
-//! `schedtop serve`.
+//! `schedtop serve`: runs the local scheduler or a simulation behind the HTTP API. `schedtop local` starts its server
+//! in the same way.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -13,53 +14,57 @@ use crate::local::machine::Machine;
 use crate::local::{Local, Unfit};
 use crate::model::cluster::Home;
 use crate::net::state_dir::{Claim, TokenKind};
-use crate::server::listen::Exposure;
-use crate::server::{Api, Server};
+use crate::server::listen::ListenArgs;
+use crate::server::{ApiState, Server};
 use crate::settings::local::LocalSettings;
 use crate::source::action_log::Journal;
 use crate::source::embedded::Simulated;
 use crate::source::embedded::hub::Hub;
 
+/// The arguments of `schedtop serve`.
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// Serve a simulation: a built-in scenario, or a TOML file
+pub struct ServeArgs {
+    /// Serve a simulated cluster instead of running commands. Give the name of a built-in scenario, or a scenario's
+    /// TOML file
     #[arg(long, value_name = "SCENARIO", num_args = 0..=1, conflicts_with_all = ["scheduler", "kill_unfit"])]
     demo: Option<Option<String>>,
     #[command(flatten)]
-    hosting: Hosting,
+    server: ServerArgs,
 }
 
-/// What `serve` and `local` share.
+/// The arguments that `serve` and `local` share: the scheduler's settings, and where to listen.
 #[derive(clap::Args)]
-pub struct Hosting {
+pub struct ServerArgs {
     #[command(flatten)]
     settings: LocalSettings,
-    /// Kill stored apps that these settings could never run, instead of refusing to start
+    /// Kill saved applications that can never run under these settings. Without this flag, the server refuses to start
+    /// if there are any
     #[arg(long, help_heading = "Scheduler")]
     kill_unfit: bool,
     #[command(flatten)]
-    exposure: Exposure,
+    listening: ListenArgs,
 }
 
-pub struct Running {
-    pub api: Api,
+/// A server that has started and is answering requests.
+pub struct RunningServer {
+    pub api: ApiState,
     url: String,
-    /// Let go only once every task has ended.
-    claim: Claim,
+    /// The lock on the state folder, which must be held until every task has ended.
+    lock: Claim,
 }
 
-pub async fn run(invocation: Invocation, arguments: Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub async fn run(invocation: Invocation, arguments: ServeArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    // A server outlives the terminal that it was started from.
-    let _hang_up = signal(SignalKind::hangup())?;
+    // Ignore SIGHUP, so that the server outlives the terminal that started it.
+    let _ignored_hangup = signal(SignalKind::hangup())?;
     let running = match &arguments.demo {
-        Some(scenario) => arguments.hosting.simulate(&invocation, scenario.as_deref()).await?,
-        None => arguments.hosting.start(&invocation, Home::Elsewhere, warn).await?,
+        Some(scenario) => arguments.server.start_simulation(&invocation, scenario.as_deref()).await?,
+        None => arguments.server.start(&invocation, Home::Elsewhere, warn).await?,
     };
     let _ = writeln!(out, "listening on {}", running.url).and_then(|()| out.flush());
-    let token_file = running.claim.folder.token_file(TokenKind::Full);
-    warn(&format!("the token is in {}, with read-token and metrics-token beside it", token_file.display()));
+    let token_file = running.lock.folder.token_file(TokenKind::Full);
+    warn(&format!("the token is in {}, and read-token and metrics-token are in the same folder", token_file.display()));
     tokio::select! {
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
@@ -68,43 +73,59 @@ pub async fn run(invocation: Invocation, arguments: Arguments, out: &mut dyn Wri
     running.stop().await
 }
 
-impl Hosting {
-    /// `complain` is told of trouble that comes later, such as a full disk.
-    pub async fn start(self, invocation: &Invocation, home: Home, complain: fn(&str)) -> anyhow::Result<Running> {
+impl ServerArgs {
+    /// Starts the local scheduler and its server. `on_warning` is called for problems that arise later, such as a full
+    /// disk.
+    pub async fn start(
+        self,
+        invocation: &Invocation,
+        home: Home,
+        on_warning: fn(&str),
+    ) -> anyhow::Result<RunningServer> {
         let settings = self.settings.over(invocation.settings.local.clone());
         let descriptors = Descriptors::raise();
         let machine = Machine::new(&settings, invocation.choice.flags.hadoop_conf.as_deref(), descriptors)?;
-        machine.lack_of_descriptors().iter().for_each(|lack| warn(lack));
+        machine.lack_of_descriptors().iter().for_each(|shortage| warn(shortage));
         machine.warnings.iter().for_each(|warning| warn(&warning.to_string()));
-        // Unheeded, a limit on the size of files would kill us. This way the write fails, as on a full disk.
-        let _too_large = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
-        let claim = invocation.state_folder().claim()?;
-        let server = Server::new(self.exposure.bind(invocation.plain_http()).await?, &claim, descriptors)?;
+        // By default, reaching a limit on file size kills the process. With a handler the write fails instead, as on a
+        // full disk.
+        let _ignored_file_size_signal = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+        let lock = invocation.state_dir().lock()?;
+        let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, descriptors)?;
         let unfit = if self.kill_unfit { Unfit::Kill } else { Unfit::Refuse };
-        let local = Local::start(machine, &claim, home, unfit, complain)?;
+        let local = Local::start(machine, &lock, home, unfit, on_warning)?;
         let hub = Hub::start("local".into(), Arc::new(local.clone()));
-        let journal = Journal(claim.folder.0.join("actions.jsonl"));
-        Ok(Running::new(invocation, server, claim, hub, Some((local, journal))))
+        let action_log = Journal(lock.folder.0.join("actions.jsonl"));
+        Ok(RunningServer::new(invocation, server, lock, hub, Some((local, action_log))))
     }
 
-    async fn simulate(self, invocation: &Invocation, scenario: Option<&str>) -> anyhow::Result<Running> {
+    /// Starts a server for a simulation of `scenario`.
+    async fn start_simulation(self, invocation: &Invocation, scenario: Option<&str>) -> anyhow::Result<RunningServer> {
         let simulated = Simulated::open(scenario)?;
-        let claim = invocation.state_folder().claim()?;
-        let server = Server::new(self.exposure.bind(invocation.plain_http()).await?, &claim, Descriptors::raise())?;
-        Ok(Running::new(invocation, server, claim, simulated.start(), None))
+        let lock = invocation.state_dir().lock()?;
+        let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, Descriptors::raise())?;
+        Ok(RunningServer::new(invocation, server, lock, simulated.start(), None))
     }
 }
 
-impl Running {
-    fn new(invocation: &Invocation, server: Server, claim: Claim, hub: Hub, real: Option<(Local, Journal)>) -> Self {
-        let (local, journal) = real.unzip();
-        let session = invocation.embedded_session(hub.clone(), journal);
-        let api = Api { hub, session, local, most_connections: server.most_connections };
+impl RunningServer {
+    /// Starts answering requests. `scheduler` is the local scheduler with its action log, or `None` for a simulation.
+    fn new(
+        invocation: &Invocation,
+        server: Server,
+        lock: Claim,
+        hub: Hub,
+        scheduler: Option<(Local, Journal)>,
+    ) -> Self {
+        let (local, action_log) = scheduler.unzip();
+        let session = invocation.embedded_session(hub.clone(), action_log);
+        let api = ApiState { hub, session, local, max_connections: server.max_connections };
         let url = server.url();
         server.start(api.clone());
-        Self { api, url, claim }
+        Self { api, url, lock }
     }
 
+    /// Stops the local scheduler, if there is one, and then releases the state folder.
     pub async fn stop(self) -> anyhow::Result<()> {
         match &self.api.local {
             Some(local) => Ok(local.stop(warn).await?),

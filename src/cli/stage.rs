@@ -1,10 +1,10 @@
-//! What `simulate` and `demo` run: a scenario or a workload, under some settings, on a cluster of some size.
+//! The arguments that `simulate` and `demo` share, which choose a workload, scheduler settings and a cluster size.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
 
-use super::lint::ClusterSize;
+use super::lint::ClusterSizeArgs;
 use crate::formats::scheduler::{self, Loaded};
 use crate::formats::trace::observed::{self, Policy};
 use crate::inputs::scenario;
@@ -16,34 +16,36 @@ use crate::scheduler::policy::{Settings, fifo, priority};
 use crate::sim::resize::Resize;
 use crate::sim::scenario::Scenario;
 
+/// The arguments that say what to simulate.
 #[derive(clap::Args)]
 #[group(skip)]
-pub struct Arguments {
-    /// A built-in scenario's name, or a TOML file
+pub struct SimulationArgs {
+    /// The name of a built-in scenario, or a scenario's TOML file
     pub scenario: Option<String>,
-    /// A workload in place of a scenario: SLS JSON, a SWIM table, or a recording (repeat it for each rotated file)
+    /// Simulate this workload instead of a scenario: an SLS JSON file, a SWIM table, or a recording. For a rotated
+    /// recording, repeat the flag for each file
     #[arg(long, value_name = "FILE", conflicts_with = "scenario")]
     pub trace: Vec<PathBuf>,
-    /// A Capacity or Fair scheduler's file, or `fifo` or `priority` [default: that of --hadoop-conf, the recording or
-    /// the scenario, else fifo]
-    #[arg(long, value_name = "FILE", value_parser = Choice::parse)]
-    pub scheduler_config: Option<Choice>,
+    /// The scheduler to simulate: a Capacity Scheduler or Fair Scheduler configuration file, `fifo` or `priority`
+    /// [default: the scheduler in --hadoop-conf, the recording or the scenario, or else fifo]
+    #[arg(long, value_name = "FILE", value_parser = SchedulerChoice::parse)]
+    pub scheduler_config: Option<SchedulerChoice>,
     #[command(flatten)]
-    pub size: ClusterSize,
+    pub size: ClusterSizeArgs,
 }
 
-/// Where a run's settings come from.
+/// The scheduler settings that `--scheduler-config` or `--against` names.
 #[derive(Clone, PartialEq)]
-pub enum Choice {
+pub enum SchedulerChoice {
     File(PathBuf),
     Fifo,
     Priority,
-    /// The workload's own.
+    /// The settings in the recording that is the workload.
     Recorded,
 }
 
-impl Choice {
-    /// A word wins over a file of that name, which `./name` still reaches.
+impl SchedulerChoice {
+    /// Parses a keyword or a path. A keyword wins over a file of the same name, which can still be given as `./name`.
     pub fn parse(word: &str) -> Result<Self, std::convert::Infallible> {
         Ok(match word.to_ascii_lowercase().as_str() {
             "fifo" => Self::Fifo,
@@ -54,102 +56,113 @@ impl Choice {
     }
 }
 
-impl From<ClusterSize> for Resize {
-    fn from(ClusterSize { nodes, node_mb, node_vcores }: ClusterSize) -> Self {
+impl From<ClusterSizeArgs> for Resize {
+    fn from(ClusterSizeArgs { nodes, node_mb, node_vcores }: ClusterSizeArgs) -> Self {
         Self { nodes: nodes.map(|nodes| nodes as usize), node_mb, node_vcores }
     }
 }
 
-pub struct Stage<'a> {
+/// A workload that has been read, and that can be set up under different settings and cluster sizes.
+pub struct SimulationInputs<'a> {
     pub workload: Workload,
     /// The folder that holds `yarn-site.xml`.
     site: Option<&'a Path>,
-    /// No work was named, so the default scenario's only stands in for some.
-    is_stand_in: bool,
+    /// Whether the user named no workload, so that the default scenario's jobs stand in for one.
+    is_default_workload: bool,
 }
 
-/// One thing to run.
-pub struct Setup {
+/// One simulation that is ready to run.
+pub struct RunSetup {
     pub scenario: Scenario,
-    /// Where its settings came from, unless from the scenario.
+    /// Where the scheduler settings came from, for display. `None` if they are the scenario's own or a keyword's
+    /// defaults.
     pub origin: Option<Text>,
+    /// What the user should know about the settings, such as warnings and assumptions.
     pub notes: Vec<Text>,
 }
 
-impl Arguments {
-    pub fn open<'a>(&self, site: Option<&'a Path>) -> anyhow::Result<Stage<'a>> {
+impl SimulationArgs {
+    /// Reads the workload and prints any warnings about it. `site` is the folder that holds `yarn-site.xml`.
+    pub fn open<'a>(&self, site: Option<&'a Path>) -> anyhow::Result<SimulationInputs<'a>> {
         let workload = match self.trace.split_first() {
             Some((first, more)) => workload::open(first, more)?,
             None => scenario::open(self.scenario.as_deref())?.into(),
         };
         workload.warnings.iter().for_each(|warning| super::warn(warning));
-        Ok(Stage { workload, site, is_stand_in: self.scenario.is_none() && self.trace.is_empty() })
+        Ok(SimulationInputs { workload, site, is_default_workload: self.scenario.is_none() && self.trace.is_empty() })
     }
 }
 
-impl Stage<'_> {
-    pub fn set_up(&self, choice: Option<&Choice>, size: Resize) -> anyhow::Result<Setup> {
+impl SimulationInputs<'_> {
+    /// Combines the workload with the chosen scheduler settings and cluster size.
+    pub fn set_up(&self, choice: Option<&SchedulerChoice>, size: Resize) -> anyhow::Result<RunSetup> {
         let mut scenario = self.workload.scenario.clone().resized(size);
         ensure!(
             !scenario.nodes.is_empty() || scenario.jobs.is_empty(),
             "{} names no node; say how many there are with --nodes",
             scenario.name
         );
-        let Some(Chosen { loaded, origin, mut notes }) = self.settings(choice)? else {
-            return Ok(Setup { scenario, origin: None, notes: Vec::new() });
+        let Some(ChosenSettings { loaded, origin, mut notes }) = self.load_settings(choice)? else {
+            return Ok(RunSetup { scenario, origin: None, notes: Vec::new() });
         };
         scenario.heartbeat = loaded.heartbeat.unwrap_or(scenario.heartbeat);
         let mut scenario = scenario.under(loaded.settings);
-        if self.is_stand_in && scenario.deal_to_leaves() {
-            notes.push("The work is made up, and dealt out to these queues in turn; --trace gives your own.".into());
+        if self.is_default_workload && scenario.deal_to_leaves() {
+            notes.push(
+                "The workload is made up, and spread over these queues in turn. Give your own with --trace.".into(),
+            );
         }
-        Ok(Setup { scenario, origin, notes })
+        Ok(RunSetup { scenario, origin, notes })
     }
 
-    /// `None` keeps the scenario's.
-    fn settings(&self, choice: Option<&Choice>) -> anyhow::Result<Option<Chosen>> {
+    /// Loads the chosen settings. Returns `None` if the scenario's own settings should stay.
+    fn load_settings(&self, choice: Option<&SchedulerChoice>) -> anyhow::Result<Option<ChosenSettings>> {
         Ok(Some(match (choice, self.site, self.workload.settings.as_ref()) {
-            (Some(Choice::Fifo), ..) => Chosen::plain(Settings::Fifo(fifo::Settings::default())),
-            (Some(Choice::Priority), ..) => Chosen::plain(Settings::Priority(priority::Settings::default())),
-            (Some(Choice::File(path)), ..) if is_recording(path) => {
-                Chosen::recorded(&workload::open(path, &[])?.settings.context("the recording has changed")?)?
+            (Some(SchedulerChoice::Fifo), ..) => ChosenSettings::built_in(Settings::Fifo(fifo::Settings::default())),
+            (Some(SchedulerChoice::Priority), ..) => {
+                ChosenSettings::built_in(Settings::Priority(priority::Settings::default()))
             }
-            (Some(Choice::File(path)), None, Some(recorded)) => {
-                Chosen::read(scheduler_file::load_over(path, &recorded.site)?, path)
+            (Some(SchedulerChoice::File(path)), ..) if is_recording(path) => ChosenSettings::from_recording(
+                &workload::open(path, &[])?.settings.context("the recording changed while it was being read")?,
+            )?,
+            (Some(SchedulerChoice::File(path)), None, Some(recorded)) => {
+                ChosenSettings::from_file(scheduler_file::load_over(path, &recorded.site)?, path)
             }
-            (Some(Choice::File(path)), site, _) => Chosen::read(scheduler_file::load(path, site)?, path),
-            (None, Some(site), _) => Chosen::read(scheduler_file::from_site(site)?, site),
-            (Some(Choice::Recorded) | None, _, Some(recorded)) => Chosen::recorded(recorded)?,
-            (Some(Choice::Recorded), _, None) => {
-                bail!("`recorded` needs a recording as --trace; name a scheduler's file")
+            (Some(SchedulerChoice::File(path)), site, _) => {
+                ChosenSettings::from_file(scheduler_file::load(path, site)?, path)
+            }
+            (None, Some(site), _) => ChosenSettings::from_file(scheduler_file::from_site(site)?, site),
+            (Some(SchedulerChoice::Recorded) | None, _, Some(recorded)) => ChosenSettings::from_recording(recorded)?,
+            (Some(SchedulerChoice::Recorded), _, None) => {
+                bail!("`recorded` works only when --trace is a recording; give a scheduler configuration file instead")
             }
             (None, None, None) => return Ok(None),
         }))
     }
 }
 
-/// Settings, with where they came from and what they leave open.
-struct Chosen {
+/// Scheduler settings, with where they came from and the notes to show about them.
+struct ChosenSettings {
     loaded: Loaded,
     origin: Option<Text>,
     notes: Vec<Text>,
 }
 
-impl Chosen {
-    fn plain(settings: Settings) -> Self {
+impl ChosenSettings {
+    fn built_in(settings: Settings) -> Self {
         Self { loaded: settings.into(), origin: None, notes: Vec::new() }
     }
 
-    fn read(loaded: Loaded, from: &Path) -> Self {
+    fn from_file(loaded: Loaded, from: &Path) -> Self {
         let warnings = loaded.warnings.iter().map(|warning| warning.to_string().replace("\n  ", "; ").into());
         let notes = loaded.notes.iter().cloned().chain(warnings).collect();
         Self { loaded, origin: Some((*from.to_string_lossy()).into()), notes }
     }
 
-    fn recorded(recorded: &observed::Settings) -> anyhow::Result<Self> {
+    fn from_recording(recorded: &observed::Settings) -> anyhow::Result<Self> {
         let loaded = match &recorded.policy {
             Policy::File(text) => scheduler::from_text(text, &recorded.site).context(
-                "the recording's settings cannot be rebuilt, so name the scheduler's own file in their place",
+                "the recording's settings cannot be rebuilt, so give the scheduler's configuration file instead",
             )?,
             Policy::Named(name) if name.raw() == "priority" => Settings::Priority(priority::Settings::default()).into(),
             Policy::Named(_) => Settings::Fifo(fifo::Settings::default()).into(),

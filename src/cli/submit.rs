@@ -1,4 +1,4 @@
-//! `schedtop submit`.
+//! `schedtop submit`: queues commands on a schedtop server.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -19,62 +19,69 @@ use crate::local::job::{Job, TASKS_PER_APP, WITHHELD, Word, by_shell};
 use crate::local::status::{AppStatus, Preview};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
-use crate::net::protocol::{BODY_MIB, SubmitQuery};
+use crate::net::protocol::{MAX_BODY_MIB, SubmitQuery};
 use crate::settings::local::Mebibytes;
 
-/// What `--clean-env` passes on.
+/// The environment variables that are passed on even with `--clean-env`.
 const BASIC_VARIABLES: [&str; 7] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR"];
 
-#[derive(clap::Args)]
-#[command(after_help = "\
+const EXAMPLES: &str = "\
 Examples:
   schedtop submit -- make -j4 test
   schedtop submit --count 100 --shell -- './train --seed $SCHEDTOP_INDEX'
-  schedtop wait $(schedtop submit --from commands.txt)")]
-pub struct Arguments {
-    /// The program and its arguments, which no shell sees
+  schedtop wait $(schedtop submit --from commands.txt)";
+
+/// The arguments of `schedtop submit`.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct SubmitArgs {
+    /// The program to run and its arguments. No shell is used unless you give --shell
     #[arg(trailing_var_arg = true, required_unless_present = "from")]
     command: Vec<OsString>,
-    /// Run the command with /bin/sh, its words joined by spaces
+    /// Join the command's words with spaces, and run the result with /bin/sh
     #[arg(long)]
     shell: bool,
-    /// Run it this many times; each task finds its index, from 0, in SCHEDTOP_INDEX
+    /// Run the command as N tasks. Each task finds its index, counted from 0, in SCHEDTOP_INDEX
     #[arg(long, value_name = "N")]
     count: Option<u32>,
-    /// A task for each line of this file, run with /bin/sh; `-` is standard input
+    /// Run each line of this file as a task, with /bin/sh. Give `-` for standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "count"])]
     from: Option<PathBuf>,
-    /// The folder to run in, on the server [default: this one]
+    /// The folder on the server in which the tasks run [default: the current folder]
     #[arg(long)]
     dir: Option<PathBuf>,
-    /// [default: the program's, or the file's]
+    /// The application's name [default: the name of the program, or of the --from file]
     #[arg(long)]
     name: Option<String>,
-    /// [default: default]
+    /// The queue to submit to [default: default]
     #[arg(long, value_name = "NAME")]
     queue: Option<String>,
-    /// Under the priority policy smaller is more urgent, and the default is 10; under Capacity and Fair larger is
+    /// The application's priority. With the `priority` policy, a smaller number is more urgent, and the default is 10.
+    /// With `capacity` and `fair`, a larger number is more urgent
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     priority: Option<i32>,
-    /// For each task [default: 1]
+    /// The cores for each task [default: 1]
     #[arg(long, value_name = "N")]
     cores: Option<NonZeroU32>,
-    /// For each task: MiB, or such as 4GiB [default: the share of the machine that goes with its cores]
+    /// The memory for each task: a number of MiB, or a size such as 4GiB [default: the same share of the machine's
+    /// memory as the task has of its cores]
     #[arg(long, value_name = "SIZE")]
     memory: Option<Mebibytes>,
-    /// For each task, such as gpu=1; it finds their ids in SCHEDTOP_RESOURCE_GPU
-    #[arg(long = "resource", value_name = "NAME=N", value_parser = resource)]
+    /// A named resource for each task, such as gpu=1. The task finds the ids that it was given in a variable such as
+    /// SCHEDTOP_RESOURCE_GPU
+    #[arg(long = "resource", value_name = "NAME=N", value_parser = parse_resource)]
     resources: Vec<(Text, u32)>,
-    /// How often a task that fails is run again
+    /// How many times to run a failed task again
     #[arg(long, value_name = "N", default_value_t = 0)]
     retries: u32,
-    /// Stop an attempt that takes longer, and count it as failed
+    /// Stop an attempt that runs for longer than this, and count it as failed
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     time_limit: Option<Duration>,
-    /// Pass on only PATH, HOME, USER, LOGNAME, LANG, TZ, TMPDIR and what --env names, so that no other secret is stored
+    /// Pass only PATH, HOME, USER, LOGNAME, LANG, TZ, TMPDIR and the --env variables to the tasks, so that the server
+    /// does not store secrets from the rest of your environment
     #[arg(long)]
     clean_env: bool,
-    /// Pass this variable on, or give it a value
+    /// Pass this environment variable to the tasks, with its current value or with VALUE
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     variables: Vec<String>,
     /// Show what would be queued, and queue nothing
@@ -82,12 +89,12 @@ pub struct Arguments {
     dry_run: bool,
 }
 
-fn resource(text: &str) -> Result<(Text, u32), &'static str> {
+fn parse_resource(text: &str) -> Result<(Text, u32), &'static str> {
     let (name, amount) = text.split_once('=').unwrap_or((text, "1"));
     Ok((name.trim().to_ascii_lowercase().into(), amount.trim().parse().map_err(|_| "give an amount, such as gpu=1")?))
 }
 
-pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub async fn run(invocation: &Invocation, arguments: SubmitArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let target = invocation.target()?;
     target.access.allow()?;
     let client = target.server().await?.context(
@@ -103,19 +110,23 @@ pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Wr
         return Ok(writeln!(out, "This was a dry run: nothing was queued.")?);
     }
     let app: AppStatus = client.post(&["apps"], &job).await.map_err(|error| match error.leaves_doubt() {
-        true => anyhow!("{error}; it may have been queued all the same, so look at `schedtop get apps` first"),
+        true => anyhow!("{error}; it may still have been queued, so check `schedtop get apps` before you try again"),
         false => error.into(),
     })?;
     Ok(writeln!(out, "{}", app.id)?)
 }
 
-impl Arguments {
+impl SubmitArgs {
+    /// Builds the job to submit. Without a `user`, the job belongs to whoever runs this command.
     fn into_job(self, user: Option<String>) -> anyhow::Result<Job> {
         let mut env = BTreeMap::new();
         let mut env_pairs = Vec::new();
         for (name, value) in self.environment()? {
             match name.into_string() {
-                Ok(name) => drop(env.insert(name, Word(value))),
+                Ok(name) => {
+                    env.insert(name, Word(value));
+                }
+                // The key of a JSON object must be UTF-8, so any other name is sent as a pair.
                 Err(name) => env_pairs.push((Word(name), Word(value))),
             }
         }
@@ -123,16 +134,15 @@ impl Arguments {
         let login = || std::env::var("USER").ok().filter(|name| !name.is_empty()).or_else(account);
         let file = self.from.as_deref().and_then(Path::file_name).filter(|name| *name != "-");
         let name = self.name.or_else(|| Some(file?.to_string_lossy().into_owned()));
-        let dir = self
-            .dir
-            .map_or_else(std::env::current_dir, std::path::absolute)
-            .context("cannot tell which folder this is, and tasks run in it")?;
+        let dir = self.dir.map_or_else(std::env::current_dir, std::path::absolute).context(
+            "cannot find the current folder, in which the tasks would run; give an absolute path with --dir",
+        )?;
         Ok(Job {
             command: match self.shell && self.from.is_none() {
                 true => by_shell(Word(self.command.join(OsStr::new(" ")))),
                 false => self.command.into_iter().map(Word).collect(),
             },
-            lines: self.from.as_deref().map(lines).transpose()?.unwrap_or_default(),
+            lines: self.from.as_deref().map(read_commands).transpose()?.unwrap_or_default(),
             count: self.count,
             name: name.map(Into::into),
             user: user.or_else(login).map(Into::into),
@@ -150,7 +160,7 @@ impl Arguments {
         })
     }
 
-    /// A later variable takes the place of an earlier one of the same name.
+    /// The environment variables to pass to the tasks. If a name occurs twice, the later value is the one to use.
     fn environment(&self) -> anyhow::Result<Vec<(OsString, OsString)>> {
         let is_among = |names: &[&str], name: &OsStr| names.iter().any(|known| name == *known);
         let mut variables: Vec<_> = std::env::vars_os().collect();
@@ -159,12 +169,9 @@ impl Arguments {
             variables.push(match variable.split_once('=') {
                 Some((name, value)) => (name.into(), value.into()),
                 None => {
-                    let value = std::env::var_os(variable);
-                    (
-                        variable.into(),
-                        value
-                            .with_context(|| format!("--env {variable}: it is not set; set it, or give NAME=VALUE"))?,
-                    )
+                    let value = std::env::var_os(variable)
+                        .with_context(|| format!("--env {variable}: it is not set; set it, or give NAME=VALUE"))?;
+                    (variable.into(), value)
                 }
             });
         }
@@ -173,30 +180,31 @@ impl Arguments {
     }
 }
 
-/// It can be read only by setting it.
+/// This process's umask. The only way to read a umask is to set it, so it is set and then restored.
 fn own_umask() -> u16 {
     let own = umask(Mode::RWXG | Mode::RWXO);
     umask(own);
     (own.as_raw_mode() & 0o777) as u16
 }
 
-/// Blank lines and comments make no task.
-fn lines(path: &Path) -> anyhow::Result<Vec<Word>> {
+/// Reads one command from each line of a `--from` file. Blank lines and comments are skipped.
+fn read_commands(path: &Path) -> anyhow::Result<Vec<Word>> {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
     let mut text = Vec::new();
-    let limit = BODY_MIB << 20;
+    let limit = MAX_BODY_MIB << 20;
     let mut read = || {
         let file: Box<dyn Read> = if is_stdin { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         encoding_rs_io::DecodeReaderBytes::new(file).take(limit as u64 + 1).read_to_end(&mut text)
     };
     read().with_context(|| format!("cannot read {name}"))?;
-    ensure!(text.len() <= limit, "{name} is larger than the limit of {BODY_MIB} MiB; split it");
+    ensure!(text.len() <= limit, "{name} is larger than the limit of {MAX_BODY_MIB} MiB; split it");
     let mut commands = Vec::new();
     for (line, number) in text.split(|byte| *byte == b'\n').zip(1..) {
         let length = line.iter().rposition(|byte| *byte != b'\r').map_or(0, |last| last + 1);
         let line = line[..length].trim_ascii_start();
-        // Editors disagree on whether that ends a line, so what follows it may be a command that nobody has seen.
+        // Editors disagree on whether a lone carriage return ends a line, so what follows one may be a command that the
+        // user has not seen.
         ensure!(
             !line.contains(&b'\r'),
             "{name}, line {number}: it holds a carriage return with no line feed after it; \

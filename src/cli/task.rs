@@ -1,32 +1,36 @@
-//! `schedtop task`.
+//! `schedtop task`: kills and preempts tasks.
 
 use std::io::Write;
 
-use super::act::{self, Flags};
+use super::act::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use crate::model::action::{Action, Ending};
 
+/// The subcommands of `schedtop task`.
 #[derive(clap::Subcommand)]
-pub enum Command {
-    /// End tasks for good (on YARN, with SIGKILL)
-    Kill(Tasks),
-    /// Take their places back, for them to run again later (on YARN, with SIGTERM where a preemption cannot be aimed)
-    Preempt(Tasks),
+pub enum TaskCommand {
+    /// Kill tasks. In YARN, this sends SIGKILL to the containers
+    Kill(TaskArgs),
+    /// Preempt tasks, so that they can run again later. If YARN cannot be made to preempt exactly these containers,
+    /// they get SIGTERM instead
+    Preempt(TaskArgs),
 }
 
+/// The arguments that every subcommand of `schedtop task` takes.
 #[derive(clap::Args)]
-pub struct Tasks {
+pub struct TaskArgs {
+    /// The ids of the tasks (container ids, in YARN)
     #[arg(required = true, value_name = "TASK")]
     ids: Vec<String>,
     #[command(flatten)]
-    flags: Flags,
+    confirmation: ConfirmationArgs,
 }
 
-pub async fn run(invocation: &Invocation, command: Command, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (Tasks { ids, flags }, ending) = match command {
-        Command::Kill(tasks) => (tasks, Ending::Kill),
-        Command::Preempt(tasks) => (tasks, Ending::Preempt),
+pub async fn run(invocation: &Invocation, command: TaskCommand, out: &mut dyn Write) -> anyhow::Result<()> {
+    let (TaskArgs { ids, confirmation }, ending) = match command {
+        TaskCommand::Kill(tasks) => (tasks, Ending::Kill),
+        TaskCommand::Preempt(tasks) => (tasks, Ending::Preempt),
     };
     let action = Action::Task { tasks: ids.into_iter().map(Into::into).collect(), ending };
-    act::run(&invocation.session()?, action, &flags, out).await.map(drop)
+    act::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
 }

@@ -1,4 +1,4 @@
-//! `schedtop wait`.
+//! `schedtop wait`: waits for applications to end, and fails unless all of them succeeded.
 
 use std::io::Write;
 use std::time::{Duration, Instant};
@@ -7,8 +7,8 @@ use anyhow::{Context, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::StatusCode;
 
-use super::invocation::{Invocation, require};
-use super::patience::Patience;
+use super::invocation::{Invocation, require_fresh};
+use super::patience::RetryWindow;
 use super::warn;
 use crate::diagnose::explain;
 use crate::local::status::{AppStatus, Page, Stage, TaskStatus};
@@ -21,40 +21,45 @@ use crate::net::protocol::AppQuery;
 use crate::session::Session;
 use crate::source::planning::lookup::find_app;
 
-const REFRESH: Duration = Duration::from_millis(500);
-/// How many apps are looked at in each refresh.
-const FOLLOWED: usize = 20;
-/// Between lines of progress, where there is no terminal for a bar.
-const REPORTS: Duration = Duration::from_secs(5);
-const FAILURES_NAMED: u32 = 10;
+/// How long the server may hold a request for an app's status while the app is still running.
+const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
+/// How many live apps are read in each refresh.
+const MAX_APPS_PER_REFRESH: usize = 20;
+/// The time between lines of progress, when there is no terminal for a progress bar.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
+/// How many failed tasks are listed for each app.
+const MAX_FAILURES_LISTED: u32 = 10;
 
+/// The arguments of `schedtop wait`.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct WaitArgs {
+    /// The ids of the applications to wait for
     #[arg(required = true, value_name = "APP")]
     apps: Vec<String>,
 }
 
-pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub async fn run(invocation: &Invocation, arguments: &WaitArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut ids: Vec<_> = arguments.apps.iter().map(|id| AppId::from(id.trim())).collect();
     ids.sort();
     ids.dedup();
     let server = invocation.target()?.server().await?;
     let statuses = match &server {
-        Some(client) => Some(look_up(client, &ids).await),
+        Some(client) => Some(read_statuses(client, &ids).await),
         None => None,
     };
+    // Only a server that runs commands reports on each task. One that plays a simulation answers 501.
     let states = match server.zip(statuses) {
         None | Some((_, Err(ClientError::Refused(StatusCode::NOT_IMPLEMENTED, _)))) => {
-            by_state(&invocation.session()?, &ids, out).await?
+            wait_for_final_states(&invocation.session()?, &ids, out).await?
         }
-        Some((client, apps)) => by_task(&client, apps?, out).await?,
+        Some((client, apps)) => wait_for_tasks(&client, apps?, out).await?,
     };
     let unsuccessful = states.iter().filter(|state| **state != AppState::Finished).count();
     ensure!(unsuccessful == 0, "{unsuccessful} of {} did not succeed", counted(ids.len(), "app"));
     Ok(())
 }
 
-async fn look_up(client: &Client, ids: &[AppId]) -> Result<Vec<AppStatus>, ClientError> {
+async fn read_statuses(client: &Client, ids: &[AppId]) -> Result<Vec<AppStatus>, ClientError> {
     let mut apps = Vec::new();
     for id in ids {
         apps.push(client.get(&["apps", id.raw()], &AppQuery::default()).await?);
@@ -62,36 +67,44 @@ async fn look_up(client: &Client, ids: &[AppId]) -> Result<Vec<AppStatus>, Clien
     Ok(apps)
 }
 
-async fn by_task(client: &Client, mut apps: Vec<AppStatus>, out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
+/// Waits for `apps` on a schedtop server, showing the progress of their tasks. Returns the state that each app ended
+/// in.
+async fn wait_for_tasks(
+    client: &Client,
+    mut apps: Vec<AppStatus>,
+    out: &mut dyn Write,
+) -> anyhow::Result<Vec<AppState>> {
     let bar = ProgressBar::new(apps.iter().map(|app| app.tasks).sum());
     bar.set_style(ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len}  {msg}  {elapsed}")?);
     let mut reported = None::<(Instant, String)>;
-    let mut patience = Patience::default();
+    let mut retry = RetryWindow::default();
     while apps.iter().any(|app| app.state.is_live()) {
         let halted = apps.iter().filter(|app| app.state.is_live()).find_map(|app| app.halted.as_ref());
-        let mut news =
-            tally(&apps) + &halted.map(|why| format!("; no task is started for now: {why}")).unwrap_or_default();
+        let mut progress = count_by_state(&apps)
+            + &halted.map(|why| format!("; no task is started for now: {why}")).unwrap_or_default();
         bar.set_position(apps.iter().map(|app| app.succeeded + app.failed + app.killed).sum());
-        bar.set_message(news.clone());
-        if bar.is_hidden() && reported.as_ref().is_none_or(|(at, last)| at.elapsed() >= REPORTS && *last != news) {
-            warn(&news);
-            reported = Some((Instant::now(), std::mem::take(&mut news)));
+        bar.set_message(progress.clone());
+        if bar.is_hidden()
+            && reported.as_ref().is_none_or(|(at, last)| at.elapsed() >= PROGRESS_INTERVAL && *last != progress)
+        {
+            warn(&progress);
+            reported = Some((Instant::now(), std::mem::take(&mut progress)));
         }
         match refresh(client, &mut apps).await {
-            Ok(()) => patience.heard(),
-            Err(error) => patience.bear(error).await?,
+            Ok(()) => retry.reset(),
+            Err(error) => retry.wait_to_retry(error).await?,
         }
     }
     bar.finish_and_clear();
     for app in &apps {
-        // A reader that has gone must not turn a failure into success.
-        let _ = writeln!(out, "{} {}: {}", app.id, app.state.word(), tally(std::slice::from_ref(app)));
+        // Write errors are ignored. A closed pipe exits with 0, which would turn a failed app into a success.
+        let _ = writeln!(out, "{} {}: {}", app.id, app.state.word(), count_by_state(std::slice::from_ref(app)));
         if app.cut_logs > 0 {
             let tasks = counted(app.cut_logs, "task");
             let _ = writeln!(out, "  the output of {tasks} is incomplete; `schedtop logs {}` says why", app.id);
         }
         if app.failed > 0 {
-            let page = Page { state: Some(Stage::Failed), limit: FAILURES_NAMED, ..Page::default() };
+            let page = Page { state: Some(Stage::Failed), limit: MAX_FAILURES_LISTED, ..Page::default() };
             for task in client.get::<Vec<TaskStatus>>(&["apps", app.id.raw(), "tasks"], &page).await? {
                 let _ = writeln!(out, "  {} (index {}): {}", task.id, task.index, task.note.unwrap_or_default());
             }
@@ -101,17 +114,18 @@ async fn by_task(client: &Client, mut apps: Vec<AppStatus>, out: &mut dyn Write)
     Ok(apps.into_iter().map(|app| app.state).collect())
 }
 
-/// Returns as soon as the first live app ends.
+/// Updates the live apps in `apps`. The server holds the first request for up to [`REFRESH_INTERVAL`], but answers as
+/// soon as that app ends.
 async fn refresh(client: &Client, apps: &mut [AppStatus]) -> Result<(), ClientError> {
-    let mut query = AppQuery { wait: Some(REFRESH.min(client.timeout / 2)) };
-    for app in apps.iter_mut().filter(|app| app.state.is_live()).take(FOLLOWED) {
+    let mut query = AppQuery { wait: Some(REFRESH_INTERVAL.min(client.timeout / 2)) };
+    for app in apps.iter_mut().filter(|app| app.state.is_live()).take(MAX_APPS_PER_REFRESH) {
         *app = client.get(&["apps", app.id.raw()], &std::mem::take(&mut query)).await?;
     }
     Ok(())
 }
 
-/// Such as `12 succeeded, 1 failed, 2 running, 85 pending`.
-fn tally(apps: &[AppStatus]) -> String {
+/// Counts the tasks of `apps` in each state, such as `12 succeeded, 1 failed, 2 running, 85 pending`.
+fn count_by_state(apps: &[AppStatus]) -> String {
     let sum = |figure: fn(&AppStatus) -> u64| apps.iter().map(figure).sum::<u64>();
     let figures = [
         (sum(|app| app.succeeded), "succeeded"),
@@ -120,16 +134,20 @@ fn tally(apps: &[AppStatus]) -> String {
         (sum(|app| app.running), "running"),
         (sum(|app| app.pending), "pending"),
     ];
-    let named = figures.into_iter().filter(|(tasks, _)| *tasks > 0);
-    named.map(|(tasks, word)| format!("{} {word}", count(tasks as i64))).collect::<Vec<_>>().join(", ")
+    let nonzero = figures.into_iter().filter(|(tasks, _)| *tasks > 0);
+    nonzero.map(|(tasks, word)| format!("{} {word}", count(tasks as i64))).collect::<Vec<_>>().join(", ")
 }
 
-/// For a source that tells only how each app as a whole ended.
-async fn by_state(session: &Session, names: &[AppId], out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
+/// Waits for apps on a source that reports only how each app as a whole ended. Returns the states that they ended in.
+async fn wait_for_final_states(
+    session: &Session,
+    names: &[AppId],
+    out: &mut dyn Write,
+) -> anyhow::Result<Vec<AppState>> {
     let mut subscription = session.subscribe([Interest::Apps].into());
     let mut snapshot = Snapshot::default();
-    subscription.settle(&mut snapshot).await;
-    require(&snapshot, &[Interest::Apps])?;
+    subscription.wait_until_loaded(&mut snapshot).await;
+    require_fresh(&snapshot, &[Interest::Apps])?;
     let listed: Vec<&App> = snapshot.apps.iter().map(AsRef::as_ref).collect();
     let resolve = |name: &AppId| match app_id_in(name.raw()) {
         Some(id) => Ok(id),
@@ -137,17 +155,18 @@ async fn by_state(session: &Session, names: &[AppId], out: &mut dyn Write) -> an
     };
     let mut live = names.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
     let mut states = Vec::new();
-    let mut patience = Patience::default();
+    let mut retry = RetryWindow::default();
     loop {
-        // The list has only the apps that ended lately, and may hide those of others.
+        // The list omits apps that ended long ago, and may hide other users' apps, so each unlisted app is read on its
+        // own.
         let unlisted = live.iter().filter(|id| snapshot.apps.get(id).is_none());
         let wanted: Vec<_> = unlisted.cloned().map(Interest::Evidence).chain([Interest::Apps]).collect();
-        subscription.want(wanted.iter().cloned().collect());
-        subscription.settle(&mut snapshot).await;
-        match require(&snapshot, &wanted) {
-            Err(why) => patience.failed(&why)?,
+        subscription.set_interests(wanted.iter().cloned().collect());
+        subscription.wait_until_loaded(&mut snapshot).await;
+        match require_fresh(&snapshot, &wanted) {
+            Err(why) => retry.note_failure(&why)?,
             Ok(()) => {
-                patience.heard();
+                retry.reset();
                 for id in std::mem::take(&mut live) {
                     let app = explain::find(&snapshot, &id);
                     let app = app.with_context(|| format!("{id}: no such app; `schedtop get apps` lists them"))?;

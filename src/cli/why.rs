@@ -1,4 +1,4 @@
-//! `schedtop why`.
+//! `schedtop why`: explains why applications are waiting.
 
 use std::io::Write;
 use std::time::Duration;
@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::anyhow;
 use serde_json::{Value as Json, json};
 
-use super::invocation::{Invocation, print, require, require_whole};
-use super::past::{Past, Sight};
+use super::invocation::{Invocation, print_paragraphs, require_complete, require_fresh};
+use super::past::{ClusterView, RecordingArgs};
 use crate::diagnose::{explain, why};
 use crate::listing::export::{Format, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
@@ -19,51 +19,58 @@ use crate::model::time::{Since, Time};
 use crate::session::Subscription;
 use crate::source::planning::lookup::find_app;
 
-type Row = serde_json::Map<String, Json>;
+/// One row of the JSON or CSV output, with the keys in [`FIELDS`].
+type WhyRow = serde_json::Map<String, Json>;
 
 const FIELDS: [&str; 7] = ["app", "cause", "detail", "fix", "queue", "tasks", "waited_s"];
-/// A closer look costs the cluster a few requests for each app.
-const MOST_LOOKED_AT: usize = 10;
-/// The scheduler records its reasons only once it has been asked for them.
-const SECOND_LOOK: Duration = Duration::from_millis(3_500);
+/// How many waiting apps are read in detail. Each one costs the cluster a few requests.
+const MAX_APPS_IN_DETAIL: usize = 10;
+/// How long to keep watching if a cause is still unknown. The scheduler starts to record its reasons only once it has
+/// been asked for them.
+const WAIT_FOR_REASONS: Duration = Duration::from_millis(3_500);
 
+/// The arguments of `schedtop why`.
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// Its id, a `job_` id, the number at the end of either, its name, or the address of its page [default: all that wait]
+pub struct WhyArgs {
+    /// The application to explain. Give its id, its `job_` id, the number at the end of either id, its name, or the
+    /// address of its web page [default: every waiting application]
     app: Option<String>,
+    /// How to print the explanation
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
     output: Format,
     #[command(flatten)]
-    past: Past,
+    recording: RecordingArgs,
 }
 
-pub async fn run(invocation: &Invocation, arguments: &Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
+pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let name = arguments.app.as_deref();
-    let Sight { snapshot, wall, .. } = arguments.past.view(&[Interest::Waits], look(invocation, name)).await?;
-    let app = name.map(|name| named(&snapshot, name)).transpose()?;
+    let ClusterView { snapshot, wall, .. } =
+        arguments.recording.view(&[Interest::Waits], read_cluster(invocation, name)).await?;
+    let app = name.map(|name| app_named(&snapshot, name)).transpose()?;
     let clock = snapshot.clock(wall);
-    let waits = asked(&snapshot, app).map(|wait| wait_row(&snapshot, wait, clock.now));
+    let waits = waits_of(&snapshot, app).map(|wait| wait_row(&snapshot, wait, clock.now));
     let rows = waits.chain(app.filter(|app| !app.state.is_live()).map(ended_row));
     match (arguments.output, app) {
         (Format::Json, _) => write_json(&rows.collect::<Vec<_>>(), out),
         (Format::Csv, _) => write_csv(FIELDS, rows, out),
-        (_, Some(app)) => print(&explain::of_app(&snapshot, &app.id, &clock), out),
-        (_, None) => print(&explain::of_scope(&snapshot, &AppScope::All, &clock), out),
+        (_, Some(app)) => print_paragraphs(&explain::of_app(&snapshot, &app.id, &clock), out),
+        (_, None) => print_paragraphs(&explain::of_scope(&snapshot, &AppScope::All, &clock), out),
     }?;
-    require_whole(explain::gap(&snapshot, app, clock.now))
+    require_complete(explain::gap(&snapshot, app, clock.now))
 }
 
-fn named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
+/// Finds the app that `name` means, among the listed apps and those that were read one by one.
+fn app_named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
     let listed = snapshot.apps.iter().map(AsRef::as_ref);
     let remembered = snapshot.evidence.values().filter_map(|reading| reading.get()?.app.as_deref());
     let apps: Vec<&App> = listed.chain(remembered.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
     let found = find_app(name, &apps);
-    require_whole(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
+    require_complete(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
     let id = &found?.id;
-    explain::find(snapshot, id).ok_or_else(|| anyhow!("{id} has gone"))
+    explain::find(snapshot, id).ok_or_else(|| anyhow!("the cluster no longer lists {id}"))
 }
 
-/// The id that `name` would stand for, if that were an app that is no longer listed.
+/// The id that `name` stands for, assuming that it means an app that is no longer listed.
 fn unlisted_id(snapshot: &Snapshot, name: &str) -> Option<AppId> {
     let name = name.trim();
     let by_number = || {
@@ -73,50 +80,54 @@ fn unlisted_id(snapshot: &Snapshot, name: &str) -> Option<AppId> {
     app_id_in(name).or_else(|| app_id_in(&format!("application_{name}"))).or_else(by_number)
 }
 
-fn asked<'a>(snapshot: &'a Snapshot, app: Option<&'a App>) -> impl Iterator<Item = &'a Wait> {
+/// The waits of `app`, or all waits if no app was named.
+fn waits_of<'a>(snapshot: &'a Snapshot, app: Option<&'a App>) -> impl Iterator<Item = &'a Wait> {
     snapshot.waits.iter().map(AsRef::as_ref).filter(move |wait| app.is_none_or(|app| wait.app == app.id))
 }
 
-/// Reads the cluster, and then looks closer at what is asked about.
-async fn look(invocation: &Invocation, name: Option<&str>) -> anyhow::Result<Snapshot> {
-    // On an old release, only the totals show that something waits.
+/// Reads the cluster, and then reads more detail about the app called `name` or, without a name, about the waiting apps
+/// that most need it.
+async fn read_cluster(invocation: &Invocation, name: Option<&str>) -> anyhow::Result<Snapshot> {
+    // On an old Hadoop release, only the totals show that something is waiting.
     let interests = Interest::BEHIND_WAITS.into_iter().chain([Interest::Waits, Interest::Totals]);
     let mut subscription = invocation.session()?.subscribe(interests.collect());
     let mut snapshot = Snapshot::default();
-    subscription.settle(&mut snapshot).await;
-    require(&snapshot, &Interest::BEHIND_WAITS)?;
-    let app = match name.map(|name| (name, named(&snapshot, name).cloned())) {
+    subscription.wait_until_loaded(&mut snapshot).await;
+    require_fresh(&snapshot, &Interest::BEHIND_WAITS)?;
+    let app = match name.map(|name| (name, app_named(&snapshot, name).cloned())) {
         None => None,
         Some((_, Ok(app))) => Some(app),
         Some((name, Err(unlisted))) => {
             let evidence = [Interest::Evidence(unlisted_id(&snapshot, name).ok_or(unlisted)?)];
             read_more(&mut subscription, &mut snapshot, evidence.clone().into()).await;
-            require(&snapshot, &evidence)?;
+            require_fresh(&snapshot, &evidence)?;
             return Ok(snapshot);
         }
     };
-    let mut waits: Vec<_> = asked(&snapshot, app.as_ref()).collect();
+    let mut waits: Vec<_> = waits_of(&snapshot, app.as_ref()).collect();
     waits.sort_by_key(|wait| (!why::needs_evidence(wait), wait.since.map(Since::time)));
-    let apps = waits.iter().take(MOST_LOOKED_AT).filter_map(|wait| snapshot.apps.get(&wait.app));
-    let closer = why::closer_look(&snapshot, apps.map(AsRef::as_ref));
-    if !closer.is_empty() {
-        read_more(&mut subscription, &mut snapshot, closer).await;
-        if asked(&snapshot, app.as_ref()).any(|wait| wait.explanation.cause == Cause::Unknown) {
-            subscription.watch_for(SECOND_LOOK, &mut snapshot).await;
+    let apps = waits.iter().take(MAX_APPS_IN_DETAIL).filter_map(|wait| snapshot.apps.get(&wait.app));
+    let details = why::closer_look(&snapshot, apps.map(AsRef::as_ref));
+    if !details.is_empty() {
+        read_more(&mut subscription, &mut snapshot, details).await;
+        if waits_of(&snapshot, app.as_ref()).any(|wait| wait.explanation.cause == Cause::Unknown) {
+            subscription.watch_for(WAIT_FOR_REASONS, &mut snapshot).await;
         }
-        require(&snapshot, &Interest::BEHIND_WAITS)?;
-        // A source's own verdicts do not follow each list of tasks as it arrives.
+        require_fresh(&snapshot, &Interest::BEHIND_WAITS)?;
+        // A source that diagnoses waits itself does not update them as each list of tasks arrives, so diagnose them
+        // again here.
         snapshot.apply(Delta::Waits(snapshot.waits.diff(why::waits(&snapshot), snapshot.waits.status.clone())));
     }
     Ok(snapshot)
 }
 
+/// Adds `more` to the subscription, and waits for the data.
 async fn read_more(subscription: &mut Subscription, snapshot: &mut Snapshot, more: Interests) {
     subscription.interests.send_modify(|interests| interests.extend(more));
-    subscription.settle(snapshot).await;
+    subscription.wait_until_loaded(snapshot).await;
 }
 
-fn wait_row(snapshot: &Snapshot, wait: &Wait, now: Time) -> Row {
+fn wait_row(snapshot: &Snapshot, wait: &Wait, now: Time) -> WhyRow {
     let why = &wait.explanation;
     let waited = if let Some(Since::Exactly(time)) = wait.since { Some(now.since(time).as_secs()) } else { None };
     let queue = snapshot.apps.get(&wait.app).map(|app| &app.queue);
@@ -131,12 +142,12 @@ fn wait_row(snapshot: &Snapshot, wait: &Wait, now: Time) -> Row {
     ])
 }
 
-/// Its cause is the state that it ended in.
-fn ended_row(app: &App) -> Row {
+/// The row for an app that has ended. Its `cause` is the state that the app ended in.
+fn ended_row(app: &App) -> WhyRow {
     let reason = app.diagnostics.clone().unwrap_or_else(|| explain::NO_REASON.into());
     row([json!(app.id), json!(app.state.word()), json!(reason), Json::Null, json!(app.queue), json!(0), Json::Null])
 }
 
-fn row(values: [Json; FIELDS.len()]) -> Row {
+fn row(values: [Json; FIELDS.len()]) -> WhyRow {
     FIELDS.map(str::to_owned).into_iter().zip(values).collect()
 }

@@ -1,4 +1,4 @@
-//! Requests to a schedtop server.
+//! The client of a schedtop server's HTTP API.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -10,34 +10,38 @@ use url::Url;
 
 use super::connection::{Connection, SetupError, http_client};
 use super::error::TransportError;
-use super::protocol::{API_HEADER, BODY_MIB, Complaint, TIME_HEADER};
+use super::protocol::{API_HEADER, ErrorBody, MAX_BODY_MIB, TIME_HEADER};
 use super::request_log::RequestLog;
 use super::secret::Secret;
-use super::state_dir::{Folder, Tenant, TokenKind, read_token};
+use super::state_dir::{ServerState, StateDir, TokenKind, read_token};
 use crate::clock::wall_clock;
 use crate::formats::item_budget::ItemBudget;
 use crate::model::action::Refusal;
 use crate::model::table::Status;
 use crate::model::text::Text;
 
-/// The most that a reply, or a line of the stream, may hold.
-pub const REPLY_MIB: usize = 128;
+/// The size limit for a reply, or for one line of the stream.
+pub const MAX_REPLY_MIB: usize = 128;
 
-/// Where a server is, and what gets us in.
+/// Where a schedtop server is, and the token to present to it.
 #[derive(Clone, Debug)]
-pub enum Door {
+pub enum Endpoint {
+    /// A server at a fixed URL.
     Address(Url, Secret),
-    /// Its address is read each time, since a restart may change it; its token too, unless one is given.
-    Folder(Folder, Option<Secret>),
+    /// A server on this machine. Its address is read from the state folder for each request, because a restart may
+    /// change it. The token is read from there too, unless one is given.
+    StateDir(StateDir, Option<Secret>),
 }
 
+/// Sends requests to one schedtop server. Every path is given as its segments below `/v1`.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
-    pub door: Door,
+    pub endpoint: Endpoint,
     pub timeout: Duration,
 }
 
+/// Why a request to a schedtop server failed.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ClientError {
     #[error("no schedtop server is running on {0}; start one with `schedtop serve` or `schedtop local`")]
@@ -49,17 +53,21 @@ pub enum ClientError {
     Gateway { server: Text, status: StatusCode },
     #[error("the server broke off its reply; it may be restarting")]
     BrokenOff,
+    /// The server answered with an error, and this is its own message.
     #[error("{1}")]
     Refused(StatusCode, Text),
     #[error("{0} is not a schedtop server")]
-    Stranger(Text),
-    #[error("cannot understand the server's reply ({0}); it may be of another version of schedtop")]
+    NotSchedtop(Text),
+    /// The reply is too large, or is not the JSON that was expected.
+    #[error("cannot understand the server's reply ({0}); it may run another version of schedtop")]
     Garbled(Text),
+    /// The request could not be made or completed, for the reason given.
     #[error("{0}")]
     Impossible(Text),
 }
 
 impl ClientError {
+    /// The status of a table that could not be read because of this error.
     pub fn status(&self) -> Status {
         let why = self.to_string().into();
         match self {
@@ -68,14 +76,14 @@ impl ClientError {
         }
     }
 
-    /// The server may have acted on the request all the same.
+    /// Whether the server may have acted on the request despite the error.
     pub fn leaves_doubt(&self) -> bool {
         matches!(self, Self::BrokenOff | Self::Gateway { .. })
             || matches!(self, Self::Transport(error) if error.leaves_doubt())
     }
 
-    /// A server that is restarting fails like this.
-    pub fn may_pass(&self) -> bool {
+    /// Whether a retry may succeed. These are the errors that a server causes while it restarts.
+    pub fn is_transient(&self) -> bool {
         matches!(
             self,
             Self::NotRunning(_)
@@ -86,6 +94,7 @@ impl ClientError {
         )
     }
 
+    /// Whether the server has removed what was asked for, such as an old log.
     pub fn is_gone(&self) -> bool {
         matches!(self, Self::Refused(StatusCode::GONE, _))
     }
@@ -111,89 +120,95 @@ impl From<ClientError> for Refusal {
 }
 
 impl Client {
-    pub fn new(door: Door, connection: &Connection) -> Result<Self, SetupError> {
-        let builder = match &door {
-            Door::Address(url, _) => http_client(connection, &[url])?,
+    pub fn new(endpoint: Endpoint, connection: &Connection) -> Result<Self, SetupError> {
+        let builder = match &endpoint {
+            Endpoint::Address(url, _) => http_client(connection, &[url])?,
             // A server on this machine speaks plain HTTP.
-            Door::Folder(..) => http_client(connection, &[])?,
+            Endpoint::StateDir(..) => http_client(connection, &[])?,
         };
-        // A proxy that only the environment names has no business with a token for this machine.
-        let is_direct = match &door {
-            Door::Folder(..) => true,
-            Door::Address(url, _) => {
+        // A token for a server on this machine must not go through a proxy, unless the user named that proxy in a flag
+        // or the context.
+        let is_direct = match &endpoint {
+            Endpoint::StateDir(..) => true,
+            Endpoint::Address(url, _) => {
                 connection.proxy.is_none() && matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
             }
         };
         let builder = if is_direct { builder.no_proxy() } else { builder };
-        Ok(Self { http: builder.build().map_err(SetupError::Tls)?, door, timeout: connection.timeout })
+        Ok(Self { http: builder.build().map_err(SetupError::Tls)?, endpoint, timeout: connection.timeout })
     }
 
-    async fn way_in(&self) -> Result<(Url, Secret), ClientError> {
-        let (folder, token) = match &self.door {
-            Door::Address(url, token) => return Ok((url.clone(), token.clone())),
-            Door::Folder(folder, token) => (folder, token),
+    /// The server's current URL, and the token to present. Waits for a server that is still starting.
+    async fn credentials(&self) -> Result<(Url, Secret), ClientError> {
+        let (state_dir, token) = match &self.endpoint {
+            Endpoint::Address(url, token) => return Ok((url.clone(), token.clone())),
+            Endpoint::StateDir(state_dir, token) => (state_dir, token),
         };
-        folder.trust().map_err(|error| ClientError::Impossible(error.to_string().into()))?;
+        state_dir.trust().map_err(|error| ClientError::Impossible(error.to_string().into()))?;
         let began = Instant::now();
         let url = loop {
-            match folder.tenant() {
-                Tenant::Listening(url) => break url,
-                Tenant::Starting if began.elapsed() < self.timeout => {
+            match state_dir.server_state() {
+                ServerState::Listening(url) => break url,
+                ServerState::Starting if began.elapsed() < self.timeout => {
                     tokio::time::sleep(Duration::from_millis(20)).await
                 }
-                Tenant::Starting | Tenant::Nobody => return Err(ClientError::NotRunning(folder.0.clone())),
+                ServerState::Starting | ServerState::NotRunning => {
+                    return Err(ClientError::NotRunning(state_dir.0.clone()));
+                }
             }
         };
-        let token = token.clone().map_or_else(|| read_token(&folder.token_file(TokenKind::Full)), Ok);
+        let token = token.clone().map_or_else(|| read_token(&state_dir.token_file(TokenKind::Full)), Ok);
         Ok((url, token.map_err(|error| ClientError::Impossible(error.to_string().into()))?))
     }
 
-    /// Whether a schedtop server answers there. It is asked without the token, which is for no one else.
+    /// Whether a schedtop server answers at the endpoint. The request carries no token, because the token must not
+    /// reach any other kind of server.
     pub async fn is_schedtop(&self) -> Result<bool, ClientError> {
-        let url = below(self.way_in().await?.0, &[])?;
-        let mut record = RequestLog::begin(Method::GET, &url);
+        let url = api_url(self.credentials().await?.0, &[])?;
+        let mut log = RequestLog::begin(Method::GET, &url);
         let result = self.http.get(url).timeout(self.timeout).send().await.map_err(ClientError::from);
-        record.status = result.as_ref().ok().map(Response::status);
-        record.finish(&result);
+        log.status = result.as_ref().ok().map(Response::status);
+        log.finish(&result);
         Ok(result?.headers().contains_key(API_HEADER))
     }
 
     async fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder, ClientError> {
-        let (url, Secret(token)) = self.way_in().await?;
+        let (url, Secret(token)) = self.credentials().await?;
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(ClientError::Impossible("the token holds a space or a character that none has".into()));
+            return Err(ClientError::Impossible("the token contains a space or another invalid character".into()));
         }
-        Ok(self.http.request(method, below(url, path)?).bearer_auth(token))
+        Ok(self.http.request(method, api_url(url, path)?).bearer_auth(token))
     }
 
-    /// A good reply, with its body still to come. That has no deadline: a followed task may be silent for long.
+    /// Sends a GET request, and returns a successful response without reading its body. The body has no deadline,
+    /// because a followed task may print nothing for a long time.
     pub async fn open(&self, path: &[&str], query: &(impl Serialize + Sync)) -> Result<Response, ClientError> {
         let request = self.request(Method::GET, path).await?.query(query).build()?;
         let server = request.url().authority().into();
-        let mut record = RequestLog::begin(Method::GET, request.url());
-        let result = tokio::time::timeout(self.timeout, self.send(request, &mut record)).await;
-        let result = result.unwrap_or(Err(ClientError::Transport(TransportError::Silent { server })));
-        record.finish(&result);
+        let mut log = RequestLog::begin(Method::GET, request.url());
+        let result = tokio::time::timeout(self.timeout, self.send(request, &mut log)).await;
+        let result = result.unwrap_or(Err(ClientError::Transport(TransportError::TimedOut { server })));
+        log.finish(&result);
         result
     }
 
-    async fn send(&self, request: Request, record: &mut RequestLog) -> Result<Response, ClientError> {
+    async fn send(&self, request: Request, log: &mut RequestLog) -> Result<Response, ClientError> {
         let response = self.http.execute(request).await?;
-        record.status = Some(response.status());
-        accept(response).await
+        log.status = Some(response.status());
+        check_response(response).await
     }
 
     /// Sends `request`, and reads the whole reply as JSON.
     async fn call<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T, ClientError> {
         let request = request.timeout(self.timeout).build()?;
-        let mut record = RequestLog::begin(request.method().clone(), request.url());
+        let mut log = RequestLog::begin(request.method().clone(), request.url());
         let exchange = async {
-            let body = read_body(self.send(request, &mut record).await?).await?;
-            record.bytes = Some(body.len());
+            let body = read_body(self.send(request, &mut log).await?).await?;
+            log.bytes = Some(body.len());
             Ok(parse(&body)?)
         };
         let result = exchange.await;
-        record.finish(&result);
+        log.finish(&result);
         result
     }
 
@@ -213,6 +228,7 @@ impl Client {
         self.post_with(path, &(), body).await
     }
 
+    /// Like [`Self::post`], with query parameters.
     pub async fn post_with<T: DeserializeOwned>(
         &self,
         path: &[&str],
@@ -220,16 +236,19 @@ impl Client {
         body: &(impl Serialize + Sync),
     ) -> Result<T, ClientError> {
         let body = serde_json::to_vec(body)?;
-        if body.len() > BODY_MIB << 20 {
-            return Err(ClientError::Impossible(format!("a request holds at most {BODY_MIB} MiB; split it").into()));
+        if body.len() > MAX_BODY_MIB << 20 {
+            return Err(ClientError::Impossible(
+                format!("a request holds at most {MAX_BODY_MIB} MiB; split it").into(),
+            ));
         }
         self.call(self.request(Method::POST, path).await?.query(query).body(body)).await
     }
 }
 
-fn below(mut root: Url, path: &[&str]) -> Result<Url, ClientError> {
-    if let Some(odd) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
-        return Err(ClientError::Impossible(format!("`{odd}` names nothing").into()));
+/// The URL of `path` below the API's `/v1`. Refuses a segment that would lead to a different path, such as `..`.
+fn api_url(mut root: Url, path: &[&str]) -> Result<Url, ClientError> {
+    if let Some(invalid) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
+        return Err(ClientError::Impossible(format!("`{invalid}` names nothing").into()));
     }
     if let Ok(mut segments) = root.path_segments_mut() {
         segments.pop_if_empty().push("v1").extend(path);
@@ -237,14 +256,15 @@ fn below(mut root: Url, path: &[&str]) -> Result<Url, ClientError> {
     Ok(root)
 }
 
-async fn accept(response: Response) -> Result<Response, ClientError> {
+/// Returns `response` if it is a success from a schedtop server, and otherwise the matching error.
+async fn check_response(response: Response) -> Result<Response, ClientError> {
     let status = response.status();
     let server = Text::from(response.url().authority());
     match response.headers().contains_key(API_HEADER) {
         true if status.is_success() => Ok(response),
-        true => Err(ClientError::Refused(status, parse::<Complaint>(&read_body(response).await?)?.error)),
+        true => Err(ClientError::Refused(status, parse::<ErrorBody>(&read_body(response).await?)?.error)),
         false if status.is_server_error() => Err(ClientError::Gateway { server, status }),
-        false => Err(ClientError::Stranger(server)),
+        false => Err(ClientError::NotSchedtop(server)),
     }
 }
 
@@ -253,12 +273,12 @@ pub fn clock_lead_ms(response: &Response) -> Option<i64> {
     response.headers().get(TIME_HEADER)?.to_str().ok()?.parse::<i64>().ok()?.checked_sub(wall_clock().0)
 }
 
-/// Adds the next part of the body to `buffer`. False at its end.
+/// Appends the next chunk of the body to `buffer`. Returns false at the end of the body.
 pub async fn read_more(response: &mut Response, buffer: &mut Vec<u8>) -> Result<bool, ClientError> {
     let broken = |error: reqwest::Error| if error.is_timeout() { error.into() } else { ClientError::BrokenOff };
     let Some(chunk) = response.chunk().await.map_err(broken)? else { return Ok(false) };
-    if buffer.len() + chunk.len() > REPLY_MIB << 20 {
-        return Err(ClientError::Garbled(format!("it is over {REPLY_MIB} MiB").into()));
+    if buffer.len() + chunk.len() > MAX_REPLY_MIB << 20 {
+        return Err(ClientError::Garbled(format!("it is over {MAX_REPLY_MIB} MiB").into()));
     }
     buffer.extend_from_slice(&chunk);
     Ok(true)
@@ -270,6 +290,7 @@ async fn read_body(mut response: Response) -> Result<Vec<u8>, ClientError> {
     Ok(body)
 }
 
+/// Parses JSON from the network, after checking that it does not hold so many items that it would exhaust memory.
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
     ItemBudget::check_json(json)?;
     serde_json::from_slice(json)

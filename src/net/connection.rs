@@ -1,4 +1,4 @@
-//! How to connect to a cluster, and the HTTP client that is built from that.
+//! The settings for connecting to a cluster, and the HTTP client that is built from them.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use super::tls;
 /// The user's settings for reaching one cluster: identity, TLS, proxy and timeout.
 #[derive(Clone, Debug)]
 pub struct Connection {
-    /// The name to give under simple authentication, or with `password`.
+    /// The user name to send, either under Hadoop's simple authentication or together with `password`.
     pub user: Option<String>,
     pub password: Option<Secret>,
     pub plain_http: PlainHttp,
@@ -21,11 +21,11 @@ pub struct Connection {
     pub client_cert: Option<PathBuf>,
     pub client_key: Option<PathBuf>,
     pub proxy: Option<Secret>,
-    /// How long a server may stay silent.
+    /// How long to wait for a server to answer.
     pub timeout: Duration,
 }
 
-/// Where a secret may go without TLS.
+/// Where a password or a token may be sent without TLS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PlainHttp {
     LoopbackOnly,
@@ -49,8 +49,8 @@ pub enum SetupError {
     Tls(reqwest::Error),
 }
 
-/// A client for `servers`, with the TLS and the proxy that `connection` asks for. It follows no redirect and repeats
-/// no request.
+/// Starts building a client for `servers`, with the TLS settings and the proxy that `connection` asks for. The client
+/// follows no redirects and retries no requests.
 pub fn http_client(connection: &Connection, servers: &[&Url]) -> Result<reqwest::ClientBuilder, SetupError> {
     let proxies = Proxies::new(connection)?;
     Ok(reqwest::Client::builder()

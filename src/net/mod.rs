@@ -1,4 +1,4 @@
-//! What every HTTP client here shares, and the client of schedtop's own API.
+//! The HTTP code that all of schedtop's clients share, and the client of a schedtop server's API.
 
 pub mod client;
 pub mod connection;

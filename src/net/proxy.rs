@@ -1,7 +1,7 @@
-//! Which proxy a request goes through, if any.
+//! Chooses the proxy that a request goes through, if any.
 //!
-//! The HTTP client could read the environment by itself, but it knows few forms of `NO_PROXY`, and does not tell
-//! which proxy it chose when that one fails.
+//! The HTTP client could read the environment by itself, but it understands few forms of `NO_PROXY`, and it does not
+//! say which proxy it chose when that proxy fails.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -23,15 +23,16 @@ pub struct Proxies {
     exempt: Vec<String>,
 }
 
-/// It displays without the password that its address may hold.
+/// One proxy. Its `Display` leaves out the password that its URL may hold.
 #[derive(Clone)]
 pub struct Proxy {
     pub url: Url,
-    /// The flag or the variable that named it.
+    /// The flag or the environment variable that named the proxy.
     pub set_by: String,
 }
 
 impl Proxies {
+    /// Uses the proxy in `connection` for every request or, if it has none, the proxies in the environment.
     pub fn new(connection: &Connection) -> Result<Self, SetupError> {
         let Some(Secret(address)) = &connection.proxy else {
             return Ok(Self::from_variables(|name| std::env::var(name).ok()));
@@ -51,6 +52,7 @@ impl Proxies {
         }
     }
 
+    /// The proxy for a request to `url`, or `None` if the request goes directly.
     pub fn to(&self, url: &Url) -> Option<&Proxy> {
         let proxy = if url.scheme() == "https" { &self.https } else { &self.http };
         proxy.as_ref().filter(|_| !self.exempt.iter().any(|entry| exempts(entry, url)))
@@ -76,7 +78,7 @@ impl fmt::Display for Proxy {
 fn exempts(entry: &str, url: &Url) -> bool {
     let entry = entry.split_once("://").map_or(entry, |(_, rest)| rest).trim_end_matches('/');
     let (pattern, port) = match entry.rsplit_once(':') {
-        // The colons of a bare IPv6 address set off no port.
+        // The colons in an IPv6 address without brackets do not introduce a port.
         Some((host, port)) if host.ends_with(']') || !host.contains(':') => (host, Some(port)),
         _ => (entry, None),
     };

@@ -1,4 +1,4 @@
-//! The line that each HTTP request leaves in the debug log.
+//! Writes a line to the debug log for each HTTP request.
 
 use std::fmt::Display;
 use std::time::Instant;
@@ -8,7 +8,7 @@ use url::{Position, Url};
 
 use crate::debug_log::printable;
 
-/// What is known so far of a request in flight.
+/// What is known so far about a request in flight.
 pub struct RequestLog {
     method: Method,
     /// The URL without its user name and password.
@@ -25,6 +25,7 @@ impl RequestLog {
         Self { method, address, began: Instant::now(), status: None, bytes: None }
     }
 
+    /// Writes the line: at the debug level for a success, and as a warning for a failure.
     pub fn finish<T>(self, result: &Result<T, impl Display>) {
         let Self { method, address, began, status, bytes } = self;
         let status = status.map(|status| status.as_u16());

@@ -1,4 +1,4 @@
-//! Passwords and tokens, kept out of messages and the debug log.
+//! A wrapper that keeps passwords and tokens out of messages and the debug log.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! A server's state folder: who has it, where they listen, and the tokens that let others in.
+//! A server's state folder, which holds its lock, the address that it listens on, and its tokens.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -13,58 +13,68 @@ use super::secret::Secret;
 use crate::settings::files::{read_text, write_durably};
 use crate::settings::private;
 
-/// A client holds the lock for an instant to see whether it is free, and so does a task that is being started.
-const LOCK_PATIENCE: Duration = Duration::from_millis(500);
-const SHORTEST_TOKEN: usize = 16;
-/// What a server keeps in its folder, besides its tokens.
-const STORED: [&str; 7] =
+/// How long a starting server waits for the lock. A client holds the lock for an instant to see whether it is free, and
+/// so does a task that is being started.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
+const MIN_TOKEN_LENGTH: usize = 16;
+/// The files and folders that a server keeps in its state folder, besides its tokens.
+const STORED_FILES: [&str; 7] =
     ["address", "state.db", "state.db-wal", "state.db-shm", "logs", "actions.jsonl", "actions.old.jsonl"];
 
 /// What a token allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
 pub enum TokenKind {
+    /// Everything, including actions and submissions.
     Full,
-    /// Looking at everything, logs included.
+    /// Reading everything, including logs.
     Read,
-    /// Only `/metrics`.
+    /// Reading only `/metrics`.
     Metrics,
 }
 
+/// The path of a server's state folder, which need not exist yet.
 #[derive(Clone, Debug)]
-pub struct Folder(pub PathBuf);
+pub struct StateDir(pub PathBuf);
 
-/// The right to use a folder, until this is dropped or the process dies.
+/// The exclusive right to use a state folder, which lasts until this is dropped or the process dies.
 pub struct Claim {
-    pub folder: Folder,
-    /// Tells this folder from every other on the machine, its copies included.
+    pub folder: StateDir,
+    /// Distinguishes this folder from every other on the machine, including copies of it.
     pub identity: String,
+    /// The locked file in which the server publishes its address.
     address: File,
-    /// The folder itself is locked too, since its files can be deleted under a running server.
+    /// A lock on the folder itself, because the files in it can be deleted while the server runs.
     _folder_lock: File,
 }
 
+/// Whether a server is running in a state folder.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Tenant {
-    Nobody,
+pub enum ServerState {
+    NotRunning,
+    /// A server holds the lock, but has not published its address yet.
     Starting,
     Listening(Url),
 }
 
+/// Why a state folder, or a token in it, cannot be used.
 #[derive(Debug, thiserror::Error)]
-pub enum FolderError {
+pub enum StateDirError {
     #[error("another schedtop is already running on {0}; attach to it, or give this one its own --state-dir")]
-    Taken(PathBuf),
+    Locked(PathBuf),
     #[error("cannot use {0}: {1}")]
     Unusable(PathBuf, io::Error),
     #[error("{0} is open to other users, who could run commands as you; delete it, and a new token will be made")]
-    Exposed(PathBuf),
-    #[error("{0} does not hold a token of {SHORTEST_TOKEN} characters or more; delete it, and a new one will be made")]
-    Weak(PathBuf),
+    TokenExposed(PathBuf),
+    #[error(
+        "{0} does not hold a token of {MIN_TOKEN_LENGTH} characters or more; delete it, and a new one will be made"
+    )]
+    TokenTooShort(PathBuf),
 }
 
-impl Folder {
-    /// The running server keeps this file locked, so a dead one's address is never believed.
-    fn address(&self) -> PathBuf {
+impl StateDir {
+    /// The file that holds the server's URL. A running server keeps it locked, so that the address of a dead server is
+    /// never used.
+    fn address_file(&self) -> PathBuf {
         self.0.join("address")
     }
 
@@ -76,48 +86,54 @@ impl Folder {
         })
     }
 
-    /// Fails if another user could have written the address, and would so be sent a submitter's environment.
-    pub fn trust(&self) -> Result<(), FolderError> {
-        let trusted = private::trust(&self.0).and_then(|_| private::trust(&self.address()));
-        trusted.map(drop).map_err(|cause| FolderError::Unusable(self.0.clone(), cause))
+    /// Fails if another user could have written the address file. That user could otherwise have a submission, and the
+    /// environment in it, sent to their own server.
+    pub fn trust(&self) -> Result<(), StateDirError> {
+        let trusted = private::trust(&self.0).and_then(|_| private::trust(&self.address_file()));
+        trusted.map(drop).map_err(|cause| StateDirError::Unusable(self.0.clone(), cause))
     }
 
-    pub fn tenant(&self) -> Tenant {
-        match File::open(self.address()).map(|file| file.try_lock_shared()) {
+    /// Finds out whether a server is running here, by testing the lock on the address file.
+    pub fn server_state(&self) -> ServerState {
+        match File::open(self.address_file()).map(|file| file.try_lock_shared()) {
             Ok(Err(TryLockError::WouldBlock)) => {
-                let line = fs::read_to_string(self.address()).unwrap_or_default();
-                line.strip_suffix('\n').and_then(|url| url.parse().ok()).map_or(Tenant::Starting, Tenant::Listening)
+                let line = fs::read_to_string(self.address_file()).unwrap_or_default();
+                line.strip_suffix('\n')
+                    .and_then(|url| url.parse().ok())
+                    .map_or(ServerState::Starting, ServerState::Listening)
             }
-            _ => Tenant::Nobody,
+            _ => ServerState::NotRunning,
         }
     }
 
-    pub fn claim(&self) -> Result<Claim, FolderError> {
-        let unusable = |cause| FolderError::Unusable(self.0.clone(), cause);
+    /// Creates the folder if necessary, makes it private, and locks it for this process.
+    pub fn lock(&self) -> Result<Claim, StateDirError> {
+        let unusable = |cause| StateDirError::Unusable(self.0.clone(), cause);
         private::folder(&self.0).map_err(unusable)?;
-        STORED.iter().try_for_each(|name| private::tighten(&self.0.join(name))).map_err(unusable)?;
+        STORED_FILES.iter().try_for_each(|name| private::tighten(&self.0.join(name))).map_err(unusable)?;
         let folder_lock = File::open(&self.0).map_err(unusable)?;
-        match self.lock(&folder_lock) {
-            // NFS locks only files.
-            Err(FolderError::Unusable(..)) => {}
+        match self.lock_file(&folder_lock) {
+            // NFS can lock files but not folders, so the lock on the address file has to be enough there.
+            Err(StateDirError::Unusable(..)) => {}
             result => result?,
         }
-        let address = private::file().open(self.address()).map_err(unusable)?;
-        self.lock(&address)?;
+        let address = private::file().open(self.address_file()).map_err(unusable)?;
+        self.lock_file(&address)?;
         address.set_len(0).map_err(unusable)?;
-        let place = fs::metadata(&self.0).map_err(unusable)?;
-        let identity = format!("{:x}.{:x}", place.dev(), place.ino());
+        let metadata = fs::metadata(&self.0).map_err(unusable)?;
+        let identity = format!("{:x}.{:x}", metadata.dev(), metadata.ino());
         Ok(Claim { folder: self.clone(), identity, address, _folder_lock: folder_lock })
     }
 
-    fn lock(&self, file: &File) -> Result<(), FolderError> {
+    /// Takes an exclusive lock on `file`, waiting for up to [`LOCK_TIMEOUT`].
+    fn lock_file(&self, file: &File) -> Result<(), StateDirError> {
         let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(()),
-                Err(TryLockError::Error(cause)) => return Err(FolderError::Unusable(self.0.clone(), cause)),
-                Err(TryLockError::WouldBlock) if began.elapsed() > LOCK_PATIENCE => {
-                    return Err(FolderError::Taken(self.0.clone()));
+                Err(TryLockError::Error(cause)) => return Err(StateDirError::Unusable(self.0.clone(), cause)),
+                Err(TryLockError::WouldBlock) if began.elapsed() > LOCK_TIMEOUT => {
+                    return Err(StateDirError::Locked(self.0.clone()));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
             }
@@ -125,30 +141,35 @@ impl Folder {
     }
 }
 
-pub fn read_token(path: &Path) -> Result<Secret, FolderError> {
-    let text = read_text(path).map_err(|cause| FolderError::Unusable(path.to_owned(), cause))?;
+pub fn read_token(path: &Path) -> Result<Secret, StateDirError> {
+    let text = read_text(path).map_err(|cause| StateDirError::Unusable(path.to_owned(), cause))?;
     Ok(Secret(text.trim().to_owned()))
 }
 
 impl Claim {
-    pub fn announce(&self, url: &str) -> Result<(), FolderError> {
+    /// Writes the server's URL to the address file, where clients on this machine find it.
+    pub fn publish_address(&self, url: &str) -> Result<(), StateDirError> {
         let line = format!("{url}\n");
-        (&self.address).write_all(line.as_bytes()).map_err(|cause| FolderError::Unusable(self.folder.address(), cause))
+        (&self.address)
+            .write_all(line.as_bytes())
+            .map_err(|cause| StateDirError::Unusable(self.folder.address_file(), cause))
     }
 
-    /// Made at the first start, and kept.
-    pub fn token(&self, kind: TokenKind) -> Result<Secret, FolderError> {
+    /// Reads the token of this kind. A token is created at the first start, and kept across restarts.
+    pub fn token(&self, kind: TokenKind) -> Result<Secret, StateDirError> {
         let path = self.folder.token_file(kind);
-        let unusable = |cause| FolderError::Unusable(path.clone(), cause);
+        let unusable = |cause| StateDirError::Unusable(path.clone(), cause);
         if !path.exists() {
             let mut random = [0; 32];
             getrandom::fill(&mut random).map_err(|cause| unusable(io::Error::other(cause.to_string())))?;
             write_durably(&path, (BASE64_URL_SAFE_NO_PAD.encode(random) + "\n").as_bytes()).map_err(unusable)?;
         }
         if kind == TokenKind::Full && fs::metadata(&path).map_err(unusable)?.mode() & private::OTHERS != 0 {
-            return Err(FolderError::Exposed(path));
+            return Err(StateDirError::TokenExposed(path));
         }
         private::tighten(&path).map_err(unusable)?;
-        Some(read_token(&path)?).filter(|token| token.0.len() >= SHORTEST_TOKEN).ok_or(FolderError::Weak(path))
+        Some(read_token(&path)?)
+            .filter(|token| token.0.len() >= MIN_TOKEN_LENGTH)
+            .ok_or(StateDirError::TokenTooShort(path))
     }
 }

@@ -1,8 +1,9 @@
 //! Checks a server's certificate against the file given with `--ca-cert`, as curl does.
 //!
-//! The rules of the public web refuse what Hadoop's own guides produce. So where they refuse, two things are
-//! allowed, and only on the word of that file: the server's certificate may itself be in it, and a certificate with
-//! no alternative names goes by its common name. Dates, purpose, host name and the proof of the key always count.
+//! The rules of the public web refuse the certificates that Hadoop's own guides produce. When those rules refuse a
+//! certificate, two exceptions are made, and only for certificates that the file vouches for: the server's certificate
+//! may itself be in the file, and a certificate without alternative names is matched by its common name. The dates, the
+//! purpose, the host name and possession of the key are always checked.
 
 use std::sync::Arc;
 
@@ -23,8 +24,10 @@ use x509_cert::{Certificate, TbsCertificate};
 #[derive(Debug)]
 pub struct CaFileVerifier {
     standard: Verifier,
+    /// The certificates in the `--ca-cert` file.
     given: Vec<CertificateDer<'static>>,
-    /// Those of `given` that may vouch for a common name. A limit on a CA's names is not checked against one.
+    /// The certificates in `given` that may vouch for a common name. A CA with name constraints may not, because the
+    /// constraints are not checked against a common name.
     unconstrained: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -42,6 +45,7 @@ impl CaFileVerifier {
         self.given.iter().any(|given| given == certificate)
     }
 
+    /// Whether `end_entity` chains to one of the given certificates, with no name constraints anywhere in the chain.
     fn is_signed_by_given(&self, end_entity: &CertificateDer, chain: &[CertificateDer], now: UnixTime) -> bool {
         let verify = |parsed| {
             verify_server_cert_signed_by_trust_anchor(&parsed, &self.unconstrained, chain, now, self.algorithms.all)
@@ -114,19 +118,22 @@ impl ServerCertVerifier for CaFileVerifier {
     }
 }
 
-/// `openssl x509 -req` makes certificates of X.509 version 1, from which rustls cannot take the key.
+/// The public key of `certificate`, if it is of X.509 version 1. `openssl x509 -req` makes such certificates, and
+/// rustls cannot read their keys.
 fn key_of_version_1(certificate: &CertificateDer) -> Option<SubjectPublicKeyInfoDer<'static>> {
     let certificate = Certificate::from_der(certificate).ok()?;
     let fields = Some(certificate.tbs_certificate()).filter(|fields| fields.version() == x509_cert::Version::V1)?;
     fields.subject_public_key_info().to_der().ok().map(Into::into)
 }
 
+/// Whether `certificate` can be parsed and has no name constraints.
 fn is_unconstrained(certificate: &CertificateDer) -> bool {
     Certificate::from_der(certificate)
         .is_ok_and(|parsed| matches!(parsed.tbs_certificate().get_extension::<NameConstraints>(), Ok(None)))
 }
 
-/// Names that cannot be read count as names, so that the common name cannot overrule them.
+/// Whether the certificate names a host in its alternative names. An extension that cannot be read counts as naming
+/// one, so that the common name cannot overrule it.
 fn has_alternative_names(fields: &TbsCertificate) -> bool {
     let is_host = |name: &GeneralName| matches!(name, GeneralName::DnsName(_) | GeneralName::IpAddress(_));
     match fields.get_extension::<SubjectAltName>() {
@@ -163,7 +170,8 @@ fn check_common_name(fields: &TbsCertificate, host: &ServerName) -> Result<(), C
     Err(CertificateError::NotValidForNameContext { expected: host.to_owned(), presented: name.into_iter().collect() })
 }
 
-/// A leading `*` stands for one label of a host name, below a domain of at least two.
+/// Whether `common_name` matches `host`. A leading `*` stands for exactly one label, and must be followed by at least
+/// two.
 fn covers(common_name: &str, host: &ServerName) -> bool {
     let text = host.to_str();
     let text = text.trim_end_matches('.');

@@ -1,4 +1,5 @@
-//! Who gets in. Whoever may submit can run code as this user, so every request passes through here.
+//! Authenticates and authorises requests. Anyone who can submit a command can run code as this user, so every request
+//! passes through here.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -17,51 +18,55 @@ use futures_util::StreamExt;
 use subtle::ConstantTimeEq;
 
 use super::METRICS_PATH;
-use super::reply::{JSON, Problem};
-use super::seats::{Quota, Seat};
+use super::reply::{ApiError, JSON};
+use super::seats::{ConnectionPermit, TokenQuota};
 use crate::clock::wall_clock;
 use crate::debug_log::printable;
-use crate::net::protocol::{ACCESS_HEADER, API_HEADER, BODY_MIB, READ_ONLY, TIME_HEADER};
+use crate::net::protocol::{ACCESS_HEADER, API_HEADER, MAX_BODY_MIB, READ_ONLY, TIME_HEADER};
 use crate::net::secret::Secret;
 use crate::net::state_dir::TokenKind;
 
+/// The rules by which one listener accepts or refuses requests.
 #[derive(Clone)]
-pub struct Guard {
-    pub tokens: Arc<[(Secret, Arc<Quota>)]>,
-    pub hosts: Hosts,
+pub struct AccessControl {
+    /// Each valid token, with the quota that its callers share.
+    pub tokens: Arc<[(Secret, Arc<TokenQuota>)]>,
+    pub hosts: AllowedHosts,
 }
 
-/// What a request may call this server.
+/// The names that a request's `Host` header may use for this server.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hosts {
-    /// Any other name for a loopback address is one that a web page has pointed there.
+pub enum AllowedHosts {
+    /// Only `localhost` or an IP address. Any other name that leads to a loopback address is a web page's attempt at
+    /// DNS rebinding.
     ThisMachine,
     Any,
 }
 
-impl Guard {
-    fn admit(&self, request: &Request) -> Result<Arc<Quota>, Problem> {
+impl AccessControl {
+    /// Checks the request's origin, token, method and size, and counts its connection against the token's quota.
+    /// Returns that quota.
+    fn authorise(&self, request: &Request) -> Result<Arc<TokenQuota>, ApiError> {
         let headers = request.headers();
-        let forbidden = |why: &str| Err(Problem(StatusCode::FORBIDDEN, why.into()));
+        let forbidden = |why: &str| Err(ApiError(StatusCode::FORBIDDEN, why.into()));
         if headers.contains_key(ORIGIN) || headers.contains_key("sec-fetch-site") {
             return forbidden("requests from web browsers are refused");
         }
-        if self.hosts == Hosts::ThisMachine && !headers.get(HOST).is_none_or(names_this_machine) {
-            return forbidden("this server listens on loopback; call it localhost, or by its address");
+        if self.hosts == AllowedHosts::ThisMachine && !headers.get(HOST).is_none_or(names_this_machine) {
+            return forbidden("this server listens on loopback; reach it as localhost or by its IP address");
         }
-        let unauthorized = |why: &str| Problem(StatusCode::UNAUTHORIZED, why.into());
+        let unauthorized = |why: &str| ApiError(StatusCode::UNAUTHORIZED, why.into());
         let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let (_, offered) =
-            credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).ok_or_else(|| {
-                unauthorized(
-                    "a token is needed: send `Authorization: Bearer TOKEN`, or set SCHEDTOP_TOKEN for schedtop",
-                )
-            })?;
+        let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let (_, offered) = bearer.ok_or_else(|| {
+            unauthorized("a token is needed: send `Authorization: Bearer TOKEN`, or set SCHEDTOP_TOKEN for schedtop")
+        })?;
         let known = self.tokens.iter().find(|(token, _)| token.0.as_bytes().ct_eq(offered.trim().as_bytes()).into());
         let (_, quota) = known.ok_or_else(|| {
             unauthorized("the token is not this server's; see `token` and `read-token` in its state folder")
         })?;
-        // By method, so that a new route cannot be left open by mistake.
+        // Writes are recognised by their method and not by their path, so that a new route cannot be left open by
+        // mistake.
         if quota.kind != TokenKind::Full && ![Method::GET, Method::HEAD].contains(request.method()) {
             return forbidden("this token is read-only: the server refuses every action and submission");
         }
@@ -69,10 +74,12 @@ impl Guard {
             return forbidden("this token reads only /metrics; `read-token` reads the rest");
         }
         let length = headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
-        if length.is_some_and(|length| length > (BODY_MIB as u64) << 20) {
+        if length.is_some_and(|length| length > (MAX_BODY_MIB as u64) << 20) {
             return Err(too_large());
         }
-        request.extensions().get::<Seat>().map(|seat| quota.seat(seat)).transpose()?;
+        if let Some(permit) = request.extensions().get::<ConnectionPermit>() {
+            quota.count_connection(permit)?;
+        }
         Ok(Arc::clone(quota))
     }
 }
@@ -84,12 +91,12 @@ fn names_this_machine(host: &HeaderValue) -> bool {
     })
 }
 
-fn too_large() -> Problem {
-    Problem(StatusCode::PAYLOAD_TOO_LARGE, format!("a request holds at most {BODY_MIB} MiB; split it"))
+fn too_large() -> ApiError {
+    ApiError(StatusCode::PAYLOAD_TOO_LARGE, format!("a request holds at most {MAX_BODY_MIB} MiB; split it"))
 }
 
 /// Answers a request if its token allows that, and writes it to the debug log.
-pub async fn check(State(guard): State<Guard>, request: Request, next: Next) -> Response {
+pub async fn check(State(guard): State<AccessControl>, request: Request, next: Next) -> Response {
     let began = Instant::now();
     let method = request.method().clone();
     let uri = request.uri().clone();
@@ -105,49 +112,51 @@ pub async fn check(State(guard): State<Guard>, request: Request, next: Next) -> 
     response
 }
 
-async fn answer(guard: &Guard, mut request: Request, next: Next) -> Response {
-    let quota = match guard.admit(&request) {
+async fn answer(guard: &AccessControl, mut request: Request, next: Next) -> Response {
+    let quota = match guard.authorise(&request) {
         Ok(quota) => quota,
-        Err(problem) => return stamped(([(CONNECTION, "close")], problem).into_response()),
+        Err(error) => return with_common_headers(([(CONNECTION, "close")], error).into_response()),
     };
     let access = if quota.kind == TokenKind::Full { "read-write" } else { READ_ONLY };
     request.extensions_mut().insert(quota.kind);
-    let response = in_json(next.run(request).await).await;
-    let mut response = stamped(within(quota, response).await.into_response());
+    let response = with_json_error(next.run(request).await).await;
+    let mut response = with_common_headers(count_against_quota(quota, response).await.into_response());
     response.headers_mut().insert(ACCESS_HEADER, HeaderValue::from_static(access));
     response
 }
 
-/// Counts the body against `quota`. A stream that passes it is broken off, and its reader picks it up again.
-async fn within(quota: Arc<Quota>, response: Response) -> Result<Response, Problem> {
+/// Counts the response's body against `quota` until it has been sent. A stream that exceeds the quota is broken off,
+/// and its reader reconnects.
+async fn count_against_quota(quota: Arc<TokenQuota>, response: Response) -> Result<Response, ApiError> {
     let (head, body) = response.into_parts();
     let body = match body.size_hint().exact() {
-        Some(_) => Body::from(quota.count(to_bytes(body, usize::MAX).await.unwrap_or_default())?),
+        Some(_) => Body::from(quota.count_bytes(to_bytes(body, usize::MAX).await.unwrap_or_default())?),
         None => Body::from_stream(
             body.into_data_stream()
-                .map(move |part| quota.count(part?).map_err(|Problem(_, why)| axum::Error::new(why))),
+                .map(move |chunk| quota.count_bytes(chunk?).map_err(|ApiError(_, why)| axum::Error::new(why))),
         ),
     };
     Ok(Response::from_parts(head, body))
 }
 
-/// The framework's own refusals are in plain text, or empty.
-async fn in_json(response: Response) -> Response {
+/// Rewrites an error response as JSON. The errors that axum makes itself are in plain text, or empty.
+async fn with_json_error(response: Response) -> Response {
     let status = response.status();
     if status.is_success() || response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind == JSON) {
         return response;
     }
     let text = to_bytes(response.into_body(), 4096).await.unwrap_or_default();
-    let problem = match status {
+    let error = match status {
         StatusCode::PAYLOAD_TOO_LARGE => too_large(),
-        StatusCode::NOT_FOUND => Problem(status, "no such path; version 1 of the API is below /v1".into()),
-        StatusCode::METHOD_NOT_ALLOWED => Problem(status, "this path does not take that method".into()),
-        _ => Problem(status, String::from_utf8_lossy(&text).into_owned()),
+        StatusCode::NOT_FOUND => ApiError(status, "no such path; version 1 of the API is below /v1".into()),
+        StatusCode::METHOD_NOT_ALLOWED => ApiError(status, "this path does not take that method".into()),
+        _ => ApiError(status, String::from_utf8_lossy(&text).into_owned()),
     };
-    problem.into_response()
+    error.into_response()
 }
 
-fn stamped(mut response: Response) -> Response {
+/// Adds the headers that every response carries.
+fn with_common_headers(mut response: Response) -> Response {
     let is_unauthorized = response.status() == StatusCode::UNAUTHORIZED;
     let headers = response.headers_mut();
     headers.insert(API_HEADER, HeaderValue::from_static("1"));

@@ -1,4 +1,4 @@
-//! The figures for Prometheus. One that is unknown is left out, and never reported as zero.
+//! Serves `/metrics` for Prometheus. A value that is unknown is left out, and never reported as zero.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,8 +12,8 @@ use prometheus_client::encoding::{DescriptorEncoder, text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::Api;
-use super::reply::{Problem, Reply};
+use super::ApiState;
+use super::reply::{ApiError, ApiResult};
 use crate::model::cluster::Ranking;
 use crate::model::interest::Interest;
 use crate::model::load::{Load, LoadClass};
@@ -23,35 +23,37 @@ use crate::model::snapshot::Snapshot;
 
 const MIB: f64 = (1 << 20) as f64;
 
+/// Exposes the figures of one snapshot as metrics.
 #[derive(Debug)]
-struct Figures(Snapshot);
+struct SnapshotCollector(Snapshot);
 
-struct Page<'a>(DescriptorEncoder<'a>);
+/// Writes metrics to the response, and skips those whose value is unknown.
+struct MetricsWriter<'a>(DescriptorEncoder<'a>);
 
-pub async fn metrics(State(api): State<Api>) -> Reply {
+pub async fn metrics(State(api): State<ApiState>) -> ApiResult {
     use Interest::{Apps, Cluster, Load, PreemptionTotals, Queues, Totals};
     let snapshot = api.read([Cluster, Totals, Queues, Apps, Load, PreemptionTotals].into()).await?;
     let mut registry = Registry::with_prefix("schedtop");
     let mut body = String::new();
-    registry.register_collector(Box::new(Figures(snapshot)));
+    registry.register_collector(Box::new(SnapshotCollector(snapshot)));
     text::encode(&mut body, &registry)
-        .map_err(|error| Problem(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+        .map_err(|error| ApiError(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body).into_response())
 }
 
-impl Collector for Figures {
+impl Collector for SnapshotCollector {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
-        let mut page = Page(encoder);
+        let mut writer = MetricsWriter(encoder);
         let snapshot = &self.0;
         let simulated = u8::from(snapshot.simulation.is_some());
-        page.gauge("simulated", "1 if these figures are a simulation's", Some(simulated.into()))?;
-        snapshot.load.get().map_or(Ok(()), |load| page.load(load))?;
-        page.work(snapshot)?;
-        page.queues(snapshot)?;
+        writer.gauge("simulated", "1 if these figures are a simulation's", Some(simulated.into()))?;
+        snapshot.load.get().map_or(Ok(()), |load| writer.load(load))?;
+        writer.tasks(snapshot)?;
+        writer.queues(snapshot)?;
         let totals = snapshot.preemption_totals.get();
-        page.counter("preemptions", "Tasks preempted since the start", totals.map(|totals| totals.tasks as f64))?;
+        writer.counter("preemptions", "Tasks preempted since the start", totals.map(|totals| totals.tasks as f64))?;
         let memory = totals.and_then(|totals| totals.memory_mb).map(|mb| mb as f64 * MIB);
-        page.counter("preempted_memory_bytes", "The memory that those tasks held", memory)
+        writer.counter("preempted_memory_bytes", "The memory that those tasks held", memory)
     }
 }
 
@@ -67,51 +69,58 @@ fn number(count: Option<i64>) -> Option<f64> {
     count.map(|count| count as f64)
 }
 
-impl Page<'_> {
+impl MetricsWriter<'_> {
     fn load(&mut self, load: &Load) -> fmt::Result {
         use LoadClass::{Busy, Heavy, Light, Normal, Unknown};
-        let now = load.verdict().class();
-        let classes = [Light, Normal, Busy, Heavy, Unknown].map(|class| (class, Some(u8::from(class == now).into())));
+        let current = load.verdict().class();
+        let classes =
+            [Light, Normal, Busy, Heavy, Unknown].map(|class| (class, Some(u8::from(class == current).into())));
         self.gauges("load_class", "1 for the class that the load is in", "class", classes)?;
         self.gauge("load_backlog", "Events waiting for the scheduler, averaged", load.backlog)?;
-        self.gauge("load_busy_ratio", "The share of its time that it spends scheduling, averaged", load.busy)?;
+        self.gauge("load_busy_ratio", "The share of time that the scheduler is busy, averaged", load.busy)?;
         let series = load.series.iter().map(|series| (format!("{} {}", series.name, series.unit), series.average));
         let series = series.map(|(name, average)| (name.trim_end().to_owned(), average));
         self.gauges("load_average", "The moving average of each figure in the load view", "figure", series)
     }
 
-    fn work(&mut self, snapshot: &Snapshot) -> fmt::Result {
+    fn tasks(&mut self, snapshot: &Snapshot) -> fmt::Result {
         let totals = snapshot.totals.get().cloned().unwrap_or_default();
-        self.gauge("running_tasks", "Tasks that hold a place", number(totals.running_tasks))?;
-        self.gauge("queued_tasks", "Tasks that wait for one", number(totals.pending_tasks))?;
+        self.gauge("running_tasks", "Tasks that are running", number(totals.running_tasks))?;
+        self.gauge("queued_tasks", "Tasks that are waiting to run", number(totals.pending_tasks))?;
         let by_app = snapshot.cluster.get().is_some_and(|cluster| cluster.ranking == Ranking::ByApp);
-        let mut levels = BTreeMap::<i32, f64>::new();
+        let mut by_priority = BTreeMap::<i32, f64>::new();
         for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
             for ask in app.asks.iter().flatten() {
                 let priority = app.priority.filter(|_| by_app).map_or(ask.priority.0, |priority| priority.0);
-                *levels.entry(priority).or_default() += ask.count as f64;
+                *by_priority.entry(priority).or_default() += ask.count as f64;
             }
         }
-        let levels = levels.into_iter().map(|(priority, tasks)| (priority, Some(tasks)));
-        self.gauges("pending_tasks", "Tasks that wait, at each priority that has any", "priority", levels)
+        let by_priority = by_priority.into_iter().map(|(priority, tasks)| (priority, Some(tasks)));
+        self.gauges("pending_tasks", "Waiting tasks, by priority", "priority", by_priority)
     }
 
     fn queues(&mut self, snapshot: &Snapshot) -> fmt::Result {
-        let mut each = |name, help, figure: fn(&Queue) -> Option<f64>| {
+        let mut per_queue = |name, help, figure: fn(&Queue) -> Option<f64>| {
             let queues = snapshot.queues.iter().filter(|queue| queue.partition.is_default());
             self.gauges(name, help, "queue", queues.map(|queue| (&queue.path, figure(queue))))
         };
-        each("queue_used_memory_bytes", "What its tasks asked for", |queue| bytes(queue.used.as_ref()))?;
-        each("queue_used_cores", "What its tasks asked for", |queue| cores(queue.used.as_ref()))?;
-        each("queue_guaranteed_memory_bytes", "What it is promised", |queue| bytes(queue.guaranteed.as_ref()))?;
-        each("queue_max_memory_bytes", "The most that it may use", |queue| bytes(queue.max.as_ref()))?;
-        each("queue_pending_tasks", "Tasks that wait in it", |queue| number(queue.pending_tasks))?;
-        each("queue_apps", "Live apps in it", |queue| number(queue.apps))
+        per_queue("queue_used_memory_bytes", "Memory allocated to the queue's tasks", |queue| {
+            bytes(queue.used.as_ref())
+        })?;
+        per_queue("queue_used_cores", "Cores allocated to the queue's tasks", |queue| cores(queue.used.as_ref()))?;
+        per_queue("queue_guaranteed_memory_bytes", "The queue's guaranteed memory", |queue| {
+            bytes(queue.guaranteed.as_ref())
+        })?;
+        per_queue("queue_max_memory_bytes", "The most memory that the queue may use", |queue| {
+            bytes(queue.max.as_ref())
+        })?;
+        per_queue("queue_pending_tasks", "Tasks waiting in the queue", |queue| number(queue.pending_tasks))?;
+        per_queue("queue_apps", "Live apps in the queue", |queue| number(queue.apps))
     }
 
     fn gauge(&mut self, name: &str, help: &str, value: Option<f64>) -> fmt::Result {
-        value
-            .map_or(Ok(()), |value| self.0.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value))
+        let Some(value) = value else { return Ok(()) };
+        self.0.encode_descriptor(name, help, None, MetricType::Gauge)?.encode_gauge(&value)
     }
 
     fn counter(&mut self, name: &str, help: &str, value: Option<f64>) -> fmt::Result {
@@ -120,6 +129,7 @@ impl Page<'_> {
         metric.encode_counter::<prometheus_client::encoding::NoLabelSet, _, f64>(&value, None)
     }
 
+    /// Writes a family of gauges. Each of `values` pairs a value of `label` with the gauge's value.
     fn gauges(
         &mut self,
         name: &str,

@@ -1,4 +1,4 @@
-//! The HTTP API over an embedded source.
+//! The HTTP API of a schedtop server, which serves the local scheduler or a simulation.
 
 mod actions;
 mod commands;
@@ -18,61 +18,69 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
 use strum::VariantArray;
 
-use self::guard::Guard;
+use self::guard::AccessControl;
 use self::listen::Listener;
-use self::seats::{Lobby, Quota};
+use self::seats::{TokenQuota, UnauthenticatedConnections};
 use crate::local::Local;
 use crate::local::descriptors::Descriptors;
-use crate::net::protocol::BODY_MIB;
-use crate::net::state_dir::{Claim, FolderError, TokenKind};
+use crate::net::protocol::MAX_BODY_MIB;
+use crate::net::state_dir::{Claim, StateDirError, TokenKind};
 use crate::session::Session;
 use crate::source::embedded::hub::Hub;
 
 const METRICS_PATH: &str = "/metrics";
 
-/// What the handlers work on.
+/// The state that every request handler shares.
 #[derive(Clone)]
-pub struct Api {
+pub struct ApiState {
     pub hub: Hub,
-    /// On the hub.
+    /// A session whose source is `hub`.
     pub session: Session,
-    /// Absent from a simulation.
+    /// The scheduler that runs commands, or `None` if the server plays a simulation.
     pub local: Option<Local>,
-    /// For each token.
-    pub most_connections: usize,
+    /// How many connections may use one token at a time.
+    pub max_connections: usize,
 }
 
-/// Bound, and with its tokens, but not yet answering.
+/// A server that has bound its sockets and loaded its tokens, but does not answer requests yet.
 pub struct Server {
     listeners: Vec<Listener>,
-    guard: Guard,
-    pub most_connections: usize,
+    access: AccessControl,
+    pub max_connections: usize,
 }
 
 impl Server {
-    pub fn new(listeners: Vec<Listener>, claim: &Claim, descriptors: Descriptors) -> Result<Self, FolderError> {
-        let most_connections = seats::most_connections(descriptors);
-        let token = |kind: &TokenKind| Ok((claim.token(*kind)?, Arc::new(Quota::new(*kind, most_connections))));
-        let tokens = TokenKind::VARIANTS.iter().map(token).collect::<Result<_, FolderError>>()?;
-        listeners.last().map(|nearest| claim.announce(&nearest.url())).transpose()?;
-        Ok(Self { listeners, guard: Guard { tokens, hosts: guard::Hosts::Any }, most_connections })
+    /// Loads or creates the tokens, and writes the server's loopback address into the state folder.
+    pub fn new(listeners: Vec<Listener>, lock: &Claim, descriptors: Descriptors) -> Result<Self, StateDirError> {
+        let max_connections = seats::max_connections(descriptors);
+        let token = |kind: &TokenKind| Ok((lock.token(*kind)?, Arc::new(TokenQuota::new(*kind, max_connections))));
+        let tokens = TokenKind::VARIANTS.iter().map(token).collect::<Result<_, StateDirError>>()?;
+        if let Some(loopback) = listeners.last() {
+            lock.publish_address(&loopback.url())?;
+        }
+        Ok(Self { listeners, access: AccessControl { tokens, hosts: guard::AllowedHosts::Any }, max_connections })
     }
 
+    /// The URL of the address that the user asked to listen on.
     pub fn url(&self) -> String {
         self.listeners.first().map(Listener::url).unwrap_or_default()
     }
 
-    /// Answers for as long as the runtime lasts.
-    pub fn start(self, api: Api) {
+    /// Starts answering requests in the background, for as long as the Tokio runtime lasts.
+    pub fn start(self, api: ApiState) {
         let routes = routes().with_state(api);
         for listener in self.listeners {
-            let guard = from_fn_with_state(Guard { hosts: listener.hosts(), ..self.guard.clone() }, guard::check);
-            tokio::spawn(listener.serve(routes.clone().layer(guard), Lobby::new(self.most_connections)));
+            let check_access =
+                from_fn_with_state(AccessControl { hosts: listener.hosts(), ..self.access.clone() }, guard::check);
+            tokio::spawn(
+                listener
+                    .serve(routes.clone().layer(check_access), UnauthenticatedConnections::new(self.max_connections)),
+            );
         }
     }
 }
 
-fn routes() -> Router<Api> {
+fn routes() -> Router<ApiState> {
     views::routes()
         .merge(actions::routes())
         .route("/v1/apps", post(commands::submit))
@@ -82,5 +90,5 @@ fn routes() -> Router<Api> {
         .route("/v1/tasks/{id}/log", get(commands::log))
         .route("/v1/stream", get(stream::stream))
         .route(METRICS_PATH, get(metrics::metrics))
-        .layer(DefaultBodyLimit::max(BODY_MIB << 20))
+        .layer(DefaultBodyLimit::max(MAX_BODY_MIB << 20))
 }

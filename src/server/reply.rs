@@ -1,4 +1,4 @@
-//! Replies and refusals, all in JSON.
+//! Builds the API's JSON responses, for both successes and errors.
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
@@ -11,43 +11,47 @@ use crate::listing::export::write_json;
 use crate::local::status::Denial;
 use crate::model::action::Refusal;
 use crate::net::client;
-use crate::net::protocol::Complaint;
+use crate::net::protocol::ErrorBody;
 
 pub const JSON: &str = "application/json";
 
-pub type Reply = Result<Response, Problem>;
+/// What a request handler returns.
+pub type ApiResult = Result<Response, ApiError>;
 
-pub struct Problem(pub StatusCode, pub String);
+/// An error response: its HTTP status, and a message for the caller.
+pub struct ApiError(pub StatusCode, pub String);
 
-/// Indented, and safe to print on a terminal.
-pub fn json(value: &impl Serialize) -> Reply {
-    written(|out| write_json(value, out))
+/// A response that holds `value` as JSON, indented and safe to print on a terminal.
+pub fn json(value: &impl Serialize) -> ApiResult {
+    json_with(|out| write_json(value, out))
 }
 
-pub fn written(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> Reply {
+/// A response that holds the JSON that `write` produces.
+pub fn json_with(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> ApiResult {
     let mut body = Vec::new();
-    write(&mut body).map_err(|cause| Problem(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))?;
+    write(&mut body).map_err(|cause| ApiError(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))?;
     Ok(([(CONTENT_TYPE, JSON)], body).into_response())
 }
 
-/// Whatever type it claims to be, so that `curl -d` needs no header.
-pub fn parse<T: DeserializeOwned>(what: &str, text: impl Into<Bytes>) -> Result<T, Problem> {
-    client::parse(&text.into()).map_err(|error| Problem::bad(format!("in the JSON of {what}: {error}")))
+/// Parses JSON from a request. `what` names it in the error. The content type is ignored, so that `curl -d` needs no
+/// header.
+pub fn parse_json<T: DeserializeOwned>(what: &str, text: impl Into<Bytes>) -> Result<T, ApiError> {
+    client::parse(&text.into()).map_err(|error| ApiError::bad_request(format!("in the JSON of {what}: {error}")))
 }
 
-impl Problem {
-    pub fn bad(why: impl Into<String>) -> Self {
+impl ApiError {
+    pub fn bad_request(why: impl Into<String>) -> Self {
         Self(StatusCode::BAD_REQUEST, why.into())
     }
 }
 
-impl IntoResponse for Problem {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.0, json(&Complaint { error: self.1.into() }).unwrap_or_default()).into_response()
+        (self.0, json(&ErrorBody { error: self.1.into() }).unwrap_or_default()).into_response()
     }
 }
 
-impl From<Denial> for Problem {
+impl From<Denial> for ApiError {
     fn from(denial: Denial) -> Self {
         let status = match denial {
             Denial::Invalid(_) => StatusCode::BAD_REQUEST,
@@ -61,7 +65,7 @@ impl From<Denial> for Problem {
     }
 }
 
-impl From<Refusal> for Problem {
+impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
         let status = if refusal == Refusal::ReadOnly { StatusCode::FORBIDDEN } else { StatusCode::CONFLICT };
         Self(status, refusal.to_string())

@@ -1,4 +1,4 @@
-//! The rows that `schedtop get` prints.
+//! The routes that read the cluster: the server's description, its load, and the same rows that `schedtop get` prints.
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use axum::routing::get;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::Api;
-use super::reply::{Problem, Reply, json, written};
+use super::ApiState;
+use super::reply::{ApiError, ApiResult, json, json_with};
 use crate::clock::wall_clock;
 use crate::listing::export::Format;
 use crate::listing::topics::TopicKind;
@@ -22,34 +22,36 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::load::Load;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Clock;
-use crate::net::protocol::BODY_MIB;
+use crate::net::protocol::MAX_BODY_MIB;
 
-/// Says what a list leaves out, if anything.
+/// The header that says what is missing from a list, if anything is.
 const GAP_HEADER: &str = "schedtop-gap";
 
+/// The query parameters of a list.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Selection {
+struct ListQuery {
     filter: Option<String>,
 }
 
-pub fn routes() -> Router<Api> {
+pub fn routes() -> Router<ApiState> {
     use TopicKind::{Apps, Events, Nodes, Pending, Preemptions, Queues, Tasks, Users};
     let fixed = Router::new().route("/v1", get(about)).route("/v1/load", get(load));
     [Nodes, Queues, Users, Apps, Tasks, Pending, Preemptions, Events].into_iter().fold(fixed, |routes, kind| {
-        routes.route(&format!("/v1/{kind}"), get(move |api, selection| list(kind, api, selection)))
+        routes.route(&format!("/v1/{kind}"), get(move |api, parameters| list(kind, api, parameters)))
     })
 }
 
-impl Api {
-    pub(super) async fn read(&self, interests: Interests) -> Result<Snapshot, Problem> {
+impl ApiState {
+    /// Reads a snapshot that answers all of `interests`. Fails if the server is stopping and cannot answer them.
+    pub(super) async fn read(&self, interests: Interests) -> Result<Snapshot, ApiError> {
         let snapshot = self.session.read(interests.clone(), Duration::ZERO).await;
         let is_answered = interests.iter().all(|interest| snapshot.status(interest).read_at().is_some());
         is_answered.then_some(snapshot).ok_or_else(|| Denial::Stopping.into())
     }
 }
 
-async fn about(State(api): State<Api>) -> Reply {
+async fn about(State(api): State<ApiState>) -> ApiResult {
     let snapshot = api.read([Interest::Cluster].into()).await?;
     let cluster = snapshot.cluster.get();
     json(&json!({
@@ -58,8 +60,8 @@ async fn about(State(api): State<Api>) -> Reply {
         "policy": cluster.map(|cluster| &cluster.policy),
         "simulated": api.local.is_none(),
         "limits": {
-            "body_mib": BODY_MIB,
-            "connections": api.most_connections,
+            "body_mib": MAX_BODY_MIB,
+            "connections": api.max_connections,
             "tasks_per_app": TASKS_PER_APP,
             "live_apps": APPS_AT_ONCE,
             "live_tasks": TASKS_AT_ONCE,
@@ -67,18 +69,18 @@ async fn about(State(api): State<Api>) -> Reply {
     }))
 }
 
-async fn load(State(api): State<Api>) -> Reply {
+async fn load(State(api): State<ApiState>) -> ApiResult {
     json(&api.read([Interest::Load].into()).await?.load.get().map(Load::summary))
 }
 
-async fn list(kind: TopicKind, State(api): State<Api>, Query(selection): Query<Selection>) -> Reply {
-    let filter = view_filter::parse(&selection.filter.unwrap_or_default(), kind);
-    let filter = filter.map_err(|error| Problem::bad(format!("in the filter: {error}")))?;
+async fn list(kind: TopicKind, State(api): State<ApiState>, Query(parameters): Query<ListQuery>) -> ApiResult {
+    let filter = view_filter::parse(&parameters.filter.unwrap_or_default(), kind);
+    let filter = filter.map_err(|error| ApiError::bad_request(format!("in the filter: {error}")))?;
     let query = listing::Query { filter, ..listing::Query::all(kind.whole()) };
     let snapshot = api.read(query.topic.interests()).await?;
     let clock = Clock { now: snapshot.now(wall_clock()), zone: jiff::tz::TimeZone::UTC };
     let listing = query.run(&snapshot, clock.now);
-    let mut response = written(|out| listing.export(Format::Json, &clock, out))?;
+    let mut response = json_with(|out| listing.export(Format::Json, &clock, out))?;
     if let Some(gap) = listing.gap.and_then(|gap| HeaderValue::try_from(gap.to_string()).ok()) {
         response.headers_mut().insert(GAP_HEADER, gap);
     }

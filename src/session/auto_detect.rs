@@ -1,4 +1,4 @@
-//! An address that may be a schedtop server's or a ResourceManager's, until it has been asked.
+//! Detects whether an address belongs to a schedtop server or to a ResourceManager.
 
 use async_trait::async_trait;
 use tokio::sync::{OnceCell, mpsc, watch};
@@ -16,17 +16,19 @@ use crate::source::remote::{Remote, follow};
 use crate::source::yarn::Yarn;
 use crate::source::{Source, failure};
 
-pub struct Either {
+/// A source that asks its address what it is on first use, and then passes every call to the matching source.
+pub struct AutoDetect {
     remote: Remote,
     yarn: Yarn,
     is_schedtop: OnceCell<bool>,
 }
 
-impl Either {
+impl AutoDetect {
     pub fn new(remote: Remote, yarn: Yarn) -> Self {
         Self { remote, yarn, is_schedtop: OnceCell::new() }
     }
 
+    /// The source that matches the address. If the address does not answer, the next call asks again.
     async fn source(&self) -> Result<&dyn Source, ClientError> {
         let is_schedtop = self.is_schedtop.get_or_try_init(|| self.remote.client.is_schedtop()).await?;
         Ok(if *is_schedtop { &self.remote } else { &self.yarn })
@@ -34,7 +36,7 @@ impl Either {
 }
 
 #[async_trait]
-impl Source for Either {
+impl Source for AutoDetect {
     fn name(&self) -> Text {
         self.yarn.name()
     }
@@ -58,7 +60,7 @@ impl Source for Either {
         self.source().await.ok()?.identity().await
     }
 
-    /// An address that does not answer is examined as a ResourceManager's, which has more steps to tell apart.
+    /// Examines an address that does not answer as a ResourceManager, because those checks tell more causes apart.
     async fn examine(&self, report: &Reporter) {
         self.source().await.unwrap_or(&self.yarn).examine(report).await;
     }

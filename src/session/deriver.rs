@@ -1,4 +1,4 @@
-//! Adds to a source's deltas what is worked out here: waits, alerts and our own actions.
+//! Adds to a source's deltas the tables that schedtop derives itself: waits, alerts and the actions in the action log.
 
 use std::fs;
 use std::time::SystemTime;
@@ -11,31 +11,41 @@ use crate::model::table::{Change, Status};
 use crate::model::time::Time;
 use crate::source::action_log::Journal;
 
+/// Follows one subscription's deltas, and keeps the derived tables up to date.
 pub struct Insight {
+    /// The state after all deltas so far, both the source's and the derived ones.
     snapshot: Snapshot,
     thresholds: Thresholds,
     history: History,
-    journal: Option<Journal>,
-    journal_read: Option<SystemTime>,
+    action_log: Option<Journal>,
+    /// The action log's modification time when it was last read.
+    action_log_modified: Option<SystemTime>,
 }
 
 impl Insight {
-    pub fn new(thresholds: Thresholds, journal: Option<Journal>) -> Self {
-        Self { snapshot: Snapshot::default(), thresholds, history: History::default(), journal, journal_read: None }
+    pub fn new(thresholds: Thresholds, action_log: Option<Journal>) -> Self {
+        Self {
+            snapshot: Snapshot::default(),
+            thresholds,
+            history: History::default(),
+            action_log,
+            action_log_modified: None,
+        }
     }
 
+    /// Applies `batch`, and appends to it a delta for each derived table that is `wanted` and has changed.
     pub fn extend(&mut self, batch: &mut Vec<Delta>, wanted: &Interests, wall: Time) {
-        let bears_on_waits = |delta: &Delta| match delta {
+        let affects_waits = |delta: &Delta| match delta {
             Delta::Nodes(change) => !change.is_empty(),
             Delta::Queues(change) => !change.is_empty(),
             Delta::Apps(change) => !change.is_empty(),
             Delta::Cluster(reading) => reading.value != self.snapshot.cluster.value,
             other => matches!(other, Delta::Evidence(..)),
         };
-        let has_changed = batch.iter().any(bears_on_waits);
+        let has_changed = batch.iter().any(affects_waits);
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {
             self.history = History::default();
-            self.journal_read = None;
+            self.action_log_modified = None;
         }
         batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
         let now = self.snapshot.now(wall);
@@ -44,7 +54,7 @@ impl Insight {
             batch.push(delta);
         };
 
-        let status = self.basis(now);
+        let status = self.derived_status(now);
         let is_fresh = matches!(status, Status::Fresh { .. });
         if wanted.contains(&Interest::Waits) && (has_changed || status != self.snapshot.waits.status) {
             let is_due = has_changed || !matches!(self.snapshot.waits.status, Status::Fresh { .. });
@@ -63,13 +73,15 @@ impl Insight {
                 add(&mut self.snapshot, Delta::Alerts(change));
             }
         }
-        if let Some(delta) = wanted.contains(&Interest::Deeds).then(|| self.deeds(now)).flatten() {
+        if wanted.contains(&Interest::Deeds)
+            && let Some(delta) = self.actions_delta(now)
+        {
             add(&mut self.snapshot, delta);
         }
     }
 
-    /// A diagnosis is as good as the worst of the tables behind it.
-    fn basis(&self, now: Time) -> Status {
+    /// The status of the derived tables, which is the worst status among the tables that they are derived from.
+    fn derived_status(&self, now: Time) -> Status {
         let statuses = Interest::BEHIND_WAITS.map(|interest| self.snapshot.status(&interest).as_of(now));
         let badness = |status: &Status| match status {
             Status::Fresh { good_until, .. } => (0, good_until.map(std::cmp::Reverse)),
@@ -79,13 +91,14 @@ impl Insight {
         statuses.into_iter().max_by_key(badness).unwrap_or_default()
     }
 
-    fn deeds(&mut self, now: Time) -> Option<Delta> {
-        let Some(journal) = &self.journal else {
-            let none = || Change::status(Status::Unsupported("a simulation keeps no log of actions".into()));
-            return (self.snapshot.deeds.status == Status::Loading).then(|| Delta::Deeds(none()));
+    /// A delta for the table of actions, if the action log has changed since it was last read.
+    fn actions_delta(&mut self, now: Time) -> Option<Delta> {
+        let Some(action_log) = &self.action_log else {
+            let unsupported = || Change::status(Status::Unsupported("a simulation keeps no log of actions".into()));
+            return (self.snapshot.deeds.status == Status::Loading).then(|| Delta::Deeds(unsupported()));
         };
-        let changed = fs::metadata(&journal.0).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
-        (self.journal_read.replace(changed) != Some(changed))
-            .then(|| Delta::Deeds(journal.change(&self.snapshot.deeds, now)))
+        let modified = fs::metadata(&action_log.0).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+        (self.action_log_modified.replace(modified) != Some(modified))
+            .then(|| Delta::Deeds(action_log.change(&self.snapshot.deeds, now)))
     }
 }

@@ -1,4 +1,4 @@
-//! A source as the console and the commands use it: behind the gate, and with its snapshot diagnosed.
+//! Opens a source for the console and the commands, with a gate for its actions and a diagnosis of its state.
 
 mod auto_detect;
 pub mod deriver;
@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use tokio::sync::{mpsc, watch};
 
-use self::auto_detect::Either;
+use self::auto_detect::AutoDetect;
 use self::deriver::Insight;
-use self::target::{Backend, Target, TargetError};
+use self::target::{Backend, ClusterTarget, TargetError};
 use crate::clock::wall_clock;
 use crate::diagnose::alerts::Thresholds;
 use crate::model::action::Access;
@@ -20,7 +20,7 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
 use crate::model::text::Text;
-use crate::net::client::{Client, Door};
+use crate::net::client::{Client, Endpoint};
 use crate::settings::Settings;
 use crate::settings::paths::Paths;
 use crate::source::Source;
@@ -30,41 +30,44 @@ use crate::source::gate::Gate;
 use crate::source::remote::Remote;
 use crate::source::yarn::{Site, Yarn};
 
+/// An open cluster. Its state is read through [`Session::subscribe`], and every action goes through `gate`.
 #[derive(Clone)]
 pub struct Session {
     source: Arc<dyn Source>,
-    journal: Option<Journal>,
+    action_log: Option<Journal>,
     thresholds: Thresholds,
     pub gate: Gate,
 }
 
-/// A running watch, which ends when this is dropped.
+/// A running watch on a source. Dropping it stops the watch.
 pub struct Subscription {
+    /// What the subscriber wants to read, which it can change at any time.
     pub interests: watch::Sender<Interests>,
     pub deltas: mpsc::Receiver<Vec<Delta>>,
 }
 
 impl Session {
-    pub fn open(target: &Target, settings: &Settings, paths: &Paths) -> Result<Self, TargetError> {
+    /// Creates the source for `target`. No request is sent until the session is used.
+    pub fn open(target: &ClusterTarget, settings: &Settings, paths: &Paths) -> Result<Self, TargetError> {
         let yarn = |site: &Site| Yarn::new(target.name.clone(), &target.connection, site.clone(), &paths.state_dir);
-        let remote = |door: &Door| {
+        let remote = |endpoint: &Endpoint| {
             let name = target.name.clone().unwrap_or_else(|| "local".into());
-            Client::new(door.clone(), &target.connection).map(|client| Remote { name, client })
+            Client::new(endpoint.clone(), &target.connection).map(|client| Remote { name, client })
         };
         let source: Arc<dyn Source> = match &target.backend {
             Backend::Yarn(site) => Arc::new(yarn(site)?),
-            Backend::Server(door) => Arc::new(remote(door)?),
-            Backend::Detect(door, site) => Arc::new(Either::new(remote(door)?, yarn(site)?)),
+            Backend::Server(endpoint) => Arc::new(remote(endpoint)?),
+            Backend::Detect(endpoint, site) => Arc::new(AutoDetect::new(remote(endpoint)?, yarn(site)?)),
         };
         Ok(Self::new(source, target.access, Some(Journal(paths.action_log())), settings))
     }
 
-    /// Without a `journal`, as for a simulation, actions leave no record.
-    pub fn new(source: Arc<dyn Source>, access: Access, journal: Option<Journal>, settings: &Settings) -> Self {
+    /// Wraps `source`. Without an `action_log`, as for a simulation, actions are not recorded.
+    pub fn new(source: Arc<dyn Source>, access: Access, action_log: Option<Journal>, settings: &Settings) -> Self {
         Self {
-            gate: Gate::new(Arc::clone(&source), access, journal.clone()),
+            gate: Gate::new(Arc::clone(&source), access, action_log.clone()),
             source,
-            journal,
+            action_log,
             thresholds: settings.alerts.clone(),
         }
     }
@@ -73,11 +76,12 @@ impl Session {
         self.source.name()
     }
 
+    /// Asks the source to read the cluster again now.
     pub fn refresh(&self) {
         self.source.refresh();
     }
 
-    /// Starts the source's checks. The channel closes after the last finding.
+    /// Starts the checks of `schedtop doctor`. The channel closes after the last finding.
     pub fn examine(&self) -> mpsc::UnboundedReceiver<Finding> {
         let (sender, findings) = mpsc::unbounded_channel();
         let source = Arc::clone(&self.source);
@@ -85,16 +89,18 @@ impl Session {
         findings
     }
 
+    /// Starts watching the source in the background. Each batch of deltas also holds the derived tables that
+    /// `interests` asks for.
     pub fn subscribe(&self, interests: Interests) -> Subscription {
         let (interests, wanted) = watch::channel(interests);
         let (raw_sender, mut raw) = mpsc::channel(4);
         let (sender, deltas) = mpsc::channel(4);
-        let mut insight = Insight::new(self.thresholds.clone(), self.journal.clone());
+        let mut deriver = Insight::new(self.thresholds.clone(), self.action_log.clone());
         let source = Arc::clone(&self.source);
         tokio::spawn(async move {
-            let enrich = async {
+            let derive = async {
                 while let Some(mut batch) = raw.recv().await {
-                    insight.extend(&mut batch, &wanted.borrow(), wall_clock());
+                    deriver.extend(&mut batch, &wanted.borrow(), wall_clock());
                     if sender.send(batch).await.is_err() {
                         return;
                     }
@@ -102,43 +108,47 @@ impl Session {
             };
             tokio::select! {
                 () = source.watch(wanted.clone(), raw_sender) => {}
-                () = enrich => {}
+                () = derive => {}
                 () = sender.closed() => {}
             }
         });
         Subscription { interests, deltas }
     }
 
-    /// A snapshot in which every interest has been answered, after watching for `window`.
+    /// Waits until every interest has been answered, watches for `window`, and returns the resulting snapshot.
     pub async fn read(&self, interests: Interests, window: Duration) -> Snapshot {
         let mut subscription = self.subscribe(interests);
         let mut snapshot = Snapshot::default();
-        subscription.settle(&mut snapshot).await;
+        subscription.wait_until_loaded(&mut snapshot).await;
         subscription.watch_for(window, &mut snapshot).await;
         snapshot
     }
 }
 
 impl Subscription {
-    /// The source hears of it only if that is a change.
-    pub fn want(&self, interests: Interests) {
-        self.interests.send_if_modified(|held| std::mem::replace(held, interests) != *held);
+    /// Replaces the interests. The source is notified only if they have changed.
+    pub fn set_interests(&self, interests: Interests) {
+        self.interests.send_if_modified(|current| std::mem::replace(current, interests) != *current);
     }
 
-    /// Applies the next batch. False once the source has ended.
+    /// Waits for the next batch and applies it to `snapshot`. Returns false once the source has ended.
     pub async fn advance(&mut self, snapshot: &mut Snapshot) -> bool {
-        self.deltas.recv().await.map(|batch| batch.into_iter().for_each(|delta| snapshot.apply(delta))).is_some()
+        let Some(batch) = self.deltas.recv().await else { return false };
+        batch.into_iter().for_each(|delta| snapshot.apply(delta));
+        true
     }
 
+    /// Applies batches for the length of `window`, and then until everything is loaded. Does nothing if `window` is
+    /// zero.
     pub async fn watch_for(&mut self, window: Duration, snapshot: &mut Snapshot) {
         if !window.is_zero() {
             let _ = tokio::time::timeout(window, async { while self.advance(snapshot).await {} }).await;
-            self.settle(snapshot).await;
+            self.wait_until_loaded(snapshot).await;
         }
     }
 
-    /// Applies batches until nothing that is wanted is still loading, or has a reply that is overdue.
-    pub async fn settle(&mut self, snapshot: &mut Snapshot) {
+    /// Applies batches until no interest is still loading or waiting for an overdue reply, or until the source ends.
+    pub async fn wait_until_loaded(&mut self, snapshot: &mut Snapshot) {
         let wanted = self.interests.borrow().clone();
         let is_awaited = |snapshot: &Snapshot, interest: &Interest| match snapshot.status(interest) {
             Status::Loading => true,

@@ -1,4 +1,4 @@
-//! Watches a source, and writes what it says to a file.
+//! Watches a source, and writes its deltas to a recording.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -14,24 +14,25 @@ use crate::model::table::Status;
 use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::units;
-use crate::recording::RecordingError;
-use crate::recording::Shelf;
 use crate::recording::block::Block;
 use crate::recording::scribe::{BEAT, Draft, Effort, Scribe};
+use crate::recording::{RecordingError, Shelf};
 
 /// How long the first entry waits for slow tables, so that a recording starts with all of them.
-const FIRST_LOOK: Duration = Duration::from_secs(3);
-/// A closer look costs the cluster two requests for each app.
-const MOST_LOOKED_AT: usize = 3;
-/// While the file cannot be written, this much waits in memory. What comes after it is a gap.
-const MOST_UNWRITTEN_BYTES: usize = 32 << 20;
-const SET_BACK_WORTH_TELLING: Duration = Duration::from_secs(5);
+const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(3);
+/// How many waiting apps are recorded in detail. Each one costs the cluster two requests.
+const MAX_APPS_IN_DETAIL: usize = 3;
+/// How much is kept in memory while the file cannot be written. Whatever arrives after that becomes a gap in the
+/// recording.
+const MAX_UNWRITTEN_BYTES: usize = 32 << 20;
+/// How far the clock must be set back before the user is warned.
+const MIN_SET_BACK_TO_WARN: Duration = Duration::from_secs(5);
 
-/// Records for `length`, or until `stop`. Only at the start does a cluster that is down, or a full disk, end it.
-/// Later trouble is told to `warn`.
+/// Records for `length`, or until `stop` completes. A cluster that is down or a disk that is full is an error at the
+/// start. Later, the problem is passed to `warn` and recording continues.
 pub async fn record(
     session: &Session,
-    shelf: Shelf,
+    file: Shelf,
     length: Option<Duration>,
     stop: impl Future<Output = ()>,
     warn: fn(&str),
@@ -40,37 +41,37 @@ pub async fn record(
     let mut snapshot = Snapshot::default();
     let mut subscription = session.subscribe(interests(&snapshot));
     tokio::select! {
-        result = first_look(&mut subscription, &mut snapshot) => result?,
+        result = first_read(&mut subscription, &mut snapshot) => result?,
         () = &mut stop => return Err(RecordingError::NoData("it was stopped before the cluster answered".into())),
     }
-    let scribe = Scribe::new(Effort::Thorough, shelf.end().unwrap_or_default());
+    let encoder = Scribe::new(Effort::Thorough, file.end().unwrap_or_default());
     let mut recorder = Recorder {
-        shelf,
-        scribe,
-        draft: Draft::new(session.name()),
+        file,
+        encoder,
+        pending: Draft::new(session.name()),
         unwritten: Vec::new(),
         last_failure: None,
-        told_set_back: Duration::ZERO,
+        warned_set_back: Duration::ZERO,
         warn,
     };
     recorder.write(&snapshot)?;
 
-    let mut over = pin!(sleep(length.unwrap_or(Duration::MAX)));
-    let mut beats = interval(BEAT);
-    beats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    beats.reset();
+    let mut time_is_up = pin!(sleep(length.unwrap_or(Duration::MAX)));
+    let mut ticks = interval(BEAT);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    ticks.reset();
     loop {
         tokio::select! {
             biased;
             () = &mut stop => break,
-            () = &mut over => break,
-            _ = beats.tick() => {
-                recorder.beat(session.name(), &snapshot);
-                subscription.want(interests(&snapshot));
+            () = &mut time_is_up => break,
+            _ = ticks.tick() => {
+                recorder.tick(session.name(), &snapshot);
+                subscription.set_interests(interests(&snapshot));
             }
             batch = subscription.deltas.recv() => {
                 let Some(batch) = batch else { break };
-                recorder.draft.note(wall_clock(), &batch, &snapshot);
+                recorder.pending.note(wall_clock(), &batch, &snapshot);
                 batch.into_iter().for_each(|delta| snapshot.apply(delta));
             }
         }
@@ -79,88 +80,101 @@ pub async fn record(
     recorder.close()
 }
 
+/// What to record: the overview, all tasks, the settings, the actions, and details of a few apps whose wait is
+/// unexplained.
 fn interests(snapshot: &Snapshot) -> Interests {
-    let unclear = snapshot.waits.iter().filter(|wait| why::needs_evidence(wait)).take(MOST_LOOKED_AT);
+    let unexplained = snapshot.waits.iter().filter(|wait| why::needs_evidence(wait)).take(MAX_APPS_IN_DETAIL);
     let always = [Interest::Tasks(TaskScope::All), Interest::Census, Interest::Settings, Interest::Deeds];
-    let evidence = unclear.map(|wait| Interest::Evidence(wait.app.clone()));
+    let evidence = unexplained.map(|wait| Interest::Evidence(wait.app.clone()));
     Interest::overview().into_iter().chain(always).chain(evidence).collect()
 }
 
-async fn first_look(subscription: &mut Subscription, snapshot: &mut Snapshot) -> Result<(), RecordingError> {
-    let _ = timeout(FIRST_LOOK, subscription.settle(snapshot)).await;
+/// Waits for the first data. Fails if none of the vital tables can be read.
+async fn first_read(subscription: &mut Subscription, snapshot: &mut Snapshot) -> Result<(), RecordingError> {
+    let _ = timeout(FIRST_READ_TIMEOUT, subscription.wait_until_loaded(snapshot)).await;
     while Interest::VITAL.iter().all(|interest| snapshot.status(interest).read_at().is_none()) {
         let is_awaited = Interest::VITAL.iter().any(|interest| *snapshot.status(interest) == Status::Loading);
         if !is_awaited || !subscription.advance(snapshot).await {
             let why = snapshot.totals.status.problem().cloned();
-            return Err(RecordingError::NoData(why.unwrap_or_else(|| "the cluster said nothing".into())));
+            return Err(RecordingError::NoData(why.unwrap_or_else(|| "the cluster did not answer".into())));
         }
     }
     Ok(())
 }
 
+/// Encodes deltas into blocks and appends them to the file, keeping them in memory while the file cannot be written.
 struct Recorder {
-    shelf: Shelf,
-    scribe: Scribe,
-    draft: Draft,
-    /// The blocks that the file has yet to take.
+    file: Shelf,
+    encoder: Scribe,
+    /// The deltas that have arrived since the last block was encoded.
+    pending: Draft,
+    /// The blocks that have not been written to the file yet.
     unwritten: Vec<Block>,
+    /// The error of the last write, so that the same error is not reported at every tick.
     last_failure: Option<String>,
-    told_set_back: Duration,
+    /// How far the clock had been set back when the user was last warned.
+    warned_set_back: Duration,
     warn: fn(&str),
 }
 
 impl Recorder {
-    /// Writes what is new, and rides out a failure.
-    fn beat(&mut self, cluster: Text, snapshot: &Snapshot) {
+    /// Writes what is new, and rotates the file if it is full. A failure causes a warning, and the next tick tries
+    /// again.
+    fn tick(&mut self, cluster: Text, snapshot: &Snapshot) {
         let written = self.write(snapshot);
-        let result = written.and_then(|()| if self.shelf.is_full() { self.rotate(cluster, snapshot) } else { Ok(()) });
+        let result = written.and_then(|()| if self.file.is_full() { self.rotate(cluster, snapshot) } else { Ok(()) });
         let failure = result.err().map(|error| error.to_string());
         match &failure {
             _ if failure == self.last_failure => {}
             Some(why) => {
-                (self.warn)(&format!("{why}; recording goes on in memory, and is written once that is mended"))
+                (self.warn)(&format!("{why}; recording goes on in memory, and will be written once that is fixed"));
             }
             None => (self.warn)("the file is being written again"),
         }
         self.last_failure = failure;
 
         let set_back = clock_set_back();
-        if set_back >= self.told_set_back + SET_BACK_WORTH_TELLING {
-            self.told_set_back = set_back;
+        if set_back >= self.warned_set_back + MIN_SET_BACK_TO_WARN {
+            self.warned_set_back = set_back;
             (self.warn)(&format!(
-                "this machine's clock was set back by {}; the recording keeps to the earlier clock, so its times are ahead",
+                "this machine's clock was set back by {}; the recording still follows the old clock, \
+                 so its times are ahead",
                 units::age(set_back)
             ));
         }
     }
 
+    /// Encodes the pending deltas and writes all unwritten blocks. If too much is already unwritten, the deltas are
+    /// dropped.
     fn write(&mut self, snapshot: &Snapshot) -> Result<(), RecordingError> {
-        let draft = self.draft.take();
-        if self.unwritten.iter().map(|block| block.body.len()).sum::<usize>() < MOST_UNWRITTEN_BYTES {
-            let blocks = self.scribe.write(draft, wall_clock(), snapshot);
-            self.unwritten.extend(blocks.map_err(|cause| self.shelf.unwritable(cause))?);
+        let pending = self.pending.take();
+        if self.unwritten.iter().map(|block| block.body.len()).sum::<usize>() < MAX_UNWRITTEN_BYTES {
+            let blocks = self.encoder.write(pending, wall_clock(), snapshot);
+            self.unwritten.extend(blocks.map_err(|cause| self.file.unwritable(cause))?);
         } else {
-            self.scribe.start_afresh();
+            self.encoder.start_afresh();
         }
         self.flush()
     }
 
     fn flush(&mut self) -> Result<(), RecordingError> {
-        self.shelf.append(&self.unwritten).map_err(|cause| self.shelf.unwritable(cause))?;
+        self.file.append(&self.unwritten).map_err(|cause| self.file.unwritable(cause))?;
         self.unwritten.clear();
         Ok(())
     }
 
+    /// Writes the block that marks the end of the file.
     fn close(&mut self) -> Result<(), RecordingError> {
-        self.shelf.append(&[self.scribe.end()]).map_err(|cause| self.shelf.unwritable(cause))
+        self.file.append(&[self.encoder.end()]).map_err(|cause| self.file.unwritable(cause))
     }
 
-    /// The next file starts at the very time that this one ends, so the two join with no gap.
+    /// Ends this file and starts the next one. The next file starts at exactly the time that this one ends, so the two
+    /// join without a gap.
     fn rotate(&mut self, cluster: Text, snapshot: &Snapshot) -> Result<(), RecordingError> {
         self.close()?;
-        let state = self.scribe.restate(cluster, self.shelf.end().unwrap_or_default(), snapshot);
-        self.unwritten.push(state.map_err(|cause| self.shelf.unwritable(cause))?);
-        self.shelf.rotate()?;
+        let state = self.encoder.restate(cluster, self.file.end().unwrap_or_default(), snapshot);
+        self.unwritten.push(state.map_err(|cause| self.file.unwritable(cause))?);
+        self.file.rotate()?;
         self.flush()
     }
 }

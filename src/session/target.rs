@@ -1,4 +1,4 @@
-//! Decides which cluster is meant, and how to get in, from flags, the environment and the settings.
+//! Works out which cluster to open, and with which credentials, from the flags, the environment and the settings.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,33 +8,33 @@ use crate::formats::yarn_site;
 use crate::inputs::hadoop_conf;
 use crate::model::action::Access;
 use crate::model::text::Text;
-use crate::net::client::{Client, ClientError, Door};
+use crate::net::client::{Client, ClientError, Endpoint};
 use crate::net::connection::{Connection, PlainHttp, SetupError};
 use crate::net::secret::Secret;
-use crate::net::state_dir::{Folder, FolderError, Tenant, read_token};
+use crate::net::state_dir::{ServerState, StateDir, StateDirError, read_token};
 use crate::settings::files::read_text;
 use crate::settings::{Context, OneOrMany, Settings, UnknownContext};
 use crate::source::yarn::Site;
 use crate::source::yarn::access::{Address, AddressError};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
-const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
+const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 
-/// What the command line asks for.
+/// The cluster that the command line asks for, before it is combined with the settings.
 #[derive(Clone, Debug, Default)]
 pub struct Choice {
     pub context: Option<String>,
-    /// Each of these comes before the context's own.
+    /// The values given as flags. Each one overrides the same value in the context.
     pub flags: Context,
-    /// The one in the environment.
+    /// The token in `SCHEDTOP_TOKEN`.
     pub token: Option<Secret>,
-    /// Where this user's own server would be.
-    pub own_server: Option<Folder>,
+    /// The default state folder, where this user's own server is found if it is running.
+    pub own_server: Option<StateDir>,
 }
 
-/// The cluster that is meant, with everything needed to open it.
+/// The chosen cluster, with everything that is needed to open it.
 #[derive(Clone, Debug)]
-pub struct Target {
+pub struct ClusterTarget {
     /// The name of the context, if one was used.
     pub name: Option<Text>,
     pub backend: Backend,
@@ -47,20 +47,21 @@ pub struct Target {
 #[derive(Clone, Debug)]
 pub enum Backend {
     Yarn(Site),
-    Server(Door),
-    /// One address, for which we hold a token. Only asking it shows which of the two it is.
-    Detect(Door, Site),
+    Server(Endpoint),
+    /// A single address for which we have a token. Only a request can show whether it is a schedtop server or a
+    /// ResourceManager.
+    Detect(Endpoint, Site),
 }
 
 /// Why no target could be made from the flags and the settings.
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
     #[error(
-        "no cluster is set; give --url http://rm:8088, --context or --hadoop-conf, set SCHEDTOP_URL or HADOOP_CONF_DIR, \
-         or start `schedtop serve`"
+        "no cluster is set; give --url http://rm:8088, --context or --hadoop-conf, set SCHEDTOP_URL or \
+         HADOOP_CONF_DIR, or start `schedtop serve`"
     )]
     Missing,
-    #[error("context `{0}` has neither `url` nor `hadoop_conf` nor `state_dir`")]
+    #[error("context `{0}` has neither `url` nor `hadoop_conf` nor `state_dir`; set one of them in the settings file")]
     EmptyContext(Text),
     #[error(
         "{0} names no ResourceManager; set yarn.resourcemanager.hostname.ID there for each of its rm-ids, or give --url"
@@ -70,8 +71,8 @@ pub enum TargetError {
     Site(PathBuf, #[source] XmlError),
     #[error("cannot read the password from {0}")]
     Password(PathBuf, #[source] std::io::Error),
-    #[error("a password needs a name to go with it; give --user")]
-    Nameless,
+    #[error("a password needs a user name to go with it; give --user")]
+    NoUser,
     #[error("a timeout must be above zero, and at most 24h; give one such as 30s")]
     Timeout,
     #[error(transparent)]
@@ -81,17 +82,19 @@ pub enum TargetError {
     #[error(transparent)]
     Setup(#[from] SetupError),
     #[error(transparent)]
-    Token(#[from] FolderError),
+    Token(#[from] StateDirError),
     #[error(transparent)]
     Server(#[from] ClientError),
 }
 
-fn variable(name: &str) -> Option<String> {
+/// The value of an environment variable, unless it is unset or empty.
+fn environment_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 impl Choice {
-    /// Another context. Of the flags, only `--read-only` goes along: the rest described the first cluster.
+    /// The choice after a switch to another context. Only `--read-only` is kept, because the other flags described the
+    /// first cluster.
     pub fn switched_to(&self, context: &str) -> Self {
         let read_only = self.flags.read_only.filter(|read_only| *read_only);
         Self {
@@ -102,51 +105,55 @@ impl Choice {
         }
     }
 
+    /// Whether actions are allowed. The flag overrides the context, which overrides the settings.
     pub fn access(&self, context: Option<&Context>, settings: &Settings) -> Access {
         let read_only =
             self.flags.read_only.or(context.and_then(|context| context.read_only)).unwrap_or(settings.read_only);
         if read_only { Access::ReadOnly } else { Access::ReadWrite }
     }
 
-    /// `password` is the one in the environment, which is for the cluster that was chosen first.
-    pub fn resolve(&self, settings: &Settings, password: Option<Secret>) -> Result<Target, TargetError> {
+    /// Combines this choice with the settings. `password` is the one in the environment, and must be given only for the
+    /// cluster that was chosen first.
+    pub fn resolve(&self, settings: &Settings, password: Option<Secret>) -> Result<ClusterTarget, TargetError> {
         let flags = &self.flags;
-        let is_flagged = flags.url.is_some() || flags.hadoop_conf.is_some() || flags.state_dir.is_some();
-        let from_environment = variable("SCHEDTOP_URL").filter(|_| !is_flagged && self.context.is_none());
-        let default = settings.default_context.as_ref().filter(|_| !is_flagged && from_environment.is_none());
+        let flags_name_cluster = flags.url.is_some() || flags.hadoop_conf.is_some() || flags.state_dir.is_some();
+        let from_environment =
+            environment_variable("SCHEDTOP_URL").filter(|_| !flags_name_cluster && self.context.is_none());
+        let default = settings.default_context.as_ref().filter(|_| !flags_name_cluster && from_environment.is_none());
         let (name, context) = self.context.as_ref().or(default).map(|name| settings.context(name)).transpose()?.unzip();
-        let own = context.cloned().unwrap_or_default();
+        let configured = context.cloned().unwrap_or_default();
 
-        let url = flags.url.clone().or(from_environment.map(OneOrMany::One)).or(own.url);
-        let folder = flags.state_dir.clone().or(own.state_dir).map(Folder);
-        let is_chosen = flags.state_dir.is_some();
-        let url = url.filter(|_| !is_chosen || flags.url.is_some());
-        let site = own.hadoop_conf.filter(|_| !is_chosen);
-        let token = own.token_file.as_deref().map(read_token).transpose()?.or_else(|| self.token.clone());
+        let url = flags.url.clone().or(from_environment.map(OneOrMany::One)).or(configured.url);
+        let state_dir = flags.state_dir.clone().or(configured.state_dir).map(StateDir);
+        // `--state-dir` overrides the context's `url` and `hadoop_conf`.
+        let has_state_dir_flag = flags.state_dir.is_some();
+        let url = url.filter(|_| !has_state_dir_flag || flags.url.is_some());
+        let site = configured.hadoop_conf.filter(|_| !has_state_dir_flag);
+        let token = configured.token_file.as_deref().map(read_token).transpose()?.or_else(|| self.token.clone());
         let commands = |lines: &Option<OneOrMany>| lines.as_ref().map(|lines| lines.all().to_vec()).unwrap_or_default();
         let site_at = |addresses, conf_folder| Site {
             addresses,
             conf_folder,
-            decommission: commands(&own.decommission),
-            recommission: commands(&own.recommission),
+            decommission: commands(&configured.decommission),
+            recommission: commands(&configured.recommission),
         };
-        let backend = match (url, flags.hadoop_conf.clone().or(site), folder, name) {
-            (Some(urls), _, folder, _) => {
+        let backend = match (url, flags.hadoop_conf.clone().or(site), state_dir, name) {
+            (Some(urls), _, state_dir, _) => {
                 let addresses = urls.all().iter().flat_map(|url| url.split(',')).map(Address::parse);
                 let site = site_at(addresses.collect::<Result<_, _>>()?, None);
-                match door_to(&site.addresses, folder.or_else(|| self.own_server.clone()), token) {
+                match server_endpoint(&site.addresses, state_dir.or_else(|| self.own_server.clone()), token) {
                     None => Backend::Yarn(site),
-                    Some(own_server @ Door::Folder(..)) => Backend::Server(own_server),
-                    Some(door) => Backend::Detect(door, site),
+                    Some(own_server @ Endpoint::StateDir(..)) => Backend::Server(own_server),
+                    Some(endpoint) => Backend::Detect(endpoint, site),
                 }
             }
             (None, Some(conf), ..) => Backend::Yarn(site_at(addresses_in(&conf)?, Some(conf))),
-            (None, None, Some(folder), _) => Backend::Server(Door::Folder(folder, token)),
+            (None, None, Some(state_dir), _) => Backend::Server(Endpoint::StateDir(state_dir, token)),
             (None, None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
             (None, None, None, None) => match (hadoop_conf::installed(), self.own_server.clone()) {
                 (Some(conf), _) => Backend::Yarn(site_at(addresses_in(&conf)?, Some(conf))),
-                (None, Some(folder)) if folder.tenant() != Tenant::Nobody => {
-                    Backend::Server(Door::Folder(folder, token))
+                (None, Some(state_dir)) if state_dir.server_state() != ServerState::NotRunning => {
+                    Backend::Server(Endpoint::StateDir(state_dir, token))
                 }
                 (None, _) => return Err(TargetError::Missing),
             },
@@ -156,88 +163,91 @@ impl Choice {
             Err(cause) => Err(TargetError::Password(path, cause)),
         };
         let connection = Connection {
-            user: flags.user.clone().or(own.user),
-            password: own.password_file.map(from_file).transpose()?.or(password),
-            plain_http: if flags.insecure_http || own.insecure_http {
+            user: flags.user.clone().or(configured.user),
+            password: configured.password_file.map(from_file).transpose()?.or(password),
+            plain_http: if flags.insecure_http || configured.insecure_http {
                 PlainHttp::Anywhere
             } else {
                 PlainHttp::LoopbackOnly
             },
-            ca_cert: flags.ca_cert.clone().or(own.ca_cert),
-            client_cert: flags.client_cert.clone().or(own.client_cert),
-            client_key: flags.client_key.clone().or(own.client_key),
-            proxy: flags.proxy.clone().or(own.proxy).map(Secret),
-            timeout: flags.timeout.or(own.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            ca_cert: flags.ca_cert.clone().or(configured.ca_cert),
+            client_cert: flags.client_cert.clone().or(configured.client_cert),
+            client_key: flags.client_key.clone().or(configured.client_key),
+            proxy: flags.proxy.clone().or(configured.proxy).map(Secret),
+            timeout: flags.timeout.or(configured.timeout).unwrap_or(DEFAULT_TIMEOUT),
         };
-        if connection.timeout.is_zero() || connection.timeout > LONGEST_TIMEOUT {
+        if connection.timeout.is_zero() || connection.timeout > MAX_TIMEOUT {
             return Err(TargetError::Timeout);
         }
         if connection.password.is_some() && connection.user.is_none() {
-            return Err(TargetError::Nameless);
+            return Err(TargetError::NoUser);
         }
-        Ok(Target {
+        Ok(ClusterTarget {
             name: name.map(|name| name.as_str().into()),
             connection,
             backend,
             access: self.access(context, settings),
-            theme: own.theme,
+            theme: configured.theme,
         })
     }
 }
 
-/// Our own token goes only to the address that our own server holds now.
-fn door_to(addresses: &[Address], folder: Option<Folder>, token: Option<Secret>) -> Option<Door> {
+/// The endpoint of a schedtop server that `addresses` may refer to, or `None` if they can only be ResourceManagers. The
+/// token in `state_dir` is sent only to the address that the server in that folder is listening on now.
+fn server_endpoint(addresses: &[Address], state_dir: Option<StateDir>, token: Option<Secret>) -> Option<Endpoint> {
     let [Address { root, .. }] = addresses else { return None };
-    let is_there = |folder: &Folder| match folder.tenant() {
-        Tenant::Listening(own) => {
-            let is_alias =
-                root.host_str() == Some("localhost") && (root.scheme(), root.port()) == (own.scheme(), own.port());
-            own == *root || is_alias
+    let is_listening_there = |state_dir: &StateDir| match state_dir.server_state() {
+        ServerState::Listening(listening) => {
+            let is_alias = root.host_str() == Some("localhost")
+                && root.scheme() == listening.scheme()
+                && root.port() == listening.port();
+            listening == *root || is_alias
         }
-        Tenant::Nobody | Tenant::Starting => false,
+        ServerState::NotRunning | ServerState::Starting => false,
     };
-    match folder.filter(is_there) {
-        Some(folder) => Some(Door::Folder(folder, token)),
-        None => Some(Door::Address(root.clone(), token?)),
+    match state_dir.filter(is_listening_there) {
+        Some(state_dir) => Some(Endpoint::StateDir(state_dir, token)),
+        None => Some(Endpoint::Address(root.clone(), token?)),
     }
 }
 
-impl Target {
-    /// A client, if this is a schedtop server.
+impl ClusterTarget {
+    /// Returns a client if the target is a schedtop server, which may take a request to find out.
     pub async fn server(&self) -> Result<Option<Client>, TargetError> {
         match &self.backend {
             Backend::Yarn(_) => Ok(None),
-            Backend::Server(door) => Ok(Some(Client::new(door.clone(), &self.connection)?)),
-            Backend::Detect(door, _) => {
-                let client = Client::new(door.clone(), &self.connection)?;
+            Backend::Server(endpoint) => Ok(Some(Client::new(endpoint.clone(), &self.connection)?)),
+            Backend::Detect(endpoint, _) => {
+                let client = Client::new(endpoint.clone(), &self.connection)?;
                 Ok(client.is_schedtop().await?.then_some(client))
             }
         }
     }
 
-    /// The addresses or the folder, for people to read.
-    pub fn places(&self) -> Vec<String> {
+    /// The target's addresses or its state folder, for display.
+    pub fn locations(&self) -> Vec<String> {
         match &self.backend {
             Backend::Yarn(site) | Backend::Detect(_, site) => site.addresses.iter().map(ToString::to_string).collect(),
-            Backend::Server(Door::Address(url, _)) => vec![url.authority().to_owned()],
-            Backend::Server(Door::Folder(folder, _)) => vec![folder.0.display().to_string()],
+            Backend::Server(Endpoint::Address(url, _)) => vec![url.authority().to_owned()],
+            Backend::Server(Endpoint::StateDir(state_dir, _)) => vec![state_dir.0.display().to_string()],
         }
     }
 }
 
 pub fn token_in_environment() -> Option<Secret> {
-    variable("SCHEDTOP_TOKEN").map(|token| Secret(token.trim().to_owned()))
+    environment_variable("SCHEDTOP_TOKEN").map(|token| Secret(token.trim().to_owned()))
 }
 
 pub fn password_in_environment() -> Option<Secret> {
-    variable("SCHEDTOP_PASSWORD").map(Secret)
+    environment_variable("SCHEDTOP_PASSWORD").map(Secret)
 }
 
-fn addresses_in(folder: &Path) -> Result<Vec<Address>, TargetError> {
-    let managers = hadoop_conf::site(folder).and_then(|site| yarn_site::managers(&site, &hadoop_conf::variable));
-    let managers = managers.map_err(|error| TargetError::Site(folder.to_owned(), error))?;
+/// The addresses of the ResourceManagers that the `yarn-site.xml` in `conf_folder` names.
+fn addresses_in(conf_folder: &Path) -> Result<Vec<Address>, TargetError> {
+    let managers = hadoop_conf::site(conf_folder).and_then(|site| yarn_site::managers(&site, &hadoop_conf::variable));
+    let managers = managers.map_err(|error| TargetError::Site(conf_folder.to_owned(), error))?;
     if managers.is_empty() {
-        return Err(TargetError::NoManager(folder.join(hadoop_conf::YARN_SITE)));
+        return Err(TargetError::NoManager(conf_folder.join(hadoop_conf::YARN_SITE)));
     }
     let address =
         |manager: yarn_site::Manager| Ok(Address { id: manager.id.map(Into::into), ..Address::parse(&manager.url)? });

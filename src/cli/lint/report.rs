@@ -1,4 +1,4 @@
-//! The queue tree in real units, as rows for a script or a table for a person.
+//! The result of `schedtop lint`: each queue's share in real units, as JSON for a script or as a table for a person.
 
 use std::io::Write;
 
@@ -14,44 +14,49 @@ use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::{capacity, fair};
 use crate::scheduler::state::size::Size;
 
-/// The field names are a contract with scripts.
+/// Everything that `schedtop lint` found. The field names are the JSON output, which scripts rely on.
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct LintReport {
+    /// Whether a ResourceManager would start with the file.
     pub loads: bool,
     pub policy: Option<&'static str>,
     pub nodes: i64,
     pub memory_mb: i64,
     pub vcores: i64,
-    pub queues: Vec<QueueRow>,
+    pub queues: Vec<LintQueueRow>,
     pub errors: Vec<FindingRow>,
     pub warnings: Vec<FindingRow>,
     pub notes: Vec<Text>,
 }
 
+/// One queue's guarantee and maximum on a cluster of the given size.
 #[derive(Serialize)]
-pub struct QueueRow {
+pub struct LintQueueRow {
     path: QueuePath,
     kind: QueueKind,
     used_mb: i64,
     guaranteed_mb: i64,
     max_mb: i64,
     pending_tasks: i64,
-    /// `None` where cores are not divided.
+    /// `None` if the scheduler does not divide vcores between queues.
     guaranteed_vcores: Option<i64>,
     max_vcores: Option<i64>,
     stopped: bool,
-    /// The partitions other than the default one, whose size no scheduler's file gives.
+    /// The queue's shares of the partitions other than the default one. They are fractions, because a scheduler's file
+    /// does not say how large a partition is.
     labels: Vec<LabelRow>,
 }
 
+/// One queue's share of one labelled partition.
 #[derive(Serialize)]
 struct LabelRow {
     label: Partition,
-    /// As fractions of the partition, were it as large as the cluster.
+    /// This and `max` are fractions of the partition, worked out as if it were as large as the cluster.
     guaranteed: f32,
     max: f32,
 }
 
+/// One error or warning, with its place in the file and how to fix it.
 #[derive(Serialize)]
 pub struct FindingRow {
     file: Option<Text>,
@@ -67,8 +72,8 @@ impl From<&Finding> for FindingRow {
     }
 }
 
-impl QueueRow {
-    /// Nothing runs, and no maximum means more than the cluster.
+impl LintQueueRow {
+    /// A row for a queue in which nothing runs. A maximum above the size of the cluster is capped at that size.
     fn new(path: &QueuePath, kind: QueueKind, guaranteed: Size, max: Size, cluster: Size) -> Self {
         let max = max.least(cluster);
         Self {
@@ -86,12 +91,13 @@ impl QueueRow {
     }
 }
 
-pub fn capacity_rows(config: &capacity::config::Config, cluster: Size) -> Vec<QueueRow> {
+/// A row for each queue of a Capacity Scheduler on a cluster of size `cluster`.
+pub fn capacity_rows(config: &capacity::config::Config, cluster: Size) -> Vec<LintQueueRow> {
     let counts_cores = config.calculator == Calculator::Dominant;
-    let row = |(queue, due): (&capacity::config::Queue, capacity::config::Entitlement)| {
+    let row = |(queue, entitlement): (&capacity::config::Queue, capacity::config::Entitlement)| {
         let kind = if queue.is_leaf() { QueueKind::Leaf } else { QueueKind::Parent };
-        let row = QueueRow::new(&queue.path, kind, due.guaranteed, due.max, cluster);
-        QueueRow {
+        let row = LintQueueRow::new(&queue.path, kind, entitlement.guaranteed, entitlement.max, cluster);
+        LintQueueRow {
             guaranteed_vcores: row.guaranteed_vcores.filter(|_| counts_cores),
             max_vcores: row.max_vcores.filter(|_| counts_cores),
             stopped: queue.state == capacity::config::State::Stopped,
@@ -101,27 +107,35 @@ pub fn capacity_rows(config: &capacity::config::Config, cluster: Size) -> Vec<Qu
     let mut rows: Vec<_> =
         config.queues.iter().zip(config.entitlements(&Partition::default(), cluster)).map(row).collect();
     for label in config.queues.iter().take(1).flat_map(|root| root.shares.keys()).filter(|label| !label.is_default()) {
-        for ((row, queue), due) in rows.iter_mut().zip(&config.queues).zip(config.entitlements(label, cluster)) {
+        for ((row, queue), entitlement) in rows.iter_mut().zip(&config.queues).zip(config.entitlements(label, cluster))
+        {
             if queue.shares.contains_key(label) && queue.labels.include(label) {
-                row.labels.push(LabelRow { label: label.clone(), guaranteed: due.share, max: due.max_share.min(1.0) });
+                row.labels.push(LabelRow {
+                    label: label.clone(),
+                    guaranteed: entitlement.share,
+                    max: entitlement.max_share.min(1.0),
+                });
             }
         }
     }
     rows
 }
 
-pub fn fair_rows(config: &fair::config::Config, cluster: Size) -> Vec<QueueRow> {
+/// A row for each queue of a Fair Scheduler on a cluster of size `cluster`. The guarantee is the queue's fair share
+/// when every queue is active.
+pub fn fair_rows(config: &fair::config::Config, cluster: Size) -> Vec<LintQueueRow> {
     let row = |(queue, share): (&fair::config::Queue, Size)| {
-        let row = QueueRow::new(&queue.path, queue.kind, share, queue.max_in(cluster), cluster);
+        let row = LintQueueRow::new(&queue.path, queue.kind, share, queue.max_in(cluster), cluster);
         let divides_cores = queue.parent.is_none_or(|parent| config.queues[parent].order == fair::config::Order::Drf);
-        QueueRow { guaranteed_vcores: row.guaranteed_vcores.filter(|_| divides_cores), ..row }
+        LintQueueRow { guaranteed_vcores: row.guaranteed_vcores.filter(|_| divides_cores), ..row }
     };
     config.queues.iter().zip(config.shares(cluster, |_| true)).map(row).collect()
 }
 
-pub fn write_tree(report: &Report, out: &mut dyn Write) -> std::io::Result<()> {
+/// Writes the queues as an indented table. A column that is empty in every row gets no title.
+pub fn write_tree(report: &LintReport, out: &mut dyn Write) -> std::io::Result<()> {
     let cores = |vcores: Option<i64>| vcores.map(count).unwrap_or_default();
-    let cells = |row: &QueueRow| {
+    let cells = |row: &LintQueueRow| {
         let labels = row.labels.iter().map(|LabelRow { label, guaranteed, max }| {
             format!("{label}: {} to {}", percent((*guaranteed).into()), percent((*max).into()))
         });

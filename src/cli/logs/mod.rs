@@ -1,4 +1,4 @@
-//! `schedtop logs`.
+//! `schedtop logs`: prints a task's log, from a cluster or from a schedtop server.
 
 mod commands;
 mod printer;
@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
-use self::printer::Printer;
-use super::invocation::{Invocation, require};
+use self::printer::LogPrinter;
+use super::invocation::{Invocation, require_fresh};
 use super::warn;
 use crate::model::interest::Interest;
 use crate::model::log::{Log, LogRequest};
@@ -21,35 +21,40 @@ use crate::model::units::counted;
 use crate::session::Session;
 use crate::source::planning::lookup::find_nodes;
 
+/// The arguments of `schedtop logs`.
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// A task, or any text or address with a container's id in it; on a schedtop server also an app, for each of its tasks in turn
+pub struct LogsArgs {
+    /// A task's id, or any text or address that contains a YARN container id. On a schedtop server, an application's id
+    /// prints the log of each of its tasks
     task: String,
-    /// Which of its logs [default: the first of syslog, stderr and stdout that has anything in it]
+    /// Which log file to print [default: the first of syslog, stderr and stdout that is not empty]
     #[arg(long, value_name = "NAME")]
     file: Option<String>,
-    /// Where it ran, which saves asking every node for the log of a task that has ended
+    /// The node that the task ran on. Without this, schedtop may have to ask every node for the log of a task that has
+    /// ended
     #[arg(long, value_name = "NODE")]
     node: Option<String>,
-    /// How much of its end to read, up to 4 MiB [default: 65536, or all that a schedtop server has]
+    /// How many bytes to read from the end of the log, up to 4 MiB [default: 65536, or the whole log on a schedtop
+    /// server]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=4 << 20))]
     bytes: Option<u64>,
-    /// Keep printing what is added, until the task has ended or its log is gone
+    /// Keep printing new output until the task ends or its log is removed
     #[arg(short, long)]
     follow: bool,
 }
 
-pub async fn run(invocation: &Invocation, arguments: Arguments, out: &mut dyn Write) -> anyhow::Result<()> {
-    let mut printer = Printer::new(out);
+pub async fn run(invocation: &Invocation, arguments: LogsArgs, out: &mut dyn Write) -> anyhow::Result<()> {
+    let mut printer = LogPrinter::new(out);
     let result = match invocation.target()?.server().await? {
         Some(server) => commands::print(&server, &arguments, &mut printer).await,
-        None => from_cluster(invocation.session()?, arguments, &mut printer).await,
+        None => print_from_cluster(invocation.session()?, arguments, &mut printer).await,
     };
     printer.finish()?;
     result
 }
 
-async fn from_cluster(session: Session, arguments: Arguments, out: &mut Printer<'_>) -> anyhow::Result<()> {
+/// Prints a log from a source that gives only the end of the log at each read, as YARN does.
+async fn print_from_cluster(session: Session, arguments: LogsArgs, out: &mut LogPrinter<'_>) -> anyhow::Result<()> {
     let node = match &arguments.node {
         Some(name) => Some(node_named(&session, name).await?),
         None => None,
@@ -62,21 +67,22 @@ async fn from_cluster(session: Session, arguments: Arguments, out: &mut Printer<
     };
     let mut subscription = session.subscribe([Interest::Log(request.clone())].into());
     let mut snapshot = Snapshot::default();
-    subscription.settle(&mut snapshot).await;
-    require(&snapshot, &[Interest::Log(request.clone())])?;
+    subscription.wait_until_loaded(&mut snapshot).await;
+    require_fresh(&snapshot, &[Interest::Log(request.clone())])?;
     let first = snapshot.logs.get(&request).and_then(|reading| reading.get()).cloned().unwrap_or_default();
     if request.file.is_none() {
         let files: Vec<_> = first.files.iter().map(ToString::to_string).collect();
-        warn(&format!("this is {}; --file chooses among {}", first.file, files.join(", ")));
+        warn(&format!("this is {}; use --file to choose one of {}", first.file, files.join(", ")));
     }
     if first.start() > 0 && arguments.bytes.is_none() {
-        warn(&format!("this is the end of a log of {}; --bytes reads more", counted(first.length, "byte")));
+        warn(&format!("this is the end of a log of {}; use --bytes to read more", counted(first.length, "byte")));
     }
     let mut printed = print_from(&first, first.start(), out)?;
     if !arguments.follow || first.is_final {
         return Ok(());
     }
-    // The choice of file must not change under us, and the cluster forgets where an ended task ran.
+    // Name the file and the node from now on. Otherwise the source could switch to another file, and the cluster
+    // forgets where a task ran once it has ended.
     request = LogRequest { file: Some(first.file), node: first.node, ..request };
     subscription.interests.send_replace([Interest::Log(request.clone())].into());
     let mut last_problem = None;
@@ -98,29 +104,29 @@ async fn from_cluster(session: Session, arguments: Arguments, out: &mut Printer<
             break;
         }
     }
-    ensure!(missed == 0, "{} of the log went by between reads; raise --bytes", counted(missed, "byte"));
+    ensure!(missed == 0, "{} of the log were missed between reads; raise --bytes", counted(missed, "byte"));
     Ok(())
 }
 
 async fn node_named(session: &Session, name: &str) -> anyhow::Result<NodeId> {
     let snapshot = session.read([Interest::Nodes].into(), Duration::ZERO).await;
-    require(&snapshot, &[Interest::Nodes])?;
+    require_fresh(&snapshot, &[Interest::Nodes])?;
     let nodes: Vec<_> = snapshot.nodes.iter().cloned().collect();
     match find_nodes(&[name.into()], &nodes).0.as_slice() {
         [only] => Ok(only.id.clone()),
         [] => bail!(
-            "{}: no such node; `schedtop get nodes` lists them, and without --node all are asked",
+            "{}: no such node; `schedtop get nodes` lists them, or leave out --node to ask every node",
             Text::from(name)
         ),
         _ => bail!("{} has several nodes; give the id of one", Text::from(name)),
     }
 }
 
-/// Returns how far the log has now been printed.
-fn print_from(log: &Log, offset: u64, out: &mut Printer) -> std::io::Result<u64> {
+/// Prints `log` from `offset` onwards. Returns the offset up to which the log has now been printed.
+fn print_from(log: &Log, offset: u64, out: &mut LogPrinter) -> std::io::Result<u64> {
     if offset < log.start() {
-        warn(&format!("{} bytes went by between two reads; raise --bytes", log.start() - offset));
+        warn(&format!("{} bytes were missed between two reads; raise --bytes", log.start() - offset));
     }
-    // A log that has shrunk was started again.
+    // A log that is shorter than before has been restarted, so print it from the beginning.
     out.print(log.bytes_from(if offset > log.length { 0 } else { offset })).map(|()| log.length)
 }

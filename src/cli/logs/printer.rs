@@ -1,16 +1,19 @@
-//! Prints a log: its exact bytes into a pipe or a file, and only text on a terminal.
+//! Prints a log: the exact bytes into a pipe or a file, and only printable text on a terminal.
 
 use std::io::{self, IsTerminal, Write};
 
 use crate::model::text::is_unprintable;
 
-pub struct Printer<'a> {
+/// Prints a log as its chunks arrive. On a terminal it removes control characters, so that a task's output cannot
+/// control the terminal.
+pub struct LogPrinter<'a> {
     out: &'a mut dyn Write,
-    /// On a terminal, the start of a character whose end has yet to come.
+    /// On a terminal, the first bytes of a UTF-8 character that the next chunk will complete. `None` if the output is
+    /// not a terminal.
     held_back: Option<Vec<u8>>,
 }
 
-impl<'a> Printer<'a> {
+impl<'a> LogPrinter<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
         Self { out, held_back: io::stdout().is_terminal().then(Vec::new) }
     }
@@ -27,6 +30,7 @@ impl<'a> Printer<'a> {
         self.out.flush()
     }
 
+    /// Prints any bytes that are still held back.
     pub fn finish(self) -> io::Result<()> {
         write_text(&self.held_back.unwrap_or_default(), self.out)
     }

@@ -1,8 +1,8 @@
-//! Use and backlog over time: the whole cluster in a few rows, and each busy queue in one.
+//! Draws memory use and backlog over time as text: a few rows for the whole cluster, and one row for each busy queue.
 
 use std::collections::BTreeMap;
 
-use super::Side;
+use super::RunResult;
 use crate::listing::text_table::{Align, Table};
 use crate::model::queue::QueuePath;
 use crate::model::time::Time;
@@ -10,22 +10,25 @@ use crate::model::units::{decimal, memory};
 use crate::sim::outcome::curve::Curve;
 use crate::sim::outcome::{Curves, Group, Outcome, span};
 
+/// The height of the whole cluster's plot, in rows.
 const CLUSTER_ROWS: usize = 3;
-const MOST_QUEUES: usize = 6;
+const MAX_QUEUES: usize = 6;
 
-type Pick = fn(&Curves) -> &Curve;
+/// Selects the curve that a plot shows.
+type CurveSelector = fn(&Curves) -> &Curve;
 
+/// The plots of one run, or of two runs on the same scale.
 pub struct Chart<'a> {
-    pub sides: &'a [Side],
-    /// From almost nothing to full.
+    pub runs: &'a [RunResult],
+    /// The characters for one cell of a bar, from almost empty to full.
     pub levels: [&'static str; 8],
-    /// Of the terminal.
+    /// The width of the terminal, in columns.
     pub width: usize,
 }
 
 impl Chart<'_> {
     pub fn lines(&self) -> Vec<String> {
-        let end = self.sides.iter().map(|side| side.report.time()).max().unwrap_or_default();
+        let end = self.runs.iter().map(|run| run.report.time()).max().unwrap_or_default();
         if end == Time(0) {
             return Vec::new();
         }
@@ -34,24 +37,24 @@ impl Chart<'_> {
             queues.iter().map(|path| path.raw().len()).max().unwrap_or(0).max("BACKLOG".len()) + "  old  ".len();
         let slices = self.width.saturating_sub(margin).clamp(20, 100);
         let means = |curve: &Curve| curve.means(end, slices);
-        let size_mb = self.outcomes().map(|run| run.size_mb).max().unwrap_or(0);
-        let backlog = self.outcomes().flat_map(|run| means(&run.all.pending_tasks)).fold(1.0, f64::max);
-        let plots: [(_, _, _, Pick); 2] = [
+        let size_mb = self.outcomes().map(|outcome| outcome.size_mb).max().unwrap_or(0);
+        let backlog = self.outcomes().flat_map(|outcome| means(&outcome.all.pending_tasks)).fold(1.0, f64::max);
+        let plots: [(_, _, _, CurveSelector); 2] = [
             ("USE", size_mb as f64, format!("memory held, up to {}", memory(size_mb)), |curves| &curves.used_mb),
             ("BACKLOG", backlog, format!("tasks waiting, up to {}", decimal(backlog)), |curves| &curves.pending_tasks),
         ];
 
         let mut table = Table::new([Align::Left; 3]);
-        for (title, top, scale, pick) in plots {
+        for (title, top, scale, select) in plots {
             table.push([title, "", &scale]);
             for queue in std::iter::once(None).chain(queues.iter().copied().map(Some)) {
                 let mut name = queue.map_or("all".into(), ToString::to_string);
-                for Side { label, report, .. } in self.sides {
+                for RunResult { label, report, .. } in self.runs {
                     let curves = queue.map_or(Some(&report.outcome.all), |path| report.outcome.queues.get(path));
-                    let values = curves.map(pick).map(means).unwrap_or_default();
+                    let values = curves.map(select).map(means).unwrap_or_default();
                     let rows = if queue.is_some() { 1 } else { CLUSTER_ROWS };
-                    (1..rows).rev().for_each(|row| table.push(["", "", &self.strip(&values, top, row, rows)]));
-                    table.push([std::mem::take(&mut name), (*label).into(), self.strip(&values, top, 0, rows)]);
+                    (1..rows).rev().for_each(|row| table.push(["", "", &self.plot_row(&values, top, row, rows)]));
+                    table.push([std::mem::take(&mut name), (*label).into(), self.plot_row(&values, top, 0, rows)]);
                 }
             }
             table.push(["", "", &format!("0{:>1$}", span(end.since(Time(0))), slices - 1)]);
@@ -60,24 +63,28 @@ impl Chart<'_> {
     }
 
     fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
-        self.sides.iter().map(|side| &side.report.outcome)
+        self.runs.iter().map(|run| &run.report.outcome)
     }
 
-    /// In order of name, and none if one queue is the whole.
+    /// The queues that used the most, sorted by name. Empty if there is only one queue, whose plot would repeat the
+    /// cluster's.
     fn busiest_queues(&self) -> Vec<&QueuePath> {
         let mut usage = BTreeMap::<_, f64>::new();
-        for (run, path) in self.outcomes().flat_map(|run| run.queues.keys().map(move |path| (run, path))) {
-            *usage.entry(path).or_default() += run.groups[&Group::Queue(path.clone())].utilisation;
+        for outcome in self.outcomes() {
+            for path in outcome.queues.keys() {
+                *usage.entry(path).or_default() += outcome.groups[&Group::Queue(path.clone())].utilisation;
+            }
         }
         let mut queues: Vec<_> = usage.keys().copied().collect();
         queues.sort_by(|one, next| usage[next].total_cmp(&usage[one]));
-        queues.truncate(if queues.len() > 1 { MOST_QUEUES } else { 0 });
+        queues.truncate(if queues.len() > 1 { MAX_QUEUES } else { 0 });
         queues.sort();
         queues
     }
 
-    /// One of `rows`, counted from the bottom. Anything above zero shows.
-    fn strip(&self, values: &[f64], top: f64, row: usize, rows: usize) -> String {
+    /// Draws row number `row`, counted from the bottom, of a plot that is `rows` high and is full at the value `top`.
+    /// Every value above zero is visible.
+    fn plot_row(&self, values: &[f64], top: f64, row: usize, rows: usize) -> String {
         let steps = self.levels.len();
         let cell = |value: &f64| {
             let height = ((value / top * (rows * steps) as f64).round() as usize).max(usize::from(*value > 1e-6));

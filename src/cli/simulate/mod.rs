@@ -1,4 +1,4 @@
-//! `schedtop simulate`: one run, or two of the same work to compare.
+//! `schedtop simulate`: runs a simulation, or runs the same workload twice and compares the results.
 
 mod chart;
 mod figures;
@@ -7,18 +7,16 @@ mod text;
 mod verdict;
 
 use std::io::{self, Write};
-
 use std::time::Duration;
 
 use anyhow::Context;
 use serde::Serialize;
 
-use super::invocation::{Globals, Invocation};
-use super::lint::ClusterSize;
-use super::stage::{self, Choice, Setup, Stage};
+use super::invocation::{GlobalArgs, Invocation};
+use super::lint::ClusterSizeArgs;
+use super::stage::{RunSetup, SchedulerChoice, SimulationArgs, SimulationInputs};
 use crate::listing::export::write_json;
-use crate::model::event::EventKind;
-use crate::model::event::{Event, Level};
+use crate::model::event::{Event, EventKind, Level};
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::sim::outcome::changes::{self, Change};
@@ -27,75 +25,81 @@ use crate::sim::resize::Resize;
 use crate::sim::run::Run;
 use crate::sim::scenario::limits;
 
+/// The arguments of `schedtop simulate`.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SimulateArgs {
     #[command(flatten)]
-    stage: stage::Arguments,
-    /// Stop after this much virtual time [default: when nothing more can happen, or 10m for an
-    /// endless scenario]
+    simulation: SimulationArgs,
+    /// Stop after this much simulated time [default: when nothing more can happen, or 10m for an endless scenario]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     until: Option<Duration>,
     /// Print one JSON line for each event, instead of the summary
-    #[arg(long, conflicts_with = "Baseline")]
+    #[arg(long, conflicts_with = "BaselineArgs")]
     events: bool,
     /// How to print the summary
-    #[arg(short, long, value_enum, ignore_case = true, default_value_t = Format::Table)]
-    output: Format,
+    #[arg(short, long, value_enum, ignore_case = true, default_value_t = SimulateFormat::Table)]
+    output: SimulateFormat,
     #[command(flatten)]
-    baseline: Baseline,
+    baseline: BaselineArgs,
 }
 
-/// The run to compare with. What is left out is as in the other.
+/// The flags that describe the old run of a comparison. Whatever they leave out is the same as in the new run.
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Comparison")]
-struct Baseline {
-    /// Also run under these old settings, and say who gains and who loses: a scheduler's file, `fifo`, `priority`, or
-    /// `recorded` for a recording's own settings and nodes
-    #[arg(long, value_name = "FILE", value_parser = Choice::parse)]
-    against: Option<Choice>,
-    /// The old number of nodes
+struct BaselineArgs {
+    /// Also run with these old settings, and report who gains and who loses. Give a scheduler configuration file,
+    /// `fifo`, `priority`, or `recorded` for the recording's own settings and nodes
+    #[arg(long, value_name = "FILE", value_parser = SchedulerChoice::parse)]
+    against: Option<SchedulerChoice>,
+    /// Compare with an old cluster that has this many nodes
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..=limits::NODES))]
     against_nodes: Option<i64>,
-    /// The old memory of each node
+    /// Compare with an old cluster whose nodes each have this much memory, in MiB
     #[arg(long, value_name = "MB", value_parser = clap::value_parser!(i64).range(1..=limits::MEMORY_MB))]
     against_node_mb: Option<i64>,
-    /// The old cores of each node
+    /// Compare with an old cluster whose nodes each have this many vcores
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..=10_000))]
     against_node_vcores: Option<i64>,
-    /// Compare the cluster without its last N nodes with the whole
+    /// Compare the whole cluster with the same cluster after it loses its last N nodes
     #[arg(long, value_name = "N", conflicts_with = "against_nodes")]
     lose_nodes: Option<usize>,
 }
 
+/// The output formats of `schedtop simulate`.
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum SimulateFormat {
     Table,
     Json,
     Csv,
 }
 
-/// One run's result.
+/// The result of one run.
 #[derive(Serialize)]
-pub struct Side {
-    /// `old` or `new`, or nothing for the only one.
+pub struct RunResult {
+    /// `old` or `new` in a comparison, and empty if there is only one run.
     #[serde(skip)]
     label: &'static str,
     #[serde(flatten)]
     report: Report,
+    /// Where the run's scheduler settings came from.
     settings: Option<Text>,
 }
 
+/// Everything that `schedtop simulate` reports. The field names are the JSON output.
 #[derive(Serialize)]
-struct Summary<'a> {
+struct SimulateSummary<'a> {
+    /// Who gains and who loses, in a comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
     changes: Option<Vec<Change>>,
     #[serde(flatten)]
-    run: &'a Side,
+    run: &'a RunResult,
+    /// The old run, in a comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
-    against: Option<&'a Side>,
+    against: Option<&'a RunResult>,
     notes: Vec<Text>,
 }
 
+/// One line of the output of `--events`.
 #[derive(Serialize)]
 struct EventLine {
     time_ms: i64,
@@ -111,13 +115,13 @@ impl From<Event> for EventLine {
     }
 }
 
-pub fn run(arguments: &Arguments, globals: &Globals, out: &mut dyn Write) -> anyhow::Result<()> {
-    let stage = arguments.stage.open(globals.hadoop_conf.as_deref())?;
-    let mut notes = stage.workload.notes.clone();
-    let mut sides = Vec::new();
-    for (label, setup) in arguments.setups(&stage)? {
-        let fresh: Vec<_> = setup.notes.into_iter().filter(|note| !notes.contains(note)).collect();
-        notes.extend(fresh);
+pub fn run(arguments: &SimulateArgs, globals: &GlobalArgs, out: &mut dyn Write) -> anyhow::Result<()> {
+    let inputs = arguments.simulation.open(globals.hadoop_conf.as_deref())?;
+    let mut notes = inputs.workload.notes.clone();
+    let mut runs = Vec::new();
+    for (label, setup) in arguments.setups(&inputs)? {
+        let new_notes: Vec<_> = setup.notes.into_iter().filter(|note| !notes.contains(note)).collect();
+        notes.extend(new_notes);
         let report = Run::new(setup.scenario, arguments.until)?.finish(
             |world, record| {
                 if arguments.events && record.level() > Level::Debug {
@@ -128,67 +132,68 @@ pub fn run(arguments: &Arguments, globals: &Globals, out: &mut dyn Write) -> any
             },
             progress::display(label),
         )?;
-        sides.push(Side { label, report, settings: setup.origin });
+        runs.push(RunResult { label, report, settings: setup.origin });
     }
-    let (run, old) = sides.split_last().context("nothing was run")?;
+    let (run, old) = runs.split_last().context("nothing was run")?;
     let changes = old.first().map(|old| changes::between(&old.report.outcome, &run.report.outcome));
-    let summary = Summary { changes, run, against: old.first(), notes };
+    let summary = SimulateSummary { changes, run, against: old.first(), notes };
     match arguments.output {
         _ if arguments.events => summary.warn(),
-        Format::Table => {
+        SimulateFormat::Table => {
             let ascii = Invocation::new(globals.clone())
                 .is_ok_and(|invocation| invocation.appearance.ascii || invocation.settings.ascii);
-            text::write(&summary, &sides, !arguments.stage.trace.is_empty(), ascii, out)?;
+            text::write(&summary, &runs, !arguments.simulation.trace.is_empty(), ascii, out)?;
         }
-        Format::Json => write_json(&summary, out)?,
-        Format::Csv => {
+        SimulateFormat::Json => write_json(&summary, out)?,
+        SimulateFormat::Csv => {
             summary.warn();
-            figures::write_rows(&sides, out)?;
+            figures::write_rows(&runs, out)?;
         }
     }
     Ok(())
 }
 
-impl Arguments {
-    /// The old one first, if there are two.
-    fn setups(&self, stage: &Stage) -> anyhow::Result<Vec<(&'static str, Setup)>> {
-        let choice = self.stage.scheduler_config.as_ref();
-        let size = Resize::from(self.stage.size);
-        if self.baseline == Baseline::default() {
-            return Ok(vec![("", stage.set_up(choice, size)?)]);
+impl SimulateArgs {
+    /// The runs to make, each with its label. In a comparison the old run comes first.
+    fn setups(&self, inputs: &SimulationInputs) -> anyhow::Result<Vec<(&'static str, RunSetup)>> {
+        let choice = self.simulation.scheduler_config.as_ref();
+        let size = Resize::from(self.simulation.size);
+        if self.baseline == BaselineArgs::default() {
+            return Ok(vec![("", inputs.set_up(choice, size)?)]);
         }
-        let Baseline { against, against_nodes, against_node_mb, against_node_vcores, lose_nodes } = &self.baseline;
-        let shared = if *against == Some(Choice::Recorded) { ClusterSize::default() } else { self.stage.size };
-        let old_size = ClusterSize {
+        let BaselineArgs { against, against_nodes, against_node_mb, against_node_vcores, lose_nodes } = &self.baseline;
+        let shared =
+            if *against == Some(SchedulerChoice::Recorded) { ClusterSizeArgs::default() } else { self.simulation.size };
+        let old_size = ClusterSizeArgs {
             nodes: against_nodes.or(shared.nodes),
             node_mb: against_node_mb.or(shared.node_mb),
             node_vcores: against_node_vcores.or(shared.node_vcores),
         };
-        let old = stage.set_up(against.as_ref().or(choice), old_size.into())?;
-        let whole = size.nodes.unwrap_or(stage.workload.scenario.nodes.len());
+        let old = inputs.set_up(against.as_ref().or(choice), old_size.into())?;
+        let all_nodes = size.nodes.unwrap_or(inputs.workload.scenario.nodes.len());
         let left = |lost: usize| {
-            let left = whole.checked_sub(lost).filter(|left| *left > 0);
+            let left = all_nodes.checked_sub(lost).filter(|left| *left > 0);
             left.with_context(|| {
-                format!("--lose-nodes {lost} leaves nothing of {}; lose fewer", counted(whole, "node"))
+                format!("--lose-nodes {lost} leaves nothing of {}; give a smaller number", counted(all_nodes, "node"))
             })
         };
         let nodes = lose_nodes.map(left).transpose()?.or(size.nodes);
-        Ok(vec![("old", old), ("new", stage.set_up(choice, Resize { nodes, ..size })?)])
+        Ok(vec![("old", old), ("new", inputs.set_up(choice, Resize { nodes, ..size })?)])
     }
 }
 
-impl Summary<'_> {
-    /// What did not finish, then the notes.
+impl SimulateSummary<'_> {
+    /// Two lists of remarks: the work that did not finish in each run, and the notes about the inputs.
     fn remarks(&self) -> [Vec<String>; 2] {
-        let labelled = |side: &Side| {
-            let prefix = if side.label.is_empty() { String::new() } else { format!("{}: ", side.label) };
-            side.report.shortfalls().into_iter().map(move |line| format!("{prefix}{line}"))
+        let labelled = |run: &RunResult| {
+            let prefix = if run.label.is_empty() { String::new() } else { format!("{}: ", run.label) };
+            run.report.shortfalls().into_iter().map(move |line| format!("{prefix}{line}"))
         };
         let shortfalls = self.against.into_iter().chain([self.run]).flat_map(labelled);
         [shortfalls.collect(), self.notes.iter().map(ToString::to_string).collect()]
     }
 
-    /// For output that has no place for them.
+    /// Prints the remarks to standard error, for an output format that has no place for them.
     fn warn(&self) {
         self.remarks().iter().flatten().for_each(|remark| super::warn(remark));
     }

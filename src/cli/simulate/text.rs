@@ -1,20 +1,21 @@
-//! A summary as people read it: the verdict first, then pictures, figures and notes.
+//! Prints a simulation's summary for people: the result first, then tables, charts and notes.
 
 use std::io::{self, IsTerminal, Write};
 
 use super::chart::Chart;
-use super::{Side, Summary, figures, verdict};
-use crate::cli::invocation::print;
+use super::{RunResult, SimulateSummary, figures, verdict};
+use crate::cli::invocation::print_paragraphs;
 use crate::console::glyphs::{ASCII, UNICODE};
 use crate::model::prose::Voice;
 
-/// In a pipe.
-const WIDTH: usize = 100;
+/// The width of the charts when the output is not a terminal.
+const DEFAULT_WIDTH: usize = 100;
 
-/// A lone scenario keeps to the scheduler's own counts; a trace or a comparison also says how work fared.
+/// Writes the summary. A single run of a scenario shows only the scheduler's own counts. A trace or a comparison also
+/// shows the tables and charts of how the work fared.
 pub(super) fn write(
-    summary: &Summary,
-    sides: &[Side],
+    summary: &SimulateSummary,
+    runs: &[RunResult],
     is_trace: bool,
     ascii: bool,
     out: &mut dyn Write,
@@ -26,27 +27,27 @@ pub(super) fn write(
         Some(changes) => {
             verdict::lines(changes).iter().try_for_each(|line| writeln!(out, "{line}"))?;
             writeln!(out, "\n{}, simulated twice:", summary.run.report.scenario)?;
-            for Side { label, report, settings } in sides {
+            for RunResult { label, report, settings } in runs {
                 let settings = settings.as_ref().map(|settings| format!("{settings}, ")).unwrap_or_default();
                 writeln!(out, "  {label}  {settings}{}", report.headline())?;
             }
         }
     }
-    paragraphs(Voice::Warning, shortfalls, out)?;
+    write_paragraphs(Voice::Warning, shortfalls, out)?;
     if is_trace || summary.changes.is_some() {
         let columns = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
-        let width = columns.map(|(columns, _)| columns.into()).filter(|columns| *columns > 0).unwrap_or(WIDTH);
-        let chart = Chart { sides, levels: if ascii { ASCII.levels } else { UNICODE.levels }, width };
-        for section in [figures::lines(sides), chart.lines()] {
+        let width = columns.map(|(columns, _)| columns.into()).filter(|columns| *columns > 0).unwrap_or(DEFAULT_WIDTH);
+        let chart = Chart { runs, levels: if ascii { ASCII.levels } else { UNICODE.levels }, width };
+        for section in [figures::lines(runs), chart.lines()] {
             writeln!(out, "\n{}", section.join("\n"))?;
         }
     }
-    paragraphs(Voice::Aside, notes, out)
+    write_paragraphs(Voice::Aside, notes, out)
 }
 
-fn paragraphs(voice: Voice, texts: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
+fn write_paragraphs(voice: Voice, texts: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
     if !texts.is_empty() {
         writeln!(out)?;
     }
-    print(&texts.into_iter().map(|text| voice.says(text)).collect::<Vec<_>>(), out)
+    print_paragraphs(&texts.into_iter().map(|text| voice.says(text)).collect::<Vec<_>>(), out)
 }

@@ -1,4 +1,4 @@
-//! Who gains and who loses, in words.
+//! Describes who gains and who loses when two runs are compared.
 
 use std::time::Duration;
 
@@ -7,9 +7,10 @@ use crate::model::units::{count, counted, memory, percent};
 use crate::sim::outcome::changes::{Change, Measure, NOTABLE, Verdict};
 use crate::sim::outcome::{Group, span};
 
-/// Of each verdict.
-const MOST_NAMED: usize = 8;
+/// How many groups are listed as gaining, and how many as losing.
+const MAX_GROUPS_LISTED: usize = 8;
 
+/// The name of `group` in a table.
 pub fn label(group: &Group) -> String {
     match group {
         Group::All => "all apps".into(),
@@ -20,24 +21,29 @@ pub fn label(group: &Group) -> String {
     }
 }
 
+/// The lines of a table of who gains, who loses, and the overall change.
 pub fn lines(changes: &[Change]) -> Vec<String> {
-    // The only user, or the only priority, says nothing that the whole does not.
-    let is_alone =
+    // If there is only one user, or only one priority, its row would repeat the overall row.
+    let is_only_of_its_kind =
         |group: &Group| changes.iter().filter(|other| other.group.kind() == group.kind()).take(2).count() == 1;
-    let telling = changes.iter().filter(|change| match &change.group {
+    let informative = changes.iter().filter(|change| match &change.group {
         Group::All => false,
         Group::Queue(_) | Group::SentTo(_) => true,
-        group => !is_alone(group),
+        group => !is_only_of_its_kind(group),
     });
     let mut table = Table::new([Align::Left, Align::Left, Align::Left, Align::Right]);
     for (verdict, title) in [(Verdict::Gains, "Who gains"), (Verdict::Loses, "Who loses")] {
-        let named: Vec<_> = telling.clone().filter(|change| change.verdict == verdict).collect();
+        let groups: Vec<_> = informative.clone().filter(|change| change.verdict == verdict).collect();
         let mut titles = std::iter::once(title).chain(std::iter::repeat(""));
-        named.iter().take(MOST_NAMED).zip(&mut titles).for_each(|(change, title)| table.push(row(title, change)));
-        match named.len() {
+        groups
+            .iter()
+            .take(MAX_GROUPS_LISTED)
+            .zip(&mut titles)
+            .for_each(|(change, title)| table.push(row(title, change)));
+        match groups.len() {
             0 => table.push([title.into(), "nobody".into(), format!("by {} or more", percent(NOTABLE))]),
-            1..=MOST_NAMED => {}
-            all => table.push([String::new(), format!("and {}", counted(all - MOST_NAMED, "other"))]),
+            1..=MAX_GROUPS_LISTED => {}
+            all => table.push([String::new(), format!("and {}", counted(all - MAX_GROUPS_LISTED, "other"))]),
         }
     }
     changes.iter().filter(|change| change.group == Group::All).for_each(|all| table.push(row("Overall", all)));
