@@ -1,4 +1,4 @@
-//! The apps behind the tasks that an action ends, and what else each of them loses.
+//! Groups the tasks that an action ends by app, and finds what else each of those apps would lose.
 
 use std::collections::BTreeMap;
 
@@ -11,19 +11,20 @@ use crate::model::units;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::tasks::TaskList;
 
-/// Apps are asked about this many at a time.
-pub const APPS_AT_ONCE: usize = 8;
+/// How many apps are queried concurrently.
+pub const CONCURRENT_APPS: usize = 8;
 
-/// One app that has tasks among those that an action reaches.
-pub struct Casualty {
+/// An app that has tasks among those that an action ends.
+pub struct AffectedApp {
     pub app: App,
+    /// The app's tasks that the action reaches directly.
     pub tasks: Vec<Task>,
-    /// Its other tasks, which end too if `tasks` holds its master. `Err` says why they cannot be listed.
+    /// The app's other tasks, which end too if its master is in `tasks`. The error says why they cannot be listed.
     pub others: Result<Vec<Task>, String>,
 }
 
-/// An app that cannot be read is known by its id alone.
-pub async fn gather(yarn: &Yarn, tasks: &[Task]) -> Vec<Casualty> {
+/// Reads the app of each of `tasks`, and that app's other tasks. An app that cannot be read is shown by its id alone.
+pub async fn read_all(yarn: &Yarn, tasks: &[Task]) -> Vec<AffectedApp> {
     let mut by_app = BTreeMap::<AppId, Vec<Task>>::new();
     for task in tasks {
         by_app.entry(task.app.clone()).or_default().push(task.clone());
@@ -35,20 +36,20 @@ pub async fn gather(yarn: &Yarn, tasks: &[Task]) -> Vec<Casualty> {
             Err(_) => yarn.api.app_tasks(&id).await,
         };
         let is_other = |other: &Task| tasks.iter().all(|task| task.id != other.id);
-        let others = all.map(|all| all.into_iter().filter(is_other).collect()).map_err(|fault| fault.to_string());
+        let others = all.map(|all| all.into_iter().filter(is_other).collect()).map_err(|error| error.to_string());
         let app =
             app.unwrap_or_else(|_| App { name: id.0.clone(), user: "an unknown user".into(), id, ..App::default() });
-        Casualty { app, tasks, others }
+        AffectedApp { app, tasks, others }
     };
-    stream::iter(by_app).map(read).buffered(APPS_AT_ONCE).collect().await
+    stream::iter(by_app).map(read).buffered(CONCURRENT_APPS).collect().await
 }
 
-impl Casualty {
+impl AffectedApp {
     pub fn loses_master(&self) -> bool {
         self.tasks.iter().any(|task| task.role == Role::Master)
     }
 
-    /// Whether it cannot be told if its master is among its tasks.
+    /// Whether one of the tasks has an unknown role, and so could be the app's master.
     pub fn may_lose_master(&self) -> bool {
         self.tasks.iter().any(|task| task.role == Role::Unknown)
     }
@@ -60,19 +61,25 @@ impl Casualty {
         match &self.others {
             Ok(others) if self.loses_master() => plan.victims.extend(others.iter().cloned()),
             Err(why) if self.loses_master() => {
-                plan.gaps.push(format!("{app} loses its master, and its other tasks cannot be listed: {why}").into());
+                plan.gaps.push(
+                    format!("{app} loses its ApplicationMaster, and its other tasks cannot be listed: {why}").into(),
+                );
             }
             _ if self.may_lose_master() => {
-                plan.gaps
-                    .push(format!("the master of {app} may be among these, and its other tasks would end too").into());
+                plan.gaps.push(
+                    format!(
+                        "one of these tasks may be the ApplicationMaster of {app}, whose other tasks would then end too"
+                    )
+                    .into(),
+                );
             }
             _ => {}
         }
     }
 }
 
-/// Such as `2 tasks (4 GiB)`.
-pub fn amount(tasks: &[Task]) -> String {
+/// Describes `tasks` by their number and memory, such as `2 tasks (4 GiB)`.
+pub fn count_and_memory(tasks: &[Task]) -> String {
     let memory_mb =
         tasks.iter().try_fold(0i64, |total, task| Some(total.saturating_add(task.size.as_ref()?.memory_mb)));
     let memory = memory_mb.map(|mb| format!(" ({})", units::memory(mb))).unwrap_or_default();

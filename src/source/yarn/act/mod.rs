@@ -1,4 +1,6 @@
-//! Actions on YARN. Planning only reads; carrying out writes each thing once and reads its effect back.
+//! Plans and carries out actions on YARN.
+//!
+//! Planning only reads from the cluster. Carrying out sends each write once, and then reads its effect back.
 
 mod apps;
 mod casualties;
@@ -14,7 +16,7 @@ use super::Yarn;
 use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult, Verb};
 use crate::model::plan::Plan;
 use crate::model::text::Text;
-use crate::source::planning::read_back::Done;
+use crate::source::planning::read_back::WriteResult;
 
 /// The actions that YARN offers. A plan may still refuse one on a given cluster.
 pub const VERBS: [Verb; 11] = [
@@ -37,7 +39,7 @@ pub(super) async fn plan(yarn: &Yarn, action: &Action) -> Result<Plan, Refusal> 
             nodes::enable::plan(yarn, nodes, size.as_ref()).await
         }
         Action::Node { nodes, change, reason } => {
-            nodes::plan::plan(yarn, &nodes::Removal::new(nodes, change, reason.as_ref())).await
+            nodes::plan::plan(yarn, &nodes::DisableRequest::new(nodes, change, reason.as_ref())).await
         }
         Action::Task { tasks, ending } => tasks::plan(yarn, tasks, *ending).await,
         Action::KillApps(names) => apps::plan_kill(yarn, names).await,
@@ -53,26 +55,28 @@ pub(super) async fn carry_out(yarn: &Yarn, plan: Plan) -> Outcome {
             nodes::enable::carry_out(yarn, nodes, size.as_ref()).await
         }
         Action::Node { nodes, change, reason } => {
-            return nodes::take_out::carry_out(yarn, &plan, nodes::Removal::new(nodes, change, reason.as_ref())).await;
+            return nodes::take_out::carry_out(yarn, &plan, nodes::DisableRequest::new(nodes, change, reason.as_ref()))
+                .await;
         }
         Action::Task { tasks, ending } => return tasks::carry_out(yarn, &plan, tasks, *ending).await,
         Action::KillApps(ids) => apps::kill(yarn, ids).await,
-        Action::MoveApp { app, queue } => only(&app.0, apps::move_to(yarn, app, queue).await),
-        Action::Reprioritise { app, priority } => only(&app.0, apps::reprioritise(yarn, app, *priority).await),
-        Action::Queue { queue, change } => only(&queue.0, queues::carry_out(yarn, queue, change).await),
+        Action::MoveApp { app, queue } => single_result(&app.0, apps::move_to(yarn, app, queue).await),
+        Action::Reprioritise { app, priority } => single_result(&app.0, apps::reprioritise(yarn, app, *priority).await),
+        Action::Queue { queue, change } => single_result(&queue.0, queues::carry_out(yarn, queue, change).await),
     })
 }
 
-fn only(target: &Text, result: Done) -> Vec<TargetResult> {
+fn single_result(target: &Text, result: WriteResult) -> Vec<TargetResult> {
     vec![TargetResult { target: target.clone(), result }]
 }
 
-/// Quotes `word` for the shell steps that we print.
-fn shell_word(word: &Text) -> String {
+/// Quotes `word` for use in the shell commands that we print.
+fn shell_quote(word: &Text) -> String {
     let word = word.to_string();
     shlex::try_quote(&word).map_or_else(|_| "?".into(), Into::into)
 }
 
+/// A refusal that gives the operator the shell commands or file edits that do what we cannot.
 fn by_hand(why: impl Into<Text>, steps: impl IntoIterator<Item = String>) -> Refusal {
     Refusal::ByHand { why: why.into(), steps: steps.into_iter().map(Text::from).collect() }
 }

@@ -1,4 +1,4 @@
-//! What kind of cluster this is, as far as that decides what an action does.
+//! Reads the facts about a cluster that decide what an action does: its release, its settings and its scheduler.
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,23 +18,25 @@ use crate::source::yarn::api::if_offered;
 use crate::source::yarn::wire::cluster::{Info, Settings, SettingsReply};
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
-pub const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable";
-pub const LAZY: &str = "yarn.scheduler.capacity.lazy-preemption-enabled";
-pub const STORE: &str = "yarn.scheduler.configuration.store.class";
-pub const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption";
+pub const MONITOR_KEY: &str = "yarn.resourcemanager.scheduler.monitor.enable";
+pub const LAZY_PREEMPTION_KEY: &str = "yarn.scheduler.capacity.lazy-preemption-enabled";
+pub const STORE_CLASS_KEY: &str = "yarn.scheduler.configuration.store.class";
+/// The start of the keys that configure the Capacity Scheduler's preemption.
+pub const PREEMPTION_PREFIX: &str = "yarn.resourcemanager.monitor.capacity.preemption";
 
-/// The release, the settings and the queues, read together.
-pub struct Surroundings {
+/// A cluster's release, settings and queues, read together for one plan.
+pub struct ClusterProfile {
     pub info: Info,
-    /// Empty where they are closed to us.
+    /// The ResourceManager's settings. They are empty if we may not read them.
     pub site: Settings,
     pub store: QueueStore,
+    /// The kind of scheduler and its queues. Some actions work even when these cannot be read.
     pub scheduler: Result<Scheduler, Fault>,
-    /// Whether this machine's copy of the scheduler's file makes preemption lazy.
-    is_lazy_by_copy: bool,
+    /// Whether this machine's copy of `capacity-scheduler.xml` turns lazy preemption on.
+    is_lazy_in_local_conf: bool,
 }
 
-/// How the scheduler takes tasks back.
+/// Which scheduler's rules the cluster preempts tasks by.
 #[derive(Clone, Copy, Debug)]
 pub enum Preemptor {
     Capacity(Monitor),
@@ -43,46 +45,48 @@ pub enum Preemptor {
 
 /// Where the scheduler keeps its own settings.
 pub enum QueueStore {
-    /// In a file, which it does not show.
+    /// The settings are in a file, which the REST API does not show.
     File,
-    /// In a store that REST can read and change.
+    /// The settings are in a store that the REST API can read and change.
     Mutable(Settings),
-    /// In such a store, which is closed to this caller.
-    Closed(Fault),
+    /// The settings are in such a store, but this caller may not use it.
+    Forbidden(Fault),
 }
 
-/// Such as `Hadoop 3.4.1`.
+/// The release's name for use in messages, such as `Hadoop 3.4.1`.
 pub fn release(info: &Info) -> String {
     format!("Hadoop {}", Text::from(info.version.as_deref().unwrap_or("?")))
 }
 
-/// A copy may be out of date, so it is believed only where that refuses an action.
-fn sets_lazy(conf_folder: &Path) -> bool {
+/// Whether the `capacity-scheduler.xml` in `conf_folder` turns lazy preemption on. A local copy may be out of date, so
+/// it is trusted only as a reason to refuse an action.
+fn sets_lazy_preemption(conf_folder: &Path) -> bool {
     let mut file = Properties::default();
     let loaded = file.load(&conf_folder.join("capacity-scheduler.xml").to_string_lossy(), &hadoop_conf::resolve);
-    let value = loaded.and_then(|()| file.get(LAZY, &hadoop_conf::variable));
+    let value = loaded.and_then(|()| file.get(LAZY_PREEMPTION_KEY, &hadoop_conf::variable));
     value.is_ok_and(|value| value.is_some_and(|value| value.eq_ignore_ascii_case("true")))
 }
 
-impl Surroundings {
+impl ClusterProfile {
     pub async fn read(yarn: &Yarn) -> Result<Self, Fault> {
         let api = &yarn.api;
         let stored = api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large());
         let (info, site, stored, scheduler) = tokio::join!(api.info(), api.try_settings(), stored, api.scheduler());
         let site = site?;
-        let is_file = site.text(STORE).is_some_and(|class| class.eq_ignore_ascii_case("file"));
+        let is_file = site.text(STORE_CLASS_KEY).is_some_and(|class| class.eq_ignore_ascii_case("file"));
         let store = match stored {
-            Err(fault @ (Fault::Unauthenticated { .. } | Fault::Forbidden { .. })) if !is_file => {
-                QueueStore::Closed(fault)
+            Err(error @ (Fault::Unauthenticated { .. } | Fault::Forbidden { .. })) if !is_file => {
+                QueueStore::Forbidden(error)
             }
             result => if_offered(result)?.map_or(QueueStore::File, QueueStore::Mutable),
         };
-        let is_lazy_by_copy =
-            matches!(store, QueueStore::File) && yarn.site.conf_folder.as_deref().is_some_and(sets_lazy);
-        Ok(Self { info: info?, site, store, scheduler, is_lazy_by_copy })
+        let is_lazy_in_local_conf =
+            matches!(store, QueueStore::File) && yarn.site.conf_folder.as_deref().is_some_and(sets_lazy_preemption);
+        Ok(Self { info: info?, site, store, scheduler, is_lazy_in_local_conf })
     }
 
-    pub fn stored(&self) -> Option<&Settings> {
+    /// The scheduler's own settings, if they are in a store that we can read.
+    pub fn stored_settings(&self) -> Option<&Settings> {
         if let QueueStore::Mutable(stored) = &self.store { Some(stored) } else { None }
     }
 
@@ -98,21 +102,24 @@ impl Surroundings {
         self.scheduler.as_ref().map_or(&[], |scheduler| &scheduler.queues)
     }
 
-    /// The scheduler's own value, or else the site's.
-    pub fn text(&self, key: &str) -> Option<&str> {
-        self.stored().and_then(|stored| stored.text(key)).or_else(|| self.site.text(key))
+    /// The value of `key` in the scheduler's own settings, or else in the ResourceManager's.
+    pub fn setting(&self, key: &str) -> Option<&str> {
+        self.stored_settings().and_then(|stored| stored.text(key)).or_else(|| self.site.text(key))
     }
 
+    /// Whether the setting `key` is known to be true.
     pub fn is_on(&self, key: &str) -> bool {
-        self.text(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+        self.setting(key).is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// The largest container that the cluster's settings allow.
     pub fn largest_task(&self) -> Option<Resources> {
         let limit = |what: &str| self.site.number(&format!("yarn.scheduler.maximum-allocation-{what}"));
         Some(Resources::new(limit("mb")?, limit("vcores")?))
     }
 
-    /// `None` if nothing is ever preempted. What is not known counts as preempting.
+    /// How the cluster preempts, or `None` if it never does. Where a setting cannot be read, preemption is assumed to
+    /// be on.
     pub fn preemptor(&self) -> Option<Preemptor> {
         let leaves = || self.queues().iter().filter(|queue| queue.kind == QueueKind::Leaf);
         match self.policy() {
@@ -120,20 +127,22 @@ impl Surroundings {
             Some(Policy::Fair) => {
                 (self.site.switch("yarn.scheduler.fair.preemption") != Some(false)).then_some(Preemptor::Fair)
             }
-            // Each queue tells the truth even where the switch is in the scheduler's own file.
+            // Each queue reports whether it can be preempted, which is right even where the setting is in the
+            // scheduler's own file.
             Some(Policy::Capacity) | None => {
-                let by_switch = self.site.switch(MONITOR) != Some(false);
-                let preempts = leaves().any(|leaf| leaf.preemptable.unwrap_or(by_switch))
-                    || (self.scheduler.is_err() && by_switch);
-                (preempts && !self.is_on(&format!("{PREEMPTION}.observe_only")))
+                let is_monitor_on = self.site.switch(MONITOR_KEY) != Some(false);
+                let preempts = leaves().any(|leaf| leaf.preemptable.unwrap_or(is_monitor_on))
+                    || (self.scheduler.is_err() && is_monitor_on);
+                (preempts && !self.is_on(&format!("{PREEMPTION_PREFIX}.observe_only")))
                     .then(|| Preemptor::Capacity(self.monitor()))
             }
         }
     }
 
+    /// The Capacity Scheduler's preemption settings, with Hadoop's defaults for those that are not shown.
     fn monitor(&self) -> Monitor {
         let number = |name: &str, default: f64| {
-            let value = self.text(&format!("{PREEMPTION}.{name}")).and_then(|text| text.parse::<f64>().ok());
+            let value = self.setting(&format!("{PREEMPTION_PREFIX}.{name}")).and_then(|text| text.parse::<f64>().ok());
             value.filter(|value| (0.0..1e12).contains(value)).unwrap_or(default)
         };
         let counts_cores = self.scheduler.as_ref().is_ok_and(|scheduler| scheduler.counted == Counted::Everything);
@@ -150,13 +159,14 @@ impl Surroundings {
         }
     }
 
-    /// Whether Capacity is known only to mark the tasks that it would otherwise end.
+    /// Whether the Capacity Scheduler is known to preempt lazily: it only marks tasks as killable, and does not end
+    /// them.
     pub fn is_lazy(&self) -> bool {
-        self.policy() == Some(Policy::Capacity) && (self.is_on(LAZY) || self.is_lazy_by_copy)
+        self.policy() == Some(Policy::Capacity) && (self.is_on(LAZY_PREEMPTION_KEY) || self.is_lazy_in_local_conf)
     }
 
     /// Whether lazy preemption could be set where we cannot see it, in the scheduler's own file.
     pub fn may_be_lazy(&self) -> bool {
-        self.stored().is_none() && matches!(self.preemptor(), Some(Preemptor::Capacity(_)))
+        self.stored_settings().is_none() && matches!(self.preemptor(), Some(Preemptor::Capacity(_)))
     }
 }

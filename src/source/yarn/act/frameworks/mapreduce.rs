@@ -1,21 +1,22 @@
-//! MapReduce's limits on failures, and how near a job is to them, from its master's REST API.
+//! Reads MapReduce's limits on failures, and how near a job is to them, from its master's REST API.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Obedience, Tolerance, ask_master};
+use super::{FailureTolerance, NoticeResponse, ask_master};
 use crate::model::app::App;
 use crate::model::units;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::wire::cluster::Settings;
 
-const PREEMPTION_POLICY: &str = "yarn.app.mapreduce.am.preemption.policy";
+const PREEMPTION_POLICY_KEY: &str = "yarn.app.mapreduce.am.preemption.policy";
 
 #[derive(Deserialize)]
 struct ConfReply {
     conf: JobConf,
 }
 
+/// A job's configuration, as its master reports it.
 #[derive(Deserialize)]
 struct JobConf {
     property: Vec<JobProperty>,
@@ -33,6 +34,7 @@ struct JobReply {
     job: AttemptCounts,
 }
 
+/// How many of a job's map and reduce attempts have failed or are running.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct AttemptCounts {
@@ -53,6 +55,7 @@ impl JobConf {
     }
 }
 
+/// Requests the path `below` the job's own resource in the master's REST API.
 async fn ask<T: DeserializeOwned>(yarn: &Yarn, app: &App, below: &[&str]) -> Option<T> {
     let job = app.id.raw().replacen("application_", "job_", 1);
     ask_master(yarn, app, &[&["ws", "v1", "mapreduce", "jobs", &job], below].concat(), None).await
@@ -62,41 +65,46 @@ async fn conf(yarn: &Yarn, app: &App) -> Option<JobConf> {
     Some(ask::<ConfReply>(yarn, app, &["conf"]).await?.conf)
 }
 
-pub async fn attempts(yarn: &Yarn, app: &App) -> Option<i64> {
+/// The job's own limit on attempts of its master, or `None` if it cannot be read.
+pub async fn max_attempts(yarn: &Yarn, app: &App) -> Option<i64> {
     conf(yarn, app).await?.number("mapreduce.am.max-attempts")
 }
 
-/// The default policy does nothing. Where the job cannot be asked, the site's settings stand for it.
-pub async fn obedience(yarn: &Yarn, app: &App, site: &Settings) -> Obedience {
+/// How the job responds to a preemption notice. The default policy ignores it. If the job's settings cannot be read,
+/// the ResourceManager's are used in their place.
+pub async fn notice_response(yarn: &Yarn, app: &App, site: &Settings) -> NoticeResponse {
     let own = conf(yarn, app).await;
-    match own.as_ref().map_or_else(|| site.text(PREEMPTION_POLICY), |conf| conf.text(PREEMPTION_POLICY)) {
-        Some(class) if !class.ends_with(".NoopAMPreemptionPolicy") => Obedience::Obeys,
-        _ => Obedience::Ignores,
+    match own.as_ref().map_or_else(|| site.text(PREEMPTION_POLICY_KEY), |conf| conf.text(PREEMPTION_POLICY_KEY)) {
+        Some(class) if !class.ends_with(".NoopAMPreemptionPolicy") => NoticeResponse::ReleasesTasks,
+        _ => NoticeResponse::Ignores,
     }
 }
 
-/// `live_workers` is YARN's count, which falls before the job hears of a failure.
-pub async fn tolerance(yarn: &Yarn, app: &App, live_workers: usize) -> Option<Tolerance> {
+/// Whether the job survives one more failure. `live_workers` is YARN's count of its workers, which falls before the job
+/// learns of a failure.
+pub async fn failure_tolerance(yarn: &Yarn, app: &App, live_workers: usize) -> Option<FailureTolerance> {
     let (conf, reply) = tokio::join!(conf(yarn, app), ask::<JobReply>(yarn, app, &[]));
-    judge(&conf?, &reply?.job, live_workers as i64)
+    compare_with_limits(&conf?, &reply?.job, live_workers as i64)
 }
 
-/// The failures so far are taken to be all one task's, and that task to be signalled.
-fn judge(conf: &JobConf, counts: &AttemptCounts, live_workers: i64) -> Option<Tolerance> {
+/// Compares the job's failures with its limits, in the worst case: that all failures so far were of one task, and that
+/// the same task is now signalled.
+fn compare_with_limits(conf: &JobConf, counts: &AttemptCounts, live_workers: i64) -> Option<FailureTolerance> {
     let running = i64::from(counts.running_map_attempts) + i64::from(counts.running_reduce_attempts);
-    let unheard = (running - live_workers).max(0);
-    let standing = |key: &'static str, failed: u32| Some((key, conf.number(key)?, i64::from(failed) + unheard));
-    let maps = standing("mapreduce.map.maxattempts", counts.failed_map_attempts)?;
-    let reduces =
-        standing("mapreduce.reduce.maxattempts", counts.failed_reduce_attempts).filter(|_| counts.reduces_total > 0);
+    let unreported = (running - live_workers).max(0);
+    let limit_and_failures =
+        |key: &'static str, failed: u32| Some((key, conf.number(key)?, i64::from(failed) + unreported));
+    let maps = limit_and_failures("mapreduce.map.maxattempts", counts.failed_map_attempts)?;
+    let reduces = limit_and_failures("mapreduce.reduce.maxattempts", counts.failed_reduce_attempts)
+        .filter(|_| counts.reduces_total > 0);
     let (key, limit, failed) =
         reduces.into_iter().chain([maps]).min_by_key(|(_, limit, failed)| limit.saturating_sub(*failed))?;
-    let words = format!(
+    let reason = format!(
         "MapReduce counts it as a failure, the job fails when one task has failed {} ({key}), and it has had {}",
         units::counted(limit, "time"),
         units::counted(failed, "failure")
     );
-    Some(if failed + 1 < limit { Tolerance::Spare(words) } else { Tolerance::Unknown(words) })
+    Some(if failed + 1 < limit { FailureTolerance::WithinLimit(reason) } else { FailureTolerance::Unknown(reason) })
 }
 
 #[cfg(test)]
@@ -104,7 +112,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_fourth_signal_may_fail_a_job_even_before_it_has_heard_of_the_third() {
+    fn the_fourth_signal_may_fail_a_job_even_before_it_has_counted_the_third() {
         let conf =
             JobConf { property: vec![JobProperty { name: "mapreduce.map.maxattempts".into(), value: "4".into() }] };
         let has_spare = |failed_map_attempts, live_workers| {
@@ -115,7 +123,7 @@ mod tests {
                 running_reduce_attempts: 0,
                 reduces_total: 0,
             };
-            matches!(judge(&conf, &counts, live_workers), Some(Tolerance::Spare(_)))
+            matches!(compare_with_limits(&conf, &counts, live_workers), Some(FailureTolerance::WithinLimit(_)))
         };
         assert_eq!([has_spare(2, 2), has_spare(3, 2), has_spare(2, 1)], [true, false, false]);
     }

@@ -1,7 +1,7 @@
-//! How an app takes the loss of a task, which depends on its framework and its own settings.
+//! Predicts how an app responds to losing a task, which depends on its framework and its own settings.
 //!
-//! YARN shows neither an app's limit on attempts nor its count of failures. Spark and MapReduce
-//! show both, through the ResourceManager's proxy.
+//! YARN shows neither an app's limit on attempts nor its count of failures. Spark and MapReduce show both in their own
+//! REST APIs, which are reached through the ResourceManager's proxy.
 
 mod mapreduce;
 mod spark;
@@ -18,17 +18,18 @@ use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Request;
 use crate::source::yarn::wire::cluster::Settings;
 
-/// A master that is busy or hung must not hold a plan up for long.
-const MASTER_PATIENCE: Duration = Duration::from_secs(12);
-const DEFAULT_ATTEMPTS: &str = "yarn.resourcemanager.am.max-attempts";
-const MOST_ATTEMPTS: &str = "yarn.resourcemanager.am.global.max-attempts";
+/// How long to wait for a master's reply. One that is busy or hung must not delay a plan for long.
+const MASTER_TIMEOUT: Duration = Duration::from_secs(12);
+const DEFAULT_ATTEMPTS_KEY: &str = "yarn.resourcemanager.am.max-attempts";
+const MAX_ATTEMPTS_KEY: &str = "yarn.resourcemanager.am.global.max-attempts";
 
+/// The kind of program that an app is, going by its application type in YARN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Framework {
     Spark,
     MapReduce,
     Tez,
-    /// Without high availability it allows one attempt.
+    /// Flink allows only one attempt unless it is set up for high availability.
     Flink,
     Other,
 }
@@ -48,20 +49,22 @@ impl Framework {
 /// What ends a task, which decides whether it counts as a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EndedBy {
-    /// A preemption, or the loss of its node. Neither counts.
+    /// A preemption, or the loss of the task's node. Neither counts as a failure.
     Scheduler,
+    /// A signal to the task's process, which counts as a failure.
     Signal,
 }
 
-/// What becomes of an app whose attempt ends.
+/// Whether an app gets another attempt when its current one ends.
 #[derive(Debug, PartialEq)]
 pub enum NextAttempt {
+    /// The app is known to get another attempt.
     Granted,
-    /// It is granted unless the app was submitted with a lower limit than the cluster's default.
+    /// The app gets another attempt unless it was submitted with a lower limit than the cluster's default.
     Presumed,
-    /// With the reason for doubt.
+    /// The app may not get another attempt, for the reason given.
     Doubtful(String),
-    /// With the reason.
+    /// The app gets no further attempt, for the reason given.
     Denied(String),
 }
 
@@ -74,60 +77,67 @@ impl NextAttempt {
         }
     }
 
-    pub fn words(&self) -> &str {
+    /// A clause for a plan that says whether the app gets another attempt.
+    pub fn describe(&self) -> &str {
         match self {
             Self::Granted => "it has another attempt",
-            Self::Presumed => "it has another attempt unless it was submitted to have none, which YARN does not show",
+            Self::Presumed => {
+                "it has another attempt unless it was submitted with a limit of one, which YARN does not show"
+            }
             Self::Doubtful(why) | Self::Denied(why) => why,
         }
     }
 }
 
-/// What is known of an app's attempts.
+/// Which attempt an app is on, and the limits that apply to it.
 #[derive(Clone, Copy)]
-struct Attempts {
+struct AttemptLimits {
     framework: Framework,
-    /// Of the present attempt.
+    /// The number of the current attempt, counted from 1.
     number: i64,
-    /// The app's own limit.
+    /// The app's own limit on attempts, if it is known.
     allowed: Option<i64>,
     cluster_default: i64,
 }
 
+/// Finds out whether `app` would get another attempt if its master were ended by `ended_by`.
 pub async fn next_attempt(yarn: &Yarn, site: &Settings, app: &App, ended_by: EndedBy) -> NextAttempt {
     let framework = Framework::of(app);
-    let cluster_default = site.number(DEFAULT_ATTEMPTS);
-    let most = site.number(MOST_ATTEMPTS).or(cluster_default);
-    let asked = match framework {
-        Framework::Spark => spark::attempts(yarn, app).await.and_then(|own| own.or(cluster_default)),
-        Framework::MapReduce => mapreduce::attempts(yarn, app).await,
+    let cluster_default = site.number(DEFAULT_ATTEMPTS_KEY);
+    let cluster_max = site.number(MAX_ATTEMPTS_KEY).or(cluster_default);
+    let requested = match framework {
+        Framework::Spark => spark::max_attempts(yarn, app).await.and_then(|own| own.or(cluster_default)),
+        Framework::MapReduce => mapreduce::max_attempts(yarn, app).await,
         _ => None,
     };
     let attempt = yarn.api.current_attempt(&app.id).await.ok().flatten();
     let Some(AppAttempt { number, .. }) = attempt.and_then(|attempt| attempt.model()) else {
         return NextAttempt::Doubtful("its attempts cannot be read".into());
     };
-    let allowed = asked.map(|asked| asked.min(most.unwrap_or(asked))).or(most.filter(|most| *most == 1));
-    Attempts { framework, number, allowed, cluster_default: cluster_default.unwrap_or(2) }.next(ended_by)
+    let allowed = requested
+        .map(|requested| requested.min(cluster_max.unwrap_or(requested)))
+        .or(cluster_max.filter(|max| *max == 1));
+    AttemptLimits { framework, number, allowed, cluster_default: cluster_default.unwrap_or(2) }.next(ended_by)
 }
 
-impl Attempts {
+impl AttemptLimits {
     fn next(self, ended_by: EndedBy) -> NextAttempt {
         let Self { framework, number, allowed, cluster_default } = self;
-        let counts = ended_by == EndedBy::Signal;
+        let counts_as_failure = ended_by == EndedBy::Signal;
         match allowed {
-            // The ResourceManager forgives a preempted master, but not where there is only one attempt.
+            // The ResourceManager does not count a preempted master as a failure, except where only one attempt is
+            // allowed.
             Some(..=1) => NextAttempt::Denied("it allows only one attempt".into()),
             // Spark counts every attempt, and removes its staged files as the last one ends.
             Some(allowed) if number >= allowed && framework == Framework::Spark => {
                 NextAttempt::Denied(format!("this is the last of its {allowed} attempts"))
             }
-            Some(allowed) if number >= allowed && counts => {
-                NextAttempt::Doubtful(format!("this is attempt {number}, and it allows {allowed} that fail"))
+            Some(allowed) if number >= allowed && counts_as_failure => {
+                NextAttempt::Doubtful(format!("this is attempt {number}, and it allows {allowed} failed attempts"))
             }
             Some(_) => NextAttempt::Granted,
-            None if number > 1 && !counts && framework != Framework::Spark => NextAttempt::Granted,
-            None if counts && number >= cluster_default => NextAttempt::Doubtful(format!(
+            None if number > 1 && !counts_as_failure && framework != Framework::Spark => NextAttempt::Granted,
+            None if counts_as_failure && number >= cluster_default => NextAttempt::Doubtful(format!(
                 "this is attempt {number}, and by default the cluster allows {cluster_default}"
             )),
             None if cluster_default > 1 && matches!(framework, Framework::Tez | Framework::Other) => {
@@ -138,52 +148,61 @@ impl Attempts {
     }
 }
 
-/// Whether an app can take some of its workers failing, with what they count against.
+/// Whether an app survives the failure of some of its workers. Each variant holds a clause that names the limit which
+/// the failures count against.
 #[derive(Debug, PartialEq)]
-pub enum Tolerance {
-    Spare(String),
-    /// The failures end the present attempt.
+pub enum FailureTolerance {
+    /// The app stays within its limit on failures.
+    WithinLimit(String),
+    /// The failures end the app's current attempt.
     Exhausted(String),
+    /// The failures may or may not reach the limit.
     Unknown(String),
 }
 
-/// `others` are the app's tasks that are left alone, its master among them.
-pub async fn tolerance(yarn: &Yarn, app: &App, signalled: &[Task], others: &[Task]) -> Tolerance {
-    let unread = |limits: &str| {
-        Tolerance::Unknown(format!("each counts against {limits}, and its master does not say how many it has left"))
+/// Finds out whether `app` survives the failure of its `signalled` tasks. `others` are its remaining tasks, including
+/// its master.
+pub async fn failure_tolerance(yarn: &Yarn, app: &App, signalled: &[Task], others: &[Task]) -> FailureTolerance {
+    let unknown = |limits: &str| {
+        FailureTolerance::Unknown(format!(
+            "each counts against {limits}, and its ApplicationMaster does not say how many failures it has left"
+        ))
     };
     match Framework::of(app) {
-        Framework::Spark => spark::tolerance(yarn, app, signalled, others)
+        Framework::Spark => spark::failure_tolerance(yarn, app, signalled, others)
             .await
-            .unwrap_or_else(|| unread("spark.executor.maxNumFailures and spark.task.maxFailures")),
-        Framework::MapReduce => mapreduce::tolerance(yarn, app, signalled.len() + others.len().saturating_sub(1))
-            .await
-            .unwrap_or_else(|| unread("mapreduce.map.maxattempts or mapreduce.reduce.maxattempts")),
-        Framework::Tez => unread("tez.am.task.max.failed.attempts"),
-        Framework::Flink | Framework::Other => {
-            Tolerance::Unknown("its master sees a failure, and how many it can take is not known".into())
+            .unwrap_or_else(|| unknown("spark.executor.maxNumFailures and spark.task.maxFailures")),
+        Framework::MapReduce => {
+            mapreduce::failure_tolerance(yarn, app, signalled.len() + others.len().saturating_sub(1))
+                .await
+                .unwrap_or_else(|| unknown("mapreduce.map.maxattempts or mapreduce.reduce.maxattempts"))
         }
+        Framework::Tez => unknown("tez.am.task.max.failed.attempts"),
+        Framework::Flink | Framework::Other => FailureTolerance::Unknown(
+            "its ApplicationMaster sees a failure, and it is not known how many failures it allows".into(),
+        ),
     }
 }
 
-/// Whether a master gives tasks back when YARN warns that it will preempt them.
+/// Whether a master releases tasks when YARN warns that it will preempt them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Obedience {
-    Obeys,
+pub enum NoticeResponse {
+    ReleasesTasks,
     Ignores,
-    /// It is taken to ignore the notice, as nearly all do.
+    /// The master's framework is not known. It is assumed to ignore the notice, as nearly all do.
     Unknown,
 }
 
-pub async fn obedience(yarn: &Yarn, site: &Settings, app: &App) -> Obedience {
+/// Finds out how the master of `app` responds to a preemption notice.
+pub async fn notice_response(yarn: &Yarn, site: &Settings, app: &App) -> NoticeResponse {
     match Framework::of(app) {
-        Framework::Spark | Framework::Tez | Framework::Flink => Obedience::Ignores,
-        Framework::MapReduce => mapreduce::obedience(yarn, app, site).await,
-        Framework::Other => Obedience::Unknown,
+        Framework::Spark | Framework::Tez | Framework::Flink => NoticeResponse::Ignores,
+        Framework::MapReduce => mapreduce::notice_response(yarn, app, site).await,
+        Framework::Other => NoticeResponse::Unknown,
     }
 }
 
-/// The reply of `app`'s master at `path`. Its owner writes it, so anything unexpected is no answer.
+/// Requests `path` from the master of `app`. The app's owner controls the reply, so anything unexpected gives `None`.
 async fn ask_master<T: DeserializeOwned>(
     yarn: &Yarn,
     app: &App,
@@ -192,7 +211,7 @@ async fn ask_master<T: DeserializeOwned>(
 ) -> Option<T> {
     let request = Request::get(&[&["proxy", app.id.raw()], path].concat());
     let request = query.into_iter().fold(request, |request, (key, value)| request.with(key, value));
-    let reply = tokio::time::timeout(MASTER_PATIENCE, yarn.api.managers.root(&request)).await;
+    let reply = tokio::time::timeout(MASTER_TIMEOUT, yarn.api.managers.root(&request)).await;
     let body = reply.ok_or_log("ask an ApplicationMaster")?.ok()?.body;
     serde_json::from_slice(&body).ok_or_log("understand an ApplicationMaster's reply")
 }
@@ -217,7 +236,7 @@ mod tests {
             (Other, 1, None, Scheduler, Harm::StartsOver),
             (Other, 2, None, Signal, Harm::MayFail),
         ] {
-            let next = Attempts { framework, number, allowed, cluster_default: 2 }.next(ended_by);
+            let next = AttemptLimits { framework, number, allowed, cluster_default: 2 }.next(ended_by);
             assert_eq!(next.harm(), harm, "{framework:?}, attempt {number} of {allowed:?}, {ended_by:?}");
         }
     }

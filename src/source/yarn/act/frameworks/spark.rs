@@ -1,28 +1,30 @@
-//! Spark's limits on failures, and how near an app is to them, from its own REST API.
+//! Reads Spark's limits on failures, and how near an app is to them, from Spark's own REST API.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{Tolerance, ask_master};
+use super::{FailureTolerance, ask_master};
 use crate::model::app::App;
 use crate::model::task::Task;
 use crate::model::units;
 use crate::source::yarn::Yarn;
 
-/// Spark's words for the ends of an executor that it does not count.
-const FORGIVEN: [&str; 4] = ["was preempted", "killed by driver", "lost* node", "decommission"];
+/// Fragments of the reasons for an executor's removal that Spark does not count as a failure.
+const EXEMPT_REASONS: [&str; 4] = ["was preempted", "killed by driver", "lost* node", "decommission"];
 
+/// An app's Spark properties, from the `environment` resource.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Environment {
+struct SparkEnvironment {
     spark_properties: Vec<(String, String)>,
 }
 
+/// One entry of the `allexecutors` resource, which also lists executors that have ended.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Executor {
-    /// Numbered from 1 as containers are granted, or `driver`.
+    /// A number, counted from 1 as containers are granted, or `driver`.
     id: String,
     is_active: bool,
     remove_reason: Option<String>,
@@ -30,13 +32,14 @@ struct Executor {
     attributes: BTreeMap<String, String>,
 }
 
+/// One entry of the `jobs` resource.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Job {
+struct SparkJob {
     num_failed_tasks: u32,
 }
 
-impl Environment {
+impl SparkEnvironment {
     fn text(&self, key: &str) -> Option<&str> {
         self.spark_properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.trim())
     }
@@ -45,8 +48,8 @@ impl Environment {
         self.text(key)?.parse().ok()
     }
 
-    /// The count of failed executors at which the attempt ends.
-    fn executor_failures(&self) -> i64 {
+    /// The number of failed executors at which Spark gives up the attempt.
+    fn max_executor_failures(&self) -> i64 {
         let is_on =
             |prefix: &str| self.text(&format!("{prefix}.enabled")).is_some_and(|on| on.eq_ignore_ascii_case("true"));
         let dynamic =
@@ -70,49 +73,64 @@ async fn ask<T: serde::de::DeserializeOwned>(
     ask_master(yarn, app, &["api", "v1", "applications", app.id.raw(), what], query).await
 }
 
-/// `None` if Spark does not answer, and `Some(None)` if the app leaves it to the cluster.
-pub async fn attempts(yarn: &Yarn, app: &App) -> Option<Option<i64>> {
-    Some(ask::<Environment>(yarn, app, "environment", None).await?.number("spark.yarn.maxAppAttempts"))
+/// The app's own limit on attempts. `None` means that Spark does not answer, and `Some(None)` that the app uses the
+/// cluster's default.
+pub async fn max_attempts(yarn: &Yarn, app: &App) -> Option<Option<i64>> {
+    Some(ask::<SparkEnvironment>(yarn, app, "environment", None).await?.number("spark.yarn.maxAppAttempts"))
 }
 
-pub async fn tolerance(yarn: &Yarn, app: &App, signalled: &[Task], others: &[Task]) -> Option<Tolerance> {
+/// Whether the app survives the failure of its `signalled` tasks, or `None` if Spark does not answer.
+pub async fn failure_tolerance(
+    yarn: &Yarn,
+    app: &App,
+    signalled: &[Task],
+    others: &[Task],
+) -> Option<FailureTolerance> {
     let (environment, executors, jobs) = tokio::join!(
-        ask::<Environment>(yarn, app, "environment", None),
+        ask::<SparkEnvironment>(yarn, app, "environment", None),
         ask::<Vec<Executor>>(yarn, app, "allexecutors", None),
-        ask::<Vec<Job>>(yarn, app, "jobs", Some(("status", "running"))),
+        ask::<Vec<SparkJob>>(yarn, app, "jobs", Some(("status", "running"))),
     );
     let live: Vec<_> = signalled.iter().chain(others).map(|task| task.id.raw()).collect();
-    Some(judge(&environment?, &failures(&executors?, &live), &jobs?, signalled.len() as i64))
+    Some(compare_with_limits(&environment?, &count_failures(&executors?, &live), &jobs?, signalled.len() as i64))
 }
 
-/// How many executors have failed. Spark does not say, so this is a range.
+/// How many executors have failed. Spark does not report the number, so this is a range.
 #[derive(Debug, PartialEq)]
-struct Failures {
+struct ExecutorFailures {
     at_least: i64,
     at_most: i64,
 }
 
-/// `live` are the containers that YARN lists, which it stops doing before Spark hears of an end.
-fn failures(executors: &[Executor], live: &[&str]) -> Failures {
+/// Counts the failed executors. `live` are the ids of the containers that YARN lists, and YARN drops a container from
+/// that list before Spark learns that it has ended.
+fn count_failures(executors: &[Executor], live: &[&str]) -> ExecutorFailures {
     let numbered = || executors.iter().filter_map(|executor| Some((executor.id.parse::<u32>().ok()?, executor)));
-    let is_forgiven = |executor: &Executor| {
-        executor.remove_reason.as_ref().is_some_and(|reason| FORGIVEN.iter().any(|words| reason.contains(words)))
+    let is_exempt = |executor: &Executor| {
+        executor.remove_reason.as_ref().is_some_and(|reason| EXEMPT_REASONS.iter().any(|text| reason.contains(text)))
     };
-    let runs = |executor: &Executor| {
+    let is_running = |executor: &Executor| {
         executor.is_active && executor.attributes.get("CONTAINER_ID").is_none_or(|id| live.contains(&id.as_str()))
     };
     let count = |test: &dyn Fn(&Executor) -> bool| numbered().filter(|(_, executor)| test(executor)).count() as i64;
-    let forgiven = count(&is_forgiven);
-    // An executor that died before it reported in is not listed, but it took a number of Spark's and one of YARN's.
+    let exempt = count(&is_exempt);
+    // An executor that died before it registered is not listed, but it used up an executor number and a container
+    // number.
     let granted = numbered().map(|(number, _)| i64::from(number)).max().unwrap_or(0);
     let containers = live.iter().filter_map(|id| id.rsplit('_').next()?.parse::<u32>().ok()).max().unwrap_or(0);
-    let ended = (granted - count(&runs)).max(i64::from(containers) - live.len() as i64);
-    let at_least = count(&|executor| !executor.is_active && !is_forgiven(executor));
-    Failures { at_least, at_most: (ended - forgiven).max(at_least) }
+    let ended = (granted - count(&is_running)).max(i64::from(containers) - live.len() as i64);
+    let at_least = count(&|executor| !executor.is_active && !is_exempt(executor));
+    ExecutorFailures { at_least, at_most: (ended - exempt).max(at_least) }
 }
 
-fn judge(environment: &Environment, failures: &Failures, running: &[Job], signals: i64) -> Tolerance {
-    let limit = environment.executor_failures();
+/// Compares the failures so far, plus one for each of `signals`, with Spark's limits on executors and on tasks.
+fn compare_with_limits(
+    environment: &SparkEnvironment,
+    failures: &ExecutorFailures,
+    running: &[SparkJob],
+    signals: i64,
+) -> FailureTolerance {
+    let limit = environment.max_executor_failures();
     let total = failures.at_most + signals;
     let at_most = if failures.at_least < failures.at_most { "up to " } else { "" };
     let executors = match limit {
@@ -123,18 +141,18 @@ fn judge(environment: &Environment, failures: &Failures, running: &[Job], signal
         ),
     };
     let task_limit = environment.number("spark.task.maxFailures").unwrap_or(4);
-    // Which tasks failed is not shown, so they are all taken to be the same one.
+    // Spark does not show which tasks failed, so all failures are assumed to be of the same task.
     let failed_tasks = running.iter().map(|job| i64::from(job.num_failed_tasks)).max();
     match failed_tasks {
-        _ if failures.at_least + signals >= limit => Tolerance::Exhausted(executors),
-        _ if total >= limit => Tolerance::Unknown(executors),
-        Some(failed) if failed + signals >= task_limit => Tolerance::Unknown(format!(
-            "Spark counts the tasks in it as failed, a job fails when one task has failed {} (spark.task.maxFailures), \
-             and its job has had {}",
+        _ if failures.at_least + signals >= limit => FailureTolerance::Exhausted(executors),
+        _ if total >= limit => FailureTolerance::Unknown(executors),
+        Some(failed) if failed + signals >= task_limit => FailureTolerance::Unknown(format!(
+            "Spark counts the executor's tasks as failed, a job fails when one task has failed {} \
+             (spark.task.maxFailures), and its job has had {}",
             units::counted(task_limit, "time"),
             units::counted(failed, "failure")
         )),
-        _ => Tolerance::Spare(executors),
+        _ => FailureTolerance::WithinLimit(executors),
     }
 }
 
@@ -144,7 +162,7 @@ mod tests {
 
     use super::*;
 
-    fn environment(pairs: &[(&str, &str)]) -> Environment {
+    fn environment(pairs: &[(&str, &str)]) -> SparkEnvironment {
         serde_json::from_value(json!({ "sparkProperties": pairs })).unwrap()
     }
 
@@ -158,7 +176,7 @@ mod tests {
             (vec![dynamic, ("spark.dynamicAllocation.maxExecutors", "4")], 8),
             (vec![dynamic], i64::MAX),
         ] {
-            assert_eq!(environment(&pairs).executor_failures(), limit, "{pairs:?}");
+            assert_eq!(environment(&pairs).max_executor_failures(), limit, "{pairs:?}");
         }
     }
 
@@ -171,19 +189,35 @@ mod tests {
             {"id": "3", "isActive": true, "attributes": {"CONTAINER_ID": "c_4"}},
         ]))
         .unwrap();
-        assert_eq!(failures(&executors, &["c_1", "c_4"]), Failures { at_least: 1, at_most: 1 });
-        assert_eq!(failures(&executors, &["c_1", "c_5"]), Failures { at_least: 1, at_most: 2 }, "3 has just died");
-        assert_eq!(failures(&executors, &["c_1", "c_6"]), Failures { at_least: 1, at_most: 3 }, "and so has the next");
+        assert_eq!(count_failures(&executors, &["c_1", "c_4"]), ExecutorFailures { at_least: 1, at_most: 1 });
+        assert_eq!(
+            count_failures(&executors, &["c_1", "c_5"]),
+            ExecutorFailures { at_least: 1, at_most: 2 },
+            "3 has just died"
+        );
+        assert_eq!(
+            count_failures(&executors, &["c_1", "c_6"]),
+            ExecutorFailures { at_least: 1, at_most: 3 },
+            "and so has the next"
+        );
     }
 
     #[test]
     fn the_third_signal_to_a_lone_executor_ends_the_attempt() {
         let lone = environment(&[("spark.executor.instances", "1")]);
         let after = |failed, tasks| {
-            judge(&lone, &Failures { at_least: failed, at_most: failed }, &[Job { num_failed_tasks: tasks }], 1)
+            compare_with_limits(
+                &lone,
+                &ExecutorFailures { at_least: failed, at_most: failed },
+                &[SparkJob { num_failed_tasks: tasks }],
+                1,
+            )
         };
-        assert!(matches!([after(0, 0), after(1, 1)], [Tolerance::Spare(_), Tolerance::Spare(_)]));
-        assert!(matches!(after(2, 2), Tolerance::Exhausted(_)));
-        assert!(matches!(after(0, 3), Tolerance::Unknown(words) if words.contains("spark.task.maxFailures")));
+        assert!(matches!(
+            [after(0, 0), after(1, 1)],
+            [FailureTolerance::WithinLimit(_), FailureTolerance::WithinLimit(_)]
+        ));
+        assert!(matches!(after(2, 2), FailureTolerance::Exhausted(_)));
+        assert!(matches!(after(0, 3), FailureTolerance::Unknown(text) if text.contains("spark.task.maxFailures")));
     }
 }

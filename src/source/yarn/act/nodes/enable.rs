@@ -1,10 +1,10 @@
-//! Enable: undoes whatever took a node out of service.
+//! Enables nodes, by undoing whatever took them out of service: a resize, a node label or a decommission.
 
 use std::time::Duration;
 
-use super::means::{FIFO_BREAKS, Means};
-use super::resize::{FAR_MS, LASTING_DEADLINE, obstacle, resize, shell_step};
-use super::roster::Roster;
+use super::means::{FIFO_OBSTACLE, NodeMethods};
+use super::resize::{LASTING_DEADLINE_RISK, MAX_DEADLINE_MS, obstacle, resize, resize_command};
+use super::roster::NodeInventory;
 use super::{for_each_node, label, site};
 use crate::clock::wall_clock;
 use crate::model::action::{Action, NodeChange, Refusal, TargetResult};
@@ -16,136 +16,154 @@ use crate::model::units;
 use crate::source::planning::lookup;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::{Fault, Request};
-use crate::source::yarn::act::surroundings::Surroundings;
-use crate::source::yarn::act::{Done, by_hand};
+use crate::source::yarn::act::surroundings::ClusterProfile;
+use crate::source::yarn::act::{WriteResult, by_hand};
 use crate::source::yarn::wire::cluster::SettingsReply;
 use crate::source::yarn::wire::nodes::{DRAINING_MB, is_shrunk};
 use crate::source::yarn::wire::scheduler::Policy;
 
-/// Whether it has less than its own size, by a disable, a drain or a preemption that was cut short.
-fn needs_size(node: &Node) -> bool {
+/// Whether the node has less than its real size, after a disable, a drain or a preemption that was interrupted.
+fn is_undersized(node: &Node) -> bool {
     is_shrunk(node) || node.full_size.is_some()
 }
 
+/// Whether the node's state shows that its host is in the ResourceManager's exclude file.
 fn is_excluded(node: &Node) -> bool {
     matches!(node.state, NodeState::Decommissioning | NodeState::Decommissioned)
 }
 
+/// Plans to enable the nodes in `names`. `given` is a size from the operator, which is used in place of the saved one.
 pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> Result<Plan, Refusal> {
     if given.is_some_and(|size| size.memory_mb <= DRAINING_MB || size.vcores < 1) {
-        return Err(Refusal::impossible("a node needs some memory and at least one core to be enabled"));
+        return Err(Refusal::impossible("a node needs some memory and at least one vcore to be enabled"));
     }
-    let roster = Roster::read_unmasked(yarn).await?;
-    let (found, missing) = lookup::find_nodes(names, &roster.nodes);
-    let shrunk: Vec<_> = found.iter().copied().filter(|node| needs_size(node) && obstacle(node).is_none()).collect();
+    let inventory = NodeInventory::read_unmasked(yarn).await?;
+    let (found, missing) = lookup::find_nodes(names, &inventory.nodes);
+    let shrunk: Vec<_> = found.iter().copied().filter(|node| is_undersized(node) && obstacle(node).is_none()).collect();
     let mut plan = Plan::new(Action::KillApps(Vec::new()));
     if !shrunk.is_empty() {
-        let surroundings = Surroundings::read(yarn).await?;
-        require_resizing(&Means::find(yarn, &surroundings, &roster).await, &shrunk)?;
-        if surroundings.is_lazy() && shrunk.iter().any(|node| matches!(node.state, NodeState::Draining { .. })) {
+        let cluster = ClusterProfile::read(yarn).await?;
+        require_resizing(&NodeMethods::find(yarn, &cluster, &inventory).await, &shrunk)?;
+        if cluster.is_lazy() && shrunk.iter().any(|node| matches!(node.state, NodeState::Draining { .. })) {
             plan.risks.push(
-                "Tasks that a passed deadline marked stay marked, and end once a starved queue wants their room."
+                "Tasks that were marked as killable when the deadline passed stay marked, and end when a starved \
+                 queue needs their resources."
                     .into(),
             );
         }
-        plan.risks.push(LASTING_DEADLINE.into());
+        plan.risks.push(LASTING_DEADLINE_RISK.into());
     }
-    let is_noted = |id: &Text| yarn.ledger.entry(&NodeId(id.clone()), &roster.mark).is_some();
+    let has_saved_entry = |id: &Text| yarn.ledger.entry(&NodeId(id.clone()), &inventory.fingerprint).is_some();
     for target in missing {
-        match is_noted(&target.id) {
-            true => plan.targets.push(Target::new(&target.id, "not in the cluster; only our note of it is dropped")),
+        match has_saved_entry(&target.id) {
+            true => plan
+                .targets
+                .push(Target::new(&target.id, "not in the cluster; only schedtop's record of it is removed")),
             false => plan.skipped.push(target),
         }
     }
     for node in found {
-        match what_returns(yarn, &roster, node, given, &mut plan).await {
+        match plan_restore(yarn, &inventory, node, given, &mut plan).await {
             Ok(note) => plan.targets.push(Target::new(&node.id.0, format!("{}, {note}", node.state.word()))),
-            Err(why) if is_noted(&node.id.0) && !shrunk.contains(&node) && !is_excluded(node) => {
-                plan.targets.push(Target::new(&node.id.0, format!("{why}; only our note of it is dropped")));
+            Err(why) if has_saved_entry(&node.id.0) && !shrunk.contains(&node) && !is_excluded(node) => {
+                plan.targets.push(Target::new(&node.id.0, format!("{why}; only schedtop's record of it is removed")));
             }
             Err(why) => plan.skipped.push(Target::new(&node.id.0, why)),
         }
     }
     let nodes = plan.targets.iter().map(|target| NodeId(target.id.clone())).collect();
     plan.action = Action::Node { nodes, change: NodeChange::Enable { size: given.cloned() }, reason: None };
-    plan.effects.push("Tasks start there again, and a deadline that has not passed is called off.".into());
+    plan.effects.push("Tasks start there again, and a deadline that has not passed is cancelled.".into());
     Ok(plan)
 }
 
-fn require_resizing(means: &Means, nodes: &[&Node]) -> Result<(), Refusal> {
-    let Some(why) = means.against_resize() else { return Ok(()) };
-    Err(match means.surroundings.policy() {
-        Some(Policy::Fifo) => {
-            Refusal::impossible(format!("{FIFO_BREAKS}; restart the node's NodeManager, which gives it its size back"))
-        }
-        None if !means.surroundings.info.is_before(3, 3) => Refusal::impossible(format!("{why}; try again")),
+/// Refuses the action if this cluster cannot resize `nodes` back, and says what to do instead.
+fn require_resizing(methods: &NodeMethods, nodes: &[&Node]) -> Result<(), Refusal> {
+    let Some(why) = methods.resize_obstacle() else { return Ok(()) };
+    Err(match methods.cluster.policy() {
+        Some(Policy::Fifo) => Refusal::impossible(format!(
+            "{FIFO_OBSTACLE}; restart the node's NodeManager, which gives it its size back"
+        )),
+        None if !methods.cluster.info.is_before(3, 3) => Refusal::impossible(format!("{why}; try again")),
         _ => by_hand(
             format!("{why}, so nothing was changed; an admin can do it in a shell"),
-            nodes.iter().map(|node| shell_step(node, "MEMORY_MB", "VCORES")),
+            nodes.iter().map(|node| resize_command(node, "MEMORY_MB", "VCORES")),
         ),
     })
 }
 
-/// What enabling gives back to `node`, or why it cannot be enabled.
-async fn what_returns(
+/// Describes what enabling restores to `node`, and adds the effects and risks of that to `plan`. The error says why the
+/// node cannot be enabled.
+async fn plan_restore(
     yarn: &Yarn,
-    roster: &Roster,
+    inventory: &NodeInventory,
     node: &Node,
     given: Option<&Resources>,
     plan: &mut Plan,
 ) -> Result<String, Text> {
     let mut parts = Vec::new();
     if is_excluded(node) && yarn.site.recommission.is_empty() {
-        let how = "take it out of the exclude file and run `yarn rmadmin -refreshNodes`, or name such commands as `recommission` in the context";
+        let how = "take it out of the exclude file and run `yarn rmadmin -refreshNodes`, or put such commands in the \
+                   context's `recommission` setting";
         return Err(format!("it is {}; {how}", node.state.word()).into());
     } else if is_excluded(node) {
         plan.effects.extend(site::preview(&yarn.site.recommission, &[node], Duration::ZERO)?);
-        parts.push("back by the context's `recommission` commands".to_owned());
-    } else if needs_size(node) && obstacle(node).is_none() {
-        let (size, origin) = size_for(yarn, roster, node, given).await?;
-        plan.risks.extend(too_small(node, &size));
+        parts.push("brought back by the context's `recommission` commands".to_owned());
+    } else if is_undersized(node) && obstacle(node).is_none() {
+        let (size, origin) = size_to_restore(yarn, inventory, node, given).await?;
+        plan.risks.extend(too_small_risk(node, &size));
         parts.push(format!("back to {size}, {origin}"));
     }
-    parts.extend(roster.is_labelled(node).then(|| format!("back to partition {}", node.partition.label())));
+    parts.extend(inventory.is_labelled(node).then(|| format!("back to partition {}", node.partition.label())));
     if parts.is_empty() {
         return Err(obstacle(node).unwrap_or_else(|| "it is not disabled".into()).into());
     }
     Ok(parts.join(", and "))
 }
 
-fn too_small(node: &Node, size: &Resources) -> Option<Text> {
+/// A risk if the node's tasks already use more memory than `size`.
+fn too_small_risk(node: &Node, size: &Resources) -> Option<Text> {
     let used = node.used.as_ref().filter(|used| used.memory_mb > size.memory_mb)?;
     let id = &node.id;
     let used = units::memory(used.memory_mb);
     Some(
-        format!("{id} holds {used}, more than this size: masters that obey YARN's notice give the excess back.").into(),
+        format!(
+            "{id} holds {used}, more than this size. ApplicationMasters that obey YARN's preemption notice will \
+             release the excess."
+        )
+        .into(),
     )
 }
 
-/// The size to restore, and where it comes from.
-async fn size_for(
+/// The size to restore to `node`, and a phrase that says where that size comes from.
+async fn size_to_restore(
     yarn: &Yarn,
-    roster: &Roster,
+    inventory: &NodeInventory,
     node: &Node,
     given: Option<&Resources>,
 ) -> Result<(Resources, String), Text> {
     if let Some(size) = given {
         return Ok((size.clone(), "as given".into()));
     }
-    if let Some((size, entry)) = node.full_size.clone().zip(yarn.ledger.entry(&node.id, &roster.mark)) {
+    if let Some((size, entry)) = node.full_size.clone().zip(yarn.ledger.entry(&node.id, &inventory.fingerprint)) {
         return Ok((size, format!("as saved {} ago", units::age(wall_clock().since(entry.since())))));
     }
     let advice = |why: &str| {
-        format!("its size was not saved on this machine since the ResourceManager started, and {why}; give --memory and --vcores").into()
+        format!(
+            "its size was not saved on this machine since the ResourceManager started, and {why}; give --memory and \
+             --vcores"
+        )
+        .into()
     };
     match configured_size(yarn, &node.id).await {
         Ok(Some(size)) => Ok((size, "from its NodeManager's settings".into())),
-        Ok(None) => Err(advice("its NodeManager works its size out by itself")),
-        Err(fault) => Err(advice(&format!("its NodeManager's settings cannot be read ({fault})"))),
+        Ok(None) => Err(advice("its NodeManager detects its size automatically")),
+        Err(error) => Err(advice(&format!("its NodeManager's settings cannot be read ({error})"))),
     }
 }
 
-/// A resize changes what the NodeManager reports, but not its settings.
+/// The size in the NodeManager's settings, if they give one. A resize changes what the NodeManager reports, but not its
+/// settings.
 async fn configured_size(yarn: &Yarn, id: &NodeId) -> Result<Option<Resources>, Fault> {
     let info = yarn.api.node_info(id).await?;
     let settings = yarn.api.ask_node(&info, &Request::get(&["conf"])).await?.read::<SettingsReply>()?;
@@ -155,38 +173,39 @@ async fn configured_size(yarn: &Yarn, id: &NodeId) -> Result<Option<Resources>, 
 }
 
 pub async fn carry_out(yarn: &Yarn, nodes: &[NodeId], given: Option<&Resources>) -> Vec<TargetResult> {
-    let roster = Roster::read_unmasked(yarn).await.map_err(|refusal| Text::from(refusal.to_string()));
-    // The site's commands usually edit one shared file.
+    let inventory = NodeInventory::read_unmasked(yarn).await.map_err(|refusal| Text::from(refusal.to_string()));
+    // The site's commands usually edit one shared file, so they are run for one node at a time.
     let one_at_a_time = tokio::sync::Mutex::new(());
     for_each_node(nodes, async |id| {
-        let roster = roster.as_ref().map_err(Clone::clone)?;
-        let done = match roster.nodes.iter().find(|node| node.id == id) {
+        let inventory = inventory.as_ref().map_err(Clone::clone)?;
+        let message = match inventory.nodes.iter().find(|node| node.id == id) {
             Some(node) if is_excluded(node) => {
-                let _turn = one_at_a_time.lock().await;
+                let _guard = one_at_a_time.lock().await;
                 site::recommission(yarn, node).await?;
-                restore(yarn, roster, node, None).await?
+                restore(yarn, inventory, node, None).await?
             }
-            Some(node) if roster.is_labelled(node) || (needs_size(node) && obstacle(node).is_none()) => {
-                restore(yarn, roster, node, given).await?
+            Some(node) if inventory.is_labelled(node) || (is_undersized(node) && obstacle(node).is_none()) => {
+                restore(yarn, inventory, node, given).await?
             }
-            Some(node) => format!("{}; our note of it is dropped", node.state.word()).into(),
-            None => "not in the cluster; our note of it is dropped".into(),
+            Some(node) => format!("{}; schedtop's record of it is removed", node.state.word()).into(),
+            None => "not in the cluster; schedtop's record of it is removed".into(),
         };
-        yarn.ledger.forget(&id, &roster.mark).map_err(|error| format!("{done}, but {error}"))?;
-        Ok(done)
+        yarn.ledger.forget(&id, &inventory.fingerprint).map_err(|error| format!("{message}, but {error}"))?;
+        Ok(message)
     })
     .await
 }
 
-/// The size comes first, so that the node never takes tasks with a deadline in force.
-async fn restore(yarn: &Yarn, roster: &Roster, node: &Node, given: Option<&Resources>) -> Done {
-    let mut done = "enabled".to_owned();
-    if needs_size(node) && obstacle(node).is_none() {
-        let (size, _) = size_for(yarn, roster, node, given).await?;
-        done += &format!(", with {}", resize(yarn, &node.id, &size, FAR_MS).await?);
+/// Gives the node its size and its label back. The size comes first, so that the node never takes tasks while a
+/// deadline is in force.
+async fn restore(yarn: &Yarn, inventory: &NodeInventory, node: &Node, given: Option<&Resources>) -> WriteResult {
+    let mut message = "enabled".to_owned();
+    if is_undersized(node) && obstacle(node).is_none() {
+        let (size, _) = size_to_restore(yarn, inventory, node, given).await?;
+        message += &format!(", with {}", resize(yarn, &node.id, &size, MAX_DEADLINE_MS).await?);
     }
-    if roster.is_labelled(node) {
-        done += &format!(", {}", label::relabel(yarn, &node.id, &node.partition).await?);
+    if inventory.is_labelled(node) {
+        message += &format!(", {}", label::relabel(yarn, &node.id, &node.partition).await?);
     }
-    Ok(done.into())
+    Ok(message.into())
 }

@@ -1,4 +1,7 @@
-//! Disable, drain and enable. YARN's API has none of them, so each is built from what a cluster offers.
+//! Disables, drains and enables nodes.
+//!
+//! YARN's REST API has none of these actions, so each is built from what a cluster offers: a node label, a resize, or
+//! the site's own commands for decommissioning.
 
 pub mod enable;
 mod label;
@@ -15,44 +18,50 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 pub use self::means::describe_means;
-use super::Done;
+use super::WriteResult;
 use crate::model::action::{Action, NodeChange, TargetResult};
 use crate::model::node::NodeId;
 use crate::model::text::Text;
 
-/// Each write is read back, so nodes are changed side by side.
-const NODES_AT_ONCE: usize = 32;
+/// How many nodes are handled concurrently. Each write waits for its read-back, so one at a time would be slow.
+const CONCURRENT_NODES: usize = 32;
 
-/// A disable or a drain that was asked for.
+/// A request to disable nodes. With a deadline it is a drain, which also ends the tasks that are left then.
 #[derive(Clone)]
-pub struct Removal {
+pub struct DisableRequest {
     nodes: Vec<NodeId>,
-    /// `None` for a disable.
+    /// How long a drain lets the running tasks continue. A plain disable has `None`.
     deadline: Option<Duration>,
     reason: Option<Text>,
-    labels: Labels,
+    labels: LabelPermission,
 }
 
-/// Whether a label may still be tried.
+/// Whether disabling by a node label may still be tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Labels {
+enum LabelPermission {
     Untried,
+    /// The cluster refused to set a label, or the agreed plan does not use one.
     Refused,
 }
 
-impl Removal {
+impl DisableRequest {
     pub fn new(nodes: &[NodeId], change: &NodeChange, reason: Option<&Text>) -> Self {
         let deadline = if let NodeChange::Drain { deadline } = change { Some(*deadline) } else { None };
-        Self { nodes: nodes.to_vec(), deadline, reason: reason.cloned(), labels: Labels::Untried }
+        Self { nodes: nodes.to_vec(), deadline, reason: reason.cloned(), labels: LabelPermission::Untried }
     }
 
+    /// The same request as an action on `nodes`.
     fn action(&self, nodes: Vec<NodeId>) -> Action {
         let change = self.deadline.map_or(NodeChange::Disable, |deadline| NodeChange::Drain { deadline });
         Action::Node { nodes, change, reason: self.reason.clone() }
     }
 }
 
-async fn for_each_node<F: Future<Output = Done>>(nodes: &[NodeId], change: impl Fn(NodeId) -> F) -> Vec<TargetResult> {
-    let results: Vec<_> = stream::iter(nodes.to_vec()).map(change).buffered(NODES_AT_ONCE).collect().await;
+/// Applies `change` to the nodes concurrently, and returns the results in the order of `nodes`.
+async fn for_each_node<F: Future<Output = WriteResult>>(
+    nodes: &[NodeId],
+    change: impl Fn(NodeId) -> F,
+) -> Vec<TargetResult> {
+    let results: Vec<_> = stream::iter(nodes.to_vec()).map(change).buffered(CONCURRENT_NODES).collect().await;
     nodes.iter().zip(results).map(|(node, result)| TargetResult { target: node.0.clone(), result }).collect()
 }

@@ -1,4 +1,4 @@
-//! The call that changes a node's size, and with it the deadline by which its tasks must fit.
+//! Changes a node's size over REST, and with it the deadline by which the node's tasks must fit.
 
 use reqwest::Method;
 use serde_json::json;
@@ -7,24 +7,26 @@ use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::source::planning::lookup::has_left;
-use crate::source::planning::read_back::{Seen, read_back};
+use crate::source::planning::read_back::{ReadBack, read_back};
 use crate::source::yarn::Yarn;
-use crate::source::yarn::act::{Done, shell_word};
+use crate::source::yarn::act::{WriteResult, shell_quote};
 
-/// The furthest deadline that YARN takes, 24.8 days. "No deadline" would leave in force one that
-/// we cannot read, and that may have passed: YARN would then kill everything at once.
-pub const FAR_MS: i32 = i32::MAX;
+/// The furthest deadline that YARN accepts, 24.8 days, which we send when no task should end. Sending "no deadline"
+/// would leave an earlier deadline in force, which we cannot read and which may have passed. YARN would then kill
+/// everything at once.
+pub const MAX_DEADLINE_MS: i32 = i32::MAX;
 
-/// No call clears a deadline, so whoever resizes a node leaves one behind.
-pub const LASTING_DEADLINE: &str = "YARN keeps a deadline on a resized node, and no call clears it. It is set 24 days off. \
-    After that, `rmadmin -updateNodeResource` with no timeout kills whatever no longer fits, until the NodeManager or the \
-    ResourceManager restarts.";
+/// The risk that a plan states when it leaves a resized node in service, since no call clears a deadline.
+pub const LASTING_DEADLINE_RISK: &str = "YARN keeps a deadline on a resized node, and no call clears it, so it is set \
+    24 days ahead. Once it has passed, `rmadmin -updateNodeResource` with no timeout kills the containers that no \
+    longer fit. Restarting the NodeManager or the ResourceManager removes the deadline.";
 
-pub fn shell_step(node: &Node, memory_mb: &str, vcores: &str) -> String {
-    format!("yarn rmadmin -updateNodeResource {} {memory_mb} {vcores} {FAR_MS}", shell_word(&node.id.0))
+/// The shell command with which an admin can resize `node`.
+pub fn resize_command(node: &Node, memory_mb: &str, vcores: &str) -> String {
+    format!("yarn rmadmin -updateNodeResource {} {memory_mb} {vcores} {MAX_DEADLINE_MS}", shell_quote(&node.id.0))
 }
 
-/// Why `node` must not be resized.
+/// Why `node` must not be resized, or `None` if it may be.
 pub fn obstacle(node: &Node) -> Option<String> {
     match node.state {
         NodeState::Decommissioning => {
@@ -36,21 +38,25 @@ pub fn obstacle(node: &Node) -> Option<String> {
     }
 }
 
-/// The node as it is now, if it may be resized: a dialog can be older than a decommission.
+/// Reads the node again, and returns it if it may still be resized. It may have been decommissioned while the dialog
+/// was open.
 pub async fn resizable_now(yarn: &Yarn, id: &NodeId) -> Result<Node, Text> {
     let node = yarn.api.node(id).await?;
     obstacle(&node).map_or(Ok(node), |why| Err(why.into()))
 }
 
-pub async fn resize(yarn: &Yarn, id: &NodeId, size: &Resources, timeout_ms: i32) -> Done {
+/// Sets the node's size and reads it back. After `timeout_ms`, YARN ends the tasks that do not fit.
+pub async fn resize(yarn: &Yarn, id: &NodeId, size: &Resources, timeout_ms: i32) -> WriteResult {
     resizable_now(yarn, id).await?;
     let body = json!({"resource": {"memory": size.memory_mb, "vCores": size.vcores}, "overCommitTimeout": timeout_ms});
     let sent = yarn.api.write(Method::POST, &["nodes", id.raw(), "resource"], Some(body)).await;
     read_back(sent, || async {
         Ok(match yarn.api.node(id).await?.size {
-            Some(now) if (now.memory_mb, now.vcores) == (size.memory_mb, size.vcores) => Seen::Done(now.to_string()),
-            Some(now) => Seen::NotYet(format!("its size is still {now}")),
-            None => Seen::NotYet("its size cannot be read".into()),
+            Some(now) if (now.memory_mb, now.vcores) == (size.memory_mb, size.vcores) => {
+                ReadBack::Applied(now.to_string())
+            }
+            Some(now) => ReadBack::NotYet(format!("its size is still {now}")),
+            None => ReadBack::NotYet("its size cannot be read".into()),
         })
     })
     .await

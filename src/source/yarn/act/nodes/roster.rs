@@ -1,4 +1,4 @@
-//! Every node as a plan sees it: fresh, and with our notes of it.
+//! Reads the list of nodes that a plan works from, and adds the sizes that we saved for disabled nodes.
 
 use std::collections::BTreeSet;
 
@@ -10,26 +10,29 @@ use crate::source::yarn::ledger::{self, ClusterMark};
 use crate::source::yarn::whole_lists::Comparison;
 use crate::source::yarn::wire::nodes::{NodeInfo, partition_behind};
 
-pub struct Roster {
+/// The cluster's nodes, freshly read, with the facts that decide how they can be changed.
+pub struct NodeInventory {
     pub nodes: Vec<Node>,
-    pub mark: ClusterMark,
+    /// Identifies the cluster, so that only the sizes that were saved for it are used.
+    pub fingerprint: ClusterMark,
     /// Whether the cluster has the call that resizes a node, which came in Hadoop 3.3.
     pub has_resize: bool,
     /// Whether a gateway hides which node is which.
     pub is_masked: bool,
     /// Why some nodes may be missing.
     pub gap: Option<Text>,
+    /// The nodes that are disabled by a node label.
     labelled: BTreeSet<NodeId>,
 }
 
-impl Roster {
+impl NodeInventory {
     pub async fn read(yarn: &Yarn) -> Result<Self, Refusal> {
         let mut comparison = Comparison::default();
         let (listed, info) = tokio::try_join!(yarn.api.listed_nodes(&mut comparison), yarn.api.info())?;
         let infos = listed.rows;
         let mut nodes: Vec<_> = infos.iter().filter_map(NodeInfo::model).collect();
-        let mark = ClusterMark::new(info.started(), &nodes);
-        ledger::annotate(&mut nodes, &yarn.ledger.entries(&mark), &mark);
+        let fingerprint = ClusterMark::new(info.started(), &nodes);
+        ledger::annotate(&mut nodes, &yarn.ledger.entries(&fingerprint), &fingerprint);
         let labelled = infos.iter().filter(|info| partition_behind(&info.label()).is_some());
         Ok(Self {
             labelled: labelled.filter_map(|info| Some(info.model()?.id)).collect(),
@@ -37,13 +40,13 @@ impl Roster {
             is_masked: infos.iter().any(NodeInfo::is_masked),
             gap: listed.gap,
             nodes,
-            mark,
+            fingerprint,
         })
     }
 
-    /// As [`Roster::read`], for an action that must be aimed at a node.
+    /// Like [`NodeInventory::read`], but refuses if a gateway hides the nodes' ids, which an action on a node needs.
     pub async fn read_unmasked(yarn: &Yarn) -> Result<Self, Refusal> {
-        Some(Self::read(yarn).await?).filter(|roster| !roster.is_masked).ok_or_else(|| {
+        Some(Self::read(yarn).await?).filter(|inventory| !inventory.is_masked).ok_or_else(|| {
             Refusal::impossible(
                 "the gateway hides which node is which, so no node can be changed through it; attach to the \
                  ResourceManager itself, for example with `ssh -D` and --proxy",
@@ -51,7 +54,7 @@ impl Roster {
         })
     }
 
-    /// Whether it carries the label that disables a node.
+    /// Whether `node` has the label that disables it.
     pub fn is_labelled(&self, node: &Node) -> bool {
         self.labelled.contains(&node.id)
     }

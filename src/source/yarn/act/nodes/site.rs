@@ -1,4 +1,6 @@
-//! Runs a site's own commands for graceful decommission, which YARN offers to a shell and not over REST.
+//! Runs a site's own commands for graceful decommission, which YARN offers only in a shell and not over REST.
+//!
+//! The commands come from the `decommission` and `recommission` settings of the context.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -8,36 +10,42 @@ use tokio::process::Command;
 use super::means::seconds;
 use crate::model::node::{Node, NodeState};
 use crate::model::text::Text;
-use crate::source::planning::read_back::{Seen, read_back};
+use crate::source::planning::read_back::{ReadBack, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
-use crate::source::yarn::act::Done;
+use crate::source::yarn::act::WriteResult;
 
-/// Long enough for a JVM to start on a busy host, or for a platform's API to answer.
-const COMMAND_PATIENCE: Duration = Duration::from_mins(3);
-/// This much of the end of a failed command's output is quoted.
-const OUTPUT_QUOTED: usize = 300;
+/// How long one command may run. This is long enough for a JVM to start on a busy host, or for a platform's API to
+/// answer.
+const COMMAND_TIMEOUT: Duration = Duration::from_mins(3);
+/// How many bytes from the end of a failed command's output are quoted in the error.
+const QUOTED_OUTPUT_BYTES: usize = 300;
 
-pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> Done {
+/// Runs the `decommission` commands for the node's host, and waits until YARN shows that it has begun.
+pub async fn decommission(yarn: &Yarn, node: &Node, deadline: Duration) -> WriteResult {
     let has_begun = |state: &NodeState| matches!(state, NodeState::Decommissioning | NodeState::Decommissioned);
-    // One run serves every node of a host.
+    // One run covers every node of a host, so it may have been done already for another node.
     if !has_begun(&yarn.api.node(&node.id).await?.state) {
         run_all(&yarn.site.decommission, node, deadline).await?;
     }
     read_back(Ok::<(), Fault>(()), || async {
         let state = yarn.api.node(&node.id).await?.state;
         Ok(match state {
-            NodeState::Decommissioning => {
-                Seen::Done(format!("decommissioning, with the deadline in {}", humantime::format_duration(deadline)))
+            NodeState::Decommissioning => ReadBack::Applied(format!(
+                "decommissioning, with the deadline in {}",
+                humantime::format_duration(deadline)
+            )),
+            _ if has_begun(&state) => ReadBack::Applied(state.word().into()),
+            _ => {
+                ReadBack::NotYet(format!("it is still {}; check what the context's `decommission` does", state.word()))
             }
-            _ if has_begun(&state) => Seen::Done(state.word().into()),
-            _ => Seen::NotYet(format!("it is still {}; check what the context's `decommission` does", state.word())),
         })
     })
     .await
 }
 
-pub async fn recommission(yarn: &Yarn, node: &Node) -> Done {
+/// Runs the `recommission` commands for the node's host, and waits until the host has a node in the cluster again.
+pub async fn recommission(yarn: &Yarn, node: &Node) -> WriteResult {
     run_all(&yarn.site.recommission, node, Duration::ZERO).await?;
     read_back(Ok::<(), Fault>(()), || async {
         // A NodeManager that had stopped comes back under another id, unless its port is fixed.
@@ -45,15 +53,18 @@ pub async fn recommission(yarn: &Yarn, node: &Node) -> Done {
         let is_back =
             |other: &Node| other.host == node.host && (other.state.is_in_service() || other.state.is_fenced());
         Ok::<_, Fault>(match node.state {
-            _ if nodes.iter().any(is_back) => Seen::Done("recommissioned".into()),
-            NodeState::Decommissioned => Seen::NotYet("it has not come back; start its NodeManager on the host".into()),
-            _ => Seen::NotYet("it is not in service; check what the context's `recommission` does".into()),
+            _ if nodes.iter().any(is_back) => ReadBack::Applied("recommissioned".into()),
+            NodeState::Decommissioned => {
+                ReadBack::NotYet("it has not come back; start its NodeManager on the host".into())
+            }
+            _ => ReadBack::NotYet("it is not in service; check what the context's `recommission` does".into()),
         })
     })
     .await
 }
 
-/// The commands as they will be run for the first of `nodes`.
+/// The commands as they will be run for the first of `nodes`. It is an error if they cannot be filled in for any one of
+/// the nodes.
 pub fn preview(commands: &[String], nodes: &[&Node], deadline: Duration) -> Result<Vec<Text>, Text> {
     let lines = |node: &&Node| {
         let line = |command: &String| Ok(format!("$ {}", fill_in(command, node, deadline)?).into());
@@ -73,8 +84,10 @@ async fn run_all(commands: &[String], node: &Node, deadline: Duration) -> Result
     Ok(())
 }
 
-/// A node names itself, and no quoting is right for every command: `ssh` parses its words a second time.
-/// So only a name that needs none is filled in.
+/// Replaces `{host}`, `{node}` and `{seconds}` in `command`.
+///
+/// A node chooses its own name, and no quoting is right for every command (`ssh` parses its arguments a second time). A
+/// name is therefore filled in only if it needs no quoting.
 fn fill_in(command: &str, node: &Node, deadline: Duration) -> Result<String, Text> {
     let is_plain = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -89,13 +102,14 @@ fn fill_in(command: &str, node: &Node, deadline: Duration) -> Result<String, Tex
         .replace("{seconds}", &seconds(deadline).to_string()))
 }
 
-/// In a process group of its own, so that it cannot take the terminal or get its signals.
+/// Runs `line` in a shell. It gets its own process group, so that it cannot take over the terminal or receive the
+/// terminal's signals.
 async fn run(line: &str) -> Result<(), Text> {
     let mut command = Command::new("/bin/sh");
     command.args(["-c", line]).env_remove("SCHEDTOP_PASSWORD").env_remove("SCHEDTOP_TOKEN");
     command.stdin(Stdio::null()).process_group(0).kill_on_drop(true);
-    // The line is not quoted back, since it may hold a password and the result is logged.
-    let output = match tokio::time::timeout(COMMAND_PATIENCE, command.output()).await {
+    // Errors do not quote the command line, since it may contain a password and the result is logged.
+    let output = match tokio::time::timeout(COMMAND_TIMEOUT, command.output()).await {
         Ok(output) => output.map_err(|error| format!("the site's command could not be started: {error}"))?,
         Err(_) => {
             return Err(
@@ -106,9 +120,9 @@ async fn run(line: &str) -> Result<(), Text> {
     if output.status.success() {
         return Ok(());
     }
-    let said = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
-    let said = said.trim();
-    let end = &said[said.ceil_char_boundary(said.len().saturating_sub(OUTPUT_QUOTED))..];
+    let printed = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    let printed = printed.trim();
+    let end = &printed[printed.ceil_char_boundary(printed.len().saturating_sub(QUOTED_OUTPUT_BYTES))..];
     Err(format!("the site's command failed ({}): {end}", output.status).into())
 }
 

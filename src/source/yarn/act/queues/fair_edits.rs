@@ -1,4 +1,6 @@
-//! The edit of Fair's allocation file that has the effect asked for. Fair takes no change over REST.
+//! Works out the edit to the Fair Scheduler's allocation file that stops, starts or resizes a queue.
+//!
+//! The Fair Scheduler accepts no changes over REST, so the edit is printed for an admin to make.
 
 use super::super::by_hand;
 use super::share::QueueShare;
@@ -8,7 +10,8 @@ use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::scheduler::forecast::shares::{Bounds, is_child};
 
-pub fn print(queue: &Queue, change: &QueueChange, queues: &[Queue]) -> Refusal {
+/// A refusal that says which edit makes `change`, or why no edit can.
+pub fn instructions(queue: &Queue, change: &QueueChange, queues: &[Queue]) -> Refusal {
     match elements(queue, change, queues) {
         Err(refusal) => refusal,
         Ok(elements) => by_hand(
@@ -21,11 +24,13 @@ pub fn print(queue: &Queue, change: &QueueChange, queues: &[Queue]) -> Refusal {
     }
 }
 
+/// One line for each XML element to add or remove, starting with the path of its queue.
 fn elements(queue: &Queue, change: &QueueChange, queues: &[Queue]) -> Result<Vec<String>, Refusal> {
     let path = &queue.path;
     let (capacity, maximum, siblings) = match (change, queue.max_running_apps) {
         (QueueChange::Stop, limit) => {
-            let note = limit.map(|limit| format!("# its limit is {limit} now; note that, to start it again"));
+            let note =
+                limit.map(|limit| format!("# its limit is {limit} now; write that down, so that you can restore it"));
             let element = format!("{path}: <maxRunningApps>0</maxRunningApps> (Fair has no stop: new apps will wait)");
             return Ok(note.into_iter().chain([element]).collect());
         }
@@ -54,11 +59,14 @@ fn elements(queue: &Queue, change: &QueueChange, queues: &[Queue]) -> Result<Vec
     Ok(elements)
 }
 
-/// Fair has weights and no percentages, and does not show the weights. So a percentage sets every sibling's.
+/// The elements that give queues the guarantees in `shares`.
+///
+/// The Fair Scheduler has weights and no percentages, and does not show the weights. A percentage can therefore be met
+/// only by setting the weight of every sibling.
 fn guarantees(shares: &[(&QueuePath, QueueShare)], parent: &Queue, queues: &[Queue]) -> Result<Vec<String>, Refusal> {
     let element = |(path, share): &(&QueuePath, QueueShare)| match share {
         QueueShare::Percent(weight) | QueueShare::Weight(weight) => format!("{path}: <weight>{weight}</weight>"),
-        QueueShare::Absolute(size) => format!("{path}: <minResources>{}</minResources>", amounts(size)),
+        QueueShare::Absolute(size) => format!("{path}: <minResources>{}</minResources>", format_size(size)),
     };
     let mut elements: Vec<_> = shares.iter().map(element).collect();
     let percent =
@@ -83,19 +91,23 @@ fn guarantees(shares: &[(&QueuePath, QueueShare)], parent: &Queue, queues: &[Que
     Ok(elements)
 }
 
-/// Fair's own percentages are of the whole cluster and came late, so a percentage of the parent's is written as a size.
+/// The value of `<maxResources>` for the maximum `text`.
+///
+/// Our percentages are of the parent's maximum. The Fair Scheduler's are of the whole cluster, and old releases lack
+/// them, so a percentage is written as a size.
 fn max_resources(text: &Text, parent: &Queue) -> Result<String, Refusal> {
     match QueueShare::parse(text)? {
-        QueueShare::Absolute(size) => Ok(amounts(&size)),
-        QueueShare::Percent(percent) => Ok(amounts(&Bounds::of(parent).max.scaled(percent / 100.0).into())),
+        QueueShare::Absolute(size) => Ok(format_size(&size)),
+        QueueShare::Percent(percent) => Ok(format_size(&Bounds::of(parent).max.scaled(percent / 100.0).into())),
         QueueShare::Weight(_) => {
             Err(Refusal::impossible(format!("`{text}` is a weight; give a maximum as a percentage or a size")))
         }
     }
 }
 
-/// Every release reads the first spelling. Only the second can name other resources.
-fn amounts(size: &Resources) -> String {
+/// Writes `size` as the allocation file does. Every release reads the form `1024 mb, 1 vcores`, but only the form
+/// `memory-mb=1024, vcores=1` can name other resources.
+fn format_size(size: &Resources) -> String {
     if size.extras.is_empty() {
         return format!("{} mb, {} vcores", size.memory_mb, size.vcores.max(1));
     }

@@ -1,4 +1,7 @@
-//! Stop, start and resize queues: over REST where the cluster's store allows it, and otherwise as an edit to make.
+//! Stops, starts and resizes queues.
+//!
+//! The change is made over REST where the scheduler's configuration store allows it. Otherwise the action is refused
+//! with the edit that an admin can make to the file.
 
 mod fair_edits;
 mod resize;
@@ -8,8 +11,8 @@ mod state;
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::surroundings::{QueueStore, STORE, Surroundings};
-use super::{Done, by_hand, forecast};
+use super::surroundings::{ClusterProfile, QueueStore, STORE_CLASS_KEY};
+use super::{WriteResult, by_hand, forecast};
 use crate::model::action::{Action, QueueChange, Refusal};
 use crate::model::plan::{Plan, Target};
 use crate::model::queue::QueuePath;
@@ -21,34 +24,35 @@ use crate::source::yarn::access::Fault;
 use crate::source::yarn::wire::capacity::PREFIX;
 use crate::source::yarn::wire::scheduler::Policy;
 
-/// One setting of one of Capacity's queues.
+/// A change to one setting of one Capacity Scheduler queue.
 #[derive(Clone, Debug, PartialEq)]
-struct Edit {
+struct QueueEdit {
     queue: QueuePath,
     key: &'static str,
-    /// `None` removes the setting.
+    /// The new value. `None` removes the setting.
     value: Option<Text>,
 }
 
-impl Edit {
+impl QueueEdit {
     fn new(queue: &QueuePath, key: &'static str, value: impl Into<Text>) -> Self {
         Self { queue: queue.clone(), key, value: Some(value.into()) }
     }
 
-    fn setting(&self) -> String {
-        setting(&self.queue, self.key)
+    fn full_key(&self) -> String {
+        full_key(&self.queue, self.key)
     }
 }
 
-fn setting(queue: &QueuePath, key: &str) -> String {
+/// The full key of a queue's setting, such as `yarn.scheduler.capacity.root.etl.state`.
+fn full_key(queue: &QueuePath, key: &str) -> String {
     format!("{PREFIX}.{}.{key}", queue.raw())
 }
 
 pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result<Plan, Refusal> {
-    let surroundings = Surroundings::read(yarn).await?;
-    let scheduler = surroundings.scheduler()?;
+    let cluster = ClusterProfile::read(yarn).await?;
+    let scheduler = cluster.scheduler()?;
     if scheduler.policy == Policy::Fifo {
-        return Err(Refusal::impossible("the FIFO scheduler's one queue cannot be changed"));
+        return Err(Refusal::impossible("the FIFO scheduler's only queue cannot be changed"));
     }
     // YARN answers 200 and changes nothing unless it is given full paths.
     let queue = find_queue(name, &scheduler.queues)?;
@@ -59,42 +63,43 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
         }
     }
     if scheduler.policy == Policy::Fair {
-        return Err(fair_edits::print(queue, &change, &scheduler.queues));
+        return Err(fair_edits::instructions(queue, &change, &scheduler.queues));
     }
     let mut plan = Plan::new(Action::Queue { queue: queue.path.clone(), change: change.clone() });
     let apps = queue.apps.map_or("apps unknown".into(), |apps| units::counted(apps, "app"));
     plan.targets.push(Target::new(&queue.path.0, format!("{}, {apps}", <&str>::from(queue.state))));
     let edits = match &change {
         QueueChange::Stop | QueueChange::Start => {
-            let switch = state::Switch::new(&surroundings, queue, &change)?;
-            switch.describe(&mut plan);
-            switch.edits
+            let state_change = state::QueueStateChange::new(&cluster, queue, &change)?;
+            state_change.describe(&mut plan);
+            state_change.edits
         }
         QueueChange::Resize { .. } => {
-            let resize = resize::Resize::new(&surroundings, queue, &change)?;
+            let resize = resize::QueueResize::new(&cluster, queue, &change)?;
             resize.describe(&mut plan);
-            forecast::assess(yarn, &surroundings, &yarn.api.nodes().await?, &resize.steps(), &mut plan).await;
+            forecast::assess(yarn, &cluster, &yarn.api.nodes().await?, &resize.steps(), &mut plan).await;
             resize.edits
         }
     };
-    match &surroundings.store {
-        QueueStore::File => return Err(edit_capacity_file(&edits, &plan)),
-        QueueStore::Closed(fault) => {
-            return Err(Refusal::impossible(format!("{fault}; only a YARN admin may change a queue")));
+    match &cluster.store {
+        QueueStore::File => return Err(capacity_file_instructions(&edits, &plan)),
+        QueueStore::Forbidden(error) => {
+            return Err(Refusal::impossible(format!("{error}; only a YARN admin may change a queue")));
         }
         QueueStore::Mutable(_) => {}
     }
-    if surroundings.site.text(STORE) == Some("memory") {
+    if cluster.site.text(STORE_CLASS_KEY) == Some("memory") {
         plan.effects
             .push("The cluster keeps this in memory only, and forgets it when the ResourceManager restarts.".into());
     }
     Ok(plan)
 }
 
-fn edit_capacity_file(edits: &[Edit], plan: &Plan) -> Refusal {
-    let line = |edit: &Edit| match &edit.value {
-        Some(value) => format!("<property><name>{}</name><value>{value}</value></property>", edit.setting()),
-        None => format!("# remove {} if it is RUNNING", edit.setting()),
+/// A refusal that says how to make `edits` in `capacity-scheduler.xml`, and what they would do to running apps.
+fn capacity_file_instructions(edits: &[QueueEdit], plan: &Plan) -> Refusal {
+    let line = |edit: &QueueEdit| match &edit.value {
+        Some(value) => format!("<property><name>{}</name><value>{value}</value></property>", edit.full_key()),
+        None => format!("# remove {} if it is RUNNING", edit.full_key()),
     };
     let warnings = plan.impacts.iter().map(|impact| format!("# {}", impact.describe().text));
     let steps =
@@ -105,29 +110,30 @@ fn edit_capacity_file(edits: &[Edit], plan: &Plan) -> Refusal {
     )
 }
 
-/// The edits are worked out afresh, since a queue may have been made or stopped while the dialog was open.
-pub async fn carry_out(yarn: &Yarn, path: &QueuePath, change: &QueueChange) -> Done {
-    let surroundings = Surroundings::read(yarn).await?;
-    let words = |refusal: Refusal| Text::from(refusal.to_string());
-    let queue = find_queue(path, &surroundings.scheduler()?.queues).map_err(words)?;
+/// Applies `change` and reads it back. The edits are worked out again, since a queue may have been created or stopped
+/// while the dialog was open.
+pub async fn carry_out(yarn: &Yarn, path: &QueuePath, change: &QueueChange) -> WriteResult {
+    let cluster = ClusterProfile::read(yarn).await?;
+    let to_text = |refusal: Refusal| Text::from(refusal.to_string());
+    let queue = find_queue(path, &cluster.scheduler()?.queues).map_err(to_text)?;
     match change {
         QueueChange::Stop | QueueChange::Start => {
-            let switch = state::Switch::new(&surroundings, queue, change).map_err(words)?;
-            switch.read_back(yarn, write(yarn, &switch.edits).await).await
+            let state_change = state::QueueStateChange::new(&cluster, queue, change).map_err(to_text)?;
+            state_change.read_back(yarn, write(yarn, &state_change.edits).await).await
         }
         QueueChange::Resize { .. } => {
-            let resize = resize::Resize::new(&surroundings, queue, change).map_err(words)?;
+            let resize = resize::QueueResize::new(&cluster, queue, change).map_err(to_text)?;
             resize.read_back(yarn, write(yarn, &resize.edits).await).await
         }
     }
 }
 
-/// In one request, since the scheduler checks the settings as a whole.
-async fn write(yarn: &Yarn, edits: &[Edit]) -> Result<(), Fault> {
-    let entry = |edit: &Edit| {
+/// Sends all `edits` in one request, since the scheduler validates the settings as a whole.
+async fn write(yarn: &Yarn, edits: &[QueueEdit]) -> Result<(), Fault> {
+    let entry = |edit: &QueueEdit| {
         edit.value.as_ref().map_or(json!({"key": edit.key}), |value| json!({"key": edit.key, "value": value}))
     };
-    let update = |edits: &[Edit]| {
+    let update = |edits: &[QueueEdit]| {
         let entries: Vec<Json> = edits.iter().map(entry).collect();
         json!({"queue-name": edits.first().map(|edit| &edit.queue), "params": {"entry": entries}})
     };

@@ -1,10 +1,10 @@
-//! Changes the guarantee or the maximum of a queue of Capacity's, in the default partition.
+//! Changes the guarantee or the maximum of a Capacity Scheduler queue, in the default partition.
 //!
-//! Capacity stores any value, and ignores one that is not in the queue's own units. So each value is
-//! held to those, and what is read back is the size that it gives.
+//! The scheduler stores any value, but ignores one that is not in the queue's own units. Each value is therefore
+//! checked against those units first, and the read-back checks the resulting size as well as the stored setting.
 
 use super::share::QueueShare;
-use super::{Edit, setting};
+use super::{QueueEdit, full_key};
 use crate::model::action::{QueueChange, Refusal};
 use crate::model::plan::Plan;
 use crate::model::queue::{Limit, Queue, QueueOrigin, QueuePath, Sizing};
@@ -15,23 +15,25 @@ use crate::model::units::{self, memory};
 use crate::scheduler::forecast::shares::{Bounds, is_child};
 use crate::scheduler::state::size::Size;
 use crate::source::planning::lookup::find_queue;
-use crate::source::planning::read_back::{Seen, read_back};
+use crate::source::planning::read_back::{ReadBack, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
-use crate::source::yarn::act::Done;
-use crate::source::yarn::act::forecast::Step;
-use crate::source::yarn::act::surroundings::Surroundings;
+use crate::source::yarn::act::WriteResult;
+use crate::source::yarn::act::forecast::ForecastStep;
+use crate::source::yarn::act::surroundings::ClusterProfile;
 
-const CAPACITY: &str = "capacity";
-const MAXIMUM: &str = "maximum-capacity";
+const CAPACITY_KEY: &str = "capacity";
+const MAXIMUM_KEY: &str = "maximum-capacity";
 
-/// New shares for one queue and its siblings, checked against the cluster.
-pub struct Resize<'a> {
-    pub edits: Vec<Edit>,
-    surroundings: &'a Surroundings,
+/// New shares for one queue and its siblings, which have been checked against the cluster.
+pub struct QueueResize<'a> {
+    pub edits: Vec<QueueEdit>,
+    cluster: &'a ClusterProfile,
     queue: &'a Queue,
     parent: &'a Queue,
+    /// The new guarantees of the queue and its siblings, for those that are given one.
     capacities: Vec<(&'a Queue, QueueShare)>,
+    /// The new maximum of the queue itself.
     maximum: Option<QueueShare>,
 }
 
@@ -39,9 +41,9 @@ fn refuse<T>(why: String) -> Result<T, Refusal> {
     Err(Refusal::impossible(why))
 }
 
-impl<'a> Resize<'a> {
-    pub fn new(surroundings: &'a Surroundings, queue: &'a Queue, change: &QueueChange) -> Result<Self, Refusal> {
-        let queues = surroundings.queues();
+impl<'a> QueueResize<'a> {
+    pub fn new(cluster: &'a ClusterProfile, queue: &'a Queue, change: &QueueChange) -> Result<Self, Refusal> {
+        let queues = cluster.queues();
         let (QueueChange::Resize { capacity, maximum, siblings }, Some(parent)) =
             (change, queues.iter().find(|other| is_child(queue, &other.path)))
         else {
@@ -57,57 +59,61 @@ impl<'a> Resize<'a> {
             capacities.push((sibling, QueueShare::parse(share)?));
         }
         let maximum = maximum.as_ref().map(QueueShare::parse).transpose()?;
-        let mut edits: Vec<_> =
-            capacities.iter().map(|(queue, share)| Edit::new(&queue.path, CAPACITY, share.to_string())).collect();
-        edits.extend(maximum.iter().map(|share| Edit::new(&queue.path, MAXIMUM, share.to_string())));
+        let mut edits: Vec<_> = capacities
+            .iter()
+            .map(|(queue, share)| QueueEdit::new(&queue.path, CAPACITY_KEY, share.to_string()))
+            .collect();
+        edits.extend(maximum.iter().map(|share| QueueEdit::new(&queue.path, MAXIMUM_KEY, share.to_string())));
         edits.sort_by(|one, other| one.queue.cmp(&other.queue));
-        let resize = Self { edits, surroundings, queue, parent, capacities, maximum };
+        let resize = Self { edits, cluster, queue, parent, capacities, maximum };
         resize.check_units()?;
         resize.check_sizes()?;
         Ok(resize)
     }
 
+    /// Every child of the parent, including the queue itself.
     fn siblings(&self) -> impl Iterator<Item = &'a Queue> {
-        self.surroundings
-            .queues()
-            .iter()
-            .filter(|queue| queue.partition.is_default() && is_child(queue, &self.parent.path))
+        self.cluster.queues().iter().filter(|queue| queue.partition.is_default() && is_child(queue, &self.parent.path))
     }
 
     fn new_capacity(&self, queue: &Queue) -> Option<&QueueShare> {
         self.capacities.iter().find(|(resized, _)| resized.path == queue.path).map(|(_, share)| share)
     }
 
+    /// Refuses a value that the scheduler would ignore, because of its units or because a template overrides it.
     fn check_units(&self) -> Result<(), Refusal> {
-        let guarantees = self.capacities.iter().map(|(queue, share)| (*queue, CAPACITY, share));
-        // From 3.4 on, this setting lets a cluster mix units freely.
-        let mixes = self
-            .surroundings
-            .text("yarn.scheduler.capacity.legacy-queue-mode.enabled")
+        let guarantees = self.capacities.iter().map(|(queue, share)| (*queue, CAPACITY_KEY, share));
+        // From Hadoop 3.4 on, turning this setting off lets a cluster mix units freely.
+        let allows_mixed_units = self
+            .cluster
+            .setting("yarn.scheduler.capacity.legacy-queue-mode.enabled")
             .is_some_and(|on| on.eq_ignore_ascii_case("false"));
-        for (queue, key, share) in guarantees.chain(self.maximum.iter().map(|share| (self.queue, MAXIMUM, share))) {
+        for (queue, key, share) in guarantees.chain(self.maximum.iter().map(|share| (self.queue, MAXIMUM_KEY, share))) {
             let path = &queue.path;
             if queue.origin == QueueOrigin::LeafTemplate {
-                let template = setting(&self.parent.path, &format!("leaf-queue-template.{key}"));
+                let template = full_key(&self.parent.path, &format!("leaf-queue-template.{key}"));
                 return refuse(format!(
-                    "{path} was made from a template, which overrules its own settings; an admin can set {template}, for every such queue"
+                    "{path} was created from a template, which overrides its own settings; an admin can set \
+                     {template}, which applies to every such queue"
                 ));
             }
             let wanted = match queue.sizing.unwrap_or(Sizing::Percent) {
-                Sizing::Weight if key == MAXIMUM => Sizing::Percent,
+                Sizing::Weight if key == MAXIMUM_KEY => Sizing::Percent,
                 sizing => sizing,
             };
-            if share.sizing() != wanted && (!mixes || (key == MAXIMUM && share.sizing() == Sizing::Weight)) {
-                return refuse(format!("the {key} of {path} {}", self.in_own_units(wanted, key, share)));
+            if share.sizing() != wanted
+                && (!allows_mixed_units || (key == MAXIMUM_KEY && share.sizing() == Sizing::Weight))
+            {
+                return refuse(format!("the {key} of {path} {}", self.explain_units(wanted, key, share)));
             }
         }
         Ok(())
     }
 
-    /// Says what the units are, and what `share` comes to in them.
-    fn in_own_units(&self, wanted: Sizing, key: &str, share: &QueueShare) -> String {
+    /// The end of a refusal that names the units that `key` needs, with `share` converted to them as an example.
+    fn explain_units(&self, wanted: Sizing, key: &str, share: &QueueShare) -> String {
         let parent = Bounds::of(self.parent);
-        let whole = if key == MAXIMUM { parent.max } else { parent.guaranteed };
+        let whole = if key == MAXIMUM_KEY { parent.max } else { parent.guaranteed };
         let (units, example) = match (wanted, share) {
             (Sizing::Absolute, QueueShare::Percent(percent)) => {
                 ("an absolute size", QueueShare::Absolute(whole.scaled(percent / 100.0).most(Size::new(1, 1)).into()))
@@ -123,6 +129,7 @@ impl<'a> Resize<'a> {
         format!("is {units}, and YARN would ignore or reject `{share}`; give it in that form, such as '{example}'")
     }
 
+    /// Refuses guarantees that do not fit the parent, and a maximum that is above the parent's or below the guarantee.
     fn check_sizes(&self) -> Result<(), Refusal> {
         let path = &self.queue.path;
         let percent = |queue: &Queue| match self.new_capacity(queue) {
@@ -133,7 +140,8 @@ impl<'a> Resize<'a> {
         let sum = self.siblings().map(percent).sum::<Option<f64>>().filter(|_| !self.capacities.is_empty());
         if let Some(sum) = sum.filter(|sum| (sum - 100.0).abs() > 0.05 && *sum > 0.0) {
             return refuse(format!(
-                "the capacities of {path} and its siblings would add up to {}, not 100; change a sibling in the same step (--sibling QUEUE=CAPACITY)",
+                "the capacities of {path} and its siblings would add up to {}, not 100; change a sibling in the same \
+                 step (--sibling QUEUE=CAPACITY)",
                 units::decimal(sum)
             ));
         }
@@ -145,7 +153,8 @@ impl<'a> Resize<'a> {
             .any(|(queue, _)| self.bounds(queue).guaranteed.memory_mb > Bounds::of(queue).guaranteed.memory_mb);
         if grows && is_above(claimed_mb, parent.guaranteed.memory_mb) && self.queue.sizing == Some(Sizing::Absolute) {
             return refuse(format!(
-                "{path} and its siblings would be guaranteed {}, and {} has only {}; lower a sibling in the same step (--sibling QUEUE=CAPACITY)",
+                "{path} and its siblings would be guaranteed {}, and {} has only {}; lower a sibling in the same step \
+                 (--sibling QUEUE=CAPACITY)",
                 memory(claimed_mb),
                 self.parent.path,
                 memory(parent.guaranteed.memory_mb)
@@ -166,7 +175,8 @@ impl<'a> Resize<'a> {
             && (self.maximum.is_none() || self.queue.sizing == Some(Sizing::Absolute))
         {
             return refuse(format!(
-                "{path} would be guaranteed {} and allowed only {}; change both in one step, with --capacity and --maximum",
+                "{path} would be guaranteed {} and allowed only {}; change both in one step, with --capacity and \
+                 --maximum",
                 memory(own.guaranteed.memory_mb),
                 memory(own.max.memory_mb)
             ));
@@ -174,12 +184,13 @@ impl<'a> Resize<'a> {
         Ok(())
     }
 
-    /// What `queue`, which is ours or a sibling, is left with.
+    /// The guarantee and maximum that `queue` will have after the resize. It is the resized queue or one of its
+    /// siblings.
     fn bounds(&self, queue: &Queue) -> Bounds {
         let parent = Bounds::of(self.parent);
         let before = Bounds::of(queue);
         let sized = |size: &Resources| Size::new(size.memory_mb, size.vcores);
-        let guaranteed = match (self.new_capacity(queue), self.part_by_weight(queue)) {
+        let guaranteed = match (self.new_capacity(queue), self.fraction_by_weight(queue)) {
             (Some(QueueShare::Percent(percent)), _) => parent.guaranteed.scaled(percent / 100.0),
             (Some(QueueShare::Absolute(size)), _) => sized(size),
             (_, Some(part)) => parent.guaranteed.scaled(part),
@@ -193,8 +204,9 @@ impl<'a> Resize<'a> {
         Bounds { guaranteed, max }
     }
 
-    /// One weight's gain is every sibling's loss.
-    fn part_by_weight(&self, queue: &Queue) -> Option<f64> {
+    /// The fraction of its parent that `queue` will get, if the siblings are sized by weight. A change to one weight
+    /// changes every sibling's fraction.
+    fn fraction_by_weight(&self, queue: &Queue) -> Option<f64> {
         let weight = |queue: &Queue| match self.new_capacity(queue) {
             Some(QueueShare::Weight(weight)) => Some(*weight),
             Some(_) => None,
@@ -208,12 +220,13 @@ impl<'a> Resize<'a> {
         Some(weight(queue)? / total)
     }
 
+    /// The queue's present weight. A queue that was created automatically has a weight of 1 unless one is set.
     fn stored_weight(&self, queue: &Queue) -> Option<f64> {
-        let made = (queue.origin == QueueOrigin::Flexible).then_some("1w");
-        self.surroundings.text(&setting(&queue.path, CAPACITY)).or(made)?.strip_suffix('w')?.parse().ok()
+        let default_weight = (queue.origin == QueueOrigin::Flexible).then_some("1w");
+        self.cluster.setting(&full_key(&queue.path, CAPACITY_KEY)).or(default_weight)?.strip_suffix('w')?.parse().ok()
     }
 
-    /// Each sibling whose bounds change, with the new ones.
+    /// Each sibling whose bounds change, with its new bounds.
     fn changes(&self) -> impl Iterator<Item = (&'a Queue, Bounds)> {
         let differs = |(queue, after): &(&Queue, Bounds)| {
             self.edits.iter().any(|edit| edit.queue == queue.path)
@@ -222,45 +235,49 @@ impl<'a> Resize<'a> {
         self.siblings().map(|queue| (queue, self.bounds(queue))).filter(differs)
     }
 
-    pub fn steps(&self) -> Vec<Step> {
-        self.changes().map(|(queue, bounds)| Step::SetBounds(queue.key(), bounds)).collect()
+    /// The resize as input to a forecast of preemption.
+    pub fn steps(&self) -> Vec<ForecastStep> {
+        self.changes().map(|(queue, bounds)| ForecastStep::SetBounds(queue.key(), bounds)).collect()
     }
 
+    /// Adds the new sizes and the changed settings to the effects of `plan`.
     pub fn describe(&self, plan: &mut Plan) {
         for (queue, after) in self.changes() {
             let before = Bounds::of(queue);
             for (name, before, after) in
                 [("guarantee", before.guaranteed, after.guaranteed), ("maximum", before.max, after.max)]
             {
-                let words = format!(
+                let effect = format!(
                     "The {name} of {} goes from {} to {}.",
                     queue.path,
                     memory(before.memory_mb),
                     memory(after.memory_mb)
                 );
-                plan.effects.extend((!is_near(before.memory_mb, after.memory_mb)).then(|| words.into()));
+                plan.effects.extend((!is_near(before.memory_mb, after.memory_mb)).then(|| effect.into()));
             }
         }
         plan.effects.extend(
             self.edits
                 .iter()
-                .filter_map(|edit| Some(format!("Sets {} to {}.", edit.setting(), edit.value.as_ref()?).into())),
+                .filter_map(|edit| Some(format!("Sets {} to {}.", edit.full_key(), edit.value.as_ref()?).into())),
         );
     }
 
-    pub async fn read_back(&self, yarn: &Yarn, sent: Result<(), Fault>) -> Done {
+    /// Waits until the settings are stored and the queues have the expected sizes. `sent` is the reply to the write.
+    pub async fn read_back(&self, yarn: &Yarn, sent: Result<(), Fault>) -> WriteResult {
         read_back(sent, || async {
-            let now = Surroundings::read(yarn).await?;
+            let now = ClusterProfile::read(yarn).await?;
             let queues = &now.scheduler()?.queues;
             let bounds_of = |path: &QueuePath| find_queue(path, queues).ok().map(Bounds::of);
-            let is_stored = |edit: &Edit| now.text(&edit.setting()) == edit.value.as_ref().map(Text::raw);
+            let is_stored = |edit: &QueueEdit| now.setting(&edit.full_key()) == edit.value.as_ref().map(Text::raw);
             if let Some(edit) = self.edits.iter().find(|edit| !is_stored(edit)) {
-                return Ok(Seen::NotYet(format!("the {} of {} has not changed", edit.key, edit.queue)));
+                return Ok(ReadBack::NotYet(format!("the {} of {} has not changed", edit.key, edit.queue)));
             }
-            // A node that joins or leaves meanwhile changes every size, though not an absolute one.
+            // If a node joins or leaves meanwhile, every size that is not absolute changes, so the expected sizes are
+            // worked out from the parent as it is now.
             let cluster_changed = bounds_of(&self.parent.path) != Some(Bounds::of(self.parent));
             let parent = find_queue(&self.parent.path, queues).ok().filter(|_| cluster_changed).unwrap_or(self.parent);
-            let expected = Resize {
+            let expected = QueueResize {
                 parent,
                 edits: Vec::new(),
                 capacities: self.capacities.clone(),
@@ -271,13 +288,13 @@ impl<'a> Resize<'a> {
             for edit in &self.edits {
                 let Some(queue) = self.siblings().find(|queue| queue.path == edit.queue) else { continue };
                 let pick = |bounds: Bounds| {
-                    if edit.key == MAXIMUM { bounds.max.memory_mb } else { bounds.guaranteed.memory_mb }
+                    if edit.key == MAXIMUM_KEY { bounds.max.memory_mb } else { bounds.guaranteed.memory_mb }
                 };
-                let name = if edit.key == MAXIMUM { "maximum" } else { "guarantee" };
+                let name = if edit.key == MAXIMUM_KEY { "maximum" } else { "guarantee" };
                 let wanted_mb = pick(expected.bounds(queue));
                 let actual_mb = bounds_of(&queue.path).map_or(0, pick);
                 if !is_near(actual_mb, wanted_mb) {
-                    return Ok(Seen::NotYet(format!(
+                    return Ok(ReadBack::NotYet(format!(
                         "the setting is stored, but the {name} of {} is {}, not {}",
                         queue.path,
                         memory(actual_mb),
@@ -286,13 +303,14 @@ impl<'a> Resize<'a> {
                 }
                 done.extend((queue.path == self.queue.path).then(|| format!("its {name} is {}", memory(actual_mb))));
             }
-            Ok(Seen::Done(format!("resized: {}", done.join(", and "))))
+            Ok(ReadBack::Applied(format!("resized: {}", done.join(", and "))))
         })
         .await
     }
 }
 
-/// YARN works sizes out in 32-bit floats, and drops fractions at each level.
+/// Whether two sizes are equal apart from rounding. YARN computes sizes in 32-bit floats, and drops fractions at each
+/// level.
 fn is_near(one_mb: i64, other_mb: i64) -> bool {
     (one_mb - other_mb).abs() <= 4 + one_mb.max(other_mb) / 2_000
 }

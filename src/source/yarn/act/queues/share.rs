@@ -1,4 +1,4 @@
-//! A guarantee or a maximum, as an operator writes it.
+//! Parses a queue's guarantee or maximum as an operator writes it, and formats it for the Capacity Scheduler.
 
 use std::fmt;
 
@@ -8,9 +8,10 @@ use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units;
 
-/// The largest weight that Capacity loads.
-const HEAVIEST: f64 = 10_000.0;
+/// The largest weight that the Capacity Scheduler accepts.
+const MAX_WEIGHT: f64 = 10_000.0;
 
+/// A queue's guarantee or maximum, in one of the three forms that the Capacity Scheduler has.
 #[derive(Clone, Debug, PartialEq)]
 pub enum QueueShare {
     Percent(f64),
@@ -19,19 +20,20 @@ pub enum QueueShare {
 }
 
 impl QueueShare {
-    /// Stricter than Capacity, which takes a size that it cannot read for no limit at all.
+    /// Parses `60%`, `2w` or `[memory=8192,vcores=8]`. This is stricter than the Capacity Scheduler, which treats a
+    /// size that it cannot read as no limit at all.
     pub fn parse(text: &Text) -> Result<Self, Refusal> {
         let word = text.raw().trim().to_lowercase();
         let number =
-            |digits: &str, most: f64| digits.trim().parse::<f64>().ok().filter(|number| (0.0..=most).contains(number));
+            |digits: &str, max: f64| digits.trim().parse::<f64>().ok().filter(|number| (0.0..=max).contains(number));
         let share = match (word.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')), word.strip_suffix('w')) {
-            (Some(list), _) => absolute(list).map(Self::Absolute),
-            (None, Some(weight)) => number(weight, HEAVIEST).map(Self::Weight),
+            (Some(list), _) => parse_absolute(list).map(Self::Absolute),
+            (None, Some(weight)) => number(weight, MAX_WEIGHT).map(Self::Weight),
             (None, None) if word == "-1" => Some(Self::Percent(100.0)),
             (None, None) => number(word.strip_suffix('%').unwrap_or(&word), 100.0).map(Self::Percent),
         };
-        let forms = "a percentage up to 100, a weight such as 2w, or memory and cores such as [memory=8192,vcores=8]";
-        share.ok_or_else(|| Refusal::impossible(format!("`{text}` is no share; give {forms}")))
+        let forms = "a percentage up to 100, a weight such as 2w, or memory and vcores such as [memory=8192,vcores=8]";
+        share.ok_or_else(|| Refusal::impossible(format!("`{text}` is not a valid share; give {forms}")))
     }
 
     pub fn sizing(&self) -> Sizing {
@@ -43,7 +45,8 @@ impl QueueShare {
     }
 }
 
-fn absolute(list: &str) -> Option<Resources> {
+/// Parses the list between the brackets of an absolute size.
+fn parse_absolute(list: &str) -> Option<Resources> {
     let mut size = Resources::default();
     for item in list.split(',') {
         let (name, amount) = item.split_once('=')?;
@@ -60,7 +63,7 @@ fn absolute(list: &str) -> Option<Resources> {
     (size.memory_mb > 0 && size.vcores > 0).then_some(size)
 }
 
-/// As Capacity's settings spell it.
+/// Writes the share as the Capacity Scheduler's settings spell it.
 impl fmt::Display for QueueShare {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,4 +1,6 @@
-//! Kill and preempt tasks. YARN has a call for neither, only for a signal, which apps count as a failure.
+//! Kills and preempts tasks. YARN has no call for either, only one that sends a signal, which apps count as a failure.
+//!
+//! Where it is safe, a preemption is made by resizing the task's node instead, which apps do not count.
 
 mod aim;
 
@@ -7,44 +9,46 @@ use std::collections::{BTreeMap, BTreeSet};
 use reqwest::Method as HttpMethod;
 use tokio::time::Instant;
 
-use self::aim::Miss;
-use super::casualties::{self, Casualty, amount};
-use super::forecast::{self, Step};
-use super::frameworks::{self, EndedBy, NextAttempt, Tolerance};
-use super::nodes::resize::LASTING_DEADLINE;
-use super::surroundings::{Surroundings, release};
-use super::{by_hand, shell_word};
+use self::aim::PreemptionFailure;
+use super::casualties::{self, AffectedApp, count_and_memory};
+use super::forecast::{self, ForecastStep};
+use super::frameworks::{self, EndedBy, FailureTolerance, NextAttempt};
+use super::nodes::resize::LASTING_DEADLINE_RISK;
+use super::surroundings::{ClusterProfile, release};
+use super::{by_hand, shell_quote};
 use crate::model::action::{Action, Ending, Outcome, Refusal, TargetResult};
 use crate::model::app::AppId;
 use crate::model::impact::{Harm, Impact};
 use crate::model::plan::{Method, Plan, Target};
 use crate::model::task::{Role, Task, TaskId};
 use crate::source::failure;
-use crate::source::planning::read_back::{Seen, read_back_since};
+use crate::source::planning::read_back::{ReadBack, read_back_since};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::Fault;
 use crate::source::yarn::wire::cluster::{Info, Settings};
 use crate::source::yarn::wire::containers::app_of;
 
-fn command(ending: Ending) -> &'static str {
+/// YARN's name for the signal that ends a task in this way.
+fn signal_command(ending: Ending) -> &'static str {
     match ending {
         Ending::Kill => "FORCEFUL_SHUTDOWN",
         Ending::Preempt => "GRACEFUL_SHUTDOWN",
     }
 }
 
-/// Whether a real preemption may still be tried.
+/// Whether preempting by a resize of the node may still be tried.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Aiming {
+enum ResizePreemption {
     Untried,
+    /// A resize only marked the task, which shows that the cluster's preemption is lazy.
     FoundLazy,
 }
 
 pub async fn plan(yarn: &Yarn, ids: &[TaskId], ending: Ending) -> Result<Plan, Refusal> {
-    plan_with(yarn, ids, ending, Aiming::Untried).await
+    plan_with(yarn, ids, ending, ResizePreemption::Untried).await
 }
 
-async fn plan_with(yarn: &Yarn, ids: &[TaskId], ending: Ending, aiming: Aiming) -> Result<Plan, Refusal> {
+async fn plan_with(yarn: &Yarn, ids: &[TaskId], ending: Ending, resizing: ResizePreemption) -> Result<Plan, Refusal> {
     require_signals(&yarn.api.info().await?, ids, ending)?;
     let (found, skipped) = find(yarn, ids).await?;
     let mut plan = Plan::new(Action::Task { tasks: found.iter().map(|task| task.id.clone()).collect(), ending });
@@ -52,56 +56,60 @@ async fn plan_with(yarn: &Yarn, ids: &[TaskId], ending: Ending, aiming: Aiming) 
     plan.methods = found.iter().map(|task| (task.id.0.clone(), Method::Signal)).collect();
     plan.skipped = skipped;
     // A kill needs neither the queues nor the settings, so it works while they cannot be read.
-    let surroundings = if ending == Ending::Preempt { Some(Surroundings::read(yarn).await?) } else { None };
-    let site = match &surroundings {
-        Some(surroundings) => {
-            match aiming {
-                Aiming::Untried => choose_preemptions(yarn, surroundings, &found, &mut plan).await,
-                Aiming::FoundLazy => plan.effects.push("The task gets SIGTERM, and may ignore it.".into()),
+    let cluster = if ending == Ending::Preempt { Some(ClusterProfile::read(yarn).await?) } else { None };
+    let site = match &cluster {
+        Some(cluster) => {
+            match resizing {
+                ResizePreemption::Untried => choose_preemptions(yarn, cluster, &found, &mut plan).await,
+                ResizePreemption::FoundLazy => plan.effects.push("The task gets SIGTERM, and may ignore it.".into()),
             }
-            surroundings.site.clone()
+            cluster.site.clone()
         }
         None => {
             plan.effects.push("The task gets SIGKILL. Its app sees a failure, and may run it again.".into());
             yarn.api.settings().await
         }
     };
-    for casualty in casualties::gather(yarn, &found).await {
-        casualty.add_victims(&mut plan);
-        let (impact, is_safe) = judge(yarn, &site, &casualty, &plan).await;
+    for affected in casualties::read_all(yarn, &found).await {
+        affected.add_victims(&mut plan);
+        let (impact, is_safe) = assess_app(yarn, &site, &affected, &plan).await;
         if ending == Ending::Preempt && !is_safe {
             let outcome = match impact.harm {
                 Harm::Fails => "would fail",
-                Harm::StartsOver if !casualty.loses_master() => "would start over",
+                Harm::StartsOver if !affected.loses_master() => "would start over",
                 _ => "is not known to have failures to spare",
             };
             plan.hazards.push(format!("{} {outcome}", impact.who).into());
         }
         plan.add_impact(impact);
     }
-    if let Some(surroundings) = surroundings.filter(|surroundings| surroundings.preemptor().is_some()) {
-        forecast::assess(yarn, &surroundings, &yarn.api.nodes().await?, &[Step::EndVictims], &mut plan).await;
+    if let Some(cluster) = cluster.filter(|cluster| cluster.preemptor().is_some()) {
+        forecast::assess(yarn, &cluster, &yarn.api.nodes().await?, &[ForecastStep::EndVictims], &mut plan).await;
     }
     Ok(plan)
 }
 
+/// Refuses the action on a release that cannot signal a task over REST, with shell commands where those would work.
 fn require_signals(info: &Info, ids: &[TaskId], ending: Ending) -> Result<(), Refusal> {
     let release = release(info);
     if info.is_before(2, 8) {
         return Err(Refusal::impossible(format!(
-            "{release} cannot signal a task at all; end its process on the node, or the whole app with `schedtop app kill`"
+            "{release} cannot signal a task at all; end its process on the node, or the whole app with `schedtop app \
+             kill`"
         )));
     }
     if !info.is_before(3, 3) {
         return Ok(());
     }
     let warning = "# the app counts each signal as a failure, and gives up after a few".to_owned();
-    let step = |id: &TaskId| format!("yarn container -signal {} {}", shell_word(&id.0), command(ending));
-    let why =
-        format!("{release} cannot signal a task over REST, which came in 3.3, so nothing was changed; a shell can");
+    let step = |id: &TaskId| format!("yarn container -signal {} {}", shell_quote(&id.0), signal_command(ending));
+    let why = format!(
+        "{release} cannot signal a task over REST, which came in 3.3, so nothing was changed; you can do it in a shell"
+    );
     Err(by_hand(why, [warning].into_iter().chain(ids.iter().map(step))))
 }
 
+/// Returns the running tasks among `ids`, and the other ids with the reason for skipping each.
 async fn find(yarn: &Yarn, ids: &[TaskId]) -> Result<(Vec<Task>, Vec<Target>), Fault> {
     let mut listed = BTreeMap::<AppId, Vec<Task>>::new();
     for app in ids.iter().filter_map(app_of).collect::<BTreeSet<_>>() {
@@ -125,105 +133,123 @@ async fn find(yarn: &Yarn, ids: &[TaskId]) -> Result<(Vec<Task>, Vec<Target>), F
     Ok((found, skipped))
 }
 
-/// Makes a real preemption of every task at which one can be aimed.
-async fn choose_preemptions(yarn: &Yarn, surroundings: &Surroundings, tasks: &[Task], plan: &mut Plan) {
+/// Chooses a resize in place of a signal for every task that can be preempted in that way.
+async fn choose_preemptions(yarn: &Yarn, cluster: &ClusterProfile, tasks: &[Task], plan: &mut Plan) {
     let mut obstacles = BTreeSet::new();
-    for (targets, verdict) in aim::assess(yarn, surroundings, tasks).await {
+    for (targets, verdict) in aim::assess(yarn, cluster, tasks).await {
         match verdict {
             Ok(()) => plan.methods.extend(targets.into_iter().map(|task| (task.id.0, Method::Resize))),
-            Err(obstacle) => drop(obstacles.insert(obstacle)),
+            Err(obstacle) => {
+                obstacles.insert(obstacle);
+            }
         }
     }
     if plan.methods.values().any(|method| *method == Method::Resize) {
         plan.effects.push(
-            "YARN preempts it, which no app counts as a failure. For that its node is shrunk for a moment.".into(),
+            "YARN preempts it, which no app counts as a failure. To cause that, its node is shrunk for a moment."
+                .into(),
         );
-        plan.risks.push(LASTING_DEADLINE.into());
+        plan.risks.push(LASTING_DEADLINE_RISK.into());
     }
     let signal = |obstacle| {
-        format!("A real preemption cannot be aimed, as {obstacle}. The task gets SIGTERM instead, and may ignore it.")
+        format!(
+            "YARN cannot be made to preempt it, because {obstacle}. The task gets SIGTERM instead, and may ignore it."
+        )
     };
     plan.effects.extend(obstacles.into_iter().map(|obstacle| signal(obstacle).into()));
 }
 
-/// What becomes of the app, and whether it is known to go on.
-async fn judge(yarn: &Yarn, site: &Settings, casualty: &Casualty, plan: &Plan) -> (Impact, bool) {
-    let Casualty { app, tasks, others } = casualty;
+/// What the plan does to one app, and whether the app is known to survive it.
+async fn assess_app(yarn: &Yarn, site: &Settings, affected: &AffectedApp, plan: &Plan) -> (Impact, bool) {
+    let AffectedApp { app, tasks, others } = affected;
     let (signalled, preempted): (Vec<_>, Vec<_>) =
         tasks.iter().cloned().partition(|task| plan.methods.get(&task.id.0) == Some(&Method::Signal));
-    if casualty.loses_master() {
+    if affected.loses_master() {
         let is_signalled = signalled.iter().any(|task| task.role == Role::Master);
         let next =
             frameworks::next_attempt(yarn, site, app, if is_signalled { EndedBy::Signal } else { EndedBy::Scheduler })
                 .await;
         let cost = if is_signalled { ", which uses up an attempt" } else { "" };
-        let reason = format!("its master ends with all its tasks{cost}, and {}", next.words());
+        let reason = format!("its ApplicationMaster and all its tasks end{cost}, and {}", next.describe());
         return (Impact::on(app, next.harm(), reason), next == NextAttempt::Granted);
     }
     if signalled.is_empty() {
-        return (Impact::on(app, Harm::LosesTasks, format!("{} preempted, to run again later", amount(tasks))), true);
+        return (
+            Impact::on(app, Harm::LosesTasks, format!("{} preempted, to run again later", count_and_memory(tasks))),
+            true,
+        );
     }
     let left_alone: Vec<_> = others.iter().flatten().cloned().chain(preempted).collect();
-    let lost = amount(tasks);
-    match frameworks::tolerance(yarn, app, &signalled, &left_alone).await {
-        Tolerance::Spare(words) => (Impact::on(app, Harm::LosesTasks, format!("{lost}; {words}")), true),
-        Tolerance::Unknown(words) => (Impact::on(app, Harm::MayFail, format!("it loses {lost}; {words}")), false),
-        Tolerance::Exhausted(words) => {
+    let lost = count_and_memory(tasks);
+    match frameworks::failure_tolerance(yarn, app, &signalled, &left_alone).await {
+        FailureTolerance::WithinLimit(reason) => (Impact::on(app, Harm::LosesTasks, format!("{lost}; {reason}")), true),
+        FailureTolerance::Unknown(reason) => {
+            (Impact::on(app, Harm::MayFail, format!("it loses {lost}; {reason}")), false)
+        }
+        FailureTolerance::Exhausted(reason) => {
             let next = frameworks::next_attempt(yarn, site, app, EndedBy::Signal).await;
-            (Impact::on(app, next.harm(), format!("it loses {lost}; {words}, and {}", next.words())), false)
+            (Impact::on(app, next.harm(), format!("it loses {lost}; {reason}, and {}", next.describe())), false)
         }
     }
 }
 
-/// Preemptions come first, since a task that is signalled is replaced by a newer one, which would be taken in their place.
+/// Ends each task by the method that its plan chose.
+///
+/// Preemptions come before signals, because a signalled task is replaced by a newer one, which YARN would preempt in
+/// place of the chosen task.
 pub async fn carry_out(yarn: &Yarn, plan: &Plan, ids: &[TaskId], ending: Ending) -> Outcome {
-    let is_aimed = |id: &TaskId| plan.methods.get(&id.0) == Some(&Method::Resize);
-    let aimed: Vec<_> = plan.victims.iter().filter(|task| is_aimed(&task.id)).cloned().collect();
+    let is_by_resize = |id: &TaskId| plan.methods.get(&id.0) == Some(&Method::Resize);
+    let by_resize: Vec<_> = plan.victims.iter().filter(|task| is_by_resize(&task.id)).cloned().collect();
     let mut results = Vec::new();
-    for (id, result) in aim::preempt(yarn, &aimed).await {
+    for (id, result) in aim::preempt(yarn, &by_resize).await {
         let result = match result {
             Ok(()) => Ok("preempted".into()),
-            Err(Miss::OnlyMarked) => return signal_instead(yarn, plan, ids).await,
-            Err(Miss::Other(why)) => Err(why),
+            Err(PreemptionFailure::OnlyMarked) => return signal_instead(yarn, plan, ids).await,
+            Err(PreemptionFailure::Other(why)) => Err(why),
         };
         results.push(TargetResult { target: id.0, result });
     }
-    // All are signalled before any is waited for: each waits for its node's next heartbeat.
+    // Every signal is sent before any is read back, because each takes effect only at its node's next heartbeat.
     let mut replies = Vec::new();
-    for id in ids.iter().filter(|id| !is_aimed(id)) {
+    for id in ids.iter().filter(|id| !is_by_resize(id)) {
         replies.push((
             id,
-            yarn.api.write(HttpMethod::POST, &["containers", id.raw(), "signal", command(ending)], None).await,
+            yarn.api.write(HttpMethod::POST, &["containers", id.raw(), "signal", signal_command(ending)], None).await,
         ));
     }
     let began = Instant::now();
     for (id, sent) in replies {
-        let look = || async {
-            Ok(if runs(yarn, id).await? {
-                Seen::NotYet("it is still running".into())
+        let check = || async {
+            Ok(if is_running(yarn, id).await? {
+                ReadBack::NotYet("it is still running".into())
             } else {
-                Seen::Done("ended".into())
+                ReadBack::Applied("ended".into())
             })
         };
-        results.push(TargetResult { target: id.0.clone(), result: read_back_since(began, sent, look).await });
+        results.push(TargetResult { target: id.0.clone(), result: read_back_since(began, sent, check).await });
     }
     Outcome::Settled(results)
 }
 
-/// A cluster that keeps its queues in a file does not show that its preemption is lazy. A signal needs consent of its own.
+/// Offers a plan that signals the tasks, after a resize has shown that preemption is lazy.
+///
+/// A cluster that keeps its queues in a file does not show that beforehand, and a signal needs its own consent.
 async fn signal_instead(yarn: &Yarn, agreed: &Plan, ids: &[TaskId]) -> Outcome {
     let found = "YARN only marked the task as killable, so its preemption is lazy.";
-    match plan_with(yarn, ids, Ending::Preempt, Aiming::FoundLazy).await {
+    match plan_with(yarn, ids, Ending::Preempt, ResizePreemption::FoundLazy).await {
         Ok(next) if !next.targets.is_empty() => Outcome::AskAgain(Box::new(Plan {
-            done_so_far: Some(format!("{found} It runs on, and this plan signals it.").into()),
+            done_so_far: Some(format!("{found} The task is still running, and this plan sends it a signal.").into()),
             ..next
         })),
-        Ok(_) => failure(agreed, &"it ended only after its node had its size back, so perhaps not by preemption"),
+        Ok(_) => {
+            failure(agreed, &"it ended only after its node's size was restored, so it may not have been preempted")
+        }
         Err(refusal) => failure(agreed, &format!("{found} No signal can be planned: {refusal}")),
     }
 }
 
-async fn runs(yarn: &Yarn, id: &TaskId) -> Result<bool, Fault> {
+/// Whether the task is still running. It is an error if the task is missing from a list that is incomplete.
+async fn is_running(yarn: &Yarn, id: &TaskId) -> Result<bool, Fault> {
     let listed = yarn.api.counted_app_tasks(&app_of(id).unwrap_or_default()).await?;
     Ok(listed.tasks.iter().any(|task| task.id == *id) || listed.whole().map(|_| false)?)
 }
