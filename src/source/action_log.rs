@@ -1,6 +1,6 @@
-//! The log of actions taken from this machine. YARN records some of them under its own name.
+//! The log of actions taken from this machine. YARN's own logs show some of them under YARN's name, not the operator's.
 //!
-//! It is a file of JSON lines: one as an action starts on a target, and one as it ends.
+//! The log is a file of JSON lines: one line when an action starts on a target, and one when it ends.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -16,16 +16,18 @@ use crate::model::table::{Change, Status, Table};
 use crate::model::time::Time;
 use crate::settings::private;
 
-/// At this size the file is set aside, in place of the one set aside before.
-const LARGEST_BYTES: u64 = 2 << 20;
+/// The file is rotated when it grows beyond this size. Only one rotated file is kept.
+const MAX_FILE_BYTES: u64 = 2 << 20;
 
+/// The action log, identified by the path of its current file.
 #[derive(Clone)]
 pub struct Journal(pub PathBuf);
 
+/// One line of the file, in its stored format.
 #[derive(Serialize, Deserialize)]
-struct Line {
+struct ActionLogLine {
     version: u32,
-    /// When the action started, in both of its lines.
+    /// When the action started. Both lines of an action have the same time, which is how they are paired.
     time: jiff::Timestamp,
     cluster: String,
     identity: Option<String>,
@@ -36,64 +38,67 @@ struct Line {
 }
 
 impl Journal {
-    fn older(&self) -> PathBuf {
+    /// The path of the rotated file.
+    fn rotated_path(&self) -> PathBuf {
         self.0.with_extension("old.jsonl")
     }
 
-    pub fn append(&self, deeds: &[Deed]) -> io::Result<()> {
+    /// Appends one line for each record, and rotates the file first if it is too large.
+    pub fn append(&self, records: &[Deed]) -> io::Result<()> {
         let mut lines = Vec::new();
-        for deed in deeds {
-            let line = Line {
+        for record in records {
+            let line = ActionLogLine {
                 version: 1,
-                time: deed.time.timestamp().unwrap_or_default(),
-                cluster: deed.cluster.raw().into(),
-                identity: deed.identity.as_ref().map(|identity| identity.raw().into()),
-                action: deed.action.raw().into(),
-                target: deed.target.raw().into(),
-                outcome: deed.outcome,
-                detail: deed.detail.raw().into(),
+                time: record.time.timestamp().unwrap_or_default(),
+                cluster: record.cluster.raw().into(),
+                identity: record.identity.as_ref().map(|identity| identity.raw().into()),
+                action: record.action.raw().into(),
+                target: record.target.raw().into(),
+                outcome: record.outcome,
+                detail: record.detail.raw().into(),
             };
             serde_json::to_writer(&mut lines, &line)?;
             lines.push(b'\n');
         }
         private::folder(self.0.parent().unwrap_or(&self.0))?;
         private::tighten(&self.0)?;
-        if fs::metadata(&self.0).is_ok_and(|file| file.len() > LARGEST_BYTES) {
-            fs::rename(&self.0, self.older())?;
+        if fs::metadata(&self.0).is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
+            fs::rename(&self.0, self.rotated_path())?;
         }
-        // One write, so that two schedtops do not mix their lines.
+        // All lines go out in one write, so that two schedtop processes do not interleave theirs.
         private::file().open(&self.0)?.write_all(&lines)
     }
 
-    /// A snapshot that holds only the log, as it stands at `now`.
+    /// A snapshot whose only table is the action log, marked as read at `now`.
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let mut snapshot = Snapshot::default();
         snapshot.apply(Delta::Deeds(self.change(&snapshot.deeds, now)));
         snapshot
     }
 
-    /// The change that leaves `held` as the log stands at `now`, or that says why it cannot be read.
-    pub fn change(&self, held: &Table<Deed>, now: Time) -> Change<Deed> {
+    /// The change that brings the table `current` up to date with the file, or that says why the file cannot be read.
+    pub fn change(&self, current: &Table<Deed>, now: Time) -> Change<Deed> {
         match self.read() {
-            Ok(deeds) => held.diff(deeds, Status::pushed(now)),
-            Err(cause) => Change::status(Status::Refused(format!("cannot read {}: {cause}", self.0.display()).into())),
+            Ok(records) => current.diff(records, Status::pushed(now)),
+            Err(error) => Change::status(Status::Refused(format!("cannot read {}: {error}", self.0.display()).into())),
         }
     }
 
-    /// Oldest first, each as it last stood. A torn line is passed over.
+    /// Reads the latest record of each action, oldest action first. A line that was only partly written is skipped.
     fn read(&self) -> io::Result<Vec<Deed>> {
-        let parse = |line: &[u8]| serde_json::from_slice::<Line>(line).ok_or_log("read a line of the action log");
+        let parse =
+            |line: &[u8]| serde_json::from_slice::<ActionLogLine>(line).ok_or_log("read a line of the action log");
         let mut latest = BTreeMap::new();
-        for path in [self.older(), self.0.clone()] {
+        for path in [self.rotated_path(), self.0.clone()] {
             let file = match fs::read(path) {
-                Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 result => result?,
             };
             for line in file.split(|byte| *byte == b'\n').filter(|line| !line.is_empty()).filter_map(parse) {
                 latest.insert((line.time, line.target.clone(), line.action.clone()), line);
             }
         }
-        let deed = |(serial, line): (u64, Line)| Deed {
+        let to_record = |(serial, line): (u64, ActionLogLine)| Deed {
             serial,
             time: Time(line.time.as_millisecond()),
             cluster: line.cluster.into(),
@@ -103,7 +108,7 @@ impl Journal {
             outcome: line.outcome,
             detail: line.detail.into(),
         };
-        Ok((0..).zip(latest.into_values()).map(deed).collect())
+        Ok((0..).zip(latest.into_values()).map(to_record).collect())
     }
 }
 
@@ -112,13 +117,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn version_1_opens_with_each_action_as_it_last_stood() {
-        let journal = Journal(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/actions.jsonl"));
-        let summary = |deed: &Deed| {
-            format!("{} {} {:?} {:?} {}", deed.action, deed.target, deed.identity, deed.outcome, deed.detail)
+    fn a_version_1_log_opens_with_the_latest_record_of_each_action() {
+        let action_log =
+            Journal(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/actions.jsonl"));
+        let summary = |record: &Deed| {
+            format!("{} {} {:?} {:?} {}", record.action, record.target, record.identity, record.outcome, record.detail)
         };
         assert_eq!(
-            journal.read().unwrap().iter().map(summary).collect::<Vec<_>>(),
+            action_log.read().unwrap().iter().map(summary).collect::<Vec<_>>(),
             ["drain node w-104:8041 Some(\"oncall\") Done draining", "kill app application_1_0002 None Pending "]
         );
     }

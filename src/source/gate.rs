@@ -1,4 +1,4 @@
-//! The one place where read-only, consent and force are enforced.
+//! The one place that enforces read-only access, consent and `--force`, and that writes to the action log.
 
 use std::sync::Arc;
 
@@ -23,30 +23,33 @@ impl Approved {
     }
 }
 
+/// How much an operator has agreed to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Consent {
+    /// The operator agreed in the ordinary way, which is enough only for a plan with no hazards.
     Given,
-    /// Given in spite of the plan's hazards.
+    /// The operator agreed in spite of the plan's hazards.
     Forced,
 }
 
+/// Stands in front of a source, so that every action is planned, agreed to and logged before it is carried out.
 #[derive(Clone)]
 pub struct Gate {
     source: Arc<dyn Source>,
     access: Access,
-    journal: Option<Journal>,
+    action_log: Option<Journal>,
 }
 
 impl Gate {
-    pub fn new(source: Arc<dyn Source>, access: Access, journal: Option<Journal>) -> Self {
-        Self { source, access, journal }
+    pub fn new(source: Arc<dyn Source>, access: Access, action_log: Option<Journal>) -> Self {
+        Self { source, access, action_log }
     }
 
     pub fn access(&self) -> Access {
         self.access
     }
 
-    /// What `action` would do. Stopping here is a dry run.
+    /// Works out what `action` would do, and changes nothing. A dry run calls only this.
     pub async fn propose(&self, action: &Action) -> Result<Plan, Refusal> {
         let verb = action.verb();
         let result = self.plan(action).await;
@@ -99,32 +102,36 @@ impl Gate {
         if let (Consent::Given, Some(hazard)) = (consent, plan.hazards.first()) {
             return Err(Refusal::NeedsForce(hazard.clone()));
         }
-        // A dialog can stay open for long, and meanwhile work may arrive or a colleague may take other nodes out.
+        // The plan is made again, because a dialog can stay open for a long time. Meanwhile work may have arrived, or a
+        // colleague may have taken other nodes out of service.
         if consent == Consent::Given && plan.action.verb().may_need_force() {
-            let afresh = self.propose(&plan.action).await?;
-            if !afresh.hazards.is_empty() {
-                return Ok(Outcome::AskAgain(Box::new(Plan { done_so_far: plan.done_so_far, ..afresh })));
+            let fresh_plan = self.propose(&plan.action).await?;
+            if !fresh_plan.hazards.is_empty() {
+                return Ok(Outcome::AskAgain(Box::new(Plan { done_so_far: plan.done_so_far, ..fresh_plan })));
             }
         }
-        let Some(journal) = &self.journal else { return Ok(self.source.carry_out(Approved(plan)).await) };
-        let mut deeds = self.deeds(&plan).await;
-        // A full disk must not keep someone on call from acting, so they are only told.
-        let begun = journal.append(&deeds);
+        let Some(action_log) = &self.action_log else { return Ok(self.source.carry_out(Approved(plan)).await) };
+        let mut records = self.pending_records(&plan).await;
+        // A full disk must not stop an on-call operator from acting, so a failure to log only adds a note to the
+        // results.
+        let start_logged = action_log.append(&records);
         let mut outcome = self.source.carry_out(Approved(plan)).await;
-        deeds.iter_mut().for_each(|deed| conclude(deed, &outcome));
-        if let (Err(error), Outcome::Settled(results)) = (journal.append(&deeds).and(begun), &mut outcome) {
-            let note = |words: &Text| Text::from(format!("{words} (not logged in {}: {error})", journal.0.display()));
-            results.iter_mut().for_each(|done| done.result = done.result.as_ref().map(note).map_err(note));
+        records.iter_mut().for_each(|record| set_outcome(record, &outcome));
+        if let (Err(error), Outcome::Settled(results)) = (action_log.append(&records).and(start_logged), &mut outcome) {
+            let note =
+                |message: &Text| Text::from(format!("{message} (not logged in {}: {error})", action_log.0.display()));
+            results.iter_mut().for_each(|entry| entry.result = entry.result.as_ref().map(note).map_err(note));
         }
         Ok(outcome)
     }
 
-    async fn deeds(&self, plan: &Plan) -> Vec<Deed> {
+    /// One record for each target of `plan`, with no outcome yet.
+    async fn pending_records(&self, plan: &Plan) -> Vec<Deed> {
         let (verb, noun) = plan.action.verb().words();
         let time = wall_clock();
         let identity = self.source.identity().await;
         let reason = if let Action::Node { reason, .. } = &plan.action { reason.clone() } else { None };
-        let deed = |target: &Target| Deed {
+        let pending_record = |target: &Target| Deed {
             serial: 0,
             time,
             cluster: self.source.name(),
@@ -134,9 +141,10 @@ impl Gate {
             outcome: DeedOutcome::Pending,
             detail: reason.clone().unwrap_or_default(),
         };
-        plan.targets.iter().map(deed).collect()
+        plan.targets.iter().map(pending_record).collect()
     }
 
+    /// Controls a simulation. Read-only access allows only the controls that do not change the cluster.
     pub async fn steer(&self, control: Control) -> Result<Text, Refusal> {
         if control.alters_the_cluster() {
             self.access.allow()?;
@@ -145,17 +153,18 @@ impl Gate {
     }
 }
 
-fn conclude(deed: &mut Deed, outcome: &Outcome) {
-    let (outcome, words) = match outcome {
+/// Fills in how the action ended for the target of `record`.
+fn set_outcome(record: &mut Deed, outcome: &Outcome) {
+    let (outcome, message) = match outcome {
         Outcome::AskAgain(plan) => (DeedOutcome::Paused, plan.done_so_far.clone().unwrap_or_default()),
         Outcome::Settled(results) => {
-            match results.iter().find(|done| done.target == deed.target).map(|done| &done.result) {
-                Some(Ok(words)) => (DeedOutcome::Done, words.clone()),
-                Some(Err(words)) => (DeedOutcome::Failed, words.clone()),
+            match results.iter().find(|entry| entry.target == record.target).map(|entry| &entry.result) {
+                Some(Ok(message)) => (DeedOutcome::Done, message.clone()),
+                Some(Err(message)) => (DeedOutcome::Failed, message.clone()),
                 None => return,
             }
         }
     };
-    deed.outcome = outcome;
-    deed.detail = if deed.detail.is_empty() { words } else { format!("{words} ({})", deed.detail).into() };
+    record.outcome = outcome;
+    record.detail = if record.detail.is_empty() { message } else { format!("{message} ({})", record.detail).into() };
 }

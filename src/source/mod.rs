@@ -1,4 +1,6 @@
-//! Where snapshots come from and actions go. Every change passes through the [`gate`].
+//! The [`Source`] trait and its implementations: where snapshots come from and where actions go.
+//!
+//! Every change to a cluster passes through the [`gate`].
 
 pub mod action_log;
 pub mod doctor;
@@ -21,19 +23,20 @@ use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 
+/// A cluster that can be watched and operated: YARN, a schedtop server, or the scheduler in this process.
 #[async_trait]
 pub trait Source: Send + Sync {
-    /// What dialogs and the header call this cluster.
+    /// The name that dialogs and the header show for this cluster.
     fn name(&self) -> Text;
 
-    /// Publishes what `interests` asks for, starting from an empty snapshot, until `deltas`
-    /// closes. Every interest leaves `Loading`, if only to say what went wrong.
+    /// Sends the tables that `interests` asks for, as deltas to an empty snapshot, until `deltas` closes. Every table
+    /// eventually leaves the `Loading` status, even if its next status only says what went wrong.
     async fn watch(&self, interests: watch::Receiver<Interests>, deltas: mpsc::Sender<Vec<Delta>>);
 
-    /// Asks for fresh data now, from a source that polls.
+    /// Asks a source that polls to fetch fresh data now.
     fn refresh(&self) {}
 
-    /// Who the cluster takes us for, for the log of actions.
+    /// The user that the cluster takes us for, which is written to the action log.
     async fn identity(&self) -> Option<Text> {
         None
     }
@@ -44,16 +47,16 @@ pub trait Source: Send + Sync {
     /// Works out what `action` would do, from fresh data, and changes nothing.
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal>;
 
-    /// Does it, and reads the result back.
+    /// Carries out an approved plan, and reads its effect back from the cluster.
     async fn carry_out(&self, approved: Approved) -> Outcome;
 
-    /// Controls a simulation, and says what happened.
+    /// Applies a control such as pause or speed to a simulation, and returns a message that says what happened.
     async fn steer(&self, _control: Control) -> Result<Text, Refusal> {
         Err(Refusal::impossible("only a simulated cluster can do that"))
     }
 }
 
-/// The outcome of a plan that failed as a whole.
+/// The outcome of a plan that failed as a whole: every target fails with the reason `why`.
 pub fn failure(plan: &Plan, why: &impl ToString) -> Outcome {
     let why = Text::from(why.to_string());
     let failed = |id: &Text| TargetResult { target: id.clone(), result: Err(why.clone()) };

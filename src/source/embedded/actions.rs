@@ -1,4 +1,4 @@
-//! An operator's actions on the embedded scheduler. Each is exact.
+//! Plans and carries out an operator's actions on the embedded scheduler, where every effect is known exactly.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,14 +19,16 @@ use crate::scheduler::state::{State, Whereabouts};
 use crate::source::failure;
 use crate::source::planning::{capacity_loss, lookup};
 
+/// The actions that the embedded scheduler offers.
 pub const VERBS: [Verb; 6] =
     [Verb::Disable, Verb::Drain, Verb::Enable, Verb::KillTask, Verb::PreemptTask, Verb::KillApp];
 
-/// A plan that named all of a long queue would be too large to read, or to send.
-const PENDING_NAMED: usize = 1_000;
-const NOT_GONE: &str = "the kill was sent, but its processes are still there and keep their place; look with `ps` for \
-                        one that is stuck on a disk or a mount, or that belongs to another user";
+/// The most pending tasks that a plan lists. With all of a long queue, it would be too large to read or to send.
+const MAX_PENDING_LISTED: usize = 1_000;
+const PROCESSES_REMAIN: &str = "the kill was sent, but its processes are still there and still hold its resources; \
+    use `ps` to look for one that is stuck on a disk or a mount, or that belongs to another user";
 
+/// Works out what `action` would do, and changes nothing.
 pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
     let mut plan = match action {
         Action::Node { nodes, change, reason } => plan_nodes(host, nodes, change, reason.clone()),
@@ -42,8 +44,9 @@ pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
     Ok(plan)
 }
 
+/// What the plan does to each app that has tasks among its victims.
 fn impacts(state: &State, plan: &Plan) -> Vec<Impact> {
-    let (harm, fate) = match plan.action.verb() {
+    let (harm, effect) = match plan.action.verb() {
         Verb::KillApp => (Harm::Killed, "ended"),
         Verb::KillTask => (Harm::LosesTasks, "ended for good"),
         _ => (Harm::LosesTasks, "preempted, to run again later"),
@@ -51,27 +54,27 @@ fn impacts(state: &State, plan: &Plan) -> Vec<Impact> {
     let mut counts = BTreeMap::<&AppId, usize>::new();
     plan.victims.iter().for_each(|task| *counts.entry(&task.app).or_default() += 1);
     let impact = |(id, tasks): (&AppId, usize)| {
-        let app = named_app(state, AppKey::from_id(id)?)?;
-        // A plan names only so many pending tasks.
+        let app = app_summary(state, AppKey::from_id(id)?)?;
+        // A plan with a gap has left some pending tasks out.
         let at_least = if plan.gaps.is_empty() { "" } else { "at least " };
-        Some(Impact::on(&app, harm, format!("{at_least}{} {fate}", counted(tasks, "task"))))
+        Some(Impact::on(&app, harm, format!("{at_least}{} {effect}", counted(tasks, "task"))))
     };
     counts.into_iter().filter_map(impact).collect()
 }
 
-/// As much of a live app's row as people know it by.
-fn named_app(state: &State, key: AppKey) -> Option<App> {
+/// A row for a live app with only the fields that identify it: its id, name and user.
+fn app_summary(state: &State, key: AppKey) -> Option<App> {
     let app = state.apps.get(&key)?;
     Some(App { id: key.id(), name: app.name.clone(), user: app.user.clone(), ..App::default() })
 }
 
-/// The live app that `name` is the id, the number or the name of.
+/// Finds a live app by its id, its number or its name.
 fn find_app(state: &State, name: &AppId) -> Result<AppKey, Text> {
     const MISSING: &str = "it has ended, or there is no such app";
     if let Some(key) = AppKey::from_id(name) {
         return Some(key).filter(|key| state.apps.contains_key(key)).ok_or_else(|| MISSING.into());
     }
-    let apps: Vec<_> = state.apps.keys().filter_map(|key| named_app(state, *key)).collect();
+    let apps: Vec<_> = state.apps.keys().filter_map(|key| app_summary(state, *key)).collect();
     AppKey::from_id(&lookup::find_app_or_why(name.raw(), &apps)?.id).ok_or_else(|| MISSING.into())
 }
 
@@ -87,13 +90,13 @@ fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: O
     let nodes: Vec<_> = found.iter().map(|node| node.id.clone()).collect();
     let keys: Vec<_> = nodes.iter().filter_map(|id| state.nodes.find(id)).collect();
     let mut plan = Plan { skipped, ..Plan::new(Action::Node { nodes, change: change.clone(), reason }) };
-    plan.targets = found.iter().map(|node| Target::new(&node.id.0, standing(node))).collect();
+    plan.targets = found.iter().map(|node| Target::new(&node.id.0, describe_node(node))).collect();
     plan.effects.push(match change {
         NodeChange::Disable => "No new task is placed there until it is enabled. Running ones continue.".into(),
-        NodeChange::Enable { .. } => "Tasks are placed there again, and a drain is called off.".into(),
+        NodeChange::Enable { .. } => "Tasks are placed there again, and any drain is cancelled.".into(),
         NodeChange::Drain { deadline } => format!(
-            "No new task is placed there until it is enabled. What still runs after {} on the \
-             scheduler's clock is preempted, and queued again.",
+            "No new task is placed there until it is enabled. What still runs after {} on the scheduler's clock is \
+             preempted, and queued again.",
             humantime::format_duration(*deadline)
         )
         .into(),
@@ -108,7 +111,7 @@ fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: O
     plan
 }
 
-/// Why a change does not apply to a node.
+/// Why `change` does not apply to `node`, or `None` if it does.
 fn obstacle(state: &State, node: &Node, change: &NodeChange) -> Option<&'static str> {
     // A lost node's row hides that it was disabled, which it will still be when it returns.
     let service = state.nodes[state.nodes.find(&node.id)?].service;
@@ -117,12 +120,13 @@ fn obstacle(state: &State, node: &Node, change: &NodeChange) -> Option<&'static 
         (NodeChange::Enable { .. }, _) => None,
         _ if node.state == NodeState::Lost => Some("it is lost"),
         (NodeChange::Disable, Service::Disabled) => Some("it is disabled already"),
-        (NodeChange::Disable, Service::Draining { .. }) => Some("it is draining; enable it to call that off"),
+        (NodeChange::Disable, Service::Draining { .. }) => Some("it is draining; enable it to cancel the drain"),
         _ => None,
     }
 }
 
-fn standing(node: &Node) -> String {
+/// A node's state and task count, such as `draining, 3 tasks`.
+fn describe_node(node: &Node) -> String {
     format!("{}, {}", node.state.word(), counted(node.tasks.unwrap_or_default(), "task"))
 }
 
@@ -135,7 +139,7 @@ fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
         match (located.get(id), ending) {
             (None, _) => skipped.push(Target::new(&id.0, "it has ended, or there is no such task")),
             (Some(Whereabouts::Pending(..)), Ending::Preempt) => {
-                skipped.push(Target::new(&id.0, "it is pending, and has no place to give back"));
+                skipped.push(Target::new(&id.0, "it is pending, so there is nothing to preempt"));
             }
             (Some(Whereabouts::Placed(run)), Ending::Preempt) if state.runs[*run].phase == Phase::Preempted => {
                 skipped.push(Target::new(&id.0, "it is being preempted already"));
@@ -177,21 +181,22 @@ fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
             Ok(_) => {}
         }
     }
-    let tasks = state.placed_of(&keys).chain(state.pending_of(&keys).take(PENDING_NAMED));
+    let tasks = state.placed_of(&keys).chain(state.pending_of(&keys).take(MAX_PENDING_LISTED));
     let pending: u64 = keys.iter().map(|key| state.apps[key].account.pending).sum();
-    let unnamed = Some(pending.saturating_sub(PENDING_NAMED as u64)).filter(|tasks| *tasks > 0);
-    let gap = unnamed.map(|tasks| format!("it leaves out {}, which will end too", counted(tasks, "more pending task")));
+    let unlisted = Some(pending.saturating_sub(MAX_PENDING_LISTED as u64)).filter(|tasks| *tasks > 0);
+    let gap =
+        unlisted.map(|tasks| format!("it leaves out {}, which will end too", counted(tasks, "more pending task")));
     Plan {
         targets,
         gaps: gap.into_iter().map(Into::into).collect(),
         skipped,
-        effects: vec!["Every task of it, running or pending, ends at once and for good.".into()],
+        effects: vec!["All its tasks, running or pending, end at once and do not run again.".into()],
         victims: rows::tasks(host.engine(), tasks).collect(),
         ..Plan::new(Action::KillApps(keys.iter().map(|key| key.id()).collect()))
     }
 }
 
-/// For a host on which an action has its effect at once.
+/// Applies the action and reads it back at once. This suits a host on which actions take effect immediately.
 pub fn carry_out(host: &mut impl Host, agreed: &Plan) -> Outcome {
     match begin(host, agreed) {
         Ok(applied) => read_back(host.state(), &applied),
@@ -199,28 +204,31 @@ pub fn carry_out(host: &mut impl Host, agreed: &Plan) -> Outcome {
     }
 }
 
-/// Applies the action and returns the plan that it followed, or the outcome if it went no further.
+/// Applies the action, and returns the plan that it followed. The error is the outcome of an action that was not
+/// applied.
 ///
-/// The cluster has moved on since `agreed` was drawn up, so the action is planned afresh.
+/// The cluster has changed since `agreed` was made, so the action is planned again.
 pub fn begin(host: &mut impl Host, agreed: &Plan) -> Result<Plan, Outcome> {
     let fresh = plan(host, &agreed.action).map_err(|refusal| failure(agreed, &refusal))?;
-    // Killing an app is consent to end whatever it runs; a drain's victims were named one by one.
-    let named: BTreeSet<_> = agreed.victims.iter().map(|task| &task.id).collect();
-    let unnamed = fresh.victims.iter().filter(|task| !named.contains(&task.id));
-    if agreed.action.verb() == Verb::Drain && unnamed.count() > 0 {
-        return Err(fence_and_ask_again(host, fresh));
+    // Consent to kill an app covers whatever it runs by then. Consent to a drain covers only the tasks that it listed.
+    let agreed_victims: BTreeSet<_> = agreed.victims.iter().map(|task| &task.id).collect();
+    let unlisted = fresh.victims.iter().filter(|task| !agreed_victims.contains(&task.id));
+    if agreed.action.verb() == Verb::Drain && unlisted.count() > 0 {
+        return Err(disable_and_ask_again(host, fresh));
     }
     apply(host, &fresh.action);
     Ok(fresh)
 }
 
-/// Disabling first means that the second list of victims can only shrink.
-fn fence_and_ask_again(host: &mut impl Host, mut fresh: Plan) -> Outcome {
+/// Disables the nodes of a drain, and asks for consent to the `fresh` plan. With the nodes disabled, the new list of
+/// victims can only shrink.
+fn disable_and_ask_again(host: &mut impl Host, mut fresh: Plan) -> Outcome {
     if let Action::Node { nodes, reason, .. } = &fresh.action {
         let disable = plan_nodes(host, nodes, &NodeChange::Disable, reason.clone());
         apply(host, &disable.action);
     }
-    fresh.done_so_far = Some("More tasks started there meanwhile. It is now disabled, and nothing has ended.".into());
+    fresh.done_so_far =
+        Some("More tasks have started on the node since you agreed. It is now disabled, and no task has ended.".into());
     Outcome::AskAgain(Box::new(fresh))
 }
 
@@ -265,7 +273,7 @@ pub fn read_back(state: &State, applied: &Plan) -> Outcome {
     let result = |id: &Text| match &applied.action {
         Action::Task { ending, .. } => match (live_tasks.get(&TaskId(id.clone())), ending) {
             (None, Ending::Kill) => Ok("killed".into()),
-            (Some(_), Ending::Kill) => Err(NOT_GONE.into()),
+            (Some(_), Ending::Kill) => Err(PROCESSES_REMAIN.into()),
             (Some(Whereabouts::Placed(run)), Ending::Preempt) if state.runs[*run].phase == Phase::Preempted => {
                 Ok("told to stop".into())
             }
@@ -274,10 +282,10 @@ pub fn read_back(state: &State, applied: &Plan) -> Outcome {
         },
         Action::KillApps(_) => match AppKey::from_id(&AppId(id.clone())).and_then(|key| state.apps.get(&key)) {
             None => Ok("killed".into()),
-            Some(_) => Err(NOT_GONE.into()),
+            Some(_) => Err(PROCESSES_REMAIN.into()),
         },
         _ => match state.nodes.find(&NodeId(id.clone())) {
-            Some(node) => Ok(standing(&rows::node(state, node)).into()),
+            Some(node) => Ok(describe_node(&rows::node(state, node)).into()),
             None => Err("it has left the cluster".into()),
         },
     };

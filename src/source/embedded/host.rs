@@ -1,4 +1,4 @@
-//! What the publisher and the actions need of whatever runs the engine.
+//! The interface through which the publisher and the actions reach whatever runs the engine.
 
 use std::collections::BTreeSet;
 
@@ -12,6 +12,7 @@ use crate::scheduler::keys::AppKey;
 use crate::scheduler::state::{State, Whereabouts};
 use crate::sim::world::World;
 
+/// The owner of a scheduling engine: the simulated world, or the local scheduler that runs real commands.
 pub trait Host {
     fn engine(&self) -> &Engine;
 
@@ -19,35 +20,40 @@ pub trait Host {
         self.engine().state()
     }
 
+    /// How busy the scheduler itself is.
     fn load(&self) -> Load;
 
+    /// Whether the scheduler and its tasks stop when this process does.
     fn home(&self) -> Home {
         Home::Elsewhere
     }
 
-    /// Adds to the engine's row what only the host knows.
+    /// Adds what only the host knows about an app to the row that the engine made.
     fn complete_app(&self, row: App) -> App {
         row
     }
 
+    /// Adds what only the host knows about a node to the row that the engine made.
     fn complete_node(&self, row: Node) -> Node {
         row
     }
 
+    /// Adds what only the host knows about a task to the row that the engine made.
     fn complete_task(&self, row: Task) -> Task {
         row
     }
 
-    /// The last tasks to end, and how many have in all, from a host that remembers them itself.
+    /// The tasks in a scope that ended most recently, and how many have ended in all. `None` means that the host keeps
+    /// no such history.
     fn ended_tasks(&self, _scope: &TaskScope) -> Option<(Vec<Task>, u64)> {
         None
     }
 
-    /// What follows "It" in a plan to preempt a task.
+    /// What happens to a preempted task, worded to follow "It" in a plan.
     fn preemption_effect(&self) -> String;
 
-    /// Gives the engine an operator's orders, and acts on what follows from them.
-    fn command(&mut self, orders: impl FnOnce(&mut Engine));
+    /// Lets `change` modify the engine for an operator, and then acts on the decisions that follow.
+    fn command(&mut self, change: impl FnOnce(&mut Engine));
 
     fn kill_tasks(&mut self, tasks: Vec<Whereabouts>);
 
@@ -68,8 +74,8 @@ impl Host for World {
         format!("stops within {stop_time}, and is submitted again as a new task")
     }
 
-    fn command(&mut self, orders: impl FnOnce(&mut Engine)) {
-        World::command(self, orders);
+    fn command(&mut self, change: impl FnOnce(&mut Engine)) {
+        World::command(self, change);
     }
 
     fn kill_tasks(&mut self, tasks: Vec<Whereabouts>) {

@@ -1,4 +1,4 @@
-//! Our own scheduler as a source.
+//! schedtop's own scheduler as a source, whether it runs a simulation or real commands.
 
 pub mod actions;
 pub mod host;
@@ -42,7 +42,7 @@ impl Simulated {
         Self { player: Arc::new(Mutex::new(Player::new(scenario))) }
     }
 
-    /// Starts its clock, and gives the source that shows it.
+    /// Starts the simulation's clock, and returns the source through which it is watched.
     pub fn start(self) -> Hub {
         Hub::start("demo".into(), Arc::new(self))
     }
@@ -50,7 +50,7 @@ impl Simulated {
 
 #[async_trait]
 impl hub::Driver for Simulated {
-    /// Plays `elapsed` of real time away from the runtime's threads: at speed it takes a while.
+    /// Plays `elapsed` of real time on a blocking thread, because at a high speed that takes a while.
     async fn frame(&self, elapsed: Duration, interests: Interests) -> Option<Vec<Delta>> {
         let mut player = Arc::clone(&self.player).lock_owned().await;
         tokio::task::spawn_blocking(move || player.frame(elapsed, &interests)).await.ok_or_log("play the simulation")
@@ -65,6 +65,6 @@ impl hub::Driver for Simulated {
     }
 
     async fn steer(&self, control: Control) -> Result<Text, Refusal> {
-        self.player.lock().await.steer(control).map(Into::into)
+        self.player.lock().await.control(control).map(Into::into)
     }
 }

@@ -1,4 +1,4 @@
-//! Plays a simulation at a chosen speed, and obeys its controls.
+//! Plays a simulation at a chosen speed, and applies controls such as pause, step and burst.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -23,36 +23,38 @@ use crate::sim::scenario::{Scenario, built_in, limits};
 use crate::sim::world::World;
 
 const SPEEDS: RangeInclusive<f64> = 0.01..=1000.0;
-/// The real time that one frame may compute for. Past it, the virtual clock falls behind.
+/// The real time that may be spent on computing one frame. If that is not enough, the virtual clock falls behind.
 const FRAME_BUDGET: Duration = Duration::from_millis(100);
-/// A longer gap means that the process was suspended, and is not made up for.
-const LONGEST_FRAME: Duration = Duration::from_secs(1);
+/// A longer gap between frames means that the process was suspended, and the simulation does not catch up on it.
+const MAX_FRAME_GAP: Duration = Duration::from_secs(1);
 
+/// Advances a simulated world in step with real time, and turns what happens in it into frames.
 pub struct Player {
     world: World,
     publisher: Publisher,
     speed: f64,
     pace: Pace,
-    /// Virtual time that is due but makes no whole millisecond yet.
-    owed: Duration,
-    /// What the reader was last told of the controls and the clock.
-    told: Option<Simulation>,
+    /// Virtual time that is due but is less than a millisecond, carried over to the next frame.
+    remainder: Duration,
+    /// The state of the controls and the clock that was last sent to the reader.
+    last_sent: Option<Simulation>,
 }
 
 impl Player {
+    /// Creates the scenario's world and plays its warm-up.
     pub fn new(scenario: Scenario) -> Self {
-        let warm = Time(0) + scenario.warm_up;
+        let warm_up_end = Time(0) + scenario.warm_up;
         let mut player = Self {
             world: World::new(scenario),
             publisher: Publisher::new(),
             speed: 1.0,
             pace: Pace::Running,
-            owed: Duration::ZERO,
-            told: None,
+            remainder: Duration::ZERO,
+            last_sent: None,
         };
-        player.collect();
-        while player.world.now() < warm {
-            player.step(warm);
+        player.forward_records();
+        while player.world.now() < warm_up_end {
+            player.step(warm_up_end);
         }
         player
     }
@@ -61,28 +63,29 @@ impl Player {
         &self.world
     }
 
-    /// Lets `elapsed` of real time pass, and returns what the reader has not been told.
+    /// Lets `elapsed` of real time pass, and returns the deltas that the reader has not received yet.
     pub fn frame(&mut self, elapsed: Duration, interests: &Interests) -> Vec<Delta> {
         let mut batch = Vec::new();
-        if self.told.is_none() {
+        if self.last_sent.is_none() {
             batch.push(Delta::Reset);
         } else if self.pace == Pace::Running {
-            self.play(elapsed.min(LONGEST_FRAME).mul_f64(self.speed));
+            self.play(elapsed.min(MAX_FRAME_GAP).mul_f64(self.speed));
         }
         let simulation = self.simulation();
-        if self.told.as_ref() != Some(&simulation) {
+        if self.last_sent.as_ref() != Some(&simulation) {
             batch.push(Delta::Simulation(simulation.clone()));
-            self.told = Some(simulation);
+            self.last_sent = Some(simulation);
         }
         self.publisher.publish(&self.world, interests, &mut batch);
         batch
     }
 
+    /// Advances the world by `span` of virtual time, or as far as the frame's budget allows.
     fn play(&mut self, span: Duration) {
         let start = self.world.now();
         let started = Instant::now();
-        let target = start + (self.owed + span);
-        self.owed = (self.owed + span).saturating_sub(target.since(start));
+        let target = start + (self.remainder + span);
+        self.remainder = (self.remainder + span).saturating_sub(target.since(start));
         while self.world.now() < target && started.elapsed() < FRAME_BUDGET {
             self.step(target);
         }
@@ -95,10 +98,11 @@ impl Player {
         if self.world.now() == tick {
             self.publisher.sample_load(&self.world);
         }
-        self.collect()
+        self.forward_records()
     }
 
-    fn collect(&mut self) -> usize {
+    /// Passes the world's new records to the publisher, and returns how many of them are above debug level.
+    fn forward_records(&mut self) -> usize {
         let mut changes = 0;
         self.world.take_records(|world, record| {
             changes += usize::from(record.level() > Level::Debug);
@@ -121,12 +125,13 @@ impl Player {
 
     pub fn carry_out(&mut self, plan: &Plan) -> Outcome {
         let outcome = actions::carry_out(&mut self.world, plan);
-        self.collect();
+        self.forward_records();
         outcome
     }
 
-    pub fn steer(&mut self, control: Control) -> Result<String, Refusal> {
-        let said = match control {
+    /// Applies `control`, and returns a message that says what happened.
+    pub fn control(&mut self, control: Control) -> Result<String, Refusal> {
+        let message = match control {
             Control::TogglePause => Ok(self.toggle_pause()),
             Control::Step => self.step_to_next_change(),
             Control::Speed(speed) => self.set_speed(speed),
@@ -134,19 +139,19 @@ impl Player {
             Control::AddNode => self.add_node(),
             Control::FailNode(id) => self.fail_node(&id),
             Control::RestoreNode(id) => self.restore_node(&id),
-            Control::SwitchScenario(name) => self.switch(name.raw()),
+            Control::SwitchScenario(name) => self.switch_scenario(name.raw()),
         };
-        self.collect();
-        said
+        self.forward_records();
+        message
     }
 
     fn toggle_pause(&mut self) -> String {
-        let (pace, said) = match self.pace {
+        let (pace, message) = match self.pace {
             Pace::Running => (Pace::Paused, "paused"),
             Pace::Paused => (Pace::Running, "running"),
         };
         self.pace = pace;
-        said.into()
+        message.into()
     }
 
     fn step_to_next_change(&mut self) -> Result<String, Refusal> {
@@ -154,7 +159,7 @@ impl Player {
         let start = self.world.now();
         let started = Instant::now();
         let mut changes = 0;
-        while changes == 0 && started.elapsed() < LONGEST_FRAME {
+        while changes == 0 && started.elapsed() < MAX_FRAME_GAP {
             let next = self
                 .world
                 .next_instant()
@@ -176,8 +181,8 @@ impl Player {
 
     fn burst(&mut self, priority: Option<i32>, tasks: Option<u32>) -> Result<String, Refusal> {
         if tasks.is_some_and(|tasks| !(1..=limits::TASKS_PER_APP).contains(&tasks.into())) {
-            let most = count(limits::TASKS_PER_APP);
-            return Err(Refusal::impossible(format!("a burst has from 1 to {most} tasks")));
+            let max = count(limits::TASKS_PER_APP);
+            return Err(Refusal::impossible(format!("a burst has from 1 to {max} tasks")));
         }
         let burst = self.world.burst(priority.map(AskPriority), tasks.and_then(NonZeroU32::new));
         burst.map_err(|limit| Refusal::impossible(limit.to_string()))
@@ -185,8 +190,8 @@ impl Player {
 
     fn add_node(&mut self) -> Result<String, Refusal> {
         let id = self.world.add_node().ok_or_else(|| {
-            let most = count(limits::NODES);
-            Refusal::impossible(format!("a simulation has at most {most} nodes"))
+            let max = count(limits::NODES);
+            Refusal::impossible(format!("a simulation has at most {max} nodes"))
         })?;
         Ok(format!("{id} joined"))
     }
@@ -211,11 +216,11 @@ impl Player {
         if self.world.restore_node(self.node(id)?) {
             Ok(format!("{id} is restored"))
         } else {
-            Err(Refusal::impossible(format!("{id} has no fault to cure")))
+            Err(Refusal::impossible(format!("{id} has no fault, so there is nothing to restore")))
         }
     }
 
-    fn switch(&mut self, name: &str) -> Result<String, Refusal> {
+    fn switch_scenario(&mut self, name: &str) -> Result<String, Refusal> {
         let scenario = scenario::open(Some(name));
         let scenario = scenario.map_err(|error| Refusal::impossible(error.to_string()))?;
         *self = Self::new(scenario);

@@ -1,4 +1,4 @@
-//! Turns what happened in the engine into deltas that cost what changed.
+//! Turns what happened in the engine into deltas, at a cost that depends on what changed and not on the cluster's size.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::mem::take;
@@ -25,22 +25,22 @@ use crate::scheduler::rows;
 use crate::scheduler::state::run::Preemption;
 
 const ENDED_APPS_KEPT: usize = 200;
-/// Waiting apps take turns to have their explanations renewed, so many of them in a frame.
-const EXPLAINED_AT_ONCE: usize = 1_000;
+/// How many waiting apps have their explanations refreshed in one frame. If more are waiting, they take turns.
+const EXPLANATIONS_PER_FRAME: usize = 1_000;
 
-/// The newest of a stream, and how many of those the reader has yet to get.
-struct Recent<T> {
+/// The newest items of a stream, and how many of them the reader has not received yet.
+struct RecentItems<T> {
     items: VecDeque<T>,
     unsent: usize,
     limit: usize,
 }
 
-impl<T> Recent<T> {
+impl<T> RecentItems<T> {
     fn new(limit: usize) -> Self {
         Self { items: VecDeque::new(), unsent: 0, limit }
     }
 
-    /// Returns what fell out to make room.
+    /// Appends `item`, and returns the oldest item if it was dropped to make room.
     fn push(&mut self, item: T) -> Option<T> {
         let oldest = if self.items.len() == self.limit { self.items.pop_front() } else { None };
         self.items.push_back(item);
@@ -48,37 +48,41 @@ impl<T> Recent<T> {
         oldest
     }
 
-    fn take(&mut self, reader: Reader) -> impl Iterator<Item = &T> {
+    /// The items to send: all of them to a new reader, and otherwise those not sent before.
+    fn take(&mut self, reader: ReaderState) -> impl Iterator<Item = &T> {
         let unsent = take(&mut self.unsent);
-        self.items.range(if reader == Reader::New { 0 } else { self.items.len() - unsent }..)
+        self.items.range(if reader == ReaderState::New { 0 } else { self.items.len() - unsent }..)
     }
 }
 
-/// Whether the reader has had a table before.
+/// Whether the reader has received a table before, and so needs only its changes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reader {
+enum ReaderState {
     New,
     Current,
 }
 
+/// Tracks which rows the engine has changed, and makes the deltas that bring a reader up to date.
 pub struct Publisher {
     /// The interests of the last batch.
     served: Interests,
     records_seen: u64,
     records_published: u64,
-    /// Explanations count seconds down, so they age even when nothing happens.
+    /// When the explanations were last refreshed. They count seconds down, so they go stale even when nothing happens.
     explained_at: Time,
     changed_nodes: BTreeSet<NodeKey>,
     changed_apps: BTreeSet<AppKey>,
-    ended_apps: Recent<App>,
-    /// The apps that the reader holds, and those of them that are to go.
+    ended_apps: RecentItems<App>,
+    /// The apps that the reader holds.
     sent_apps: Table<App>,
+    /// The apps to remove from the reader's table in the next frame.
     expired_apps: Vec<AppId>,
+    /// The app after which the refreshing of explanations continues in the next frame.
     last_explained: Option<AppKey>,
-    preemptions: Recent<Preemption>,
-    events: Recent<(u64, Record)>,
-    loads: Recent<Reading<Load>>,
-    /// What the engine counts, as rates.
+    preemptions: RecentItems<Preemption>,
+    events: RecentItems<(u64, Record)>,
+    loads: RecentItems<Reading<Load>>,
+    /// For each of the engine's counters, its last value and its history as a rate.
     counters: Vec<(u64, Series)>,
     tasks: TaskFeed,
 }
@@ -92,48 +96,51 @@ impl Publisher {
             explained_at: Time(0),
             changed_nodes: BTreeSet::new(),
             changed_apps: BTreeSet::new(),
-            ended_apps: Recent::new(ENDED_APPS_KEPT),
+            ended_apps: RecentItems::new(ENDED_APPS_KEPT),
             sent_apps: Table::default(),
             last_explained: None,
             expired_apps: Vec::new(),
-            preemptions: Recent::new(PREEMPTIONS_KEPT),
-            events: Recent::new(EVENTS_KEPT),
-            loads: Recent::new(LOAD_POINTS_KEPT),
+            preemptions: RecentItems::new(PREEMPTIONS_KEPT),
+            events: RecentItems::new(EVENTS_KEPT),
+            loads: RecentItems::new(LOAD_POINTS_KEPT),
             counters: Vec::new(),
             tasks: TaskFeed::default(),
         }
     }
 
-    /// For a host that had `ended` apps before it started, and lists `limit` of such.
+    /// A publisher for a host that has `ended` apps from before it started, and that lists up to `limit` ended apps.
     pub fn remembering(limit: usize, ended: impl Iterator<Item = App>) -> Self {
-        let mut ended_apps = Recent::new(limit);
-        ended.for_each(|app| drop(ended_apps.push(app)));
+        let mut ended_apps = RecentItems::new(limit);
+        for app in ended {
+            ended_apps.push(app);
+        }
         Self { ended_apps, ..Self::new() }
     }
 
-    /// Rows have changed in a way that no event tells of.
+    /// Records that rows have changed in a way that no event reports.
     pub fn touch(&mut self) {
         self.records_seen += 1;
     }
 
-    /// A node's row has changed in a way that no event tells of.
+    /// Records that a node's row has changed in a way that no event reports.
     pub fn touch_node(&mut self, node: NodeKey) {
         self.changed_nodes.insert(node);
         self.touch();
     }
 
-    /// Stops listing an ended app sooner than it would have.
+    /// Removes an ended app from the list before it would have expired.
     pub fn forget_app(&mut self, id: &AppId) {
-        let Recent { items, unsent, .. } = &mut self.ended_apps;
+        let RecentItems { items, unsent, .. } = &mut self.ended_apps;
         items.retain(|app| app.id != *id);
         *unsent = items.len().min(*unsent);
         self.expired_apps.push(id.clone());
         self.touch();
     }
 
+    /// Takes in one record from the host, and marks the rows that it changes.
     pub fn note(&mut self, host: &impl Host, record: Record) {
         if let Happening::Scheduler(event) = &record.what {
-            self.note_event(host, event);
+            self.observe_event(host, event);
         }
         self.records_seen += 1;
         if record.level() > Level::Debug || self.served.contains(&Interest::DebugEvents) {
@@ -141,14 +148,14 @@ impl Publisher {
         }
     }
 
-    fn note_event(&mut self, host: &impl Host, event: &Event) {
+    fn observe_event(&mut self, host: &impl Host, event: &Event) {
         self.changed_nodes.extend(event.node());
         self.changed_apps.extend(event.app());
         if let Some(preemption) = event.preemption() {
             self.preemptions.push(*preemption);
         }
         match event {
-            Event::Task(task, event) => self.tasks.note(*task, *event),
+            Event::Task(task, event) => self.tasks.observe(*task, *event),
             Event::AppRemoved { app, ending, record } => {
                 self.changed_apps.remove(app);
                 let row = rows::app(host.engine(), *app, record);
@@ -159,7 +166,7 @@ impl Publisher {
         }
     }
 
-    /// Call it at each tick of the load meter.
+    /// Adds a sample to the load history. The host calls this at each tick of its load meter.
     pub fn sample_load(&mut self, host: &impl Host) {
         let counted = host.state().total.statistics.labelled();
         let counted = counted.into_iter().chain(host.engine().counters().labelled());
@@ -175,15 +182,16 @@ impl Publisher {
         self.loads.push(Reading::new(load, Status::pushed(host.state().now)));
     }
 
+    /// Appends to `batch` the deltas for `interests` since the last call.
     pub fn publish(&mut self, host: &impl Host, interests: &Interests, batch: &mut Vec<Delta>) {
         let has_changed = self.records_seen != self.records_published;
         let has_aged =
             host.state().total.pending > 0 && host.state().now.since(self.explained_at) >= Duration::from_secs(1);
         let is_stale = has_changed || has_aged || self.last_explained.is_some();
         for interest in interests {
-            let reader = if self.served.contains(interest) { Reader::Current } else { Reader::New };
-            if reader == Reader::New || is_stale || *interest == Interest::Load {
-                self.answer(host, interest, reader, batch);
+            let reader = if self.served.contains(interest) { ReaderState::Current } else { ReaderState::New };
+            if reader == ReaderState::New || is_stale || *interest == Interest::Load {
+                self.publish_interest(host, interest, reader, batch);
             }
         }
         self.tasks.drop_unwanted(interests, batch);
@@ -196,12 +204,13 @@ impl Publisher {
         }
     }
 
-    fn answer(&mut self, host: &impl Host, interest: &Interest, reader: Reader, batch: &mut Vec<Delta>) {
+    /// Appends to `batch` the deltas for one interest.
+    fn publish_interest(&mut self, host: &impl Host, interest: &Interest, reader: ReaderState, batch: &mut Vec<Delta>) {
         let engine = host.engine();
         let state = host.state();
         let status = Status::pushed(host.state().now);
         match interest {
-            Interest::Cluster if reader == Reader::Current => {}
+            Interest::Cluster if reader == ReaderState::Current => {}
             Interest::Cluster => batch.push(Delta::Cluster(Reading::new(cluster(host), status))),
             Interest::Totals => {
                 batch.push(Delta::Totals(Reading::new(rows::totals(engine), status)));
@@ -210,7 +219,7 @@ impl Publisher {
                 batch.push(Delta::Queues(Change::upsert(rows::queues(engine), status)));
             }
             Interest::Nodes => {
-                if reader == Reader::New {
+                if reader == ReaderState::New {
                     self.changed_nodes.extend(state.nodes.keys());
                 }
                 let nodes = self.changed_nodes.iter().map(|node| host.complete_node(rows::node(state, *node)));
@@ -238,11 +247,13 @@ impl Publisher {
                 let status = Status::Unsupported("a simulated task writes no log".into());
                 batch.push(Delta::Log(request.clone(), Reading::status(status)));
             }
-            Interest::Settings if reader == Reader::New => {
-                batch.push(Delta::Settings(Reading::status(Status::Unsupported("it gives no settings".into()))));
+            Interest::Settings if reader == ReaderState::New => {
+                batch.push(Delta::Settings(Reading::status(Status::Unsupported(
+                    "this scheduler does not show its settings".into(),
+                ))));
             }
             Interest::Settings | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => {}
-            Interest::Load if reader == Reader::New && self.loads.items.is_empty() => {
+            Interest::Load if reader == ReaderState::New && self.loads.items.is_empty() => {
                 batch.push(Delta::Load(Reading::new(host.load(), status)));
             }
             Interest::Load => batch.extend(self.loads.take(reader).cloned().map(Delta::Load)),
@@ -254,18 +265,19 @@ impl Publisher {
         }
     }
 
-    /// Those that changed, and those that wait: what holds them changes with the whole cluster.
-    fn apps(&mut self, host: &impl Host, reader: Reader) -> Change<App> {
+    /// The change to the table of apps. Waiting apps are checked as well as changed ones, because the reason for a wait
+    /// depends on the whole cluster.
+    fn apps(&mut self, host: &impl Host, reader: ReaderState) -> Change<App> {
         let apps = &host.state().apps;
         let waiting = apps.iter().filter(|(key, app)| Some(**key) > self.last_explained && app.account.pending > 0);
-        let due: Vec<_> = waiting.map(|(key, _)| *key).take(EXPLAINED_AT_ONCE).collect();
-        self.last_explained = due.get(EXPLAINED_AT_ONCE - 1).copied();
-        self.changed_apps.extend(if reader == Reader::New { apps.keys().copied().collect() } else { due });
+        let due: Vec<_> = waiting.map(|(key, _)| *key).take(EXPLANATIONS_PER_FRAME).collect();
+        self.last_explained = due.get(EXPLANATIONS_PER_FRAME - 1).copied();
+        self.changed_apps.extend(if reader == ReaderState::New { apps.keys().copied().collect() } else { due });
         let live = self.changed_apps.iter().filter_map(|key| Some(rows::app(host.engine(), *key, apps.get(key)?)));
         let rows = live.map(|row| host.complete_app(row)).chain(self.ended_apps.take(reader).cloned());
-        let is_news =
-            |app: &App| reader == Reader::New || self.sent_apps.get(&app.id).is_none_or(|sent| **sent != *app);
-        let change = Change::upsert(rows.filter(is_news), Status::pushed(host.state().now));
+        let needs_sending =
+            |app: &App| reader == ReaderState::New || self.sent_apps.get(&app.id).is_none_or(|sent| **sent != *app);
+        let change = Change::upsert(rows.filter(needs_sending), Status::pushed(host.state().now));
         let change = Change { removed: take(&mut self.expired_apps), ..change };
         self.sent_apps.apply(change.clone());
         change

@@ -1,4 +1,4 @@
-//! The tasks of each scope that a reader is interested in.
+//! Publishes the list of tasks for each scope (the cluster, an app or a node) that a reader is interested in.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -15,29 +15,33 @@ use crate::scheduler::state::ask::TaskRef;
 use crate::scheduler::state::run::Fate;
 use crate::scheduler::state::{State, Whereabouts};
 
-/// Of placed tasks in one scope, and again of pending ones.
-const LISTED: usize = 1_000;
-const ENDED_LISTED: usize = 100;
-const ENDED_KEPT: usize = 5_000;
+/// The most placed tasks that one scope lists. The same limit applies separately to its pending tasks.
+const MAX_LISTED: usize = 1_000;
+/// The most ended tasks that one scope lists.
+const MAX_ENDED_LISTED: usize = 100;
+/// The most ended tasks that are remembered for all scopes together.
+const MAX_ENDED_KEPT: usize = 5_000;
 
+/// Remembers recently ended tasks and what each scope last listed, so that only differences are sent.
 #[derive(Default)]
 pub struct TaskFeed {
-    /// With no place if it was cancelled while pending.
+    /// Ended tasks, oldest first, each with its node and how it ended. A task that was cancelled while pending has
+    /// neither.
     ended: VecDeque<(TaskRef, Option<(NodeKey, Fate)>)>,
-    /// What the reader holds.
+    /// The table that the reader holds for each scope.
     sent: BTreeMap<TaskScope, Table<Task>>,
 }
 
-/// A scope in the engine's keys. `None` is an app or a node that it has never known.
+/// A task scope in terms of the engine's keys. `None` stands for an app or a node that the engine has never known.
 #[derive(Clone, Copy)]
-enum Scope {
+enum EngineScope {
     All,
     App(Option<AppKey>),
     Node(Option<NodeKey>),
 }
 
-impl Scope {
-    fn holds(self, task: TaskRef, node: Option<NodeKey>) -> bool {
+impl EngineScope {
+    fn contains(self, task: TaskRef, node: Option<NodeKey>) -> bool {
         match self {
             Self::All => true,
             Self::App(app) => app == Some(task.app),
@@ -45,71 +49,75 @@ impl Scope {
         }
     }
 
-    /// The first of its live tasks, and how many there are in all.
+    /// The scope's live tasks, up to the limit, and how many there are in all.
     fn live(self, state: &State) -> (Vec<Whereabouts>, u64) {
         let apps: BTreeSet<_> = match self {
             Self::All => {
-                let placed = state.runs.keys().take(LISTED).map(Whereabouts::Placed);
-                let waiting = state.apps.iter().filter(|(_, app)| app.account.pending > 0).take(LISTED);
+                let placed = state.runs.keys().take(MAX_LISTED).map(Whereabouts::Placed);
+                let waiting = state.apps.iter().filter(|(_, app)| app.account.pending > 0).take(MAX_LISTED);
                 let waiting = waiting.map(|(key, _)| *key).collect();
-                let listed = placed.chain(state.pending_of(&waiting).take(LISTED));
+                let listed = placed.chain(state.pending_of(&waiting).take(MAX_LISTED));
                 return (listed.collect(), state.total.pending + state.total.running);
             }
             Self::App(app) => app.into_iter().collect(),
             Self::Node(node) => {
                 let runs = node.map_or(&[][..], |node| &state.nodes[node].runs);
-                let listed = runs.iter().take(LISTED).copied().map(Whereabouts::Placed);
+                let listed = runs.iter().take(MAX_LISTED).copied().map(Whereabouts::Placed);
                 return (listed.collect(), runs.len() as u64);
             }
         };
         let accounts = apps.iter().filter_map(|app| Some(&state.apps.get(app)?.account));
-        let listed = state.placed_of(&apps).take(LISTED).chain(state.pending_of(&apps).take(LISTED));
+        let listed = state.placed_of(&apps).take(MAX_LISTED).chain(state.pending_of(&apps).take(MAX_LISTED));
         (listed.collect(), accounts.map(|account| account.pending + account.running).sum())
     }
 }
 
 impl TaskFeed {
-    pub fn note(&mut self, task: TaskRef, event: TaskEvent) {
+    /// Remembers `task` if `event` ends it.
+    pub fn observe(&mut self, task: TaskRef, event: TaskEvent) {
         match event {
             TaskEvent::Ended { node, fate, .. } => self.ended.push_back((task, Some((node, fate)))),
             TaskEvent::Cancelled => self.ended.push_back((task, None)),
             _ => {}
         }
-        if self.ended.len() > ENDED_KEPT {
+        if self.ended.len() > MAX_ENDED_KEPT {
             self.ended.pop_front();
         }
     }
 
+    /// The delta for the tasks in `wanted`, or `None` if the reader's table is up to date.
     pub fn publish(&mut self, host: &impl Host, wanted: &TaskScope) -> Option<Delta> {
         let state = host.state();
         let scope = match wanted {
-            TaskScope::All => Scope::All,
-            TaskScope::App(id) => Scope::App(AppKey::from_id(id)),
-            TaskScope::Node(id) => Scope::Node(state.nodes.find(id)),
+            TaskScope::All => EngineScope::All,
+            TaskScope::App(id) => EngineScope::App(AppKey::from_id(id)),
+            TaskScope::Node(id) => EngineScope::Node(state.nodes.find(id)),
         };
         let (live, total) = scope.live(state);
-        let (ended, ended_in_all) = host.ended_tasks(wanted).unwrap_or_else(|| (self.lately_ended(state, scope), 0));
-        let is_cut = |(listed, total, _): &(usize, u64, &str)| *total > *listed as u64;
-        let words = |(listed, total, kind)| format!("{} of {} {kind} tasks", count(listed as i64), count(total as i64));
-        let cuts = [(live.len(), total, "live"), (ended.len(), ended_in_all, "ended")];
-        let cuts: Vec<_> = cuts.into_iter().filter(is_cut).map(words).collect();
-        let gap = (!cuts.is_empty()).then(|| format!("{} are listed", cuts.join(" and ")).into());
+        let (ended, ended_in_all) = host.ended_tasks(wanted).unwrap_or_else(|| (self.recently_ended(state, scope), 0));
+        let is_truncated = |(listed, total, _): &(usize, u64, &str)| *total > *listed as u64;
+        let describe =
+            |(listed, total, kind)| format!("{} of {} {kind} tasks", count(listed as i64), count(total as i64));
+        let lists = [(live.len(), total, "live"), (ended.len(), ended_in_all, "ended")];
+        let truncated: Vec<_> = lists.into_iter().filter(is_truncated).map(describe).collect();
+        let gap = (!truncated.is_empty()).then(|| format!("{} are listed", truncated.join(" and ")).into());
         let tasks = rows::tasks(host.engine(), live.into_iter()).map(|row| host.complete_task(row)).chain(ended);
 
         let table = self.sent.entry(wanted.clone()).or_default();
         let change = Change { gap, ..table.diff(tasks, Status::pushed(host.state().now)) };
-        let is_news = table.status == Status::Loading
+        let has_changed = table.status == Status::Loading
             || table.gap != change.gap
             || change.upserted.len() + change.removed.len() > 0;
         table.apply(change.clone());
-        is_news.then(|| Delta::Tasks(wanted.clone(), change))
+        has_changed.then(|| Delta::Tasks(wanted.clone(), change))
     }
 
-    fn lately_ended(&self, state: &State, scope: Scope) -> Vec<Task> {
-        let ended = self.ended.iter().rev().filter(|(task, place)| scope.holds(*task, place.map(|(node, _)| node)));
-        ended.take(ENDED_LISTED).map(|(task, place)| rows::ended_task(state, *task, *place)).collect()
+    fn recently_ended(&self, state: &State, scope: EngineScope) -> Vec<Task> {
+        let ended = self.ended.iter().rev().filter(|(task, place)| scope.contains(*task, place.map(|(node, _)| node)));
+        ended.take(MAX_ENDED_LISTED).map(|(task, place)| rows::ended_task(state, *task, *place)).collect()
     }
 
+    /// Appends to `batch` a delta that forgets each scope that is no longer in `interests`.
     pub fn drop_unwanted(&mut self, interests: &Interests, batch: &mut Vec<Delta>) {
         let unwanted = self.sent.extract_if(.., |scope, _| !interests.contains(&Interest::Tasks(scope.clone())));
         batch.extend(unwanted.map(|(scope, _)| Delta::Forget(Interest::Tasks(scope))));

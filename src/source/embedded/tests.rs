@@ -1,4 +1,4 @@
-//! The simulated cluster, through the `Source` trait and the gate.
+//! Tests of the simulated cluster, through the `Source` trait and the gate.
 
 use std::collections::BTreeSet;
 
@@ -21,6 +21,7 @@ use crate::sim::world::World;
 use crate::source::Source;
 use crate::source::gate::{Consent, Gate};
 
+/// Watches and operates a simulation as the console does.
 struct Viewer {
     gate: Gate,
     interests: watch::Sender<Interests>,
@@ -29,7 +30,7 @@ struct Viewer {
 }
 
 impl Viewer {
-    /// Paused on the first batch, so that time passes only where a test lets it.
+    /// Opens a scenario that is paused from its first batch, so that time passes only where a test lets it.
     async fn open(scenario: Option<&str>) -> Self {
         let simulated = Simulated::open(scenario).unwrap();
         hub::Driver::steer(&simulated, Control::TogglePause).await.unwrap();
@@ -53,13 +54,13 @@ impl Viewer {
         tokio::time::timeout(Duration::from_secs(60), wait).await.unwrap();
     }
 
-    async fn steer(&self, control: Control) -> String {
+    async fn control(&self, control: Control) -> String {
         self.gate.steer(control).await.unwrap().to_string()
     }
 
     async fn run_fast(&self) {
-        self.steer(Control::Speed(200.0)).await;
-        self.steer(Control::TogglePause).await;
+        self.control(Control::Speed(200.0)).await;
+        self.control(Control::TogglePause).await;
     }
 
     async fn list_tasks(&mut self) {
@@ -102,8 +103,8 @@ async fn the_default_fills_every_pane_at_once_and_shows_the_rest_within_a_minute
     viewer.until(|snapshot| snapshot.now(Time(0)) >= end).await;
     let events = viewer.snapshot.events.iter().filter(|event| (start..=end).contains(&event.time));
     let seen: BTreeSet<_> = events.map(|event| format!("{} {}", event.kind.as_str(), event.message)).collect();
-    for sight in ["cluster-full", "locality-wait", "victim-chosen", "node-backoff"] {
-        assert!(seen.iter().any(|event| event.contains(sight)), "{sight}");
+    for expected in ["cluster-full", "locality-wait", "victim-chosen", "node-backoff"] {
+        assert!(seen.iter().any(|event| event.contains(expected)), "{expected}");
     }
     let points = viewer.snapshot.load_history.iter().filter(|point| (start..=end).contains(&point.time));
     let classes: Vec<_> = points.map(|point| point.class).collect();
@@ -130,8 +131,8 @@ async fn tasks_and_debug_events_come_and_go_with_the_interest_in_them() {
     let mut viewer = Viewer::open(Some("locality")).await;
     viewer.list_tasks().await;
     let tasks = viewer.snapshot.tasks[&TaskScope::All].clone();
-    let mut whys = tasks.iter().filter_map(|task| task.explanation.as_ref());
-    let why = whys.find(|why| why.cause == Cause::LocalityWait).unwrap();
+    let mut explanations = tasks.iter().filter_map(|task| task.explanation.as_ref());
+    let why = explanations.find(|why| why.cause == Cause::LocalityWait).unwrap();
     assert_eq!(
         why.detail.raw().split(". ").take(2).collect::<Vec<_>>(),
         [
@@ -143,7 +144,7 @@ async fn tasks_and_debug_events_come_and_go_with_the_interest_in_them() {
     assert!(tasks.gap.is_none() && !has_debug(&viewer.snapshot));
 
     viewer.interests.send_modify(|wanted| _ = wanted.insert(Interest::DebugEvents));
-    viewer.steer(Control::Burst { priority: Some(9), tasks: Some(5000) }).await;
+    viewer.control(Control::Burst { priority: Some(9), tasks: Some(5000) }).await;
     viewer.until(|snapshot| snapshot.tasks[&TaskScope::All].gap.is_some()).await;
     viewer.run_fast().await;
     viewer.until(has_debug).await;
@@ -171,7 +172,7 @@ async fn a_drain_asks_again_if_more_tasks_have_started() {
     let viewer = Viewer::open(Some("locality")).await;
     let drain = on_node("w8", NodeChange::Drain { deadline: Duration::ZERO });
     let plan = viewer.gate.propose(&drain).await.unwrap();
-    viewer.steer(Control::Burst { priority: Some(0), tasks: Some(50) }).await;
+    viewer.control(Control::Burst { priority: Some(0), tasks: Some(50) }).await;
     let outcome = viewer.gate.carry_out(plan, Consent::Given).await.unwrap();
     assert!(matches!(outcome, Outcome::AskAgain(again) if again.victims.len() == 4));
 }
@@ -195,17 +196,17 @@ async fn killing_and_preempting_reach_their_targets_and_skip_those_that_have_gon
 #[tokio::test]
 async fn every_control_takes_effect() {
     let mut viewer = Viewer::open(Some("backoff")).await;
-    viewer.steer(Control::Step).await;
+    viewer.control(Control::Step).await;
     viewer.until(|snapshot| snapshot.now(Time(0)) > Time(20_000)).await;
-    assert_eq!(viewer.steer(Control::AddNode).await, "added-1 joined");
-    viewer.steer(Control::FailNode("added-1".into())).await;
+    assert_eq!(viewer.control(Control::AddNode).await, "added-1 joined");
+    viewer.control(Control::FailNode("added-1".into())).await;
     viewer.until(node_is("added-1", "lost")).await;
-    viewer.steer(Control::RestoreNode("added-1".into())).await;
+    viewer.control(Control::RestoreNode("added-1".into())).await;
     viewer.until(node_is("added-1", "up")).await;
     for control in [Control::Speed(f64::NAN), Control::SwitchScenario("no-such".into())] {
         assert!(viewer.gate.steer(control).await.is_err());
     }
-    viewer.steer(Control::SwitchScenario("fifo".into())).await;
+    viewer.control(Control::SwitchScenario("fifo".into())).await;
     viewer.until(|snapshot| snapshot.cluster.get().unwrap().policy == Some("fifo".into())).await;
     assert_eq!(viewer.snapshot.nodes.len(), 8);
 }
@@ -226,7 +227,7 @@ impl host::Host for Unkillable<'_> {
         "goes on".into()
     }
 
-    fn command(&mut self, _orders: impl FnOnce(&mut Engine)) {}
+    fn command(&mut self, _change: impl FnOnce(&mut Engine)) {}
 
     fn kill_tasks(&mut self, _tasks: Vec<Whereabouts>) {}
 
@@ -240,7 +241,7 @@ fn what_is_still_there_after_an_action_is_not_called_ended() {
     let wanted = Interests::from([Interest::Tasks(TaskScope::All)]);
     player.frame(Duration::ZERO, &wanted).into_iter().for_each(|delta| snapshot.apply(delta));
     let task = snapshot.tasks[&TaskScope::All].iter().find(|task| task.state == TaskState::Running).unwrap();
-    for (action, complaint) in [
+    for (action, expected) in [
         (Action::Task { tasks: vec![task.id.clone()], ending: Ending::Kill }, "processes are still there"),
         (Action::Task { tasks: vec![task.id.clone()], ending: Ending::Preempt }, "still runs"),
         (Action::KillApps(vec![task.app.clone()]), "processes are still there"),
@@ -248,6 +249,6 @@ fn what_is_still_there_after_an_action_is_not_called_ended() {
         let mut host = Unkillable(player.world());
         let plan = actions::plan(&host, &action).unwrap();
         let Outcome::Settled(results) = actions::carry_out(&mut host, &plan) else { panic!("{action:?}") };
-        assert!(results[0].result.as_ref().unwrap_err().raw().contains(complaint), "{results:?}");
+        assert!(results[0].result.as_ref().unwrap_err().raw().contains(expected), "{results:?}");
     }
 }

@@ -1,4 +1,4 @@
-//! What taking nodes out of service costs a cluster, and when that needs `--force`.
+//! Works out how much capacity a cluster loses when nodes are taken out of service, and when that needs `--force`.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use crate::model::plan::{CapacityLoss, Plan};
 use crate::model::resources::{Partition, Resources};
 use crate::model::units;
 
-/// Adds the losses and hazards of taking `taken` out of a cluster of `nodes`.
+/// Adds to `plan` the losses and hazards of taking the nodes `taken` out of a cluster of `nodes`.
 ///
 /// `largest_task` is the most that the cluster's settings let one task ask for, if they set a limit.
 pub fn assess(plan: &mut Plan, nodes: &[Node], taken: &[&Node], largest_task: Option<&Resources>) {
@@ -18,19 +18,19 @@ pub fn assess(plan: &mut Plan, nodes: &[Node], taken: &[&Node], largest_task: Op
         let members = || nodes.iter().filter(|node| node.partition == *partition);
         let (leaving, staying): (Vec<_>, Vec<_>) =
             members().filter(|node| node.state.is_in_service()).partition(|node| is_taken(node));
-        let out: Vec<_> =
+        let already_out: Vec<_> =
             members().filter(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning).collect();
-        let loss = loss(partition, &leaving, &staying, &out);
+        let loss = loss(partition, &leaving, &staying, &already_out);
         let out_mb = loss.taken_mb.saturating_add(loss.already_mb);
-        if leaving.len() + out.len() > 1 && out_mb > loss.total_mb / 10 {
+        if leaving.len() + already_out.len() > 1 && out_mb > loss.total_mb / 10 {
             let share = units::percent(units::ratio(out_mb, loss.total_mb).unwrap_or(1.0));
-            let nodes = units::counted(leaving.len() + out.len(), "node");
+            let nodes = units::counted(leaving.len() + already_out.len(), "node");
             let name = partition.label();
             plan.hazards.push(format!("{nodes}, {share} of partition {name}, would be out of service").into());
         }
         plan.losses.push(loss);
 
-        if let Some(lost) = lost_largest(&leaving, &staying, largest_task) {
+        if let Some(lost) = largest_size_lost(&leaving, &staying, largest_task) {
             let hazard =
                 format!("no node left in partition {} would fit the largest task allowed, {lost}", partition.label());
             plan.hazards.push(hazard.into());
@@ -38,8 +38,9 @@ pub fn assess(plan: &mut Plan, nodes: &[Node], taken: &[&Node], largest_task: Op
     }
 }
 
-/// The most memory, or else the most cores, that a task may have now and could not on `staying` alone.
-pub fn lost_largest(leaving: &[&Node], staying: &[&Node], limit: Option<&Resources>) -> Option<String> {
+/// The largest task size that fits now but would not fit on the `staying` nodes alone, such as `8 GiB` or `16 cores`.
+/// Memory is checked before cores. `None` means that the `leaving` nodes make no difference.
+pub fn largest_size_lost(leaving: &[&Node], staying: &[&Node], limit: Option<&Resources>) -> Option<String> {
     let lost = |amount: fn(&Resources) -> i64| {
         let largest = |nodes: &[&Node]| nodes.iter().filter_map(|node| node.capacity()).map(amount).max().unwrap_or(0);
         Some(largest(leaving).min(limit.map_or(i64::MAX, amount))).filter(|allowed| largest(staying) < *allowed)
@@ -49,18 +50,20 @@ pub fn lost_largest(leaving: &[&Node], staying: &[&Node], limit: Option<&Resourc
         .or_else(|| lost(|size| size.vcores).map(|cores| units::counted(cores, "core")))
 }
 
-/// A source may take a node out by shrinking it to next to nothing, which is not its size.
+/// The node's memory, if it is known. A source may disable a node by shrinking it to almost nothing, which hides its
+/// real size.
 fn memory_mb(node: &Node) -> Option<i64> {
     node.capacity().filter(|size| size.vcores > 0 && size.memory_mb > 0).map(|size| size.memory_mb)
 }
 
-fn loss(partition: &Partition, leaving: &[&Node], staying: &[&Node], out: &[&Node]) -> CapacityLoss {
+/// What `partition` loses with the `leaving` nodes, on top of the nodes that are `already_out` of service.
+fn loss(partition: &Partition, leaving: &[&Node], staying: &[&Node], already_out: &[&Node]) -> CapacityLoss {
     let total = |nodes: &[&Node]| nodes.iter().filter_map(|node| memory_mb(node)).fold(0, i64::saturating_add);
     let in_service_mb = total(leaving).saturating_add(total(staying));
-    // A node that a colleague disabled hides its size; take it for an average one.
+    // The size of a node that a colleague disabled is hidden, so it is counted as an average node.
     let average_mb = in_service_mb / (leaving.len() + staying.len()).max(1) as i64;
-    let estimated_nodes = out.iter().filter(|node| memory_mb(node).is_none()).count();
-    let already_mb = total(out).saturating_add(average_mb.saturating_mul(estimated_nodes as i64));
+    let estimated_nodes = already_out.iter().filter(|node| memory_mb(node).is_none()).count();
+    let already_mb = total(already_out).saturating_add(average_mb.saturating_mul(estimated_nodes as i64));
     CapacityLoss {
         partition: partition.clone(),
         taken_mb: total(leaving),
@@ -132,11 +135,11 @@ mod tests {
     fn the_last_node_with_enough_cores_counts_too() {
         let mut nodes = cluster(&[1024; 2]);
         nodes[0].size = Some(Resources::new(1024, 64));
-        assert_eq!(lost_largest(&[&nodes[0]], &[&nodes[1]], Some(&Resources::new(1024, 16))).unwrap(), "16 cores");
+        assert_eq!(largest_size_lost(&[&nodes[0]], &[&nodes[1]], Some(&Resources::new(1024, 16))).unwrap(), "16 cores");
     }
 
     #[test]
-    fn each_partition_is_weighed_alone() {
+    fn each_partition_is_assessed_separately() {
         let mut nodes = cluster(&[1024; 40]);
         nodes[0].partition = "gpu".into();
         assert_eq!(

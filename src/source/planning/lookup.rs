@@ -9,10 +9,10 @@ use crate::model::plan::Target;
 use crate::model::queue::{Queue, QueuePath};
 use crate::model::text::Text;
 
-/// The nodes that `names` stand for, each once, and the names that stand for none.
+/// Returns the nodes that `names` stand for, each once, and the names that match no node.
 ///
-/// A host stands for its nodes that are still in the cluster: it can also be listed under the
-/// id that it had before a restart.
+/// A host name stands for its nodes that are still in the cluster, because a host can also be listed under the id that
+/// it had before a restart.
 pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [impl Borrow<Node>]) -> (Vec<&'a Node>, Vec<Target>) {
     let nodes = || nodes.iter().map(Borrow::<Node>::borrow);
     let mut found = Vec::<&Node>::new();
@@ -35,6 +35,7 @@ pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [impl Borrow<Node>]) -> (Vec<
     (found, missing)
 }
 
+/// Whether the node is no longer part of the cluster, although it is still listed.
 pub fn has_left(node: &Node) -> bool {
     matches!(node.state, NodeState::Lost | NodeState::Shutdown | NodeState::Decommissioned)
 }
@@ -57,32 +58,36 @@ pub fn find_queue<'a>(name: &QueuePath, queues: &'a [Queue]) -> Result<&'a Queue
     }
 }
 
-/// Candidates for an ambiguous name are listed up to this many.
-const CANDIDATES_NAMED: usize = 5;
+/// The most candidates that the error for an ambiguous name lists.
+const MAX_CANDIDATES_LISTED: usize = 5;
+const NO_SUCH_APP: &str = "no such app; give its id, the number at the end of its id, or its whole name, as `schedtop \
+    get apps` lists them";
 
-/// The app that someone means by an id in any form, by the number at the end of one, or by a name.
+/// Finds an app by its id in any form, by the number at the end of its id, or by its name.
 ///
-/// A live app comes before an ended one, and a choice between equals is never guessed.
+/// A live app is preferred to an ended one. A name that still matches several apps is refused.
 pub fn find_app<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App, Refusal> {
     find_app_or_why(name, apps).map_err(|why| Refusal::impossible(format!("{}: {why}", Text::from(name.trim()))))
 }
 
-/// As [`find_app`], for a plan that lists `name` among its skipped targets.
+/// Like [`find_app`], but the error is only the reason, for a plan that lists `name` among its skipped targets.
 pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App, Text> {
     let name = name.trim();
-    let embedded = app_id_in(name);
+    let embedded_id = app_id_in(name);
     let number = |id: &str| id.rsplit(['_', '-']).next()?.parse::<u64>().ok();
-    let forms: [&dyn Fn(&App) -> bool; 5] = [
-        &|app| app.id.raw() == name || Some(&app.id) == embedded.as_ref(),
+    let matchers: [&dyn Fn(&App) -> bool; 5] = [
+        &|app| app.id.raw() == name || Some(&app.id) == embedded_id.as_ref(),
         &|app| app.id.raw().strip_prefix("application_") == Some(name),
         &|app| name.parse::<u64>().is_ok_and(|wanted| number(app.id.raw()) == Some(wanted)),
         &|app| app.name.raw() == name,
         &|app| app.name.raw().to_lowercase() == name.to_lowercase(),
     ];
-    let fitting = |form: &&dyn Fn(&App) -> bool| apps.iter().map(Borrow::borrow).filter(|app| form(app)).collect();
-    let mut matches: Vec<&App> = forms.iter().map(fitting).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
-    // A number can also be what another app is called.
-    if embedded.is_none() {
+    let matching =
+        |matcher: &&dyn Fn(&App) -> bool| apps.iter().map(Borrow::borrow).filter(|app| matcher(app)).collect();
+    let mut matches: Vec<&App> =
+        matchers.iter().map(matching).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
+    // A number can also be the name of another app, which makes it ambiguous.
+    if embedded_id.is_none() {
         let is_new = |app: &&App| app.name.raw() == name && matches.iter().all(|other| other.id != app.id);
         matches.extend(apps.iter().map(Borrow::borrow).filter(is_new).collect::<Vec<_>>());
     }
@@ -91,11 +96,11 @@ pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&
     }
     match matches.as_slice() {
         [only] => Ok(only),
-        [] => Err("no such app; give its id, the number at the end of that, or its whole name, as `schedtop get apps` lists them".into()),
+        [] => Err(NO_SUCH_APP.into()),
         several => {
             let describe = |app: &&App| format!("{} ({})", app.id, app.title());
-            let named: Vec<_> = several.iter().take(CANDIDATES_NAMED).map(describe).collect();
-            let more = if several.len() > CANDIDATES_NAMED { ", ..." } else { "" };
+            let named: Vec<_> = several.iter().take(MAX_CANDIDATES_LISTED).map(describe).collect();
+            let more = if several.len() > MAX_CANDIDATES_LISTED { ", ..." } else { "" };
             Err(format!("it could be {}{more}; give the id", named.join(", ")).into())
         }
     }
@@ -133,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn an_app_is_taken_as_people_send_it() {
+    fn an_app_is_found_by_every_form_that_people_paste() {
         for name in [
             "application_17_0010",
             " Application_17_10\n",

@@ -1,4 +1,4 @@
-//! What the plans of all sources share: finding targets, judging lost capacity, and reading an effect back.
+//! What the plans of all sources share: finding targets, assessing lost capacity, and reading a write back.
 
 pub mod capacity_loss;
 pub mod lookup;

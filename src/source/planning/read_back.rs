@@ -1,4 +1,4 @@
-//! Settles a write by reading its effect, and never by sending it again.
+//! Confirms a write by reading its effect back from the cluster. A write is never sent twice.
 
 use std::fmt::Display;
 use std::time::Duration;
@@ -7,57 +7,64 @@ use tokio::time::Instant;
 
 use crate::model::text::Text;
 
-/// How long a write has to show its effect. Some effects wait for a node's next heartbeat.
-const PATIENCE: Duration = Duration::from_secs(20);
-const INTERVAL: Duration = Duration::from_millis(200);
+/// How long to wait for a write to show its effect. Some effects appear only after a node's next heartbeat.
+const TIMEOUT: Duration = Duration::from_secs(20);
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
 
-/// What was read back of one target, or why it failed.
-pub type Done = Result<Text, Text>;
+/// The result of a write to one target: a description of its effect, or why it failed.
+pub type WriteResult = Result<Text, Text>;
 
 /// A source's error, from a write or from reading it back.
 pub trait WriteError: Display {
-    /// Whether a write that failed in this way may have been applied all the same.
+    /// Whether a write that failed in this way may have been applied anyway.
     fn leaves_doubt(&self) -> bool;
 }
 
-/// What was seen on reading a write back.
-pub enum Seen {
-    /// The change, in words.
-    Done(String),
-    /// What stands in its place.
+/// What one check of the cluster shows after a write.
+pub enum ReadBack {
+    /// The write has taken effect. The text describes the change.
+    Applied(String),
+    /// The write has not taken effect yet. The text describes what the cluster shows instead.
     NotYet(String),
 }
 
-pub async fn read_back<E: WriteError, F>(sent: Result<(), E>, look: impl Fn() -> F) -> Done
-where
-    F: Future<Output = Result<Seen, E>>,
-{
-    read_back_since(Instant::now(), sent, look).await
-}
-
-/// Writes that share `began` share one deadline, however many of them fail. Each is looked at once at least.
+/// Calls `check` until it sees the effect of a write or the time is up. `sent` is the reply to the write.
 ///
 /// A write whose reply was lost or was a server error may have been applied, so it is read back as well.
-pub async fn read_back_since<E: WriteError, F>(began: Instant, sent: Result<(), E>, look: impl Fn() -> F) -> Done
+pub async fn read_back<E: WriteError, F>(sent: Result<(), E>, check: impl Fn() -> F) -> WriteResult
 where
-    F: Future<Output = Result<Seen, E>>,
+    F: Future<Output = Result<ReadBack, E>>,
 {
-    let patience = match &sent {
-        Ok(()) => PATIENCE,
-        Err(error) if error.leaves_doubt() => PATIENCE / 4,
+    read_back_since(Instant::now(), sent, check).await
+}
+
+/// Like [`read_back`], with the timeout counted from `began`.
+///
+/// Writes that share `began` share one deadline, however many of them fail. Each is still checked at least once.
+pub async fn read_back_since<E: WriteError, F>(
+    began: Instant,
+    sent: Result<(), E>,
+    check: impl Fn() -> F,
+) -> WriteResult
+where
+    F: Future<Output = Result<ReadBack, E>>,
+{
+    let timeout = match &sent {
+        Ok(()) => TIMEOUT,
+        Err(error) if error.leaves_doubt() => TIMEOUT / 4,
         Err(error) => return Err(error.to_string().into()),
     };
     loop {
-        let last = match look().await {
-            Ok(Seen::Done(words)) => return Ok(words.into()),
-            Ok(Seen::NotYet(words)) => words,
+        let last = match check().await {
+            Ok(ReadBack::Applied(description)) => return Ok(description.into()),
+            Ok(ReadBack::NotYet(description)) => description,
             Err(error) => format!("it cannot be read back ({error})"),
         };
-        if began.elapsed() >= patience {
+        if began.elapsed() >= timeout {
             let reply = sent.map_or_else(|error| error.to_string(), |()| "the request was accepted".into());
-            return Err(format!("{reply}, and {} s later {last}; it was not sent again", patience.as_secs()).into());
+            return Err(format!("{reply}, and {} s later {last}; it was not sent again", timeout.as_secs()).into());
         }
-        tokio::time::sleep(INTERVAL).await;
+        tokio::time::sleep(CHECK_INTERVAL).await;
     }
 }
 
@@ -74,13 +81,13 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_write_whose_time_is_up_is_still_looked_at_once() {
-        let looks = Cell::new(0);
-        let look = || async {
-            looks.set(looks.get() + 1);
-            Ok(Seen::NotYet("it is still running".into()))
+    async fn a_write_whose_time_is_up_is_still_checked_once() {
+        let checks = Cell::new(0);
+        let check = || async {
+            checks.set(checks.get() + 1);
+            Ok(ReadBack::NotYet("it is still running".into()))
         };
-        let failure = read_back_since(Instant::now() - PATIENCE, Ok::<(), String>(()), look).await.unwrap_err();
-        assert!(failure.raw().contains("20 s later it is still running") && looks.get() == 1, "{failure}");
+        let failure = read_back_since(Instant::now() - TIMEOUT, Ok::<(), String>(()), check).await.unwrap_err();
+        assert!(failure.raw().contains("20 s later it is still running") && checks.get() == 1, "{failure}");
     }
 }

@@ -1,4 +1,4 @@
-//! Events, from the differences between one poll and the next.
+//! Derives events from the differences between one poll and the next.
 
 use crate::model::app::{App, AppState};
 use crate::model::event::{EventKind, Level, Subject};
@@ -9,7 +9,7 @@ use crate::model::table::{Change, Keyed, Table};
 use crate::model::text::Text;
 use crate::model::units;
 
-/// An event that has no time or number yet.
+/// An event that has not been given its time and serial number yet.
 pub struct Notice {
     pub level: Level,
     pub kind: EventKind,
@@ -17,24 +17,26 @@ pub struct Notice {
     pub message: String,
 }
 
-/// What `describe` makes of each row that changed. The first reading is no change.
+/// The events that `describe` gives for each row that changed. The first reading of a table gives no events.
 pub fn between<R: Keyed, N: IntoIterator<Item = Notice>>(
     before: &Table<R>,
     change: &Change<R>,
     describe: fn(Option<&R>, &R) -> N,
 ) -> Vec<Notice> {
     let rows = change.upserted.iter().filter(|_| before.status.read_at().is_some());
-    let notices = rows.flat_map(|row| describe(before.get(&row.key()).map(AsRef::as_ref), row));
-    // The first answer after a failed poll may be that of a restarted ResourceManager, before that is known.
+    let drafts = rows.flat_map(|row| describe(before.get(&row.key()).map(AsRef::as_ref), row));
+    // The first reply after a failed poll may come from a restarted ResourceManager, before the restart has been
+    // detected. An app that it is recovering looks like one that lost its master.
     let follows_outage = before.status.problem().is_some();
-    let may_be_recovery = |notice: &Notice| notice.kind == EventKind::AppAccepted && notice.level == Level::Warning;
-    notices.filter(|notice| !(follows_outage && may_be_recovery(notice))).collect()
+    let may_be_recovery = |draft: &Notice| draft.kind == EventKind::AppAccepted && draft.level == Level::Warning;
+    drafts.filter(|draft| !(follows_outage && may_be_recovery(draft))).collect()
 }
 
 fn with_note(message: String, note: Option<&Text>) -> String {
     message + &note.map(|note| format!(": {note}")).unwrap_or_default()
 }
 
+/// The event for a node that has joined or changed state.
 pub fn node(before: Option<&Node>, node: &Node) -> Option<Notice> {
     let was = before.map(|node| node.state.word());
     let is = node.state.word();
@@ -51,43 +53,46 @@ pub fn node(before: Option<&Node>, node: &Node) -> Option<Notice> {
     })
 }
 
+/// The events for an app that is new, or has changed its queue, priority or state.
 pub fn app(before: Option<&App>, app: &App) -> Vec<Notice> {
-    let notice = |level, kind, what: String| Notice {
+    let draft = |level, kind, what: String| Notice {
         level,
         kind,
         subject: Subject::App(app.id.clone()),
         message: format!("{} of {} {what}", app.name, app.user),
     };
-    let mut notices = Vec::new();
+    let mut drafts = Vec::new();
     // Until an app is admitted, YARN itself may still choose its queue and its priority.
     if let Some(before) = before.filter(|before| before.state != AppState::Submitted) {
         if !is_same_queue(&before.queue, &app.queue) {
-            notices.push(notice(
+            drafts.push(draft(
                 Level::Info,
                 EventKind::AppMoved,
                 format!("moved from {} to {}", before.queue, app.queue),
             ));
         }
         if let Some(priority) = app.priority.filter(|now| before.priority.is_some_and(|then| then != *now)) {
-            notices.push(notice(Level::Info, EventKind::AppReprioritised, format!("now has priority {}", priority.0)));
+            drafts.push(draft(Level::Info, EventKind::AppReprioritised, format!("now has priority {}", priority.0)));
         }
     }
     let kind = format!("app-{}", app.state.word()).as_str().into();
     let what = format!("{} in {}", app.state.word(), app.queue);
-    notices.extend(match (before.map(|before| &before.state), &app.state) {
+    drafts.extend(match (before.map(|before| &before.state), &app.state) {
         (Some(was), is) if was == is => None,
-        // Every app does this as it is recovered after a failover. The tracker knows that case by the kind.
+        // Every app also does this when it is recovered after a failover. The tracker recognises that case by the
+        // event's kind.
         (Some(AppState::Running), AppState::Accepted) => {
-            Some(notice(Level::Warning, kind, format!("lost its master, and starts again in {}", app.queue)))
+            Some(draft(Level::Warning, kind, format!("lost its master, and starts again in {}", app.queue)))
         }
-        (_, AppState::Failed) => Some(notice(Level::Warning, kind, with_note(what, app.diagnostics.as_ref()))),
-        (_, AppState::Killed) => Some(notice(Level::Info, kind, with_note(what, app.diagnostics.as_ref()))),
-        _ => Some(notice(Level::Info, kind, what)),
+        (_, AppState::Failed) => Some(draft(Level::Warning, kind, with_note(what, app.diagnostics.as_ref()))),
+        (_, AppState::Killed) => Some(draft(Level::Info, kind, with_note(what, app.diagnostics.as_ref()))),
+        _ => Some(draft(Level::Info, kind, what)),
     });
-    notices
+    drafts
 }
 
-/// Some releases give an app's queue without the start of its path, until the queues have been read.
+/// Whether two paths name one queue. Some releases give an app's queue without the start of its path, and it stays so
+/// until the queues have been read.
 fn is_same_queue(one: &QueuePath, other: &QueuePath) -> bool {
     let is_short_for = |short: &QueuePath, full: &QueuePath| {
         !short.raw().starts_with("root.") && full.raw().ends_with(&format!(".{}", short.raw()))
@@ -95,6 +100,7 @@ fn is_same_queue(one: &QueuePath, other: &QueuePath) -> bool {
     one == other || is_short_for(one, other) || is_short_for(other, one)
 }
 
+/// The event for a queue that is new or has changed state. Only its row in the default partition counts.
 pub fn queue(before: Option<&Queue>, queue: &Queue) -> Option<Notice> {
     let kind = match queue.state {
         QueueState::Running => EventKind::QueueRunning,
@@ -110,6 +116,7 @@ pub fn queue(before: Option<&Queue>, queue: &Queue) -> Option<Notice> {
     Some(Notice { level: Level::Info, kind, subject: Subject::Queue(queue.key()), message })
 }
 
+/// The event for an app that has lost tasks to preemption.
 pub fn preemption(entry: &Preemption) -> Notice {
     let message = format!("lost {} in {}", units::counted(entry.tasks, "task"), entry.queue);
     Notice { level: Level::Info, kind: EventKind::Preempted, subject: Subject::App(entry.app.clone()), message }
@@ -132,12 +139,12 @@ mod tests {
             queue: queue.into(),
             ..App::default()
         };
-        let words = |notice: Notice| format!("{:?} {}: {}", notice.level, notice.kind.as_str(), notice.message);
-        app(Some(&row(was)), &row(is)).into_iter().map(words).collect()
+        let line = |draft: Notice| format!("{:?} {}: {}", draft.level, draft.kind.as_str(), draft.message);
+        app(Some(&row(was)), &row(is)).into_iter().map(line).collect()
     }
 
     #[test]
-    fn a_move_is_told_by_the_whole_path() {
+    fn a_move_is_detected_by_the_whole_path() {
         let moved = "Info app-moved: etl of ann moved from root.a.default to root.b.default";
         assert_eq!(events((Running, "root.a.default"), (Running, "root.b.default")), [moved]);
         let started = "Info app-running: etl of ann running in root.b.default";

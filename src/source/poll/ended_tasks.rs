@@ -9,8 +9,10 @@ use crate::model::table::{Change, Status, Table};
 use crate::model::task::{Task, TaskId, TaskState};
 use crate::model::time::Time;
 
+/// How long an ended task stays in its table.
 const KEPT_FOR: Duration = Duration::from_mins(5);
-const MOST_KEPT: usize = 2_000;
+/// How many ended tasks one table keeps.
+const MAX_KEPT: usize = 2_000;
 
 /// What it means that a task of the table is not in the latest list.
 #[derive(Clone, Copy)]
@@ -19,7 +21,7 @@ pub enum Absence {
     Ended,
     /// The list does not cover the task, so its row stays as it is.
     NotCovered,
-    /// Nothing is known of the task any more, so its row goes.
+    /// Nothing is known about the task any more, so its row is removed.
     Unknown,
 }
 
@@ -28,7 +30,8 @@ pub enum Absence {
 pub struct EndedTasks(VecDeque<(Time, TaskId)>);
 
 impl EndedTasks {
-    /// What the `listed` tasks change in `before`. `absence` is asked about each live task that is not listed.
+    /// The change that brings `before` up to date with the `listed` tasks. `absence` is called for each live task that
+    /// is no longer listed.
     pub fn change(
         &mut self,
         before: &Table<Task>,
@@ -62,10 +65,10 @@ impl EndedTasks {
         Change { removed, ..Change::upsert(rows, status) }
     }
 
-    /// The tasks that have been kept long enough, or that must make room for `arriving` more.
+    /// Removes and returns the tasks that have been kept long enough, or that must make room for `arriving` more.
     fn take_expired(&mut self, arriving: usize, now: Time) -> Vec<TaskId> {
         let too_old = self.0.partition_point(|(at, _)| now.since(*at) >= KEPT_FOR);
-        let too_many = (self.0.len() + arriving).saturating_sub(MOST_KEPT).min(self.0.len());
+        let too_many = (self.0.len() + arriving).saturating_sub(MAX_KEPT).min(self.0.len());
         self.0.drain(..too_old.max(too_many)).map(|(_, id)| id).collect()
     }
 }

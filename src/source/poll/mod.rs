@@ -1,4 +1,5 @@
-//! Keeps a snapshot fresh for a cluster that has to be asked: one loop for each feed that someone has an interest in.
+//! Keeps a snapshot fresh for a cluster that has to be polled, with one loop for each feed that someone is interested
+//! in.
 //!
 //! A polled source implements [`Feed`] and [`Tracker`], and calls [`run`] from its `watch`.
 
@@ -16,18 +17,18 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::outbox::Outbox;
-use self::pace::Pace;
+use self::pace::PollTimer;
 use crate::clock::wall_clock;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Delta;
 use crate::model::table::Status;
 use crate::model::time::Time;
 
-/// One thing that is asked of a cluster again and again, such as its list of nodes.
+/// One thing that is read from a cluster periodically, such as its list of nodes.
 pub trait Feed: Clone + Debug + Ord + Send + Sync + 'static {
     /// The connection that feeds are read through.
     type Source: Clone + Send + Sync + 'static;
-    /// What a feed keeps between its polls, so as to ask for less.
+    /// What a feed keeps between polls, so that later polls can request less.
     type Cache: Default + Send;
     /// What one poll reads.
     type Observation: Send + 'static;
@@ -54,15 +55,16 @@ pub struct Polled<O> {
     pub observation: O,
     /// How many rows the reply had, if it grows with the cluster.
     pub rows: usize,
-    /// The time that went on checking the reply, which says nothing of how slow the cluster is.
+    /// The time spent on checking the reply. It is not counted as the cluster's response time.
     pub time_checking: Duration,
 }
 
 /// Turns what the feeds of one source read into deltas. It does no I/O.
 pub trait Tracker<F: Feed> {
-    /// Where its deltas go.
+    /// The outbox that collects the tracker's deltas.
     fn outbox(&mut self) -> &mut Outbox;
 
+    /// Publishes the changes and events that follow from one successful poll.
     fn observe(&mut self, observation: F::Observation, status: Status, now: Time);
 
     /// Drops what was kept for a feed that nobody wants any more.
@@ -126,13 +128,14 @@ pub async fn run<F: Feed>(
     }
 }
 
+/// Polls one feed and reports each result, until the task is aborted or `reporter` closes.
 async fn poll_forever<F: Feed>(
     source: F::Source,
     feed: F,
     mut refresh: watch::Receiver<()>,
     reporter: mpsc::Sender<PollReport<F>>,
 ) {
-    let mut pace = Pace::new(feed.interval());
+    let mut timer = PollTimer::new(feed.interval());
     let mut cache = F::Cache::default();
     refresh.mark_unchanged();
     loop {
@@ -143,21 +146,22 @@ async fn poll_forever<F: Feed>(
         let at = wall_clock();
         let (observation, status, pause) = match result {
             Ok(Polled { observation, rows, .. }) => {
-                pace.allow_for(rows);
-                let good_until = Some(at + pace.shelf_life(took) + time_checking);
-                (Some(observation), Status::Fresh { at, good_until }, pace.after_success(took))
+                timer.set_rows(rows);
+                let good_until = Some(at + timer.fresh_for(took) + time_checking);
+                (Some(observation), Status::Fresh { at, good_until }, timer.after_success(took))
             }
             Err(status) => {
                 tracing::warn!(?feed, why = status.problem().map(tracing::field::display), "a poll failed");
-                (None, status, pace.after_failure())
+                (None, status, timer.after_failure())
             }
         };
         if reporter.send(PollReport { feed: feed.clone(), observation, status, at }).await.is_err() {
             return;
         }
-        // Even a key held down on "refresh" leaves the cluster idle for as long as it was busy.
-        let least_pause = pace::LEAST_PAUSE.max(took);
-        tokio::time::sleep(least_pause.min(pause)).await;
-        let _ = tokio::time::timeout(pause.saturating_sub(least_pause), refresh.changed()).await;
+        // The pause is never shorter than the poll took, so that holding down the refresh key cannot overload the
+        // cluster.
+        let min_pause = pace::MIN_PAUSE.max(took);
+        tokio::time::sleep(min_pause.min(pause)).await;
+        let _ = tokio::time::timeout(pause.saturating_sub(min_pause), refresh.changed()).await;
     }
 }

@@ -1,4 +1,4 @@
-//! What a polled source has published, and the deltas that it has yet to send.
+//! Holds the snapshot that a polled source has published, and the deltas that it has yet to send.
 
 use super::changes::Notice;
 use crate::model::event::Event;
@@ -15,7 +15,8 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    /// What the reader holds once it has applied every delta so far. A new reading is compared with this.
+    /// The snapshot that the reader will hold once it has applied every delta so far. New readings are compared with
+    /// it.
     pub fn snapshot(&self) -> &Snapshot {
         &self.snapshot
     }
@@ -25,8 +26,8 @@ impl Outbox {
         self.batch.push(delta);
     }
 
-    /// Publishes `notices` as events that happened at `time`.
-    pub fn announce(&mut self, notices: Vec<Notice>, time: Time) {
+    /// Publishes `drafts` as events that happened at `time`.
+    pub fn announce(&mut self, drafts: Vec<Notice>, time: Time) {
         let event = |Notice { level, kind, subject, message }| Event {
             serial: self.next_serial(),
             time,
@@ -35,13 +36,13 @@ impl Outbox {
             subject,
             message: message.into(),
         };
-        let events: Vec<_> = notices.into_iter().map(event).collect();
+        let events: Vec<_> = drafts.into_iter().map(event).collect();
         if !events.is_empty() {
             self.publish(Delta::Events(Change::upsert(events, self.snapshot.events.status.clone())));
         }
     }
 
-    /// A number for an event or a preemption, larger than any before it.
+    /// A serial number for an event or a preemption, larger than any before it.
     pub fn next_serial(&mut self) -> u64 {
         self.last_serial += 1;
         self.last_serial

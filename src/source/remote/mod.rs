@@ -1,4 +1,4 @@
-//! A schedtop server as a source.
+//! The source for a schedtop server, which is watched and operated through its HTTP API.
 
 pub mod follow;
 mod resync;
@@ -17,12 +17,14 @@ use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::net::client::{Client, ClientError, clock_lead_ms};
 
+/// A connection to a schedtop server, with the name under which it is shown.
 pub struct Remote {
     pub name: Text,
     pub client: Client,
 }
 
 impl Remote {
+    /// The server's product name and version, and how many milliseconds its clock is ahead of ours.
     async fn product_and_clock_lead(&self) -> Result<(Text, Option<i64>), ClientError> {
         let about: serde_json::Value = self.client.get(&[], &()).await?;
         let lead_ms = clock_lead_ms(&self.client.open(&[], &()).await?);
@@ -57,8 +59,8 @@ impl Source for Remote {
     async fn carry_out(&self, approved: Approved) -> Outcome {
         let plan = approved.into_plan();
         self.client.post(&["carry-out"], &plan).await.unwrap_or_else(|error| {
-            let doubt = if error.leaves_doubt() { "; it may have been done all the same" } else { "" };
-            failure(&plan, &format!("{error}{doubt}"))
+            let caveat = if error.leaves_doubt() { "; the action may have been carried out anyway" } else { "" };
+            failure(&plan, &format!("{error}{caveat}"))
         })
     }
 

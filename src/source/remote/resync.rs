@@ -1,7 +1,7 @@
 //! Turns a server's fresh snapshot of the same cluster into ordinary changes.
 //!
-//! A server sends a reset to any reader that it cannot bring up to date frame by frame. Passed on, that
-//! would cost a console its views, marks and dialog, and the alerts their history.
+//! A server sends a reset to any reader that it cannot bring up to date frame by frame. If that reset were passed on,
+//! the console would lose its views, marks and dialog, and the alerts would lose their history.
 
 use std::sync::Arc;
 
@@ -9,18 +9,18 @@ use crate::model::interest::Interest;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Keyed, Table};
 
-/// Whether a server that has started again kept its store: it still knows one of the apps that we do.
+/// Whether a restarted server kept its database, judged by whether it still knows one of the apps that we know.
 pub fn has_same_store(held: &Snapshot, restated: &[Delta]) -> bool {
     let mut apps = restated.iter().flat_map(|delta| match delta {
         Delta::Apps(change) => change.upserted.as_slice(),
         _ => &[],
     });
-    // A simulation makes the same apps at the same times whenever it is played.
+    // A simulation submits the same apps at the same times in every run, so a matching app proves nothing there.
     held.simulation.is_none()
         && apps.any(|app| held.apps.get(&app.id).is_some_and(|old| old.submitted == app.submitted))
 }
 
-/// The changes that bring `held` to where `restated`, a reset and a snapshot, would.
+/// Rewrites `restated`, which is a reset followed by a whole snapshot, as changes to the snapshot `held`.
 pub fn changes(held: &Snapshot, restated: Vec<Delta>) -> Vec<Delta> {
     let tasks = held.tasks.keys().cloned().map(Interest::Tasks);
     let evidence = held.evidence.keys().cloned().map(Interest::Evidence);
@@ -46,6 +46,7 @@ pub fn changes(held: &Snapshot, restated: Vec<Delta>) -> Vec<Delta> {
     changes
 }
 
+/// The change that turns the table `held` into the rows of `whole`.
 fn difference<R: Keyed + Clone>(held: &Table<R>, whole: Change<R>) -> Change<R> {
     Change { gap: whole.gap, ..held.diff(whole.upserted.into_iter().map(Arc::unwrap_or_clone), whole.status) }
 }

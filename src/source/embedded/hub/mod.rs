@@ -1,4 +1,6 @@
-//! One embedded scheduler, read by many. Each frame is made once, and no reader can hold the next one up.
+//! Shares one embedded scheduler among many readers.
+//!
+//! Each frame (a batch of deltas) is made once for all readers, and a slow reader cannot delay the next frame.
 
 mod timeline;
 
@@ -10,8 +12,8 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
+use self::timeline::FrameLog;
 pub use self::timeline::Item;
-use self::timeline::Timeline;
 use crate::clock::wall_clock;
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::{Interest, Interests};
@@ -24,15 +26,15 @@ use crate::source::Source;
 use crate::source::doctor::{Reporter, Verdict};
 use crate::source::gate::Approved;
 
-/// The real time between frames, unless someone asks for one sooner.
-const FRAME: Duration = Duration::from_millis(250);
-/// A frame goes out this often even if it is empty, so that silence means a break.
-const PULSE: Duration = Duration::from_secs(1);
+/// The real time between frames, unless someone requests one sooner.
+const FRAME_INTERVAL: Duration = Duration::from_millis(250);
+/// A frame is sent this often even if it is empty, so that a reader can take silence for a broken connection.
+const KEEPALIVE_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What runs the engine: a simulation, or real commands.
+/// What a hub gets its frames from and sends its actions to: a simulation, or the scheduler of real commands.
 #[async_trait]
 pub trait Driver: Send + Sync {
-    /// What has changed since the last frame, `elapsed` ago. `None` once it has stopped.
+    /// The changes since the last frame, which was `elapsed` ago. Returns `None` once the driver has stopped.
     async fn frame(&self, elapsed: Duration, interests: Interests) -> Option<Vec<Delta>>;
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal>;
@@ -44,101 +46,111 @@ pub trait Driver: Send + Sync {
     }
 }
 
-/// The driver runs for as long as any clone of this lives.
+/// The source for an embedded scheduler. Its driver runs for as long as any clone of the hub lives.
 #[derive(Clone)]
 pub struct Hub {
     name: Text,
     driver: Arc<dyn Driver>,
     demand: watch::Sender<Demand>,
-    timeline: watch::Receiver<Timeline>,
+    frame_log: watch::Receiver<FrameLog>,
 }
 
-#[derive(Default)]
+/// What the readers of a hub want, taken together.
+#[derive(Clone, Default)]
 struct Demand {
     /// How many readers have each interest.
     interests: BTreeMap<Interest, usize>,
-    /// Grows each time that someone wants a frame at once.
-    asked: u64,
+    /// How many times a reader has requested a frame at once.
+    requests: u64,
 }
 
+/// One subscription to a hub, which remembers how far it has read.
 pub struct Reader {
     hub: Hub,
     wanted: Interests,
+    /// What the reader has received so far.
     held: Option<Position>,
-    /// A frame that was begun before this was asked for may lack what is wanted, or be out of date.
-    ticket: u64,
+    /// The number of this reader's latest request. A frame that was begun before that request may lack what the reader
+    /// wants, or be out of date.
+    last_request: u64,
 }
 
 impl Hub {
+    /// Starts the task that makes frames from `driver`.
     pub fn start(name: Text, driver: Arc<dyn Driver>) -> Self {
         let (demand, demands) = watch::channel(Demand::default());
-        let (publisher, timeline) = watch::channel(Timeline::starting_at(wall_clock().0));
-        tokio::spawn(make_frames(Arc::clone(&driver), demands, publisher));
-        Self { name, driver, demand, timeline }
+        let (log_sender, frame_log) = watch::channel(FrameLog::starting_at(wall_clock().0));
+        tokio::spawn(make_frames(Arc::clone(&driver), demands, log_sender));
+        Self { name, driver, demand, frame_log }
     }
 
-    /// Returns if the driver stops.
+    /// Waits until the driver stops.
     pub async fn stopped(&self) {
-        let _ = self.timeline.clone().wait_for(|_| false).await;
+        let _ = self.frame_log.clone().wait_for(|_| false).await;
     }
 
-    /// How many interests would be followed with `wanted`. `None` if that adds none.
+    /// How many interests the hub would serve if a reader wanted `wanted` too. `None` means that this adds no scoped
+    /// interest.
     pub fn followed_with(&self, wanted: &Interests) -> Option<usize> {
         let followed = &self.demand.borrow().interests;
         let is_new = |interest: &&Interest| interest.is_scoped() && !followed.contains_key(interest);
         Some(wanted.iter().filter(is_new).count()).filter(|added| *added > 0).map(|added| followed.len() + added)
     }
 
+    /// Subscribes to `wanted`. A reader that reconnects passes the position that it had reached as `held`.
     pub fn reader(&self, wanted: Interests, held: Option<Position>) -> Reader {
-        let mut reader = Reader { hub: self.clone(), wanted: Interests::new(), held, ticket: 0 };
-        reader.want(wanted);
+        let mut reader = Reader { hub: self.clone(), wanted: Interests::new(), held, last_request: 0 };
+        reader.set_interests(wanted);
         reader
     }
 }
 
-async fn make_frames(driver: Arc<dyn Driver>, mut demand: watch::Receiver<Demand>, timeline: watch::Sender<Timeline>) {
+/// Adds the driver's frames to the log, until the driver stops or the hub is dropped.
+async fn make_frames(driver: Arc<dyn Driver>, mut demand: watch::Receiver<Demand>, frame_log: watch::Sender<FrameLog>) {
     let mut last_made = Instant::now();
     let mut last_sent = Instant::now();
     loop {
-        let (asked, interests) = {
-            let demand = demand.borrow_and_update();
-            (
-                demand.asked,
-                demand.interests.keys().cloned().chain(Interest::overview()).chain([Interest::Settings]).collect(),
-            )
-        };
+        let current = demand.borrow_and_update().clone();
+        let requests = current.requests;
+        let interests = current.interests.into_keys().chain(Interest::overview()).chain([Interest::Settings]).collect();
         let elapsed = std::mem::replace(&mut last_made, Instant::now()).elapsed();
         let Some(batch) = driver.frame(elapsed, interests).await else { return };
-        if !batch.is_empty() || asked != timeline.borrow().answered || last_sent.elapsed() >= PULSE {
+        if !batch.is_empty()
+            || requests != frame_log.borrow().requests_answered
+            || last_sent.elapsed() >= KEEPALIVE_INTERVAL
+        {
             last_sent = last_made;
-            timeline.send_modify(|timeline| timeline.extend(batch, asked));
+            frame_log.send_modify(|frame_log| frame_log.extend(batch, requests));
         }
-        let pause = if timeline.borrow().is_racing() { PULSE } else { FRAME };
-        if let Ok(Err(_abandoned)) = timeout(pause, demand.changed()).await {
+        let pause = if frame_log.borrow().is_flooded() { KEEPALIVE_INTERVAL } else { FRAME_INTERVAL };
+        if let Ok(Err(_hub_dropped)) = timeout(pause, demand.changed()).await {
             return;
         }
     }
 }
 
 impl Reader {
-    fn want(&mut self, wanted: Interests) {
+    /// Replaces this reader's interests, and requests a frame that covers the new ones.
+    fn set_interests(&mut self, wanted: Interests) {
         let before = std::mem::replace(&mut self.wanted, wanted);
         self.hub.demand.send_modify(|demand| {
             demand.withdraw(&before);
             self.wanted.iter().for_each(|interest| *demand.interests.entry(interest.clone()).or_default() += 1);
-            demand.asked += 1;
-            self.ticket = demand.asked;
+            demand.requests += 1;
+            self.last_request = demand.requests;
         });
     }
 
-    /// Everything since the last call, in one batch. `None` once the driver has stopped.
+    /// Waits for a new frame, and returns everything since the last call in one batch. Returns `None` once the driver
+    /// has stopped.
     pub async fn next(&mut self) -> Option<(Cursor, Vec<Arc<Item>>)> {
         let seen = self.held.as_ref().map(|held| held.cursor);
-        let is_news = |timeline: &Timeline| timeline.answered >= self.ticket && Some(timeline.cursor) != seen;
-        let timeline = self.hub.timeline.wait_for(is_news).await.ok()?.clone();
-        let items = timeline.catch_up(self.held.as_ref(), &self.wanted);
-        self.held = Some(Position { cursor: timeline.cursor, interests: self.wanted.clone() });
-        Some((timeline.cursor, items))
+        let has_new_frame =
+            |frame_log: &FrameLog| frame_log.requests_answered >= self.last_request && Some(frame_log.cursor) != seen;
+        let frame_log = self.hub.frame_log.wait_for(has_new_frame).await.ok()?.clone();
+        let items = frame_log.catch_up(self.held.as_ref(), &self.wanted);
+        self.held = Some(Position { cursor: frame_log.cursor, interests: self.wanted.clone() });
+        Some((frame_log.cursor, items))
     }
 }
 
@@ -152,6 +164,7 @@ impl Drop for Reader {
 }
 
 impl Demand {
+    /// Removes one reader from the count of each of `interests`.
     fn withdraw(&mut self, interests: &Interests) {
         self.interests.retain(|interest, readers| {
             *readers -= usize::from(interests.contains(interest));
@@ -172,7 +185,7 @@ impl Source for Hub {
             let items = tokio::select! {
                 next = reader.next() => match next { Some((_, items)) => items, None => return },
                 Ok(()) = interests.changed() => {
-                    reader.want(interests.borrow_and_update().clone());
+                    reader.set_interests(interests.borrow_and_update().clone());
                     continue;
                 }
             };
@@ -201,6 +214,6 @@ impl Source for Hub {
     }
 
     fn refresh(&self) {
-        self.demand.send_modify(|demand| demand.asked += 1);
+        self.demand.send_modify(|demand| demand.requests += 1);
     }
 }

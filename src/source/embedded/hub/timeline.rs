@@ -1,4 +1,4 @@
-//! The latest snapshot and the frames that led to it, from which any reader can be brought up to date.
+//! Keeps the latest snapshot and the frames that led to it, from which any reader can be brought up to date.
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,62 +8,70 @@ use crate::model::interest::Interests;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::net::protocol::{Cursor, Position};
 
-/// How far a reader can fall behind, in frames and in rows, before it needs a new snapshot.
+/// How many frames a reader can fall behind before it needs a new snapshot.
 const FRAMES_KEPT: usize = 512;
+/// How many rows a reader can fall behind before it needs a new snapshot.
 const ROWS_KEPT: usize = 100_000;
-/// Events in one frame.
-const FLOOD: usize = 100;
+/// A frame with more events than this has more than anyone can read.
+const EVENT_FLOOD: usize = 100;
 
+/// A hub's current snapshot and its most recent frames.
 #[derive(Clone, Default)]
-pub(super) struct Timeline {
+pub(super) struct FrameLog {
     snapshot: Snapshot,
-    /// The latest frames, of which the last leads to `snapshot`.
+    /// The latest frames, oldest first. The last one leads to `snapshot`.
     frames: Vector<Arc<[Arc<Item>]>>,
+    /// The approximate number of rows in `frames`.
     rows: usize,
+    /// The position of the last frame.
     pub cursor: Cursor,
-    /// How many had asked for a frame when the last frame was begun.
-    pub answered: u64,
+    /// How many frames had been requested when the last frame was begun.
+    pub requests_answered: u64,
 }
 
-/// A delta that is turned into JSON once, however many read it.
+/// A delta that is serialised to JSON only once, however many readers receive it.
 pub struct Item {
     pub delta: Delta,
     json: OnceLock<serde_json::Result<String>>,
 }
 
-impl Timeline {
+impl FrameLog {
     pub fn starting_at(epoch: i64) -> Self {
         Self { cursor: Cursor { epoch, serial: 0 }, ..Self::default() }
     }
 
-    /// Whether real tasks are going by faster than anyone can read.
-    pub fn is_racing(&self) -> bool {
-        let is_flood = |item: &Arc<Item>| matches!(&item.delta, Delta::Events(events) if events.upserted.len() > FLOOD);
+    /// Whether real tasks start and end faster than anyone can read, so that frames may as well be less frequent.
+    pub fn is_flooded(&self) -> bool {
+        let is_flood =
+            |item: &Arc<Item>| matches!(&item.delta, Delta::Events(events) if events.upserted.len() > EVENT_FLOOD);
         self.snapshot.simulation.is_none() && self.frames.back().is_some_and(|frame| frame.iter().any(is_flood))
     }
 
-    pub fn extend(&mut self, batch: Vec<Delta>, asked: u64) {
+    /// Appends a frame that answers the first `requests` requests, and drops the oldest frames if there are too many.
+    pub fn extend(&mut self, batch: Vec<Delta>, requests: u64) {
         batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
         let frame: Arc<[_]> = batch.into_iter().map(Item::new).collect();
-        self.rows += weight(&frame);
+        self.rows += row_count(&frame);
         self.frames.push_back(frame);
         while self.frames.len() > FRAMES_KEPT || (self.rows > ROWS_KEPT && self.frames.len() > 1) {
-            self.rows -= self.frames.pop_front().map_or(0, |frame| weight(&frame));
+            self.rows -= self.frames.pop_front().map_or(0, |frame| row_count(&frame));
         }
         self.cursor.serial += 1;
-        self.answered = asked;
+        self.requests_answered = requests;
     }
 
-    /// What follows `cursor`, if all of it is still here.
+    /// The deltas that follow `cursor`, or `None` if some of them are no longer kept.
     fn since(&self, cursor: Cursor) -> Option<impl Iterator<Item = &Arc<Item>>> {
         let missed = self.cursor.serial.checked_sub(cursor.serial).filter(|_| cursor.epoch == self.cursor.epoch)?;
         let seen = self.frames.len().checked_sub(missed.try_into().ok()?)?;
         Some((seen..self.frames.len()).flat_map(|at| self.frames[at].iter()))
     }
 
-    /// What turns a snapshot at `held` into ours, as far as `wanted` goes.
+    /// The deltas that bring a reader at position `held` up to date for the tables in `wanted`. If that is not possible
+    /// frame by frame, they are a reset and a whole snapshot.
     pub fn catch_up(&self, held: Option<&Position>, wanted: &Interests) -> Vec<Arc<Item>> {
-        // Only a scoped table is forgotten when it is not wanted, so any other may hold old rows.
+        // Only a scoped table is forgotten when it is no longer wanted. Any other table that is wanted again may hold
+        // old rows, so the reader needs a whole snapshot.
         let held =
             held.filter(|held| wanted.difference(&held.interests).all(|new| new.is_scoped() || !new.has_own_table()));
         let Some((held, missed)) = held.and_then(|held| Some((&held.interests, self.since(held.cursor)?))) else {
@@ -80,8 +88,8 @@ impl Timeline {
     }
 }
 
-/// Roughly, in rows.
-fn weight(frame: &[Arc<Item>]) -> usize {
+/// The approximate size of a frame, in rows.
+fn row_count(frame: &[Arc<Item>]) -> usize {
     let rows = |item: &Arc<Item>| match &item.delta {
         Delta::Nodes(change) => change.upserted.len(),
         Delta::Queues(change) => change.upserted.len(),
@@ -113,13 +121,13 @@ mod tests {
 
     #[test]
     fn a_reader_gets_what_it_missed_until_that_is_too_much_and_then_a_snapshot() {
-        let mut timeline = Timeline::starting_at(1);
+        let mut frame_log = FrameLog::starting_at(1);
         let wanted = Interests::from([Interest::Nodes]);
-        let held = Position { cursor: timeline.cursor, interests: wanted.clone() };
+        let held = Position { cursor: frame_log.cursor, interests: wanted.clone() };
         let mut add = |id: usize| {
             let node = Node { id: id.to_string().into(), ..Node::default() };
-            timeline.extend(vec![Delta::Nodes(Change::upsert([node], Status::Loading))], 0);
-            let items = timeline.catch_up(Some(&held), &wanted);
+            frame_log.extend(vec![Delta::Nodes(Change::upsert([node], Status::Loading))], 0);
+            let items = frame_log.catch_up(Some(&held), &wanted);
             let mut snapshot = Snapshot::default();
             items.iter().for_each(|item| snapshot.apply(item.delta.clone()));
             (matches!(items[0].delta, Delta::Reset), snapshot.nodes.len())
