@@ -99,7 +99,9 @@ impl Gate {
 
     async fn check_and_carry_out(&self, plan: Plan, consent: Consent) -> Result<Outcome, Refusal> {
         self.access.allow()?;
-        if let (Consent::Given, Some(hazard)) = (consent, plan.hazards.first()) {
+        if consent == Consent::Given
+            && let Some(hazard) = plan.hazards.first()
+        {
             return Err(Refusal::NeedsForce(hazard.clone()));
         }
         // The plan is made again, because a dialog can stay open for a long time. Meanwhile work may have arrived, or a
@@ -117,7 +119,10 @@ impl Gate {
         let start_logged = action_log.append(&records);
         let mut outcome = self.source.carry_out(Approved(plan)).await;
         records.iter_mut().for_each(|record| set_outcome(record, &outcome));
-        if let (Err(error), Outcome::Settled(results)) = (action_log.append(&records).and(start_logged), &mut outcome) {
+        let end_logged = action_log.append(&records);
+        if let Err(error) = end_logged.and(start_logged)
+            && let Outcome::Settled(results) = &mut outcome
+        {
             let note =
                 |message: &Text| Text::from(format!("{message} (not logged in {}: {error})", action_log.0.display()));
             results.iter_mut().for_each(|entry| entry.result = entry.result.as_ref().map(note).map_err(note));
