@@ -1,19 +1,19 @@
-//! The ResourceManager's calls, typed.
+//! The ResourceManager's REST calls, as typed methods.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use reqwest::Method;
 use serde_json::Value as Json;
 
-use super::access::{ClusterClock, Fault, Managers, Reply, Request, Trust};
+use super::access::{ClusterClock, Fault, Managers, Request, RestReply, Trust};
 use super::masked::MaskedNodes;
 use super::wire::Document;
 use super::wire::apps::{AppReply, AppsReply, DatedAppsReply};
 use super::wire::cluster::{Info, InfoReply, LabelsReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
-use super::wire::containers::{Activities, Attempt, AttemptsReply, blocker_in};
+use super::wire::containers::{Activities, AttemptInfo, AttemptsReply, blocker_in};
 use super::wire::jmx::{Beans, JmxReply};
 use super::wire::nodes::{NodeInfo, NodeReply, NodesReply};
-use super::wire::scheduler::{Missing, QueueInfo, Scheduler, SchedulerReply};
+use super::wire::scheduler::{MissingFigures, QueueInfo, Scheduler, SchedulerReply};
 use crate::clock::wall_clock;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
@@ -23,31 +23,37 @@ use crate::model::queue::QueueKind;
 use crate::model::resources::{Partition, Resources};
 use crate::model::time::Time;
 
+/// The node states that Hadoop 2.7 knows. It rejects a request that names any other.
 const NODE_STATES_OF_2_7: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED";
 const NODE_STATES: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED,DECOMMISSIONING,SHUTDOWN";
-/// These are most of an app's row, and we use neither.
+/// The fields that we ask YARN to leave out of the list of apps. They make up most of each row, and we use neither.
 const UNUSED_FIELDS: &str = "resourceInfo,timeouts";
 
-pub struct Api {
+/// A client for one cluster's REST API. The `tasks`, `logs` and `completeness` modules add more methods to it.
+pub struct YarnApi {
     pub managers: Managers,
     pub masked_nodes: MaskedNodes,
 }
 
-impl Api {
+impl YarnApi {
     pub fn new(managers: Managers) -> Self {
         Self { managers, masked_nodes: MaskedNodes::default() }
     }
 
+    /// Sends `request` to the active ResourceManager, and parses the reply as a `D`.
     pub async fn get<D: Document>(&self, request: Request) -> Result<D::Content, Fault> {
         self.managers.api(&request).await?.read::<D>()
     }
 
-    /// Sent once. What it did is for the caller to read back.
+    /// Sends a request that changes something. It is never repeated once it may have taken effect, and the caller must
+    /// read the result back.
     pub async fn write(&self, method: Method, path: &[&str], body: Option<Json>) -> Result<(), Fault> {
         self.managers.api(&Request { method, body, ..Request::get(path) }).await.map(drop)
     }
 
-    /// Of the active manager. A standby answers this call itself, so it cannot redirect us.
+    /// Reads `/info` from the active ResourceManager.
+    ///
+    /// A standby answers this call itself instead of redirecting us, so another call is made to find the active one.
     pub async fn info(&self) -> Result<Info, Fault> {
         let info = self.get::<InfoReply>(Request::get(&["info"])).await?;
         if !info.is_standby() {
@@ -57,6 +63,7 @@ impl Api {
         self.get::<InfoReply>(Request::get(&["info"])).await
     }
 
+    /// The user name under which the cluster sees our requests.
     pub async fn caller(&self) -> Result<String, Fault> {
         self.get::<UserReply>(Request::get(&["userinfo"])).await
     }
@@ -65,6 +72,7 @@ impl Api {
         self.get::<MetricsReply>(Request::get(&["metrics"])).await
     }
 
+    /// Every node in any state, as YARN lists it.
     pub async fn node_infos(&self) -> Result<Vec<NodeInfo>, Fault> {
         let in_states = |states| self.get::<NodesReply>(Request::get(&["nodes"]).with("states", states).large());
         match in_states(NODE_STATES).await {
@@ -77,6 +85,7 @@ impl Api {
         Ok(self.identify(&self.node_infos().await?).await)
     }
 
+    /// Converts listed nodes to the model, and gives a stable id to each one whose id a gateway has masked.
     pub async fn identify(&self, listed: &[NodeInfo]) -> Vec<Node> {
         if listed.iter().any(NodeInfo::is_masked) {
             return self.masked_nodes.identify(self, listed).await;
@@ -114,30 +123,31 @@ impl Api {
         Ok(apps.into_iter().map(|app| self.on_our_clock(app)).collect())
     }
 
-    /// Never from the cache that the list of apps may have.
+    /// Reads one app. Unlike the list of apps, this call is never answered from the ResourceManager's cache.
     pub async fn app(&self, id: &AppId) -> Result<App, Fault> {
         Ok(self.on_our_clock(self.get::<AppReply>(Request::get(&["apps", id.raw()]).large()).await?))
     }
 
-    pub async fn current_attempt(&self, app: &AppId) -> Result<Option<Attempt>, Fault> {
+    pub async fn current_attempt(&self, app: &AppId) -> Result<Option<AttemptInfo>, Fault> {
         Ok(self.get::<AttemptsReply>(Request::get(&["apps", app.raw(), "appattempts"])).await?.pop())
     }
 
+    /// Reads the queue tree, and fills in from other calls the sizes that this release or scheduler leaves out.
     pub async fn scheduler(&self) -> Result<Scheduler, Fault> {
         let root = match self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await {
-            // FIFO fails at this call for as long as any node is unhealthy. Its one queue is known without it.
+            // The FIFO Scheduler fails this call while any node is unhealthy. Its one queue is known without it.
             Err(Fault::Failed { status: 500.., .. }) if self.settings().await.is_fifo() => QueueInfo::of_fifo(),
             result => result?,
         };
         let mut totals = Totals::default();
         let mut sizes = BTreeMap::<Partition, Resources>::new();
         match root.missing() {
-            Missing::Nothing => {}
-            Missing::Totals => {
+            MissingFigures::Nothing => {}
+            MissingFigures::Totals => {
                 totals = self.metrics().await?.totals();
                 sizes.extend(totals.size.clone().map(|size| (Partition::default(), size)));
             }
-            Missing::PartitionSizes => {
+            MissingFigures::PartitionSizes => {
                 for node in self.nodes().await?.into_iter().filter(|node| node.state.is_in_service()) {
                     *sizes.entry(node.partition).or_default() += &node.size.unwrap_or_default();
                 }
@@ -146,7 +156,8 @@ impl Api {
         Ok(root.model(&totals, &sizes))
     }
 
-    /// How many live apps the queues count, if each of them says. It reads no other list, so it can check one.
+    /// The number of live apps that the leaf queues count, or `None` if any of them gives no count. It depends on no
+    /// other list, so it can be used to check the list of apps.
     pub async fn apps_in_queues(&self) -> Result<Option<i64>, Fault> {
         let root = self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await?;
         let queues = root.model(&Totals::default(), &BTreeMap::new()).queues;
@@ -159,7 +170,9 @@ impl Api {
         Ok(if_offered(self.get::<LabelsReply>(Request::get(&["get-node-labels"])).await)?.unwrap_or_default())
     }
 
-    /// The scheduler's own account is recorded only from the first time that it is asked for.
+    /// Collects what YARN itself says about why an app is waiting.
+    ///
+    /// The scheduler starts to record an app's activities only when they are first asked for.
     pub async fn evidence(&self, id: &AppId) -> Result<Evidence, Fault> {
         let app = match self.app(id).await {
             Err(Fault::Gone(_)) => return Ok(Evidence::default()),
@@ -174,7 +187,7 @@ impl Api {
         let mut remarks = self.get::<Activities>(request.with("groupBy", "diagnostic")).await.unwrap_or_default();
         remarks
             .retain(|remark| !["waiting for display", "Not Capacity"].iter().any(|noise| remark.raw().contains(noise)));
-        // An app that the scheduler never reaches has no account of its own.
+        // An app that the scheduler never reaches has no activities of its own, so the last pass is read too.
         let last_pass = self.get::<Activities>(Request::get(&["scheduler", "activities"])).await.unwrap_or_default();
         Ok(Evidence {
             avoided_hosts,
@@ -184,27 +197,29 @@ impl Api {
         })
     }
 
-    /// Empty where `/conf` is closed to us or is not routed. An error means that another try may get them.
+    /// Reads the ResourceManager's configuration. The result is empty if `/conf` is forbidden to this user or is not
+    /// routed by a gateway. An error means that another try may succeed.
     pub async fn try_settings(&self) -> Result<Settings, Fault> {
         let reply = self.managers.root(&Request::get(&["conf"])).await;
         Ok(if_offered(reply.and_then(|reply| reply.read::<SettingsReply>()))?.unwrap_or_default())
     }
 
-    /// Empty if they cannot be read, for whatever reason.
+    /// Reads the ResourceManager's configuration. The result is empty if that fails for any reason.
     pub async fn settings(&self) -> Settings {
         self.try_settings().await.unwrap_or_default()
     }
 
-    /// It is [`Fault::Impossible`] where `/jmx` is not there to be had.
+    /// Reads the JMX beans that match `name`. Returns [`RequestError::Impossible`] if the address does not offer
+    /// `/jmx`.
     pub async fn beans(&self, name: &str) -> Result<Beans, Fault> {
         match self.managers.root(&Request::get(&["jmx"]).with("qry", name)).await {
-            Err(fault) if fault.is_not_found() => Err(Fault::Impossible("this address does not offer /jmx".into())),
+            Err(error) if error.is_not_found() => Err(Fault::Impossible("this address does not offer /jmx".into())),
             reply => reply?.read::<JmxReply>(),
         }
     }
 
     /// Sends `request` to the NodeManager of `node`, whose web port only the ResourceManager knows.
-    pub async fn ask_node(&self, node: &NodeInfo, request: &Request) -> Result<Reply, Fault> {
+    pub async fn ask_node(&self, node: &NodeInfo, request: &Request) -> Result<RestReply, Fault> {
         let scheme = self.managers.active().address.root.scheme().to_owned();
         let base = node.web_address().and_then(|address| format!("{scheme}://{address}").parse::<url::Url>().ok());
         let base =
@@ -213,7 +228,8 @@ impl Api {
     }
 }
 
-/// `None` where the cluster lacks the call or keeps it from us, so that asking again is of no use.
+/// Turns an error into `None` if it means that the cluster lacks the call or forbids it, so that asking again is of no
+/// use.
 pub fn if_offered<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
     match result {
         Ok(content) => Ok(Some(content)),
@@ -224,7 +240,7 @@ pub fn if_offered<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
             | Fault::NotYarn { .. }
             | Fault::Failed { status: 400..=407 | 410 | 501, .. },
         ) => Ok(None),
-        Err(fault) => Err(fault),
+        Err(error) => Err(error),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Walks through everything that must work for schedtop to watch and operate a cluster.
+//! The checks of `schedtop doctor`: everything that must work for schedtop to watch and operate a YARN cluster.
 
 use super::Yarn;
 use super::access::{Address, Fault, Request, Trust};
@@ -13,28 +13,29 @@ use crate::model::app::App;
 use crate::net::error::TransportError;
 use crate::source::doctor::{Finding, Reporter, Verdict};
 
-/// Enough to tell one bad host from a firewall.
+/// How many NodeManagers are tried. This is enough to tell one bad host from a firewall.
 const NODES_TRIED: usize = 3;
 
 impl Yarn {
+    /// Runs the checks in order, and stops early if no ResourceManager is active.
     pub(super) async fn run_checks(&self, report: &Reporter) {
         let managers = &self.api.managers;
         let probe = |address| async move { (address, managers.probe(address, Trust::Configured).await) };
         let probes = futures_util::future::join_all(managers.configured().iter().map(probe)).await;
         let any_answers = probes.iter().any(|(_, result)| matches!(result, Ok(()) | Err(Fault::Standby { .. })));
         for (address, result) in probes {
-            reach(address, result, if any_answers { Verdict::Limited } else { Verdict::Fail }, report);
+            report_probe(address, result, if any_answers { Verdict::Limited } else { Verdict::Fail }, report);
         }
         if !any_answers {
             return;
         }
         let info = match self.api.info().await {
             Ok(info) => info,
-            Err(fault) => {
-                return report.say("active", Verdict::Fail, format!("{fault}; see `yarn rmadmin -getAllServiceState`"));
+            Err(error) => {
+                return report.say("active", Verdict::Fail, format!("{error}; see `yarn rmadmin -getAllServiceState`"));
             }
         };
-        self.identity_step(report).await;
+        self.check_identity(report).await;
         let active = managers.active().address.clone();
         report.say(
             "active",
@@ -50,74 +51,81 @@ impl Yarn {
             ),
             false => report.say("version", Verdict::Good, version),
         }
-        self.features(report).await;
-        report.send(Finding::of_clock(self.api.clock().lead_ms()));
-        self.node_actions(report).await;
-        self.node_managers(info.is_before(2, 9), report).await;
+        self.check_features(report).await;
+        report.send(Finding::of_clock(self.api.clock().offset_ms()));
+        self.check_node_actions(report).await;
+        self.check_node_managers(info.is_before(2, 9), report).await;
     }
 
-    async fn node_actions(&self, report: &Reporter) {
+    async fn check_node_actions(&self, report: &Reporter) {
         match describe_means(self).await {
             Ok(findings) => findings.into_iter().for_each(|finding| report.send(finding)),
             Err(refusal) => report.say("disable", Verdict::Limited, refusal.to_string()),
         }
     }
 
-    async fn identity_step(&self, report: &Reporter) {
+    async fn check_identity(&self, report: &Reporter) {
         match self.api.caller().await {
             Ok(name) if name == "dr.who" => {
-                let advice = "anonymous (dr.who): other people's apps may be hidden, and actions refused; give --user, or run kinit";
+                let advice = "anonymous (dr.who): other people's apps may be hidden, and actions refused; \
+                              give --user, or run kinit";
                 report.say("identity", Verdict::Limited, advice);
             }
             Ok(name) => report.say("identity", Verdict::Good, name),
             Err(Fault::NotYarn { .. } | Fault::Gone(_)) => report.say(
                 "identity",
                 Verdict::Limited,
-                "the cluster does not say who it takes us for (it does from Hadoop 3.1)",
+                "the cluster does not report which user you are (it does from Hadoop 3.1 on)",
             ),
-            Err(fault) => report.say("identity", Verdict::Limited, format!("cannot tell who it takes us for: {fault}")),
+            Err(error) => report.say(
+                "identity",
+                Verdict::Limited,
+                format!("cannot read your user name from the cluster: {error}"),
+            ),
         }
     }
 
-    async fn features(&self, report: &Reporter) {
+    /// Checks that queues, apps and totals can be read, and reports each feature that this cluster limits.
+    async fn check_features(&self, report: &Reporter) {
         let api = &self.api;
         let mut comparison = Comparison::default();
         let (scheduler, apps, metrics) =
             match tokio::try_join!(api.scheduler(), api.listed_apps(&mut comparison), api.metrics()) {
                 Ok(read) => read,
-                Err(fault) => return report.say("features", Verdict::Fail, fault),
+                Err(error) => return report.say("features", Verdict::Fail, error),
             };
         let policy = <&str>::from(scheduler.policy);
         report.say("features", Verdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
-        let hidden_apps =
-            apps.rows.iter().any(App::is_hidden).then(|| {
-                "some apps hide their figures from us; ask for view rights, or use an admin's name".to_owned()
-            });
+        let hidden_apps = apps.rows.iter().any(App::is_hidden).then(|| {
+            "some apps hide their figures from this user; ask for view rights, or give --user an admin's name"
+                .to_owned()
+        });
         let unlisted_apps = apps.gap.map(|gap| gap.to_string());
-        let lacks = [
+        let limitations = [
             unlisted_apps,
             hidden_apps,
-            self.load_lack(&metrics).await,
-            self.total_lack().await,
-            self.settings_lack().await,
+            self.load_limitation(&metrics).await,
+            self.preemption_total_limitation().await,
+            self.settings_limitation().await,
         ];
-        for lack in lacks.into_iter().flatten() {
-            report.say("features", Verdict::Limited, lack);
+        for limitation in limitations.into_iter().flatten() {
+            report.say("features", Verdict::Limited, limitation);
         }
         match api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await {
             Ok(_) => {}
             Err(_) if scheduler.policy == Policy::Fifo => {}
-            Err(fault @ Fault::Forbidden { .. }) => {
-                report.say("features", Verdict::Limited, format!("only an admin may change queues: {fault}"));
+            Err(error @ Fault::Forbidden { .. }) => {
+                report.say("features", Verdict::Limited, format!("only an admin may change queues: {error}"));
             }
             Err(_) => {
-                let words = "queues cannot be changed over REST here, so queue actions print the edit to make";
-                report.say("features", Verdict::Good, words);
+                let message = "queues cannot be changed over REST here, so queue actions print the edit to make";
+                report.say("features", Verdict::Good, message);
             }
         }
     }
 
-    async fn load_lack(&self, metrics: &Metrics) -> Option<String> {
+    /// Why the scheduler's load is estimated or unknown, if it is.
+    async fn load_limitation(&self, metrics: &Metrics) -> Option<String> {
         if metrics.scheduler_events.is_some() {
             return None;
         }
@@ -126,46 +134,50 @@ impl Yarn {
             has_figures = has_figures || self.api.beans(name).await.is_ok_and(|beans| beans.heartbeats().is_some());
         }
         Some(match has_figures {
-            true => "the load is an estimate: its backlog is reported from Hadoop 3.4 on".into(),
+            true => "the load is an estimate: the scheduler's backlog is reported only from Hadoop 3.4 on".into(),
             false => "the load is unknown: nothing that can be read here tells how busy the scheduler is".into(),
         })
     }
 
-    async fn total_lack(&self) -> Option<String> {
+    /// Why there is no total of preemptions, if there is none.
+    async fn preemption_total_limitation(&self) -> Option<String> {
         match self.api.beans(jmx::ROOT_QUEUE).await {
             Ok(beans) if beans.preempted().is_some() => None,
             Ok(_) => Some("this release keeps no total of preemptions; each app's own count is shown".into()),
             Err(_) if self.is_behind_gateway() => {
                 Some("the gateway does not route /jmx, so there is no total of preemptions".into())
             }
-            Err(fault) => Some(format!("no /jmx, so no total of preemptions: {fault}")),
+            Err(error) => Some(format!("no /jmx, so no total of preemptions: {error}")),
         }
     }
 
-    async fn settings_lack(&self) -> Option<String> {
+    /// What is lost if the ResourceManager's configuration cannot be read.
+    async fn settings_limitation(&self) -> Option<String> {
         let advice =
-            if self.is_behind_gateway() { "the gateway does not route it" } else { "an admin's name may open it" };
+            if self.is_behind_gateway() { "the gateway does not route it" } else { "an admin user may have access" };
         let is_unread = self.api.settings().await.switch("yarn.acl.enable").is_none();
-        is_unread.then(|| format!("no /conf, so dialogs list every side effect that might apply; {advice}"))
+        is_unread
+            .then(|| format!("no /conf, so the plan of an action lists every side effect that might apply; {advice}"))
     }
 
     fn is_behind_gateway(&self) -> bool {
         self.api.managers.active().address.is_gateway()
     }
 
-    /// `is_only_list` says that the ResourceManager cannot list tasks.
-    async fn node_managers(&self, is_only_list: bool, report: &Reporter) {
+    /// Checks that a few NodeManagers answer. `is_only_list` says that the ResourceManager cannot list tasks, so that
+    /// only they can.
+    async fn check_node_managers(&self, is_only_list: bool, report: &Reporter) {
         let nodes = match self.api.node_infos().await {
             Ok(nodes) => nodes,
-            Err(fault) => return report.say("NodeManagers", Verdict::Fail, fault),
+            Err(error) => return report.say("NodeManagers", Verdict::Fail, error),
         };
         if nodes.iter().any(NodeInfo::is_masked) {
             let tasks = if is_only_list { "no list of tasks, " } else { "" };
-            let words = format!(
+            let message = format!(
                 "the gateway hides their names and addresses, so there are {tasks}no logs and no node actions; for \
                  those, give --url the ResourceManager's own address, with `ssh -D` and --proxy if need be"
             );
-            return report.say("NodeManagers", Verdict::Limited, words);
+            return report.say("NodeManagers", Verdict::Limited, message);
         }
         let tasks = if is_only_list { "no list of tasks" } else { "a node's tasks take longer to list" };
         let ask = async |node: &NodeInfo| {
@@ -175,20 +187,21 @@ impl Yarn {
             nodes.iter().filter(|node| node.web_address().is_some()).take(NODES_TRIED).map(ask),
         )
         .await;
-        let (verdict, words) = match tried.iter().find_map(|result| result.as_ref().err()) {
-            _ if tried.is_empty() => (Verdict::Limited, "there is none to try; start one".into()),
+        let (verdict, message) = match tried.iter().find_map(|result| result.as_ref().err()) {
+            _ if tried.is_empty() => (Verdict::Limited, "the cluster has no live NodeManager to try; start one".into()),
             None => (Verdict::Good, format!("{} tried, and all answer", tried.len())),
-            Some(fault) => (
+            Some(error) => (
                 Verdict::Limited,
-                format!("{fault}. Without them there are no logs, and {tasks}; try `ssh -D` with --proxy"),
+                format!("{error}. Without the NodeManagers there are no logs, and {tasks}; try `ssh -D` with --proxy"),
             ),
         };
-        report.say("NodeManagers", verdict, words);
+        report.say("NodeManagers", verdict, message);
     }
 }
 
-/// One probe goes through the address, TLS and authentication in turn, so its fault tells how far it got.
-fn reach(address: &Address, result: Result<(), Fault>, failure: Verdict, report: &Reporter) {
+/// Reports the result of probing `address`. One probe goes through the connection, TLS and authentication in turn, so
+/// its error tells how far it got. An error is reported with the verdict `failure`.
+fn report_probe(address: &Address, result: Result<(), Fault>, failure: Verdict, report: &Reporter) {
     let name = address.id.as_ref().map_or_else(|| address.root.to_string(), |id| format!("{id} at {}", address.root));
     match &result {
         Ok(())
@@ -199,20 +212,20 @@ fn reach(address: &Address, result: Result<(), Fault>, failure: Verdict, report:
             | Fault::TicketRejected { .. }
             | Fault::Forbidden { .. },
         ) => {
-            report.say("address", Verdict::Good, format!("{name} takes connections"));
+            report.say("address", Verdict::Good, format!("{name} accepts connections"));
         }
-        Err(fault) => return report.say("address", failure, fault.clone()),
+        Err(error) => return report.say("address", failure, error.clone()),
     }
     match &result {
-        Err(fault @ Fault::Transport(TransportError::Tls { .. })) => return report.say("TLS", failure, fault.clone()),
+        Err(error @ Fault::Transport(TransportError::Tls { .. })) => return report.say("TLS", failure, error.clone()),
         _ if address.root.scheme() == "https" => {
             report.say("TLS", Verdict::Good, format!("the certificate of {address} is trusted"))
         }
         _ => report.say("TLS", Verdict::Good, "not used: this is plain HTTP"),
     }
-    if let Err(fault @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. } | Fault::Forbidden { .. })) =
+    if let Err(error @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. } | Fault::Forbidden { .. })) =
         result
     {
-        report.say("identity", failure, fault);
+        report.say("identity", failure, error);
     }
 }

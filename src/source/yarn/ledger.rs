@@ -1,7 +1,7 @@
-//! What we know of the nodes that we took out of service, kept on disk: YARN forgets a node's
-//! size as soon as it is changed, and never tells its deadline.
+//! Saves to disk the original size of each node that we take out of service, with the reason and any deadline.
 //!
-//! Each node has a file of its own, so that two schedtops cannot undo each other's notes.
+//! YARN forgets a node's size as soon as it is changed, and never reports a drain's deadline. Each node has a file of
+//! its own, so that two schedtop processes cannot overwrite each other's entries.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,16 +21,17 @@ use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
 use crate::settings::private;
 
+/// The version of the entries' file format.
 const VERSION: u32 = 1;
-/// Enough of a cluster's nodes to find one of them again after a failover.
-const WITNESSES: usize = 16;
+/// How many ids of other nodes an entry stores. This is enough to find one of them again after a failover.
+const OTHER_NODES_SAVED: usize = 16;
 /// How far this machine's clock may be ahead of the cluster's.
 const CLOCK_SKEW: Duration = Duration::from_mins(5);
 
-/// What tells one cluster from another. An address does not: a tunnel can be pointed elsewhere.
+/// The facts that tell one cluster from another. An address is not enough, because a tunnel can be pointed elsewhere.
 #[derive(Clone, Debug, Default)]
 pub struct ClusterMark {
-    /// When its active manager took over.
+    /// When the active ResourceManager started or took over.
     started: Option<Time>,
     nodes: BTreeSet<NodeId>,
 }
@@ -41,23 +42,31 @@ impl ClusterMark {
     }
 }
 
-pub struct Ledger {
+/// The folder of saved entries, which all clusters share.
+pub struct SavedSizes {
     folder: PathBuf,
+    /// The addresses of this cluster's ResourceManagers.
     addresses: Vec<String>,
 }
 
+/// What is saved about one node that we have taken out of service or shrunk. It is stored as a JSON file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "Entry")]
 pub struct Entry {
     version: u32,
+    /// The addresses by which the cluster was reached.
     addresses: Vec<String>,
+    /// When the ResourceManager that was then active had started, in milliseconds since 1970.
     manager_started: Option<i64>,
-    /// The ids of some of the cluster's other nodes.
-    #[serde(default)]
-    witnesses: Vec<String>,
+    /// The ids of some of the cluster's other nodes, by which the cluster is recognised after a failover.
+    #[serde(default, rename = "witnesses")]
+    other_nodes: Vec<String>,
     node: String,
-    /// `None` if someone else had shrunk the node before we saw it.
-    size: Option<Size>,
+    /// The node's original size. `None` if someone else had shrunk the node before we saw it.
+    size: Option<OriginalSize>,
+    /// When the entry was made, in milliseconds since 1970.
     since: i64,
+    /// The reason that the operator gave.
     pub reason: Option<String>,
     pub phase: Phase,
     /// The memory that a preemption leaves the node while it is under way.
@@ -65,37 +74,43 @@ pub struct Entry {
     pub reduced_to_mb: Option<i64>,
 }
 
+/// A node's size before we changed it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Size {
+#[serde(rename = "Size")]
+struct OriginalSize {
     memory_mb: i64,
     vcores: i64,
 }
 
+/// How far taking a node out of service has got.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename = "Phase", rename_all = "lowercase")]
 pub enum Phase {
-    /// The size is safe, and the change has not been read back.
+    /// The size has been saved, and the change to the node has not been confirmed.
     Saved,
     Disabled,
     Draining {
+        /// When the drain preempts the remaining tasks, in milliseconds since 1970.
         deadline: i64,
     },
 }
 
+/// An entry could not be written or removed.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot keep the node's size in {path}: {cause}; make that folder writable, or set XDG_STATE_HOME")]
-pub struct LedgerError {
+pub struct SaveSizeError {
     path: PathBuf,
     cause: io::Error,
 }
 
-impl Ledger {
+impl SavedSizes {
     pub fn new(state_dir: &Path, addresses: &[Address]) -> Self {
         Self { folder: state_dir.join("nodes"), addresses: addresses.iter().map(ToString::to_string).collect() }
     }
 
+    /// The files of all clusters' entries, without any that another user could have written.
     fn files(&self) -> impl Iterator<Item = PathBuf> {
-        // A size that another user has planted would be given to a node.
+        // A size that another user had planted here would be applied to a node.
         let listed = private::trust(&self.folder).and_then(|_| fs::read_dir(&self.folder));
         listed
             .into_iter()
@@ -111,46 +126,51 @@ impl Ledger {
             let attempt = format!("read {}", path.display());
             serde_json::from_slice::<Entry>(&fs::read(path).ok_or_log(&attempt)?).ok_or_log(&attempt)
         };
-        let is_ours = |entry: &Entry| entry.version == VERSION && self.is_of(entry, cluster);
+        let is_ours = |entry: &Entry| entry.version == VERSION && self.belongs_to(entry, cluster);
         let mut entries: Vec<_> = self.files().filter_map(read).filter(is_ours).collect();
         entries.sort_by_key(|entry| entry.since);
         entries
     }
 
-    /// A manager's start names a cluster whatever the address. After a failover only the address is left,
-    /// and counts only if the new manager came after the note and has some of the same nodes.
-    fn is_of(&self, entry: &Entry, cluster: &ClusterMark) -> bool {
+    /// Whether `entry` was saved for `cluster`.
+    ///
+    /// A ResourceManager's start time identifies a cluster whatever the address. After a failover only the address is
+    /// left. That counts only if the new ResourceManager started after the entry was made and has some of the same
+    /// nodes.
+    fn belongs_to(&self, entry: &Entry, cluster: &ClusterMark) -> bool {
         if cluster.started.is_some() && entry.is_of_this_term(cluster) {
             return true;
         }
         let came_after = cluster.started.is_none_or(|started| {
             started + CLOCK_SKEW >= entry.since() && entry.manager_started.is_none_or(|before| started.0 > before)
         });
-        let mut known = entry.witnesses.iter().chain([&entry.node]);
-        let shares_a_node = entry.witnesses.is_empty()
+        let mut known = entry.other_nodes.iter().chain([&entry.node]);
+        let shares_a_node = entry.other_nodes.is_empty()
             || cluster.nodes.is_empty()
             || known.any(|id| cluster.nodes.contains(&id.as_str().into()));
         entry.addresses.iter().any(|address| self.addresses.contains(address)) && came_after && shares_a_node
     }
 
+    /// The newest entry for `node`.
     pub fn entry(&self, node: &NodeId, cluster: &ClusterMark) -> Option<Entry> {
         self.entries(cluster).into_iter().rfind(|entry| entry.node == node.raw())
     }
 
-    /// The entry to save before taking `node` out of service. A size that we cut is never taken for the original.
+    /// Makes the entry to save before taking `node` out of service. A size that we have reduced is never mistaken for
+    /// the original.
     pub fn open(&self, node: &Node, cluster: &ClusterMark, now: Time) -> Entry {
         let earlier = self.entry(&node.id, cluster).filter(|entry| entry.is_of_this_term(cluster));
-        let is_cut = is_shrunk(node) || earlier.as_ref().is_some_and(|entry| entry.has_reduced(node));
+        let is_reduced = is_shrunk(node) || earlier.as_ref().is_some_and(|entry| entry.has_reduced(node));
         let size = match &node.size {
-            Some(size) if !is_cut => Some(Size { memory_mb: size.memory_mb, vcores: size.vcores }),
+            Some(size) if !is_reduced => Some(OriginalSize { memory_mb: size.memory_mb, vcores: size.vcores }),
             _ => earlier.as_ref().and_then(|entry| entry.size),
         };
         let others = cluster.nodes.iter().filter(|id| **id != node.id);
-        let entry = earlier.filter(|_| is_cut || node.state.is_fenced()).unwrap_or_else(|| Entry {
+        let entry = earlier.filter(|_| is_reduced || node.state.is_fenced()).unwrap_or_else(|| Entry {
             version: VERSION,
             addresses: self.addresses.clone(),
             manager_started: cluster.started.map(|time| time.0),
-            witnesses: others.take(WITNESSES).map(|id| id.raw().to_owned()).collect(),
+            other_nodes: others.take(OTHER_NODES_SAVED).map(|id| id.raw().to_owned()).collect(),
             node: node.id.raw().to_owned(),
             size,
             since: now.0,
@@ -161,17 +181,18 @@ impl Ledger {
         Entry { size, ..entry }
     }
 
-    /// Returns once the entry would survive a power cut.
-    pub fn save(&self, entry: &Entry) -> Result<(), LedgerError> {
+    /// Writes `entry`, and returns once it would survive a power cut.
+    pub fn save(&self, entry: &Entry) -> Result<(), SaveSizeError> {
         let write = || write_durably(&self.path(entry), &serde_json::to_vec_pretty(entry)?);
-        write().map_err(|cause| LedgerError { path: self.folder.clone(), cause })
+        write().map_err(|cause| SaveSizeError { path: self.folder.clone(), cause })
     }
 
-    pub fn forget(&self, node: &NodeId, cluster: &ClusterMark) -> Result<(), LedgerError> {
+    /// Removes every entry for `node`.
+    pub fn forget(&self, node: &NodeId, cluster: &ClusterMark) -> Result<(), SaveSizeError> {
         let mut entries = self.entries(cluster).into_iter().filter(|entry| entry.node == node.raw());
         entries
             .try_for_each(|entry| fs::remove_file(self.path(&entry)))
-            .map_err(|cause| LedgerError { path: self.folder.clone(), cause })
+            .map_err(|cause| SaveSizeError { path: self.folder.clone(), cause })
     }
 
     fn path(&self, entry: &Entry) -> PathBuf {
@@ -181,7 +202,7 @@ impl Ledger {
 }
 
 impl Entry {
-    /// Whether it was made under the manager that is active now.
+    /// Whether this entry was made under the ResourceManager that is active now.
     fn is_of_this_term(&self, cluster: &ClusterMark) -> bool {
         cluster.started.is_none() || self.manager_started.map(Time) == cluster.started
     }
@@ -200,42 +221,43 @@ impl Entry {
         Time(self.since)
     }
 
-    /// `None` until the node is known to have been taken out.
-    pub fn fence(&self) -> Option<Fence> {
+    /// This entry as a row of the table of disabled nodes. `None` until the node is known to have been taken out.
+    pub fn disabled_node(&self) -> Option<Fence> {
         let reason = self.reason.as_deref().map(Into::into);
         (self.phase != Phase::Saved).then(|| Fence { node: self.node.as_str().into(), since: self.since(), reason })
     }
 }
 
 impl Yarn {
-    /// Our notes of the nodes that we took out of service. Those among `nodes` are told what only we know.
-    pub(super) async fn apply_notes(&self, nodes: &mut [Node]) -> Result<Vec<Fence>, Fault> {
+    /// Adds the saved details to `nodes`, and returns the nodes that we have taken out of service.
+    pub(super) async fn apply_saved_entries(&self, nodes: &mut [Node]) -> Result<Vec<Fence>, Fault> {
         if self.ledger.files().next().is_none() {
             return Ok(Vec::new());
         }
         let cluster = ClusterMark::new(self.api.info().await?.started(), nodes);
         let entries = self.ledger.entries(&cluster);
         annotate(nodes, &entries, &cluster);
-        Ok(entries.iter().filter_map(Entry::fence).collect())
+        Ok(entries.iter().filter_map(Entry::disabled_node).collect())
     }
 }
 
-/// Tells each node that we took out of service what only we know of it.
+/// Adds to each node what only its saved entry knows: the original size, the reason and the drain's deadline.
 pub fn annotate(nodes: &mut [Node], entries: &[Entry], cluster: &ClusterMark) {
     for node in nodes {
         let Some(entry) = entries.iter().rfind(|entry| entry.node == node.id.raw()) else { continue };
         if entry.has_reduced(node) {
             node.full_size = entry.size();
-            node.report = Some("shrunk for a preemption; if this lasts, enable it".into());
+            node.report = Some("shrunk for a preemption; enable the node if it stays so".into());
         }
-        // A zero-size node does not outlast its manager, so the size in an older note is not this node's.
+        // A zero-size node does not outlast its ResourceManager, so the size in an older entry is not this node's.
         if is_shrunk(node) && entry.is_of_this_term(cluster) {
             node.full_size = entry.size();
         }
         if is_shrunk(node) || node.state.is_fenced() {
             node.report = node.report.take().or(entry.reason.as_deref().map(Into::into));
         }
-        if let (NodeState::Draining { deadline }, Phase::Draining { deadline: known }) = (&mut node.state, entry.phase)
+        if let NodeState::Draining { deadline } = &mut node.state
+            && let Phase::Draining { deadline: known } = entry.phase
         {
             *deadline = Some(Time(known));
         }
@@ -246,8 +268,8 @@ pub fn annotate(nodes: &mut [Node], entries: &[Entry], cluster: &ClusterMark) {
 mod tests {
     use super::*;
 
-    fn ledger(folder: &Path, address: &str) -> Ledger {
-        Ledger::new(folder, &[Address::parse(address).unwrap()])
+    fn saved_sizes(folder: &Path, address: &str) -> SavedSizes {
+        SavedSizes::new(folder, &[Address::parse(address).unwrap()])
     }
 
     fn node(memory_mb: i64) -> Node {
@@ -263,10 +285,10 @@ mod tests {
     #[test]
     fn a_size_that_we_cut_never_replaces_the_original() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = ledger(folder.path(), "rm:8088");
-        let open = |memory_mb| ledger.open(&node(memory_mb), &cluster(1, &[]), Time(2));
+        let saved_sizes = saved_sizes(folder.path(), "rm:8088");
+        let open = |memory_mb| saved_sizes.open(&node(memory_mb), &cluster(1, &[]), Time(2));
         assert_eq!(open(0).size(), None);
-        ledger.save(&Entry { reduced_to_mb: Some(3070), ..open(8192) }).unwrap();
+        saved_sizes.save(&Entry { reduced_to_mb: Some(3070), ..open(8192) }).unwrap();
         for cut in [0, 1, 3070, 3071] {
             assert_eq!(open(cut).size(), Some(Resources::new(8192, 8)));
         }
@@ -274,20 +296,20 @@ mod tests {
     }
 
     #[test]
-    fn a_note_follows_its_cluster_and_not_the_address_of_a_tunnel() {
+    fn an_entry_follows_its_cluster_and_not_the_address_of_a_tunnel() {
         let folder = tempfile::tempdir().unwrap();
-        let tunnel = ledger(folder.path(), "localhost:8088");
+        let tunnel = saved_sizes(folder.path(), "localhost:8088");
         let original = cluster(HOUR, &["../w1:8041", "w2:8041"]);
         tunnel.save(&tunnel.open(&node(8192), &original, Time(5 * HOUR))).unwrap();
-        let direct = ledger(folder.path(), "rm:8088");
-        for (ledger, seen, notes, what) in [
+        let direct = saved_sizes(folder.path(), "rm:8088");
+        for (saved_sizes, seen, entry_count, what) in [
             (&direct, &original, 1, "the same manager at another address"),
             (&tunnel, &cluster(6 * HOUR, &["w2:8041"]), 1, "a failover"),
             (&tunnel, &cluster(6 * HOUR, &[]), 1, "one that no node has rejoined yet"),
             (&tunnel, &cluster(6 * HOUR, &["x1:8041"]), 0, "a newer cluster"),
             (&tunnel, &cluster(2 * HOUR, &["w2:8041"]), 0, "an older one with the same ids"),
         ] {
-            assert_eq!(ledger.entries(seen).len(), notes, "{what}");
+            assert_eq!(saved_sizes.entries(seen).len(), entry_count, "{what}");
         }
         let twin = cluster(6 * HOUR, &["../w1:8041", "w2:8041"]);
         let mut nodes = [node(0)];
@@ -302,7 +324,7 @@ mod tests {
         let state = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1");
         let draining = NodeState::Draining { deadline: None };
         let mut nodes = [Node { id: "w-104:8041".into(), state: draining, ..node(1) }];
-        annotate(&mut nodes, &ledger(&state, "rm:8088").entries(&ClusterMark::default()), &ClusterMark::default());
+        annotate(&mut nodes, &saved_sizes(&state, "rm:8088").entries(&ClusterMark::default()), &ClusterMark::default());
         assert_eq!(nodes[0].full_size, Some(Resources::new(131_072, 32)));
         assert_eq!(nodes[0].state, NodeState::Draining { deadline: Some(Time(1_800_000_600_000)) });
         assert_eq!(nodes[0].report, Some("disk swap".into()));

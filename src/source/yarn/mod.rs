@@ -1,4 +1,4 @@
-//! An Apache Hadoop YARN cluster, over its REST API.
+//! The source that watches and operates an Apache Hadoop YARN cluster over its REST API.
 
 pub mod access;
 mod act;
@@ -20,8 +20,8 @@ use tokio::sync::mpsc;
 
 use self::access::Address;
 use self::access::Managers;
-use self::api::Api;
-use self::ledger::Ledger;
+use self::api::YarnApi;
+use self::ledger::SavedSizes;
 use super::Source;
 use super::doctor::Reporter;
 use super::gate::Approved;
@@ -32,37 +32,38 @@ use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::net::connection::{Connection, SetupError};
 
-/// What this machine knows of a cluster before it has asked the cluster anything.
+/// What the local configuration says about a cluster, before any request has been sent to it.
 #[derive(Clone, Debug)]
 pub struct Site {
     /// The address of each ResourceManager.
     pub addresses: Vec<Address>,
-    /// The folder of Hadoop's settings by which the cluster was named.
+    /// The Hadoop configuration folder that the addresses were read from, if there was one.
     pub conf_folder: Option<PathBuf>,
-    /// Shell commands from the context, in which `{host}`, `{node}` and `{seconds}` are filled in.
+    /// The context's shell commands that decommission a node. `{host}`, `{node}` and `{seconds}` are filled in.
     pub decommission: Vec<String>,
+    /// The context's shell commands that bring a decommissioned node back, with the same placeholders.
     pub recommission: Vec<String>,
 }
 
-/// Cloning it shares the connection.
+/// A YARN cluster as a [`Source`]. Clones share one connection.
 #[derive(Clone)]
 pub struct Yarn {
     name: Text,
-    api: Arc<Api>,
-    ledger: Arc<Ledger>,
+    api: Arc<YarnApi>,
+    ledger: Arc<SavedSizes>,
     site: Site,
-    /// Wakes every poller.
+    /// Sending on this channel makes every poller read again at once.
     refresh: tokio::sync::watch::Sender<()>,
 }
 
 impl Yarn {
-    /// Sends nothing yet. The sizes of disabled nodes are kept below `state_dir`.
+    /// Sets up the source without sending any request. The sizes of disabled nodes are saved below `state_dir`.
     pub fn new(name: Option<Text>, connection: &Connection, site: Site, state_dir: &Path) -> Result<Self, SetupError> {
         let managers = Managers::new(connection, &site.addresses)?;
         Ok(Self {
             name: name.unwrap_or_else(|| managers.active().address.to_string().into()),
-            ledger: Arc::new(Ledger::new(state_dir, &site.addresses)),
-            api: Arc::new(Api::new(managers)),
+            ledger: Arc::new(SavedSizes::new(state_dir, &site.addresses)),
+            api: Arc::new(YarnApi::new(managers)),
             site,
             refresh: tokio::sync::watch::Sender::default(),
         })

@@ -1,12 +1,12 @@
-//! Lists tasks, which YARN gives only for one app or one node at a time.
+//! Lists tasks (YARN's containers), which YARN gives only for one app or one node at a time.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::access::{Fault, Request, Survey};
-use super::api::Api;
-use super::whole_lists::{Comparison, Listed, REREAD_PAUSE};
-use super::wire::containers::{Attempt, ContainersReply};
+use super::access::{FanOut, Fault, Request};
+use super::api::YarnApi;
+use super::whole_lists::{CheckedList, Comparison, REREAD_PAUSE};
+use super::wire::containers::{AttemptInfo, ContainersReply};
 use super::wire::nodes::NodeInfo;
 use crate::model::app::{App, AppId, AppState};
 use crate::model::node::NodeId;
@@ -14,19 +14,21 @@ use crate::model::task::{Role, Task, TaskScope};
 use crate::model::text::Text;
 use crate::model::units;
 
+/// The tasks that could be listed.
 #[derive(Default)]
 pub struct TaskList {
     pub tasks: Vec<Task>,
-    /// Why some may be missing.
+    /// Why some tasks may be missing.
     pub gap: Option<Text>,
 }
 
-impl Api {
+impl YarnApi {
+    /// Lists the tasks in `scope`, from the NodeManagers if the ResourceManager is too old to list them.
     pub async fn tasks(&self, scope: &TaskScope) -> Result<TaskList, Fault> {
         let listed = match scope {
             TaskScope::App(app) => self.counted_app_tasks(app).await,
             TaskScope::Node(node) => return self.node_tasks(node).await,
-            TaskScope::All => self.scan(|_| true, None).await,
+            TaskScope::All => self.scan_apps(|_| true, None).await,
         };
         match (listed, scope) {
             (Err(Fault::Impossible(_)), TaskScope::App(app)) => self.tasks_from_nodes(Some(app)).await,
@@ -35,13 +37,14 @@ impl Api {
         }
     }
 
-    /// From the ResourceManager alone. It is [`Fault::Impossible`] on a release that has no such list.
+    /// Lists an app's tasks from the ResourceManager alone. Returns [`RequestError::Impossible`] on a release that has
+    /// no such list.
     pub async fn app_tasks(&self, app: &AppId) -> Result<Vec<Task>, Fault> {
         let Some(attempt) = self.current_attempt(app).await? else { return Ok(Vec::new()) };
         let Some(attempt_id) = attempt.id(app) else { return Ok(Vec::new()) };
         let request = Request::get(&["apps", app.raw(), "appattempts", &attempt_id, "containers"]).large();
         let mut tasks = match self.get::<ContainersReply>(request).await {
-            Err(fault @ Fault::NotYarn { .. }) if fault.is_not_found() => {
+            Err(error @ Fault::NotYarn { .. }) if error.is_not_found() => {
                 return Err(Fault::Impossible("listing an app's tasks needs Hadoop 2.9".into()));
             }
             result => result?,
@@ -51,7 +54,7 @@ impl Api {
         Ok(tasks)
     }
 
-    /// The same, held against the app's own count of its tasks if that can be read.
+    /// Lists an app's tasks, and checks them against the app's own count if that can be read.
     pub async fn counted_app_tasks(&self, id: &AppId) -> Result<TaskList, Fault> {
         match self.app(id).await {
             Ok(app) => self.tasks_of(&app).await,
@@ -60,7 +63,8 @@ impl Api {
         }
     }
 
-    /// Tasks come and go, so a list is called short only if it is so again, between two readings of the count.
+    /// Lists the tasks of `app`, and checks them against its count. Tasks come and go, so the list is reported as
+    /// incomplete only if it still is when read again, between two readings of the count.
     pub async fn tasks_of(&self, app: &App) -> Result<TaskList, Fault> {
         let count_of = |app: &App| if app.state.is_live() { app.running_tasks.unwrap_or(0) } else { 0 };
         let list = async || match self.app_tasks(&app.id).await {
@@ -69,7 +73,7 @@ impl Api {
         };
         let mut tasks = list().await?;
         if tasks.is_empty() && app.is_hidden() && app.state == AppState::Running {
-            let gap = format!("the tasks of {} are hidden from us; give --user a name that may view it", app.id);
+            let gap = format!("the tasks of {} are hidden from this user; give --user a name that may view it", app.id);
             return Ok(TaskList { tasks, gap: Some(gap.into()) });
         }
         let mut expected = count_of(app);
@@ -85,16 +89,16 @@ impl Api {
         Ok(TaskList { gap: ((tasks.len() as i64) < expected).then(|| gap.into()), tasks })
     }
 
-    /// Tasks come and go, so a list that falls short of the node's count is read once more.
+    /// Lists a node's tasks. Tasks come and go, so a list that falls short of the node's count is read once more.
     pub async fn node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
         match self.read_node_tasks(id).await? {
             TaskList { gap: Some(_), .. } => self.read_node_tasks(id).await,
-            whole => Ok(whole),
+            complete => Ok(complete),
         }
     }
 
-    /// The NodeManager says which apps to look at; the ResourceManager also knows the tasks that
-    /// are placed but not launched, and how many there must be.
+    /// Lists a node's tasks once. The NodeManager says which apps to look at. The ResourceManager also knows the tasks
+    /// that are placed but not launched, and how many there must be.
     async fn read_node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
         let Some(info) = self.unmasked_node(id).await? else { return self.masked_node_tasks(id).await };
         let expected = info.model().and_then(|node| node.tasks).and_then(|count| usize::try_from(count).ok());
@@ -102,19 +106,19 @@ impl Api {
             return Ok(TaskList::default());
         }
         let is_here = |task: &Task| task.node.as_ref() == Some(id);
-        let launched = self.launched(&info).await;
+        let launched_tasks = self.launched_tasks(&info).await;
         let mut tasks = Vec::new();
-        for app in launched.iter().flatten().map(|task| &task.app).collect::<BTreeSet<_>>() {
+        for app in launched_tasks.iter().flatten().map(|task| &task.app).collect::<BTreeSet<_>>() {
             tasks.extend(self.app_tasks(app).await.unwrap_or_default().into_iter().filter(is_here));
         }
         let add_missing = |tasks: &mut Vec<Task>, more: Vec<Task>| {
             let known: BTreeSet<_> = tasks.iter().map(|task| task.id.clone()).collect();
             tasks.extend(more.into_iter().filter(|task| !known.contains(&task.id)));
         };
-        let problem = launched.as_ref().err().map(|fault| format!(" ({fault})")).unwrap_or_default();
-        add_missing(&mut tasks, launched.unwrap_or_default());
+        let problem = launched_tasks.as_ref().err().map(|error| format!(" ({error})")).unwrap_or_default();
+        add_missing(&mut tasks, launched_tasks.unwrap_or_default());
         if expected.is_none_or(|expected| tasks.len() < expected) {
-            match self.scan(is_here, expected).await {
+            match self.scan_apps(is_here, expected).await {
                 Err(Fault::Impossible(_)) => {}
                 scanned => add_missing(&mut tasks, scanned?.tasks),
             }
@@ -132,8 +136,10 @@ impl Api {
         Ok(TaskList { tasks, gap: gap.map(Text::from) })
     }
 
-    /// `None` where a gateway hides the nodes. Knox takes whatever id it is given for one that it has encrypted,
-    /// and fails on a real one, so a gateway is asked for the whole list.
+    /// Reads a node by its real id. `None` if a gateway hides which node is which.
+    ///
+    /// Knox treats any id that it is given as one that it has encrypted, and fails on a real one, so a gateway is asked
+    /// for the whole list.
     pub async fn unmasked_node(&self, id: &NodeId) -> Result<Option<NodeInfo>, Fault> {
         if !self.managers.active().address.is_gateway() {
             return Ok(Some(self.node_info(id).await?).filter(|node| !node.is_masked()));
@@ -146,36 +152,38 @@ impl Api {
         found.map(Some).ok_or_else(|| Fault::Gone(format!("{id} is not in the cluster").into()))
     }
 
-    /// A gateway leaves each task's node as it is, so a node's tasks can be found by its real id.
+    /// Lists the tasks of a node that a gateway has masked. The gateway does not mask the node id in a task, so the
+    /// tasks can be found by the node's real id.
     async fn masked_node_tasks(&self, id: &NodeId) -> Result<TaskList, Fault> {
         let id = &self.masked_nodes.real_id(id).await.unwrap_or_else(|| id.clone());
         if !id.raw().contains(':') {
             let why = "the gateway hides which node this is; the list of all tasks gives the real node of each";
             return Err(Fault::Impossible(why.into()));
         }
-        self.scan(|task| task.node.as_ref() == Some(id), None).await
+        self.scan_apps(|task| task.node.as_ref() == Some(id), None).await
     }
 
-    /// The tasks of `app`, or of every app, that the NodeManagers have launched. Before 2.9 only they can tell.
+    /// Lists the tasks of `app`, or of every app, that the NodeManagers have launched. Before Hadoop 2.9 this is the
+    /// only list of tasks.
     pub async fn tasks_from_nodes(&self, app: Option<&AppId>) -> Result<TaskList, Fault> {
-        const LACK: &str = "before Hadoop 2.9 only the NodeManagers list tasks";
+        const LIMITATION: &str = "before Hadoop 2.9 only the NodeManagers list tasks";
         let mut busy = self.listed_nodes(&mut Comparison::default()).await?.whole()?;
         busy.retain(|node| node.model().is_some_and(|node| node.tasks != Some(0)));
         if busy.iter().any(NodeInfo::is_masked) {
-            return Err(Fault::Impossible(format!("{LACK}, and this gateway hides them").into()));
+            return Err(Fault::Impossible(format!("{LIMITATION}, and this gateway hides them").into()));
         }
-        let survey = Survey::run(busy.iter().map(|node| self.launched(node)).collect(), |_| false).await;
-        let gap = survey.gap().map(|gap| Text::from(format!("{LACK}, and {gap}")));
-        if let Some(gap) = gap.clone().filter(|_| survey.answers.is_empty()) {
+        let fan_out = FanOut::run(busy.iter().map(|node| self.launched_tasks(node)).collect(), |_| false).await;
+        let gap = fan_out.gap().map(|gap| Text::from(format!("{LIMITATION}, and {gap}")));
+        if let Some(gap) = gap.clone().filter(|_| fan_out.answers.is_empty()) {
             return Err(Fault::Impossible(gap));
         }
-        let mut tasks: Vec<_> = survey.answers.into_iter().flatten().collect();
+        let mut tasks: Vec<_> = fan_out.answers.into_iter().flatten().collect();
         tasks.retain(|task| app.is_none_or(|app| task.app == *app));
         self.mark_masters(&mut tasks).await;
         Ok(TaskList { tasks, gap })
     }
 
-    /// A NodeManager does not say which of its tasks are masters.
+    /// Looks up the role of each task that lacks one, since a NodeManager does not say which of its tasks are masters.
     async fn mark_masters(&self, tasks: &mut [Task]) {
         let apps: BTreeSet<_> =
             tasks.iter().filter(|task| task.role == Role::Unknown).map(|task| task.app.clone()).collect();
@@ -185,13 +193,14 @@ impl Api {
         }
     }
 
-    async fn launched(&self, node: &NodeInfo) -> Result<Vec<Task>, Fault> {
+    /// The live tasks that the NodeManager of `node` has launched.
+    async fn launched_tasks(&self, node: &NodeInfo) -> Result<Vec<Task>, Fault> {
         let reply = self.ask_node(node, &Request::get(&["ws", "v1", "node", "containers"])).await?;
         Ok(reply.read::<ContainersReply>()?.into_iter().filter(|task| task.state.is_placed()).collect())
     }
 
-    /// Goes through the live apps one at a time, until it has `enough` tasks that it wants.
-    async fn scan(&self, wanted: impl Fn(&Task) -> bool, enough: Option<usize>) -> Result<TaskList, Fault> {
+    /// Reads the tasks of the live apps, one app at a time, until it has found `enough` that are `wanted`.
+    async fn scan_apps(&self, wanted: impl Fn(&Task) -> bool, enough: Option<usize>) -> Result<TaskList, Fault> {
         let apps = self.listed_apps(&mut Comparison::default()).await?;
         let mut tasks = Vec::new();
         let mut unread = Vec::new();
@@ -202,8 +211,8 @@ impl Api {
                     unread.extend(found.gap.map(|gap| gap.to_string()));
                 }
                 Err(Fault::Gone(_)) => {}
-                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => unread.push(fault.to_string()),
-                Err(fault) => return Err(fault),
+                Err(error @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => unread.push(error.to_string()),
+                Err(error) => return Err(error),
             }
             if enough.is_some_and(|enough| tasks.len() >= enough) {
                 break;
@@ -216,13 +225,14 @@ impl Api {
 }
 
 impl TaskList {
-    /// For a step that would go wrong if a task were taken to be gone.
+    /// The tasks, or an error if some may be missing. This is for steps that would go wrong if a task were mistaken for
+    /// gone.
     pub fn whole(self) -> Result<Vec<Task>, Fault> {
-        Listed { rows: self.tasks, gap: self.gap }.whole()
+        CheckedList { rows: self.tasks, gap: self.gap }.whole()
     }
 }
 
-fn set_roles<'a>(tasks: impl Iterator<Item = &'a mut Task>, attempt: &Attempt) {
+fn set_roles<'a>(tasks: impl Iterator<Item = &'a mut Task>, attempt: &AttemptInfo) {
     let master = attempt.master();
     for task in tasks {
         task.role = if Some(&task.id) == master.as_ref() { Role::Master } else { Role::Worker };

@@ -1,14 +1,15 @@
-//! Holds the lists of apps and nodes against the cluster's own totals.
+//! Checks that the lists of apps and nodes are complete, by comparing them with the cluster's own totals.
 //!
 //! YARN leaves out the apps that a caller may not view, and does not say so. A list and the totals are read at
-//! different moments, so a list is called short only after it has been read again, between two readings of the totals.
+//! different moments, so a list is reported as incomplete only after it has been read again, between two readings of
+//! the totals.
 
 use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
 
 use super::access::Fault;
-use super::api::Api;
+use super::api::YarnApi;
 use super::wire::cluster::Metrics;
 use super::wire::nodes::NodeInfo;
 use crate::clock::wall_clock;
@@ -20,119 +21,126 @@ use crate::model::text::Text;
 use crate::model::units::{count, counted};
 use crate::source::planning::lookup::has_left;
 
+/// How many more times a list that seems incomplete is read.
 const REREADS: usize = 2;
 pub const REREAD_PAUSE: Duration = Duration::from_millis(400);
-/// After the first time, a list that has come is not kept waiting longer than this for the totals.
-const TOTALS_PATIENCE: Duration = Duration::from_secs(5);
-/// A poller pays for rereading, or for totals that do not come, no more often than this.
-const VERDICT_KEPT: Duration = Duration::from_secs(30);
-/// An app is listed as finished once its master has said so, and is counted as running until that has exited.
+/// How long a list is held back to wait for the totals, on every read but the first.
+const TOTALS_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long the result of a reread, or a failure to read the totals, is reused. This limits what they cost a poller.
+const RESULT_REUSED_FOR: Duration = Duration::from_secs(30);
+/// How long an app may be listed as finished and still be counted as running. It is listed as finished once its master
+/// says so, and counted as running until the master has exited.
 const LONGEST_FINISHING: Duration = Duration::from_mins(10);
 
-/// Rows, and why some may be missing.
-pub struct Listed<T> {
+/// A list that has been checked against the cluster's totals.
+pub struct CheckedList<T> {
     pub rows: Vec<T>,
+    /// Why some rows may be missing.
     pub gap: Option<Text>,
 }
 
-/// What a poller remembers of its last comparison.
+/// What a poller remembers from its last check of a list against the totals.
 #[derive(Default)]
 pub struct Comparison {
-    /// When the list was last read again, and what that showed.
-    verdict: Option<(Instant, Option<Text>)>,
+    /// When the list was last read again, and the gap that this showed, if any.
+    last_reread: Option<(Instant, Option<Text>)>,
     totals_failed_at: Option<Instant>,
     has_asked_for_totals: bool,
-    /// The time that has gone on comparing, which says nothing of how slow the list is.
+    /// The time spent on checking. The poller leaves it out when it judges how slow the list is to read.
     pub spent: Duration,
 }
 
-/// A list that the totals count.
-trait Counted: Sized {
-    fn read(api: &Api) -> impl Future<Output = Result<Vec<Self>, Fault>> + Send;
+/// A kind of row that the cluster's totals count.
+trait CountedInTotals: Sized {
+    fn read(api: &YarnApi) -> impl Future<Output = Result<Vec<Self>, Fault>> + Send;
 
-    /// How many the totals may count that are rightly not in the list.
-    fn leaving(_api: &Api) -> impl Future<Output = Result<i64, Fault>> + Send {
+    /// How many rows the totals may still count although they have rightly left the list.
+    fn leaving(_api: &YarnApi) -> impl Future<Output = Result<i64, Fault>> + Send {
         async { Ok(0) }
     }
 
-    /// Why `rows` cannot be taken as whole, when the totals could not be read.
-    fn doubt_without_totals(api: &Api, rows: &[Self], fault: &Fault) -> impl Future<Output = Option<String>> + Send;
+    /// Why `rows` cannot be trusted to be complete, given that reading the totals failed with `error`.
+    fn gap_without_totals(api: &YarnApi, rows: &[Self], error: &Fault) -> impl Future<Output = Option<String>> + Send;
 
-    /// What is missing from `rows`, which were read between the two totals.
+    /// A message that says what is missing from `rows`, which were read between the two `totals`.
     fn shortfall(rows: &[Self], totals: [&Metrics; 2], leaving: i64) -> Option<String>;
 }
 
-impl<T> Listed<T> {
-    /// For a plan, which would be wrong if it were made from a part.
+impl<T> CheckedList<T> {
+    /// The rows, or an error if some may be missing. A plan that was made from part of a list would be wrong.
     pub fn whole(self) -> Result<Vec<T>, Fault> {
         self.gap.map_or(Ok(self.rows), |gap| Err(Fault::Impossible(gap)))
     }
 }
 
-impl Api {
-    pub async fn listed_apps(&self, comparison: &mut Comparison) -> Result<Listed<App>, Fault> {
-        compare(self, comparison).await
+impl YarnApi {
+    pub async fn listed_apps(&self, comparison: &mut Comparison) -> Result<CheckedList<App>, Fault> {
+        read_and_check(self, comparison).await
     }
 
-    pub async fn listed_nodes(&self, comparison: &mut Comparison) -> Result<Listed<NodeInfo>, Fault> {
-        compare(self, comparison).await
+    pub async fn listed_nodes(&self, comparison: &mut Comparison) -> Result<CheckedList<NodeInfo>, Fault> {
+        read_and_check(self, comparison).await
     }
 }
 
-async fn compare<T: Counted>(api: &Api, comparison: &mut Comparison) -> Result<Listed<T>, Fault> {
-    let is_recent = |at: Instant| at.elapsed() < VERDICT_KEPT;
+/// Reads a list and the totals together, and reads the list again if it seems incomplete.
+async fn read_and_check<T: CountedInTotals>(
+    api: &YarnApi,
+    comparison: &mut Comparison,
+) -> Result<CheckedList<T>, Fault> {
+    let is_recent = |at: Instant| at.elapsed() < RESULT_REUSED_FOR;
     if comparison.totals_failed_at.is_some_and(is_recent) {
-        let gap = comparison.verdict.as_ref().and_then(|(_, gap)| gap.clone());
-        return Ok(Listed { rows: T::read(api).await?, gap });
+        let gap = comparison.last_reread.as_ref().and_then(|(_, gap)| gap.clone());
+        return Ok(CheckedList { rows: T::read(api).await?, gap });
     }
     // A command that reads once has no later chance to compare.
-    let patience = if comparison.has_asked_for_totals { TOTALS_PATIENCE } else { Duration::MAX };
+    let totals_timeout = if comparison.has_asked_for_totals { TOTALS_TIMEOUT } else { Duration::MAX };
     comparison.has_asked_for_totals = true;
     let timed_read = async { Ok((T::read(api).await?, Instant::now())) };
-    let ((rows, came_at), first) =
-        tokio::try_join!(timed_read, async { Ok::<_, Fault>(timeout(patience, api.metrics()).await) })?;
+    let ((rows, received_at), first) =
+        tokio::try_join!(timed_read, async { Ok::<_, Fault>(timeout(totals_timeout, api.metrics()).await) })?;
     let first = match first {
         Ok(Ok(totals)) => totals,
         failure => {
             comparison.totals_failed_at = Some(Instant::now());
-            if let Ok(Err(fault)) = failure {
-                let gap = T::doubt_without_totals(api, &rows, &fault).await.map(Text::from);
-                comparison.verdict = Some((Instant::now(), gap));
+            if let Ok(Err(error)) = failure {
+                let gap = T::gap_without_totals(api, &rows, &error).await.map(Text::from);
+                comparison.last_reread = Some((Instant::now(), gap));
             }
-            comparison.spent += came_at.elapsed();
-            return Ok(Listed { rows, gap: comparison.verdict.as_ref().and_then(|(_, gap)| gap.clone()) });
+            comparison.spent += received_at.elapsed();
+            return Ok(CheckedList { rows, gap: comparison.last_reread.as_ref().and_then(|(_, gap)| gap.clone()) });
         }
     };
     comparison.totals_failed_at = None;
     let shortfall = T::shortfall(&rows, [&first, &first], 0);
-    let listed = match (shortfall, &comparison.verdict) {
+    let listed = match (shortfall, &comparison.last_reread) {
         (None, _) => {
-            comparison.verdict.take_if(|(_, gap)| gap.is_some());
-            Listed { rows, gap: None }
+            comparison.last_reread.take_if(|(_, gap)| gap.is_some());
+            CheckedList { rows, gap: None }
         }
-        (Some(_), Some((at, gap))) if is_recent(*at) => Listed { rows, gap: gap.clone() },
+        (Some(_), Some((at, gap))) if is_recent(*at) => CheckedList { rows, gap: gap.clone() },
         (Some(shortfall), _) => {
-            let listed = reread(api, Listed { rows, gap: Some(shortfall.into()) }).await?;
-            comparison.verdict = Some((Instant::now(), listed.gap.clone()));
+            let listed = reread(api, CheckedList { rows, gap: Some(shortfall.into()) }).await?;
+            comparison.last_reread = Some((Instant::now(), listed.gap.clone()));
             listed
         }
     };
-    comparison.spent += came_at.elapsed();
+    comparison.spent += received_at.elapsed();
     Ok(listed)
 }
 
-async fn totals(api: &Api) -> Option<Metrics> {
-    timeout(TOTALS_PATIENCE, api.metrics()).await.ok_or_log("read the cluster's totals")?.ok()
+async fn totals(api: &YarnApi) -> Option<Metrics> {
+    timeout(TOTALS_TIMEOUT, api.metrics()).await.ok_or_log("read the cluster's totals")?.ok()
 }
 
-async fn reread<T: Counted>(api: &Api, mut listed: Listed<T>) -> Result<Listed<T>, Fault> {
+async fn reread<T: CountedInTotals>(api: &YarnApi, mut listed: CheckedList<T>) -> Result<CheckedList<T>, Fault> {
     for _ in 0..REREADS {
         tokio::time::sleep(REREAD_PAUSE).await;
         let Some(before) = totals(api).await else { break };
         let rows = T::read(api).await?;
         let leaving = T::leaving(api).await?;
         let Some(after) = totals(api).await else { break };
-        listed = Listed { gap: T::shortfall(&rows, [&before, &after], leaving).map(Text::from), rows };
+        listed = CheckedList { gap: T::shortfall(&rows, [&before, &after], leaving).map(Text::from), rows };
         if listed.gap.is_none() {
             break;
         }
@@ -145,24 +153,25 @@ fn least(totals: [&Metrics; 2], figure: fn(&Totals) -> Option<i64>) -> i64 {
     totals.into_iter().map(|metrics| figure(&metrics.totals()).unwrap_or(0)).min().unwrap_or(0)
 }
 
-impl Counted for App {
-    async fn read(api: &Api) -> Result<Vec<Self>, Fault> {
+impl CountedInTotals for App {
+    async fn read(api: &YarnApi) -> Result<Vec<Self>, Fault> {
         api.live_apps().await
     }
 
-    async fn leaving(api: &Api) -> Result<i64, Fault> {
+    async fn leaving(api: &YarnApi) -> Result<i64, Fault> {
         let ended = api.ended_apps(wall_clock() - LONGEST_FINISHING).await?;
         Ok(ended.iter().filter(|app| app.running_tasks > Some(0)).count() as i64)
     }
 
-    /// The queues count their apps too.
-    async fn doubt_without_totals(api: &Api, rows: &[Self], fault: &Fault) -> Option<String> {
+    /// Falls back on the queues, which count their apps too.
+    async fn gap_without_totals(api: &YarnApi, rows: &[Self], error: &Fault) -> Option<String> {
         let in_queues = api.apps_in_queues().await.ok().flatten();
-        let is_whole = in_queues.is_some_and(|apps| apps <= rows.len() as i64);
-        (!is_whole).then(|| format!("the list may leave out apps, and the cluster's own count cannot be read: {fault}"))
+        let is_complete = in_queues.is_some_and(|apps| apps <= rows.len() as i64);
+        (!is_complete)
+            .then(|| format!("the list may leave out apps, and the cluster's own count cannot be read: {error}"))
     }
 
-    /// The two count states differently, so all live apps are compared together.
+    /// The list and the totals divide apps into states differently, so all live apps are compared together.
     fn shortfall(rows: &[Self], [before, after]: [&Metrics; 2], leaving: i64) -> Option<String> {
         let live = least([before, after], |totals| {
             Some(totals.running_apps.unwrap_or(0).saturating_add(totals.waiting_apps.unwrap_or(0)))
@@ -170,7 +179,7 @@ impl Counted for App {
         let ended_meanwhile = after.ended_apps().saturating_sub(before.ended_apps()).max(0);
         ((rows.len() as i64).saturating_add(leaving).saturating_add(ended_meanwhile) < live).then(|| {
             format!(
-                "the cluster counts {} and lists only {} to us; give --user a name that may view them all",
+                "the cluster counts {} and lists only {} for this user; give --user a name that may view them all",
                 counted(live, "live app"),
                 count(rows.len() as i64)
             )
@@ -178,14 +187,14 @@ impl Counted for App {
     }
 }
 
-impl Counted for NodeInfo {
-    async fn read(api: &Api) -> Result<Vec<Self>, Fault> {
+impl CountedInTotals for NodeInfo {
+    async fn read(api: &YarnApi) -> Result<Vec<Self>, Fault> {
         api.node_infos().await
     }
 
     /// YARN hides no node from anyone, so only an empty list is in doubt.
-    async fn doubt_without_totals(_api: &Api, rows: &[Self], fault: &Fault) -> Option<String> {
-        rows.is_empty().then(|| format!("no node is listed, and the cluster's own count cannot be read: {fault}"))
+    async fn gap_without_totals(_api: &YarnApi, rows: &[Self], error: &Fault) -> Option<String> {
+        rows.is_empty().then(|| format!("no node is listed, and the cluster's own count cannot be read: {error}"))
     }
 
     fn shortfall(rows: &[Self], totals: [&Metrics; 2], _leaving: i64) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Where a ResourceManager's API is, given whatever address someone pasted.
+//! Works out where a ResourceManager's API is from whatever address someone pasted.
 
 use std::fmt;
 
@@ -6,16 +6,18 @@ use url::Url;
 
 use crate::model::text::Text;
 
+/// The URLs of one ResourceManager.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
-    /// Its id among the cluster's managers, such as `rm2`.
+    /// Its id among the cluster's ResourceManagers, such as `rm2`.
     pub id: Option<Text>,
-    /// Where `/jmx` and `/conf` are.
+    /// The web root, where `/jmx` and `/conf` are.
     pub root: Url,
-    /// Ends in `/v1/cluster`.
+    /// The base of the REST API, which ends in `/v1/cluster`.
     pub api: Url,
 }
 
+/// Why some text cannot be used as a ResourceManager's address.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum AddressError {
     #[error("`{0}` is not an address; give one such as http://rm.example.com:8088")]
@@ -25,6 +27,7 @@ pub enum AddressError {
 }
 
 impl Address {
+    /// Accepts `host:port`, the URL of a page of the web interface, the URL of the API, or a Knox gateway's URL.
     pub fn parse(text: &str) -> Result<Self, AddressError> {
         let text = text.trim();
         if text.contains('@') {
@@ -55,13 +58,13 @@ impl Address {
         Ok(Self { id: None, root: at(root), api: at(&[root, version, &["cluster"]].concat()) })
     }
 
-    /// Whether it has the form in which Knox serves the API.
+    /// Whether the address has the form in which the Knox gateway serves the API.
     pub fn is_gateway(&self) -> bool {
         !self.api.path().ends_with("/ws/v1/cluster")
     }
 }
 
-/// `host:port`, and the path that tells apart the clusters behind one gateway.
+/// Shows `host:port`, and the path that tells apart the clusters behind one gateway.
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.root.authority(), self.root.path().trim_end_matches('/'))

@@ -1,4 +1,4 @@
-//! A SPNEGO token from the user's Kerberos ticket cache.
+//! Gets a SPNEGO token from the user's Kerberos ticket cache, through the system's GSSAPI library.
 //!
 //! The library is loaded on first use, so that schedtop builds and starts without it.
 #![allow(unsafe_code)]
@@ -14,26 +14,29 @@ const LIBRARY: &str = "/System/Library/Frameworks/GSS.framework/GSS";
 #[cfg(not(target_os = "macos"))]
 const LIBRARY: &str = "libgssapi_krb5.so.2";
 
-/// 1.2.840.113554.1.2.1.4, the name type `service@host`.
+/// The OID 1.2.840.113554.1.2.1.4, for names of the form `service@host`.
 const HOST_BASED_SERVICE: &[u8] = b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x01\x04";
-/// 1.3.6.1.5.5.2.
+/// The OID 1.3.6.1.5.5.2, for the SPNEGO mechanism.
 const SPNEGO: &[u8] = b"\x2b\x06\x01\x05\x05\x02";
 /// The bits of a major status that mean failure (RFC 2744, section 3.9.1).
 const FAILURE: u32 = 0xffff_0000;
 
-/// Never unloaded: it registers destructors of its own.
+/// The loaded library. It is never unloaded, because it registers destructors of its own.
 static GSSAPI: LazyLock<Option<Library>> = LazyLock::new(|| {
     // SAFETY: this is the system's Kerberos library, whose initialisers have no preconditions.
     unsafe { Library::new(LIBRARY) }.ok()
 });
 
+/// `gss_OID_desc`: a length and a pointer.
 #[cfg_attr(all(target_os = "macos", target_arch = "x86_64"), repr(C, packed(2)))]
 #[cfg_attr(not(all(target_os = "macos", target_arch = "x86_64")), repr(C))]
 struct Oid(u32, *const u8);
 
+/// `gss_buffer_desc`: a length and a pointer.
 #[repr(C)]
 struct Buffer(usize, *const u8);
 
+/// An opaque GSSAPI handle, or any pointer argument for which we pass null.
 type Handle = *mut c_void;
 type ImportName = unsafe extern "C" fn(&mut u32, &Buffer, &Oid, &mut Handle) -> u32;
 #[rustfmt::skip]
@@ -44,6 +47,7 @@ type ReleaseBuffer = unsafe extern "C" fn(&mut u32, &mut Buffer) -> u32;
 type ReleaseName = unsafe extern "C" fn(&mut u32, &mut Handle) -> u32;
 type DeleteContext = unsafe extern "C" fn(&mut u32, &mut Handle, Handle) -> u32;
 
+/// Why no Kerberos token could be made.
 #[derive(Debug, thiserror::Error)]
 pub enum KerberosError {
     #[error("it asks for Kerberos, and {LIBRARY} is not installed here; install the Kerberos client libraries")]
@@ -52,7 +56,7 @@ pub enum KerberosError {
     NoTicket(String),
 }
 
-/// The token that proves who we are to the web server on `host`. It may wait for the KDC.
+/// Makes the token that proves who we are to the web server on `host`. This may block while the KDC is asked.
 pub fn token(host: &str) -> Result<Vec<u8>, KerberosError> {
     let library = GSSAPI.as_ref().ok_or(KerberosError::NoLibrary)?;
     let missing = |_| KerberosError::NoLibrary;

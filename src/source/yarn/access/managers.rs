@@ -8,24 +8,26 @@ use reqwest::Method;
 use tokio::sync::{Mutex, watch};
 use url::Url;
 
-use super::{Address, Fault, Reply, Request, Transport, Trust};
+use super::{Address, Fault, Request, RestReply, Transport, Trust};
 use crate::net::connection::{Connection, SetupError};
 use crate::net::error::TransportError;
 use crate::source::yarn::wire::cluster::InfoReply;
 
+/// A cluster's ResourceManagers. Requests go to the active one, which is looked for again when it stops answering.
 pub struct Managers {
     pub transport: Transport,
     configured: Vec<Address>,
-    active: watch::Sender<Arc<Active>>,
-    /// Held while looking for the active one, so that many failing requests look once.
+    active: watch::Sender<Arc<ActiveManager>>,
+    /// Held during a search for the active ResourceManager, so that many failing requests share one search.
     searching: Mutex<()>,
 }
 
+/// The ResourceManager that was last found to be active.
 #[derive(Debug)]
-pub struct Active {
+pub struct ActiveManager {
     pub address: Address,
     trust: Trust,
-    /// Grows at each change. Figures from different terms must not be compared.
+    /// Goes up by one at each failover. Figures from different terms must not be compared.
     pub term: u64,
 }
 
@@ -35,7 +37,7 @@ impl Managers {
         Ok(Self {
             transport: Transport::new(connection, addresses)?,
             configured: addresses.to_vec(),
-            active: watch::Sender::new(Arc::new(Active { address: first, trust: Trust::Configured, term: 0 })),
+            active: watch::Sender::new(Arc::new(ActiveManager { address: first, trust: Trust::Configured, term: 0 })),
             searching: Mutex::default(),
         })
     }
@@ -44,54 +46,57 @@ impl Managers {
         &self.configured
     }
 
-    /// The one that was active when we last looked.
-    pub fn active(&self) -> Arc<Active> {
+    /// The ResourceManager that was active when we last looked.
+    pub fn active(&self) -> Arc<ActiveManager> {
         Arc::clone(&self.active.borrow())
     }
 
-    pub fn changes(&self) -> watch::Receiver<Arc<Active>> {
+    /// A receiver that is notified at each failover.
+    pub fn changes(&self) -> watch::Receiver<Arc<ActiveManager>> {
         self.active.subscribe()
     }
 
-    /// Sends `request` to the active manager's API.
-    pub async fn api(&self, request: &Request) -> Result<Reply, Fault> {
+    /// Sends `request` to the active ResourceManager's REST API.
+    pub async fn api(&self, request: &Request) -> Result<RestReply, Fault> {
         self.call(request, |address| &address.api).await
     }
 
-    /// Sends `request` to its web root.
-    pub async fn root(&self, request: &Request) -> Result<Reply, Fault> {
+    /// Sends `request` to the active ResourceManager's web root, where `/conf` and `/jmx` are.
+    pub async fn root(&self, request: &Request) -> Result<RestReply, Fault> {
         self.call(request, |address| &address.root).await
     }
 
-    async fn call(&self, request: &Request, base: fn(&Address) -> &Url) -> Result<Reply, Fault> {
+    /// Sends `request`, and looks for another ResourceManager if the error suggests a failover. The request is repeated
+    /// there only if it is a GET or cannot have taken effect.
+    async fn call(&self, request: &Request, base: fn(&Address) -> &Url) -> Result<RestReply, Fault> {
         let tried = self.active();
-        let fault = match self.transport.exchange(base(&tried.address), tried.trust, request).await {
-            Err(fault) if fault.suggests_failover() => fault,
+        let error = match self.transport.exchange(base(&tried.address), tried.trust, request).await {
+            Err(error) if error.suggests_failover() => error,
             result => return result,
         };
-        let may_repeat = request.method == Method::GET || fault.left_no_mark();
-        match self.search(&tried, &fault).await {
+        let may_repeat = request.method == Method::GET || error.was_not_applied();
+        match self.search(&tried, &error).await {
             Ok(found) if may_repeat && found.term != tried.term => {
                 self.transport.exchange(base(&found.address), found.trust, request).await
             }
             // One call can fail on a manager that is still the active one.
-            Err(none_active) if may_repeat && !matches!(fault, Fault::Failed { .. }) => Err(none_active),
-            _ => Err(fault),
+            Err(none_active) if may_repeat && !matches!(error, Fault::Failed { .. }) => Err(none_active),
+            _ => Err(error),
         }
     }
 
-    /// The active manager, now that `tried` has failed with `fault`.
-    pub async fn search(&self, tried: &Active, fault: &Fault) -> Result<Arc<Active>, Fault> {
-        let _alone = self.searching.lock().await;
+    /// Finds the active ResourceManager, now that `tried` has failed with `error`.
+    pub async fn search(&self, tried: &ActiveManager, error: &Fault) -> Result<Arc<ActiveManager>, Fault> {
+        let _search_guard = self.searching.lock().await;
         if self.active().term != tried.term {
             return Ok(self.active());
         }
         let mut candidates: Vec<_> =
             self.configured.iter().map(|address| (address.clone(), Trust::Configured)).collect();
         candidates.retain(|(address, _)| *address != tried.address);
-        let mut faults = vec![fault.clone()];
+        let mut errors = vec![error.clone()];
         if candidates.is_empty() || tried.trust == Trust::Referred {
-            candidates.extend(referral(&tried.address, fault).map(|address| (address, Trust::Referred)));
+            candidates.extend(referral(&tried.address, error).map(|address| (address, Trust::Referred)));
         }
         let probe = async |(address, trust): (Address, Trust)| (self.probe(&address, trust).await, address, trust);
         let mut probes: FuturesUnordered<_> = candidates.into_iter().map(probe).collect();
@@ -99,22 +104,23 @@ impl Managers {
             match result {
                 Ok(()) => {
                     tracing::info!(from = %tried.address, to = %address, "failed over to another ResourceManager");
-                    self.active.send_replace(Arc::new(Active { address, trust, term: tried.term + 1 }));
+                    self.active.send_replace(Arc::new(ActiveManager { address, trust, term: tried.term + 1 }));
                     return Ok(self.active());
                 }
-                Err(fault @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. })) => return Err(fault),
-                Err(fault) => faults.push(fault),
+                Err(error @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. })) => return Err(error),
+                Err(error) => errors.push(error),
             }
         }
-        // A dead proxy fails in the same way for each.
-        faults.dedup();
-        Err(match faults.as_slice() {
+        // A dead proxy gives the same error for every address.
+        errors.dedup();
+        Err(match errors.as_slice() {
             [only] => only.clone(),
-            _ => Fault::NoneActive(faults.iter().map(brief).collect::<Vec<_>>().join("; ").into()),
+            _ => Fault::NoneActive(errors.iter().map(brief).collect::<Vec<_>>().join("; ").into()),
         })
     }
 
-    /// Whether this one is active. A standby answers `/info` itself.
+    /// Succeeds if the ResourceManager at `address` is active. A standby answers `/info` itself, and says that it is
+    /// one.
     pub async fn probe(&self, address: &Address, trust: Trust) -> Result<(), Fault> {
         let reply = self.transport.exchange(&address.api, trust, &Request::get(&["info"])).await?;
         let info = reply.read::<InfoReply>()?;
@@ -122,16 +128,17 @@ impl Managers {
     }
 }
 
-/// The manager that a standby points to, unless that would give up TLS.
-fn referral(standby: &Address, fault: &Fault) -> Option<Address> {
-    let Fault::Standby { active: Some(url), .. } = fault else { return None };
+/// The ResourceManager that a standby points to, unless following it would give up TLS.
+fn referral(standby: &Address, error: &Fault) -> Option<Address> {
+    let Fault::Standby { active: Some(url), .. } = error else { return None };
     Address::parse(&url.origin().ascii_serialization())
         .ok()
         .filter(|active| active.root.scheme() == standby.root.scheme())
 }
 
-fn brief(fault: &Fault) -> String {
-    match fault {
+/// A short form of `error`, for the message that lists every address.
+fn brief(error: &Fault) -> String {
+    match error {
         Fault::Standby { server, .. } => format!("{server} is a standby"),
         Fault::Transport(TransportError::Unreachable { server, cause }) => format!("{server}: {cause}"),
         other => other.to_string(),

@@ -1,4 +1,4 @@
-//! Reaching a ResourceManager: its addresses, failover, Kerberos and passwords.
+//! Sends requests to a cluster's daemons, and deals with addresses, failover, Kerberos and passwords.
 
 mod address;
 mod clock;
@@ -13,5 +13,5 @@ pub use self::address::{Address, AddressError};
 pub use self::clock::ClusterClock;
 pub use self::fault::Fault;
 pub use self::managers::Managers;
-pub use self::survey::Survey;
-pub use self::transport::{Reply, Request, Transport, Trust};
+pub use self::survey::FanOut;
+pub use self::transport::{Request, RestReply, Transport, Trust};

@@ -1,4 +1,5 @@
-//! One HTTP exchange with one server: authenticated, bounded, and never repeated once it may have counted.
+//! Makes one HTTP exchange with one server. It authenticates, limits the reply's size and duration, and never repeats a
+//! request that may have taken effect.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -11,7 +12,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
 use super::Address;
-use super::judge::judge;
+use super::judge::classify;
 use super::{ClusterClock, Fault, gssapi};
 use crate::clock::wall_clock;
 use crate::model::text::Text;
@@ -23,9 +24,10 @@ use crate::net::proxy::Proxies;
 use crate::net::request_log::RequestLog;
 use crate::net::secret::Secret;
 
-/// A whole reply may take this many times as long as a silence may.
-const PATIENCE: u32 = 4;
+/// The timeout for a whole reply, as a multiple of the timeout for a single read.
+const TOTAL_TIMEOUT_FACTOR: u32 = 4;
 
+/// The HTTP client for a cluster's daemons, with the credentials that each of them has accepted.
 pub struct Transport {
     pub clock: ClusterClock,
     http: reqwest::Client,
@@ -33,38 +35,41 @@ pub struct Transport {
     user: Option<String>,
     password: Option<Secret>,
     plain_http: PlainHttp,
-    /// What has got us into each server.
-    proofs: Mutex<HashMap<url::Origin, Proof>>,
-    /// Held while a request to that path is in flight.
-    turns: Mutex<HashMap<String, Weak<Mutex<()>>>>,
+    /// The credential to send to each server, once we know what it asks for.
+    credentials: Mutex<HashMap<url::Origin, SentCredential>>,
+    /// A lock for each URL path, held while a request to that path is in flight.
+    path_locks: Mutex<HashMap<String, Weak<Mutex<()>>>>,
 }
 
+/// What a request carries to authenticate itself.
 #[derive(Clone)]
-enum Proof {
+enum SentCredential {
     Password,
+    /// A SPNEGO token, in Base64.
     Kerberos(String),
-    /// What a Kerberos token earns.
+    /// The session cookie that Hadoop gives in return for a Kerberos token.
     Cookie(String),
 }
 
-/// Which credentials a server may be shown.
+/// Which credentials a server may be sent, according to how we came by its address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
-    /// The user named it: everything.
+    /// The user named the server, so it may be sent any credential.
     Configured,
-    /// The cluster lists it as a node: a Kerberos ticket, which is good for that host alone.
+    /// The cluster lists the server as a node. It may be sent a Kerberos ticket, which is valid only for that host.
     Member,
-    /// A redirect named it: nothing.
+    /// Only a redirect named the server, so it is sent no credentials.
     Referred,
 }
 
 /// The most that a reply may hold, in MiB once decompressed.
 #[derive(Clone, Copy, Debug)]
-pub enum Size {
+pub enum ReplyLimit {
     Small = 8,
     Large = 128,
 }
 
+/// A request to a Hadoop daemon, relative to a base URL.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: Method,
@@ -72,27 +77,38 @@ pub struct Request {
     pub query: Vec<(&'static str, String)>,
     pub body: Option<serde_json::Value>,
     pub accept: &'static str,
-    pub size: Size,
+    pub limit: ReplyLimit,
 }
 
 impl Request {
-    /// Each of `path` is one segment, whatever characters it holds.
+    /// A GET request for JSON. Each item of `path` is one segment, whatever characters it holds.
     pub fn get(path: &[&str]) -> Self {
         let path = path.iter().map(ToString::to_string).collect();
-        Self { method: Method::GET, path, query: Vec::new(), body: None, accept: "application/json", size: Size::Small }
+        Self {
+            method: Method::GET,
+            path,
+            query: Vec::new(),
+            body: None,
+            accept: "application/json",
+            limit: ReplyLimit::Small,
+        }
     }
 
+    /// Allows a large reply, for a list that grows with the cluster.
     pub fn large(self) -> Self {
-        Self { size: Size::Large, ..self }
+        Self { limit: ReplyLimit::Large, ..self }
     }
 
+    /// Adds a query parameter.
     pub fn with(mut self, key: &'static str, value: &(impl ToString + ?Sized)) -> Self {
         self.query.push((key, value.to_string()));
         self
     }
 }
 
-pub struct Reply {
+/// The body of a successful reply.
+pub struct RestReply {
+    /// The name of the server, for error messages.
     pub server: Text,
     pub body: Vec<u8>,
 }
@@ -102,7 +118,7 @@ impl Transport {
         let roots: Vec<&Url> = managers.iter().map(|manager| &manager.root).collect();
         let builder = http_client(connection, &roots)?
             .read_timeout(connection.timeout)
-            .timeout(connection.timeout.saturating_mul(PATIENCE));
+            .timeout(connection.timeout.saturating_mul(TOTAL_TIMEOUT_FACTOR));
         Ok(Self {
             clock: ClusterClock::default(),
             http: builder.build().map_err(SetupError::Tls)?,
@@ -110,18 +126,18 @@ impl Transport {
             user: connection.user.clone(),
             password: connection.password.clone(),
             plain_http: connection.plain_http,
-            proofs: Mutex::default(),
-            turns: Mutex::default(),
+            credentials: Mutex::default(),
+            path_locks: Mutex::default(),
         })
     }
 
     /// Sends `request` to the path below `base`.
-    pub async fn exchange(&self, base: &Url, trust: Trust, request: &Request) -> Result<Reply, Fault> {
+    pub async fn exchange(&self, base: &Url, trust: Trust, request: &Request) -> Result<RestReply, Fault> {
         let url = self.url(base, request)?;
-        let _turn = self.turn(&url).await;
-        let mut record = RequestLog::begin(request.method.clone(), &url);
-        let result = self.authenticate_and_read(url, trust, request, &mut record).await;
-        record.finish(&result);
+        let _path_lock = self.lock_path(&url).await;
+        let mut log_entry = RequestLog::begin(request.method.clone(), &url);
+        let result = self.authenticate_and_read(url, trust, request, &mut log_entry).await;
+        log_entry.finish(&result);
         result
     }
 
@@ -130,32 +146,35 @@ impl Transport {
         url: Url,
         trust: Trust,
         request: &Request,
-        record: &mut RequestLog,
-    ) -> Result<Reply, Fault> {
+        log_entry: &mut RequestLog,
+    ) -> Result<RestReply, Fault> {
         let server = self.server(&url);
-        let may_show_password = trust == Trust::Configured && self.password.is_some();
+        let may_send_password = trust == Trust::Configured && self.password.is_some();
         // Without TLS, a password goes only to a server that asks for one.
-        let unasked = (may_show_password && url.scheme() == "https").then_some(Proof::Password);
-        let known = self.proofs.lock().await.get(&url.origin()).cloned().or(unasked);
-        let is_password_tried = matches!(known, Some(Proof::Password));
+        let unasked = (may_send_password && url.scheme() == "https").then_some(SentCredential::Password);
+        let known = self.credentials.lock().await.get(&url.origin()).cloned().or(unasked);
+        let is_password_tried = matches!(known, Some(SentCredential::Password));
         let sent = wall_clock();
         let mut response = self.send(&url, request, known).await?;
-        let wants_ticket = offers(&response, "negotiate") && trust != Trust::Referred;
+        let wants_ticket = offers_scheme(&response, "negotiate") && trust != Trust::Referred;
         if wants_ticket {
             let token =
                 negotiate(&url).await.map_err(|advice| Fault::Unauthenticated { server: server.clone(), advice })?;
-            response = self.send(&url, request, Some(Proof::Kerberos(token))).await?;
-            self.proofs.lock().await.extend(auth_cookie(&response).map(|cookie| (url.origin(), Proof::Cookie(cookie))));
-        } else if offers(&response, "basic") && may_show_password && !is_password_tried {
+            response = self.send(&url, request, Some(SentCredential::Kerberos(token))).await?;
+            self.credentials
+                .lock()
+                .await
+                .extend(auth_cookie(&response).map(|cookie| (url.origin(), SentCredential::Cookie(cookie))));
+        } else if offers_scheme(&response, "basic") && may_send_password && !is_password_tried {
             if self.would_expose_password(&url) {
                 let advice = "the password was not sent, as it would cross the network in the clear; \
                     use an https:// address, or accept that with --insecure-http";
                 return Err(Fault::Unauthenticated { server, advice: advice.into() });
             }
-            response = self.send(&url, request, Some(Proof::Password)).await?;
-            self.proofs.lock().await.insert(url.origin(), Proof::Password);
+            response = self.send(&url, request, Some(SentCredential::Password)).await?;
+            self.credentials.lock().await.insert(url.origin(), SentCredential::Password);
         }
-        record.status = Some(response.status());
+        log_entry.status = Some(response.status());
         if response.status() == StatusCode::UNAUTHORIZED {
             return Err(Fault::Unauthenticated { server, advice: self.advice(&response, trust).into() });
         }
@@ -167,12 +186,12 @@ impl Transport {
         {
             self.clock.note_date(date, sent);
         }
-        let is_let_in = auth_cookie(&response).is_some();
-        let body = read_body(response, &server, request.size).await?;
-        record.bytes = Some(body.len());
-        match judge(&url, status, &headers, Reply { server, body }) {
+        let has_session = auth_cookie(&response).is_some();
+        let body = read_body(response, &server, request.limit).await?;
+        log_entry.bytes = Some(body.len());
+        match classify(&url, status, &headers, RestReply { server, body }) {
             // Hadoop answers a bad ticket with 403, as it does a good one that lacks a right.
-            Err(fault) if wants_ticket && !is_let_in => Err(fault.after_ticket()),
+            Err(error) if wants_ticket && !has_session => Err(error.after_ticket()),
             result => result,
         }
     }
@@ -182,7 +201,7 @@ impl Transport {
         url.scheme() != "https" && self.plain_http == PlainHttp::LoopbackOnly && !stays_here
     }
 
-    /// What messages call the server of `url`. A proxy may answer in its place, so that is named too.
+    /// The name that messages use for the server of `url`. A proxy may answer in its place, so the proxy is named too.
     fn server(&self, url: &Url) -> Text {
         match self.proxies.to(url) {
             Some(proxy) => format!("{} (through the proxy {proxy})", url.authority()).into(),
@@ -191,8 +210,8 @@ impl Transport {
     }
 
     fn url(&self, base: &Url, request: &Request) -> Result<Url, Fault> {
-        if let Some(odd) = request.path.iter().find(|segment| matches!(segment.as_str(), "" | "." | "..")) {
-            return Err(Fault::Gone(format!("`{odd}` names nothing").into()));
+        if let Some(invalid) = request.path.iter().find(|segment| matches!(segment.as_str(), "" | "." | "..")) {
+            return Err(Fault::Gone(format!("`{invalid}` is not a valid id or name").into()));
         }
         let mut url = base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -205,19 +224,20 @@ impl Transport {
         Ok(url)
     }
 
-    async fn turn(&self, url: &Url) -> OwnedMutexGuard<()> {
-        let turn = {
-            let mut turns = self.turns.lock().await;
-            turns.retain(|_, turn| turn.strong_count() > 0);
-            let slot = turns.entry(url[..url::Position::AfterPath].to_owned()).or_default();
-            let turn: Arc<Mutex<()>> = slot.upgrade().unwrap_or_default();
-            *slot = Arc::downgrade(&turn);
-            turn
+    /// Waits until no other request to the path of `url` is in flight.
+    async fn lock_path(&self, url: &Url) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut path_locks = self.path_locks.lock().await;
+            path_locks.retain(|_, lock| lock.strong_count() > 0);
+            let slot = path_locks.entry(url[..url::Position::AfterPath].to_owned()).or_default();
+            let lock: Arc<Mutex<()>> = slot.upgrade().unwrap_or_default();
+            *slot = Arc::downgrade(&lock);
+            lock
         };
-        turn.lock_owned().await
+        lock.lock_owned().await
     }
 
-    async fn send(&self, url: &Url, request: &Request, proof: Option<Proof>) -> Result<Response, Fault> {
+    async fn send(&self, url: &Url, request: &Request, credential: Option<SentCredential>) -> Result<Response, Fault> {
         let mut builder = self.http.request(request.method.clone(), url.clone()).header(ACCEPT, request.accept);
         if request.method != Method::GET {
             builder = builder.header("X-XSRF-HEADER", "schedtop");
@@ -225,10 +245,10 @@ impl Transport {
         if let Some(body) = &request.body {
             builder = builder.json(body);
         }
-        builder = match (proof, &self.password) {
-            (Some(Proof::Kerberos(token)), _) => builder.header(AUTHORIZATION, format!("Negotiate {token}")),
-            (Some(Proof::Cookie(cookie)), _) => builder.header(COOKIE, cookie),
-            (Some(Proof::Password), Some(Secret(password))) => {
+        builder = match (credential, &self.password) {
+            (Some(SentCredential::Kerberos(token)), _) => builder.header(AUTHORIZATION, format!("Negotiate {token}")),
+            (Some(SentCredential::Cookie(cookie)), _) => builder.header(COOKIE, cookie),
+            (Some(SentCredential::Password), Some(Secret(password))) => {
                 builder.basic_auth(self.user.as_deref().unwrap_or_default(), Some(password))
             }
             _ => builder,
@@ -240,8 +260,9 @@ impl Transport {
         }
     }
 
+    /// The next step after `response` has refused our credentials with a 401.
     fn advice(&self, response: &Response, trust: Trust) -> &'static str {
-        match (offers(response, "negotiate"), offers(response, "basic"), &self.password) {
+        match (offers_scheme(response, "negotiate"), offers_scheme(response, "basic"), &self.password) {
             _ if trust == Trust::Referred => "credentials go only to configured addresses, so add this one",
             _ if response.headers().contains_key(API_HEADER) => {
                 "it is a schedtop server; put its token in SCHEDTOP_TOKEN"
@@ -259,31 +280,34 @@ fn is_loopback(url: &Url) -> bool {
     host.eq_ignore_ascii_case("localhost") || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
-fn offers(response: &Response, scheme: &str) -> bool {
+/// Whether `response` is a 401 that offers the authentication scheme `scheme`.
+fn offers_scheme(response: &Response, scheme: &str) -> bool {
     let mut challenges = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
     response.status() == StatusCode::UNAUTHORIZED && challenges.any(|value| value.to_lowercase().starts_with(scheme))
 }
 
+/// Makes a SPNEGO token for the host of `url`, in Base64.
 async fn negotiate(url: &Url) -> Result<String, Text> {
     let host = url.host_str().unwrap_or_default().to_owned();
     let token = tokio::task::spawn_blocking(move || gssapi::token(&host)).await.map_err(|error| error.to_string())?;
     Ok(BASE64_STANDARD.encode(token.map_err(|error| error.to_string())?))
 }
 
+/// The session cookie that `response` sets, if any.
 fn auth_cookie(response: &Response) -> Option<String> {
     let mut cookies =
         response.headers().get_all(SET_COOKIE).iter().filter_map(|value| value.to_str().ok()?.split(';').next());
-    // A refusal sets an empty one.
+    // A reply that refuses the ticket sets an empty cookie.
     let is_filled = |cookie: &&str| !cookie.ends_with("auth=") && !cookie.ends_with("auth=\"\"");
     cookies.rfind(|cookie| cookie.starts_with("hadoop.auth=")).filter(is_filled).map(str::to_owned)
 }
 
-async fn read_body(mut response: Response, server: &Text, size: Size) -> Result<Vec<u8>, Fault> {
-    let limit_mib = size as usize;
+async fn read_body(mut response: Response, server: &Text, limit: ReplyLimit) -> Result<Vec<u8>, Fault> {
+    let limit_mib = limit as usize;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| TransportError::new(server, &error))? {
         if body.len() + chunk.len() > limit_mib << 20 {
-            return Err(Fault::Endless { server: server.clone(), limit_mib });
+            return Err(Fault::TooLarge { server: server.clone(), limit_mib });
         }
         body.extend_from_slice(&chunk);
     }

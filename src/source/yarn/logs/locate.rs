@@ -5,112 +5,123 @@ use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::units;
 use crate::net::error::TransportError;
-use crate::source::yarn::access::{Fault, Request, Survey};
-use crate::source::yarn::api::Api;
+use crate::source::yarn::access::{FanOut, Fault, Request};
+use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::wire::containers::AttemptsReply;
 use crate::source::yarn::wire::logs::{LogFile, LogFiles, files_on_page};
 use crate::source::yarn::wire::nodes::NodeInfo;
 
 const BEHIND_GATEWAY: &str = "logs are on the NodeManagers, which this gateway hides; give --url the ResourceManager's \
                               own address, with `ssh -D` and --proxy if need be";
-const WHY_LOGS_GO: &str = "a node drops logs once they are aggregated or old";
+/// The usual reason why a node no longer has a task's logs.
+const WHY_LOGS_ARE_DELETED: &str = "a NodeManager deletes logs once they are aggregated or old";
 
-/// A node, and the logs of one task on its disk.
-pub struct Holder {
+/// The node that has a task's logs on its disk, and the list of those logs.
+pub struct LogLocation {
     pub id: NodeId,
     pub node: NodeInfo,
     pub files: Vec<LogFile>,
 }
 
-/// Why no node gave a log.
-pub struct Miss {
+/// Why a task's log could not be read from any node.
+pub struct LogNotFound {
     /// Where the task ran, if that is known.
     pub node: Option<NodeId>,
     pub why: String,
 }
 
-/// What the ResourceManager remembers of where a task is.
-enum Whereabouts {
+/// What is known about the node that a task ran on.
+enum NodeHint {
+    /// The task is on this node now.
     Live(NodeId),
-    /// It may have ended.
+    /// The task ran on this node, and may have ended.
     Known(NodeId),
-    /// With the nodes that its app uses now, which are the likeliest.
+    /// The node is not known. The list holds the nodes that the task's app uses now, which are the likeliest.
     Unknown(Vec<NodeId>),
 }
 
-impl Api {
+impl YarnApi {
+    /// Finds the node that has the logs of `task`. `node` is the node that the caller already knows it ran on, if any.
+    ///
+    /// The outer error is a failed request. The inner error means that the log is not to be found.
     pub(super) async fn locate_log(
         &self,
         task: &TaskId,
         app: &AppId,
         node: Option<&NodeId>,
-    ) -> Result<Result<Holder, Miss>, Fault> {
+    ) -> Result<Result<LogLocation, LogNotFound>, Fault> {
         let is_named = node.is_some();
-        let whereabouts = match node {
-            Some(node) => Whereabouts::Known(node.clone()),
-            None => self.whereabouts(task, app).await?,
+        let node_hint = match node {
+            Some(node) => NodeHint::Known(node.clone()),
+            None => self.node_hint(task, app).await?,
         };
-        let (id, reason) = match whereabouts {
-            Whereabouts::Live(id) => (id, "it has yet to start, or its logs have been aggregated"),
-            Whereabouts::Known(id) => (id, WHY_LOGS_GO),
-            Whereabouts::Unknown(likeliest) => return self.search(task, &likeliest).await,
+        let (id, reason) = match node_hint {
+            NodeHint::Live(id) => (id, "the task has not started yet, or its logs have been aggregated"),
+            NodeHint::Known(id) => (id, WHY_LOGS_ARE_DELETED),
+            NodeHint::Unknown(likeliest) => return self.search(task, &likeliest).await,
         };
         let why = match self.unmasked_node(&id).await {
             Ok(None) => BEHIND_GATEWAY.into(),
             Ok(Some(node)) if node.web_address().is_some() => match self.log_files(&node, task).await {
                 Ok(files) if files.is_empty() => format!("{id} has no log of this task: {reason}"),
-                Ok(files) => return Ok(Ok(Holder { id, node, files })),
-                // One who names the node is watching it, and will ask again.
-                Err(fault @ Fault::Transport(TransportError::Unreachable { .. })) if !is_named => fault.to_string(),
-                Err(fault) => return Err(fault),
+                Ok(files) => return Ok(Ok(LogLocation { id, node, files })),
+                // A caller who names the node is following the log, and will retry after an error.
+                Err(error @ Fault::Transport(TransportError::Unreachable { .. })) if !is_named => error.to_string(),
+                Err(error) => return Err(error),
             },
             Ok(Some(_)) | Err(Fault::Gone(_)) => format!("its node, {id}, has left the cluster"),
-            Err(fault) => return Err(fault),
+            Err(error) => return Err(error),
         };
-        Ok(Err(Miss { node: Some(id), why }))
+        Ok(Err(LogNotFound { node: Some(id), why }))
     }
 
-    async fn whereabouts(&self, task: &TaskId, app: &AppId) -> Result<Whereabouts, Fault> {
-        let live = or_nothing(self.app_tasks(app).await)?;
+    /// Asks the ResourceManager where `task` is, among its app's live tasks and past masters.
+    async fn node_hint(&self, task: &TaskId, app: &AppId) -> Result<NodeHint, Fault> {
+        let live = or_empty(self.app_tasks(app).await)?;
         if let Some(node) = live.iter().find(|live| live.id == *task).and_then(|live| live.node.clone()) {
-            return Ok(Whereabouts::Live(node));
+            return Ok(NodeHint::Live(node));
         }
-        let attempts = or_nothing(self.get::<AttemptsReply>(Request::get(&["apps", app.raw(), "appattempts"])).await)?;
+        let attempts = or_empty(self.get::<AttemptsReply>(Request::get(&["apps", app.raw(), "appattempts"])).await)?;
         let attempt = attempts.into_iter().find(|attempt| attempt.master().as_ref() == Some(task));
         // A gateway encrypts this id, and then it has no port.
         Ok(match attempt.and_then(|attempt| attempt.node).filter(|node| node.contains(':')) {
-            Some(node) => Whereabouts::Known(node.into()),
-            None => Whereabouts::Unknown(live.into_iter().filter_map(|task| task.node).collect()),
+            Some(node) => NodeHint::Known(node.into()),
+            None => NodeHint::Unknown(live.into_iter().filter_map(|task| task.node).collect()),
         })
     }
 
-    async fn search(&self, task: &TaskId, likeliest: &[NodeId]) -> Result<Result<Holder, Miss>, Fault> {
+    /// Asks every NodeManager for the logs of `task`, starting with the `likeliest`.
+    async fn search(&self, task: &TaskId, likeliest: &[NodeId]) -> Result<Result<LogLocation, LogNotFound>, Fault> {
         let listed = self.node_infos().await?;
         if listed.iter().any(NodeInfo::is_masked) {
-            return Ok(Err(Miss { node: None, why: BEHIND_GATEWAY.into() }));
+            return Ok(Err(LogNotFound { node: None, why: BEHIND_GATEWAY.into() }));
         }
         let (present, departed): (Vec<_>, Vec<_>) = listed.into_iter().partition(|node| node.web_address().is_some());
         let mut present: Vec<_> = present.into_iter().filter_map(|node| Some((node.model()?.id, node))).collect();
         present.sort_by_cached_key(|(id, _)| !likeliest.contains(id));
         let ask = |(id, node)| async move {
             let files = self.log_files(&node, task).await?;
-            Ok(Holder { id, node, files })
+            Ok(LogLocation { id, node, files })
         };
-        let mut survey = Survey::run(present.into_iter().map(ask).collect(), |holder| !holder.files.is_empty()).await;
-        if let Some(holder) = survey.answers.pop_if(|holder| !holder.files.is_empty()) {
-            return Ok(Ok(holder));
+        let mut fan_out =
+            FanOut::run(present.into_iter().map(ask).collect(), |location| !location.files.is_empty()).await;
+        if let Some(location) = fan_out.answers.pop_if(|location| !location.files.is_empty()) {
+            return Ok(Ok(location));
         }
-        let asked = (!survey.answers.is_empty()).then(|| {
-            format!("{} answered with no log of this task: {WHY_LOGS_GO}", units::counted(survey.answers.len(), "node"))
+        let asked = (!fan_out.answers.is_empty()).then(|| {
+            format!(
+                "{} answered with no log of this task: {WHY_LOGS_ARE_DELETED}",
+                units::counted(fan_out.answers.len(), "node")
+            )
         });
         let departed =
             (!departed.is_empty()).then(|| format!("{} left the cluster", units::counted(departed.len(), "node")));
         let unknown = "the ResourceManager does not know where this task ran".to_owned();
-        let parts: Vec<_> = [Some(unknown), asked, survey.gap(), departed].into_iter().flatten().collect();
-        Ok(Err(Miss { node: None, why: parts.join("; ") }))
+        let parts: Vec<_> = [Some(unknown), asked, fan_out.gap(), departed].into_iter().flatten().collect();
+        Ok(Err(LogNotFound { node: None, why: parts.join("; ") }))
     }
 
-    /// Empty if the node says that it has none.
+    /// The logs of `task` on `node`. The list is empty if the node says that it has none.
     async fn log_files(&self, node: &NodeInfo, task: &TaskId) -> Result<Vec<LogFile>, Fault> {
         let list = Request::get(&["ws", "v1", "node", "containers", task.raw(), "logs"]);
         let files = match self.ask_node(node, &list).await {
@@ -121,27 +132,28 @@ impl Api {
             }
             result => result.and_then(|reply| reply.read::<LogFiles>()),
         };
-        let mut files = files.or_else(|fault| if says_absent(&fault) { Ok(Vec::new()) } else { Err(fault) })?;
+        let mut files = files.or_else(|error| if means_log_absent(&error) { Ok(Vec::new()) } else { Err(error) })?;
         files.sort();
         Ok(files)
     }
 }
 
-/// The nodes may still have the logs of an app that the ResourceManager cannot or will not tell of.
-fn or_nothing<T>(result: Result<Vec<T>, Fault>) -> Result<Vec<T>, Fault> {
+/// Treats a list that the ResourceManager cannot or will not give as empty, since the nodes may still have the app's
+/// logs.
+fn or_empty<T>(result: Result<Vec<T>, Fault>) -> Result<Vec<T>, Fault> {
     match result {
         Err(Fault::Gone(_) | Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_)) => Ok(Vec::new()),
         result => result,
     }
 }
 
-/// Whether this is one of the ways in which a NodeManager says that it has no such log.
-pub fn says_absent(fault: &Fault) -> bool {
+/// Whether `error` is one of the ways in which a NodeManager says that it has no such log.
+pub fn means_log_absent(error: &Fault) -> bool {
     let phrases = ["Unknown container", "Cannot find this log", "not yet running", "wasn't started", "was aggregated"];
-    match fault {
+    match error {
         Fault::Gone(_) => true,
         Fault::Failed { message, .. } => phrases.iter().any(|phrase| message.raw().contains(phrase)),
-        // It points to the log server.
+        // The NodeManager redirects to the server of aggregated logs.
         Fault::NotYarn { what, .. } => what.raw().starts_with("a redirect") && what.raw().contains("container_"),
         _ => false,
     }

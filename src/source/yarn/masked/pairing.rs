@@ -1,4 +1,4 @@
-//! Tells which row of a list of masked nodes was which in the list before.
+//! Matches each row of a list of masked nodes to its row in the previous list.
 
 use std::collections::BTreeMap;
 
@@ -6,13 +6,13 @@ use crate::model::text::Text;
 use crate::source::planning::lookup::has_left;
 use crate::source::yarn::wire::nodes::NodeInfo;
 
-/// What a gateway leaves of a node that can tell it from others.
+/// The fields that a gateway leaves unmasked and that can tell one node from another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fingerprint {
     rack: Option<Text>,
-    /// The millisecond of its last health check, which moves every two minutes by default.
+    /// The time of the node's last health check, in milliseconds. By default it changes every two minutes.
     checked: Option<i64>,
-    /// Nodes that have left are listed after the others.
+    /// Whether the node has left the cluster. Such nodes are listed after the others.
     has_left: bool,
 }
 
@@ -23,20 +23,21 @@ impl Fingerprint {
     }
 }
 
-/// For each of `now`, its place in `before`: by its health check, and failing that by its order in its rack.
+/// For each row of `now`, its index in `before`. Rows are matched by the time of their health check and, failing that,
+/// by their order within their rack.
 pub fn pair(before: &[Fingerprint], now: &[Fingerprint]) -> Vec<Option<usize>> {
-    let mut places = pair_by_check(before, now);
-    let mut free = unpaired(before.len(), &places);
+    let mut indexes = pair_by_check(before, now);
+    let mut free = unpaired(before.len(), &indexes);
     let tests: [fn(&Fingerprint, &Fingerprint) -> bool; 2] = [is_alike, |old, new| old.rack == new.rack];
     for fits in tests {
-        for (place, new) in places.iter_mut().zip(now).filter(|(place, _)| place.is_none()) {
-            *place = free.iter().position(|old| fits(&before[*old], new)).map(|at| free.remove(at));
+        for (index, new) in indexes.iter_mut().zip(now).filter(|(index, _)| index.is_none()) {
+            *index = free.iter().position(|old| fits(&before[*old], new)).map(|at| free.remove(at));
         }
     }
-    places
+    indexes
 }
 
-/// The places in `before` that order cannot pair: YARN keeps its order only while no node comes or goes.
+/// The indexes in `before` that cannot be matched by order. YARN keeps its order only while no node comes or goes.
 pub fn in_doubt(before: &[Fingerprint], now: &[Fingerprint]) -> Vec<usize> {
     let is_unchanged = before.len() == now.len() && before.iter().zip(now).all(|(old, new)| is_alike(old, new));
     if is_unchanged { Vec::new() } else { unpaired(before.len(), &pair_by_check(before, now)) }
@@ -47,25 +48,25 @@ fn is_alike(old: &Fingerprint, new: &Fingerprint) -> bool {
 }
 
 fn pair_by_check(before: &[Fingerprint], now: &[Fingerprint]) -> Vec<Option<usize>> {
-    let old = sole_places(before.iter().map(|row| row.checked));
-    let new = sole_places(now.iter().map(|row| row.checked));
-    let place = |row: &Fingerprint| old.get(&row.checked).filter(|_| new.contains_key(&row.checked)).copied();
-    now.iter().map(|row| row.checked.and(place(row))).collect()
+    let old = unique_indexes(before.iter().map(|row| row.checked));
+    let new = unique_indexes(now.iter().map(|row| row.checked));
+    let index = |row: &Fingerprint| old.get(&row.checked).filter(|_| new.contains_key(&row.checked)).copied();
+    now.iter().map(|row| row.checked.and(index(row))).collect()
 }
 
-fn unpaired(count: usize, places: &[Option<usize>]) -> Vec<usize> {
+fn unpaired(count: usize, indexes: &[Option<usize>]) -> Vec<usize> {
     let mut is_paired = vec![false; count];
-    places.iter().flatten().for_each(|place| is_paired[*place] = true);
-    (0..count).filter(|place| !is_paired[*place]).collect()
+    indexes.iter().flatten().for_each(|index| is_paired[*index] = true);
+    (0..count).filter(|index| !is_paired[*index]).collect()
 }
 
-/// The place of each key that occurs only once.
-pub fn sole_places<K: Ord>(keys: impl Iterator<Item = K>) -> BTreeMap<K, usize> {
-    let mut places = BTreeMap::new();
-    for (place, key) in keys.enumerate() {
-        places.entry(key).and_modify(|sole| *sole = None).or_insert(Some(place));
+/// The index of each key that occurs only once.
+pub fn unique_indexes<K: Ord>(keys: impl Iterator<Item = K>) -> BTreeMap<K, usize> {
+    let mut indexes = BTreeMap::new();
+    for (index, key) in keys.enumerate() {
+        indexes.entry(key).and_modify(|unique| *unique = None).or_insert(Some(index));
     }
-    places.into_iter().filter_map(|(key, place)| Some((key, place?))).collect()
+    indexes.into_iter().filter_map(|(key, index)| Some((key, index?))).collect()
 }
 
 #[cfg(test)]

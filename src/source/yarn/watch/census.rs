@@ -1,4 +1,4 @@
-//! Follows every live app's tasks, a few apps at a time, for a reader who stays long.
+//! Keeps the list of all tasks up to date by reading a few apps at each poll, for a reader who watches for a long time.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -13,37 +13,40 @@ use crate::model::time::Time;
 use crate::model::units;
 use crate::source::poll::ended_tasks::{Absence, EndedTasks};
 use crate::source::yarn::access::Fault;
-use crate::source::yarn::api::Api;
+use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::whole_lists::Comparison;
 
-/// Each costs two requests.
+/// How many apps one step reads. Each app costs two requests.
 const APPS_PER_STEP: usize = 10;
 
-/// Where the poller is in its round of the apps.
+/// The poller's progress through one pass over the live apps.
 #[derive(Default)]
-pub struct Round {
+pub struct TaskSweep {
+    /// The apps that this pass has not read yet.
     due: VecDeque<AppId>,
     comparison: Comparison,
-    /// Why some apps are not in the round at all.
+    /// Why some apps are missing from the pass altogether.
     hidden: Option<Text>,
-    /// The live apps that have tasks, each with how its last reading went.
+    /// The live apps that have tasks, each with the result of its last read, if it has been read.
     apps: BTreeMap<AppId, Option<Result<(), Fault>>>,
 }
 
-/// What one step found.
-pub struct Step {
-    /// Those of any other app have ended.
+/// What one step of the sweep found.
+pub struct SweepStep {
+    /// The apps that have tasks. The tasks of any other app have ended.
     busy: BTreeSet<AppId>,
+    /// The tasks of each app that this step read.
     read: FxHashMap<AppId, Vec<Task>>,
-    /// Whether a task that `read` lacks has ended, and is not on a node that gave no answer.
-    is_whole: bool,
+    /// Whether a task that `read` lacks must have ended. If not, it may be on a node that gave no answer.
+    is_complete: bool,
     gap: Option<Text>,
-    /// Apps are read in turn, so a row may be this old.
+    /// How old a row may be, since the apps are read in turn.
     age: Duration,
 }
 
-impl Round {
-    pub async fn step(&mut self, api: &Api) -> Result<Step, Fault> {
+impl TaskSweep {
+    /// Reads the next few apps, and starts a new pass if the last one is finished.
+    pub async fn step(&mut self, api: &YarnApi) -> Result<SweepStep, Fault> {
         if self.due.is_empty() {
             let listed = api.listed_apps(&mut self.comparison).await?;
             self.hidden = listed.gap;
@@ -57,33 +60,36 @@ impl Round {
             let result = match api.app_tasks(&app).await {
                 Err(Fault::Gone(_)) => Ok(Vec::new()),
                 Err(Fault::Impossible(_)) => return self.step_through_nodes(api).await,
-                Err(fault @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => Err(fault),
+                Err(error @ (Fault::Forbidden { .. } | Fault::Failed { .. })) => Err(error),
                 other => Ok(other?),
             };
-            self.apps.insert(app.clone(), Some(result.map(|tasks| drop(read.insert(app, tasks)))));
+            let result = result.map(|tasks| {
+                read.insert(app.clone(), tasks);
+            });
+            self.apps.insert(app, Some(result));
         }
         let age = Duration::from_secs((self.apps.len() / APPS_PER_STEP) as u64);
-        Ok(Step {
+        Ok(SweepStep {
             busy: self.apps.keys().cloned().collect(),
             read,
-            is_whole: true,
+            is_complete: true,
             gap: self.gap().map(Text::from),
             age,
         })
     }
 
-    /// A whole round at once, on a release whose ResourceManager lists no tasks.
-    async fn step_through_nodes(&mut self, api: &Api) -> Result<Step, Fault> {
+    /// Reads all tasks at once from the NodeManagers, on a release whose ResourceManager lists no tasks.
+    async fn step_through_nodes(&mut self, api: &YarnApi) -> Result<SweepStep, Fault> {
         self.due.clear();
         let list = api.tasks_from_nodes(None).await?;
         let mut read: FxHashMap<_, _> = self.apps.keys().map(|app| (app.clone(), Vec::new())).collect();
         for task in list.tasks {
             read.entry(task.app.clone()).or_default().push(task);
         }
-        Ok(Step {
+        Ok(SweepStep {
             busy: read.keys().cloned().collect(),
             read,
-            is_whole: list.gap.is_none(),
+            is_complete: list.gap.is_none(),
             gap: list.gap,
             age: Duration::ZERO,
         })
@@ -91,22 +97,22 @@ impl Round {
 
     fn gap(&self) -> Option<String> {
         let missing = self.apps.values().filter(|reading| !matches!(reading, Some(Ok(())))).count();
-        let fault = self.apps.values().flatten().find_map(|reading| reading.as_ref().err());
+        let error = self.apps.values().flatten().find_map(|reading| reading.as_ref().err());
         let apps = units::counted(missing, "app");
-        match fault {
-            Some(fault) => Some(format!("the tasks of {apps} are missing: {fault}")),
+        match error {
+            Some(error) => Some(format!("the tasks of {apps} are missing: {error}")),
             None if missing > 0 => Some(format!("the tasks of {apps} have not been read yet")),
             None => self.hidden.as_ref().map(ToString::to_string),
         }
     }
 }
 
-impl Step {
+impl SweepStep {
     /// What this step changes in `before`, the table of all tasks.
     pub fn change(self, before: &Table<Task>, ended: &mut EndedTasks, status: Status, now: Time) -> Change<Task> {
         let apps_read: FxHashSet<AppId> = self.read.keys().cloned().collect();
         let absence = |task: &Task| {
-            let has_ended = (self.is_whole && apps_read.contains(&task.app)) || !self.busy.contains(&task.app);
+            let has_ended = (self.is_complete && apps_read.contains(&task.app)) || !self.busy.contains(&task.app);
             if has_ended { Absence::Ended } else { Absence::NotCovered }
         };
         let status = match status {
@@ -129,10 +135,10 @@ mod tests {
         let mut step = |seconds: i64, busy: &[&str], app: &str, tasks: &[&str]| {
             let task = |id: &&str| Task { id: (*id).into(), app: app.into(), ..Task::default() };
             let read = [(app.into(), tasks.iter().map(task).collect())].into_iter().collect();
-            let step = Step {
+            let step = SweepStep {
                 busy: busy.iter().map(|app| (*app).into()).collect(),
                 read,
-                is_whole: true,
+                is_complete: true,
                 gap: None,
                 age: Duration::ZERO,
             };

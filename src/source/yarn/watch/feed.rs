@@ -1,10 +1,10 @@
-//! What can be polled, how often, and with which calls.
+//! Defines what can be polled from a cluster, how often, and with which calls.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::census::{Round, Step};
-use super::preemption_total::Recount;
+use super::census::{SweepStep, TaskSweep};
+use super::preemption_total::PreemptionRecount;
 use super::{queues, settings};
 use crate::clock::wall_clock;
 use crate::model::app::{App, AppAttempt, AppId, AppState};
@@ -25,20 +25,24 @@ use crate::source::yarn::access::Fault;
 use crate::source::yarn::act;
 use crate::source::yarn::api::if_offered;
 use crate::source::yarn::tasks::TaskList;
-use crate::source::yarn::whole_lists::{Comparison, Listed};
+use crate::source::yarn::whole_lists::{CheckedList, Comparison};
 use crate::source::yarn::wire::cluster::Metrics;
 use crate::source::yarn::wire::jmx;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
 /// How long an ended app stays findable.
 const ENDED_APPS_KEPT: Duration = Duration::from_secs(15 * 60);
-/// Ended apps are asked for when a live one goes, and at least this often for those too brief to be seen.
+/// The longest time between two reads of the ended apps. They are read whenever a live app disappears, and this
+/// interval catches the apps that were too brief to be seen live.
 const ENDED_APPS_INTERVAL: Duration = Duration::from_secs(30);
-/// An app that has had a master and waits for one costs a request at each poll. After a failover all of them do.
+/// How many apps have their attempt read in one poll. An app that has had a master and waits for another costs a
+/// request at each poll, and after a failover that is every app.
 const MOST_ATTEMPTS_READ: usize = 10;
-/// An app is stored some time after the moment at which it is said to have ended.
+/// How far each read of the ended apps reaches back into the last one. An app is stored some time after the moment at
+/// which it is said to have ended.
 const OVERLAP: Duration = Duration::from_secs(60);
 
+/// One thing that is polled on a schedule of its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum YarnFeed {
     Info,
@@ -46,25 +50,29 @@ pub enum YarnFeed {
     Nodes,
     Scheduler,
     Apps,
+    /// The total of preemptions, from JMX.
     Counters,
     Settings,
-    Census,
+    /// All tasks, read a few apps at a time.
+    TaskSweep,
     Tasks(TaskScope),
     Evidence(AppId),
     Log(LogRequest),
 }
 
+/// The result of one poll of a [`YarnFeed`].
 pub enum Observation {
-    Info(Identity),
-    /// With the heartbeats of a cluster that reports no busy share.
+    Info(ManagerIdentity),
+    /// The metrics, and the heartbeat timings of a cluster that reports no busy share.
     Metrics(Box<Metrics>, Result<Option<Heartbeats>, Fault>),
-    Nodes(Listed<Node>, Vec<Fence>),
-    /// With the partitions that are open to all.
+    /// The nodes, and those that we have taken out of service.
+    Nodes(CheckedList<Node>, Vec<Fence>),
+    /// The queues, and the partitions whose node labels are not exclusive.
     Scheduler(Scheduler, Result<BTreeSet<Partition>, Fault>),
-    Apps(Listed<App>),
+    Apps(CheckedList<App>),
     Counters(PreemptionTotals),
     Settings(SchedulerSettings),
-    Census(Step),
+    TaskSweep(SweepStep),
     Tasks(TaskScope, TaskList),
     Evidence(AppId, Evidence),
     Log(LogRequest, Log),
@@ -77,7 +85,7 @@ pub struct TermObservation {
 }
 
 impl Observation {
-    /// Of the two lists that grow with the cluster.
+    /// The number of rows in the two lists that grow with the cluster, which are nodes and apps. Zero for any other.
     fn rows(&self) -> usize {
         match self {
             Self::Nodes(nodes, _) => nodes.rows.len(),
@@ -87,35 +95,36 @@ impl Observation {
     }
 }
 
-/// What stays the same until another manager takes over.
+/// The facts about a cluster that stay the same until another ResourceManager takes over.
 #[derive(Clone)]
-pub struct Identity {
+pub struct ManagerIdentity {
     pub cluster: Cluster,
-    /// Whether Fair's preemption is switched on, which its queues do not show.
+    /// Whether the Fair Scheduler's preemption is switched on, which its queues do not show.
     pub fair_preempts: Option<bool>,
 }
 
-/// What a poller keeps between polls, so as to ask for less.
+/// What a poller keeps between polls, so that it can make fewer requests.
 #[derive(Default)]
-pub struct Memory {
-    identity: Option<Identity>,
+pub struct YarnFeedCache {
+    identity: Option<ManagerIdentity>,
+    /// The apps that were live at the last poll.
     live: Vec<AppId>,
     ended: BTreeMap<AppId, App>,
     ended_read_at: Option<Time>,
     open_partitions: Option<BTreeSet<Partition>>,
-    round: Round,
-    recount: Recount,
+    task_sweep: TaskSweep,
+    recount: PreemptionRecount,
     comparison: Comparison,
 }
 
 impl Feed for YarnFeed {
     type Source = Yarn;
-    type Cache = Memory;
+    type Cache = YarnFeedCache;
     type Observation = TermObservation;
 
     fn all_serving(interests: &Interests) -> BTreeSet<Self> {
         let mut feeds: BTreeSet<_> = interests.iter().flat_map(Self::serving).collect();
-        if feeds.contains(&Self::Census) {
+        if feeds.contains(&Self::TaskSweep) {
             feeds.remove(&Self::Tasks(TaskScope::All));
         }
         feeds
@@ -130,7 +139,7 @@ impl Feed for YarnFeed {
             Self::Apps => vec![Interest::Apps, Interest::Preemptions, Interest::Events],
             Self::Counters => vec![Interest::PreemptionTotals],
             Self::Settings => vec![Interest::Settings],
-            Self::Census => vec![Interest::Tasks(TaskScope::All)],
+            Self::TaskSweep => vec![Interest::Tasks(TaskScope::All)],
             Self::Tasks(scope) => vec![Interest::Tasks(scope.clone())],
             Self::Evidence(app) => vec![Interest::Evidence(app.clone())],
             Self::Log(request) => vec![Interest::Log(request.clone())],
@@ -139,7 +148,7 @@ impl Feed for YarnFeed {
 
     fn interval(&self) -> Duration {
         Duration::from_secs(match self {
-            Self::Metrics | Self::Census => 1,
+            Self::Metrics | Self::TaskSweep => 1,
             Self::Log(_) => 2,
             Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
             Self::Scheduler | Self::Info => 5,
@@ -148,16 +157,17 @@ impl Feed for YarnFeed {
         })
     }
 
-    async fn poll(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Polled<TermObservation>, Status> {
-        let result = self.fetch(yarn, memory).await;
-        let time_checking = std::mem::take(&mut memory.comparison.spent);
-        let observation = result.map_err(|fault| fault.status())?;
+    async fn poll(&self, yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Polled<TermObservation>, Status> {
+        let result = self.fetch(yarn, cache).await;
+        let time_checking = std::mem::take(&mut cache.comparison.spent);
+        let observation = result.map_err(|error| error.status())?;
         let term = yarn.api.managers.active().term;
         Ok(Polled { rows: observation.rows(), time_checking, observation: TermObservation { term, observation } })
     }
 }
 
 impl YarnFeed {
+    /// The feeds that must be polled for `interest`.
     fn serving(interest: &Interest) -> Vec<Self> {
         match interest {
             Interest::Cluster => vec![Self::Info],
@@ -167,7 +177,7 @@ impl YarnFeed {
             Interest::Apps | Interest::Preemptions => vec![Self::Apps],
             Interest::PreemptionTotals => vec![Self::Counters],
             Interest::Settings => vec![Self::Settings],
-            Interest::Census => vec![Self::Census],
+            Interest::Census => vec![Self::TaskSweep],
             Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
@@ -176,30 +186,30 @@ impl YarnFeed {
         }
     }
 
-    async fn fetch(&self, yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
+    async fn fetch(&self, yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, Fault> {
         let api = &yarn.api;
         Ok(match self {
             Self::Info => {
-                let mut identity = identity(yarn, memory).await?;
+                let mut identity = read_identity(yarn, cache).await?;
                 identity.cluster.took_over = identity.cluster.started.map(|started| api.clock().to_ours(started));
                 Observation::Info(identity)
             }
             Self::Metrics => {
                 let metrics = api.metrics().await?;
-                let heartbeats = if metrics.busy_share().is_none() { heartbeats(yarn).await } else { Ok(None) };
+                let heartbeats = if metrics.busy_share().is_none() { read_heartbeats(yarn).await } else { Ok(None) };
                 Observation::Metrics(Box::new(metrics), heartbeats)
             }
             Self::Nodes => {
-                let listed = api.listed_nodes(&mut memory.comparison).await?;
+                let listed = api.listed_nodes(&mut cache.comparison).await?;
                 let mut rows = api.identify(&listed.rows).await;
-                let disabled = yarn.apply_notes(&mut rows).await?;
-                Observation::Nodes(Listed { rows, gap: listed.gap }, disabled)
+                let disabled = yarn.apply_saved_entries(&mut rows).await?;
+                Observation::Nodes(CheckedList { rows, gap: listed.gap }, disabled)
             }
-            Self::Scheduler => scheduler(yarn, memory).await?,
-            Self::Apps => Observation::Apps(apps(yarn, memory).await?),
-            Self::Counters => Observation::Counters(memory.recount.read(api).await?),
+            Self::Scheduler => read_scheduler(yarn, cache).await?,
+            Self::Apps => Observation::Apps(read_apps(yarn, cache).await?),
+            Self::Counters => Observation::Counters(cache.recount.read(api).await?),
             Self::Settings => Observation::Settings(settings::read(api).await?),
-            Self::Census => Observation::Census(memory.round.step(api).await?),
+            Self::TaskSweep => Observation::TaskSweep(cache.task_sweep.step(api).await?),
             Self::Tasks(scope) => Observation::Tasks(scope.clone(), api.tasks(scope).await?),
             Self::Evidence(app) => Observation::Evidence(app.clone(), api.evidence(app).await?),
             Self::Log(request) => Observation::Log(request.clone(), api.log(request).await?),
@@ -207,14 +217,15 @@ impl YarnFeed {
     }
 }
 
-async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
+/// Reads the cluster's identity, or takes it from the cache if the same ResourceManager is still active.
+async fn read_identity(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<ManagerIdentity, Fault> {
     let info = yarn.api.info().await?;
-    if let Some(known) = memory.identity.as_ref().filter(|known| known.cluster.started == info.started()) {
+    if let Some(known) = cache.identity.as_ref().filter(|known| known.cluster.started == info.started()) {
         return Ok(known.clone());
     }
     let (settings, caller) = tokio::join!(yarn.api.try_settings(), yarn.api.caller());
     let caller = if_offered(caller);
-    let is_whole = settings.is_ok() && caller.is_ok();
+    let is_complete = settings.is_ok() && caller.is_ok();
     let settings = settings.unwrap_or_default();
     let managers = &yarn.api.managers;
     let address = managers.active().address.clone();
@@ -228,21 +239,21 @@ async fn identity(yarn: &Yarn, memory: &mut Memory) -> Result<Identity, Fault> {
         verbs: act::VERBS.into(),
         ..Cluster::default()
     };
-    let identity = Identity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") };
-    // What failed is asked for again at the next poll.
-    memory.identity = is_whole.then(|| identity.clone());
+    let identity = ManagerIdentity { cluster, fair_preempts: settings.switch("yarn.scheduler.fair.preemption") };
+    // An incomplete identity is not cached, so that the next poll tries again.
+    cache.identity = is_complete.then(|| identity.clone());
     Ok(identity)
 }
 
-async fn scheduler(yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Fault> {
+async fn read_scheduler(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, Fault> {
     let mut scheduler = yarn.api.scheduler().await?;
     if scheduler.policy != Policy::Capacity {
         return Ok(Observation::Scheduler(scheduler, Ok(BTreeSet::new())));
     }
     // The queues are worth showing even if these two calls fail.
-    let open = yarn.api.open_partitions().await.or_else(|fault| memory.open_partitions.clone().ok_or(fault));
-    memory.open_partitions = open.as_ref().ok().cloned();
-    if queues::hide_a_limit_on_running_apps(&scheduler.queues)
+    let open = yarn.api.open_partitions().await.or_else(|error| cache.open_partitions.clone().ok_or(error));
+    cache.open_partitions = open.as_ref().ok().cloned();
+    if queues::have_unreported_app_limit(&scheduler.queues)
         && let Ok(stored) = settings::stored(&yarn.api).await
     {
         queues::add_limits_on_running_apps(&mut scheduler.queues, &stored);
@@ -250,7 +261,8 @@ async fn scheduler(yarn: &Yarn, memory: &mut Memory) -> Result<Observation, Faul
     Ok(Observation::Scheduler(scheduler, open))
 }
 
-async fn heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {
+/// Reads the heartbeat timings of whichever scheduler the cluster runs, if JMX offers them.
+async fn read_heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {
     for name in jmx::TIMINGS {
         match yarn.api.beans(name).await.map(|beans| beans.heartbeats()) {
             Ok(None) => {}
@@ -261,29 +273,30 @@ async fn heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {
     Ok(None)
 }
 
-async fn apps(yarn: &Yarn, memory: &mut Memory) -> Result<Listed<App>, Fault> {
+/// Reads the live apps, and adds those that have ended recently.
+async fn read_apps(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<CheckedList<App>, Fault> {
     let now = wall_clock();
-    let Listed { rows: mut apps, gap } = yarn.api.listed_apps(&mut memory.comparison).await?;
+    let CheckedList { rows: mut apps, gap } = yarn.api.listed_apps(&mut cache.comparison).await?;
     apps.sort_by(|a, b| a.id.cmp(&b.id));
-    let one_has_gone = memory.live.iter().any(|id| apps.binary_search_by(|app| app.id.cmp(id)).is_err());
-    if one_has_gone || memory.ended_read_at.is_none_or(|at| now.since(at) >= ENDED_APPS_INTERVAL) {
-        let since = memory.ended_read_at.map_or(now - ENDED_APPS_KEPT, |at| at - OVERLAP);
+    let one_has_gone = cache.live.iter().any(|id| apps.binary_search_by(|app| app.id.cmp(id)).is_err());
+    if one_has_gone || cache.ended_read_at.is_none_or(|at| now.since(at) >= ENDED_APPS_INTERVAL) {
+        let since = cache.ended_read_at.map_or(now - ENDED_APPS_KEPT, |at| at - OVERLAP);
         let ended = yarn.api.ended_apps(since).await?;
-        memory
+        cache
             .ended
             .extend(ended.into_iter().map(|app| (app.id.clone(), App { finished: app.finished.or(Some(now)), ..app })));
-        memory.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_KEPT));
-        memory.ended_read_at = Some(now);
+        cache.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_KEPT));
+        cache.ended_read_at = Some(now);
     }
     let undated = apps.iter_mut().filter(|app| app.state == AppState::Accepted && app.attempt.is_none());
     for app in undated.filter(|app| app.submitted.is_some()).take(MOST_ATTEMPTS_READ) {
-        // Without it, the wait is counted from when we first saw it.
+        // If the attempt cannot be read, the wait is counted from when we first saw the app.
         let attempt = yarn.api.current_attempt(&app.id).await.ok().flatten().and_then(|attempt| attempt.model());
         app.attempt =
             attempt.map(|attempt| AppAttempt { started: yarn.api.clock().to_ours(attempt.started), ..attempt });
     }
-    memory.live = apps.iter().map(|app| app.id.clone()).collect();
-    apps.retain(|app| !memory.ended.contains_key(&app.id));
-    apps.extend(memory.ended.values().cloned());
-    Ok(Listed { rows: apps, gap })
+    cache.live = apps.iter().map(|app| app.id.clone()).collect();
+    apps.retain(|app| !cache.ended.contains_key(&app.id));
+    apps.extend(cache.ended.values().cloned());
+    Ok(CheckedList { rows: apps, gap })
 }

@@ -1,4 +1,4 @@
-//! The scheduler's load, from `/metrics` or, on older clusters, estimated from heartbeat timings.
+//! Measures the scheduler's load from `/metrics` or, on older clusters, estimates it from heartbeat timings.
 
 use std::time::Duration;
 
@@ -7,7 +7,8 @@ use crate::model::series::Series;
 use crate::model::time::Time;
 use crate::source::yarn::wire::cluster::Metrics;
 
-pub struct Meter {
+/// Turns successive readings of the metrics into the scheduler's load and its moving averages.
+pub struct LoadSampler {
     samples: u64,
     last_sample: Option<Time>,
     backlog: Series,
@@ -19,7 +20,7 @@ pub struct Meter {
     estimated_share: Option<f64>,
 }
 
-impl Default for Meter {
+impl Default for LoadSampler {
     fn default() -> Self {
         Self {
             samples: 0,
@@ -34,7 +35,7 @@ impl Default for Meter {
     }
 }
 
-impl Meter {
+impl LoadSampler {
     pub fn sample(&mut self, metrics: &Metrics, heartbeats: Option<Heartbeats>, now: Time) -> Load {
         let elapsed = self.last_sample.replace(now).map_or(Duration::from_secs(1), |last| now.since(last));
         let busy = metrics.busy_share().or_else(|| self.estimate(heartbeats?, now));
@@ -69,7 +70,8 @@ impl Meter {
         }
     }
 
-    /// JMX serves one value for ten seconds, so a rate is taken only when the count moves.
+    /// Estimates the busy share from the heartbeat timings. JMX serves one value for ten seconds, so a new rate is
+    /// taken only when the count has moved.
     fn estimate(&mut self, heartbeats: Heartbeats, now: Time) -> Option<f64> {
         if self.baseline.is_some_and(|(_, count)| count == heartbeats.count) {
             return self.estimated_share;
@@ -86,10 +88,10 @@ mod tests {
 
     #[test]
     fn an_old_cluster_gets_a_marked_estimate_and_a_restart_is_not_a_rate() {
-        let mut meter = Meter::default();
+        let mut load_sampler = LoadSampler::default();
         let mut sample = |seconds: i64, count| {
             let heartbeats = Heartbeats { count, each: Duration::from_micros(500) };
-            let load = meter.sample(&Metrics::default(), Some(heartbeats), Time(seconds * 1000));
+            let load = load_sampler.sample(&Metrics::default(), Some(heartbeats), Time(seconds * 1000));
             assert!(load.estimate.is_some() && load.backlog.is_none());
             load.busy
         };

@@ -1,4 +1,4 @@
-//! YARN's feeds for the shared poller, and the tracker that makes deltas of them.
+//! Watches a cluster: the feeds that the shared poller reads, and the tracker that turns their results into deltas.
 
 mod ages;
 mod census;
@@ -17,6 +17,7 @@ use crate::model::interest::Interests;
 use crate::model::snapshot::Delta;
 use crate::source::poll;
 
+/// Polls the cluster for whatever `interests` asks for, and reads everything again after each failover.
 pub(super) async fn run(yarn: &Yarn, interests: watch::Receiver<Interests>, deltas: mpsc::Sender<Vec<Delta>>) {
     let mut failovers = yarn.api.managers.changes();
     let refresh_after_failovers = async {

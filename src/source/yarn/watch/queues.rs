@@ -1,4 +1,4 @@
-//! Joins apps to queues, which YARN reports apart and names differently.
+//! Matches apps to their queues, and fills in the queue figures that YARN leaves out.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,10 @@ use crate::source::yarn::wire::capacity::PREFIX;
 use crate::source::yarn::wire::cluster::Settings;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
-/// Gives the path of the queue that an app names otherwise. Before 3.4 an app may name only the
-/// last part of it, and under FIFO it may name anything.
-pub fn spelling(scheduler: Option<&Scheduler>) -> impl Fn(&QueuePath) -> Option<QueuePath> {
+/// Returns a function that gives the full path for an app's queue name, or `None` if the name needs no correction.
+///
+/// Before Hadoop 3.4 an app may name only the last part of the path, and under the FIFO Scheduler it may name anything.
+pub fn full_path_finder(scheduler: Option<&Scheduler>) -> impl Fn(&QueuePath) -> Option<QueuePath> {
     let leaves = scheduler.iter().flat_map(|scheduler| &scheduler.queues).filter(|queue| queue.kind == QueueKind::Leaf);
     let paths: BTreeMap<&str, &QueuePath> = leaves.map(|queue| (queue.path.name(), &queue.path)).collect();
     let only = scheduler.filter(|scheduler| scheduler.policy == Policy::Fifo).and(paths.values().next().copied());
@@ -32,8 +33,9 @@ pub fn count_pending(queues: &mut [Queue], apps: &Table<App>) {
     }
 }
 
-/// The cluster's own count of pending tasks leaves out those that ask for a label, but only from 2.9 on.
-pub fn pending_everywhere(reported: Option<i64>, apps: &Table<App>) -> Option<i64> {
+/// The number of pending tasks in all partitions. From Hadoop 2.9 on, the count that the cluster `reported` leaves out
+/// the tasks that ask for a node label.
+pub fn pending_in_all_partitions(reported: Option<i64>, apps: &Table<App>) -> Option<i64> {
     let live = || apps.iter().filter(|app| app.state.is_live());
     let asks = || live().flat_map(|app| app.asks.iter().flatten());
     let labelled = asks().filter(|ask| !ask.partition.is_default()).map(|ask| ask.count).fold(0, i64::saturating_add);
@@ -43,12 +45,14 @@ pub fn pending_everywhere(reported: Option<i64>, apps: &Table<App>) -> Option<i6
     Some(reported?.saturating_add(labelled))
 }
 
-/// Hadoop 3.3 holds apps back for `max-parallel-apps`, and does not report that limit.
-pub fn hide_a_limit_on_running_apps(queues: &[Queue]) -> bool {
+/// Whether a queue may be holding apps back for a limit that it does not report. Hadoop 3.3 enforces
+/// `max-parallel-apps`, and leaves it out of its reply.
+pub fn have_unreported_app_limit(queues: &[Queue]) -> bool {
     let is_hidden = |queue: &Queue| queue.settings.get(&Limit::RunningApps).is_some_and(|limit| limit.value.is_none());
     queues.iter().any(|queue| is_hidden(queue) && queue.apps > queue.running_apps)
 }
 
+/// Fills in each queue's `max-parallel-apps` from the scheduler's `stored` configuration.
 pub fn add_limits_on_running_apps(queues: &mut [Queue], stored: &Settings) {
     let default = stored.number(&format!("{PREFIX}.max-parallel-apps"));
     for queue in queues {

@@ -1,4 +1,4 @@
-//! What the tracker makes of one poll after another.
+//! Tests of the deltas and events that the tracker produces from one poll after another.
 
 use super::feed::{Observation, TermObservation};
 use super::tracker::YarnTracker;
@@ -10,17 +10,18 @@ use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::source::poll::Tracker;
 use crate::source::yarn::tasks::TaskList;
-use crate::source::yarn::whole_lists::Listed;
+use crate::source::yarn::whole_lists::CheckedList;
 
+/// A tracker, and the snapshot that its deltas build.
 #[derive(Default)]
-struct Watch {
+struct TrackerFixture {
     tracker: YarnTracker,
     snapshot: Snapshot,
     term: u64,
 }
 
-impl Watch {
-    fn see(&mut self, second: i64, observation: Observation) {
+impl TrackerFixture {
+    fn observe(&mut self, second: i64, observation: Observation) {
         let at = Time(second * 1000);
         self.tracker.observe(TermObservation { term: self.term, observation }, Status::pushed(at), at);
         self.tracker.outbox().take_batch().into_iter().for_each(|delta| self.snapshot.apply(delta));
@@ -33,53 +34,53 @@ impl Watch {
 
 fn app(state: AppState, preempted: i64) -> Observation {
     let app = App { id: "a".into(), state, preempted_tasks: Some(preempted), ..App::default() };
-    Observation::Apps(Listed { rows: vec![app], gap: None })
+    Observation::Apps(CheckedList { rows: vec![app], gap: None })
 }
 
 fn nodes(states: &[NodeState]) -> Observation {
     let node = |state: &NodeState| Node { id: "w1".into(), state: state.clone(), ..Node::default() };
-    Observation::Nodes(Listed { rows: states.iter().map(node).collect(), gap: None }, Vec::new())
+    Observation::Nodes(CheckedList { rows: states.iter().map(node).collect(), gap: None }, Vec::new())
 }
 
 #[test]
 fn the_feed_is_the_growth_of_a_counter_and_a_reset_is_none() {
-    let mut watch = Watch::default();
+    let mut fixture = TrackerFixture::default();
     for (second, preempted) in [(1, 5), (2, 5), (3, 8), (4, 0), (5, 1)] {
-        watch.see(second, app(AppState::Running, preempted));
+        fixture.observe(second, app(AppState::Running, preempted));
     }
-    let feed: Vec<_> = watch.snapshot.preemptions.iter().map(|entry| (entry.time, entry.tasks)).collect();
+    let feed: Vec<_> = fixture.snapshot.preemptions.iter().map(|entry| (entry.time, entry.tasks)).collect();
     assert_eq!(feed, [(None, 5), (Some(Time(3000)), 3), (Some(Time(5000)), 1)]);
 }
 
 #[test]
 fn a_change_of_state_is_an_event_and_the_first_reading_is_not() {
-    let mut watch = Watch::default();
+    let mut fixture = TrackerFixture::default();
     for (second, state) in [(1, NodeState::Up), (2, NodeState::Up), (3, NodeState::Lost)] {
-        watch.see(second, nodes(&[state]));
+        fixture.observe(second, nodes(&[state]));
     }
-    assert_eq!(watch.events(), ["node-lost: lost, was up"]);
+    assert_eq!(fixture.events(), ["node-lost: lost, was up"]);
 }
 
 #[test]
-fn coming_back_after_a_failover_is_neither_news_nor_preemption() {
-    let mut watch = Watch::default();
-    watch.see(1, nodes(&[NodeState::Up]));
-    watch.see(1, app(AppState::Running, 4));
-    watch.term = 1;
-    watch.see(2, nodes(&[]));
-    watch.see(2, app(AppState::Accepted, 0));
-    watch.see(5, nodes(&[NodeState::Up]));
-    watch.see(5, app(AppState::Running, 4));
-    assert_eq!((watch.events().len(), watch.snapshot.preemptions.len()), (0, 1));
+fn coming_back_after_a_failover_is_neither_an_event_nor_a_preemption() {
+    let mut fixture = TrackerFixture::default();
+    fixture.observe(1, nodes(&[NodeState::Up]));
+    fixture.observe(1, app(AppState::Running, 4));
+    fixture.term = 1;
+    fixture.observe(2, nodes(&[]));
+    fixture.observe(2, app(AppState::Accepted, 0));
+    fixture.observe(5, nodes(&[NodeState::Up]));
+    fixture.observe(5, app(AppState::Running, 4));
+    assert_eq!((fixture.events().len(), fixture.snapshot.preemptions.len()), (0, 1));
 }
 
 #[test]
 fn an_ended_task_stays_findable_for_a_while() {
-    let mut watch = Watch::default();
+    let mut fixture = TrackerFixture::default();
     let mut state_after = |second, tasks: &[&str]| {
         let tasks = tasks.iter().map(|id| Task { id: (*id).into(), ..Task::default() }).collect();
-        watch.see(second, Observation::Tasks(TaskScope::All, TaskList { tasks, gap: None }));
-        watch.snapshot.task(&"t".into()).map(|task| task.state)
+        fixture.observe(second, Observation::Tasks(TaskScope::All, TaskList { tasks, gap: None }));
+        fixture.snapshot.task(&"t".into()).map(|task| task.state)
     };
     assert_eq!(state_after(0, &["t"]), Some(TaskState::Running));
     assert_eq!(

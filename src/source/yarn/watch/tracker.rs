@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::feed::{Identity, Observation, TermObservation, YarnFeed};
-use super::load::Meter;
+use super::feed::{ManagerIdentity, Observation, TermObservation, YarnFeed};
+use super::load::LoadSampler;
 use super::{ages, queues};
 use crate::model::app::{App, AppState};
 use crate::model::cluster::{Cluster, Totals};
@@ -25,24 +25,28 @@ use crate::source::poll::outbox::Outbox;
 use crate::source::poll::preemptions;
 use crate::source::poll::{Feed, Tracker};
 use crate::source::yarn::tasks::TaskList;
-use crate::source::yarn::whole_lists::Listed;
+use crate::source::yarn::whole_lists::CheckedList;
 use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
 
-/// After a failover, nodes and apps come back over several heartbeats. None of that is news.
-const SETTLING: Duration = Duration::from_secs(30);
+/// How long nodes and apps take to come back after a failover, over several heartbeats. Their return is not reported as
+/// events during this time.
+const SETTLING_TIME: Duration = Duration::from_secs(30);
 
+/// Combines the observations of all feeds into the model's tables, and publishes what has changed.
 #[derive(Default)]
 pub struct YarnTracker {
     outbox: Outbox,
-    identity: Option<Identity>,
+    identity: Option<ManagerIdentity>,
     scheduler: Option<Scheduler>,
     open_partitions: BTreeSet<Partition>,
     queues_gap: Option<Text>,
-    /// As the cluster reports them, which is without the tasks that wait for a label.
+    /// The totals as the cluster reports them, which is without the tasks that wait for a node label.
     totals: Option<Totals>,
-    meter: Meter,
+    load_sampler: LoadSampler,
     ended_tasks: BTreeMap<TaskScope, EndedTasks>,
+    /// The ResourceManager's term at the last observation.
     term: Option<u64>,
+    /// The end of the settling time after the last failover or restart.
     quiet_until: Time,
 }
 
@@ -53,7 +57,7 @@ impl Tracker<YarnFeed> for YarnTracker {
 
     fn observe(&mut self, TermObservation { term, observation }: TermObservation, status: Status, now: Time) {
         if self.term.replace(term).is_some_and(|last| last != term) {
-            self.start_afresh(now);
+            self.reset_for_new_manager(now);
         }
         self.publish_observation(observation, status, now);
     }
@@ -68,48 +72,48 @@ impl Tracker<YarnFeed> for YarnTracker {
 }
 
 impl YarnTracker {
-    /// A new manager has new counters.
-    fn start_afresh(&mut self, now: Time) {
-        self.meter = Meter::default();
-        self.quiet_until = now + SETTLING;
+    /// Resets the load figures, since a new ResourceManager has new counters, and starts the settling time.
+    fn reset_for_new_manager(&mut self, now: Time) {
+        self.load_sampler = LoadSampler::default();
+        self.quiet_until = now + SETTLING_TIME;
     }
 
     fn publish_observation(&mut self, observation: Observation, status: Status, now: Time) {
         match observation {
-            Observation::Info(identity) => self.identify(identity, status, now),
+            Observation::Info(identity) => self.publish_identity(identity, status, now),
             Observation::Metrics(metrics, heartbeats) => {
-                let load = self.meter.sample(&metrics, heartbeats.clone().ok().flatten(), now);
+                let load = self.load_sampler.sample(&metrics, heartbeats.clone().ok().flatten(), now);
                 self.totals = Some(metrics.totals());
                 self.outbox.publish(Delta::Totals(Reading {
-                    value: self.whole_totals().map(Into::into),
+                    value: self.complete_totals().map(Into::into),
                     status: status.clone(),
                 }));
                 self.outbox.publish(Delta::Load(match heartbeats {
-                    Err(fault) if load.backlog.is_none() => Reading::status(fault.status()),
+                    Err(error) if load.backlog.is_none() => Reading::status(error.status()),
                     _ => Reading::new(load, status),
                 }));
             }
-            Observation::Nodes(nodes, fences) => self.nodes(nodes, fences, status, now),
+            Observation::Nodes(nodes, disabled) => self.publish_nodes(nodes, disabled, status, now),
             Observation::Scheduler(scheduler, open_partitions) => {
                 let has_labels = scheduler.queues.iter().any(|queue| !queue.partition.is_default());
-                let fault = open_partitions.as_ref().err().filter(|_| has_labels);
+                let error = open_partitions.as_ref().err().filter(|_| has_labels);
                 self.queues_gap =
-                    fault.map(|fault| format!("cannot tell which labels are open to all: {fault}").into());
+                    error.map(|error| format!("cannot tell which node labels are exclusive: {error}").into());
                 self.open_partitions = open_partitions.unwrap_or_default();
                 self.scheduler = Some(scheduler);
                 self.publish_cluster(self.outbox.snapshot().cluster.status.clone());
-                self.respell_queues();
+                self.correct_queue_paths();
                 self.publish_queues(status, now);
             }
-            Observation::Apps(apps) => self.apps(apps, status, now),
+            Observation::Apps(apps) => self.publish_apps(apps, status, now),
             Observation::Counters(totals) => self.outbox.publish(Delta::PreemptionTotals(Reading::new(totals, status))),
             Observation::Settings(settings) => self.outbox.publish(Delta::Settings(Reading::new(settings, status))),
-            Observation::Census(step) => {
+            Observation::TaskSweep(step) => {
                 let before = self.outbox.snapshot().tasks.get(&TaskScope::All).cloned().unwrap_or_default();
                 let change = step.change(&before, self.ended_tasks.entry(TaskScope::All).or_default(), status, now);
                 self.outbox.publish(Delta::Tasks(TaskScope::All, change));
             }
-            Observation::Tasks(scope, list) => self.tasks(scope, list, status, now),
+            Observation::Tasks(scope, list) => self.publish_tasks(scope, list, status, now),
             Observation::Evidence(app, evidence) => {
                 self.outbox.publish(Delta::Evidence(app, Reading::new(evidence, status)))
             }
@@ -117,14 +121,14 @@ impl YarnTracker {
         }
     }
 
-    fn identify(&mut self, identity: Identity, status: Status, now: Time) {
+    fn publish_identity(&mut self, identity: ManagerIdentity, status: Status, now: Time) {
         let started = identity.cluster.started;
         let manager = identity.cluster.manager.clone();
-        if let Some(Identity { cluster: before, .. }) = self.identity.replace(identity)
+        if let Some(ManagerIdentity { cluster: before, .. }) = self.identity.replace(identity)
             && before.started != started
         {
-            self.start_afresh(now);
-            self.outbox.announce(vec![takeover(before.manager.as_ref(), manager.as_ref())], now);
+            self.reset_for_new_manager(now);
+            self.outbox.announce(vec![takeover_notice(before.manager.as_ref(), manager.as_ref())], now);
         }
         self.publish_cluster(status);
         self.publish_queues(self.outbox.snapshot().queues.status.clone(), now);
@@ -141,19 +145,20 @@ impl YarnTracker {
         self.outbox.publish(Delta::Cluster(Reading::new(cluster, status)));
     }
 
-    fn whole_totals(&self) -> Option<Totals> {
+    /// The cluster's totals, with the pending tasks of every partition.
+    fn complete_totals(&self) -> Option<Totals> {
         let totals = self.totals.clone()?;
         Some(Totals {
-            pending_tasks: queues::pending_everywhere(totals.pending_tasks, &self.outbox.snapshot().apps),
+            pending_tasks: queues::pending_in_all_partitions(totals.pending_tasks, &self.outbox.snapshot().apps),
             ..totals
         })
     }
 
-    fn nodes(&mut self, nodes: Listed<Node>, fences: Vec<Fence>, status: Status, now: Time) {
+    fn publish_nodes(&mut self, nodes: CheckedList<Node>, disabled: Vec<Fence>, status: Status, now: Time) {
         let change = Change { gap: nodes.gap, ..self.outbox.snapshot().nodes.diff(nodes.rows, status.clone()) };
         let notices = changes::between(&self.outbox.snapshot().nodes, &change, changes::node);
         self.outbox.publish(Delta::Nodes(change));
-        self.outbox.publish(Delta::Fences(self.outbox.snapshot().fences.diff(fences, status)));
+        self.outbox.publish(Delta::Fences(self.outbox.snapshot().fences.diff(disabled, status)));
         self.announce_if_settled(notices, now);
     }
 
@@ -173,19 +178,14 @@ impl YarnTracker {
         self.announce_if_settled(notices, now);
     }
 
-    /// For the apps and preemptions that were read before the queues were.
-    fn respell_queues(&mut self) {
-        let (apps, entries): (Vec<_>, Vec<_>) = {
-            let path_of = queues::spelling(self.scheduler.as_ref());
-            let app = |app: &Arc<App>| Some(App { queue: path_of(&app.queue)?, ..App::clone(app) });
-            let entry = |entry: &Arc<Preemption>| {
-                Some(Preemption { queue: path_of(&entry.queue)?, ..Preemption::clone(entry) })
-            };
-            (
-                self.outbox.snapshot().apps.iter().filter_map(app).collect(),
-                self.outbox.snapshot().preemptions.iter().filter_map(entry).collect(),
-            )
-        };
+    /// Gives full queue paths to the apps and preemptions that were read before the queues were.
+    fn correct_queue_paths(&mut self) {
+        let path_of = queues::full_path_finder(self.scheduler.as_ref());
+        let app = |app: &Arc<App>| Some(App { queue: path_of(&app.queue)?, ..App::clone(app) });
+        let entry =
+            |entry: &Arc<Preemption>| Some(Preemption { queue: path_of(&entry.queue)?, ..Preemption::clone(entry) });
+        let apps: Vec<_> = self.outbox.snapshot().apps.iter().filter_map(app).collect();
+        let entries: Vec<_> = self.outbox.snapshot().preemptions.iter().filter_map(entry).collect();
         if !apps.is_empty() {
             self.outbox.publish(Delta::Preemptions(Change::upsert(
                 entries,
@@ -199,10 +199,10 @@ impl YarnTracker {
         }
     }
 
-    fn apps(&mut self, Listed { rows: mut apps, gap }: Listed<App>, status: Status, now: Time) {
+    fn publish_apps(&mut self, CheckedList { rows: mut apps, gap }: CheckedList<App>, status: Status, now: Time) {
         let before = &self.outbox.snapshot().apps;
         {
-            let path_of = queues::spelling(self.scheduler.as_ref());
+            let path_of = queues::full_path_finder(self.scheduler.as_ref());
             for app in &mut apps {
                 app.queue = path_of(&app.queue).unwrap_or_else(|| app.queue.clone());
                 ages::date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
@@ -223,7 +223,9 @@ impl YarnTracker {
             entry.serial = self.outbox.next_serial();
         }
         self.outbox.publish(Delta::Apps(change));
-        if let Some(totals) = self.whole_totals().filter(|totals| Some(totals) != self.outbox.snapshot().totals.get()) {
+        if let Some(totals) =
+            self.complete_totals().filter(|totals| Some(totals) != self.outbox.snapshot().totals.get())
+        {
             self.outbox.publish(Delta::Totals(Reading::new(totals, self.outbox.snapshot().totals.status.clone())));
         }
         self.outbox.publish(Delta::Preemptions(Change::upsert(preempted, status.clone())));
@@ -232,15 +234,17 @@ impl YarnTracker {
         self.announce_if_settled(notices, now);
     }
 
-    fn tasks(&mut self, scope: TaskScope, list: TaskList, status: Status, now: Time) {
+    fn publish_tasks(&mut self, scope: TaskScope, list: TaskList, status: Status, now: Time) {
         let before = self.outbox.snapshot().tasks.get(&scope).cloned().unwrap_or_default();
         let ended = self.ended_tasks.entry(scope.clone()).or_default();
-        let is_whole = list.gap.is_none();
-        let absence = |task: &Task| if is_whole && task.state.is_placed() { Absence::Ended } else { Absence::Unknown };
+        let is_complete = list.gap.is_none();
+        let absence =
+            |task: &Task| if is_complete && task.state.is_placed() { Absence::Ended } else { Absence::Unknown };
         let change = Change { gap: list.gap, ..ended.change(&before, list.tasks, absence, status, now) };
         self.outbox.publish(Delta::Tasks(scope, change));
     }
 
+    /// Publishes `notices` as events. During the settling time, those about nodes and apps that come back are dropped.
     fn announce_if_settled(&mut self, mut notices: Vec<Notice>, now: Time) {
         let is_recovery = |notice: &Notice| {
             matches!(
@@ -253,10 +257,11 @@ impl YarnTracker {
     }
 }
 
-fn takeover(before: Option<&Text>, now: Option<&Text>) -> Notice {
+/// The event for a new active ResourceManager: a failover if its name has changed, and otherwise a restart.
+fn takeover_notice(before: Option<&Text>, now: Option<&Text>) -> Notice {
     let (kind, message) = match (before, now) {
         (Some(before), Some(now)) if before != now => (EventKind::Failover, format!("{now} took over from {before}")),
-        _ => (EventKind::Restart, "the ResourceManager started again".into()),
+        _ => (EventKind::Restart, "the ResourceManager restarted".into()),
     };
     Notice { level: Level::Warning, kind, subject: Subject::Cluster, message }
 }

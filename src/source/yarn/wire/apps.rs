@@ -1,7 +1,7 @@
-//! `/apps`.
+//! Parses the replies of `/apps`.
 
-use super::loose::{Loose, Present, object};
-use super::{Document, Resource, amounts, known, time, words};
+use super::loose::{Lenient, Present, object};
+use super::{Document, Resource, amounts, known, non_empty_text, time};
 use crate::model::app::{App, AppAttempt, AppPriority, AppState, Ask, AskPriority, Master};
 use crate::model::cause::Cause;
 use crate::model::queue::Limit;
@@ -9,15 +9,15 @@ use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
-/// Failed apps carry whole stack traces.
+/// How many bytes of an app's diagnostics are kept. Failed apps carry whole stack traces.
 const DIAGNOSTICS_KEPT: usize = 2_000;
 
-/// A master holds its place for up to this long before it counts as launched.
+/// How long a master may hold its resources before it counts as launched.
 const LAUNCH_SECONDS: i64 = 5;
 
-/// Fragments of `diagnostics` that can be trusted. Those about labels and blacklists cannot:
-/// they describe only the last node tried.
-const HOLDS: [(&str, Cause); 5] = [
+/// The fragments of `diagnostics` that reliably say why an app is held back. Those about labels and blacklists are left
+/// out, because they describe only the last node that was tried.
+const WAIT_CAUSES: [(&str, Cause); 5] = [
     ("Queue's AM resource limit", Cause::QueueAmLimit),
     ("User's AM resource limit", Cause::UserAmLimit),
     ("maximum AM resource", Cause::QueueAmLimit),
@@ -26,19 +26,22 @@ const HOLDS: [(&str, Cause); 5] = [
 ];
 
 object! {
+    /// The reply of `/apps`.
     pub struct AppsReply {
         "apps" => apps: Present<AppReply>,
     }
 
-    /// The same reply, read for the time that it tells as well.
+    /// The reply of `/apps`, read also for the time on the cluster's clock.
     pub struct DatedAppsReply {
         "apps" => apps: Present<AppReply>,
     }
 
+    /// The reply of `/apps/{id}`, which is also the inside of the list's wrapper.
     pub struct AppReply {
         "app" => all: Vec<AppInfo>,
     }
 
+    /// One app, as the ResourceManager reports it.
     pub struct AppInfo {
         "id" => id: Option<String>,
         "name" => name: Option<String>,
@@ -67,32 +70,34 @@ object! {
         "resourceRequests" => requests: Vec<ResourceRequest>,
     }
 
+    /// An app's request for containers on one host, on one rack, or anywhere (`*`).
     struct ResourceRequest {
         "priority" => priority: RequestPriority,
-        "resourceName" => place: Option<String>,
+        "resourceName" => location: Option<String>,
         "capability" => size: Resource,
         "numContainers" => count: Option<i64>,
         "relaxLocality" => relaxed: Option<bool>,
         "nodeLabelExpression" => label: Option<String>,
-        "resourceSizing" => sizing: Sizing,
+        "resourceSizing" => sizing: RequestSizing,
     }
 
+    /// A request's priority as releases before 2.9 write it.
     struct WrappedPriority {
         "priority" => number: Option<i64>,
     }
 
-    /// Of an ask with a placement constraint.
-    struct Sizing {
+    /// The count and size of a request that has a placement constraint.
+    struct RequestSizing {
         "numAllocations" => count: Option<i64>,
         "resources" => size: Resource,
     }
 }
 
-/// A number, which before 2.9 is wrapped in an object.
+/// A request's priority: a number, which before Hadoop 2.9 is wrapped in an object.
 #[derive(Clone, Copy, Default, PartialEq)]
 struct RequestPriority(Option<i64>);
 
-impl Loose for RequestPriority {
+impl Lenient for RequestPriority {
     fn integer(&mut self, number: i64) {
         self.0.integer(number);
     }
@@ -118,7 +123,7 @@ impl Document for AppsReply {
 }
 
 impl Document for DatedAppsReply {
-    /// With the time on the cluster's clock, if an app shows it.
+    /// The apps, and the time on the cluster's clock if a live app shows it.
     type Content = (Vec<App>, Option<Time>);
 
     fn content(self) -> Option<Self::Content> {
@@ -141,21 +146,22 @@ impl AppInfo {
         let text = |field: &Option<String>| Text::from(field.as_deref().unwrap_or("?"));
         let diagnostics = self.diagnostics.as_deref().unwrap_or_default();
         let is_accepted = self.state() == AppState::Accepted;
-        let hold = HOLDS.iter().find(|(fragment, _)| is_accepted && diagnostics.contains(fragment));
+        let hold = WAIT_CAUSES.iter().find(|(fragment, _)| is_accepted && diagnostics.contains(fragment));
         let held_by = hold.map(|(_, cause)| *cause);
-        let whose = if diagnostics.contains("The user \"") { Limit::RunningAppsPerUser } else { Limit::RunningApps };
+        let running_limit =
+            if diagnostics.contains("The user \"") { Limit::RunningAppsPerUser } else { Limit::RunningApps };
         let app = App {
             held_by,
-            running_limit: (held_by == Some(Cause::MaxRunningApps)).then_some(whose),
+            running_limit: (held_by == Some(Cause::MaxRunningApps)).then_some(running_limit),
             id: self.id.as_deref()?.into(),
             name: text(&self.name),
             user: text(&self.user),
             queue: text(&self.queue).raw().into(),
-            kind: words(self.kind.as_deref()),
+            kind: non_empty_text(self.kind.as_deref()),
             state: self.state(),
             priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AppPriority),
             progress: self.progress.filter(|percent| *percent >= 0.0).map(|percent| percent / 100.0),
-            diagnostics: words(Some(&diagnostics[..diagnostics.floor_char_boundary(DIAGNOSTICS_KEPT)])),
+            diagnostics: non_empty_text(Some(&diagnostics[..diagnostics.floor_char_boundary(DIAGNOSTICS_KEPT)])),
             ..App::default()
         };
         // A caller without the right to view an app gets zeros in place of its figures.
@@ -180,7 +186,8 @@ impl AppInfo {
         })
     }
 
-    /// An app that has never held anything is still at its first attempt. For any other, only `/appattempts` tells.
+    /// The app's attempt, if it must be the first because the app has never held any resources. For any other app, only
+    /// `/appattempts` tells.
     fn first_attempt(&self) -> Option<AppAttempt> {
         let is_untouched = time(self.launched).is_none() && self.memory_seconds.is_none_or(|held| held <= 0);
         time(self.submitted).filter(|_| is_untouched).map(|started| AppAttempt { number: 1, started })
@@ -191,12 +198,14 @@ impl AppInfo {
             .then(|| Master { size: self.master_size(), alone_since: self.master_alone_since() })
     }
 
-    /// Before 2.9 an ask stays listed once it has been met, and a master's is the one at priority 0.
+    /// The size of the master, which only releases before 2.9 show. They keep an ask listed after it has been met, and
+    /// the master's is the one at priority 0.
     fn master_size(&self) -> Option<Resources> {
         self.requests.iter().find(|request| request.priority.0 == Some(0) && self.reserved_mb.is_none())?.size.model()
     }
 
-    /// Any other task would have added to the memory-seconds that the app has held.
+    /// The master's launch time, if it has been the app's only task ever since. Any other task would have added to the
+    /// memory-seconds that the app has held.
     fn master_alone_since(&self) -> Option<Time> {
         let launched = time(self.launched).filter(|_| self.containers == Some(1))?;
         let before_launch_ms = launched.0.checked_sub(self.submitted?)?;
@@ -216,22 +225,23 @@ impl AppInfo {
         }
     }
 
+    /// The app's pending asks, or `None` if this release does not report them.
     fn asks(&self) -> Option<Vec<Ask>> {
-        // No requests means that nothing is wanted only from 2.9 on, which also brought `reservedMB`.
+        // An empty list means that nothing is wanted only from Hadoop 2.9 on, which also added `reservedMB`.
         if self.requests.is_empty() && self.reserved_mb.is_none() {
             return None;
         }
         // One ask is repeated for each host, for each rack and as `*`.
-        let whole = self.requests.iter().filter(|request| matches!(request.place.as_deref(), None | Some("*")));
-        let mut asks: Vec<_> = whole.map(|request| self.ask(request)).collect::<Option<_>>()?;
+        let anywhere = self.requests.iter().filter(|request| matches!(request.location.as_deref(), None | Some("*")));
+        let mut asks: Vec<_> = anywhere.map(|request| self.ask(request)).collect::<Option<_>>()?;
         asks.retain(|ask| ask.count > 0);
         asks.sort_by_key(|ask| ask.priority);
         Some(asks)
     }
 
     fn ask(&self, request: &ResourceRequest) -> Option<Ask> {
-        let is_its_place = |other: &&ResourceRequest| {
-            let is_named = other.place.as_deref() != Some("*") && other.relaxed != Some(false);
+        let is_required_location = |other: &&ResourceRequest| {
+            let is_named = other.location.as_deref() != Some("*") && other.relaxed != Some(false);
             request.relaxed == Some(false) && other.priority == request.priority && is_named
         };
         Some(Ask {
@@ -242,8 +252,8 @@ impl AppInfo {
             only_on: self
                 .requests
                 .iter()
-                .filter(is_its_place)
-                .filter_map(|other| words(other.place.as_deref()))
+                .filter(is_required_location)
+                .filter_map(|other| non_empty_text(other.location.as_deref()))
                 .collect(),
             ..Ask::default()
         })

@@ -1,29 +1,33 @@
-//! The Capacity Scheduler's queue tree.
+//! Parses the Capacity Scheduler's queue tree.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::capacity_keys::KeyNames;
 use super::loose::object;
 use super::nodes::partition_behind;
-use super::scheduler::{Missing, QueueInfo, fill_from_children, limit};
-use super::{Resource, known, words};
+use super::scheduler::{MissingFigures, QueueInfo, fill_from_children, limit};
+use super::{Resource, known, non_empty_text};
 use crate::model::cluster::Counted;
 use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting, Sizing};
 use crate::model::resources::{Partition, Resources};
 use crate::model::text::Text;
 
+/// The start of every key of the Capacity Scheduler's configuration.
 pub const PREFIX: &str = "yarn.scheduler.capacity";
 
 object! {
+    /// The wrapper around a queue's child queues.
     pub struct Children {
         "queue" => pub(super) all: Vec<QueueInfo>,
     }
 
+    /// A queue's capacities in each partition.
     pub struct Capacities {
-        "queueCapacitiesByPartition" => all: Vec<Capacity>,
+        "queueCapacitiesByPartition" => all: Vec<PartitionCapacityInfo>,
     }
 
-    struct Capacity {
+    /// A queue's guaranteed and maximum capacity in one partition.
+    struct PartitionCapacityInfo {
         "partitionName" => partition: Option<String>,
         "capacity" => capacity: Option<f64>,
         "maxCapacity" => max_capacity: Option<f64>,
@@ -35,11 +39,13 @@ object! {
         "effectiveMaxResource" => max: Resource,
     }
 
+    /// What a queue or a user is using in each partition.
     pub struct Usages {
-        "resourceUsagesByPartition" => all: Vec<Usage>,
+        "resourceUsagesByPartition" => all: Vec<PartitionUsageInfo>,
     }
 
-    struct Usage {
+    /// What a queue or a user is using in one partition, and the limits on its masters.
+    struct PartitionUsageInfo {
         "partitionName" => partition: Option<String>,
         "used" => used: Resource,
         "reserved" => reserved: Resource,
@@ -48,11 +54,13 @@ object! {
         "userAmLimit" => user_masters_limit: Resource,
     }
 
+    /// The wrapper around a leaf queue's users.
     pub struct Users {
-        "user" => all: Vec<User>,
+        "user" => all: Vec<UserInfo>,
     }
 
-    struct User {
+    /// One user's usage and limits in a leaf queue.
+    struct UserInfo {
         "username" => name: Option<String>,
         "resourcesUsed" => used: Resource,
         "AMResourceUsed" => masters_used: Resource,
@@ -64,14 +72,20 @@ object! {
 }
 
 impl Capacities {
-    fn of(&self, partition: &str) -> Option<&Capacity> {
+    fn of(&self, partition: &str) -> Option<&PartitionCapacityInfo> {
         self.all.iter().find(|entry| entry.partition.as_deref().unwrap_or_default() == partition)
     }
 }
 
 impl Usages {
-    /// A partition that is not listed has never been used. Before 2.8 there is no list, only `plain`.
-    fn figure(&self, partition: &str, field: fn(&Usage) -> &Resource, plain: &Resource) -> Option<Resources> {
+    /// One `field` of the usage in `partition`. A partition that is not listed has never been used. Before Hadoop 2.8
+    /// there is no list, and `plain` is the only figure.
+    fn figure(
+        &self,
+        partition: &str,
+        field: fn(&PartitionUsageInfo) -> &Resource,
+        plain: &Resource,
+    ) -> Option<Resources> {
         match self.all.iter().find(|entry| entry.partition.as_deref().unwrap_or_default() == partition) {
             Some(entry) => field(entry).model(),
             None if self.all.is_empty() => plain.model(),
@@ -80,22 +94,25 @@ impl Usages {
     }
 }
 
-/// Before 3.1 queues give only percentages.
-pub(super) fn missing(root: &QueueInfo) -> Missing {
+/// What must be read elsewhere to work out the queues' sizes. Before Hadoop 3.1, queues give only percentages.
+pub(super) fn missing(root: &QueueInfo) -> MissingFigures {
     match root.capacities.all.as_slice() {
-        [first, ..] if first.max.model().is_some() => Missing::Nothing,
-        [] | [_] => Missing::Totals,
-        _ => Missing::PartitionSizes,
+        [first, ..] if first.max.model().is_some() => MissingFigures::Nothing,
+        [] | [_] => MissingFigures::Totals,
+        _ => MissingFigures::PartitionSizes,
     }
 }
 
-/// The calculator is not reported, but the memory-only one never works out a limit of several cores.
+/// Which resources the scheduler counts. YARN does not report its resource calculator, but the memory-only one never
+/// works out a limit of several cores.
 pub(super) fn counted(queues: &[Queue]) -> Counted {
     let users = queues.iter().flat_map(|queue| &queue.users).map(|user| &user.limit);
     let mut limits = queues.iter().map(|queue| &queue.masters_limit).chain(users).flatten();
     if limits.any(|limit| limit.vcores > 1) { Counted::Everything } else { Counted::MemoryOnly }
 }
 
+/// Every queue in every partition, each before its children. `sizes` gives the partitions' sizes, where the reply has
+/// only percentages.
 pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -> Vec<Queue> {
     let mut partitions = BTreeSet::from([""]);
     partitions.extend(root.capacities.all.iter().filter_map(|entry| entry.partition.as_deref()));
@@ -111,14 +128,16 @@ pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -
     let limits_running_apps =
         root.children.all.iter().any(|child| child.is_absolute.is_some() || child.max_parallel_apps.is_some());
     let tree = |partition: &str| {
-        Walk { partition, size: sizes.get(&partition.into()), limits_running_apps, has_labels }.subtree(root, "root")
+        PartitionWalk { partition, size: sizes.get(&partition.into()), limits_running_apps, has_labels }
+            .subtree(root, "root")
     };
     partitions.into_iter().flat_map(tree).collect()
 }
 
-/// Hadoop 3.4 names the mode, and 3.3 has a flag. Before that, only a size in the settings tells.
+/// How a queue's capacity is configured. Hadoop 3.4 names the mode, and 3.3 has a flag. Before that, only a configured
+/// size tells.
 fn sizing(info: &QueueInfo) -> Sizing {
-    let has_size = |entry: &Capacity| entry.configured_min.model().is_some_and(|size| size.memory_mb > 0);
+    let has_size = |entry: &PartitionCapacityInfo| entry.configured_min.model().is_some_and(|size| size.memory_mb > 0);
     match (info.mode.as_deref(), info.is_absolute) {
         (Some("weight"), _) => Sizing::Weight,
         (Some("absolute"), _) | (None, Some(true)) => Sizing::Absolute,
@@ -127,16 +146,18 @@ fn sizing(info: &QueueInfo) -> Sizing {
     }
 }
 
-struct Walk<'a> {
+/// Converts the queue tree to the model, for one partition.
+struct PartitionWalk<'a> {
     partition: &'a str,
+    /// The partition's size, if it is needed to turn percentages into sizes.
     size: Option<&'a Resources>,
     /// Whether this release has `max-parallel-apps`.
     limits_running_apps: bool,
     has_labels: bool,
 }
 
-impl Walk<'_> {
-    /// The queue first, then everything below it.
+impl PartitionWalk<'_> {
+    /// The queue at `path`, followed by everything below it.
     fn subtree(&self, info: &QueueInfo, path: &str) -> Vec<Queue> {
         let below = |child: &QueueInfo| Some(self.subtree(child, &format!("{path}.{}", child.name.as_deref()?)));
         let subtrees: Vec<_> = info.children.all.iter().filter_map(below).collect();
@@ -166,7 +187,7 @@ impl Walk<'_> {
             pending_tasks: known(info.pending).filter(|_| is_default),
             apps: known(info.apps),
             max_running_apps: limit(info.max_parallel_apps),
-            order: words(info.order.as_deref()),
+            order: non_empty_text(info.order.as_deref()),
             settings: self.settings(info, &KeyNames { path, partition: self.partition, origin: info.origin() }),
             sizing: Some(sizing(info)),
             origin: info.origin(),
@@ -175,10 +196,11 @@ impl Walk<'_> {
         let Some(active_apps) = info.active_apps else { return parent };
         let user_masters_limit = usage(|usage| &usage.user_masters_limit, &info.user_masters_limit);
         let user_masters_limit = user_masters_limit.or_else(|| info.user_masters_limit.model());
-        let user = |user: &User| QueueUser {
+        let user = |user: &UserInfo| QueueUser {
             name: user.name.as_deref().unwrap_or("?").into(),
             used: user.usages.figure(self.partition, |usage| &usage.used, &user.used),
-            // It reads 0 for a user whom the scheduler has not had to limit, and is for whichever partition came last.
+            // The limit reads 0 for a user whom the scheduler has not had to limit. With node labels, it is for
+            // whichever partition was scheduled last.
             limit: user.limit.model().filter(|limit| !self.has_labels && limit.memory_mb > 0),
             inactive_apps: known(user.inactive_apps),
             weight: user.weight.filter(|weight| *weight > 0.0),
@@ -196,7 +218,7 @@ impl Walk<'_> {
         }
     }
 
-    /// The guarantee and the maximum.
+    /// The queue's guarantee and its maximum.
     fn bounds(&self, info: &QueueInfo, path: &str) -> (Option<Resources>, Option<Resources>) {
         let share = |percent: Option<f64>| {
             let size = self.size?;
@@ -238,7 +260,8 @@ impl Walk<'_> {
     }
 }
 
-/// A size that is written without the other resource types takes them away.
+/// The template for writing an absolute size. It keeps the other resource types, since a size that leaves them out
+/// takes them away.
 fn size_form(max: Option<&Resources>) -> Text {
     let extras = max.into_iter().flat_map(|max| &max.extras).map(|(name, amount)| format!(",{name}={amount}"));
     format!("[memory={{mb}},vcores={{vcores}}{}]", extras.collect::<String>()).into()

@@ -1,4 +1,4 @@
-//! The key that takes effect for each limit of a Capacity queue.
+//! Names the configuration key that takes effect for each limit of a Capacity Scheduler queue.
 
 use super::capacity::PREFIX;
 use crate::model::queue::{Limit, QueueOrigin};
@@ -11,6 +11,7 @@ pub(super) struct KeyNames<'a> {
 }
 
 impl KeyNames<'_> {
+    /// The full key that sets `limit`.
     pub fn name(&self, limit: Limit) -> String {
         let label = match self.partition {
             "" => String::new(),
@@ -28,12 +29,12 @@ impl KeyNames<'_> {
         format!("{PREFIX}.{}.{key}", self.owner(&key))
     }
 
-    /// The queue itself, or the template that overrules it.
+    /// The path under which `key` takes effect: the queue's own, or that of a template which overrules it.
     fn owner(&self, key: &str) -> String {
         let parent = self.path.rsplit_once('.').map_or(self.path, |(parent, _)| parent);
         match (self.origin, key) {
             (QueueOrigin::LeafTemplate, _) => format!("{parent}.leaf-queue-template"),
-            // YARN overwrites these two in a leaf that it makes. Of the templates, the one for leaves wins.
+            // YARN overwrites these two keys in a leaf that it creates. The template for leaves wins over the others.
             (QueueOrigin::Flexible, "user-limit-factor" | "maximum-am-resource-percent") => {
                 format!("{parent}.auto-queue-creation-v2.leaf-template")
             }

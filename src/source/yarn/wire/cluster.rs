@@ -1,4 +1,4 @@
-//! `/info`, `/metrics`, `/userinfo`, `/get-node-labels` and `/conf`.
+//! Parses the replies about the cluster as a whole: `/info`, `/metrics`, `/userinfo`, `/get-node-labels` and `/conf`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,24 +10,29 @@ use crate::model::resources::Partition;
 use crate::model::time::Time;
 
 object! {
+    /// The reply of `/info`.
     pub struct InfoReply {
         "clusterInfo" => info: Present<Info>,
     }
 
+    /// A ResourceManager's version, start time and high-availability state.
     pub struct Info {
         "startedOn" => started: Option<i64>,
         "haState" => ha_state: Option<String>,
         "resourceManagerVersion" => pub version: Option<String>,
     }
 
+    /// The reply of `/userinfo`, which names the caller.
     pub struct UserReply {
         "requestedUser" => user: Option<String>,
     }
 
+    /// The reply of `/metrics`.
     pub struct MetricsReply {
         "clusterMetrics" => metrics: Present<Metrics>,
     }
 
+    /// The cluster's counts of apps, containers, resources and nodes, and the scheduler's load.
     pub struct Metrics {
         "appsPending" => apps_pending: Option<i64>,
         "appsRunning" => apps_running: Option<i64>,
@@ -53,19 +58,21 @@ object! {
         "containerAssignedPerSecond" => pub assigned_per_second: Option<f64>,
     }
 
-    /// `/conf` and `/scheduler-conf`, whole or for one key.
+    /// The reply of `/conf` or `/scheduler-conf`, for all keys or for one.
     pub struct SettingsReply {
-        "properties" | "property" => properties: Vec<Property>,
+        "properties" | "property" => properties: Vec<PropertyInfo>,
     }
 
-    /// `/get-node-labels`. Releases differ in how they wrap the list, and 2.7 gives only names.
+    /// Any level of the reply of `/get-node-labels`. Releases differ in how they wrap the list, and 2.7 gives only
+    /// names.
     pub struct LabelsReply {
         "nodeLabelsInfo" | "nodeLabelInfo" => below: Vec<LabelsReply>,
         "name" => name: Option<String>,
         "exclusivity" => is_exclusive: Option<bool>,
     }
 
-    struct Property {
+    /// One key and its value in a daemon's configuration.
+    struct PropertyInfo {
         "key" | "name" => key: Option<String>,
         "value" => value: Option<String>,
     }
@@ -84,7 +91,7 @@ impl Info {
         self.ha_state.as_deref().is_some_and(|state| state != "ACTIVE")
     }
 
-    /// New at every start and every promotion.
+    /// When the ResourceManager started. It changes at every restart, and whenever a standby becomes active.
     pub fn started(&self) -> Option<Time> {
         time(self.started)
     }
@@ -124,7 +131,7 @@ impl Document for MetricsReply {
 }
 
 impl Metrics {
-    /// The plain figures cover only the default partition.
+    /// The totals from the fields that every release has, which cover only the default partition.
     fn default_partition(&self) -> Totals {
         Totals {
             live_nodes: known(self.active_nodes),
@@ -140,16 +147,18 @@ impl Metrics {
         }
     }
 
-    /// Capacity never takes an app off this count if it is killed while `max-parallel-apps` holds it. The counts of
-    /// apps that came and went stay right, and show how many have been left on it.
+    /// The number of waiting apps, corrected for a leak in YARN's count.
+    ///
+    /// The Capacity Scheduler never takes an app off `appsPending` if it is killed while `max-parallel-apps` holds it
+    /// back. The counts of submitted and ended apps stay right, and show how many have leaked.
     fn waiting_apps(&self) -> Option<i64> {
         let counted = known(self.apps_pending)?;
-        let left_on = || {
+        let leaked = || {
             let live = self.apps_submitted?.checked_sub(self.ended_apps())?;
             let surplus = counted.checked_add(self.apps_running?)?.checked_sub(live)?;
             Some(surplus).filter(|surplus| (0..=counted.min(self.ended_apps())).contains(surplus))
         };
-        Some(counted - left_on().unwrap_or(0))
+        Some(counted - leaked().unwrap_or(0))
     }
 
     /// How many apps have ended since the manager started.
@@ -170,13 +179,13 @@ impl Metrics {
         }
     }
 
-    /// -1 means that the monitor is off.
+    /// The share of time that the scheduler is busy. `None` if YARN's monitor is off, which it reports as -1.
     pub fn busy_share(&self) -> Option<f64> {
         self.busy_percent.filter(|percent| *percent >= 0.0).map(|percent| percent / 100.0)
     }
 }
 
-/// A daemon's settings. Empty where it keeps them to its admins, so every answer may be unknown.
+/// A Hadoop daemon's configuration. It is empty if only admins may read it, so any lookup may come back unknown.
 #[derive(Clone, Default)]
 pub struct Settings(BTreeMap<String, String>);
 
@@ -214,7 +223,7 @@ impl Settings {
         self.text("yarn.resourcemanager.scheduler.class").is_some_and(|class| class.ends_with(".FifoScheduler"))
     }
 
-    /// A switch that is off unless it is set.
+    /// The value of a boolean setting that is off by default. `None` if the configuration could not be read.
     pub fn switch(&self, key: &str) -> Option<bool> {
         (!self.0.is_empty()).then(|| self.text(key).is_some_and(|value| value.eq_ignore_ascii_case("true")))
     }

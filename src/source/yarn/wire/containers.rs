@@ -1,21 +1,24 @@
-//! Attempts and containers from the ResourceManager, and containers from a NodeManager.
+//! Parses app attempts, containers and scheduler activities from the ResourceManager, and containers from a
+//! NodeManager.
 
 use super::loose::{Present, object};
-use super::{Document, amounts, time, words};
+use super::{Document, amounts, non_empty_text, time};
 use crate::model::app::{AppAttempt, AppId, AskPriority};
 use crate::model::task::{Role, Task, TaskId, TaskState};
 use crate::model::text::Text;
 
 object! {
+    /// The reply of `/apps/{id}/appattempts`.
     pub struct AttemptsReply {
-        "appAttempts" => attempts: Present<Attempts>,
+        "appAttempts" => attempts: Present<AttemptInfos>,
     }
 
-    struct Attempts {
-        "appAttempt" => all: Vec<Attempt>,
+    struct AttemptInfos {
+        "appAttempt" => all: Vec<AttemptInfo>,
     }
 
-    pub struct Attempt {
+    /// One attempt of an app, as the ResourceManager reports it.
+    pub struct AttemptInfo {
         "id" => number: Option<i64>,
         "startTime" => started: Option<i64>,
         "containerId" => master: Option<String>,
@@ -23,7 +26,7 @@ object! {
         "blacklistedNodes" | "nodesBlacklistedBySystem" => avoided: Vec<String>,
     }
 
-    /// The ResourceManager leaves the wrapper out.
+    /// A list of containers. A NodeManager wraps it in an object, and the ResourceManager does not.
     pub struct ContainersReply {
         "containers" => wrapped: Containers,
         "container" => bare: Vec<Container>,
@@ -33,7 +36,7 @@ object! {
         "container" => all: Vec<Container>,
     }
 
-    /// The two daemons name the same things differently.
+    /// One container. The ResourceManager and the NodeManager use different keys for the same fields.
     struct Container {
         "containerId" | "id" => id: Option<String>,
         "assignedNodeId" | "nodeId" => node: Option<String>,
@@ -44,25 +47,26 @@ object! {
         "startedTime" => started: Option<i64>,
     }
 
-    /// Any level of the scheduler's account of an app, or of one pass.
+    /// Any level of the scheduler's record of its decisions, for one app or for one scheduling pass.
     pub struct Activities {
-        "appActivities" | "activities" | "allocations" | "allocationAttempt" | "root" | "children" => parts: Vec<Activities>,
+        "appActivities" | "activities" | "allocations" | "allocationAttempt" | "root" | "children"
+            => parts: Vec<Activities>,
         "diagnostic" => diagnostic: Option<String>,
     }
 }
 
 impl Document for AttemptsReply {
-    /// Oldest first.
-    type Content = Vec<Attempt>;
+    /// The attempts, oldest first.
+    type Content = Vec<AttemptInfo>;
 
-    fn content(self) -> Option<Vec<Attempt>> {
+    fn content(self) -> Option<Vec<AttemptInfo>> {
         let mut attempts = self.attempts.0?.all;
         attempts.sort_by_key(|attempt| attempt.number);
         Some(attempts)
     }
 }
 
-impl Attempt {
+impl AttemptInfo {
     pub fn id(&self, app: &AppId) -> Option<String> {
         Some(format!("appattempt_{}_{:06}", app.raw().strip_prefix("application_")?, self.number?))
     }
@@ -71,13 +75,14 @@ impl Attempt {
         Some(AppAttempt { number: self.number?, started: time(self.started)? })
     }
 
-    /// `None` until it has one, and for a master that runs outside the cluster.
+    /// The container of the attempt's master. `None` until it has one, and for a master that runs outside the cluster.
     pub fn master(&self) -> Option<TaskId> {
-        words(self.master.as_deref()).map(TaskId)
+        non_empty_text(self.master.as_deref()).map(TaskId)
     }
 
+    /// The hosts that the app or the ResourceManager has blacklisted for this attempt.
     pub fn avoided_hosts(&self) -> Vec<Text> {
-        self.avoided.iter().flat_map(|list| list.split(',')).filter_map(|host| words(Some(host))).collect()
+        self.avoided.iter().flat_map(|list| list.split(',')).filter_map(|host| non_empty_text(Some(host))).collect()
     }
 }
 
@@ -116,7 +121,7 @@ impl Container {
     }
 }
 
-/// `container_[e17_]TIME_APP_ATTEMPT_N` belongs to `application_TIME_APP`.
+/// The app that a container belongs to: `container_[e17_]TIME_APP_ATTEMPT_N` belongs to `application_TIME_APP`.
 pub fn app_of(task: &TaskId) -> Option<AppId> {
     let parts = task.raw().strip_prefix("container_")?.split('_');
     let numbers: Vec<_> = parts.skip_while(|part| part.starts_with('e')).collect();
@@ -134,7 +139,7 @@ impl Document for Activities {
     type Content = Vec<Text>;
 
     fn content(self) -> Option<Vec<Text>> {
-        let mut reasons: Vec<_> = words(self.diagnostic.as_deref()).into_iter().collect();
+        let mut reasons: Vec<_> = non_empty_text(self.diagnostic.as_deref()).into_iter().collect();
         reasons.extend(self.parts.into_iter().filter_map(Document::content).flatten());
         reasons.sort();
         reasons.dedup();

@@ -1,15 +1,16 @@
-//! The Fair Scheduler's queue tree.
+//! Parses the Fair Scheduler's queue tree.
 
 use super::loose::object;
 use super::scheduler::{fill_from_children, limit};
-use super::{Resource, known, words};
+use super::{Resource, known, non_empty_text};
 use crate::model::queue::{Limit, Queue, QueueKind, Setting};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units;
 
 object! {
-    /// A queue or, with no name, the wrapper that its children have had since 2.8.
+    /// A queue of the Fair Scheduler. With no name, it is the wrapper that a queue's children have had since Hadoop
+    /// 2.8.
     pub struct FairQueue {
         "queueName" => path: Option<String>,
         "childQueues" | "queue" => children: Vec<FairQueue>,
@@ -46,7 +47,9 @@ impl FairQueue {
     fn model(&self) -> Option<Queue> {
         let path = self.path.as_deref()?;
         let mut max = self.max.model();
-        if let (Some(max), Some(cluster)) = (&mut max, self.cluster.model()) {
+        if let Some(max) = &mut max
+            && let Some(cluster) = self.cluster.model()
+        {
             max.memory_mb = max.memory_mb.min(cluster.memory_mb);
             max.vcores = max.vcores.min(cluster.vcores);
         }
@@ -74,7 +77,7 @@ impl FairQueue {
             minimum: self.min.model(),
             size_form: Some(size_form(max.as_ref())),
             max,
-            order: words(self.order.as_deref()),
+            order: non_empty_text(self.order.as_deref()),
             reserved: self.reserved.model(),
             pending_tasks: known(self.pending),
             max_running_apps: limit(self.max_apps),
@@ -102,7 +105,8 @@ impl FairQueue {
     }
 }
 
-/// Only the newer spelling can keep other resource types, and only the older one is read by every release.
+/// The template for writing a size in the allocation file. Only the newer syntax can keep other resource types, and
+/// only the older one is read by every release.
 fn size_form(max: Option<&Resources>) -> Text {
     let extras = max.into_iter().flat_map(|max| &max.extras).map(|(name, amount)| format!(", {name}={amount}"));
     match extras.collect::<String>().as_str() {

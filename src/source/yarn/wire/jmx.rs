@@ -1,4 +1,4 @@
-//! The few `/jmx` figures that the REST API lacks.
+//! Parses the few `/jmx` figures that the REST API lacks.
 
 use std::time::Duration;
 
@@ -7,35 +7,39 @@ use super::{Document, known};
 use crate::model::load::Heartbeats;
 
 object! {
+    /// The reply of `/jmx`.
     pub struct JmxReply {
         "beans" => beans: Vec<Bean>,
     }
 
+    /// One JMX bean, with the attributes that we read from any of them.
     pub struct Bean {
         "name" => name: Option<String>,
         "AggregateContainersPreempted" => containers_preempted: Option<i64>,
         "AggregateMemoryMBPreempted" => memory_preempted: Option<i64>,
         "AppsSubmitted" => apps_submitted: Option<i64>,
-        /// Only Fair has it.
+        /// Only the Fair Scheduler has this attribute.
         "FairShareMB" => fair_share_mb: Option<i64>,
         "NodeUpdateNumOps" | "NodeUpdateCallNumOps" => heartbeats: Option<i64>,
-        /// Capacity's, in nanoseconds.
+        /// The Capacity Scheduler's average time for a heartbeat, in nanoseconds.
         "NodeUpdateAvgTime" => heartbeat_nanos: Option<f64>,
-        /// Fair's, in milliseconds.
+        /// The Fair Scheduler's average time for a heartbeat, in milliseconds.
         "NodeUpdateCallAvgTime" => heartbeat_millis: Option<f64>,
     }
 }
 
-/// The queue at the top of the tree: `root`, or `default` under FIFO. The pattern matches no other.
+/// The pattern for the bean of the top queue, which is `root`, or `default` under FIFO. It matches no other queue.
 pub const ROOT_QUEUE: &str = "Hadoop:service=ResourceManager,name=QueueMetrics,q0=*";
+/// The beans that time heartbeats, for the Capacity Scheduler and for the Fair Scheduler.
 pub const TIMINGS: [&str; 2] = [
     "Hadoop:service=ResourceManager,name=CapacitySchedulerMetrics",
     "Hadoop:service=ResourceManager,name=FSOpDurations",
 ];
 
+/// The beans that matched one query.
 pub struct Beans(Vec<Bean>);
 
-/// What the scheduler has counted since it started.
+/// The preemptions that the scheduler has counted since it started.
 pub struct PreemptionCounter {
     pub tasks: i64,
     pub memory_mb: Option<i64>,

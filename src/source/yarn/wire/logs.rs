@@ -1,4 +1,4 @@
-//! A NodeManager's list of a container's logs, and the wrapping around a log's text.
+//! Parses a NodeManager's list of a container's logs, and strips the header and footer from a log's text.
 
 use std::sync::LazyLock;
 
@@ -7,13 +7,13 @@ use regex::Regex;
 use super::Document;
 use super::loose::object;
 use crate::model::text::Text;
-use crate::source::yarn::access::{Fault, Reply};
+use crate::source::yarn::access::{Fault, RestReply};
 
 static LISTED_FILE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r">([^<>]+) : Total file length is (\d+) bytes").ok());
 
 object! {
-    /// Any level of the list.
+    /// Any level of a NodeManager's list of a container's logs.
     pub struct LogFiles {
         "containerLogsInfo" | "containerLogInfo" => parts: Vec<LogFiles>,
         "logAggregationType" => place: Option<String>,
@@ -43,7 +43,7 @@ impl Document for LogFiles {
 }
 
 /// The files on a NodeManager's web page for a container. The page is sent with 200 even when it is a refusal.
-pub fn files_on_page(reply: &Reply) -> Result<Vec<LogFile>, Fault> {
+pub fn files_on_page(reply: &RestReply) -> Result<Vec<LogFile>, Fault> {
     let page = String::from_utf8_lossy(&reply.body);
     if page.contains("is not authorized to view") {
         let message = "this user may not view the app's logs; give --user its owner or an admin".into();
@@ -53,7 +53,8 @@ pub fn files_on_page(reply: &Reply) -> Result<Vec<LogFile>, Fault> {
     Ok(listed.map(|found| LogFile { name: found[1].trim().into(), size: found[2].parse().ok() }).collect())
 }
 
-/// The file's whole length, and the bytes that were sent of it.
+/// Strips the NodeManager's header and footer from `body`. Returns the file's whole length, and the part of the file
+/// that was sent.
 pub fn unwrap_text(body: &[u8]) -> (u64, &[u8]) {
     const OPENING: &[u8] = b"\nLogContents:\n";
     const CLOSING: &[u8] = b"End of LogType:";

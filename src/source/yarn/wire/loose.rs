@@ -1,8 +1,8 @@
-//! Reads YARN's JSON as it really comes.
+//! A lenient JSON parser for the many forms that YARN's replies take.
 //!
-//! Numbers arrive as strings, one-element lists as bare objects, empty lists as `null` or `{}`,
-//! and keys repeat. So values are poured into fields: what fits is kept, what does not is
-//! skipped, and a list collects every time that its key appears.
+//! Numbers arrive as strings, one-element lists as bare objects, empty lists as `null` or `{}`, and keys repeat. Each
+//! value is therefore offered to its field, which keeps it if it fits and skips it if not. A list collects a value
+//! every time that its key appears.
 
 use std::cell::Cell;
 use std::fmt;
@@ -15,24 +15,27 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, M
 pub const MOST_LISTED_MIB: usize = 128;
 
 thread_local! {
-    /// What is left of that in the reply that this thread is reading. `None` once it has been passed.
-    static ROOM_BYTES: Cell<Option<usize>> = const { Cell::new(None) };
+    /// How much of [`MOST_LISTED_MIB`] is left for the reply that this thread is parsing. `None` once the limit has
+    /// been passed.
+    static REMAINING_BYTES: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 /// Why a reply could not be read.
 pub enum ParseError {
     Malformed(serde_json::Error),
+    /// The lists would take more than [`MOST_LISTED_MIB`].
     TooManyRows,
 }
 
-/// Takes room for one more `T` in a list, and says whether there was any.
-pub fn take_room<T>() -> bool {
-    ROOM_BYTES.set(ROOM_BYTES.get().and_then(|room| room.checked_sub(size_of::<T>())));
-    ROOM_BYTES.get().is_some()
+/// Counts one more `T` against the memory limit for lists, and returns whether it fits.
+pub fn reserve_memory<T>() -> bool {
+    REMAINING_BYTES.set(REMAINING_BYTES.get().and_then(|remaining| remaining.checked_sub(size_of::<T>())));
+    REMAINING_BYTES.get().is_some()
 }
 
-/// A field that takes whichever JSON values it can make sense of.
-pub trait Loose: Default {
+/// A field that accepts whichever JSON values it can make sense of. Each method receives one kind of value, and ignores
+/// it by default.
+pub trait Lenient: Default {
     fn null(&mut self) {}
 
     fn integer(&mut self, _: i64) {}
@@ -46,7 +49,7 @@ pub trait Loose: Default {
     }
 }
 
-impl Loose for Option<i64> {
+impl Lenient for Option<i64> {
     fn integer(&mut self, number: i64) {
         *self = Some(number);
     }
@@ -57,13 +60,15 @@ impl Loose for Option<i64> {
 
     fn text(&mut self, text: &str) {
         *self = text.trim().parse().ok();
-        if let (None, Ok(number)) = (*self, text.trim().parse()) {
+        if self.is_none()
+            && let Ok(number) = text.trim().parse()
+        {
             self.float(number);
         }
     }
 }
 
-impl Loose for Option<f64> {
+impl Lenient for Option<f64> {
     fn integer(&mut self, number: i64) {
         *self = Some(number as f64);
     }
@@ -77,13 +82,13 @@ impl Loose for Option<f64> {
     }
 }
 
-impl Loose for Option<bool> {
+impl Lenient for Option<bool> {
     fn text(&mut self, text: &str) {
         *self = text.parse().ok();
     }
 }
 
-impl Loose for Option<String> {
+impl Lenient for Option<String> {
     fn integer(&mut self, number: i64) {
         *self = Some(number.to_string());
     }
@@ -97,15 +102,15 @@ impl Loose for Option<String> {
     }
 }
 
-impl Loose for Vec<String> {
+impl Lenient for Vec<String> {
     fn text(&mut self, text: &str) {
-        self.extend(take_room::<(String, String)>().then(|| text.to_owned()));
+        self.extend(reserve_memory::<(String, String)>().then(|| text.to_owned()));
     }
 }
 
-impl<T: Loose> Loose for Vec<T> {
+impl<T: Lenient> Lenient for Vec<T> {
     fn object<'de, A: MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
-        if !take_room::<T>() {
+        if !reserve_memory::<T>() {
             return Err(A::Error::custom("too many rows"));
         }
         let mut item = T::default();
@@ -119,7 +124,7 @@ impl<T: Loose> Loose for Vec<T> {
 #[derive(Default)]
 pub struct Present<T>(pub Option<T>);
 
-impl<T: Loose> Loose for Present<T> {
+impl<T: Lenient> Lenient for Present<T> {
     fn null(&mut self) {
         self.0.get_or_insert_default();
     }
@@ -129,10 +134,10 @@ impl<T: Loose> Loose for Present<T> {
     }
 }
 
-/// Pours one JSON value into a field.
-pub struct Pour<'a, T>(pub &'a mut T);
+/// Deserializes one JSON value into an existing field. An array is offered to the field one element at a time.
+pub struct LenientSeed<'a, T>(pub &'a mut T);
 
-impl<'de, T: Loose> DeserializeSeed<'de> for Pour<'_, T> {
+impl<'de, T: Lenient> DeserializeSeed<'de> for LenientSeed<'_, T> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
@@ -140,7 +145,7 @@ impl<'de, T: Loose> DeserializeSeed<'de> for Pour<'_, T> {
     }
 }
 
-impl<'de, T: Loose> Visitor<'de> for Pour<'_, T> {
+impl<'de, T: Lenient> Visitor<'de> for LenientSeed<'_, T> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -182,16 +187,16 @@ impl<'de, T: Loose> Visitor<'de> for Pour<'_, T> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(Pour(&mut *self.0))?.is_some() {}
+        while items.next_element_seed(LenientSeed(&mut *self.0))?.is_some() {}
         Ok(())
     }
 }
 
 /// An object's key, borrowed from the reply where it can be.
 #[derive(serde::Deserialize)]
-pub struct Key<'a>(#[serde(borrow)] pub std::borrow::Cow<'a, str>);
+pub struct JsonKey<'a>(#[serde(borrow)] pub std::borrow::Cow<'a, str>);
 
-/// Declares structs that are [`Loose`], each field after the JSON keys that fill it.
+/// Declares structs that are [`Lenient`]. Each field is written after the JSON keys that fill it.
 macro_rules! object {
     ($($(#[$doc:meta])* $vis:vis struct $name:ident {
         $($(#[$field_doc:meta])* $($key:literal)|+ => $field_vis:vis $field:ident: $type:ty,)*
@@ -202,13 +207,15 @@ macro_rules! object {
             $($(#[$field_doc])* $field_vis $field: $type,)*
         }
 
-        impl $crate::source::yarn::wire::loose::Loose for $name {
+        impl $crate::source::yarn::wire::loose::Lenient for $name {
             fn object<'de, A: serde::de::MapAccess<'de>>(&mut self, mut map: A) -> Result<(), A::Error> {
-                use $crate::source::yarn::wire::loose::{Key, Pour};
-                while let Some(Key(key)) = map.next_key()? {
+                use $crate::source::yarn::wire::loose::{JsonKey, LenientSeed};
+                while let Some(JsonKey(key)) = map.next_key()? {
                     match key.as_ref() {
-                        $($($key)|+ => map.next_value_seed(Pour(&mut self.$field))?,)*
-                        _ => drop(map.next_value::<serde::de::IgnoredAny>()?),
+                        $($($key)|+ => map.next_value_seed(LenientSeed(&mut self.$field))?,)*
+                        _ => {
+                            map.next_value::<serde::de::IgnoredAny>()?;
+                        }
                     }
                 }
                 Ok(())
@@ -218,21 +225,23 @@ macro_rules! object {
 }
 pub(super) use object;
 
-struct Whole<T>(T);
+/// Adapts a [`Lenient`] type to serde's `Deserialize`, for the outermost value of a reply.
+struct LenientRoot<T>(T);
 
-impl<'de, T: Loose> Deserialize<'de> for Whole<T> {
+impl<'de, T: Lenient> Deserialize<'de> for LenientRoot<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut value = T::default();
-        Pour(&mut value).deserialize(deserializer)?;
+        LenientSeed(&mut value).deserialize(deserializer)?;
         Ok(Self(value))
     }
 }
 
-pub fn parse<T: Loose>(body: &[u8]) -> Result<T, ParseError> {
+/// Parses `body`. If it is not valid JSON, it is repaired and parsed once more.
+pub fn parse<T: Lenient>(body: &[u8]) -> Result<T, ParseError> {
     let read = |text: &str| {
-        ROOM_BYTES.set(Some(MOST_LISTED_MIB << 20));
-        let result = serde_json::from_str(text).map(|Whole(value)| value).map_err(ParseError::Malformed);
-        if ROOM_BYTES.get().is_some() { result } else { Err(ParseError::TooManyRows) }
+        REMAINING_BYTES.set(Some(MOST_LISTED_MIB << 20));
+        let result = serde_json::from_str(text).map(|LenientRoot(value)| value).map_err(ParseError::Malformed);
+        if REMAINING_BYTES.get().is_some() { result } else { Err(ParseError::TooManyRows) }
     };
     let text = String::from_utf8_lossy(body);
     match read(&text) {
@@ -241,7 +250,7 @@ pub fn parse<T: Loose>(body: &[u8]) -> Result<T, ParseError> {
     }
 }
 
-/// Java writes what JSON has no room for: bare `NaN` and `INF`, and half of a surrogate pair.
+/// Replaces what Java writes and JSON does not allow: bare `NaN` and `INF`, and half of a surrogate pair.
 fn repair(text: &str) -> String {
     static PATTERNS: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
         let tokens = Regex::new(r#""(?:[^"\\]|\\.)*"|[-+]?(?:NaN|INF|Infinity)"#).ok()?;
@@ -249,11 +258,11 @@ fn repair(text: &str) -> String {
         Some((tokens, escapes))
     });
     let Some((tokens, escapes)) = PATTERNS.as_ref() else { return text.to_owned() };
-    let keep_whole =
+    let repair_escape =
         |escape: &Captures| if escape.get(1).is_some() { "\u{fffd}".to_owned() } else { escape[0].to_owned() };
-    let mend = |token: &Captures| match &token[0] {
-        string if string.starts_with('"') => escapes.replace_all(string, keep_whole).into_owned(),
+    let repair_token = |token: &Captures| match &token[0] {
+        string if string.starts_with('"') => escapes.replace_all(string, repair_escape).into_owned(),
         _ => "\"NaN\"".to_owned(),
     };
-    tokens.replace_all(text, mend).into_owned()
+    tokens.replace_all(text, repair_token).into_owned()
 }

@@ -1,4 +1,4 @@
-//! YARN's replies, and how they become the model.
+//! Parses YARN's replies, and converts them to the model.
 
 pub mod apps;
 pub mod capacity;
@@ -12,26 +12,29 @@ mod loose;
 pub mod nodes;
 pub mod scheduler;
 
-use self::loose::{Loose, MOST_LISTED_MIB, ParseError, object, take_room};
-use super::access::{Fault, Reply};
+use self::loose::{Lenient, MOST_LISTED_MIB, ParseError, object, reserve_memory};
+use super::access::{Fault, RestReply};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
-/// A whole reply, of which we keep what is inside its wrapper.
-pub trait Document: Loose {
+/// The whole reply to one call, from which we keep only what is inside its wrapper.
+pub trait Document: Lenient {
     type Content;
 
-    /// `None` if the wrapper is missing: such a reply is not YARN's, and is not an empty list.
+    /// The content of the reply. `None` if the wrapper is missing: such a reply is not YARN's, and must not be taken
+    /// for an empty list.
     fn content(self) -> Option<Self::Content>;
 
-    /// For the one call that some releases answer in XML, whatever was asked for.
+    /// Parses the reply as XML. This is for the one call that some releases answer in XML, whatever format was asked
+    /// for.
     fn from_xml(_text: &str) -> Option<Self::Content> {
         None
     }
 }
 
-impl Reply {
+impl RestReply {
+    /// Parses the body as a `D`, and returns its content.
     pub fn read<D: Document>(&self) -> Result<D::Content, Fault> {
         self.parse::<D>().inspect_err(|error| tracing::warn!(%error, "could not understand a reply"))
     }
@@ -41,7 +44,7 @@ impl Reply {
             Ok(Some(content)) => return Ok(content),
             Ok(None) => "JSON of another shape".into(),
             Err(ParseError::TooManyRows) => {
-                return Err(Fault::Endless { server: self.server.clone(), limit_mib: MOST_LISTED_MIB });
+                return Err(Fault::TooLarge { server: self.server.clone(), limit_mib: MOST_LISTED_MIB });
             }
             Err(_) if self.body.trim_ascii_start().starts_with(b"<") => {
                 match D::from_xml(&String::from_utf8_lossy(&self.body)) {
@@ -57,6 +60,7 @@ impl Reply {
 }
 
 object! {
+    /// An amount of memory, vcores and any other resource types.
     pub struct Resource {
         "memory" => memory: Option<i64>,
         "vCores" | "virtualCores" => vcores: Option<i64>,
@@ -64,28 +68,31 @@ object! {
         "resourceInformations" => types: ResourceTypes,
     }
 
+    /// The wrapper around the list of all resource types.
     struct ResourceTypes {
         "resourceInformation" => all: Extras,
     }
 
+    /// The amount of one resource type.
     struct ResourceType {
         "name" => name: Option<String>,
         "value" => value: Option<i64>,
     }
 }
 
-/// Resource types other than memory and cores, which every resource lists again.
+/// The resource types other than memory and vcores. YARN lists those two again among the rest, and they are skipped.
 #[derive(Default)]
 struct Extras(Vec<(Text, i64)>);
 
-impl Loose for Extras {
+impl Lenient for Extras {
     fn object<'de, A: serde::de::MapAccess<'de>>(&mut self, map: A) -> Result<(), A::Error> {
         let mut entry = ResourceType::default();
         entry.object(map)?;
-        if let (Some(name), Some(value)) = (entry.name, entry.value)
+        if let Some(name) = entry.name
+            && let Some(value) = entry.value
             && value != 0
             && !matches!(name.as_str(), "memory-mb" | "vcores")
-            && take_room::<[(Text, i64); 4]>()
+            && reserve_memory::<[(Text, i64); 4]>()
         {
             self.0.push((name.into(), value));
         }
@@ -102,7 +109,8 @@ impl Resource {
     }
 }
 
-/// YARN writes -1, and sometimes a counter that has drifted below zero, for what it does not know.
+/// Treats a negative figure as unknown. YARN writes -1 for what it does not know, and its counters sometimes drift
+/// below zero.
 fn known(figure: Option<i64>) -> Option<i64> {
     figure.filter(|figure| *figure >= 0)
 }
@@ -111,11 +119,13 @@ fn amounts(memory_mb: Option<i64>, vcores: Option<i64>) -> Option<Resources> {
     Some(Resources::new(known(memory_mb)?, known(vcores)?))
 }
 
+/// Converts milliseconds since 1970. YARN writes 0 for a time that has not come.
 fn time(millis: Option<i64>) -> Option<Time> {
     millis.filter(|millis| *millis > 0).map(Time)
 }
 
-fn words(text: Option<&str>) -> Option<Text> {
+/// The trimmed text, unless it is empty.
+fn non_empty_text(text: Option<&str>) -> Option<Text> {
     text.map(str::trim).filter(|text| !text.is_empty()).map(Text::from)
 }
 

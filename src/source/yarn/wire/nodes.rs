@@ -1,27 +1,31 @@
-//! `/nodes`.
+//! Parses the replies of `/nodes`, and recognises the sizes and labels by which schedtop disables a node.
 
 use super::loose::{Present, object};
-use super::{Document, Resource, amounts, known, words};
+use super::{Document, Resource, amounts, known, non_empty_text};
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::{Partition, Resources};
 
-/// A disabled node has size 0. YARN ignores a request for the current size, deadline included,
-/// so a drain sets 1 MiB, which also lets colleagues on other machines tell the two apart.
+/// The memory that a disabled node is resized to.
 pub const DISABLED_MB: i64 = 0;
+/// The memory that a draining node is resized to. It differs from [`DISABLED_MB`] because YARN ignores a request for
+/// the current size, deadline included. That also lets colleagues on other machines tell the two states apart.
 pub const DRAINING_MB: i64 = 1;
 /// The exclusive label that disables a node. A node's own label follows it after a hyphen, so that
 /// the cluster itself remembers what to restore, for any colleague on any machine.
 const DISABLING_LABEL: &str = "schedtop-disabled";
 
 object! {
+    /// The reply of `/nodes`.
     pub struct NodesReply {
         "nodes" => nodes: Present<NodeReply>,
     }
 
+    /// The reply of `/nodes/{id}`, which is also the inside of the list's wrapper.
     pub struct NodeReply {
         "node" => all: Vec<NodeInfo>,
     }
 
+    /// One node, as the ResourceManager reports it.
     pub struct NodeInfo {
         "id" => id: Option<String>,
         "nodeHostName" => host: Option<String>,
@@ -63,19 +67,19 @@ impl NodeInfo {
         self.web.as_deref().filter(|address| !address.is_empty())
     }
 
-    /// Whether a gateway has hidden which node this is, so that nothing can be aimed at it.
+    /// Whether a gateway has hidden which node this is, so that no action can name it.
     ///
-    /// YARN's own id is always `host:port`. Knox encrypts it, anew for each reply, and blanks the host.
+    /// YARN's own id is always `host:port`. Knox encrypts it, differently in each reply, and blanks the host.
     pub fn is_masked(&self) -> bool {
-        self.id.as_ref().is_some_and(|id| !id.contains(':')) && words(self.host.as_deref()).is_none()
+        self.id.as_ref().is_some_and(|id| !id.contains(':')) && non_empty_text(self.host.as_deref()).is_none()
     }
 
-    /// This field came with the call that resizes a node.
+    /// Whether the cluster can resize this node. The `totalResource` field came in the same release as that call.
     pub fn is_resizable(&self) -> bool {
         self.total.model().is_some()
     }
 
-    /// The partition that it is in now, which for a disabled node may be one of ours.
+    /// The node's current label, which for a disabled node may be one of ours.
     pub fn label(&self) -> Partition {
         self.labels.first().map(|label| label.as_str().into()).unwrap_or_default()
     }
@@ -98,19 +102,20 @@ impl NodeInfo {
                 NodeState::Up if own_partition.is_some() => NodeState::Disabled,
                 state => state,
             },
-            rack: words(self.rack.as_deref()),
+            rack: non_empty_text(self.rack.as_deref()),
             partition: own_partition.unwrap_or_else(|| self.label()),
             size,
             full_size: None,
             used: self.used.model().or_else(|| amounts(self.used_mb, self.used_vcores)),
             slots: None,
             tasks: known(self.containers),
-            report: words(self.report.as_deref()).filter(|report| report.raw() != "Healthy"),
+            report: non_empty_text(self.report.as_deref()).filter(|report| report.raw() != "Healthy"),
             ..Node::default()
         })
     }
 
-    /// A node that the scheduler has dropped shows nothing used and nothing free, whatever its size.
+    /// The node's size as the sum of what is used and what is free, for releases that give no total. A node that the
+    /// scheduler has dropped shows zero for both, so its size is unknown.
     fn summed_size(&self, state: &str) -> Option<Resources> {
         let size = amounts(self.used_mb?.checked_add(self.free_mb?), self.used_vcores?.checked_add(self.free_vcores?));
         size.filter(|_| matches!(state, "RUNNING" | "DECOMMISSIONING"))
@@ -132,7 +137,7 @@ fn node_state(word: &str, size: Option<&Resources>) -> NodeState {
     }
 }
 
-/// Whether its size says that it was taken out of service, whatever its health.
+/// Whether the size of `node` shows that it was taken out of service, whatever its health.
 pub fn is_shrunk(node: &Node) -> bool {
     node.size.as_ref().is_some_and(|size| size.memory_mb <= DRAINING_MB)
 }

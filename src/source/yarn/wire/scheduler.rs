@@ -1,4 +1,4 @@
-//! `/scheduler`, which has one shape for each policy.
+//! Parses the reply of `/scheduler`, which has a different shape for each of YARN's schedulers.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,7 @@ use crate::model::cluster::{Counted, Totals};
 use crate::model::queue::{Queue, QueueKind, QueueOrigin, QueueState};
 use crate::model::resources::{Partition, Resources};
 
+/// Which of YARN's schedulers a cluster runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Policy {
@@ -19,15 +20,16 @@ pub enum Policy {
 }
 
 object! {
+    /// The reply of `/scheduler`.
     pub struct SchedulerReply {
-        "scheduler" => scheduler: Wrapper,
+        "scheduler" => scheduler: SchedulerWrapper,
     }
 
-    struct Wrapper {
+    struct SchedulerWrapper {
         "schedulerInfo" => root: Present<QueueInfo>,
     }
 
-    /// The scheduler itself, which under Capacity is the root queue, and any Capacity queue.
+    /// The top of the reply, or any queue of the Capacity Scheduler. Under that scheduler the top is the root queue.
     pub struct QueueInfo {
         "type" => kind: Option<String>,
         "rootQueue" => fair_root: Present<FairQueue>,
@@ -71,9 +73,9 @@ impl Document for SchedulerReply {
     }
 }
 
-/// What the reply leaves out, and must be read elsewhere.
+/// What the reply of `/scheduler` leaves out, so that it must be read from another call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Missing {
+pub enum MissingFigures {
     Nothing,
     /// The default partition's totals.
     Totals,
@@ -81,7 +83,7 @@ pub enum Missing {
     PartitionSizes,
 }
 
-/// The queue tree, and what it reveals of the scheduler.
+/// The queue tree in the model's terms, and what it shows about the scheduler.
 #[derive(Clone, Debug)]
 pub struct Scheduler {
     pub policy: Policy,
@@ -90,7 +92,7 @@ pub struct Scheduler {
 }
 
 impl QueueInfo {
-    /// All that matters of FIFO's reply.
+    /// A stand-in for the FIFO Scheduler's reply, of which only the type matters.
     pub fn of_fifo() -> Self {
         Self { kind: Some("fifoScheduler".into()), ..Self::default() }
     }
@@ -120,10 +122,10 @@ impl QueueInfo {
         }
     }
 
-    pub fn missing(&self) -> Missing {
+    pub fn missing(&self) -> MissingFigures {
         match self.policy() {
-            Policy::Fair => Missing::Nothing,
-            Policy::Fifo => Missing::Totals,
+            Policy::Fair => MissingFigures::Nothing,
+            Policy::Fifo => MissingFigures::Totals,
             Policy::Capacity => capacity::missing(self),
         }
     }
@@ -141,7 +143,7 @@ impl QueueInfo {
         Scheduler { policy, counted, queues }
     }
 
-    /// FIFO has one queue, which has the whole cluster.
+    /// The FIFO Scheduler's one queue, which has the whole cluster, under a root.
     fn fifo_queues(&self, totals: &Totals) -> Vec<Queue> {
         let queue = |path: &str, kind| Queue {
             path: path.into(),
@@ -163,7 +165,7 @@ impl QueueInfo {
     }
 }
 
-/// YARN writes the largest 32-bit integer for "no limit".
+/// A limit on a count, or `None` for the largest 32-bit integer, which is how YARN writes "no limit".
 pub(super) fn limit(count: Option<i64>) -> Option<i64> {
     count.filter(|count| (0..i64::from(i32::MAX)).contains(count))
 }

@@ -1,4 +1,4 @@
-//! The forms that YARN's JSON takes across releases.
+//! Tests of the forms that YARN's JSON takes across releases.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +9,7 @@ use super::cluster::{InfoReply, MetricsReply, SettingsReply};
 use super::containers::{Activities, ContainersReply, app_of};
 use super::jmx::JmxReply;
 use super::nodes::{NodeReply, NodesReply};
-use super::scheduler::{Missing, SchedulerReply};
+use super::scheduler::{MissingFigures, SchedulerReply};
 use super::*;
 use crate::model::app::AppState;
 use crate::model::cause::Cause;
@@ -17,7 +17,7 @@ use crate::model::cluster::Totals;
 use crate::model::queue::{Limit, Queue, QueueKind};
 
 fn read<D: Document>(body: impl Into<Vec<u8>>) -> D::Content {
-    Reply { server: "rm".into(), body: body.into() }.read::<D>().unwrap()
+    RestReply { server: "rm".into(), body: body.into() }.read::<D>().unwrap()
 }
 
 fn queues(body: impl Into<Vec<u8>>, sizes: &[(&str, i64)]) -> Vec<Queue> {
@@ -36,7 +36,8 @@ fn an_empty_list_has_three_spellings() {
 fn before_3_3_a_size_is_summed_and_a_dropped_node_has_none() {
     let node = |state: &str| {
         let body = format!(
-            r#"{{"node":{{"id":"w:1","state":"{state}","usedMemoryMB":3072,"availMemoryMB":1024,"usedVirtualCores":9,"availableVirtualCores":-5}}}}"#
+            r#"{{"node":{{"id":"w:1","state":"{state}","usedMemoryMB":3072,"availMemoryMB":1024,
+                "usedVirtualCores":9,"availableVirtualCores":-5}}}}"#
         );
         read::<NodeReply>(body).model().unwrap().size
     };
@@ -110,8 +111,9 @@ fn fair_children_come_as_a_list_a_wrapper_or_repeated_keys() {
 
 #[test]
 fn old_capacity_percentages_become_sizes_and_nan_stays_unknown() {
-    let body = r#"{"scheduler":{"schedulerInfo":{"queues":{"queue":{"queueName":"a","absoluteCapacity":25,"absoluteMaxCapacity":"NaN","usedCapacity":INF}}}}}"#;
-    assert_eq!(read::<SchedulerReply>(body).missing(), Missing::Totals);
+    let body = r#"{"scheduler":{"schedulerInfo":{"queues":{"queue":
+        {"queueName":"a","absoluteCapacity":25,"absoluteMaxCapacity":"NaN","usedCapacity":INF}}}}}"#;
+    assert_eq!(read::<SchedulerReply>(body).missing(), MissingFigures::Totals);
     let leaf = queues(body, &[("", 4096)]).remove(1);
     assert_eq!((leaf.guaranteed.map(|size| size.memory_mb), leaf.max), (Some(1024), None));
 }
@@ -121,7 +123,7 @@ fn settings_may_come_as_xml_but_a_web_page_is_none() {
     let xml =
         "<?xml version='1.0'?><configuration><property><name>a.b</name><value>512</value></property></configuration>";
     assert_eq!(read::<SettingsReply>(xml).number("a.b"), Some(512));
-    let page = Reply { server: "rm".into(), body: "<html><body>Sign in</body></html>".into() };
+    let page = RestReply { server: "rm".into(), body: "<html><body>Sign in</body></html>".into() };
     assert!(matches!(page.read::<SettingsReply>(), Err(Fault::NotYarn { .. })));
 }
 
@@ -130,7 +132,8 @@ fn a_queue_that_was_made_on_demand_is_changed_by_the_key_that_takes_effect() {
     let keys = |origin: &str| {
         let leaf = format!(r#"{{"queueName":"bob",{origin}}}"#);
         let body = format!(
-            r#"{{"scheduler":{{"schedulerInfo":{{"queues":{{"queue":{{"queueName":"p","queues":{{"queue":{leaf}}}}}}}}}}}}}"#
+            r#"{{"scheduler":{{"schedulerInfo":{{"queues":{{"queue":
+                {{"queueName":"p","queues":{{"queue":{leaf}}}}}}}}}}}}}"#
         );
         let settings = queues(body, &[]).remove(2).settings;
         assert!(!settings.contains_key(&Limit::RunningApps), "this reply is from before that key");
@@ -152,7 +155,8 @@ fn a_label_that_disabled_a_node_is_listed_only_while_tasks_run_in_it() {
     let partitions = |used_mb: i64| {
         let body = format!(
             r#"{{"scheduler":{{"schedulerInfo":{{
-                "capacities":{{"queueCapacitiesByPartition":[{{"partitionName":""}},{{"partitionName":"schedtop-disabled"}}]}},
+                "capacities":{{"queueCapacitiesByPartition":
+                    [{{"partitionName":""}},{{"partitionName":"schedtop-disabled"}}]}},
                 "queues":{{"queue":{{"queueName":"a","resources":{{"resourceUsagesByPartition":
                     {{"partitionName":"schedtop-disabled","used":{{"memory":{used_mb},"vCores":1}}}}}}}}}}}}}}}}"#
         );
@@ -183,7 +187,8 @@ fn a_container_names_its_app() {
 
 #[test]
 fn a_log_loses_its_wrapping_even_if_it_quotes_it() {
-    let body = b"Container: c on n\nLogLength:100\nLogContents:\nEnd of LogType: said the app\nEnd of LogType:stdout.This log\n***\n\n";
+    let body = b"Container: c on n\nLogLength:100\nLogContents:\nEnd of LogType: said the app\n\
+                 End of LogType:stdout.This log\n***\n\n";
     assert_eq!(logs::unwrap_text(body), (100, &b"End of LogType: said the app\n"[..]));
     assert_eq!(logs::unwrap_text(b"plain"), (5, &b"plain"[..]));
 }
@@ -193,15 +198,20 @@ proptest! {
 
     #[test]
     fn any_value_in_any_field_leaves_the_row(
-        key in prop::sample::select(&["state", "priority", "allocatedMB", "progress", "resourceRequests", "name", "diagnostics", "other"]),
-        value in prop::sample::select(&["null", "true", "-1", "1e30", "18446744073709551615", "NaN", "-Infinity", "\"é\"", "[]", "[[1],{}]", "{\"a\":INF}"]),
+        key in prop::sample::select(&[
+            "state", "priority", "allocatedMB", "progress", "resourceRequests", "name", "diagnostics", "other",
+        ]),
+        value in prop::sample::select(&[
+            "null", "true", "-1", "1e30", "18446744073709551615", "NaN", "-Infinity", "\"é\"", "[]", "[[1],{}]",
+            "{\"a\":INF}",
+        ]),
     ) {
         let apps = read::<AppsReply>(format!(r#"{{"apps":{{"app":[{{"id":"a","{key}":{value},"user":"bob"}}]}}}}"#));
         prop_assert_eq!(apps[0].user.raw(), "bob");
     }
 }
 
-/// Recorded on other people's clusters, and so not part of this project.
+/// Checks replies that were recorded on other people's clusters, and so are not part of this project.
 #[test]
 #[ignore = "needs the folder of recorded replies, in SCHEDTOP_REPLIES"]
 fn recorded_replies() {
