@@ -1,4 +1,4 @@
-//! What a submitter asks for, as the API takes it.
+//! The job that a user submits, in the form that the API accepts, and the checks on it.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -13,19 +13,24 @@ use serde_bytes::ByteBuf;
 use crate::model::text::Text;
 use crate::model::units::count;
 
+/// The most tasks that one app may have.
 pub const TASKS_PER_APP: u32 = 100_000;
-/// A task that printed its environment would show these to anyone who may read logs.
+/// Environment variables that are never passed to a task. A task that printed its environment would show them to anyone
+/// who may read logs.
 pub const WITHHELD: [&str; 2] = ["SCHEDTOP_TOKEN", "SCHEDTOP_PASSWORD"];
 const MOST_RETRIES: u32 = 1_000;
 const LONGEST_NAME: usize = 200;
 const SHELL: [&str; 3] = ["/bin/sh", "-c", "--"];
 
+/// The body of a submission: what to run, how many times, and with which resources.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(rename = "Job", expecting = "struct Job", default, deny_unknown_fields)]
 pub struct Job {
+    /// The program and its arguments.
     pub command: Vec<Word>,
-    /// In place of `command`: a task for each, run by the shell.
+    /// Shell command lines, each of which becomes one task. They are given in place of `command`.
     pub lines: Vec<Word>,
+    /// How many tasks run `command`. The default is one.
     pub count: Option<u32>,
     pub name: Option<Text>,
     pub user: Option<Text>,
@@ -33,6 +38,7 @@ pub struct Job {
     pub priority: Option<i32>,
     pub cores: Option<NonZeroU32>,
     pub memory_mb: Option<NonZeroU32>,
+    /// How many units of each named resource, such as `gpu`, a task needs.
     pub resources: BTreeMap<Text, u32>,
     pub retries: u32,
     #[serde(with = "humantime_serde")]
@@ -44,12 +50,13 @@ pub struct Job {
     pub umask: Option<u16>,
 }
 
-/// How to start an app's tasks. It may hold secrets, so no reply of the server has it.
+/// How to start an app's tasks. It may hold secrets, so the server never sends it in a reply.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Recipe {
-    /// Empty where each task has a line of its own.
+#[serde(rename = "Recipe")]
+pub struct ExecSpec {
+    /// The program and its arguments. Empty if each task has a shell line of its own.
     pub command: Vec<Word>,
-    /// Without these, the server's own.
+    /// The folder to run in. Without it, and likewise without `env` or `umask`, a task gets the server's own.
     pub dir: Option<Word>,
     pub env: Option<BTreeMap<String, Word>>,
     #[serde(default)]
@@ -57,7 +64,8 @@ pub struct Recipe {
     pub umask: Option<u16>,
 }
 
-/// Any bytes: in JSON a string where they are UTF-8, and a list of numbers where they are not.
+/// An argument, path or variable, which may hold any bytes. In JSON it is a string if the bytes are UTF-8, and a list
+/// of numbers if not.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "ByteBuf")]
 pub struct Word(pub OsString);
@@ -83,13 +91,13 @@ pub fn by_shell(line: Word) -> Vec<Word> {
 }
 
 impl Job {
-    /// How many tasks it has, if it is one that could be run.
+    /// Returns the number of tasks if the job is valid, and otherwise what is wrong with it.
     pub fn check(&self) -> Result<NonZeroU32, String> {
         let tasks = match (self.command.is_empty(), self.lines.len(), self.count) {
             (true, 0, _) => return Err("there is nothing to run; give a command, or lines".into()),
             (false, 0, count) => count.unwrap_or(1),
             (true, lines, None) => lines.try_into().unwrap_or(u32::MAX),
-            _ => return Err("lines go with neither a command nor a count".into()),
+            _ => return Err("lines cannot be given together with a command or a count".into()),
         };
         let tasks = NonZeroU32::new(tasks).filter(|tasks| tasks.get() <= TASKS_PER_APP).ok_or_else(|| {
             let asked = count(tasks.into());
@@ -102,17 +110,17 @@ impl Job {
         let mut words = self.command.iter().chain(&self.lines).chain(&self.dir).chain(values);
         let mut variable_names = variables.map(|(name, _)| name.to_string_lossy());
         let names = [&self.name, &self.user, &self.queue];
-        let is_word = |c: char| c.is_alphanumeric() || "._-".contains(c);
-        let fault = if words.any(|word| word.0.as_bytes().contains(&0)) {
+        let is_allowed_in_queue = |c: char| c.is_alphanumeric() || "._-".contains(c);
+        let problem = if words.any(|word| word.0.as_bytes().contains(&0)) {
             "a command, folder or variable holds a NUL byte, which no program can be given".into()
         } else if let Some(name) = variable_names.find(|name| name.contains(['\0', '='])) {
             format!("`{}` cannot be the name of a variable", Text::from(name.as_ref()))
         } else if names.into_iter().flatten().any(|name| !(1..=LONGEST_NAME).contains(&name.raw().chars().count())) {
-            format!("a name, a user and a queue have from 1 to {LONGEST_NAME} characters")
-        } else if let Some(queue) = self.queue.as_ref().filter(|queue| !queue.raw().chars().all(is_word)) {
+            format!("a name, a user and a queue must each have from 1 to {LONGEST_NAME} characters")
+        } else if let Some(queue) = self.queue.as_ref().filter(|queue| !queue.raw().chars().all(is_allowed_in_queue)) {
             format!("`{queue}` cannot be a queue; use letters, digits, `.`, `_` and `-`")
         } else if self.dir.as_ref().is_some_and(|dir| !Path::new(&dir.0).is_absolute()) {
-            "the folder to run in must be given from `/`".into()
+            "the folder to run in must be an absolute path".into()
         } else if self.umask.is_some_and(|umask| umask > 0o777) {
             "a umask is a number from 0 to 511, which is 777 in octal".into()
         } else if self.retries > MOST_RETRIES {
@@ -122,10 +130,11 @@ impl Job {
         } else {
             return Ok(tasks);
         };
-        Err(fault)
+        Err(problem)
     }
 
-    /// Its name, or else its program's. Arguments may hold secrets, and a name goes to every reader and into recordings.
+    /// The job's name, or else its program's. Arguments are left out, because they may hold secrets, and a name goes to
+    /// every reader and into recordings.
     pub fn title(&self) -> Text {
         self.name.clone().unwrap_or_else(|| {
             let script = self.command.strip_prefix(&SHELL.map(|word| Word(word.into()))).unwrap_or(&self.lines).first();

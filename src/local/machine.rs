@@ -1,4 +1,4 @@
-//! What this machine offers, under which policy, and what is kept.
+//! Works out from the settings what this machine offers to tasks, under which policy, and how much history is kept.
 
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use sysinfo::System;
 
 use super::descriptors::Descriptors;
 use super::logs::LogLimits;
-use super::store::records::Terms;
+use super::store::records::AppParameters;
 use crate::clock::wall_clock;
 use crate::formats::scheduler::{Finding, Loaded, Refused};
 use crate::inputs::scheduler_file::{Scheduler, default_for, load};
@@ -22,30 +22,37 @@ use crate::scheduler::state::size::{EXTRAS, Size};
 use crate::settings::local::{Devices, LocalSettings, Mebibytes, PolicyName};
 
 const MOST_SLOTS: u32 = 4096;
+/// The default for `--logs-in-all`.
 const DEFAULT_LOG_BYTES: u64 = 1 << 30;
 
+/// The resources, policy and limits of the local scheduler, with every default filled in.
 pub struct Machine {
     policy: policy::Settings,
     host: Text,
     slots: u32,
     memory_mb: i64,
+    /// The named resources, such as GPUs.
     pub devices: Vec<Devices>,
+    /// How long a task that is being stopped has between SIGTERM and SIGKILL.
     pub grace: Duration,
     pub descriptors: Descriptors,
     pub logs: LogLimits,
+    /// How many ended apps are remembered.
     pub history_apps: usize,
+    /// How many started tasks the remembered apps may have in all.
     pub history_tasks: u64,
-    /// About the scheduler's file.
+    /// The warnings about the scheduler's configuration file.
     pub warnings: Vec<Finding>,
 }
 
+/// Why the settings do not describe a machine that can be used.
 #[derive(Debug, thiserror::Error)]
 pub enum MachineError {
-    #[error("a machine offers at most {} slots", count(MOST_SLOTS.into()))]
+    #[error("a server can offer at most {} slots; lower --slots", count(MOST_SLOTS.into()))]
     Slots,
-    #[error("a machine offers at most {EXTRAS} named resources, each named once")]
+    #[error("a server can offer at most {EXTRAS} named resources, and no name may be repeated")]
     Resources,
-    #[error("cannot tell what this machine has ({0}); give --slots and --memory")]
+    #[error("cannot tell how many cores or how much memory this machine has ({0}); give --slots and --memory")]
     Unmeasured(String),
     #[error("{file} is for the {found} policy, not for {asked}; leave --policy out")]
     OtherPolicy { file: PathBuf, found: PolicyName, asked: PolicyName },
@@ -110,7 +117,7 @@ impl Machine {
         })
     }
 
-    /// With this machine as its one node.
+    /// Builds a scheduling engine with this machine as its one node.
     pub fn engine(&self) -> (Engine, NodeKey) {
         let rules = Rules { fit: Fit::Exact { slots: Some(self.tasks_at_once()) }, ..Rules::default() };
         let mut engine = Engine::new(self.policy.build(0), rules);
@@ -127,23 +134,24 @@ impl Machine {
         (engine, node)
     }
 
-    pub fn memory_of(&self, terms: &Terms) -> i64 {
-        let share = self.memory_mb * i64::from(terms.cores.min(self.slots)) / i64::from(self.slots);
-        terms.memory_mb.map_or(share.max(1), Into::into)
+    /// The memory of each task, in MiB: what was asked for, or else the share of the machine that goes with its cores.
+    pub fn memory_of(&self, parameters: &AppParameters) -> i64 {
+        let share = self.memory_mb * i64::from(parameters.cores.min(self.slots)) / i64::from(self.slots);
+        parameters.memory_mb.map_or(share.max(1), Into::into)
     }
 
-    /// What each task takes, or why none could ever run here.
-    pub fn size_of(&self, terms: &Terms) -> Result<Size, String> {
+    /// The resources that each task takes, or why no such task could ever run here.
+    pub fn size_of(&self, parameters: &AppParameters) -> Result<Size, String> {
         let too_much =
             |asked, offered, flag| format!("each task asks for {asked}, and this server offers {offered} (its {flag})");
-        let mut size = Size::new(self.memory_of(terms), terms.cores.into());
-        if terms.cores > self.slots {
-            return Err(too_much(counted(terms.cores, "core"), self.slots.to_string(), "--slots"));
+        let mut size = Size::new(self.memory_of(parameters), parameters.cores.into());
+        if parameters.cores > self.slots {
+            return Err(too_much(counted(parameters.cores, "core"), self.slots.to_string(), "--slots"));
         }
         if size.memory_mb > self.memory_mb {
             return Err(too_much(memory(size.memory_mb), memory(self.memory_mb), "--memory"));
         }
-        for (name, amount) in terms.resources.iter().filter(|(_, amount)| **amount > 0) {
+        for (name, amount) in parameters.resources.iter().filter(|(_, amount)| **amount > 0) {
             match size.extras.iter_mut().zip(&self.devices).find(|(_, devices)| devices.name == *name) {
                 Some((extra, devices)) if *amount as usize <= devices.ids.len() => *extra = *amount as i32,
                 found => {
@@ -156,7 +164,7 @@ impl Machine {
     }
 }
 
-/// In a container, what that may use.
+/// The machine's memory in MiB or, inside a container, the memory that the container may use.
 fn memory_of_machine() -> Result<i64, sysinfo::Error> {
     let mut system = System::new()?;
     system.refresh_memory();
@@ -164,6 +172,7 @@ fn memory_of_machine() -> Result<i64, sysinfo::Error> {
     Ok((bytes >> 20).clamp(1, i32::MAX as u64) as i64)
 }
 
+/// Loads the policy's settings from the scheduler's file, or takes the defaults if there is no file.
 fn policy(settings: &LocalSettings, hadoop_conf: Option<&Path>) -> Result<Loaded, MachineError> {
     let Some(file) = &settings.scheduler_config else {
         return Ok(Loaded::from(match settings.policy.unwrap_or(PolicyName::Priority) {

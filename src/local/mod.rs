@@ -1,4 +1,4 @@
-//! Our own scheduler, running real commands on this machine.
+//! schedtop's own scheduler, which runs real commands on this machine.
 
 mod census;
 pub mod descriptors;
@@ -23,11 +23,11 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::desk::{Desk, Message};
+use self::desk::{SchedulerMessage, SchedulerThread};
 use self::job::{Job, Word};
 use self::logs::LogFolder;
 use self::machine::Machine;
-use self::scheduler::{Scheduler, Wiring};
+use self::scheduler::{LocalScheduler, ServerHandles};
 pub use self::scheduler::{StartError, Unfit};
 use self::status::{AppStatus, Denial, Page, Preview, TaskStatus};
 use self::store::Durability;
@@ -50,130 +50,142 @@ use crate::source::embedded::host::Host;
 use crate::source::embedded::hub::Driver;
 use crate::source::failure;
 
+/// The most live tasks that a server holds.
 pub const TASKS_AT_ONCE: u64 = 1_000_000;
+/// The most live apps that a server holds.
 pub const APPS_AT_ONCE: u64 = 100_000;
-/// The most of a log that a stream carries, which is what a console shows.
+/// The most bytes of a log that a stream carries, which is what a console shows.
 const LONGEST_TAIL: u64 = 256 << 10;
+/// The longest that one request waits for an app to end.
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
-/// How long the answer to a kill waits for the processes to go.
-const READ_BACK: Duration = Duration::from_secs(2);
+/// How long the reply to a kill waits for the processes to exit.
+const KILL_READ_BACK_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// A way to the scheduler's thread.
+/// A handle to the scheduler's thread, through which the server submits jobs and asks about them.
 #[derive(Clone)]
 pub struct Local {
-    inbox: mpsc::Sender<Message>,
-    endings: watch::Receiver<()>,
-    /// How long each log was when it was last published; nothing for one that could not be read.
+    inbox: mpsc::Sender<SchedulerMessage>,
+    /// Notified whenever an app ends.
+    app_ended: watch::Receiver<()>,
+    /// How long each watched log was when it was last published. `None` for a log that could not be read.
     tails: Arc<Mutex<BTreeMap<LogRequest, Option<u64>>>>,
 }
 
 impl Local {
-    /// Returns once what was stored has been taken up. `complain` is told of later trouble.
-    pub fn start(
-        machine: Machine,
-        claim: &Claim,
-        home: Home,
-        unfit: Unfit,
-        complain: fn(&str),
-    ) -> Result<Self, StartError> {
+    /// Starts the scheduler's thread, and returns once the stored apps have been restored. `warn` is called for
+    /// problems that come up later.
+    pub fn start(machine: Machine, lock: &Claim, home: Home, unfit: Unfit, warn: fn(&str)) -> Result<Self, StartError> {
         let (inbox, messages) = mpsc::channel();
-        let (ended, endings) = watch::channel(());
+        let (ended, app_ended) = watch::channel(());
         let runtime = tokio::runtime::Handle::current();
-        let wiring = Wiring { inbox: inbox.clone(), runtime, endings: ended, complain, home };
-        let desk = Desk::new(Scheduler::restore(machine, claim, wiring, unfit)?);
-        std::thread::Builder::new().name("scheduler".into()).spawn(move || desk.work(&messages))?;
-        Ok(Self { inbox, endings, tails: Arc::default() })
+        let handles = ServerHandles { inbox: inbox.clone(), runtime, app_ended: ended, warn, home };
+        let thread = SchedulerThread::new(LocalScheduler::restore(machine, lock, handles, unfit)?);
+        std::thread::Builder::new().name("scheduler".into()).spawn(move || thread.run(&messages))?;
+        Ok(Self { inbox, app_ended, tails: Arc::default() })
     }
 
+    /// Runs `work` on the scheduler's thread, and returns its result. `input` is what the load meter counts it as.
     async fn call<T: Send + 'static>(
         &self,
         input: Option<Input>,
-        work: impl FnOnce(&mut Desk) -> T + Send + 'static,
+        work: impl FnOnce(&mut SchedulerThread) -> T + Send + 'static,
     ) -> Result<T, Denial> {
         let (reply, answer) = oneshot::channel();
-        let _ = self.inbox.send(Message::Call(input, Box::new(move |desk| drop(reply.send(work(desk))))));
+        let call = move |thread: &mut SchedulerThread| {
+            let _ = reply.send(work(thread));
+        };
+        let _ = self.inbox.send(SchedulerMessage::Call(input, Box::new(call)));
         answer.await.map_err(|_| Denial::Stopping)
     }
 
-    /// The app is on disk by the time that this returns it.
+    /// Queues `job` as a new app. The app is on disk by the time that this returns.
     pub async fn submit(&self, job: Job) -> Result<AppStatus, Denial> {
-        let (job, name, tasks) = examine(job).await?;
-        self.call(Some(Input::AppAdded), move |desk| desk.scheduler.submit(job, name, tasks)).await?
+        let (job, name, tasks) = validate(job).await?;
+        self.call(Some(Input::AppAdded), move |thread| thread.scheduler.submit(job, name, tasks)).await?
     }
 
-    /// What submitting `job` would queue.
+    /// Says what submitting `job` would queue, and changes nothing.
     pub async fn preview(&self, job: Job) -> Result<Preview, Denial> {
-        let (job, name, tasks) = examine(job).await?;
-        let app = self.call(None, move |desk| desk.scheduler.draft_app(&job, name, tasks)).await??;
-        Ok(Preview { name: app.terms.name, user: app.terms.user, queue: app.terms.queue, tasks: app.tasks })
+        let (job, name, tasks) = validate(job).await?;
+        let app = self.call(None, move |thread| thread.scheduler.draft_app(&job, name, tasks)).await??;
+        Ok(Preview {
+            name: app.parameters.name,
+            user: app.parameters.user,
+            queue: app.parameters.queue,
+            tasks: app.tasks,
+        })
     }
 
-    /// Once it has ended, or after `patience`.
-    pub async fn app(&self, id: AppId, patience: Duration) -> Result<AppStatus, Denial> {
-        let mut endings = self.endings.clone();
-        let deadline = Instant::now() + patience.min(LONGEST_WAIT);
+    /// Returns the status of an app once it has ended, or when `timeout` has passed.
+    pub async fn app(&self, id: AppId, timeout: Duration) -> Result<AppStatus, Denial> {
+        let mut app_ended = self.app_ended.clone();
+        let deadline = Instant::now() + timeout.min(LONGEST_WAIT);
         loop {
-            endings.mark_unchanged();
+            app_ended.mark_unchanged();
             let id = id.clone();
-            let app = self.call(None, move |desk| desk.scheduler.app_status(&id)).await??;
+            let app = self.call(None, move |thread| thread.scheduler.app_status(&id)).await??;
             if !app.state.is_live() || Instant::now() >= deadline {
                 return Ok(app);
             }
-            let _ = timeout_at(deadline, endings.changed()).await;
+            let _ = timeout_at(deadline, app_ended.changed()).await;
         }
     }
 
     pub async fn tasks(&self, app: AppId, page: Page) -> Result<Vec<TaskStatus>, Denial> {
-        self.call(None, move |desk| desk.scheduler.task_statuses(&app, page)).await?
+        self.call(None, move |thread| thread.scheduler.task_statuses(&app, page)).await?
     }
 
     pub async fn task(&self, id: TaskId) -> Result<TaskStatus, Denial> {
-        Ok(self.call(None, move |desk| desk.scheduler.task_status(&id)).await??.0)
+        Ok(self.call(None, move |thread| thread.scheduler.task_status(&id)).await??.0)
     }
 
-    /// With the task's id as the scheduler spells it.
+    /// Returns a task's id, as the scheduler spells it, and the folder of its log.
     pub async fn log(&self, id: TaskId) -> Result<(TaskId, LogFolder), Denial> {
-        let (task, log) = self.call(None, move |desk| desk.scheduler.task_status(&id)).await??;
+        let (task, log) = self.call(None, move |thread| thread.scheduler.task_status(&id)).await??;
         let is_gone = task.state.is_over() && task.logged_bytes > 0 && task.log_loss.is_none() && log.length() == 0;
         if is_gone { Err(Denial::LogGone(task.id)) } else { Ok((task.id, log)) }
     }
 
-    /// The end of a log, unless it is still as long as `sent`.
+    /// Reads the end of a log. `None` if the log's length is still `sent`, so that there is nothing new.
     async fn tail(&self, request: &LogRequest, sent: Option<u64>) -> Result<Option<Log>, String> {
-        let (_, log) = self.log(request.task.clone()).await.map_err(|denial| denial.to_string())?;
+        let (_, log) = self.log(request.task.clone()).await.map_err(|error| error.to_string())?;
         let length = log.length();
         let most = request.bytes.min(LONGEST_TAIL);
         let tail = (sent != Some(length)).then(|| log.read(length.saturating_sub(most), most));
         tail.transpose().map_err(|cause| format!("cannot read the log of {}: {cause}", request.task))
     }
 
-    /// A task that was killed keeps its place until its processes have gone, so they get a moment to go.
+    /// Reports what a kill did. A killed task holds its resources until its processes have exited, so they get a moment
+    /// to do so.
     async fn read_back_kill(&self, applied: Plan) -> Outcome {
-        let deadline = Instant::now() + READ_BACK;
-        while Instant::now() < deadline && self.call(None, |desk| desk.scheduler.is_killing()).await.unwrap_or(false) {
+        let deadline = Instant::now() + KILL_READ_BACK_TIMEOUT;
+        while Instant::now() < deadline
+            && self.call(None, |thread| thread.scheduler.is_killing()).await.unwrap_or(false)
+        {
             sleep(Duration::from_millis(10)).await;
         }
         let unread = failure(&applied, &"the kill was sent, but the server stopped before it could be checked");
-        self.call(None, move |desk| actions::read_back(desk.scheduler.state(), &applied)).await.unwrap_or(unread)
+        self.call(None, move |thread| actions::read_back(thread.scheduler.state(), &applied)).await.unwrap_or(unread)
     }
 
-    /// Stops every task, to run again at the next start, and closes the store.
-    pub async fn stop(&self, say: fn(&str)) -> Result<(), Denial> {
-        let (mourner, closed) = oneshot::channel();
-        let begin = |desk: &mut Desk| {
-            desk.mourner = Some(mourner);
-            desk.scheduler.begin_to_stop()
+    /// Stops every task, to run again at the next start, and closes the store. `report` is given a progress message.
+    pub async fn stop(&self, report: fn(&str)) -> Result<(), Denial> {
+        let (on_closed, closed) = oneshot::channel();
+        let begin = |thread: &mut SchedulerThread| {
+            thread.on_closed = Some(on_closed);
+            thread.scheduler.begin_shutdown()
         };
         if let tasks @ 1.. = self.call(None, begin).await? {
-            say(&format!("stopping {}, to run again at the next start", counted(tasks, "task")));
+            report(&format!("stopping {}, to run again at the next start", counted(tasks, "task")));
         }
         Ok(closed.await.map_err(|_| Denial::Stopping)??)
     }
 }
 
-/// The job with its name and the number of its tasks. This looks at the disk, so it is kept off the scheduler's thread.
-async fn examine(job: Job) -> Result<(Job, Text, NonZeroU32), Denial> {
-    let look = move || {
+/// Checks `job`, and returns it with its name and the number of its tasks. This looks at the disk, so it is kept off
+/// the scheduler's thread.
+async fn validate(job: Job) -> Result<(Job, Text, NonZeroU32), Denial> {
+    let check = move || {
         let tasks = job.check().map_err(|why| Denial::Invalid(why.into()))?;
         if let Some(Word(dir)) = job.dir.as_ref().filter(|dir| !Path::new(&dir.0).is_dir()) {
             let why = format!("the server has no folder {}; choose one that it has with --dir", dir.display());
@@ -182,16 +194,16 @@ async fn examine(job: Job) -> Result<(Job, Text, NonZeroU32), Denial> {
         let name = job.title();
         Ok((job, name, tasks))
     };
-    tokio::task::spawn_blocking(look).await.map_err(|_| Denial::Stopping)?
+    tokio::task::spawn_blocking(check).await.map_err(|_| Denial::Stopping)?
 }
 
 #[async_trait]
 impl Driver for Local {
     async fn frame(&self, _elapsed: Duration, interests: Interests) -> Option<Vec<Delta>> {
-        // Logs are read here, so that no reader's taste for them can hold the scheduler up.
+        // Logs are read here, off the scheduler's thread, so that readers of logs cannot hold the scheduler up.
         let (logs, rest): (Interests, _) =
             interests.into_iter().partition(|interest| matches!(interest, Interest::Log(_)));
-        let mut batch = self.call(None, move |desk| desk.frame(&rest)).await.ok()?;
+        let mut batch = self.call(None, move |thread| thread.frame(&rest)).await.ok()?;
         let mut tails = self.tails.lock().await;
         let unwanted = tails.extract_if(.., |request, _| !logs.contains(&Interest::Log(request.clone())));
         batch.extend(unwanted.map(|(request, _)| Delta::Forget(Interest::Log(request))));
@@ -211,8 +223,8 @@ impl Driver for Local {
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
         let action = action.clone();
-        let plan = self.call(None, move |desk| actions::plan(&desk.scheduler, &action)).await;
-        plan.map_err(|denial| Refusal::impossible(denial.to_string()))?
+        let plan = self.call(None, move |thread| actions::plan(&thread.scheduler, &action)).await;
+        plan.map_err(|error| Refusal::impossible(error.to_string()))?
     }
 
     async fn carry_out(&self, plan: Plan) -> Outcome {
@@ -222,18 +234,22 @@ impl Driver for Local {
             _ => Input::NodeResized,
         };
         let agreed = plan.clone();
-        // A full disk must not keep anyone from killing the task that fills it, so it is done all the same.
-        let act = move |desk: &mut Desk| {
-            let begun = actions::begin(&mut desk.scheduler, &agreed);
-            match desk.scheduler.save(Durability::Synced) {
-                Ok(()) => begun.map(|applied| (actions::read_back(desk.scheduler.state(), &applied), applied)),
-                Err(error) => Err(failure(&agreed, &format!("it was done, but a restart now would undo it: {error}"))),
+        // The action is applied even if it cannot be saved: a full disk must not keep anyone from killing the task that
+        // fills it.
+        let act = move |thread: &mut SchedulerThread| {
+            let begun = actions::begin(&mut thread.scheduler, &agreed);
+            match thread.scheduler.save(Durability::Synced) {
+                Ok(()) => begun.map(|applied| (actions::read_back(thread.scheduler.state(), &applied), applied)),
+                Err(error) => Err(failure(
+                    &agreed,
+                    &format!("it was done but not saved, so a restart now would undo it: {error}"),
+                )),
             }
         };
         match self.call(Some(input), act).await {
             Ok(Ok((_, applied))) if matches!(input, Input::KillTask) => self.read_back_kill(applied).await,
             Ok(Ok((outcome, _)) | Err(outcome)) => outcome,
-            Err(denial) => failure(&plan, &denial),
+            Err(error) => failure(&plan, &error),
         }
     }
 }

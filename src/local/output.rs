@@ -5,30 +5,31 @@ use std::time::{Duration, Instant};
 
 use tokio::net::unix::pipe;
 
-use super::logs::Writer;
+use super::logs::LogWriter;
 use super::runner::is_shortage;
 
 const CHUNK_BYTES: usize = 16 << 10;
-/// As much as any pipe holds.
+/// The most that any pipe holds.
 const PIPE_BYTES: usize = 1 << 20;
-/// A log that cannot be opened for want of a descriptor is tried again for this long, while the task waits.
-const SHORTAGE_PATIENCE: Duration = Duration::from_secs(30);
-const SHORTAGE_PAUSE: Duration = Duration::from_millis(50);
+/// How long to keep trying to open a log when descriptors have run out. The task waits meanwhile.
+const OPEN_RETRY_TIMEOUT: Duration = Duration::from_secs(30);
+const OPEN_RETRY_INTERVAL: Duration = Duration::from_millis(50);
 
-/// One attempt's output.
-pub struct Output {
+/// The pipe that one attempt writes to, and the log that it is copied to.
+pub struct TaskOutput {
     pipe: pipe::Receiver,
-    pub log: Writer,
-    /// Read from the pipe, and not yet in the log.
+    pub log: LogWriter,
+    /// The bytes that have been read from the pipe and are not yet in the log.
     unwritten: Vec<u8>,
 }
 
-impl Output {
-    pub fn new(pipe: pipe::Receiver, log: Writer) -> Self {
+impl TaskOutput {
+    pub fn new(pipe: pipe::Receiver, log: LogWriter) -> Self {
         Self { pipe, log, unwritten: Vec::new() }
     }
 
-    /// Returns only once the task has used up its room on the disk: a task may close its output and run on.
+    /// Copies output as it comes, and returns only if the task uses up the disk space that it is allowed. The end of
+    /// the pipe is no reason to return, since a task may close its output and keep running.
     pub async fn follow(&mut self) {
         self.flush().await;
         while !self.log.is_out_of_room() {
@@ -39,7 +40,8 @@ impl Output {
         }
     }
 
-    /// Follows for as long as `work` takes. A task that has no room left must wait, so that nothing is lost.
+    /// Copies output for as long as `work` takes. A task that has no disk space left is made to wait, so that nothing
+    /// is lost.
     pub async fn follow_during<T>(&mut self, work: impl Future<Output = T>) -> T {
         let follow = async {
             self.follow().await;
@@ -73,14 +75,14 @@ impl Output {
         result
     }
 
-    /// It may be cancelled without losing a byte.
+    /// Writes the unwritten bytes to the log. This may be cancelled without losing any.
     async fn flush(&mut self) {
         if self.unwritten.is_empty() {
             return;
         }
         let began = Instant::now();
-        while self.log.open().is_err_and(|cause| is_shortage(&cause)) && began.elapsed() < SHORTAGE_PATIENCE {
-            tokio::time::sleep(SHORTAGE_PAUSE).await;
+        while self.log.open().is_err_and(|cause| is_shortage(&cause)) && began.elapsed() < OPEN_RETRY_TIMEOUT {
+            tokio::time::sleep(OPEN_RETRY_INTERVAL).await;
         }
         self.log.write(&self.unwritten);
         self.unwritten.clear();

@@ -1,4 +1,5 @@
-//! Keeps the logs of ended apps within `--logs-in-all`. An app's logs go together, so that none is left with a part.
+//! Keeps the logs of ended apps within `--logs-in-all`. An app's logs are removed together, so that no app is left with
+//! only some of them.
 
 use std::collections::VecDeque;
 use std::fs;
@@ -8,34 +9,39 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use super::{LogFolder, entries};
 use crate::debug_log::OkOrLog;
 
-/// Work for the budget's own thread. Each names the folder of an app.
-pub enum Chore {
+/// Work for the budget's own thread. Each variant names the folder of an app.
+pub enum BudgetRequest {
+    /// The app has ended, so its logs now count against the budget.
     Count(PathBuf),
+    /// The app has been forgotten, so its logs are to be removed.
     Remove(PathBuf),
 }
 
-/// The logs of the apps that have ended. The oldest app goes first, and the newest that wrote anything always stays.
+/// Tracks the size of the logs of ended apps. The oldest app's logs are removed first, and those of the newest app that
+/// wrote anything always stay.
 #[derive(Clone, Default)]
-pub struct Budget(Arc<Mutex<EndedLogs>>);
+pub struct LogBudget(Arc<Mutex<EndedLogs>>);
 
+/// The sizes that a [`LogBudget`] tracks.
 #[derive(Default)]
 struct EndedLogs {
-    /// Each app's folder and its size, the first to end first.
+    /// Each app's folder and its size, in the order in which the apps ended.
     apps: VecDeque<(PathBuf, u64)>,
     total_bytes: u64,
 }
 
-impl Budget {
+impl LogBudget {
     fn lock(&self) -> MutexGuard<'_, EndedLogs> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Returns once nobody can send another chore.
-    pub fn keep_within(&self, limit_bytes: u64, chores: mpsc::Receiver<Chore>) {
-        for chore in chores {
-            match chore {
-                Chore::Count(app) => self.count(app),
-                Chore::Remove(app) => self.remove(&app),
+    /// Handles `requests`, and removes old logs whenever the total is over `limit_bytes`. Returns once every sender has
+    /// been dropped.
+    pub fn keep_within(&self, limit_bytes: u64, requests: mpsc::Receiver<BudgetRequest>) {
+        for request in requests {
+            match request {
+                BudgetRequest::Count(app) => self.count(app),
+                BudgetRequest::Remove(app) => self.remove(&app),
             }
             while self.lock().total_bytes > limit_bytes && self.remove_oldest() {}
         }
@@ -64,7 +70,7 @@ impl Budget {
         logs.total_bytes - logs.apps.back().map_or(0, |(_, bytes)| *bytes)
     }
 
-    /// False if only the newest app is left.
+    /// Removes the oldest app's logs. Returns false, and removes nothing, if only the newest app is left.
     pub fn remove_oldest(&self) -> bool {
         let logs = self.lock();
         let oldest = logs.apps.front().filter(|_| logs.apps.len() > 1).map(|(app, _)| app.clone());

@@ -1,4 +1,7 @@
-//! The disk that holds the logs, and the floor of free space that output may not use up.
+//! Watches the free space on the disk that holds the logs.
+//!
+//! The floor is the free space that `--keep-free` asks for. Once the disk is below it, tasks may write only a small
+//! allowance more.
 
 use std::fs::File;
 use std::io;
@@ -9,24 +12,27 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bytesize::ByteSize;
 use rustix::fs::fstatvfs;
 
-use super::budget::Budget;
+use super::budget::LogBudget;
 
 const DEFAULT_FLOOR_BYTES: u64 = 1 << 30;
-/// On a small disk the floor is this part of it.
+/// On a small disk, the default floor is the disk's size divided by this.
 const SMALL_DISK_PARTS: u64 = 10;
+/// The most that one task may write while the disk is below the floor.
 const MOST_ALLOWANCE_BYTES: u64 = 16 << 20;
+/// The most that one task may write between two checks of the free space.
 const MOST_UNCHECKED_BYTES: u64 = 256 << 10;
 
+/// The disk that holds the logs. Clones share their state.
 #[derive(Clone)]
 pub struct Disk {
     folder: Arc<File>,
     floor_bytes: u64,
-    ended_logs: Budget,
-    /// How many tasks write below the floor.
+    ended_logs: LogBudget,
+    /// How many tasks are writing while the disk is below the floor.
     sharers: Arc<AtomicU64>,
 }
 
-/// A task holds one while it writes below the floor.
+/// Counts a task among those that share the allowance, until it is dropped.
 pub struct AllowanceShare(Arc<AtomicU64>);
 
 impl Drop for AllowanceShare {
@@ -36,7 +42,7 @@ impl Drop for AllowanceShare {
 }
 
 impl Disk {
-    pub fn new(folder: &Path, floor_bytes: Option<u64>, ended_logs: Budget) -> io::Result<Self> {
+    pub fn new(folder: &Path, floor_bytes: Option<u64>, ended_logs: LogBudget) -> io::Result<Self> {
         let folder = File::open(folder)?;
         let figures = fstatvfs(&folder)?;
         let default = DEFAULT_FLOOR_BYTES.min(figures.f_blocks.saturating_mul(figures.f_frsize) / SMALL_DISK_PARTS);
@@ -50,8 +56,10 @@ impl Disk {
         wanted_bytes.checked_sub(figures.f_bavail.saturating_mul(figures.f_frsize)).filter(|bytes| *bytes > 0)
     }
 
-    /// Says whether `wanted_bytes` are free, after removing the logs of ended apps for that. They go only if that is
-    /// enough, and if they hold more than `written_bytes`: a runaway task is stopped, and clears nobody's output.
+    /// Returns whether `wanted_bytes` are free, after removing the logs of ended apps if need be.
+    ///
+    /// Logs are removed only if that would free enough, and if they hold more than `written_bytes`. A runaway task is
+    /// thus stopped instead of erasing other apps' output.
     fn make_room(&self, wanted_bytes: u64, written_bytes: u64) -> bool {
         while let Some(shortfall) = self.shortfall(wanted_bytes) {
             if self.ended_logs.removable_bytes() < shortfall.max(written_bytes) || !self.ended_logs.remove_oldest() {
@@ -61,7 +69,7 @@ impl Disk {
         true
     }
 
-    /// Whether the disk is above the floor, or can be brought there for a task that has written so much.
+    /// Whether the disk is above the floor, or can be brought there for a task that has written `written_bytes`.
     pub fn has_room_for_writer(&self, written_bytes: u64) -> bool {
         self.make_room(self.floor_bytes, written_bytes)
     }
@@ -71,8 +79,8 @@ impl Disk {
         AllowanceShare(Arc::clone(&self.sharers))
     }
 
-    /// What each task may still write below the floor. They share a quarter of it, so many cannot fill the disk
-    /// together, and the one that writes most is the first to use up its part.
+    /// How much each task may still write below the floor. The tasks share a quarter of the floor, so that many cannot
+    /// fill the disk together, and the one that writes most is the first to use up its part.
     pub fn allowance_bytes(&self) -> u64 {
         let sharers = self.sharers.load(Ordering::Relaxed).max(1);
         MOST_ALLOWANCE_BYTES.min(self.floor_bytes / 4 / sharers)
@@ -83,8 +91,8 @@ impl Disk {
         MOST_UNCHECKED_BYTES.min(self.floor_bytes / 256)
     }
 
-    /// Why a task was stopped for its output.
-    pub fn lack_of_room(&self, written_bytes: u64) -> String {
+    /// The message for a task that was stopped because of its output.
+    pub fn out_of_space_message(&self, written_bytes: u64) -> String {
         format!(
             "stopped after writing {}, as the disk has less than {} free; free some space, or lower --keep-free",
             ByteSize(written_bytes),

@@ -1,8 +1,8 @@
-//! What tasks write, kept on disk.
+//! Keeps the output of tasks on disk.
 //!
-//! A task that has written anything has a folder of pieces, each named for where in the whole output it starts.
-//! There is one piece, unless `--log-per-task` is set. Then there are at most two, and a follower's place stays good
-//! when the older one goes.
+//! A task that has written anything has a folder of segment files, each named for the offset in the whole output at
+//! which it starts. There is one segment, unless `--log-per-task` is set. Then there are at most two, and a follower's
+//! offset stays valid when the older one is removed.
 
 mod budget;
 mod disk;
@@ -14,26 +14,27 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use self::budget::{Budget, Chore};
+use self::budget::{BudgetRequest, LogBudget};
 pub use self::disk::Disk;
-pub use self::writer::{Logged, Writer};
+pub use self::writer::{LogSummary, LogWriter};
 use crate::model::app::AppId;
 use crate::model::log::Log;
 use crate::model::task::TaskId;
 use crate::settings::private;
 
-/// What the least of files takes of a disk.
+/// The disk space that even the smallest file takes, in bytes.
 const BLOCK: u64 = 4096;
-/// Standard output and standard error, in the order in which they were written.
+/// The name of a task's only log. It holds standard output and standard error, in the order in which they were written.
 pub const FILE: &str = "output";
 
 /// How much output is kept, in bytes.
 #[derive(Clone, Copy)]
 pub struct LogLimits {
+    /// The limit for one task's log.
     pub per_task: Option<u64>,
-    /// For the apps that have ended.
+    /// The limit for the logs of all ended apps together.
     pub in_all: u64,
-    /// `None` goes by the size of the disk.
+    /// The disk space that logs must leave free. With `None`, it depends on the size of the disk.
     pub keep_free: Option<u64>,
 }
 
@@ -42,29 +43,31 @@ pub struct Logs {
     root: PathBuf,
     per_task: Option<u64>,
     pub disk: Disk,
-    chores: mpsc::Sender<Chore>,
+    /// Sends work to the thread that removes old logs.
+    requests: mpsc::Sender<BudgetRequest>,
 }
 
-/// One task's log.
+/// The folder that holds one task's log.
 #[derive(Clone)]
 pub struct LogFolder(PathBuf);
 
 impl Logs {
+    /// Creates the folder `root`, and starts the thread that removes old logs.
     pub fn start(root: PathBuf, limits: LogLimits) -> io::Result<Self> {
         private::create_folder(&root)?;
-        let (chores, queue) = mpsc::channel();
-        let budget = Budget::default();
+        let (requests, queue) = mpsc::channel();
+        let budget = LogBudget::default();
         let disk = Disk::new(&root, limits.keep_free, budget.clone())?;
         std::thread::Builder::new().name("logs".into()).spawn(move || budget.keep_within(limits.in_all, queue))?;
-        Ok(Self { disk, root, per_task: limits.per_task, chores })
+        Ok(Self { disk, root, per_task: limits.per_task, requests })
     }
 
     pub fn of(&self, app: &AppId, task: &TaskId) -> LogFolder {
         LogFolder(self.root.join(app.raw()).join(task.raw()))
     }
 
-    pub fn writer(&self, folder: LogFolder, attempt: u32) -> Writer {
-        Writer::new(folder, attempt, self.per_task, self.disk.clone())
+    pub fn writer(&self, folder: LogFolder, attempt: u32) -> LogWriter {
+        LogWriter::new(folder, attempt, self.per_task, self.disk.clone())
     }
 
     /// The apps that have logs.
@@ -72,13 +75,13 @@ impl Logs {
         entries(&self.root).filter_map(|entry| Some(entry.file_name().to_str()?.into()))
     }
 
-    /// From now on its logs count against the budget.
+    /// Notes that `app` has ended, so that its logs count against the budget from now on.
     pub fn note_ended(&self, app: &AppId) {
-        let _ = self.chores.send(Chore::Count(self.root.join(app.raw())));
+        let _ = self.requests.send(BudgetRequest::Count(self.root.join(app.raw())));
     }
 
     pub fn remove(&self, app: &AppId) {
-        let _ = self.chores.send(Chore::Remove(self.root.join(app.raw())));
+        let _ = self.requests.send(BudgetRequest::Remove(self.root.join(app.raw())));
     }
 }
 
@@ -87,31 +90,32 @@ fn entries(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
 }
 
 impl LogFolder {
-    fn piece(&self, start: u64) -> PathBuf {
+    fn segment(&self, start: u64) -> PathBuf {
         self.0.join(format!("{start:016}"))
     }
 
-    /// Where each piece starts, and its length.
-    fn pieces(&self) -> BTreeMap<u64, u64> {
-        let piece =
+    /// The length of each segment, by the offset at which it starts.
+    fn segments(&self) -> BTreeMap<u64, u64> {
+        let segment =
             |entry: fs::DirEntry| Some((entry.file_name().to_str()?.parse().ok()?, entry.metadata().ok()?.len()));
-        entries(&self.0).filter_map(piece).collect()
+        entries(&self.0).filter_map(segment).collect()
     }
 
     /// How much has been written, whether or not it is all still here.
     pub fn length(&self) -> u64 {
-        self.pieces().last_key_value().map_or(0, |(start, length)| start.saturating_add(*length))
+        self.segments().last_key_value().map_or(0, |(start, length)| start.saturating_add(*length))
     }
 
-    /// At most `most` bytes, from `offset` or the first one after it that is still here.
+    /// Reads at most `most` bytes, from `offset` or, if that part has been removed, from the first byte after it that
+    /// is still here.
     pub fn read(&self, offset: u64, most: u64) -> io::Result<Log> {
         let mut log = Log { files: vec![FILE.into()], file: FILE.into(), length: offset, ..Log::default() };
-        for (start, length) in self.pieces() {
+        for (start, length) in self.segments() {
             let skipped = log.length.saturating_sub(start);
             if skipped >= length || (start > log.length && !log.tail.is_empty()) {
                 continue;
             }
-            let mut file = match File::open(self.piece(start)) {
+            let mut file = match File::open(self.segment(start)) {
                 Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
                 result => result?,
             };
@@ -126,7 +130,7 @@ impl LogFolder {
     }
 
     fn bytes_on_disk(&self) -> u64 {
-        BLOCK + self.pieces().values().map(|length| length.next_multiple_of(BLOCK)).sum::<u64>()
+        BLOCK + self.segments().values().map(|length| length.next_multiple_of(BLOCK)).sum::<u64>()
     }
 }
 

@@ -9,45 +9,50 @@ use super::{Disk, LogFolder};
 use crate::model::text::Text;
 use crate::settings::private;
 
-/// Touches the disk only once there is something to write.
-pub struct Writer {
+/// Appends one attempt's output to its task's log. It touches the disk only once there is something to write.
+pub struct LogWriter {
     folder: LogFolder,
     disk: Disk,
-    piece_bytes: u64,
-    /// Goes first, if an earlier attempt wrote anything.
+    /// The size at which a segment is full.
+    segment_bytes: u64,
+    /// The line that is written first, if an earlier attempt wrote anything.
     heading: String,
-    piece: Option<Piece>,
+    segment: Option<LogSegment>,
     written: u64,
-    /// How much had been written when the disk was last looked at, and when it last had room.
+    /// How many bytes had been written when the free space was last checked.
     checked_at: u64,
+    /// How many bytes had been written when the disk was last found to be above the floor.
     had_room_at: u64,
+    /// Held while this task writes below the floor.
     share: Option<AllowanceShare>,
     /// Why some output was not kept. The scheduler can see it while the task still runs.
     pub loss: Arc<OnceLock<Text>>,
 }
 
-/// What an attempt wrote.
+/// How much an attempt wrote, and whether all of it was kept.
 #[derive(Default)]
-pub struct Logged {
+pub struct LogSummary {
     pub bytes: u64,
-    /// Why some of that is not in the log.
+    /// Why some of the output is not in the log.
     pub loss: Option<Text>,
 }
 
-struct Piece {
+/// The open file of one segment of a log.
+struct LogSegment {
     file: File,
+    /// The offset of the segment's first byte in the whole output.
     start: u64,
     length: u64,
 }
 
-impl Writer {
+impl LogWriter {
     pub(super) fn new(folder: LogFolder, attempt: u32, most_bytes: Option<u64>, disk: Disk) -> Self {
         Self {
             folder,
             disk,
-            piece_bytes: most_bytes.map_or(u64::MAX, |bytes| bytes.div_ceil(2)),
+            segment_bytes: most_bytes.map_or(u64::MAX, |bytes| bytes.div_ceil(2)),
             heading: format!("--- schedtop: attempt {attempt} ---\n"),
-            piece: None,
+            segment: None,
             written: 0,
             checked_at: 0,
             had_room_at: 0,
@@ -56,10 +61,10 @@ impl Writer {
         }
     }
 
-    /// What cannot be written is noted as lost.
+    /// Appends `bytes` to the log. Whatever cannot be written is noted as lost.
     pub fn write(&mut self, bytes: &[u8]) {
         if let Err(cause) = self.append(bytes) {
-            self.lose(&cause.to_string());
+            self.note_loss(&cause.to_string());
         }
         self.written += bytes.len() as u64;
         if self.written - self.checked_at > self.disk.unchecked_bytes() {
@@ -73,65 +78,67 @@ impl Writer {
         }
     }
 
-    /// Whether it has used up what a task may write below the floor of free disk.
+    /// Whether the task has used up what it may write while the disk is below the floor.
     pub fn is_out_of_room(&self) -> bool {
         self.checked_at - self.had_room_at > self.disk.allowance_bytes()
     }
 
-    pub fn lack_of_room(&self) -> String {
-        self.disk.lack_of_room(self.written)
+    pub fn out_of_space_message(&self) -> String {
+        self.disk.out_of_space_message(self.written)
     }
 
-    pub fn finish(self) -> Logged {
-        Logged { bytes: self.written, loss: self.loss.get().cloned() }
+    pub fn finish(self) -> LogSummary {
+        LogSummary { bytes: self.written, loss: self.loss.get().cloned() }
     }
 
-    /// Opens the log now, where a write would have done so.
+    /// Opens the log now instead of at the next write, so that the caller sees any error.
     pub fn open(&mut self) -> io::Result<()> {
-        self.piece = Some(self.take_piece()?);
+        self.segment = Some(self.take_segment()?);
         Ok(())
     }
 
-    fn lose(&self, why: &str) {
+    fn note_loss(&self, why: &str) {
         self.loss.get_or_init(|| why.into());
     }
 
     fn append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let mut piece = self.take_piece()?;
-            let room = self.piece_bytes.saturating_sub(piece.length);
+            let mut segment = self.take_segment()?;
+            let room = self.segment_bytes.saturating_sub(segment.length);
             let (now, later) = bytes.split_at(bytes.len().min(room.try_into().unwrap_or(usize::MAX)));
-            piece.file.write_all(now)?;
-            piece.length += now.len() as u64;
-            self.piece = Some(piece);
+            segment.file.write_all(now)?;
+            segment.length += now.len() as u64;
+            self.segment = Some(segment);
             bytes = later;
         }
         Ok(())
     }
 
-    fn take_piece(&mut self) -> io::Result<Piece> {
-        let piece = self.piece.take().map_or_else(|| self.last_piece(), Ok)?;
-        if piece.length < self.piece_bytes { Ok(piece) } else { self.piece_after(&piece) }
+    fn take_segment(&mut self) -> io::Result<LogSegment> {
+        let segment = self.segment.take().map_or_else(|| self.last_segment(), Ok)?;
+        if segment.length < self.segment_bytes { Ok(segment) } else { self.segment_after(&segment) }
     }
 
-    fn last_piece(&mut self) -> io::Result<Piece> {
+    /// Opens the log's last segment, or creates the first.
+    fn last_segment(&mut self) -> io::Result<LogSegment> {
         private::create_folder(&self.folder.0)?;
-        let (start, mut length) = self.folder.pieces().pop_last().unwrap_or_default();
-        let mut file = private::file().open(self.folder.piece(start))?;
+        let (start, mut length) = self.folder.segments().pop_last().unwrap_or_default();
+        let mut file = private::file().open(self.folder.segment(start))?;
         let heading = std::mem::take(&mut self.heading);
         if start + length > 0 {
             file.write_all(heading.as_bytes())?;
             length += heading.len() as u64;
         }
-        Ok(Piece { file, start, length })
+        Ok(LogSegment { file, start, length })
     }
 
-    fn piece_after(&self, full: &Piece) -> io::Result<Piece> {
-        for start in self.folder.pieces().into_keys().filter(|start| *start < full.start) {
-            self.lose("it passed --log-per-task, so its start was removed");
-            fs::remove_file(self.folder.piece(start))?;
+    /// Starts the segment that follows `full`, and removes any that came before `full`.
+    fn segment_after(&self, full: &LogSegment) -> io::Result<LogSegment> {
+        for start in self.folder.segments().into_keys().filter(|start| *start < full.start) {
+            self.note_loss("it passed --log-per-task, so its start was removed");
+            fs::remove_file(self.folder.segment(start))?;
         }
         let start = full.start + full.length;
-        Ok(Piece { file: private::file().open(self.folder.piece(start))?, start, length: 0 })
+        Ok(LogSegment { file: private::file().open(self.folder.segment(start))?, start, length: 0 })
     }
 }

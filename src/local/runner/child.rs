@@ -18,13 +18,14 @@ use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg}
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, setsid, umask, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::{News, ProgramEnd, StartFailure, StartRequest, is_shortage};
+use super::{ProgramEnd, RunnerMessage, StartFailure, StartRequest, is_shortage};
 use crate::local::job::WITHHELD;
 
 /// Where programs are looked for if the submitter has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Returns once the server has closed the socket that is our standard input, and the last task has ended.
+/// The main loop of a runner. It returns once the server has closed the socket that is our standard input, and the last
+/// task has ended.
 pub fn run_tasks() -> io::Result<()> {
     let was_signalled = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT, SIGHUP] {
@@ -40,20 +41,20 @@ pub fn run_tasks() -> io::Result<()> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     while let Some((request, output)) = receive(&socket)? {
         was_signalled.store(false, Ordering::SeqCst);
-        umask(request.recipe.umask.map_or(servers_umask, |bits| Mode::from_raw_mode(bits.into())));
+        umask(request.exec_spec.umask.map_or(servers_umask, |bits| Mode::from_raw_mode(bits.into())));
         match start(&request, output) {
             Ok(leader) => {
-                tell(&socket, &News::Started(leader.as_raw_pid()));
+                send(&socket, &RunnerMessage::Started(leader.as_raw_pid()));
                 reap(&socket, leader, &was_signalled)?;
             }
-            Err(cause) if is_shortage(&cause) => tell(&socket, &News::NotStarted(cause.into())),
-            Err(cause) => tell(&socket, &News::NotStarted(StartFailure::Task(cause.to_string().into()))),
+            Err(cause) if is_shortage(&cause) => send(&socket, &RunnerMessage::NotStarted(cause.into())),
+            Err(cause) => send(&socket, &RunnerMessage::NotStarted(StartFailure::Task(cause.to_string().into()))),
         }
     }
     Ok(())
 }
 
-/// The next request, and where its task is to write.
+/// Receives the next request, and the descriptor that its task is to write to. `None` once the server has gone.
 fn receive(socket: &UnixStream) -> io::Result<Option<(StartRequest, OwnedFd)>> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
@@ -66,14 +67,16 @@ fn receive(socket: &UnixStream) -> io::Result<Option<(StartRequest, OwnedFd)>> {
     Ok(Some((serde_json::from_slice(&line)?, output)))
 }
 
-/// If the server has died, the task's processes must still stay below us, where the next server finds them.
-fn tell(mut socket: &UnixStream, news: &News) {
-    let _ = serde_json::to_string(news).map(|line| socket.write_all((line + "\n").as_bytes()));
+/// Sends `message` to the server. A failure is ignored: if the server has died, the task's processes must still stay
+/// below us, where the next server finds them.
+fn send(mut socket: &UnixStream, message: &RunnerMessage) {
+    let _ = serde_json::to_string(message).map(|line| socket.write_all((line + "\n").as_bytes()));
 }
 
+/// Starts the task's program in a process group of its own, and returns its process id.
 fn start(request: &StartRequest, output: OwnedFd) -> io::Result<Pid> {
-    let recipe = &request.recipe;
-    let dir = recipe.dir.as_ref().map(|dir| Path::new(&dir.0));
+    let exec_spec = &request.exec_spec;
+    let dir = exec_spec.dir.as_ref().map(|dir| Path::new(&dir.0));
     if let Some(missing) = dir.filter(|dir| !dir.is_dir()) {
         return Err(io::Error::other(format!("there is no folder {}", missing.display())));
     }
@@ -86,10 +89,10 @@ fn start(request: &StartRequest, output: OwnedFd) -> io::Result<Pid> {
     if let Some(dir) = dir {
         command.current_dir(dir);
     }
-    if let Some(env) = &recipe.env {
+    if let Some(env) = &exec_spec.env {
         command.env_clear().envs(env.iter().map(|(name, value)| (name, &value.0)));
     }
-    command.envs(recipe.env_pairs.iter().map(|(name, value)| (&name.0, &value.0)));
+    command.envs(exec_spec.env_pairs.iter().map(|(name, value)| (&name.0, &value.0)));
     WITHHELD.iter().for_each(|name| _ = command.env_remove(name));
     match command.envs(request.variables.clone()).spawn() {
         Ok(child) => Ok(Pid::from_child(&child)),
@@ -98,12 +101,13 @@ fn start(request: &StartRequest, output: OwnedFd) -> io::Result<Pid> {
     }
 }
 
-/// Left to look through another's `PATH`, the standard library would fork, at many times the cost.
+/// Finds `program` on the task's `PATH`. If it were left to search a `PATH` other than our own, the standard library
+/// would fork, at many times the cost.
 fn locate(program: &OsStr, request: &StartRequest, dir: &Path) -> io::Result<PathBuf> {
     if program.as_bytes().contains(&b'/') {
         return Ok(program.into());
     }
-    let path = match &request.recipe.env {
+    let path = match &request.exec_spec.env {
         Some(env) => env.get("PATH").map(|path| path.0.clone()),
         None => std::env::var_os("PATH"),
     };
@@ -136,10 +140,10 @@ fn reap(socket: &UnixStream, leader: Pid, was_signalled: &AtomicBool) -> io::Res
         }
     };
     let was_runner_signalled = was_signalled.load(Ordering::SeqCst);
-    tell(socket, &News::ProgramEnded(ProgramEnd { status, was_runner_signalled, left_processes }));
+    send(socket, &RunnerMessage::ProgramEnded(ProgramEnd { status, was_runner_signalled, left_processes }));
     if left_processes {
         while retry_on_intr(|| wait(WaitOptions::empty())).is_ok() {}
-        tell(socket, &News::Empty);
+        send(socket, &RunnerMessage::Empty);
     }
     Ok(())
 }

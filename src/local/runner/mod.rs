@@ -1,8 +1,8 @@
-//! Runners: small processes of ours, each of which runs one task at a time.
+//! Starts and talks to runners: small processes of ours, each of which runs one task at a time.
 //!
 //! A runner has a session of its own, so its task has no terminal. On Linux it is a subreaper, so every process that
-//! the task starts stays below it, whatever group or environment that process takes. Runners are used again, since
-//! starting one costs more than a short task does.
+//! the task starts stays below it, whatever group or environment that process takes. Runners are reused, since starting
+//! one costs more than a short task does.
 
 mod child;
 
@@ -22,12 +22,12 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 
 pub use self::child::run_tasks;
-use super::census::MARK;
-use super::job::{Recipe, Word};
+use super::census::MARKER_VARIABLE;
+use super::job::{ExecSpec, Word};
 use crate::debug_log::OkOrLog;
 use crate::model::text::Text;
 
-/// What a runner is started as, and what `ps` calls it.
+/// The program name that makes schedtop act as a runner, and that `ps` shows for one.
 pub const RUNNER_NAME: &str = "schedtop-runner";
 const MOST_IDLE: usize = 16;
 
@@ -35,16 +35,18 @@ const MOST_IDLE: usize = 16;
 #[derive(Serialize, Deserialize)]
 pub struct StartRequest {
     pub command: Vec<Word>,
-    pub recipe: Arc<Recipe>,
-    /// What the task is told about itself.
+    #[serde(rename = "recipe")]
+    pub exec_spec: Arc<ExecSpec>,
+    /// The environment variables that tell the task about itself.
     pub variables: Vec<(String, String)>,
     /// The soft limit on open files, as it was before the server raised its own.
     pub open_files: Option<u64>,
 }
 
-/// What a runner tells the server, as a line of JSON.
+/// What a runner sends to the server, as a line of JSON.
 #[derive(Serialize, Deserialize)]
-enum News {
+enum RunnerMessage {
+    /// The program has started, with this process id.
     Started(i32),
     NotStarted(StartFailure),
     ProgramEnded(ProgramEnd),
@@ -64,17 +66,18 @@ pub enum StartFailure {
 /// How a task's program ended.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ProgramEnd {
-    /// As `wait` gives it.
+    /// The raw status, as `wait` gives it.
     pub status: i32,
-    /// The runner was told to end too, as every process is when a machine shuts down.
+    /// Whether the runner was told to end too, as every process is when a machine shuts down.
     pub was_runner_signalled: bool,
+    /// Whether some processes that the program started are still running.
     left_processes: bool,
 }
 
-/// The runners that have no task.
-pub struct Runners {
-    /// By it, the next server finds the runners that this one has left.
-    mark: String,
+/// The pool of runners that have no task.
+pub struct RunnerPool {
+    /// The marker in each runner's environment, by which the next server finds the runners that this one has left.
+    marker: String,
     idle: Mutex<Vec<Runner>>,
 }
 
@@ -85,17 +88,18 @@ pub struct Runner {
     state: RunnerState,
 }
 
+/// What a runner is doing, according to its last message.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum RunnerState {
     Idle,
     RunningProgram,
     /// The program has ended, and some of its processes have not.
     AwaitingProcesses,
-    /// It has died, or has said something out of turn.
+    /// The runner has died, or has sent something unexpected.
     Lost,
 }
 
-/// Whether `error` comes of a limit on descriptors, processes or memory.
+/// Whether `error` was caused by a limit on descriptors, processes or memory.
 pub fn is_shortage(error: &io::Error) -> bool {
     matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::AGAIN | Errno::NOMEM))
 }
@@ -106,9 +110,9 @@ impl From<io::Error> for StartFailure {
     }
 }
 
-impl Runners {
-    pub fn new(mark: String) -> Self {
-        Self { mark, idle: Mutex::default() }
+impl RunnerPool {
+    pub fn new(marker: String) -> Self {
+        Self { marker, idle: Mutex::default() }
     }
 
     fn take_idle(&self) -> Option<Runner> {
@@ -116,7 +120,7 @@ impl Runners {
         std::iter::from_fn(|| idle.pop()).find_map(|mut runner| runner.is_alive().then_some(runner))
     }
 
-    /// One that has no task, started now if there is none.
+    /// Takes an idle runner, or starts a new one if there is none.
     pub async fn take(&self) -> io::Result<Runner> {
         if let Some(runner) = self.take_idle() {
             return Ok(runner);
@@ -125,13 +129,14 @@ impl Runners {
         ours.set_nonblocking(true)?;
         let socket = BufReader::new(UnixStream::from_std(ours)?).lines();
         let mut command = Command::new(own_program()?);
-        command.arg0(RUNNER_NAME).env(MARK, &self.mark);
+        command.arg0(RUNNER_NAME).env(MARKER_VARIABLE, &self.marker);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
         // Starting waits for the program to load, which a slow disk can draw out.
         let process = tokio::task::spawn_blocking(move || command.spawn()).await??;
         Ok(Runner { process, socket, state: RunnerState::Idle })
     }
 
+    /// Returns `runner` to the pool. It is killed instead if it is not idle, or if the pool is full.
     pub fn give_back(&self, runner: Runner) {
         let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         if runner.state == RunnerState::Idle && idle.len() < MOST_IDLE {
@@ -140,7 +145,8 @@ impl Runners {
     }
 }
 
-/// On Linux this stays the same program even after an upgrade has replaced its file.
+/// The path by which to start this program again. On Linux it stays the same program even after an upgrade has replaced
+/// its file.
 fn own_program() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
@@ -167,47 +173,49 @@ impl Runner {
         let mut line = serde_json::to_vec(request).map_err(io::Error::from)?;
         line.push(b'\n');
         socket.write_all(&line).await?;
-        let lost = || StartFailure::Server("the process that starts it has died".into());
-        match self.hear().await {
-            Some(News::Started(leader)) => Pid::from_raw(leader).ok_or_else(lost),
-            Some(News::NotStarted(failure)) => Err(failure),
+        let lost = || StartFailure::Server("the task's runner process has died".into());
+        match self.receive().await {
+            Some(RunnerMessage::Started(leader)) => Pid::from_raw(leader).ok_or_else(lost),
+            Some(RunnerMessage::NotStarted(failure)) => Err(failure),
             _ => Err(lost()),
         }
     }
 
-    /// `None` if the runner has died, or if the end has been heard already.
+    /// Waits for the task's program to end. `None` if the runner has died, or if the end has already been received.
     pub async fn program_end(&mut self) -> Option<ProgramEnd> {
         if self.state != RunnerState::RunningProgram {
             return None;
         }
-        match self.hear().await? {
-            News::ProgramEnded(end) => Some(end),
+        match self.receive().await? {
+            RunnerMessage::ProgramEnded(end) => Some(end),
             _ => None,
         }
     }
 
     /// Returns once the runner has no process left, or has died.
-    pub async fn emptied(&mut self) {
+    pub async fn wait_until_empty(&mut self) {
         while matches!(self.state, RunnerState::RunningProgram | RunnerState::AwaitingProcesses) {
-            self.hear().await;
+            self.receive().await;
         }
     }
 
-    /// It may be cancelled without losing a line.
-    async fn hear(&mut self) -> Option<News> {
-        let line = self.socket.next_line().await.ok_or_log("hear from a task's runner").flatten();
-        let news = line.and_then(|line| serde_json::from_str(&line).ok());
-        self.state = match &news {
-            Some(News::Started(_)) => RunnerState::RunningProgram,
-            Some(News::ProgramEnded(end)) if end.left_processes => RunnerState::AwaitingProcesses,
-            Some(News::NotStarted(_) | News::ProgramEnded(_) | News::Empty) => RunnerState::Idle,
+    /// Receives the runner's next message, and updates its state. This may be cancelled without losing a line.
+    async fn receive(&mut self) -> Option<RunnerMessage> {
+        let line = self.socket.next_line().await.ok_or_log("read from a task's runner").flatten();
+        let message = line.and_then(|line| serde_json::from_str(&line).ok());
+        self.state = match &message {
+            Some(RunnerMessage::Started(_)) => RunnerState::RunningProgram,
+            Some(RunnerMessage::ProgramEnded(end)) if end.left_processes => RunnerState::AwaitingProcesses,
+            Some(RunnerMessage::NotStarted(_) | RunnerMessage::ProgramEnded(_) | RunnerMessage::Empty) => {
+                RunnerState::Idle
+            }
             None => RunnerState::Lost,
         };
-        news
+        message
     }
 }
 
-/// A descriptor must travel with at least one byte.
+/// Passes `descriptor` over `socket`. A descriptor must travel with at least one byte, so a space is sent too.
 fn send_descriptor(socket: &UnixStream, descriptor: OwnedFd) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let descriptors = [descriptor.as_fd()];

@@ -1,14 +1,14 @@
-//! An app's life: admitted and stored, perhaps killed, ended, and at last forgotten.
+//! Admits and stores apps, kills them, and ends them once their last task is over.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use super::{Mode, Scheduler};
-use crate::local::job::{Job, Recipe};
-use crate::local::process::Order;
+use super::{LocalScheduler, ServerMode};
+use crate::local::job::{ExecSpec, Job};
+use crate::local::process::AttemptOrder;
 use crate::local::status::{AppStatus, Denial};
-use crate::local::store::records::{AppRecord, Stage, TaskRecord, Terms};
+use crate::local::store::records::{AppParameters, AppRecord, Stage, TaskRecord};
 use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::cluster::Ranking;
@@ -22,10 +22,11 @@ use crate::scheduler::state::Whereabouts;
 use crate::scheduler::state::ask::Request;
 use crate::scheduler::state::run::Run;
 
-/// Where smaller is more urgent, this leaves room on both sides.
+/// The priority of a job that gives none, under a policy where smaller is more urgent. It leaves room on both sides.
 const DEFAULT_PRIORITY: i32 = 10;
 
 impl AppRecord {
+    /// How the app ended, judged by its tasks.
     pub(super) fn ending(&self) -> AppEnding {
         match (self.is_killed, self.failed, self.killed) {
             (false, 0, 0) => AppEnding::Finished,
@@ -35,12 +36,12 @@ impl AppRecord {
     }
 }
 
-impl Scheduler {
-    /// An app for `job`, if the server could take one of that size now. Nothing is changed.
+impl LocalScheduler {
+    /// The record that `job` would get, if the server could take an app of that size now. Nothing is changed.
     pub fn draft_app(&self, job: &Job, name: Text, tasks: NonZeroU32) -> Result<AppRecord, Denial> {
         let state = self.engine.state();
         let tasks = u64::from(tasks.get());
-        if self.mode == Mode::Stopping {
+        if self.mode == ServerMode::Stopping {
             return Err(Denial::Stopping);
         }
         if state.total.pending + state.total.running + tasks > TASKS_AT_ONCE || state.total.apps >= APPS_AT_ONCE {
@@ -51,7 +52,7 @@ impl Scheduler {
             );
             return Err(Denial::Crowded(why.into()));
         }
-        let terms = Terms {
+        let parameters = AppParameters {
             name,
             user: job.user.clone().unwrap_or_else(|| "anonymous".into()),
             queue: job.queue.clone().unwrap_or_else(|| "default".into()),
@@ -63,37 +64,38 @@ impl Scheduler {
             retries: job.retries,
             time_limit: job.time_limit,
         };
-        self.machine.size_of(&terms).map_err(|why| Denial::Invalid(why.into()))?;
+        self.machine.size_of(&parameters).map_err(|why| Denial::Invalid(why.into()))?;
         let first_task = self.store.server.last_task + 1;
-        Ok(AppRecord::new(self.store.server.last_app + 1, first_task..first_task + tasks, terms, state.now))
+        Ok(AppRecord::new(self.store.server.last_app + 1, first_task..first_task + tasks, parameters, state.now))
     }
 
     pub fn submit(&mut self, job: Job, name: Text, tasks: NonZeroU32) -> Result<AppStatus, Denial> {
         let mut app = self.draft_app(&job, name, tasks)?;
         let id = app.id;
-        let recipe =
-            Recipe { command: job.command, dir: job.dir, env: job.env, env_pairs: job.env_pairs, umask: job.umask };
+        let exec_spec =
+            ExecSpec { command: job.command, dir: job.dir, env: job.env, env_pairs: job.env_pairs, umask: job.umask };
         self.admit(&mut app).map_err(|why| Denial::Invalid(why.0))?;
-        if let Err(error) = self.store.add(&app, &recipe, &job.lines) {
+        if let Err(error) = self.store.add(&app, &exec_spec, &job.lines) {
             self.engine.remove_app_if_idle(AppKey(id), AppEnding::Failed);
-            // Nobody is to hear of an app that was never acknowledged.
+            // The engine's events are discarded, so that no reader sees an app that was never acknowledged.
             while self.engine.poll_event().is_some() {}
             return Err(error.into());
         }
         let numbers = app.numbers();
         self.remember(app);
         self.enqueue(id, numbers);
-        self.react();
+        self.handle_engine_events();
         self.app_status(&AppKey(id).id())
     }
 
+    /// Adds `app` to the engine, and records the leaf queue that the policy has put it in.
     pub(super) fn admit(&mut self, app: &mut AppRecord) -> Result<(), Rejection> {
-        self.machine.size_of(&app.terms).map_err(Rejection::new)?;
-        let Terms { name, user, queue, priority, .. } = app.terms.clone();
+        self.machine.size_of(&app.parameters).map_err(Rejection::new)?;
+        let AppParameters { name, user, queue, priority, .. } = app.parameters.clone();
         let submission = Submission { name, user, queue, priority: priority.map(AppPriority), ..Submission::default() };
         let key = self.engine.admit(submission, Some(AppKey(app.id)))?;
         let state = self.engine.state();
-        app.terms.path = state.queue(state.apps[&key].queue).path.clone();
+        app.parameters.path = state.queue(state.apps[&key].queue).path.clone();
         Ok(())
     }
 
@@ -102,22 +104,22 @@ impl Scheduler {
         self.apps.insert(app.id, app);
     }
 
-    /// The number by which the policy ranks its tasks, where that is not the app's own.
-    pub(super) fn ask_priority(&self, terms: &Terms) -> Option<i32> {
-        (self.engine.policy().ranking() == Ranking::ByAsk).then(|| terms.priority.unwrap_or(DEFAULT_PRIORITY))
+    /// The priority of the app's tasks, under a policy that ranks asks instead of apps. `None` under any other.
+    pub(super) fn ask_priority(&self, parameters: &AppParameters) -> Option<i32> {
+        (self.engine.policy().ranking() == Ranking::ByAsk).then(|| parameters.priority.unwrap_or(DEFAULT_PRIORITY))
     }
 
-    /// For an admitted app, whose size is known to fit.
+    /// Queues the tasks with these numbers. The app must have been admitted, so that their size is known to fit.
     pub(super) fn enqueue(&mut self, app: u64, tasks: Range<u64>) {
         let count = u32::try_from(tasks.end - tasks.start).ok().and_then(NonZeroU32::new);
-        let Some((terms, count)) = self.apps.get(&app).map(|app| &app.terms).zip(count) else { return };
-        let priority = AskPriority(self.ask_priority(terms).unwrap_or_default());
-        let request = Request::new(AppKey(app), priority, self.machine.size_of(terms).unwrap_or_default());
+        let Some((parameters, count)) = self.apps.get(&app).map(|app| &app.parameters).zip(count) else { return };
+        let priority = AskPriority(self.ask_priority(parameters).unwrap_or_default());
+        let request = Request::new(AppKey(app), priority, self.machine.size_of(parameters).unwrap_or_default());
         let _ = self.engine.submit_numbered(request, TaskNumber(tasks.start), count);
     }
 
-    /// Gives a task its last state, and counts it.
-    pub(super) fn conclude(&mut self, task: TaskRecord, stage: Stage) {
+    /// Gives a task its final state, and adds it to its app's counts.
+    pub(super) fn finish_task(&mut self, task: TaskRecord, stage: Stage) {
         if let Some(app) = self.apps.get_mut(&task.app) {
             *match stage {
                 Stage::Finished => &mut app.succeeded,
@@ -133,7 +135,7 @@ impl Scheduler {
         self.store.put_task(task);
     }
 
-    /// One that runs keeps its place until its processes have gone.
+    /// Kills one task. A running task holds its resources until its processes have exited.
     pub(super) fn kill_task(&mut self, task: Whereabouts) {
         let found = match task {
             Whereabouts::Pending(ask, number) => self.engine.cancel(ask, number),
@@ -144,12 +146,13 @@ impl Scheduler {
         let app = app.id;
         if !self.tried.get(&id).is_some_and(|task| task.stage.is_over()) {
             let task = self.tried.remove(&id).unwrap_or(untouched);
-            self.order(id, Order::Kill);
-            self.conclude(task, Stage::Killed);
+            self.order(id, AttemptOrder::Kill);
+            self.finish_task(task, Stage::Killed);
         }
         self.end_if_done(app);
     }
 
+    /// Kills every live task of `apps`.
     pub(super) fn kill(&mut self, apps: &BTreeSet<AppKey>) {
         let pending: Vec<_> = self.engine.state().pending_of(apps).collect();
         for task in pending {
@@ -161,8 +164,8 @@ impl Scheduler {
             let Some(numbers) = self.apps.get(id).map(AppRecord::numbers) else { continue };
             let tried: Vec<_> = self.tried.extract_if(numbers, |_, task| !task.stage.is_over()).collect();
             for (id, task) in tried {
-                self.order(id, Order::Kill);
-                self.conclude(task, Stage::Killed);
+                self.order(id, AttemptOrder::Kill);
+                self.finish_task(task, Stage::Killed);
             }
             if let Some(app) = self.apps.get_mut(id) {
                 app.is_killed = true;
@@ -173,6 +176,7 @@ impl Scheduler {
         }
     }
 
+    /// Ends the app if all of its tasks are over and none still has an attempt under way.
     pub(super) fn end_if_done(&mut self, id: u64) {
         let is_done = |app: &&mut AppRecord| {
             app.ended.is_none() && app.left() == 0 && self.attempts.range(app.numbers()).next().is_none()
@@ -181,9 +185,9 @@ impl Scheduler {
         app.ended = Some(self.engine.state().now);
         self.store.put_app(app.clone());
         self.engine.remove_app_if_idle(AppKey(id), app.ending());
-        self.recipes.remove(&id);
+        self.exec_specs.remove(&id);
         self.add_to_history(id);
         self.trim_history();
-        self.wiring.endings.send_replace(());
+        self.handles.app_ended.send_replace(());
     }
 }

@@ -6,12 +6,12 @@ use std::time::Instant;
 use rustix::process::Signal;
 use tokio::sync::watch;
 
-use super::{Mode, Scheduler};
-use crate::local::census::{Count, Group, MARK, RUNNER_RUN};
-use crate::local::desk::Message;
-use crate::local::job::{Recipe, Word, by_shell};
-use crate::local::logs::Logged;
-use crate::local::process::{Ending, Exit, Launch, Order, supervise};
+use super::{LocalScheduler, ServerMode};
+use crate::local::census::{MARKER_VARIABLE, ProcessGroup, ProcessSnapshot, RUNNER_RUN};
+use crate::local::desk::SchedulerMessage;
+use crate::local::job::{ExecSpec, Word, by_shell};
+use crate::local::logs::LogSummary;
+use crate::local::process::{AttemptEnd, AttemptOrder, Exit, Launch, supervise};
 use crate::local::runner::StartRequest;
 use crate::local::store::StoreError;
 use crate::local::store::records::{Stage, TaskRecord};
@@ -22,28 +22,36 @@ use crate::scheduler::state::ask::TaskRef;
 use crate::scheduler::state::backoff::Trouble;
 use crate::scheduler::state::run::Outcome;
 
-/// A task whose runner is killed runs again, but not for ever: it may be the one that kills it.
+/// A task whose runner is killed runs again without using a retry, up to this many attempts. There is a limit because
+/// the task itself may be what kills the runner.
 const MOST_RUNNERS_LOST: u32 = 3;
 
-pub struct Attempt {
+/// The scheduler's side of an attempt that is under way.
+pub struct LiveAttempt {
     key: RunKey,
+    /// The run number in the marker of the attempt's processes.
     run: u64,
     began: Instant,
-    orders: watch::Sender<Order>,
-    /// For each named resource, the ids that it holds.
+    orders: watch::Sender<AttemptOrder>,
+    /// For each named resource, the ids of the units that the attempt holds.
     pub devices: Vec<Vec<String>>,
     pub usage: Option<Usage>,
+    /// Why some of the attempt's output was not kept. The log's writer sets it.
     pub log_loss: Arc<OnceLock<Text>>,
 }
 
-/// What the scheduler hears of its processes. The numbers are tasks'.
-pub enum Report {
-    Started(u64, Group),
-    Ended(u64, Ending),
-    Counted(Arc<Count>),
+/// What the scheduler is told about its tasks' processes.
+pub enum ProcessEvent {
+    /// The task with this number has started, in this process group.
+    Started(u64, ProcessGroup),
+    /// The attempt of the task with this number has ended.
+    Ended(u64, AttemptEnd),
+    /// The machine's processes have been listed.
+    Listed(Arc<ProcessSnapshot>),
 }
 
-impl Scheduler {
+impl LocalScheduler {
+    /// Starts an attempt at a task that the engine has placed.
     pub(super) fn launch(&mut self, key: RunKey, placed: TaskRef) {
         let id = placed.number.0;
         let command = self.command(placed);
@@ -52,7 +60,7 @@ impl Scheduler {
         let attempts = before.attempts + 1;
         let started = Some(self.engine.state().now);
         let task = TaskRecord { stage: Stage::Running, attempts, started, exit_code: None, ..before };
-        let time_limit = app.terms.time_limit;
+        let time_limit = app.parameters.time_limit;
         if attempts == 1 {
             app.started += 1;
             self.store.put_app(app.clone());
@@ -63,34 +71,37 @@ impl Scheduler {
         let run = self.runs_begun;
         let devices = self.free_devices(placed);
         let variables = self.variables(placed, attempts, &devices);
-        let launch = command.map(|(recipe, command)| Launch {
+        let launch = command.map(|(exec_spec, command)| Launch {
             run,
-            request: StartRequest { command, recipe, variables, open_files: self.machine.descriptors.inherited },
+            request: StartRequest { command, exec_spec, variables, open_files: self.machine.descriptors.inherited },
             time_limit,
             grace: self.machine.grace,
-            census: Arc::clone(&self.census),
+            process_table: Arc::clone(&self.process_table),
             runners: Arc::clone(&self.runners),
         });
         let folder = self.logs.of(&placed.app.id(), &self.engine.state().task_id(placed.number));
         let log = self.logs.writer(folder, attempts);
         let log_loss = Arc::clone(&log.loss);
-        let (orders, ordered) = watch::channel(Order::Run);
-        let inbox = self.wiring.inbox.clone();
-        self.wiring.runtime.spawn(async move {
-            let started = |group| drop(inbox.send(Message::Report(Report::Started(id, group))));
-            let unstarted = |exit| Ending { exit, logged: Logged::default() };
+        let (orders, order_receiver) = watch::channel(AttemptOrder::Run);
+        let inbox = self.handles.inbox.clone();
+        self.handles.runtime.spawn(async move {
+            let on_started = |group| {
+                let _ = inbox.send(SchedulerMessage::Process(ProcessEvent::Started(id, group)));
+            };
+            let unstarted = |exit| AttemptEnd { exit, logged: LogSummary::default() };
             let ending = match launch {
-                Ok(launch) => supervise(launch, log, ordered, started).await,
-                Err(error @ StoreError::Damaged(..)) => unstarted(Exit::Fault(error.to_string().into())),
+                Ok(launch) => supervise(launch, log, order_receiver, on_started).await,
+                Err(error @ StoreError::Damaged(..)) => unstarted(Exit::CannotRun(error.to_string().into())),
                 Err(error) => unstarted(Exit::NotStarted(error.to_string().into())),
             };
-            let _ = inbox.send(Message::Report(Report::Ended(id, ending)));
+            let _ = inbox.send(SchedulerMessage::Process(ProcessEvent::Ended(id, ending)));
         });
-        self.attempts.insert(id, Attempt { key, run, began: Instant::now(), orders, devices, usage: None, log_loss });
-        self.keep(task);
+        self.attempts
+            .insert(id, LiveAttempt { key, run, began: Instant::now(), orders, devices, usage: None, log_loss });
+        self.update_live_task(task);
     }
 
-    /// What the task that is being launched is told about itself.
+    /// The environment variables that tell the task being launched about itself.
     fn variables(&self, task: TaskRef, attempt: u32, devices: &[Vec<String>]) -> Vec<(String, String)> {
         let Some(app) = self.apps.get(&task.app.0) else { return Vec::new() };
         let mut variables = vec![
@@ -101,7 +112,7 @@ impl Scheduler {
             ("SCHEDTOP_ATTEMPT".into(), attempt.to_string()),
             ("SCHEDTOP_CORES".into(), task.size.vcores.to_string()),
             ("SCHEDTOP_MEMORY_MB".into(), task.size.memory_mb.to_string()),
-            (MARK.into(), self.census.mark(self.runs_begun)),
+            (MARKER_VARIABLE.into(), self.process_table.marker(self.runs_begun)),
         ];
         for (resource, ids) in self.machine.devices.iter().zip(devices) {
             variables.push((format!("SCHEDTOP_RESOURCE_{}", resource.name.raw().to_ascii_uppercase()), ids.join(",")));
@@ -110,16 +121,21 @@ impl Scheduler {
         variables
     }
 
-    fn command(&mut self, task: TaskRef) -> Result<(Arc<Recipe>, Vec<Word>), StoreError> {
+    /// How to start the tasks of this task's app, and the command of this task.
+    fn command(&mut self, task: TaskRef) -> Result<(Arc<ExecSpec>, Vec<Word>), StoreError> {
         let AppKey(app) = task.app;
-        let recipe = self.recipes.get(&app).cloned().map_or_else(|| self.store.recipe(app).map(Arc::new), Ok)?;
-        self.recipes.insert(app, Arc::clone(&recipe));
-        let command =
-            if recipe.command.is_empty() { by_shell(self.store.line(task.number.0)?) } else { recipe.command.clone() };
-        Ok((recipe, command))
+        let exec_spec =
+            self.exec_specs.get(&app).cloned().map_or_else(|| self.store.exec_spec(app).map(Arc::new), Ok)?;
+        self.exec_specs.insert(app, Arc::clone(&exec_spec));
+        let command = if exec_spec.command.is_empty() {
+            by_shell(self.store.line(task.number.0)?)
+        } else {
+            exec_spec.command.clone()
+        };
+        Ok((exec_spec, command))
     }
 
-    /// The engine has seen to it that there are enough.
+    /// Chooses free units of each named resource for `task`. The engine has made sure that there are enough.
     fn free_devices(&self, task: TaskRef) -> Vec<Vec<String>> {
         let wanted = self.machine.devices.iter().zip(task.size.extras).enumerate();
         let is_free = |kind: usize, id: &String| self.attempts.values().all(|other| !other.devices[kind].contains(id));
@@ -129,46 +145,49 @@ impl Scheduler {
         choose.collect()
     }
 
-    pub(super) fn keep(&mut self, task: TaskRecord) {
+    /// Records the new state of a live task, both in memory and in the store.
+    pub(super) fn update_live_task(&mut self, task: TaskRecord) {
         self.store.put_task(task.clone());
         self.tried.insert(task.id, task);
     }
 
-    pub(super) fn order(&self, task: u64, order: Order) {
+    /// Gives `order` to the attempt of `task`, unless it already has a stronger one.
+    pub(super) fn order(&self, task: u64, order: AttemptOrder) {
         if let Some(attempt) = self.attempts.get(&task) {
-            attempt.orders.send_modify(|standing| *standing = order.max(*standing));
+            attempt.orders.send_modify(|current| *current = order.max(*current));
         }
     }
 
     /// Whether any task that was killed still has processes.
     pub fn is_killing(&self) -> bool {
-        self.attempts.values().any(|attempt| *attempt.orders.borrow() == Order::Kill)
+        self.attempts.values().any(|attempt| *attempt.orders.borrow() == AttemptOrder::Kill)
     }
 
-    pub fn hear(&mut self, report: Report) {
-        match report {
-            Report::Started(id, group) => {
+    pub fn on_process_event(&mut self, event: ProcessEvent) {
+        match event {
+            ProcessEvent::Started(id, group) => {
                 if let Some(task) = self.tried.remove(&id) {
-                    self.keep(TaskRecord { group: Some(group), ..task });
+                    self.update_live_task(TaskRecord { group: Some(group), ..task });
                 }
             }
-            Report::Ended(id, ending) => self.ended(id, ending),
-            Report::Counted(count) => self.counted(count),
+            ProcessEvent::Ended(id, ending) => self.on_attempt_ended(id, ending),
+            ProcessEvent::Listed(snapshot) => self.on_snapshot(snapshot),
         }
-        self.react();
+        self.handle_engine_events();
     }
 
-    fn ended(&mut self, id: u64, Ending { exit, logged }: Ending) {
+    /// Records how an attempt ended, and either queues the task again or gives it its final state.
+    fn on_attempt_ended(&mut self, id: u64, AttemptEnd { exit, logged }: AttemptEnd) {
         let Some((attempt, mut task)) = self.attempts.remove(&id).zip(self.tried.remove(&id)) else { return };
         match &exit {
             Exit::NotStarted(cause) => self.note_shortage(cause),
             _ => self.allow_another_try(),
         }
         let Some(app) = self.apps.get_mut(&task.app) else { return };
-        let is_stopping = self.mode == Mode::Stopping;
+        let is_stopping = self.mode == ServerMode::Stopping;
         let how = match exit {
             _ if task.stage == Stage::Killed => "killed".into(),
-            Exit::Obeyed if !is_stopping => "preempted".into(),
+            Exit::Stopped if !is_stopping => "preempted".into(),
             _ => exit.to_string(),
         };
         app.cut_logs += u64::from(task.log_loss.is_none() && logged.loss.is_some());
@@ -181,7 +200,7 @@ impl Scheduler {
         let (outcome, last_stage) = match exit {
             _ if task.stage == Stage::Killed => (Outcome::Killed, None),
             Exit::Code(0) => (Outcome::Succeeded, Some(Stage::Finished)),
-            Exit::Obeyed => {
+            Exit::Stopped => {
                 app.preemptions += u64::from(!is_stopping);
                 (Outcome::Interrupted, None)
             }
@@ -191,53 +210,58 @@ impl Scheduler {
                 (Outcome::Interrupted, None)
             }
             // Another try would write as much again.
-            Exit::OutOfRoom(_) => (Outcome::Failed(Trouble::TaskFailed), Some(Stage::Failed)),
+            Exit::OutOfDiskSpace(_) => (Outcome::Failed(Trouble::TaskFailed), Some(Stage::Failed)),
             // Whatever stops the server may have stopped what the task depends on first.
-            Exit::Code(_) | Exit::Signal(_) | Exit::Fault(_) if is_stopping => (Outcome::Interrupted, None),
+            Exit::Code(_) | Exit::Signal(_) | Exit::CannotRun(_) if is_stopping => (Outcome::Interrupted, None),
             Exit::RunnerLost if is_stopping || task.attempts <= MOST_RUNNERS_LOST => (Outcome::Interrupted, None),
-            Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::Fault(_) | Exit::RunnerLost => {
+            Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::CannotRun(_) | Exit::RunnerLost => {
                 task.failures += 1;
-                (Outcome::Failed(Trouble::TaskFailed), (task.failures > app.terms.retries).then_some(Stage::Failed))
+                (
+                    Outcome::Failed(Trouble::TaskFailed),
+                    (task.failures > app.parameters.retries).then_some(Stage::Failed),
+                )
             }
         };
         self.store.put_app(app.clone());
         let app = task.app;
         self.engine.end(attempt.key, outcome);
         match last_stage {
-            Some(stage) => self.conclude(task, stage),
+            Some(stage) => self.finish_task(task, stage),
             None if outcome == Outcome::Killed => self.store.put_task(task),
             None => {
-                self.keep(TaskRecord { stage: Stage::Pending, ..task });
+                self.update_live_task(TaskRecord { stage: Stage::Pending, ..task });
                 self.enqueue(app, id..id + 1);
             }
         }
         self.end_if_done(app);
     }
 
-    /// Has the machine's processes counted on another thread, if any of them can be ours.
-    pub fn call_census(&self, runs_counted: &mut u64) {
-        // A run is counted once more after its end, for what it may have left behind.
+    /// Asks another thread for a snapshot of the machine's processes, if any of them can be ours.
+    pub fn request_process_snapshot(&self, runs_checked: &mut u64) {
+        // One more snapshot is taken after the last run has ended, to find what it may have left behind.
         let settled = if self.attempts.is_empty() { self.runs_begun } else { 0 };
-        if std::mem::replace(runs_counted, settled) != self.runs_begun {
-            let census = Arc::clone(&self.census);
-            let inbox = self.wiring.inbox.clone();
+        if std::mem::replace(runs_checked, settled) != self.runs_begun {
+            let process_table = Arc::clone(&self.process_table);
+            let inbox = self.handles.inbox.clone();
             let now = Instant::now();
-            self.wiring
-                .runtime
-                .spawn_blocking(move || inbox.send(Message::Report(Report::Counted(census.count(now)))).is_ok());
+            self.handles.runtime.spawn_blocking(move || {
+                inbox.send(SchedulerMessage::Process(ProcessEvent::Listed(process_table.snapshot(now)))).is_ok()
+            });
         }
     }
 
-    fn counted(&mut self, count: Arc<Count>) {
+    /// Updates each attempt's usage from `snapshot`, and kills the processes that ended attempts have left behind.
+    fn on_snapshot(&mut self, snapshot: Arc<ProcessSnapshot>) {
         for (id, attempt) in &mut self.attempts {
             let group = self.tried.get(id).and_then(|task| task.group);
-            let usage = group
-                .and_then(|group| count.usage(group.family(attempt.run), attempt.began, self.last_count.as_deref()));
+            let usage = group.and_then(|group| {
+                snapshot.usage(group.selector(attempt.run), attempt.began, self.last_snapshot.as_deref())
+            });
             attempt.usage = usage.or(attempt.usage);
         }
         let is_over = |run| run != RUNNER_RUN && self.attempts.values().all(|attempt| attempt.run != run);
-        let strays = count.processes.values().filter(|process| process.run.is_some_and(is_over));
-        strays.for_each(|process| process.signal(Signal::KILL));
-        self.last_count = Some(count);
+        let leftovers = snapshot.processes.values().filter(|process| process.run.is_some_and(is_over));
+        leftovers.for_each(|process| process.signal(Signal::KILL));
+        self.last_snapshot = Some(snapshot);
     }
 }

@@ -1,20 +1,21 @@
-//! What keeps the server from starting any task, through no fault of the tasks'.
+//! Tracks the problems of the server itself that keep it from starting any task.
 
 use std::time::{Duration, Instant};
 
-use super::{Mode, Scheduler};
+use super::{LocalScheduler, ServerMode};
 use crate::local::store::StoreError;
 use crate::model::event::Level;
 use crate::model::text::Text;
 
 /// A shortage is over once no start has failed for this long.
-const SHORTAGE_LASTS: Duration = Duration::from_secs(5);
+const SHORTAGE_EXPIRY: Duration = Duration::from_secs(5);
 
+/// The reasons why no task may start at present.
 #[derive(Default)]
-pub struct Halts {
-    /// Nothing is started whose end could not be recorded,
+pub struct HaltReasons {
+    /// Why the store cannot be written. No task is started whose end could not be recorded.
     store: Option<Text>,
-    /// or whose output could not be kept.
+    /// Why the disk has no space for logs. No task is started whose output could not be kept.
     disk: Option<Text>,
     shortage: Option<Shortage>,
 }
@@ -26,8 +27,9 @@ struct Shortage {
     may_try: bool,
 }
 
-impl Scheduler {
-    /// Why no task can start. A shortage counts only while none runs, since each that ends makes room for another.
+impl LocalScheduler {
+    /// Why no task can start. A shortage counts only while no task is running, since each task that ends makes room for
+    /// another.
     pub fn halt(&self) -> Option<&Text> {
         let is_idle = || self.attempts.keys().all(|id| self.tried.get(id).is_none_or(|task| task.group.is_none()));
         let shortage = self.halts.shortage.as_ref().filter(|_| self.engine.state().total.apps > 0 && is_idle());
@@ -35,11 +37,12 @@ impl Scheduler {
     }
 
     pub(super) fn may_start_tasks(&self) -> bool {
-        let Halts { store, disk, shortage } = &self.halts;
+        let HaltReasons { store, disk, shortage } = &self.halts;
         let may_try = shortage.as_ref().is_none_or(|shortage| shortage.may_try);
-        self.mode == Mode::Open && store.is_none() && disk.is_none() && may_try
+        self.mode == ServerMode::Open && store.is_none() && disk.is_none() && may_try
     }
 
+    /// Records whether the last write to the store failed, and announces any change.
     pub(super) fn note_store(&mut self, error: Option<&StoreError>) {
         let why = error.map(|error| Text::from(error.to_string()));
         match (std::mem::replace(&mut self.halts.store, why.clone()), why) {
@@ -49,6 +52,7 @@ impl Scheduler {
         }
     }
 
+    /// Records that a task could not be started for lack of something, and pauses further starts.
     pub(super) fn note_shortage(&mut self, cause: &Text) {
         let why = Text::from(format!("the server cannot start a process: {cause}"));
         let shortage = Shortage { why: why.clone(), last_failure: Instant::now(), may_try: false };
@@ -61,9 +65,9 @@ impl Scheduler {
         self.halts.shortage.iter_mut().for_each(|shortage| shortage.may_try = true);
     }
 
-    /// Call it about once a second.
+    /// Checks whether a shortage has passed and whether the disk has space. Call this about once a second.
     pub fn review_halts(&mut self) {
-        self.halts.shortage.take_if(|shortage| shortage.last_failure.elapsed() >= SHORTAGE_LASTS);
+        self.halts.shortage.take_if(|shortage| shortage.last_failure.elapsed() >= SHORTAGE_EXPIRY);
         self.allow_another_try();
         let why = self.logs.disk.obstacle().map(Text::from);
         match (std::mem::replace(&mut self.halts.disk, why.clone()), why) {

@@ -1,22 +1,24 @@
-//! Which ended apps are remembered. Only work that ran pushes out work that ran.
+//! Decides which ended apps are remembered.
+//!
+//! Apps that never ran are counted separately, so that they cannot push out the apps that did.
 
 use std::collections::VecDeque;
 
-use super::Scheduler;
+use super::LocalScheduler;
 use crate::local::store::records::AppRecord;
 use crate::scheduler::keys::AppKey;
 
-/// The ids of ended apps, the first to end first.
+/// The ids of the remembered ended apps, in the order in which they ended.
 #[derive(Default)]
-pub struct History {
+pub struct EndedAppIds {
     ran: VecDeque<u64>,
     never_ran: VecDeque<u64>,
-    /// How many tasks those that ran have started.
+    /// How many tasks the apps in `ran` have started.
     tasks: u64,
 }
 
-impl Scheduler {
-    /// The first to end first.
+impl LocalScheduler {
+    /// The remembered ended apps, in the order in which they ended.
     pub(super) fn ended_apps(&self) -> Vec<&AppRecord> {
         let ids = self.history.ran.iter().chain(&self.history.never_ran);
         let mut apps: Vec<_> = ids.filter_map(|id| self.apps.get(id)).collect();
@@ -26,13 +28,14 @@ impl Scheduler {
 
     pub(super) fn add_to_history(&mut self, id: u64) {
         let started = self.apps.get(&id).map_or(0, |app| app.started);
-        let History { ran, never_ran, tasks } = &mut self.history;
+        let EndedAppIds { ran, never_ran, tasks } = &mut self.history;
         if started > 0 { ran } else { never_ran }.push_back(id);
         *tasks += started;
         self.logs.note_ended(&AppKey(id).id());
     }
 
-    /// The last app to end always stays, for whoever waits for it.
+    /// Forgets the oldest apps until the history is within its limits. The last app to end always stays, for whoever is
+    /// waiting for it.
     pub(super) fn trim_history(&mut self) {
         while let Some(app) = self.next_to_forget().and_then(|id| self.apps.remove(&id)) {
             self.history.tasks -= app.started;
@@ -44,7 +47,7 @@ impl Scheduler {
     }
 
     fn next_to_forget(&mut self) -> Option<u64> {
-        let History { ran, never_ran, tasks } = &mut self.history;
+        let EndedAppIds { ran, never_ran, tasks } = &mut self.history;
         let most_apps = self.machine.history_apps;
         if ran.len() > most_apps || (*tasks > self.machine.history_tasks && ran.len() > 1) {
             return ran.pop_front();

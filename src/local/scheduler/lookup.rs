@@ -1,6 +1,6 @@
 //! Answers the API's questions about one app or task.
 
-use super::Scheduler;
+use super::LocalScheduler;
 use crate::local::logs::LogFolder;
 use crate::local::status::{AppStatus, Denial, Page, TaskStatus};
 use crate::local::store::Durability;
@@ -11,11 +11,12 @@ use crate::model::time::Time;
 use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, TaskNumber};
 
-impl Scheduler {
+impl LocalScheduler {
     pub(super) fn find_app(&self, id: &AppId) -> Result<&AppRecord, Denial> {
         AppKey::from_id(id).and_then(|key| self.apps.get(&key.0)).ok_or_else(|| Denial::Unknown(id.0.clone(), "app"))
     }
 
+    /// Returns the app of the task with this id, and the task's number.
     pub(super) fn find_task(&self, id: &TaskId) -> Result<(&AppRecord, u64), Denial> {
         let find = || {
             let number = id.raw().strip_prefix("task-")?.parse().ok()?;
@@ -37,7 +38,8 @@ impl Scheduler {
         }
     }
 
-    /// An end is told only once a power cut could not take it back.
+    /// The status of an app. If it has ended, the store is synced first, so that a power cut cannot undo an end that
+    /// has been reported.
     pub fn app_status(&mut self, id: &AppId) -> Result<AppStatus, Denial> {
         if self.find_app(id)?.ended.is_some() {
             self.save(Durability::Synced)?;
@@ -47,9 +49,9 @@ impl Scheduler {
         let running = self.attempts.range(app.numbers()).filter(|(task, _)| is_live(task)).count() as u64;
         Ok(AppStatus {
             id: AppKey(app.id).id(),
-            name: app.terms.name.clone(),
-            user: app.terms.user.clone(),
-            queue: app.terms.path.clone(),
+            name: app.parameters.name.clone(),
+            user: app.parameters.user.clone(),
+            queue: app.parameters.path.clone(),
             state: self.state_of(app),
             submitted: app.submitted.timestamp(),
             ended: app.ended.and_then(Time::timestamp),
@@ -66,7 +68,7 @@ impl Scheduler {
         })
     }
 
-    /// From `first` on, whether or not each has a row.
+    /// Up to `most` tasks of `app`, from the number `first` on, whether or not they have rows in the store.
     pub(super) fn tasks_of(&self, app: &AppRecord, first: u64, most: u64) -> Result<Vec<TaskRecord>, Denial> {
         let numbers = first..app.numbers().end.min(first + most);
         let mut rows = self.store.tasks(numbers.clone())?.into_iter().peekable();
@@ -79,8 +81,8 @@ impl Scheduler {
 
     pub fn task_statuses(&self, id: &AppId, page: Page) -> Result<Vec<TaskStatus>, Denial> {
         let app = self.find_app(id)?;
-        let reach = if page.state.is_some() { app.tasks } else { page.limit.into() };
-        let tasks = self.tasks_of(app, app.first_task + u64::from(page.from), reach)?.into_iter();
+        let most_scanned = if page.state.is_some() { app.tasks } else { page.limit.into() };
+        let tasks = self.tasks_of(app, app.first_task + u64::from(page.from), most_scanned)?.into_iter();
         let chosen = tasks.filter(|task| page.state.is_none_or(|stage| stage == task.stage)).take(page.limit as usize);
         Ok(chosen.map(|task| self.status_of(app, task)).collect())
     }

@@ -1,4 +1,4 @@
-//! The driver of real commands: it keeps the engine, the store and the processes in step.
+//! The local scheduler, which keeps the engine, the store and the tasks' processes in step.
 
 mod apps;
 mod attempts;
@@ -13,18 +13,18 @@ use std::sync::{Arc, mpsc};
 
 use tokio::sync::watch;
 
-use self::attempts::Attempt;
-pub use self::attempts::Report;
-use self::halts::Halts;
-use self::history::History;
+use self::attempts::LiveAttempt;
+pub use self::attempts::ProcessEvent;
+use self::halts::HaltReasons;
+use self::history::EndedAppIds;
 pub use self::restore::{StartError, Unfit};
-use super::census::{Census, Count};
-use super::desk::Message;
-use super::job::Recipe;
+use super::census::{ProcessSnapshot, ProcessTable};
+use super::desk::SchedulerMessage;
+use super::job::ExecSpec;
 use super::logs::Logs;
 use super::machine::Machine;
-use super::process::Order;
-use super::runner::Runners;
+use super::process::AttemptOrder;
+use super::runner::RunnerPool;
 use super::store::records::{AppRecord, TaskRecord};
 use super::store::{Durability, Store, StoreError};
 use crate::model::cluster::Home;
@@ -39,58 +39,66 @@ use crate::scheduler::record::{Happening, Injection, Record};
 use crate::scheduler::state::node::Service;
 
 /// How the scheduler reaches the rest of the program.
-pub struct Wiring {
-    pub inbox: mpsc::Sender<Message>,
+pub struct ServerHandles {
+    pub inbox: mpsc::Sender<SchedulerMessage>,
     pub runtime: tokio::runtime::Handle,
-    /// Touched whenever an app ends.
-    pub endings: watch::Sender<()>,
-    pub complain: fn(&str),
+    /// Notified whenever an app ends.
+    pub app_ended: watch::Sender<()>,
+    /// Shows a warning to whoever runs the server.
+    pub warn: fn(&str),
     pub home: Home,
 }
 
 /// Whether the server has been told to stop.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum ServerMode {
     Open,
     Stopping,
 }
 
-pub struct Scheduler {
+/// Drives the scheduling engine with real processes, and records every change in the store.
+pub struct LocalScheduler {
     machine: Machine,
-    wiring: Wiring,
+    handles: ServerHandles,
     engine: Engine,
+    /// This machine, which is the engine's only node.
     pub node: NodeKey,
     store: Store,
     logs: Logs,
-    runners: Arc<Runners>,
-    census: Arc<Census>,
-    last_count: Option<Arc<Count>>,
-    mode: Mode,
-    halts: Halts,
+    runners: Arc<RunnerPool>,
+    process_table: Arc<ProcessTable>,
+    /// The previous snapshot of the processes, from which CPU use is measured.
+    last_snapshot: Option<Arc<ProcessSnapshot>>,
+    mode: ServerMode,
+    halts: HaltReasons,
     pub meter: Meter,
-    /// Live and ended, and the same by their first task.
+    /// The live apps and the remembered ended ones, by id.
     apps: BTreeMap<u64, AppRecord>,
+    /// The id of each app, by the number of its first task.
     apps_by_task: BTreeMap<u64, u64>,
-    history: History,
-    /// Of the apps that have started a task.
-    recipes: BTreeMap<u64, Arc<Recipe>>,
-    /// The live tasks that have had an attempt, and the attempts under way.
+    history: EndedAppIds,
+    /// How to start the tasks of each live app that has started one, by the app's id.
+    exec_specs: BTreeMap<u64, Arc<ExecSpec>>,
+    /// The live tasks that have had an attempt, by task number.
     tried: BTreeMap<u64, TaskRecord>,
-    attempts: BTreeMap<u64, Attempt>,
+    /// The attempts under way, by task number.
+    attempts: BTreeMap<u64, LiveAttempt>,
     runs_begun: u64,
-    /// What the publisher has yet to be told.
-    pub news: Vec<Record>,
+    /// The records that have not yet been handed to the publisher.
+    pub unpublished: Vec<Record>,
+    /// The apps that have left the history, and that the publisher has not yet been told to forget.
     pub forgotten: Vec<AppKey>,
 }
 
-impl Scheduler {
+impl LocalScheduler {
+    /// Moves the engine's clock to `now`, and acts on whatever timers that sets off.
     pub fn advance(&mut self, now: Time) {
         self.engine.advance(now);
-        self.react();
+        self.handle_engine_events();
     }
 
-    /// Writes down what has happened, and only then starts what can be started.
-    pub fn settle(&mut self) {
+    /// Saves what has happened, and only then starts the tasks that can start.
+    pub fn save_and_schedule(&mut self) {
         let _ = self.save(Durability::Written);
         while self.may_start_tasks() {
             let placed = self.runs_begun;
@@ -99,39 +107,42 @@ impl Scheduler {
                 self.engine.heartbeat(self.node);
                 self.engine.schedule();
             }
-            self.react();
-            // A policy may give out only one place for each heartbeat.
+            self.handle_engine_events();
+            // A policy may place only one task for each heartbeat, so this repeats until nothing is placed.
             if self.runs_begun == placed || !self.engine.state().nodes.is_open(self.node) {
                 break;
             }
         }
     }
 
-    /// The engine's alarms are of no use while it is not let schedule.
+    /// When the engine next has a timer due. `None` while no task may start, since its timers are then of no use.
     pub fn next_wake(&self) -> Option<Time> {
         self.engine.next_wake().filter(|_| self.may_start_tasks())
     }
 
+    /// Writes the pending changes to the store. No task is started for as long as this fails.
     pub fn save(&mut self, durability: Durability) -> Result<(), StoreError> {
         let result = self.store.save(durability);
         self.note_store(result.as_ref().err());
         result
     }
 
+    /// Shows `message` to whoever runs the server, and publishes it as an event.
     fn announce(&mut self, level: Level, kind: &'static str, message: String) {
-        (self.wiring.complain)(&message);
+        (self.handles.warn)(&message);
         self.record(Happening::Injected(Box::new(Injection { level, kind, subject: Subject::Cluster, message })));
     }
 
     fn record(&mut self, what: Happening) {
-        self.news.push(Record { time: self.engine.state().now, what });
+        self.unpublished.push(Record { time: self.engine.state().now, what });
     }
 
-    fn react(&mut self) {
+    /// Acts on each event that the engine has produced, and records it for the publisher.
+    fn handle_engine_events(&mut self) {
         while let Some(event) = self.engine.poll_event() {
             match event {
                 Event::Task(task, TaskEvent::Placed { run, .. }) => self.launch(run, task),
-                Event::VictimChosen(_, ref preemption) => self.order(preemption.victim.number.0, Order::Stop),
+                Event::VictimChosen(_, ref preemption) => self.order(preemption.victim.number.0, AttemptOrder::Stop),
                 Event::AppExpired(app) => self.kill(&BTreeSet::from([app])),
                 Event::Node(node, _) => {
                     let node = &self.engine.state().nodes[node];
@@ -145,20 +156,21 @@ impl Scheduler {
     }
 
     /// Tells every task to stop, to run again after a restart. Returns how many there are.
-    pub fn begin_to_stop(&mut self) -> usize {
-        self.mode = Mode::Stopping;
-        self.attempts.keys().for_each(|task| self.order(*task, Order::Stop));
+    pub fn begin_shutdown(&mut self) -> usize {
+        self.mode = ServerMode::Stopping;
+        self.attempts.keys().for_each(|task| self.order(*task, AttemptOrder::Stop));
         self.attempts.len()
     }
 
     pub fn has_stopped(&self) -> bool {
-        matches!(self.mode, Mode::Stopping) && self.attempts.is_empty()
+        matches!(self.mode, ServerMode::Stopping) && self.attempts.is_empty()
     }
 
+    /// Closes the store, and kills the runners and any processes that are left.
     pub fn close(self) -> Result<(), StoreError> {
         let closed = self.store.close();
         drop(self.runners);
-        let _ = self.census.clear(&[]);
+        let _ = self.process_table.kill_leftovers(&[]);
         closed
     }
 }

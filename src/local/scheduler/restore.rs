@@ -1,15 +1,15 @@
-//! Takes up what an earlier server left, however it ended.
+//! Restores the state that an earlier server left in the store, however that server ended.
 
 use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Mode, Scheduler, Wiring};
-use crate::local::census::{Census, RUNNER_RUN};
+use super::{LocalScheduler, ServerHandles, ServerMode};
+use crate::local::census::{ProcessTable, RUNNER_RUN};
 use crate::local::logs::Logs;
 use crate::local::machine::Machine;
-use crate::local::runner::Runners;
+use crate::local::runner::RunnerPool;
 use crate::local::store::records::{AppRecord, Stage, TaskRecord};
 use crate::local::store::{Durability, Store, StoreError};
 use crate::model::app::AppId;
@@ -27,6 +27,7 @@ pub enum Unfit {
     Kill,
 }
 
+/// Why the local scheduler could not start.
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
@@ -37,88 +38,94 @@ pub enum StartError {
         counted(*.left, "task")
     )]
     Unfit { app: AppId, left: u64, why: Rejection },
-    #[error("process {0}, of a task from before the restart, will not die, and must not run twice; end it first")]
+    #[error(
+        "process {0}, of a task from before the restart, cannot be killed; end it first, or the task would run twice"
+    )]
     Survivor(i32),
     #[error("cannot list this machine's processes")]
-    Census(#[from] sysinfo::Error),
+    ListProcesses(#[from] sysinfo::Error),
     #[error("cannot keep logs in {0}")]
     Logs(PathBuf, #[source] io::Error),
     #[error("cannot start a thread")]
     Thread(#[from] io::Error),
 }
 
-impl Scheduler {
-    pub fn restore(machine: Machine, claim: &Claim, wiring: Wiring, unfit: Unfit) -> Result<Self, StartError> {
-        let logs = claim.folder.0.join("logs");
-        let store = Store::open(claim.folder.0.join("state.db"), &logs)?;
+impl LocalScheduler {
+    /// Opens the store, kills the processes that an earlier server left, and queues the unfinished tasks again.
+    pub fn restore(machine: Machine, lock: &Claim, handles: ServerHandles, unfit: Unfit) -> Result<Self, StartError> {
+        let logs = lock.folder.0.join("logs");
+        let store = Store::open(lock.folder.0.join("state.db"), &logs)?;
         let (mut engine, node) = machine.engine();
-        // A drain has nothing left to wait for.
+        // A node that was draining comes back disabled, since the drain has no tasks left to wait for.
         if store.server.is_disabled {
             engine.set_service(node, Service::Disabled, store.server.reason.clone());
         }
-        let census = Census::new(claim.identity.clone())?;
+        let process_table = ProcessTable::new(lock.identity.clone())?;
         let mut scheduler = Self {
             logs: Logs::start(logs.clone(), machine.logs).map_err(|cause| StartError::Logs(logs, cause))?,
-            runners: Arc::new(Runners::new(census.mark(RUNNER_RUN))),
-            census: Arc::new(census),
+            runners: Arc::new(RunnerPool::new(process_table.marker(RUNNER_RUN))),
+            process_table: Arc::new(process_table),
             machine,
-            wiring,
+            handles,
             engine,
             node,
             store,
-            last_count: None,
-            mode: Mode::Open,
+            last_snapshot: None,
+            mode: ServerMode::Open,
             halts: Default::default(),
             meter: Meter::new(),
             apps: Default::default(),
             apps_by_task: Default::default(),
             history: Default::default(),
-            recipes: Default::default(),
+            exec_specs: Default::default(),
             tried: Default::default(),
             attempts: Default::default(),
             runs_begun: 0,
-            news: Vec::new(),
+            unpublished: Vec::new(),
             forgotten: Vec::new(),
         };
-        scheduler.end_survivors(&claim.identity)?;
+        scheduler.kill_survivors(&lock.identity)?;
         for app in scheduler.store.apps()? {
-            scheduler.take_up(app, unfit)?;
+            scheduler.restore_app(app, unfit)?;
         }
         scheduler.trim_history();
         scheduler.remove_forgotten_logs();
         scheduler.review_halts();
-        scheduler.react();
+        scheduler.handle_engine_events();
         scheduler.store.save(Durability::Synced)?;
         Ok(scheduler)
     }
 
-    /// They are no children of ours, so how they end could not be known. They run again instead.
-    fn end_survivors(&mut self, identity: &str) -> Result<(), StartError> {
+    /// Kills the processes that outlived the earlier server. They are not our children, so we could not learn how they
+    /// end. Their tasks run again instead.
+    fn kill_survivors(&mut self, identity: &str) -> Result<(), StartError> {
         let tasks = self.store.with_processes()?;
-        // In a copy of a folder, the recorded groups are the original's.
+        // If the state folder is a copy, the recorded groups belong to the original's server, and are left alone.
         let is_ours = std::mem::replace(&mut self.store.server.identity, identity.into()) == identity;
         let groups: Vec<_> = tasks.iter().filter_map(|task| task.group).filter(|_| is_ours).collect();
-        self.census.clear(&groups).map_err(|pid| StartError::Survivor(pid.as_raw_pid()))?;
+        self.process_table.kill_leftovers(&groups).map_err(|pid| StartError::Survivor(pid.as_raw_pid()))?;
         for task in tasks {
-            self.store.put_task(self.cut_short(task));
+            self.store.put_task(self.after_server_crash(task));
         }
         Ok(())
     }
 
-    /// The server that ran its last attempt died before it could note what that had written.
-    fn cut_short(&self, task: TaskRecord) -> TaskRecord {
+    /// Corrects the record of a task whose server died during its last attempt, before it could note how much the
+    /// attempt had logged.
+    fn after_server_crash(&self, task: TaskRecord) -> TaskRecord {
         let log = self.logs.of(&AppKey(task.app).id(), &self.engine.state().task_id(TaskNumber(task.id)));
         TaskRecord { group: None, logged_bytes: task.logged_bytes.max(log.length()), ..task }
     }
 
-    /// A server that died between forgetting an app and removing its logs has left them.
+    /// Removes the logs that a server left by dying after it forgot an app and before it removed the app's logs.
     fn remove_forgotten_logs(&self) {
         let is_forgotten = |AppKey(id)| id <= self.store.server.last_app && !self.apps.contains_key(&id);
         let forgotten = self.logs.apps().filter(|app| AppKey::from_id(app).is_some_and(is_forgotten));
         forgotten.for_each(|app| self.logs.remove(&app));
     }
 
-    fn take_up(&mut self, mut app: AppRecord, unfit: Unfit) -> Result<(), StartError> {
+    /// Restores one stored app, into the history if it has ended and otherwise into the engine.
+    fn restore_app(&mut self, mut app: AppRecord, unfit: Unfit) -> Result<(), StartError> {
         let id = app.id;
         let numbers = app.numbers();
         let left = app.left();
@@ -136,9 +143,9 @@ impl Scheduler {
                 pending.push(std::mem::replace(&mut next, task.id + 1)..task.id);
             } else if task.stage == Stage::Running {
                 let note = Some("the server died".into());
-                self.keep(TaskRecord { stage: Stage::Pending, note, ..self.cut_short(task) });
+                self.update_live_task(TaskRecord { stage: Stage::Pending, note, ..self.after_server_crash(task) });
             } else {
-                self.keep(TaskRecord { group: None, ..task });
+                self.update_live_task(TaskRecord { group: None, ..task });
             }
         }
         pending.push(next..numbers.end);
@@ -147,7 +154,7 @@ impl Scheduler {
             Ok(()) => pending.into_iter().for_each(|tasks| self.enqueue(id, tasks)),
             Err(why) if unfit == Unfit::Refuse => return Err(StartError::Unfit { app: AppKey(id).id(), left, why }),
             Err(why) => {
-                (self.wiring.complain)(&format!("{} is killed: {why}", AppKey(id).id()));
+                (self.handles.warn)(&format!("{} is killed: {why}", AppKey(id).id()));
                 self.kill(&BTreeSet::from([AppKey(id)]));
             }
         }

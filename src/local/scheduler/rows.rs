@@ -1,8 +1,9 @@
-//! The scheduler as the publisher and the actions see it.
+//! Presents the local scheduler to the publisher and to actions, and adds to the engine's rows what only the store
+//! knows.
 
 use std::collections::BTreeSet;
 
-use super::{Mode, Scheduler};
+use super::{LocalScheduler, ServerMode};
 use crate::debug_log::OkOrLog;
 use crate::local::store::records::{AppRecord, Stage, TaskRecord};
 use crate::model::app::{App, AppPriority, AskPriority};
@@ -18,9 +19,10 @@ use crate::scheduler::keys::{AppKey, TaskNumber};
 use crate::scheduler::state::Whereabouts;
 use crate::source::embedded::host::Host;
 
+/// The most ended tasks that are listed in one table.
 const ENDED_LISTED: usize = 1_000;
 
-impl Host for Scheduler {
+impl Host for LocalScheduler {
     fn engine(&self) -> &Engine {
         &self.engine
     }
@@ -30,7 +32,7 @@ impl Host for Scheduler {
     }
 
     fn home(&self) -> Home {
-        self.wiring.home
+        self.handles.home
     }
 
     fn complete_node(&self, row: Node) -> Node {
@@ -42,7 +44,7 @@ impl Host for Scheduler {
         }
     }
 
-    /// The engine knows an app only since the last start.
+    /// Adds the stored figures, since the engine knows an app only from the server's last start.
     fn complete_app(&self, mut row: App) -> App {
         let Ok(app) = self.find_app(&row.id) else { return row };
         row.asks.iter_mut().flatten().for_each(|ask| self.explain(ask.size.as_ref(), &mut ask.explanation));
@@ -50,7 +52,7 @@ impl Host for Scheduler {
         let AppRecord { succeeded, failed, killed, .. } = app;
         App {
             state: self.state_of(app),
-            priority: self.ask_priority(&app.terms).map(AppPriority).or(row.priority),
+            priority: self.ask_priority(&app.parameters).map(AppPriority).or(row.priority),
             submitted: Some(app.submitted),
             finished: app.ended,
             progress: ratio((app.tasks - app.left()) as i64, app.tasks as i64),
@@ -108,34 +110,35 @@ impl Host for Scheduler {
 
     fn command(&mut self, orders: impl FnOnce(&mut Engine)) {
         orders(&mut self.engine);
-        self.react();
+        self.handle_engine_events();
     }
 
     fn kill_tasks(&mut self, tasks: Vec<Whereabouts>) {
         tasks.into_iter().for_each(|task| self.kill_task(task));
-        self.react();
+        self.handle_engine_events();
     }
 
     fn kill_apps(&mut self, apps: &BTreeSet<AppKey>) {
         self.kill(apps);
-        self.react();
+        self.handle_engine_events();
     }
 }
 
-impl Scheduler {
-    /// The apps that ended before this start, the first to end first.
+impl LocalScheduler {
+    /// The apps that ended before this start, in the order in which they ended.
     pub fn history(&self) -> impl Iterator<Item = App> {
         self.ended_apps().into_iter().map(|app| {
             let id = AppKey(app.id).id();
-            let name = app.terms.name.clone();
-            let user = app.terms.user.clone();
-            let queue = app.terms.path.clone();
-            let priority = app.terms.priority.map(AppPriority);
+            let name = app.parameters.name.clone();
+            let user = app.parameters.user.clone();
+            let queue = app.parameters.path.clone();
+            let priority = app.parameters.priority.map(AppPriority);
             self.complete_app(App { id, name, user, queue, priority, asks: Some(Vec::new()), ..App::default() })
         })
     }
 
-    /// With those of killed apps that never started, and so have no row, as far as there is room.
+    /// The latest ended tasks of all apps. If there is room, it includes the tasks of killed apps that never started,
+    /// and so have no row in the store.
     fn all_ended(&self) -> Option<Vec<TaskRecord>> {
         let mut tasks = self.store.ended(None, ENDED_LISTED).ok_or_log("list ended tasks")?;
         for app in self.ended_apps().into_iter().rev().filter(|app| app.is_killed) {
@@ -147,22 +150,24 @@ impl Scheduler {
         Some(tasks)
     }
 
-    /// A policy speaks of a cluster, and does not know when it is not being asked.
+    /// Rewrites a policy's explanation of a wait for this server. A policy speaks of a cluster, and does not know when
+    /// the server has stopped asking it to schedule.
     fn explain(&self, size: Option<&Resources>, explanation: &mut Option<Explanation>) {
         let Some((size, explanation)) = size.zip(explanation.as_mut()) else { return };
         let halted = |detail: String| Explanation { cause: Cause::NoUsableNodes, detail: detail.into(), fix: None };
         match (self.mode, self.halt(), explanation.cause) {
-            (Mode::Stopping, ..) => *explanation = halted("The server is stopping.".into()),
-            (Mode::Open, Some(why), _) => *explanation = halted(format!("No task is started for now: {why}.")),
-            (Mode::Open, None, Cause::ClusterFull | Cause::NoNodeFits) => {
-                explanation.detail = self.shortage(size).into();
+            (ServerMode::Stopping, ..) => *explanation = halted("The server is stopping.".into()),
+            (ServerMode::Open, Some(why), _) => *explanation = halted(format!("No task is started for now: {why}.")),
+            (ServerMode::Open, None, Cause::ClusterFull | Cause::NoNodeFits) => {
+                explanation.detail = self.describe_shortage(size).into();
                 explanation.fix = Some("Kill work that can be spared, or ask for less.".into());
             }
-            (Mode::Open, None, _) => {}
+            (ServerMode::Open, None, _) => {}
         }
     }
 
-    fn shortage(&self, size: &Resources) -> String {
+    /// Says what the machine lacks for a task of `size`.
+    fn describe_shortage(&self, size: &Resources) -> String {
         let state = self.engine.state();
         let free = state.resources(state.nodes[self.node].free());
         let mut lacks = Vec::new();
@@ -183,7 +188,7 @@ impl Scheduler {
             return format!("It would fit, but {lack}.");
         }
         if lacks.is_empty() {
-            return "It would fit, but an earlier task is waiting for room, and is not overtaken.".into();
+            return "It would fit, but an earlier task is waiting for room and must start first.".into();
         }
         format!(
             "Each task needs {}. The machine is running {}.",
@@ -195,7 +200,7 @@ impl Scheduler {
     fn ended_row(&self, task: TaskRecord) -> Option<Task> {
         let app = self.apps.get(&task.app)?;
         let state = self.engine.state();
-        let extras = app.terms.resources.iter().filter(|(_, amount)| **amount > 0);
+        let extras = app.parameters.resources.iter().filter(|(_, amount)| **amount > 0);
         let extras = extras.map(|(name, amount)| (name.clone(), (*amount).into())).collect();
         Some(Task {
             id: state.task_id(TaskNumber(task.id)),
@@ -209,9 +214,9 @@ impl Scheduler {
             },
             size: Some(Resources {
                 extras,
-                ..Resources::new(self.machine.memory_of(&app.terms), app.terms.cores.into())
+                ..Resources::new(self.machine.memory_of(&app.parameters), app.parameters.cores.into())
             }),
-            priority: Some(AskPriority(self.ask_priority(&app.terms).unwrap_or_default())),
+            priority: Some(AskPriority(self.ask_priority(&app.parameters).unwrap_or_default())),
             since: task.started,
             index: task.id.checked_sub(app.first_task),
             note: task.note,

@@ -1,4 +1,4 @@
-//! The scheduler's memory, in SQLite. Changes gather here, and are written together or not at all.
+//! Stores the local scheduler's state in SQLite. Changes are collected in memory, and written together or not at all.
 
 mod open;
 pub mod records;
@@ -15,25 +15,30 @@ use rusqlite::{Connection, Params, Row, params};
 
 pub use self::open::StoreError;
 use self::records::{AppRecord, Json, ServerRecord, TaskRecord};
-use super::job::{Recipe, Word};
+use super::job::{ExecSpec, Word};
 use crate::debug_log::OkOrLog;
 
+/// What a write must survive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
-    /// It outlives this process, however that dies.
+    /// The write survives the death of this process.
     Written,
-    /// It outlives a power cut, and so does everything written before it.
+    /// The write survives a power cut, and so does everything written before it.
     Synced,
 }
 
+/// The database of apps and tasks, and the changes that have not yet been written to it.
 pub struct Store {
     path: PathBuf,
     database: Connection,
     pub server: ServerRecord,
-    /// What has yet to be written. A write that fails leaves it here for the next.
+    /// The changed apps that have not been written. A failed write leaves them, like `tasks` and `forgotten`, for the
+    /// next one.
     apps: BTreeMap<u64, AppRecord>,
     tasks: BTreeMap<u64, TaskRecord>,
+    /// The apps to delete, each with the numbers of its tasks.
     forgotten: Vec<(u64, Range<u64>)>,
+    /// The value of `server` that the database holds.
     written_server: ServerRecord,
     last_write: Durability,
     /// Whether the journal may still hold a command or an environment that has been deleted.
@@ -45,10 +50,17 @@ impl Store {
         let database = open::open(&path, logs)?;
         let server = database.query_row("SELECT record FROM server", [], |row| row.get::<_, Json<ServerRecord>>(0));
         let server = server.map_err(|error| StoreError::of(&path, &error))?.0;
-        let (apps, tasks, forgotten) = Default::default();
-        let written_server = server.clone();
-        let last_write = Durability::Written;
-        Ok(Self { path, database, server, apps, tasks, forgotten, written_server, last_write, has_stale_secrets: true })
+        Ok(Self {
+            path,
+            database,
+            written_server: server.clone(),
+            server,
+            apps: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            forgotten: Vec::new(),
+            last_write: Durability::Written,
+            has_stale_secrets: true,
+        })
     }
 
     pub fn put_app(&mut self, app: AppRecord) {
@@ -63,6 +75,7 @@ impl Store {
         self.forgotten.push((app, tasks));
     }
 
+    /// Writes the pending changes, if there are any or if the last write was less durable than `durability`.
     pub fn save(&mut self, durability: Durability) -> Result<(), StoreError> {
         let is_written = self.apps.is_empty() && self.tasks.is_empty() && self.forgotten.is_empty();
         if !is_written || self.server != self.written_server || self.last_write < durability {
@@ -74,21 +87,23 @@ impl Store {
         Ok(())
     }
 
-    /// False if the disk is full, or if another program is reading the database. Neither is waited for.
+    /// Empties SQLite's write-ahead journal. Returns false, without waiting, if the disk is full or another program is
+    /// reading the database.
     fn empty_journal(&self) -> bool {
         let _ = self.database.busy_timeout(Duration::ZERO);
         let is_blocked = self.database.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-        let _ = self.database.busy_timeout(open::LOCK_PATIENCE);
+        let _ = self.database.busy_timeout(open::BUSY_TIMEOUT);
         is_blocked.ok_or_log("empty the database's journal") == Some(false)
     }
 
-    /// Once this has succeeded the app may be acknowledged. If it fails, there is no trace of the app.
-    pub fn add(&mut self, app: &AppRecord, recipe: &Recipe, lines: &[Word]) -> Result<(), StoreError> {
+    /// Writes a new app and syncs it. Once this has succeeded the app may be acknowledged. If it fails, there is no
+    /// trace of the app.
+    pub fn add(&mut self, app: &AppRecord, exec_spec: &ExecSpec, lines: &[Word]) -> Result<(), StoreError> {
         self.server.last_app = app.id;
         self.server.last_task = app.numbers().end - 1;
         self.write(Durability::Synced, |database| {
             app.write(database)?;
-            database.prepare_cached("INSERT INTO recipes VALUES (?, ?)")?.execute(params![app.id, Json(recipe)])?;
+            database.prepare_cached("INSERT INTO recipes VALUES (?, ?)")?.execute(params![app.id, Json(exec_spec)])?;
             let mut insert = database.prepare_cached("INSERT INTO lines VALUES (?, ?)")?;
             app.numbers()
                 .zip(lines)
@@ -96,13 +111,14 @@ impl Store {
         })
     }
 
-    /// Leaves everything in the one file.
+    /// Saves and closes the database, leaving everything in the one file and nothing in its journal.
     pub fn close(mut self) -> Result<(), StoreError> {
         self.save(Durability::Synced)?;
         let _ = self.database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         Ok(())
     }
 
+    /// Commits the pending changes, and whatever `also` writes, in one transaction. A failure is retried once.
     fn write(
         &mut self,
         durability: Durability,
@@ -116,7 +132,9 @@ impl Store {
         });
         self.has_stale_secrets |= committed.is_err() || self.apps.values().any(|app| app.ended.is_some());
         committed.map_err(|error| StoreError::of(&self.path, &error))?;
-        (self.apps, self.tasks, self.forgotten) = Default::default();
+        self.apps = BTreeMap::new();
+        self.tasks = BTreeMap::new();
+        self.forgotten = Vec::new();
         self.written_server = self.server.clone();
         self.last_write = durability;
         Ok(())
@@ -133,7 +151,7 @@ impl Store {
             Durability::Synced => "PRAGMA synchronous = FULL",
         })?;
         let transaction = database.unchecked_transaction()?;
-        // The count makes it a real write: SQLite would not sync one that changed nothing.
+        // Counting the save makes it a real write. SQLite would not sync one that changed nothing.
         if durability == Durability::Synced || self.server != self.written_server {
             database
                 .prepare_cached("UPDATE server SET saves = saves + 1, record = ?")?
@@ -164,36 +182,38 @@ impl Store {
         rows().map_err(|error| StoreError::of(&self.path, &error))
     }
 
-    /// Those that have ended first, in that order; then the others, as they were submitted.
+    /// All stored apps: first those that have ended, in that order, and then the others, as they were submitted.
     pub fn apps(&self) -> Result<Vec<AppRecord>, StoreError> {
         self.select("SELECT * FROM apps ORDER BY ended NULLS LAST, id", [], AppRecord::read)
     }
 
-    pub fn recipe(&self, app: u64) -> Result<Recipe, StoreError> {
+    pub fn exec_spec(&self, app: u64) -> Result<ExecSpec, StoreError> {
         let found =
             self.select("SELECT recipe FROM recipes WHERE app = ?", [app], |row| row.get::<_, Json<_>>(0))?.pop();
-        found.map(|recipe| recipe.0).ok_or_else(|| self.lacks("an app's command"))
+        found.map(|exec_spec| exec_spec.0).ok_or_else(|| self.missing_error("an app's command"))
     }
 
+    /// The shell line of one task, in an app that was submitted as lines.
     pub fn line(&self, task: u64) -> Result<Word, StoreError> {
         let found = self.select("SELECT line FROM lines WHERE task = ?", [task], |row| row.get(0))?.pop();
-        found.map(|line| Word(OsString::from_vec(line))).ok_or_else(|| self.lacks("a task's line"))
+        found.map(|line| Word(OsString::from_vec(line))).ok_or_else(|| self.missing_error("a task's line"))
     }
 
-    fn lacks(&self, what: &str) -> StoreError {
+    fn missing_error(&self, what: &str) -> StoreError {
         StoreError::Damaged(self.path.clone(), format!("{what} is missing").into())
     }
 
-    /// Those that have a row, in order.
+    /// The tasks among `ids` that have a row, in order.
     pub fn tasks(&self, ids: Range<u64>) -> Result<Vec<TaskRecord>, StoreError> {
         self.select("SELECT * FROM tasks WHERE id >= ? AND id < ? ORDER BY id", [ids.start, ids.end], TaskRecord::read)
     }
 
+    /// The tasks that have a recorded process group, and so may still have processes.
     pub fn with_processes(&self) -> Result<Vec<TaskRecord>, StoreError> {
         self.select("SELECT * FROM tasks WHERE process_group IS NOT NULL", [], TaskRecord::read)
     }
 
-    /// The last `limit` to end, among `ids` or all. Failures come before the rest.
+    /// The last `limit` tasks to end, among `ids` or among all. Failed tasks come before the rest.
     pub fn ended(&self, ids: Option<&Range<u64>>, limit: usize) -> Result<Vec<TaskRecord>, StoreError> {
         let Range { start, end } = ids.cloned().unwrap_or(0..self.server.last_task + 1);
         let failed = "SELECT * FROM tasks WHERE id >= ? AND id < ? AND state = 'failed' ORDER BY id DESC LIMIT ?";

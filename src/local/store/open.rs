@@ -1,4 +1,4 @@
-//! Opens the database, or says why not and leaves it as it is.
+//! Opens, creates or upgrades the database. One that cannot be used is left as it is, and the error says why.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,10 +14,11 @@ use crate::model::text::Text;
 
 const SCHEMA_VERSION: i32 = 2;
 /// How long a write waits for another program that has the database open.
-pub const LOCK_PATIENCE: Duration = Duration::from_secs(1);
-/// Tells our databases from others.
-const APPLICATION: i32 = i32::from_be_bytes(*b"schd");
+pub const BUSY_TIMEOUT: Duration = Duration::from_secs(1);
+/// The SQLite application id that tells our databases from others.
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"schd");
 
+/// Why the database could not be opened, read or written. Each variant starts with its path.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the disk that holds {0} is full; free some space there")]
@@ -25,11 +26,11 @@ pub enum StoreError {
     #[error("cannot use {0}: {1}; the disk may be full, read-only or failing")]
     Unusable(PathBuf, Text),
     #[error(
-        "{0} is damaged ({1}), and was left as it is; restore a copy, or move it and the files named after it \
-         aside to start with an empty queue"
+        "{0} is damaged ({1}), and was left as it is; restore a copy, or move it aside, with its -wal and -shm \
+         files, to start with an empty queue"
     )]
     Damaged(PathBuf, Text),
-    #[error("{0} has schema version {1}, and this schedtop reads up to version {SCHEMA_VERSION}; upgrade it")]
+    #[error("{0} has schema version {1}, and this schedtop reads up to version {SCHEMA_VERSION}; upgrade schedtop")]
     Version(PathBuf, i32),
 }
 
@@ -39,7 +40,7 @@ impl StoreError {
         let cause = error.to_string().into();
         match error.sqlite_error_code() {
             Some(ErrorCode::DiskFull) => Self::Full(path),
-            // Without a code of SQLite's, a value was not what the schema promises.
+            // An error with no SQLite code means that a value was not what the schema promises.
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown) | None => {
                 Self::Damaged(path, cause)
             }
@@ -48,12 +49,13 @@ impl StoreError {
     }
 }
 
+/// Opens and checks the database at `path`, or creates it. When it is created, any old logs in `logs` are moved aside.
 pub fn open(path: &Path, logs: &Path) -> Result<Connection, StoreError> {
     let failed = |error| StoreError::of(path, &error);
     let damaged = |why: &str| Err(StoreError::Damaged(path.to_owned(), why.into()));
     let has_journal = fs::metadata(path.with_extension("db-wal")).is_ok_and(|journal| journal.len() > 0);
     match fs::metadata(path).map(|file| file.len()) {
-        // SQLite would take either for a new database, and delete the journal.
+        // SQLite would take either of these two for a new database, and delete the journal.
         Ok(0) => return damaged("it is empty"),
         Err(_) if has_journal => return damaged("only its journal is there"),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
@@ -63,19 +65,19 @@ pub fn open(path: &Path, logs: &Path) -> Result<Connection, StoreError> {
     }
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let database = Connection::open_with_flags(path, flags).map_err(failed)?;
-    // Until it has proved sound, not even closing it may write to it.
+    // Until the database has proved sound, not even closing it may write to it.
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true).map_err(failed)?;
-    database.busy_timeout(LOCK_PATIENCE).map_err(failed)?;
+    database.busy_timeout(BUSY_TIMEOUT).map_err(failed)?;
     let number = |name| database.pragma_query_value(None, name, |row| row.get::<_, i32>(0)).map_err(failed);
     let version = number("user_version")?;
     match (number("application_id")?, version) {
-        (APPLICATION, 1..=SCHEMA_VERSION) => {}
-        (APPLICATION, other) => return Err(StoreError::Version(path.to_owned(), other)),
+        (APPLICATION_ID, 1..=SCHEMA_VERSION) => {}
+        (APPLICATION_ID, other) => return Err(StoreError::Version(path.to_owned(), other)),
         _ => return damaged("it is not schedtop's"),
     }
-    let verdict: String = database.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)).map_err(failed)?;
-    if verdict != "ok" {
-        return damaged(&verdict);
+    let integrity: String = database.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0)).map_err(failed)?;
+    if integrity != "ok" {
+        return damaged(&integrity);
     }
     database.execute_batch("PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608").map_err(failed)?;
     // On macOS a plain sync leaves the data in the drive's cache, where a power cut loses it.
@@ -83,26 +85,27 @@ pub fn open(path: &Path, logs: &Path) -> Result<Connection, StoreError> {
     // What is deleted is overwritten, since a command or an environment may hold a secret.
     database.execute_batch("PRAGMA secure_delete = ON").map_err(failed)?;
     if version == 1 {
-        // Version 1 left what it had deleted in the file, and only a copy made afresh is without it.
+        // Version 1 left deleted data in the file, and only rebuilding the file removes it.
         database.execute_batch("VACUUM").and_then(|()| upgrade(&database)).map_err(failed)?;
     }
     Ok(database)
 }
 
-/// From version 1 to version 2.
+/// Upgrades the schema from version 1 to version 2.
 fn upgrade(database: &Connection) -> rusqlite::Result<()> {
     let transaction = database.unchecked_transaction()?;
     database.execute_batch(include_str!("schema_2.sql"))?;
     transaction.commit()
 }
 
-/// It gets its name only once it is whole, so a database without our schema is a damaged one.
+/// Creates an empty database. The file gets its name only once it is complete, so a database without our schema must be
+/// a damaged one.
 fn create(path: &Path, logs: &Path) -> Result<(), Box<dyn std::error::Error>> {
     let folder = path.parent().unwrap_or(path);
     let draft = tempfile::NamedTempFile::new_in(folder)?;
     let database = Connection::open(draft.path())?;
     database.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    database.pragma_update(None, "application_id", APPLICATION)?;
+    database.pragma_update(None, "application_id", APPLICATION_ID)?;
     database.execute_batch(include_str!("schema_1.sql"))?;
     upgrade(&database)?;
     database.execute("INSERT INTO server VALUES (0, ?)", [Json(ServerRecord::default())])?;

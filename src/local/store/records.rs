@@ -1,4 +1,4 @@
-//! What is stored, and how it stands in the tables.
+//! The records that the store holds, and how they map to its tables.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,35 +9,40 @@ use rusqlite::{Connection, Row, ToSql, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::local::census::Group;
+use crate::local::census::ProcessGroup;
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
+/// The state of the server as a whole. It is stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ServerRecord {
-    /// Of the folder in which the recorded process groups were started.
+    /// The identity of the state folder in which the recorded process groups were started.
     pub identity: String,
-    /// The last ids given out. None is used twice, even once its app is forgotten.
+    /// The last app id given out. No id is used twice, even after its app is forgotten.
     pub last_app: u64,
+    /// The last task number given out.
     pub last_task: u64,
-    /// By a drain too.
+    /// Whether the node has been disabled or drained.
     pub is_disabled: bool,
+    /// The reason that the operator gave for that.
     pub reason: Option<Text>,
 }
 
-/// What was asked for each of an app's tasks.
+/// What a submission asked for: the app's name and queue, and each task's resources and limits. It is stored as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+#[serde(rename = "Terms")]
+pub struct AppParameters {
     pub name: Text,
     pub user: Text,
-    /// As it was written, and the leaf that it led to.
+    /// The queue as the submitter wrote it.
     pub queue: Text,
+    /// The leaf queue that the policy put the app in.
     pub path: QueuePath,
     pub priority: Option<i32>,
     pub cores: u32,
-    /// Without it, the share of the machine that goes with its cores.
+    /// Each task's memory. Without it, a task gets the share of the machine's memory that goes with its cores.
     pub memory_mb: Option<u32>,
     pub resources: BTreeMap<Text, u32>,
     pub retries: u32,
@@ -45,48 +50,54 @@ pub struct Terms {
     pub time_limit: Option<Duration>,
 }
 
+/// A row of the `apps` table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AppRecord {
     pub id: u64,
+    /// The number of the app's first task. The others follow without gaps.
     pub first_task: u64,
     pub tasks: u64,
-    pub terms: Terms,
+    pub parameters: AppParameters,
     pub submitted: Time,
     pub ended: Option<Time>,
-    /// As a whole, so that its tasks that have no row are killed too.
+    /// Whether the app was killed as a whole, in which case its tasks that have no row count as killed too.
     pub is_killed: bool,
     pub succeeded: u64,
     pub failed: u64,
     pub killed: u64,
     pub preemptions: u64,
-    /// How many of its tasks have had an attempt, and how many have lost output.
+    /// How many of the app's tasks have had an attempt.
     pub started: u64,
+    /// How many of the app's tasks have lost some output.
     pub cut_logs: u64,
 }
 
+/// A row of the `tasks` table. A task has no row until something happens to it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TaskRecord {
     pub id: u64,
     pub app: u64,
     pub stage: Stage,
     pub attempts: u32,
-    /// The attempts that count against its retries.
+    /// How many of the attempts count against the task's retries.
     pub failures: u32,
     pub started: Option<Time>,
     pub ended: Option<Time>,
     pub exit_code: Option<i32>,
-    /// How its last attempt ended.
+    /// How the task's last attempt ended.
     pub note: Option<Text>,
     pub logged_bytes: u64,
-    pub group: Option<Group>,
-    /// Why some of its output is not in its log.
+    /// The task's process group, for as long as it may have processes.
+    pub group: Option<ProcessGroup>,
+    /// Why some of the task's output is not in its log.
     pub log_loss: Option<Text>,
 }
 
+/// The state of a task, as it is stored and as the API reports it.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString,
 )]
-#[serde(rename_all = "lowercase")]
+#[serde(rename = "Stage", rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Stage {
     #[default]
@@ -103,7 +114,7 @@ impl Stage {
     }
 }
 
-/// A value in a column of JSON.
+/// A value that is stored in a column as JSON.
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
@@ -126,14 +137,14 @@ impl FromSql for Stage {
 }
 
 impl AppRecord {
-    pub fn new(id: u64, tasks: Range<u64>, terms: Terms, submitted: Time) -> Self {
+    pub fn new(id: u64, tasks: Range<u64>, parameters: AppParameters, submitted: Time) -> Self {
         let first_task = tasks.start;
         let tasks = tasks.end - tasks.start;
         Self {
             id,
             first_task,
             tasks,
-            terms,
+            parameters,
             submitted,
             ended: None,
             is_killed: false,
@@ -146,16 +157,17 @@ impl AppRecord {
         }
     }
 
+    /// The numbers of the app's tasks.
     pub fn numbers(&self) -> Range<u64> {
         self.first_task..self.first_task + self.tasks
     }
 
-    /// How many of its tasks have yet to end.
+    /// How many of the app's tasks have yet to end.
     pub fn left(&self) -> u64 {
         self.tasks.saturating_sub(self.succeeded + self.failed + self.killed)
     }
 
-    /// A task of it that has no row.
+    /// The record of a task of this app that has no row, because nothing has happened to it.
     pub fn untouched(&self, id: u64) -> TaskRecord {
         let stage = if self.is_killed { Stage::Killed } else { Stage::Pending };
         TaskRecord { id, app: self.id, stage, ..TaskRecord::default() }
@@ -167,7 +179,7 @@ impl AppRecord {
             id: row.get(0)?,
             first_task: row.get(1)?,
             tasks: count(2)?,
-            terms: row.get::<_, Json<_>>(3)?.0,
+            parameters: row.get::<_, Json<_>>(3)?.0,
             submitted: Time(row.get(4)?),
             ended: row.get::<_, Option<_>>(5)?.map(Time),
             is_killed: row.get(6)?,
@@ -189,7 +201,7 @@ impl AppRecord {
             self.id,
             self.first_task,
             self.tasks,
-            Json(&self.terms),
+            Json(&self.parameters),
             self.submitted.0,
             self.ended.map(|time| time.0),
             self.is_killed,
