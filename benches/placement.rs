@@ -3,20 +3,20 @@
 use std::io::{self, Write};
 use std::time::Instant;
 
-use schedtop::bench::{Pressure, SLOTS, Treadmill};
+use schedtop::bench::{Pressure, SLOTS, SteadyCluster};
 
 const PLACEMENTS: usize = 1_500_000;
 
 /// Nanoseconds for each placement, in the round that other processes disturbed least.
 fn best_round(nodes: usize, pressure: Pressure) -> f64 {
-    let mut mill = Treadmill::new(nodes, pressure);
+    let mut cluster = SteadyCluster::new(nodes, pressure);
     // A round turns every slot over once on average, so that it pays for periodic clean-ups.
     let turns = nodes * SLOTS as usize;
     let round = |_| {
-        let before = mill.placements();
+        let before = cluster.placements();
         let started = Instant::now();
-        (0..turns).for_each(|_| mill.turn());
-        started.elapsed().as_nanos() as f64 / (mill.placements() - before) as f64
+        (0..turns).for_each(|_| cluster.replace_task());
+        started.elapsed().as_nanos() as f64 / (cluster.placements() - before) as f64
     };
     (0..PLACEMENTS / turns).map(round).fold(f64::INFINITY, f64::min)
 }

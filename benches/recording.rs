@@ -4,7 +4,7 @@
 
 use std::time::{Duration, Instant};
 
-use schedtop::bench::{Recorded, record_a_busy_cluster};
+use schedtop::bench::{OpenRecording, record_a_busy_cluster};
 
 const HOUR: u64 = 3_600;
 /// A prime, so that the seeks fall at every distance from a whole state.
@@ -19,7 +19,7 @@ fn main() -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("hour.rec");
     let ((), recording) = timed(|| record_a_busy_cluster(&path, HOUR))?;
-    let (mut recorded, opening) = timed(|| Recorded::open(&path))?;
+    let (mut recorded, opening) = timed(|| OpenRecording::open(&path))?;
     let mut seeks = Vec::new();
     for second in (0..=HOUR).rev().step_by(SEEK_EVERY) {
         let ((nodes, tasks), took) = timed(|| recorded.seek(Duration::from_secs(second)))?;

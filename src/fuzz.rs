@@ -10,22 +10,22 @@ use jiff::tz::TimeZone;
 use crate::formats::hadoop_xml::Properties;
 use crate::formats::scheduler::{self, ReadContext};
 use crate::listing::Query;
-use crate::listing::export::Format;
+use crate::listing::export::ListingFormat;
 use crate::listing::filter::Filter;
 use crate::listing::topics::TopicKind;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::{Clock, Time};
-use crate::recording::{Entry, Tape};
+use crate::recording::{Recording, RecordingEntry};
 use crate::scheduler::admission::Submission;
-use crate::scheduler::policy::Settings;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::PolicySettings;
+use crate::scheduler::state::size::ResourceSize;
 use crate::sim::scenario::Scenario;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");
 /// How many entries of the sample recording are used. These are enough to hold every kind of row.
 const ENTRIES_USED: usize = 4;
 
-static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| entries(Path::new(SAMPLE)));
+static ENTRIES: LazyLock<Vec<RecordingEntry>> = LazyLock::new(|| entries(Path::new(SAMPLE)));
 static SNAPSHOT: LazyLock<(Snapshot, Time)> = LazyLock::new(|| replay(ENTRIES.clone()));
 
 /// Parses the input as a filter, and applies it to the rows of the sample recording.
@@ -34,7 +34,7 @@ pub fn filter(input: &[u8]) {
     let (snapshot, now) = &*SNAPSHOT;
     for kind in [TopicKind::Apps, TopicKind::Nodes] {
         if let Ok(filter) = Filter::parse(&text, &kind.columns()) {
-            Query { filter, ..Query::all(kind.whole()) }.run(snapshot, *now);
+            Query { filter, ..Query::all(kind.unscoped()) }.run(snapshot, *now);
         }
     }
 }
@@ -45,15 +45,15 @@ pub fn settings(input: &[u8]) {
     let resolve = |_: &str| Ok(text.to_string());
     let context = ReadContext { site: Properties::default(), resolve: &resolve, environment: &|_| None };
     let Ok(mut loaded) = scheduler::read("file", &text, context) else { return };
-    loaded.review(Size::new(327_680, 160));
+    loaded.review(ResourceSize::new(327_680, 160));
     let app = Submission { user: "ann".into(), groups: vec!["a".into()], queue: "a.x".into(), ..Submission::default() };
     match &mut loaded.settings {
-        Settings::Capacity(config) => drop(config.place(&app)),
-        Settings::Fair(config) => {
-            config.shares(Size::new(327_680, 160), |_| true);
+        PolicySettings::Capacity(config) => drop(config.place(&app)),
+        PolicySettings::Fair(config) => {
+            config.shares(ResourceSize::new(327_680, 160), |_| true);
             drop(config.place(&app));
         }
-        Settings::Priority(_) | Settings::Fifo(_) => {}
+        PolicySettings::Priority(_) | PolicySettings::Fifo(_) => {}
     }
 }
 
@@ -89,17 +89,19 @@ pub fn recorded_entries(edits: &[u8]) {
     let Ok(entries) = rmp_serde::from_slice(&bytes) else { return };
     let (snapshot, now) = replay(entries);
     for kind in TopicKind::value_variants() {
-        let listing = Query::all(kind.whole()).run(&snapshot, now);
-        drop(listing.export(Format::Wide, &Clock { now, zone: TimeZone::UTC }, &mut Vec::new()));
+        let listing = Query::all(kind.unscoped()).run(&snapshot, now);
+        drop(listing.export(ListingFormat::Wide, &Clock { now, zone: TimeZone::UTC }, &mut Vec::new()));
     }
 }
 
-fn entries(path: &Path) -> Vec<Entry> {
-    Tape::open(&[path]).map(|recording| recording.entries().flatten().take(ENTRIES_USED).collect()).unwrap_or_default()
+fn entries(path: &Path) -> Vec<RecordingEntry> {
+    Recording::open(&[path])
+        .map(|recording| recording.entries().flatten().take(ENTRIES_USED).collect())
+        .unwrap_or_default()
 }
 
 /// Applies `entries` to an empty snapshot, and returns it with the time of the last entry.
-fn replay(entries: Vec<Entry>) -> (Snapshot, Time) {
+fn replay(entries: Vec<RecordingEntry>) -> (Snapshot, Time) {
     let mut snapshot = Snapshot::default();
     let now = entries.last().map_or(Time(0), |entry| entry.at);
     entries.into_iter().flat_map(|entry| entry.deltas).for_each(|delta| snapshot.apply(delta));

@@ -5,18 +5,18 @@ mod recording;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-pub use self::recording::{Recorded, record_a_busy_cluster};
+pub use self::recording::{OpenRecording, record_a_busy_cluster};
 use crate::model::app::AskPriority;
 use crate::scheduler::admission::Submission;
-use crate::scheduler::engine::{Engine, Rules};
-use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::engine::{Engine, EngineRules};
+use crate::scheduler::event::{EngineEvent, TaskEvent};
 use crate::scheduler::keys::{AppKey, HostKey, RunKey};
-use crate::scheduler::policy::priority::{Delay, Priority, Settings};
+use crate::scheduler::policy::priority::{PreferredHostDelay, PriorityPolicy, PrioritySettings};
 use crate::scheduler::random::Random;
-use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::run::Outcome;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::size::ResourceSize;
 
 /// How many tasks each node can run at once.
 pub const SLOTS: u32 = 14;
@@ -36,7 +36,7 @@ pub enum Pressure {
 
 /// A cluster that runs the priority policy in a steady state: each task that ends is replaced. Every task is a separate
 /// ask.
-pub struct Treadmill {
+pub struct SteadyCluster {
     engine: Engine,
     app: AppKey,
     random: Random,
@@ -44,12 +44,12 @@ pub struct Treadmill {
     running: Vec<(RunKey, Option<HostKey>)>,
 }
 
-impl Treadmill {
+impl SteadyCluster {
     /// A cluster of `nodes`, filled up to `pressure`.
     pub fn new(nodes: usize, pressure: Pressure) -> Self {
-        let settings = Settings { locality_delay: Delay::Forever, ..Settings::default() };
-        let policy = Priority::new(settings, Random::new(1, 0));
-        let mut engine = Engine::new(Box::new(policy), Rules::default());
+        let settings = PrioritySettings { locality_delay: PreferredHostDelay::Forever, ..PrioritySettings::default() };
+        let policy = PriorityPolicy::new(settings, Random::new(1, 0));
+        let mut engine = Engine::new(Box::new(policy), EngineRules::default());
         let hosts: Vec<_> = (0..nodes).map(|number| add_node(&mut engine, number)).collect();
         let app = engine.admit(Submission::default(), None).unwrap_or(AppKey(0));
         let mut cluster = Self { engine, app, random: Random::new(1, 1), running: Vec::new() };
@@ -67,9 +67,9 @@ impl Treadmill {
     }
 
     /// Ends a random task, submits one like it, and runs a scheduling pass.
-    pub fn turn(&mut self) {
+    pub fn replace_task(&mut self) {
         let (run, host) = self.running.swap_remove(self.random.index(self.running.len()));
-        self.engine.end(run, Outcome::Succeeded);
+        self.engine.end(run, TaskOutcome::Succeeded);
         self.submit(host);
         self.pass();
     }
@@ -80,9 +80,9 @@ impl Treadmill {
     }
 
     fn submit(&mut self, host: Option<HostKey>) {
-        let size = Size::new(1024, 1);
+        let size = ResourceSize::new(1024, 1);
         let hosts = host.map(|host| [host].into()).unwrap_or_default();
-        let request = Request { hosts, ..Request::new(self.app, AskPriority(1), size) };
+        let request = TaskRequest { hosts, ..TaskRequest::new(self.app, AskPriority(1), size) };
         _ = self.engine.submit(request, NonZeroU32::MIN);
     }
 
@@ -91,7 +91,7 @@ impl Treadmill {
         self.engine.advance(self.engine.state().now + Duration::from_millis(1));
         self.engine.schedule();
         while let Some(event) = self.engine.poll_event() {
-            if let Event::Task(_, TaskEvent::Placed { run, .. }) = event {
+            if let EngineEvent::Task(_, TaskEvent::Placed { run, .. }) = event {
                 self.running.push((run, self.engine.state().runs[run].request.hosts.first().copied()));
             }
         }
@@ -100,7 +100,7 @@ impl Treadmill {
 
 fn add_node(engine: &mut Engine, number: usize) -> HostKey {
     let name = format!("w{number}");
-    let size = Size::new(65_536, 16);
+    let size = ResourceSize::new(65_536, 16);
     let id = name.as_str().into();
     let host = name.into();
     let node = engine.join(NodeSpec { id, host, size, executors: SLOTS, ..NodeSpec::default() });

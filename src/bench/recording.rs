@@ -20,9 +20,9 @@ use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Reading, Status, Table};
 use crate::model::task::{Task, TaskId, TaskScope, TaskState};
 use crate::model::time::Time;
-use crate::recording::scribe::{Draft, Effort, Scribe};
-use crate::recording::{Rotation, Shelf, Tape};
-use crate::session::deriver::Insight;
+use crate::recording::block_encoder::{BlockEncoder, Compression, EntryBatch};
+use crate::recording::{Recording, RotatingFile, Rotation};
+use crate::session::deriver::Deriver;
 
 const NODES: usize = 2_000;
 const APPS: usize = 500;
@@ -180,32 +180,32 @@ impl BusyCluster {
 /// Writes a recording of 2,000 nodes, 500 apps that all wait, and 32,000 tasks, of which 200 end and 200 start each
 /// second.
 pub fn record_a_busy_cluster(path: &Path, seconds: u64) -> anyhow::Result<()> {
-    let mut file = Shelf::open(path, &"busy".into(), Rotation::default(), crate::clock::wall_clock())?;
-    let mut encoder = Scribe::new(Effort::Thorough, START);
-    let mut batch = Draft::new("busy".into());
+    let mut file = RotatingFile::open(path, &"busy".into(), Rotation::default(), crate::clock::wall_clock())?;
+    let mut encoder = BlockEncoder::new(Compression::High, START);
+    let mut batch = EntryBatch::new("busy".into());
     let mut cluster = BusyCluster::new();
     let mut snapshot = Snapshot::default();
-    let mut deriver = Insight::new(Thresholds::default(), None);
+    let mut deriver = Deriver::new(Thresholds::default(), None);
     let mut blocks = Vec::new();
     for number in 0..=seconds {
         let now = START + Duration::from_secs(number);
         let mut deltas = cluster.advance(number, now);
         deriver.extend(&mut deltas, &Interest::overview(), now);
-        batch.note(now, &deltas, &snapshot);
+        batch.push(now, &deltas, &snapshot);
         deltas.into_iter().for_each(|delta| snapshot.apply(delta));
-        blocks.extend(encoder.write(batch.take(), now, &snapshot)?);
+        blocks.extend(encoder.encode(batch.take(), now, &snapshot)?);
     }
     blocks.push(encoder.end());
     Ok(file.append(&blocks)?)
 }
 
 /// An open recording.
-pub struct Recorded(Tape);
+pub struct OpenRecording(Recording);
 
-impl Recorded {
+impl OpenRecording {
     /// Reads and checks the whole file.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        Ok(Self(Tape::open(&[path])?))
+        Ok(Self(Recording::open(&[path])?))
     }
 
     /// Seeks to `offset` without using the position of the last seek, and returns the numbers of nodes and tasks there.

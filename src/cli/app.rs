@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::act::{self, ConfirmationArgs};
+use super::action::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use crate::model::action::Action;
 use crate::model::app::AppPriority;
@@ -51,5 +51,5 @@ pub async fn run(invocation: &Invocation, command: AppCommand, out: &mut dyn Wri
             (Action::Reprioritise { app: app.into(), priority: AppPriority(priority) }, confirmation)
         }
     };
-    act::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
+    action::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
 }

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use super::alert_history::AlertCheck;
 use super::invocation::Invocation;
-use super::look::AlertCheck;
 use crate::clock::wall_clock;
 use crate::model::alert::Severity;
-use crate::model::basis::Basis;
+use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
 use crate::model::node::NodeState;
 use crate::model::preemption::Accuracy;
@@ -64,7 +64,8 @@ fn save_and_summarise(check: &AlertCheck) -> (u8, String) {
 
 /// The `name=value` pairs that follow the `|`. Monitoring plugins write `U` for an unknown value.
 fn performance_data(snapshot: &Snapshot) -> String {
-    let is_known = |interest| snapshot.doubt(&[Basis::Table(interest)], snapshot.now(wall_clock())).is_none();
+    let is_known =
+        |interest| snapshot.data_problem(&[DataRequirement::Table(interest)], snapshot.now(wall_clock())).is_none();
     let nodes = |test: fn(&NodeState) -> bool| {
         is_known(Interest::Nodes).then(|| snapshot.nodes.iter().filter(|node| test(&node.state)).count() as f64)
     };
@@ -75,7 +76,7 @@ fn performance_data(snapshot: &Snapshot) -> String {
     let figures = [
         ("alerts", Some(snapshot.alerts.len() as f64), ""),
         ("nodes_up", nodes(NodeState::is_in_service), ""),
-        ("nodes_disabled", nodes(NodeState::is_fenced), ""),
+        ("nodes_disabled", nodes(NodeState::is_disabled), ""),
         ("nodes_unhealthy", nodes(|state| *state == NodeState::Unhealthy), ""),
         ("nodes_lost", nodes(|state| *state == NodeState::Lost), ""),
         ("used", as_float(totals.used.map(|used| used.memory_mb)), "MB"),

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::invocation::Invocation;
-use super::stage::SimulationArgs;
+use super::simulation_args::SimulationArgs;
 use crate::console;
 use crate::inputs::scenario::{self, built_in_scenarios};
 use crate::model::time::Time;

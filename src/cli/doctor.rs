@@ -6,13 +6,13 @@ use anyhow::ensure;
 
 use super::invocation::Invocation;
 use crate::model::units;
-use crate::source::doctor::{Finding, Verdict};
+use crate::source::doctor::{DoctorFinding, DoctorVerdict};
 
 pub async fn run(invocation: &Invocation, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut findings = invocation.session()?.examine();
     let mut failures = 0;
-    while let Some(Finding { step, verdict, words }) = findings.recv().await {
-        failures += usize::from(verdict == Verdict::Fail);
+    while let Some(DoctorFinding { step, verdict, message: words }) = findings.recv().await {
+        failures += usize::from(verdict == DoctorVerdict::Fail);
         // A reader that has closed the pipe does not change the exit code.
         let _ = writeln!(out, "{:<5} {step:<13} {words}", <&str>::from(verdict)).and_then(|()| out.flush());
     }

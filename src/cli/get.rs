@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
+use super::alert_history::AlertCheck;
 use super::invocation::{Invocation, require_complete, require_fresh};
-use super::look::AlertCheck;
-use super::past::{ClusterView, RecordingArgs};
+use super::recording_args::{ClusterView, RecordingArgs};
 use super::warn;
 use crate::clock::wall_clock;
-use crate::listing::export::{Format, write_csv, write_json};
+use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::filter::Filter;
 use crate::listing::topics::{Topic, TopicKind};
 use crate::listing::{Query, Sort, column, view_filter};
@@ -22,7 +22,7 @@ use crate::model::task::TaskScope;
 use crate::model::units;
 use crate::scheduler::keys::AppKey;
 use crate::session::Session;
-use crate::source::action_log::Journal;
+use crate::source::action_log::ActionLog;
 use crate::source::planning::lookup;
 
 /// The arguments of `schedtop get`.
@@ -39,7 +39,7 @@ pub struct GetArgs {
     sort: Option<String>,
     /// How to print the rows
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
-    output: Format,
+    output: ListingFormat,
     /// Watch the cluster for this long before printing. Events, preemptions and an estimated load need more than one
     /// sample
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "recording")]
@@ -55,7 +55,7 @@ pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Wri
     let ClusterView { snapshot, wall, .. } = arguments.recording.view(&needed, live).await?;
     if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
         write_load_summary(load, arguments.output, out)?;
-        if matches!(arguments.output, Format::Json | Format::Csv) {
+        if matches!(arguments.output, ListingFormat::Json | ListingFormat::Csv) {
             return Ok(());
         }
     }
@@ -69,7 +69,7 @@ pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Wri
 async fn read_cluster(invocation: &Invocation, query: &mut Query, window: Duration) -> anyhow::Result<Snapshot> {
     let snapshot = match query.topic.kind() {
         // The action log is on this machine, so no cluster is needed.
-        TopicKind::Actions => Journal(invocation.paths.action_log()).snapshot(wall_clock()),
+        TopicKind::Actions => ActionLog(invocation.paths.action_log()).snapshot(wall_clock()),
         TopicKind::Alerts => {
             let check = AlertCheck::run(invocation, &invocation.session()?, &[], window).await?;
             check.judgement.notes().for_each(|note| warn(&note));
@@ -98,7 +98,7 @@ fn build_query(arguments: &GetArgs) -> anyhow::Result<Query> {
         anyhow::Ok(if name.starts_with('-') { sort.reversed() } else { sort })
     };
     Ok(Query {
-        topic: arguments.view.whole(),
+        topic: arguments.view.unscoped(),
         filter: view_filter::parse(arguments.filter.as_deref().unwrap_or_default(), arguments.view)
             .context("in --filter")?,
         sort: arguments.sort.as_deref().map(sort).transpose()?,
@@ -144,12 +144,12 @@ async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
 }
 
 /// Prints the verdict on the scheduler's load. In JSON and CSV this replaces the rows, and in a table it precedes them.
-fn write_load_summary(load: &Load, format: Format, out: &mut dyn Write) -> std::io::Result<()> {
-    let verdict = load.verdict_at_once();
+fn write_load_summary(load: &Load, format: ListingFormat, out: &mut dyn Write) -> std::io::Result<()> {
+    let verdict = load.immediate_verdict();
     let summary = load.summary();
     match (format, summary.as_object()) {
-        (Format::Json, _) => write_json(&summary, out),
-        (Format::Csv, Some(fields)) => write_csv(fields.keys().map(String::as_str), [fields.clone()], out),
+        (ListingFormat::Json, _) => write_json(&summary, out),
+        (ListingFormat::Csv, Some(fields)) => write_csv(fields.keys().map(String::as_str), [fields.clone()], out),
         _ => {
             let estimate = load.estimate.as_ref().map(|how| format!("; estimated: {how}")).unwrap_or_default();
             writeln!(

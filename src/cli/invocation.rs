@@ -9,20 +9,22 @@ use anyhow::{bail, ensure};
 use jiff::tz::TimeZone;
 
 use crate::clock::wall_clock;
-use crate::console::{Appearance, Setup};
-use crate::model::basis::{Basis, Doubt};
+use crate::console::{Appearance, ConsoleSetup};
+use crate::model::data_requirement::{DataProblem, DataRequirement};
 use crate::model::interest::Interest;
-use crate::model::prose::{self, Paragraph};
+use crate::model::paragraph::{self, Paragraph};
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
 use crate::net::connection::PlainHttp;
 use crate::net::state_dir::StateDir;
 use crate::session::Session;
-use crate::session::target::{Choice, ClusterTarget, TargetError, password_in_environment, token_in_environment};
+use crate::session::target::{
+    ClusterChoice, ClusterTarget, TargetError, password_in_environment, token_in_environment,
+};
 use crate::settings::paths::Paths;
 use crate::settings::{Context, OneOrMany, Settings};
-use crate::source::action_log::Journal;
+use crate::source::action_log::ActionLog;
 use crate::source::embedded::hub::Hub;
 
 /// The flags that every command takes.
@@ -80,7 +82,7 @@ pub struct GlobalArgs {
 pub struct Invocation {
     pub settings: Settings,
     pub paths: Paths,
-    pub choice: Choice,
+    pub choice: ClusterChoice,
     pub appearance: Appearance,
 }
 
@@ -106,15 +108,15 @@ impl Invocation {
             ..Context::default()
         };
         let paths = Paths::find()?;
-        paths.tighten();
+        paths.restrict_permissions();
         let token = token_in_environment();
         let own_server = Some(StateDir(paths.server()));
-        let choice = Choice { context: globals.context, flags, token, own_server };
+        let choice = ClusterChoice { context: globals.context, flags, token, own_server };
         Ok(Self { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance })
     }
 
-    pub fn console_setup(&self) -> Setup {
-        Setup {
+    pub fn console_setup(&self) -> ConsoleSetup {
+        ConsoleSetup {
             settings: self.settings.clone(),
             paths: self.paths.clone(),
             choice: self.choice.clone(),
@@ -123,7 +125,7 @@ impl Invocation {
     }
 
     /// Opens a session on a scheduler that runs in this process.
-    pub fn embedded_session(&self, hub: Hub, action_log: Option<Journal>) -> Session {
+    pub fn embedded_session(&self, hub: Hub, action_log: Option<ActionLog>) -> Session {
         Session::new(Arc::new(hub), self.choice.access(None, &self.settings), action_log, &self.settings)
     }
 
@@ -161,10 +163,10 @@ pub fn require_fresh(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Res
 
 /// Like [`require_fresh`], but at the time `wall` on our clock or on the recorder's.
 pub fn require_fresh_at(snapshot: &Snapshot, interests: &[Interest], wall: Time) -> anyhow::Result<()> {
-    let bases: Vec<_> = interests.iter().cloned().map(Basis::Table).collect();
-    let doubts = bases.chunks(1).filter_map(|basis| snapshot.doubt(basis, snapshot.now(wall)));
-    match doubts.filter(|doubt| !matches!(doubt, Doubt::Incomplete(_))).min() {
-        Some(Doubt::Unread(why) | Doubt::NotOffered(why)) => bail!("{why}"),
+    let bases: Vec<_> = interests.iter().cloned().map(DataRequirement::Table).collect();
+    let doubts = bases.chunks(1).filter_map(|basis| snapshot.data_problem(basis, snapshot.now(wall)));
+    match doubts.filter(|doubt| !matches!(doubt, DataProblem::Incomplete(_))).min() {
+        Some(DataProblem::Unread(why) | DataProblem::NotOffered(why)) => bail!("{why}"),
         Some(_) => bail!("schedtop stopped reading the cluster before it had an answer"),
         None => Ok(()),
     }
@@ -184,5 +186,5 @@ pub fn print_paragraphs(paragraphs: &[Paragraph], out: &mut dyn Write) -> io::Re
         .and_then(Result::ok)
         .filter(|(columns, _)| *columns > 0);
     let width = columns.map_or(usize::MAX / 2, |(columns, _)| usize::from(columns).min(110));
-    prose::lay_out(paragraphs, width).iter().try_for_each(|(_, line)| writeln!(out, "{line}"))
+    paragraph::lay_out(paragraphs, width).iter().try_for_each(|(_, line)| writeln!(out, "{line}"))
 }

@@ -25,11 +25,12 @@ pub fn start(log_file: Option<&Path>) -> anyhow::Result<()> {
         Some(path) => path.to_owned(),
         None => {
             let paths = Paths::find()?;
-            private::folder(&paths.state_dir).with_context(|| format!("cannot use {}", paths.state_dir.display()))?;
+            private::ensure_folder(&paths.state_dir)
+                .with_context(|| format!("cannot use {}", paths.state_dir.display()))?;
             paths.debug_log()
         }
     };
-    let file = private::file().open(&path).map_err(|cause| {
+    let file = private::append_options().open(&path).map_err(|cause| {
         anyhow!("cannot write the debug log to {}: {cause}; give --log-file another file", path.display())
     })?;
     // A failed write must not print over the console.

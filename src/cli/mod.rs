@@ -1,9 +1,11 @@
 //! The command line: parses the arguments and runs a subcommand. Each subcommand has a module of its own.
 
-mod act;
+mod action;
+mod alert_history;
 mod app;
 mod attach;
 mod check;
+mod completions_and_man;
 mod config;
 mod demo;
 mod doctor;
@@ -14,19 +16,17 @@ mod lint;
 mod local;
 mod log_file;
 mod logs;
-mod look;
-mod manual;
 mod markdown;
 mod node;
-mod past;
-mod patience;
 mod queue;
 mod record;
+mod recording_args;
 mod replay;
 mod report;
+mod retry;
 mod serve;
 mod simulate;
-mod stage;
+mod simulation_args;
 mod submit;
 mod task;
 mod wait;
@@ -194,8 +194,12 @@ async fn dispatch(CommandLine { command, globals }: CommandLine, out: &mut dyn W
         Some(CliCommand::Record(arguments)) => return record::run(invocation()?, arguments, out).await,
         Some(CliCommand::Replay(arguments)) => return replay::run(invocation()?, arguments, out).await,
         Some(CliCommand::Config(command)) => config::run(&command, &globals, out)?,
-        Some(CliCommand::Completions { shell }) => manual::write_completions(shell, CommandLine::command(), out)?,
-        Some(CliCommand::Man { folder }) => manual::write_man_pages(folder.as_deref(), CommandLine::command(), out)?,
+        Some(CliCommand::Completions { shell }) => {
+            completions_and_man::write_completions(shell, CommandLine::command(), out)?
+        }
+        Some(CliCommand::Man { folder }) => {
+            completions_and_man::write_man_pages(folder.as_deref(), CommandLine::command(), out)?
+        }
         None => attach::run(invocation()?, None).await?,
         Some(CliCommand::Attach(arguments)) => attach::run(invocation()?, Some(arguments)).await?,
         Some(CliCommand::Demo(arguments)) => demo::run(invocation()?, &arguments, out).await?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
-use super::act::{self, ConfirmationArgs};
+use super::action::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use super::warn;
 use crate::clock::wall_clock;
@@ -84,7 +84,7 @@ pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Wr
     let session = invocation.session()?;
     let action =
         Action::Node { nodes: names.into_iter().map(NodeId::from).collect(), change, reason: reason.map(Into::into) };
-    let results = act::run(&session, action, &confirmation, out).await?;
+    let results = action::run(&session, action, &confirmation, out).await?;
     match deadline_to_wait_for.filter(|_| !results.is_empty()) {
         Some(deadline) => {
             let nodes = results.into_iter().map(|done| NodeId(done.target)).collect();
@@ -135,7 +135,7 @@ async fn wait_until_empty(
                 left.join("; ")
             }
         };
-        let is_draining = |id: &NodeId| snapshot.nodes.get(id).is_some_and(|node| node.state.is_fenced());
+        let is_draining = |id: &NodeId| snapshot.nodes.get(id).is_some_and(|node| node.state.is_disabled());
         if snapshot.nodes.status.problem().is_none()
             && nodes.iter().any(is_draining)
             && wall_clock() >= due + DRAIN_GRACE

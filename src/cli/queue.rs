@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::act::{self, ConfirmationArgs};
+use super::action::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use crate::model::action::{Action, QueueChange};
 use crate::model::queue::QueuePath;
@@ -56,5 +56,7 @@ pub async fn run(invocation: &Invocation, command: QueueCommand, out: &mut dyn W
             QueueChange::Resize { capacity: capacity.map(Into::into), maximum: maximum.map(Into::into), siblings },
         ),
     };
-    act::run(&invocation.session()?, Action::Queue { queue: queue.into(), change }, &confirmation, out).await.map(drop)
+    action::run(&invocation.session()?, Action::Queue { queue: queue.into(), change }, &confirmation, out)
+        .await
+        .map(drop)
 }

@@ -15,7 +15,7 @@ use super::invocation::Invocation;
 use super::warn;
 use crate::clock::wall_clock;
 use crate::model::action::Access;
-use crate::recording::{Rotation, Shelf};
+use crate::recording::{RotatingFile, Rotation};
 use crate::session::{Session, recorder};
 use crate::source::embedded::Simulated;
 
@@ -71,7 +71,7 @@ pub async fn run(invocation: Invocation, arguments: RecordArgs, _: &mut dyn Writ
         }
     };
     let rotation = Rotation { bytes: rotate_size.map(|size| size.as_u64()), age: rotate_age, keep };
-    let output = Shelf::open(&file, &session.name(), rotation, wall_clock())?;
+    let output = RotatingFile::open(&file, &session.name(), rotation, wall_clock())?;
     let preposition = if output.end().is_some() { "at the end of" } else { "to" };
     let until = length.map_or("until ctrl-c".into(), |length| format!("for {}", humantime::format_duration(length)));
     warn(&format!("recording {} {preposition} {} {until}", session.name(), file.display()));

@@ -8,10 +8,10 @@ use anyhow::{Context, ensure};
 use jiff::tz::TimeZone;
 
 use super::invocation::Invocation;
-use super::past::open_recording;
+use super::recording_args::open_recording;
 use crate::console::{self, SPEEDS};
-use crate::model::simulation::Pace;
-use crate::recording::When;
+use crate::model::simulation::SimulationRunState;
+use crate::recording::TimeSpec;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +27,7 @@ pub struct ReplayArgs {
     files: Vec<PathBuf>,
     /// The time to start at, such as 03:12:09, 2026-03-01T03:12, +90s from the start, or -5m from the end
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    at: Option<When>,
+    at: Option<TimeSpec>,
     /// The playback speed, in recorded seconds per real second
     #[arg(long, default_value_t = 1.0, value_name = "N")]
     speed: f64,
@@ -43,7 +43,7 @@ pub async fn run(invocation: Invocation, arguments: ReplayArgs, _: &mut dyn Writ
     let start = recording.timeline.start;
     let end = recording.timeline.end;
     let at = at.map_or(Ok(start), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
-    let pace = if paused { Pace::Paused } else { Pace::Running };
+    let pace = if paused { SimulationRunState::Paused } else { SimulationRunState::Running };
     console::replay(invocation.console_setup(), recording, at, pace, speed).await?;
     Ok(ExitCode::SUCCESS)
 }

@@ -4,20 +4,20 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::alert_history::AlertCheck;
 use super::invocation::{Invocation, require_complete};
-use super::look::AlertCheck;
 use super::markdown::escape;
-use super::past::{ClusterView, RecordingArgs};
+use super::recording_args::{ClusterView, RecordingArgs};
 use crate::diagnose::explain;
-use crate::listing::allocation::Allocation;
+use crate::listing::allocation::MemoryAllocation;
 use crate::listing::column::Importance;
 use crate::listing::topics::TopicKind;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::{Listing, Query};
-use crate::model::action_record::Deed;
-use crate::model::basis::Basis;
+use crate::model::action_record::ActionRecord;
+use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
-use crate::model::prose::Voice;
+use crate::model::paragraph::TextStyle;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Change;
 use crate::model::text::Text;
@@ -45,18 +45,19 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
     let live = async {
         let session = invocation.session()?;
         let check =
-            AlertCheck::run(invocation, &session, &[Interest::Deeds], arguments.window.unwrap_or_default()).await?;
+            AlertCheck::run(invocation, &session, &[Interest::Actions], arguments.window.unwrap_or_default()).await?;
         live_cluster = session.name();
         notes.extend(check.judgement.notes());
         Ok(check.snapshot)
     };
     let ClusterView { recorded_cluster, mut snapshot, wall } =
-        arguments.recording.view(&Interest::BEHIND_WAITS, live).await?;
+        arguments.recording.view(&Interest::WAIT_INPUTS, live).await?;
     let is_recorded = recorded_cluster.is_some();
     let name = recorded_cluster.unwrap_or(live_cluster);
-    let is_irrelevant = |record: &&Arc<Deed>| record.cluster != name || wall.now.since(record.time) >= MAX_ACTION_AGE;
-    let removed = snapshot.deeds.iter().filter(is_irrelevant).map(|record| record.serial).collect();
-    snapshot.apply(Delta::Deeds(Change { removed, ..Change::status(snapshot.deeds.status.clone()) }));
+    let is_irrelevant =
+        |record: &&Arc<ActionRecord>| record.cluster != name || wall.now.since(record.time) >= MAX_ACTION_AGE;
+    let removed = snapshot.actions.iter().filter(is_irrelevant).map(|record| record.serial).collect();
+    snapshot.apply(Delta::Actions(Change { removed, ..Change::status(snapshot.actions.status.clone()) }));
     let clock = snapshot.clock(Clock { zone: jiff::tz::TimeZone::UTC, ..wall });
 
     let time = wall.now.timestamp().unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC");
@@ -70,7 +71,7 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
     gaps.extend(explain::gap(&snapshot, None, clock.now));
     writeln!(out, "\n## Why work waits")?;
     for paragraph in explain::of_scope(&snapshot, &AppScope::All, &clock) {
-        let prefix = if paragraph.voice == Voice::Heading { "### " } else { "" };
+        let prefix = if paragraph.style == TextStyle::Heading { "### " } else { "" };
         writeln!(out, "\n{prefix}{}", escape(&paragraph.text.to_string()))?;
     }
     let sections = [
@@ -92,7 +93,9 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
 fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io::Result<Vec<Text>> {
     let mut gaps = Vec::new();
     let mut check_known = |title: &str, interest, out: &mut dyn Write| {
-        let Some(why) = snapshot.gap(&[Basis::Table(interest)], clock.now) else { return io::Result::Ok(true) };
+        let Some(why) = snapshot.gap(&[DataRequirement::Table(interest)], clock.now) else {
+            return io::Result::Ok(true);
+        };
         writeln!(out, "- {title}: unknown: {}", escape(&why.to_string()))?;
         gaps.push(why);
         Ok(false)
@@ -119,7 +122,7 @@ fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io
         && let Some(totals) = snapshot.totals.get()
     {
         let count = |count: Option<i64>| count.map_or("unknown".into(), units::count);
-        let memory = Allocation::of(snapshot).map_or("unknown".into(), |memory| {
+        let memory = MemoryAllocation::of(snapshot).map_or("unknown".into(), |memory| {
             let reserved =
                 Some(memory.reserved_mb).filter(|mb| *mb > 0).map(|mb| format!(" and {} reserved", units::memory(mb)));
             let allocated = units::memory(memory.allocated_mb);
@@ -138,7 +141,7 @@ fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io
     if check_known("Scheduler load", Interest::Load, out)?
         && let Some(load) = snapshot.load.get()
     {
-        let verdict = load.verdict_at_once();
+        let verdict = load.immediate_verdict();
         let estimated = if load.estimate.is_some() { ", estimated" } else { "" };
         writeln!(out, "- Scheduler load: {}{estimated} ({})", verdict.class(), verdict.reason())?;
     }
@@ -154,8 +157,8 @@ fn write_section(
     out: &mut dyn Write,
 ) -> io::Result<Option<Text>> {
     writeln!(out, "\n## {title}\n")?;
-    let listing = Query::all(kind.whole()).run(snapshot, clock.now);
-    let gap = snapshot.gap(&kind.whole().rests_on(), clock.now);
+    let listing = Query::all(kind.unscoped()).run(snapshot, clock.now);
+    let gap = snapshot.gap(&kind.unscoped().requirements(), clock.now);
     match (listing.status.as_of(clock.now).problem().or(gap.as_ref().filter(|_| listing.rows.is_empty())), &gap) {
         (Some(why), _) => writeln!(out, "Unknown: {}", escape(&why.to_string()))?,
         (None, _) if listing.rows.is_empty() => writeln!(out, "None.")?,

@@ -9,15 +9,15 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
 use super::warn;
-use crate::local::descriptors::Descriptors;
-use crate::local::machine::Machine;
-use crate::local::{Local, Unfit};
-use crate::model::cluster::Home;
-use crate::net::state_dir::{Claim, TokenKind};
+use crate::local::descriptors::DescriptorLimit;
+use crate::local::machine::LocalMachine;
+use crate::local::{Local, OnUnfitApp};
+use crate::model::cluster::SchedulerLocation;
+use crate::net::state_dir::{StateLock, TokenKind};
 use crate::server::listen::ListenArgs;
 use crate::server::{ApiState, Server};
 use crate::settings::local::LocalSettings;
-use crate::source::action_log::Journal;
+use crate::source::action_log::ActionLog;
 use crate::source::embedded::Simulated;
 use crate::source::embedded::hub::Hub;
 
@@ -50,7 +50,7 @@ pub struct RunningServer {
     pub api: ApiState,
     url: String,
     /// The lock on the state folder, which must be held until every task has ended.
-    lock: Claim,
+    lock: StateLock,
 }
 
 pub async fn run(invocation: Invocation, arguments: ServeArgs, out: &mut dyn Write) -> anyhow::Result<()> {
@@ -60,10 +60,10 @@ pub async fn run(invocation: Invocation, arguments: ServeArgs, out: &mut dyn Wri
     let _ignored_hangup = signal(SignalKind::hangup())?;
     let running = match &arguments.demo {
         Some(scenario) => arguments.server.start_simulation(&invocation, scenario.as_deref()).await?,
-        None => arguments.server.start(&invocation, Home::Elsewhere, warn).await?,
+        None => arguments.server.start(&invocation, SchedulerLocation::Elsewhere, warn).await?,
     };
     let _ = writeln!(out, "listening on {}", running.url).and_then(|()| out.flush());
-    let token_file = running.lock.folder.token_file(TokenKind::Full);
+    let token_file = running.lock.state_dir.token_file(TokenKind::Full);
     warn(&format!("the token is in {}, and read-token and metrics-token are in the same folder", token_file.display()));
     tokio::select! {
         _ = terminate.recv() => {}
@@ -79,23 +79,23 @@ impl ServerArgs {
     pub async fn start(
         self,
         invocation: &Invocation,
-        home: Home,
+        home: SchedulerLocation,
         on_warning: fn(&str),
     ) -> anyhow::Result<RunningServer> {
-        let settings = self.settings.over(invocation.settings.local.clone());
-        let descriptors = Descriptors::raise();
-        let machine = Machine::new(&settings, invocation.choice.flags.hadoop_conf.as_deref(), descriptors)?;
-        machine.lack_of_descriptors().iter().for_each(|shortage| warn(shortage));
+        let settings = self.settings.with_defaults_from(invocation.settings.local.clone());
+        let descriptors = DescriptorLimit::raise();
+        let machine = LocalMachine::new(&settings, invocation.choice.flags.hadoop_conf.as_deref(), descriptors)?;
+        machine.descriptor_warning().iter().for_each(|shortage| warn(shortage));
         machine.warnings.iter().for_each(|warning| warn(&warning.to_string()));
         // By default, reaching a limit on file size kills the process. With a handler the write fails instead, as on a
         // full disk.
         let _ignored_file_size_signal = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
         let lock = invocation.state_dir().lock()?;
         let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, descriptors)?;
-        let unfit = if self.kill_unfit { Unfit::Kill } else { Unfit::Refuse };
+        let unfit = if self.kill_unfit { OnUnfitApp::Kill } else { OnUnfitApp::Refuse };
         let local = Local::start(machine, &lock, home, unfit, on_warning)?;
         let hub = Hub::start("local".into(), Arc::new(local.clone()));
-        let action_log = Journal(lock.folder.0.join("actions.jsonl"));
+        let action_log = ActionLog(lock.state_dir.0.join("actions.jsonl"));
         Ok(RunningServer::new(invocation, server, lock, hub, Some((local, action_log))))
     }
 
@@ -103,7 +103,7 @@ impl ServerArgs {
     async fn start_simulation(self, invocation: &Invocation, scenario: Option<&str>) -> anyhow::Result<RunningServer> {
         let simulated = Simulated::open(scenario)?;
         let lock = invocation.state_dir().lock()?;
-        let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, Descriptors::raise())?;
+        let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, DescriptorLimit::raise())?;
         Ok(RunningServer::new(invocation, server, lock, simulated.start(), None))
     }
 }
@@ -113,9 +113,9 @@ impl RunningServer {
     fn new(
         invocation: &Invocation,
         server: Server,
-        lock: Claim,
+        lock: StateLock,
         hub: Hub,
-        scheduler: Option<(Local, Journal)>,
+        scheduler: Option<(Local, ActionLog)>,
     ) -> Self {
         let (local, action_log) = scheduler.unzip();
         let session = invocation.embedded_session(hub.clone(), action_log);

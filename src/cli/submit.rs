@@ -15,7 +15,7 @@ use rustix::fs::Mode;
 use rustix::process::umask;
 
 use super::invocation::Invocation;
-use crate::local::job::{Job, TASKS_PER_APP, WITHHELD, Word, by_shell};
+use crate::local::job::{OsText, SubmittedJob, TASKS_PER_APP, WITHHELD_VARIABLES, shell_command};
 use crate::local::status::{AppStatus, Preview};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
@@ -109,7 +109,7 @@ pub async fn run(invocation: &Invocation, arguments: SubmitArgs, out: &mut dyn W
         writeln!(out, "{name}: {} of {user} in queue {queue}, with {variables}", counted(tasks, "task"))?;
         return Ok(writeln!(out, "This was a dry run: nothing was queued.")?);
     }
-    let app: AppStatus = client.post(&["apps"], &job).await.map_err(|error| match error.leaves_doubt() {
+    let app: AppStatus = client.post(&["apps"], &job).await.map_err(|error| match error.may_have_been_applied() {
         true => anyhow!("{error}; it may still have been queued, so check `schedtop get apps` before you try again"),
         false => error.into(),
     })?;
@@ -118,16 +118,16 @@ pub async fn run(invocation: &Invocation, arguments: SubmitArgs, out: &mut dyn W
 
 impl SubmitArgs {
     /// Builds the job to submit. Without a `user`, the job belongs to whoever runs this command.
-    fn into_job(self, user: Option<String>) -> anyhow::Result<Job> {
+    fn into_job(self, user: Option<String>) -> anyhow::Result<SubmittedJob> {
         let mut env = BTreeMap::new();
         let mut env_pairs = Vec::new();
         for (name, value) in self.environment()? {
             match name.into_string() {
                 Ok(name) => {
-                    env.insert(name, Word(value));
+                    env.insert(name, OsText(value));
                 }
                 // The key of a JSON object must be UTF-8, so any other name is sent as a pair.
-                Err(name) => env_pairs.push((Word(name), Word(value))),
+                Err(name) => env_pairs.push((OsText(name), OsText(value))),
             }
         }
         let account = || Some(User::from_uid(Uid::current()).ok()??.name);
@@ -137,10 +137,10 @@ impl SubmitArgs {
         let dir = self.dir.map_or_else(std::env::current_dir, std::path::absolute).context(
             "cannot find the current folder, in which the tasks would run; give an absolute path with --dir",
         )?;
-        Ok(Job {
+        Ok(SubmittedJob {
             command: match self.shell && self.from.is_none() {
-                true => by_shell(Word(self.command.join(OsStr::new(" ")))),
-                false => self.command.into_iter().map(Word).collect(),
+                true => shell_command(OsText(self.command.join(OsStr::new(" ")))),
+                false => self.command.into_iter().map(OsText).collect(),
             },
             lines: self.from.as_deref().map(read_commands).transpose()?.unwrap_or_default(),
             count: self.count,
@@ -153,7 +153,7 @@ impl SubmitArgs {
             resources: self.resources.into_iter().collect(),
             retries: self.retries,
             time_limit: self.time_limit,
-            dir: Some(Word(dir.into())),
+            dir: Some(OsText(dir.into())),
             env: Some(env),
             env_pairs,
             umask: Some(own_umask()),
@@ -175,7 +175,7 @@ impl SubmitArgs {
                 }
             });
         }
-        variables.retain(|(name, _)| !is_among(&WITHHELD, name) && !name.as_bytes().contains(&b'='));
+        variables.retain(|(name, _)| !is_among(&WITHHELD_VARIABLES, name) && !name.as_bytes().contains(&b'='));
         Ok(variables)
     }
 }
@@ -188,7 +188,7 @@ fn own_umask() -> u16 {
 }
 
 /// Reads one command from each line of a `--from` file. Blank lines and comments are skipped.
-fn read_commands(path: &Path) -> anyhow::Result<Vec<Word>> {
+fn read_commands(path: &Path) -> anyhow::Result<Vec<OsText>> {
     let is_stdin = path == Path::new("-");
     let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
     let mut text = Vec::new();
@@ -216,7 +216,7 @@ fn read_commands(path: &Path) -> anyhow::Result<Vec<Word>> {
                 "{name} has over {} commands, the limit for one app; split it",
                 count(TASKS_PER_APP.into())
             );
-            commands.push(Word(OsStr::from_bytes(line).into()));
+            commands.push(OsText(OsStr::from_bytes(line).into()));
         }
     }
     ensure!(!commands.is_empty(), "{name} holds no command; write one on each line");

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::act::{self, ConfirmationArgs};
+use super::action::{self, ConfirmationArgs};
 use super::invocation::Invocation;
 use crate::model::action::{Action, Ending};
 
@@ -32,5 +32,5 @@ pub async fn run(invocation: &Invocation, command: TaskCommand, out: &mut dyn Wr
         TaskCommand::Preempt(tasks) => (tasks, Ending::Preempt),
     };
     let action = Action::Task { tasks: ids.into_iter().map(Into::into).collect(), ending };
-    act::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
+    action::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
 }

@@ -8,10 +8,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::StatusCode;
 
 use super::invocation::{Invocation, require_fresh};
-use super::patience::RetryWindow;
+use super::retry::RetryWindow;
 use super::warn;
 use crate::diagnose::explain;
-use crate::local::status::{AppStatus, Page, Stage, TaskStatus};
+use crate::local::status::{AppStatus, TaskPage, TaskStage, TaskStatus};
 use crate::model::app::{App, AppId, AppState, app_id_in};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
@@ -104,7 +104,7 @@ async fn wait_for_tasks(
             let _ = writeln!(out, "  the output of {tasks} is incomplete; `schedtop logs {}` says why", app.id);
         }
         if app.failed > 0 {
-            let page = Page { state: Some(Stage::Failed), limit: MAX_FAILURES_LISTED, ..Page::default() };
+            let page = TaskPage { state: Some(TaskStage::Failed), limit: MAX_FAILURES_LISTED, ..TaskPage::default() };
             for task in client.get::<Vec<TaskStatus>>(&["apps", app.id.raw(), "tasks"], &page).await? {
                 let _ = writeln!(out, "  {} (index {}): {}", task.id, task.index, task.note.unwrap_or_default());
             }

@@ -7,9 +7,9 @@ use anyhow::anyhow;
 use serde_json::{Value as Json, json};
 
 use super::invocation::{Invocation, print_paragraphs, require_complete, require_fresh};
-use super::past::{ClusterView, RecordingArgs};
+use super::recording_args::{ClusterView, RecordingArgs};
 use crate::diagnose::{explain, why};
-use crate::listing::export::{Format, write_csv, write_json};
+use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
 use crate::model::app::{App, AppId, app_id_in};
 use crate::model::cause::{Cause, Wait};
@@ -37,7 +37,7 @@ pub struct WhyArgs {
     app: Option<String>,
     /// How to print the explanation
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
-    output: Format,
+    output: ListingFormat,
     #[command(flatten)]
     recording: RecordingArgs,
 }
@@ -51,8 +51,8 @@ pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Wri
     let waits = waits_of(&snapshot, app).map(|wait| wait_row(&snapshot, wait, clock.now));
     let rows = waits.chain(app.filter(|app| !app.state.is_live()).map(ended_row));
     match (arguments.output, app) {
-        (Format::Json, _) => write_json(&rows.collect::<Vec<_>>(), out),
-        (Format::Csv, _) => write_csv(FIELDS, rows, out),
+        (ListingFormat::Json, _) => write_json(&rows.collect::<Vec<_>>(), out),
+        (ListingFormat::Csv, _) => write_csv(FIELDS, rows, out),
         (_, Some(app)) => print_paragraphs(&explain::of_app(&snapshot, &app.id, &clock), out),
         (_, None) => print_paragraphs(&explain::of_scope(&snapshot, &AppScope::All, &clock), out),
     }?;
@@ -89,11 +89,11 @@ fn waits_of<'a>(snapshot: &'a Snapshot, app: Option<&'a App>) -> impl Iterator<I
 /// that most need it.
 async fn read_cluster(invocation: &Invocation, name: Option<&str>) -> anyhow::Result<Snapshot> {
     // On an old Hadoop release, only the totals show that something is waiting.
-    let interests = Interest::BEHIND_WAITS.into_iter().chain([Interest::Waits, Interest::Totals]);
+    let interests = Interest::WAIT_INPUTS.into_iter().chain([Interest::Waits, Interest::Totals]);
     let mut subscription = invocation.session()?.subscribe(interests.collect());
     let mut snapshot = Snapshot::default();
     subscription.wait_until_loaded(&mut snapshot).await;
-    require_fresh(&snapshot, &Interest::BEHIND_WAITS)?;
+    require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
     let app = match name.map(|name| (name, app_named(&snapshot, name).cloned())) {
         None => None,
         Some((_, Ok(app))) => Some(app),
@@ -107,13 +107,13 @@ async fn read_cluster(invocation: &Invocation, name: Option<&str>) -> anyhow::Re
     let mut waits: Vec<_> = waits_of(&snapshot, app.as_ref()).collect();
     waits.sort_by_key(|wait| (!why::needs_evidence(wait), wait.since.map(Since::time)));
     let apps = waits.iter().take(MAX_APPS_IN_DETAIL).filter_map(|wait| snapshot.apps.get(&wait.app));
-    let details = why::closer_look(&snapshot, apps.map(AsRef::as_ref));
+    let details = why::detail_interests(&snapshot, apps.map(AsRef::as_ref));
     if !details.is_empty() {
         read_more(&mut subscription, &mut snapshot, details).await;
         if waits_of(&snapshot, app.as_ref()).any(|wait| wait.explanation.cause == Cause::Unknown) {
             subscription.watch_for(WAIT_FOR_REASONS, &mut snapshot).await;
         }
-        require_fresh(&snapshot, &Interest::BEHIND_WAITS)?;
+        require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
         // A source that diagnoses waits itself does not update them as each list of tasks arrives, so diagnose them
         // again here.
         snapshot.apply(Delta::Waits(snapshot.waits.diff(why::waits(&snapshot), snapshot.waits.status.clone())));

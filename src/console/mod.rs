@@ -8,21 +8,21 @@ mod command;
 mod draw;
 mod keys;
 mod layout;
-mod logview;
+mod log_view;
 mod look;
-mod map;
-mod pages;
+mod map_layout;
+mod page_text;
 mod runtime;
 mod setup;
 mod state;
+mod table_view;
 mod terminal;
 mod update;
-mod view;
 
 pub use self::keys::Bindings;
 pub use self::look::glyphs;
 pub use self::runtime::{replay, run};
-pub use self::setup::{Appearance, Setup};
+pub use self::setup::{Appearance, ConsoleSetup};
 pub use self::update::SPEEDS;
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::look::glyphs::{ASCII, UNICODE};
 use super::look::theme::{self, Theme, ThemeError};
 use super::state::{ConsolePreferences, MouseMode};
 use crate::listing::column;
-use crate::session::target::Choice;
+use crate::session::target::ClusterChoice;
 use crate::settings::paths::Paths;
 use crate::settings::{Color, Settings};
 
@@ -32,14 +32,14 @@ pub struct Appearance {
 
 /// What the console needs in order to start, and to open another context later.
 #[derive(Clone)]
-pub struct Setup {
+pub struct ConsoleSetup {
     pub settings: Settings,
     pub paths: Paths,
-    pub choice: Choice,
+    pub choice: ClusterChoice,
     pub appearance: Appearance,
 }
 
-impl Setup {
+impl ConsoleSetup {
     /// Loads the theme to use: the one from `--theme`, or else the context's, or else the one in the settings.
     /// `NO_COLOR` overrides all of them except the flag, unless `color` is set to `always` or `never`.
     pub(super) fn theme(&self, context_theme: Option<&str>) -> Result<Theme, ThemeError> {

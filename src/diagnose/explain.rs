@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::value::Value;
 use crate::model::app::{App, AppId, AppState};
-use crate::model::basis::Basis;
 use crate::model::cause::{Cause, Explanation};
+use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
-use crate::model::prose::{Paragraph, Voice};
+use crate::model::paragraph::{Paragraph, TextStyle};
 use crate::model::snapshot::Snapshot;
 use crate::model::task::Task;
 use crate::model::text::Text;
@@ -30,9 +30,9 @@ pub fn find<'a>(snapshot: &'a Snapshot, id: &AppId) -> Option<&'a App> {
 /// Says why the explanation for `app` may be wrong or incomplete. With `None`, it does so for the explanation of all
 /// waiting apps.
 pub fn gap(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Option<Text> {
-    let tables = || Interest::BEHIND_WAITS.map(Basis::Table);
+    let tables = || Interest::WAIT_INPUTS.map(DataRequirement::Table);
     match app {
-        None => snapshot.gap(Basis::FOR_WAITS, now),
+        None => snapshot.gap(DataRequirement::FOR_WAITS, now),
         Some(app) if !app.state.is_live() => None,
         Some(app) if snapshot.apps.get(&app.id).is_none() => {
             let id = &app.id;
@@ -47,7 +47,7 @@ pub fn gap(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Option<Text> {
 }
 
 fn gap_warning(gap: Option<Text>) -> Option<Paragraph> {
-    gap.map(|gap| Voice::Warning.says(format!("This explanation may be incomplete: {gap}.")))
+    gap.map(|gap| TextStyle::Warning.paragraph(format!("This explanation may be incomplete: {gap}.")))
 }
 
 /// Explains why an app waits, or else says what state it is in.
@@ -64,7 +64,9 @@ fn describe_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph
             let mut text = describe_wait(&id.to_string(), wait.since, &wait.explanation, clock);
             let diagnostics =
                 app.and_then(|app| app.diagnostics.as_ref()).filter(|_| wait.explanation.cause != Cause::Unknown);
-            text.extend(diagnostics.map(|said| Voice::Aside.says(format!("The scheduler's diagnostics: {said}"))));
+            text.extend(
+                diagnostics.map(|said| TextStyle::Aside.paragraph(format!("The scheduler's diagnostics: {said}"))),
+            );
             text
         }
         (None, Some(app)) if !app.state.is_live() => {
@@ -73,23 +75,25 @@ fn describe_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph
             let verb = if app.state == AppState::Killed { "was killed" } else { app.state.word() };
             let reason = app.diagnostics.as_ref().map(|reason| format!("The cluster's reason: {reason}"));
             vec![
-                Voice::Heading.says(format!("{id} {verb}{ago}")),
-                Voice::Plain.says(reason.unwrap_or(NO_REASON.into())),
+                TextStyle::Heading.paragraph(format!("{id} {verb}{ago}")),
+                TextStyle::Plain.paragraph(reason.unwrap_or(NO_REASON.into())),
             ]
         }
         (None, Some(app)) if app.asks.is_none() => {
             vec![
-                Voice::Plain
-                    .says(format!("{id} is {}, and the cluster does not show what it asks for.", app.state.word())),
+                TextStyle::Plain.paragraph(format!(
+                    "{id} is {}, and the cluster does not show what it asks for.",
+                    app.state.word()
+                )),
             ]
         }
         (None, Some(app)) if snapshot.apps.get(id).is_none() || snapshot.waits.status.problem().is_some() => {
-            vec![Voice::Plain.says(format!("{id} is {}.", app.state.word()))]
+            vec![TextStyle::Plain.paragraph(format!("{id} is {}.", app.state.word()))]
         }
         (None, Some(app)) => {
-            vec![Voice::Plain.says(format!("{id} is {}, and is not waiting for anything.", app.state.word()))]
+            vec![TextStyle::Plain.paragraph(format!("{id} is {}, and is not waiting for anything.", app.state.word()))]
         }
-        (None, None) => vec![Voice::Plain.says(format!("{id} is not among the cluster's apps."))],
+        (None, None) => vec![TextStyle::Plain.paragraph(format!("{id} is not among the cluster's apps."))],
     }
 }
 
@@ -97,7 +101,7 @@ fn describe_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph
 pub fn of_task(task: &Task, clock: &Clock) -> Vec<Paragraph> {
     match &task.explanation {
         Some(why) => describe_wait(&task.id.to_string(), task.since.map(Since::Exactly), why, clock),
-        None => vec![Voice::Plain.says(format!(
+        None => vec![TextStyle::Plain.paragraph(format!(
             "{} is {}, and is not waiting for anything.",
             task.id,
             <&str>::from(task.state)
@@ -148,7 +152,7 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Par
             let tasks = units::counted(tasks(others), "task");
             let more = if others.len() > MAX_OTHERS_NAMED { ", ..." } else { "" };
             let verb = if others.len() == 1 { "waits" } else { "wait" };
-            text.push(Voice::Aside.says(format!(
+            text.push(TextStyle::Aside.paragraph(format!(
                 "{apps} in {} {verb} for the same reason, with {tasks} pending: {}{more}",
                 first.app.queue,
                 named.join(", ")
@@ -157,7 +161,7 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Par
     }
     text.extend(gap_warning(gap(snapshot, None, clock.now)).or_else(|| unshown_asks_warning(snapshot, scope)));
     if text.is_empty() {
-        text.push(Voice::Plain.says("Nothing is waiting."));
+        text.push(TextStyle::Plain.paragraph("Nothing is waiting."));
     }
     text
 }
@@ -172,7 +176,8 @@ fn unshown_asks_warning(snapshot: &Snapshot, scope: &AppScope) -> Option<Paragra
         .filter(|apps| *apps > 0)?;
     let apps = units::counted(apps, "running app");
     Some(
-        Voice::Warning.says(format!("The cluster does not show the requests of {apps}, so more tasks may be waiting.")),
+        TextStyle::Warning
+            .paragraph(format!("The cluster does not show the requests of {apps}, so more tasks may be waiting.")),
     )
 }
 
@@ -184,8 +189,12 @@ fn describe_wait(name: &str, since: Option<Since>, why: &Explanation, clock: &Cl
         Some(since) => format!("has waited {}", Value::Age(since).show(clock).replace('>', "over ")),
         None => "is waiting".into(),
     };
-    let mut text =
-        vec![Voice::Heading.says(format!("{name} {waited}: {}", why.cause)), Voice::Plain.says(why.detail.clone())];
-    text.extend(why.fix.iter().map(|fix| Voice::Advice.says(format!("Fix: {}.", fix.raw().trim_end_matches('.')))));
+    let mut text = vec![
+        TextStyle::Heading.paragraph(format!("{name} {waited}: {}", why.cause)),
+        TextStyle::Plain.paragraph(why.detail.clone()),
+    ];
+    text.extend(
+        why.fix.iter().map(|fix| TextStyle::Advice.paragraph(format!("Fix: {}.", fix.raw().trim_end_matches('.')))),
+    );
     text
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use roxmltree::Node;
 
-use super::entities::Entities;
 use super::xml::{self, LineIndex};
 pub use super::xml::{FileLocation, Resolver, XmlError};
+use super::xml_entities::Entities;
 
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_INCLUDES: usize = 100;
@@ -129,7 +129,7 @@ impl Properties {
     }
 
     /// The properties whose keys start with `prefix`, in order of key.
-    pub fn under<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a PropertyValue)> {
+    pub fn with_prefix<'a>(&'a self, prefix: &str) -> impl Iterator<Item = (&'a str, &'a PropertyValue)> {
         let from = self.values.range(prefix.to_owned()..).map(|(key, property)| (key.as_str(), property));
         from.take_while(move |(key, _)| key.starts_with(prefix))
     }

@@ -2,11 +2,11 @@
 //!
 //! Nothing here opens a file. The `inputs` module does that, and passes the text in.
 
-mod document;
-mod entities;
 pub mod hadoop_xml;
 pub mod item_budget;
+mod json_yaml;
 pub mod scheduler;
 pub mod trace;
 mod xml;
+mod xml_entities;
 pub mod yarn_site;

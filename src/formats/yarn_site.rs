@@ -11,7 +11,7 @@ const LOCALHOST: &str = "127.0.0.1";
 
 /// The web address of one ResourceManager.
 #[derive(Debug, PartialEq)]
-pub struct Manager {
+pub struct ManagerAddress {
     /// Its id in `yarn.resourcemanager.ha.rm-ids`, if high availability is on.
     pub id: Option<String>,
     pub url: String,
@@ -19,7 +19,10 @@ pub struct Manager {
 
 /// Lists the ResourceManagers that `site` configures. A single ResourceManager with no address is taken to be on this
 /// machine. With high availability, one that has no address is left out.
-pub fn managers(site: &Properties, environment: &dyn Fn(&str) -> Option<String>) -> Result<Vec<Manager>, XmlError> {
+pub fn managers(
+    site: &Properties,
+    environment: &dyn Fn(&str) -> Option<String>,
+) -> Result<Vec<ManagerAddress>, XmlError> {
     let get = |key: &str| site.get(key, environment);
     let has_value = |key: &str, value: &str| Ok(get(key)?.is_some_and(|set| set.eq_ignore_ascii_case(value)));
     let (scheme, address_key, port) = if has_value("yarn.http.policy", "HTTPS_ONLY")? {
@@ -47,7 +50,7 @@ pub fn managers(site: &Properties, environment: &dyn Fn(&str) -> Option<String>)
         let hosts: Vec<_> = addresses.iter().flatten().map(|address| split_host_port(address).0).collect();
         let named = hosts.iter().find(|host| !WILDCARDS.contains(host) && **host != format!("${{{RM}.hostname}}"));
         let host = named.copied().or((id.is_none() || !hosts.is_empty()).then_some(LOCALHOST));
-        managers.extend(host.map(|host| Manager { id, url: format!("{scheme}://{host}:{port}") }));
+        managers.extend(host.map(|host| ManagerAddress { id, url: format!("{scheme}://{host}:{port}") }));
     }
     Ok(managers)
 }

@@ -10,7 +10,7 @@ pub const YARN_SITE: &str = "yarn-site.xml";
 const SITE_FILES: [&str; 3] = ["core-site.xml", YARN_SITE, "resource-types.xml"];
 
 /// The folder that the `yarn` command would read.
-pub fn installed() -> Option<PathBuf> {
+pub fn folder_from_env() -> Option<PathBuf> {
     let named = |name| std::env::var_os(name).filter(|folder| !folder.is_empty());
     named("YARN_CONF_DIR").or_else(|| named("HADOOP_CONF_DIR")).map(PathBuf::from)
 }
@@ -35,6 +35,6 @@ pub fn resolve(file: &str) -> Result<String, String> {
 }
 
 /// Looks up an environment variable, for `${env.NAME}` in a value.
-pub fn variable(name: &str) -> Option<String> {
+pub fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }

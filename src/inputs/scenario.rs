@@ -4,7 +4,7 @@ use std::io;
 
 use crate::formats::scheduler;
 use crate::model::text::Text;
-use crate::scheduler::policy::Settings;
+use crate::scheduler::policy::PolicySettings;
 use crate::settings::files::read_text;
 use crate::sim::scenario::{self, Scenario, built_in};
 
@@ -16,7 +16,7 @@ pub enum OpenError {
     #[error("{path}: cannot read it: {cause}")]
     Unreadable { path: Text, cause: io::Error },
     #[error(transparent)]
-    Invalid(#[from] scenario::Error),
+    Invalid(#[from] scenario::ScenarioError),
 }
 
 fn built_in_names() -> String {
@@ -41,7 +41,7 @@ pub fn open(name: Option<&str>) -> Result<Scenario, OpenError> {
 
 /// Reads the scheduler settings inside a scenario. A setting that would be ignored is an error here, just as an unknown
 /// key of the scenario is.
-fn read_policy(text: &str, site: &[(String, String)]) -> Result<Settings, String> {
+fn read_policy(text: &str, site: &[(String, String)]) -> Result<PolicySettings, String> {
     let loaded = scheduler::from_text(text, site).map_err(|refused| refused.to_string())?;
     loaded.warnings.first().map_or(Ok(loaded.settings), |warning| Err(warning.to_string()))
 }

@@ -2,58 +2,61 @@
 
 use std::path::Path;
 
-use super::hadoop_conf::{YARN_SITE, resolve, site, variable};
+use super::hadoop_conf::{YARN_SITE, env_var, resolve, site};
 use crate::formats::hadoop_xml::{Properties, XmlError};
-use crate::formats::scheduler::{self, Finding, Loaded, ReadContext, Refused, SCHEDULER_CLASS, SchedulerClass};
+use crate::formats::scheduler::{
+    self, ConfigFinding, InvalidConfig, LoadedConfig, ReadContext, SCHEDULER_CLASS, SchedulerClass,
+};
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config as capacity;
 use crate::scheduler::policy::fair::config as fair;
-use crate::scheduler::policy::{Settings, fifo};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::{PolicySettings, fifo};
+use crate::scheduler::state::size::ResourceSize;
 
 /// The schedulers that have a configuration file of queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scheduler {
+pub enum QueueScheduler {
     Capacity,
     Fair,
 }
 
 /// Reads the scheduler's file at `path`. `hadoop_conf` is the folder that holds `yarn-site.xml`; without it, the site
 /// has YARN's defaults.
-pub fn load(path: &Path, hadoop_conf: Option<&Path>) -> Result<Loaded, Refused> {
+pub fn load(path: &Path, hadoop_conf: Option<&Path>) -> Result<LoadedConfig, InvalidConfig> {
     read(path, hadoop_conf.map(site).transpose()?.unwrap_or_default())
 }
 
 /// Like [`load`], with site settings that come from no file, such as those of a recording.
-pub fn load_over(path: &Path, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Loaded, Refused> {
-    read(path, scheduler::site_of(site))
+pub fn load_with_site(path: &Path, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<LoadedConfig, InvalidConfig> {
+    read(path, scheduler::site_from_pairs(site))
 }
 
 /// Reads the settings of the scheduler that the site in `folder` runs, from the scheduler's file in the same folder.
-pub fn from_site(folder: &Path) -> Result<Loaded, Refused> {
+pub fn from_site(folder: &Path) -> Result<LoadedConfig, InvalidConfig> {
     let site = site(folder)?;
-    match SchedulerClass::of(&site, &variable)?.unwrap_or(SchedulerClass::Capacity) {
+    match SchedulerClass::of(&site, &env_var)?.unwrap_or(SchedulerClass::Capacity) {
         SchedulerClass::Capacity => {
             let file = folder.join("capacity-scheduler.xml");
             if !file.exists() && site.property("yarn.scheduler.capacity.root.queues").is_some() {
-                return scheduler::read_site(&folder.join(YARN_SITE).to_string_lossy(), &site, &variable);
+                return scheduler::read_site(&folder.join(YARN_SITE).to_string_lossy(), &site, &env_var);
             }
             read(&file, site)
         }
         SchedulerClass::Fair => fair_from_site(folder, site),
-        SchedulerClass::Fifo => Ok(Settings::Fifo(fifo::Settings::default()).into()),
+        SchedulerClass::Fifo => Ok(PolicySettings::Fifo(fifo::FifoSettings::default()).into()),
         SchedulerClass::Other(name) => {
             let location = site.property(SCHEDULER_CLASS).map(|property| property.location.clone());
             let message = format!("the site runs {name}, which schedtop does not model");
-            Err(Finding::new(location, message, "give a capacity-scheduler.xml or a fair-scheduler.xml instead").into())
+            Err(ConfigFinding::new(location, message, "give a capacity-scheduler.xml or a fair-scheduler.xml instead")
+                .into())
         }
     }
 }
 
 /// Finds and reads the allocation file that `site` names.
-fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
+fn fair_from_site(folder: &Path, site: Properties) -> Result<LoadedConfig, InvalidConfig> {
     const KEY: &str = "yarn.scheduler.fair.allocation.file";
-    let written = site.get(KEY, &variable)?;
+    let written = site.get(KEY, &env_var)?;
     let name = written.as_deref().unwrap_or("fair-scheduler.xml");
     let named = folder.join(name.strip_prefix("file://").or(name.strip_prefix("file:")).unwrap_or(name));
     // If the folder was copied from the cluster, an absolute path does not exist here, but the folder may hold a copy.
@@ -63,11 +66,11 @@ fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
     if file.exists() || name.starts_with('/') || name.contains(":/") {
         return read(&file, site);
     }
-    let mut loaded = scheduler::read_site(&file.to_string_lossy(), &site, &variable)?;
+    let mut loaded = scheduler::read_site(&file.to_string_lossy(), &site, &env_var)?;
     match site.property(KEY) {
         Some(named) => {
             let message = format!("there is no {}, so Fair starts with root alone", file.display());
-            loaded.warnings.push(Finding::new(Some(named.location.clone()), message, "put the file there"));
+            loaded.warnings.push(ConfigFinding::new(Some(named.location.clone()), message, "put the file there"));
         }
         None => loaded.notes.push("There is no fair-scheduler.xml, so Fair starts with root alone.".into()),
     }
@@ -76,13 +79,16 @@ fn fair_from_site(folder: &Path, site: Properties) -> Result<Loaded, Refused> {
 
 /// The settings for one machine that has no scheduler file. Each queue that a submitter names is created with an equal
 /// share, and has no other limit.
-pub fn default_for(scheduler: Scheduler) -> Settings {
-    let min_allocation = Size::new(1, 1);
-    let max_allocation = Size::UNLIMITED;
+pub fn default_for(scheduler: QueueScheduler) -> PolicySettings {
+    let min_allocation = ResourceSize::new(1, 1);
+    let max_allocation = ResourceSize::UNLIMITED;
     match scheduler {
-        Scheduler::Capacity => {
-            let everyone = capacity::Mapping { applies_to: capacity::Party::Everyone, queue: "root.%specified".into() };
-            let mut config = capacity::Config {
+        QueueScheduler::Capacity => {
+            let everyone = capacity::QueueMapping {
+                applies_to: capacity::MappingSubject::Everyone,
+                queue: "root.%specified".into(),
+            };
+            let mut config = capacity::CapacityConfig {
                 calculator: Calculator::Dominant,
                 min_allocation,
                 max_allocation,
@@ -92,17 +98,24 @@ pub fn default_for(scheduler: Scheduler) -> Settings {
                 mappings_override: true,
                 per_heartbeat: None,
                 off_switch_per_heartbeat: u32::MAX,
-                ..capacity::Config::default()
+                ..capacity::CapacityConfig::default()
             };
-            let kind = capacity::Kind::Parent(capacity::QueueOrder::Utilisation, capacity::Creation::Flexible);
-            config.add(capacity::Queue { kind, max_allocation, ..capacity::Queue::root() });
-            Settings::Capacity(Box::new(config))
+            let kind = capacity::CapacityQueueKind::Parent(
+                capacity::QueueOrder::Utilisation,
+                capacity::AutoCreation::Flexible,
+            );
+            config.add(capacity::CapacityQueueConfig { kind, max_allocation, ..capacity::CapacityQueueConfig::root() });
+            PolicySettings::Capacity(Box::new(config))
         }
-        Scheduler::Fair => {
-            let default_config = fair::Config::default();
-            let mut config = fair::Config {
-                defaults: fair::Defaults { master_share: None, order: fair::Order::Drf, ..default_config.defaults },
-                rules: fair::Rule::standard(false, true),
+        QueueScheduler::Fair => {
+            let default_config = fair::FairConfig::default();
+            let mut config = fair::FairConfig {
+                defaults: fair::FairQueueDefaults {
+                    master_share: None,
+                    order: fair::FairOrder::Drf,
+                    ..default_config.defaults
+                },
+                rules: fair::FairPlacementRule::standard(false, true),
                 min_allocation,
                 max_allocation,
                 increment: min_allocation,
@@ -111,13 +124,13 @@ pub fn default_for(scheduler: Scheduler) -> Settings {
                 ..default_config
             };
             config.add(config.root());
-            Settings::Fair(Box::new(config))
+            PolicySettings::Fair(Box::new(config))
         }
     }
 }
 
-fn read(path: &Path, site: Properties) -> Result<Loaded, Refused> {
+fn read(path: &Path, site: Properties) -> Result<LoadedConfig, InvalidConfig> {
     let file = path.to_string_lossy();
     let text = resolve(&file).map_err(|cause| XmlError::Unreadable { file: (*file).into(), cause: cause.into() })?;
-    scheduler::read(&file, &text, ReadContext { site, resolve: &resolve, environment: &variable })
+    scheduler::read(&file, &text, ReadContext { site, resolve: &resolve, environment: &env_var })
 }

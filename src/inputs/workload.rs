@@ -9,9 +9,9 @@ use crate::formats::trace::observed::{self, NoWorkload, ObservedHistory, Observe
 use crate::formats::trace::{self, Trace};
 use crate::model::node::{Node, Slots};
 use crate::model::text::Text;
-use crate::recording::{RecordingError, Tape, is_recording};
+use crate::recording::{Recording, RecordingError, is_recording};
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::nodes::Lending;
+use crate::scheduler::state::nodes::Exclusivity;
 use crate::sim::resize::{self, DEFAULT_NODE};
 use crate::sim::scenario::Scenario;
 
@@ -19,11 +19,11 @@ use crate::sim::scenario::Scenario;
 const MAX_FILE_MIB: u64 = 128;
 
 /// A scenario to simulate, with what else its trace or recording had to say.
-pub struct Workload {
+pub struct LoadedWorkload {
     /// The jobs and the nodes. There are no nodes if a trace names none.
     pub scenario: Scenario,
     /// The scheduler's settings, if the workload is a recording.
-    pub settings: Option<observed::Settings>,
+    pub settings: Option<observed::ObservedSettings>,
     /// What was assumed or left out, for the reader of the results.
     pub notes: Vec<Text>,
     /// Warnings about a recording that was cut short.
@@ -47,33 +47,34 @@ pub enum WorkloadError {
     NoWorkload(#[from] NoWorkload),
 }
 
-impl From<Scenario> for Workload {
+impl From<Scenario> for LoadedWorkload {
     fn from(scenario: Scenario) -> Self {
         Self { scenario, settings: None, notes: Vec::new(), warnings: Vec::new() }
     }
 }
 
 /// Opens the trace or the recording at `path`. For a recording that was rotated, `more` are its other files.
-pub fn open(path: &Path, more: &[PathBuf]) -> Result<Workload, WorkloadError> {
+pub fn open(path: &Path, more: &[PathBuf]) -> Result<LoadedWorkload, WorkloadError> {
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     if more.is_empty() && !is_recording(path) {
         let trace = trace::read(&path.to_string_lossy(), &read_trace_text(path)?)?;
-        let scenario = Scenario::of_jobs((*name).into(), named_nodes(&trace), trace.jobs.into());
-        return Ok(Workload { notes: trace.notes, ..scenario.into() });
+        let scenario = Scenario::from_jobs((*name).into(), named_nodes(&trace), trace.jobs.into());
+        return Ok(LoadedWorkload { notes: trace.notes, ..scenario.into() });
     }
     let paths: Vec<_> = std::iter::once(path).chain(more.iter().map(AsRef::as_ref)).collect();
-    let recording = Tape::open(&paths)?;
+    let recording = Recording::open(&paths)?;
     let mut history = ObservedHistory::default();
     for entry in recording.entries() {
         let entry = entry?;
         history.add_entry(entry.at, entry.deltas);
     }
     let ObservedWorkload { trace, nodes, settings } = history.into_workload(&path.to_string_lossy())?;
-    let mut scenario = Scenario::of_jobs((*name).into(), nodes.iter().map(recorded_node).collect(), trace.jobs.into());
+    let mut scenario =
+        Scenario::from_jobs((*name).into(), nodes.iter().map(recorded_node).collect(), trace.jobs.into());
     let labels: BTreeSet<_> = nodes.into_iter().map(|node| node.partition).collect();
     scenario.partitions =
-        labels.into_iter().filter(|label| !label.is_default()).map(|label| (label, Lending::Exclusive)).collect();
-    Ok(Workload { scenario, settings: Some(settings), notes: trace.notes, warnings: recording.warnings })
+        labels.into_iter().filter(|label| !label.is_default()).map(|label| (label, Exclusivity::Exclusive)).collect();
+    Ok(LoadedWorkload { scenario, settings: Some(settings), notes: trace.notes, warnings: recording.warnings })
 }
 
 /// Reads a trace file, which is UTF-8 unless a byte order mark says otherwise.

@@ -5,14 +5,14 @@ use crate::model::snapshot::Snapshot;
 
 /// The cluster's allocated, reserved and total memory. An allocation says nothing about what a task really uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Allocation {
+pub struct MemoryAllocation {
     pub allocated_mb: i64,
     /// The memory that is held back on nodes for tasks that do not fit there yet.
     pub reserved_mb: i64,
     pub size_mb: i64,
 }
 
-impl Allocation {
+impl MemoryAllocation {
     pub fn of(snapshot: &Snapshot) -> Option<Self> {
         let totals = snapshot.totals.get()?;
         let total_mb = totals.used.as_ref()?.memory_mb;
@@ -60,7 +60,10 @@ mod tests {
             snapshot.apply(Delta::Totals(Reading::new(totals, Status::Loading)));
             snapshot.apply(Delta::Queues(Change::upsert([root], Status::Loading)));
             snapshot.apply(Delta::Nodes(Change::upsert([Node { used: mb(16), ..Node::default() }], Status::Loading)));
-            assert_eq!(Allocation::of(&snapshot), Some(Allocation { allocated_mb: 16, reserved_mb: 2, size_mb: 18 }));
+            assert_eq!(
+                MemoryAllocation::of(&snapshot),
+                Some(MemoryAllocation { allocated_mb: 16, reserved_mb: 2, size_mb: 18 })
+            );
         }
     }
 }

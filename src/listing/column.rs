@@ -14,13 +14,13 @@ pub struct Column {
     /// The column's JSON field, which is also its name in filters and settings.
     pub name: &'static str,
     pub title: &'static str,
-    pub kind: Kind,
+    pub kind: ColumnKind,
     pub importance: Importance,
 }
 
 /// The kind of value in a column. It decides how the column is sized, aligned and compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ColumnKind {
     Text,
     /// Text whose end is what distinguishes it from similar values, so a narrow column cuts off its start.
     Id,
@@ -36,7 +36,7 @@ pub enum Kind {
     Bar,
 }
 
-impl Kind {
+impl ColumnKind {
     /// Whether the column holds text. Such a column is aligned left, and is searched by a filter that names no column.
     pub fn is_text(self) -> bool {
         matches!(self, Self::Text | Self::Id | Self::State)
@@ -63,7 +63,7 @@ pub struct Field<R> {
 pub const fn field<R>(
     name: &'static str,
     title: &'static str,
-    kind: Kind,
+    kind: ColumnKind,
     importance: Importance,
     read: fn(&R) -> Value,
 ) -> Field<R> {

@@ -6,14 +6,14 @@ use serde::{Serialize, Serializer};
 use serde_json::{Map, Value as Json};
 
 use super::Listing;
-use super::column::{Column, Importance, Kind, Row};
-use super::text_table::{Align, Table};
+use super::column::{Column, ColumnKind, Importance, Row};
+use super::text_table::{Align, TextTable};
 use crate::model::text::{Text, is_unprintable};
 use crate::model::time::{Clock, Time};
 
 /// The format in which a command prints a listing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub enum ListingFormat {
     #[default]
     Table,
     /// A table with every column
@@ -23,12 +23,12 @@ pub enum Format {
 }
 
 impl Listing {
-    pub fn export(&self, format: Format, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
+    pub fn export(&self, format: ListingFormat, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
         match format {
-            Format::Table => self.write_table(Importance::Minor, clock, out),
-            Format::Wide => self.write_table(Importance::Wide, clock, out),
-            Format::Json => write_json(&JsonRows(self, clock.now), out),
-            Format::Csv => {
+            ListingFormat::Table => self.write_table(Importance::Minor, clock, out),
+            ListingFormat::Wide => self.write_table(Importance::Wide, clock, out),
+            ListingFormat::Json => write_json(&JsonRows(self, clock.now), out),
+            ListingFormat::Csv => {
                 let rows = self.rows.iter().map(|row| json_row(&self.columns, row.as_ref(), clock.now));
                 write_csv(self.columns.iter().map(|column| column.name), rows, out)
             }
@@ -37,8 +37,8 @@ impl Listing {
 
     fn write_table(&self, least: Importance, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
         let shown: Vec<_> = self.filled_columns(least).into_iter().map(|at| (at, &self.columns[at])).collect();
-        let align = |kind: Kind| if kind.is_text() { Align::Left } else { Align::Right };
-        let mut table = Table::new(shown.iter().map(|(_, column)| align(column.kind)));
+        let align = |kind: ColumnKind| if kind.is_text() { Align::Left } else { Align::Right };
+        let mut table = TextTable::new(shown.iter().map(|(_, column)| align(column.kind)));
         table.push(shown.iter().map(|(_, column)| column.title));
         for row in &self.rows {
             table.push(shown.iter().map(|(at, _)| row.value(*at).show(clock)));

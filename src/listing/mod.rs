@@ -12,11 +12,11 @@ pub mod view_filter;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use self::column::{Column, Importance, Kind, Row, RowId};
+use self::column::{Column, ColumnKind, Importance, Row, RowId};
 use self::filter::Filter;
 use self::topics::Topic;
 use self::value::Scalar;
-use crate::model::basis::Basis;
+use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
@@ -54,7 +54,7 @@ pub enum Direction {
 pub struct Listing {
     pub columns: Vec<Column>,
     /// For each column, how many characters its text needs. `None` if the column is blank in every row.
-    pub extents: Vec<Option<usize>>,
+    pub text_widths: Vec<Option<usize>>,
     pub rows: Vec<Arc<dyn Row>>,
     /// How many rows there are without the filter.
     pub total: usize,
@@ -76,7 +76,7 @@ impl Query {
         let status = snapshot.status(&interest).clone();
         // A stale list reports that through its status, so its gap names only the rows that it already lacked.
         let gap = match status.as_of(now) {
-            Status::Fresh { .. } => snapshot.gap(&self.rests_on(&rows, now), now),
+            Status::Fresh { .. } => snapshot.gap(&self.requirements(&rows, now), now),
             _ => snapshot.missing_rows(&interest).cloned(),
         };
         let total = rows.len();
@@ -88,32 +88,34 @@ impl Query {
         if let Some(sort) = self.sort {
             rows = sort.sort_rows(rows, now);
         }
-        Listing { columns, extents, rows, total, status, gap }
+        Listing { columns, text_widths: extents, rows, total, status, gap }
     }
 
     /// The data that this query requires to be complete. If the filter compares a figure that some app lacks, it also
     /// requires that no app's figures are hidden, because a hidden figure might have matched.
-    fn rests_on(&self, rows: &[Arc<dyn Row>], now: Time) -> Vec<Basis> {
+    fn requirements(&self, rows: &[Arc<dyn Row>], now: Time) -> Vec<DataRequirement> {
         let filter = self.filter.as_ref().filter(|_| self.topic.interest() == Interest::Apps);
         let may_miss_rows =
             filter.is_some_and(|filter| rows.iter().any(|row| filter.compares_unknown(row.as_ref(), now)));
-        self.topic.rests_on().into_iter().chain(may_miss_rows.then_some(Basis::AppFigures)).collect()
+        self.topic.requirements().into_iter().chain(may_miss_rows.then_some(DataRequirement::AppFigures)).collect()
     }
 }
 
 /// How many characters the text of a column needs, which is zero for a numeric column. `None` if every row is blank.
-fn column_width(rows: &[Arc<dyn Row>], column: usize, kind: Kind) -> Option<usize> {
+fn column_width(rows: &[Arc<dyn Row>], column: usize, kind: ColumnKind) -> Option<usize> {
     let mut filled = rows.iter().map(|row| row.value(column)).filter(|value| !value.is_blank());
     match kind {
         _ if rows.is_empty() => Some(0),
-        Kind::Text | Kind::Id | Kind::State => filled.take(ROWS_MEASURED).map(|value| value.text_width()).max(),
+        ColumnKind::Text | ColumnKind::Id | ColumnKind::State => {
+            filled.take(ROWS_MEASURED).map(|value| value.text_width()).max()
+        }
         _ => filled.next().map(|_| 0),
     }
 }
 
 impl Sort {
     /// The initial sort for a column: descending for numbers, and ascending for text.
-    pub fn by(column: usize, kind: Kind) -> Self {
+    pub fn by(column: usize, kind: ColumnKind) -> Self {
         Self { column, direction: if kind.is_text() { Direction::Ascending } else { Direction::Descending } }
     }
 
@@ -146,7 +148,7 @@ impl Listing {
     /// The indexes of the columns that are at least as important as `least`, and are not blank in every row.
     pub fn filled_columns(&self, least: Importance) -> Vec<usize> {
         (0..self.columns.len())
-            .filter(|at| self.columns[*at].importance <= least && self.extents[*at].is_some())
+            .filter(|at| self.columns[*at].importance <= least && self.text_widths[*at].is_some())
             .collect()
     }
 

@@ -23,7 +23,7 @@ fn list(snapshot: &Snapshot, query: &Query, names: &str) -> Vec<String> {
 }
 
 fn filtered(kind: TopicKind, filter: &str, names: &str) -> String {
-    let query = Query { filter: Filter::parse(filter, &kind.columns()).unwrap(), ..Query::all(kind.whole()) };
+    let query = Query { filter: Filter::parse(filter, &kind.columns()).unwrap(), ..Query::all(kind.unscoped()) };
     list(&sample::snapshot(sample::deltas()), &query, names).join(", ")
 }
 
@@ -64,9 +64,9 @@ fn numbers_sort_as_numbers_ties_by_id_and_unknown_last() {
     let app = |(number, tasks)| App { running_tasks: tasks, ..sample::app(number, ["", "", ""], 0, 0, 0) };
     let apps = [(1, None), (2, Some(9)), (3, Some(10)), (4, Some(9))].map(app);
     let snapshot = sample::snapshot([Delta::Apps(Change::upsert(apps, sample::fresh()))]);
-    let sort = Sort::by(column::find(&Apps.columns(), "tasks").unwrap(), Kind::Number);
+    let sort = Sort::by(column::find(&Apps.columns(), "tasks").unwrap(), ColumnKind::Number);
     let order = |sort| {
-        list(&snapshot, &Query { sort: Some(sort), ..Query::all(Apps.whole()) }, "id")
+        list(&snapshot, &Query { sort: Some(sort), ..Query::all(Apps.unscoped()) }, "id")
             .concat()
             .replace("application_1800000000000_000", "")
     };
@@ -87,7 +87,7 @@ fn pending_is_most_urgent_first_and_by_queue_if_all_priorities_are_equal() {
         Delta::Queues(Change::upsert(queues, sample::fresh())),
     ]);
     assert_eq!(
-        list(&snapshot, &Query::all(Pending.whole()), "priority queue tasks"),
+        list(&snapshot, &Query::all(Pending.unscoped()), "priority queue tasks"),
         ["0 root.a 7", "0 root.b 2", "null root.b 10"]
     );
 }
@@ -99,7 +99,7 @@ fn users_and_queues_carry_their_shares() {
 }
 
 fn count_apps(snapshot: &Snapshot, filter: Filter) -> usize {
-    Query { filter: Some(filter), ..Query::all(Apps.whole()) }.run(snapshot, NOW).rows.len()
+    Query { filter: Some(filter), ..Query::all(Apps.unscoped()) }.run(snapshot, NOW).rows.len()
 }
 
 proptest! {
@@ -144,7 +144,7 @@ fn age_stops_at_the_end_and_progress_shows_only_where_it_means_something() {
             ..App::default()
         };
         let snapshot = sample::snapshot(vec![Delta::Apps(Change::upsert([app], Status::pushed(NOW)))]);
-        assert_eq!(list(&snapshot, &Query::all(Apps.whole()), "age progress"), [shown], "{kind}");
+        assert_eq!(list(&snapshot, &Query::all(Apps.unscoped()), "age progress"), [shown], "{kind}");
     }
 }
 

@@ -10,12 +10,12 @@ pub enum Align {
 }
 
 /// Rows of text cells, to be printed in aligned columns.
-pub struct Table {
+pub struct TextTable {
     columns: Vec<Align>,
     rows: Vec<Vec<String>>,
 }
 
-impl Table {
+impl TextTable {
     pub fn new(columns: impl IntoIterator<Item = Align>) -> Self {
         Self { columns: columns.into_iter().collect(), rows: Vec::new() }
     }

@@ -44,7 +44,7 @@ pub enum Value {
         used: i64,
         size: i64,
     },
-    Quota(Quota),
+    Quota(QueueGauge),
     /// A count, drawn with a bar that is scaled to the largest count in its column.
     Bar {
         count: i64,
@@ -54,7 +54,7 @@ pub enum Value {
 
 /// A queue's used memory, guarantee and maximum in MiB, for a bar whose full length is the `whole` partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Quota {
+pub struct QueueGauge {
     pub used: i64,
     pub guaranteed: Option<i64>,
     pub max: Option<i64>,

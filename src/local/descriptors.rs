@@ -12,14 +12,14 @@ const MOST_FOR_CONNECTIONS: u64 = 2_048;
 
 /// This process's limit on open files.
 #[derive(Clone, Copy)]
-pub struct Descriptors {
+pub struct DescriptorLimit {
     /// The soft limit that the server was started with, which its tasks get too.
     pub inherited: Option<u64>,
     /// The soft limit now in force.
     pub limit: u64,
 }
 
-impl Descriptors {
+impl DescriptorLimit {
     /// Raises this process's soft limit as far as is useful.
     pub fn raise() -> Self {
         let Rlimit { current: inherited, maximum } = getrlimit(Resource::Nofile);

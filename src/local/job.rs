@@ -17,19 +17,19 @@ use crate::model::units::count;
 pub const TASKS_PER_APP: u32 = 100_000;
 /// Environment variables that are never passed to a task. A task that printed its environment would show them to anyone
 /// who may read logs.
-pub const WITHHELD: [&str; 2] = ["SCHEDTOP_TOKEN", "SCHEDTOP_PASSWORD"];
+pub const WITHHELD_VARIABLES: [&str; 2] = ["SCHEDTOP_TOKEN", "SCHEDTOP_PASSWORD"];
 const MOST_RETRIES: u32 = 1_000;
 const LONGEST_NAME: usize = 200;
 const SHELL: [&str; 3] = ["/bin/sh", "-c", "--"];
 
 /// The body of a submission: what to run, how many times, and with which resources.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename = "Job", expecting = "struct Job", default, deny_unknown_fields)]
-pub struct Job {
+#[serde(expecting = "a job", default, deny_unknown_fields)]
+pub struct SubmittedJob {
     /// The program and its arguments.
-    pub command: Vec<Word>,
+    pub command: Vec<OsText>,
     /// Shell command lines, each of which becomes one task. They are given in place of `command`.
-    pub lines: Vec<Word>,
+    pub lines: Vec<OsText>,
     /// How many tasks run `command`. The default is one.
     pub count: Option<u32>,
     pub name: Option<Text>,
@@ -43,24 +43,23 @@ pub struct Job {
     pub retries: u32,
     #[serde(with = "humantime_serde")]
     pub time_limit: Option<Duration>,
-    pub dir: Option<Word>,
-    pub env: Option<BTreeMap<String, Word>>,
+    pub dir: Option<OsText>,
+    pub env: Option<BTreeMap<String, OsText>>,
     /// Further variables, whose names are not UTF-8 and so cannot be keys of `env`.
-    pub env_pairs: Vec<(Word, Word)>,
+    pub env_pairs: Vec<(OsText, OsText)>,
     pub umask: Option<u16>,
 }
 
 /// How to start an app's tasks. It may hold secrets, so the server never sends it in a reply.
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(rename = "Recipe")]
 pub struct ExecSpec {
     /// The program and its arguments. Empty if each task has a shell line of its own.
-    pub command: Vec<Word>,
+    pub command: Vec<OsText>,
     /// The folder to run in. Without it, and likewise without `env` or `umask`, a task gets the server's own.
-    pub dir: Option<Word>,
-    pub env: Option<BTreeMap<String, Word>>,
+    pub dir: Option<OsText>,
+    pub env: Option<BTreeMap<String, OsText>>,
     #[serde(default)]
-    pub env_pairs: Vec<(Word, Word)>,
+    pub env_pairs: Vec<(OsText, OsText)>,
     pub umask: Option<u16>,
 }
 
@@ -68,15 +67,15 @@ pub struct ExecSpec {
 /// of numbers if not.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(from = "ByteBuf")]
-pub struct Word(pub OsString);
+pub struct OsText(pub OsString);
 
-impl From<ByteBuf> for Word {
+impl From<ByteBuf> for OsText {
     fn from(bytes: ByteBuf) -> Self {
         Self(OsString::from_vec(bytes.into_vec()))
     }
 }
 
-impl Serialize for Word {
+impl Serialize for OsText {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.to_str() {
             Some(text) => serializer.serialize_str(text),
@@ -86,11 +85,11 @@ impl Serialize for Word {
 }
 
 /// The command that has the shell run `line`.
-pub fn by_shell(line: Word) -> Vec<Word> {
-    SHELL.into_iter().map(|word| Word(word.into())).chain([line]).collect()
+pub fn shell_command(line: OsText) -> Vec<OsText> {
+    SHELL.into_iter().map(|word| OsText(word.into())).chain([line]).collect()
 }
 
-impl Job {
+impl SubmittedJob {
     /// Returns the number of tasks if the job is valid, and otherwise what is wrong with it.
     pub fn check(&self) -> Result<NonZeroU32, String> {
         let tasks = match (self.command.is_empty(), self.lines.len(), self.count) {
@@ -137,7 +136,8 @@ impl Job {
     /// every reader and into recordings.
     pub fn title(&self) -> Text {
         self.name.clone().unwrap_or_else(|| {
-            let script = self.command.strip_prefix(&SHELL.map(|word| Word(word.into()))).unwrap_or(&self.lines).first();
+            let script =
+                self.command.strip_prefix(&SHELL.map(|word| OsText(word.into()))).unwrap_or(&self.lines).first();
             program_name(script.or(self.command.first()).map_or(OsStr::new(""), |word| &word.0), self.dir.as_ref())
         })
     }
@@ -145,7 +145,7 @@ impl Job {
 
 /// The name of the program that `command` runs, in `dir`. A command that was quoted whole has its arguments in the same
 /// word, so unless that is a file, the name ends at the first character that a plain path does not have.
-pub fn program_name(command: &OsStr, dir: Option<&Word>) -> Text {
+pub fn program_name(command: &OsStr, dir: Option<&OsText>) -> Text {
     let text = command.to_string_lossy();
     let text = text.trim_start();
     let is_file = || dir.map_or(Path::new(""), |dir| Path::new(&dir.0)).join(command).is_file();
@@ -161,19 +161,19 @@ mod tests {
 
     #[test]
     fn a_name_that_is_not_given_shows_no_argument() {
-        let word = |text: &str| Word(text.into());
-        let title = |command, lines| Job { command, lines, ..Job::default() }.title().to_string();
+        let word = |text: &str| OsText(text.into());
+        let title = |command, lines| SubmittedJob { command, lines, ..SubmittedJob::default() }.title().to_string();
         let folder = tempfile::Builder::new().prefix("my tools").tempdir().unwrap();
         let program = folder.path().join("train");
         std::fs::write(&program, "").unwrap();
-        assert_eq!(title(vec![Word(program.into()), word("--key=s3")], vec![]), "train");
+        assert_eq!(title(vec![OsText(program.into()), word("--key=s3")], vec![]), "train");
         for quoted in
             ["mysql -u root -pHUNTER2 prod", "/usr/bin/mysql -p a/HUNTER2", "mysql<<<HUNTER2", "mysql\tHUNTER2"]
         {
             assert_eq!(title(vec![word(quoted)], vec![]), "mysql");
-            assert_eq!(title(by_shell(word(quoted)), vec![]), "mysql");
+            assert_eq!(title(shell_command(word(quoted)), vec![]), "mysql");
         }
-        assert_eq!(title(by_shell(word(" ./fetch --key s3 | wc")), vec![]), "fetch");
+        assert_eq!(title(shell_command(word(" ./fetch --key s3 | wc")), vec![]), "fetch");
         assert_eq!(title(vec![], vec![word("KEY=a/s3 fetch")]), "sh");
     }
 }

@@ -6,28 +6,28 @@ use std::time::Duration;
 
 use sysinfo::System;
 
-use super::descriptors::Descriptors;
+use super::descriptors::DescriptorLimit;
 use super::logs::LogLimits;
 use super::store::records::AppParameters;
 use crate::clock::wall_clock;
-use crate::formats::scheduler::{Finding, Loaded, Refused};
-use crate::inputs::scheduler_file::{Scheduler, default_for, load};
+use crate::formats::scheduler::{ConfigFinding, InvalidConfig, LoadedConfig};
+use crate::inputs::scheduler_file::{QueueScheduler, default_for, load};
 use crate::model::text::Text;
 use crate::model::units::{count, counted, memory};
-use crate::scheduler::engine::{Engine, Fit, Rules};
+use crate::scheduler::engine::{Engine, EngineRules, FitRule};
 use crate::scheduler::keys::NodeKey;
 use crate::scheduler::policy::{self, fifo, priority};
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::size::{EXTRAS, Size};
-use crate::settings::local::{Devices, LocalSettings, Mebibytes, PolicyName};
+use crate::scheduler::state::size::{EXTRAS, ResourceSize};
+use crate::settings::local::{Devices, LocalPolicyName, LocalSettings, Mebibytes};
 
 const MOST_SLOTS: u32 = 4096;
 /// The default for `--logs-in-all`.
 const DEFAULT_LOG_BYTES: u64 = 1 << 30;
 
 /// The resources, policy and limits of the local scheduler, with every default filled in.
-pub struct Machine {
-    policy: policy::Settings,
+pub struct LocalMachine {
+    policy: policy::PolicySettings,
     host: Text,
     slots: u32,
     memory_mb: i64,
@@ -35,14 +35,14 @@ pub struct Machine {
     pub devices: Vec<Devices>,
     /// How long a task that is being stopped has between SIGTERM and SIGKILL.
     pub grace: Duration,
-    pub descriptors: Descriptors,
+    pub descriptors: DescriptorLimit,
     pub logs: LogLimits,
     /// How many ended apps are remembered.
     pub history_apps: usize,
     /// How many started tasks the remembered apps may have in all.
     pub history_tasks: u64,
     /// The warnings about the scheduler's configuration file.
-    pub warnings: Vec<Finding>,
+    pub warnings: Vec<ConfigFinding>,
 }
 
 /// Why the settings do not describe a machine that can be used.
@@ -55,16 +55,16 @@ pub enum MachineError {
     #[error("cannot tell how many cores or how much memory this machine has ({0}); give --slots and --memory")]
     Unmeasured(String),
     #[error("{file} is for the {found} policy, not for {asked}; leave --policy out")]
-    OtherPolicy { file: PathBuf, found: PolicyName, asked: PolicyName },
+    OtherPolicy { file: PathBuf, found: LocalPolicyName, asked: LocalPolicyName },
     #[error(transparent)]
-    File(#[from] Refused),
+    File(#[from] InvalidConfig),
 }
 
-impl Machine {
+impl LocalMachine {
     pub fn new(
         settings: &LocalSettings,
         hadoop_conf: Option<&Path>,
-        descriptors: Descriptors,
+        descriptors: DescriptorLimit,
     ) -> Result<Self, MachineError> {
         let unmeasured = |cause: &dyn ToString| MachineError::Unmeasured(cause.to_string());
         let slots = match settings.slots {
@@ -82,7 +82,7 @@ impl Machine {
             return Err(MachineError::Resources);
         }
         let bytes = |Mebibytes(size): Mebibytes| u64::from(size.get()) << 20;
-        let Loaded { settings: policy, warnings, .. } = policy(settings, hadoop_conf)?;
+        let LoadedConfig { settings: policy, warnings, .. } = policy(settings, hadoop_conf)?;
         Ok(Self {
             policy,
             host: System::host_name().ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "localhost".into()).into(),
@@ -107,7 +107,7 @@ impl Machine {
     }
 
     /// A warning, if the limit on open files leaves some slots unused.
-    pub fn lack_of_descriptors(&self) -> Option<String> {
+    pub fn descriptor_warning(&self) -> Option<String> {
         (self.tasks_at_once() < self.slots).then(|| {
             format!(
                 "only {} can run at once, since the limit on open files is {}; raise it with `ulimit -Hn`",
@@ -119,14 +119,14 @@ impl Machine {
 
     /// Builds a scheduling engine with this machine as its one node.
     pub fn engine(&self) -> (Engine, NodeKey) {
-        let rules = Rules { fit: Fit::Exact { slots: Some(self.tasks_at_once()) }, ..Rules::default() };
+        let rules = EngineRules { fit: FitRule::Exact { slots: Some(self.tasks_at_once()) }, ..EngineRules::default() };
         let mut engine = Engine::new(self.policy.build(0), rules);
         engine.advance(wall_clock());
-        engine.name_extras(self.devices.iter().map(|devices| devices.name.clone()).collect());
+        engine.set_extra_names(self.devices.iter().map(|devices| devices.name.clone()).collect());
         if let Some(leaf) = self.policy.flat_leaf("default") {
             engine.declare_queue(&leaf);
         }
-        let mut size = Size::new(self.memory_mb, self.slots.into());
+        let mut size = ResourceSize::new(self.memory_mb, self.slots.into());
         size.extras.iter_mut().zip(&self.devices).for_each(|(amount, devices)| *amount = devices.ids.len() as i32);
         let id = self.host.raw().into();
         let host = self.host.clone();
@@ -141,10 +141,10 @@ impl Machine {
     }
 
     /// The resources that each task takes, or why no such task could ever run here.
-    pub fn size_of(&self, parameters: &AppParameters) -> Result<Size, String> {
+    pub fn size_of(&self, parameters: &AppParameters) -> Result<ResourceSize, String> {
         let too_much =
             |asked, offered, flag| format!("each task asks for {asked}, and this server offers {offered} (its {flag})");
-        let mut size = Size::new(self.memory_of(parameters), parameters.cores.into());
+        let mut size = ResourceSize::new(self.memory_of(parameters), parameters.cores.into());
         if parameters.cores > self.slots {
             return Err(too_much(counted(parameters.cores, "core"), self.slots.to_string(), "--slots"));
         }
@@ -173,21 +173,21 @@ fn memory_of_machine() -> Result<i64, sysinfo::Error> {
 }
 
 /// Loads the policy's settings from the scheduler's file, or takes the defaults if there is no file.
-fn policy(settings: &LocalSettings, hadoop_conf: Option<&Path>) -> Result<Loaded, MachineError> {
+fn policy(settings: &LocalSettings, hadoop_conf: Option<&Path>) -> Result<LoadedConfig, MachineError> {
     let Some(file) = &settings.scheduler_config else {
-        return Ok(Loaded::from(match settings.policy.unwrap_or(PolicyName::Priority) {
-            PolicyName::Priority => policy::Settings::Priority(priority::Settings::default()),
-            PolicyName::Fifo => policy::Settings::Fifo(fifo::Settings::default()),
-            PolicyName::Capacity => default_for(Scheduler::Capacity),
-            PolicyName::Fair => default_for(Scheduler::Fair),
+        return Ok(LoadedConfig::from(match settings.policy.unwrap_or(LocalPolicyName::Priority) {
+            LocalPolicyName::Priority => policy::PolicySettings::Priority(priority::PrioritySettings::default()),
+            LocalPolicyName::Fifo => policy::PolicySettings::Fifo(fifo::FifoSettings::default()),
+            LocalPolicyName::Capacity => default_for(QueueScheduler::Capacity),
+            LocalPolicyName::Fair => default_for(QueueScheduler::Fair),
         }));
     };
     let loaded = load(file, hadoop_conf)?;
     let found = match loaded.settings {
-        policy::Settings::Priority(_) => PolicyName::Priority,
-        policy::Settings::Fifo(_) => PolicyName::Fifo,
-        policy::Settings::Capacity(_) => PolicyName::Capacity,
-        policy::Settings::Fair(_) => PolicyName::Fair,
+        policy::PolicySettings::Priority(_) => LocalPolicyName::Priority,
+        policy::PolicySettings::Fifo(_) => LocalPolicyName::Fifo,
+        policy::PolicySettings::Capacity(_) => LocalPolicyName::Capacity,
+        policy::PolicySettings::Fair(_) => LocalPolicyName::Fair,
     };
     match settings.policy {
         Some(asked) if asked != found => Err(MachineError::OtherPolicy { file: file.clone(), found, asked }),

@@ -1,17 +1,17 @@
 //! schedtop's own scheduler, which runs real commands on this machine.
 
-mod census;
 pub mod descriptors;
-mod desk;
 pub mod job;
 pub mod logs;
 pub mod machine;
 mod output;
-mod process;
+mod process_table;
 pub mod runner;
 mod scheduler;
+mod scheduler_thread;
 pub mod status;
 mod store;
+mod supervisor;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -23,18 +23,18 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::desk::{SchedulerMessage, SchedulerThread};
-use self::job::{Job, Word};
+use self::job::{OsText, SubmittedJob};
 use self::logs::LogFolder;
-use self::machine::Machine;
+use self::machine::LocalMachine;
 use self::scheduler::{LocalScheduler, ServerHandles};
-pub use self::scheduler::{StartError, Unfit};
-use self::status::{AppStatus, Denial, Page, Preview, TaskStatus};
+pub use self::scheduler::{OnUnfitApp, StartError};
+use self::scheduler_thread::{SchedulerMessage, SchedulerThread};
+use self::status::{AppStatus, LocalError, Preview, TaskPage, TaskStatus};
 use self::store::Durability;
 use crate::clock::wall_clock;
 use crate::model::action::{Action, Outcome, Refusal, Verb};
 use crate::model::app::AppId;
-use crate::model::cluster::Home;
+use crate::model::cluster::SchedulerLocation;
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::plan::Plan;
@@ -43,10 +43,10 @@ use crate::model::table::{Reading, Status};
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::net::state_dir::Claim;
-use crate::scheduler::meter::Input;
+use crate::net::state_dir::StateLock;
+use crate::scheduler::meter::InboxEvent;
 use crate::source::embedded::actions;
-use crate::source::embedded::host::Host;
+use crate::source::embedded::host::EngineHost;
 use crate::source::embedded::hub::Driver;
 use crate::source::failure;
 
@@ -74,7 +74,13 @@ pub struct Local {
 impl Local {
     /// Starts the scheduler's thread, and returns once the stored apps have been restored. `warn` is called for
     /// problems that come up later.
-    pub fn start(machine: Machine, lock: &Claim, home: Home, unfit: Unfit, warn: fn(&str)) -> Result<Self, StartError> {
+    pub fn start(
+        machine: LocalMachine,
+        lock: &StateLock,
+        home: SchedulerLocation,
+        unfit: OnUnfitApp,
+        warn: fn(&str),
+    ) -> Result<Self, StartError> {
         let (inbox, messages) = mpsc::channel();
         let (ended, app_ended) = watch::channel(());
         let runtime = tokio::runtime::Handle::current();
@@ -87,25 +93,25 @@ impl Local {
     /// Runs `work` on the scheduler's thread, and returns its result. `input` is what the load meter counts it as.
     async fn call<T: Send + 'static>(
         &self,
-        input: Option<Input>,
+        input: Option<InboxEvent>,
         work: impl FnOnce(&mut SchedulerThread) -> T + Send + 'static,
-    ) -> Result<T, Denial> {
+    ) -> Result<T, LocalError> {
         let (reply, answer) = oneshot::channel();
         let call = move |thread: &mut SchedulerThread| {
             let _ = reply.send(work(thread));
         };
         let _ = self.inbox.send(SchedulerMessage::Call(input, Box::new(call)));
-        answer.await.map_err(|_| Denial::Stopping)
+        answer.await.map_err(|_| LocalError::Stopping)
     }
 
     /// Queues `job` as a new app. The app is on disk by the time that this returns.
-    pub async fn submit(&self, job: Job) -> Result<AppStatus, Denial> {
+    pub async fn submit(&self, job: SubmittedJob) -> Result<AppStatus, LocalError> {
         let (job, name, tasks) = validate(job).await?;
-        self.call(Some(Input::AppAdded), move |thread| thread.scheduler.submit(job, name, tasks)).await?
+        self.call(Some(InboxEvent::AppAdded), move |thread| thread.scheduler.submit(job, name, tasks)).await?
     }
 
     /// Says what submitting `job` would queue, and changes nothing.
-    pub async fn preview(&self, job: Job) -> Result<Preview, Denial> {
+    pub async fn preview(&self, job: SubmittedJob) -> Result<Preview, LocalError> {
         let (job, name, tasks) = validate(job).await?;
         let app = self.call(None, move |thread| thread.scheduler.draft_app(&job, name, tasks)).await??;
         Ok(Preview {
@@ -117,7 +123,7 @@ impl Local {
     }
 
     /// Returns the status of an app once it has ended, or when `timeout` has passed.
-    pub async fn app(&self, id: AppId, timeout: Duration) -> Result<AppStatus, Denial> {
+    pub async fn app(&self, id: AppId, timeout: Duration) -> Result<AppStatus, LocalError> {
         let mut app_ended = self.app_ended.clone();
         let deadline = Instant::now() + timeout.min(LONGEST_WAIT);
         loop {
@@ -131,19 +137,19 @@ impl Local {
         }
     }
 
-    pub async fn tasks(&self, app: AppId, page: Page) -> Result<Vec<TaskStatus>, Denial> {
+    pub async fn tasks(&self, app: AppId, page: TaskPage) -> Result<Vec<TaskStatus>, LocalError> {
         self.call(None, move |thread| thread.scheduler.task_statuses(&app, page)).await?
     }
 
-    pub async fn task(&self, id: TaskId) -> Result<TaskStatus, Denial> {
+    pub async fn task(&self, id: TaskId) -> Result<TaskStatus, LocalError> {
         Ok(self.call(None, move |thread| thread.scheduler.task_status(&id)).await??.0)
     }
 
     /// Returns a task's id, as the scheduler spells it, and the folder of its log.
-    pub async fn log(&self, id: TaskId) -> Result<(TaskId, LogFolder), Denial> {
+    pub async fn log(&self, id: TaskId) -> Result<(TaskId, LogFolder), LocalError> {
         let (task, log) = self.call(None, move |thread| thread.scheduler.task_status(&id)).await??;
         let is_gone = task.state.is_over() && task.logged_bytes > 0 && task.log_loss.is_none() && log.length() == 0;
-        if is_gone { Err(Denial::LogGone(task.id)) } else { Ok((task.id, log)) }
+        if is_gone { Err(LocalError::LogGone(task.id)) } else { Ok((task.id, log)) }
     }
 
     /// Reads the end of a log. `None` if the log's length is still `sent`, so that there is nothing new.
@@ -169,7 +175,7 @@ impl Local {
     }
 
     /// Stops every task, to run again at the next start, and closes the store. `report` is given a progress message.
-    pub async fn stop(&self, report: fn(&str)) -> Result<(), Denial> {
+    pub async fn stop(&self, report: fn(&str)) -> Result<(), LocalError> {
         let (on_closed, closed) = oneshot::channel();
         let begin = |thread: &mut SchedulerThread| {
             thread.on_closed = Some(on_closed);
@@ -178,23 +184,23 @@ impl Local {
         if let tasks @ 1.. = self.call(None, begin).await? {
             report(&format!("stopping {}, to run again at the next start", counted(tasks, "task")));
         }
-        Ok(closed.await.map_err(|_| Denial::Stopping)??)
+        Ok(closed.await.map_err(|_| LocalError::Stopping)??)
     }
 }
 
 /// Checks `job`, and returns it with its name and the number of its tasks. This looks at the disk, so it is kept off
 /// the scheduler's thread.
-async fn validate(job: Job) -> Result<(Job, Text, NonZeroU32), Denial> {
+async fn validate(job: SubmittedJob) -> Result<(SubmittedJob, Text, NonZeroU32), LocalError> {
     let check = move || {
-        let tasks = job.check().map_err(|why| Denial::Invalid(why.into()))?;
-        if let Some(Word(dir)) = job.dir.as_ref().filter(|dir| !Path::new(&dir.0).is_dir()) {
+        let tasks = job.check().map_err(|why| LocalError::Invalid(why.into()))?;
+        if let Some(OsText(dir)) = job.dir.as_ref().filter(|dir| !Path::new(&dir.0).is_dir()) {
             let why = format!("the server has no folder {}; choose one that it has with --dir", dir.display());
-            return Err(Denial::Invalid(why.into()));
+            return Err(LocalError::Invalid(why.into()));
         }
         let name = job.title();
         Ok((job, name, tasks))
     };
-    tokio::task::spawn_blocking(check).await.map_err(|_| Denial::Stopping)?
+    tokio::task::spawn_blocking(check).await.map_err(|_| LocalError::Stopping)?
 }
 
 #[async_trait]
@@ -229,9 +235,9 @@ impl Driver for Local {
 
     async fn carry_out(&self, plan: Plan) -> Outcome {
         let input = match plan.action.verb() {
-            Verb::KillTask | Verb::KillApp => Input::KillTask,
-            Verb::PreemptTask => Input::PreemptTask,
-            _ => Input::NodeResized,
+            Verb::KillTask | Verb::KillApp => InboxEvent::KillTask,
+            Verb::PreemptTask => InboxEvent::PreemptTask,
+            _ => InboxEvent::NodeResized,
         };
         let agreed = plan.clone();
         // The action is applied even if it cannot be saved: a full disk must not keep anyone from killing the task that
@@ -247,7 +253,7 @@ impl Driver for Local {
             }
         };
         match self.call(Some(input), act).await {
-            Ok(Ok((_, applied))) if matches!(input, Input::KillTask) => self.read_back_kill(applied).await,
+            Ok(Ok((_, applied))) if matches!(input, InboxEvent::KillTask) => self.read_back_kill(applied).await,
             Ok(Ok((outcome, _)) | Err(outcome)) => outcome,
             Err(error) => failure(&plan, &error),
         }

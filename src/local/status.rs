@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::store::StoreError;
-pub use super::store::records::Stage;
+pub use super::store::records::TaskStage;
 use crate::model::app::{AppId, AppState};
 use crate::model::queue::QueuePath;
 use crate::model::task::TaskId;
@@ -41,7 +41,7 @@ pub struct TaskStatus {
     pub app: AppId,
     /// The task's position in its app, counted from 0.
     pub index: u64,
-    pub state: Stage,
+    pub state: TaskStage,
     pub attempts: u32,
     pub started: Option<jiff::Timestamp>,
     pub ended: Option<jiff::Timestamp>,
@@ -64,21 +64,21 @@ pub struct Preview {
 
 /// Which of an app's tasks to list.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename = "Page", default, deny_unknown_fields)]
-pub struct Page {
+#[serde(default, deny_unknown_fields)]
+pub struct TaskPage {
     /// The index of the first task to consider.
     pub from: u32,
     pub limit: u32,
     /// If set, only the tasks in this state are listed.
-    pub state: Option<Stage>,
+    pub state: Option<TaskStage>,
 }
 
-impl Page {
+impl TaskPage {
     /// The largest `limit` that a request may give.
     pub const LONGEST: u32 = 10_000;
 }
 
-impl Default for Page {
+impl Default for TaskPage {
     fn default() -> Self {
         Self { from: 0, limit: 1_000, state: None }
     }
@@ -86,7 +86,7 @@ impl Default for Page {
 
 /// Why the scheduler did not do what it was asked.
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Denial {
+pub enum LocalError {
     /// The job cannot be run as it was given.
     #[error("{0}")]
     Invalid(Text),
@@ -95,7 +95,7 @@ pub enum Denial {
     Unknown(Text, &'static str),
     /// The server already holds as many live apps or tasks as it can.
     #[error("{0}")]
-    Crowded(Text),
+    AtCapacity(Text),
     #[error(
         "the log of {0} is gone: the oldest apps' logs are removed when the total passes --logs-in-all, \
          or the disk is nearly full"

@@ -8,7 +8,7 @@ use super::time::Time;
 
 /// An entry of the action log, which records one action on one target.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Deed {
+pub struct ActionRecord {
     /// Identifies the entry. Later entries have larger numbers.
     pub serial: u64,
     pub time: Time,
@@ -18,7 +18,7 @@ pub struct Deed {
     /// The kind of action, such as `drain node`.
     pub action: Text,
     pub target: Text,
-    pub outcome: DeedOutcome,
+    pub outcome: ActionRecordStatus,
     pub detail: Text,
 }
 
@@ -26,7 +26,7 @@ pub struct Deed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum DeedOutcome {
+pub enum ActionRecordStatus {
     /// The action was started, and no result has been recorded.
     Pending,
     Done,
@@ -35,7 +35,7 @@ pub enum DeedOutcome {
     Paused,
 }
 
-impl Keyed for Deed {
+impl Keyed for ActionRecord {
     type Key = u64;
 
     fn key(&self) -> u64 {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use strum::VariantArray;
 
-use super::basis::Basis;
+use super::data_requirement::DataRequirement;
 use super::event::Subject;
 use super::interest::Interest;
 use super::table::Keyed;
@@ -63,7 +63,7 @@ impl Rule {
 
     /// The data that the rule needs before the absence of an alert means that all is well. The first requirement alone
     /// is enough for the rule to run, and to find some problems.
-    pub fn rests_on(self) -> Vec<Basis> {
+    pub fn requirements(self) -> Vec<DataRequirement> {
         use Interest::{Apps, Cluster, Load, Nodes, PreemptionTotals, Queues};
         match self {
             Self::NoUsableNodes
@@ -71,15 +71,17 @@ impl Rule {
             | Self::NodesUnhealthy
             | Self::NodesLost
             | Self::NodeReenabled
-            | Self::NodeLeftDisabled => vec![Basis::Table(Nodes)],
-            Self::NodeShutDown => vec![Basis::Table(Nodes), Basis::Table(Cluster)],
-            Self::Failover => vec![Basis::Table(Cluster)],
-            Self::QueueStarved | Self::AppsStuck => {
-                [Apps, Nodes, Queues, Cluster].map(Basis::Table).into_iter().chain([Basis::AppFigures]).collect()
-            }
-            Self::LongReservation => vec![Basis::Table(Apps), Basis::AppFigures],
-            Self::PreemptionStorm => vec![Basis::Table(PreemptionTotals)],
-            Self::SchedulerLoad => vec![Basis::Table(Load)],
+            | Self::NodeLeftDisabled => vec![DataRequirement::Table(Nodes)],
+            Self::NodeShutDown => vec![DataRequirement::Table(Nodes), DataRequirement::Table(Cluster)],
+            Self::Failover => vec![DataRequirement::Table(Cluster)],
+            Self::QueueStarved | Self::AppsStuck => [Apps, Nodes, Queues, Cluster]
+                .map(DataRequirement::Table)
+                .into_iter()
+                .chain([DataRequirement::AppFigures])
+                .collect(),
+            Self::LongReservation => vec![DataRequirement::Table(Apps), DataRequirement::AppFigures],
+            Self::PreemptionStorm => vec![DataRequirement::Table(PreemptionTotals)],
+            Self::SchedulerLoad => vec![DataRequirement::Table(Load)],
             Self::Unknown => Vec::new(),
         }
     }

@@ -29,13 +29,13 @@ pub struct Cluster {
     /// How far the times in this snapshot are ahead of this machine's clock.
     pub times_lead_ms: i64,
     pub ranking: Ranking,
-    pub counted: Counted,
+    pub counted: CountedResources,
     /// The scheduler rounds sizes and limits up to a multiple of this many MiB.
     pub step_mb: Option<i64>,
     /// The actions that this source supports.
     pub verbs: BTreeSet<Verb>,
     #[serde(rename = "home")]
-    pub home: Home,
+    pub scheduler_location: SchedulerLocation,
     /// The non-exclusive partitions. They lend their idle nodes to tasks of the default partition, but never to
     /// masters.
     pub open_partitions: BTreeSet<Partition>,
@@ -51,7 +51,7 @@ impl Cluster {
 /// Where the scheduler runs. This decides what happens to its tasks when the user leaves the console.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Home {
+pub enum SchedulerLocation {
     /// The scheduler keeps running after this process exits, or its tasks are only simulated.
     #[default]
     Elsewhere,
@@ -73,7 +73,7 @@ pub enum Ranking {
 /// The resources that the scheduler counts when it decides whether a task fits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Counted {
+pub enum CountedResources {
     #[default]
     MemoryOnly,
     Everything,

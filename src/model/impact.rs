@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::app::{App, AppId};
-use super::prose::{Paragraph, Voice};
+use super::paragraph::{Paragraph, TextStyle};
 use super::text::Text;
 
 /// The harm that an action does to an app. The worst sorts first.
@@ -28,7 +28,7 @@ pub struct Impact {
     pub app: Option<AppId>,
     /// The app's name and owner, such as `nightly of user bob`.
     #[serde(rename = "who")]
-    pub who: Text,
+    pub app_title: Text,
     pub harm: Harm,
     /// The ways in which the harm comes about. Each is a clause with no full stop.
     pub reasons: Vec<Text>,
@@ -50,7 +50,7 @@ impl Harm {
 
 impl Impact {
     pub fn on(app: &App, harm: Harm, reason: impl Into<Text>) -> Self {
-        Self { app: Some(app.id.clone()), who: app.title().into(), harm, reasons: vec![reason.into()] }
+        Self { app: Some(app.id.clone()), app_title: app.title().into(), harm, reasons: vec![reason.into()] }
     }
 
     /// The impact as a sentence, such as `nightly of user bob loses tasks (application_1_0001): 2 tasks (4 GiB) on w1
@@ -58,8 +58,8 @@ impl Impact {
     pub fn describe(&self) -> Paragraph {
         let reasons: Vec<_> = self.reasons.iter().map(ToString::to_string).collect();
         let id = self.app.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
-        let style = if self.harm <= Harm::StartsOver { Voice::Danger } else { Voice::Warning };
-        style.says(format!("{} {}{id}: {}.", self.who, self.harm.verb_phrase(), reasons.join("; ")))
+        let style = if self.harm <= Harm::StartsOver { TextStyle::Danger } else { TextStyle::Warning };
+        style.paragraph(format!("{} {}{id}: {}.", self.app_title, self.harm.verb_phrase(), reasons.join("; ")))
     }
 }
 

@@ -30,18 +30,18 @@ pub enum Interest {
     Log(LogRequest),
     /// The nodes that were taken out of service from this machine.
     #[serde(rename = "fences")]
-    Fences,
+    DisabledNodes,
     Waits,
     Alerts,
     /// The log of the actions that were taken from this machine.
     #[serde(rename = "deeds")]
-    Deeds,
+    Actions,
     /// The scheduler's own settings.
     Settings,
     /// Modifies an interest in all tasks: the source fetches them app by app at a limited rate, which suits a
     /// long-running reader such as a recorder.
     #[serde(rename = "census")]
-    Census,
+    TaskSweep,
 }
 
 /// Everything that a reader, or a group of readers, wants to be kept fresh.
@@ -51,19 +51,32 @@ impl Interest {
     /// The interests behind the data that the console always shows.
     pub fn overview() -> Interests {
         use Interest::*;
-        [Cluster, Totals, Nodes, Queues, Apps, Preemptions, PreemptionTotals, Load, Events, Fences, Waits, Alerts]
-            .into()
+        [
+            Cluster,
+            Totals,
+            Nodes,
+            Queues,
+            Apps,
+            Preemptions,
+            PreemptionTotals,
+            Load,
+            Events,
+            DisabledNodes,
+            Waits,
+            Alerts,
+        ]
+        .into()
     }
 
     /// Whether the reader computes this table itself, so that no source publishes it.
     pub fn is_derived(&self) -> bool {
-        matches!(self, Self::Waits | Self::Alerts | Self::Deeds)
+        matches!(self, Self::Waits | Self::Alerts | Self::Actions)
     }
 
     /// Whether a source keeps a table for this interest alone. Debug events and the task sweep only add rows to the
     /// table of another interest.
     pub fn has_own_table(&self) -> bool {
-        !self.is_derived() && !matches!(self, Self::DebugEvents | Self::Census)
+        !self.is_derived() && !matches!(self, Self::DebugEvents | Self::TaskSweep)
     }
 
     /// Whether the interest is about one app, node or log. Such a table is dropped once no reader wants it.
@@ -75,5 +88,5 @@ impl Interest {
     pub const VITAL: [Interest; 4] = [Self::Totals, Self::Nodes, Self::Queues, Self::Apps];
 
     /// The tables from which the causes of waits are computed.
-    pub const BEHIND_WAITS: [Interest; 4] = [Self::Cluster, Self::Nodes, Self::Queues, Self::Apps];
+    pub const WAIT_INPUTS: [Interest; 4] = [Self::Cluster, Self::Nodes, Self::Queues, Self::Apps];
 }

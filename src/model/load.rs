@@ -75,7 +75,7 @@ pub enum LoadClass {
 
 /// The case of the load rule that matched. It gives both the [`LoadClass`] and the reason for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum LoadVerdict {
     TooFewSamples,
     NoNodes,
     NoFigures,
@@ -86,7 +86,7 @@ pub enum Verdict {
     Light,
 }
 
-impl Verdict {
+impl LoadVerdict {
     pub fn class(self) -> LoadClass {
         match self {
             Self::TooFewSamples | Self::NoNodes | Self::NoFigures => LoadClass::Unknown,
@@ -119,7 +119,7 @@ impl Load {
 
     /// The main figures as JSON, for scripts.
     pub fn summary(&self) -> serde_json::Value {
-        let verdict = self.verdict_at_once();
+        let verdict = self.immediate_verdict();
         serde_json::json!({
             "class": verdict.class().to_string(),
             "estimated": self.estimate.is_some(),
@@ -133,23 +133,27 @@ impl Load {
     }
 
     /// Classifies the load, once there are enough samples.
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> LoadVerdict {
         // More samples will not help if the source reports no figure, and has nothing to estimate one from.
         let has_nothing = self.samples > 0 && self.backlog.is_none() && self.busy.is_none() && self.estimate.is_none();
-        if self.samples < SAMPLES_NEEDED && !has_nothing { Verdict::TooFewSamples } else { self.verdict_at_once() }
+        if self.samples < SAMPLES_NEEDED && !has_nothing {
+            LoadVerdict::TooFewSamples
+        } else {
+            self.immediate_verdict()
+        }
     }
 
     /// Classifies the load however few samples there are, for a command that cannot wait for more.
-    pub fn verdict_at_once(&self) -> Verdict {
+    pub fn immediate_verdict(&self) -> LoadVerdict {
         let backlog = self.backlog_per_node().filter(|_| !self.is_backlog_noise());
         match (self.nodes, backlog, self.busy) {
-            (Some(..=0), ..) => Verdict::NoNodes,
-            (_, Some(0.1..), _) => Verdict::HeavyBacklog,
-            (_, Some(0.01..), _) => Verdict::BusyBacklog,
-            (.., Some(0.6..)) => Verdict::BusyShare,
-            (.., Some(0.1..)) => Verdict::NormalShare,
-            (.., Some(_)) => Verdict::Light,
-            (.., None) => Verdict::NoFigures,
+            (Some(..=0), ..) => LoadVerdict::NoNodes,
+            (_, Some(0.1..), _) => LoadVerdict::HeavyBacklog,
+            (_, Some(0.01..), _) => LoadVerdict::BusyBacklog,
+            (.., Some(0.6..)) => LoadVerdict::BusyShare,
+            (.., Some(0.1..)) => LoadVerdict::NormalShare,
+            (.., Some(_)) => LoadVerdict::Light,
+            (.., None) => LoadVerdict::NoFigures,
         }
     }
 
@@ -208,13 +212,13 @@ mod tests {
     #[test]
     fn nine_samples_give_no_verdict_unless_one_is_needed_at_once() {
         let early = Load { samples: 9, ..load(100, 10.0, 0.0) };
-        assert_eq!((early.verdict().class(), early.verdict_at_once().class()), (Unknown, Heavy));
+        assert_eq!((early.verdict().class(), early.immediate_verdict().class()), (Unknown, Heavy));
     }
 
     #[test]
     fn the_busy_share_decides_alone_without_a_backlog() {
-        assert_eq!(Load { backlog: None, ..load(100, 0.0, 700.0) }.verdict(), Verdict::BusyShare);
-        assert_eq!(Load { busy: None, ..load(100, 0.0, 0.0) }.verdict(), Verdict::NoFigures);
+        assert_eq!(Load { backlog: None, ..load(100, 0.0, 700.0) }.verdict(), LoadVerdict::BusyShare);
+        assert_eq!(Load { busy: None, ..load(100, 0.0, 0.0) }.verdict(), LoadVerdict::NoFigures);
     }
 
     #[test]
@@ -228,7 +232,7 @@ mod tests {
             (1, 2.0, 0.0, Heavy),
         ] {
             let polled = Load { samples, sampling: Sampling::Polled, ..load(3, waiting, busy_ms) };
-            assert_eq!(polled.verdict_at_once().class(), class, "{samples} {waiting} {busy_ms}");
+            assert_eq!(polled.immediate_verdict().class(), class, "{samples} {waiting} {busy_ms}");
         }
     }
 }

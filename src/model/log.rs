@@ -47,7 +47,7 @@ impl Log {
     }
 
     /// Like [`Self::bytes_from`], but decoded as UTF-8 with invalid bytes replaced.
-    pub fn from(&self, offset: u64) -> String {
+    pub fn text_from(&self, offset: u64) -> String {
         String::from_utf8_lossy(self.bytes_from(offset)).into_owned()
     }
 }

@@ -125,7 +125,7 @@ impl NodeState {
     }
 
     /// Whether the node is disabled or draining, so that enabling it would bring it back into service.
-    pub fn is_fenced(&self) -> bool {
+    pub fn is_disabled(&self) -> bool {
         matches!(self, Self::Disabled | Self::Draining { .. })
     }
 }
@@ -153,13 +153,13 @@ impl Keyed for Node {
 
 /// A record that a node was disabled from this machine, and has not been enabled from this machine since.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fence {
+pub struct DisabledNode {
     pub node: NodeId,
     pub since: Time,
     pub reason: Option<Text>,
 }
 
-impl Keyed for Fence {
+impl Keyed for DisabledNode {
     type Key = NodeId;
 
     fn key(&self) -> NodeId {

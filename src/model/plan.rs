@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Action;
 use super::impact::{Harm, Impact};
-use super::prose::{Paragraph, Voice};
+use super::paragraph::{Paragraph, TextStyle};
 use super::resources::Partition;
 use super::task::{Role, Task};
 use super::text::Text;
@@ -136,30 +136,36 @@ impl Plan {
 
     /// Everything that the operator must know before agreeing. The list of tasks, which can be long, comes last.
     pub fn describe(&self) -> Vec<Paragraph> {
-        let mut text: Vec<_> = self.done_so_far.iter().map(|done| Voice::Warning.says(done.clone())).collect();
+        let mut text: Vec<_> = self.done_so_far.iter().map(|done| TextStyle::Warning.paragraph(done.clone())).collect();
         text.extend(self.impacts.iter().map(Impact::describe));
-        text.extend(self.hazards.iter().map(|hazard| Voice::Danger.says(format!("Needs force: {hazard}."))));
+        text.extend(self.hazards.iter().map(|hazard| TextStyle::Danger.paragraph(format!("Needs force: {hazard}."))));
         if !matches!(self.action, Action::Task { .. }) {
-            text.extend(self.targets.iter().map(|target| Voice::Item.says(format!("{}  {}", target.id, target.note))));
+            text.extend(
+                self.targets.iter().map(|target| TextStyle::Item.paragraph(format!("{}  {}", target.id, target.note))),
+            );
         }
         text.extend(
-            self.skipped.iter().map(|skip| Voice::Warning.says(format!("Left out: {}: {}.", skip.id, skip.note))),
+            self.skipped
+                .iter()
+                .map(|skip| TextStyle::Warning.paragraph(format!("Left out: {}: {}.", skip.id, skip.note))),
         );
-        text.extend(self.effects.iter().map(|effect| Voice::Plain.says(effect.clone())));
-        text.extend(self.losses.iter().map(|loss| Voice::Plain.says(loss.describe())));
+        text.extend(self.effects.iter().map(|effect| TextStyle::Plain.paragraph(effect.clone())));
+        text.extend(self.losses.iter().map(|loss| TextStyle::Plain.paragraph(loss.describe())));
         if !self.risks.is_empty() {
-            text.push(Voice::Heading.says("Risks"));
-            text.extend(self.risks.iter().map(|risk| Voice::Warning.says(risk.clone())));
+            text.push(TextStyle::Heading.paragraph("Risks"));
+            text.extend(self.risks.iter().map(|risk| TextStyle::Warning.paragraph(risk.clone())));
         }
-        text.push(Voice::Heading.says(self.toll()));
-        text.extend(self.gaps.iter().map(|gap| Voice::Danger.says(format!("The list may be incomplete: {gap}."))));
+        text.push(TextStyle::Heading.paragraph(self.loss_summary()));
+        text.extend(
+            self.gaps.iter().map(|gap| TextStyle::Danger.paragraph(format!("The list may be incomplete: {gap}."))),
+        );
         let (masters, workers): (Vec<_>, Vec<_>) = self.victims.iter().partition(|task| task.role == Role::Master);
-        text.extend(masters.into_iter().chain(workers).map(|task| Voice::Item.says(describe_victim(task))));
+        text.extend(masters.into_iter().chain(workers).map(|task| TextStyle::Item.paragraph(describe_victim(task))));
         text
     }
 
     /// A summary of the work that will be lost, such as `6 tasks will end, 1 master among them`.
-    pub fn toll(&self) -> String {
+    pub fn loss_summary(&self) -> String {
         let masters = self.victims.iter().filter(|task| task.role == Role::Master).count();
         let tasks = units::counted(self.victims.len(), "task");
         let apps_losing_work = self.impacts.iter().filter(|impact| impact.harm != Harm::MayLoseTasks).count();

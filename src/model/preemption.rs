@@ -28,7 +28,7 @@ pub struct Preemption {
     pub node: Option<NodeId>,
     /// The task, queue or drain that the preemption makes room for.
     #[serde(rename = "serves")]
-    pub serves: Option<Text>,
+    pub beneficiary: Option<Text>,
     pub stage: Stage,
     /// The time from which a victim that was warned may be stopped.
     pub deadline: Option<Time>,

@@ -19,13 +19,13 @@ pub struct Simulation {
     /// Virtual seconds per real second.
     pub speed: f64,
     #[serde(rename = "pace")]
-    pub pace: Pace,
+    pub run_state: SimulationRunState,
 }
 
 /// Whether a simulation's clock is advancing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Pace {
+pub enum SimulationRunState {
     Running,
     Paused,
 }

@@ -3,7 +3,7 @@
 use imbl::{OrdMap, Vector};
 use serde::{Deserialize, Serialize};
 
-use super::action_record::Deed;
+use super::action_record::ActionRecord;
 use super::alert::Alert;
 use super::app::{App, AppId};
 use super::cause::{Evidence, Wait};
@@ -12,7 +12,7 @@ use super::event::{Event, Subject};
 use super::interest::{Interest, Interests};
 use super::load::{Load, LoadPoint};
 use super::log::{Log, LogRequest};
-use super::node::{Fence, Node};
+use super::node::{DisabledNode, Node};
 use super::preemption::{Preemption, PreemptionTotals};
 use super::queue::Queue;
 use super::simulation::Simulation;
@@ -43,7 +43,7 @@ pub struct Snapshot {
     pub evidence: OrdMap<AppId, Reading<Evidence>>,
     pub logs: OrdMap<LogRequest, Reading<Log>>,
     /// The nodes that were disabled from this machine.
-    pub fences: Table<Fence>,
+    pub disabled_nodes: Table<DisabledNode>,
     pub preemptions: Table<Preemption>,
     /// The time from which `preemptions` is complete.
     pub preemptions_since: Option<Time>,
@@ -56,7 +56,7 @@ pub struct Snapshot {
     pub waits: Table<Wait>,
     pub alerts: Table<Alert>,
     /// The actions taken from this machine, read from its action log.
-    pub deeds: Table<Deed>,
+    pub actions: Table<ActionRecord>,
 }
 
 /// One update to a [`Snapshot`]. Servers send deltas and recordings store them, so the serialised names must not
@@ -76,7 +76,7 @@ pub enum Delta {
     Evidence(AppId, Reading<Evidence>),
     Log(LogRequest, Reading<Log>),
     #[serde(rename = "fences")]
-    Fences(Change<Fence>),
+    DisabledNodes(Change<DisabledNode>),
     /// Drops the tasks, evidence or log for this interest, because no reader wants it any more.
     Forget(Interest),
     Preemptions(Change<Preemption>),
@@ -93,7 +93,7 @@ pub enum Delta {
     Waits(Change<Wait>),
     Alerts(Change<Alert>),
     #[serde(rename = "deeds")]
-    Deeds(Change<Deed>),
+    Actions(Change<ActionRecord>),
 }
 
 impl Delta {
@@ -111,18 +111,18 @@ impl Delta {
             Interest::Load => Self::Load(Reading::status(status)),
             Interest::Events | Interest::DebugEvents => Self::Events(Change::status(status)),
             Interest::Tasks(scope) => Self::Tasks(scope, Change::status(status)),
-            Interest::Census => Self::Tasks(TaskScope::All, Change::status(status)),
+            Interest::TaskSweep => Self::Tasks(TaskScope::All, Change::status(status)),
             Interest::Evidence(app) => Self::Evidence(app, Reading::status(status)),
             Interest::Log(request) => Self::Log(request, Reading::status(status)),
-            Interest::Fences => Self::Fences(Change::status(status)),
+            Interest::DisabledNodes => Self::DisabledNodes(Change::status(status)),
             Interest::Waits => Self::Waits(Change::status(status)),
             Interest::Alerts => Self::Alerts(Change::status(status)),
-            Interest::Deeds => Self::Deeds(Change::status(status)),
+            Interest::Actions => Self::Actions(Change::status(status)),
         }
     }
 
     /// The interest that this delta keeps fresh, if it belongs to a single one.
-    pub fn answers(&self) -> Option<Interest> {
+    pub fn interest(&self) -> Option<Interest> {
         Some(match self {
             Self::Reset | Self::Simulation(_) | Self::History { .. } => return None,
             Self::Cluster(_) => Interest::Cluster,
@@ -134,7 +134,7 @@ impl Delta {
             Self::Tasks(scope, _) => Interest::Tasks(scope.clone()),
             Self::Evidence(app, _) => Interest::Evidence(app.clone()),
             Self::Log(request, _) => Interest::Log(request.clone()),
-            Self::Fences(_) => Interest::Fences,
+            Self::DisabledNodes(_) => Interest::DisabledNodes,
             Self::Forget(interest) => interest.clone(),
             Self::Preemptions(_) => Interest::Preemptions,
             Self::PreemptionTotals(_) => Interest::PreemptionTotals,
@@ -142,13 +142,13 @@ impl Delta {
             Self::Events(_) => Interest::Events,
             Self::Waits(_) => Interest::Waits,
             Self::Alerts(_) => Interest::Alerts,
-            Self::Deeds(_) => Interest::Deeds,
+            Self::Actions(_) => Interest::Actions,
         })
     }
 
     /// Whether a server sends this delta to a reader who has the interests `wanted`.
     pub fn is_served_for(&self, wanted: &Interests) -> bool {
-        match (self, self.answers()) {
+        match (self, self.interest()) {
             (Self::History { .. }, _) => wanted.contains(&Interest::Load) || wanted.contains(&Interest::Preemptions),
             (Self::Events(_), _) if wanted.contains(&Interest::DebugEvents) => true,
             (_, Some(interest)) => wanted.contains(&interest) && interest.has_own_table(),
@@ -170,7 +170,7 @@ impl Snapshot {
             Delta::Tasks(scope, change) => self.tasks.entry(scope).or_default().apply(change),
             Delta::Evidence(app, reading) => self.evidence.entry(app).or_default().apply(reading),
             Delta::Log(request, reading) => self.logs.entry(request).or_default().apply(reading),
-            Delta::Fences(change) => self.fences.apply(change),
+            Delta::DisabledNodes(change) => self.disabled_nodes.apply(change),
             Delta::Forget(Interest::Tasks(scope)) => {
                 self.tasks.remove(&scope);
             }
@@ -183,7 +183,7 @@ impl Snapshot {
             Delta::Forget(_) => {}
             Delta::Waits(change) => self.waits.apply(change),
             Delta::Alerts(change) => self.alerts.apply(change),
-            Delta::Deeds(change) => self.deeds.apply(change),
+            Delta::Actions(change) => self.actions.apply(change),
             Delta::Preemptions(change) => {
                 let earliest =
                     change.upserted.iter().filter_map(|entry| entry.time).chain(change.status.read_at()).min();
@@ -212,35 +212,35 @@ impl Snapshot {
     }
 
     /// The deltas that turn any snapshot into this one.
-    pub fn restate(&self) -> Vec<Delta> {
+    pub fn to_deltas(&self) -> Vec<Delta> {
         let mut deltas = vec![
             Delta::Reset,
             Delta::Cluster(self.cluster.clone()),
             Delta::Settings(self.settings.clone()),
             Delta::Totals(self.totals.clone()),
-            Delta::Nodes(self.nodes.restate()),
-            Delta::Queues(self.queues.restate()),
-            Delta::Apps(self.apps.restate()),
-            Delta::Fences(self.fences.restate()),
-            Delta::Preemptions(self.preemptions.restate()),
+            Delta::Nodes(self.nodes.to_change()),
+            Delta::Queues(self.queues.to_change()),
+            Delta::Apps(self.apps.to_change()),
+            Delta::DisabledNodes(self.disabled_nodes.to_change()),
+            Delta::Preemptions(self.preemptions.to_change()),
             Delta::PreemptionTotals(self.preemption_totals.clone()),
             Delta::Load(self.load.clone()),
-            Delta::Events(self.events.restate()),
-            Delta::Waits(self.waits.restate()),
-            Delta::Alerts(self.alerts.restate()),
-            Delta::Deeds(self.deeds.restate()),
+            Delta::Events(self.events.to_change()),
+            Delta::Waits(self.waits.to_change()),
+            Delta::Alerts(self.alerts.to_change()),
+            Delta::Actions(self.actions.to_change()),
             Delta::History { preemptions_since: self.preemptions_since, load: self.load_history.clone() },
         ];
         deltas.extend(self.simulation.clone().map(Delta::Simulation));
-        deltas.extend(self.tasks.iter().map(|(scope, table)| Delta::Tasks(scope.clone(), table.restate())));
+        deltas.extend(self.tasks.iter().map(|(scope, table)| Delta::Tasks(scope.clone(), table.to_change())));
         deltas.extend(self.evidence.iter().map(|(app, reading)| Delta::Evidence(app.clone(), reading.clone())));
         deltas.extend(self.logs.iter().map(|(request, reading)| Delta::Log(request.clone(), reading.clone())));
         deltas
     }
 
     /// The part of [`Self::to_deltas`] that a server sends to a reader who has the interests `wanted`.
-    pub fn restate_for(&self, wanted: &Interests) -> impl Iterator<Item = Delta> {
-        self.restate().into_iter().filter(|delta| delta.is_served_for(wanted))
+    pub fn to_deltas_for(&self, wanted: &Interests) -> impl Iterator<Item = Delta> {
+        self.to_deltas().into_iter().filter(|delta| delta.is_served_for(wanted))
     }
 
     fn add_to_load_history(&mut self, reading: &Reading<Load>) {
@@ -288,7 +288,7 @@ impl Snapshot {
         match interest {
             Interest::Cluster => &self.cluster.status,
             Interest::Settings => &self.settings.status,
-            Interest::Census => self.status(&Interest::Tasks(TaskScope::All)),
+            Interest::TaskSweep => self.status(&Interest::Tasks(TaskScope::All)),
             Interest::Totals => &self.totals.status,
             Interest::Nodes => &self.nodes.status,
             Interest::Queues => &self.queues.status,
@@ -298,9 +298,9 @@ impl Snapshot {
             Interest::Events | Interest::DebugEvents => &self.events.status,
             Interest::Waits => &self.waits.status,
             Interest::Alerts => &self.alerts.status,
-            Interest::Deeds => &self.deeds.status,
+            Interest::Actions => &self.actions.status,
             Interest::PreemptionTotals => &self.preemption_totals.status,
-            Interest::Fences => &self.fences.status,
+            Interest::DisabledNodes => &self.disabled_nodes.status,
             Interest::Evidence(app) => self.evidence.get(app).map_or(&Status::Loading, |reading| &reading.status),
             Interest::Log(request) => self.logs.get(request).map_or(&Status::Loading, |reading| &reading.status),
             Interest::Tasks(scope) => self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status),
@@ -329,12 +329,12 @@ mod tests {
 
     #[test]
     fn variants_keep_the_names_that_recordings_and_servers_use() {
-        for (name, interest) in [("fences", Interest::Fences), ("deeds", Interest::Deeds)] {
+        for (name, interest) in [("fences", Interest::DisabledNodes), ("deeds", Interest::Actions)] {
             assert_eq!(read::<Interest>(&json!(name)), interest);
             let delta = serde_json::to_value(Delta::status(interest, Status::Loading)).unwrap();
             assert!(delta.get(name).is_some(), "{delta}");
         }
-        assert_eq!(read::<Interest>(&json!("census")), Interest::Census);
+        assert_eq!(read::<Interest>(&json!("census")), Interest::TaskSweep);
     }
 
     #[test]

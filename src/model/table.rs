@@ -154,7 +154,7 @@ impl<R: Keyed> Table<R> {
     }
 
     /// The change that turns an empty table into this one.
-    pub fn restate(&self) -> Change<R> {
+    pub fn to_change(&self) -> Change<R> {
         let upserted = self.iter().cloned().collect();
         Change { upserted, removed: Vec::new(), status: self.status.clone(), gap: self.gap.clone() }
     }

@@ -60,10 +60,10 @@ pub enum ClientError {
     NotSchedtop(Text),
     /// The reply is too large, or is not the JSON that was expected.
     #[error("cannot understand the server's reply ({0}); it may run another version of schedtop")]
-    Garbled(Text),
+    InvalidReply(Text),
     /// The request could not be made or completed, for the reason given.
     #[error("{0}")]
-    Impossible(Text),
+    Other(Text),
 }
 
 impl ClientError {
@@ -77,9 +77,9 @@ impl ClientError {
     }
 
     /// Whether the server may have acted on the request despite the error.
-    pub fn leaves_doubt(&self) -> bool {
+    pub fn may_have_been_applied(&self) -> bool {
         matches!(self, Self::BrokenOff | Self::Gateway { .. })
-            || matches!(self, Self::Transport(error) if error.leaves_doubt())
+            || matches!(self, Self::Transport(error) if error.may_have_been_applied())
     }
 
     /// Whether a retry may succeed. These are the errors that a server causes while it restarts.
@@ -109,7 +109,7 @@ impl From<reqwest::Error> for ClientError {
 
 impl From<serde_json::Error> for ClientError {
     fn from(error: serde_json::Error) -> Self {
-        Self::Garbled(error.to_string().into())
+        Self::InvalidReply(error.to_string().into())
     }
 }
 
@@ -144,7 +144,7 @@ impl Client {
             Endpoint::Address(url, token) => return Ok((url.clone(), token.clone())),
             Endpoint::StateDir(state_dir, token) => (state_dir, token),
         };
-        state_dir.trust().map_err(|error| ClientError::Impossible(error.to_string().into()))?;
+        state_dir.trust().map_err(|error| ClientError::Other(error.to_string().into()))?;
         let began = Instant::now();
         let url = loop {
             match state_dir.server_state() {
@@ -158,7 +158,7 @@ impl Client {
             }
         };
         let token = token.clone().map_or_else(|| read_token(&state_dir.token_file(TokenKind::Full)), Ok);
-        Ok((url, token.map_err(|error| ClientError::Impossible(error.to_string().into()))?))
+        Ok((url, token.map_err(|error| ClientError::Other(error.to_string().into()))?))
     }
 
     /// Whether a schedtop server answers at the endpoint. The request carries no token, because the token must not
@@ -175,7 +175,7 @@ impl Client {
     async fn request(&self, method: Method, path: &[&str]) -> Result<RequestBuilder, ClientError> {
         let (url, Secret(token)) = self.credentials().await?;
         if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(ClientError::Impossible("the token contains a space or another invalid character".into()));
+            return Err(ClientError::Other("the token contains a space or another invalid character".into()));
         }
         Ok(self.http.request(method, api_url(url, path)?).bearer_auth(token))
     }
@@ -237,9 +237,7 @@ impl Client {
     ) -> Result<T, ClientError> {
         let body = serde_json::to_vec(body)?;
         if body.len() > MAX_BODY_MIB << 20 {
-            return Err(ClientError::Impossible(
-                format!("a request holds at most {MAX_BODY_MIB} MiB; split it").into(),
-            ));
+            return Err(ClientError::Other(format!("a request holds at most {MAX_BODY_MIB} MiB; split it").into()));
         }
         self.call(self.request(Method::POST, path).await?.query(query).body(body)).await
     }
@@ -248,7 +246,7 @@ impl Client {
 /// The URL of `path` below the API's `/v1`. Refuses a segment that would lead to a different path, such as `..`.
 fn api_url(mut root: Url, path: &[&str]) -> Result<Url, ClientError> {
     if let Some(invalid) = path.iter().find(|segment| matches!(**segment, "" | "." | "..")) {
-        return Err(ClientError::Impossible(format!("`{invalid}` names nothing").into()));
+        return Err(ClientError::Other(format!("`{invalid}` names nothing").into()));
     }
     if let Ok(mut segments) = root.path_segments_mut() {
         segments.pop_if_empty().push("v1").extend(path);
@@ -278,7 +276,7 @@ pub async fn read_more(response: &mut Response, buffer: &mut Vec<u8>) -> Result<
     let broken = |error: reqwest::Error| if error.is_timeout() { error.into() } else { ClientError::BrokenOff };
     let Some(chunk) = response.chunk().await.map_err(broken)? else { return Ok(false) };
     if buffer.len() + chunk.len() > MAX_REPLY_MIB << 20 {
-        return Err(ClientError::Garbled(format!("it is over {MAX_REPLY_MIB} MiB").into()));
+        return Err(ClientError::InvalidReply(format!("it is over {MAX_REPLY_MIB} MiB").into()));
     }
     buffer.extend_from_slice(&chunk);
     Ok(true)

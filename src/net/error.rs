@@ -79,7 +79,7 @@ impl TransportError {
     }
 
     /// Whether the server may have acted on the request despite the error.
-    pub fn leaves_doubt(&self) -> bool {
+    pub fn may_have_been_applied(&self) -> bool {
         matches!(self, Self::TimedOut { .. } | Self::BrokenOff { .. })
     }
 }

@@ -23,7 +23,7 @@ pub const MAX_BODY_MIB: usize = 32;
 
 /// Identifies one frame of deltas in a hub's stream, so that a reader can resume after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Cursor {
+pub struct StreamCursor {
     /// When the hub started. A cursor from another epoch is not valid, because each hub numbers its own frames.
     pub epoch: i64,
     pub serial: u64,
@@ -31,15 +31,15 @@ pub struct Cursor {
 
 /// What a reader already has: every frame up to `cursor`, for these `interests`.
 #[derive(Clone, Debug)]
-pub struct Position {
-    pub cursor: Cursor,
+pub struct StreamPosition {
+    pub cursor: StreamCursor,
     pub interests: Interests,
 }
 
 /// One line of `/v1/stream`.
 #[derive(Deserialize)]
-pub struct Line {
-    pub cursor: Cursor,
+pub struct StreamLine {
+    pub cursor: StreamCursor,
     pub deltas: Vec<Delta>,
 }
 

@@ -37,8 +37,8 @@ pub enum TokenKind {
 pub struct StateDir(pub PathBuf);
 
 /// The exclusive right to use a state folder, which lasts until this is dropped or the process dies.
-pub struct Claim {
-    pub folder: StateDir,
+pub struct StateLock {
+    pub state_dir: StateDir,
     /// Distinguishes this folder from every other on the machine, including copies of it.
     pub identity: String,
     /// The locked file in which the server publishes its address.
@@ -89,7 +89,7 @@ impl StateDir {
     /// Fails if another user could have written the address file. That user could otherwise have a submission, and the
     /// environment in it, sent to their own server.
     pub fn trust(&self) -> Result<(), StateDirError> {
-        let trusted = private::trust(&self.0).and_then(|_| private::trust(&self.address_file()));
+        let trusted = private::check_trusted(&self.0).and_then(|_| private::check_trusted(&self.address_file()));
         trusted.map(drop).map_err(|cause| StateDirError::Unusable(self.0.clone(), cause))
     }
 
@@ -107,22 +107,22 @@ impl StateDir {
     }
 
     /// Creates the folder if necessary, makes it private, and locks it for this process.
-    pub fn lock(&self) -> Result<Claim, StateDirError> {
+    pub fn lock(&self) -> Result<StateLock, StateDirError> {
         let unusable = |cause| StateDirError::Unusable(self.0.clone(), cause);
-        private::folder(&self.0).map_err(unusable)?;
-        STORED_FILES.iter().try_for_each(|name| private::tighten(&self.0.join(name))).map_err(unusable)?;
+        private::ensure_folder(&self.0).map_err(unusable)?;
+        STORED_FILES.iter().try_for_each(|name| private::restrict_permissions(&self.0.join(name))).map_err(unusable)?;
         let folder_lock = File::open(&self.0).map_err(unusable)?;
         match self.lock_file(&folder_lock) {
             // NFS can lock files but not folders, so the lock on the address file has to be enough there.
             Err(StateDirError::Unusable(..)) => {}
             result => result?,
         }
-        let address = private::file().open(self.address_file()).map_err(unusable)?;
+        let address = private::append_options().open(self.address_file()).map_err(unusable)?;
         self.lock_file(&address)?;
         address.set_len(0).map_err(unusable)?;
         let metadata = fs::metadata(&self.0).map_err(unusable)?;
         let identity = format!("{:x}.{:x}", metadata.dev(), metadata.ino());
-        Ok(Claim { folder: self.clone(), identity, address, _folder_lock: folder_lock })
+        Ok(StateLock { state_dir: self.clone(), identity, address, _folder_lock: folder_lock })
     }
 
     /// Takes an exclusive lock on `file`, waiting for up to [`LOCK_TIMEOUT`].
@@ -146,18 +146,18 @@ pub fn read_token(path: &Path) -> Result<Secret, StateDirError> {
     Ok(Secret(text.trim().to_owned()))
 }
 
-impl Claim {
+impl StateLock {
     /// Writes the server's URL to the address file, where clients on this machine find it.
     pub fn publish_address(&self, url: &str) -> Result<(), StateDirError> {
         let line = format!("{url}\n");
         (&self.address)
             .write_all(line.as_bytes())
-            .map_err(|cause| StateDirError::Unusable(self.folder.address_file(), cause))
+            .map_err(|cause| StateDirError::Unusable(self.state_dir.address_file(), cause))
     }
 
     /// Reads the token of this kind. A token is created at the first start, and kept across restarts.
     pub fn token(&self, kind: TokenKind) -> Result<Secret, StateDirError> {
-        let path = self.folder.token_file(kind);
+        let path = self.state_dir.token_file(kind);
         let unusable = |cause| StateDirError::Unusable(path.clone(), cause);
         if !path.exists() {
             let mut random = [0; 32];
@@ -167,7 +167,7 @@ impl Claim {
         if kind == TokenKind::Full && fs::metadata(&path).map_err(unusable)?.mode() & private::OTHERS != 0 {
             return Err(StateDirError::TokenExposed(path));
         }
-        private::tighten(&path).map_err(unusable)?;
+        private::restrict_permissions(&path).map_err(unusable)?;
         Some(read_token(&path)?)
             .filter(|token| token.0.len() >= MIN_TOKEN_LENGTH)
             .ok_or(StateDirError::TokenTooShort(path))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::action_record::DeedOutcome;
+use crate::model::action_record::ActionRecordStatus;
 use crate::model::event::{Event, EventKind, Level, Subject};
 use crate::model::node::NodeState;
 use crate::model::snapshot::{Delta, Snapshot};
@@ -61,8 +61,8 @@ pub fn find(before: &Snapshot, deltas: &[Delta], at: Time) -> Vec<Mark> {
                     mark(MarkKind::Preemption, &text);
                 }
             }
-            Delta::Deeds(change) if before.deeds.status.read_at().is_some() => {
-                for record in change.upserted.iter().filter(|record| record.outcome != DeedOutcome::Pending) {
+            Delta::Actions(change) if before.actions.status.read_at().is_some() => {
+                for record in change.upserted.iter().filter(|record| record.outcome != ActionRecordStatus::Pending) {
                     let outcome: &str = record.outcome.into();
                     mark(MarkKind::Action, &|| format!("{} {}: {outcome}", record.action, record.target));
                 }
@@ -90,7 +90,7 @@ fn new_rows<'a, R: Keyed>(table: &'a Table<R>, change: &'a Change<R>) -> impl It
 fn kind_of(event: &Event, before: &Snapshot) -> Option<MarkKind> {
     let kind = &event.kind;
     let was_out_of_service = |id| {
-        before.nodes.get(id).is_some_and(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning)
+        before.nodes.get(id).is_some_and(|node| node.state.is_disabled() || node.state == NodeState::Decommissioning)
     };
     match (event.level, &event.subject) {
         _ if kind.is_action() => Some(MarkKind::Action),

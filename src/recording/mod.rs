@@ -5,14 +5,14 @@
 //! hour of them in memory. `docs/recordings.md` describes the format.
 
 pub mod block;
-mod contents;
-mod cursor;
-mod deck;
+pub mod block_encoder;
+mod block_store;
+mod file_scan;
 mod marks;
 mod moment;
-pub mod scribe;
-mod shelf;
-mod tape;
+mod rewind_buffer;
+mod rotating_file;
+mod seek;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -22,21 +22,21 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::contents::is_recording;
-pub use self::deck::RewindBuffer;
+pub use self::block_encoder::FLUSH_INTERVAL;
+pub use self::block_store::Recording;
+pub use self::file_scan::is_recording;
 pub use self::marks::MarkKind;
 pub use self::moment::Moment;
-pub use self::scribe::BEAT;
-pub use self::shelf::{Rotation, Shelf};
-pub use self::tape::Tape;
-pub use self::timeline::{RecordingTimeline, When, date_and_time};
+pub use self::rewind_buffer::RewindBuffer;
+pub use self::rotating_file::{RotatingFile, Rotation};
+pub use self::timeline::{RecordingTimeline, TimeSpec, date_and_time};
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
 /// One batch of deltas, and when it arrived on the recorder's own clock.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
+pub struct RecordingEntry {
     pub at: Time,
     pub deltas: Vec<Delta>,
 }

@@ -24,7 +24,7 @@ impl Moment {
             let [from, to] = [gap.from, gap.to].map(|time| date_and_time(time, &TimeZone::system()));
             let why = Text::from(format!("this is a gap: the recording has nothing from {from} to {to}"));
             let tasks: Vec<_> = snapshot.tasks.keys().cloned().map(Interest::Tasks).collect();
-            for interest in Interest::overview().into_iter().chain([Interest::Deeds]).chain(tasks) {
+            for interest in Interest::overview().into_iter().chain([Interest::Actions]).chain(tasks) {
                 snapshot.apply(Delta::status(interest, Status::Stale { at: None, why: why.clone() }));
             }
         }
@@ -33,7 +33,7 @@ impl Moment {
 
     /// Makes sure that nothing in `interests` is shown as loading. Missing data is either derived from the rest of the
     /// snapshot, or marked as not recorded.
-    pub fn answering(mut self, interests: &Interests) -> Self {
+    pub fn resolve_interests(mut self, interests: &Interests) -> Self {
         let snapshot = &mut self.snapshot;
         for interest in interests {
             let why = match interest {
@@ -55,7 +55,7 @@ impl Moment {
 /// Fills the task table of `scope` from the table of all tasks.
 fn derive_task_scope(snapshot: &mut Snapshot, scope: &TaskScope) {
     let Some(all) = snapshot.tasks.get(&TaskScope::All) else { return };
-    let mut change = all.restate();
+    let mut change = all.to_change();
     change.upserted.retain(|task| match scope {
         TaskScope::All => true,
         TaskScope::App(app) => task.app == *app,

@@ -7,10 +7,10 @@ use jiff::tz::TimeZone;
 use proptest::prelude::*;
 
 use super::block::{self, Block, BlockHead, BlockKind, FIRST_LINE};
-use super::scribe::{Draft, Effort, Scribe};
+use super::block_encoder::{BlockEncoder, Compression, EntryBatch};
 use super::timeline::{Gap, GapKind};
 use super::*;
-use crate::model::action_record::{Deed, DeedOutcome};
+use crate::model::action_record::{ActionRecord, ActionRecordStatus};
 use crate::model::interest::Interest;
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::Node;
@@ -25,38 +25,38 @@ fn second(number: i64) -> Time {
 
 /// Encodes an entry at each of `seconds`, in which the only node has that many tasks. Each entry also holds `extra`.
 fn blocks(seconds: impl IntoIterator<Item = i64>, extra: &[Delta]) -> Vec<Block> {
-    let mut encoder = Scribe::new(Effort::Fast, Time(0));
-    let mut batch = Draft::new("prod".into());
+    let mut encoder = BlockEncoder::new(Compression::Fast, Time(0));
+    let mut batch = EntryBatch::new("prod".into());
     let mut snapshot = Snapshot::default();
     let write = |number| {
         let node = Node { tasks: Some(number), ..sample::node(1, 0) };
         let deltas = [&[Delta::Nodes(Change::upsert([node], fresh()))], extra].concat();
-        batch.note(second(number), &deltas, &snapshot);
+        batch.push(second(number), &deltas, &snapshot);
         deltas.into_iter().for_each(|delta| snapshot.apply(delta));
-        encoder.write(batch.take(), second(number), &snapshot).unwrap()
+        encoder.encode(batch.take(), second(number), &snapshot).unwrap()
     };
     seconds.into_iter().flat_map(write).collect()
 }
 
-fn recording(blocks: Vec<Block>) -> Tape {
-    let mut recording = Tape::default();
+fn recording(blocks: Vec<Block>) -> Recording {
+    let mut recording = Recording::default();
     blocks.into_iter().for_each(|block| recording.push(block).unwrap());
     recording
 }
 
-fn bytes(recording: &Tape) -> Vec<u8> {
+fn bytes(recording: &Recording) -> Vec<u8> {
     let mut bytes = Vec::new();
     recording.write_to(&mut bytes).unwrap();
     bytes
 }
 
-fn open(bytes: &[u8]) -> Result<Tape, RecordingError> {
+fn open(bytes: &[u8]) -> Result<Recording, RecordingError> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    Tape::open(&[file])
+    Recording::open(&[file])
 }
 
-fn tasks_at(recording: &mut Tape, at: Time) -> i64 {
+fn tasks_at(recording: &mut Recording, at: Time) -> i64 {
     recording.moment(at).unwrap().snapshot.nodes.iter().next().unwrap().tasks.unwrap()
 }
 
@@ -125,7 +125,7 @@ fn a_file_with_no_complete_entry_does_not_fail_the_others() {
         std::fs::write(folder.path().join(name), bytes).unwrap();
         folder.path().join(name)
     });
-    let recording = Tape::open(&paths).unwrap();
+    let recording = Recording::open(&paths).unwrap();
     assert_eq!((recording.timeline.end, recording.warnings.len()), (second(3), 1));
 }
 
@@ -144,7 +144,7 @@ fn a_block_of_countless_empty_entries_is_refused() {
 fn a_file_from_the_future_is_rotated() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("prod.rec");
-    let open_file = |now| Shelf::open(&path, &"prod".into(), Rotation::default(), now).unwrap();
+    let open_file = |now| RotatingFile::open(&path, &"prod".into(), Rotation::default(), now).unwrap();
     open_file(NOW).append(&blocks(3_600..3_603, &[])).unwrap();
     assert_eq!(open_file(NOW).end(), None);
     assert!(folder.path().join("prod.20270116T042000000Z.rec").exists());
@@ -157,7 +157,7 @@ fn a_silence_is_a_gap_in_which_everything_is_stale() {
         Vec::from_iter(recording.timeline.gaps.clone()),
         [Gap { from: second(1), to: second(60), kind: GapKind::Unrecorded }]
     );
-    let status = |recording: &mut Tape, number| recording.moment(second(number)).unwrap().snapshot.nodes.status;
+    let status = |recording: &mut Recording, number| recording.moment(second(number)).unwrap().snapshot.nodes.status;
     assert!(
         status(&mut recording, 30).problem().unwrap().raw().starts_with("this is a gap: the recording has nothing")
     );
@@ -186,19 +186,19 @@ fn trimming_keeps_the_time_asked_for_unless_it_takes_too_much_room() {
 #[test]
 fn logs_and_what_was_done_to_other_clusters_are_left_out() {
     let request = LogRequest { task: "t".into(), node: None, file: None, bytes: 9 };
-    let record = |(serial, cluster): (u64, &str)| Deed {
+    let record = |(serial, cluster): (u64, &str)| ActionRecord {
         serial,
         time: NOW,
         cluster: cluster.into(),
         identity: None,
         action: "kill app".into(),
         target: "a".into(),
-        outcome: DeedOutcome::Done,
+        outcome: ActionRecordStatus::Done,
         detail: Text::default(),
     };
     let extra = [
         Delta::Log(request, Reading::new(Log::default(), fresh())),
-        Delta::Deeds(Change::upsert([(0, "prod"), (1, "elsewhere")].map(record), fresh())),
+        Delta::Actions(Change::upsert([(0, "prod"), (1, "elsewhere")].map(record), fresh())),
     ];
     let text = format!("{:?}", recording(blocks(0..2, &extra)).entries().collect::<Vec<_>>());
     assert!(text.contains("kill app") && !text.contains("elsewhere") && !text.contains("Log"), "{text}");
@@ -209,7 +209,7 @@ fn a_file_is_continued_or_rotated_and_never_overwritten() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("prod.rec");
     let files = || std::fs::read_dir(&folder).unwrap().map(|file| file.unwrap().path()).collect::<Vec<PathBuf>>();
-    let open_file = |path: &Path, name: &str| Shelf::open(path, &name.into(), Rotation::default(), second(99));
+    let open_file = |path: &Path, name: &str| RotatingFile::open(path, &name.into(), Rotation::default(), second(99));
     for seconds in [0..3, 10..12] {
         open_file(&path, "prod").unwrap().append(&blocks(seconds, &[])).unwrap();
     }
@@ -222,7 +222,7 @@ fn a_file_is_continued_or_rotated_and_never_overwritten() {
     std::fs::write(&path, &torn).unwrap();
     open_file(&path, "prod").unwrap().append(&blocks(20..22, &[])).unwrap();
     assert_eq!(std::fs::read(folder.path().join("prod.20270116T032000000Z.rec")).unwrap(), torn);
-    let gaps = Tape::open(&files()).unwrap().timeline.gaps;
+    let gaps = Recording::open(&files()).unwrap().timeline.gaps;
     assert_eq!(
         Vec::from_iter(gaps.iter().map(|gap| [gap.from, gap.to])),
         [[2, 10], [11, 20]].map(|gap| gap.map(second))
@@ -234,7 +234,7 @@ fn times_are_read_as_people_write_them() {
     // From 23:50 to 00:10, in this zone.
     let zone = TimeZone::fixed(jiff::tz::Offset::from_seconds(-12_600).unwrap());
     let span = NOW..=second(1_200);
-    let read = |text: &str| text.parse::<When>().and_then(|when| when.within(span.clone(), &zone));
+    let read = |text: &str| text.parse::<TimeSpec>().and_then(|when| when.within(span.clone(), &zone));
     let cases = [
         ("+90s", 90),
         ("-5m", 900),
@@ -263,7 +263,7 @@ proptest! {
         alters_compressed_bytes in prop::bool::weighted(0.2),
     ) {
         let alter = |bytes: &mut Vec<u8>| edits.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
-        let mut plain = block::encode(&[Entry { at: NOW, deltas: sample::deltas() }]).unwrap();
+        let mut plain = block::encode(&[RecordingEntry { at: NOW, deltas: sample::deltas() }]).unwrap();
         if !alters_compressed_bytes {
             alter(&mut plain);
         }
@@ -275,7 +275,7 @@ proptest! {
         let kind = BlockKind::State("prod".into());
         let head = BlockHead { kind, until: Time(until), size, marks: Vec::new(), gaps: Vec::new() };
         let mut recording = open(&bytes(&recording(vec![Block { head, body }]))).unwrap();
-        let moment = recording.moment(NOW).map(|moment| moment.answering(&Interest::overview()));
+        let moment = recording.moment(NOW).map(|moment| moment.resolve_interests(&Interest::overview()));
         prop_assert_eq!(moment.is_ok(), recording.entries().all(|entry| entry.is_ok()));
     }
 }

@@ -90,7 +90,7 @@ impl RecordingTimeline {
 
 /// A time as a user writes it, which may be relative to a recording's start or end.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum When {
+pub enum TimeSpec {
     AfterStart(Duration),
     BeforeEnd(Duration),
     /// The most recent moment with this time of day.
@@ -109,7 +109,7 @@ pub enum TimeSpecError {
     Outside { from: String, to: String, length: String },
 }
 
-impl FromStr for When {
+impl FromStr for TimeSpec {
     type Err = TimeSpecError;
 
     fn from_str(text: &str) -> Result<Self, TimeSpecError> {
@@ -128,7 +128,7 @@ impl FromStr for When {
     }
 }
 
-impl When {
+impl TimeSpec {
     /// Resolves this to a time in `span`, or fails if it lies outside.
     pub fn within(self, span: RangeInclusive<Time>, zone: &TimeZone) -> Result<Time, TimeSpecError> {
         let (start, end) = span.into_inner();

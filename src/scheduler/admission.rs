@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::keys::PartitionKey;
-use super::state::size::Size;
+use super::state::size::ResourceSize;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;
@@ -21,24 +21,24 @@ pub struct Submission {
     pub priority: Option<AppPriority>,
     /// The partition to run in. `None` takes the queue's default.
     pub partition: Option<Partition>,
-    pub master: Master,
+    pub master: MasterSpec,
 }
 
 /// Whether an app has a master, which is the task that runs the app and asks for its other tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Master {
+pub enum MasterSpec {
     /// The app has no master. The driver asks for the tasks itself, so no limit on masters applies.
     #[default]
     None,
     /// The master runs outside the cluster and uses none of its resources, like YARN's unmanaged ApplicationMaster.
     Outside,
     /// The master is a task of this size.
-    Task(Size),
+    Task(ResourceSize),
 }
 
 /// The terms on which a policy has accepted an app.
 #[derive(Clone, Debug)]
-pub struct Admission {
+pub struct AdmittedApp {
     /// The leaf queue that the app enters.
     pub queue: QueuePath,
     /// The app's priority, if the policy orders apps by priority.
@@ -49,7 +49,7 @@ pub struct Admission {
     pub lifetime: Option<Duration>,
 }
 
-impl Admission {
+impl AdmittedApp {
     /// Admits an app to the named leaf below `root`, for a policy that sets no other terms.
     pub fn to_leaf(name: &str) -> Self {
         let queue = format!("root.{}", name.strip_prefix("root.").unwrap_or(name)).into();

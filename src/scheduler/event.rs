@@ -4,20 +4,20 @@
 
 use super::admission::Rejection;
 use super::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey};
-use super::policy::Stale;
-use super::state::App;
-use super::state::ask::{Spread, TaskRef};
+use super::policy::StaleReason;
+use super::state::SchedulerApp;
+use super::state::ask::{LocalityScope, TaskRef};
 use super::state::backoff::Pause;
-use super::state::node::{Reservation, Service};
-use super::state::run::{Fate, Preemption};
-use super::state::size::Size;
+use super::state::node::{NodeReservation, ServiceState};
+use super::state::run::{TaskEnding, TaskPreemption};
+use super::state::size::ResourceSize;
 use crate::model::cause::Cause;
 use crate::model::text::Text;
 use crate::model::time::Time;
 
 /// A change that the engine has made, or something that the driver must now do.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Event {
+pub enum EngineEvent {
     Node(NodeKey, NodeEvent),
     AppAdded {
         app: AppKey,
@@ -36,13 +36,13 @@ pub enum Event {
         app: AppKey,
         ending: AppEnding,
         /// The app as it was when it left the state.
-        record: Box<App>,
+        record: Box<SchedulerApp>,
     },
     Task(TaskRef, TaskEvent),
     /// The task is being preempted. The driver must stop it, and report its end.
-    VictimChosen(RunKey, Box<Preemption>),
+    VictimChosen(RunKey, Box<TaskPreemption>),
     /// A preemption has reached any stage other than the one that `VictimChosen` reports.
-    Preemption(Box<Preemption>),
+    Preemption(Box<TaskPreemption>),
     /// The cluster has had no node for too long. The driver should fail every app.
     ClusterTimedOut,
     /// A scheduling pass is starting, with this much work pending.
@@ -55,7 +55,7 @@ pub enum Event {
     },
 }
 
-impl Event {
+impl EngineEvent {
     /// The node whose row this event changes.
     pub fn node(&self) -> Option<NodeKey> {
         match self {
@@ -78,7 +78,7 @@ impl Event {
         }
     }
 
-    pub fn preemption(&self) -> Option<&Preemption> {
+    pub fn preemption(&self) -> Option<&TaskPreemption> {
         match self {
             Self::VictimChosen(_, preemption) | Self::Preemption(preemption) => Some(preemption),
             _ => None,
@@ -92,15 +92,15 @@ pub enum NodeEvent {
     Joined,
     Lost,
     /// An operator has enabled, disabled or begun to drain the node.
-    ServiceSet(Service),
+    ServiceSet(ServiceState),
     /// The node's drain has finished, and the node is now disabled.
     Drained,
     /// The node takes no tasks for a while, because a task failed on it.
     BackedOff(Pause),
     /// The node's backoff has ended.
     Resumed,
-    Reserved(Reservation),
-    Unreserved(Reservation, Release),
+    Reserved(NodeReservation),
+    Unreserved(NodeReservation, UnreserveReason),
     /// The node's last heartbeat came at this time, and the next one is overdue.
     HeartbeatOverdue(Time),
     /// A node that was silent sends heartbeats again.
@@ -110,12 +110,12 @@ pub enum NodeEvent {
     /// Asynchronous scheduling skipped the node, because it has been silent since this time.
     Skipped(Time),
     /// A proposal that asynchronous scheduling had queued for this node was committed or rejected.
-    ProposalChecked(Result<(), Stale>),
+    ProposalChecked(Result<(), StaleReason>),
 }
 
 /// Why a node is no longer reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Release {
+pub enum UnreserveReason {
     /// The reserved task was placed on the node.
     Fulfilled,
     /// The reserved task was placed on another node, in the same commit.
@@ -147,7 +147,7 @@ pub enum TaskEvent {
     /// The locality delay has run out, and the tasks now accept nodes further from their preferred hosts.
     LocalityRelaxed {
         count: u64,
-        to: Spread,
+        to: LocalityScope,
     },
     /// The task was given a node. The driver must start it, and report its end.
     Placed {
@@ -161,10 +161,10 @@ pub enum TaskEvent {
     Ended {
         node: NodeKey,
         started: Time,
-        fate: Fate,
+        ending: TaskEnding,
         queue: LeafKey,
         /// What the queue uses now that the task has ended.
-        queue_used: Size,
+        queue_used: ResourceSize,
     },
 }
 

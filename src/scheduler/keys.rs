@@ -71,7 +71,7 @@ pub struct TaskNumber(pub u64);
 
 /// The sort key of an ask: the most urgent priority comes first, and then the earliest submission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
+pub struct AskOrder {
     pub priority: AskPriority,
     /// The number of the first task that the ask was submitted with.
     pub first: TaskNumber,
@@ -80,8 +80,8 @@ pub struct Turn {
     pub end: TaskNumber,
 }
 
-impl Turn {
+impl AskOrder {
     /// A key that sorts after the key of every real ask.
-    pub const LAST: Turn =
-        Turn { priority: AskPriority(i32::MAX), first: TaskNumber(u64::MAX), end: TaskNumber(u64::MAX) };
+    pub const LAST: AskOrder =
+        AskOrder { priority: AskPriority(i32::MAX), first: TaskNumber(u64::MAX), end: TaskNumber(u64::MAX) };
 }

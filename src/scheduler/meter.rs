@@ -10,7 +10,7 @@ use crate::model::series::Series;
 /// The kinds of event that can wait in a scheduler's inbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::Display)]
 #[strum(serialize_all = "kebab-case")]
-pub enum Input {
+pub enum InboxEvent {
     NodeAdded,
     NodeRemoved,
     Heartbeat,
@@ -29,7 +29,7 @@ pub enum Input {
 /// The kinds of call whose duration is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumIter, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-pub enum Call {
+pub enum TimedCall {
     /// One attempt to place work, whether or not it succeeds.
     Scheduling,
     /// The handling of one heartbeat, including its scheduling call if it makes one.
@@ -102,7 +102,7 @@ impl CallTiming {
 }
 
 /// Turns a driver's reports into the series and averages of a [`Load`].
-pub struct Meter {
+pub struct SchedulerMeter {
     all: EventFlow,
     /// One entry for each kind of [`InboxEvent`].
     flows: Vec<EventFlow>,
@@ -113,7 +113,7 @@ pub struct Meter {
     busy_ms: Series,
 }
 
-impl Meter {
+impl SchedulerMeter {
     pub fn new() -> Self {
         let timing = |call| CallTiming {
             calls_since_tick: 0,
@@ -122,20 +122,20 @@ impl Meter {
         };
         Self {
             all: EventFlow::new("events"),
-            flows: Input::iter().map(|input| EventFlow::new(&input.to_string())).collect(),
-            timings: Call::iter().map(timing).collect(),
+            flows: InboxEvent::iter().map(|input| EventFlow::new(&input.to_string())).collect(),
+            timings: TimedCall::iter().map(timing).collect(),
             placements: Rate::new("tasks placed"),
             calls: Rate::new("scheduling calls"),
             busy_ms: Series::new("scheduling time", "ms/s"),
         }
     }
 
-    fn flows_of(&mut self, input: Input) -> [&mut EventFlow; 2] {
+    fn flows_of(&mut self, input: InboxEvent) -> [&mut EventFlow; 2] {
         [&mut self.all, &mut self.flows[input as usize]]
     }
 
     /// Counts events that enter the inbox. Call this before queueing them, so that no gauge can go below zero.
-    pub fn added(&mut self, input: Input, count: u64) {
+    pub fn added(&mut self, input: InboxEvent, count: u64) {
         for flow in self.flows_of(input) {
             flow.waiting += count;
             flow.added.since_tick += count;
@@ -143,7 +143,7 @@ impl Meter {
     }
 
     /// Undoes [`added`](Self::added) for events that the inbox would not take.
-    pub fn refused(&mut self, input: Input, count: u64) {
+    pub fn refused(&mut self, input: InboxEvent, count: u64) {
         for flow in self.flows_of(input) {
             flow.waiting = flow.waiting.saturating_sub(count);
             flow.added.since_tick = flow.added.since_tick.saturating_sub(count);
@@ -151,7 +151,7 @@ impl Meter {
     }
 
     /// Counts events that leave the inbox. Call this before processing them.
-    pub fn handled(&mut self, input: Input, count: u64) {
+    pub fn handled(&mut self, input: InboxEvent, count: u64) {
         for flow in self.flows_of(input) {
             flow.waiting = flow.waiting.saturating_sub(count);
             flow.handled.since_tick += count;
@@ -163,7 +163,7 @@ impl Meter {
     }
 
     /// Records that `times` calls have ended, each of which lasted for `took`.
-    pub fn timed(&mut self, call: Call, took: Duration, times: u64) {
+    pub fn timed(&mut self, call: TimedCall, took: Duration, times: u64) {
         let timing = &mut self.timings[call as usize];
         let ms = took.as_nanos() as f64 / 1e6;
         timing.series.record(ms, times);
@@ -173,7 +173,7 @@ impl Meter {
 
     /// Samples every series. Call this once a second, with the time that has really passed, which must be above zero.
     pub fn tick(&mut self, elapsed: Duration) {
-        let scheduling = &self.timings[Call::Scheduling as usize];
+        let scheduling = &self.timings[TimedCall::Scheduling as usize];
         self.busy_ms.sample(scheduling.ms_since_tick / elapsed.as_secs_f64(), elapsed);
         self.calls.since_tick = scheduling.calls_since_tick;
         self.calls.tick(elapsed);
@@ -212,23 +212,23 @@ mod tests {
 
     const SECOND: Duration = Duration::from_secs(1);
 
-    fn series(meter: &Meter, name: &str) -> Series {
+    fn series(meter: &SchedulerMeter, name: &str) -> Series {
         meter.load(1).series.into_iter().find(|series| series.name.raw() == name).unwrap()
     }
 
-    fn last(meter: &Meter, name: &str) -> f64 {
+    fn last(meter: &SchedulerMeter, name: &str) -> f64 {
         series(meter, name).stats.unwrap().last
     }
 
     #[test]
     fn every_kind_has_its_own_gauge_and_rates_and_the_total_is_their_sum() {
-        let mut meter = Meter::new();
-        for (input, count) in Input::iter().zip(1..) {
+        let mut meter = SchedulerMeter::new();
+        for (input, count) in InboxEvent::iter().zip(1..) {
             meter.added(input, count + 1);
             meter.handled(input, 1);
         }
         meter.tick(SECOND);
-        assert_eq!(Input::iter().count(), 13);
+        assert_eq!(InboxEvent::iter().count(), 13);
         let names = ["kill-task waiting", "kill-task added", "events waiting", "events handled"];
         assert_eq!(names.map(|name| last(&meter, name)), [13.0, 14.0, 91.0, 13.0]);
         meter.tick(SECOND);
@@ -237,21 +237,21 @@ mod tests {
 
     #[test]
     fn an_event_that_was_not_queued_leaves_no_trace() {
-        let mut meter = Meter::new();
-        meter.added(Input::Heartbeat, 3);
-        meter.refused(Input::Heartbeat, 3);
+        let mut meter = SchedulerMeter::new();
+        meter.added(InboxEvent::Heartbeat, 3);
+        meter.refused(InboxEvent::Heartbeat, 3);
         meter.tick(SECOND);
         assert_eq!([last(&meter, "events waiting"), last(&meter, "events added")], [0.0, 0.0]);
     }
 
     #[test]
     fn the_busy_share_reacts_as_fast_as_the_backlog() {
-        let mut meter = Meter::new();
+        let mut meter = SchedulerMeter::new();
         meter.tick(SECOND);
-        meter.added(Input::Heartbeat, 100);
+        meter.added(InboxEvent::Heartbeat, 100);
         for _ in 0..10 {
-            meter.timed(Call::Scheduling, Duration::from_micros(250), 400);
-            meter.timed(Call::Allocate, SECOND, 1);
+            meter.timed(TimedCall::Scheduling, Duration::from_micros(250), 400);
+            meter.timed(TimedCall::Allocate, SECOND, 1);
             meter.tick(SECOND);
         }
         let load = meter.load(1);
@@ -260,7 +260,7 @@ mod tests {
 
     #[test]
     fn a_verdict_comes_with_the_tenth_sample() {
-        let mut meter = Meter::new();
+        let mut meter = SchedulerMeter::new();
         for _ in 0..10 {
             assert_eq!(meter.load(5).verdict().class(), LoadClass::Unknown);
             meter.tick(SECOND);
@@ -271,18 +271,18 @@ mod tests {
 
     #[test]
     fn a_late_tick_is_divided_by_the_time_that_passed() {
-        let mut meter = Meter::new();
+        let mut meter = SchedulerMeter::new();
         meter.placed(50);
-        meter.timed(Call::Scheduling, SECOND, 1);
+        meter.timed(TimedCall::Scheduling, SECOND, 1);
         meter.tick(5 * SECOND);
         assert_eq!([last(&meter, "tasks placed"), last(&meter, "scheduling time")], [10.0, 200.0]);
     }
 
     #[test]
     fn an_average_duration_follows_the_mean_of_each_tick_that_had_calls() {
-        let mut meter = Meter::new();
-        meter.timed(Call::Heartbeat, Duration::from_micros(250), 3);
-        meter.timed(Call::Heartbeat, Duration::from_micros(1250), 1);
+        let mut meter = SchedulerMeter::new();
+        meter.timed(TimedCall::Heartbeat, Duration::from_micros(250), 3);
+        meter.timed(TimedCall::Heartbeat, Duration::from_micros(1250), 1);
         meter.tick(SECOND);
         meter.tick(SECOND);
         assert_eq!(series(&meter, "heartbeat call").average, Some(0.5));

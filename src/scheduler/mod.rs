@@ -9,13 +9,13 @@
 pub mod admission;
 pub mod engine;
 pub mod event;
+pub mod event_record;
+pub mod event_text;
 pub mod forecast;
 pub mod keys;
 pub mod meter;
-pub mod narrate;
 pub mod policy;
 pub mod random;
-pub mod record;
 pub mod rows;
 pub mod state;
 pub mod wait;

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 
 use super::engine::Engine;
 use super::event::AppEnding;
+use super::event_text;
 use super::keys::{AppKey, AskKey, NodeKey};
-use super::narrate;
 use super::state::account::Account;
 use super::state::ask::TaskRef;
-use super::state::node::{Capacity, Presence, Service};
-use super::state::run::{self, Fate, Outcome, Phase};
-use super::state::size::Size;
-use super::state::{self, State, Whereabouts};
+use super::state::node::{NodeCapacity, Presence, ServiceState};
+use super::state::run::{self, RunPhase, TaskEnding, TaskOutcome};
+use super::state::size::ResourceSize;
+use super::state::{self, SchedulerState, TaskLocation};
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Explanation;
 use crate::model::cluster::Totals;
@@ -45,7 +45,7 @@ pub fn totals(engine: &Engine) -> Totals {
     }
 }
 
-pub fn node(state: &State, key: NodeKey) -> Node {
+pub fn node(state: &SchedulerState, key: NodeKey) -> Node {
     let node = &state.nodes[key];
     let pause = node.backoff.pause;
     Node {
@@ -53,10 +53,10 @@ pub fn node(state: &State, key: NodeKey) -> Node {
         host: node.spec.host.clone(),
         state: match (node.presence, node.service, pause) {
             (Presence::Lost, ..) => NodeState::Lost,
-            (_, Service::Disabled, _) => NodeState::Disabled,
-            (_, Service::Draining { deadline }, _) => NodeState::Draining { deadline: Some(deadline) },
-            (_, Service::Enabled, Some(pause)) => NodeState::Backoff { until: pause.until },
-            (_, Service::Enabled, None) => NodeState::Up,
+            (_, ServiceState::Disabled, _) => NodeState::Disabled,
+            (_, ServiceState::Draining { deadline }, _) => NodeState::Draining { deadline: Some(deadline) },
+            (_, ServiceState::Enabled, Some(pause)) => NodeState::Backoff { until: pause.until },
+            (_, ServiceState::Enabled, None) => NodeState::Up,
         },
         rack: node.spec.rack.clone(),
         partition: node.spec.partition.clone(),
@@ -70,13 +70,13 @@ pub fn node(state: &State, key: NodeKey) -> Node {
         killable_tasks: known(node.killable),
         silent_since: node.silent_since,
         slots: match node.capacity {
-            Capacity::Slots(slots) => Some(Slots::Limited(slots.into())),
-            Capacity::Unlimited => Some(Slots::Unlimited),
-            Capacity::Memory { .. } => None,
-            Capacity::Everything { slots, .. } => slots.map(|slots| Slots::Limited(slots.into())),
+            NodeCapacity::Slots(slots) => Some(Slots::Limited(slots.into())),
+            NodeCapacity::Unlimited => Some(Slots::Unlimited),
+            NodeCapacity::Memory { .. } => None,
+            NodeCapacity::Everything { slots, .. } => slots.map(|slots| Slots::Limited(slots.into())),
         },
         tasks: known(node.runs.len()),
-        report: node.reason.clone().or_else(|| Some(narrate::describe_failure(pause?.trouble).into())),
+        report: node.reason.clone().or_else(|| Some(event_text::describe_failure(pause?.failure).into())),
         ..Node::default()
     }
 }
@@ -86,7 +86,7 @@ pub fn queues(engine: &Engine) -> Vec<Queue> {
 }
 
 /// The rows of `root` and then of its leaves, for a policy that has no queue tree of its own.
-pub fn flat_queues(state: &State, guarantee: Option<Size>) -> Vec<Queue> {
+pub fn flat_queues(state: &SchedulerState, guarantee: Option<ResourceSize>) -> Vec<Queue> {
     let size = state.nodes.live_size();
     let row = |path: QueuePath, kind, account: &Account| Queue {
         path,
@@ -105,11 +105,11 @@ pub fn flat_queues(state: &State, guarantee: Option<Size>) -> Vec<Queue> {
     [row("root".into(), QueueKind::Parent, &state.total)].into_iter().chain(leaves).collect()
 }
 
-fn has_started(app: &state::App) -> bool {
+fn has_started(app: &state::SchedulerApp) -> bool {
     app.account.statistics.placements > 0
 }
 
-pub fn app(engine: &Engine, key: AppKey, app: &state::App) -> App {
+pub fn app(engine: &Engine, key: AppKey, app: &state::SchedulerApp) -> App {
     let account = &app.account;
     let counts = account.statistics.labelled().into_iter().filter(|(_, count)| *count > 0);
     let headroom = engine.policy().headroom(engine.state(), key).filter(|_| engine.state().apps.contains_key(&key));
@@ -147,7 +147,7 @@ pub fn ended_app(live: App, ending: AppEnding, time: Time) -> App {
 }
 
 /// One row for each priority, size and cause of waiting. The oldest ask of each row gives its explanation.
-fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
+fn asks(engine: &Engine, app: &state::SchedulerApp) -> Vec<Ask> {
     let state = engine.state();
     let mut rows = BTreeMap::new();
     for key in app.asks.values() {
@@ -168,7 +168,7 @@ fn asks(engine: &Engine, app: &state::App) -> Vec<Ask> {
     rows.into_values().collect()
 }
 
-fn task(state: &State, task: TaskRef, task_state: TaskState, node: Option<NodeKey>, since: Time) -> Task {
+fn task(state: &SchedulerState, task: TaskRef, task_state: TaskState, node: Option<NodeKey>, since: Time) -> Task {
     Task {
         id: state.task_id(task.number),
         app: task.app.id(),
@@ -183,20 +183,20 @@ fn task(state: &State, task: TaskRef, task_state: TaskState, node: Option<NodeKe
 }
 
 /// The rows of tasks that have not ended. Consecutive tasks of one ask share one explanation.
-pub fn tasks(engine: &Engine, tasks: impl Iterator<Item = Whereabouts>) -> impl Iterator<Item = Task> {
+pub fn tasks(engine: &Engine, tasks: impl Iterator<Item = TaskLocation>) -> impl Iterator<Item = Task> {
     let state = engine.state();
     let mut explained: Option<(AskKey, Explanation)> = None;
     tasks.map(move |location| match location {
-        Whereabouts::Placed(key) => {
+        TaskLocation::Placed(key) => {
             let run = &state.runs[key];
             let task_state = match run.phase {
-                Phase::Running | Phase::Warned => TaskState::Running,
-                Phase::Killable => TaskState::Killable,
-                Phase::Preempted => TaskState::Preempting,
+                RunPhase::Running | RunPhase::Warned => TaskState::Running,
+                RunPhase::Killable => TaskState::Killable,
+                RunPhase::Preempted => TaskState::Preempting,
             };
             task(state, run.task(), task_state, Some(run.node), run.started)
         }
-        Whereabouts::Pending(key, number) => {
+        TaskLocation::Pending(key, number) => {
             let ask = &state.asks[key];
             explained.take_if(|(last, _)| *last != key);
             let explain = || (key, engine.policy().explain(state, key).explanation(state, ask));
@@ -207,17 +207,17 @@ pub fn tasks(engine: &Engine, tasks: impl Iterator<Item = Whereabouts>) -> impl 
 }
 
 /// The row of a task that has ended. `placement` is `None` for a task that was cancelled while pending.
-pub fn ended_task(state: &State, ended: TaskRef, placement: Option<(NodeKey, Fate)>) -> Task {
+pub fn ended_task(state: &SchedulerState, ended: TaskRef, placement: Option<(NodeKey, TaskEnding)>) -> Task {
     let task_state = match placement.map(|(_, ending)| ending) {
-        Some(Fate::Preempted) => TaskState::Preempted,
-        Some(Fate::Reported(Outcome::Succeeded)) => TaskState::Finished,
-        Some(Fate::Reported(Outcome::Failed(_) | Outcome::Interrupted)) => TaskState::Failed,
-        Some(Fate::Reported(Outcome::Killed)) | None => TaskState::Killed,
+        Some(TaskEnding::Preempted) => TaskState::Preempted,
+        Some(TaskEnding::Reported(TaskOutcome::Succeeded)) => TaskState::Finished,
+        Some(TaskEnding::Reported(TaskOutcome::Failed(_) | TaskOutcome::Interrupted)) => TaskState::Failed,
+        Some(TaskEnding::Reported(TaskOutcome::Killed)) | None => TaskState::Killed,
     };
     Task { since: None, ..task(state, ended, task_state, placement.map(|(node, _)| node), state.now) }
 }
 
-pub fn preemption(state: &State, preemption: &run::Preemption) -> Preemption {
+pub fn preemption(state: &SchedulerState, preemption: &run::TaskPreemption) -> Preemption {
     Preemption {
         serial: preemption.serial,
         time: Some(preemption.since),
@@ -227,7 +227,7 @@ pub fn preemption(state: &State, preemption: &run::Preemption) -> Preemption {
         memory_mb: Some(preemption.victim.size.memory_mb),
         victim: Some(state.task_id(preemption.victim.number)),
         node: Some(state.nodes[preemption.node].spec.id.clone()),
-        serves: Some(narrate::describe_beneficiary(state, preemption).into()),
+        beneficiary: Some(event_text::describe_beneficiary(state, preemption).into()),
         stage: preemption.stage,
         deadline: preemption.deadline,
     }

@@ -102,5 +102,5 @@ async fn control_simulation(State(api): State<ApiState>, body: Bytes) -> ApiResu
     if matches!(&control, Control::SwitchScenario(name) if built_in::find(name.raw()).is_none()) {
         return Err(Refusal::impossible("a server can switch only to a built-in scenario").into());
     }
-    json(&api.session.gate.steer(control).await?)
+    json(&api.session.gate.control(control).await?)
 }

@@ -20,8 +20,8 @@ use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::guard::AllowedHosts;
-use super::seats::{ConnectionPermit, UnauthenticatedConnections};
+use super::auth::AllowedHosts;
+use super::limits::{ConnectionPermit, UnauthenticatedConnections};
 use crate::debug_log::OkOrLog;
 use crate::net::connection::PlainHttp;
 

@@ -1,13 +1,13 @@
 //! The HTTP API of a schedtop server, which serves the local scheduler or a simulation.
 
 mod actions;
-mod commands;
-mod guard;
+mod auth;
+mod limits;
 pub mod listen;
 mod metrics;
 mod reply;
-mod seats;
 mod stream;
+mod submissions;
 mod views;
 
 use std::sync::Arc;
@@ -18,13 +18,13 @@ use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
 use strum::VariantArray;
 
-use self::guard::AccessControl;
+use self::auth::AccessControl;
+use self::limits::{TokenQuota, UnauthenticatedConnections};
 use self::listen::Listener;
-use self::seats::{TokenQuota, UnauthenticatedConnections};
 use crate::local::Local;
-use crate::local::descriptors::Descriptors;
+use crate::local::descriptors::DescriptorLimit;
 use crate::net::protocol::MAX_BODY_MIB;
-use crate::net::state_dir::{Claim, StateDirError, TokenKind};
+use crate::net::state_dir::{StateDirError, StateLock, TokenKind};
 use crate::session::Session;
 use crate::source::embedded::hub::Hub;
 
@@ -51,14 +51,18 @@ pub struct Server {
 
 impl Server {
     /// Loads or creates the tokens, and writes the server's loopback address into the state folder.
-    pub fn new(listeners: Vec<Listener>, lock: &Claim, descriptors: Descriptors) -> Result<Self, StateDirError> {
-        let max_connections = seats::max_connections(descriptors);
+    pub fn new(
+        listeners: Vec<Listener>,
+        lock: &StateLock,
+        descriptors: DescriptorLimit,
+    ) -> Result<Self, StateDirError> {
+        let max_connections = limits::max_connections(descriptors);
         let token = |kind: &TokenKind| Ok((lock.token(*kind)?, Arc::new(TokenQuota::new(*kind, max_connections))));
         let tokens = TokenKind::VARIANTS.iter().map(token).collect::<Result<_, StateDirError>>()?;
         if let Some(loopback) = listeners.last() {
             lock.publish_address(&loopback.url())?;
         }
-        Ok(Self { listeners, access: AccessControl { tokens, hosts: guard::AllowedHosts::Any }, max_connections })
+        Ok(Self { listeners, access: AccessControl { tokens, hosts: auth::AllowedHosts::Any }, max_connections })
     }
 
     /// The URL of the address that the user asked to listen on.
@@ -71,7 +75,7 @@ impl Server {
         let routes = routes().with_state(api);
         for listener in self.listeners {
             let check_access =
-                from_fn_with_state(AccessControl { hosts: listener.hosts(), ..self.access.clone() }, guard::check);
+                from_fn_with_state(AccessControl { hosts: listener.hosts(), ..self.access.clone() }, auth::check);
             tokio::spawn(
                 listener
                     .serve(routes.clone().layer(check_access), UnauthenticatedConnections::new(self.max_connections)),
@@ -83,11 +87,11 @@ impl Server {
 fn routes() -> Router<ApiState> {
     views::routes()
         .merge(actions::routes())
-        .route("/v1/apps", post(commands::submit))
-        .route("/v1/apps/{id}", get(commands::app))
-        .route("/v1/apps/{id}/tasks", get(commands::tasks))
-        .route("/v1/tasks/{id}", get(commands::task))
-        .route("/v1/tasks/{id}/log", get(commands::log))
+        .route("/v1/apps", post(submissions::submit))
+        .route("/v1/apps/{id}", get(submissions::app))
+        .route("/v1/apps/{id}/tasks", get(submissions::tasks))
+        .route("/v1/tasks/{id}", get(submissions::task))
+        .route("/v1/tasks/{id}/log", get(submissions::log))
         .route("/v1/stream", get(stream::stream))
         .route(METRICS_PATH, get(metrics::metrics))
         .layer(DefaultBodyLimit::max(MAX_BODY_MIB << 20))

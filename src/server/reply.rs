@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::listing::export::write_json;
-use crate::local::status::Denial;
+use crate::local::status::LocalError;
 use crate::model::action::Refusal;
 use crate::net::client;
 use crate::net::protocol::ErrorBody;
@@ -51,15 +51,15 @@ impl IntoResponse for ApiError {
     }
 }
 
-impl From<Denial> for ApiError {
-    fn from(denial: Denial) -> Self {
+impl From<LocalError> for ApiError {
+    fn from(denial: LocalError) -> Self {
         let status = match denial {
-            Denial::Invalid(_) => StatusCode::BAD_REQUEST,
-            Denial::Unknown(..) => StatusCode::NOT_FOUND,
-            Denial::LogGone(_) => StatusCode::GONE,
-            Denial::Crowded(_) => StatusCode::TOO_MANY_REQUESTS,
-            Denial::Store(_) => StatusCode::INSUFFICIENT_STORAGE,
-            Denial::Stopping => StatusCode::SERVICE_UNAVAILABLE,
+            LocalError::Invalid(_) => StatusCode::BAD_REQUEST,
+            LocalError::Unknown(..) => StatusCode::NOT_FOUND,
+            LocalError::LogGone(_) => StatusCode::GONE,
+            LocalError::AtCapacity(_) => StatusCode::TOO_MANY_REQUESTS,
+            LocalError::Store(_) => StatusCode::INSUFFICIENT_STORAGE,
+            LocalError::Stopping => StatusCode::SERVICE_UNAVAILABLE,
         };
         Self(status, denial.to_string())
     }

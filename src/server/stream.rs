@@ -19,9 +19,9 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::snapshot::Delta;
 use crate::model::table::Reading;
-use crate::net::protocol::{Cursor, Position, StreamQuery};
+use crate::net::protocol::{StreamCursor, StreamPosition, StreamQuery};
 use crate::net::state_dir::TokenKind;
-use crate::source::embedded::hub::{Item, Reader};
+use crate::source::embedded::hub::{HubReader, SharedDelta};
 
 /// How many interests one stream may have.
 const MAX_INTERESTS: usize = 64;
@@ -33,7 +33,7 @@ const MAX_FOLLOWED: usize = 96;
 
 /// Turns what the hub publishes into the lines of one caller's stream.
 struct StreamWriter {
-    reader: Reader,
+    reader: HubReader,
     /// How far each log has been sent.
     logs: BTreeMap<LogRequest, u64>,
 }
@@ -51,13 +51,15 @@ pub async fn stream(
             "a stream has at most {MAX_INTERESTS} interests, and {MAX_LOGS} logs"
         )));
     }
-    if token != TokenKind::Full && api.hub.followed_with(&interests).is_some_and(|followed| followed > MAX_FOLLOWED) {
+    if token != TokenKind::Full
+        && api.hub.interest_count_with(&interests).is_some_and(|followed| followed > MAX_FOLLOWED)
+    {
         let why = "too many logs and lists of tasks are being followed; try again when one has been closed";
         return Err(ApiError(StatusCode::SERVICE_UNAVAILABLE, why.into()));
     }
     let held = query.held.map(|text| parse_json("held", text)).transpose()?.unwrap_or_else(|| interests.clone());
     let after = query.after.map(|text| parse_json("after", text)).transpose()?;
-    let reader = api.hub.reader(interests, after.map(|cursor| Position { cursor, interests: held }));
+    let reader = api.hub.reader(interests, after.map(|cursor| StreamPosition { cursor, interests: held }));
     let lines = futures_util::stream::unfold(StreamWriter { reader, logs: BTreeMap::new() }, StreamWriter::next);
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines)).into_response())
 }
@@ -65,14 +67,14 @@ pub async fn stream(
 impl StreamWriter {
     /// Waits for the next line. Returns `None` when the hub has stopped.
     async fn next(mut self) -> Option<(Result<String, Infallible>, Self)> {
-        let (Cursor { epoch, serial }, items) = self.reader.next().await?;
+        let (StreamCursor { epoch, serial }, items) = self.reader.next().await?;
         let items: Vec<_> = items.into_iter().map(|item| self.without_sent_log(item)).collect();
         let deltas = items.iter().map(|item| item.json()).collect::<Option<Vec<_>>>()?.join(",");
         Some((Ok(format!("{{\"cursor\":{{\"epoch\":{epoch},\"serial\":{serial}}},\"deltas\":[{deltas}]}}\n")), self))
     }
 
     /// If `item` holds a log, removes the part that this reader has already been sent.
-    fn without_sent_log(&mut self, item: Arc<Item>) -> Arc<Item> {
+    fn without_sent_log(&mut self, item: Arc<SharedDelta>) -> Arc<SharedDelta> {
         match &item.delta {
             Delta::Reset => self.logs.clear(),
             Delta::Forget(Interest::Log(request)) => {
@@ -87,7 +89,7 @@ impl StreamWriter {
                     let file = log.file.clone();
                     let log =
                         Log { node, files, file, length: log.length, tail: added.to_vec(), is_final: log.is_final };
-                    return Item::new(Delta::Log(request.clone(), Reading::new(log, status.clone())));
+                    return SharedDelta::new(Delta::Log(request.clone(), Reading::new(log, status.clone())));
                 }
             }
             _ => {}

@@ -12,11 +12,11 @@ use serde_json::json;
 use super::ApiState;
 use super::reply::{ApiError, ApiResult, json, json_with};
 use crate::clock::wall_clock;
-use crate::listing::export::Format;
+use crate::listing::export::ListingFormat;
 use crate::listing::topics::TopicKind;
 use crate::listing::{self, view_filter};
 use crate::local::job::TASKS_PER_APP;
-use crate::local::status::Denial;
+use crate::local::status::LocalError;
 use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Load;
@@ -47,7 +47,7 @@ impl ApiState {
     pub(super) async fn read(&self, interests: Interests) -> Result<Snapshot, ApiError> {
         let snapshot = self.session.read(interests.clone(), Duration::ZERO).await;
         let is_answered = interests.iter().all(|interest| snapshot.status(interest).read_at().is_some());
-        is_answered.then_some(snapshot).ok_or_else(|| Denial::Stopping.into())
+        is_answered.then_some(snapshot).ok_or_else(|| LocalError::Stopping.into())
     }
 }
 
@@ -76,11 +76,11 @@ async fn load(State(api): State<ApiState>) -> ApiResult {
 async fn list(kind: TopicKind, State(api): State<ApiState>, Query(parameters): Query<ListQuery>) -> ApiResult {
     let filter = view_filter::parse(&parameters.filter.unwrap_or_default(), kind);
     let filter = filter.map_err(|error| ApiError::bad_request(format!("in the filter: {error}")))?;
-    let query = listing::Query { filter, ..listing::Query::all(kind.whole()) };
+    let query = listing::Query { filter, ..listing::Query::all(kind.unscoped()) };
     let snapshot = api.read(query.topic.interests()).await?;
     let clock = Clock { now: snapshot.now(wall_clock()), zone: jiff::tz::TimeZone::UTC };
     let listing = query.run(&snapshot, clock.now);
-    let mut response = json_with(|out| listing.export(Format::Json, &clock, out))?;
+    let mut response = json_with(|out| listing.export(ListingFormat::Json, &clock, out))?;
     if let Some(gap) = listing.gap.and_then(|gap| HeaderValue::try_from(gap.to_string()).ok()) {
         response.headers_mut().insert(GAP_HEADER, gap);
     }

@@ -45,10 +45,10 @@ impl Source for AutoDetect {
         while !deltas.is_closed() {
             let unanswered = match self.source().await {
                 Ok(source) => return source.watch(interests, deltas).await,
-                Err(error) => follow::mark(&interests.borrow(), &error.status()),
+                Err(error) => follow::status_deltas(&interests.borrow(), &error.status()),
             };
             let _ = deltas.send(unanswered).await;
-            tokio::time::sleep(follow::RETRY * 4).await;
+            tokio::time::sleep(follow::RETRY_DELAY * 4).await;
         }
     }
 
@@ -61,8 +61,8 @@ impl Source for AutoDetect {
     }
 
     /// Examines an address that does not answer as a ResourceManager, because those checks tell more causes apart.
-    async fn examine(&self, report: &Reporter) {
-        self.source().await.unwrap_or(&self.yarn).examine(report).await;
+    async fn run_checks(&self, report: &Reporter) {
+        self.source().await.unwrap_or(&self.yarn).run_checks(report).await;
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
@@ -76,7 +76,7 @@ impl Source for AutoDetect {
         }
     }
 
-    async fn steer(&self, control: Control) -> Result<Text, Refusal> {
-        self.source().await?.steer(control).await
+    async fn control(&self, control: Control) -> Result<Text, Refusal> {
+        self.source().await?.control(control).await
     }
 }

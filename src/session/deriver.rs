@@ -3,31 +3,31 @@
 use std::fs;
 use std::time::SystemTime;
 
-use crate::diagnose::alerts::{Cadence, History, Thresholds};
+use crate::diagnose::alerts::{AlertState, Cadence, Thresholds};
 use crate::diagnose::why;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status};
 use crate::model::time::Time;
-use crate::source::action_log::Journal;
+use crate::source::action_log::ActionLog;
 
 /// Follows one subscription's deltas, and keeps the derived tables up to date.
-pub struct Insight {
+pub struct Deriver {
     /// The state after all deltas so far, both the source's and the derived ones.
     snapshot: Snapshot,
     thresholds: Thresholds,
-    history: History,
-    action_log: Option<Journal>,
+    history: AlertState,
+    action_log: Option<ActionLog>,
     /// The action log's modification time when it was last read.
     action_log_modified: Option<SystemTime>,
 }
 
-impl Insight {
-    pub fn new(thresholds: Thresholds, action_log: Option<Journal>) -> Self {
+impl Deriver {
+    pub fn new(thresholds: Thresholds, action_log: Option<ActionLog>) -> Self {
         Self {
             snapshot: Snapshot::default(),
             thresholds,
-            history: History::default(),
+            history: AlertState::default(),
             action_log,
             action_log_modified: None,
         }
@@ -44,7 +44,7 @@ impl Insight {
         };
         let has_changed = batch.iter().any(affects_waits);
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {
-            self.history = History::default();
+            self.history = AlertState::default();
             self.action_log_modified = None;
         }
         batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
@@ -67,13 +67,13 @@ impl Insight {
             add(&mut self.snapshot, Delta::Waits(change));
         }
         if wanted.contains(&Interest::Alerts) && status != Status::Loading {
-            let judgement = self.history.look(&self.snapshot, &self.thresholds, Cadence::Continuous, now);
+            let judgement = self.history.evaluate(&self.snapshot, &self.thresholds, Cadence::Continuous, now);
             let change = Change { gap: judgement.gap(), ..self.snapshot.alerts.diff(judgement.alerts, status.clone()) };
             if !change.is_empty() || status != self.snapshot.alerts.status || change.gap != self.snapshot.alerts.gap {
                 add(&mut self.snapshot, Delta::Alerts(change));
             }
         }
-        if wanted.contains(&Interest::Deeds)
+        if wanted.contains(&Interest::Actions)
             && let Some(delta) = self.actions_delta(now)
         {
             add(&mut self.snapshot, delta);
@@ -82,7 +82,7 @@ impl Insight {
 
     /// The status of the derived tables, which is the worst status among the tables that they are derived from.
     fn derived_status(&self, now: Time) -> Status {
-        let statuses = Interest::BEHIND_WAITS.map(|interest| self.snapshot.status(&interest).as_of(now));
+        let statuses = Interest::WAIT_INPUTS.map(|interest| self.snapshot.status(&interest).as_of(now));
         let badness = |status: &Status| match status {
             Status::Fresh { good_until, .. } => (0, good_until.map(std::cmp::Reverse)),
             Status::Loading => (1, None),
@@ -95,10 +95,10 @@ impl Insight {
     fn actions_delta(&mut self, now: Time) -> Option<Delta> {
         let Some(action_log) = &self.action_log else {
             let unsupported = || Change::status(Status::Unsupported("a simulation keeps no log of actions".into()));
-            return (self.snapshot.deeds.status == Status::Loading).then(|| Delta::Deeds(unsupported()));
+            return (self.snapshot.actions.status == Status::Loading).then(|| Delta::Actions(unsupported()));
         };
         let modified = fs::metadata(&action_log.0).and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
         (self.action_log_modified.replace(modified) != Some(modified))
-            .then(|| Delta::Deeds(action_log.change(&self.snapshot.deeds, now)))
+            .then(|| Delta::Actions(action_log.change(&self.snapshot.actions, now)))
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 
 use self::auto_detect::AutoDetect;
-use self::deriver::Insight;
+use self::deriver::Deriver;
 use self::target::{Backend, ClusterTarget, TargetError};
 use crate::clock::wall_clock;
 use crate::diagnose::alerts::Thresholds;
@@ -24,8 +24,8 @@ use crate::net::client::{Client, Endpoint};
 use crate::settings::Settings;
 use crate::settings::paths::Paths;
 use crate::source::Source;
-use crate::source::action_log::Journal;
-use crate::source::doctor::{Finding, Reporter};
+use crate::source::action_log::ActionLog;
+use crate::source::doctor::{DoctorFinding, Reporter};
 use crate::source::gate::Gate;
 use crate::source::remote::Remote;
 use crate::source::yarn::{Site, Yarn};
@@ -34,7 +34,7 @@ use crate::source::yarn::{Site, Yarn};
 #[derive(Clone)]
 pub struct Session {
     source: Arc<dyn Source>,
-    action_log: Option<Journal>,
+    action_log: Option<ActionLog>,
     thresholds: Thresholds,
     pub gate: Gate,
 }
@@ -59,11 +59,11 @@ impl Session {
             Backend::Server(endpoint) => Arc::new(remote(endpoint)?),
             Backend::Detect(endpoint, site) => Arc::new(AutoDetect::new(remote(endpoint)?, yarn(site)?)),
         };
-        Ok(Self::new(source, target.access, Some(Journal(paths.action_log())), settings))
+        Ok(Self::new(source, target.access, Some(ActionLog(paths.action_log())), settings))
     }
 
     /// Wraps `source`. Without an `action_log`, as for a simulation, actions are not recorded.
-    pub fn new(source: Arc<dyn Source>, access: Access, action_log: Option<Journal>, settings: &Settings) -> Self {
+    pub fn new(source: Arc<dyn Source>, access: Access, action_log: Option<ActionLog>, settings: &Settings) -> Self {
         Self {
             gate: Gate::new(Arc::clone(&source), access, action_log.clone()),
             source,
@@ -82,10 +82,10 @@ impl Session {
     }
 
     /// Starts the checks of `schedtop doctor`. The channel closes after the last finding.
-    pub fn examine(&self) -> mpsc::UnboundedReceiver<Finding> {
+    pub fn examine(&self) -> mpsc::UnboundedReceiver<DoctorFinding> {
         let (sender, findings) = mpsc::unbounded_channel();
         let source = Arc::clone(&self.source);
-        tokio::spawn(async move { source.examine(&Reporter(sender)).await });
+        tokio::spawn(async move { source.run_checks(&Reporter(sender)).await });
         findings
     }
 
@@ -95,7 +95,7 @@ impl Session {
         let (interests, wanted) = watch::channel(interests);
         let (raw_sender, mut raw) = mpsc::channel(4);
         let (sender, deltas) = mpsc::channel(4);
-        let mut deriver = Insight::new(self.thresholds.clone(), self.action_log.clone());
+        let mut deriver = Deriver::new(self.thresholds.clone(), self.action_log.clone());
         let source = Arc::clone(&self.source);
         tokio::spawn(async move {
             let derive = async {

@@ -15,8 +15,8 @@ use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::units;
 use crate::recording::block::Block;
-use crate::recording::scribe::{BEAT, Draft, Effort, Scribe};
-use crate::recording::{RecordingError, Shelf};
+use crate::recording::block_encoder::{BlockEncoder, Compression, EntryBatch, FLUSH_INTERVAL};
+use crate::recording::{RecordingError, RotatingFile};
 
 /// How long the first entry waits for slow tables, so that a recording starts with all of them.
 const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(3);
@@ -32,7 +32,7 @@ const MIN_SET_BACK_TO_WARN: Duration = Duration::from_secs(5);
 /// start. Later, the problem is passed to `warn` and recording continues.
 pub async fn record(
     session: &Session,
-    file: Shelf,
+    file: RotatingFile,
     length: Option<Duration>,
     stop: impl Future<Output = ()>,
     warn: fn(&str),
@@ -44,11 +44,11 @@ pub async fn record(
         result = first_read(&mut subscription, &mut snapshot) => result?,
         () = &mut stop => return Err(RecordingError::NoData("it was stopped before the cluster answered".into())),
     }
-    let encoder = Scribe::new(Effort::Thorough, file.end().unwrap_or_default());
+    let encoder = BlockEncoder::new(Compression::High, file.end().unwrap_or_default());
     let mut recorder = Recorder {
         file,
         encoder,
-        pending: Draft::new(session.name()),
+        pending: EntryBatch::new(session.name()),
         unwritten: Vec::new(),
         last_failure: None,
         warned_set_back: Duration::ZERO,
@@ -57,7 +57,7 @@ pub async fn record(
     recorder.write(&snapshot)?;
 
     let mut time_is_up = pin!(sleep(length.unwrap_or(Duration::MAX)));
-    let mut ticks = interval(BEAT);
+    let mut ticks = interval(FLUSH_INTERVAL);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     ticks.reset();
     loop {
@@ -71,7 +71,7 @@ pub async fn record(
             }
             batch = subscription.deltas.recv() => {
                 let Some(batch) = batch else { break };
-                recorder.pending.note(wall_clock(), &batch, &snapshot);
+                recorder.pending.push(wall_clock(), &batch, &snapshot);
                 batch.into_iter().for_each(|delta| snapshot.apply(delta));
             }
         }
@@ -84,7 +84,7 @@ pub async fn record(
 /// unexplained.
 fn interests(snapshot: &Snapshot) -> Interests {
     let unexplained = snapshot.waits.iter().filter(|wait| why::needs_evidence(wait)).take(MAX_APPS_IN_DETAIL);
-    let always = [Interest::Tasks(TaskScope::All), Interest::Census, Interest::Settings, Interest::Deeds];
+    let always = [Interest::Tasks(TaskScope::All), Interest::TaskSweep, Interest::Settings, Interest::Actions];
     let evidence = unexplained.map(|wait| Interest::Evidence(wait.app.clone()));
     Interest::overview().into_iter().chain(always).chain(evidence).collect()
 }
@@ -104,10 +104,10 @@ async fn first_read(subscription: &mut Subscription, snapshot: &mut Snapshot) ->
 
 /// Encodes deltas into blocks and appends them to the file, keeping them in memory while the file cannot be written.
 struct Recorder {
-    file: Shelf,
-    encoder: Scribe,
+    file: RotatingFile,
+    encoder: BlockEncoder,
     /// The deltas that have arrived since the last block was encoded.
-    pending: Draft,
+    pending: EntryBatch,
     /// The blocks that have not been written to the file yet.
     unwritten: Vec<Block>,
     /// The error of the last write, so that the same error is not reported at every tick.
@@ -149,31 +149,31 @@ impl Recorder {
     fn write(&mut self, snapshot: &Snapshot) -> Result<(), RecordingError> {
         let pending = self.pending.take();
         if self.unwritten.iter().map(|block| block.body.len()).sum::<usize>() < MAX_UNWRITTEN_BYTES {
-            let blocks = self.encoder.write(pending, wall_clock(), snapshot);
-            self.unwritten.extend(blocks.map_err(|cause| self.file.unwritable(cause))?);
+            let blocks = self.encoder.encode(pending, wall_clock(), snapshot);
+            self.unwritten.extend(blocks.map_err(|cause| self.file.write_error(cause))?);
         } else {
-            self.encoder.start_afresh();
+            self.encoder.reset();
         }
         self.flush()
     }
 
     fn flush(&mut self) -> Result<(), RecordingError> {
-        self.file.append(&self.unwritten).map_err(|cause| self.file.unwritable(cause))?;
+        self.file.append(&self.unwritten).map_err(|cause| self.file.write_error(cause))?;
         self.unwritten.clear();
         Ok(())
     }
 
     /// Writes the block that marks the end of the file.
     fn close(&mut self) -> Result<(), RecordingError> {
-        self.file.append(&[self.encoder.end()]).map_err(|cause| self.file.unwritable(cause))
+        self.file.append(&[self.encoder.end()]).map_err(|cause| self.file.write_error(cause))
     }
 
     /// Ends this file and starts the next one. The next file starts at exactly the time that this one ends, so the two
     /// join without a gap.
     fn rotate(&mut self, cluster: Text, snapshot: &Snapshot) -> Result<(), RecordingError> {
         self.close()?;
-        let state = self.encoder.restate(cluster, self.file.end().unwrap_or_default(), snapshot);
-        self.unwritten.push(state.map_err(|cause| self.file.unwritable(cause))?);
+        let state = self.encoder.encode_full_state(cluster, self.file.end().unwrap_or_default(), snapshot);
+        self.unwritten.push(state.map_err(|cause| self.file.write_error(cause))?);
         self.file.rotate()?;
         self.flush()
     }

@@ -22,7 +22,7 @@ const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// The cluster that the command line asks for, before it is combined with the settings.
 #[derive(Clone, Debug, Default)]
-pub struct Choice {
+pub struct ClusterChoice {
     pub context: Option<String>,
     /// The values given as flags. Each one overrides the same value in the context.
     pub flags: Context,
@@ -92,7 +92,7 @@ fn environment_variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-impl Choice {
+impl ClusterChoice {
     /// The choice after a switch to another context. Only `--read-only` is kept, because the other flags described the
     /// first cluster.
     pub fn switched_to(&self, context: &str) -> Self {
@@ -150,7 +150,7 @@ impl Choice {
             (None, Some(conf), ..) => Backend::Yarn(site_at(addresses_in(&conf)?, Some(conf))),
             (None, None, Some(state_dir), _) => Backend::Server(Endpoint::StateDir(state_dir, token)),
             (None, None, None, Some(name)) => return Err(TargetError::EmptyContext(name.as_str().into())),
-            (None, None, None, None) => match (hadoop_conf::installed(), self.own_server.clone()) {
+            (None, None, None, None) => match (hadoop_conf::folder_from_env(), self.own_server.clone()) {
                 (Some(conf), _) => Backend::Yarn(site_at(addresses_in(&conf)?, Some(conf))),
                 (None, Some(state_dir)) if state_dir.server_state() != ServerState::NotRunning => {
                     Backend::Server(Endpoint::StateDir(state_dir, token))
@@ -244,12 +244,13 @@ pub fn password_in_environment() -> Option<Secret> {
 
 /// The addresses of the ResourceManagers that the `yarn-site.xml` in `conf_folder` names.
 fn addresses_in(conf_folder: &Path) -> Result<Vec<Address>, TargetError> {
-    let managers = hadoop_conf::site(conf_folder).and_then(|site| yarn_site::managers(&site, &hadoop_conf::variable));
+    let managers = hadoop_conf::site(conf_folder).and_then(|site| yarn_site::managers(&site, &hadoop_conf::env_var));
     let managers = managers.map_err(|error| TargetError::Site(conf_folder.to_owned(), error))?;
     if managers.is_empty() {
         return Err(TargetError::NoManager(conf_folder.join(hadoop_conf::YARN_SITE)));
     }
-    let address =
-        |manager: yarn_site::Manager| Ok(Address { id: manager.id.map(Into::into), ..Address::parse(&manager.url)? });
+    let address = |manager: yarn_site::ManagerAddress| {
+        Ok(Address { id: manager.id.map(Into::into), ..Address::parse(&manager.url)? })
+    };
     managers.into_iter().map(address).collect()
 }

@@ -21,7 +21,7 @@ const MAX_DEVICES: u32 = 4096;
 pub struct LocalSettings {
     /// The scheduling policy [default: priority, or the one that --scheduler-config is for]
     #[arg(long, ignore_case = true, value_name = "NAME")]
-    pub policy: Option<PolicyName>,
+    pub policy: Option<LocalPolicyName>,
     /// Read the queues from a capacity-scheduler.xml or a fair-scheduler.xml
     #[arg(long, value_name = "FILE")]
     pub scheduler_config: Option<PathBuf>,
@@ -61,7 +61,7 @@ pub struct LocalSettings {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum PolicyName {
+pub enum LocalPolicyName {
     Priority,
     Fifo,
     Capacity,
@@ -92,7 +92,7 @@ pub struct Devices {
 impl LocalSettings {
     /// Fills in from `file` whatever these settings leave out. `policy` and `scheduler_config` are taken together, from
     /// one or the other.
-    pub fn over(self, file: Self) -> Self {
+    pub fn with_defaults_from(self, file: Self) -> Self {
         let has_policy = self.policy.is_some() || self.scheduler_config.is_some();
         Self {
             policy: if has_policy { self.policy } else { file.policy },

@@ -113,11 +113,11 @@ impl Settings {
                 .into_iter()
                 .flatten()
             {
-                *file = paths::as_written_in(path, file);
+                *file = paths::resolve_relative_to(path, file);
             }
         }
         if let Some(file) = &mut settings.local.scheduler_config {
-            *file = paths::as_written_in(path, file);
+            *file = paths::resolve_relative_to(path, file);
         }
         Ok(settings)
     }

@@ -31,11 +31,11 @@ impl Paths {
 
     /// Removes other users' permissions from the state folder and from everything directly in it. A file that cannot be
     /// trusted is not an error here; it is refused when it is used.
-    pub fn tighten(&self) {
-        if private::tighten(&self.state_dir).is_ok() {
+    pub fn restrict_permissions(&self) {
+        if private::restrict_permissions(&self.state_dir).is_ok() {
             let stored = std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten();
             for entry in stored {
-                private::tighten(&entry.path()).ok_or_log("make a stored file private");
+                private::restrict_permissions(&entry.path()).ok_or_log("make a stored file private");
             }
         }
     }
@@ -69,7 +69,7 @@ impl Paths {
 
 /// Resolves a `path` that is written in `file`. `~` is the home folder, and a relative path starts at the file's
 /// folder.
-pub fn as_written_in(file: &Path, path: &Path) -> PathBuf {
+pub fn resolve_relative_to(file: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), etcetera::home_dir()) {
         (Ok(rest), Ok(home)) => home.join(rest),
         _ => file.parent().unwrap_or(file).join(path),

@@ -20,19 +20,19 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
 }
 
 /// Makes sure that `path` is a folder that only this user can use.
-pub fn folder(path: &Path) -> io::Result<()> {
+pub fn ensure_folder(path: &Path) -> io::Result<()> {
     create_folder(path)?;
-    tighten(path)
+    restrict_permissions(path)
 }
 
 /// Options that append to a file, and create it for this user alone.
-pub fn file() -> OpenOptions {
+pub fn append_options() -> OpenOptions {
     OpenOptions::new().create(true).append(true).mode(0o600).clone()
 }
 
 /// Removes other users' permissions from `path`, if it exists. Fails in the same cases as [`check_trusted`].
-pub fn tighten(path: &Path) -> io::Result<()> {
-    match trust(path)? {
+pub fn restrict_permissions(path: &Path) -> io::Result<()> {
+    match check_trusted(path)? {
         Some(metadata) if metadata.mode() & OTHERS != 0 => {
             // A file system with no permissions, such as FAT, refuses this, but then there is nothing to remove.
             fs::set_permissions(path, Permissions::from_mode(metadata.mode() & !OTHERS))
@@ -45,7 +45,7 @@ pub fn tighten(path: &Path) -> io::Result<()> {
 
 /// Checks that `path` can be trusted, and returns its metadata if it exists. Fails if another user owns it or can write
 /// to it.
-pub fn trust(path: &Path) -> io::Result<Option<Metadata>> {
+pub fn check_trusted(path: &Path) -> io::Result<Option<Metadata>> {
     let metadata = match fs::metadata(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
         result => result?,

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use crate::model::time::Time;
 use crate::scheduler::keys::NodeKey;
-use crate::scheduler::policy::Appetite;
+use crate::scheduler::policy::OfferInterest;
 use crate::scheduler::state::bitset::BitSet;
-use crate::scheduler::state::nodes::Nodes;
+use crate::scheduler::state::nodes::NodeRegistry;
 
 /// The distance between the phases of consecutive node keys. It is a prime, so that they scatter over the period.
 const STRIDE: i64 = 7919;
@@ -47,7 +47,7 @@ impl HeartbeatSchedule {
     }
 
     /// Adds the nodes that have joined since the last call.
-    pub fn add_new_nodes(&mut self, nodes: &Nodes) {
+    pub fn add_new_nodes(&mut self, nodes: &NodeRegistry) {
         if self.ring.len() == nodes.known() {
             return;
         }
@@ -64,7 +64,7 @@ impl HeartbeatSchedule {
     }
 
     /// Checks again whether a node is worth offering. Call this whenever the node has changed.
-    pub fn update_node(&mut self, nodes: &Nodes, node: NodeKey) {
+    pub fn update_node(&mut self, nodes: &NodeRegistry, node: NodeKey) {
         if let Some(position) = self.positions.get(node.index()) {
             self.worth_offering.set(*position as usize, nodes[node].is_worth_offering());
         }
@@ -89,12 +89,12 @@ impl HeartbeatSchedule {
     }
 
     /// The time of the next heartbeat from a node that the policy is interested in.
-    pub fn next_after(&self, now: Time, interest: Appetite) -> Option<Time> {
+    pub fn next_after(&self, now: Time, interest: OfferInterest) -> Option<Time> {
         let phase = now.0 % self.period_ms;
         let position = match interest {
-            Appetite::NoNode => None,
-            Appetite::Promising => self.worth_offering.next_wrapping(self.first_from(phase + 1)),
-            Appetite::EveryNode => self.first_from(phase + 1).checked_rem(self.ring.len()),
+            OfferInterest::NoNode => None,
+            OfferInterest::WorthOffering => self.worth_offering.next_wrapping(self.first_from(phase + 1)),
+            OfferInterest::EveryNode => self.first_from(phase + 1).checked_rem(self.ring.len()),
         };
         let next = self.phase_of(self.ring[position?]);
         Some(Time(now.0 - phase + next + if next > phase { 0 } else { self.period_ms }))

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::scenario::SchedulerCosts;
 use crate::model::time::Time;
-use crate::scheduler::event::{Event, NodeEvent, Release, TaskEvent};
-use crate::scheduler::meter::{Call, Input, Meter};
+use crate::scheduler::event::{EngineEvent, NodeEvent, TaskEvent, UnreserveReason};
+use crate::scheduler::meter::{InboxEvent, SchedulerMeter, TimedCall};
 use crate::scheduler::policy::Trigger;
-use crate::scheduler::state::run::{Fate, Outcome};
+use crate::scheduler::state::run::{TaskEnding, TaskOutcome};
 
 /// The most batches that the queue holds. This bounds the memory of a scheduler that never catches up.
 const MAX_BATCHES: usize = 100_000;
@@ -18,31 +18,37 @@ const MAX_BATCHES: usize = 100_000;
 /// One item of work for the modelled thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InboxWork {
-    Event(Input),
+    Event(InboxEvent),
     SchedulingCall,
     AllocateCall,
 }
 
 /// The work that a real scheduler's thread would have done for this event.
-pub fn work_for(event: &Event) -> &'static [InboxWork] {
-    use Input::*;
+pub fn work_for(event: &EngineEvent) -> &'static [InboxWork] {
+    use InboxEvent::*;
     match event {
-        Event::Node(_, NodeEvent::Joined) => &[InboxWork::Event(NodeAdded)],
-        Event::Node(_, NodeEvent::Lost) => &[InboxWork::Event(NodeRemoved)],
-        Event::Node(_, NodeEvent::ServiceSet(_)) => &[InboxWork::Event(NodeResized)],
-        Event::AppAdded { .. } => {
+        EngineEvent::Node(_, NodeEvent::Joined) => &[InboxWork::Event(NodeAdded)],
+        EngineEvent::Node(_, NodeEvent::Lost) => &[InboxWork::Event(NodeRemoved)],
+        EngineEvent::Node(_, NodeEvent::ServiceSet(_)) => &[InboxWork::Event(NodeResized)],
+        EngineEvent::AppAdded { .. } => {
             &[InboxWork::Event(AppAdded), InboxWork::Event(AttemptAdded), InboxWork::AllocateCall]
         }
-        Event::AppRemoved { .. } => &[InboxWork::Event(AttemptRemoved), InboxWork::Event(AppRemoved)],
-        Event::Node(_, NodeEvent::Unreserved(_, Release::Preempted)) => &[InboxWork::Event(DropReservation)],
-        Event::Node(_, NodeEvent::Reserved(_) | NodeEvent::ProposalChecked(Err(_))) => &[InboxWork::SchedulingCall],
-        Event::VictimChosen(..) => &[InboxWork::Event(PreemptTask)],
-        Event::Task(_, event) => match event {
+        EngineEvent::AppRemoved { .. } => &[InboxWork::Event(AttemptRemoved), InboxWork::Event(AppRemoved)],
+        EngineEvent::Node(_, NodeEvent::Unreserved(_, UnreserveReason::Preempted)) => {
+            &[InboxWork::Event(DropReservation)]
+        }
+        EngineEvent::Node(_, NodeEvent::Reserved(_) | NodeEvent::ProposalChecked(Err(_))) => {
+            &[InboxWork::SchedulingCall]
+        }
+        EngineEvent::VictimChosen(..) => &[InboxWork::Event(PreemptTask)],
+        EngineEvent::Task(_, event) => match event {
             TaskEvent::Placed { .. } | TaskEvent::Waiting { .. } | TaskEvent::StillWaiting { .. } => {
                 &[InboxWork::SchedulingCall]
             }
-            TaskEvent::Ended { fate: Fate::Reported(Outcome::Killed), .. } => &[InboxWork::Event(KillTask)],
-            TaskEvent::Ended { fate: Fate::Reported(Outcome::Failed(_)), .. } => &[InboxWork::Event(TaskExpired)],
+            TaskEvent::Ended { ending: TaskEnding::Reported(TaskOutcome::Killed), .. } => &[InboxWork::Event(KillTask)],
+            TaskEvent::Ended { ending: TaskEnding::Reported(TaskOutcome::Failed(_)), .. } => {
+                &[InboxWork::Event(TaskExpired)]
+            }
             _ => &[],
         },
         _ => &[],
@@ -51,7 +57,7 @@ pub fn work_for(event: &Event) -> &'static [InboxWork] {
 
 /// The modelled thread and the work that waits for it.
 pub struct Inbox {
-    pub meter: Meter,
+    pub meter: SchedulerMeter,
     costs: SchedulerCosts,
     trigger: Trigger,
     /// The waiting work. Consecutive items of the same kind are kept as one entry with a count.
@@ -64,7 +70,7 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(costs: SchedulerCosts, trigger: Trigger) -> Self {
-        let meter = Meter::new();
+        let meter = SchedulerMeter::new();
         let batches = VecDeque::new();
         Self { meter, costs, trigger, batches, in_progress: None, free_at: 0 }
     }
@@ -112,7 +118,7 @@ impl Inbox {
     /// Whether this work includes a scheduling call.
     fn schedules(&self, work: InboxWork) -> bool {
         work == InboxWork::SchedulingCall
-            || (work == InboxWork::Event(Input::Heartbeat) && self.trigger == Trigger::Heartbeat)
+            || (work == InboxWork::Event(InboxEvent::Heartbeat) && self.trigger == Trigger::Heartbeat)
     }
 
     fn cost(&self, work: InboxWork) -> Duration {
@@ -122,13 +128,13 @@ impl Inbox {
 
     fn finish(&mut self, work: InboxWork, times: u64) {
         if self.schedules(work) {
-            self.meter.timed(Call::Scheduling, self.costs.call, times);
+            self.meter.timed(TimedCall::Scheduling, self.costs.call, times);
         }
         match work {
-            InboxWork::Event(Input::Heartbeat) => {
-                self.meter.timed(Call::Heartbeat, self.cost(work), times);
+            InboxWork::Event(InboxEvent::Heartbeat) => {
+                self.meter.timed(TimedCall::Heartbeat, self.cost(work), times);
             }
-            InboxWork::AllocateCall => self.meter.timed(Call::Allocate, self.cost(work), times),
+            InboxWork::AllocateCall => self.meter.timed(TimedCall::Allocate, self.cost(work), times),
             _ => {}
         }
     }
@@ -142,7 +148,7 @@ mod tests {
     fn the_backlog_counts_waiting_events_but_not_the_one_in_progress() {
         let costs = SchedulerCosts { event: Duration::from_millis(100), call: Duration::from_millis(200) };
         let mut inbox = Inbox::new(costs, Trigger::Heartbeat);
-        inbox.add(InboxWork::Event(Input::Heartbeat), 10);
+        inbox.add(InboxWork::Event(InboxEvent::Heartbeat), 10);
         inbox.work_until(Time(1000));
         inbox.meter.tick(Duration::from_secs(1));
         let load = inbox.meter.load(10);

@@ -7,11 +7,11 @@ use crate::model::app::AskPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// An app, with the time of its submission and all the tasks that it will ask for.
 #[derive(Clone, Debug, Default)]
-pub struct Job {
+pub struct ScenarioJob {
     pub at: Time,
     pub submission: Submission,
     pub waves: Vec<Wave>,
@@ -22,17 +22,17 @@ pub struct Job {
 /// Tasks of one priority and size that an app asks for together.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Wave {
-    pub start: Start,
+    pub start: WaveStart,
     pub priority: AskPriority,
-    pub size: Size,
+    pub size: ResourceSize,
     /// The wave's tasks. Each placement takes its duration from the next task in this order, whichever host that task
     /// preferred.
-    pub batches: Vec<Batch>,
+    pub batches: Vec<TaskBatch>,
 }
 
 /// When an app asks for a wave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Start {
+pub enum WaveStart {
     /// The wave is asked for this long after the app's master starts.
     After(Duration),
     /// The wave is asked for when every task of the earlier waves has finished.
@@ -43,7 +43,7 @@ pub enum Start {
 
 /// Tasks of a wave that have the same preferred host and the same duration.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Batch {
+pub struct TaskBatch {
     pub count: NonZeroU32,
     pub host: Option<Text>,
     pub duration: Duration,

@@ -3,7 +3,8 @@
 //! A [`scenario`] describes the nodes, the work and the faults. A [`world`] plays the scenario against the scheduling
 //! engine. [`run`] does so to the end without a console, and produces a [`report`].
 
-mod agenda;
+mod async_scheduler;
+mod event_queue;
 mod heartbeats;
 mod inbox;
 pub mod job;
@@ -12,7 +13,6 @@ pub mod report;
 pub mod resize;
 pub mod run;
 pub mod scenario;
-mod sweeps;
 #[cfg(test)]
 mod tests;
 pub mod world;

@@ -7,15 +7,15 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::outcome::{Figures, Group, Outcome, span};
+use super::outcome::{GroupFigures, ReportGroup, SimulationOutcome, format_span};
 use super::world::World;
 use crate::model::queue::{Queue, QueuePath};
 use crate::model::resources::{Partition, Resources};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::{count, counted, memory};
-use crate::scheduler::event::{AppEnding, Event};
-use crate::scheduler::record::{Happening, Record};
+use crate::scheduler::event::{AppEnding, EngineEvent};
+use crate::scheduler::event_record::{EventRecord, RecordedEvent};
 use crate::scheduler::rows;
 use crate::scheduler::state::account::Statistics;
 
@@ -33,18 +33,18 @@ pub struct UnfinishedApps {
 }
 
 impl UnfinishedApps {
-    pub(super) fn observe(&mut self, record: &Record) {
-        let why = match &record.what {
-            Happening::Scheduler(Event::AppRejected { why, .. }) => {
+    pub(super) fn observe(&mut self, record: &EventRecord) {
+        let why = match &record.event {
+            RecordedEvent::Engine(EngineEvent::AppRejected { why, .. }) => {
                 self.apps_rejected += 1;
                 why.0.clone()
             }
-            Happening::Scheduler(Event::AppRemoved { ending, .. }) => {
+            RecordedEvent::Engine(EngineEvent::AppRemoved { ending, .. }) => {
                 self.apps_failed += u64::from(*ending != AppEnding::Finished);
                 return;
             }
-            Happening::Scheduler(Event::AppExpired(_)) => "it exceeded its queue's maximum app lifetime".into(),
-            Happening::Injected(event) if event.kind == "ask-refused" => event.message.as_str().into(),
+            RecordedEvent::Engine(EngineEvent::AppExpired(_)) => "it exceeded its queue's maximum app lifetime".into(),
+            RecordedEvent::Driver(event) if event.kind == "ask-refused" => event.message.as_str().into(),
             _ => return,
         };
         if self.refusals.len() < MAX_REASONS || self.refusals.contains_key(&why) {
@@ -65,7 +65,7 @@ pub enum StopReason {
 
 /// The result of a run, which can be printed as text or serialised as JSON.
 #[derive(Serialize)]
-pub struct Report {
+pub struct SimulationReport {
     pub scenario: Text,
     policy: &'static str,
     seed: u64,
@@ -95,10 +95,10 @@ pub struct Report {
     /// The figures for each queue that apps named in their submissions.
     sent_to: Vec<GroupRow>,
     /// The figures for all apps together.
-    total: Figures,
+    total: GroupFigures,
     nodes: Vec<NodeRow>,
     #[serde(skip)]
-    pub outcome: Outcome,
+    pub outcome: SimulationOutcome,
 }
 
 /// The figures of one user, priority or queue name.
@@ -107,7 +107,7 @@ struct GroupRow {
     #[serde(flatten)]
     key: GroupKey,
     #[serde(flatten)]
-    figures: Figures,
+    figures: GroupFigures,
 }
 
 /// The JSON field that says which group a row is about.
@@ -137,7 +137,7 @@ struct SimulatedQueueRow {
     pending_tasks: Option<i64>,
     /// The queue's figures cover all its partitions, so only the row of the default partition has them.
     #[serde(flatten)]
-    figures: Option<Figures>,
+    figures: Option<GroupFigures>,
 }
 
 /// One node, as it was at the end of the run.
@@ -152,8 +152,8 @@ struct NodeRow {
 }
 
 impl SimulatedQueueRow {
-    fn new(queue: Queue, outcome: &Outcome) -> Self {
-        let figures = outcome.groups.get(&Group::Queue(queue.path.clone())).cloned().unwrap_or_default();
+    fn new(queue: Queue, outcome: &SimulationOutcome) -> Self {
+        let figures = outcome.groups.get(&ReportGroup::Queue(queue.path.clone())).cloned().unwrap_or_default();
         let mb = |amount: Option<Resources>| amount.map(|amount| amount.memory_mb);
         Self {
             figures: queue.partition.is_default().then_some(figures),
@@ -167,8 +167,13 @@ impl SimulatedQueueRow {
     }
 }
 
-impl Report {
-    pub(super) fn new(world: &World, stopped: StopReason, outcome: Outcome, unfinished: UnfinishedApps) -> Self {
+impl SimulationReport {
+    pub(super) fn new(
+        world: &World,
+        stopped: StopReason,
+        outcome: SimulationOutcome,
+        unfinished: UnfinishedApps,
+    ) -> Self {
         let engine = world.engine();
         let state = world.state();
         let nodes = state.nodes.keys().zip(state.nodes.iter()).map(|(key, node)| NodeRow {
@@ -182,8 +187,8 @@ impl Report {
         let levels = state.levels.iter().map(|(level, &tasks)| LevelRow { priority: level.0, tasks });
         let first_ask =
             state.apps.values().find_map(|app| app.asks.values().next()).filter(|_| stopped == StopReason::Idle);
-        let grouped = |key: fn(Group) -> Option<GroupKey>| {
-            let row = |(group, figures): (&Group, &Figures)| {
+        let grouped = |key: fn(ReportGroup) -> Option<GroupKey>| {
+            let row = |(group, figures): (&ReportGroup, &GroupFigures)| {
                 Some(GroupRow { key: key(group.clone())?, figures: figures.clone() })
             };
             outcome.groups.iter().filter_map(row).collect()
@@ -207,15 +212,17 @@ impl Report {
             pending: levels.collect(),
             delayed_queue: engine.policy().delayed_tasks(),
             queues: rows::queues(engine).into_iter().map(|queue| SimulatedQueueRow::new(queue, &outcome)).collect(),
-            users: grouped(|group| if let Group::User(name) = group { Some(GroupKey::User(name)) } else { None }),
+            users: grouped(|group| if let ReportGroup::User(name) = group { Some(GroupKey::User(name)) } else { None }),
             priorities: grouped(|group| {
-                if let Group::Priority(level) = group { Some(GroupKey::Priority(level)) } else { None }
+                if let ReportGroup::Priority(level) = group { Some(GroupKey::Priority(level)) } else { None }
             }),
             app_priorities: grouped(|group| {
-                if let Group::AppPriority(level) = group { Some(GroupKey::Priority(level)) } else { None }
+                if let ReportGroup::AppPriority(level) = group { Some(GroupKey::Priority(level)) } else { None }
             }),
-            sent_to: grouped(|group| if let Group::SentTo(name) = group { Some(GroupKey::Queue(name)) } else { None }),
-            total: outcome.groups[&Group::All].clone(),
+            sent_to: grouped(
+                |group| if let ReportGroup::SentTo(name) = group { Some(GroupKey::Queue(name)) } else { None },
+            ),
+            total: outcome.groups[&ReportGroup::All].clone(),
             nodes: nodes.collect(),
             outcome,
         }
@@ -229,7 +236,7 @@ impl Report {
     pub fn headline(&self) -> String {
         let ending = if self.stopped == StopReason::Idle { "ran for" } else { "stopped after" };
         let size = memory(self.outcome.size_mb);
-        let time = span(self.time().since(Time(0)));
+        let time = format_span(self.time().since(Time(0)));
         format!(
             "{} with {size} in all; {ending} {time}, {} finished",
             self.cluster(),
@@ -242,7 +249,7 @@ impl Report {
     }
 
     /// Sentences about the work that did not finish.
-    pub fn shortfalls(&self) -> Vec<String> {
+    pub fn unfinished_work(&self) -> Vec<String> {
         let UnfinishedApps { apps_rejected, apps_failed, refusals } = &self.unfinished;
         let lost = [(*apps_rejected, "rejected"), (*apps_failed, "failed or killed")];
         let lost = lost
@@ -256,7 +263,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for SimulationReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}: simulated, {}, seed {}", self.scenario, self.cluster(), self.seed)?;
         let time = humantime::format_duration(self.time().since(Time(0)));

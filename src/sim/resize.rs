@@ -6,33 +6,33 @@ use super::scenario::{FaultEffect, Scenario};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// The default size of a node in Hadoop's Scheduler Load Simulator (SLS).
-pub const DEFAULT_NODE: Size = Size::new(10_240, 10);
+pub const DEFAULT_NODE: ResourceSize = ResourceSize::new(10_240, 10);
 
 /// A new number of nodes, and a new size for each. A field that is `None` keeps the scenario's value.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Resize {
+pub struct ClusterResize {
     pub nodes: Option<usize>,
     pub node_mb: Option<i64>,
     pub node_vcores: Option<i64>,
 }
 
 /// A node that is named after its host. Under the priority policy, it has one slot for each GiB of memory.
-pub fn node(host: Text, rack: Option<Text>, size: Size) -> NodeSpec {
+pub fn node(host: Text, rack: Option<Text>, size: ResourceSize) -> NodeSpec {
     let id = host.raw().into();
     let partition = Default::default();
     NodeSpec { id, host, rack, partition, size, executors: slots(size), wait_queue: 0 }
 }
 
-fn slots(size: Size) -> u32 {
+fn slots(size: ResourceSize) -> u32 {
     (size.memory_mb / 1024).max(1) as u32
 }
 
 impl Scenario {
     /// Resizes the cluster. Nodes are removed from the end of the list, and new nodes copy the existing ones in turn.
-    pub fn resized(mut self, Resize { nodes, node_mb, node_vcores }: Resize) -> Self {
+    pub fn resized(mut self, ClusterResize { nodes, node_mb, node_vcores }: ClusterResize) -> Self {
         let wanted = nodes.unwrap_or(self.nodes.len());
         self.nodes.truncate(wanted);
         let taken: BTreeSet<_> =

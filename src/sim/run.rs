@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::outcome::tally::OutcomeCollector;
-use super::report::{Report, StopReason, UnfinishedApps};
+use super::outcome::collector::OutcomeCollector;
+use super::report::{SimulationReport, StopReason, UnfinishedApps};
 use super::scenario::{Scenario, limits};
 use super::world::World;
 use crate::model::time::Time;
 use crate::model::units::count;
-use crate::scheduler::record::{Happening, Record};
+use crate::scheduler::event_record::{EventRecord, RecordedEvent};
 
 /// How long a scenario that never ends is run, unless the caller gives a time.
 const ENDLESS_RUN: Duration = Duration::from_secs(600);
@@ -29,7 +29,7 @@ pub enum RunTooLarge {
 }
 
 /// A simulation that runs without a console, as fast as it can.
-pub struct Run {
+pub struct SimulationRun {
     world: World,
     until: Time,
     /// An estimate of how many tasks the run submits.
@@ -38,13 +38,13 @@ pub struct Run {
 
 /// How far a run has come.
 #[derive(Clone, Copy)]
-pub struct Progress {
+pub struct RunProgress {
     pub now: Time,
     /// The part of the run that is done, from 0 to 1. It is measured by tasks or by time, whichever is further.
     pub share: f64,
 }
 
-impl Run {
+impl SimulationRun {
     pub fn new(scenario: Scenario, until: Option<Duration>) -> Result<Self, RunTooLarge> {
         let span = until.unwrap_or(if scenario.is_endless() { ENDLESS_RUN } else { scenario.longest_run() });
         let batches = scenario.jobs.iter().flat_map(|job| &job.waves).flat_map(|wave| &wave.batches);
@@ -61,16 +61,16 @@ impl Run {
     /// Runs until the time is up, nothing more can happen, or `on_record` fails.
     pub fn finish<E>(
         mut self,
-        mut on_record: impl FnMut(&World, Record) -> Result<(), E>,
-        mut on_progress: impl FnMut(Progress),
-    ) -> Result<Report, E> {
+        mut on_record: impl FnMut(&World, EventRecord) -> Result<(), E>,
+        mut on_progress: impl FnMut(RunProgress),
+    ) -> Result<SimulationReport, E> {
         let mut collector = OutcomeCollector::default();
         let mut unfinished = UnfinishedApps::default();
         let mut steps = 0_u64;
         let stopped = loop {
             let mut result = Ok(());
             self.world.take_records(|world, record| {
-                if let Happening::Scheduler(event) = &record.what {
+                if let RecordedEvent::Engine(event) = &record.event {
                     collector.observe(world, record.time, event);
                 }
                 unfinished.observe(&record);
@@ -92,12 +92,12 @@ impl Run {
                 on_progress(self.progress());
             }
         };
-        Ok(Report::new(&self.world, stopped, collector.finish(&self.world), unfinished))
+        Ok(SimulationReport::new(&self.world, stopped, collector.finish(&self.world), unfinished))
     }
 
-    fn progress(&self) -> Progress {
+    fn progress(&self) -> RunProgress {
         let now = self.world.now();
         let finished = self.world.state().total.finished;
-        Progress { now, share: (finished as f64 / self.tasks).max(now.0 as f64 / self.until.0 as f64).min(1.0) }
+        RunProgress { now, share: (finished as f64 / self.tasks).max(now.0 as f64 / self.until.0 as f64).min(1.0) }
     }
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::debug_log::OkOrLog;
-use crate::model::action_record::{Deed, DeedOutcome};
+use crate::model::action_record::{ActionRecord, ActionRecordStatus};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status, Table};
 use crate::model::time::Time;
@@ -21,7 +21,7 @@ const MAX_FILE_BYTES: u64 = 2 << 20;
 
 /// The action log, identified by the path of its current file.
 #[derive(Clone)]
-pub struct Journal(pub PathBuf);
+pub struct ActionLog(pub PathBuf);
 
 /// One line of the file, in its stored format.
 #[derive(Serialize, Deserialize)]
@@ -33,18 +33,18 @@ struct ActionLogLine {
     identity: Option<String>,
     action: String,
     target: String,
-    outcome: DeedOutcome,
+    outcome: ActionRecordStatus,
     detail: String,
 }
 
-impl Journal {
+impl ActionLog {
     /// The path of the rotated file.
     fn rotated_path(&self) -> PathBuf {
         self.0.with_extension("old.jsonl")
     }
 
     /// Appends one line for each record, and rotates the file first if it is too large.
-    pub fn append(&self, records: &[Deed]) -> io::Result<()> {
+    pub fn append(&self, records: &[ActionRecord]) -> io::Result<()> {
         let mut lines = Vec::new();
         for record in records {
             let line = ActionLogLine {
@@ -60,24 +60,24 @@ impl Journal {
             serde_json::to_writer(&mut lines, &line)?;
             lines.push(b'\n');
         }
-        private::folder(self.0.parent().unwrap_or(&self.0))?;
-        private::tighten(&self.0)?;
+        private::ensure_folder(self.0.parent().unwrap_or(&self.0))?;
+        private::restrict_permissions(&self.0)?;
         if fs::metadata(&self.0).is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
             fs::rename(&self.0, self.rotated_path())?;
         }
         // All lines go out in one write, so that two schedtop processes do not interleave theirs.
-        private::file().open(&self.0)?.write_all(&lines)
+        private::append_options().open(&self.0)?.write_all(&lines)
     }
 
     /// A snapshot whose only table is the action log, marked as read at `now`.
     pub fn snapshot(&self, now: Time) -> Snapshot {
         let mut snapshot = Snapshot::default();
-        snapshot.apply(Delta::Deeds(self.change(&snapshot.deeds, now)));
+        snapshot.apply(Delta::Actions(self.change(&snapshot.actions, now)));
         snapshot
     }
 
     /// The change that brings the table `current` up to date with the file, or that says why the file cannot be read.
-    pub fn change(&self, current: &Table<Deed>, now: Time) -> Change<Deed> {
+    pub fn change(&self, current: &Table<ActionRecord>, now: Time) -> Change<ActionRecord> {
         match self.read() {
             Ok(records) => current.diff(records, Status::pushed(now)),
             Err(error) => Change::status(Status::Refused(format!("cannot read {}: {error}", self.0.display()).into())),
@@ -85,7 +85,7 @@ impl Journal {
     }
 
     /// Reads the latest record of each action, oldest action first. A line that was only partly written is skipped.
-    fn read(&self) -> io::Result<Vec<Deed>> {
+    fn read(&self) -> io::Result<Vec<ActionRecord>> {
         let parse =
             |line: &[u8]| serde_json::from_slice::<ActionLogLine>(line).ok_or_log("read a line of the action log");
         let mut latest = BTreeMap::new();
@@ -98,7 +98,7 @@ impl Journal {
                 latest.insert((line.time, line.target.clone(), line.action.clone()), line);
             }
         }
-        let to_record = |(serial, line): (u64, ActionLogLine)| Deed {
+        let to_record = |(serial, line): (u64, ActionLogLine)| ActionRecord {
             serial,
             time: Time(line.time.as_millisecond()),
             cluster: line.cluster.into(),
@@ -119,8 +119,8 @@ mod tests {
     #[test]
     fn a_version_1_log_opens_with_the_latest_record_of_each_action() {
         let action_log =
-            Journal(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/actions.jsonl"));
-        let summary = |record: &Deed| {
+            ActionLog(PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/state-v1/actions.jsonl"));
+        let summary = |record: &ActionRecord| {
             format!("{} {} {:?} {:?} {}", record.action, record.target, record.identity, record.outcome, record.detail)
         };
         assert_eq!(

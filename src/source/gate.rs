@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tracing::{info, warn};
 
 use super::Source;
-use super::action_log::Journal;
+use super::action_log::ActionLog;
 use crate::clock::wall_clock;
 use crate::debug_log::printable;
 use crate::model::action::{Access, Action, Outcome, Refusal, TargetResult};
-use crate::model::action_record::{Deed, DeedOutcome};
+use crate::model::action_record::{ActionRecord, ActionRecordStatus};
 use crate::model::plan::{Plan, Target};
 use crate::model::simulation::Control;
 use crate::model::text::Text;
@@ -37,11 +37,11 @@ pub enum Consent {
 pub struct Gate {
     source: Arc<dyn Source>,
     access: Access,
-    action_log: Option<Journal>,
+    action_log: Option<ActionLog>,
 }
 
 impl Gate {
-    pub fn new(source: Arc<dyn Source>, access: Access, action_log: Option<Journal>) -> Self {
+    pub fn new(source: Arc<dyn Source>, access: Access, action_log: Option<ActionLog>) -> Self {
         Self { source, access, action_log }
     }
 
@@ -131,41 +131,41 @@ impl Gate {
     }
 
     /// One record for each target of `plan`, with no outcome yet.
-    async fn pending_records(&self, plan: &Plan) -> Vec<Deed> {
+    async fn pending_records(&self, plan: &Plan) -> Vec<ActionRecord> {
         let (verb, noun) = plan.action.verb().words();
         let time = wall_clock();
         let identity = self.source.identity().await;
         let reason = if let Action::Node { reason, .. } = &plan.action { reason.clone() } else { None };
-        let pending_record = |target: &Target| Deed {
+        let pending_record = |target: &Target| ActionRecord {
             serial: 0,
             time,
             cluster: self.source.name(),
             identity: identity.clone(),
             action: format!("{} {noun}", verb.to_lowercase()).into(),
             target: target.id.clone(),
-            outcome: DeedOutcome::Pending,
+            outcome: ActionRecordStatus::Pending,
             detail: reason.clone().unwrap_or_default(),
         };
         plan.targets.iter().map(pending_record).collect()
     }
 
     /// Controls a simulation. Read-only access allows only the controls that do not change the cluster.
-    pub async fn steer(&self, control: Control) -> Result<Text, Refusal> {
+    pub async fn control(&self, control: Control) -> Result<Text, Refusal> {
         if control.alters_the_cluster() {
             self.access.allow()?;
         }
-        self.source.steer(control).await
+        self.source.control(control).await
     }
 }
 
 /// Fills in how the action ended for the target of `record`.
-fn set_outcome(record: &mut Deed, outcome: &Outcome) {
+fn set_outcome(record: &mut ActionRecord, outcome: &Outcome) {
     let (outcome, message) = match outcome {
-        Outcome::AskAgain(plan) => (DeedOutcome::Paused, plan.done_so_far.clone().unwrap_or_default()),
+        Outcome::AskAgain(plan) => (ActionRecordStatus::Paused, plan.done_so_far.clone().unwrap_or_default()),
         Outcome::Settled(results) => {
             match results.iter().find(|entry| entry.target == record.target).map(|entry| &entry.result) {
-                Some(Ok(message)) => (DeedOutcome::Done, message.clone()),
-                Some(Err(message)) => (DeedOutcome::Failed, message.clone()),
+                Some(Ok(message)) => (ActionRecordStatus::Done, message.clone()),
+                Some(Err(message)) => (ActionRecordStatus::Failed, message.clone()),
                 None => return,
             }
         }

@@ -42,7 +42,7 @@ pub trait Source: Send + Sync {
     }
 
     /// Checks, step by step, everything that must work to watch and operate the cluster.
-    async fn examine(&self, report: &Reporter);
+    async fn run_checks(&self, report: &Reporter);
 
     /// Works out what `action` would do, from fresh data, and changes nothing.
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal>;
@@ -51,7 +51,7 @@ pub trait Source: Send + Sync {
     async fn carry_out(&self, approved: Approved) -> Outcome;
 
     /// Applies a control such as pause or speed to a simulation, and returns a message that says what happened.
-    async fn steer(&self, _control: Control) -> Result<Text, Refusal> {
+    async fn control(&self, _control: Control) -> Result<Text, Refusal> {
         Err(Refusal::impossible("only a simulated cluster can do that"))
     }
 }

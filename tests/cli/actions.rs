@@ -109,7 +109,7 @@ fn a_disable_that_yarn_would_answer_with_preemption_needs_force() {
     let run =
         Operator::of(&server.url).fails("node disable w2 --yes", &["--force", "YARN would preempt about 3 tasks"]);
     assert!(
-        run.out.lines().nth(1).unwrap().starts_with(&format!("! nightly of bob loses tasks ({APP})")),
+        run.out.lines().nth(1).unwrap().starts_with(&format!("! nightly of user bob loses tasks ({APP})")),
         "{}",
         run.out
     );
@@ -161,7 +161,7 @@ fn an_app_is_killed_by_any_of_its_names_but_not_by_one_of_its_tasks() {
     for name in ["job_1_0001", "0001", "nightly", &format!("http://rm:8088/proxy/{APP}/")] {
         assert_has(
             &operator.ok(&format!("app kill {name} --dry-run")),
-            &[&format!("nightly of bob is killed ({APP})")],
+            &[&format!("nightly of user bob is killed ({APP})")],
         );
     }
     operator.fails(&format!("app kill {TASK} --yes"), &["one task of", "task kill"]);

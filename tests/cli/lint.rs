@@ -67,7 +67,7 @@ fn the_tree_is_in_real_units_and_a_warning_does_not_fail() {
     let file = operator.write("c.xml", two_queues("75"));
     let out = operator.ok(&format!("lint {} --nodes 4 --node-mb 8192", file.display()));
     assert_has(&out, &["4 nodes, 32 GiB, 40 cores", "  etl      24 GiB    75%   32 GiB", "with 2 warnings"]);
-    assert_has(&out, &["c.xml:4: root.café stops one user just past 8 GiB", "user-limit-factor to 4"]);
+    assert_has(&out, &["c.xml:4: root.café limits a single user to about 8 GiB", "user-limit-factor to 4"]);
 }
 
 #[test]

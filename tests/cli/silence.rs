@@ -30,13 +30,20 @@ fn check(operator: &Operator, code: i32, saying: &[&str]) {
 fn what_is_too_new_or_not_offered_is_named_and_leaves_check_at_0() {
     let server = serve(Cluster::with(Trouble::HeavyLoad));
     let operator = Operator::of(&server.url);
-    check(&operator, 0, &["not for long enough yet: scheduler-load", "no earlier sample: failover, preemption-storm"]);
-    assert_has(&operator.run("get alerts").err, &["not for long enough yet: scheduler-load"]);
+    check(
+        &operator,
+        0,
+        &["too recent to raise an alert: scheduler-load", "no earlier sample: failover, preemption-storm"],
+    );
+    assert_has(&operator.run("get alerts").err, &["too recent to raise an alert: scheduler-load"]);
     server.answer_with(except(Cluster::with(Trouble::StuckApp(10)), "/jmx", Reply::status(404, "")));
     check(
         &operator,
         0,
-        &["not for long enough yet: queue-starved, apps-stuck", "not offered by this cluster: preemption-storm"],
+        &[
+            "too recent to raise an alert: queue-starved, apps-stuck",
+            "cannot be checked on this cluster: preemption-storm",
+        ],
     );
 }
 
@@ -191,7 +198,7 @@ fn tasks_that_no_app_owns_up_to_and_figures_that_a_filter_cannot_see_are_told_of
     silent.as_object_mut().unwrap().remove("reservedMB");
     let server = Server::start(with_second_app(silent));
     let operator = Operator::of(&server.url);
-    operator.fails("why", &["1 more pending task and does not say whose"]);
+    operator.fails("why", &["1 more pending task than its apps show"]);
 
     server.answer_with(with_second_app(json!({"id": STUCK, "state": "RUNNING", "user": "bob", "queue": "default"})));
     assert_eq!(operator.rows("get apps", "id").len(), 2);

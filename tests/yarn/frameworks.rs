@@ -41,7 +41,7 @@ fn a_real_preemption_costs_spark_no_failure() {
     let master = lab.app(&app, "masterNodeId");
     let refused =
         operator.fails(&format!("node drain {} --yes", master.as_str().unwrap()), &["--force", "would fail for good"]);
-    assert_has(refused.out.lines().nth(1).unwrap(), &["spark-job of alice fails", "it allows only one attempt"]);
+    assert_has(refused.out.lines().nth(1).unwrap(), &["spark-job of user alice fails", "it allows only one attempt"]);
 }
 
 #[test]

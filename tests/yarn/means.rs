@@ -80,7 +80,7 @@ fn a_drain_is_refused_where_it_would_end_nothing_unless_the_site_has_commands() 
     let app = lab.start("--queue etl --tasks 8", 9);
     let node = lab.node_ids().into_iter().find(|id| lab.app(&app, "masterNodeId") != **id).unwrap();
     let steps = refusals(&lab, &[(format!("node drain {node} --deadline 5s"), &["lazy preemption", "`decommission`"])]);
-    assert_has(&steps, &["job of alice loses tasks", "yarn rmadmin -refreshNodes -g 5 -server"]);
+    assert_has(&steps, &["job of user alice loses tasks", "yarn rmadmin -refreshNodes -g 5 -server"]);
 
     let operator = lab.operator_with_site_commands();
     assert_has(&operator.ok("doctor"), &["by the site's own commands"]);

@@ -48,8 +48,8 @@ fn disable_kills_nothing_drain_empties_and_enable_restores() {
             "16 tasks will end, 1 master among them",
             "MASTER",
             "loses 8 GiB of 16 GiB (50%)",
-            "job of alice starts over",
-            "Needs force: job of alice would lose its master, and 8 tasks (8 GiB) on other nodes",
+            "job of user alice starts over",
+            "Needs force: job of user alice would lose its master, and 8 tasks (8 GiB) on other nodes",
             "A restart of the ResourceManager",
         ],
     );

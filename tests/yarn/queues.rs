@@ -45,7 +45,7 @@ fn absolute_queues_keep_their_caps_and_a_stop_is_undone() {
         );
         assert_eq!(cap(), ["4915"]);
         operator.fails("queue set etl --capacity [memory=4608,vcores=4] --yes", &["lower a sibling"]);
-        operator.fails("queue set etl --maximum [mem=4096,vcores=4] --yes", &["is no share"]);
+        operator.fails("queue set etl --maximum [mem=4096,vcores=4] --yes", &["is not a valid share"]);
 
         let states = || operator.rows("get queues --filter team", "path state");
         assert_has(&act("queue stop team"), &["root.team, root.team.a, root.team.b"]);
@@ -82,8 +82,8 @@ fn weights_made_queues_and_what_a_smaller_maximum_costs() {
     );
 
     let refused =
-        operator.fails("queue set bob --maximum 50 --yes", &["--force", "about 2 tasks (2 GiB) of shell of bob"]);
-    assert_has(&refused.out, &[&format!("shell of bob loses tasks ({app})")]);
+        operator.fails("queue set bob --maximum 50 --yes", &["--force", "about 2 tasks (2 GiB) of shell of user bob"]);
+    assert_has(&refused.out, &[&format!("shell of user bob loses tasks ({app})")]);
     operator.ok("queue set bob --maximum 50 --yes --force");
     lab.await_containers(&app, 4);
 

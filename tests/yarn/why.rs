@@ -94,7 +94,7 @@ fn limits_under_capacity_and_their_fixes() {
     let capped = lab.start("--queue capped --tasks 5 --vcores 4", 4);
     let solo = lab.start("--queue solo --tasks 5", 3);
     let found = verdict(&lab, &capped, "queue-max");
-    says(&found, &["holds 4 GiB of its maximum of 4 GiB, and this needs room for a task of 1 GiB. "]);
+    says(&found, &["holds 4 GiB of its maximum of 4 GiB, and the app needs room for a task of 1 GiB. "]);
     apply(&found);
     lab.await_containers(&capped, 6);
     let found = verdict(&lab, &solo, "user-limit");

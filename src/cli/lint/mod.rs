@@ -9,14 +9,14 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 
 use self::report::{LintReport, capacity_rows, fair_rows, write_tree};
-use crate::formats::scheduler::{Loaded, Refused};
+use crate::formats::scheduler::{InvalidConfig, LoadedConfig};
 use crate::inputs::{hadoop_conf, scheduler_file};
 use crate::listing::export::write_json;
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::scheduler::policy::Settings;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::PolicySettings;
+use crate::scheduler::state::size::ResourceSize;
 use crate::sim::resize::DEFAULT_NODE;
 use crate::sim::scenario::limits;
 
@@ -56,8 +56,11 @@ pub struct ClusterSizeArgs {
 
 impl ClusterSizeArgs {
     /// The size of one node.
-    pub fn node(&self) -> Size {
-        Size::new(self.node_mb.unwrap_or(DEFAULT_NODE.memory_mb), self.node_vcores.unwrap_or(DEFAULT_NODE.vcores))
+    pub fn node(&self) -> ResourceSize {
+        ResourceSize::new(
+            self.node_mb.unwrap_or(DEFAULT_NODE.memory_mb),
+            self.node_vcores.unwrap_or(DEFAULT_NODE.vcores),
+        )
     }
 }
 
@@ -69,7 +72,7 @@ enum LintFormat {
 }
 
 pub fn run(arguments: &LintArgs, hadoop_conf: Option<&Path>, out: &mut dyn Write) -> anyhow::Result<ExitCode> {
-    let from_environment = hadoop_conf::installed();
+    let from_environment = hadoop_conf::folder_from_env();
     let site = hadoop_conf.or(from_environment.as_deref());
     let loaded = match arguments.file.as_ref().or(arguments.scheduler_config.as_ref()) {
         Some(file) => scheduler_file::load(file, site),
@@ -79,19 +82,19 @@ pub fn run(arguments: &LintArgs, hadoop_conf: Option<&Path>, out: &mut dyn Write
     let cluster = arguments.size.node().times(nodes);
     let empty_report =
         LintReport { nodes, memory_mb: cluster.memory_mb, vcores: cluster.vcores, ..LintReport::default() };
-    let loaded: Loaded = match loaded {
+    let loaded: LoadedConfig = match loaded {
         Ok(loaded) => loaded,
-        Err(Refused(errors)) => {
+        Err(InvalidConfig(errors)) => {
             if arguments.output == LintFormat::Json {
                 write_json(&LintReport { errors: errors.iter().map(Into::into).collect(), ..empty_report }, out)?;
             }
-            bail!(Refused(errors));
+            bail!(InvalidConfig(errors));
         }
     };
     let (policy, queues) = match &loaded.settings {
-        Settings::Capacity(config) => ("capacity", capacity_rows(config, cluster)),
-        Settings::Fair(config) => ("fair", fair_rows(config, cluster)),
-        Settings::Priority(_) | Settings::Fifo(_) => {
+        PolicySettings::Capacity(config) => ("capacity", capacity_rows(config, cluster)),
+        PolicySettings::Fair(config) => ("fair", fair_rows(config, cluster)),
+        PolicySettings::Priority(_) | PolicySettings::Fifo(_) => {
             bail!("this cluster uses the FIFO scheduler, which has no file to check")
         }
     };

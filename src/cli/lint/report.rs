@@ -4,15 +4,15 @@ use std::io::Write;
 
 use serde::Serialize;
 
-use crate::formats::scheduler::Finding;
-use crate::listing::text_table::{Align, Table};
+use crate::formats::scheduler::ConfigFinding;
+use crate::listing::text_table::{Align, TextTable};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::model::units::{count, memory, percent, ratio};
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::{capacity, fair};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// Everything that `schedtop lint` found. The field names are the JSON output, which scripts rely on.
 #[derive(Default, Serialize)]
@@ -65,17 +65,23 @@ pub struct FindingRow {
     fix: Text,
 }
 
-impl From<&Finding> for FindingRow {
-    fn from(finding: &Finding) -> Self {
-        let Finding { place, message, fix } = finding.clone();
+impl From<&ConfigFinding> for FindingRow {
+    fn from(finding: &ConfigFinding) -> Self {
+        let ConfigFinding { location: place, message, fix } = finding.clone();
         Self { line: place.as_ref().map(|place| place.line), file: place.map(|place| place.file), message, fix }
     }
 }
 
 impl LintQueueRow {
     /// A row for a queue in which nothing runs. A maximum above the size of the cluster is capped at that size.
-    fn new(path: &QueuePath, kind: QueueKind, guaranteed: Size, max: Size, cluster: Size) -> Self {
-        let max = max.least(cluster);
+    fn new(
+        path: &QueuePath,
+        kind: QueueKind,
+        guaranteed: ResourceSize,
+        max: ResourceSize,
+        cluster: ResourceSize,
+    ) -> Self {
+        let max = max.min_each(cluster);
         Self {
             path: path.clone(),
             kind,
@@ -92,15 +98,15 @@ impl LintQueueRow {
 }
 
 /// A row for each queue of a Capacity Scheduler on a cluster of size `cluster`.
-pub fn capacity_rows(config: &capacity::config::Config, cluster: Size) -> Vec<LintQueueRow> {
+pub fn capacity_rows(config: &capacity::config::CapacityConfig, cluster: ResourceSize) -> Vec<LintQueueRow> {
     let counts_cores = config.calculator == Calculator::Dominant;
-    let row = |(queue, entitlement): (&capacity::config::Queue, capacity::config::Entitlement)| {
+    let row = |(queue, entitlement): (&capacity::config::CapacityQueueConfig, capacity::config::Entitlement)| {
         let kind = if queue.is_leaf() { QueueKind::Leaf } else { QueueKind::Parent };
         let row = LintQueueRow::new(&queue.path, kind, entitlement.guaranteed, entitlement.max, cluster);
         LintQueueRow {
             guaranteed_vcores: row.guaranteed_vcores.filter(|_| counts_cores),
             max_vcores: row.max_vcores.filter(|_| counts_cores),
-            stopped: queue.state == capacity::config::State::Stopped,
+            stopped: queue.state == capacity::config::ConfiguredQueueState::Stopped,
             ..row
         }
     };
@@ -123,10 +129,11 @@ pub fn capacity_rows(config: &capacity::config::Config, cluster: Size) -> Vec<Li
 
 /// A row for each queue of a Fair Scheduler on a cluster of size `cluster`. The guarantee is the queue's fair share
 /// when every queue is active.
-pub fn fair_rows(config: &fair::config::Config, cluster: Size) -> Vec<LintQueueRow> {
-    let row = |(queue, share): (&fair::config::Queue, Size)| {
+pub fn fair_rows(config: &fair::config::FairConfig, cluster: ResourceSize) -> Vec<LintQueueRow> {
+    let row = |(queue, share): (&fair::config::FairQueueConfig, ResourceSize)| {
         let row = LintQueueRow::new(&queue.path, queue.kind, share, queue.max_in(cluster), cluster);
-        let divides_cores = queue.parent.is_none_or(|parent| config.queues[parent].order == fair::config::Order::Drf);
+        let divides_cores =
+            queue.parent.is_none_or(|parent| config.queues[parent].order == fair::config::FairOrder::Drf);
         LintQueueRow { guaranteed_vcores: row.guaranteed_vcores.filter(|_| divides_cores), ..row }
     };
     config.queues.iter().zip(config.shares(cluster, |_| true)).map(row).collect()
@@ -152,7 +159,7 @@ pub fn write_tree(report: &LintReport, out: &mut dyn Write) -> std::io::Result<(
     let rows: Vec<_> = report.queues.iter().map(cells).collect();
     let titles = ["QUEUE", "GUARANTEE", "CORES", "SHARE", "MAXIMUM", "CORES", "NOTES"].into_iter().enumerate();
     let is_filled = |column: usize| rows.iter().any(|cells| !cells[column].is_empty());
-    let mut table = Table::new([Align::Left].into_iter().chain([Align::Right; 5]).chain([Align::Left]));
+    let mut table = TextTable::new([Align::Left].into_iter().chain([Align::Right; 5]).chain([Align::Left]));
     table.push(titles.map(|(column, title)| if is_filled(column) { title } else { "" }));
     rows.into_iter().for_each(|cells| table.push(cells));
     table.lines().iter().try_for_each(|line| writeln!(out, "{line}"))

@@ -1,6 +1,6 @@
 //! `schedtop logs`: prints a task's log, from a cluster or from a schedtop server.
 
-mod commands;
+mod from_server;
 mod printer;
 
 use std::io::Write;
@@ -46,7 +46,7 @@ pub struct LogsArgs {
 pub async fn run(invocation: &Invocation, arguments: LogsArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut printer = LogPrinter::new(out);
     let result = match invocation.target()?.server().await? {
-        Some(server) => commands::print(&server, &arguments, &mut printer).await,
+        Some(server) => from_server::print(&server, &arguments, &mut printer).await,
         None => print_from_cluster(invocation.session()?, arguments, &mut printer).await,
     };
     printer.finish()?;

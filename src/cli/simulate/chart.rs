@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::RunResult;
-use crate::listing::text_table::{Align, Table};
+use crate::listing::text_table::{Align, TextTable};
 use crate::model::queue::QueuePath;
 use crate::model::time::Time;
 use crate::model::units::{decimal, memory};
 use crate::sim::outcome::curve::Curve;
-use crate::sim::outcome::{Curves, Group, Outcome, span};
+use crate::sim::outcome::{Curves, ReportGroup, SimulationOutcome, format_span};
 
 /// The height of the whole cluster's plot, in rows.
 const CLUSTER_ROWS: usize = 3;
@@ -44,7 +44,7 @@ impl Chart<'_> {
             ("BACKLOG", backlog, format!("tasks waiting, up to {}", decimal(backlog)), |curves| &curves.pending_tasks),
         ];
 
-        let mut table = Table::new([Align::Left; 3]);
+        let mut table = TextTable::new([Align::Left; 3]);
         for (title, top, scale, select) in plots {
             table.push([title, "", &scale]);
             for queue in std::iter::once(None).chain(queues.iter().copied().map(Some)) {
@@ -57,12 +57,12 @@ impl Chart<'_> {
                     table.push([std::mem::take(&mut name), (*label).into(), self.plot_row(&values, top, 0, rows)]);
                 }
             }
-            table.push(["", "", &format!("0{:>1$}", span(end.since(Time(0))), slices - 1)]);
+            table.push(["", "", &format!("0{:>1$}", format_span(end.since(Time(0))), slices - 1)]);
         }
         table.lines()
     }
 
-    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+    fn outcomes(&self) -> impl Iterator<Item = &SimulationOutcome> {
         self.runs.iter().map(|run| &run.report.outcome)
     }
 
@@ -72,7 +72,7 @@ impl Chart<'_> {
         let mut usage = BTreeMap::<_, f64>::new();
         for outcome in self.outcomes() {
             for path in outcome.queues.keys() {
-                *usage.entry(path).or_default() += outcome.groups[&Group::Queue(path.clone())].utilisation;
+                *usage.entry(path).or_default() += outcome.groups[&ReportGroup::Queue(path.clone())].utilisation;
             }
         }
         let mut queues: Vec<_> = usage.keys().copied().collect();

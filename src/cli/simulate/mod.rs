@@ -1,10 +1,10 @@
 //! `schedtop simulate`: runs a simulation, or runs the same workload twice and compares the results.
 
 mod chart;
-mod figures;
+mod comparison;
+mod group_tables;
 mod progress;
 mod text;
-mod verdict;
 
 use std::io::{self, Write};
 use std::time::Duration;
@@ -14,15 +14,15 @@ use serde::Serialize;
 
 use super::invocation::{GlobalArgs, Invocation};
 use super::lint::ClusterSizeArgs;
-use super::stage::{RunSetup, SchedulerChoice, SimulationArgs, SimulationInputs};
+use super::simulation_args::{RunSetup, SchedulerChoice, SimulationArgs, SimulationInputs};
 use crate::listing::export::write_json;
 use crate::model::event::{Event, EventKind, Level};
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::sim::outcome::changes::{self, Change};
-use crate::sim::report::Report;
-use crate::sim::resize::Resize;
-use crate::sim::run::Run;
+use crate::sim::outcome::changes::{self, GroupChange};
+use crate::sim::report::SimulationReport;
+use crate::sim::resize::ClusterResize;
+use crate::sim::run::SimulationRun;
 use crate::sim::scenario::limits;
 
 /// The arguments of `schedtop simulate`.
@@ -80,7 +80,7 @@ pub struct RunResult {
     #[serde(skip)]
     label: &'static str,
     #[serde(flatten)]
-    report: Report,
+    report: SimulationReport,
     /// Where the run's scheduler settings came from.
     settings: Option<Text>,
 }
@@ -90,7 +90,7 @@ pub struct RunResult {
 struct SimulateSummary<'a> {
     /// Who gains and who loses, in a comparison.
     #[serde(skip_serializing_if = "Option::is_none")]
-    changes: Option<Vec<Change>>,
+    changes: Option<Vec<GroupChange>>,
     #[serde(flatten)]
     run: &'a RunResult,
     /// The old run, in a comparison.
@@ -122,7 +122,7 @@ pub fn run(arguments: &SimulateArgs, globals: &GlobalArgs, out: &mut dyn Write) 
     for (label, setup) in arguments.setups(&inputs)? {
         let new_notes: Vec<_> = setup.notes.into_iter().filter(|note| !notes.contains(note)).collect();
         notes.extend(new_notes);
-        let report = Run::new(setup.scenario, arguments.until)?.finish(
+        let report = SimulationRun::new(setup.scenario, arguments.until)?.finish(
             |world, record| {
                 if arguments.events && record.level() > Level::Debug {
                     let line = EventLine::from(record.to_event(world.state(), 0));
@@ -147,7 +147,7 @@ pub fn run(arguments: &SimulateArgs, globals: &GlobalArgs, out: &mut dyn Write) 
         SimulateFormat::Json => write_json(&summary, out)?,
         SimulateFormat::Csv => {
             summary.warn();
-            figures::write_rows(&runs, out)?;
+            group_tables::write_rows(&runs, out)?;
         }
     }
     Ok(())
@@ -157,7 +157,7 @@ impl SimulateArgs {
     /// The runs to make, each with its label. In a comparison the old run comes first.
     fn setups(&self, inputs: &SimulationInputs) -> anyhow::Result<Vec<(&'static str, RunSetup)>> {
         let choice = self.simulation.scheduler_config.as_ref();
-        let size = Resize::from(self.simulation.size);
+        let size = ClusterResize::from(self.simulation.size);
         if self.baseline == BaselineArgs::default() {
             return Ok(vec![("", inputs.set_up(choice, size)?)]);
         }
@@ -178,7 +178,7 @@ impl SimulateArgs {
             })
         };
         let nodes = lose_nodes.map(left).transpose()?.or(size.nodes);
-        Ok(vec![("old", old), ("new", inputs.set_up(choice, Resize { nodes, ..size })?)])
+        Ok(vec![("old", old), ("new", inputs.set_up(choice, ClusterResize { nodes, ..size })?)])
     }
 }
 
@@ -187,7 +187,7 @@ impl SimulateSummary<'_> {
     fn remarks(&self) -> [Vec<String>; 2] {
         let labelled = |run: &RunResult| {
             let prefix = if run.label.is_empty() { String::new() } else { format!("{}: ", run.label) };
-            run.report.shortfalls().into_iter().map(move |line| format!("{prefix}{line}"))
+            run.report.unfinished_work().into_iter().map(move |line| format!("{prefix}{line}"))
         };
         let shortfalls = self.against.into_iter().chain([self.run]).flat_map(labelled);
         [shortfalls.collect(), self.notes.iter().map(ToString::to_string).collect()]

@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::chart::Chart;
-use super::{RunResult, SimulateSummary, figures, verdict};
+use super::{RunResult, SimulateSummary, comparison, group_tables};
 use crate::cli::invocation::print_paragraphs;
 use crate::console::glyphs::{ASCII, UNICODE};
-use crate::model::prose::Voice;
+use crate::model::paragraph::TextStyle;
 
 /// The width of the charts when the output is not a terminal.
 const DEFAULT_WIDTH: usize = 100;
@@ -25,7 +25,7 @@ pub(super) fn write(
         None if is_trace => write!(out, "{:#}", summary.run.report)?,
         None => write!(out, "{}", summary.run.report)?,
         Some(changes) => {
-            verdict::lines(changes).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+            comparison::lines(changes).iter().try_for_each(|line| writeln!(out, "{line}"))?;
             writeln!(out, "\n{}, simulated twice:", summary.run.report.scenario)?;
             for RunResult { label, report, settings } in runs {
                 let settings = settings.as_ref().map(|settings| format!("{settings}, ")).unwrap_or_default();
@@ -33,21 +33,21 @@ pub(super) fn write(
             }
         }
     }
-    write_paragraphs(Voice::Warning, shortfalls, out)?;
+    write_paragraphs(TextStyle::Warning, shortfalls, out)?;
     if is_trace || summary.changes.is_some() {
         let columns = io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
         let width = columns.map(|(columns, _)| columns.into()).filter(|columns| *columns > 0).unwrap_or(DEFAULT_WIDTH);
         let chart = Chart { runs, levels: if ascii { ASCII.levels } else { UNICODE.levels }, width };
-        for section in [figures::lines(runs), chart.lines()] {
+        for section in [group_tables::lines(runs), chart.lines()] {
             writeln!(out, "\n{}", section.join("\n"))?;
         }
     }
-    write_paragraphs(Voice::Aside, notes, out)
+    write_paragraphs(TextStyle::Aside, notes, out)
 }
 
-fn write_paragraphs(voice: Voice, texts: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
+fn write_paragraphs(voice: TextStyle, texts: Vec<String>, out: &mut dyn Write) -> io::Result<()> {
     if !texts.is_empty() {
         writeln!(out)?;
     }
-    print_paragraphs(&texts.into_iter().map(|text| voice.says(text)).collect::<Vec<_>>(), out)
+    print_paragraphs(&texts.into_iter().map(|text| voice.paragraph(text)).collect::<Vec<_>>(), out)
 }

@@ -11,7 +11,7 @@ use crate::listing::topics::TopicKind;
 use crate::listing::value::Tone;
 use crate::model::alert::Severity;
 use crate::model::interest::Interest;
-use crate::model::prose::{self, Voice};
+use crate::model::paragraph::{self, TextStyle};
 use crate::model::units;
 
 /// The banner's lines. The layout also calls this, to learn the banner's height.
@@ -40,7 +40,7 @@ fn problem(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
             live.alerts.gap.as_ref().map(|gap| scene.look.span(ThemeRole::Changing, gap_text(gap)).into()),
         );
     };
-    let lines = prose::lay_out(&[Voice::Danger.says(why)], width).into_iter().take(3);
+    let lines = paragraph::lay_out(&[TextStyle::Danger.paragraph(why)], width).into_iter().take(3);
     lines.map(|(_, line)| scene.look.span(ThemeRole::Bad, format!(" {line}")).into()).collect()
 }
 

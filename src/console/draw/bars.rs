@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use crate::console::look::LookAndFeel;
 use crate::console::look::theme::ThemeRole;
-use crate::listing::value::Quota;
+use crate::listing::value::QueueGauge;
 use crate::model::units;
 
 /// A gauge changes colour when it is at least this full.
@@ -38,7 +38,7 @@ pub(super) fn amount(look: &LookAndFeel, count: i64, largest: i64, width: usize)
 }
 
 /// A queue's usage on the scale of its whole partition, with marks at its guarantee and at its maximum.
-pub(super) fn quota(look: &LookAndFeel, quota: &Quota, width: usize) -> Vec<Span<'static>> {
+pub(super) fn quota(look: &LookAndFeel, quota: &QueueGauge, width: usize) -> Vec<Span<'static>> {
     let glyphs = look.glyphs;
     let scale = width.saturating_sub(2);
     let at = |mb: i64| filled_cells(units::ratio(mb, quota.whole).unwrap_or(0.0), scale);

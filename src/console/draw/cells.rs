@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{ConsoleScene, bars};
 use crate::console::look::LookAndFeel;
 use crate::console::look::theme::ThemeRole;
-use crate::listing::column::{Column, Kind};
+use crate::listing::column::{Column, ColumnKind};
 use crate::listing::value::{Tone, Value};
 use crate::model::text::Text;
 use crate::model::units;
@@ -72,8 +72,8 @@ pub(super) fn cell(
         }
         _ => {
             let text = match column.kind {
-                Kind::Id => left(look, &keep_end(look, &shown, width), width),
-                Kind::Text | Kind::State | Kind::Time => left(look, &shown, width),
+                ColumnKind::Id => left(look, &keep_end(look, &shown, width), width),
+                ColumnKind::Text | ColumnKind::State | ColumnKind::Time => left(look, &shown, width),
                 _ => right(look, &shown, width),
             };
             let is_faint = matches!(value, Value::Unknown | Value::Earlier | Value::Count(0) | Value::Memory(0));

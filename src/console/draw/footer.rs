@@ -9,12 +9,12 @@ use crate::console::command::{
 };
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{InputMode, Prompt, PromptKind, Screen};
+use crate::console::table_view::TableView;
 use crate::console::update::completions;
-use crate::console::view::TableView;
 use crate::listing::topics::TopicKind;
 use crate::model::action::{Access, Verb};
 use crate::model::event::Subject;
-use crate::model::simulation::Pace;
+use crate::model::simulation::SimulationRunState;
 use crate::model::text::Text;
 
 pub(super) fn line(scene: &ConsoleScene, width: usize) -> Line<'static> {
@@ -92,10 +92,10 @@ fn commands(scene: &ConsoleScene) -> Vec<Command> {
 /// The opposite command, if it shares the hint for `command`, and the hint's label.
 fn label(scene: &ConsoleScene, command: Command) -> (Option<Command>, &'static str) {
     let console = scene.console;
-    let simulated = console.live.simulation.as_ref().map(|simulation| simulation.pace);
+    let simulated = console.live.simulation.as_ref().map(|simulation| simulation.run_state);
     let forward = |step: fn(TimeDirection) -> Rewind| Some(Command::Rewind(step(TimeDirection::Forward)));
     match (command, console.past().map(|past| past.pace).or(simulated)) {
-        (Command::Play(PlayCommand::Pause), Some(Pace::Paused)) => (None, "play"),
+        (Command::Play(PlayCommand::Pause), Some(SimulationRunState::Paused)) => (None, "play"),
         (Command::Play(PlayCommand::Faster), _) => (Some(Command::Play(PlayCommand::Slower)), "speed"),
         (Command::Rewind(Rewind::Seconds(_)), _) if console.past().is_some() => (forward(Rewind::Seconds), "10 s"),
         (Command::Rewind(Rewind::Minute(_)), _) => (forward(Rewind::Minute), "1 min"),

@@ -9,8 +9,8 @@ use super::cells::{self, spans_width};
 use super::{ConsoleScene, put_lines};
 use crate::console::layout;
 use crate::console::look::theme::ThemeRole;
-use crate::console::view::TableView;
-use crate::model::prose::{self, Voice};
+use crate::console::table_view::TableView;
+use crate::model::paragraph::{self, TextStyle};
 use crate::model::table::Status;
 use crate::model::units;
 
@@ -106,9 +106,9 @@ pub(super) fn no_rows_message(view: &TableView, when_empty: &str) -> Option<(The
 /// Draws a message in the centre of `area`.
 pub(super) fn put_message(scene: &ConsoleScene, (role, message): (ThemeRole, String), area: Rect, buffer: &mut Buffer) {
     let area = layout::padded(area);
-    let lines = prose::lay_out(&[Voice::Plain.says(message)], area.width.into());
+    let lines = paragraph::lay_out(&[TextStyle::Plain.paragraph(message)], area.width.into());
     let above = area.height.saturating_sub(lines.len() as u16) / 2;
-    let centred = |(_, line): (Voice, String)| {
+    let centred = |(_, line): (TextStyle, String)| {
         let span = scene.look.span(role, line);
         Line::from(vec![Span::raw(" ".repeat(usize::from(area.width).saturating_sub(span.width()) / 2)), span])
     };

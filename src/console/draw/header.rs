@@ -9,12 +9,12 @@ use super::panes::load;
 use super::{ConsoleScene, bars};
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{DataOrigin, PastView, TimeView};
-use crate::listing::allocation::Allocation;
+use crate::listing::allocation::MemoryAllocation;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::cluster::Totals;
 use crate::model::interest::Interest;
-use crate::model::simulation::Pace;
+use crate::model::simulation::SimulationRunState;
 use crate::model::table::Status;
 use crate::model::units;
 use crate::recording::date_and_time;
@@ -71,9 +71,9 @@ fn moment(scene: &ConsoleScene, past: &PastView) -> Span<'static> {
     };
     let speed = units::decimal(past.speed);
     let (tone, pace) = match past.pace {
-        Pace::Running => (Tone::Waiting, format!("playing at {speed}x")),
-        Pace::Paused if speed == "1" => (Tone::Changing, "paused".into()),
-        Pace::Paused => (Tone::Changing, format!("paused, {speed}x")),
+        SimulationRunState::Running => (Tone::Waiting, format!("playing at {speed}x")),
+        SimulationRunState::Paused if speed == "1" => (Tone::Changing, "paused".into()),
+        SimulationRunState::Paused => (Tone::Changing, format!("paused, {speed}x")),
     };
     let (role, sign) = scene.look.tone(tone);
     scene.look.span(role, format!("{sign} {time} {pace}"))
@@ -86,12 +86,12 @@ fn connection_status(scene: &ConsoleScene) -> Span<'static> {
     let now = scene.console.wall.now;
     let (tone, text) = if let Some(simulation) = &live.simulation {
         let clock = scene.clock.time_of_day(simulation.now);
-        match simulation.pace {
+        match simulation.run_state {
             _ if Interest::VITAL.iter().any(|interest| live.status(interest).problem().is_some()) => {
                 (Tone::Bad, format!("stale, since {clock}"))
             }
-            Pace::Running => (Tone::Good, format!("{clock} at {}x", units::decimal(simulation.speed))),
-            Pace::Paused => (Tone::Changing, format!("{clock} paused")),
+            SimulationRunState::Running => (Tone::Good, format!("{clock} at {}x", units::decimal(simulation.speed))),
+            SimulationRunState::Paused => (Tone::Changing, format!("{clock} paused")),
         }
     } else {
         let statuses = Interest::VITAL.map(|interest| live.status(&interest).as_of(now));
@@ -166,7 +166,9 @@ fn figures(scene: &ConsoleScene, totals: &Totals, width: usize) -> Vec<Vec<Span<
 fn memory(scene: &ConsoleScene, width: usize) -> Vec<Span<'static>> {
     let look = scene.look;
     let mut spans = vec![Span::raw(" ")];
-    let Some(Allocation { allocated_mb, reserved_mb, size_mb }) = Allocation::of(scene.snapshot) else { return spans };
+    let Some(MemoryAllocation { allocated_mb, reserved_mb, size_mb }) = MemoryAllocation::of(scene.snapshot) else {
+        return spans;
+    };
     let is_wide = width >= WIDE;
     if is_wide {
         spans.extend(bars::gauge(look, units::ratio(allocated_mb, size_mb).unwrap_or(0.0), 12));

@@ -9,8 +9,8 @@ mod header;
 mod map;
 mod overlays;
 mod panes;
-mod reading;
 mod table;
+mod text_screens;
 mod timeline;
 
 use ratatui::buffer::Buffer;
@@ -54,8 +54,8 @@ pub fn draw(console: &Console, buffer: &mut Buffer) {
         }
         Some(Screen::Table(view)) => panes::draw(&scene, view, panes::PaneMode::FullScreen, regions.body, buffer),
         Some(Screen::Map(view)) => map::draw(&scene, view, regions.body, buffer),
-        Some(Screen::Page(page)) => reading::page(&scene, page, regions.body, buffer),
-        Some(Screen::Log(view)) => reading::log(&scene, view, regions.body, buffer),
+        Some(Screen::Page(page)) => text_screens::page(&scene, page, regions.body, buffer),
+        Some(Screen::Log(view)) => text_screens::log(&scene, view, regions.body, buffer),
     }
     put_lines(buffer, regions.footer, [footer::line(&scene, regions.footer.width.into())]);
     overlays::notices(&scene, regions.body, buffer);

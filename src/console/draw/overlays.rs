@@ -6,13 +6,13 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
 use super::frame::Frame;
-use super::reading::prose_line;
+use super::text_screens::prose_line;
 use super::{ConsoleScene, cells, put_lines};
 use crate::console::layout;
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{Dialog, Expiry, Leave, Menu, MenuKind};
 use crate::model::action::Verb;
-use crate::model::prose::{self, Voice};
+use crate::model::paragraph::{self, TextStyle};
 use crate::model::text::Text;
 
 fn clear(scene: &ConsoleScene, area: Rect, buffer: &mut Buffer) {
@@ -24,7 +24,7 @@ fn clear(scene: &ConsoleScene, area: Rect, buffer: &mut Buffer) {
 pub(super) fn dialog(scene: &ConsoleScene, dialog: &Dialog, buffer: &mut Buffer) {
     let look = scene.look;
     let screen = scene.console.area;
-    let lines = prose::lay_out(&dialog.paragraphs(), layout::dialog_width(screen).saturating_sub(4).into());
+    let lines = paragraph::lay_out(&dialog.paragraphs(), layout::dialog_width(screen).saturating_sub(4).into());
     let area = layout::dialog(screen, lines.len());
     let page = usize::from(area.height.saturating_sub(4));
     let top = dialog.top.min(lines.len().saturating_sub(page));
@@ -39,7 +39,7 @@ pub(super) fn dialog(scene: &ConsoleScene, dialog: &Dialog, buffer: &mut Buffer)
             plan.map_or(dialog.action.verb().words().0.into(), |plan| plan.title(&scene.console.cluster)),
         )],
         // The count of victims is in the border, so that it stays visible however the text is scrolled.
-        foot: Vec::from_iter(plan.filter(|_| is_risky).map(|plan| look.span(border, plan.toll()))),
+        foot: Vec::from_iter(plan.filter(|_| is_risky).map(|plan| look.span(border, plan.loss_summary()))),
         position: (lines.len() > page)
             .then(|| format!("{} more lines {}", lines.len() - page - top, look.glyphs.descending)),
         ..Frame::default()
@@ -56,7 +56,7 @@ pub(super) fn leaving(scene: &ConsoleScene, leave: &Leave, buffer: &mut Buffer) 
     let look = scene.look;
     let screen = scene.console.area;
     let (verb, paragraphs) = leave.describe(scene.console);
-    let lines = prose::lay_out(&paragraphs, layout::dialog_width(screen).saturating_sub(4).into());
+    let lines = paragraph::lay_out(&paragraphs, layout::dialog_width(screen).saturating_sub(4).into());
     let area = layout::dialog(screen, lines.len());
     buffer.set_style(screen, ratatui::style::Style::new().dim());
     clear(scene, area, buffer);
@@ -133,8 +133,8 @@ pub(super) fn notices(scene: &ConsoleScene, body: Rect, buffer: &mut Buffer) {
     for notice in &scene.console.notices {
         let (role, sign) = scene.look.tone(notice.tone);
         let ending = if notice.expiry == Expiry::WhenDismissed { " (esc dismisses)" } else { "" };
-        let text = Voice::Plain.says(format!("{sign} {}{ending}", notice.text));
-        let wrapped = prose::lay_out(&[text], body.width.saturating_sub(2).into());
+        let text = TextStyle::Plain.paragraph(format!("{sign} {}{ending}", notice.text));
+        let wrapped = paragraph::lay_out(&[text], body.width.saturating_sub(2).into());
         lines.extend(wrapped.into_iter().map(|(_, line)| Line::from(scene.look.span(role, format!(" {line}")))));
     }
     let height = lines.len().min(usize::from(body.height / 2));

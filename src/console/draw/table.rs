@@ -9,8 +9,8 @@ use super::cells::{self, RowOrder};
 use super::{ConsoleScene, put_lines};
 use crate::console::layout;
 use crate::console::look::theme::ThemeRole;
-use crate::console::view::{Columns, TableView};
-use crate::listing::column::{Column, Importance, Kind, Row};
+use crate::console::table_view::{Columns, TableView};
+use crate::listing::column::{Column, ColumnKind, Importance, Row};
 use crate::listing::value::Value;
 use crate::listing::{Direction, Listing};
 use crate::model::text::Text;
@@ -46,7 +46,7 @@ fn gap(room: usize) -> usize {
 fn measure(scene: &ConsoleScene, listing: &Listing, index: usize, room: usize) -> PlacedColumn {
     let column = listing.columns[index];
     let title = column.title.width();
-    let extent = listing.extents[index].unwrap_or(0);
+    let extent = listing.text_widths[index].unwrap_or(0);
     let longest = || {
         [listing.rows.first(), listing.rows.last()]
             .into_iter()
@@ -63,19 +63,21 @@ fn measure(scene: &ConsoleScene, listing: &Listing, index: usize, room: usize) -
             .fold(4, usize::max)
     };
     let (min_width, max_width) = match column.kind {
-        Kind::Text | Kind::Id if column.importance == Importance::Essential && extent > MAX_NAME_WIDTH => {
+        ColumnKind::Text | ColumnKind::Id if column.importance == Importance::Essential && extent > MAX_NAME_WIDTH => {
             (room / 3, extent)
         }
-        Kind::Text | Kind::Id if column.importance == Importance::Essential => (extent.min(17).min(room / 3), extent),
-        Kind::Text | Kind::Id => (extent.min(13).min(room * 2 / 5), extent),
-        Kind::State => (extent + 2, extent + 2),
-        Kind::Number => (widest_figure(), 0),
-        Kind::Memory => (8, 8),
-        Kind::Share => (4, 4),
-        Kind::Age => (7, 8),
-        Kind::Time => (longest().unwrap_or(0).max(8), 0),
-        Kind::Gauge => ((title + 5).max((room / 6).min(24)), 48),
-        Kind::Bar => ((room / 3).clamp(MIN_BAR_WIDTH, 18), 48),
+        ColumnKind::Text | ColumnKind::Id if column.importance == Importance::Essential => {
+            (extent.min(17).min(room / 3), extent)
+        }
+        ColumnKind::Text | ColumnKind::Id => (extent.min(13).min(room * 2 / 5), extent),
+        ColumnKind::State => (extent + 2, extent + 2),
+        ColumnKind::Number => (widest_figure(), 0),
+        ColumnKind::Memory => (8, 8),
+        ColumnKind::Share => (4, 4),
+        ColumnKind::Age => (7, 8),
+        ColumnKind::Time => (longest().unwrap_or(0).max(8), 0),
+        ColumnKind::Gauge => ((title + 5).max((room / 6).min(24)), 48),
+        ColumnKind::Bar => ((room / 3).clamp(MIN_BAR_WIDTH, 18), 48),
     };
     PlacedColumn {
         gap: gap(room),
@@ -116,7 +118,7 @@ fn fit_columns(scene: &ConsoleScene, view: &TableView, listing: &Listing, room: 
             }
         }
         // A long bar is worth more than a minor column, and less than a major one.
-        for bar in placed.iter_mut().filter(|shown| matches!(shown.column.kind, Kind::Bar | Kind::Gauge)) {
+        for bar in placed.iter_mut().filter(|shown| matches!(shown.column.kind, ColumnKind::Bar | ColumnKind::Gauge)) {
             bar.width = bar.width.min((bar.column.title.width() + 4).max(MIN_BAR_WIDTH));
         }
     }
@@ -133,8 +135,9 @@ fn fit_columns(scene: &ConsoleScene, view: &TableView, listing: &Listing, room: 
         widest.width -= 1;
     }
     // Names get their full width before bars and remarks grow.
-    let is_name =
-        |shown: &PlacedColumn| matches!(shown.column.kind, Kind::Text | Kind::Id) && shown.max_width <= MAX_NAME_WIDTH;
+    let is_name = |shown: &PlacedColumn| {
+        matches!(shown.column.kind, ColumnKind::Text | ColumnKind::Id) && shown.max_width <= MAX_NAME_WIDTH
+    };
     let mut spare = room.saturating_sub(needed(&placed));
     while spare > 0 {
         let growing = placed.iter_mut().filter(|shown| shown.width < shown.max_width);
@@ -195,7 +198,8 @@ fn heading(scene: &ConsoleScene, view: &TableView, placed: &[PlacedColumn]) -> L
             Some(Direction::Descending) => look.glyphs.descending,
             None => "",
         };
-        let is_figure = matches!(shown.column.kind, Kind::Number | Kind::Memory | Kind::Share | Kind::Age);
+        let is_figure =
+            matches!(shown.column.kind, ColumnKind::Number | ColumnKind::Memory | ColumnKind::Share | ColumnKind::Age);
         let text = (if is_figure { cells::right } else { cells::left })(
             look,
             &format!("{}{arrow}", shown.column.title),
@@ -228,7 +232,7 @@ fn row_cells(
             .iter()
             .any(|shown| shown.width >= remark.raw().len() && row.value(shown.index) == Value::Text(remark.clone()))
     };
-    let first_figure = placed.iter().position(|shown| shown.column.kind == Kind::Gauge);
+    let first_figure = placed.iter().position(|shown| shown.column.kind == ColumnKind::Gauge);
     let Some((remark, at)) = row.remark().filter(|remark| !is_shown(remark)).zip(first_figure) else {
         return placed.iter().map(cell).collect();
     };

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use super::Runtime;
 use super::link::Link;
 use crate::console::look::theme::Theme;
-use crate::console::setup::Setup;
+use crate::console::setup::ConsoleSetup;
 use crate::console::state::{Console, ExitMode, Leave, MouseMode};
 use crate::console::terminal::{self, Terminal};
 use crate::console::update::{ConsoleEffect, ConsoleEvent, SaveRequest};
-use crate::listing::export::Format;
+use crate::listing::export::ListingFormat;
 use crate::model::interest::Interests;
 use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
 use crate::model::units;
 use crate::session::Session;
 use crate::settings::files::write_durably;
-use crate::settings::paths::as_written_in;
+use crate::settings::paths::resolve_relative_to;
 
 impl Runtime {
     /// Carries out `effect`, or starts it in the background. Returns how to exit if the effect is to quit.
@@ -48,7 +48,7 @@ impl Runtime {
                 });
             }
             ConsoleEffect::Control(control) => {
-                link.spawn(|session| async move { notice(session.gate.steer(control).await) })
+                link.spawn(|session| async move { notice(session.gate.control(control).await) })
             }
             ConsoleEffect::Refresh => link.session().into_iter().for_each(Session::refresh),
             ConsoleEffect::Save(request) => {
@@ -100,7 +100,7 @@ impl Runtime {
         let name = self.console.cluster.raw().replace(|c: char| !c.is_alphanumeric(), "-");
         let now = self.console.wall.now;
         let default_path = || timestamped_path(&self.setup.paths.saved_screens(), &name, "rec", now);
-        let path = path.map_or_else(default_path, |path| as_written_in(Path::new(""), &path));
+        let path = path.map_or_else(default_path, |path| resolve_relative_to(Path::new(""), &path));
         let reply = self.link.reply.clone();
         let shown = path.display().to_string();
         self.link.flush(now, &self.console);
@@ -117,7 +117,7 @@ impl Runtime {
 
     /// Connects to another context, with a new console that keeps only the preferences.
     fn switch_to(&mut self, context: &str) -> anyhow::Result<()> {
-        let Setup { settings, paths, choice, .. } = &self.setup;
+        let ConsoleSetup { settings, paths, choice, .. } = &self.setup;
         let target = choice.switched_to(context).resolve(settings, None)?;
         let session = Session::open(&target, settings, paths)?;
         let mut preferences = self.console.preferences.clone();
@@ -139,7 +139,7 @@ fn save(request: &SaveRequest, folder: &Path, clock: &Clock, now: Time) -> io::R
     let mut content = Vec::new();
     let (name, extension) = match request {
         SaveRequest::Table(name, listing) => {
-            listing.export(Format::Csv, clock, &mut content).map(|()| (name, "csv"))?
+            listing.export(ListingFormat::Csv, clock, &mut content).map(|()| (name, "csv"))?
         }
         SaveRequest::Text(name, text) => content.write_all(text.as_bytes()).map(|()| (name, "txt"))?,
     };

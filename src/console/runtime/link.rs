@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use crate::console::state::Console;
 use crate::console::update::ConsoleEvent;
 use crate::model::time::Time;
-use crate::recording::{RewindBuffer, Tape};
+use crate::recording::{Recording, RewindBuffer};
 use crate::session::{Session, Subscription};
 
 /// The console's connection to its data, and the channel for replies from background work. Replacing the link drops
@@ -23,11 +23,11 @@ pub struct Link {
 impl Link {
     pub fn live(session: Session, console: &Console) -> Self {
         let subscription = session.subscribe(console.interests());
-        let recording = Tape::empty(session.name());
+        let recording = Recording::empty(session.name());
         Self { live: Some((session, subscription)), ..Self::recorded(recording) }
     }
 
-    pub fn recorded(recording: Tape) -> Self {
+    pub fn recorded(recording: Recording) -> Self {
         let (reply, replies) = mpsc::unbounded_channel();
         Self { live: None, rewind_buffer: RewindBuffer::new(recording), reply, replies }
     }

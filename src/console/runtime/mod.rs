@@ -1,8 +1,8 @@
 //! The console's event loop, which waits for events, calls `update`, carries out the effects and draws.
 
-mod allowance;
 mod effects;
 mod link;
+mod output_limiter;
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -13,20 +13,20 @@ use ratatui::buffer::Buffer;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use self::allowance::OutputLimiter;
 use self::link::Link;
+use self::output_limiter::OutputLimiter;
 use super::draw;
-use super::setup::Setup;
+use super::setup::ConsoleSetup;
 use super::state::{Console, ExitMode};
 use super::terminal::{self, Terminal};
 use super::update::ConsoleEvent;
 use crate::clock::wall_clock;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
-use crate::model::simulation::Pace;
+use crate::model::simulation::SimulationRunState;
 use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
-use crate::recording::{BEAT, Tape};
+use crate::recording::{FLUSH_INTERVAL, Recording};
 use crate::session::Session;
 
 /// The real time between two frames while the past is played back.
@@ -38,19 +38,25 @@ const IDLE_AFTER: Duration = Duration::from_secs(5);
 
 /// The console's state together with the I/O that drives it.
 struct Runtime {
-    setup: Setup,
+    setup: ConsoleSetup,
     console: Console,
     link: Link,
 }
 
 /// Runs the console on a live cluster until the user quits. `theme` is the context's own theme, if it has one.
-pub async fn run(setup: Setup, session: Session, theme: Option<&str>) -> anyhow::Result<()> {
+pub async fn run(setup: ConsoleSetup, session: Session, theme: Option<&str>) -> anyhow::Result<()> {
     let console = open(&setup, session.name(), session.gate.access(), theme)?;
     Runtime { link: Link::live(session, &console), setup, console }.run().await
 }
 
 /// Runs the console on a recording, starting at the time `at`.
-pub async fn replay(setup: Setup, recording: Tape, at: Time, pace: Pace, speed: f64) -> anyhow::Result<()> {
+pub async fn replay(
+    setup: ConsoleSetup,
+    recording: Recording,
+    at: Time,
+    pace: SimulationRunState,
+    speed: f64,
+) -> anyhow::Result<()> {
     let mut console = open(&setup, recording.name.clone(), Access::ReadOnly, None)?;
     console.replay(at, pace, speed);
     // The warnings are shown as notices too, because the console hides standard error until it exits.
@@ -59,7 +65,7 @@ pub async fn replay(setup: Setup, recording: Tape, at: Time, pace: Pace, speed: 
 }
 
 /// Checks the settings and the terminal, and creates the console's initial state.
-fn open(setup: &Setup, name: Text, access: Access, theme: Option<&str>) -> anyhow::Result<Console> {
+fn open(setup: &ConsoleSetup, name: Text, access: Access, theme: Option<&str>) -> anyhow::Result<Console> {
     let preferences = setup.preferences(theme)?;
     ensure!(io::stdout().is_terminal(), "the console needs a terminal; in a script, use `schedtop get`");
     // The theme decides on colour: under NO_COLOR the backend would drop bold and reverse as well.
@@ -90,7 +96,7 @@ impl Runtime {
         let mut quit = signal(SignalKind::quit())?;
         let mut terminal = Terminal::take(self.console.preferences.mouse)?;
         let mut input = terminal::input();
-        let mut flush_timer = interval(BEAT);
+        let mut flush_timer = interval(FLUSH_INTERVAL);
         let mut last_tick = Instant::now();
         flush_timer.set_missed_tick_behavior(MissedTickBehavior::Skip);
         let mut limiter = OutputLimiter::new(last_tick);
@@ -98,7 +104,7 @@ impl Runtime {
         let mut must_draw = false;
         let mut last_input = last_tick;
         loop {
-            let is_playing = self.console.past().is_some_and(|past| past.pace == Pace::Running);
+            let is_playing = self.console.past().is_some_and(|past| past.pace == SimulationRunState::Running);
             let event = tokio::select! {
                 biased;
                 _ = terminate.recv() => None,

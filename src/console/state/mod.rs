@@ -10,9 +10,9 @@ use ratatui::layout::Rect;
 pub use self::mode::{Dialog, ExitMode, InputMode, Leave, Menu, MenuKind, Prompt, PromptKind};
 use super::command::Command;
 use super::keys::Bindings;
-use super::logview::LogView;
+use super::log_view::LogView;
 use super::look::LookAndFeel;
-use super::view::{Columns, TableView};
+use super::table_view::{Columns, TableView};
 use crate::listing::column::Row;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
@@ -20,8 +20,8 @@ use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::app::AppId;
 use crate::model::interest::Interests;
-use crate::model::prose::Paragraph;
-use crate::model::simulation::Pace;
+use crate::model::paragraph::Paragraph;
+use crate::model::simulation::SimulationRunState;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
@@ -111,7 +111,7 @@ pub struct PastView {
     pub shown: Moment,
     /// The time that the keys and the playback have moved to. `shown` follows once the seek is answered.
     pub target: Time,
-    pub pace: Pace,
+    pub pace: SimulationRunState,
     pub speed: f64,
     /// The time and the data that the last seek asked for.
     pub last_seek: Option<(Time, Interests)>,
@@ -190,7 +190,7 @@ impl ConsolePreferences {
 impl Console {
     pub fn new(preferences: ConsolePreferences, cluster: Text, access: Access, wall: Clock, area: Rect) -> Self {
         Self {
-            panes: PANES.map(|kind| preferences.view(kind.whole())),
+            panes: PANES.map(|kind| preferences.view(kind.unscoped())),
             preferences,
             cluster,
             access,

@@ -5,7 +5,7 @@ use super::*;
 use crate::console::state::{ExitMode, Leave};
 use crate::model::action::{Action, Outcome, TargetResult};
 use crate::model::app::App;
-use crate::model::cluster::{Cluster, Home, Totals};
+use crate::model::cluster::{Cluster, SchedulerLocation, Totals};
 use crate::model::impact::{Harm, Impact};
 use crate::model::plan::{Plan, Target};
 use crate::model::table::Reading;
@@ -105,7 +105,7 @@ fn leaving_a_scheduler_in_this_process_asks_first() {
     };
     let mut console = Console::sample(100, 24);
     assert_eq!(leave(console.keys("ctrl-z")), Some(Leave::Suspend));
-    let here = Cluster { home: Home::ThisProcess, ..Cluster::default() };
+    let here = Cluster { scheduler_location: SchedulerLocation::ThisProcess, ..Cluster::default() };
     console.feed([Delta::Cluster(Reading::new(here, fresh())), running(3)]);
     for keys in ["q", "ctrl-c ctrl-c", "Q", ":ctx space prod enter"] {
         assert_eq!(leave(console.keys(&format!("{keys} enter q"))), None);

@@ -21,7 +21,7 @@ use super::look::theme::Theme;
 use super::state::{Console, ConsolePreferences, MouseMode};
 use super::update::{ConsoleEffect, ConsoleEvent};
 use super::{draw, terminal};
-use crate::diagnose::alerts::{Cadence, History, Thresholds};
+use crate::diagnose::alerts::{AlertState, Cadence, Thresholds};
 use crate::diagnose::why;
 use crate::model::action::Access;
 use crate::model::sample::{self, NOW, fresh};
@@ -52,7 +52,7 @@ impl Console {
         let mut console = Self::loading(width, height);
         console.feed(sample::deltas());
         console.feed([Delta::Waits(Change::upsert(why::waits(&console.live), fresh()))]);
-        let alerts = History::default().look(&console.live, &Thresholds::default(), Cadence::Occasional, NOW);
+        let alerts = AlertState::default().evaluate(&console.live, &Thresholds::default(), Cadence::Occasional, NOW);
         console.feed([Delta::Alerts(Change::upsert(alerts.alerts, fresh()))]);
         console
     }

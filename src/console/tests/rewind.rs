@@ -8,10 +8,10 @@ use crate::model::alert::{Alert, Rule, Severity};
 use crate::model::event::{self, Level, Subject};
 use crate::model::node::{Node, NodeState};
 use crate::model::preemption::Preemption;
-use crate::model::simulation::{Control, Pace};
+use crate::model::simulation::{Control, SimulationRunState};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
-use crate::recording::{BEAT, RewindBuffer, Tape};
+use crate::recording::{FLUSH_INTERVAL, Recording, RewindBuffer};
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::source::embedded::Simulated;
@@ -24,7 +24,7 @@ pub struct RewindHarness {
 
 impl RewindHarness {
     fn new(console: Console) -> Self {
-        Self { rewind_buffer: RewindBuffer::new(Tape::empty(console.cluster.clone())), console }
+        Self { rewind_buffer: RewindBuffer::new(Recording::empty(console.cluster.clone())), console }
     }
 
     /// A minute in which a node is lost at 10 s, an alert comes at 20 s, and preemptions at 30 and 32 s.
@@ -59,7 +59,7 @@ impl RewindHarness {
     fn wait(&mut self, seconds: u64) {
         for _ in 0..seconds {
             self.rewind_buffer.flush(self.console.wall.now, &self.console.live);
-            self.console.wall.now = self.console.wall.now + BEAT;
+            self.console.wall.now = self.console.wall.now + FLUSH_INTERVAL;
         }
         self.rewind_buffer.flush(self.console.wall.now, &self.console.live);
         self.seek(self.console.wall.now);
@@ -105,7 +105,7 @@ impl RewindHarness {
     }
 
     fn tick(&mut self) {
-        self.console.wall.now = self.console.wall.now + BEAT;
+        self.console.wall.now = self.console.wall.now + FLUSH_INTERVAL;
         self.send(ConsoleEvent::Tick);
     }
 }
@@ -173,17 +173,17 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     let session = Session::new(source, Access::ReadWrite, None, &Settings::default());
     let mut live = RewindHarness::new(Console::loading(120, 36));
     let mut subscription = session.subscribe(live.console.interests());
-    let state = |snapshot: &Snapshot| serde_json::to_string(&snapshot.restate()).unwrap();
+    let state = |snapshot: &Snapshot| serde_json::to_string(&snapshot.to_deltas()).unwrap();
     let panes = |console: &Console| {
-        let export = |pane: &crate::console::view::TableView| {
+        let export = |pane: &crate::console::table_view::TableView| {
             let mut out = Vec::new();
             let listing = pane.listing.as_ref().unwrap();
-            listing.export(crate::listing::export::Format::Json, &console.clock(), &mut out).unwrap();
+            listing.export(crate::listing::export::ListingFormat::Json, &console.clock(), &mut out).unwrap();
             String::from_utf8(out).unwrap()
         };
         console.panes.iter().map(export).collect::<String>()
     };
-    session.gate.steer(Control::Speed(20.0)).await.unwrap();
+    session.gate.control(Control::Speed(20.0)).await.unwrap();
     let mut held = Vec::new();
     for turn in 0..12 {
         // The turns are far enough apart that the full state is written again on the way.
@@ -201,15 +201,15 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
     live.rewind_buffer.save(folder.path().join("a.rec"), move |result| reply.send(result).unwrap());
     replies.recv().unwrap().unwrap();
 
-    let mut recording = Tape::open(&[folder.path().join("a.rec")]).unwrap();
+    let mut recording = Recording::open(&[folder.path().join("a.rec")]).unwrap();
     assert!(held.windows(2).all(|pair| pair[0].1 != pair[1].1));
     for (at, snapshot, rows) in [11, 0, 5, 6, 10, 9, 3, 1, 2, 8, 7, 4].map(|turn| &held[turn]) {
         assert!(state(&recording.moment(*at).unwrap().snapshot) == *snapshot, "at {at:?}");
         let mut replay = RewindHarness {
             console: Console::loading(120, 36),
-            rewind_buffer: RewindBuffer::new(Tape::open(&[folder.path().join("a.rec")]).unwrap()),
+            rewind_buffer: RewindBuffer::new(Recording::open(&[folder.path().join("a.rec")]).unwrap()),
         };
-        replay.console.replay(*at, Pace::Paused, 1.0);
+        replay.console.replay(*at, SimulationRunState::Paused, 1.0);
         replay.send(ConsoleEvent::Tick);
         assert_eq!(panes(&replay.console), *rows);
     }

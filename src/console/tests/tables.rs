@@ -36,7 +36,7 @@ fn enter_drills_from_queue_to_node_and_going_back_restores_everything() {
     console.shows("loading...");
     console.keys("esc esc esc esc");
     assert_eq!(console.screen(), before);
-    assert_eq!(console.interests(), Interest::overview().into_iter().chain([Interest::Deeds]).collect());
+    assert_eq!(console.interests(), Interest::overview().into_iter().chain([Interest::Actions]).collect());
     console.keys("a -");
     assert_eq!(console.screen(), before);
 }

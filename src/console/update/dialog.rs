@@ -10,8 +10,8 @@ use crate::console::layout;
 use crate::console::state::{Console, ConsoleNotice, Dialog, Expiry, InputMode, PageContent, Screen};
 use crate::listing::value::Tone;
 use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult};
+use crate::model::paragraph::{self, TextStyle};
 use crate::model::plan::Plan;
-use crate::model::prose::{self, Voice};
 use crate::model::text::Text;
 use crate::source::gate::Consent;
 
@@ -34,7 +34,9 @@ impl Console {
     /// Says why an action was refused. Steps that the user can take by hand get a page of their own.
     fn show_refusal(&mut self, refusal: Refusal) {
         let Refusal::ByHand { why, steps } = refusal else { return self.notify(Tone::Bad, refusal.to_string()) };
-        let text = [Voice::Warning.says(why)].into_iter().chain(steps.into_iter().map(|step| Voice::Item.says(step)));
+        let text = [TextStyle::Warning.paragraph(why)]
+            .into_iter()
+            .chain(steps.into_iter().map(|step| TextStyle::Item.paragraph(step)));
         self.push(Screen::page(PageContent::Message("To do by hand".into(), text.collect())));
     }
 
@@ -74,7 +76,7 @@ impl Console {
 
     fn scroll(&self, dialog: &mut Dialog, key: Keystroke) {
         let lines =
-            prose::lay_out(&dialog.paragraphs(), layout::dialog_width(self.area).saturating_sub(4).into()).len();
+            paragraph::lay_out(&dialog.paragraphs(), layout::dialog_width(self.area).saturating_sub(4).into()).len();
         let page = usize::from(layout::dialog(self.area, lines).height.saturating_sub(4));
         if let Some(motion) = self.preferences.bindings.motion(key) {
             dialog.top = motion.apply(dialog.top, lines.saturating_sub(page), page);

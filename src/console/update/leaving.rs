@@ -6,7 +6,7 @@ use super::ConsoleEffect;
 use crate::console::keys::Keystroke;
 use crate::console::state::{Console, Expiry, InputMode, Leave};
 use crate::listing::value::Tone;
-use crate::model::cluster::Home;
+use crate::model::cluster::SchedulerLocation;
 
 const STILL_RUNNING: &str = "An action is still running. Quit again to leave without knowing how it ends.";
 
@@ -23,7 +23,8 @@ impl Console {
             self.notify(Tone::Changing, STILL_RUNNING);
             return None;
         }
-        let is_in_process = self.live.cluster.get().is_some_and(|cluster| cluster.home == Home::ThisProcess);
+        let is_in_process =
+            self.live.cluster.get().is_some_and(|cluster| cluster.scheduler_location == SchedulerLocation::ThisProcess);
         let is_idle = self.live.totals.get().is_some_and(|totals| totals.running_tasks == Some(0));
         // Suspending always asks, because even an idle scheduler would leave its clients hanging.
         if is_in_process && (!is_idle || leave == Leave::Suspend) {

@@ -3,7 +3,7 @@
 use super::CommandResult;
 use crate::console::command::LogCommand;
 use crate::console::layout;
-use crate::console::logview::{LineWrapping, LogPosition};
+use crate::console::log_view::{LineWrapping, LogPosition};
 use crate::console::state::{Console, MenuKind, PromptKind, Screen};
 
 impl Console {

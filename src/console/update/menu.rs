@@ -2,12 +2,12 @@
 
 use crossterm::event::KeyCode;
 
-use super::shape::sort_by;
+use super::table_commands::sort_by;
 use super::{CommandResult, ConsoleEffect};
 use crate::console::keys::Keystroke;
-use crate::console::logview::LogView;
+use crate::console::log_view::LogView;
 use crate::console::state::{Console, InputMode, Leave, Menu, MenuKind, Screen};
-use crate::console::view::Columns;
+use crate::console::table_view::Columns;
 use crate::model::log::LogRequest;
 use crate::model::simulation::Control;
 use crate::model::text::Text;

@@ -1,17 +1,17 @@
 //! Applies an event to the console's state and returns effects. This is all of the console's logic, and it does no I/O.
 
 mod actions;
+mod console_commands;
 mod dialog;
 mod leaving;
 mod log;
 mod menu;
-mod meta;
 mod motion;
 mod navigation;
-mod play;
 mod prompt;
 mod rewind;
-mod shape;
+mod simulation;
+mod table_commands;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -27,7 +27,7 @@ use super::layout;
 use super::state::{
     Console, ConsoleNotice, Expiry, InputMode, Leave, MouseMode, PageContent, Screen, TimeView, WhyQuestion,
 };
-use super::view::{ListingState, TableView};
+use super::table_view::{ListingState, TableView};
 use crate::diagnose::why;
 use crate::listing::value::Tone;
 use crate::listing::{Listing, Query};
@@ -194,7 +194,7 @@ impl Console {
 
     /// Applies `delta` to the live snapshot, and invalidates the tables that show what it changes.
     fn apply_delta(&mut self, delta: Delta) {
-        let answers = delta.answers();
+        let answers = delta.interest();
         // A reset leaves a view of the past alone, because no action can be started from there.
         if matches!(delta, Delta::Reset) && self.past().is_none() {
             self.reset();
@@ -255,7 +255,7 @@ impl Console {
         };
         let mut effects = Vec::new();
         for view in visible.into_iter().filter(|view| view.state == ListingState::Outdated) {
-            if view.query.topic.weight(&snapshot) <= MAX_INLINE_ROWS {
+            if view.query.topic.estimated_rows(&snapshot) <= MAX_INLINE_ROWS {
                 view.state = ListingState::Current;
                 view.set_listing(view.query.run(&snapshot, now), &snapshot);
             } else {
@@ -296,7 +296,7 @@ impl Console {
         let is_pushed = matches!(self.live.totals.status, Status::Fresh { good_until: None, .. });
         let tasks = self.live.totals.get().and_then(|totals| totals.running_tasks?.checked_add(totals.pending_tasks?));
         let are_few = is_pushed && tasks.is_some_and(|tasks| tasks <= MAX_RECORDED_TASKS);
-        let for_rewind = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Deeds]);
+        let for_rewind = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Actions]);
         Interest::overview()
             .into_iter()
             .chain(for_rewind)

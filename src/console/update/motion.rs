@@ -6,10 +6,10 @@ use ratatui::layout::Position;
 use super::CommandResult;
 use crate::console::command::Motion;
 use crate::console::layout;
-use crate::console::logview::{LineWrapping, LogPosition};
-use crate::console::map::NodeMap;
+use crate::console::log_view::{LineWrapping, LogPosition};
+use crate::console::map_layout::NodeMap;
 use crate::console::state::{Console, InputMode, PANES, Screen};
-use crate::model::prose;
+use crate::model::paragraph;
 
 /// How many cells a log scrolls sideways in one step.
 const SIDE_STEP: u16 = 16;
@@ -38,7 +38,7 @@ impl Console {
         let width = usize::from(area.width);
         let height = usize::from(area.height);
         let page_lines = match self.stack.last() {
-            Some(Screen::Page(page)) => prose::lay_out(&page.content.paragraphs(self), width).len(),
+            Some(Screen::Page(page)) => paragraph::lay_out(&page.content.paragraphs(self), width).len(),
             _ => 0,
         };
         match (self.stack.last_mut(), motion) {

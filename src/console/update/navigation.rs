@@ -2,9 +2,9 @@
 
 use super::CommandResult;
 use crate::console::command::Go;
-use crate::console::logview::{LogView, TAIL_BYTES};
+use crate::console::log_view::{LogView, TAIL_BYTES};
 use crate::console::state::{Console, ExitMode, Expiry, Leave, PANES, PageContent, Screen, WhyQuestion};
-use crate::console::view::{ListingState, TableView};
+use crate::console::table_view::{ListingState, TableView};
 use crate::listing::column::{self, RowId};
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
@@ -92,7 +92,7 @@ impl Console {
     /// marks.
     fn visit_view(&mut self, kind: TopicKind, filter: &str) -> CommandResult<()> {
         let pane = self.panes.iter().find(|pane| pane.kind() == kind).cloned();
-        let mut view = pane.unwrap_or_else(|| self.preferences.view(kind.whole()));
+        let mut view = pane.unwrap_or_else(|| self.preferences.view(kind.unscoped()));
         view.state = ListingState::Outdated;
         if !filter.is_empty() {
             view.set_filter(filter)?;
@@ -126,7 +126,7 @@ impl Console {
             (RowId::Pending(group), _) => Topic::Apps(AppScope::Pending(group)),
             (RowId::Alert(Rule::PreemptionStorm, _), _) => Topic::Preemptions,
             (RowId::Alert(Rule::SchedulerLoad, _), _) => Topic::Load,
-            (RowId::Alert(Rule::Failover, _), _) => TopicKind::Events.whole(),
+            (RowId::Alert(Rule::Failover, _), _) => TopicKind::Events.unscoped(),
             (RowId::Alert(_, Subject::Cluster), _) => Topic::Nodes(None),
             (RowId::Subject(Subject::Node(node)), _) => Topic::Tasks(TaskScope::Node(node)),
             (_, Some(Subject::Node(node))) => Topic::Nodes(Some(node)),

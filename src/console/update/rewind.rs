@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use super::{CommandError, CommandResult, ConsoleEffect};
 use crate::console::command::{Command, PlayCommand, Rewind, TimeDirection};
-use crate::console::logview::LogView;
+use crate::console::log_view::LogView;
 use crate::console::state::{Console, DataOrigin, Expiry, PastView, Screen, TimeView};
-use crate::console::view::TableView;
+use crate::console::table_view::TableView;
 use crate::listing::value::Tone;
-use crate::model::simulation::Pace;
+use crate::model::simulation::SimulationRunState;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::recording::{Moment, RecordingTimeline, When};
+use crate::recording::{Moment, RecordingTimeline, TimeSpec};
 
 /// The playback speeds that are allowed, as multiples of real time.
 pub const SPEEDS: RangeInclusive<f64> = 0.01..=1000.0;
@@ -24,14 +24,14 @@ const GAP_SHOWN: Duration = Duration::from_secs(2);
 const MAX_FRAME_TIME: Duration = Duration::from_secs(1);
 
 impl PastView {
-    pub fn new(shown: Moment, pace: Pace, speed: f64) -> Self {
+    pub fn new(shown: Moment, pace: SimulationRunState, speed: f64) -> Self {
         Self { target: shown.at, shown, pace, speed, last_seek: None, is_seeking: false }
     }
 }
 
 impl Console {
     /// Puts the console into replay of a recording, starting at the time `at`.
-    pub fn replay(&mut self, at: Time, pace: Pace, speed: f64) {
+    pub fn replay(&mut self, at: Time, pace: SimulationRunState, speed: f64) {
         let past = PastView::new(Moment { at, snapshot: Snapshot::default() }, pace, speed);
         self.origin = DataOrigin::Recording;
         self.time_view = TimeView::Past(Box::new(past));
@@ -66,7 +66,7 @@ impl Console {
                 self.find_stop(RecordingTimeline::highlights, current, direction, "alert, preemption or action")?
             }
             Rewind::Seek if argument.is_empty() => return Ok(self.ask_for_arguments(Command::Rewind(rewind))),
-            Rewind::Seek => argument.parse::<When>()?.within(span.clone(), &self.wall.zone)?,
+            Rewind::Seek => argument.parse::<TimeSpec>()?.within(span.clone(), &self.wall.zone)?,
             Rewind::Oldest => *span.start(),
             Rewind::Now => *span.end(),
             Rewind::Write => {
@@ -97,7 +97,7 @@ impl Console {
         };
         let found = found.ok_or_else(|| format!("no {when} {what} was seen"))?;
         if let TimeView::Past(past) = &mut self.time_view {
-            past.pace = Pace::Paused;
+            past.pace = SimulationRunState::Paused;
         }
         Ok(found)
     }
@@ -108,13 +108,13 @@ impl Console {
         if self.past().is_none() && target < end {
             let shown =
                 Moment { at: self.wall.now, snapshot: Snapshot { logs: Default::default(), ..self.live.clone() } };
-            self.set_time_view(TimeView::Past(Box::new(PastView::new(shown, Pace::Paused, 1.0))));
+            self.set_time_view(TimeView::Past(Box::new(PastView::new(shown, SimulationRunState::Paused, 1.0))));
         }
         match &mut self.time_view {
             TimeView::Past(past) if target < end => past.target = target.max(start),
             TimeView::Past(past) if self.origin == DataOrigin::Recording => {
                 past.target = end;
-                past.pace = Pace::Paused;
+                past.pace = SimulationRunState::Paused;
             }
             _ => self.set_time_view(TimeView::Now),
         }
@@ -151,10 +151,12 @@ impl Console {
             return Err(format!("the speed must be from {} to {}", SPEEDS.start(), SPEEDS.end()).into());
         }
         let (pace, target) = match (play, past.pace) {
-            (PlayCommand::Pause, Pace::Paused) if past.target >= *span.end() => (Pace::Running, *span.start()),
-            (PlayCommand::Pause, Pace::Paused) => (Pace::Running, past.target),
-            (PlayCommand::Pause, Pace::Running) => (Pace::Paused, past.target),
-            (PlayCommand::Step, _) => (Pace::Paused, past.target + Duration::from_secs(1)),
+            (PlayCommand::Pause, SimulationRunState::Paused) if past.target >= *span.end() => {
+                (SimulationRunState::Running, *span.start())
+            }
+            (PlayCommand::Pause, SimulationRunState::Paused) => (SimulationRunState::Running, past.target),
+            (PlayCommand::Pause, SimulationRunState::Running) => (SimulationRunState::Paused, past.target),
+            (PlayCommand::Step, _) => (SimulationRunState::Paused, past.target + Duration::from_secs(1)),
             (_, pace) => (pace, past.target),
         };
         past.pace = pace;
@@ -166,7 +168,7 @@ impl Console {
 
     /// Advances playback by `elapsed` of real time.
     pub(super) fn advance_playback(&mut self, elapsed: Duration) {
-        let Some(past) = self.past().filter(|past| past.pace == Pace::Running) else { return };
+        let Some(past) = self.past().filter(|past| past.pace == SimulationRunState::Running) else { return };
         let target = past.target + elapsed.min(MAX_FRAME_TIME).mul_f64(past.speed);
         let gap = self.timeline.as_ref().and_then(|timeline| timeline.unrecorded_at(target));
         let skipped = gap.filter(|gap| target.since(gap.from) > GAP_SHOWN.mul_f64(past.speed));
@@ -191,7 +193,7 @@ impl Console {
         match result {
             Ok(moment) => past.shown = *moment,
             Err(why) => {
-                past.pace = Pace::Paused;
+                past.pace = SimulationRunState::Paused;
                 self.notify(Tone::Bad, why);
             }
         }

@@ -3,18 +3,18 @@
 //! Each rule detects a condition. An alert is raised once its condition has lasted for a while, and is cleared once the
 //! condition has been absent for a while, so that alerts do not flap.
 
-mod judgement;
+mod evaluation;
 mod nodes;
-mod work;
+mod workload;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::judgement::{Caveat, Judgement};
+pub use self::evaluation::{AlertEvaluation, Caveat};
 use crate::model::alert::{Alert, Rule, Severity};
-use crate::model::basis::{Basis, Doubt};
+use crate::model::data_requirement::{DataProblem, DataRequirement};
 use crate::model::event::Subject;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
@@ -90,7 +90,7 @@ pub enum Cadence {
 /// What the rules remember between evaluations. `check` stores it in a file, so the field names must not change. Times
 /// are in milliseconds since the Unix epoch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct History {
+pub struct AlertState {
     /// When each condition was first and last seen, by rule and subject.
     conditions: BTreeMap<String, (i64, i64)>,
     /// When the active manager started, and its name.
@@ -145,7 +145,7 @@ impl RuleResult {
 struct RuleContext<'a> {
     snapshot: &'a Snapshot,
     thresholds: &'a Thresholds,
-    history: &'a History,
+    history: &'a AlertState,
     cadence: Cadence,
     now: Time,
     /// Whether an earlier evaluation saw the manager. Without that, a failover cannot be detected.
@@ -164,8 +164,10 @@ impl RuleContext<'_> {
     }
 
     /// Whether all of the required data has been read recently, even if it is incomplete.
-    fn has_read(&self, requirements: &[Basis]) -> bool {
-        self.snapshot.doubt(requirements, self.now).is_none_or(|problem| matches!(problem, Doubt::Incomplete(_)))
+    fn has_read(&self, requirements: &[DataRequirement]) -> bool {
+        self.snapshot
+            .data_problem(requirements, self.now)
+            .is_none_or(|problem| matches!(problem, DataProblem::Incomplete(_)))
     }
 
     fn run_rule(&self, rule: Rule) -> RuleResult {
@@ -178,45 +180,51 @@ impl RuleContext<'_> {
             Rule::Failover => nodes::failover(self),
             Rule::NodeShutDown | Rule::NodeReenabled => nodes::no_longer_disabled(self, rule).into(),
             Rule::NodeLeftDisabled => nodes::left_disabled(self).into(),
-            Rule::QueueStarved => work::starved(self).into(),
-            Rule::AppsStuck => work::stuck(self),
-            Rule::PreemptionStorm => work::preemption_storm(self),
-            Rule::LongReservation => work::long_reservations(self).into(),
-            Rule::SchedulerLoad => work::load(self),
+            Rule::QueueStarved => workload::starved(self).into(),
+            Rule::AppsStuck => workload::stuck(self),
+            Rule::PreemptionStorm => workload::preemption_storm(self),
+            Rule::LongReservation => workload::long_reservations(self).into(),
+            Rule::SchedulerLoad => workload::load(self),
             Rule::Unknown => RuleResult::default(),
         }
     }
 }
 
-impl History {
+impl AlertState {
     /// Evaluates every enabled rule at `now`, and returns the active alerts. Stale data neither raises nor clears an
     /// alert.
-    pub fn look(&mut self, snapshot: &Snapshot, thresholds: &Thresholds, cadence: Cadence, now: Time) -> Judgement {
+    pub fn evaluate(
+        &mut self,
+        snapshot: &Snapshot,
+        thresholds: &Thresholds,
+        cadence: Cadence,
+        now: Time,
+    ) -> AlertEvaluation {
         self.conditions.retain(|_, (_, last)| now.since(Time(*last)) < LONGEST_GAP);
         let knew_manager = self.manager.is_some();
         self.record_manager(snapshot, now);
         nodes::record_peak_nodes(self, snapshot, now);
-        work::record_preemptions(self, snapshot);
+        workload::record_preemptions(self, snapshot);
 
         let context = RuleContext { snapshot, thresholds, history: self, cadence, now, knew_manager };
         let is_settling = context.is_settling();
-        let mut evaluation = Judgement::default();
+        let mut evaluation = AlertEvaluation::default();
         let mut conditions = Vec::new();
         // The rules whose data could not be read. Their conditions are kept, because they are not known to have ended.
         let mut unread_rules = BTreeSet::new();
         for rule in Rule::all().filter(|rule| !thresholds.off.contains(rule)) {
-            let requirements = rule.rests_on();
-            let problem = snapshot.doubt(&requirements, now);
+            let requirements = rule.requirements();
+            let problem = snapshot.data_problem(&requirements, now);
             let result =
                 if context.has_read(&requirements[..1]) { context.run_rule(rule) } else { RuleResult::default() };
-            if matches!(problem, Some(Doubt::Unread(_) | Doubt::Loading)) {
+            if matches!(problem, Some(DataProblem::Unread(_) | DataProblem::Loading)) {
                 unread_rules.insert(rule.name());
             }
             match (problem, result.caveat) {
-                (Some(Doubt::Unread(why) | Doubt::Incomplete(why)), _) => {
+                (Some(DataProblem::Unread(why) | DataProblem::Incomplete(why)), _) => {
                     evaluation.unevaluated.entry(why).or_default().insert(rule);
                 }
-                (Some(Doubt::NotOffered(_)), _) => {
+                (Some(DataProblem::NotOffered(_)), _) => {
                     evaluation.caveats.entry(Caveat::NotOffered).or_default().insert(rule);
                 }
                 (_, Some(caveat)) => {
@@ -226,7 +234,7 @@ impl History {
             }
             conditions.extend(result.conditions);
         }
-        work::record_heartbeats(self, snapshot, now);
+        workload::record_heartbeats(self, snapshot, now);
         for condition in conditions {
             let rule = condition.rule;
             if !self.raise(condition, thresholds, now) {
@@ -239,7 +247,7 @@ impl History {
             *last == now.0 || is_unread || (self.raised.contains_key(key) && (is_settling || is_recent(*last)))
         });
         self.raised.retain(|key, _| self.conditions.contains_key(key));
-        Judgement { alerts: self.raised.values().cloned().collect(), ..evaluation }
+        AlertEvaluation { alerts: self.raised.values().cloned().collect(), ..evaluation }
     }
 
     /// Records that `condition` is true now, and raises its alert. Returns false if it has not lasted long enough for

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Caveat, Condition, History, LONGEST_GAP, RuleContext, RuleResult, SETTLING_TIME};
+use super::{AlertState, Caveat, Condition, LONGEST_GAP, RuleContext, RuleResult, SETTLING_TIME};
 use crate::model::alert::Rule;
 use crate::model::cluster::Cluster;
 use crate::model::event::Subject;
-use crate::model::node::{Fence, Node, NodeState};
+use crate::model::node::{DisabledNode, Node, NodeState};
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -61,7 +61,7 @@ pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
 
 /// Records the recent peak in the number of nodes in service. A manager forgets nodes when it restarts, so its list
 /// alone does not show that they have gone.
-pub(super) fn record_peak_nodes(history: &mut History, snapshot: &Snapshot, now: Time) {
+pub(super) fn record_peak_nodes(history: &mut AlertState, snapshot: &Snapshot, now: Time) {
     let nodes = in_service(snapshot).count();
     let is_still_peak = |(at, most): (i64, usize)| most > nodes && now.since(Time(at)) < LONGEST_GAP;
     if !history.most_nodes.is_some_and(is_still_peak) {
@@ -118,11 +118,11 @@ fn failed_nodes(rule: Rule, nodes: &[&Node]) -> Option<Condition> {
 
 /// A condition for each disabled node, which becomes an alert if the node stays disabled for too long.
 pub(super) fn left_disabled(context: &RuleContext) -> Vec<Condition> {
-    context.snapshot.nodes.iter().filter(|node| node.state.is_fenced()).map(|node| disabled(context, node)).collect()
+    context.snapshot.nodes.iter().filter(|node| node.state.is_disabled()).map(|node| disabled(context, node)).collect()
 }
 
 fn disabled(context: &RuleContext, node: &Node) -> Condition {
-    let record = context.snapshot.fences.get(&node.id);
+    let record = context.snapshot.disabled_nodes.get(&node.id);
     let age = record.map(|record| context.now.since(record.since));
     let overdue = age.is_some_and(|age| age >= context.thresholds.disabled_after);
     let age = age.map_or_else(|| format!("over {}", units::age(context.thresholds.disabled_after)), units::age);
@@ -139,14 +139,15 @@ fn disabled(context: &RuleContext, node: &Node) -> Condition {
 /// The conditions of `rule` for the nodes that were disabled from this machine, and are now back in service or shut
 /// down.
 pub(super) fn no_longer_disabled(context: &RuleContext, rule: Rule) -> Vec<Condition> {
-    let conditions = context.snapshot.fences.iter().filter_map(|record| changed_since_disabled(context, record));
+    let conditions =
+        context.snapshot.disabled_nodes.iter().filter_map(|record| changed_since_disabled(context, record));
     conditions.filter(|condition| condition.rule == rule).collect()
 }
 
-fn changed_since_disabled(context: &RuleContext, record: &Fence) -> Option<Condition> {
+fn changed_since_disabled(context: &RuleContext, record: &DisabledNode) -> Option<Condition> {
     let id = &record.node;
     let node = context.snapshot.nodes.get(id);
-    if node.is_some_and(|node| node.state.is_fenced()) {
+    if node.is_some_and(|node| node.state.is_disabled()) {
         return None;
     }
     let host = id.raw().rsplit_once(':').map_or(id.raw(), |(host, _)| host);

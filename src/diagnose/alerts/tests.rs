@@ -6,7 +6,7 @@ use crate::model::app::{App, AppState, Master};
 use crate::model::cluster::Cluster;
 use crate::model::interest::Interest;
 use crate::model::load::Load;
-use crate::model::node::{Fence, Node, NodeState};
+use crate::model::node::{DisabledNode, Node, NodeState};
 use crate::model::preemption::PreemptionTotals;
 use crate::model::sample::{self, NOW, ago, fresh};
 use crate::model::snapshot::Delta;
@@ -15,7 +15,7 @@ use crate::model::time::Since;
 
 /// A cluster whose alerts are evaluated again after each change.
 struct Watch {
-    state: History,
+    state: AlertState,
     snapshot: Snapshot,
     cadence: Cadence,
 }
@@ -26,7 +26,7 @@ fn at(second: u64) -> Time {
 
 impl Watch {
     fn new(cadence: Cadence) -> Self {
-        Self { state: History::default(), snapshot: sample::snapshot([nodes(NodeState::Up, 0)]), cadence }
+        Self { state: AlertState::default(), snapshot: sample::snapshot([nodes(NodeState::Up, 0)]), cadence }
     }
 
     /// Applies `deltas`, evaluates the rules at `second`, and returns the names of the active alerts.
@@ -38,7 +38,7 @@ impl Watch {
         for interest in Interest::overview().into_iter().filter(|interest| *interest != Interest::PreemptionTotals) {
             self.snapshot.apply(Delta::status(interest, Status::pushed(at(second))));
         }
-        let alerts = self.state.look(&self.snapshot, &Thresholds::default(), self.cadence, at(second)).alerts;
+        let alerts = self.state.evaluate(&self.snapshot, &Thresholds::default(), self.cadence, at(second)).alerts;
         alerts.iter().map(|alert| <&str>::from(alert.rule)).collect::<Vec<_>>().join(" ")
     }
 }
@@ -111,8 +111,10 @@ fn a_failover_is_not_an_empty_cluster_until_the_nodes_stay_away() {
 #[test]
 fn a_disabled_node_is_reported_when_forgotten_back_or_gone() {
     let mut watch = Watch::new(Cadence::Occasional);
-    let disabled =
-        Delta::Fences(Change::upsert([Fence { node: "w-001:8041".into(), since: NOW, reason: None }], fresh()));
+    let disabled = Delta::DisabledNodes(Change::upsert(
+        [DisabledNode { node: "w-001:8041".into(), since: NOW, reason: None }],
+        fresh(),
+    ));
     assert_eq!(watch.alerts_at(0, [disabled, nodes(NodeState::Disabled, 0)]), "");
     assert_eq!(watch.alerts_at(3_600, []), "node-left-disabled");
     assert_eq!(watch.alerts_at(3_700, [nodes(NodeState::Up, 0)]), "node-reenabled");

@@ -1,10 +1,10 @@
 //! The rules for an app that cannot use free room, because another app has reserved it or has an ask that comes first.
 
-use super::amount::Quantity;
-use super::case::WaitCase;
-use super::contender::CompetingApp;
-use super::rivals::TaskDemand;
-use super::{Diagnosis, holders, remedy, slots};
+use super::competing_app::CompetingApp;
+use super::demand_ahead::TaskDemand;
+use super::quantity::Quantity;
+use super::wait_case::WaitCase;
+use super::{Diagnosis, fix_search, holders, slots};
 use crate::model::cause::Cause;
 use crate::model::units::memory;
 
@@ -74,7 +74,7 @@ pub(super) fn reserved(case: &WaitCase) -> Option<Diagnosis> {
 pub(super) fn behind(case: &WaitCase) -> Option<Diagnosis> {
     let is_named =
         |other: &CompetingApp| case.evidence().is_some_and(|evidence| evidence.blockers.contains(&other.app.id));
-    let figures_show_obstacle = remedy::first_obstacle(case).is_some();
+    let figures_show_obstacle = fix_search::first_obstacle(case).is_some();
     let blocker = head_of_line_apps(case)
         .into_iter()
         .find(|other| other.app.queue == case.app.queue || figures_show_obstacle || is_named(other))?;

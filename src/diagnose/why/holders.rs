@@ -5,12 +5,12 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::amount::Quantity;
-use super::case::WaitCase;
-use super::contender::{AdmissionStage, CompetingApp};
-use super::masters::{self, MasterScope};
-use super::remedy::Obstacle;
-use super::survey::Scheduling;
+use super::cluster_index::Scheduling;
+use super::competing_app::{AdmissionStage, CompetingApp};
+use super::fix_search::Obstacle;
+use super::master_limits::{self, MasterScope};
+use super::quantity::Quantity;
+use super::wait_case::WaitCase;
 use crate::model::app::App;
 use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::units;
@@ -32,8 +32,9 @@ pub(super) fn of<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Vec<&'a Competi
             case.charge(case.waiting).mb,
         ),
         Obstacle::Masters => {
-            let is_user_limit = masters::is_exceeded(case, MasterScope::User) && case.is_under(Scheduling::Capacity);
-            let counted = others(&case.app.queue).filter(|other| masters::is_counted(case, other));
+            let is_user_limit =
+                master_limits::is_exceeded(case, MasterScope::User) && case.is_under(Scheduling::Capacity);
+            let counted = others(&case.app.queue).filter(|other| master_limits::is_counted(case, other));
             cheapest_first(case, counted.filter(|other| !is_user_limit || other.app.user == case.app.user))
         }
         Obstacle::RunningApps(scope) => {

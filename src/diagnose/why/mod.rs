@@ -4,27 +4,27 @@
 //! is given as the cause only if no more fundamental obstacle applies. The other obstacles that apply are listed after
 //! the cause. The fix is found separately, in `fix_search`, because it must remove all of them.
 
-mod amount;
 mod blocking;
-mod case;
-mod contender;
-mod fixes;
+mod cluster_index;
+mod competing_app;
+mod demand_ahead;
+mod fix_search;
+mod fix_text;
 mod holders;
-mod masters;
-mod maximum;
-mod nodes;
-mod remedy;
-mod rivals;
-mod room;
+mod master_limits;
+mod node_obstacles;
+mod node_summary;
+mod quantity;
+mod queue_maximum;
 mod running_apps;
 mod slots;
-mod survey;
-mod users;
+mod user_limits;
+mod wait_case;
 
 use std::cell::OnceCell;
 
-use self::case::WaitCase;
-use self::survey::ClusterIndex;
+use self::cluster_index::ClusterIndex;
+use self::wait_case::WaitCase;
 use crate::model::app::{App, AppState};
 use crate::model::cause::{Cause, Explanation, Wait};
 use crate::model::interest::{Interest, Interests};
@@ -52,19 +52,28 @@ impl Diagnosis {
 type WaitRule = fn(&WaitCase) -> Option<Diagnosis>;
 
 /// The rules for obstacles that no other app's end could remove. If one of them applies, no other cause is listed.
-const DECISIVE_RULES: [WaitRule; 4] =
-    [room::no_usable_nodes, room::partition_empty, room::too_large, maximum::larger_than_queue];
+const DECISIVE_RULES: [WaitRule; 4] = [
+    node_obstacles::no_usable_nodes,
+    node_obstacles::partition_empty,
+    node_obstacles::too_large,
+    queue_maximum::larger_than_queue,
+];
 /// The rules for obstacles that can apply together. The first that applies is the cause, and the rest are listed.
-const OBSTACLE_RULES: [WaitRule; 5] =
-    [room::no_room, maximum::queue_max, running_apps::max_running_apps, masters::masters_limit, users::user_limit];
+const OBSTACLE_RULES: [WaitRule; 5] = [
+    node_obstacles::no_room,
+    queue_maximum::queue_max,
+    running_apps::max_running_apps,
+    master_limits::masters_limit,
+    user_limits::user_limit,
+];
 /// The rules that explain a wait only if no other rule does.
 const FALLBACK_RULES: [WaitRule; 6] = [
-    room::locality,
-    room::blacklisted,
-    room::overcommitted,
+    node_obstacles::locality,
+    node_obstacles::blacklisted,
+    node_obstacles::overcommitted,
     blocking::reserved,
     blocking::behind,
-    masters::presumed_limit,
+    master_limits::presumed_limit,
 ];
 
 /// Finds every app that waits, and explains each. An explanation from the scheduler itself is used if there is one.
@@ -97,12 +106,12 @@ pub fn needs_evidence(wait: &Wait) -> bool {
 
 /// The extra data that would make the diagnoses of `apps` more exact: the hosts that they have blacklisted, and the
 /// nodes on which the tasks in their way run.
-pub fn closer_look<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = &'a App>) -> Interests {
+pub fn detail_interests<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = &'a App>) -> Interests {
     let index = ClusterIndex::of(snapshot);
     let mut interests = Interests::new();
     for app in apps.into_iter().filter(|app| app.asks.iter().flatten().all(|ask| ask.explanation.is_none())) {
         let Some(case) = case_of(&index, app).filter(|_| outside_the_scheduler(app).is_none()) else { continue };
-        let obstacles = [Some(remedy::Obstacle::NoRoom), remedy::first_obstacle(&case)];
+        let obstacles = [Some(fix_search::Obstacle::NoRoom), fix_search::first_obstacle(&case)];
         let holders = obstacles
             .into_iter()
             .flatten()
@@ -174,10 +183,10 @@ fn explain(case: &WaitCase) -> Explanation {
 
     let case = WaitCase { presumes_master_limit: cause == Cause::QueueAmLimit, ..case.clone() };
     let blockers = blocking::blockers(&case, cause);
-    let fixed_cases = remedy::all(&case, &blockers);
+    let fixed_cases = fix_search::all(&case, &blockers);
     let is_restored = fixed_cases.iter().any(|fixed| !fixed.changes.restored.is_empty());
     let lacks_room = matches!(cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition);
-    if let Some(sentence) = room::out_of_service(&case, is_restored)
+    if let Some(sentence) = node_obstacles::out_of_service(&case, is_restored)
         .filter(|_| cause != Cause::NoUsableNodes && (is_restored || lacks_room))
     {
         detail += &format!(" {sentence}");
@@ -196,7 +205,7 @@ fn explain(case: &WaitCase) -> Explanation {
     }
     let fix = match (fixed_cases.as_slice(), blockers.first()) {
         ([], blocker) => blocker.map(|blocker| format!("kill {}", blocker.app.id)),
-        _ => Some(fixed_cases.iter().map(fixes::describe).collect::<Vec<_>>().join(", or ")),
+        _ => Some(fixed_cases.iter().map(fix_text::describe).collect::<Vec<_>>().join(", or ")),
     };
     if fix.is_none() {
         detail += " No known change to the cluster would end this wait. It will last until other work ends.";

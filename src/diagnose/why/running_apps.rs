@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::case::WaitCase;
-use super::contender::{AdmissionStage, CompetingApp};
-use super::fixes::{self, Raise};
-use super::survey::Scheduling;
+use super::cluster_index::Scheduling;
+use super::competing_app::{AdmissionStage, CompetingApp};
+use super::fix_text::{self, Raise};
+use super::wait_case::WaitCase;
 use super::{Diagnosis, holders};
 use crate::model::cause::Cause;
 use crate::model::queue::{Limit, Queue};
@@ -153,7 +153,7 @@ pub(super) fn max_running_apps(case: &WaitCase) -> Option<Diagnosis> {
         }
     };
     let possible = possible_scopes(case).into_iter().filter_map(|scope| setting_of(case, scope));
-    let keys: Vec<_> = possible.map(|(queue, limit)| fixes::name(case, queue, limit)).collect();
+    let keys: Vec<_> = possible.map(|(queue, limit)| fix_text::name(case, queue, limit)).collect();
     if keys.len() > 1 && full_queues(case).next().is_none() && case.app.running_limit.is_none() {
         detail = format!(
             "{} This is an inference, because this Hadoop release does not report the limit. \

@@ -4,7 +4,7 @@
 use super::*;
 use crate::model::app::{AppAttempt, Master};
 use crate::model::cause::Evidence;
-use crate::model::cluster::{Cluster, Counted};
+use crate::model::cluster::{Cluster, CountedResources};
 use crate::model::node::{Node, NodeState};
 use crate::model::queue::{Limit, Queue, QueueUser, Setting, Sizing};
 use crate::model::resources::Resources;
@@ -135,7 +135,10 @@ fn cores_are_a_cause_only_where_the_scheduler_counts_them() {
         };
         wait(set_up).explanation.cause
     };
-    assert_eq!([cause(Counted::MemoryOnly), cause(Counted::Everything)], [Cause::Unknown, Cause::ClusterFull]);
+    assert_eq!(
+        [cause(CountedResources::MemoryOnly), cause(CountedResources::Everything)],
+        [Cause::Unknown, Cause::ClusterFull]
+    );
 }
 
 #[test]

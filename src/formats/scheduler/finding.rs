@@ -12,26 +12,26 @@ const MAX_TEXT_CHARS: usize = 500;
 
 /// One error or warning, with its fix.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Finding {
+pub struct ConfigFinding {
     /// Where the setting was written. It is `None` for a default value.
-    pub place: Option<FileLocation>,
+    pub location: Option<FileLocation>,
     pub message: Text,
     pub fix: Text,
 }
 
-impl Finding {
+impl ConfigFinding {
     pub fn new(location: Option<FileLocation>, message: impl AsRef<str>, fix: impl AsRef<str>) -> Self {
         let clipped = |text: &str| match text.char_indices().nth(MAX_TEXT_CHARS) {
             Some((end, _)) => format!("{}...", &text[..end]).into(),
             None => text.into(),
         };
-        Self { place: location, message: clipped(message.as_ref()), fix: clipped(fix.as_ref()) }
+        Self { location, message: clipped(message.as_ref()), fix: clipped(fix.as_ref()) }
     }
 
     /// The same finding, with a message that says which of Cloudera's configuration sets it is about.
     pub fn in_set(&self, name: &str) -> Self {
         Self::new(
-            self.place.clone(),
+            self.location.clone(),
             format!("in the configuration set {name}, {}", self.message.raw()),
             self.fix.raw(),
         )
@@ -48,53 +48,55 @@ impl Finding {
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for ConfigFinding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.place.iter().try_for_each(|location| write!(f, "{location}: "))?;
+        self.location.iter().try_for_each(|location| write!(f, "{location}: "))?;
         write!(f, "{}\n  fix: {}", self.message, self.fix)
     }
 }
 
 /// The reasons why a ResourceManager would not start. There is always at least one.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub struct Refused(pub Vec<Finding>);
+pub struct InvalidConfig(pub Vec<ConfigFinding>);
 
-impl fmt::Display for Refused {
+impl fmt::Display for InvalidConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("these scheduler settings do not load")?;
         self.0.iter().try_for_each(|finding| write!(f, "\n{finding}"))
     }
 }
 
-impl From<Finding> for Refused {
-    fn from(finding: Finding) -> Self {
+impl From<ConfigFinding> for InvalidConfig {
+    fn from(finding: ConfigFinding) -> Self {
         Self(vec![finding])
     }
 }
 
-impl From<XmlError> for Refused {
+impl From<XmlError> for InvalidConfig {
     fn from(error: XmlError) -> Self {
         Self::from(match error {
-            XmlError::Malformed { location, cause } => Finding::new(
+            XmlError::Malformed { location, cause } => ConfigFinding::new(
                 Some(location),
                 format!("this is not well-formed XML: {cause}"),
                 "correct the XML at this line",
             ),
             XmlError::OverLimit { location, limit } => {
-                Finding::new(Some(location), limit, "write the settings with less nesting and fewer entities")
+                ConfigFinding::new(Some(location), limit, "write the settings with less nesting and fewer entities")
             }
-            XmlError::MissingInclude { location, file, cause } => Finding::new(
+            XmlError::MissingInclude { location, file, cause } => ConfigFinding::new(
                 Some(location),
                 format!("cannot read {file}, which this file includes: {cause}"),
                 "put the file there, or make an <xi:include> optional with <xi:fallback/>",
             ),
-            XmlError::Cycle(location) => Finding::new(
+            XmlError::Cycle(location) => ConfigFinding::new(
                 Some(location),
                 "this file is included too deeply or too often",
                 "make sure that no file includes itself, directly or through another file",
             ),
-            XmlError::Unreadable { .. } => Finding::new(None, error.to_string(), "check the path and its permissions"),
-            XmlError::Expansion(_) => Finding::new(None, error.to_string(), "write the value without variables"),
+            XmlError::Unreadable { .. } => {
+                ConfigFinding::new(None, error.to_string(), "check the path and its permissions")
+            }
+            XmlError::Expansion(_) => ConfigFinding::new(None, error.to_string(), "write the value without variables"),
         })
     }
 }
@@ -102,16 +104,16 @@ impl From<XmlError> for Refused {
 /// The errors and warnings that are collected while a file is read, so that one run shows all of them.
 #[derive(Default)]
 pub struct ConfigFindings {
-    pub errors: Vec<Finding>,
-    pub warnings: Vec<Finding>,
+    pub errors: Vec<ConfigFinding>,
+    pub warnings: Vec<ConfigFinding>,
 }
 
 impl ConfigFindings {
-    pub fn refuse(&mut self, finding: Finding) {
+    pub fn refuse(&mut self, finding: ConfigFinding) {
         Self::add(&mut self.errors, finding);
     }
 
-    pub fn warn(&mut self, finding: Finding) {
+    pub fn warn(&mut self, finding: ConfigFinding) {
         Self::add(&mut self.warnings, finding);
     }
 
@@ -120,16 +122,16 @@ impl ConfigFindings {
         self.warnings.len() >= MAX_FINDINGS
     }
 
-    fn add(findings: &mut Vec<Finding>, finding: Finding) {
+    fn add(findings: &mut Vec<ConfigFinding>, finding: ConfigFinding) {
         if findings.len() < MAX_FINDINGS && !findings.contains(&finding) {
             findings.push(finding);
         }
     }
 
     /// Returns the errors if there are any, and otherwise the warnings.
-    pub fn into_result(mut self) -> Result<Vec<Finding>, Refused> {
-        self.errors.sort_by(|a, b| a.place.cmp(&b.place));
-        if self.errors.is_empty() { Ok(self.warnings) } else { Err(Refused(self.errors)) }
+    pub fn into_result(mut self) -> Result<Vec<ConfigFinding>, InvalidConfig> {
+        self.errors.sort_by(|a, b| a.location.cmp(&b.location));
+        if self.errors.is_empty() { Ok(self.warnings) } else { Err(InvalidConfig(self.errors)) }
     }
 }
 

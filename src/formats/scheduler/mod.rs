@@ -1,11 +1,11 @@
 //! Reads the files of the Capacity and Fair schedulers in the same way as a ResourceManager of Hadoop 3.4.1.
 
 mod capacity;
+mod config_format;
 mod fair;
 mod finding;
-mod forms;
 mod java;
-mod keys;
+mod key_reader;
 mod platform;
 mod site;
 #[cfg(test)]
@@ -14,31 +14,31 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use self::config_format::ConfigFormat;
 use self::fair::HadoopDistribution;
-pub use self::finding::{Finding, Refused};
-use self::forms::ConfigFormat;
-use self::keys::KeyReader;
+pub use self::finding::{ConfigFinding, InvalidConfig};
+use self::key_reader::KeyReader;
 pub use self::site::{SCHEDULER_CLASS, SchedulerClass};
-use super::document::{self, DocumentError};
 use super::hadoop_xml::{EnvLookup, FileLocation, Properties, PropertyValue, Resolver};
+use super::json_yaml::{self, DocumentError};
 use super::xml::{self, LineIndex};
 use crate::model::text::Text;
-use crate::scheduler::policy::Settings;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::PolicySettings;
+use crate::scheduler::state::size::ResourceSize;
 
 /// A scheduler configuration that a ResourceManager would start with.
 #[derive(Clone, Debug)]
-pub struct Loaded {
-    pub settings: Settings,
+pub struct LoadedConfig {
+    pub settings: PolicySettings,
     /// Settings that load but are probably mistakes, and settings that the embedded scheduler does not model.
-    pub warnings: Vec<Finding>,
+    pub warnings: Vec<ConfigFinding>,
     /// The interval between a node's heartbeats, if the site sets it.
     pub heartbeat: Option<Duration>,
     /// What was assumed, where the file leaves something open.
     pub notes: Vec<Text>,
     locations: SettingLocations,
     /// Cloudera's configuration sets, by name, which replace `settings` at certain hours.
-    other_sets: Vec<(Text, Loaded)>,
+    other_sets: Vec<(Text, LoadedConfig)>,
 }
 
 /// Where each setting was written, by its key. For an allocation file, the key is `root.a.weight` for a setting,
@@ -62,11 +62,11 @@ pub struct ReadContext<'a> {
 }
 
 /// Reads `text`, the content of `file`, in whichever format it has.
-pub fn read(file: &str, text: &str, context: ReadContext) -> Result<Loaded, Refused> {
+pub fn read(file: &str, text: &str, context: ReadContext) -> Result<LoadedConfig, InvalidConfig> {
     let ReadContext { mut site, resolve, environment } = context;
     let lines = LineIndex::of(file, text);
     let malformed = |error: DocumentError| {
-        Finding::new(
+        ConfigFinding::new(
             Some(FileLocation { file: file.into(), line: error.line }),
             error.to_string(),
             "correct the syntax at this line",
@@ -76,13 +76,13 @@ pub fn read(file: &str, text: &str, context: ReadContext) -> Result<Loaded, Refu
         ConfigFormat::Allocations => {
             return fair::read(text, lines, KeyReader::new(&site, environment), HadoopDistribution::Apache);
         }
-        ConfigFormat::Json => Some(platform::search(file, &document::parse_json(text).map_err(malformed)?)?),
-        ConfigFormat::Yaml => Some(platform::search(file, &document::parse_yaml(text).map_err(malformed)?)?),
+        ConfigFormat::Json => Some(platform::search(file, &json_yaml::parse_json(text).map_err(malformed)?)?),
+        ConfigFormat::Yaml => Some(platform::search(file, &json_yaml::parse_yaml(text).map_err(malformed)?)?),
         ConfigFormat::EmrCommand => Some(platform::search(file, &platform::emr_document(text, &lines)?)?),
         ConfigFormat::Prefixed => Some(platform::read_prefixed(text, &lines)?),
         ConfigFormat::Configuration => site.read(file, text, resolve).map(|()| None)?,
         ConfigFormat::Snippet => site.read(file, &xml::wrap_snippet(text), resolve).map(|()| None)?,
-        ConfigFormat::Pairs => forms::read_pairs(text, &lines, &mut site).map(|()| None)?,
+        ConfigFormat::Pairs => config_format::read_pairs(text, &lines, &mut site).map(|()| None)?,
     };
     match export {
         Some(export) => export.load(file, site, environment),
@@ -92,7 +92,7 @@ pub fn read(file: &str, text: &str, context: ReadContext) -> Result<Loaded, Refu
 
 /// Reads the settings of a site whose scheduler has no file. Fair then has only `root`, and Capacity has the queues in
 /// the site's own keys.
-pub fn read_site(file: &str, site: &Properties, environment: EnvLookup) -> Result<Loaded, Refused> {
+pub fn read_site(file: &str, site: &Properties, environment: EnvLookup) -> Result<LoadedConfig, InvalidConfig> {
     match SchedulerClass::of(site, environment)? {
         Some(SchedulerClass::Fair) => fair::without_file(KeyReader::new(site, environment)),
         _ => capacity::read(file, KeyReader::new(site, environment)),
@@ -100,13 +100,13 @@ pub fn read_site(file: &str, site: &Properties, environment: EnvLookup) -> Resul
 }
 
 /// Reads settings that come from no file. The text cannot include a file or refer to an environment variable.
-pub fn from_text(text: &str, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<Loaded, Refused> {
+pub fn from_text(text: &str, site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<LoadedConfig, InvalidConfig> {
     let resolve = |_: &str| Err("includes work only in settings that are read from their own file".to_owned());
-    read("settings", text, ReadContext { site: site_of(site), resolve: &resolve, environment: &|_| None })
+    read("settings", text, ReadContext { site: site_from_pairs(site), resolve: &resolve, environment: &|_| None })
 }
 
 /// Makes properties from site settings that come from no file.
-pub fn site_of(site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Properties {
+pub fn site_from_pairs(site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Properties {
     let mut properties = Properties::default();
     for (index, (key, value)) in site.iter().enumerate() {
         let location = FileLocation { file: "site".into(), line: index + 1 };
@@ -115,28 +115,28 @@ pub fn site_of(site: &[(impl AsRef<str>, impl AsRef<str>)]) -> Properties {
     properties
 }
 
-impl Loaded {
+impl LoadedConfig {
     /// Returns the warnings, together with the settings that would do harm in a cluster of this size, in the order of
     /// the file.
-    pub fn review(&self, cluster: Size) -> Vec<Finding> {
+    pub fn review(&self, cluster: ResourceSize) -> Vec<ConfigFinding> {
         let mut findings = self.warnings.clone();
         findings.extend(match &self.settings {
-            Settings::Capacity(config) => capacity::advise(config, &self.locations, cluster),
-            Settings::Fair(config) => fair::advise(config, &self.locations, cluster),
-            Settings::Priority(_) | Settings::Fifo(_) => Vec::new(),
+            PolicySettings::Capacity(config) => capacity::advise(config, &self.locations, cluster),
+            PolicySettings::Fair(config) => fair::advise(config, &self.locations, cluster),
+            PolicySettings::Priority(_) | PolicySettings::Fifo(_) => Vec::new(),
         });
         let already_reported: BTreeSet<_> = findings.iter().map(|finding| finding.message.clone()).collect();
         for (name, set) in &self.other_sets {
             let own = set.review(cluster).into_iter().filter(|finding| !already_reported.contains(&finding.message));
             findings.extend(own.map(|finding| finding.in_set(name.raw())));
         }
-        findings.sort_by(|a, b| (a.place.is_none(), &a.place).cmp(&(b.place.is_none(), &b.place)));
+        findings.sort_by(|a, b| (a.location.is_none(), &a.location).cmp(&(b.location.is_none(), &b.location)));
         findings
     }
 }
 
-impl From<Settings> for Loaded {
-    fn from(settings: Settings) -> Self {
+impl From<PolicySettings> for LoadedConfig {
+    fn from(settings: PolicySettings) -> Self {
         Self {
             settings,
             warnings: Vec::new(),

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::finding::Finding;
+use super::finding::ConfigFinding;
 use super::java;
-use super::keys::{KeyReader, millis};
+use super::key_reader::{KeyReader, millis};
 use crate::formats::hadoop_xml::{EnvLookup, Properties, XmlError};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 pub const SCHEDULER_CLASS: &str = "yarn.resourcemanager.scheduler.class";
 pub const RESOURCE_TYPES: &str = "yarn.resource-types";
@@ -37,7 +37,7 @@ impl SchedulerClass {
 
 /// Reads `yarn.scheduler.{bound}-allocation-mb` and `-vcores`. A resource's own key under `yarn.resource-types`
 /// overrides them.
-pub fn allocation(keys: &mut KeyReader, bound: &str, default: Size) -> Size {
+pub fn allocation(keys: &mut KeyReader, bound: &str, default: ResourceSize) -> ResourceSize {
     let mut amount = |resource: &str, suffix: &str, default: i64| {
         let own = keys.parsed(&format!("{RESOURCE_TYPES}.{resource}.{bound}-allocation"), "an amount", |text| {
             let (digits, unit) = java::split_unit(text.trim());
@@ -47,11 +47,15 @@ pub fn allocation(keys: &mut KeyReader, bound: &str, default: Size) -> Size {
         amount.unwrap_or(default).clamp(-MAX_AMOUNT, MAX_AMOUNT)
     };
     let memory_mb = amount("memory-mb", "mb", default.memory_mb);
-    Size { memory_mb, vcores: amount("vcores", "vcores", default.vcores), ..default }
+    ResourceSize { memory_mb, vcores: amount("vcores", "vcores", default.vcores), ..default }
 }
 
 /// Reads the sizes of the smallest and the largest task. The smallest must have at least `floor` of each resource.
-pub fn allocation_range(keys: &mut KeyReader, (min, max): (Size, Size), floor: i64) -> (Size, Size) {
+pub fn allocation_range(
+    keys: &mut KeyReader,
+    (min, max): (ResourceSize, ResourceSize),
+    floor: i64,
+) -> (ResourceSize, ResourceSize) {
     let min = allocation(keys, "minimum", min);
     let max = allocation(keys, "maximum", max);
     for (suffix, min, max) in [("mb", min.memory_mb, max.memory_mb), ("vcores", min.vcores, max.vcores)] {
@@ -59,7 +63,7 @@ pub fn allocation_range(keys: &mut KeyReader, (min, max): (Size, Size), floor: i
             let [low, high] = ["minimum", "maximum"].map(|bound| format!("yarn.scheduler.{bound}-allocation-{suffix}"));
             let location = keys.location(&low).or_else(|| keys.location(&high));
             let fix = format!("make the minimum at least {floor}, and no more than the maximum");
-            keys.findings.refuse(Finding::new(location, format!("{low} is {min}, and {high} is {max}"), fix));
+            keys.findings.refuse(ConfigFinding::new(location, format!("{low} is {min}, and {high} is {max}"), fix));
         }
     }
     (min, max)

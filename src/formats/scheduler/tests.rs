@@ -4,28 +4,28 @@ use std::time::Duration;
 
 use super::*;
 use crate::scheduler::policy::acl::Acl;
-use crate::scheduler::policy::capacity::config::{self as capacity, AppOrder, Kind};
-use crate::scheduler::policy::fair::config::{self as fair, Assignments, Delay};
+use crate::scheduler::policy::capacity::config::{self as capacity, AppOrder, CapacityQueueKind};
+use crate::scheduler::policy::fair::config::{self as fair, Assignments, FairLocalityDelay};
 
 const MONITOR: &str = "yarn.resourcemanager.scheduler.monitor.enable=true";
 const DOMINANT: &str = "resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const ONE_QUEUE: &str = "root.queues=a; root.a.capacity=100";
 
 /// Loads `settings`, which is XML or `key=value; ...`. The Capacity Scheduler's keys need no prefix.
-fn load(settings: &str, site: &[(&str, &str)]) -> Loaded {
+fn load(settings: &str, site: &[(&str, &str)]) -> LoadedConfig {
     let line =
         |pair: &str| format!("{}{pair}\n", if pair.starts_with("yarn.") { "" } else { "yarn.scheduler.capacity." });
     let text = if settings.starts_with('<') { settings.to_owned() } else { settings.split("; ").map(line).collect() };
     from_text(&text, site).unwrap()
 }
 
-fn capacity(settings: &str) -> capacity::Config {
-    let Settings::Capacity(config) = load(settings, &[]).settings else { panic!("not Capacity") };
+fn capacity(settings: &str) -> capacity::CapacityConfig {
+    let PolicySettings::Capacity(config) = load(settings, &[]).settings else { panic!("not Capacity") };
     *config
 }
 
-fn fair(body: &str, site: &[(&str, &str)]) -> fair::Config {
-    let Settings::Fair(config) = load(&format!("<allocations>{body}</allocations>"), site).settings else {
+fn fair(body: &str, site: &[(&str, &str)]) -> fair::FairConfig {
+    let PolicySettings::Fair(config) = load(&format!("<allocations>{body}</allocations>"), site).settings else {
         panic!("not Fair")
     };
     *config
@@ -33,8 +33,8 @@ fn fair(body: &str, site: &[(&str, &str)]) -> fair::Config {
 
 /// Asserts that some warning contains `expected`, or that there is no warning if `expected` is empty.
 #[track_caller]
-fn assert_warns(loaded: &Loaded, expected: &str) {
-    let found: Vec<_> = loaded.review(Size::new(102_400, 100)).iter().map(ToString::to_string).collect();
+fn assert_warns(loaded: &LoadedConfig, expected: &str) {
+    let found: Vec<_> = loaded.review(ResourceSize::new(102_400, 100)).iter().map(ToString::to_string).collect();
     let is_right =
         if expected.is_empty() { found.is_empty() } else { found.iter().any(|text| text.contains(expected)) };
     assert!(is_right, "{expected:?} in {found:#?}");
@@ -54,7 +54,7 @@ fn a_capacity_queue_inherits_only_some_settings() {
     assert_eq!((x.is_preemptable, y.is_preemptable), (false, true));
     assert_eq!((x.lifetime, y.lifetime), (Some(Duration::from_secs(60)), None));
     assert_eq!((x.default_label.raw(), y.default_label.raw()), ("gpu", ""));
-    assert_eq!((x.kind, y.kind), (Kind::Leaf(AppOrder::Fifo), Kind::Leaf(AppOrder::Fair)));
+    assert_eq!((x.kind, y.kind), (CapacityQueueKind::Leaf(AppOrder::Fifo), CapacityQueueKind::Leaf(AppOrder::Fair)));
     assert_eq!(x.user_weights[&"j.doe".into()], 0.5);
     assert!(a.submitters.admits(&"eve".into(), &["ops".into()]) && x.submitters == Acl::NOBODY);
 }
@@ -66,7 +66,7 @@ fn a_template_gives_a_new_leaf_its_settings() {
          root.auto-queue-creation-v2.leaf-template.capacity=3w; user-limit-factor=5",
     );
     let leaf = config.queues[0].template.as_ref().unwrap();
-    assert_eq!(leaf.share(&Default::default()).capacity, capacity::Capacity::Weight(3.0));
+    assert_eq!(leaf.share(&Default::default()).capacity, capacity::ConfiguredCapacity::Weight(3.0));
     assert_eq!((leaf.user_limit_factor, leaf.master_fraction), (None, 1.0));
 }
 
@@ -84,7 +84,7 @@ fn a_fair_queue_inherits_timeouts_but_takes_limits_from_the_defaults() {
     assert_eq!(limits, [Some(7), Some(2), Some(7)]);
     let x = &config.queues[2];
     assert_eq!((x.fair_share_timeout, x.is_preemptable, x.master_share), (Some(Duration::from_secs(9)), false, None));
-    assert_eq!((config.per_heartbeat, config.delay), (Assignments::HalfOfFree, Delay::Off));
+    assert_eq!((config.per_heartbeat, config.delay), (Assignments::HalfOfFree, FairLocalityDelay::Off));
 }
 
 #[test]
@@ -234,6 +234,6 @@ fn fair_settings_that_load_but_do_harm_are_reported() {
 fn one_run_shows_every_error_but_none_that_follows_from_another() {
     let text = "yarn.scheduler.capacity.root.queues=a\nyarn.scheduler.capacity.root.a.state=up\n\
                 yarn.scheduler.capacity.root.a.capacity=100%";
-    let Refused(errors) = from_text(text, &[("", ""); 0]).unwrap_err();
-    assert_eq!(errors.iter().map(|error| error.place.as_ref().unwrap().line).collect::<Vec<_>>(), [2, 3]);
+    let InvalidConfig(errors) = from_text(text, &[("", ""); 0]).unwrap_err();
+    assert_eq!(errors.iter().map(|error| error.location.as_ref().unwrap().line).collect::<Vec<_>>(), [2, 3]);
 }

@@ -1,8 +1,8 @@
 //! Reads workload traces: the JSON of Hadoop's Scheduler Load Simulator (SLS), and the tables of the SWIM benchmark.
 
-mod fields;
 pub mod observed;
 mod sls;
+mod sls_fields;
 mod swim;
 mod swim_table;
 #[cfg(test)]
@@ -10,12 +10,12 @@ mod tests;
 
 use crate::model::text::Text;
 use crate::model::units::count;
-use crate::scheduler::state::size::Size;
-use crate::sim::job::Job;
+use crate::scheduler::state::size::ResourceSize;
+use crate::sim::job::ScenarioJob;
 use crate::sim::scenario::limits;
 
 /// The size of a task or a master for which a trace gives none.
-const DEFAULT_SIZE: Size = Size::new(1024, 1);
+const DEFAULT_SIZE: ResourceSize = ResourceSize::new(1024, 1);
 const MAP_PRIORITY: i32 = 20;
 const REDUCE_PRIORITY: i32 = 10;
 const MAX_JOBS: u64 = 300_000;
@@ -26,7 +26,7 @@ const MAX_BATCHES: u64 = 1_500_000;
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     /// The jobs, in order of submission.
-    pub jobs: Vec<Job>,
+    pub jobs: Vec<ScenarioJob>,
     /// How many nodes the trace asks for. Node `i` is `node<i>`, in `/rack<i mod racks>`.
     pub nodes: Option<u32>,
     /// How many racks the trace asks for. There is at least one whenever `nodes` is set.
@@ -87,7 +87,7 @@ struct TraceBudget {
 
 impl TraceBudget {
     /// Counts `copies` of `job`, and fails if that exceeds a limit.
-    fn spend(&mut self, job: &Job, copies: u64) -> Result<(), String> {
+    fn spend(&mut self, job: &ScenarioJob, copies: u64) -> Result<(), String> {
         let batches = job.waves.iter().flat_map(|wave| &wave.batches);
         let tasks: u64 = batches.clone().map(|batch| u64::from(batch.count.get())).sum();
         if tasks > limits::TASKS_PER_APP as u64 {

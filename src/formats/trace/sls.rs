@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::fields::SlsFields;
+use super::sls_fields::SlsFields;
 use super::{
     DEFAULT_SIZE, FORMATS, LineError, MAP_PRIORITY, MAX_JOBS, REDUCE_PRIORITY, Trace, TraceBudget, TraceHost, clipped,
 };
@@ -15,9 +15,9 @@ use crate::model::app::{AppPriority, AskPriority};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::counted;
-use crate::scheduler::admission::{Master, Submission};
-use crate::scheduler::state::size::Size;
-use crate::sim::job::{Batch, Job, Start, Wave};
+use crate::scheduler::admission::{MasterSpec, Submission};
+use crate::scheduler::state::size::ResourceSize;
+use crate::sim::job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 use crate::sim::scenario::limits;
 
 const MAX_MILLIS: i64 = limits::TIME_OF_JOBS.as_millis() as i64;
@@ -86,7 +86,7 @@ struct SlsRequest {
     delay: Duration,
     priority: AskPriority,
     allocation: i64,
-    size: Size,
+    size: ResourceSize,
 }
 
 /// Builds a trace from the objects of an SLS file.
@@ -152,7 +152,7 @@ impl SlsReader {
     }
 
     /// Reads a job, and how many copies of it to submit.
-    fn job(&mut self, mut fields: SlsFields) -> Result<(Job, u64), String> {
+    fn job(&mut self, mut fields: SlsFields) -> Result<(ScenarioJob, u64), String> {
         let queue = fields.text("job.queue.name")?.ok_or("it has no `job.queue.name`")?;
         let kind = match fields.text("yarn.sls.am.type")?.or(fields.text("am.type")?) {
             None => SlsJobType::MapReduce,
@@ -171,7 +171,7 @@ impl SlsReader {
             queue: queue.into(),
             priority: fields.number("job.priority", -MAX_INT..=MAX_INT)?.map(|number| AppPriority(number as i32)),
             partition: fields.text("job.label.expression")?.map(Into::into),
-            master: if master.memory_mb == 0 { Master::Outside } else { Master::Task(master) },
+            master: if master.memory_mb == 0 { MasterSpec::Outside } else { MasterSpec::Task(master) },
         };
         let at = Time(fields.number("job.start.ms", 0..=MAX_MILLIS)?.unwrap_or(0));
         let copies = fields.number("job.count", -MAX_INT..=MAX_INT)?.unwrap_or(1).max(1) as u64;
@@ -184,19 +184,19 @@ impl SlsReader {
         }
         fields.take("job.end.ms");
         self.note_ignored_keys(fields);
-        Ok((Job { at, submission, waves, ..Job::default() }, copies))
+        Ok((ScenarioJob { at, submission, waves, ..ScenarioJob::default() }, copies))
     }
 
     /// Groups a job's tasks into one wave for each request, with the reduces last.
     fn waves(&mut self, kind: SlsJobType, tasks: Vec<Value>) -> Result<Vec<Wave>, String> {
-        let mut requests: BTreeMap<SlsRequest, (usize, Vec<Batch>)> = BTreeMap::new();
+        let mut requests: BTreeMap<SlsRequest, (usize, Vec<TaskBatch>)> = BTreeMap::new();
         for (position, task) in tasks.into_iter().enumerate() {
             let task = self.task(kind, task).map_err(|problem| format!("task {}: {problem}", position + 1))?;
             if let Some((request, batch)) = task {
                 requests.entry(request).or_insert((position, Vec::new())).1.push(batch);
             }
         }
-        let without_size = |request: &SlsRequest| SlsRequest { size: Size::ZERO, ..*request };
+        let without_size = |request: &SlsRequest| SlsRequest { size: ResourceSize::ZERO, ..*request };
         if requests.keys().zip(requests.keys().skip(1)).any(|(one, next)| without_size(one) == without_size(next)) {
             self.remarks
                 .insert("Each task keeps its own size; SLS would give it the size of the first task in its request.");
@@ -207,9 +207,9 @@ impl SlsReader {
         let waves = requests.into_iter().map(|(request, (_, mut batches))| {
             batches.shrink_to_fit();
             let start = match (std::mem::replace(&mut is_reducing, request.is_reduce), request.is_reduce) {
-                (_, false) => Start::After(request.delay),
-                (false, true) => Start::AfterEarlierWaves,
-                (true, true) => Start::WithPrevious,
+                (_, false) => WaveStart::After(request.delay),
+                (false, true) => WaveStart::AfterEarlierWaves,
+                (true, true) => WaveStart::WithPrevious,
             };
             Wave { start, priority: request.priority, size: request.size, batches }
         });
@@ -217,7 +217,7 @@ impl SlsReader {
     }
 
     /// Reads one entry of `job.tasks`. Returns `None` for a task that this type of job drops.
-    fn task(&mut self, kind: SlsJobType, task: Value) -> Result<Option<(SlsRequest, Batch)>, String> {
+    fn task(&mut self, kind: SlsJobType, task: Value) -> Result<Option<(SlsRequest, TaskBatch)>, String> {
         let mut fields = SlsFields::of(task, "it")?;
         let priority = fields.number("container.priority", -MAX_INT..=MAX_INT)?.map_or(MAP_PRIORITY, |n| n as i32);
         let role = fields.text("container.type")?.map(|role| role.to_ascii_lowercase());
@@ -243,7 +243,7 @@ impl SlsReader {
             size: size(&mut fields, ["container.memory-mb", "container.vcores"], 1)?,
         };
         let count = fields.number("count", -MAX_INT..=MAX_INT)?.unwrap_or(1).max(1);
-        let batch = Batch {
+        let batch = TaskBatch {
             count: NonZeroU32::new(count as u32).unwrap_or(NonZeroU32::MIN),
             duration: duration(&mut fields)?,
             host: fields.text("container.host")?.and_then(|path| self.host(&path)),
@@ -287,8 +287,8 @@ impl SlsReader {
 }
 
 /// Reads a size from the two keys that are given, with a default for each.
-fn size(fields: &mut SlsFields, [memory, vcores]: [&str; 2], min_mb: i64) -> Result<Size, String> {
-    Ok(Size::new(
+fn size(fields: &mut SlsFields, [memory, vcores]: [&str; 2], min_mb: i64) -> Result<ResourceSize, String> {
+    Ok(ResourceSize::new(
         fields.number(memory, min_mb..=limits::MEMORY_MB)?.unwrap_or(DEFAULT_SIZE.memory_mb),
         fields.number(vcores, 0..=MAX_INT)?.unwrap_or(DEFAULT_SIZE.vcores),
     ))

@@ -12,8 +12,8 @@ use crate::model::app::AskPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::memory;
-use crate::scheduler::admission::{Master, Submission};
-use crate::sim::job::{Batch, Job, Start, Wave};
+use crate::scheduler::admission::{MasterSpec, Submission};
+use crate::sim::job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 
 const MIB: u64 = 1 << 20;
 const INPUT_PER_MAP: u64 = 64 * MIB;
@@ -48,27 +48,27 @@ fn model_note() -> String {
 }
 
 /// Models one job. `default` is the name of both its user and its queue.
-fn job(row: &SwimRow, default: &Text) -> Job {
+fn job(row: &SwimRow, default: &Text) -> ScenarioJob {
     let [input, shuffle, output] = row.bytes;
     let reduces = (shuffle + output + BYTES_PER_REDUCE / 2) / BYTES_PER_REDUCE;
     let waves = vec![
-        wave(Start::After(Duration::ZERO), MAP_PRIORITY, input.div_ceil(INPUT_PER_MAP), input),
-        wave(Start::AfterEarlierWaves, REDUCE_PRIORITY, reduces, shuffle + output),
+        wave(WaveStart::After(Duration::ZERO), MAP_PRIORITY, input.div_ceil(INPUT_PER_MAP), input),
+        wave(WaveStart::AfterEarlierWaves, REDUCE_PRIORITY, reduces, shuffle + output),
     ];
     let submission = Submission {
         name: row.name.into(),
         user: default.clone(),
         queue: default.clone(),
-        master: Master::Task(DEFAULT_SIZE),
+        master: MasterSpec::Task(DEFAULT_SIZE),
         ..Submission::default()
     };
-    Job { linger: Duration::ZERO, at: Time(0) + Duration::from_secs(row.second), submission, waves }
+    ScenarioJob { linger: Duration::ZERO, at: Time(0) + Duration::from_secs(row.second), submission, waves }
 }
 
 /// A wave of at least one task, with `bytes` shared evenly among the tasks.
-fn wave(start: Start, priority: i32, tasks: u64, bytes: u64) -> Wave {
+fn wave(start: WaveStart, priority: i32, tasks: u64, bytes: u64) -> Wave {
     let count = NonZeroU32::new(tasks.try_into().unwrap_or(u32::MAX)).unwrap_or(NonZeroU32::MIN);
     let millis = u128::from(bytes) * 1000 / u128::from(BYTES_PER_SECOND) / u128::from(count.get());
-    let batch = Batch { count, host: None, duration: START_UP + Duration::from_millis(millis as u64) };
+    let batch = TaskBatch { count, host: None, duration: START_UP + Duration::from_millis(millis as u64) };
     Wave { start, priority: AskPriority(priority), size: DEFAULT_SIZE, batches: vec![batch] }
 }

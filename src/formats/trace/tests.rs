@@ -4,14 +4,14 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::model::time::Time;
-use crate::scheduler::admission::Master;
-use crate::sim::job::Start;
+use crate::scheduler::admission::MasterSpec;
+use crate::sim::job::WaveStart;
 
 /// Describes each wave as `start priority megabytes: count x milliseconds`.
-fn waves(job: &Job) -> Vec<String> {
+fn waves(job: &ScenarioJob) -> Vec<String> {
     let describe = |wave: &crate::sim::job::Wave| {
         let start = match wave.start {
-            Start::After(delay) => format!("+{}", delay.as_millis()),
+            WaveStart::After(delay) => format!("+{}", delay.as_millis()),
             other => format!("{other:?}"),
         };
         let batches = wave.batches.iter().map(|batch| format!(" {}x{}", batch.count, batch.duration.as_millis()));
@@ -38,7 +38,7 @@ fn reduces_follow_maps_at_fixed_priorities() {
     let trace = read("w", text).unwrap();
     let job = &trace.jobs[0];
     assert_eq!(waves(job), ["+0 p20 1024: 3x30 1x7", "AfterEarlierWaves p10 2048: 1x9", "WithPrevious p10 1024: 1x8"]);
-    assert_eq!((job.at, job.submission.user.raw(), job.submission.master), (Time(70), "default", Master::Outside));
+    assert_eq!((job.at, job.submission.user.raw(), job.submission.master), (Time(70), "default", MasterSpec::Outside));
     assert_eq!((trace.nodes, trace.racks), (Some(4), Some(4)));
     assert_eq!(trace.hosts, [TraceHost { name: "h1".into(), rack: Some("/r1".into()) }]);
     assert!(trace.notes[0].raw().contains("its own size") && trace.notes[1].raw().contains("dropped"));

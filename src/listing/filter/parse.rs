@@ -6,7 +6,7 @@ use std::iter::Peekable;
 use regex::{Regex, RegexBuilder};
 
 use super::Term;
-use crate::listing::column::{self, Column, Kind, UnknownColumn};
+use crate::listing::column::{self, Column, ColumnKind, UnknownColumn};
 use crate::model::text::Text;
 use crate::model::units;
 
@@ -205,16 +205,20 @@ fn parse_number(column: &Column, value: &str) -> Result<f64, FilterError> {
     let value = value.trim_matches('"');
     let number = |text: &str| text.trim().replace(',', "").parse::<f64>().ok().filter(|number| number.is_finite());
     let (parsed, expected) = match column.kind {
-        Kind::Memory => (units::parse_memory(value), "a size such as 4GiB"),
-        Kind::Share | Kind::Gauge => {
+        ColumnKind::Memory => (units::parse_memory(value), "a size such as 4GiB"),
+        ColumnKind::Share | ColumnKind::Gauge => {
             (value.strip_suffix('%').and_then(number).map(|percent| percent / 100.0), "a percentage such as 80%")
         }
-        Kind::Age => (humantime::parse_duration(value).ok().map(|span| span.as_secs_f64()), "a duration such as 10m"),
-        Kind::Time => (
+        ColumnKind::Age => {
+            (humantime::parse_duration(value).ok().map(|span| span.as_secs_f64()), "a duration such as 10m")
+        }
+        ColumnKind::Time => (
             value.parse::<jiff::Timestamp>().ok().map(|at| at.as_millisecond() as f64),
             "a time such as 2030-01-31T03:00:00Z",
         ),
-        Kind::Number | Kind::Bar | Kind::Text | Kind::Id | Kind::State => (number(value), "a number"),
+        ColumnKind::Number | ColumnKind::Bar | ColumnKind::Text | ColumnKind::Id | ColumnKind::State => {
+            (number(value), "a number")
+        }
     };
     parsed.ok_or_else(|| FilterError::Value { column: column.name, value: value.into(), expected })
 }

@@ -1,7 +1,7 @@
 //! The list of alerts, most urgent first.
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Tone, Value};
 use crate::model::alert::{Alert, Severity};
 use crate::model::event::Subject;
@@ -9,11 +9,11 @@ use crate::model::event::Subject;
 impl Tabular for Alert {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("severity", "SEVERITY", Kind::State, Essential, severity),
-        field("name", "ALERT", Kind::Text, Major, |alert| Value::Text(<&str>::from(alert.rule).into())),
-        field("since", "SINCE", Kind::Time, Minor, |alert| Value::Time(alert.since)),
-        field("subject", "SUBJECT", Kind::Id, Minor, |alert| Value::Text(alert.subject.name())),
-        field("message", "MESSAGE", Kind::Text, Essential, |alert| Value::Text(alert.message.clone())),
+        field("severity", "SEVERITY", ColumnKind::State, Essential, severity),
+        field("name", "ALERT", ColumnKind::Text, Major, |alert| Value::Text(<&str>::from(alert.rule).into())),
+        field("since", "SINCE", ColumnKind::Time, Minor, |alert| Value::Time(alert.since)),
+        field("subject", "SUBJECT", ColumnKind::Id, Minor, |alert| Value::Text(alert.subject.name())),
+        field("message", "MESSAGE", ColumnKind::Text, Essential, |alert| Value::Text(alert.message.clone())),
     ];
 
     fn id(&self) -> RowId {

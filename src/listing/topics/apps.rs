@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::pending::PendingGroup;
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Tone, Value};
 use crate::model::app::{App, AppState};
 use crate::model::event::Subject;
@@ -39,23 +39,23 @@ impl AppScope {
 impl Tabular for App {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("id", "APP", Kind::Id, Essential, |app| Value::Text(app.id.0.clone())),
-        field("name", "NAME", Kind::Text, Major, |app| Value::Text(app.name.clone())),
-        field("user", "USER", Kind::Text, Major, |app| Value::Text(app.user.clone())),
-        field("queue", "QUEUE", Kind::Id, Major, |app| Value::Queue(app.queue.clone())),
-        field("state", "STATE", Kind::State, Essential, |app| Value::state(app.state.word(), tone(&app.state))),
-        field("priority", "PRIO", Kind::Number, Minor, |app| app.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
-        field("tasks", "TASKS", Kind::Number, Major, |app| while_live(app, Value::count(app.running_tasks))),
-        field("pending_tasks", "PENDING", Kind::Number, Major, |app| while_live(app, Value::count(app.pending_tasks()))),
-        field("memory_mb", "MEMORY", Kind::Memory, Minor, |app| while_live(app, Value::memory(app.used.as_ref()))),
-        field("age_s", "AGE", Kind::Age, Minor, age),
-        field("progress", "DONE", Kind::Share, Minor, progress),
-        field("preempted_tasks", "PREEMPTED", Kind::Number, Wide, |app| Value::count(app.preempted_tasks)),
-        field("vcores", "CORES", Kind::Number, Wide, |app| while_live(app, Value::cores(app.used.as_ref()))),
-        field("reserved_mb", "RESERVED", Kind::Memory, Wide, |app| while_live(app, Value::memory(app.reserved.as_ref()))),
-        field("type", "TYPE", Kind::Text, Wide, |app| Value::note(app.kind.as_ref())),
-        field("finished", "FINISHED", Kind::Time, Wide, |app| app.finished.map_or(Value::Blank, Value::Time)),
-        field("diagnostics", "DIAGNOSTICS", Kind::Text, Wide, |app| Value::note(app.diagnostics.as_ref())),
+        field("id", "APP", ColumnKind::Id, Essential, |app| Value::Text(app.id.0.clone())),
+        field("name", "NAME", ColumnKind::Text, Major, |app| Value::Text(app.name.clone())),
+        field("user", "USER", ColumnKind::Text, Major, |app| Value::Text(app.user.clone())),
+        field("queue", "QUEUE", ColumnKind::Id, Major, |app| Value::Queue(app.queue.clone())),
+        field("state", "STATE", ColumnKind::State, Essential, |app| Value::state(app.state.word(), tone(&app.state))),
+        field("priority", "PRIO", ColumnKind::Number, Minor, |app| app.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |app| while_live(app, Value::count(app.running_tasks))),
+        field("pending_tasks", "PENDING", ColumnKind::Number, Major, |app| while_live(app, Value::count(app.pending_tasks()))),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |app| while_live(app, Value::memory(app.used.as_ref()))),
+        field("age_s", "AGE", ColumnKind::Age, Minor, age),
+        field("progress", "DONE", ColumnKind::Share, Minor, progress),
+        field("preempted_tasks", "PREEMPTED", ColumnKind::Number, Wide, |app| Value::count(app.preempted_tasks)),
+        field("vcores", "CORES", ColumnKind::Number, Wide, |app| while_live(app, Value::cores(app.used.as_ref()))),
+        field("reserved_mb", "RESERVED", ColumnKind::Memory, Wide, |app| while_live(app, Value::memory(app.reserved.as_ref()))),
+        field("type", "TYPE", ColumnKind::Text, Wide, |app| Value::note(app.kind.as_ref())),
+        field("finished", "FINISHED", ColumnKind::Time, Wide, |app| app.finished.map_or(Value::Blank, Value::Time)),
+        field("diagnostics", "DIAGNOSTICS", ColumnKind::Text, Wide, |app| Value::note(app.diagnostics.as_ref())),
     ];
 
     fn id(&self) -> RowId {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Tone, Value};
 use crate::model::event::{Event, Level, Subject};
 use crate::model::snapshot::Snapshot;
@@ -11,11 +11,11 @@ use crate::model::snapshot::Snapshot;
 impl Tabular for Event {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("time", "TIME", Kind::Time, Essential, |event| Value::Time(event.time)),
-        field("level", "LEVEL", Kind::State, Minor, level),
-        field("kind", "EVENT", Kind::Text, Major, |event| Value::Text(event.kind.as_str().into())),
-        field("subject", "SUBJECT", Kind::Id, Major, |event| Value::Text(event.subject.name())),
-        field("message", "MESSAGE", Kind::Text, Essential, |event| Value::Text(event.message.clone())),
+        field("time", "TIME", ColumnKind::Time, Essential, |event| Value::Time(event.time)),
+        field("level", "LEVEL", ColumnKind::State, Minor, level),
+        field("kind", "EVENT", ColumnKind::Text, Major, |event| Value::Text(event.kind.as_str().into())),
+        field("subject", "SUBJECT", ColumnKind::Id, Major, |event| Value::Text(event.subject.name())),
+        field("message", "MESSAGE", ColumnKind::Text, Essential, |event| Value::Text(event.message.clone())),
     ];
 
     fn id(&self) -> RowId {

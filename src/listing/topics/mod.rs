@@ -1,8 +1,8 @@
 //! The topics that can be listed. Each topic has a file that defines its columns and its default order.
 
+pub mod actions;
 pub mod alerts;
 pub mod apps;
-pub mod deeds;
 pub mod events;
 pub mod load;
 pub mod nodes;
@@ -16,10 +16,10 @@ use std::sync::Arc;
 
 use self::apps::AppScope;
 use super::column::{Column, Row, Tabular};
-use crate::model::action_record::Deed;
+use crate::model::action_record::ActionRecord;
 use crate::model::alert::Alert;
 use crate::model::app::App;
-use crate::model::basis::Basis;
+use crate::model::data_requirement::DataRequirement;
 use crate::model::event::{Event, Level};
 use crate::model::interest::{Interest, Interests};
 use crate::model::node::{Node, NodeId};
@@ -83,12 +83,12 @@ impl TopicKind {
             Self::Load => Series::columns(),
             Self::Events => Event::columns(),
             Self::Alerts => Alert::columns(),
-            Self::Actions => Deed::columns(),
+            Self::Actions => ActionRecord::columns(),
         }
     }
 
     /// The topic across the whole cluster.
-    pub fn whole(self) -> Topic {
+    pub fn unscoped(self) -> Topic {
         match self {
             Self::Nodes => Topic::Nodes(None),
             Self::Queues => Topic::Queues,
@@ -134,7 +134,7 @@ impl Topic {
             Self::Events(Level::Debug) => Interest::DebugEvents,
             Self::Events(_) => Interest::Events,
             Self::Alerts => Interest::Alerts,
-            Self::Actions => Interest::Deeds,
+            Self::Actions => Interest::Actions,
         }
     }
 
@@ -153,14 +153,14 @@ impl Topic {
     }
 
     /// The data that is required for no row to be missing. Tables that only supply extra figures are not included.
-    pub fn rests_on(&self) -> Vec<Basis> {
+    pub fn requirements(&self) -> Vec<DataRequirement> {
         let others = match self {
-            Self::Pending => vec![Basis::PendingCounts],
-            Self::Preemptions => vec![Basis::Table(Interest::Apps), Basis::AppFigures],
-            Self::Events(_) => [Interest::Nodes, Interest::Apps, Interest::Queues].map(Basis::Table).into(),
+            Self::Pending => vec![DataRequirement::PendingCounts],
+            Self::Preemptions => vec![DataRequirement::Table(Interest::Apps), DataRequirement::AppFigures],
+            Self::Events(_) => [Interest::Nodes, Interest::Apps, Interest::Queues].map(DataRequirement::Table).into(),
             _ => Vec::new(),
         };
-        others.into_iter().chain([Basis::Table(self.interest())]).collect()
+        others.into_iter().chain([DataRequirement::Table(self.interest())]).collect()
     }
 
     /// Whether an update for `interest` can change the topic's rows.
@@ -169,19 +169,19 @@ impl Topic {
             (Self::Pending, Interest::Cluster | Interest::Queues | Interest::Waits)
             | (Self::Users, Interest::Totals)
             | (Self::Events(_), Interest::Events) => true,
-            _ => self.rests_on().iter().any(|requirement| requirement.depends_on(interest)),
+            _ => self.requirements().iter().any(|requirement| requirement.depends_on(interest)),
         }
     }
 
     /// Roughly how many rows must be examined to list the topic.
-    pub fn weight(&self, snapshot: &Snapshot) -> usize {
+    pub fn estimated_rows(&self, snapshot: &Snapshot) -> usize {
         match self {
             Self::Nodes(_) => snapshot.nodes.len(),
             Self::Pending | Self::Apps(_) | Self::Users => snapshot.apps.len(),
             Self::Queues => snapshot.queues.len(),
             Self::Preemptions => snapshot.preemptions.len(),
             Self::Load | Self::Alerts => 0,
-            Self::Actions => snapshot.deeds.len(),
+            Self::Actions => snapshot.actions.len(),
             Self::Tasks(scope) => snapshot.tasks.get(scope).map_or(0, Table::len),
             Self::Events(_) => snapshot.events.len(),
         }
@@ -196,7 +196,7 @@ impl Topic {
             Self::Preemptions => into_dyn_rows(preemptions::rows(snapshot)),
             Self::Load => into_dyn_rows(load::rows(snapshot)),
             Self::Alerts => into_dyn_rows(snapshot.alerts.iter().cloned().collect()),
-            Self::Actions => into_dyn_rows(snapshot.deeds.iter().rev().cloned().collect()),
+            Self::Actions => into_dyn_rows(snapshot.actions.iter().rev().cloned().collect()),
             Self::Apps(scope) => into_dyn_rows(apps::rows(snapshot, scope)),
             Self::Users => into_dyn_rows(users::rows(snapshot)),
             Self::Tasks(scope) => {

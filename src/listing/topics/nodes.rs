@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Caption, StateCell, Tone, Value};
 use crate::model::event::Subject;
 use crate::model::node::{Node, NodeId, NodeState, Slots};
@@ -16,28 +16,28 @@ use crate::model::units;
 impl Tabular for Node {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("id", "NODE", Kind::Id, Essential, |node| Value::Text(node.id.0.clone())),
-        field("state", "STATE", Kind::State, Essential, |node| Value::State(state(node))),
-        field("usage", "ALLOCATED", Kind::Gauge, Essential, usage),
-        field("tasks", "TASKS", Kind::Number, Major, |node| Value::count(node.tasks)),
-        field("slots", "SLOTS", Kind::Number, Minor, slots),
-        field("used_mb", "ALLOC", Kind::Memory, Minor, |node| Value::memory(node.used.as_ref())),
-        field("free_mb", "FREE", Kind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
-        field("memory_mb", "MEMORY", Kind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
-        field("cpu", "CPU ALLOC", Kind::Share, Minor, |node| share(node, |resources| resources.vcores)),
-        field("reserved_for", "RESERVED FOR", Kind::Text, Major, reserved_for),
-        field("reserved_mb", "RESERVED", Kind::Memory, Minor, reserved_memory),
-        field("reserved_age", "HELD", Kind::Age, Wide, reserved_age),
-        field("killable_tasks", "KILLABLE", Kind::Number, Major, killable),
-        field("silent_age", "SILENT", Kind::Age, Wide, |node| node.silent_since.map(Since::Exactly).map_or(Value::Blank, Value::Age)),
-        field("used_vcores", "CORES ALLOC", Kind::Number, Wide, |node| Value::cores(node.used.as_ref())),
-        field("vcores", "CORES", Kind::Number, Wide, |node| Value::cores(node.size.as_ref())),
-        field("extras", "EXTRAS", Kind::Text, Wide, extras),
-        field("full_memory_mb", "WHEN ENABLED", Kind::Memory, Wide, full_memory),
-        field("partition", "PARTITION", Kind::Text, Major, |node| Value::Partition(node.partition.clone())),
-        field("rack", "RACK", Kind::Text, Minor, |node| Value::note(node.rack.as_ref())),
-        field("host", "HOST", Kind::Text, Wide, |node| Value::Text(node.host.clone())),
-        field("report", "REPORT", Kind::Text, Major, |node| Value::note(node.report.as_ref())),
+        field("id", "NODE", ColumnKind::Id, Essential, |node| Value::Text(node.id.0.clone())),
+        field("state", "STATE", ColumnKind::State, Essential, |node| Value::State(state(node))),
+        field("usage", "ALLOCATED", ColumnKind::Gauge, Essential, usage),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |node| Value::count(node.tasks)),
+        field("slots", "SLOTS", ColumnKind::Number, Minor, slots),
+        field("used_mb", "ALLOC", ColumnKind::Memory, Minor, |node| Value::memory(node.used.as_ref())),
+        field("free_mb", "FREE", ColumnKind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
+        field("cpu", "CPU ALLOC", ColumnKind::Share, Minor, |node| share(node, |resources| resources.vcores)),
+        field("reserved_for", "RESERVED FOR", ColumnKind::Text, Major, reserved_for),
+        field("reserved_mb", "RESERVED", ColumnKind::Memory, Minor, reserved_memory),
+        field("reserved_age", "HELD", ColumnKind::Age, Wide, reserved_age),
+        field("killable_tasks", "KILLABLE", ColumnKind::Number, Major, killable),
+        field("silent_age", "SILENT", ColumnKind::Age, Wide, |node| node.silent_since.map(Since::Exactly).map_or(Value::Blank, Value::Age)),
+        field("used_vcores", "CORES ALLOC", ColumnKind::Number, Wide, |node| Value::cores(node.used.as_ref())),
+        field("vcores", "CORES", ColumnKind::Number, Wide, |node| Value::cores(node.size.as_ref())),
+        field("extras", "EXTRAS", ColumnKind::Text, Wide, extras),
+        field("full_memory_mb", "WHEN ENABLED", ColumnKind::Memory, Wide, full_memory),
+        field("partition", "PARTITION", ColumnKind::Text, Major, |node| Value::Partition(node.partition.clone())),
+        field("rack", "RACK", ColumnKind::Text, Minor, |node| Value::note(node.rack.as_ref())),
+        field("host", "HOST", ColumnKind::Text, Wide, |node| Value::Text(node.host.clone())),
+        field("report", "REPORT", ColumnKind::Text, Major, |node| Value::note(node.report.as_ref())),
     ];
 
     fn id(&self) -> RowId {
@@ -52,7 +52,7 @@ impl Tabular for Node {
 pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
     let mut nodes: Vec<_> =
         snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
-    let urgency = |node: &Node| passing_state(node).map_or_else(|| tone(&node.state), |(_, tone, _)| tone);
+    let urgency = |node: &Node| temporary_state(node).map_or_else(|| tone(&node.state), |(_, tone, _)| tone);
     nodes.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
     nodes
 }
@@ -69,7 +69,7 @@ pub fn tone(state: &NodeState) -> Tone {
 }
 
 /// The temporary condition that keeps a node that is up from taking tasks: its name, its tone and when it began.
-pub fn passing_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
+pub fn temporary_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
     let silent = node.silent_since.map(|since| ("silent", Tone::Held, since));
     silent
         .or_else(|| Some(("reserved", Tone::Waiting, node.reservation.as_ref()?.since)))
@@ -93,7 +93,7 @@ fn killable(node: &Node) -> Value {
 }
 
 fn state(node: &Node) -> StateCell {
-    if let Some((word, tone, since)) = passing_state(node) {
+    if let Some((word, tone, since)) = temporary_state(node) {
         return StateCell { word: node.state.word().into(), tone, caption: Caption::Since(word, since) };
     }
     let caption = match node.state {
@@ -140,5 +140,5 @@ fn extras(node: &Node) -> Value {
 
 /// The memory that a disabled node will have once it is enabled.
 fn full_memory(node: &Node) -> Value {
-    if node.state.is_fenced() { Value::memory(node.capacity()) } else { Value::Blank }
+    if node.state.is_disabled() { Value::memory(node.capacity()) } else { Value::Blank }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::Value;
 use crate::model::app::{App, AppId, AppPriority, Ask, AskPriority};
 use crate::model::cause::Cause;
@@ -92,13 +92,13 @@ struct PendingTotals {
 impl Tabular for PendingRow {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("priority", "PRIO", Kind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
-        field("queue", "QUEUE", Kind::Id, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
-        field("tasks", "TASKS", Kind::Bar, Essential, |row| Value::Bar { count: row.totals.tasks, largest: row.largest }),
-        field("oldest_s", "OLDEST", Kind::Age, Minor, |row| row.totals.oldest.map_or(Value::Unknown, Value::Age)),
-        field("memory_mb", "MEMORY", Kind::Memory, Minor, |row| row.totals.memory_mb.map_or(Value::Unknown, Value::Memory)),
-        field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.totals.apps.len().try_into().ok().filter(|n| *n > 0))),
-        field("cause", "MOSTLY", Kind::Text, Major, leading_cause),
+        field("priority", "PRIO", ColumnKind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
+        field("queue", "QUEUE", ColumnKind::Id, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
+        field("tasks", "TASKS", ColumnKind::Bar, Essential, |row| Value::Bar { count: row.totals.tasks, largest: row.largest }),
+        field("oldest_s", "OLDEST", ColumnKind::Age, Minor, |row| row.totals.oldest.map_or(Value::Unknown, Value::Age)),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |row| row.totals.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("apps", "APPS", ColumnKind::Number, Minor, |row| Value::count(row.totals.apps.len().try_into().ok().filter(|n| *n > 0))),
+        field("cause", "MOSTLY", ColumnKind::Text, Major, leading_cause),
     ];
 
     fn id(&self) -> RowId {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Caption, StateCell, Tone, Value};
 use crate::model::event::Subject;
 use crate::model::preemption::{Preemption, Stage};
@@ -12,15 +12,15 @@ use crate::model::snapshot::Snapshot;
 impl Tabular for Preemption {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("time", "TIME", Kind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
-        field("victim", "VICTIM", Kind::Id, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
-        field("serves", "FOR", Kind::Text, Major, |entry| Value::note(entry.serves.as_ref())),
-        field("stage", "STAGE", Kind::State, Essential, stage),
-        field("queue", "FROM", Kind::Id, Major, |entry| Value::Queue(entry.queue.clone())),
-        field("tasks", "TASKS", Kind::Number, Major, |entry| Value::Count(entry.tasks)),
-        field("memory_mb", "MEMORY", Kind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),
-        field("node", "NODE", Kind::Text, Minor, |entry| Value::note(entry.node.as_ref().map(|node| &node.0))),
-        field("app", "APP", Kind::Id, Minor, |entry| Value::Text(entry.app.0.clone())),
+        field("time", "TIME", ColumnKind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
+        field("victim", "VICTIM", ColumnKind::Id, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
+        field("serves", "FOR", ColumnKind::Text, Major, |entry| Value::note(entry.beneficiary.as_ref())),
+        field("stage", "STAGE", ColumnKind::State, Essential, stage),
+        field("queue", "FROM", ColumnKind::Id, Major, |entry| Value::Queue(entry.queue.clone())),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |entry| Value::Count(entry.tasks)),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("node", "NODE", ColumnKind::Text, Minor, |entry| Value::note(entry.node.as_ref().map(|node| &node.0))),
+        field("app", "APP", ColumnKind::Id, Minor, |entry| Value::Text(entry.app.0.clone())),
     ];
 
     fn id(&self) -> RowId {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
-use crate::listing::value::{Caption, Quota, StateCell, Tone, Value};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
+use crate::listing::value::{Caption, QueueGauge, StateCell, Tone, Value};
 use crate::model::event::Subject;
 use crate::model::queue::{Queue, QueueState};
 use crate::model::resources::Resources;
@@ -25,21 +25,21 @@ pub struct QueueTreeRow {
 impl Tabular for QueueTreeRow {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("path", "QUEUE", Kind::Id, Essential, |row| Value::Branch(row.queue.path.clone(), row.branch.clone())),
-        field("partition", "PARTITION", Kind::Text, Essential, |row| Value::Partition(row.queue.partition.clone())),
-        field("use_of_guarantee", "OF GUARANTEE", Kind::Gauge, Essential, quota),
-        field("pending_tasks", "PENDING", Kind::Number, Major, |row| Value::count(row.queue.pending_tasks)),
-        field("used_mb", "ALLOC", Kind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
-        field("guaranteed_mb", "GUARANTEE", Kind::Memory, Minor, |row| Value::memory(row.queue.guaranteed.as_ref())),
-        field("share_mb", "SHARE NOW", Kind::Memory, Minor, |row| optional_memory(row, |queue| &queue.share)),
-        field("max_mb", "MAXIMUM", Kind::Memory, Minor, |row| Value::memory(row.queue.max.as_ref())),
-        field("reserved_mb", "RESERVED", Kind::Memory, Minor, |row| Value::memory(row.queue.reserved.as_ref())),
-        field("masters_share", "MASTERS", Kind::Share, Major, masters_share),
-        field("masters_used_mb", "MASTERS HOLD", Kind::Memory, Wide, |row| optional_memory(row, |queue| &queue.masters_used)),
-        field("masters_limit_mb", "ALLOWED", Kind::Memory, Minor, |row| optional_memory(row, |queue| &queue.masters_limit)),
-        field("apps", "APPS", Kind::Number, Minor, |row| Value::count(row.queue.apps)),
-        field("used_vcores", "CORES ALLOC", Kind::Number, Wide, |row| Value::cores(row.queue.used.as_ref())),
-        field("state", "STATE", Kind::State, Essential, state),
+        field("path", "QUEUE", ColumnKind::Id, Essential, |row| Value::Branch(row.queue.path.clone(), row.branch.clone())),
+        field("partition", "PARTITION", ColumnKind::Text, Essential, |row| Value::Partition(row.queue.partition.clone())),
+        field("use_of_guarantee", "OF GUARANTEE", ColumnKind::Gauge, Essential, quota),
+        field("pending_tasks", "PENDING", ColumnKind::Number, Major, |row| Value::count(row.queue.pending_tasks)),
+        field("used_mb", "ALLOC", ColumnKind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
+        field("guaranteed_mb", "GUARANTEE", ColumnKind::Memory, Minor, |row| Value::memory(row.queue.guaranteed.as_ref())),
+        field("share_mb", "SHARE NOW", ColumnKind::Memory, Minor, |row| optional_memory(row, |queue| &queue.share)),
+        field("max_mb", "MAXIMUM", ColumnKind::Memory, Minor, |row| Value::memory(row.queue.max.as_ref())),
+        field("reserved_mb", "RESERVED", ColumnKind::Memory, Minor, |row| Value::memory(row.queue.reserved.as_ref())),
+        field("masters_share", "MASTERS", ColumnKind::Share, Major, masters_share),
+        field("masters_used_mb", "MASTERS HOLD", ColumnKind::Memory, Wide, |row| optional_memory(row, |queue| &queue.masters_used)),
+        field("masters_limit_mb", "ALLOWED", ColumnKind::Memory, Minor, |row| optional_memory(row, |queue| &queue.masters_limit)),
+        field("apps", "APPS", ColumnKind::Number, Minor, |row| Value::count(row.queue.apps)),
+        field("used_vcores", "CORES ALLOC", ColumnKind::Number, Wide, |row| Value::cores(row.queue.used.as_ref())),
+        field("state", "STATE", ColumnKind::State, Essential, state),
     ];
 
     fn id(&self) -> RowId {
@@ -76,7 +76,7 @@ fn tree(queues: &[&Arc<Queue>]) -> Vec<Arc<QueueTreeRow>> {
 fn quota(row: &QueueTreeRow) -> Value {
     let memory = |amount: &Option<Resources>| amount.as_ref().map(|resources| resources.memory_mb);
     memory(&row.queue.used).map_or(Value::Unknown, |used| {
-        Value::Quota(Quota {
+        Value::Quota(QueueGauge {
             used,
             guaranteed: memory(&row.queue.guaranteed),
             max: memory(&row.queue.max),

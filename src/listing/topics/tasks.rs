@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Tone, Value};
 use crate::model::event::Subject;
 use crate::model::table::Table;
@@ -13,21 +13,21 @@ use crate::model::time::Since;
 impl Tabular for Task {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("id", "TASK", Kind::Id, Essential, |task| Value::Text(task.id.0.clone())),
-        field("state", "STATE", Kind::State, Essential, |task| Value::state(task.state.into(), tone(task.state))),
-        field("role", "ROLE", Kind::Text, Major, role),
-        field("node", "NODE", Kind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
-        field("memory_mb", "MEMORY", Kind::Memory, Major, |task| Value::memory(task.size.as_ref())),
-        field("used_mb", "USED", Kind::Memory, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Memory(usage.memory_mb))),
-        field("used_cores", "CPU", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Decimal(usage.cores))),
-        field("of_cores", "OF", Kind::Number, Major, |task| task.usage.map_or(Value::Blank, |_| Value::cores(task.size.as_ref()))),
-        field("vcores", "CORES", Kind::Number, Wide, |task| Value::cores(task.size.as_ref())),
-        field("age_s", "AGE", Kind::Age, Minor, age),
-        field("cause", "WAITS FOR", Kind::Text, Major, cause),
-        field("note", "NOTE", Kind::Text, Major, |task| Value::note(task.note.as_ref())),
-        field("app", "APP", Kind::Id, Minor, |task| Value::Text(task.app.0.clone())),
-        field("index", "INDEX", Kind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
-        field("priority", "PRIO", Kind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+        field("id", "TASK", ColumnKind::Id, Essential, |task| Value::Text(task.id.0.clone())),
+        field("state", "STATE", ColumnKind::State, Essential, |task| Value::state(task.state.into(), tone(task.state))),
+        field("role", "ROLE", ColumnKind::Text, Major, role),
+        field("node", "NODE", ColumnKind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Major, |task| Value::memory(task.size.as_ref())),
+        field("used_mb", "USED", ColumnKind::Memory, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Memory(usage.memory_mb))),
+        field("used_cores", "CPU", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Decimal(usage.cores))),
+        field("of_cores", "OF", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Blank, |_| Value::cores(task.size.as_ref()))),
+        field("vcores", "CORES", ColumnKind::Number, Wide, |task| Value::cores(task.size.as_ref())),
+        field("age_s", "AGE", ColumnKind::Age, Minor, age),
+        field("cause", "WAITS FOR", ColumnKind::Text, Major, cause),
+        field("note", "NOTE", ColumnKind::Text, Major, |task| Value::note(task.note.as_ref())),
+        field("app", "APP", ColumnKind::Id, Minor, |task| Value::Text(task.app.0.clone())),
+        field("index", "INDEX", ColumnKind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
+        field("priority", "PRIO", ColumnKind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
     ];
 
     fn id(&self) -> RowId {

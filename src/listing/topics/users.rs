@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
-use crate::listing::column::{Field, Kind, RowId, Tabular, field};
+use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::Value;
 use crate::model::app::{App, AppState};
 use crate::model::event::Subject;
@@ -24,15 +24,15 @@ pub struct UserRow {
 impl Tabular for UserRow {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("user", "USER", Kind::Text, Essential, |user| Value::Text(user.name.clone())),
-        field("share", "OF CLUSTER", Kind::Gauge, Essential, share),
-        field("memory_mb", "MEMORY", Kind::Memory, Major, |user| Value::memory(user.used.as_ref())),
-        field("vcores", "CORES", Kind::Number, Wide, |user| Value::cores(user.used.as_ref())),
-        field("tasks", "TASKS", Kind::Number, Major, |user| user.sum(|app| app.running_tasks)),
-        field("pending_tasks", "PENDING", Kind::Number, Major, |user| user.sum(App::pending_tasks)),
-        field("apps", "APPS", Kind::Number, Major, |user| user.sum(|_| Some(1))),
-        field("waiting_apps", "NOT STARTED", Kind::Number, Minor, |user| user.sum(|app| Some((app.state != AppState::Running).into()))),
-        field("queues", "QUEUES", Kind::Text, Minor, queues),
+        field("user", "USER", ColumnKind::Text, Essential, |user| Value::Text(user.name.clone())),
+        field("share", "OF CLUSTER", ColumnKind::Gauge, Essential, share),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Major, |user| Value::memory(user.used.as_ref())),
+        field("vcores", "CORES", ColumnKind::Number, Wide, |user| Value::cores(user.used.as_ref())),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |user| user.sum(|app| app.running_tasks)),
+        field("pending_tasks", "PENDING", ColumnKind::Number, Major, |user| user.sum(App::pending_tasks)),
+        field("apps", "APPS", ColumnKind::Number, Major, |user| user.sum(|_| Some(1))),
+        field("waiting_apps", "NOT STARTED", ColumnKind::Number, Minor, |user| user.sum(|app| Some((app.state != AppState::Running).into()))),
+        field("queues", "QUEUES", ColumnKind::Text, Minor, queues),
     ];
 
     fn id(&self) -> RowId {

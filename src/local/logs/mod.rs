@@ -147,7 +147,7 @@ mod tests {
         let mut writer = logs.writer(folder.clone(), 1);
         ["abc", "defghijklmnopqrst", "uvw"].iter().for_each(|text| writer.write(text.as_bytes()));
         assert!(writer.finish().loss.is_some());
-        let read = |offset, most| folder.read(offset, most).map(|log| (log.start(), log.from(0))).unwrap();
+        let read = |offset, most| folder.read(offset, most).map(|log| (log.start(), log.text_from(0))).unwrap();
         assert_eq!(folder.length(), 23);
         assert_eq!(read(0, 100), (15, "pqrstuvw".into()));
         assert_eq!(read(18, 4), (18, "stuv".into()));

@@ -123,7 +123,7 @@ impl LogWriter {
     fn last_segment(&mut self) -> io::Result<LogSegment> {
         private::create_folder(&self.folder.0)?;
         let (start, mut length) = self.folder.segments().pop_last().unwrap_or_default();
-        let mut file = private::file().open(self.folder.segment(start))?;
+        let mut file = private::append_options().open(self.folder.segment(start))?;
         let heading = std::mem::take(&mut self.heading);
         if start + length > 0 {
             file.write_all(heading.as_bytes())?;
@@ -139,6 +139,6 @@ impl LogWriter {
             fs::remove_file(self.folder.segment(start))?;
         }
         let start = full.start + full.length;
-        Ok(LogSegment { file: private::file().open(self.folder.segment(start))?, start, length: 0 })
+        Ok(LogSegment { file: private::append_options().open(self.folder.segment(start))?, start, length: 0 })
     }
 }

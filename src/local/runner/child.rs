@@ -19,7 +19,7 @@ use rustix::process::{Pid, Resource, Rlimit, WaitOptions, getrlimit, setrlimit, 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::{ProgramEnd, RunnerMessage, StartFailure, StartRequest, is_shortage};
-use crate::local::job::WITHHELD;
+use crate::local::job::WITHHELD_VARIABLES;
 
 /// Where programs are looked for if the submitter has no `PATH`.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -93,7 +93,7 @@ fn start(request: &StartRequest, output: OwnedFd) -> io::Result<Pid> {
         command.env_clear().envs(env.iter().map(|(name, value)| (name, &value.0)));
     }
     command.envs(exec_spec.env_pairs.iter().map(|(name, value)| (&name.0, &value.0)));
-    WITHHELD.iter().for_each(|name| _ = command.env_remove(name));
+    WITHHELD_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
     match command.envs(request.variables.clone()).spawn() {
         Ok(child) => Ok(Pid::from_child(&child)),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Err(not_found(program, &cause.to_string())),

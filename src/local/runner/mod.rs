@@ -22,8 +22,8 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 
 pub use self::child::run_tasks;
-use super::census::MARKER_VARIABLE;
-use super::job::{ExecSpec, Word};
+use super::job::{ExecSpec, OsText};
+use super::process_table::MARKER_VARIABLE;
 use crate::debug_log::OkOrLog;
 use crate::model::text::Text;
 
@@ -34,7 +34,7 @@ const MOST_IDLE: usize = 16;
 /// What the server asks a runner to start.
 #[derive(Serialize, Deserialize)]
 pub struct StartRequest {
-    pub command: Vec<Word>,
+    pub command: Vec<OsText>,
     #[serde(rename = "recipe")]
     pub exec_spec: Arc<ExecSpec>,
     /// The environment variables that tell the task about itself.

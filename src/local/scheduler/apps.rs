@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 
 use super::{LocalScheduler, ServerMode};
-use crate::local::job::{ExecSpec, Job};
-use crate::local::process::AttemptOrder;
-use crate::local::status::{AppStatus, Denial};
-use crate::local::store::records::{AppParameters, AppRecord, Stage, TaskRecord};
+use crate::local::job::{ExecSpec, SubmittedJob};
+use crate::local::status::{AppStatus, LocalError};
+use crate::local::store::records::{AppParameters, AppRecord, TaskRecord, TaskStage};
+use crate::local::supervisor::AttemptOrder;
 use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::cluster::Ranking;
@@ -18,9 +18,9 @@ use crate::model::units::count;
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, TaskNumber};
-use crate::scheduler::state::Whereabouts;
-use crate::scheduler::state::ask::Request;
-use crate::scheduler::state::run::Run;
+use crate::scheduler::state::TaskLocation;
+use crate::scheduler::state::ask::TaskRequest;
+use crate::scheduler::state::run::TaskRun;
 
 /// The priority of a job that gives none, under a policy where smaller is more urgent. It leaves room on both sides.
 const DEFAULT_PRIORITY: i32 = 10;
@@ -38,11 +38,11 @@ impl AppRecord {
 
 impl LocalScheduler {
     /// The record that `job` would get, if the server could take an app of that size now. Nothing is changed.
-    pub fn draft_app(&self, job: &Job, name: Text, tasks: NonZeroU32) -> Result<AppRecord, Denial> {
+    pub fn draft_app(&self, job: &SubmittedJob, name: Text, tasks: NonZeroU32) -> Result<AppRecord, LocalError> {
         let state = self.engine.state();
         let tasks = u64::from(tasks.get());
         if self.mode == ServerMode::Stopping {
-            return Err(Denial::Stopping);
+            return Err(LocalError::Stopping);
         }
         if state.total.pending + state.total.running + tasks > TASKS_AT_ONCE || state.total.apps >= APPS_AT_ONCE {
             let why = format!(
@@ -50,7 +50,7 @@ impl LocalScheduler {
                 count(TASKS_AT_ONCE as i64),
                 count(APPS_AT_ONCE as i64)
             );
-            return Err(Denial::Crowded(why.into()));
+            return Err(LocalError::AtCapacity(why.into()));
         }
         let parameters = AppParameters {
             name,
@@ -64,17 +64,17 @@ impl LocalScheduler {
             retries: job.retries,
             time_limit: job.time_limit,
         };
-        self.machine.size_of(&parameters).map_err(|why| Denial::Invalid(why.into()))?;
+        self.machine.size_of(&parameters).map_err(|why| LocalError::Invalid(why.into()))?;
         let first_task = self.store.server.last_task + 1;
         Ok(AppRecord::new(self.store.server.last_app + 1, first_task..first_task + tasks, parameters, state.now))
     }
 
-    pub fn submit(&mut self, job: Job, name: Text, tasks: NonZeroU32) -> Result<AppStatus, Denial> {
+    pub fn submit(&mut self, job: SubmittedJob, name: Text, tasks: NonZeroU32) -> Result<AppStatus, LocalError> {
         let mut app = self.draft_app(&job, name, tasks)?;
         let id = app.id;
         let exec_spec =
             ExecSpec { command: job.command, dir: job.dir, env: job.env, env_pairs: job.env_pairs, umask: job.umask };
-        self.admit(&mut app).map_err(|why| Denial::Invalid(why.0))?;
+        self.admit(&mut app).map_err(|why| LocalError::Invalid(why.0))?;
         if let Err(error) = self.store.add(&app, &exec_spec, &job.lines) {
             self.engine.remove_app_if_idle(AppKey(id), AppEnding::Failed);
             // The engine's events are discarded, so that no reader sees an app that was never acknowledged.
@@ -114,17 +114,17 @@ impl LocalScheduler {
         let count = u32::try_from(tasks.end - tasks.start).ok().and_then(NonZeroU32::new);
         let Some((parameters, count)) = self.apps.get(&app).map(|app| &app.parameters).zip(count) else { return };
         let priority = AskPriority(self.ask_priority(parameters).unwrap_or_default());
-        let request = Request::new(AppKey(app), priority, self.machine.size_of(parameters).unwrap_or_default());
+        let request = TaskRequest::new(AppKey(app), priority, self.machine.size_of(parameters).unwrap_or_default());
         let _ = self.engine.submit_numbered(request, TaskNumber(tasks.start), count);
     }
 
     /// Gives a task its final state, and adds it to its app's counts.
-    pub(super) fn finish_task(&mut self, task: TaskRecord, stage: Stage) {
+    pub(super) fn finish_task(&mut self, task: TaskRecord, stage: TaskStage) {
         if let Some(app) = self.apps.get_mut(&task.app) {
             *match stage {
-                Stage::Finished => &mut app.succeeded,
-                Stage::Failed => &mut app.failed,
-                Stage::Killed | Stage::Pending | Stage::Running => &mut app.killed,
+                TaskStage::Finished => &mut app.succeeded,
+                TaskStage::Failed => &mut app.failed,
+                TaskStage::Killed | TaskStage::Pending | TaskStage::Running => &mut app.killed,
             } += 1;
             self.store.put_app(app.clone());
         }
@@ -136,10 +136,10 @@ impl LocalScheduler {
     }
 
     /// Kills one task. A running task holds its resources until its processes have exited.
-    pub(super) fn kill_task(&mut self, task: Whereabouts) {
+    pub(super) fn kill_task(&mut self, task: TaskLocation) {
         let found = match task {
-            Whereabouts::Pending(ask, number) => self.engine.cancel(ask, number),
-            Whereabouts::Placed(run) => self.engine.state().runs.get(run).map(Run::task),
+            TaskLocation::Pending(ask, number) => self.engine.cancel(ask, number),
+            TaskLocation::Placed(run) => self.engine.state().runs.get(run).map(TaskRun::task),
         };
         let Some((id, app)) = found.and_then(|task| Some((task.number.0, self.apps.get(&task.app.0)?))) else { return };
         let untouched = app.untouched(id);
@@ -147,16 +147,16 @@ impl LocalScheduler {
         if !self.tried.get(&id).is_some_and(|task| task.stage.is_over()) {
             let task = self.tried.remove(&id).unwrap_or(untouched);
             self.order(id, AttemptOrder::Kill);
-            self.finish_task(task, Stage::Killed);
+            self.finish_task(task, TaskStage::Killed);
         }
         self.end_if_done(app);
     }
 
     /// Kills every live task of `apps`.
     pub(super) fn kill(&mut self, apps: &BTreeSet<AppKey>) {
-        let pending: Vec<_> = self.engine.state().pending_of(apps).collect();
+        let pending: Vec<_> = self.engine.state().pending_tasks_of(apps).collect();
         for task in pending {
-            if let Whereabouts::Pending(ask, number) = task {
+            if let TaskLocation::Pending(ask, number) = task {
                 self.engine.cancel(ask, number);
             }
         }
@@ -165,11 +165,11 @@ impl LocalScheduler {
             let tried: Vec<_> = self.tried.extract_if(numbers, |_, task| !task.stage.is_over()).collect();
             for (id, task) in tried {
                 self.order(id, AttemptOrder::Kill);
-                self.finish_task(task, Stage::Killed);
+                self.finish_task(task, TaskStage::Killed);
             }
             if let Some(app) = self.apps.get_mut(id) {
                 app.is_killed = true;
-                app.killed = app.killed + app.left();
+                app.killed += app.left();
                 self.store.put_app(app.clone());
             }
             self.end_if_done(*id);

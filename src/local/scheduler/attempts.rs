@@ -7,20 +7,20 @@ use rustix::process::Signal;
 use tokio::sync::watch;
 
 use super::{LocalScheduler, ServerMode};
-use crate::local::census::{MARKER_VARIABLE, ProcessGroup, ProcessSnapshot, RUNNER_RUN};
-use crate::local::desk::SchedulerMessage;
-use crate::local::job::{ExecSpec, Word, by_shell};
+use crate::local::job::{ExecSpec, OsText, shell_command};
 use crate::local::logs::LogSummary;
-use crate::local::process::{AttemptEnd, AttemptOrder, Exit, Launch, supervise};
+use crate::local::process_table::{MARKER_VARIABLE, ProcessGroup, ProcessSnapshot, RUNNER_RUN};
 use crate::local::runner::StartRequest;
+use crate::local::scheduler_thread::SchedulerMessage;
 use crate::local::store::StoreError;
-use crate::local::store::records::{Stage, TaskRecord};
+use crate::local::store::records::{TaskRecord, TaskStage};
+use crate::local::supervisor::{AttemptEnd, AttemptOrder, Exit, Launch, supervise};
 use crate::model::task::Usage;
 use crate::model::text::Text;
 use crate::scheduler::keys::{AppKey, RunKey};
 use crate::scheduler::state::ask::TaskRef;
-use crate::scheduler::state::backoff::Trouble;
-use crate::scheduler::state::run::Outcome;
+use crate::scheduler::state::backoff::FailureKind;
+use crate::scheduler::state::run::TaskOutcome;
 
 /// A task whose runner is killed runs again without using a retry, up to this many attempts. There is a limit because
 /// the task itself may be what kills the runner.
@@ -59,7 +59,7 @@ impl LocalScheduler {
         let before = self.tried.remove(&id).unwrap_or_else(|| app.untouched(id));
         let attempts = before.attempts + 1;
         let started = Some(self.engine.state().now);
-        let task = TaskRecord { stage: Stage::Running, attempts, started, exit_code: None, ..before };
+        let task = TaskRecord { stage: TaskStage::Running, attempts, started, exit_code: None, ..before };
         let time_limit = app.parameters.time_limit;
         if attempts == 1 {
             app.started += 1;
@@ -122,13 +122,13 @@ impl LocalScheduler {
     }
 
     /// How to start the tasks of this task's app, and the command of this task.
-    fn command(&mut self, task: TaskRef) -> Result<(Arc<ExecSpec>, Vec<Word>), StoreError> {
+    fn command(&mut self, task: TaskRef) -> Result<(Arc<ExecSpec>, Vec<OsText>), StoreError> {
         let AppKey(app) = task.app;
         let exec_spec =
             self.exec_specs.get(&app).cloned().map_or_else(|| self.store.exec_spec(app).map(Arc::new), Ok)?;
         self.exec_specs.insert(app, Arc::clone(&exec_spec));
         let command = if exec_spec.command.is_empty() {
-            by_shell(self.store.line(task.number.0)?)
+            shell_command(self.store.line(task.number.0)?)
         } else {
             exec_spec.command.clone()
         };
@@ -186,7 +186,7 @@ impl LocalScheduler {
         let Some(app) = self.apps.get_mut(&task.app) else { return };
         let is_stopping = self.mode == ServerMode::Stopping;
         let how = match exit {
-            _ if task.stage == Stage::Killed => "killed".into(),
+            _ if task.stage == TaskStage::Killed => "killed".into(),
             Exit::Stopped if !is_stopping => "preempted".into(),
             _ => exit.to_string(),
         };
@@ -198,27 +198,27 @@ impl LocalScheduler {
         task.logged_bytes += logged.bytes;
         task.exit_code = if let Exit::Code(code) = exit { Some(code) } else { None };
         let (outcome, last_stage) = match exit {
-            _ if task.stage == Stage::Killed => (Outcome::Killed, None),
-            Exit::Code(0) => (Outcome::Succeeded, Some(Stage::Finished)),
+            _ if task.stage == TaskStage::Killed => (TaskOutcome::Killed, None),
+            Exit::Code(0) => (TaskOutcome::Succeeded, Some(TaskStage::Finished)),
             Exit::Stopped => {
                 app.preemptions += u64::from(!is_stopping);
-                (Outcome::Interrupted, None)
+                (TaskOutcome::Interrupted, None)
             }
             Exit::NotStarted(_) => {
                 task.attempts -= 1;
                 app.started -= u64::from(task.attempts == 0);
-                (Outcome::Interrupted, None)
+                (TaskOutcome::Interrupted, None)
             }
             // Another try would write as much again.
-            Exit::OutOfDiskSpace(_) => (Outcome::Failed(Trouble::TaskFailed), Some(Stage::Failed)),
+            Exit::OutOfDiskSpace(_) => (TaskOutcome::Failed(FailureKind::TaskFailed), Some(TaskStage::Failed)),
             // Whatever stops the server may have stopped what the task depends on first.
-            Exit::Code(_) | Exit::Signal(_) | Exit::CannotRun(_) if is_stopping => (Outcome::Interrupted, None),
-            Exit::RunnerLost if is_stopping || task.attempts <= MOST_RUNNERS_LOST => (Outcome::Interrupted, None),
+            Exit::Code(_) | Exit::Signal(_) | Exit::CannotRun(_) if is_stopping => (TaskOutcome::Interrupted, None),
+            Exit::RunnerLost if is_stopping || task.attempts <= MOST_RUNNERS_LOST => (TaskOutcome::Interrupted, None),
             Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::CannotRun(_) | Exit::RunnerLost => {
                 task.failures += 1;
                 (
-                    Outcome::Failed(Trouble::TaskFailed),
-                    (task.failures > app.parameters.retries).then_some(Stage::Failed),
+                    TaskOutcome::Failed(FailureKind::TaskFailed),
+                    (task.failures > app.parameters.retries).then_some(TaskStage::Failed),
                 )
             }
         };
@@ -227,9 +227,9 @@ impl LocalScheduler {
         self.engine.end(attempt.key, outcome);
         match last_stage {
             Some(stage) => self.finish_task(task, stage),
-            None if outcome == Outcome::Killed => self.store.put_task(task),
+            None if outcome == TaskOutcome::Killed => self.store.put_task(task),
             None => {
-                self.update_live_task(TaskRecord { stage: Stage::Pending, ..task });
+                self.update_live_task(TaskRecord { stage: TaskStage::Pending, ..task });
                 self.enqueue(app, id..id + 1);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::LocalScheduler;
 use crate::local::logs::LogFolder;
-use crate::local::status::{AppStatus, Denial, Page, TaskStatus};
+use crate::local::status::{AppStatus, LocalError, TaskPage, TaskStatus};
 use crate::local::store::Durability;
 use crate::local::store::records::{AppRecord, TaskRecord};
 use crate::model::app::{AppId, AppState};
@@ -12,18 +12,20 @@ use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, TaskNumber};
 
 impl LocalScheduler {
-    pub(super) fn find_app(&self, id: &AppId) -> Result<&AppRecord, Denial> {
-        AppKey::from_id(id).and_then(|key| self.apps.get(&key.0)).ok_or_else(|| Denial::Unknown(id.0.clone(), "app"))
+    pub(super) fn find_app(&self, id: &AppId) -> Result<&AppRecord, LocalError> {
+        AppKey::from_id(id)
+            .and_then(|key| self.apps.get(&key.0))
+            .ok_or_else(|| LocalError::Unknown(id.0.clone(), "app"))
     }
 
     /// Returns the app of the task with this id, and the task's number.
-    pub(super) fn find_task(&self, id: &TaskId) -> Result<(&AppRecord, u64), Denial> {
+    pub(super) fn find_task(&self, id: &TaskId) -> Result<(&AppRecord, u64), LocalError> {
         let find = || {
             let number = id.raw().strip_prefix("task-")?.parse().ok()?;
             let app = self.apps.get(self.apps_by_task.range(..=number).next_back()?.1)?;
             app.numbers().contains(&number).then_some((app, number))
         };
-        find().ok_or_else(|| Denial::Unknown(id.0.clone(), "task"))
+        find().ok_or_else(|| LocalError::Unknown(id.0.clone(), "task"))
     }
 
     pub(super) fn state_of(&self, app: &AppRecord) -> AppState {
@@ -40,7 +42,7 @@ impl LocalScheduler {
 
     /// The status of an app. If it has ended, the store is synced first, so that a power cut cannot undo an end that
     /// has been reported.
-    pub fn app_status(&mut self, id: &AppId) -> Result<AppStatus, Denial> {
+    pub fn app_status(&mut self, id: &AppId) -> Result<AppStatus, LocalError> {
         if self.find_app(id)?.ended.is_some() {
             self.save(Durability::Synced)?;
         }
@@ -69,7 +71,7 @@ impl LocalScheduler {
     }
 
     /// Up to `most` tasks of `app`, from the number `first` on, whether or not they have rows in the store.
-    pub(super) fn tasks_of(&self, app: &AppRecord, first: u64, most: u64) -> Result<Vec<TaskRecord>, Denial> {
+    pub(super) fn tasks_of(&self, app: &AppRecord, first: u64, most: u64) -> Result<Vec<TaskRecord>, LocalError> {
         let numbers = first..app.numbers().end.min(first + most);
         let mut rows = self.store.tasks(numbers.clone())?.into_iter().peekable();
         let task = |id| {
@@ -79,7 +81,7 @@ impl LocalScheduler {
         Ok(numbers.map(task).collect())
     }
 
-    pub fn task_statuses(&self, id: &AppId, page: Page) -> Result<Vec<TaskStatus>, Denial> {
+    pub fn task_statuses(&self, id: &AppId, page: TaskPage) -> Result<Vec<TaskStatus>, LocalError> {
         let app = self.find_app(id)?;
         let most_scanned = if page.state.is_some() { app.tasks } else { page.limit.into() };
         let tasks = self.tasks_of(app, app.first_task + u64::from(page.from), most_scanned)?.into_iter();
@@ -87,7 +89,7 @@ impl LocalScheduler {
         Ok(chosen.map(|task| self.status_of(app, task)).collect())
     }
 
-    pub fn task_status(&self, id: &TaskId) -> Result<(TaskStatus, LogFolder), Denial> {
+    pub fn task_status(&self, id: &TaskId) -> Result<(TaskStatus, LogFolder), LocalError> {
         let (app, number) = self.find_task(id)?;
         let status = self.status_of(app, self.tasks_of(app, number, 1)?.pop().unwrap_or_default());
         let log = self.logs.of(&status.app, &status.id);

@@ -5,8 +5,8 @@ mod attempts;
 mod halts;
 mod history;
 mod lookup;
+mod publishing;
 mod restore;
-mod rows;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
@@ -17,26 +17,26 @@ use self::attempts::LiveAttempt;
 pub use self::attempts::ProcessEvent;
 use self::halts::HaltReasons;
 use self::history::EndedAppIds;
-pub use self::restore::{StartError, Unfit};
-use super::census::{ProcessSnapshot, ProcessTable};
-use super::desk::SchedulerMessage;
+pub use self::restore::{OnUnfitApp, StartError};
 use super::job::ExecSpec;
 use super::logs::Logs;
-use super::machine::Machine;
-use super::process::AttemptOrder;
+use super::machine::LocalMachine;
+use super::process_table::{ProcessSnapshot, ProcessTable};
 use super::runner::RunnerPool;
+use super::scheduler_thread::SchedulerMessage;
 use super::store::records::{AppRecord, TaskRecord};
 use super::store::{Durability, Store, StoreError};
-use crate::model::cluster::Home;
+use super::supervisor::AttemptOrder;
+use crate::model::cluster::SchedulerLocation;
 use crate::model::event::{Level, Subject};
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
-use crate::scheduler::event::{Event, TaskEvent};
+use crate::scheduler::event::{EngineEvent, TaskEvent};
+use crate::scheduler::event_record::{DriverEvent, EventRecord, RecordedEvent};
 use crate::scheduler::keys::{AppKey, NodeKey};
-use crate::scheduler::meter::Meter;
-use crate::scheduler::policy::Appetite;
-use crate::scheduler::record::{Happening, Injection, Record};
-use crate::scheduler::state::node::Service;
+use crate::scheduler::meter::SchedulerMeter;
+use crate::scheduler::policy::OfferInterest;
+use crate::scheduler::state::node::ServiceState;
 
 /// How the scheduler reaches the rest of the program.
 pub struct ServerHandles {
@@ -46,7 +46,7 @@ pub struct ServerHandles {
     pub app_ended: watch::Sender<()>,
     /// Shows a warning to whoever runs the server.
     pub warn: fn(&str),
-    pub home: Home,
+    pub home: SchedulerLocation,
 }
 
 /// Whether the server has been told to stop.
@@ -58,7 +58,7 @@ enum ServerMode {
 
 /// Drives the scheduling engine with real processes, and records every change in the store.
 pub struct LocalScheduler {
-    machine: Machine,
+    machine: LocalMachine,
     handles: ServerHandles,
     engine: Engine,
     /// This machine, which is the engine's only node.
@@ -71,7 +71,7 @@ pub struct LocalScheduler {
     last_snapshot: Option<Arc<ProcessSnapshot>>,
     mode: ServerMode,
     halts: HaltReasons,
-    pub meter: Meter,
+    pub meter: SchedulerMeter,
     /// The live apps and the remembered ended ones, by id.
     apps: BTreeMap<u64, AppRecord>,
     /// The id of each app, by the number of its first task.
@@ -85,7 +85,7 @@ pub struct LocalScheduler {
     attempts: BTreeMap<u64, LiveAttempt>,
     runs_begun: u64,
     /// The records that have not yet been handed to the publisher.
-    pub unpublished: Vec<Record>,
+    pub unpublished: Vec<EventRecord>,
     /// The apps that have left the history, and that the publisher has not yet been told to forget.
     pub forgotten: Vec<AppKey>,
 }
@@ -103,7 +103,7 @@ impl LocalScheduler {
         while self.may_start_tasks() {
             let placed = self.runs_begun;
             self.engine.schedule();
-            if self.engine.appetite() != Appetite::NoNode {
+            if self.engine.offer_interest() != OfferInterest::NoNode {
                 self.engine.heartbeat(self.node);
                 self.engine.schedule();
             }
@@ -130,28 +130,30 @@ impl LocalScheduler {
     /// Shows `message` to whoever runs the server, and publishes it as an event.
     fn announce(&mut self, level: Level, kind: &'static str, message: String) {
         (self.handles.warn)(&message);
-        self.record(Happening::Injected(Box::new(Injection { level, kind, subject: Subject::Cluster, message })));
+        self.record(RecordedEvent::Driver(Box::new(DriverEvent { level, kind, subject: Subject::Cluster, message })));
     }
 
-    fn record(&mut self, what: Happening) {
-        self.unpublished.push(Record { time: self.engine.state().now, what });
+    fn record(&mut self, what: RecordedEvent) {
+        self.unpublished.push(EventRecord { time: self.engine.state().now, event: what });
     }
 
     /// Acts on each event that the engine has produced, and records it for the publisher.
     fn handle_engine_events(&mut self) {
         while let Some(event) = self.engine.poll_event() {
             match event {
-                Event::Task(task, TaskEvent::Placed { run, .. }) => self.launch(run, task),
-                Event::VictimChosen(_, ref preemption) => self.order(preemption.victim.number.0, AttemptOrder::Stop),
-                Event::AppExpired(app) => self.kill(&BTreeSet::from([app])),
-                Event::Node(node, _) => {
+                EngineEvent::Task(task, TaskEvent::Placed { run, .. }) => self.launch(run, task),
+                EngineEvent::VictimChosen(_, ref preemption) => {
+                    self.order(preemption.victim.number.0, AttemptOrder::Stop)
+                }
+                EngineEvent::AppExpired(app) => self.kill(&BTreeSet::from([app])),
+                EngineEvent::Node(node, _) => {
                     let node = &self.engine.state().nodes[node];
-                    self.store.server.is_disabled = node.service != Service::Enabled;
+                    self.store.server.is_disabled = node.service != ServiceState::Enabled;
                     self.store.server.reason.clone_from(&node.reason);
                 }
                 _ => {}
             }
-            self.record(Happening::Scheduler(event));
+            self.record(RecordedEvent::Engine(event));
         }
     }
 

@@ -6,23 +6,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{LocalScheduler, ServerHandles, ServerMode};
-use crate::local::census::{ProcessTable, RUNNER_RUN};
 use crate::local::logs::Logs;
-use crate::local::machine::Machine;
+use crate::local::machine::LocalMachine;
+use crate::local::process_table::{ProcessTable, RUNNER_RUN};
 use crate::local::runner::RunnerPool;
-use crate::local::store::records::{AppRecord, Stage, TaskRecord};
+use crate::local::store::records::{AppRecord, TaskRecord, TaskStage};
 use crate::local::store::{Durability, Store, StoreError};
 use crate::model::app::AppId;
 use crate::model::units::counted;
-use crate::net::state_dir::Claim;
+use crate::net::state_dir::StateLock;
 use crate::scheduler::admission::Rejection;
 use crate::scheduler::keys::{AppKey, TaskNumber};
-use crate::scheduler::meter::Meter;
-use crate::scheduler::state::node::Service;
+use crate::scheduler::meter::SchedulerMeter;
+use crate::scheduler::state::node::ServiceState;
 
 /// What to do about a stored app that the present settings could never run.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Unfit {
+pub enum OnUnfitApp {
     Refuse,
     Kill,
 }
@@ -52,13 +52,18 @@ pub enum StartError {
 
 impl LocalScheduler {
     /// Opens the store, kills the processes that an earlier server left, and queues the unfinished tasks again.
-    pub fn restore(machine: Machine, lock: &Claim, handles: ServerHandles, unfit: Unfit) -> Result<Self, StartError> {
-        let logs = lock.folder.0.join("logs");
-        let store = Store::open(lock.folder.0.join("state.db"), &logs)?;
+    pub fn restore(
+        machine: LocalMachine,
+        lock: &StateLock,
+        handles: ServerHandles,
+        unfit: OnUnfitApp,
+    ) -> Result<Self, StartError> {
+        let logs = lock.state_dir.0.join("logs");
+        let store = Store::open(lock.state_dir.0.join("state.db"), &logs)?;
         let (mut engine, node) = machine.engine();
         // A node that was draining comes back disabled, since the drain has no tasks left to wait for.
         if store.server.is_disabled {
-            engine.set_service(node, Service::Disabled, store.server.reason.clone());
+            engine.set_service(node, ServiceState::Disabled, store.server.reason.clone());
         }
         let process_table = ProcessTable::new(lock.identity.clone())?;
         let mut scheduler = Self {
@@ -73,7 +78,7 @@ impl LocalScheduler {
             last_snapshot: None,
             mode: ServerMode::Open,
             halts: Default::default(),
-            meter: Meter::new(),
+            meter: SchedulerMeter::new(),
             apps: Default::default(),
             apps_by_task: Default::default(),
             history: Default::default(),
@@ -125,7 +130,7 @@ impl LocalScheduler {
     }
 
     /// Restores one stored app, into the history if it has ended and otherwise into the engine.
-    fn restore_app(&mut self, mut app: AppRecord, unfit: Unfit) -> Result<(), StartError> {
+    fn restore_app(&mut self, mut app: AppRecord, unfit: OnUnfitApp) -> Result<(), StartError> {
         let id = app.id;
         let numbers = app.numbers();
         let left = app.left();
@@ -141,9 +146,9 @@ impl LocalScheduler {
         for task in self.store.tasks(numbers.clone())? {
             if task.stage.is_over() {
                 pending.push(std::mem::replace(&mut next, task.id + 1)..task.id);
-            } else if task.stage == Stage::Running {
+            } else if task.stage == TaskStage::Running {
                 let note = Some("the server died".into());
-                self.update_live_task(TaskRecord { stage: Stage::Pending, note, ..self.after_server_crash(task) });
+                self.update_live_task(TaskRecord { stage: TaskStage::Pending, note, ..self.after_server_crash(task) });
             } else {
                 self.update_live_task(TaskRecord { group: None, ..task });
             }
@@ -152,7 +157,9 @@ impl LocalScheduler {
         match admitted {
             Ok(()) if left == 0 => self.end_if_done(id),
             Ok(()) => pending.into_iter().for_each(|tasks| self.enqueue(id, tasks)),
-            Err(why) if unfit == Unfit::Refuse => return Err(StartError::Unfit { app: AppKey(id).id(), left, why }),
+            Err(why) if unfit == OnUnfitApp::Refuse => {
+                return Err(StartError::Unfit { app: AppKey(id).id(), left, why });
+            }
             Err(why) => {
                 (self.handles.warn)(&format!("{} is killed: {why}", AppKey(id).id()));
                 self.kill(&BTreeSet::from([AppKey(id)]));

@@ -15,7 +15,7 @@ use rusqlite::{Connection, Params, Row, params};
 
 pub use self::open::StoreError;
 use self::records::{AppRecord, Json, ServerRecord, TaskRecord};
-use super::job::{ExecSpec, Word};
+use super::job::{ExecSpec, OsText};
 use crate::debug_log::OkOrLog;
 
 /// What a write must survive.
@@ -98,7 +98,7 @@ impl Store {
 
     /// Writes a new app and syncs it. Once this has succeeded the app may be acknowledged. If it fails, there is no
     /// trace of the app.
-    pub fn add(&mut self, app: &AppRecord, exec_spec: &ExecSpec, lines: &[Word]) -> Result<(), StoreError> {
+    pub fn add(&mut self, app: &AppRecord, exec_spec: &ExecSpec, lines: &[OsText]) -> Result<(), StoreError> {
         self.server.last_app = app.id;
         self.server.last_task = app.numbers().end - 1;
         self.write(Durability::Synced, |database| {
@@ -194,9 +194,9 @@ impl Store {
     }
 
     /// The shell line of one task, in an app that was submitted as lines.
-    pub fn line(&self, task: u64) -> Result<Word, StoreError> {
+    pub fn line(&self, task: u64) -> Result<OsText, StoreError> {
         let found = self.select("SELECT line FROM lines WHERE task = ?", [task], |row| row.get(0))?.pop();
-        found.map(|line| Word(OsString::from_vec(line))).ok_or_else(|| self.missing_error("a task's line"))
+        found.map(|line| OsText(OsString::from_vec(line))).ok_or_else(|| self.missing_error("a task's line"))
     }
 
     fn missing_error(&self, what: &str) -> StoreError {

@@ -9,7 +9,7 @@ use rusqlite::{Connection, Row, ToSql, params};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::local::census::ProcessGroup;
+use crate::local::process_table::ProcessGroup;
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -32,7 +32,6 @@ pub struct ServerRecord {
 
 /// What a submission asked for: the app's name and queue, and each task's resources and limits. It is stored as JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename = "Terms")]
 pub struct AppParameters {
     pub name: Text,
     pub user: Text,
@@ -77,7 +76,7 @@ pub struct AppRecord {
 pub struct TaskRecord {
     pub id: u64,
     pub app: u64,
-    pub stage: Stage,
+    pub stage: TaskStage,
     pub attempts: u32,
     /// How many of the attempts count against the task's retries.
     pub failures: u32,
@@ -97,9 +96,9 @@ pub struct TaskRecord {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, strum::EnumString,
 )]
-#[serde(rename = "Stage", rename_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
-pub enum Stage {
+pub enum TaskStage {
     #[default]
     Pending,
     Running,
@@ -108,7 +107,7 @@ pub enum Stage {
     Killed,
 }
 
-impl Stage {
+impl TaskStage {
     pub fn is_over(self) -> bool {
         !matches!(self, Self::Pending | Self::Running)
     }
@@ -130,7 +129,7 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-impl FromSql for Stage {
+impl FromSql for TaskStage {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         value.as_str()?.parse().map_err(FromSqlError::other)
     }
@@ -169,7 +168,7 @@ impl AppRecord {
 
     /// The record of a task of this app that has no row, because nothing has happened to it.
     pub fn untouched(&self, id: u64) -> TaskRecord {
-        let stage = if self.is_killed { Stage::Killed } else { Stage::Pending };
+        let stage = if self.is_killed { TaskStage::Killed } else { TaskStage::Pending };
         TaskRecord { id, app: self.id, stage, ..TaskRecord::default() }
     }
 

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::{Engine, Timer};
 use crate::model::queue::QueuePath;
 use crate::scheduler::admission::{Rejection, Submission};
-use crate::scheduler::event::{AppEnding, Event, Release};
+use crate::scheduler::event::{AppEnding, EngineEvent, UnreserveReason};
 use crate::scheduler::keys::{AppKey, HostKey, LeafKey};
-use crate::scheduler::policy::Notice;
+use crate::scheduler::policy::PolicyNotice;
 use crate::scheduler::state::account::Account;
-use crate::scheduler::state::{App, Leaf};
+use crate::scheduler::state::{SchedulerApp, SchedulerQueue};
 
 impl Engine {
     /// Finds a leaf queue, and adds it if it is new. Under a policy with no queues of its own, a driver calls this to
@@ -17,7 +17,7 @@ impl Engine {
     pub fn declare_queue(&mut self, path: &QueuePath) -> LeafKey {
         let state = &mut self.state;
         *state.leaves_by_path.entry(path.clone()).or_insert_with(|| {
-            state.queues.push(Leaf { path: path.clone(), account: Account::default() });
+            state.queues.push(SchedulerQueue { path: path.clone(), account: Account::default() });
             LeafKey::at(state.queues.len() - 1)
         })
     }
@@ -28,13 +28,13 @@ impl Engine {
     pub fn admit(&mut self, submission: Submission, restored: Option<AppKey>) -> Result<AppKey, Rejection> {
         let key = restored.unwrap_or(AppKey(self.last_app.0 + 1));
         let admission = self.policy.admit(&self.state, key, &submission).inspect_err(|why| {
-            self.events.push_back(Event::AppRejected { name: submission.name.clone(), why: why.clone() });
+            self.events.push_back(EngineEvent::AppRejected { name: submission.name.clone(), why: why.clone() });
         })?;
         self.last_app = self.last_app.max(key);
         let queue = self.declare_queue(&admission.queue);
         let now = self.state.now;
-        self.events.push_back(Event::AppAdded { app: key, name: submission.name.clone(), queue });
-        let app = App {
+        self.events.push_back(EngineEvent::AppAdded { app: key, name: submission.name.clone(), queue });
+        let app = SchedulerApp {
             name: submission.name,
             user: submission.user,
             queue,
@@ -62,15 +62,15 @@ impl Engine {
     /// Removes an app, unless it still has pending or placed tasks.
     pub fn remove_app_if_idle(&mut self, app: AppKey, ending: AppEnding) {
         let idle = self.state.apps.get(&app).filter(|app| app.account.pending + app.account.running == 0);
-        let Some(&App { expires, .. }) = idle else { return };
+        let Some(&SchedulerApp { expires, .. }) = idle else { return };
         if let Some(time) = expires {
             self.timers.remove(&(time, Timer::Lifetime(app)));
         }
         for node in self.state.reserved_by(app).collect::<Vec<_>>() {
-            self.unreserve(node, Release::Excess);
+            self.unreserve(node, UnreserveReason::Excess);
         }
-        self.notify(Notice::AppLeaving(app));
+        self.notify(PolicyNotice::AppLeaving(app));
         self.state.update_accounts(app, |account| account.apps -= 1);
-        self.events.extend(self.state.apps.remove(&app).map(|record| Event::AppRemoved { app, ending, record }));
+        self.events.extend(self.state.apps.remove(&app).map(|record| EngineEvent::AppRemoved { app, ending, record }));
     }
 }

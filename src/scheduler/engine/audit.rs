@@ -7,10 +7,10 @@ use std::iter::Sum;
 use super::Engine;
 use crate::scheduler::keys::{AppKey, NodeKey};
 use crate::scheduler::state::account::Account;
-use crate::scheduler::state::ask::Ask;
-use crate::scheduler::state::node::{Capacity, Node, Presence};
-use crate::scheduler::state::run::{Phase, Run};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::ask::PendingAsk;
+use crate::scheduler::state::node::{NodeCapacity, Presence, SchedulerNode};
+use crate::scheduler::state::run::{RunPhase, TaskRun};
+use crate::scheduler::state::size::ResourceSize;
 
 /// Fails with a message about `what` unless the value that was kept equals the value that was counted.
 pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {
@@ -47,15 +47,15 @@ impl Engine {
         for (index, run) in node.runs.iter().map(|run| &state.runs[*run]).enumerate() {
             same("a task's index on its node", (run.node, run.index_on_node as usize), (key, index))?;
         }
-        let used = Size::sum(node.runs.iter().map(|run| state.runs[*run].request.size));
+        let used = ResourceSize::sum(node.runs.iter().map(|run| state.runs[*run].request.size));
         same("a node's usage", node.used, used)?;
         let is_over = match node.capacity {
-            Capacity::Slots(slots) => node.runs.len() > slots as usize,
-            Capacity::Unlimited => false,
-            Capacity::Memory { .. } => used.memory_mb > node.size.memory_mb,
-            Capacity::Everything { .. } => !used.fits_in(node.size),
+            NodeCapacity::Slots(slots) => node.runs.len() > slots as usize,
+            NodeCapacity::Unlimited => false,
+            NodeCapacity::Memory { .. } => used.memory_mb > node.size.memory_mb,
+            NodeCapacity::Everything { .. } => !used.fits_in(node.size),
         };
-        let killable = node.runs.iter().filter(|run| state.runs[**run].phase == Phase::Killable).count();
+        let killable = node.runs.iter().filter(|run| state.runs[**run].phase == RunPhase::Killable).count();
         same("a node's killable tasks", node.killable as usize, killable)?;
         let holders: Vec<_> = state.reservations.iter().filter(|(_, held)| *held == key).map(|(app, _)| *app).collect();
         same("a node's reservations", holders, node.reservation.iter().map(|held| held.app).collect())?;
@@ -63,7 +63,7 @@ impl Engine {
         same("a node is open", state.nodes.is_open(key), node.is_open())?;
         let hosts = [node.host];
         let on_host = state.nodes.on_hosts(&hosts).flat_map(|node| &state.nodes[node].runs);
-        let marked = on_host.filter(|run| state.runs[**run].phase == Phase::Preempted).count();
+        let marked = on_host.filter(|run| state.runs[**run].phase == RunPhase::Preempted).count();
         same("a host's preemptions", state.nodes[node.host].preempting as usize, marked)
     }
 
@@ -71,16 +71,16 @@ impl Engine {
         let state = &self.state;
         let nodes = &self.state.nodes;
         let live = || nodes.iter().filter(|node| node.presence == Presence::Live);
-        let count = |test: fn(&Node) -> bool| live().filter(|node| test(node)).count();
+        let count = |test: fn(&SchedulerNode) -> bool| live().filter(|node| test(node)).count();
         same("live nodes", nodes.live(), live().count())?;
-        same("nodes in service", nodes.in_service(), count(Node::is_in_service))?;
-        same("open nodes", nodes.open(), count(Node::is_open))?;
-        same("the cluster's size", nodes.live_size(), Size::sum(live().map(|node| node.spec.size)))?;
+        same("nodes in service", nodes.in_service(), count(SchedulerNode::is_in_service))?;
+        same("open nodes", nodes.open(), count(SchedulerNode::is_open))?;
+        same("the cluster's size", nodes.live_size(), ResourceSize::sum(live().map(|node| node.spec.size)))?;
         same("tasks on nodes", nodes.iter().map(|node| node.runs.len()).sum(), state.runs.len())?;
-        let marked = state.runs.values().filter(|run| run.phase != Phase::Running).count();
+        let marked = state.runs.values().filter(|run| run.phase != RunPhase::Running).count();
         for partition in nodes.partitions() {
             let members = nodes.iter().filter(|node| node.partition == partition);
-            let size = Size::sum(members.map(|node| if node.is_in_service() { node.size } else { node.used }));
+            let size = ResourceSize::sum(members.map(|node| if node.is_in_service() { node.size } else { node.used }));
             same("a partition's size", nodes[partition].size, size)?;
         }
         same("preemptions under way", state.preemptions.len(), marked)
@@ -90,7 +90,7 @@ impl Engine {
         let state = &self.state;
         let mut levels = BTreeMap::new();
         let mut numbers: BTreeSet<_> = state.runs.values().map(|run| run.number).collect();
-        for task in state.asks.values().flat_map(Ask::pending_tasks) {
+        for task in state.asks.values().flat_map(PendingAsk::pending_tasks) {
             *levels.entry(task.priority).or_default() += 1;
             numbers.insert(task.number);
         }
@@ -102,14 +102,14 @@ impl Engine {
     fn audit_account(&self, account: &Account, owns: impl Fn(AppKey) -> bool) -> Result<(), String> {
         let state = &self.state;
         let asks = state.asks.values().filter(|ask| owns(ask.request.app));
-        let tasks = || state.runs.values().map(Run::task).filter(|task| owns(task.app));
+        let tasks = || state.runs.values().map(TaskRun::task).filter(|task| owns(task.app));
         let apps = state.apps.keys().filter(|app| owns(**app)).count();
         same("apps", account.apps, apps as u64)?;
-        same("pending tasks", account.pending, asks.map(Ask::pending).sum())?;
+        same("pending tasks", account.pending, asks.map(PendingAsk::pending).sum())?;
         same("running tasks", account.running, tasks().count() as u64)?;
-        same("usage", account.used, Size::sum(tasks().map(|task| task.size)))?;
+        same("usage", account.used, ResourceSize::sum(tasks().map(|task| task.size)))?;
         let reservations = state.nodes.iter().flat_map(|node| &node.reservation).filter(|held| owns(held.app));
-        same("reserved", account.reserved, Size::sum(reservations.map(|held| held.size)))?;
+        same("reserved", account.reserved, ResourceSize::sum(reservations.map(|held| held.size)))?;
         let counts = &account.statistics;
         same("placements", counts.placements, counts.local + counts.non_local + counts.no_preference)
     }

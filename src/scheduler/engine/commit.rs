@@ -2,18 +2,18 @@
 
 use super::Engine;
 use crate::model::cause::Cause;
-use crate::scheduler::event::{Event, Locality, NodeEvent, Release, TaskEvent};
+use crate::scheduler::event::{EngineEvent, Locality, NodeEvent, TaskEvent, UnreserveReason};
 use crate::scheduler::keys::{AskKey, HostKey, NodeKey, RackKey, RunKey};
-use crate::scheduler::policy::{Notice, Proposal, Stale};
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::{Reach, Request};
-use crate::scheduler::state::run::{Phase, Run};
+use crate::scheduler::policy::{PolicyNotice, Proposal, StaleReason};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::{AttemptScope, TaskRequest};
+use crate::scheduler::state::run::{RunPhase, TaskRun};
 
-fn require(holds: bool, otherwise: Stale) -> Result<(), Stale> {
+fn require(holds: bool, otherwise: StaleReason) -> Result<(), StaleReason> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-fn locality(state: &State, request: &Request, node: NodeKey) -> Locality {
+fn locality(state: &SchedulerState, request: &TaskRequest, node: NodeKey) -> Locality {
     let node = &state.nodes[node];
     let shares_rack = |host: &HostKey| node.rack != RackKey::default() && state.nodes[*host].rack == node.rack;
     match &*request.hosts {
@@ -26,27 +26,29 @@ fn locality(state: &State, request: &Request, node: NodeKey) -> Locality {
 
 impl Engine {
     /// Applies a proposal. A proposal that is no longer valid changes nothing except a counter.
-    pub fn commit(&mut self, proposal: Proposal) -> Result<(), Stale> {
-        let result = self.check(proposal).and_then(|()| self.policy.vet(&self.state, proposal));
+    pub fn commit(&mut self, proposal: Proposal) -> Result<(), StaleReason> {
+        let result = self.check(proposal).and_then(|()| self.policy.recheck(&self.state, proposal));
         result.inspect_err(|stale| self.counters.rejected[*stale as usize] += 1)?;
-        self.counters.accepted += u64::from(proposal.claim().is_some());
+        self.counters.accepted += u64::from(proposal.ask_and_node().is_some());
         match proposal {
             Proposal::Place { ask, node } => self.place(ask, node),
             Proposal::Swap { ask, node, reserved } => {
-                self.unreserve(reserved, Release::Swapped);
+                self.unreserve(reserved, UnreserveReason::Swapped);
                 self.place(ask, node);
             }
             Proposal::Reserve { ask, node } => self.reserve(ask, node),
             Proposal::Evict { ask, node } => self.evict_for(ask, node),
             Proposal::KeepReserved(node) => {
                 self.counters.re_reservations += 1;
-                self.events.push_back(Event::Node(node, NodeEvent::StillReserved));
+                self.events.push_back(EngineEvent::Node(node, NodeEvent::StillReserved));
             }
             Proposal::Unreserve(node, reason) => self.unreserve(node, reason),
             Proposal::Refuse { ask, cause, reach } => self.refuse(ask, cause, reach),
-            Proposal::Activate(app) => self.events.extend(self.state.apps.get(&app).map(|_| Event::AppActivated(app))),
+            Proposal::Activate(app) => {
+                self.events.extend(self.state.apps.get(&app).map(|_| EngineEvent::AppActivated(app)))
+            }
             Proposal::Warn { victim, serves, deadline } => self.warn(victim, serves, deadline),
-            Proposal::Spare(victim) => self.spare(victim),
+            Proposal::WithdrawWarning(victim) => self.spare(victim),
             Proposal::MakeKillable { victim, serves } => self.make_killable(victim, serves),
             Proposal::Preempt { victim, serves } => self.tell_to_stop(victim, serves),
         }
@@ -54,39 +56,47 @@ impl Engine {
     }
 
     /// Checks that the asks, nodes and tasks that a proposal names are still in the state that it needs.
-    fn check(&self, proposal: Proposal) -> Result<(), Stale> {
+    fn check(&self, proposal: Proposal) -> Result<(), StaleReason> {
         let state = &self.state;
         let nodes = &self.state.nodes;
-        let request = |ask| state.asks.get(ask).map(|ask| &ask.request).ok_or(Stale::NothingPending);
-        let has_room = |ask, node: NodeKey| require(nodes[node].accepts(request(ask)?.size), Stale::NodeCannotAccept);
+        let request = |ask| state.asks.get(ask).map(|ask| &ask.request).ok_or(StaleReason::NothingPending);
+        let has_room =
+            |ask, node: NodeKey| require(nodes[node].accepts(request(ask)?.size), StaleReason::NodeCannotAccept);
         let is_free = |node: NodeKey| {
-            require(nodes[node].is_in_service(), Stale::NodeCannotAccept)?;
-            require(nodes[node].reservation.is_none(), Stale::NodeReserved)
+            require(nodes[node].is_in_service(), StaleReason::NodeCannotAccept)?;
+            require(nodes[node].reservation.is_none(), StaleReason::NodeReserved)
         };
-        let is_in = |victim: RunKey, phases: &[Phase]| {
-            require(state.runs.get(victim).is_some_and(|run| phases.contains(&run.phase)), Stale::VictimGone)
+        let is_in = |victim: RunKey, phases: &[RunPhase]| {
+            require(state.runs.get(victim).is_some_and(|run| phases.contains(&run.phase)), StaleReason::VictimGone)
         };
         match proposal {
             Proposal::Place { ask, node } => has_room(ask, node),
             Proposal::Swap { ask, node, reserved } => {
                 let request = request(ask)?;
                 let reservation = nodes[reserved].reservation.as_ref();
-                require(reservation.is_some_and(|reservation| reservation.is_for(request)), Stale::ReservationGone)?;
+                require(
+                    reservation.is_some_and(|reservation| reservation.is_for(request)),
+                    StaleReason::ReservationGone,
+                )?;
                 has_room(ask, node).and_then(|()| is_free(node))
             }
             Proposal::Reserve { ask, node } => request(ask).and_then(|_| is_free(node)),
             Proposal::Evict { ask, node } => {
-                require(state.killable_for(node, request(ask)?.size).is_some(), Stale::NodeCannotAccept)?;
+                require(state.killable_for(node, request(ask)?.size).is_some(), StaleReason::NodeCannotAccept)?;
                 is_free(node)
             }
             Proposal::KeepReserved(node) | Proposal::Unreserve(node, _) => {
-                require(nodes[node].reservation.is_some(), Stale::ReservationGone)
+                require(nodes[node].reservation.is_some(), StaleReason::ReservationGone)
             }
             Proposal::Refuse { ask, .. } => request(ask).map(drop),
             Proposal::Activate(_) => Ok(()),
-            Proposal::Warn { victim, .. } => is_in(victim, &[Phase::Running]),
-            Proposal::Spare(victim) | Proposal::MakeKillable { victim, .. } => is_in(victim, &[Phase::Warned]),
-            Proposal::Preempt { victim, .. } => is_in(victim, &[Phase::Running, Phase::Warned, Phase::Killable]),
+            Proposal::Warn { victim, .. } => is_in(victim, &[RunPhase::Running]),
+            Proposal::WithdrawWarning(victim) | Proposal::MakeKillable { victim, .. } => {
+                is_in(victim, &[RunPhase::Warned])
+            }
+            Proposal::Preempt { victim, .. } => {
+                is_in(victim, &[RunPhase::Running, RunPhase::Warned, RunPhase::Killable])
+            }
         }
     }
 
@@ -95,18 +105,18 @@ impl Engine {
         let request = &self.state.asks[key].request;
         let locality = locality(&self.state, request, node);
         if self.state.nodes[node].reservation.as_ref().is_some_and(|reservation| reservation.is_for(request)) {
-            self.unreserve(node, Release::Fulfilled);
+            self.unreserve(node, UnreserveReason::Fulfilled);
         }
         let state = &mut self.state;
         let ask = &mut state.asks[key];
         let task = ask.head();
-        let retried = ask.attempt(Reach::First);
-        let run = state.runs.insert(Run {
+        let retried = ask.attempt(AttemptScope::First);
+        let run = state.runs.insert(TaskRun {
             number: task.number,
             request: ask.request.clone(),
             node,
             started: state.now,
-            phase: Phase::Running,
+            phase: RunPhase::Running,
             index_on_node: state.nodes[node].runs.len() as u32,
         });
         state.nodes.update(node, |node| {
@@ -132,12 +142,12 @@ impl Engine {
             }
         });
         self.dequeue(key, task.number);
-        self.notify(Notice::Started(run));
-        self.events.push_back(Event::Task(task, TaskEvent::Placed { run, ask: key, node, locality }));
+        self.notify(PolicyNotice::Started(run));
+        self.events.push_back(EngineEvent::Task(task, TaskEvent::Placed { run, ask: key, node, locality }));
     }
 
     /// Records that the policy could not place an ask, and why.
-    fn refuse(&mut self, key: AskKey, cause: Cause, scope: Reach) {
+    fn refuse(&mut self, key: AskKey, cause: Cause, scope: AttemptScope) {
         let ask = &mut self.state.asks[key];
         let task = ask.head();
         let count = ask.pending();
@@ -147,7 +157,7 @@ impl Engine {
         } else {
             TaskEvent::Waiting { count, cause }
         };
-        self.events.push_back(Event::Task(task, event));
+        self.events.push_back(EngineEvent::Task(task, event));
         self.counters.refusals += 1;
         if retried > 0 {
             self.state.update_accounts(task.app, |account| account.statistics.delayed += retried);

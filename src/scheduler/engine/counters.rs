@@ -2,7 +2,7 @@
 
 use strum::{EnumCount, IntoEnumIterator};
 
-use crate::scheduler::policy::Stale;
+use crate::scheduler::policy::StaleReason;
 
 /// What the engine has done since it was created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,7 +13,7 @@ pub struct Counters {
     /// The proposals to place or reserve that were committed.
     pub accepted: u64,
     /// The proposals that were no longer valid at their commit, indexed by the reason.
-    pub rejected: [u64; Stale::COUNT],
+    pub rejected: [u64; StaleReason::COUNT],
     /// The heartbeats of reserved nodes that had no room yet.
     pub re_reservations: u64,
     /// How often asynchronous scheduling has skipped a node whose heartbeat was overdue.
@@ -35,6 +35,6 @@ impl Counters {
             ("proposals accepted", self.accepted),
             ("stale proposals", self.stale_proposals()),
         ];
-        plain.into_iter().chain(Stale::iter().map(Into::into).zip(self.rejected))
+        plain.into_iter().chain(StaleReason::iter().map(Into::into).zip(self.rejected))
     }
 }

@@ -11,16 +11,16 @@ mod counters;
 mod nodes;
 mod preempt;
 mod reserve;
-mod work;
+mod tasks;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 pub use self::counters::Counters;
-use super::event::{Event, NodeEvent, TaskEvent};
+use super::event::{EngineEvent, NodeEvent, TaskEvent};
 use super::keys::{AppKey, NodeKey, TaskNumber};
-use super::policy::{Appetite, Notice, Policy, Proposal, Trigger};
-use super::state::State;
+use super::policy::{OfferInterest, Policy, PolicyNotice, Proposal, Trigger};
+use super::state::SchedulerState;
 use super::state::backoff::BackoffRule;
 use crate::model::time::Time;
 
@@ -29,17 +29,17 @@ const SKIP_EVENT_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The engine's own settings, which apply under any policy.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Rules {
+pub struct EngineRules {
     /// How nodes are paused after a failure. With `None`, they never are.
     pub backoff: Option<BackoffRule>,
     /// How long work may wait in a cluster that has no nodes, before the driver is told to fail it.
     pub empty_cluster_timeout: Option<Duration>,
-    pub fit: Fit,
+    pub fit: FitRule,
 }
 
 /// What decides whether a task fits on a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Fit {
+pub enum FitRule {
     /// The policy rounds sizes up, and counts the same resources as the scheduler that it copies.
     #[default]
     Policy,
@@ -57,15 +57,15 @@ enum Timer {
 
 /// A scheduler: the state of a cluster, the policy that decides about it, and the events for the driver.
 pub struct Engine {
-    state: State,
+    state: SchedulerState,
     policy: Box<dyn Policy>,
-    rules: Rules,
+    rules: EngineRules,
     timers: BTreeSet<(Time, Timer)>,
     /// When the cluster will have been without nodes for too long.
     empty_deadline: Option<Time>,
     /// Whether something has called for a pass. Several changes at one instant lead to a single pass.
     pass_is_due: bool,
-    events: VecDeque<Event>,
+    events: VecDeque<EngineEvent>,
     counters: Counters,
     /// The earliest time at which another skipped node may be reported.
     next_skip_event: Time,
@@ -78,9 +78,9 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(policy: Box<dyn Policy>, rules: Rules) -> Self {
+    pub fn new(policy: Box<dyn Policy>, rules: EngineRules) -> Self {
         Self {
-            state: State::default(),
+            state: SchedulerState::default(),
             policy,
             rules,
             timers: BTreeSet::new(),
@@ -95,7 +95,7 @@ impl Engine {
         }
     }
 
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &SchedulerState {
         &self.state
     }
 
@@ -108,14 +108,14 @@ impl Engine {
     }
 
     /// Takes the oldest event that the driver has not seen yet.
-    pub fn poll_event(&mut self) -> Option<Event> {
+    pub fn poll_event(&mut self) -> Option<EngineEvent> {
         self.events.pop_front()
     }
 
     /// The time by which the driver must call [`advance`](Self::advance), even if it has no input.
     pub fn next_wake(&self) -> Option<Time> {
         let timer = self.timers.first().map(|(time, _)| *time);
-        [timer, self.empty_deadline, self.policy.next_alarm()].into_iter().flatten().min()
+        [timer, self.empty_deadline, self.policy.next_wake()].into_iter().flatten().min()
     }
 
     /// Moves the clock, never backwards, and applies every timer that is due.
@@ -126,11 +126,11 @@ impl Engine {
             match timer {
                 Timer::Backoff(node) => self.resume(node),
                 Timer::Drain(node) => self.preempt_for_drain(node),
-                Timer::Lifetime(app) => self.events.push_back(Event::AppExpired(app)),
+                Timer::Lifetime(app) => self.events.push_back(EngineEvent::AppExpired(app)),
             }
         }
         if self.empty_deadline.take_if(|deadline| *deadline <= now).is_some() {
-            self.events.push_back(Event::ClusterTimedOut);
+            self.events.push_back(EngineEvent::ClusterTimedOut);
         }
         self.report_relaxed_locality();
     }
@@ -139,7 +139,8 @@ impl Engine {
     fn report_relaxed_locality(&mut self) {
         while let Some((key, to)) = self.policy.relax(&self.state) {
             if let Some(ask) = self.state.asks.get(key) {
-                self.events.push_back(Event::Task(ask.head(), TaskEvent::LocalityRelaxed { count: ask.pending(), to }));
+                self.events
+                    .push_back(EngineEvent::Task(ask.head(), TaskEvent::LocalityRelaxed { count: ask.pending(), to }));
                 self.pass_is_due = true;
             }
         }
@@ -159,7 +160,7 @@ impl Engine {
             return;
         }
         self.counters.passes += 1;
-        self.events.push_back(Event::Pass {
+        self.events.push_back(EngineEvent::Pass {
             levels: self.state.levels.len(),
             pending: self.state.total.pending,
             delayed: self.policy.delayed_tasks(),
@@ -172,13 +173,13 @@ impl Engine {
     }
 
     /// Which nodes' heartbeats could change anything now.
-    pub fn appetite(&self) -> Appetite {
-        self.policy.appetite(&self.state)
+    pub fn offer_interest(&self) -> OfferInterest {
+        self.policy.offer_interest(&self.state)
     }
 
     /// See [`Policy::take_dirty`].
     pub fn take_dirty(&mut self) -> bool {
-        self.policy.take_stirred()
+        self.policy.take_dirty()
     }
 
     /// Offers the node to the policy, and commits what it proposes.
@@ -196,7 +197,7 @@ impl Engine {
         self.counters.silent_skips += 1;
         if self.next_skip_event <= self.state.now {
             self.next_skip_event = self.state.now + SKIP_EVENT_INTERVAL;
-            self.events.push_back(Event::Node(node, NodeEvent::Skipped(since)));
+            self.events.push_back(EngineEvent::Node(node, NodeEvent::Skipped(since)));
         }
         None
     }
@@ -204,7 +205,9 @@ impl Engine {
     /// Commits a proposal from [`propose`](Self::propose), if it is still valid.
     pub fn commit_proposed(&mut self, proposal: Proposal) {
         let result = self.commit(proposal);
-        self.events.extend(proposal.claim().map(|(_, node)| Event::Node(node, NodeEvent::ProposalChecked(result))));
+        self.events.extend(
+            proposal.ask_and_node().map(|(_, node)| EngineEvent::Node(node, NodeEvent::ProposalChecked(result))),
+        );
     }
 
     fn offer(&mut self, node: NodeKey, committed: u32) -> Option<Proposal> {
@@ -213,7 +216,7 @@ impl Engine {
         proposal.flatten()
     }
 
-    fn notify(&mut self, notice: Notice) {
-        self.policy.notice(&self.state, notice);
+    fn notify(&mut self, notice: PolicyNotice) {
+        self.policy.on_change(&self.state, notice);
     }
 }

@@ -1,15 +1,15 @@
 //! Handles nodes that join, back off, are disabled or drained, or are lost.
 
-use super::{Engine, Fit, Timer};
+use super::{Engine, FitRule, Timer};
 use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::scheduler::event::{Event, NodeEvent, Release};
+use crate::scheduler::event::{EngineEvent, NodeEvent, UnreserveReason};
 use crate::scheduler::keys::{HostKey, NodeKey};
-use crate::scheduler::policy::Notice;
-use crate::scheduler::state::backoff::Trouble;
-use crate::scheduler::state::node::{Capacity, NodeSpec, Presence, Service};
-use crate::scheduler::state::nodes::Lending;
+use crate::scheduler::policy::PolicyNotice;
+use crate::scheduler::state::backoff::FailureKind;
+use crate::scheduler::state::node::{NodeCapacity, NodeSpec, Presence, ServiceState};
+use crate::scheduler::state::nodes::Exclusivity;
 use crate::scheduler::state::run::Beneficiary;
 
 impl Engine {
@@ -19,14 +19,14 @@ impl Engine {
     }
 
     /// Makes a partition known, whether or not it has nodes.
-    pub fn declare_partition(&mut self, name: &Partition, exclusivity: Lending) {
+    pub fn declare_partition(&mut self, name: &Partition, exclusivity: Exclusivity) {
         let partition = self.state.nodes.partition_named(name);
         self.state.nodes.set_exclusivity(partition, exclusivity);
     }
 
     /// Sets the names of the resources in
     /// [`ResourceSize::extras`](crate::scheduler::state::size::ResourceSize::extras).
-    pub fn name_extras(&mut self, names: Vec<Text>) {
+    pub fn set_extra_names(&mut self, names: Vec<Text>) {
         self.state.extras = names;
     }
 
@@ -34,15 +34,17 @@ impl Engine {
     pub fn set_silent(&mut self, node: NodeKey, since: Option<Time>) {
         if self.state.nodes.update(node, |node| std::mem::replace(&mut node.silent_since, since)) != since {
             let event = since.map_or(NodeEvent::HeartbeatResumed, NodeEvent::HeartbeatOverdue);
-            self.events.push_back(Event::Node(node, event));
+            self.events.push_back(EngineEvent::Node(node, event));
         }
     }
 
     /// Adds a node, or updates in place one that announces itself again.
     pub fn join(&mut self, spec: NodeSpec) -> NodeKey {
         let capacity = match self.rules.fit {
-            Fit::Policy => self.policy.capacity(&spec),
-            Fit::Exact { slots } => Capacity::Everything { smallest_task_mb: 0, smallest_task_vcores: 0, slots },
+            FitRule::Policy => self.policy.capacity(&spec),
+            FitRule::Exact { slots } => {
+                NodeCapacity::Everything { smallest_task_mb: 0, smallest_task_vcores: 0, slots }
+            }
         };
         let node = self.state.nodes.join(spec, capacity);
         self.empty_deadline = None;
@@ -60,10 +62,10 @@ impl Engine {
     }
 
     /// Disables, drains or enables a node. The latest command replaces any earlier one.
-    pub fn set_service(&mut self, node: NodeKey, service: Service, reason: Option<Text>) {
+    pub fn set_service(&mut self, node: NodeKey, service: ServiceState, reason: Option<Text>) {
         self.state.nodes.update(node, |node| node.reason = reason);
         self.change_service(node, service, NodeEvent::ServiceSet(service));
-        if let Service::Draining { deadline } = service {
+        if let ServiceState::Draining { deadline } = service {
             if deadline <= self.state.now {
                 self.preempt_for_drain(node);
             } else {
@@ -73,9 +75,9 @@ impl Engine {
         }
     }
 
-    fn change_service(&mut self, node: NodeKey, service: Service, event: NodeEvent) {
+    fn change_service(&mut self, node: NodeKey, service: ServiceState, event: NodeEvent) {
         let before = self.state.nodes.update(node, |node| std::mem::replace(&mut node.service, service));
-        if let Service::Draining { deadline } = before {
+        if let ServiceState::Draining { deadline } = before {
             self.timers.remove(&(deadline, Timer::Drain(node)));
         }
         self.report_node_change(node, event);
@@ -90,13 +92,13 @@ impl Engine {
 
     pub(super) fn close_drain_if_empty(&mut self, key: NodeKey) {
         let node = &self.state.nodes[key];
-        if matches!(node.service, Service::Draining { .. }) && node.runs.is_empty() {
-            self.change_service(key, Service::Disabled, NodeEvent::Drained);
+        if matches!(node.service, ServiceState::Draining { .. }) && node.runs.is_empty() {
+            self.change_service(key, ServiceState::Disabled, NodeEvent::Drained);
         }
     }
 
     /// Pauses a node after a failure, if backoff is on and the node is not paused already.
-    pub(super) fn back_off(&mut self, node: NodeKey, failure: Trouble) {
+    pub(super) fn back_off(&mut self, node: NodeKey, failure: FailureKind) {
         let Some(rule) = self.rules.backoff else { return };
         let now = self.state.now;
         let begun = self.state.nodes.update(node, |node| node.backoff.begin(rule, failure, now));
@@ -125,11 +127,11 @@ impl Engine {
     /// Tells the driver and the policy that a node has changed. If the node is no longer in service, its reservation is
     /// released.
     fn report_node_change(&mut self, node: NodeKey, event: NodeEvent) {
-        self.events.push_back(Event::Node(node, event));
+        self.events.push_back(EngineEvent::Node(node, event));
         if !self.state.nodes[node].is_in_service() {
-            self.unreserve(node, Release::OutOfService);
+            self.unreserve(node, UnreserveReason::OutOfService);
         }
-        self.notify(Notice::NodeChanged(node));
+        self.notify(PolicyNotice::NodeChanged(node));
         self.pass_is_due = true;
     }
 }

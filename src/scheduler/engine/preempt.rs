@@ -6,10 +6,10 @@ use std::collections::btree_map::Entry;
 use super::Engine;
 use crate::model::preemption::Stage;
 use crate::model::time::Time;
-use crate::scheduler::event::Event;
+use crate::scheduler::event::EngineEvent;
 use crate::scheduler::keys::RunKey;
-use crate::scheduler::policy::Notice;
-use crate::scheduler::state::run::{Beneficiary, Phase, Preemption, Run};
+use crate::scheduler::policy::PolicyNotice;
+use crate::scheduler::state::run::{Beneficiary, RunPhase, TaskPreemption, TaskRun};
 
 impl Engine {
     /// Preempts a task on an operator's command.
@@ -18,21 +18,21 @@ impl Engine {
     }
 
     pub(super) fn warn(&mut self, victim: RunKey, beneficiary: Beneficiary, deadline: Time) {
-        let preemption = self.advance_preemption(victim, Phase::Warned, beneficiary, Some(deadline));
-        self.events.push_back(Event::Preemption(preemption));
+        let preemption = self.advance_preemption(victim, RunPhase::Warned, beneficiary, Some(deadline));
+        self.events.push_back(EngineEvent::Preemption(preemption));
     }
 
     pub(super) fn make_killable(&mut self, victim: RunKey, beneficiary: Beneficiary) {
-        let preemption = self.advance_preemption(victim, Phase::Killable, beneficiary, None);
-        self.events.push_back(Event::Preemption(preemption));
+        let preemption = self.advance_preemption(victim, RunPhase::Killable, beneficiary, None);
+        self.events.push_back(EngineEvent::Preemption(preemption));
     }
 
     /// Tells a task to stop. The task keeps its resources until the driver reports its end.
     pub(super) fn tell_to_stop(&mut self, key: RunKey, beneficiary: Beneficiary) {
-        if self.state.runs.get(key).is_none_or(|run| run.phase == Phase::Preempted) {
+        if self.state.runs.get(key).is_none_or(|run| run.phase == RunPhase::Preempted) {
             return;
         }
-        let preemption = self.advance_preemption(key, Phase::Preempted, beneficiary, None);
+        let preemption = self.advance_preemption(key, RunPhase::Preempted, beneficiary, None);
         let state = &mut self.state;
         let victim = preemption.victim;
         state.update_accounts(victim.app, |account| {
@@ -40,36 +40,36 @@ impl Engine {
             account.preempted_mb = account.preempted_mb.saturating_add(victim.size.memory_mb);
         });
         state.nodes.host_mut(state.nodes[preemption.node].host).preempting += 1;
-        self.events.push_back(Event::VictimChosen(key, preemption));
+        self.events.push_back(EngineEvent::VictimChosen(key, preemption));
     }
 
     /// Cancels the preemption of a task that has only been warned.
     pub(super) fn spare(&mut self, key: RunKey) {
-        self.set_phase(key, Phase::Running);
+        self.set_phase(key, RunPhase::Running);
         self.close_preemption(key, Stage::Spared);
     }
 
     /// Closes the preemption of a task that has just ended, if the task was being preempted.
-    pub(super) fn close_preemption_of_ended(&mut self, key: RunKey, run: &Run) {
+    pub(super) fn close_preemption_of_ended(&mut self, key: RunKey, run: &TaskRun) {
         let nodes = &mut self.state.nodes;
         match run.phase {
-            Phase::Running => {}
-            Phase::Warned => self.close_preemption(key, Stage::Spared),
-            Phase::Killable => {
+            RunPhase::Running => {}
+            RunPhase::Warned => self.close_preemption(key, Stage::Spared),
+            RunPhase::Killable => {
                 nodes.update(run.node, |node| node.killable -= 1);
                 self.close_preemption(key, Stage::Spared);
             }
-            Phase::Preempted => {
+            RunPhase::Preempted => {
                 nodes.host_mut(nodes[run.node].host).preempting -= 1;
                 self.close_preemption(key, Stage::Ended);
-                self.notify(Notice::NodeChanged(run.node));
+                self.notify(PolicyNotice::NodeChanged(run.node));
             }
         }
     }
 
     fn close_preemption(&mut self, key: RunKey, stage: Stage) {
-        let closed = self.state.preemptions.remove(&key).map(|open| Preemption { stage, deadline: None, ..open });
-        self.events.extend(closed.map(Box::new).map(Event::Preemption));
+        let closed = self.state.preemptions.remove(&key).map(|open| TaskPreemption { stage, deadline: None, ..open });
+        self.events.extend(closed.map(Box::new).map(EngineEvent::Preemption));
     }
 
     /// Moves a task to `phase`, and returns its preemption. A preemption that is already under way keeps its serial
@@ -77,35 +77,35 @@ impl Engine {
     fn advance_preemption(
         &mut self,
         key: RunKey,
-        phase: Phase,
+        phase: RunPhase,
         beneficiary: Beneficiary,
         deadline: Option<Time>,
-    ) -> Box<Preemption> {
+    ) -> Box<TaskPreemption> {
         self.set_phase(key, phase);
         let state = &self.state;
         let run = &self.state.runs[key];
         let stage = match phase {
-            Phase::Running | Phase::Warned => Stage::Warned,
-            Phase::Killable => Stage::Killable,
-            Phase::Preempted => Stage::Stopping,
+            RunPhase::Running | RunPhase::Warned => Stage::Warned,
+            RunPhase::Killable => Stage::Killable,
+            RunPhase::Preempted => Stage::Stopping,
         };
         let victim = run.task();
         let node = run.node;
         let queue = state.apps[&run.request.app].queue;
-        let new = Preemption {
+        let new = TaskPreemption {
             serial: self.last_preemption + 1,
             since: state.now,
             victim,
             queue,
             node,
-            serves: beneficiary,
+            beneficiary,
             stage,
             deadline,
         };
         Box::new(match self.state.preemptions.entry(key) {
             Entry::Occupied(mut open) => {
-                let Preemption { serial, since, .. } = *open.get();
-                open.insert(Preemption { serial, since, ..new });
+                let TaskPreemption { serial, since, .. } = *open.get();
+                open.insert(TaskPreemption { serial, since, ..new });
                 *open.get()
             }
             Entry::Vacant(entry) => {
@@ -115,11 +115,11 @@ impl Engine {
         })
     }
 
-    fn set_phase(&mut self, key: RunKey, phase: Phase) {
+    fn set_phase(&mut self, key: RunKey, phase: RunPhase) {
         let run = &mut self.state.runs[key];
         let before = std::mem::replace(&mut run.phase, phase);
-        let killable = |phase| u32::from(phase == Phase::Killable);
+        let killable = |phase| u32::from(phase == RunPhase::Killable);
         self.state.nodes.update(run.node, |node| node.killable = node.killable + killable(phase) - killable(before));
-        self.notify(Notice::PhaseChanged(key, before));
+        self.notify(PolicyNotice::PhaseChanged(key, before));
     }
 }

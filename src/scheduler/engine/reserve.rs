@@ -1,33 +1,33 @@
 //! Makes and releases the reservations of nodes.
 
 use super::Engine;
-use crate::scheduler::event::{Event, NodeEvent, Release};
+use crate::scheduler::event::{EngineEvent, NodeEvent, UnreserveReason};
 use crate::scheduler::keys::{AskKey, NodeKey};
-use crate::scheduler::policy::Notice;
-use crate::scheduler::state::node::Reservation;
+use crate::scheduler::policy::PolicyNotice;
+use crate::scheduler::state::node::NodeReservation;
 use crate::scheduler::state::run::Beneficiary;
 
 impl Engine {
     pub(super) fn reserve(&mut self, ask: AskKey, node: NodeKey) {
         let task = self.state.asks[ask].head();
         let reservation =
-            Reservation { app: task.app, priority: task.priority, size: task.size, since: self.state.now };
+            NodeReservation { app: task.app, priority: task.priority, size: task.size, since: self.state.now };
         self.state.nodes.update(node, |node| node.reservation = Some(Box::new(reservation)));
         self.state.reservations.insert((reservation.app, node));
         self.state.update_accounts(reservation.app, |account| {
             account.reserved += reservation.size;
             account.statistics.reservations += 1;
         });
-        self.notify(Notice::Reserved(node, &reservation));
-        self.events.push_back(Event::Node(node, NodeEvent::Reserved(reservation)));
+        self.notify(PolicyNotice::Reserved(node, &reservation));
+        self.events.push_back(EngineEvent::Node(node, NodeEvent::Reserved(reservation)));
     }
 
-    pub(super) fn unreserve(&mut self, node: NodeKey, reason: Release) {
+    pub(super) fn unreserve(&mut self, node: NodeKey, reason: UnreserveReason) {
         let Some(reservation) = self.state.nodes.update(node, |node| node.reservation.take()) else { return };
         self.state.reservations.remove(&(reservation.app, node));
         self.state.update_accounts(reservation.app, |account| account.reserved -= reservation.size);
-        self.notify(Notice::Unreserved(node, &reservation));
-        self.events.push_back(Event::Node(node, NodeEvent::Unreserved(*reservation, reason)));
+        self.notify(PolicyNotice::Unreserved(node, &reservation));
+        self.events.push_back(EngineEvent::Node(node, NodeEvent::Unreserved(*reservation, reason)));
     }
 
     /// Preempts the killable tasks that are in the way of an ask, and reserves the node so that the room is kept for

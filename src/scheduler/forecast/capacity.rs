@@ -7,14 +7,16 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::shares::Bounds;
-use super::{Allocation, ForecastApp, Losses, Occupancy, size_of};
+use super::{ForecastApp, ForecastTask, Occupancy, PreemptedTasks, size_of};
 use crate::model::queue::{Limit, Queue, QueueKind};
 use crate::model::resources::Partition;
 use crate::model::task::Role;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::capacity::config::{self, Config, Creation, Kind, Preemption, QueueOrder};
-use crate::scheduler::policy::capacity::preemption::ideal::{PreemptionInput, PreemptionTargets};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::capacity::config::{
+    self, AutoCreation, CapacityConfig, CapacityPreemptionConfig, CapacityQueueKind, QueueOrder,
+};
+use crate::scheduler::policy::capacity::preemption::ideal_allocation::{PreemptionInput, PreemptionTargets};
+use crate::scheduler::state::size::ResourceSize;
 
 /// A bound on the simulation. By default each round takes a fifth of the excess, so even a large excess is gone in far
 /// fewer rounds.
@@ -22,18 +24,18 @@ const MAX_ROUNDS: usize = 2_000;
 
 /// The settings of one cluster's preemption monitor.
 #[derive(Clone, Copy, Debug)]
-pub struct Monitor {
-    pub rule: Preemption,
+pub struct PreemptionMonitor {
+    pub config: CapacityPreemptionConfig,
     pub calculator: Calculator,
 }
 
-impl Monitor {
+impl PreemptionMonitor {
     /// Runs rounds of preemption on `occupancy` until one takes nothing, and adds the preempted tasks to `losses`.
-    pub fn settle(&self, occupancy: &mut Occupancy, losses: &mut Losses) {
+    pub fn simulate(&self, occupancy: &mut Occupancy, losses: &mut PreemptedTasks) {
         let partitions: BTreeSet<_> = occupancy.queues.iter().map(|queue| queue.partition.clone()).collect();
         let roots = occupancy.queues.iter().filter(|queue| queue.path.depth() == 0);
-        let cluster: Size = roots.map(|root| Bounds::of(root).guaranteed).sum();
-        let budget = cluster.scaled(self.rule.share_per_round.into());
+        let cluster: ResourceSize = roots.map(|root| Bounds::of(root).guaranteed).sum();
+        let budget = cluster.scaled(self.config.share_per_round.into());
         for partition in &partitions {
             let (tree, rows) = self.tree(&occupancy.queues, partition);
             for _ in 0..MAX_ROUNDS {
@@ -45,15 +47,16 @@ impl Monitor {
     }
 
     /// The queues of one partition as a configuration of the Capacity policy, and the position of each in `queues`.
-    fn tree(&self, queues: &[Queue], partition: &Partition) -> (Config, Vec<usize>) {
-        let mut tree = Config { calculator: self.calculator, ..Config::default() };
+    fn tree(&self, queues: &[Queue], partition: &Partition) -> (CapacityConfig, Vec<usize>) {
+        let mut tree = CapacityConfig { calculator: self.calculator, ..CapacityConfig::default() };
         let mut rows = Vec::new();
         for (row, queue) in queues.iter().enumerate().filter(|(_, queue)| queue.partition == *partition) {
-            let mut settings = config::Queue { path: queue.path.clone(), ..config::Queue::root() };
+            let mut settings =
+                config::CapacityQueueConfig { path: queue.path.clone(), ..config::CapacityQueueConfig::root() };
             settings.parent = queue.path.raw().rsplit_once('.').and_then(|(parent, _)| tree.find(parent));
             settings.is_preemptable = queue.preemptable != Some(false);
             if queue.kind == QueueKind::Parent {
-                settings.kind = Kind::Parent(QueueOrder::Utilisation, Creation::Never);
+                settings.kind = CapacityQueueKind::Parent(QueueOrder::Utilisation, AutoCreation::Never);
             }
             tree.add(settings);
             rows.push(row);
@@ -65,15 +68,15 @@ impl Monitor {
     fn run_round(
         &self,
         occupancy: &mut Occupancy,
-        tree: &Config,
+        tree: &CapacityConfig,
         rows: &[usize],
-        budget: Size,
-        losses: &mut Losses,
+        budget: ResourceSize,
+        losses: &mut PreemptedTasks,
     ) -> bool {
         let total = Bounds::of(&occupancy.queues[rows[0]]).guaranteed;
         let inputs = rows.iter().map(|row| self.preemption_input(occupancy, &occupancy.queues[*row], total)).collect();
-        let preemption = PreemptionTargets::calculate(tree, inputs, budget, self.rule.termination_factor);
-        let mut round = PreemptionRound { monitor: self, total, budget, target: Size::ZERO, losses };
+        let preemption = PreemptionTargets::calculate(tree, inputs, budget, self.config.termination_factor);
+        let mut round = PreemptionRound { monitor: self, total, budget, target: ResourceSize::ZERO, losses };
         for (row, target) in rows.iter().zip(preemption.targets) {
             if self.calculator.is_above_zero(target) {
                 round.target = target;
@@ -84,47 +87,47 @@ impl Monitor {
     }
 
     /// Describes a queue for the calculation of ideal allocations.
-    fn preemption_input(&self, occupancy: &Occupancy, queue: &Queue, total: Size) -> PreemptionInput {
+    fn preemption_input(&self, occupancy: &Occupancy, queue: &Queue, total: ResourceSize) -> PreemptionInput {
         let Bounds { guaranteed, max } = Bounds::of(queue);
         let used = size_of(queue.used.as_ref());
         let is_leaf = queue.kind == QueueKind::Leaf;
-        let pending = if is_leaf { demand(occupancy, queue) } else { Size::ZERO };
-        let is_far_over = self.calculator.compare(total, used, guaranteed.scaled(1.0 + self.rule.dead_zone)).is_gt();
+        let pending = if is_leaf { demand(occupancy, queue) } else { ResourceSize::ZERO };
+        let is_far_over = self.calculator.compare(total, used, guaranteed.scaled(1.0 + self.config.dead_zone)).is_gt();
         PreemptionInput {
             guaranteed,
             // A queue that holds tasks where it may have none is borrowing idle nodes, up to all of them.
-            max: if max == Size::ZERO && !queue.partition.is_default() { total } else { max },
+            max: if max == ResourceSize::ZERO && !queue.partition.is_default() { total } else { max },
             used,
-            killable: Size::ZERO,
+            killable: ResourceSize::ZERO,
             pending,
-            unreserved: (pending - size_of(queue.reserved.as_ref())).most(Size::ZERO),
+            unreserved: (pending - size_of(queue.reserved.as_ref())).max_each(ResourceSize::ZERO),
             may_be_preempted: is_leaf && queue.preemptable != Some(false) && is_far_over,
         }
     }
 }
 
 /// What a leaf's apps ask for, up to the limit on each user.
-fn demand(occupancy: &Occupancy, leaf: &Queue) -> Size {
+fn demand(occupancy: &Occupancy, leaf: &Queue) -> ResourceSize {
     let factor = leaf.settings.get(&Limit::UserFactor).and_then(|setting| setting.value).filter(|factor| *factor > 0.0);
-    let limit = factor.map_or(Size::UNLIMITED, |factor| Bounds::of(leaf).guaranteed.scaled(factor.min(1e3)));
-    let mut by_user = BTreeMap::<_, (Size, Size)>::new();
+    let limit = factor.map_or(ResourceSize::UNLIMITED, |factor| Bounds::of(leaf).guaranteed.scaled(factor.min(1e3)));
+    let mut by_user = BTreeMap::<_, (ResourceSize, ResourceSize)>::new();
     for entry in occupancy.apps.iter().filter(|entry| entry.app.queue == leaf.path) {
-        let (used, pending) = by_user.entry(&entry.app.user).or_insert((Size::ZERO, Size::ZERO));
+        let (used, pending) = by_user.entry(&entry.app.user).or_insert((ResourceSize::ZERO, ResourceSize::ZERO));
         *used += entry.allocations.iter().filter(|held| held.partition == leaf.partition).map(|held| held.size).sum();
         *pending += entry.pending(&leaf.partition);
     }
-    by_user.into_values().map(|(used, pending)| pending.least((limit - used).most(Size::ZERO))).sum()
+    by_user.into_values().map(|(used, pending)| pending.min_each((limit - used).max_each(ResourceSize::ZERO))).sum()
 }
 
 /// One round's choice of victims in one partition.
 struct PreemptionRound<'a> {
-    monitor: &'a Monitor,
-    total: Size,
+    monitor: &'a PreemptionMonitor,
+    total: ResourceSize,
     /// What the round may still take from all queues together. A task that is larger than this is skipped.
-    budget: Size,
+    budget: ResourceSize,
     /// What the round still has to take from the current leaf.
-    target: Size,
-    losses: &'a mut Losses,
+    target: ResourceSize,
+    losses: &'a mut PreemptedTasks,
 }
 
 impl PreemptionRound<'_> {
@@ -133,10 +136,10 @@ impl PreemptionRound<'_> {
     fn take_from(&mut self, leaf: &Queue, occupancy: &mut Occupancy) {
         let order = preemption_order(&occupancy.apps, leaf);
         for &position in &order {
-            let reserved = occupancy.apps[position].reserved.least(size_of(leaf.reserved.as_ref()));
-            if reserved != Size::ZERO && self.try_take(reserved) {
-                occupancy.apps[position].reserved = Size::ZERO;
-                occupancy.charge(&leaf.path, &leaf.partition, Size::ZERO - reserved);
+            let reserved = occupancy.apps[position].reserved.min_each(size_of(leaf.reserved.as_ref()));
+            if reserved != ResourceSize::ZERO && self.try_take(reserved) {
+                occupancy.apps[position].reserved = ResourceSize::ZERO;
+                occupancy.charge(&leaf.path, &leaf.partition, ResourceSize::ZERO - reserved);
             }
             for task in (0..occupancy.apps[position].allocations.len()).rev() {
                 let allocation = &occupancy.apps[position].allocations[task];
@@ -150,12 +153,12 @@ impl PreemptionRound<'_> {
             }
         }
         let master = |entry: &ForecastApp| {
-            let is_master = |held: &&Allocation| held.role == Role::Master && held.partition == leaf.partition;
+            let is_master = |held: &&ForecastTask| held.role == Role::Master && held.partition == leaf.partition;
             entry.allocations.first().filter(is_master).map(|held| held.size)
         };
         let share = leaf.settings.get(&Limit::MastersShare).and_then(|setting| setting.value).unwrap_or(0.1);
         let kept = Bounds::of(leaf).guaranteed.scaled(share.clamp(0.0, 1.0));
-        let mut masters: Size = order.iter().filter_map(|position| master(&occupancy.apps[*position])).sum();
+        let mut masters: ResourceSize = order.iter().filter_map(|position| master(&occupancy.apps[*position])).sum();
         for position in order {
             let Some(size) = master(&occupancy.apps[position]) else { continue };
             if self.monitor.calculator.compare(self.total, masters, kept).is_gt() && self.try_take(size) {
@@ -169,7 +172,7 @@ impl PreemptionRound<'_> {
 
     /// Counts `size` against the target and the budget, if more is needed and it fits the budget. Returns whether it
     /// did.
-    fn try_take(&mut self, size: Size) -> bool {
+    fn try_take(&mut self, size: ResourceSize) -> bool {
         let calculator = self.monitor.calculator;
         let is_taken = calculator.is_above_zero(self.target) && calculator.fits(size, self.budget);
         if is_taken {
@@ -179,7 +182,7 @@ impl PreemptionRound<'_> {
         is_taken
     }
 
-    fn preempt(&mut self, occupancy: &mut Occupancy, position: usize, allocation: Allocation) {
+    fn preempt(&mut self, occupancy: &mut Occupancy, position: usize, allocation: ForecastTask) {
         occupancy.release(position, &allocation);
         self.losses.entry(occupancy.apps[position].preempted_app()).or_default().push(allocation);
     }

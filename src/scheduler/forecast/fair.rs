@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{ForecastApp, Loser, Occupancy, size_of};
+use super::{ForecastApp, Occupancy, PreemptedApp, size_of};
 use crate::model::queue::{Queue, QueueKind};
 use crate::model::resources::Partition;
 
@@ -19,7 +19,7 @@ pub struct Starvation {
     /// The memory that the starved apps lack, beyond what is free.
     pub owed_mb: i64,
     /// How far each app that can be preempted is above its share.
-    pub excess_mb: BTreeMap<Loser, i64>,
+    pub excess_mb: BTreeMap<PreemptedApp, i64>,
 }
 
 /// Adds up the starvation of all leaves. An app is starved below `threshold` times its fair share, and a leaf below its

@@ -9,7 +9,7 @@ pub mod shares;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::state::size::Size;
+use super::state::size::ResourceSize;
 use crate::model::app::{App, AppId, AppState, Ask, AskPriority};
 use crate::model::cause::Cause;
 use crate::model::node::NodeId;
@@ -37,17 +37,17 @@ struct ForecastApp {
     /// False if this is a placeholder for all the apps of one queue that the cluster does not show to the caller.
     is_visible: bool,
     /// The app's tasks. The last one is the first that its queue would give up.
-    allocations: Vec<Allocation>,
-    reserved: Size,
+    allocations: Vec<ForecastTask>,
+    reserved: ResourceSize,
 }
 
 /// One running task, and the resources that it holds.
 #[derive(Clone, Debug)]
-pub struct Allocation {
+pub struct ForecastTask {
     /// `None` if the app's tasks were not listed, so that this task is an estimate.
     pub task: Option<TaskId>,
     partition: Partition,
-    pub size: Size,
+    pub size: ResourceSize,
     pub role: Role,
     priority: AskPriority,
 }
@@ -64,13 +64,13 @@ pub enum FreedRoom {
 
 /// The app that a preempted task belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loser {
+pub enum PreemptedApp {
     App(AppId),
     /// Apps of this queue that the cluster does not show.
     Hidden(QueuePath),
 }
 
-impl Loser {
+impl PreemptedApp {
     pub fn app(&self) -> Option<&AppId> {
         match self {
             Self::App(id) => Some(id),
@@ -80,12 +80,12 @@ impl Loser {
 }
 
 /// The tasks that preemption takes, by the app that loses them.
-pub type Losses = BTreeMap<Loser, Vec<Allocation>>;
+pub type PreemptedTasks = BTreeMap<PreemptedApp, Vec<ForecastTask>>;
 
 /// Converts resources that the cluster reported. Unknown ones count as zero, and the rest are clamped to a safe range.
-fn size_of(resources: Option<&Resources>) -> Size {
+fn size_of(resources: Option<&Resources>) -> ResourceSize {
     let bounded = |figure: i64| figure.clamp(0, MAX_AMOUNT);
-    resources.map_or(Size::ZERO, |known| Size::new(bounded(known.memory_mb), bounded(known.vcores)))
+    resources.map_or(ResourceSize::ZERO, |known| ResourceSize::new(bounded(known.memory_mb), bounded(known.vcores)))
 }
 
 impl Occupancy {
@@ -120,13 +120,17 @@ impl Occupancy {
 
     /// Ends `tasks`, and makes their apps ask for them again.
     pub fn end(&mut self, tasks: &BTreeSet<&TaskId>, freed: FreedRoom) {
-        let ends = |allocation: &mut Allocation| allocation.task.as_ref().is_some_and(|id| tasks.contains(id));
+        let ends = |allocation: &mut ForecastTask| allocation.task.as_ref().is_some_and(|id| tasks.contains(id));
         let mut ended = Vec::new();
         for (position, entry) in self.apps.iter_mut().enumerate() {
             ended.extend(entry.allocations.extract_if(.., ends).map(|allocation| (position, allocation)));
         }
         for (position, allocation) in &ended {
-            self.charge(&self.apps[*position].app.queue.clone(), &allocation.partition, Size::ZERO - allocation.size);
+            self.charge(
+                &self.apps[*position].app.queue.clone(),
+                &allocation.partition,
+                ResourceSize::ZERO - allocation.size,
+            );
         }
         if freed == FreedRoom::TakenByOthers {
             let mut room_mb: i64 = ended.iter().map(|(_, allocation)| allocation.size.memory_mb).sum();
@@ -142,7 +146,7 @@ impl Occupancy {
     /// Places one task of at most `room_mb`, and returns the memory that it took. The task is that of the first waiting
     /// app, in the queue that uses the least of its guarantee and has room below its maximum.
     fn place_one(&mut self, room_mb: i64) -> Option<i64> {
-        let has_room = |queue: &Queue, size: Size| {
+        let has_room = |queue: &Queue, size: ResourceSize| {
             (size_of(queue.used.as_ref()) + size).memory_mb <= size_of(queue.max.as_ref()).memory_mb
         };
         let candidate = |(position, entry): (usize, &ForecastApp)| {
@@ -157,7 +161,7 @@ impl Occupancy {
             let used_per_mille =
                 size_of(leaf.used.as_ref()).memory_mb * 1000 / size_of(leaf.guaranteed.as_ref()).memory_mb.max(1);
             let fits = (1..=room_mb).contains(&size.memory_mb) && queues_above().all(|queue| has_room(queue, size));
-            (fits && entry.pending(&ask.partition) != Size::ZERO)
+            (fits && entry.pending(&ask.partition) != ResourceSize::ZERO)
                 .then(|| (used_per_mille, entry.app.id.clone(), position, number))
         };
         let (_, _, position, number) = self.apps.iter().enumerate().filter_map(candidate).min()?;
@@ -175,7 +179,9 @@ impl Occupancy {
         let is_under =
             |leaf: &&Queue| size_of(leaf.used.as_ref()).memory_mb < size_of(leaf.guaranteed.as_ref()).memory_mb;
         let has_pending = |leaf: &Queue| {
-            self.apps.iter().any(|entry| entry.app.queue == leaf.path && entry.pending(&leaf.partition) != Size::ZERO)
+            self.apps
+                .iter()
+                .any(|entry| entry.app.queue == leaf.path && entry.pending(&leaf.partition) != ResourceSize::ZERO)
         };
         self.queues.iter().filter(is_under).any(has_pending)
     }
@@ -185,26 +191,30 @@ impl Occupancy {
         let Some(entry) = self.apps.iter_mut().find(|entry| entry.app.id == *id) else { return };
         let from = std::mem::replace(&mut entry.app.queue, to.clone());
         for allocation in entry.allocations.clone() {
-            self.charge(&from, &allocation.partition, Size::ZERO - allocation.size);
+            self.charge(&from, &allocation.partition, ResourceSize::ZERO - allocation.size);
             self.charge(to, &allocation.partition, allocation.size);
         }
     }
 
     /// Accounts for a task that has been removed from the app at `position`: its queue uses less, and the app asks for
     /// the task again.
-    fn release(&mut self, position: usize, allocation: &Allocation) {
-        self.charge(&self.apps[position].app.queue.clone(), &allocation.partition, Size::ZERO - allocation.size);
+    fn release(&mut self, position: usize, allocation: &ForecastTask) {
+        self.charge(
+            &self.apps[position].app.queue.clone(),
+            &allocation.partition,
+            ResourceSize::ZERO - allocation.size,
+        );
         self.ask_again(position, allocation);
     }
 
     /// Adds a pending task like `allocation` to the asks of the app at `position`.
-    fn ask_again(&mut self, position: usize, allocation: &Allocation) {
+    fn ask_again(&mut self, position: usize, allocation: &ForecastTask) {
         let app = &mut self.apps[position].app;
         // A queue that has no share of a partition was only borrowing an idle node of it.
         let has_share = |queue: &Queue| {
             queue.path == app.queue
                 && queue.partition == allocation.partition
-                && size_of(queue.guaranteed.as_ref()) != Size::ZERO
+                && size_of(queue.guaranteed.as_ref()) != ResourceSize::ZERO
         };
         let partition =
             if self.queues.iter().any(has_share) { allocation.partition.clone() } else { Partition::default() };
@@ -217,29 +227,33 @@ impl Occupancy {
     }
 
     /// Adds `size`, which may be negative, to the usage of a leaf and of every queue above it.
-    fn charge(&mut self, leaf: &QueuePath, partition: &Partition, size: Size) {
+    fn charge(&mut self, leaf: &QueuePath, partition: &Partition, size: ResourceSize) {
         for queue in self.queues.iter_mut().filter(|queue| queue.partition == *partition && queue.path.contains(leaf)) {
-            queue.used = Some((size_of(queue.used.as_ref()) + size).most(Size::ZERO).into());
+            queue.used = Some((size_of(queue.used.as_ref()) + size).max_each(ResourceSize::ZERO).into());
         }
     }
 }
 
 impl ForecastApp {
-    fn preempted_app(&self) -> Loser {
-        if self.is_visible { Loser::App(self.app.id.clone()) } else { Loser::Hidden(self.app.queue.clone()) }
+    fn preempted_app(&self) -> PreemptedApp {
+        if self.is_visible {
+            PreemptedApp::App(self.app.id.clone())
+        } else {
+            PreemptedApp::Hidden(self.app.queue.clone())
+        }
     }
 
-    fn used(&self) -> Size {
+    fn used(&self) -> ResourceSize {
         self.allocations.iter().map(|allocation| allocation.size).sum()
     }
 
     /// What the app asks for in `partition`. It is zero if a limit keeps the app from starting, because such an app
     /// causes no preemption.
-    fn pending(&self, partition: &Partition) -> Size {
+    fn pending(&self, partition: &Partition) -> ResourceSize {
         let is_held_back =
             matches!(self.app.held_by, Some(Cause::QueueAmLimit | Cause::UserAmLimit | Cause::MaxRunningApps));
         if is_held_back || self.app.state == AppState::Submitted {
-            return Size::ZERO;
+            return ResourceSize::ZERO;
         }
         let total =
             |ask: &Ask| size_of(ask.size.as_ref()).map(|amount| amount.saturating_mul(ask.count).clamp(0, MAX_AMOUNT));
@@ -249,8 +263,8 @@ impl ForecastApp {
 
 /// Converts an app's listed tasks, and sorts them in the reverse of the order in which the Capacity Scheduler preempts
 /// them. That scheduler takes the least urgent and newest tasks first, and the master last.
-fn listed_tasks(tasks: &[Task], partitions: &BTreeMap<NodeId, Partition>) -> Vec<Allocation> {
-    let allocation = |task: &Task| Allocation {
+fn listed_tasks(tasks: &[Task], partitions: &BTreeMap<NodeId, Partition>) -> Vec<ForecastTask> {
+    let allocation = |task: &Task| ForecastTask {
         task: Some(task.id.clone()),
         partition: task.node.as_ref().and_then(|node| partitions.get(node)).cloned().unwrap_or_default(),
         size: size_of(task.size.as_ref()),
@@ -264,15 +278,15 @@ fn listed_tasks(tasks: &[Task], partitions: &BTreeMap<NodeId, Partition>) -> Vec
 }
 
 /// Guesses an app's tasks from its totals: a master and some workers, all of the same size.
-fn estimated_tasks(app: &App) -> Vec<Allocation> {
+fn estimated_tasks(app: &App) -> Vec<ForecastTask> {
     let count = app.running_tasks.unwrap_or(1).clamp(0, MAX_ESTIMATED_TASKS);
     let each = size_of(app.used.as_ref()).map(|amount| amount / count.max(1));
     let role = |number: i64| if number == 0 { Role::Master } else { Role::Worker };
     (0..count).map(|number| unlisted_task(Partition::default(), each, role(number))).collect()
 }
 
-fn unlisted_task(partition: Partition, size: Size, role: Role) -> Allocation {
-    Allocation { task: None, partition, size, role, priority: AskPriority::default() }
+fn unlisted_task(partition: Partition, size: ResourceSize, role: Role) -> ForecastTask {
+    ForecastTask { task: None, partition, size, role, priority: AskPriority::default() }
 }
 
 /// A placeholder for the apps that `leaf` counts but the caller may not see. What they hold and ask for is expressed in
@@ -280,9 +294,9 @@ fn unlisted_task(partition: Partition, size: Size, role: Role) -> Allocation {
 fn hidden_apps_in(leaf: &Queue, apps: &[ForecastApp]) -> Option<ForecastApp> {
     let visible: Vec<_> = apps.iter().filter(|entry| entry.app.queue == leaf.path).collect();
     leaf.apps.filter(|count| *count > visible.len() as i64)?;
-    let each = Size::new(1024, 1);
+    let each = ResourceSize::new(1024, 1);
     let allocations = visible.iter().flat_map(|entry| &entry.allocations);
-    let seen: Size = allocations.filter(|held| held.partition == leaf.partition).map(|held| held.size).sum();
+    let seen: ResourceSize = allocations.filter(|held| held.partition == leaf.partition).map(|held| held.size).sum();
     let unseen = size_of(leaf.used.as_ref()) - size_of(leaf.reserved.as_ref()) - seen;
     let count = (unseen.memory_mb / each.memory_mb).clamp(0, MAX_ESTIMATED_TASKS);
     let seen_pending = visible.iter().filter_map(|entry| entry.app.pending_tasks()).fold(0, i64::saturating_add);
@@ -292,7 +306,7 @@ fn hidden_apps_in(leaf: &Queue, apps: &[ForecastApp]) -> Option<ForecastApp> {
         app: App { queue: leaf.path.clone(), state: AppState::Running, asks: Some(vec![ask]), ..App::default() },
         is_visible: false,
         allocations: (0..count).map(|_| unlisted_task(leaf.partition.clone(), each, Role::Worker)).collect(),
-        reserved: Size::ZERO,
+        reserved: ResourceSize::ZERO,
     })
 }
 

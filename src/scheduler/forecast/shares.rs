@@ -4,13 +4,13 @@ use super::size_of;
 use crate::model::queue::{Queue, QueueKey, QueuePath, Sizing};
 use crate::model::resources::{Partition, Resources};
 use crate::model::table::Keyed;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// A queue's guarantee and maximum.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bounds {
-    pub guaranteed: Size,
-    pub max: Size,
+    pub guaranteed: ResourceSize,
+    pub max: ResourceSize,
 }
 
 impl Bounds {
@@ -23,7 +23,7 @@ impl Bounds {
 pub(super) fn shrink(queues: &mut [Queue], partition: &Partition, lost: &Resources) {
     let root = QueueKey { partition: partition.clone(), path: "root".into() };
     let Some(before) = queues.iter().find(|queue| queue.key() == root).map(Bounds::of) else { return };
-    let less = |size: Size| (size - size_of(Some(lost))).most(Size::ZERO);
+    let less = |size: ResourceSize| (size - size_of(Some(lost))).max_each(ResourceSize::ZERO);
     set(queues, &root, Bounds { guaranteed: less(before.guaranteed), max: less(before.max) });
 }
 
@@ -36,14 +36,14 @@ pub fn set(queues: &mut [Queue], key: &QueueKey, after: Bounds) {
     queue.share = queue.share.as_ref().map(|share| rescaled(size_of(Some(share)), before.max, after.max).into());
 
     let children = || queues.iter().filter(|queue| queue.partition == key.partition && is_child(queue, &key.path));
-    let children_total: Size = children().map(|child| Bounds::of(child).guaranteed).sum();
+    let children_total: ResourceSize = children().map(|child| Bounds::of(child).guaranteed).sum();
     let new_bounds = |child: &Queue| {
         let own = Bounds::of(child);
         let bounds = match child.sizing {
             // Absolute sizes stay as they are until they no longer fit in the parent, and are then cut in proportion.
             Some(Sizing::Absolute) => Bounds {
-                guaranteed: rescaled(own.guaranteed, children_total, children_total.least(after.guaranteed)),
-                max: if own.max == before.max { after.max } else { own.max.least(after.max) },
+                guaranteed: rescaled(own.guaranteed, children_total, children_total.min_each(after.guaranteed)),
+                max: if own.max == before.max { after.max } else { own.max.min_each(after.max) },
             },
             _ => Bounds {
                 guaranteed: rescaled(own.guaranteed, before.guaranteed, after.guaranteed),
@@ -63,7 +63,10 @@ pub fn is_child(queue: &Queue, parent: &QueuePath) -> bool {
 }
 
 /// Scales `part` so that it is the same fraction of `after` as it was of `before`.
-fn rescaled(part: Size, before: Size, after: Size) -> Size {
+fn rescaled(part: ResourceSize, before: ResourceSize, after: ResourceSize) -> ResourceSize {
     let scale = |part: i64, before: i64, after: i64| (part as f64 * after as f64 / before.max(1) as f64) as i64;
-    Size::new(scale(part.memory_mb, before.memory_mb, after.memory_mb), scale(part.vcores, before.vcores, after.vcores))
+    ResourceSize::new(
+        scale(part.memory_mb, before.memory_mb, after.memory_mb),
+        scale(part.vcores, before.vcores, after.vcores),
+    )
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::capacity::Monitor;
+use super::capacity::PreemptionMonitor;
 use super::*;
 use crate::model::queue::Sizing;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::capacity::config::{Enforcement, Preemption};
+use crate::scheduler::policy::capacity::config::{CapacityPreemptionConfig, PreemptionMode};
 
 fn gib(amount: f64) -> Option<Resources> {
     Some(Resources::new((amount * 1024.0) as i64, amount as i64))
@@ -71,16 +71,16 @@ fn occupancy(jobs: &[ExampleApp], adjust: impl Fn(&mut Queue)) -> Occupancy {
     Occupancy::new(queues.into(), &apps, &tasks, &BTreeMap::new())
 }
 
-fn monitor(share_per_round: f32, termination_factor: f64) -> Monitor {
-    let rule = Preemption {
+fn monitor(share_per_round: f32, termination_factor: f64) -> PreemptionMonitor {
+    let rule = CapacityPreemptionConfig {
         interval: Duration::from_secs(3),
         wait_before_kill: Duration::from_secs(15),
         share_per_round,
         dead_zone: 0.1,
         termination_factor,
-        enforcement: Enforcement::Kill,
+        enforcement: PreemptionMode::Kill,
     };
-    Monitor { rule, calculator: Calculator::Memory }
+    PreemptionMonitor { config: rule, calculator: Calculator::Memory }
 }
 
 fn without(mut occupancy: Occupancy, lost_gib: f64) -> Occupancy {
@@ -89,15 +89,15 @@ fn without(mut occupancy: Occupancy, lost_gib: f64) -> Occupancy {
 }
 
 /// Runs the monitor, and describes each app that loses tasks, as in `app-0: 2`.
-fn lost(mut occupancy: Occupancy, monitor: Monitor) -> Vec<String> {
-    let mut losses = Losses::new();
-    monitor.settle(&mut occupancy, &mut losses);
-    let describe = |(preempted_app, tasks): (&Loser, &Vec<Allocation>)| match preempted_app {
-        Loser::App(id) if tasks.iter().any(|task| task.role == Role::Master) => {
+fn lost(mut occupancy: Occupancy, monitor: PreemptionMonitor) -> Vec<String> {
+    let mut losses = PreemptedTasks::new();
+    monitor.simulate(&mut occupancy, &mut losses);
+    let describe = |(preempted_app, tasks): (&PreemptedApp, &Vec<ForecastTask>)| match preempted_app {
+        PreemptedApp::App(id) if tasks.iter().any(|task| task.role == Role::Master) => {
             format!("{id}: {} with its master", tasks.len())
         }
-        Loser::App(id) => format!("{id}: {}", tasks.len()),
-        Loser::Hidden(queue) => format!("hidden in {queue}: {}", tasks.len()),
+        PreemptedApp::App(id) => format!("{id}: {}", tasks.len()),
+        PreemptedApp::Hidden(queue) => format!("hidden in {queue}: {}", tasks.len()),
     };
     losses.iter().map(describe).collect()
 }
@@ -185,5 +185,5 @@ fn under_fair_only_a_starved_app_costs_others_their_tasks() {
     drained.end(&drained_tasks.iter().collect(), FreedRoom::LeftFree);
     let found = fair::starvation(&drained, fair::DEFAULT_THRESHOLD);
     assert_eq!(found.owed_mb, 2048);
-    assert_eq!(Vec::from_iter(found.excess_mb.into_keys()), [Loser::App("app-1".into())]);
+    assert_eq!(Vec::from_iter(found.excess_mb.into_keys()), [PreemptedApp::App("app-1".into())]);
 }

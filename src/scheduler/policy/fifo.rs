@@ -3,37 +3,37 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::{Notice, Policy, Proposal, Trigger};
+use super::{Policy, PolicyNotice, Proposal, Trigger};
 use crate::model::queue::Queue;
-use crate::scheduler::admission::{Admission, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey, Turn};
+use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
+use crate::scheduler::keys::{AppKey, AskKey, AskOrder, NodeKey};
 use crate::scheduler::rows;
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Request;
-use crate::scheduler::state::node::{Capacity, NodeSpec};
-use crate::scheduler::state::size::Size;
-use crate::scheduler::wait::Wait;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::TaskRequest;
+use crate::scheduler::state::node::{NodeCapacity, NodeSpec};
+use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::wait::WaitReason;
 
 /// The sizes of task that the FIFO policy allows.
 #[derive(Clone, Copy, Debug)]
-pub struct Settings {
+pub struct FifoSettings {
     /// Requests are rounded up to a multiple of this. It is above zero, and no more than the maximum.
     pub min_allocation_mb: i64,
     pub max_allocation_mb: i64,
 }
 
-impl Default for Settings {
+impl Default for FifoSettings {
     fn default() -> Self {
         Self { min_allocation_mb: 1024, max_allocation_mb: 8192 }
     }
 }
 
 /// Sorts asks by the arrival of their app, and then by their order within the app.
-type FifoPosition = (AppKey, Turn);
+type FifoPosition = (AppKey, AskOrder);
 
 /// The FIFO policy.
 pub struct FifoPolicy {
-    settings: Settings,
+    settings: FifoSettings,
     /// Every pending ask, in the order in which they are served.
     pending_asks: BTreeMap<FifoPosition, AskKey>,
     /// How many pending asks there are of each memory size. If not even the smallest fits on a node, no ask is read.
@@ -43,14 +43,14 @@ pub struct FifoPolicy {
 }
 
 impl FifoPolicy {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: FifoSettings) -> Self {
         Self { settings, pending_asks: BTreeMap::new(), sizes: BTreeMap::new(), last_served: None }
     }
 
     /// The next ask to serve on `node`: the one that was served last if it still fits, or else a later one.
-    fn next_that_fits(&self, state: &State, node: NodeKey) -> Option<(FifoPosition, AskKey)> {
+    fn next_that_fits(&self, state: &SchedulerState, node: NodeKey) -> Option<(FifoPosition, AskKey)> {
         let fits = |size| state.nodes[node].accepts(size);
-        if !fits(Size::new(*self.sizes.first_key_value()?.0, 0)) {
+        if !fits(ResourceSize::new(*self.sizes.first_key_value()?.0, 0)) {
             return None;
         }
         let same_ask =
@@ -65,7 +65,7 @@ impl FifoPolicy {
                 return Some((*position, *ask));
             }
             // An ask that places nothing ends its app's turn, but later apps are still served.
-            after = Excluded((position.0, Turn::LAST));
+            after = Excluded((position.0, AskOrder::LAST));
         }
     }
 }
@@ -79,35 +79,40 @@ impl Policy for FifoPolicy {
         Trigger::Heartbeat
     }
 
-    fn capacity(&self, _node: &NodeSpec) -> Capacity {
-        Capacity::Memory { smallest_task_mb: self.settings.min_allocation_mb }
+    fn capacity(&self, _node: &NodeSpec) -> NodeCapacity {
+        NodeCapacity::Memory { smallest_task_mb: self.settings.min_allocation_mb }
     }
 
-    fn admit(&mut self, _state: &State, _app: AppKey, _submission: &Submission) -> Result<Admission, Rejection> {
-        Ok(Admission::to_leaf("default"))
+    fn admit(
+        &mut self,
+        _state: &SchedulerState,
+        _app: AppKey,
+        _submission: &Submission,
+    ) -> Result<AdmittedApp, Rejection> {
+        Ok(AdmittedApp::to_leaf("default"))
     }
 
-    fn queues(&self, state: &State) -> Vec<Queue> {
+    fn queues(&self, state: &SchedulerState) -> Vec<Queue> {
         rows::flat_queues(state, Some(state.nodes.live_size()))
     }
 
-    fn headroom(&self, state: &State, _app: AppKey) -> Option<Size> {
+    fn headroom(&self, state: &SchedulerState, _app: AppKey) -> Option<ResourceSize> {
         Some(state.nodes.live_size() - state.total.used)
     }
 
-    fn normalise(&self, _state: &State, request: &Request) -> Result<Size, Rejection> {
-        let Settings { min_allocation_mb: step, max_allocation_mb } = self.settings;
+    fn normalise(&self, _state: &SchedulerState, request: &TaskRequest) -> Result<ResourceSize, Rejection> {
+        let FifoSettings { min_allocation_mb: step, max_allocation_mb } = self.settings;
         let steps = (request.size.memory_mb.max(1) + step - 1) / step;
-        Ok(Size::new((steps * step).min(max_allocation_mb), 1))
+        Ok(ResourceSize::new((steps * step).min(max_allocation_mb), 1))
     }
 
-    fn notice(&mut self, state: &State, notice: Notice) {
-        let (Notice::AskAdded(key) | Notice::AskEmptied(key)) = notice else { return };
+    fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice) {
+        let (PolicyNotice::AskAdded(key) | PolicyNotice::AskEmptied(key)) = notice else { return };
         let ask = &state.asks[key];
-        let position = (ask.request.app, ask.turn());
+        let position = (ask.request.app, ask.order());
         let size = ask.request.size.memory_mb;
         let asks_of_size = self.sizes.entry(size).or_default();
-        if let Notice::AskAdded(_) = notice {
+        if let PolicyNotice::AskAdded(_) = notice {
             self.pending_asks.insert(position, key);
             *asks_of_size += 1;
         } else {
@@ -119,33 +124,33 @@ impl Policy for FifoPolicy {
         }
     }
 
-    fn offer(&mut self, state: &State, node: NodeKey, made: u32) -> Option<Proposal> {
+    fn offer(&mut self, state: &SchedulerState, node: NodeKey, made: u32) -> Option<Proposal> {
         self.last_served.take_if(|_| made == 0);
         let next = self.next_that_fits(state, node);
         self.last_served = next.map(|(position, _)| position);
         next.map(|(_, ask)| Proposal::Place { ask, node })
     }
 
-    fn explain(&self, state: &State, key: AskKey) -> Wait {
+    fn explain(&self, state: &SchedulerState, key: AskKey) -> WaitReason {
         let ask = &state.asks[key];
         let size = ask.request.size;
         let first = state.apps.get(&ask.request.app).and_then(|app| app.asks.values().next());
         let open = || state.nodes.open_nodes().map(|node| &state.nodes[node]);
         if state.nodes.in_service() == 0 {
-            Wait::NoUsableNodes
+            WaitReason::NoUsableNodes
         } else if state.nodes.open() == 0 {
-            Wait::ClusterFull
+            WaitReason::ClusterFull
         } else if !open().any(|node| node.accepts(size)) {
-            Wait::NoNodeFits
+            WaitReason::NoNodeFits
         } else if let Some(first) = first.filter(|first| **first != key) {
-            Wait::BehindOwnAsk(state.asks[*first].head())
+            WaitReason::BehindOwnAsk(state.asks[*first].head())
         } else {
-            Wait::Heartbeat
+            WaitReason::Heartbeat
         }
     }
 
     #[cfg(test)]
-    fn audit(&self, state: &State) -> Result<(), String> {
+    fn audit(&self, state: &SchedulerState) -> Result<(), String> {
         let pending = state.asks.len();
         let indexed = (self.pending_asks.len(), self.sizes.values().sum::<usize>());
         crate::scheduler::engine::audit::same("pending asks", indexed, (pending, pending))

@@ -8,33 +8,33 @@ pub mod calculator;
 pub mod capacity;
 pub mod fair;
 pub mod fifo;
-mod gate;
-mod groups;
-mod line;
+mod node_fit;
 pub mod priority;
 mod proposal;
-mod room;
+mod request_groups;
+mod running_app_limits;
+mod serving_order;
 mod settings;
 #[cfg(test)]
 mod tests;
 
-pub use self::proposal::{Proposal, Stale};
-pub use self::settings::Settings;
-use super::admission::{Admission, Rejection, Submission};
+pub use self::proposal::{Proposal, StaleReason};
+pub use self::settings::PolicySettings;
+use super::admission::{AdmittedApp, Rejection, Submission};
 use super::keys::{AppKey, AskKey, NodeKey, RunKey};
-use super::state::State;
-use super::state::ask::{Request, Spread};
-use super::state::node::{Capacity, NodeSpec, Reservation};
-use super::state::run::{Phase, Run};
-use super::state::size::Size;
-use super::wait::Wait;
+use super::state::SchedulerState;
+use super::state::ask::{LocalityScope, TaskRequest};
+use super::state::node::{NodeCapacity, NodeReservation, NodeSpec};
+use super::state::run::{RunPhase, TaskRun};
+use super::state::size::ResourceSize;
+use super::wait::WaitReason;
 use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
 
 /// A change that the engine has just made. The policy uses it to keep its own indexes up to date.
 #[derive(Clone, Copy)]
-pub enum Notice<'a> {
+pub enum PolicyNotice<'a> {
     /// The app has no task or reservation left. The engine removes it from the state right after this.
     AppLeaving(AppKey),
     AskAdded(AskKey),
@@ -44,10 +44,10 @@ pub enum Notice<'a> {
     AskEmptied(AskKey),
     Started(RunKey),
     /// A preemption moved the task to a new phase. The phase given here is the one that it was in before.
-    PhaseChanged(RunKey, Phase),
-    Ended(RunKey, &'a Run),
-    Reserved(NodeKey, &'a Reservation),
-    Unreserved(NodeKey, &'a Reservation),
+    PhaseChanged(RunKey, RunPhase),
+    Ended(RunKey, &'a TaskRun),
+    Reserved(NodeKey, &'a NodeReservation),
+    Unreserved(NodeKey, &'a NodeReservation),
     /// The node joined, left, paused or resumed, or a preemption on it ended.
     NodeChanged(NodeKey),
 }
@@ -64,10 +64,10 @@ pub enum Trigger {
 /// Which nodes the policy wants to be offered now. Offering any other node would change nothing, so a driver may skip
 /// its heartbeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Appetite {
+pub enum OfferInterest {
     NoNode,
     /// The nodes that are [worth offering](super::state::node::Node::is_worth_offering).
-    Promising,
+    WorthOffering,
     /// All nodes, including the full ones.
     EveryNode,
 }
@@ -84,58 +84,59 @@ pub trait Policy: Send {
     }
 
     /// What fills a node under this policy: slots, memory or every resource.
-    fn capacity(&self, node: &NodeSpec) -> Capacity;
+    fn capacity(&self, node: &NodeSpec) -> NodeCapacity;
 
     /// Accepts an app into a queue, or says why not. The engine adds an accepted app to the state right after this.
-    fn admit(&mut self, state: &State, app: AppKey, submission: &Submission) -> Result<Admission, Rejection>;
+    fn admit(&mut self, state: &SchedulerState, app: AppKey, submission: &Submission)
+    -> Result<AdmittedApp, Rejection>;
 
     /// The size that the tasks of `request` really get, after rounding, or why the request is not allowed.
-    fn normalise(&self, _state: &State, request: &Request) -> Result<Size, Rejection> {
+    fn normalise(&self, _state: &SchedulerState, request: &TaskRequest) -> Result<ResourceSize, Rejection> {
         Ok(request.size)
     }
 
     /// Tells the policy about a change that the engine has just made.
-    fn notice(&mut self, state: &State, notice: Notice);
+    fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice);
 
     /// The next proposal of a scheduling pass. `None` ends the pass, and the next call starts another.
     ///
     /// Under [`Trigger::Heartbeat`], a pass only does the work that needs no heartbeat, such as preemption.
-    fn pass(&mut self, _state: &State) -> Option<Proposal> {
+    fn pass(&mut self, _state: &SchedulerState) -> Option<Proposal> {
         None
     }
 
     /// The next proposal for a node that is being offered. `made` is how many proposals have been committed so far in
     /// this offer. `None` ends the offer.
-    fn offer(&mut self, _state: &State, _node: NodeKey, _made: u32) -> Option<Proposal> {
+    fn offer(&mut self, _state: &SchedulerState, _node: NodeKey, _made: u32) -> Option<Proposal> {
         None
     }
 
-    fn appetite(&self, state: &State) -> Appetite {
+    fn offer_interest(&self, state: &SchedulerState) -> OfferInterest {
         if self.trigger() == Trigger::Heartbeat && state.total.pending > 0 {
-            Appetite::Promising
+            OfferInterest::WorthOffering
         } else {
-            Appetite::NoNode
+            OfferInterest::NoNode
         }
     }
 
     /// Whether the policy's own data has changed since the last call, in a way that no event reported. If it has, an
     /// offer that failed before may now succeed.
-    fn take_stirred(&mut self) -> bool {
+    fn take_dirty(&mut self) -> bool {
         false
     }
 
     /// Checks a proposal against the policy's limits again, just before the engine commits it.
-    fn vet(&self, _state: &State, _proposal: Proposal) -> Result<(), Stale> {
+    fn recheck(&self, _state: &SchedulerState, _proposal: Proposal) -> Result<(), StaleReason> {
         Ok(())
     }
 
     /// When the policy next needs a pass, even if nothing else happens until then.
-    fn next_alarm(&self) -> Option<Time> {
+    fn next_wake(&self) -> Option<Time> {
         None
     }
 
     /// The next pending ask whose locality delay has run out, and how far from its preferred hosts it may now run.
-    fn relax(&mut self, _state: &State) -> Option<(AskKey, Spread)> {
+    fn relax(&mut self, _state: &SchedulerState) -> Option<(AskKey, LocalityScope)> {
         None
     }
 
@@ -145,17 +146,17 @@ pub trait Policy: Send {
     }
 
     /// One row for each queue in each partition, with parents before their children.
-    fn queues(&self, state: &State) -> Vec<Queue>;
+    fn queues(&self, state: &SchedulerState) -> Vec<Queue>;
 
     /// The headroom that is reported to an app: how much more it may be given.
-    fn headroom(&self, _state: &State, _app: AppKey) -> Option<Size> {
+    fn headroom(&self, _state: &SchedulerState, _app: AppKey) -> Option<ResourceSize> {
         None
     }
 
     /// Why a pending ask waits, with the figures as they are now.
-    fn explain(&self, state: &State, ask: AskKey) -> Wait;
+    fn explain(&self, state: &SchedulerState, ask: AskKey) -> WaitReason;
 
     /// Checks the policy's indexes against the state. Call it once the engine has nothing more to do at this instant.
     #[cfg(test)]
-    fn audit(&self, state: &State) -> Result<(), String>;
+    fn audit(&self, state: &SchedulerState) -> Result<(), String>;
 }

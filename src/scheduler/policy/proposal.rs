@@ -2,9 +2,9 @@
 
 use crate::model::cause::Cause;
 use crate::model::time::Time;
-use crate::scheduler::event::Release;
+use crate::scheduler::event::UnreserveReason;
 use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey};
-use crate::scheduler::state::ask::Reach;
+use crate::scheduler::state::ask::AttemptScope;
 use crate::scheduler::state::run::Beneficiary;
 
 /// A change that a policy asks the engine to make.
@@ -23,15 +23,15 @@ pub enum Proposal {
     /// Leave the node's reservation in place, because its task does not fit yet.
     KeepReserved(NodeKey),
     /// Release the node's reservation, for the given reason.
-    Unreserve(NodeKey, Release),
+    Unreserve(NodeKey, UnreserveReason),
     /// Record that the ask was tried and could not be placed.
-    Refuse { ask: AskKey, cause: Cause, reach: Reach },
+    Refuse { ask: AskKey, cause: Cause, reach: AttemptScope },
     /// Record that the app has passed the limits on running apps, so its tasks may now be placed.
     Activate(AppKey),
     /// Tell the victim's app that the task may be preempted from `deadline` on.
     Warn { victim: RunKey, serves: Beneficiary, deadline: Time },
     /// Withdraw the preemption warning for a task.
-    Spare(RunKey),
+    WithdrawWarning(RunKey),
     /// Let the victim run on until its place is needed. YARN calls this lazy preemption.
     MakeKillable { victim: RunKey, serves: Beneficiary },
     /// Stop the victim now.
@@ -40,7 +40,7 @@ pub enum Proposal {
 
 impl Proposal {
     /// The ask and the node, if this proposal places the ask on a node or reserves one for it.
-    pub fn claim(self) -> Option<(AskKey, NodeKey)> {
+    pub fn ask_and_node(self) -> Option<(AskKey, NodeKey)> {
         match self {
             Self::Place { ask, node }
             | Self::Swap { ask, node, .. }
@@ -53,7 +53,7 @@ impl Proposal {
 
 /// Why a proposal is no longer valid when it is committed. Each variant's string names the counter for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumCount, strum::EnumIter, strum::IntoStaticStr)]
-pub enum Stale {
+pub enum StaleReason {
     #[strum(serialize = "proposals rejected: nothing pending")]
     NothingPending,
     #[strum(serialize = "proposals rejected: no room")]
@@ -70,7 +70,7 @@ pub enum Stale {
     QueueMax,
 }
 
-impl Stale {
+impl StaleReason {
     /// The counter's name without the prefix that all these counters share.
     pub fn reason(self) -> &'static str {
         <&str>::from(self).trim_start_matches("proposals rejected: ")

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::size::Size;
+use super::size::ResourceSize;
 
 /// What an app, a queue or the cluster uses now, and what has happened to its tasks so far.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -12,8 +12,8 @@ pub struct Account {
     pub pending: u64,
     /// The number of placed tasks.
     pub running: u64,
-    pub used: Size,
-    pub reserved: Size,
+    pub used: ResourceSize,
+    pub reserved: ResourceSize,
     /// The number of tasks that have succeeded, not counting masters.
     pub finished: u64,
     /// The total memory of the tasks that have been preempted.

@@ -9,11 +9,11 @@ use super::account::Account;
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, AskKey, HostKey, LeafKey, PartitionKey, Turn};
+use crate::scheduler::keys::{AppKey, AskKey, AskOrder, HostKey, LeafKey, PartitionKey};
 
 /// An app, as the scheduler knows it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct App {
+pub struct SchedulerApp {
     pub name: Text,
     pub user: Text,
     pub queue: LeafKey,
@@ -26,14 +26,14 @@ pub struct App {
     /// The hosts that the app has blacklisted.
     pub avoided: Vec<HostKey>,
     /// The app's asks that still have pending tasks, with the most urgent first.
-    pub asks: BTreeMap<Turn, AskKey>,
+    pub asks: BTreeMap<AskOrder, AskKey>,
     pub account: Account,
 }
 
 /// The live apps. They are found by hash, because every placement looks one up, and are listed in order of submission.
 #[derive(Default)]
 pub struct Apps {
-    by_key: FxHashMap<AppKey, Box<App>>,
+    by_key: FxHashMap<AppKey, Box<SchedulerApp>>,
     order: BTreeSet<AppKey>,
 }
 
@@ -46,7 +46,7 @@ impl Apps {
         self.by_key.contains_key(key)
     }
 
-    pub fn get(&self, key: &AppKey) -> Option<&App> {
+    pub fn get(&self, key: &AppKey) -> Option<&SchedulerApp> {
         self.by_key.get(key).map(Box::as_ref)
     }
 
@@ -54,33 +54,33 @@ impl Apps {
         self.order.iter()
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &App> {
+    pub fn values(&self) -> impl Iterator<Item = &SchedulerApp> {
         self.keys().map(|key| &self[key])
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&AppKey, &App)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&AppKey, &SchedulerApp)> {
         self.keys().map(|key| (key, &self[key]))
     }
 
-    pub(in crate::scheduler) fn get_mut(&mut self, key: &AppKey) -> Option<&mut App> {
+    pub(in crate::scheduler) fn get_mut(&mut self, key: &AppKey) -> Option<&mut SchedulerApp> {
         self.by_key.get_mut(key).map(Box::as_mut)
     }
 
-    pub(in crate::scheduler) fn insert(&mut self, key: AppKey, app: App) {
+    pub(in crate::scheduler) fn insert(&mut self, key: AppKey, app: SchedulerApp) {
         self.order.insert(key);
         self.by_key.insert(key, Box::new(app));
     }
 
-    pub(in crate::scheduler) fn remove(&mut self, key: &AppKey) -> Option<Box<App>> {
+    pub(in crate::scheduler) fn remove(&mut self, key: &AppKey) -> Option<Box<SchedulerApp>> {
         self.order.remove(key);
         self.by_key.remove(key)
     }
 }
 
 impl Index<&AppKey> for Apps {
-    type Output = App;
+    type Output = SchedulerApp;
 
-    fn index(&self, key: &AppKey) -> &App {
+    fn index(&self, key: &AppKey) -> &SchedulerApp {
         &self.by_key[key]
     }
 }

@@ -4,39 +4,39 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::size::Size;
+use super::size::ResourceSize;
 use crate::model::app::AskPriority;
 use crate::model::cause::Cause;
 use crate::model::task::Role;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, HostKey, TaskNumber, Turn};
+use crate::scheduler::keys::{AppKey, AskOrder, HostKey, TaskNumber};
 
 /// What each task of an ask requests.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct TaskRequest {
     pub app: AppKey,
     pub priority: AskPriority,
-    pub size: Size,
+    pub size: ResourceSize,
     /// The preferred hosts, in order of preference.
     pub hosts: Arc<[HostKey]>,
     /// How far from the preferred hosts the task may ever run, if the policy supports that constraint.
-    pub spread: Spread,
+    pub spread: LocalityScope,
     pub role: Role,
 }
 
 /// A distance from a task's preferred hosts: how far away the task may run, or how far away it does run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Spread {
+pub enum LocalityScope {
     Host,
     Rack,
     #[default]
     Anywhere,
 }
 
-impl Request {
+impl TaskRequest {
     /// A request for worker tasks that can run on any host.
-    pub fn new(app: AppKey, priority: AskPriority, size: Size) -> Self {
-        Self { app, priority, size, hosts: Arc::default(), spread: Spread::Anywhere, role: Role::Worker }
+    pub fn new(app: AppKey, priority: AskPriority, size: ResourceSize) -> Self {
+        Self { app, priority, size, hosts: Arc::default(), spread: LocalityScope::Anywhere, role: Role::Worker }
     }
 
     pub fn task(&self, number: TaskNumber) -> TaskRef {
@@ -50,21 +50,21 @@ pub struct TaskRef {
     pub number: TaskNumber,
     pub app: AppKey,
     pub priority: AskPriority,
-    pub size: Size,
+    pub size: ResourceSize,
     pub role: Role,
 }
 
 /// Which of an ask's pending tasks an attempt at placement was for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum AttemptScope {
     First,
     All,
 }
 
 /// A batch of pending tasks that were submitted together with one request. The tasks have consecutive numbers, so a
 /// large ask takes no more memory than a small one.
-pub struct Ask {
-    pub request: Request,
+pub struct PendingAsk {
+    pub request: TaskRequest,
     pub submitted: Time,
     /// Why the policy last refused the ask.
     pub refusal: Option<Cause>,
@@ -81,8 +81,8 @@ pub struct Ask {
     retried_below: u64,
 }
 
-impl Ask {
-    pub(in crate::scheduler) fn new(request: Request, numbers: Range<u64>, now: Time) -> Self {
+impl PendingAsk {
+    pub(in crate::scheduler) fn new(request: TaskRequest, numbers: Range<u64>, now: Time) -> Self {
         Self {
             request,
             submitted: now,
@@ -96,8 +96,8 @@ impl Ask {
         }
     }
 
-    pub fn turn(&self) -> Turn {
-        Turn { priority: self.request.priority, first: TaskNumber(self.first), end: TaskNumber(self.numbers.end) }
+    pub fn order(&self) -> AskOrder {
+        AskOrder { priority: self.request.priority, first: TaskNumber(self.first), end: TaskNumber(self.numbers.end) }
     }
 
     pub fn pending(&self) -> u64 {
@@ -110,7 +110,7 @@ impl Ask {
     }
 
     /// Whether the task was submitted as part of this ask, even if it is no longer pending.
-    pub fn began_with(&self, task: TaskNumber) -> bool {
+    pub fn originally_held(&self, task: TaskNumber) -> bool {
         (self.first..self.numbers.end).contains(&task.0)
     }
 
@@ -133,10 +133,10 @@ impl Ask {
     }
 
     /// Records an attempt at placement, and returns the number of tasks for which it was the second attempt.
-    pub(in crate::scheduler) fn attempt(&mut self, scope: Reach) -> u64 {
+    pub(in crate::scheduler) fn attempt(&mut self, scope: AttemptScope) -> u64 {
         let end = match scope {
-            Reach::First => self.numbers.start + 1,
-            Reach::All => self.numbers.end,
+            AttemptScope::First => self.numbers.start + 1,
+            AttemptScope::All => self.numbers.end,
         };
         let second = self.retried_below.max(self.numbers.start)..self.attempted_below.min(end);
         self.attempted_below = self.attempted_below.max(end);
@@ -164,8 +164,8 @@ impl Ask {
 mod tests {
     use super::*;
 
-    fn ask(tasks: u64) -> Ask {
-        Ask::new(Request::new(AppKey(1), AskPriority(1), Size::ZERO), 0..tasks, Time(0))
+    fn ask(tasks: u64) -> PendingAsk {
+        PendingAsk::new(TaskRequest::new(AppKey(1), AskPriority(1), ResourceSize::ZERO), 0..tasks, Time(0))
     }
 
     #[test]
@@ -179,7 +179,14 @@ mod tests {
     fn each_task_has_its_second_attempt_once() {
         let mut ask = ask(5);
         ask.remove(TaskNumber(3));
-        let attempts = [Reach::First, Reach::First, Reach::First, Reach::All, Reach::All, Reach::All];
+        let attempts = [
+            AttemptScope::First,
+            AttemptScope::First,
+            AttemptScope::First,
+            AttemptScope::All,
+            AttemptScope::All,
+            AttemptScope::All,
+        ];
         assert_eq!(attempts.map(|scope| ask.attempt(scope)), [0, 1, 0, 0, 3, 0]);
         assert!(ask.is_retried());
     }

@@ -23,7 +23,7 @@ impl Default for BackoffRule {
 
 /// A way in which a task can fail that counts against its node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Trouble {
+pub enum FailureKind {
     /// The node said that it was busy, and refused the task.
     Rejected,
     Unreachable,
@@ -34,7 +34,7 @@ pub enum Trouble {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Pause {
     pub until: Time,
-    pub trouble: Trouble,
+    pub failure: FailureKind,
 }
 
 /// The backoff state of one node.
@@ -49,14 +49,14 @@ pub struct Backoff {
 
 impl Backoff {
     /// Starts a pause that is longer than the last one. Returns `None` if a pause is already under way.
-    pub fn begin(&mut self, rule: BackoffRule, failure: Trouble, now: Time) -> Option<Pause> {
+    pub fn begin(&mut self, rule: BackoffRule, failure: FailureKind, now: Time) -> Option<Pause> {
         if self.pause.is_some() {
             return None;
         }
         let multiplier = self.multiplier.map_or(1.0, |last| last * rule.factor);
         let period = Duration::from_millis((rule.min.as_millis() as f32 * multiplier) as u64);
         self.multiplier = Some(multiplier);
-        self.pause = Some(Pause { until: now + period.min(rule.max), trouble: failure });
+        self.pause = Some(Pause { until: now + period.min(rule.max), failure });
         self.pause
     }
 
@@ -73,8 +73,8 @@ mod tests {
     fn periods(rule: BackoffRule, failures: usize) -> Vec<i64> {
         let mut backoff = Backoff::default();
         let mut fail = || {
-            backoff.begin(rule, Trouble::Rejected, Time(0));
-            assert_eq!(backoff.begin(rule, Trouble::Unreachable, Time(1)), None);
+            backoff.begin(rule, FailureKind::Rejected, Time(0));
+            assert_eq!(backoff.begin(rule, FailureKind::Unreachable, Time(1)), None);
             backoff.pause.take().unwrap().until.0
         };
         (0..failures).map(|_| fail()).collect()

@@ -15,12 +15,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use slotmap::SlotMap;
 
 use self::account::Account;
-pub use self::apps::App;
 use self::apps::Apps;
-use self::ask::Ask;
-use self::nodes::Nodes;
-use self::run::{Phase, Preemption, Run};
-use self::size::Size;
+pub use self::apps::SchedulerApp;
+use self::ask::PendingAsk;
+use self::nodes::NodeRegistry;
+use self::run::{RunPhase, TaskPreemption, TaskRun};
+use self::size::ResourceSize;
 use super::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey, TaskNumber};
 use crate::model::app::AskPriority;
 use crate::model::queue::QueuePath;
@@ -31,19 +31,19 @@ use crate::model::time::Time;
 
 /// The nodes, queues, apps and tasks of the cluster at one instant.
 #[derive(Default)]
-pub struct State {
+pub struct SchedulerState {
     pub now: Time,
-    pub nodes: Nodes,
+    pub nodes: NodeRegistry,
     /// The leaf queues, indexed by [`LeafKey`].
-    pub queues: Vec<Leaf>,
+    pub queues: Vec<SchedulerQueue>,
     pub leaves_by_path: BTreeMap<QueuePath, LeafKey>,
     pub apps: Apps,
     /// The pending tasks.
-    pub asks: SlotMap<AskKey, Ask>,
+    pub asks: SlotMap<AskKey, PendingAsk>,
     /// The placed tasks.
-    pub runs: SlotMap<RunKey, Run>,
+    pub runs: SlotMap<RunKey, TaskRun>,
     /// The preemptions that are under way, by victim.
-    pub preemptions: BTreeMap<RunKey, Preemption>,
+    pub preemptions: BTreeMap<RunKey, TaskPreemption>,
     /// The number of pending tasks at each priority. An entry is removed as soon as it reaches zero.
     pub levels: BTreeMap<AskPriority, u64>,
     /// The nodes that each app has reserved.
@@ -57,25 +57,25 @@ pub struct State {
 }
 
 /// A leaf queue, and the totals of the apps in it.
-pub struct Leaf {
+pub struct SchedulerQueue {
     pub path: QueuePath,
     pub account: Account,
 }
 
 /// Where in the state to find a task that has not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Whereabouts {
+pub enum TaskLocation {
     Pending(AskKey, TaskNumber),
     Placed(RunKey),
 }
 
-impl State {
-    pub fn queue(&self, key: LeafKey) -> &Leaf {
+impl SchedulerState {
+    pub fn queue(&self, key: LeafKey) -> &SchedulerQueue {
         &self.queues[key.index()]
     }
 
     /// Converts a size to the model's type, which names the extra resources.
-    pub fn resources(&self, size: Size) -> Resources {
+    pub fn resources(&self, size: ResourceSize) -> Resources {
         let extras = self.extras.iter().cloned().zip(size.extras.map(i64::from));
         Resources { extras: extras.filter(|(_, amount)| *amount != 0).collect(), ..size.into() }
     }
@@ -88,11 +88,11 @@ impl State {
 
     /// The killable tasks that must stop for a task of `size` to fit on a node. Returns `None` if stopping all of them
     /// would not be enough.
-    pub fn killable_for(&self, key: NodeKey, size: Size) -> Option<Vec<RunKey>> {
+    pub fn killable_for(&self, key: NodeKey, size: ResourceSize) -> Option<Vec<RunKey>> {
         let node = &self.nodes[key];
         let mut free = node.free();
         let mut victims = Vec::new();
-        for &victim in node.runs.iter().filter(|run| self.runs[**run].phase == Phase::Killable) {
+        for &victim in node.runs.iter().filter(|run| self.runs[**run].phase == RunPhase::Killable) {
             free += self.runs[victim].request.size;
             victims.push(victim);
             if node.capacity.admits(size, free, node.runs.len() - victims.len()) {
@@ -102,15 +102,15 @@ impl State {
         None
     }
 
-    pub fn placed_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
+    pub fn placed_tasks_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = TaskLocation> {
         let runs = self.runs.iter().filter(|(_, run)| apps.contains(&run.request.app));
         let placed: u64 = apps.iter().filter_map(|app| self.apps.get(app)).map(|app| app.account.running).sum();
-        runs.take(placed as usize).map(|(key, _)| Whereabouts::Placed(key))
+        runs.take(placed as usize).map(|(key, _)| TaskLocation::Placed(key))
     }
 
-    pub fn pending_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = Whereabouts> {
+    pub fn pending_tasks_of(&self, apps: &BTreeSet<AppKey>) -> impl Iterator<Item = TaskLocation> {
         let asks = apps.iter().filter_map(|app| self.apps.get(app)).flat_map(|app| app.asks.values());
-        asks.flat_map(|&ask| self.asks[ask].pending_tasks().map(move |task| Whereabouts::Pending(ask, task.number)))
+        asks.flat_map(|&ask| self.asks[ask].pending_tasks().map(move |task| TaskLocation::Pending(ask, task.number)))
     }
 
     pub fn task_id(&self, task: TaskNumber) -> TaskId {
@@ -119,7 +119,7 @@ impl State {
 
     /// Finds the tasks with these ids that have not ended. This reads every placed task and every ask, so use it only
     /// for an operator's commands.
-    pub fn locate(&self, ids: &[TaskId]) -> BTreeMap<TaskId, Whereabouts> {
+    pub fn locate(&self, ids: &[TaskId]) -> BTreeMap<TaskId, TaskLocation> {
         let number = |id: &TaskId| {
             let named = self.names.iter().find(|(_, name)| *name == id).map(|(number, _)| *number);
             named.or_else(|| id.raw().strip_prefix("task-")?.parse().ok().map(TaskNumber))
@@ -128,10 +128,10 @@ impl State {
         let placed = self
             .runs
             .iter()
-            .filter_map(|(key, run)| Some(((*wanted.get(&run.number)?).clone(), Whereabouts::Placed(key))));
+            .filter_map(|(key, run)| Some(((*wanted.get(&run.number)?).clone(), TaskLocation::Placed(key))));
         let pending = self.asks.iter().flat_map(|(key, ask)| {
-            let held = wanted.range(ask.turn().first..ask.turn().end).filter(|(task, _)| ask.holds(**task));
-            held.map(move |(task, id)| ((*id).clone(), Whereabouts::Pending(key, *task)))
+            let held = wanted.range(ask.order().first..ask.order().end).filter(|(task, _)| ask.holds(**task));
+            held.map(move |(task, id)| ((*id).clone(), TaskLocation::Pending(key, *task)))
         });
         placed.chain(pending).collect()
     }

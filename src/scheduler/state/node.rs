@@ -1,8 +1,8 @@
 //! One node, as the scheduler knows it.
 
-use super::ask::Request;
+use super::ask::TaskRequest;
 use super::backoff::Backoff;
-use super::size::Size;
+use super::size::ResourceSize;
 use crate::model::app::AskPriority;
 use crate::model::node::NodeId;
 use crate::model::resources::Partition;
@@ -17,7 +17,7 @@ pub struct NodeSpec {
     pub host: Text,
     pub rack: Option<Text>,
     pub partition: Partition,
-    pub size: Size,
+    pub size: ResourceSize,
     pub executors: u32,
     /// How many tasks the node can hold in addition to those on its executors.
     pub wait_queue: u32,
@@ -25,7 +25,7 @@ pub struct NodeSpec {
 
 /// The rule that says when a node is full. The policy chooses the rule, and the engine enforces it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Capacity {
+pub enum NodeCapacity {
     /// The node holds this many tasks, whatever their sizes.
     Slots(u32),
     Unlimited,
@@ -41,16 +41,16 @@ pub enum Capacity {
     },
 }
 
-impl Capacity {
+impl NodeCapacity {
     /// The rule under which every resource counts, and a node is full when `smallest_task` no longer fits.
-    pub fn everything_from(smallest_task: Size) -> Self {
+    pub fn everything_from(smallest_task: ResourceSize) -> Self {
         let smallest_task_mb = smallest_task.memory_mb;
         let smallest_task_vcores = smallest_task.vcores as i32;
         Self::Everything { smallest_task_mb, smallest_task_vcores, slots: None }
     }
 
     /// Whether `task` fits on a node that already runs `tasks` tasks and has `free` left.
-    pub fn admits(self, task: Size, free: Size, tasks: usize) -> bool {
+    pub fn admits(self, task: ResourceSize, free: ResourceSize, tasks: usize) -> bool {
         match self {
             Self::Slots(slots) => tasks < slots as usize,
             Self::Unlimited => true,
@@ -67,16 +67,16 @@ impl Capacity {
 
 /// A hold on a node, which takes no other task until one task of the app fits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Reservation {
+pub struct NodeReservation {
     pub app: AppKey,
     pub priority: AskPriority,
-    pub size: Size,
+    pub size: ResourceSize,
     pub since: Time,
 }
 
-impl Reservation {
+impl NodeReservation {
     /// Whether a task of `request` would fulfil this reservation.
-    pub fn is_for(&self, request: &Request) -> bool {
+    pub fn is_for(&self, request: &TaskRequest) -> bool {
         (self.app, self.priority, self.size) == (request.app, request.priority, request.size)
     }
 }
@@ -91,7 +91,7 @@ pub enum Presence {
 /// Whether an operator lets a node take tasks. Only an operator's command and the end of a drain change this state, so
 /// it survives when the node joins again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Service {
+pub enum ServiceState {
     Enabled,
     Disabled,
     /// The node takes no new tasks, and those that still run at the deadline are preempted.
@@ -104,12 +104,12 @@ pub enum Service {
 ///
 /// The fields that a placement reads come first, so that a placement touches few cache lines.
 #[repr(C, align(64))]
-pub struct Node {
-    pub size: Size,
-    pub used: Size,
+pub struct SchedulerNode {
+    pub size: ResourceSize,
+    pub used: ResourceSize,
     pub runs: Vec<RunKey>,
-    pub capacity: Capacity,
-    pub reservation: Option<Box<Reservation>>,
+    pub capacity: NodeCapacity,
+    pub reservation: Option<Box<NodeReservation>>,
     /// How many tasks have ever been placed on the node.
     pub placements: u64,
     pub host: HostKey,
@@ -117,7 +117,7 @@ pub struct Node {
     /// How many of the node's tasks run only until their resources are needed.
     pub killable: u32,
     pub presence: Presence,
-    pub service: Service,
+    pub service: ServiceState,
     pub backoff: Backoff,
     pub rack: RackKey,
     /// How many of the placements were of tasks that preferred this node's host.
@@ -129,8 +129,8 @@ pub struct Node {
     pub spec: Box<NodeSpec>,
 }
 
-impl Node {
-    pub(super) fn new(spec: NodeSpec, host: HostKey, capacity: Capacity) -> Self {
+impl SchedulerNode {
+    pub(super) fn new(spec: NodeSpec, host: HostKey, capacity: NodeCapacity) -> Self {
         Self {
             size: spec.size,
             spec: Box::new(spec),
@@ -142,10 +142,10 @@ impl Node {
             silent_since: None,
             capacity,
             presence: Presence::Lost,
-            service: Service::Enabled,
+            service: ServiceState::Enabled,
             reason: None,
             backoff: Backoff::default(),
-            used: Size::default(),
+            used: ResourceSize::default(),
             runs: Vec::new(),
             placements: 0,
             local_placements: 0,
@@ -155,31 +155,31 @@ impl Node {
     /// Whether the node is live and enabled. Such a node may be full or backing off, but will take tasks again without
     /// an operator's help.
     pub fn is_in_service(&self) -> bool {
-        self.presence == Presence::Live && self.service == Service::Enabled
+        self.presence == Presence::Live && self.service == ServiceState::Enabled
     }
 
     /// Whether the node would take the smallest task now.
     pub fn is_open(&self) -> bool {
-        self.accepts(Size::default())
+        self.accepts(ResourceSize::default())
     }
 
     /// Whether the node would take a task of this size now.
-    pub fn accepts(&self, task: Size) -> bool {
+    pub fn accepts(&self, task: ResourceSize) -> bool {
         self.capacity.admits(task, self.free(), self.runs.len()) && self.is_in_service() && self.backoff.pause.is_none()
     }
 
     /// Whether `task` would fit if the node were empty.
-    pub fn could_hold(&self, task: Size) -> bool {
+    pub fn could_hold(&self, task: ResourceSize) -> bool {
         self.capacity.admits(task, self.size, 0)
     }
 
     /// How many more tasks of one size the node has room for.
-    pub fn places_for(&self, task: Size) -> u64 {
+    pub fn places_for(&self, task: ResourceSize) -> u64 {
         let (resources_counted, slots) = match self.capacity {
-            Capacity::Slots(slots) => (0, Some(slots)),
-            Capacity::Unlimited => (0, None),
-            Capacity::Memory { .. } => (1, None),
-            Capacity::Everything { slots, .. } => (usize::MAX, slots),
+            NodeCapacity::Slots(slots) => (0, Some(slots)),
+            NodeCapacity::Unlimited => (0, None),
+            NodeCapacity::Memory { .. } => (1, None),
+            NodeCapacity::Everything { slots, .. } => (usize::MAX, slots),
         };
         let amounts = self.free().amounts().into_iter().zip(task.amounts()).take(resources_counted);
         let by_size = amounts.filter_map(|(free, needed)| free.max(0).checked_div(needed));
@@ -187,7 +187,7 @@ impl Node {
         by_size.chain(by_slots).min().unwrap_or(i64::MAX) as u64
     }
 
-    pub fn free(&self) -> Size {
+    pub fn free(&self) -> ResourceSize {
         self.size - self.used
     }
 
@@ -198,7 +198,7 @@ impl Node {
 
     /// What the node adds to the size of its partition. A node that is out of service adds only what its tasks still
     /// use.
-    pub(super) fn contribution(&self) -> Size {
+    pub(super) fn contribution(&self) -> ResourceSize {
         if self.is_in_service() { self.size } else { self.used }
     }
 }

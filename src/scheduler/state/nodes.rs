@@ -5,8 +5,8 @@ use std::iter::successors;
 use std::ops::Index;
 
 use super::bitset::BitSet;
-use super::node::{Capacity, Node, NodeSpec, Presence};
-use super::size::Size;
+use super::node::{NodeCapacity, NodeSpec, Presence, SchedulerNode};
+use super::size::ResourceSize;
 use crate::model::node::NodeId;
 use crate::model::resources::Partition;
 use crate::model::text::Text;
@@ -25,27 +25,27 @@ pub struct SchedulerHost {
 #[derive(Default)]
 pub struct SchedulerPartition {
     pub name: Partition,
-    pub lending: Lending,
+    pub exclusivity: Exclusivity,
     /// The resources that the queues divide among themselves in this partition.
-    pub size: Size,
+    pub size: ResourceSize,
 }
 
 /// Whether a partition's idle nodes run tasks that did not ask for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Lending {
+pub enum Exclusivity {
     #[default]
     Exclusive,
     Shared,
 }
 
 /// Every node that has ever joined, indexed by id, by host and by whether it can take tasks.
-pub struct Nodes {
+pub struct NodeRegistry {
     racks: BTreeMap<Text, RackKey>,
     /// The partitions, indexed by [`PartitionKey`].
     partitions: Vec<SchedulerPartition>,
     /// Increases whenever a partition's size or the set of nodes in service changes.
     generation: u64,
-    nodes: Vec<Node>,
+    nodes: Vec<SchedulerNode>,
     by_id: BTreeMap<NodeId, NodeKey>,
     hosts: Vec<SchedulerHost>,
     hosts_by_name: BTreeMap<Text, HostKey>,
@@ -54,10 +54,10 @@ pub struct Nodes {
     in_service: BitSet,
     live: BitSet,
     /// The sum of the sizes of the live nodes.
-    live_size: Size,
+    live_size: ResourceSize,
 }
 
-impl Default for Nodes {
+impl Default for NodeRegistry {
     fn default() -> Self {
         Self {
             racks: BTreeMap::new(),
@@ -70,12 +70,12 @@ impl Default for Nodes {
             open: BitSet::default(),
             in_service: BitSet::default(),
             live: BitSet::default(),
-            live_size: Size::ZERO,
+            live_size: ResourceSize::ZERO,
         }
     }
 }
 
-impl Nodes {
+impl NodeRegistry {
     /// A number that increases whenever a partition's size or the set of nodes in service changes.
     pub fn generation(&self) -> u64 {
         self.generation
@@ -86,7 +86,7 @@ impl Nodes {
     }
 
     pub fn has_shared_partition(&self) -> bool {
-        self.partitions.iter().any(|partition| partition.lending == Lending::Shared)
+        self.partitions.iter().any(|partition| partition.exclusivity == Exclusivity::Shared)
     }
 
     pub fn find_partition(&self, name: &Partition) -> Option<PartitionKey> {
@@ -102,8 +102,8 @@ impl Nodes {
         })
     }
 
-    pub(in crate::scheduler) fn set_exclusivity(&mut self, partition: PartitionKey, exclusivity: Lending) {
-        self.partitions[partition.index()].lending = exclusivity;
+    pub(in crate::scheduler) fn set_exclusivity(&mut self, partition: PartitionKey, exclusivity: Exclusivity) {
+        self.partitions[partition.index()].exclusivity = exclusivity;
     }
 
     fn rack_named(&mut self, name: &Text) -> RackKey {
@@ -129,7 +129,7 @@ impl Nodes {
         self.open.len()
     }
 
-    pub fn live_size(&self) -> Size {
+    pub fn live_size(&self) -> ResourceSize {
         self.live_size
     }
 
@@ -137,7 +137,7 @@ impl Nodes {
         (0..self.nodes.len()).map(NodeKey::at)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Node> {
+    pub fn iter(&self) -> impl Iterator<Item = &SchedulerNode> {
         self.nodes.iter()
     }
 
@@ -177,7 +177,7 @@ impl Nodes {
 
     /// Adds a node, or makes a known node live again. A known node keeps its host, rack and partition, its tasks, its
     /// backoff and its service state.
-    pub(in crate::scheduler) fn join(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
+    pub(in crate::scheduler) fn join(&mut self, spec: NodeSpec, capacity: NodeCapacity) -> NodeKey {
         let key = self.find(&spec.id).unwrap_or_else(|| self.add(spec.clone(), capacity));
         self.lose(key);
         self.live_size += spec.size;
@@ -191,7 +191,7 @@ impl Nodes {
         key
     }
 
-    fn add(&mut self, spec: NodeSpec, capacity: Capacity) -> NodeKey {
+    fn add(&mut self, spec: NodeSpec, capacity: NodeCapacity) -> NodeKey {
         let key = NodeKey::at(self.nodes.len());
         let host = self.host_named(&spec.host);
         self.by_id.insert(spec.id.clone(), key);
@@ -199,7 +199,7 @@ impl Nodes {
         let partition = self.partition_named(&spec.partition);
         self.host_mut(host).nodes.push(key);
         self.host_mut(host).rack = rack;
-        self.nodes.push(Node { rack, partition, ..Node::new(spec, host, capacity) });
+        self.nodes.push(SchedulerNode { rack, partition, ..SchedulerNode::new(spec, host, capacity) });
         key
     }
 
@@ -212,7 +212,7 @@ impl Nodes {
     }
 
     /// Changes a node. This is the only way to do so, which keeps the indexes up to date.
-    pub(in crate::scheduler) fn update<T>(&mut self, key: NodeKey, change: impl FnOnce(&mut Node) -> T) -> T {
+    pub(in crate::scheduler) fn update<T>(&mut self, key: NodeKey, change: impl FnOnce(&mut SchedulerNode) -> T) -> T {
         let node = &mut self.nodes[key.index()];
         let was_in_service = node.is_in_service();
         let old_contribution = node.contribution();
@@ -228,15 +228,15 @@ impl Nodes {
     }
 }
 
-impl Index<NodeKey> for Nodes {
-    type Output = Node;
+impl Index<NodeKey> for NodeRegistry {
+    type Output = SchedulerNode;
 
-    fn index(&self, key: NodeKey) -> &Node {
+    fn index(&self, key: NodeKey) -> &SchedulerNode {
         &self.nodes[key.index()]
     }
 }
 
-impl Index<HostKey> for Nodes {
+impl Index<HostKey> for NodeRegistry {
     type Output = SchedulerHost;
 
     fn index(&self, key: HostKey) -> &SchedulerHost {
@@ -244,7 +244,7 @@ impl Index<HostKey> for Nodes {
     }
 }
 
-impl Index<PartitionKey> for Nodes {
+impl Index<PartitionKey> for NodeRegistry {
     type Output = SchedulerPartition;
 
     fn index(&self, key: PartitionKey) -> &SchedulerPartition {

@@ -1,26 +1,26 @@
 //! Placed tasks, and the ways in which they end or are preempted.
 
-use super::ask::{Request, TaskRef};
-use super::backoff::Trouble;
+use super::ask::{TaskRef, TaskRequest};
+use super::backoff::FailureKind;
 use crate::model::preemption::Stage;
 use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, LeafKey, NodeKey, TaskNumber};
 
 /// A task that has been placed on a node and has not ended.
-pub struct Run {
+pub struct TaskRun {
     pub number: TaskNumber,
     /// A copy of the ask's request, so that ending the task needs no other look-up.
-    pub request: Request,
+    pub request: TaskRequest,
     pub node: NodeKey,
     pub started: Time,
-    pub phase: Phase,
+    pub phase: RunPhase,
     /// The task's index in its node's `runs`.
     pub(in crate::scheduler) index_on_node: u32,
 }
 
 /// How far the preemption of a placed task has gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum RunPhase {
     /// The task is not being preempted.
     Running,
     /// The app has been told that the task will be preempted.
@@ -33,10 +33,10 @@ pub enum Phase {
 
 /// How a task ended, as its driver reports it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum TaskOutcome {
     Succeeded,
     /// The task failed in a way that counts against its node.
-    Failed(Trouble),
+    Failed(FailureKind),
     /// The task stopped when it was told to, or its node was lost.
     Interrupted,
     /// The task was killed by an operator or together with its app, and must not run again.
@@ -45,30 +45,30 @@ pub enum Outcome {
 
 /// How a task ended, as the scheduler records it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fate {
+pub enum TaskEnding {
     Preempted,
-    Reported(Outcome),
+    Reported(TaskOutcome),
 }
 
-impl Run {
+impl TaskRun {
     pub fn task(&self) -> TaskRef {
         self.request.task(self.number)
     }
 
     /// How to record the outcome that a driver reports. A task that was told to stop counts as preempted whatever the
     /// report says, unless it was killed, because a killed task must not run again.
-    pub fn ending(&self, outcome: Outcome) -> Fate {
-        if self.phase == Phase::Preempted && outcome != Outcome::Killed {
-            Fate::Preempted
+    pub fn ending(&self, outcome: TaskOutcome) -> TaskEnding {
+        if self.phase == RunPhase::Preempted && outcome != TaskOutcome::Killed {
+            TaskEnding::Preempted
         } else {
-            Fate::Reported(outcome)
+            TaskEnding::Reported(outcome)
         }
     }
 }
 
 /// The preemption of one task, from its first warning to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Preemption {
+pub struct TaskPreemption {
     pub serial: u64,
     /// When the preemption began.
     pub since: Time,
@@ -76,7 +76,7 @@ pub struct Preemption {
     /// The victim's queue.
     pub queue: LeafKey,
     pub node: NodeKey,
-    pub serves: Beneficiary,
+    pub beneficiary: Beneficiary,
     pub stage: Stage,
     /// When a victim that was warned may be stopped.
     pub deadline: Option<Time>,

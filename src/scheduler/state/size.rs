@@ -10,14 +10,14 @@ pub const EXTRAS: usize = 4;
 ///
 /// Drivers keep each amount below 2^31, so that no sum of sizes can overflow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Size {
+pub struct ResourceSize {
     pub memory_mb: i64,
     pub vcores: i64,
     /// The extra resources, in the order of [`SchedulerState::extras`](super::SchedulerState::extras).
     pub extras: [i32; EXTRAS],
 }
 
-impl Size {
+impl ResourceSize {
     pub const ZERO: Self = Self::new(0, 0);
     /// A size that is larger than any cluster, but small enough to add to without overflow.
     pub const UNLIMITED: Self = Self { memory_mb: 1 << 56, vcores: 1 << 56, extras: [1 << 28; EXTRAS] };
@@ -61,13 +61,13 @@ impl Size {
     }
 
     /// The smaller of the two amounts of each resource.
-    pub fn least(self, other: Self) -> Self {
+    pub fn min_each(self, other: Self) -> Self {
         let extras = array::from_fn(|index| self.extras[index].min(other.extras[index]));
         Self { memory_mb: self.memory_mb.min(other.memory_mb), vcores: self.vcores.min(other.vcores), extras }
     }
 
     /// The larger of the two amounts of each resource.
-    pub fn most(self, other: Self) -> Self {
+    pub fn max_each(self, other: Self) -> Self {
         let extras = array::from_fn(|index| self.extras[index].max(other.extras[index]));
         Self { memory_mb: self.memory_mb.max(other.memory_mb), vcores: self.vcores.max(other.vcores), extras }
     }
@@ -82,7 +82,7 @@ impl Size {
     }
 }
 
-impl Add for Size {
+impl Add for ResourceSize {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -91,7 +91,7 @@ impl Add for Size {
     }
 }
 
-impl Sub for Size {
+impl Sub for ResourceSize {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
@@ -100,26 +100,26 @@ impl Sub for Size {
     }
 }
 
-impl AddAssign for Size {
+impl AddAssign for ResourceSize {
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
-impl SubAssign for Size {
+impl SubAssign for ResourceSize {
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }
 }
 
-impl std::iter::Sum for Size {
+impl std::iter::Sum for ResourceSize {
     fn sum<I: Iterator<Item = Self>>(sizes: I) -> Self {
         sizes.fold(Self::ZERO, Add::add)
     }
 }
 
-impl From<Size> for crate::model::resources::Resources {
-    fn from(size: Size) -> Self {
+impl From<ResourceSize> for crate::model::resources::Resources {
+    fn from(size: ResourceSize) -> Self {
         Self::new(size.memory_mb, size.vcores)
     }
 }

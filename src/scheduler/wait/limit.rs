@@ -4,33 +4,33 @@ use super::DetailAndFix;
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
 use crate::model::units::{counted, memory};
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Ask;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::PendingAsk;
+use crate::scheduler::state::size::ResourceSize;
 
 /// A limit that holds an ask back, with the queue that it applies to and the setting that would raise it.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Limit {
+pub struct ReachedLimit {
     pub queue: QueuePath,
-    pub bound: Bound,
+    pub kind: ReachedLimitKind,
     pub remedy: Remedy,
 }
 
 /// The kind of a limit, with its figures. `held` is what is in use now, and `needs` is the size of the waiting master.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Bound {
+pub enum ReachedLimitKind {
     /// The number of apps that the queue may run at once.
     QueueApps(u64),
     /// The number of apps that the user may run at once.
     UserApps(u64),
     /// The resources that all masters in the queue may use.
-    QueueMasters { held: Size, needs: Size, limit: Size },
+    QueueMasters { held: ResourceSize, needs: ResourceSize, limit: ResourceSize },
     /// The resources that the masters of one user may use in the queue.
-    UserMasters { held: Size, needs: Size, limit: Size },
+    UserMasters { held: ResourceSize, needs: ResourceSize, limit: ResourceSize },
     /// The queue's maximum.
-    QueueMax { held: Size, limit: Size },
+    QueueMax { held: ResourceSize, limit: ResourceSize },
     /// The resources that one user may use in the queue.
-    User { held: Size, limit: Size },
+    User { held: ResourceSize, limit: ResourceSize },
 }
 
 /// The setting that would raise a limit.
@@ -42,37 +42,37 @@ pub struct Remedy {
     pub value: Option<f64>,
 }
 
-impl Limit {
+impl ReachedLimit {
     pub fn cause(&self) -> Cause {
-        match self.bound {
-            Bound::QueueApps(_) | Bound::UserApps(_) => Cause::MaxRunningApps,
-            Bound::QueueMasters { .. } => Cause::QueueAmLimit,
-            Bound::UserMasters { .. } => Cause::UserAmLimit,
-            Bound::QueueMax { .. } => Cause::QueueMax,
-            Bound::User { .. } => Cause::UserLimit,
+        match self.kind {
+            ReachedLimitKind::QueueApps(_) | ReachedLimitKind::UserApps(_) => Cause::MaxRunningApps,
+            ReachedLimitKind::QueueMasters { .. } => Cause::QueueAmLimit,
+            ReachedLimitKind::UserMasters { .. } => Cause::UserAmLimit,
+            ReachedLimitKind::QueueMax { .. } => Cause::QueueMax,
+            ReachedLimitKind::User { .. } => Cause::UserLimit,
         }
     }
 
-    pub(super) fn explain(&self, state: &State, ask: &Ask) -> DetailAndFix {
+    pub(super) fn explain(&self, state: &SchedulerState, ask: &PendingAsk) -> DetailAndFix {
         let queue = &self.queue;
         let user = &state.apps[&ask.request.app].user;
-        let (detail, noun) = match self.bound {
-            Bound::QueueApps(cap) => {
+        let (detail, noun) = match self.kind {
+            ReachedLimitKind::QueueApps(cap) => {
                 (format!("{queue} may run {} at once, and has reached that limit.", counted(cap, "app")), "app")
             }
-            Bound::UserApps(cap) => {
+            ReachedLimitKind::UserApps(cap) => {
                 (format!("{user} may run {} at once, and has reached that limit.", counted(cap, "app")), "app")
             }
-            Bound::QueueMasters { held, needs, limit } => {
+            ReachedLimitKind::QueueMasters { held, needs, limit } => {
                 (format!("Masters in {queue} hold {}.", shortfall(held, needs, limit)), "app")
             }
-            Bound::UserMasters { held, needs, limit } => {
+            ReachedLimitKind::UserMasters { held, needs, limit } => {
                 (format!("The masters of {user} in {queue} hold {}.", shortfall(held, needs, limit)), "app")
             }
-            Bound::QueueMax { held, limit } => {
+            ReachedLimitKind::QueueMax { held, limit } => {
                 (format!("{queue} holds {}.", shortfall(held, ask.request.size, limit)), "task")
             }
-            Bound::User { held, limit } => {
+            ReachedLimitKind::User { held, limit } => {
                 let show = limiting_resource_formatter(held, limit);
                 (format!("{user} holds {} in {queue}, and gets no more above {}.", show(held), show(limit)), "task")
             }
@@ -84,14 +84,14 @@ impl Limit {
 }
 
 /// Says how much of a limit is in use, and how much more the ask needs.
-fn shortfall(held: Size, needs: Size, limit: Size) -> String {
+fn shortfall(held: ResourceSize, needs: ResourceSize, limit: ResourceSize) -> String {
     let show = limiting_resource_formatter(held + needs, limit);
     format!("{} of the {} allowed, and it needs {} more", show(held), show(limit), show(needs))
 }
 
 /// Returns a function that formats sizes in the resource that has run out: in cores if only the cores exceed the limit,
 /// and otherwise in memory.
-fn limiting_resource_formatter(wanted: Size, limit: Size) -> impl Fn(Size) -> String {
+fn limiting_resource_formatter(wanted: ResourceSize, limit: ResourceSize) -> impl Fn(ResourceSize) -> String {
     let by_cores = wanted.memory_mb <= limit.memory_mb && wanted.vcores > limit.vcores;
     move |size| if by_cores { counted(size.vcores, "core") } else { memory(size.memory_mb) }
 }

@@ -3,9 +3,9 @@
 //! The field names appear in `simulate -o json`, and scripts depend on them.
 
 pub mod changes;
+pub mod collector;
 pub mod curve;
-mod ledger;
-pub mod tally;
+mod measurements;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -20,9 +20,9 @@ use crate::model::time::Time;
 use crate::model::units::decimal;
 
 /// The measurements of a whole run.
-pub struct Outcome {
+pub struct SimulationOutcome {
     /// The figures of each group that had apps.
-    pub groups: BTreeMap<Group, Figures>,
+    pub groups: BTreeMap<ReportGroup, GroupFigures>,
     /// The curves of the whole cluster.
     pub all: Curves,
     /// The curves of each leaf queue that had apps.
@@ -33,7 +33,7 @@ pub struct Outcome {
 
 /// A set of apps or tasks for which figures are reported.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Group {
+pub enum ReportGroup {
     All,
     /// The apps in this queue and in every queue below it.
     Queue(QueuePath),
@@ -45,7 +45,7 @@ pub enum Group {
     Priority(i32),
 }
 
-impl Group {
+impl ReportGroup {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::All => "all",
@@ -68,16 +68,16 @@ impl Group {
 
 /// How the work of one group fared.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Figures {
+pub struct GroupFigures {
     /// The number of apps that were submitted, including those that were rejected.
     pub apps: u64,
     pub apps_finished: u64,
     /// The time from an app's submission to the start of its first task other than the master.
-    pub wait_ms: Option<Spread>,
+    pub wait_ms: Option<TimeSummary>,
     /// The time from the request for a task to its placement.
-    pub task_wait_ms: Option<Spread>,
+    pub task_wait_ms: Option<TimeSummary>,
     /// The time from an app's submission to its end.
-    pub completion_ms: Option<Spread>,
+    pub completion_ms: Option<TimeSummary>,
     /// The group's mean share of the cluster's memory over the run.
     pub utilisation: f64,
     pub preemptions: u64,
@@ -92,13 +92,13 @@ pub struct Figures {
 
 /// The median, the 95th percentile and the mean of a set of times.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Spread {
+pub struct TimeSummary {
     pub median: u64,
     pub p95: u64,
     pub mean: u64,
 }
 
-impl Spread {
+impl TimeSummary {
     /// Summarises `values`, or returns `None` if there are none. Percentiles are taken by nearest rank, so each is one
     /// of the values.
     fn of<T: Copy + Ord + Into<u64>>(mut values: Vec<T>) -> Option<Self> {
@@ -125,7 +125,7 @@ impl Curves {
 }
 
 /// Formats a duration as `450 ms`, `12.3 s` or `4.3 min`, which is precise enough to compare two runs.
-pub fn span(duration: Duration) -> String {
+pub fn format_span(duration: Duration) -> String {
     match duration.as_secs_f64() {
         0.001..1.0 => format!("{} ms", duration.as_millis()),
         seconds @ ..120.0 => format!("{} s", decimal((seconds * 10.0).round() / 10.0)),
@@ -140,14 +140,14 @@ mod tests {
 
     #[test]
     fn percentiles_are_by_nearest_rank() {
-        assert_eq!(Spread::of((1..=20u32).rev().collect()), Some(Spread { median: 10, p95: 19, mean: 10 }));
-        assert_eq!(Spread::of(vec![7u32]), Some(Spread { median: 7, p95: 7, mean: 7 }));
-        assert_eq!(Spread::of(Vec::<u32>::new()), None);
+        assert_eq!(TimeSummary::of((1..=20u32).rev().collect()), Some(TimeSummary { median: 10, p95: 19, mean: 10 }));
+        assert_eq!(TimeSummary::of(vec![7u32]), Some(TimeSummary { median: 7, p95: 7, mean: 7 }));
+        assert_eq!(TimeSummary::of(Vec::<u32>::new()), None);
     }
 
     #[test]
     fn spans_keep_a_decimal() {
-        let spans = [0, 450, 12_340, 255_000, 90_000_000].map(Duration::from_millis).map(span);
+        let spans = [0, 450, 12_340, 255_000, 90_000_000].map(Duration::from_millis).map(format_span);
         assert_eq!(spans, ["0 s", "450 ms", "12.3 s", "4.3 min", "25 h"]);
     }
 }

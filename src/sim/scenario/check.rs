@@ -8,23 +8,25 @@ use toml::Spanned;
 use super::file::{self, OptionalKey, OutcomeName, ScenarioFile, ScenarioPolicy, SpannedValue, given, value};
 use super::values::{BoundedCount, MemoryMb, Name, Parsed};
 use super::workloads::{default_burst, workloads};
-use super::{ReadPolicy, Scenario, SchedulerCosts, ScriptedEnding, ScriptedTask, SpannedError, limits, settings};
+use super::{
+    ReadPolicy, Scenario, SchedulerCosts, ScriptedEnding, ScriptedTask, SpannedError, limits, policy_and_faults,
+};
 use crate::model::app::AskPriority;
 use crate::model::resources::Partition;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::{count, counted};
-use crate::scheduler::state::backoff::Trouble;
+use crate::scheduler::state::backoff::FailureKind;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::nodes::Lending;
-use crate::scheduler::state::run::Outcome;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::nodes::Exclusivity;
+use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::size::ResourceSize;
 
 /// The size of a task whose table gives none.
-pub const DEFAULT_TASK_SIZE: Size = Size::new(1024, 1);
+pub const DEFAULT_TASK_SIZE: ResourceSize = ResourceSize::new(1024, 1);
 /// The size of a node whose table gives none.
-const DEFAULT_NODE_SIZE: Size = Size::new(16 * 1024, 16);
+const DEFAULT_NODE_SIZE: ResourceSize = ResourceSize::new(16 * 1024, 16);
 
 /// An error that points to a value in the file.
 pub fn error_at<T>(at: &Spanned<T>, problem: impl Into<String>) -> SpannedError {
@@ -78,14 +80,14 @@ pub fn scenario(name: &str, file: ScenarioFile, read_policy: ReadPolicy) -> Resu
     if file.nodes.is_empty() {
         return Err(SpannedError { span: 0..0, problem: "expected at least one [[nodes]] table".into() });
     }
-    let (policy, rules) = settings::policy(&file.policy, read_policy)?;
-    let policy_name = settings::policy_name(&file.policy);
+    let (policy, rules) = policy_and_faults::policy(&file.policy, read_policy)?;
+    let policy_name = policy_and_faults::policy_name(&file.policy);
     let (nodes, node_names) = nodes(file.nodes, policy_name)?;
     let partitions = file.shared_labels.iter().map(|label| shared_label(label, &nodes)).collect::<Result<_, _>>()?;
     let (mut workloads, workload_names) = workloads(file.workloads, policy_name)?;
     let (tasks, task_names) = tasks(file.tasks)?;
     let endings = file.endings.iter().map(|table| ending(table, &tasks, &task_names));
-    let faults = file.faults.iter().map(|table| settings::fault(table, &node_names, &workload_names));
+    let faults = file.faults.iter().map(|table| policy_and_faults::fault(table, &node_names, &workload_names));
     let burst = workload_names.names.get(&"burst".into()).copied().unwrap_or_else(|| {
         let template = workloads.first().filter(|_| policy.flat_leaf("").is_none()).map(|first| &first.submission);
         workloads.push(default_burst(nodes.len(), template));
@@ -121,8 +123,12 @@ pub fn scenario(name: &str, file: ScenarioFile, read_policy: ReadPolicy) -> Resu
     Ok(scenario)
 }
 
-pub fn size(memory: OptionalKey<MemoryMb>, cores: OptionalKey<BoundedCount<0, 100_000>>, default: Size) -> Size {
-    Size::new(
+pub fn size(
+    memory: OptionalKey<MemoryMb>,
+    cores: OptionalKey<BoundedCount<0, 100_000>>,
+    default: ResourceSize,
+) -> ResourceSize {
+    ResourceSize::new(
         given(memory).map_or(default.memory_mb, |memory| memory.0),
         given(cores).map_or(default.vcores, |cores| cores.0.into()),
     )
@@ -139,12 +145,15 @@ pub fn hosts(key: Option<Spanned<Vec<Parsed<Name>>>>, limit: i64) -> Result<Vec<
     Ok(key.into_inner().into_iter().map(|name| name.0.0).collect())
 }
 
-fn shared_label(label: &SpannedValue<Name>, nodes: &[(Time, NodeSpec)]) -> Result<(Partition, Lending), SpannedError> {
+fn shared_label(
+    label: &SpannedValue<Name>,
+    nodes: &[(Time, NodeSpec)],
+) -> Result<(Partition, Exclusivity), SpannedError> {
     let partition = Partition(value(label).0);
     if nodes.iter().all(|(_, node)| node.partition != partition) {
         return Err(error_at(label, "no node has this label"));
     }
-    Ok((partition, Lending::Shared))
+    Ok((partition, Exclusivity::Shared))
 }
 
 /// Expands the `[[nodes]]` tables to single nodes, each with the time at which it joins.
@@ -157,7 +166,7 @@ fn nodes(
     for table in tables {
         let prefix = value(&table.name).0;
         let count = given(table.count).map(|count| count.0 as usize);
-        settings::only_under(&table.label, policy, &[ScenarioPolicy::Capacity])?;
+        policy_and_faults::only_under(&table.label, policy, &[ScenarioPolicy::Capacity])?;
         let total = nodes.len() + count.unwrap_or(1);
         check_limit(&table.name, total as u64, limits::NODES as u64, "nodes")?;
         let width = count.map(|count| count.to_string().len());
@@ -216,12 +225,12 @@ fn ending(
         return Err(error_at(&table.at, "expected a time after the task's own `at`"));
     }
     let outcome = match table.outcome.0.0 {
-        OutcomeName::Succeeded => Outcome::Succeeded,
-        OutcomeName::Failed => Outcome::Failed(Trouble::TaskFailed),
-        OutcomeName::Rejected => Outcome::Failed(Trouble::Rejected),
-        OutcomeName::Unreachable => Outcome::Failed(Trouble::Unreachable),
-        OutcomeName::Stopped => Outcome::Interrupted,
-        OutcomeName::Killed => Outcome::Killed,
+        OutcomeName::Succeeded => TaskOutcome::Succeeded,
+        OutcomeName::Failed => TaskOutcome::Failed(FailureKind::TaskFailed),
+        OutcomeName::Rejected => TaskOutcome::Failed(FailureKind::Rejected),
+        OutcomeName::Unreachable => TaskOutcome::Failed(FailureKind::Unreachable),
+        OutcomeName::Stopped => TaskOutcome::Interrupted,
+        OutcomeName::Killed => TaskOutcome::Killed,
     };
     Ok(ScriptedEnding { task, at, outcome })
 }

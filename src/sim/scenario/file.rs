@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::limits::{HOSTS_PER_TASK, NODES, TASKS_PER_APP};
 use super::values::{Between, BoundedCount, BoundedDuration, EnumWord, Factor, HadoopValue, MemoryMb, Name, Parsed};
 use crate::model::time::Time;
-use crate::scheduler::policy::priority::{Delay, SlotRule};
+use crate::scheduler::policy::priority::{PreferredHostDelay, SlotRule};
 
 /// The value of a key that may be left out.
 pub type OptionalKey<T> = Option<Parsed<T>>;
@@ -52,7 +52,7 @@ pub struct ScenarioFile {
 pub struct PolicyTable {
     pub name: Option<SpannedValue<EnumWord<ScenarioPolicy>>>,
     pub slots: Option<SpannedValue<SlotRule>>,
-    pub locality_delay: Option<SpannedValue<Delay>>,
+    pub locality_delay: Option<SpannedValue<PreferredHostDelay>>,
     pub backoff_min: Option<SpannedValue<BoundedDuration<1>>>,
     pub backoff_max: Option<SpannedValue<BoundedDuration<1>>>,
     pub backoff_factor: Option<SpannedValue<Factor>>,

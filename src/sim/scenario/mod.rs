@@ -4,7 +4,7 @@ pub mod built_in;
 mod check;
 mod file;
 pub mod limits;
-mod settings;
+mod policy_and_faults;
 mod values;
 mod workloads;
 
@@ -13,20 +13,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::values::Between;
+use super::job::ScenarioJob;
 use crate::model::app::AskPriority;
 use crate::model::resources::Partition;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
-use crate::scheduler::engine::Rules;
+use crate::scheduler::engine::EngineRules;
 use crate::scheduler::policy::{self, fifo};
-use crate::scheduler::state::ask::Spread;
+use crate::scheduler::state::ask::LocalityScope;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::nodes::Lending;
-use crate::scheduler::state::run::Outcome;
-use crate::scheduler::state::size::Size;
-use crate::sim::job::Job;
+use crate::scheduler::state::nodes::Exclusivity;
+use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::size::ResourceSize;
 
 /// A scenario that has been checked: every index in it is in range, and every figure is within the [`limits`].
 #[derive(Clone, Debug)]
@@ -42,14 +42,14 @@ pub struct Scenario {
     pub heartbeat: Duration,
     /// How long a preempted task takes to stop. With `None`, the time depends on the policy.
     pub stop_time: Option<Duration>,
-    pub policy: policy::Settings,
-    pub rules: Rules,
+    pub policy: policy::PolicySettings,
+    pub rules: EngineRules,
     pub costs: SchedulerCosts,
-    pub partitions: Vec<(Partition, Lending)>,
+    pub partitions: Vec<(Partition, Exclusivity)>,
     /// Each node, with the time at which it joins.
     pub nodes: Vec<(Time, NodeSpec)>,
     /// The apps from a trace or a recording, in order of submission.
-    pub jobs: Arc<[Job]>,
+    pub jobs: Arc<[ScenarioJob]>,
     pub workloads: Vec<WorkloadSpec>,
     /// The index of the workload that the console's burst command submits.
     pub burst: usize,
@@ -85,13 +85,13 @@ pub struct WorkloadSpec {
     /// How long each task runs.
     pub duration: Between<Duration>,
     pub priority: AskPriority,
-    pub size: Size,
+    pub size: ResourceSize,
     /// The hosts that the tasks prefer.
     pub hosts: Vec<Text>,
     /// If set, each task draws this many preferred hosts of its own from `hosts`, or from all hosts if that list is
     /// empty.
     pub prefer: Option<u32>,
-    pub spread: Spread,
+    pub spread: LocalityScope,
     /// The hosts that the apps blacklist.
     pub avoid: Vec<Text>,
 }
@@ -117,7 +117,7 @@ pub struct ScriptedTask {
     pub app: Text,
     pub at: Time,
     pub priority: AskPriority,
-    pub size: Size,
+    pub size: ResourceSize,
     pub hosts: Vec<Text>,
     /// How long the task runs. With `None`, it runs until something ends it.
     pub duration: Option<Duration>,
@@ -129,7 +129,7 @@ pub struct ScriptedEnding {
     /// The index of the task in [`Scenario::tasks`].
     pub task: usize,
     pub at: Time,
-    pub outcome: Outcome,
+    pub outcome: TaskOutcome,
 }
 
 /// A fault that the scenario injects at a set time.
@@ -172,7 +172,7 @@ pub enum NodeFault {
 /// An error in a scenario file. The message names the file and the line, says what was expected, and quotes the line.
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {problem}\n  {source_line}")]
-pub struct Error {
+pub struct ScenarioError {
     file: Text,
     line: usize,
     problem: Text,
@@ -181,7 +181,7 @@ pub struct Error {
 
 /// A function that reads the text of a Hadoop scheduler's configuration file, on top of some site settings. It returns
 /// the policy's settings, or says what is wrong with them.
-pub type ReadPolicy = fn(&str, &[(String, String)]) -> Result<policy::Settings, String>;
+pub type ReadPolicy = fn(&str, &[(String, String)]) -> Result<policy::PolicySettings, String>;
 
 /// A problem in a scenario file, with the range of bytes at which it was found.
 struct SpannedError {
@@ -191,7 +191,7 @@ struct SpannedError {
 
 impl Scenario {
     /// A scenario that runs these jobs under the FIFO policy, on nodes that are there from the start.
-    pub fn of_jobs(name: Text, nodes: Vec<NodeSpec>, jobs: Arc<[Job]>) -> Self {
+    pub fn from_jobs(name: Text, nodes: Vec<NodeSpec>, jobs: Arc<[ScenarioJob]>) -> Self {
         Self {
             name,
             description: None,
@@ -200,8 +200,8 @@ impl Scenario {
             warm_up: Duration::ZERO,
             heartbeat: Duration::from_secs(1),
             stop_time: None,
-            policy: policy::Settings::Fifo(fifo::Settings::default()),
-            rules: Rules::default(),
+            policy: policy::PolicySettings::Fifo(fifo::FifoSettings::default()),
+            rules: EngineRules::default(),
             costs: SchedulerCosts::default(),
             partitions: Vec::new(),
             workloads: vec![workloads::default_burst(nodes.len(), jobs.first().map(|job| &job.submission))],
@@ -215,22 +215,22 @@ impl Scenario {
     }
 
     /// Replaces the policy, and sets the engine's rules to those that go with the new policy.
-    pub fn under(self, policy: policy::Settings) -> Self {
+    pub fn with_policy(self, policy: policy::PolicySettings) -> Self {
         let rules = match policy {
-            policy::Settings::Priority(_) if self.rules.backoff.is_some() => self.rules,
-            policy::Settings::Priority(_) => settings::priority_rules(),
-            _ => Rules::default(),
+            policy::PolicySettings::Priority(_) if self.rules.backoff.is_some() => self.rules,
+            policy::PolicySettings::Priority(_) => policy_and_faults::priority_rules(),
+            _ => EngineRules::default(),
         };
         Self { policy, rules, ..self }
     }
 
     /// Assigns the workloads in turn to the policy's own leaf queues, for a scenario that was written for other queues.
     /// Returns whether the policy has any such leaves.
-    pub fn deal_to_leaves(&mut self) -> bool {
+    pub fn spread_over_leaves(&mut self) -> bool {
         let leaves = self.policy.open_leaves(self.nodes.iter().map(|(_, node)| node.size).sum());
         for (workload, (leaf, largest)) in self.workloads.iter_mut().zip(leaves.iter().cycle()) {
             workload.submission.queue = leaf.0.clone();
-            workload.size = workload.size.least(*largest);
+            workload.size = workload.size.min_each(*largest);
         }
         !leaves.is_empty()
     }
@@ -239,8 +239,8 @@ impl Scenario {
     /// frees a victim's resources as it kills the victim.
     pub fn stop_time(&self) -> Duration {
         self.stop_time.unwrap_or(match self.policy {
-            policy::Settings::Priority(_) | policy::Settings::Fifo(_) => Duration::from_secs(2),
-            policy::Settings::Capacity(_) | policy::Settings::Fair(_) => Duration::ZERO,
+            policy::PolicySettings::Priority(_) | policy::PolicySettings::Fifo(_) => Duration::from_secs(2),
+            policy::PolicySettings::Capacity(_) | policy::PolicySettings::Fair(_) => Duration::ZERO,
         })
     }
 
@@ -250,7 +250,7 @@ impl Scenario {
     }
 
     /// Reads and checks a scenario file. `name` is what errors and the console call the scenario.
-    pub fn parse(name: &str, text: &str, read_policy: ReadPolicy) -> Result<Self, Error> {
+    pub fn parse(name: &str, text: &str, read_policy: ReadPolicy) -> Result<Self, ScenarioError> {
         let file = toml::from_str(text).map_err(|error: toml::de::Error| SpannedError {
             span: error.span().unwrap_or_default(),
             problem: error.message().into(),
@@ -258,7 +258,7 @@ impl Scenario {
         file.and_then(|file| check::scenario(name, file, read_policy)).map_err(|error| {
             let line = text.bytes().take(error.span.start).filter(|byte| *byte == b'\n').count();
             let clipped = |text: &str, width| text.trim().chars().take(width).collect::<String>();
-            Error {
+            ScenarioError {
                 file: name.into(),
                 line: line + 1,
                 problem: clipped(&error.problem, 400).into(),

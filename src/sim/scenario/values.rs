@@ -11,7 +11,7 @@ use super::limits;
 use crate::model::text::{Text, is_unprintable};
 use crate::model::time::Time;
 use crate::model::units;
-use crate::scheduler::policy::priority::{Delay, SlotRule};
+use crate::scheduler::policy::priority::{PreferredHostDelay, SlotRule};
 
 /// A type that can be read from one TOML value, and that can describe the values that it accepts.
 pub trait ScenarioValue: Sized {
@@ -166,15 +166,15 @@ impl<T: ScenarioValue + PartialOrd> ScenarioValue for Between<T> {
     }
 }
 
-impl ScenarioValue for Delay {
+impl ScenarioValue for PreferredHostDelay {
     fn expected() -> String {
         format!("\"forever\" or {}", BoundedDuration::<0>::expected())
     }
 
     fn read(value: &Value) -> Option<Self> {
         match lowercase_text(value)?.as_str() {
-            "forever" => Some(Delay::Forever),
-            _ => Some(Delay::For(BoundedDuration::<0>::read(value)?.0)),
+            "forever" => Some(PreferredHostDelay::Forever),
+            _ => Some(PreferredHostDelay::For(BoundedDuration::<0>::read(value)?.0)),
         }
     }
 }

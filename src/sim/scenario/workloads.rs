@@ -7,14 +7,14 @@ use toml::Spanned;
 
 use super::check::{DEFAULT_TASK_SIZE, NameIndex, check_limit, error_at, hosts, name_or, size};
 use super::file::{self, LocalityConstraint, ScenarioPolicy, given, value};
-use super::settings::only_under;
+use super::policy_and_faults::only_under;
 use super::{Arrivals, Between, SpannedError, WorkloadSpec, limits};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::resources::Partition;
 use crate::model::time::Time;
-use crate::scheduler::admission::{Master, Submission};
-use crate::scheduler::state::ask::Spread;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::admission::{MasterSpec, Submission};
+use crate::scheduler::state::ask::LocalityScope;
+use crate::scheduler::state::size::ResourceSize;
 
 /// Converts every table, and checks the limits on queues, apps and tasks. Also returns the index of the workloads'
 /// names.
@@ -70,15 +70,15 @@ fn workload(table: file::WorkloadTable, policy: ScenarioPolicy) -> Result<Worklo
             priority: table.app_priority.map(|priority| AppPriority(priority.into_inner())),
             partition: table.label.map(|label| Partition(value(&label).0)),
             master: match given(table.master).map(|memory| memory.0) {
-                None => Master::None,
-                Some(0) => Master::Outside,
-                Some(memory_mb) => Master::Task(Size::new(memory_mb, 1)),
+                None => MasterSpec::None,
+                Some(0) => MasterSpec::Outside,
+                Some(memory_mb) => MasterSpec::Task(ResourceSize::new(memory_mb, 1)),
             },
         },
         spread: match table.only.map(|only| value(&only).0) {
-            Some(LocalityConstraint::Hosts) => Spread::Host,
-            Some(LocalityConstraint::Racks) => Spread::Rack,
-            None => Spread::Anywhere,
+            Some(LocalityConstraint::Hosts) => LocalityScope::Host,
+            Some(LocalityConstraint::Racks) => LocalityScope::Rack,
+            None => LocalityScope::Anywhere,
         },
         avoid: hosts(table.avoid, limits::NODES)?,
         at: given(table.at).unwrap_or_default(),
@@ -102,7 +102,7 @@ pub fn default_burst(nodes: usize, template: Option<&Submission>) -> WorkloadSpe
     let tasks = 2 * nodes as u32;
     WorkloadSpec {
         submission: Submission { name: "burst".into(), user: "nobody".into(), queue, ..Submission::default() },
-        spread: Spread::Anywhere,
+        spread: LocalityScope::Anywhere,
         avoid: Vec::new(),
         at: Time(0),
         arrivals: Arrivals::AtOnce { apps: 0 },

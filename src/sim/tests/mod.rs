@@ -1,23 +1,23 @@
 //! Tests every policy with random workloads, faults and operator actions. `SCHEDTOP_SEED=N` replays one seed.
 
+mod event_checker;
 mod generate;
-mod witness;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use self::event_checker::EventChecker;
 use self::generate::{parse, scenario};
-use self::witness::EventChecker;
 use super::world::World;
 use crate::model::app::AskPriority;
 use crate::model::event::Level;
 use crate::model::time::Time;
 use crate::scheduler::engine::audit::same;
+use crate::scheduler::event_record::EventRecord;
 use crate::scheduler::keys::NodeKey;
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::random::Random;
-use crate::scheduler::record::Record;
-use crate::scheduler::state::node::Service;
+use crate::scheduler::state::node::ServiceState;
 
 const POLICIES: [&str; 4] = ["priority", "fifo", "capacity", "fair"];
 const SEEDS: u64 = 16;
@@ -33,13 +33,13 @@ fn random_operator_action(world: &mut World, random: &mut Random) {
     let node = pick(random, &state.nodes.keys().collect::<Vec<_>>()).unwrap();
     let run = pick(random, &state.runs.keys().collect::<Vec<_>>());
     let app: BTreeSet<_> = pick(random, &state.apps.keys().copied().collect::<Vec<_>>()).into_iter().collect();
-    let task = pick(random, &state.placed_of(&app).chain(state.pending_of(&app)).collect::<Vec<_>>());
+    let task = pick(random, &state.placed_tasks_of(&app).chain(state.pending_tasks_of(&app)).collect::<Vec<_>>());
     let deadline = state.now + Duration::from_secs(random.below(3));
     let mut set = |service| world.command(|engine| engine.set_service(node, service, None));
     match random.below(13) {
-        0 => set(Service::Disabled),
-        1 => set(Service::Draining { deadline }),
-        2..=4 => set(Service::Enabled),
+        0 => set(ServiceState::Disabled),
+        1 => set(ServiceState::Draining { deadline }),
+        2..=4 => set(ServiceState::Enabled),
         5 => world.command(|engine| run.into_iter().for_each(|run| engine.preempt(run))),
         6 => world.kill_tasks(task),
         7 => world.kill_apps(&app),
@@ -50,7 +50,7 @@ fn random_operator_action(world: &mut World, random: &mut Random) {
     }
 }
 
-fn records(world: &mut World) -> Vec<Record> {
+fn records(world: &mut World) -> Vec<EventRecord> {
     let mut records = Vec::new();
     world.take_records(|_, record| records.push(record));
     records
@@ -75,7 +75,7 @@ fn trial(policy: &str, seed: u64, inject_bug: fn(&mut World, NodeKey)) -> Result
     }
     for node in world.state().nodes.keys() {
         world.restore_node(node);
-        world.command(|engine| engine.set_service(node, Service::Enabled, None));
+        world.command(|engine| engine.set_service(node, ServiceState::Enabled, None));
     }
     while let Some(next) = world.next_instant().filter(|time| *time < Time(3_600_000)) {
         world.step(next);

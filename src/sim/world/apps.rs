@@ -13,8 +13,8 @@ use crate::model::units::{count, counted};
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, HostKey};
-use crate::scheduler::state::Whereabouts;
-use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::TaskLocation;
+use crate::scheduler::state::ask::TaskRequest;
 use crate::sim::scenario::{Arrivals, WorkloadSpec, limits};
 
 /// Where a task came from, which decides how long it runs and what happens when it ends.
@@ -123,7 +123,8 @@ impl World {
         self.engine.avoid(app, &avoided);
         self.start_app_driver(app, workload.submission.master, None);
         let priority = priority.unwrap_or(workload.priority);
-        let request = |hosts| Request { hosts, spread: workload.spread, ..Request::new(app, priority, workload.size) };
+        let request =
+            |hosts| TaskRequest { hosts, spread: workload.spread, ..TaskRequest::new(app, priority, workload.size) };
         let origin = TaskOrigin::Workload(position);
         let pool = Arc::clone(&self.host_pools[position]);
         match workload.prefer {
@@ -162,9 +163,9 @@ impl World {
         let Some(app) = app else { return };
         self.scripted_apps.insert(task.app.clone(), app);
         let hosts = self.hosts(&task.hosts);
-        let request = Request { hosts, ..Request::new(app, task.priority, task.size) };
+        let request = TaskRequest { hosts, ..TaskRequest::new(app, task.priority, task.size) };
         self.submit(request, NonZeroU32::MIN, TaskOrigin::Script(position));
-        if let Some(Whereabouts::Pending(_, number)) = self.scripted_tasks[position] {
+        if let Some(TaskLocation::Pending(_, number)) = self.scripted_tasks[position] {
             self.engine.name_task(number, task.name.clone());
         }
     }
@@ -178,7 +179,7 @@ impl World {
     }
 
     /// Asks the engine for tasks, or defers the request if the app's master is not running.
-    pub(super) fn submit(&mut self, request: Request, count: NonZeroU32, origin: TaskOrigin) {
+    pub(super) fn submit(&mut self, request: TaskRequest, count: NonZeroU32, origin: TaskOrigin) {
         let app = request.app;
         if self.app_drivers.get_mut(&app).is_some_and(|driver| driver.defer(&request, count, origin)) {
             return;
@@ -190,7 +191,7 @@ impl World {
         self.ask_origins.insert(ask, origin);
         if let TaskOrigin::Script(position) = origin {
             let number = self.state().asks[ask].head().number;
-            self.scripted_tasks[position] = Some(Whereabouts::Pending(ask, number));
+            self.scripted_tasks[position] = Some(TaskLocation::Pending(ask, number));
         }
     }
 }

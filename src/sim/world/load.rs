@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::World;
 use crate::model::load::Load;
 use crate::model::time::Time;
-use crate::scheduler::meter::Input;
+use crate::scheduler::meter::InboxEvent;
 use crate::sim::inbox::InboxWork;
 
 /// The time between two samples of the load.
@@ -36,6 +36,6 @@ impl World {
     /// Adds the heartbeats of the next second to the inbox.
     pub(super) fn send_heartbeats(&mut self) {
         let sending = self.state().nodes.live() - self.machines.silent_count();
-        self.inbox.add(InboxWork::Event(Input::Heartbeat), self.heartbeats.count_second(sending));
+        self.inbox.add(InboxWork::Event(InboxEvent::Heartbeat), self.heartbeats.count_second(sending));
     }
 }

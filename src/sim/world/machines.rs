@@ -9,9 +9,9 @@ use crate::model::event::{Level, Subject};
 use crate::model::node::NodeId;
 use crate::model::time::Time;
 use crate::scheduler::keys::{NodeKey, RunKey};
-use crate::scheduler::state::backoff::Trouble;
+use crate::scheduler::state::backoff::FailureKind;
 use crate::scheduler::state::node::{NodeSpec, Presence};
-use crate::scheduler::state::run::Outcome;
+use crate::scheduler::state::run::TaskOutcome;
 use crate::sim::heartbeats::HeartbeatSchedule;
 use crate::sim::scenario::{FaultEffect, NodeFault, Scenario, limits};
 
@@ -27,7 +27,7 @@ struct SimulatedMachine {
     /// The faults that the machine has now. Faults may overlap, so the same one can be listed twice.
     faults: Vec<NodeFault>,
     /// The tasks that ended while the machine was silent, and that it has not reported yet.
-    unreported: Vec<(RunKey, Outcome)>,
+    unreported: Vec<(RunKey, TaskOutcome)>,
 }
 
 /// A machine is off until the time at which the scenario lets it join.
@@ -76,10 +76,10 @@ impl Machines {
     }
 
     /// Why a task cannot start on the node, if it cannot.
-    pub(super) fn launch_failure(&self, node: NodeKey) -> Option<Trouble> {
+    pub(super) fn launch_failure(&self, node: NodeKey) -> Option<FailureKind> {
         self.faults(node).find_map(|fault| match fault {
-            NodeFault::Rejecting => Some(Trouble::Rejected),
-            NodeFault::Unreachable => Some(Trouble::Unreachable),
+            NodeFault::Rejecting => Some(FailureKind::Rejected),
+            NodeFault::Unreachable => Some(FailureKind::Unreachable),
             _ => None,
         })
     }
@@ -93,7 +93,7 @@ impl Machines {
     }
 
     /// Keeps the end of a task until its silent node sends heartbeats again.
-    pub(super) fn defer_report(&mut self, node: NodeKey, run: RunKey, outcome: Outcome) {
+    pub(super) fn defer_report(&mut self, node: NodeKey, run: RunKey, outcome: TaskOutcome) {
         self.all[self.by_key[node.index()]].unreported.push((run, outcome));
     }
 }
@@ -150,7 +150,7 @@ impl World {
             (Some(node), false) => {
                 self.engine.lose(node);
                 for run in self.state().nodes[node].runs.clone() {
-                    self.end_and_retry(run, Outcome::Interrupted);
+                    self.end_and_retry(run, TaskOutcome::Interrupted);
                 }
                 node
             }

@@ -3,8 +3,8 @@
 mod apps;
 mod load;
 mod machines;
+mod masters;
 mod offers;
-mod plays;
 mod tasks;
 
 use std::collections::BTreeMap;
@@ -16,22 +16,22 @@ use slotmap::SecondaryMap;
 use self::apps::TaskOrigin;
 use self::load::TICK;
 use self::machines::Machines;
-use self::plays::AppDriver;
-use super::agenda::EventQueue;
+use self::masters::AppDriver;
+use super::async_scheduler::AsyncScheduler;
+use super::event_queue::EventQueue;
 use super::heartbeats::HeartbeatSchedule;
 use super::inbox::{Inbox, work_for};
 use super::scenario::Scenario;
-use super::sweeps::AsyncScheduler;
 use crate::model::event::{Level, Subject};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
-use crate::scheduler::event::{AppEnding, Event, TaskEvent};
+use crate::scheduler::event::{AppEnding, EngineEvent, TaskEvent};
+use crate::scheduler::event_record::{DriverEvent, EventRecord, RecordedEvent};
 use crate::scheduler::keys::{AppKey, AskKey, HostKey, NodeKey, RunKey};
 use crate::scheduler::random::Random;
-use crate::scheduler::record::{Happening, Injection, Record};
-use crate::scheduler::state::run::Outcome;
-use crate::scheduler::state::{State, Whereabouts};
+use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::{SchedulerState, TaskLocation};
 
 /// Something that the simulation has scheduled for a later time. Each `usize` is an index into one of the scenario's
 /// lists, unless the variant says otherwise.
@@ -45,7 +45,7 @@ enum SimulationEvent {
     Script(usize),
     ScriptedEnding(usize),
     /// A placed task ends with this outcome.
-    Ending(RunKey, Outcome),
+    Ending(RunKey, TaskOutcome),
     FaultBegins(usize),
     FaultEnds(usize),
     Job(usize),
@@ -86,13 +86,13 @@ pub struct World {
     ask_origins: SecondaryMap<AskKey, TaskOrigin>,
     run_origins: SecondaryMap<RunKey, TaskOrigin>,
     /// Where each scripted task was last seen, once it has been submitted.
-    scripted_tasks: Vec<Option<Whereabouts>>,
+    scripted_tasks: Vec<Option<TaskLocation>>,
     scripted_apps: BTreeMap<Text, AppKey>,
     /// The apps that have a master or that ask in waves.
     app_drivers: FxHashMap<AppKey, AppDriver>,
     apps_turned_away: u64,
     /// The events that have not been taken yet.
-    log: Vec<Record>,
+    log: Vec<EventRecord>,
 }
 
 impl World {
@@ -136,7 +136,7 @@ impl World {
         &self.engine
     }
 
-    pub fn state(&self) -> &State {
+    pub fn state(&self) -> &SchedulerState {
         self.engine.state()
     }
 
@@ -149,7 +149,7 @@ impl World {
     }
 
     /// Passes each event since the last call to `read`, together with the world as it is after all those events.
-    pub fn take_records(&mut self, mut read: impl FnMut(&World, Record)) {
+    pub fn take_records(&mut self, mut read: impl FnMut(&World, EventRecord)) {
         let mut log = std::mem::take(&mut self.log);
         log.drain(..).for_each(|record| read(self, record));
         self.log = log;
@@ -249,28 +249,30 @@ impl World {
     fn handle_engine_events(&mut self) {
         while let Some(event) = self.engine.poll_event() {
             match event {
-                Event::Task(task, TaskEvent::Placed { run, ask, node, .. }) => self.launch(task.app, run, ask, node),
-                Event::VictimChosen(run, _) => {
-                    let stopped = self.now() + self.scenario.stop_time();
-                    self.event_queue.schedule(stopped, SimulationEvent::Ending(run, Outcome::Interrupted));
+                EngineEvent::Task(task, TaskEvent::Placed { run, ask, node, .. }) => {
+                    self.launch(task.app, run, ask, node)
                 }
-                Event::ClusterTimedOut => {
+                EngineEvent::VictimChosen(run, _) => {
+                    let stopped = self.now() + self.scenario.stop_time();
+                    self.event_queue.schedule(stopped, SimulationEvent::Ending(run, TaskOutcome::Interrupted));
+                }
+                EngineEvent::ClusterTimedOut => {
                     let apps = self.state().apps.keys().copied().collect();
                     self.end_apps(&apps, AppEnding::Failed);
                 }
-                Event::AppExpired(app) => self.end_apps(&[app].into(), AppEnding::Killed),
+                EngineEvent::AppExpired(app) => self.end_apps(&[app].into(), AppEnding::Killed),
                 _ => {}
             }
             if let Some(node) = event.node() {
                 self.heartbeats.update_node(&self.engine.state().nodes, node);
             }
             work_for(&event).iter().for_each(|work| self.inbox.add(*work, 1));
-            self.record(Happening::Scheduler(event));
+            self.record(RecordedEvent::Engine(event));
         }
     }
 
-    fn record(&mut self, event: Happening) {
-        let record = Record { time: self.now(), what: event };
+    fn record(&mut self, event: RecordedEvent) {
+        let record = EventRecord { time: self.now(), event };
         if record.level() > Level::Debug {
             self.restart_offers();
         }
@@ -281,7 +283,7 @@ impl World {
     fn record_driver_event(&mut self, level: Level, kind: &'static str, subject: Subject, message: String) {
         // The engine's earlier events are recorded first, to keep the log in the order in which things happened.
         self.handle_engine_events();
-        self.record(Happening::Injected(Box::new(Injection { level, kind, subject, message })));
+        self.record(RecordedEvent::Driver(Box::new(DriverEvent { level, kind, subject, message })));
     }
 }
 

@@ -8,8 +8,8 @@ use super::apps::TaskOrigin;
 use super::{SimulationEvent, World};
 use crate::scheduler::event::AppEnding;
 use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey};
-use crate::scheduler::state::Whereabouts;
-use crate::scheduler::state::run::{Fate, Outcome};
+use crate::scheduler::state::TaskLocation;
+use crate::scheduler::state::run::{TaskEnding, TaskOutcome};
 
 /// How long it takes to learn that a node will not run a task.
 const ROUND_TRIP: Duration = Duration::from_millis(10);
@@ -28,7 +28,7 @@ impl World {
             }
             TaskOrigin::Timed(_, millis) => Some(Duration::from_millis(millis)),
             TaskOrigin::Script(position) => {
-                self.scripted_tasks[position] = Some(Whereabouts::Placed(run));
+                self.scripted_tasks[position] = Some(TaskLocation::Placed(run));
                 self.scenario.tasks[position].duration
             }
             TaskOrigin::Workload(position) => {
@@ -39,8 +39,8 @@ impl World {
         };
         self.run_origins.insert(run, origin);
         let (after, outcome) = match (self.machines.launch_failure(node), duration) {
-            (Some(failure), _) => (ROUND_TRIP, Outcome::Failed(failure)),
-            (None, Some(duration)) => (duration * self.machines.slowdown(node), Outcome::Succeeded),
+            (Some(failure), _) => (ROUND_TRIP, TaskOutcome::Failed(failure)),
+            (None, Some(duration)) => (duration * self.machines.slowdown(node), TaskOutcome::Succeeded),
             (None, None) if matches!(origin, TaskOrigin::Master) => {
                 self.event_queue.schedule(self.now(), SimulationEvent::MasterUp(run));
                 return;
@@ -51,7 +51,7 @@ impl World {
     }
 
     /// Reports the end of a task to the engine. A silent node reports it when its heartbeats resume.
-    pub(super) fn report_end(&mut self, run: RunKey, outcome: Outcome) {
+    pub(super) fn report_end(&mut self, run: RunKey, outcome: TaskOutcome) {
         let Some(node) = self.state().runs.get(run).map(|run| run.node) else { return };
         if self.machines.is_silent(node) {
             self.machines.defer_report(node, run, outcome);
@@ -61,10 +61,10 @@ impl World {
     }
 
     /// Ends a task, and submits it again as a new task unless it succeeded. The engine never requeues a task by itself.
-    pub(super) fn end_and_retry(&mut self, key: RunKey, outcome: Outcome) {
+    pub(super) fn end_and_retry(&mut self, key: RunKey, outcome: TaskOutcome) {
         let Some(run) = self.state().runs.get(key) else { return };
-        if run.ending(outcome) == Fate::Reported(Outcome::Succeeded) {
-            return self.end_without_retry(Whereabouts::Placed(key), outcome);
+        if run.ending(outcome) == TaskEnding::Reported(TaskOutcome::Succeeded) {
+            return self.end_without_retry(TaskLocation::Placed(key), outcome);
         }
         let request = run.request.clone();
         let origin = self.run_origins[key];
@@ -83,34 +83,34 @@ impl World {
     }
 
     /// Ends a task without submitting it again, which may also end its wave or its app.
-    fn end_without_retry(&mut self, task: Whereabouts, outcome: Outcome) {
+    fn end_without_retry(&mut self, task: TaskLocation, outcome: TaskOutcome) {
         let origin = match task {
-            Whereabouts::Pending(ask, _) => self.ask_origins.get(ask).copied(),
-            Whereabouts::Placed(run) => self.run_origins.get(run).copied(),
+            TaskLocation::Pending(ask, _) => self.ask_origins.get(ask).copied(),
+            TaskLocation::Placed(run) => self.run_origins.get(run).copied(),
         };
         let Some((app, origin)) = self.end_task(task, outcome).zip(origin) else { return };
         let ending = match outcome {
-            Outcome::Succeeded => AppEnding::Finished,
-            Outcome::Killed => AppEnding::Killed,
-            Outcome::Failed(_) | Outcome::Interrupted => AppEnding::Failed,
+            TaskOutcome::Succeeded => AppEnding::Finished,
+            TaskOutcome::Killed => AppEnding::Killed,
+            TaskOutcome::Failed(_) | TaskOutcome::Interrupted => AppEnding::Failed,
         };
         self.on_task_finished(app, origin, ending);
     }
 
     /// Cancels a pending task or ends a placed one, and returns its app.
-    fn end_task(&mut self, task: Whereabouts, outcome: Outcome) -> Option<AppKey> {
+    fn end_task(&mut self, task: TaskLocation, outcome: TaskOutcome) -> Option<AppKey> {
         let ended = match task {
-            Whereabouts::Pending(ask, number) => self.engine.cancel(ask, number),
-            Whereabouts::Placed(run) => self.engine.end(run, outcome),
+            TaskLocation::Pending(ask, number) => self.engine.cancel(ask, number),
+            TaskLocation::Placed(run) => self.engine.end(run, outcome),
         };
         ended.map(|task| task.app)
     }
 
     /// Kills every task of these apps, and removes the apps.
     pub(super) fn end_apps(&mut self, apps: &BTreeSet<AppKey>, ending: AppEnding) {
-        let tasks: Vec<_> = self.state().placed_of(apps).chain(self.state().pending_of(apps)).collect();
+        let tasks: Vec<_> = self.state().placed_tasks_of(apps).chain(self.state().pending_tasks_of(apps)).collect();
         for task in tasks {
-            self.end_task(task, Outcome::Killed);
+            self.end_task(task, TaskOutcome::Killed);
         }
         for app in apps {
             self.app_drivers.remove(app);
@@ -118,8 +118,8 @@ impl World {
         }
     }
 
-    pub fn kill_tasks(&mut self, tasks: impl IntoIterator<Item = Whereabouts>) {
-        tasks.into_iter().for_each(|task| self.end_without_retry(task, Outcome::Killed));
+    pub fn kill_tasks(&mut self, tasks: impl IntoIterator<Item = TaskLocation>) {
+        tasks.into_iter().for_each(|task| self.end_without_retry(task, TaskOutcome::Killed));
         self.settle();
     }
 

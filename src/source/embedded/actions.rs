@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::host::Host;
+use super::host::EngineHost;
 use crate::model::action::{Action, Ending, NodeChange, Outcome, Refusal, TargetResult, Verb};
 use crate::model::app::{App, AppId};
 use crate::model::impact::{Harm, Impact};
@@ -13,9 +13,9 @@ use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::rows;
-use crate::scheduler::state::node::Service;
-use crate::scheduler::state::run::Phase;
-use crate::scheduler::state::{State, Whereabouts};
+use crate::scheduler::state::node::ServiceState;
+use crate::scheduler::state::run::RunPhase;
+use crate::scheduler::state::{SchedulerState, TaskLocation};
 use crate::source::failure;
 use crate::source::planning::{capacity_loss, lookup};
 
@@ -29,7 +29,7 @@ const PROCESSES_REMAIN: &str = "the kill was sent, but its processes are still t
     use `ps` to look for one that is stuck on a disk or a mount, or that belongs to another user";
 
 /// Works out what `action` would do, and changes nothing.
-pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
+pub fn plan(host: &impl EngineHost, action: &Action) -> Result<Plan, Refusal> {
     let mut plan = match action {
         Action::Node { nodes, change, reason } => plan_nodes(host, nodes, change, reason.clone()),
         Action::Task { tasks, ending } => plan_tasks(host, tasks, *ending),
@@ -45,7 +45,7 @@ pub fn plan(host: &impl Host, action: &Action) -> Result<Plan, Refusal> {
 }
 
 /// What the plan does to each app that has tasks among its victims.
-fn impacts(state: &State, plan: &Plan) -> Vec<Impact> {
+fn impacts(state: &SchedulerState, plan: &Plan) -> Vec<Impact> {
     let (harm, effect) = match plan.action.verb() {
         Verb::KillApp => (Harm::Killed, "ended"),
         Verb::KillTask => (Harm::LosesTasks, "ended for good"),
@@ -63,13 +63,13 @@ fn impacts(state: &State, plan: &Plan) -> Vec<Impact> {
 }
 
 /// A row for a live app with only the fields that identify it: its id, name and user.
-fn app_summary(state: &State, key: AppKey) -> Option<App> {
+fn app_summary(state: &SchedulerState, key: AppKey) -> Option<App> {
     let app = state.apps.get(&key)?;
     Some(App { id: key.id(), name: app.name.clone(), user: app.user.clone(), ..App::default() })
 }
 
 /// Finds a live app by its id, its number or its name.
-fn find_app(state: &State, name: &AppId) -> Result<AppKey, Text> {
+fn find_app(state: &SchedulerState, name: &AppId) -> Result<AppKey, Text> {
     const MISSING: &str = "it has ended, or there is no such app";
     if let Some(key) = AppKey::from_id(name) {
         return Some(key).filter(|key| state.apps.contains_key(key)).ok_or_else(|| MISSING.into());
@@ -78,7 +78,7 @@ fn find_app(state: &State, name: &AppId) -> Result<AppKey, Text> {
     AppKey::from_id(&lookup::find_app_or_why(name.raw(), &apps)?.id).ok_or_else(|| MISSING.into())
 }
 
-fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: Option<Text>) -> Plan {
+fn plan_nodes(host: &impl EngineHost, names: &[NodeId], change: &NodeChange, reason: Option<Text>) -> Plan {
     let state = host.state();
     let all: Vec<_> = state.nodes.keys().map(|key| rows::node(state, key)).collect();
     let (mut found, mut skipped) = lookup::find_nodes(names, &all);
@@ -103,7 +103,7 @@ fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: O
     });
     if let NodeChange::Drain { .. } = change {
         let runs = keys.iter().flat_map(|key| &state.nodes[*key].runs);
-        plan.victims = rows::tasks(host.engine(), runs.copied().map(Whereabouts::Placed)).collect();
+        plan.victims = rows::tasks(host.engine(), runs.copied().map(TaskLocation::Placed)).collect();
     }
     if !matches!(change, NodeChange::Enable { .. }) {
         capacity_loss::assess(&mut plan, &all, &found, None);
@@ -112,15 +112,15 @@ fn plan_nodes(host: &impl Host, names: &[NodeId], change: &NodeChange, reason: O
 }
 
 /// Why `change` does not apply to `node`, or `None` if it does.
-fn obstacle(state: &State, node: &Node, change: &NodeChange) -> Option<&'static str> {
+fn obstacle(state: &SchedulerState, node: &Node, change: &NodeChange) -> Option<&'static str> {
     // A lost node's row hides that it was disabled, which it will still be when it returns.
     let service = state.nodes[state.nodes.find(&node.id)?].service;
     match (change, service) {
-        (NodeChange::Enable { .. }, Service::Enabled) => Some("it is not disabled or draining"),
+        (NodeChange::Enable { .. }, ServiceState::Enabled) => Some("it is not disabled or draining"),
         (NodeChange::Enable { .. }, _) => None,
         _ if node.state == NodeState::Lost => Some("it is lost"),
-        (NodeChange::Disable, Service::Disabled) => Some("it is disabled already"),
-        (NodeChange::Disable, Service::Draining { .. }) => Some("it is draining; enable it to cancel the drain"),
+        (NodeChange::Disable, ServiceState::Disabled) => Some("it is disabled already"),
+        (NodeChange::Disable, ServiceState::Draining { .. }) => Some("it is draining; enable it to cancel the drain"),
         _ => None,
     }
 }
@@ -130,7 +130,7 @@ fn describe_node(node: &Node) -> String {
     format!("{}, {}", node.state.word(), counted(node.tasks.unwrap_or_default(), "task"))
 }
 
-fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
+fn plan_tasks(host: &impl EngineHost, ids: &[TaskId], ending: Ending) -> Plan {
     let state = host.state();
     let located = state.locate(ids);
     let mut found = Vec::new();
@@ -138,10 +138,10 @@ fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
     for id in BTreeSet::from_iter(ids) {
         match (located.get(id), ending) {
             (None, _) => skipped.push(Target::new(&id.0, "it has ended, or there is no such task")),
-            (Some(Whereabouts::Pending(..)), Ending::Preempt) => {
+            (Some(TaskLocation::Pending(..)), Ending::Preempt) => {
                 skipped.push(Target::new(&id.0, "it is pending, so there is nothing to preempt"));
             }
-            (Some(Whereabouts::Placed(run)), Ending::Preempt) if state.runs[*run].phase == Phase::Preempted => {
+            (Some(TaskLocation::Placed(run)), Ending::Preempt) if state.runs[*run].phase == RunPhase::Preempted => {
                 skipped.push(Target::new(&id.0, "it is being preempted already"));
             }
             (Some(task), _) => found.push(*task),
@@ -163,7 +163,7 @@ fn plan_tasks(host: &impl Host, ids: &[TaskId], ending: Ending) -> Plan {
     }
 }
 
-fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
+fn plan_apps(host: &impl EngineHost, ids: &[AppId]) -> Plan {
     let state = host.state();
     let mut keys = BTreeSet::new();
     let mut targets = Vec::new();
@@ -181,7 +181,7 @@ fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
             Ok(_) => {}
         }
     }
-    let tasks = state.placed_of(&keys).chain(state.pending_of(&keys).take(MAX_PENDING_LISTED));
+    let tasks = state.placed_tasks_of(&keys).chain(state.pending_tasks_of(&keys).take(MAX_PENDING_LISTED));
     let pending: u64 = keys.iter().map(|key| state.apps[key].account.pending).sum();
     let unlisted = Some(pending.saturating_sub(MAX_PENDING_LISTED as u64)).filter(|tasks| *tasks > 0);
     let gap =
@@ -197,7 +197,7 @@ fn plan_apps(host: &impl Host, ids: &[AppId]) -> Plan {
 }
 
 /// Applies the action and reads it back at once. This suits a host on which actions take effect immediately.
-pub fn carry_out(host: &mut impl Host, agreed: &Plan) -> Outcome {
+pub fn carry_out(host: &mut impl EngineHost, agreed: &Plan) -> Outcome {
     match begin(host, agreed) {
         Ok(applied) => read_back(host.state(), &applied),
         Err(outcome) => outcome,
@@ -208,7 +208,7 @@ pub fn carry_out(host: &mut impl Host, agreed: &Plan) -> Outcome {
 /// applied.
 ///
 /// The cluster has changed since `agreed` was made, so the action is planned again.
-pub fn begin(host: &mut impl Host, agreed: &Plan) -> Result<Plan, Outcome> {
+pub fn begin(host: &mut impl EngineHost, agreed: &Plan) -> Result<Plan, Outcome> {
     let fresh = plan(host, &agreed.action).map_err(|refusal| failure(agreed, &refusal))?;
     // Consent to kill an app covers whatever it runs by then. Consent to a drain covers only the tasks that it listed.
     let agreed_victims: BTreeSet<_> = agreed.victims.iter().map(|task| &task.id).collect();
@@ -222,7 +222,7 @@ pub fn begin(host: &mut impl Host, agreed: &Plan) -> Result<Plan, Outcome> {
 
 /// Disables the nodes of a drain, and asks for consent to the `fresh` plan. With the nodes disabled, the new list of
 /// victims can only shrink.
-fn disable_and_ask_again(host: &mut impl Host, mut fresh: Plan) -> Outcome {
+fn disable_and_ask_again(host: &mut impl EngineHost, mut fresh: Plan) -> Outcome {
     if let Action::Node { nodes, reason, .. } = &fresh.action {
         let disable = plan_nodes(host, nodes, &NodeChange::Disable, reason.clone());
         apply(host, &disable.action);
@@ -232,15 +232,15 @@ fn disable_and_ask_again(host: &mut impl Host, mut fresh: Plan) -> Outcome {
     Outcome::AskAgain(Box::new(fresh))
 }
 
-fn apply(host: &mut impl Host, action: &Action) {
+fn apply(host: &mut impl EngineHost, action: &Action) {
     match action {
         Action::Node { nodes, change, reason } => {
             let (service, reason) = match change {
-                NodeChange::Disable => (Service::Disabled, reason.clone()),
+                NodeChange::Disable => (ServiceState::Disabled, reason.clone()),
                 NodeChange::Drain { deadline } => {
-                    (Service::Draining { deadline: host.state().now + *deadline }, reason.clone())
+                    (ServiceState::Draining { deadline: host.state().now + *deadline }, reason.clone())
                 }
-                NodeChange::Enable { .. } => (Service::Enabled, None),
+                NodeChange::Enable { .. } => (ServiceState::Enabled, None),
             };
             let keys: Vec<_> = nodes.iter().filter_map(|id| host.state().nodes.find(id)).collect();
             host.command(|engine| {
@@ -252,7 +252,7 @@ fn apply(host: &mut impl Host, action: &Action) {
         }
         Action::Task { tasks, ending: Ending::Preempt } => host.command(|engine| {
             for task in engine.state().locate(tasks).into_values() {
-                if let Whereabouts::Placed(run) = task {
+                if let TaskLocation::Placed(run) = task {
                     engine.preempt(run);
                 }
             }
@@ -265,7 +265,7 @@ fn apply(host: &mut impl Host, action: &Action) {
 }
 
 /// What has become of each target of a plan that was applied.
-pub fn read_back(state: &State, applied: &Plan) -> Outcome {
+pub fn read_back(state: &SchedulerState, applied: &Plan) -> Outcome {
     let live_tasks = match &applied.action {
         Action::Task { tasks, .. } => state.locate(tasks),
         _ => Default::default(),
@@ -274,10 +274,10 @@ pub fn read_back(state: &State, applied: &Plan) -> Outcome {
         Action::Task { ending, .. } => match (live_tasks.get(&TaskId(id.clone())), ending) {
             (None, Ending::Kill) => Ok("killed".into()),
             (Some(_), Ending::Kill) => Err(PROCESSES_REMAIN.into()),
-            (Some(Whereabouts::Placed(run)), Ending::Preempt) if state.runs[*run].phase == Phase::Preempted => {
+            (Some(TaskLocation::Placed(run)), Ending::Preempt) if state.runs[*run].phase == RunPhase::Preempted => {
                 Ok("told to stop".into())
             }
-            (Some(Whereabouts::Placed(_)), Ending::Preempt) => Err("it still runs; try again, or kill it".into()),
+            (Some(TaskLocation::Placed(_)), Ending::Preempt) => Err("it still runs; try again, or kill it".into()),
             (_, Ending::Preempt) => Ok("stopped".into()),
         },
         Action::KillApps(_) => match AppKey::from_id(&AppId(id.clone())).and_then(|key| state.apps.get(&key)) {

@@ -3,20 +3,20 @@
 use std::collections::BTreeSet;
 
 use crate::model::app::App;
-use crate::model::cluster::Home;
+use crate::model::cluster::SchedulerLocation;
 use crate::model::load::Load;
 use crate::model::node::Node;
 use crate::model::task::{Task, TaskScope};
 use crate::scheduler::engine::Engine;
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::state::{State, Whereabouts};
+use crate::scheduler::state::{SchedulerState, TaskLocation};
 use crate::sim::world::World;
 
 /// The owner of a scheduling engine: the simulated world, or the local scheduler that runs real commands.
-pub trait Host {
+pub trait EngineHost {
     fn engine(&self) -> &Engine;
 
-    fn state(&self) -> &State {
+    fn state(&self) -> &SchedulerState {
         self.engine().state()
     }
 
@@ -24,8 +24,8 @@ pub trait Host {
     fn load(&self) -> Load;
 
     /// Whether the scheduler and its tasks stop when this process does.
-    fn home(&self) -> Home {
-        Home::Elsewhere
+    fn home(&self) -> SchedulerLocation {
+        SchedulerLocation::Elsewhere
     }
 
     /// Adds what only the host knows about an app to the row that the engine made.
@@ -55,12 +55,12 @@ pub trait Host {
     /// Lets `change` modify the engine for an operator, and then acts on the decisions that follow.
     fn command(&mut self, change: impl FnOnce(&mut Engine));
 
-    fn kill_tasks(&mut self, tasks: Vec<Whereabouts>);
+    fn kill_tasks(&mut self, tasks: Vec<TaskLocation>);
 
     fn kill_apps(&mut self, apps: &BTreeSet<AppKey>);
 }
 
-impl Host for World {
+impl EngineHost for World {
     fn engine(&self) -> &Engine {
         World::engine(self)
     }
@@ -78,7 +78,7 @@ impl Host for World {
         World::command(self, change);
     }
 
-    fn kill_tasks(&mut self, tasks: Vec<Whereabouts>) {
+    fn kill_tasks(&mut self, tasks: Vec<TaskLocation>) {
         World::kill_tasks(self, tasks);
     }
 

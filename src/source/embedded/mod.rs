@@ -64,7 +64,7 @@ impl hub::Driver for Simulated {
         self.player.lock().await.carry_out(&plan)
     }
 
-    async fn steer(&self, control: Control) -> Result<Text, Refusal> {
+    async fn control(&self, control: Control) -> Result<Text, Refusal> {
         self.player.lock().await.control(control).map(Into::into)
     }
 }

@@ -13,7 +13,7 @@ use crate::model::event::Level;
 use crate::model::interest::Interests;
 use crate::model::node::NodeId;
 use crate::model::plan::Plan;
-use crate::model::simulation::{Control, Pace, Simulation};
+use crate::model::simulation::{Control, Simulation, SimulationRunState};
 use crate::model::snapshot::Delta;
 use crate::model::time::Time;
 use crate::model::units::{count, counted, decimal};
@@ -33,7 +33,7 @@ pub struct Player {
     world: World,
     publisher: Publisher,
     speed: f64,
-    pace: Pace,
+    pace: SimulationRunState,
     /// Virtual time that is due but is less than a millisecond, carried over to the next frame.
     remainder: Duration,
     /// The state of the controls and the clock that was last sent to the reader.
@@ -48,7 +48,7 @@ impl Player {
             world: World::new(scenario),
             publisher: Publisher::new(),
             speed: 1.0,
-            pace: Pace::Running,
+            pace: SimulationRunState::Running,
             remainder: Duration::ZERO,
             last_sent: None,
         };
@@ -68,7 +68,7 @@ impl Player {
         let mut batch = Vec::new();
         if self.last_sent.is_none() {
             batch.push(Delta::Reset);
-        } else if self.pace == Pace::Running {
+        } else if self.pace == SimulationRunState::Running {
             self.play(elapsed.min(MAX_FRAME_GAP).mul_f64(self.speed));
         }
         let simulation = self.simulation();
@@ -106,7 +106,7 @@ impl Player {
         let mut changes = 0;
         self.world.take_records(|world, record| {
             changes += usize::from(record.level() > Level::Debug);
-            self.publisher.note(world, record);
+            self.publisher.observe(world, record);
         });
         changes
     }
@@ -119,7 +119,7 @@ impl Player {
             hint: scenario.hint.clone(),
             now: self.world.now(),
             speed: self.speed,
-            pace: self.pace,
+            run_state: self.pace,
         }
     }
 
@@ -147,15 +147,15 @@ impl Player {
 
     fn toggle_pause(&mut self) -> String {
         let (pace, message) = match self.pace {
-            Pace::Running => (Pace::Paused, "paused"),
-            Pace::Paused => (Pace::Running, "running"),
+            SimulationRunState::Running => (SimulationRunState::Paused, "paused"),
+            SimulationRunState::Paused => (SimulationRunState::Running, "running"),
         };
         self.pace = pace;
         message.into()
     }
 
     fn step_to_next_change(&mut self) -> Result<String, Refusal> {
-        self.pace = Pace::Paused;
+        self.pace = SimulationRunState::Paused;
         let start = self.world.now();
         let started = Instant::now();
         let mut changes = 0;

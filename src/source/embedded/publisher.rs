@@ -5,7 +5,7 @@ use std::mem::take;
 use std::time::Duration;
 
 use super::actions;
-use super::host::Host;
+use super::host::EngineHost;
 use super::task_feed::TaskFeed;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
@@ -18,11 +18,11 @@ use crate::model::series::Series;
 use crate::model::snapshot::{Delta, EVENTS_KEPT, LOAD_POINTS_KEPT, PREEMPTIONS_KEPT};
 use crate::model::table::{Change, Reading, Status, Table};
 use crate::model::time::Time;
-use crate::scheduler::event::Event;
+use crate::scheduler::event::EngineEvent;
+use crate::scheduler::event_record::{EventRecord, RecordedEvent};
 use crate::scheduler::keys::{AppKey, NodeKey};
-use crate::scheduler::record::{Happening, Record};
 use crate::scheduler::rows;
-use crate::scheduler::state::run::Preemption;
+use crate::scheduler::state::run::TaskPreemption;
 
 const ENDED_APPS_KEPT: usize = 200;
 /// How many waiting apps have their explanations refreshed in one frame. If more are waiting, they take turns.
@@ -79,8 +79,8 @@ pub struct Publisher {
     expired_apps: Vec<AppId>,
     /// The app after which the refreshing of explanations continues in the next frame.
     last_explained: Option<AppKey>,
-    preemptions: RecentItems<Preemption>,
-    events: RecentItems<(u64, Record)>,
+    preemptions: RecentItems<TaskPreemption>,
+    events: RecentItems<(u64, EventRecord)>,
     loads: RecentItems<Reading<Load>>,
     /// For each of the engine's counters, its last value and its history as a rate.
     counters: Vec<(u64, Series)>,
@@ -109,7 +109,7 @@ impl Publisher {
     }
 
     /// A publisher for a host that has `ended` apps from before it started, and that lists up to `limit` ended apps.
-    pub fn remembering(limit: usize, ended: impl Iterator<Item = App>) -> Self {
+    pub fn with_ended_apps(limit: usize, ended: impl Iterator<Item = App>) -> Self {
         let mut ended_apps = RecentItems::new(limit);
         for app in ended {
             ended_apps.push(app);
@@ -118,14 +118,14 @@ impl Publisher {
     }
 
     /// Records that rows have changed in a way that no event reports.
-    pub fn touch(&mut self) {
+    pub fn mark_dirty(&mut self) {
         self.records_seen += 1;
     }
 
     /// Records that a node's row has changed in a way that no event reports.
-    pub fn touch_node(&mut self, node: NodeKey) {
+    pub fn mark_node_dirty(&mut self, node: NodeKey) {
         self.changed_nodes.insert(node);
-        self.touch();
+        self.mark_dirty();
     }
 
     /// Removes an ended app from the list before it would have expired.
@@ -134,12 +134,12 @@ impl Publisher {
         items.retain(|app| app.id != *id);
         *unsent = items.len().min(*unsent);
         self.expired_apps.push(id.clone());
-        self.touch();
+        self.mark_dirty();
     }
 
     /// Takes in one record from the host, and marks the rows that it changes.
-    pub fn note(&mut self, host: &impl Host, record: Record) {
-        if let Happening::Scheduler(event) = &record.what {
+    pub fn observe(&mut self, host: &impl EngineHost, record: EventRecord) {
+        if let RecordedEvent::Engine(event) = &record.event {
             self.observe_event(host, event);
         }
         self.records_seen += 1;
@@ -148,15 +148,15 @@ impl Publisher {
         }
     }
 
-    fn observe_event(&mut self, host: &impl Host, event: &Event) {
+    fn observe_event(&mut self, host: &impl EngineHost, event: &EngineEvent) {
         self.changed_nodes.extend(event.node());
         self.changed_apps.extend(event.app());
         if let Some(preemption) = event.preemption() {
             self.preemptions.push(*preemption);
         }
         match event {
-            Event::Task(task, event) => self.tasks.observe(*task, *event),
-            Event::AppRemoved { app, ending, record } => {
+            EngineEvent::Task(task, event) => self.tasks.observe(*task, *event),
+            EngineEvent::AppRemoved { app, ending, record } => {
                 self.changed_apps.remove(app);
                 let row = rows::app(host.engine(), *app, record);
                 let oldest = self.ended_apps.push(host.complete_app(rows::ended_app(row, *ending, host.state().now)));
@@ -167,7 +167,7 @@ impl Publisher {
     }
 
     /// Adds a sample to the load history. The host calls this at each tick of its load meter.
-    pub fn sample_load(&mut self, host: &impl Host) {
+    pub fn sample_load(&mut self, host: &impl EngineHost) {
         let counted = host.state().total.statistics.labelled();
         let counted = counted.into_iter().chain(host.engine().counters().labelled());
         let mut load = host.load();
@@ -183,7 +183,7 @@ impl Publisher {
     }
 
     /// Appends to `batch` the deltas for `interests` since the last call.
-    pub fn publish(&mut self, host: &impl Host, interests: &Interests, batch: &mut Vec<Delta>) {
+    pub fn publish(&mut self, host: &impl EngineHost, interests: &Interests, batch: &mut Vec<Delta>) {
         let has_changed = self.records_seen != self.records_published;
         let has_aged =
             host.state().total.pending > 0 && host.state().now.since(self.explained_at) >= Duration::from_secs(1);
@@ -205,7 +205,13 @@ impl Publisher {
     }
 
     /// Appends to `batch` the deltas for one interest.
-    fn publish_interest(&mut self, host: &impl Host, interest: &Interest, reader: ReaderState, batch: &mut Vec<Delta>) {
+    fn publish_interest(
+        &mut self,
+        host: &impl EngineHost,
+        interest: &Interest,
+        reader: ReaderState,
+        batch: &mut Vec<Delta>,
+    ) {
         let engine = host.engine();
         let state = host.state();
         let status = Status::pushed(host.state().now);
@@ -239,7 +245,7 @@ impl Publisher {
                     status,
                 )));
             }
-            Interest::Fences => batch.push(Delta::Fences(Change::status(status))),
+            Interest::DisabledNodes => batch.push(Delta::DisabledNodes(Change::status(status))),
             Interest::Evidence(app) => {
                 batch.push(Delta::Evidence(app.clone(), Reading::new(Evidence::default(), status)))
             }
@@ -252,7 +258,7 @@ impl Publisher {
                     "this scheduler does not show its settings".into(),
                 ))));
             }
-            Interest::Settings | Interest::Census | Interest::Waits | Interest::Alerts | Interest::Deeds => {}
+            Interest::Settings | Interest::TaskSweep | Interest::Waits | Interest::Alerts | Interest::Actions => {}
             Interest::Load if reader == ReaderState::New && self.loads.items.is_empty() => {
                 batch.push(Delta::Load(Reading::new(host.load(), status)));
             }
@@ -267,7 +273,7 @@ impl Publisher {
 
     /// The change to the table of apps. Waiting apps are checked as well as changed ones, because the reason for a wait
     /// depends on the whole cluster.
-    fn apps(&mut self, host: &impl Host, reader: ReaderState) -> Change<App> {
+    fn apps(&mut self, host: &impl EngineHost, reader: ReaderState) -> Change<App> {
         let apps = &host.state().apps;
         let waiting = apps.iter().filter(|(key, app)| Some(**key) > self.last_explained && app.account.pending > 0);
         let due: Vec<_> = waiting.map(|(key, _)| *key).take(EXPLANATIONS_PER_FRAME).collect();
@@ -284,14 +290,14 @@ impl Publisher {
     }
 }
 
-fn cluster(host: &impl Host) -> Cluster {
+fn cluster(host: &impl EngineHost) -> Cluster {
     let policy = host.engine().policy();
     Cluster {
         product: concat!("schedtop ", env!("CARGO_PKG_VERSION")).into(),
         policy: Some(policy.name().into()),
         ranking: policy.ranking(),
         verbs: actions::VERBS.into(),
-        home: host.home(),
+        scheduler_location: host.home(),
         ..Cluster::default()
     }
 }

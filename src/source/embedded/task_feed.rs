@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::host::Host;
+use super::host::EngineHost;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Status, Table};
@@ -12,8 +12,8 @@ use crate::scheduler::event::TaskEvent;
 use crate::scheduler::keys::{AppKey, NodeKey};
 use crate::scheduler::rows;
 use crate::scheduler::state::ask::TaskRef;
-use crate::scheduler::state::run::Fate;
-use crate::scheduler::state::{State, Whereabouts};
+use crate::scheduler::state::run::TaskEnding;
+use crate::scheduler::state::{SchedulerState, TaskLocation};
 
 /// The most placed tasks that one scope lists. The same limit applies separately to its pending tasks.
 const MAX_LISTED: usize = 1_000;
@@ -27,7 +27,7 @@ const MAX_ENDED_KEPT: usize = 5_000;
 pub struct TaskFeed {
     /// Ended tasks, oldest first, each with its node and how it ended. A task that was cancelled while pending has
     /// neither.
-    ended: VecDeque<(TaskRef, Option<(NodeKey, Fate)>)>,
+    ended: VecDeque<(TaskRef, Option<(NodeKey, TaskEnding)>)>,
     /// The table that the reader holds for each scope.
     sent: BTreeMap<TaskScope, Table<Task>>,
 }
@@ -50,24 +50,25 @@ impl EngineScope {
     }
 
     /// The scope's live tasks, up to the limit, and how many there are in all.
-    fn live(self, state: &State) -> (Vec<Whereabouts>, u64) {
+    fn live(self, state: &SchedulerState) -> (Vec<TaskLocation>, u64) {
         let apps: BTreeSet<_> = match self {
             Self::All => {
-                let placed = state.runs.keys().take(MAX_LISTED).map(Whereabouts::Placed);
+                let placed = state.runs.keys().take(MAX_LISTED).map(TaskLocation::Placed);
                 let waiting = state.apps.iter().filter(|(_, app)| app.account.pending > 0).take(MAX_LISTED);
                 let waiting = waiting.map(|(key, _)| *key).collect();
-                let listed = placed.chain(state.pending_of(&waiting).take(MAX_LISTED));
+                let listed = placed.chain(state.pending_tasks_of(&waiting).take(MAX_LISTED));
                 return (listed.collect(), state.total.pending + state.total.running);
             }
             Self::App(app) => app.into_iter().collect(),
             Self::Node(node) => {
                 let runs = node.map_or(&[][..], |node| &state.nodes[node].runs);
-                let listed = runs.iter().take(MAX_LISTED).copied().map(Whereabouts::Placed);
+                let listed = runs.iter().take(MAX_LISTED).copied().map(TaskLocation::Placed);
                 return (listed.collect(), runs.len() as u64);
             }
         };
         let accounts = apps.iter().filter_map(|app| Some(&state.apps.get(app)?.account));
-        let listed = state.placed_of(&apps).take(MAX_LISTED).chain(state.pending_of(&apps).take(MAX_LISTED));
+        let listed =
+            state.placed_tasks_of(&apps).take(MAX_LISTED).chain(state.pending_tasks_of(&apps).take(MAX_LISTED));
         (listed.collect(), accounts.map(|account| account.pending + account.running).sum())
     }
 }
@@ -76,7 +77,7 @@ impl TaskFeed {
     /// Remembers `task` if `event` ends it.
     pub fn observe(&mut self, task: TaskRef, event: TaskEvent) {
         match event {
-            TaskEvent::Ended { node, fate, .. } => self.ended.push_back((task, Some((node, fate)))),
+            TaskEvent::Ended { node, ending, .. } => self.ended.push_back((task, Some((node, ending)))),
             TaskEvent::Cancelled => self.ended.push_back((task, None)),
             _ => {}
         }
@@ -86,7 +87,7 @@ impl TaskFeed {
     }
 
     /// The delta for the tasks in `wanted`, or `None` if the reader's table is up to date.
-    pub fn publish(&mut self, host: &impl Host, wanted: &TaskScope) -> Option<Delta> {
+    pub fn publish(&mut self, host: &impl EngineHost, wanted: &TaskScope) -> Option<Delta> {
         let state = host.state();
         let scope = match wanted {
             TaskScope::All => EngineScope::All,
@@ -112,7 +113,7 @@ impl TaskFeed {
         has_changed.then(|| Delta::Tasks(wanted.clone(), change))
     }
 
-    fn recently_ended(&self, state: &State, scope: EngineScope) -> Vec<Task> {
+    fn recently_ended(&self, state: &SchedulerState, scope: EngineScope) -> Vec<Task> {
         let ended = self.ended.iter().rev().filter(|(task, place)| scope.contains(*task, place.map(|(node, _)| node)));
         ended.take(MAX_ENDED_LISTED).map(|(task, place)| rows::ended_task(state, *task, *place)).collect()
     }

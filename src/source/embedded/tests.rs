@@ -16,7 +16,7 @@ use crate::model::task::{TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::state::Whereabouts;
+use crate::scheduler::state::TaskLocation;
 use crate::sim::world::World;
 use crate::source::Source;
 use crate::source::gate::{Consent, Gate};
@@ -33,7 +33,7 @@ impl Viewer {
     /// Opens a scenario that is paused from its first batch, so that time passes only where a test lets it.
     async fn open(scenario: Option<&str>) -> Self {
         let simulated = Simulated::open(scenario).unwrap();
-        hub::Driver::steer(&simulated, Control::TogglePause).await.unwrap();
+        hub::Driver::control(&simulated, Control::TogglePause).await.unwrap();
         let source = Arc::new(simulated.start());
         let gate = Gate::new(source.clone(), Access::ReadWrite, None);
         let (interests, wanted) = watch::channel(Interest::overview());
@@ -55,7 +55,7 @@ impl Viewer {
     }
 
     async fn control(&self, control: Control) -> String {
-        self.gate.steer(control).await.unwrap().to_string()
+        self.gate.control(control).await.unwrap().to_string()
     }
 
     async fn run_fast(&self) {
@@ -136,7 +136,7 @@ async fn tasks_and_debug_events_come_and_go_with_the_interest_in_them() {
     assert_eq!(
         why.detail.raw().split(". ").take(2).collect::<Vec<_>>(),
         [
-            "It holds out for a preferred host: w1 has 4 of 4 slots taken, w2 has 4 of 4 slots taken",
+            "It waits for a preferred host: w1 has 4 of 4 slots taken, w2 has 4 of 4 slots taken",
             "10 s of its 15 s delay are left"
         ]
     );
@@ -204,7 +204,7 @@ async fn every_control_takes_effect() {
     viewer.control(Control::RestoreNode("added-1".into())).await;
     viewer.until(node_is("added-1", "up")).await;
     for control in [Control::Speed(f64::NAN), Control::SwitchScenario("no-such".into())] {
-        assert!(viewer.gate.steer(control).await.is_err());
+        assert!(viewer.gate.control(control).await.is_err());
     }
     viewer.control(Control::SwitchScenario("fifo".into())).await;
     viewer.until(|snapshot| snapshot.cluster.get().unwrap().policy == Some("fifo".into())).await;
@@ -214,7 +214,7 @@ async fn every_control_takes_effect() {
 /// A host whose tasks outlive every kill.
 struct Unkillable<'a>(&'a World);
 
-impl host::Host for Unkillable<'_> {
+impl host::EngineHost for Unkillable<'_> {
     fn engine(&self) -> &Engine {
         self.0.engine()
     }
@@ -229,7 +229,7 @@ impl host::Host for Unkillable<'_> {
 
     fn command(&mut self, _change: impl FnOnce(&mut Engine)) {}
 
-    fn kill_tasks(&mut self, _tasks: Vec<Whereabouts>) {}
+    fn kill_tasks(&mut self, _tasks: Vec<TaskLocation>) {}
 
     fn kill_apps(&mut self, _apps: &BTreeSet<AppKey>) {}
 }

@@ -19,7 +19,7 @@ pub fn assess(plan: &mut Plan, nodes: &[Node], taken: &[&Node], largest_task: Op
         let (leaving, staying): (Vec<_>, Vec<_>) =
             members().filter(|node| node.state.is_in_service()).partition(|node| is_taken(node));
         let already_out: Vec<_> =
-            members().filter(|node| node.state.is_fenced() || node.state == NodeState::Decommissioning).collect();
+            members().filter(|node| node.state.is_disabled() || node.state == NodeState::Decommissioning).collect();
         let loss = loss(partition, &leaving, &staying, &already_out);
         let out_mb = loss.taken_mb.saturating_add(loss.already_mb);
         if leaving.len() + already_out.len() > 1 && out_mb > loss.total_mb / 10 {

@@ -17,7 +17,7 @@ pub type WriteResult = Result<Text, Text>;
 /// A source's error, from a write or from reading it back.
 pub trait WriteError: Display {
     /// Whether a write that failed in this way may have been applied anyway.
-    fn leaves_doubt(&self) -> bool;
+    fn may_have_been_applied(&self) -> bool;
 }
 
 /// What one check of the cluster shows after a write.
@@ -51,7 +51,7 @@ where
 {
     let timeout = match &sent {
         Ok(()) => TIMEOUT,
-        Err(error) if error.leaves_doubt() => TIMEOUT / 4,
+        Err(error) if error.may_have_been_applied() => TIMEOUT / 4,
         Err(error) => return Err(error.to_string().into()),
     };
     loop {
@@ -75,7 +75,7 @@ mod tests {
     use super::*;
 
     impl WriteError for String {
-        fn leaves_doubt(&self) -> bool {
+        fn may_have_been_applied(&self) -> bool {
             false
         }
     }

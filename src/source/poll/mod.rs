@@ -3,11 +3,11 @@
 //!
 //! A polled source implements [`Feed`] and [`Tracker`], and calls [`run`] from its `watch`.
 
-pub mod changes;
+pub mod change_events;
 pub mod ended_tasks;
 pub mod outbox;
-mod pace;
 pub mod preemptions;
+mod timer;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::outbox::Outbox;
-use self::pace::PollTimer;
+use self::timer::PollTimer;
 use crate::clock::wall_clock;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Delta;
@@ -160,7 +160,7 @@ async fn poll_forever<F: Feed>(
         }
         // The pause is never shorter than the poll took, so that holding down the refresh key cannot overload the
         // cluster.
-        let min_pause = pace::MIN_PAUSE.max(took);
+        let min_pause = timer::MIN_PAUSE.max(took);
         tokio::time::sleep(min_pause.min(pause)).await;
         let _ = tokio::time::timeout(pause.saturating_sub(min_pause), refresh.changed()).await;
     }

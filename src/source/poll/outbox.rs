@@ -1,6 +1,6 @@
 //! Holds the snapshot that a polled source has published, and the deltas that it has yet to send.
 
-use super::changes::Notice;
+use super::change_events::EventDraft;
 use crate::model::event::Event;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Change;
@@ -27,8 +27,8 @@ impl Outbox {
     }
 
     /// Publishes `drafts` as events that happened at `time`.
-    pub fn announce(&mut self, drafts: Vec<Notice>, time: Time) {
-        let event = |Notice { level, kind, subject, message }| Event {
+    pub fn publish_events(&mut self, drafts: Vec<EventDraft>, time: Time) {
+        let event = |EventDraft { level, kind, subject, message }| Event {
             serial: self.next_serial(),
             time,
             level,

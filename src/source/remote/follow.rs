@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::resync;
 use crate::clock::wall_clock;
 use crate::debug_log::printable;
-use crate::model::cluster::Home;
+use crate::model::cluster::SchedulerLocation;
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::Log;
 use crate::model::snapshot::{Delta, Snapshot};
@@ -17,10 +17,10 @@ use crate::model::table::{Reading, Status};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::net::client::{Client, ClientError, clock_lead_ms, parse, read_more};
-use crate::net::protocol::{ACCESS_HEADER, Line, Position, READ_ONLY, StreamQuery};
+use crate::net::protocol::{ACCESS_HEADER, READ_ONLY, StreamLine, StreamPosition, StreamQuery};
 
 /// How long to wait before reconnecting.
-pub const RETRY: Duration = Duration::from_millis(500);
+pub const RETRY_DELAY: Duration = Duration::from_millis(500);
 /// A server sends a line every second, so a stream that is silent for this long is broken.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A smaller difference between the clocks is ignored, since it may be only the time that the reply took.
@@ -32,7 +32,7 @@ struct StreamFollower {
     /// The snapshot exactly as the server sent it. Its tables are not marked stale when the stream breaks.
     snapshot: Snapshot,
     /// Where to resume the stream.
-    position: Option<Position>,
+    position: Option<StreamPosition>,
     /// When the last line arrived, on the server's clock.
     last_received: Option<Time>,
     /// How far the server's clock is ahead of ours.
@@ -60,8 +60,8 @@ pub async fn run(client: &Client, mut interests: watch::Receiver<Interests>, del
             Status::Stale { why, .. } => Status::Stale { at: follower.last_received, why },
             other => other,
         };
-        let _ = deltas.send(mark(&wanted, &status)).await;
-        sleep(RETRY).await;
+        let _ = deltas.send(status_deltas(&wanted, &status)).await;
+        sleep(RETRY_DELAY).await;
     }
 }
 
@@ -98,18 +98,18 @@ impl StreamFollower {
             searched = buffer.len();
             let why = match timeout(read_timeout, read_more(&mut response, &mut buffer)).await {
                 Ok(Ok(true)) => continue,
-                Ok(Err(error @ ClientError::Garbled(_))) => return Err(error),
+                Ok(Err(error @ ClientError::InvalidReply(_))) => return Err(error),
                 Ok(_) => "the server closed the connection; trying again",
                 Err(_) => "the server has stopped sending updates; trying again",
             };
-            return Err(ClientError::Impossible(why.into()));
+            return Err(ClientError::Other(why.into()));
         }
     }
 
     /// Applies one line of the stream to our snapshot, and returns the deltas to pass on to the reader.
     fn apply_line(
         &mut self,
-        Line { cursor, mut deltas }: Line,
+        StreamLine { cursor, mut deltas }: StreamLine,
         wanted: &Interests,
         identity: Option<&Text>,
     ) -> Vec<Delta> {
@@ -123,7 +123,7 @@ impl StreamFollower {
             match delta {
                 Delta::Cluster(Reading { value: Some(cluster), .. }) => {
                     let cluster = Arc::make_mut(cluster);
-                    cluster.home = Home::Elsewhere;
+                    cluster.scheduler_location = SchedulerLocation::Elsewhere;
                     cluster.identity = identity.cloned();
                     cluster.times_lead_ms = self.clock_lead_ms;
                 }
@@ -136,10 +136,10 @@ impl StreamFollower {
             }
             self.snapshot.apply(delta.clone());
         }
-        self.position = Some(Position { cursor, interests: wanted.clone() });
+        self.position = Some(StreamPosition { cursor, interests: wanted.clone() });
         self.last_received = Some(self.snapshot.now(wall_clock()));
         if std::mem::take(&mut self.is_broken) {
-            deltas.extend(self.snapshot.restate_for(wanted).filter(|delta| !matches!(delta, Delta::Reset)));
+            deltas.extend(self.snapshot.to_deltas_for(wanted).filter(|delta| !matches!(delta, Delta::Reset)));
         }
         deltas
     }
@@ -155,8 +155,8 @@ fn prepend(held: &Log, added: &mut Log, max_bytes: u64) {
 }
 
 /// The deltas that give this status to every wanted table that a server sends. The tables keep their rows.
-pub fn mark(wanted: &Interests, status: &Status) -> Vec<Delta> {
-    let is_served = |interest: &&Interest| !interest.is_derived() && **interest != Interest::Census;
+pub fn status_deltas(wanted: &Interests, status: &Status) -> Vec<Delta> {
+    let is_served = |interest: &&Interest| !interest.is_derived() && **interest != Interest::TaskSweep;
     wanted.iter().filter(is_served).map(|interest| Delta::status(interest.clone(), status.clone())).collect()
 }
 
@@ -166,18 +166,18 @@ mod tests {
     use crate::model::app::App;
     use crate::model::table::Change;
     use crate::model::task::TaskScope;
-    use crate::net::protocol::Cursor;
+    use crate::net::protocol::StreamCursor;
 
     /// A line with a reset and a whole snapshot. Each app is given as its id and its time of submission.
-    fn snapshot(epoch: i64, apps: &[(&str, i64)]) -> Line {
+    fn snapshot(epoch: i64, apps: &[(&str, i64)]) -> StreamLine {
         let app = |(id, at): &(&str, i64)| App { id: (*id).into(), submitted: Some(Time(*at)), ..App::default() };
         let apps = Delta::Apps(Change::upsert(apps.iter().map(app), Status::pushed(Time(0))));
-        Line { cursor: Cursor { epoch, serial: 0 }, deltas: vec![Delta::Reset, apps] }
+        StreamLine { cursor: StreamCursor { epoch, serial: 0 }, deltas: vec![Delta::Reset, apps] }
     }
 
     /// Sends `next` to a reader who knows two apps. Returns whether the reader was reset, and the apps that it then
     /// knows.
-    fn after(next: Line) -> (bool, Vec<String>) {
+    fn after(next: StreamLine) -> (bool, Vec<String>) {
         let mut first = snapshot(1, &[("a", 10), ("b", 20)]);
         first.deltas.push(Delta::Tasks(TaskScope::All, Change::status(Status::pushed(Time(0)))));
         let mut follower = StreamFollower::default();

@@ -6,7 +6,7 @@ mod resync;
 use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
 
-use super::doctor::{Finding, Reporter, Verdict};
+use super::doctor::{DoctorFinding, DoctorVerdict, Reporter};
 use super::gate::Approved;
 use super::{Source, failure};
 use crate::model::action::{Action, Outcome, Refusal};
@@ -42,13 +42,13 @@ impl Source for Remote {
         follow::run(&self.client, interests, &deltas).await;
     }
 
-    async fn examine(&self, report: &Reporter) {
+    async fn run_checks(&self, report: &Reporter) {
         match self.product_and_clock_lead().await {
             Ok((product, lead_ms)) => {
-                report.say("server", Verdict::Good, format!("{product} answers, and accepts the token"));
-                report.send(Finding::of_clock(lead_ms));
+                report.add("server", DoctorVerdict::Good, format!("{product} answers, and accepts the token"));
+                report.send(DoctorFinding::for_clock_skew(lead_ms));
             }
-            Err(error) => report.say("server", Verdict::Fail, error.to_string()),
+            Err(error) => report.add("server", DoctorVerdict::Fail, error.to_string()),
         }
     }
 
@@ -59,12 +59,13 @@ impl Source for Remote {
     async fn carry_out(&self, approved: Approved) -> Outcome {
         let plan = approved.into_plan();
         self.client.post(&["carry-out"], &plan).await.unwrap_or_else(|error| {
-            let caveat = if error.leaves_doubt() { "; the action may have been carried out anyway" } else { "" };
+            let caveat =
+                if error.may_have_been_applied() { "; the action may have been carried out anyway" } else { "" };
             failure(&plan, &format!("{error}{caveat}"))
         })
     }
 
-    async fn steer(&self, control: Control) -> Result<Text, Refusal> {
+    async fn control(&self, control: Control) -> Result<Text, Refusal> {
         self.client.post(&["steer"], &control).await.map_err(Into::into)
     }
 }

@@ -25,7 +25,7 @@ pub fn changes(held: &Snapshot, restated: Vec<Delta>) -> Vec<Delta> {
     let tasks = held.tasks.keys().cloned().map(Interest::Tasks);
     let evidence = held.evidence.keys().cloned().map(Interest::Evidence);
     let logs = held.logs.keys().cloned().map(Interest::Log);
-    let is_dropped = |interest: &Interest| restated.iter().all(|delta| delta.answers().as_ref() != Some(interest));
+    let is_dropped = |interest: &Interest| restated.iter().all(|delta| delta.interest().as_ref() != Some(interest));
     let mut changes: Vec<_> = tasks.chain(evidence).chain(logs).filter(is_dropped).map(Delta::Forget).collect();
     changes.extend(restated.into_iter().filter_map(|delta| {
         Some(match delta {
@@ -33,7 +33,7 @@ pub fn changes(held: &Snapshot, restated: Vec<Delta>) -> Vec<Delta> {
             Delta::Nodes(whole) => Delta::Nodes(difference(&held.nodes, whole)),
             Delta::Queues(whole) => Delta::Queues(difference(&held.queues, whole)),
             Delta::Apps(whole) => Delta::Apps(difference(&held.apps, whole)),
-            Delta::Fences(whole) => Delta::Fences(difference(&held.fences, whole)),
+            Delta::DisabledNodes(whole) => Delta::DisabledNodes(difference(&held.disabled_nodes, whole)),
             Delta::Preemptions(whole) => Delta::Preemptions(difference(&held.preemptions, whole)),
             Delta::Events(whole) => Delta::Events(difference(&held.events, whole)),
             Delta::Tasks(scope, whole) => {

@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use reqwest::Method;
 use serde_json::Value as Json;
 
-use super::access::{ClusterClock, Fault, Managers, Request, RestReply, Trust};
+use super::access::{ClusterClock, Managers, RequestError, RestReply, RestRequest, Trust};
 use super::masked::MaskedNodes;
 use super::wire::Document;
 use super::wire::apps::{AppReply, AppsReply, DatedAppsReply};
-use super::wire::cluster::{Info, InfoReply, LabelsReply, Metrics, MetricsReply, Settings, SettingsReply, UserReply};
+use super::wire::cluster::{DaemonConf, Info, InfoReply, LabelsReply, Metrics, MetricsReply, SettingsReply, UserReply};
 use super::wire::containers::{Activities, AttemptInfo, AttemptsReply, blocker_in};
 use super::wire::jmx::{Beans, JmxReply};
 use super::wire::nodes::{NodeInfo, NodeReply, NodesReply};
-use super::wire::scheduler::{MissingFigures, QueueInfo, Scheduler, SchedulerReply};
+use super::wire::scheduler::{MissingFigures, QueueInfo, ReportedScheduler, SchedulerReply};
 use crate::clock::wall_clock;
 use crate::model::app::{App, AppId};
 use crate::model::cause::Evidence;
@@ -41,47 +41,47 @@ impl YarnApi {
     }
 
     /// Sends `request` to the active ResourceManager, and parses the reply as a `D`.
-    pub async fn get<D: Document>(&self, request: Request) -> Result<D::Content, Fault> {
+    pub async fn get<D: Document>(&self, request: RestRequest) -> Result<D::Content, RequestError> {
         self.managers.api(&request).await?.read::<D>()
     }
 
     /// Sends a request that changes something. It is never repeated once it may have taken effect, and the caller must
     /// read the result back.
-    pub async fn write(&self, method: Method, path: &[&str], body: Option<Json>) -> Result<(), Fault> {
-        self.managers.api(&Request { method, body, ..Request::get(path) }).await.map(drop)
+    pub async fn write(&self, method: Method, path: &[&str], body: Option<Json>) -> Result<(), RequestError> {
+        self.managers.api(&RestRequest { method, body, ..RestRequest::get(path) }).await.map(drop)
     }
 
     /// Reads `/info` from the active ResourceManager.
     ///
     /// A standby answers this call itself instead of redirecting us, so another call is made to find the active one.
-    pub async fn info(&self) -> Result<Info, Fault> {
-        let info = self.get::<InfoReply>(Request::get(&["info"])).await?;
+    pub async fn info(&self) -> Result<Info, RequestError> {
+        let info = self.get::<InfoReply>(RestRequest::get(&["info"])).await?;
         if !info.is_standby() {
             return Ok(info);
         }
         self.metrics().await?;
-        self.get::<InfoReply>(Request::get(&["info"])).await
+        self.get::<InfoReply>(RestRequest::get(&["info"])).await
     }
 
     /// The user name under which the cluster sees our requests.
-    pub async fn caller(&self) -> Result<String, Fault> {
-        self.get::<UserReply>(Request::get(&["userinfo"])).await
+    pub async fn caller(&self) -> Result<String, RequestError> {
+        self.get::<UserReply>(RestRequest::get(&["userinfo"])).await
     }
 
-    pub async fn metrics(&self) -> Result<Metrics, Fault> {
-        self.get::<MetricsReply>(Request::get(&["metrics"])).await
+    pub async fn metrics(&self) -> Result<Metrics, RequestError> {
+        self.get::<MetricsReply>(RestRequest::get(&["metrics"])).await
     }
 
     /// Every node in any state, as YARN lists it.
-    pub async fn node_infos(&self) -> Result<Vec<NodeInfo>, Fault> {
-        let in_states = |states| self.get::<NodesReply>(Request::get(&["nodes"]).with("states", states).large());
+    pub async fn node_infos(&self) -> Result<Vec<NodeInfo>, RequestError> {
+        let in_states = |states| self.get::<NodesReply>(RestRequest::get(&["nodes"]).with("states", states).large());
         match in_states(NODE_STATES).await {
-            Err(Fault::Failed { status: 400, .. }) => in_states(NODE_STATES_OF_2_7).await,
+            Err(RequestError::Failed { status: 400, .. }) => in_states(NODE_STATES_OF_2_7).await,
             result => result,
         }
     }
 
-    pub async fn nodes(&self) -> Result<Vec<Node>, Fault> {
+    pub async fn nodes(&self) -> Result<Vec<Node>, RequestError> {
         Ok(self.identify(&self.node_infos().await?).await)
     }
 
@@ -93,12 +93,15 @@ impl YarnApi {
         listed.iter().filter_map(NodeInfo::model).collect()
     }
 
-    pub async fn node_info(&self, id: &NodeId) -> Result<NodeInfo, Fault> {
-        self.get::<NodeReply>(Request::get(&["nodes", id.raw()])).await
+    pub async fn node_info(&self, id: &NodeId) -> Result<NodeInfo, RequestError> {
+        self.get::<NodeReply>(RestRequest::get(&["nodes", id.raw()])).await
     }
 
-    pub async fn node(&self, id: &NodeId) -> Result<Node, Fault> {
-        self.node_info(id).await?.model().ok_or_else(|| Fault::Gone(format!("{id} is not in the cluster").into()))
+    pub async fn node(&self, id: &NodeId) -> Result<Node, RequestError> {
+        self.node_info(id)
+            .await?
+            .model()
+            .ok_or_else(|| RequestError::Gone(format!("{id} is not in the cluster").into()))
     }
 
     pub fn clock(&self) -> &ClusterClock {
@@ -110,33 +113,33 @@ impl YarnApi {
         app
     }
 
-    pub async fn live_apps(&self) -> Result<Vec<App>, Fault> {
+    pub async fn live_apps(&self) -> Result<Vec<App>, RequestError> {
         let sent = wall_clock();
         let (apps, listed) = self.get::<DatedAppsReply>(apps_in("NEW,NEW_SAVING,SUBMITTED,ACCEPTED,RUNNING")).await?;
         listed.into_iter().for_each(|listed| self.clock().note_listing(listed, sent));
         Ok(apps.into_iter().map(|app| self.on_our_clock(app)).collect())
     }
 
-    pub async fn ended_apps(&self, since: Time) -> Result<Vec<App>, Fault> {
+    pub async fn ended_apps(&self, since: Time) -> Result<Vec<App>, RequestError> {
         let since = self.clock().to_clusters(since).0.max(0);
         let apps = self.get::<AppsReply>(apps_in("FINISHED,FAILED,KILLED").with("finishedTimeBegin", &since)).await?;
         Ok(apps.into_iter().map(|app| self.on_our_clock(app)).collect())
     }
 
     /// Reads one app. Unlike the list of apps, this call is never answered from the ResourceManager's cache.
-    pub async fn app(&self, id: &AppId) -> Result<App, Fault> {
-        Ok(self.on_our_clock(self.get::<AppReply>(Request::get(&["apps", id.raw()]).large()).await?))
+    pub async fn app(&self, id: &AppId) -> Result<App, RequestError> {
+        Ok(self.on_our_clock(self.get::<AppReply>(RestRequest::get(&["apps", id.raw()]).large()).await?))
     }
 
-    pub async fn current_attempt(&self, app: &AppId) -> Result<Option<AttemptInfo>, Fault> {
-        Ok(self.get::<AttemptsReply>(Request::get(&["apps", app.raw(), "appattempts"])).await?.pop())
+    pub async fn current_attempt(&self, app: &AppId) -> Result<Option<AttemptInfo>, RequestError> {
+        Ok(self.get::<AttemptsReply>(RestRequest::get(&["apps", app.raw(), "appattempts"])).await?.pop())
     }
 
     /// Reads the queue tree, and fills in from other calls the sizes that this release or scheduler leaves out.
-    pub async fn scheduler(&self) -> Result<Scheduler, Fault> {
-        let root = match self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await {
+    pub async fn scheduler(&self) -> Result<ReportedScheduler, RequestError> {
+        let root = match self.get::<SchedulerReply>(RestRequest::get(&["scheduler"]).large()).await {
             // The FIFO Scheduler fails this call while any node is unhealthy. Its one queue is known without it.
-            Err(Fault::Failed { status: 500.., .. }) if self.settings().await.is_fifo() => QueueInfo::of_fifo(),
+            Err(RequestError::Failed { status: 500.., .. }) if self.settings().await.is_fifo() => QueueInfo::of_fifo(),
             result => result?,
         };
         let mut totals = Totals::default();
@@ -158,24 +161,24 @@ impl YarnApi {
 
     /// The number of live apps that the leaf queues count, or `None` if any of them gives no count. It depends on no
     /// other list, so it can be used to check the list of apps.
-    pub async fn apps_in_queues(&self) -> Result<Option<i64>, Fault> {
-        let root = self.get::<SchedulerReply>(Request::get(&["scheduler"]).large()).await?;
+    pub async fn apps_in_queues(&self) -> Result<Option<i64>, RequestError> {
+        let root = self.get::<SchedulerReply>(RestRequest::get(&["scheduler"]).large()).await?;
         let queues = root.model(&Totals::default(), &BTreeMap::new()).queues;
         let mut leaves = queues.iter().filter(|queue| queue.kind == QueueKind::Leaf && queue.partition.is_default());
         Ok(leaves.try_fold(0_i64, |sum, queue| Some(sum.saturating_add(queue.apps?))))
     }
 
     /// The partitions whose labels are not exclusive.
-    pub async fn open_partitions(&self) -> Result<BTreeSet<Partition>, Fault> {
-        Ok(if_offered(self.get::<LabelsReply>(Request::get(&["get-node-labels"])).await)?.unwrap_or_default())
+    pub async fn open_partitions(&self) -> Result<BTreeSet<Partition>, RequestError> {
+        Ok(if_offered(self.get::<LabelsReply>(RestRequest::get(&["get-node-labels"])).await)?.unwrap_or_default())
     }
 
     /// Collects what YARN itself says about why an app is waiting.
     ///
     /// The scheduler starts to record an app's activities only when they are first asked for.
-    pub async fn evidence(&self, id: &AppId) -> Result<Evidence, Fault> {
+    pub async fn evidence(&self, id: &AppId) -> Result<Evidence, RequestError> {
         let app = match self.app(id).await {
-            Err(Fault::Gone(_)) => return Ok(Evidence::default()),
+            Err(RequestError::Gone(_)) => return Ok(Evidence::default()),
             result => result?,
         };
         if !app.state.is_live() {
@@ -183,12 +186,14 @@ impl YarnApi {
         }
         let attempt = if_offered(self.current_attempt(id).await)?.flatten();
         let avoided_hosts = attempt.map(|attempt| attempt.avoided_hosts()).unwrap_or_default();
-        let request = Request::get(&["scheduler", "app-activities", id.raw()]).with("maxTime", "5").with("limit", "5");
+        let request =
+            RestRequest::get(&["scheduler", "app-activities", id.raw()]).with("maxTime", "5").with("limit", "5");
         let mut remarks = self.get::<Activities>(request.with("groupBy", "diagnostic")).await.unwrap_or_default();
         remarks
             .retain(|remark| !["waiting for display", "Not Capacity"].iter().any(|noise| remark.raw().contains(noise)));
         // An app that the scheduler never reaches has no activities of its own, so the last pass is read too.
-        let last_pass = self.get::<Activities>(Request::get(&["scheduler", "activities"])).await.unwrap_or_default();
+        let last_pass =
+            self.get::<Activities>(RestRequest::get(&["scheduler", "activities"])).await.unwrap_or_default();
         Ok(Evidence {
             avoided_hosts,
             remarks,
@@ -199,51 +204,53 @@ impl YarnApi {
 
     /// Reads the ResourceManager's configuration. The result is empty if `/conf` is forbidden to this user or is not
     /// routed by a gateway. An error means that another try may succeed.
-    pub async fn try_settings(&self) -> Result<Settings, Fault> {
-        let reply = self.managers.root(&Request::get(&["conf"])).await;
+    pub async fn try_settings(&self) -> Result<DaemonConf, RequestError> {
+        let reply = self.managers.root(&RestRequest::get(&["conf"])).await;
         Ok(if_offered(reply.and_then(|reply| reply.read::<SettingsReply>()))?.unwrap_or_default())
     }
 
     /// Reads the ResourceManager's configuration. The result is empty if that fails for any reason.
-    pub async fn settings(&self) -> Settings {
+    pub async fn settings(&self) -> DaemonConf {
         self.try_settings().await.unwrap_or_default()
     }
 
     /// Reads the JMX beans that match `name`. Returns [`RequestError::Impossible`] if the address does not offer
     /// `/jmx`.
-    pub async fn beans(&self, name: &str) -> Result<Beans, Fault> {
-        match self.managers.root(&Request::get(&["jmx"]).with("qry", name)).await {
-            Err(error) if error.is_not_found() => Err(Fault::Impossible("this address does not offer /jmx".into())),
+    pub async fn beans(&self, name: &str) -> Result<Beans, RequestError> {
+        match self.managers.root(&RestRequest::get(&["jmx"]).with("qry", name)).await {
+            Err(error) if error.is_not_found() => {
+                Err(RequestError::Impossible("this address does not offer /jmx".into()))
+            }
             reply => reply?.read::<JmxReply>(),
         }
     }
 
     /// Sends `request` to the NodeManager of `node`, whose web port only the ResourceManager knows.
-    pub async fn ask_node(&self, node: &NodeInfo, request: &Request) -> Result<RestReply, Fault> {
+    pub async fn ask_node(&self, node: &NodeInfo, request: &RestRequest) -> Result<RestReply, RequestError> {
         let scheme = self.managers.active().address.root.scheme().to_owned();
         let base = node.web_address().and_then(|address| format!("{scheme}://{address}").parse::<url::Url>().ok());
-        let base =
-            base.ok_or_else(|| Fault::Impossible("the node has no web address: it has left the cluster".into()))?;
+        let base = base
+            .ok_or_else(|| RequestError::Impossible("the node has no web address: it has left the cluster".into()))?;
         self.managers.transport.exchange(&base, Trust::Member, request).await
     }
 }
 
 /// Turns an error into `None` if it means that the cluster lacks the call or forbids it, so that asking again is of no
 /// use.
-pub fn if_offered<T>(result: Result<T, Fault>) -> Result<Option<T>, Fault> {
+pub fn if_offered<T>(result: Result<T, RequestError>) -> Result<Option<T>, RequestError> {
     match result {
         Ok(content) => Ok(Some(content)),
         Err(
-            Fault::Unauthenticated { .. }
-            | Fault::Forbidden { .. }
-            | Fault::Gone(_)
-            | Fault::NotYarn { .. }
-            | Fault::Failed { status: 400..=407 | 410 | 501, .. },
+            RequestError::Unauthenticated { .. }
+            | RequestError::Forbidden { .. }
+            | RequestError::Gone(_)
+            | RequestError::NotYarn { .. }
+            | RequestError::Failed { status: 400..=407 | 410 | 501, .. },
         ) => Ok(None),
         Err(error) => Err(error),
     }
 }
 
-fn apps_in(states: &str) -> Request {
-    Request::get(&["apps"]).with("states", states).with("deSelects", UNUSED_FIELDS).large()
+fn apps_in(states: &str) -> RestRequest {
+    RestRequest::get(&["apps"]).with("states", states).with("deSelects", UNUSED_FIELDS).large()
 }

@@ -1,17 +1,17 @@
 //! The checks of `schedtop doctor`: everything that must work for schedtop to watch and operate a YARN cluster.
 
 use super::Yarn;
-use super::access::{Address, Fault, Request, Trust};
-use super::act::describe_means;
-use super::whole_lists::Comparison;
+use super::access::{Address, RequestError, RestRequest, Trust};
+use super::act::check_node_methods;
+use super::completeness::CompletenessCheck;
 use super::wire::cluster::{Metrics, SettingsReply};
 use super::wire::containers::ContainersReply;
 use super::wire::jmx;
 use super::wire::nodes::NodeInfo;
-use super::wire::scheduler::Policy;
+use super::wire::scheduler::YarnPolicy;
 use crate::model::app::App;
 use crate::net::error::TransportError;
-use crate::source::doctor::{Finding, Reporter, Verdict};
+use crate::source::doctor::{DoctorFinding, DoctorVerdict, Reporter};
 
 /// How many NodeManagers are tried. This is enough to tell one bad host from a firewall.
 const NODES_TRIED: usize = 3;
@@ -22,9 +22,14 @@ impl Yarn {
         let managers = &self.api.managers;
         let probe = |address| async move { (address, managers.probe(address, Trust::Configured).await) };
         let probes = futures_util::future::join_all(managers.configured().iter().map(probe)).await;
-        let any_answers = probes.iter().any(|(_, result)| matches!(result, Ok(()) | Err(Fault::Standby { .. })));
+        let any_answers = probes.iter().any(|(_, result)| matches!(result, Ok(()) | Err(RequestError::Standby { .. })));
         for (address, result) in probes {
-            report_probe(address, result, if any_answers { Verdict::Limited } else { Verdict::Fail }, report);
+            report_probe(
+                address,
+                result,
+                if any_answers { DoctorVerdict::Limited } else { DoctorVerdict::Fail },
+                report,
+            );
         }
         if !any_answers {
             return;
@@ -32,35 +37,39 @@ impl Yarn {
         let info = match self.api.info().await {
             Ok(info) => info,
             Err(error) => {
-                return report.say("active", Verdict::Fail, format!("{error}; see `yarn rmadmin -getAllServiceState`"));
+                return report.add(
+                    "active",
+                    DoctorVerdict::Fail,
+                    format!("{error}; see `yarn rmadmin -getAllServiceState`"),
+                );
             }
         };
         self.check_identity(report).await;
         let active = managers.active().address.clone();
-        report.say(
+        report.add(
             "active",
-            Verdict::Good,
+            DoctorVerdict::Good,
             active.id.as_ref().map_or_else(|| active.to_string(), |id| format!("{id} at {active}")),
         );
         let version = format!("Hadoop {}", info.version.as_deref().unwrap_or("of unknown version"));
         match info.is_before(3, 3) {
-            true => report.say(
+            true => report.add(
                 "version",
-                Verdict::Limited,
+                DoctorVerdict::Limited,
                 version + "; a task can be killed or preempted only from 3.3 on",
             ),
-            false => report.say("version", Verdict::Good, version),
+            false => report.add("version", DoctorVerdict::Good, version),
         }
         self.check_features(report).await;
-        report.send(Finding::of_clock(self.api.clock().offset_ms()));
+        report.send(DoctorFinding::for_clock_skew(self.api.clock().offset_ms()));
         self.check_node_actions(report).await;
         self.check_node_managers(info.is_before(2, 9), report).await;
     }
 
     async fn check_node_actions(&self, report: &Reporter) {
-        match describe_means(self).await {
+        match check_node_methods(self).await {
             Ok(findings) => findings.into_iter().for_each(|finding| report.send(finding)),
-            Err(refusal) => report.say("disable", Verdict::Limited, refusal.to_string()),
+            Err(refusal) => report.add("disable", DoctorVerdict::Limited, refusal.to_string()),
         }
     }
 
@@ -69,17 +78,17 @@ impl Yarn {
             Ok(name) if name == "dr.who" => {
                 let advice = "anonymous (dr.who): other people's apps may be hidden, and actions refused; \
                               give --user, or run kinit";
-                report.say("identity", Verdict::Limited, advice);
+                report.add("identity", DoctorVerdict::Limited, advice);
             }
-            Ok(name) => report.say("identity", Verdict::Good, name),
-            Err(Fault::NotYarn { .. } | Fault::Gone(_)) => report.say(
+            Ok(name) => report.add("identity", DoctorVerdict::Good, name),
+            Err(RequestError::NotYarn { .. } | RequestError::Gone(_)) => report.add(
                 "identity",
-                Verdict::Limited,
+                DoctorVerdict::Limited,
                 "the cluster does not report which user you are (it does from Hadoop 3.1 on)",
             ),
-            Err(error) => report.say(
+            Err(error) => report.add(
                 "identity",
-                Verdict::Limited,
+                DoctorVerdict::Limited,
                 format!("cannot read your user name from the cluster: {error}"),
             ),
         }
@@ -88,14 +97,14 @@ impl Yarn {
     /// Checks that queues, apps and totals can be read, and reports each feature that this cluster limits.
     async fn check_features(&self, report: &Reporter) {
         let api = &self.api;
-        let mut comparison = Comparison::default();
+        let mut comparison = CompletenessCheck::default();
         let (scheduler, apps, metrics) =
             match tokio::try_join!(api.scheduler(), api.listed_apps(&mut comparison), api.metrics()) {
                 Ok(read) => read,
-                Err(error) => return report.say("features", Verdict::Fail, error),
+                Err(error) => return report.add("features", DoctorVerdict::Fail, error),
             };
         let policy = <&str>::from(scheduler.policy);
-        report.say("features", Verdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
+        report.add("features", DoctorVerdict::Good, format!("{policy} scheduler: queues, apps and totals can be read"));
         let hidden_apps = apps.rows.iter().any(App::is_hidden).then(|| {
             "some apps hide their figures from this user; ask for view rights, or give --user an admin's name"
                 .to_owned()
@@ -109,17 +118,17 @@ impl Yarn {
             self.settings_limitation().await,
         ];
         for limitation in limitations.into_iter().flatten() {
-            report.say("features", Verdict::Limited, limitation);
+            report.add("features", DoctorVerdict::Limited, limitation);
         }
-        match api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await {
+        match api.get::<SettingsReply>(RestRequest::get(&["scheduler-conf"]).large()).await {
             Ok(_) => {}
-            Err(_) if scheduler.policy == Policy::Fifo => {}
-            Err(error @ Fault::Forbidden { .. }) => {
-                report.say("features", Verdict::Limited, format!("only an admin may change queues: {error}"));
+            Err(_) if scheduler.policy == YarnPolicy::Fifo => {}
+            Err(error @ RequestError::Forbidden { .. }) => {
+                report.add("features", DoctorVerdict::Limited, format!("only an admin may change queues: {error}"));
             }
             Err(_) => {
                 let message = "queues cannot be changed over REST here, so queue actions print the edit to make";
-                report.say("features", Verdict::Good, message);
+                report.add("features", DoctorVerdict::Good, message);
             }
         }
     }
@@ -169,7 +178,7 @@ impl Yarn {
     async fn check_node_managers(&self, is_only_list: bool, report: &Reporter) {
         let nodes = match self.api.node_infos().await {
             Ok(nodes) => nodes,
-            Err(error) => return report.say("NodeManagers", Verdict::Fail, error),
+            Err(error) => return report.add("NodeManagers", DoctorVerdict::Fail, error),
         };
         if nodes.iter().any(NodeInfo::is_masked) {
             let tasks = if is_only_list { "no list of tasks, " } else { "" };
@@ -177,55 +186,65 @@ impl Yarn {
                 "the gateway hides their names and addresses, so there are {tasks}no logs and no node actions; for \
                  those, give --url the ResourceManager's own address, with `ssh -D` and --proxy if need be"
             );
-            return report.say("NodeManagers", Verdict::Limited, message);
+            return report.add("NodeManagers", DoctorVerdict::Limited, message);
         }
         let tasks = if is_only_list { "no list of tasks" } else { "a node's tasks take longer to list" };
         let ask = async |node: &NodeInfo| {
-            self.api.ask_node(node, &Request::get(&["ws", "v1", "node", "containers"])).await?.read::<ContainersReply>()
+            self.api
+                .ask_node(node, &RestRequest::get(&["ws", "v1", "node", "containers"]))
+                .await?
+                .read::<ContainersReply>()
         };
         let tried = futures_util::future::join_all(
             nodes.iter().filter(|node| node.web_address().is_some()).take(NODES_TRIED).map(ask),
         )
         .await;
         let (verdict, message) = match tried.iter().find_map(|result| result.as_ref().err()) {
-            _ if tried.is_empty() => (Verdict::Limited, "the cluster has no live NodeManager to try; start one".into()),
-            None => (Verdict::Good, format!("{} tried, and all answer", tried.len())),
+            _ if tried.is_empty() => {
+                (DoctorVerdict::Limited, "the cluster has no live NodeManager to try; start one".into())
+            }
+            None => (DoctorVerdict::Good, format!("{} tried, and all answer", tried.len())),
             Some(error) => (
-                Verdict::Limited,
+                DoctorVerdict::Limited,
                 format!("{error}. Without the NodeManagers there are no logs, and {tasks}; try `ssh -D` with --proxy"),
             ),
         };
-        report.say("NodeManagers", verdict, message);
+        report.add("NodeManagers", verdict, message);
     }
 }
 
 /// Reports the result of probing `address`. One probe goes through the connection, TLS and authentication in turn, so
 /// its error tells how far it got. An error is reported with the verdict `failure`.
-fn report_probe(address: &Address, result: Result<(), Fault>, failure: Verdict, report: &Reporter) {
+fn report_probe(address: &Address, result: Result<(), RequestError>, failure: DoctorVerdict, report: &Reporter) {
     let name = address.id.as_ref().map_or_else(|| address.root.to_string(), |id| format!("{id} at {}", address.root));
     match &result {
         Ok(())
         | Err(
-            Fault::Standby { .. }
-            | Fault::Transport(TransportError::Tls { .. })
-            | Fault::Unauthenticated { .. }
-            | Fault::TicketRejected { .. }
-            | Fault::Forbidden { .. },
+            RequestError::Standby { .. }
+            | RequestError::Transport(TransportError::Tls { .. })
+            | RequestError::Unauthenticated { .. }
+            | RequestError::TicketRejected { .. }
+            | RequestError::Forbidden { .. },
         ) => {
-            report.say("address", Verdict::Good, format!("{name} accepts connections"));
+            report.add("address", DoctorVerdict::Good, format!("{name} accepts connections"));
         }
-        Err(error) => return report.say("address", failure, error.clone()),
+        Err(error) => return report.add("address", failure, error.clone()),
     }
     match &result {
-        Err(error @ Fault::Transport(TransportError::Tls { .. })) => return report.say("TLS", failure, error.clone()),
-        _ if address.root.scheme() == "https" => {
-            report.say("TLS", Verdict::Good, format!("the certificate of {address} is trusted"))
+        Err(error @ RequestError::Transport(TransportError::Tls { .. })) => {
+            return report.add("TLS", failure, error.clone());
         }
-        _ => report.say("TLS", Verdict::Good, "not used: this is plain HTTP"),
+        _ if address.root.scheme() == "https" => {
+            report.add("TLS", DoctorVerdict::Good, format!("the certificate of {address} is trusted"))
+        }
+        _ => report.add("TLS", DoctorVerdict::Good, "not used: this is plain HTTP"),
     }
-    if let Err(error @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. } | Fault::Forbidden { .. })) =
-        result
+    if let Err(
+        error @ (RequestError::Unauthenticated { .. }
+        | RequestError::TicketRejected { .. }
+        | RequestError::Forbidden { .. }),
+    ) = result
     {
-        report.say("identity", failure, error);
+        report.add("identity", failure, error);
     }
 }

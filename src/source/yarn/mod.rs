@@ -3,13 +3,13 @@
 pub mod access;
 mod act;
 mod api;
+mod completeness;
 mod doctor;
-mod ledger;
 mod logs;
 mod masked;
+mod saved_sizes;
 mod tasks;
 mod watch;
-mod whole_lists;
 mod wire;
 
 use std::path::{Path, PathBuf};
@@ -18,10 +18,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
-use self::access::Address;
-use self::access::Managers;
+use self::access::{Address, Managers};
 use self::api::YarnApi;
-use self::ledger::SavedSizes;
+use self::saved_sizes::SavedSizes;
 use super::Source;
 use super::doctor::Reporter;
 use super::gate::Approved;
@@ -50,7 +49,7 @@ pub struct Site {
 pub struct Yarn {
     name: Text,
     api: Arc<YarnApi>,
-    ledger: Arc<SavedSizes>,
+    saved_sizes: Arc<SavedSizes>,
     site: Site,
     /// Sending on this channel makes every poller read again at once.
     refresh: tokio::sync::watch::Sender<()>,
@@ -62,7 +61,7 @@ impl Yarn {
         let managers = Managers::new(connection, &site.addresses)?;
         Ok(Self {
             name: name.unwrap_or_else(|| managers.active().address.to_string().into()),
-            ledger: Arc::new(SavedSizes::new(state_dir, &site.addresses)),
+            saved_sizes: Arc::new(SavedSizes::new(state_dir, &site.addresses)),
             api: Arc::new(YarnApi::new(managers)),
             site,
             refresh: tokio::sync::watch::Sender::default(),
@@ -88,7 +87,7 @@ impl Source for Yarn {
         self.api.caller().await.ok().map(Into::into)
     }
 
-    async fn examine(&self, report: &Reporter) {
+    async fn run_checks(&self, report: &Reporter) {
         self.run_checks(report).await;
     }
 

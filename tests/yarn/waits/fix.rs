@@ -15,7 +15,7 @@ pub fn apply(stage: &mut Stage, fix: &str, node_mb: i64) -> Result<(), String> {
         };
         if let Some([app]) = parts(r"kill (\S+)").as_deref() {
             stage.try_to_say(&format!("kill {app}"))?;
-        } else if let Some([host]) = parts(r"mend node (\S+):\d+").as_deref() {
+        } else if let Some([host]) = parts(r"repair node (\S+):\d+").as_deref() {
             stage.try_to_say(&format!("health {host} true"))?;
         } else if let Some([host]) = parts(r"restart node (\S+):\d+").as_deref() {
             stage.try_to_say(&format!("node {host} {node_mb} {NODE_CORES}"))?;

@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use crate::console::draw::{ConsoleScene, bars, cells};
 use crate::console::look::theme::ThemeRole;
-use crate::model::load::{Load, LoadClass, LoadPoint, SAMPLES_NEEDED, Verdict};
+use crate::model::load::{Load, LoadClass, LoadPoint, LoadVerdict, SAMPLES_NEEDED};
 use crate::model::table::Status;
 use crate::model::units;
 
@@ -67,7 +67,7 @@ pub fn chart(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'sta
 
 fn reason(load: &Load) -> String {
     match load.verdict() {
-        Verdict::TooFewSamples => format!("warming up: {} of {SAMPLES_NEEDED} samples", load.samples),
+        LoadVerdict::TooFewSamples => format!("warming up: {} of {SAMPLES_NEEDED} samples", load.samples),
         verdict => verdict.reason().into(),
     }
 }

@@ -16,7 +16,7 @@ use crate::console::command::{Command, Go};
 use crate::console::layout;
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::Screen;
-use crate::console::view::TableView;
+use crate::console::table_view::TableView;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
 use crate::model::event::Level;

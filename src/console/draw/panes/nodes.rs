@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ratatui::text::Span;
 
 use crate::console::draw::ConsoleScene;
-use crate::listing::topics::nodes::{passing_state, tone};
+use crate::listing::topics::nodes::{temporary_state, tone};
 use crate::listing::value::Tone;
 use crate::model::text::Text;
 use crate::model::units;
@@ -17,7 +17,7 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let mut counts = BTreeMap::<(Tone, &str), i64>::new();
     for node in snapshot.nodes.iter() {
         *counts.entry((tone(&node.state), node.state.word())).or_default() += 1;
-        if let Some((word, tone, _)) = passing_state(node) {
+        if let Some((word, tone, _)) = temporary_state(node) {
             *counts.entry((tone, word)).or_default() += 1;
         }
     }

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use super::{MONITOR, PREEMPTION, key, key_of, shares};
-use crate::formats::scheduler::{Finding, SettingLocations};
+use crate::formats::scheduler::{ConfigFinding, SettingLocations};
 use crate::model::resources::Partition;
 use crate::model::units::{counted, memory};
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::capacity::config::{Config, Enforcement, Entitlement, Preemption, Queue, State};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::capacity::config::{
+    CapacityConfig, CapacityPreemptionConfig, CapacityQueueConfig, ConfiguredQueueState, Entitlement, PreemptionMode,
+};
+use crate::scheduler::state::size::ResourceSize;
 
 /// Returns a warning for each harmful setting. Each partition is taken to be as large as `cluster`, since the file does
 /// not say which nodes have which label.
-pub fn advise(config: &Config, locations: &SettingLocations, cluster: Size) -> Vec<Finding> {
+pub fn advise(config: &CapacityConfig, locations: &SettingLocations, cluster: ResourceSize) -> Vec<ConfigFinding> {
     let entitlements = config.entitlements(&Partition::default(), cluster);
     let mut best_shares: Vec<f32> = entitlements.iter().map(|entitlement| entitlement.share).collect();
     let partitions = config.queues[0].shares.keys();
@@ -22,15 +24,18 @@ pub fn advise(config: &Config, locations: &SettingLocations, cluster: Size) -> V
     for labelled in by_partition.values() {
         best_shares.iter_mut().zip(labelled).for_each(|(best, entitlement)| *best = best.max(entitlement.share));
     }
-    let running =
-        config.queues.iter().enumerate().filter(|(_, queue)| queue.is_leaf() && queue.state == State::Running);
+    let running = config
+        .queues
+        .iter()
+        .enumerate()
+        .filter(|(_, queue)| queue.is_leaf() && queue.state == ConfiguredQueueState::Running);
     let leaf = |(position, queue): (usize, _)| {
         let lineage = std::iter::successors(Some(position), |at: &usize| config.queues[*at].parent);
         let max_mb = lineage.clone().map(|at| entitlements[at].max.memory_mb).min().unwrap_or(0);
         let default_partition = by_partition.get(&config.queues[position].default_label);
         let room = default_partition
-            .and_then(|shares| lineage.map(|at| shares[at].max).reduce(Size::least))
-            .unwrap_or(Size::ZERO);
+            .and_then(|shares| lineage.map(|at| shares[at].max).reduce(ResourceSize::min_each))
+            .unwrap_or(ResourceSize::ZERO);
         LeafReview {
             config,
             locations,
@@ -52,23 +57,23 @@ pub fn advise(config: &Config, locations: &SettingLocations, cluster: Size) -> V
 
 /// A running leaf queue, with the figures that the checks on it need.
 struct LeafReview<'a> {
-    config: &'a Config,
+    config: &'a CapacityConfig,
     locations: &'a SettingLocations,
     position: usize,
-    queue: &'a Queue,
+    queue: &'a CapacityQueueConfig,
     /// The queue's guarantee and maximum in the default partition.
     entitlement: Entitlement,
     /// The queue's maximum memory in the default partition, or an ancestor's if that is lower.
     max_mb: i64,
     /// The most that the queue may hold in the partition that its apps go to unless they name another.
-    room: Size,
+    room: ResourceSize,
     /// The largest share that the queue is guaranteed of any partition.
     best_share: f32,
 }
 
 impl LeafReview<'_> {
     /// The warnings for this queue. If it can run nothing at all, that is the only warning.
-    fn advise(&self) -> Vec<Finding> {
+    fn advise(&self) -> Vec<ConfigFinding> {
         match self.accepts_no_app().or_else(|| self.starts_no_master()).or_else(|| self.lacks_room()) {
             Some(unusable) => vec![unusable],
             None => [self.max_below_guarantee(), self.master_limit(), self.single_user_limit()]
@@ -79,17 +84,22 @@ impl LeafReview<'_> {
     }
 
     /// A warning about this queue. It points at `setting` if that is set, or else at the queue's capacity.
-    fn finding(&self, setting: &str, problem: &str, fix: &str) -> Option<Finding> {
+    fn finding(&self, setting: &str, problem: &str, fix: &str) -> Option<ConfigFinding> {
         let path = self.queue.path.raw();
         let parent = path.rsplit_once('.').map_or(path, |(parent, _)| parent);
         let keys = [key_of(path, setting), key(setting), key_of(path, "capacity"), key_of(parent, "queues")];
-        Some(Finding::new(self.locations.of(&keys.each_ref().map(String::as_str)), format!("{path} {problem}"), fix))
+        Some(ConfigFinding::new(
+            self.locations.of(&keys.each_ref().map(String::as_str)),
+            format!("{path} {problem}"),
+            fix,
+        ))
     }
 
-    fn accepts_no_app(&self) -> Option<Finding> {
+    fn accepts_no_app(&self) -> Option<ConfigFinding> {
         let limits = self.config.app_limits(self.position, self.best_share);
         let own = key_of(self.queue.path.raw(), "maximum-applications");
-        let grants = |queue: &Queue| queue.submitters != Acl::NOBODY || queue.administrators != Acl::NOBODY;
+        let grants =
+            |queue: &CapacityQueueConfig| queue.submitters != Acl::NOBODY || queue.administrators != Acl::NOBODY;
         if limits.queue == 0 && self.queue.max_apps.is_some() {
             self.finding(
                 "maximum-applications",
@@ -102,14 +112,14 @@ impl LeafReview<'_> {
         } else if limits.user == 0 {
             let problem = "accepts no app: its limit on one user's apps comes to 0";
             self.finding("user-limit-factor", problem, "raise its user-limit-factor or minimum-user-limit-percent")
-        } else if self.config.enforces_acls && !self.config.lineage(self.position).any(grants) {
+        } else if self.config.enforces_acls && !self.config.self_and_ancestors(self.position).any(grants) {
             self.finding("acl_submit_applications", "accepts no app: its ACLs allow nobody", "name a user or a group")
         } else {
             None
         }
     }
 
-    fn starts_no_master(&self) -> Option<Finding> {
+    fn starts_no_master(&self) -> Option<ConfigFinding> {
         let smallest = self.config.min_allocation;
         let problem = |what: &str, mb| {
             format!(
@@ -118,7 +128,7 @@ impl LeafReview<'_> {
                 memory(smallest.memory_mb)
             )
         };
-        if self.config.lineage(self.position).any(|queue| queue.max_parallel_apps == Some(0)) {
+        if self.config.self_and_ancestors(self.position).any(|queue| queue.max_parallel_apps == Some(0)) {
             self.finding("max-parallel-apps", "cannot start an ApplicationMaster: max-parallel-apps is 0", "raise it")
         } else if self.queue.max_allocation.memory_mb < smallest.memory_mb {
             let problem = problem("its largest container is", self.queue.max_allocation.memory_mb);
@@ -143,11 +153,11 @@ impl LeafReview<'_> {
     }
 
     /// Warns if the queue may hold too little for a master and one task.
-    fn lacks_room(&self) -> Option<Finding> {
+    fn lacks_room(&self) -> Option<ConfigFinding> {
         let label = &self.queue.default_label;
         let lacking = self
             .config
-            .lineage(self.position)
+            .self_and_ancestors(self.position)
             .filter(|queue| queue.parent.is_some() && !queue.shares.contains_key(label));
         let missing: Vec<_> = lacking.map(|queue| key_of(queue.path.raw(), &shares::name(label, "capacity"))).collect();
         if !missing.is_empty() {
@@ -185,7 +195,7 @@ impl LeafReview<'_> {
         self.finding(&shares::name(label, "maximum-capacity"), &problem, "raise its maximum, or its parent's")
     }
 
-    fn max_below_guarantee(&self) -> Option<Finding> {
+    fn max_below_guarantee(&self) -> Option<ConfigFinding> {
         let max = self.max_mb;
         let guaranteed = self.entitlement.guaranteed.memory_mb;
         let problem = format!("is guaranteed {} but may hold only {}", memory(guaranteed), memory(max));
@@ -195,7 +205,7 @@ impl LeafReview<'_> {
     }
 
     /// Warns if `maximum-am-resource-percent` is above 1, or is so low that only one app can run at a time.
-    fn master_limit(&self) -> Option<Finding> {
+    fn master_limit(&self) -> Option<ConfigFinding> {
         const SETTING: &str = "maximum-am-resource-percent";
         let fraction = self.queue.master_fraction;
         let smallest = self.config.min_allocation.memory_mb;
@@ -214,7 +224,7 @@ impl LeafReview<'_> {
     }
 
     /// Warns if `user-limit-factor` keeps a single user from reaching the queue's maximum.
-    fn single_user_limit(&self) -> Option<Finding> {
+    fn single_user_limit(&self) -> Option<ConfigFinding> {
         let smallest = self.config.min_allocation.memory_mb;
         let base = Some(self.entitlement.guaranteed.memory_mb).filter(|mb| *mb > 0)?.max(smallest);
         let cap_mb = (base as f64 * f64::from(self.queue.user_limit_factor?)) as i64;
@@ -230,22 +240,27 @@ impl LeafReview<'_> {
 }
 
 /// Warns if `root` has a maximum below 100%, because every other maximum is a share of `root`'s.
-fn capped_root(root: &Entitlement, locations: &SettingLocations, cluster: Size) -> Option<Finding> {
+fn capped_root(root: &Entitlement, locations: &SettingLocations, cluster: ResourceSize) -> Option<ConfigFinding> {
     let setting = key_of("root", "maximum-capacity");
     let max_mb = (cluster.memory_mb as f64 * f64::from(root.max_share)) as i64;
     let problem =
         format!("root lets no queue hold more than {} of the cluster's {}", memory(max_mb), memory(cluster.memory_mb));
-    (root.max_share < 1.0).then(|| Finding::new(locations.of(&[&setting]), problem, format!("set {setting} to 100")))
+    (root.max_share < 1.0)
+        .then(|| ConfigFinding::new(locations.of(&[&setting]), problem, format!("set {setting} to 100")))
 }
 
 /// Warns if preemption is on, but the other settings keep it from ever taking a task.
-fn ineffective_preemption(preemption: &Preemption, leaves: &[LeafReview], cluster: Size) -> Option<Finding> {
+fn ineffective_preemption(
+    preemption: &CapacityPreemptionConfig,
+    leaves: &[LeafReview],
+    cluster: ResourceSize,
+) -> Option<ConfigFinding> {
     let LeafReview { config, locations, .. } = leaves.first()?;
     let budget_mb = (cluster.memory_mb as f64 * f64::from(preemption.share_per_round)) as i64;
     let can_exceed_guarantee = |leaf: &LeafReview| {
         leaf.max_mb as f64 > leaf.entitlement.guaranteed.memory_mb as f64 * (1.0 + preemption.dead_zone)
     };
-    let (setting, why, fix) = if preemption.enforcement == Enforcement::Observe {
+    let (setting, why, fix) = if preemption.enforcement == PreemptionMode::Observe {
         ("observe_only", "observe_only is true".into(), "set it to false")
     } else if budget_mb < config.min_allocation.memory_mb {
         let why = format!("one round may take {}, which is less than the smallest container", memory(budget_mb));
@@ -265,14 +280,14 @@ fn ineffective_preemption(preemption: &Preemption, leaves: &[LeafReview], cluste
         return None;
     };
     let location = locations.of(&[&format!("{PREEMPTION}{setting}"), MONITOR]);
-    Some(Finding::new(location, format!("preemption is on, but can never happen: {why}"), fix))
+    Some(ConfigFinding::new(location, format!("preemption is on, but can never happen: {why}"), fix))
 }
 
 /// Warns if a queue's ACL has no effect. A grant on `root` applies to every queue, and by default `root` grants access
 /// to everyone.
-fn ineffective_acls(config: &Config, locations: &SettingLocations) -> Option<Finding> {
+fn ineffective_acls(config: &CapacityConfig, locations: &SettingLocations) -> Option<ConfigFinding> {
     let root = config.queues.first()?;
-    let is_named = |queue: &&Queue| queue.submitters != Acl::NOBODY && queue.submitters != Acl::Everyone;
+    let is_named = |queue: &&CapacityQueueConfig| queue.submitters != Acl::NOBODY && queue.submitters != Acl::Everyone;
     let restricted = config.queues.iter().find(is_named)?;
     let location = locations.of(&[&key_of(restricted.path.raw(), "acl_submit_applications")]);
     let (why, fix) = if !config.enforces_acls {
@@ -282,5 +297,5 @@ fn ineffective_acls(config: &Config, locations: &SettingLocations) -> Option<Fin
     } else {
         return None;
     };
-    Some(Finding::new(location, format!("the ACL of {} has no effect, because {why}", restricted.path), fix))
+    Some(ConfigFinding::new(location, format!("the ACL of {} has no effect, because {why}", restricted.path), fix))
 }

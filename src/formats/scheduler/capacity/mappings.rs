@@ -3,10 +3,12 @@
 use serde::Deserialize;
 
 use super::key;
-use crate::formats::scheduler::finding::Finding;
+use crate::formats::scheduler::finding::ConfigFinding;
 use crate::formats::scheduler::java;
-use crate::formats::scheduler::keys::KeyReader;
-use crate::scheduler::policy::capacity::config::{Config, Creation, Kind, Mapping, Party};
+use crate::formats::scheduler::key_reader::KeyReader;
+use crate::scheduler::policy::capacity::config::{
+    AutoCreation, CapacityConfig, CapacityQueueKind, MappingSubject, QueueMapping,
+};
 
 /// The variables in a mapping's queue that the embedded scheduler substitutes.
 const MODELLED_VARIABLES: [&str; 4] = ["%user", "%primary_group", "%secondary_group", "%specified"];
@@ -20,7 +22,7 @@ const INSTEAD: &str = "an app goes to the queue that it names";
 
 /// Reads the mappings. Their queues are checked only if there has been no error so far, since the tree of queues may
 /// otherwise be incomplete.
-pub fn read(keys: &mut KeyReader, config: &mut Config) {
+pub fn read(keys: &mut KeyReader, config: &mut CapacityConfig) {
     let [list, format] = ["queue-mappings", "mapping-rule-format"].map(key);
     config.mappings_override = keys.flag(&key("queue-mappings-override.enable"), false);
     let is_tree_valid = keys.findings.errors.is_empty();
@@ -49,12 +51,12 @@ pub fn read(keys: &mut KeyReader, config: &mut Config) {
     for written in java::items(&keys.text(&list).unwrap_or_default()) {
         let location = keys.location(&list);
         let finding =
-            |why: &str, fix: &str| Finding::new(location.clone(), format!("in mapping {written:?}, {why}"), fix);
+            |why: &str, fix: &str| ConfigFinding::new(location.clone(), format!("in mapping {written:?}, {why}"), fix);
         let fields: Vec<_> = written.split(':').filter(|field| !field.is_empty()).map(str::trim).collect();
         let (applies_to, queue) = match fields[..] {
-            ["u", "%user", queue] => (Party::Everyone, queue),
-            ["u", user, queue] if !user.is_empty() => (Party::User(user.into()), queue),
-            ["g", group, queue] if !group.is_empty() => (Party::Group(group.into()), queue),
+            ["u", "%user", queue] => (MappingSubject::Everyone, queue),
+            ["u", user, queue] if !user.is_empty() => (MappingSubject::User(user.into()), queue),
+            ["g", group, queue] if !group.is_empty() => (MappingSubject::Group(group.into()), queue),
             _ => {
                 keys.findings.refuse(finding("the syntax is wrong", "write u:USER:QUEUE or g:GROUP:QUEUE"));
                 continue;
@@ -63,22 +65,22 @@ pub fn read(keys: &mut KeyReader, config: &mut Config) {
         if let Some(why) = target_problem(config, queue).filter(|_| is_tree_valid) {
             keys.findings.refuse(finding(&why, BAD_TARGET_FIX));
         } else if queue.split('.').any(|part| UNMODELLED_VARIABLES.contains(&part)) {
-            keys.findings.warn(Finding::unmodelled(location, &format!("the mapping {written}"), "it is skipped"));
+            keys.findings.warn(ConfigFinding::unmodelled(location, &format!("the mapping {written}"), "it is skipped"));
         } else {
-            config.mappings.push(Mapping { applies_to, queue: queue.into() });
+            config.mappings.push(QueueMapping { applies_to, queue: queue.into() });
         }
     }
 }
 
-fn check_targets(keys: &mut KeyReader, config: &Config, key: &str, targets: impl Iterator<Item = String>) {
+fn check_targets(keys: &mut KeyReader, config: &CapacityConfig, key: &str, targets: impl Iterator<Item = String>) {
     for why in targets.filter_map(|queue| target_problem(config, &queue)) {
-        keys.findings.refuse(Finding::new(keys.location(key), format!("in {key}, {why}"), BAD_TARGET_FIX));
+        keys.findings.refuse(ConfigFinding::new(keys.location(key), format!("in {key}, {why}"), BAD_TARGET_FIX));
     }
 }
 
 /// Why apps cannot be mapped to `queue`, if they cannot. If the path has a variable in it, only the part before the
 /// variable can be checked.
-fn target_problem(config: &Config, queue: &str) -> Option<String> {
+fn target_problem(config: &CapacityConfig, queue: &str) -> Option<String> {
     let parts: Vec<_> = queue.split('.').collect();
     let variable =
         parts.iter().position(|part| MODELLED_VARIABLES.contains(part) || UNMODELLED_VARIABLES.contains(part));
@@ -88,8 +90,9 @@ fn target_problem(config: &Config, queue: &str) -> Option<String> {
     let (_, above) = fixed.split_last()?;
     let kind = |parts: &[&str]| config.find_below(&parts.join(".")).map(|queue| config.queues[queue].kind);
     match (kind(fixed), kind(above)) {
-        (Some(Kind::Parent(..)), _) | (None, Some(Kind::Parent(_, Creation::Flexible))) => None,
-        (Some(Kind::Leaf(_)), _) => {
+        (Some(CapacityQueueKind::Parent(..)), _)
+        | (None, Some(CapacityQueueKind::Parent(_, AutoCreation::Flexible))) => None,
+        (Some(CapacityQueueKind::Leaf(_)), _) => {
             Some(format!("queue {} is a leaf, and cannot have queues below it", fixed.join(".")))
         }
         (None, _) => Some(format!("no queue, or more than one, is named {}", fixed.join("."))),

@@ -1,27 +1,29 @@
 //! Reads `capacity-scheduler.xml`. This file has the settings of the whole cluster, and its modules have the queues'.
 
 mod advice;
-mod left_out;
-mod made;
+mod auto_created;
 mod mappings;
 mod queue;
 mod shares;
 mod siblings;
-mod strays;
 mod tree;
+mod unmodelled;
+mod unused_keys;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use self::advice::advise;
-use super::finding::{Finding, Refused};
-use super::keys::{KeyReader, count};
-use super::{Loaded, java, site};
+use super::finding::{ConfigFinding, InvalidConfig};
+use super::key_reader::{KeyReader, count};
+use super::{LoadedConfig, java, site};
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
-use crate::scheduler::policy::Settings;
+use crate::scheduler::policy::PolicySettings;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::capacity::config::{Asynchrony, Config, Enforcement, LocalityDelay, Preemption};
+use crate::scheduler::policy::capacity::config::{
+    AsyncScheduling, CapacityConfig, CapacityPreemptionConfig, LocalityDelay, PreemptionMode,
+};
 
 pub const PREFIX: &str = "yarn.scheduler.capacity.";
 const PREEMPTION: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
@@ -39,25 +41,25 @@ fn key_of(queue: &str, name: &str) -> String {
 }
 
 /// Reads and checks all the Capacity Scheduler's settings. `file` is used for an error that belongs to no key.
-pub fn read(file: &str, mut keys: KeyReader) -> Result<Loaded, Refused> {
+pub fn read(file: &str, mut keys: KeyReader) -> Result<LoadedConfig, InvalidConfig> {
     let mut config = cluster_settings(&mut keys);
     tree::read_queues(file, &mut keys, &mut config);
     mappings::read(&mut keys, &mut config);
     site::expect_scheduler(&mut keys, "CapacityScheduler");
-    left_out::check(&mut keys, &config);
-    strays::report(&mut keys, &config);
-    keys.finish(Settings::Capacity(Box::new(config)), BTreeMap::new())
+    unmodelled::check(&mut keys, &config);
+    unused_keys::report(&mut keys, &config);
+    keys.finish(PolicySettings::Capacity(Box::new(config)), BTreeMap::new())
 }
 
 /// Reads the settings that belong to no queue. The result has no queues yet.
-fn cluster_settings(keys: &mut KeyReader) -> Config {
-    let defaults = Config::default();
+fn cluster_settings(keys: &mut KeyReader) -> CapacityConfig {
+    let defaults = CapacityConfig::default();
     let (min_allocation, max_allocation) =
         site::allocation_range(keys, (defaults.min_allocation, defaults.max_allocation), 1);
     let assigns_multiple = keys.flag(&key("per-node-heartbeat.multiple-assignments-enabled"), true);
     let assignments = keys.int(&key("per-node-heartbeat.maximum-container-assignments")).unwrap_or(100);
     let off_switch = keys.int(&key("per-node-heartbeat.maximum-offswitch-assignments")).unwrap_or(1);
-    Config {
+    CapacityConfig {
         calculator: calculator(keys),
         mixes_modes: !keys.flag(&key("legacy-queue-mode.enabled"), true),
         min_allocation,
@@ -120,21 +122,21 @@ fn parallel_apps_by_user(keys: &mut KeyReader) -> BTreeMap<Text, u64> {
         let user = key[prefix.len()..].strip_suffix(".max-parallel-apps")?;
         Some((user.into(), count(errors_as_warnings(keys, |keys| keys.int(key))?)))
     };
-    properties.under(&prefix).filter_map(limit).collect()
+    properties.with_prefix(&prefix).filter_map(limit).collect()
 }
 
 /// Reads the settings of preemption. If it is off, warns about any that are set.
-fn preemption(keys: &mut KeyReader) -> Option<Preemption> {
+fn preemption(keys: &mut KeyReader) -> Option<CapacityPreemptionConfig> {
     const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
     let is_lazy = keys.flag(&key("lazy-preemption-enabled"), false);
     let is_listed = keys.text(POLICIES).is_none_or(|policies| {
         java::items(&policies).any(|class| class.ends_with(".ProportionalCapacityPreemptionPolicy"))
     });
     if !keys.flag(MONITOR, false) || !is_listed {
-        let unused_key = keys.properties.under(PREEMPTION).next().map(|(key, _)| key.to_owned());
+        let unused_key = keys.properties.with_prefix(PREEMPTION).next().map(|(key, _)| key.to_owned());
         if let Some(unused_key) = unused_key.or(is_lazy.then(|| key("lazy-preemption-enabled"))) {
             let fix = format!("set {MONITOR} to true, with ProportionalCapacityPreemptionPolicy in {POLICIES}");
-            keys.findings.warn(Finding::new(
+            keys.findings.warn(ConfigFinding::new(
                 keys.location(&unused_key),
                 format!("{unused_key} is set, but preemption is off"),
                 fix,
@@ -151,24 +153,24 @@ fn preemption(keys: &mut KeyReader) -> Option<Preemption> {
     ] {
         keys.warn_unmodelled(&key(name), what, "preemption only brings a queue up to its guarantee");
     }
-    Some(Preemption {
+    Some(CapacityPreemptionConfig {
         interval: keys.millis(&key("monitoring_interval"), 3000).max(Duration::from_millis(1)),
         wait_before_kill: keys.millis(&key("max_wait_before_kill"), 15_000),
         share_per_round: keys.float(&key("total_preemption_per_round")).unwrap_or(0.1),
         dead_zone: keys.double(&key("max_ignored_over_capacity")).unwrap_or(0.1),
         termination_factor: keys.double(&key("natural_termination_factor")).unwrap_or(0.2),
         enforcement: match (keys.flag(&key("observe_only"), false), is_lazy) {
-            (true, _) => Enforcement::Observe,
-            (false, true) => Enforcement::Lazy,
-            (false, false) => Enforcement::Kill,
+            (true, _) => PreemptionMode::Observe,
+            (false, true) => PreemptionMode::Lazy,
+            (false, false) => PreemptionMode::Kill,
         },
     })
 }
 
 /// Reads the settings of asynchronous scheduling, which are checked even if it is off.
-fn asynchrony(keys: &mut KeyReader) -> Option<Asynchrony> {
+fn asynchrony(keys: &mut KeyReader) -> Option<AsyncScheduling> {
     let key = |name: &str| key(&format!("schedule-asynchronously.{name}"));
-    let read = |keys: &mut KeyReader| Asynchrony {
+    let read = |keys: &mut KeyReader| AsyncScheduling {
         interval: keys.millis(&key("scheduling-interval-ms"), 5).max(Duration::from_millis(1)),
         threads: keys.int(&key("maximum-threads")).unwrap_or(1).clamp(1, MAX_THREADS).unsigned_abs(),
         backlog: keys.int(&key("maximum-pending-backlogs")).unwrap_or(100).max(0).unsigned_abs(),

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::{key, key_of, shares};
-use crate::formats::scheduler::keys::{KeyReader, count, millis};
+use crate::formats::scheduler::key_reader::{KeyReader, count, millis};
 use crate::formats::scheduler::{java, site};
 use crate::model::app::AppPriority;
 use crate::model::resources::Partition;
-use crate::scheduler::policy::capacity::config::{AppOrder, Config, Kind, Labels, Queue, State};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::capacity::config::{
+    AccessibleLabels, AppOrder, CapacityConfig, CapacityQueueConfig, CapacityQueueKind, ConfiguredQueueState,
+};
+use crate::scheduler::state::size::ResourceSize;
 
 const APP_POLICIES: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.policy.";
 
@@ -62,8 +64,8 @@ impl Lifetimes {
 pub fn read(
     keys: &mut KeyReader,
     scope: &QueueScope,
-    config: &Config,
-    queue: &mut Queue,
+    config: &CapacityConfig,
+    queue: &mut CapacityQueueConfig,
     inherited: Lifetimes,
 ) -> Lifetimes {
     for (name, acl) in
@@ -89,8 +91,8 @@ pub fn read(
 }
 
 /// Reads the settings that only leaves have.
-pub fn read_leaf(keys: &mut KeyReader, scope: &QueueScope, config: &Config, queue: &mut Queue) {
-    queue.kind = Kind::Leaf(app_order(keys, scope));
+pub fn read_leaf(keys: &mut KeyReader, scope: &QueueScope, config: &CapacityConfig, queue: &mut CapacityQueueConfig) {
+    queue.kind = CapacityQueueKind::Leaf(app_order(keys, scope));
     queue.min_user_percent = scope.own_or_global(keys, "minimum-user-limit-percent").unwrap_or(100.0);
     // A leaf that `auto-queue-creation-v2` creates takes these two limits only from its template, and not from the
     // scheduler-wide keys.
@@ -121,8 +123,8 @@ pub fn read_leaf(keys: &mut KeyReader, scope: &QueueScope, config: &Config, queu
 }
 
 /// The key that gave `queue` its value for `name`: its own, or an ancestor's.
-fn nearest_set(keys: &KeyReader, config: &Config, queue: &Queue, name: &str) -> String {
-    let ancestors = queue.parent.into_iter().flat_map(|parent| config.lineage(parent));
+fn nearest_set(keys: &KeyReader, config: &CapacityConfig, queue: &CapacityQueueConfig, name: &str) -> String {
+    let ancestors = queue.parent.into_iter().flat_map(|parent| config.self_and_ancestors(parent));
     let mut candidates = [queue].into_iter().chain(ancestors).map(|queue| key_of(queue.path.raw(), name));
     candidates.find(|key| keys.is_set(key)).unwrap_or_else(|| key_of(queue.path.raw(), name))
 }
@@ -145,15 +147,17 @@ fn app_order(keys: &mut KeyReader, scope: &QueueScope) -> AppOrder {
 }
 
 /// Reads the queue's accessible node labels and its default label.
-fn labels(keys: &mut KeyReader, scope: &QueueScope, queue: &mut Queue) {
+fn labels(keys: &mut KeyReader, scope: &QueueScope, queue: &mut CapacityQueueConfig) {
     let key = scope.key(keys, "accessible-node-labels");
     if let Some(text) = keys.text(&key).filter(|_| queue.parent.is_some()) {
         let names: BTreeSet<Partition> = java::items(&text).map(Partition::from).collect();
-        let own = if names.contains(&"*".into()) { Labels::All } else { Labels::Only(names) };
+        let own = if names.contains(&"*".into()) { AccessibleLabels::All } else { AccessibleLabels::Only(names) };
         let (is_within_parents, has_all_of_parents) = match (&own, &queue.labels) {
-            (own, Labels::All) => (true, *own == Labels::All),
-            (Labels::All, Labels::Only(parents)) => (false, parents.is_empty()),
-            (Labels::Only(own), Labels::Only(parents)) => (own.is_subset(parents), own.is_superset(parents)),
+            (own, AccessibleLabels::All) => (true, *own == AccessibleLabels::All),
+            (AccessibleLabels::All, AccessibleLabels::Only(parents)) => (false, parents.is_empty()),
+            (AccessibleLabels::Only(own), AccessibleLabels::Only(parents)) => {
+                (own.is_subset(parents), own.is_superset(parents))
+            }
         };
         if !is_within_parents {
             keys.refuse(
@@ -172,13 +176,13 @@ fn labels(keys: &mut KeyReader, scope: &QueueScope, queue: &mut Queue) {
     }
 }
 
-fn max_allocation(keys: &mut KeyReader, scope: &QueueScope, cluster: Size, queue: &mut Queue) {
+fn max_allocation(keys: &mut KeyReader, scope: &QueueScope, cluster: ResourceSize, queue: &mut CapacityQueueConfig) {
     let [list, mb, vcores] = ["", "-mb", "-vcores"].map(|end| scope.key(keys, &format!("maximum-allocation{end}")));
     let listed = keys.parsed(&list, "a list such as memory-mb=4096,vcores=2", |text| resource_list(text, scope));
     let own = listed
         .map(|size| [(&list, size.memory_mb), (&list, size.vcores)])
         .unwrap_or_else(|| [&mb, &vcores].map(|key| (key, keys.int(key).map_or(-1, i64::from))));
-    let Size { memory_mb, vcores, .. } = &mut queue.max_allocation;
+    let ResourceSize { memory_mb, vcores, .. } = &mut queue.max_allocation;
     let limits = [(memory_mb, cluster.memory_mb, "mb"), (vcores, cluster.vcores, "vcores")];
     for ((key, own), (amount, cluster_max, unit)) in own.into_iter().zip(limits).filter(|((_, own), _)| *own != -1) {
         *amount = own;
@@ -194,8 +198,8 @@ fn max_allocation(keys: &mut KeyReader, scope: &QueueScope, cluster: Size, queue
 }
 
 /// Parses a list such as `memory-mb=4096,vcores=2`. A resource that is left out is 0.
-fn resource_list(text: &str, scope: &QueueScope) -> Option<Size> {
-    text.trim().trim_end_matches(',').split(',').try_fold(Size::ZERO, |size, item| {
+fn resource_list(text: &str, scope: &QueueScope) -> Option<ResourceSize> {
+    text.trim().trim_end_matches(',').split(',').try_fold(ResourceSize::ZERO, |size, item| {
         let (name, value) = item.split_once('=')?;
         let (digits, unit) = java::split_unit(value.trim());
         let amount = i64::try_from(digits.trim_end().parse::<u64>().ok()?).ok()?;
@@ -207,20 +211,20 @@ fn resource_list(text: &str, scope: &QueueScope) -> Option<Size> {
         };
         match name.trim() {
             "memory" | "memory-mb" => {
-                Some(Size { memory_mb: java::mebibytes(amount, unit)?.min(site::MAX_AMOUNT), ..size })
+                Some(ResourceSize { memory_mb: java::mebibytes(amount, unit)?.min(site::MAX_AMOUNT), ..size })
             }
-            "vcores" => Some(Size { vcores: amount.min(site::MAX_AMOUNT), ..size }),
+            "vcores" => Some(ResourceSize { vcores: amount.min(site::MAX_AMOUNT), ..size }),
             other => scope.named_resources.iter().any(|known| known == other).then_some(size),
         }
     })
 }
 
-fn state(keys: &mut KeyReader, scope: &QueueScope, queue: &mut Queue) {
+fn state(keys: &mut KeyReader, scope: &QueueScope, queue: &mut CapacityQueueConfig) {
     let key = scope.key(keys, "state");
     match keys.text(&key).map(|text| text.to_uppercase()).as_deref() {
         None => {}
-        Some("STOPPED") => queue.state = State::Stopped,
-        Some("RUNNING") if queue.state == State::Running => {}
+        Some("STOPPED") => queue.state = ConfiguredQueueState::Stopped,
+        Some("RUNNING") if queue.state == ConfiguredQueueState::Running => {}
         Some("RUNNING") => keys.refuse(&key, "but its parent is stopped", "remove it, or start the parent"),
         Some(_) => {
             keys.refuse(&key, "which is not a queue state", "write RUNNING or STOPPED, with no spaces around it")
@@ -228,16 +232,21 @@ fn state(keys: &mut KeyReader, scope: &QueueScope, queue: &mut Queue) {
     }
 }
 
-fn user_weights(keys: &mut KeyReader, scope: &QueueScope, queue: &mut Queue) {
+fn user_weights(keys: &mut KeyReader, scope: &QueueScope, queue: &mut CapacityQueueConfig) {
     for prefix in scope.owners.iter().rev().map(|owner| key_of(owner, "user-settings.")) {
-        for (key, _) in keys.properties.under(&prefix) {
+        for (key, _) in keys.properties.with_prefix(&prefix) {
             let user = key[prefix.len()..].strip_suffix(".weight");
             queue.user_weights.extend(user.and_then(|user| Some((user.into(), keys.float(key)?))));
         }
     }
 }
 
-fn lifetimes(keys: &mut KeyReader, scope: &QueueScope, queue: &mut Queue, parent: Lifetimes) -> Lifetimes {
+fn lifetimes(
+    keys: &mut KeyReader,
+    scope: &QueueScope,
+    queue: &mut CapacityQueueConfig,
+    parent: Lifetimes,
+) -> Lifetimes {
     let [max_key, default_key] =
         ["maximum", "default"].map(|of| scope.key(keys, &format!("{of}-application-lifetime")));
     let [own_max, own_default] = [&max_key, &default_key].map(|key| keys.long(key).filter(|seconds| *seconds >= 0));

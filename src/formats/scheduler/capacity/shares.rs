@@ -1,11 +1,13 @@
 //! Reads a queue's `capacity` and `maximum-capacity` in each partition.
 
 use super::queue::QueueScope;
-use crate::formats::scheduler::keys::KeyReader;
+use crate::formats::scheduler::key_reader::KeyReader;
 use crate::formats::scheduler::{java, site};
 use crate::model::resources::{Partition, Resources};
-use crate::scheduler::policy::capacity::config::{Capacity, Config, Maximum, Queue};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::capacity::config::{
+    CapacityConfig, CapacityQueueConfig, ConfiguredCapacity, ConfiguredMaximum,
+};
+use crate::scheduler::state::size::ResourceSize;
 
 const MAX_WEIGHT: f32 = 10_000.0;
 /// The fix for a capacity that cannot be parsed.
@@ -26,7 +28,7 @@ enum CapacityValue {
     Percent(f32),
     Weight(f32),
     /// An amount of each resource. An amount with no memory counts as zero.
-    Absolute(Size),
+    Absolute(ResourceSize),
     /// A percentage or a weight for each resource by itself.
     Vector,
 }
@@ -49,8 +51,8 @@ impl CapacityValue {
 }
 
 /// Parses the inside of `[memory=10240,vcores=4]`. Unknown resources and units are skipped.
-fn absolute(list: &str) -> Option<Size> {
-    let mut size = Size::ZERO;
+fn absolute(list: &str) -> Option<ResourceSize> {
+    let mut size = ResourceSize::ZERO;
     for (name, value) in list.trim().split(',').filter_map(|item| item.split_once('=')) {
         let amount = match name.trim() {
             "memory" | "memory-mb" => &mut size.memory_mb,
@@ -62,7 +64,7 @@ fn absolute(list: &str) -> Option<Size> {
             *amount = java::mebibytes(digits.parse().ok()?, unit)?.clamp(0, site::MAX_AMOUNT);
         }
     }
-    Some(if size.memory_mb == 0 { Size::ZERO } else { size })
+    Some(if size.memory_mb == 0 { ResourceSize::ZERO } else { size })
 }
 
 /// Reads the value of `key`, and reports a value that is invalid or counts as unset.
@@ -70,7 +72,9 @@ fn read_value(keys: &mut KeyReader, key: &str) -> Option<CapacityValue> {
     let value = CapacityValue::parse(&keys.text(key)?);
     match value {
         None => keys.refuse(key, "which is not a valid capacity", FORMS),
-        Some(CapacityValue::Absolute(Size::ZERO)) if keys.text(key).is_some_and(|text| !text.contains("memory=0")) => {
+        Some(CapacityValue::Absolute(ResourceSize::ZERO))
+            if keys.text(key).is_some_and(|text| !text.contains("memory=0")) =>
+        {
             keys.warn(key, "which gives no memory that YARN can read, and counts as unset", FORMS);
         }
         Some(CapacityValue::Vector) => {
@@ -82,7 +86,7 @@ fn read_value(keys: &mut KeyReader, key: &str) -> Option<CapacityValue> {
 }
 
 /// Reads the queue's share of each partition in `scope`, and checks it against the maximums that apply.
-pub fn read(keys: &mut KeyReader, scope: &QueueScope, config: &Config, queue: &mut Queue) {
+pub fn read(keys: &mut KeyReader, scope: &QueueScope, config: &CapacityConfig, queue: &mut CapacityQueueConfig) {
     for partition in &scope.partitions {
         let [min_key, max_key] = ["capacity", "maximum-capacity"].map(|of| scope.key(keys, &name(partition, of)));
         let mut share = queue.share(partition);
@@ -93,8 +97,8 @@ pub fn read(keys: &mut KeyReader, scope: &QueueScope, config: &Config, queue: &m
         share.master_fraction = master_fraction.filter(|_| !partition.is_default());
 
         let inherited_max = queue.parent.and_then(|parent| config.absolute_max(parent, partition));
-        let own = if let Maximum::Absolute(max) = share.maximum { Some(max) } else { None };
-        let exceeds = |size, max| config.calculator.compare(Size::ZERO, size, max).is_gt();
+        let own = if let ConfiguredMaximum::Absolute(max) = share.maximum { Some(max) } else { None };
+        let exceeds = |size, max| config.calculator.compare(ResourceSize::ZERO, size, max).is_gt();
         if let Some(inherited_max) =
             inherited_max.filter(|inherited_max| own.is_some_and(|own| exceeds(own, *inherited_max)))
         {
@@ -105,13 +109,17 @@ pub fn read(keys: &mut KeyReader, scope: &QueueScope, config: &Config, queue: &m
             );
         }
         match (share.capacity, share.maximum, own.or(inherited_max)) {
-            (Capacity::Absolute(min), _, Some(max)) if exceeds(min, max) => {
+            (ConfiguredCapacity::Absolute(min), _, Some(max)) if exceeds(min, max) => {
                 keys.refuse(&min_key, &format!("above its maximum of {}", Resources::from(max)), "lower it");
             }
-            (Capacity::Absolute(_), Maximum::Percent(percent), _) if percent != 100.0 && queue.parent.is_some() => {
+            (ConfiguredCapacity::Absolute(_), ConfiguredMaximum::Percent(percent), _)
+                if percent != 100.0 && queue.parent.is_some() =>
+            {
                 keys.warn(&max_key, "which is ignored, as the capacity is absolute", "write it as [memory=...]");
             }
-            (Capacity::Percent(_) | Capacity::Weight(_), Maximum::Absolute(_), _) if queue.parent.is_some() => {
+            (ConfiguredCapacity::Percent(_) | ConfiguredCapacity::Weight(_), ConfiguredMaximum::Absolute(_), _)
+                if queue.parent.is_some() =>
+            {
                 keys.warn(&max_key, "which is ignored, as the capacity is not absolute", "write it as a percentage");
             }
             _ => {}
@@ -125,8 +133,14 @@ pub fn read(keys: &mut KeyReader, scope: &QueueScope, config: &Config, queue: &m
 
 /// Checks that a queue's capacity is absolute in all of its partitions or in none, and is absolute only in partitions
 /// that its parent has.
-fn check_partitions(keys: &mut KeyReader, scope: &QueueScope, parent: &Queue, queue: &Queue) {
-    let is_absolute = |partition: &Partition| matches!(queue.share(partition).capacity, Capacity::Absolute(_));
+fn check_partitions(
+    keys: &mut KeyReader,
+    scope: &QueueScope,
+    parent: &CapacityQueueConfig,
+    queue: &CapacityQueueConfig,
+) {
+    let is_absolute =
+        |partition: &Partition| matches!(queue.share(partition).capacity, ConfiguredCapacity::Absolute(_));
     let is_absolute_by_default = is_absolute(&Partition::default());
     for partition in &scope.partitions {
         let labelled = scope.key(keys, &name(partition, "capacity"));
@@ -145,9 +159,9 @@ fn check_partitions(keys: &mut KeyReader, scope: &QueueScope, parent: &Queue, qu
 }
 
 /// Reads a `capacity`. `root` has 100%, whatever percentage it is given.
-fn capacity(keys: &mut KeyReader, key: &str, is_root: bool) -> Option<Capacity> {
+fn capacity(keys: &mut KeyReader, key: &str, is_root: bool) -> Option<ConfiguredCapacity> {
     if is_root && keys.text(key).is_none_or(|text| !text.starts_with('[') && !text.ends_with('w')) {
-        return Some(Capacity::Percent(100.0));
+        return Some(ConfiguredCapacity::Percent(100.0));
     }
     match read_value(keys, key)? {
         CapacityValue::Percent(percent) if !(0.0..=100.0).contains(&percent) => {
@@ -157,18 +171,18 @@ fn capacity(keys: &mut KeyReader, key: &str, is_root: bool) -> Option<Capacity> 
         CapacityValue::Weight(weight) if !(0.0..=MAX_WEIGHT).contains(&weight) => {
             keys.refuse(key, &format!("which is not from 0w to {MAX_WEIGHT}w"), "scale the siblings' weights");
         }
-        CapacityValue::Percent(percent) => return Some(Capacity::Percent(percent)),
-        CapacityValue::Weight(weight) => return Some(Capacity::Weight(weight)),
-        CapacityValue::Absolute(size) => return Some(Capacity::Absolute(size)),
+        CapacityValue::Percent(percent) => return Some(ConfiguredCapacity::Percent(percent)),
+        CapacityValue::Weight(weight) => return Some(ConfiguredCapacity::Weight(weight)),
+        CapacityValue::Absolute(size) => return Some(ConfiguredCapacity::Absolute(size)),
     }
     None
 }
 
 /// Reads a `maximum-capacity`.
-fn maximum(keys: &mut KeyReader, key: &str, is_root: bool, partition: &Partition) -> Maximum {
+fn maximum(keys: &mut KeyReader, key: &str, is_root: bool, partition: &Partition) -> ConfiguredMaximum {
     let is_labelled = !partition.is_default();
     if is_root && is_labelled && keys.text(key).is_none_or(|text| !text.starts_with('[')) {
-        return Maximum::Unset;
+        return ConfiguredMaximum::Unset;
     }
     match read_value(keys, key) {
         Some(CapacityValue::Percent(percent)) if is_labelled && !(0.0..=100.0).contains(&percent) => {
@@ -180,12 +194,12 @@ fn maximum(keys: &mut KeyReader, key: &str, is_root: bool, partition: &Partition
         None
         | Some(
             CapacityValue::Percent(-1.0)
-            | CapacityValue::Absolute(Size::ZERO)
+            | CapacityValue::Absolute(ResourceSize::ZERO)
             | CapacityValue::Weight(_)
             | CapacityValue::Vector,
         ) => {}
-        Some(CapacityValue::Percent(percent)) => return Maximum::Percent(percent),
-        Some(CapacityValue::Absolute(size)) => return Maximum::Absolute(size),
+        Some(CapacityValue::Percent(percent)) => return ConfiguredMaximum::Percent(percent),
+        Some(CapacityValue::Absolute(size)) => return ConfiguredMaximum::Absolute(size),
     }
-    Maximum::Unset
+    ConfiguredMaximum::Unset
 }

@@ -1,11 +1,11 @@
 //! Checks the capacities of a parent's children against each other and against the parent's.
 
 use super::{key_of, shares};
-use crate::formats::scheduler::finding::Finding;
-use crate::formats::scheduler::keys::KeyReader;
+use crate::formats::scheduler::finding::ConfigFinding;
+use crate::formats::scheduler::key_reader::KeyReader;
 use crate::model::resources::{Partition, Resources};
-use crate::scheduler::policy::capacity::config::{Capacity, Config, Queue};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::capacity::config::{CapacityConfig, CapacityQueueConfig, ConfiguredCapacity};
+use crate::scheduler::state::size::ResourceSize;
 
 /// How far a sum of fractions may be from 0 or 1, and still count as equal to it.
 const TOLERANCE: f32 = 0.0005;
@@ -25,7 +25,7 @@ enum CapacityMode {
 
 /// A parent queue and its children, as positions in `config`.
 pub struct SiblingGroup<'a> {
-    pub config: &'a Config,
+    pub config: &'a CapacityConfig,
     pub parent: usize,
     /// The children in the order of the `queues` list, with any repeats.
     pub children: &'a [usize],
@@ -47,7 +47,7 @@ impl SiblingGroup<'_> {
         let mut refuse = |message: String, fix: &str| {
             let location = keys.location(&key_of(parent.path.raw(), "queues"));
             let location = location.or_else(|| keys.location(&key_of(parent.path.raw(), "capacity")));
-            keys.findings.refuse(Finding::new(location, message, fix));
+            keys.findings.refuse(ConfigFinding::new(location, message, fix));
         };
         if let [one, other, ..] = child_modes[..] {
             let message = format!("the children of {} mix {one} with {other}", parent.path);
@@ -78,10 +78,10 @@ impl SiblingGroup<'_> {
         for queue in queues.iter().map(|&queue| &self.config.queues[queue]) {
             for partition in self.config.queues[self.parent].shares.keys() {
                 match queue.share(partition).capacity {
-                    Capacity::Percent(amount) => percent |= amount > 0.0,
-                    Capacity::Weight(_) => weight = true,
-                    Capacity::Unset | Capacity::Absolute(Size::ZERO) => {}
-                    Capacity::Absolute(_) => {
+                    ConfiguredCapacity::Percent(amount) => percent |= amount > 0.0,
+                    ConfiguredCapacity::Weight(_) => weight = true,
+                    ConfiguredCapacity::Unset | ConfiguredCapacity::Absolute(ResourceSize::ZERO) => {}
+                    ConfiguredCapacity::Absolute(_) => {
                         absolute = true;
                         percent = false;
                     }
@@ -93,21 +93,21 @@ impl SiblingGroup<'_> {
         used.into_iter().filter_map(|(is_used, mode)| is_used.then_some(mode)).collect()
     }
 
-    fn children(&self) -> impl Iterator<Item = &Queue> {
+    fn children(&self) -> impl Iterator<Item = &CapacityQueueConfig> {
         self.children.iter().map(|&child| &self.config.queues[child])
     }
 
     /// Checks that the children's absolute capacities fit in the parent's.
     fn check_amounts(&self, keys: &mut KeyReader, partition: &Partition) {
         let parent = &self.config.queues[self.parent];
-        let amount = |queue: &Queue| match queue.share(partition).capacity {
-            Capacity::Absolute(size) => size,
-            _ => Size::ZERO,
+        let amount = |queue: &CapacityQueueConfig| match queue.share(partition).capacity {
+            ConfiguredCapacity::Absolute(size) => size,
+            _ => ResourceSize::ZERO,
         };
         let parent_amount = amount(parent);
         let children_amount = self.children().map(amount).sum();
-        if parent_amount != Size::ZERO
-            && self.config.calculator.compare(Size::ZERO, parent_amount, children_amount).is_lt()
+        if parent_amount != ResourceSize::ZERO
+            && self.config.calculator.compare(ResourceSize::ZERO, parent_amount, children_amount).is_lt()
         {
             let key = key_of(parent.path.raw(), &shares::name(partition, "capacity"));
             let problem = format!("but its children's capacities add up to {}", Resources::from(children_amount));
@@ -119,8 +119,8 @@ impl SiblingGroup<'_> {
     /// both sums are valid whatever the parent has.
     fn check_sum(&self, keys: &mut KeyReader, partition: &Partition, allows_either_sum: bool) {
         let parent = &self.config.queues[self.parent];
-        let percent = |queue: &Queue| match queue.share(partition).capacity {
-            Capacity::Percent(percent) => percent,
+        let percent = |queue: &CapacityQueueConfig| match queue.share(partition).capacity {
+            ConfiguredCapacity::Percent(percent) => percent,
             _ => 0.0,
         };
         let sum = self.children().fold(0.0, |sum, child| sum + percent(child) / 100.0);
@@ -146,13 +146,15 @@ impl SiblingGroup<'_> {
         let mut written = self.children().chain([parent]).map(|queue| key_of(queue.path.raw(), &name));
         let location = written.find_map(|key| keys.location(&key));
         let location = location.or_else(|| keys.location(&key_of(parent.path.raw(), "queues")));
-        keys.findings.refuse(Finding::new(location, message, fix));
+        keys.findings.refuse(ConfigFinding::new(location, message, fix));
     }
 }
 
 /// Checks that a parent with `auto-create-child-queue` has an absolute capacity if its leaf template has one.
-pub fn check_template(keys: &mut KeyReader, parent: &Queue, template: &Queue) {
-    let is_absolute = |queue: &Queue, partition| matches!(queue.share(partition).capacity, Capacity::Absolute(_));
+pub fn check_template(keys: &mut KeyReader, parent: &CapacityQueueConfig, template: &CapacityQueueConfig) {
+    let is_absolute = |queue: &CapacityQueueConfig, partition| {
+        matches!(queue.share(partition).capacity, ConfiguredCapacity::Absolute(_))
+    };
     let mismatched =
         template.shares.keys().find(|partition| is_absolute(template, partition) && !is_absolute(parent, partition));
     if let Some(partition) = mismatched {

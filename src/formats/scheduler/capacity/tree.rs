@@ -6,12 +6,14 @@ use super::queue::{self, Lifetimes, QueueScope};
 use super::siblings::SiblingGroup;
 use super::{PREFIX, errors_as_warnings, key, key_of};
 use crate::formats::hadoop_xml::FileLocation;
-use crate::formats::scheduler::finding::Finding;
-use crate::formats::scheduler::keys::KeyReader;
+use crate::formats::scheduler::finding::ConfigFinding;
+use crate::formats::scheduler::key_reader::KeyReader;
 use crate::formats::scheduler::site;
 use crate::model::resources::Partition;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::capacity::config::{Config, Creation, Kind, Queue, QueueOrder};
+use crate::scheduler::policy::capacity::config::{
+    AutoCreation, CapacityConfig, CapacityQueueConfig, CapacityQueueKind, QueueOrder,
+};
 
 const MAX_DEPTH: usize = 64;
 const MAX_QUEUES: usize = 100_000;
@@ -20,34 +22,34 @@ const LABELS: &str = ".accessible-node-labels.";
 /// Reads queues recursively, and adds them to `config`.
 struct QueueTreeBuilder<'k, 'a> {
     keys: &'k mut KeyReader<'a>,
-    config: &'k mut Config,
+    config: &'k mut CapacityConfig,
     /// The node labels that appear in keys, by the path of the queue or the template that the key is for.
     labels: BTreeMap<&'a str, BTreeSet<Partition>>,
     named_resources: Vec<String>,
 }
 
 /// Reads every queue into `config`.
-pub fn read_queues(file: &str, keys: &mut KeyReader, config: &mut Config) {
+pub fn read_queues(file: &str, keys: &mut KeyReader, config: &mut CapacityConfig) {
     let labels = labels(keys);
     let named_resources = site::named_resources(keys);
     if !named_resources.is_empty() && config.calculator == Calculator::Memory {
         let fix = format!("set {} to the DominantResourceCalculator", key("resource-calculator"));
         keys.refuse(site::RESOURCE_TYPES, "but the default calculator counts only memory", fix);
     }
-    let root = Queue { max_allocation: config.max_allocation, ..Queue::root() };
+    let root = CapacityQueueConfig { max_allocation: config.max_allocation, ..CapacityQueueConfig::root() };
     QueueTreeBuilder { keys, config, labels, named_resources }.add(root, Lifetimes::UNSET);
     if config.queues[0].is_leaf() {
         let queues = key_of("root", "queues");
         let location = keys.location(&queues).unwrap_or(FileLocation { file: file.into(), line: 1 });
         let fix = format!("list them in {queues}, such as \"default\"");
-        keys.findings.refuse(Finding::new(Some(location), "root has no queues under it", fix));
+        keys.findings.refuse(ConfigFinding::new(Some(location), "root has no queues under it", fix));
     }
 }
 
 /// Finds the node labels that the keys of each queue or template name. `root` has every label that any queue has.
 fn labels<'a>(keys: &mut KeyReader<'a>) -> BTreeMap<&'a str, BTreeSet<Partition>> {
     let mut labels: BTreeMap<&str, BTreeSet<Partition>> = BTreeMap::new();
-    for (key, _) in keys.properties.under(PREFIX) {
+    for (key, _) in keys.properties.with_prefix(PREFIX) {
         let Some((owner, rest)) = key[PREFIX.len()..].split_once(LABELS) else { continue };
         match rest.split_once('.') {
             Some((label, _)) => {
@@ -73,7 +75,7 @@ impl QueueTreeBuilder<'_, '_> {
     }
 
     /// Reads `queue`, which so far has only what it inherits, and every queue below it. Returns its position.
-    fn add(&mut self, mut queue: Queue, inherited: Lifetimes) -> usize {
+    fn add(&mut self, mut queue: CapacityQueueConfig, inherited: Lifetimes) -> usize {
         let path = queue.path.raw().to_owned();
         let scope = self.scope(vec![path.clone()]);
         let list = self.keys.text(&key_of(&path, "queues")).unwrap_or_default();
@@ -83,12 +85,12 @@ impl QueueTreeBuilder<'_, '_> {
         }
         let creation = self.creation(&path);
         let lifetimes = queue::read(self.keys, &scope, self.config, &mut queue, inherited);
-        self.check_reservable(&path, names.is_empty() && creation == Creation::Never);
-        if names.is_empty() && creation == Creation::Never {
+        self.check_reservable(&path, names.is_empty() && creation == AutoCreation::Never);
+        if names.is_empty() && creation == AutoCreation::Never {
             queue::read_leaf(self.keys, &scope, self.config, &mut queue);
             return self.config.add(queue);
         }
-        queue.kind = Kind::Parent(self.order(&queue), creation);
+        queue.kind = CapacityQueueKind::Parent(self.order(&queue), creation);
         let position = self.config.add(queue);
         self.config.queues[position].template = self.template(position, creation, lifetimes).map(Box::new);
 
@@ -119,20 +121,20 @@ impl QueueTreeBuilder<'_, '_> {
                     self.keys.warn(&list, &format!("which names {name} twice"), "name it once");
                     existing
                 }
-                None => self.add(self.config.queues[parent].heir(parent, path.into()), lifetimes),
+                None => self.add(self.config.queues[parent].new_child(parent, path.into()), lifetimes),
             });
         }
         children
     }
 
     /// Reads whether, and how, the queue at `path` creates its children automatically.
-    fn creation(&mut self, path: &str) -> Creation {
+    fn creation(&mut self, path: &str) -> AutoCreation {
         let [legacy, flexible] = ["auto-create-child-queue.enabled", "auto-queue-creation-v2.enabled"]
             .map(|name| self.keys.flag(&key_of(path, name), false));
         match (legacy, flexible) {
-            (true, _) => Creation::Legacy,
-            (false, true) => Creation::Flexible,
-            (false, false) => Creation::Never,
+            (true, _) => AutoCreation::Legacy,
+            (false, true) => AutoCreation::Flexible,
+            (false, false) => AutoCreation::Never,
         }
     }
 
@@ -145,10 +147,10 @@ impl QueueTreeBuilder<'_, '_> {
         }
     }
 
-    fn order(&mut self, queue: &Queue) -> QueueOrder {
+    fn order(&mut self, queue: &CapacityQueueConfig) -> QueueOrder {
         let key = key_of(queue.path.raw(), "ordering-policy");
         match (self.keys.text(&key).as_deref().map(str::trim), queue.parent.map(|at| self.config.queues[at].kind)) {
-            (None, Some(Kind::Parent(inherited, _))) => inherited,
+            (None, Some(CapacityQueueKind::Parent(inherited, _))) => inherited,
             (None | Some("utilization"), _) => QueueOrder::Utilisation,
             (Some("priority-utilization"), _) => QueueOrder::PriorityThenUtilisation,
             (Some(_), _) => {
@@ -160,20 +162,20 @@ impl QueueTreeBuilder<'_, '_> {
     }
 
     /// Reads the settings that the leaves which `parent` creates automatically will have.
-    fn template(&mut self, parent: usize, creation: Creation, lifetimes: Lifetimes) -> Option<Queue> {
+    fn template(&mut self, parent: usize, creation: AutoCreation, lifetimes: Lifetimes) -> Option<CapacityQueueConfig> {
         let parent_queue = &self.config.queues[parent];
         let owner = |name: &str| format!("{}.{name}", parent_queue.path.raw());
-        let child = parent_queue.heir(parent, owner("*").into());
+        let child = parent_queue.new_child(parent, owner("*").into());
         let (mut leaf, owners) = match creation {
-            Creation::Never => return None,
-            Creation::Legacy => (child, vec![owner("leaf-queue-template")]),
-            Creation::Flexible => {
+            AutoCreation::Never => return None,
+            AutoCreation::Legacy => (child, vec![owner("leaf-queue-template")]),
+            AutoCreation::Flexible => {
                 let templates = ["auto-queue-creation-v2.leaf-template", "auto-queue-creation-v2.template"];
                 (child.flexible(), templates.map(owner).into())
             }
         };
         let scope = self.scope(owners);
-        if creation == Creation::Legacy {
+        if creation == AutoCreation::Legacy {
             super::shares::read(self.keys, &scope, self.config, &mut leaf);
             super::siblings::check_template(self.keys, parent_queue, &leaf);
         }

@@ -4,12 +4,12 @@
 use regex::Regex;
 
 use crate::formats::scheduler::site::MAX_AMOUNT;
-use crate::scheduler::policy::fair::config::Ceiling;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::fair::config::MaxResources;
+use crate::scheduler::state::size::ResourceSize;
 
 /// Parses an amount in any of the forms. `omitted` supplies the resources that `name=amount` pairs leave out, and
 /// `named` lists the resources other than memory and cores that the pairs may name.
-pub fn parse(text: &str, omitted: Size, named: &[String]) -> Option<Ceiling> {
+pub fn parse(text: &str, omitted: ResourceSize, named: &[String]) -> Option<MaxResources> {
     let lower = text.to_lowercase();
     match (text.contains('='), text.contains('%')) {
         (true, false) => {
@@ -17,20 +17,20 @@ pub fn parse(text: &str, omitted: Size, named: &[String]) -> Option<Ceiling> {
             let [memory_mb, vcores] = pairs(text, named, amount)?.map(|amount| Some(amount?.min(MAX_AMOUNT)));
             let memory_mb = memory_mb.unwrap_or(omitted.memory_mb);
             let vcores = vcores.unwrap_or(omitted.vcores);
-            Some(Ceiling::Fixed(Size { memory_mb, vcores, ..omitted }))
+            Some(MaxResources::Fixed(ResourceSize { memory_mb, vcores, ..omitted }))
         }
         (true, true) => {
             let [memory, vcores] = pairs(text, named, |text| fraction(text, ""))?.map(|share| share.unwrap_or(1.0));
-            Some(Ceiling::OfCluster { memory, vcores, extras: 1.0 })
+            Some(MaxResources::OfCluster { memory, vcores, extras: 1.0 })
         }
         (false, true) => match fields(&lower)[..] {
-            [all] => fraction(all, "").map(|all| Ceiling::OfCluster { memory: all, vcores: all, extras: all }),
+            [all] => fraction(all, "").map(|all| MaxResources::OfCluster { memory: all, vcores: all, extras: all }),
             ref parts => {
                 let share = |word| fraction(parts.iter().find(|part| part.contains(word))?, word);
-                Some(Ceiling::OfCluster { memory: share("memory")?, vcores: share("cpu")?, extras: 0.0 })
+                Some(MaxResources::OfCluster { memory: share("memory")?, vcores: share("cpu")?, extras: 0.0 })
             }
         },
-        (false, false) => with_units(&lower).map(Ceiling::Fixed),
+        (false, false) => with_units(&lower).map(MaxResources::Fixed),
     }
 }
 
@@ -72,7 +72,7 @@ fn fraction(text: &str, word: &str) -> Option<f64> {
 }
 
 /// Parses `4096 mb, 2 vcores`. If the text does not have exactly one comma, any two amounts are picked out of it.
-fn with_units(text: &str) -> Option<Size> {
+fn with_units(text: &str) -> Option<ResourceSize> {
     let mut parts = fields(text);
     if parts.len() != 2 {
         parts = Regex::new(r"-?[0-9]+(\.[0-9]*)?\s*[a-z]+").ok()?.find_iter(text).map(|found| found.as_str()).collect();
@@ -82,5 +82,5 @@ fn with_units(text: &str) -> Option<Size> {
         let (number, rest) = leading_number(parts.iter().find(|part| part.contains(unit))?)?;
         number.split('.').next().filter(|_| rest.starts_with(unit))?.parse::<i32>().ok()
     };
-    Some(Size::new(amount("mb")?.into(), amount("vcores")?.into()))
+    Some(ResourceSize::new(amount("mb")?.into(), amount("vcores")?.into()))
 }

@@ -2,21 +2,21 @@
 
 mod advice;
 mod amounts;
-mod elements;
+mod element_reader;
+mod placement_rules;
 mod queues;
-mod rules;
 mod settings;
 
 use roxmltree::Node;
 
 pub use self::advice::advise;
-use self::elements::ElementReader;
-use super::finding::{Finding, Refused};
-use super::keys::{KeyReader, count};
-use super::{Loaded, site};
+use self::element_reader::ElementReader;
+use super::finding::{ConfigFinding, InvalidConfig};
+use super::key_reader::{KeyReader, count};
+use super::{LoadedConfig, site};
 use crate::formats::xml::{self, FileLocation, LineIndex};
-use crate::scheduler::policy::Settings;
-use crate::scheduler::policy::fair::config::{Config, Order, Queue};
+use crate::scheduler::policy::PolicySettings;
+use crate::scheduler::policy::fair::config::{FairConfig, FairOrder, FairQueueConfig};
 
 const PREFIX: &str = "yarn.scheduler.fair.";
 
@@ -29,7 +29,7 @@ pub enum HadoopDistribution {
 }
 
 /// The settings of a site that has no allocation file. There is only `root`, and the queues that apps create.
-pub fn without_file(keys: KeyReader) -> Result<Loaded, Refused> {
+pub fn without_file(keys: KeyReader) -> Result<LoadedConfig, InvalidConfig> {
     const EMPTY_FILE: &str = "<allocations/>";
     let location =
         keys.location(site::SCHEDULER_CLASS).unwrap_or(FileLocation { file: "yarn-site.xml".into(), line: 1 });
@@ -42,7 +42,7 @@ pub fn read(
     lines: LineIndex,
     mut keys: KeyReader,
     distribution: HadoopDistribution,
-) -> Result<Loaded, Refused> {
+) -> Result<LoadedConfig, InvalidConfig> {
     let document = xml::parse(text, &lines)?;
     let top = document.root_element();
     if let Some(doctype) = text[..top.range().start]
@@ -50,20 +50,20 @@ pub fn read(
         .filter(|&at| !document.root().children().any(|node| node.is_comment() && node.range().contains(&at)))
     {
         let message = "an allocation file must not have a DOCTYPE";
-        return Err(Finding::new(Some(lines.at(doctype)), message, "remove it").into());
+        return Err(ConfigFinding::new(Some(lines.at(doctype)), message, "remove it").into());
     }
     let mut config = settings::read(&mut keys);
     let mut reader = ElementReader::new(keys, lines);
     let root = read_top_level(&mut reader, top, &mut config);
     queues::read(&mut reader, top, root, &mut config);
-    rules::read(&mut reader, top, distribution, &mut config);
+    placement_rules::read(&mut reader, top, distribution, &mut config);
     site::expect_scheduler(&mut reader.keys, "FairScheduler");
-    reader.keys.finish(Settings::Fair(Box::new(config)), reader.locations)
+    reader.keys.finish(PolicySettings::Fair(Box::new(config)), reader.locations)
 }
 
 /// Reads the top-level settings into `config`, and returns `root` with those that apply to it.
-fn read_top_level(reader: &mut ElementReader, top: Node, config: &mut Config) -> Queue {
-    let elements = reader.settings(&[top], "", elements::TOP_LEVEL_TAGS);
+fn read_top_level(reader: &mut ElementReader, top: Node, config: &mut FairConfig) -> FairQueueConfig {
+    let elements = reader.settings(&[top], "", element_reader::TOP_LEVEL_TAGS);
     let is_value =
         |element: &&Node| !["queue", "pool", "user", "queuePlacementPolicy"].contains(&element.tag_name().name());
     // An empty element is an error even if its value is never used, and reading its text reports that.
@@ -81,7 +81,7 @@ fn read_top_level(reader: &mut ElementReader, top: Node, config: &mut Config) ->
     }
     for &element in elements.iter().filter(|element| element.tag_name().name().starts_with("defaultQueueScheduling")) {
         match reader.order(element) {
-            Some(Order::Fifo) => reader.refuse(element, "which only a leaf queue may have", "set it on each leaf"),
+            Some(FairOrder::Fifo) => reader.refuse(element, "which only a leaf queue may have", "set it on each leaf"),
             order => defaults.order = order.unwrap_or_default(),
         }
     }
@@ -96,7 +96,7 @@ fn read_top_level(reader: &mut ElementReader, top: Node, config: &mut Config) ->
     let root = config.root();
     let fair_share = last(&["defaultFairSharePreemptionTimeout"]).or(last(&["fairSharePreemptionTimeout"]));
     let threshold = last(&["defaultFairSharePreemptionThreshold"]).and_then(|element| reader.fraction(element));
-    Queue {
+    FairQueueConfig {
         min_share_timeout: last(&["defaultMinSharePreemptionTimeout"]).and_then(|element| reader.timeout(element)),
         fair_share_timeout: fair_share.and_then(|element| reader.timeout(element)),
         fair_share_threshold: threshold.unwrap_or(root.fair_share_threshold),

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use roxmltree::Node;
 
-use super::elements::{ElementReader, QUEUE_TAGS};
+use super::element_reader::{ElementReader, QUEUE_TAGS};
 use super::settings::key;
 use crate::formats::scheduler::java;
-use crate::formats::scheduler::keys::count;
+use crate::formats::scheduler::key_reader::count;
 use crate::formats::xml;
 use crate::model::queue::QueueKind;
-use crate::scheduler::policy::fair::config::{Config, Order, Queue};
+use crate::scheduler::policy::fair::config::{FairConfig, FairOrder, FairQueueConfig};
 
 fn is_queue(element: &Node) -> bool {
     ["queue", "pool"].contains(&element.tag_name().name())
@@ -21,7 +21,7 @@ fn name<'a>(element: &Node<'a, '_>) -> &'a str {
 }
 
 /// Adds `root` and every queue below it to `config`. The file may or may not have an element for `root` itself.
-pub fn read(reader: &mut ElementReader, top: Node, root: Queue, config: &mut Config) {
+pub fn read(reader: &mut ElementReader, top: Node, root: FairQueueConfig, config: &mut FairConfig) {
     let outermost: Vec<Node> = xml::elements(top).filter(is_queue).collect();
     let explicit = outermost.iter().copied().find(|element| name(element).eq_ignore_ascii_case("root"));
     if let Some(&other) = explicit.and_then(|root| outermost.iter().find(|element| **element != root)) {
@@ -37,14 +37,15 @@ pub fn read(reader: &mut ElementReader, top: Node, root: Queue, config: &mut Con
         let message = format!("YARN makes {} a child of root, and loses every setting inside it", name(&miscased));
         reader.keys.findings.warn(reader.finding(miscased, message, "write root in lower case"));
         for position in 1..config.queues.len() {
-            let Queue { path, parent, children, kind, .. } = config.queues[position].clone();
-            config.queues[position] = Queue { children, kind, ..config.child_of(parent.unwrap_or(root), path) };
+            let FairQueueConfig { path, parent, children, kind, .. } = config.queues[position].clone();
+            config.queues[position] =
+                FairQueueConfig { children, kind, ..config.child_of(parent.unwrap_or(root), path) };
         }
     }
 }
 
 /// Adds the queues in `elements` below `parent`. Elements with the same name are one queue.
-fn add_children(reader: &mut ElementReader, elements: &[Node], parent: usize, config: &mut Config) {
+fn add_children(reader: &mut ElementReader, elements: &[Node], parent: usize, config: &mut FairConfig) {
     let mut by_name: BTreeMap<&str, Vec<Node>> = BTreeMap::new();
     for element in elements {
         by_name.entry(name(element).trim()).or_default().push(*element);
@@ -63,14 +64,14 @@ fn add_children(reader: &mut ElementReader, elements: &[Node], parent: usize, co
 }
 
 /// Applies the settings in `elements` to `queue`, and adds it and its children to `config` if YARN would create it.
-fn add(reader: &mut ElementReader, elements: &[Node], mut queue: Queue, config: &mut Config) {
+fn add(reader: &mut ElementReader, elements: &[Node], mut queue: FairQueueConfig, config: &mut FairConfig) {
     let settings = reader.settings(elements, queue.path.raw(), QUEUE_TAGS);
     for &setting in &settings {
         apply(reader, setting, &mut queue);
     }
     let am_preemption_key = key(&format!("am.preemption.{}", queue.path.raw()));
     queue.masters_are_preemptable = reader.keys.flag(&am_preemption_key, queue.masters_are_preemptable);
-    queue.max_allocation = queue.max_allocation.least(config.max_allocation);
+    queue.max_allocation = queue.max_allocation.min_each(config.max_allocation);
     let (as_parent, as_leaf): (Vec<Node>, Vec<Node>) =
         elements.iter().partition(|element| is_parent(reader, **element));
     if !as_parent.is_empty() {
@@ -83,11 +84,11 @@ fn add(reader: &mut ElementReader, elements: &[Node], mut queue: Queue, config: 
     }
     let children: Vec<Node> = settings.into_iter().filter(is_queue).collect();
     let obstacle = match queue.parent.map(|parent| config.queues[parent].order) {
-        Some(Order::Fifo) => Some(("root has the policy fifo", "give root fair or drf")),
+        Some(FairOrder::Fifo) => Some(("root has the policy fifo", "give root fair or drf")),
         Some(parent_order) if !parent_order.allows(queue.order) => {
             Some(("it has the policy drf and its parent has fair", "make the parent drf too"))
         }
-        Some(_) if queue.kind == QueueKind::Parent && queue.order == Order::Fifo => {
+        Some(_) if queue.kind == QueueKind::Parent && queue.order == FairOrder::Fifo => {
             Some(("it is a parent with the policy fifo", "give it fair or drf"))
         }
         _ => None,
@@ -99,8 +100,8 @@ fn add(reader: &mut ElementReader, elements: &[Node], mut queue: Queue, config: 
     let message = format!("YARN does not create {} or any queue below it, because {why}", queue.path);
     reader.keys.findings.warn(reader.finding(elements[0], message, fix));
     // An error in a queue that is never created still stops the file from loading, so read the children anyway.
-    let mut scratch = Config { max_allocation: config.max_allocation, ..Config::default() };
-    let position = scratch.add(Queue { parent: None, order: Order::Drf, ..queue });
+    let mut scratch = FairConfig { max_allocation: config.max_allocation, ..FairConfig::default() };
+    let position = scratch.add(FairQueueConfig { parent: None, order: FairOrder::Drf, ..queue });
     add_children(reader, &children, position, &mut scratch);
 }
 
@@ -122,7 +123,7 @@ fn is_parent(reader: &mut ElementReader, element: Node) -> bool {
 }
 
 /// Applies one setting to `queue`. Returns `None` if the element is not a setting or has no usable value.
-fn apply(reader: &mut ElementReader, setting: Node, queue: &mut Queue) -> Option<()> {
+fn apply(reader: &mut ElementReader, setting: Node, queue: &mut FairQueueConfig) -> Option<()> {
     match setting.tag_name().name() {
         "weight" => queue.weight = reader.float(setting)?,
         "minResources" => queue.min = reader.size(setting)?,

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::PREFIX;
-use crate::formats::scheduler::finding::{Finding, nearest};
-use crate::formats::scheduler::keys::{KeyReader, millis};
+use crate::formats::scheduler::finding::{ConfigFinding, nearest};
+use crate::formats::scheduler::key_reader::{KeyReader, millis};
 use crate::formats::scheduler::{java, site};
-use crate::scheduler::policy::fair::config::{Assignments, Config, Defaults, Delay, Preemption, Rule};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::fair::config::{
+    Assignments, FairConfig, FairLocalityDelay, FairPlacementRule, FairPreemptionConfig, FairQueueDefaults,
+};
+use crate::scheduler::state::size::ResourceSize;
 
 /// The keys that YARN knows, without their prefix.
 const KNOWN: &str = "allocation.file, user-as-default-queue, allow-undeclared-pools, update-interval-ms, \
@@ -22,8 +24,8 @@ pub fn key(name: &str) -> String {
 }
 
 /// Reads the site's settings. The result has no queues yet.
-pub fn read(keys: &mut KeyReader) -> Config {
-    let default_config = Config::default();
+pub fn read(keys: &mut KeyReader) -> FairConfig {
+    let default_config = FairConfig::default();
     let (min_allocation, max_allocation) =
         site::allocation_range(keys, (default_config.min_allocation, default_config.max_allocation), 0);
     let increment = increment(keys, default_config.increment);
@@ -32,12 +34,12 @@ pub fn read(keys: &mut KeyReader) -> Config {
     let continuous = keys.flag(&key("continuous-scheduling-enabled"), false).then_some(sleep);
     let interval = keys.long(&key("update-interval-ms")).filter(|ms| *ms >= 0);
     warn_of_unknown_keys(keys);
-    Config {
-        defaults: Defaults {
+    FairConfig {
+        defaults: FairQueueDefaults {
             masters_are_preemptable: keys.flag(&key("am.preemption"), true),
             ..default_config.defaults
         },
-        rules: Rule::standard(
+        rules: FairPlacementRule::standard(
             keys.flag(&key("user-as-default-queue"), true),
             keys.flag(&key("allow-undeclared-pools"), true),
         ),
@@ -57,7 +59,7 @@ pub fn read(keys: &mut KeyReader) -> Config {
     }
 }
 
-fn increment(keys: &mut KeyReader, default_config: Size) -> Size {
+fn increment(keys: &mut KeyReader, default_config: ResourceSize) -> ResourceSize {
     let increment = site::allocation(keys, "increment", default_config);
     for (amount, unit) in [(increment.memory_mb, "mb"), (increment.vcores, "vcores")] {
         if amount <= 0 {
@@ -80,37 +82,37 @@ fn assignments(keys: &mut KeyReader) -> Assignments {
 
 /// Reads the locality delay, which is a time if `is_by_time`, and otherwise a number of missed offers. The delay is off
 /// if either its node setting or its rack setting is negative.
-fn delay(keys: &mut KeyReader, is_by_time: bool) -> Delay {
+fn delay(keys: &mut KeyReader, is_by_time: bool) -> FairLocalityDelay {
     let offers = ["node", "rack"].map(|level| keys.float(&key(&format!("locality.threshold.{level}"))));
     let waits = ["node", "rack"].map(|level| keys.long(&key(&format!("locality-delay-{level}-ms"))));
     match (offers, waits) {
         (_, [Some(node @ 0..), Some(rack @ 0..)]) if is_by_time => {
-            Delay::Time { node: millis(node), rack: millis(rack) }
+            FairLocalityDelay::Time { node: millis(node), rack: millis(rack) }
         }
-        ([Some(node @ 0.0..), Some(rack @ 0.0..)], _) if !is_by_time => Delay::Offers { node, rack },
-        _ => Delay::Off,
+        ([Some(node @ 0.0..), Some(rack @ 0.0..)], _) if !is_by_time => FairLocalityDelay::Offers { node, rack },
+        _ => FairLocalityDelay::Off,
     }
 }
 
-fn preemption(keys: &mut KeyReader, continuous: Option<Duration>) -> Option<Preemption> {
+fn preemption(keys: &mut KeyReader, continuous: Option<Duration>) -> Option<FairPreemptionConfig> {
     let utilisation = keys.float(&key("preemption.cluster-utilization-threshold")).unwrap_or(0.8);
     keys.flag(&key("preemption"), false).then(|| {
         let wait_before_kill = keys.millis(&key("waitTimeBeforeKill"), 15_000);
         let heartbeat = site::heartbeat(keys).unwrap_or(Duration::from_secs(1));
         let to_allocate = continuous.map_or(heartbeat * 4, |sleep| sleep * 10);
         let rest = keys.millis(&key("waitTimeBeforeNextStarvationCheck"), 10_000);
-        Preemption { utilisation, wait_before_kill, cool_down: wait_before_kill + to_allocate + rest }
+        FairPreemptionConfig { utilisation, wait_before_kill, cool_down: wait_before_kill + to_allocate + rest }
     })
 }
 
 fn warn_of_unknown_keys(keys: &mut KeyReader) {
-    for (written, property) in keys.properties.under(PREFIX) {
+    for (written, property) in keys.properties.with_prefix(PREFIX) {
         let name = &written[PREFIX.len()..];
         if !name.starts_with("am.preemption.") && !java::items(KNOWN).any(|known| known == name) {
             let meant = nearest(name, java::items(KNOWN));
             let fix = meant.map_or("remove it".into(), |meant| format!("did you mean {}?", key(meant)));
             let message = format!("YARN knows no key {written}, and ignores it");
-            keys.findings.warn(Finding::new(Some(property.location.clone()), message, fix));
+            keys.findings.warn(ConfigFinding::new(Some(property.location.clone()), message, fix));
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use super::search::{SearchContext, SettingsSearch};
 use super::{HadoopFile, SettingOrigin, SettingScope};
-use crate::formats::document::{self, Element};
 use crate::formats::hadoop_xml::Properties;
-use crate::formats::scheduler::finding::Refused;
+use crate::formats::json_yaml::{self, Element};
+use crate::formats::scheduler::finding::InvalidConfig;
 use crate::formats::scheduler::site::SCHEDULER_CLASS;
 use crate::formats::xml::{self, LineIndex};
 
@@ -86,7 +86,7 @@ pub(super) fn read(
     name: &str,
     value: &Element,
     context: SearchContext,
-) -> Result<(), Refused> {
+) -> Result<(), InvalidConfig> {
     let text = value.text().unwrap_or_default();
     let Some(kind) = kind_of(name).filter(|_| !text.trim().is_empty() || is_pools(value)) else { return Ok(()) };
     search.check_same_cluster(value.line, context)?;
@@ -96,7 +96,7 @@ pub(super) fn read(
             let invalid_json = |error| {
                 search.error_at(value.line, &format!("in {name}, {error}"), "correct the JSON inside this string")
             };
-            let mut pools = document::parse_json(text).map_err(invalid_json)?;
+            let mut pools = json_yaml::parse_json(text).map_err(invalid_json)?;
             pools.set_line(value.line);
             search.export.pools = Some(pools);
         }
@@ -107,7 +107,7 @@ pub(super) fn read(
             let no_files =
                 |_: &str| Err("the files that a safety valve includes exist only on the cluster's hosts".to_owned());
             properties.read_indexed(&whole, &LineIndex::all_at(search.location(value.line)), &no_files)?;
-            for (key, property) in properties.under("") {
+            for (key, property) in properties.with_prefix("") {
                 search.add(SettingOrigin { file, scope }, key, &property.value, value.line, context)?;
             }
         }

@@ -3,25 +3,25 @@
 //! Such a file describes a whole cluster, passwords included. Only YARN's own settings are taken from it.
 
 mod cloudera;
-mod command;
-mod pools;
-mod prefixed;
+mod cloudera_pools;
+mod dataproc;
 mod search;
+mod shell_command;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-pub use self::command::{emr_document, is_emr as is_emr_command};
-pub use self::prefixed::{is_prefixed, read as read_prefixed};
+pub use self::dataproc::{is_prefixed, read as read_prefixed};
 pub use self::search::search;
+pub use self::shell_command::{emr_document, is_emr as is_emr_command};
 use super::fair::{self, HadoopDistribution};
-use super::finding::{Finding, Refused};
-use super::keys::KeyReader;
+use super::finding::{ConfigFinding, InvalidConfig};
+use super::key_reader::KeyReader;
 use super::site::{SCHEDULER_CLASS, SchedulerClass};
-use super::{Loaded, capacity, forms};
-use crate::formats::document::Element;
+use super::{LoadedConfig, capacity, config_format};
 use crate::formats::hadoop_xml::{EnvLookup, FileLocation, Properties};
+use crate::formats::json_yaml::Element;
 use crate::formats::xml::LineIndex;
 use crate::model::text::Text;
 
@@ -40,7 +40,7 @@ pub struct PlatformExport {
     pools: Option<Element>,
     /// The line of the first setting, if the platform applies its settings on top of the file that Hadoop ships.
     overlay_line: Option<usize>,
-    warnings: Vec<Finding>,
+    warnings: Vec<ConfigFinding>,
 }
 
 /// One Hadoop property from a platform's file.
@@ -105,13 +105,18 @@ impl PlatformExport {
 
     /// Applies these settings on top of `site`, decides which scheduler they are for, and reads that scheduler's
     /// settings.
-    pub fn load(mut self, file: &str, mut site: Properties, environment: EnvLookup) -> Result<Loaded, Refused> {
+    pub fn load(
+        mut self,
+        file: &str,
+        mut site: Properties,
+        environment: EnvLookup,
+    ) -> Result<LoadedConfig, InvalidConfig> {
         let at = |line| FileLocation { file: file.into(), line };
         if self.is_empty() {
-            return Err(Finding::new(
+            return Err(ConfigFinding::new(
                 Some(at(1)),
                 "this file holds no settings of YARN or its schedulers",
-                forms::EXPECTED,
+                config_format::EXPECTED,
             )
             .into());
         }
@@ -123,7 +128,7 @@ impl PlatformExport {
         if has_capacity && has_fair && class.is_none() {
             let message =
                 "this file has settings for both schedulers and does not say which one runs, so only Fair's are read";
-            self.warnings.push(Finding::new(
+            self.warnings.push(ConfigFinding::new(
                 Some(at(1)),
                 message,
                 format!("set {SCHEDULER_CLASS}, here or in --hadoop-conf"),
@@ -138,7 +143,7 @@ impl PlatformExport {
         let mut loaded = match (&self.allocations, &self.pools) {
             _ if !is_fair => {
                 let notes = self.add_default_queue(&mut site, file);
-                Loaded { notes, ..capacity::read(file, KeyReader::new(&site, environment))? }
+                LoadedConfig { notes, ..capacity::read(file, KeyReader::new(&site, environment))? }
             }
             (Some(valve), _) => {
                 let text = valve.text().unwrap_or_default().trim();
@@ -149,11 +154,15 @@ impl PlatformExport {
                     HadoopDistribution::Cloudera,
                 )?
             }
-            (None, Some(pools)) => pools::load(file, pools, &site, environment)?,
+            (None, Some(pools)) => cloudera_pools::load(file, pools, &site, environment)?,
             (None, None) => {
                 let location = site.property(SCHEDULER_CLASS).map(|class| class.location.clone());
                 let message = "the cluster runs Fair, whose queues are in a separate allocation file";
-                self.warnings.push(Finding::new(location, message, "check fair-scheduler.xml too, if there is one"));
+                self.warnings.push(ConfigFinding::new(
+                    location,
+                    message,
+                    "check fair-scheduler.xml too, if there is one",
+                ));
                 fair::without_file(KeyReader::new(&site, environment))?
             }
         };
@@ -170,7 +179,7 @@ impl PlatformExport {
             for PlatformSetting { key, value, line, .. } in
                 same_origin.iter().filter(|setting| !overridden_keys.contains(&setting.key))
             {
-                forms::set(site, key, value, FileLocation { file: file.into(), line: *line });
+                config_format::set(site, key, value, FileLocation { file: file.into(), line: *line });
             }
             overridden_keys.extend(same_origin.iter().map(|setting| &setting.key));
         }
@@ -185,7 +194,7 @@ impl PlatformExport {
         if let Some((misnamed, start)) = unprefixed.find_map(|setting| Some((setting, setting.key.find("root.")?))) {
             let message = format!("YARN knows no key {}, and ignores it and any similar keys", misnamed.key);
             let fix = format!("did you mean {}{}?", capacity::PREFIX, &misnamed.key[start..]);
-            self.warnings.push(Finding::new(
+            self.warnings.push(ConfigFinding::new(
                 Some(FileLocation { file: file.into(), line: misnamed.line }),
                 message,
                 fix,
@@ -202,7 +211,7 @@ impl PlatformExport {
         let mut notes = Vec::new();
         for (key, value) in [(QUEUES, "default"), (DEFAULT_CAPACITY, "100")] {
             if has_default && site.property(key).is_none() {
-                forms::set(site, key, value, FileLocation { file: file.into(), line });
+                config_format::set(site, key, value, FileLocation { file: file.into(), line });
                 notes.push(
                     format!("{key} is not set here, so it is assumed to be {value}, as in Hadoop's own file.").into(),
                 );

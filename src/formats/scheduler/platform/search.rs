@@ -5,9 +5,9 @@
 use std::collections::BTreeMap;
 
 use super::{HadoopFile, PlatformExport, SettingOrigin, SettingScope, cloudera};
-use crate::formats::document::{self, Element, ElementContent};
 use crate::formats::hadoop_xml::FileLocation;
-use crate::formats::scheduler::finding::{Finding, Refused};
+use crate::formats::json_yaml::{self, Element, ElementContent};
+use crate::formats::scheduler::finding::{ConfigFinding, InvalidConfig};
 
 /// Fields that hold what is no longer in force, or is for hosts that run no ResourceManager.
 const SKIPPED_FIELDS: [&str; 6] = [
@@ -44,7 +44,7 @@ pub(super) struct SearchContext {
 }
 
 /// Collects YARN's settings from `document`, the content of `file`.
-pub fn search(file: &str, document: &Element) -> Result<PlatformExport, Refused> {
+pub fn search(file: &str, document: &Element) -> Result<PlatformExport, InvalidConfig> {
     let parameters = document.field("Parameters");
     let mut search =
         SettingsSearch { export: PlatformExport::default(), file, parameters, clusters_seen: 0, owner: None };
@@ -59,12 +59,12 @@ pub fn search(file: &str, document: &Element) -> Result<PlatformExport, Refused>
 }
 
 impl SettingsSearch<'_> {
-    fn visit(&mut self, element: &Element, context: SearchContext) -> Result<(), Refused> {
+    fn visit(&mut self, element: &Element, context: SearchContext) -> Result<(), InvalidConfig> {
         match &element.content {
             ElementContent::Null => Ok(()),
             ElementContent::Text(text) if text.contains("lassification") || cloudera::is_pools_text(text) => {
                 // Any other text may happen to look like JSON, so a syntax error in it is not an error in the file.
-                let inner = document::parse_json(text).ok().filter(|_| context.nested_strings < MAX_NESTED_STRINGS);
+                let inner = json_yaml::parse_json(text).ok().filter(|_| context.nested_strings < MAX_NESTED_STRINGS);
                 let Some(mut inner) = inner else { return Ok(()) };
                 inner.set_line(element.line);
                 self.visit(&inner, SearchContext { nested_strings: context.nested_strings + 1, ..context })
@@ -75,7 +75,7 @@ impl SettingsSearch<'_> {
         }
     }
 
-    fn visit_map(&mut self, map: &Element, mut context: SearchContext) -> Result<(), Refused> {
+    fn visit_map(&mut self, map: &Element, mut context: SearchContext) -> Result<(), InvalidConfig> {
         let Some(scope) = scope(map, context.scope) else { return Ok(()) };
         context.scope = scope;
         if CLUSTER_FIELDS.iter().any(|name| map.field(name).is_some()) {
@@ -102,7 +102,7 @@ impl SettingsSearch<'_> {
         map.fields().iter().try_for_each(|(name, value)| self.visit_field(name, value, context))
     }
 
-    fn visit_field(&mut self, name: &str, value: &Element, context: SearchContext) -> Result<(), Refused> {
+    fn visit_field(&mut self, name: &str, value: &Element, context: SearchContext) -> Result<(), InvalidConfig> {
         let prefixed = name.split_once(':').and_then(|(prefix, key)| Some((HadoopFile::named(prefix)?, key)));
         if let Some((file, key)) = prefixed {
             self.export.overlay_line.get_or_insert(value.line);
@@ -128,7 +128,7 @@ impl SettingsSearch<'_> {
     }
 
     /// Reads an item with a name and a value, from Cloudera Manager or from a ResourceManager's own reply.
-    fn named_value(&mut self, name: &str, value: &Element, context: SearchContext) -> Result<(), Refused> {
+    fn named_value(&mut self, name: &str, value: &Element, context: SearchContext) -> Result<(), InvalidConfig> {
         if cloudera::is_setting(name) {
             cloudera::read(self, name, value, context)
         } else if name.trim().starts_with("yarn.") {
@@ -139,13 +139,19 @@ impl SettingsSearch<'_> {
     }
 
     /// Reads a map of properties that are all for `file`.
-    fn section(&mut self, file: HadoopFile, properties: &Element, context: SearchContext) -> Result<(), Refused> {
+    fn section(&mut self, file: HadoopFile, properties: &Element, context: SearchContext) -> Result<(), InvalidConfig> {
         properties.fields().iter().try_for_each(|(key, value)| self.setting(file, key, value, context))
     }
 
     /// Reads one property. A CloudFormation `Ref` gets the default value of its parameter, unless the parameter is
     /// secret.
-    fn setting(&mut self, file: HadoopFile, key: &str, value: &Element, context: SearchContext) -> Result<(), Refused> {
+    fn setting(
+        &mut self,
+        file: HadoopFile,
+        key: &str,
+        value: &Element,
+        context: SearchContext,
+    ) -> Result<(), InvalidConfig> {
         let default = || {
             self.parameters?
                 .field(value.text_of("Ref")?)
@@ -169,14 +175,14 @@ impl SettingsSearch<'_> {
         value: &str,
         line: usize,
         context: SearchContext,
-    ) -> Result<(), Refused> {
+    ) -> Result<(), InvalidConfig> {
         self.check_same_cluster(line, context)?;
         self.export.add(origin, key, value, line);
         Ok(())
     }
 
     /// Records which cluster the setting on `line` is for, and fails if earlier settings were for another.
-    pub fn check_same_cluster(&mut self, line: usize, context: SearchContext) -> Result<(), Refused> {
+    pub fn check_same_cluster(&mut self, line: usize, context: SearchContext) -> Result<(), InvalidConfig> {
         // Settings outside every cluster's description, such as a group's in a template, go with any.
         if context.cluster == 0 {
             return Ok(());
@@ -193,8 +199,8 @@ impl SettingsSearch<'_> {
         FileLocation { file: self.file.into(), line }
     }
 
-    pub fn error_at(&self, line: usize, message: &str, fix: &str) -> Refused {
-        Finding::new(Some(self.location(line)), message, fix).into()
+    pub fn error_at(&self, line: usize, message: &str, fix: &str) -> InvalidConfig {
+        ConfigFinding::new(Some(self.location(line)), message, fix).into()
     }
 }
 

@@ -2,19 +2,19 @@
 
 use serde_json::{Value, json};
 
-use crate::formats::scheduler::{Loaded, Refused, from_text};
+use crate::formats::scheduler::{InvalidConfig, LoadedConfig, from_text};
 use crate::model::resources::Partition;
-use crate::scheduler::policy::Settings;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::PolicySettings;
+use crate::scheduler::state::size::ResourceSize;
 
-const CLUSTER: Size = Size::new(1000, 100);
+const CLUSTER: ResourceSize = ResourceSize::new(1000, 100);
 const SECRET: &str = "hunter2";
 /// Each queue's guarantee and maximum, and the largest task.
 const EXPECTED: &str = "root 1000 1000, root.default 250 1000, root.etl 750 750; 4096";
 const KEY: &str = "yarn.scheduler.capacity.root.";
 const LARGEST: &str = "yarn.scheduler.maximum-allocation-mb";
 
-fn load(text: &str) -> Result<Loaded, Refused> {
+fn load(text: &str) -> Result<LoadedConfig, InvalidConfig> {
     from_text(text, &[("", ""); 0])
 }
 
@@ -23,18 +23,18 @@ fn load(text: &str) -> Result<Loaded, Refused> {
 fn figures(text: &str) -> String {
     let loaded = load(text).unwrap_or_else(|refused| panic!("{refused}\n{text}"));
     assert_eq!(loaded.warnings, [], "{text}");
-    let row = |path: &str, guaranteed: Size, max: Size| {
-        format!("{path} {} {}", guaranteed.memory_mb, max.least(CLUSTER).memory_mb)
+    let row = |path: &str, guaranteed: ResourceSize, max: ResourceSize| {
+        format!("{path} {} {}", guaranteed.memory_mb, max.min_each(CLUSTER).memory_mb)
     };
     let (rows, largest): (Vec<_>, _) = match &loaded.settings {
-        Settings::Capacity(config) => {
+        PolicySettings::Capacity(config) => {
             let queues = config.queues.iter().zip(config.entitlements(&Partition::default(), CLUSTER));
             (
                 queues.map(|(queue, share)| row(queue.path.raw(), share.guaranteed, share.max)).collect(),
                 config.max_allocation,
             )
         }
-        Settings::Fair(config) => {
+        PolicySettings::Fair(config) => {
             let queues = config.queues.iter().zip(config.shares(CLUSTER, |_| true));
             (
                 queues.map(|(queue, guaranteed)| row(queue.path.raw(), guaranteed, queue.max_in(CLUSTER))).collect(),
@@ -249,7 +249,7 @@ fn every_configuration_set_is_checked() {
         format!("{:#}", pools(&json!([{"scheduleName": "default"}, {"scheduleName": "night", field: value}])))
     };
     let closed = night("maxRunningApps", json!(0));
-    let findings = load(&closed).unwrap().review(Size::new(102_400, 100));
+    let findings = load(&closed).unwrap().review(ResourceSize::new(102_400, 100));
     let line = closed.lines().position(|line| line.contains("maxRunningApps")).unwrap() + 1;
     let message =
         format!("settings:{line}: in the configuration set night, root.etl cannot start an ApplicationMaster");

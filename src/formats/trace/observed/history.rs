@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::app::{App, AppId, AppState, Ask, AskPriority};
-use crate::model::cluster::Counted;
+use crate::model::cluster::CountedResources;
 use crate::model::node::{Node, NodeId};
 use crate::model::queue::Queue;
 use crate::model::resources::{Partition, Resources};
@@ -13,7 +13,7 @@ use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Table};
 use crate::model::task::{Role, Task, TaskId, TaskScope, TaskState};
 use crate::model::time::Time;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 use crate::sim::scenario::limits;
 
 /// How long a recorder takes to read the tasks of one running app. A round of all apps takes at least a second.
@@ -39,7 +39,7 @@ pub struct ObservedHistory {
     /// The queues as they were when the recording first showed all of them.
     pub(super) queues: Table<Queue>,
     /// Which resources the scheduler counts.
-    pub(super) counted: Counted,
+    pub(super) counted: CountedResources,
 }
 
 /// What the recording shows of one app.
@@ -49,7 +49,7 @@ pub(super) struct ObservedApp {
     /// The app's pending asks while it ran, at each time that they changed.
     pub asks: Vec<(Time, Vec<Ask>)>,
     /// The size that the app asked for before it ran, which is the size of its master.
-    pub master_asked: Option<Size>,
+    pub master_asked: Option<ResourceSize>,
     pub runs: BTreeMap<TaskId, ObservedRun>,
     /// One time for each task that the app's counter reports as preempted.
     pub preemptions: Vec<Time>,
@@ -62,7 +62,7 @@ pub(super) struct ObservedRun {
     pub start: Time,
     pub end: Time,
     pub ending: ObservedEnding,
-    pub size: Size,
+    pub size: ResourceSize,
     pub priority: AskPriority,
     pub role: Role,
 }
@@ -78,9 +78,9 @@ pub(super) enum ObservedEnding {
 }
 
 /// Converts recorded resources to a size within the limits of a simulation. Unknown resources get the default size.
-pub fn size(amounts: Option<&Resources>) -> Size {
+pub fn size(amounts: Option<&Resources>) -> ResourceSize {
     let clamp = |amount: i64| amount.clamp(0, limits::MEMORY_MB);
-    amounts.map_or(super::super::DEFAULT_SIZE, |size| Size::new(clamp(size.memory_mb), clamp(size.vcores)))
+    amounts.map_or(super::super::DEFAULT_SIZE, |size| ResourceSize::new(clamp(size.memory_mb), clamp(size.vcores)))
 }
 
 impl ObservedHistory {
@@ -111,8 +111,8 @@ impl ObservedHistory {
             self.queues = self.snapshot.queues.clone();
         }
         // That the scheduler counts every resource shows only once it has had work, so remember it from then on.
-        if self.snapshot.cluster.get().is_some_and(|cluster| cluster.counted == Counted::Everything) {
-            self.counted = Counted::Everything;
+        if self.snapshot.cluster.get().is_some_and(|cluster| cluster.counted == CountedResources::Everything) {
+            self.counted = CountedResources::Everything;
         }
     }
 

@@ -9,16 +9,16 @@ use crate::model::app::AskPriority;
 use crate::model::task::Role;
 use crate::model::time::Time;
 use crate::model::units::counted;
-use crate::scheduler::admission::{Master, Submission};
-use crate::scheduler::state::size::Size;
-use crate::sim::job::{Batch, Job, Start, Wave};
+use crate::scheduler::admission::{MasterSpec, Submission};
+use crate::scheduler::state::size::ResourceSize;
+use crate::sim::job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 use crate::sim::scenario::limits;
 
 /// Apps and tasks are read at different moments, so their times agree only this well.
 const TIME_TOLERANCE: Duration = Duration::from_millis(1500);
 
 /// What the tasks of one wave have in common.
-type TaskShape = (AskPriority, Size);
+type TaskShape = (AskPriority, ResourceSize);
 
 /// How often each assumption was made where the recording left something open.
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl Assumptions {
 struct RequestedTasks {
     asked: Time,
     shape: TaskShape,
-    batch: Batch,
+    batch: TaskBatch,
     end: Time,
 }
 
@@ -68,7 +68,12 @@ pub(super) fn median_duration<'a>(runs: impl Iterator<Item = &'a ObservedRun>) -
 impl ObservedApp {
     /// Builds the app's job, unless too little of the app was seen. `start` is when the recording began, and `typical`
     /// is the median duration of all its tasks.
-    pub(super) fn job(&self, start: Time, typical: Option<Duration>, assumptions: &mut Assumptions) -> Option<Job> {
+    pub(super) fn job(
+        &self,
+        start: Time,
+        typical: Option<Duration>,
+        assumptions: &mut Assumptions,
+    ) -> Option<ScenarioJob> {
         let app = &self.app;
         let master = self.runs.values().filter(|run| run.role == Role::Master).min_by_key(|run| run.start);
         let requested = self.requested(start, typical, assumptions);
@@ -86,11 +91,11 @@ impl ObservedApp {
             queue: app.queue.0.clone(),
             priority: app.priority,
             partition: Some(self.partition.clone()).filter(|partition| !partition.is_default()),
-            master: master.map(|run| run.size).or(self.master_asked).map_or(Master::Outside, Master::Task),
+            master: master.map(|run| run.size).or(self.master_asked).map_or(MasterSpec::Outside, MasterSpec::Task),
         };
         let ended = app.finished.or(master.map(|run| run.end)).filter(|_| master.is_some());
         let linger = ended.map_or(Duration::ZERO, |ended| ended.since(last_end)).min(limits::TIME_OF_JOBS);
-        Some(Job { at: Time(0) + submitted.since(start), submission, waves: waves(requested, began), linger })
+        Some(ScenarioJob { at: Time(0) + submitted.since(start), submission, waves: waves(requested, began), linger })
     }
 
     /// The app's tasks other than masters, in order of starting. If only the app's counter shows that some were
@@ -176,9 +181,9 @@ impl ObservedApp {
     }
 }
 
-fn batch(count: i64, duration: Duration) -> Batch {
+fn batch(count: i64, duration: Duration) -> TaskBatch {
     let count = NonZeroU32::new(count.clamp(1, limits::TASKS_PER_APP) as u32).unwrap_or(NonZeroU32::MIN);
-    Batch { count, host: None, duration: duration.clamp(Duration::from_millis(1), limits::TIME_OF_JOBS) }
+    TaskBatch { count, host: None, duration: duration.clamp(Duration::from_millis(1), limits::TIME_OF_JOBS) }
 }
 
 /// Groups tasks into waves. Tasks that were first asked for when all earlier ones had ended are taken to be a new
@@ -192,18 +197,20 @@ fn waves(requested: Vec<RequestedTasks>, began: Time) -> Vec<Wave> {
         let is_with_last = !waves.is_empty() && asked <= last_asked + TIME_TOLERANCE;
         let start = if !is_with_last && !waves.is_empty() && asked + TIME_TOLERANCE >= last_end {
             is_staged = true;
-            Start::AfterEarlierWaves
+            WaveStart::AfterEarlierWaves
         } else if is_with_last || is_staged {
-            Start::WithPrevious
+            WaveStart::WithPrevious
         } else {
-            Start::After(asked.since(began))
+            WaveStart::After(asked.since(began))
         };
-        if start != Start::WithPrevious {
+        if start != WaveStart::WithPrevious {
             last_asked = asked;
         }
         last_end = last_end.max(end);
-        let joined =
-            waves.iter().rposition(|wave| wave.start != Start::WithPrevious).filter(|_| start == Start::WithPrevious);
+        let joined = waves
+            .iter()
+            .rposition(|wave| wave.start != WaveStart::WithPrevious)
+            .filter(|_| start == WaveStart::WithPrevious);
         let together = &mut waves[joined.unwrap_or(0)..];
         match together.iter_mut().find(|wave| joined.is_some() && (wave.priority, wave.size) == (priority, size)) {
             Some(wave) => wave.batches.push(batch),

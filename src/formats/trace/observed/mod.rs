@@ -12,19 +12,19 @@ use std::time::Duration;
 use self::history::ObservedApp;
 pub use self::history::{ObservedHistory, size};
 use self::job::Assumptions;
-pub use self::settings::{Policy, Settings};
+pub use self::settings::{ObservedPolicy, ObservedSettings};
 use super::Trace;
 use crate::model::node::Node;
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::sim::outcome::span;
+use crate::sim::outcome::format_span;
 
 /// The workload of a recording, and the cluster that it ran on.
 pub struct ObservedWorkload {
     pub trace: Trace,
     /// Every node that was in service at some time during the recording.
     pub nodes: Vec<Node>,
-    pub settings: Settings,
+    pub settings: ObservedSettings,
 }
 
 /// The error for a recording in which no task ran.
@@ -54,7 +54,7 @@ impl ObservedHistory {
             .collect();
         Ok(ObservedWorkload {
             trace: Trace { jobs, notes, ..Trace::default() },
-            settings: Settings::of(&self),
+            settings: ObservedSettings::of(&self),
             nodes: self.nodes.into_values().collect(),
         })
     }
@@ -65,12 +65,12 @@ impl ObservedHistory {
             "A recording can miss tasks shorter than its polling interval, here up to {}, and a task's end time can \
              be off by as much. It does not show which hosts tasks preferred, or what a master would ask for on \
              another cluster. So each app asks for the tasks that it was seen to run, for as long as they ran.",
-            span(self.polling_interval.max(Duration::from_secs(1)))
+            format_span(self.polling_interval.max(Duration::from_secs(1)))
         )];
         if !self.total_gaps.is_zero() {
             notes.push(format!(
                 "The recording has gaps of {} in total; tasks that ran in them are missing.",
-                span(self.total_gaps)
+                format_span(self.total_gaps)
             ));
         }
         if self.nodes_changed {
@@ -89,7 +89,7 @@ impl ObservedHistory {
         }
         let means = by_queue.iter().map(|(queue, times)| {
             let mean = times.iter().fold(Duration::ZERO, |sum, time| sum.saturating_add(*time)) / times.len() as u32;
-            format!("{queue} {} ({})", span(mean), counted(times.len(), "app"))
+            format!("{queue} {} ({})", format_span(mean), counted(times.len(), "app"))
         });
         let means: Vec<_> = means.collect();
         (!means.is_empty()).then(|| format!("Mean completion time in the recording: {}.", means.join(", ")))

@@ -3,7 +3,7 @@
 //! The REST API seldom gives the scheduler's file, so the file is rebuilt from the recorded queues.
 
 use super::history::{ObservedHistory, size};
-use crate::model::cluster::Counted;
+use crate::model::cluster::CountedResources;
 use crate::model::queue::{Limit, Queue, QueueKind};
 use crate::model::resources::Resources;
 use crate::model::table::Table;
@@ -15,8 +15,8 @@ const REBUILT: &str = "The recorded settings are rebuilt from what REST shows of
 
 /// The settings that the recorded cluster ran with, as far as the recording shows them.
 #[derive(Clone, Debug)]
-pub struct Settings {
-    pub policy: Policy,
+pub struct ObservedSettings {
+    pub policy: ObservedPolicy,
     /// The properties of `yarn-site.xml`, without the Capacity Scheduler's own keys.
     pub site: Vec<(String, String)>,
     /// What the recording does not show, and what was assumed in its place.
@@ -25,14 +25,14 @@ pub struct Settings {
 
 /// The scheduling policy of the recorded cluster.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Policy {
+pub enum ObservedPolicy {
     /// The text of a Capacity or Fair scheduler's file.
     File(String),
     /// The name of a policy that needs no file.
     Named(Text),
 }
 
-impl Settings {
+impl ObservedSettings {
     pub(super) fn of(history: &ObservedHistory) -> Self {
         let pairs = history.snapshot.settings.get().into_iter().flatten();
         let pairs = pairs.map(|(key, value)| (key.raw().to_owned(), value.raw().to_owned()));
@@ -40,12 +40,12 @@ impl Settings {
         let has_whole_file = capacity.iter().any(|(key, _)| key.ends_with(".root.queues"));
         let name = history.snapshot.cluster.get().and_then(|cluster| cluster.policy.clone()).unwrap_or("fifo".into());
         let rebuild = |queues: &Table<Queue>| match name.raw() {
-            "capacity" if has_whole_file => Policy::File(capacity_xml(capacity.clone())),
+            "capacity" if has_whole_file => ObservedPolicy::File(capacity_xml(capacity.clone())),
             "capacity" => {
-                Policy::File(capacity_xml([capacity_keys(queues, history.counted), capacity.clone()].concat()))
+                ObservedPolicy::File(capacity_xml([capacity_keys(queues, history.counted), capacity.clone()].concat()))
             }
-            "fair" => Policy::File(fair_xml(queues)),
-            _ => Policy::Named(name.clone()),
+            "fair" => ObservedPolicy::File(fair_xml(queues)),
+            _ => ObservedPolicy::Named(name.clone()),
         };
         let policy = rebuild(&history.queues);
         let unknown = match name.raw() {
@@ -90,9 +90,10 @@ fn weight(child: &Queue, parent: &Queue) -> String {
 }
 
 /// The Capacity Scheduler's properties that would give these queues.
-fn capacity_keys(queues: &Table<Queue>, counted: Counted) -> Vec<(String, String)> {
-    let mut keys =
-        Vec::from_iter((counted == Counted::Everything).then(|| ("resource-calculator".into(), DOMINANT.into())));
+fn capacity_keys(queues: &Table<Queue>, counted: CountedResources) -> Vec<(String, String)> {
+    let mut keys = Vec::from_iter(
+        (counted == CountedResources::Everything).then(|| ("resource-calculator".into(), DOMINANT.into())),
+    );
     for parent in queues.iter().filter(|queue| queue.kind == QueueKind::Parent) {
         let names: Vec<_> = children(queues, parent).map(|child| child.path.name()).collect();
         let listing = if names.is_empty() {

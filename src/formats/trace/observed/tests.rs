@@ -9,10 +9,10 @@ use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Role, Task, TaskScope, TaskState};
 use crate::model::time::Time;
-use crate::scheduler::admission::Master;
-use crate::scheduler::policy::Settings as PolicySettings;
-use crate::scheduler::state::size::Size;
-use crate::sim::job::Start;
+use crate::scheduler::admission::MasterSpec;
+use crate::scheduler::policy::PolicySettings;
+use crate::scheduler::state::size::ResourceSize;
+use crate::sim::job::WaveStart;
 
 const START: i64 = 1_000;
 
@@ -66,26 +66,26 @@ impl AppTimeline {
     }
 
     /// Each wave's start and its tasks' whole seconds, and the notes.
-    fn waves(&self) -> (Vec<(Start, Vec<u64>)>, String) {
+    fn waves(&self) -> (Vec<(WaveStart, Vec<u64>)>, String) {
         let trace = self.workload().unwrap().trace;
-        let seconds = |batch: &crate::sim::job::Batch| vec![batch.duration.as_secs(); batch.count.get() as usize];
+        let seconds = |batch: &crate::sim::job::TaskBatch| vec![batch.duration.as_secs(); batch.count.get() as usize];
         let waves =
             trace.jobs[0].waves.iter().map(|wave| (wave.start, wave.batches.iter().flat_map(seconds).collect()));
         (waves.collect(), trace.notes.iter().map(Text::raw).collect())
     }
 }
 
-fn after(seconds: u64) -> Start {
-    Start::After(Duration::from_secs(seconds))
+fn after(seconds: u64) -> WaveStart {
+    WaveStart::After(Duration::from_secs(seconds))
 }
 
 #[test]
 fn waiting_is_left_out_and_a_later_stage_follows_the_first() {
     let tasks = vec![[5, 6, 16], [5, 20, 27], [28, 40, 43], [28, 41, 46]];
     let timeline = AppTimeline { tasks, finishes: 50, recorded: 55, ..AppTimeline::default() };
-    assert_eq!(timeline.waves().0, [(after(3), vec![10, 7]), (Start::AfterEarlierWaves, vec![3, 5])]);
+    assert_eq!(timeline.waves().0, [(after(3), vec![10, 7]), (WaveStart::AfterEarlierWaves, vec![3, 5])]);
     let job = &timeline.workload().unwrap().trace.jobs[0];
-    let expected = (Time(1000), Master::Task(Size::new(2048, 1)), Duration::from_millis(3500));
+    let expected = (Time(1000), MasterSpec::Task(ResourceSize::new(2048, 1)), Duration::from_millis(3500));
     assert_eq!((job.at, job.submission.master, job.linger), expected);
     assert!(timeline.waves().1.contains("root.etl 49 s (1 app)"));
 }
@@ -130,25 +130,33 @@ fn rebuilt(policy: &str, shown: &[(Limit, Option<f64>)]) -> PolicySettings {
         at(0),
         vec![Delta::Cluster(cluster), Delta::Queues(Change::upsert(tree.map(queue), Status::Loading))],
     );
-    let Settings { policy: Policy::File(text), site, .. } = Settings::of(&history) else { panic!("no file") };
+    let ObservedSettings { policy: ObservedPolicy::File(text), site, .. } = ObservedSettings::of(&history) else {
+        panic!("no file")
+    };
     crate::formats::scheduler::from_text(&text, &site).unwrap().settings
 }
 
 #[test]
 fn settings_are_rebuilt_in_the_mode_that_the_queues_had() {
-    use crate::scheduler::policy::capacity::config::{Capacity, Maximum};
-    use crate::scheduler::policy::fair::config::Ceiling;
+    use crate::scheduler::policy::capacity::config::{ConfiguredCapacity, ConfiguredMaximum};
+    use crate::scheduler::policy::fair::config::MaxResources;
 
     let first_leaf = |shown: &[_]| {
         let PolicySettings::Capacity(config) = rebuilt("capacity", shown) else { panic!("not Capacity") };
         let share = config.queues[1].share(&Default::default());
         (share.capacity, share.maximum)
     };
-    assert_eq!(first_leaf(&[(Limit::Maximum, Some(50.0))]), (Capacity::Weight(25.0), Maximum::Percent(50.0)));
-    let absolute = (Capacity::Absolute(Size::new(2_500, 1)), Maximum::Absolute(Size::new(5_000, 10)));
+    assert_eq!(
+        first_leaf(&[(Limit::Maximum, Some(50.0))]),
+        (ConfiguredCapacity::Weight(25.0), ConfiguredMaximum::Percent(50.0))
+    );
+    let absolute = (
+        ConfiguredCapacity::Absolute(ResourceSize::new(2_500, 1)),
+        ConfiguredMaximum::Absolute(ResourceSize::new(5_000, 10)),
+    );
     assert_eq!(first_leaf(&[(Limit::Maximum, None)]), absolute);
 
     let PolicySettings::Fair(config) = rebuilt("fair", &[]) else { panic!("not Fair") };
     let leaf = config.queues.iter().find(|queue| queue.path.raw() == "root.a&b").unwrap();
-    assert_eq!((leaf.weight, leaf.max), (25.0, Ceiling::Fixed(Size::new(5_000, 10))));
+    assert_eq!((leaf.weight, leaf.max), (25.0, MaxResources::Fixed(ResourceSize::new(5_000, 10))));
 }

@@ -3,22 +3,22 @@
 use std::cmp::Reverse;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::books::{CapacityAppState, CapacityAppStatus, LeafUser, UserUsage};
-use super::config::Config;
+use super::config::CapacityConfig;
+use super::usage::{CapacityAppState, CapacityAppStatus, LeafUser, UserUsage};
 use super::{CapacityPolicy, ROOT};
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::scheduler::admission::{Admission, Master, Rejection, Submission};
+use crate::scheduler::admission::{AdmittedApp, MasterSpec, Rejection, Submission};
 use crate::scheduler::keys::{AppKey, PartitionKey};
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::gate::LimitedQueueTree;
-use crate::scheduler::policy::groups::RequestGroups;
-use crate::scheduler::policy::{Proposal, room};
-use crate::scheduler::state::State;
-use crate::scheduler::state::size::Size;
-use crate::scheduler::wait::Bound;
+use crate::scheduler::policy::request_groups::RequestGroups;
+use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
+use crate::scheduler::policy::{Proposal, node_fit};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::wait::ReachedLimitKind;
 
-impl LimitedQueueTree for Config {
+impl LimitedQueueTree for CapacityConfig {
     fn parent(&self, queue: usize) -> Option<usize> {
         self.queues[queue].parent
     }
@@ -36,10 +36,10 @@ impl CapacityPolicy {
     /// Places an app in a leaf, checks that the leaf can accept it, and starts to track it.
     pub(super) fn admit_app(
         &mut self,
-        state: &State,
+        state: &SchedulerState,
         app: AppKey,
         submission: &Submission,
-    ) -> Result<Admission, Rejection> {
+    ) -> Result<AdmittedApp, Rejection> {
         let placed = self.config.place(submission);
         // Placement may have created queues, which need entitlements.
         self.generation.take_if(|_| self.queues.len() < self.config.queues.len());
@@ -47,9 +47,9 @@ impl CapacityPolicy {
         let leaf = placed?;
         let partition = self.partition_for(state, leaf, submission)?;
         let master = match submission.master {
-            Master::None => None,
-            Master::Outside => Some(self.config.min_allocation),
-            Master::Task(size) => Some(self.normalise_in(state, leaf, size)?),
+            MasterSpec::None => None,
+            MasterSpec::Outside => Some(self.config.min_allocation),
+            MasterSpec::Task(size) => Some(self.normalise_in(state, leaf, size)?),
         };
         let user = self.find_or_add_user(leaf, &submission.user);
         self.check_app_counts(leaf, user)?;
@@ -57,7 +57,7 @@ impl CapacityPolicy {
         let queue = &self.config.queues[leaf];
         let priority = submission.priority.unwrap_or(queue.default_priority).min(self.config.max_priority);
         let admission =
-            Admission { queue: queue.path.clone(), priority: Some(priority), partition, lifetime: queue.lifetime };
+            AdmittedApp { queue: queue.path.clone(), priority: Some(priority), partition, lifetime: queue.lifetime };
         let app_state = CapacityAppState {
             leaf,
             user,
@@ -66,8 +66,8 @@ impl CapacityPolicy {
             master,
             status: CapacityAppStatus::NonRunnable,
             is_asking: false,
-            used: Size::ZERO,
-            reserved: Size::ZERO,
+            used: ResourceSize::ZERO,
+            reserved: ResourceSize::ZERO,
             pending_tasks: 0,
             groups: RequestGroups::new(),
             rank: None,
@@ -83,16 +83,26 @@ impl CapacityPolicy {
     }
 
     /// Rounds a task's size up to a multiple of the minimum allocation, or rejects it if it is too large for the leaf.
-    pub(super) fn normalise_in(&self, state: &State, leaf: usize, asked: Size) -> Result<Size, Rejection> {
-        let Config { calculator, min_allocation: step, .. } = self.config;
+    pub(super) fn normalise_in(
+        &self,
+        state: &SchedulerState,
+        leaf: usize,
+        asked: ResourceSize,
+    ) -> Result<ResourceSize, Rejection> {
+        let CapacityConfig { calculator, min_allocation: step, .. } = self.config;
         let max_allocation =
-            room::max_allocation_for(state, asked, self.config.queues[leaf].max_allocation, self.largest_node)?;
-        let size = calculator.round_up(asked.most(step), step).least(max_allocation);
-        Ok(if calculator == Calculator::Memory { Size::new(size.memory_mb, 1) } else { size })
+            node_fit::max_allocation_for(state, asked, self.config.queues[leaf].max_allocation, self.largest_node)?;
+        let size = calculator.round_up(asked.max_each(step), step).min_each(max_allocation);
+        Ok(if calculator == Calculator::Memory { ResourceSize::new(size.memory_mb, 1) } else { size })
     }
 
     /// The partition that an app will run in: the one that it asks for, or else the leaf's default.
-    fn partition_for(&self, state: &State, leaf: usize, submission: &Submission) -> Result<PartitionKey, Rejection> {
+    fn partition_for(
+        &self,
+        state: &SchedulerState,
+        leaf: usize,
+        submission: &Submission,
+    ) -> Result<PartitionKey, Rejection> {
         let queue = &self.config.queues[leaf];
         let label = submission.partition.as_ref().unwrap_or(&queue.default_label);
         let refuse = |why: String| Err(Rejection::new(format!("it asks for the node label {label}, {why}")));
@@ -148,7 +158,7 @@ impl CapacityPolicy {
         let queue_state = &mut self.queues[leaf];
         queue_state.waiting.insert((Reverse(app_state.priority), app));
         queue_state.smallest_master =
-            Some(queue_state.smallest_master.map_or(master, |smallest| smallest.least(master)));
+            Some(queue_state.smallest_master.map_or(master, |smallest| smallest.min_each(master)));
         self.activate_apps(leaf);
     }
 
@@ -160,7 +170,12 @@ impl CapacityPolicy {
             after = Excluded((priority, app));
             let app_state = &self.apps[&app];
             match app_state.master.map(|master| self.reached_master_limit(app_state, master)) {
-                Some(_) if self.usage.iter().all(|by_queue| by_queue[ROOT].entitlement.guaranteed == Size::ZERO) => {
+                Some(_)
+                    if self
+                        .usage
+                        .iter()
+                        .all(|by_queue| by_queue[ROOT].entitlement.guaranteed == ResourceSize::ZERO) =>
+                {
                     return;
                 }
                 Some(Some(_)) if self.blocks_whole_leaf(app_state) => return,
@@ -179,7 +194,9 @@ impl CapacityPolicy {
         let queue_state = &self.queues[app_state.leaf];
         self.usage.len() == 1
             && match self.reached_master_limit(app_state, queue_state.smallest_master.unwrap_or_default()) {
-                Some(Bound::UserMasters { .. }) => queue_state.users[app_state.user].apps == queue_state.apps,
+                Some(ReachedLimitKind::UserMasters { .. }) => {
+                    queue_state.users[app_state.user].apps == queue_state.apps
+                }
                 other => other.is_some(),
             }
     }
@@ -198,7 +215,7 @@ impl CapacityPolicy {
     }
 
     /// Stops tracking an app that has ended, and activates the apps that were waiting for its place.
-    pub(super) fn remove_app(&mut self, state: &State, app: AppKey) {
+    pub(super) fn remove_app(&mut self, state: &SchedulerState, app: AppKey) {
         self.refresh_entitlements(state);
         let Some(app_state) = self.apps.remove(&app) else { return };
         self.config.upwards(app_state.leaf).for_each(|queue| self.queues[queue].apps -= 1);

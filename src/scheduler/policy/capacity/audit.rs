@@ -1,17 +1,17 @@
 //! A check for tests, which recounts the Capacity policy's usage from the engine's state.
 
-use super::books::CapacityAppStatus;
 use super::order::app_rank;
+use super::usage::CapacityAppStatus;
 use super::{CapacityPolicy, ROOT};
 use crate::scheduler::engine::audit::same;
-use crate::scheduler::policy::gate::LimitedQueueTree;
-use crate::scheduler::state::State;
-use crate::scheduler::state::node::Node;
-use crate::scheduler::state::run::Phase;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::node::SchedulerNode;
+use crate::scheduler::state::run::RunPhase;
+use crate::scheduler::state::size::ResourceSize;
 
 /// Returns an error that names the first figure on which the policy and the state disagree.
-pub fn check(policy: &CapacityPolicy, state: &State) -> Result<(), String> {
+pub fn check(policy: &CapacityPolicy, state: &SchedulerState) -> Result<(), String> {
     same("apps", (policy.apps.len(), policy.queues[ROOT].apps as usize), (state.apps.len(), state.apps.len()))?;
     for (app, app_state) in &policy.apps {
         let account = &state.apps[app].account;
@@ -26,16 +26,16 @@ pub fn check(policy: &CapacityPolicy, state: &State) -> Result<(), String> {
     }
     for (partition, by_queue) in policy.usage.iter().enumerate() {
         for (queue, usage) in by_queue.iter().enumerate() {
-            let belongs = |app, node: &Node| {
+            let belongs = |app, node: &SchedulerNode| {
                 node.partition.index() == partition
                     && policy.config.upwards(policy.apps[&app].leaf).any(|other| other == queue)
             };
             let runs = || state.runs.values().filter(|run| belongs(run.request.app, &state.nodes[run.node]));
             let held =
                 state.nodes.iter().filter_map(|node| node.reservation.as_ref().filter(|held| belongs(held.app, node)));
-            let running: Size = runs().map(|run| run.request.size).sum();
-            let reserved: Size = held.map(|held| held.size).sum();
-            let killable = runs().filter(|run| run.phase == Phase::Killable).map(|run| run.request.size).sum();
+            let running: ResourceSize = runs().map(|run| run.request.size).sum();
+            let reserved: ResourceSize = held.map(|held| held.size).sum();
+            let killable = runs().filter(|run| run.phase == RunPhase::Killable).map(|run| run.request.size).sum();
             same(
                 "a queue's usage",
                 (usage.used, usage.reserved, usage.killable),

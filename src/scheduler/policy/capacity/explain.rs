@@ -1,19 +1,19 @@
 //! Explains why an ask waits under the Capacity policy, and which setting would end the wait.
 
-use super::books::{CapacityAppState, CapacityAppStatus};
-use super::config::Maximum;
+use super::config::ConfiguredMaximum;
+use super::usage::{CapacityAppState, CapacityAppStatus};
 use super::{CapacityPolicy, ROOT, UNLABELLED};
 use crate::model::resources::Partition;
 use crate::model::task::Role;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::policy::gate::{LimitedQueueTree, ReachedAppLimit};
-use crate::scheduler::policy::room;
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::{Ask, Request, Spread};
-use crate::scheduler::state::node::Node;
-use crate::scheduler::state::nodes::Lending;
-use crate::scheduler::state::size::Size;
-use crate::scheduler::wait::{Bound, Limit, Patience, Remedy, Wait};
+use crate::scheduler::policy::node_fit;
+use crate::scheduler::policy::running_app_limits::{LimitedQueueTree, ReachedAppLimit};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::{LocalityScope, PendingAsk, TaskRequest};
+use crate::scheduler::state::node::SchedulerNode;
+use crate::scheduler::state::nodes::Exclusivity;
+use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::wait::{ReachedLimit, ReachedLimitKind, RemainingDelay, Remedy, WaitReason};
 
 const QUEUE_APPS_SETTING: &str = "yarn.scheduler.capacity.{queue}.max-parallel-apps";
 const USER_APPS_SETTING: &str = "yarn.scheduler.capacity.user.{user}.max-parallel-apps";
@@ -24,22 +24,22 @@ const USER_MINIMUM_SETTING: &str = "yarn.scheduler.capacity.{queue}.minimum-user
 
 impl CapacityPolicy {
     /// Why an ask waits. A limit is named only if a node has room, because raising it would otherwise change nothing.
-    pub(super) fn wait_reason(&self, state: &State, ask: &Ask) -> Wait {
+    pub(super) fn wait_reason(&self, state: &SchedulerState, ask: &PendingAsk) -> WaitReason {
         let request = &ask.request;
         let app_state = &self.apps[&ask.request.app];
         let may_borrow =
             app_state.partition == UNLABELLED && (request.role != Role::Master || self.config.masters_may_borrow);
-        let may_use = |node: &Node| {
+        let may_use = |node: &SchedulerNode| {
             node.partition.index() == app_state.partition
-                || (may_borrow && state.nodes[node.partition].lending == Lending::Shared)
+                || (may_borrow && state.nodes[node.partition].exclusivity == Exclusivity::Shared)
         };
-        room::why_no_node(state, request, may_use)
+        node_fit::why_no_node(state, request, may_use)
             .or_else(|| self.not_active(app_state))
             .or_else(|| self.at_maximum(app_state, request.size))
             .or_else(|| self.at_user_limit(app_state))
             .or_else(|| self.delayed(state, app_state, request))
             .or_else(|| self.behind_larger(state, request))
-            .unwrap_or_else(|| room::why_not_placed_yet(state, ask, self.allowance_mb(app_state), may_use))
+            .unwrap_or_else(|| node_fit::why_not_placed_yet(state, ask, self.allowance_mb(app_state), may_use))
     }
 
     /// How much more memory the queues' maximums and the cap on one user allow an app. A limit that is as large as the
@@ -59,13 +59,13 @@ impl CapacityPolicy {
     }
 
     /// A wait for a limit of `queue`, with the setting to raise and, if it is known, a value that would be enough.
-    fn limit(&self, queue: usize, bound: Bound, setting: &'static str, value: Option<f64>) -> Wait {
+    fn limit(&self, queue: usize, bound: ReachedLimitKind, setting: &'static str, value: Option<f64>) -> WaitReason {
         let queue = self.config.queues[queue].path.clone();
-        Wait::Limit(Box::new(Limit { queue, bound, remedy: Remedy { setting, value } }))
+        WaitReason::Limit(Box::new(ReachedLimit { queue, kind: bound, remedy: Remedy { setting, value } }))
     }
 
     /// How many times `unit` is needed to hold `size`, rounded up to the next hundredth.
-    fn factor_needed(&self, partition: usize, size: Size, unit: Size) -> Option<f64> {
+    fn factor_needed(&self, partition: usize, size: ResourceSize, unit: ResourceSize) -> Option<f64> {
         let size = size.amounts();
         let unit = unit.amounts();
         let counted = if self.config.calculator == Calculator::Memory { 1 } else { size.len() };
@@ -76,7 +76,7 @@ impl CapacityPolicy {
     }
 
     /// The limit on running apps or on masters that keeps an app from being activated.
-    fn not_active(&self, app_state: &CapacityAppState) -> Option<Wait> {
+    fn not_active(&self, app_state: &CapacityAppState) -> Option<WaitReason> {
         let &CapacityAppState { leaf, partition, .. } = app_state;
         match app_state.status {
             CapacityAppStatus::Active => None,
@@ -87,10 +87,10 @@ impl CapacityPolicy {
                     &self.queues[leaf].users[app_state.user].name,
                 )? {
                     ReachedAppLimit::Queue(queue, cap) => {
-                        self.limit(queue, Bound::QueueApps(cap), QUEUE_APPS_SETTING, Some(cap as f64 + 1.0))
+                        self.limit(queue, ReachedLimitKind::QueueApps(cap), QUEUE_APPS_SETTING, Some(cap as f64 + 1.0))
                     }
                     ReachedAppLimit::User(cap) => {
-                        self.limit(leaf, Bound::UserApps(cap), USER_APPS_SETTING, Some(cap as f64 + 1.0))
+                        self.limit(leaf, ReachedLimitKind::UserApps(cap), USER_APPS_SETTING, Some(cap as f64 + 1.0))
                     }
                 },
             ),
@@ -98,7 +98,7 @@ impl CapacityPolicy {
                 // Waiting apps are checked only when an app comes or goes, so the limit may have risen since then.
                 let usage = &self.usage[partition][leaf];
                 let needs = app_state.master?;
-                let at_last_check = Bound::QueueMasters { held: usage.masters, needs, limit: usage.masters };
+                let at_last_check = ReachedLimitKind::QueueMasters { held: usage.masters, needs, limit: usage.masters };
                 let bound = self.reached_master_limit(app_state, needs).unwrap_or(at_last_check);
                 let for_queue = self.factor_needed(partition, usage.masters + needs, self.master_base(partition, leaf));
                 let per_fraction =
@@ -116,38 +116,39 @@ impl CapacityPolicy {
         }
     }
 
-    fn at_maximum(&self, app_state: &CapacityAppState, size: Size) -> Option<Wait> {
+    fn at_maximum(&self, app_state: &CapacityAppState, size: ResourceSize) -> Option<WaitReason> {
         let by_queue = &self.usage[app_state.partition];
-        let queue = self.queue_over_maximum(app_state, app_state.partition, size - app_state.reserved.least(size))?;
+        let queue =
+            self.queue_over_maximum(app_state, app_state.partition, size - app_state.reserved.min_each(size))?;
         if queue == ROOT {
             let reserved = by_queue[ROOT].reserved;
-            return Some(if reserved == Size::ZERO {
-                Wait::Partition
+            return Some(if reserved == ResourceSize::ZERO {
+                WaitReason::Partition
             } else {
-                Wait::Booked { reserved_mb: reserved.memory_mb }
+                WaitReason::PartitionReserved { reserved_mb: reserved.memory_mb }
             });
         }
         let settings = &self.config.queues[queue];
         let usage = &by_queue[queue];
         let is_percent = app_state.partition == UNLABELLED
-            && matches!(settings.share(&Partition::default()).maximum, Maximum::Percent(_));
+            && matches!(settings.share(&Partition::default()).maximum, ConfiguredMaximum::Percent(_));
         let whole = by_queue[settings.parent?].entitlement.max;
         let fraction = self
             .factor_needed(app_state.partition, usage.used + size + self.config.min_allocation, whole)
             .filter(|_| is_percent);
-        let bound = Bound::QueueMax { held: usage.used, limit: usage.entitlement.max };
+        let bound = ReachedLimitKind::QueueMax { held: usage.used, limit: usage.entitlement.max };
         Some(self.limit(queue, bound, MAXIMUM_SETTING, fraction.map(|fraction| (fraction * 100.0).round().min(100.0))))
     }
 
-    fn at_user_limit(&self, app_state: &CapacityAppState) -> Option<Wait> {
+    fn at_user_limit(&self, app_state: &CapacityAppState) -> Option<WaitReason> {
         let &CapacityAppState { leaf, partition, .. } = app_state;
         let usage = &self.usage[partition][leaf];
         let held = usage.by_user[app_state.user].used;
-        let bound = Bound::User { held, limit: self.exceeded_user_limit(app_state, partition, held)? };
+        let bound = ReachedLimitKind::User { held, limit: self.exceeded_user_limit(app_state, partition, held)? };
         let weight = f64::from(self.queues[leaf].users[app_state.user].weight);
         let cap = self.user_cap(partition, leaf).scaled(weight);
         Some(if self.config.calculator.compare(self.total(partition), held, cap).is_gt() {
-            let wanted = (held + app_state.pending()).least(usage.entitlement.max).most(held);
+            let wanted = (held + app_state.pending()).min_each(usage.entitlement.max).max_each(held);
             self.limit(
                 leaf,
                 bound,
@@ -161,21 +162,26 @@ impl CapacityPolicy {
 
     /// The wait behind another app's larger task. It applies if the last walk found nothing because the remaining room
     /// is being kept for that task.
-    fn behind_larger(&self, state: &State, request: &Request) -> Option<Wait> {
+    fn behind_larger(&self, state: &SchedulerState, request: &TaskRequest) -> Option<WaitReason> {
         let (app, size) = self.blocker.filter(|(app, _)| *app != request.app && state.apps.contains_key(app))?;
-        Some(Wait::BehindLarger { app, memory_mb: size.memory_mb })
+        Some(WaitReason::BehindLarger { app, memory_mb: size.memory_mb })
     }
 
     /// The locality delay that a request is still waiting out, if any.
-    fn delayed(&self, state: &State, app_state: &CapacityAppState, request: &Request) -> Option<Wait> {
+    fn delayed(
+        &self,
+        state: &SchedulerState,
+        app_state: &CapacityAppState,
+        request: &TaskRequest,
+    ) -> Option<WaitReason> {
         let group =
             app_state.groups.get(request.priority, request.size).filter(|group| group.preferred_locations() > 0)?;
         let offers_to_miss = |distance| group.offers_to_miss(self.config.locality, state.nodes.live(), distance);
         let had = group.policy_data.offers;
-        let for_rack = offers_to_miss(Spread::Rack);
-        let for_any = offers_to_miss(Spread::Anywhere);
+        let for_rack = offers_to_miss(LocalityScope::Rack);
+        let for_any = offers_to_miss(LocalityScope::Anywhere);
         let (reach, needed) =
-            if had < for_rack { (Spread::Host, for_rack.min(for_any)) } else { (Spread::Rack, for_any) };
-        (had < for_any).then_some(Wait::Delay { reach, left: Patience::Offers { had, needed } })
+            if had < for_rack { (LocalityScope::Host, for_rack.min(for_any)) } else { (LocalityScope::Rack, for_any) };
+        (had < for_any).then_some(WaitReason::Delay { reach, left: RemainingDelay::Offers { had, needed } })
     }
 }

@@ -2,15 +2,15 @@
 //!
 //! Each calculation uses `f32` or `f64` where YARN does, because the results depend on the precision.
 
-use super::books::CapacityAppState;
-use super::config::Config;
+use super::config::CapacityConfig;
+use super::usage::CapacityAppState;
 use super::{CapacityPolicy, ROOT, UNLABELLED};
 use crate::scheduler::policy::calculator::{Calculator, ranked_shares};
-use crate::scheduler::policy::gate::LimitedQueueTree;
-use crate::scheduler::policy::{Proposal, Stale};
-use crate::scheduler::state::State;
-use crate::scheduler::state::size::Size;
-use crate::scheduler::wait::Bound;
+use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
+use crate::scheduler::policy::{Proposal, StaleReason};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::wait::ReachedLimitKind;
 
 /// Which users of a leaf count when a user limit is calculated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,18 +22,24 @@ pub(super) enum UserScope {
 }
 
 /// Divides each resource and rounds up. Dividing by zero gives zero.
-fn divide_and_round_up(size: Size, by: f32) -> Size {
-    size.map(|amount| if by == 0.0 { 0 } else { (amount as f32 / by).ceil() as i64 }).least(Size::UNLIMITED)
+fn divide_and_round_up(size: ResourceSize, by: f32) -> ResourceSize {
+    size.map(|amount| if by == 0.0 { 0 } else { (amount as f32 / by).ceil() as i64 }).min_each(ResourceSize::UNLIMITED)
 }
 
 impl CapacityPolicy {
     /// The size of a partition.
-    pub(super) fn total(&self, partition: usize) -> Size {
+    pub(super) fn total(&self, partition: usize) -> ResourceSize {
         self.usage[partition][ROOT].entitlement.guaranteed
     }
 
     /// The most that `child` may use, if `parent` may use `limit`. The parent's killable tasks count as already gone.
-    pub(super) fn limit_for_child(&self, partition: usize, parent: usize, child: usize, limit: Size) -> Size {
+    pub(super) fn limit_for_child(
+        &self,
+        partition: usize,
+        parent: usize,
+        child: usize,
+        limit: ResourceSize,
+    ) -> ResourceSize {
         let parent_usage = &self.usage[partition][parent];
         let child_usage = &self.usage[partition][child];
         self.config.calculator.round_down(
@@ -45,7 +51,7 @@ impl CapacityPolicy {
     /// Recalculates a queue's current limit and the lower bound on its user limit. Call it for each queue, parents
     /// first, when the entitlements have changed.
     pub(super) fn recompute_limits(&mut self, partition: usize, queue: usize) {
-        let Config { calculator, min_allocation: step, .. } = &self.config;
+        let CapacityConfig { calculator, min_allocation: step, .. } = &self.config;
         let total = self.total(partition);
         let passed = |parent| self.limit_for_child(partition, parent, queue, self.usage[partition][parent].limit);
         let limit = calculator.min(
@@ -54,28 +60,28 @@ impl CapacityPolicy {
             self.config.parent(queue).map_or(total, passed),
         );
         let min_share = self.min_user_share(queue, self.user_limit_base(partition, queue));
-        let lowest = calculator.round_up(min_share.least(self.user_cap(partition, queue)), *step);
+        let lowest = calculator.round_up(min_share.min_each(self.user_cap(partition, queue)), *step);
         let usage = &mut self.usage[partition][queue];
         usage.limit = limit;
         usage.lowest_user_limit = lowest;
     }
 
     /// The capacity that user limits are based on: the leaf's guarantee, but at least the minimum allocation.
-    fn user_limit_base(&self, partition: usize, leaf: usize) -> Size {
+    fn user_limit_base(&self, partition: usize, leaf: usize) -> ResourceSize {
         let guaranteed = self.usage[partition][leaf].entitlement.guaranteed;
         self.config.calculator.max(self.total(partition), guaranteed, self.config.min_allocation)
     }
 
     /// The part of `capacity` that `minimum-user-limit-percent` promises to each user.
-    fn min_user_share(&self, leaf: usize, capacity: Size) -> Size {
+    fn min_user_share(&self, leaf: usize, capacity: ResourceSize) -> ResourceSize {
         divide_and_round_up(capacity.scaled(self.config.queues[leaf].min_user_percent.into()), 100.0)
     }
 
     /// The most that `user-limit-factor` lets one user have, however few users there are.
-    pub(super) fn user_cap(&self, partition: usize, leaf: usize) -> Size {
+    pub(super) fn user_cap(&self, partition: usize, leaf: usize) -> ResourceSize {
         let entitlement = &self.usage[partition][leaf].entitlement;
         match self.config.queues[leaf].user_limit_factor {
-            Some(factor) if entitlement.guaranteed != Size::ZERO => {
+            Some(factor) if entitlement.guaranteed != ResourceSize::ZERO => {
                 self.user_limit_base(partition, leaf).scaled(factor.into())
             }
             _ => self.config.calculator.round_down(entitlement.max, self.config.min_allocation),
@@ -84,7 +90,7 @@ impl CapacityPolicy {
 
     /// The limit on an app's user in `partition`, where the tasks would run. If the app only borrows nodes of that
     /// partition, the user's cap is the whole partition.
-    pub(super) fn user_limit(&self, app_state: &CapacityAppState, partition: usize, scope: UserScope) -> Size {
+    pub(super) fn user_limit(&self, app_state: &CapacityAppState, partition: usize, scope: UserScope) -> ResourceSize {
         let cap = if partition == app_state.partition {
             self.user_cap(partition, app_state.leaf)
         } else {
@@ -100,10 +106,10 @@ impl CapacityPolicy {
         partition: usize,
         leaf: usize,
         user: usize,
-        cap: Size,
+        cap: ResourceSize,
         scope: UserScope,
-    ) -> Size {
-        let Config { calculator, min_allocation: step, .. } = &self.config;
+    ) -> ResourceSize {
+        let CapacityConfig { calculator, min_allocation: step, .. } = &self.config;
         let total = self.total(partition);
         let usage = &self.usage[partition][leaf];
         let queue_state = &self.queues[leaf];
@@ -111,7 +117,7 @@ impl CapacityPolicy {
         let consumed = match calculator {
             Calculator::Memory => calculator.round_up(usage.used, *step),
             Calculator::Dominant => {
-                let users = usage.by_user.iter().filter(|user_usage| user_usage.used != Size::ZERO);
+                let users = usage.by_user.iter().filter(|user_usage| user_usage.used != ResourceSize::ZERO);
                 let ratio: f64 = users.map(|user_usage| ranked_shares(total, user_usage.used)[0].max(0.0)).sum();
                 calculator.multiply_and_round_up(total, ratio, *step)
             }
@@ -134,8 +140,8 @@ impl CapacityPolicy {
         &self,
         app_state: &CapacityAppState,
         partition: usize,
-        held: Size,
-    ) -> Option<Size> {
+        held: ResourceSize,
+    ) -> Option<ResourceSize> {
         let calculator = self.config.calculator;
         let usage = &self.usage[partition][app_state.leaf];
         if partition == app_state.partition
@@ -149,15 +155,16 @@ impl CapacityPolicy {
     }
 
     /// The amount that `maximum-am-resource-percent` is a fraction of. On an idle cluster this is the leaf's maximum.
-    pub(super) fn master_base(&self, partition: usize, leaf: usize) -> Size {
-        let Config { calculator, min_allocation: step, .. } = &self.config;
+    pub(super) fn master_base(&self, partition: usize, leaf: usize) -> ResourceSize {
+        let CapacityConfig { calculator, min_allocation: step, .. } = &self.config;
         let usage = &self.usage[partition][leaf];
-        let current = if partition == UNLABELLED { calculator.round_down(usage.limit, *step) } else { Size::ZERO };
+        let current =
+            if partition == UNLABELLED { calculator.round_down(usage.limit, *step) } else { ResourceSize::ZERO };
         calculator.max(self.total(partition), usage.entitlement.guaranteed, current)
     }
 
     /// The most that all the masters of a leaf may use.
-    pub(super) fn master_limit(&self, partition: usize, leaf: usize) -> Size {
+    pub(super) fn master_limit(&self, partition: usize, leaf: usize) -> ResourceSize {
         let fraction = self.usage[partition][leaf].master_fraction.into();
         self.config.calculator.multiply_and_round_up(
             self.master_base(partition, leaf),
@@ -175,7 +182,7 @@ impl CapacityPolicy {
     }
 
     /// The most that the masters of one user may use in a leaf.
-    pub(super) fn user_master_limit(&self, partition: usize, leaf: usize, user: usize) -> Size {
+    pub(super) fn user_master_limit(&self, partition: usize, leaf: usize, user: usize) -> ResourceSize {
         let usage = &self.usage[partition][leaf];
         let fraction = usage.master_fraction * self.user_master_share(leaf, user);
         let own = self.config.calculator.multiply_and_round_up(
@@ -187,7 +194,11 @@ impl CapacityPolicy {
     }
 
     /// The limit that keeps a master of size `needs` from starting, if any. The first master of a leaf always starts.
-    pub(super) fn reached_master_limit(&self, app_state: &CapacityAppState, needs: Size) -> Option<Bound> {
+    pub(super) fn reached_master_limit(
+        &self,
+        app_state: &CapacityAppState,
+        needs: ResourceSize,
+    ) -> Option<ReachedLimitKind> {
         let calculator = self.config.calculator;
         let CapacityAppState { partition, leaf, user, .. } = app_state;
         let usage = &self.usage[*partition][*leaf];
@@ -197,23 +208,23 @@ impl CapacityPolicy {
         let held = usage.masters;
         let limit = self.master_limit(*partition, *leaf);
         if !calculator.fits(held + needs, limit) {
-            return Some(Bound::QueueMasters { held, needs, limit });
+            return Some(ReachedLimitKind::QueueMasters { held, needs, limit });
         }
         let held = usage.by_user[*user].masters;
         let limit = self.user_master_limit(*partition, *leaf, *user);
-        (!calculator.fits(held + needs, limit)).then_some(Bound::UserMasters { held, needs, limit })
+        (!calculator.fits(held + needs, limit)).then_some(ReachedLimitKind::UserMasters { held, needs, limit })
     }
 
     /// How much more an app may use, within its user limit, its leaf's limit and what is free in its partition.
-    pub(super) fn headroom_of(&self, app_state: &CapacityAppState) -> Size {
+    pub(super) fn headroom_of(&self, app_state: &CapacityAppState) -> ResourceSize {
         let by_queue = &self.usage[app_state.partition];
         let total = self.total(app_state.partition);
         let usage = &by_queue[app_state.leaf];
         let own =
             self.user_limit(app_state, app_state.partition, UserScope::Active) - usage.by_user[app_state.user].used;
         let headroom =
-            self.config.calculator.round_down(own.least(usage.limit - usage.used), self.config.min_allocation);
-        headroom.least(total - by_queue[ROOT].used).most(Size::ZERO)
+            self.config.calculator.round_down(own.min_each(usage.limit - usage.used), self.config.min_allocation);
+        headroom.min_each(total - by_queue[ROOT].used).max_each(ResourceSize::ZERO)
     }
 
     /// The first queue, from the app's leaf upwards, that `more` would take above its maximum.
@@ -221,32 +232,33 @@ impl CapacityPolicy {
         &self,
         app_state: &CapacityAppState,
         partition: usize,
-        more: Size,
+        more: ResourceSize,
     ) -> Option<usize> {
         self.config.upwards(app_state.leaf).find(|&queue| {
             let usage = &self.usage[partition][queue];
-            let spare = if queue == app_state.leaf { Size::ZERO } else { usage.killable };
+            let spare = if queue == app_state.leaf { ResourceSize::ZERO } else { usage.killable };
             let max = if partition == app_state.partition { usage.entitlement.max } else { self.total(partition) };
             !self.config.calculator.fits(usage.used - spare + more, max)
         })
     }
 
     /// Checks that a placement or a reservation is still within the user limit and the queues' maximums.
-    pub(super) fn check_limits(&self, state: &State, proposal: Proposal) -> Result<(), Stale> {
-        let Some((ask, node)) = proposal.claim() else { return Ok(()) };
+    pub(super) fn check_limits(&self, state: &SchedulerState, proposal: Proposal) -> Result<(), StaleReason> {
+        let Some((ask, node)) = proposal.ask_and_node() else { return Ok(()) };
         let request = &state.asks[ask].request;
         let node = &state.nodes[node];
         if let Some(held) = &node.reservation {
             // A reservation passed the limits when it was made.
-            return if held.is_for(request) { Ok(()) } else { Err(Stale::NodeReserved) };
+            return if held.is_for(request) { Ok(()) } else { Err(StaleReason::NodeReserved) };
         }
         let app_state = &self.apps[&request.app];
         let partition = node.partition.index();
-        let released = if matches!(proposal, Proposal::Swap { .. }) { request.size } else { Size::ZERO };
+        let released = if matches!(proposal, Proposal::Swap { .. }) { request.size } else { ResourceSize::ZERO };
         let held = self.usage[partition][app_state.leaf].by_user[app_state.user].used - released;
         if self.exceeded_user_limit(app_state, partition, held).is_some() {
-            return Err(Stale::UserLimit);
+            return Err(StaleReason::UserLimit);
         }
-        self.queue_over_maximum(app_state, partition, request.size - released).map_or(Ok(()), |_| Err(Stale::QueueMax))
+        self.queue_over_maximum(app_state, partition, request.size - released)
+            .map_or(Ok(()), |_| Err(StaleReason::QueueMax))
     }
 }

@@ -1,38 +1,38 @@
 //! A model of YARN's Capacity Scheduler: a tree of queues with guarantees and maximums, and limits on each user.
 
 mod admission;
+mod app_allocator;
+mod assignment;
 #[cfg(test)]
 mod audit;
-mod books;
 pub mod config;
 mod explain;
 mod limits;
 mod order;
 pub mod preemption;
-mod request;
 mod rows;
-mod walk;
+mod usage;
 
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
-use self::books::{CapacityAppState, CapacityQueueState, PartitionUsage};
-use self::config::Config;
-use self::walk::CapacityHeartbeat;
+use self::assignment::CapacityHeartbeat;
+use self::config::CapacityConfig;
+use self::usage::{CapacityAppState, CapacityQueueState, PartitionUsage};
 use super::calculator::Calculator;
-use super::gate::RunningAppLimits;
-use super::{Appetite, Notice, Policy, Proposal, Stale, Trigger};
+use super::running_app_limits::RunningAppLimits;
+use super::{OfferInterest, Policy, PolicyNotice, Proposal, StaleReason, Trigger};
 use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
-use crate::scheduler::admission::{Admission, Rejection, Submission};
+use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
 use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
-use crate::scheduler::state::ask::{Request, Spread};
-use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::size::Size;
-use crate::scheduler::state::{State, node};
-use crate::scheduler::wait::Wait;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::{LocalityScope, TaskRequest};
+use crate::scheduler::state::node::{self, NodeSpec};
+use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::wait::WaitReason;
 
 /// The position of the root queue.
 const ROOT: usize = 0;
@@ -41,10 +41,10 @@ const UNLABELLED: usize = 0;
 
 /// The Capacity policy. Queues, partitions and the users of a leaf are identified by their positions in its lists.
 pub struct CapacityPolicy {
-    config: Config,
+    config: CapacityConfig,
     /// The generation of the nodes when the entitlements were last calculated. `None` forces a new calculation.
     generation: Option<u64>,
-    largest_node: Option<Size>,
+    largest_node: Option<ResourceSize>,
     /// Indexed by partition, then by queue.
     usage: Vec<Vec<PartitionUsage>>,
     /// In the same order as the queues of `config`.
@@ -59,7 +59,7 @@ pub struct CapacityPolicy {
     failed_at_version: Vec<Option<u64>>,
     /// The app and size of the first task that was too large for its headroom in the last walk, if that walk then found
     /// nothing.
-    blocker: Option<(AppKey, Size)>,
+    blocker: Option<(AppKey, ResourceSize)>,
     /// How many walks of the tree have started, which also identifies the current one.
     walks: u64,
     /// See [`Policy::take_dirty`].
@@ -69,11 +69,11 @@ pub struct CapacityPolicy {
     /// The proposals that the next pass returns.
     outbox: VecDeque<Proposal>,
     /// The asks whose locality delay has run out, until [`Policy::relax`] reports them.
-    relaxed: VecDeque<(AskKey, Spread)>,
+    relaxed: VecDeque<(AskKey, LocalityScope)>,
 }
 
 impl CapacityPolicy {
-    pub fn new(config: Config) -> Self {
+    pub fn new(config: CapacityConfig) -> Self {
         Self {
             config,
             generation: None,
@@ -108,26 +108,31 @@ impl Policy for CapacityPolicy {
         Ranking::ByApp
     }
 
-    fn capacity(&self, _node: &NodeSpec) -> node::Capacity {
+    fn capacity(&self, _node: &NodeSpec) -> node::NodeCapacity {
         match self.config.calculator {
-            Calculator::Memory => node::Capacity::Memory { smallest_task_mb: self.config.min_allocation.memory_mb },
-            Calculator::Dominant => node::Capacity::everything_from(self.config.min_allocation),
+            Calculator::Memory => node::NodeCapacity::Memory { smallest_task_mb: self.config.min_allocation.memory_mb },
+            Calculator::Dominant => node::NodeCapacity::everything_from(self.config.min_allocation),
         }
     }
 
-    fn admit(&mut self, state: &State, app: AppKey, submission: &Submission) -> Result<Admission, Rejection> {
+    fn admit(
+        &mut self,
+        state: &SchedulerState,
+        app: AppKey,
+        submission: &Submission,
+    ) -> Result<AdmittedApp, Rejection> {
         self.admit_app(state, app, submission)
     }
 
-    fn normalise(&self, state: &State, request: &Request) -> Result<Size, Rejection> {
+    fn normalise(&self, state: &SchedulerState, request: &TaskRequest) -> Result<ResourceSize, Rejection> {
         self.normalise_in(state, self.apps[&request.app].leaf, request.size)
     }
 
-    fn notice(&mut self, state: &State, notice: Notice) {
+    fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice) {
         self.track_change(state, notice);
     }
 
-    fn pass(&mut self, state: &State) -> Option<Proposal> {
+    fn pass(&mut self, state: &SchedulerState) -> Option<Proposal> {
         self.refresh_entitlements(state);
         if self.next_round.take_if(|time| *time <= state.now).is_some() {
             self.run_preemption_round(state);
@@ -135,48 +140,48 @@ impl Policy for CapacityPolicy {
         self.outbox.pop_front()
     }
 
-    fn offer(&mut self, state: &State, node: NodeKey, made: u32) -> Option<Proposal> {
+    fn offer(&mut self, state: &SchedulerState, node: NodeKey, made: u32) -> Option<Proposal> {
         self.refresh_entitlements(state);
         self.next_proposal(state, node, made)
     }
 
-    fn appetite(&self, state: &State) -> Appetite {
+    fn offer_interest(&self, state: &SchedulerState) -> OfferInterest {
         let may_assign = self.generation != Some(state.nodes.generation())
             || !state.reservations.is_empty()
             || state.nodes.partitions().any(|partition| self.is_worth_walking(state, partition));
-        if may_assign { Appetite::Promising } else { Appetite::NoNode }
+        if may_assign { OfferInterest::WorthOffering } else { OfferInterest::NoNode }
     }
 
-    fn take_stirred(&mut self) -> bool {
+    fn take_dirty(&mut self) -> bool {
         std::mem::take(&mut self.is_dirty)
     }
 
-    fn vet(&self, state: &State, proposal: Proposal) -> Result<(), Stale> {
+    fn recheck(&self, state: &SchedulerState, proposal: Proposal) -> Result<(), StaleReason> {
         self.check_limits(state, proposal)
     }
 
-    fn next_alarm(&self) -> Option<Time> {
+    fn next_wake(&self) -> Option<Time> {
         self.next_round
     }
 
-    fn relax(&mut self, _state: &State) -> Option<(AskKey, Spread)> {
+    fn relax(&mut self, _state: &SchedulerState) -> Option<(AskKey, LocalityScope)> {
         self.relaxed.pop_front()
     }
 
-    fn queues(&self, state: &State) -> Vec<Queue> {
+    fn queues(&self, state: &SchedulerState) -> Vec<Queue> {
         self.rows(state)
     }
 
-    fn headroom(&self, _state: &State, app: AppKey) -> Option<Size> {
+    fn headroom(&self, _state: &SchedulerState, app: AppKey) -> Option<ResourceSize> {
         self.apps.get(&app).map(|app_state| self.headroom_of(app_state))
     }
 
-    fn explain(&self, state: &State, ask: AskKey) -> Wait {
+    fn explain(&self, state: &SchedulerState, ask: AskKey) -> WaitReason {
         self.wait_reason(state, &state.asks[ask])
     }
 
     #[cfg(test)]
-    fn audit(&self, state: &State) -> Result<(), String> {
+    fn audit(&self, state: &SchedulerState) -> Result<(), String> {
         audit::check(self, state)
     }
 }

@@ -2,11 +2,11 @@
 
 use std::mem::replace;
 
-use super::books::{CapacityAppState, CapacityAppStatus};
-use super::config::{AppOrder, Config, Kind, QueueOrder};
+use super::config::{AppOrder, CapacityConfig, CapacityQueueKind, QueueOrder};
+use super::usage::{CapacityAppState, CapacityAppStatus};
 use super::{CapacityPolicy, ROOT};
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::policy::line::{Rank, sortable};
+use crate::scheduler::policy::serving_order::{Rank, sortable};
 
 /// A sort key of 32 bits that puts higher priorities first.
 fn descending(priority: i32) -> u64 {
@@ -14,14 +14,14 @@ fn descending(priority: i32) -> u64 {
 }
 
 /// An app's rank under its leaf's ordering policy. Of two apps that tie, the older one goes first.
-pub(super) fn app_rank(config: &Config, app: AppKey, app_state: &CapacityAppState) -> Rank {
+pub(super) fn app_rank(config: &CapacityConfig, app: AppKey, app_state: &CapacityAppState) -> Rank {
     let used = app_state.used.memory_mb as f64;
     let first = match config.queues[app_state.leaf].kind {
-        Kind::Leaf(AppOrder::Fair) => sortable(used),
-        Kind::Leaf(AppOrder::FairBySize) => {
+        CapacityQueueKind::Leaf(AppOrder::Fair) => sortable(used),
+        CapacityQueueKind::Leaf(AppOrder::FairBySize) => {
             sortable(used / libm::log2(2.0_f64.max(1.0 + used + app_state.pending().memory_mb as f64)))
         }
-        Kind::Leaf(AppOrder::Fifo) | Kind::Parent(..) => descending(app_state.priority.0),
+        CapacityQueueKind::Leaf(AppOrder::Fifo) | CapacityQueueKind::Parent(..) => descending(app_state.priority.0),
     };
     Rank { first, id: app.0, ..Rank::default() }
 }
@@ -44,7 +44,7 @@ impl CapacityPolicy {
         };
         let used_capacity = config.calculator.ratio(total, usage.used, unit);
         let precedence = match config.queues[parent].kind {
-            Kind::Parent(QueueOrder::PriorityThenUtilisation, _) => {
+            CapacityQueueKind::Parent(QueueOrder::PriorityThenUtilisation, _) => {
                 u64::from(has_share && used_capacity >= 1.0) << 32 | descending(config.queues[queue].priority)
             }
             _ => 0,

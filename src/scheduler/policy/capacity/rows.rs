@@ -1,31 +1,31 @@
 //! Converts the Capacity policy's queues into rows of the model.
 
-use super::config::{self, Kind};
+use super::config::{self, CapacityQueueKind};
 use super::limits::UserScope;
 use super::{CapacityPolicy, UNLABELLED};
 use crate::model::queue::{Queue, QueueKind, QueueState, QueueUser};
 use crate::scheduler::keys::PartitionKey;
-use crate::scheduler::state::State;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::size::ResourceSize;
 
 impl CapacityPolicy {
     /// One row for each queue in each partition that it has access to, or in which it has borrowed nodes.
-    pub(super) fn rows(&self, state: &State) -> Vec<Queue> {
+    pub(super) fn rows(&self, state: &SchedulerState) -> Vec<Queue> {
         let partitions = state.nodes.partitions().take(self.usage.len());
         let pairs = partitions.flat_map(|partition| (0..self.queues.len()).map(move |queue| (partition, queue)));
         let belongs = |&(partition, queue): &(PartitionKey, usize)| {
-            let has_borrowed = self.usage[partition.index()][queue].used != Size::ZERO;
+            let has_borrowed = self.usage[partition.index()][queue].used != ResourceSize::ZERO;
             has_borrowed || self.config.queues[queue].labels.include(&state.nodes[partition].name)
         };
         pairs.filter(belongs).map(|(partition, queue)| self.row(state, partition, queue)).collect()
     }
 
-    fn row(&self, state: &State, key: PartitionKey, queue: usize) -> Queue {
+    fn row(&self, state: &SchedulerState, key: PartitionKey, queue: usize) -> Queue {
         let partition = key.index();
         let settings = &self.config.queues[queue];
         let usage = &self.usage[partition][queue];
         let queue_state = &self.queues[queue];
-        let is_leaf = matches!(settings.kind, Kind::Leaf(_));
+        let is_leaf = matches!(settings.kind, CapacityQueueKind::Leaf(_));
         let known = |size| Some(state.resources(size));
         let users = queue_state.users.iter().enumerate().filter(|(_, user)| user.apps > 0);
         let users = users.map(|(position, user)| QueueUser {
@@ -47,9 +47,9 @@ impl CapacityPolicy {
             partition: state.nodes[key].name.clone(),
             kind: if is_leaf { QueueKind::Leaf } else { QueueKind::Parent },
             state: match settings.state {
-                config::State::Running => QueueState::Running,
-                config::State::Stopped if queue_state.apps > 0 => QueueState::Draining,
-                config::State::Stopped => QueueState::Stopped,
+                config::ConfiguredQueueState::Running => QueueState::Running,
+                config::ConfiguredQueueState::Stopped if queue_state.apps > 0 => QueueState::Draining,
+                config::ConfiguredQueueState::Stopped => QueueState::Stopped,
             },
             used: known(usage.used),
             guaranteed: known(usage.entitlement.guaranteed),

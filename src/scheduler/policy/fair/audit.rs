@@ -3,16 +3,16 @@
 use super::FairPolicy;
 use crate::model::task::Role;
 use crate::scheduler::engine::audit::same;
-use crate::scheduler::policy::gate::LimitedQueueTree;
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Ask;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::PendingAsk;
+use crate::scheduler::state::size::ResourceSize;
 
 /// Returns an error that names the first figure on which the policy and the state disagree.
-pub fn check(policy: &FairPolicy, state: &State) -> Result<(), String> {
+pub fn check(policy: &FairPolicy, state: &SchedulerState) -> Result<(), String> {
     same("apps", policy.apps.len(), state.apps.len())?;
     let asks = state.asks.values().filter(|ask| policy.wants_full_nodes(&ask.request));
-    same("tasks that want full nodes", policy.tasks_wanting_full_nodes, asks.map(Ask::pending).sum())?;
+    same("tasks that want full nodes", policy.tasks_wanting_full_nodes, asks.map(PendingAsk::pending).sum())?;
     for (app, app_state) in &policy.apps {
         let account = &state.apps[app].account;
         same("an app's account", (app_state.used, app_state.reserved), (account.used, account.reserved))?;
@@ -33,7 +33,8 @@ pub fn check(policy: &FairPolicy, state: &State) -> Result<(), String> {
         same("its masters", queue_state.masters, masters.map(|task| task.size).sum())?;
         let of_apps =
             policy.apps.values().filter(|app_state| app_state.leaf == queue).map(|app_state| app_state.demand);
-        let demand: Size = of_apps.chain(settings.children.iter().map(|child| policy.queues[*child].demand())).sum();
+        let demand: ResourceSize =
+            of_apps.chain(settings.children.iter().map(|child| policy.queues[*child].demand())).sum();
         same("its demand", queue_state.raw_demand, demand)?;
         same("its rank", queue_state.rank, policy.queue_rank(queue))?;
         same(

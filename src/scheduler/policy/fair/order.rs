@@ -4,20 +4,20 @@
 use std::mem::replace;
 
 use super::FairPolicy;
-use super::books::{FairAppState, FairAppStatus};
-use super::config::Order;
+use super::config::FairOrder;
+use super::usage::{FairAppState, FairAppStatus};
 use crate::model::task::Role;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::policy::calculator::{Calculator, ranked_shares};
-use crate::scheduler::policy::line::{Rank, sortable};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::serving_order::{Rank, sortable};
+use crate::scheduler::state::size::ResourceSize;
 
 /// The figures by which an app or a queue is compared with its siblings.
 #[derive(Clone, Copy)]
 struct Schedulable {
-    used: Size,
-    demand: Size,
-    min: Size,
+    used: ResourceSize,
+    demand: ResourceSize,
+    min: ResourceSize,
     weight: f32,
     /// Breaks ties. It follows the order of submission among apps, and the order of paths among queues.
     id: u64,
@@ -35,7 +35,7 @@ impl Schedulable {
             _ => (2, used),
         };
         Rank {
-            class: u64::from(self.demand == Size::ZERO) << 2 | class,
+            class: u64::from(self.demand == ResourceSize::ZERO) << 2 | class,
             first: sortable(figure),
             second: 0,
             id: self.id,
@@ -44,7 +44,7 @@ impl Schedulable {
 
     /// The rank under YARN's `DominantResourceFairnessPolicy`. The needy go first, which are those below their minimum
     /// share in their dominant resource. The others go by dominant share for their weight.
-    fn by_dominant_resource(self, cluster: Size) -> Rank {
+    fn by_dominant_resource(self, cluster: ResourceSize) -> Rank {
         let used = self.used.amounts();
         let min = self.min.amounts();
         let whole = cluster.amounts();
@@ -62,22 +62,22 @@ impl Schedulable {
         Rank { class: u64::from(!is_needy), first: figure(resources[0]), second: figure(resources[1]), id: self.id }
     }
 
-    fn rank(self, order: Order, cluster: Size) -> Rank {
+    fn rank(self, order: FairOrder, cluster: ResourceSize) -> Rank {
         match order {
-            Order::Fair => self.by_memory(),
-            Order::Drf => self.by_dominant_resource(cluster),
-            Order::Fifo => Rank { id: self.id, ..Rank::default() },
+            FairOrder::Fair => self.by_memory(),
+            FairOrder::Drf => self.by_dominant_resource(cluster),
+            FairOrder::Fifo => Rank { id: self.id, ..Rank::default() },
         }
     }
 }
 
-impl Order {
+impl FairOrder {
     pub(super) fn calculator(self) -> Calculator {
         if self == Self::Drf { Calculator::Dominant } else { Calculator::Memory }
     }
 
     /// Whether `used` is less than `share`, by the measure of this scheduling policy.
-    pub(super) fn is_below(self, cluster: Size, used: Size, share: Size) -> bool {
+    pub(super) fn is_below(self, cluster: ResourceSize, used: ResourceSize, share: ResourceSize) -> bool {
         match self {
             Self::Drf => ranked_shares(cluster, used)[0] < ranked_shares(cluster, share)[0],
             Self::Fair | Self::Fifo => used.memory_mb < share.memory_mb,
@@ -103,7 +103,7 @@ impl FairPolicy {
             && demand != used
             && app_state.groups.iter().any(|group| group.pending > 0);
         let schedulable =
-            || Schedulable { used, demand, min: Size::ZERO, weight: self.weight_of(app_state), id: app.0 };
+            || Schedulable { used, demand, min: ResourceSize::ZERO, weight: self.weight_of(app_state), id: app.0 };
         wants_more.then(|| schedulable().rank(self.config.queues[app_state.leaf].order, self.cluster))
     }
 
@@ -156,10 +156,10 @@ mod tests {
     #[test]
     fn the_needy_go_before_the_smaller_dominant_share() {
         let rank = |used, min| {
-            Schedulable { used, demand: used, min, weight: 1.0, id: 0 }.rank(Order::Drf, Size::new(8000, 8))
+            Schedulable { used, demand: used, min, weight: 1.0, id: 0 }.rank(FairOrder::Drf, ResourceSize::new(8000, 8))
         };
-        let x = rank(Size::new(4000, 3), Size::ZERO);
-        assert!(x < rank(Size::new(2000, 5), Size::ZERO));
-        assert!(x > rank(Size::new(2000, 5), Size::new(0, 6)));
+        let x = rank(ResourceSize::new(4000, 3), ResourceSize::ZERO);
+        assert!(x < rank(ResourceSize::new(2000, 5), ResourceSize::ZERO));
+        assert!(x > rank(ResourceSize::new(2000, 5), ResourceSize::new(0, 6)));
     }
 }

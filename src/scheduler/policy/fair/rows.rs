@@ -2,27 +2,27 @@
 
 use std::time::Duration;
 
-use super::books::FairAppState;
-use super::config::{Order, Origin};
+use super::config::{FairOrder, FairQueueOrigin};
+use super::usage::FairAppState;
 use super::{FairPolicy, ROOT};
 use crate::model::queue::{Queue, QueueKind};
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::state::State;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::size::ResourceSize;
 
 /// How often YARN deletes the dynamic queues that have become empty.
 const EMPTY_QUEUE_REMOVAL_INTERVAL: Duration = Duration::from_secs(10);
 
 impl FairPolicy {
     /// One row for each queue. A dynamic queue that YARN would have deleted stays in the list, but has no share.
-    pub(super) fn rows(&self, state: &State) -> Vec<Queue> {
+    pub(super) fn rows(&self, state: &SchedulerState) -> Vec<Queue> {
         let exists = |queue: usize| {
             let queue_state = self.queues.get(queue);
             let is_in_use = queue_state.is_none_or(|queue_state| {
                 queue_state.apps > 0
                     || state.now < queue_state.last_app_left.next_multiple_of(EMPTY_QUEUE_REMOVAL_INTERVAL)
             });
-            is_in_use || self.config.queues[queue].origin == Origin::Declared
+            is_in_use || self.config.queues[queue].origin == FairQueueOrigin::Declared
         };
         let steady = self.config.shares(self.cluster, exists);
         let known = |size| Some(state.resources(size));
@@ -35,7 +35,7 @@ impl FairPolicy {
                 used: known(queue_state.used),
                 guaranteed: known(steady),
                 share: known(queue_state.share),
-                max: known(queue_state.max.least(self.cluster)),
+                max: known(queue_state.max.min_each(self.cluster)),
                 reserved: known(queue_state.reserved),
                 pending_tasks: Some(queue_state.pending_tasks as i64),
                 apps: Some(queue_state.apps as i64),
@@ -52,17 +52,18 @@ impl FairPolicy {
 
     /// What is left of the leaf's fair share, up to what is free on the hosts that the app accepts. Only DRF limits
     /// resources other than memory by the share.
-    pub(super) fn headroom_of(&self, state: &State, app: AppKey, app_state: &FairAppState) -> Size {
-        let on_avoided_hosts: Size =
+    pub(super) fn headroom_of(&self, state: &SchedulerState, app: AppKey, app_state: &FairAppState) -> ResourceSize {
+        let on_avoided_hosts: ResourceSize =
             state.nodes.on_hosts(&state.apps[&app].avoided).map(|node| state.nodes[node].free()).sum();
         let leaf = &self.queues[app_state.leaf];
-        let available =
-            (self.cluster - self.queues[ROOT].used - on_avoided_hosts).least(leaf.max - leaf.used).most(Size::ZERO);
-        let fair = available.least((leaf.share - leaf.used).most(Size::ZERO));
-        if self.config.queues[app_state.leaf].order == Order::Drf {
+        let available = (self.cluster - self.queues[ROOT].used - on_avoided_hosts)
+            .min_each(leaf.max - leaf.used)
+            .max_each(ResourceSize::ZERO);
+        let fair = available.min_each((leaf.share - leaf.used).max_each(ResourceSize::ZERO));
+        if self.config.queues[app_state.leaf].order == FairOrder::Drf {
             fair
         } else {
-            Size { memory_mb: fair.memory_mb, ..available }
+            ResourceSize { memory_mb: fair.memory_mb, ..available }
         }
     }
 }

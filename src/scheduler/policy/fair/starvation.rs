@@ -4,13 +4,13 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
-use super::config::{Config, Preemption};
+use super::config::{FairConfig, FairPreemptionConfig};
 use super::{FairPolicy, ROOT};
 use crate::model::queue::QueueKind;
 use crate::model::time::Time;
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::state::State;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::size::ResourceSize;
 
 /// The time between starvation checks if the update interval is zero.
 const FALLBACK_CHECK_INTERVAL: Duration = Duration::from_millis(100);
@@ -18,9 +18,9 @@ const FALLBACK_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// How much one app is starved of.
 pub(super) struct AppStarvation {
     /// How far the app is below the threshold of its fair share.
-    pub of_fair_share: Size,
+    pub of_fair_share: ResourceSize,
     /// The app's part of what its leaf lacks to reach its minimum share.
-    pub of_min_share: Size,
+    pub of_min_share: ResourceSize,
     /// When a check last found that the app was not below the threshold of its fair share.
     last_satisfied: Time,
     /// When the app may be checked again, after preemption has been tried for it.
@@ -29,10 +29,15 @@ pub(super) struct AppStarvation {
 
 impl AppStarvation {
     pub fn new(now: Time) -> Self {
-        Self { of_fair_share: Size::ZERO, of_min_share: Size::ZERO, last_satisfied: now, next_check: now }
+        Self {
+            of_fair_share: ResourceSize::ZERO,
+            of_min_share: ResourceSize::ZERO,
+            last_satisfied: now,
+            next_check: now,
+        }
     }
 
-    pub fn total(&self) -> Size {
+    pub fn total(&self) -> ResourceSize {
         self.of_fair_share + self.of_min_share
     }
 }
@@ -50,7 +55,7 @@ pub(super) struct StarvationTimer {
 }
 
 impl StarvationTimer {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &FairConfig) -> Self {
         let timeouts = config.queues.iter().flat_map(|queue| [queue.min_share_timeout, queue.fair_share_timeout]);
         let interval = if config.update_interval.is_zero() { FALLBACK_CHECK_INTERVAL } else { config.update_interval };
         let preemption_and_timeout = config.preemption.zip(timeouts.flatten().max());
@@ -67,7 +72,7 @@ impl StarvationTimer {
 
 impl FairPolicy {
     /// Checks every leaf for starved apps, and preempts for them. Returns whether any app is starved.
-    pub(super) fn check_starvation(&mut self, state: &State) -> bool {
+    pub(super) fn check_starvation(&mut self, state: &SchedulerState) -> bool {
         let Some(preemption) = self.config.preemption.filter(|_| self.starvation_timer.horizon.is_some()) else {
             return false;
         };
@@ -110,41 +115,48 @@ impl FairPolicy {
         let in_order = self.queues[leaf].serving_order.iter().map(|rank| AppKey(rank.id));
         let mut apps: Vec<_> = in_order.filter(|app| self.apps[app].starvation.next_check <= now).collect();
         // YARN stops at the first app that is not starved.
-        let below_share =
-            apps.iter().map_while(|app| Some(self.fair_share_starvation(*app, now)).filter(|size| *size != Size::ZERO));
-        let (count, total) = below_share.fold((0, Size::ZERO), |(count, total), size| (count + 1, total + size));
-        let mut gap = (self.min_share_gap(leaf, now) - total).most(Size::ZERO);
+        let below_share = apps
+            .iter()
+            .map_while(|app| Some(self.fair_share_starvation(*app, now)).filter(|size| *size != ResourceSize::ZERO));
+        let (count, total) =
+            below_share.fold((0, ResourceSize::ZERO), |(count, total), size| (count + 1, total + size));
+        let mut gap = (self.min_share_gap(leaf, now) - total).max_each(ResourceSize::ZERO);
         let calculator = self.config.queues[leaf].order.calculator();
         let mut position = 0;
         apps.retain(|app| {
             let Some(app_state) = self.apps.get_mut(app) else { return false };
             position += 1;
             if position > count {
-                app_state.starvation.of_fair_share = Size::ZERO;
+                app_state.starvation.of_fair_share = ResourceSize::ZERO;
             }
-            let wanted = (app_state.demand - app_state.used - app_state.starvation.of_fair_share).most(Size::ZERO);
+            let wanted =
+                (app_state.demand - app_state.used - app_state.starvation.of_fair_share).max_each(ResourceSize::ZERO);
             (app_state.starvation.of_min_share, gap) = match calculator.compare(self.cluster, wanted, gap) {
-                _ if gap == Size::ZERO => (Size::ZERO, gap),
+                _ if gap == ResourceSize::ZERO => (ResourceSize::ZERO, gap),
                 // One would expect the app to get the gap here, but YARN gives it what it wants beyond the gap.
-                Ordering::Greater => ((wanted - gap).most(Size::ZERO), Size::ZERO),
-                _ => (wanted, (gap - wanted).most(Size::ZERO)),
+                Ordering::Greater => ((wanted - gap).max_each(ResourceSize::ZERO), ResourceSize::ZERO),
+                _ => (wanted, (gap - wanted).max_each(ResourceSize::ZERO)),
             };
-            app_state.starvation.total() != Size::ZERO
+            app_state.starvation.total() != ResourceSize::ZERO
         });
         apps
     }
 
     /// Updates and returns how far an app is below the threshold of its fair share. It is zero until the timeout has
     /// passed.
-    fn fair_share_starvation(&mut self, app: AppKey, now: Time) -> Size {
+    fn fair_share_starvation(&mut self, app: AppKey, now: Time) -> ResourceSize {
         let app_state = &self.apps[&app];
         let settings = &self.config.queues[app_state.leaf];
-        let goal = self.share_of(app_state).scaled(settings.fair_share_threshold.into()).least(app_state.demand);
+        let goal = self.share_of(app_state).scaled(settings.fair_share_threshold.into()).min_each(app_state.demand);
         let is_below = settings.order.is_below(self.cluster, app_state.used, goal);
         let is_overdue = settings
             .fair_share_timeout
             .is_some_and(|timeout| now.since(app_state.starvation.last_satisfied) >= timeout);
-        let starvation = if is_below && is_overdue { (goal - app_state.used).most(Size::ZERO) } else { Size::ZERO };
+        let starvation = if is_below && is_overdue {
+            (goal - app_state.used).max_each(ResourceSize::ZERO)
+        } else {
+            ResourceSize::ZERO
+        };
         self.apps.entry(app).and_modify(|app_state| {
             app_state.starvation.of_fair_share = starvation;
             if !is_below {
@@ -155,22 +167,22 @@ impl FairPolicy {
     }
 
     /// How far a leaf is below its minimum share, up to its demand. It is zero until the timeout has passed.
-    fn min_share_gap(&mut self, leaf: usize, now: Time) -> Size {
+    fn min_share_gap(&mut self, leaf: usize, now: Time) -> ResourceSize {
         let settings = &self.config.queues[leaf];
         let queue_state = &mut self.queues[leaf];
-        let gap = (settings.min.least(queue_state.demand()) - queue_state.used).most(Size::ZERO);
-        if gap == Size::ZERO {
+        let gap = (settings.min.min_each(queue_state.demand()) - queue_state.used).max_each(ResourceSize::ZERO);
+        if gap == ResourceSize::ZERO {
             queue_state.last_satisfied = now;
         }
         if settings.min_share_timeout.is_some_and(|timeout| now.since(queue_state.last_satisfied) >= timeout) {
             gap
         } else {
-            Size::ZERO
+            ResourceSize::ZERO
         }
     }
 
     /// Preempts for a starved app. The app is then not checked for a while, whether or not any victim was found.
-    fn preempt_and_cool_down(&mut self, state: &State, preemption: Preemption, app: AppKey) {
+    fn preempt_and_cool_down(&mut self, state: &SchedulerState, preemption: FairPreemptionConfig, app: AppKey) {
         self.preempt_for(state, app, state.now + preemption.wait_before_kill);
         self.apps.entry(app).and_modify(|app_state| app_state.starvation.next_check = state.now + preemption.cool_down);
     }

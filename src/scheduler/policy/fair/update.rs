@@ -6,14 +6,14 @@ use std::collections::BTreeSet;
 use std::mem::take;
 
 use super::FairPolicy;
-use super::books::{FairAppState, FairAppStatus, FairQueueState};
-use super::config::{Order, ShareInput, divide};
+use super::config::{FairOrder, ShareInput, divide};
+use super::usage::{FairAppState, FairAppStatus, FairQueueState};
 use crate::model::time::Time;
 use crate::scheduler::keys::AppKey;
-use crate::scheduler::policy::gate::LimitedQueueTree;
-use crate::scheduler::policy::{Appetite, room};
-use crate::scheduler::state::State;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
+use crate::scheduler::policy::{OfferInterest, node_fit};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::size::ResourceSize;
 
 /// When the next update runs, and what it has to recalculate.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(super) struct PendingUpdate {
 }
 
 impl FairPolicy {
-    pub(super) fn schedule_update(&mut self, state: &State) {
+    pub(super) fn schedule_update(&mut self, state: &SchedulerState) {
         let interval = self.config.update_interval;
         if interval.is_zero() {
             self.next_update.due = Some(state.now);
@@ -37,7 +37,7 @@ impl FairPolicy {
         }
     }
 
-    pub(super) fn mark_demand_stale(&mut self, state: &State, app: AppKey) {
+    pub(super) fn mark_demand_stale(&mut self, state: &SchedulerState, app: AppKey) {
         if let Some(app_state) = self.apps.get_mut(&app).filter(|app_state| !app_state.is_stale) {
             app_state.is_stale = true;
             self.next_update.demands.push(app);
@@ -45,18 +45,18 @@ impl FairPolicy {
         }
     }
 
-    pub(super) fn mark_shares_stale(&mut self, state: &State, leaf: usize) {
+    pub(super) fn mark_shares_stale(&mut self, state: &SchedulerState, leaf: usize) {
         self.next_update.leaves.insert(leaf);
         self.schedule_update(state);
     }
 
     /// Whether the time for an update has come, or the nodes have changed.
-    pub(super) fn is_update_due(&self, state: &State) -> bool {
+    pub(super) fn is_update_due(&self, state: &SchedulerState) -> bool {
         self.generation != Some(state.nodes.generation()) || self.next_update.due.is_some_and(|due| due <= state.now)
     }
 
     /// Starts to track any new queues, and runs an update if one is due or the nodes have changed.
-    pub(super) fn update_if_due(&mut self, state: &State) {
+    pub(super) fn update_if_due(&mut self, state: &SchedulerState) {
         if self.queues.len() < self.config.queues.len() {
             self.add_new_queues(state);
         }
@@ -72,12 +72,12 @@ impl FairPolicy {
         self.update_shares();
         self.is_dirty |= self.check_starvation(state);
         if self.is_dirty {
-            self.interest = Appetite::EveryNode;
+            self.interest = OfferInterest::EveryNode;
             self.schedule_continuous_pass(state);
         }
     }
 
-    fn add_new_queues(&mut self, state: &State) {
+    fn add_new_queues(&mut self, state: &SchedulerState) {
         let new = self.config.queues[self.queues.len()..].iter().map(|queue| queue.max_in(self.cluster));
         self.queues.extend(new.map(|max| FairQueueState {
             max,
@@ -100,9 +100,9 @@ impl FairPolicy {
     }
 
     /// Recalculates everything that depends on the size of the cluster.
-    fn resize(&mut self, state: &State) {
+    fn resize(&mut self, state: &SchedulerState) {
         self.cluster = state.nodes.partitions().map(|partition| state.nodes[partition].size).sum();
-        self.largest_node = room::largest_node(state);
+        self.largest_node = node_fit::largest_node(state);
         for (queue, settings) in self.config.queues.iter().enumerate().rev() {
             self.queues[queue].max = settings.max_in(self.cluster);
             if !settings.children.is_empty() {
@@ -134,7 +134,7 @@ impl FairPolicy {
     }
 
     /// Adds `change` to the demand of a leaf. Each queue above it gets the part that is within the maximums below.
-    pub(super) fn add_demand(&mut self, leaf: usize, mut change: Size) {
+    pub(super) fn add_demand(&mut self, leaf: usize, mut change: ResourceSize) {
         for queue in self.config.upwards(leaf) {
             let queue_state = &mut self.queues[queue];
             let before = queue_state.demand();
@@ -164,20 +164,25 @@ impl FairPolicy {
         let order = self.config.queues[leaf].order;
         let queue_state = &self.queues[leaf];
         let Some(&oldest) = queue_state.runnable.first() else { return };
-        let whole = if order == Order::Fair { Size::new(queue_state.share.memory_mb, 0) } else { queue_state.share };
-        if order == Order::Fifo {
+        let whole = if order == FairOrder::Fair {
+            ResourceSize::new(queue_state.share.memory_mb, 0)
+        } else {
+            queue_state.share
+        };
+        if order == FairOrder::Fifo {
             self.apps.entry(oldest).and_modify(|app_state| app_state.own_share = Some(whole));
         } else if self.config.weighs_by_size {
             let input = |app| ShareInput {
                 weight: self.weight_of(&self.apps[app]),
                 min: 0,
-                max: Size::UNLIMITED.memory_mb,
+                max: ResourceSize::UNLIMITED.memory_mb,
                 is_active: true,
             };
             let inputs: Vec<_> = queue_state.runnable.iter().map(input).collect();
             let parts = whole.amounts().map(|total| if total > 0 { divide(total, &inputs) } else { Vec::new() });
             for (position, app) in queue_state.runnable.iter().enumerate() {
-                let share = Size::from_amounts(parts.each_ref().map(|parts| parts.get(position).copied().unwrap_or(0)));
+                let share =
+                    ResourceSize::from_amounts(parts.each_ref().map(|parts| parts.get(position).copied().unwrap_or(0)));
                 self.apps.entry(*app).and_modify(|app_state| app_state.own_share = Some(share));
             }
         } else {
@@ -188,10 +193,10 @@ impl FairPolicy {
     }
 
     /// An app's fair share at the last update.
-    pub(super) fn share_of(&self, app_state: &FairAppState) -> Size {
+    pub(super) fn share_of(&self, app_state: &FairAppState) -> ResourceSize {
         match app_state.status {
             FairAppStatus::HasShare => app_state.own_share.unwrap_or(self.queues[app_state.leaf].app_share),
-            FairAppStatus::NonRunnable | FairAppStatus::New => Size::ZERO,
+            FairAppStatus::NonRunnable | FairAppStatus::New => ResourceSize::ZERO,
         }
     }
 }

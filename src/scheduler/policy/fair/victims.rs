@@ -11,10 +11,10 @@ use crate::model::task::Role;
 use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, NodeKey, RunKey};
 use crate::scheduler::policy::Proposal;
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::{Request, Spread};
-use crate::scheduler::state::run::{Beneficiary, Phase};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::{LocalityScope, TaskRequest};
+use crate::scheduler::state::run::{Beneficiary, RunPhase};
+use crate::scheduler::state::size::ResourceSize;
 
 /// The preemptions that have been decided, and the room that they free for starved apps.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub(super) struct FairPreemptions {
     /// When to kill each victim, and for which app, in order of time. The decision is not reviewed before the kill.
     kills: VecDeque<(Time, RunKey, AppKey)>,
     /// For each node, the apps for which tasks on it were preempted and how much each is still owed, the oldest first.
-    preempted_for: BTreeMap<NodeKey, Vec<(AppKey, Size)>>,
+    preempted_for: BTreeMap<NodeKey, Vec<(AppKey, ResourceSize)>>,
 }
 
 impl FairPreemptions {
@@ -33,10 +33,10 @@ impl FairPreemptions {
     }
 
     /// The proposal to stop the next victim whose wait is over.
-    pub fn next_kill(&mut self, state: &State) -> Option<Proposal> {
+    pub fn next_kill(&mut self, state: &SchedulerState) -> Option<Proposal> {
         loop {
             let (_, victim, app) = self.kills.pop_front_if(|(time, ..)| *time <= state.now)?;
-            if state.runs.get(victim).is_some_and(|run| run.phase == Phase::Warned) {
+            if state.runs.get(victim).is_some_and(|run| run.phase == RunPhase::Warned) {
                 return Some(Proposal::Preempt { victim, serves: Beneficiary::App(app) });
             }
         }
@@ -52,15 +52,15 @@ impl FairPreemptions {
     }
 
     /// Reduces what an app is owed on a node, because one of its tasks has started there.
-    pub fn use_preempted_room(&mut self, node: NodeKey, app: AppKey, size: Size) {
+    pub fn use_preempted_room(&mut self, node: NodeKey, app: AppKey, size: ResourceSize) {
         if let Some((_, owed)) =
             self.preempted_for.get_mut(&node).into_iter().flatten().find(|(other, _)| *other == app)
         {
-            *owed = (*owed - size).most(Size::ZERO);
+            *owed = (*owed - size).max_each(ResourceSize::ZERO);
         }
     }
 
-    fn add_preempted_room(&mut self, node: NodeKey, app: AppKey, size: Size) {
+    fn add_preempted_room(&mut self, node: NodeKey, app: AppKey, size: ResourceSize) {
         let entries = self.preempted_for.entry(node).or_default();
         match entries.iter_mut().find(|(other, _)| *other == app) {
             Some((_, owed)) => *owed += size,
@@ -82,7 +82,7 @@ impl FairPolicy {
     pub(super) fn apps_preempted_for(&mut self, node: NodeKey) -> Vec<AppKey> {
         let Some(mut entries) = self.preemptions.preempted_for.remove(&node) else { return Vec::new() };
         entries.retain(|(app, owed)| {
-            *owed != Size::ZERO && self.apps.get(app).is_some_and(|app_state| self.is_starved(app_state))
+            *owed != ResourceSize::ZERO && self.apps.get(app).is_some_and(|app_state| self.is_starved(app_state))
         });
         let apps: Vec<_> = entries.iter().map(|(app, _)| *app).collect();
         self.preemptions.preempted_for.extend((!apps.is_empty()).then_some((node, entries)));
@@ -91,7 +91,7 @@ impl FairPolicy {
 
     /// Chooses victims for as many of an app's pending tasks as its starvation covers. A starvation that is smaller
     /// than one task preempts nothing.
-    pub(super) fn preempt_for(&mut self, state: &State, app: AppKey, deadline: Time) {
+    pub(super) fn preempt_for(&mut self, state: &SchedulerState, app: AppKey, deadline: Time) {
         let mut starvation_mb = self.apps[&app].starvation.total().memory_mb;
         let mut remaining_nodes: VecDeque<_> = state.nodes.keys().collect();
         let mut last_size = None;
@@ -120,13 +120,14 @@ impl FairPolicy {
     /// front of `remaining_nodes`.
     fn best_victims(
         &self,
-        state: &State,
-        request: &Request,
+        state: &SchedulerState,
+        request: &TaskRequest,
         remaining_nodes: &mut VecDeque<NodeKey>,
     ) -> Option<NodeVictims> {
         let on = |node| self.victims_on(state, node, request);
         let near = fewest_masters(state.nodes.on_hosts(&request.hosts).filter_map(on));
-        let must_be_near = request.spread != Spread::Anywhere || near.as_ref().is_some_and(|near| near.masters == 0);
+        let must_be_near =
+            request.spread != LocalityScope::Anywhere || near.as_ref().is_some_and(|near| near.masters == 0);
         if !request.hosts.is_empty() && must_be_near {
             return near;
         }
@@ -136,19 +137,19 @@ impl FairPolicy {
 
     /// The tasks to preempt on one node to make room for `request`, if that is possible. The newest workers are taken
     /// first, and masters last.
-    fn victims_on(&self, state: &State, key: NodeKey, request: &Request) -> Option<NodeVictims> {
+    fn victims_on(&self, state: &SchedulerState, key: NodeKey, request: &TaskRequest) -> Option<NodeVictims> {
         let node = Some(&state.nodes[key]).filter(|node| node.is_in_service())?;
-        let promised: Size =
+        let promised: ResourceSize =
             self.preemptions.preempted_for.get(&key).into_iter().flatten().map(|(_, owed)| *owed).sum();
         let reserved = node.reservation.as_ref().map(|held| held.size).unwrap_or_default();
-        let mut free = (node.free() - reserved - promised).most(Size::ZERO);
+        let mut free = (node.free() - reserved - promised).max_each(ResourceSize::ZERO);
         let mut candidates = node.runs.clone();
-        candidates.retain(|run| state.runs[*run].phase == Phase::Running && !self.preemptions.victims.contains(run));
+        candidates.retain(|run| state.runs[*run].phase == RunPhase::Running && !self.preemptions.victims.contains(run));
         candidates.sort_by_key(|run| {
             (state.runs[*run].request.role == Role::Master, std::cmp::Reverse(state.runs[*run].started))
         });
         let mut candidates = candidates.into_iter();
-        let mut picked = FxHashMap::<AppKey, Size>::default();
+        let mut picked = FxHashMap::<AppKey, ResourceSize>::default();
         let mut choice = NodeVictims { node: key, victims: Vec::new(), masters: 0 };
         while !node.capacity.admits(request.size, free, node.runs.len() - choice.victims.len()) {
             let victim = candidates.next()?;
@@ -166,7 +167,7 @@ impl FairPolicy {
 
     /// Whether a task may be preempted, if `picked` has already been chosen from its app. No app is taken below its own
     /// fair share.
-    fn may_preempt(&self, task: &Request, picked: Size) -> bool {
+    fn may_preempt(&self, task: &TaskRequest, picked: ResourceSize) -> bool {
         let app_state = &self.apps[&task.app];
         let settings = &self.config.queues[app_state.leaf];
         let left = app_state.used - app_state.to_be_preempted - picked - task.size;
@@ -176,7 +177,7 @@ impl FairPolicy {
     }
 
     /// Warns the victims, schedules their kills for `deadline`, and keeps their room for `app`.
-    fn mark_for_preemption(&mut self, state: &State, app: AppKey, choice: &NodeVictims, deadline: Time) {
+    fn mark_for_preemption(&mut self, state: &SchedulerState, app: AppKey, choice: &NodeVictims, deadline: Time) {
         for &victim in &choice.victims {
             let task = &state.runs[victim].request;
             self.apps.entry(task.app).and_modify(|app_state| app_state.to_be_preempted += task.size);

@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::model::time::Time;
-use crate::scheduler::keys::{AskKey, NodeKey, Turn};
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Ask;
-use crate::scheduler::state::backoff::{Pause, Trouble};
-use crate::scheduler::state::node::Node;
+use crate::scheduler::keys::{AskKey, AskOrder, NodeKey};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::PendingAsk;
+use crate::scheduler::state::backoff::{FailureKind, Pause};
+use crate::scheduler::state::node::SchedulerNode;
 
 /// How long after its submission a task waits for a preferred host, before it accepts any node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delay {
+pub enum PreferredHostDelay {
     For(Duration),
     Forever,
 }
 
-impl Default for Delay {
+impl Default for PreferredHostDelay {
     fn default() -> Self {
         Self::For(Duration::ZERO)
     }
 }
 
-impl Delay {
+impl PreferredHostDelay {
     pub(super) fn deadline(self, submitted: Time) -> Option<Time> {
         match self {
             Self::For(delay) => Some(submitted + delay),
@@ -45,7 +45,7 @@ pub enum HostChoice {
     Anywhere,
 }
 
-pub fn choose(state: &State, ask: &Ask, delay: Delay) -> HostChoice {
+pub fn choose(state: &SchedulerState, ask: &PendingAsk, delay: PreferredHostDelay) -> HostChoice {
     if state.nodes.live_size().memory_mb <= 0 {
         return HostChoice::NoCluster;
     }
@@ -62,9 +62,9 @@ pub fn choose(state: &State, ask: &Ask, delay: Delay) -> HostChoice {
 }
 
 /// Whether a node is in service, and is not paused as unreachable until after `deadline`.
-fn is_worth_waiting_for(node: &Node, deadline: Option<Time>) -> bool {
+fn is_worth_waiting_for(node: &SchedulerNode, deadline: Option<Time>) -> bool {
     match (node.backoff.pause, deadline) {
-        (Some(Pause { trouble: Trouble::Unreachable, until }), Some(deadline)) if until > deadline => false,
+        (Some(Pause { failure: FailureKind::Unreachable, until }), Some(deadline)) if until > deadline => false,
         _ => node.is_in_service(),
     }
 }
@@ -74,7 +74,7 @@ fn is_worth_waiting_for(node: &Node, deadline: Option<Time>) -> bool {
 /// The queue serves only as a timer: an entry stays until its deadline, even if its tasks have been placed.
 #[derive(Default)]
 pub struct DelayedQueue {
-    entries: BTreeMap<(Time, Turn), (AskKey, u64)>,
+    entries: BTreeMap<(Time, AskOrder), (AskKey, u64)>,
     tasks: u64,
 }
 
@@ -88,13 +88,13 @@ impl DelayedQueue {
         self.entries.first_key_value().map(|((deadline, _), _)| *deadline)
     }
 
-    pub fn set(&mut self, deadline: Time, key: AskKey, ask: &Ask) {
-        self.entries.insert((deadline, ask.turn()), (key, ask.pending()));
+    pub fn set(&mut self, deadline: Time, key: AskKey, ask: &PendingAsk) {
+        self.entries.insert((deadline, ask.order()), (key, ask.pending()));
         self.tasks += ask.pending();
     }
 
     /// Removes the entries that are due until it finds one whose ask is still pending, and returns that ask.
-    pub fn pop_due(&mut self, state: &State) -> Option<AskKey> {
+    pub fn pop_due(&mut self, state: &SchedulerState) -> Option<AskKey> {
         loop {
             let due = self.entries.first_entry().filter(|entry| entry.key().0 <= state.now)?;
             let (key, tasks) = due.remove();

@@ -6,30 +6,30 @@ mod waitlist;
 
 use std::num::NonZeroU32;
 
-pub use self::locality::Delay;
+pub use self::locality::PreferredHostDelay;
 use self::locality::{DelayedQueue, HostChoice};
 use self::victims::VictimIndex;
 use self::waitlist::Waitlist;
-use super::{Notice, Policy, Proposal, Trigger};
+use super::{Policy, PolicyNotice, Proposal, Trigger};
 use crate::model::cause::Cause;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
-use crate::scheduler::admission::{Admission, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey, Turn};
+use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
+use crate::scheduler::keys::{AppKey, AskKey, AskOrder, NodeKey, RunKey};
 use crate::scheduler::random::Random;
 use crate::scheduler::rows;
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::{Reach, Spread};
-use crate::scheduler::state::node::{Capacity, NodeSpec};
-use crate::scheduler::state::run::{Beneficiary, Preemption};
-use crate::scheduler::state::size::Size;
-use crate::scheduler::wait::Wait;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::{AttemptScope, LocalityScope};
+use crate::scheduler::state::node::{NodeCapacity, NodeSpec};
+use crate::scheduler::state::run::{Beneficiary, TaskPreemption};
+use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::wait::WaitReason;
 
 /// The configuration of the priority policy.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Settings {
+pub struct PrioritySettings {
     pub slots: SlotRule,
-    pub locality_delay: Delay,
+    pub locality_delay: PreferredHostDelay,
 }
 
 /// How many tasks a node can hold at once.
@@ -47,14 +47,14 @@ pub enum SlotRule {
 #[derive(Clone, Copy)]
 enum PassProgress {
     /// Every ask up to and including this one has been attempted. `None` is the start of the pass.
-    After(Option<Turn>),
+    After(Option<AskOrder>),
     /// The cluster has no room, so nothing further is attempted.
     Blocked,
 }
 
 /// The priority policy. It picks a node for each pending task, the most urgent first, whenever the state changes.
-pub struct Priority {
-    settings: Settings,
+pub struct PriorityPolicy {
+    settings: PrioritySettings,
     random: Random,
     waitlist: Waitlist,
     delayed: DelayedQueue,
@@ -64,8 +64,8 @@ pub struct Priority {
     follow_up: Option<Proposal>,
 }
 
-impl Priority {
-    pub fn new(settings: Settings, random: Random) -> Self {
+impl PriorityPolicy {
+    pub fn new(settings: PrioritySettings, random: Random) -> Self {
         Self {
             settings,
             random,
@@ -78,7 +78,7 @@ impl Priority {
     }
 
     /// Tries to place the next ask of this pass, and proposes either a placement or a refusal.
-    fn attempt_next(&mut self, state: &State) -> Option<Proposal> {
+    fn attempt_next(&mut self, state: &SchedulerState) -> Option<Proposal> {
         let PassProgress::After(done) = self.progress else { return None };
         let (turn, ask) = self.waitlist.next_after(done)?;
         // There is no backfill: while a level has pending tasks, later ones are not tried.
@@ -104,28 +104,28 @@ impl Priority {
 
     /// Picks an open node at random. An open node has room for any task, unless the driver makes sizes count. If the
     /// task then does not fit, this falls back to the first node where it does.
-    fn any_node(&mut self, state: &State, size: Size) -> Option<NodeKey> {
+    fn any_node(&mut self, state: &SchedulerState, size: ResourceSize) -> Option<NodeKey> {
         let random_node = state.nodes.next_open(self.random.index(state.nodes.known()))?;
         let has_room = |node: &NodeKey| state.nodes[*node].accepts(size);
         Some(random_node).filter(has_room).or_else(|| state.nodes.open_nodes().find(has_room))
     }
 
     /// Refuses an ask, and attempts no other ask in this pass.
-    fn block(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
+    fn block(&mut self, state: &SchedulerState, ask: AskKey, cause: Cause) -> Proposal {
         self.progress = PassProgress::Blocked;
         self.refuse_and_preempt(state, ask, cause)
     }
 
     /// Refuses an ask, and preempts a less urgent task on any host for it, if there is one.
-    fn refuse_and_preempt(&mut self, state: &State, ask: AskKey, cause: Cause) -> Proposal {
+    fn refuse_and_preempt(&mut self, state: &SchedulerState, ask: AskKey, cause: Cause) -> Proposal {
         let victim = self.victims.anywhere(state, &state.asks[ask].request);
-        self.refuse(state, ask, cause, Reach::First, victim)
+        self.refuse(state, ask, cause, AttemptScope::First, victim)
     }
 
     /// Refuses an ask that waits for a preferred host, and preempts a less urgent task there, if there is one.
-    fn wait_for_hosts(&mut self, state: &State, key: AskKey) -> Proposal {
+    fn wait_for_hosts(&mut self, state: &SchedulerState, key: AskKey) -> Proposal {
         let ask = &state.asks[key];
-        self.progress = PassProgress::After(Some(ask.turn()));
+        self.progress = PassProgress::After(Some(ask.order()));
         if self.waitlist.watch_hosts(key, ask)
             && let Some(deadline) = self.settings.locality_delay.deadline(ask.submitted)
         {
@@ -135,10 +135,17 @@ impl Priority {
         if ask.is_retried() {
             self.waitlist.sleep(ask);
         }
-        self.refuse(state, key, Cause::LocalityWait, Reach::All, victims::on_hosts(state, &ask.request))
+        self.refuse(state, key, Cause::LocalityWait, AttemptScope::All, victims::on_hosts(state, &ask.request))
     }
 
-    fn refuse(&mut self, state: &State, ask: AskKey, cause: Cause, reach: Reach, victim: Option<RunKey>) -> Proposal {
+    fn refuse(
+        &mut self,
+        state: &SchedulerState,
+        ask: AskKey,
+        cause: Cause,
+        reach: AttemptScope,
+        victim: Option<RunKey>,
+    ) -> Proposal {
         self.follow_up =
             victim.map(|victim| Proposal::Preempt { victim, serves: Beneficiary::Task(state.asks[ask].head()) });
         Proposal::Refuse { ask, cause, reach }
@@ -147,12 +154,12 @@ impl Priority {
 
 /// Whether a task would fit on some node if it needed only memory and cores. A task that waits for a GPU need not keep
 /// the rest of its priority level from using idle cores.
-fn lacks_only_extras(state: &State, size: Size) -> bool {
-    let plain = Size::new(size.memory_mb, size.vcores);
+fn lacks_only_extras(state: &SchedulerState, size: ResourceSize) -> bool {
+    let plain = ResourceSize::new(size.memory_mb, size.vcores);
     plain != size && state.nodes.open_nodes().any(|node| state.nodes[node].accepts(plain))
 }
 
-impl Policy for Priority {
+impl Policy for PriorityPolicy {
     fn name(&self) -> &'static str {
         "priority"
     }
@@ -161,34 +168,39 @@ impl Policy for Priority {
         Trigger::Change
     }
 
-    fn capacity(&self, node: &NodeSpec) -> Capacity {
+    fn capacity(&self, node: &NodeSpec) -> NodeCapacity {
         match self.settings.slots {
-            SlotRule::Advertised => Capacity::Slots(node.executors.saturating_add(node.wait_queue)),
-            SlotRule::Exactly(slots) => Capacity::Slots(slots.get()),
-            SlotRule::Unlimited => Capacity::Unlimited,
+            SlotRule::Advertised => NodeCapacity::Slots(node.executors.saturating_add(node.wait_queue)),
+            SlotRule::Exactly(slots) => NodeCapacity::Slots(slots.get()),
+            SlotRule::Unlimited => NodeCapacity::Unlimited,
         }
     }
 
-    fn admit(&mut self, _state: &State, _app: AppKey, submission: &Submission) -> Result<Admission, Rejection> {
-        Ok(Admission::to_leaf(submission.queue.raw()))
+    fn admit(
+        &mut self,
+        _state: &SchedulerState,
+        _app: AppKey,
+        submission: &Submission,
+    ) -> Result<AdmittedApp, Rejection> {
+        Ok(AdmittedApp::to_leaf(submission.queue.raw()))
     }
 
-    fn queues(&self, state: &State) -> Vec<Queue> {
+    fn queues(&self, state: &SchedulerState) -> Vec<Queue> {
         rows::flat_queues(state, None)
     }
 
-    fn notice(&mut self, state: &State, notice: Notice) {
+    fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice) {
         match notice {
-            Notice::AskAdded(key) => self.waitlist.wake(key, &state.asks[key]),
-            Notice::AskEmptied(key) => self.waitlist.remove(state, &state.asks[key]),
-            Notice::Started(run) => self.victims.add(state, run),
-            Notice::Ended(_, run) => self.waitlist.wake_first(state.nodes[run.node].host),
-            Notice::NodeChanged(node) => self.waitlist.wake_all(state.nodes[node].host),
+            PolicyNotice::AskAdded(key) => self.waitlist.wake(key, &state.asks[key]),
+            PolicyNotice::AskEmptied(key) => self.waitlist.remove(state, &state.asks[key]),
+            PolicyNotice::Started(run) => self.victims.add(state, run),
+            PolicyNotice::Ended(_, run) => self.waitlist.wake_first(state.nodes[run.node].host),
+            PolicyNotice::NodeChanged(node) => self.waitlist.wake_all(state.nodes[node].host),
             _ => {}
         }
     }
 
-    fn pass(&mut self, state: &State) -> Option<Proposal> {
+    fn pass(&mut self, state: &SchedulerState) -> Option<Proposal> {
         let proposal = self.follow_up.take().or_else(|| self.attempt_next(state));
         if proposal.is_none() {
             self.progress = PassProgress::After(None);
@@ -196,49 +208,49 @@ impl Policy for Priority {
         proposal
     }
 
-    fn next_alarm(&self) -> Option<Time> {
+    fn next_wake(&self) -> Option<Time> {
         self.delayed.next()
     }
 
-    fn relax(&mut self, state: &State) -> Option<(AskKey, Spread)> {
+    fn relax(&mut self, state: &SchedulerState) -> Option<(AskKey, LocalityScope)> {
         let key = self.delayed.pop_due(state)?;
         self.waitlist.wake(key, &state.asks[key]);
-        Some((key, Spread::Anywhere))
+        Some((key, LocalityScope::Anywhere))
     }
 
     fn delayed_tasks(&self) -> Option<u64> {
         Some(self.delayed.tasks())
     }
 
-    fn explain(&self, state: &State, key: AskKey) -> Wait {
+    fn explain(&self, state: &SchedulerState, key: AskKey) -> WaitReason {
         let ask = &state.asks[key];
         let delay = self.settings.locality_delay;
-        let serves_it = |preemption: &&Preemption| match preemption.serves {
-            Beneficiary::Task(task) => ask.began_with(task.number),
+        let serves_it = |preemption: &&TaskPreemption| match preemption.beneficiary {
+            Beneficiary::Task(task) => ask.originally_held(task.number),
             _ => false,
         };
         let ahead = state.levels.range(..ask.request.priority).next();
         if state.nodes.in_service() == 0 || state.nodes.live_size().memory_mb <= 0 {
-            Wait::NoUsableNodes
+            WaitReason::NoUsableNodes
         } else if let Some((priority, _)) = ahead {
-            Wait::BehindPriority(*priority)
+            WaitReason::BehindPriority(*priority)
         } else if let Some(preemption) = state.preemptions.values().find(serves_it) {
-            Wait::Preemption { victim: preemption.victim, node: preemption.node }
+            WaitReason::Preemption { victim: preemption.victim, node: preemption.node }
         } else if locality::choose(state, ask, delay) == HostChoice::WaitForHost {
-            Wait::Locality { deadline: delay.deadline(ask.submitted) }
+            WaitReason::Locality { deadline: delay.deadline(ask.submitted) }
         } else {
-            Wait::ClusterFull
+            WaitReason::ClusterFull
         }
     }
 
     /// Checks that letting asks sleep changes no decision: attempting a sleeping ask must give it neither a node nor a
     /// victim.
     #[cfg(test)]
-    fn audit(&self, state: &State) -> Result<(), String> {
+    fn audit(&self, state: &SchedulerState) -> Result<(), String> {
         use crate::scheduler::engine::audit::same;
         for ask in state.asks.values().filter(|ask| !self.waitlist.is_awake(ask)) {
             if state.levels.keys().next() == Some(&ask.request.priority)
-                && self.waitlist.next_after(None).is_none_or(|(turn, _)| ask.turn() < turn)
+                && self.waitlist.next_after(None).is_none_or(|(turn, _)| ask.order() < turn)
             {
                 let choice = locality::choose(state, ask, self.settings.locality_delay);
                 let victim = victims::on_hosts(state, &ask.request);

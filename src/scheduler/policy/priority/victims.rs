@@ -6,16 +6,16 @@ use std::ops::Bound::{Excluded, Unbounded};
 use crate::model::app::AskPriority;
 use crate::model::time::Time;
 use crate::scheduler::keys::{RunKey, TaskNumber};
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Request;
-use crate::scheduler::state::node::{Capacity, Node};
-use crate::scheduler::state::run::Phase;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::TaskRequest;
+use crate::scheduler::state::node::{NodeCapacity, SchedulerNode};
+use crate::scheduler::state::run::RunPhase;
 
 /// How many entries of ended tasks are tolerated before a sweep, on top of one for each running task.
 const SPARE_ENTRIES: usize = 1024;
 
 /// The task to preempt on a request's preferred hosts. `None` if one of those hosts already has a preemption under way.
-pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
+pub fn on_hosts(state: &SchedulerState, request: &TaskRequest) -> Option<RunKey> {
     if request.hosts.iter().any(|host| state.nodes[*host].preempting > 0) {
         return None;
     }
@@ -31,17 +31,17 @@ pub fn on_hosts(state: &State, request: &Request) -> Option<RunKey> {
 ///
 /// Tasks on a node that an operator took out of service are left alone. They were promised that they may go on, and no
 /// other task could use their places.
-fn is_candidate(state: &State, key: RunKey, request: &Request) -> bool {
-    let node = state.runs.get(key).filter(|run| run.phase == Phase::Running).map(|run| &state.nodes[run.node]);
+fn is_candidate(state: &SchedulerState, key: RunKey, request: &TaskRequest) -> bool {
+    let node = state.runs.get(key).filter(|run| run.phase == RunPhase::Running).map(|run| &state.nodes[run.node]);
     node.is_some_and(|node| node.is_in_service() && can_make_room(state, node, request))
 }
 
 /// Whether `request` would fit on `node` if all the less urgent tasks there were preempted. Where sizes count, even all
 /// of them together may free too little.
-fn can_make_room(state: &State, node: &Node, request: &Request) -> bool {
+fn can_make_room(state: &SchedulerState, node: &SchedulerNode, request: &TaskRequest) -> bool {
     let staying =
         || node.runs.iter().map(|run| &state.runs[*run].request).filter(|other| other.priority <= request.priority);
-    !matches!(node.capacity, Capacity::Everything { .. })
+    !matches!(node.capacity, NodeCapacity::Everything { .. })
         || node.capacity.admits(request.size, node.size - staying().map(|other| other.size).sum(), staying().count())
 }
 
@@ -55,7 +55,7 @@ pub struct VictimIndex {
 }
 
 impl VictimIndex {
-    pub fn add(&mut self, state: &State, key: RunKey) {
+    pub fn add(&mut self, state: &SchedulerState, key: RunKey) {
         let run = &state.runs[key];
         let entry = (run.started, run.number, key);
         let level = self.levels.entry(run.request.priority).or_default();
@@ -70,7 +70,7 @@ impl VictimIndex {
         }
     }
 
-    fn sweep(&mut self, state: &State) {
+    fn sweep(&mut self, state: &SchedulerState) {
         self.added_since_sweep = 0;
         self.levels.retain(|_, level| {
             level.retain(|(.., key)| state.runs.contains_key(*key));
@@ -79,7 +79,7 @@ impl VictimIndex {
     }
 
     /// The task to preempt for a request, on any host. `None` if a preemption is already under way.
-    pub fn anywhere(&mut self, state: &State, request: &Request) -> Option<RunKey> {
+    pub fn anywhere(&mut self, state: &SchedulerState, request: &TaskRequest) -> Option<RunKey> {
         if !state.preemptions.is_empty() || state.nodes.in_service() == 0 {
             return None;
         }

@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use crate::scheduler::keys::{AskKey, HostKey, Turn};
-use crate::scheduler::state::State;
-use crate::scheduler::state::ask::Ask;
+use crate::scheduler::keys::{AskKey, AskOrder, HostKey};
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::ask::PendingAsk;
 
 /// Asks in the order in which they are attempted.
-type AsksByUrgency = BTreeMap<Turn, AskKey>;
+type AsksByUrgency = BTreeMap<AskOrder, AskKey>;
 
 /// The asks that are awake, and the asks that each host has to wake.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Waitlist {
 
 impl Waitlist {
     /// The first ask after `done` that is awake.
-    pub fn next_after(&self, done: Option<Turn>) -> Option<(Turn, AskKey)> {
+    pub fn next_after(&self, done: Option<AskOrder>) -> Option<(AskOrder, AskKey)> {
         let next = match done {
             None => self.awake.first_key_value(),
             Some(done) => self.awake.range((Excluded(done), Unbounded)).next(),
@@ -33,26 +33,26 @@ impl Waitlist {
     }
 
     #[cfg(test)]
-    pub fn is_awake(&self, ask: &Ask) -> bool {
-        self.awake.contains_key(&ask.turn())
+    pub fn is_awake(&self, ask: &PendingAsk) -> bool {
+        self.awake.contains_key(&ask.order())
     }
 
-    pub fn wake(&mut self, key: AskKey, ask: &Ask) {
-        self.awake.insert(ask.turn(), key);
+    pub fn wake(&mut self, key: AskKey, ask: &PendingAsk) {
+        self.awake.insert(ask.order(), key);
     }
 
-    pub fn sleep(&mut self, ask: &Ask) {
-        self.awake.remove(&ask.turn());
+    pub fn sleep(&mut self, ask: &PendingAsk) {
+        self.awake.remove(&ask.order());
     }
 
     /// Lets the ask's preferred hosts wake it. Returns whether this is the first time that the ask waits for them.
-    pub fn watch_hosts(&mut self, key: AskKey, ask: &Ask) -> bool {
+    pub fn watch_hosts(&mut self, key: AskKey, ask: &PendingAsk) -> bool {
         let mut is_new = false;
         for host in ask.request.hosts.iter() {
             if self.watchers.len() <= host.index() {
                 self.watchers.resize_with(host.index() + 1, AsksByUrgency::new);
             }
-            is_new |= self.watchers[host.index()].insert(ask.turn(), key).is_none();
+            is_new |= self.watchers[host.index()].insert(ask.order(), key).is_none();
         }
         is_new
     }
@@ -67,11 +67,11 @@ impl Waitlist {
     }
 
     /// Forgets an ask that has no pending task left, and wakes the next ask on each of its hosts that still has room.
-    pub fn remove(&mut self, state: &State, ask: &Ask) {
+    pub fn remove(&mut self, state: &SchedulerState, ask: &PendingAsk) {
         self.sleep(ask);
         for &host in ask.request.hosts.iter() {
             let watchers = self.watchers.get_mut(host.index());
-            if watchers.is_some_and(|watchers| watchers.remove(&ask.turn()).is_some())
+            if watchers.is_some_and(|watchers| watchers.remove(&ask.order()).is_some())
                 && state.nodes.on_hosts(&[host]).any(|node| state.nodes.is_open(node))
             {
                 self.wake_first(host);

@@ -1,9 +1,9 @@
 //! Tests of the Capacity policy's limits, reservations, locality delay and partitions.
 
 use super::*;
-use crate::scheduler::policy::Stale;
-use crate::scheduler::state::ask::Spread;
-use crate::scheduler::state::nodes::Lending;
+use crate::scheduler::policy::StaleReason;
+use crate::scheduler::state::ask::LocalityScope;
+use crate::scheduler::state::nodes::Exclusivity;
 
 const ONE_QUEUE: &str = "root.queues=a root.a.capacity=100";
 
@@ -79,15 +79,15 @@ fn the_maximum_is_hard() {
     let mut rig = three_leaves(&format!("{dominant} root.b.maximum-capacity=99 root.b.user-limit-factor=10"))
         .with_nodes(1, 100 * GB, 100);
     let app = rig.app("u0", "b");
-    rig.ask(app, 1, 1, Size::new(90 * GB, 10));
-    rig.ask(app, 2, 1, Size::new(10 * GB, 10));
+    rig.ask(app, 1, 1, ResourceSize::new(90 * GB, 10));
+    rig.ask(app, 2, 1, ResourceSize::new(10 * GB, 10));
     assert_eq!([rig.offer(0), rig.offer(0)], [Some(app), None]);
     assert_eq!(rig.wait_reason(app).0, Cause::QueueMax);
 }
 
 fn three_racks(mut rig: PolicyRig) -> PolicyRig {
     for rack in ["r0", "r1", "r2"] {
-        rig.join(NodeSpec { rack: Some(rack.into()), size: Size::new(8 * GB, 8), ..NodeSpec::default() });
+        rig.join(NodeSpec { rack: Some(rack.into()), size: ResourceSize::new(8 * GB, 8), ..NodeSpec::default() });
     }
     rig
 }
@@ -96,7 +96,7 @@ fn three_racks(mut rig: PolicyRig) -> PolicyRig {
 fn locality_is_counted_in_offers() {
     let mut rig = three_racks(three_leaves(""));
     let app = rig.app("u0", "b");
-    for request in [rig.near(app, "n0"), rig.near(app, "n1"), Request::new(app, AskPriority(1), gb(1))] {
+    for request in [rig.near(app, "n0"), rig.near(app, "n1"), TaskRequest::new(app, AskPriority(1), gb(1))] {
         rig.submit(request, 1);
     }
     assert_eq!(rig.offer(2), None);
@@ -153,7 +153,7 @@ fn a_reserved_node_serves_nobody_else_until_the_reservation_is_excess() {
     let [large, small] = ["u0", "u1"].map(|user| rig.app(user, "a"));
     let ask = rig.ask(large, 1, 2, gb(6));
     [0, 0].into_iter().for_each(|node| rig.heartbeat(node));
-    rig.engine.set_service(rig.nodes[1], crate::scheduler::state::node::Service::Disabled, None);
+    rig.engine.set_service(rig.nodes[1], crate::scheduler::state::node::ServiceState::Disabled, None);
     rig.ask(small, 1, 1, gb(1));
     rig.heartbeat(0);
     rig.assert_why(small, Cause::Reserved, "until 6 GiB of app-0001 fits");
@@ -194,7 +194,7 @@ fn apps_beyond_the_parallel_limit_wait_and_beyond_the_maximum_are_rejected() {
 fn a_heartbeat_places_one_task_that_names_no_host_and_many_that_name_its_own() {
     let mut rig = three_racks(PolicyRig::capacity(ONE_QUEUE));
     let app = rig.app("u0", "a");
-    let local = Request { spread: Spread::Host, ..rig.near(app, "n0") };
+    let local = TaskRequest { spread: LocalityScope::Host, ..rig.near(app, "n0") };
     rig.submit(local, 9);
     rig.ask(app, 2, 5, gb(1));
     (0..3).for_each(|node| rig.heartbeat(node));
@@ -204,12 +204,12 @@ fn a_heartbeat_places_one_task_that_names_no_host_and_many_that_name_its_own() {
 
 #[test]
 fn a_shared_partition_is_borrowed_only_after_every_node_was_tried() {
-    for (lending, borrows) in [(Lending::Shared, [false, true]), (Lending::Exclusive, [false, false])] {
+    for (lending, borrows) in [(Exclusivity::Shared, [false, true]), (Exclusivity::Exclusive, [false, false])] {
         let labels = "yarn.node-labels.enabled=true root.accessible-node-labels.gpu.capacity=100 \
             root.a.accessible-node-labels.gpu.capacity=100";
         let mut rig = PolicyRig::capacity(&format!("{ONE_QUEUE} {labels}")).with_nodes(1, GB, 1);
         rig.engine.declare_partition(&"gpu".into(), lending);
-        rig.join(NodeSpec { partition: "gpu".into(), size: Size::new(8 * GB, 8), ..NodeSpec::default() });
+        rig.join(NodeSpec { partition: "gpu".into(), size: ResourceSize::new(8 * GB, 8), ..NodeSpec::default() });
         let plain = rig.app("u0", "a");
         rig.ask(plain, 1, 3, gb(1));
         assert_eq!([0, 1, 1].map(|node| rig.offer(node).is_some())[1..], borrows);
@@ -223,13 +223,13 @@ fn a_shared_partition_is_borrowed_only_after_every_node_was_tried() {
 #[test]
 fn sizes_are_rounded_and_those_above_the_maximum_refused() {
     let dominant = "resource-calculator=org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
-    for (calculator, size) in [("", Size::new(2048, 1)), (dominant, Size::new(2048, 3))] {
+    for (calculator, size) in [("", ResourceSize::new(2048, 1)), (dominant, ResourceSize::new(2048, 3))] {
         let mut rig = PolicyRig::capacity(&format!("{ONE_QUEUE} {calculator}")).with_nodes(1, 8 * GB, 8);
         let app = rig.app("u0", "a");
-        let ask = rig.ask(app, 1, 1, Size::new(1500, 3));
+        let ask = rig.ask(app, 1, 1, ResourceSize::new(1500, 3));
         assert_eq!(rig.engine.state().asks[ask].request.size, size);
         rig.advance_to(10_000);
-        let refusal = rig.engine.submit(Request::new(app, AskPriority(1), gb(9)), NonZeroU32::MIN).unwrap_err();
+        let refusal = rig.engine.submit(TaskRequest::new(app, AskPriority(1), gb(9)), NonZeroU32::MIN).unwrap_err();
         assert!(refusal.to_string().ends_with("8 GiB and 8 cores; ask for less, or add a larger node"), "{refusal}");
     }
 }
@@ -244,12 +244,12 @@ fn proposals_made_on_one_state_are_rechecked_one_by_one() {
         nodes.map(|node| rig.engine.propose(rig.nodes[node]).unwrap()).map(|proposal| rig.engine.commit(proposal).err())
     };
     let free = "root.a.user-limit-factor=10";
-    assert_eq!(verdicts(free, 2, [0, 1, 2]), [None, None, Some(Stale::NothingPending)]);
-    assert_eq!(verdicts(free, 3, [0, 0, 1]), [None, Some(Stale::NodeCannotAccept), None]);
-    assert_eq!(verdicts("", 3, [0, 1, 2]), [None, Some(Stale::UserLimit), Some(Stale::UserLimit)]);
+    assert_eq!(verdicts(free, 2, [0, 1, 2]), [None, None, Some(StaleReason::NothingPending)]);
+    assert_eq!(verdicts(free, 3, [0, 0, 1]), [None, Some(StaleReason::NodeCannotAccept), None]);
+    assert_eq!(verdicts("", 3, [0, 1, 2]), [None, Some(StaleReason::UserLimit), Some(StaleReason::UserLimit)]);
     assert_eq!(
         verdicts(&format!("{free} root.a.maximum-capacity=50"), 3, [0, 1, 2]),
-        [None, None, Some(Stale::QueueMax)]
+        [None, None, Some(StaleReason::QueueMax)]
     );
 }
 

@@ -44,7 +44,7 @@ fn only_queues_with_apps_have_a_share_now() {
 fn dominant_shares_even_out() {
     let mut rig =
         fair("<defaultQueueSchedulingPolicy>drf</defaultQueueSchedulingPolicy>", "").with_nodes(1, 18 * GB, 9);
-    let [a, b] = [Size::new(4096, 1), Size::new(1024, 3)].map(|size| {
+    let [a, b] = [ResourceSize::new(4096, 1), ResourceSize::new(1024, 3)].map(|size| {
         let app = rig.app("u", "q");
         rig.ask(app, 1, 10, size);
         app
@@ -110,7 +110,7 @@ fn preempting(greedy: &str, starved: &str) -> [(u64, u64); 2] {
     rig.ask(greedy_app, 1, 8, gb(1));
     heartbeats.iter().for_each(|node| rig.update_and_heartbeat(*node));
     let starved_app = rig.app("u", "s");
-    rig.ask(starved_app, 1, 4, Size::new(2048, 2));
+    rig.ask(starved_app, 1, 4, ResourceSize::new(2048, 2));
     rig.ask(greedy_app, 1, 8, gb(1));
     [900, 3100].map(|time| {
         rig.advance_to(time);
@@ -141,7 +141,7 @@ fn a_leaf_below_its_minimum_preempts_after_its_timeout() {
 
 #[test]
 fn fifo_serves_later_apps_in_the_same_heartbeat() {
-    let mut rig = PolicyRig::new(&Settings::Fifo(fifo::Settings::default())).with_nodes(1, 4 * GB, 4);
+    let mut rig = PolicyRig::new(&PolicySettings::Fifo(fifo::FifoSettings::default())).with_nodes(1, 4 * GB, 4);
     let apps = [1, 2].map(|size| {
         let app = rig.app("u", "any");
         rig.ask(app, 1, 1, gb(size));
@@ -184,7 +184,7 @@ fn an_app_that_a_limit_holds_does_not_hold_up_later_ones() {
 fn continuous_scheduling_relaxes_by_time_with_no_heartbeat() {
     let delays = "continuous-scheduling-enabled=true locality-delay-node-ms=2000 locality-delay-rack-ms=3000";
     let mut rig = fair("", delays);
-    rig.join(NodeSpec { rack: Some("far".into()), size: Size::new(8 * GB, 8), ..NodeSpec::default() });
+    rig.join(NodeSpec { rack: Some("far".into()), size: ResourceSize::new(8 * GB, 8), ..NodeSpec::default() });
     let app = rig.app("u", "q");
     let request = rig.near(app, "elsewhere");
     rig.submit(request, 1);

@@ -8,26 +8,26 @@ mod preemption;
 
 use std::num::NonZeroU32;
 
-use super::{Proposal, Settings};
+use super::{PolicySettings, Proposal};
 use crate::formats::scheduler::from_text;
 use crate::model::app::AskPriority;
 use crate::model::cause::Cause;
 use crate::model::queue::Queue;
 use crate::model::task::Role;
 use crate::model::time::Time;
-use crate::scheduler::admission::{Master, Submission};
-use crate::scheduler::engine::{Engine, Rules};
-use crate::scheduler::event::Event;
+use crate::scheduler::admission::{MasterSpec, Submission};
+use crate::scheduler::engine::{Engine, EngineRules};
+use crate::scheduler::event::EngineEvent;
 use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
-use crate::scheduler::state::ask::Request;
+use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::run::{Outcome, Phase};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::run::{RunPhase, TaskOutcome};
+use crate::scheduler::state::size::ResourceSize;
 
 const GB: i64 = 1024;
 
-fn gb(amount: i64) -> Size {
-    Size::new(amount * GB, 1)
+fn gb(amount: i64) -> ResourceSize {
+    ResourceSize::new(amount * GB, 1)
 }
 
 fn submission(user: &str, queue: &str) -> Submission {
@@ -41,8 +41,8 @@ struct PolicyRig {
 }
 
 impl PolicyRig {
-    fn new(settings: &Settings) -> Self {
-        Self { engine: Engine::new(settings.build(0), Rules::default()), nodes: Vec::new() }
+    fn new(settings: &PolicySettings) -> Self {
+        Self { engine: Engine::new(settings.build(0), EngineRules::default()), nodes: Vec::new() }
     }
 
     /// An engine for `policy`, with `text` as its scheduler file. `settings` holds `key=value` pairs separated by
@@ -61,7 +61,8 @@ impl PolicyRig {
     }
 
     fn with_nodes(mut self, count: usize, memory_mb: i64, vcores: i64) -> Self {
-        (0..count).for_each(|_| self.join(NodeSpec { size: Size::new(memory_mb, vcores), ..NodeSpec::default() }));
+        (0..count)
+            .for_each(|_| self.join(NodeSpec { size: ResourceSize::new(memory_mb, vcores), ..NodeSpec::default() }));
         self
     }
 
@@ -76,34 +77,34 @@ impl PolicyRig {
         self.engine.admit(submission(user, queue), None).unwrap()
     }
 
-    fn app_with_master(&mut self, user: &str, queue: &str, size: Size) -> AppKey {
+    fn app_with_master(&mut self, user: &str, queue: &str, size: ResourceSize) -> AppKey {
         let app =
-            self.engine.admit(Submission { master: Master::Task(size), ..submission(user, queue) }, None).unwrap();
-        self.submit(Request { role: Role::Master, ..Request::new(app, AskPriority(0), size) }, 1);
+            self.engine.admit(Submission { master: MasterSpec::Task(size), ..submission(user, queue) }, None).unwrap();
+        self.submit(TaskRequest { role: Role::Master, ..TaskRequest::new(app, AskPriority(0), size) }, 1);
         app
     }
 
-    fn submit(&mut self, request: Request, count: u32) -> AskKey {
+    fn submit(&mut self, request: TaskRequest, count: u32) -> AskKey {
         let ask = self.engine.submit(request, NonZeroU32::new(count).unwrap()).unwrap();
         self.settle();
         ask
     }
 
-    fn ask(&mut self, app: AppKey, priority: i32, count: u32, size: Size) -> AskKey {
-        self.submit(Request::new(app, AskPriority(priority), size), count)
+    fn ask(&mut self, app: AppKey, priority: i32, count: u32, size: ResourceSize) -> AskKey {
+        self.submit(TaskRequest::new(app, AskPriority(priority), size), count)
     }
 
     /// A request for 1 GB that prefers `host`.
-    fn near(&mut self, app: AppKey, host: &str) -> Request {
-        Request { hosts: [self.engine.host(&host.into())].into(), ..Request::new(app, AskPriority(1), gb(1)) }
+    fn near(&mut self, app: AppKey, host: &str) -> TaskRequest {
+        TaskRequest { hosts: [self.engine.host(&host.into())].into(), ..TaskRequest::new(app, AskPriority(1), gb(1)) }
     }
 
     /// Lets the engine do all that it can at this instant, and audits it. Preempted tasks stop at once.
     fn settle(&mut self) {
         self.engine.schedule();
         while let Some(event) = self.engine.poll_event() {
-            if let Event::VictimChosen(run, _) = event {
-                self.engine.end(run, Outcome::Interrupted);
+            if let EngineEvent::VictimChosen(run, _) = event {
+                self.engine.end(run, TaskOutcome::Interrupted);
                 self.engine.schedule();
             }
         }
@@ -113,7 +114,7 @@ impl PolicyRig {
     /// Offers a node for one proposal. Returns the app that took the node or reserved it.
     fn offer(&mut self, node: usize) -> Option<AppKey> {
         let proposal = self.engine.propose(self.nodes[node]);
-        let app = proposal.and_then(Proposal::claim).map(|(ask, _)| self.engine.state().asks[ask].request.app);
+        let app = proposal.and_then(Proposal::ask_and_node).map(|(ask, _)| self.engine.state().asks[ask].request.app);
         let verdict = proposal.map(|proposal| self.engine.commit(proposal));
         self.settle();
         app.filter(|_| verdict == Some(Ok(())))
@@ -134,7 +135,7 @@ impl PolicyRig {
 
     fn end_one_of(&mut self, app: AppKey) {
         let (run, _) = self.engine.state().runs.iter().find(|(_, run)| run.request.app == app).unwrap();
-        self.engine.end(run, Outcome::Succeeded);
+        self.engine.end(run, TaskOutcome::Succeeded);
         self.settle();
     }
 
@@ -142,7 +143,7 @@ impl PolicyRig {
         self.engine.state().apps[&app].account.running
     }
 
-    fn in_phase(&self, app: AppKey, phase: Phase) -> usize {
+    fn in_phase(&self, app: AppKey, phase: RunPhase) -> usize {
         self.engine.state().runs.values().filter(|run| run.request.app == app && run.phase == phase).count()
     }
 

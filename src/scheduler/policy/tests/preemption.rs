@@ -2,7 +2,7 @@
 
 use super::*;
 
-const UNIT: Size = Size::new(1, 1);
+const UNIT: ResourceSize = ResourceSize::new(1, 1);
 const MONITOR: &str = "yarn.resourcemanager.monitor.capacity.preemption";
 
 /// A queue's path below `root`, its guarantee, its running tasks and its pending tasks.
@@ -58,7 +58,7 @@ fn filled(queues: &[ExampleQueue], more: &str) -> (PolicyRig, Vec<AppKey>) {
 fn warned(queues: &[ExampleQueue], more: &str) -> Vec<usize> {
     let (mut rig, apps) = filled(queues, more);
     rig.advance_to(1000);
-    apps.iter().map(|app| rig.in_phase(*app, Phase::Warned)).collect()
+    apps.iter().map(|app| rig.in_phase(*app, RunPhase::Warned)).collect()
 }
 
 /// Queue `a` uses nothing and wants 10, while `b` and `c` are each 20 above their guarantee.
@@ -69,7 +69,7 @@ fn victims_are_warned_and_then_killed() {
     let (mut rig, apps) = filled(&ONE_STARVED_QUEUE, "");
     let seen = [1_000, 6_000, 10_999, 11_000].map(|time| {
         rig.advance_to(time);
-        (rig.running(apps[1]), rig.running(apps[2]), rig.in_phase(apps[2], Phase::Warned))
+        (rig.running(apps[1]), rig.running(apps[2]), rig.in_phase(apps[2], RunPhase::Warned))
     });
     assert_eq!(seen, [(60, 40, 10), (60, 40, 10), (60, 40, 10), (60, 30, 0)]);
 }
@@ -107,7 +107,7 @@ fn masters_go_last() {
     rig.ask(apps[0], 1, 20, UNIT);
     rig.ask(starved, 1, 50, UNIT);
     rig.advance_to(1000);
-    assert_eq!(apps.map(|app| rig.in_phase(app, Phase::Warned)), [0, 2, 24, 24]);
+    assert_eq!(apps.map(|app| rig.in_phase(app, RunPhase::Warned)), [0, 2, 24, 24]);
     assert!(rig.engine.state().preemptions.values().all(|open| open.victim.role == Role::Worker));
     rig.assert_why(starved, Cause::AwaitingPreemption, "from 50 tasks");
 }
@@ -120,7 +120,7 @@ fn a_warning_that_is_not_renewed_is_forgotten() {
     rig.heartbeat(0);
     let seen = [21_000, 22_000].map(|time| {
         rig.advance_to(time);
-        rig.in_phase(apps[2], Phase::Warned)
+        rig.in_phase(apps[2], RunPhase::Warned)
     });
     assert_eq!((seen, rig.running(apps[2]), rig.engine.next_wake().is_some()), ([10, 0], 40, true));
     rig.advance_to(30_000);
@@ -131,9 +131,9 @@ fn a_warning_that_is_not_renewed_is_forgotten() {
 fn a_killable_task_runs_until_its_place_is_needed() {
     let (mut rig, apps) = filled(&ONE_STARVED_QUEUE, "lazy-preemption-enabled=true");
     rig.advance_to(60_000);
-    assert_eq!((rig.running(apps[2]), rig.in_phase(apps[2], Phase::Killable)), (40, 10));
+    assert_eq!((rig.running(apps[2]), rig.in_phase(apps[2], RunPhase::Killable)), (40, 10));
     (0..20).for_each(|_| rig.heartbeat(0));
-    assert_eq!((rig.running(apps[0]), rig.running(apps[2]), rig.in_phase(apps[2], Phase::Killable)), (10, 30, 0));
+    assert_eq!((rig.running(apps[0]), rig.running(apps[2]), rig.in_phase(apps[2], RunPhase::Killable)), (10, 30, 0));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 //!
 //! Each frame (a batch of deltas) is made once for all readers, and a slow reader cannot delay the next frame.
 
-mod timeline;
+mod frame_log;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 
-use self::timeline::FrameLog;
-pub use self::timeline::Item;
+use self::frame_log::FrameLog;
+pub use self::frame_log::SharedDelta;
 use crate::clock::wall_clock;
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::{Interest, Interests};
@@ -21,9 +21,9 @@ use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
-use crate::net::protocol::{Cursor, Position};
+use crate::net::protocol::{StreamCursor, StreamPosition};
 use crate::source::Source;
-use crate::source::doctor::{Reporter, Verdict};
+use crate::source::doctor::{DoctorVerdict, Reporter};
 use crate::source::gate::Approved;
 
 /// The real time between frames, unless someone requests one sooner.
@@ -41,7 +41,7 @@ pub trait Driver: Send + Sync {
 
     async fn carry_out(&self, plan: Plan) -> Outcome;
 
-    async fn steer(&self, _control: Control) -> Result<Text, Refusal> {
+    async fn control(&self, _control: Control) -> Result<Text, Refusal> {
         Err(Refusal::impossible("only a simulated cluster can do that"))
     }
 }
@@ -65,11 +65,11 @@ struct Demand {
 }
 
 /// One subscription to a hub, which remembers how far it has read.
-pub struct Reader {
+pub struct HubReader {
     hub: Hub,
     wanted: Interests,
     /// What the reader has received so far.
-    held: Option<Position>,
+    held: Option<StreamPosition>,
     /// The number of this reader's latest request. A frame that was begun before that request may lack what the reader
     /// wants, or be out of date.
     last_request: u64,
@@ -91,15 +91,15 @@ impl Hub {
 
     /// How many interests the hub would serve if a reader wanted `wanted` too. `None` means that this adds no scoped
     /// interest.
-    pub fn followed_with(&self, wanted: &Interests) -> Option<usize> {
+    pub fn interest_count_with(&self, wanted: &Interests) -> Option<usize> {
         let followed = &self.demand.borrow().interests;
         let is_new = |interest: &&Interest| interest.is_scoped() && !followed.contains_key(interest);
         Some(wanted.iter().filter(is_new).count()).filter(|added| *added > 0).map(|added| followed.len() + added)
     }
 
     /// Subscribes to `wanted`. A reader that reconnects passes the position that it had reached as `held`.
-    pub fn reader(&self, wanted: Interests, held: Option<Position>) -> Reader {
-        let mut reader = Reader { hub: self.clone(), wanted: Interests::new(), held, last_request: 0 };
+    pub fn reader(&self, wanted: Interests, held: Option<StreamPosition>) -> HubReader {
+        let mut reader = HubReader { hub: self.clone(), wanted: Interests::new(), held, last_request: 0 };
         reader.set_interests(wanted);
         reader
     }
@@ -129,7 +129,7 @@ async fn make_frames(driver: Arc<dyn Driver>, mut demand: watch::Receiver<Demand
     }
 }
 
-impl Reader {
+impl HubReader {
     /// Replaces this reader's interests, and requests a frame that covers the new ones.
     fn set_interests(&mut self, wanted: Interests) {
         let before = std::mem::replace(&mut self.wanted, wanted);
@@ -143,18 +143,18 @@ impl Reader {
 
     /// Waits for a new frame, and returns everything since the last call in one batch. Returns `None` once the driver
     /// has stopped.
-    pub async fn next(&mut self) -> Option<(Cursor, Vec<Arc<Item>>)> {
+    pub async fn next(&mut self) -> Option<(StreamCursor, Vec<Arc<SharedDelta>>)> {
         let seen = self.held.as_ref().map(|held| held.cursor);
         let has_new_frame =
             |frame_log: &FrameLog| frame_log.requests_answered >= self.last_request && Some(frame_log.cursor) != seen;
         let frame_log = self.hub.frame_log.wait_for(has_new_frame).await.ok()?.clone();
         let items = frame_log.catch_up(self.held.as_ref(), &self.wanted);
-        self.held = Some(Position { cursor: frame_log.cursor, interests: self.wanted.clone() });
+        self.held = Some(StreamPosition { cursor: frame_log.cursor, interests: self.wanted.clone() });
         Some((frame_log.cursor, items))
     }
 }
 
-impl Drop for Reader {
+impl Drop for HubReader {
     fn drop(&mut self) {
         self.hub.demand.send_if_modified(|demand| {
             demand.withdraw(&self.wanted);
@@ -195,8 +195,8 @@ impl Source for Hub {
         }
     }
 
-    async fn examine(&self, report: &Reporter) {
-        report.say("server", Verdict::Good, "the scheduler runs in this process");
+    async fn run_checks(&self, report: &Reporter) {
+        report.add("server", DoctorVerdict::Good, "the scheduler runs in this process");
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {
@@ -209,8 +209,8 @@ impl Source for Hub {
         outcome
     }
 
-    async fn steer(&self, control: Control) -> Result<Text, Refusal> {
-        self.driver.steer(control).await.inspect(|_| self.refresh())
+    async fn control(&self, control: Control) -> Result<Text, Refusal> {
+        self.driver.control(control).await.inspect(|_| self.refresh())
     }
 
     fn refresh(&self) {

@@ -8,7 +8,7 @@ use reqwest::Method;
 use tokio::sync::{Mutex, watch};
 use url::Url;
 
-use super::{Address, Fault, Request, RestReply, Transport, Trust};
+use super::{Address, RequestError, RestReply, RestRequest, Transport, Trust};
 use crate::net::connection::{Connection, SetupError};
 use crate::net::error::TransportError;
 use crate::source::yarn::wire::cluster::InfoReply;
@@ -57,18 +57,18 @@ impl Managers {
     }
 
     /// Sends `request` to the active ResourceManager's REST API.
-    pub async fn api(&self, request: &Request) -> Result<RestReply, Fault> {
+    pub async fn api(&self, request: &RestRequest) -> Result<RestReply, RequestError> {
         self.call(request, |address| &address.api).await
     }
 
     /// Sends `request` to the active ResourceManager's web root, where `/conf` and `/jmx` are.
-    pub async fn root(&self, request: &Request) -> Result<RestReply, Fault> {
+    pub async fn root(&self, request: &RestRequest) -> Result<RestReply, RequestError> {
         self.call(request, |address| &address.root).await
     }
 
     /// Sends `request`, and looks for another ResourceManager if the error suggests a failover. The request is repeated
     /// there only if it is a GET or cannot have taken effect.
-    async fn call(&self, request: &Request, base: fn(&Address) -> &Url) -> Result<RestReply, Fault> {
+    async fn call(&self, request: &RestRequest, base: fn(&Address) -> &Url) -> Result<RestReply, RequestError> {
         let tried = self.active();
         let error = match self.transport.exchange(base(&tried.address), tried.trust, request).await {
             Err(error) if error.suggests_failover() => error,
@@ -80,13 +80,17 @@ impl Managers {
                 self.transport.exchange(base(&found.address), found.trust, request).await
             }
             // One call can fail on a manager that is still the active one.
-            Err(none_active) if may_repeat && !matches!(error, Fault::Failed { .. }) => Err(none_active),
+            Err(none_active) if may_repeat && !matches!(error, RequestError::Failed { .. }) => Err(none_active),
             _ => Err(error),
         }
     }
 
     /// Finds the active ResourceManager, now that `tried` has failed with `error`.
-    pub async fn search(&self, tried: &ActiveManager, error: &Fault) -> Result<Arc<ActiveManager>, Fault> {
+    pub async fn search(
+        &self,
+        tried: &ActiveManager,
+        error: &RequestError,
+    ) -> Result<Arc<ActiveManager>, RequestError> {
         let _search_guard = self.searching.lock().await;
         if self.active().term != tried.term {
             return Ok(self.active());
@@ -107,7 +111,9 @@ impl Managers {
                     self.active.send_replace(Arc::new(ActiveManager { address, trust, term: tried.term + 1 }));
                     return Ok(self.active());
                 }
-                Err(error @ (Fault::Unauthenticated { .. } | Fault::TicketRejected { .. })) => return Err(error),
+                Err(error @ (RequestError::Unauthenticated { .. } | RequestError::TicketRejected { .. })) => {
+                    return Err(error);
+                }
                 Err(error) => errors.push(error),
             }
         }
@@ -115,32 +121,32 @@ impl Managers {
         errors.dedup();
         Err(match errors.as_slice() {
             [only] => only.clone(),
-            _ => Fault::NoneActive(errors.iter().map(brief).collect::<Vec<_>>().join("; ").into()),
+            _ => RequestError::NoneActive(errors.iter().map(brief).collect::<Vec<_>>().join("; ").into()),
         })
     }
 
     /// Succeeds if the ResourceManager at `address` is active. A standby answers `/info` itself, and says that it is
     /// one.
-    pub async fn probe(&self, address: &Address, trust: Trust) -> Result<(), Fault> {
-        let reply = self.transport.exchange(&address.api, trust, &Request::get(&["info"])).await?;
+    pub async fn probe(&self, address: &Address, trust: Trust) -> Result<(), RequestError> {
+        let reply = self.transport.exchange(&address.api, trust, &RestRequest::get(&["info"])).await?;
         let info = reply.read::<InfoReply>()?;
-        if info.is_standby() { Err(Fault::Standby { server: reply.server, active: None }) } else { Ok(()) }
+        if info.is_standby() { Err(RequestError::Standby { server: reply.server, active: None }) } else { Ok(()) }
     }
 }
 
 /// The ResourceManager that a standby points to, unless following it would give up TLS.
-fn referral(standby: &Address, error: &Fault) -> Option<Address> {
-    let Fault::Standby { active: Some(url), .. } = error else { return None };
+fn referral(standby: &Address, error: &RequestError) -> Option<Address> {
+    let RequestError::Standby { active: Some(url), .. } = error else { return None };
     Address::parse(&url.origin().ascii_serialization())
         .ok()
         .filter(|active| active.root.scheme() == standby.root.scheme())
 }
 
 /// A short form of `error`, for the message that lists every address.
-fn brief(error: &Fault) -> String {
+fn brief(error: &RequestError) -> String {
     match error {
-        Fault::Standby { server, .. } => format!("{server} is a standby"),
-        Fault::Transport(TransportError::Unreachable { server, cause }) => format!("{server}: {cause}"),
+        RequestError::Standby { server, .. } => format!("{server} is a standby"),
+        RequestError::Transport(TransportError::Unreachable { server, cause }) => format!("{server}: {cause}"),
         other => other.to_string(),
     }
 }

@@ -11,13 +11,11 @@ use reqwest::{Method, Response, StatusCode};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
-use super::Address;
-use super::judge::classify;
-use super::{ClusterClock, Fault, gssapi};
+use super::classify::classify;
+use super::{Address, ClusterClock, RequestError, gssapi};
 use crate::clock::wall_clock;
 use crate::model::text::Text;
-use crate::net::connection::{Connection, PlainHttp};
-use crate::net::connection::{SetupError, http_client};
+use crate::net::connection::{Connection, PlainHttp, SetupError, http_client};
 use crate::net::error::TransportError;
 use crate::net::protocol::API_HEADER;
 use crate::net::proxy::Proxies;
@@ -71,7 +69,7 @@ pub enum ReplyLimit {
 
 /// A request to a Hadoop daemon, relative to a base URL.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct RestRequest {
     pub method: Method,
     pub path: Vec<String>,
     pub query: Vec<(&'static str, String)>,
@@ -80,7 +78,7 @@ pub struct Request {
     pub limit: ReplyLimit,
 }
 
-impl Request {
+impl RestRequest {
     /// A GET request for JSON. Each item of `path` is one segment, whatever characters it holds.
     pub fn get(path: &[&str]) -> Self {
         let path = path.iter().map(ToString::to_string).collect();
@@ -132,7 +130,7 @@ impl Transport {
     }
 
     /// Sends `request` to the path below `base`.
-    pub async fn exchange(&self, base: &Url, trust: Trust, request: &Request) -> Result<RestReply, Fault> {
+    pub async fn exchange(&self, base: &Url, trust: Trust, request: &RestRequest) -> Result<RestReply, RequestError> {
         let url = self.url(base, request)?;
         let _path_lock = self.lock_path(&url).await;
         let mut log_entry = RequestLog::begin(request.method.clone(), &url);
@@ -145,9 +143,9 @@ impl Transport {
         &self,
         url: Url,
         trust: Trust,
-        request: &Request,
+        request: &RestRequest,
         log_entry: &mut RequestLog,
-    ) -> Result<RestReply, Fault> {
+    ) -> Result<RestReply, RequestError> {
         let server = self.server(&url);
         let may_send_password = trust == Trust::Configured && self.password.is_some();
         // Without TLS, a password goes only to a server that asks for one.
@@ -158,8 +156,9 @@ impl Transport {
         let mut response = self.send(&url, request, known).await?;
         let wants_ticket = offers_scheme(&response, "negotiate") && trust != Trust::Referred;
         if wants_ticket {
-            let token =
-                negotiate(&url).await.map_err(|advice| Fault::Unauthenticated { server: server.clone(), advice })?;
+            let token = negotiate(&url)
+                .await
+                .map_err(|advice| RequestError::Unauthenticated { server: server.clone(), advice })?;
             response = self.send(&url, request, Some(SentCredential::Kerberos(token))).await?;
             self.credentials
                 .lock()
@@ -169,14 +168,14 @@ impl Transport {
             if self.would_expose_password(&url) {
                 let advice = "the password was not sent, as it would cross the network in the clear; \
                     use an https:// address, or accept that with --insecure-http";
-                return Err(Fault::Unauthenticated { server, advice: advice.into() });
+                return Err(RequestError::Unauthenticated { server, advice: advice.into() });
             }
             response = self.send(&url, request, Some(SentCredential::Password)).await?;
             self.credentials.lock().await.insert(url.origin(), SentCredential::Password);
         }
         log_entry.status = Some(response.status());
         if response.status() == StatusCode::UNAUTHORIZED {
-            return Err(Fault::Unauthenticated { server, advice: self.advice(&response, trust).into() });
+            return Err(RequestError::Unauthenticated { server, advice: self.advice(&response, trust).into() });
         }
         let status = response.status();
         let headers = response.headers().clone();
@@ -209,9 +208,9 @@ impl Transport {
         }
     }
 
-    fn url(&self, base: &Url, request: &Request) -> Result<Url, Fault> {
+    fn url(&self, base: &Url, request: &RestRequest) -> Result<Url, RequestError> {
         if let Some(invalid) = request.path.iter().find(|segment| matches!(segment.as_str(), "" | "." | "..")) {
-            return Err(Fault::Gone(format!("`{invalid}` is not a valid id or name").into()));
+            return Err(RequestError::Gone(format!("`{invalid}` is not a valid id or name").into()));
         }
         let mut url = base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -237,7 +236,12 @@ impl Transport {
         lock.lock_owned().await
     }
 
-    async fn send(&self, url: &Url, request: &Request, credential: Option<SentCredential>) -> Result<Response, Fault> {
+    async fn send(
+        &self,
+        url: &Url,
+        request: &RestRequest,
+        credential: Option<SentCredential>,
+    ) -> Result<Response, RequestError> {
         let mut builder = self.http.request(request.method.clone(), url.clone()).header(ACCEPT, request.accept);
         if request.method != Method::GET {
             builder = builder.header("X-XSRF-HEADER", "schedtop");
@@ -302,12 +306,12 @@ fn auth_cookie(response: &Response) -> Option<String> {
     cookies.rfind(|cookie| cookie.starts_with("hadoop.auth=")).filter(is_filled).map(str::to_owned)
 }
 
-async fn read_body(mut response: Response, server: &Text, limit: ReplyLimit) -> Result<Vec<u8>, Fault> {
+async fn read_body(mut response: Response, server: &Text, limit: ReplyLimit) -> Result<Vec<u8>, RequestError> {
     let limit_mib = limit as usize;
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(|error| TransportError::new(server, &error))? {
         if body.len() + chunk.len() > limit_mib << 20 {
-            return Err(Fault::TooLarge { server: server.clone(), limit_mib });
+            return Err(RequestError::TooLarge { server: server.clone(), limit_mib });
         }
         body.extend_from_slice(&chunk);
     }

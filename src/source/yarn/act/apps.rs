@@ -5,9 +5,9 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::WriteResult;
-use super::casualties::count_and_memory;
+use super::affected_apps::count_and_memory;
+use super::cluster_profile::{ClusterProfile, PREEMPTION_PREFIX, Preemptor};
 use super::forecast::{self, ForecastStep};
-use super::surroundings::{ClusterProfile, PREEMPTION_PREFIX, Preemptor};
 use crate::model::action::{Action, Refusal, TargetResult};
 use crate::model::app::{App, AppId, AppPriority, AppState, app_id_in};
 use crate::model::cause::Cause;
@@ -21,25 +21,25 @@ use crate::model::units;
 use crate::source::planning::lookup::{find_app_or_why, find_queue};
 use crate::source::planning::read_back::{ReadBack, read_back, read_back_since};
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Fault;
-use crate::source::yarn::whole_lists::Comparison;
-use crate::source::yarn::wire::scheduler::Policy;
+use crate::source::yarn::access::RequestError;
+use crate::source::yarn::completeness::CompletenessCheck;
+use crate::source::yarn::wire::scheduler::YarnPolicy;
 
 const MAX_PRIORITY_KEY: &str = "yarn.cluster.max-application-priority";
 
 /// Finds the live app that `name` stands for. The inner error says why there is no such app to act on.
-async fn find(yarn: &Yarn, name: &AppId) -> Result<Result<App, Text>, Fault> {
+async fn find(yarn: &Yarn, name: &AppId) -> Result<Result<App, Text>, RequestError> {
     let by_id = match app_id_in(name.raw()) {
         None => None,
         Some(id) => match yarn.api.app(&id).await {
-            Err(Fault::Gone(_) | Fault::Failed { status: 400, .. }) => None,
+            Err(RequestError::Gone(_) | RequestError::Failed { status: 400, .. }) => None,
             result => Some(result?),
         },
     };
     let found = match by_id {
         Some(app) => Ok(app),
         None => {
-            let listed = yarn.api.listed_apps(&mut Comparison::default()).await?;
+            let listed = yarn.api.listed_apps(&mut CompletenessCheck::default()).await?;
             let caveat = listed.gap.map(|gap| format!(", but {gap}")).unwrap_or_default();
             find_app_or_why(name.raw(), &listed.rows).cloned().map_err(|why| format!("{why}{caveat}").into())
         }
@@ -128,7 +128,7 @@ pub async fn plan_move(yarn: &Yarn, name: &AppId, queue: &QueuePath) -> Result<P
     let app = find_one(yarn, name).await?;
     let cluster = ClusterProfile::read(yarn).await?;
     let scheduler = cluster.scheduler()?;
-    if scheduler.policy == Policy::Fifo {
+    if scheduler.policy == YarnPolicy::Fifo {
         return Err(Refusal::impossible("the FIFO scheduler has only one queue"));
     }
     let queues = &scheduler.queues;
@@ -142,7 +142,7 @@ pub async fn plan_move(yarn: &Yarn, name: &AppId, queue: &QueuePath) -> Result<P
         _ if app.state == AppState::Submitted => {
             Some(format!("{} has not been accepted yet; try again once it has", app.id))
         }
-        _ if scheduler.policy == Policy::Fair => exceeded_fair_limit(&app, from, path, queues),
+        _ if scheduler.policy == YarnPolicy::Fair => exceeded_fair_limit(&app, from, path, queues),
         _ => inaccessible_partition(&app, path, queues),
     };
     if let Some(obstacle) = obstacle {
@@ -217,7 +217,7 @@ fn fair_share_risk(app: &App, queue: &Queue) -> Option<Text> {
 pub async fn move_to(yarn: &Yarn, id: &AppId, path: &QueuePath) -> WriteResult {
     let (info, scheduler, before) = tokio::try_join!(yarn.api.info(), yarn.api.scheduler(), yarn.api.app(id))?;
     // Before Hadoop 3.3 the Capacity Scheduler knows a queue only by the last part of its path.
-    let name = if scheduler.policy == Policy::Capacity && info.is_before(3, 3) { path.name() } else { path.raw() };
+    let name = if scheduler.policy == YarnPolicy::Capacity && info.is_before(3, 3) { path.name() } else { path.raw() };
     let sent = yarn.api.write(Method::PUT, &["apps", id.raw(), "queue"], Some(json!({"queue": name}))).await;
     read_back(sent, || async {
         let now = yarn.api.app(id).await?.queue;
@@ -235,7 +235,7 @@ pub async fn plan_priority(yarn: &Yarn, name: &AppId, priority: AppPriority) -> 
     let app = find_one(yarn, name).await?;
     let cluster = ClusterProfile::read(yarn).await?;
     let scheduler = cluster.scheduler()?;
-    if scheduler.policy != Policy::Capacity {
+    if scheduler.policy != YarnPolicy::Capacity {
         let name: &str = scheduler.policy.into();
         return Err(Refusal::impossible(format!(
             "the {name} scheduler cannot change an app's priority; only the Capacity Scheduler can"

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-use super::casualties::CONCURRENT_APPS;
+use super::affected_apps::CONCURRENT_APPS;
+use super::cluster_profile::{ClusterProfile, Preemptor};
 use super::frameworks::{self, EndedBy};
-use super::surroundings::{ClusterProfile, Preemptor};
 use crate::model::app::{App, AppId};
 use crate::model::impact::{Harm, Impact};
 use crate::model::node::{Node, NodeId};
@@ -19,13 +19,13 @@ use crate::model::queue::{QueueKey, QueueKind, QueuePath};
 use crate::model::resources::{Partition, Resources};
 use crate::model::task::{Role, Task, TaskId};
 use crate::model::units;
-use crate::scheduler::forecast::capacity::Monitor;
+use crate::scheduler::forecast::capacity::PreemptionMonitor;
 use crate::scheduler::forecast::shares::{self, Bounds};
-use crate::scheduler::forecast::{Allocation, FreedRoom, Loser, Losses, Occupancy, fair};
-use crate::scheduler::policy::capacity::config::Enforcement;
+use crate::scheduler::forecast::{ForecastTask, FreedRoom, Occupancy, PreemptedApp, PreemptedTasks, fair};
+use crate::scheduler::policy::capacity::config::PreemptionMode;
 use crate::source::planning::lookup::find_queue;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Fault;
+use crate::source::yarn::access::RequestError;
 
 /// The most apps whose tasks are listed for one forecast. The tasks of the other apps are estimated.
 const MAX_APPS_LISTED: usize = 200;
@@ -78,7 +78,7 @@ impl<'a> Forecast<'a> {
         nodes: &[Node],
         steps: &'a [ForecastStep],
         plan: &Plan,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, RequestError> {
         let queues = &cluster.scheduler()?.queues;
         // The resources of an app that you may not view still count in its queue's figures, and are forecast as the
         // queue's.
@@ -119,7 +119,8 @@ impl<'a> Forecast<'a> {
         apps.retain(|app| self.requested.len() < MAX_APPS_LISTED && self.requested.insert(app.clone()));
         let any = !apps.is_empty();
         let yarn = self.yarn;
-        let read = async |app: AppId| Some((app.clone(), yarn.api.counted_app_tasks(&app).await.ok()?.whole().ok()?));
+        let read =
+            async |app: AppId| Some((app.clone(), yarn.api.counted_app_tasks(&app).await.ok()?.into_complete().ok()?));
         let lists: Vec<_> = stream::iter(apps).map(read).buffered(CONCURRENT_APPS).collect().await;
         self.tasks.extend(lists.into_iter().flatten());
         any
@@ -146,15 +147,15 @@ impl<'a> Forecast<'a> {
     }
 
     /// The tasks that the Capacity Scheduler would preempt during and after the steps, apart from the plan's victims.
-    fn losses(&self, monitor: &Monitor, freed: FreedRoom) -> Losses {
-        let mut losses = Losses::new();
+    fn losses(&self, monitor: &PreemptionMonitor, freed: FreedRoom) -> PreemptedTasks {
+        let mut losses = PreemptedTasks::new();
         let mut occupancy = self.after_steps(freed, |occupancy, span| {
             // A drain's deadline takes effect at a node's heartbeat, so it can be a little late.
-            if span + Duration::from_secs(2) >= monitor.rule.wait_before_kill {
-                monitor.settle(occupancy, &mut losses);
+            if span + Duration::from_secs(2) >= monitor.config.wait_before_kill {
+                monitor.simulate(occupancy, &mut losses);
             }
         });
-        monitor.settle(&mut occupancy, &mut losses);
+        monitor.simulate(&mut occupancy, &mut losses);
         for tasks in losses.values_mut() {
             tasks.retain(|lost| lost.task.as_ref().is_none_or(|id| !self.victims.contains(id)));
         }
@@ -163,15 +164,15 @@ impl<'a> Forecast<'a> {
 
     /// Adds the Capacity Scheduler's preemptions to `plan`. The forecast is repeated with the real tasks of each app
     /// that loses some, until it names no new app.
-    async fn assess_capacity(&mut self, monitor: &Monitor, plan: &mut Plan) {
+    async fn assess_capacity(&mut self, monitor: &PreemptionMonitor, plan: &mut Plan) {
         let mut losses = self.losses(monitor, FreedRoom::LeftFree);
-        while self.list_tasks(losses.keys().filter_map(Loser::app).cloned().collect()).await {
+        while self.list_tasks(losses.keys().filter_map(PreemptedApp::app).cloned().collect()).await {
             losses = self.losses(monitor, FreedRoom::LeftFree);
         }
-        let mut losses_without_action = Losses::new();
-        monitor.settle(&mut self.current_occupancy(), &mut losses_without_action);
+        let mut losses_without_action = PreemptedTasks::new();
+        monitor.simulate(&mut self.current_occupancy(), &mut losses_without_action);
         // With lazy preemption, a marked task keeps running until a starved queue needs its resources.
-        let is_only_marked = monitor.rule.enforcement == Enforcement::Lazy
+        let is_only_marked = monitor.config.enforcement == PreemptionMode::Lazy
             && !self.after_steps(FreedRoom::LeftFree, |_, _| {}).has_starved_queue();
         let mut expected = Vec::new();
         for (loser, tasks) in losses.iter().filter(|(_, tasks)| !tasks.is_empty()) {
@@ -190,12 +191,12 @@ impl<'a> Forecast<'a> {
                 )
             } else {
                 let impact = self.preemption_impact(loser, tasks, &amount).await;
-                expected.push(format!("{amount} of {}", impact.who));
+                expected.push(format!("{amount} of {}", impact.app_title));
                 impact
             };
             plan.add_impact(impact);
         }
-        let is_additional = |(loser, tasks): &(Loser, Vec<Allocation>)| {
+        let is_additional = |(loser, tasks): &(PreemptedApp, Vec<ForecastTask>)| {
             !tasks.is_empty() && losses.get(loser).is_none_or(Vec::is_empty)
         };
         for (loser, _) in self.losses(monitor, FreedRoom::TakenByOthers).into_iter().filter(is_additional) {
@@ -213,7 +214,7 @@ impl<'a> Forecast<'a> {
     }
 
     /// The impact on an app whose `tasks` are expected to be preempted, which is worse if its master is among them.
-    async fn preemption_impact(&self, loser: &Loser, tasks: &[Allocation], amount: &str) -> Impact {
+    async fn preemption_impact(&self, loser: &PreemptedApp, tasks: &[ForecastTask], amount: &str) -> Impact {
         match self.app(loser).filter(|_| tasks.iter().any(|task| task.role == Role::Master)) {
             Some(app) => {
                 let next = frameworks::next_attempt(self.yarn, &self.cluster.site, app, EndedBy::Scheduler).await;
@@ -263,19 +264,19 @@ impl<'a> Forecast<'a> {
         }
     }
 
-    fn app(&self, loser: &Loser) -> Option<&App> {
+    fn app(&self, loser: &PreemptedApp) -> Option<&App> {
         self.apps.iter().find(|app| Some(&app.id) == loser.app())
     }
 
-    fn impact(&self, loser: &Loser, harm: Harm, reason: String) -> Impact {
+    fn impact(&self, loser: &PreemptedApp, harm: Harm, reason: String) -> Impact {
         let who = match loser {
-            Loser::App(id) => self.app(loser).map_or_else(|| id.to_string(), App::title),
-            Loser::Hidden(queue) => format!("work in {queue} that you may not view"),
+            PreemptedApp::App(id) => self.app(loser).map_or_else(|| id.to_string(), App::title),
+            PreemptedApp::Hidden(queue) => format!("work in {queue} that you may not view"),
         };
-        Impact { app: loser.app().cloned(), who: who.into(), harm, reasons: vec![reason.into()] }
+        Impact { app: loser.app().cloned(), app_title: who.into(), harm, reasons: vec![reason.into()] }
     }
 }
 
-fn memory_mb(tasks: &[Allocation]) -> i64 {
+fn memory_mb(tasks: &[ForecastTask]) -> i64 {
     tasks.iter().map(|task| task.size.memory_mb).sum()
 }

@@ -2,16 +2,16 @@
 //!
 //! Planning only reads from the cluster. Carrying out sends each write once, and then reads its effect back.
 
+mod affected_apps;
 mod apps;
-mod casualties;
+mod cluster_profile;
 mod forecast;
 mod frameworks;
 mod nodes;
 mod queues;
-mod surroundings;
 mod tasks;
 
-pub use self::nodes::describe_means;
+pub use self::nodes::check_node_methods;
 use super::Yarn;
 use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult, Verb};
 use crate::model::plan::Plan;
@@ -39,7 +39,7 @@ pub(super) async fn plan(yarn: &Yarn, action: &Action) -> Result<Plan, Refusal> 
             nodes::enable::plan(yarn, nodes, size.as_ref()).await
         }
         Action::Node { nodes, change, reason } => {
-            nodes::plan::plan(yarn, &nodes::DisableRequest::new(nodes, change, reason.as_ref())).await
+            nodes::disable_plan::plan(yarn, &nodes::DisableRequest::new(nodes, change, reason.as_ref())).await
         }
         Action::Task { tasks, ending } => tasks::plan(yarn, tasks, *ending).await,
         Action::KillApps(names) => apps::plan_kill(yarn, names).await,
@@ -55,7 +55,7 @@ pub(super) async fn carry_out(yarn: &Yarn, plan: Plan) -> Outcome {
             nodes::enable::carry_out(yarn, nodes, size.as_ref()).await
         }
         Action::Node { nodes, change, reason } => {
-            return nodes::take_out::carry_out(yarn, &plan, nodes::DisableRequest::new(nodes, change, reason.as_ref()))
+            return nodes::disable::carry_out(yarn, &plan, nodes::DisableRequest::new(nodes, change, reason.as_ref()))
                 .await;
         }
         Action::Task { tasks, ending } => return tasks::carry_out(yarn, &plan, tasks, *ending).await,

@@ -5,7 +5,7 @@ use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::units;
 use crate::net::error::TransportError;
-use crate::source::yarn::access::{FanOut, Fault, Request};
+use crate::source::yarn::access::{FanOut, RequestError, RestRequest};
 use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::wire::containers::AttemptsReply;
 use crate::source::yarn::wire::logs::{LogFile, LogFiles, files_on_page};
@@ -49,7 +49,7 @@ impl YarnApi {
         task: &TaskId,
         app: &AppId,
         node: Option<&NodeId>,
-    ) -> Result<Result<LogLocation, LogNotFound>, Fault> {
+    ) -> Result<Result<LogLocation, LogNotFound>, RequestError> {
         let is_named = node.is_some();
         let node_hint = match node {
             Some(node) => NodeHint::Known(node.clone()),
@@ -66,22 +66,25 @@ impl YarnApi {
                 Ok(files) if files.is_empty() => format!("{id} has no log of this task: {reason}"),
                 Ok(files) => return Ok(Ok(LogLocation { id, node, files })),
                 // A caller who names the node is following the log, and will retry after an error.
-                Err(error @ Fault::Transport(TransportError::Unreachable { .. })) if !is_named => error.to_string(),
+                Err(error @ RequestError::Transport(TransportError::Unreachable { .. })) if !is_named => {
+                    error.to_string()
+                }
                 Err(error) => return Err(error),
             },
-            Ok(Some(_)) | Err(Fault::Gone(_)) => format!("its node, {id}, has left the cluster"),
+            Ok(Some(_)) | Err(RequestError::Gone(_)) => format!("its node, {id}, has left the cluster"),
             Err(error) => return Err(error),
         };
         Ok(Err(LogNotFound { node: Some(id), why }))
     }
 
     /// Asks the ResourceManager where `task` is, among its app's live tasks and past masters.
-    async fn node_hint(&self, task: &TaskId, app: &AppId) -> Result<NodeHint, Fault> {
+    async fn node_hint(&self, task: &TaskId, app: &AppId) -> Result<NodeHint, RequestError> {
         let live = or_empty(self.app_tasks(app).await)?;
         if let Some(node) = live.iter().find(|live| live.id == *task).and_then(|live| live.node.clone()) {
             return Ok(NodeHint::Live(node));
         }
-        let attempts = or_empty(self.get::<AttemptsReply>(Request::get(&["apps", app.raw(), "appattempts"])).await)?;
+        let attempts =
+            or_empty(self.get::<AttemptsReply>(RestRequest::get(&["apps", app.raw(), "appattempts"])).await)?;
         let attempt = attempts.into_iter().find(|attempt| attempt.master().as_ref() == Some(task));
         // A gateway encrypts this id, and then it has no port.
         Ok(match attempt.and_then(|attempt| attempt.node).filter(|node| node.contains(':')) {
@@ -91,7 +94,11 @@ impl YarnApi {
     }
 
     /// Asks every NodeManager for the logs of `task`, starting with the `likeliest`.
-    async fn search(&self, task: &TaskId, likeliest: &[NodeId]) -> Result<Result<LogLocation, LogNotFound>, Fault> {
+    async fn search(
+        &self,
+        task: &TaskId,
+        likeliest: &[NodeId],
+    ) -> Result<Result<LogLocation, LogNotFound>, RequestError> {
         let listed = self.node_infos().await?;
         if listed.iter().any(NodeInfo::is_masked) {
             return Ok(Err(LogNotFound { node: None, why: BEHIND_GATEWAY.into() }));
@@ -122,12 +129,15 @@ impl YarnApi {
     }
 
     /// The logs of `task` on `node`. The list is empty if the node says that it has none.
-    async fn log_files(&self, node: &NodeInfo, task: &TaskId) -> Result<Vec<LogFile>, Fault> {
-        let list = Request::get(&["ws", "v1", "node", "containers", task.raw(), "logs"]);
+    async fn log_files(&self, node: &NodeInfo, task: &TaskId) -> Result<Vec<LogFile>, RequestError> {
+        let list = RestRequest::get(&["ws", "v1", "node", "containers", task.raw(), "logs"]);
         let files = match self.ask_node(node, &list).await {
             // Before 2.9 only a web page lists them. Its address ends in the app's owner, for whom any word will do.
-            Err(Fault::NotYarn { what, .. }) if what.raw().contains("(404)") => {
-                let page = Request { accept: "text/html", ..Request::get(&["node", "containerlogs", task.raw(), "-"]) };
+            Err(RequestError::NotYarn { what, .. }) if what.raw().contains("(404)") => {
+                let page = RestRequest {
+                    accept: "text/html",
+                    ..RestRequest::get(&["node", "containerlogs", task.raw(), "-"])
+                };
                 self.ask_node(node, &page).await.and_then(|reply| files_on_page(&reply))
             }
             result => result.and_then(|reply| reply.read::<LogFiles>()),
@@ -140,21 +150,26 @@ impl YarnApi {
 
 /// Treats a list that the ResourceManager cannot or will not give as empty, since the nodes may still have the app's
 /// logs.
-fn or_empty<T>(result: Result<Vec<T>, Fault>) -> Result<Vec<T>, Fault> {
+fn or_empty<T>(result: Result<Vec<T>, RequestError>) -> Result<Vec<T>, RequestError> {
     match result {
-        Err(Fault::Gone(_) | Fault::Forbidden { .. } | Fault::Failed { .. } | Fault::Impossible(_)) => Ok(Vec::new()),
+        Err(
+            RequestError::Gone(_)
+            | RequestError::Forbidden { .. }
+            | RequestError::Failed { .. }
+            | RequestError::Impossible(_),
+        ) => Ok(Vec::new()),
         result => result,
     }
 }
 
 /// Whether `error` is one of the ways in which a NodeManager says that it has no such log.
-pub fn means_log_absent(error: &Fault) -> bool {
+pub fn means_log_absent(error: &RequestError) -> bool {
     let phrases = ["Unknown container", "Cannot find this log", "not yet running", "wasn't started", "was aggregated"];
     match error {
-        Fault::Gone(_) => true,
-        Fault::Failed { message, .. } => phrases.iter().any(|phrase| message.raw().contains(phrase)),
+        RequestError::Gone(_) => true,
+        RequestError::Failed { message, .. } => phrases.iter().any(|phrase| message.raw().contains(phrase)),
         // The NodeManager redirects to the server of aggregated logs.
-        Fault::NotYarn { what, .. } => what.raw().starts_with("a redirect") && what.raw().contains("container_"),
+        RequestError::NotYarn { what, .. } => what.raw().starts_with("a redirect") && what.raw().contains("container_"),
         _ => false,
     }
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use self::locate::{LogLocation, LogNotFound};
-use super::access::{Fault, Request};
+use super::access::{RequestError, RestRequest};
 use super::api::YarnApi;
 use super::wire::containers::{ContainersReply, app_of};
 use super::wire::logs::{LogFile, unwrap_text};
@@ -26,9 +26,10 @@ static CONTAINER_ID: LazyLock<Option<Regex>> =
 
 impl YarnApi {
     /// Reads the end of a task's log. `request.task` may be any text that holds a container's id.
-    pub async fn log(&self, request: &LogRequest) -> Result<Log, Fault> {
+    pub async fn log(&self, request: &LogRequest) -> Result<Log, RequestError> {
         let task = self.task_in(request.task.raw()).await?;
-        let app = app_of(&task).ok_or_else(|| Fault::Impossible(format!("{task} is not a container id").into()))?;
+        let app =
+            app_of(&task).ok_or_else(|| RequestError::Impossible(format!("{task} is not a container id").into()))?;
         let not_found = match self.locate_log(&task, &app, request.node.as_ref()).await? {
             Err(not_found) => not_found,
             Ok(location) => match self.read_log(&task, &location, request).await? {
@@ -37,11 +38,11 @@ impl YarnApi {
             },
         };
         let command = self.yarn_logs_command(&task, &app, not_found.node.as_ref()).await;
-        Err(Fault::Impossible(format!("{}; on a host of the cluster, try: {command}", not_found.why).into()))
+        Err(RequestError::Impossible(format!("{}; on a host of the cluster, try: {command}", not_found.why).into()))
     }
 
     /// Finds the one container id in `text`.
-    async fn task_in(&self, text: &str) -> Result<TaskId, Fault> {
+    async fn task_in(&self, text: &str) -> Result<TaskId, RequestError> {
         let found = CONTAINER_ID.iter().flat_map(|pattern| pattern.find_iter(text));
         let ids: Vec<_> = found.map(|id| id.as_str().to_lowercase()).collect::<BTreeSet<_>>().into_iter().collect();
         let problem = match (ids.as_slice(), app_id_in(text)) {
@@ -57,7 +58,7 @@ impl YarnApi {
             }
             (several, _) => format!("the text names {}; give one of them", several.join(" and ")),
         };
-        Err(Fault::Impossible(problem.into()))
+        Err(RequestError::Impossible(problem.into()))
     }
 
     /// Reads the requested file from the node that listed it. The inner error says why the node does not give it.
@@ -66,7 +67,7 @@ impl YarnApi {
         task: &TaskId,
         location: &LogLocation,
         request: &LogRequest,
-    ) -> Result<Result<Log, String>, Fault> {
+    ) -> Result<Result<Log, String>, RequestError> {
         let LogLocation { id, node, files } = location;
         let names: Vec<Text> = files.iter().map(|file| file.name.clone()).collect();
         let file = request.file.clone().unwrap_or_else(|| usual_file(files));
@@ -78,11 +79,11 @@ impl YarnApi {
         let is_final = self.has_ended(node, task).await;
         let path = ["ws", "v1", "node", "containerlogs", task.raw(), file.raw()];
         // Before 2.9 the size is ignored, and the whole file comes.
-        let text = Request { accept: "text/plain", ..Request::get(&path).large() };
+        let text = RestRequest { accept: "text/plain", ..RestRequest::get(&path).large() };
         let reply = match self.ask_node(node, &text.with("size", &format!("-{}", request.bytes))).await {
             Ok(reply) => reply,
             Err(error) if locate::means_log_absent(&error) => return Ok(Err(format!("{id} no longer has {file}"))),
-            Err(Fault::TooLarge { limit_mib, .. }) => {
+            Err(RequestError::TooLarge { limit_mib, .. }) => {
                 return Ok(Err(format!("{file} is over {limit_mib} MiB, and {id} cannot send only its end")));
             }
             Err(error) => return Err(error),
@@ -94,10 +95,10 @@ impl YarnApi {
 
     /// Whether `node` says that `task` has ended. False if the node does not say.
     async fn has_ended(&self, node: &NodeInfo, task: &TaskId) -> bool {
-        let reply = self.ask_node(node, &Request::get(&["ws", "v1", "node", "containers", task.raw()])).await;
+        let reply = self.ask_node(node, &RestRequest::get(&["ws", "v1", "node", "containers", task.raw()])).await;
         match reply.and_then(|reply| reply.read::<ContainersReply>()) {
             Ok(tasks) => tasks.iter().any(|task| !task.state.is_placed()),
-            Err(error) => matches!(error, Fault::Gone(_)),
+            Err(error) => matches!(error, RequestError::Gone(_)),
         }
     }
 

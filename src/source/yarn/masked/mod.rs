@@ -4,8 +4,8 @@
 //! to the next by the other fields of its row. Its real id is found from its tasks where possible, because Knox does
 //! not mask the node id in a task.
 
-mod naming;
 mod pairing;
+mod real_ids;
 
 use std::time::{Duration, Instant};
 
@@ -57,7 +57,7 @@ impl MaskedNodes {
         let is_nameable = nodes.iter().zip(&real_ids).any(|(node, real_id)| real_id.is_none() && node.tasks > Some(0));
         if is_nameable && known.named_at.is_none_or(|at| at.elapsed() >= NAMING_INTERVAL) {
             known.named_at = Some(Instant::now());
-            for (index, real_id) in naming::real_ids(api, &nodes).await.unwrap_or_default() {
+            for (index, real_id) in real_ids::real_ids(api, &nodes).await.unwrap_or_default() {
                 if !real_ids.contains(&Some(real_id.clone())) {
                     real_ids[index] = Some(real_id);
                 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::census::{SweepStep, TaskSweep};
 use super::preemption_total::PreemptionRecount;
+use super::task_sweep::{SweepStep, TaskSweep};
 use super::{queues, settings};
 use crate::clock::wall_clock;
 use crate::model::app::{App, AppAttempt, AppId, AppState};
@@ -13,22 +13,21 @@ use crate::model::cluster::{Cluster, SchedulerSettings};
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Heartbeats;
 use crate::model::log::{Log, LogRequest};
-use crate::model::node::{Fence, Node};
+use crate::model::node::{DisabledNode, Node};
 use crate::model::preemption::PreemptionTotals;
 use crate::model::resources::Partition;
 use crate::model::table::Status;
 use crate::model::task::TaskScope;
 use crate::model::time::Time;
 use crate::source::poll::{Feed, Polled};
-use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Fault;
-use crate::source::yarn::act;
+use crate::source::yarn::access::RequestError;
 use crate::source::yarn::api::if_offered;
+use crate::source::yarn::completeness::{CheckedList, CompletenessCheck};
 use crate::source::yarn::tasks::TaskList;
-use crate::source::yarn::whole_lists::{CheckedList, Comparison};
 use crate::source::yarn::wire::cluster::Metrics;
 use crate::source::yarn::wire::jmx;
-use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
+use crate::source::yarn::wire::scheduler::{ReportedScheduler, YarnPolicy};
+use crate::source::yarn::{Yarn, act};
 
 /// How long an ended app stays findable.
 const ENDED_APPS_KEPT: Duration = Duration::from_secs(15 * 60);
@@ -64,11 +63,11 @@ pub enum YarnFeed {
 pub enum Observation {
     Info(ManagerIdentity),
     /// The metrics, and the heartbeat timings of a cluster that reports no busy share.
-    Metrics(Box<Metrics>, Result<Option<Heartbeats>, Fault>),
+    Metrics(Box<Metrics>, Result<Option<Heartbeats>, RequestError>),
     /// The nodes, and those that we have taken out of service.
-    Nodes(CheckedList<Node>, Vec<Fence>),
+    Nodes(CheckedList<Node>, Vec<DisabledNode>),
     /// The queues, and the partitions whose node labels are not exclusive.
-    Scheduler(Scheduler, Result<BTreeSet<Partition>, Fault>),
+    Scheduler(ReportedScheduler, Result<BTreeSet<Partition>, RequestError>),
     Apps(CheckedList<App>),
     Counters(PreemptionTotals),
     Settings(SchedulerSettings),
@@ -114,7 +113,7 @@ pub struct YarnFeedCache {
     open_partitions: Option<BTreeSet<Partition>>,
     task_sweep: TaskSweep,
     recount: PreemptionRecount,
-    comparison: Comparison,
+    comparison: CompletenessCheck,
 }
 
 impl Feed for YarnFeed {
@@ -134,7 +133,7 @@ impl Feed for YarnFeed {
         match self {
             Self::Info => vec![Interest::Cluster],
             Self::Metrics => vec![Interest::Totals, Interest::Load],
-            Self::Nodes => vec![Interest::Nodes, Interest::Fences],
+            Self::Nodes => vec![Interest::Nodes, Interest::DisabledNodes],
             Self::Scheduler => vec![Interest::Queues],
             Self::Apps => vec![Interest::Apps, Interest::Preemptions, Interest::Events],
             Self::Counters => vec![Interest::PreemptionTotals],
@@ -172,13 +171,13 @@ impl YarnFeed {
         match interest {
             Interest::Cluster => vec![Self::Info],
             Interest::Totals | Interest::Load => vec![Self::Metrics],
-            Interest::Nodes | Interest::Fences => vec![Self::Nodes],
+            Interest::Nodes | Interest::DisabledNodes => vec![Self::Nodes],
             Interest::Queues => vec![Self::Scheduler],
             Interest::Apps | Interest::Preemptions => vec![Self::Apps],
             Interest::PreemptionTotals => vec![Self::Counters],
             Interest::Settings => vec![Self::Settings],
-            Interest::Census => vec![Self::TaskSweep],
-            Interest::Waits | Interest::Alerts | Interest::Deeds => Vec::new(),
+            Interest::TaskSweep => vec![Self::TaskSweep],
+            Interest::Waits | Interest::Alerts | Interest::Actions => Vec::new(),
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
             Interest::Evidence(app) => vec![Self::Evidence(app.clone())],
@@ -186,7 +185,7 @@ impl YarnFeed {
         }
     }
 
-    async fn fetch(&self, yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, Fault> {
+    async fn fetch(&self, yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, RequestError> {
         let api = &yarn.api;
         Ok(match self {
             Self::Info => {
@@ -218,7 +217,7 @@ impl YarnFeed {
 }
 
 /// Reads the cluster's identity, or takes it from the cache if the same ResourceManager is still active.
-async fn read_identity(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<ManagerIdentity, Fault> {
+async fn read_identity(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<ManagerIdentity, RequestError> {
     let info = yarn.api.info().await?;
     if let Some(known) = cache.identity.as_ref().filter(|known| known.cluster.started == info.started()) {
         return Ok(known.clone());
@@ -245,9 +244,9 @@ async fn read_identity(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Manager
     Ok(identity)
 }
 
-async fn read_scheduler(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, Fault> {
+async fn read_scheduler(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, RequestError> {
     let mut scheduler = yarn.api.scheduler().await?;
-    if scheduler.policy != Policy::Capacity {
+    if scheduler.policy != YarnPolicy::Capacity {
         return Ok(Observation::Scheduler(scheduler, Ok(BTreeSet::new())));
     }
     // The queues are worth showing even if these two calls fail.
@@ -262,11 +261,11 @@ async fn read_scheduler(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observ
 }
 
 /// Reads the heartbeat timings of whichever scheduler the cluster runs, if JMX offers them.
-async fn read_heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {
+async fn read_heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, RequestError> {
     for name in jmx::TIMINGS {
         match yarn.api.beans(name).await.map(|beans| beans.heartbeats()) {
             Ok(None) => {}
-            Err(Fault::Impossible(_)) => break,
+            Err(RequestError::Impossible(_)) => break,
             found => return found,
         }
     }
@@ -274,7 +273,7 @@ async fn read_heartbeats(yarn: &Yarn) -> Result<Option<Heartbeats>, Fault> {
 }
 
 /// Reads the live apps, and adds those that have ended recently.
-async fn read_apps(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<CheckedList<App>, Fault> {
+async fn read_apps(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<CheckedList<App>, RequestError> {
     let now = wall_clock();
     let CheckedList { rows: mut apps, gap } = yarn.api.listed_apps(&mut cache.comparison).await?;
     apps.sort_by(|a, b| a.id.cmp(&b.id));

@@ -1,12 +1,12 @@
 //! Watches a cluster: the feeds that the shared poller reads, and the tracker that turns their results into deltas.
 
-mod ages;
-mod census;
+mod ask_ages;
 mod feed;
 mod load;
 mod preemption_total;
 mod queues;
 mod settings;
+mod task_sweep;
 mod tracker;
 
 use tokio::sync::{mpsc, watch};

@@ -8,7 +8,7 @@
 use crate::model::app::App;
 use crate::model::preemption::{Accuracy, PreemptionTotals};
 use crate::model::time::Time;
-use crate::source::yarn::access::Fault;
+use crate::source::yarn::access::RequestError;
 use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::wire::jmx::{self, PreemptionCounter};
 
@@ -29,16 +29,17 @@ struct CounterReading {
 }
 
 impl PreemptionRecount {
-    pub async fn read(&mut self, api: &YarnApi) -> Result<PreemptionTotals, Fault> {
+    pub async fn read(&mut self, api: &YarnApi) -> Result<PreemptionTotals, RequestError> {
         // This also finds the active manager: a standby would answer with its own idle figures.
         let manager_started = api.info().await?.started();
         let beans = api.beans(jmx::ROOT_QUEUE).await?;
         if beans.root_queue().is_none() {
             let server = api.managers.active().address.to_string().into();
-            return Err(Fault::NotYarn { server, what: "a /jmx with no root queue".into() });
+            return Err(RequestError::NotYarn { server, what: "a /jmx with no root queue".into() });
         }
-        let counter =
-            beans.preempted().ok_or_else(|| Fault::Impossible("the cluster keeps no total of preemptions".into()))?;
+        let counter = beans
+            .preempted()
+            .ok_or_else(|| RequestError::Impossible("the cluster keeps no total of preemptions".into()))?;
         let last = self.0.as_ref().filter(|last| last.manager_started == manager_started);
         let totals = match last {
             _ if counter.tasks == 0 || !counter.counts_repeats => {

@@ -6,16 +6,16 @@ use crate::model::app::App;
 use crate::model::queue::{Limit, Queue, QueueKind, QueuePath};
 use crate::model::table::Table;
 use crate::source::yarn::wire::capacity::PREFIX;
-use crate::source::yarn::wire::cluster::Settings;
-use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
+use crate::source::yarn::wire::cluster::DaemonConf;
+use crate::source::yarn::wire::scheduler::{ReportedScheduler, YarnPolicy};
 
 /// Returns a function that gives the full path for an app's queue name, or `None` if the name needs no correction.
 ///
 /// Before Hadoop 3.4 an app may name only the last part of the path, and under the FIFO Scheduler it may name anything.
-pub fn full_path_finder(scheduler: Option<&Scheduler>) -> impl Fn(&QueuePath) -> Option<QueuePath> {
+pub fn full_path_finder(scheduler: Option<&ReportedScheduler>) -> impl Fn(&QueuePath) -> Option<QueuePath> {
     let leaves = scheduler.iter().flat_map(|scheduler| &scheduler.queues).filter(|queue| queue.kind == QueueKind::Leaf);
     let paths: BTreeMap<&str, &QueuePath> = leaves.map(|queue| (queue.path.name(), &queue.path)).collect();
-    let only = scheduler.filter(|scheduler| scheduler.policy == Policy::Fifo).and(paths.values().next().copied());
+    let only = scheduler.filter(|scheduler| scheduler.policy == YarnPolicy::Fifo).and(paths.values().next().copied());
     move |name| only.or_else(|| paths.get(name.raw()).copied()).filter(|path| *path != name).cloned()
 }
 
@@ -53,7 +53,7 @@ pub fn have_unreported_app_limit(queues: &[Queue]) -> bool {
 }
 
 /// Fills in each queue's `max-parallel-apps` from the scheduler's `stored` configuration.
-pub fn add_limits_on_running_apps(queues: &mut [Queue], stored: &Settings) {
+pub fn add_limits_on_running_apps(queues: &mut [Queue], stored: &DaemonConf) {
     let default = stored.number(&format!("{PREFIX}.max-parallel-apps"));
     for queue in queues {
         let Some(setting) = queue.settings.get_mut(&Limit::RunningApps) else { continue };

@@ -1,9 +1,9 @@
 //! Reads the settings that affect scheduling. No other setting is ever published from a cluster's configuration.
 
 use crate::model::cluster::SchedulerSettings;
-use crate::source::yarn::access::{Fault, Request};
+use crate::source::yarn::access::{RequestError, RestRequest};
 use crate::source::yarn::api::YarnApi;
-use crate::source::yarn::wire::cluster::{Settings, SettingsReply};
+use crate::source::yarn::wire::cluster::{DaemonConf, SettingsReply};
 
 const PREFIXES: [&str; 10] = [
     "yarn.scheduler.capacity.",
@@ -30,12 +30,12 @@ fn is_allowed(key: &str) -> bool {
 
 /// Reads the scheduler's stored configuration from `/scheduler-conf`, which answers only where queues can be changed
 /// over REST.
-pub async fn stored(api: &YarnApi) -> Result<Settings, Fault> {
-    api.get::<SettingsReply>(Request::get(&["scheduler-conf"]).large()).await
+pub async fn stored(api: &YarnApi) -> Result<DaemonConf, RequestError> {
+    api.get::<SettingsReply>(RestRequest::get(&["scheduler-conf"]).large()).await
 }
 
 /// Reads the allowed settings. The stored configuration overrides `/conf`, because it is more recent.
-pub async fn read(api: &YarnApi) -> Result<SchedulerSettings, Fault> {
+pub async fn read(api: &YarnApi) -> Result<SchedulerSettings, RequestError> {
     // Find the active ResourceManager first, since a standby would answer with its own settings.
     api.info().await?;
     let stored = stored(api).await.unwrap_or_default();
@@ -43,7 +43,7 @@ pub async fn read(api: &YarnApi) -> Result<SchedulerSettings, Fault> {
     let settings: SchedulerSettings =
         pairs.filter(|(key, _)| is_allowed(key)).map(|(key, value)| (key.into(), value.into())).collect();
     if settings.is_empty() {
-        return Err(Fault::Impossible("the cluster does not show its settings to this user".into()));
+        return Err(RequestError::Impossible("the cluster does not show its settings to this user".into()));
     }
     Ok(settings)
 }

@@ -9,8 +9,8 @@ use crate::model::table::Status;
 use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::source::poll::Tracker;
+use crate::source::yarn::completeness::CheckedList;
 use crate::source::yarn::tasks::TaskList;
-use crate::source::yarn::whole_lists::CheckedList;
 
 /// A tracker, and the snapshot that its deltas build.
 #[derive(Default)]

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use super::feed::{ManagerIdentity, Observation, TermObservation, YarnFeed};
 use super::load::LoadSampler;
-use super::{ages, queues};
+use super::{ask_ages, queues};
 use crate::model::app::{App, AppState};
 use crate::model::cluster::{Cluster, Totals};
 use crate::model::event::{EventKind, Level, Subject};
 use crate::model::interest::Interest;
-use crate::model::node::{Fence, Node};
+use crate::model::node::{DisabledNode, Node};
 use crate::model::preemption::Preemption;
 use crate::model::resources::Partition;
 use crate::model::snapshot::Delta;
@@ -19,14 +19,13 @@ use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Task, TaskScope};
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::source::poll::changes::{self, Notice};
+use crate::source::poll::change_events::{self, EventDraft};
 use crate::source::poll::ended_tasks::{Absence, EndedTasks};
 use crate::source::poll::outbox::Outbox;
-use crate::source::poll::preemptions;
-use crate::source::poll::{Feed, Tracker};
+use crate::source::poll::{Feed, Tracker, preemptions};
+use crate::source::yarn::completeness::CheckedList;
 use crate::source::yarn::tasks::TaskList;
-use crate::source::yarn::whole_lists::CheckedList;
-use crate::source::yarn::wire::scheduler::{Policy, Scheduler};
+use crate::source::yarn::wire::scheduler::{ReportedScheduler, YarnPolicy};
 
 /// How long nodes and apps take to come back after a failover, over several heartbeats. Their return is not reported as
 /// events during this time.
@@ -37,7 +36,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(30);
 pub struct YarnTracker {
     outbox: Outbox,
     identity: Option<ManagerIdentity>,
-    scheduler: Option<Scheduler>,
+    scheduler: Option<ReportedScheduler>,
     open_partitions: BTreeSet<Partition>,
     queues_gap: Option<Text>,
     /// The totals as the cluster reports them, which is without the tasks that wait for a node label.
@@ -128,7 +127,7 @@ impl YarnTracker {
             && before.started != started
         {
             self.reset_for_new_manager(now);
-            self.outbox.announce(vec![takeover_notice(before.manager.as_ref(), manager.as_ref())], now);
+            self.outbox.publish_events(vec![takeover_notice(before.manager.as_ref(), manager.as_ref())], now);
         }
         self.publish_cluster(status);
         self.publish_queues(self.outbox.snapshot().queues.status.clone(), now);
@@ -154,11 +153,11 @@ impl YarnTracker {
         })
     }
 
-    fn publish_nodes(&mut self, nodes: CheckedList<Node>, disabled: Vec<Fence>, status: Status, now: Time) {
+    fn publish_nodes(&mut self, nodes: CheckedList<Node>, disabled: Vec<DisabledNode>, status: Status, now: Time) {
         let change = Change { gap: nodes.gap, ..self.outbox.snapshot().nodes.diff(nodes.rows, status.clone()) };
-        let notices = changes::between(&self.outbox.snapshot().nodes, &change, changes::node);
+        let notices = change_events::between(&self.outbox.snapshot().nodes, &change, change_events::node);
         self.outbox.publish(Delta::Nodes(change));
-        self.outbox.publish(Delta::Fences(self.outbox.snapshot().fences.diff(disabled, status)));
+        self.outbox.publish(Delta::DisabledNodes(self.outbox.snapshot().disabled_nodes.diff(disabled, status)));
         self.announce_if_settled(notices, now);
     }
 
@@ -166,14 +165,14 @@ impl YarnTracker {
         let Some(scheduler) = &self.scheduler else { return };
         let mut queues = scheduler.queues.clone();
         queues::count_pending(&mut queues, &self.outbox.snapshot().apps);
-        if scheduler.policy == Policy::Fair {
+        if scheduler.policy == YarnPolicy::Fair {
             let switched_on = self.identity.as_ref().and_then(|identity| identity.fair_preempts);
             queues
                 .iter_mut()
                 .for_each(|queue| queue.preemptable = queue.preemptable.zip(switched_on).map(|(a, b)| a && b));
         }
         let change = Change { gap: self.queues_gap.clone(), ..self.outbox.snapshot().queues.diff(queues, status) };
-        let notices = changes::between(&self.outbox.snapshot().queues, &change, changes::queue);
+        let notices = change_events::between(&self.outbox.snapshot().queues, &change, change_events::queue);
         self.outbox.publish(Delta::Queues(change));
         self.announce_if_settled(notices, now);
     }
@@ -205,7 +204,7 @@ impl YarnTracker {
             let path_of = queues::full_path_finder(self.scheduler.as_ref());
             for app in &mut apps {
                 app.queue = path_of(&app.queue).unwrap_or_else(|| app.queue.clone());
-                ages::date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
+                ask_ages::date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
             }
         }
         let mut preempted = match before.status.read_at() {
@@ -217,8 +216,8 @@ impl YarnTracker {
             now >= self.quiet_until || before.get(&entry.app).is_some_and(|app| app.state == AppState::Running)
         });
         let change = Change { gap, ..before.diff(apps, status.clone()) };
-        let mut notices = changes::between(before, &change, changes::app);
-        notices.extend(preempted.iter().filter(|entry| entry.time.is_some()).map(changes::preemption));
+        let mut notices = change_events::between(before, &change, change_events::app);
+        notices.extend(preempted.iter().filter(|entry| entry.time.is_some()).map(change_events::preemption));
         for entry in &mut preempted {
             entry.serial = self.outbox.next_serial();
         }
@@ -245,23 +244,23 @@ impl YarnTracker {
     }
 
     /// Publishes `notices` as events. During the settling time, those about nodes and apps that come back are dropped.
-    fn announce_if_settled(&mut self, mut notices: Vec<Notice>, now: Time) {
-        let is_recovery = |notice: &Notice| {
+    fn announce_if_settled(&mut self, mut notices: Vec<EventDraft>, now: Time) {
+        let is_recovery = |notice: &EventDraft| {
             matches!(
                 notice.kind,
                 EventKind::NodeUp | EventKind::AppSubmitted | EventKind::AppAccepted | EventKind::AppRunning
             )
         };
         notices.retain(|notice| now >= self.quiet_until || !is_recovery(notice));
-        self.outbox.announce(notices, now);
+        self.outbox.publish_events(notices, now);
     }
 }
 
 /// The event for a new active ResourceManager: a failover if its name has changed, and otherwise a restart.
-fn takeover_notice(before: Option<&Text>, now: Option<&Text>) -> Notice {
+fn takeover_notice(before: Option<&Text>, now: Option<&Text>) -> EventDraft {
     let (kind, message) = match (before, now) {
         (Some(before), Some(now)) if before != now => (EventKind::Failover, format!("{now} took over from {before}")),
         _ => (EventKind::Restart, "the ResourceManager restarted".into()),
     };
-    Notice { level: Level::Warning, kind, subject: Subject::Cluster, message }
+    EventDraft { level: Level::Warning, kind, subject: Subject::Cluster, message }
 }

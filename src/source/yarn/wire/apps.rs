@@ -1,6 +1,6 @@
 //! Parses the replies of `/apps`.
 
-use super::loose::{Lenient, Present, object};
+use super::lenient::{Lenient, Present, object};
 use super::{Document, Resource, amounts, known, non_empty_text, time};
 use crate::model::app::{App, AppAttempt, AppPriority, AppState, Ask, AskPriority, Master};
 use crate::model::cause::Cause;

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::capacity_keys::KeyNames;
-use super::loose::object;
-use super::nodes::partition_behind;
+use super::lenient::object;
+use super::nodes::original_partition;
 use super::scheduler::{MissingFigures, QueueInfo, fill_from_children, limit};
 use super::{Resource, known, non_empty_text};
-use crate::model::cluster::Counted;
+use crate::model::cluster::CountedResources;
 use crate::model::queue::{Limit, Queue, QueueKind, QueueUser, Setting, Sizing};
 use crate::model::resources::{Partition, Resources};
 use crate::model::text::Text;
@@ -105,10 +105,10 @@ pub(super) fn missing(root: &QueueInfo) -> MissingFigures {
 
 /// Which resources the scheduler counts. YARN does not report its resource calculator, but the memory-only one never
 /// works out a limit of several cores.
-pub(super) fn counted(queues: &[Queue]) -> Counted {
+pub(super) fn counted(queues: &[Queue]) -> CountedResources {
     let users = queues.iter().flat_map(|queue| &queue.users).map(|user| &user.limit);
     let mut limits = queues.iter().map(|queue| &queue.masters_limit).chain(users).flatten();
-    if limits.any(|limit| limit.vcores > 1) { Counted::Everything } else { Counted::MemoryOnly }
+    if limits.any(|limit| limit.vcores > 1) { CountedResources::Everything } else { CountedResources::MemoryOnly }
 }
 
 /// Every queue in every partition, each before its children. `sizes` gives the partitions' sizes, where the reply has
@@ -123,7 +123,7 @@ pub(super) fn queues(root: &QueueInfo, sizes: &BTreeMap<Partition, Resources>) -
         root.children.all.iter().filter_map(used).any(|used| used.memory_mb > 0)
     };
     let has_labels = partitions.len() > 1;
-    partitions.retain(|partition| partition_behind(&(*partition).into()).is_none() || holds_tasks(partition));
+    partitions.retain(|partition| original_partition(&(*partition).into()).is_none() || holds_tasks(partition));
     // The limit on running apps came with the flag for absolute sizes, in 3.3.
     let limits_running_apps =
         root.children.all.iter().any(|child| child.is_absolute.is_some() || child.max_parallel_apps.is_some());

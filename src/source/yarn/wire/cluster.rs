@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::loose::{Present, object};
+use super::lenient::{Present, object};
 use super::{Document, Resource, amounts, known, time};
 use crate::formats::hadoop_xml::Properties;
 use crate::model::cluster::Totals;
@@ -187,26 +187,26 @@ impl Metrics {
 
 /// A Hadoop daemon's configuration. It is empty if only admins may read it, so any lookup may come back unknown.
 #[derive(Clone, Default)]
-pub struct Settings(BTreeMap<String, String>);
+pub struct DaemonConf(BTreeMap<String, String>);
 
 impl Document for SettingsReply {
-    type Content = Settings;
+    type Content = DaemonConf;
 
-    fn content(self) -> Option<Settings> {
+    fn content(self) -> Option<DaemonConf> {
         let pairs = self.properties.into_iter().filter_map(|property| property.key.zip(property.value));
-        Some(Settings(pairs.collect()))
+        Some(DaemonConf(pairs.collect()))
     }
 
     /// Hadoop 2.7 ignores `Accept` on `/conf`. A page that holds no property is not the settings.
-    fn from_xml(text: &str) -> Option<Settings> {
+    fn from_xml(text: &str) -> Option<DaemonConf> {
         let mut properties = Properties::default();
         properties.read("/conf", text, &|_| Err("a reply includes no files".into())).ok()?;
-        let pairs = properties.under("").map(|(key, property)| (key.to_owned(), property.value.clone()));
-        Some(Settings(pairs.collect())).filter(|settings| !settings.0.is_empty())
+        let pairs = properties.with_prefix("").map(|(key, property)| (key.to_owned(), property.value.clone()));
+        Some(DaemonConf(pairs.collect())).filter(|settings| !settings.0.is_empty())
     }
 }
 
-impl Settings {
+impl DaemonConf {
     pub fn into_pairs(self) -> impl Iterator<Item = (String, String)> {
         self.0.into_iter()
     }

@@ -1,7 +1,7 @@
 //! Parses app attempts, containers and scheduler activities from the ResourceManager, and containers from a
 //! NodeManager.
 
-use super::loose::{Present, object};
+use super::lenient::{Present, object};
 use super::{Document, amounts, non_empty_text, time};
 use crate::model::app::{AppAttempt, AppId, AskPriority};
 use crate::model::task::{Role, Task, TaskId, TaskState};

@@ -1,6 +1,6 @@
 //! Parses the Fair Scheduler's queue tree.
 
-use super::loose::object;
+use super::lenient::object;
 use super::scheduler::{fill_from_children, limit};
 use super::{Resource, known, non_empty_text};
 use crate::model::queue::{Limit, Queue, QueueKind, Setting};

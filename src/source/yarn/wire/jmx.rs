@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::loose::object;
+use super::lenient::object;
 use super::{Document, known};
 use crate::model::load::Heartbeats;
 

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Document;
-use super::loose::object;
+use super::lenient::object;
 use crate::model::text::Text;
-use crate::source::yarn::access::{Fault, RestReply};
+use crate::source::yarn::access::{RequestError, RestReply};
 
 static LISTED_FILE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r">([^<>]+) : Total file length is (\d+) bytes").ok());
@@ -43,11 +43,11 @@ impl Document for LogFiles {
 }
 
 /// The files on a NodeManager's web page for a container. The page is sent with 200 even when it is a refusal.
-pub fn files_on_page(reply: &RestReply) -> Result<Vec<LogFile>, Fault> {
+pub fn files_on_page(reply: &RestReply) -> Result<Vec<LogFile>, RequestError> {
     let page = String::from_utf8_lossy(&reply.body);
     if page.contains("is not authorized to view") {
         let message = "this user may not view the app's logs; give --user its owner or an admin".into();
-        return Err(Fault::Forbidden { server: reply.server.clone(), message });
+        return Err(RequestError::Forbidden { server: reply.server.clone(), message });
     }
     let listed = LISTED_FILE.iter().flat_map(|pattern| pattern.captures_iter(&page));
     Ok(listed.map(|found| LogFile { name: found[1].trim().into(), size: found[2].parse().ok() }).collect())

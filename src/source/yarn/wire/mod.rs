@@ -7,13 +7,13 @@ pub mod cluster;
 pub mod containers;
 pub mod fair;
 pub mod jmx;
+mod lenient;
 pub mod logs;
-mod loose;
 pub mod nodes;
 pub mod scheduler;
 
-use self::loose::{Lenient, MOST_LISTED_MIB, ParseError, object, reserve_memory};
-use super::access::{Fault, RestReply};
+use self::lenient::{Lenient, MOST_LISTED_MIB, ParseError, object, reserve_memory};
+use super::access::{RequestError, RestReply};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -35,16 +35,16 @@ pub trait Document: Lenient {
 
 impl RestReply {
     /// Parses the body as a `D`, and returns its content.
-    pub fn read<D: Document>(&self) -> Result<D::Content, Fault> {
+    pub fn read<D: Document>(&self) -> Result<D::Content, RequestError> {
         self.parse::<D>().inspect_err(|error| tracing::warn!(%error, "could not understand a reply"))
     }
 
-    fn parse<D: Document>(&self) -> Result<D::Content, Fault> {
-        let what = match loose::parse::<D>(&self.body).map(D::content) {
+    fn parse<D: Document>(&self) -> Result<D::Content, RequestError> {
+        let what = match lenient::parse::<D>(&self.body).map(D::content) {
             Ok(Some(content)) => return Ok(content),
             Ok(None) => "JSON of another shape".into(),
             Err(ParseError::TooManyRows) => {
-                return Err(Fault::TooLarge { server: self.server.clone(), limit_mib: MOST_LISTED_MIB });
+                return Err(RequestError::TooLarge { server: self.server.clone(), limit_mib: MOST_LISTED_MIB });
             }
             Err(_) if self.body.trim_ascii_start().starts_with(b"<") => {
                 match D::from_xml(&String::from_utf8_lossy(&self.body)) {
@@ -55,7 +55,7 @@ impl RestReply {
             Err(_) if self.body.is_empty() => "an empty reply".into(),
             Err(ParseError::Malformed(error)) => format!("broken JSON ({error})").into(),
         };
-        Err(Fault::NotYarn { server: self.server.clone(), what })
+        Err(RequestError::NotYarn { server: self.server.clone(), what })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Parses the replies of `/nodes`, and recognises the sizes and labels by which schedtop disables a node.
 
-use super::loose::{Present, object};
+use super::lenient::{Present, object};
 use super::{Document, Resource, amounts, known, non_empty_text};
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::{Partition, Resources};
@@ -88,7 +88,7 @@ impl NodeInfo {
         let id = self.id.as_deref()?;
         let state = self.state.as_deref().unwrap_or("unknown");
         let size = self.total.model().or_else(|| self.summed_size(state));
-        let own_partition = partition_behind(&self.label());
+        let own_partition = original_partition(&self.label());
         Some(Node {
             id: id.into(),
             host: self
@@ -148,7 +148,7 @@ pub fn disabling_label(own: &Partition) -> Partition {
 }
 
 /// The partition that a node came from, if `label` is one that disables it.
-pub fn partition_behind(label: &Partition) -> Option<Partition> {
+pub fn original_partition(label: &Partition) -> Option<Partition> {
     match label.raw().strip_prefix(DISABLING_LABEL)? {
         "" => Some(Partition::default()),
         rest => rest.strip_prefix('-').map(Into::into),

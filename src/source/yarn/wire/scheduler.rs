@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use super::capacity::{self, Capacities, Children, Usages, Users};
 use super::fair::{self, FairQueue};
-use super::loose::{Present, object};
+use super::lenient::{Present, object};
 use super::{Document, Resource};
-use crate::model::cluster::{Counted, Totals};
+use crate::model::cluster::{CountedResources, Totals};
 use crate::model::queue::{Queue, QueueKind, QueueOrigin, QueueState};
 use crate::model::resources::{Partition, Resources};
 
 /// Which of YARN's schedulers a cluster runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
-pub enum Policy {
+pub enum YarnPolicy {
     Capacity,
     Fair,
     Fifo,
@@ -68,7 +68,7 @@ impl Document for SchedulerReply {
 
     fn content(self) -> Option<QueueInfo> {
         // A scheduler always has a queue, so a reply with none is not a scheduler with none.
-        let has_queues = |root: &QueueInfo| root.policy() != Policy::Capacity || !root.children.all.is_empty();
+        let has_queues = |root: &QueueInfo| root.policy() != YarnPolicy::Capacity || !root.children.all.is_empty();
         self.scheduler.root.0.filter(has_queues)
     }
 }
@@ -85,9 +85,9 @@ pub enum MissingFigures {
 
 /// The queue tree in the model's terms, and what it shows about the scheduler.
 #[derive(Clone, Debug)]
-pub struct Scheduler {
-    pub policy: Policy,
-    pub counted: Counted,
+pub struct ReportedScheduler {
+    pub policy: YarnPolicy,
+    pub counted: CountedResources,
     pub queues: Vec<Queue>,
 }
 
@@ -97,11 +97,11 @@ impl QueueInfo {
         Self { kind: Some("fifoScheduler".into()), ..Self::default() }
     }
 
-    fn policy(&self) -> Policy {
+    fn policy(&self) -> YarnPolicy {
         match self.kind.as_deref() {
-            _ if self.fair_root.0.is_some() => Policy::Fair,
-            Some("fifoScheduler") => Policy::Fifo,
-            _ => Policy::Capacity,
+            _ if self.fair_root.0.is_some() => YarnPolicy::Fair,
+            Some("fifoScheduler") => YarnPolicy::Fifo,
+            _ => YarnPolicy::Capacity,
         }
     }
 
@@ -124,23 +124,23 @@ impl QueueInfo {
 
     pub fn missing(&self) -> MissingFigures {
         match self.policy() {
-            Policy::Fair => MissingFigures::Nothing,
-            Policy::Fifo => MissingFigures::Totals,
-            Policy::Capacity => capacity::missing(self),
+            YarnPolicy::Fair => MissingFigures::Nothing,
+            YarnPolicy::Fifo => MissingFigures::Totals,
+            YarnPolicy::Capacity => capacity::missing(self),
         }
     }
 
-    pub fn model(&self, totals: &Totals, sizes: &BTreeMap<Partition, Resources>) -> Scheduler {
+    pub fn model(&self, totals: &Totals, sizes: &BTreeMap<Partition, Resources>) -> ReportedScheduler {
         let policy = self.policy();
         let (counted, queues) = match (policy, &self.fair_root.0) {
-            (_, Some(root)) => (Counted::Everything, fair::queues(root)),
-            (Policy::Fifo, _) => (Counted::MemoryOnly, self.fifo_queues(totals)),
+            (_, Some(root)) => (CountedResources::Everything, fair::queues(root)),
+            (YarnPolicy::Fifo, _) => (CountedResources::MemoryOnly, self.fifo_queues(totals)),
             _ => {
                 let queues = capacity::queues(self, sizes);
                 (capacity::counted(&queues), queues)
             }
         };
-        Scheduler { policy, counted, queues }
+        ReportedScheduler { policy, counted, queues }
     }
 
     /// The FIFO Scheduler's one queue, which has the whole cluster, under a root.

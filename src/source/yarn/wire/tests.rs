@@ -124,7 +124,7 @@ fn settings_may_come_as_xml_but_a_web_page_is_none() {
         "<?xml version='1.0'?><configuration><property><name>a.b</name><value>512</value></property></configuration>";
     assert_eq!(read::<SettingsReply>(xml).number("a.b"), Some(512));
     let page = RestReply { server: "rm".into(), body: "<html><body>Sign in</body></html>".into() };
-    assert!(matches!(page.read::<SettingsReply>(), Err(Fault::NotYarn { .. })));
+    assert!(matches!(page.read::<SettingsReply>(), Err(RequestError::NotYarn { .. })));
 }
 
 #[test]

@@ -2,25 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use super::{AppOrder, Capacity, Config, Kind, Labels, LocalityDelay, PartitionShare, Queue, QueueNameIndex, State};
+use super::{
+    AccessibleLabels, AppOrder, CapacityConfig, CapacityQueueConfig, CapacityQueueKind, ConfiguredCapacity,
+    ConfiguredQueueState, LocalityDelay, PartitionShare, QueueNameIndex,
+};
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
-const MAX_ALLOCATION: Size = Size { memory_mb: 8192, vcores: 4, ..Size::UNLIMITED };
+const MAX_ALLOCATION: ResourceSize = ResourceSize { memory_mb: 8192, vcores: 4, ..ResourceSize::UNLIMITED };
 
 /// The default configuration has no queue yet, not even `root`.
-impl Default for Config {
+impl Default for CapacityConfig {
     fn default() -> Self {
         Self {
             queues: Vec::new(),
             names: QueueNameIndex::default(),
             calculator: Calculator::Memory,
             mixes_modes: false,
-            min_allocation: Size::new(1024, 1),
+            min_allocation: ResourceSize::new(1024, 1),
             max_allocation: MAX_ALLOCATION,
             max_apps: 10_000,
             max_apps_per_queue: None,
@@ -42,16 +45,16 @@ impl Default for Config {
     }
 }
 
-impl Queue {
+impl CapacityQueueConfig {
     /// The root queue, with every setting at its default.
     pub fn root() -> Self {
         Self {
             path: "root".into(),
             parent: None,
             children: Vec::new(),
-            kind: Kind::Leaf(AppOrder::Fifo),
+            kind: CapacityQueueKind::Leaf(AppOrder::Fifo),
             shares: BTreeMap::new(),
-            state: State::Running,
+            state: ConfiguredQueueState::Running,
             priority: 0,
             user_limit_factor: Some(1.0),
             min_user_percent: 100.0,
@@ -64,7 +67,7 @@ impl Queue {
             submitters: Acl::Everyone,
             administrators: Acl::Everyone,
             lifetime: None,
-            labels: Labels::All,
+            labels: AccessibleLabels::All,
             default_label: Partition::default(),
             is_preemptable: true,
             template: None,
@@ -73,7 +76,7 @@ impl Queue {
 
     /// A new leaf below this queue, which is at `position`. The leaf has no capacity, and only the settings that a
     /// child inherits.
-    pub fn heir(&self, position: usize, path: QueuePath) -> Self {
+    pub fn new_child(&self, position: usize, path: QueuePath) -> Self {
         Self {
             path,
             parent: Some(position),
@@ -92,7 +95,7 @@ impl Queue {
 
     /// Applies the defaults of flexible auto-creation: a weight of 1, and no limit on one user or on masters.
     pub fn flexible(self) -> Self {
-        let share = PartitionShare { capacity: Capacity::Weight(1.0), ..PartitionShare::default() };
+        let share = PartitionShare { capacity: ConfiguredCapacity::Weight(1.0), ..PartitionShare::default() };
         Self { shares: [(Partition::default(), share)].into(), user_limit_factor: None, master_fraction: 1.0, ..self }
     }
 
@@ -102,6 +105,6 @@ impl Queue {
     }
 
     pub fn is_leaf(&self) -> bool {
-        matches!(self.kind, Kind::Leaf(_))
+        matches!(self.kind, CapacityQueueKind::Leaf(_))
     }
 }

@@ -1,8 +1,8 @@
 //! The configuration of the Capacity Scheduler, with every default and inherited value filled in.
 
-mod arithmetic;
 mod defaults;
-mod mixed;
+mod entitlements;
+mod mixed_modes;
 mod placement;
 #[cfg(test)]
 mod tests;
@@ -10,7 +10,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use self::arithmetic::Entitlement;
+pub use self::entitlements::Entitlement;
 pub use self::placement::QueueNameIndex;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
@@ -18,21 +18,21 @@ use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// The Capacity Scheduler's settings for the whole cluster, and its tree of queues.
 #[derive(Clone, Debug)]
-pub struct Config {
+pub struct CapacityConfig {
     /// All the queues, with `root` first and each parent before its children.
-    pub queues: Vec<Queue>,
+    pub queues: Vec<CapacityQueueConfig>,
     /// An index of `queues` by name, which [`CapacityConfig::add`] keeps up to date.
     pub names: QueueNameIndex,
     pub calculator: Calculator,
     /// Whether siblings may mix percentages, weights and absolute capacities, which changes how their shares are
     /// calculated. It is the opposite of `legacy-queue-mode.enabled`.
     pub mixes_modes: bool,
-    pub min_allocation: Size,
-    pub max_allocation: Size,
+    pub min_allocation: ResourceSize,
+    pub max_allocation: ResourceSize,
     /// The most unfinished apps that the whole cluster accepts.
     pub max_apps: u64,
     /// `global-queue-max-application`: the most unfinished apps in a leaf that sets no limit itself.
@@ -42,7 +42,7 @@ pub struct Config {
     /// The most apps that any other user may run at once.
     pub parallel_apps_per_user: Option<u64>,
     pub max_priority: AppPriority,
-    pub mappings: Vec<Mapping>,
+    pub mappings: Vec<QueueMapping>,
     /// Whether a mapping also applies to an app that names a queue.
     pub mappings_override: bool,
     pub enforces_acls: bool,
@@ -58,23 +58,23 @@ pub struct Config {
     /// node.
     pub continues_looking: bool,
     /// `None` if preemption is off.
-    pub preemption: Option<Preemption>,
+    pub preemption: Option<CapacityPreemptionConfig>,
     /// `None` if scheduling happens at heartbeats.
-    pub asynchrony: Option<Asynchrony>,
+    pub asynchrony: Option<AsyncScheduling>,
 }
 
 /// The settings of one queue of the Capacity Scheduler.
 #[derive(Clone, Debug)]
-pub struct Queue {
+pub struct CapacityQueueConfig {
     pub path: QueuePath,
     /// The parent's position in [`CapacityConfig::queues`]. `None` for `root`.
     pub parent: Option<usize>,
     /// The children's positions in [`CapacityConfig::queues`].
     pub children: Vec<usize>,
-    pub kind: Kind,
+    pub kind: CapacityQueueKind,
     /// The queue's capacity in each partition. It gets nothing of a labelled partition that has no entry here.
     pub shares: BTreeMap<Partition, PartitionShare>,
-    pub state: State,
+    pub state: ConfiguredQueueState,
     /// The queue's priority among its siblings.
     pub priority: i32,
     /// How many times the queue's guarantee one user may use. `None` removes that cap.
@@ -87,23 +87,23 @@ pub struct Queue {
     /// `maximum-am-resource-percent`, which despite its name is a fraction of 1.
     pub master_fraction: f32,
     pub default_priority: AppPriority,
-    pub max_allocation: Size,
+    pub max_allocation: ResourceSize,
     pub submitters: Acl,
     pub administrators: Acl,
     /// How long an app may live if it asks for no lifetime itself.
     pub lifetime: Option<Duration>,
-    pub labels: Labels,
+    pub labels: AccessibleLabels,
     pub default_label: Partition,
     pub is_preemptable: bool,
     /// The settings that a leaf starts with when this parent creates it automatically.
-    pub template: Option<Box<Queue>>,
+    pub template: Option<Box<CapacityQueueConfig>>,
 }
 
 /// Whether a queue holds apps or other queues, with the settings that apply only to that kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum CapacityQueueKind {
     Leaf(AppOrder),
-    Parent(QueueOrder, Creation),
+    Parent(QueueOrder, AutoCreation),
 }
 
 /// A leaf's `ordering-policy`: the order in which it serves its apps.
@@ -128,7 +128,7 @@ pub enum QueueOrder {
 
 /// Whether a parent automatically creates the child queues that apps ask for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Creation {
+pub enum AutoCreation {
     #[default]
     Never,
     /// `auto-create-child-queue`: it creates only leaves, directly below itself.
@@ -139,7 +139,7 @@ pub enum Creation {
 
 /// A queue's `state` setting. A stopped queue accepts no new apps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum State {
+pub enum ConfiguredQueueState {
     #[default]
     Running,
     Stopped,
@@ -148,8 +148,8 @@ pub enum State {
 /// A queue's capacity settings for one partition.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PartitionShare {
-    pub capacity: Capacity,
-    pub maximum: Maximum,
+    pub capacity: ConfiguredCapacity,
+    pub maximum: ConfiguredMaximum,
     /// Overrides the queue's own `master_fraction` in this partition.
     pub master_fraction: Option<f32>,
 }
@@ -157,31 +157,31 @@ pub struct PartitionShare {
 /// A queue's `capacity` setting: its guarantee, as a percentage of its parent's, as a weight among its siblings, or as
 /// an amount.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Capacity {
+pub enum ConfiguredCapacity {
     #[default]
     Unset,
     Percent(f32),
     Weight(f32),
-    Absolute(Size),
+    Absolute(ResourceSize),
 }
 
 /// A queue's `maximum-capacity` setting, as a percentage of its parent's maximum or as an amount.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Maximum {
+pub enum ConfiguredMaximum {
     #[default]
     Unset,
     Percent(f32),
-    Absolute(Size),
+    Absolute(ResourceSize),
 }
 
 /// A queue's `accessible-node-labels`.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Labels {
+pub enum AccessibleLabels {
     All,
     Only(BTreeSet<Partition>),
 }
 
-impl Labels {
+impl AccessibleLabels {
     /// Whether the queue may use `partition`. Every queue may use the default partition.
     pub fn include(&self, partition: &Partition) -> bool {
         partition.is_default() || !matches!(self, Self::Only(labels) if !labels.contains(partition))
@@ -190,15 +190,15 @@ impl Labels {
 
 /// A rule that sends the apps of some users to a queue.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Mapping {
-    pub applies_to: Party,
+pub struct QueueMapping {
+    pub applies_to: MappingSubject,
     /// The queue's name or path, which may contain `%user`, `%primary_group`, `%secondary_group` or `%specified`.
     pub queue: Text,
 }
 
 /// Whose apps a queue mapping applies to.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Party {
+pub enum MappingSubject {
     Everyone,
     User(Text),
     Group(Text),
@@ -218,7 +218,7 @@ pub struct LocalityDelay {
 
 /// The settings of the preemption monitor, YARN's `ProportionalCapacityPreemptionPolicy`.
 #[derive(Clone, Copy, Debug)]
-pub struct Preemption {
+pub struct CapacityPreemptionConfig {
     /// The time between two rounds.
     pub interval: Duration,
     /// How long after its warning a task may be stopped.
@@ -229,12 +229,12 @@ pub struct Preemption {
     pub dead_zone: f64,
     /// The fraction of a queue's excess that each round takes.
     pub termination_factor: f64,
-    pub enforcement: Enforcement,
+    pub enforcement: PreemptionMode,
 }
 
 /// What the preemption monitor does with the tasks that it chooses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Enforcement {
+pub enum PreemptionMode {
     /// Victims are warned, and killed after the wait.
     Kill,
     /// Victims are marked killable, and run until their place is needed.
@@ -245,7 +245,7 @@ pub enum Enforcement {
 
 /// The settings of asynchronous scheduling, in which threads sweep over the nodes without waiting for heartbeats.
 #[derive(Clone, Copy, Debug)]
-pub struct Asynchrony {
+pub struct AsyncScheduling {
     /// The pause between two sweeps of one thread.
     pub interval: Duration,
     pub threads: u32,

@@ -2,7 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Capacity, Config, Creation, Kind, Party, Queue, QueueOrder, State};
+use super::{
+    AutoCreation, CapacityConfig, CapacityQueueConfig, CapacityQueueKind, ConfiguredCapacity, ConfiguredQueueState,
+    MappingSubject, QueueOrder,
+};
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 use crate::scheduler::admission::{Rejection, Submission};
@@ -34,9 +37,9 @@ enum Destination<'a> {
     },
 }
 
-impl Config {
+impl CapacityConfig {
     /// Appends a queue whose parent has already been added, and returns its position.
-    pub fn add(&mut self, queue: Queue) -> usize {
+    pub fn add(&mut self, queue: CapacityQueueConfig) -> usize {
         let position = self.queues.len();
         if let Some(parent) = queue.parent {
             self.queues[parent].children.push(position);
@@ -64,7 +67,7 @@ impl Config {
     }
 
     /// Iterates over a queue, then its parent, and so on up to `root`.
-    pub fn lineage(&self, position: usize) -> impl Iterator<Item = &Queue> {
+    pub fn self_and_ancestors(&self, position: usize) -> impl Iterator<Item = &CapacityQueueConfig> {
         std::iter::successors(self.queues.get(position), |queue| self.queues.get(queue.parent?))
     }
 
@@ -98,9 +101,9 @@ impl Config {
             return None;
         }
         let mapping = self.mappings.iter().find(|mapping| match &mapping.applies_to {
-            Party::Everyone => true,
-            Party::User(user) => *user == app.user,
-            Party::Group(group) => app.groups.contains(group),
+            MappingSubject::Everyone => true,
+            MappingSubject::User(user) => *user == app.user,
+            MappingSubject::Group(group) => app.groups.contains(group),
         })?;
         let as_name = |name: &Text| name.raw().replace('.', "_dot_");
         let fill = |part: &str| match part {
@@ -131,9 +134,9 @@ impl Config {
             Some((self.find_below(above)?, Some(new_parent)))
         });
         let creatable = found.filter(|&(parent, new_parent)| match self.queues[parent].kind {
-            Kind::Parent(_, Creation::Flexible) => !leaf.is_empty() && new_parent != Some(""),
-            Kind::Parent(_, Creation::Legacy) => !leaf.is_empty() && new_parent.is_none(),
-            Kind::Parent(_, Creation::Never) | Kind::Leaf(_) => false,
+            CapacityQueueKind::Parent(_, AutoCreation::Flexible) => !leaf.is_empty() && new_parent != Some(""),
+            CapacityQueueKind::Parent(_, AutoCreation::Legacy) => !leaf.is_empty() && new_parent.is_none(),
+            CapacityQueueKind::Parent(_, AutoCreation::Never) | CapacityQueueKind::Leaf(_) => false,
         });
         match creatable {
             None => refuse("does not exist; submit to an existing leaf queue"),
@@ -155,13 +158,15 @@ impl Config {
     /// Checks that neither `queue` nor a queue above it is stopped, and that the ACL of one of them lets the user
     /// submit.
     fn check_access(&self, app: &Submission, queue: usize) -> Result<(), Rejection> {
-        if let Some(stopped) = self.lineage(queue).filter(|queue| queue.state == State::Stopped).last() {
+        if let Some(stopped) =
+            self.self_and_ancestors(queue).filter(|queue| queue.state == ConfiguredQueueState::Stopped).last()
+        {
             return Err(Rejection::new(format!("queue {} is stopped; start it, or use another queue", stopped.path)));
         }
-        let grants = |queue: &Queue| {
+        let grants = |queue: &CapacityQueueConfig| {
             queue.submitters.admits(&app.user, &app.groups) || queue.administrators.admits(&app.user, &app.groups)
         };
-        if self.enforces_acls && !self.lineage(queue).any(grants) {
+        if self.enforces_acls && !self.self_and_ancestors(queue).any(grants) {
             let user = &app.user;
             let path = &self.queues[queue].path;
             return Err(Rejection::new(format!("{user} may not submit to {path}; check its acl_submit_applications")));
@@ -175,25 +180,25 @@ impl Config {
 
     fn create_parent(&mut self, parent: usize, name: &str) -> usize {
         let above = &self.queues[parent];
-        let order = if let Kind::Parent(order, _) = above.kind { order } else { QueueOrder::default() };
-        let child = above.heir(parent, self.path_below(parent, name)).flexible();
-        self.add(Queue { kind: Kind::Parent(order, Creation::Flexible), ..child })
+        let order = if let CapacityQueueKind::Parent(order, _) = above.kind { order } else { QueueOrder::default() };
+        let child = above.new_child(parent, self.path_below(parent, name)).flexible();
+        self.add(CapacityQueueConfig { kind: CapacityQueueKind::Parent(order, AutoCreation::Flexible), ..child })
     }
 
     fn create_leaf(&mut self, parent: usize, name: &str) -> usize {
         let above = &self.queues[parent];
         let path = self.path_below(parent, name);
         let mut leaf = match &above.template {
-            Some(template) => Queue { path, parent: Some(parent), ..(**template).clone() },
-            None => above.heir(parent, path).flexible(),
+            Some(template) => CapacityQueueConfig { path, parent: Some(parent), ..(**template).clone() },
+            None => above.new_child(parent, path).flexible(),
         };
         // A template's percentage is granted only while the parent has that much left.
         for (partition, share) in &mut leaf.shares {
-            let percent = |capacity| if let Capacity::Percent(percent) = capacity { percent } else { 0.0 };
+            let percent = |capacity| if let ConfiguredCapacity::Percent(percent) = capacity { percent } else { 0.0 };
             let taken: f32 =
                 above.children.iter().map(|&child| percent(self.queues[child].share(partition).capacity)).sum();
             if taken + percent(share.capacity) > 100.05 {
-                share.capacity = Capacity::Percent(0.0);
+                share.capacity = ConfiguredCapacity::Percent(0.0);
             }
         }
         self.add(leaf)

@@ -1,28 +1,33 @@
 //! Tests of the Capacity Scheduler's entitlements, limits on apps and placement.
 
-use super::arithmetic::AppLimits;
+use super::entitlements::AppLimits;
 use super::*;
 use crate::scheduler::admission::Submission;
 
 /// A configuration with these queues below `root`. Each must be listed after its parent.
-fn tree(queues: &[(&str, Capacity, Maximum)]) -> Config {
-    let mut config = Config::default();
-    config.add(Queue::root());
+fn tree(queues: &[(&str, ConfiguredCapacity, ConfiguredMaximum)]) -> CapacityConfig {
+    let mut config = CapacityConfig::default();
+    config.add(CapacityQueueConfig::root());
     for &(path, capacity, maximum) in queues {
         let parent = config.find(path.rsplit_once('.').unwrap().0).unwrap();
-        config.queues[parent].kind = Kind::Parent(QueueOrder::Utilisation, Creation::Never);
+        config.queues[parent].kind = CapacityQueueKind::Parent(QueueOrder::Utilisation, AutoCreation::Never);
         let shares = [(Partition::default(), PartitionShare { capacity, maximum, master_fraction: None })].into();
-        config.add(Queue { shares, ..config.queues[parent].heir(parent, path.into()) });
+        config.add(CapacityQueueConfig { shares, ..config.queues[parent].new_child(parent, path.into()) });
     }
     config
 }
 
-fn equal_weights(paths: &[&str]) -> Config {
-    tree(&paths.iter().map(|path| (*path, Capacity::Weight(1.0), Maximum::Unset)).collect::<Vec<_>>())
+fn equal_weights(paths: &[&str]) -> CapacityConfig {
+    tree(
+        &paths
+            .iter()
+            .map(|path| (*path, ConfiguredCapacity::Weight(1.0), ConfiguredMaximum::Unset))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The guarantee and maximum of each queue but `root`.
-fn bounds(config: &Config, total: Size) -> Vec<(Size, Size)> {
+fn bounds(config: &CapacityConfig, total: ResourceSize) -> Vec<(ResourceSize, ResourceSize)> {
     config
         .entitlements(&Partition::default(), total)
         .iter()
@@ -32,7 +37,7 @@ fn bounds(config: &Config, total: Size) -> Vec<(Size, Size)> {
 }
 
 /// The path of the leaf that an app is placed in, or the reason why it is rejected.
-fn place(config: &mut Config, user: &str, groups: &[&str], queue: &str) -> String {
+fn place(config: &mut CapacityConfig, user: &str, groups: &[&str], queue: &str) -> String {
     let groups = groups.iter().copied().map(Text::from).collect();
     match config.place(&Submission { user: user.into(), groups, queue: queue.into(), ..Submission::default() }) {
         Ok(leaf) => config.queues[leaf].path.to_string(),
@@ -43,28 +48,33 @@ fn place(config: &mut Config, user: &str, groups: &[&str], queue: &str) -> Strin
 #[test]
 fn percentages_multiply_in_single_precision() {
     let config = tree(&[
-        ("root.a", Capacity::Percent(70.0), Maximum::Percent(50.0)),
-        ("root.a.x", Capacity::Weight(1.0), Maximum::Percent(150.0)),
-        ("root.a.y", Capacity::Weight(3.0), Maximum::Unset),
+        ("root.a", ConfiguredCapacity::Percent(70.0), ConfiguredMaximum::Percent(50.0)),
+        ("root.a.x", ConfiguredCapacity::Weight(1.0), ConfiguredMaximum::Percent(150.0)),
+        ("root.a.y", ConfiguredCapacity::Weight(3.0), ConfiguredMaximum::Unset),
     ]);
     let expected = [
-        (Size::new(71_679, 69), Size::new(51_200, 50)),
-        (Size::new(17_919, 17), Size::new(76_800, 75)),
-        (Size::new(53_759, 52), Size::new(51_200, 50)),
+        (ResourceSize::new(71_679, 69), ResourceSize::new(51_200, 50)),
+        (ResourceSize::new(17_919, 17), ResourceSize::new(76_800, 75)),
+        (ResourceSize::new(53_759, 52), ResourceSize::new(51_200, 50)),
     ];
-    assert_eq!(bounds(&config, Size::new(102_400, 100)), expected);
+    assert_eq!(bounds(&config, ResourceSize::new(102_400, 100)), expected);
 }
 
 #[test]
 fn absolute_siblings_that_ask_too_much_are_scaled_in_every_resource() {
     let config = tree(&[
-        ("root.a", Capacity::Absolute(Size::new(300_000, 100)), Maximum::Unset),
-        ("root.b", Capacity::Absolute(Size::new(200_000, 20)), Maximum::Absolute(Size::new(250_000, 30))),
+        ("root.a", ConfiguredCapacity::Absolute(ResourceSize::new(300_000, 100)), ConfiguredMaximum::Unset),
+        (
+            "root.b",
+            ConfiguredCapacity::Absolute(ResourceSize::new(200_000, 20)),
+            ConfiguredMaximum::Absolute(ResourceSize::new(250_000, 30)),
+        ),
     ]);
-    let total = Size::new(327_680, 160);
-    let expected = [(Size::new(196_608, 133), total), (Size::new(131_072, 26), Size::new(250_000, 30))];
+    let total = ResourceSize::new(327_680, 160);
+    let expected =
+        [(ResourceSize::new(196_608, 133), total), (ResourceSize::new(131_072, 26), ResourceSize::new(250_000, 30))];
     assert_eq!(bounds(&config, total), expected);
-    assert_eq!(config.entitlements(&Partition::default(), Size::ZERO)[1].share, 0.0);
+    assert_eq!(config.entitlements(&Partition::default(), ResourceSize::ZERO)[1].share, 0.0);
 }
 
 #[test]
@@ -93,10 +103,10 @@ fn a_short_name_works_only_for_one_leaf() {
 #[test]
 fn the_first_mapping_decides_and_falls_back_to_the_default_queue() {
     let mut config = equal_weights(&["root.default", "root.ops", "root.users"]);
-    config.queues[3].kind = Kind::Parent(QueueOrder::Utilisation, Creation::Flexible);
+    config.queues[3].kind = CapacityQueueKind::Parent(QueueOrder::Utilisation, AutoCreation::Flexible);
     config.mappings = vec![
-        Mapping { applies_to: Party::User("ann".into()), queue: "%secondary_group".into() },
-        Mapping { applies_to: Party::Group("staff".into()), queue: "users.%user".into() },
+        QueueMapping { applies_to: MappingSubject::User("ann".into()), queue: "%secondary_group".into() },
+        QueueMapping { applies_to: MappingSubject::Group("staff".into()), queue: "users.%user".into() },
     ];
     assert_eq!(place(&mut config, "ann", &["staff", "x", "ops"], "default"), "root.ops");
     assert_eq!(place(&mut config, "ann", &["staff"], "default"), "root.default");
@@ -118,6 +128,6 @@ fn an_ancestor_can_stop_a_leaf_or_grant_it() {
     config.enforces_acls = true;
     assert!(place(&mut config, "u", &[], "x").contains("may not submit"));
     assert_eq!(place(&mut config, "u", &["ops"], "x"), "root.a.x");
-    config.queues[1].state = State::Stopped;
+    config.queues[1].state = ConfiguredQueueState::Stopped;
     assert!(place(&mut config, "u", &["ops"], "x").starts_with("queue root.a is stopped"));
 }

@@ -1,33 +1,33 @@
 //! The Capacity Scheduler's preemption monitor. Each round calculates what every queue should have, and preempts from
 //! the leaves that have more.
 
-pub mod ideal;
+pub mod ideal_allocation;
 mod victims;
 
 use rustc_hash::FxHashMap;
 
-use self::ideal::{PreemptionInput, PreemptionTargets};
+use self::ideal_allocation::{PreemptionInput, PreemptionTargets};
 use self::victims::Victim;
-use super::config::{Enforcement, Preemption};
+use super::config::{CapacityPreemptionConfig, PreemptionMode};
 use super::limits::UserScope;
 use super::{CapacityPolicy, ROOT};
 use crate::model::preemption::Stage;
-use crate::scheduler::event::Release;
+use crate::scheduler::event::UnreserveReason;
 use crate::scheduler::keys::AppKey;
 use crate::scheduler::policy::Proposal;
-use crate::scheduler::policy::gate::LimitedQueueTree;
-use crate::scheduler::state::State;
-use crate::scheduler::state::run::{Beneficiary, Phase};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::run::{Beneficiary, RunPhase};
+use crate::scheduler::state::size::ResourceSize;
 
 impl CapacityPolicy {
     /// Runs one round, and queues its proposals. A round that chooses no victim is not repeated until something
     /// changes.
-    pub(super) fn run_preemption_round(&mut self, state: &State) {
-        let Some(config) = self.config.preemption.filter(|config| config.enforcement != Enforcement::Observe) else {
+    pub(super) fn run_preemption_round(&mut self, state: &SchedulerState) {
+        let Some(config) = self.config.preemption.filter(|config| config.enforcement != PreemptionMode::Observe) else {
             return;
         };
-        let cluster: Size = (0..self.usage.len()).map(|partition| self.total(partition)).sum();
+        let cluster: ResourceSize = (0..self.usage.len()).map(|partition| self.total(partition)).sum();
         let mut budget = cluster.scaled(config.share_per_round.into());
         let by_partition: Vec<_> =
             (0..self.usage.len()).map(|partition| self.preemption_targets(partition, config, budget)).collect();
@@ -49,7 +49,7 @@ impl CapacityPolicy {
                 _ => false,
             };
             if state.now.since(warning.since) > config.wait_before_kill * 2 && !self.outbox.iter().any(preempts_it) {
-                self.outbox.push_back(Proposal::Spare(*victim));
+                self.outbox.push_back(Proposal::WithdrawWarning(*victim));
             }
             self.next_round = Some(state.now.next_multiple_of(config.interval));
         }
@@ -57,7 +57,12 @@ impl CapacityPolicy {
 
     /// How much to preempt from each queue of a partition. `None` if no leaf is far enough above its guarantee to lose
     /// anything.
-    fn preemption_targets(&self, partition: usize, config: Preemption, budget: Size) -> Option<PreemptionTargets> {
+    fn preemption_targets(
+        &self,
+        partition: usize,
+        config: CapacityPreemptionConfig,
+        budget: ResourceSize,
+    ) -> Option<PreemptionTargets> {
         let by_queue = &self.usage[partition];
         let total = self.total(partition);
         let is_far_over = |queue: usize| {
@@ -93,43 +98,43 @@ impl CapacityPolicy {
 
     /// What a leaf's users ask for within their user limits: the total, and the part that their reservations do not
     /// cover.
-    fn demand(&self, partition: usize, leaf: usize) -> (Size, Size) {
+    fn demand(&self, partition: usize, leaf: usize) -> (ResourceSize, ResourceSize) {
         if !self.config.queues[leaf].is_leaf() {
-            return (Size::ZERO, Size::ZERO);
+            return (ResourceSize::ZERO, ResourceSize::ZERO);
         }
         let usage = &self.usage[partition][leaf];
-        let mut by_user: FxHashMap<usize, (Size, Size, Size)> = FxHashMap::default();
+        let mut by_user: FxHashMap<usize, (ResourceSize, ResourceSize, ResourceSize)> = FxHashMap::default();
         for app_state in usage.serving_order.iter().map(|rank| &self.apps[&AppKey(rank.id)]) {
             let room = || {
                 (self.user_limit(app_state, partition, UserScope::All) - usage.by_user[app_state.user].used)
-                    .most(Size::ZERO)
+                    .max_each(ResourceSize::ZERO)
             };
             let (_, pending, unreserved) =
-                by_user.entry(app_state.user).or_insert_with(|| (room(), Size::ZERO, Size::ZERO));
+                by_user.entry(app_state.user).or_insert_with(|| (room(), ResourceSize::ZERO, ResourceSize::ZERO));
             *pending += app_state.pending();
-            *unreserved += (app_state.pending() - app_state.reserved).most(Size::ZERO);
+            *unreserved += (app_state.pending() - app_state.reserved).max_each(ResourceSize::ZERO);
         }
         let capped =
-            by_user.values().map(|(room, pending, unreserved)| (pending.least(*room), unreserved.least(*room)));
-        capped.fold((Size::ZERO, Size::ZERO), |sum, each| (sum.0 + each.0, sum.1 + each.1))
+            by_user.values().map(|(room, pending, unreserved)| (pending.min_each(*room), unreserved.min_each(*room)));
+        capped.fold((ResourceSize::ZERO, ResourceSize::ZERO), |sum, each| (sum.0 + each.0, sum.1 + each.1))
     }
 
     /// Stops killable tasks until the parents of an app's leaf are within their maximums again. A walk counts a
     /// parent's killable tasks as gone, so a placement may have left the parent above its maximum.
-    pub(super) fn enforce_maximums(&mut self, state: &State, app: AppKey, partition: usize) {
+    pub(super) fn enforce_maximums(&mut self, state: &SchedulerState, app: AppKey, partition: usize) {
         let by_queue = &self.usage[partition];
-        if by_queue[ROOT].killable == Size::ZERO {
+        if by_queue[ROOT].killable == ResourceSize::ZERO {
             return;
         }
         for parent in self.config.upwards(self.apps[&app].leaf).skip(1) {
             let mut over = by_queue[parent].used - by_queue[parent].entitlement.max;
             for (&victim, run) in state.preemptions.keys().map(|key| (key, &state.runs[*key])) {
                 let is_below = || self.config.upwards(self.apps[&run.request.app].leaf).any(|queue| queue == parent);
-                let is_here = run.phase != Phase::Warned && state.nodes[run.node].partition.index() == partition;
+                let is_here = run.phase != RunPhase::Warned && state.nodes[run.node].partition.index() == partition;
                 if is_here && self.config.calculator.is_above_zero(over) && is_below() {
                     over -= run.request.size;
                     let step = Proposal::Preempt { victim, serves: Beneficiary::Maximum };
-                    if run.phase == Phase::Killable && !self.outbox.contains(&step) {
+                    if run.phase == RunPhase::Killable && !self.outbox.contains(&step) {
                         self.outbox.push_back(step);
                     }
                 }
@@ -140,15 +145,20 @@ impl CapacityPolicy {
 
 /// The next step in preempting a victim. A task is warned first, and is stopped only if a round chooses it again after
 /// the wait. A reservation is released at once.
-fn next_step(state: &State, config: Preemption, victim: Victim, serves: Beneficiary) -> Option<Proposal> {
+fn next_step(
+    state: &SchedulerState,
+    config: CapacityPreemptionConfig,
+    victim: Victim,
+    serves: Beneficiary,
+) -> Option<Proposal> {
     let victim = match victim {
-        Victim::Reservation(node) => return Some(Proposal::Unreserve(node, Release::Preempted)),
+        Victim::Reservation(node) => return Some(Proposal::Unreserve(node, UnreserveReason::Preempted)),
         Victim::Task(run) => run,
     };
     match state.preemptions.get(&victim) {
         None => Some(Proposal::Warn { victim, serves, deadline: state.now + config.wait_before_kill }),
         Some(under_way) if under_way.deadline.is_none_or(|deadline| deadline > state.now) => None,
-        Some(_) if config.enforcement == Enforcement::Lazy => Some(Proposal::MakeKillable { victim, serves }),
+        Some(_) if config.enforcement == PreemptionMode::Lazy => Some(Proposal::MakeKillable { victim, serves }),
         Some(_) => Some(Proposal::Preempt { victim, serves }),
     }
 }

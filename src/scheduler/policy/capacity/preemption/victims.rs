@@ -11,10 +11,10 @@ use crate::model::time::Time;
 use crate::scheduler::keys::{AppKey, NodeKey, RunKey, TaskNumber};
 use crate::scheduler::policy::capacity::CapacityPolicy;
 use crate::scheduler::policy::capacity::order::app_rank;
-use crate::scheduler::policy::line::Rank;
-use crate::scheduler::state::State;
-use crate::scheduler::state::run::Phase;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::policy::serving_order::Rank;
+use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::run::RunPhase;
+use crate::scheduler::state::size::ResourceSize;
 
 /// Something that preemption can take from an app.
 #[derive(Clone, Copy)]
@@ -41,14 +41,20 @@ enum VictimOrder {
 struct Candidate {
     leaf: usize,
     order: VictimOrder,
-    size: Size,
+    size: ResourceSize,
     victim: Victim,
 }
 
 impl CapacityPolicy {
     /// Chooses the victims in one partition, and subtracts them from `budget`. Whole tasks are taken while a leaf's
     /// target is above zero, so the last one may overshoot it.
-    pub(super) fn victims(&self, state: &State, partition: usize, targets: &[Size], budget: &mut Size) -> Vec<Victim> {
+    pub(super) fn victims(
+        &self,
+        state: &SchedulerState,
+        partition: usize,
+        targets: &[ResourceSize],
+        budget: &mut ResourceSize,
+    ) -> Vec<Victim> {
         let calculator = self.config.calculator;
         let mut candidates = self.candidates(state, partition, |leaf| calculator.is_above_zero(targets[leaf]));
         candidates.sort_by_key(|candidate| (candidate.leaf, candidate.order));
@@ -57,7 +63,7 @@ impl CapacityPolicy {
             let usage = &self.usage[partition][of_leaf[0].leaf];
             let mut target = targets[of_leaf[0].leaf];
             let is_master = |candidate: &&Candidate| matches!(candidate.order, VictimOrder::Master(_));
-            let mut masters: Size = of_leaf.iter().filter(is_master).map(|master| master.size).sum();
+            let mut masters: ResourceSize = of_leaf.iter().filter(is_master).map(|master| master.size).sum();
             let masters_kept = usage.entitlement.guaranteed.scaled(usage.master_fraction.into());
             for candidate in of_leaf {
                 let must_keep =
@@ -66,9 +72,9 @@ impl CapacityPolicy {
                     break;
                 }
                 if calculator.fits(candidate.size, *budget) {
-                    target = target - candidate.size;
-                    *budget = *budget - candidate.size;
-                    masters -= if is_master(&candidate) { candidate.size } else { Size::ZERO };
+                    target -= candidate.size;
+                    *budget -= candidate.size;
+                    masters -= if is_master(&candidate) { candidate.size } else { ResourceSize::ZERO };
                     victims.push(candidate.victim);
                 }
             }
@@ -77,7 +83,7 @@ impl CapacityPolicy {
     }
 
     /// The tasks and reservations in `partition` of the leaves for which `is_over` is true.
-    fn candidates(&self, state: &State, partition: usize, is_over: impl Fn(usize) -> bool) -> Vec<Candidate> {
+    fn candidates(&self, state: &SchedulerState, partition: usize, is_over: impl Fn(usize) -> bool) -> Vec<Candidate> {
         if !(0..self.queues.len()).any(&is_over) {
             return Vec::new();
         }
@@ -97,7 +103,7 @@ impl CapacityPolicy {
                 victim: Victim::Reservation(node),
             })
         });
-        let tasks = state.runs.iter().filter(|(_, run)| run.phase != Phase::Killable).filter_map(|(key, run)| {
+        let tasks = state.runs.iter().filter(|(_, run)| run.phase != RunPhase::Killable).filter_map(|(key, run)| {
             let (app_state, rank) = owner(run.request.app, run.node)?;
             let age = (run.started, run.number);
             let order = match run.request.role {

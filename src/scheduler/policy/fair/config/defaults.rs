@@ -5,53 +5,56 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::{Assignments, Ceiling, Config, Defaults, Delay, Order, Origin, Queue, Rule};
+use super::{
+    Assignments, FairConfig, FairLocalityDelay, FairOrder, FairPlacementRule, FairQueueConfig, FairQueueDefaults,
+    FairQueueOrigin, MaxResources,
+};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::scheduler::policy::acl::Acl;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// The default configuration has no queue yet, not even `root`.
-impl Default for Config {
+impl Default for FairConfig {
     fn default() -> Self {
         Self {
             queues: Vec::new(),
             positions: FxHashMap::default(),
-            defaults: Defaults {
-                max: Ceiling::Fixed(Size::UNLIMITED),
+            defaults: FairQueueDefaults {
+                max: MaxResources::Fixed(ResourceSize::UNLIMITED),
                 max_running_apps: None,
                 master_share: Some(0.5),
-                order: Order::Fair,
+                order: FairOrder::Fair,
                 masters_are_preemptable: true,
             },
-            rules: Rule::standard(true, true),
+            rules: FairPlacementRule::standard(true, true),
             running_apps_by_user: BTreeMap::new(),
             running_apps_per_user: None,
-            min_allocation: Size::new(1024, 1),
-            max_allocation: Size { memory_mb: 8192, vcores: 4, ..Size::UNLIMITED },
-            increment: Size::new(1024, 1),
+            min_allocation: ResourceSize::new(1024, 1),
+            max_allocation: ResourceSize { memory_mb: 8192, vcores: 4, ..ResourceSize::UNLIMITED },
+            increment: ResourceSize::new(1024, 1),
             update_interval: Duration::from_millis(500),
             weighs_by_size: false,
             per_heartbeat: Assignments::AtMost(1),
-            delay: Delay::Off,
+            delay: FairLocalityDelay::Off,
             continuous: None,
             preemption: None,
             reservable_nodes: 0.05,
-            reservation_threshold: Size::new(2048, 2),
+            reservation_threshold: ResourceSize::new(2048, 2),
         }
     }
 }
 
-impl Config {
+impl FairConfig {
     /// The root queue, with every setting at its default.
-    pub fn root(&self) -> Queue {
-        Queue {
+    pub fn root(&self) -> FairQueueConfig {
+        FairQueueConfig {
             path: "root".into(),
             parent: None,
             children: Vec::new(),
             kind: QueueKind::Parent,
-            origin: Origin::Declared,
+            origin: FairQueueOrigin::Declared,
             weight: 1.0,
-            min: Size::ZERO,
+            min: ResourceSize::ZERO,
             max: self.defaults.max,
             child_max: None,
             max_allocation: self.max_allocation,
@@ -69,9 +72,9 @@ impl Config {
     }
 
     /// A new leaf below `parent`, with only the defaults and the settings that it inherits.
-    pub fn child_of(&self, parent: usize, path: QueuePath) -> Queue {
+    pub fn child_of(&self, parent: usize, path: QueuePath) -> FairQueueConfig {
         let above = &self.queues[parent];
-        Queue {
+        FairQueueConfig {
             path,
             parent: Some(parent),
             kind: QueueKind::Leaf,
@@ -87,7 +90,7 @@ impl Config {
     }
 }
 
-impl Order {
+impl FairOrder {
     /// Whether a queue with this scheduling policy may have a child with the policy `child`.
     pub fn allows(self, child: Self) -> bool {
         !matches!((self, child), (Self::Fifo, _) | (Self::Fair, Self::Drf))

@@ -11,77 +11,77 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-pub use self::placement::{Rule, Target};
+pub use self::placement::{FairPlacementRule, FairPlacementTarget};
 pub use self::shares::{ShareInput, divide};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 
 /// The Fair Scheduler's settings for the whole cluster, and its tree of queues.
 #[derive(Clone, Debug)]
-pub struct Config {
+pub struct FairConfig {
     /// All the queues, with `root` first and each parent before its children.
-    pub queues: Vec<Queue>,
+    pub queues: Vec<FairQueueConfig>,
     /// An index of `queues` by path, which [`FairConfig::add`] keeps up to date.
     pub positions: FxHashMap<QueuePath, usize>,
-    pub defaults: Defaults,
+    pub defaults: FairQueueDefaults,
     /// The placement rules. The first one that gives a queue decides.
-    pub rules: Vec<Rule>,
+    pub rules: Vec<FairPlacementRule>,
     /// The most apps that each named user may run at once.
     pub running_apps_by_user: BTreeMap<Text, u64>,
     /// The most apps that any other user may run at once.
     pub running_apps_per_user: Option<u64>,
-    pub min_allocation: Size,
-    pub max_allocation: Size,
+    pub min_allocation: ResourceSize,
+    pub max_allocation: ResourceSize,
     /// The size of a task is rounded up to a multiple of this.
-    pub increment: Size,
+    pub increment: ResourceSize,
     /// The time between updates of demands and shares. If it is zero, they are updated at every change.
     pub update_interval: Duration,
     /// `sizebasedweight`: whether an app with a larger demand gets a larger share.
     pub weighs_by_size: bool,
     pub per_heartbeat: Assignments,
-    pub delay: Delay,
+    pub delay: FairLocalityDelay,
     /// The pause between passes of continuous scheduling, if that is on.
     pub continuous: Option<Duration>,
-    pub preemption: Option<Preemption>,
+    pub preemption: Option<FairPreemptionConfig>,
     /// The fraction of the nodes that one app may reserve.
     pub reservable_nodes: f32,
     /// A task that is smaller than this never reserves a node.
-    pub reservation_threshold: Size,
+    pub reservation_threshold: ResourceSize,
 }
 
 /// The settings of a queue that does not set them itself. These are not inherited from its parent.
 #[derive(Clone, Debug)]
-pub struct Defaults {
-    pub max: Ceiling,
+pub struct FairQueueDefaults {
+    pub max: MaxResources,
     pub max_running_apps: Option<u64>,
     pub master_share: Option<f32>,
-    pub order: Order,
+    pub order: FairOrder,
     pub masters_are_preemptable: bool,
 }
 
 /// The settings of one queue of the Fair Scheduler.
 #[derive(Clone, Debug)]
-pub struct Queue {
+pub struct FairQueueConfig {
     pub path: QueuePath,
     /// The parent's position in [`FairConfig::queues`]. `None` for `root`.
     pub parent: Option<usize>,
     /// The children's positions in [`FairConfig::queues`].
     pub children: Vec<usize>,
     pub kind: QueueKind,
-    pub origin: Origin,
+    pub origin: FairQueueOrigin,
     pub weight: f32,
     /// `minResources`: the queue's minimum share.
-    pub min: Size,
-    pub max: Ceiling,
+    pub min: ResourceSize,
+    pub max: MaxResources,
     /// `maxChildResources`: the maximum of each dynamic queue that is created below this one.
-    pub child_max: Option<Ceiling>,
-    pub max_allocation: Size,
+    pub child_max: Option<MaxResources>,
+    pub max_allocation: ResourceSize,
     pub max_running_apps: Option<u64>,
     /// `maxAMShare`: the fraction of the leaf's fair share that masters may use. `None` turns the check off.
     pub master_share: Option<f32>,
-    pub order: Order,
+    pub order: FairOrder,
     /// How long the leaf must be below its minimum share before it preempts. `None` means never.
     pub min_share_timeout: Option<Duration>,
     /// How long an app must be below `fair_share_threshold` before it preempts. `None` means never.
@@ -96,7 +96,7 @@ pub struct Queue {
 
 /// How a queue came to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum FairQueueOrigin {
     /// The allocation file declares the queue.
     Declared,
     /// The queue was created for an app, and YARN deletes it when it finds it empty.
@@ -105,16 +105,16 @@ pub enum Origin {
 
 /// A maximum such as `maxResources`, as an amount or relative to the cluster.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ceiling {
+pub enum MaxResources {
     /// An amount, which is [`Size::UNLIMITED`] if there is no maximum.
-    Fixed(Size),
+    Fixed(ResourceSize),
     /// Fractions of the whole cluster.
     OfCluster { memory: f64, vcores: f64, extras: f64 },
 }
 
 /// A queue's `schedulingPolicy`: the order in which it serves its children or apps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Order {
+pub enum FairOrder {
     /// Fair sharing of memory.
     #[default]
     Fair,
@@ -135,7 +135,7 @@ pub enum Assignments {
 
 /// How long an ask waits for its preferred hosts (`node`), and then for their racks (`rack`).
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Delay {
+pub enum FairLocalityDelay {
     Off,
     /// The delays are counted in offers, and given as fractions of the number of nodes.
     Offers {
@@ -151,7 +151,7 @@ pub enum Delay {
 
 /// The Fair Scheduler's preemption settings for the whole cluster.
 #[derive(Clone, Copy, Debug)]
-pub struct Preemption {
+pub struct FairPreemptionConfig {
     /// Nothing is preempted unless more than this fraction of the cluster is in use.
     pub utilisation: f32,
     /// How long after its warning a task is stopped.

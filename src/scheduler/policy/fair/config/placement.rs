@@ -1,28 +1,28 @@
 //! Chooses the leaf for a new app by the placement rules, creates that leaf if need be, and checks that the app may be
 //! submitted to it.
 
-use super::{Ceiling, Config, Origin, Queue};
+use super::{FairConfig, FairQueueConfig, FairQueueOrigin, MaxResources};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::text::Text;
-use crate::scheduler::admission::{Master, Rejection, Submission};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::admission::{MasterSpec, Rejection, Submission};
+use crate::scheduler::state::size::ResourceSize;
 
 /// The most levels that the path of a dynamic queue may have.
 const MAX_DEPTH: usize = 64;
 
 /// One rule of the allocation file's `queuePlacementPolicy`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rule {
-    pub target: Target,
+pub struct FairPlacementRule {
+    pub target: FairPlacementTarget,
     /// Whether the rule may create its queue. If not, the rule is skipped unless the queue is declared.
     pub creates: bool,
     /// A nested rule that gives the parent of this rule's queue. Without one, the parent is `root`.
-    pub parent: Option<Box<Rule>>,
+    pub parent: Option<Box<FairPlacementRule>>,
 }
 
 /// The queue that a placement rule chooses.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Target {
+pub enum FairPlacementTarget {
     /// The queue that the app asks for.
     Specified,
     /// A queue named after the app's user.
@@ -35,21 +35,21 @@ pub enum Target {
     Reject,
 }
 
-impl Rule {
+impl FairPlacementRule {
     /// The rules that apply if the allocation file has none. The arguments are the settings `user-as-default-queue` and
     /// `allow-undeclared-pools`.
     pub fn standard(queue_per_user: bool, creates: bool) -> Vec<Self> {
         let rule = |target, creates| Self { target, creates, parent: None };
-        let mut rules = vec![rule(Target::Specified, creates)];
-        rules.extend(queue_per_user.then(|| rule(Target::User, creates)));
-        rules.extend((!queue_per_user || !creates).then(|| rule(Target::Fixed("default".into()), true)));
+        let mut rules = vec![rule(FairPlacementTarget::Specified, creates)];
+        rules.extend(queue_per_user.then(|| rule(FairPlacementTarget::User, creates)));
+        rules.extend((!queue_per_user || !creates).then(|| rule(FairPlacementTarget::Fixed("default".into()), true)));
         rules
     }
 }
 
-impl Config {
+impl FairConfig {
     /// Appends a queue whose parent has already been added, and returns its position.
-    pub fn add(&mut self, queue: Queue) -> usize {
+    pub fn add(&mut self, queue: FairQueueConfig) -> usize {
         let position = self.queues.len();
         if let Some(parent) = queue.parent {
             self.queues[parent].children.push(position);
@@ -65,7 +65,7 @@ impl Config {
     }
 
     /// Iterates over a queue, then its parent, and so on up to `root`.
-    pub fn lineage(&self, position: usize) -> impl Iterator<Item = &Queue> {
+    pub fn self_and_ancestors(&self, position: usize) -> impl Iterator<Item = &FairQueueConfig> {
         std::iter::successors(self.queues.get(position), |queue| self.queues.get(queue.parent?))
     }
 
@@ -80,9 +80,9 @@ impl Config {
             let kind = if end == path.len() { QueueKind::Leaf } else { QueueKind::Parent };
             let child = self.child_of(parent, path[..end].into());
             let max = self.queues[parent].child_max.unwrap_or(child.max);
-            self.add(Queue { kind, max, origin: Origin::Dynamic, ..child })
+            self.add(FairQueueConfig { kind, max, origin: FairQueueOrigin::Dynamic, ..child })
         });
-        if let Master::Task(size) = app.master
+        if let MasterSpec::Task(size) = app.master
             && !self.could_ever_hold(leaf, size)
         {
             return Err(Rejection::new(format!(
@@ -94,7 +94,7 @@ impl Config {
     }
 
     /// The path that `rule` gives for an app, or `None` if the rule does not apply.
-    fn apply_rule(&self, rule: &Rule, app: &Submission) -> Result<Option<String>, Rejection> {
+    fn apply_rule(&self, rule: &FairPlacementRule, app: &Submission) -> Result<Option<String>, Rejection> {
         let parent = match &rule.parent {
             None => None,
             Some(inner) => match self.apply_rule(inner, app)? {
@@ -108,17 +108,18 @@ impl Config {
             let name = name.raw().trim().replace('.', "_dot_");
             parent.as_ref().map_or_else(|| from_root(&name), |parent| format!("{parent}.{name}"))
         };
-        let is_declared = |path: &String| self.find(path).is_some_and(|at| self.queues[at].origin == Origin::Declared);
+        let is_declared =
+            |path: &String| self.find(path).is_some_and(|at| self.queues[at].origin == FairQueueOrigin::Declared);
         let path = match &rule.target {
-            Target::Specified if ["", "default"].contains(&app.queue.raw()) => return Ok(None),
-            Target::Specified => from_root(app.queue.raw()),
-            Target::User => named_after(&app.user),
-            Target::PrimaryGroup => named_after(app.groups.first().ok_or_else(|| {
+            FairPlacementTarget::Specified if ["", "default"].contains(&app.queue.raw()) => return Ok(None),
+            FairPlacementTarget::Specified => from_root(app.queue.raw()),
+            FairPlacementTarget::User => named_after(&app.user),
+            FairPlacementTarget::PrimaryGroup => named_after(app.groups.first().ok_or_else(|| {
                 Rejection::new(format!("{} is in no group, but the primaryGroup placement rule needs one", app.user))
             })?),
-            Target::ExistingGroup => return Ok(app.groups.iter().map(named_after).find(is_declared)),
-            Target::Fixed(queue) => from_root(queue.raw()),
-            Target::Reject => {
+            FairPlacementTarget::ExistingGroup => return Ok(app.groups.iter().map(named_after).find(is_declared)),
+            FairPlacementTarget::Fixed(queue) => from_root(queue.raw()),
+            FairPlacementTarget::Reject => {
                 return Err(Rejection::new("the placement rules reject it; submit it to a declared leaf queue"));
             }
         };
@@ -157,10 +158,10 @@ impl Config {
 
     /// Checks that the ACL of the queue at `nearest`, or of a queue above it, lets the user submit.
     fn check_access(&self, app: &Submission, nearest: usize, path: &str) -> Result<(), Rejection> {
-        let grants = |queue: &Queue| {
+        let grants = |queue: &FairQueueConfig| {
             queue.submitters.admits(&app.user, &app.groups) || queue.administrators.admits(&app.user, &app.groups)
         };
-        if self.lineage(nearest).any(grants) {
+        if self.self_and_ancestors(nearest).any(grants) {
             return Ok(());
         }
         Err(Rejection::new(format!(
@@ -171,11 +172,11 @@ impl Config {
     }
 
     /// Whether the leaf's maximum is above zero in every resource that `size` needs, if the cluster is large enough.
-    pub fn could_ever_hold(&self, leaf: usize, size: Size) -> bool {
+    pub fn could_ever_hold(&self, leaf: usize, size: ResourceSize) -> bool {
         let leaf = &self.queues[leaf];
         let max = match leaf.max {
-            Ceiling::Fixed(_) => leaf.max_in(Size::ZERO),
-            Ceiling::OfCluster { .. } => leaf.max_in(Size::UNLIMITED),
+            MaxResources::Fixed(_) => leaf.max_in(ResourceSize::ZERO),
+            MaxResources::OfCluster { .. } => leaf.max_in(ResourceSize::UNLIMITED),
         };
         size.amounts().into_iter().zip(max.amounts()).all(|(needed, max)| needed <= 0 || max > 0)
     }

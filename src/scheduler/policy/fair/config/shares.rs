@@ -1,8 +1,8 @@
 //! Calculates fair shares, as YARN's `ComputeFairShares` does. A total is divided by weight, within each queue's
 //! minimum and maximum. Demand plays no part.
 
-use super::{Ceiling, Config, Order, Queue};
-use crate::scheduler::state::size::Size;
+use super::{FairConfig, FairOrder, FairQueueConfig, MaxResources};
+use crate::scheduler::state::size::ResourceSize;
 
 /// How many steps the binary search for the ratio of share to weight takes at most.
 const BISECTIONS: usize = 25;
@@ -57,9 +57,9 @@ pub fn divide(total: i64, inputs: &[ShareInput]) -> Vec<i64> {
     inputs.iter().map(|input| input.fixed_share().unwrap_or_else(|| input.share_at(high))).collect()
 }
 
-impl Config {
+impl FairConfig {
     /// The fair share of each queue. If `is_active` is true for every queue, these are the steady fair shares.
-    pub fn shares(&self, cluster: Size, is_active: impl Fn(usize) -> bool) -> Vec<Size> {
+    pub fn shares(&self, cluster: ResourceSize, is_active: impl Fn(usize) -> bool) -> Vec<ResourceSize> {
         let mut shares = vec![cluster.amounts(); self.queues.len()];
         for (position, parent) in self.queues.iter().enumerate().filter(|(_, queue)| !queue.children.is_empty()) {
             let settings_of = |&child: &usize| {
@@ -68,7 +68,7 @@ impl Config {
             };
             let children: Vec<_> = parent.children.iter().map(settings_of).collect();
             for (resource, total) in shares[position].into_iter().enumerate() {
-                let is_divided = resource == 0 || parent.order == Order::Drf;
+                let is_divided = resource == 0 || parent.order == FairOrder::Drf;
                 let has_minimum = || children.iter().any(|(_, min, ..)| min[resource] > 0);
                 if !is_divided || (total == 0 && !has_minimum()) {
                     parent.children.iter().for_each(|&child| shares[child][resource] = 0);
@@ -88,31 +88,31 @@ impl Config {
                 }
             }
         }
-        shares.into_iter().map(Size::from_amounts).collect()
+        shares.into_iter().map(ResourceSize::from_amounts).collect()
     }
 }
 
-impl Queue {
+impl FairQueueConfig {
     /// The queue's maximum on a cluster of this size, which is never below its minimum. Its parent's maximum may be
     /// lower, and still applies.
-    pub fn max_in(&self, cluster: Size) -> Size {
-        self.max.within(cluster).most(self.min)
+    pub fn max_in(&self, cluster: ResourceSize) -> ResourceSize {
+        self.max.within(cluster).max_each(self.min)
     }
 }
 
-impl Ceiling {
+impl MaxResources {
     /// The maximum as an amount, on a cluster of this size.
-    pub fn within(self, cluster: Size) -> Size {
+    pub fn within(self, cluster: ResourceSize) -> ResourceSize {
         let (memory, vcores, extras) = match self {
             Self::Fixed(size) => return size,
             Self::OfCluster { memory, vcores, extras } => (memory, vcores, extras),
         };
         let part = |amount: i64, fraction: f64| (amount as f64 * fraction) as i64;
-        let size = Size {
+        let size = ResourceSize {
             memory_mb: part(cluster.memory_mb, memory),
             vcores: part(cluster.vcores, vcores),
             ..cluster.map(|amount| part(amount, extras))
         };
-        size.least(Size::UNLIMITED)
+        size.min_each(ResourceSize::UNLIMITED)
     }
 }

@@ -7,19 +7,19 @@ use crate::scheduler::admission::Submission;
 const UNBOUNDED: ShareInput = ShareInput { weight: 1.0, min: 0, max: i64::MAX, is_active: true };
 
 /// A configuration with these queues and weights below `root`. Each must be listed after its parent.
-fn tree(queues: &[(&str, f32)]) -> Config {
-    let mut config = Config::default();
+fn tree(queues: &[(&str, f32)]) -> FairConfig {
+    let mut config = FairConfig::default();
     config.add(config.root());
     for &(path, weight) in queues {
         let parent = config.find(path.rsplit_once('.').unwrap().0).unwrap();
         config.queues[parent].kind = QueueKind::Parent;
-        config.add(Queue { weight, ..config.child_of(parent, path.into()) });
+        config.add(FairQueueConfig { weight, ..config.child_of(parent, path.into()) });
     }
     config
 }
 
 /// The path of the leaf that an app is placed in, or the reason why it is rejected.
-fn place(config: &mut Config, user: &str, groups: &[&str], queue: &str) -> String {
+fn place(config: &mut FairConfig, user: &str, groups: &[&str], queue: &str) -> String {
     let groups = groups.iter().copied().map(Text::from).collect();
     match config.place(&Submission { user: user.into(), groups, queue: queue.into(), ..Submission::default() }) {
         Ok(leaf) => config.queues[leaf].path.to_string(),
@@ -46,7 +46,7 @@ fn idle_queues_count_for_the_steady_share_only() {
     let leaves = ["root.a.1", "root.a.2", "root.a.3", "root.a.4", "root.b.1", "root.b.2"].map(|path| (path, 1.0));
     let config = tree(&[&[("root.default", 1.0), ("root.a", 8.0), ("root.b", 1.0)], &leaves[..]].concat());
     let memory = |active: &[usize]| -> Vec<i64> {
-        let shares = config.shares(Size::new(16_384, 16), |queue| active.is_empty() || active.contains(&queue));
+        let shares = config.shares(ResourceSize::new(16_384, 16), |queue| active.is_empty() || active.contains(&queue));
         [1, 4, 5, 7, 8].iter().map(|&queue| shares[queue].memory_mb).collect()
     };
     assert_eq!(memory(&[]), [1638, 3277, 3277, 3277, 819]);
@@ -57,19 +57,19 @@ fn idle_queues_count_for_the_steady_share_only() {
 #[test]
 fn only_drf_divides_cores() {
     let mut config = tree(&[("root.a", 1.0), ("root.b", 1.0)]);
-    config.queues[1].max = Ceiling::OfCluster { memory: 1.0, vcores: 0.25, extras: 1.0 };
-    assert_eq!(config.shares(Size::new(8192, 8), |_| true)[2], Size::new(4096, 0));
-    config.queues[0].order = Order::Drf;
-    assert_eq!(config.shares(Size::new(8192, 8), |_| true)[2], Size::new(4096, 6));
+    config.queues[1].max = MaxResources::OfCluster { memory: 1.0, vcores: 0.25, extras: 1.0 };
+    assert_eq!(config.shares(ResourceSize::new(8192, 8), |_| true)[2], ResourceSize::new(4096, 0));
+    config.queues[0].order = FairOrder::Drf;
+    assert_eq!(config.shares(ResourceSize::new(8192, 8), |_| true)[2], ResourceSize::new(4096, 6));
 }
 
 #[test]
 fn the_standard_rules_make_the_queue_asked_for_or_the_users_own() {
     let mut config = tree(&[("root.a", 1.0), ("root.a.x", 1.0)]);
-    config.queues[1].child_max = Some(Ceiling::Fixed(Size::new(1024, 1)));
+    config.queues[1].child_max = Some(MaxResources::Fixed(ResourceSize::new(1024, 1)));
     assert_eq!(place(&mut config, "b.c", &[], "default"), "root.b_dot_c");
     assert_eq!(place(&mut config, "u", &[], "a.new.leaf"), "root.a.new.leaf");
-    assert_eq!(config.queues[4].max_in(Size::ZERO), Size::new(1024, 1));
+    assert_eq!(config.queues[4].max_in(ResourceSize::ZERO), ResourceSize::new(1024, 1));
     assert!(place(&mut config, "u", &[], "a").contains("is a parent"));
     assert!(place(&mut config, "u", &[], "a.x.y").contains("under leaf root.a.x"));
     assert!(place(&mut config, "u", &[], "a.").contains("empty name"));
@@ -79,11 +79,14 @@ fn the_standard_rules_make_the_queue_asked_for_or_the_users_own() {
 #[test]
 fn a_rule_that_may_not_create_is_skipped_and_a_nested_one_needs_a_parent() {
     let mut config = tree(&[("root.ops", 1.0), ("root.dev", 1.0), ("root.dev.x", 1.0)]);
-    let rule = |target, creates| Rule { target, creates, parent: None };
+    let rule = |target, creates| FairPlacementRule { target, creates, parent: None };
     config.rules = vec![
-        rule(Target::Specified, false),
-        Rule { parent: Some(rule(Target::ExistingGroup, false).into()), ..rule(Target::User, true) },
-        rule(Target::Reject, true),
+        rule(FairPlacementTarget::Specified, false),
+        FairPlacementRule {
+            parent: Some(rule(FairPlacementTarget::ExistingGroup, false).into()),
+            ..rule(FairPlacementTarget::User, true)
+        },
+        rule(FairPlacementTarget::Reject, true),
     ];
     assert_eq!(place(&mut config, "u", &["none", "dev"], "missing"), "root.dev.u");
     assert!(place(&mut config, "v", &["ops"], "dev.u").contains("reject"), "a dynamic queue is not a declared one");

@@ -7,7 +7,7 @@ use super::{FailureTolerance, NoticeResponse, ask_master};
 use crate::model::app::App;
 use crate::model::units;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::wire::cluster::Settings;
+use crate::source::yarn::wire::cluster::DaemonConf;
 
 const PREEMPTION_POLICY_KEY: &str = "yarn.app.mapreduce.am.preemption.policy";
 
@@ -72,7 +72,7 @@ pub async fn max_attempts(yarn: &Yarn, app: &App) -> Option<i64> {
 
 /// How the job responds to a preemption notice. The default policy ignores it. If the job's settings cannot be read,
 /// the ResourceManager's are used in their place.
-pub async fn notice_response(yarn: &Yarn, app: &App, site: &Settings) -> NoticeResponse {
+pub async fn notice_response(yarn: &Yarn, app: &App, site: &DaemonConf) -> NoticeResponse {
     let own = conf(yarn, app).await;
     match own.as_ref().map_or_else(|| site.text(PREEMPTION_POLICY_KEY), |conf| conf.text(PREEMPTION_POLICY_KEY)) {
         Some(class) if !class.ends_with(".NoopAMPreemptionPolicy") => NoticeResponse::ReleasesTasks,

@@ -15,8 +15,8 @@ use crate::model::app::{App, AppAttempt};
 use crate::model::impact::Harm;
 use crate::model::task::Task;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Request;
-use crate::source::yarn::wire::cluster::Settings;
+use crate::source::yarn::access::RestRequest;
+use crate::source::yarn::wire::cluster::DaemonConf;
 
 /// How long to wait for a master's reply. One that is busy or hung must not delay a plan for long.
 const MASTER_TIMEOUT: Duration = Duration::from_secs(12);
@@ -101,7 +101,7 @@ struct AttemptLimits {
 }
 
 /// Finds out whether `app` would get another attempt if its master were ended by `ended_by`.
-pub async fn next_attempt(yarn: &Yarn, site: &Settings, app: &App, ended_by: EndedBy) -> NextAttempt {
+pub async fn next_attempt(yarn: &Yarn, site: &DaemonConf, app: &App, ended_by: EndedBy) -> NextAttempt {
     let framework = Framework::of(app);
     let cluster_default = site.number(DEFAULT_ATTEMPTS_KEY);
     let cluster_max = site.number(MAX_ATTEMPTS_KEY).or(cluster_default);
@@ -194,7 +194,7 @@ pub enum NoticeResponse {
 }
 
 /// Finds out how the master of `app` responds to a preemption notice.
-pub async fn notice_response(yarn: &Yarn, site: &Settings, app: &App) -> NoticeResponse {
+pub async fn notice_response(yarn: &Yarn, site: &DaemonConf, app: &App) -> NoticeResponse {
     match Framework::of(app) {
         Framework::Spark | Framework::Tez | Framework::Flink => NoticeResponse::Ignores,
         Framework::MapReduce => mapreduce::notice_response(yarn, app, site).await,
@@ -209,7 +209,7 @@ async fn ask_master<T: DeserializeOwned>(
     path: &[&str],
     query: Option<(&'static str, &str)>,
 ) -> Option<T> {
-    let request = Request::get(&[&["proxy", app.id.raw()], path].concat());
+    let request = RestRequest::get(&[&["proxy", app.id.raw()], path].concat());
     let request = query.into_iter().fold(request, |request, (key, value)| request.with(key, value));
     let reply = tokio::time::timeout(MASTER_TIMEOUT, yarn.api.managers.root(&request)).await;
     let body = reply.ok_or_log("ask an ApplicationMaster")?.ok()?.body;

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::means::{FIFO_OBSTACLE, NodeMethods};
+use super::inventory::NodeInventory;
+use super::methods::{FIFO_OBSTACLE, NodeMethods};
 use super::resize::{LASTING_DEADLINE_RISK, MAX_DEADLINE_MS, obstacle, resize, resize_command};
-use super::roster::NodeInventory;
-use super::{for_each_node, label, site};
+use super::{for_each_node, label, site_commands};
 use crate::clock::wall_clock;
 use crate::model::action::{Action, NodeChange, Refusal, TargetResult};
 use crate::model::node::{Node, NodeId, NodeState};
@@ -15,12 +15,12 @@ use crate::model::text::Text;
 use crate::model::units;
 use crate::source::planning::lookup;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::{Fault, Request};
-use crate::source::yarn::act::surroundings::ClusterProfile;
+use crate::source::yarn::access::{RequestError, RestRequest};
+use crate::source::yarn::act::cluster_profile::ClusterProfile;
 use crate::source::yarn::act::{WriteResult, by_hand};
 use crate::source::yarn::wire::cluster::SettingsReply;
 use crate::source::yarn::wire::nodes::{DRAINING_MB, is_shrunk};
-use crate::source::yarn::wire::scheduler::Policy;
+use crate::source::yarn::wire::scheduler::YarnPolicy;
 
 /// Whether the node has less than its real size, after a disable, a drain or a preemption that was interrupted.
 fn is_undersized(node: &Node) -> bool {
@@ -53,7 +53,7 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
         }
         plan.risks.push(LASTING_DEADLINE_RISK.into());
     }
-    let has_saved_entry = |id: &Text| yarn.ledger.entry(&NodeId(id.clone()), &inventory.fingerprint).is_some();
+    let has_saved_entry = |id: &Text| yarn.saved_sizes.entry(&NodeId(id.clone()), &inventory.fingerprint).is_some();
     for target in missing {
         match has_saved_entry(&target.id) {
             true => plan
@@ -81,7 +81,7 @@ pub async fn plan(yarn: &Yarn, names: &[NodeId], given: Option<&Resources>) -> R
 fn require_resizing(methods: &NodeMethods, nodes: &[&Node]) -> Result<(), Refusal> {
     let Some(why) = methods.resize_obstacle() else { return Ok(()) };
     Err(match methods.cluster.policy() {
-        Some(Policy::Fifo) => Refusal::impossible(format!(
+        Some(YarnPolicy::Fifo) => Refusal::impossible(format!(
             "{FIFO_OBSTACLE}; restart the node's NodeManager, which gives it its size back"
         )),
         None if !methods.cluster.info.is_before(3, 3) => Refusal::impossible(format!("{why}; try again")),
@@ -107,7 +107,7 @@ async fn plan_restore(
                    context's `recommission` setting";
         return Err(format!("it is {}; {how}", node.state.word()).into());
     } else if is_excluded(node) {
-        plan.effects.extend(site::preview(&yarn.site.recommission, &[node], Duration::ZERO)?);
+        plan.effects.extend(site_commands::preview(&yarn.site.recommission, &[node], Duration::ZERO)?);
         parts.push("brought back by the context's `recommission` commands".to_owned());
     } else if is_undersized(node) && obstacle(node).is_none() {
         let (size, origin) = size_to_restore(yarn, inventory, node, given).await?;
@@ -145,7 +145,7 @@ async fn size_to_restore(
     if let Some(size) = given {
         return Ok((size.clone(), "as given".into()));
     }
-    if let Some((size, entry)) = node.full_size.clone().zip(yarn.ledger.entry(&node.id, &inventory.fingerprint)) {
+    if let Some((size, entry)) = node.full_size.clone().zip(yarn.saved_sizes.entry(&node.id, &inventory.fingerprint)) {
         return Ok((size, format!("as saved {} ago", units::age(wall_clock().since(entry.since())))));
     }
     let advice = |why: &str| {
@@ -164,9 +164,9 @@ async fn size_to_restore(
 
 /// The size in the NodeManager's settings, if they give one. A resize changes what the NodeManager reports, but not its
 /// settings.
-async fn configured_size(yarn: &Yarn, id: &NodeId) -> Result<Option<Resources>, Fault> {
+async fn configured_size(yarn: &Yarn, id: &NodeId) -> Result<Option<Resources>, RequestError> {
     let info = yarn.api.node_info(id).await?;
-    let settings = yarn.api.ask_node(&info, &Request::get(&["conf"])).await?.read::<SettingsReply>()?;
+    let settings = yarn.api.ask_node(&info, &RestRequest::get(&["conf"])).await?.read::<SettingsReply>()?;
     let amount =
         |what: &str| settings.number(&format!("yarn.nodemanager.resource.{what}")).filter(|amount| *amount > 0);
     Ok(amount("memory-mb").zip(amount("cpu-vcores")).map(|(memory_mb, vcores)| Resources::new(memory_mb, vcores)))
@@ -181,7 +181,7 @@ pub async fn carry_out(yarn: &Yarn, nodes: &[NodeId], given: Option<&Resources>)
         let message = match inventory.nodes.iter().find(|node| node.id == id) {
             Some(node) if is_excluded(node) => {
                 let _guard = one_at_a_time.lock().await;
-                site::recommission(yarn, node).await?;
+                site_commands::recommission(yarn, node).await?;
                 restore(yarn, inventory, node, None).await?
             }
             Some(node) if inventory.is_labelled(node) || (is_undersized(node) && obstacle(node).is_none()) => {
@@ -190,7 +190,7 @@ pub async fn carry_out(yarn: &Yarn, nodes: &[NodeId], given: Option<&Resources>)
             Some(node) => format!("{}; schedtop's record of it is removed", node.state.word()).into(),
             None => "not in the cluster; schedtop's record of it is removed".into(),
         };
-        yarn.ledger.forget(&id, &inventory.fingerprint).map_err(|error| format!("{message}, but {error}"))?;
+        yarn.saved_sizes.forget(&id, &inventory.fingerprint).map_err(|error| format!("{message}, but {error}"))?;
         Ok(message)
     })
     .await

@@ -3,21 +3,21 @@
 //! YARN's REST API has none of these actions, so each is built from what a cluster offers: a node label, a resize, or
 //! the site's own commands for decommissioning.
 
+pub mod disable;
+pub mod disable_plan;
 pub mod enable;
+pub mod inventory;
 mod label;
-mod means;
-pub mod plan;
+mod methods;
 pub mod resize;
 mod risks;
-pub mod roster;
-mod site;
-pub mod take_out;
+mod site_commands;
 
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-pub use self::means::describe_means;
+pub use self::methods::check_node_methods;
 use super::WriteResult;
 use crate::model::action::{Action, NodeChange, TargetResult};
 use crate::model::node::NodeId;

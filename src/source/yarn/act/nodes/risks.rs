@@ -1,10 +1,10 @@
 //! Words the effects of a disable or a drain, and those of its side effects that apply on this cluster.
 
-use super::plan::Outage;
+use super::disable_plan::Outage;
 use crate::model::plan::{Method, Plan};
 use crate::model::text::Text;
 use crate::source::planning::capacity_loss::largest_size_lost;
-use crate::source::yarn::act::surroundings::{ClusterProfile, LAZY_PREEMPTION_KEY};
+use crate::source::yarn::act::cluster_profile::{ClusterProfile, LAZY_PREEMPTION_KEY};
 
 /// The most apps that the risk about preemption notices lists by name.
 const MAX_APPS_LISTED: usize = 10;

@@ -6,12 +6,12 @@
 mod fair_edits;
 mod resize;
 mod share;
-mod state;
+mod stop_start;
 
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::surroundings::{ClusterProfile, QueueStore, STORE_CLASS_KEY};
+use super::cluster_profile::{ClusterProfile, QueueStore, STORE_CLASS_KEY};
 use super::{WriteResult, by_hand, forecast};
 use crate::model::action::{Action, QueueChange, Refusal};
 use crate::model::plan::{Plan, Target};
@@ -20,9 +20,9 @@ use crate::model::text::Text;
 use crate::model::units;
 use crate::source::planning::lookup::find_queue;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Fault;
+use crate::source::yarn::access::RequestError;
 use crate::source::yarn::wire::capacity::PREFIX;
-use crate::source::yarn::wire::scheduler::Policy;
+use crate::source::yarn::wire::scheduler::YarnPolicy;
 
 /// A change to one setting of one Capacity Scheduler queue.
 #[derive(Clone, Debug, PartialEq)]
@@ -51,7 +51,7 @@ fn full_key(queue: &QueuePath, key: &str) -> String {
 pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result<Plan, Refusal> {
     let cluster = ClusterProfile::read(yarn).await?;
     let scheduler = cluster.scheduler()?;
-    if scheduler.policy == Policy::Fifo {
+    if scheduler.policy == YarnPolicy::Fifo {
         return Err(Refusal::impossible("the FIFO scheduler's only queue cannot be changed"));
     }
     // YARN answers 200 and changes nothing unless it is given full paths.
@@ -62,7 +62,7 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
             *sibling = find_queue(sibling, &scheduler.queues)?.path.clone();
         }
     }
-    if scheduler.policy == Policy::Fair {
+    if scheduler.policy == YarnPolicy::Fair {
         return Err(fair_edits::instructions(queue, &change, &scheduler.queues));
     }
     let mut plan = Plan::new(Action::Queue { queue: queue.path.clone(), change: change.clone() });
@@ -70,7 +70,7 @@ pub async fn plan(yarn: &Yarn, name: &QueuePath, change: &QueueChange) -> Result
     plan.targets.push(Target::new(&queue.path.0, format!("{}, {apps}", <&str>::from(queue.state))));
     let edits = match &change {
         QueueChange::Stop | QueueChange::Start => {
-            let state_change = state::QueueStateChange::new(&cluster, queue, &change)?;
+            let state_change = stop_start::QueueStateChange::new(&cluster, queue, &change)?;
             state_change.describe(&mut plan);
             state_change.edits
         }
@@ -118,7 +118,7 @@ pub async fn carry_out(yarn: &Yarn, path: &QueuePath, change: &QueueChange) -> W
     let queue = find_queue(path, &cluster.scheduler()?.queues).map_err(to_text)?;
     match change {
         QueueChange::Stop | QueueChange::Start => {
-            let state_change = state::QueueStateChange::new(&cluster, queue, change).map_err(to_text)?;
+            let state_change = stop_start::QueueStateChange::new(&cluster, queue, change).map_err(to_text)?;
             state_change.read_back(yarn, write(yarn, &state_change.edits).await).await
         }
         QueueChange::Resize { .. } => {
@@ -129,7 +129,7 @@ pub async fn carry_out(yarn: &Yarn, path: &QueuePath, change: &QueueChange) -> W
 }
 
 /// Sends all `edits` in one request, since the scheduler validates the settings as a whole.
-async fn write(yarn: &Yarn, edits: &[QueueEdit]) -> Result<(), Fault> {
+async fn write(yarn: &Yarn, edits: &[QueueEdit]) -> Result<(), RequestError> {
     let entry = |edit: &QueueEdit| {
         edit.value.as_ref().map_or(json!({"key": edit.key}), |value| json!({"key": edit.key, "value": value}))
     };

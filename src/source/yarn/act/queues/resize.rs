@@ -13,14 +13,14 @@ use crate::model::table::Keyed;
 use crate::model::text::Text;
 use crate::model::units::{self, memory};
 use crate::scheduler::forecast::shares::{Bounds, is_child};
-use crate::scheduler::state::size::Size;
+use crate::scheduler::state::size::ResourceSize;
 use crate::source::planning::lookup::find_queue;
 use crate::source::planning::read_back::{ReadBack, read_back};
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Fault;
+use crate::source::yarn::access::RequestError;
 use crate::source::yarn::act::WriteResult;
+use crate::source::yarn::act::cluster_profile::ClusterProfile;
 use crate::source::yarn::act::forecast::ForecastStep;
-use crate::source::yarn::act::surroundings::ClusterProfile;
 
 const CAPACITY_KEY: &str = "capacity";
 const MAXIMUM_KEY: &str = "maximum-capacity";
@@ -115,9 +115,10 @@ impl<'a> QueueResize<'a> {
         let parent = Bounds::of(self.parent);
         let whole = if key == MAXIMUM_KEY { parent.max } else { parent.guaranteed };
         let (units, example) = match (wanted, share) {
-            (Sizing::Absolute, QueueShare::Percent(percent)) => {
-                ("an absolute size", QueueShare::Absolute(whole.scaled(percent / 100.0).most(Size::new(1, 1)).into()))
-            }
+            (Sizing::Absolute, QueueShare::Percent(percent)) => (
+                "an absolute size",
+                QueueShare::Absolute(whole.scaled(percent / 100.0).max_each(ResourceSize::new(1, 1)).into()),
+            ),
             (Sizing::Absolute, _) => ("an absolute size", QueueShare::Absolute(Resources::new(8192, 8))),
             (Sizing::Percent, QueueShare::Absolute(size)) => {
                 let part = units::ratio(size.memory_mb, whole.memory_mb).unwrap_or(1.0).min(1.0);
@@ -189,7 +190,7 @@ impl<'a> QueueResize<'a> {
     fn bounds(&self, queue: &Queue) -> Bounds {
         let parent = Bounds::of(self.parent);
         let before = Bounds::of(queue);
-        let sized = |size: &Resources| Size::new(size.memory_mb, size.vcores);
+        let sized = |size: &Resources| ResourceSize::new(size.memory_mb, size.vcores);
         let guaranteed = match (self.new_capacity(queue), self.fraction_by_weight(queue)) {
             (Some(QueueShare::Percent(percent)), _) => parent.guaranteed.scaled(percent / 100.0),
             (Some(QueueShare::Absolute(size)), _) => sized(size),
@@ -198,7 +199,7 @@ impl<'a> QueueResize<'a> {
         };
         let max = match self.maximum.as_ref().filter(|_| queue.path == self.queue.path) {
             Some(QueueShare::Percent(percent)) => parent.max.scaled(percent / 100.0),
-            Some(QueueShare::Absolute(size)) => sized(size).least(parent.max),
+            Some(QueueShare::Absolute(size)) => sized(size).min_each(parent.max),
             Some(QueueShare::Weight(_)) | None => before.max,
         };
         Bounds { guaranteed, max }
@@ -264,7 +265,7 @@ impl<'a> QueueResize<'a> {
     }
 
     /// Waits until the settings are stored and the queues have the expected sizes. `sent` is the reply to the write.
-    pub async fn read_back(&self, yarn: &Yarn, sent: Result<(), Fault>) -> WriteResult {
+    pub async fn read_back(&self, yarn: &Yarn, sent: Result<(), RequestError>) -> WriteResult {
         read_back(sent, || async {
             let now = ClusterProfile::read(yarn).await?;
             let queues = &now.scheduler()?.queues;

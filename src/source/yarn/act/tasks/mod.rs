@@ -2,19 +2,19 @@
 //!
 //! Where it is safe, a preemption is made by resizing the task's node instead, which apps do not count.
 
-mod aim;
+mod preempt_by_resize;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use reqwest::Method as HttpMethod;
 use tokio::time::Instant;
 
-use self::aim::PreemptionFailure;
-use super::casualties::{self, AffectedApp, count_and_memory};
+use self::preempt_by_resize::PreemptionFailure;
+use super::affected_apps::{self, AffectedApp, count_and_memory};
+use super::cluster_profile::{ClusterProfile, release};
 use super::forecast::{self, ForecastStep};
 use super::frameworks::{self, EndedBy, FailureTolerance, NextAttempt};
 use super::nodes::resize::LASTING_DEADLINE_RISK;
-use super::surroundings::{ClusterProfile, release};
 use super::{by_hand, shell_quote};
 use crate::model::action::{Action, Ending, Outcome, Refusal, TargetResult};
 use crate::model::app::AppId;
@@ -24,8 +24,8 @@ use crate::model::task::{Role, Task, TaskId};
 use crate::source::failure;
 use crate::source::planning::read_back::{ReadBack, read_back_since};
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::Fault;
-use crate::source::yarn::wire::cluster::{Info, Settings};
+use crate::source::yarn::access::RequestError;
+use crate::source::yarn::wire::cluster::{DaemonConf, Info};
 use crate::source::yarn::wire::containers::app_of;
 
 /// YARN's name for the signal that ends a task in this way.
@@ -70,7 +70,7 @@ async fn plan_with(yarn: &Yarn, ids: &[TaskId], ending: Ending, resizing: Resize
             yarn.api.settings().await
         }
     };
-    for affected in casualties::read_all(yarn, &found).await {
+    for affected in affected_apps::read_all(yarn, &found).await {
         affected.add_victims(&mut plan);
         let (impact, is_safe) = assess_app(yarn, &site, &affected, &plan).await;
         if ending == Ending::Preempt && !is_safe {
@@ -79,7 +79,7 @@ async fn plan_with(yarn: &Yarn, ids: &[TaskId], ending: Ending, resizing: Resize
                 Harm::StartsOver if !affected.loses_master() => "would start over",
                 _ => "is not known to have failures to spare",
             };
-            plan.hazards.push(format!("{} {outcome}", impact.who).into());
+            plan.hazards.push(format!("{} {outcome}", impact.app_title).into());
         }
         plan.add_impact(impact);
     }
@@ -110,12 +110,12 @@ fn require_signals(info: &Info, ids: &[TaskId], ending: Ending) -> Result<(), Re
 }
 
 /// Returns the running tasks among `ids`, and the other ids with the reason for skipping each.
-async fn find(yarn: &Yarn, ids: &[TaskId]) -> Result<(Vec<Task>, Vec<Target>), Fault> {
+async fn find(yarn: &Yarn, ids: &[TaskId]) -> Result<(Vec<Task>, Vec<Target>), RequestError> {
     let mut listed = BTreeMap::<AppId, Vec<Task>>::new();
     for app in ids.iter().filter_map(app_of).collect::<BTreeSet<_>>() {
         let tasks = match yarn.api.counted_app_tasks(&app).await {
-            Err(Fault::Gone(_)) => Vec::new(),
-            result => result?.whole()?,
+            Err(RequestError::Gone(_)) => Vec::new(),
+            result => result?.into_complete()?,
         };
         listed.insert(app, tasks);
     }
@@ -136,7 +136,7 @@ async fn find(yarn: &Yarn, ids: &[TaskId]) -> Result<(Vec<Task>, Vec<Target>), F
 /// Chooses a resize in place of a signal for every task that can be preempted in that way.
 async fn choose_preemptions(yarn: &Yarn, cluster: &ClusterProfile, tasks: &[Task], plan: &mut Plan) {
     let mut obstacles = BTreeSet::new();
-    for (targets, verdict) in aim::assess(yarn, cluster, tasks).await {
+    for (targets, verdict) in preempt_by_resize::assess(yarn, cluster, tasks).await {
         match verdict {
             Ok(()) => plan.methods.extend(targets.into_iter().map(|task| (task.id.0, Method::Resize))),
             Err(obstacle) => {
@@ -160,7 +160,7 @@ async fn choose_preemptions(yarn: &Yarn, cluster: &ClusterProfile, tasks: &[Task
 }
 
 /// What the plan does to one app, and whether the app is known to survive it.
-async fn assess_app(yarn: &Yarn, site: &Settings, affected: &AffectedApp, plan: &Plan) -> (Impact, bool) {
+async fn assess_app(yarn: &Yarn, site: &DaemonConf, affected: &AffectedApp, plan: &Plan) -> (Impact, bool) {
     let AffectedApp { app, tasks, others } = affected;
     let (signalled, preempted): (Vec<_>, Vec<_>) =
         tasks.iter().cloned().partition(|task| plan.methods.get(&task.id.0) == Some(&Method::Signal));
@@ -201,7 +201,7 @@ pub async fn carry_out(yarn: &Yarn, plan: &Plan, ids: &[TaskId], ending: Ending)
     let is_by_resize = |id: &TaskId| plan.methods.get(&id.0) == Some(&Method::Resize);
     let by_resize: Vec<_> = plan.victims.iter().filter(|task| is_by_resize(&task.id)).cloned().collect();
     let mut results = Vec::new();
-    for (id, result) in aim::preempt(yarn, &by_resize).await {
+    for (id, result) in preempt_by_resize::preempt(yarn, &by_resize).await {
         let result = match result {
             Ok(()) => Ok("preempted".into()),
             Err(PreemptionFailure::OnlyMarked) => return signal_instead(yarn, plan, ids).await,
@@ -249,7 +249,7 @@ async fn signal_instead(yarn: &Yarn, agreed: &Plan, ids: &[TaskId]) -> Outcome {
 }
 
 /// Whether the task is still running. It is an error if the task is missing from a list that is incomplete.
-async fn is_running(yarn: &Yarn, id: &TaskId) -> Result<bool, Fault> {
+async fn is_running(yarn: &Yarn, id: &TaskId) -> Result<bool, RequestError> {
     let listed = yarn.api.counted_app_tasks(&app_of(id).unwrap_or_default()).await?;
-    Ok(listed.tasks.iter().any(|task| task.id == *id) || listed.whole().map(|_| false)?)
+    Ok(listed.tasks.iter().any(|task| task.id == *id) || listed.into_complete().map(|_| false)?)
 }

@@ -1,0 +1,100 @@
+//! Draws the screens that hold text: pages and logs.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use ratatui::widgets::{Paragraph, Widget};
+
+use super::frame::{self, Frame};
+use super::{ConsoleScene, panes, put_lines};
+use crate::console::layout;
+use crate::console::log_view::{LineWrapping, LogPosition, LogView};
+use crate::console::look::theme::ThemeRole;
+use crate::console::state::TextPage;
+use crate::model::interest::Interest;
+use crate::model::paragraph::{self, TextStyle};
+use crate::model::units;
+
+/// Colours one wrapped line according to the style of its paragraph.
+pub(super) fn prose_line(scene: &ConsoleScene, (style, text): (TextStyle, String)) -> Line<'static> {
+    let role = match style {
+        TextStyle::Heading => ThemeRole::Title,
+        TextStyle::Plain | TextStyle::Item => ThemeRole::Text,
+        TextStyle::Warning => ThemeRole::Changing,
+        TextStyle::Danger => ThemeRole::Bad,
+        TextStyle::Advice => ThemeRole::Good,
+        TextStyle::Aside => ThemeRole::Muted,
+    };
+    scene.look.span(role, text).into()
+}
+
+pub(super) fn page(scene: &ConsoleScene, page: &TextPage, area: Rect, buffer: &mut Buffer) {
+    let inner = layout::padded(layout::inside(area));
+    let lines = paragraph::lay_out(&page.content.paragraphs(scene.console), inner.width.into());
+    let hidden = lines.len().saturating_sub(inner.height.into());
+    let top = page.top.min(hidden);
+    let position = (hidden > 0).then(|| format!("{} more lines {}", hidden - top, scene.look.glyphs.descending));
+    Frame { title: panes::breadcrumbs(scene, area), position, ..Frame::default() }.draw(
+        scene,
+        ThemeRole::Focus,
+        area,
+        buffer,
+    );
+    put_lines(buffer, inner, lines.into_iter().skip(top).map(|line| prose_line(scene, line)));
+}
+
+pub(super) fn log(scene: &ConsoleScene, view: &LogView, area: Rect, buffer: &mut Buffer) {
+    let look = scene.look;
+    let status = scene.console.unfrozen().0.status(&Interest::Log(view.request.clone()));
+    let inner = layout::padded(layout::inside(area));
+    let width = usize::from(inner.width);
+    let height = usize::from(inner.height);
+    let top = view.top(width, height);
+    let mut summary = Vec::new();
+    if let Some(log) = view.log() {
+        summary.push(look.span(ThemeRole::Key, log.file.to_string()));
+        summary.push(if view.position == LogPosition::Following {
+            look.span(ThemeRole::Good, "following")
+        } else {
+            look.span(ThemeRole::Changing, "paused")
+        });
+        summary.extend((log.start() > 0).then(|| {
+            look.span(
+                ThemeRole::Muted,
+                format!("the last {} KiB of {}", log.tail.len() >> 10, units::count(log.length as i64 >> 10)),
+            )
+        }));
+    }
+    let found = (!view.search.is_empty()).then(|| {
+        look.span(ThemeRole::Key, format!("/{} in {}", view.search, units::counted(view.matches().count(), "line")))
+    });
+    let problem = status
+        .problem()
+        .filter(|_| view.log().is_some())
+        .map(|why| look.span(ThemeRole::Changing, super::cells::clip(look, &why.to_string(), width * 2 / 3)));
+    let frame = Frame {
+        title: panes::breadcrumbs(scene, area),
+        summary,
+        flag: frame::flag(scene, status),
+        foot: look.dotted(found.into_iter().chain(problem)),
+        position: (!view.text().is_empty()).then(|| format!("line {} of {}", top + 1, view.text().len())),
+    };
+    frame.draw(scene, ThemeRole::Focus, area, buffer);
+    if view.text().is_empty() {
+        return frame::put_message(
+            scene,
+            frame::no_data_message(status).unwrap_or((ThemeRole::Muted, "this log is empty".into())),
+            inner,
+            buffer,
+        );
+    }
+    let rows = view.text().iter().skip(top).flat_map(|line| {
+        let is_match = !view.search.is_empty() && line.to_lowercase().contains(&view.search);
+        let style = look.style(if is_match { ThemeRole::Marked } else { ThemeRole::Text });
+        view.rows(line, width).into_iter().map(move |row| Line::from(Span::styled(row, style)))
+    });
+    let skipped = if let LineWrapping::Cut(cells) = view.wrapping { cells } else { 0 };
+    Paragraph::new(rows.take(height).collect::<Vec<_>>())
+        .scroll((0, skipped.min(u16::MAX - inner.width)))
+        .render(inner, buffer);
+}

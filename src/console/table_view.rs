@@ -1,0 +1,181 @@
+//! The state of one table on the screen: its query, its rows, its cursor and its marks.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::listing::column::{Importance, Row, RowId};
+use crate::listing::filter::FilterError;
+use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::{Listing, Query, Sort, view_filter};
+use crate::model::event::Subject;
+use crate::model::snapshot::Snapshot;
+
+/// A table as the user has filtered, sorted, scrolled and marked it.
+#[derive(Clone)]
+pub struct TableView {
+    pub query: Query,
+    pub filter_text: String,
+    /// The result of the query, or `None` until it has first run.
+    pub listing: Option<Arc<Listing>>,
+    pub state: ListingState,
+    /// The index of the row under the cursor.
+    pub index: usize,
+    /// The identity of the row under the cursor. When the rows change, the cursor follows this row.
+    anchor: Option<RowId>,
+    top: usize,
+    pub marks: HashSet<Subject>,
+    pub columns: Columns,
+}
+
+/// Whether a table's rows are up to date with its query and the snapshot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListingState {
+    Current,
+    /// The query has to run again.
+    Outdated,
+    /// The query is running on another thread, under this request id.
+    Running(u64),
+    /// The query is running, but its inputs have changed since it started, so it has to run again afterwards.
+    RunningOutdated(u64),
+}
+
+/// Which columns a table shows, as far as they fit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Columns {
+    Default,
+    Wide,
+    /// The columns with these indexes, which the user has chosen.
+    Chosen(Vec<usize>),
+}
+
+impl TableView {
+    pub fn new(topic: Topic, columns: Columns) -> Self {
+        Self {
+            query: Query::all(topic),
+            filter_text: String::new(),
+            listing: None,
+            state: ListingState::Outdated,
+            index: 0,
+            anchor: None,
+            top: 0,
+            marks: HashSet::new(),
+            columns,
+        }
+    }
+
+    pub fn kind(&self) -> TopicKind {
+        self.query.topic.kind()
+    }
+
+    pub fn rows(&self) -> &[Arc<dyn Row>] {
+        self.listing.as_ref().map_or(&[], |listing| &listing.rows)
+    }
+
+    pub fn row(&self) -> Option<&Arc<dyn Row>> {
+        self.rows().get(self.index)
+    }
+
+    pub fn subject(&self) -> Option<Subject> {
+        self.row()?.subject()
+    }
+
+    /// The indexes of the columns to show if there is room.
+    pub fn wanted_columns(&self) -> Vec<usize> {
+        let up_to = |least| self.listing.as_ref().map(|listing| listing.filled_columns(least)).unwrap_or_default();
+        match &self.columns {
+            Columns::Default => up_to(Importance::Minor),
+            Columns::Wide => up_to(Importance::Wide),
+            Columns::Chosen(chosen) => chosen.clone(),
+        }
+    }
+
+    /// Marks the rows as out of date.
+    pub fn invalidate(&mut self) {
+        self.state = match self.state {
+            ListingState::Running(request_id) | ListingState::RunningOutdated(request_id) => {
+                ListingState::RunningOutdated(request_id)
+            }
+            ListingState::Current | ListingState::Outdated => ListingState::Outdated,
+        };
+    }
+
+    /// Sets the filter. If `text` is not a valid filter, the previous one stays in force.
+    pub fn set_filter(&mut self, text: &str) -> Result<(), FilterError> {
+        self.query.filter = view_filter::parse(text, self.kind())?;
+        self.filter_text = text.trim().to_owned();
+        self.invalidate();
+        Ok(())
+    }
+
+    pub fn set_sort(&mut self, sort: Option<Sort>) {
+        self.query.sort = sort;
+        self.invalidate();
+    }
+
+    /// Replaces the rows. The cursor stays on its row or, if that row has gone, moves to a neighbour.
+    pub fn set_listing(&mut self, mut listing: Listing, snapshot: &Snapshot) {
+        // A column never narrows while it is on screen, or the table would jump with every refresh.
+        for (extent, before) in
+            listing.text_widths.iter_mut().zip(self.listing.iter().flat_map(|listing| &listing.text_widths))
+        {
+            *extent = extent.map(|now| now.max(before.unwrap_or(0)));
+        }
+        let is_feed = matches!(self.kind(), TopicKind::Events | TopicKind::Preemptions | TopicKind::Actions);
+        let follows_the_newest = is_feed && self.index == 0 && self.query.sort.is_none();
+        let position_of = |id: &RowId| match listing.rows.get(self.index) {
+            Some(row) if row.id() == *id => Some(self.index),
+            _ => listing.position(id),
+        };
+        let neighbours = [self.index + 1, self.index.wrapping_sub(1)].into_iter().filter_map(|at| self.rows().get(at));
+        let found = self.anchor.iter().cloned().chain(neighbours.map(|row| row.id())).find_map(|id| position_of(&id));
+        let index = if follows_the_newest { 0 } else { found.unwrap_or(self.index) };
+        if listing.status.read_at().is_some() {
+            self.marks.retain(|subject| snapshot.contains(subject));
+        }
+        self.listing = Some(Arc::new(listing));
+        if !self.rows().is_empty() {
+            self.select(index);
+        }
+    }
+
+    /// Moves the cursor to the row at `index`, or to the last row.
+    pub fn select(&mut self, index: usize) {
+        self.index = index.min(self.rows().len().saturating_sub(1));
+        self.anchor = self.row().map(|row| row.id());
+    }
+
+    /// The index of the first row on the screen, when `height` rows fit. The cursor is always among them.
+    pub fn top(&self, height: usize) -> usize {
+        let least = (self.index + 1).saturating_sub(height);
+        self.top.min(self.rows().len().saturating_sub(height)).min(self.index).max(least)
+    }
+
+    /// Stores the scroll position, so that the table scrolls only when the cursor reaches an edge.
+    pub fn save_scroll(&mut self, height: usize) {
+        self.top = self.top(height);
+    }
+
+    /// The subject of `row`, if it can be marked. Only nodes, apps and tasks can be acted on several at a time.
+    pub fn markable(row: &dyn Row) -> Option<Subject> {
+        match row.id() {
+            RowId::Subject(subject @ (Subject::Node(_) | Subject::App(_) | Subject::Task(_))) => Some(subject),
+            _ => None,
+        }
+    }
+
+    pub fn is_marked(&self, row: &dyn Row) -> bool {
+        !self.marks.is_empty() && Self::markable(row).is_some_and(|subject| self.marks.contains(&subject))
+    }
+
+    /// What an action applies to: the marked rows, or else the row under the cursor.
+    pub fn targets(&self) -> Vec<Subject> {
+        let mut targets: Vec<_> = self.marks.iter().cloned().collect();
+        targets.sort();
+        if targets.is_empty() { self.subject().into_iter().collect() } else { targets }
+    }
+
+    /// How many marked rows the filter hides.
+    pub fn hidden_marks(&self) -> usize {
+        self.marks.len().saturating_sub(self.rows().iter().filter(|row| self.is_marked(row.as_ref())).count())
+    }
+}

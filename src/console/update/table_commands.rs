@@ -1,0 +1,109 @@
+//! Handles the commands that filter, sort and mark the table under the cursor, and that choose its columns.
+
+use super::CommandResult;
+use crate::console::command::TableCommand;
+use crate::console::state::{Console, MenuKind, PromptKind, Screen};
+use crate::console::table_view::{Columns, TableView};
+use crate::listing::topics::Topic;
+use crate::listing::{Sort, column};
+use crate::model::event::Level;
+
+impl Console {
+    pub(super) fn run_table_command(&mut self, command: TableCommand, argument: &str) -> CommandResult<()> {
+        let is_map = matches!(self.stack.last(), Some(Screen::Map(_)));
+        let view = self.view_mut().ok_or("this command works only in a table")?;
+        let columns = view.kind().columns();
+        match command {
+            TableCommand::Sort
+            | TableCommand::SortLeft
+            | TableCommand::SortRight
+            | TableCommand::Columns
+            | TableCommand::Wide
+                if is_map =>
+            {
+                return Err("the map has no columns; z groups it by rack or by partition".into());
+            }
+            TableCommand::Filter if argument.is_empty() => {
+                let text = view.filter_text.clone();
+                self.open_prompt(PromptKind::Filter, text);
+            }
+            TableCommand::Filter => view.set_filter(argument)?,
+            TableCommand::Sort if argument.is_empty() => {
+                let sorted = view.query.sort.map(|sort| sort.column);
+                let items = columns.iter().enumerate().map(|(at, column)| (column.name.into(), sorted == Some(at)));
+                self.open_menu(
+                    MenuKind::Sort,
+                    [("(default order)".into(), sorted.is_none())].into_iter().chain(items).collect(),
+                )?;
+            }
+            TableCommand::Sort => sort_by(view, column::find(&columns, argument)?),
+            TableCommand::SortLeft | TableCommand::SortRight => {
+                let mut cycle: Vec<_> = [None].into_iter().chain(view.wanted_columns().into_iter().map(Some)).collect();
+                if command == TableCommand::SortLeft {
+                    cycle.reverse();
+                }
+                let at =
+                    cycle.iter().position(|column| *column == view.query.sort.map(|sort| sort.column)).unwrap_or(0);
+                view.set_sort(cycle[(at + 1) % cycle.len()].map(|column| Sort::by(column, columns[column].kind)));
+            }
+            TableCommand::Reverse => {
+                view.set_sort(Some(view.query.sort.ok_or("choose a column to sort by first")?.reversed()))
+            }
+            TableCommand::Columns => {
+                let shown = view.wanted_columns();
+                self.open_menu(
+                    MenuKind::Columns,
+                    columns.iter().enumerate().map(|(at, column)| (column.name.into(), shown.contains(&at))).collect(),
+                )?;
+            }
+            TableCommand::Wide => {
+                view.columns = if view.columns == Columns::Wide { Columns::Default } else { Columns::Wide }
+            }
+            TableCommand::Variant => toggle_variant(view, is_map)?,
+            TableCommand::Mark => {
+                let subject = view
+                    .row()
+                    .and_then(|row| TableView::markable(row.as_ref()))
+                    .ok_or("only nodes, apps and tasks can be marked")?;
+                if !view.marks.remove(&subject) {
+                    view.marks.insert(subject);
+                }
+                view.select(view.index + 1);
+            }
+            TableCommand::MarkRange => {
+                let marked = (0..view.rows().len()).filter(|at| view.is_marked(view.rows()[*at].as_ref()));
+                let from =
+                    marked.min_by_key(|at| at.abs_diff(view.index)).ok_or("mark the first row of the range first")?;
+                let range = &view.rows()[from.min(view.index)..=from.max(view.index)];
+                let subjects: Vec<_> = range.iter().filter_map(|row| TableView::markable(row.as_ref())).collect();
+                view.marks.extend(subjects);
+            }
+            TableCommand::Unmark => view.marks.clear(),
+        }
+        Ok(())
+    }
+}
+
+/// Sorts by `column`, or reverses the order if the table is already sorted by it.
+pub(super) fn sort_by(view: &mut TableView, column: usize) {
+    let reversed_sort = view.query.sort.filter(|sort| sort.column == column).map(Sort::reversed);
+    view.set_sort(reversed_sort.or(view.kind().columns().get(column).map(|found| Sort::by(column, found.kind))));
+}
+
+/// Switches the map between grouping by rack and by partition, or shows or hides debug events.
+fn toggle_variant(view: &mut TableView, is_map: bool) -> CommandResult<()> {
+    match &mut view.query.topic {
+        _ if is_map => {
+            let columns = view.kind().columns();
+            let rack = column::find(&columns, "rack")?;
+            let partition = column::find(&columns, "partition")?;
+            sort_by(view, if view.query.sort.is_some_and(|sort| sort.column == rack) { partition } else { rack });
+        }
+        Topic::Events(min_level) => {
+            *min_level = if *min_level == Level::Debug { Level::Info } else { Level::Debug };
+            view.invalidate();
+        }
+        _ => return Err("this command works only in the map and in the events".into()),
+    }
+    Ok(())
+}

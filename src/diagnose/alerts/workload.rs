@@ -1,0 +1,242 @@
+//! The alert rules about the queues, the apps and the scheduler's own load.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::{AlertState, Cadence, Caveat, Condition, RuleContext, RuleResult};
+use crate::diagnose::why;
+use crate::model::alert::Rule;
+use crate::model::app::{App, AppState};
+use crate::model::cause::{Cause, Wait};
+use crate::model::data_requirement::DataRequirement;
+use crate::model::event::Subject;
+use crate::model::load::{Load, LoadClass, LoadVerdict};
+use crate::model::queue::{Queue, QueueKey, QueueKind};
+use crate::model::snapshot::Snapshot;
+use crate::model::table::Keyed;
+use crate::model::time::{Since, Time};
+use crate::model::units;
+
+/// The rate of preemption is measured over at least this long, so that a single burst does not count as a storm.
+const RATE_WINDOW: Duration = Duration::from_secs(60);
+/// The rate of heartbeats is measured over at least this long. Their count is updated only every ten seconds, so a
+/// shorter window would be very inaccurate.
+const HEARTBEAT_WINDOW: Duration = Duration::from_secs(25);
+/// A sample from this much later than the present shows that the clock has been set back.
+const CLOCK_SET_BACK_MS: i64 = 60_000;
+/// A queue can count as starved only while it holds less than this share of its guarantee.
+const STARVED_BELOW: f64 = 0.9;
+
+/// A condition for each queue that is under its guarantee while its apps wait for room. Work that is held back by its
+/// queue's own limits does not count as starved.
+pub(super) fn starved(context: &RuleContext) -> Vec<Condition> {
+    let lacks_room = |wait: &&Wait| {
+        matches!(wait.explanation.cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Reserved | Cause::Partition)
+    };
+    let apps = waits(context).filter(lacks_room).filter_map(|wait| context.snapshot.apps.get(&wait.app));
+    let short: BTreeSet<_> = apps.map(|app| &app.queue).collect();
+    let queues = context.snapshot.queues.iter().filter(|queue| short.contains(&queue.path));
+    queues.filter_map(|queue| under_guarantee(context, queue)).collect()
+}
+
+/// The waiting apps, or nothing unless all the tables that they are computed from are fresh.
+fn waits<'a>(context: &RuleContext<'a>) -> impl Iterator<Item = &'a Wait> + use<'a> {
+    context
+        .has_read(DataRequirement::FOR_WAITS)
+        .then(|| context.snapshot.waits.iter().map(AsRef::as_ref))
+        .into_iter()
+        .flatten()
+}
+
+fn under_guarantee(context: &RuleContext, queue: &Queue) -> Option<Condition> {
+    let waiting = queue.pending_tasks.filter(|tasks| *tasks > 0 && queue.kind == QueueKind::Leaf)?;
+    let used = queue.used.as_ref()?.memory_mb;
+    let guaranteed = queue.guaranteed.as_ref()?.memory_mb;
+    units::ratio(used, guaranteed).filter(|share| *share < STARVED_BELOW)?;
+    let used = units::memory(used);
+    let guaranteed = units::memory(guaranteed);
+    let waiting = units::counted(waiting, "task");
+    Some(Condition {
+        rule: Rule::QueueStarved,
+        subject: Subject::Queue(queue.key()),
+        message: format!("{} holds {used} of its guaranteed {guaranteed}, with {waiting} waiting", queue.path),
+        min_duration: context.thresholds.starved_after,
+    })
+}
+
+/// The conditions for apps that have not started in time, grouped by queue, and for running apps that get no workers.
+pub(super) fn stuck(context: &RuleContext) -> RuleResult {
+    let causes: BTreeMap<_, _> = waits(context).map(|wait| (&wait.app, wait.explanation.cause)).collect();
+    let mut findings = RuleResult::from(waits(context).filter_map(|wait| without_workers(context, wait)));
+    let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
+    for app in context.snapshot.apps.iter().filter(|app| matches!(app.state, AppState::Submitted | AppState::Accepted))
+    {
+        let since = why::waiting_since(app);
+        match since.map(|since| context.now.since(since.time())) {
+            Some(waited) if waited >= context.thresholds.stuck_after => {
+                by_queue.entry(&app.queue).or_default().push((waited, app))
+            }
+            _ if matches!(since, Some(Since::Exactly(_))) || app.is_hidden() => findings.caveat = Some(Caveat::TooNew),
+            // The cluster does not report how long the app has waited, so the time counts from when it was first seen.
+            _ => findings.conditions.push(Condition {
+                rule: Rule::AppsStuck,
+                subject: Subject::App(app.id.clone()),
+                message: format!(
+                    "{} ({}) has not started after more than {}",
+                    app.id,
+                    app.title(),
+                    units::age(context.thresholds.stuck_after)
+                ),
+                min_duration: context.thresholds.stuck_after,
+            }),
+        }
+    }
+    for (path, apps) in by_queue {
+        let Some((longest, app)) = apps.iter().max_by_key(|(waited, _)| *waited) else { continue };
+        let cause = causes.get(&app.id).copied().or(app.held_by);
+        let reason = match cause {
+            _ if app.state == AppState::Submitted => ": not accepted by the scheduler".into(),
+            Some(cause) => format!(": {cause}"),
+            None => String::new(),
+        };
+        findings.conditions.push(Condition {
+            rule: Rule::AppsStuck,
+            subject: Subject::Queue(QueueKey { path: path.clone(), ..QueueKey::default() }),
+            message: format!(
+                "{path}: {} not started after {}{reason}",
+                units::counted(apps.len(), "app"),
+                units::age(*longest)
+            ),
+            // An old app whose master is being replaced passes through this state, so its age alone proves nothing.
+            min_duration: if cause == Some(Cause::AmLaunching) {
+                context.thresholds.stuck_after
+            } else {
+                context.debounce()
+            },
+        });
+    }
+    findings
+}
+
+/// The condition for a running app that waits for its first worker. A Spark app counts as running as soon as its master
+/// is up, so this is how a stuck Spark app looks.
+fn without_workers(context: &RuleContext, wait: &Wait) -> Option<Condition> {
+    let app =
+        context.snapshot.apps.get(&wait.app).filter(|app| app.state == AppState::Running && app.has_no_workers())?;
+    let cause = wait.explanation.cause;
+    // The cluster does not report when the app made its request. If the app has never had a worker and the cause of its
+    // wait is known, the age of its master is used instead.
+    let alone_since = app.master.as_ref().and_then(|master| master.alone_since).filter(|_| cause != Cause::Unknown);
+    let since = wait.since.map(Since::time).into_iter().chain(alone_since).min();
+    let is_overdue = since.is_some_and(|since| context.now.since(since) >= context.thresholds.stuck_after);
+    let asked = wait.tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"));
+    Some(Condition {
+        rule: Rule::AppsStuck,
+        subject: Subject::App(app.id.clone()),
+        message: format!("{} ({}) is running with no worker, and waits for {asked}: {cause}", app.id, app.title()),
+        min_duration: if is_overdue {
+            context.debounce().min(context.thresholds.stuck_after)
+        } else {
+            context.thresholds.stuck_after
+        },
+    })
+}
+
+pub(super) fn long_reservations(context: &RuleContext) -> Vec<Condition> {
+    context.snapshot.apps.iter().filter_map(|app| long_reservation(context, app)).collect()
+}
+
+fn long_reservation(context: &RuleContext, app: &App) -> Option<Condition> {
+    let reserved = app.reserved.as_ref().map(|reserved| reserved.memory_mb).filter(|mb| *mb > 0)?;
+    let reserved = units::memory(reserved);
+    let age = units::age(context.thresholds.reserved_after);
+    Some(Condition {
+        rule: Rule::LongReservation,
+        subject: Subject::App(app.id.clone()),
+        message: format!("{} has held reservations for over {age}, and now reserves {reserved}", app.id),
+        min_duration: context.thresholds.reserved_after,
+    })
+}
+
+pub(super) fn load(context: &RuleContext) -> RuleResult {
+    let Some(load) = context.snapshot.load.get() else { return RuleResult::caveat(Caveat::NotOffered) };
+    let verdict = match context.cadence {
+        Cadence::Continuous => load.verdict(),
+        Cadence::Occasional => {
+            Load { busy: load.busy.or_else(|| busy_since_last_evaluation(context, load)), ..load.clone() }
+                .immediate_verdict()
+        }
+    };
+    let estimated = if load.estimate.is_some() { " (estimated)" } else { "" };
+    match verdict {
+        LoadVerdict::NoFigures if load.estimate.is_none() && load.backlog.is_none() => {
+            RuleResult::caveat(Caveat::NotOffered)
+        }
+        LoadVerdict::NoFigures | LoadVerdict::TooFewSamples => RuleResult::caveat(Caveat::NoEarlierSample),
+        _ => RuleResult::from((verdict.class() >= LoadClass::Busy).then(|| Condition {
+            rule: Rule::SchedulerLoad,
+            subject: Subject::Cluster,
+            message: format!("scheduler load is {}{estimated}: {}", verdict.class(), verdict.reason()),
+            min_duration: context.thresholds.load_after,
+        })),
+    }
+}
+
+/// Estimates the busy share from the heartbeats since the last evaluation. An old Hadoop release reports only a count
+/// of heartbeats, and a single reading of a count gives no rate.
+fn busy_since_last_evaluation(context: &RuleContext, load: &Load) -> Option<f64> {
+    let (then, count) = context.history.heartbeats?;
+    let span = Some(context.now.since(Time(then))).filter(|span| *span >= HEARTBEAT_WINDOW)?;
+    load.heartbeats?.busy_share(count, span)
+}
+
+/// Records the count of heartbeats, unless the previous count is too recent to have been used for a rate.
+pub(super) fn record_heartbeats(history: &mut AlertState, snapshot: &Snapshot, now: Time) {
+    let Some(heartbeats) = snapshot.load.get().and_then(|load| load.heartbeats) else { return };
+    let is_too_recent = |(then, _): (i64, i64)| then <= now.0 && now.since(Time(then)) < HEARTBEAT_WINDOW;
+    if !history.heartbeats.is_some_and(is_too_recent) {
+        history.heartbeats = Some((now.0, heartbeats.count));
+    }
+}
+
+/// Records the count of preempted tasks, and drops the samples that the rate no longer needs. It starts again if the
+/// count or the clock has gone backwards.
+pub(super) fn record_preemptions(history: &mut AlertState, snapshot: &Snapshot) {
+    let reading = &snapshot.preemption_totals;
+    let Some(totals) = reading.get() else { return };
+    let Some(at) = reading.status.read_at() else { return };
+    let samples = &mut history.preempted;
+    if samples.back().is_some_and(|(last, count)| *count > totals.tasks || *last > at.0 + CLOCK_SET_BACK_MS) {
+        samples.clear();
+    }
+    if samples.back().is_none_or(|(last, _)| at.since(Time(*last)) >= Duration::from_secs(1)) {
+        samples.push_back((at.0, totals.tasks));
+    }
+    while samples.get(1).is_some_and(|(second, _)| at.since(Time(*second)) >= RATE_WINDOW) {
+        samples.pop_front();
+    }
+}
+
+pub(super) fn preemption_storm(context: &RuleContext) -> RuleResult {
+    if context.history.preempted.len() < 2 {
+        RuleResult::caveat(Caveat::NoEarlierSample)
+    } else {
+        storm(context).into()
+    }
+}
+
+fn storm(context: &RuleContext) -> Option<Condition> {
+    let &(from, before) = context.history.preempted.front()?;
+    let &(to, after) = context.history.preempted.back()?;
+    // A count that can no longer be read says nothing about the present.
+    let span = Some(Time(to).since(Time(from))).filter(|_| context.now.since(Time(to)) < RATE_WINDOW / 2)?;
+    let tasks = after.saturating_sub(before);
+    let bound = context.snapshot.preemption_totals.get().map_or("", |totals| totals.accuracy.prefix());
+    let per_minute = tasks as f64 / span.max(RATE_WINDOW).as_secs_f64() * 60.0;
+    (tasks > 0 && per_minute >= context.thresholds.preemptions_per_minute.into()).then(|| Condition {
+        rule: Rule::PreemptionStorm,
+        subject: Subject::Cluster,
+        message: format!("{bound}{} preempted in {}", units::counted(tasks, "task"), units::age(span)),
+        min_duration: Duration::ZERO,
+    })
+}
