@@ -191,8 +191,8 @@ async fn dispatch(CommandLine { command, globals }: CommandLine, out: &mut dyn W
         Some(CliCommand::Serve(arguments)) => serve::run(invocation()?, arguments, out).await?,
         Some(CliCommand::Submit(arguments)) => submit::run(&invocation()?, arguments, out).await?,
         Some(CliCommand::Wait(arguments)) => wait::run(&invocation()?, &arguments, out).await?,
-        Some(CliCommand::Record(arguments)) => return record::run(invocation()?, arguments, out).await,
-        Some(CliCommand::Replay(arguments)) => return replay::run(invocation()?, arguments, out).await,
+        Some(CliCommand::Record(arguments)) => record::run(invocation()?, arguments).await?,
+        Some(CliCommand::Replay(arguments)) => replay::run(invocation()?, arguments).await?,
         Some(CliCommand::Config(command)) => config::run(&command, &globals, out)?,
         Some(CliCommand::Completions { shell }) => {
             completions_and_man::write_completions(shell, CommandLine::command(), out)?

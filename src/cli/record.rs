@@ -1,9 +1,7 @@
 //! `schedtop record`: writes a cluster's activity to a file until it is stopped.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -49,7 +47,7 @@ pub struct RecordArgs {
     demo: Option<Option<String>>,
 }
 
-pub async fn run(invocation: Invocation, arguments: RecordArgs, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
+pub async fn run(invocation: Invocation, arguments: RecordArgs) -> anyhow::Result<()> {
     let RecordArgs { file, length, rotate_size, rotate_age, keep, demo } = arguments;
     let session = match demo {
         Some(scenario) => {
@@ -76,5 +74,5 @@ pub async fn run(invocation: Invocation, arguments: RecordArgs, _: &mut dyn Writ
     let until = length.map_or("until ctrl-c".into(), |length| format!("for {}", humantime::format_duration(length)));
     warn(&format!("recording {} {preposition} {} {until}", session.name(), file.display()));
     recorder::record(&session, output, length, stop, warn).await?;
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -1,8 +1,6 @@
 //! `schedtop replay`: opens the console on a recording.
 
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use jiff::tz::TimeZone;
@@ -36,7 +34,7 @@ pub struct ReplayArgs {
     paused: bool,
 }
 
-pub async fn run(invocation: Invocation, arguments: ReplayArgs, _: &mut dyn Write) -> anyhow::Result<ExitCode> {
+pub async fn run(invocation: Invocation, arguments: ReplayArgs) -> anyhow::Result<()> {
     let ReplayArgs { files, at, speed, paused } = arguments;
     ensure!(SPEEDS.contains(&speed), "--speed must be from {} to {}", SPEEDS.start(), SPEEDS.end());
     let recording = open_recording(&files)?;
@@ -45,5 +43,5 @@ pub async fn run(invocation: Invocation, arguments: ReplayArgs, _: &mut dyn Writ
     let at = at.map_or(Ok(start), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
     let pace = if paused { SimulationRunState::Paused } else { SimulationRunState::Running };
     console::replay(invocation.console_setup(), recording, at, pace, speed).await?;
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

@@ -165,7 +165,14 @@ impl Properties {
     fn variable(&self, name: &str, environment: EnvLookup) -> Option<String> {
         let Some(variable) = name.strip_prefix("env.") else { return Some(self.values.get(name)?.value.clone()) };
         match variable.split_once('-') {
-            Some((variable, default)) => environment(variable.trim_end_matches(':')).or(Some(default.to_owned())),
+            Some((variable, default)) => {
+                // As in a shell, the colon gives the default to an empty variable too.
+                let value = match variable.strip_suffix(':') {
+                    Some(variable) => environment(variable).filter(|value| !value.is_empty()),
+                    None => environment(variable),
+                };
+                Some(value.unwrap_or_else(|| default.to_owned()))
+            }
             None => environment(variable),
         }
     }
@@ -197,6 +204,12 @@ pub(super) mod tests {
         let environment = |name: &str| (name == "DOMAIN").then(|| "example".to_owned());
         assert_eq!(site.get("url", &environment), Ok(Some("rm.example:${port}".into())));
         assert_eq!(site.get("loop", &environment), Err(XmlError::Expansion("loop".into())));
+    }
+
+    #[test]
+    fn an_empty_variable_gets_the_default_only_after_a_colon() {
+        let site = site(&[("both", "${env.RM:-first}/${env.RM-second}")]);
+        assert_eq!(site.get("both", &|_| Some(String::new())), Ok(Some("first/".into())));
     }
 
     #[test]

@@ -38,14 +38,14 @@ fn names_in(folder: &Path) -> Vec<String> {
     entries.map(|path| path.file_stem().unwrap().to_str().unwrap().to_owned()).collect()
 }
 
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     let all = entries.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] });
     all.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
 }
 
 /// Each file of `layer`, without its tests.
-fn sources(layer: &str) -> Vec<(PathBuf, String)> {
+pub fn sources(layer: &str) -> Vec<(PathBuf, String)> {
     let folder = root().join(layer);
     let all = if folder.is_dir() { files(&folder) } else { vec![folder.with_extension("rs")] };
     let read = |path: PathBuf| {

@@ -19,6 +19,7 @@ mod recording;
 mod settings;
 mod silence;
 mod simulate;
+mod style;
 #[path = "../support/mod.rs"]
 mod support;
 mod terminal;

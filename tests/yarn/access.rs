@@ -11,13 +11,13 @@ use crate::support::{assert_has, until_equal};
 fn reads_writes_and_the_console_follow_a_failover() {
     let lab = Lab::up("--ha");
     let operator = Operator::new().with("HADOOP_CONF_DIR", lab.path("conf").to_str().unwrap());
-    let [kept, fenced] = <[String; 2]>::try_from(lab.node_ids()).unwrap();
+    let [kept, disabled] = <[String; 2]>::try_from(lab.node_ids()).unwrap();
     assert_eq!(
         Operator::of(&lab.urls[1]).rows("get nodes", "state"),
         ["up", "up"],
         "a standby points to the active one"
     );
-    operator.ok(&format!("node disable {fenced} --yes"));
+    operator.ok(&format!("node disable {disabled} --yes"));
     let app = lab.start("--queue etl --tasks 2", 3);
     operator.ok("check");
     let mut console = operator.open("");
@@ -34,7 +34,7 @@ fn reads_writes_and_the_console_follow_a_failover() {
 
     until_equal(|| operator.rows("get apps", "state tasks"), &["running 3"]);
     assert_has(&operator.ok(&format!("app kill {app} --yes")), &["3 tasks will end", ": killed"]);
-    console.press("!").see("node-shut-down").see(&fenced).press("4").see("none seen");
+    console.press("!").see("node-shut-down").see(&disabled).press("4").see("none seen");
     let ever_shown = String::from_utf8_lossy(&console.bytes);
     assert!(!ever_shown.contains("usable"), "a failover is not an empty cluster");
 }

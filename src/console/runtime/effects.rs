@@ -62,7 +62,7 @@ impl Runtime {
                 let what = if text.len() > 80 || text.contains('\n') { "the text" } else { &text };
                 self.notify(
                     terminal::copy(&text)
-                        .map(|()| format!("Copied {what}, if this terminal allows that; ctrl-s saves to a file.")),
+                        .map(|()| format!("Copied {what}, if this terminal allows that; :save writes a file.")),
                 );
             }
             ConsoleEffect::SetMouse(mouse) => {

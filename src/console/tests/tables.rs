@@ -108,5 +108,5 @@ fn a_typo_in_the_prompt_can_be_corrected_in_place() {
     console.keys("home");
     console.shows(":▌queues");
     console.keys("ctrl-k c o n t a i n e r s enter");
-    console.shows("TASK");
+    console.shows("╭ Tasks");
 }

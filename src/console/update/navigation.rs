@@ -135,7 +135,7 @@ impl Console {
             (_, Some(Subject::App(app))) => Topic::Tasks(TaskScope::App(app)),
             (_, Some(Subject::Task(task))) => {
                 let node = self.snapshot().task(&task).and_then(|task| task.node.clone());
-                Topic::Nodes(Some(node.ok_or("this task is on no node; w says why it waits")?))
+                Topic::Nodes(Some(node.ok_or("this task is on no node; :why says why it waits")?))
             }
             (_, Some(Subject::Cluster) | None) => return self.go(Go::Details, "").map(drop),
         };

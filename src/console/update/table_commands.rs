@@ -21,7 +21,7 @@ impl Console {
             | TableCommand::Wide
                 if is_map =>
             {
-                return Err("the map has no columns; z groups it by rack or by partition".into());
+                return Err("the map has no columns; :variant groups it by rack or by partition".into());
             }
             TableCommand::Filter if argument.is_empty() => {
                 let text = view.filter_text.clone();

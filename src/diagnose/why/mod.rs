@@ -197,7 +197,7 @@ fn explain(case: &WaitCase) -> Explanation {
         .map(|victim| holders::with_holding(&case, victim))
         .collect();
     if !unnamed.is_empty() {
-        detail += &format!(" A suggested fix is to kill {}.", unnamed.join("; "));
+        detail += &format!(" Resources are held by {}.", unnamed.join("; "));
     }
     detail += &later_attempt_sentence(case.app);
     if !others.is_empty() {

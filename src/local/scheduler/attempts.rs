@@ -22,7 +22,7 @@ use crate::scheduler::state::ask::TaskRef;
 use crate::scheduler::state::backoff::FailureKind;
 use crate::scheduler::state::run::TaskOutcome;
 
-/// A task whose runner is killed runs again without using a retry, up to this many attempts. There is a limit because
+/// A task whose runner is killed runs again without using a retry, up to this many times. There is a limit because
 /// the task itself may be what kills the runner.
 const MOST_RUNNERS_LOST: u32 = 3;
 
@@ -197,6 +197,7 @@ impl LocalScheduler {
         task.group = None;
         task.logged_bytes += logged.bytes;
         task.exit_code = if let Exit::Code(code) = exit { Some(code) } else { None };
+        let runners_lost = self.runners_lost.remove(&id).unwrap_or(0) + u32::from(matches!(exit, Exit::RunnerLost));
         let (outcome, last_stage) = match exit {
             _ if task.stage == TaskStage::Killed => (TaskOutcome::Killed, None),
             Exit::Code(0) => (TaskOutcome::Succeeded, Some(TaskStage::Finished)),
@@ -213,7 +214,7 @@ impl LocalScheduler {
             Exit::OutOfDiskSpace(_) => (TaskOutcome::Failed(FailureKind::TaskFailed), Some(TaskStage::Failed)),
             // Whatever stops the server may have stopped what the task depends on first.
             Exit::Code(_) | Exit::Signal(_) | Exit::CannotRun(_) if is_stopping => (TaskOutcome::Interrupted, None),
-            Exit::RunnerLost if is_stopping || task.attempts <= MOST_RUNNERS_LOST => (TaskOutcome::Interrupted, None),
+            Exit::RunnerLost if is_stopping || runners_lost <= MOST_RUNNERS_LOST => (TaskOutcome::Interrupted, None),
             Exit::Code(_) | Exit::Signal(_) | Exit::TimedOut | Exit::CannotRun(_) | Exit::RunnerLost => {
                 task.failures += 1;
                 (
@@ -229,6 +230,7 @@ impl LocalScheduler {
             Some(stage) => self.finish_task(task, stage),
             None if outcome == TaskOutcome::Killed => self.store.put_task(task),
             None => {
+                self.runners_lost.extend((runners_lost > 0).then_some((id, runners_lost)));
                 self.update_live_task(TaskRecord { stage: TaskStage::Pending, ..task });
                 self.enqueue(app, id..id + 1);
             }

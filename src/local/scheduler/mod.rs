@@ -83,6 +83,8 @@ pub struct LocalScheduler {
     tried: BTreeMap<u64, TaskRecord>,
     /// The attempts under way, by task number.
     attempts: BTreeMap<u64, LiveAttempt>,
+    /// How many runners each live task has lost since the server started, by task number. Most tasks have no entry.
+    runners_lost: BTreeMap<u64, u32>,
     runs_begun: u64,
     /// The records that have not yet been handed to the publisher.
     pub unpublished: Vec<EventRecord>,

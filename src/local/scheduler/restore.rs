@@ -85,6 +85,7 @@ impl LocalScheduler {
             exec_specs: Default::default(),
             tried: Default::default(),
             attempts: Default::default(),
+            runners_lost: Default::default(),
             runs_begun: 0,
             unpublished: Vec::new(),
             forgotten: Vec::new(),

@@ -163,7 +163,8 @@ mod tests {
     fn a_choice_between_apps_is_never_guessed() {
         let refusal = |name| find_app(name, &apps()).unwrap_err().to_string();
         assert!(
-            refusal("shell").starts_with("shell: it could be application_17_0011 (shell of ), application_17_12345")
+            refusal("shell")
+                .starts_with("shell: it could be application_17_0011 (shell of user ), application_17_12345")
         );
         assert!(refusal("11").starts_with("11: it could be"), "one app's number, and another's name");
         assert!(refusal("Sleep").contains("no such app") && refusal("job_18_0010").contains("no such app"));

@@ -59,7 +59,7 @@ pub fn app(before: Option<&App>, app: &App) -> Vec<EventDraft> {
         level,
         kind,
         subject: Subject::App(app.id.clone()),
-        message: format!("{} of {} {what}", app.name, app.user),
+        message: format!("{} {what}", app.title()),
     };
     let mut drafts = Vec::new();
     // Until an app is admitted, YARN itself may still choose its queue and its priority.
@@ -145,9 +145,9 @@ mod tests {
 
     #[test]
     fn a_move_is_detected_by_the_whole_path() {
-        let moved = "Info app-moved: etl of ann moved from root.a.default to root.b.default";
+        let moved = "Info app-moved: etl of user ann moved from root.a.default to root.b.default";
         assert_eq!(events((Running, "root.a.default"), (Running, "root.b.default")), [moved]);
-        let started = "Info app-running: etl of ann running in root.b.default";
+        let started = "Info app-running: etl of user ann running in root.b.default";
         assert_eq!(events((Accepted, "root.a.default"), (Running, "root.b.default")), [moved, started]);
         assert!(events((Running, "default"), (Running, "root.b.default")).is_empty());
         assert_eq!(events((Submitted, "default"), (Accepted, "root.ann")).len(), 1, "a mapping is no move");
@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_lost_attempt_is_a_warning() {
-        let lost = "Warning app-accepted: etl of ann lost its master, and starts again in root.a";
+        let lost = "Warning app-accepted: etl of user ann lost its master, and starts again in root.a";
         assert_eq!(events((Running, "root.a"), (Accepted, "root.a")), [lost]);
     }
 

@@ -27,15 +27,15 @@ fn every_policy_runs_an_array_within_its_slots() {
     for policy in ["priority", "fifo", "capacity", "fair"] {
         let ada = submitter();
         let _server = ada.serve(&format!("--slots 2 --policy {policy}"));
-        let script = "echo +$SCHEDTOP_INDEX >> $HOME/ledger; sleep 0.05; echo - >> $HOME/ledger";
+        let script = "echo +$SCHEDTOP_INDEX >> $HOME/trace; sleep 0.05; echo - >> $HOME/trace";
         ada.ok(&format!("wait {}", ada.submit(&format!("--count 6 --shell -- '{script}'"))));
-        let ledger = ada.read("ledger");
-        let running = ledger.lines().scan(0, |running, line| {
+        let trace = ada.read("trace");
+        let running = trace.lines().scan(0, |running, line| {
             *running += if line == "-" { -1 } else { 1 };
             Some(*running)
         });
-        assert!(running.max() <= Some(2), "{policy}: {ledger}");
-        let mut indexes: Vec<_> = ledger.lines().filter_map(|line| line.strip_prefix('+')).collect();
+        assert!(running.max() <= Some(2), "{policy}: {trace}");
+        let mut indexes: Vec<_> = trace.lines().filter_map(|line| line.strip_prefix('+')).collect();
         indexes.sort_unstable();
         assert_eq!(indexes, ["0", "1", "2", "3", "4", "5"], "{policy}");
     }

@@ -15,8 +15,8 @@ use crate::support::{assert_has, eventually};
 const KILLS: usize = 12;
 
 /// Some tasks are long enough to outlive a restart, and go on writing for as long as they live.
-const LEDGER: &str = r#"
-note() { echo "$SCHEDTOP_TASK $$ $1" >> $HOME/ledger; }
+const TRACED_TASK: &str = r#"
+note() { echo "$SCHEDTOP_TASK $$ $1" >> $HOME/trace; }
 note start
 [ $((SCHEDTOP_INDEX % 8)) = 0 ] && for beat in 1 2 3 4 5 6 7 8; do sleep 0.03; note beat; done
 note end
@@ -25,7 +25,7 @@ note end
 /// The attempts at each task, as the pids that wrote its lines, with neighbours merged.
 fn attempts(ada: &Operator) -> BTreeMap<String, Vec<String>> {
     let mut attempts = BTreeMap::<_, Vec<_>>::new();
-    for line in ada.read("ledger").lines() {
+    for line in ada.read("trace").lines() {
         let mut words = line.split(' ').map(str::to_owned);
         attempts.entry(words.next().unwrap()).or_default().extend(words.next());
     }
@@ -40,7 +40,7 @@ fn finished(server: &Serving, app: &str) -> Vec<String> {
 #[test]
 fn kills_at_random_moments_lose_nothing_and_double_nothing() {
     let ada = submitter();
-    let submit = format!("--count 16 -- sh {}", ada.write("task", LEDGER).display());
+    let submit = format!("--count 16 -- sh {}", ada.write("task", TRACED_TASK).display());
     let mut apps = Vec::new();
     let mut random = rand_pcg::Pcg32::seed_from_u64(7);
     // How many attempts each task had had when its end was seen to be recorded.
@@ -51,8 +51,8 @@ fn kills_at_random_moments_lose_nothing_and_double_nothing() {
         let so_far = attempts(&ada);
         ended.into_iter().for_each(|task| _ = recorded.entry(task.clone()).or_insert(so_far[&task].len()));
         apps.push(ada.submit(&submit));
-        let lines = ada.read("ledger").lines().count();
-        while ada.read("ledger").lines().count() == lines && finished(&server, &apps[apps.len() - 1]).len() < 16 {
+        let lines = ada.read("trace").lines().count();
+        while ada.read("trace").lines().count() == lines && finished(&server, &apps[apps.len() - 1]).len() < 16 {
             std::thread::sleep(Duration::from_millis(5));
         }
         // These race with the kill, and count only if they were acknowledged.
@@ -67,7 +67,7 @@ fn kills_at_random_moments_lose_nothing_and_double_nothing() {
 
     let server = ada.serve("--slots 16");
     ada.ok(&format!("wait {}", apps.join(" ")));
-    let ledger = ada.read("ledger");
+    let trace = ada.read("trace");
     let attempts = attempts(&ada);
     assert_eq!(BTreeSet::from_iter(&apps).len(), apps.len(), "an id was given out twice");
     for app in &apps {
@@ -76,7 +76,7 @@ fn kills_at_random_moments_lose_nothing_and_double_nothing() {
         for task in tasks {
             let pids = &attempts[&task];
             assert_eq!(BTreeSet::from_iter(pids).len(), pids.len(), "two attempts at {task} overlapped: {pids:?}");
-            assert!(ledger.contains(&format!("{task} {} end", pids.last().unwrap())), "{task} never ended");
+            assert!(trace.contains(&format!("{task} {} end", pids.last().unwrap())), "{task} never ended");
             assert!(recorded.get(&task).is_none_or(|count| *count == pids.len()), "{task} ran after its end");
         }
     }

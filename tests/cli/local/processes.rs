@@ -10,11 +10,11 @@ use crate::support::{assert_has, eventually, until_equal};
 fn preempting_gives_every_process_its_grace_and_then_runs_the_task_again() {
     let ada = submitter();
     let _server = ada.serve("--slots 1 --grace 1m");
-    let saver = format!("trap 'sleep 0.3; echo saved >> $HOME/ledger; exit 0' TERM; {}", lingering("ledger"));
+    let saver = format!("trap 'sleep 0.3; echo saved >> $HOME/trace; exit 0' TERM; {}", lingering("trace"));
     let app = ada.submit(&format!("--shell -- 'sh {} & wait'", ada.write("saver", saver).display()));
-    ada.await_file("ledger", 1);
+    ada.await_file("trace", 1);
     assert_has(&ada.ok("task preempt task-000001 --yes"), &["SIGTERM", "after 1m", "told to stop"]);
-    assert_eq!(ada.await_file("ledger", 3).lines().nth(1), Some("saved"));
+    assert_eq!(ada.await_file("trace", 3).lines().nth(1), Some("saved"));
     assert_eq!(ada.rows("get tasks", "id state note"), ["task-000001 running last attempt: preempted"]);
     ada.write("release", "");
     ada.ok(&format!("wait {app}"));

@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, LOCATION, REFRESH};
 use url::Url;
 
-use super::error::NOT_FOUND_PAGE;
+use super::error::UnexpectedReply;
 use super::{RequestError, RestReply};
 use crate::model::text::Text;
 
@@ -50,12 +50,12 @@ pub fn classify(
     let message: Text = message.chars().take(LONGEST_MESSAGE).collect::<String>().into();
     Err(match (status.as_u16(), location) {
         (300..400, Some(url)) => {
-            let what = format!("a redirect to {}", &url[url::Position::BeforeHost..url::Position::AfterPath]).into();
+            let what = UnexpectedReply::Redirect(url[url::Position::BeforeHost..url::Position::AfterPath].into());
             RequestError::NotYarn { server, what }
         }
         (403, _) => RequestError::Forbidden { server, message },
         (404, _) if json.is_some() => RequestError::Gone(message),
-        (404, _) if text.starts_with('<') => RequestError::NotYarn { server, what: NOT_FOUND_PAGE.into() },
+        (404, _) if text.starts_with('<') => RequestError::NotYarn { server, what: UnexpectedReply::NotFoundPage },
         (status, _) => RequestError::Failed { server, status, message },
     })
 }

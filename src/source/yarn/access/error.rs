@@ -8,8 +8,19 @@ use crate::model::text::Text;
 use crate::net::error::TransportError;
 use crate::source::planning::read_back::WriteError;
 
-/// How an error describes the page that a web server sends for a path that it does not have.
-pub(super) const NOT_FOUND_PAGE: &str = "an HTML page (404)";
+/// What a server sent in place of YARN's JSON.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum UnexpectedReply {
+    /// A web server's page for a path that it does not have.
+    #[error("an HTML page (404)")]
+    NotFoundPage,
+    /// A redirect, with the host and the path that it leads to.
+    #[error("a redirect to {0}")]
+    Redirect(Text),
+    /// Anything else, in words.
+    #[error("{0}")]
+    Other(Text),
+}
 
 /// Why a request to a ResourceManager or a NodeManager failed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -23,7 +34,7 @@ pub enum RequestError {
         "{server} sent {what}, not the JSON of YARN's API; check the address (a ResourceManager's web port, often 8088)"
     )]
     /// The server answered with something other than YARN's JSON, which `what` describes.
-    NotYarn { server: Text, what: Text },
+    NotYarn { server: Text, what: UnexpectedReply },
     #[error("{server} wants to know who is asking (401): {advice}")]
     Unauthenticated { server: Text, advice: Text },
     #[error("{server} rejected the Kerberos ticket (403): {cause}; {advice}")]
@@ -79,7 +90,7 @@ impl RequestError {
     /// Whether the server has nothing at the requested path.
     pub fn is_not_found(&self) -> bool {
         match self {
-            Self::NotYarn { what, .. } => what.raw() == NOT_FOUND_PAGE,
+            Self::NotYarn { what, .. } => *what == UnexpectedReply::NotFoundPage,
             other => matches!(other, Self::Gone(_) | Self::Failed { status: 404, .. }),
         }
     }

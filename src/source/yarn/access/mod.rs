@@ -11,7 +11,7 @@ mod transport;
 
 pub use self::address::{Address, AddressError};
 pub use self::clock::ClusterClock;
-pub use self::error::RequestError;
+pub use self::error::{RequestError, UnexpectedReply};
 pub use self::fan_out::FanOut;
 pub use self::managers::Managers;
 pub use self::transport::{RestReply, RestRequest, Transport, Trust};

@@ -5,7 +5,7 @@ use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::units;
 use crate::net::error::TransportError;
-use crate::source::yarn::access::{FanOut, RequestError, RestRequest};
+use crate::source::yarn::access::{FanOut, RequestError, RestRequest, UnexpectedReply};
 use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::wire::containers::AttemptsReply;
 use crate::source::yarn::wire::logs::{LogFile, LogFiles, files_on_page};
@@ -133,7 +133,7 @@ impl YarnApi {
         let list = RestRequest::get(&["ws", "v1", "node", "containers", task.raw(), "logs"]);
         let files = match self.ask_node(node, &list).await {
             // Before 2.9 only a web page lists them. Its address ends in the app's owner, for whom any word will do.
-            Err(RequestError::NotYarn { what, .. }) if what.raw().contains("(404)") => {
+            Err(RequestError::NotYarn { what: UnexpectedReply::NotFoundPage, .. }) => {
                 let page = RestRequest {
                     accept: "text/html",
                     ..RestRequest::get(&["node", "containerlogs", task.raw(), "-"])
@@ -169,7 +169,7 @@ pub fn means_log_absent(error: &RequestError) -> bool {
         RequestError::Gone(_) => true,
         RequestError::Failed { message, .. } => phrases.iter().any(|phrase| message.raw().contains(phrase)),
         // The NodeManager redirects to the server of aggregated logs.
-        RequestError::NotYarn { what, .. } => what.raw().starts_with("a redirect") && what.raw().contains("container_"),
+        RequestError::NotYarn { what: UnexpectedReply::Redirect(target), .. } => target.raw().contains("container_"),
         _ => false,
     }
 }

@@ -8,7 +8,7 @@
 use crate::model::app::App;
 use crate::model::preemption::{Accuracy, PreemptionTotals};
 use crate::model::time::Time;
-use crate::source::yarn::access::RequestError;
+use crate::source::yarn::access::{RequestError, UnexpectedReply};
 use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::wire::jmx::{self, PreemptionCounter};
 
@@ -35,7 +35,10 @@ impl PreemptionRecount {
         let beans = api.beans(jmx::ROOT_QUEUE).await?;
         if beans.root_queue().is_none() {
             let server = api.managers.active().address.to_string().into();
-            return Err(RequestError::NotYarn { server, what: "a /jmx with no root queue".into() });
+            return Err(RequestError::NotYarn {
+                server,
+                what: UnexpectedReply::Other("a /jmx with no root queue".into()),
+            });
         }
         let counter = beans
             .preempted()

@@ -13,7 +13,7 @@ pub mod nodes;
 pub mod scheduler;
 
 use self::lenient::{Lenient, MOST_LISTED_MIB, ParseError, object, reserve_memory};
-use super::access::{RequestError, RestReply};
+use super::access::{RequestError, RestReply, UnexpectedReply};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -55,7 +55,7 @@ impl RestReply {
             Err(_) if self.body.is_empty() => "an empty reply".into(),
             Err(ParseError::Malformed(error)) => format!("broken JSON ({error})").into(),
         };
-        Err(RequestError::NotYarn { server: self.server.clone(), what })
+        Err(RequestError::NotYarn { server: self.server.clone(), what: UnexpectedReply::Other(what) })
     }
 }
 
