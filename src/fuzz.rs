@@ -18,7 +18,7 @@ use crate::model::time::{Clock, Time};
 use crate::recording::{Recording, RecordingEntry};
 use crate::scheduler::admission::Submission;
 use crate::scheduler::policy::PolicySettings;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::sim::scenario::Scenario;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");

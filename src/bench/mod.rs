@@ -10,13 +10,13 @@ use crate::model::app::AskPriority;
 use crate::scheduler::admission::Submission;
 use crate::scheduler::engine::{Engine, EngineRules};
 use crate::scheduler::event::{EngineEvent, TaskEvent};
-use crate::scheduler::keys::{AppKey, HostKey, RunKey};
+use crate::scheduler::ids::{AppKey, HostKey, RunKey};
 use crate::scheduler::policy::priority::{PreferredHostDelay, PriorityPolicy, PrioritySettings};
 use crate::scheduler::random::Random;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::run::TaskOutcome;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::TaskOutcome;
 
 /// How many tasks each node can run at once.
 pub const SLOTS: u32 = 14;

@@ -22,7 +22,7 @@ use crate::model::task::{Task, TaskId, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::recording::block_encoder::{BlockEncoder, Compression, EntryBatch};
 use crate::recording::{Recording, RotatingFile, Rotation};
-use crate::session::deriver::Deriver;
+use crate::session::derived_tables::Deriver;
 
 const NODES: usize = 2_000;
 const APPS: usize = 500;

@@ -14,9 +14,9 @@ use crate::model::interest::Interest;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status};
 use crate::session::Session;
+use crate::settings::file_permissions;
 use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
-use crate::settings::private;
 
 /// One evaluation of a cluster's alerts, with the snapshot that it was made from.
 pub struct AlertCheck {
@@ -46,7 +46,7 @@ impl AlertCheck {
         let path = invocation.paths.state_dir.join("check").join(file_name(session.name().raw()) + ".json");
         let mut snapshot = Snapshot::default();
         let mut history =
-            if private::check_trusted(&path).is_ok() { load_history(&path) } else { AlertState::default() };
+            if file_permissions::check_trusted(&path).is_ok() { load_history(&path) } else { AlertState::default() };
         let mut judgement = AlertEvaluation::default();
         let mut interests = Interest::overview();
         interests.remove(&Interest::Alerts);

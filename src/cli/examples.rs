@@ -101,6 +101,23 @@ Examples:
   schedtop man | man -l -
   schedtop man ~/.local/share/man/man1";
 
+pub const RECORD: &str = "\
+Examples:
+  schedtop record incident.rec --for 10m
+  schedtop record prod.rec --rotate-age 6h --rotate-size 200MB --keep 28
+  schedtop record storm.rec --demo storm --for 1m";
+
+pub const REPLAY: &str = "\
+Examples:
+  schedtop replay incident.rec
+  schedtop replay prod*.rec --at 03:10 --speed 10";
+
+pub const SUBMIT: &str = "\
+Examples:
+  schedtop submit -- make -j4 test
+  schedtop submit --count 100 --shell -- './train --seed $SCHEDTOP_INDEX'
+  schedtop wait $(schedtop submit --from commands.txt)";
+
 #[cfg(test)]
 mod tests {
     use clap::{CommandFactory, Parser};

@@ -20,7 +20,7 @@ use crate::model::load::Load;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskScope;
 use crate::model::units;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::session::Session;
 use crate::source::action_log::ActionLog;
 use crate::source::planning::lookup;

@@ -163,9 +163,10 @@ pub fn require_fresh(snapshot: &Snapshot, interests: &[Interest]) -> anyhow::Res
 
 /// Like [`require_fresh`], but at the time `wall` on our clock or on the recorder's.
 pub fn require_fresh_at(snapshot: &Snapshot, interests: &[Interest], wall: Time) -> anyhow::Result<()> {
-    let bases: Vec<_> = interests.iter().cloned().map(DataRequirement::Table).collect();
-    let doubts = bases.chunks(1).filter_map(|basis| snapshot.data_problem(basis, snapshot.now(wall)));
-    match doubts.filter(|doubt| !matches!(doubt, DataProblem::Incomplete(_))).min() {
+    let requirements: Vec<_> = interests.iter().cloned().map(DataRequirement::Table).collect();
+    let problems =
+        requirements.chunks(1).filter_map(|requirement| snapshot.data_problem(requirement, snapshot.now(wall)));
+    match problems.filter(|problem| !matches!(problem, DataProblem::Incomplete(_))).min() {
         Some(DataProblem::Unread(why) | DataProblem::NotOffered(why)) => bail!("{why}"),
         Some(_) => bail!("schedtop stopped reading the cluster before it had an answer"),
         None => Ok(()),

@@ -9,8 +9,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::settings::file_permissions;
 use crate::settings::paths::Paths;
-use crate::settings::private;
 
 const LEVEL_VARIABLE: &str = "SCHEDTOP_LOG";
 
@@ -25,12 +25,12 @@ pub fn start(log_file: Option<&Path>) -> anyhow::Result<()> {
         Some(path) => path.to_owned(),
         None => {
             let paths = Paths::find()?;
-            private::ensure_folder(&paths.state_dir)
+            file_permissions::ensure_folder(&paths.state_dir)
                 .with_context(|| format!("cannot use {}", paths.state_dir.display()))?;
             paths.debug_log()
         }
     };
-    let file = private::append_options().open(&path).map_err(|cause| {
+    let file = file_permissions::append_options().open(&path).map_err(|cause| {
         anyhow!("cannot write the debug log to {}: {cause}; give --log-file another file", path.display())
     })?;
     // A failed write must not print over the console.

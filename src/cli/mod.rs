@@ -104,13 +104,16 @@ enum CliCommand {
     #[command(after_help = examples::SERVE)]
     Serve(serve::ServeArgs),
     /// Queue commands on a schedtop server as one application, and print its id
+    #[command(after_help = examples::SUBMIT)]
     Submit(submit::SubmitArgs),
     /// Wait for applications to end, and exit with 0 only if all of them succeeded
     #[command(after_help = examples::WAIT)]
     Wait(wait::WaitArgs),
     /// Record a cluster's activity to a file, without the console
+    #[command(after_help = examples::RECORD)]
     Record(record::RecordArgs),
     /// Open the console on a recording
+    #[command(after_help = examples::REPLAY)]
     Replay(replay::ReplayArgs),
     /// Check the settings, or print their paths, a sample settings file or the key bindings
     #[command(subcommand)]

@@ -17,15 +17,9 @@ use crate::recording::{RotatingFile, Rotation};
 use crate::session::{Session, recorder};
 use crate::source::embedded::Simulated;
 
-const EXAMPLES: &str = "\
-Examples:
-  schedtop record incident.rec --for 10m
-  schedtop record prod.rec --rotate-age 6h --rotate-size 200MB --keep 28
-  schedtop record storm.rec --demo storm --for 1m";
-
 /// The arguments of `schedtop record`.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("rotation").multiple(true))]
+#[command(group = clap::ArgGroup::new("rotation").multiple(true))]
 pub struct RecordArgs {
     /// The file to write. If it holds a recording of the same cluster, that recording is continued. No file is ever
     /// overwritten

@@ -11,14 +11,8 @@ use crate::console::{self, SPEEDS};
 use crate::model::simulation::SimulationRunState;
 use crate::recording::TimeSpec;
 
-const EXAMPLES: &str = "\
-Examples:
-  schedtop replay incident.rec
-  schedtop replay prod*.rec --at 03:10 --speed 10";
-
 /// The arguments of `schedtop replay`.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub struct ReplayArgs {
     /// The recording. If it was rotated, give all of its files
     #[arg(required = true, value_name = "FILE")]

@@ -9,7 +9,7 @@ use super::invocation::{Invocation, require_complete};
 use super::markdown::escape;
 use super::recording_args::{ClusterView, RecordingArgs};
 use crate::diagnose::explain;
-use crate::listing::allocation::MemoryAllocation;
+use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::column::Importance;
 use crate::listing::topics::TopicKind;
 use crate::listing::topics::apps::AppScope;

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::invocation::Invocation;
 use super::warn;
 use crate::local::descriptors::DescriptorLimit;
-use crate::local::machine::LocalMachine;
+use crate::local::machine_settings::LocalMachine;
 use crate::local::{Local, OnUnfitApp};
 use crate::model::cluster::SchedulerLocation;
 use crate::net::state_dir::{StateLock, TokenKind};

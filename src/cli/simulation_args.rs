@@ -12,7 +12,7 @@ use crate::inputs::{scenario, scheduler_file};
 use crate::model::text::Text;
 use crate::recording::is_recording;
 use crate::scheduler::policy::{PolicySettings, fifo, priority};
-use crate::sim::resize::ClusterResize;
+use crate::sim::resize_cluster::ClusterResize;
 use crate::sim::scenario::Scenario;
 
 /// The arguments that say what to simulate.

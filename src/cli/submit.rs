@@ -15,8 +15,8 @@ use rustix::fs::Mode;
 use rustix::process::umask;
 
 use super::invocation::Invocation;
+use crate::local::api_replies::{AppStatus, Preview};
 use crate::local::job::{OsText, SubmittedJob, TASKS_PER_APP, WITHHELD_VARIABLES, shell_command};
-use crate::local::status::{AppStatus, Preview};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
 use crate::net::protocol::{MAX_BODY_MIB, SubmitQuery};
@@ -25,15 +25,8 @@ use crate::settings::local::Mebibytes;
 /// The environment variables that are passed on even with `--clean-env`.
 const BASIC_VARIABLES: [&str; 7] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "TZ", "TMPDIR"];
 
-const EXAMPLES: &str = "\
-Examples:
-  schedtop submit -- make -j4 test
-  schedtop submit --count 100 --shell -- './train --seed $SCHEDTOP_INDEX'
-  schedtop wait $(schedtop submit --from commands.txt)";
-
 /// The arguments of `schedtop submit`.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub struct SubmitArgs {
     /// The program to run and its arguments. No shell is used unless you give --shell
     #[arg(trailing_var_arg = true, required_unless_present = "from")]

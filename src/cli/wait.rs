@@ -11,7 +11,7 @@ use super::invocation::{Invocation, require_fresh};
 use super::retry::RetryWindow;
 use super::warn;
 use crate::diagnose::explain;
-use crate::local::status::{AppStatus, TaskPage, TaskStage, TaskStatus};
+use crate::local::api_replies::{AppStatus, TaskPage, TaskStage, TaskStatus};
 use crate::model::app::{App, AppId, AppState, app_id_in};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;

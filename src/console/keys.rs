@@ -112,16 +112,13 @@ impl Bindings {
         }
         let user_keys = |spec: &CommandSpec| overrides.iter().find(|(wanted, _)| is_named(spec.name, wanted));
         let mut bound = Vec::<(Keystroke, Command)>::new();
-        let bound_to = |bound: &[(Keystroke, Command)], key: Keystroke, spec: &CommandSpec| {
-            let clashes = |(other, command): &&(Keystroke, Command)| {
-                *other == key && overlap(command.scope(), spec.command.scope())
-            };
-            bound.iter().find(clashes).map(|(_, command)| *command)
-        };
         for (spec, (_, keys)) in TABLE.iter().filter_map(|spec| Some((spec, user_keys(spec)?))) {
             for key in keys.all().iter().filter(|key| !key.is_empty()) {
                 let key = key.parse()?;
-                if let Some(first) = bound_to(&bound, key, spec) {
+                let clashes = |(other, command): &&(Keystroke, Command)| {
+                    *other == key && overlap(command.scope(), spec.command.scope())
+                };
+                if let Some((_, first)) = bound.iter().find(clashes) {
                     return Err(BindingError::Clash { key, first: first.name(), second: spec.name });
                 }
                 bound.push((key, spec.command));
@@ -130,7 +127,11 @@ impl Bindings {
         for spec in TABLE.iter().filter(|spec| user_keys(spec).is_none()) {
             for key in spec.keys.split_whitespace() {
                 let key = key.parse()?;
-                if bound_to(&bound, key, spec).is_none() {
+                // A user's key for one kind of screen leaves the default on the others. It wins by coming first.
+                let replaces = |(other, command): &(Keystroke, Command)| {
+                    *other == key && [BindingScope::Everywhere, spec.command.scope()].contains(&command.scope())
+                };
+                if !bound.iter().any(replaces) {
                     bound.push((key, spec.command));
                 }
             }
@@ -156,9 +157,12 @@ impl Bindings {
         self.0.iter().filter(|(_, bound)| *bound == command).map(|(key, _)| key.to_string()).collect()
     }
 
-    /// What to tell the user to press for `command`: its first key, or `:name` if it has none.
+    /// What to tell the user to press for `command`: the first key that always runs it, or else `:name`.
     pub fn hint(&self, command: Command) -> String {
-        self.keys(command).into_iter().next().unwrap_or_else(|| format!(":{}", command.name()))
+        let always_runs_it = |(key, bound): &&(Keystroke, Command)| {
+            *bound == command && self.command(*key, command.scope()) == Some(command)
+        };
+        self.0.iter().find(always_runs_it).map_or_else(|| format!(":{}", command.name()), |(key, _)| key.to_string())
     }
 
     /// The key reference, in Markdown.
@@ -219,8 +223,18 @@ mod tests {
     fn no_default_key_is_lost_to_another_default() {
         let bindings = bindings("").unwrap();
         for spec in TABLE {
-            assert_eq!(bindings.keys(spec.command).len(), spec.keys.split_whitespace().count(), "{}", spec.name);
+            for key in spec.keys.split_whitespace() {
+                assert_eq!(bindings.command(key.parse().unwrap(), spec.command.scope()), Some(spec.command), "{key}");
+            }
         }
+    }
+
+    #[test]
+    fn a_key_for_logs_keeps_its_default_in_tables() {
+        let bindings = bindings("wrap = 'q'").unwrap();
+        let wrap = Command::named("wrap").unwrap();
+        assert_eq!(bindings.command("q".parse().unwrap(), wrap.scope()), Some(wrap));
+        assert_eq!(bindings.command("q".parse().unwrap(), BindingScope::Rows), Command::named("leave"));
     }
 
     #[test]

@@ -2,8 +2,8 @@
 //!
 //! Nothing here opens a file. The `inputs` module does that, and passes the text in.
 
+pub mod decode_limit;
 pub mod hadoop_xml;
-pub mod item_budget;
 mod json_yaml;
 pub mod scheduler;
 pub mod trace;

@@ -11,7 +11,8 @@ use crate::model::text::Text;
 const MAX_DEPTH: usize = 64;
 /// The most bytes that the entities of one document may expand to.
 pub const MAX_EXPANSION_BYTES: usize = 64 << 20;
-/// How many nested entity references the parser follows for each reference in the document.
+/// How many nested entity references the parser follows for each reference in the document. A document may also
+/// declare at most this many entities.
 pub const NESTED_REFERENCES: usize = 256;
 
 /// A line in a file, counted from 1.

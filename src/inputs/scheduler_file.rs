@@ -11,7 +11,7 @@ use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config as capacity;
 use crate::scheduler::policy::fair::config as fair;
 use crate::scheduler::policy::{PolicySettings, fifo};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The schedulers that have a configuration file of queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use crate::model::text::Text;
 use crate::recording::{Recording, RecordingError, is_recording};
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::nodes::Exclusivity;
-use crate::sim::resize::{self, DEFAULT_NODE};
+use crate::sim::resize_cluster::{self, DEFAULT_NODE};
 use crate::sim::scenario::Scenario;
 
 /// The size limit for a trace file.
@@ -106,12 +106,12 @@ fn named_nodes(trace: &Trace) -> Vec<NodeSpec> {
         .map(|i| (Text::from(format!("node{i}")), Some(format!("/rack{}", i % racks).into())));
     let others = numbered.filter(|(name, _)| trace.hosts.binary_search_by(|host| host.name.cmp(name)).is_err());
     let preferred = trace.hosts.iter().map(|host| (host.name.clone(), host.rack.clone()));
-    preferred.chain(others).map(|(host, rack)| resize::node(host, rack, DEFAULT_NODE)).collect()
+    preferred.chain(others).map(|(host, rack)| resize_cluster::node(host, rack, DEFAULT_NODE)).collect()
 }
 
 fn recorded_node(node: &Node) -> NodeSpec {
     let size = node.capacity().map_or(DEFAULT_NODE, |size| observed::size(Some(size)));
-    let spec = resize::node(node.host.clone(), node.rack.clone(), size);
+    let spec = resize_cluster::node(node.host.clone(), node.rack.clone(), size);
     let executors = match node.slots {
         Some(Slots::Limited(slots)) => slots.clamp(1, u16::MAX.into()) as u32,
         _ => spec.executors,

@@ -1,6 +1,6 @@
 //! Turns a snapshot into filtered and sorted rows and columns, for a console pane or for a script.
 
-pub mod allocation;
+pub mod allocated_memory;
 pub mod column;
 pub mod export;
 pub mod filter;

@@ -5,9 +5,9 @@ use proptest::prelude::*;
 use super::topics::TopicKind::{self, Apps, Nodes, Pending, Queues, Users};
 use super::*;
 use crate::model::app::App;
-use crate::model::sample::{self, NOW};
 use crate::model::snapshot::Delta;
 use crate::model::table::Change;
+use crate::model::test_data::{self, NOW};
 
 /// Runs `query`, and returns the columns `names` of each row as a script would get them.
 fn list(snapshot: &Snapshot, query: &Query, names: &str) -> Vec<String> {
@@ -24,7 +24,7 @@ fn list(snapshot: &Snapshot, query: &Query, names: &str) -> Vec<String> {
 
 fn filtered(kind: TopicKind, filter: &str, names: &str) -> String {
     let query = Query { filter: Filter::parse(filter, &kind.columns()).unwrap(), ..Query::all(kind.unscoped()) };
-    list(&sample::snapshot(sample::deltas()), &query, names).join(", ")
+    list(&test_data::snapshot(test_data::deltas()), &query, names).join(", ")
 }
 
 #[test]
@@ -61,9 +61,9 @@ fn an_invalid_filter_says_what_is_wrong() {
 
 #[test]
 fn numbers_sort_as_numbers_ties_by_id_and_unknown_last() {
-    let app = |(number, tasks)| App { running_tasks: tasks, ..sample::app(number, ["", "", ""], 0, 0, 0) };
+    let app = |(number, tasks)| App { running_tasks: tasks, ..test_data::app(number, ["", "", ""], 0, 0, 0) };
     let apps = [(1, None), (2, Some(9)), (3, Some(10)), (4, Some(9))].map(app);
-    let snapshot = sample::snapshot([Delta::Apps(Change::upsert(apps, sample::fresh()))]);
+    let snapshot = test_data::snapshot([Delta::Apps(Change::upsert(apps, test_data::fresh()))]);
     let sort = Sort::by(column::find(&Apps.columns(), "tasks").unwrap(), ColumnKind::Number);
     let order = |sort| {
         list(&snapshot, &Query { sort: Some(sort), ..Query::all(Apps.unscoped()) }, "id")
@@ -77,14 +77,14 @@ fn numbers_sort_as_numbers_ties_by_id_and_unknown_last() {
 fn pending_is_most_urgent_first_and_by_queue_if_all_priorities_are_equal() {
     assert_eq!(filtered(Pending, "", "priority queue tasks"), "10 null 1, 5 null 3900, 0 null 400");
     let apps = [
-        sample::app(1, ["", "", "root.a"], 0, 4, 7),
-        sample::app(2, ["", "", "root.b"], 0, 4, 2),
-        App { asks: None, ..sample::app(3, ["", "", "root.b"], 0, 4, 0) },
+        test_data::app(1, ["", "", "root.a"], 0, 4, 7),
+        test_data::app(2, ["", "", "root.b"], 0, 4, 2),
+        App { asks: None, ..test_data::app(3, ["", "", "root.b"], 0, 4, 0) },
     ];
-    let queues = [sample::queue("root.b", [1, 1, 1], 12)];
-    let snapshot = sample::snapshot([
-        Delta::Apps(Change::upsert(apps, sample::fresh())),
-        Delta::Queues(Change::upsert(queues, sample::fresh())),
+    let queues = [test_data::queue("root.b", [1, 1, 1], 12)];
+    let snapshot = test_data::snapshot([
+        Delta::Apps(Change::upsert(apps, test_data::fresh())),
+        Delta::Queues(Change::upsert(queues, test_data::fresh())),
     ]);
     assert_eq!(
         list(&snapshot, &Query::all(Pending.unscoped()), "priority queue tasks"),
@@ -109,7 +109,7 @@ proptest! {
     fn each_row_matches_either_a_filter_or_its_negation(
         text in r#"([a-z日]{1,3}|user|mem|[0-9]g|[=<>~!()" ]| or ){1,8}"#,
     ) {
-        let snapshot = sample::snapshot(sample::deltas());
+        let snapshot = test_data::snapshot(test_data::deltas());
         let columns = Apps.columns();
         if let Ok(Some(yes)) = Filter::parse(&text, &columns)
             && let Ok(Some(no)) = Filter::parse(&format!("!( {text} )"), &columns)
@@ -143,7 +143,7 @@ fn age_stops_at_the_end_and_progress_shows_only_where_it_means_something() {
             finished,
             ..App::default()
         };
-        let snapshot = sample::snapshot(vec![Delta::Apps(Change::upsert([app], Status::pushed(NOW)))]);
+        let snapshot = test_data::snapshot(vec![Delta::Apps(Change::upsert([app], Status::pushed(NOW)))]);
         assert_eq!(list(&snapshot, &Query::all(Apps.unscoped()), "age progress"), [shown], "{kind}");
     }
 }

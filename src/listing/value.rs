@@ -90,11 +90,15 @@ pub enum Caption {
 /// How much attention a state deserves, which decides its colour. The most urgent sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
+    /// Failed, lost or unhealthy.
     Bad,
+    /// On its way out of service, such as a draining node.
     Changing,
+    /// Kept out of service, such as a disabled node.
     Held,
     Waiting,
     Good,
+    /// Ended, and needs no attention.
     Over,
 }
 

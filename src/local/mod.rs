@@ -1,17 +1,17 @@
 //! schedtop's own scheduler, which runs real commands on this machine.
 
+pub mod api_replies;
+mod attempt_supervisor;
 pub mod descriptors;
 pub mod job;
 pub mod logs;
-pub mod machine;
+pub mod machine_settings;
 mod output;
 mod process_table;
 pub mod runner;
 mod scheduler;
 mod scheduler_thread;
-pub mod status;
 mod store;
-mod supervisor;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -23,13 +23,13 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
+use self::api_replies::{AppStatus, LocalError, Preview, TaskPage, TaskStatus};
 use self::job::{OsText, SubmittedJob};
 use self::logs::LogFolder;
-use self::machine::LocalMachine;
+use self::machine_settings::LocalMachine;
 use self::scheduler::{LocalScheduler, ServerHandles};
 pub use self::scheduler::{OnUnfitApp, StartError};
 use self::scheduler_thread::{SchedulerMessage, SchedulerThread};
-use self::status::{AppStatus, LocalError, Preview, TaskPage, TaskStatus};
 use self::store::Durability;
 use crate::clock::wall_clock;
 use crate::model::action::{Action, Outcome, Refusal, Verb};
@@ -44,7 +44,7 @@ use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::net::state_dir::StateLock;
-use crate::scheduler::meter::InboxEvent;
+use crate::scheduler::load_meter::InboxEvent;
 use crate::source::embedded::actions;
 use crate::source::embedded::host::EngineHost;
 use crate::source::embedded::hub::Driver;

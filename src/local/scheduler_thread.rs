@@ -12,7 +12,7 @@ use crate::clock::wall_clock;
 use crate::model::interest::Interests;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
-use crate::scheduler::meter::{InboxEvent, TimedCall};
+use crate::scheduler::load_meter::{InboxEvent, TimedCall};
 use crate::source::embedded::publisher::Publisher;
 
 /// How often the load is sampled, halts are reviewed and the machine's processes are listed.

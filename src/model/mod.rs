@@ -20,13 +20,13 @@ pub mod plan;
 pub mod preemption;
 pub mod queue;
 pub mod resources;
-#[cfg(test)]
-pub mod sample;
 pub mod series;
 pub mod simulation;
 pub mod snapshot;
 pub mod table;
 pub mod task;
+#[cfg(test)]
+pub mod test_data;
 pub mod text;
 pub mod time;
 pub mod units;

@@ -15,7 +15,7 @@ use super::request_log::RequestLog;
 use super::secret::Secret;
 use super::state_dir::{ServerState, StateDir, TokenKind, read_token};
 use crate::clock::wall_clock;
-use crate::formats::item_budget::ItemBudget;
+use crate::formats::decode_limit::ItemBudget;
 use crate::model::action::Refusal;
 use crate::model::table::Status;
 use crate::model::text::Text;

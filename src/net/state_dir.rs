@@ -10,8 +10,8 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use url::Url;
 
 use super::secret::Secret;
+use crate::settings::file_permissions;
 use crate::settings::files::{read_text, write_durably};
-use crate::settings::private;
 
 /// How long a starting server waits for the lock. A client holds the lock for an instant to see whether it is free, and
 /// so does a task that is being started.
@@ -89,7 +89,8 @@ impl StateDir {
     /// Fails if another user could have written the address file. That user could otherwise have a submission, and the
     /// environment in it, sent to their own server.
     pub fn trust(&self) -> Result<(), StateDirError> {
-        let trusted = private::check_trusted(&self.0).and_then(|_| private::check_trusted(&self.address_file()));
+        let trusted = file_permissions::check_trusted(&self.0)
+            .and_then(|_| file_permissions::check_trusted(&self.address_file()));
         trusted.map(drop).map_err(|cause| StateDirError::Unusable(self.0.clone(), cause))
     }
 
@@ -109,15 +110,18 @@ impl StateDir {
     /// Creates the folder if necessary, makes it private, and locks it for this process.
     pub fn lock(&self) -> Result<StateLock, StateDirError> {
         let unusable = |cause| StateDirError::Unusable(self.0.clone(), cause);
-        private::ensure_folder(&self.0).map_err(unusable)?;
-        STORED_FILES.iter().try_for_each(|name| private::restrict_permissions(&self.0.join(name))).map_err(unusable)?;
+        file_permissions::ensure_folder(&self.0).map_err(unusable)?;
+        STORED_FILES
+            .iter()
+            .try_for_each(|name| file_permissions::restrict_permissions(&self.0.join(name)))
+            .map_err(unusable)?;
         let folder_lock = File::open(&self.0).map_err(unusable)?;
         match self.lock_file(&folder_lock) {
             // NFS can lock files but not folders, so the lock on the address file has to be enough there.
             Err(StateDirError::Unusable(..)) => {}
             result => result?,
         }
-        let address = private::append_options().open(self.address_file()).map_err(unusable)?;
+        let address = file_permissions::append_options().open(self.address_file()).map_err(unusable)?;
         self.lock_file(&address)?;
         address.set_len(0).map_err(unusable)?;
         let metadata = fs::metadata(&self.0).map_err(unusable)?;
@@ -164,10 +168,10 @@ impl StateLock {
             getrandom::fill(&mut random).map_err(|cause| unusable(io::Error::other(cause.to_string())))?;
             write_durably(&path, (BASE64_URL_SAFE_NO_PAD.encode(random) + "\n").as_bytes()).map_err(unusable)?;
         }
-        if kind == TokenKind::Full && fs::metadata(&path).map_err(unusable)?.mode() & private::OTHERS != 0 {
+        if kind == TokenKind::Full && fs::metadata(&path).map_err(unusable)?.mode() & file_permissions::OTHERS != 0 {
             return Err(StateDirError::TokenExposed(path));
         }
-        private::restrict_permissions(&path).map_err(unusable)?;
+        file_permissions::restrict_permissions(&path).map_err(unusable)?;
         Some(read_token(&path)?)
             .filter(|token| token.0.len() >= MIN_TOKEN_LENGTH)
             .ok_or(StateDirError::TokenTooShort(path))

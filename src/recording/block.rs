@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::marks::Mark;
 use super::timeline::Gap;
-use crate::formats::item_budget::ItemBudget;
+use crate::formats::decode_limit::ItemBudget;
 use crate::model::text::Text;
 use crate::model::time::Time;
 

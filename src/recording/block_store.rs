@@ -13,7 +13,8 @@ use super::RecordingError;
 use super::block::{Block, BlockHead, BlockKind, FIRST_LINE};
 use super::file_scan::{Damage, FileContents, FileEnding};
 use super::seek::SeekCursor;
-use super::timeline::{Gap, GapKind, RecordingTimeline, date_and_time};
+use super::time_spec::date_and_time;
+use super::timeline::{Gap, GapKind, RecordingTimeline};
 use crate::model::text::Text;
 use crate::model::time::Time;
 

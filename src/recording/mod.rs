@@ -9,12 +9,13 @@ pub mod block_encoder;
 mod block_store;
 mod file_scan;
 mod marks;
-mod moment;
+mod past_snapshot;
 mod rewind_buffer;
 mod rotating_file;
 mod seek;
 #[cfg(test)]
 mod tests;
+mod time_spec;
 mod timeline;
 
 use std::io;
@@ -26,10 +27,11 @@ pub use self::block_encoder::FLUSH_INTERVAL;
 pub use self::block_store::Recording;
 pub use self::file_scan::is_recording;
 pub use self::marks::MarkKind;
-pub use self::moment::Moment;
+pub use self::past_snapshot::Moment;
 pub use self::rewind_buffer::RewindBuffer;
 pub use self::rotating_file::{RotatingFile, Rotation};
-pub use self::timeline::{RecordingTimeline, TimeSpec, date_and_time};
+pub use self::time_spec::{TimeSpec, date_and_time};
+pub use self::timeline::RecordingTimeline;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::model::time::Time;

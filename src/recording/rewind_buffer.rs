@@ -11,14 +11,14 @@ use tokio::sync::watch;
 use super::RecordingError;
 use super::block_encoder::{BlockEncoder, Compression, EntryBatch};
 use super::block_store::Recording;
-use super::moment::Moment;
+use super::past_snapshot::Moment;
 use super::timeline::RecordingTimeline;
 use crate::debug_log::OkOrLog;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
 use crate::model::time::Time;
-use crate::settings::private;
+use crate::settings::file_permissions;
 
 /// How far back the console can rewind.
 const RETENTION: Duration = Duration::from_hours(1);
@@ -121,7 +121,7 @@ impl RewindWorker {
 fn save(recording: &Recording, path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let folder = path.parent().unwrap_or(&path);
-    private::create_folder(folder)?;
+    file_permissions::create_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     recording.write_to(&mut file)?;
     file.flush()?;

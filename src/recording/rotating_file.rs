@@ -14,7 +14,7 @@ use crate::clock::wall_clock;
 use crate::debug_log::OkOrLog;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::settings::private;
+use crate::settings::file_permissions;
 
 /// The format of the start time in the name of a rotated file.
 const TIMESTAMP_FORMAT: &str = "%Y%m%dT%H%M%S%3fZ";
@@ -61,14 +61,14 @@ impl RotatingFile {
         // Two kinds of file are rotated instead of continued. One with a torn end would cause a warning at every
         // reading. One that ends in the future, because the clock was set back, would have times that go backwards.
         if ending == FileEnding::Torn || end.since(now) > FLUSH_INTERVAL {
-            private::restrict_permissions(path).map_err(|cause| opened.write_error(cause))?;
+            file_permissions::restrict_permissions(path).map_err(|cause| opened.write_error(cause))?;
             opened.rotate()?;
         }
         opened.made_private()
     }
 
     fn made_private(self) -> Result<Self, RecordingError> {
-        private::restrict_permissions(&self.path).map_err(|cause| self.write_error(cause))?;
+        file_permissions::restrict_permissions(&self.path).map_err(|cause| self.write_error(cause))?;
         Ok(self)
     }
 
@@ -170,7 +170,7 @@ fn lock(path: &Path) -> Result<File, RecordingError> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(RecordingError::InTheWay(path.to_owned()));
     }
-    let file = private::append_options().open(path);
+    let file = file_permissions::append_options().open(path);
     let file = file.map_err(|cause| RecordingError::Unwritable { path: path.to_owned(), cause })?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => Err(RecordingError::Busy(path.to_owned())),

@@ -9,9 +9,9 @@ use zstd::stream::read::Decoder;
 
 use super::block::{self, MAX_BLOCK_BYTES};
 use super::block_store::{IndexedBlock, Recording};
-use super::moment::Moment;
+use super::past_snapshot::Moment;
 use super::{RecordingEntry, RecordingError};
-use crate::formats::item_budget::ItemBudget;
+use crate::formats::decode_limit::ItemBudget;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 

@@ -14,9 +14,9 @@ use crate::model::action_record::{ActionRecord, ActionRecordStatus};
 use crate::model::interest::Interest;
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::Node;
-use crate::model::sample::{self, NOW, fresh};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::{Change, Reading, Status};
+use crate::model::test_data::{self, NOW, fresh};
 
 /// The time `number` seconds after the start of the sample.
 fn second(number: i64) -> Time {
@@ -29,7 +29,7 @@ fn blocks(seconds: impl IntoIterator<Item = i64>, extra: &[Delta]) -> Vec<Block>
     let mut batch = EntryBatch::new("prod".into());
     let mut snapshot = Snapshot::default();
     let write = |number| {
-        let node = Node { tasks: Some(number), ..sample::node(1, 0) };
+        let node = Node { tasks: Some(number), ..test_data::node(1, 0) };
         let deltas = [&[Delta::Nodes(Change::upsert([node], fresh()))], extra].concat();
         batch.push(second(number), &deltas, &snapshot);
         deltas.into_iter().for_each(|delta| snapshot.apply(delta));
@@ -263,7 +263,7 @@ proptest! {
         alters_compressed_bytes in prop::bool::weighted(0.2),
     ) {
         let alter = |bytes: &mut Vec<u8>| edits.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
-        let mut plain = block::encode(&[RecordingEntry { at: NOW, deltas: sample::deltas() }]).unwrap();
+        let mut plain = block::encode(&[RecordingEntry { at: NOW, deltas: test_data::deltas() }]).unwrap();
         if !alters_compressed_bytes {
             alter(&mut plain);
         }

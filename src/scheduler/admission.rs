@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::keys::PartitionKey;
-use super::state::size::ResourceSize;
+use super::ids::PartitionKey;
+use super::state::resource_size::ResourceSize;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;

@@ -3,14 +3,14 @@
 //! An event can still be read after the task or app that it is about has left the state.
 
 use super::admission::Rejection;
-use super::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey};
+use super::ids::{AppKey, AskKey, LeafKey, NodeKey, RunKey};
 use super::policy::StaleReason;
 use super::state::SchedulerApp;
 use super::state::ask::{LocalityScope, TaskRef};
 use super::state::backoff::Pause;
 use super::state::node::{NodeReservation, ServiceState};
-use super::state::run::{TaskEnding, TaskPreemption};
-use super::state::size::ResourceSize;
+use super::state::resource_size::ResourceSize;
+use super::state::task_run::{TaskEnding, TaskPreemption};
 use crate::model::cause::Cause;
 use crate::model::text::Text;
 use crate::model::time::Time;

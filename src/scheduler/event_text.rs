@@ -1,12 +1,12 @@
 //! Gives each of the engine's events its level, its kind and its message.
 
 use super::event::{AppEnding, EngineEvent, Locality, NodeEvent, TaskEvent, UnreserveReason};
-use super::keys::NodeKey;
+use super::ids::NodeKey;
 use super::state::SchedulerState;
 use super::state::ask::{LocalityScope, TaskRef};
 use super::state::backoff::FailureKind;
 use super::state::node::ServiceState;
-use super::state::run::{Beneficiary, TaskEnding, TaskOutcome, TaskPreemption};
+use super::state::task_run::{Beneficiary, TaskEnding, TaskOutcome, TaskPreemption};
 use crate::model::event::{Level, Subject};
 use crate::model::preemption::Stage;
 use crate::model::time::Time;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use super::engine::Engine;
 use super::event::AppEnding;
 use super::event_text;
-use super::keys::{AppKey, AskKey, NodeKey};
-use super::state::account::Account;
+use super::ids::{AppKey, AskKey, NodeKey};
 use super::state::ask::TaskRef;
 use super::state::node::{NodeCapacity, Presence, ServiceState};
-use super::state::run::{self, RunPhase, TaskEnding, TaskOutcome};
-use super::state::size::ResourceSize;
+use super::state::resource_size::ResourceSize;
+use super::state::task_run::{self, RunPhase, TaskEnding, TaskOutcome};
+use super::state::usage::Account;
 use super::state::{self, SchedulerState, TaskLocation};
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Explanation;
@@ -217,7 +217,7 @@ pub fn ended_task(state: &SchedulerState, ended: TaskRef, placement: Option<(Nod
     Task { since: None, ..task(state, ended, task_state, placement.map(|(node, _)| node), state.now) }
 }
 
-pub fn preemption(state: &SchedulerState, preemption: &run::TaskPreemption) -> Preemption {
+pub fn preemption(state: &SchedulerState, preemption: &task_run::TaskPreemption) -> Preemption {
     Preemption {
         serial: preemption.serial,
         time: Some(preemption.since),

@@ -11,8 +11,8 @@ use axum::response::IntoResponse;
 use super::ApiState;
 use super::reply::{ApiError, ApiResult, json, parse_json};
 use crate::local::Local;
+use crate::local::api_replies::TaskPage;
 use crate::local::logs::LogFolder;
-use crate::local::status::TaskPage;
 use crate::model::task::TaskId;
 use crate::net::protocol::{AppQuery, LogQuery, OFFSET_HEADER, SubmitQuery};
 

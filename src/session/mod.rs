@@ -1,7 +1,7 @@
 //! Opens a source for the console and the commands, with a gate for its actions and a diagnosis of its state.
 
 mod auto_detect;
-pub mod deriver;
+pub mod derived_tables;
 pub mod recorder;
 pub mod target;
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 
 use self::auto_detect::AutoDetect;
-use self::deriver::Deriver;
+use self::derived_tables::Deriver;
 use self::target::{Backend, ClusterTarget, TargetError};
 use crate::clock::wall_clock;
 use crate::diagnose::alerts::Thresholds;

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::private;
+use super::file_permissions;
 use crate::model::text::Text;
 
 const MAX_FILE_MIB: u64 = 4;
@@ -69,7 +69,7 @@ pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T, Fil
 /// can read the file or its folder.
 pub fn write_durably(path: &Path, content: &[u8]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    private::ensure_folder(folder)?;
+    file_permissions::ensure_folder(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(content)?;
     file.as_file().sync_all()?;

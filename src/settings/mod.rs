@@ -1,9 +1,9 @@
 //! The settings file and its contexts, and the places where schedtop keeps its files.
 
+pub mod file_permissions;
 pub mod files;
 pub mod local;
 pub mod paths;
-pub mod private;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 use etcetera::base_strategy::Xdg;
 
-use super::private;
+use super::file_permissions;
 use crate::debug_log::OkOrLog;
 
 /// The folders for this user's settings and stored state.
@@ -32,10 +32,10 @@ impl Paths {
     /// Removes other users' permissions from the state folder and from everything directly in it. A file that cannot be
     /// trusted is not an error here; it is refused when it is used.
     pub fn restrict_permissions(&self) {
-        if private::restrict_permissions(&self.state_dir).is_ok() {
+        if file_permissions::restrict_permissions(&self.state_dir).is_ok() {
             let stored = std::fs::read_dir(&self.state_dir).into_iter().flatten().flatten();
             for entry in stored {
-                private::restrict_permissions(&entry.path()).ok_or_log("make a stored file private");
+                file_permissions::restrict_permissions(&entry.path()).ok_or_log("make a stored file private");
             }
         }
     }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use crate::model::time::Time;
-use crate::scheduler::keys::NodeKey;
+use crate::scheduler::ids::NodeKey;
 use crate::scheduler::policy::OfferInterest;
 use crate::scheduler::state::bitset::BitSet;
 use crate::scheduler::state::nodes::NodeRegistry;

@@ -7,7 +7,7 @@ use crate::model::app::AskPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// An app, with the time of its submission and all the tasks that it will ask for.
 #[derive(Clone, Debug, Default)]

@@ -6,13 +6,13 @@
 mod async_scheduler;
 mod event_queue;
 mod heartbeats;
-mod inbox;
 pub mod job;
 pub mod outcome;
 pub mod report;
-pub mod resize;
+pub mod resize_cluster;
 pub mod run;
 pub mod scenario;
+mod scheduler_backlog;
 #[cfg(test)]
 mod tests;
 pub mod world;

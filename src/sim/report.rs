@@ -17,7 +17,7 @@ use crate::model::units::{count, counted, memory};
 use crate::scheduler::event::{AppEnding, EngineEvent};
 use crate::scheduler::event_record::{EventRecord, RecordedEvent};
 use crate::scheduler::rows;
-use crate::scheduler::state::account::Statistics;
+use crate::scheduler::state::usage::Statistics;
 
 /// The most reasons for failed apps that are kept. A reason may name its app, so there could be one for every app.
 const MAX_REASONS: usize = 5;

@@ -14,7 +14,7 @@ use crate::model::action_record::{ActionRecord, ActionRecordStatus};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status, Table};
 use crate::model::time::Time;
-use crate::settings::private;
+use crate::settings::file_permissions;
 
 /// The file is rotated when it grows beyond this size. Only one rotated file is kept.
 const MAX_FILE_BYTES: u64 = 2 << 20;
@@ -60,13 +60,13 @@ impl ActionLog {
             serde_json::to_writer(&mut lines, &line)?;
             lines.push(b'\n');
         }
-        private::ensure_folder(self.0.parent().unwrap_or(&self.0))?;
-        private::restrict_permissions(&self.0)?;
+        file_permissions::ensure_folder(self.0.parent().unwrap_or(&self.0))?;
+        file_permissions::restrict_permissions(&self.0)?;
         if fs::metadata(&self.0).is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
             fs::rename(&self.0, self.rotated_path())?;
         }
         // All lines go out in one write, so that two schedtop processes do not interleave theirs.
-        private::append_options().open(&self.0)?.write_all(&lines)
+        file_permissions::append_options().open(&self.0)?.write_all(&lines)
     }
 
     /// A snapshot whose only table is the action log, marked as read at `now`.

@@ -16,8 +16,8 @@ use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::scheduler::policy::PolicySettings;
-use crate::scheduler::state::size::ResourceSize;
-use crate::sim::resize::DEFAULT_NODE;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::sim::resize_cluster::DEFAULT_NODE;
 use crate::sim::scenario::limits;
 
 /// How many nodes to assume if `--nodes` is not given.

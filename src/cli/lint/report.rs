@@ -12,7 +12,7 @@ use crate::model::text::Text;
 use crate::model::units::{count, memory, percent, ratio};
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::{capacity, fair};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Everything that `schedtop lint` found. The field names are the JSON output, which scripts rely on.
 #[derive(Default, Serialize)]

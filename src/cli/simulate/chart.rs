@@ -7,7 +7,7 @@ use crate::listing::text_table::{Align, TextTable};
 use crate::model::queue::QueuePath;
 use crate::model::time::Time;
 use crate::model::units::{decimal, memory};
-use crate::sim::outcome::curve::Curve;
+use crate::sim::outcome::time_series::Curve;
 use crate::sim::outcome::{Curves, ReportGroup, SimulationOutcome, format_span};
 
 /// The height of the whole cluster's plot, in rows.

@@ -8,12 +8,12 @@ use serde_json::{Map, Value};
 use strum::IntoEnumIterator;
 
 use super::RunResult;
-use super::comparison::label;
+use super::comparison_text::label;
 use crate::listing::export::write_csv;
 use crate::listing::text_table::{Align, TextTable};
 use crate::model::cause::Cause;
 use crate::model::units::{count, counted, percent};
-use crate::sim::outcome::{GroupFigures, ReportGroup, TimeSummary, changes, format_span};
+use crate::sim::outcome::{GroupFigures, ReportGroup, TimeSummary, comparison, format_span};
 
 /// How many groups of each kind the tables show.
 const MAX_GROUPS_PER_KIND: usize = 12;
@@ -52,7 +52,7 @@ fn groups_to_show(runs: &[RunResult]) -> (Vec<&ReportGroup>, usize) {
         |group| outcomes.iter().filter_map(|outcome| outcome.groups.get(group)).map(|figures| figures.apps).max();
     let mut shown = Vec::new();
     let mut left_out = 0;
-    for kind in changes::groups(&outcomes).chunk_by_mut(|one, next| one.kind() == next.kind()) {
+    for kind in comparison::groups(&outcomes).chunk_by_mut(|one, next| one.kind() == next.kind()) {
         if !matches!(kind, [ReportGroup::AppPriority(_)]) {
             kind.sort_by_key(|group| Reverse(apps(group)));
             shown.extend(kind.iter().take(MAX_GROUPS_PER_KIND));

@@ -1,7 +1,7 @@
 //! `schedtop simulate`: runs a simulation, or runs the same workload twice and compares the results.
 
 mod chart;
-mod comparison;
+mod comparison_text;
 mod group_tables;
 mod progress;
 mod text;
@@ -19,9 +19,9 @@ use crate::listing::export::write_json;
 use crate::model::event::{Event, EventKind, Level};
 use crate::model::text::Text;
 use crate::model::units::counted;
-use crate::sim::outcome::changes::{self, GroupChange};
+use crate::sim::outcome::comparison::{self, GroupChange};
 use crate::sim::report::SimulationReport;
-use crate::sim::resize::ClusterResize;
+use crate::sim::resize_cluster::ClusterResize;
 use crate::sim::run::SimulationRun;
 use crate::sim::scenario::limits;
 
@@ -135,7 +135,7 @@ pub fn run(arguments: &SimulateArgs, globals: &GlobalArgs, out: &mut dyn Write) 
         runs.push(RunResult { label, report, settings: setup.origin });
     }
     let (run, old) = runs.split_last().context("nothing was run")?;
-    let changes = old.first().map(|old| changes::between(&old.report.outcome, &run.report.outcome));
+    let changes = old.first().map(|old| comparison::between(&old.report.outcome, &run.report.outcome));
     let summary = SimulateSummary { changes, run, against: old.first(), notes };
     match arguments.output {
         _ if arguments.events => summary.warn(),

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::chart::Chart;
-use super::{RunResult, SimulateSummary, comparison, group_tables};
+use super::{RunResult, SimulateSummary, comparison_text, group_tables};
 use crate::cli::invocation::print_paragraphs;
 use crate::console::glyphs::{ASCII, UNICODE};
 use crate::model::paragraph::TextStyle;
@@ -25,7 +25,7 @@ pub(super) fn write(
         None if is_trace => write!(out, "{:#}", summary.run.report)?,
         None => write!(out, "{}", summary.run.report)?,
         Some(changes) => {
-            comparison::lines(changes).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+            comparison_text::lines(changes).iter().try_for_each(|line| writeln!(out, "{line}"))?;
             writeln!(out, "\n{}, simulated twice:", summary.run.report.scenario)?;
             for RunResult { label, report, settings } in runs {
                 let settings = settings.as_ref().map(|settings| format!("{settings}, ")).unwrap_or_default();

@@ -9,7 +9,7 @@ use super::panes::load;
 use super::{ConsoleScene, bars};
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{DataOrigin, PastView, TimeView};
-use crate::listing::allocation::MemoryAllocation;
+use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::cluster::Totals;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::Runtime;
-use super::link::Link;
+use super::source_channels::Link;
 use crate::console::look::theme::Theme;
 use crate::console::setup::ConsoleSetup;
 use crate::console::state::{Console, ExitMode, Leave, MouseMode};

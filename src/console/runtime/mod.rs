@@ -1,8 +1,8 @@
 //! The console's event loop, which waits for events, calls `update`, carries out the effects and draws.
 
 mod effects;
-mod link;
 mod output_limiter;
+mod source_channels;
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -13,8 +13,8 @@ use ratatui::buffer::Buffer;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use self::link::Link;
 use self::output_limiter::OutputLimiter;
+use self::source_channels::Link;
 use super::draw;
 use super::setup::ConsoleSetup;
 use super::state::{Console, ExitMode};

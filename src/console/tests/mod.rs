@@ -24,9 +24,9 @@ use super::{draw, terminal};
 use crate::diagnose::alerts::{AlertState, Cadence, Thresholds};
 use crate::diagnose::why;
 use crate::model::action::Access;
-use crate::model::sample::{self, NOW, fresh};
 use crate::model::snapshot::Delta;
 use crate::model::table::Change;
+use crate::model::test_data::{self, NOW, fresh};
 use crate::model::time::Clock;
 
 impl Console {
@@ -50,7 +50,7 @@ impl Console {
     /// A console that shows the sample cluster, with its waits and alerts.
     fn sample(width: u16, height: u16) -> Self {
         let mut console = Self::loading(width, height);
-        console.feed(sample::deltas());
+        console.feed(test_data::deltas());
         console.feed([Delta::Waits(Change::upsert(why::waits(&console.live), fresh()))]);
         let alerts = AlertState::default().evaluate(&console.live, &Thresholds::default(), Cadence::Occasional, NOW);
         console.feed([Delta::Alerts(Change::upsert(alerts.alerts, fresh()))]);

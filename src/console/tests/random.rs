@@ -68,9 +68,9 @@ fn events(input: RandomInput, console: &Console) -> Vec<ConsoleEvent> {
         RandomInput::Mouse(kind, column, row) => {
             ConsoleEvent::Mouse(MouseEvent { kind, column, row, modifiers: KeyModifiers::NONE })
         }
-        RandomInput::Update(0) => ConsoleEvent::Deltas([Delta::Reset].into_iter().chain(sample::deltas()).collect()),
+        RandomInput::Update(0) => ConsoleEvent::Deltas([Delta::Reset].into_iter().chain(test_data::deltas()).collect()),
         RandomInput::Update(1) => ConsoleEvent::Deltas(vec![Delta::Nodes(console.live.nodes.diff([], fresh()))]),
-        RandomInput::Update(2 | 3) => ConsoleEvent::Deltas(sample::deltas()),
+        RandomInput::Update(2 | 3) => ConsoleEvent::Deltas(test_data::deltas()),
         RandomInput::Update(4 | 5) => ConsoleEvent::Deltas(logs.collect()),
         RandomInput::Update(_) => ConsoleEvent::Tick,
     }]

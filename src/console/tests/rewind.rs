@@ -38,7 +38,7 @@ impl RewindHarness {
         let lost =
             event::Event { serial: 1, time: NOW, level: Level::Warning, kind, subject: subject.clone(), message };
         harness.send(ConsoleEvent::Deltas(vec![
-            Delta::Nodes(Change::upsert([Node { state: NodeState::Lost, ..sample::node(1, 0) }], fresh())),
+            Delta::Nodes(Change::upsert([Node { state: NodeState::Lost, ..test_data::node(1, 0) }], fresh())),
             Delta::Events(Change::upsert([lost], fresh())),
         ]));
         harness.wait(10);

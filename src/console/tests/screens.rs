@@ -84,7 +84,7 @@ fn each_view() {
 #[test]
 fn two_thousand_nodes_fit_on_the_map() {
     let mut console = Console::loading(120, 36);
-    console.feed([Delta::Nodes(Change::upsert((0..2_000).map(|number| sample::node(number, 32)), fresh()))]);
+    console.feed([Delta::Nodes(Change::upsert((0..2_000).map(|number| test_data::node(number, 32)), fresh()))]);
     console.keys("m");
     let cells =
         console.screen().lines().skip(4).take(29).flat_map(str::chars).filter(|cell| "▄◆".contains(*cell)).count();

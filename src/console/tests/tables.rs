@@ -15,7 +15,7 @@ fn the_cursor_follows_its_row_and_falls_to_a_neighbour() {
     let mut console = Console::sample(120, 36);
     console.keys("1 G k k");
     assert_eq!(console.cursor(), "w-022:8041");
-    console.feed([Delta::Nodes(Change::upsert([Node { state: NodeState::Lost, ..sample::node(24, 0) }], fresh()))]);
+    console.feed([Delta::Nodes(Change::upsert([Node { state: NodeState::Lost, ..test_data::node(24, 0) }], fresh()))]);
     console.keys(":sort space free enter r /w-02 enter esc");
     assert_eq!(console.cursor(), "w-022:8041");
     console.keys("s g enter");
@@ -67,7 +67,7 @@ fn a_frozen_view_holds_still_while_the_cluster_moves() {
 fn a_large_table_is_sorted_elsewhere_one_run_at_a_time_while_keys_work() {
     let mut console = Console::sample(120, 36);
     let mut effects =
-        console.feed([Delta::Nodes(Change::upsert((100..5_000).map(|number| sample::node(number, 0)), fresh()))]);
+        console.feed([Delta::Nodes(Change::upsert((100..5_000).map(|number| test_data::node(number, 0)), fresh()))]);
     assert!(console.keys("j /w-4999 enter").is_empty());
     assert_eq!(console.cursor(), "w-004:8041");
     while let Some(ConsoleEffect::BuildListing { request_id, query, snapshot, now }) = effects.pop() {
@@ -105,6 +105,8 @@ fn a_typo_in_the_prompt_can_be_corrected_in_place() {
     console.shows(":qu▌ués");
     console.keys("e right delete e");
     console.shows(":queue▌s");
+    console.keys("end space user=bob ctrl-w");
+    console.shows(":queues ▌");
     console.keys("home");
     console.shows(":▌queues");
     console.keys("ctrl-k c o n t a i n e r s enter");

@@ -2,6 +2,7 @@
 
 use crossterm::event::KeyCode;
 use tui_input::{Input, InputRequest};
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::ConsoleEffect;
 use crate::console::command::{Act, Command, ConsoleCommand, LogCommand, PlayCommand, TABLE, TableCommand};
@@ -48,6 +49,7 @@ impl Console {
                 let line = completed(prompt.input.value(), &completions(self, &prompt));
                 prompt.input = Input::new(line);
             }
+            Keystroke::Control(KeyCode::Char('w')) => delete_back_to_space(&mut prompt.input),
             other => editing_request(other).into_iter().for_each(|request| edit(&mut prompt.input, request)),
         }
         self.after_edit(prompt);
@@ -139,7 +141,6 @@ fn editing_request(key: Keystroke) -> Option<InputRequest> {
         Keystroke::Plain(KeyCode::Char(character)) => InputRequest::InsertChar(character),
         Keystroke::Plain(KeyCode::Backspace) | Keystroke::Control(KeyCode::Char('h')) => InputRequest::DeletePrevChar,
         Keystroke::Plain(KeyCode::Delete) | Keystroke::Control(KeyCode::Char('d')) => InputRequest::DeleteNextChar,
-        Keystroke::Control(KeyCode::Char('w')) => InputRequest::DeletePrevWord,
         Keystroke::Control(KeyCode::Char('k')) => InputRequest::DeleteTillEnd,
         Keystroke::Control(KeyCode::Char('u')) => InputRequest::DeleteLine,
         Keystroke::Plain(KeyCode::Left) | Keystroke::Control(KeyCode::Char('b')) => InputRequest::GoToPrevChar,
@@ -150,6 +151,15 @@ fn editing_request(key: Keystroke) -> Option<InputRequest> {
         Keystroke::Plain(KeyCode::End) | Keystroke::Control(KeyCode::Char('e')) => InputRequest::GoToEnd,
         _ => return None,
     })
+}
+
+/// In a shell, a word ends only at a space. The library's own words also end at `=` and other punctuation.
+fn delete_back_to_space(input: &mut Input) {
+    let before_cursor: String = input.value().chars().take(input.cursor()).collect();
+    let word = &before_cursor[word_start(before_cursor.trim_end())..];
+    for _ in word.graphemes(true) {
+        input.handle(InputRequest::DeletePrevChar);
+    }
 }
 
 fn edit(input: &mut Input, request: InputRequest) {

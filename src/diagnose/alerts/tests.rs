@@ -8,9 +8,9 @@ use crate::model::interest::Interest;
 use crate::model::load::Load;
 use crate::model::node::{DisabledNode, Node, NodeState};
 use crate::model::preemption::PreemptionTotals;
-use crate::model::sample::{self, NOW, ago, fresh};
 use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Reading, Status};
+use crate::model::test_data::{self, NOW, ago, fresh};
 use crate::model::time::Since;
 
 /// A cluster whose alerts are evaluated again after each change.
@@ -26,7 +26,7 @@ fn at(second: u64) -> Time {
 
 impl Watch {
     fn new(cadence: Cadence) -> Self {
-        Self { state: AlertState::default(), snapshot: sample::snapshot([nodes(NodeState::Up, 0)]), cadence }
+        Self { state: AlertState::default(), snapshot: test_data::snapshot([nodes(NodeState::Up, 0)]), cadence }
     }
 
     /// Applies `deltas`, evaluates the rules at `second`, and returns the names of the active alerts.
@@ -45,7 +45,7 @@ impl Watch {
 
 /// Two nodes: one with the given state and usage, and one that is full.
 fn nodes(state: NodeState, used_gib: i64) -> Delta {
-    Delta::Nodes(Change::upsert([Node { state, ..sample::node(1, used_gib) }, sample::node(2, 64)], fresh()))
+    Delta::Nodes(Change::upsert([Node { state, ..test_data::node(1, used_gib) }, test_data::node(2, 64)], fresh()))
 }
 
 fn without(ids: &[&str]) -> Delta {
@@ -124,8 +124,8 @@ fn a_disabled_node_is_reported_when_forgotten_back_or_gone() {
 #[test]
 fn waiting_work_becomes_starved_then_stuck_and_a_reservation_long() {
     let mut watch = Watch::new(Cadence::Occasional);
-    let app = App { reserved: sample::gib(4), ..sample::app(840, ["job", "alice", "root.etl"], 0, 0, 1) };
-    let queue = Delta::Queues(Change::upsert([sample::queue("root.etl", [10, 100, 128], 1)], fresh()));
+    let app = App { reserved: test_data::gib(4), ..test_data::app(840, ["job", "alice", "root.etl"], 0, 0, 1) };
+    let queue = Delta::Queues(Change::upsert([test_data::queue("root.etl", [10, 100, 128], 1)], fresh()));
     assert_eq!(watch.alerts_at(0, [nodes(NodeState::Up, 64), queue, Delta::Apps(Change::upsert([app], fresh()))]), "");
     assert_eq!(
         [120, 300].map(|second| watch.alerts_at(second, [])),
@@ -154,7 +154,7 @@ fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
     let alerts = |used_gib, alone_since, seconds: [u64; 2]| {
         let mut watch = Watch::new(Cadence::Occasional);
         let master = Some(Master { alone_since, size: None });
-        let mut app = App { master, ..sample::app(1, ["job", "alice", "root.etl"], 0, used_gib, 2) };
+        let mut app = App { master, ..test_data::app(1, ["job", "alice", "root.etl"], 0, used_gib, 2) };
         let mut alerts_at = |second| {
             // Each run of `check` sees the ask for the first time.
             app.asks.iter_mut().flatten().for_each(|ask| ask.since = Some(Since::AtLeast(at(second))));
@@ -170,7 +170,7 @@ fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
 #[test]
 fn most_nodes_are_gone_for_any_mix_of_reasons() {
     let cluster = |states: &[NodeState]| {
-        let node = |(number, state): (usize, &NodeState)| Node { state: state.clone(), ..sample::node(number, 0) };
+        let node = |(number, state): (usize, &NodeState)| Node { state: state.clone(), ..test_data::node(number, 0) };
         Delta::Nodes(Change::upsert((1..).zip(states).map(node), fresh()))
     };
     use NodeState::{Decommissioned, Disabled, Shutdown, Up};

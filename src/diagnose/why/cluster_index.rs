@@ -4,10 +4,10 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use super::competing_app::{self, CompetingApp};
+use super::app_demand::{self, CompetingApp};
 use super::demand_ahead::{RoomChange, TaskDemand};
-use super::node_summary::{self, NodeSummary};
-use super::quantity::Quantity;
+use super::node_totals::{self, NodeSummary};
+use super::resource_math::Quantity;
 use crate::model::app::{App, AppId, Ask};
 use crate::model::cluster::CountedResources;
 use crate::model::node::Node;
@@ -75,8 +75,8 @@ impl<'a> ClusterIndex<'a> {
             step: Quantity { mb: step_mb as f64, cores: 1.0 },
             counts_cores: has_wide_ask
                 || cluster.is_some_and(|cluster| cluster.counted == CountedResources::Everything),
-            partitions: node_summary::by_partition(snapshot),
-            out_of_service: node_summary::out_of_service(snapshot),
+            partitions: node_totals::by_partition(snapshot),
+            out_of_service: node_totals::out_of_service(snapshot),
             apps_by_queue: BTreeMap::new(),
             reserving: Vec::new(),
             pending: RefCell::default(),
@@ -90,7 +90,7 @@ impl<'a> ClusterIndex<'a> {
                 index.children.entry((queue.partition.raw(), parent)).or_default().push(queue);
             }
         }
-        index.apps_by_queue = competing_app::by_queue(&index);
+        index.apps_by_queue = app_demand::by_queue(&index);
         for (queue, apps) in &index.apps_by_queue {
             let reserving = apps.iter().enumerate().filter(|(_, other)| other.reserved.mb > 0.0);
             index.reserving.extend(reserving.map(|(at, _)| (*queue, at)));

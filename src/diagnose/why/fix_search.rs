@@ -1,9 +1,9 @@
 //! Searches for fixes that work, by making changes to a copy of the case until no obstacle is left in it.
 
-use super::competing_app::CompetingApp;
+use super::app_demand::CompetingApp;
 use super::running_apps::{self, RunningAppsScope};
 use super::wait_case::WaitCase;
-use super::{holders, master_limits, node_obstacles, queue_maximum, slots, user_limits};
+use super::{holders, master_limits, node_obstacles, queue_maximum, task_fit, user_limits};
 
 /// A fix that kills more apps than this is not offered.
 const MAX_APPS_KILLED: usize = 5;
@@ -32,7 +32,7 @@ type FixAttempt<'a> = Result<WaitCase<'a>, Obstacle<'a>>;
 /// The most fundamental obstacle that remains in `case`. `None` if the app would get a task.
 pub(super) fn first_obstacle<'a>(case: &WaitCase<'a>) -> Option<Obstacle<'a>> {
     let ahead = case.demand_ahead_by_level();
-    (!slots::has_room(case, ahead.last().copied().unwrap_or_default()))
+    (!task_fit::has_room(case, ahead.last().copied().unwrap_or_default()))
         .then_some(Obstacle::NoRoom)
         .or_else(|| queue_maximum::exceeded(case, &ahead).map(Obstacle::Maximum))
         .or_else(|| running_apps::reached(case).map(Obstacle::RunningApps))

@@ -5,11 +5,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::app_demand::{AdmissionStage, CompetingApp};
 use super::cluster_index::Scheduling;
-use super::competing_app::{AdmissionStage, CompetingApp};
 use super::fix_search::Obstacle;
 use super::master_limits::{self, MasterScope};
-use super::quantity::Quantity;
+use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
 use crate::model::app::App;
 use crate::model::queue::{Queue, QueueKind, QueuePath};

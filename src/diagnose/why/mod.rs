@@ -4,20 +4,20 @@
 //! is given as the cause only if no more fundamental obstacle applies. The other obstacles that apply are listed after
 //! the cause. The fix is found separately, in `fix_search`, because it must remove all of them.
 
-mod blocking;
+mod app_demand;
 mod cluster_index;
-mod competing_app;
 mod demand_ahead;
 mod fix_search;
 mod fix_text;
 mod holders;
 mod master_limits;
 mod node_obstacles;
-mod node_summary;
-mod quantity;
+mod node_totals;
 mod queue_maximum;
+mod reserved_or_behind;
+mod resource_math;
 mod running_apps;
-mod slots;
+mod task_fit;
 mod user_limits;
 mod wait_case;
 
@@ -71,8 +71,8 @@ const FALLBACK_RULES: [WaitRule; 6] = [
     node_obstacles::locality,
     node_obstacles::blacklisted,
     node_obstacles::overcommitted,
-    blocking::reserved,
-    blocking::behind,
+    reserved_or_behind::reserved,
+    reserved_or_behind::behind,
     master_limits::presumed_limit,
 ];
 
@@ -182,7 +182,7 @@ fn explain(case: &WaitCase) -> Explanation {
     let Some(Diagnosis { cause, mut detail }) = diagnosis else { return unknown(case) };
 
     let case = WaitCase { presumes_master_limit: cause == Cause::QueueAmLimit, ..case.clone() };
-    let blockers = blocking::blockers(&case, cause);
+    let blockers = reserved_or_behind::blockers(&case, cause);
     let fixed_cases = fix_search::all(&case, &blockers);
     let is_restored = fixed_cases.iter().any(|fixed| !fixed.changes.restored.is_empty());
     let lacks_room = matches!(cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition);

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::cluster_index::Scheduling;
-use super::node_summary::{self, times_fitting};
-use super::quantity::Quantity;
+use super::node_totals::{self, times_fitting};
+use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
-use super::{Diagnosis, holders, slots};
+use super::{Diagnosis, holders, task_fit};
 use crate::model::cause::Cause;
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::Resources;
@@ -126,7 +126,7 @@ pub(super) fn no_room(case: &WaitCase) -> Option<Diagnosis> {
     };
     let free = amount(&summary.free);
     let size = amount(&summary.size);
-    let holders = match slots::fits_beside_own_tasks(case) {
+    let holders = match task_fit::fits_beside_own_tasks(case) {
         Some(false) => {
             "The app's own tasks leave too little room on every node, so ending other work would not help.".into()
         }
@@ -179,11 +179,11 @@ fn preemption(case: &WaitCase) -> String {
 /// partition, although its size no longer includes that node.
 pub(super) fn overcommitted(case: &WaitCase) -> Option<Diagnosis> {
     let is_out = |node: &Node| {
-        node_summary::is_charged_to(node, case.partition) && node.state != NodeState::Up && node.tasks > Some(0)
+        node_totals::is_charged_to(node, case.partition) && node.state != NodeState::Up && node.tasks > Some(0)
     };
     let node = case.index.snapshot.nodes.iter().find(|node| is_out(node))?;
     let reserved = case.reserving().map(|other| other.reserved).sum();
-    let root = case.queue_chain.last().filter(|_| slots::is_overcommitted(case, Quantity::default() - reserved))?;
+    let root = case.queue_chain.last().filter(|_| task_fit::is_overcommitted(case, Quantity::default() - reserved))?;
     let detail = format!(
         "A node has room, but tasks hold {} and only {} is in service. \
          The tasks on {}, which is {}, still count against the queues.",
@@ -217,7 +217,7 @@ pub(super) fn blacklisted(case: &WaitCase) -> Option<Diagnosis> {
     }
     let has_room = |node: &Node| {
         node.partition == *case.partition
-            && node_summary::free(node).is_some_and(|free| times_fitting(&case.need, &free) > 0)
+            && node_totals::free(node).is_some_and(|free| times_fitting(&case.need, &free) > 0)
     };
     let hosts: Vec<_> =
         case.index.snapshot.nodes.iter().filter(|node| has_room(node)).map(|node| node.host.to_string()).collect();

@@ -4,7 +4,7 @@ use super::cluster_index::Scheduling;
 use super::demand_ahead::TaskDemand;
 use super::fix_search::Obstacle;
 use super::fix_text::{NewValue, Raise};
-use super::quantity::Quantity;
+use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
 use super::{Diagnosis, holders};
 use crate::model::cause::Cause;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use super::app_demand::{AdmissionStage, CompetingApp};
 use super::cluster_index::Scheduling;
-use super::competing_app::{AdmissionStage, CompetingApp};
 use super::fix_text::{self, Raise};
 use super::wait_case::WaitCase;
 use super::{Diagnosis, holders};

@@ -8,10 +8,10 @@ use crate::model::cluster::{Cluster, CountedResources};
 use crate::model::node::{Node, NodeState};
 use crate::model::queue::{Limit, Queue, QueueUser, Setting, Sizing};
 use crate::model::resources::Resources;
-use crate::model::sample::{self, ago, fresh};
 use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Reading};
 use crate::model::task::Task;
+use crate::model::test_data::{self, ago, fresh};
 
 /// App 9 waits for a master in a queue with room, on two nodes of 64 GiB, until a test changes that.
 struct Scene {
@@ -32,8 +32,8 @@ impl Scene {
 
     /// Sets how many GiB are in use on each of the two nodes, and updates the root queue to match.
     fn fill(&mut self, used_gib: [i64; 2]) {
-        self.nodes = vec![sample::node(1, used_gib[0]), sample::node(2, used_gib[1])];
-        self.root.used = sample::gib(used_gib.iter().sum());
+        self.nodes = vec![test_data::node(1, used_gib[0]), test_data::node(2, used_gib[1])];
+        self.root.used = test_data::gib(used_gib.iter().sum());
     }
 
     fn set(&mut self, limit: Limit, name: &str, value: Option<f64>) {
@@ -48,11 +48,11 @@ impl Scene {
 fn wait(set_up: impl FnOnce(&mut Scene)) -> Wait {
     let mut scene = Scene {
         cluster: Cluster::default(),
-        nodes: vec![sample::node(1, 8), sample::node(2, 8)],
-        root: sample::parent("root", [16, 128, 128], 1),
-        queue: sample::queue("root.etl", [16, 100, 128], 1),
+        nodes: vec![test_data::node(1, 8), test_data::node(2, 8)],
+        root: test_data::parent("root", [16, 128, 128], 1),
+        queue: test_data::queue("root.etl", [16, 100, 128], 1),
         other_queues: Vec::new(),
-        app: sample::app(9, ["job", "alice", "root.etl"], 0, 0, 1),
+        app: test_data::app(9, ["job", "alice", "root.etl"], 0, 0, 1),
         other_apps: Vec::new(),
         more: Vec::new(),
     };
@@ -64,7 +64,7 @@ fn wait(set_up: impl FnOnce(&mut Scene)) -> Wait {
         Delta::Queues(Change::upsert(scene.other_queues.into_iter().chain([scene.root, scene.queue]), fresh())),
         Delta::Apps(Change::upsert(scene.other_apps.into_iter().chain([scene.app]), fresh())),
     ];
-    waits(&sample::snapshot(tables.into_iter().chain(scene.more))).into_iter().find(|wait| wait.app == id).unwrap()
+    waits(&test_data::snapshot(tables.into_iter().chain(scene.more))).into_iter().find(|wait| wait.app == id).unwrap()
 }
 
 /// The explanation as one line, in which each app's id is shortened to `#` and its last digit.
@@ -96,7 +96,7 @@ fn the_masters_limit_comes_with_its_figures_and_a_value_that_would_do() {
 fn a_small_queue_on_an_idle_cluster_still_gets_a_share_that_would_do() {
     let found = explained(|scene| {
         scene.app.held_by = Some(Cause::QueueAmLimit);
-        scene.queue = Queue { masters_used: sample::gib(2), ..sample::queue("root.etl", [2, 2, 9], 1) };
+        scene.queue = Queue { masters_used: test_data::gib(2), ..test_data::queue("root.etl", [2, 2, 9], 1) };
     });
     assert!(found.ends_with("maximum-am-resource-percent from 0.1 to 0.5"), "{found}");
 }
@@ -113,11 +113,11 @@ fn a_more_fundamental_obstacle_is_the_cause_but_the_fix_also_lifts_the_limit() {
         &limited(|scene| scene.nodes.iter_mut().for_each(|node| node.state = NodeState::Unhealthy)),
         &["no-usable-nodes: "],
     );
-    assert_has(&limited(|scene| scene.queue.max = sample::gib(2)), &["queue-max: "]);
+    assert_has(&limited(|scene| scene.queue.max = test_data::gib(2)), &["queue-max: "]);
     assert_has(
         &limited(|scene| {
             scene.fill([64, 64]);
-            scene.queue.masters_used = sample::gib(20);
+            scene.queue.masters_used = test_data::gib(20);
         }),
         &[
             "cluster-full: ",
@@ -164,7 +164,8 @@ fn an_ask_that_insists_on_a_host_waits_for_it() {
 fn a_maximum_in_real_units_is_raised_in_the_sources_own_form() {
     let found = explained(|scene| {
         let size_form = Some("[memory={mb},vcores={vcores}]".into());
-        scene.queue = Queue { size_form, sizing: Some(Sizing::Absolute), ..sample::queue("root.etl", [16, 8, 16], 1) };
+        scene.queue =
+            Queue { size_form, sizing: Some(Sizing::Absolute), ..test_data::queue("root.etl", [16, 8, 16], 1) };
         scene.set(Limit::Maximum, "maximum-capacity", None);
     });
     assert!(found.ends_with("Fix: raise maximum-capacity to [memory=32768,vcores=4]"), "{found}");
@@ -185,11 +186,11 @@ fn a_user_can_be_held_by_cores_alone() {
 fn the_advised_factor_does_not_follow_what_the_app_asks_for_at_the_moment() {
     for (used_gib, pending) in [(33, 1), (36, 40), (34, 7)] {
         let found = explained(|scene| {
-            scene.app = sample::app(9, ["job", "alice", "root.etl"], 0, used_gib, pending);
-            scene.queue = sample::queue("root.etl", [used_gib, 32, 128], pending);
+            scene.app = test_data::app(9, ["job", "alice", "root.etl"], 0, used_gib, pending);
+            scene.queue = test_data::queue("root.etl", [used_gib, 32, 128], pending);
             scene.queue.users.push(QueueUser {
                 name: "alice".into(),
-                used: sample::gib(used_gib),
+                used: test_data::gib(used_gib),
                 ..QueueUser::default()
             });
             scene.set(Limit::UserFactor, "user-limit-factor", Some(1.0));
@@ -201,17 +202,17 @@ fn the_advised_factor_does_not_follow_what_the_app_asks_for_at_the_moment() {
 /// A full cluster. The largest app is within its queue's guarantee, and a shell holds twice its queue's.
 fn full(scene: &mut Scene) {
     scene.fill([64, 64]);
-    scene.queue = sample::queue("root.etl", [80, 96, 128], 0);
+    scene.queue = test_data::queue("root.etl", [80, 96, 128], 0);
     scene.other_queues =
-        vec![sample::queue("root.adhoc", [48, 24, 128], 0), sample::queue("root.small", [0, 8, 128], 0)];
-    scene.other_apps = vec![sample::app(1, ["orders", "dana", "root.etl"], 0, 80, 0)];
+        vec![test_data::queue("root.adhoc", [48, 24, 128], 0), test_data::queue("root.small", [0, 8, 128], 0)];
+    scene.other_apps = vec![test_data::app(1, ["orders", "dana", "root.etl"], 0, 80, 0)];
 }
 
 #[test]
 fn the_borrower_is_named_and_never_the_larger_job_within_its_guarantee() {
     let found = explained(|scene| {
         full(scene);
-        scene.other_apps.push(sample::app(2, ["shell", "bob", "root.adhoc"], 0, 48, 0));
+        scene.other_apps.push(test_data::app(2, ["shell", "bob", "root.adhoc"], 0, 48, 0));
         scene.app.queue = "root.small".into();
     });
     assert_has(
@@ -228,7 +229,7 @@ fn the_borrower_is_named_and_never_the_larger_job_within_its_guarantee() {
 fn no_other_app_is_blamed_when_a_borrower_wants_more() {
     let found = explained(|scene| {
         full(scene);
-        scene.app = sample::app(9, ["shell", "bob", "root.adhoc"], 0, 48, 2);
+        scene.app = test_data::app(9, ["shell", "bob", "root.adhoc"], 0, 48, 2);
     });
     assert_has(
         &found,
@@ -244,7 +245,7 @@ fn no_other_app_is_blamed_when_a_borrower_wants_more() {
 fn room_that_a_fix_makes_goes_first_to_those_ahead() {
     let found = explained(|scene| {
         full(scene);
-        scene.other_apps = vec![asking(sample::app(1, ["orders", "dana", "root.etl"], 0, 80, 32), 4)];
+        scene.other_apps = vec![asking(test_data::app(1, ["orders", "dana", "root.etl"], 0, 80, 32), 4)];
     });
     assert_has(&found, &["add 3 nodes"]);
 }
@@ -256,12 +257,12 @@ fn small_tasks_are_killed_for_a_large_one_only_where_they_are_known_to_share_a_n
             full(scene);
             scene.app.queue = "root.small".into();
             scene.ask_for(&Resources::new(8192, 1));
-            let shell = sample::app(2, ["shell", "bob", "root.adhoc"], 0, 8, 0);
+            let shell = test_data::app(2, ["shell", "bob", "root.adhoc"], 0, 8, 0);
             let task = |(index, node): (usize, usize)| Task {
                 id: format!("task-{index}").into(),
                 app: shell.id.clone(),
                 node: Some(scene.nodes[node].id.clone()),
-                size: sample::gib(4),
+                size: test_data::gib(4),
                 ..Task::default()
             };
             let tasks = Change::upsert(nodes.into_iter().flatten().enumerate().map(task), fresh());
@@ -277,9 +278,9 @@ fn nodes_that_are_out_are_the_shortage_and_the_app_is_not_blamed_for_its_own_mas
     let found = explained(|scene| {
         scene.fill([4, 0]);
         scene.nodes[1] =
-            Node { state: NodeState::Unhealthy, report: Some("disk full".into()), size: None, ..sample::node(2, 0) };
-        scene.nodes.push(Node { id: "w-001:1".into(), state: NodeState::Lost, ..sample::node(1, 0) });
-        scene.app = asking(sample::app(9, ["join", "alice", "root.etl"], 0, 4, 1), 64);
+            Node { state: NodeState::Unhealthy, report: Some("disk full".into()), size: None, ..test_data::node(2, 0) };
+        scene.nodes.push(Node { id: "w-001:1".into(), state: NodeState::Lost, ..test_data::node(1, 0) });
+        scene.app = asking(test_data::app(9, ["join", "alice", "root.etl"], 0, 4, 1), 64);
     });
     assert_has(
         &found,
@@ -297,11 +298,11 @@ fn a_larger_ask_holds_up_a_smaller_one_within_a_queue_and_across_queues() {
         explained(|scene| {
             scene.cluster.policy = Some(policy.into());
             scene.fill([64, 60]);
-            scene.queue = sample::queue("root.etl", [120, 64, 128], 1);
-            scene.other_queues = vec![sample::queue("root.big", [4, 64, 128], 1)];
+            scene.queue = test_data::queue("root.etl", [120, 64, 128], 1);
+            scene.other_queues = vec![test_data::queue("root.big", [4, 64, 128], 1)];
             scene.other_apps = vec![App {
-                reserved: sample::gib(0),
-                ..asking(sample::app(1, ["big-join", "bob", queue], 0, 4, 1), 6)
+                reserved: test_data::gib(0),
+                ..asking(test_data::app(1, ["big-join", "bob", queue], 0, 4, 1), 6)
             }];
         })
     };
@@ -319,7 +320,7 @@ fn a_larger_ask_holds_up_a_smaller_one_within_a_queue_and_across_queues() {
 #[test]
 fn the_scheduler_may_name_a_blocker_that_the_figures_do_not_show() {
     let found = explained(|scene| {
-        scene.other_apps = vec![sample::app(1, ["big-join", "bob", "root.etl"], 0, 4, 1)];
+        scene.other_apps = vec![test_data::app(1, ["big-join", "bob", "root.etl"], 0, 4, 1)];
         scene.add_evidence(Evidence { blockers: vec![scene.other_apps[0].id.clone()], ..Evidence::default() });
     });
     assert_has(&found, &["behind-priority: ", "Fix: kill #1"]);
@@ -332,7 +333,7 @@ fn an_open_label_lends_to_tasks_but_not_to_masters() {
             scene.fill([64, 64]);
             scene.nodes.iter_mut().for_each(|node| node.partition = "core".into());
             scene.cluster.open_partitions.insert("core".into());
-            scene.app = sample::app(9, ["job", "alice", "root.etl"], 0, used_gib, 1);
+            scene.app = test_data::app(9, ["job", "alice", "root.etl"], 0, used_gib, 1);
         })
     };
     assert_has(&found(8), &["cluster-full: There is no room in partition core, which lends"]);
@@ -345,7 +346,7 @@ fn a_scheduler_with_no_limit_on_running_apps_is_not_said_to_have_reached_it() {
         let found = explained(|scene| {
             scene.cluster.policy = Some(policy.into());
             scene.queue.running_apps = None;
-            scene.other_apps = vec![sample::app(1, ["first", "alice", "root.etl"], 0, 16, 0)];
+            scene.other_apps = vec![test_data::app(1, ["first", "alice", "root.etl"], 0, 16, 0)];
         });
         assert_has(&found, &["unknown: "]);
     }
@@ -356,10 +357,10 @@ fn a_limit_on_running_apps_that_is_not_reported_is_inferred_and_says_so() {
     let found = |user: &'static str| {
         explained(|scene| {
             scene.queue.running_apps = Some(1);
-            scene.queue.masters_used = sample::gib(1);
+            scene.queue.masters_used = test_data::gib(1);
             scene.set(Limit::RunningApps, "etl.max-parallel-apps", None);
             scene.set(Limit::RunningAppsPerUser, "user.{user}.max-parallel-apps", None);
-            scene.other_apps = vec![sample::app(1, ["first", user, "root.etl"], 0, 16, 0)];
+            scene.other_apps = vec![test_data::app(1, ["first", user, "root.etl"], 0, 16, 0)];
         })
     };
     assert_has(

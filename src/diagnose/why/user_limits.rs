@@ -2,7 +2,7 @@
 
 use super::fix_search::Obstacle;
 use super::fix_text::{Raise, ceil_to};
-use super::quantity::Quantity;
+use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
 use super::{Diagnosis, holders};
 use crate::model::cause::Cause;
@@ -60,7 +60,7 @@ fn held(case: &WaitCase) -> Option<Quantity> {
 }
 
 /// What the user will hold once their earlier apps have been served.
-fn held_in_turn(case: &WaitCase) -> Option<Quantity> {
+fn held_after_earlier_apps(case: &WaitCase) -> Option<Quantity> {
     Some(held(case)? + case.demand_ahead_in_queue(|rival| rival.app.user == case.app.user).total)
 }
 
@@ -71,20 +71,20 @@ fn exceeded_limit(case: &WaitCase, held: Quantity, limit: Option<Quantity>) -> O
 
 /// Whether a user limit would still hold the app after the changes of the fix.
 pub(super) fn is_in_the_way(case: &WaitCase) -> bool {
-    case.queue().zip(held_in_turn(case)).is_some_and(|(queue, held)| {
+    case.queue().zip(held_after_earlier_apps(case)).is_some_and(|(queue, held)| {
         exceeded_limit(case, held, ceiling(case, queue, case.user()))
             .or_else(|| exceeded_limit(case, held, share(case, queue)))
             .is_some()
     })
 }
 
-/// Adds a raise to the fix that lifts the user limit. Returns `None` if no such raise is known.
+/// Adds to the fix a change of settings that lifts the user limit. Returns `None` if no such change is known.
 ///
 /// The new factor lets one user reach the queue's maximum. That value follows from the settings alone, so the advice
 /// does not change from one run to the next.
 pub(super) fn raise(case: &mut WaitCase) -> Option<()> {
     let queue = case.queue()?;
-    let held = held_in_turn(case)?;
+    let held = held_after_earlier_apps(case)?;
     if exceeded_limit(case, held, ceiling(case, queue, case.user())).is_none() {
         case.value(queue, Limit::UserMinimum).filter(|percent| *percent < 100.0)?;
         case.raise(Raise::to_number(queue, Limit::UserMinimum, 100.0));

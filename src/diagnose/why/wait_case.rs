@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::app_demand::{AdmissionStage, CompetingApp};
 use super::cluster_index::{ClusterIndex, Scheduling, user_in};
-use super::competing_app::{AdmissionStage, CompetingApp};
 use super::fix_text::Raise;
-use super::node_summary::{self, NodeSummary};
-use super::quantity::Quantity;
+use super::node_totals::{self, NodeSummary};
+use super::resource_math::Quantity;
 use crate::model::app::App;
 use crate::model::cause::Evidence;
 use crate::model::node::{Node, NodeState};
@@ -142,7 +142,7 @@ impl<'a> WaitCase<'a> {
     pub fn new_node(&self) -> Resources {
         let largest_anywhere = || self.index.partitions.values().find_map(NodeSummary::largest);
         let out_of_service_size =
-            || self.index.out_of_service.iter().find_map(|node| node_summary::size_in_service(node));
+            || self.index.out_of_service.iter().find_map(|node| node_totals::size_in_service(node));
         let mut size = self
             .partition_nodes()
             .and_then(NodeSummary::largest)
@@ -164,9 +164,9 @@ impl<'a> WaitCase<'a> {
     pub fn free_once_restored(&self, node: &Node) -> Resources {
         let like_others =
             || self.partition_nodes().and_then(NodeSummary::largest).cloned().unwrap_or_else(|| self.new_node());
-        let size = node_summary::size_in_service(node).cloned().unwrap_or_else(like_others);
+        let size = node_totals::size_in_service(node).cloned().unwrap_or_else(like_others);
         let keeps_its_tasks = !matches!(node.state, NodeState::Unhealthy | NodeState::Lost | NodeState::Shutdown);
-        node_summary::subtract(&size, &node.used.clone().filter(|_| keeps_its_tasks).unwrap_or_default())
+        node_totals::subtract(&size, &node.used.clone().filter(|_| keeps_its_tasks).unwrap_or_default())
     }
 
     /// The size of the partition now, without the changes.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustc_hash::FxHashSet;
 
 use super::finding::{ConfigFinding, ConfigFindings, InvalidConfig};
-use super::{LoadedConfig, SettingLocations, java, site};
+use super::{LoadedConfig, SettingLocations, java_values, site};
 use crate::formats::hadoop_xml::{EnvLookup, FileLocation, Properties};
 use crate::scheduler::policy::PolicySettings;
 
@@ -92,19 +92,19 @@ impl<'a> KeyReader<'a> {
     }
 
     pub fn int(&mut self, key: &str) -> Option<i32> {
-        self.parsed(key, "a whole number below 2^31", java::integer)
+        self.parsed(key, "a whole number below 2^31", java_values::integer)
     }
 
     pub fn long(&mut self, key: &str) -> Option<i64> {
-        self.parsed(key, "a whole number", java::integer)
+        self.parsed(key, "a whole number", java_values::integer)
     }
 
     pub fn float(&mut self, key: &str) -> Option<f32> {
-        self.parsed(key, "a number", java::decimal)
+        self.parsed(key, "a number", java_values::decimal)
     }
 
     pub fn double(&mut self, key: &str) -> Option<f64> {
-        self.parsed(key, "a number", java::decimal)
+        self.parsed(key, "a number", java_values::decimal)
     }
 
     pub fn millis(&mut self, key: &str, default: i64) -> Duration {

@@ -4,7 +4,7 @@ mod capacity;
 mod config_format;
 mod fair;
 mod finding;
-mod java;
+mod java_values;
 mod key_reader;
 mod platform;
 mod site;
@@ -24,7 +24,7 @@ use super::json_yaml::{self, DocumentError};
 use super::xml::{self, LineIndex};
 use crate::model::text::Text;
 use crate::scheduler::policy::PolicySettings;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// A scheduler configuration that a ResourceManager would start with.
 #[derive(Clone, Debug)]

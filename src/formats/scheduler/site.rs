@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::finding::ConfigFinding;
-use super::java;
+use super::java_values;
 use super::key_reader::{KeyReader, millis};
 use crate::formats::hadoop_xml::{EnvLookup, Properties, XmlError};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 pub const SCHEDULER_CLASS: &str = "yarn.resourcemanager.scheduler.class";
 pub const RESOURCE_TYPES: &str = "yarn.resource-types";
@@ -40,8 +40,8 @@ impl SchedulerClass {
 pub fn allocation(keys: &mut KeyReader, bound: &str, default: ResourceSize) -> ResourceSize {
     let mut amount = |resource: &str, suffix: &str, default: i64| {
         let own = keys.parsed(&format!("{RESOURCE_TYPES}.{resource}.{bound}-allocation"), "an amount", |text| {
-            let (digits, unit) = java::split_unit(text.trim());
-            java::mebibytes(digits.trim().parse().ok()?, unit)
+            let (digits, unit) = java_values::split_unit(text.trim());
+            java_values::mebibytes(digits.trim().parse().ok()?, unit)
         });
         let amount = own.or_else(|| keys.int(&format!("yarn.scheduler.{bound}-allocation-{suffix}")).map(i64::from));
         amount.unwrap_or(default).clamp(-MAX_AMOUNT, MAX_AMOUNT)
@@ -73,7 +73,7 @@ pub fn allocation_range(
 pub fn named_resources(keys: &mut KeyReader) -> Vec<String> {
     let listed = keys.text(RESOURCE_TYPES).unwrap_or_default();
     let named: Vec<_> =
-        java::items(&listed).filter(|name| !["memory-mb", "vcores"].contains(name)).map(str::to_owned).collect();
+        java_values::items(&listed).filter(|name| !["memory-mb", "vcores"].contains(name)).map(str::to_owned).collect();
     if !named.is_empty() {
         keys.warn_unmodelled(
             RESOURCE_TYPES,

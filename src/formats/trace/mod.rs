@@ -10,7 +10,7 @@ mod tests;
 
 use crate::model::text::Text;
 use crate::model::units::count;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::sim::job::ScenarioJob;
 use crate::sim::scenario::limits;
 

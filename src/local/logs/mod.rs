@@ -20,7 +20,7 @@ pub use self::writer::{LogSummary, LogWriter};
 use crate::model::app::AppId;
 use crate::model::log::Log;
 use crate::model::task::TaskId;
-use crate::settings::private;
+use crate::settings::file_permissions;
 
 /// The disk space that even the smallest file takes, in bytes.
 const BLOCK: u64 = 4096;
@@ -54,7 +54,7 @@ pub struct LogFolder(PathBuf);
 impl Logs {
     /// Creates the folder `root`, and starts the thread that removes old logs.
     pub fn start(root: PathBuf, limits: LogLimits) -> io::Result<Self> {
-        private::create_folder(&root)?;
+        file_permissions::create_folder(&root)?;
         let (requests, queue) = mpsc::channel();
         let budget = LogBudget::default();
         let disk = Disk::new(&root, limits.keep_free, budget.clone())?;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use super::disk::AllowanceShare;
 use super::{Disk, LogFolder};
 use crate::model::text::Text;
-use crate::settings::private;
+use crate::settings::file_permissions;
 
 /// Appends one attempt's output to its task's log. It touches the disk only once there is something to write.
 pub struct LogWriter {
@@ -121,9 +121,9 @@ impl LogWriter {
 
     /// Opens the log's last segment, or creates the first.
     fn last_segment(&mut self) -> io::Result<LogSegment> {
-        private::create_folder(&self.folder.0)?;
+        file_permissions::create_folder(&self.folder.0)?;
         let (start, mut length) = self.folder.segments().pop_last().unwrap_or_default();
-        let mut file = private::append_options().open(self.folder.segment(start))?;
+        let mut file = file_permissions::append_options().open(self.folder.segment(start))?;
         let heading = std::mem::take(&mut self.heading);
         if start + length > 0 {
             file.write_all(heading.as_bytes())?;
@@ -139,6 +139,6 @@ impl LogWriter {
             fs::remove_file(self.folder.segment(start))?;
         }
         let start = full.start + full.length;
-        Ok(LogSegment { file: private::append_options().open(self.folder.segment(start))?, start, length: 0 })
+        Ok(LogSegment { file: file_permissions::append_options().open(self.folder.segment(start))?, start, length: 0 })
     }
 }

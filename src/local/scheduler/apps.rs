@@ -5,10 +5,10 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 
 use super::{LocalScheduler, ServerMode};
+use crate::local::api_replies::{AppStatus, LocalError};
+use crate::local::attempt_supervisor::AttemptOrder;
 use crate::local::job::{ExecSpec, SubmittedJob};
-use crate::local::status::{AppStatus, LocalError};
 use crate::local::store::records::{AppParameters, AppRecord, TaskRecord, TaskStage};
-use crate::local::supervisor::AttemptOrder;
 use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::cluster::Ranking;
@@ -17,10 +17,10 @@ use crate::model::text::Text;
 use crate::model::units::count;
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::AppEnding;
-use crate::scheduler::keys::{AppKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, TaskNumber};
 use crate::scheduler::state::TaskLocation;
 use crate::scheduler::state::ask::TaskRequest;
-use crate::scheduler::state::run::TaskRun;
+use crate::scheduler::state::task_run::TaskRun;
 
 /// The priority of a job that gives none, under a policy where smaller is more urgent. It leaves room on both sides.
 const DEFAULT_PRIORITY: i32 = 10;

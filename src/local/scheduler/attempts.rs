@@ -7,6 +7,7 @@ use rustix::process::Signal;
 use tokio::sync::watch;
 
 use super::{LocalScheduler, ServerMode};
+use crate::local::attempt_supervisor::{AttemptEnd, AttemptOrder, Exit, Launch, supervise};
 use crate::local::job::{ExecSpec, OsText, shell_command};
 use crate::local::logs::LogSummary;
 use crate::local::process_table::{MARKER_VARIABLE, ProcessGroup, ProcessSnapshot, RUNNER_RUN};
@@ -14,13 +15,12 @@ use crate::local::runner::StartRequest;
 use crate::local::scheduler_thread::SchedulerMessage;
 use crate::local::store::StoreError;
 use crate::local::store::records::{TaskRecord, TaskStage};
-use crate::local::supervisor::{AttemptEnd, AttemptOrder, Exit, Launch, supervise};
 use crate::model::task::Usage;
 use crate::model::text::Text;
-use crate::scheduler::keys::{AppKey, RunKey};
+use crate::scheduler::ids::{AppKey, RunKey};
 use crate::scheduler::state::ask::TaskRef;
 use crate::scheduler::state::backoff::FailureKind;
-use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::task_run::TaskOutcome;
 
 /// A task whose runner is killed runs again without using a retry, up to this many times. There is a limit because
 /// the task itself may be what kills the runner.

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use super::LocalScheduler;
 use crate::local::store::records::AppRecord;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 
 /// The ids of the remembered ended apps, in the order in which they ended.
 #[derive(Default)]

@@ -1,15 +1,15 @@
 //! Answers the API's questions about one app or task.
 
 use super::LocalScheduler;
+use crate::local::api_replies::{AppStatus, LocalError, TaskPage, TaskStatus};
 use crate::local::logs::LogFolder;
-use crate::local::status::{AppStatus, LocalError, TaskPage, TaskStatus};
 use crate::local::store::Durability;
 use crate::local::store::records::{AppRecord, TaskRecord};
 use crate::model::app::{AppId, AppState};
 use crate::model::task::TaskId;
 use crate::model::time::Time;
 use crate::scheduler::event::AppEnding;
-use crate::scheduler::keys::{AppKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, TaskNumber};
 
 impl LocalScheduler {
     pub(super) fn find_app(&self, id: &AppId) -> Result<&AppRecord, LocalError> {

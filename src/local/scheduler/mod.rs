@@ -2,11 +2,11 @@
 
 mod apps;
 mod attempts;
-mod halts;
 mod history;
 mod lookup;
 mod publishing;
 mod restore;
+mod start_blockers;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, mpsc};
@@ -15,26 +15,26 @@ use tokio::sync::watch;
 
 use self::attempts::LiveAttempt;
 pub use self::attempts::ProcessEvent;
-use self::halts::HaltReasons;
 use self::history::EndedAppIds;
 pub use self::restore::{OnUnfitApp, StartError};
+use self::start_blockers::HaltReasons;
+use super::attempt_supervisor::AttemptOrder;
 use super::job::ExecSpec;
 use super::logs::Logs;
-use super::machine::LocalMachine;
+use super::machine_settings::LocalMachine;
 use super::process_table::{ProcessSnapshot, ProcessTable};
 use super::runner::RunnerPool;
 use super::scheduler_thread::SchedulerMessage;
 use super::store::records::{AppRecord, TaskRecord};
 use super::store::{Durability, Store, StoreError};
-use super::supervisor::AttemptOrder;
 use crate::model::cluster::SchedulerLocation;
 use crate::model::event::{Level, Subject};
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
 use crate::scheduler::event::{EngineEvent, TaskEvent};
 use crate::scheduler::event_record::{DriverEvent, EventRecord, RecordedEvent};
-use crate::scheduler::keys::{AppKey, NodeKey};
-use crate::scheduler::meter::SchedulerMeter;
+use crate::scheduler::ids::{AppKey, NodeKey};
+use crate::scheduler::load_meter::SchedulerMeter;
 use crate::scheduler::policy::OfferInterest;
 use crate::scheduler::state::node::ServiceState;
 

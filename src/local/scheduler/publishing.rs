@@ -15,7 +15,7 @@ use crate::model::resources::Resources;
 use crate::model::task::{Task, TaskScope, TaskState};
 use crate::model::units::{counted, memory, ratio};
 use crate::scheduler::engine::Engine;
-use crate::scheduler::keys::{AppKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, TaskNumber};
 use crate::scheduler::state::TaskLocation;
 use crate::source::embedded::host::EngineHost;
 

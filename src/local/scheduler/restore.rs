@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{LocalScheduler, ServerHandles, ServerMode};
 use crate::local::logs::Logs;
-use crate::local::machine::LocalMachine;
+use crate::local::machine_settings::LocalMachine;
 use crate::local::process_table::{ProcessTable, RUNNER_RUN};
 use crate::local::runner::RunnerPool;
 use crate::local::store::records::{AppRecord, TaskRecord, TaskStage};
@@ -16,8 +16,8 @@ use crate::model::app::AppId;
 use crate::model::units::counted;
 use crate::net::state_dir::StateLock;
 use crate::scheduler::admission::Rejection;
-use crate::scheduler::keys::{AppKey, TaskNumber};
-use crate::scheduler::meter::SchedulerMeter;
+use crate::scheduler::ids::{AppKey, TaskNumber};
+use crate::scheduler::load_meter::SchedulerMeter;
 use crate::scheduler::state::node::ServiceState;
 
 /// What to do about a stored app that the present settings could never run.

@@ -6,9 +6,9 @@ use super::{Engine, Timer};
 use crate::model::queue::QueuePath;
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::{AppEnding, EngineEvent, UnreserveReason};
-use crate::scheduler::keys::{AppKey, HostKey, LeafKey};
+use crate::scheduler::ids::{AppKey, HostKey, LeafKey};
 use crate::scheduler::policy::PolicyNotice;
-use crate::scheduler::state::account::Account;
+use crate::scheduler::state::usage::Account;
 use crate::scheduler::state::{SchedulerApp, SchedulerQueue};
 
 impl Engine {

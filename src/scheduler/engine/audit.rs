@@ -5,12 +5,12 @@ use std::fmt::Debug;
 use std::iter::Sum;
 
 use super::Engine;
-use crate::scheduler::keys::{AppKey, NodeKey};
-use crate::scheduler::state::account::Account;
+use crate::scheduler::ids::{AppKey, NodeKey};
 use crate::scheduler::state::ask::PendingAsk;
 use crate::scheduler::state::node::{NodeCapacity, Presence, SchedulerNode};
-use crate::scheduler::state::run::{RunPhase, TaskRun};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::{RunPhase, TaskRun};
+use crate::scheduler::state::usage::Account;
 
 /// Fails with a message about `what` unless the value that was kept equals the value that was counted.
 pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {

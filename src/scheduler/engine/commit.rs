@@ -3,11 +3,11 @@
 use super::Engine;
 use crate::model::cause::Cause;
 use crate::scheduler::event::{EngineEvent, Locality, NodeEvent, TaskEvent, UnreserveReason};
-use crate::scheduler::keys::{AskKey, HostKey, NodeKey, RackKey, RunKey};
+use crate::scheduler::ids::{AskKey, HostKey, NodeKey, RackKey, RunKey};
 use crate::scheduler::policy::{PolicyNotice, Proposal, StaleReason};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{AttemptScope, TaskRequest};
-use crate::scheduler::state::run::{RunPhase, TaskRun};
+use crate::scheduler::state::task_run::{RunPhase, TaskRun};
 
 fn require(holds: bool, otherwise: StaleReason) -> Result<(), StaleReason> {
     if holds { Ok(()) } else { Err(otherwise) }

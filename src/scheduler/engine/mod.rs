@@ -18,7 +18,7 @@ use std::time::Duration;
 
 pub use self::counters::Counters;
 use super::event::{EngineEvent, NodeEvent, TaskEvent};
-use super::keys::{AppKey, NodeKey, TaskNumber};
+use super::ids::{AppKey, NodeKey, TaskNumber};
 use super::policy::{OfferInterest, Policy, PolicyNotice, Proposal, Trigger};
 use super::state::SchedulerState;
 use super::state::backoff::BackoffRule;

@@ -5,12 +5,12 @@ use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::event::{EngineEvent, NodeEvent, UnreserveReason};
-use crate::scheduler::keys::{HostKey, NodeKey};
+use crate::scheduler::ids::{HostKey, NodeKey};
 use crate::scheduler::policy::PolicyNotice;
 use crate::scheduler::state::backoff::FailureKind;
 use crate::scheduler::state::node::{NodeCapacity, NodeSpec, Presence, ServiceState};
 use crate::scheduler::state::nodes::Exclusivity;
-use crate::scheduler::state::run::Beneficiary;
+use crate::scheduler::state::task_run::Beneficiary;
 
 impl Engine {
     /// The key by which requests name a host, whether or not it has nodes.
@@ -25,7 +25,7 @@ impl Engine {
     }
 
     /// Sets the names of the resources in
-    /// [`ResourceSize::extras`](crate::scheduler::state::size::ResourceSize::extras).
+    /// [`ResourceSize::extras`](crate::scheduler::state::resource_size::ResourceSize::extras).
     pub fn set_extra_names(&mut self, names: Vec<Text>) {
         self.state.extras = names;
     }

@@ -7,9 +7,9 @@ use super::Engine;
 use crate::model::preemption::Stage;
 use crate::model::time::Time;
 use crate::scheduler::event::EngineEvent;
-use crate::scheduler::keys::RunKey;
+use crate::scheduler::ids::RunKey;
 use crate::scheduler::policy::PolicyNotice;
-use crate::scheduler::state::run::{Beneficiary, RunPhase, TaskPreemption, TaskRun};
+use crate::scheduler::state::task_run::{Beneficiary, RunPhase, TaskPreemption, TaskRun};
 
 impl Engine {
     /// Preempts a task on an operator's command.

@@ -2,10 +2,10 @@
 
 use super::Engine;
 use crate::scheduler::event::{EngineEvent, NodeEvent, UnreserveReason};
-use crate::scheduler::keys::{AskKey, NodeKey};
+use crate::scheduler::ids::{AskKey, NodeKey};
 use crate::scheduler::policy::PolicyNotice;
 use crate::scheduler::state::node::NodeReservation;
-use crate::scheduler::state::run::Beneficiary;
+use crate::scheduler::state::task_run::Beneficiary;
 
 impl Engine {
     pub(super) fn reserve(&mut self, ask: AskKey, node: NodeKey) {

@@ -7,11 +7,11 @@ use super::{Engine, FitRule};
 use crate::model::task::{Role, TaskId};
 use crate::scheduler::admission::Rejection;
 use crate::scheduler::event::{EngineEvent, TaskEvent};
-use crate::scheduler::keys::{AskKey, NodeKey, RunKey, TaskNumber};
+use crate::scheduler::ids::{AskKey, NodeKey, RunKey, TaskNumber};
 use crate::scheduler::policy::PolicyNotice;
 use crate::scheduler::state::ask::{PendingAsk, TaskRef, TaskRequest};
 use crate::scheduler::state::backoff::FailureKind;
-use crate::scheduler::state::run::{TaskEnding, TaskOutcome, TaskRun};
+use crate::scheduler::state::task_run::{TaskEnding, TaskOutcome, TaskRun};
 
 impl Engine {
     /// Adds an ask for `count` tasks.

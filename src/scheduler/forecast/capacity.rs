@@ -16,7 +16,7 @@ use crate::scheduler::policy::capacity::config::{
     self, AutoCreation, CapacityConfig, CapacityPreemptionConfig, CapacityQueueKind, QueueOrder,
 };
 use crate::scheduler::policy::capacity::preemption::ideal_allocation::{PreemptionInput, PreemptionTargets};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// A bound on the simulation. By default each round takes a fifth of the excess, so even a large excess is gone in far
 /// fewer rounds.

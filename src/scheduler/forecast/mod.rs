@@ -9,7 +9,7 @@ pub mod shares;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::state::size::ResourceSize;
+use super::state::resource_size::ResourceSize;
 use crate::model::app::{App, AppId, AppState, Ask, AskPriority};
 use crate::model::cause::Cause;
 use crate::model::node::NodeId;

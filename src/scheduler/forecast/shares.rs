@@ -4,7 +4,7 @@ use super::size_of;
 use crate::model::queue::{Queue, QueueKey, QueuePath, Sizing};
 use crate::model::resources::{Partition, Resources};
 use crate::model::table::Keyed;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// A queue's guarantee and maximum.
 #[derive(Clone, Copy, Debug, PartialEq)]

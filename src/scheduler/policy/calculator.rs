@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// A model of YARN's `ResourceCalculator`.
 ///

@@ -6,12 +6,12 @@ use std::ops::Bound::{Excluded, Unbounded};
 use super::{Policy, PolicyNotice, Proposal, Trigger};
 use crate::model::queue::Queue;
 use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, AskKey, AskOrder, NodeKey};
+use crate::scheduler::ids::{AppKey, AskKey, AskOrder, NodeKey};
 use crate::scheduler::rows;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::{NodeCapacity, NodeSpec};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::wait::WaitReason;
 
 /// The sizes of task that the FIFO policy allows.

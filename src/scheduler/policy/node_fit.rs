@@ -8,8 +8,8 @@ use crate::scheduler::admission::Rejection;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, PendingAsk, TaskRequest};
 use crate::scheduler::state::node::{Presence, SchedulerNode};
-use crate::scheduler::state::run::Beneficiary;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::Beneficiary;
 use crate::scheduler::wait::WaitReason;
 
 /// How long the nodes are given to register after the start. From then on, the largest node limits the size of a task.

@@ -3,9 +3,9 @@
 use crate::model::cause::Cause;
 use crate::model::time::Time;
 use crate::scheduler::event::UnreserveReason;
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey};
+use crate::scheduler::ids::{AppKey, AskKey, NodeKey, RunKey};
 use crate::scheduler::state::ask::AttemptScope;
-use crate::scheduler::state::run::Beneficiary;
+use crate::scheduler::state::task_run::Beneficiary;
 
 /// A change that a policy asks the engine to make.
 ///

@@ -7,11 +7,11 @@ use rustc_hash::FxHashMap;
 
 use crate::model::app::AskPriority;
 use crate::model::task::Role;
-use crate::scheduler::keys::{AskKey, AskOrder, HostKey, NodeKey, RackKey};
+use crate::scheduler::ids::{AskKey, AskOrder, HostKey, NodeKey, RackKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, PendingAsk};
 use crate::scheduler::state::node::{NodeReservation, SchedulerNode};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Asks in order of submission.
 type OrderedAsks = BTreeMap<AskOrder, AskKey>;

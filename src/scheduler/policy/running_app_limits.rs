@@ -6,7 +6,7 @@ use std::iter::successors;
 use rustc_hash::FxHashMap;
 
 use crate::model::text::Text;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 
 /// A tree of queues with its limits on running apps. Each queue is identified by its position in the configuration.
 pub trait LimitedQueueTree {

@@ -1,15 +1,15 @@
 //! The choice of a policy, together with its configuration.
 
-use super::capacity::CapacityPolicy;
-use super::fair::FairPolicy;
-use super::fifo::FifoPolicy;
-use super::priority::PriorityPolicy;
-use super::{Policy, capacity, fair, fifo, priority};
+use super::Policy;
+use super::capacity::{self, CapacityPolicy};
+use super::fair::{self, FairPolicy};
+use super::fifo::{self, FifoPolicy};
+use super::priority::{self, PriorityPolicy};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::resources::Partition;
 use crate::scheduler::admission::AdmittedApp;
 use crate::scheduler::random::Random;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Which policy to run, and how it is configured.
 #[derive(Clone, Debug)]

@@ -5,11 +5,11 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use super::account::Account;
+use super::usage::Account;
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, AskKey, AskOrder, HostKey, LeafKey, PartitionKey};
+use crate::scheduler::ids::{AppKey, AskKey, AskOrder, HostKey, LeafKey, PartitionKey};
 
 /// An app, as the scheduler knows it.
 #[derive(Clone, Debug, PartialEq)]

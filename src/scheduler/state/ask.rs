@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::size::ResourceSize;
+use super::resource_size::ResourceSize;
 use crate::model::app::AskPriority;
 use crate::model::cause::Cause;
 use crate::model::task::Role;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, AskOrder, HostKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, AskOrder, HostKey, TaskNumber};
 
 /// What each task of an ask requests.
 #[derive(Clone, Debug)]
@@ -44,7 +44,7 @@ impl TaskRequest {
     }
 }
 
-/// Enough about a task to describe it after it has left the state.
+/// Enough about a task to describe it after the engine has forgotten it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TaskRef {
     pub number: TaskNumber,

@@ -1,27 +1,27 @@
 //! Everything that the scheduler knows about its cluster. Policies and drivers can read it, but not change it.
 
-pub mod account;
 mod apps;
 pub mod ask;
 pub mod backoff;
 pub mod bitset;
 pub mod node;
 pub mod nodes;
-pub mod run;
-pub mod size;
+pub mod resource_size;
+pub mod task_run;
+pub mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use slotmap::SlotMap;
 
-use self::account::Account;
 use self::apps::Apps;
 pub use self::apps::SchedulerApp;
 use self::ask::PendingAsk;
 use self::nodes::NodeRegistry;
-use self::run::{RunPhase, TaskPreemption, TaskRun};
-use self::size::ResourceSize;
-use super::keys::{AppKey, AskKey, LeafKey, NodeKey, RunKey, TaskNumber};
+use self::resource_size::ResourceSize;
+use self::task_run::{RunPhase, TaskPreemption, TaskRun};
+use self::usage::Account;
+use super::ids::{AppKey, AskKey, LeafKey, NodeKey, RunKey, TaskNumber};
 use crate::model::app::AskPriority;
 use crate::model::queue::QueuePath;
 use crate::model::resources::Resources;

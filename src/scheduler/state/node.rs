@@ -2,13 +2,13 @@
 
 use super::ask::TaskRequest;
 use super::backoff::Backoff;
-use super::size::ResourceSize;
+use super::resource_size::ResourceSize;
 use crate::model::app::AskPriority;
 use crate::model::node::NodeId;
 use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, HostKey, PartitionKey, RackKey, RunKey};
+use crate::scheduler::ids::{AppKey, HostKey, PartitionKey, RackKey, RunKey};
 
 /// What a node announces when it joins.
 #[derive(Clone, Debug, Default)]

@@ -6,11 +6,11 @@ use std::ops::Index;
 
 use super::bitset::BitSet;
 use super::node::{NodeCapacity, NodeSpec, Presence, SchedulerNode};
-use super::size::ResourceSize;
+use super::resource_size::ResourceSize;
 use crate::model::node::NodeId;
 use crate::model::resources::Partition;
 use crate::model::text::Text;
-use crate::scheduler::keys::{HostKey, NodeKey, PartitionKey, RackKey};
+use crate::scheduler::ids::{HostKey, NodeKey, PartitionKey, RackKey};
 
 /// A host name that a node runs on or that a task prefers. A host can have several nodes, or none.
 pub struct SchedulerHost {

@@ -5,11 +5,11 @@ use crate::model::app::AskPriority;
 use crate::model::preemption::Stage;
 use crate::model::time::Time;
 use crate::model::units::{age, count, counted, decimal, memory};
-use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::ids::{AppKey, NodeKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, PendingAsk, TaskRef};
 use crate::scheduler::state::node::{NodeCapacity, SchedulerNode};
-use crate::scheduler::state::run::TaskPreemption;
+use crate::scheduler::state::task_run::TaskPreemption;
 
 /// The most nodes of preferred hosts that one explanation lists.
 const HOSTS_NAMED: usize = 4;

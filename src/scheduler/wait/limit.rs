@@ -6,7 +6,7 @@ use crate::model::queue::QueuePath;
 use crate::model::units::{counted, memory};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::PendingAsk;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// A limit that holds an ask back, with the queue that it applies to and the setting that would raise it.
 #[derive(Clone, Debug, PartialEq)]

@@ -6,10 +6,10 @@ mod limit;
 use std::time::Duration;
 
 pub use self::limit::{ReachedLimit, ReachedLimitKind, Remedy};
-use super::keys::{AppKey, NodeKey};
+use super::ids::{AppKey, NodeKey};
 use super::state::SchedulerState;
 use super::state::ask::{LocalityScope, PendingAsk, TaskRef};
-use super::state::run::TaskPreemption;
+use super::state::task_run::TaskPreemption;
 use crate::model::app::AskPriority;
 use crate::model::cause::{Cause, Explanation};
 use crate::model::time::Time;

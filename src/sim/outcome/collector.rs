@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::curve::Gauge;
 use super::measurements::{AppTimes, Cohort, CohortKey, TaskStats, sum_up};
+use super::time_series::Gauge;
 use super::{Curves, SimulationOutcome};
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
@@ -14,9 +14,9 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::Submission;
 use crate::scheduler::event::{AppEnding, EngineEvent, Locality, NodeEvent, TaskEvent};
-use crate::scheduler::keys::{AppKey, LeafKey};
+use crate::scheduler::ids::{AppKey, LeafKey};
 use crate::scheduler::state::ask::{TaskRef, TaskRequest};
-use crate::scheduler::state::run::{self, TaskEnding};
+use crate::scheduler::state::task_run::{self, TaskEnding};
 use crate::sim::world::World;
 
 /// The shortest time between two samples of why asks wait. It is a prime, so that the samples do not keep step with the
@@ -184,8 +184,10 @@ impl OutcomeCollector {
             }
             TaskEvent::Cancelled => (-i64::from(tasks.take_waiting().is_some()), 0),
             TaskEvent::Ended { ending, started, .. } => {
-                let is_final =
-                    matches!(ending, TaskEnding::Reported(run::TaskOutcome::Succeeded | run::TaskOutcome::Killed));
+                let is_final = matches!(
+                    ending,
+                    TaskEnding::Reported(task_run::TaskOutcome::Succeeded | task_run::TaskOutcome::Killed)
+                );
                 stats.lost_ms += if is_final { 0 } else { now.0 - started.0 };
                 stats.preemptions += u64::from(ending == TaskEnding::Preempted);
                 tasks.last_end = now;

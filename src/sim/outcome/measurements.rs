@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::curve::Gauge;
+use super::time_series::Gauge;
 use super::{GroupFigures, ReportGroup, TimeSummary};
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;

@@ -2,17 +2,17 @@
 //!
 //! The field names appear in `simulate -o json`, and scripts depend on them.
 
-pub mod changes;
 pub mod collector;
-pub mod curve;
+pub mod comparison;
 mod measurements;
+pub mod time_series;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use self::curve::Curve;
+use self::time_series::Curve;
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;

@@ -20,8 +20,8 @@ use crate::model::units::{count, counted};
 use crate::scheduler::state::backoff::FailureKind;
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::nodes::Exclusivity;
-use crate::scheduler::state::run::TaskOutcome;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::TaskOutcome;
 
 /// The size of a task whose table gives none.
 pub const DEFAULT_TASK_SIZE: ResourceSize = ResourceSize::new(1024, 1);

@@ -25,8 +25,8 @@ use crate::scheduler::policy::{self, fifo};
 use crate::scheduler::state::ask::LocalityScope;
 use crate::scheduler::state::node::NodeSpec;
 use crate::scheduler::state::nodes::Exclusivity;
-use crate::scheduler::state::run::TaskOutcome;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::TaskOutcome;
 
 /// A scenario that has been checked: every index in it is in range, and every figure is within the [`limits`].
 #[derive(Clone, Debug)]

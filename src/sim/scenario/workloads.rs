@@ -14,7 +14,7 @@ use crate::model::resources::Partition;
 use crate::model::time::Time;
 use crate::scheduler::admission::{MasterSpec, Submission};
 use crate::scheduler::state::ask::LocalityScope;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Converts every table, and checks the limits on queues, apps and tasks. Also returns the index of the workloads'
 /// names.

@@ -8,9 +8,9 @@ use crate::model::table::Keyed;
 use crate::scheduler::engine::audit::same;
 use crate::scheduler::event::{EngineEvent, NodeEvent, TaskEvent};
 use crate::scheduler::event_record::RecordedEvent;
-use crate::scheduler::keys::{AppKey, NodeKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, NodeKey, TaskNumber};
 use crate::scheduler::state::node::ServiceState;
-use crate::scheduler::state::run::{Beneficiary, RunPhase, TaskEnding, TaskOutcome};
+use crate::scheduler::state::task_run::{Beneficiary, RunPhase, TaskEnding, TaskOutcome};
 use crate::scheduler::{event_text, rows};
 use crate::sim::world::World;
 

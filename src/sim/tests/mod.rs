@@ -14,7 +14,7 @@ use crate::model::event::Level;
 use crate::model::time::Time;
 use crate::scheduler::engine::audit::same;
 use crate::scheduler::event_record::EventRecord;
-use crate::scheduler::keys::NodeKey;
+use crate::scheduler::ids::NodeKey;
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::random::Random;
 use crate::scheduler::state::node::ServiceState;

@@ -12,7 +12,7 @@ use crate::model::text::Text;
 use crate::model::units::{count, counted};
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::AppEnding;
-use crate::scheduler::keys::{AppKey, HostKey};
+use crate::scheduler::ids::{AppKey, HostKey};
 use crate::scheduler::state::TaskLocation;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::sim::scenario::{Arrivals, WorkloadSpec, limits};

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::World;
 use crate::model::load::Load;
 use crate::model::time::Time;
-use crate::scheduler::meter::InboxEvent;
-use crate::sim::inbox::InboxWork;
+use crate::scheduler::load_meter::InboxEvent;
+use crate::sim::scheduler_backlog::InboxWork;
 
 /// The time between two samples of the load.
 pub(super) const TICK: Duration = Duration::from_secs(1);

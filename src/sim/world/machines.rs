@@ -8,10 +8,10 @@ use super::{SimulationEvent, World};
 use crate::model::event::{Level, Subject};
 use crate::model::node::NodeId;
 use crate::model::time::Time;
-use crate::scheduler::keys::{NodeKey, RunKey};
+use crate::scheduler::ids::{NodeKey, RunKey};
 use crate::scheduler::state::backoff::FailureKind;
 use crate::scheduler::state::node::{NodeSpec, Presence};
-use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::task_run::TaskOutcome;
 use crate::sim::heartbeats::HeartbeatSchedule;
 use crate::sim::scenario::{FaultEffect, NodeFault, Scenario, limits};
 

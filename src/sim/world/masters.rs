@@ -12,10 +12,10 @@ use crate::model::app::AskPriority;
 use crate::model::task::Role;
 use crate::scheduler::admission::MasterSpec;
 use crate::scheduler::event::AppEnding;
-use crate::scheduler::keys::{AppKey, RunKey};
+use crate::scheduler::ids::{AppKey, RunKey};
 use crate::scheduler::state::TaskLocation;
 use crate::scheduler::state::ask::TaskRequest;
-use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::task_run::TaskOutcome;
 use crate::sim::job::{Wave, WaveStart};
 
 const MASTER_PRIORITY: AskPriority = AskPriority(0);

@@ -20,17 +20,17 @@ use self::masters::AppDriver;
 use super::async_scheduler::AsyncScheduler;
 use super::event_queue::EventQueue;
 use super::heartbeats::HeartbeatSchedule;
-use super::inbox::{Inbox, work_for};
 use super::scenario::Scenario;
+use super::scheduler_backlog::{Inbox, work_for};
 use crate::model::event::{Level, Subject};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
 use crate::scheduler::event::{AppEnding, EngineEvent, TaskEvent};
 use crate::scheduler::event_record::{DriverEvent, EventRecord, RecordedEvent};
-use crate::scheduler::keys::{AppKey, AskKey, HostKey, NodeKey, RunKey};
+use crate::scheduler::ids::{AppKey, AskKey, HostKey, NodeKey, RunKey};
 use crate::scheduler::random::Random;
-use crate::scheduler::state::run::TaskOutcome;
+use crate::scheduler::state::task_run::TaskOutcome;
 use crate::scheduler::state::{SchedulerState, TaskLocation};
 
 /// Something that the simulation has scheduled for a later time. Each `usize` is an index into one of the scenario's

@@ -7,9 +7,9 @@ use std::time::Duration;
 use super::apps::TaskOrigin;
 use super::{SimulationEvent, World};
 use crate::scheduler::event::AppEnding;
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey, RunKey};
+use crate::scheduler::ids::{AppKey, AskKey, NodeKey, RunKey};
 use crate::scheduler::state::TaskLocation;
-use crate::scheduler::state::run::{TaskEnding, TaskOutcome};
+use crate::scheduler::state::task_run::{TaskEnding, TaskOutcome};
 
 /// How long it takes to learn that a node will not run a task.
 const ROUND_TRIP: Duration = Duration::from_millis(10);

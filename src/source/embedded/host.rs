@@ -8,7 +8,7 @@ use crate::model::load::Load;
 use crate::model::node::Node;
 use crate::model::task::{Task, TaskScope};
 use crate::scheduler::engine::Engine;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::state::{SchedulerState, TaskLocation};
 use crate::sim::world::World;
 

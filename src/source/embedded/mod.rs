@@ -3,8 +3,8 @@
 pub mod actions;
 pub mod host;
 pub mod hub;
-mod player;
 pub mod publisher;
+mod simulation_player;
 mod task_feed;
 #[cfg(test)]
 mod tests;
@@ -16,7 +16,7 @@ use async_trait::async_trait;
 use tokio::sync::Mutex;
 
 use self::hub::Hub;
-use self::player::Player;
+use self::simulation_player::Player;
 use crate::debug_log::OkOrLog;
 use crate::inputs::scenario::{self, OpenError};
 use crate::model::action::{Action, Outcome, Refusal};

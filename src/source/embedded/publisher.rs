@@ -20,9 +20,9 @@ use crate::model::table::{Change, Reading, Status, Table};
 use crate::model::time::Time;
 use crate::scheduler::event::EngineEvent;
 use crate::scheduler::event_record::{EventRecord, RecordedEvent};
-use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::ids::{AppKey, NodeKey};
 use crate::scheduler::rows;
-use crate::scheduler::state::run::TaskPreemption;
+use crate::scheduler::state::task_run::TaskPreemption;
 
 const ENDED_APPS_KEPT: usize = 200;
 /// How many waiting apps have their explanations refreshed in one frame. If more are waiting, they take turns.

@@ -9,10 +9,10 @@ use crate::model::table::{Change, Status, Table};
 use crate::model::task::{Task, TaskScope};
 use crate::model::units::count;
 use crate::scheduler::event::TaskEvent;
-use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::ids::{AppKey, NodeKey};
 use crate::scheduler::rows;
 use crate::scheduler::state::ask::TaskRef;
-use crate::scheduler::state::run::TaskEnding;
+use crate::scheduler::state::task_run::TaskEnding;
 use crate::scheduler::state::{SchedulerState, TaskLocation};
 
 /// The most placed tasks that one scope lists. The same limit applies separately to its pending tasks.

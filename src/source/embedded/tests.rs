@@ -15,7 +15,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::task::{TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::scheduler::engine::Engine;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::state::TaskLocation;
 use crate::sim::world::World;
 use crate::source::Source;

@@ -17,9 +17,9 @@ use crate::debug_log::OkOrLog;
 use crate::model::node::{DisabledNode, Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::time::Time;
+use crate::settings::file_permissions;
 use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
-use crate::settings::private;
 
 /// The version of the entries' file format.
 const VERSION: u32 = 1;
@@ -109,13 +109,13 @@ impl SavedSizes {
     /// The files of all clusters' entries, without any that another user could have written.
     fn files(&self) -> impl Iterator<Item = PathBuf> {
         // A size that another user had planted here would be applied to a node.
-        let listed = private::check_trusted(&self.folder).and_then(|_| fs::read_dir(&self.folder));
+        let listed = file_permissions::check_trusted(&self.folder).and_then(|_| fs::read_dir(&self.folder));
         listed
             .into_iter()
             .flatten()
             .flatten()
             .map(|file| file.path())
-            .filter(|path| private::restrict_permissions(path).ok_or_log("trust a saved node size").is_some())
+            .filter(|path| file_permissions::restrict_permissions(path).ok_or_log("trust a saved node size").is_some())
     }
 
     /// This cluster's entries, oldest first. A file that cannot be read is left alone.

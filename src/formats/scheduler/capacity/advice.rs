@@ -11,7 +11,7 @@ use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{
     CapacityConfig, CapacityPreemptionConfig, CapacityQueueConfig, ConfiguredQueueState, Entitlement, PreemptionMode,
 };
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Returns a warning for each harmful setting. Each partition is taken to be as large as `cluster`, since the file does
 /// not say which nodes have which label.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::key;
 use crate::formats::scheduler::finding::ConfigFinding;
-use crate::formats::scheduler::java;
+use crate::formats::scheduler::java_values;
 use crate::formats::scheduler::key_reader::KeyReader;
 use crate::scheduler::policy::capacity::config::{
     AutoCreation, CapacityConfig, CapacityQueueKind, MappingSubject, QueueMapping,
@@ -44,11 +44,11 @@ pub fn read(keys: &mut KeyReader, config: &mut CapacityConfig) {
     }
     keys.warn_unmodelled(BY_APP_NAME, "mappings by an app's name", INSTEAD);
     let targets: Option<Vec<String>> = keys.parsed(BY_APP_NAME, "a list of NAME:QUEUE", |text| {
-        java::items(text).map(|item| Some(item.split_once(':')?.1.trim().to_owned())).collect()
+        java_values::items(text).map(|item| Some(item.split_once(':')?.1.trim().to_owned())).collect()
     });
     check_targets(keys, config, BY_APP_NAME, targets.into_iter().flatten().filter(|_| is_tree_valid));
 
-    for written in java::items(&keys.text(&list).unwrap_or_default()) {
+    for written in java_values::items(&keys.text(&list).unwrap_or_default()) {
         let location = keys.location(&list);
         let finding =
             |why: &str, fix: &str| ConfigFinding::new(location.clone(), format!("in mapping {written:?}, {why}"), fix);

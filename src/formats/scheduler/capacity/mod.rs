@@ -16,7 +16,7 @@ use std::time::Duration;
 pub use self::advice::advise;
 use super::finding::{ConfigFinding, InvalidConfig};
 use super::key_reader::{KeyReader, count};
-use super::{LoadedConfig, java, site};
+use super::{LoadedConfig, java_values, site};
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
 use crate::scheduler::policy::PolicySettings;
@@ -130,7 +130,7 @@ fn preemption(keys: &mut KeyReader) -> Option<CapacityPreemptionConfig> {
     const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
     let is_lazy = keys.flag(&key("lazy-preemption-enabled"), false);
     let is_listed = keys.text(POLICIES).is_none_or(|policies| {
-        java::items(&policies).any(|class| class.ends_with(".ProportionalCapacityPreemptionPolicy"))
+        java_values::items(&policies).any(|class| class.ends_with(".ProportionalCapacityPreemptionPolicy"))
     });
     if !keys.flag(MONITOR, false) || !is_listed {
         let unused_key = keys.properties.with_prefix(PREEMPTION).next().map(|(key, _)| key.to_owned());

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::{key, key_of, shares};
 use crate::formats::scheduler::key_reader::{KeyReader, count, millis};
-use crate::formats::scheduler::{java, site};
+use crate::formats::scheduler::{java_values, site};
 use crate::model::app::AppPriority;
 use crate::model::resources::Partition;
 use crate::scheduler::policy::capacity::config::{
     AccessibleLabels, AppOrder, CapacityConfig, CapacityQueueConfig, CapacityQueueKind, ConfiguredQueueState,
 };
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 const APP_POLICIES: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.policy.";
 
@@ -72,7 +72,7 @@ pub fn read(
         [("acl_submit_applications", &mut queue.submitters), ("acl_administer_queue", &mut queue.administrators)]
     {
         if let Some(text) = scope.get(keys, name, KeyReader::text) {
-            *acl = java::acl(&text);
+            *acl = java_values::acl(&text);
         }
     }
     labels(keys, scope, queue);
@@ -150,7 +150,7 @@ fn app_order(keys: &mut KeyReader, scope: &QueueScope) -> AppOrder {
 fn labels(keys: &mut KeyReader, scope: &QueueScope, queue: &mut CapacityQueueConfig) {
     let key = scope.key(keys, "accessible-node-labels");
     if let Some(text) = keys.text(&key).filter(|_| queue.parent.is_some()) {
-        let names: BTreeSet<Partition> = java::items(&text).map(Partition::from).collect();
+        let names: BTreeSet<Partition> = java_values::items(&text).map(Partition::from).collect();
         let own = if names.contains(&"*".into()) { AccessibleLabels::All } else { AccessibleLabels::Only(names) };
         let (is_within_parents, has_all_of_parents) = match (&own, &queue.labels) {
             (own, AccessibleLabels::All) => (true, *own == AccessibleLabels::All),
@@ -201,7 +201,7 @@ fn max_allocation(keys: &mut KeyReader, scope: &QueueScope, cluster: ResourceSiz
 fn resource_list(text: &str, scope: &QueueScope) -> Option<ResourceSize> {
     text.trim().trim_end_matches(',').split(',').try_fold(ResourceSize::ZERO, |size, item| {
         let (name, value) = item.split_once('=')?;
-        let (digits, unit) = java::split_unit(value.trim());
+        let (digits, unit) = java_values::split_unit(value.trim());
         let amount = i64::try_from(digits.trim_end().parse::<u64>().ok()?).ok()?;
         let unit = match unit {
             "" => "",
@@ -211,7 +211,7 @@ fn resource_list(text: &str, scope: &QueueScope) -> Option<ResourceSize> {
         };
         match name.trim() {
             "memory" | "memory-mb" => {
-                Some(ResourceSize { memory_mb: java::mebibytes(amount, unit)?.min(site::MAX_AMOUNT), ..size })
+                Some(ResourceSize { memory_mb: java_values::mebibytes(amount, unit)?.min(site::MAX_AMOUNT), ..size })
             }
             "vcores" => Some(ResourceSize { vcores: amount.min(site::MAX_AMOUNT), ..size }),
             other => scope.named_resources.iter().any(|known| known == other).then_some(size),

@@ -2,12 +2,12 @@
 
 use super::queue::QueueScope;
 use crate::formats::scheduler::key_reader::KeyReader;
-use crate::formats::scheduler::{java, site};
+use crate::formats::scheduler::{java_values, site};
 use crate::model::resources::{Partition, Resources};
 use crate::scheduler::policy::capacity::config::{
     CapacityConfig, CapacityQueueConfig, ConfiguredCapacity, ConfiguredMaximum,
 };
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 const MAX_WEIGHT: f32 = 10_000.0;
 /// The fix for a capacity that cannot be parsed.
@@ -43,8 +43,8 @@ impl CapacityValue {
             Some(list) if !list.is_empty() && list.chars().all(is_plain) => absolute(list).map(Self::Absolute),
 
             _ => match text.strip_suffix('w') {
-                Some(weight) => java::decimal(weight).map(Self::Weight),
-                None => java::decimal(text).map(Self::Percent),
+                Some(weight) => java_values::decimal(weight).map(Self::Weight),
+                None => java_values::decimal(text).map(Self::Percent),
             },
         }
     }
@@ -59,9 +59,9 @@ fn absolute(list: &str) -> Option<ResourceSize> {
             "vcores" => &mut size.vcores,
             _ => continue,
         };
-        let (digits, unit) = java::split_unit(value);
-        if !value.is_empty() && java::mebibytes(0, unit).is_some() {
-            *amount = java::mebibytes(digits.parse().ok()?, unit)?.clamp(0, site::MAX_AMOUNT);
+        let (digits, unit) = java_values::split_unit(value);
+        if !value.is_empty() && java_values::mebibytes(0, unit).is_some() {
+            *amount = java_values::mebibytes(digits.parse().ok()?, unit)?.clamp(0, site::MAX_AMOUNT);
         }
     }
     Some(if size.memory_mb == 0 { ResourceSize::ZERO } else { size })

@@ -5,7 +5,7 @@ use crate::formats::scheduler::finding::ConfigFinding;
 use crate::formats::scheduler::key_reader::KeyReader;
 use crate::model::resources::{Partition, Resources};
 use crate::scheduler::policy::capacity::config::{CapacityConfig, CapacityQueueConfig, ConfiguredCapacity};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// How far a sum of fractions may be from 0 or 1, and still count as equal to it.
 const TOLERANCE: f32 = 0.0005;

@@ -4,7 +4,7 @@
 
 use super::{key, key_of};
 use crate::formats::scheduler::finding::ConfigFinding;
-use crate::formats::scheduler::java;
+use crate::formats::scheduler::java_values;
 use crate::formats::scheduler::key_reader::KeyReader;
 use crate::scheduler::policy::capacity::config::{AutoCreation, CapacityConfig, CapacityQueueKind};
 
@@ -43,7 +43,7 @@ const AUTO_CREATION_KEYS: [(&str, AutoCreation); 3] = [
 /// Whether `name` is a key that YARN knows and the embedded scheduler ignores. Warns if the key would change a
 /// placement.
 pub fn is_known(keys: &mut KeyReader, config: &CapacityConfig, name: &str) -> bool {
-    if java::items(HARMLESS).any(|part| name.contains(part)) {
+    if java_values::items(HARMLESS).any(|part| name.contains(part)) {
         return true;
     }
     let Some((_, what, instead)) = UNMODELLED.iter().find(|(part, ..)| name.contains(part)) else { return false };
@@ -85,7 +85,7 @@ pub fn check(keys: &mut KeyReader, config: &CapacityConfig) {
     keys.warn_unmodelled(&workflows, "priorities by workflow", "an app keeps the priority that it asks for");
     keys.parsed(&workflows, "a list of WORKFLOW:QUEUE:PRIORITY", |text| {
         let is_valid = |item: &str| matches!(item.split(':').collect::<Vec<_>>()[..], [_, _, last] if is_integer(last));
-        java::items(text).all(is_valid).then_some(())
+        java_values::items(text).all(is_valid).then_some(())
     });
     check_node_sorting(keys, &key("multi-node-sorting.policy"));
     for queue in &config.queues {

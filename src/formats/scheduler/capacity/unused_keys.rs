@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{PREFIX, auto_created, key, key_of, unmodelled};
 use crate::formats::scheduler::finding::{ConfigFinding, nearest};
-use crate::formats::scheduler::java;
+use crate::formats::scheduler::java_values;
 use crate::formats::scheduler::key_reader::KeyReader;
 use crate::scheduler::policy::capacity::config::CapacityConfig;
 
@@ -47,7 +47,8 @@ pub fn report(keys: &mut KeyReader, config: &CapacityConfig) {
     for parent in config.queues.iter().filter(|queue| !queue.is_leaf()).map(|queue| &queue.path) {
         for (name, default) in LEAF_SETTINGS {
             let key = key_of(parent.raw(), name);
-            if keys.text(&key).and_then(|text| java::decimal::<f32>(&text)).is_some_and(|value| value != default) {
+            if keys.text(&key).and_then(|text| java_values::decimal::<f32>(&text)).is_some_and(|value| value != default)
+            {
                 keys.warn(
                     &key,
                     &format!("but {parent} is a parent, and its leaves do not inherit that"),
@@ -70,7 +71,7 @@ pub fn report(keys: &mut KeyReader, config: &CapacityConfig) {
 }
 
 fn queue_settings() -> impl Iterator<Item = &'static str> {
-    java::items(QUEUE_SETTINGS).chain(LEAF_SETTINGS.map(|(name, _)| name))
+    java_values::items(QUEUE_SETTINGS).chain(LEAF_SETTINGS.map(|(name, _)| name))
 }
 
 /// Warns that YARN does not know `key`, and suggests the key that was probably `meant`.
@@ -96,7 +97,7 @@ fn explain_unused(keys: &mut KeyReader, config: &CapacityConfig, name: &str, mis
     };
     let Some((queue, setting)) = name.match_indices('.').map_while(split_at_queue).last() else {
         let starts_with_queue = name.split_once('.').is_some_and(|(first, _)| config.find(first).is_some());
-        let global = nearest(name, java::items(GLOBAL_KEYS)).map(key);
+        let global = nearest(name, java_values::items(GLOBAL_KEYS)).map(key);
         return warn_unknown(keys, &key(name), global.or(starts_with_queue.then(|| key_of("root", name))));
     };
     let path = &queue.path;
@@ -112,15 +113,18 @@ fn explain_unused(keys: &mut KeyReader, config: &CapacityConfig, name: &str, mis
             keys.findings.warn(ConfigFinding::new(keys.location(&key), message, fix));
         }
     } else {
+        // A setting for one node label has the label in front of its name.
         let start = match setting.strip_prefix("accessible-node-labels.").and_then(|rest| rest.split_once('.')) {
             Some((_, last)) => setting.len() - last.len(),
             None => 0,
         };
         let (label, last) = setting.split_at(start);
+        // The old names of the two ACLs end in `_jobs`.
         let renamed = last
             .strip_suffix("_jobs")
             .map(|acl| if acl.contains("submit") { "acl_submit_applications" } else { "acl_administer_queue" });
         match renamed.or_else(|| nearest(last, queue_settings())) {
+            // The name is spelt correctly, so there is nothing to warn of.
             Some(known) if known == last => {}
             meant => warn_unknown(keys, &key, meant.map(|meant| key_of(path.raw(), &format!("{label}{meant}")))),
         }

@@ -6,7 +6,7 @@ use crate::model::queue::QueueKind;
 use crate::model::units::{counted, memory};
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::fair::config::{FairConfig, FairQueueConfig};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Returns a warning for each harmful setting.
 pub fn advise(config: &FairConfig, locations: &SettingLocations, cluster: ResourceSize) -> Vec<ConfigFinding> {

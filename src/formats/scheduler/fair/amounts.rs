@@ -5,7 +5,7 @@ use regex::Regex;
 
 use crate::formats::scheduler::site::MAX_AMOUNT;
 use crate::scheduler::policy::fair::config::MaxResources;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Parses an amount in any of the forms. `omitted` supplies the resources that `name=amount` pairs leave out, and
 /// `named` lists the resources other than memory and cores that the pairs may name.

@@ -8,10 +8,10 @@ use roxmltree::Node;
 use super::amounts;
 use crate::formats::scheduler::finding::{ConfigFinding, nearest};
 use crate::formats::scheduler::key_reader::{KeyReader, millis};
-use crate::formats::scheduler::{java, site};
+use crate::formats::scheduler::{java_values, site};
 use crate::formats::xml::{self, FileLocation, LineIndex};
 use crate::scheduler::policy::fair::config::{FairOrder, MaxResources};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The elements that YARN knows directly inside `<allocations>`.
 pub const TOP_LEVEL_TAGS: &str = "queue, pool, user, queuePlacementPolicy, userMaxAppsDefault, queueMaxAppsDefault, \
@@ -77,7 +77,7 @@ impl<'a> ElementReader<'a> {
         self.locations.extend(parents.first().map(|parent| (owner.to_owned(), self.lines.location(*parent))));
         for element in parents.iter().flat_map(|parent| xml::elements(*parent)) {
             let tag = element.tag_name().name();
-            if !java::items(known).any(|name| name == tag) {
+            if !java_values::items(known).any(|name| name == tag) {
                 self.warn_unknown(element, known);
                 continue;
             }
@@ -100,15 +100,14 @@ impl<'a> ElementReader<'a> {
 
     fn warn_unknown(&mut self, element: Node, known: &str) {
         let tag = element.tag_name().name();
-        let is_among = |names| java::items(names).any(|name| name == tag);
+        let is_among = |names| java_values::items(names).any(|name| name == tag);
         let fix = match tag {
             _ if self.keys.findings.is_full() => return,
             _ if is_among(TOP_LEVEL_TAGS) => "move it out, so that it is directly inside <allocations>".into(),
             _ if is_among(QUEUE_TAGS) => "move it into a <queue>".into(),
             "include" => "paste the included text here: an allocation file cannot include another file".into(),
-            _ => {
-                nearest(tag, java::items(known)).map_or("remove it".into(), |meant| format!("did you mean <{meant}>?"))
-            }
+            _ => nearest(tag, java_values::items(known))
+                .map_or("remove it".into(), |meant| format!("did you mean <{meant}>?")),
         };
         let parent = element.parent_element().map_or("", |parent| parent.tag_name().name());
         let message = format!("YARN knows no <{tag}> in <{parent}>, and ignores it");
@@ -144,7 +143,7 @@ impl<'a> ElementReader<'a> {
     }
 
     pub fn float(&mut self, element: Node) -> Option<f32> {
-        self.parsed(element, "a number", java::decimal)
+        self.parsed(element, "a number", java_values::decimal)
     }
 
     pub fn fraction(&mut self, element: Node) -> Option<f32> {

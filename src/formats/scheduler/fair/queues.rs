@@ -6,7 +6,7 @@ use roxmltree::Node;
 
 use super::element_reader::{ElementReader, QUEUE_TAGS};
 use super::settings::key;
-use crate::formats::scheduler::java;
+use crate::formats::scheduler::java_values;
 use crate::formats::scheduler::key_reader::count;
 use crate::formats::xml;
 use crate::model::queue::QueueKind;
@@ -137,8 +137,8 @@ fn apply(reader: &mut ElementReader, setting: Node, queue: &mut FairQueueConfig)
         "fairSharePreemptionTimeout" => queue.fair_share_timeout = Some(reader.timeout(setting)?),
         "fairSharePreemptionThreshold" => queue.fair_share_threshold = reader.fraction(setting)?,
         "allowPreemptionFrom" => queue.is_preemptable &= reader.text(setting)?.trim().eq_ignore_ascii_case("true"),
-        "aclSubmitApps" => queue.submitters = java::acl(&reader.text(setting)?),
-        "aclAdministerApps" => queue.administrators = java::acl(&reader.text(setting)?),
+        "aclSubmitApps" => queue.submitters = java_values::acl(&reader.text(setting)?),
+        "aclAdministerApps" => queue.administrators = java_values::acl(&reader.text(setting)?),
         "reservation" => {
             reader.warn_unmodelled(setting, "advance reservations", "the queue is a parent with no reservations")
         }

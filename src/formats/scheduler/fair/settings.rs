@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::PREFIX;
 use crate::formats::scheduler::finding::{ConfigFinding, nearest};
 use crate::formats::scheduler::key_reader::{KeyReader, millis};
-use crate::formats::scheduler::{java, site};
+use crate::formats::scheduler::{java_values, site};
 use crate::scheduler::policy::fair::config::{
     Assignments, FairConfig, FairLocalityDelay, FairPlacementRule, FairPreemptionConfig, FairQueueDefaults,
 };
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The keys that YARN knows, without their prefix.
 const KNOWN: &str = "allocation.file, user-as-default-queue, allow-undeclared-pools, update-interval-ms, \
@@ -108,8 +108,8 @@ fn preemption(keys: &mut KeyReader, continuous: Option<Duration>) -> Option<Fair
 fn warn_of_unknown_keys(keys: &mut KeyReader) {
     for (written, property) in keys.properties.with_prefix(PREFIX) {
         let name = &written[PREFIX.len()..];
-        if !name.starts_with("am.preemption.") && !java::items(KNOWN).any(|known| known == name) {
-            let meant = nearest(name, java::items(KNOWN));
+        if !name.starts_with("am.preemption.") && !java_values::items(KNOWN).any(|known| known == name) {
+            let meant = nearest(name, java_values::items(KNOWN));
             let fix = meant.map_or("remove it".into(), |meant| format!("did you mean {}?", key(meant)));
             let message = format!("YARN knows no key {written}, and ignores it");
             keys.findings.warn(ConfigFinding::new(Some(property.location.clone()), message, fix));

@@ -1,6 +1,6 @@
 //! Maps Cloudera Manager's settings, including its safety valves, to YARN's.
 
-use super::search::{SearchContext, SettingsSearch};
+use super::find_settings::{SearchContext, SettingsSearch};
 use super::{HadoopFile, SettingOrigin, SettingScope};
 use crate::formats::hadoop_xml::Properties;
 use crate::formats::json_yaml::{self, Element};

@@ -5,7 +5,7 @@
 mod cloudera;
 mod cloudera_pools;
 mod dataproc;
-mod search;
+mod find_settings;
 mod shell_command;
 #[cfg(test)]
 mod tests;
@@ -13,7 +13,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use self::dataproc::{is_prefixed, read as read_prefixed};
-pub use self::search::search;
+pub use self::find_settings::search;
 pub use self::shell_command::{emr_document, is_emr as is_emr_command};
 use super::fair::{self, HadoopDistribution};
 use super::finding::{ConfigFinding, InvalidConfig};

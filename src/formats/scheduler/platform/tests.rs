@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::formats::scheduler::{InvalidConfig, LoadedConfig, from_text};
 use crate::model::resources::Partition;
 use crate::scheduler::policy::PolicySettings;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 const CLUSTER: ResourceSize = ResourceSize::new(1000, 100);
 const SECRET: &str = "hunter2";

@@ -13,7 +13,7 @@ use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Table};
 use crate::model::task::{Role, Task, TaskId, TaskScope, TaskState};
 use crate::model::time::Time;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::sim::scenario::limits;
 
 /// How long a recorder takes to read the tasks of one running app. A round of all apps takes at least a second.

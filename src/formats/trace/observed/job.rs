@@ -10,7 +10,7 @@ use crate::model::task::Role;
 use crate::model::time::Time;
 use crate::model::units::counted;
 use crate::scheduler::admission::{MasterSpec, Submission};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::sim::job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 use crate::sim::scenario::limits;
 

@@ -11,7 +11,7 @@ use crate::model::task::{Role, Task, TaskScope, TaskState};
 use crate::model::time::Time;
 use crate::scheduler::admission::MasterSpec;
 use crate::scheduler::policy::PolicySettings;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::sim::job::WaveStart;
 
 const START: i64 = 1_000;

@@ -9,13 +9,13 @@ use super::{CapacityPolicy, ROOT};
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::scheduler::admission::{AdmittedApp, MasterSpec, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, PartitionKey};
+use crate::scheduler::ids::{AppKey, PartitionKey};
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::request_groups::RequestGroups;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::policy::{Proposal, node_fit};
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::wait::ReachedLimitKind;
 
 impl LimitedQueueTree for CapacityConfig {

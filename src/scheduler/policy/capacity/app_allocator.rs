@@ -8,13 +8,13 @@ use super::UNLABELLED;
 use super::config::{CapacityConfig, LocalityDelay};
 use super::usage::CapacityAppState;
 use crate::model::task::Role;
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
+use crate::scheduler::ids::{AppKey, AskKey, NodeKey};
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::policy::request_groups::RequestGroup;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::LocalityScope;
 use crate::scheduler::state::node::SchedulerNode;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// What the Capacity policy counts for each request group.
 ///

@@ -4,15 +4,15 @@ use super::app_allocator::{CapacityOffer, OfferResult};
 use super::config::CapacityQueueKind;
 use super::{CapacityPolicy, ROOT, UNLABELLED};
 use crate::scheduler::event::UnreserveReason;
-use crate::scheduler::keys::{AppKey, NodeKey, PartitionKey};
+use crate::scheduler::ids::{AppKey, NodeKey, PartitionKey};
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::policy::serving_order::Rank;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::LocalityScope;
 use crate::scheduler::state::node::NodeReservation;
 use crate::scheduler::state::nodes::Exclusivity;
-use crate::scheduler::state::run::Beneficiary;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::Beneficiary;
 
 /// How far the current heartbeat has come.
 #[derive(Clone, Copy, Default)]

@@ -7,8 +7,8 @@ use crate::scheduler::engine::audit::same;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::node::SchedulerNode;
-use crate::scheduler::state::run::RunPhase;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::RunPhase;
 
 /// Returns an error that names the first figure on which the policy and the state disagree.
 pub fn check(policy: &CapacityPolicy, state: &SchedulerState) -> Result<(), String> {

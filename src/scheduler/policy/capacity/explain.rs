@@ -12,7 +12,7 @@ use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, PendingAsk, TaskRequest};
 use crate::scheduler::state::node::SchedulerNode;
 use crate::scheduler::state::nodes::Exclusivity;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::wait::{ReachedLimit, ReachedLimitKind, RemainingDelay, Remedy, WaitReason};
 
 const QUEUE_APPS_SETTING: &str = "yarn.scheduler.capacity.{queue}.max-parallel-apps";

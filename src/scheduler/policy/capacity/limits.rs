@@ -9,7 +9,7 @@ use crate::scheduler::policy::calculator::{Calculator, ranked_shares};
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::policy::{Proposal, StaleReason};
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::wait::ReachedLimitKind;
 
 /// Which users of a leaf count when a user limit is calculated.

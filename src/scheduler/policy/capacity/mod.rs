@@ -27,11 +27,11 @@ use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
 use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
+use crate::scheduler::ids::{AppKey, AskKey, NodeKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, TaskRequest};
 use crate::scheduler::state::node::{self, NodeSpec};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::wait::WaitReason;
 
 /// The position of the root queue.

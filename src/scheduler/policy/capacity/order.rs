@@ -5,7 +5,7 @@ use std::mem::replace;
 use super::config::{AppOrder, CapacityConfig, CapacityQueueKind, QueueOrder};
 use super::usage::{CapacityAppState, CapacityAppStatus};
 use super::{CapacityPolicy, ROOT};
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::policy::serving_order::{Rank, sortable};
 
 /// A sort key of 32 bits that puts higher priorities first.

@@ -4,9 +4,9 @@ use super::config::{self, CapacityQueueKind};
 use super::limits::UserScope;
 use super::{CapacityPolicy, UNLABELLED};
 use crate::model::queue::{Queue, QueueKind, QueueState, QueueUser};
-use crate::scheduler::keys::PartitionKey;
+use crate::scheduler::ids::PartitionKey;
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 impl CapacityPolicy {
     /// One row for each queue in each partition that it has access to, or in which it has borrowed nodes.

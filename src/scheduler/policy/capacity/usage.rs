@@ -10,7 +10,7 @@ use super::app_allocator::RequestCounters;
 use super::config::Entitlement;
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
-use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::ids::{AppKey, NodeKey};
 use crate::scheduler::policy::request_groups::RequestGroups;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::policy::serving_order::{Rank, ServingOrder};
@@ -18,8 +18,8 @@ use crate::scheduler::policy::{PolicyNotice, node_fit};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::NodeReservation;
-use crate::scheduler::state::run::{RunPhase, TaskRun};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::{RunPhase, TaskRun};
 
 /// The usage and limits of one queue in one partition.
 #[derive(Default)]

@@ -12,14 +12,14 @@ use crate::model::queue::QueueKind;
 use crate::model::task::Role;
 use crate::model::time::Time;
 use crate::scheduler::event::UnreserveReason;
-use crate::scheduler::keys::{AppKey, NodeKey};
+use crate::scheduler::ids::{AppKey, NodeKey};
 use crate::scheduler::policy::request_groups::RequestGroup;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::policy::{OfferInterest, Proposal};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::LocalityScope;
 use crate::scheduler::state::node::{NodeReservation, SchedulerNode};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// How far the current heartbeat has come.
 #[derive(Clone, Copy, Default)]

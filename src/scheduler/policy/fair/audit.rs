@@ -6,7 +6,7 @@ use crate::scheduler::engine::audit::same;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::PendingAsk;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// Returns an error that names the first figure on which the policy and the state disagree.
 pub fn check(policy: &FairPolicy, state: &SchedulerState) -> Result<(), String> {

@@ -29,11 +29,11 @@ use super::{OfferInterest, Policy, PolicyNotice, Proposal, Trigger, node_fit};
 use crate::model::queue::Queue;
 use crate::model::time::Time;
 use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
+use crate::scheduler::ids::{AppKey, AskKey, NodeKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, TaskRequest};
 use crate::scheduler::state::node::{NodeCapacity, NodeSpec};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::wait::WaitReason;
 
 /// The position of the root queue.

@@ -7,10 +7,10 @@ use super::FairPolicy;
 use super::config::FairOrder;
 use super::usage::{FairAppState, FairAppStatus};
 use crate::model::task::Role;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::policy::calculator::{Calculator, ranked_shares};
 use crate::scheduler::policy::serving_order::{Rank, sortable};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The figures by which an app or a queue is compared with its siblings.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@ use super::config::{FairOrder, FairQueueOrigin};
 use super::usage::FairAppState;
 use super::{FairPolicy, ROOT};
 use crate::model::queue::{Queue, QueueKind};
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// How often YARN deletes the dynamic queues that have become empty.
 const EMPTY_QUEUE_REMOVAL_INTERVAL: Duration = Duration::from_secs(10);

@@ -8,9 +8,9 @@ use super::config::{FairConfig, FairPreemptionConfig};
 use super::{FairPolicy, ROOT};
 use crate::model::queue::QueueKind;
 use crate::model::time::Time;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The time between starvation checks if the update interval is zero.
 const FALLBACK_CHECK_INTERVAL: Duration = Duration::from_millis(100);

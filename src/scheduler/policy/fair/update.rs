@@ -9,11 +9,11 @@ use super::FairPolicy;
 use super::config::{FairOrder, ShareInput, divide};
 use super::usage::{FairAppState, FairAppStatus, FairQueueState};
 use crate::model::time::Time;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::policy::{OfferInterest, node_fit};
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// When the next update runs, and what it has to recalculate.
 #[derive(Default)]

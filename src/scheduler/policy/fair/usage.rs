@@ -12,7 +12,7 @@ use crate::model::task::Role;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::admission::{AdmittedApp, MasterSpec, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, NodeKey, PartitionKey};
+use crate::scheduler::ids::{AppKey, NodeKey, PartitionKey};
 use crate::scheduler::policy::request_groups::RequestGroups;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::policy::serving_order::{Rank, ServingOrder};
@@ -20,7 +20,7 @@ use crate::scheduler::policy::{OfferInterest, PolicyNotice, Proposal};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::NodeReservation;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// What the Fair policy keeps about one queue.
 #[derive(Default)]

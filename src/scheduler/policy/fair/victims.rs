@@ -9,12 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::FairPolicy;
 use crate::model::task::Role;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, NodeKey, RunKey};
+use crate::scheduler::ids::{AppKey, NodeKey, RunKey};
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, TaskRequest};
-use crate::scheduler::state::run::{Beneficiary, RunPhase};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::{Beneficiary, RunPhase};
 
 /// The preemptions that have been decided, and the room that they free for starved apps.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::model::time::Time;
-use crate::scheduler::keys::{AskKey, AskOrder, NodeKey};
+use crate::scheduler::ids::{AskKey, AskOrder, NodeKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::PendingAsk;
 use crate::scheduler::state::backoff::{FailureKind, Pause};

@@ -15,14 +15,14 @@ use crate::model::cause::Cause;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
 use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
-use crate::scheduler::keys::{AppKey, AskKey, AskOrder, NodeKey, RunKey};
+use crate::scheduler::ids::{AppKey, AskKey, AskOrder, NodeKey, RunKey};
 use crate::scheduler::random::Random;
 use crate::scheduler::rows;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{AttemptScope, LocalityScope};
 use crate::scheduler::state::node::{NodeCapacity, NodeSpec};
-use crate::scheduler::state::run::{Beneficiary, TaskPreemption};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::{Beneficiary, TaskPreemption};
 use crate::scheduler::wait::WaitReason;
 
 /// The configuration of the priority policy.

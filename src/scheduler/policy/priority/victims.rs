@@ -5,11 +5,11 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use crate::model::app::AskPriority;
 use crate::model::time::Time;
-use crate::scheduler::keys::{RunKey, TaskNumber};
+use crate::scheduler::ids::{RunKey, TaskNumber};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::{NodeCapacity, SchedulerNode};
-use crate::scheduler::state::run::RunPhase;
+use crate::scheduler::state::task_run::RunPhase;
 
 /// How many entries of ended tasks are tolerated before a sweep, on top of one for each running task.
 const SPARE_ENTRIES: usize = 1024;

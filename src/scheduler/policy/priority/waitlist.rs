@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 
-use crate::scheduler::keys::{AskKey, AskOrder, HostKey};
+use crate::scheduler::ids::{AskKey, AskOrder, HostKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::PendingAsk;
 

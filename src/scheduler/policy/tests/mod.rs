@@ -18,11 +18,11 @@ use crate::model::time::Time;
 use crate::scheduler::admission::{MasterSpec, Submission};
 use crate::scheduler::engine::{Engine, EngineRules};
 use crate::scheduler::event::EngineEvent;
-use crate::scheduler::keys::{AppKey, AskKey, NodeKey};
+use crate::scheduler::ids::{AppKey, AskKey, NodeKey};
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::run::{RunPhase, TaskOutcome};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::{RunPhase, TaskOutcome};
 
 const GB: i64 = 1024;
 

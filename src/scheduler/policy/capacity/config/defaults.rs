@@ -11,7 +11,7 @@ use crate::model::queue::QueuePath;
 use crate::model::resources::Partition;
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 const MAX_ALLOCATION: ResourceSize = ResourceSize { memory_mb: 8192, vcores: 4, ..ResourceSize::UNLIMITED };
 

@@ -4,7 +4,7 @@
 
 use super::{CapacityConfig, CapacityQueueConfig, ConfiguredCapacity, ConfiguredMaximum};
 use crate::model::resources::Partition;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// A queue's guarantee and maximum in one partition, for the partition's current size.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

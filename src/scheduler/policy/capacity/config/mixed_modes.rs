@@ -4,7 +4,7 @@
 
 use super::{CapacityConfig, ConfiguredCapacity, ConfiguredMaximum, Entitlement, PartitionShare};
 use crate::model::resources::Partition;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 impl CapacityConfig {
     /// Fills in the entries of `all` for the children of `parent`, whose own entry must be known already.

@@ -18,7 +18,7 @@ use crate::model::resources::Partition;
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
 use crate::scheduler::policy::calculator::Calculator;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The Capacity Scheduler's settings for the whole cluster, and its tree of queues.
 #[derive(Clone, Debug)]

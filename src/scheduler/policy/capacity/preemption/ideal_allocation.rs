@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use crate::scheduler::policy::capacity::ROOT;
 use crate::scheduler::policy::capacity::config::{CapacityConfig, CapacityQueueKind, QueueOrder};
 use crate::scheduler::policy::serving_order::sortable;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The step for rounding to whole megabytes and cores.
 const WHOLE_UNITS: ResourceSize = ResourceSize::new(1, 1);

@@ -13,12 +13,12 @@ use super::limits::UserScope;
 use super::{CapacityPolicy, ROOT};
 use crate::model::preemption::Stage;
 use crate::scheduler::event::UnreserveReason;
-use crate::scheduler::keys::AppKey;
+use crate::scheduler::ids::AppKey;
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::run::{Beneficiary, RunPhase};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::{Beneficiary, RunPhase};
 
 impl CapacityPolicy {
     /// Runs one round, and queues its proposals. A round that chooses no victim is not repeated until something

@@ -8,13 +8,13 @@ use std::cmp::Reverse;
 use crate::model::app::AskPriority;
 use crate::model::task::Role;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, NodeKey, RunKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, NodeKey, RunKey, TaskNumber};
 use crate::scheduler::policy::capacity::CapacityPolicy;
 use crate::scheduler::policy::capacity::order::app_rank;
 use crate::scheduler::policy::serving_order::Rank;
 use crate::scheduler::state::SchedulerState;
-use crate::scheduler::state::run::RunPhase;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
+use crate::scheduler::state::task_run::RunPhase;
 
 /// Something that preemption can take from an app.
 #[derive(Clone, Copy)]

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::scheduler::policy::acl::Acl;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The default configuration has no queue yet, not even `root`.
 impl Default for FairConfig {

@@ -16,7 +16,7 @@ pub use self::shares::{ShareInput, divide};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::text::Text;
 use crate::scheduler::policy::acl::Acl;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The Fair Scheduler's settings for the whole cluster, and its tree of queues.
 #[derive(Clone, Debug)]

@@ -5,7 +5,7 @@ use super::{FairConfig, FairQueueConfig, FairQueueOrigin, MaxResources};
 use crate::model::queue::{QueueKind, QueuePath};
 use crate::model::text::Text;
 use crate::scheduler::admission::{MasterSpec, Rejection, Submission};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The most levels that the path of a dynamic queue may have.
 const MAX_DEPTH: usize = 64;

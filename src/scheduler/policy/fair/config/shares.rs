@@ -2,7 +2,7 @@
 //! minimum and maximum. Demand plays no part.
 
 use super::{FairConfig, FairOrder, FairQueueConfig, MaxResources};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// How many steps the binary search for the ratio of share to weight takes at most.
 const BISECTIONS: usize = 25;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
+use super::disable_methods::NodeMethods;
 use super::inventory::NodeInventory;
-use super::methods::NodeMethods;
 use super::resize::{self, MAX_DEADLINE_MS};
 use super::{CONCURRENT_NODES, DisableRequest, risks, site_commands};
 use crate::model::action::Refusal;

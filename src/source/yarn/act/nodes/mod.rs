@@ -4,11 +4,11 @@
 //! the site's own commands for decommissioning.
 
 pub mod disable;
+mod disable_methods;
 pub mod disable_plan;
 pub mod enable;
 pub mod inventory;
 mod label;
-mod methods;
 pub mod resize;
 mod risks;
 mod site_commands;
@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 
-pub use self::methods::check_node_methods;
+pub use self::disable_methods::check_node_methods;
 use super::WriteResult;
 use crate::model::action::{Action, NodeChange, TargetResult};
 use crate::model::node::NodeId;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::process::Command;
 
-use super::methods::seconds;
+use super::disable_methods::seconds;
 use crate::model::node::{Node, NodeState};
 use crate::model::text::Text;
 use crate::source::planning::read_back::{ReadBack, read_back};

@@ -13,7 +13,7 @@ use crate::model::table::Keyed;
 use crate::model::text::Text;
 use crate::model::units::{self, memory};
 use crate::scheduler::forecast::shares::{Bounds, is_child};
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 use crate::source::planning::lookup::find_queue;
 use crate::source::planning::read_back::{ReadBack, read_back};
 use crate::source::yarn::Yarn;

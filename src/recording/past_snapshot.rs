@@ -2,7 +2,8 @@
 
 use jiff::tz::TimeZone;
 
-use super::timeline::{Gap, date_and_time};
+use super::time_spec::date_and_time;
+use super::timeline::Gap;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::app_demand::CompetingApp;
 use super::cluster_index::Scheduling;
-use super::competing_app::CompetingApp;
 use super::demand_ahead::TaskDemand;
-use super::node_summary::{self, NodeSummary, times_fitting};
-use super::quantity::Quantity;
+use super::node_totals::{self, NodeSummary, times_fitting};
+use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
 use crate::model::node::{NodeId, NodeState};
 use crate::model::resources::Resources;
@@ -29,7 +29,7 @@ pub(super) fn has_room(case: &WaitCase, ahead: TaskDemand) -> bool {
 pub(super) fn is_overcommitted(case: &WaitCase, ahead: Quantity) -> bool {
     let used = case.queue_chain.last().filter(|_| case.is_under(Scheduling::Capacity)).and_then(|root| case.used(root));
     // The tasks of a node that was shrunk are already counted as used, so its whole size comes back.
-    let shrunk = case.changes.restored.iter().filter(|node| node.size.as_ref().is_some_and(node_summary::is_shrunk));
+    let shrunk = case.changes.restored.iter().filter(|node| node.size.as_ref().is_some_and(node_totals::is_shrunk));
     let returned = shrunk.filter_map(|node| Quantity::known(node.used.as_ref())).sum();
     used.is_some_and(|used| case.index.exceeds(used + ahead + case.waiting.need, case.partition_size() + returned))
 }
@@ -78,7 +78,7 @@ fn freed_slots(case: &WaitCase, present: f64) -> f64 {
         }
     }
     let gained = |(id, freed): (&&NodeId, &Resources)| {
-        let mut free = node_summary::free(case.index.snapshot.nodes.get(id).filter(|node| case.accepts(node))?)?;
+        let mut free = node_totals::free(case.index.snapshot.nodes.get(id).filter(|node| case.accepts(node))?)?;
         let before = times_fitting(&case.need, &free);
         free += freed;
         Some((times_fitting(&case.need, &free) - before) as f64)
@@ -119,7 +119,7 @@ fn guaranteed_slots(case: &WaitCase, free: Quantity, nodes: f64) -> f64 {
 
 /// Whether a node would have room if every other app left it. `None` unless it is known where the app's tasks run.
 pub(super) fn fits_beside_own_tasks(case: &WaitCase) -> Option<bool> {
-    let fits = |size: &Resources, own: &Resources| times_fitting(&case.need, &node_summary::subtract(size, own)) > 0;
+    let fits = |size: &Resources, own: &Resources| times_fitting(&case.need, &node_totals::subtract(size, own)) > 0;
     let summary = case.partition_nodes()?;
     if summary.nodes == 1 && case.index.out_of_service.iter().all(|node| node.tasks.unwrap_or(0) == 0) {
         return Some(fits(&summary.size, &case.waiting.holding(case.index, case.partition).resources()));

@@ -15,10 +15,10 @@ use crate::inputs::scheduler_file::{QueueScheduler, default_for, load};
 use crate::model::text::Text;
 use crate::model::units::{count, counted, memory};
 use crate::scheduler::engine::{Engine, EngineRules, FitRule};
-use crate::scheduler::keys::NodeKey;
+use crate::scheduler::ids::NodeKey;
 use crate::scheduler::policy::{self, fifo, priority};
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::size::{EXTRAS, ResourceSize};
+use crate::scheduler::state::resource_size::{EXTRAS, ResourceSize};
 use crate::settings::local::{Devices, LocalPolicyName, LocalSettings, Mebibytes};
 
 const MOST_SLOTS: u32 = 4096;

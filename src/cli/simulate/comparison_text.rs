@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::listing::text_table::{Align, TextTable};
 use crate::model::units::{count, counted, memory, percent};
-use crate::sim::outcome::changes::{ChangeVerdict, GroupChange, Measure, NOTABLE_SHARE};
+use crate::sim::outcome::comparison::{ChangeVerdict, GroupChange, Measure, NOTABLE_SHARE};
 use crate::sim::outcome::{ReportGroup, format_span};
 
 /// How many groups are listed as gaining, and how many as losing.

@@ -6,7 +6,7 @@ use super::scenario::{FaultEffect, Scenario};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::scheduler::state::node::NodeSpec;
-use crate::scheduler::state::size::ResourceSize;
+use crate::scheduler::state::resource_size::ResourceSize;
 
 /// The default size of a node in Hadoop's Scheduler Load Simulator (SLS).
 pub const DEFAULT_NODE: ResourceSize = ResourceSize::new(10_240, 10);

@@ -4,7 +4,7 @@ use super::ask::{TaskRef, TaskRequest};
 use super::backoff::FailureKind;
 use crate::model::preemption::Stage;
 use crate::model::time::Time;
-use crate::scheduler::keys::{AppKey, LeafKey, NodeKey, TaskNumber};
+use crate::scheduler::ids::{AppKey, LeafKey, NodeKey, TaskNumber};
 
 /// A task that has been placed on a node and has not ended.
 pub struct TaskRun {

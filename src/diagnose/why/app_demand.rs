@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use super::cluster_index::{ClusterIndex, Scheduling, user_in};
-use super::node_summary;
-use super::quantity::Quantity;
+use super::node_totals;
+use super::resource_math::Quantity;
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Cause;
 use crate::model::queue::{Limit, QueuePath};
@@ -106,7 +106,7 @@ impl<'a> CompetingApp<'a> {
         if let Some(tasks) = index.tasks_of(self.app) {
             let node_of = |id| index.snapshot.nodes.get(id);
             let here = tasks.iter().filter(|task| {
-                task.node.as_ref().and_then(node_of).is_some_and(|node| node_summary::is_charged_to(node, partition))
+                task.node.as_ref().and_then(node_of).is_some_and(|node| node_totals::is_charged_to(node, partition))
             });
             return here.filter_map(|task| Quantity::known(task.size.as_ref())).sum();
         }

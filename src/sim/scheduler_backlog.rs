@@ -8,9 +8,9 @@ use std::time::Duration;
 use super::scenario::SchedulerCosts;
 use crate::model::time::Time;
 use crate::scheduler::event::{EngineEvent, NodeEvent, TaskEvent, UnreserveReason};
-use crate::scheduler::meter::{InboxEvent, SchedulerMeter, TimedCall};
+use crate::scheduler::load_meter::{InboxEvent, SchedulerMeter, TimedCall};
 use crate::scheduler::policy::Trigger;
-use crate::scheduler::state::run::{TaskEnding, TaskOutcome};
+use crate::scheduler::state::task_run::{TaskEnding, TaskOutcome};
 
 /// The most batches that the queue holds. This bounds the memory of a scheduler that never catches up.
 const MAX_BATCHES: usize = 100_000;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::size::ResourceSize;
+use super::resource_size::ResourceSize;
 
 /// What an app, a queue or the cluster uses now, and what has happened to its tasks so far.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -17,7 +17,7 @@ use crate::model::simulation::{Control, Simulation, SimulationRunState};
 use crate::model::snapshot::Delta;
 use crate::model::time::Time;
 use crate::model::units::{count, counted, decimal};
-use crate::scheduler::keys::NodeKey;
+use crate::scheduler::ids::NodeKey;
 use crate::scheduler::state::node::Presence;
 use crate::sim::scenario::{Scenario, built_in, limits};
 use crate::sim::world::World;

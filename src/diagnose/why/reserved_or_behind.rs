@@ -1,10 +1,10 @@
 //! The rules for an app that cannot use free room, because another app has reserved it or has an ask that comes first.
 
-use super::competing_app::CompetingApp;
+use super::app_demand::CompetingApp;
 use super::demand_ahead::TaskDemand;
-use super::quantity::Quantity;
+use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
-use super::{Diagnosis, fix_search, holders, slots};
+use super::{Diagnosis, fix_search, holders, task_fit};
 use crate::model::cause::Cause;
 use crate::model::units::memory;
 
@@ -51,7 +51,7 @@ pub(super) fn blockers<'a>(case: &WaitCase<'a>, cause: Cause) -> Vec<&'a Competi
 /// Scheduler a reservation also counts in full against what the partition has left.
 pub(super) fn reserved(case: &WaitCase) -> Option<Diagnosis> {
     let reserving = reserving(case);
-    let holder = reserving.first().filter(|_| !slots::has_room(case, TaskDemand::default()))?;
+    let holder = reserving.first().filter(|_| !task_fit::has_room(case, TaskDemand::default()))?;
     let held = match holder.app.reserved {
         Some(_) => format!(
             "{} of reservations",
