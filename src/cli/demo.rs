@@ -9,6 +9,7 @@ use crate::inputs::scenario::{self, built_in_scenarios};
 use crate::model::time::Time;
 use crate::sim::scenario::Scenario;
 use crate::source::embedded::Simulated;
+use crate::source::embedded::hub::FrameRetention;
 
 /// The arguments of `schedtop demo`.
 #[derive(clap::Args)]
@@ -38,6 +39,6 @@ pub async fn run_scenario(invocation: Invocation, scenario: Option<&str>) -> any
 }
 
 async fn open_console(invocation: Invocation, scenario: Scenario) -> anyhow::Result<()> {
-    let session = invocation.embedded_session(Simulated::of(scenario).start(), None);
+    let session = invocation.embedded_session(Simulated::of(scenario).start(FrameRetention::UntilRead), None);
     console::run(invocation.console_setup(), session, None).await
 }

@@ -16,6 +16,7 @@ use crate::model::action::Access;
 use crate::recording::{RotatingFile, Rotation};
 use crate::session::{Session, recorder};
 use crate::source::embedded::Simulated;
+use crate::source::embedded::hub::FrameRetention;
 
 /// The arguments of `schedtop record`.
 #[derive(clap::Args)]
@@ -45,7 +46,7 @@ pub async fn run(invocation: Invocation, arguments: RecordArgs) -> anyhow::Resul
     let RecordArgs { file, length, rotate_size, rotate_age, keep, demo } = arguments;
     let session = match demo {
         Some(scenario) => {
-            let source = Arc::new(Simulated::open(scenario.as_deref())?.start());
+            let source = Arc::new(Simulated::open(scenario.as_deref())?.start(FrameRetention::UntilRead));
             Session::new(source, Access::ReadOnly, None, &invocation.settings)
         }
         None => invocation.session()?,

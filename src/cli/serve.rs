@@ -19,7 +19,7 @@ use crate::server::{ApiState, Server};
 use crate::settings::local::LocalSettings;
 use crate::source::action_log::ActionLog;
 use crate::source::embedded::Simulated;
-use crate::source::embedded::hub::Hub;
+use crate::source::embedded::hub::{FrameRetention, Hub};
 
 /// The arguments of `schedtop serve`.
 #[derive(clap::Args)]
@@ -94,7 +94,7 @@ impl ServerArgs {
         let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, descriptors)?;
         let unfit = if self.kill_unfit { OnUnfitApp::Kill } else { OnUnfitApp::Refuse };
         let local = Local::start(machine, &lock, home, unfit, on_warning)?;
-        let hub = Hub::start("local".into(), Arc::new(local.clone()));
+        let hub = Hub::start("local".into(), Arc::new(local.clone()), FrameRetention::ForReconnects);
         let action_log = ActionLog(lock.state_dir.0.join("actions.jsonl"));
         Ok(RunningServer::new(invocation, server, lock, hub, Some((local, action_log))))
     }
@@ -104,7 +104,7 @@ impl ServerArgs {
         let simulated = Simulated::open(scenario)?;
         let lock = invocation.state_dir().lock()?;
         let server = Server::new(self.listening.bind(invocation.plain_http()).await?, &lock, DescriptorLimit::raise())?;
-        Ok(RunningServer::new(invocation, server, lock, simulated.start(), None))
+        Ok(RunningServer::new(invocation, server, lock, simulated.start(FrameRetention::ForReconnects), None))
     }
 }
 

@@ -15,6 +15,7 @@ use crate::recording::{FLUSH_INTERVAL, Recording, RewindBuffer};
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::source::embedded::Simulated;
+use crate::source::embedded::hub::FrameRetention;
 
 /// A console and its rewind buffer, driven as the runtime drives them but on the test's own clock.
 pub struct RewindHarness {
@@ -169,7 +170,7 @@ fn the_past_plays_at_a_chosen_speed_until_it_reaches_now() {
 
 #[tokio::test]
 async fn a_replay_shows_at_any_time_what_the_live_console_held() {
-    let source = Arc::new(Simulated::open(Some("tour")).unwrap().start());
+    let source = Arc::new(Simulated::open(Some("tour")).unwrap().start(FrameRetention::UntilRead));
     let session = Session::new(source, Access::ReadWrite, None, &Settings::default());
     let mut live = RewindHarness::new(Console::loading(120, 36));
     let mut subscription = session.subscribe(live.console.interests());

@@ -4,6 +4,8 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use super::app_demand::{self, CompetingApp};
 use super::demand_ahead::{RoomChange, TaskDemand};
 use super::node_totals::{self, NodeSummary};
@@ -49,6 +51,8 @@ pub(super) struct ClusterIndex<'a> {
     pub reserving: Vec<(&'a QueuePath, usize)>,
     /// A cache of each queue's demand. An entry is valid only for fixes that kill none of that queue's apps.
     pub pending: RefCell<HashMap<(QueueKey, RoomChange), TaskDemand>>,
+    /// How many more tasks would fit once some apps are killed, as far as that has been worked out.
+    pub freed_slots: RefCell<FxHashMap<FreedSlotsKey, f64>>,
     /// The queues by partition, and then by path.
     queues: HashMap<&'a str, HashMap<&'a str, &'a Queue>>,
     children: HashMap<QueueName<'a>, Vec<&'a Queue>>,
@@ -82,6 +86,7 @@ impl<'a> ClusterIndex<'a> {
             pending: RefCell::default(),
             queues: HashMap::new(),
             children: HashMap::new(),
+            freed_slots: RefCell::default(),
             tasks: OnceCell::new(),
         };
         for queue in snapshot.queues.iter() {
@@ -167,3 +172,6 @@ impl<'a> ClusterIndex<'a> {
 pub(super) fn user_in<'a>(queue: &'a Queue, app: &App) -> Option<&'a QueueUser> {
     queue.users.iter().find(|user| user.name == app.user)
 }
+
+/// A partition, the size of a waiting task, and the apps that a fix kills.
+type FreedSlotsKey = (Partition, Resources, Vec<AppId>);

@@ -6,6 +6,7 @@ use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
 use super::{Diagnosis, fix_search, holders, task_fit};
 use crate::model::cause::Cause;
+use crate::model::queue::QueuePath;
 use crate::model::units::memory;
 
 /// The apps whose reservations are in the way, largest first.
@@ -23,19 +24,20 @@ fn head_of_line_apps<'a>(case: &WaitCase<'a>) -> Vec<&'a CompetingApp<'a>> {
         (other.is_blocker || is_named) && other.partition == *case.partition
     };
     let earlier = case.apps_ahead_in_queue().map(|(other, _)| other);
-    let mut elsewhere: Vec<_> =
-        case.index.all_apps().filter(blocks).filter(|other| other.app.queue != case.app.queue).collect();
-    // Another queue can hold back only the headroom that it has, so the queue with the most headroom matters most.
-    let headroom_mb = |other: &CompetingApp| {
-        let queue_chain = case.index.queue_chain(case.partition, &other.app.queue);
+    let headroom_mb = |path: &QueuePath| {
+        let queue_chain = case.index.queue_chain(case.partition, path);
         queue_chain
             .iter()
             .filter_map(|queue| Some(queue.max.as_ref()?.memory_mb - queue.used.as_ref()?.memory_mb))
             .min()
     };
-    elsewhere.retain(|other| headroom_mb(other) > Some(0));
-    elsewhere.sort_by_key(|other| std::cmp::Reverse(headroom_mb(other)));
-    earlier.filter(blocks).chain(elsewhere).collect()
+    // Another queue can hold back only the headroom that it has, so the queue with the most headroom matters most.
+    let mut elsewhere: Vec<_> = (case.index.apps_by_queue.iter())
+        .filter(|(path, apps)| ***path != case.app.queue && apps.iter().any(|other| blocks(&other)))
+        .filter_map(|(path, apps)| Some((headroom_mb(path).filter(|mb| *mb > 0)?, apps)))
+        .collect();
+    elsewhere.sort_by_key(|(headroom_mb, _)| std::cmp::Reverse(*headroom_mb));
+    earlier.chain(elsewhere.into_iter().flat_map(|(_, apps)| apps)).filter(blocks).collect()
 }
 
 /// The apps that a fix for `cause` may kill, however little they hold.

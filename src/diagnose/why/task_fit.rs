@@ -1,6 +1,6 @@
 //! Counts slots: the places on nodes into which one task of the waiting app would fit.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::app_demand::CompetingApp;
 use super::cluster_index::Scheduling;
@@ -64,26 +64,9 @@ fn slots_taken(case: &WaitCase, ahead: TaskDemand) -> f64 {
 /// A lower bound on the slots that become free when the tasks of the killed apps end.
 fn freed_slots(case: &WaitCase, present: f64) -> f64 {
     let Some(summary) = accepted(case).filter(|_| !case.changes.killed.is_empty()) else { return 0.0 };
-    let mut freed = HashMap::<&NodeId, Resources>::new();
-    let mut unlocated = Vec::new();
-    for killed in &case.changes.killed {
-        match case.index.tasks_of(killed.app) {
-            Some(tasks) => {
-                let placed = tasks.iter().filter_map(|task| task.node.as_ref().zip(task.size.as_ref()));
-                for (node, size) in placed {
-                    *freed.entry(node).or_default() += size;
-                }
-            }
-            None => unlocated.push(*killed),
-        }
-    }
-    let gained = |(id, freed): (&&NodeId, &Resources)| {
-        let mut free = node_totals::free(case.index.snapshot.nodes.get(id).filter(|node| case.accepts(node))?)?;
-        let before = times_fitting(&case.need, &free);
-        free += freed;
-        Some((times_fitting(&case.need, &free) - before) as f64)
-    };
-    let known: f64 = freed.iter().filter_map(gained).sum();
+    let known = slots_freed_on_known_nodes(case);
+    let unlocated: Vec<_> =
+        case.changes.killed.iter().filter(|killed| case.index.tasks_of(killed.app).is_none()).collect();
     // Tasks whose nodes are not known may all be on nodes that the app would not take.
     if unlocated.is_empty() || case.accepted_nodes.is_some() || !case.need.extras.is_empty() {
         return known;
@@ -92,6 +75,32 @@ fn freed_slots(case: &WaitCase, present: f64) -> f64 {
     let for_any_spread =
         guaranteed_slots(case, Quantity::of(&summary.free) + total_freed, summary.nodes as f64) - present;
     for_any_spread.max(known + unlocated.iter().map(|killed| slots_in_own_tasks(case, killed)).sum::<f64>())
+}
+
+/// The slots that the killed apps free on the nodes where their tasks are known to run. The fixes of many waiting apps
+/// try the same victims, so the answer is kept unless it depends on which hosts this app accepts.
+fn slots_freed_on_known_nodes(case: &WaitCase) -> f64 {
+    if !case.only_on().is_empty() || !case.avoided_hosts().is_empty() {
+        return count_freed_slots(case);
+    }
+    let victims = case.changes.killed.iter().map(|killed| killed.app.id.clone()).collect();
+    let key = (case.partition.clone(), case.need.clone(), victims);
+    *case.index.freed_slots.borrow_mut().entry(key).or_insert_with(|| count_freed_slots(case))
+}
+
+fn count_freed_slots(case: &WaitCase) -> f64 {
+    let mut freed = FxHashMap::<&NodeId, Resources>::default();
+    let tasks = case.changes.killed.iter().filter_map(|killed| case.index.tasks_of(killed.app)).flatten();
+    for (node, size) in tasks.filter_map(|task| task.node.as_ref().zip(task.size.as_ref())) {
+        *freed.entry(node).or_default() += size;
+    }
+    let gained = |(id, freed): (&&NodeId, &Resources)| {
+        let mut free = node_totals::free(case.index.snapshot.nodes.get(id).filter(|node| case.accepts(node))?)?;
+        let before = times_fitting(&case.need, &free);
+        free += freed;
+        Some((times_fitting(&case.need, &free) - before) as f64)
+    };
+    freed.iter().filter_map(gained).sum()
 }
 
 /// The slots that a killed app's tasks leave, if no two of them share a node. Its workers are assumed to be of one
@@ -124,7 +133,7 @@ pub(super) fn fits_beside_own_tasks(case: &WaitCase) -> Option<bool> {
     if summary.nodes == 1 && case.index.out_of_service.iter().all(|node| node.tasks.unwrap_or(0) == 0) {
         return Some(fits(&summary.size, &case.waiting.holding(case.index, case.partition).resources()));
     }
-    let mut own = HashMap::<&NodeId, Resources>::new();
+    let mut own = FxHashMap::<&NodeId, Resources>::default();
     let placed = case.index.tasks_of(case.app)?.iter().filter_map(|task| task.node.as_ref().zip(task.size.as_ref()));
     for (node, size) in placed {
         *own.entry(node).or_default() += size;

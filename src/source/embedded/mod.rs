@@ -15,7 +15,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
-use self::hub::Hub;
+use self::hub::{FrameRetention, Hub};
 use self::simulation_player::Player;
 use crate::debug_log::OkOrLog;
 use crate::inputs::scenario::{self, OpenError};
@@ -43,8 +43,8 @@ impl Simulated {
     }
 
     /// Starts the simulation's clock, and returns the source through which it is watched.
-    pub fn start(self) -> Hub {
-        Hub::start("demo".into(), Arc::new(self))
+    pub fn start(self, retention: FrameRetention) -> Hub {
+        Hub::start("demo".into(), Arc::new(self), retention)
     }
 }
 

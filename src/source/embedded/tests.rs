@@ -34,7 +34,7 @@ impl Viewer {
     async fn open(scenario: Option<&str>) -> Self {
         let simulated = Simulated::open(scenario).unwrap();
         hub::Driver::control(&simulated, Control::TogglePause).await.unwrap();
-        let source = Arc::new(simulated.start());
+        let source = Arc::new(simulated.start(FrameRetention::UntilRead));
         let gate = Gate::new(source.clone(), Access::ReadWrite, None);
         let (interests, wanted) = watch::channel(Interest::overview());
         let (sender, batches) = mpsc::channel(1);

@@ -59,6 +59,13 @@ impl FrameLog {
         self.requests_answered = requests;
     }
 
+    /// Drops the frame with this serial number, and all before it.
+    pub fn drop_through(&mut self, serial: u64) {
+        while self.frames.len() as u64 > self.cursor.serial.saturating_sub(serial) {
+            self.rows -= self.frames.pop_front().map_or(0, |frame| row_count(&frame));
+        }
+    }
+
     /// The deltas that follow `cursor`, or `None` if some of them are no longer kept.
     fn since(&self, cursor: StreamCursor) -> Option<impl Iterator<Item = &Arc<SharedDelta>>> {
         let missed = self.cursor.serial.checked_sub(cursor.serial).filter(|_| cursor.epoch == self.cursor.epoch)?;
@@ -135,5 +142,17 @@ mod tests {
         };
         assert_eq!((0..FRAMES_KEPT).map(&mut add).fold(None, |_, last| Some(last)), Some((false, FRAMES_KEPT)));
         assert_eq!(add(FRAMES_KEPT), (true, FRAMES_KEPT + 1));
+    }
+
+    #[test]
+    fn dropping_the_frames_that_were_read_keeps_the_rest() {
+        let mut log = FrameLog::starting_at(1);
+        for id in ["a", "b", "c"] {
+            let node = Node { id: id.into(), ..Node::default() };
+            log.extend(vec![Delta::Nodes(Change::upsert([node], Status::Loading))], 0);
+        }
+        log.drop_through(2);
+        let frames_after = |serial| log.since(StreamCursor { epoch: 1, serial }).map(Iterator::count);
+        assert_eq!([1, 2, 3].map(frames_after), [None, Some(1), Some(0)]);
     }
 }

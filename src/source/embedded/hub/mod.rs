@@ -62,6 +62,17 @@ struct Demand {
     interests: BTreeMap<Interest, usize>,
     /// How many times a reader has requested a frame at once.
     requests: u64,
+    /// The serial number of the last frame that any reader has received.
+    last_read: u64,
+}
+
+/// How long a hub keeps its frames, within the limits of its [`FrameLog`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FrameRetention {
+    /// For as long as possible, since a server's readers may lag or reconnect.
+    ForReconnects,
+    /// Until they have been read, which saves memory if there is only one reader.
+    UntilRead,
 }
 
 /// One subscription to a hub, which remembers how far it has read.
@@ -77,10 +88,10 @@ pub struct HubReader {
 
 impl Hub {
     /// Starts the task that makes frames from `driver`.
-    pub fn start(name: Text, driver: Arc<dyn Driver>) -> Self {
+    pub fn start(name: Text, driver: Arc<dyn Driver>, retention: FrameRetention) -> Self {
         let (demand, demands) = watch::channel(Demand::default());
         let (log_sender, frame_log) = watch::channel(FrameLog::starting_at(wall_clock().0));
-        tokio::spawn(make_frames(Arc::clone(&driver), demands, log_sender));
+        tokio::spawn(make_frames(Arc::clone(&driver), demands, log_sender, retention));
         Self { name, driver, demand, frame_log }
     }
 
@@ -106,7 +117,12 @@ impl Hub {
 }
 
 /// Adds the driver's frames to the log, until the driver stops or the hub is dropped.
-async fn make_frames(driver: Arc<dyn Driver>, mut demand: watch::Receiver<Demand>, frame_log: watch::Sender<FrameLog>) {
+async fn make_frames(
+    driver: Arc<dyn Driver>,
+    mut demand: watch::Receiver<Demand>,
+    frame_log: watch::Sender<FrameLog>,
+    retention: FrameRetention,
+) {
     let mut last_made = Instant::now();
     let mut last_sent = Instant::now();
     loop {
@@ -120,7 +136,12 @@ async fn make_frames(driver: Arc<dyn Driver>, mut demand: watch::Receiver<Demand
             || last_sent.elapsed() >= KEEPALIVE_INTERVAL
         {
             last_sent = last_made;
-            frame_log.send_modify(|frame_log| frame_log.extend(batch, requests));
+            frame_log.send_modify(|frame_log| {
+                if retention == FrameRetention::UntilRead {
+                    frame_log.drop_through(current.last_read);
+                }
+                frame_log.extend(batch, requests);
+            });
         }
         let pause = if frame_log.borrow().is_flooded() { KEEPALIVE_INTERVAL } else { FRAME_INTERVAL };
         if let Ok(Err(_hub_dropped)) = timeout(pause, demand.changed()).await {
@@ -150,6 +171,11 @@ impl HubReader {
         let frame_log = self.hub.frame_log.wait_for(has_new_frame).await.ok()?.clone();
         let items = frame_log.catch_up(self.held.as_ref(), &self.wanted);
         self.held = Some(StreamPosition { cursor: frame_log.cursor, interests: self.wanted.clone() });
+        // This needs no new frame, so the hub is not woken.
+        self.hub.demand.send_if_modified(|demand| {
+            demand.last_read = frame_log.cursor.serial;
+            false
+        });
         Some((frame_log.cursor, items))
     }
 }
