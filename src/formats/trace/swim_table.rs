@@ -44,6 +44,7 @@ struct JobTotals {
     stem: Option<String>,
     /// Whether there has been a summary row since the last job.
     has_summary: bool,
+    has_nameless_job: bool,
 }
 
 impl JobTotals {
@@ -53,6 +54,7 @@ impl JobTotals {
         self.seconds += u128::from(row.second);
         self.bytes.iter_mut().zip(row.bytes).for_each(|(sum, bytes)| *sum += u128::from(bytes));
         self.has_summary = false;
+        self.has_nameless_job |= row.name.is_empty();
     }
 
     /// Whether `cells` is a row that sums up these jobs. A job's bytes may equal the sums by chance, so something else
@@ -67,7 +69,7 @@ impl JobTotals {
         let has_summary_word = name.split(|c: char| !c.is_alphabetic()).any(|word| is_match(&SUMMARY_NAME, word));
         let sums_seconds_too = is_last && is_sum(1, self.seconds) && !name.contains(|c: char| c.is_ascii_digit());
         is_match(&SUMMARY_NAME, name)
-            || (is_last && name.is_empty())
+            || (is_last && name.is_empty() && !self.has_nameless_job)
             || (has_different_name && self.has_summary)
             || (has_sums && (has_different_name || has_summary_word || sums_seconds_too))
     }

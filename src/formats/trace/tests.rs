@@ -116,6 +116,12 @@ fn a_summary_row_is_not_a_job_and_a_malformed_first_job_is_not_a_title() {
 }
 
 #[test]
+fn a_last_row_with_no_name_is_a_job_if_other_jobs_have_no_name_either() {
+    let jobs = |name: &str| read("w", &format!("{name}\t1\t1\t100\t2\t4\n\t3\t2\t500\t2\t4\n")).unwrap().jobs.len();
+    assert_eq!([jobs(""), jobs("job0")], [2, 1]);
+}
+
+#[test]
 fn what_cannot_be_read_is_refused_by_line() {
     let cases = [
         (" \n".into(), "w:1: the file is empty"),
