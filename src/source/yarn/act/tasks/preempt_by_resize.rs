@@ -5,11 +5,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
 use crate::clock::wall_clock;
+use crate::debug_log::OkOrLog;
 use crate::model::action::Action;
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::Plan;
@@ -30,6 +31,10 @@ use crate::source::yarn::wire::scheduler::YarnPolicy;
 
 /// How long to wait for the tasks to end before the node's size is restored. YARN normally acts at once.
 const PREEMPTION_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a shrunk node is given to show the expected tasks. One reading can fail, or can catch a container that its
+/// master gives back at its next heartbeat.
+const RECHECK_TIMEOUT: Duration = Duration::from_secs(4);
+const RECHECK_INTERVAL: Duration = Duration::from_millis(500);
 
 fn by_node(tasks: &[Task]) -> BTreeMap<NodeId, Vec<Task>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
@@ -203,7 +208,7 @@ async fn shrink_and_restore(
             format!("{id} may be left with {reduced} ({why}); run `schedtop node enable {id}`").into(),
         ));
     }
-    let _ = yarn.saved_sizes.forget(id, fingerprint);
+    yarn.saved_sizes.forget(id, fingerprint).ok_or_log("remove a saved node size");
     shrunk
 }
 
@@ -219,11 +224,22 @@ async fn shrink(yarn: &Yarn, id: &NodeId, reduced: &Resources, targets: &[Task])
         }
         Ok(ReadBack::Applied("preempted".into()))
     };
-    match reduced_size_mb(yarn, id, targets).await {
-        Ok(memory_mb) if memory_mb == reduced.memory_mb => {}
+    let began = Instant::now();
+    loop {
+        let obstacle = match reduced_size_mb(yarn, id, targets).await {
+            Ok(memory_mb) if memory_mb == reduced.memory_mb => break,
+            Ok(_) => "the tasks on its node have changed".to_owned(),
+            Err(obstacle) => obstacle,
+        };
         // A master that obeys the warning has released the tasks already.
-        _ if matches!(check_ended().await, Ok(ReadBack::Applied(_))) => return Ok(()),
-        _ => return Err(not_preempted("the tasks on its node have changed")),
+        if matches!(check_ended().await, Ok(ReadBack::Applied(_))) {
+            return Ok(());
+        }
+        if began.elapsed() >= RECHECK_TIMEOUT {
+            return Err(not_preempted(obstacle));
+        }
+        tracing::info!(node = %id, %obstacle, "cannot preempt yet; reading the node's tasks again");
+        tokio::time::sleep(RECHECK_INTERVAL).await;
     }
     resize(yarn, id, reduced, 0).await?;
     match tokio::time::timeout(PREEMPTION_TIMEOUT, read_back(Ok::<(), RequestError>(()), check_ended)).await {
