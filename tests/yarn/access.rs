@@ -84,10 +84,13 @@ fn tls_and_kerberos_through_a_failover_and_an_expired_ticket() {
     log_in("1h");
     operator.fails(&format!("logs {worker} {cluster}"), &["rejected the Kerberos ticket (403)", "Checksum", "kinit"]);
 
+    // A session that rm2 granted while the ticket was valid would outlast the ticket, so rm2 is down until then.
+    lab.run("stop rm2");
     log_in("15s");
     let mut console = operator.open(&format!("attach {cluster}"));
     console.see("rm1 active").see("as alice").see("1 up");
     until_equal(|| kerberos("klist").arg("-s").status().unwrap().success(), &false);
+    lab.run("start rm2");
     lab.run("failover --kill");
     console.see("kinit").see("stale, ").see("1 up");
     log_in("1h");

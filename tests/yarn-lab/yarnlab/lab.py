@@ -55,6 +55,8 @@ class Lab:
             path += f":{self.release.compiled(main, path)}"
         if "kdc" in self.state.get("commands", {}):
             flags += (f"-Djava.security.krb5.conf={self.root}/krb5/krb5.conf",)
+        # Jetty unpacks each daemon's pages into the temporary folder, and a killed daemon leaves them there.
+        flags += (f"-Djava.io.tmpdir={self.root}",)
         return [self.release.program("java"), *self.release.java_flags(), *flags, f"-Dlab.log={log}", "-cp", path, main]
 
     def start(self, name: str, env: dict[str, str] | None = None) -> None:
