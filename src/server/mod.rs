@@ -8,19 +8,21 @@ mod metrics;
 mod reply;
 mod stream;
 mod submissions;
+mod upload_budget;
 mod views;
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
+use axum::{Extension, Router};
 use strum::VariantArray;
 
 use self::auth::AccessControl;
 use self::limits::{TokenQuota, UnauthenticatedConnections};
 use self::listen::Listener;
+use self::upload_budget::UploadBudget;
 use crate::local::Local;
 use crate::local::descriptors::DescriptorLimit;
 use crate::net::protocol::MAX_BODY_MIB;
@@ -87,7 +89,7 @@ impl Server {
 fn routes() -> Router<ApiState> {
     views::routes()
         .merge(actions::routes())
-        .route("/v1/apps", post(submissions::submit))
+        .route("/v1/apps", post(submissions::submit).layer(Extension(UploadBudget::default())))
         .route("/v1/apps/{id}", get(submissions::app))
         .route("/v1/apps/{id}/tasks", get(submissions::tasks))
         .route("/v1/tasks/{id}", get(submissions::task))

@@ -69,8 +69,12 @@ impl StreamWriter {
     async fn next(mut self) -> Option<(Result<String, Infallible>, Self)> {
         let (StreamCursor { epoch, serial }, items) = self.reader.next().await?;
         let items: Vec<_> = items.into_iter().map(|item| self.without_sent_log(item)).collect();
-        let deltas = items.iter().map(|item| item.json()).collect::<Option<Vec<_>>>()?.join(",");
-        Some((Ok(format!("{{\"cursor\":{{\"epoch\":{epoch},\"serial\":{serial}}},\"deltas\":[{deltas}]}}\n")), self))
+        let deltas = items.iter().map(|item| item.json()).collect::<Option<Vec<_>>>()?;
+        // A snapshot can take tens of MiB, so the line is copied together only once.
+        let start = format!("{{\"cursor\":{{\"epoch\":{epoch},\"serial\":{serial}}},\"deltas\":[");
+        let separated = deltas.into_iter().flat_map(|delta| [",", delta]).skip(1);
+        let parts: Vec<&str> = [start.as_str()].into_iter().chain(separated).chain(["]}\n"]).collect();
+        Some((Ok(parts.concat()), self))
     }
 
     /// If `item` holds a log, removes the part that this reader has already been sent.

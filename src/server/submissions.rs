@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
-use axum::extract::{Path, Query, State};
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::{Path, Query, Request, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, LOCATION};
 use axum::response::IntoResponse;
 
 use super::ApiState;
 use super::reply::{ApiError, ApiResult, json, parse_json};
+use super::upload_budget::{Upload, UploadBudget};
 use crate::local::Local;
 use crate::local::api_replies::TaskPage;
 use crate::local::logs::LogFolder;
@@ -28,7 +30,13 @@ impl ApiState {
     }
 }
 
-pub async fn submit(State(api): State<ApiState>, Query(query): Query<SubmitQuery>, body: Bytes) -> ApiResult {
+pub async fn submit(
+    State(api): State<ApiState>,
+    Extension(budget): Extension<UploadBudget>,
+    Query(query): Query<SubmitQuery>,
+    request: Request,
+) -> ApiResult {
+    let Upload { body, permit: _held_until_stored } = budget.read(request).await?;
     api.session.gate.access().allow()?;
     let local = api.local()?;
     let job = parse_json("the job", body)?;
