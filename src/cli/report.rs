@@ -9,6 +9,7 @@ use super::invocation::{Invocation, require_complete};
 use super::markdown::escape;
 use super::recording_args::{ClusterView, RecordingArgs};
 use crate::diagnose::explain;
+use crate::diagnose::why::Explainer;
 use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::column::Importance;
 use crate::listing::topics::TopicKind;
@@ -70,7 +71,7 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
     notes.iter().try_for_each(|note| writeln!(out, "\nAlerts {note}."))?;
     gaps.extend(explain::gap(&snapshot, None, clock.now));
     writeln!(out, "\n## Why work waits")?;
-    for paragraph in explain::of_scope(&snapshot, &AppScope::All, &clock) {
+    for paragraph in explain::of_scope(&snapshot, &AppScope::All, &Explainer::default(), &clock) {
         let prefix = if paragraph.style == TextStyle::Heading { "### " } else { "" };
         writeln!(out, "\n{prefix}{}", escape(&paragraph.text.to_string()))?;
     }

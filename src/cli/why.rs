@@ -8,13 +8,14 @@ use serde_json::{Value as Json, json};
 
 use super::invocation::{Invocation, print_paragraphs, require_complete, require_fresh};
 use super::recording_args::{ClusterView, RecordingArgs};
-use crate::diagnose::{explain, why};
+use crate::diagnose::explain;
+use crate::diagnose::why::{self, Explainer};
 use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
 use crate::model::app::{App, AppId, app_id_in};
-use crate::model::cause::{Cause, Wait};
+use crate::model::cause::{Cause, Explanation, Wait};
 use crate::model::interest::{Interest, Interests};
-use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::snapshot::Snapshot;
 use crate::model::time::{Since, Time};
 use crate::session::Subscription;
 use crate::source::planning::lookup::find_app;
@@ -48,13 +49,12 @@ pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Wri
         arguments.recording.view(&[Interest::Waits], read_cluster(invocation, name)).await?;
     let app = name.map(|name| app_named(&snapshot, name)).transpose()?;
     let clock = snapshot.clock(wall);
-    let waits = waits_of(&snapshot, app).map(|wait| wait_row(&snapshot, wait, clock.now));
-    let rows = waits.chain(app.filter(|app| !app.state.is_live()).map(ended_row));
+    let explainer = Explainer::default();
     match (arguments.output, app) {
-        (ListingFormat::Json, _) => write_json(&rows.collect::<Vec<_>>(), out),
-        (ListingFormat::Csv, _) => write_csv(FIELDS, rows, out),
-        (_, Some(app)) => print_paragraphs(&explain::of_app(&snapshot, &app.id, &clock), out),
-        (_, None) => print_paragraphs(&explain::of_scope(&snapshot, &AppScope::All, &clock), out),
+        (ListingFormat::Json, _) => write_json(&rows(&snapshot, app, clock.now), out),
+        (ListingFormat::Csv, _) => write_csv(FIELDS, rows(&snapshot, app, clock.now), out),
+        (_, Some(app)) => print_paragraphs(&explain::of_app(&snapshot, &app.id, &explainer, &clock), out),
+        (_, None) => print_paragraphs(&explain::of_scope(&snapshot, &AppScope::All, &explainer, &clock), out),
     }?;
     require_complete(explain::gap(&snapshot, app, clock.now))
 }
@@ -110,13 +110,10 @@ async fn read_cluster(invocation: &Invocation, name: Option<&str>) -> anyhow::Re
     let details = why::detail_interests(&snapshot, apps.map(AsRef::as_ref));
     if !details.is_empty() {
         read_more(&mut subscription, &mut snapshot, details).await;
-        if waits_of(&snapshot, app.as_ref()).any(|wait| wait.explanation.cause == Cause::Unknown) {
+        if waits_of(&snapshot, app.as_ref()).any(|wait| wait.cause() == Cause::Unknown) {
             subscription.watch_for(WAIT_FOR_REASONS, &mut snapshot).await;
         }
         require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
-        // A source that diagnoses waits itself does not update them as each list of tasks arrives, so diagnose them
-        // again here.
-        snapshot.apply(Delta::Waits(snapshot.waits.diff(why::waits(&snapshot), snapshot.waits.status.clone())));
     }
     Ok(snapshot)
 }
@@ -127,8 +124,14 @@ async fn read_more(subscription: &mut Subscription, snapshot: &mut Snapshot, mor
     subscription.wait_until_loaded(snapshot).await;
 }
 
-fn wait_row(snapshot: &Snapshot, wait: &Wait, now: Time) -> WhyRow {
-    let why = &wait.explanation;
+/// The rows for `app`, or for every waiting app if none was named.
+fn rows(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Vec<WhyRow> {
+    let explanations = Explainer::default().explain(snapshot, waits_of(snapshot, app));
+    let waits = waits_of(snapshot, app).zip(&explanations).map(|(wait, why)| wait_row(snapshot, wait, why, now));
+    waits.chain(app.filter(|app| !app.state.is_live()).map(ended_row)).collect()
+}
+
+fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> WhyRow {
     let waited = if let Some(Since::Exactly(time)) = wait.since { Some(now.since(time).as_secs()) } else { None };
     let queue = snapshot.apps.get(&wait.app).map(|app| &app.queue);
     row([

@@ -3,6 +3,7 @@
 use super::command::TABLE;
 use super::state::{Console, Dialog, Leave, PageContent, WhyQuestion};
 use crate::diagnose::explain;
+use crate::diagnose::why::Explainer;
 use crate::listing::column::Row;
 use crate::listing::topics::TopicKind;
 use crate::listing::value::Value;
@@ -16,7 +17,7 @@ impl PageContent {
         match self {
             Self::Help => "Keys".into(),
             Self::Details(_, row) => row.subject().map_or("Details".into(), |subject| subject.name().to_string()),
-            Self::Why(_) => "Why it waits".into(),
+            Self::Why(..) => "Why it waits".into(),
             Self::Message(title, _) => title.to_string(),
         }
     }
@@ -25,7 +26,7 @@ impl PageContent {
         match self {
             Self::Help => help(console),
             Self::Details(kind, row) => details(console, *kind, row.as_ref()),
-            Self::Why(question) => why(console, question),
+            Self::Why(question, explainer) => why(console, question, explainer),
             Self::Message(_, paragraphs) => paragraphs.clone(),
         }
     }
@@ -70,7 +71,7 @@ fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragrap
 }
 
 /// Explains why something is waiting, or says why no explanation is available.
-fn why(console: &Console, question: &WhyQuestion) -> Vec<Paragraph> {
+fn why(console: &Console, question: &WhyQuestion, explainer: &Explainer) -> Vec<Paragraph> {
     let snapshot = console.snapshot();
     let clock = console.clock();
     let mut text = match snapshot.waits.status.as_of(clock.now) {
@@ -87,8 +88,8 @@ fn why(console: &Console, question: &WhyQuestion) -> Vec<Paragraph> {
         }
     };
     text.extend(match question {
-        WhyQuestion::App(app) => explain::of_app(snapshot, app, &clock),
-        WhyQuestion::Apps(scope) => explain::of_scope(snapshot, scope, &clock),
+        WhyQuestion::App(app) => explain::of_app(snapshot, app, explainer, &clock),
+        WhyQuestion::Apps(scope) => explain::of_scope(snapshot, scope, explainer, &clock),
         WhyQuestion::Task(id) => snapshot.task(id).map_or_else(
             || vec![TextStyle::Plain.paragraph(format!("{id} no longer exists."))],
             |task| explain::of_task(task, &clock),

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::why::Explainer;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::value::Value;
 use crate::model::app::{App, AppId, AppState};
-use crate::model::cause::{Cause, Explanation};
+use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
 use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
 use crate::model::paragraph::{Paragraph, TextStyle};
@@ -51,19 +52,19 @@ fn gap_warning(gap: Option<Text>) -> Option<Paragraph> {
 }
 
 /// Explains why an app waits, or else says what state it is in.
-pub fn of_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
-    let mut text = describe_app(snapshot, id, clock);
+pub fn of_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
+    let mut text = describe_app(snapshot, id, explainer, clock);
     text.extend(gap_warning(gap(snapshot, find(snapshot, id), clock.now)));
     text
 }
 
-fn describe_app(snapshot: &Snapshot, id: &AppId, clock: &Clock) -> Vec<Paragraph> {
+fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
     let app = find(snapshot, id);
-    match (snapshot.waits.get(id), app) {
-        (Some(wait), _) => {
-            let mut text = describe_wait(&id.to_string(), wait.since, &wait.explanation, clock);
-            let diagnostics =
-                app.and_then(|app| app.diagnostics.as_ref()).filter(|_| wait.explanation.cause != Cause::Unknown);
+    let wait = snapshot.waits.get(id).map(AsRef::as_ref);
+    match (wait.zip(explainer.explain(snapshot, wait).pop()), app) {
+        (Some((wait, why)), _) => {
+            let mut text = describe_wait(&id.to_string(), wait.since, &why, clock);
+            let diagnostics = app.and_then(|app| app.diagnostics.as_ref()).filter(|_| why.cause != Cause::Unknown);
             text.extend(
                 diagnostics.map(|said| TextStyle::Aside.paragraph(format!("The scheduler's diagnostics: {said}"))),
             );
@@ -113,48 +114,31 @@ pub fn of_task(task: &Task, clock: &Clock) -> Vec<Paragraph> {
 ///
 /// The apps are grouped by cause and queue, and the group with the most pending tasks comes first. In each group, the
 /// app that has waited longest is explained, and the others are only listed.
-pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Paragraph> {
-    struct WaitingApp<'a> {
-        app: &'a App,
-        since: Option<Since>,
-        tasks: i64,
-        why: &'a Explanation,
-    }
-    let mut groups = BTreeMap::<_, Vec<WaitingApp>>::new();
-    for (app, wait) in snapshot
-        .apps
-        .iter()
-        .filter(|app| scope.includes(app))
-        .filter_map(|app| Some((app, snapshot.waits.get(&app.id)?)))
-    {
-        let mut waiting = WaitingApp { app, since: wait.since, tasks: wait.tasks.unwrap_or(0), why: &wait.explanation };
-        // An app can wait for different things at different priorities.
-        if let AppScope::Pending(group) = scope
-            && let Some(ask) = group.asks(app).next()
-        {
-            let tasks = group.asks(app).map(|ask| ask.count).fold(0, i64::saturating_add);
-            waiting = WaitingApp { since: ask.since, tasks, why: ask.explanation.as_ref().unwrap_or(waiting.why), app };
+pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
+    let mut groups = BTreeMap::<_, Vec<Wait>>::new();
+    for app in snapshot.apps.iter().filter(|app| scope.includes(app)) {
+        if let Some(wait) = wait_in_scope(snapshot, scope, app) {
+            groups.entry((wait.cause(), &app.queue)).or_default().push(wait);
         }
-        groups.entry((waiting.why.cause, &app.queue)).or_default().push(waiting);
     }
-    let tasks = |members: &[WaitingApp]| members.iter().map(|waiting| waiting.tasks).fold(0, i64::saturating_add);
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|members| std::cmp::Reverse(tasks(members)));
+    let tasks = |waits: &[Wait]| waits.iter().filter_map(|wait| wait.tasks).fold(0, i64::saturating_add);
+    let mut groups: Vec<_> = groups.into_iter().map(|((_, queue), waits)| (queue, waits)).collect();
+    groups.sort_by_key(|(_, waits)| std::cmp::Reverse(tasks(waits)));
+    groups.iter_mut().for_each(|(_, waits)| waits.sort_by_key(|wait| wait.since.map(Since::time)));
+    let explanations = explainer.explain(snapshot, groups.iter().filter_map(|(_, waits)| waits.first()));
 
     let mut text = Vec::new();
-    for mut members in groups {
-        members.sort_by_key(|waiting| waiting.since.map(Since::time));
-        let [first, others @ ..] = members.as_slice() else { continue };
-        text.extend(describe_wait(&first.app.id.to_string(), first.since, first.why, clock));
+    for ((queue, waits), why) in groups.iter().zip(&explanations) {
+        let [first, others @ ..] = waits.as_slice() else { continue };
+        text.extend(describe_wait(&first.app.to_string(), first.since, why, clock));
         if !others.is_empty() {
-            let named: Vec<_> = others.iter().take(MAX_OTHERS_NAMED).map(|other| other.app.id.to_string()).collect();
+            let named: Vec<_> = others.iter().take(MAX_OTHERS_NAMED).map(|other| other.app.to_string()).collect();
             let apps = units::counted(others.len(), "more app");
             let tasks = units::counted(tasks(others), "task");
             let more = if others.len() > MAX_OTHERS_NAMED { ", ..." } else { "" };
             let verb = if others.len() == 1 { "waits" } else { "wait" };
             text.push(TextStyle::Aside.paragraph(format!(
-                "{apps} in {} {verb} for the same reason, with {tasks} pending: {}{more}",
-                first.app.queue,
+                "{apps} in {queue} {verb} for the same reason, with {tasks} pending: {}{more}",
                 named.join(", ")
             )));
         }
@@ -164,6 +148,19 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, clock: &Clock) -> Vec<Par
         text.push(TextStyle::Plain.paragraph("Nothing is waiting."));
     }
     text
+}
+
+/// The part of an app's wait that is in `scope`. An app can wait for different things at different priorities.
+fn wait_in_scope(snapshot: &Snapshot, scope: &AppScope, app: &App) -> Option<Wait> {
+    let mut wait = Wait::clone(snapshot.waits.get(&app.id)?);
+    if let AppScope::Pending(group) = scope
+        && let Some(ask) = group.asks(app).next()
+    {
+        wait.since = ask.since;
+        wait.tasks = Some(group.asks(app).map(|ask| ask.count).fold(0, i64::saturating_add));
+        wait.finding = ask.explanation.clone().map_or(wait.finding, WaitFinding::Explained);
+    }
+    Some(wait)
 }
 
 /// Warns that more tasks may be waiting. Old Hadoop releases do not always show an app's asks, whoever the caller is.

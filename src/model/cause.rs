@@ -79,7 +79,44 @@ pub struct Wait {
     pub since: Option<Since>,
     /// How many tasks the app is waiting for.
     pub tasks: Option<i64>,
-    pub explanation: Explanation,
+    #[serde(rename = "explanation")]
+    pub finding: WaitFinding,
+}
+
+/// What is known about a wait before anyone asks for its explanation.
+///
+/// It is stored as an [`Explanation`], whose detail is empty if only the cause is known.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Explanation", into = "Explanation")]
+pub enum WaitFinding {
+    Explained(Explanation),
+    /// Only the cause has been worked out. The words and the fix cost far more, and follow from the same snapshot, so
+    /// they are left until someone reads them.
+    CauseOnly(Cause),
+}
+
+impl Wait {
+    pub fn cause(&self) -> Cause {
+        match &self.finding {
+            WaitFinding::Explained(explanation) => explanation.cause,
+            WaitFinding::CauseOnly(cause) => *cause,
+        }
+    }
+}
+
+impl From<Explanation> for WaitFinding {
+    fn from(explanation: Explanation) -> Self {
+        if explanation.detail.is_empty() { Self::CauseOnly(explanation.cause) } else { Self::Explained(explanation) }
+    }
+}
+
+impl From<WaitFinding> for Explanation {
+    fn from(finding: WaitFinding) -> Self {
+        match finding {
+            WaitFinding::Explained(explanation) => explanation,
+            WaitFinding::CauseOnly(cause) => Self { cause, detail: Text::default(), fix: None },
+        }
+    }
 }
 
 impl Keyed for Wait {

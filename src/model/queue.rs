@@ -19,6 +19,11 @@ impl QueuePath {
         self.raw().rsplit('.').next().unwrap_or_default()
     }
 
+    /// The queue directly above this one. The root has none.
+    pub fn parent(&self) -> Option<Self> {
+        self.raw().rsplit_once('.').map(|(parent, _)| parent.into())
+    }
+
     /// How many levels the queue is below the root.
     pub fn depth(&self) -> usize {
         self.raw().matches('.').count()

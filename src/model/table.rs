@@ -139,6 +139,11 @@ impl<R: Keyed> Table<R> {
         self.rows.is_empty()
     }
 
+    /// Whether `other` is a clone of this table, and no row has changed in either since. It takes constant time.
+    pub fn shares_rows_with(&self, other: &Self) -> bool {
+        self.rows.ptr_eq(&other.rows)
+    }
+
     pub fn apply(&mut self, change: Change<R>) {
         for key in &change.removed {
             self.rows.remove(key);

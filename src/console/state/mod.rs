@@ -13,6 +13,7 @@ use super::keys::Bindings;
 use super::log_view::LogView;
 use super::look::LookAndFeel;
 use super::table_view::{Columns, TableView};
+use crate::diagnose::why::Explainer;
 use crate::listing::column::Row;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
@@ -149,7 +150,7 @@ pub struct TextPage {
 pub enum PageContent {
     Help,
     Details(TopicKind, Arc<dyn Row>),
-    Why(WhyQuestion),
+    Why(WhyQuestion, Explainer),
     /// A fixed text, with its title.
     Message(Text, Vec<Paragraph>),
 }

@@ -282,7 +282,7 @@ impl Console {
             Screen::Table(view) | Screen::Map(view) => Some(view.query.topic.interest()),
             Screen::Log(view) => Some(Interest::Log(view.request.clone())),
             Screen::Page(page) => match &page.content {
-                PageContent::Why(WhyQuestion::App(app)) => self
+                PageContent::Why(WhyQuestion::App(app), _) => self
                     .live
                     .waits
                     .get(app)

@@ -5,6 +5,7 @@ use crate::console::command::Go;
 use crate::console::log_view::{LogView, TAIL_BYTES};
 use crate::console::state::{Console, ExitMode, Expiry, Leave, PANES, PageContent, Screen, WhyQuestion};
 use crate::console::table_view::{ListingState, TableView};
+use crate::diagnose::why::Explainer;
 use crate::listing::column::{self, RowId};
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
@@ -56,7 +57,7 @@ impl Console {
                     view.row().ok_or("there is no row here")?.clone(),
                 )));
             }
-            Go::Why => self.push(Screen::page(PageContent::Why(self.question()))),
+            Go::Why => self.push(Screen::page(PageContent::Why(self.question(), Explainer::default()))),
             Go::Logs => self.push(Screen::Log(LogView::new(self.log_request()?))),
             Go::Help => match self.stack.last() {
                 Some(Screen::Page(page)) if matches!(page.content, PageContent::Help) => self.pop(),

@@ -31,7 +31,7 @@ const STARVED_BELOW: f64 = 0.9;
 /// queue's own limits does not count as starved.
 pub(super) fn starved(context: &RuleContext) -> Vec<Condition> {
     let lacks_room = |wait: &&Wait| {
-        matches!(wait.explanation.cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Reserved | Cause::Partition)
+        matches!(wait.cause(), Cause::ClusterFull | Cause::NoNodeFits | Cause::Reserved | Cause::Partition)
     };
     let apps = waits(context).filter(lacks_room).filter_map(|wait| context.snapshot.apps.get(&wait.app));
     let short: BTreeSet<_> = apps.map(|app| &app.queue).collect();
@@ -66,7 +66,7 @@ fn under_guarantee(context: &RuleContext, queue: &Queue) -> Option<Condition> {
 
 /// The conditions for apps that have not started in time, grouped by queue, and for running apps that get no workers.
 pub(super) fn stuck(context: &RuleContext) -> RuleResult {
-    let causes: BTreeMap<_, _> = waits(context).map(|wait| (&wait.app, wait.explanation.cause)).collect();
+    let causes: BTreeMap<_, _> = waits(context).map(|wait| (&wait.app, wait.cause())).collect();
     let mut findings = RuleResult::from(waits(context).filter_map(|wait| without_workers(context, wait)));
     let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
     for app in context.snapshot.apps.iter().filter(|app| matches!(app.state, AppState::Submitted | AppState::Accepted))
@@ -123,7 +123,7 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
 fn without_workers(context: &RuleContext, wait: &Wait) -> Option<Condition> {
     let app =
         context.snapshot.apps.get(&wait.app).filter(|app| app.state == AppState::Running && app.has_no_workers())?;
-    let cause = wait.explanation.cause;
+    let cause = wait.cause();
     // The cluster does not report when the app made its request. If the app has never had a worker and the cause of its
     // wait is known, the age of its master is used instead.
     let alone_since = app.master.as_ref().and_then(|master| master.alone_since).filter(|_| cause != Cause::Unknown);

@@ -1,7 +1,7 @@
 //! An index of a snapshot, which is built once and shared by the diagnoses of all waiting apps.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,6 +10,7 @@ use super::app_demand::{self, CompetingApp};
 use super::demand_ahead::{RoomChange, TaskDemand};
 use super::node_totals::{self, NodeSummary};
 use super::resource_math::Quantity;
+use super::running_app_counts::RunningAppCounts;
 use crate::model::app::{App, AppId, Ask};
 use crate::model::cluster::CountedResources;
 use crate::model::node::Node;
@@ -49,6 +50,10 @@ pub(super) struct ClusterIndex<'a> {
     pub apps_by_queue: BTreeMap<&'a QueuePath, Vec<CompetingApp<'a>>>,
     /// The apps that hold reservations, each as its queue and its position in `apps_by_queue`.
     pub reserving: Vec<(&'a QueuePath, usize)>,
+    /// The queues that have an app at whose ask the scheduler stops.
+    pub blocked_queues: BTreeSet<&'a QueuePath>,
+    /// The nodes that are not up, but still run tasks.
+    pub busy_out_of_service: Vec<&'a Node>,
     /// A cache of each queue's demand. An entry is valid only for fixes that kill none of that queue's apps.
     pub pending: RefCell<HashMap<(QueueKey, RoomChange), TaskDemand>>,
     /// How many more tasks would fit once some apps are killed, as far as that has been worked out.
@@ -56,6 +61,9 @@ pub(super) struct ClusterIndex<'a> {
     /// The queues by partition, and then by path.
     queues: HashMap<&'a str, HashMap<&'a str, &'a Queue>>,
     children: HashMap<QueueName<'a>, Vec<&'a Queue>>,
+    /// The position of each app in its list of `apps_by_queue`.
+    positions: FxHashMap<&'a AppId, usize>,
+    running_app_counts: OnceCell<RunningAppCounts>,
     /// The placed tasks of each app, which are indexed on first use.
     tasks: OnceCell<HashMap<AppId, Vec<Arc<Task>>>>,
 }
@@ -83,10 +91,14 @@ impl<'a> ClusterIndex<'a> {
             out_of_service: node_totals::out_of_service(snapshot),
             apps_by_queue: BTreeMap::new(),
             reserving: Vec::new(),
+            blocked_queues: BTreeSet::new(),
+            busy_out_of_service: node_totals::busy_out_of_service(snapshot),
             pending: RefCell::default(),
             queues: HashMap::new(),
             children: HashMap::new(),
             freed_slots: RefCell::default(),
+            positions: FxHashMap::default(),
+            running_app_counts: OnceCell::new(),
             tasks: OnceCell::new(),
         };
         for queue in snapshot.queues.iter() {
@@ -99,6 +111,8 @@ impl<'a> ClusterIndex<'a> {
         for (queue, apps) in &index.apps_by_queue {
             let reserving = apps.iter().enumerate().filter(|(_, other)| other.reserved.mb > 0.0);
             index.reserving.extend(reserving.map(|(at, _)| (*queue, at)));
+            index.positions.extend(apps.iter().enumerate().map(|(at, other)| (&other.app.id, at)));
+            index.blocked_queues.extend(apps.iter().any(|other| other.is_blocker).then_some(*queue));
         }
         index
     }
@@ -120,6 +134,15 @@ impl<'a> ClusterIndex<'a> {
 
     pub fn apps_in(&self, leaf: &QueuePath) -> &[CompetingApp<'a>] {
         self.apps_by_queue.get(leaf).map_or(&[], Vec::as_slice)
+    }
+
+    /// How the scheduler sees `app`. `None` unless the app is live.
+    pub fn competitor(&self, app: &App) -> Option<&CompetingApp<'a>> {
+        self.apps_in(&app.queue).get(*self.positions.get(&app.id)?)
+    }
+
+    pub fn running_app_counts(&self) -> &RunningAppCounts {
+        self.running_app_counts.get_or_init(|| RunningAppCounts::of(self))
     }
 
     /// The live apps of `queue`, and of every queue below it.

@@ -120,7 +120,7 @@ fn with_apps_killed<'a>(
     let mut fixed = case.clone();
     while let Err(obstacle) = finish(fixed.clone()) {
         let blocker = || blockers.iter().copied().find(|blocker| !fixed.is_killed(blocker.app));
-        let victim = holders::of(&fixed, obstacle).into_iter().next().or_else(blocker)?;
+        let victim = holders::best(&fixed, obstacle).or_else(blocker)?;
         fixed.changes.killed.push(victim);
         if fixed.changes.killed.len() > MAX_APPS_KILLED {
             return None;

@@ -19,13 +19,13 @@ use crate::model::units;
 /// so a queue that holds exactly its guarantee can seem to be slightly over.
 const WITHIN_GUARANTEE: f64 = 1.005;
 
-/// The apps whose end would reduce `obstacle`, with the best candidate to kill first.
-pub(super) fn of<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Vec<&'a CompetingApp<'a>> {
+/// The best candidates to kill, among the apps whose end would reduce `obstacle`. It returns up to `most` of them.
+pub(super) fn first<'a>(case: &WaitCase<'a>, obstacle: Obstacle, most: usize) -> Vec<&'a CompetingApp<'a>> {
     let others =
         |queue| case.index.apps_under(queue).filter(|other| !case.is_waiting_app(other) && !case.is_killed(other.app));
-    match obstacle {
-        Obstacle::NoRoom => borrowers(case, None),
-        Obstacle::Maximum(level) => borrowers(case, case.queue_chain.get(level).copied()),
+    let mut candidates = match obstacle {
+        Obstacle::NoRoom => borrowers(case, None, most),
+        Obstacle::Maximum(level) => borrowers(case, case.queue_chain.get(level).copied(), most),
         Obstacle::UserLimit => largest_first(
             case,
             others(&case.app.queue).filter(|other| other.app.user == case.app.user),
@@ -41,7 +41,14 @@ pub(super) fn of<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Vec<&'a Competi
             let counted = case.index.all_apps().filter(|other| other.admission != AdmissionStage::NotRunnable);
             cheapest_first(case, counted.filter(|other| scope.includes(case, other) && !case.is_killed(other.app)))
         }
-    }
+    };
+    candidates.truncate(most);
+    candidates
+}
+
+/// The best candidate to kill, among the apps whose end would reduce `obstacle`.
+pub(super) fn best<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Option<&'a CompetingApp<'a>> {
+    first(case, obstacle, 1).pop()
 }
 
 /// Orders apps by the cost of killing them: idle apps first, then the waiting user's own, then the youngest, which have
@@ -92,15 +99,16 @@ fn queues_over<'a>(case: &WaitCase<'a>, under: Option<&Queue>) -> Vec<&'a Queue>
 /// The apps that hold more than they are entitled to.
 ///
 /// The apps of the queues that are over their guarantee come first. If the waiting app's own queue has used up its
-/// guarantee too, the apps in it that hold more than an even share follow.
-fn borrowers<'a>(case: &WaitCase<'a>, under: Option<&Queue>) -> Vec<&'a CompetingApp<'a>> {
+/// guarantee too, the apps in it that hold more than an even share follow. The search stops once it has `most` apps.
+fn borrowers<'a>(case: &WaitCase<'a>, under: Option<&Queue>, most: usize) -> Vec<&'a CompetingApp<'a>> {
     let remaining = |path| {
         case.index.apps_in(path).iter().filter(|other| !case.is_waiting_app(other) && !case.is_killed(other.app))
     };
     let over = queues_over(case, under).into_iter();
-    let mut found: Vec<_> = over.flat_map(|queue| largest_first(case, remaining(&queue.path), 0.0)).collect();
+    let mut found: Vec<_> =
+        over.flat_map(|queue| largest_first(case, remaining(&queue.path), 0.0)).take(most).collect();
 
-    let Some(queue) = case.queue() else { return found };
+    let Some(queue) = case.queue().filter(|_| found.len() < most) else { return found };
     let is_own_limit = under.is_some_and(|capped| capped.path == queue.path);
     let wanted = case.demand_ahead_in_queue(|_| true).total + case.waiting.need;
     if is_own_limit || case.is_under(Scheduling::Fifo) || fullness(case, queue, wanted) > Some(WITHIN_GUARANTEE) {
@@ -125,7 +133,7 @@ pub(super) fn with_holding(case: &WaitCase, other: &CompetingApp) -> String {
 /// A sentence that names the largest holder of what `obstacle` lacks. It is empty if there is no holder.
 pub(super) fn largest(case: &WaitCase, obstacle: Obstacle) -> String {
     let own = case.waiting.holding(case.index, case.partition);
-    match of(case, obstacle).first() {
+    match best(case, obstacle) {
         Some(other) => format!("The largest holder is {}.", with_holding(case, other)),
         None if own.mb > 0.0 => format!("The app itself holds {} of that.", case.show(own)),
         None => String::new(),
@@ -137,7 +145,7 @@ pub(super) fn borrowing(case: &WaitCase) -> String {
     if case.is_under(Scheduling::Fifo) {
         return largest(case, Obstacle::NoRoom);
     }
-    let holder = of(case, Obstacle::NoRoom).into_iter().next();
+    let holder = best(case, Obstacle::NoRoom);
     let holders_queue = holder.and_then(|other| case.index.queue(case.partition, &other.app.queue));
     let Some(queue) = holders_queue.or_else(|| queues_over(case, None).into_iter().next()).or(case.queue()) else {
         return String::new();

@@ -27,16 +27,13 @@ pub(super) fn is_counted(case: &WaitCase, other: &CompetingApp) -> bool {
 }
 
 /// What the masters hold now, without the changes of the fix.
-fn held_now(case: &WaitCase, scope: MasterScope) -> Option<Quantity> {
-    let queue = case.queue()?;
+fn held_now(case: &WaitCase, queue: &Queue, scope: MasterScope) -> Quantity {
     if scope == MasterScope::User {
-        return Some(case.user().and_then(|user| Quantity::known(user.masters_used.as_ref())).unwrap_or_default());
+        return case.user().and_then(|user| Quantity::known(user.masters_used.as_ref())).unwrap_or_default();
     }
     let counted = case.index.apps_in(&queue.path).iter().filter(|other| is_counted(case, other));
-    Some(
-        Quantity::known(queue.masters_used.as_ref())
-            .unwrap_or_else(|| counted.map(|other| other.master_size(case.index)).sum()),
-    )
+    Quantity::known(queue.masters_used.as_ref())
+        .unwrap_or_else(|| counted.map(|other| other.master_size(case.index)).sum())
 }
 
 /// What the masters would hold once the waiting app, and the apps that wait before it, had started theirs.
@@ -48,7 +45,7 @@ fn needed(case: &WaitCase, scope: MasterScope) -> Option<Quantity> {
     let freed = killed.map(|other| other.master_size(case.index)).sum();
     let earlier =
         case.earlier().filter(is_in_scope).filter(|other| !is_counted(case, other)).map(|other| other.need).sum();
-    Some(held_now(case, scope)? - freed + earlier + case.waiting.need)
+    Some(held_now(case, case.queue()?, scope) - freed + earlier + case.waiting.need)
 }
 
 /// The amount of which the Capacity Scheduler gives masters a share. In the default partition it is the most that the
@@ -240,8 +237,8 @@ fn raise_under_capacity(case: &mut WaitCase) -> Option<()> {
 /// The limit that holds the app: the one that the scheduler names, or else the one that its figures show.
 fn held_by(case: &WaitCase) -> Option<MasterScope> {
     let is_over = |scope| {
-        let figures = held_now(case, scope).zip(reported_limit(case, scope));
-        figures.map(|(held, limit)| case.index.exceeds(held + case.waiting.need, limit))
+        let limit = reported_limit(case, scope)?;
+        Some(case.index.exceeds(held_now(case, case.queue()?, scope) + case.waiting.need, limit))
     };
     match (case.waiting.admission, case.app.held_by) {
         (AdmissionStage::Inactive, _)
@@ -261,44 +258,52 @@ fn held_by(case: &WaitCase) -> Option<MasterScope> {
 }
 
 /// The rule for an app that a limit on masters is known to hold.
-pub(super) fn masters_limit(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn masters_limit<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let scope = held_by(case)?;
-    let path = &case.queue()?.path;
-    let held = held_now(case, scope)?;
+    let queue = case.queue()?;
+    let cause = if scope == MasterScope::Queue { Cause::QueueAmLimit } else { Cause::UserAmLimit };
+    Some(Diagnosis::new(cause, move || describe_limit(case, queue, scope)))
+}
+
+fn describe_limit(case: &WaitCase, queue: &Queue, scope: MasterScope) -> String {
+    let path = &queue.path;
+    let held = held_now(case, queue, scope);
     let allowed = reported_limit(case, scope).unwrap_or_default();
     let lacks_cores = case.index.counts_cores && held.cores + case.waiting.need.cores > allowed.cores;
     let show = |amount: Quantity| if lacks_cores { case.show(amount) } else { units::memory(amount.mb as i64) };
     let figures = format!("hold {} of the {} allowed", show(held), show(allowed));
     let need = show(case.waiting.need);
-    Some(match scope {
-        MasterScope::Queue => Diagnosis::new(
-            Cause::QueueAmLimit,
-            format!("Masters in {path} {figures}, and this one needs {need}. {}", holders::most_apps(case, path)),
-        ),
-        MasterScope::User => Diagnosis::new(
-            Cause::UserAmLimit,
-            format!("Masters of user {} in {path} {figures} for one user, and this one needs {need}.", case.app.user),
-        ),
-    })
+    match scope {
+        MasterScope::Queue => {
+            format!("Masters in {path} {figures}, and this one needs {need}. {}", holders::most_apps(case, path))
+        }
+        MasterScope::User => {
+            format!("Masters of user {} in {path} {figures} for one user, and this one needs {need}.", case.app.user)
+        }
+    }
 }
 
 /// The rule for an app that is presumably held by a limit on masters that the cluster does not report.
-pub(super) fn presumed_limit(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn presumed_limit<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let queue = case.queue().filter(|_| is_unreported(case))?;
+    let share_mb = queue.share.as_ref()?.memory_mb;
+    Some(Diagnosis::new(Cause::QueueAmLimit, move || describe_presumed_limit(case, queue, share_mb)))
+}
+
+fn describe_presumed_limit(case: &WaitCase, queue: &Queue, share_mb: i64) -> String {
     let runs_others = case.index.all_apps().any(|other| other.app.user == case.app.user && !case.is_waiting_app(other));
     let alternative = if runs_others {
         format!(" It is also possible that user {} has reached a limit on running apps.", case.app.user)
     } else {
         String::new()
     };
-    let detail = format!(
+    format!(
         "Masters in {} hold about {} of the queue's share of {}, and this one needs {}. This Hadoop release does not \
          report the limit on masters, but nothing that it does report explains the wait.{alternative} {}",
         queue.path,
-        units::memory(held_now(case, MasterScope::Queue)?.mb as i64),
-        units::memory(queue.share.as_ref()?.memory_mb),
+        units::memory(held_now(case, queue, MasterScope::Queue).mb as i64),
+        units::memory(share_mb),
         units::memory(case.need.memory_mb),
         holders::most_apps(case, &queue.path)
-    );
-    Some(Diagnosis::new(Cause::QueueAmLimit, detail))
+    )
 }

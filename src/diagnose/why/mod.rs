@@ -3,10 +3,15 @@
 //! Each rule recognises one obstacle. The rules are tried from the most fundamental obstacle to the least, so a limit
 //! is given as the cause only if no more fundamental obstacle applies. The other obstacles that apply are listed after
 //! the cause. The fix is found separately, in `fix_search`, because it must remove all of them.
+//!
+//! [`waits`] finds the cause for every waiting app at each refresh, so a rule must decide without a pass over the other
+//! apps. The words and the fix do need such passes, and an [`Explainer`] works them out only for the waits that are
+//! read.
 
 mod app_demand;
 mod cluster_index;
 mod demand_ahead;
+mod explainer;
 mod fix_search;
 mod fix_text;
 mod holders;
@@ -16,6 +21,7 @@ mod node_totals;
 mod queue_maximum;
 mod reserved_or_behind;
 mod resource_math;
+mod running_app_counts;
 mod running_apps;
 mod task_fit;
 mod user_limits;
@@ -24,9 +30,10 @@ mod wait_case;
 use std::cell::OnceCell;
 
 use self::cluster_index::ClusterIndex;
+pub use self::explainer::Explainer;
 use self::wait_case::WaitCase;
 use crate::model::app::{App, AppState};
-use crate::model::cause::{Cause, Explanation, Wait};
+use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskScope;
@@ -35,21 +42,24 @@ use crate::model::time::Since;
 /// For each obstacle, the tasks of up to this many apps are fetched, in case a fix names those apps.
 const MAX_HOLDERS_FETCHED: usize = 5;
 
-/// A cause and the sentences that prove it, before a fix has been found.
-struct Diagnosis {
+/// A cause, and the means to write the sentences that prove it.
+struct Diagnosis<'c> {
     cause: Cause,
-    detail: String,
+    describe: Box<dyn FnOnce() -> String + 'c>,
 }
 
-impl Diagnosis {
-    fn new(cause: Cause, mut detail: String) -> Self {
-        detail.truncate(detail.trim_end().len());
-        Self { cause, detail }
+impl<'c> Diagnosis<'c> {
+    fn new(cause: Cause, describe: impl FnOnce() -> String + 'c) -> Self {
+        Self { cause, describe: Box::new(describe) }
+    }
+
+    fn into_detail(self) -> String {
+        (self.describe)().trim_end().to_owned()
     }
 }
 
 /// Checks for one obstacle, and describes it if it applies.
-type WaitRule = fn(&WaitCase) -> Option<Diagnosis>;
+type WaitRule = for<'c> fn(&'c WaitCase) -> Option<Diagnosis<'c>>;
 
 /// The rules for obstacles that no other app's end could remove. If one of them applies, no other cause is listed.
 const DECISIVE_RULES: [WaitRule; 4] = [
@@ -76,7 +86,8 @@ const FALLBACK_RULES: [WaitRule; 6] = [
     master_limits::presumed_limit,
 ];
 
-/// Finds every app that waits, and explains each. An explanation from the scheduler itself is used if there is one.
+/// Finds every app that waits, and the cause of each wait. An explanation from the scheduler itself is used if there is
+/// one.
 pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
     let index = OnceCell::new();
     let wait = |app: &App| {
@@ -84,24 +95,24 @@ pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
         if ask.is_none() && !matches!(app.state, AppState::Submitted | AppState::Accepted) {
             return None;
         }
-        let diagnosed = || {
-            outside_the_scheduler(app)
-                .or_else(|| Some(explain(&case_of(index.get_or_init(|| ClusterIndex::of(snapshot)), app)?)))
+        let finding = match ask.and_then(|ask| ask.explanation.clone()).or_else(|| outside_the_scheduler(app)) {
+            Some(explanation) => WaitFinding::Explained(explanation),
+            None => WaitFinding::CauseOnly(cause_of(&case_of(index.get_or_init(|| ClusterIndex::of(snapshot)), app)?)),
         };
-        Some(Wait {
-            app: app.id.clone(),
-            since: waiting_since(app),
-            tasks: app.pending_tasks(),
-            explanation: ask.and_then(|ask| ask.explanation.clone()).or_else(diagnosed)?,
-        })
+        Some(Wait { app: app.id.clone(), since: waiting_since(app), tasks: app.pending_tasks(), finding })
     };
     snapshot.apps.iter().filter(|app| app.state.is_live()).filter_map(|app| wait(app)).collect()
+}
+
+fn cause_of(case: &WaitCase) -> Cause {
+    let mut rules = DECISIVE_RULES.iter().chain(&OBSTACLE_RULES).chain(&FALLBACK_RULES);
+    rules.find_map(|rule| rule(case)).map_or(Cause::Unknown, |diagnosis| diagnosis.cause)
 }
 
 /// Whether the cause of this wait may change once the app's [`Evidence`](crate::model::cause::Evidence) has been
 /// fetched.
 pub fn needs_evidence(wait: &Wait) -> bool {
-    matches!(wait.explanation.cause, Cause::Unknown | Cause::Blacklisted | Cause::BehindPriority)
+    matches!(wait.cause(), Cause::Unknown | Cause::Blacklisted | Cause::BehindPriority)
 }
 
 /// The extra data that would make the diagnoses of `apps` more exact: the hosts that they have blacklisted, and the
@@ -112,10 +123,8 @@ pub fn detail_interests<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = 
     for app in apps.into_iter().filter(|app| app.asks.iter().flatten().all(|ask| ask.explanation.is_none())) {
         let Some(case) = case_of(&index, app).filter(|_| outside_the_scheduler(app).is_none()) else { continue };
         let obstacles = [Some(fix_search::Obstacle::NoRoom), fix_search::first_obstacle(&case)];
-        let holders = obstacles
-            .into_iter()
-            .flatten()
-            .flat_map(|obstacle| holders::of(&case, obstacle).into_iter().take(MAX_HOLDERS_FETCHED));
+        let holders =
+            obstacles.into_iter().flatten().flat_map(|obstacle| holders::first(&case, obstacle, MAX_HOLDERS_FETCHED));
         let with_tasks = holders.map(|holder| holder.app).chain([app]).filter(|app| app.running_tasks > Some(0));
         interests.extend(with_tasks.map(|app| Interest::Tasks(TaskScope::App(app.id.clone()))));
         interests.insert(Interest::Evidence(app.id.clone()));
@@ -124,7 +133,7 @@ pub fn detail_interests<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = 
 }
 
 fn case_of<'a>(index: &'a ClusterIndex<'a>, app: &App) -> Option<WaitCase<'a>> {
-    Some(WaitCase::new(index, index.apps_in(&app.queue).iter().find(|other| other.app.id == app.id)?))
+    Some(WaitCase::new(index, index.competitor(app)?))
 }
 
 /// When the app began to wait. An app that has had a master before has waited only since its present attempt began.
@@ -166,61 +175,6 @@ fn later_attempt_sentence(app: &App) -> String {
     later
         .map(|attempt| format!(" This is attempt {}: the app lost its previous master.", attempt.number))
         .unwrap_or_default()
-}
-
-/// Finds the cause of a wait and its fixes, and puts them into words.
-fn explain(case: &WaitCase) -> Explanation {
-    let first_of = |rules: &[WaitRule]| rules.iter().find_map(|rule| rule(case));
-    let mut obstacles = OBSTACLE_RULES.iter().filter_map(|rule| rule(case));
-    let (diagnosis, others) = match first_of(&DECISIVE_RULES) {
-        Some(decisive) => (Some(decisive), Vec::new()),
-        None => (
-            obstacles.next().or_else(|| first_of(&FALLBACK_RULES)),
-            obstacles.map(|other| other.cause.into()).collect::<Vec<&str>>(),
-        ),
-    };
-    let Some(Diagnosis { cause, mut detail }) = diagnosis else { return unknown(case) };
-
-    let case = WaitCase { presumes_master_limit: cause == Cause::QueueAmLimit, ..case.clone() };
-    let blockers = reserved_or_behind::blockers(&case, cause);
-    let fixed_cases = fix_search::all(&case, &blockers);
-    let is_restored = fixed_cases.iter().any(|fixed| !fixed.changes.restored.is_empty());
-    let lacks_room = matches!(cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition);
-    if let Some(sentence) = node_obstacles::out_of_service(&case, is_restored)
-        .filter(|_| cause != Cause::NoUsableNodes && (is_restored || lacks_room))
-    {
-        detail += &format!(" {sentence}");
-    }
-    let victims = fixed_cases.iter().flat_map(|fixed| &fixed.changes.killed);
-    let unnamed: Vec<_> = victims
-        .filter(|victim| !detail.contains(victim.app.id.raw()))
-        .map(|victim| holders::with_holding(&case, victim))
-        .collect();
-    if !unnamed.is_empty() {
-        detail += &format!(" Resources are held by {}.", unnamed.join("; "));
-    }
-    detail += &later_attempt_sentence(case.app);
-    if !others.is_empty() {
-        detail += &format!(" Also blocked by: {}.", others.join(", "));
-    }
-    let fix = match (fixed_cases.as_slice(), blockers.first()) {
-        ([], blocker) => blocker.map(|blocker| format!("kill {}", blocker.app.id)),
-        _ => Some(fixed_cases.iter().map(fix_text::describe).collect::<Vec<_>>().join(", or ")),
-    };
-    if fix.is_none() {
-        detail += " No known change to the cluster would end this wait. It will last until other work ends.";
-    }
-    Explanation { cause, detail: detail.into(), fix: fix.map(Into::into) }
-}
-
-/// The explanation for a wait that no rule explains. It passes on whatever the scheduler has said about the app.
-fn unknown(case: &WaitCase) -> Explanation {
-    let mut detail =
-        format!("A node has room for {}, and the app is within every limit that schedtop can read.", case.wanted());
-    for remark in case.evidence().into_iter().flat_map(|found| &found.remarks).chain(&case.app.diagnostics) {
-        detail += &format!(" The scheduler says: {remark}");
-    }
-    Explanation { cause: Cause::Unknown, detail: detail.into(), fix: None }
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ use super::{Diagnosis, holders, task_fit};
 use crate::model::cause::Cause;
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::Resources;
+use crate::model::text::Text;
 use crate::model::units::{self, memory};
 
 /// A partition with less than this share free counts as full, even if the free fragments add up to a task.
@@ -67,94 +68,127 @@ pub(super) fn out_of_service(case: &WaitCase, is_fix: bool) -> Option<String> {
 }
 
 /// The rule for a cluster in which no node takes tasks.
-pub(super) fn no_usable_nodes(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn no_usable_nodes<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     if !case.index.partitions.is_empty() {
         return None;
     }
-    let nodes: Vec<&Node> = case.index.snapshot.nodes.iter().map(AsRef::as_ref).collect();
-    let states = if nodes.is_empty() { "none has registered.".into() } else { count_by_state(&nodes) };
-    Some(Diagnosis::new(Cause::NoUsableNodes, format!("No node can take a task: {states}")))
+    Some(Diagnosis::new(Cause::NoUsableNodes, || {
+        let nodes: Vec<&Node> = case.index.snapshot.nodes.iter().map(AsRef::as_ref).collect();
+        let states = if nodes.is_empty() { "none has registered.".into() } else { count_by_state(&nodes) };
+        format!("No node can take a task: {states}")
+    }))
 }
 
 /// The rule for an ask whose partition has no node that takes tasks.
-pub(super) fn partition_empty(case: &WaitCase) -> Option<Diagnosis> {
-    if case.index.partitions.contains_key(case.partition) {
-        return None;
-    }
+pub(super) fn partition_empty<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
+    let is_empty = !case.index.partitions.contains_key(case.partition);
+    is_empty.then(|| Diagnosis::new(Cause::Partition, || describe_empty_partition(case)))
+}
+
+fn describe_empty_partition(case: &WaitCase) -> String {
     let others: Vec<_> = case.index.partitions.keys().map(|partition| partition.label().to_string()).collect();
     let is_lent = case.partition.is_default()
         && case.index.snapshot.cluster.get().is_some_and(|cluster| !cluster.open_partitions.is_empty());
     let lending =
         if is_lent && case.is_unstarted() { " A non-exclusive node label never lends a node to a master." } else { "" };
-    let detail = format!(
+    format!(
         "The app asks for partition {}, which has no usable node. Partitions with usable nodes: {}.{lending}",
         case.partition.label(),
         others.join(", ")
-    );
-    Some(Diagnosis::new(Cause::Partition, detail))
+    )
 }
 
 /// The rule for a task that is larger than every node.
-pub(super) fn too_large(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn too_large<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let largest = case.partition_nodes().filter(|summary| !summary.has_node_for(&case.need))?.largest()?;
-    let detail = format!(
-        "No node in {} is large enough for {}, even when empty. The largest node has {largest}. \
-         The app could also be changed to ask for less.",
-        place(case),
-        case.wanted()
-    );
-    Some(Diagnosis::new(Cause::NoNodeFits, detail))
+    Some(Diagnosis::new(Cause::NoNodeFits, move || {
+        format!(
+            "No node in {} is large enough for {}, even when empty. The largest node has {largest}. \
+             The app could also be changed to ask for less.",
+            place(case),
+            case.wanted()
+        )
+    }))
+}
+
+/// The resource of which no node has enough free.
+#[derive(Clone, Copy)]
+enum ScarceResource<'a> {
+    Memory,
+    Cores,
+    Named(&'a Text),
+}
+
+impl ScarceResource<'_> {
+    fn amount(self, resources: &Resources) -> i64 {
+        match self {
+            Self::Memory => resources.memory_mb,
+            Self::Cores => resources.vcores,
+            Self::Named(name) => resources.extras.get(name).copied().unwrap_or(0),
+        }
+    }
+
+    fn show(self, amount: i64) -> String {
+        match self {
+            Self::Memory => memory(amount),
+            Self::Cores => units::counted(amount, "core"),
+            Self::Named(name) => format!("{amount} {name}"),
+        }
+    }
 }
 
 /// The rule for a task that no node has room for now. It distinguishes a partition that is full from one whose free
 /// room is spread too thinly over its nodes.
-pub(super) fn no_room(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn no_room<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let summary = case.partition_nodes().filter(|summary| !summary.has_room_for(&case.need))?;
-    let place = place(case);
-    let wanted = case.wanted();
-    let memory_is_short = summary.free_sizes.keys().all(|free| free.memory_mb < case.need.memory_mb);
-    let short_extra = case.need.extras.keys().find(|_| !memory_is_short);
-    let amount = |resources: &Resources| match short_extra {
-        _ if memory_is_short => resources.memory_mb,
-        Some(name) => resources.extras.get(name).copied().unwrap_or(0),
-        None => resources.vcores,
+    let scarce = if summary.free_sizes.keys().all(|free| free.memory_mb < case.need.memory_mb) {
+        ScarceResource::Memory
+    } else {
+        case.need.extras.keys().next().map_or(ScarceResource::Cores, ScarceResource::Named)
     };
-    let show = |figure: i64| match short_extra {
-        _ if memory_is_short => memory(figure),
-        Some(name) => format!("{figure} {name}"),
-        None => units::counted(figure, "core"),
+    let free = scarce.amount(&summary.free);
+    let size = scarce.amount(&summary.size);
+    let free_share = units::ratio(free, size).unwrap_or(0.0);
+    if free_share > NOT_FULL_ABOVE_SHARE || (free_share > FULL_BELOW_SHARE && free >= scarce.amount(&case.need)) {
+        return Some(Diagnosis::new(Cause::NoNodeFits, move || {
+            let widest = summary.free_sizes.keys().map(|free| scarce.amount(free)).max().unwrap_or(0);
+            format!(
+                "There is {} free in {}, but at most {} on one node: too little for {}. {}",
+                scarce.show(free),
+                place(case),
+                scarce.show(widest),
+                case.wanted(),
+                who_fills_the_nodes(case)
+            )
+        }));
+    }
+    let figures = move || {
+        let used = scarce.show(size - free);
+        let holders = who_fills_the_nodes(case);
+        format!("{used} of {} is in use, and the app needs room for {}. {holders}", scarce.show(size), case.wanted())
     };
-    let free = amount(&summary.free);
-    let size = amount(&summary.size);
-    let holders = match task_fit::fits_beside_own_tasks(case) {
+    let has_room_elsewhere = || case.index.partitions.values().any(|other| other.has_room_for(&case.need));
+    if !case.partition.is_default() && !case.waiting.borrows_partition() && has_room_elsewhere() {
+        return Some(Diagnosis::new(Cause::Partition, move || {
+            let place = place(case);
+            format!("The app may run only in {place}, which is full although other nodes have room: {}", figures())
+        }));
+    }
+    let lent =
+        if case.waiting.borrows_partition() { ", which lends its nodes to tasks with no node label" } else { "" };
+    Some(Diagnosis::new(Cause::ClusterFull, move || {
+        format!("There is no room in {}{lent}: {} {}", place(case), figures(), preemption(case))
+    }))
+}
+
+/// A sentence that says whose tasks leave no room on the nodes.
+fn who_fills_the_nodes(case: &WaitCase) -> String {
+    match task_fit::fits_beside_own_tasks(case) {
         Some(false) => {
             "The app's own tasks leave too little room on every node, so ending other work would not help.".into()
         }
         _ => holders::borrowing(case),
-    };
-    let free_share = units::ratio(free, size).unwrap_or(0.0);
-    if free_share > NOT_FULL_ABOVE_SHARE || (free_share > FULL_BELOW_SHARE && free >= amount(&case.need)) {
-        let widest = show(summary.free_sizes.keys().map(amount).max().unwrap_or(0));
-        let detail = format!(
-            "There is {} free in {place}, but at most {widest} on one node: too little for {wanted}. {holders}",
-            show(free)
-        );
-        return Some(Diagnosis::new(Cause::NoNodeFits, detail));
     }
-    let figures =
-        format!("{} of {} is in use, and the app needs room for {wanted}. {holders}", show(size - free), show(size));
-    let has_room_elsewhere = case.index.partitions.values().any(|other| other.has_room_for(&case.need));
-    if has_room_elsewhere && !case.partition.is_default() && !case.waiting.borrows_partition() {
-        let detail =
-            format!("The app may run only in {place}, which is full although other nodes have room: {figures}");
-        return Some(Diagnosis::new(Cause::Partition, detail));
-    }
-    let lent =
-        if case.waiting.borrows_partition() { ", which lends its nodes to tasks with no node label" } else { "" };
-    Some(Diagnosis::new(
-        Cause::ClusterFull,
-        format!("There is no room in {place}{lent}: {figures} {}", preemption(case)),
-    ))
 }
 
 /// A sentence that says whether preemption will give the app's queue its guarantee. It is empty if the queue is not
@@ -177,22 +211,21 @@ fn preemption(case: &WaitCase) -> String {
 
 /// The rule for a partition that is overcommitted. The tasks on a node that is out of service still count against the
 /// partition, although its size no longer includes that node.
-pub(super) fn overcommitted(case: &WaitCase) -> Option<Diagnosis> {
-    let is_out = |node: &Node| {
-        node_totals::is_charged_to(node, case.partition) && node.state != NodeState::Up && node.tasks > Some(0)
-    };
-    let node = case.index.snapshot.nodes.iter().find(|node| is_out(node))?;
+pub(super) fn overcommitted<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
+    let node = case.index.busy_out_of_service.iter().find(|node| node_totals::is_charged_to(node, case.partition))?;
     let reserved = case.reserving().map(|other| other.reserved).sum();
     let root = case.queue_chain.last().filter(|_| task_fit::is_overcommitted(case, Quantity::default() - reserved))?;
-    let detail = format!(
-        "A node has room, but tasks hold {} and only {} is in service. \
-         The tasks on {}, which is {}, still count against the queues.",
-        case.show(case.used(root)?),
-        case.show(case.partition_size()),
-        node.id,
-        node.state.word()
-    );
-    Some(Diagnosis::new(Cause::ClusterFull, detail))
+    let used = case.used(root)?;
+    Some(Diagnosis::new(Cause::ClusterFull, move || {
+        format!(
+            "A node has room, but tasks hold {} and only {} is in service. \
+             The tasks on {}, which is {}, still count against the queues.",
+            case.show(used),
+            case.show(case.partition_size()),
+            node.id,
+            node.state.word()
+        )
+    }))
 }
 
 /// False if the ask accepts only some nodes, and none of those has room.
@@ -201,27 +234,28 @@ fn has_accepted_room(case: &WaitCase) -> bool {
 }
 
 /// The rule for an ask that accepts only certain hosts or racks, none of which has room.
-pub(super) fn locality(case: &WaitCase) -> Option<Diagnosis> {
-    let places: Vec<_> = case.only_on().iter().map(ToString::to_string).collect();
-    let detail = format!(
-        "The app accepts only {}. It will take no other node unless it is submitted without that constraint.",
-        places.join(", ")
-    );
-    (!places.is_empty() && !has_accepted_room(case)).then(|| Diagnosis::new(Cause::LocalityWait, detail))
+pub(super) fn locality<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
+    let describe = || {
+        let places: Vec<_> = case.only_on().iter().map(ToString::to_string).collect();
+        format!(
+            "The app accepts only {}. It will take no other node unless it is submitted without that constraint.",
+            places.join(", ")
+        )
+    };
+    (!case.only_on().is_empty() && !has_accepted_room(case)).then(|| Diagnosis::new(Cause::LocalityWait, describe))
 }
 
 /// The rule for an app that has blacklisted every node that has room.
-pub(super) fn blacklisted(case: &WaitCase) -> Option<Diagnosis> {
-    if has_accepted_room(case) {
-        return None;
-    }
-    let has_room = |node: &Node| {
-        node.partition == *case.partition
-            && node_totals::free(node).is_some_and(|free| times_fitting(&case.need, &free) > 0)
+pub(super) fn blacklisted<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
+    let describe = || {
+        let has_room = |node: &Node| {
+            node.partition == *case.partition
+                && node_totals::free(node).is_some_and(|free| times_fitting(&case.need, &free) > 0)
+        };
+        let hosts: Vec<_> =
+            case.index.snapshot.nodes.iter().filter(|node| has_room(node)).map(|node| node.host.to_string()).collect();
+        let hosts = hosts.join(", ");
+        format!("The app refuses every node that has room, usually because its tasks failed there: {hosts}.")
     };
-    let hosts: Vec<_> =
-        case.index.snapshot.nodes.iter().filter(|node| has_room(node)).map(|node| node.host.to_string()).collect();
-    let hosts = hosts.join(", ");
-    let detail = format!("The app refuses every node that has room, usually because its tasks failed there: {hosts}.");
-    Some(Diagnosis::new(Cause::Blacklisted, detail))
+    (!has_accepted_room(case)).then(|| Diagnosis::new(Cause::Blacklisted, describe))
 }

@@ -1,6 +1,8 @@
 //! Summarises the sizes and the free resources of the nodes, once for all waiting apps.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::{Partition, Resources};
@@ -16,9 +18,9 @@ pub(super) struct NodeSummary {
     pub size: Resources,
     pub free: Resources,
     /// How many nodes have each size.
-    pub sizes: HashMap<Resources, i64>,
+    pub sizes: FxHashMap<Resources, i64>,
     /// How many nodes have each amount free.
-    pub free_sizes: HashMap<Resources, i64>,
+    pub free_sizes: FxHashMap<Resources, i64>,
 }
 
 impl NodeSummary {
@@ -70,15 +72,22 @@ pub(super) fn by_partition(snapshot: &Snapshot) -> BTreeMap<Partition, NodeSumma
 /// node, because it has only restarted under a new id.
 pub(super) fn out_of_service(snapshot: &Snapshot) -> Vec<&Node> {
     let has_left = |node: &Node| matches!(node.state, NodeState::Lost | NodeState::Shutdown);
-    let mut hosts: HashSet<_> = snapshot.nodes.iter().filter(|node| !has_left(node)).map(|node| &node.host).collect();
+    let present_hosts = || snapshot.nodes.iter().filter(|node| !has_left(node)).map(|node| &node.host).collect();
+    let mut hosts: Option<FxHashSet<_>> = None;
     let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
     nodes
         .filter(|node: &&Node| {
             node.state == NodeState::Unhealthy
                 || node.state.is_disabled()
-                || (has_left(node) && hosts.insert(&node.host))
+                || (has_left(node) && hosts.get_or_insert_with(present_hosts).insert(&node.host))
         })
         .collect()
+}
+
+/// The nodes that are not up, but still run tasks.
+pub(super) fn busy_out_of_service(snapshot: &Snapshot) -> Vec<&Node> {
+    let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
+    nodes.filter(|node: &&Node| node.state != NodeState::Up && node.tasks > Some(0)).collect()
 }
 
 /// The size that a node that is out of service will have once it is back, if that is known.

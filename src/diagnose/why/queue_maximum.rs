@@ -63,31 +63,34 @@ pub(super) fn raise(case: &mut WaitCase, level: usize) -> Option<()> {
 }
 
 /// The rule for a task that would exceed a queue's maximum even if the queue were empty.
-pub(super) fn larger_than_queue(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn larger_than_queue<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let level = highest_capped(case, |_| Some(Quantity::default()))?;
     let queue = case.queue_chain[level];
     let max = case.max_at(level)?;
     if max.mb <= 0.0 && !queue.partition.is_default() {
-        let detail =
-            format!("The app asks for partition {}, but {} has no capacity there.", queue.partition, queue.path);
-        return Some(Diagnosis::new(Cause::Partition, detail));
+        return Some(Diagnosis::new(Cause::Partition, || {
+            format!("The app asks for partition {}, but {} has no capacity there.", queue.partition, queue.path)
+        }));
     }
-    let detail =
-        format!("{} may hold {} at most, which is not even enough for {}.", queue.path, case.show(max), case.wanted());
-    Some(Diagnosis::new(Cause::QueueMax, detail))
+    Some(Diagnosis::new(Cause::QueueMax, move || {
+        format!("{} may hold {} at most, which is not even enough for {}.", queue.path, case.show(max), case.wanted())
+    }))
 }
 
 /// The rule for a queue that is too close to its maximum to take one more task.
-pub(super) fn queue_max(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn queue_max<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let level = highest_capped(case, |level| case.used(case.queue_chain[level]))?;
     let queue = case.queue_chain[level];
-    let detail = format!(
-        "{} holds {} of its maximum of {}, and the app needs room for {}. {}",
-        queue.path,
-        case.show(Quantity::of(queue.used.as_ref()?)),
-        case.show(case.max_at(level)?),
-        case.wanted(),
-        holders::largest(case, Obstacle::Maximum(level))
-    );
-    Some(Diagnosis::new(Cause::QueueMax, detail))
+    let used = Quantity::of(queue.used.as_ref()?);
+    let max = case.max_at(level)?;
+    Some(Diagnosis::new(Cause::QueueMax, move || {
+        format!(
+            "{} holds {} of its maximum of {}, and the app needs room for {}. {}",
+            queue.path,
+            case.show(used),
+            case.show(max),
+            case.wanted(),
+            holders::largest(case, Obstacle::Maximum(level))
+        )
+    }))
 }

@@ -1,10 +1,9 @@
 //! The rule and the fix for the limits on how many apps may run at once.
 
-use std::collections::HashSet;
-
 use super::app_demand::{AdmissionStage, CompetingApp};
 use super::cluster_index::Scheduling;
 use super::fix_text::{self, Raise};
+use super::running_app_counts::ScopeCount;
 use super::wait_case::WaitCase;
 use super::{Diagnosis, holders};
 use crate::model::cause::Cause;
@@ -27,6 +26,14 @@ impl RunningAppsScope<'_> {
             Self::User => other.app.user == case.app.user,
         }
     }
+
+    fn count(self, case: &WaitCase) -> ScopeCount {
+        let counts = case.index.running_app_counts();
+        match self {
+            Self::Queue(queue) => counts.in_queue(&queue.path),
+            Self::User => counts.of_user(&case.app.user),
+        }
+    }
 }
 
 fn apps_in_scope<'a>(case: &WaitCase<'a>, scope: RunningAppsScope) -> impl Iterator<Item = &'a CompetingApp<'a>> {
@@ -35,7 +42,7 @@ fn apps_in_scope<'a>(case: &WaitCase<'a>, scope: RunningAppsScope) -> impl Itera
 
 /// How many apps count towards the limit now.
 fn runnable(case: &WaitCase, scope: RunningAppsScope) -> i64 {
-    let seen = apps_in_scope(case, scope).filter(|other| other.admission != AdmissionStage::NotRunnable).count() as i64;
+    let seen = scope.count(case).runnable;
     match scope {
         // The list of apps may leave out other users' apps, so the queue's own count is used if it is larger.
         RunningAppsScope::Queue(queue) if case.is_under(Scheduling::Capacity) => {
@@ -73,12 +80,7 @@ fn unreported<'a>(case: &WaitCase<'a>) -> Option<RunningAppsScope<'a>> {
         return None;
     }
     let possible = possible_scopes(case);
-    // If a scope holds an app whose user runs nothing, the limit cannot be a per-user one.
-    let runnable = case.index.all_apps().filter(|other| other.admission != AdmissionStage::NotRunnable);
-    let running_users: HashSet<_> = runnable.map(|other| &other.app.user).collect();
-    let is_proven =
-        |scope: &&RunningAppsScope| apps_in_scope(case, **scope).any(|other| !running_users.contains(&other.app.user));
-    possible.iter().find(is_proven).or(possible.first()).copied()
+    possible.iter().find(|scope| scope.count(case).has_user_running_nothing).or(possible.first()).copied()
 }
 
 /// The unreported limits that could be holding the app, likeliest first.
@@ -93,13 +95,9 @@ fn possible_scopes<'a>(case: &WaitCase<'a>) -> Vec<RunningAppsScope<'a>> {
         .map(RunningAppsScope::Queue)
         .chain([RunningAppsScope::User])
         .chain(above.into_iter().map(RunningAppsScope::Queue));
-    // A limit that has admitted a younger app is unlikely to be what holds this one, so it sorts last.
-    let has_admitted_younger = |scope: RunningAppsScope| {
-        apps_in_scope(case, scope)
-            .any(|other| other.admission != AdmissionStage::NotRunnable && other.app.submitted > case.app.submitted)
-    };
     let mut scopes: Vec<_> = scopes.filter(|scope| runnable(case, *scope) > 0).collect();
-    scopes.sort_by_key(|scope| has_admitted_younger(*scope));
+    // A limit that has admitted a younger app is unlikely to be what holds this one, so it sorts last.
+    scopes.sort_by_key(|scope| scope.count(case).youngest_runnable > case.app.submitted);
     scopes
 }
 
@@ -134,11 +132,15 @@ pub(super) fn raise<'a>(case: &mut WaitCase<'a>, scope: RunningAppsScope<'a>) ->
 }
 
 /// The rule for an app that is held by a limit on running apps.
-pub(super) fn max_running_apps(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn max_running_apps<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     if case.waiting.admission != AdmissionStage::NotRunnable {
         return None;
     }
     let scope = full_queues(case).next().map(RunningAppsScope::Queue).or_else(|| unreported(case))?;
+    Some(Diagnosis::new(Cause::MaxRunningApps, move || describe_limit(case, scope)))
+}
+
+fn describe_limit(case: &WaitCase, scope: RunningAppsScope) -> String {
     let running = units::counted(runnable(case, scope), "app");
     let mut detail = match scope {
         RunningAppsScope::Queue(queue) => {
@@ -162,5 +164,5 @@ pub(super) fn max_running_apps(case: &WaitCase) -> Option<Diagnosis> {
             keys.join(", ")
         );
     }
-    Some(Diagnosis::new(Cause::MaxRunningApps, detail))
+    detail
 }

@@ -1,5 +1,7 @@
 //! Counts slots: the places on nodes into which one task of the waiting app would fit.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 
 use super::app_demand::CompetingApp;
@@ -10,6 +12,7 @@ use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
 use crate::model::node::{NodeId, NodeState};
 use crate::model::resources::Resources;
+use crate::model::task::Task;
 
 /// Whether a slot is left once the demand `ahead` has been served, and other apps' reservations have been honoured.
 pub(super) fn has_room(case: &WaitCase, ahead: TaskDemand) -> bool {
@@ -88,12 +91,17 @@ fn slots_freed_on_known_nodes(case: &WaitCase) -> f64 {
     *case.index.freed_slots.borrow_mut().entry(key).or_insert_with(|| count_freed_slots(case))
 }
 
-fn count_freed_slots(case: &WaitCase) -> f64 {
-    let mut freed = FxHashMap::<&NodeId, Resources>::default();
-    let tasks = case.changes.killed.iter().filter_map(|killed| case.index.tasks_of(killed.app)).flatten();
-    for (node, size) in tasks.filter_map(|task| task.node.as_ref().zip(task.size.as_ref())) {
-        *freed.entry(node).or_default() += size;
+/// What `tasks` hold on each node.
+fn held_by_node<'a>(tasks: impl IntoIterator<Item = &'a Arc<Task>>) -> FxHashMap<&'a NodeId, Resources> {
+    let mut held = FxHashMap::<&NodeId, Resources>::default();
+    for (node, size) in tasks.into_iter().filter_map(|task| task.node.as_ref().zip(task.size.as_ref())) {
+        *held.entry(node).or_default() += size;
     }
+    held
+}
+
+fn count_freed_slots(case: &WaitCase) -> f64 {
+    let freed = held_by_node(case.changes.killed.iter().filter_map(|killed| case.index.tasks_of(killed.app)).flatten());
     let gained = |(id, freed): (&&NodeId, &Resources)| {
         let mut free = node_totals::free(case.index.snapshot.nodes.get(id).filter(|node| case.accepts(node))?)?;
         let before = times_fitting(&case.need, &free);
@@ -133,11 +141,7 @@ pub(super) fn fits_beside_own_tasks(case: &WaitCase) -> Option<bool> {
     if summary.nodes == 1 && case.index.out_of_service.iter().all(|node| node.tasks.unwrap_or(0) == 0) {
         return Some(fits(&summary.size, &case.waiting.holding(case.index, case.partition).resources()));
     }
-    let mut own = FxHashMap::<&NodeId, Resources>::default();
-    let placed = case.index.tasks_of(case.app)?.iter().filter_map(|task| task.node.as_ref().zip(task.size.as_ref()));
-    for (node, size) in placed {
-        *own.entry(node).or_default() += size;
-    }
+    let own = held_by_node(case.index.tasks_of(case.app)?);
     let nothing = Resources::default();
     let mut nodes = case
         .index

@@ -45,7 +45,8 @@ impl Scene {
     }
 }
 
-fn wait(set_up: impl FnOnce(&mut Scene)) -> Wait {
+/// The scene as a snapshot, and the wait of its app.
+fn diagnosed(set_up: impl FnOnce(&mut Scene)) -> (Snapshot, Wait) {
     let mut scene = Scene {
         cluster: Cluster::default(),
         nodes: vec![test_data::node(1, 8), test_data::node(2, 8)],
@@ -64,12 +65,21 @@ fn wait(set_up: impl FnOnce(&mut Scene)) -> Wait {
         Delta::Queues(Change::upsert(scene.other_queues.into_iter().chain([scene.root, scene.queue]), fresh())),
         Delta::Apps(Change::upsert(scene.other_apps.into_iter().chain([scene.app]), fresh())),
     ];
-    waits(&test_data::snapshot(tables.into_iter().chain(scene.more))).into_iter().find(|wait| wait.app == id).unwrap()
+    let snapshot = test_data::snapshot(tables.into_iter().chain(scene.more));
+    let wait = waits(&snapshot).into_iter().find(|wait| wait.app == id).unwrap();
+    (snapshot, wait)
+}
+
+fn wait(set_up: impl FnOnce(&mut Scene)) -> (Wait, Explanation) {
+    let (snapshot, wait) = diagnosed(set_up);
+    let explanation = Explainer::default().explain(&snapshot, [&wait]).remove(0);
+    assert_eq!(wait.cause(), explanation.cause, "a table and the explanation name different causes");
+    (wait, explanation)
 }
 
 /// The explanation as one line, in which each app's id is shortened to `#` and its last digit.
 fn explained(set_up: impl FnOnce(&mut Scene)) -> String {
-    let Explanation { cause, detail, fix } = wait(set_up).explanation;
+    let Explanation { cause, detail, fix } = wait(set_up).1;
     format!("{cause}: {detail} Fix: {}", fix.unwrap_or_default()).replace("application_1800000000000_000", "#")
 }
 
@@ -133,7 +143,7 @@ fn cores_are_a_cause_only_where_the_scheduler_counts_them() {
             scene.nodes.iter_mut().for_each(|node| node.used = Some(Resources::new(8192, 40)));
             scene.cluster.counted = counted;
         };
-        wait(set_up).explanation.cause
+        wait(set_up).0.cause()
     };
     assert_eq!(
         [cause(CountedResources::MemoryOnly), cause(CountedResources::Everything)],
@@ -385,10 +395,10 @@ fn a_later_attempt_has_waited_only_since_it_began() {
             };
         })
     };
-    let second = launching(Some(AppAttempt { number: 2, started: ago(7) }));
-    assert_eq!((second.explanation.cause, second.since), (Cause::AmLaunching, Some(Since::Exactly(ago(7)))));
-    assert_has(second.explanation.detail.raw(), &["This is attempt 2"]);
-    assert_eq!(launching(None).since, None);
+    let (second, explanation) = launching(Some(AppAttempt { number: 2, started: ago(7) }));
+    assert_eq!((second.cause(), second.since), (Cause::AmLaunching, Some(Since::Exactly(ago(7)))));
+    assert_has(explanation.detail.raw(), &["This is attempt 2"]);
+    assert_eq!(launching(None).0.since, None);
 }
 
 #[test]
@@ -398,4 +408,31 @@ fn a_queue_that_borrows_is_named_even_if_its_apps_are_hidden() {
         scene.app.queue = "root.small".into();
     });
     assert_has(&found, &["root.adhoc holds 200% of its guarantee, in apps whose figures are hidden from this user."]);
+}
+
+#[test]
+fn an_explanation_that_is_asked_for_again_follows_the_cluster() {
+    let (mut snapshot, wait) = diagnosed(|scene| scene.fill([64, 64]));
+    let explainer = Explainer::default();
+    let cause = |snapshot: &Snapshot| explainer.explain(snapshot, [&wait])[0].cause;
+    assert_eq!([cause(&snapshot), cause(&snapshot)], [Cause::ClusterFull; 2]);
+
+    let lost = [1, 2].map(|number| Node { state: NodeState::Lost, ..test_data::node(number, 0) });
+    snapshot.apply(Delta::Nodes(Change::upsert(lost, fresh())));
+    assert_eq!(cause(&snapshot), Cause::NoUsableNodes);
+}
+
+#[test]
+fn a_stored_wait_keeps_its_words_or_has_them_worked_out_again() {
+    let (snapshot, wait) = diagnosed(|scene| scene.fill([64, 64]));
+    let explained_after_storing = |wait: &Wait| {
+        let stored: Wait = serde_json::from_value(serde_json::to_value(wait).unwrap()).unwrap();
+        assert_eq!(&stored, wait);
+        Explainer::default().explain(&snapshot, [&stored]).remove(0)
+    };
+    assert_eq!(wait.finding, WaitFinding::CauseOnly(Cause::ClusterFull));
+    assert!(!explained_after_storing(&wait).detail.is_empty());
+
+    let words = Explanation { cause: Cause::Reserved, detail: "As it was recorded.".into(), fix: None };
+    assert_eq!(explained_after_storing(&Wait { finding: WaitFinding::Explained(words.clone()), ..wait }), words);
 }

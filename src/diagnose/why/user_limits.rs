@@ -37,6 +37,11 @@ fn share(case: &WaitCase, queue: &Queue) -> Option<Quantity> {
         Some(_) => return None,
         None => return reported(case.user()),
     };
+    let least = case.guaranteed(queue)?.max(case.used(queue)?) * (percent / 100.0);
+    let is_unchanged = case.changes.killed.is_empty() && case.changes.raises.is_empty() && !case.has_more_nodes();
+    if let Some(reported) = reported(case.user()).filter(|_| is_unchanged) {
+        return Some(reported);
+    }
     let asks = |user: &&QueueUser| {
         let apps = case.index.apps_in(&queue.path).iter();
         apps.filter(|other| other.app.user == user.name).any(|other| other.count > 0.0 && !case.is_killed(other.app))
@@ -47,10 +52,7 @@ fn share(case: &WaitCase, queue: &Queue) -> Option<Quantity> {
     };
     let even = (active_users.iter().filter_map(held).sum::<Quantity>() + case.index.step)
         * (1.0 / active_users.len().max(1) as f64);
-    let least = case.guaranteed(queue)?.max(case.used(queue)?) * (percent / 100.0);
-    let computed = even.max(least).rounded_up(case.index.step) * weight(case.user());
-    let is_unchanged = case.changes.killed.is_empty() && case.changes.raises.is_empty() && !case.has_more_nodes();
-    Some(reported(case.user()).filter(|_| is_unchanged).unwrap_or(computed))
+    Some(even.max(least).rounded_up(case.index.step) * weight(case.user()))
 }
 
 /// What the waiting app's user holds in the queue. `None` if no user limit applies.
@@ -99,7 +101,7 @@ pub(super) fn raise(case: &mut WaitCase) -> Option<()> {
 }
 
 /// The rule for an app whose user has reached a user limit.
-pub(super) fn user_limit(case: &WaitCase) -> Option<Diagnosis> {
+pub(super) fn user_limit<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let queue = case.queue()?;
     let held = held(case)?;
     let (limit, reason) = match exceeded_limit(case, held, ceiling(case, queue, case.user())) {
@@ -113,16 +115,17 @@ pub(super) fn user_limit(case: &WaitCase) -> Option<Diagnosis> {
         ),
     };
     let is_memory = held.mb > limit.mb;
-    let show = |amount: Quantity| {
+    let show = move |amount: Quantity| {
         if is_memory { units::memory(amount.mb as i64) } else { units::counted(amount.cores as i64, "core") }
     };
-    let detail = format!(
-        "User {} holds {} in {}, where the limit for one user is {}: {reason}. {}",
-        case.app.user,
-        show(held),
-        queue.path,
-        show(limit),
-        holders::largest(case, Obstacle::UserLimit)
-    );
-    Some(Diagnosis::new(Cause::UserLimit, detail))
+    Some(Diagnosis::new(Cause::UserLimit, move || {
+        format!(
+            "User {} holds {} in {}, where the limit for one user is {}: {reason}. {}",
+            case.app.user,
+            show(held),
+            queue.path,
+            show(limit),
+            holders::largest(case, Obstacle::UserLimit)
+        )
+    }))
 }

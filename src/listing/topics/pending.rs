@@ -141,8 +141,9 @@ impl PendingTotals {
         self.tasks = self.tasks.saturating_add(ask.count);
         self.apps.insert(app.id.clone());
         self.oldest = self.oldest.into_iter().chain(ask.since).min_by_key(|since| since.time());
-        if let Some(why) = ask.explanation.as_ref().or_else(|| Some(&snapshot.waits.get(&app.id)?.explanation)) {
-            let tasks = self.causes.entry(why.cause).or_default();
+        let reported = ask.explanation.as_ref().map(|why| why.cause);
+        if let Some(cause) = reported.or_else(|| Some(snapshot.waits.get(&app.id)?.cause())) {
+            let tasks = self.causes.entry(cause).or_default();
             *tasks = tasks.saturating_add(ask.count);
         }
     }

@@ -1,0 +1,119 @@
+//! Puts the cause of a wait into words and finds its fixes, for the waits that someone reads.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
+use super::cluster_index::ClusterIndex;
+use super::wait_case::WaitCase;
+use super::{
+    DECISIVE_RULES, FALLBACK_RULES, OBSTACLE_RULES, WaitRule, case_of, fix_search, fix_text, holders,
+    later_attempt_sentence, node_obstacles, reserved_or_behind,
+};
+use crate::model::app::AppId;
+use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
+use crate::model::snapshot::Snapshot;
+
+/// Works out explanations, and remembers them until the tables that they follow from change. A page can therefore ask
+/// for them each time that it is drawn.
+#[derive(Clone, Default)]
+pub struct Explainer(RefCell<KnownExplanations>);
+
+/// The explanations that have been worked out from one snapshot.
+#[derive(Clone, Default)]
+struct KnownExplanations {
+    snapshot: Box<Snapshot>,
+    by_app: HashMap<AppId, Explanation>,
+}
+
+impl Explainer {
+    /// Returns the explanation of each of `waits`, in the same order.
+    pub fn explain<'a>(&self, snapshot: &Snapshot, waits: impl IntoIterator<Item = &'a Wait>) -> Vec<Explanation> {
+        let mut known = self.0.borrow_mut();
+        if !has_same_inputs(&known.snapshot, snapshot) {
+            *known = KnownExplanations { snapshot: Box::new(snapshot.clone()), by_app: HashMap::new() };
+        }
+        let index = OnceCell::new();
+        let work_out = |wait: &Wait| {
+            let index = index.get_or_init(|| ClusterIndex::of(snapshot));
+            let case = snapshot.apps.get(&wait.app).and_then(|app| case_of(index, app));
+            case.map_or_else(|| no_longer_listed(wait), |case| explain(&case))
+        };
+        let explanation = |wait: &Wait| match &wait.finding {
+            WaitFinding::Explained(explanation) => explanation.clone(),
+            WaitFinding::CauseOnly(_) => known.by_app.entry(wait.app.clone()).or_insert_with(|| work_out(wait)).clone(),
+        };
+        waits.into_iter().map(explanation).collect()
+    }
+}
+
+/// Whether two snapshots are certain to give the same explanations.
+fn has_same_inputs(a: &Snapshot, b: &Snapshot) -> bool {
+    a.nodes.shares_rows_with(&b.nodes)
+        && a.queues.shares_rows_with(&b.queues)
+        && a.apps.shares_rows_with(&b.apps)
+        && a.tasks.ptr_eq(&b.tasks)
+        && a.evidence.ptr_eq(&b.evidence)
+        && a.cluster.value == b.cluster.value
+}
+
+/// The explanation for a wait whose app has ended since. Waits are not updated while the nodes or queues are stale.
+fn no_longer_listed(wait: &Wait) -> Explanation {
+    Explanation { cause: wait.cause(), detail: "The app is no longer among the cluster's live apps.".into(), fix: None }
+}
+
+/// Finds the cause of a wait and its fixes, and puts them into words.
+fn explain(case: &WaitCase) -> Explanation {
+    let first_of = |rules: &[WaitRule]| rules.iter().find_map(|rule| rule(case));
+    let mut obstacles = OBSTACLE_RULES.iter().filter_map(|rule| rule(case));
+    let (diagnosis, others) = match first_of(&DECISIVE_RULES) {
+        Some(decisive) => (Some(decisive), Vec::new()),
+        None => (
+            obstacles.next().or_else(|| first_of(&FALLBACK_RULES)),
+            obstacles.map(|other| other.cause.into()).collect::<Vec<&str>>(),
+        ),
+    };
+    let Some(diagnosis) = diagnosis else { return unknown(case) };
+    let cause = diagnosis.cause;
+    let mut detail = diagnosis.into_detail();
+
+    let case = WaitCase { presumes_master_limit: cause == Cause::QueueAmLimit, ..case.clone() };
+    let blockers = reserved_or_behind::blockers(&case, cause);
+    let fixed_cases = fix_search::all(&case, &blockers);
+    let is_restored = fixed_cases.iter().any(|fixed| !fixed.changes.restored.is_empty());
+    let lacks_room = matches!(cause, Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition);
+    if let Some(sentence) = node_obstacles::out_of_service(&case, is_restored)
+        .filter(|_| cause != Cause::NoUsableNodes && (is_restored || lacks_room))
+    {
+        detail += &format!(" {sentence}");
+    }
+    let victims = fixed_cases.iter().flat_map(|fixed| &fixed.changes.killed);
+    let unnamed: Vec<_> = victims
+        .filter(|victim| !detail.contains(victim.app.id.raw()))
+        .map(|victim| holders::with_holding(&case, victim))
+        .collect();
+    if !unnamed.is_empty() {
+        detail += &format!(" Resources are held by {}.", unnamed.join("; "));
+    }
+    detail += &later_attempt_sentence(case.app);
+    if !others.is_empty() {
+        detail += &format!(" Also blocked by: {}.", others.join(", "));
+    }
+    let fix = match (fixed_cases.as_slice(), blockers.first()) {
+        ([], blocker) => blocker.map(|blocker| format!("kill {}", blocker.app.id)),
+        _ => Some(fixed_cases.iter().map(fix_text::describe).collect::<Vec<_>>().join(", or ")),
+    };
+    if fix.is_none() {
+        detail += " No known change to the cluster would end this wait. It will last until other work ends.";
+    }
+    Explanation { cause, detail: detail.into(), fix: fix.map(Into::into) }
+}
+
+/// The explanation for a wait that no rule explains. It passes on whatever the scheduler has said about the app.
+fn unknown(case: &WaitCase) -> Explanation {
+    let mut detail =
+        format!("A node has room for {}, and the app is within every limit that schedtop can read.", case.wanted());
+    for remark in case.evidence().into_iter().flat_map(|found| &found.remarks).chain(&case.app.diagnostics) {
+        detail += &format!(" The scheduler says: {remark}");
+    }
+    Explanation { cause: Cause::Unknown, detail: detail.into(), fix: None }
+}
