@@ -34,8 +34,8 @@ fn read_everything(release: &str, scheduler: &str) {
     }
     assert_eq!(operator.ok(&format!("logs {ended} --follow")), format!("started {ended}\n"));
     assert_eq!(operator.ok(&format!("logs {ended} --bytes 7")), "000002\n");
-    let on_disk = std::fs::read_to_string(lab.path(&format!("nm1/logs/{app}/{master}/stdout"))).unwrap();
-    assert_eq!(operator.ok(&format!("logs {master} --file stdout")), on_disk);
+    // The master logs the task's end only after its next heartbeat.
+    until_equal(|| operator.ok(&format!("logs {master} --file stdout")), &format!("{ended} exit 0\n"));
 
     let nodes = pick(&lab.get("nodes", "/nodes/node"), "id usedMemoryMB numContainers");
     assert_eq!(operator.rows("get nodes --filter memory_mb=8192", "id used_mb tasks"), nodes);
