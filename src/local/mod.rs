@@ -54,6 +54,10 @@ use crate::source::failure;
 pub const TASKS_AT_ONCE: u64 = 1_000_000;
 /// The most live apps that a server holds.
 pub const APPS_AT_ONCE: u64 = 100_000;
+/// The most that the names, users and queues of all live apps take together.
+pub const NAMES_AT_ONCE_MIB: usize = 8;
+/// The most leaf queues that submissions can create. Every queue is sent to every reader whenever anything changes.
+pub const MOST_QUEUES: usize = 1_000;
 /// The most bytes of a log that a stream carries, which is what a console shows.
 const LONGEST_TAIL: u64 = 256 << 10;
 /// The longest that one request waits for an app to end.

@@ -17,7 +17,7 @@ use crate::listing::topics::TopicKind;
 use crate::listing::{self, view_filter};
 use crate::local::api_replies::LocalError;
 use crate::local::job::TASKS_PER_APP;
-use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
+use crate::local::{APPS_AT_ONCE, MOST_QUEUES, NAMES_AT_ONCE_MIB, TASKS_AT_ONCE};
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Load;
 use crate::model::snapshot::Snapshot;
@@ -65,6 +65,8 @@ async fn about(State(api): State<ApiState>) -> ApiResult {
             "tasks_per_app": TASKS_PER_APP,
             "live_apps": APPS_AT_ONCE,
             "live_tasks": TASKS_AT_ONCE,
+            "live_names_mib": NAMES_AT_ONCE_MIB,
+            "queues": MOST_QUEUES,
         },
     }))
 }

@@ -9,12 +9,10 @@ use crate::local::api_replies::{AppStatus, LocalError};
 use crate::local::attempt_supervisor::AttemptOrder;
 use crate::local::job::{ExecSpec, SubmittedJob};
 use crate::local::store::records::{AppParameters, AppRecord, TaskRecord, TaskStage};
-use crate::local::{APPS_AT_ONCE, TASKS_AT_ONCE};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::cluster::Ranking;
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
-use crate::model::units::count;
 use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::AppEnding;
 use crate::scheduler::ids::{AppKey, TaskNumber};
@@ -44,14 +42,6 @@ impl LocalScheduler {
         if self.mode == ServerMode::Stopping {
             return Err(LocalError::Stopping);
         }
-        if state.total.pending + state.total.running + tasks > TASKS_AT_ONCE || state.total.apps >= APPS_AT_ONCE {
-            let why = format!(
-                "a server holds at most {} live tasks and {} live apps; wait for some to end",
-                count(TASKS_AT_ONCE as i64),
-                count(APPS_AT_ONCE as i64)
-            );
-            return Err(LocalError::AtCapacity(why.into()));
-        }
         let parameters = AppParameters {
             name,
             user: job.user.clone().unwrap_or_else(|| "anonymous".into()),
@@ -64,6 +54,7 @@ impl LocalScheduler {
             retries: job.retries,
             time_limit: job.time_limit,
         };
+        self.check_capacity(&parameters, tasks)?;
         self.machine.size_of(&parameters).map_err(|why| LocalError::Invalid(why.into()))?;
         let first_task = self.store.server.last_task + 1;
         Ok(AppRecord::new(self.store.server.last_app + 1, first_task..first_task + tasks, parameters, state.now))
@@ -100,6 +91,9 @@ impl LocalScheduler {
     }
 
     pub(super) fn remember(&mut self, app: AppRecord) {
+        if app.ended.is_none() {
+            self.live_name_bytes += app.parameters.name_bytes();
+        }
         self.apps_by_task.insert(app.first_task, app.id);
         self.apps.insert(app.id, app);
     }
@@ -183,6 +177,7 @@ impl LocalScheduler {
         };
         let Some(app) = self.apps.get_mut(&id).filter(is_done) else { return };
         app.ended = Some(self.engine.state().now);
+        self.live_name_bytes -= app.parameters.name_bytes();
         self.store.put_app(app.clone());
         self.engine.remove_app_if_idle(AppKey(id), app.ending());
         self.exec_specs.remove(&id);

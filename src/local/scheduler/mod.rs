@@ -3,6 +3,7 @@
 mod apps;
 mod attempts;
 mod history;
+mod limits;
 mod lookup;
 mod publishing;
 mod restore;
@@ -77,6 +78,8 @@ pub struct LocalScheduler {
     /// The id of each app, by the number of its first task.
     apps_by_task: BTreeMap<u64, u64>,
     history: EndedAppIds,
+    /// The size of the names, users and queues of all live apps.
+    live_name_bytes: usize,
     /// How to start the tasks of each live app that has started one, by the app's id.
     exec_specs: BTreeMap<u64, Arc<ExecSpec>>,
     /// The live tasks that have had an attempt, by task number.

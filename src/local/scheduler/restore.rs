@@ -82,6 +82,7 @@ impl LocalScheduler {
             apps: Default::default(),
             apps_by_task: Default::default(),
             history: Default::default(),
+            live_name_bytes: 0,
             exec_specs: Default::default(),
             tried: Default::default(),
             attempts: Default::default(),

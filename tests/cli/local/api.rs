@@ -132,6 +132,35 @@ fn limits_give_a_clear_refusal() {
 }
 
 #[test]
+fn submissions_create_only_so_many_queues() {
+    let ada = submitter();
+    let server = ada.serve("--slots 1");
+    let submit = |queue: usize| {
+        let job = format!(r#"{{"command": ["sleep", "600"], "queue": "q{queue}"}}"#);
+        server.exchange("POST /v1/apps", &server.bearer("token"), &job)
+    };
+    let (accepted, (status, why)) = (0..).map(submit).enumerate().find(|(_, reply)| reply.0 != 201).unwrap();
+    assert_eq!((accepted, status), (1_000, 429));
+    assert_has(&why, &["at most 1,000 queues"]);
+    assert_eq!(submit(7).0, 201, "a queue that exists still takes work");
+}
+
+#[test]
+fn the_names_of_live_apps_take_only_so_much_room() {
+    let ada = submitter();
+    let server = ada.serve("--slots 1");
+    let name = "𝕟".repeat(200);
+    let job = format!(r#"{{"command": ["sleep", "600"], "name": "{name}", "user": "{name}", "queue": "{name}"}}"#);
+    let submit = || server.exchange("POST /v1/apps", &server.bearer("token"), &job);
+    let (accepted, (status, why)) =
+        std::iter::repeat_with(submit).enumerate().find(|(_, reply)| reply.0 != 201).unwrap();
+    assert_eq!((accepted, status), ((8 << 20) / 2_400, 429));
+    assert_has(&why, &["at most 8 MiB"]);
+    server.api("POST /v1/apps/app-0002/kill", "");
+    assert_eq!(submit().0, 201, "an app that ends gives its room back");
+}
+
+#[test]
 fn callers_with_no_token_cannot_keep_the_owner_out() {
     let ada = submitter();
     let server = ada.serve("");
