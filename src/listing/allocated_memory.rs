@@ -1,6 +1,5 @@
 //! Computes how much of the cluster's memory is allocated, and how much is reserved.
 
-use crate::model::node::NodeState;
 use crate::model::snapshot::Snapshot;
 
 /// The cluster's allocated, reserved and total memory. An allocation says nothing about what a task really uses.
@@ -34,9 +33,7 @@ fn reserved_mb(snapshot: &Snapshot) -> i64 {
 
 /// The allocated memory, summed over the nodes that are still part of the cluster.
 fn on_nodes_mb(snapshot: &Snapshot) -> Option<i64> {
-    let has_left =
-        |state: &NodeState| matches!(state, NodeState::Lost | NodeState::Shutdown | NodeState::Decommissioned);
-    let nodes = snapshot.nodes.iter().filter(|node| !has_left(&node.state));
+    let nodes = snapshot.nodes.iter().filter(|node| !node.state.has_left());
     nodes.filter_map(|node| Some(node.used.as_ref()?.memory_mb)).reduce(i64::saturating_add)
 }
 

@@ -119,6 +119,11 @@ impl NodeState {
         matches!(self, Self::Unhealthy | Self::Lost)
     }
 
+    /// Whether the node is no longer part of the cluster, although it is still listed.
+    pub fn has_left(&self) -> bool {
+        matches!(self, Self::Lost | Self::Shutdown | Self::Decommissioned)
+    }
+
     /// Whether the node takes tasks, or will soon take them again without anyone's help.
     pub fn is_in_service(&self) -> bool {
         matches!(self, Self::Up | Self::Backoff { .. })

@@ -19,9 +19,9 @@ impl QueuePath {
         self.raw().rsplit('.').next().unwrap_or_default()
     }
 
-    /// The queue directly above this one. The root has none.
-    pub fn parent(&self) -> Option<Self> {
-        self.raw().rsplit_once('.').map(|(parent, _)| parent.into())
+    /// The path of the queue directly above this one. The root has none.
+    pub fn parent(&self) -> Option<&str> {
+        self.raw().rsplit_once('.').map(|(parent, _)| parent)
     }
 
     /// How many levels the queue is below the root.

@@ -1,7 +1,9 @@
 //! The alert rules about the nodes and the manager.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
 use std::time::Duration;
+
+use rustc_hash::FxHashSet;
 
 use super::{AlertState, Caveat, Condition, LONGEST_GAP, RuleContext, RuleResult, SETTLING_TIME};
 use crate::model::alert::Rule;
@@ -9,7 +11,6 @@ use crate::model::cluster::Cluster;
 use crate::model::event::Subject;
 use crate::model::node::{DisabledNode, Node, NodeState};
 use crate::model::snapshot::Snapshot;
-use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units;
 
@@ -39,10 +40,13 @@ fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
     snapshot.nodes.iter().map(AsRef::as_ref).filter(|node| node.state.is_in_service())
 }
 
-/// The hosts that have a node in service. A NodeManager that restarts on another port leaves its old node in the list,
-/// so a host is judged by its best node.
-fn hosts_in_service(snapshot: &Snapshot) -> HashSet<&Text> {
-    in_service(snapshot).map(|node| &node.host).collect()
+/// The nodes of the hosts that have no node in service. A NodeManager that restarts on another port leaves its old node
+/// in the list, so a host is judged by its best node.
+fn on_hosts_out_of_service(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
+    // The rules run every second, and usually every node is in service.
+    let hosts_in_service = LazyCell::new(|| in_service(snapshot).map(|node| &node.host).collect::<FxHashSet<_>>());
+    let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
+    nodes.filter(move |node: &&Node| !node.state.is_in_service() && !hosts_in_service.contains(&node.host))
 }
 
 pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
@@ -72,10 +76,9 @@ pub(super) fn record_peak_nodes(history: &mut AlertState, snapshot: &Snapshot, n
 /// The condition that fewer than half of the cluster's nodes are in service, for whatever reasons.
 pub(super) fn most_gone(context: &RuleContext) -> Option<Condition> {
     let nodes = &context.snapshot.nodes;
-    let hosts = hosts_in_service(context.snapshot);
     let usable = in_service(context.snapshot).count();
-    let mut gone: Vec<_> = nodes.iter().filter(|node| !hosts.contains(&node.host)).collect();
-    gone.retain(|node| node.state != NodeState::Joining);
+    let mut gone: Vec<_> =
+        on_hosts_out_of_service(context.snapshot).filter(|node| node.state != NodeState::Joining).collect();
     gone.sort_by_key(|node| &node.host);
     gone.dedup_by_key(|node| &node.host);
     let listed = usable + gone.len();
@@ -101,9 +104,8 @@ pub(super) fn unhealthy(context: &RuleContext) -> Option<Condition> {
 }
 
 pub(super) fn lost(context: &RuleContext) -> Option<Condition> {
-    let hosts = hosts_in_service(context.snapshot);
-    let is_lost = |node: &&Node| node.state == NodeState::Lost && !hosts.contains(&node.host);
-    failed_nodes(Rule::NodesLost, &context.snapshot.nodes.iter().map(AsRef::as_ref).filter(is_lost).collect::<Vec<_>>())
+    let lost = on_hosts_out_of_service(context.snapshot).filter(|node| node.state == NodeState::Lost);
+    failed_nodes(Rule::NodesLost, &lost.collect::<Vec<_>>())
 }
 
 /// One condition for all of `nodes`, which are in the same failed state. `None` if there are none.

@@ -103,7 +103,7 @@ impl<'a> ClusterIndex<'a> {
         };
         for queue in snapshot.queues.iter() {
             index.queues.entry(queue.partition.raw()).or_default().insert(queue.path.raw(), queue);
-            if let Some((parent, _)) = queue.path.raw().rsplit_once('.') {
+            if let Some(parent) = queue.path.parent() {
                 index.children.entry((queue.partition.raw(), parent)).or_default().push(queue);
             }
         }

@@ -6,8 +6,7 @@ use std::collections::HashMap;
 use super::cluster_index::ClusterIndex;
 use super::wait_case::WaitCase;
 use super::{
-    DECISIVE_RULES, FALLBACK_RULES, OBSTACLE_RULES, WaitRule, case_of, fix_search, fix_text, holders,
-    later_attempt_sentence, node_obstacles, reserved_or_behind,
+    case_of, diagnose, fix_search, fix_text, holders, later_attempt_sentence, node_obstacles, reserved_or_behind,
 };
 use crate::model::app::AppId;
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
@@ -63,16 +62,8 @@ fn no_longer_listed(wait: &Wait) -> Explanation {
 
 /// Finds the cause of a wait and its fixes, and puts them into words.
 fn explain(case: &WaitCase) -> Explanation {
-    let first_of = |rules: &[WaitRule]| rules.iter().find_map(|rule| rule(case));
-    let mut obstacles = OBSTACLE_RULES.iter().filter_map(|rule| rule(case));
-    let (diagnosis, others) = match first_of(&DECISIVE_RULES) {
-        Some(decisive) => (Some(decisive), Vec::new()),
-        None => (
-            obstacles.next().or_else(|| first_of(&FALLBACK_RULES)),
-            obstacles.map(|other| other.cause.into()).collect::<Vec<&str>>(),
-        ),
-    };
-    let Some(diagnosis) = diagnosis else { return unknown(case) };
+    let Some((diagnosis, later_rules)) = diagnose(case) else { return unknown(case) };
+    let others: Vec<&str> = later_rules.iter().filter_map(|rule| rule(case)).map(|other| other.cause.into()).collect();
     let cause = diagnosis.cause;
     let mut detail = diagnosis.into_detail();
 

@@ -20,10 +20,10 @@ use crate::model::units;
 const WITHIN_GUARANTEE: f64 = 1.005;
 
 /// The best candidates to kill, among the apps whose end would reduce `obstacle`. It returns up to `most` of them.
-pub(super) fn first<'a>(case: &WaitCase<'a>, obstacle: Obstacle, most: usize) -> Vec<&'a CompetingApp<'a>> {
+pub(super) fn candidates<'a>(case: &WaitCase<'a>, obstacle: Obstacle, most: usize) -> Vec<&'a CompetingApp<'a>> {
     let others =
         |queue| case.index.apps_under(queue).filter(|other| !case.is_waiting_app(other) && !case.is_killed(other.app));
-    let mut candidates = match obstacle {
+    let mut found = match obstacle {
         Obstacle::NoRoom => borrowers(case, None, most),
         Obstacle::Maximum(level) => borrowers(case, case.queue_chain.get(level).copied(), most),
         Obstacle::UserLimit => largest_first(
@@ -42,13 +42,13 @@ pub(super) fn first<'a>(case: &WaitCase<'a>, obstacle: Obstacle, most: usize) ->
             cheapest_first(case, counted.filter(|other| scope.includes(case, other) && !case.is_killed(other.app)))
         }
     };
-    candidates.truncate(most);
-    candidates
+    found.truncate(most);
+    found
 }
 
 /// The best candidate to kill, among the apps whose end would reduce `obstacle`.
 pub(super) fn best<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Option<&'a CompetingApp<'a>> {
-    first(case, obstacle, 1).pop()
+    candidates(case, obstacle, 1).pop()
 }
 
 /// Orders apps by the cost of killing them: idle apps first, then the waiting user's own, then the youngest, which have

@@ -105,8 +105,16 @@ pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
 }
 
 fn cause_of(case: &WaitCase) -> Cause {
-    let mut rules = DECISIVE_RULES.iter().chain(&OBSTACLE_RULES).chain(&FALLBACK_RULES);
-    rules.find_map(|rule| rule(case)).map_or(Cause::Unknown, |diagnosis| diagnosis.cause)
+    diagnose(case).map_or(Cause::Unknown, |(diagnosis, _)| diagnosis.cause)
+}
+
+/// Applies the rules in order. Returns the first diagnosis, and the later rules whose obstacles can apply beside it.
+fn diagnose<'c>(case: &'c WaitCase) -> Option<(Diagnosis<'c>, &'static [WaitRule])> {
+    let alone = |rules: &[WaitRule]| Some((rules.iter().find_map(|rule| rule(case))?, &[][..]));
+    let obstacle = |(at, rule): (usize, &WaitRule)| Some((rule(case)?, &OBSTACLE_RULES[at + 1..]));
+    alone(&DECISIVE_RULES)
+        .or_else(|| OBSTACLE_RULES.iter().enumerate().find_map(obstacle))
+        .or_else(|| alone(&FALLBACK_RULES))
 }
 
 /// Whether the cause of this wait may change once the app's [`Evidence`](crate::model::cause::Evidence) has been
@@ -123,8 +131,10 @@ pub fn detail_interests<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = 
     for app in apps.into_iter().filter(|app| app.asks.iter().flatten().all(|ask| ask.explanation.is_none())) {
         let Some(case) = case_of(&index, app).filter(|_| outside_the_scheduler(app).is_none()) else { continue };
         let obstacles = [Some(fix_search::Obstacle::NoRoom), fix_search::first_obstacle(&case)];
-        let holders =
-            obstacles.into_iter().flatten().flat_map(|obstacle| holders::first(&case, obstacle, MAX_HOLDERS_FETCHED));
+        let holders = obstacles
+            .into_iter()
+            .flatten()
+            .flat_map(|obstacle| holders::candidates(&case, obstacle, MAX_HOLDERS_FETCHED));
         let with_tasks = holders.map(|holder| holder.app).chain([app]).filter(|app| app.running_tasks > Some(0));
         interests.extend(with_tasks.map(|app| Interest::Tasks(TaskScope::App(app.id.clone()))));
         interests.insert(Interest::Evidence(app.id.clone()));

@@ -71,15 +71,15 @@ pub(super) fn by_partition(snapshot: &Snapshot) -> BTreeMap<Partition, NodeSumma
 /// The nodes that could be brought back into service. A lost or shut-down node is left out if its host has another
 /// node, because it has only restarted under a new id.
 pub(super) fn out_of_service(snapshot: &Snapshot) -> Vec<&Node> {
-    let has_left = |node: &Node| matches!(node.state, NodeState::Lost | NodeState::Shutdown);
-    let present_hosts = || snapshot.nodes.iter().filter(|node| !has_left(node)).map(|node| &node.host).collect();
+    let may_return = |node: &Node| matches!(node.state, NodeState::Lost | NodeState::Shutdown);
+    let present_hosts = || snapshot.nodes.iter().filter(|node| !may_return(node)).map(|node| &node.host).collect();
     let mut hosts: Option<FxHashSet<_>> = None;
     let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
     nodes
         .filter(|node: &&Node| {
             node.state == NodeState::Unhealthy
                 || node.state.is_disabled()
-                || (has_left(node) && hosts.get_or_insert_with(present_hosts).insert(&node.host))
+                || (may_return(node) && hosts.get_or_insert_with(present_hosts).insert(&node.host))
         })
         .collect()
 }

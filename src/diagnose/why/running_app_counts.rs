@@ -46,7 +46,7 @@ impl RunningAppCounts {
                 in_leaf.add(count(other));
                 counts.by_user.entry(other.app.user.clone()).or_default().add(count(other));
             }
-            for path in std::iter::successors(Some((*leaf).clone()), QueuePath::parent) {
+            for path in std::iter::successors(Some((*leaf).clone()), |path| path.parent().map(Into::into)) {
                 counts.by_queue.entry(path).or_default().add(in_leaf);
             }
         }

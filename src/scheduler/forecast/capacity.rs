@@ -53,7 +53,7 @@ impl PreemptionMonitor {
         for (row, queue) in queues.iter().enumerate().filter(|(_, queue)| queue.partition == *partition) {
             let mut settings =
                 config::CapacityQueueConfig { path: queue.path.clone(), ..config::CapacityQueueConfig::root() };
-            settings.parent = queue.path.raw().rsplit_once('.').and_then(|(parent, _)| tree.find(parent));
+            settings.parent = queue.path.parent().and_then(|parent| tree.find(parent));
             settings.is_preemptable = queue.preemptable != Some(false);
             if queue.kind == QueueKind::Parent {
                 settings.kind = CapacityQueueKind::Parent(QueueOrder::Utilisation, AutoCreation::Never);

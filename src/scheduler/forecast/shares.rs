@@ -59,7 +59,7 @@ pub fn set(queues: &mut [Queue], key: &QueueKey, after: Bounds) {
 
 /// Whether `queue` is directly below `parent`.
 pub fn is_child(queue: &Queue, parent: &QueuePath) -> bool {
-    queue.path.raw().rsplit_once('.').is_some_and(|(above, _)| above == parent.raw())
+    queue.path.parent() == Some(parent.raw())
 }
 
 /// Scales `part` so that it is the same fraction of `after` as it was of `before`.

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use crate::model::action::Refusal;
 use crate::model::app::{App, app_id_in};
-use crate::model::node::{Node, NodeId, NodeState};
+use crate::model::node::{Node, NodeId};
 use crate::model::plan::Target;
 use crate::model::queue::{Queue, QueuePath};
 use crate::model::text::Text;
@@ -23,8 +23,8 @@ pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [impl Borrow<Node>]) -> (Vec<
             let is_named = |text: &str| text.eq_ignore_ascii_case(name.raw());
             matches = nodes().filter(|node| is_named(node.id.raw()) || is_named(node.host.raw())).collect();
         }
-        if !matches.iter().all(|node| has_left(node)) {
-            matches.retain(|node| !has_left(node));
+        if !matches.iter().all(|node| node.state.has_left()) {
+            matches.retain(|node| !node.state.has_left());
         }
         if matches.is_empty() {
             missing.push(Target::new(&name.0, "no such node; `schedtop get nodes` lists them"));
@@ -33,11 +33,6 @@ pub fn find_nodes<'a>(names: &[NodeId], nodes: &'a [impl Borrow<Node>]) -> (Vec<
         found.extend(matches);
     }
     (found, missing)
-}
-
-/// Whether the node is no longer part of the cluster, although it is still listed.
-pub fn has_left(node: &Node) -> bool {
-    matches!(node.state, NodeState::Lost | NodeState::Shutdown | NodeState::Decommissioned)
 }
 
 /// The queue with this full path, or the only one with this short name.
@@ -110,6 +105,7 @@ pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&
 mod tests {
     use super::*;
     use crate::model::app::AppState;
+    use crate::model::node::NodeState;
 
     #[test]
     fn a_host_means_its_live_node_and_not_the_one_from_before_a_restart() {

@@ -19,7 +19,6 @@ use crate::model::cluster::Totals;
 use crate::model::node::NodeState;
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
-use crate::source::planning::lookup::has_left;
 
 /// How many more times a list that seems incomplete is read.
 const REREADS: usize = 2;
@@ -205,15 +204,15 @@ impl CountedInTotals for NodeInfo {
     }
 
     fn shortfall(rows: &[Self], totals: [&Metrics; 2], _leaving: i64) -> Option<String> {
-        let nodes: Vec<_> = rows.iter().filter_map(NodeInfo::model).collect();
-        let listed = nodes.iter().filter(|node| !has_left(node)).count() as i64;
+        let states = || rows.iter().filter_map(NodeInfo::reported_state);
+        let listed = states().filter(|state| !state.has_left()).count() as i64;
         let present =
             least(totals, |totals| Some(totals.live_nodes?.saturating_add(totals.unhealthy_nodes.unwrap_or(0))));
         // Old releases list one lost node for each host, and count them all.
         let lost = least(totals, |totals| totals.lost_nodes);
         if listed < present {
             Some(format!("the cluster counts {} and lists only {}", counted(present, "node"), count(listed)))
-        } else if lost > 0 && nodes.iter().all(|node| node.state != NodeState::Lost) {
+        } else if lost > 0 && states().all(|state| state != NodeState::Lost) {
             Some(format!("the cluster counts {} and lists none", counted(lost, "lost node")))
         } else {
             None

@@ -74,7 +74,7 @@ impl ObservedSettings {
 /// The queues directly below `parent`, in the same partition.
 fn children<'a>(queues: &'a Table<Queue>, parent: &'a Queue) -> impl Iterator<Item = &'a Queue> {
     queues.iter().map(AsRef::as_ref).filter(move |queue| {
-        let above = queue.path.raw().rsplit_once('.').map(|(above, _)| above);
+        let above = queue.path.parent();
         above == Some(parent.path.raw()) && queue.partition == parent.partition
     })
 }

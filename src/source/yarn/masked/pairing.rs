@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::model::text::Text;
-use crate::source::planning::lookup::has_left;
 use crate::source::yarn::wire::nodes::NodeInfo;
 
 /// The fields that a gateway leaves unmasked and that can tell one node from another.
@@ -19,7 +18,7 @@ pub struct Fingerprint {
 impl Fingerprint {
     pub fn of(info: &NodeInfo) -> Option<Self> {
         let node = info.model()?;
-        Some(Self { has_left: has_left(&node), rack: node.rack, checked: info.health_checked })
+        Some(Self { has_left: node.state.has_left(), rack: node.rack, checked: info.health_checked })
     }
 }
 

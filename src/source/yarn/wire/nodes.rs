@@ -84,6 +84,12 @@ impl NodeInfo {
         self.labels.first().map(|label| label.as_str().into()).unwrap_or_default()
     }
 
+    /// The state that YARN gives the node, in which a node that schedtop has disabled is up. `None` for a row with no
+    /// id.
+    pub fn reported_state(&self) -> Option<NodeState> {
+        self.id.as_ref().map(|_| node_state(self.state.as_deref().unwrap_or("unknown"), None))
+    }
+
     pub fn model(&self) -> Option<Node> {
         let id = self.id.as_deref()?;
         let state = self.state.as_deref().unwrap_or("unknown");

@@ -16,7 +16,7 @@ use crate::model::resources::Resources;
 use crate::model::task::{Role, Task};
 use crate::model::units;
 use crate::source::planning::capacity_loss;
-use crate::source::planning::lookup::{self, has_left};
+use crate::source::planning::lookup;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::act::affected_apps::{self, AffectedApp, CONCURRENT_APPS, count_and_memory};
 use crate::source::yarn::act::cluster_profile::ClusterProfile;
@@ -54,14 +54,15 @@ pub async fn plan(yarn: &Yarn, request: &DisableRequest) -> Result<Plan, Refusal
         skipped.iter_mut().for_each(|missing| missing.note = format!("it is not listed, but {gap}").into());
     }
     if method == Method::SiteCommands {
-        let hosts: Vec<_> = nodes.iter().filter(|node| !has_left(node)).map(|node| NodeId(node.host.clone())).collect();
+        let hosts: Vec<_> =
+            nodes.iter().filter(|node| !node.state.has_left()).map(|node| NodeId(node.host.clone())).collect();
         let neighbours = lookup::find_nodes(&hosts, &inventory.nodes).0;
         nodes.extend(
             neighbours.into_iter().filter(|other| nodes.iter().all(|node| node.id != other.id)).collect::<Vec<_>>(),
         );
     }
     if let Err(why) = &choice
-        && nodes.iter().any(|node| node.size.is_none() && !has_left(node))
+        && nodes.iter().any(|node| node.size.is_none() && !node.state.has_left())
     {
         return Err(methods.refuse(request, why, &nodes, Vec::new()));
     }
@@ -108,7 +109,10 @@ fn obstacle(node: &Node, method: Method, request: &DisableRequest) -> Option<Str
         _ if node.state == NodeState::Decommissioning => Some("it is decommissioning already".into()),
         Method::Resize => resize::obstacle(node),
         Method::Label if request.deadline.is_some() && node.tasks != Some(0) => resize::obstacle(node),
-        _ => has_left(node).then(|| format!("it is {}; start its NodeManager on the host first", node.state.word())),
+        _ => node
+            .state
+            .has_left()
+            .then(|| format!("it is {}; start its NodeManager on the host first", node.state.word())),
     }
 }
 

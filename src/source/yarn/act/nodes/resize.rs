@@ -6,7 +6,6 @@ use serde_json::json;
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
-use crate::source::planning::lookup::has_left;
 use crate::source::planning::read_back::{ReadBack, read_back};
 use crate::source::yarn::Yarn;
 use crate::source::yarn::act::{WriteResult, shell_quote};
@@ -32,7 +31,9 @@ pub fn obstacle(node: &Node) -> Option<String> {
         NodeState::Decommissioning => {
             Some("it is decommissioning, and resizing it would kill its tasks at once".into())
         }
-        _ if has_left(node) => Some(format!("it is {}; start its NodeManager on the host first", node.state.word())),
+        _ if node.state.has_left() => {
+            Some(format!("it is {}; start its NodeManager on the host first", node.state.word()))
+        }
         _ if node.size.is_none() => Some("its size cannot be read, so it could not be restored".into()),
         _ => None,
     }
