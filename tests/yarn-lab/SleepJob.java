@@ -6,7 +6,10 @@ import org.apache.hadoop.mapreduce.*;
 import org.apache.hadoop.mapreduce.lib.output.NullOutputFormat;
 import org.apache.hadoop.util.GenericOptionsParser;
 
-/** A MapReduce job with no input, whose maps each sleep for `sleep.seconds`. It takes -DKEY=VALUE options. */
+/**
+ * A MapReduce job with no input, whose maps each sleep for `sleep.seconds`, after the {@link Trouble} in `sleep.trouble`.
+ * It takes -DKEY=VALUE options.
+ */
 public class SleepJob {
   public static void main(String[] args) throws Exception {
     Job job = Job.getInstance(new GenericOptionsParser(new Configuration(), args).getConfiguration());
@@ -18,7 +21,12 @@ public class SleepJob {
 
   public static class Sleeper extends Mapper<LongWritable, Text, LongWritable, Text> {
     @Override
-    public void run(Context context) throws InterruptedException {
+    public void run(Context context) throws IOException, InterruptedException {
+      try {
+        Trouble.cause(context.getConfiguration().get("sleep.trouble"));
+      } catch (Exception error) {
+        throw new IOException(error);
+      }
       for (int second = 0; second < context.getConfiguration().getInt("sleep.seconds", 0); second++) {
         context.progress();
         Thread.sleep(1000);

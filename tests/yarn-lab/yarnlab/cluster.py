@@ -9,7 +9,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from . import mapreduce
+from . import mapreduce, timeline
 from .lab import LOG4J, QUICK_START, SERVER, Lab
 from .queues import FAIR, LABEL, SCHEDULERS, capacity_settings
 from .security import REALM, set_up_kerberos, set_up_tls
@@ -50,6 +50,15 @@ def site_settings(lab: Lab, args: argparse.Namespace) -> Settings:
         site["yarn.scheduler.configuration.store.class"] = "memory"
     if args.mapreduce:
         site |= mapreduce.set_up(lab)
+    if args.timeline:
+        site |= timeline.set_up(lab)
+    if args.memory_limits:
+        site |= {
+            "yarn.nodemanager.pmem-check-enabled": "true",
+            # From 3.2 on, the default leaves the limit to cgroups, even where there are none.
+            "yarn.nodemanager.resource.memory.enforced": "false",
+            "yarn.nodemanager.container-metrics.period-ms": 5000,
+        }
     if args.ha:
         site |= {
             "yarn.resourcemanager.ha.enabled": "true",

@@ -15,6 +15,10 @@ def job(lab: Lab, args: argparse.Namespace) -> None:
     words = [*java, args.tasks, args.mb, args.vcores, args.secs, args.label]
     master = " ".join(f"'{word}'" for word in words if word is not None) + " ><LOG_DIR>/stdout 2><LOG_DIR>/stderr"
     app = lab.api("/apps/new-application", args.user, "POST")["application-id"]
+    launch: dict[str, object] = {"commands": {"command": args.command or (master if args.tasks else f"sleep {args.secs}")}}
+    if args.file:
+        resource = {"resource": args.file, "type": "FILE", "visibility": "APPLICATION", "size": 1, "timestamp": 1}
+        launch["local-resources"] = {"entry": [{"key": "input", "value": resource}]}
     lab.api("/apps", args.user, "POST", {
         "application-id": app,
         "application-name": args.name,
@@ -23,7 +27,9 @@ def job(lab: Lab, args: argparse.Namespace) -> None:
         "priority": args.priority,
         "max-app-attempts": args.attempts,
         "resource": {"memory": args.am_mb, "vCores": 1},
-        "am-container-spec": {"commands": {"command": master if args.tasks else f"sleep {args.secs}"}},
+        "am-container-spec": launch,
+        # Hadoop 2.7 cannot parse an empty list.
+        **({"application-tags": {"tag": args.tag}} if args.tag else {}),
     })
     print(app)
 

@@ -19,6 +19,7 @@ TOOLS = {
     "application": "ApplicationCLI",
     "container": "ApplicationCLI",
     "queue": "QueueCLI",
+    "logs": "LogsCLI",
     "rmadmin": "RMAdminCLI",
 }
 PASSWORD = "lab-only"

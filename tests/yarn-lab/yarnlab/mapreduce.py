@@ -56,6 +56,7 @@ def submit(lab: Lab, args: argparse.Namespace) -> None:
         "mapreduce.map.speculative": "false",
         "mapreduce.am.max-attempts": args.attempts,
         "sleep.seconds": args.secs,
+        "sleep.trouble": args.trouble,
         # Every user's files belong to the account that runs the lab, so a folder that exists already is refused.
         "yarn.app.mapreduce.am.staging-dir": lab.root / "staging" / f"mapreduce-{len(lab.state['commands'])}",
     }

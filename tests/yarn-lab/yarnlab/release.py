@@ -93,7 +93,7 @@ class Release:
         digest = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(HERE.glob("*.java"))))).hexdigest()[:12]
 
         def compile_into(folder: Path) -> None:
-            tool(self.program("javac"), "-nowarn", "-proc:none", "-cp", class_path, "-sourcepath", HERE, "-d", folder,
-                 HERE / f"{main}.java")
+            tool(self.program("javac"), "-nowarn", "-XDignore.symbol.file", "-proc:none", "-cp", class_path, "-sourcepath", HERE,
+                 "-d", folder, HERE / f"{main}.java")
 
         return cached(CACHE / self.version / f"{main}-{digest}", compile_into)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import shutil
+import sys
 from pathlib import Path
 
 from .jobs import run_client
@@ -41,11 +42,20 @@ def submit(lab: Lab, args: argparse.Namespace) -> None:
     else:
         settings["spark.executor.instances"] = args.executors
     command = ["bash", f"{home}/bin/spark-submit", "--master", "yarn", "--deploy-mode", args.mode, "--name", args.name]
-    command += ["--queue", args.queue, "--class", "SparkJob"]
+    command += ["--queue", args.queue]
     command += [word for key, value in (settings | pairs(args.conf)).items() for word in ("--conf", f"{key}={value}")]
-    command += [f"local:{job_jar()}", str(args.tasks), str(args.secs)]
+    command += program(lab, args)
     env = {"SPARK_HOME": str(home), "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_SUBMIT_OPTS": flags, "JAVA_HOME": str(java_home)}
     run_client(lab, "spark", command, env | {"HADOOP_USER_NAME": args.user, "SPARK_CONF_DIR": spark_conf(lab)})
+
+
+def program(lab: Lab, args: argparse.Namespace) -> list[str]:
+    """The last arguments of spark-submit, which say what to run."""
+    if args.python is None:
+        return ["--class", args.main_class, f"local:{job_jar()}", str(args.tasks), str(args.secs), args.driver_trouble, args.trouble]
+    script = lab.root / f"job_{len(lab.state['commands'])}.py"
+    script.write_text(args.python + "\n")
+    return ["--conf", f"spark.pyspark.python={sys.executable}", str(script)]
 
 
 def spark_conf(lab: Lab) -> str:
