@@ -5,9 +5,12 @@ use std::io::{self, IsTerminal, Write};
 use anyhow::{bail, ensure};
 
 use super::invocation::{print_paragraphs, require_complete};
+use super::selection::TargetFilter;
+use crate::listing::topics::TopicKind;
 use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::paragraph::TextStyle;
 use crate::model::plan::Plan;
+use crate::model::text::Text;
 use crate::model::units;
 use crate::session::Session;
 use crate::source::gate::Consent;
@@ -27,11 +30,98 @@ pub struct ConfirmationArgs {
     force: bool,
 }
 
+/// The flag with which an action takes its targets from a filter, and not from their names.
+#[derive(clap::Args)]
+pub struct FilterArgs {
+    /// Act on everything that matches, such as `queue=adhoc idle>2h`, in place of names. An unknown value never matches
+    #[arg(long, value_name = "QUERY")]
+    filter: Option<String>,
+}
+
+/// What an action is aimed at: names, or the rows of a view that match a filter.
+pub struct Aim {
+    pub view: TopicKind,
+    pub names: Vec<String>,
+    pub filter: FilterArgs,
+}
+
+/// The targets that a filter picked for one action.
+struct PickedTargets<'a> {
+    filter: &'a TargetFilter,
+    targets: Vec<Text>,
+}
+
+impl Aim {
+    /// Runs one action on all targets. Returns the result for each, or no results for a dry run.
+    pub async fn run_together(
+        self,
+        session: &Session,
+        action: impl Fn(Vec<Text>) -> Action,
+        confirmation: &ConfirmationArgs,
+        out: &mut dyn Write,
+    ) -> anyhow::Result<Vec<TargetResult>> {
+        self.run_in_groups(usize::MAX, session, &action, confirmation, out).await
+    }
+
+    /// Runs an action that takes one target on each target in turn, and stops at the first that fails.
+    pub async fn run_one_by_one(
+        self,
+        session: &Session,
+        action: impl Fn(Text) -> Action,
+        confirmation: &ConfirmationArgs,
+        out: &mut dyn Write,
+    ) -> anyhow::Result<()> {
+        let on_one = |mut targets: Vec<Text>| action(targets.pop().unwrap_or_default());
+        self.run_in_groups(1, session, &on_one, confirmation, out).await.map(drop)
+    }
+
+    async fn run_in_groups(
+        self,
+        group_size: usize,
+        session: &Session,
+        action: &dyn Fn(Vec<Text>) -> Action,
+        confirmation: &ConfirmationArgs,
+        out: &mut dyn Write,
+    ) -> anyhow::Result<Vec<TargetResult>> {
+        let Some(text) = &self.filter.filter else {
+            return run(session, action(self.names.into_iter().map(Into::into).collect()), None, confirmation, out)
+                .await;
+        };
+        let filter = TargetFilter::parse(text, self.view)?;
+        session.gate.access().allow()?;
+        let selection = filter.select(session).await?;
+        ensure!(!selection.matched.is_empty(), "{} Nothing was changed.", filter.describe(&selection));
+        let summary = TextStyle::Plain.paragraph(filter.describe(&selection));
+        ensure!(print_paragraphs(&[summary], out).is_ok(), "cannot show the plan, so it was not carried out");
+        let mut results = Vec::new();
+        for targets in selection.matched.chunks(group_size) {
+            let _ = writeln!(out);
+            let picked = PickedTargets { filter: &filter, targets: targets.to_vec() };
+            results.extend(run(session, action(targets.to_vec()), Some(&picked), confirmation, out).await?);
+        }
+        Ok(results)
+    }
+}
+
+impl PickedTargets<'_> {
+    /// Fails if any target has stopped matching. An idle app can start a job while its plan is being read.
+    async fn check_again(&self, session: &Session) -> anyhow::Result<()> {
+        let selection = self.filter.select(session).await?;
+        match self.targets.iter().find(|target| !selection.matched.contains(target)) {
+            Some(changed) => {
+                bail!("{changed} no longer matches the filter, so this plan was not carried out; run the command again")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 /// Plans, confirms and carries out `action`. Returns the result for each target, or no results for a dry run. Fails if
 /// any target failed or was skipped.
-pub async fn run(
+async fn run(
     session: &Session,
     action: Action,
+    picked: Option<&PickedTargets<'_>>,
     confirmation: &ConfirmationArgs,
     out: &mut dyn Write,
 ) -> anyhow::Result<Vec<TargetResult>> {
@@ -58,6 +148,10 @@ pub async fn run(
             return Ok(Vec::new());
         }
         let consent = ask_for_consent(&plan, confirmation)?;
+        // A plan that is under way has changed its targets itself.
+        if let Some(picked) = picked.filter(|_| plan.done_so_far.is_none()) {
+            picked.check_again(session).await?;
+        }
         match session.gate.carry_out(plan, consent).await? {
             Outcome::Settled(results) => break results,
             Outcome::AskAgain(next) => plan = *next,

@@ -13,7 +13,7 @@ use crate::diagnose::alerts::{AlertEvaluation, AlertState, Cadence};
 use crate::model::interest::Interest;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::{Change, Status};
-use crate::session::Session;
+use crate::session::{Session, Subscription};
 use crate::settings::file_permissions;
 use crate::settings::files::write_durably;
 use crate::settings::paths::file_name;
@@ -21,6 +21,8 @@ use crate::settings::paths::file_name;
 /// One evaluation of a cluster's alerts, with the snapshot that it was made from.
 pub struct AlertCheck {
     pub snapshot: Snapshot,
+    /// The watch that fills `snapshot`, through which more can be read.
+    pub subscription: Subscription,
     pub judgement: AlertEvaluation,
     history: AlertState,
     /// The file in which this cluster's history is saved.
@@ -59,12 +61,14 @@ impl AlertCheck {
             if Interest::VITAL.chunks(1).all(|interest| require_fresh(&snapshot, interest).is_err()) {
                 require_fresh(&snapshot, &Interest::VITAL)?;
             }
+            let activities = invocation.settings.alerts.activity_interests(&snapshot, snapshot.now(wall_clock()));
+            subscription.read_more(activities, &mut snapshot).await;
             let now = snapshot.now(wall_clock());
             judgement = history.evaluate(&snapshot, &invocation.settings.alerts, Cadence::Occasional, now);
             let change = snapshot.alerts.diff(judgement.alerts.clone(), Status::pushed(now));
             snapshot.apply(Delta::Alerts(Change { gap: judgement.gap(), ..change }));
         }
-        Ok(Self { snapshot, judgement, history, path })
+        Ok(Self { snapshot, subscription, judgement, history, path })
     }
 
     /// Saves the history for the next check.

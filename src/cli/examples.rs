@@ -27,7 +27,9 @@ pub const GET: &str = "\
 Examples:
   schedtop get nodes --filter state=unhealthy
   schedtop get apps --filter 'queue=etl mem>4GiB' -o json
-  schedtop get queues -o csv";
+  schedtop get queues -o csv
+  schedtop get apps --since 12h --filter state=failed
+  schedtop get usage --since 7d --by queue";
 
 pub const WHY: &str = "\
 Examples:
@@ -36,7 +38,10 @@ Examples:
 
 pub const LOGS: &str = "\
 Examples:
-  schedtop logs container_1800000000000_0042_01_000002 --file stderr --follow";
+  schedtop logs container_1800000000000_0042_01_000002 --file stderr --follow
+  schedtop logs application_1800000000000_0042 --list
+  schedtop logs application_1800000000000_0042 --grep OutOfMemoryError
+  schedtop logs application_1800000000000_0042 --all --whole > app.log";
 
 pub const NODE: &str = "\
 Examples:
@@ -51,7 +56,8 @@ Examples:
 pub const APP: &str = "\
 Examples:
   schedtop app move application_1800000000000_0042 root.adhoc
-  schedtop app kill application_1800000000000_0042 --yes";
+  schedtop app kill application_1800000000000_0042 --yes
+  schedtop app kill --filter 'queue=adhoc idle>2h' --dry-run";
 
 pub const QUEUE: &str = "\
 Examples:
@@ -61,6 +67,7 @@ Examples:
 pub const REPORT: &str = "\
 Examples:
   schedtop report > incident.md
+  schedtop report --since 12h > handover.md
   schedtop report --recording night.rec --at +90s";
 
 pub const SIMULATE: &str = "\

@@ -3,27 +3,38 @@
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 
 use super::alert_history::AlertCheck;
 use super::invocation::{Invocation, require_complete, require_fresh};
 use super::recording_args::{ClusterView, RecordingArgs};
 use super::warn;
 use crate::clock::wall_clock;
+use crate::diagnose::activity;
+use crate::listing::column::Row;
 use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::filter::Filter;
+use crate::listing::topics::usage::{self, UsageGrouping};
 use crate::listing::topics::{Topic, TopicKind};
 use crate::listing::{Query, Sort, column, view_filter};
-use crate::model::app::{AppId, app_id_in};
+use crate::model::app::{App, AppId, app_id_in};
+use crate::model::app_history::HistoryReach;
+use crate::model::event::Subject;
 use crate::model::interest::Interest;
 use crate::model::load::Load;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskScope;
+use crate::model::time::Time;
 use crate::model::units;
 use crate::scheduler::ids::AppKey;
 use crate::session::Session;
 use crate::source::action_log::ActionLog;
 use crate::source::planning::lookup;
+
+/// How many of the first apps in the list are asked what they are doing.
+const FIRST_APPS_ASKED: usize = 24;
+/// The most apps that are asked, if the filter or the sort needs their answers.
+const MOST_APPS_ASKED: usize = 200;
 
 /// The arguments of `schedtop get`.
 #[derive(clap::Args)]
@@ -37,6 +48,13 @@ pub struct GetArgs {
     /// Sort by this column: numbers from the largest, and text from A. A leading `-` reverses the order
     #[arg(long, value_name = "COLUMN", allow_hyphen_values = true)]
     sort: Option<String>,
+    /// For apps, events and usage: go back this far, such as 12h or 7d, if the cluster remembers that much [default for
+    /// usage: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    since: Option<Duration>,
+    /// For usage: what each row adds up [default: user]
+    #[arg(long, value_enum, ignore_case = true, value_name = "GROUP")]
+    by: Option<UsageGrouping>,
     /// How to print the rows
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
     output: ListingFormat,
@@ -51,8 +69,11 @@ pub struct GetArgs {
 pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut query = build_query(arguments)?;
     let needed = [query.topic.interest()];
-    let live = read_cluster(invocation, &mut query, arguments.window.unwrap_or_default());
-    let ClusterView { snapshot, wall, .. } = arguments.recording.view(&needed, live).await?;
+    let live = read_cluster(invocation, &mut query, arguments);
+    let mut view = arguments.recording.view(&needed, live).await?;
+    query.since = query.since.or(arguments.period().map(|period| view.snapshot.now(view.wall.now) - period));
+    view.resolve(query.past_interests());
+    let ClusterView { snapshot, wall, .. } = view;
     if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
         write_load_summary(load, arguments.output, out)?;
         if matches!(arguments.output, ListingFormat::Json | ListingFormat::Csv) {
@@ -62,11 +83,49 @@ pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Wri
     let clock = snapshot.clock(wall);
     let listing = query.run(&snapshot, clock.now);
     listing.export(arguments.output, &clock, out)?;
+    out.flush()?;
+    let is_worth_saying =
+        |reach: &HistoryReach| arguments.view == TopicKind::Usage || matches!(reach, HistoryReach::SinceStart(_));
+    query.reach(&snapshot).filter(is_worth_saying).into_iter().for_each(|reach| warn(&reach.describe(&clock)));
+    warn_of_unjudged_apps(&query, &snapshot, clock.now);
     require_complete(listing.gap)
 }
 
+impl GetArgs {
+    /// How far back the view goes, if it is about the past.
+    fn period(&self) -> Option<Duration> {
+        self.since.or((self.view == TopicKind::Usage).then_some(usage::DEFAULT_PERIOD))
+    }
+}
+
+/// Says how many apps the filter left out only because they do not say what they are doing.
+fn warn_of_unjudged_apps(query: &Query, snapshot: &Snapshot, now: Time) {
+    let Some(filter) = query.filter.as_ref().filter(|_| query.topic.kind() == TopicKind::Apps) else { return };
+    let is_unjudged = |app: &App| !app.is_hidden() && filter.verdict(app, now).is_none() && !filter.matches(app, now);
+    if let apps @ 1.. = snapshot.apps.iter().filter(|app| is_unjudged(app)).count() {
+        warn(&format!(
+            "the filter needs a value that is not known for {}, so they are left out",
+            units::counted(apps, "app")
+        ));
+    }
+}
+
+/// The interests in the activity of the apps that `query` lists first, and of those that its filter or its sort needs.
+fn activity_interests(query: &Query, snapshot: &Snapshot, now: Time) -> Vec<Interest> {
+    let listed = query.run(snapshot, now).rows;
+    let apps = listed.iter().filter_map(|row| match row.subject()? {
+        Subject::App(id) => Some((row, snapshot.apps.get(&id).filter(|app| activity::can_be_asked(app))?)),
+        _ => None,
+    });
+    let is_sort_unknown = |row: &dyn Row| query.sort.is_some_and(|sort| row.value(sort.column).is_unknown());
+    let shown = apps.enumerate().filter(|(at, (row, _))| *at < FIRST_APPS_ASKED || is_sort_unknown(row.as_ref()));
+    let for_filter = query.filter.iter().flat_map(|filter| activity::needed_by(filter, snapshot, now));
+    for_filter.chain(shown.map(|(_, (_, app))| activity::interest(app))).take(MOST_APPS_ASKED).collect()
+}
+
 /// Reads the data for `query`. A query for tasks is first narrowed to one app or one node, if its filter allows that.
-async fn read_cluster(invocation: &Invocation, query: &mut Query, window: Duration) -> anyhow::Result<Snapshot> {
+async fn read_cluster(invocation: &Invocation, query: &mut Query, arguments: &GetArgs) -> anyhow::Result<Snapshot> {
+    let window = arguments.window.unwrap_or_default();
     let snapshot = match query.topic.kind() {
         // The action log is on this machine, so no cluster is needed.
         TopicKind::Actions => ActionLog(invocation.paths.action_log()).snapshot(wall_clock()),
@@ -80,17 +139,43 @@ async fn read_cluster(invocation: &Invocation, query: &mut Query, window: Durati
             if let (TopicKind::Tasks, Some(filter)) = (kind, &mut query.filter) {
                 query.topic = Topic::Tasks(narrowest_scope(&session, filter).await?);
             }
-            session.read(query.topic.interests(), window).await
+            let mut interests = query.topic.interests();
+            interests.extend(arguments.period().map(|_| Interest::Cluster));
+            let mut subscription = session.subscribe(interests);
+            let mut snapshot = Snapshot::default();
+            subscription.wait_until_loaded(&mut snapshot).await;
+            let now = snapshot.now(wall_clock());
+            query.since = arguments.period().map(|period| now - period);
+            let is_listed =
+                |interest: &Interest| matches!(interest, Interest::Evidence(id) if snapshot.apps.get(id).is_some());
+            let past: Vec<_> = query.past_interests().filter(|interest| !is_listed(interest)).collect();
+            let activities =
+                if kind == TopicKind::Apps { activity_interests(query, &snapshot, now) } else { Vec::new() };
+            subscription.read_more(past.iter().cloned().chain(activities), &mut snapshot).await;
+            subscription.watch_for(window, &mut snapshot).await;
+            require_fresh(&snapshot, &past)?;
+            snapshot
         }
     };
     require_fresh(&snapshot, &[query.topic.interest()])?;
-    if query.topic.kind() == TopicKind::Events && window.is_zero() && snapshot.events.is_empty() {
-        warn("YARN keeps no events, so they are seen only while watching; try --window 30s");
+    if query.topic.kind() == TopicKind::Events
+        && window.is_zero()
+        && query.since.is_none()
+        && snapshot.events.is_empty()
+    {
+        warn(
+            "YARN keeps no events, so they are seen only while watching; try --window 30s, or --since 12h for those of apps",
+        );
     }
     Ok(snapshot)
 }
 
 fn build_query(arguments: &GetArgs) -> anyhow::Result<Query> {
+    ensure!(
+        arguments.since.is_none() || arguments.view.takes_period(),
+        "--since works only with apps, events and usage"
+    );
+    ensure!(arguments.by.is_none() || arguments.view == TopicKind::Usage, "--by works only with usage");
     let columns = arguments.view.columns();
     let sort = |name: &str| {
         let index = column::find(&columns, name.trim_start_matches('-')).context("in --sort")?;
@@ -98,7 +183,8 @@ fn build_query(arguments: &GetArgs) -> anyhow::Result<Query> {
         anyhow::Ok(if name.starts_with('-') { sort.reversed() } else { sort })
     };
     Ok(Query {
-        topic: arguments.view.unscoped(),
+        topic: arguments.by.map_or(arguments.view.unscoped(), Topic::Usage),
+        since: None,
         filter: view_filter::parse(arguments.filter.as_deref().unwrap_or_default(), arguments.view)
             .context("in --filter")?,
         sort: arguments.sort.as_deref().map(sort).transpose()?,
@@ -130,7 +216,7 @@ async fn narrowest_scope(session: &Session, filter: &mut Filter) -> anyhow::Resu
 }
 
 /// Finds the id of the app that `name` means. An id is not looked up, because its app may no longer be listed.
-async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
+pub(super) async fn find_app(session: &Session, name: &str) -> anyhow::Result<AppId> {
     let id = AppId::from(name);
     if app_id_in(name).is_some() || AppKey::from_id(&id).is_some() {
         return Ok(id);

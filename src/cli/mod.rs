@@ -24,6 +24,7 @@ mod recording_args;
 mod replay;
 mod report;
 mod retry;
+mod selection;
 mod serve;
 mod simulate;
 mod simulation_args;
@@ -65,13 +66,13 @@ enum CliCommand {
     /// Print one of the console's views, such as nodes, queues or applications
     #[command(after_help = examples::GET)]
     Get(get::GetArgs),
-    /// Explain why an application is waiting, or explain every waiting application
+    /// Explain why an application waits, failed or loses tasks, or explain every waiting application
     #[command(after_help = examples::WHY)]
     Why(why::WhyArgs),
     /// Print the cluster's health in one line, for a monitoring system. The exit code is 0 for OK, 1 for warning, 2 for
     /// critical and 3 for unknown
     Check,
-    /// Print the log of a task (a container, in YARN)
+    /// Print, list or search the logs of an application, an attempt or a task (a container, in YARN)
     #[command(after_help = examples::LOGS)]
     Logs(logs::LogsArgs),
     /// Disable, drain or enable nodes

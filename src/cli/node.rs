@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::{bail, ensure};
 
-use super::action::{self, ConfirmationArgs};
+use super::action::{Aim, ConfirmationArgs, FilterArgs};
 use super::invocation::Invocation;
 use super::warn;
 use crate::clock::wall_clock;
+use crate::listing::topics::TopicKind;
 use crate::model::action::{Action, DEFAULT_DEADLINE, NodeChange};
 use crate::model::interest::Interest;
 use crate::model::node::{NodeId, NodeState};
@@ -56,8 +57,10 @@ pub enum NodeCommand {
 #[derive(clap::Args)]
 pub struct NodeArgs {
     /// The nodes, each as a node id or a host name
-    #[arg(required = true, value_name = "NODE")]
+    #[arg(required_unless_present = "filter", conflicts_with = "filter", value_name = "NODE")]
     names: Vec<String>,
+    #[command(flatten)]
+    filter: FilterArgs,
     /// A reason to save in the action log and to show in the node's row
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -70,7 +73,7 @@ fn parse_memory_mb(text: &str) -> Result<i64, &'static str> {
 }
 
 pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (NodeArgs { names, reason, confirmation }, change, deadline_to_wait_for) = match command {
+    let (NodeArgs { names, filter, reason, confirmation }, change, deadline_to_wait_for) = match command {
         NodeCommand::Disable(nodes) => (nodes, NodeChange::Disable, None),
         NodeCommand::Drain { deadline, wait, nodes } => {
             let deadline = deadline.unwrap_or(DEFAULT_DEADLINE);
@@ -82,9 +85,13 @@ pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Wr
         }
     };
     let session = invocation.session()?;
-    let action =
-        Action::Node { nodes: names.into_iter().map(NodeId::from).collect(), change, reason: reason.map(Into::into) };
-    let results = action::run(&session, action, &confirmation, out).await?;
+    let action = |nodes: Vec<_>| Action::Node {
+        nodes: nodes.into_iter().map(NodeId).collect(),
+        change: change.clone(),
+        reason: reason.as_deref().map(Into::into),
+    };
+    let results =
+        Aim { view: TopicKind::Nodes, names, filter }.run_together(&session, action, &confirmation, out).await?;
     match deadline_to_wait_for.filter(|_| !results.is_empty()) {
         Some(deadline) => {
             let nodes = results.into_iter().map(|done| NodeId(done.target)).collect();

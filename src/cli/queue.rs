@@ -2,8 +2,9 @@
 
 use std::io::Write;
 
-use super::action::{self, ConfirmationArgs};
+use super::action::{Aim, ConfirmationArgs, FilterArgs};
 use super::invocation::Invocation;
+use crate::listing::topics::TopicKind;
 use crate::model::action::{Action, QueueChange};
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
@@ -36,7 +37,10 @@ pub enum QueueCommand {
 #[derive(clap::Args)]
 pub struct QueueArgs {
     /// The queue's full path, or its name if no other queue has that name
-    queue: String,
+    #[arg(required_unless_present = "filter", conflicts_with = "filter")]
+    queue: Option<String>,
+    #[command(flatten)]
+    filter: FilterArgs,
     #[command(flatten)]
     confirmation: ConfirmationArgs,
 }
@@ -48,7 +52,7 @@ fn parse_sibling(text: &str) -> Result<(QueuePath, Text), &'static str> {
 }
 
 pub async fn run(invocation: &Invocation, command: QueueCommand, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (QueueArgs { queue, confirmation }, change) = match command {
+    let (QueueArgs { queue, filter, confirmation }, change) = match command {
         QueueCommand::Stop(arguments) => (arguments, QueueChange::Stop),
         QueueCommand::Start(arguments) => (arguments, QueueChange::Start),
         QueueCommand::Set { capacity, maximum, sibling: siblings, arguments } => (
@@ -56,7 +60,7 @@ pub async fn run(invocation: &Invocation, command: QueueCommand, out: &mut dyn W
             QueueChange::Resize { capacity: capacity.map(Into::into), maximum: maximum.map(Into::into), siblings },
         ),
     };
-    action::run(&invocation.session()?, Action::Queue { queue: queue.into(), change }, &confirmation, out)
-        .await
-        .map(drop)
+    let action = |queue| Action::Queue { queue: QueuePath(queue), change: change.clone() };
+    let aim = Aim { view: TopicKind::Queues, names: Vec::from_iter(queue), filter };
+    aim.run_one_by_one(&invocation.session()?, action, &confirmation, out).await
 }

@@ -11,7 +11,7 @@ use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
 use crate::model::time::Clock;
-use crate::recording::{Recording, TimeSpec, date_and_time};
+use crate::recording::{Moment, Recording, TimeSpec, date_and_time};
 
 /// The flags that select a recording and a time in it.
 #[derive(clap::Args)]
@@ -33,6 +33,16 @@ pub struct ClusterView {
     pub snapshot: Snapshot,
     /// The wall clock at that moment: this machine's, or the recorder's.
     pub wall: Clock,
+}
+
+impl ClusterView {
+    /// Derives from a recording what it can give for `interests`, and marks the rest as not recorded.
+    pub fn resolve(&mut self, interests: impl IntoIterator<Item = Interest>) {
+        if self.recorded_cluster.is_some() {
+            let moment = Moment { at: self.wall.now, snapshot: std::mem::take(&mut self.snapshot) };
+            self.snapshot = moment.resolve_interests(&interests.into_iter().collect()).snapshot;
+        }
+    }
 }
 
 /// Opens the files of a recording, and prints any warnings about them.

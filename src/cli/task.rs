@@ -2,9 +2,11 @@
 
 use std::io::Write;
 
-use super::action::{self, ConfirmationArgs};
+use super::action::{Aim, ConfirmationArgs, FilterArgs};
 use super::invocation::Invocation;
+use crate::listing::topics::TopicKind;
 use crate::model::action::{Action, Ending};
+use crate::model::task::TaskId;
 
 /// The subcommands of `schedtop task`.
 #[derive(clap::Subcommand)]
@@ -20,17 +22,20 @@ pub enum TaskCommand {
 #[derive(clap::Args)]
 pub struct TaskArgs {
     /// The ids of the tasks (container ids, in YARN)
-    #[arg(required = true, value_name = "TASK")]
+    #[arg(required_unless_present = "filter", conflicts_with = "filter", value_name = "TASK")]
     ids: Vec<String>,
+    #[command(flatten)]
+    filter: FilterArgs,
     #[command(flatten)]
     confirmation: ConfirmationArgs,
 }
 
 pub async fn run(invocation: &Invocation, command: TaskCommand, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (TaskArgs { ids, confirmation }, ending) = match command {
+    let (TaskArgs { ids, filter, confirmation }, ending) = match command {
         TaskCommand::Kill(tasks) => (tasks, Ending::Kill),
         TaskCommand::Preempt(tasks) => (tasks, Ending::Preempt),
     };
-    let action = Action::Task { tasks: ids.into_iter().map(Into::into).collect(), ending };
-    action::run(&invocation.session()?, action, &confirmation, out).await.map(drop)
+    let action = |tasks: Vec<_>| Action::Task { tasks: tasks.into_iter().map(TaskId).collect(), ending };
+    let aim = Aim { view: TopicKind::Tasks, names: ids, filter };
+    aim.run_together(&invocation.session()?, action, &confirmation, out).await.map(drop)
 }

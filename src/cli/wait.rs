@@ -10,7 +10,6 @@ use reqwest::StatusCode;
 use super::invocation::{Invocation, require_fresh};
 use super::retry::RetryWindow;
 use super::warn;
-use crate::diagnose::explain;
 use crate::local::api_replies::{AppStatus, TaskPage, TaskStage, TaskStatus};
 use crate::model::app::{App, AppId, AppState, app_id_in};
 use crate::model::interest::Interest;
@@ -168,7 +167,7 @@ async fn wait_for_final_states(
             Ok(()) => {
                 retry.reset();
                 for id in std::mem::take(&mut live) {
-                    let app = explain::find(&snapshot, &id);
+                    let app = snapshot.app(&id);
                     let app = app.with_context(|| format!("{id}: no such app; `schedtop get apps` lists them"))?;
                     if app.state.is_live() {
                         live.push(id);

@@ -1,14 +1,19 @@
-//! `schedtop why`: explains why applications are waiting.
+//! `schedtop why`: explains why applications wait, fail or lose tasks.
 
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, bail};
 use serde_json::{Value as Json, json};
 
 use super::invocation::{Invocation, print_paragraphs, require_complete, require_fresh};
 use super::recording_args::{ClusterView, RecordingArgs};
-use crate::diagnose::explain;
+use crate::clock::wall_clock;
+use crate::diagnose::failure::shared_causes;
+use crate::diagnose::{activity, explain, explain_failure};
+use crate::model::app_history::ENDED_APPS_LISTED_FOR;
+use crate::model::failure::{Failure, FailureScope};
+
 use crate::diagnose::why::{self, Explainer};
 use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
@@ -24,7 +29,7 @@ use crate::source::planning::lookup::find_app;
 type WhyRow = serde_json::Map<String, Json>;
 
 const FIELDS: [&str; 7] = ["app", "cause", "detail", "fix", "queue", "tasks", "waited_s"];
-/// How many waiting apps are read in detail. Each one costs the cluster a few requests.
+/// How many waiting apps, and how many failed ones, are read in detail. Each one costs the cluster a few requests.
 const MAX_APPS_IN_DETAIL: usize = 10;
 /// How long to keep watching if a cause is still unknown. The scheduler starts to record its reasons only once it has
 /// been asked for them.
@@ -34,7 +39,7 @@ const WAIT_FOR_REASONS: Duration = Duration::from_millis(3_500);
 #[derive(clap::Args)]
 pub struct WhyArgs {
     /// The application to explain. Give its id, its `job_` id, the number at the end of either id, its name, or the
-    /// address of its web page [default: every waiting application]
+    /// address of its web page [default: every waiting application, and the recent failures]
     app: Option<String>,
     /// How to print the explanation
     #[arg(short, long, value_enum, default_value_t, ignore_case = true, value_name = "FORMAT")]
@@ -45,29 +50,47 @@ pub struct WhyArgs {
 
 pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let name = arguments.app.as_deref();
-    let ClusterView { snapshot, wall, .. } =
-        arguments.recording.view(&[Interest::Waits], read_cluster(invocation, name)).await?;
-    let app = name.map(|name| app_named(&snapshot, name)).transpose()?;
+    let mut view = arguments.recording.view(&[Interest::Waits], read_cluster(invocation, arguments)).await?;
+    let id = name.map(|name| app_named(&view.snapshot, name).map(|app| app.id.clone())).transpose()?;
+    view.resolve(id.iter().map(failure_interest));
+    let ClusterView { snapshot, wall, .. } = view;
+    let app = id.and_then(|id| snapshot.app(&id));
     let clock = snapshot.clock(wall);
     let explainer = Explainer::default();
     match (arguments.output, app) {
         (ListingFormat::Json, _) => write_json(&rows(&snapshot, app, clock.now), out),
         (ListingFormat::Csv, _) => write_csv(FIELDS, rows(&snapshot, app, clock.now), out),
         (_, Some(app)) => print_paragraphs(&explain::of_app(&snapshot, &app.id, &explainer, &clock), out),
-        (_, None) => print_paragraphs(&explain::of_scope(&snapshot, &AppScope::All, &explainer, &clock), out),
+        (_, None) => {
+            let mut text = explain::of_scope(&snapshot, &AppScope::All, &explainer, &clock);
+            text.extend(explain_failure::of_failed_apps(&snapshot, &recently_failed(&snapshot, clock.now), &clock));
+            print_paragraphs(&text, out)
+        }
     }?;
     require_complete(explain::gap(&snapshot, app, clock.now))
+}
+
+fn failure_interest(app: &AppId) -> Interest {
+    Interest::Failure(FailureScope::App(app.clone()))
+}
+
+fn recently_failed(snapshot: &Snapshot, now: Time) -> Vec<&App> {
+    shared_causes::failed_since(snapshot, now - ENDED_APPS_LISTED_FOR)
 }
 
 /// Finds the app that `name` means, among the listed apps and those that were read one by one.
 fn app_named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
     let listed = snapshot.apps.iter().map(AsRef::as_ref);
-    let remembered = snapshot.evidence.values().filter_map(|reading| reading.get()?.app.as_deref());
-    let apps: Vec<&App> = listed.chain(remembered.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
+    let examined = snapshot.failures.values().filter_map(|reading| reading.get()?.app.as_deref());
+    let apps: Vec<&App> = listed.chain(examined.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
     let found = find_app(name, &apps);
     require_complete(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
-    let id = &found?.id;
-    explain::find(snapshot, id).ok_or_else(|| anyhow!("the cluster no longer lists {id}"))
+    match (found, unlisted_id(snapshot, name)) {
+        (Err(_), Some(id)) if snapshot.failure_report(&FailureScope::App(id.clone())).is_some() => {
+            bail!("{id}: {}", explain::NO_RECORD)
+        }
+        (found, _) => snapshot.app(&found?.id).context("the cluster no longer lists the app"),
+    }
 }
 
 /// The id that `name` stands for, assuming that it means an app that is no longer listed.
@@ -85,50 +108,70 @@ fn waits_of<'a>(snapshot: &'a Snapshot, app: Option<&'a App>) -> impl Iterator<I
     snapshot.waits.iter().map(AsRef::as_ref).filter(move |wait| app.is_none_or(|app| wait.app == app.id))
 }
 
-/// Reads the cluster, and then reads more detail about the app called `name` or, without a name, about the waiting apps
-/// that most need it.
-async fn read_cluster(invocation: &Invocation, name: Option<&str>) -> anyhow::Result<Snapshot> {
+/// Reads the cluster, and then reads more detail about the app that was named or, without a name, about the apps that
+/// most need it.
+async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::Result<Snapshot> {
+    let name = arguments.app.as_deref();
+    let given_id = name.and_then(app_id_in);
     // On an old Hadoop release, only the totals show that something is waiting.
     let interests = Interest::WAIT_INPUTS.into_iter().chain([Interest::Waits, Interest::Totals]);
-    let mut subscription = invocation.session()?.subscribe(interests.collect());
+    let mut subscription =
+        invocation.session()?.subscribe(interests.chain(given_id.iter().map(failure_interest)).collect());
     let mut snapshot = Snapshot::default();
+    // An app that has ended is explained without the nodes, which take longest to read.
+    if let Some(id) = &given_id {
+        subscription.wait_for(&[failure_interest(id), Interest::Apps, Interest::Queues].into(), &mut snapshot).await;
+        if snapshot.app(id).is_some_and(|app| !app.state.is_live()) {
+            return Ok(snapshot);
+        }
+    }
     subscription.wait_until_loaded(&mut snapshot).await;
     require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
     let app = match name.map(|name| (name, app_named(&snapshot, name).cloned())) {
         None => None,
         Some((_, Ok(app))) => Some(app),
         Some((name, Err(unlisted))) => {
-            let evidence = [Interest::Evidence(unlisted_id(&snapshot, name).ok_or(unlisted)?)];
-            read_more(&mut subscription, &mut snapshot, evidence.clone().into()).await;
-            require_fresh(&snapshot, &evidence)?;
+            let lookup = [failure_interest(&unlisted_id(&snapshot, name).ok_or(unlisted)?)];
+            subscription.read_more(lookup.clone(), &mut snapshot).await;
+            require_fresh(&snapshot, &lookup)?;
             return Ok(snapshot);
         }
     };
-    let mut waits: Vec<_> = waits_of(&snapshot, app.as_ref()).collect();
-    waits.sort_by_key(|wait| (!why::needs_evidence(wait), wait.since.map(Since::time)));
-    let apps = waits.iter().take(MAX_APPS_IN_DETAIL).filter_map(|wait| snapshot.apps.get(&wait.app));
-    let details = why::detail_interests(&snapshot, apps.map(AsRef::as_ref));
-    if !details.is_empty() {
-        read_more(&mut subscription, &mut snapshot, details).await;
-        if waits_of(&snapshot, app.as_ref()).any(|wait| wait.cause() == Cause::Unknown) {
-            subscription.watch_for(WAIT_FOR_REASONS, &mut snapshot).await;
-        }
-        require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
+    let mut more = Interests::new();
+    if waits_of(&snapshot, app.as_ref()).next().is_some() {
+        more.extend(activity::of_notable_apps(&snapshot));
     }
+    more.extend(app.iter().map(|app| failure_interest(&app.id)));
+    if matches!(arguments.output, ListingFormat::Table | ListingFormat::Wide) {
+        more.extend(app.iter().filter(|app| activity::can_be_asked(app)).map(activity::interest));
+        let failed = recently_failed(&snapshot, snapshot.now(wall_clock())).into_iter().filter(|_| app.is_none());
+        more.extend(failed.take(MAX_APPS_IN_DETAIL).map(|app| failure_interest(&app.id)));
+    }
+    subscription.read_more(more, &mut snapshot).await;
+    read_waits_in_detail(&mut subscription, &mut snapshot, app.as_ref()).await;
+    require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
     Ok(snapshot)
 }
 
-/// Adds `more` to the subscription, and waits for the data.
-async fn read_more(subscription: &mut Subscription, snapshot: &mut Snapshot, more: Interests) {
-    subscription.interests.send_modify(|interests| interests.extend(more));
-    subscription.wait_until_loaded(snapshot).await;
+/// Reads what would make the explanation of the wait of `app`, or of the least clear waits, more exact.
+async fn read_waits_in_detail(subscription: &mut Subscription, snapshot: &mut Snapshot, app: Option<&App>) {
+    let mut waits: Vec<_> = waits_of(snapshot, app).collect();
+    waits.sort_by_key(|wait| (!why::needs_evidence(wait), wait.since.map(Since::time)));
+    let apps = waits.iter().take(MAX_APPS_IN_DETAIL).filter_map(|wait| snapshot.apps.get(&wait.app));
+    let details = why::detail_interests(snapshot, apps.map(AsRef::as_ref));
+    if !details.is_empty() {
+        subscription.read_more(details, snapshot).await;
+        if waits_of(snapshot, app).any(|wait| wait.cause() == Cause::Unknown) {
+            subscription.watch_for(WAIT_FOR_REASONS, snapshot).await;
+        }
+    }
 }
 
 /// The rows for `app`, or for every waiting app if none was named.
 fn rows(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Vec<WhyRow> {
     let explanations = Explainer::default().explain(snapshot, waits_of(snapshot, app));
     let waits = waits_of(snapshot, app).zip(&explanations).map(|(wait, why)| wait_row(snapshot, wait, why, now));
-    waits.chain(app.filter(|app| !app.state.is_live()).map(ended_row)).collect()
+    waits.chain(app.and_then(|app| failure_row(snapshot, app))).collect()
 }
 
 fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> WhyRow {
@@ -145,10 +188,14 @@ fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> W
     ])
 }
 
-/// The row for an app that has ended. Its `cause` is the state that the app ended in.
-fn ended_row(app: &App) -> WhyRow {
-    let reason = app.diagnostics.clone().unwrap_or_else(|| explain::NO_REASON.into());
-    row([json!(app.id), json!(app.state.word()), json!(reason), Json::Null, json!(app.queue), json!(0), Json::Null])
+/// The row for an app that has ended, or that loses tasks. The cause of an app that succeeded is `finished`.
+fn failure_row(snapshot: &Snapshot, app: &App) -> Option<WhyRow> {
+    let (cause, detail, fix) = match explain_failure::verdict(snapshot, app) {
+        Some(Failure { cause, detail, fix, .. }) => (cause.to_string(), detail, fix),
+        None if app.state.is_live() => return None,
+        None => (app.state.word().into(), explain_failure::note_on_success(snapshot, app), None),
+    };
+    Some(row([json!(app.id), json!(cause), json!(detail), json!(fix), json!(app.queue), json!(0), Json::Null]))
 }
 
 fn row(values: [Json; FIELDS.len()]) -> WhyRow {

@@ -8,6 +8,9 @@ use crate::model::text::Text;
 /// How much of the end of a log the console reads.
 pub const TAIL_BYTES: u64 = 256 << 10;
 
+const QUOTE_CHARS_SEARCHED: usize = 60;
+const LINES_ABOVE_QUOTE: usize = 2;
+
 /// A task's log as the user is reading it.
 #[derive(Clone)]
 pub struct LogView {
@@ -51,6 +54,13 @@ impl LogView {
         }
     }
 
+    /// A view that opens at the last line with `quote`, if the log has one.
+    pub fn at_quote(request: LogRequest, quote: Option<&Text>) -> Self {
+        // A quote may have been cut short, or joined from two lines.
+        let start = |quote: &Text| quote.to_string().to_lowercase().chars().take(QUOTE_CHARS_SEARCHED).collect();
+        Self { search: quote.map(start).unwrap_or_default(), ..Self::new(request) }
+    }
+
     pub fn log(&self) -> Option<&Log> {
         self.shown.as_deref()
     }
@@ -66,7 +76,22 @@ impl LogView {
             // The tail of a longer log starts in the middle of a line, so that line is skipped.
             let lines = text.lines().skip(usize::from(log.start() > 0 && text.trim_end().contains('\n')));
             self.text = lines.map(|line| Text::from(line).to_string()).collect();
-            self.shown = Some(Arc::clone(log));
+            if self.shown.replace(Arc::clone(log)).is_none() {
+                self.go_to_quote();
+            }
+        }
+    }
+
+    /// Scrolls to the last match of the search that the view was opened with. If no line has all of it, the part before
+    /// its first colon is tried, which is the name of an exception.
+    fn go_to_quote(&mut self) {
+        if self.matches().next().is_none() {
+            self.search.truncate(self.search.find(':').unwrap_or(0));
+        }
+        let found = self.matches().next_back();
+        match found {
+            Some(line) => self.position = LogPosition::At(line.saturating_sub(LINES_ABOVE_QUOTE)),
+            None => self.search.clear(),
         }
     }
 

@@ -17,7 +17,8 @@ impl PageContent {
         match self {
             Self::Help => "Keys".into(),
             Self::Details(_, row) => row.subject().map_or("Details".into(), |subject| subject.name().to_string()),
-            Self::Why(..) => "Why it waits".into(),
+            Self::Why(WhyQuestion::Apps(_), _) => "Why it waits".into(),
+            Self::Why(..) => "Why".into(),
             Self::Message(title, _) => title.to_string(),
         }
     }
@@ -70,7 +71,7 @@ fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragrap
     text
 }
 
-/// Explains why something is waiting, or says why no explanation is available.
+/// Explains why something waits or has failed, or says why no explanation is available.
 fn why(console: &Console, question: &WhyQuestion, explainer: &Explainer) -> Vec<Paragraph> {
     let snapshot = console.snapshot();
     let clock = console.clock();
@@ -92,7 +93,7 @@ fn why(console: &Console, question: &WhyQuestion, explainer: &Explainer) -> Vec<
         WhyQuestion::Apps(scope) => explain::of_scope(snapshot, scope, explainer, &clock),
         WhyQuestion::Task(id) => snapshot.task(id).map_or_else(
             || vec![TextStyle::Plain.paragraph(format!("{id} no longer exists."))],
-            |task| explain::of_task(task, &clock),
+            |task| explain::of_task(snapshot, task, &clock),
         ),
     });
     text

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::why::Explainer;
+use super::{activity, explain_failure};
 use crate::listing::topics::apps::AppScope;
 use crate::listing::value::Value;
 use crate::model::app::{App, AppId, AppState};
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
 use crate::model::data_requirement::DataRequirement;
+use crate::model::failure::FailureScope;
 use crate::model::interest::Interest;
 use crate::model::paragraph::{Paragraph, TextStyle};
 use crate::model::snapshot::Snapshot;
+use crate::model::table::Status;
 use crate::model::task::Task;
 use crate::model::text::Text;
 use crate::model::time::{Clock, Since, Time};
@@ -19,14 +22,10 @@ use crate::model::units;
 /// The most apps that are listed by id as waiting for the same reason as another.
 const MAX_OTHERS_NAMED: usize = 5;
 
-/// What is shown for an app that has ended without any diagnostics.
-pub const NO_REASON: &str = "The cluster gives no reason.";
-
-/// Finds an app in the list of apps, or else in the evidence. An app that ended long ago, or that the list leaves out,
-/// is known only from its evidence.
-pub fn find<'a>(snapshot: &'a Snapshot, id: &AppId) -> Option<&'a App> {
-    snapshot.apps.get(id).map(AsRef::as_ref).or_else(|| snapshot.evidence.get(id)?.get()?.app.as_deref())
-}
+/// What is said about an app that the cluster does not know.
+pub const NO_RECORD: &str = "no such app: the cluster keeps no record of it. A ResourceManager forgets old apps. It never \
+    records an app whose submission fails, as when the user may not use the queue, the master is too large, or a file \
+    is missing; then only the output of the client says why";
 
 /// Says why the explanation for `app` may be wrong or incomplete. With `None`, it does so for the explanation of all
 /// waiting apps.
@@ -34,7 +33,10 @@ pub fn gap(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Option<Text> {
     let tables = || Interest::WAIT_INPUTS.map(DataRequirement::Table);
     match app {
         None => snapshot.gap(DataRequirement::FOR_WAITS, now),
-        Some(app) if !app.state.is_live() => None,
+        Some(app) if !app.state.is_live() => {
+            let status = snapshot.status(&Interest::Failure(FailureScope::App(app.id.clone())));
+            status.problem().filter(|_| matches!(status, Status::Stale { at: None, .. } | Status::Refused(_))).cloned()
+        }
         Some(app) if snapshot.apps.get(&app.id).is_none() => {
             let id = &app.id;
             Some(format!("the cluster's list of apps leaves out {id}; it may be new, or hidden from this user").into())
@@ -51,15 +53,20 @@ fn gap_warning(gap: Option<Text>) -> Option<Paragraph> {
     gap.map(|gap| TextStyle::Warning.paragraph(format!("This explanation may be incomplete: {gap}.")))
 }
 
-/// Explains why an app waits, or else says what state it is in.
+/// Explains why an app waits or how it ended. For a live app, it adds what the app is doing and what it has lost.
 pub fn of_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
     let mut text = describe_app(snapshot, id, explainer, clock);
-    text.extend(gap_warning(gap(snapshot, find(snapshot, id), clock.now)));
+    let app = snapshot.app(id);
+    if let Some(live) = app.filter(|app| app.state.is_live()) {
+        text.extend(activity::describe(snapshot, live, clock.now));
+        text.extend(explain_failure::of_live_app(snapshot, live));
+    }
+    text.extend(gap_warning(gap(snapshot, app, clock.now)));
     text
 }
 
 fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
-    let app = find(snapshot, id);
+    let app = snapshot.app(id);
     let wait = snapshot.waits.get(id).map(AsRef::as_ref);
     match (wait.zip(explainer.explain(snapshot, wait).pop()), app) {
         (Some((wait, why)), _) => {
@@ -70,16 +77,7 @@ fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &
             );
             text
         }
-        (None, Some(app)) if !app.state.is_live() => {
-            let ago =
-                app.finished.map(|time| format!(" {} ago", units::age(clock.now.since(time)))).unwrap_or_default();
-            let verb = if app.state == AppState::Killed { "was killed" } else { app.state.word() };
-            let reason = app.diagnostics.as_ref().map(|reason| format!("The cluster's reason: {reason}"));
-            vec![
-                TextStyle::Heading.paragraph(format!("{id} {verb}{ago}")),
-                TextStyle::Plain.paragraph(reason.unwrap_or(NO_REASON.into())),
-            ]
-        }
+        (None, Some(app)) if !app.state.is_live() => explain_failure::of_ended_app(snapshot, app, clock),
         (None, Some(app)) if app.asks.is_none() => {
             vec![
                 TextStyle::Plain.paragraph(format!(
@@ -94,13 +92,20 @@ fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &
         (None, Some(app)) => {
             vec![TextStyle::Plain.paragraph(format!("{id} is {}, and is not waiting for anything.", app.state.word()))]
         }
-        (None, None) => vec![TextStyle::Plain.paragraph(format!("{id} is not among the cluster's apps."))],
+        (None, None) => vec![match snapshot.status(&Interest::Failure(FailureScope::App(id.clone()))) {
+            Status::Loading => TextStyle::Aside.paragraph(format!("Looking for {id}...")),
+            Status::Fresh { .. } => TextStyle::Plain.paragraph(format!("{id}: {NO_RECORD}.")),
+            Status::Stale { why, .. } | Status::Refused(why) | Status::Unsupported(why) => {
+                TextStyle::Warning.paragraph(format!("{id} is not in the list of apps, and cannot be looked up: {why}"))
+            }
+        }],
     }
 }
 
-/// Explains why a task waits, or else says what state it is in.
-pub fn of_task(task: &Task, clock: &Clock) -> Vec<Paragraph> {
+/// Explains why a task waits or how it ended, or else says what state it is in.
+pub fn of_task(snapshot: &Snapshot, task: &Task, clock: &Clock) -> Vec<Paragraph> {
     match &task.explanation {
+        _ if task.state.has_ended() => explain_failure::of_ended_task(snapshot, task),
         Some(why) => describe_wait(&task.id.to_string(), task.since.map(Since::Exactly), why, clock),
         None => vec![TextStyle::Plain.paragraph(format!(
             "{} is {}, and is not waiting for anything.",

@@ -1,5 +1,8 @@
-//! Pure functions of a snapshot that find out why work waits, and what deserves an alert.
+//! Pure functions that find out why work waits, why it failed, and what deserves an alert.
 
+pub mod activity;
 pub mod alerts;
 pub mod explain;
+pub mod explain_failure;
+pub mod failure;
 pub mod why;

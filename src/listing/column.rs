@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::topics::pending::PendingGroup;
 use super::value::Value;
-use crate::model::alert::Rule;
+use crate::model::alert::AlertName;
 use crate::model::event::Subject;
 use crate::model::text::Text;
 
@@ -16,6 +16,8 @@ pub struct Column {
     pub title: &'static str,
     pub kind: ColumnKind,
     pub importance: Importance,
+    /// Whether a filter's word that names no column is looked for here, if the column holds text.
+    pub is_searched: bool,
 }
 
 /// The kind of value in a column. It decides how the column is sized, aligned and compared.
@@ -37,7 +39,7 @@ pub enum ColumnKind {
 }
 
 impl ColumnKind {
-    /// Whether the column holds text. Such a column is aligned left, and is searched by a filter that names no column.
+    /// Whether the column holds text. Such a column is aligned left.
     pub fn is_text(self) -> bool {
         matches!(self, Self::Text | Self::Id | Self::State)
     }
@@ -67,7 +69,16 @@ pub const fn field<R>(
     importance: Importance,
     read: fn(&R) -> Value,
 ) -> Field<R> {
-    Field { column: Column { name, title, kind, importance }, read }
+    Field { column: Column { name, title, kind, importance, is_searched: true }, read }
+}
+
+impl<R> Field<R> {
+    /// Makes a filter look at this column only if it names it. That suits text which most rows share in part, such as
+    /// an address.
+    pub const fn unsearched(mut self) -> Self {
+        self.column.is_searched = false;
+        self
+    }
 }
 
 /// The identity of a row, which keeps the cursor on that row through refreshes, sorts and filters.
@@ -75,7 +86,7 @@ pub const fn field<R>(
 pub enum RowId {
     Subject(Subject),
     Pending(PendingGroup),
-    Alert(Rule, Subject),
+    Alert(AlertName, Subject),
     Serial(u64),
     Name(Text),
 }

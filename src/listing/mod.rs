@@ -16,12 +16,15 @@ use self::column::{Column, ColumnKind, Importance, Row, RowId};
 use self::filter::Filter;
 use self::topics::Topic;
 use self::value::Scalar;
+use crate::model::app::{AppId, app_id_in};
+use crate::model::app_history::HistoryReach;
 use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
 use crate::model::text::Text;
 use crate::model::time::Time;
+use crate::model::units;
 
 /// The width of a text column is measured on this many rows, so that the cost does not grow with the cluster.
 const ROWS_MEASURED: usize = 500;
@@ -33,6 +36,8 @@ pub struct Query {
     pub filter: Option<Filter>,
     /// The sort order. `None` keeps the topic's default order, such as nodes with problems first.
     pub sort: Option<Sort>,
+    /// The start of the period to list, for a topic that [takes one](topics::TopicKind::takes_period).
+    pub since: Option<Time>,
 }
 
 /// An order of rows by one column.
@@ -66,19 +71,49 @@ pub struct Listing {
 impl Query {
     /// A query for every row of `topic`, in the default order.
     pub fn all(topic: Topic) -> Self {
-        Self { topic, filter: None, sort: None }
+        Self { topic, filter: None, sort: None, since: None }
+    }
+
+    /// The one app that the filter asks for by its id, which the list of apps may no longer have.
+    pub fn named_app(&self) -> Option<AppId> {
+        const ID_COLUMN: usize = 0;
+        app_id_in(self.filter.as_ref().filter(|_| matches!(self.topic, Topic::Apps(_)))?.required(ID_COLUMN)?)
+    }
+
+    /// The interests for the part of the past that the query lists.
+    pub fn past_interests(&self) -> impl Iterator<Item = Interest> + use<> {
+        self.since.map(Interest::AppHistory).into_iter().chain(self.named_app().map(Interest::Evidence))
+    }
+
+    /// Whether an update for `interest` can change the query's rows.
+    pub fn depends_on(&self, interest: &Interest) -> bool {
+        self.topic.depends_on(interest) || (interest.is_scoped() && self.past_interests().any(|own| own == *interest))
+    }
+
+    /// Roughly how many rows must be examined to run the query.
+    pub fn estimated_rows(&self, snapshot: &Snapshot) -> usize {
+        let history = self.since.and_then(|since| snapshot.app_history(since));
+        self.topic.estimated_rows(snapshot) + history.map_or(0, |history| history.apps.len())
+    }
+
+    /// How much of the query's period the cluster remembers.
+    pub fn reach(&self, snapshot: &Snapshot) -> Option<HistoryReach> {
+        Some(snapshot.app_history(self.since?)?.reach)
     }
 
     pub fn run(&self, snapshot: &Snapshot, now: Time) -> Listing {
         let columns = self.topic.kind().columns();
-        let mut rows = self.topic.rows(snapshot);
+        let mut rows = self.topic.rows(snapshot, self, now);
         let interest = self.topic.interest();
-        let status = snapshot.status(&interest).clone();
+        let history = self.since.map(|since| snapshot.status(&Interest::AppHistory(since)));
+        let unread_history = history.filter(|status| !matches!(status, Status::Fresh { .. }));
+        let status = unread_history.unwrap_or(snapshot.status(&interest)).clone();
         // A stale list reports that through its status, so its gap names only the rows that it already lacked.
         let gap = match status.as_of(now) {
             Status::Fresh { .. } => snapshot.gap(&self.requirements(&rows, now), now),
             _ => snapshot.missing_rows(&interest).cloned(),
         };
+        let gap = gap.or_else(|| self.forgotten_rows(snapshot, now));
         let total = rows.len();
         let extents =
             columns.iter().enumerate().map(|(index, column)| column_width(&rows, index, column.kind)).collect();
@@ -89,6 +124,14 @@ impl Query {
             rows = sort.sort_rows(rows, now);
         }
         Listing { columns, text_widths: extents, rows, total, status, gap }
+    }
+
+    /// Describes the rows that are missing because the cluster has forgotten their apps. Usage lacks none, because each
+    /// of its rows gives the period that it covers.
+    fn forgotten_rows(&self, snapshot: &Snapshot, now: Time) -> Option<Text> {
+        let HistoryReach::ForgottenBefore(time) = self.reach(snapshot)? else { return None };
+        let gap = format!("the cluster remembers only the apps that ended in the last {}", units::age(now.since(time)));
+        (!matches!(self.topic, Topic::Usage(_))).then(|| gap.into())
     }
 
     /// The data that this query requires to be complete. If the filter compares a figure that some app lacks, it also

@@ -21,7 +21,10 @@ pub enum Value {
     Unknown,
     /// The column does not apply to this row.
     Blank,
+    /// The value is not known, as it is not for most rows. It is shown as a blank, and a filter takes it as unknown.
+    Unmeasured,
     Text(Text),
+    Tags(Vec<Text>),
     Queue(QueuePath),
     /// A queue drawn as part of a tree. For each level below the root, the list says whether more siblings follow.
     Branch(QueuePath, Vec<bool>),
@@ -31,6 +34,12 @@ pub enum Value {
     /// A number that is a label and not an amount, so it is shown without thousands separators.
     Priority(i32),
     Decimal(f64),
+    /// An amount that was counted at `until`, and has grown at a steady rate since.
+    Growing {
+        amount: f64,
+        per_second: f64,
+        until: Time,
+    },
     Memory(i64),
     Share(f64),
     Age(Since),
@@ -145,10 +154,14 @@ impl Value {
     /// Whether the cell shows nothing of interest. A column that has only such cells is hidden.
     pub fn is_blank(&self) -> bool {
         match self {
-            Self::Blank | Self::State(StateCell { caption: Caption::Normal, .. }) => true,
+            Self::Blank | Self::Unmeasured | Self::State(StateCell { caption: Caption::Normal, .. }) => true,
             Self::Partition(partition) => partition.is_default(),
             _ => false,
         }
+    }
+
+    pub fn is_unknown(&self) -> bool {
+        matches!(self, Self::Unknown | Self::Unmeasured)
     }
 
     /// The value as text, if it is not a number or a time.
@@ -157,6 +170,7 @@ impl Value {
             Self::Text(text) | Self::State(StateCell { word: text, .. }) => Some(text.clone()),
             Self::Queue(path) | Self::Branch(path, _) => Some(path.0.clone()),
             Self::Partition(partition) => Some(partition.label()),
+            Self::Tags(tags) => Some(tags.iter().map(Text::raw).collect::<Vec<_>>().join(",").into()),
             _ => None,
         }
     }
@@ -169,6 +183,7 @@ impl Value {
             }
             Self::Priority(number) => Some(number.into()),
             Self::Decimal(number) | Self::Share(number) => Some(number),
+            Self::Growing { amount, per_second, until } => Some(amount + per_second * now.since(until).as_secs_f64()),
             Self::Age(since) => Some(now.since(since.time()).as_secs() as f64),
             Self::Lasted(span) => Some(span.as_secs() as f64),
             Self::Gauge { used, size } => units::ratio(used, size),
@@ -201,7 +216,7 @@ impl Value {
     pub fn show(&self, clock: &Clock) -> String {
         match self {
             Self::Unknown => "?".into(),
-            Self::Blank => String::new(),
+            Self::Blank | Self::Unmeasured => String::new(),
             Self::Earlier => "earlier".into(),
             Self::State(StateCell { caption: Caption::Label(label), .. }) => (*label).into(),
             Self::State(StateCell { caption: Caption::Since(word, start), .. }) => {
@@ -220,6 +235,7 @@ impl Value {
             Self::Count(count) | Self::Bar { count, .. } => units::count(*count),
             Self::Priority(priority) => priority.to_string(),
             Self::Decimal(number) => units::decimal(*number),
+            Self::Growing { .. } => self.number(clock.now).map(units::decimal).unwrap_or_default(),
             Self::Memory(mb) => units::memory(*mb),
             Self::Age(Since::Exactly(time)) => units::age(clock.now.since(*time)),
             Self::Age(Since::AtLeast(time)) => format!(">{}", units::age(clock.now.since(*time))),
@@ -228,7 +244,7 @@ impl Value {
             Self::Share(_) | Self::Gauge { .. } | Self::Quota(_) => {
                 self.number(clock.now).map_or("-".into(), units::percent)
             }
-            Self::Text(_) | Self::State(_) | Self::Queue(_) | Self::Branch(..) | Self::Partition(_) => {
+            Self::Text(_) | Self::Tags(_) | Self::State(_) | Self::Queue(_) | Self::Branch(..) | Self::Partition(_) => {
                 self.text().unwrap_or_default().to_string()
             }
         }

@@ -8,7 +8,9 @@ use crate::model::app::app_id_in;
 pub fn parse(text: &str, view: TopicKind) -> Result<Option<Filter>, FilterError> {
     let columns = view.columns();
     let name = if view == TopicKind::Apps { "id" } else { "app" };
-    let mut filter = Filter::parse(text, &columns)?;
+    // An id on its own is made an exact match, so that the app can be looked up if the list no longer has it.
+    let is_id = view == TopicKind::Apps && app_id_in(text).is_some_and(|id| id.raw() == text.trim());
+    let mut filter = Filter::parse(&if is_id { format!("id={}", text.trim()) } else { text.to_owned() }, &columns)?;
     if let Some((filter, app)) = filter.as_mut().zip(columns.iter().position(|column| column.name == name)) {
         filter.replace_values(app, &|written| Some(app_id_in(written)?.raw().to_owned()));
     }

@@ -3,6 +3,7 @@
 pub mod api_replies;
 mod attempt_supervisor;
 pub mod descriptors;
+mod failure;
 pub mod job;
 pub mod logs;
 pub mod machine_settings;
@@ -35,6 +36,7 @@ use crate::clock::wall_clock;
 use crate::model::action::{Action, Outcome, Refusal, Verb};
 use crate::model::app::AppId;
 use crate::model::cluster::SchedulerLocation;
+use crate::model::failure::{Failure, FailureReport, FailureScope};
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::{Log, LogRequest};
 use crate::model::plan::Plan;
@@ -73,6 +75,8 @@ pub struct Local {
     app_ended: watch::Receiver<()>,
     /// How long each watched log was when it was last published. `None` for a log that could not be read.
     tails: Arc<Mutex<BTreeMap<LogRequest, Option<u64>>>>,
+    /// The failure that was last published for each scope that is being watched.
+    failures: Arc<Mutex<BTreeMap<FailureScope, Option<Failure>>>>,
 }
 
 impl Local {
@@ -91,7 +95,7 @@ impl Local {
         let handles = ServerHandles { inbox: inbox.clone(), runtime, app_ended: ended, warn, home };
         let thread = SchedulerThread::new(LocalScheduler::restore(machine, lock, handles, unfit)?);
         std::thread::Builder::new().name("scheduler".into()).spawn(move || thread.run(&messages))?;
-        Ok(Self { inbox, app_ended, tails: Arc::default() })
+        Ok(Self { inbox, app_ended, tails: Arc::default(), failures: Arc::default() })
     }
 
     /// Runs `work` on the scheduler's thread, and returns its result. `input` is what the load meter counts it as.
@@ -165,6 +169,31 @@ impl Local {
         tail.transpose().map_err(|cause| format!("cannot read the log of {}: {cause}", request.task))
     }
 
+    /// The deltas that bring the failures among `interests` up to date.
+    async fn failure_deltas(&self, interests: &Interests) -> Vec<Delta> {
+        let mut published = self.failures.lock().await;
+        let unwanted = published.extract_if(.., |scope, _| !interests.contains(&Interest::Failure(scope.clone())));
+        let mut deltas: Vec<_> = unwanted.map(|(scope, _)| Delta::Forget(Interest::Failure(scope))).collect();
+        for interest in interests {
+            let Interest::Failure(scope) = interest else { continue };
+            let failure = self.failure(scope.clone()).await;
+            if published.insert(scope.clone(), failure.clone()).as_ref() != Some(&failure) {
+                let report = FailureReport { failure, ..FailureReport::default() };
+                deltas.push(Delta::Failure(scope.clone(), Reading::new(report, Status::pushed(wall_clock()))));
+            }
+        }
+        deltas
+    }
+
+    async fn failure(&self, scope: FailureScope) -> Option<Failure> {
+        let task = self.call(None, move |thread| thread.scheduler.failed_task(&scope)).await.ok()??;
+        let request = LogRequest { task: task.status.id.clone(), node: None, file: None, bytes: failure::TAIL_BYTES };
+        Some(match self.tail(&request, None).await {
+            Ok(log) => task.explain(&log.map(|log| log.text_from(0)).unwrap_or_default()),
+            Err(why) => task.explain("").followed_by(&format!("Its output cannot be read: {why}.")),
+        })
+    }
+
     /// Reports what a kill did. A killed task holds its resources until its processes have exited, so they get a moment
     /// to do so.
     async fn read_back_kill(&self, applied: Plan) -> Outcome {
@@ -212,8 +241,9 @@ impl Driver for Local {
     async fn frame(&self, _elapsed: Duration, interests: Interests) -> Option<Vec<Delta>> {
         // Logs are read here, off the scheduler's thread, so that readers of logs cannot hold the scheduler up.
         let (logs, rest): (Interests, _) =
-            interests.into_iter().partition(|interest| matches!(interest, Interest::Log(_)));
+            interests.into_iter().partition(|interest| matches!(interest, Interest::Log(_) | Interest::Failure(_)));
         let mut batch = self.call(None, move |thread| thread.frame(&rest)).await.ok()?;
+        batch.extend(self.failure_deltas(&logs).await);
         let mut tails = self.tails.lock().await;
         let unwanted = tails.extract_if(.., |request, _| !logs.contains(&Interest::Log(request.clone())));
         batch.extend(unwanted.map(|(request, _)| Delta::Forget(Interest::Log(request))));

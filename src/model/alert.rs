@@ -1,6 +1,6 @@
 //! Alerts: problems that the person on call should be told about without having to look for them.
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::data_requirement::DataRequirement;
@@ -10,7 +10,7 @@ use super::table::Keyed;
 use super::text::Text;
 use super::time::Time;
 
-/// The rules that can raise an alert, most urgent first. Scripts and settings files rely on their names.
+/// The built-in rules that can raise an alert, most urgent first. Scripts and settings files rely on their names.
 #[derive(
     Clone,
     Copy,
@@ -37,24 +37,48 @@ pub enum Rule {
     NodeReenabled,
     QueueStarved,
     AppsStuck,
+    AppsFailing,
+    AppLosingTasks,
+    IdleHolder,
     PreemptionStorm,
     LongReservation,
     SchedulerLoad,
     NodeLeftDisabled,
-    /// A rule that only a later release of schedtop knows. A settings file cannot name it.
-    #[serde(skip_deserializing)]
-    Unknown,
+}
+
+/// The name of the rule behind an alert. It is stored as text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "Text", into = "Text")]
+pub enum AlertName {
+    BuiltIn(Rule),
+    /// A rule from the user's settings, or one that only a later release of schedtop knows.
+    Custom(Text),
+}
+
+impl AlertName {
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::BuiltIn(rule) => rule.name(),
+            Self::Custom(name) => name.raw(),
+        }
+    }
+}
+
+impl From<Text> for AlertName {
+    fn from(name: Text) -> Self {
+        Rule::all().find(|rule| rule.name() == name.raw()).map_or(Self::Custom(name), Self::BuiltIn)
+    }
+}
+
+impl From<AlertName> for Text {
+    fn from(name: AlertName) -> Self {
+        name.as_str().into()
+    }
 }
 
 impl Rule {
-    /// Every rule that this release of schedtop can evaluate.
     pub fn all() -> impl Iterator<Item = Self> {
-        Self::VARIANTS.iter().copied().filter(|rule| *rule != Self::Unknown)
-    }
-
-    fn deserialize_or_unknown<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
-        Ok(Self::all().find(|rule| rule.name() == name).unwrap_or(Self::Unknown))
+        Self::VARIANTS.iter().copied()
     }
 
     pub fn name(self) -> &'static str {
@@ -74,15 +98,17 @@ impl Rule {
             | Self::NodeLeftDisabled => vec![DataRequirement::Table(Nodes)],
             Self::NodeShutDown => vec![DataRequirement::Table(Nodes), DataRequirement::Table(Cluster)],
             Self::Failover => vec![DataRequirement::Table(Cluster)],
-            Self::QueueStarved | Self::AppsStuck => [Apps, Nodes, Queues, Cluster]
+            Self::QueueStarved | Self::AppsStuck | Self::IdleHolder => [Apps, Nodes, Queues, Cluster]
                 .map(DataRequirement::Table)
                 .into_iter()
                 .chain([DataRequirement::AppFigures])
                 .collect(),
-            Self::LongReservation => vec![DataRequirement::Table(Apps), DataRequirement::AppFigures],
+            Self::AppsFailing => vec![DataRequirement::Table(Apps)],
+            Self::LongReservation | Self::AppLosingTasks => {
+                vec![DataRequirement::Table(Apps), DataRequirement::AppFigures]
+            }
             Self::PreemptionStorm => vec![DataRequirement::Table(PreemptionTotals)],
             Self::SchedulerLoad => vec![DataRequirement::Table(Load)],
-            Self::Unknown => Vec::new(),
         }
     }
 }
@@ -99,8 +125,8 @@ pub enum Severity {
 /// A problem that a rule has found, and that has lasted long enough to be reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
-    #[serde(deserialize_with = "Rule::deserialize_or_unknown")]
-    pub rule: Rule,
+    #[serde(rename = "rule")]
+    pub name: AlertName,
     pub severity: Severity,
     pub subject: Subject,
     /// When the alert's condition was first seen.
@@ -109,9 +135,9 @@ pub struct Alert {
 }
 
 impl Keyed for Alert {
-    type Key = (Severity, Rule, Subject);
+    type Key = (Severity, AlertName, Subject);
 
     fn key(&self) -> Self::Key {
-        (self.severity, self.rule, self.subject.clone())
+        (self.severity, self.name.clone(), self.subject.clone())
     }
 }

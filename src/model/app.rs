@@ -1,16 +1,18 @@
 //! Apps (YARN's applications), and their requests for more tasks.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::activity::Activity;
+use super::app_history::ResourceTime;
 use super::cause::{Cause, Explanation};
 use super::queue::{Limit, QueuePath};
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
 use super::text::{Text, identifier};
-use super::time::{Since, Time};
+use super::time::{Period, Since, Time};
 
 identifier! {
     /// Identifies an app.
@@ -62,6 +64,19 @@ pub struct App {
     pub master: Option<Master>,
     /// The app's current attempt, if the source has looked it up.
     pub attempt: Option<AppAttempt>,
+    /// How many attempts have had a master.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource_time: Option<ResourceTime>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<Text>,
+    /// The address of the app's own web page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ui: Option<Text>,
+    /// What the app says that it is doing, if it has been asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<Arc<Activity>>,
 }
 
 /// The task that leads an app and asks for its other tasks. YARN calls it the ApplicationMaster.
@@ -71,6 +86,9 @@ pub struct Master {
     pub size: Option<Resources>,
     /// When the master was launched. This is set only if the app is known to have had no other task since then.
     pub alone_since: Option<Time>,
+    /// The host of the latest master.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<Text>,
 }
 
 /// One attempt at running an app. Each attempt has its own master.
@@ -150,10 +168,31 @@ impl App {
     pub fn convert_times(&mut self, convert: impl Fn(Time) -> Time) {
         let alone_since = self.master.as_mut().and_then(|master| master.alone_since.as_mut());
         let attempt = self.attempt.as_mut().map(|attempt| &mut attempt.started);
-        let times = [self.submitted.as_mut(), self.launched.as_mut(), self.finished.as_mut(), alone_since, attempt];
+        let counted = self.resource_time.as_mut().map(|counted| &mut counted.until);
+        let times =
+            [self.submitted.as_mut(), self.launched.as_mut(), self.finished.as_mut(), alone_since, attempt, counted];
         for time in times.into_iter().flatten() {
             *time = convert(*time);
         }
+    }
+
+    /// Since when the app has held workers without using them, if it is known to do so.
+    pub fn idle_since(&self) -> Option<Time> {
+        self.activity.as_ref()?.idle_since()
+    }
+
+    /// The time from the app's submission until it first had a master, or until it ended without one. `None` if the
+    /// source does not say when the app was launched.
+    pub fn wait_for_start(&self) -> Option<Period> {
+        let has_not_started = self.attempts == Some(0);
+        let to = self.launched.or(self.finished.filter(|_| has_not_started));
+        (to.is_some() || has_not_started).then_some(Period { from: self.submitted?, to })
+    }
+
+    /// The resources that the app has held over time, up to `now`.
+    pub fn resource_time_at(&self, now: Time) -> Option<ResourceTime> {
+        let counted = self.resource_time?;
+        Some(self.used.as_ref().filter(|_| self.state.is_live()).map_or(counted, |held| counted.advanced(held, now)))
     }
 
     pub fn pending_tasks(&self) -> Option<i64> {

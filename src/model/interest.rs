@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::app::AppId;
+use super::failure::FailureScope;
 use super::log::LogRequest;
 use super::task::TaskScope;
+use super::time::Time;
 
 /// One part of a snapshot that a reader wants to be kept fresh. A source fetches only what some reader has an interest
 /// in.
@@ -27,6 +29,12 @@ pub enum Interest {
     Tasks(TaskScope),
     /// The extra details about one app that take separate requests to fetch.
     Evidence(AppId),
+    /// Why an app or a task failed, which a source may have to read from logs.
+    Failure(FailureScope),
+    /// Adds to an app's row what the app itself says that it is doing.
+    Activity(AppId),
+    /// The apps that ended at this time or later.
+    AppHistory(Time),
     Log(LogRequest),
     /// The nodes that were taken out of service from this machine.
     #[serde(rename = "fences")]
@@ -79,9 +87,17 @@ impl Interest {
         !self.is_derived() && !matches!(self, Self::DebugEvents | Self::TaskSweep)
     }
 
-    /// Whether the interest is about one app, node or log. Such a table is dropped once no reader wants it.
+    /// Whether the interest is about one app, node, log or period. Such a table is dropped once no reader wants it.
     pub fn is_scoped(&self) -> bool {
-        matches!(self, Self::Tasks(_) | Self::Evidence(_) | Self::Log(_))
+        matches!(
+            self,
+            Self::Tasks(_)
+                | Self::Evidence(_)
+                | Self::Failure(_)
+                | Self::Activity(_)
+                | Self::AppHistory(_)
+                | Self::Log(_)
+        )
     }
 
     /// The interests that decide the health of the connection to a source, which is that of the least healthy of them.

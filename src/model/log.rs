@@ -1,4 +1,4 @@
-//! The tail of a task's output.
+//! The output of tasks: the tail of one log, and reads of many logs in a stream.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,8 +9,9 @@ use super::text::Text;
 /// Identifies the log file that a reader wants, and how much of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct LogRequest {
+    /// The task. On YARN this can be any text that holds the id of a task, or of an app or an attempt for its master.
     pub task: TaskId,
-    /// The node that the task ran on. The source may have forgotten it once the task has ended.
+    /// The node or the host that the task ran on. The source may have forgotten it once the task has ended.
     pub node: Option<NodeId>,
     /// The name of the log file. `None` leaves the choice to the source.
     pub file: Option<Text>,
@@ -22,6 +23,9 @@ pub struct LogRequest {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Log {
+    /// The id of the task, if the source had to work it out from the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<TaskId>,
     pub node: Option<NodeId>,
     /// The names of all of the task's log files.
     pub files: Vec<Text>,
@@ -50,4 +54,63 @@ impl Log {
     pub fn text_from(&self, offset: u64) -> String {
         String::from_utf8_lossy(self.bytes_from(offset)).into_owned()
     }
+}
+
+/// Which logs to read in a stream, and how much of each.
+#[derive(Clone, Debug)]
+pub struct LogSelection {
+    /// Any text that holds the id of an app, an attempt or a task.
+    pub target: Text,
+    /// The node that the target ran on, if it is a task and the reader knows that.
+    pub node: Option<NodeId>,
+    pub tasks: LoggedTasks,
+    pub files: LoggedFiles,
+    pub extent: LogExtent,
+}
+
+/// Which tasks of an app or an attempt are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoggedTasks {
+    Master,
+    All,
+}
+
+/// Which of a task's log files are read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LoggedFiles {
+    /// The one file that someone on call would read first.
+    Likeliest,
+    /// The files that the task's program wrote, without the scripts and listings of its launch.
+    Output,
+    All,
+    Named(Text),
+}
+
+/// How much of a log file is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogExtent {
+    NameOnly,
+    /// The last so many bytes.
+    Tail(u64),
+    Whole,
+}
+
+/// One item in a stream of logs.
+#[derive(Debug)]
+pub enum LogPiece {
+    /// The start of a file.
+    File(LogHeading),
+    /// More of the file that started last.
+    Bytes(Vec<u8>),
+    /// Says what is missing from the stream, and why.
+    Gap(Text),
+}
+
+/// The name, the place and the size of one log file.
+#[derive(Clone, Debug)]
+pub struct LogHeading {
+    pub task: TaskId,
+    pub node: Option<NodeId>,
+    pub file: Text,
+    pub bytes: Option<u64>,
 }

@@ -4,12 +4,16 @@
 
 pub mod action;
 pub mod action_record;
+pub mod activity;
 pub mod alert;
 pub mod app;
+pub mod app_history;
 pub mod cause;
 pub mod cluster;
 pub mod data_requirement;
 pub mod event;
+pub mod failure;
+pub mod framework;
 pub mod impact;
 pub mod interest;
 pub mod load;

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::app::AppId;
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
+use super::task::Usage;
 use super::text::{Text, identifier};
 use super::time::Time;
 
@@ -50,6 +51,9 @@ pub struct Node {
     pub killable_tasks: Option<i64>,
     /// The time of the node's last heartbeat. This is set only while the next heartbeat is overdue.
     pub silent_since: Option<Time>,
+    /// What the node's tasks really use, if the node measures that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured: Option<Usage>,
 }
 
 /// An app's reservation of a node. The node takes no other task until the app's task fits on it.

@@ -6,9 +6,11 @@ use serde::{Deserialize, Serialize};
 use super::action_record::ActionRecord;
 use super::alert::Alert;
 use super::app::{App, AppId};
+use super::app_history::AppHistory;
 use super::cause::{Evidence, Wait};
 use super::cluster::{Cluster, SchedulerSettings, Totals};
 use super::event::{Event, Subject};
+use super::failure::{FailureReport, FailureScope};
 use super::interest::{Interest, Interests};
 use super::load::{Load, LoadPoint};
 use super::log::{Log, LogRequest};
@@ -41,6 +43,11 @@ pub struct Snapshot {
     /// The tasks of each scope that some reader has an interest in.
     pub tasks: OrdMap<TaskScope, Table<Task>>,
     pub evidence: OrdMap<AppId, Reading<Evidence>>,
+    pub failures: OrdMap<FailureScope, Reading<FailureReport>>,
+    /// How the last request for each app's activity went. The activity itself is in the app's row.
+    pub activity_statuses: OrdMap<AppId, Status>,
+    /// The ended apps of each period that some reader has an interest in, by the start of the period.
+    pub app_histories: OrdMap<Time, Reading<AppHistory>>,
     pub logs: OrdMap<LogRequest, Reading<Log>>,
     /// The nodes that were disabled from this machine.
     pub disabled_nodes: Table<DisabledNode>,
@@ -74,10 +81,13 @@ pub enum Delta {
     Apps(Change<App>),
     Tasks(TaskScope, Change<Task>),
     Evidence(AppId, Reading<Evidence>),
+    Failure(FailureScope, Reading<FailureReport>),
+    ActivityStatus(AppId, Status),
+    AppHistory(Time, Reading<AppHistory>),
     Log(LogRequest, Reading<Log>),
     #[serde(rename = "fences")]
     DisabledNodes(Change<DisabledNode>),
-    /// Drops the tasks, evidence or log for this interest, because no reader wants it any more.
+    /// Drops the data for this scoped interest, because no reader wants it any more.
     Forget(Interest),
     Preemptions(Change<Preemption>),
     PreemptionTotals(Reading<PreemptionTotals>),
@@ -113,6 +123,9 @@ impl Delta {
             Interest::Tasks(scope) => Self::Tasks(scope, Change::status(status)),
             Interest::TaskSweep => Self::Tasks(TaskScope::All, Change::status(status)),
             Interest::Evidence(app) => Self::Evidence(app, Reading::status(status)),
+            Interest::Failure(scope) => Self::Failure(scope, Reading::status(status)),
+            Interest::Activity(app) => Self::ActivityStatus(app, status),
+            Interest::AppHistory(since) => Self::AppHistory(since, Reading::status(status)),
             Interest::Log(request) => Self::Log(request, Reading::status(status)),
             Interest::DisabledNodes => Self::DisabledNodes(Change::status(status)),
             Interest::Waits => Self::Waits(Change::status(status)),
@@ -133,6 +146,9 @@ impl Delta {
             Self::Apps(_) => Interest::Apps,
             Self::Tasks(scope, _) => Interest::Tasks(scope.clone()),
             Self::Evidence(app, _) => Interest::Evidence(app.clone()),
+            Self::Failure(scope, _) => Interest::Failure(scope.clone()),
+            Self::ActivityStatus(app, _) => Interest::Activity(app.clone()),
+            Self::AppHistory(since, _) => Interest::AppHistory(*since),
             Self::Log(request, _) => Interest::Log(request.clone()),
             Self::DisabledNodes(_) => Interest::DisabledNodes,
             Self::Forget(interest) => interest.clone(),
@@ -169,18 +185,12 @@ impl Snapshot {
             Delta::Apps(change) => self.apps.apply(change),
             Delta::Tasks(scope, change) => self.tasks.entry(scope).or_default().apply(change),
             Delta::Evidence(app, reading) => self.evidence.entry(app).or_default().apply(reading),
+            Delta::Failure(scope, reading) => self.failures.entry(scope).or_default().apply(reading),
+            Delta::ActivityStatus(app, status) => *self.activity_statuses.entry(app).or_default() = status,
+            Delta::AppHistory(since, reading) => self.app_histories.entry(since).or_default().apply(reading),
             Delta::Log(request, reading) => self.logs.entry(request).or_default().apply(reading),
             Delta::DisabledNodes(change) => self.disabled_nodes.apply(change),
-            Delta::Forget(Interest::Tasks(scope)) => {
-                self.tasks.remove(&scope);
-            }
-            Delta::Forget(Interest::Evidence(app)) => {
-                self.evidence.remove(&app);
-            }
-            Delta::Forget(Interest::Log(request)) => {
-                self.logs.remove(&request);
-            }
-            Delta::Forget(_) => {}
+            Delta::Forget(interest) => self.forget(&interest),
             Delta::Waits(change) => self.waits.apply(change),
             Delta::Alerts(change) => self.alerts.apply(change),
             Delta::Actions(change) => self.actions.apply(change),
@@ -211,6 +221,28 @@ impl Snapshot {
         }
     }
 
+    fn forget(&mut self, interest: &Interest) {
+        match interest {
+            Interest::Tasks(scope) => drop(self.tasks.remove(scope)),
+            Interest::Evidence(app) => drop(self.evidence.remove(app)),
+            Interest::Failure(scope) => drop(self.failures.remove(scope)),
+            Interest::Activity(app) => drop(self.activity_statuses.remove(app)),
+            Interest::AppHistory(since) => drop(self.app_histories.remove(since)),
+            Interest::Log(request) => drop(self.logs.remove(request)),
+            _ => {}
+        }
+    }
+
+    /// The scoped interests that the snapshot has data for.
+    pub fn scoped_interests(&self) -> impl Iterator<Item = Interest> {
+        (self.tasks.keys().cloned().map(Interest::Tasks))
+            .chain(self.evidence.keys().cloned().map(Interest::Evidence))
+            .chain(self.failures.keys().cloned().map(Interest::Failure))
+            .chain(self.activity_statuses.keys().cloned().map(Interest::Activity))
+            .chain(self.app_histories.keys().copied().map(Interest::AppHistory))
+            .chain(self.logs.keys().cloned().map(Interest::Log))
+    }
+
     /// The deltas that turn any snapshot into this one.
     pub fn to_deltas(&self) -> Vec<Delta> {
         let mut deltas = vec![
@@ -234,6 +266,11 @@ impl Snapshot {
         deltas.extend(self.simulation.clone().map(Delta::Simulation));
         deltas.extend(self.tasks.iter().map(|(scope, table)| Delta::Tasks(scope.clone(), table.to_change())));
         deltas.extend(self.evidence.iter().map(|(app, reading)| Delta::Evidence(app.clone(), reading.clone())));
+        deltas.extend(self.failures.iter().map(|(scope, reading)| Delta::Failure(scope.clone(), reading.clone())));
+        deltas.extend(
+            self.activity_statuses.iter().map(|(app, status)| Delta::ActivityStatus(app.clone(), status.clone())),
+        );
+        deltas.extend(self.app_histories.iter().map(|(since, reading)| Delta::AppHistory(*since, reading.clone())));
         deltas.extend(self.logs.iter().map(|(request, reading)| Delta::Log(request.clone(), reading.clone())));
         deltas
     }
@@ -253,6 +290,20 @@ impl Snapshot {
                 self.load_history.pop_front();
             }
         }
+    }
+
+    /// Finds an app in the list of apps, or else among those that were read for another purpose. The list keeps an
+    /// ended app only for a while, and may leave out other users' apps.
+    pub fn app(&self, id: &AppId) -> Option<&App> {
+        let remembered = || self.app_histories.values().filter_map(Reading::get).flat_map(|history| &history.apps);
+        (self.apps.get(id).map(AsRef::as_ref))
+            .or_else(|| self.failure_report(&FailureScope::App(id.clone()))?.app.as_deref())
+            .or_else(|| self.evidence.get(id)?.get()?.app.as_deref())
+            .or_else(|| remembered().find(|app| app.id == *id).map(AsRef::as_ref))
+    }
+
+    pub fn failure_report(&self, scope: &FailureScope) -> Option<&FailureReport> {
+        self.failures.get(scope)?.get()
     }
 
     /// Finds a task in whichever scope has it.
@@ -302,6 +353,11 @@ impl Snapshot {
             Interest::PreemptionTotals => &self.preemption_totals.status,
             Interest::DisabledNodes => &self.disabled_nodes.status,
             Interest::Evidence(app) => self.evidence.get(app).map_or(&Status::Loading, |reading| &reading.status),
+            Interest::Failure(scope) => self.failures.get(scope).map_or(&Status::Loading, |reading| &reading.status),
+            Interest::Activity(app) => self.activity_statuses.get(app).unwrap_or(&Status::Loading),
+            Interest::AppHistory(since) => {
+                self.app_histories.get(since).map_or(&Status::Loading, |reading| &reading.status)
+            }
             Interest::Log(request) => self.logs.get(request).map_or(&Status::Loading, |reading| &reading.status),
             Interest::Tasks(scope) => self.tasks.get(scope).map_or(&Status::Loading, |table| &table.status),
         }
@@ -315,7 +371,7 @@ mod tests {
 
     use super::{Delta, Interest, Status};
     use crate::model::action::Verb;
-    use crate::model::alert::{Alert, Rule};
+    use crate::model::alert::{Alert, AlertName, Rule};
     use crate::model::cause::Cause;
     use crate::model::event::EventKind;
     use crate::model::task::TaskState;
@@ -345,7 +401,7 @@ mod tests {
         assert_eq!(read::<TaskState>(&code), TaskState::Unknown);
         assert_eq!(read::<EventKind>(&code).as_str(), "yet-to-come");
         let alert = json!({"rule": code, "severity": "warning", "subject": "cluster", "since": 0, "message": "m"});
-        assert_eq!(read::<Alert>(&alert).rule, Rule::Unknown);
+        assert!(matches!(read::<Alert>(&alert).name, AlertName::Custom(_)));
         assert!(serde_json::from_value::<Rule>(code).is_err(), "a misspelt rule in the settings is refused");
     }
 }

@@ -32,6 +32,9 @@ pub struct Task {
     pub explanation: Option<Explanation>,
     /// What the task really uses, if the source measures that.
     pub usage: Option<Usage>,
+    /// The most memory that the task has been measured to use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak_mb: Option<i64>,
     /// The task's index, if it belongs to an array of tasks.
     pub index: Option<u64>,
     /// Extra information, such as how the task ended or which GPUs it has.
@@ -64,6 +67,10 @@ pub enum TaskState {
 }
 
 impl TaskState {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Finished | Self::Failed | Self::Killed | Self::Preempted | Self::Ended)
+    }
+
     /// Whether a task in this state holds resources on a node.
     pub fn is_placed(self) -> bool {
         matches!(self, Self::Starting | Self::Running | Self::Killable | Self::Preempting | Self::Stopping)
@@ -81,7 +88,7 @@ pub enum Role {
     Unknown,
 }
 
-/// The measured resource use of a task, as opposed to its allocation.
+/// The measured resource use of a task or of all tasks on a node, as opposed to their allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     /// The CPU use, where 1 means one fully used core.

@@ -64,6 +64,19 @@ impl Since {
     }
 }
 
+/// A stretch of time, which has no end yet if it is still going on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period {
+    pub from: Time,
+    pub to: Option<Time>,
+}
+
+impl Period {
+    pub fn length(self, now: Time) -> Duration {
+        self.to.unwrap_or(now).since(self.from)
+    }
+}
+
 /// The present time and the time zone, which together decide how a time is displayed.
 #[derive(Clone, Debug)]
 pub struct Clock {

@@ -49,10 +49,12 @@ impl EntryBatch {
     }
 }
 
-/// Removes what must not be recorded: logs, which may hold secrets, and actions on other clusters.
+/// Removes what must not be recorded: logs and the verdicts that quote them, which may hold secrets, actions on other
+/// clusters, and the apps of an earlier period.
 fn recordable(deltas: impl IntoIterator<Item = Delta>, cluster: &Text) -> Vec<Delta> {
     let keep = |delta| match delta {
-        Delta::Log(..) | Delta::Forget(Interest::Log(_)) => None,
+        Delta::Log(..) | Delta::Failure(..) | Delta::AppHistory(..) => None,
+        Delta::Forget(Interest::Log(_) | Interest::Failure(_) | Interest::AppHistory(_)) => None,
         Delta::Actions(mut change) => {
             let foreign = change.upserted.extract_if(.., |record| record.cluster != *cluster);
             change.removed.extend(foreign.map(|record| record.serial));

@@ -4,9 +4,10 @@ use jiff::tz::TimeZone;
 
 use super::time_spec::date_and_time;
 use super::timeline::Gap;
+use crate::model::app_history::{AppHistory, ENDED_APPS_LISTED_FOR, HistoryReach};
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};
-use crate::model::table::Status;
+use crate::model::table::{Reading, Status};
 use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -44,13 +45,25 @@ impl Moment {
                     continue;
                 }
                 Interest::Tasks(_) => "these tasks were not being read at that time; `schedtop record` keeps them all",
-                Interest::Log(_) => "logs are never recorded",
+                Interest::AppHistory(since) => {
+                    derive_app_history(snapshot, *since, self.at);
+                    continue;
+                }
+                Interest::Log(_) | Interest::Failure(_) => "logs are never recorded",
                 _ => "this data had not been read at that time",
             };
             snapshot.apply(Delta::status(interest.clone(), Status::Unsupported(why.into())));
         }
         self
     }
+}
+
+/// Says how far back the list of apps reaches, since that list is all the history that a moment has.
+fn derive_app_history(snapshot: &mut Snapshot, since: Time, at: Time) {
+    let now = snapshot.now(at);
+    let oldest = snapshot.apps.iter().filter_map(|app| app.finished).fold(now - ENDED_APPS_LISTED_FOR, Time::min);
+    let reach = if since < oldest { HistoryReach::ForgottenBefore(oldest) } else { HistoryReach::WholePeriod };
+    snapshot.apply(Delta::AppHistory(since, Reading::new(AppHistory { apps: Vec::new(), reach }, Status::pushed(now))));
 }
 
 /// Fills the task table of `scope` from the table of all tasks.

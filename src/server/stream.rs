@@ -91,8 +91,8 @@ impl StreamWriter {
                     let node = log.node.clone();
                     let files = log.files.clone();
                     let file = log.file.clone();
-                    let log =
-                        Log { node, files, file, length: log.length, tail: added.to_vec(), is_final: log.is_final };
+                    let task = log.task.clone();
+                    let log = Log { task, node, files, file, tail: added.to_vec(), ..**log };
                     return SharedDelta::new(Delta::Log(request.clone(), Reading::new(log, status.clone())));
                 }
             }

@@ -5,6 +5,7 @@ use tokio::sync::{OnceCell, mpsc, watch};
 
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::Interests;
+use crate::model::log::{LogPiece, LogSelection};
 use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
@@ -63,6 +64,10 @@ impl Source for AutoDetect {
     /// Examines an address that does not answer as a ResourceManager, because those checks tell more causes apart.
     async fn run_checks(&self, report: &Reporter) {
         self.source().await.unwrap_or(&self.yarn).run_checks(report).await;
+    }
+
+    async fn read_logs(&self, selection: &LogSelection, pieces: mpsc::Sender<LogPiece>) -> Result<(), Text> {
+        self.source().await.map_err(|error| error.to_string())?.read_logs(selection, pieces).await
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

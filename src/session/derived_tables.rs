@@ -17,6 +17,8 @@ pub struct Deriver {
     snapshot: Snapshot,
     thresholds: Thresholds,
     history: AlertState,
+    /// What the alert rules need to have read, beyond what any reader of alerts asks for.
+    own_interests: Interests,
     action_log: Option<ActionLog>,
     /// The action log's modification time when it was last read.
     action_log_modified: Option<SystemTime>,
@@ -28,9 +30,14 @@ impl Deriver {
             snapshot: Snapshot::default(),
             thresholds,
             history: AlertState::default(),
+            own_interests: Interests::new(),
             action_log,
             action_log_modified: None,
         }
+    }
+
+    pub fn own_interests(&self) -> &Interests {
+        &self.own_interests
     }
 
     /// Applies `batch`, and appends to it a delta for each derived table that is `wanted` and has changed.
@@ -49,6 +56,9 @@ impl Deriver {
         }
         batch.iter().for_each(|delta| self.snapshot.apply(delta.clone()));
         let now = self.snapshot.now(wall);
+        if wanted.contains(&Interest::Alerts) && batch.iter().any(|delta| matches!(delta, Delta::Apps(_))) {
+            self.own_interests = self.thresholds.activity_interests(&self.snapshot, now);
+        }
         let mut add = |snapshot: &mut Snapshot, delta: Delta| {
             snapshot.apply(delta.clone());
             batch.push(delta);

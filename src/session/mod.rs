@@ -2,6 +2,7 @@
 
 mod auto_detect;
 pub mod derived_tables;
+pub mod log_search;
 pub mod recorder;
 pub mod target;
 
@@ -17,6 +18,7 @@ use crate::clock::wall_clock;
 use crate::diagnose::alerts::Thresholds;
 use crate::model::action::Access;
 use crate::model::interest::{Interest, Interests};
+use crate::model::log::{LogPiece, LogSelection};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
 use crate::model::text::Text;
@@ -92,27 +94,54 @@ impl Session {
     /// Starts watching the source in the background. Each batch of deltas also holds the derived tables that
     /// `interests` asks for.
     pub fn subscribe(&self, interests: Interests) -> Subscription {
-        let (interests, wanted) = watch::channel(interests);
+        let (source_interests, asked) = watch::channel(interests.clone());
+        let (interests, mut wanted) = watch::channel(interests);
         let (raw_sender, mut raw) = mpsc::channel(4);
         let (sender, deltas) = mpsc::channel(4);
         let mut deriver = Deriver::new(self.thresholds.clone(), self.action_log.clone());
         let source = Arc::clone(&self.source);
         tokio::spawn(async move {
             let derive = async {
-                while let Some(mut batch) = raw.recv().await {
-                    deriver.extend(&mut batch, &wanted.borrow(), wall_clock());
-                    if sender.send(batch).await.is_err() {
-                        return;
+                loop {
+                    tokio::select! {
+                        Ok(()) = wanted.changed() => {}
+                        batch = raw.recv() => {
+                            let Some(mut batch) = batch else { return };
+                            deriver.extend(&mut batch, &wanted.borrow(), wall_clock());
+                            if sender.send(batch).await.is_err() {
+                                return;
+                            }
+                        }
                     }
+                    let all = wanted.borrow().union(deriver.own_interests()).cloned().collect();
+                    source_interests.send_if_modified(|current| std::mem::replace(current, all) != *current);
                 }
             };
             tokio::select! {
-                () = source.watch(wanted.clone(), raw_sender) => {}
+                () = source.watch(asked, raw_sender) => {}
                 () = derive => {}
                 () = sender.closed() => {}
             }
         });
         Subscription { interests, deltas }
+    }
+
+    /// Passes each piece of the selected logs to `read`, and stops at its first error.
+    pub async fn read_logs(
+        &self,
+        selection: &LogSelection,
+        mut read: impl FnMut(LogPiece) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let (sender, mut pieces) = mpsc::channel(4);
+        let produce = async { self.source.read_logs(selection, sender).await.map_err(|why| anyhow::anyhow!("{why}")) };
+        let consume = async move {
+            while let Some(piece) = pieces.recv().await {
+                read(piece)?;
+            }
+            anyhow::Ok(())
+        };
+        let (produced, consumed) = tokio::join!(produce, consume);
+        consumed.and(produced)
     }
 
     /// Waits until every interest has been answered, watches for `window`, and returns the resulting snapshot.
@@ -129,6 +158,12 @@ impl Subscription {
     /// Replaces the interests. The source is notified only if they have changed.
     pub fn set_interests(&self, interests: Interests) {
         self.interests.send_if_modified(|current| std::mem::replace(current, interests) != *current);
+    }
+
+    /// Adds `more` to the interests, and waits for the data.
+    pub async fn read_more(&mut self, more: impl IntoIterator<Item = Interest>, snapshot: &mut Snapshot) {
+        self.interests.send_modify(|interests| interests.extend(more));
+        self.wait_until_loaded(snapshot).await;
     }
 
     /// Waits for the next batch and applies it to `snapshot`. Returns false once the source has ended.
@@ -150,6 +185,11 @@ impl Subscription {
     /// Applies batches until no interest is still loading or waiting for an overdue reply, or until the source ends.
     pub async fn wait_until_loaded(&mut self, snapshot: &mut Snapshot) {
         let wanted = self.interests.borrow().clone();
+        self.wait_for(&wanted, snapshot).await;
+    }
+
+    /// The same, for only some of the interests.
+    pub async fn wait_for(&mut self, wanted: &Interests, snapshot: &mut Snapshot) {
         let is_awaited = |snapshot: &Snapshot, interest: &Interest| match snapshot.status(interest) {
             Status::Loading => true,
             status => status.as_of(snapshot.now(wall_clock())) != *status,

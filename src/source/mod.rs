@@ -18,6 +18,7 @@ use self::doctor::Reporter;
 use self::gate::Approved;
 use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::interest::Interests;
+use crate::model::log::{LogPiece, LogSelection};
 use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
@@ -43,6 +44,11 @@ pub trait Source: Send + Sync {
 
     /// Checks, step by step, everything that must work to watch and operate the cluster.
     async fn run_checks(&self, report: &Reporter);
+
+    /// Sends the selected logs to `pieces`, file after file, and stops early if `pieces` closes.
+    async fn read_logs(&self, _selection: &LogSelection, _pieces: mpsc::Sender<LogPiece>) -> Result<(), Text> {
+        Err("this works only on YARN; for a schedtop server, use `schedtop logs`".into())
+    }
 
     /// Works out what `action` would do, from fresh data, and changes nothing.
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal>;

@@ -66,7 +66,7 @@ fn the_log_of_an_ended_task_is_found_on_whichever_node_has_it() {
         assert_eq!(operator.ok(&format!("logs {pasted}")), "the cause\n", "{pasted}");
     }
     operator.fails(&format!("logs '{MASTER} {ENDED}'"), &["give one of them"]);
-    operator.fails("logs job_1_0001", &["not a container id", &format!("the master is {MASTER}")]);
+    operator.fails("logs container_1", &["not the id of a container"]);
 }
 
 #[test]
@@ -96,4 +96,62 @@ fn a_node_that_could_not_be_asked_is_not_said_to_lack_the_log() {
     let run = Operator::of(&cluster.url).fails(&format!("logs {ENDED}"), &said);
     assert!(!run.err.contains("no log"), "{}", run.err);
     Operator::of(&cluster.url).fails(&format!("logs {MASTER}"), &["cannot connect", "yarn logs"]);
+}
+
+/// A cluster with one node at `node`, whose settings name `history` as its history server.
+fn with_history(node: &str, history: &str) -> Server {
+    let nodes = cluster(&[node]);
+    let settings =
+        json!({"properties": [{"key": "yarn.log.server.url", "value": format!("{history}/jobhistory/logs")}]});
+    Server::start(move |request| {
+        if request.path() == "/conf" { Reply::ok(&settings) } else { Reply::Raw(request.forward(&nodes.url)) }
+    })
+}
+
+fn archive(request: &Request) -> Reply {
+    match request.path().rsplit('/').next().unwrap() {
+        "logs" => Reply::ok(&json!({"containerLogsInfo": listing("AGGREGATED", "stderr")})),
+        _ => Reply::ok(&wrapped("AGGREGATED", "the cause\n").replace("End of", "\nEnd of")),
+    }
+}
+
+#[test]
+fn a_refusal_is_final_although_the_history_server_would_answer() {
+    let refusal = r#"{"RemoteException":{"message":"User [eve] is not authorized to view the logs for application"}}"#;
+    let node = Server::start(|_| unknown_container());
+    let history = Server::start(archive);
+    let cluster = with_history(&node.url, &history.url);
+    let operator = Operator::of(&cluster.url);
+    for line in [format!("logs {ENDED}"), format!("logs {APP} --whole")] {
+        assert_eq!(operator.ok(&line), "the cause\n");
+    }
+    let asked_before = history.requests().len();
+    node.answer_with(move |_| Reply::status(500, refusal));
+    for line in [format!("logs {ENDED}"), format!("logs {ENDED} --node w1 --whole"), format!("logs {APP} --grep cause")]
+    {
+        assert_eq!(operator.fails(&format!("{line} --user eve"), &["not authorized"]).out, "");
+    }
+    assert_eq!(history.requests().len(), asked_before);
+}
+
+#[test]
+fn a_password_never_goes_to_a_server_that_the_cluster_named() {
+    let node = Server::start(|_| unknown_container());
+    let history = Server::start(|_| Reply::Whole(401, "WWW-Authenticate: Basic\r\n".into(), "".into()));
+    let cluster = with_history(&node.url, &history.url);
+    Operator::of(&cluster.url)
+        .with("SCHEDTOP_PASSWORD", "hunter2")
+        .fails(&format!("logs {ENDED} --user bob"), &["401"]);
+    assert!(!history.requests().is_empty());
+    assert!(history.requests().iter().all(|request| !request.headers.contains("authorization")));
+}
+
+#[test]
+fn a_whole_log_that_breaks_off_is_an_error() {
+    let node = Server::start(|request| match request.path().ends_with("stderr") {
+        true => Reply::ok(&wrapped("LOCAL", "the cause\n").replace("LogLength:10", "LogLength:9000")),
+        false => holding(request),
+    });
+    Operator::of(&cluster(&[&node.url]).url)
+        .fails(&format!("logs {ENDED} --whole"), &["bytes before its end", "incomplete"]);
 }

@@ -54,8 +54,8 @@ fn an_app_that_ended_however_long_ago_is_answered_with_the_clusters_reason() {
     for name in ["application_1_0042", "job_1_0042", "42"] {
         assert_has(&operator.ok(&format!("why {name}")), &["application_1_0042 failed", reason]);
     }
-    assert_eq!(operator.rows("why 42", "cause detail fix"), [format!("failed {reason} null")]);
-    assert_has(&operator.ok("why 42 -o csv"), &[&format!("application_1_0042,failed,{reason},")]);
+    assert_has(&operator.rows("why 42", "cause detail")[0], &["rejected ", reason]);
+    assert_has(&operator.ok("why 42 -o csv"), &["application_1_0042,rejected,", reason]);
     operator.fails("why 43", &["no such app"]);
     operator.fails("why 44", &["out of order"]);
 }
@@ -140,7 +140,7 @@ fn fifo_is_read_although_an_unhealthy_node_breaks_its_report() {
 /// `tests/yarn/waits` recorded these, and saw each fix work. A verdict that changes must be tried there again.
 #[test]
 fn recorded_waits_get_the_verdicts_whose_fixes_worked() {
-    let recorded = waits::load(include_bytes!("../fixtures/waits.json.zst"));
+    let recorded: Vec<waits::Recorded> = waits::load(include_bytes!("../fixtures/waits.json.zst"));
     assert!(recorded.len() >= 150);
     for wait in recorded {
         let verdict = waits::ask(&wait.serve(), &wait.app).unwrap();

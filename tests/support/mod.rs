@@ -10,6 +10,7 @@
 )]
 
 pub mod binary;
+pub mod failures;
 pub mod http;
 pub mod isolation;
 pub mod knox;

@@ -124,10 +124,10 @@ impl Recorded {
     }
 }
 
-pub fn save(path: &str, waits: &[Recorded]) {
-    std::fs::write(path, zstd::encode_all(&serde_json::to_vec(waits).unwrap()[..], 19).unwrap()).unwrap();
+pub fn save(path: &str, records: &[impl Serialize]) {
+    std::fs::write(path, zstd::encode_all(&serde_json::to_vec(records).unwrap()[..], 19).unwrap()).unwrap();
 }
 
-pub fn load(compressed: &[u8]) -> Vec<Recorded> {
+pub fn load<T: serde::de::DeserializeOwned>(compressed: &[u8]) -> Vec<T> {
     serde_json::from_slice(&zstd::decode_all(compressed).unwrap()).unwrap()
 }

@@ -6,6 +6,7 @@
 mod access;
 mod actions;
 mod differential;
+mod failures;
 mod faults;
 mod frameworks;
 mod knox;

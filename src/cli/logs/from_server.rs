@@ -3,11 +3,13 @@
 use anyhow::{bail, ensure};
 
 use super::LogsArgs;
+use super::in_stream::begin_file;
 use super::printer::LogPrinter;
 use crate::cli::retry::RetryWindow;
 use crate::cli::warn;
 use crate::local::api_replies::{TaskPage, TaskStage, TaskStatus};
 use crate::local::logs::FILE;
+use crate::model::log::{LogExtent, LogHeading};
 use crate::model::units::counted;
 use crate::net::client::{Client, ClientError, read_more};
 use crate::net::protocol::{LogQuery, OFFSET_HEADER};
@@ -41,7 +43,7 @@ async fn print_app(server: &Client, arguments: &LogsArgs, out: &mut LogPrinter<'
             task.logged_bytes > 0 || task.state == TaskStage::Running || (arguments.follow && !task.state.is_over())
         };
         for task in tasks.iter().filter(may_have_output) {
-            if is_one_of_many {
+            if is_one_of_many && !arguments.list && !out.is_searching() {
                 warn(&format!("{}, index {}:", task.id, task.index));
             }
             if let Some(loss) = print_task(server, task, arguments, out).await? {
@@ -66,6 +68,13 @@ async fn print_task(
     arguments: &LogsArgs,
     out: &mut LogPrinter<'_>,
 ) -> anyhow::Result<Option<String>> {
+    if arguments.list {
+        let bytes = Some(task.logged_bytes).filter(|_| task.state.is_over());
+        let heading = LogHeading { task: task.id.clone(), node: None, file: FILE.into(), bytes };
+        begin_file(&heading, LogExtent::NameOnly, out)?;
+        return Ok(None);
+    }
+    out.begin_file(task.id.to_string())?;
     let query =
         LogQuery { bytes: arguments.bytes, from: arguments.bytes.is_none().then_some(0), follow: arguments.follow };
     let mut reader = ServerLogReader { server, task, query, missed_bytes: 0 };

@@ -70,8 +70,10 @@ pub enum TableCommand {
     Reverse,
     Columns,
     Wide,
-    /// Regroups the map by rack or by partition, or toggles debug events in the table of events.
+    /// Regroups the map or the usage, or toggles debug events in the table of events.
     Variant,
+    /// Sets how far back a table of apps, events or usage goes.
+    Since,
     Mark,
     MarkRange,
     Unmark,
@@ -101,6 +103,9 @@ pub enum LogCommand {
     Wrap,
     Follow,
     File,
+    /// Searches the whole logs of all of the app's tasks.
+    Grep,
+    Download,
 }
 
 /// A command that chooses which moment is shown, or saves the rewind buffer.

@@ -8,6 +8,7 @@ use crate::console::command::{
     Act, Command, ConsoleCommand, Go, LogCommand, Motion, PlayCommand, Rewind, TABLE, TableCommand, TimeDirection,
 };
 use crate::console::look::theme::ThemeRole;
+use crate::console::state::PageContent;
 use crate::console::state::{InputMode, Prompt, PromptKind, Screen};
 use crate::console::table_view::TableView;
 use crate::console::update::completions;
@@ -47,17 +48,23 @@ fn commands(scene: &ConsoleScene) -> Vec<Command> {
     let steps = [Rewind::Seconds, Rewind::Minute, Rewind::Event, Rewind::Highlight];
     let steps = steps.map(|step| Command::Rewind(step(TimeDirection::Back)));
     let (first, last) = match console.stack.last() {
-        Some(Screen::Page(_)) => {
+        Some(Screen::Page(page)) => {
             let steps = steps.into_iter().filter(|_| console.past().is_some());
-            return [back, Console(ConsoleCommand::Copy), Console(ConsoleCommand::Save)]
+            let is_verdict =
+                matches!(&page.content, PageContent::Why(question, _) if question.failure_scope().is_some());
+            let logs = (is_verdict && scene.snapshot.simulation.is_none()).then_some(Command::Go(Go::Logs));
+            return [back]
                 .into_iter()
+                .chain(logs)
+                .chain([Console(ConsoleCommand::Copy), Console(ConsoleCommand::Save)])
                 .chain(steps)
                 .collect();
         }
         Some(Screen::Log(_)) => {
             let specific =
                 [LogCommand::Follow, LogCommand::Wrap, LogCommand::Search, LogCommand::Next, LogCommand::File];
-            return [back].into_iter().chain(specific.map(Log)).chain([Console(ConsoleCommand::Save)]).collect();
+            let last = [Console(ConsoleCommand::Save), Log(LogCommand::Grep), Log(LogCommand::Download)];
+            return [back].into_iter().chain(specific.map(Log)).chain(last).collect();
         }
         Some(Screen::Map(_)) => {
             (back, vec![Command::Table(TableCommand::Variant), filter, Command::Table(TableCommand::Mark)])

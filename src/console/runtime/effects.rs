@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::Runtime;
 use super::source_channels::Link;
+use super::{Runtime, whole_logs};
 use crate::console::look::theme::Theme;
 use crate::console::setup::ConsoleSetup;
 use crate::console::state::{Console, ExitMode, Leave, MouseMode};
@@ -57,6 +57,12 @@ impl Runtime {
                 let reply = link.reply.clone();
                 let now = self.console.wall.now;
                 tokio::task::spawn_blocking(move || reply.send(notice(save(&request, &folder, &clock, now))).is_ok());
+            }
+            ConsoleEffect::SearchLogs(app, search) => link.spawn(|session| whole_logs::search(session, app, search)),
+            ConsoleEffect::DownloadLog(selection) => {
+                let name = selection.target.raw().replace(|c: char| !c.is_alphanumeric(), "_");
+                let path = timestamped_path(&self.setup.paths.saved_screens(), &name, "log", self.console.wall.now);
+                link.spawn(|session| async move { notice(whole_logs::download(&session, &selection, &path).await) });
             }
             ConsoleEffect::Copy(text) => {
                 let what = if text.len() > 80 || text.contains('\n') { "the text" } else { &text };

@@ -3,6 +3,7 @@
 mod effects;
 mod output_limiter;
 mod source_channels;
+mod whole_logs;
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;

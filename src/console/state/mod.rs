@@ -20,6 +20,7 @@ use crate::listing::topics::{Topic, TopicKind};
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::app::AppId;
+use crate::model::failure::FailureScope;
 use crate::model::interest::Interests;
 use crate::model::paragraph::Paragraph;
 use crate::model::simulation::SimulationRunState;
@@ -161,6 +162,17 @@ pub enum WhyQuestion {
     App(AppId),
     Task(TaskId),
     Apps(AppScope),
+}
+
+impl WhyQuestion {
+    /// What a source has to examine for failures to answer the question.
+    pub fn failure_scope(&self) -> Option<FailureScope> {
+        match self {
+            Self::App(app) => Some(FailureScope::App(app.clone())),
+            Self::Task(task) => Some(FailureScope::Task(task.clone())),
+            Self::Apps(_) => None,
+        }
+    }
 }
 
 /// A short message that is shown over the bottom of the screen.

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use super::*;
-use crate::model::alert::{Alert, Rule, Severity};
+use crate::model::alert::{Alert, AlertName, Rule, Severity};
 use crate::model::event::{self, Level, Subject};
 use crate::model::node::{Node, NodeState};
 use crate::model::preemption::Preemption;
@@ -44,7 +44,13 @@ impl RewindHarness {
         ]));
         harness.wait(10);
         let message = "1 node lost".into();
-        let alert = Alert { rule: Rule::NodesLost, severity: Severity::Critical, subject, since: NOW, message };
+        let alert = Alert {
+            name: AlertName::BuiltIn(Rule::NodesLost),
+            severity: Severity::Critical,
+            subject,
+            since: NOW,
+            message,
+        };
         harness.send(ConsoleEvent::Deltas(vec![Delta::Alerts(Change::upsert([alert], fresh()))]));
         for (seconds, serial) in [(10, 100), (2, 101)] {
             harness.wait(seconds);

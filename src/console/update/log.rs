@@ -1,13 +1,58 @@
-//! Handles the commands for a task's log: searching, wrapping, following and choosing a file.
+//! Opens a task's log, and handles its commands: searching, wrapping, following and choosing a file.
 
-use super::CommandResult;
-use crate::console::command::LogCommand;
+use super::{CommandResult, ConsoleEffect};
+use crate::console::command::{Command, LogCommand};
 use crate::console::layout;
-use crate::console::log_view::{LineWrapping, LogPosition};
-use crate::console::state::{Console, MenuKind, PromptKind, Screen};
+use crate::console::log_view::{LineWrapping, LogPosition, LogView, TAIL_BYTES};
+use crate::console::state::{Console, MenuKind, PageContent, PromptKind, Screen, TextPage, WhyQuestion};
+use crate::console::table_view::TableView;
+use crate::listing::value::Tone;
+use crate::model::app::app_id_in;
+use crate::model::event::Subject;
+use crate::model::failure::{Failure, LogPlace};
+use crate::model::log::{LogExtent, LogRequest, LogSelection, LoggedFiles, LoggedTasks};
+use crate::model::node::NodeId;
+use crate::model::task::TaskId;
+use crate::session::log_search::LineSearch;
 
 impl Console {
-    pub(super) fn run_log_command(&mut self, command: LogCommand) -> CommandResult<()> {
+    /// The log of what `name` means. Without a name, it is the log that the verdict on the screen quotes, or that of the
+    /// row under the cursor.
+    pub(super) fn log_view(&self, name: &str) -> CommandResult<LogView> {
+        let snapshot = self.snapshot();
+        let question = match self.stack.last() {
+            Some(Screen::Page(TextPage { content: PageContent::Why(question, _), .. })) => Some(question),
+            _ => None,
+        };
+        let subject = match question {
+            _ if app_id_in(name).is_some() || name.starts_with("task-") => Some(Subject::Task(name.into())),
+            _ if !name.is_empty() => Some(Subject::App(self.app_named(name)?)),
+            Some(WhyQuestion::App(app)) => Some(Subject::App(app.clone())),
+            Some(WhyQuestion::Task(task)) => Some(Subject::Task(task.clone())),
+            Some(WhyQuestion::Apps(_)) | None => self.view().and_then(TableView::subject),
+        };
+        let scope = question.and_then(WhyQuestion::failure_scope).filter(|_| name.is_empty());
+        let failure = scope.and_then(|scope| snapshot.failure_report(&scope)?.failure.as_ref());
+        if let Some(Failure { log: Some(LogPlace { task, host, file }), quote, .. }) = failure.cloned() {
+            return Ok(LogView::at_quote(
+                LogRequest { task, node: host.map(NodeId), file, bytes: TAIL_BYTES },
+                quote.as_ref(),
+            ));
+        }
+        let task = match subject {
+            Some(Subject::Task(task)) => task,
+            // On YARN, the id of an app stands for its master.
+            Some(Subject::App(app)) if app_id_in(app.raw()).is_some() => TaskId(app.0),
+            Some(Subject::App(_)) => {
+                return Err("this app has a log for each task; press enter, and choose a task".into());
+            }
+            _ => return Err("only apps and tasks have logs; put the cursor on one".into()),
+        };
+        let node = snapshot.task(&task).and_then(|task| task.node.clone());
+        Ok(LogView::new(LogRequest { task, node, file: None, bytes: TAIL_BYTES }))
+    }
+
+    pub(super) fn run_log_command(&mut self, command: LogCommand, argument: &str) -> CommandResult {
         let area = layout::content(self);
         let Some(Screen::Log(view)) = self.stack.last_mut() else { return Err("open a task's log first".into()) };
         let top = view.top(area.width.into(), area.height.into());
@@ -38,7 +83,27 @@ impl Console {
                     .collect();
                 self.open_menu(MenuKind::LogFile, items)?;
             }
+            LogCommand::Grep if argument.is_empty() => return Ok(self.ask_for_arguments(Command::Log(command))),
+            LogCommand::Grep => {
+                let app =
+                    app_id_in(view.request.task.raw()).ok_or("this works only on YARN; use `schedtop logs --grep`")?;
+                let search = LineSearch::new(argument)?;
+                self.notify(Tone::Waiting, format!("Searching the logs of {app}..."));
+                return Ok(Some(ConsoleEffect::SearchLogs(app, search)));
+            }
+            LogCommand::Download => {
+                let log = view.log().ok_or("the log has not been read yet")?;
+                let selection = LogSelection {
+                    target: log.task.as_ref().unwrap_or(&view.request.task).0.clone(),
+                    node: log.node.clone(),
+                    tasks: LoggedTasks::Master,
+                    files: LoggedFiles::Named(log.file.clone()),
+                    extent: LogExtent::Whole,
+                };
+                self.notify(Tone::Waiting, "Saving the whole log...");
+                return Ok(Some(ConsoleEffect::DownloadLog(selection)));
+            }
         }
-        Ok(())
+        Ok(None)
     }
 }

@@ -3,6 +3,7 @@
 mod actions;
 mod console_commands;
 mod dialog;
+mod interests;
 mod leaving;
 mod log;
 mod menu;
@@ -24,29 +25,27 @@ pub use self::rewind::SPEEDS;
 use super::command::{BindingScope, Command, ConsoleCommand};
 use super::keys::Keystroke;
 use super::layout;
-use super::state::{
-    Console, ConsoleNotice, Expiry, InputMode, Leave, MouseMode, PageContent, Screen, TimeView, WhyQuestion,
-};
+use super::state::{Console, ConsoleNotice, Expiry, InputMode, Leave, MouseMode, PageContent, Screen, TimeView};
 use super::table_view::{ListingState, TableView};
-use crate::diagnose::why;
 use crate::listing::value::Tone;
 use crate::listing::{Listing, Query};
 use crate::model::action::{Action, Outcome, Refusal};
-use crate::model::interest::{Interest, Interests};
+use crate::model::app::AppId;
+use crate::model::interest::Interests;
+use crate::model::log::LogSelection;
+use crate::model::paragraph::Paragraph;
 use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
-use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::recording::Moment;
+use crate::session::log_search::LineSearch;
 use crate::source::gate::Consent;
 
 /// A table with more rows than this is filtered and sorted on another thread.
 const MAX_INLINE_ROWS: usize = 3_000;
-/// All tasks are watched for the rewind buffer only while the cluster has at most this many.
-const MAX_RECORDED_TASKS: i64 = 1_000;
 /// How long an ordinary notice is shown.
 const NOTICE_DURATION: Duration = Duration::from_secs(8);
 
@@ -63,6 +62,8 @@ pub enum ConsoleEvent {
     PlanReady(u64, Result<Box<Plan>, Refusal>),
     ActionFinished(u64, Result<Outcome, Refusal>),
     SeekFinished(Result<Box<Moment>, Text>),
+    /// The title and the text of a page with the results of a search of logs.
+    LogsSearched(Text, Vec<Paragraph>),
     /// The message that reports the success or the failure of a minor effect, such as saving a file.
     Notice(Result<Text, Text>),
 }
@@ -83,6 +84,8 @@ pub enum ConsoleEffect {
     Refresh,
     Copy(String),
     Save(SaveRequest),
+    SearchLogs(AppId, LineSearch),
+    DownloadLog(LogSelection),
     LoadTheme(String),
     Seek(Time, Interests),
     /// Saves the rewind buffer as a recording, to this file or else to a default one.
@@ -134,6 +137,10 @@ impl Console {
             ConsoleEvent::PlanReady(request_id, result) => self.on_plan_ready(request_id, result),
             ConsoleEvent::ActionFinished(request_id, result) => self.on_action_finished(request_id, result),
             ConsoleEvent::SeekFinished(result) => self.on_seek_finished(result),
+            ConsoleEvent::LogsSearched(title, text) => {
+                self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
+                self.push(Screen::page(PageContent::Message(title, text)));
+            }
             ConsoleEvent::Notice(Ok(message)) => self.notify(Tone::Good, message),
             ConsoleEvent::Notice(Err(message)) => self.notify(Tone::Bad, message),
         }
@@ -168,7 +175,7 @@ impl Console {
             Command::Go(destination) => self.go(destination, arguments),
             Command::Table(command) => self.run_table_command(command, arguments).map(|()| None),
             Command::Act(act) => self.act(act, arguments),
-            Command::Log(command) => self.run_log_command(command).map(|()| None),
+            Command::Log(command) => self.run_log_command(command, arguments),
             Command::Play(play) => self.run_play_command(play, arguments),
             Command::Console(command) => self.run_console_command(command, arguments),
         };
@@ -209,7 +216,7 @@ impl Console {
             (TimeView::Frozen(_) | TimeView::Past(_), _) => false,
         };
         if let Some(interest) = answers.filter(|_| is_shown) {
-            self.views_mut().filter(|view| view.query.topic.depends_on(&interest)).for_each(TableView::invalidate);
+            self.views_mut().filter(|view| view.query.depends_on(&interest)).for_each(TableView::invalidate);
         }
         self.live.apply(delta);
     }
@@ -255,7 +262,7 @@ impl Console {
         };
         let mut effects = Vec::new();
         for view in visible.into_iter().filter(|view| view.state == ListingState::Outdated) {
-            if view.query.topic.estimated_rows(&snapshot) <= MAX_INLINE_ROWS {
+            if view.query.estimated_rows(&snapshot) <= MAX_INLINE_ROWS {
                 view.state = ListingState::Current;
                 view.set_listing(view.query.run(&snapshot, now), &snapshot);
             } else {
@@ -274,34 +281,6 @@ impl Console {
         let height = layout::content(self).height.into();
         self.view_mut().into_iter().for_each(|view| view.save_scroll(height));
         effects
-    }
-
-    /// The data that the source should keep fresh: that of the overview, of this screen and of the screen behind it.
-    pub fn interests(&self) -> Interests {
-        let interest_of = |screen: &Screen| match screen {
-            Screen::Table(view) | Screen::Map(view) => Some(view.query.topic.interest()),
-            Screen::Log(view) => Some(Interest::Log(view.request.clone())),
-            Screen::Page(page) => match &page.content {
-                PageContent::Why(WhyQuestion::App(app), _) => self
-                    .live
-                    .waits
-                    .get(app)
-                    .filter(|wait| why::needs_evidence(wait))
-                    .map(|_| Interest::Evidence(app.clone())),
-                _ => None,
-            },
-        };
-        // The user can rewind only to data that was being watched. So actions are always watched, and so are all tasks
-        // while that costs the source little.
-        let is_pushed = matches!(self.live.totals.status, Status::Fresh { good_until: None, .. });
-        let tasks = self.live.totals.get().and_then(|totals| totals.running_tasks?.checked_add(totals.pending_tasks?));
-        let are_few = is_pushed && tasks.is_some_and(|tasks| tasks <= MAX_RECORDED_TASKS);
-        let for_rewind = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Actions]);
-        Interest::overview()
-            .into_iter()
-            .chain(for_rewind)
-            .chain(self.stack.iter().rev().take(2).filter_map(interest_of))
-            .collect()
     }
 }
 

@@ -2,34 +2,36 @@
 
 use super::CommandResult;
 use crate::console::command::Go;
-use crate::console::log_view::{LogView, TAIL_BYTES};
 use crate::console::state::{Console, ExitMode, Expiry, Leave, PANES, PageContent, Screen, WhyQuestion};
 use crate::console::table_view::{ListingState, TableView};
 use crate::diagnose::why::Explainer;
 use crate::listing::column::{self, RowId};
 use crate::listing::topics::apps::AppScope;
+use crate::listing::topics::usage;
 use crate::listing::topics::{Topic, TopicKind};
 use crate::listing::{Direction, Sort};
+use crate::model::alert::AlertName::{BuiltIn, Custom};
 use crate::model::alert::Rule;
+use crate::model::app::{AppId, app_id_in};
 use crate::model::event::Subject;
-use crate::model::log::LogRequest;
 use crate::model::task::TaskScope;
+use crate::source::planning::lookup::find_app;
 
 /// The most screens that can be open on the stack, and the most views that the history holds.
 const MAX_DEPTH: usize = 20;
 
 impl Console {
-    pub(super) fn go(&mut self, destination: Go, filter: &str) -> CommandResult {
+    pub(super) fn go(&mut self, destination: Go, argument: &str) -> CommandResult {
         match destination {
             Go::Overview => self.visit(Vec::new()),
-            Go::View(kind) => self.visit_view(kind, filter)?,
+            Go::View(kind) => self.visit_view(kind, argument)?,
             Go::Map => {
                 let mut view = self.preferences.view(Topic::Nodes(None));
                 view.set_sort(Some(Sort {
                     column: column::find(&view.kind().columns(), "rack")?,
                     direction: Direction::Ascending,
                 }));
-                view.set_filter(filter)?;
+                view.set_filter(argument)?;
                 self.visit(vec![Screen::Map(view)]);
             }
             Go::Expand if self.stack.is_empty() => self.visit_view(PANES[self.focus], "")?,
@@ -57,8 +59,12 @@ impl Console {
                     view.row().ok_or("there is no row here")?.clone(),
                 )));
             }
-            Go::Why => self.push(Screen::page(PageContent::Why(self.question(), Explainer::default()))),
-            Go::Logs => self.push(Screen::Log(LogView::new(self.log_request()?))),
+            Go::Why => {
+                let question =
+                    if argument.is_empty() { self.question() } else { WhyQuestion::App(self.app_named(argument)?) };
+                self.push(Screen::page(PageContent::Why(question, Explainer::default())));
+            }
+            Go::Logs => self.push(Screen::Log(self.log_view(argument)?)),
             Go::Help => match self.stack.last() {
                 Some(Screen::Page(page)) if matches!(page.content, PageContent::Help) => self.pop(),
                 _ => self.push(Screen::page(PageContent::Help)),
@@ -95,6 +101,7 @@ impl Console {
         let pane = self.panes.iter().find(|pane| pane.kind() == kind).cloned();
         let mut view = pane.unwrap_or_else(|| self.preferences.view(kind.unscoped()));
         view.state = ListingState::Outdated;
+        view.query.since = (kind == TopicKind::Usage).then(|| self.clock().now - usage::DEFAULT_PERIOD);
         if !filter.is_empty() {
             view.set_filter(filter)?;
         }
@@ -125,9 +132,13 @@ impl Console {
         let row = view.row().ok_or("there is no row here")?;
         let topic = match (row.id(), row.subject()) {
             (RowId::Pending(group), _) => Topic::Apps(AppScope::Pending(group)),
-            (RowId::Alert(Rule::PreemptionStorm, _), _) => Topic::Preemptions,
-            (RowId::Alert(Rule::SchedulerLoad, _), _) => Topic::Load,
-            (RowId::Alert(Rule::Failover, _), _) => TopicKind::Events.unscoped(),
+            (RowId::Alert(BuiltIn(Rule::AppsFailing), _), _) => {
+                return self.visit_view(TopicKind::Apps, "state=failed");
+            }
+            (RowId::Alert(Custom(_), Subject::Cluster), _) => Topic::Pending,
+            (RowId::Alert(BuiltIn(Rule::PreemptionStorm), _), _) => Topic::Preemptions,
+            (RowId::Alert(BuiltIn(Rule::SchedulerLoad), _), _) => Topic::Load,
+            (RowId::Alert(BuiltIn(Rule::Failover), _), _) => TopicKind::Events.unscoped(),
             (RowId::Alert(_, Subject::Cluster), _) => Topic::Nodes(None),
             (RowId::Subject(Subject::Node(node)), _) => Topic::Tasks(TaskScope::Node(node)),
             (_, Some(Subject::Node(node))) => Topic::Nodes(Some(node)),
@@ -140,7 +151,9 @@ impl Console {
             }
             (_, Some(Subject::Cluster) | None) => return self.go(Go::Details, "").map(drop),
         };
-        self.push(Screen::Table(self.preferences.view(topic)));
+        let mut opened = self.preferences.view(topic);
+        opened.query.since = view.query.since.filter(|_| opened.kind().takes_period());
+        self.push(Screen::Table(opened));
         Ok(())
     }
 
@@ -157,12 +170,10 @@ impl Console {
         }
     }
 
-    fn log_request(&self) -> CommandResult<LogRequest> {
-        let Some(Subject::Task(task)) = self.view().and_then(TableView::subject) else {
-            return Err("only tasks have logs; open an app or a node, and put the cursor on a task".into());
-        };
-        let node = self.snapshot().task(&task).and_then(|task| task.node.clone());
-        Ok(LogRequest { task, node, file: None, bytes: TAIL_BYTES })
+    /// The app that `name` means. An id need not be in the list of apps.
+    pub(super) fn app_named(&self, name: &str) -> CommandResult<AppId> {
+        let apps: Vec<_> = self.snapshot().apps.iter().cloned().collect();
+        Ok(app_id_in(name).map_or_else(|| find_app(name, &apps).map(|app| app.id.clone()), Ok)?)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Handles the commands that filter, sort and mark the table under the cursor, and that choose its columns.
 
 use super::CommandResult;
-use crate::console::command::TableCommand;
+use crate::console::command::{Command, TableCommand};
 use crate::console::state::{Console, MenuKind, PromptKind, Screen};
 use crate::console::table_view::{Columns, TableView};
 use crate::listing::topics::Topic;
@@ -11,6 +11,7 @@ use crate::model::event::Level;
 impl Console {
     pub(super) fn run_table_command(&mut self, command: TableCommand, argument: &str) -> CommandResult<()> {
         let is_map = matches!(self.stack.last(), Some(Screen::Map(_)));
+        let now = self.clock().now;
         let view = self.view_mut().ok_or("this command works only in a table")?;
         let columns = view.kind().columns();
         match command {
@@ -60,6 +61,16 @@ impl Console {
                 view.columns = if view.columns == Columns::Wide { Columns::Default } else { Columns::Wide }
             }
             TableCommand::Variant => toggle_variant(view, is_map)?,
+            TableCommand::Since if !view.kind().takes_period() => {
+                return Err("this command works only in the apps, the events and the usage".into());
+            }
+            TableCommand::Since if argument.is_empty() => _ = self.ask_for_arguments(Command::Table(command)),
+            TableCommand::Since => {
+                let period = humantime::parse_duration(argument)
+                    .map_err(|_| format!("`{argument}` is not a duration such as 12h"))?;
+                view.query.since = Some(now - period);
+                view.invalidate();
+            }
             TableCommand::Mark => {
                 let subject = view
                     .row()
@@ -90,7 +101,7 @@ pub(super) fn sort_by(view: &mut TableView, column: usize) {
     view.set_sort(reversed_sort.or(view.kind().columns().get(column).map(|found| Sort::by(column, found.kind))));
 }
 
-/// Switches the map between grouping by rack and by partition, or shows or hides debug events.
+/// Switches the map or the usage to its next grouping, or shows or hides debug events.
 fn toggle_variant(view: &mut TableView, is_map: bool) -> CommandResult<()> {
     match &mut view.query.topic {
         _ if is_map => {
@@ -103,7 +114,11 @@ fn toggle_variant(view: &mut TableView, is_map: bool) -> CommandResult<()> {
             *min_level = if *min_level == Level::Debug { Level::Info } else { Level::Debug };
             view.invalidate();
         }
-        _ => return Err("this command works only in the map and in the events".into()),
+        Topic::Usage(grouping) => {
+            *grouping = grouping.next();
+            view.invalidate();
+        }
+        _ => return Err("this command works only in the map, the usage and the events".into()),
     }
     Ok(())
 }

@@ -3,6 +3,8 @@
 //! Each rule detects a condition. An alert is raised once its condition has lasted for a while, and is cleared once the
 //! condition has been absent for a while, so that alerts do not flap.
 
+mod app_health;
+mod custom;
 mod evaluation;
 mod nodes;
 mod workload;
@@ -12,10 +14,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::custom::CustomRules;
 pub use self::evaluation::{AlertEvaluation, Caveat};
-use crate::model::alert::{Alert, Rule, Severity};
+use super::activity;
+use crate::model::alert::{Alert, AlertName, Rule, Severity};
 use crate::model::data_requirement::{DataProblem, DataRequirement};
 use crate::model::event::Subject;
+use crate::model::interest::Interests;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 
@@ -24,13 +29,14 @@ const SETTLING_TIME: Duration = Duration::from_secs(30);
 
 /// The rules that are skipped while the cluster settles. During that time it seems empty, and running apps look as if
 /// they had never started.
-const WAIT_FOR_SETTLING: [Rule; 6] = [
+const WAIT_FOR_SETTLING: [Rule; 7] = [
     Rule::NoUsableNodes,
     Rule::MostNodesGone,
     Rule::NodeShutDown,
     Rule::NodeReenabled,
     Rule::QueueStarved,
     Rule::AppsStuck,
+    Rule::IdleHolder,
 ];
 
 /// If a condition is seen twice with a longer gap than this, it is not assumed to have lasted in between.
@@ -58,7 +64,23 @@ pub struct Thresholds {
     pub failover_for: Duration,
     #[serde(with = "humantime_serde")]
     pub clear_after: Duration,
+    #[serde(with = "humantime_serde")]
+    pub idle_after: Duration,
     pub preemptions_per_minute: u32,
+    pub failed_apps: u32,
+    pub lost_tasks: u32,
+    /// The user's own rules.
+    pub custom: CustomRules,
+}
+
+impl Thresholds {
+    /// The interests in the activity of the apps that the rules need to hear from.
+    pub fn activity_interests(&self, snapshot: &Snapshot, now: Time) -> Interests {
+        let is_needed = [Rule::IdleHolder, Rule::AppLosingTasks].iter().any(|rule| !self.off.contains(rule));
+        let mut interests = if is_needed { activity::of_notable_apps(snapshot) } else { Interests::new() };
+        interests.extend(self.custom.iter().flat_map(|rule| rule.activity_interests(snapshot, now)));
+        interests
+    }
 }
 
 impl Default for Thresholds {
@@ -73,7 +95,11 @@ impl Default for Thresholds {
             disabled_after: Duration::from_hours(1),
             failover_for: Duration::from_mins(10),
             clear_after: Duration::from_secs(15),
+            idle_after: Duration::from_mins(10),
             preemptions_per_minute: 30,
+            failed_apps: 3,
+            lost_tasks: 3,
+            custom: CustomRules::default(),
         }
     }
 }
@@ -115,7 +141,6 @@ pub struct AlertState {
 
 /// A problem that a rule sees now. It becomes an alert if it lasts.
 struct Condition {
-    rule: Rule,
     subject: Subject,
     message: String,
     /// How long the condition must last before an alert is raised.
@@ -139,6 +164,14 @@ impl RuleResult {
     fn caveat(caveat: Caveat) -> Self {
         Self { conditions: Vec::new(), caveat: Some(caveat) }
     }
+}
+
+/// The result of one rule, with what is wrong with its data.
+struct RuleOutcome {
+    name: AlertName,
+    severity: Severity,
+    problem: Option<DataProblem>,
+    result: RuleResult,
 }
 
 /// Everything that a rule can read.
@@ -170,6 +203,18 @@ impl RuleContext<'_> {
             .is_none_or(|problem| matches!(problem, DataProblem::Incomplete(_)))
     }
 
+    /// Runs a rule, if the first of its `requirements` has been read.
+    fn outcome(
+        &self,
+        name: AlertName,
+        severity: Severity,
+        requirements: &[DataRequirement],
+        run: impl FnOnce() -> RuleResult,
+    ) -> RuleOutcome {
+        let result = if self.has_read(&requirements[..1]) { run() } else { RuleResult::default() };
+        RuleOutcome { name, severity, problem: self.snapshot.data_problem(requirements, self.now), result }
+    }
+
     fn run_rule(&self, rule: Rule) -> RuleResult {
         match rule {
             _ if self.is_settling() && WAIT_FOR_SETTLING.contains(&rule) => RuleResult::caveat(Caveat::Settling),
@@ -182,10 +227,12 @@ impl RuleContext<'_> {
             Rule::NodeLeftDisabled => nodes::left_disabled(self).into(),
             Rule::QueueStarved => workload::starved(self).into(),
             Rule::AppsStuck => workload::stuck(self),
+            Rule::AppsFailing => app_health::failing(self).into(),
+            Rule::AppLosingTasks => app_health::losing_tasks(self),
+            Rule::IdleHolder => app_health::idle_holders(self),
             Rule::PreemptionStorm => workload::preemption_storm(self),
             Rule::LongReservation => workload::long_reservations(self).into(),
             Rule::SchedulerLoad => workload::load(self),
-            Rule::Unknown => RuleResult::default(),
         }
     }
 }
@@ -209,36 +256,27 @@ impl AlertState {
         let context = RuleContext { snapshot, thresholds, history: self, cadence, now, knew_manager };
         let is_settling = context.is_settling();
         let mut evaluation = AlertEvaluation::default();
-        let mut conditions = Vec::new();
+        let built_in = Rule::all().filter(|rule| !thresholds.off.contains(rule)).map(|rule| {
+            let severity = if thresholds.critical.contains(&rule) { Severity::Critical } else { Severity::Warning };
+            context.outcome(AlertName::BuiltIn(rule), severity, &rule.requirements(), || context.run_rule(rule))
+        });
+        let custom = thresholds
+            .custom
+            .iter()
+            .map(|rule| context.outcome(rule.name.clone(), rule.severity, &rule.requirements(), || rule.run(&context)));
+        let outcomes: Vec<_> = built_in.chain(custom).collect();
+        workload::record_heartbeats(self, snapshot, now);
         // The rules whose data could not be read. Their conditions are kept, because they are not known to have ended.
         let mut unread_rules = BTreeSet::new();
-        for rule in Rule::all().filter(|rule| !thresholds.off.contains(rule)) {
-            let requirements = rule.requirements();
-            let problem = snapshot.data_problem(&requirements, now);
-            let result =
-                if context.has_read(&requirements[..1]) { context.run_rule(rule) } else { RuleResult::default() };
+        for RuleOutcome { name, severity, problem, result } in outcomes {
             if matches!(problem, Some(DataProblem::Unread(_) | DataProblem::Loading)) {
-                unread_rules.insert(rule.name());
+                unread_rules.insert(name.as_str().to_owned());
             }
-            match (problem, result.caveat) {
-                (Some(DataProblem::Unread(why) | DataProblem::Incomplete(why)), _) => {
-                    evaluation.unevaluated.entry(why).or_default().insert(rule);
+            evaluation.note(&name, problem, result.caveat);
+            for condition in result.conditions {
+                if !self.raise(&name, severity, condition, now) {
+                    evaluation.note(&name, None, Some(Caveat::TooNew));
                 }
-                (Some(DataProblem::NotOffered(_)), _) => {
-                    evaluation.caveats.entry(Caveat::NotOffered).or_default().insert(rule);
-                }
-                (_, Some(caveat)) => {
-                    evaluation.caveats.entry(caveat).or_default().insert(rule);
-                }
-                (_, None) => {}
-            }
-            conditions.extend(result.conditions);
-        }
-        workload::record_heartbeats(self, snapshot, now);
-        for condition in conditions {
-            let rule = condition.rule;
-            if !self.raise(condition, thresholds, now) {
-                evaluation.caveats.entry(Caveat::TooNew).or_default().insert(rule);
             }
         }
         let is_recent = |last: i64| cadence == Cadence::Continuous && now.since(Time(last)) < thresholds.clear_after;
@@ -252,17 +290,19 @@ impl AlertState {
 
     /// Records that `condition` is true now, and raises its alert. Returns false if it has not lasted long enough for
     /// that.
-    fn raise(&mut self, condition: Condition, thresholds: &Thresholds, now: Time) -> bool {
-        let Condition { rule, subject, message, min_duration } = condition;
-        let key = format!("{} {}", rule.name(), subject_key(&subject));
+    fn raise(&mut self, name: &AlertName, severity: Severity, condition: Condition, now: Time) -> bool {
+        let Condition { subject, message, min_duration } = condition;
+        let key = format!("{} {}", name.as_str(), subject_key(&subject));
         let (first, last) = self.conditions.entry(key.clone()).or_insert((now.0, now.0));
         *last = now.0;
         // The clock may have been set back since an earlier run.
         *first = now.0.min(*first);
         let is_due = now.since(Time(*first)) >= min_duration || self.raised.contains_key(&key);
         if is_due {
-            let severity = if thresholds.critical.contains(&rule) { Severity::Critical } else { Severity::Warning };
-            self.raised.insert(key, Alert { rule, severity, subject, since: Time(*first), message: message.into() });
+            self.raised.insert(
+                key,
+                Alert { name: name.clone(), severity, subject, since: Time(*first), message: message.into() },
+            );
         }
         is_due
     }

@@ -33,7 +33,7 @@ fn recent_takeover(context: &RuleContext) -> Option<Condition> {
         _ => "the scheduler restarted".into(),
     };
     let message = format!("{what} {} ago", units::age(age));
-    Some(Condition { rule: Rule::Failover, subject: Subject::Cluster, message, min_duration: Duration::ZERO })
+    Some(Condition { subject: Subject::Cluster, message, min_duration: Duration::ZERO })
 }
 
 fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
@@ -60,7 +60,7 @@ pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
     let message = format!("no usable node ({} listed): nothing can start", nodes.len());
     let counts_none = context.snapshot.totals.get().is_some_and(|totals| totals.live_nodes == Some(0));
     let is_true = (nodes.gap.is_none() || counts_none) && in_service(context.snapshot).next().is_none();
-    is_true.then_some(Condition { rule: Rule::NoUsableNodes, subject: Subject::Cluster, message, min_duration }).into()
+    is_true.then_some(Condition { subject: Subject::Cluster, message, min_duration }).into()
 }
 
 /// Records the recent peak in the number of nodes in service. A manager forgets nodes when it restarts, so its list
@@ -92,30 +92,27 @@ pub(super) fn most_gone(context: &RuleContext) -> Option<Condition> {
     let mut counts: Vec<_> = states.map(|alike| format!("{} {}", alike.len(), alike[0].state.word())).collect();
     counts.extend((all > listed).then(|| format!("{} no longer listed", all - listed)));
     let message = format!("only {usable} of {} in service: {}", units::counted(all, "node"), counts.join(", "));
-    Some(Condition { rule: Rule::MostNodesGone, subject: Subject::Cluster, message, min_duration: context.debounce() })
+    Some(Condition { subject: Subject::Cluster, message, min_duration: context.debounce() })
 }
 
 pub(super) fn unhealthy(context: &RuleContext) -> Option<Condition> {
     let nodes = context.snapshot.nodes.iter().map(AsRef::as_ref);
-    failed_nodes(
-        Rule::NodesUnhealthy,
-        &nodes.filter(|node: &&Node| node.state == NodeState::Unhealthy).collect::<Vec<_>>(),
-    )
+    failed_nodes(&nodes.filter(|node: &&Node| node.state == NodeState::Unhealthy).collect::<Vec<_>>())
 }
 
 pub(super) fn lost(context: &RuleContext) -> Option<Condition> {
     let lost = on_hosts_out_of_service(context.snapshot).filter(|node| node.state == NodeState::Lost);
-    failed_nodes(Rule::NodesLost, &lost.collect::<Vec<_>>())
+    failed_nodes(&lost.collect::<Vec<_>>())
 }
 
 /// One condition for all of `nodes`, which are in the same failed state. `None` if there are none.
-fn failed_nodes(rule: Rule, nodes: &[&Node]) -> Option<Condition> {
+fn failed_nodes(nodes: &[&Node]) -> Option<Condition> {
     let first = nodes.first()?;
     let gone = nodes.iter().try_fold(0i64, |total, node| Some(total.saturating_add(node.capacity()?.memory_mb)));
     let gone = gone.map_or("capacity unknown".into(), |mb| format!("{} gone", units::memory(mb)));
     let report = first.report.as_ref().map(|report| format!(": {report}")).unwrap_or_default();
     let message = format!("{} {}, {gone}{report}", units::counted(nodes.len(), "node"), first.state.word());
-    Some(Condition { rule, subject: Subject::Cluster, message, min_duration: Duration::ZERO })
+    Some(Condition { subject: Subject::Cluster, message, min_duration: Duration::ZERO })
 }
 
 /// A condition for each disabled node, which becomes an alert if the node stays disabled for too long.
@@ -131,7 +128,6 @@ fn disabled(context: &RuleContext, node: &Node) -> Condition {
     let reason =
         record.and_then(|record| record.reason.as_ref()).map(|reason| format!(": {reason}")).unwrap_or_default();
     Condition {
-        rule: Rule::NodeLeftDisabled,
         subject: Subject::Node(node.id.clone()),
         message: format!("{} has been out of service for {age}{reason}", node.id),
         min_duration: if overdue { Duration::ZERO } else { context.thresholds.disabled_after },
@@ -143,10 +139,10 @@ fn disabled(context: &RuleContext, node: &Node) -> Condition {
 pub(super) fn no_longer_disabled(context: &RuleContext, rule: Rule) -> Vec<Condition> {
     let conditions =
         context.snapshot.disabled_nodes.iter().filter_map(|record| changed_since_disabled(context, record));
-    conditions.filter(|condition| condition.rule == rule).collect()
+    conditions.filter(|(own, _)| *own == rule).map(|(_, condition)| condition).collect()
 }
 
-fn changed_since_disabled(context: &RuleContext, record: &DisabledNode) -> Option<Condition> {
+fn changed_since_disabled(context: &RuleContext, record: &DisabledNode) -> Option<(Rule, Condition)> {
     let id = &record.node;
     let node = context.snapshot.nodes.get(id);
     if node.is_some_and(|node| node.state.is_disabled()) {
@@ -173,5 +169,5 @@ fn changed_since_disabled(context: &RuleContext, record: &DisabledNode) -> Optio
     let message = format!(
         "{id} was disabled from this machine, {what_happened} clear this alert with `schedtop node enable {id}`"
     );
-    Some(Condition { rule, subject: Subject::Node(id.clone()), message, min_duration: context.debounce() })
+    Some((rule, Condition { subject: Subject::Node(id.clone()), message, min_duration: context.debounce() }))
 }

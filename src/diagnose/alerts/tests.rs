@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::diagnose::why;
+use crate::model::activity::{Activity, Work};
 use crate::model::app::{App, AppState, Master};
 use crate::model::cluster::Cluster;
 use crate::model::interest::Interest;
@@ -39,7 +40,7 @@ impl Watch {
             self.snapshot.apply(Delta::status(interest, Status::pushed(at(second))));
         }
         let alerts = self.state.evaluate(&self.snapshot, &Thresholds::default(), self.cadence, at(second)).alerts;
-        alerts.iter().map(|alert| <&str>::from(alert.rule)).collect::<Vec<_>>().join(" ")
+        alerts.iter().map(|alert| alert.name.as_str()).collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -153,7 +154,7 @@ fn a_standing_alert_stays_through_a_failover_and_a_storm_ends_when_its_count_can
 fn a_running_app_with_only_its_master_is_stuck_once_it_has_asked_for_long() {
     let alerts = |used_gib, alone_since, seconds: [u64; 2]| {
         let mut watch = Watch::new(Cadence::Occasional);
-        let master = Some(Master { alone_since, size: None });
+        let master = Some(Master { alone_since, ..Master::default() });
         let mut app = App { master, ..test_data::app(1, ["job", "alice", "root.etl"], 0, used_gib, 2) };
         let mut alerts_at = |second| {
             // Each run of `check` sees the ask for the first time.
@@ -195,4 +196,39 @@ fn an_app_that_is_never_accepted_is_stuck() {
     let mut watch = Watch::new(Cadence::Occasional);
     let app = App { state: AppState::Submitted, submitted: Some(ago(7_200)), ..App::default() };
     assert_eq!(watch.alerts_at(0, [Delta::Apps(Change::upsert([app], fresh()))]), "apps-stuck");
+}
+
+#[test]
+fn a_few_unrelated_failures_among_many_apps_are_no_run() {
+    let alerts = |exceptions: [&str; 3], finished: usize| {
+        let ended = |number: usize, state, diagnostics: &str| App {
+            id: format!("app-{number}").into(),
+            state,
+            finished: Some(ago(60)),
+            diagnostics: Some(diagnostics.into()),
+            ..App::default()
+        };
+        let failed = exceptions.into_iter().enumerate().map(|(number, text)| ended(number, AppState::Failed, text));
+        let apps = failed.chain((10..10 + finished).map(|number| ended(number, AppState::Finished, "")));
+        let mut watch = Watch::new(Cadence::Occasional);
+        [watch.alerts_at(0, [Delta::Apps(Change::upsert(apps, fresh()))]), watch.alerts_at(900, [])]
+    };
+    let unrelated = ["a.OneError: x", "a.TwoError: y", "a.ThreeError: z"];
+    assert_eq!(alerts(unrelated, 40), ["", ""]);
+    assert_eq!(alerts(unrelated, 2), ["apps-failing", ""]);
+    assert_eq!(alerts(["a.OneError: row 1", "a.OneError: row 22", "a.OneError: row 3"], 40), ["apps-failing", ""]);
+}
+
+#[test]
+fn an_idle_app_is_an_alert_only_while_others_wait_and_lost_tasks_are_one_from_the_third() {
+    let alerts = |idle_seconds, recent_losses, waiting_tasks| {
+        let work = Work::Idle { since: ago(idle_seconds), has_cached_data: false };
+        let activity = Some(Activity { work, recent_losses, spare: None }.into());
+        let shell = App { activity, ..test_data::app(1, ["shell", "sam", "root.adhoc"], 0, 120, 0) };
+        let other = test_data::app(2, ["job", "alice", "root.etl"], 0, 8, waiting_tasks);
+        let deltas = [nodes(NodeState::Up, 64), Delta::Apps(Change::upsert([shell, other], fresh()))];
+        Watch::new(Cadence::Occasional).alerts_at(0, deltas)
+    };
+    assert_eq!([alerts(600, 0, 2), alerts(599, 0, 2), alerts(600, 0, 0)], ["idle-holder", "", ""]);
+    assert_eq!([alerts(0, 2, 0), alerts(0, 3, 0)], ["", "app-losing-tasks"]);
 }

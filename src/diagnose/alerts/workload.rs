@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::{AlertState, Cadence, Caveat, Condition, RuleContext, RuleResult};
 use crate::diagnose::why;
-use crate::model::alert::Rule;
 use crate::model::app::{App, AppState};
 use crate::model::cause::{Cause, Wait};
 use crate::model::data_requirement::DataRequirement;
@@ -40,7 +39,7 @@ pub(super) fn starved(context: &RuleContext) -> Vec<Condition> {
 }
 
 /// The waiting apps, or nothing unless all the tables that they are computed from are fresh.
-fn waits<'a>(context: &RuleContext<'a>) -> impl Iterator<Item = &'a Wait> + use<'a> {
+pub(super) fn waits<'a>(context: &RuleContext<'a>) -> impl Iterator<Item = &'a Wait> + use<'a> {
     context
         .has_read(DataRequirement::FOR_WAITS)
         .then(|| context.snapshot.waits.iter().map(AsRef::as_ref))
@@ -57,7 +56,6 @@ fn under_guarantee(context: &RuleContext, queue: &Queue) -> Option<Condition> {
     let guaranteed = units::memory(guaranteed);
     let waiting = units::counted(waiting, "task");
     Some(Condition {
-        rule: Rule::QueueStarved,
         subject: Subject::Queue(queue.key()),
         message: format!("{} holds {used} of its guaranteed {guaranteed}, with {waiting} waiting", queue.path),
         min_duration: context.thresholds.starved_after,
@@ -79,7 +77,6 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
             _ if matches!(since, Some(Since::Exactly(_))) || app.is_hidden() => findings.caveat = Some(Caveat::TooNew),
             // The cluster does not report how long the app has waited, so the time counts from when it was first seen.
             _ => findings.conditions.push(Condition {
-                rule: Rule::AppsStuck,
                 subject: Subject::App(app.id.clone()),
                 message: format!(
                     "{} ({}) has not started after more than {}",
@@ -100,7 +97,6 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
             None => String::new(),
         };
         findings.conditions.push(Condition {
-            rule: Rule::AppsStuck,
             subject: Subject::Queue(QueueKey { path: path.clone(), ..QueueKey::default() }),
             message: format!(
                 "{path}: {} not started after {}{reason}",
@@ -131,7 +127,6 @@ fn without_workers(context: &RuleContext, wait: &Wait) -> Option<Condition> {
     let is_overdue = since.is_some_and(|since| context.now.since(since) >= context.thresholds.stuck_after);
     let asked = wait.tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"));
     Some(Condition {
-        rule: Rule::AppsStuck,
         subject: Subject::App(app.id.clone()),
         message: format!("{} ({}) is running with no worker, and waits for {asked}: {cause}", app.id, app.title()),
         min_duration: if is_overdue {
@@ -151,7 +146,6 @@ fn long_reservation(context: &RuleContext, app: &App) -> Option<Condition> {
     let reserved = units::memory(reserved);
     let age = units::age(context.thresholds.reserved_after);
     Some(Condition {
-        rule: Rule::LongReservation,
         subject: Subject::App(app.id.clone()),
         message: format!("{} has held reservations for over {age}, and now reserves {reserved}", app.id),
         min_duration: context.thresholds.reserved_after,
@@ -174,7 +168,6 @@ pub(super) fn load(context: &RuleContext) -> RuleResult {
         }
         LoadVerdict::NoFigures | LoadVerdict::TooFewSamples => RuleResult::caveat(Caveat::NoEarlierSample),
         _ => RuleResult::from((verdict.class() >= LoadClass::Busy).then(|| Condition {
-            rule: Rule::SchedulerLoad,
             subject: Subject::Cluster,
             message: format!("scheduler load is {}{estimated}: {}", verdict.class(), verdict.reason()),
             min_duration: context.thresholds.load_after,
@@ -234,7 +227,6 @@ fn storm(context: &RuleContext) -> Option<Condition> {
     let bound = context.snapshot.preemption_totals.get().map_or("", |totals| totals.accuracy.prefix());
     let per_minute = tasks as f64 / span.max(RATE_WINDOW).as_secs_f64() * 60.0;
     (tasks > 0 && per_minute >= context.thresholds.preemptions_per_minute.into()).then(|| Condition {
-        rule: Rule::PreemptionStorm,
         subject: Subject::Cluster,
         message: format!("{bound}{} preempted in {}", units::counted(tasks, "task"), units::age(span)),
         min_duration: Duration::ZERO,

@@ -81,7 +81,7 @@ impl<'a> CompetingApp<'a> {
     }
 
     /// Whether the app runs nothing but its master, and asks for nothing.
-    pub fn is_idle(&self) -> bool {
+    pub fn runs_only_master(&self) -> bool {
         self.admission == AdmissionStage::Started && self.app.has_no_workers() && self.app.pending_tasks() == Some(0)
     }
 

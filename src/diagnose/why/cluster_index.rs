@@ -43,6 +43,8 @@ pub(super) struct ClusterIndex<'a> {
     pub step: Quantity,
     /// Whether the scheduler counts cores as well as memory.
     pub counts_cores: bool,
+    /// Whether any app is known to hold workers without using them.
+    pub has_idle_apps: bool,
     /// The nodes that are up, for each partition that has any.
     pub partitions: BTreeMap<Partition, NodeSummary>,
     pub out_of_service: Vec<&'a Node>,
@@ -87,6 +89,7 @@ impl<'a> ClusterIndex<'a> {
             step: Quantity { mb: step_mb as f64, cores: 1.0 },
             counts_cores: has_wide_ask
                 || cluster.is_some_and(|cluster| cluster.counted == CountedResources::Everything),
+            has_idle_apps: snapshot.apps.iter().any(|app| app.idle_since().is_some()),
             partitions: node_totals::by_partition(snapshot),
             out_of_service: node_totals::out_of_service(snapshot),
             apps_by_queue: BTreeMap::new(),

@@ -11,6 +11,7 @@ use super::fix_search::Obstacle;
 use super::master_limits::{self, MasterScope};
 use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
+use crate::diagnose::activity;
 use crate::model::app::App;
 use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::units;
@@ -55,11 +56,23 @@ pub(super) fn best<'a>(case: &WaitCase<'a>, obstacle: Obstacle) -> Option<&'a Co
 /// the least work to lose.
 fn cheapest_first<'a>(case: &WaitCase, apps: impl Iterator<Item = &'a CompetingApp<'a>>) -> Vec<&'a CompetingApp<'a>> {
     let mut apps: Vec<_> = apps.collect();
-    apps.sort_by_key(|other| (!other.is_idle(), other.app.user != case.app.user, Reverse(other.app.submitted)));
+    apps.sort_by_key(|other| {
+        (
+            !is_idle(case, other),
+            !other.runs_only_master(),
+            other.app.user != case.app.user,
+            Reverse(other.app.submitted),
+        )
+    });
     apps
 }
 
-/// Keeps the apps that hold at least `least_mb` or are idle, and orders them with the largest first.
+/// Whether an app holds workers, and has had no use for them for a while.
+fn is_idle(case: &WaitCase, other: &CompetingApp) -> bool {
+    activity::idle_time(case.index.snapshot, other.app).is_some()
+}
+
+/// Keeps the apps that hold at least `least_mb` or do no work. The idle ones come first, and then the largest.
 fn largest_first<'a>(
     case: &WaitCase<'a>,
     apps: impl Iterator<Item = &'a CompetingApp<'a>>,
@@ -67,9 +80,11 @@ fn largest_first<'a>(
 ) -> Vec<&'a CompetingApp<'a>> {
     let whole = case.partition_size();
     let holdings = apps.map(|other| (case.charge(other), other));
-    let holders = holdings.filter(|(held, other)| held.mb > 0.0 && (held.mb >= least_mb || other.is_idle()));
+    let holders = holdings.filter(|(held, other)| {
+        held.mb > 0.0 && (held.mb >= least_mb || other.runs_only_master() || is_idle(case, other))
+    });
     let mut shares: Vec<_> = holders.map(|(held, other)| (case.index.ratio(held, whole), other)).collect();
-    shares.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    shares.sort_by(|(a, one), (b, other)| is_idle(case, other).cmp(&is_idle(case, one)).then(b.total_cmp(a)));
     shares.into_iter().map(|(_, other)| other).collect()
 }
 
@@ -99,11 +114,13 @@ fn queues_over<'a>(case: &WaitCase<'a>, under: Option<&Queue>) -> Vec<&'a Queue>
 /// The apps that hold more than they are entitled to.
 ///
 /// The apps of the queues that are over their guarantee come first. If the waiting app's own queue has used up its
-/// guarantee too, the apps in it that hold more than an even share follow. The search stops once it has `most` apps.
+/// guarantee too, the apps in it that hold more than an even share follow. An idle app comes before all
+/// of these. If there is none, the search stops once it has `most` apps.
 fn borrowers<'a>(case: &WaitCase<'a>, under: Option<&Queue>, most: usize) -> Vec<&'a CompetingApp<'a>> {
     let remaining = |path| {
         case.index.apps_in(path).iter().filter(|other| !case.is_waiting_app(other) && !case.is_killed(other.app))
     };
+    let most = if case.index.has_idle_apps { usize::MAX } else { most };
     let over = queues_over(case, under).into_iter();
     let mut found: Vec<_> =
         over.flat_map(|queue| largest_first(case, remaining(&queue.path), 0.0)).take(most).collect();
@@ -116,6 +133,7 @@ fn borrowers<'a>(case: &WaitCase<'a>, under: Option<&Queue>, most: usize) -> Vec
             case.guaranteed(queue).unwrap_or_default().mb / case.index.apps_in(&queue.path).len() as f64;
         found.extend(largest_first(case, remaining(&queue.path), even_share_mb.max(case.charge(case.waiting).mb)));
     }
+    found.sort_by_key(|other| !is_idle(case, other));
     found
 }
 
@@ -126,15 +144,23 @@ pub(super) fn describe(app: &App) -> String {
 
 /// Identifies an app, and says how much it holds in the partition.
 pub(super) fn with_holding(case: &WaitCase, other: &CompetingApp) -> String {
-    let idle = if other.is_idle() { " and runs only its master" } else { "" };
+    let idle = match activity::idle_time(case.index.snapshot, other.app) {
+        Some(time) => format!(" and has been idle for {}", units::age(time)),
+        None if other.runs_only_master() => " and runs only its master".into(),
+        None => String::new(),
+    };
     format!("{}, which holds {}{idle}", describe(other.app), case.show(other.holding(case.index, case.partition)))
+}
+
+fn holder_title(case: &WaitCase, other: &CompetingApp) -> &'static str {
+    if is_idle(case, other) { "The largest idle holder" } else { "The largest holder" }
 }
 
 /// A sentence that names the largest holder of what `obstacle` lacks. It is empty if there is no holder.
 pub(super) fn largest(case: &WaitCase, obstacle: Obstacle) -> String {
     let own = case.waiting.holding(case.index, case.partition);
     match best(case, obstacle) {
-        Some(other) => format!("The largest holder is {}.", with_holding(case, other)),
+        Some(other) => format!("{} is {}.", holder_title(case, other), with_holding(case, other)),
         None if own.mb > 0.0 => format!("The app itself holds {} of that.", case.show(own)),
         None => String::new(),
     }
@@ -157,7 +183,7 @@ pub(super) fn borrowing(case: &WaitCase) -> String {
         format!("{} has no guarantee in this partition", queue.path)
     };
     match holder {
-        Some(other) => format!("{usage}. The largest holder there is {}.", with_holding(case, other)),
+        Some(other) => format!("{usage}. {} there is {}.", holder_title(case, other), with_holding(case, other)),
         None if queue.path != case.app.queue => format!("{usage}, in apps whose figures are hidden from this user."),
         None if fullness > WITHIN_GUARANTEE => format!("{usage}, and no other queue is further over its guarantee."),
         None => "No queue holds more than its guarantee.".into(),
@@ -171,7 +197,7 @@ pub(super) fn most_apps(case: &WaitCase, queue: &QueuePath) -> String {
         by_user.entry(&other.app.user).or_default().push(other);
     }
     let Some((user, apps)) = by_user.into_iter().max_by_key(|(_, apps)| apps.len()) else { return String::new() };
-    let idle = match apps.iter().filter(|other| other.is_idle()).count() {
+    let idle = match apps.iter().filter(|other| other.runs_only_master()).count() {
         0 => String::new(),
         idle => format!(", including {idle} with only a master"),
     };

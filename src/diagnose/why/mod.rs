@@ -160,14 +160,14 @@ fn outside_the_scheduler(app: &App) -> Option<Explanation> {
         AppState::Submitted => (
             Cause::Unknown,
             "The app has not reached the scheduler yet: the cluster is still storing it, or checking its credentials.",
-            "if this continues, read the ResourceManager's log",
+            "if this continues, read the ResourceManager's log".to_owned(),
         ),
         // A new attempt can keep the tasks of the previous one while it asks for a master, so it must have no ask left.
         AppState::Accepted if is_placed && app.pending_tasks().is_none_or(|tasks| tasks == 0) => (
             Cause::AmLaunching,
             "The app's master has been placed on a node, but has not registered yet. \
              The scheduler is not the cause of this wait.",
-            "if this continues, read the master's log: `schedtop logs TASK`",
+            format!("if this continues, read the master's log: `schedtop logs {}`", app.id),
         ),
         _ => return None,
     };

@@ -44,6 +44,12 @@ impl Filter {
         self.0.matches(row, now)
     }
 
+    /// Whether `row` matches, or `None` if that depends on a value that is not known. Unlike [`Self::matches`], a `!`
+    /// does not turn an unknown into a match, so this is the test for anything that acts or alerts.
+    pub fn verdict(&self, row: &dyn Row, now: Time) -> Option<bool> {
+        self.0.verdict(row, now)
+    }
+
     /// Whether the filter compares a number that `row` does not have.
     pub fn compares_unknown(&self, row: &dyn Row, now: Time) -> bool {
         self.0.compares_unknown(row, now)
@@ -73,6 +79,27 @@ impl Term {
             Self::Compare(column, accepted, limit) => (row.value(*column).number(now))
                 .and_then(|number| number.partial_cmp(limit))
                 .is_some_and(|order| accepted.contains(&order)),
+        }
+    }
+
+    fn verdict(&self, row: &dyn Row, now: Time) -> Option<bool> {
+        // One term with the `decisive` verdict settles the whole, whatever the unknown ones are.
+        let combine = |terms: &[Term], decisive: bool| {
+            let verdicts: Vec<_> = terms.iter().map(|term| term.verdict(row, now)).collect();
+            if verdicts.contains(&Some(decisive)) {
+                Some(decisive)
+            } else {
+                (!verdicts.contains(&None)).then_some(!decisive)
+            }
+        };
+        let is_known = |column: &usize| !row.value(*column).is_unknown();
+        match self {
+            Self::All(terms) => combine(terms, false),
+            Self::Any(terms) => combine(terms, true),
+            Self::Not(term) => term.verdict(row, now).map(|matches| !matches),
+            Self::Search(..) if self.matches(row, now) => Some(true),
+            Self::Search(columns, _) => columns.iter().all(is_known).then_some(false),
+            Self::Is(column, _) | Self::Compare(column, ..) => is_known(column).then(|| self.matches(row, now)),
         }
     }
 
@@ -113,6 +140,7 @@ fn equals(value: &Value, wanted: &str) -> bool {
     match value {
         // A queue name also matches the queues below it: `etl` matches `root.etl` and `root.etl.daily`.
         Value::Queue(_) | Value::Branch(..) => format!(".{text}.").contains(&format!(".{wanted}.")),
+        Value::Tags(_) => text == wanted || text.split(',').any(|tag| tag == wanted),
         // A host name also matches `host:port`.
         _ => {
             text == wanted

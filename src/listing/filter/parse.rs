@@ -169,7 +169,8 @@ impl Parser<'_> {
                 self.comparison(column::find(self.columns, name)?, operator, value.trim())
             }
             _ => {
-                let text_columns = (0..self.columns.len()).filter(|at| self.columns[*at].kind.is_text());
+                let text_columns = (0..self.columns.len())
+                    .filter(|at| self.columns[*at].kind.is_text() && self.columns[*at].is_searched);
                 Ok(Term::Search(text_columns.collect(), pattern(word)?))
             }
         }

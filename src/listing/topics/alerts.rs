@@ -10,14 +10,14 @@ impl Tabular for Alert {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
         field("severity", "SEVERITY", ColumnKind::State, Essential, severity),
-        field("name", "ALERT", ColumnKind::Text, Major, |alert| Value::Text(<&str>::from(alert.rule).into())),
+        field("name", "ALERT", ColumnKind::Text, Major, |alert| Value::Text(alert.name.clone().into())),
         field("since", "SINCE", ColumnKind::Time, Minor, |alert| Value::Time(alert.since)),
         field("subject", "SUBJECT", ColumnKind::Id, Minor, |alert| Value::Text(alert.subject.name())),
         field("message", "MESSAGE", ColumnKind::Text, Essential, |alert| Value::Text(alert.message.clone())),
     ];
 
     fn id(&self) -> RowId {
-        RowId::Alert(self.rule, self.subject.clone())
+        RowId::Alert(self.name.clone(), self.subject.clone())
     }
 
     fn subject(&self) -> Option<Subject> {

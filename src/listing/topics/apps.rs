@@ -7,12 +7,16 @@ use super::pending::PendingGroup;
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Tone, Value};
-use crate::model::app::{App, AppState};
+use crate::model::activity::{Activity, Work};
+use crate::model::app::{App, AppId, AppState};
+use crate::model::app_history::ResourceTime;
 use crate::model::event::Subject;
+use crate::model::framework::Framework;
 use crate::model::queue::QueuePath;
 use crate::model::snapshot::Snapshot;
 use crate::model::text::Text;
-use crate::model::time::Since;
+use crate::model::time::{Period, Since, Time};
+use crate::model::units;
 
 /// Which apps a list includes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +60,16 @@ impl Tabular for App {
         field("type", "TYPE", ColumnKind::Text, Wide, |app| Value::note(app.kind.as_ref())),
         field("finished", "FINISHED", ColumnKind::Time, Wide, |app| app.finished.map_or(Value::Blank, Value::Time)),
         field("diagnostics", "DIAGNOSTICS", ColumnKind::Text, Wide, |app| Value::note(app.diagnostics.as_ref())),
+        field("work", "WORK", ColumnKind::Text, Major, work).unsearched(),
+        field("idle_s", "IDLE", ColumnKind::Age, Major, idle),
+        field("spare_mb", "SPARE AT MOST", ColumnKind::Memory, Minor, spare),
+        field("lost_tasks", "LOST LATELY", ColumnKind::Number, Minor, lost_tasks),
+        field("attempts", "ATTEMPTS", ColumnKind::Number, Wide, |app| app.attempts.map_or(Value::Unmeasured, |count| Value::Count(count.into()))),
+        field("waited_s", "WAITED", ColumnKind::Age, Wide, |app| app.wait_for_start().map_or(Value::Unmeasured, length)),
+        field("run_time_s", "RUN TIME", ColumnKind::Age, Wide, run_time),
+        field("gib_hours", "GIB-HOURS", ColumnKind::Number, Wide, gib_hours),
+        field("tags", "TAGS", ColumnKind::Text, Wide, tags).unsearched(),
+        field("ui", "UI", ColumnKind::Text, Wide, |app: &App| Value::note(app.ui.as_ref())).unsearched(),
     ];
 
     fn id(&self) -> RowId {
@@ -63,8 +77,16 @@ impl Tabular for App {
     }
 }
 
-pub fn rows(snapshot: &Snapshot, scope: &AppScope) -> Vec<Arc<App>> {
-    let mut apps: Vec<_> = snapshot.apps.iter().filter(|app| scope.includes(app)).cloned().collect();
+/// The apps in `scope`. With `since`, the ended ones are those that ended at that time or later. The app `named` is
+/// included however long ago it ended.
+pub fn rows(snapshot: &Snapshot, scope: &AppScope, since: Option<Time>, named: Option<&AppId>) -> Vec<Arc<App>> {
+    let mut apps: Vec<Arc<App>> = match since {
+        Some(since) => snapshot.apps_since(since).cloned().collect(),
+        None => snapshot.apps.iter().cloned().collect(),
+    };
+    let unlisted = named.filter(|id| since.is_none() && snapshot.apps.get(id).is_none());
+    apps.extend(unlisted.and_then(|id| snapshot.app(id)).cloned().map(Arc::new));
+    apps.retain(|app| scope.includes(app));
     apps.sort_by_key(|app| {
         let memory_mb = app.used.as_ref().map(|used| used.memory_mb);
         (Reverse(app.state.is_live()), app.state == AppState::Running, Reverse(memory_mb), Reverse(app.finished))
@@ -90,16 +112,76 @@ fn age(app: &App) -> Value {
     }
 }
 
-/// The app's progress. The cell is blank if the reported figure says nothing about the work done.
+/// The app's progress. For Spark, it is that of the running job, and the `work` column says so. The cell is blank if the
+/// reported figure says nothing about the work done.
 fn progress(app: &App) -> Value {
+    let share = |done: i64, total: i64| units::ratio(done, total).map_or(Value::Blank, Value::Share);
     let is_spark = app.kind.as_ref().is_some_and(|kind| kind.raw().to_lowercase().contains("spark"));
-    match (app.progress, &app.state) {
-        (Some(share), AppState::Finished) => Value::Share(share),
+    match (app.activity.as_ref().map(|activity| activity.work), app.progress, &app.state) {
+        (Some(Work::Jobs(tasks)), ..) => share(tasks.done, tasks.total),
+        (Some(Work::MapReduce { maps, reduces }), ..) => share(maps.done + reduces.done, maps.total + reduces.total),
+        (Some(Work::Idle { .. } | Work::NoJob), ..) => Value::Blank,
+        (None, Some(share), AppState::Finished) => Value::Share(share),
+        (None, _, AppState::Running) if is_spark => Value::Unmeasured,
         // YARN gives every ended app 100%, Spark always reports 10%, and a service such as Flink always 100%.
-        (None, _) | (_, AppState::Failed | AppState::Killed) | (Some(1.0..), _) => Value::Blank,
+        (None, None | Some(1.0..), _) | (None, _, AppState::Failed | AppState::Killed) => Value::Blank,
         _ if is_spark => Value::Blank,
-        (Some(share), _) => Value::Share(share),
+        (None, Some(share), _) => Value::Share(share),
     }
+}
+
+/// A cell that comes from the app's own account of its work, which only a running app can give.
+fn from_activity(app: &App, read: impl Fn(&Activity) -> Option<Value>) -> Value {
+    match &app.activity {
+        Some(activity) => read(activity).unwrap_or(Value::Blank),
+        None if app.state == AppState::Running => Value::Unmeasured,
+        None => Value::Blank,
+    }
+}
+
+fn work(app: &App) -> Value {
+    from_activity(app, |activity| Some(Value::Text(activity.work.label().into())))
+}
+
+/// A MapReduce job gives its containers back as soon as it has no use for them, so it is never idle.
+fn idle(app: &App) -> Value {
+    match Framework::of(app) {
+        Framework::MapReduce => Value::Blank,
+        _ => from_activity(app, |activity| Some(Value::Age(Since::Exactly(activity.idle_since()?)))),
+    }
+}
+
+fn spare(app: &App) -> Value {
+    from_activity(app, |activity| Some(Value::Memory(activity.spare.as_ref()?.most_mb)))
+}
+
+fn lost_tasks(app: &App) -> Value {
+    from_activity(app, |activity| (activity.recent_losses > 0).then_some(Value::Count(activity.recent_losses)))
+}
+
+fn length(Period { from, to }: Period) -> Value {
+    to.map_or(Value::Age(Since::Exactly(from)), |to| Value::Lasted(to.since(from)))
+}
+
+fn run_time(app: &App) -> Value {
+    match app.launched {
+        Some(from) => length(Period { from, to: app.finished.filter(|_| !app.state.is_live()) }),
+        None if app.attempts == Some(0) => Value::Blank,
+        None => Value::Unmeasured,
+    }
+}
+
+fn gib_hours(app: &App) -> Value {
+    let held_mb = app.used.as_ref().filter(|_| app.state.is_live()).map_or(0, |used| used.memory_mb);
+    app.resource_time.map_or(Value::Unmeasured, |counted| Value::Growing {
+        amount: counted.mb_seconds / ResourceTime::MB_SECONDS_PER_GIB_HOUR,
+        per_second: held_mb as f64 / ResourceTime::MB_SECONDS_PER_GIB_HOUR,
+        until: counted.until,
+    })
+}
+
+fn tags(app: &App) -> Value {
+    if app.tags.is_empty() { Value::Blank } else { Value::Tags(app.tags.clone()) }
 }
 
 fn while_live(app: &App, value: Value) -> Value {

@@ -10,11 +10,14 @@ pub mod pending;
 pub mod preemptions;
 pub mod queues;
 pub mod tasks;
+pub mod usage;
 pub mod users;
 
 use std::sync::Arc;
 
 use self::apps::AppScope;
+use self::usage::UsageGrouping;
+use super::Query;
 use super::column::{Column, Row, Tabular};
 use crate::model::action_record::ActionRecord;
 use crate::model::alert::Alert;
@@ -28,6 +31,7 @@ use crate::model::series::Series;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Table;
 use crate::model::task::{Task, TaskScope};
+use crate::model::time::Time;
 
 /// Something that can be listed, with the scope that narrows it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +44,7 @@ pub enum Topic {
     Load,
     Apps(AppScope),
     Users,
+    Usage(UsageGrouping),
     Tasks(TaskScope),
     /// The events of this level and above.
     Events(Level),
@@ -58,6 +63,7 @@ pub enum TopicKind {
     Queues,
     #[value(alias = "user")]
     Users,
+    Usage,
     #[value(aliases = ["app", "applications", "application"])]
     Apps,
     #[value(aliases = ["task", "containers", "container"])]
@@ -76,6 +82,7 @@ impl TopicKind {
             Self::Nodes => Node::columns(),
             Self::Queues => queues::QueueTreeRow::columns(),
             Self::Users => users::UserRow::columns(),
+            Self::Usage => usage::UsageRow::columns(),
             Self::Apps => App::columns(),
             Self::Tasks => Task::columns(),
             Self::Pending => pending::PendingRow::columns(),
@@ -87,12 +94,18 @@ impl TopicKind {
         }
     }
 
+    /// Whether the view can reach into the past that the cluster remembers.
+    pub fn takes_period(self) -> bool {
+        matches!(self, Self::Apps | Self::Events | Self::Usage)
+    }
+
     /// The topic across the whole cluster.
     pub fn unscoped(self) -> Topic {
         match self {
             Self::Nodes => Topic::Nodes(None),
             Self::Queues => Topic::Queues,
             Self::Users => Topic::Users,
+            Self::Usage => Topic::Usage(UsageGrouping::default()),
             Self::Apps => Topic::Apps(AppScope::All),
             Self::Tasks => Topic::Tasks(TaskScope::All),
             Self::Pending => Topic::Pending,
@@ -115,6 +128,7 @@ impl Topic {
             Self::Load => TopicKind::Load,
             Self::Apps(_) => TopicKind::Apps,
             Self::Users => TopicKind::Users,
+            Self::Usage(_) => TopicKind::Usage,
             Self::Tasks(_) => TopicKind::Tasks,
             Self::Events(_) => TopicKind::Events,
             Self::Alerts => TopicKind::Alerts,
@@ -126,7 +140,7 @@ impl Topic {
     pub fn interest(&self) -> Interest {
         match self {
             Self::Nodes(_) => Interest::Nodes,
-            Self::Pending | Self::Apps(_) | Self::Users => Interest::Apps,
+            Self::Pending | Self::Apps(_) | Self::Users | Self::Usage(_) => Interest::Apps,
             Self::Queues => Interest::Queues,
             Self::Preemptions => Interest::Preemptions,
             Self::Load => Interest::Load,
@@ -143,7 +157,7 @@ impl Topic {
         let extras: &[Interest] = match self {
             Self::Alerts => return Interest::overview(),
             Self::Pending => &[Interest::Cluster, Interest::Queues, Interest::Nodes, Interest::Waits],
-            Self::Apps(_) | Self::Preemptions => &[Interest::Queues],
+            Self::Apps(_) | Self::Usage(_) | Self::Preemptions => &[Interest::Queues],
             Self::Users => &[Interest::Totals],
             Self::Queues => &[Interest::Apps],
             Self::Events(_) => &[Interest::Nodes, Interest::Apps, Interest::Queues],
@@ -177,7 +191,7 @@ impl Topic {
     pub fn estimated_rows(&self, snapshot: &Snapshot) -> usize {
         match self {
             Self::Nodes(_) => snapshot.nodes.len(),
-            Self::Pending | Self::Apps(_) | Self::Users => snapshot.apps.len(),
+            Self::Pending | Self::Apps(_) | Self::Users | Self::Usage(_) => snapshot.apps.len(),
             Self::Queues => snapshot.queues.len(),
             Self::Preemptions => snapshot.preemptions.len(),
             Self::Load | Self::Alerts => 0,
@@ -187,8 +201,8 @@ impl Topic {
         }
     }
 
-    /// The topic's rows, in their default order.
-    pub(super) fn rows(&self, snapshot: &Snapshot) -> Vec<Arc<dyn Row>> {
+    /// The topic's rows for the period of `query`, in their default order.
+    pub(super) fn rows(&self, snapshot: &Snapshot, query: &Query, now: Time) -> Vec<Arc<dyn Row>> {
         match self {
             Self::Nodes(only) => into_dyn_rows(nodes::rows(snapshot, only.as_ref())),
             Self::Pending => into_dyn_rows(pending::rows(snapshot)),
@@ -197,12 +211,15 @@ impl Topic {
             Self::Load => into_dyn_rows(load::rows(snapshot)),
             Self::Alerts => into_dyn_rows(snapshot.alerts.iter().cloned().collect()),
             Self::Actions => into_dyn_rows(snapshot.actions.iter().rev().cloned().collect()),
-            Self::Apps(scope) => into_dyn_rows(apps::rows(snapshot, scope)),
+            Self::Apps(scope) => into_dyn_rows(apps::rows(snapshot, scope, query.since, query.named_app().as_ref())),
             Self::Users => into_dyn_rows(users::rows(snapshot)),
+            Self::Usage(grouping) => {
+                into_dyn_rows(usage::rows(snapshot, *grouping, query.since.unwrap_or_default(), now))
+            }
             Self::Tasks(scope) => {
                 snapshot.tasks.get(scope).map(|table| into_dyn_rows(tasks::rows(table))).unwrap_or_default()
             }
-            Self::Events(least) => into_dyn_rows(events::rows(snapshot, *least)),
+            Self::Events(least) => into_dyn_rows(events::rows(snapshot, *least, query.since)),
         }
     }
 }

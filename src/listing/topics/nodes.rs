@@ -38,6 +38,8 @@ impl Tabular for Node {
         field("rack", "RACK", ColumnKind::Text, Minor, |node| Value::note(node.rack.as_ref())),
         field("host", "HOST", ColumnKind::Text, Wide, |node| Value::Text(node.host.clone())),
         field("report", "REPORT", ColumnKind::Text, Major, |node| Value::note(node.report.as_ref())),
+        field("measured_mb", "MEASURED", ColumnKind::Memory, Major, |node| node.measured.map_or(Value::Unmeasured, |used| Value::Memory(used.memory_mb))),
+        field("measured_cores", "MEASURED CPU", ColumnKind::Number, Major, |node| node.measured.map_or(Value::Unmeasured, |used| Value::Decimal(used.cores))),
     ];
 
     fn id(&self) -> RowId {

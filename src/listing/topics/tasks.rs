@@ -17,9 +17,9 @@ impl Tabular for Task {
         field("state", "STATE", ColumnKind::State, Essential, |task| Value::state(task.state.into(), tone(task.state))),
         field("role", "ROLE", ColumnKind::Text, Major, role),
         field("node", "NODE", ColumnKind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
-        field("memory_mb", "MEMORY", ColumnKind::Memory, Major, |task| Value::memory(task.size.as_ref())),
-        field("used_mb", "USED", ColumnKind::Memory, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Memory(usage.memory_mb))),
-        field("used_cores", "CPU", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Blank, |usage| Value::Decimal(usage.cores))),
+        field("memory_mb", "ALLOC", ColumnKind::Memory, Major, |task| Value::memory(task.size.as_ref())),
+        field("used_mb", "MEASURED", ColumnKind::Memory, Major, |task| task.usage.map_or(Value::Unmeasured, |usage| Value::Memory(usage.memory_mb))),
+        field("used_cores", "CPU", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Unmeasured, |usage| Value::Decimal(usage.cores))),
         field("of_cores", "OF", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Blank, |_| Value::cores(task.size.as_ref()))),
         field("vcores", "CORES", ColumnKind::Number, Wide, |task| Value::cores(task.size.as_ref())),
         field("age_s", "AGE", ColumnKind::Age, Minor, age),
@@ -28,6 +28,7 @@ impl Tabular for Task {
         field("app", "APP", ColumnKind::Id, Minor, |task| Value::Text(task.app.0.clone())),
         field("index", "INDEX", ColumnKind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
         field("priority", "PRIO", ColumnKind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+        field("peak_mb", "MEASURED PEAK", ColumnKind::Memory, Minor, |task| task.peak_mb.map_or(Value::Unmeasured, Value::Memory)),
     ];
 
     fn id(&self) -> RowId {

@@ -2,10 +2,12 @@
 
 use super::LocalScheduler;
 use crate::local::api_replies::{AppStatus, LocalError, TaskPage, TaskStatus};
+use crate::local::failure::FailedTask;
 use crate::local::logs::LogFolder;
 use crate::local::store::Durability;
-use crate::local::store::records::{AppRecord, TaskRecord};
+use crate::local::store::records::{AppRecord, TaskRecord, TaskStage};
 use crate::model::app::{AppId, AppState};
+use crate::model::failure::FailureScope;
 use crate::model::task::TaskId;
 use crate::model::time::Time;
 use crate::scheduler::event::AppEnding;
@@ -94,6 +96,32 @@ impl LocalScheduler {
         let status = self.status_of(app, self.tasks_of(app, number, 1)?.pop().unwrap_or_default());
         let log = self.logs.of(&status.app, &status.id);
         Ok((status, log))
+    }
+
+    /// The task that stands for the failure of `scope`: the task itself, or the app's last task to have failed. A task
+    /// that is being tried again counts too.
+    pub fn failed_task(&self, scope: &FailureScope) -> Option<FailedTask> {
+        let (app, task) = match scope {
+            FailureScope::Task(id) => {
+                let (app, number) = self.find_task(id).ok()?;
+                (app, self.tasks_of(app, number, 1).ok()?.pop())
+            }
+            FailureScope::App(id) => {
+                let app = self.find_app(id).ok().filter(|app| !app.is_killed)?;
+                // Half of the rows that the store returns are kept for failures.
+                let stored = (app.failed > 0).then(|| self.store.ended(Some(&app.numbers()), 2).ok()).flatten();
+                let retried =
+                    || self.tried.range(app.numbers()).map(|(_, task)| task).find(|task| task.failures > 0).cloned();
+                (app, stored.and_then(|tasks| tasks.into_iter().next()).or_else(retried))
+            }
+        };
+        let has_failed = |task: &TaskRecord| match task.stage {
+            TaskStage::Failed => true,
+            TaskStage::Pending | TaskStage::Running => task.failures > 0 && task.exit_code.is_some(),
+            TaskStage::Finished | TaskStage::Killed => false,
+        };
+        let status = self.status_of(app, task.filter(has_failed)?);
+        Some(FailedTask { status, time_limit: app.parameters.time_limit, failed_in_app: (app.failed, app.tasks) })
     }
 
     fn status_of(&self, app: &AppRecord, task: TaskRecord) -> TaskStatus {

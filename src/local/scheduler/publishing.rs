@@ -50,6 +50,11 @@ impl EngineHost for LocalScheduler {
         row.asks.iter_mut().flatten().for_each(|ask| self.explain(ask.size.as_ref(), &mut ask.explanation));
         let tasks = counted(app.tasks, "task");
         let AppRecord { succeeded, failed, killed, .. } = app;
+        // What an app held before the server's last start was not counted.
+        let is_restored = row.submitted.is_none_or(|admitted| admitted.since(app.submitted).as_secs() > 0);
+        if is_restored {
+            row = App { launched: None, attempts: None, resource_time: None, ..row };
+        }
         App {
             state: self.state_of(app),
             priority: self.ask_priority(&app.parameters).map(AppPriority).or(row.priority),

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use strum::{EnumString, VariantNames};
 use toml::Spanned;
 
+use super::Conduct;
 use super::limits::{HOSTS_PER_TASK, NODES, TASKS_PER_APP};
 use super::values::{Between, BoundedCount, BoundedDuration, EnumWord, Factor, HadoopValue, MemoryMb, Name, Parsed};
 use crate::model::time::Time;
@@ -130,6 +131,7 @@ pub struct WorkloadTable {
     pub groups: Vec<Parsed<Name>>,
     pub label: Option<SpannedValue<Name>>,
     pub app_priority: Option<Spanned<i32>>,
+    pub conduct: OptionalKey<EnumWord<Conduct>>,
 }
 
 /// One `[[tasks]]` table.

@@ -94,6 +94,21 @@ pub struct WorkloadSpec {
     pub spread: LocalityScope,
     /// The hosts that the apps blacklist.
     pub avoid: Vec<Text>,
+    pub conduct: Conduct,
+}
+
+/// What the tasks of a workload do with their time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Conduct {
+    #[default]
+    Works,
+    /// The tasks hold their resources and do nothing, like the executors of an unused Spark shell.
+    Idle,
+    /// Each task fails at the end of its duration, for the cause of this name.
+    MemoryLimit,
+    HeapFull,
+    UserCode,
 }
 
 /// When the apps of a workload arrive.
@@ -231,6 +246,8 @@ impl Scenario {
         for (workload, (leaf, largest)) in self.workloads.iter_mut().zip(leaves.iter().cycle()) {
             workload.submission.queue = leaf.0.clone();
             workload.size = workload.size.min_each(*largest);
+            // A failure would be taken for an effect of the user's settings.
+            workload.conduct = Conduct::Works;
         }
         !leaves.is_empty()
     }

@@ -8,7 +8,7 @@ use toml::Spanned;
 use super::check::{DEFAULT_TASK_SIZE, NameIndex, check_limit, error_at, hosts, name_or, size};
 use super::file::{self, LocalityConstraint, ScenarioPolicy, given, value};
 use super::policy_and_faults::only_under;
-use super::{Arrivals, Between, SpannedError, WorkloadSpec, limits};
+use super::{Arrivals, Between, Conduct, SpannedError, WorkloadSpec, limits};
 use crate::model::app::{AppPriority, AskPriority};
 use crate::model::resources::Partition;
 use crate::model::time::Time;
@@ -92,6 +92,7 @@ fn workload(table: file::WorkloadTable, policy: ScenarioPolicy) -> Result<Worklo
         size: size(table.memory, table.cores, DEFAULT_TASK_SIZE),
         hosts: hosts(table.hosts, prefer.map_or(limits::HOSTS_PER_TASK, |_| limits::NODES))?,
         prefer: prefer.map(|count| count.0),
+        conduct: given(table.conduct).map(|word| word.0).unwrap_or_default(),
     })
 }
 
@@ -112,5 +113,6 @@ pub fn default_burst(nodes: usize, template: Option<&Submission>) -> WorkloadSpe
         size: DEFAULT_TASK_SIZE,
         hosts: Vec::new(),
         prefer: None,
+        conduct: Conduct::Works,
     }
 }

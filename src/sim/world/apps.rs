@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::conduct::ConductRecord;
 use super::{SimulationEvent, World};
 use crate::model::app::AskPriority;
 use crate::model::event::{Level, Subject};
@@ -15,7 +16,7 @@ use crate::scheduler::event::AppEnding;
 use crate::scheduler::ids::{AppKey, HostKey};
 use crate::scheduler::state::TaskLocation;
 use crate::scheduler::state::ask::TaskRequest;
-use crate::sim::scenario::{Arrivals, WorkloadSpec, limits};
+use crate::sim::scenario::{Arrivals, Conduct, WorkloadSpec, limits};
 
 /// Where a task came from, which decides how long it runs and what happens when it ends.
 #[derive(Clone, Copy, Debug)]
@@ -119,6 +120,9 @@ impl World {
             return Err(SubmitError::TooMuchWork(max_tasks));
         }
         let app = self.engine.admit(workload.submission.clone(), None)?;
+        if workload.conduct != Conduct::Works {
+            self.conducts.insert(app, ConductRecord::new(workload.conduct, tasks.get()));
+        }
         let avoided = self.hosts(&workload.avoid);
         self.engine.avoid(app, &avoided);
         self.start_app_driver(app, workload.submission.master, None);

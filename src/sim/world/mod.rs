@@ -1,6 +1,7 @@
 //! The driver of a simulation. It acts out the nodes and the apps for the engine, one instant at a time.
 
 mod apps;
+mod conduct;
 mod load;
 mod machines;
 mod masters;
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
 use self::apps::TaskOrigin;
+use self::conduct::ConductRecord;
 use self::load::TICK;
 use self::machines::Machines;
 use self::masters::AppDriver;
@@ -46,6 +48,8 @@ enum SimulationEvent {
     ScriptedEnding(usize),
     /// A placed task ends with this outcome.
     Ending(RunKey, TaskOutcome),
+    /// A task of a failing workload fails.
+    Crash(RunKey),
     FaultBegins(usize),
     FaultEnds(usize),
     Job(usize),
@@ -90,6 +94,8 @@ pub struct World {
     scripted_apps: BTreeMap<Text, AppKey>,
     /// The apps that have a master or that ask in waves.
     app_drivers: FxHashMap<AppKey, AppDriver>,
+    /// The apps that fail or stay idle. An entry is kept until the end of its app has been read.
+    conducts: FxHashMap<AppKey, ConductRecord>,
     apps_turned_away: u64,
     /// The events that have not been taken yet.
     log: Vec<EventRecord>,
@@ -117,6 +123,7 @@ impl World {
             scripted_tasks: vec![None; scenario.tasks.len()],
             scripted_apps: BTreeMap::new(),
             app_drivers: FxHashMap::default(),
+            conducts: FxHashMap::default(),
             apps_turned_away: 0,
             log: Vec::new(),
             scenario: Arc::new(scenario),
@@ -151,7 +158,17 @@ impl World {
     /// Passes each event since the last call to `read`, together with the world as it is after all those events.
     pub fn take_records(&mut self, mut read: impl FnMut(&World, EventRecord)) {
         let mut log = std::mem::take(&mut self.log);
-        log.drain(..).for_each(|record| read(self, record));
+        for record in log.drain(..) {
+            let removed = if let RecordedEvent::Engine(EngineEvent::AppRemoved { app, .. }) = record.event {
+                Some(app)
+            } else {
+                None
+            };
+            read(self, record);
+            if let Some(app) = removed {
+                self.conducts.remove(&app);
+            }
+        }
         self.log = log;
     }
 
@@ -214,6 +231,7 @@ impl World {
             SimulationEvent::Script(task) => self.submit_scripted(task),
             SimulationEvent::ScriptedEnding(ending) => self.end_scripted(ending),
             SimulationEvent::Ending(run, outcome) => self.report_end(run, outcome),
+            SimulationEvent::Crash(run) => self.crash(run),
             SimulationEvent::FaultBegins(fault) => self.begin_fault(fault),
             SimulationEvent::FaultEnds(fault) => self.end_fault(fault),
             SimulationEvent::Job(job) => self.submit_job(job),
@@ -238,7 +256,8 @@ impl World {
             self.restart_offers();
         }
         // A task that ended early leaves its scheduled ending in the queue, and that must not prolong the run.
-        while let Some((time, &SimulationEvent::Ending(run, _))) = self.event_queue.peek()
+        while let Some((time, &(SimulationEvent::Ending(run, _) | SimulationEvent::Crash(run)))) =
+            self.event_queue.peek()
             && !self.state().runs.contains_key(run)
         {
             self.event_queue.pop_due(time);

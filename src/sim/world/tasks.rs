@@ -38,8 +38,15 @@ impl World {
             }
         };
         self.run_origins.insert(run, origin);
+        let now = self.now();
+        let will_crash = matches!(origin, TaskOrigin::Workload(_))
+            && self.conducts.get_mut(&app).is_some_and(|record| record.start_worker(now));
         let (after, outcome) = match (self.machines.launch_failure(node), duration) {
             (Some(failure), _) => (ROUND_TRIP, TaskOutcome::Failed(failure)),
+            (None, Some(duration)) if will_crash => {
+                self.event_queue.schedule(now + duration, SimulationEvent::Crash(run));
+                return;
+            }
             (None, Some(duration)) => (duration * self.machines.slowdown(node), TaskOutcome::Succeeded),
             (None, None) if matches!(origin, TaskOrigin::Master) => {
                 self.event_queue.schedule(self.now(), SimulationEvent::MasterUp(run));

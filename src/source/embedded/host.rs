@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::model::app::App;
 use crate::model::cluster::SchedulerLocation;
+use crate::model::failure::{Failure, FailureScope};
 use crate::model::load::Load;
 use crate::model::node::Node;
 use crate::model::task::{Task, TaskScope};
@@ -49,6 +50,11 @@ pub trait EngineHost {
         None
     }
 
+    /// Why an app or a task has failed or loses tasks, if the host knows more than the app's row says.
+    fn failure(&self, _scope: &FailureScope) -> Option<Failure> {
+        None
+    }
+
     /// What happens to a preempted task, worded to follow "It" in a plan.
     fn preemption_effect(&self) -> String;
 
@@ -67,6 +73,15 @@ impl EngineHost for World {
 
     fn load(&self) -> Load {
         World::load(self)
+    }
+
+    fn complete_app(&self, row: App) -> App {
+        self.with_conduct(row)
+    }
+
+    fn failure(&self, scope: &FailureScope) -> Option<Failure> {
+        let FailureScope::App(app) = scope else { return None };
+        self.latest_crash(app)
     }
 
     fn preemption_effect(&self) -> String {

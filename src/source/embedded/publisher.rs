@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use super::actions;
 use super::host::EngineHost;
+use super::resource_meter::ResourceMeter;
 use super::task_feed::TaskFeed;
 use crate::model::app::{App, AppId};
+use crate::model::app_history::{AppHistory, HistoryReach};
 use crate::model::cause::Evidence;
 use crate::model::cluster::Cluster;
 use crate::model::event::Level;
+use crate::model::failure::FailureReport;
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Load;
 use crate::model::preemption::PreemptionTotals;
@@ -85,6 +88,7 @@ pub struct Publisher {
     /// For each of the engine's counters, its last value and its history as a rate.
     counters: Vec<(u64, Series)>,
     tasks: TaskFeed,
+    meter: ResourceMeter,
 }
 
 impl Publisher {
@@ -105,6 +109,7 @@ impl Publisher {
             loads: RecentItems::new(LOAD_POINTS_KEPT),
             counters: Vec::new(),
             tasks: TaskFeed::default(),
+            meter: ResourceMeter::default(),
         }
     }
 
@@ -140,7 +145,7 @@ impl Publisher {
     /// Takes in one record from the host, and marks the rows that it changes.
     pub fn observe(&mut self, host: &impl EngineHost, record: EventRecord) {
         if let RecordedEvent::Engine(event) = &record.event {
-            self.observe_event(host, event);
+            self.observe_event(host, event, record.time);
         }
         self.records_seen += 1;
         if record.level() > Level::Debug || self.served.contains(&Interest::DebugEvents) {
@@ -148,17 +153,21 @@ impl Publisher {
         }
     }
 
-    fn observe_event(&mut self, host: &impl EngineHost, event: &EngineEvent) {
+    fn observe_event(&mut self, host: &impl EngineHost, event: &EngineEvent, time: Time) {
         self.changed_nodes.extend(event.node());
         self.changed_apps.extend(event.app());
         if let Some(preemption) = event.preemption() {
             self.preemptions.push(*preemption);
         }
         match event {
-            EngineEvent::Task(task, event) => self.tasks.observe(*task, *event),
+            EngineEvent::Task(task, event) => {
+                self.tasks.observe(*task, *event);
+                self.meter.observe(*task, *event, time);
+            }
             EngineEvent::AppRemoved { app, ending, record } => {
                 self.changed_apps.remove(app);
-                let row = rows::app(host.engine(), *app, record);
+                let row = self.meter.complete(*app, rows::app(host.engine(), *app, record));
+                self.meter.forget(*app);
                 let oldest = self.ended_apps.push(host.complete_app(rows::ended_app(row, *ending, host.state().now)));
                 self.expired_apps.extend(oldest.map(|app| app.id).filter(|id| self.sent_apps.get(id).is_some()));
             }
@@ -195,6 +204,9 @@ impl Publisher {
             }
         }
         self.tasks.drop_unwanted(interests, batch);
+        let unwanted =
+            self.served.difference(interests).filter(|old| old.is_scoped() && !matches!(old, Interest::Tasks(_)));
+        batch.extend(unwanted.cloned().map(Delta::Forget));
         self.changed_nodes.clear();
         self.changed_apps.clear();
         self.records_published = self.records_seen;
@@ -246,6 +258,16 @@ impl Publisher {
                 )));
             }
             Interest::DisabledNodes => batch.push(Delta::DisabledNodes(Change::status(status))),
+            Interest::Evidence(_) | Interest::Activity(_) if reader == ReaderState::Current => {}
+            Interest::Activity(app) => batch.push(Delta::ActivityStatus(app.clone(), status)),
+            Interest::Failure(scope) => {
+                let report = FailureReport { failure: host.failure(scope), ..FailureReport::default() };
+                batch.push(Delta::Failure(scope.clone(), Reading::new(report, status)));
+            }
+            Interest::AppHistory(since) => {
+                let history = AppHistory { apps: Vec::new(), reach: self.reach(*since) };
+                batch.push(Delta::AppHistory(*since, Reading::new(history, status)));
+            }
             Interest::Evidence(app) => {
                 batch.push(Delta::Evidence(app.clone(), Reading::new(Evidence::default(), status)))
             }
@@ -271,6 +293,19 @@ impl Publisher {
         }
     }
 
+    /// How much of the time from `since` the list of apps covers. Apps are numbered from 1, so a missing number shows
+    /// that an app has been forgotten.
+    fn reach(&self, since: Time) -> HistoryReach {
+        let oldest = self.ended_apps.items.front().and_then(|app| app.finished).filter(|oldest| *oldest > since);
+        let highest = || self.sent_apps.iter().filter_map(|app| AppKey::from_id(&app.id)).max();
+        match oldest {
+            Some(oldest) if highest() > Some(AppKey(self.sent_apps.len() as u64)) => {
+                HistoryReach::ForgottenBefore(oldest)
+            }
+            _ => HistoryReach::WholePeriod,
+        }
+    }
+
     /// The change to the table of apps. Waiting apps are checked as well as changed ones, because the reason for a wait
     /// depends on the whole cluster.
     fn apps(&mut self, host: &impl EngineHost, reader: ReaderState) -> Change<App> {
@@ -279,7 +314,8 @@ impl Publisher {
         let due: Vec<_> = waiting.map(|(key, _)| *key).take(EXPLANATIONS_PER_FRAME).collect();
         self.last_explained = due.get(EXPLANATIONS_PER_FRAME - 1).copied();
         self.changed_apps.extend(if reader == ReaderState::New { apps.keys().copied().collect() } else { due });
-        let live = self.changed_apps.iter().filter_map(|key| Some(rows::app(host.engine(), *key, apps.get(key)?)));
+        let row = |key: &AppKey| Some(self.meter.complete(*key, rows::app(host.engine(), *key, apps.get(key)?)));
+        let live = self.changed_apps.iter().filter_map(row);
         let rows = live.map(|row| host.complete_app(row)).chain(self.ended_apps.take(reader).cloned());
         let needs_sending =
             |app: &App| reader == ReaderState::New || self.sent_apps.get(&app.id).is_none_or(|sent| **sent != *app);

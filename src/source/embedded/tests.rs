@@ -252,3 +252,13 @@ fn what_is_still_there_after_an_action_is_not_called_ended() {
         assert!(results[0].result.as_ref().unwrap_err().raw().contains(expected), "{results:?}");
     }
 }
+
+#[tokio::test]
+async fn the_default_demo_has_an_idle_app_and_a_failure_to_explain() {
+    let viewer = Viewer::open(None).await;
+    let named = |name: &str| viewer.snapshot.apps.iter().find(|app| app.name.raw() == name).unwrap();
+    assert!(named("notebook").idle_since().is_some());
+    assert!(named("notebook").resource_time_at(viewer.snapshot.now(Time(0))).unwrap().mb_seconds > 25_000.0 * 150.0);
+    let failure = crate::diagnose::failure::from_row(named("export")).unwrap();
+    assert!(failure.detail.raw().ends_with("4608 MB of 4096 MB physical memory used"), "{failure:?}");
+}

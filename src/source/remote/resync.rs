@@ -22,11 +22,8 @@ pub fn has_same_store(held: &Snapshot, restated: &[Delta]) -> bool {
 
 /// Rewrites `restated`, which is a reset followed by a whole snapshot, as changes to the snapshot `held`.
 pub fn changes(held: &Snapshot, restated: Vec<Delta>) -> Vec<Delta> {
-    let tasks = held.tasks.keys().cloned().map(Interest::Tasks);
-    let evidence = held.evidence.keys().cloned().map(Interest::Evidence);
-    let logs = held.logs.keys().cloned().map(Interest::Log);
     let is_dropped = |interest: &Interest| restated.iter().all(|delta| delta.interest().as_ref() != Some(interest));
-    let mut changes: Vec<_> = tasks.chain(evidence).chain(logs).filter(is_dropped).map(Delta::Forget).collect();
+    let mut changes: Vec<_> = held.scoped_interests().filter(is_dropped).map(Delta::Forget).collect();
     changes.extend(restated.into_iter().filter_map(|delta| {
         Some(match delta {
             Delta::Reset => return None,

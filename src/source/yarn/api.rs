@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use reqwest::Method;
 use serde_json::Value as Json;
+use tokio::sync::{OnceCell, Semaphore};
 
-use super::access::{ClusterClock, Managers, RequestError, RestReply, RestRequest, Trust};
+use super::access::{ClusterClock, Managers, RequestError, RestReply, RestRequest};
+use super::history::with_short_diagnostics;
 use super::masked::MaskedNodes;
+use super::services::ClusterServices;
 use super::wire::Document;
 use super::wire::apps::{AppReply, AppsReply, DatedAppsReply};
 use super::wire::cluster::{DaemonConf, Info, InfoReply, LabelsReply, Metrics, MetricsReply, SettingsReply, UserReply};
@@ -15,7 +18,7 @@ use super::wire::jmx::{Beans, JmxReply};
 use super::wire::nodes::{NodeInfo, NodeReply, NodesReply};
 use super::wire::scheduler::{MissingFigures, QueueInfo, ReportedScheduler, SchedulerReply};
 use crate::clock::wall_clock;
-use crate::model::app::{App, AppId};
+use crate::model::app::{App, AppId, AppState};
 use crate::model::cause::Evidence;
 use crate::model::cluster::Totals;
 use crate::model::node::{Node, NodeId};
@@ -26,18 +29,25 @@ use crate::model::time::Time;
 /// The node states that Hadoop 2.7 knows. It rejects a request that names any other.
 const NODE_STATES_OF_2_7: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED";
 const NODE_STATES: &str = "NEW,RUNNING,UNHEALTHY,DECOMMISSIONED,LOST,REBOOTED,DECOMMISSIONING,SHUTDOWN";
+const ENDED_STATES: &str = "FINISHED,FAILED,KILLED";
 /// The fields that we ask YARN to leave out of the list of apps. They make up most of each row, and we use neither.
 const UNUSED_FIELDS: &str = "resourceInfo,timeouts";
+/// Each request to a master holds one of the ResourceManager's threads until the master answers.
+const MOST_MASTER_REQUESTS: usize = 12;
 
-/// A client for one cluster's REST API. The `tasks`, `logs` and `completeness` modules add more methods to it.
+/// A client for one cluster's REST API. The modules beside this one add more methods to it.
 pub struct YarnApi {
     pub managers: Managers,
     pub masked_nodes: MaskedNodes,
+    pub services: OnceCell<ClusterServices>,
+    /// One permit for each request that may be on its way to an app's master.
+    pub master_requests: Semaphore,
 }
 
 impl YarnApi {
     pub fn new(managers: Managers) -> Self {
-        Self { managers, masked_nodes: MaskedNodes::default() }
+        let master_requests = Semaphore::new(MOST_MASTER_REQUESTS);
+        Self { managers, masked_nodes: MaskedNodes::default(), services: OnceCell::new(), master_requests }
     }
 
     /// Sends `request` to the active ResourceManager, and parses the reply as a `D`.
@@ -108,7 +118,7 @@ impl YarnApi {
         &self.managers.transport.clock
     }
 
-    fn on_our_clock(&self, mut app: App) -> App {
+    pub fn on_our_clock(&self, mut app: App) -> App {
         app.convert_times(|time| self.clock().to_ours(time));
         app
     }
@@ -122,8 +132,15 @@ impl YarnApi {
 
     pub async fn ended_apps(&self, since: Time) -> Result<Vec<App>, RequestError> {
         let since = self.clock().to_clusters(since).0.max(0);
-        let apps = self.get::<AppsReply>(apps_in("FINISHED,FAILED,KILLED").with("finishedTimeBegin", &since)).await?;
+        let apps = self.get::<AppsReply>(apps_in(ENDED_STATES).with("finishedTimeBegin", &since)).await?;
         Ok(apps.into_iter().map(|app| self.on_our_clock(app)).collect())
+    }
+
+    /// Whether the ResourceManager remembers any app that ended before `time`.
+    pub async fn remembers_before(&self, time: Time) -> Result<bool, RequestError> {
+        let end = self.clock().to_clusters(time).0.max(2);
+        let request = apps_in(ENDED_STATES).with("finishedTimeBegin", &1).with("finishedTimeEnd", &end);
+        Ok(!self.get::<AppsReply>(request.with("limit", &1)).await?.is_empty())
     }
 
     /// Reads one app. Unlike the list of apps, this call is never answered from the ResourceManager's cache.
@@ -131,8 +148,13 @@ impl YarnApi {
         Ok(self.on_our_clock(self.get::<AppReply>(RestRequest::get(&["apps", id.raw()]).large()).await?))
     }
 
+    /// An app's attempts, oldest first.
+    pub async fn attempts(&self, app: &AppId) -> Result<Vec<AttemptInfo>, RequestError> {
+        self.get::<AttemptsReply>(RestRequest::get(&["apps", app.raw(), "appattempts"])).await
+    }
+
     pub async fn current_attempt(&self, app: &AppId) -> Result<Option<AttemptInfo>, RequestError> {
-        Ok(self.get::<AttemptsReply>(RestRequest::get(&["apps", app.raw(), "appattempts"])).await?.pop())
+        Ok(self.attempts(app).await?.pop())
     }
 
     /// Reads the queue tree, and fills in from other calls the sizes that this release or scheduler leaves out.
@@ -177,11 +199,11 @@ impl YarnApi {
     ///
     /// The scheduler starts to record an app's activities only when they are first asked for.
     pub async fn evidence(&self, id: &AppId) -> Result<Evidence, RequestError> {
-        let app = match self.app(id).await {
-            Err(RequestError::Gone(_)) => return Ok(Evidence::default()),
-            result => result?,
+        let Some(app) = self.remembered_app(id).await?.map(with_short_diagnostics) else {
+            return Ok(Evidence::default());
         };
-        if !app.state.is_live() {
+        let wants_nothing = app.state == AppState::Running && app.pending_tasks() == Some(0);
+        if wants_nothing || !app.state.is_live() {
             return Ok(Evidence { app: Some(Box::new(app)), ..Evidence::default() });
         }
         let attempt = if_offered(self.current_attempt(id).await)?.flatten();
@@ -225,13 +247,16 @@ impl YarnApi {
         }
     }
 
-    /// Sends `request` to the NodeManager of `node`, whose web port only the ResourceManager knows.
+    /// Sends `request` to the NodeManager of `node`.
     pub async fn ask_node(&self, node: &NodeInfo, request: &RestRequest) -> Result<RestReply, RequestError> {
+        self.ask_service(&self.node_url(node)?, request).await
+    }
+
+    /// The address of the NodeManager of `node`, whose web port only the ResourceManager knows.
+    pub fn node_url(&self, node: &NodeInfo) -> Result<url::Url, RequestError> {
         let scheme = self.managers.active().address.root.scheme().to_owned();
         let base = node.web_address().and_then(|address| format!("{scheme}://{address}").parse::<url::Url>().ok());
-        let base = base
-            .ok_or_else(|| RequestError::Impossible("the node has no web address: it has left the cluster".into()))?;
-        self.managers.transport.exchange(&base, Trust::Member, request).await
+        base.ok_or_else(|| RequestError::Impossible("the node has no web address: it has left the cluster".into()))
     }
 }
 

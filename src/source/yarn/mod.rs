@@ -2,12 +2,17 @@
 
 pub mod access;
 mod act;
+mod activity;
 mod api;
 mod completeness;
 mod doctor;
+mod failure;
+mod history;
 mod logs;
 mod masked;
+mod masters;
 mod saved_sizes;
+mod services;
 mod tasks;
 mod watch;
 mod wire;
@@ -26,6 +31,7 @@ use super::doctor::Reporter;
 use super::gate::Approved;
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::Interests;
+use crate::model::log::{LogPiece, LogSelection};
 use crate::model::plan::Plan;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
@@ -89,6 +95,10 @@ impl Source for Yarn {
 
     async fn run_checks(&self, report: &Reporter) {
         self.run_checks(report).await;
+    }
+
+    async fn read_logs(&self, selection: &LogSelection, pieces: mpsc::Sender<LogPiece>) -> Result<(), Text> {
+        Ok(logs::stream(&self.api, selection, &pieces).await?)
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

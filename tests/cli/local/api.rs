@@ -140,7 +140,7 @@ fn submissions_create_only_so_many_queues() {
         server.exchange("POST /v1/apps", &server.bearer("token"), &job)
     };
     let (accepted, (status, why)) = (0..).map(submit).enumerate().find(|(_, reply)| reply.0 != 201).unwrap();
-    assert_eq!((accepted, status), (1_000, 429));
+    assert_eq!((accepted, status), (999, 429), "the queue `default` counts too");
     assert_has(&why, &["at most 1,000 queues"]);
     assert_eq!(submit(7).0, 201, "a queue that exists still takes work");
 }

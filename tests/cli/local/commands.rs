@@ -187,3 +187,37 @@ fn the_submitter_chooses_the_environment_and_every_variable_arrives() {
     let printed = ada.command("logs -f app-0002").output().unwrap().stdout;
     assert!(printed.split(|byte| *byte == b'\n').any(|line| line == b"N\xe9=odd"));
 }
+
+#[test]
+fn why_explains_a_failed_command() {
+    let ada = submitter();
+    let _server = ada.serve("--slots 4");
+    ada.write("trace", "Traceback (most recent call last):\n  File \"j.py\", line 1, in f\n    g()\nKeyError: 'id'\n");
+    let cases = [
+        ("--shell -- 'cat $HOME/trace; exit 1'", "user-code", "threw an exception: KeyError: 'id'"),
+        ("--shell -- 'cat $HOME/trace; seq 20; exit 3'", "user-code", "status 3. Its output ends with: 20"),
+        (
+            "--count 3 --shell -- 'exit $((SCHEDTOP_INDEX == 1))'",
+            "user-code",
+            "(index 1) exited with status 1. 1 of 3 tasks failed",
+        ),
+        ("--shell -- nosuch", "missing-file", "nosuch"),
+        ("-- /nosuch", "missing-file", "cannot start nosuch"),
+        ("--time-limit 1s -- sleep 60", "timed-out", "--time-limit 2s"),
+        ("--shell -- 'kill -9 $$'", "killed", "signal 9"),
+    ];
+    let apps = cases.map(|(job, ..)| ada.submit(job));
+    for (app, (job, cause, words)) in apps.iter().zip(cases) {
+        ada.run(&format!("wait {app}"));
+        assert_eq!(ada.rows(&format!("why {app}"), "cause"), [cause], "{job}");
+        assert_has(&ada.rows(&format!("why {app}"), "detail fix")[0], &[words]);
+    }
+    assert_eq!(ada.ok(&format!("logs {} --grep keyerror", apps[0])), "task-000001: KeyError: 'id'\n");
+    assert_eq!(ada.rows("get usage", "user apps failed"), ["ada 7 7"]);
+    ada.open("attach")
+        .see("schedtop")
+        .press(&format!(":why {}\r", apps[0]))
+        .see("KeyError")
+        .press("l")
+        .see("Traceback");
+}

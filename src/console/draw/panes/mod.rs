@@ -19,6 +19,7 @@ use crate::console::state::Screen;
 use crate::console::table_view::TableView;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
+use crate::model::app_history::HistoryReach;
 use crate::model::event::Level;
 use crate::model::task::TaskScope;
 use crate::model::units;
@@ -89,7 +90,11 @@ fn summary(scene: &ConsoleScene, view: &TableView) -> Vec<Span<'static>> {
         Topic::Queues => queues::summary(scene),
         _ => {
             let listing = view.listing.iter().filter(|listing| listing.status.read_at().is_some());
-            listing.map(|listing| scene.look.span(ThemeRole::Muted, units::count(listing.total as i64))).collect()
+            let period = view.query.since.map(|since| format!("the last {}", units::age(scene.clock.now.since(since))));
+            let limit = view.query.reach(scene.snapshot).and_then(HistoryReach::limit);
+            let reach = limit.map(|limit| format!("remembered back to {}", scene.clock.time_of_day(limit)));
+            let parts = listing.map(|listing| units::count(listing.total as i64)).chain(period).chain(reach);
+            parts.map(|part| scene.look.span(ThemeRole::Muted, part)).collect()
         }
     }
 }
@@ -100,7 +105,7 @@ fn empty_message(kind: TopicKind) -> &'static str {
         TopicKind::Nodes => "no nodes",
         TopicKind::Queues => "no queues",
         TopicKind::Users => "no user has an app",
-        TopicKind::Apps => "no apps",
+        TopicKind::Apps | TopicKind::Usage => "no apps",
         TopicKind::Tasks => "no tasks",
         TopicKind::Pending => "nothing is waiting",
         TopicKind::Preemptions => "none seen",
@@ -125,6 +130,7 @@ fn name(topic: &Topic) -> String {
         },
         Topic::Tasks(TaskScope::App(app)) => format!("Tasks of {app}"),
         Topic::Tasks(TaskScope::Node(node)) => format!("Tasks on {node}"),
+        Topic::Usage(grouping) => format!("Usage by {grouping}"),
         Topic::Events(Level::Debug) => "Events, with debug level".into(),
         whole => {
             let word = whole.kind().to_string();

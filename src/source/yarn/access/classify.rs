@@ -54,6 +54,8 @@ pub fn classify(
             RequestError::NotYarn { server, what }
         }
         (403, _) => RequestError::Forbidden { server, message },
+        // A NodeManager refuses a log with the status of an internal error.
+        (500, _) if message.raw().contains("is not authorized to view") => RequestError::Forbidden { server, message },
         (404, _) if json.is_some() => RequestError::Gone(message),
         (404, _) if text.starts_with('<') => RequestError::NotYarn { server, what: UnexpectedReply::NotFoundPage },
         (status, _) => RequestError::Failed { server, status, message },

@@ -95,11 +95,16 @@ impl RequestError {
         }
     }
 
+    /// Whether the server refuses this caller.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::Unauthenticated { .. } | Self::TicketRejected { .. } | Self::Forbidden { .. })
+    }
+
     /// The status to show for a table that could not be read because of this error.
     pub fn status(&self) -> Status {
         let why = self.to_string().into();
         match self {
-            Self::Unauthenticated { .. } | Self::TicketRejected { .. } | Self::Forbidden { .. } => Status::Refused(why),
+            _ if self.is_refusal() => Status::Refused(why),
             Self::Impossible(_) => Status::Unsupported(why),
             _ => Status::Stale { at: None, why },
         }

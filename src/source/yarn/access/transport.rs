@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{ACCEPT, AUTHORIZATION, COOKIE, DATE, SET_COOKIE, WWW_AUTHENTICATE};
@@ -24,6 +25,8 @@ use crate::net::secret::Secret;
 
 /// The timeout for a whole reply, as a multiple of the timeout for a single read.
 const TOTAL_TIMEOUT_FACTOR: u32 = 4;
+/// The timeout for a whole reply that is read in a stream. The timeout for a single read still applies.
+const STREAM_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// The HTTP client for a cluster's daemons, with the credentials that each of them has accepted.
 pub struct Transport {
@@ -54,7 +57,7 @@ enum SentCredential {
 pub enum Trust {
     /// The user named the server, so it may be sent any credential.
     Configured,
-    /// The cluster lists the server as a node. It may be sent a Kerberos ticket, which is valid only for that host.
+    /// The cluster lists the server as a node, or names it in its settings. It may be sent a Kerberos ticket, which is valid only for that host.
     Member,
     /// Only a redirect named the server, so it is sent no credentials.
     Referred,
@@ -76,6 +79,8 @@ pub struct RestRequest {
     pub body: Option<serde_json::Value>,
     pub accept: &'static str,
     pub limit: ReplyLimit,
+    /// A cookie to send, as `name=value`.
+    pub cookie: Option<String>,
 }
 
 impl RestRequest {
@@ -89,6 +94,7 @@ impl RestRequest {
             body: None,
             accept: "application/json",
             limit: ReplyLimit::Small,
+            cookie: None,
         }
     }
 
@@ -109,6 +115,33 @@ pub struct RestReply {
     /// The name of the server, for error messages.
     pub server: Text,
     pub body: Vec<u8>,
+}
+
+/// A successful reply whose body has yet to be read.
+pub struct ReplyStream {
+    server: Text,
+    response: Response,
+}
+
+/// A response whose request has been authenticated as far as we can.
+struct Authenticated {
+    response: Response,
+    /// Whether a Kerberos ticket was sent, and got no session in return.
+    is_ticket_in_doubt: bool,
+}
+
+/// How a reply's body is going to be read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum BodyReading {
+    AtOnce,
+    InStream,
+}
+
+impl ReplyStream {
+    /// The next part of the body, or `None` at its end.
+    pub async fn next(&mut self) -> Result<Option<Vec<u8>>, RequestError> {
+        Ok(self.response.chunk().await.map_err(|error| TransportError::new(&self.server, &error))?.map(Into::into))
+    }
 }
 
 impl Transport {
@@ -134,63 +167,101 @@ impl Transport {
         let url = self.url(base, request)?;
         let _path_lock = self.lock_path(&url).await;
         let mut log_entry = RequestLog::begin(request.method.clone(), &url);
-        let result = self.authenticate_and_read(url, trust, request, &mut log_entry).await;
+        let result = async {
+            let answer = self.authenticate(&url, trust, request, BodyReading::AtOnce, &mut log_entry).await?;
+            self.read(&url, answer, request.limit, &mut log_entry).await
+        }
+        .await;
         log_entry.finish(&result);
         result
     }
 
-    async fn authenticate_and_read(
+    /// Like [`Self::exchange`], for a body of any size, which the caller reads piece by piece.
+    pub async fn open(&self, base: &Url, trust: Trust, request: &RestRequest) -> Result<ReplyStream, RequestError> {
+        let url = self.url(base, request)?;
+        let mut log_entry = RequestLog::begin(request.method.clone(), &url);
+        let result = async {
+            let answer = self.authenticate(&url, trust, request, BodyReading::InStream, &mut log_entry).await?;
+            let server = self.server(&url);
+            let status = answer.response.status();
+            if status.is_success() {
+                return Ok(ReplyStream { server, response: answer.response });
+            }
+            self.read(&url, answer, ReplyLimit::Small, &mut log_entry).await?;
+            Err(RequestError::Failed { server, status: status.as_u16(), message: "no reason given".into() })
+        }
+        .await;
+        log_entry.finish(&result);
+        result
+    }
+
+    /// Sends `request`, and sends it again with a credential if the server asks for one.
+    async fn authenticate(
         &self,
-        url: Url,
+        url: &Url,
         trust: Trust,
         request: &RestRequest,
+        reading: BodyReading,
         log_entry: &mut RequestLog,
-    ) -> Result<RestReply, RequestError> {
-        let server = self.server(&url);
+    ) -> Result<Authenticated, RequestError> {
+        let server = self.server(url);
         let may_send_password = trust == Trust::Configured && self.password.is_some();
         // Without TLS, a password goes only to a server that asks for one.
         let unasked = (may_send_password && url.scheme() == "https").then_some(SentCredential::Password);
         let known = self.credentials.lock().await.get(&url.origin()).cloned().or(unasked);
         let is_password_tried = matches!(known, Some(SentCredential::Password));
         let sent = wall_clock();
-        let mut response = self.send(&url, request, known).await?;
+        let mut response = self.send(url, request, reading, known).await?;
         let wants_ticket = offers_scheme(&response, "negotiate") && trust != Trust::Referred;
         if wants_ticket {
-            let token = negotiate(&url)
+            let token = negotiate(url)
                 .await
                 .map_err(|advice| RequestError::Unauthenticated { server: server.clone(), advice })?;
-            response = self.send(&url, request, Some(SentCredential::Kerberos(token))).await?;
+            response = self.send(url, request, reading, Some(SentCredential::Kerberos(token))).await?;
             self.credentials
                 .lock()
                 .await
                 .extend(auth_cookie(&response).map(|cookie| (url.origin(), SentCredential::Cookie(cookie))));
         } else if offers_scheme(&response, "basic") && may_send_password && !is_password_tried {
-            if self.would_expose_password(&url) {
+            if self.would_expose_password(url) {
                 let advice = "the password was not sent, as it would cross the network in the clear; \
                     use an https:// address, or accept that with --insecure-http";
                 return Err(RequestError::Unauthenticated { server, advice: advice.into() });
             }
-            response = self.send(&url, request, Some(SentCredential::Password)).await?;
+            response = self.send(url, request, reading, Some(SentCredential::Password)).await?;
             self.credentials.lock().await.insert(url.origin(), SentCredential::Password);
         }
         log_entry.status = Some(response.status());
         if response.status() == StatusCode::UNAUTHORIZED {
             return Err(RequestError::Unauthenticated { server, advice: self.advice(&response, trust).into() });
         }
-        let status = response.status();
-        let headers = response.headers().clone();
-        if let Some(date) = headers.get(DATE).and_then(|date| date.to_str().ok())
-            && status.is_success()
+        if let Some(date) = response.headers().get(DATE).and_then(|date| date.to_str().ok())
+            && response.status().is_success()
             && trust != Trust::Member
+            // The proxy passes on the date of the app's master.
+            && request.path.first().is_none_or(|first| first != "proxy")
         {
             self.clock.note_date(date, sent);
         }
-        let has_session = auth_cookie(&response).is_some();
-        let body = read_body(response, &server, request.limit).await?;
+        Ok(Authenticated { is_ticket_in_doubt: wants_ticket && auth_cookie(&response).is_none(), response })
+    }
+
+    /// Reads the whole body, and returns it or the error that it stands for.
+    async fn read(
+        &self,
+        url: &Url,
+        Authenticated { response, is_ticket_in_doubt }: Authenticated,
+        limit: ReplyLimit,
+        log_entry: &mut RequestLog,
+    ) -> Result<RestReply, RequestError> {
+        let server = self.server(url);
+        let status = response.status();
+        let headers = response.headers().clone();
+        let body = read_body(response, &server, limit).await?;
         log_entry.bytes = Some(body.len());
-        match classify(&url, status, &headers, RestReply { server, body }) {
+        match classify(url, status, &headers, RestReply { server, body }) {
             // Hadoop answers a bad ticket with 403, as it does a good one that lacks a right.
-            Err(error) if wants_ticket && !has_session => Err(error.after_ticket()),
+            Err(error) if is_ticket_in_doubt => Err(error.after_ticket()),
             result => result,
         }
     }
@@ -240,6 +311,7 @@ impl Transport {
         &self,
         url: &Url,
         request: &RestRequest,
+        reading: BodyReading,
         credential: Option<SentCredential>,
     ) -> Result<Response, RequestError> {
         let mut builder = self.http.request(request.method.clone(), url.clone()).header(ACCEPT, request.accept);
@@ -249,9 +321,16 @@ impl Transport {
         if let Some(body) = &request.body {
             builder = builder.json(body);
         }
+        if reading == BodyReading::InStream {
+            builder = builder.timeout(STREAM_TIMEOUT);
+        }
+        let session = if let Some(SentCredential::Cookie(cookie)) = &credential { Some(cookie) } else { None };
+        let cookies: Vec<_> = session.into_iter().chain(&request.cookie).map(String::as_str).collect();
+        if !cookies.is_empty() {
+            builder = builder.header(COOKIE, cookies.join("; "));
+        }
         builder = match (credential, &self.password) {
             (Some(SentCredential::Kerberos(token)), _) => builder.header(AUTHORIZATION, format!("Negotiate {token}")),
-            (Some(SentCredential::Cookie(cookie)), _) => builder.header(COOKIE, cookie),
             (Some(SentCredential::Password), Some(Secret(password))) => {
                 builder.basic_auth(self.user.as_deref().unwrap_or_default(), Some(password))
             }

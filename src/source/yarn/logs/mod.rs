@@ -1,127 +1,104 @@
-//! Reads the tail of a task's log from its NodeManager.
+//! Reads tasks' logs from their NodeManagers, the history server or the timeline server, whichever has them.
 
 mod locate;
+mod server;
+mod stream;
+mod target;
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-use self::locate::{LogLocation, LogNotFound};
+pub use self::locate::AppLogs;
+use self::locate::LogNotFound;
+use self::server::{LogLocation, LogServer};
+pub use self::stream::stream;
+use self::target::LogTarget;
 use super::access::{RequestError, RestRequest};
 use super::api::YarnApi;
-use super::wire::containers::{ContainersReply, app_of};
-use super::wire::logs::{LogFile, unwrap_text};
-use super::wire::nodes::NodeInfo;
-use crate::model::app::{AppId, app_id_in};
+use super::wire::containers::ContainersReply;
+use super::wire::logs::LogFile;
 use crate::model::log::{Log, LogRequest};
-use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
 
 /// The files that programs usually write to, in the order in which someone on call would look at them.
-const USUAL_FILES: [&str; 3] = ["syslog", "stderr", "stdout"];
-static CONTAINER_ID: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"(?i)container_(?:e\d+_)?\d+_\d+_\d+_\d+").ok());
+pub const USUAL_FILES: [&str; 3] = ["syslog", "stderr", "stdout"];
 
 impl YarnApi {
-    /// Reads the end of a task's log. `request.task` may be any text that holds a container's id.
+    /// Reads the end of a task's log. `request.task` may be any text that names a container, an attempt or an app.
     pub async fn log(&self, request: &LogRequest) -> Result<Log, RequestError> {
-        let task = self.task_in(request.task.raw()).await?;
-        let app =
-            app_of(&task).ok_or_else(|| RequestError::Impossible(format!("{task} is not a container id").into()))?;
-        let not_found = match self.locate_log(&task, &app, request.node.as_ref()).await? {
-            Err(not_found) => not_found,
-            Ok(location) => match self.read_log(&task, &location, request).await? {
-                Ok(log) => return Ok(log),
-                Err(why) => LogNotFound { node: Some(location.id), why },
-            },
+        let target = LogTarget::parse(request.task.raw())?;
+        let logs = AppLogs::read(self, &target.app).await?;
+        let task = logs.main_task(&target.part).await?;
+        let location = match logs.locate(&task, request.node.as_ref()).await? {
+            Ok(location) => location,
+            // A caller who names the node is following the log, and will retry after an error.
+            Err(LogNotFound { unanswered: Some(error), .. }) if request.node.is_some() => return Err(error),
+            Err(not_found) => return Err(logs.not_found_error(&task, not_found).await),
         };
-        let command = self.yarn_logs_command(&task, &app, not_found.node.as_ref()).await;
-        Err(RequestError::Impossible(format!("{}; on a host of the cluster, try: {command}", not_found.why).into()))
-    }
-
-    /// Finds the one container id in `text`.
-    async fn task_in(&self, text: &str) -> Result<TaskId, RequestError> {
-        let found = CONTAINER_ID.iter().flat_map(|pattern| pattern.find_iter(text));
-        let ids: Vec<_> = found.map(|id| id.as_str().to_lowercase()).collect::<BTreeSet<_>>().into_iter().collect();
-        let problem = match (ids.as_slice(), app_id_in(text)) {
-            ([only], _) => return Ok(only.as_str().into()),
-            ([], None) => format!("{} is not a container id; `schedtop get tasks` lists them", Text::from(text)),
-            ([], Some(app)) => {
-                let master = self.current_attempt(&app).await?.and_then(|attempt| attempt.master());
-                format!(
-                    "{} is not a container id; {}`schedtop get tasks --filter app={app}` lists the app's live ones",
-                    Text::from(text),
-                    master.map(|master| format!("the master is {master}, and ")).unwrap_or_default(),
-                )
-            }
-            (several, _) => format!("the text names {}; give one of them", several.join(" and ")),
+        let file = match &request.file {
+            Some(name) => location.file_named(name)?,
+            None => usual_file(&location.files).ok_or_else(|| location.lacks(&"output".into()))?,
         };
-        Err(RequestError::Impossible(problem.into()))
-    }
-
-    /// Reads the requested file from the node that listed it. The inner error says why the node does not give it.
-    async fn read_log(
-        &self,
-        task: &TaskId,
-        location: &LogLocation,
-        request: &LogRequest,
-    ) -> Result<Result<Log, String>, RequestError> {
-        let LogLocation { id, node, files } = location;
-        let names: Vec<Text> = files.iter().map(|file| file.name.clone()).collect();
-        let file = request.file.clone().unwrap_or_else(|| usual_file(files));
-        if !names.contains(&file) {
-            let names = names.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
-            return Ok(Err(format!("on {id} the task has no log called {file}; there are {names}")));
-        }
         // The state is read before the text, so that the text of a task that has ended is complete.
-        let is_final = self.has_ended(node, task).await;
-        let path = ["ws", "v1", "node", "containerlogs", task.raw(), file.raw()];
-        // Before 2.9 the size is ignored, and the whole file comes.
-        let text = RestRequest { accept: "text/plain", ..RestRequest::get(&path).large() };
-        let reply = match self.ask_node(node, &text.with("size", &format!("-{}", request.bytes))).await {
-            Ok(reply) => reply,
-            Err(error) if locate::means_log_absent(&error) => return Ok(Err(format!("{id} no longer has {file}"))),
-            Err(RequestError::TooLarge { limit_mib, .. }) => {
-                return Ok(Err(format!("{file} is over {limit_mib} MiB, and {id} cannot send only its end")));
-            }
-            Err(error) => return Err(error),
-        };
-        let (length, text) = unwrap_text(&reply.body);
-        let excess = text.len().saturating_sub(request.bytes.try_into().unwrap_or(usize::MAX));
-        Ok(Ok(Log { node: Some(id.clone()), files: names, file, length, tail: text[excess..].to_vec(), is_final }))
+        let is_final = self.has_ended(&location).await;
+        // A log that has just been aggregated is found on the next try.
+        let gone = || RequestError::Gone(format!("{} no longer has {}", location.server, file.name).into());
+        let (length, tail) = location.tail(self, file, request.bytes).await?.ok_or_else(gone)?;
+        let files = location.files.iter().map(|file| file.name.clone()).collect();
+        Ok(Log {
+            task: Some(task),
+            node: location.node.clone(),
+            files,
+            file: file.name.clone(),
+            length,
+            tail,
+            is_final,
+        })
     }
 
-    /// Whether `node` says that `task` has ended. False if the node does not say.
-    async fn has_ended(&self, node: &NodeInfo, task: &TaskId) -> bool {
-        let reply = self.ask_node(node, &RestRequest::get(&["ws", "v1", "node", "containers", task.raw()])).await;
-        match reply.and_then(|reply| reply.read::<ContainersReply>()) {
+    /// Whether the task at `location` is known to have ended.
+    async fn has_ended(&self, location: &LogLocation) -> bool {
+        let LogServer::Node(node) = &location.server else { return true };
+        let request = RestRequest::get(&["ws", "v1", "node", "containers", location.task.raw()]);
+        match self.ask_service(node, &request).await.and_then(|reply| reply.read::<ContainersReply>()) {
             Ok(tasks) => tasks.iter().any(|task| !task.state.is_placed()),
             Err(error) => matches!(error, RequestError::Gone(_)),
         }
     }
+}
 
-    /// The `yarn logs` command to suggest to the user, since it can also read aggregated logs.
-    async fn yarn_logs_command(&self, task: &TaskId, app: &AppId, node: Option<&NodeId>) -> String {
-        let mut words = vec!["yarn", "logs", "-applicationId", app.raw()];
+impl LogLocation {
+    fn file_named(&self, name: &Text) -> Result<&LogFile, RequestError> {
+        self.files.iter().find(|file| file.name == *name).ok_or_else(|| self.lacks(name))
+    }
+
+    fn lacks(&self, name: &Text) -> RequestError {
+        let names: Vec<_> = self.files.iter().map(|file| file.name.to_string()).collect();
+        RequestError::Impossible(
+            format!("{} has no log called {name}; there are {}", self.task, names.join(", ")).into(),
+        )
+    }
+}
+
+impl AppLogs<'_> {
+    /// The error for logs that no server has. It suggests `yarn logs`, which reads aggregated logs without a server.
+    async fn not_found_error(&self, task: &TaskId, LogNotFound { node, why, .. }: LogNotFound) -> RequestError {
+        let mut words = vec!["yarn", "logs", "-applicationId", self.id.raw()];
         // Before Hadoop 2.8 the command looks up neither the owner nor the node, and takes a container only together
         // with its node.
-        let is_old = self.info().await.is_ok_and(|info| info.is_before(2, 8));
-        let owner = if is_old { self.app(app).await.ok().map(|app| app.user) } else { None };
-        match node {
+        let is_old = self.api.info().await.is_ok_and(|info| info.is_before(2, 8));
+        match &node {
             _ if !is_old => words.extend(["-containerId", task.raw()]),
             Some(node) => words.extend(["-containerId", task.raw(), "-nodeAddress", node.raw()]),
             None => {}
         }
-        words.extend(owner.iter().flat_map(|owner| ["-appOwner", owner.raw()]));
-        shlex::try_join(words).unwrap_or_else(|_| format!("yarn logs -applicationId {app}"))
+        words.extend(self.app.iter().filter(|_| is_old).flat_map(|app| ["-appOwner", app.user.raw()]));
+        let command = shlex::try_join(words).unwrap_or_else(|_| format!("yarn logs -applicationId {}", self.id));
+        RequestError::Impossible(format!("{why}; on a host of the cluster, try: {command}").into())
     }
 }
 
 /// The file to show when none was asked for: the first of the usual ones that is not empty.
-fn usual_file(files: &[LogFile]) -> Text {
+fn usual_file(files: &[LogFile]) -> Option<&LogFile> {
     let named = |name: &str| files.iter().find(|file| file.name.raw() == name);
     let filled = USUAL_FILES.into_iter().filter_map(named).find(|file| file.size != Some(0));
-    filled.or(named("stdout")).or(files.first()).map(|file| file.name.clone()).unwrap_or_default()
+    filled.or(named("stdout")).or(files.first())
 }

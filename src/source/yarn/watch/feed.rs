@@ -5,11 +5,15 @@ use std::time::Duration;
 
 use super::preemption_total::PreemptionRecount;
 use super::task_sweep::{SweepStep, TaskSweep};
+use super::task_usage::TaskUsage;
 use super::{queues, settings};
 use crate::clock::wall_clock;
+use crate::model::activity::Activity;
 use crate::model::app::{App, AppAttempt, AppId, AppState};
+use crate::model::app_history::{AppHistory, ENDED_APPS_LISTED_FOR};
 use crate::model::cause::Evidence;
 use crate::model::cluster::{Cluster, SchedulerSettings};
+use crate::model::failure::{FailureReport, FailureScope};
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Heartbeats;
 use crate::model::log::{Log, LogRequest};
@@ -18,9 +22,11 @@ use crate::model::preemption::PreemptionTotals;
 use crate::model::resources::Partition;
 use crate::model::table::Status;
 use crate::model::task::TaskScope;
+use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::poll::{Feed, Polled};
 use crate::source::yarn::access::RequestError;
+use crate::source::yarn::activity::ActivityReader;
 use crate::source::yarn::api::if_offered;
 use crate::source::yarn::completeness::{CheckedList, CompletenessCheck};
 use crate::source::yarn::tasks::TaskList;
@@ -29,8 +35,6 @@ use crate::source::yarn::wire::jmx;
 use crate::source::yarn::wire::scheduler::{ReportedScheduler, YarnPolicy};
 use crate::source::yarn::{Yarn, act};
 
-/// How long an ended app stays findable.
-const ENDED_APPS_KEPT: Duration = Duration::from_secs(15 * 60);
 /// The longest time between two reads of the ended apps. They are read whenever a live app disappears, and this
 /// interval catches the apps that were too brief to be seen live.
 const ENDED_APPS_INTERVAL: Duration = Duration::from_secs(30);
@@ -56,6 +60,9 @@ pub enum YarnFeed {
     TaskSweep,
     Tasks(TaskScope),
     Evidence(AppId),
+    Failure(FailureScope),
+    Activity(AppId),
+    AppHistory(Time),
     Log(LogRequest),
 }
 
@@ -74,6 +81,10 @@ pub enum Observation {
     TaskSweep(SweepStep),
     Tasks(TaskScope, TaskList),
     Evidence(AppId, Evidence),
+    Failure(FailureScope, FailureReport),
+    /// What an app is doing, or why it does not say.
+    Activity(AppId, Result<Activity, Text>),
+    AppHistory(Time, AppHistory),
     Log(LogRequest, Log),
 }
 
@@ -112,6 +123,10 @@ pub struct YarnFeedCache {
     ended_read_at: Option<Time>,
     open_partitions: Option<BTreeSet<Partition>>,
     task_sweep: TaskSweep,
+    task_usage: TaskUsage,
+    activity: ActivityReader,
+    /// The report on an ended app, once all of its evidence has been read.
+    final_report: Option<FailureReport>,
     recount: PreemptionRecount,
     comparison: CompletenessCheck,
 }
@@ -141,6 +156,9 @@ impl Feed for YarnFeed {
             Self::TaskSweep => vec![Interest::Tasks(TaskScope::All)],
             Self::Tasks(scope) => vec![Interest::Tasks(scope.clone())],
             Self::Evidence(app) => vec![Interest::Evidence(app.clone())],
+            Self::Failure(scope) => vec![Interest::Failure(scope.clone())],
+            Self::Activity(app) => vec![Interest::Activity(app.clone())],
+            Self::AppHistory(since) => vec![Interest::AppHistory(*since)],
             Self::Log(request) => vec![Interest::Log(request.clone())],
         }
     }
@@ -151,8 +169,11 @@ impl Feed for YarnFeed {
             Self::Log(_) => 2,
             Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
             Self::Scheduler | Self::Info => 5,
-            Self::Counters | Self::Tasks(TaskScope::All) => 10,
+            Self::Counters | Self::Tasks(TaskScope::All) | Self::Failure(_) => 10,
+            Self::Activity(_) => 15,
             Self::Settings => 60,
+            // The list of apps has those that end in between.
+            Self::AppHistory(_) => ENDED_APPS_LISTED_FOR.as_secs() * 2 / 3,
         })
     }
 
@@ -181,6 +202,9 @@ impl YarnFeed {
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
             Interest::Evidence(app) => vec![Self::Evidence(app.clone())],
+            Interest::Failure(scope) => vec![Self::Failure(scope.clone())],
+            Interest::Activity(app) => vec![Self::Activity(app.clone())],
+            Interest::AppHistory(since) => vec![Self::AppHistory(*since)],
             Interest::Log(request) => vec![Self::Log(request.clone())],
         }
     }
@@ -209,7 +233,14 @@ impl YarnFeed {
             Self::Counters => Observation::Counters(cache.recount.read(api).await?),
             Self::Settings => Observation::Settings(settings::read(api).await?),
             Self::TaskSweep => Observation::TaskSweep(cache.task_sweep.step(api).await?),
-            Self::Tasks(scope) => Observation::Tasks(scope.clone(), api.tasks(scope).await?),
+            Self::Tasks(scope) => {
+                let mut list = api.tasks(scope).await?;
+                cache.task_usage.add_to(api, &mut list.tasks).await;
+                Observation::Tasks(scope.clone(), list)
+            }
+            Self::Failure(scope) => Observation::Failure(scope.clone(), read_failure(yarn, scope, cache).await?),
+            Self::Activity(app) => Observation::Activity(app.clone(), cache.activity.read(api, app).await),
+            Self::AppHistory(since) => Observation::AppHistory(*since, api.app_history(*since).await?),
             Self::Evidence(app) => Observation::Evidence(app.clone(), api.evidence(app).await?),
             Self::Log(request) => Observation::Log(request.clone(), api.log(request).await?),
         })
@@ -242,6 +273,19 @@ async fn read_identity(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Manager
     // An incomplete identity is not cached, so that the next poll tries again.
     cache.identity = is_complete.then(|| identity.clone());
     Ok(identity)
+}
+
+async fn read_failure(
+    yarn: &Yarn,
+    scope: &FailureScope,
+    cache: &mut YarnFeedCache,
+) -> Result<FailureReport, RequestError> {
+    if let Some(report) = &cache.final_report {
+        return Ok(report.clone());
+    }
+    let examined = yarn.api.examine(scope).await?;
+    cache.final_report = examined.is_final.then(|| examined.report.clone());
+    Ok(examined.report)
 }
 
 async fn read_scheduler(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Observation, RequestError> {
@@ -279,12 +323,12 @@ async fn read_apps(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<CheckedList
     apps.sort_by(|a, b| a.id.cmp(&b.id));
     let one_has_gone = cache.live.iter().any(|id| apps.binary_search_by(|app| app.id.cmp(id)).is_err());
     if one_has_gone || cache.ended_read_at.is_none_or(|at| now.since(at) >= ENDED_APPS_INTERVAL) {
-        let since = cache.ended_read_at.map_or(now - ENDED_APPS_KEPT, |at| at - OVERLAP);
+        let since = cache.ended_read_at.map_or(now - ENDED_APPS_LISTED_FOR, |at| at - OVERLAP);
         let ended = yarn.api.ended_apps(since).await?;
         cache
             .ended
             .extend(ended.into_iter().map(|app| (app.id.clone(), App { finished: app.finished.or(Some(now)), ..app })));
-        cache.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_KEPT));
+        cache.ended.retain(|_, app| app.finished.is_some_and(|at| now.since(at) < ENDED_APPS_LISTED_FOR));
         cache.ended_read_at = Some(now);
     }
     let undated = apps.iter_mut().filter(|app| app.state == AppState::Accepted && app.attempt.is_none());

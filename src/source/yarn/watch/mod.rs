@@ -7,6 +7,7 @@ mod preemption_total;
 mod queues;
 mod settings;
 mod task_sweep;
+mod task_usage;
 mod tracker;
 
 use tokio::sync::{mpsc, watch};

@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::feed::{ManagerIdentity, Observation, TermObservation, YarnFeed};
 use super::load::LoadSampler;
 use super::{ask_ages, queues};
-use crate::model::app::{App, AppState};
+use crate::model::activity::Activity;
+use crate::model::app::{App, AppId, AppState};
 use crate::model::cluster::{Cluster, Totals};
 use crate::model::event::{EventKind, Level, Subject};
 use crate::model::interest::Interest;
@@ -43,6 +44,8 @@ pub struct YarnTracker {
     totals: Option<Totals>,
     load_sampler: LoadSampler,
     ended_tasks: BTreeMap<TaskScope, EndedTasks>,
+    /// What the apps that are being asked last said that they were doing.
+    activities: BTreeMap<AppId, Arc<Activity>>,
     /// The ResourceManager's term at the last observation.
     term: Option<u64>,
     /// The end of the settling time after the last failover or restart.
@@ -63,8 +66,10 @@ impl Tracker<YarnFeed> for YarnTracker {
 
     fn forget(&mut self, feed: &YarnFeed) {
         for table in feed.tables() {
-            if let Interest::Tasks(scope) = table {
-                self.ended_tasks.remove(&scope);
+            match table {
+                Interest::Tasks(scope) => drop(self.ended_tasks.remove(&scope)),
+                Interest::Activity(app) => self.publish_activity(&app, None),
+                _ => {}
             }
         }
     }
@@ -102,6 +107,7 @@ impl YarnTracker {
                 self.scheduler = Some(scheduler);
                 self.publish_cluster(self.outbox.snapshot().cluster.status.clone());
                 self.correct_queue_paths();
+                self.correct_history_paths();
                 self.publish_queues(status, now);
             }
             Observation::Apps(apps) => self.publish_apps(apps, status, now),
@@ -113,8 +119,22 @@ impl YarnTracker {
                 self.outbox.publish(Delta::Tasks(TaskScope::All, change));
             }
             Observation::Tasks(scope, list) => self.publish_tasks(scope, list, status, now),
-            Observation::Evidence(app, evidence) => {
+            Observation::Evidence(app, mut evidence) => {
+                evidence.app.iter_mut().for_each(|app| self.complete_queue_path(app));
                 self.outbox.publish(Delta::Evidence(app, Reading::new(evidence, status)))
+            }
+            Observation::Failure(scope, mut report) => {
+                report.app.iter_mut().for_each(|app| self.complete_queue_path(app));
+                self.outbox.publish(Delta::Failure(scope, Reading::new(report, status)));
+            }
+            Observation::Activity(app, result) => {
+                let status = result.as_ref().map_or_else(|why| Status::Unsupported(why.clone()), |_| status);
+                self.publish_activity(&app, result.ok());
+                self.outbox.publish(Delta::ActivityStatus(app, status));
+            }
+            Observation::AppHistory(since, history) => {
+                self.outbox.publish(Delta::AppHistory(since, Reading::new(history, status)));
+                self.correct_history_paths();
             }
             Observation::Log(request, log) => self.outbox.publish(Delta::Log(request, Reading::new(log, status))),
         }
@@ -198,13 +218,49 @@ impl YarnTracker {
         }
     }
 
+    fn complete_queue_path(&self, app: &mut App) {
+        app.queue = queues::full_path_finder(self.scheduler.as_ref())(&app.queue).unwrap_or_else(|| app.queue.clone());
+    }
+
+    /// Gives full queue paths to the remembered apps, so that one queue is not counted under two names.
+    fn correct_history_paths(&mut self) {
+        for (since, mut reading) in self.outbox.snapshot().app_histories.clone() {
+            let path_of = queues::full_path_finder(self.scheduler.as_ref());
+            let is_short = |app: &Arc<App>| path_of(&app.queue).is_some();
+            let Some(history) = reading.value.as_mut().filter(|history| history.apps.iter().any(is_short)) else {
+                continue;
+            };
+            for app in &mut Arc::make_mut(history).apps {
+                if let Some(path) = path_of(&app.queue) {
+                    Arc::make_mut(app).queue = path;
+                }
+            }
+            self.outbox.publish(Delta::AppHistory(since, reading));
+        }
+    }
+
+    /// Puts `activity` into the row of the app `id`, now and after each later poll.
+    fn publish_activity(&mut self, id: &AppId, activity: Option<Activity>) {
+        let activity = activity.map(Arc::new);
+        self.activities.remove(id);
+        self.activities.extend(activity.clone().map(|activity| (id.clone(), activity)));
+        let apps = &self.outbox.snapshot().apps;
+        if let Some(app) = apps.get(id).filter(|app| app.state == AppState::Running && app.activity != activity) {
+            let change = Change::upsert([App { activity, ..App::clone(app) }], apps.status.clone());
+            self.outbox.publish(Delta::Apps(Change { gap: apps.gap.clone(), ..change }));
+        }
+    }
+
     fn publish_apps(&mut self, CheckedList { rows: mut apps, gap }: CheckedList<App>, status: Status, now: Time) {
         let before = &self.outbox.snapshot().apps;
         {
             let path_of = queues::full_path_finder(self.scheduler.as_ref());
             for app in &mut apps {
                 app.queue = path_of(&app.queue).unwrap_or_else(|| app.queue.clone());
-                ask_ages::date_asks(app, before.get(&app.id).map(AsRef::as_ref), now);
+                app.activity = self.activities.get(&app.id).filter(|_| app.state == AppState::Running).cloned();
+                let earlier = before.get(&app.id).map(AsRef::as_ref);
+                ask_ages::date_asks(app, earlier, now);
+                earlier.into_iter().for_each(|earlier| keep_resource_time(app, earlier));
             }
         }
         let mut preempted = match before.status.read_at() {
@@ -253,6 +309,21 @@ impl YarnTracker {
         };
         notices.retain(|notice| now >= self.quiet_until || !is_recovery(notice));
         self.outbox.publish_events(notices, now);
+    }
+}
+
+/// Keeps the `earlier` count of what `app` has held while the present count can be worked out from it. The count grows
+/// at every poll, and would otherwise make every running app's row change every time.
+fn keep_resource_time(app: &mut App, earlier: &App) {
+    const TOLERANCE: f64 = 0.01;
+    let Some(counted) = app.resource_time.filter(|_| app.used == earlier.used && app.state == earlier.state) else {
+        return;
+    };
+    let expected = earlier.resource_time_at(counted.until);
+    if expected
+        .is_some_and(|expected| (expected.mb_seconds - counted.mb_seconds).abs() <= counted.mb_seconds * TOLERANCE)
+    {
+        app.resource_time = earlier.resource_time;
     }
 }
 

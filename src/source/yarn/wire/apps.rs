@@ -1,8 +1,10 @@
 //! Parses the replies of `/apps`.
 
+use super::containers::attempt_of;
 use super::lenient::{Lenient, Present, object};
 use super::{Document, Resource, amounts, known, non_empty_text, time};
 use crate::model::app::{App, AppAttempt, AppPriority, AppState, Ask, AskPriority, Master};
+use crate::model::app_history::ResourceTime;
 use crate::model::cause::Cause;
 use crate::model::queue::Limit;
 use crate::model::resources::Resources;
@@ -11,6 +13,8 @@ use crate::model::time::Time;
 
 /// How many bytes of an app's diagnostics are kept. Failed apps carry whole stack traces.
 const DIAGNOSTICS_KEPT: usize = 2_000;
+/// How many bytes are kept of the last cause in a longer trace.
+const LAST_CAUSE_KEPT: usize = 400;
 
 /// How long a master may hold its resources before it counts as launched.
 const LAUNCH_SECONDS: i64 = 5;
@@ -41,21 +45,31 @@ object! {
         "app" => all: Vec<AppInfo>,
     }
 
-    /// One app, as the ResourceManager reports it.
+    /// The reply of `/apps/{id}`, read with the whole of its diagnostics.
+    pub struct WholeAppReply {
+        "app" => all: Vec<AppInfo>,
+    }
+
+    /// One app, as the ResourceManager reports it. The second name of a field is the timeline server's.
     pub struct AppInfo {
-        "id" => id: Option<String>,
+        "id" | "appId" => id: Option<String>,
         "name" => name: Option<String>,
         "user" => user: Option<String>,
         "queue" => queue: Option<String>,
-        "applicationType" => kind: Option<String>,
-        "state" => state: Option<String>,
-        "finalStatus" => final_status: Option<String>,
+        "applicationType" | "type" => kind: Option<String>,
+        "state" | "appState" => state: Option<String>,
+        "finalStatus" | "finalAppStatus" => final_status: Option<String>,
         "priority" => priority: Option<i64>,
         "startedTime" => submitted: Option<i64>,
         "launchTime" => launched: Option<i64>,
         "finishedTime" => finished: Option<i64>,
         "elapsedTime" => elapsed_ms: Option<i64>,
         "memorySeconds" => memory_seconds: Option<i64>,
+        "vcoreSeconds" => vcore_seconds: Option<i64>,
+        "applicationTags" => tags: Option<String>,
+        "trackingUrl" => ui: Option<String>,
+        "amContainerLogs" => master_logs: Option<String>,
+        "amHostHttpAddress" => master_address: Option<String>,
         "unmanagedApplication" => is_unmanaged: Option<bool>,
         "progress" => progress: Option<f64>,
         "allocatedMB" => used_mb: Option<i64>,
@@ -66,7 +80,7 @@ object! {
         "numNonAMContainerPreempted" => workers_preempted: Option<i64>,
         "numAMContainerPreempted" => masters_preempted: Option<i64>,
         "preemptedResourceMB" => preempted_mb: Option<i64>,
-        "diagnostics" => diagnostics: Option<String>,
+        "diagnostics" | "diagnosticsInfo" => diagnostics: Option<String>,
         "resourceRequests" => requests: Vec<ResourceRequest>,
     }
 
@@ -141,6 +155,32 @@ impl Document for AppReply {
     }
 }
 
+impl Document for WholeAppReply {
+    type Content = App;
+
+    fn content(mut self) -> Option<App> {
+        self.all.pop()?.content()
+    }
+}
+
+impl Document for AppInfo {
+    /// The app, with the whole of its diagnostics.
+    type Content = App;
+
+    fn content(self) -> Option<App> {
+        Some(App { diagnostics: non_empty_text(self.diagnostics.as_deref()), ..self.model()? })
+    }
+}
+
+/// The start of `diagnostics`. If that cuts a stack trace short, the trace's last cause is added, since it is the root.
+pub fn shortened(diagnostics: &str) -> Option<Text> {
+    let (start, rest) = diagnostics.split_at(diagnostics.floor_char_boundary(DIAGNOSTICS_KEPT));
+    let Some(last_cause) = rest.lines().rfind(|line| line.starts_with("Caused by: ")) else {
+        return non_empty_text(Some(start));
+    };
+    Some(format!("{}...\n{}", start.trim(), &last_cause[..last_cause.floor_char_boundary(LAST_CAUSE_KEPT)]).into())
+}
+
 impl AppInfo {
     fn model(&self) -> Option<App> {
         let text = |field: &Option<String>| Text::from(field.as_deref().unwrap_or("?"));
@@ -161,7 +201,13 @@ impl AppInfo {
             state: self.state(),
             priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AppPriority),
             progress: self.progress.filter(|percent| *percent >= 0.0).map(|percent| percent / 100.0),
-            diagnostics: non_empty_text(Some(&diagnostics[..diagnostics.floor_char_boundary(DIAGNOSTICS_KEPT)])),
+            diagnostics: shortened(diagnostics),
+            tags: self
+                .tags
+                .iter()
+                .flat_map(|tags| tags.split(','))
+                .filter_map(|tag| non_empty_text(Some(tag)))
+                .collect(),
             ..App::default()
         };
         // A caller without the right to view an app gets zeros in place of its figures.
@@ -182,6 +228,9 @@ impl AppInfo {
             preempted_mb: known(self.preempted_mb),
             master: self.master(),
             attempt: self.first_attempt(),
+            attempts: self.attempts(),
+            resource_time: self.resource_time(),
+            ui: non_empty_text(self.ui.as_deref().filter(|address| address.starts_with("http"))),
             ..app
         })
     }
@@ -193,9 +242,29 @@ impl AppInfo {
         time(self.submitted).filter(|_| is_untouched).map(|started| AppAttempt { number: 1, started })
     }
 
+    /// How many attempts have had a master, going by the id of the latest master, which is in the address of its logs.
+    fn attempts(&self) -> Option<u32> {
+        let latest = self.master_logs.iter().flat_map(|address| address.split('/')).find_map(attempt_of);
+        let has_had_none =
+            self.is_unmanaged != Some(true) && self.memory_seconds == Some(0) && time(self.launched).is_none();
+        latest.or(has_had_none.then_some(0))
+    }
+
+    fn resource_time(&self) -> Option<ResourceTime> {
+        Some(ResourceTime {
+            mb_seconds: known(self.memory_seconds)? as f64,
+            core_seconds: known(self.vcore_seconds)? as f64,
+            until: time(self.submitted?.checked_add(known(self.elapsed_ms)?))?,
+        })
+    }
+
     fn master(&self) -> Option<Master> {
-        (self.is_unmanaged != Some(true))
-            .then(|| Master { size: self.master_size(), alone_since: self.master_alone_since() })
+        let host = self.master_address.as_ref().and_then(|address| non_empty_text(Some(address.rsplit_once(':')?.0)));
+        (self.is_unmanaged != Some(true)).then(|| Master {
+            size: self.master_size(),
+            alone_since: self.master_alone_since(),
+            host,
+        })
     }
 
     /// The size of the master, which only releases before 2.9 show. They keep an ask listed after it has been met, and

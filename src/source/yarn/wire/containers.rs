@@ -3,7 +3,9 @@
 
 use super::lenient::{Present, object};
 use super::{Document, amounts, non_empty_text, time};
+use crate::diagnose::failure::trail::{AttemptSummary, TaskEnd};
 use crate::model::app::{AppAttempt, AppId, AskPriority};
+use crate::model::node::NodeId;
 use crate::model::task::{Role, Task, TaskId, TaskState};
 use crate::model::text::Text;
 
@@ -13,7 +15,8 @@ object! {
         "appAttempts" => attempts: Present<AttemptInfos>,
     }
 
-    struct AttemptInfos {
+    /// A list of attempts, which is also the timeline server's whole reply.
+    pub struct AttemptInfos {
         "appAttempt" => all: Vec<AttemptInfo>,
     }
 
@@ -21,8 +24,10 @@ object! {
     pub struct AttemptInfo {
         "id" => number: Option<i64>,
         "startTime" => started: Option<i64>,
-        "containerId" => master: Option<String>,
-        "nodeId" => pub node: Option<String>,
+        "containerId" | "amContainerId" => master: Option<String>,
+        "logsLink" => pub logs_link: Option<String>,
+        "diagnosticsInfo" => diagnostics: Option<String>,
+        "nodeId" => node: Option<String>,
         "blacklistedNodes" | "nodesBlacklistedBySystem" => avoided: Vec<String>,
     }
 
@@ -45,6 +50,13 @@ object! {
         "containerState" | "state" => state: Option<String>,
         "priority" => priority: Option<i64>,
         "startedTime" => started: Option<i64>,
+        "containerExitStatus" => exit: Option<i64>,
+        "diagnosticsInfo" => diagnostics: Option<String>,
+    }
+
+    /// The timeline server's list of an attempt's containers, which includes those that have ended.
+    pub struct RememberedContainers {
+        "container" => all: Vec<Container>,
     }
 
     /// Any level of the scheduler's record of its decisions, for one app or for one scheduling pass.
@@ -60,15 +72,76 @@ impl Document for AttemptsReply {
     type Content = Vec<AttemptInfo>;
 
     fn content(self) -> Option<Vec<AttemptInfo>> {
-        let mut attempts = self.attempts.0?.all;
-        attempts.sort_by_key(|attempt| attempt.number);
-        Some(attempts)
+        self.attempts.0?.content()
     }
+}
+
+impl Document for AttemptInfos {
+    /// The attempts, oldest first.
+    type Content = Vec<AttemptInfo>;
+
+    fn content(mut self) -> Option<Vec<AttemptInfo>> {
+        for attempt in &mut self.all {
+            attempt.number = attempt.number.or_else(|| Some(attempt_of(attempt.master.as_deref()?)?.into()));
+        }
+        self.all.sort_by_key(|attempt| attempt.number);
+        Some(self.all)
+    }
+}
+
+impl Document for AttemptInfo {
+    /// The attempt's diagnostics.
+    type Content = String;
+
+    fn content(self) -> Option<String> {
+        self.diagnostics
+    }
+}
+
+impl Document for RememberedContainers {
+    /// Each container, with how it ended. It has no exit status while it runs.
+    type Content = Vec<TaskEnd>;
+
+    fn content(self) -> Option<Vec<TaskEnd>> {
+        let end = |container: Container| TaskEnd {
+            task: container.id.map(Into::into),
+            host: container.node.as_deref().map(host_of),
+            exit: container.exit.filter(|_| container.state.as_deref() == Some("COMPLETE")),
+            report: container.diagnostics.unwrap_or_default(),
+            ..TaskEnd::default()
+        };
+        Some(self.all.into_iter().map(end).collect())
+    }
+}
+
+/// The id of the attempt of `app` that has this number.
+pub fn attempt_id(app: &AppId, number: i64) -> Option<String> {
+    Some(format!("appattempt_{}_{number:06}", app.raw().strip_prefix("application_")?))
+}
+
+/// The number of the attempt that the container with this id belongs to.
+pub fn attempt_of(container: &str) -> Option<u32> {
+    container.strip_prefix("container_")?.rsplit('_').nth(1)?.parse().ok()
+}
+
+/// The host in a node's id.
+pub fn host_of(node: &str) -> Text {
+    node.rsplit_once(':').map_or(node, |(host, _)| host).into()
 }
 
 impl AttemptInfo {
     pub fn id(&self, app: &AppId) -> Option<String> {
-        Some(format!("appattempt_{}_{:06}", app.raw().strip_prefix("application_")?, self.number?))
+        attempt_id(app, self.number?)
+    }
+
+    /// The node of the attempt's master. A gateway encrypts the id, and then it has no port.
+    pub fn master_node(&self) -> Option<NodeId> {
+        self.node.as_deref().filter(|node| node.contains(':')).map(Into::into)
+    }
+
+    pub fn summary(&self) -> AttemptSummary {
+        let host = self.master_node().map(|node| host_of(node.raw()));
+        AttemptSummary { number: self.number.unwrap_or_default(), master: self.master(), host }
     }
 
     pub fn model(&self) -> Option<AppAttempt> {
@@ -77,7 +150,7 @@ impl AttemptInfo {
 
     /// The container of the attempt's master. `None` until it has one, and for a master that runs outside the cluster.
     pub fn master(&self) -> Option<TaskId> {
-        non_empty_text(self.master.as_deref()).map(TaskId)
+        non_empty_text(self.master.as_deref().filter(|id| *id != "null")).map(TaskId)
     }
 
     /// The hosts that the app or the ResourceManager has blacklisted for this attempt.
@@ -115,6 +188,7 @@ impl Container {
             since: time(self.started),
             explanation: None,
             usage: None,
+            peak_mb: None,
             index: None,
             note: None,
         })

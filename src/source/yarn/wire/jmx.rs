@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::lenient::object;
 use super::{Document, known};
 use crate::model::load::Heartbeats;
+use crate::model::task::{TaskId, Usage};
 
 object! {
     /// The reply of `/jmx`.
@@ -25,6 +26,13 @@ object! {
         "NodeUpdateAvgTime" => heartbeat_nanos: Option<f64>,
         /// The Fair Scheduler's average time for a heartbeat, in milliseconds.
         "NodeUpdateCallAvgTime" => heartbeat_millis: Option<f64>,
+        /// How many samples of a container's memory were taken since anyone last read the bean.
+        "PMemUsageMBsINumUsage" => new_samples: Option<i64>,
+        "PMemUsageMBsNumUsage" => samples: Option<i64>,
+        "PMemUsageMBsAvgMBs" => memory_mb: Option<f64>,
+        "PMemUsageMBsMaxMBs" => peak_mb: Option<f64>,
+        /// A container's CPU use, where 100 is one core.
+        "PCpuUsagePercentAvgPercents" => cpu_percent: Option<f64>,
     }
 }
 
@@ -35,6 +43,17 @@ pub const TIMINGS: [&str; 2] = [
     "Hadoop:service=ResourceManager,name=CapacitySchedulerMetrics",
     "Hadoop:service=ResourceManager,name=FSOpDurations",
 ];
+
+/// The start of the name of each container's bean on a NodeManager.
+pub const CONTAINER_BEAN: &str = "Hadoop:service=NodeManager,name=ContainerResource_";
+
+/// What a NodeManager has measured of one container.
+#[derive(Clone, Copy)]
+pub struct ContainerUse {
+    /// The average since the bean was last read. `None` if no sample was taken in that time.
+    pub recent: Option<Usage>,
+    pub peak_mb: i64,
+}
 
 /// The beans that matched one query.
 pub struct Beans(Vec<Bean>);
@@ -72,6 +91,16 @@ impl Beans {
             memory_mb: known(root.memory_preempted).filter(|_| !is_fair),
             apps_submitted: known(root.apps_submitted),
             counts_repeats: !is_fair,
+        })
+    }
+
+    /// The containers that have been measured. By default, a running container's bean has no figures.
+    pub fn containers(&self) -> impl Iterator<Item = (TaskId, ContainerUse)> {
+        self.0.iter().filter(|bean| bean.samples > Some(0)).filter_map(|bean| {
+            let figures = bean.memory_mb.zip(bean.cpu_percent).filter(|_| bean.new_samples > Some(0));
+            let recent = figures.map(|(mb, percent)| Usage { memory_mb: mb as i64, cores: percent.round() / 100.0 });
+            let task = bean.name.as_ref()?.strip_prefix(CONTAINER_BEAN)?.into();
+            Some((task, ContainerUse { recent, peak_mb: bean.peak_mb? as i64 }))
         })
     }
 

@@ -4,6 +4,7 @@ use super::lenient::{Present, object};
 use super::{Document, Resource, amounts, known, non_empty_text};
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::{Partition, Resources};
+use crate::model::task::Usage;
 
 /// The memory that a disabled node is resized to.
 pub const DISABLED_MB: i64 = 0;
@@ -42,6 +43,13 @@ object! {
         "nodeLabels" => labels: Vec<String>,
         "usedResource" => used: Resource,
         "totalResource" => total: Resource,
+        "resourceUtilization" => utilization: Utilization,
+    }
+
+    /// What a NodeManager has measured of its containers.
+    struct Utilization {
+        "aggregatedContainersPhysicalMemoryMB" => memory_mb: Option<i64>,
+        "containersCPUUsage" => cores: Option<f64>,
     }
 }
 
@@ -113,11 +121,21 @@ impl NodeInfo {
             size,
             full_size: None,
             used: self.used.model().or_else(|| amounts(self.used_mb, self.used_vcores)),
+            measured: self.measured().filter(|_| matches!(state, "RUNNING" | "DECOMMISSIONING")),
             slots: None,
             tasks: known(self.containers),
             report: non_empty_text(self.report.as_deref()).filter(|report| report.raw() != "Healthy"),
             ..Node::default()
         })
+    }
+
+    /// What the node's containers really use. A node that does not measure them reports zero.
+    fn measured(&self) -> Option<Usage> {
+        let memory_mb = known(self.utilization.memory_mb).filter(|mb| *mb > 0 || self.containers == Some(0))?;
+        // Finer figures would only make every node differ at every poll.
+        let cores =
+            self.utilization.cores.filter(|cores| *cores >= 0.0).map(|cores| (cores * 100.0).round() / 100.0)?;
+        Some(Usage { cores, memory_mb })
     }
 
     /// The node's size as the sum of what is used and what is free, for releases that give no total. A node that the

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{FailureTolerance, NoticeResponse, ask_master};
+use super::{FailureTolerance, NoticeResponse};
+use crate::debug_log::OkOrLog;
 use crate::model::app::App;
 use crate::model::units;
 use crate::source::yarn::Yarn;
@@ -55,10 +56,8 @@ impl JobConf {
     }
 }
 
-/// Requests the path `below` the job's own resource in the master's REST API.
 async fn ask<T: DeserializeOwned>(yarn: &Yarn, app: &App, below: &[&str]) -> Option<T> {
-    let job = app.id.raw().replacen("application_", "job_", 1);
-    ask_master(yarn, app, &[&["ws", "v1", "mapreduce", "jobs", &job], below].concat(), None).await
+    yarn.api.ask_mapreduce(&app.id, below).await.ok_or_log("ask MapReduce")
 }
 
 async fn conf(yarn: &Yarn, app: &App) -> Option<JobConf> {

@@ -6,45 +6,15 @@
 mod mapreduce;
 mod spark;
 
-use std::time::Duration;
-
-use serde::de::DeserializeOwned;
-
-use crate::debug_log::OkOrLog;
 use crate::model::app::{App, AppAttempt};
+use crate::model::framework::Framework;
 use crate::model::impact::Harm;
 use crate::model::task::Task;
 use crate::source::yarn::Yarn;
-use crate::source::yarn::access::RestRequest;
 use crate::source::yarn::wire::cluster::DaemonConf;
 
-/// How long to wait for a master's reply. One that is busy or hung must not delay a plan for long.
-const MASTER_TIMEOUT: Duration = Duration::from_secs(12);
 const DEFAULT_ATTEMPTS_KEY: &str = "yarn.resourcemanager.am.max-attempts";
 const MAX_ATTEMPTS_KEY: &str = "yarn.resourcemanager.am.global.max-attempts";
-
-/// The kind of program that an app is, going by its application type in YARN.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Framework {
-    Spark,
-    MapReduce,
-    Tez,
-    /// Flink allows only one attempt unless it is set up for high availability.
-    Flink,
-    Other,
-}
-
-impl Framework {
-    pub fn of(app: &App) -> Self {
-        match app.kind.as_ref().map(|kind| kind.raw().to_uppercase()).as_deref() {
-            Some("SPARK") => Self::Spark,
-            Some("MAPREDUCE") => Self::MapReduce,
-            Some("TEZ") => Self::Tez,
-            Some("APACHE FLINK") => Self::Flink,
-            _ => Self::Other,
-        }
-    }
-}
 
 /// What ends a task, which decides whether it counts as a failure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -140,6 +110,7 @@ impl AttemptLimits {
             None if counts_as_failure && number >= cluster_default => NextAttempt::Doubtful(format!(
                 "this is attempt {number}, and by default the cluster allows {cluster_default}"
             )),
+            // Flink is left out, because it allows only one attempt unless it is set up for high availability.
             None if cluster_default > 1 && matches!(framework, Framework::Tez | Framework::Other) => {
                 NextAttempt::Presumed
             }
@@ -200,20 +171,6 @@ pub async fn notice_response(yarn: &Yarn, site: &DaemonConf, app: &App) -> Notic
         Framework::MapReduce => mapreduce::notice_response(yarn, app, site).await,
         Framework::Other => NoticeResponse::Unknown,
     }
-}
-
-/// Requests `path` from the master of `app`. The app's owner controls the reply, so anything unexpected gives `None`.
-async fn ask_master<T: DeserializeOwned>(
-    yarn: &Yarn,
-    app: &App,
-    path: &[&str],
-    query: Option<(&'static str, &str)>,
-) -> Option<T> {
-    let request = RestRequest::get(&[&["proxy", app.id.raw()], path].concat());
-    let request = query.into_iter().fold(request, |request, (key, value)| request.with(key, value));
-    let reply = tokio::time::timeout(MASTER_TIMEOUT, yarn.api.managers.root(&request)).await;
-    let body = reply.ok_or_log("ask an ApplicationMaster")?.ok()?.body;
-    serde_json::from_slice(&body).ok_or_log("understand an ApplicationMaster's reply")
 }
 
 #[cfg(test)]

@@ -4,21 +4,16 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::{FailureTolerance, ask_master};
+use super::FailureTolerance;
+use crate::debug_log::OkOrLog;
 use crate::model::app::App;
 use crate::model::task::Task;
 use crate::model::units;
 use crate::source::yarn::Yarn;
+use crate::source::yarn::masters::SparkEnvironment;
 
 /// Fragments of the reasons for an executor's removal that Spark does not count as a failure.
 const EXEMPT_REASONS: [&str; 4] = ["was preempted", "killed by driver", "lost* node", "decommission"];
-
-/// An app's Spark properties, from the `environment` resource.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct SparkEnvironment {
-    spark_properties: Vec<(String, String)>,
-}
 
 /// One entry of the `allexecutors` resource, which also lists executors that have ended.
 #[derive(Deserialize)]
@@ -40,14 +35,6 @@ struct SparkJob {
 }
 
 impl SparkEnvironment {
-    fn text(&self, key: &str) -> Option<&str> {
-        self.spark_properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.trim())
-    }
-
-    fn number(&self, key: &str) -> Option<i64> {
-        self.text(key)?.parse().ok()
-    }
-
     /// The number of failed executors at which Spark gives up the attempt.
     fn max_executor_failures(&self) -> i64 {
         let is_on =
@@ -67,10 +54,10 @@ impl SparkEnvironment {
 async fn ask<T: serde::de::DeserializeOwned>(
     yarn: &Yarn,
     app: &App,
-    what: &str,
-    query: Option<(&'static str, &str)>,
+    resource: &str,
+    status: Option<&str>,
 ) -> Option<T> {
-    ask_master(yarn, app, &["api", "v1", "applications", app.id.raw(), what], query).await
+    yarn.api.ask_spark(&app.id, resource, status).await.ok_or_log("ask Spark")
 }
 
 /// The app's own limit on attempts. `None` means that Spark does not answer, and `Some(None)` that the app uses the
@@ -89,7 +76,7 @@ pub async fn failure_tolerance(
     let (environment, executors, jobs) = tokio::join!(
         ask::<SparkEnvironment>(yarn, app, "environment", None),
         ask::<Vec<Executor>>(yarn, app, "allexecutors", None),
-        ask::<Vec<SparkJob>>(yarn, app, "jobs", Some(("status", "running"))),
+        ask::<Vec<SparkJob>>(yarn, app, "jobs", Some("running")),
     );
     let live: Vec<_> = signalled.iter().chain(others).map(|task| task.id.raw()).collect();
     Some(compare_with_limits(&environment?, &count_failures(&executors?, &live), &jobs?, signalled.len() as i64))

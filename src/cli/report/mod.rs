@@ -1,4 +1,6 @@
-//! `schedtop report`: writes a summary of the cluster in Markdown, for a ticket or a post-mortem.
+//! `schedtop report`: writes a summary of the cluster in Markdown, for a ticket, a post-mortem or a hand-over.
+
+mod handover;
 
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -8,17 +10,18 @@ use super::alert_history::AlertCheck;
 use super::invocation::{Invocation, require_complete};
 use super::markdown::escape;
 use super::recording_args::{ClusterView, RecordingArgs};
+use crate::clock::wall_clock;
 use crate::diagnose::explain;
 use crate::diagnose::why::Explainer;
 use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::column::Importance;
-use crate::listing::topics::TopicKind;
 use crate::listing::topics::apps::AppScope;
+use crate::listing::topics::{Topic, TopicKind};
 use crate::listing::{Listing, Query};
 use crate::model::action_record::ActionRecord;
 use crate::model::data_requirement::DataRequirement;
 use crate::model::interest::Interest;
-use crate::model::paragraph::TextStyle;
+use crate::model::paragraph::{Paragraph, TextStyle};
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Change;
 use crate::model::text::Text;
@@ -27,7 +30,7 @@ use crate::model::units;
 
 /// How many rows each table shows.
 const MAX_ROWS: usize = 20;
-/// Actions older than this are left out of the report.
+/// Actions older than this are left out of a report that has no period of its own.
 const MAX_ACTION_AGE: Duration = Duration::from_hours(24);
 
 /// The arguments of `schedtop report`.
@@ -36,6 +39,10 @@ pub struct ReportArgs {
     /// Watch the cluster for this long first, so that the report includes events and preemptions
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "recording")]
     window: Option<Duration>,
+    /// Write a hand-over for this period, such as 12h: what failed and why, what waited, who held the most, and what
+    /// was done
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    since: Option<Duration>,
     #[command(flatten)]
     recording: RecordingArgs,
 }
@@ -43,20 +50,28 @@ pub struct ReportArgs {
 pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let mut notes = Vec::new();
     let mut live_cluster = Text::default();
+    let mut since = None;
     let live = async {
         let session = invocation.session()?;
-        let check =
+        let mut check =
             AlertCheck::run(invocation, &session, &[Interest::Actions], arguments.window.unwrap_or_default()).await?;
         live_cluster = session.name();
         notes.extend(check.judgement.notes());
+        since = arguments.since.map(|period| check.snapshot.now(wall_clock()) - period);
+        if let Some(since) = since {
+            handover::read(&mut check.subscription, &mut check.snapshot, since).await;
+        }
         Ok(check.snapshot)
     };
-    let ClusterView { recorded_cluster, mut snapshot, wall } =
-        arguments.recording.view(&Interest::WAIT_INPUTS, live).await?;
+    let mut view = arguments.recording.view(&Interest::WAIT_INPUTS, live).await?;
+    let since = since.or(arguments.since.map(|period| view.snapshot.now(view.wall.now) - period));
+    view.resolve(since.map(Interest::AppHistory));
+    let ClusterView { recorded_cluster, mut snapshot, wall } = view;
+    let oldest_action = arguments.since.unwrap_or(MAX_ACTION_AGE);
     let is_recorded = recorded_cluster.is_some();
     let name = recorded_cluster.unwrap_or(live_cluster);
     let is_irrelevant =
-        |record: &&Arc<ActionRecord>| record.cluster != name || wall.now.since(record.time) >= MAX_ACTION_AGE;
+        |record: &&Arc<ActionRecord>| record.cluster != name || wall.now.since(record.time) >= oldest_action;
     let removed = snapshot.actions.iter().filter(is_irrelevant).map(|record| record.serial).collect();
     snapshot.apply(Delta::Actions(Change { removed, ..Change::status(snapshot.actions.status.clone()) }));
     let clock = snapshot.clock(Clock { zone: jiff::tz::TimeZone::UTC, ..wall });
@@ -67,25 +82,24 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
         writeln!(out, "- From a recording")?;
     }
     let mut gaps = write_overview(&snapshot, &clock, out)?;
-    gaps.extend(write_section("Alerts", TopicKind::Alerts, &snapshot, &clock, out)?);
+    gaps.extend(write_section("Alerts", &Query::all(Topic::Alerts), &snapshot, &clock, out)?);
     notes.iter().try_for_each(|note| writeln!(out, "\nAlerts {note}."))?;
-    gaps.extend(explain::gap(&snapshot, None, clock.now));
-    writeln!(out, "\n## Why work waits")?;
-    for paragraph in explain::of_scope(&snapshot, &AppScope::All, &Explainer::default(), &clock) {
-        let prefix = if paragraph.style == TextStyle::Heading { "### " } else { "" };
-        writeln!(out, "\n{prefix}{}", escape(&paragraph.text.to_string()))?;
+    if let Some(since) = since {
+        gaps.extend(handover::write(&snapshot, since, &clock, out)?);
     }
+    gaps.extend(explain::gap(&snapshot, None, clock.now));
+    write_prose("Why work waits", &explain::of_scope(&snapshot, &AppScope::All, &Explainer::default(), &clock), out)?;
     let sections = [
         ("Pending tasks", TopicKind::Pending),
         ("Nodes, trouble first", TopicKind::Nodes),
         ("Queues", TopicKind::Queues),
         ("Who holds the cluster", TopicKind::Users),
         ("Preemptions", TopicKind::Preemptions),
-        ("Actions from this machine in the last day", TopicKind::Actions),
     ];
+    let actions = since.is_none().then_some(("Actions from this machine in the last day", TopicKind::Actions));
     let events = (is_recorded || arguments.window.is_some()).then_some(("Events", TopicKind::Events));
-    for (title, kind) in sections.into_iter().chain(events) {
-        gaps.extend(write_section(title, kind, &snapshot, &clock, out)?);
+    for (title, kind) in sections.into_iter().chain(actions).chain(events) {
+        gaps.extend(write_section(title, &Query::all(kind.unscoped()), &snapshot, &clock, out)?);
     }
     require_complete(gaps.into_iter().next())
 }
@@ -149,32 +163,48 @@ fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io
     Ok(gaps)
 }
 
+/// Writes `paragraphs` as a section of the report.
+fn write_prose(title: &str, paragraphs: &[Paragraph], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "\n## {title}")?;
+    paragraphs.iter().try_for_each(|paragraph| {
+        let prefix = if paragraph.style == TextStyle::Heading { "### " } else { "" };
+        writeln!(out, "\n{prefix}{}", escape(&paragraph.text.to_string()))
+    })
+}
+
 /// Writes one view as a section of the report. Returns the reason if rows may be missing.
 fn write_section(
     title: &str,
-    kind: TopicKind,
+    query: &Query,
     snapshot: &Snapshot,
     clock: &Clock,
     out: &mut dyn Write,
 ) -> io::Result<Option<Text>> {
     writeln!(out, "\n## {title}\n")?;
-    let listing = Query::all(kind.unscoped()).run(snapshot, clock.now);
-    let gap = snapshot.gap(&kind.unscoped().requirements(), clock.now);
+    let kind = query.topic.kind();
+    let listing = query.run(snapshot, clock.now);
+    let shown = listing.filled_columns(Importance::Minor);
+    let gap = snapshot.gap(&query.topic.requirements(), clock.now);
     match (listing.status.as_of(clock.now).problem().or(gap.as_ref().filter(|_| listing.rows.is_empty())), &gap) {
         (Some(why), _) => writeln!(out, "Unknown: {}", escape(&why.to_string()))?,
         (None, _) if listing.rows.is_empty() => writeln!(out, "None.")?,
-        (None, None) => write_table(&listing, kind, clock, out)?,
+        (None, None) => write_table(&listing, &shown, kind, clock, out)?,
         (None, Some(gap)) => {
-            write_table(&listing, kind, clock, out)?;
+            write_table(&listing, &shown, kind, clock, out)?;
             writeln!(out, "\nThis list is incomplete: {}", escape(&gap.to_string()))?;
         }
     }
     Ok(gap)
 }
 
-/// Writes the first [`MAX_ROWS`] rows as a Markdown table.
-fn write_table(listing: &Listing, kind: TopicKind, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
-    let shown = listing.filled_columns(Importance::Minor);
+/// Writes the columns `shown` of the first [`MAX_ROWS`] rows as a Markdown table.
+fn write_table(
+    listing: &Listing,
+    shown: &[usize],
+    kind: TopicKind,
+    clock: &Clock,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let line = |cell: &dyn Fn(usize) -> String| {
         format!("| {} |", shown.iter().map(|column| cell(*column)).collect::<Vec<_>>().join(" | "))
     };

@@ -1,0 +1,53 @@
+//! Reads the apps that have ended, as far back as the cluster remembers them.
+
+use std::sync::Arc;
+
+use super::access::{RequestError, RestRequest};
+use super::api::{YarnApi, if_offered};
+use super::wire::apps::{AppInfo, WholeAppReply, shortened};
+use crate::model::app::{App, AppId};
+use crate::model::app_history::{AppHistory, HistoryReach};
+use crate::model::time::Time;
+
+impl YarnApi {
+    /// Reads one app with the whole of its diagnostics, from the ResourceManager or else from the timeline server.
+    /// `None` if neither remembers it.
+    pub async fn remembered_app(&self, id: &AppId) -> Result<Option<App>, RequestError> {
+        let app = match self.get::<WholeAppReply>(RestRequest::get(&["apps", id.raw()]).large()).await {
+            Err(RequestError::Gone(_)) => match self.ask_timeline::<AppInfo>(&[id.raw()]).await {
+                // The timeline server goes on calling an app running if it never heard of the app's end.
+                Some(Ok(app)) => Some(app).filter(|app| !app.state.is_live()),
+                Some(Err(refusal @ RequestError::Forbidden { .. })) => return Err(refusal),
+                Some(Err(_)) | None => None,
+            },
+            result => Some(result?),
+        };
+        Ok(app.map(|app| self.on_our_clock(app)))
+    }
+
+    /// The apps that ended at `since` or later, and how much of that period the ResourceManager remembers.
+    pub async fn app_history(&self, since: Time) -> Result<AppHistory, RequestError> {
+        // The count is read first, so that an app which ends meanwhile does not seem to have been forgotten.
+        let ended_in_all = if_offered(self.metrics().await)?.map(|metrics| metrics.ended_apps());
+        let (apps, has_older) = tokio::try_join!(self.ended_apps(since), self.remembers_before(since))?;
+        let reach = if has_older {
+            HistoryReach::WholePeriod
+        } else {
+            let started = self.info().await?.started().map(|started| self.clock().to_ours(started));
+            let is_full = self.services().await.apps_remembered.is_some_and(|limit| apps.len() as i64 >= limit);
+            let has_forgotten = is_full || ended_in_all > Some(apps.len() as i64);
+            let oldest = apps.iter().filter_map(|app| app.finished).min();
+            match (oldest.filter(|_| has_forgotten), started.into_iter().chain(oldest).min()) {
+                (Some(oldest), _) => HistoryReach::ForgottenBefore(oldest),
+                (None, Some(start)) if started > Some(since) => HistoryReach::SinceStart(start),
+                (None, _) => HistoryReach::WholePeriod,
+            }
+        };
+        Ok(AppHistory { apps: apps.into_iter().map(Arc::new).collect(), reach })
+    }
+}
+
+/// `app` as the list of apps would have it.
+pub fn with_short_diagnostics(app: App) -> App {
+    App { diagnostics: app.diagnostics.as_ref().and_then(|whole| shortened(whole.raw())), ..app }
+}
