@@ -31,7 +31,7 @@ pub fn isolated(test: impl FnOnce()) {
         return test();
     }
     let name = std::thread::current().name().unwrap().to_owned();
-    let report = enter(&["--exact", &name, "--nocapture"]);
+    let report = enter(&["--exact", &name, "--include-ignored", "--nocapture"]);
     println!("{report}");
     assert!(report.contains("1 passed"), "{name} did not run");
 }

@@ -126,8 +126,9 @@ fn ends_from_outside(lab: &Lab) -> Vec<RecordedFailure> {
     ));
 
     let app = start();
-    let soon = (jiff::Timestamp::now() + jiff::SignedDuration::from_secs(3)).strftime("%Y-%m-%dT%H:%M:%S.000+0000");
-    lab.send("PUT", &format!("apps/{app}/timeout"), &json!({"type": "LIFETIME", "expiryTime": soon.to_string()}));
+    let soon = (jiff::Timestamp::now() + jiff::SignedDuration::from_secs(6)).strftime("%Y-%m-%dT%H:%M:%S.000+0000");
+    let timeout = json!({"timeout": {"type": "LIFETIME", "expiryTime": soon.to_string()}});
+    lab.send("PUT", &format!("apps/{app}/timeout"), &timeout);
     recorded.push(judge(lab, "lifetime over", &app, "timed-out", &["lifetime"]));
 
     let app = start();
@@ -221,4 +222,53 @@ fn an_idle_shell_is_idle_and_a_sleeping_task_is_not() {
     assert_has(&operator.ok("app kill --filter 'idle>10s' --yes"), &["matches 1 app", &shell]);
     until_equal(|| lab.app(&waiting, "runningContainers"), &1);
     assert_eq!(lab.app(&sleeper, "state"), "RUNNING");
+}
+
+/// The timeline server checks no ACL on its logs, so only schedtop keeps them from a stranger.
+#[test]
+fn the_timeline_server_explains_a_forgotten_app_but_shows_no_stranger_a_log() {
+    isolated(|| {
+        let lab = Lab::up("--nodes 1 --timeline --acls --set yarn.resourcemanager.max-completed-applications=1");
+        let operator = lab.operator();
+        let fail = || {
+            let app = lab.submit("--user alice --tasks 0 --attempts 1 --command 'nosuch 2><LOG_DIR>/stderr'");
+            await_end(&lab, &app);
+            app
+        };
+        let app = fail();
+        let check_rights = || {
+            until_equal(|| operator.run(&format!("logs {app} --user alice")).out.contains("nosuch"), &true);
+            let master = app.replace("application", "container") + "_01_000001";
+            for target in [&app, &master, &format!("{app} --list"), &format!("{app} --grep nosuch")] {
+                operator.fails(&format!("logs {target} --user eve"), &["may not view"]);
+            }
+        };
+        until_equal(|| lab.app(&app, "logAggregationStatus"), &"SUCCEEDED");
+        check_rights();
+
+        fail();
+        until_equal(|| lab.get("apps", "/apps/app").as_array().map(Vec::len), &Some(1));
+        assert_has(&operator.ok(&format!("why {app} --user alice")), &["missing-file", "nosuch: command not found"]);
+        assert_has(&operator.ok(&format!("why {app} --user eve")), &["unknown", "may not view"]);
+        check_rights();
+    });
+}
+
+#[test]
+#[ignore = "takes about two minutes"]
+fn a_live_job_shows_its_own_progress_and_its_lost_executors() {
+    isolated(|| {
+        let lab = Lab::up("--mapreduce --memory-limits");
+        let operator = lab.operator();
+        let maps = lab.run("mapreduce --queue adhoc --maps 2");
+        until_equal(|| operator.rows(&format!("get apps --filter {maps}"), "work"), &["0/2 maps"]);
+
+        let limits = "--conf spark.task.maxFailures=99 --conf spark.executor.maxNumFailures=99";
+        let app = lab.run(&format!("spark --queue etl --executors 1 --tasks 1 --trouble heap:900 {limits}"));
+        until_equal(|| operator.run("check").out.contains("keeps losing tasks"), &true);
+        let verdict = operator.ok(&format!("why {app}"));
+        eprintln!("{verdict}");
+        assert_has(&verdict, &["heap-full", "filled its heap of 640 MiB", "spark.executor.memory"]);
+        assert_eq!(lab.app(&app, "state"), "RUNNING");
+    });
 }

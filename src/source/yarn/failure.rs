@@ -15,7 +15,8 @@ use super::wire::job_history::TaskAttempts;
 use super::wire::nodes::NodeInfo;
 use crate::diagnose::failure::trail::{Answer, LogTail, Lookup, TaskEnd, Trail};
 use crate::diagnose::failure::{examine_app, examine_task};
-use crate::model::failure::{FailureReport, FailureScope};
+use crate::model::app::AppState;
+use crate::model::failure::{Failure, FailureCause, FailureReport, FailureScope};
 use crate::model::node::NodeId;
 use crate::model::task::TaskId;
 use crate::model::text::Text;
@@ -48,6 +49,12 @@ impl YarnApi {
         let Some(app) = logs.app.clone() else {
             return Ok(Examined { report: FailureReport::default(), is_final: false });
         };
+        // The timeline server blanks the diagnostics of an app that it hides, which is not the same as having none.
+        if let (AppState::Failed, None, Err(refusal)) = (&app.state, &app.diagnostics, logs.check_rights()) {
+            let failure = Failure::new(FailureCause::Unknown, format!("The reason is hidden: {refusal}."));
+            let report = FailureReport { app: Some(Box::new(app)), failure: Some(failure), caveat: None };
+            return Ok(Examined { report, is_final: true });
+        }
         let attempts = logs.attempts.as_ref().map(|attempts| attempts.iter().map(AttemptInfo::summary).collect());
         let mut trail = Trail::new(app, attempts);
         let deadline = Instant::now() + if logs.is_live() { TIME_LIMIT_IF_LIVE } else { TIME_LIMIT };

@@ -7,6 +7,7 @@ import getpass
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from . import mapreduce, timeline
@@ -119,6 +120,9 @@ def up(lab: Lab, args: argparse.Namespace) -> None:
         wait("the ResourceManagers", lambda: all(map(lab.ha_state, lab.state["urls"])))
         lab.promote("rm1")
     wait("the nodes", lambda: lab.metric("activeNodes") >= args.nodes)
+    for server in {"history", "timeline"} & lab.state.keys():
+        ask = partial(run, "curl", "-qsSf", "-m30", "--noproxy", "*", f"{lab.state[server]}/ws/v1/{server}")
+        wait(f"the {server} server", ask)
     if args.label:
         label = LABEL if args.label == "exclusive" else f"{LABEL}(exclusive=false)"
         run(*lab.tool("rmadmin", "-addToClusterNodeLabels", label))

@@ -6,6 +6,7 @@ use super::server::{LogLocation, LogServer};
 use crate::model::app::{App, AppId};
 use crate::model::node::NodeId;
 use crate::model::task::{Task, TaskId};
+use crate::model::text::Text;
 use crate::model::units;
 use crate::net::error::TransportError;
 use crate::source::planning::lookup::find_nodes;
@@ -29,6 +30,8 @@ pub struct AppLogs<'a> {
     pub app: Option<App>,
     /// The app's attempts, oldest first. `None` if they could not be read.
     pub attempts: Option<Vec<AttemptInfo>>,
+    /// The server that hides the app or its attempts from this user, if one does.
+    refused_by: Option<Text>,
     live_tasks: OnceCell<Vec<Task>>,
     nodes: OnceCell<Vec<NodeInfo>>,
 }
@@ -55,20 +58,22 @@ impl<'a> AppLogs<'a> {
     pub async fn read(api: &'a YarnApi, id: &AppId) -> Result<Self, RequestError> {
         let (app, attempts) = tokio::join!(api.remembered_app(id), api.attempts(id));
         let attempts = match attempts {
-            Err(RequestError::Gone(_)) => {
-                api.ask_timeline::<AttemptInfos>(&[id.raw(), "appattempts"]).await.and_then(Result::ok)
-            }
-            result => result.ok(),
+            Err(RequestError::Gone(_)) => api.ask_timeline::<AttemptInfos>(&[id.raw(), "appattempts"]).await,
+            result => Some(result),
         };
-        Ok(Self { api, id: id.clone(), app: app?, attempts, live_tasks: OnceCell::new(), nodes: OnceCell::new() })
+        let app = app?;
+        let refused_by = match (&app, &attempts) {
+            (_, Some(Err(RequestError::Forbidden { server, .. }))) => Some(server.clone()),
+            (Some(app), _) if app.is_hidden() => Some(api.managers.active().address.to_string().into()),
+            _ => None,
+        };
+        let attempts = attempts.and_then(Result::ok);
+        Ok(Self { api, id: id.clone(), app, attempts, refused_by, live_tasks: OnceCell::new(), nodes: OnceCell::new() })
     }
 
     /// Fails if the app is hidden from this user. The servers of aggregated logs check no rights themselves.
     pub fn check_rights(&self) -> Result<(), RequestError> {
-        match &self.app {
-            Some(app) if app.is_hidden() => Err(logs_refused(self.api.managers.active().address.to_string().into())),
-            _ => Ok(()),
-        }
+        self.refused_by.clone().map(logs_refused).map_or(Ok(()), Err)
     }
 
     pub fn is_live(&self) -> bool {
