@@ -16,6 +16,13 @@ static MASTER_EXIT: TextPattern = TextPattern::new(r"AM Container for [^ ]+ exit
 /// Spark's words for a Python or R driver that ended with an error.
 static PROGRAM_EXIT: TextPattern = TextPattern::new(r"User application exited with (?:status )?([0-9]+)");
 
+/// An `OutOfMemoryError` of the process that wrote the log. A master logs those of its workers in the middle of a line.
+static OWN_OUT_OF_MEMORY: TextPattern = TextPattern::new(
+    r#"(?m)^(?:# |Exception: |Terminating due to |Exception in thread "[^"\n]*" )?(java\.lang\.OutOfMemoryError.*)"#,
+);
+/// What a Spark program is told after another thread of its driver has died.
+const AFTER_A_THREAD_DIED: [&str; 2] = ["SparkContext was shut down", "stopped SparkContext"];
+
 /// The main class of a Spark master in client mode, which only asks for executors.
 const CLIENT_MODE_MASTER: &str = "deploy.yarn.ExecutorLauncher";
 
@@ -49,7 +56,15 @@ pub(super) fn explain(trail: &Trail, attempt: &AttemptSummary, diagnostics: &str
             }
         }
     }
-    task_end::never_ran(&master, logs).map_or_else(|| unexplained(trail, &master), Ok)
+    let found = own_full_heap(trail, &master)?.or_else(|| task_end::never_ran(&master, logs));
+    found.map_or_else(|| unexplained(trail, &master), Ok)
+}
+
+/// Explains a master that ran out of memory in any of its threads, which need not be the one that filled the heap.
+fn own_full_heap(trail: &Trail, master: &TaskEnd) -> Traced<Option<Failure>> {
+    let mut texts = task_end::texts(trail.logs(master)?, master);
+    let found = texts.find_map(|(file, text)| Some((file, OWN_OUT_OF_MEMORY.group(text)?)));
+    found.map(|(file, error)| task_end::thrown(trail, master, error, file)).transpose()
 }
 
 /// Whether the logs show that the master of `attempt` belongs to a Spark driver that runs outside the cluster.
@@ -102,6 +117,11 @@ fn follow(
     if master.exit == Some(13) && exception.contains("Futures timed out") {
         let failure = master.failure_quoting(FailureCause::TimedOut, "did not start Spark in time", &exception, file);
         return Ok(Some(failure.with_fix("create the SparkSession sooner, or raise spark.yarn.am.waitTime")));
+    }
+    if AFTER_A_THREAD_DIED.iter().any(|fragment| exception.contains(fragment))
+        && let Some(failure) = own_full_heap(trail, master)?
+    {
+        return Ok(Some(failure));
     }
     let is_from_tez_task = trail.framework() == Framework::Tez && text.contains("TaskAttempt ");
     let worker = lost_tasks::executor_in(text).or_else(|| is_from_tez_task.then(TaskEnd::default));

@@ -17,8 +17,9 @@ static VIRTUAL_USE: TextPattern = TextPattern::new(r"([0-9.]+ ?[MGT]B) of ([0-9.
 static SIGNAL_SENT: TextPattern = TextPattern::new(r"Sent signal [A-Z_]+ \((SIGTERM|SIGKILL)\)");
 static TIMED_OUT: TextPattern = TextPattern::new(r"(Timed out after [0-9]+ secs|heartbeat timed out after [0-9]+ ms)");
 /// MapReduce reports an `OutOfMemoryError` without the name of its class.
-static OUT_OF_MEMORY: TextPattern =
-    TextPattern::new(r"(?m)(java\.lang\.OutOfMemoryError: .*|^Error: (?:Java heap space|GC overhead limit exceeded))");
+static OUT_OF_MEMORY: TextPattern = TextPattern::new(
+    r"(?m)(java\.lang\.OutOfMemoryError(?::| thrown) .*|^Error: (?:Java heap space|GC overhead limit exceeded))",
+);
 
 /// YARN's own exit statuses.
 const NODE_LOST: i64 = -100;

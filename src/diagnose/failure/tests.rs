@@ -54,6 +54,22 @@ fn a_signal_is_a_cause_only_if_the_log_shows_no_full_heap() {
 }
 
 #[test]
+fn a_driver_whose_heap_is_full_may_die_in_any_thread_but_an_executors_error_is_not_its_own() {
+    let stopped = "User class threw exception: a.SparkException: Job 0 cancelled because SparkContext was shut down";
+    let cause = |diagnostics: &str, log| diagnose(failed_app("SPARK", diagnostics), &[(1, "stderr", log)]).cause;
+    for log in [
+        "Exception in thread \"Logging-Cleaner\" java.lang.OutOfMemoryError: Java heap space",
+        "Exception: java.lang.OutOfMemoryError thrown from the UncaughtExceptionHandler in thread \"Driver\"",
+        "ERROR Utils: Uncaught exception in thread task-result-getter-0\njava.lang.OutOfMemoryError: Java heap space",
+    ] {
+        assert_eq!([cause(&master_exit(1, ""), log), cause(stopped, log)], [FailureCause::HeapFull; 2], "{log}");
+    }
+    let of_executor = "WARN TaskSetManager: Lost task 0.0 (w2 executor 1): java.lang.OutOfMemoryError: Java heap space";
+    assert_eq!(cause(&master_exit(1, ""), of_executor), FailureCause::Unknown);
+    assert_eq!(cause(stopped, of_executor), FailureCause::UserCode);
+}
+
+#[test]
 fn a_fix_stays_within_the_largest_task() {
     let fix = |heap: &str, figures: &str| {
         let report =
