@@ -9,7 +9,6 @@ use crate::model::text::Text;
 pub const TAIL_BYTES: u64 = 256 << 10;
 
 const QUOTE_CHARS_SEARCHED: usize = 60;
-const LINES_ABOVE_QUOTE: usize = 2;
 
 /// A task's log as the user is reading it.
 #[derive(Clone)]
@@ -32,6 +31,8 @@ pub enum LogPosition {
     Following,
     /// The line with this index is at the top. The text is not updated meanwhile.
     At(usize),
+    /// The line with this index is shown with what led up to it. The text is not updated meanwhile.
+    Around(usize),
 }
 
 /// What happens to a line of a log that is wider than the screen.
@@ -90,7 +91,7 @@ impl LogView {
         }
         let found = self.matches().next_back();
         match found {
-            Some(line) => self.position = LogPosition::At(line.saturating_sub(LINES_ABOVE_QUOTE)),
+            Some(line) => self.position = LogPosition::Around(line),
             None => self.search.clear(),
         }
     }
@@ -108,12 +109,17 @@ impl LogView {
 
     /// The index of the top line when the log is scrolled to its end.
     pub fn last_top(&self, width: usize, height: usize) -> usize {
+        self.first_that_fits(self.text.len(), width, height).min(self.text.len().saturating_sub(1))
+    }
+
+    /// The index of the earliest line from which all lines before `end` fit in `height` rows.
+    fn first_that_fits(&self, end: usize, width: usize, height: usize) -> usize {
         let mut rows = 0;
         let overflows = |line: &String| {
             rows += self.rows(line, width).len();
             rows > height
         };
-        self.text.iter().rposition(overflows).map_or(0, |at| (at + 1).min(self.text.len() - 1))
+        self.text.iter().take(end).rposition(overflows).map_or(0, |at| at + 1)
     }
 
     /// The index of the line at the top of the screen.
@@ -121,6 +127,9 @@ impl LogView {
         match self.position {
             LogPosition::Following => self.last_top(width, height),
             LogPosition::At(line) => line,
+            LogPosition::Around(line) => {
+                self.first_that_fits(line, width, height / 3).min(self.last_top(width, height))
+            }
         }
     }
 

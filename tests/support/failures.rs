@@ -91,7 +91,7 @@ fn anonymous(path: &str, body: &str, folder: &str) -> String {
     };
     let home = std::env::var("HOME").unwrap();
     let elsewhere =
-        regex::Regex::new(&format!(r"{}/\.[a-z]+|{}", regex::escape(&home), regex::escape(folder))).unwrap();
+        regex::Regex::new(&format!(r"{}\b(/\.[a-z]+)?|{}", regex::escape(&home), regex::escape(folder))).unwrap();
     elsewhere.replace_all(&body, "/lab").into_owned()
 }
 

@@ -56,7 +56,10 @@ impl Console {
         let area = layout::content(self);
         let Some(Screen::Log(view)) = self.stack.last_mut() else { return Err("open a task's log first".into()) };
         let top = view.top(area.width.into(), area.height.into());
-        let current_line = if view.position == LogPosition::Following { view.text().len() } else { top };
+        let current_line = match view.position {
+            LogPosition::Following => view.text().len(),
+            LogPosition::At(line) | LogPosition::Around(line) => line,
+        };
         match command {
             LogCommand::Search => self.open_prompt(PromptKind::Search, String::new()),
             LogCommand::Next => {
