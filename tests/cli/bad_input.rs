@@ -134,3 +134,16 @@ fn what_would_take_too_much_memory_or_time_is_refused() {
     operator.fails("get nodes", &["too large"]);
     operator.fails("get nodes --timeout 500000000000y", &["at most 24h"]);
 }
+
+#[test]
+fn long_names_count_against_the_memory_of_a_list_but_long_diagnostics_do_not() {
+    let get_apps = |field: &str| {
+        let mut apps: Vec<_> =
+            (1..=50).map(|number| replies::app(&format!("application_1_{number:04}"), "job")).collect();
+        apps.iter_mut().for_each(|app| app[field] = "x".repeat(1 << 20).into());
+        let server = Server::start(except("/apps", Reply::ok(&json!({"apps": {"app": apps}}))));
+        Operator::of(&server.url).run("get apps")
+    };
+    assert_has(&get_apps("name").err, &["too large", "48 MiB"]);
+    assert_has(&get_apps("diagnostics").out, &["0050"]);
+}

@@ -1,7 +1,7 @@
 //! Parses the replies of `/apps`.
 
 use super::containers::attempt_of;
-use super::lenient::{Lenient, Present, object};
+use super::lenient::{Lenient, Present, object, reserve_bytes};
 use super::{Document, Resource, amounts, known, non_empty_text, time};
 use crate::model::app::{App, AppAttempt, AppPriority, AppState, Ask, AskPriority, Master};
 use crate::model::app_history::ResourceTime;
@@ -80,7 +80,7 @@ object! {
         "numNonAMContainerPreempted" => workers_preempted: Option<i64>,
         "numAMContainerPreempted" => masters_preempted: Option<i64>,
         "preemptedResourceMB" => preempted_mb: Option<i64>,
-        "diagnostics" | "diagnosticsInfo" => diagnostics: Option<String>,
+        "diagnostics" | "diagnosticsInfo" => diagnostics: Diagnostics,
         "resourceRequests" => requests: Vec<ResourceRequest>,
     }
 
@@ -168,7 +168,20 @@ impl Document for AppInfo {
     type Content = App;
 
     fn content(self) -> Option<App> {
-        Some(App { diagnostics: non_empty_text(self.diagnostics.as_deref()), ..self.model()? })
+        Some(App { diagnostics: non_empty_text(Some(&self.diagnostics.0)), ..self.model()? })
+    }
+}
+
+/// An app's diagnostics. Only the part that a list keeps counts against its memory limit, so that a day of long stack
+/// traces can still be read.
+#[derive(Default)]
+struct Diagnostics(String);
+
+impl Lenient for Diagnostics {
+    fn text(&mut self, text: &str) {
+        if reserve_bytes(text.len().min(DIAGNOSTICS_KEPT + LAST_CAUSE_KEPT)) {
+            text.clone_into(&mut self.0);
+        }
     }
 }
 
@@ -184,7 +197,7 @@ pub fn shortened(diagnostics: &str) -> Option<Text> {
 impl AppInfo {
     fn model(&self) -> Option<App> {
         let text = |field: &Option<String>| Text::from(field.as_deref().unwrap_or("?"));
-        let diagnostics = self.diagnostics.as_deref().unwrap_or_default();
+        let diagnostics = self.diagnostics.0.as_str();
         let is_accepted = self.state() == AppState::Accepted;
         let hold = WAIT_CAUSES.iter().find(|(fragment, _)| is_accepted && diagnostics.contains(fragment));
         let held_by = hold.map(|(_, cause)| *cause);

@@ -11,8 +11,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-/// The most memory that the lists of one reply may take. `{}` is two bytes, and the row that it becomes is hundreds.
-pub const MOST_LISTED_MIB: usize = 128;
+/// The most memory that the rows of one reply may take, with their text. `{}` is two bytes, and the row that it becomes
+/// is hundreds. The console holds several copies of each list, and has to stay below 1 GiB.
+pub const MOST_LISTED_MIB: usize = 48;
 
 thread_local! {
     /// How much of [`MOST_LISTED_MIB`] is left for the reply that this thread is parsing. `None` once the limit has
@@ -29,7 +30,12 @@ pub enum ParseError {
 
 /// Counts one more `T` against the memory limit for lists, and returns whether it fits.
 pub fn reserve_memory<T>() -> bool {
-    REMAINING_BYTES.set(REMAINING_BYTES.get().and_then(|remaining| remaining.checked_sub(size_of::<T>())));
+    reserve_bytes(size_of::<T>())
+}
+
+/// Counts `bytes` against the memory limit for lists, and returns whether they fit.
+pub fn reserve_bytes(bytes: usize) -> bool {
+    REMAINING_BYTES.set(REMAINING_BYTES.get().and_then(|remaining| remaining.checked_sub(bytes)));
     REMAINING_BYTES.get().is_some()
 }
 
@@ -98,13 +104,13 @@ impl Lenient for Option<String> {
     }
 
     fn text(&mut self, text: &str) {
-        *self = Some(text.to_owned());
+        *self = reserve_bytes(text.len()).then(|| text.to_owned());
     }
 }
 
 impl Lenient for Vec<String> {
     fn text(&mut self, text: &str) {
-        self.extend(reserve_memory::<(String, String)>().then(|| text.to_owned()));
+        self.extend(reserve_bytes(size_of::<(String, String)>() + text.len()).then(|| text.to_owned()));
     }
 }
 
@@ -243,7 +249,7 @@ pub fn parse<T: Lenient>(body: &[u8]) -> Result<T, ParseError> {
         let result = serde_json::from_str(text).map(|LenientRoot(value)| value).map_err(ParseError::Malformed);
         if REMAINING_BYTES.get().is_some() { result } else { Err(ParseError::TooManyRows) }
     };
-    let text = String::from_utf8_lossy(body);
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(body);
     match read(&text) {
         Err(ParseError::Malformed(_)) => read(&repair(&text)),
         result => result,
