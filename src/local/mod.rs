@@ -240,14 +240,14 @@ async fn validate(job: SubmittedJob) -> Result<(SubmittedJob, Text, NonZeroU32),
 impl Driver for Local {
     async fn frame(&self, _elapsed: Duration, interests: Interests) -> Option<Vec<Delta>> {
         // Logs are read here, off the scheduler's thread, so that readers of logs cannot hold the scheduler up.
-        let (logs, rest): (Interests, _) =
+        let (from_logs, rest): (Interests, _) =
             interests.into_iter().partition(|interest| matches!(interest, Interest::Log(_) | Interest::Failure(_)));
         let mut batch = self.call(None, move |thread| thread.frame(&rest)).await.ok()?;
-        batch.extend(self.failure_deltas(&logs).await);
+        batch.extend(self.failure_deltas(&from_logs).await);
         let mut tails = self.tails.lock().await;
-        let unwanted = tails.extract_if(.., |request, _| !logs.contains(&Interest::Log(request.clone())));
+        let unwanted = tails.extract_if(.., |request, _| !from_logs.contains(&Interest::Log(request.clone())));
         batch.extend(unwanted.map(|(request, _)| Delta::Forget(Interest::Log(request))));
-        for interest in logs {
+        for interest in from_logs {
             let Interest::Log(request) = interest else { continue };
             let sent = tails.get(&request).copied();
             let reading = match self.tail(&request, sent.flatten()).await {

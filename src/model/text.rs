@@ -1,7 +1,7 @@
 //! Untrusted text that is safe to display, and the identifier types that are built on it.
 
 use std::cmp::Ordering;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -53,11 +53,13 @@ pub fn is_unprintable(c: char) -> bool {
 
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            c if !is_unprintable(c) => f.write_char(c),
-            c if c.is_whitespace() => f.write_char(' '),
-            _ => Ok(()),
-        })
+        let mut written = 0;
+        for (at, code) in self.0.match_indices(is_unprintable) {
+            f.write_str(&self.0[written..at])?;
+            f.write_str(if code.starts_with(char::is_whitespace) { " " } else { "" })?;
+            written = at + code.len();
+        }
+        f.write_str(&self.0[written..])
     }
 }
 

@@ -162,7 +162,12 @@ impl Subscription {
 
     /// Adds `more` to the interests, and waits for the data.
     pub async fn read_more(&mut self, more: impl IntoIterator<Item = Interest>, snapshot: &mut Snapshot) {
-        self.interests.send_modify(|interests| interests.extend(more));
+        // A change makes a remote source open its stream again.
+        self.interests.send_if_modified(|interests| {
+            let before = interests.len();
+            interests.extend(more);
+            interests.len() > before
+        });
         self.wait_until_loaded(snapshot).await;
     }
 

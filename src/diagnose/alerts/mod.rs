@@ -21,6 +21,7 @@ use crate::model::alert::{Alert, AlertName, Rule, Severity};
 use crate::model::data_requirement::{DataProblem, DataRequirement};
 use crate::model::event::Subject;
 use crate::model::interest::Interests;
+use crate::model::node::Node;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 
@@ -177,6 +178,8 @@ struct RuleOutcome {
 /// Everything that a rule can read.
 struct RuleContext<'a> {
     snapshot: &'a Snapshot,
+    /// The nodes that take no tasks. They are found once, because several rules need them and the list may be long.
+    out_of_service: Vec<&'a Node>,
     thresholds: &'a Thresholds,
     history: &'a AlertState,
     cadence: Cadence,
@@ -250,10 +253,12 @@ impl AlertState {
         self.conditions.retain(|_, (_, last)| now.since(Time(*last)) < LONGEST_GAP);
         let knew_manager = self.manager.is_some();
         self.record_manager(snapshot, now);
-        nodes::record_peak_nodes(self, snapshot, now);
+        let out_of_service: Vec<_> =
+            snapshot.nodes.iter().filter(|node| !node.state.is_in_service()).map(AsRef::as_ref).collect();
+        nodes::record_peak_nodes(self, snapshot.nodes.len() - out_of_service.len(), now);
         workload::record_preemptions(self, snapshot);
 
-        let context = RuleContext { snapshot, thresholds, history: self, cadence, now, knew_manager };
+        let context = RuleContext { snapshot, out_of_service, thresholds, history: self, cadence, now, knew_manager };
         let is_settling = context.is_settling();
         let mut evaluation = AlertEvaluation::default();
         let built_in = Rule::all().filter(|rule| !thresholds.off.contains(rule)).map(|rule| {

@@ -10,7 +10,6 @@ use crate::model::alert::Rule;
 use crate::model::cluster::Cluster;
 use crate::model::event::Subject;
 use crate::model::node::{DisabledNode, Node, NodeState};
-use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 use crate::model::units;
 
@@ -36,17 +35,13 @@ fn recent_takeover(context: &RuleContext) -> Option<Condition> {
     Some(Condition { subject: Subject::Cluster, message, min_duration: Duration::ZERO })
 }
 
-fn in_service(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
-    snapshot.nodes.iter().map(AsRef::as_ref).filter(|node| node.state.is_in_service())
-}
-
 /// The nodes of the hosts that have no node in service. A NodeManager that restarts on another port leaves its old node
 /// in the list, so a host is judged by its best node.
-fn on_hosts_out_of_service(snapshot: &Snapshot) -> impl Iterator<Item = &Node> {
+fn on_hosts_out_of_service<'a>(context: &RuleContext<'a>) -> impl Iterator<Item = &'a Node> {
+    let in_service = context.snapshot.nodes.iter().filter(|node| node.state.is_in_service());
     // The rules run every second, and usually every node is in service.
-    let hosts_in_service = LazyCell::new(|| in_service(snapshot).map(|node| &node.host).collect::<FxHashSet<_>>());
-    let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
-    nodes.filter(move |node: &&Node| !node.state.is_in_service() && !hosts_in_service.contains(&node.host))
+    let hosts_in_service = LazyCell::new(|| in_service.map(|node| &node.host).collect::<FxHashSet<_>>());
+    context.out_of_service.iter().copied().filter(move |node| !hosts_in_service.contains(&node.host))
 }
 
 pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
@@ -59,14 +54,13 @@ pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
     let min_duration = if nodes.is_empty() { context.debounce() } else { Duration::ZERO };
     let message = format!("no usable node ({} listed): nothing can start", nodes.len());
     let counts_none = context.snapshot.totals.get().is_some_and(|totals| totals.live_nodes == Some(0));
-    let is_true = (nodes.gap.is_none() || counts_none) && in_service(context.snapshot).next().is_none();
+    let is_true = (nodes.gap.is_none() || counts_none) && context.out_of_service.len() == nodes.len();
     is_true.then_some(Condition { subject: Subject::Cluster, message, min_duration }).into()
 }
 
 /// Records the recent peak in the number of nodes in service. A manager forgets nodes when it restarts, so its list
 /// alone does not show that they have gone.
-pub(super) fn record_peak_nodes(history: &mut AlertState, snapshot: &Snapshot, now: Time) {
-    let nodes = in_service(snapshot).count();
+pub(super) fn record_peak_nodes(history: &mut AlertState, nodes: usize, now: Time) {
     let is_still_peak = |(at, most): (i64, usize)| most > nodes && now.since(Time(at)) < LONGEST_GAP;
     if !history.most_nodes.is_some_and(is_still_peak) {
         history.most_nodes = Some((now.0, nodes));
@@ -76,9 +70,8 @@ pub(super) fn record_peak_nodes(history: &mut AlertState, snapshot: &Snapshot, n
 /// The condition that fewer than half of the cluster's nodes are in service, for whatever reasons.
 pub(super) fn most_gone(context: &RuleContext) -> Option<Condition> {
     let nodes = &context.snapshot.nodes;
-    let usable = in_service(context.snapshot).count();
-    let mut gone: Vec<_> =
-        on_hosts_out_of_service(context.snapshot).filter(|node| node.state != NodeState::Joining).collect();
+    let usable = nodes.len() - context.out_of_service.len();
+    let mut gone: Vec<_> = on_hosts_out_of_service(context).filter(|node| node.state != NodeState::Joining).collect();
     gone.sort_by_key(|node| &node.host);
     gone.dedup_by_key(|node| &node.host);
     let listed = usable + gone.len();
@@ -96,12 +89,12 @@ pub(super) fn most_gone(context: &RuleContext) -> Option<Condition> {
 }
 
 pub(super) fn unhealthy(context: &RuleContext) -> Option<Condition> {
-    let nodes = context.snapshot.nodes.iter().map(AsRef::as_ref);
-    failed_nodes(&nodes.filter(|node: &&Node| node.state == NodeState::Unhealthy).collect::<Vec<_>>())
+    let unhealthy = context.out_of_service.iter().copied().filter(|node| node.state == NodeState::Unhealthy);
+    failed_nodes(&unhealthy.collect::<Vec<_>>())
 }
 
 pub(super) fn lost(context: &RuleContext) -> Option<Condition> {
-    let lost = on_hosts_out_of_service(context.snapshot).filter(|node| node.state == NodeState::Lost);
+    let lost = on_hosts_out_of_service(context).filter(|node| node.state == NodeState::Lost);
     failed_nodes(&lost.collect::<Vec<_>>())
 }
 
@@ -117,7 +110,7 @@ fn failed_nodes(nodes: &[&Node]) -> Option<Condition> {
 
 /// A condition for each disabled node, which becomes an alert if the node stays disabled for too long.
 pub(super) fn left_disabled(context: &RuleContext) -> Vec<Condition> {
-    context.snapshot.nodes.iter().filter(|node| node.state.is_disabled()).map(|node| disabled(context, node)).collect()
+    context.out_of_service.iter().filter(|node| node.state.is_disabled()).map(|node| disabled(context, node)).collect()
 }
 
 fn disabled(context: &RuleContext, node: &Node) -> Condition {

@@ -1,5 +1,6 @@
 //! The alert rules about the queues, the apps and the scheduler's own load.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -64,7 +65,7 @@ fn under_guarantee(context: &RuleContext, queue: &Queue) -> Option<Condition> {
 
 /// The conditions for apps that have not started in time, grouped by queue, and for running apps that get no workers.
 pub(super) fn stuck(context: &RuleContext) -> RuleResult {
-    let causes: BTreeMap<_, _> = waits(context).map(|wait| (&wait.app, wait.cause())).collect();
+    let causes = LazyCell::new(|| waits(context).map(|wait| (&wait.app, wait.cause())).collect::<BTreeMap<_, _>>());
     let mut findings = RuleResult::from(waits(context).filter_map(|wait| without_workers(context, wait)));
     let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
     for app in context.snapshot.apps.iter().filter(|app| matches!(app.state, AppState::Submitted | AppState::Accepted))

@@ -163,7 +163,15 @@ impl Document for ContainersReply {
     type Content = Vec<Task>;
 
     fn content(self) -> Option<Vec<Task>> {
-        Some(self.wrapped.all.iter().chain(&self.bare).filter_map(Container::model).collect())
+        let mut tasks = Vec::<Task>::with_capacity(self.wrapped.all.len() + self.bare.len());
+        for mut task in self.wrapped.all.into_iter().chain(self.bare).filter_map(|container| container.model()) {
+            // The tasks of a large app share one copy of its id.
+            if let Some(previous) = tasks.last().filter(|previous| previous.app == task.app) {
+                task.app = previous.app.clone();
+            }
+            tasks.push(task);
+        }
+        Some(tasks)
     }
 }
 
