@@ -1,6 +1,7 @@
 //! `schedtop why`: explains why applications wait, fail or lose tasks.
 
 use std::io::Write;
+use std::ops::Range;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
@@ -8,17 +9,17 @@ use serde_json::{Value as Json, json};
 
 use super::invocation::{Invocation, print_paragraphs, require_complete, require_fresh};
 use super::recording_args::{ClusterView, RecordingArgs};
+use super::warn;
 use crate::clock::wall_clock;
 use crate::diagnose::failure::shared_causes;
-use crate::diagnose::{activity, explain, explain_failure};
-use crate::model::app_history::ENDED_APPS_LISTED_FOR;
-use crate::model::failure::{Failure, FailureScope};
-
 use crate::diagnose::why::{self, Explainer};
+use crate::diagnose::{activity, explain, explain_failure};
 use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
-use crate::model::app::{App, AppId, app_id_in};
+use crate::model::app::{App, AppId, AppState, app_id_in};
+use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::cause::{Cause, Explanation, Wait};
+use crate::model::failure::{Failure, FailureScope};
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::{Since, Time};
@@ -34,6 +35,8 @@ const MAX_APPS_IN_DETAIL: usize = 10;
 /// How long to keep watching if a cause is still unknown. The scheduler starts to record its reasons only once it has
 /// been asked for them.
 const WAIT_FOR_REASONS: Duration = Duration::from_millis(3_500);
+/// The ages of a failure at which other failures are looked for in the cluster's history.
+const COMPARED_FROM_HISTORY: Range<Duration> = Duration::from_mins(5)..Duration::from_hours(6);
 
 /// The arguments of `schedtop why`.
 #[derive(clap::Args)]
@@ -46,6 +49,12 @@ pub struct WhyArgs {
     output: ListingFormat,
     #[command(flatten)]
     recording: RecordingArgs,
+}
+
+impl WhyArgs {
+    fn is_prose(&self) -> bool {
+        matches!(self.output, ListingFormat::Table | ListingFormat::Wide)
+    }
 }
 
 pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Write) -> anyhow::Result<()> {
@@ -67,11 +76,23 @@ pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Wri
             print_paragraphs(&text, out)
         }
     }?;
+    if !arguments.is_prose() {
+        let live = app.filter(|app| app.state.is_live());
+        live.and_then(|app| explain_failure::caveat(&snapshot, app)).into_iter().for_each(|why| warn(&why.to_string()));
+    }
     require_complete(explain::gap(&snapshot, app, clock.now))
 }
 
 fn failure_interest(app: &AppId) -> Interest {
     Interest::Failure(FailureScope::App(app.clone()))
+}
+
+/// The interest in the apps that ended near the failure of `app`, unless the list of apps has them or they are too many.
+fn interest_in_related(app: &App, now: Time) -> Option<Interest> {
+    let failed = app.finished.filter(|_| app.state == AppState::Failed)?;
+    COMPARED_FROM_HISTORY
+        .contains(&now.since(failed))
+        .then(|| Interest::AppHistory(failed - shared_causes::RELATED_WITHIN))
 }
 
 fn recently_failed(snapshot: &Snapshot, now: Time) -> Vec<&App> {
@@ -112,20 +133,26 @@ fn waits_of<'a>(snapshot: &'a Snapshot, app: Option<&'a App>) -> impl Iterator<I
 /// most need it.
 async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::Result<Snapshot> {
     let name = arguments.app.as_deref();
-    let given_id = name.and_then(app_id_in);
     // On an old Hadoop release, only the totals show that something is waiting.
-    let interests = Interest::WAIT_INPUTS.into_iter().chain([Interest::Waits, Interest::Totals]);
-    let mut subscription =
-        invocation.session()?.subscribe(interests.chain(given_id.iter().map(failure_interest)).collect());
+    let for_waits = Interest::WAIT_INPUTS.into_iter().chain([Interest::Waits, Interest::Totals]);
+    let session = invocation.session()?;
     let mut snapshot = Snapshot::default();
-    // An app that has ended is explained without the nodes, which take longest to read.
-    if let Some(id) = &given_id {
-        subscription.wait_for(&[failure_interest(id), Interest::Apps, Interest::Queues].into(), &mut snapshot).await;
-        if snapshot.app(id).is_some_and(|app| !app.state.is_live()) {
-            return Ok(snapshot);
+    let mut subscription = match name.and_then(app_id_in) {
+        None => session.subscribe(for_waits.clone().collect()),
+        Some(id) => {
+            // An app that has ended is explained without the nodes, which cost the cluster most. Only JSON and CSV
+            // have the full path of its queue.
+            let queues = (!arguments.is_prose()).then_some(Interest::Queues);
+            let mut subscription =
+                session.subscribe([failure_interest(&id), Interest::Apps].into_iter().chain(queues).collect());
+            if let Some(app) = read_if_ended(&mut subscription, &mut snapshot, &id).await {
+                subscription.read_more(interest_in_related(&app, snapshot.now(wall_clock())), &mut snapshot).await;
+                return Ok(snapshot);
+            }
+            subscription
         }
-    }
-    subscription.wait_until_loaded(&mut snapshot).await;
+    };
+    subscription.read_more(for_waits, &mut snapshot).await;
     require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
     let app = match name.map(|name| (name, app_named(&snapshot, name).cloned())) {
         None => None,
@@ -142,8 +169,9 @@ async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::R
         more.extend(activity::of_notable_apps(&snapshot));
     }
     more.extend(app.iter().map(|app| failure_interest(&app.id)));
-    if matches!(arguments.output, ListingFormat::Table | ListingFormat::Wide) {
-        more.extend(app.iter().filter(|app| activity::can_be_asked(app)).map(activity::interest));
+    more.extend(app.iter().filter(|app| activity::can_be_asked(app)).map(activity::interest));
+    more.extend(app.iter().filter_map(|app| interest_in_related(app, snapshot.now(wall_clock()))));
+    if arguments.is_prose() {
         let failed = recently_failed(&snapshot, snapshot.now(wall_clock())).into_iter().filter(|_| app.is_none());
         more.extend(failed.take(MAX_APPS_IN_DETAIL).map(|app| failure_interest(&app.id)));
     }
@@ -151,6 +179,15 @@ async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::R
     read_waits_in_detail(&mut subscription, &mut snapshot, app.as_ref()).await;
     require_fresh(&snapshot, &Interest::WAIT_INPUTS)?;
     Ok(snapshot)
+}
+
+/// The app with this `id`, if it has ended. A live app is not held up by the reading of its logs.
+async fn read_if_ended(subscription: &mut Subscription, snapshot: &mut Snapshot, id: &AppId) -> Option<App> {
+    subscription.wait_for(&[Interest::Apps].into(), snapshot).await;
+    if snapshot.apps.get(id).is_none_or(|app| !app.state.is_live()) {
+        subscription.wait_until_loaded(snapshot).await;
+    }
+    snapshot.app(id).filter(|app| !app.state.is_live()).cloned()
 }
 
 /// Reads what would make the explanation of the wait of `app`, or of the least clear waits, more exact.

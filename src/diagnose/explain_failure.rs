@@ -30,7 +30,7 @@ pub fn note_on_success(snapshot: &Snapshot, app: &App) -> Text {
 }
 
 /// Why the absence of a failure proves nothing about `app`.
-fn caveat<'a>(snapshot: &'a Snapshot, app: &App) -> Option<&'a Text> {
+pub fn caveat<'a>(snapshot: &'a Snapshot, app: &App) -> Option<&'a Text> {
     snapshot.failure_report(&FailureScope::App(app.id.clone()))?.caveat.as_ref()
 }
 

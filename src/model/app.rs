@@ -218,6 +218,8 @@ static EMBEDDED_ID: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// Finds the app that `text` refers to. The text can be an app id, a related id such as a `job_` id, or a URL that
 /// contains one.
 pub fn app_id_in(text: &str) -> Option<AppId> {
+    // Compiling the pattern would be a fifth of a short command's time.
+    text.find('_')?;
     let found = EMBEDDED_ID.as_ref()?.captures(text)?;
     Some(format!("application_{}_{:04}", &found[1], found[2].parse::<u64>().ok()?).into())
 }

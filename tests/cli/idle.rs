@@ -72,7 +72,10 @@ fn an_unknown_value_never_matches_an_actions_filter_even_after_a_not() {
         assert_has(&plan, &["matches 1 app", &format!("is unknown: 1 app ({SILENT})"), "Kill 1 app", target]);
         assert!(!plan.contains(spared), "{plan}");
     }
-    operator.fails("app kill --filter user=nobody --yes", &["No app matches"]);
+    for filter in ["user=nobody", "lost_tasks!=0", "spare_mb!=0"] {
+        operator.fails(&format!("app kill --filter '{filter}' --yes"), &["No app matches"]);
+    }
+    assert_has(&operator.run("app kill --filter lost_tasks=0 --dry-run").out, &["matches 2 apps"]);
     operator.fails("app kill --filter ' ' --yes", &["would match everything"]);
     assert_eq!(operator.run(&format!("app kill {IDLE} --filter idle>2h")).code, 2);
     assert!(server.writes().is_empty());

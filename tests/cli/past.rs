@@ -70,6 +70,23 @@ fn since_lists_the_apps_and_the_events_of_the_period() {
 }
 
 #[test]
+fn a_failure_of_hours_ago_is_compared_with_those_of_its_time() {
+    let apps = [ended(1, "bob", "FAILED", 2), ended(2, "ann", "FAILED", 2)];
+    let is_history = |request: &Request| {
+        let begin = request.target.split("Begin=").nth(1).and_then(|rest| rest.split('&').next()?.parse::<i64>().ok());
+        begin.is_some_and(|begin| begin < jiff::Timestamp::now().as_millisecond() - 2 * HOUR_MS)
+    };
+    let server = Server::start(move |request| match request.path().rsplit('/').next().unwrap() {
+        "apps" if is_history(request) => Reply::ok(&json!({"apps": {"app": apps}})),
+        "apps" => Reply::ok(&json!({"apps": {}})),
+        "application_1_0001" => Reply::ok(&json!({"app": apps[0]})),
+        _ => healthy(request),
+    });
+    let verdict = Operator::of(&server.url).ok("why application_1_0001");
+    assert_has(&verdict, &["1 other app failed for the same reason within an hour: application_1_0002"]);
+}
+
+#[test]
 fn usage_counts_only_the_share_of_an_app_that_is_within_the_period() {
     let server = cluster(4);
     let usage = Operator::of(&server.url).json("get usage --since 12h");

@@ -65,6 +65,8 @@ fn the_rest() -> Vec<Scene> {
         scene("executors cannot start", format!("{SPARK} --conf spark.executor.extraJavaOptions=-javaagent:/missing.jar"), "missing-file", &["Executor", "/missing.jar", "at least"]),
         scene("map's heap full", format!("{MAPREDUCE} --trouble heap:400"), "heap-full", &["Map task", "heap of 256 MiB"]),
         scene("map over its memory", format!("{MAPREDUCE} --trouble native:1200"), "memory-limit", &["Map task", "of 1 GB physical"]),
+        scene("Python worker crashes", python(&format!("{SESSION}import os; sc.parallelize([1]).map(lambda row: os._exit(1)).collect()")), "unknown", &["Executor 1", "Python worker exited unexpectedly"]),
+        scene("output left behind", python(&format!("{SESSION}sc.parallelize([1]).saveAsTextFile(sc.getConf().get('spark.yarn.stagingDir') + '/' + sc.applicationId); 1 / 0")) + " --attempts 2", "user-code", &["ZeroDivisionError", "Attempt 2 then failed", "already exists"]),
         scene("client mode", format!("{SPARK} --mode client --driver-trouble throw"), "finished", &["ran in client mode", "keeps no record"]),
     ]
 }

@@ -20,8 +20,9 @@ static PROGRAM_EXIT: TextPattern = TextPattern::new(r"User application exited wi
 static OWN_OUT_OF_MEMORY: TextPattern = TextPattern::new(
     r#"(?m)^(?:# |Exception: |Terminating due to |Exception in thread "[^"\n]*" )?(java\.lang\.OutOfMemoryError.*)"#,
 );
-/// What a Spark program is told after another thread of its driver has died.
-const AFTER_A_THREAD_DIED: [&str; 2] = ["SparkContext was shut down", "stopped SparkContext"];
+/// YARN's heading for the end of a lost worker's log, which a master copies into its own log.
+const COPIED_LOG: &str = "Last 4096 bytes of";
+const COPIED_LOG_BYTES: usize = 4_200;
 
 /// The main class of a Spark master in client mode, which only asks for executors.
 const CLIENT_MODE_MASTER: &str = "deploy.yarn.ExecutorLauncher";
@@ -62,8 +63,13 @@ pub(super) fn explain(trail: &Trail, attempt: &AttemptSummary, diagnostics: &str
 
 /// Explains a master that ran out of memory in any of its threads, which need not be the one that filled the heap.
 fn own_full_heap(trail: &Trail, master: &TaskEnd) -> Traced<Option<Failure>> {
-    let mut texts = task_end::texts(trail.logs(master)?, master);
-    let found = texts.find_map(|(file, text)| Some((file, OWN_OUT_OF_MEMORY.group(text)?)));
+    let found = task_end::texts(trail.logs(master)?, master).find_map(|(file, text)| {
+        let mut parts = text.split(COPIED_LOG).enumerate().map(|(number, part)| match file {
+            Some(_) if number > 0 => &part[part.floor_char_boundary(COPIED_LOG_BYTES)..],
+            _ => part,
+        });
+        Some((file, parts.find_map(|part| OWN_OUT_OF_MEMORY.group(part))?))
+    });
     found.map(|(file, error)| task_end::thrown(trail, master, error, file)).transpose()
 }
 
@@ -111,21 +117,45 @@ fn follow(
     file: Option<&Text>,
 ) -> Traced<Option<Failure>> {
     if lost_tasks::blames_workers(text) {
-        return lost_workers(trail, attempt, text);
+        let failure = lost_workers(trail, attempt, text)?;
+        return failure.map_or_else(|| without_known_loss(trail, master, text, file), |failure| Ok(Some(failure)));
     }
     let Some(exception) = last_exception(text) else { return Ok(None) };
     if master.exit == Some(13) && exception.contains("Futures timed out") {
         let failure = master.failure_quoting(FailureCause::TimedOut, "did not start Spark in time", &exception, file);
         return Ok(Some(failure.with_fix("create the SparkSession sooner, or raise spark.yarn.am.waitTime")));
     }
-    if AFTER_A_THREAD_DIED.iter().any(|fragment| exception.contains(fragment))
-        && let Some(failure) = own_full_heap(trail, master)?
-    {
-        return Ok(Some(failure));
-    }
     let is_from_tez_task = trail.framework() == Framework::Tez && text.contains("TaskAttempt ");
     let worker = lost_tasks::executor_in(text).or_else(|| is_from_tez_task.then(TaskEnd::default));
     let failure = task_end::thrown(trail, worker.as_ref().unwrap_or(master), &exception, file)?;
+    // After one thread has died of a full heap, the program sees only a closed socket or a stopped SparkContext.
+    if worker.is_none()
+        && failure.cause == FailureCause::UserCode
+        && let Some(earlier) = own_full_heap(trail, master)?
+    {
+        return Ok(Some(earlier));
+    }
+    Ok(Some(Failure { log: master.log_place(file), ..failure }))
+}
+
+/// Describes the error in `text`, which blames an executor although no executor is known to have been lost.
+fn without_known_loss(trail: &Trail, master: &TaskEnd, text: &str, file: Option<&Text>) -> Traced<Option<Failure>> {
+    let worker = lost_tasks::executor_in(text);
+    let process = worker.as_ref().unwrap_or(master);
+    let failure = if text.contains(lost_tasks::PYTHON_CRASH) {
+        process
+            .failure_quoting(FailureCause::Unknown, "lost its Python process", lost_tasks::PYTHON_CRASH, file)
+            .with_fix("run the app again with spark.python.worker.faulthandler.enabled=true, to see where it crashes")
+    } else {
+        let exception = last_exception(text).filter(|_| text.contains(lost_tasks::FETCH_FAILURE));
+        let Some(exception) = exception else { return Ok(None) };
+        match task_end::thrown(trail, process, &exception, file)? {
+            Failure { cause: FailureCause::UserCode, .. } => {
+                process.failure_quoting(FailureCause::Unknown, "could not fetch shuffle data", &exception, file)
+            }
+            failure => failure,
+        }
+    };
     Ok(Some(Failure { log: master.log_place(file), ..failure }))
 }
 

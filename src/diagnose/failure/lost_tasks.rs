@@ -23,13 +23,17 @@ static ATTEMPT_PLACE: TextPattern = TextPattern::new(
 static NEXT_ENTRY: TextPattern = TextPattern::new(r"\n[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:,.]+ (?:INFO|WARN|ERROR) ");
 static FAILED_TASK: TextPattern = TextPattern::new(r"Task failed task(_[0-9mr_]+)");
 
+/// Spark's words for two errors that may follow from the loss of an executor, or may not.
+pub(super) const FETCH_FAILURE: &str = "FetchFailedException";
+pub(super) const PYTHON_CRASH: &str = "Python worker exited unexpectedly";
+
 /// Fragments of the messages with which an app blames the loss of its workers.
 const BLAMES_WORKERS: [&str; 6] = [
     "ExecutorLostFailure",
     "executor failures",
     "Job failed as tasks failed",
-    "FetchFailedException",
-    "Python worker exited unexpectedly",
+    FETCH_FAILURE,
+    PYTHON_CRASH,
     "Task failed task_",
 ];
 /// The starts of MapReduce's reports on attempts that did not fail.
@@ -116,7 +120,12 @@ pub(super) fn executor_in(text: &str) -> Option<TaskEnd> {
 /// The loss that ended the app: the one that `blame` names, or else the last one that counted as a failure.
 pub(super) fn decisive(ends: &[TaskEnd], blame: &str) -> Option<TaskEnd> {
     const PREEMPTED: Option<i64> = Some(-102);
-    let executor = executor_in(blame).filter(|_| blame.contains("ExecutorLostFailure"));
+    let is_executor_lost = blame.contains("ExecutorLostFailure");
+    if blame.contains(PYTHON_CRASH) && !is_executor_lost {
+        let executor = executor_in(blame)?;
+        return ends.iter().rfind(|end| end.role == executor.role).cloned();
+    }
+    let executor = executor_in(blame).filter(|_| is_executor_lost);
     let failed_task = FAILED_TASK.group(blame);
     let is_named = |end: &&TaskEnd| match (&end.role, &executor) {
         (ProcessRole::Map(id) | ProcessRole::Reduce(id), _) => failed_task.is_some_and(|task| id.contains(task)),

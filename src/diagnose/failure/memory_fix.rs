@@ -9,6 +9,8 @@ use crate::model::framework::Framework;
 use crate::model::units;
 
 static MAX_HEAP: TextPattern = TextPattern::new(r"-Xmx([0-9]+[mMgG])");
+/// The size of the containers that Spark's master asks for.
+static EXECUTOR_SIZE: TextPattern = TextPattern::new(r"each with [0-9]+ core\(s\) and ([0-9]{1,9}) MB memory");
 
 /// The least that Spark adds to a heap for the rest of the process.
 const SPARK_MIN_OVERHEAD_MB: i64 = 384;
@@ -64,6 +66,13 @@ pub(super) fn heap_mb(trail: &Trail, end: &TaskEnd) -> Traced<Option<i64>> {
     Ok(size.map(|mb| (mb as i64).min(i32::MAX.into())))
 }
 
+/// The memory that Spark asks for to run the executor of `end`. It shows an overhead that is larger than the default.
+fn executor_size_mb(trail: &Trail, end: &TaskEnd) -> Traced<Option<i64>> {
+    let is_executor = matches!(end.role, ProcessRole::Executor(_));
+    let logs = if is_executor { trail.logs(&trail.last_attempt().master_end())? } else { &[] };
+    Ok(logs.iter().find_map(|log| EXECUTOR_SIZE.all(&log.text).last()?[1].parse().ok()))
+}
+
 /// The fix for a process that was killed when it used `used_mb`, with a limit of `limit_mb`.
 pub(super) fn after_kill(trail: &Trail, end: &TaskEnd, used_mb: i64, limit_mb: i64) -> Traced<String> {
     let settings = MemorySettings::of(trail.framework(), &end.role);
@@ -94,7 +103,10 @@ pub(super) fn after_full_heap(trail: &Trail, end: &TaskEnd, heap_mb: Option<i64>
     };
     let wanted = heap + heap.max(LEAST_HEAP_RAISE_MB);
     let outside_heap = match settings {
-        MemorySettings::Spark(_) => SPARK_MIN_OVERHEAD_MB.max(wanted / 10),
+        MemorySettings::Spark(_) => {
+            let present = executor_size_mb(trail, end)?.map_or(0, |size| size - heap);
+            SPARK_MIN_OVERHEAD_MB.max(wanted / 10).max(present)
+        }
         _ => wanted / 4,
     };
     let size = trail.room_for(wanted + outside_heap)?;

@@ -78,7 +78,20 @@ pub fn of_app(snapshot: &Snapshot, app: &App) -> Option<Failure> {
     let is_current = |report: &&FailureReport| {
         report.app.as_ref().is_none_or(|examined| examined.state.is_live() == app.state.is_live())
     };
-    report.filter(is_current).and_then(|report| report.failure.clone()).or_else(|| from_row(app))
+    report
+        .filter(is_current)
+        .and_then(|report| report.failure.clone())
+        .or_else(|| from_row(app))
+        .or_else(|| counted_losses(app))
+}
+
+/// The losses that a live app counts itself. A busy master's log soon moves on past the lines that explain them.
+fn counted_losses(app: &App) -> Option<Failure> {
+    let lost = Some(app.activity.as_ref()?.recent_losses).filter(|lost| *lost > 0 && app.state.is_live())?;
+    let detail =
+        format!("The app has lost {} lately, and no record of the reason was found.", units::counted(lost, "task"));
+    let fix = format!("search its logs with `schedtop logs {} --grep 'exit status|OutOfMemory'`", app.id);
+    Some(Failure::new(FailureCause::Unknown, detail).with_fix(fix))
 }
 
 /// What an app's own row shows about why it failed or was killed.
@@ -99,15 +112,19 @@ fn failed(trail: &Trail) -> Traced<Failure> {
     let failure = attempt::explain(trail, &trail.last_attempt(), trail.diagnostics())?;
     let Some([first, .., last]) = trail.attempts.as_deref() else { return Ok(failure) };
     // A later attempt often fails only on what the first one left behind, such as its output folder.
-    let sentence = match earlier_failure(trail, first)? {
-        Some(earlier)
-            if earlier.cause != FailureCause::Unknown && !shared_causes::is_same_reason(&earlier, &failure) =>
-        {
-            format!("That was attempt {}. Attempt {} failed differently: {}", last.number, first.number, earlier.detail)
-        }
-        _ => format!("That was attempt {}, the last.", last.number),
+    let is_different =
+        |earlier: &Failure| earlier.cause != FailureCause::Unknown && !shared_causes::is_same_reason(earlier, &failure);
+    let Some(earlier) = earlier_failure(trail, first)?.filter(is_different) else {
+        return Ok(failure.followed_by(&format!("That was attempt {}, the last.", last.number)));
     };
-    Ok(failure.followed_by(&sentence))
+    if let Some(quote) = failure.quote.as_ref().filter(|quote| quote.raw().to_lowercase().contains("already exists")) {
+        let sentence =
+            format!("That was attempt {}. Attempt {} then failed on what was left: {quote}", first.number, last.number);
+        return Ok(earlier.followed_by(&sentence));
+    }
+    let sentence =
+        format!("That was attempt {}. Attempt {} failed differently: {}", last.number, first.number, earlier.detail);
+    Ok(Failure { fix: failure.fix.clone().or(earlier.fix), ..failure }.followed_by(&sentence))
 }
 
 fn earlier_failure(trail: &Trail, attempt: &AttemptSummary) -> Traced<Option<Failure>> {

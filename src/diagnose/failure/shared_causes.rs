@@ -13,7 +13,7 @@ use crate::model::time::Time;
 use crate::model::units;
 
 /// Failures that are further apart than this are not taken to be related.
-const RELATED_WITHIN: Duration = Duration::from_hours(1);
+pub const RELATED_WITHIN: Duration = Duration::from_hours(1);
 /// The most failures that are compared, newest first.
 const MOST_COMPARED: usize = 50;
 /// The most other apps that a sentence names.
@@ -29,7 +29,8 @@ pub struct FailedApp<'a> {
 
 /// The apps that failed at `since` or later, newest first.
 pub fn failed_since(snapshot: &Snapshot, since: Time) -> Vec<&App> {
-    let is_included = |app: &&App| app.state == AppState::Failed && app.finished >= Some(since);
+    // An app whose figures are hidden has no time, but the cluster listed it as ending within the period.
+    let is_included = |app: &&App| app.state == AppState::Failed && app.finished.is_none_or(|ended| ended >= since);
     let mut apps: Vec<_> = match snapshot.app_history(since) {
         Some(_) => snapshot.apps_since(since).map(AsRef::as_ref).filter(is_included).collect(),
         None => snapshot.apps.iter().map(AsRef::as_ref).filter(is_included).collect(),

@@ -137,7 +137,9 @@ pub(super) fn explain(trail: &Trail, end: &TaskEnd) -> Traced<Failure> {
         return Ok(failure);
     }
     let in_report = last_exception(end.own_report()).filter(|_| end.exit.is_none()).map(|error| (None, error));
-    match in_report.or_else(|| fatal_exception(logs)) {
+    // Hadoop Streaming reports only that the user's script failed. The script's own error is in the log.
+    let of_script = fatal_exception(logs).filter(|_| end.own_report().contains("subprocess failed with code"));
+    match of_script.or(in_report).or_else(|| fatal_exception(logs)) {
         Some((file, exception)) => thrown(trail, end, &exception, file),
         None => without_error(trail, end),
     }

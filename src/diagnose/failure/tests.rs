@@ -2,6 +2,7 @@
 
 use super::trail::{LogTail, Lookup};
 use super::*;
+use crate::model::activity::{Activity, Work};
 use crate::model::snapshot::Delta;
 use crate::model::table::Change;
 use crate::model::test_data::{self, ago, fresh};
@@ -67,6 +68,66 @@ fn a_driver_whose_heap_is_full_may_die_in_any_thread_but_an_executors_error_is_n
     let of_executor = "WARN TaskSetManager: Lost task 0.0 (w2 executor 1): java.lang.OutOfMemoryError: Java heap space";
     assert_eq!(cause(&master_exit(1, ""), of_executor), FailureCause::Unknown);
     assert_eq!(cause(stopped, of_executor), FailureCause::UserCode);
+    let copied = "WARN YarnAllocator: Last 4096 bytes of stderr :\njava.lang.OutOfMemoryError: Java heap space";
+    assert_eq!(cause(stopped, copied), FailureCause::UserCode);
+
+    let traceback = "Traceback (most recent call last):\n  File \"j.py\", line 1, in f\nEOFError";
+    let error = "Exception in thread \"serve-DataFrame\" java.lang.OutOfMemoryError: Java heap space";
+    let python = failed_app("SPARK", "User application exited with status 1");
+    assert_eq!(diagnose(python, &[(1, "stdout", traceback), (1, "stderr", error)]).cause, FailureCause::HeapFull);
+}
+
+#[test]
+fn an_error_that_blames_an_executor_is_quoted_if_that_executor_was_not_lost() {
+    let preempted = "Completed container container_1_0001_01_000009 on host: w9 (state: COMPLETE, exit status: -102)";
+    let detail = |error: &str, log| {
+        let diagnostics = format!("User class threw exception: a.SparkException: Lost task (w2 executor 1): {error}");
+        let failure = diagnose(failed_app("SPARK", &diagnostics), &[(1, "stderr", log)]);
+        assert_eq!(failure.cause, FailureCause::Unknown);
+        failure.detail.to_string()
+    };
+    assert_eq!(
+        detail("a.SparkException: Python worker exited unexpectedly (crashed)", preempted),
+        "Executor 1 on w2 lost its Python process: Python worker exited unexpectedly"
+    );
+    assert_eq!(
+        detail("a.FetchFailedException: Failed to connect to w3:7337", ""),
+        "Executor 1 on w2 could not fetch shuffle data: a.FetchFailedException: Failed to connect to w3:7337"
+    );
+}
+
+#[test]
+fn a_larger_heap_leaves_room_for_the_overhead_that_the_job_has_set() {
+    let logs = [
+        (1, "stderr", "Will request 1 executor container(s), each with 1 core(s) and 6144 MB memory"),
+        (2, "stdout", "# java.lang.OutOfMemoryError: Java heap space"),
+        (2, LogTail::LAUNCH_SCRIPT, "java -Xmx4096m"),
+    ];
+    let fix = diagnose(failed_app("SPARK", LOST_EXECUTOR), &logs).fix;
+    assert_eq!(fix, Some("raise spark.executor.memory to 6144m".into()));
+}
+
+#[test]
+fn a_streaming_job_is_explained_by_its_scripts_own_error() {
+    let log = "TaskAttempt: [attempt_1_0001_m_000000_0] using containerId: [container_1_0001_01_000002 on NM: [w2:1]\n\
+               Diagnostics report from attempt_1_0001_m_000000_0: Error: java.lang.RuntimeException: \
+               PipeMapRed.waitOutputThreads(): subprocess failed with code 1";
+    let traceback = "Traceback (most recent call last):\n  File \"j.py\", line 1, in f\nKeyError: 'id'";
+    let app = failed_app("MAPREDUCE", "Task failed task_1_0001_m_000000");
+    assert_eq!(diagnose(app, &[(1, "syslog", log), (2, "stderr", traceback)]).quote, Some("KeyError: 'id'".into()));
+}
+
+#[test]
+fn a_live_app_that_counts_losses_is_not_all_well() {
+    let activity = Activity { work: Work::NoJob, recent_losses: 4, spare: None };
+    let app = App { state: AppState::Running, activity: Some(activity.into()), ..App::default() };
+    assert!(of_app(&Snapshot::default(), &app).unwrap().detail.raw().starts_with("The app has lost 4 tasks"));
+}
+
+#[test]
+fn a_failure_whose_time_is_hidden_still_counts() {
+    let snapshot = test_data::snapshot([Delta::Apps(Change::upsert([failed_app("SPARK", "")], fresh()))]);
+    assert_eq!(shared_causes::failed_since(&snapshot, ago(60)).len(), 1);
 }
 
 #[test]

@@ -99,6 +99,10 @@ impl Term {
             Self::Not(term) => term.verdict(row, now).map(|matches| !matches),
             Self::Search(..) if self.matches(row, now) => Some(true),
             Self::Search(columns, _) => columns.iter().all(is_known).then_some(false),
+            // A blank cell equals no number, so `!=` would otherwise select every row that has no such figure.
+            Self::Compare(column, accepted, _) if *accepted == [Ordering::Equal] => {
+                row.value(*column).number(now).map(|_| self.matches(row, now))
+            }
             Self::Is(column, _) | Self::Compare(column, ..) => is_known(column).then(|| self.matches(row, now)),
         }
     }

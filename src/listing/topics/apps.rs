@@ -156,7 +156,7 @@ fn spare(app: &App) -> Value {
 }
 
 fn lost_tasks(app: &App) -> Value {
-    from_activity(app, |activity| (activity.recent_losses > 0).then_some(Value::Count(activity.recent_losses)))
+    from_activity(app, |activity| Some(Value::Count(activity.recent_losses)))
 }
 
 fn length(Period { from, to }: Period) -> Value {

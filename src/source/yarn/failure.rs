@@ -10,6 +10,7 @@ use super::api::YarnApi;
 use super::history::with_short_diagnostics;
 use super::logs::{AppLogs, USUAL_FILES};
 use super::masters::job_id;
+use super::wire::apps::AppInfo;
 use super::wire::containers::{AttemptInfo, RememberedContainers, app_of, attempt_id, attempt_of};
 use super::wire::job_history::TaskAttempts;
 use super::wire::nodes::NodeInfo;
@@ -47,6 +48,11 @@ impl YarnApi {
         let (logs, _) = tokio::join!(AppLogs::read(self, &id), self.services());
         let logs = logs?;
         let Some(app) = logs.app.clone() else {
+            if let Some(Err(error @ RequestError::Transport(_))) = self.ask_timeline::<AppInfo>(&[id.raw()]).await {
+                let why =
+                    format!("the ResourceManager does not know {id}, and the timeline server cannot be asked: {error}");
+                return Err(RequestError::Impossible(why.into()));
+            }
             return Ok(Examined { report: FailureReport::default(), is_final: false });
         };
         // The timeline server blanks the diagnostics of an app that it hides, which is not the same as having none.

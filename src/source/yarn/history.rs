@@ -17,7 +17,7 @@ impl YarnApi {
             Err(RequestError::Gone(_)) => match self.ask_timeline::<AppInfo>(&[id.raw()]).await {
                 // The timeline server goes on calling an app running if it never heard of the app's end.
                 Some(Ok(app)) => Some(app).filter(|app| !app.state.is_live()),
-                Some(Err(refusal @ RequestError::Forbidden { .. })) => return Err(refusal),
+                Some(Err(refusal)) if refusal.is_refusal() => return Err(refusal),
                 Some(Err(_)) | None => None,
             },
             result => Some(result?),
