@@ -50,8 +50,10 @@ pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
     if nodes.is_empty() && active_since.is_some_and(|began| context.now.since(began) < SETTLING_TIME) {
         return RuleResult::caveat(Caveat::Settling);
     }
-    // A manager that has just taken over lists no nodes, and the empty list can be read before the takeover is.
-    let min_duration = if nodes.is_empty() { context.debounce() } else { Duration::ZERO };
+    // A manager that has just taken over lists no nodes, or only those that have come back first, which may be disabled.
+    // That list can be read before the takeover is.
+    let has_failed = |node: &&Node| matches!(node.state, NodeState::Lost | NodeState::Unhealthy);
+    let min_duration = if context.out_of_service.iter().any(has_failed) { Duration::ZERO } else { context.debounce() };
     let message = format!("no usable node ({} listed): nothing can start", nodes.len());
     let counts_none = context.snapshot.totals.get().is_some_and(|totals| totals.live_nodes == Some(0));
     let is_true = (nodes.gap.is_none() || counts_none) && context.out_of_service.len() == nodes.len();

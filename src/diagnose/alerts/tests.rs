@@ -110,6 +110,14 @@ fn a_failover_is_not_an_empty_cluster_until_the_nodes_stay_away() {
 }
 
 #[test]
+fn a_disabled_node_that_is_the_first_back_after_a_failover_is_not_an_empty_cluster() {
+    let mut watch = Watch::new(Cadence::Continuous);
+    watch.alerts_at(0, [manager("rm1", ago(900)), nodes(NodeState::Up, 0)]);
+    assert_eq!(watch.alerts_at(1, [nodes(NodeState::Disabled, 0), without(&["w-002:8041"])]), "");
+    assert_eq!(watch.alerts_at(3, [manager("rm2", at(1))]), "failover");
+}
+
+#[test]
 fn a_disabled_node_is_reported_when_forgotten_back_or_gone() {
     let mut watch = Watch::new(Cadence::Occasional);
     let disabled = Delta::DisabledNodes(Change::upsert(
