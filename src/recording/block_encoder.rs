@@ -6,9 +6,9 @@ use std::time::Duration;
 use zstd::stream::write::Encoder;
 
 use super::RecordingEntry;
-use super::block::{self, Block, BlockHead, BlockKind};
+use super::covered_period::{Gap, GapKind};
+use super::file_format::{self, Block, BlockHead, BlockKind};
 use super::marks::{self, Mark};
-use super::timeline::{Gap, GapKind};
 use crate::model::interest::Interest;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
@@ -158,8 +158,8 @@ impl CompressionStream {
     /// Compresses `entries`. Returns their uncompressed size, and all the new output that a reader needs to decode
     /// them.
     fn compress(&mut self, entries: &[RecordingEntry]) -> io::Result<(u32, Vec<u8>)> {
-        let bytes = block::encode(&entries)?;
-        let size = block::length(&bytes)?;
+        let bytes = file_format::encode(&entries)?;
+        let size = file_format::length(&bytes)?;
         self.zstd.write_all(&bytes)?;
         self.zstd.flush()?;
         Ok((size, std::mem::take(self.zstd.get_mut())))

@@ -4,19 +4,19 @@
 //! them. `schedtop record` appends the blocks to a [`RotatingFile`], and the console's [`RewindBuffer`] keeps the last
 //! hour of them in memory. `docs/recordings.md` describes the format.
 
-pub mod block;
 pub mod block_encoder;
-mod block_store;
+mod covered_period;
+pub mod file_format;
 mod file_scan;
 mod marks;
 mod past_snapshot;
+mod reader;
+mod recorded_history;
 mod rewind_buffer;
 mod rotating_file;
-mod seek;
 #[cfg(test)]
 mod tests;
 mod time_spec;
-mod timeline;
 
 use std::io;
 use std::path::PathBuf;
@@ -24,14 +24,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::block_encoder::FLUSH_INTERVAL;
-pub use self::block_store::Recording;
+pub use self::covered_period::RecordingTimeline;
 pub use self::file_scan::is_recording;
 pub use self::marks::MarkKind;
 pub use self::past_snapshot::Moment;
+pub use self::recorded_history::Recording;
 pub use self::rewind_buffer::RewindBuffer;
 pub use self::rotating_file::{RotatingFile, Rotation};
 pub use self::time_spec::{TimeSpec, date_and_time};
-pub use self::timeline::RecordingTimeline;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
 use crate::model::time::Time;

@@ -10,9 +10,9 @@ use tokio::sync::watch;
 
 use super::RecordingError;
 use super::block_encoder::{BlockEncoder, Compression, EntryBatch};
-use super::block_store::Recording;
+use super::covered_period::RecordingTimeline;
 use super::past_snapshot::Moment;
-use super::timeline::RecordingTimeline;
+use super::recorded_history::Recording;
 use crate::debug_log::OkOrLog;
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::{Delta, Snapshot};

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::RecordingError;
-use super::block::{Block, FIRST_LINE};
 use super::block_encoder::FLUSH_INTERVAL;
+use super::file_format::{Block, FIRST_LINE};
 use super::file_scan::{FileContents, FileEnding};
 use crate::clock::wall_clock;
 use crate::debug_log::OkOrLog;

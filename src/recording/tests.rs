@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
 
-use super::block::{self, Block, BlockHead, BlockKind, FIRST_LINE};
 use super::block_encoder::{BlockEncoder, Compression, EntryBatch};
-use super::timeline::{Gap, GapKind};
+use super::covered_period::{Gap, GapKind};
+use super::file_format::{self, Block, BlockHead, BlockKind, FIRST_LINE};
 use super::*;
 use crate::model::action_record::{ActionRecord, ActionRecordStatus};
 use crate::model::interest::Interest;
@@ -94,9 +94,11 @@ fn a_file_cut_or_damaged_at_any_byte_opens_up_to_its_last_complete_entry() {
 fn damage_loses_only_the_blocks_up_to_the_next_full_state() {
     let seconds = || (0..=900).step_by(100);
     let whole = bytes(&recording(blocks(seconds(), &[])));
-    let last_state =
-        whole.windows(block::STATE_SIGNATURE.len()).rposition(|bytes| bytes == block::STATE_SIGNATURE).unwrap();
-    for at in (FIRST_LINE.len()..last_state - block::STATE_SIGNATURE_OFFSET as usize).step_by(7) {
+    let last_state = whole
+        .windows(file_format::STATE_SIGNATURE.len())
+        .rposition(|bytes| bytes == file_format::STATE_SIGNATURE)
+        .unwrap();
+    for at in (FIRST_LINE.len()..last_state - file_format::STATE_SIGNATURE_OFFSET as usize).step_by(7) {
         let mut damaged = whole.clone();
         damaged[at] ^= 0x10;
         let mut recording = open(&damaged).unwrap();
@@ -263,7 +265,7 @@ proptest! {
         alters_compressed_bytes in prop::bool::weighted(0.2),
     ) {
         let alter = |bytes: &mut Vec<u8>| edits.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
-        let mut plain = block::encode(&[RecordingEntry { at: NOW, deltas: test_data::deltas() }]).unwrap();
+        let mut plain = file_format::encode(&[RecordingEntry { at: NOW, deltas: test_data::deltas() }]).unwrap();
         if !alters_compressed_bytes {
             alter(&mut plain);
         }

@@ -14,8 +14,8 @@ use crate::model::table::Status;
 use crate::model::task::TaskScope;
 use crate::model::text::Text;
 use crate::model::units;
-use crate::recording::block::Block;
 use crate::recording::block_encoder::{BlockEncoder, Compression, EntryBatch, FLUSH_INTERVAL};
+use crate::recording::file_format::Block;
 use crate::recording::{RecordingError, RotatingFile};
 
 /// How long the first entry waits for slow tables, so that a recording starts with all of them.

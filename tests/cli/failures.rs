@@ -1,8 +1,11 @@
 //! `why` on the recorded replies about real apps that failed.
 
 use crate::support::assert_has;
+use crate::support::binary::Operator;
 use crate::support::failures::RecordedFailure;
-use crate::support::waits;
+use crate::support::http::{Reply, Server};
+use crate::support::{replies, waits};
+use serde_json::json;
 
 /// `tests/yarn/failures.rs` staged these with real Spark and MapReduce, and saw each fix for memory work.
 #[test]
@@ -17,4 +20,20 @@ fn recorded_failures_get_their_causes_words_and_fixes() {
         assert_has(detail, &failure.words.iter().map(String::as_str).collect::<Vec<_>>());
         assert!(detail.len() < 500, "{detail}");
     }
+}
+
+#[test]
+fn a_timeline_server_that_is_down_is_not_taken_for_an_app_that_never_was() {
+    let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let manager = Server::start(move |request| match request.path() {
+        "/conf" => Reply::ok(&json!({"properties": [
+            {"key": "yarn.timeline-service.enabled", "value": "true"},
+            {"key": "yarn.timeline-service.webapp.address", "value": closed_port.to_string()},
+        ]})),
+        path if path.contains("/apps/application_") => {
+            Reply::status(404, r#"{"RemoteException":{"exception":"NotFoundException","message":"app not found"}}"#)
+        }
+        _ => replies::healthy(request),
+    });
+    Operator::of(&manager.url).fails("why application_1800000000000_0077", &["the timeline server cannot be asked"]);
 }

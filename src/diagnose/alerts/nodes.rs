@@ -62,10 +62,10 @@ pub(super) fn no_usable_nodes(context: &RuleContext) -> RuleResult {
 
 /// Records the recent peak in the number of nodes in service. A manager forgets nodes when it restarts, so its list
 /// alone does not show that they have gone.
-pub(super) fn record_peak_nodes(history: &mut AlertState, nodes: usize, now: Time) {
-    let is_still_peak = |(at, most): (i64, usize)| most > nodes && now.since(Time(at)) < LONGEST_GAP;
+pub(super) fn record_peak_nodes(history: &mut AlertState, node_count: usize, now: Time) {
+    let is_still_peak = |(at, most): (i64, usize)| most > node_count && now.since(Time(at)) < LONGEST_GAP;
     if !history.most_nodes.is_some_and(is_still_peak) {
-        history.most_nodes = Some((now.0, nodes));
+        history.most_nodes = Some((now.0, node_count));
     }
 }
 

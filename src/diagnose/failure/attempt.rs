@@ -3,7 +3,7 @@
 
 use super::pattern::TextPattern;
 use super::stack_trace::{FATAL_MARKS, entries_with, last_exception, last_line};
-use super::task_end::{self, quoted};
+use super::task_end::{self, COPIED_LOG, quoted};
 use super::trail::{AttemptSummary, ProcessRole, TaskEnd, Traced, Trail};
 use super::{NO_REASON, lost_tasks};
 use crate::model::failure::{Failure, FailureCause};
@@ -20,8 +20,7 @@ static PROGRAM_EXIT: TextPattern = TextPattern::new(r"User application exited wi
 static OWN_OUT_OF_MEMORY: TextPattern = TextPattern::new(
     r#"(?m)^(?:# |Exception: |Terminating due to |Exception in thread "[^"\n]*" )?(java\.lang\.OutOfMemoryError.*)"#,
 );
-/// YARN's heading for the end of a lost worker's log, which a master copies into its own log.
-const COPIED_LOG: &str = "Last 4096 bytes of";
+/// How far the copy of a lost worker's log reaches after its heading.
 const COPIED_LOG_BYTES: usize = 4_200;
 
 /// The main class of a Spark master in client mode, which only asks for executors.
@@ -64,13 +63,18 @@ pub(super) fn explain(trail: &Trail, attempt: &AttemptSummary, diagnostics: &str
 /// Explains a master that ran out of memory in any of its threads, which need not be the one that filled the heap.
 fn own_full_heap(trail: &Trail, master: &TaskEnd) -> Traced<Option<Failure>> {
     let found = task_end::texts(trail.logs(master)?, master).find_map(|(file, text)| {
-        let mut parts = text.split(COPIED_LOG).enumerate().map(|(number, part)| match file {
-            Some(_) if number > 0 => &part[part.floor_char_boundary(COPIED_LOG_BYTES)..],
-            _ => part,
-        });
-        Some((file, parts.find_map(|part| OWN_OUT_OF_MEMORY.group(part))?))
+        // The master's diagnostics quote its own log, so nothing in them is skipped.
+        let own_parts = if file.is_some() { without_copied_logs(text) } else { vec![text] };
+        Some((file, own_parts.into_iter().find_map(|part| OWN_OUT_OF_MEMORY.group(part))?))
     });
     found.map(|(file, error)| task_end::thrown(trail, master, error, file)).transpose()
+}
+
+/// The parts of a master's log that lie outside the logs that it has copied from its lost workers.
+fn without_copied_logs(log: &str) -> Vec<&str> {
+    let mut parts = log.split(COPIED_LOG);
+    let before_first_copy = parts.next();
+    before_first_copy.into_iter().chain(parts.map(|part| &part[part.floor_char_boundary(COPIED_LOG_BYTES)..])).collect()
 }
 
 /// Whether the logs show that the master of `attempt` belongs to a Spark driver that runs outside the cluster.

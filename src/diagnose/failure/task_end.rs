@@ -11,6 +11,9 @@ use crate::model::units;
 /// The most characters that are quoted from a log or from diagnostics.
 const LONGEST_QUOTE: usize = 300;
 
+/// YARN's heading for the end of a task's log, which it appends to the task's diagnostics.
+pub(super) const COPIED_LOG: &str = "Last 4096 bytes of";
+
 /// The use and the limit in YARN's report on a task that it killed: `1.2 GB of 1 GB physical memory used`.
 static PHYSICAL_USE: TextPattern = TextPattern::new(r"([0-9.]+ ?[MGT]B) of ([0-9.]+ ?[MGT]B) physical memory used");
 static VIRTUAL_USE: TextPattern = TextPattern::new(r"([0-9.]+ ?[MGT]B) of ([0-9.]+ ?[MGT]B) virtual memory used");
@@ -114,7 +117,7 @@ impl TaskEnd {
 
     /// The report without the ends of the logs that YARN appends to it, which may mention anything.
     fn own_report(&self) -> &str {
-        self.report.split("Last 4096 bytes of").next().unwrap_or_default()
+        self.report.split(COPIED_LOG).next().unwrap_or_default()
     }
 
     /// Whether the process ended with `status`. Without a status, the report has to have `fragment`.

@@ -1,9 +1,9 @@
 //! Searches for fixes that work, by making changes to a copy of the case until no obstacle is left in it.
 
-use super::app_demand::CompetingApp;
-use super::running_apps::{self, RunningAppsScope};
+use super::competing_apps::CompetingApp;
+use super::running_app_limits::{self, RunningAppsScope};
 use super::wait_case::WaitCase;
-use super::{holders, master_limits, node_obstacles, queue_maximum, task_fit, user_limits};
+use super::{free_slots, holders, master_limits, node_obstacles, queue_maximum, user_limits};
 
 /// A fix that kills more apps than this is not offered.
 const MAX_APPS_KILLED: usize = 5;
@@ -32,10 +32,10 @@ type FixAttempt<'a> = Result<WaitCase<'a>, Obstacle<'a>>;
 /// The most fundamental obstacle that remains in `case`. `None` if the app would get a task.
 pub(super) fn first_obstacle<'a>(case: &WaitCase<'a>) -> Option<Obstacle<'a>> {
     let ahead = case.demand_ahead_by_level();
-    (!task_fit::has_room(case, ahead.last().copied().unwrap_or_default()))
+    (!free_slots::has_room(case, ahead.last().copied().unwrap_or_default()))
         .then_some(Obstacle::NoRoom)
         .or_else(|| queue_maximum::exceeded(case, &ahead).map(Obstacle::Maximum))
-        .or_else(|| running_apps::reached(case).map(Obstacle::RunningApps))
+        .or_else(|| running_app_limits::reached(case).map(Obstacle::RunningApps))
         .or_else(|| master_limits::is_in_the_way(case).then_some(Obstacle::Masters))
         .or_else(|| user_limits::is_in_the_way(case).then_some(Obstacle::UserLimit))
 }
@@ -69,7 +69,7 @@ fn with_limits_raised(mut case: WaitCase) -> FixAttempt {
             Obstacle::Maximum(level) => queue_maximum::raise(&mut case, level),
             Obstacle::UserLimit => user_limits::raise(&mut case),
             Obstacle::Masters => master_limits::raise(&mut case),
-            Obstacle::RunningApps(scope) => running_apps::raise(&mut case, scope),
+            Obstacle::RunningApps(scope) => running_app_limits::raise(&mut case, scope),
         };
         raised.ok_or(obstacle)?;
     }

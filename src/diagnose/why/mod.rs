@@ -8,12 +8,13 @@
 //! apps. The words and the fix do need such passes, and an [`Explainer`] works them out only for the waits that are
 //! read.
 
-mod app_demand;
 mod cluster_index;
+mod competing_apps;
 mod demand_ahead;
 mod explainer;
 mod fix_search;
 mod fix_text;
+mod free_slots;
 mod holders;
 mod master_limits;
 mod node_obstacles;
@@ -22,8 +23,7 @@ mod queue_maximum;
 mod reserved_or_behind;
 mod resource_math;
 mod running_app_counts;
-mod running_apps;
-mod task_fit;
+mod running_app_limits;
 mod user_limits;
 mod wait_case;
 
@@ -72,7 +72,7 @@ const DECISIVE_RULES: [WaitRule; 4] = [
 const OBSTACLE_RULES: [WaitRule; 5] = [
     node_obstacles::no_room,
     queue_maximum::queue_max,
-    running_apps::max_running_apps,
+    running_app_limits::max_running_apps,
     master_limits::masters_limit,
     user_limits::user_limit,
 ];

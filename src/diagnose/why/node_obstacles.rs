@@ -6,7 +6,7 @@ use super::cluster_index::Scheduling;
 use super::node_totals::{self, times_fitting};
 use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
-use super::{Diagnosis, holders, task_fit};
+use super::{Diagnosis, free_slots, holders};
 use crate::model::cause::Cause;
 use crate::model::node::{Node, NodeState};
 use crate::model::resources::Resources;
@@ -183,7 +183,7 @@ pub(super) fn no_room<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
 
 /// A sentence that says whose tasks leave no room on the nodes.
 fn who_fills_the_nodes(case: &WaitCase) -> String {
-    match task_fit::fits_beside_own_tasks(case) {
+    match free_slots::fits_beside_own_tasks(case) {
         Some(false) => {
             "The app's own tasks leave too little room on every node, so ending other work would not help.".into()
         }
@@ -214,7 +214,8 @@ fn preemption(case: &WaitCase) -> String {
 pub(super) fn overcommitted<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let node = case.index.busy_out_of_service.iter().find(|node| node_totals::is_charged_to(node, case.partition))?;
     let reserved = case.reserving().map(|other| other.reserved).sum();
-    let root = case.queue_chain.last().filter(|_| task_fit::is_overcommitted(case, Quantity::default() - reserved))?;
+    let root =
+        case.queue_chain.last().filter(|_| free_slots::is_overcommitted(case, Quantity::default() - reserved))?;
     let used = case.used(root)?;
     Some(Diagnosis::new(Cause::ClusterFull, move || {
         format!(

@@ -2,11 +2,11 @@
 
 use std::cell::LazyCell;
 
-use super::app_demand::CompetingApp;
+use super::competing_apps::CompetingApp;
 use super::demand_ahead::TaskDemand;
 use super::resource_math::Quantity;
 use super::wait_case::WaitCase;
-use super::{Diagnosis, fix_search, holders, task_fit};
+use super::{Diagnosis, fix_search, free_slots, holders};
 use crate::model::app::AppId;
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
@@ -73,7 +73,7 @@ pub(super) fn blockers<'a>(case: &WaitCase<'a>, cause: Cause) -> Vec<&'a Competi
 /// Scheduler a reservation also counts in full against what the partition has left.
 pub(super) fn reserved<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let reserving = reserving(case);
-    let holder = *reserving.first().filter(|_| !task_fit::has_room(case, TaskDemand::default()))?;
+    let holder = *reserving.first().filter(|_| !free_slots::has_room(case, TaskDemand::default()))?;
     let free_mb = case.partition_nodes()?.free.memory_mb;
     Some(Diagnosis::new(Cause::Reserved, move || {
         let held = match holder.app.reserved {

@@ -10,7 +10,6 @@ use super::api::YarnApi;
 use super::history::with_short_diagnostics;
 use super::logs::{AppLogs, USUAL_FILES};
 use super::masters::job_id;
-use super::wire::apps::AppInfo;
 use super::wire::containers::{AttemptInfo, RememberedContainers, app_of, attempt_id, attempt_of};
 use super::wire::job_history::TaskAttempts;
 use super::wire::nodes::NodeInfo;
@@ -48,7 +47,7 @@ impl YarnApi {
         let (logs, _) = tokio::join!(AppLogs::read(self, &id), self.services());
         let logs = logs?;
         let Some(app) = logs.app.clone() else {
-            if let Some(Err(error @ RequestError::Transport(_))) = self.ask_timeline::<AppInfo>(&[id.raw()]).await {
+            if let Some(error) = &logs.timeline_error {
                 let why =
                     format!("the ResourceManager does not know {id}, and the timeline server cannot be asked: {error}");
                 return Err(RequestError::Impossible(why.into()));

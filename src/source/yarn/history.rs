@@ -8,21 +8,36 @@ use super::wire::apps::{AppInfo, WholeAppReply, shortened};
 use crate::model::app::{App, AppId};
 use crate::model::app_history::{AppHistory, HistoryReach};
 use crate::model::time::Time;
+use crate::net::error::TransportError;
+
+/// What the cluster remembers about one app.
+pub enum AppRecord {
+    Known(Box<App>),
+    Forgotten,
+    /// The ResourceManager does not know the app, and the timeline server could not be asked.
+    TimelineUnreachable(TransportError),
+}
+
+impl AppRecord {
+    pub fn into_app(self) -> Option<App> {
+        if let Self::Known(app) = self { Some(*app) } else { None }
+    }
+}
 
 impl YarnApi {
     /// Reads one app with the whole of its diagnostics, from the ResourceManager or else from the timeline server.
-    /// `None` if neither remembers it.
-    pub async fn remembered_app(&self, id: &AppId) -> Result<Option<App>, RequestError> {
+    pub async fn app_record(&self, id: &AppId) -> Result<AppRecord, RequestError> {
         let app = match self.get::<WholeAppReply>(RestRequest::get(&["apps", id.raw()]).large()).await {
             Err(RequestError::Gone(_)) => match self.ask_timeline::<AppInfo>(&[id.raw()]).await {
                 // The timeline server goes on calling an app running if it never heard of the app's end.
-                Some(Ok(app)) => Some(app).filter(|app| !app.state.is_live()),
+                Some(Ok(app)) if !app.state.is_live() => app,
                 Some(Err(refusal)) if refusal.is_refusal() => return Err(refusal),
-                Some(Err(_)) | None => None,
+                Some(Err(RequestError::Transport(error))) => return Ok(AppRecord::TimelineUnreachable(error)),
+                Some(_) | None => return Ok(AppRecord::Forgotten),
             },
-            result => Some(result?),
+            result => result?,
         };
-        Ok(app.map(|app| self.on_our_clock(app)))
+        Ok(AppRecord::Known(Box::new(self.on_our_clock(app))))
     }
 
     /// The apps that ended at `since` or later, and how much of that period the ResourceManager remembers.

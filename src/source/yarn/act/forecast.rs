@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 
 use super::affected_apps::CONCURRENT_APPS;
 use super::cluster_profile::{ClusterProfile, Preemptor};
-use super::frameworks::{self, EndedBy};
+use super::failure_tolerance::{self, EndedBy};
 use crate::model::app::{App, AppId};
 use crate::model::impact::{Harm, Impact};
 use crate::model::node::{Node, NodeId};
@@ -217,7 +217,8 @@ impl<'a> Forecast<'a> {
     async fn preemption_impact(&self, loser: &PreemptedApp, tasks: &[ForecastTask], amount: &str) -> Impact {
         match self.app(loser).filter(|_| tasks.iter().any(|task| task.role == Role::Master)) {
             Some(app) => {
-                let next = frameworks::next_attempt(self.yarn, &self.cluster.site, app, EndedBy::Scheduler).await;
+                let next =
+                    failure_tolerance::next_attempt(self.yarn, &self.cluster.site, app, EndedBy::Scheduler).await;
                 Impact::on(
                     app,
                     next.harm(),

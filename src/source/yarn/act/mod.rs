@@ -5,8 +5,8 @@
 mod affected_apps;
 mod apps;
 mod cluster_profile;
+mod failure_tolerance;
 mod forecast;
-mod frameworks;
 mod nodes;
 mod queues;
 mod tasks;

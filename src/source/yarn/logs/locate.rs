@@ -12,6 +12,7 @@ use crate::net::error::TransportError;
 use crate::source::planning::lookup::find_nodes;
 use crate::source::yarn::access::{FanOut, RequestError, UnexpectedReply};
 use crate::source::yarn::api::YarnApi;
+use crate::source::yarn::history::AppRecord;
 use crate::source::yarn::services::history_server_in;
 use crate::source::yarn::wire::containers::{AttemptInfo, AttemptInfos};
 use crate::source::yarn::wire::logs::logs_refused;
@@ -28,6 +29,8 @@ pub struct AppLogs<'a> {
     pub id: AppId,
     /// The app with the whole of its diagnostics, unless the cluster has forgotten it.
     pub app: Option<App>,
+    /// Why the timeline server could not be asked about an app that the ResourceManager has forgotten.
+    pub timeline_error: Option<TransportError>,
     /// The app's attempts, oldest first. `None` if they could not be read.
     pub attempts: Option<Vec<AttemptInfo>>,
     /// The server that hides the app or its attempts from this user, if one does.
@@ -56,19 +59,31 @@ impl LogNotFound {
 
 impl<'a> AppLogs<'a> {
     pub async fn read(api: &'a YarnApi, id: &AppId) -> Result<Self, RequestError> {
-        let (app, attempts) = tokio::join!(api.remembered_app(id), api.attempts(id));
+        let (record, attempts) = tokio::join!(api.app_record(id), api.attempts(id));
         let attempts = match attempts {
             Err(RequestError::Gone(_)) => api.ask_timeline::<AttemptInfos>(&[id.raw(), "appattempts"]).await,
             result => Some(result),
         };
-        let app = app?;
+        let record = record?;
+        let timeline_error =
+            if let AppRecord::TimelineUnreachable(error) = &record { Some(error.clone()) } else { None };
+        let app = record.into_app();
         let refused_by = match (&app, &attempts) {
             (_, Some(Err(RequestError::Forbidden { server, .. }))) => Some(server.clone()),
             (Some(app), _) if app.is_hidden() => Some(api.managers.active().address.to_string().into()),
             _ => None,
         };
         let attempts = attempts.and_then(Result::ok);
-        Ok(Self { api, id: id.clone(), app, attempts, refused_by, live_tasks: OnceCell::new(), nodes: OnceCell::new() })
+        Ok(Self {
+            api,
+            id: id.clone(),
+            app,
+            timeline_error,
+            attempts,
+            refused_by,
+            live_tasks: OnceCell::new(),
+            nodes: OnceCell::new(),
+        })
     }
 
     /// Fails if the app is hidden from this user. The servers of aggregated logs check no rights themselves.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::disable_plan::plan;
-use super::inventory::NodeInventory;
+use super::node_list::NodeInventory;
 use super::resize::{MAX_DEADLINE_MS, resizable_now, resize};
 use super::{DisableRequest, LabelPermission, for_each_node, label, site_commands};
 use crate::clock::wall_clock;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::inventory::NodeInventory;
+use super::node_list::NodeInventory;
 use super::resize::{MAX_DEADLINE_MS, resize_command};
 use super::{DisableRequest, LabelPermission};
 use crate::model::action::Refusal;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 
 use super::disable_methods::NodeMethods;
-use super::inventory::NodeInventory;
+use super::node_list::NodeInventory;
 use super::resize::{self, MAX_DEADLINE_MS};
-use super::{CONCURRENT_NODES, DisableRequest, risks, site_commands};
+use super::{CONCURRENT_NODES, DisableRequest, disable_effects, site_commands};
 use crate::model::action::Refusal;
 use crate::model::impact::{Harm, Impact};
 use crate::model::node::{Node, NodeId, NodeState};
@@ -20,8 +20,8 @@ use crate::source::planning::lookup;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::act::affected_apps::{self, AffectedApp, CONCURRENT_APPS, count_and_memory};
 use crate::source::yarn::act::cluster_profile::ClusterProfile;
+use crate::source::yarn::act::failure_tolerance::{self, EndedBy, NoticeResponse};
 use crate::source::yarn::act::forecast::{self, ForecastStep};
-use crate::source::yarn::act::frameworks::{self, EndedBy, NoticeResponse};
 use crate::source::yarn::wire::nodes::{DRAINING_MB, is_shrunk};
 
 /// The nodes that an action takes out of service, and the tasks that are on them.
@@ -155,7 +155,7 @@ impl Outage<'_> {
         }
         forecast::assess(yarn, self.cluster, self.all_nodes, &self.steps(), plan).await;
         capacity_loss::assess(plan, self.all_nodes, &self.nodes, self.cluster.largest_task().as_ref());
-        risks::add(plan, self, resizes, is_occupied);
+        disable_effects::add(plan, self, resizes, is_occupied);
     }
 
     /// The outage as input to a forecast of preemption. A decommissioning node first shrinks to what its tasks use,
@@ -195,7 +195,7 @@ impl Outage<'_> {
                 plan.hazards.extend(affected.may_lose_master().then(hazard));
                 continue;
             }
-            let next = frameworks::next_attempt(yarn, &self.cluster.site, app, EndedBy::Scheduler).await;
+            let next = failure_tolerance::next_attempt(yarn, &self.cluster.site, app, EndedBy::Scheduler).await;
             let elsewhere = match others {
                 Ok(others) if others.is_empty() => None,
                 Ok(others) => Some(format!("{} on other nodes", count_and_memory(others))),
@@ -221,7 +221,7 @@ impl Outage<'_> {
     async fn assess_preemption_notices(&self, yarn: &Yarn, plan: &mut Plan) {
         let workers: Vec<_> = self.tasks.iter().filter(|task| task.role != Role::Master).cloned().collect();
         let ask = async |affected: AffectedApp| {
-            (frameworks::notice_response(yarn, &self.cluster.site, &affected.app).await, affected)
+            (failure_tolerance::notice_response(yarn, &self.cluster.site, &affected.app).await, affected)
         };
         let affected_apps = affected_apps::read_all(yarn, &workers).await;
         let mut unknown = Vec::new();
@@ -241,6 +241,6 @@ impl Outage<'_> {
                 NoticeResponse::Ignores => {}
             }
         }
-        plan.risks.extend(risks::preemption_notice(&unknown, &std::mem::take(&mut plan.gaps)));
+        plan.risks.extend(disable_effects::preemption_notice(&unknown, &std::mem::take(&mut plan.gaps)));
     }
 }

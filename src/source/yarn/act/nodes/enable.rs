@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::disable_methods::{FIFO_OBSTACLE, NodeMethods};
-use super::inventory::NodeInventory;
+use super::node_list::NodeInventory;
 use super::resize::{LASTING_DEADLINE_RISK, MAX_DEADLINE_MS, obstacle, resize, resize_command};
 use super::{for_each_node, label, site_commands};
 use crate::clock::wall_clock;

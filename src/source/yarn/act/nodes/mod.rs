@@ -4,13 +4,13 @@
 //! the site's own commands for decommissioning.
 
 pub mod disable;
+mod disable_effects;
 mod disable_methods;
 pub mod disable_plan;
 pub mod enable;
-pub mod inventory;
 mod label;
+pub mod node_list;
 pub mod resize;
-mod risks;
 mod site_commands;
 
 use std::time::Duration;

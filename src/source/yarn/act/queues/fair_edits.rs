@@ -3,7 +3,7 @@
 //! The Fair Scheduler accepts no changes over REST, so the edit is printed for an admin to make.
 
 use super::super::by_hand;
-use super::share::QueueShare;
+use super::share_syntax::QueueShare;
 use crate::model::action::{QueueChange, Refusal};
 use crate::model::queue::{Queue, QueuePath};
 use crate::model::resources::Resources;

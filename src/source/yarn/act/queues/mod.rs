@@ -5,7 +5,7 @@
 
 mod fair_edits;
 mod resize;
-mod share;
+mod share_syntax;
 mod stop_start;
 
 use reqwest::Method;

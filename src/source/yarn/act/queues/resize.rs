@@ -3,7 +3,7 @@
 //! The scheduler stores any value, but ignores one that is not in the queue's own units. Each value is therefore
 //! checked against those units first, and the read-back checks the resulting size as well as the stored setting.
 
-use super::share::QueueShare;
+use super::share_syntax::QueueShare;
 use super::{QueueEdit, full_key};
 use crate::model::action::{QueueChange, Refusal};
 use crate::model::plan::Plan;

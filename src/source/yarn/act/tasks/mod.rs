@@ -12,8 +12,8 @@ use tokio::time::Instant;
 use self::preempt_by_resize::PreemptionFailure;
 use super::affected_apps::{self, AffectedApp, count_and_memory};
 use super::cluster_profile::{ClusterProfile, release};
+use super::failure_tolerance::{self, EndedBy, FailureTolerance, NextAttempt};
 use super::forecast::{self, ForecastStep};
-use super::frameworks::{self, EndedBy, FailureTolerance, NextAttempt};
 use super::nodes::resize::LASTING_DEADLINE_RISK;
 use super::{by_hand, shell_quote};
 use crate::model::action::{Action, Ending, Outcome, Refusal, TargetResult};
@@ -166,9 +166,13 @@ async fn assess_app(yarn: &Yarn, site: &DaemonConf, affected: &AffectedApp, plan
         tasks.iter().cloned().partition(|task| plan.methods.get(&task.id.0) == Some(&Method::Signal));
     if affected.loses_master() {
         let is_signalled = signalled.iter().any(|task| task.role == Role::Master);
-        let next =
-            frameworks::next_attempt(yarn, site, app, if is_signalled { EndedBy::Signal } else { EndedBy::Scheduler })
-                .await;
+        let next = failure_tolerance::next_attempt(
+            yarn,
+            site,
+            app,
+            if is_signalled { EndedBy::Signal } else { EndedBy::Scheduler },
+        )
+        .await;
         let cost = if is_signalled { ", which uses up an attempt" } else { "" };
         let reason = format!("its ApplicationMaster and all its tasks end{cost}, and {}", next.describe());
         return (Impact::on(app, next.harm(), reason), next == NextAttempt::Granted);
@@ -181,13 +185,13 @@ async fn assess_app(yarn: &Yarn, site: &DaemonConf, affected: &AffectedApp, plan
     }
     let left_alone: Vec<_> = others.iter().flatten().cloned().chain(preempted).collect();
     let lost = count_and_memory(tasks);
-    match frameworks::failure_tolerance(yarn, app, &signalled, &left_alone).await {
+    match failure_tolerance::failure_tolerance(yarn, app, &signalled, &left_alone).await {
         FailureTolerance::WithinLimit(reason) => (Impact::on(app, Harm::LosesTasks, format!("{lost}; {reason}")), true),
         FailureTolerance::Unknown(reason) => {
             (Impact::on(app, Harm::MayFail, format!("it loses {lost}; {reason}")), false)
         }
         FailureTolerance::Exhausted(reason) => {
-            let next = frameworks::next_attempt(yarn, site, app, EndedBy::Signal).await;
+            let next = failure_tolerance::next_attempt(yarn, site, app, EndedBy::Signal).await;
             (Impact::on(app, next.harm(), format!("it loses {lost}; {reason}, and {}", next.describe())), false)
         }
     }

@@ -23,7 +23,7 @@ use crate::source::yarn::Yarn;
 use crate::source::yarn::access::RequestError;
 use crate::source::yarn::act::cluster_profile::ClusterProfile;
 use crate::source::yarn::act::forecast::{self, ForecastStep};
-use crate::source::yarn::act::nodes::inventory::NodeInventory;
+use crate::source::yarn::act::nodes::node_list::NodeInventory;
 use crate::source::yarn::act::nodes::resize::{MAX_DEADLINE_MS, resize};
 use crate::source::yarn::saved_sizes::ClusterFingerprint;
 use crate::source::yarn::wire::nodes::DRAINING_MB;

@@ -7,9 +7,9 @@ use std::thread;
 
 use zstd::stream::read::Decoder;
 
-use super::block::{self, MAX_BLOCK_BYTES};
-use super::block_store::{IndexedBlock, Recording};
+use super::file_format::{self, MAX_BLOCK_BYTES};
 use super::past_snapshot::Moment;
+use super::recorded_history::{IndexedBlock, Recording};
 use super::{RecordingEntry, RecordingError};
 use crate::formats::decode_limit::ItemBudget;
 use crate::model::snapshot::Snapshot;
@@ -40,11 +40,11 @@ impl BlockDecoder {
                 other.insert(DecompressionStream { zstd, bytes_left: MAX_BLOCK_BYTES, items: ItemBudget::default() })
             }
         };
-        stream.bytes_left = stream.bytes_left.checked_sub(block.head.size).ok_or_else(block::too_large)?;
+        stream.bytes_left = stream.bytes_left.checked_sub(block.head.size).ok_or_else(file_format::too_large)?;
         stream.zstd.get_mut().extend(block.body);
         let mut bytes = Vec::with_capacity(block.head.size as usize);
         (&mut stream.zstd).take(block.head.size.into()).read_to_end(&mut bytes)?;
-        block::decode(&bytes, &mut stream.items)
+        file_format::decode(&bytes, &mut stream.items)
     }
 }
 

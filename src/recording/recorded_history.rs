@@ -10,11 +10,11 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 
 use super::RecordingError;
-use super::block::{Block, BlockHead, BlockKind, FIRST_LINE};
+use super::covered_period::{Gap, GapKind, RecordingTimeline};
+use super::file_format::{Block, BlockHead, BlockKind, FIRST_LINE};
 use super::file_scan::{Damage, FileContents, FileEnding};
-use super::seek::SeekCursor;
+use super::reader::SeekCursor;
 use super::time_spec::date_and_time;
-use super::timeline::{Gap, GapKind, RecordingTimeline};
 use crate::model::text::Text;
 use crate::model::time::Time;
 
