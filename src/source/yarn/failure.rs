@@ -8,7 +8,7 @@ use tokio::time::{Instant, timeout_at};
 use super::access::{RequestError, RestRequest};
 use super::api::YarnApi;
 use super::history::with_short_diagnostics;
-use super::logs::{AppLogs, USUAL_FILES};
+use super::logs::{AppLogs, LogLocation, USUAL_FILES};
 use super::masters::job_id;
 use super::wire::containers::{AttemptInfo, RememberedContainers, app_of, attempt_id, attempt_of};
 use super::wire::job_history::TaskAttempts;
@@ -112,26 +112,37 @@ async fn answer(logs: &AppLogs<'_>, lookup: &Lookup) -> Result<Answer, RequestEr
 
 /// Reads the ends of the files in which a task would have left its last words, and its launch script.
 async fn read_tails(logs: &AppLogs<'_>, task: &TaskId, host: Option<&Text>) -> Result<Answer, RequestError> {
+    // Listing the files takes as long as reading them. If a guess at them fails in any way, the search below decides.
+    if let Some(guess) = logs.likely_location(task)
+        && let Ok(Some(tails)) = tails_at(logs, &guess).await
+    {
+        return Ok(Answer::Logs(tails));
+    }
     // A read can miss a log that is being aggregated at that moment, so there are two tries.
     for _ in 0..2 {
         let location = match logs.locate(task, host.cloned().map(NodeId).as_ref()).await? {
             Ok(location) => location,
             Err(not_found) => return Ok(Answer::Unavailable(not_found.why)),
         };
-        let names = USUAL_FILES.into_iter().rev().chain([LogTail::LAUNCH_SCRIPT]);
-        let files = names.filter_map(|name| location.files.iter().find(|file| file.name.raw() == name));
-        let location = &location;
-        let read = |file| async move {
-            let tail = location.tail(logs.api, file, TAIL_BYTES).await?;
-            let decoded = |(_, bytes): (u64, Vec<u8>)| String::from_utf8_lossy(&bytes).into_owned();
-            Ok::<_, RequestError>(tail.map(decoded).map(|text| LogTail { file: file.name.clone(), text }))
-        };
-        let reads: Vec<_> = files.filter(|file| file.size != Some(0)).map(read).collect();
-        if let Some(tails) = try_join_all(reads).await?.into_iter().collect() {
+        if let Some(tails) = tails_at(logs, &location).await? {
             return Ok(Answer::Logs(tails));
         }
     }
     Ok(Answer::Unavailable("the server lists them, but does not send them".into()))
+}
+
+/// The ends of those usual files at `location` that are not empty. `None` if the server lacks one of the files.
+async fn tails_at(logs: &AppLogs<'_>, location: &LogLocation) -> Result<Option<Vec<LogTail>>, RequestError> {
+    let names = USUAL_FILES.into_iter().rev().chain([LogTail::LAUNCH_SCRIPT]);
+    let files = names.filter_map(|name| location.files.iter().find(|file| file.name.raw() == name));
+    let read = |file| async move {
+        let tail = location.tail(logs.api, file, TAIL_BYTES).await?;
+        let decoded = |(_, bytes): (u64, Vec<u8>)| String::from_utf8_lossy(&bytes).into_owned();
+        Ok::<_, RequestError>(tail.map(decoded).map(|text| LogTail { file: file.name.clone(), text }))
+    };
+    let reads: Vec<_> = files.filter(|file| file.size != Some(0)).map(read).collect();
+    let tails: Option<Vec<_>> = try_join_all(reads).await?.into_iter().collect();
+    Ok(tails.map(|tails| tails.into_iter().filter(|tail| !tail.text.is_empty()).collect()))
 }
 
 /// The failed tasks of one attempt, from MapReduce's history of the task that failed the job, or from the timeline.

@@ -4,6 +4,7 @@ use tokio::sync::OnceCell;
 
 use super::server::{LogLocation, LogServer};
 use crate::model::app::{App, AppId};
+use crate::model::framework::Framework;
 use crate::model::node::NodeId;
 use crate::model::task::{Task, TaskId};
 use crate::model::text::Text;
@@ -15,7 +16,7 @@ use crate::source::yarn::api::YarnApi;
 use crate::source::yarn::history::AppRecord;
 use crate::source::yarn::services::history_server_in;
 use crate::source::yarn::wire::containers::{AttemptInfo, AttemptInfos};
-use crate::source::yarn::wire::logs::logs_refused;
+use crate::source::yarn::wire::logs::{LogFile, logs_refused};
 use crate::source::yarn::wire::nodes::NodeInfo;
 
 const BEHIND_GATEWAY: &str = "logs are on the NodeManagers, which this gateway hides; give --url the ResourceManager's \
@@ -37,6 +38,8 @@ pub struct AppLogs<'a> {
     refused_by: Option<Text>,
     live_tasks: OnceCell<Vec<Task>>,
     nodes: OnceCell<Vec<NodeInfo>>,
+    /// The first logs that were found on a server of aggregated logs.
+    first_archived: OnceCell<LogLocation>,
 }
 
 /// Why a task's logs could not be found on any server.
@@ -83,6 +86,7 @@ impl<'a> AppLogs<'a> {
             refused_by,
             live_tasks: OnceCell::new(),
             nodes: OnceCell::new(),
+            first_archived: OnceCell::new(),
         })
     }
 
@@ -146,6 +150,16 @@ impl<'a> AppLogs<'a> {
         Ok(Err(LogNotFound { why: reasons.join("; "), ..not_on_nodes }))
     }
 
+    /// Where the logs of `task` probably are, going by those of another task of the app. All of a Spark app's tasks
+    /// write the same files.
+    pub fn likely_location(&self, task: &TaskId) -> Option<LogLocation> {
+        self.app.as_ref().filter(|app| Framework::of(app) == Framework::Spark)?;
+        let found =
+            self.first_archived.get().filter(|found| !matches!(found.server, LogServer::HistoryPages { .. }))?;
+        let files = found.files.iter().map(|file| LogFile { name: file.name.clone(), size: None }).collect();
+        Some(LogLocation { task: task.clone(), node: None, server: found.server.clone(), files })
+    }
+
     /// Asks the servers of aggregated logs. Those that lack the logs are added to `problems`, with their errors.
     async fn in_archives(
         &self,
@@ -173,7 +187,10 @@ impl<'a> AppLogs<'a> {
                 (result, ..) => result,
             };
             match result {
-                Ok(Some(location)) => return Ok(Some(location)),
+                Ok(Some(location)) => {
+                    let _ = self.first_archived.set(location.clone());
+                    return Ok(Some(location));
+                }
                 Err(error) if error.is_refusal() => return Err(error),
                 other => problems.push((server, other.err())),
             }

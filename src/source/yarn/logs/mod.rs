@@ -7,7 +7,8 @@ mod target;
 
 pub use self::locate::AppLogs;
 use self::locate::LogNotFound;
-use self::server::{LogLocation, LogServer};
+pub use self::server::LogLocation;
+use self::server::LogServer;
 pub use self::stream::stream;
 use self::target::LogTarget;
 use super::access::{RequestError, RestRequest};
