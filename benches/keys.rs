@@ -49,7 +49,7 @@ fn main() {
     time(console.see("1 of 10,000"), "move, in the overview", &["j", "G", "g"]);
     time(console.press("m").see("by rack"), "move, on the map", &["j", "k"]);
     time(console.press("a").see("nightly").press("\r").see("1 of 100,000"), "move, among the tasks", &["j", "G", "g"]);
-    time(console.press(">").see("TASK↑"), "sort them", &["r"]);
+    time(console.press(">").see("CONTAINER↑"), "sort them", &["r"]);
     time(console.press("/"), "type a filter", &["9", "1", "\u{7f}", "\u{7f}"]);
     println!("\nResident memory: {:.0} MiB", console.resident_mib());
 }

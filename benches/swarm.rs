@@ -21,7 +21,7 @@ const STARTS: usize = 5;
 const SETTLING: Duration = Duration::from_secs(10);
 const WATCHED: Duration = Duration::from_secs(40);
 /// Beside the count of nodes.
-const OTHER_PANES: [&str; 4] = ["PRIO +TASKS", "├ adhoc", r"\d+ in all", r"backlog \d"];
+const OTHER_PANES: [&str; 4] = ["PRIO .*PENDING", "├ adhoc", r"\d+ in all", r"backlog \d"];
 
 /// What an attached program costs. Shares are percentages of one core.
 struct Cost {

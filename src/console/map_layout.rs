@@ -23,9 +23,8 @@ struct Density {
     longest_label: usize,
 }
 
-/// The densities to try, from the most spacious to the most compact.
-const DENSITIES: [Density; 7] = [
-    Density { cell: (7, 4), pitch: (9, 5), longest_label: 24 },
+/// The densities for cells without names, from the most spacious to the most compact.
+const DENSITIES: [Density; 6] = [
     Density { cell: (4, 2), pitch: (5, 3), longest_label: 24 },
     Density { cell: (2, 1), pitch: (3, 2), longest_label: 24 },
     Density { cell: (1, 1), pitch: (2, 1), longest_label: 20 },
@@ -35,6 +34,23 @@ const DENSITIES: [Density; 7] = [
 ];
 /// The density to use if none fits. The map then has to scroll anyway, so it keeps its labels.
 const SCROLLING: Density = Density { cell: (1, 1), pitch: (1, 1), longest_label: 16 };
+
+/// The narrowest cell that has a name, and the most lines that a cell has.
+pub const MIN_NAMED_WIDTH: usize = 6;
+const MAX_CELL_HEIGHT: usize = 16;
+
+/// The densities whose cells have room for the names of the nodes, the largest cells first.
+fn named_densities(view: &TableView, width: usize) -> Vec<Density> {
+    let names = view.rows().iter().take(100).map(|row| row.value(0).text_width());
+    let least_width = names.max().unwrap_or(0).clamp(MIN_NAMED_WIDTH, 16);
+    let sizes = (2..=MAX_CELL_HEIGHT).flat_map(|lines| {
+        (least_width..=(lines * 6).max(least_width + 5).min(width * 2 / 3)).map(move |cells| (cells, lines))
+    });
+    let density = |(cells, lines)| Density { cell: (cells, lines), pitch: (cells + 2, lines + 1), longest_label: 24 };
+    let mut densities: Vec<_> = sizes.map(density).collect();
+    densities.sort_by_key(|density| std::cmp::Reverse(density.cell.0 * density.cell.1));
+    densities
+}
 
 impl NodeMap {
     /// Lays out the rows of `view`, grouped by the column that the view is sorted by.
@@ -46,8 +62,9 @@ impl NodeMap {
             .collect();
         let may_fit =
             |density: &&Density| names.len() <= width.div_ceil(density.pitch.0) * height.div_ceil(density.pitch.1);
+        let densities = [named_densities(view, width), DENSITIES.into()].concat();
         let mut maps =
-            DENSITIES.iter().filter(may_fit).map(|density| Self::with_density(*density, &groups, width.max(8)));
+            densities.iter().filter(may_fit).map(|density| Self::with_density(*density, &groups, width.max(8)));
         maps.find(|map| map.cells.last().is_none_or(|(_, line)| line + map.cell.1 <= height))
             .unwrap_or_else(|| Self::with_density(SCROLLING, &groups, width.max(8)))
     }

@@ -1,112 +1,56 @@
-//! Writes the text of pages and dialogs: help, a row's details, why something waits, and confirmations.
+//! Writes the text of pages and questions, as far as it needs no drawing.
 
-use super::command::TABLE;
-use super::state::{Console, Dialog, Leave, PageContent, WhyQuestion};
+use super::state::{Console, Leave, PageContent, WhyQuestion};
 use crate::diagnose::explain;
-use crate::diagnose::why::Explainer;
-use crate::listing::column::Row;
-use crate::listing::topics::TopicKind;
-use crate::listing::value::Value;
-use crate::model::event::Subject;
 use crate::model::paragraph::{Paragraph, TextStyle};
 use crate::model::table::Status;
+use crate::model::task::TaskId;
 use crate::model::units;
 
 impl PageContent {
     pub fn title(&self) -> String {
         match self {
-            Self::Help => "Keys".into(),
-            Self::Details(_, row) => row.subject().map_or("Details".into(), |subject| subject.name().to_string()),
-            Self::Why(WhyQuestion::Apps(_), _) => "Why it waits".into(),
-            Self::Why(..) => "Why".into(),
+            Self::Help { .. } => "Keys".into(),
+            Self::Details(..) => "Details".into(),
+            Self::Why(_) => "Why".into(),
             Self::Message(title, _) => title.to_string(),
         }
     }
-
-    pub fn paragraphs(&self, console: &Console) -> Vec<Paragraph> {
-        match self {
-            Self::Help => help(console),
-            Self::Details(kind, row) => details(console, *kind, row.as_ref()),
-            Self::Why(question, explainer) => why(console, question, explainer),
-            Self::Message(_, paragraphs) => paragraphs.clone(),
-        }
-    }
 }
 
-fn help(console: &Console) -> Vec<Paragraph> {
-    let mut text = Vec::new();
-    let mut group = "";
-    for spec in TABLE.iter().filter(|spec| console.is_available(spec.command)) {
-        if std::mem::replace(&mut group, spec.command.group()) != group {
-            text.push(TextStyle::Heading.paragraph(group));
-        }
-        let keys = console.preferences.bindings.keys(spec.command).join(" ");
-        text.push(TextStyle::Item.paragraph(format!("{keys:<11}:{:<15}{}", spec.name, spec.help.replace('`', ""))));
-    }
-    text
-}
-
-/// Lists every field of a row. A node, an app or a task shows its current values for as long as it exists.
-fn details(console: &Console, kind: TopicKind, opened: &dyn Row) -> Vec<Paragraph> {
-    let snapshot = console.snapshot();
-    let clock = console.clock();
-    let current: Option<&dyn Row> = match (kind, opened.subject()) {
-        (TopicKind::Nodes, Some(Subject::Node(id))) => snapshot.nodes.get(&id).map(|node| node.as_ref() as &dyn Row),
-        (TopicKind::Apps, Some(Subject::App(id))) => snapshot.apps.get(&id).map(|app| app.as_ref() as &dyn Row),
-        (TopicKind::Tasks, Some(Subject::Task(id))) => snapshot.task(&id).map(|task| task as &dyn Row),
-        _ => None,
-    };
-    let row = current.unwrap_or(opened);
-    let columns = kind.columns();
-    let values = columns
-        .iter()
-        .enumerate()
-        .map(|(at, column)| (column.title.to_lowercase(), row.value(at)))
-        .filter(|(_, value)| *value != Value::Blank);
-    let mut text: Vec<_> =
-        values.map(|(name, value)| TextStyle::Item.paragraph(format!("{name:<18}{}", value.show(&clock)))).collect();
-    text.extend(
-        current.is_none().then(|| TextStyle::Aside.paragraph("These values are from when this page was opened.")),
-    );
-    text
-}
-
-/// Explains why something waits or has failed, or says why no explanation is available.
-fn why(console: &Console, question: &WhyQuestion, explainer: &Explainer) -> Vec<Paragraph> {
-    let snapshot = console.snapshot();
-    let clock = console.clock();
-    let mut text = match snapshot.waits.status.as_of(clock.now) {
-        Status::Loading => return vec![TextStyle::Aside.paragraph("Reading the nodes, the queues and the apps...")],
-        Status::Fresh { .. } => Vec::new(),
-        Status::Stale { at: Some(at), why } => {
-            vec![
-                TextStyle::Warning
-                    .paragraph(format!("This is stale, from {} ago: {why}", units::age(clock.now.since(at)))),
-            ]
-        }
+/// The warning that an explanation is stale, if it is. The error says why there is no explanation at all.
+pub fn freshness(console: &Console) -> Result<Option<Paragraph>, Paragraph> {
+    let now = console.clock().now;
+    match console.snapshot().waits.status.as_of(now) {
+        Status::Loading => Err(TextStyle::Aside.paragraph("Reading the nodes, the queues and the apps...")),
+        Status::Fresh { .. } => Ok(None),
+        Status::Stale { at: Some(at), why } => Ok(Some(
+            TextStyle::Warning.paragraph(format!("This is stale, from {} ago: {why}", units::age(now.since(at)))),
+        )),
         Status::Stale { why, .. } | Status::Refused(why) | Status::Unsupported(why) => {
-            return vec![TextStyle::Danger.paragraph(format!("No explanation is available: {why}"))];
+            Err(TextStyle::Danger.paragraph(format!("No explanation is available: {why}")))
         }
-    };
-    text.extend(match question {
-        WhyQuestion::App(app) => explain::of_app(snapshot, app, explainer, &clock),
-        WhyQuestion::Apps(scope) => explain::of_scope(snapshot, scope, explainer, &clock),
-        WhyQuestion::Task(id) => snapshot.task(id).map_or_else(
-            || vec![TextStyle::Plain.paragraph(format!("{id} no longer exists."))],
-            |task| explain::of_task(snapshot, task, &clock),
-        ),
-    });
-    text
+    }
 }
 
-impl Dialog {
-    pub fn paragraphs(&self) -> Vec<Paragraph> {
-        let Some(plan) = &self.plan else {
-            return vec![TextStyle::Aside.paragraph("Working out what this would do...")];
-        };
-        let hidden = format!("This includes {} hidden by the filter.", units::counted(self.hidden, "marked row"));
-        (self.hidden > 0).then(|| TextStyle::Warning.paragraph(hidden)).into_iter().chain(plan.describe()).collect()
-    }
+/// The answer to `question` as `schedtop why` prints it, with ids that others can look up.
+pub fn why(console: &Console, question: &WhyQuestion) -> Vec<Paragraph> {
+    let snapshot = console.snapshot();
+    let clock = console.clock();
+    let answer = || match question {
+        WhyQuestion::App(app) => explain::of_app(snapshot, app, &console.explainer, &clock),
+        WhyQuestion::Apps(scope) => explain::of_scope(snapshot, scope, &console.explainer, &clock),
+        WhyQuestion::Task(id) => of_task(console, id),
+    };
+    freshness(console).map_or_else(|reason| vec![reason], |warning| warning.into_iter().chain(answer()).collect())
+}
+
+pub fn of_task(console: &Console, id: &TaskId) -> Vec<Paragraph> {
+    let snapshot = console.snapshot();
+    snapshot.task(id).map_or_else(
+        || vec![TextStyle::Plain.paragraph(format!("{id} no longer exists."))],
+        |task| explain::of_task(snapshot, task, &console.clock()),
+    )
 }
 
 impl Leave {

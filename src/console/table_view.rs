@@ -3,12 +3,19 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::listing::column::{Importance, Row, RowId};
+use super::recent_peak::RecentPeak;
+use super::screen_columns::{self, CellForm, ScreenColumn};
+use super::steady_order::SteadyOrder;
+use crate::listing::column::{self, Importance, Row, RowId};
 use crate::listing::filter::FilterError;
+use crate::listing::topics::apps::{self, AppScope};
 use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::value::Value;
 use crate::listing::{Listing, Query, Sort, view_filter};
+use crate::model::app::{AppId, AppState};
 use crate::model::event::Subject;
 use crate::model::snapshot::Snapshot;
+use crate::model::task::TaskScope;
 
 /// A table as the user has filtered, sorted, scrolled and marked it.
 #[derive(Clone)]
@@ -21,10 +28,13 @@ pub struct TableView {
     /// The index of the row under the cursor.
     pub index: usize,
     /// The identity of the row under the cursor. When the rows change, the cursor follows this row.
-    anchor: Option<RowId>,
+    pub anchor: Option<RowId>,
     top: usize,
     pub marks: HashSet<Subject>,
     pub columns: Columns,
+    /// The most rows that the table has had lately, for which the layout makes room.
+    pub recent_rows: RecentPeak,
+    steady_order: SteadyOrder,
 }
 
 /// Whether a table's rows are up to date with its query and the snapshot.
@@ -60,6 +70,8 @@ impl TableView {
             top: 0,
             marks: HashSet::new(),
             columns,
+            recent_rows: RecentPeak::default(),
+            steady_order: SteadyOrder::default(),
         }
     }
 
@@ -79,14 +91,36 @@ impl TableView {
         self.row()?.subject()
     }
 
-    /// The indexes of the columns to show if there is room.
-    pub fn wanted_columns(&self) -> Vec<usize> {
-        let up_to = |least| self.listing.as_ref().map(|listing| listing.filled_columns(least)).unwrap_or_default();
-        match &self.columns {
-            Columns::Default => up_to(Importance::Minor),
-            Columns::Wide => up_to(Importance::Wide),
-            Columns::Chosen(chosen) => chosen.clone(),
-        }
+    /// The app whose page this is, if the table lists the tasks of one app.
+    pub fn app(&self) -> Option<&AppId> {
+        if let Topic::Tasks(TaskScope::App(app)) = &self.query.topic { Some(app) } else { None }
+    }
+
+    pub fn all_columns(&self) -> Vec<ScreenColumn> {
+        screen_columns::of(self.kind())
+    }
+
+    /// The columns to show if there is room.
+    pub fn wanted_columns(&self) -> Vec<ScreenColumn> {
+        let all = self.all_columns();
+        let least = match &self.columns {
+            Columns::Default => Importance::Minor,
+            Columns::Wide => Importance::Wide,
+            Columns::Chosen(chosen) => {
+                return chosen
+                    .iter()
+                    .filter_map(|index| all.iter().find(|shown| shown.index == *index).copied())
+                    .collect();
+            }
+        };
+        let is_filled = |shown: &ScreenColumn| {
+            self.listing.as_ref().is_some_and(|listing| listing.text_widths[shown.index].is_some())
+        };
+        // An app's page has named its app already.
+        let is_repeated = |shown: &ScreenColumn| self.app().is_some() && shown.form == CellForm::AppName;
+        all.into_iter()
+            .filter(|shown| shown.column.importance <= least && is_filled(shown) && !is_repeated(shown))
+            .collect()
     }
 
     /// Marks the rows as out of date.
@@ -120,6 +154,9 @@ impl TableView {
         {
             *extent = extent.map(|now| now.max(before.unwrap_or(0)));
         }
+        if self.query.sort.is_none() {
+            self.keep_order_steady(&mut listing, snapshot);
+        }
         let is_feed = matches!(self.kind(), TopicKind::Events | TopicKind::Preemptions | TopicKind::Actions);
         let follows_the_newest = is_feed && self.index == 0 && self.query.sort.is_none();
         let position_of = |id: &RowId| match listing.rows.get(self.index) {
@@ -135,6 +172,23 @@ impl TableView {
         self.listing = Some(Arc::new(listing));
         if !self.rows().is_empty() {
             self.select(index);
+        }
+    }
+
+    /// Keeps apps and users, whose default order is by memory, from swapping places at every refresh.
+    fn keep_order_steady(&mut self, listing: &mut Listing, snapshot: &Snapshot) {
+        let Ok(memory) = column::find(&listing.columns, "memory_mb") else { return };
+        let is_notable = self.query.topic == Topic::Apps(AppScope::Notable);
+        let is_placed_by_memory = |row: &dyn Row| match row.id() {
+            RowId::Subject(Subject::User(_)) => true,
+            RowId::Subject(Subject::App(id)) => snapshot.apps.get(&id).is_some_and(|app| {
+                app.state == AppState::Running && !(is_notable && apps::needs_attention(snapshot, app))
+            }),
+            _ => false,
+        };
+        if matches!(self.kind(), TopicKind::Apps | TopicKind::Users) {
+            let memory_mb = |row: &dyn Row| if let Value::Memory(mb) = row.value(memory) { Some(mb) } else { None };
+            self.steady_order.apply(&mut listing.rows, |row| memory_mb(row).filter(|_| is_placed_by_memory(row)));
         }
     }
 

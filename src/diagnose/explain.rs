@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::why::Explainer;
-use super::{activity, explain_failure};
+use super::{activity, explain_failure, headlines};
 use crate::listing::topics::apps::AppScope;
-use crate::listing::value::Value;
 use crate::model::app::{App, AppId, AppState};
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
 use crate::model::data_requirement::DataRequirement;
 use crate::model::failure::FailureScope;
 use crate::model::interest::Interest;
 use crate::model::paragraph::{Paragraph, TextStyle};
+use crate::model::queue::QueuePath;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::Status;
 use crate::model::task::Task;
@@ -56,16 +56,23 @@ fn gap_warning(gap: Option<Text>) -> Option<Paragraph> {
 /// Explains why an app waits or how it ended. For a live app, it adds what the app is doing and what it has lost.
 pub fn of_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
     let mut text = describe_app(snapshot, id, explainer, clock);
-    let app = snapshot.app(id);
-    if let Some(live) = app.filter(|app| app.state.is_live()) {
-        text.extend(activity::describe(snapshot, live, clock.now));
-        text.extend(explain_failure::of_live_app(snapshot, live));
-    }
-    text.extend(gap_warning(gap(snapshot, app, clock.now)));
+    text.extend(beside_the_verdict(snapshot, snapshot.app(id), clock.now));
     text
 }
 
-fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
+/// What a live app is doing and what it has lost, and why the explanation of any app may be incomplete.
+pub fn beside_the_verdict(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Vec<Paragraph> {
+    let mut text = Vec::new();
+    if let Some(live) = app.filter(|app| app.state.is_live()) {
+        text.extend(activity::describe(snapshot, live, now));
+        text.extend(explain_failure::of_live_app(snapshot, live));
+    }
+    text.extend(gap_warning(gap(snapshot, app, now)));
+    text
+}
+
+/// Explains why an app waits or how it ended, and nothing else about it.
+pub fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
     let app = snapshot.app(id);
     let wait = snapshot.waits.get(id).map(AsRef::as_ref);
     match (wait.zip(explainer.explain(snapshot, wait).pop()), app) {
@@ -115,21 +122,34 @@ pub fn of_task(snapshot: &Snapshot, task: &Task, clock: &Clock) -> Vec<Paragraph
     }
 }
 
-/// Explains why the apps in `scope` wait.
-///
-/// The apps are grouped by cause and queue, and the group with the most pending tasks comes first. In each group, the
-/// app that has waited longest is explained, and the others are only listed.
-pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
+/// The waits of the apps in `scope`, grouped by cause and queue. The group with the most pending tasks comes first,
+/// and the longest wait comes first in each group.
+pub fn wait_groups<'a>(snapshot: &'a Snapshot, scope: &AppScope) -> Vec<(&'a QueuePath, Vec<Wait>)> {
     let mut groups = BTreeMap::<_, Vec<Wait>>::new();
     for app in snapshot.apps.iter().filter(|app| scope.includes(app)) {
         if let Some(wait) = wait_in_scope(snapshot, scope, app) {
             groups.entry((wait.cause(), &app.queue)).or_default().push(wait);
         }
     }
-    let tasks = |waits: &[Wait]| waits.iter().filter_map(|wait| wait.tasks).fold(0, i64::saturating_add);
     let mut groups: Vec<_> = groups.into_iter().map(|((_, queue), waits)| (queue, waits)).collect();
-    groups.sort_by_key(|(_, waits)| std::cmp::Reverse(tasks(waits)));
+    groups.sort_by_key(|(_, waits)| std::cmp::Reverse(pending_tasks(waits)));
     groups.iter_mut().for_each(|(_, waits)| waits.sort_by_key(|wait| wait.since.map(Since::time)));
+    groups
+}
+
+fn pending_tasks(waits: &[Wait]) -> i64 {
+    waits.iter().filter_map(|wait| wait.tasks).fold(0, i64::saturating_add)
+}
+
+/// Says why more may be waiting in `scope` than is shown, if that is so.
+pub fn scope_warning(snapshot: &Snapshot, scope: &AppScope, now: Time) -> Option<Paragraph> {
+    gap_warning(gap(snapshot, None, now)).or_else(|| unshown_asks_warning(snapshot, scope))
+}
+
+/// Explains why the apps in `scope` wait. In each of the [`wait_groups`], the first app is explained, and the others
+/// are only listed.
+pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, explainer: &Explainer, clock: &Clock) -> Vec<Paragraph> {
+    let groups = wait_groups(snapshot, scope);
     let explanations = explainer.explain(snapshot, groups.iter().filter_map(|(_, waits)| waits.first()));
 
     let mut text = Vec::new();
@@ -139,7 +159,7 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, explainer: &Explainer, cl
         if !others.is_empty() {
             let named: Vec<_> = others.iter().take(MAX_OTHERS_NAMED).map(|other| other.app.to_string()).collect();
             let apps = units::counted(others.len(), "more app");
-            let tasks = units::counted(tasks(others), "task");
+            let tasks = units::counted(pending_tasks(others), "task");
             let more = if others.len() > MAX_OTHERS_NAMED { ", ..." } else { "" };
             let verb = if others.len() == 1 { "waits" } else { "wait" };
             text.push(TextStyle::Aside.paragraph(format!(
@@ -148,7 +168,7 @@ pub fn of_scope(snapshot: &Snapshot, scope: &AppScope, explainer: &Explainer, cl
             )));
         }
     }
-    text.extend(gap_warning(gap(snapshot, None, clock.now)).or_else(|| unshown_asks_warning(snapshot, scope)));
+    text.extend(scope_warning(snapshot, scope, clock.now));
     if text.is_empty() {
         text.push(TextStyle::Plain.paragraph("Nothing is waiting."));
     }
@@ -185,12 +205,7 @@ fn unshown_asks_warning(snapshot: &Snapshot, scope: &AppScope) -> Option<Paragra
 
 /// The heading, the details and the fix for one waiting app or task.
 fn describe_wait(name: &str, since: Option<Since>, why: &Explanation, clock: &Clock) -> Vec<Paragraph> {
-    let waited = match since {
-        // The wait was first seen a moment ago, so its age would say nothing.
-        Some(Since::AtLeast(time)) if clock.now.since(time).as_secs() < 5 => "is waiting".into(),
-        Some(since) => format!("has waited {}", Value::Age(since).show(clock).replace('>', "over ")),
-        None => "is waiting".into(),
-    };
+    let waited = headlines::waited(since, clock);
     let mut text = vec![
         TextStyle::Heading.paragraph(format!("{name} {waited}: {}", why.cause)),
         TextStyle::Plain.paragraph(why.detail.clone()),

@@ -5,4 +5,6 @@ pub mod alerts;
 pub mod explain;
 pub mod explain_failure;
 pub mod failure;
+pub mod headlines;
+pub mod wait_parties;
 pub mod why;

@@ -1,5 +1,6 @@
 //! Computes how much of the cluster's memory is allocated, and how much is reserved.
 
+use crate::model::queue::Queue;
 use crate::model::snapshot::Snapshot;
 
 /// The cluster's allocated, reserved and total memory. An allocation says nothing about what a task really uses.
@@ -20,6 +21,31 @@ impl MemoryAllocation {
         let allocated_mb = if reserved_mb > 0 { on_nodes_mb(snapshot).unwrap_or(total_mb) } else { total_mb };
         Some(Self { allocated_mb, reserved_mb, size_mb: totals.size.as_ref()?.memory_mb })
     }
+
+    /// The same figures from the root queue of each partition, so that they agree with the list of queues. Until the
+    /// queues have been read, they come from the cluster's totals.
+    pub fn of_root_queues(snapshot: &Snapshot) -> Option<Self> {
+        let roots: Vec<_> = snapshot.queues.iter().filter(|queue| queue.path.depth() == 0).collect();
+        let sum = |figure: &dyn Fn(&Queue) -> Option<i64>| {
+            roots
+                .iter()
+                .try_fold(0, |sum: i64, root| Some(sum.saturating_add(figure(root)?)))
+                .filter(|_| !roots.is_empty())
+        };
+        let allocated_mb = sum(&|root| held_mb(snapshot, root));
+        let size_mb = sum(&|root| Some(root.guaranteed.as_ref()?.memory_mb));
+        let from_roots = allocated_mb.zip(size_mb).filter(|_| snapshot.queues.status.problem().is_none());
+        from_roots
+            .map(|(allocated_mb, size_mb)| Self { allocated_mb, reserved_mb: reserved_mb(snapshot), size_mb })
+            .or_else(|| Self::of(snapshot))
+    }
+}
+
+/// The memory that is allocated to the tasks of `queue`. The Capacity Scheduler's own figure includes reservations.
+pub fn held_mb(snapshot: &Snapshot, queue: &Queue) -> Option<i64> {
+    let policy = snapshot.cluster.get().and_then(|cluster| cluster.policy.as_ref());
+    let included = queue.reserved.as_ref().filter(|_| policy.is_some_and(|policy| policy.raw() == "capacity"));
+    Some(queue.used.as_ref()?.memory_mb.saturating_sub(included.map_or(0, |reserved| reserved.memory_mb)).max(0))
 }
 
 /// The reserved memory, summed over the root queue of each partition, or over the apps if the queues do not report it.
@@ -42,7 +68,6 @@ mod tests {
     use super::*;
     use crate::model::cluster::Totals;
     use crate::model::node::Node;
-    use crate::model::queue::Queue;
     use crate::model::resources::Resources;
     use crate::model::snapshot::Delta;
     use crate::model::table::{Change, Reading, Status};

@@ -18,6 +18,8 @@ pub struct Column {
     pub importance: Importance,
     /// Whether a filter's word that names no column is looked for here, if the column holds text.
     pub is_searched: bool,
+    /// The console's heading for the column, if a filter should accept it beside the name and the title.
+    pub alias: Option<&'static str>,
 }
 
 /// The kind of value in a column. It decides how the column is sized, aligned and compared.
@@ -69,10 +71,15 @@ pub const fn field<R>(
     importance: Importance,
     read: fn(&R) -> Value,
 ) -> Field<R> {
-    Field { column: Column { name, title, kind, importance, is_searched: true }, read }
+    Field { column: Column { name, title, kind, importance, is_searched: true, alias: None }, read }
 }
 
 impl<R> Field<R> {
+    pub const fn also_called(mut self, alias: &'static str) -> Self {
+        self.column.alias = Some(alias);
+        self
+    }
+
     /// Makes a filter look at this column only if it names it. That suits text which most rows share in part, such as
     /// an address.
     pub const fn unsearched(mut self) -> Self {
@@ -165,7 +172,7 @@ pub fn find(columns: &[Column], name: &str) -> Result<usize, UnknownColumn> {
     let wanted = name.trim().to_lowercase();
     let by = |test: &dyn Fn(&Column) -> bool| columns.iter().position(test);
     by(&|column| column.name == wanted || column.name.strip_suffix("_mb") == Some(&wanted))
-        .or_else(|| by(&|column| column.title.eq_ignore_ascii_case(&wanted)))
+        .or_else(|| by(&|column| column.title.eq_ignore_ascii_case(&wanted) || column.alias == Some(&wanted)))
         .or_else(|| by(&|column| !wanted.is_empty() && column.name.starts_with(&wanted)))
         .ok_or_else(|| UnknownColumn {
             name: name.into(),

@@ -4,6 +4,7 @@ pub mod allocated_memory;
 pub mod column;
 pub mod export;
 pub mod filter;
+pub mod history_sample;
 pub mod text_table;
 pub mod topics;
 pub mod value;

@@ -4,6 +4,7 @@
 use std::cmp::Ordering;
 use std::time::Duration;
 
+use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
 use crate::model::resources::{Partition, Resources};
 use crate::model::text::Text;
@@ -29,6 +30,8 @@ pub enum Value {
     /// A queue drawn as part of a tree. For each level below the root, the list says whether more siblings follow.
     Branch(QueuePath, Vec<bool>),
     Partition(Partition),
+    /// Why something waits. Scripts and filters see its code.
+    Cause(Cause),
     State(StateCell),
     Count(i64),
     /// A number that is a label and not an amount, so it is shown without thousands separators.
@@ -64,7 +67,10 @@ pub enum Value {
 /// A queue's used memory, guarantee and maximum in MiB, for a bar whose full length is the `whole` partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct QueueGauge {
+    /// What the scheduler counts against the queue, which may include reservations.
     pub used: i64,
+    /// What is allocated to the queue's tasks.
+    pub held: i64,
     pub guaranteed: Option<i64>,
     pub max: Option<i64>,
     pub whole: i64,
@@ -170,6 +176,7 @@ impl Value {
             Self::Text(text) | Self::State(StateCell { word: text, .. }) => Some(text.clone()),
             Self::Queue(path) | Self::Branch(path, _) => Some(path.0.clone()),
             Self::Partition(partition) => Some(partition.label()),
+            Self::Cause(cause) => Some(<&str>::from(cause).into()),
             Self::Tags(tags) => Some(tags.iter().map(Text::raw).collect::<Vec<_>>().join(",").into()),
             _ => None,
         }
@@ -244,9 +251,13 @@ impl Value {
             Self::Share(_) | Self::Gauge { .. } | Self::Quota(_) => {
                 self.number(clock.now).map_or("-".into(), units::percent)
             }
-            Self::Text(_) | Self::Tags(_) | Self::State(_) | Self::Queue(_) | Self::Branch(..) | Self::Partition(_) => {
-                self.text().unwrap_or_default().to_string()
-            }
+            Self::Text(_)
+            | Self::Tags(_)
+            | Self::State(_)
+            | Self::Queue(_)
+            | Self::Branch(..)
+            | Self::Partition(_)
+            | Self::Cause(_) => self.text().unwrap_or_default().to_string(),
         }
     }
 

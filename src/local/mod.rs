@@ -204,7 +204,7 @@ impl Local {
             sleep(Duration::from_millis(10)).await;
         }
         let unread = failure(&applied, &"the kill was sent, but the server stopped before it could be checked");
-        self.call(None, move |thread| actions::read_back(thread.scheduler.state(), &applied)).await.unwrap_or(unread)
+        self.call(None, move |thread| actions::read_back(thread.scheduler.engine(), &applied)).await.unwrap_or(unread)
     }
 
     /// Stops every task, to run again at the next start, and closes the store. `report` is given a progress message.
@@ -279,7 +279,7 @@ impl Driver for Local {
         let act = move |thread: &mut SchedulerThread| {
             let begun = actions::begin(&mut thread.scheduler, &agreed);
             match thread.scheduler.save(Durability::Synced) {
-                Ok(()) => begun.map(|applied| (actions::read_back(thread.scheduler.state(), &applied), applied)),
+                Ok(()) => begun.map(|applied| (actions::read_back(thread.scheduler.engine(), &applied), applied)),
                 Err(error) => Err(failure(
                     &agreed,
                     &format!("it was done but not saved, so a restart now would undo it: {error}"),

@@ -1,11 +1,13 @@
 //! The causes for which work can wait, and the explanations that go with them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::app::{App, AppId};
 use super::table::Keyed;
 use super::text::Text;
-use super::time::Since;
+use super::time::{Since, Time};
 
 /// Why an app or a task waits. Scripts rely on the codes, and `docs/on-call.md` describes each one.
 #[derive(
@@ -45,6 +47,36 @@ pub enum Cause {
     /// No rule explains the wait. A cause that only a later release of schedtop knows is also read as this one.
     #[serde(other)]
     Unknown,
+}
+
+impl Cause {
+    /// The cause in a few words, for a column of the console.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::NoUsableNodes => "no usable node",
+            Self::QueueAmLimit => "master limit",
+            Self::UserAmLimit => "user's master limit",
+            Self::MaxRunningApps => "limit on apps",
+            Self::QueueMax => "queue at max",
+            Self::UserLimit => "user limit",
+            Self::ClusterFull => "cluster is full",
+            Self::NoNodeFits => "fits no node",
+            Self::Partition => "partition is full",
+            Self::Reserved => "nodes reserved",
+            Self::Blacklisted => "blacklisted",
+            Self::LocalityWait => "preferred node",
+            Self::BehindPriority => "behind others",
+            Self::AwaitingPreemption => "preempting",
+            Self::AwaitingHeartbeat => "next heartbeat",
+            Self::AmLaunching => "master starting",
+            Self::Unknown => "not known",
+        }
+    }
+
+    /// Whether a wait for this cause is a normal step of scheduling, which ends by itself within seconds.
+    pub fn is_routine(self) -> bool {
+        matches!(self, Self::AwaitingHeartbeat | Self::AmLaunching)
+    }
 }
 
 /// A cause, explained for the person on call.
@@ -96,6 +128,12 @@ pub enum WaitFinding {
 }
 
 impl Wait {
+    /// Whether the wait is more than the few seconds that normal scheduling takes.
+    pub fn is_notable(&self, now: Time) -> bool {
+        let is_new = matches!(self.since, Some(Since::Exactly(since)) if now.since(since) < Duration::from_secs(10));
+        !is_new && !self.cause().is_routine()
+    }
+
     pub fn cause(&self) -> Cause {
         match &self.finding {
             WaitFinding::Explained(explanation) => explanation.cause,

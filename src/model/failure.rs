@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::app::{App, AppId};
 use super::task::TaskId;
 use super::text::Text;
+use super::time::Time;
 
 /// Why an app or a task ended without success. Scripts rely on the codes, and `docs/failures.md` describes each one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, Serialize, Deserialize)]
@@ -70,6 +71,19 @@ pub struct FailureReport {
     pub failure: Option<Failure>,
     /// Why the absence of a failure proves nothing.
     pub caveat: Option<Text>,
+    /// The app's attempts, oldest first, if the source knows when each of them ran.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<AttemptPeriod>,
+}
+
+/// When one attempt of an app ran, and where its master was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptPeriod {
+    pub number: i64,
+    pub started: Time,
+    /// `None` while the attempt runs, and if the source does not say.
+    pub ended: Option<Time>,
+    pub host: Option<Text>,
 }
 
 impl Failure {

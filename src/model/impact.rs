@@ -35,15 +35,15 @@ pub struct Impact {
 }
 
 impl Harm {
-    /// The harm as a verb phrase, to follow the app's name.
-    fn verb_phrase(self) -> &'static str {
+    /// The harm as a verb phrase, to follow one app and to follow several.
+    pub fn verb_phrases(self) -> [&'static str; 2] {
         match self {
-            Self::Killed => "is killed",
-            Self::Fails => "fails",
-            Self::MayFail => "may fail",
-            Self::StartsOver => "starts over",
-            Self::LosesTasks => "loses tasks",
-            Self::MayLoseTasks => "may lose tasks",
+            Self::Killed => ["is killed", "are killed"],
+            Self::Fails => ["fails", "fail"],
+            Self::MayFail => ["may fail"; 2],
+            Self::StartsOver => ["starts over", "start over"],
+            Self::LosesTasks => ["loses tasks", "lose tasks"],
+            Self::MayLoseTasks => ["may lose tasks"; 2],
         }
     }
 }
@@ -59,7 +59,7 @@ impl Impact {
         let reasons: Vec<_> = self.reasons.iter().map(ToString::to_string).collect();
         let id = self.app.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         let style = if self.harm <= Harm::StartsOver { TextStyle::Danger } else { TextStyle::Warning };
-        style.paragraph(format!("{} {}{id}: {}.", self.app_title, self.harm.verb_phrase(), reasons.join("; ")))
+        style.paragraph(format!("{} {}{id}: {}.", self.app_title, self.harm.verb_phrases()[0], reasons.join("; ")))
     }
 }
 

@@ -14,6 +14,7 @@ pub mod data_requirement;
 pub mod event;
 pub mod failure;
 pub mod framework;
+pub mod history;
 pub mod impact;
 pub mod interest;
 pub mod load;

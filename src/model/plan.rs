@@ -138,17 +138,13 @@ impl Plan {
     pub fn describe(&self) -> Vec<Paragraph> {
         let mut text: Vec<_> = self.done_so_far.iter().map(|done| TextStyle::Warning.paragraph(done.clone())).collect();
         text.extend(self.impacts.iter().map(Impact::describe));
-        text.extend(self.hazards.iter().map(|hazard| TextStyle::Danger.paragraph(format!("Needs force: {hazard}."))));
+        text.extend(self.describe_hazards());
         if !matches!(self.action, Action::Task { .. }) {
             text.extend(
                 self.targets.iter().map(|target| TextStyle::Item.paragraph(format!("{}  {}", target.id, target.note))),
             );
         }
-        text.extend(
-            self.skipped
-                .iter()
-                .map(|skip| TextStyle::Warning.paragraph(format!("Left out: {}: {}.", skip.id, skip.note))),
-        );
+        text.extend(self.describe_skipped());
         text.extend(self.effects.iter().map(|effect| TextStyle::Plain.paragraph(effect.clone())));
         text.extend(self.losses.iter().map(|loss| TextStyle::Plain.paragraph(loss.describe())));
         if !self.risks.is_empty() {
@@ -156,12 +152,27 @@ impl Plan {
             text.extend(self.risks.iter().map(|risk| TextStyle::Warning.paragraph(risk.clone())));
         }
         text.push(TextStyle::Heading.paragraph(self.loss_summary()));
-        text.extend(
-            self.gaps.iter().map(|gap| TextStyle::Danger.paragraph(format!("The list may be incomplete: {gap}."))),
-        );
+        text.extend(self.describe_gaps());
         let (masters, workers): (Vec<_>, Vec<_>) = self.victims.iter().partition(|task| task.role == Role::Master);
         text.extend(masters.into_iter().chain(workers).map(|task| TextStyle::Item.paragraph(describe_victim(task))));
         text
+    }
+
+    /// Why the plan needs force, what it does not know, and which targets it leaves out.
+    pub fn describe_obstacles(&self) -> Vec<Paragraph> {
+        self.describe_hazards().chain(self.describe_gaps()).chain(self.describe_skipped()).collect()
+    }
+
+    fn describe_hazards(&self) -> impl Iterator<Item = Paragraph> {
+        self.hazards.iter().map(|hazard| TextStyle::Danger.paragraph(format!("Needs force: {hazard}.")))
+    }
+
+    fn describe_gaps(&self) -> impl Iterator<Item = Paragraph> {
+        self.gaps.iter().map(|gap| TextStyle::Danger.paragraph(format!("The list may be incomplete: {gap}.")))
+    }
+
+    fn describe_skipped(&self) -> impl Iterator<Item = Paragraph> {
+        self.skipped.iter().map(|skip| TextStyle::Warning.paragraph(format!("Left out: {}: {}.", skip.id, skip.note)))
     }
 
     /// A summary of the work that will be lost, such as `6 tasks will end, 1 master among them`.
@@ -187,14 +198,18 @@ fn describe_victim(task: &Task) -> String {
 }
 
 impl CapacityLoss {
-    fn describe(&self) -> String {
+    pub fn describe(&self) -> String {
+        self.describe_for(&format!("Partition {}", self.partition.label()))
+    }
+
+    /// The loss as a sentence whose subject is `loser`.
+    pub fn describe_for(&self, loser: &str) -> String {
         let about = if self.estimated_nodes > 0 { "an estimated " } else { "" };
         let share = units::ratio(self.taken_mb, self.total_mb).map(|share| format!(" ({})", units::percent(share)));
         let already = (self.already_mb > 0)
             .then(|| format!("; {about}{} is already out of service", units::memory(self.already_mb)));
         format!(
-            "Partition {} loses {} of {about}{}{}{}.",
-            self.partition.label(),
+            "{loser} loses {} of {about}{}{}{}.",
             units::memory(self.taken_mb),
             units::memory(self.total_mb),
             share.unwrap_or_default(),

@@ -1,10 +1,16 @@
 //! The state and the controls of a simulated cluster.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
+use super::history::History;
 use super::node::NodeId;
 use super::text::Text;
 use super::time::Time;
+
+/// The name of the scenario that the demo opens with, and that its guided tour is written for.
+pub const DEMO_SCENARIO: &str = "on-call";
 
 /// The scenario that a simulated cluster is playing, and the state of its clock.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +26,16 @@ pub struct Simulation {
     pub speed: f64,
     #[serde(rename = "pace")]
     pub run_state: SimulationRunState,
+    /// The figures of the warm-up, with which the charts begin. Only a reader in the same process gets them.
+    #[serde(skip)]
+    pub warm_up_history: Option<Arc<History>>,
+}
+
+impl Simulation {
+    /// Whether this process plays the simulation itself, and does not get it from a server or a recording.
+    pub fn is_in_this_process(&self) -> bool {
+        self.warm_up_history.is_some()
+    }
 }
 
 /// Whether a simulation's clock is advancing.

@@ -28,6 +28,9 @@ pub struct Task {
     pub priority: Option<AskPriority>,
     /// When the task started or, while it is pending, when it was submitted.
     pub since: Option<Time>,
+    /// When the task ended, or was first seen to have ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<Time>,
     /// Why the task waits, if the scheduler reports that itself.
     pub explanation: Option<Explanation>,
     /// What the task really uses, if the source measures that.

@@ -16,6 +16,14 @@ pub fn memory(mb: i64) -> String {
     format!("{} {unit}", digits.trim_end_matches(".0"))
 }
 
+/// Formats a part of a size, and gives a unit that both have only once: `190 of 287 GiB`.
+pub fn memory_of(part_mb: i64, whole_mb: i64) -> String {
+    let part = memory(part_mb);
+    let whole = memory(whole_mb);
+    let shared_unit = part.split_once(' ').filter(|(_, unit)| part_mb == 0 || whole.ends_with(unit));
+    format!("{} of {whole}", shared_unit.map_or(part.as_str(), |(figure, _)| figure))
+}
+
 /// Formats a number with thousands separators: `4,312`.
 pub fn count(number: i64) -> String {
     let digits = number.unsigned_abs().to_string();
@@ -97,6 +105,7 @@ mod tests {
             [0, 512, 2560, 393_216, 65_536_000].map(memory),
             ["0 MiB", "512 MiB", "2.5 GiB", "384 GiB", "62.5 TiB"]
         );
+        assert_eq!([0, 512, 2560].map(|mb| memory_of(mb, 8192)), ["0 of 8 GiB", "512 MiB of 8 GiB", "2.5 of 8 GiB"]);
         assert_eq!([0, 999, 4312, -1_000_000].map(count), ["0", "999", "4,312", "-1,000,000"]);
         assert_eq!([0.0, 0.001, 0.63, 1.5].map(percent), ["0%", "<1%", "63%", "150%"]);
         assert_eq!([0.0, 0.351, 10.0, 12.54, 4312.4].map(decimal), ["0", "0.35", "10", "12.5", "4,312"]);

@@ -56,6 +56,11 @@ impl RecordingTimeline {
         self.gaps.iter().find(|gap| gap.kind == GapKind::Unrecorded && gap.from < at && at < gap.to).copied()
     }
 
+    /// Whether the recorder was not running for some of the time between `from` and `to`.
+    pub fn has_unrecorded(&self, from: Time, to: Time) -> bool {
+        self.gaps.iter().any(|gap| gap.kind == GapKind::Unrecorded && from < gap.to && gap.from < to)
+    }
+
     /// The time of every mark.
     pub fn events(&self) -> Vec<Time> {
         self.marks.iter().map(|mark| mark.at).collect()

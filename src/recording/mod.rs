@@ -5,6 +5,7 @@
 //! hour of them in memory. `docs/recordings.md` describes the format.
 
 pub mod block_encoder;
+mod chart_scan;
 mod covered_period;
 pub mod file_format;
 mod file_scan;
@@ -24,6 +25,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::block_encoder::FLUSH_INTERVAL;
+pub use self::chart_scan::{ChartRequest, ScannedHistory};
 pub use self::covered_period::RecordingTimeline;
 pub use self::file_scan::is_recording;
 pub use self::marks::MarkKind;

@@ -20,7 +20,7 @@ const MIN_BLOCKS_FOR_THREAD: usize = 8;
 
 /// Decodes blocks into entries. The blocks must be given in order, starting with a full state.
 #[derive(Default)]
-struct BlockDecoder(Option<DecompressionStream>);
+pub(super) struct BlockDecoder(Option<DecompressionStream>);
 
 /// The compressed stream of one full state and its changes. All of them may end up in one snapshot, so they share the
 /// limits on bytes and items.
@@ -31,7 +31,7 @@ struct DecompressionStream {
 }
 
 impl BlockDecoder {
-    fn decode(&mut self, indexed: &IndexedBlock) -> io::Result<Vec<RecordingEntry>> {
+    pub fn decode(&mut self, indexed: &IndexedBlock) -> io::Result<Vec<RecordingEntry>> {
         let block = indexed.load()?;
         let stream = match &mut self.0 {
             Some(stream) if !indexed.is_state => stream,

@@ -33,6 +33,7 @@ pub struct Recording {
 }
 
 /// The index entry for one block: what a seek needs to know about it, and where its bytes are.
+#[derive(Clone)]
 pub(super) struct IndexedBlock {
     pub until: Time,
     pub is_state: bool,
@@ -40,8 +41,9 @@ pub(super) struct IndexedBlock {
 }
 
 /// Where the bytes of a block are stored.
+#[derive(Clone)]
 pub(super) enum BlockLocation {
-    Memory(Box<[u8]>),
+    Memory(Arc<[u8]>),
     File { file: Arc<File>, offset: u64, length: usize },
 }
 

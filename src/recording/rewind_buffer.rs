@@ -10,6 +10,7 @@ use tokio::sync::watch;
 
 use super::RecordingError;
 use super::block_encoder::{BlockEncoder, Compression, EntryBatch};
+use super::chart_scan::{ChartRequest, ChartScan, ScannedHistory};
 use super::covered_period::RecordingTimeline;
 use super::past_snapshot::Moment;
 use super::recorded_history::Recording;
@@ -84,6 +85,14 @@ impl RewindBuffer {
     ) {
         self.submit(move |worker| {
             reply(worker.recording.moment(at).map(|moment| moment.resolve_interests(&interests)))
+        });
+    }
+
+    /// Reads the history for the charts on a thread of its own, and passes it to `reply` there.
+    pub fn scan(&self, request: ChartRequest, reply: impl FnOnce(ScannedHistory) + Send + 'static) {
+        self.submit(move |worker| {
+            let scan = ChartScan::new(&worker.recording, request);
+            std::thread::spawn(move || reply(scan.run()));
         });
     }
 

@@ -4,6 +4,7 @@
 
 use super::admission::Rejection;
 use super::ids::{AppKey, AskKey, LeafKey, NodeKey, RunKey};
+use super::policy::OperatorChange;
 use super::policy::StaleReason;
 use super::state::SchedulerApp;
 use super::state::ask::{LocalityScope, TaskRef};
@@ -38,6 +39,8 @@ pub enum EngineEvent {
         /// The app as it was when it left the state.
         record: Box<SchedulerApp>,
     },
+    /// An operator has changed an app or a queue.
+    Changed(Box<OperatorChange>),
     Task(TaskRef, TaskEvent),
     /// The task is being preempted. The driver must stop it, and report its end.
     VictimChosen(RunKey, Box<TaskPreemption>),
@@ -70,6 +73,7 @@ impl EngineEvent {
     pub fn app(&self) -> Option<AppKey> {
         match self {
             Self::AppAdded { app, .. } | Self::AppActivated(app) => Some(*app),
+            Self::Changed(change) => change.app(),
             Self::Task(task, _) => Some(task.app),
             Self::Node(_, NodeEvent::Reserved(reservation) | NodeEvent::Unreserved(reservation, _)) => {
                 Some(reservation.app)

@@ -2,6 +2,8 @@
 
 use super::event::{AppEnding, EngineEvent, Locality, NodeEvent, TaskEvent, UnreserveReason};
 use super::ids::NodeKey;
+use super::policy::OperatorChange;
+use super::policy::capacity::config::ConfiguredQueueState;
 use super::state::SchedulerState;
 use super::state::ask::{LocalityScope, TaskRef};
 use super::state::backoff::FailureKind;
@@ -9,6 +11,7 @@ use super::state::node::ServiceState;
 use super::state::task_run::{Beneficiary, TaskEnding, TaskOutcome, TaskPreemption};
 use crate::model::event::{Level, Subject};
 use crate::model::preemption::Stage;
+use crate::model::queue::{QueueKey, QueuePath};
 use crate::model::time::Time;
 use crate::model::units::{counted, decimal, memory};
 
@@ -55,6 +58,7 @@ pub fn describe(state: &SchedulerState, time: Time, event: &EngineEvent) -> Even
         }
         EngineEvent::AppRejected { name, why } => (Subject::Cluster, ("app-rejected", format!("{name}: {why}"))),
         EngineEvent::AppActivated(app) => (Subject::App(app.id()), ("app-activated", "may now be given tasks".into())),
+        EngineEvent::Changed(change) => describe_change(change),
         EngineEvent::AppExpired(app) => {
             (Subject::App(app.id()), ("app-expired", "exceeded its queue's maximum app lifetime".into()))
         }
@@ -212,5 +216,22 @@ fn ending_kind(ending: TaskEnding) -> &'static str {
         TaskEnding::Reported(TaskOutcome::Failed(FailureKind::TaskFailed)) => "task-failed",
         TaskEnding::Reported(TaskOutcome::Interrupted) => "task-lost",
         TaskEnding::Reported(TaskOutcome::Killed) => "task-killed",
+    }
+}
+
+fn describe_change(change: &OperatorChange) -> (Subject, (&'static str, String)) {
+    let queue = |path: &QueuePath| Subject::Queue(QueueKey { path: path.clone(), ..QueueKey::default() });
+    match change {
+        OperatorChange::MoveApp(app, path) => (Subject::App(app.id()), ("app-moved", format!("moved to {path}"))),
+        OperatorChange::Reprioritise(app, priority) => {
+            (Subject::App(app.id()), ("app-reprioritised", format!("now has priority {}", priority.0)))
+        }
+        OperatorChange::SetQueueState(path, ConfiguredQueueState::Stopped) => {
+            (queue(path), ("queue-stopped", "accepts no new apps".into()))
+        }
+        OperatorChange::SetQueueState(path, ConfiguredQueueState::Running) => {
+            (queue(path), ("queue-started", "accepts apps again".into()))
+        }
+        OperatorChange::Resize(resizing) => (queue(&resizing.queue), ("queue-resized", "has a new size".into())),
     }
 }

@@ -142,9 +142,9 @@ fn replay_plays_pauses_seeks_and_changes_speed() {
     let operator = Operator::new();
     let mut console = operator.open(&format!("replay {FIXTURE} --paused"));
     console.see("PAST: a recording").see("20:03:41 paused").see("2 up");
-    console.press("}").see("preemption: 6 tasks").press("}").see("action: disable node");
+    console.press("}").see("preemption: 6 containers").press("}").see("action: disable node");
     console.press("D").see("actions are refused").press("@20:04:10\r").see("20:04:10 paused").see("1 disabled");
-    console.press("1\r").see("Tasks on 127.0.0.2:20083").see("_0001_01_000002").press("l").see("never recorded");
+    console.press("1\r").see("Containers on 127.0.0.2:20083").see("_0001_01_000002").press("l").see("never recorded");
     console.press("0++").see("paused, 4x").press("p").see("20:04:26 paused");
     assert_eq!(console.press("q").finish(), 0);
 }

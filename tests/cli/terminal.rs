@@ -31,7 +31,8 @@ fn with_nothing_set_up_it_plays_the_demo_and_keys_act_on_its_scheduler() {
         .press("1/w01\r")
         .see("1 of 24")
         .press("D")
-        .see("Drain 1 node")
+        .see("Drain w01 in 10m")
+        .press("d")
         .see(r"task-\d+")
         .press("y")
         .see(r"w01 +◐ drains 10:00");
@@ -49,6 +50,8 @@ fn with_nothing_set_up_it_plays_the_demo_and_keys_act_on_its_scheduler() {
         .press("y")
         .see("w01 +● up")
         .press("F")
+        .see("Make w01 fail")
+        .press("y")
         .see("w01 +✖ lost")
         .press("U")
         .see("w01 +● up");
@@ -93,9 +96,9 @@ fn copy_save_the_mouse_and_leaving_the_screen() {
     assert!(std::fs::read_to_string(saved.path()).unwrap().contains("\nw02,up,"));
 
     assert_eq!(console.terminal.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
-    console.press(":mouse\r").see("selects rows").press("\u{1b}[<0;80;9M").press("e").see("╭ Pending");
+    console.press(":mouse\r").see("selects rows").press("\u{1b}[<0;20;8M").press("e").see("╭ Queues");
     assert_eq!(console.press("Q").finish(), 0);
-    assert!(is_restored(&console) && console.screen().contains("most urgent first"));
+    assert!(is_restored(&console) && console.screen().contains("HELD OF GUARANTEE"));
     assert_eq!(console.terminal.screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
 }
 
@@ -105,11 +108,11 @@ fn without_a_terminal_it_says_what_to_use() {
 }
 
 #[test]
-fn while_nothing_changes_but_the_age_it_sends_nothing() {
+fn while_nothing_changes_but_the_age_a_view_without_charts_sends_nothing() {
     let server = Server::start(replies::healthy);
     let operator = Operator::of(&server.url);
     let mut console = operator.open("attach");
-    console.see("live").see("2 up").see("etl").press("1").see("╭ Nodes");
+    console.see("live").see("2 up").see("etl").press("m").see("╭ Map");
     let polls = || server.requests().iter().filter(|request| request.path().ends_with("/metrics")).count();
     // The load takes its first samples to settle, and a loaded machine may make the data stale for a moment.
     eventually(|| {

@@ -39,7 +39,7 @@ fn tasks_apps_and_queues() {
         .press("\r")
         .see(&app)
         .press("\r")
-        .see("master")
+        .see(" AM ")
         .press("l")
         .see("following");
     console.press("l").see("stdout").press("G\r").see("exit 143").press("/137\r").see("/137 in 1 line");

@@ -27,7 +27,7 @@ fn the_console_stays_alive_and_truthful_and_no_write_is_repeated() {
     ] {
         proxy.answer_with(fault);
         console.see(cause).see("stale, ").see(r"Nodes +1 up.* stale \d+ s").see("127.0.0.2");
-        console.press("?").see("All five panes").press("q");
+        console.press("?").see("In this view").press("q");
         proxy.answer_with(sound());
         console.see("live, ").see_no("stale");
     }

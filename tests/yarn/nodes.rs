@@ -124,15 +124,21 @@ fn a_drain_by_keys_asks_again_when_the_list_grows() {
     operator.ok(&format!("node enable {node} --yes"));
 
     let mut console = operator.open("attach");
-    console.see("2 up").press("j:drain 10s\r").see("Drain 1 node").see(&node).see("This ends no task");
+    console.see("2 up").press("j:drain 10s\r").see(&format!("Drain {node} in 10s")).see("This ends no container");
     let late = lab.start("--queue adhoc --tasks 0 --am-mb 4096", 1);
     console.press("\r\u{1b}[200~y\u{1b}[201~").press("G");
     assert_eq!(lab.node(&node, "totalResource/memory"), 8192);
-    console.press("y").see("list of tasks has changed").see(&lab.containers(&late, "containerId")[0]).see("MASTER");
+    console
+        .press("y")
+        .see("list of containers has changed")
+        .see("1 app")
+        .press("d")
+        .see(&lab.containers(&late, "containerId")[0])
+        .see("MASTER");
     assert_eq!((lab.node(&node, "totalResource/memory"), lab.node(&node, "numContainers")), (json!(0), json!(1)));
     console.press("y").see(r"◐ drains 0:\d\d").see("drained, empty");
     assert_eq!((lab.node(&node, "numContainers"), lab.app(&app, "runningContainers")), (json!(0), json!(6)));
-    console.press("E").see("Enable 1 node").see("as saved").press("y").see("Done.").see("2 up");
+    console.press("E").see(&format!("Enable {node}")).press("d").see("as saved").press("y").see("Done.").see("2 up");
 
     std::fs::write(lab.path("excluded"), "127.0.0.2\n").unwrap();
     lab.run("yarn rmadmin -refreshNodes -g 600 -server");

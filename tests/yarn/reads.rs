@@ -59,8 +59,8 @@ fn reads(version: &str, scheduler: &str) {
     operator
         .open("attach")
         .see(&format!("YARN {version} {scheduler}"))
-        .see("127.0.0.2:[0-9]+ +● up +■+ +100%")
-        .see("Pending +3 tasks");
+        .see("127.0.0.2:[0-9]+ +● up +■+ +(100%|[0-9]+ of [0-9]+ GiB)")
+        .see("Pending +3 containers");
 }
 
 macro_rules! each {
@@ -90,7 +90,7 @@ fn a_preemption_that_yarn_makes_shows_in_the_pane() {
     let hog = lab.start("--queue adhoc --tasks 7", 8);
     let operator = lab.operator();
     let mut console = operator.open("attach");
-    console.see("Preemptions +0 in all").see("none seen");
+    console.see("Preemptions .*0 in all").see("none seen");
 
     let dry_run = operator.ok("node disable 127.0.0.2 --dry-run");
     // Each round may preempt a share of the cluster, and a share of an empty cluster is nothing.
@@ -99,11 +99,11 @@ fn a_preemption_that_yarn_makes_shows_in_the_pane() {
     lab.start("--queue etl --tasks 2", 3);
     let preempted = lab.app(&hog, "numNonAMContainerPreempted");
     console
-        .see(&format!("Preemptions +{preempted} in all · {preempted} in "))
-        .see(r"\d\d:\d\d:\d\d +root.adhoc +\d +\d GiB");
+        .see(&format!("Preemptions +{preempted} in [0-9]+ (s|min) · {preempted} in all"))
+        .see(r"\d\d:\d\d:\d\d +\S+ \(\S+\) +\d GiB");
     assert_eq!(
         operator.rows("get preemptions", "time app queue tasks"),
         [format!("null {hog} root.adhoc {preempted}")]
     );
-    console.press("v").see(r"preempted +\S+0001 +lost \d tasks? in root.adhoc");
+    console.press("v").see(r"preempted +\S+ \(\S+\) +lost \d tasks? in root.adhoc");
 }

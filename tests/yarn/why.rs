@@ -67,7 +67,16 @@ fn limits_under_capacity_and_their_fixes() {
     let found = verdict(&lab, &held, "queue-am-limit");
     says(&found, &["Masters in root.masters hold 2 GiB of the 2 GiB allowed, and this one needs 2 GiB", "user bob"]);
     let operator = lab.operator();
-    operator.open("attach").see("queue-am-limit").press("\tw").see(&held).see(&format!("Fix: kill {idle}"));
+    operator
+        .open("attach")
+        .see("AM limit")
+        .press("\tw")
+        .see(r"2 GiB held \+ 2 GiB asked")
+        .see(r"f1 +kill \S+ \(bob\)")
+        .press("\u{1b}OP")
+        .see("Kill ")
+        .press("d")
+        .see(&idle);
     operator.configure("[alerts]\nstuck_after = '0s'");
     assert!(operator.rows("get alerts", "name subject").contains(&"apps-stuck root.masters".into()));
     apply(&found);

@@ -6,6 +6,9 @@ mod table;
 pub use self::table::TABLE;
 use crate::listing::topics::TopicKind;
 
+/// How many of the fixes for a wait have a key of their own.
+pub const FIX_KEYS: usize = 4;
+
 /// Something that a user can do with a key or on the `:` line. Each variant is a group with its own handler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Command {
@@ -13,6 +16,8 @@ pub enum Command {
     Go(Go),
     Table(TableCommand),
     Act(Act),
+    /// Opens the fix with this index on the `why` page.
+    Fix(usize),
     Log(LogCommand),
     Rewind(Rewind),
     Play(PlayCommand),
@@ -74,6 +79,8 @@ pub enum TableCommand {
     Variant,
     /// Sets how far back a table of apps, events or usage goes.
     Since,
+    /// Switches the map between the memory that is held and the memory that is in use.
+    Shade,
     Mark,
     MarkRange,
     Unmark,
@@ -143,6 +150,7 @@ pub enum PlayCommand {
     RestoreNode,
     Scenario,
     Dismiss,
+    Tour,
 }
 
 /// A command that concerns the console itself, and not the cluster.
@@ -152,6 +160,8 @@ pub enum ConsoleCommand {
     Freeze,
     Refresh,
     Copy,
+    /// Copies the address of an app's own web page.
+    CopyAddress,
     Save,
     Theme,
     Context,
@@ -187,6 +197,8 @@ impl Command {
             Self::Log(_) => BindingScope::Log,
             Self::Table(_)
             | Self::Act(_)
+            | Self::Fix(_)
+            | Self::Play(PlayCommand::Tour)
             | Self::Go(Go::Why | Go::Details | Go::Logs)
             | Self::Console(ConsoleCommand::Freeze) => BindingScope::Rows,
             _ => BindingScope::Everywhere,
@@ -199,7 +211,7 @@ impl Command {
             Self::Move(_) => "Move",
             Self::Go(_) => "Go",
             Self::Table(_) => "Filter, sort and mark",
-            Self::Act(_) => "Actions, which ask for confirmation",
+            Self::Act(_) | Self::Fix(_) => "Actions, which ask for confirmation",
             Self::Log(_) => "In a log",
             Self::Rewind(_) => "Rewind",
             Self::Play(play) if play.controls_time() => "In a simulation, or in the past",
@@ -223,6 +235,7 @@ impl Command {
         let name = match lowercase.as_str() {
             "q" => "quit",
             "no" => "nodes",
+            "cop" => "copy",
             "context" => "ctx",
             "containers" => "tasks",
             "applications" => "apps",

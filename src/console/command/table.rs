@@ -8,7 +8,7 @@ use crate::listing::topics::TopicKind;
 /// must stay together. Users' settings refer to commands by name, so a name must never change.
 #[rustfmt::skip]
 pub const TABLE: &[CommandSpec] = &[
-    go(Go::Overview, "overview", "0", "All five panes on one screen"),
+    go(Go::Overview, "overview", "0", "The panes and the charts on one screen"),
     view(TopicKind::Nodes, "nodes", "1", "Nodes, those with problems first"),
     view(TopicKind::Pending, "pending", "2", "Pending tasks for each priority"),
     view(TopicKind::Queues, "queues", "3", "The queue tree"),
@@ -44,6 +44,10 @@ pub const TABLE: &[CommandSpec] = &[
     act(Act::StopQueue, "stop", "S", "Stop a queue, so that it accepts no new apps"),
     act(Act::StartQueue, "start", "T", "Start a stopped queue, so that it accepts apps again"),
     act(Act::ResizeQueue, "resize", "Z", "Resize a queue: `resize [CAPACITY] [max=N] [SIBLING=N]`"),
+    fix(0, "fix-1", "f1", "In `why`: open the first fix"),
+    fix(1, "fix-2", "f2", "In `why`: open the second fix"),
+    fix(2, "fix-3", "f3", "In `why`: open the third fix"),
+    fix(3, "fix-4", "f4", "In `why`: open the fourth fix"),
 
     table(TableCommand::Filter, "filter", "/", "Filter as you type: `etl`, `!spark`, `mem>4GiB`"),
     table(TableCommand::Sort, "sort", "s", "Choose the column to sort by"),
@@ -53,6 +57,7 @@ pub const TABLE: &[CommandSpec] = &[
     table(TableCommand::Columns, "columns", "C", "Choose which columns to show"),
     table(TableCommand::Wide, "wide", "ctrl-w", "Show every column that fits"),
     table(TableCommand::Variant, "variant", "z", "Map or usage: change the grouping. Events: show debug level"),
+    table(TableCommand::Shade, "shade", "I", "Map: show the memory in use, or the memory held"),
     table(TableCommand::Since, "since", "", "Apps, events or usage: go back this far, as in `since 12h`"),
     table(TableCommand::Mark, "mark", "space", "Mark a row; actions apply to all marked rows"),
     table(TableCommand::MarkRange, "mark-range", "ctrl-space", "Mark every row from the nearest mark to the cursor"),
@@ -100,15 +105,17 @@ pub const TABLE: &[CommandSpec] = &[
     play(PlayCommand::Speed, "speed", "", "Set the speed: `speed 10`"),
     play(PlayCommand::Burst, "burst", "b", "Submit a burst of tasks: `burst [PRIORITY] [TASKS]`"),
     play(PlayCommand::AddNode, "add-node", "A", "Add a node"),
-    play(PlayCommand::FailNode, "fail-node", "F", "Make this node fail"),
+    play(PlayCommand::FailNode, "fail-node", "F", "Make this node fail, after a question"),
     play(PlayCommand::RestoreNode, "restore-node", "U", "Bring this failed node back up"),
     play(PlayCommand::Scenario, "scenario", "o", "Switch to another scenario"),
     play(PlayCommand::Dismiss, "dismiss", "x", "Hide the line of suggestions"),
+    play(PlayCommand::Tour, "tour", "n", "Restart the demo, and watch a guided tour of one incident"),
 
     console(ConsoleCommand::Prompt, "command", ":", "Run any command by its name; tab completes the name"),
     console(ConsoleCommand::Freeze, "freeze", "f", "Freeze or unfreeze the view; the cluster keeps running"),
     console(ConsoleCommand::Refresh, "refresh", "ctrl-r", "Fetch all data again now"),
-    console(ConsoleCommand::Copy, "copy", "c", "Copy the row's name or the page to the clipboard, also over SSH"),
+    console(ConsoleCommand::Copy, "copy", "c", "Copy the row's id or the page to the clipboard, also over SSH"),
+    console(ConsoleCommand::CopyAddress, "copy-ui", "O", "Copy the address of this app's web page"),
     console(ConsoleCommand::Save, "save", "ctrl-s", "Save the table or the page to a file"),
     console(ConsoleCommand::Theme, "theme", "", "Switch to another theme"),
     console(ConsoleCommand::Context, "ctx", "", "Switch to another context"),
@@ -152,4 +159,8 @@ const fn play(command: PlayCommand, name: &'static str, keys: &'static str, help
 
 const fn console(command: ConsoleCommand, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
     CommandSpec { command: Command::Console(command), name, keys, help }
+}
+
+const fn fix(index: usize, name: &'static str, keys: &'static str, help: &'static str) -> CommandSpec {
+    CommandSpec { command: Command::Fix(index), name, keys, help }
 }

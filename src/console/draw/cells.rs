@@ -4,16 +4,26 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use super::app_lines::AppStatus;
+use super::column_widths::PlacedColumn;
 use super::{ConsoleScene, bars};
 use crate::console::look::LookAndFeel;
 use crate::console::look::theme::ThemeRole;
-use crate::listing::column::{Column, ColumnKind};
+use crate::console::screen_columns::{CellForm, ScreenColumn};
+use crate::listing::column::{ColumnKind, Row};
 use crate::listing::value::{Tone, Value};
+use crate::model::app::{App, AppId};
+use crate::model::event::Subject;
+use crate::model::queue::{QueueKey, QueuePath};
 use crate::model::text::Text;
 use crate::model::units;
 
 /// Room for `100%` or `999%`, and a space before it.
 const SHARE_WIDTH: usize = 5;
+/// Room for `1023 MiB`.
+const MEMORY_WIDTH: usize = 8;
+/// Two amounts are shown beside a bar only if that leaves the bar this long.
+const MIN_BAR_BESIDE_AMOUNTS: usize = 9;
 
 /// Whether a table's rows are complete and in their default order. Only then can the queue tree be drawn as a tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,26 +32,84 @@ pub enum RowOrder {
     SortedOrFiltered,
 }
 
-/// The spans of `value`, which take exactly `width` cells.
-pub(super) fn cell(
-    scene: &ConsoleScene,
-    column: &Column,
-    value: &Value,
+/// The text of a cell whose plain value is `value`, in the given form.
+pub(super) fn text(scene: &ConsoleScene, form: CellForm, row: &dyn Row, value: &Value) -> String {
+    match (form, value) {
+        (CellForm::AppName, Value::Text(id)) => scene.wording.app(&AppId(id.clone())),
+        (CellForm::AppStatus, _) if let Some(app) = app_of(scene, row) => AppStatus::of(scene, app).text,
+        (CellForm::QueueName, Value::Queue(path)) => below_root(path),
+        (CellForm::OwnWords, _) => scene.wording.own(&value.show(&scene.clock)),
+        (_, Value::Cause(cause)) => scene.wording.own(cause.phrase()),
+        (_, Value::Quota(quota)) => {
+            quota.guaranteed.map_or_else(|| units::memory(quota.held), |mb| units::memory_of(quota.held, mb))
+        }
+        _ => value.show(&scene.clock),
+    }
+}
+
+fn app_of<'a>(scene: &ConsoleScene<'a>, row: &dyn Row) -> Option<&'a App> {
+    let Some(Subject::App(id)) = row.subject() else { return None };
+    scene.snapshot.app(&id)
+}
+
+/// A queue's path without the `root.` that every path has.
+fn below_root(path: &QueuePath) -> String {
+    let whole = path.to_string();
+    whole.strip_prefix("root.").unwrap_or(&whole).to_owned()
+}
+
+/// A queue's short path, with its partition unless that is the default one.
+pub(super) fn queue_label(key: &QueueKey) -> String {
+    if key.partition.is_default() {
+        below_root(&key.path)
+    } else {
+        format!("{} ({})", below_root(&key.path), key.partition)
+    }
+}
+
+/// A bar and then its figure, in exactly `width` cells. The figure has `figure_width` of them.
+fn with_bar(
+    look: &LookAndFeel,
+    bar: impl Fn(usize) -> Vec<Span<'static>>,
+    figure: &str,
+    figure_width: usize,
     width: usize,
-    order: RowOrder,
 ) -> Vec<Span<'static>> {
+    let mut spans = bar(width.saturating_sub(figure_width));
+    spans.push(Span::raw(right(look, figure, width.min(figure_width))));
+    spans
+}
+
+/// The spans of one cell of `row`, which take exactly `width` cells.
+pub(super) fn cell(scene: &ConsoleScene, placed: &PlacedColumn, row: &dyn Row, order: RowOrder) -> Vec<Span<'static>> {
     let look = scene.look;
-    let shown = value.show(&scene.clock);
-    let with_bar = |bar: &dyn Fn(usize) -> Vec<Span<'static>>| {
-        let mut spans = bar(width.saturating_sub(SHARE_WIDTH));
-        spans.push(Span::raw(right(look, &shown, width.min(SHARE_WIDTH))));
-        spans
-    };
+    let PlacedColumn { shown: ScreenColumn { index, column, form, .. }, width, amounts_width, .. } = *placed;
+    if let Some(app) = (form == CellForm::AppStatus).then(|| app_of(scene, row)).flatten() {
+        return AppStatus::of(scene, app).spans(scene, width);
+    }
+    let value = &row.value(index);
+    let shown = text(scene, form, row, value);
+    let colour = || scene.colour_of(&row.subject()?);
+    let has_room_for_amounts = width >= amounts_width + MIN_BAR_BESIDE_AMOUNTS;
     match value {
         Value::Gauge { used, size } => {
-            with_bar(&|width| bars::gauge(look, units::ratio(*used, *size).unwrap_or(0.0), width))
+            let bar = |width| bars::gauge(look, units::ratio(*used, *size).unwrap_or(0.0), width);
+            match form == CellForm::NodeGauge && has_room_for_amounts && counts_memory(scene, row) {
+                true => with_bar(look, bar, &units::memory_of(*used, *size), amounts_width, width),
+                false => with_bar(look, bar, &shown, SHARE_WIDTH, width),
+            }
         }
-        Value::Quota(quota) => with_bar(&|width| bars::quota(look, quota, width)),
+        Value::Quota(quota) => {
+            let bar = |width| bars::quota(look, quota, colour(), width);
+            match has_room_for_amounts {
+                true => with_bar(look, bar, &shown, amounts_width, width),
+                false => with_bar(look, bar, &units::memory(quota.held), MEMORY_WIDTH, width),
+            }
+        }
+        Value::Queue(path) if form == CellForm::QueueName => {
+            let role = scene.console.queue_colours.of_path(path).unwrap_or(ThemeRole::Text);
+            vec![look.span(role, left(look, &keep_end(look, &shown, width), width))]
+        }
         Value::Bar { count, largest } => {
             let figure = units::count(*largest).len().min(width);
             vec![Span::raw(right(look, &shown, figure)), bars::amount(look, *count, *largest, width - figure)]
@@ -72,14 +140,21 @@ pub(super) fn cell(
         }
         _ => {
             let text = match column.kind {
-                ColumnKind::Id => left(look, &keep_end(look, &shown, width), width),
-                ColumnKind::Text | ColumnKind::State | ColumnKind::Time => left(look, &shown, width),
+                ColumnKind::Id if value.text().is_some_and(|id| id.raw() == shown) => {
+                    left(look, &keep_end(look, &shown, width), width)
+                }
+                ColumnKind::Id | ColumnKind::Text | ColumnKind::State | ColumnKind::Time => left(look, &shown, width),
                 _ => right(look, &shown, width),
             };
             let is_faint = matches!(value, Value::Unknown | Value::Earlier | Value::Count(0) | Value::Memory(0));
             vec![if is_faint { look.span(ThemeRole::Muted, text) } else { Span::raw(text) }]
         }
     }
+}
+
+/// Whether the gauge of the row's node shows memory, and not slots.
+fn counts_memory(scene: &ConsoleScene, row: &dyn Row) -> bool {
+    matches!(row.subject(), Some(Subject::Node(id)) if scene.snapshot.nodes.get(&id).is_some_and(|node| node.slots.is_none()))
 }
 
 /// As many of `graphemes` as fit in `width` cells.

@@ -8,8 +8,7 @@ use crate::console::command::{
     Act, Command, ConsoleCommand, Go, LogCommand, Motion, PlayCommand, Rewind, TABLE, TableCommand, TimeDirection,
 };
 use crate::console::look::theme::ThemeRole;
-use crate::console::state::PageContent;
-use crate::console::state::{InputMode, Prompt, PromptKind, Screen};
+use crate::console::state::{self, InputMode, PageContent, Prompt, PromptKind, Screen};
 use crate::console::table_view::TableView;
 use crate::console::update::completions;
 use crate::listing::topics::TopicKind;
@@ -33,15 +32,15 @@ pub(super) fn line(scene: &ConsoleScene, width: usize) -> Line<'static> {
     };
     let help = hint(Command::Go(Go::Help)).unwrap_or_default();
     let mut spans =
-        whole_groups(commands(scene).into_iter().filter_map(hint), width.saturating_sub(spans_width(&help)));
+        whole_groups(commands(scene.console).into_iter().filter_map(hint), width.saturating_sub(spans_width(&help)));
     spans.push(Span::raw(" ".repeat(width.saturating_sub(spans_width(&spans) + spans_width(&help)))));
     spans.into_iter().chain(help).collect()
 }
 
 /// The commands to show hints for. The most useful come first, because the last are left out if there is no room.
-fn commands(scene: &ConsoleScene) -> Vec<Command> {
+pub fn commands(console: &state::Console) -> Vec<Command> {
     use Command::{Console, Log, Move};
-    let console = scene.console;
+    let scene = &ConsoleScene::of(console);
     let back = Command::Go(Go::Back);
     let filter = Command::Table(TableCommand::Filter);
     let view = |kind| Command::Go(Go::View(kind));
@@ -50,12 +49,9 @@ fn commands(scene: &ConsoleScene) -> Vec<Command> {
     let (first, last) = match console.stack.last() {
         Some(Screen::Page(page)) => {
             let steps = steps.into_iter().filter(|_| console.past().is_some());
-            let is_verdict =
-                matches!(&page.content, PageContent::Why(question, _) if question.failure_scope().is_some());
-            let logs = (is_verdict && scene.snapshot.simulation.is_none()).then_some(Command::Go(Go::Logs));
             return [back]
                 .into_iter()
-                .chain(logs)
+                .chain(for_page(scene, &page.content))
                 .chain([Console(ConsoleCommand::Copy), Console(ConsoleCommand::Save)])
                 .chain(steps)
                 .collect();
@@ -66,9 +62,15 @@ fn commands(scene: &ConsoleScene) -> Vec<Command> {
             let last = [Console(ConsoleCommand::Save), Log(LogCommand::Grep), Log(LogCommand::Download)];
             return [back].into_iter().chain(specific.map(Log)).chain(last).collect();
         }
-        Some(Screen::Map(_)) => {
-            (back, vec![Command::Table(TableCommand::Variant), filter, Command::Table(TableCommand::Mark)])
-        }
+        Some(Screen::Map(_)) => (
+            back,
+            vec![
+                Command::Table(TableCommand::Shade),
+                Command::Table(TableCommand::Variant),
+                filter,
+                Command::Table(TableCommand::Mark),
+            ],
+        ),
         Some(Screen::Table(_)) => (
             back,
             vec![
@@ -82,7 +84,10 @@ fn commands(scene: &ConsoleScene) -> Vec<Command> {
             (Move(Motion::NextPane), vec![view(TopicKind::Apps), view(TopicKind::Users), Command::Go(Go::Map), filter])
         }
     };
-    let specific = console.view().map(|view| for_row(scene, view)).unwrap_or_default();
+    let on_row = console.view().map(|view| for_row(scene, view.subject())).unwrap_or_default();
+    let app_page =
+        console.view().and_then(TableView::app).map(|_| Command::Go(Go::Why)).filter(|why| !on_row.contains(why));
+    let specific: Vec<_> = app_page.into_iter().chain(on_row).collect();
     let rewind = Command::Rewind(Rewind::Seconds(TimeDirection::Back));
     let play = [PlayCommand::Pause, PlayCommand::Burst, PlayCommand::Scenario].map(Command::Play);
     let commands = match (console.past(), &console.live.simulation) {
@@ -94,6 +99,20 @@ fn commands(scene: &ConsoleScene) -> Vec<Command> {
         (None, None) => [&[first, Command::Go(Go::Open)][..], &specific, &[rewind]].concat(),
     };
     commands.into_iter().chain(last).chain([Console(ConsoleCommand::Prompt)]).collect()
+}
+
+/// The commands that only this kind of page has.
+fn for_page(scene: &ConsoleScene, content: &PageContent) -> Vec<Command> {
+    match content {
+        PageContent::Help { .. } => vec![Command::Table(TableCommand::Filter)],
+        PageContent::Why(question) => {
+            let logs = (question.failure_scope().is_some() && scene.snapshot.simulation.is_none())
+                .then_some(Command::Go(Go::Logs));
+            let on_apps = for_row(scene, Some(Subject::App(Default::default())));
+            [Command::Go(Go::Open)].into_iter().chain(logs).chain(on_apps).collect()
+        }
+        PageContent::Details(..) | PageContent::Message(..) => Vec::new(),
+    }
 }
 
 /// The opposite command, if it shares the hint for `command`, and the hint's label.
@@ -115,8 +134,8 @@ fn label(scene: &ConsoleScene, command: Command) -> (Option<Command>, &'static s
 
 /// The commands for the row under the cursor. An action is included only if the source supports it, and never in
 /// read-only mode or in the past.
-fn for_row(scene: &ConsoleScene, view: &TableView) -> Vec<Command> {
-    let (inspect, acts): (Go, &[(Act, Verb)]) = match view.subject() {
+fn for_row(scene: &ConsoleScene, subject: Option<Subject>) -> Vec<Command> {
+    let (inspect, acts): (Go, &[(Act, Verb)]) = match subject {
         Some(Subject::Node(_)) => {
             (Go::Why, &[(Act::Drain, Verb::Drain), (Act::Disable, Verb::Disable), (Act::Enable, Verb::Enable)])
         }
@@ -155,13 +174,13 @@ fn prompt(scene: &ConsoleScene, prompt: &Prompt, width: usize) -> Line<'static> 
     let room = width * 2 / 3;
     // A long line scrolls, so that the cursor stays in view.
     let hidden = prompt.input.cursor().saturating_sub(room);
-    let mut visible = typed.chars().skip(hidden).take(room);
+    let mut visible = typed.chars().skip(hidden).take(room + 1);
     let before_cursor: String = visible.by_ref().take(prompt.input.cursor() - hidden).collect();
     let sign = if prompt.kind == PromptKind::Command { " :" } else { " /" };
     let mut spans = vec![
         look.span(ThemeRole::Key, sign),
         Span::raw(before_cursor),
-        look.span(ThemeRole::Focus, look.glyphs.cursor),
+        look.span(ThemeRole::Cursor, visible.next().unwrap_or(' ')).patch_style(ratatui::style::Modifier::REVERSED),
         Span::raw(visible.collect::<String>()),
         Span::raw("  "),
     ];

@@ -10,10 +10,12 @@ use super::{ConsoleScene, bars};
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{DataOrigin, PastView, TimeView};
 use crate::listing::allocated_memory::MemoryAllocation;
+use crate::listing::topics::pending;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::cluster::Totals;
 use crate::model::interest::Interest;
+use crate::model::node::NodeState;
 use crate::model::simulation::SimulationRunState;
 use crate::model::table::Status;
 use crate::model::units;
@@ -136,54 +138,68 @@ fn identity(scene: &ConsoleScene) -> Vec<Span<'static>> {
         .collect()
 }
 
-/// The totals of memory, nodes, tasks and apps, as groups that are each shown whole or left out.
+/// The totals of memory, nodes, tasks and apps, as groups that are each shown whole or left out. Each figure comes from
+/// the same table as in the pane that also shows it, so that the two agree.
 fn figures(scene: &ConsoleScene, totals: &Totals, width: usize) -> Vec<Vec<Span<'static>>> {
     let look = scene.look;
     let figure = |count: Option<i64>, text: &str| {
-        [
+        vec![
             look.span(ThemeRole::Title, count.map_or("?".into(), units::count)),
-            look.span(ThemeRole::Muted, format!(" {text}")),
+            look.span(ThemeRole::Muted, format!(" {}", scene.wording.own(text))),
         ]
     };
-    let group = |running: Option<i64>, noun: &str, waiting: Option<Option<i64>>| {
-        let mut spans = vec![Span::raw("  ")];
-        spans.extend(figure(running, &format!("{noun}{}", if running == Some(1) { "" } else { "s" })));
-        spans.extend(
-            waiting
-                .into_iter()
-                .flat_map(|count| [look.span(ThemeRole::Muted, " + ")].into_iter().chain(figure(count, "waiting"))),
-        );
-        spans
+    let counted = |count: Option<i64>, noun: &str| {
+        [vec![Span::raw("   ")], figure(count, &format!("{noun}{}", if count == Some(1) { "" } else { "s" }))].concat()
+    };
+    let waiting = |count| [vec![look.span(ThemeRole::Muted, " + ")], figure(count, "waiting")].concat();
+    let nodes = &scene.snapshot.nodes;
+    let up = nodes.iter().filter(|node| node.state == NodeState::Up).count();
+    let node_count = match nodes.status.read_at() {
+        None => counted(totals.live_nodes, "node"),
+        Some(_) if up == nodes.len() => counted(Some(up as i64), "node"),
+        Some(_) => {
+            [vec![Span::raw("   ")], figure(Some(up as i64), &format!("of {} up", units::counted(nodes.len(), "node")))]
+                .concat()
+        }
     };
     vec![
         memory(scene, width),
-        group(totals.live_nodes, "node", None),
-        group(totals.running_tasks, "task", Some(totals.pending_tasks)),
-        group(totals.running_apps, "app", Some(totals.waiting_apps)),
+        node_count,
+        [counted(totals.running_tasks, "task"), waiting(pending::total(scene.snapshot))].concat(),
+        cores(scene, totals),
     ]
 }
 
 fn memory(scene: &ConsoleScene, width: usize) -> Vec<Span<'static>> {
     let look = scene.look;
+    let Some(memory) = MemoryAllocation::of_root_queues(scene.snapshot) else { return Vec::new() };
     let mut spans = vec![Span::raw(" ")];
-    let Some(MemoryAllocation { allocated_mb, reserved_mb, size_mb }) = MemoryAllocation::of(scene.snapshot) else {
-        return spans;
-    };
-    let is_wide = width >= WIDE;
-    if is_wide {
-        spans.extend(bars::gauge(look, units::ratio(allocated_mb, size_mb).unwrap_or(0.0), 12));
+    if width >= WIDE {
+        spans.extend(bars::allocation(look, memory, (width - WIDE) / 3 + 12));
         spans.push(Span::raw(" "));
     }
-    spans.push(look.span(ThemeRole::Title, units::memory(allocated_mb)));
-    spans.push(
-        look.span(
-            ThemeRole::Muted,
-            format!(" of {}{}", units::memory(size_mb), if is_wide { " allocated" } else { "" }),
-        ),
-    );
-    if reserved_mb > 0 {
-        spans.push(look.span(ThemeRole::Muted, ", "));
-        spans.push(look.span(ThemeRole::Waiting, format!("{} reserved", units::memory(reserved_mb))));
+    spans.push(look.span(ThemeRole::Title, units::memory_of(memory.allocated_mb, memory.size_mb)));
+    spans.push(look.span(ThemeRole::Muted, " held"));
+    let in_service = scene.snapshot.nodes.iter().filter(|node| !node.state.has_left() && node.tasks != Some(0));
+    let in_use_mb = in_service
+        .map(|node| Some(node.measured?.memory_mb))
+        .reduce(|sum, mb| Some(sum?.saturating_add(mb?)))
+        .flatten();
+    for (mb, word) in [(Some(memory.reserved_mb).filter(|mb| *mb > 0), "reserved"), (in_use_mb, "in use")] {
+        spans.extend(mb.into_iter().flat_map(|mb| {
+            [
+                look.span(ThemeRole::Muted, ", "),
+                Span::raw(units::memory(mb)),
+                look.span(ThemeRole::Muted, format!(" {word}")),
+            ]
+        }));
     }
     spans
+}
+
+/// The cores that are held, and the cluster's cores.
+fn cores(scene: &ConsoleScene, totals: &Totals) -> Vec<Span<'static>> {
+    let Some((used, size)) = totals.used.as_ref().zip(totals.size.as_ref()) else { return Vec::new() };
+    let figures = format!("   {} of {}", units::count(used.vcores), units::count(size.vcores));
+    vec![scene.look.span(ThemeRole::Title, figures), scene.look.span(ThemeRole::Muted, scene.wording.own(" cores"))]
 }

@@ -1,21 +1,25 @@
-//! Draws the node map. A cell's height shows how full its node is, and a node with a problem has a sign instead.
+//! Draws the node map. A cell shows how full its node is, and has the node's name if there is room. A node with a
+//! problem has a sign instead.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::frame::{self, Frame};
-use super::{ConsoleScene, bars, panes, put_lines};
+use super::{ConsoleScene, bars, cells, panes, put_lines};
 use crate::console::layout;
 use crate::console::look::theme::ThemeRole;
-use crate::console::map_layout::NodeMap;
+use crate::console::map_layout::{MIN_NAMED_WIDTH, NodeMap};
+use crate::console::state::MapShading;
 use crate::console::table_view::TableView;
 use crate::listing::column::Row;
 use crate::listing::topics::nodes;
 use crate::listing::value::Tone;
 use crate::model::event::Subject;
 use crate::model::node::Node;
+use crate::model::text::Text;
 use crate::model::units;
 
 pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &mut Buffer) {
@@ -58,6 +62,13 @@ pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &
     for (index, (row, (x, line))) in view.rows().iter().zip(&map.cells).enumerate() {
         let Some(area) = area_of(*x, *line, map.cell) else { continue };
         let Some(node) = node(scene, row.as_ref()) else { continue };
+        if map.cell.0 >= MIN_NAMED_WIDTH {
+            let emphasis =
+                [(index == view.index, ThemeRole::Cursor), (view.is_marked(row.as_ref()), ThemeRole::Marked)];
+            let name_role = emphasis.into_iter().find(|(applies, _)| *applies).map(|(_, role)| role);
+            put_lines(buffer, area, named_cell(scene, node, name_role, map.cell));
+            continue;
+        }
         put_lines(buffer, area, cell(scene, node, map.cell));
         // The cursor or a mark covers only the top line, so that the rest of a large cell stays readable.
         let badge =
@@ -76,8 +87,47 @@ fn node<'a>(scene: &ConsoleScene<'a>, row: &dyn Row) -> Option<&'a Node> {
     scene.snapshot.nodes.get(&id).map(AsRef::as_ref)
 }
 
+/// How full a node is, by the figure that the map is shaded by.
+fn share(scene: &ConsoleScene, node: &Node) -> Option<f64> {
+    match scene.console.map_shading {
+        MapShading::Held => nodes::usage(node).number(scene.clock.now),
+        MapShading::InUse => units::ratio(node.measured?.memory_mb, node.capacity()?.memory_mb),
+    }
+}
+
+/// A cell with the node's name and figure on its first line, and a bar on the others. `name_role` is for a node that has
+/// the cursor or a mark.
+fn named_cell(
+    scene: &ConsoleScene,
+    node: &Node,
+    name_role: Option<ThemeRole>,
+    (width, height): (usize, usize),
+) -> Vec<Line<'static>> {
+    let look = scene.look;
+    let tone = nodes::tone(&node.state);
+    let (role, sign) = look.tone(tone);
+    let name = cells::clip(look, &node.id.to_string(), width);
+    let percent = share(scene, node).filter(|_| tone == Tone::Good).map(units::percent);
+    let figure = percent.filter(|percent| name.width() + percent.len() < width).unwrap_or_default();
+    let name_span = name_role
+        .map_or_else(|| Span::raw(name.clone()), |role| look.span(role, &name).patch_style(Modifier::REVERSED));
+    let title =
+        Line::from(vec![name_span, look.span(ThemeRole::Muted, cells::right(look, &figure, width - name.width()))]);
+    let fill: Line = match (tone, share(scene, node)) {
+        (Tone::Good, Some(share)) => bars::gauge(look, share, width).into(),
+        (Tone::Good, None) => look.span(ThemeRole::Muted, "?".repeat(width)).into(),
+        _ => look
+            .span(role, cells::left(look, &format!("{sign} {}", Text::from(node.state.word())), width))
+            .patch_style(Modifier::REVERSED)
+            .into(),
+    };
+    let blank = Line::from(look.span(role, " ".repeat(width)).patch_style(Modifier::REVERSED));
+    let below = if tone == Tone::Good { fill.clone() } else { blank };
+    [title, fill].into_iter().chain(std::iter::repeat(below)).take(height).collect()
+}
+
 fn cell(scene: &ConsoleScene, node: &Node, (width, height): (usize, usize)) -> Vec<Line<'static>> {
-    let (role, sign) = match (nodes::tone(&node.state), nodes::usage(node).number(scene.clock.now)) {
+    let (role, sign) = match (nodes::tone(&node.state), share(scene, node)) {
         (Tone::Good, Some(share)) => {
             // A full cell stops an eighth of a line short of the top, so that it does not merge with the cell above.
             let ceiling = (height * 8) as f64 / (height * 8 - 1) as f64;
@@ -96,8 +146,9 @@ fn caption(scene: &ConsoleScene, node: &Node) -> Line<'static> {
     let look = scene.look;
     let (role, sign) = look.tone(nodes::tone(&node.state));
     let facts = [
-        Some(format!("{} allocated", nodes::usage(node).show(&scene.clock))),
-        node.tasks.map(|tasks| units::counted(tasks, "task")),
+        Some(format!("{} held", nodes::usage(node).show(&scene.clock))),
+        node.measured.map(|used| format!("{} in use", units::memory(used.memory_mb))),
+        node.tasks.map(|tasks| scene.wording.own(&units::counted(tasks, "task"))),
         node.rack.as_ref().map(ToString::to_string),
         (!node.partition.is_default()).then(|| node.partition.to_string()),
         node.report.as_ref().map(ToString::to_string),
@@ -109,8 +160,9 @@ fn caption(scene: &ConsoleScene, node: &Node) -> Line<'static> {
 
 fn legend(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let look = scene.look;
-    let levels = look.span(ThemeRole::Gauge, format!("{} idle to full", look.glyphs.levels[..7].concat()));
-    let tones = [(Tone::Bad, "unhealthy or lost"), (Tone::Changing, "draining"), (Tone::Held, "held")];
+    let levels = look
+        .span(ThemeRole::Gauge, format!("{} memory {}", look.glyphs.levels[..7].concat(), scene.console.map_shading));
+    let tones = [(Tone::Bad, "unhealthy or lost"), (Tone::Changing, "draining"), (Tone::Held, "disabled")];
     let signs = tones.map(|(tone, label)| look.span(look.tone(tone).0, format!("  {} {label}", look.tone(tone).1)));
     [levels].into_iter().chain(signs).collect()
 }

@@ -1,4 +1,4 @@
-//! Draws what lies over the screen: dialogs, menus and notices.
+//! Draws what lies over the screen: questions, menus and notices.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Rect};
@@ -6,89 +6,66 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
 use super::frame::Frame;
-use super::text_screens::prose_line;
-use super::{ConsoleScene, cells, put_lines};
+use super::{ConsoleScene, banner, cells, pages, put_lines};
+use crate::console::command::{Command, PlayCommand};
 use crate::console::layout;
 use crate::console::look::theme::ThemeRole;
-use crate::console::state::{Dialog, Expiry, Leave, Menu, MenuKind};
-use crate::model::action::Verb;
-use crate::model::paragraph::{self, TextStyle};
+use crate::console::state::{Expiry, Leave, Menu, MenuKind};
+use crate::model::node::NodeId;
+use crate::model::paragraph::{self, Paragraph, TextStyle};
 use crate::model::text::Text;
+use crate::model::units;
 
 fn clear(scene: &ConsoleScene, area: Rect, buffer: &mut Buffer) {
     Clear.render(area, buffer);
     buffer.set_style(area, scene.look.style(ThemeRole::Text));
 }
 
-/// Draws an action's plan. The border has the warning colour if the plan harms anything or is incomplete.
-pub(super) fn dialog(scene: &ConsoleScene, dialog: &Dialog, buffer: &mut Buffer) {
-    let look = scene.look;
+/// Dims the screen behind a dialog of `lines` lines, and returns the dialog's cleared area. A tour's caption stays bright.
+pub(super) fn open_dialog(scene: &ConsoleScene, lines: usize, buffer: &mut Buffer) -> Rect {
     let screen = scene.console.area;
-    let lines = paragraph::lay_out(&dialog.paragraphs(), layout::dialog_width(screen).saturating_sub(4).into());
-    let area = layout::dialog(screen, lines.len());
-    let page = usize::from(area.height.saturating_sub(4));
-    let top = dialog.top.min(lines.len().saturating_sub(page));
-    let plan = dialog.plan.as_ref();
-    let is_risky = plan.is_some_and(|plan| {
-        !plan.victims.is_empty() || !plan.impacts.is_empty() || !plan.hazards.is_empty() || !plan.gaps.is_empty()
-    });
-    let border = if is_risky { ThemeRole::Bad } else { ThemeRole::Focus };
-    let frame = Frame {
-        title: vec![look.span(
-            ThemeRole::Title,
-            plan.map_or(dialog.action.verb().words().0.into(), |plan| plan.title(&scene.console.cluster)),
-        )],
-        // The count of victims is in the border, so that it stays visible however the text is scrolled.
-        foot: Vec::from_iter(plan.filter(|_| is_risky).map(|plan| look.span(border, plan.loss_summary()))),
-        position: (lines.len() > page)
-            .then(|| format!("{} more lines {}", lines.len() - page - top, look.glyphs.descending)),
-        ..Frame::default()
-    };
+    let area = layout::dialog(screen, lines);
     buffer.set_style(screen, ratatui::style::Style::new().dim());
     clear(scene, area, buffer);
-    let inner = layout::padded(frame.draw(scene, border, area, buffer));
-    let text = lines.into_iter().skip(top).take(page).map(|line| prose_line(scene, line));
-    put_lines(buffer, inner, text.chain([Line::default(), key_hints(scene, dialog)]));
+    if let Some(caption) = banner::tour_caption(scene, usize::from(screen.width).saturating_sub(2)) {
+        let banner = layout::regions(scene.console).banner;
+        let line = Rect { y: banner.bottom().saturating_sub(1).min(area.y.saturating_sub(1)), height: 1, ..banner };
+        clear(scene, line, buffer);
+        put_lines(buffer, line, [caption]);
+    }
+    area
+}
+
+/// Draws a question that `y` answers with `verb`.
+fn question(scene: &ConsoleScene, title: &str, verb: &str, paragraphs: &[Paragraph], buffer: &mut Buffer) {
+    let lines = pages::prose(scene, paragraphs, layout::dialog_width(scene.console.area).saturating_sub(4).into());
+    let area = open_dialog(scene, lines.len(), buffer);
+    let frame = Frame { title: vec![scene.look.span(ThemeRole::Title, title)], ..Frame::default() };
+    let inner = layout::padded(frame.draw(scene, ThemeRole::Changing, area, buffer));
+    let key_hints = [key_hint(scene, "y", verb), key_hint(scene, "esc", "cancel")].concat();
+    put_lines(buffer, inner, lines.into_iter().chain([Line::default(), key_hints.into()]));
 }
 
 /// Draws the question that is asked before the scheduler in this process is stopped or suspended.
 pub(super) fn leaving(scene: &ConsoleScene, leave: &Leave, buffer: &mut Buffer) {
-    let look = scene.look;
-    let screen = scene.console.area;
     let (verb, paragraphs) = leave.describe(scene.console);
-    let lines = paragraph::lay_out(&paragraphs, layout::dialog_width(screen).saturating_sub(4).into());
-    let area = layout::dialog(screen, lines.len());
-    buffer.set_style(screen, ratatui::style::Style::new().dim());
-    clear(scene, area, buffer);
-    let frame = Frame { title: vec![look.span(ThemeRole::Title, format!("{verb}?"))], ..Frame::default() };
-    let inner = layout::padded(frame.draw(scene, ThemeRole::Changing, area, buffer));
-    let key_hints = [key_hint(scene, "y", &verb.to_lowercase()), key_hint(scene, "esc", "stay")].concat();
-    put_lines(
-        buffer,
-        inner,
-        lines.into_iter().map(|line| prose_line(scene, line)).chain([Line::default(), key_hints.into()]),
-    );
+    question(scene, &format!("{verb}?"), &verb.to_lowercase(), &paragraphs, buffer);
 }
 
-fn key_hint(scene: &ConsoleScene, key: &str, label: &str) -> Vec<Span<'static>> {
+/// Draws the question that is asked before a simulated node is made to fail.
+pub(super) fn failing_node(scene: &ConsoleScene, id: &NodeId, buffer: &mut Buffer) {
+    let tasks = scene.console.live.nodes.get(id).and_then(|node| node.tasks);
+    let lost = tasks.map_or("Its tasks".into(), |tasks| units::counted(tasks, "task"));
+    let restore = scene.console.preferences.bindings.hint(Command::Play(PlayCommand::RestoreNode));
+    let paragraphs = [
+        TextStyle::Warning.paragraph(format!("{lost} will be lost. An app whose master is there starts over.")),
+        TextStyle::Plain.paragraph(format!("The simulated node leaves the cluster, until {restore} brings it back.")),
+    ];
+    question(scene, &format!("Make {id} fail?"), "make it fail", &paragraphs, buffer);
+}
+
+pub(super) fn key_hint(scene: &ConsoleScene, key: &str, label: &str) -> Vec<Span<'static>> {
     vec![scene.look.span(ThemeRole::Key, key), Span::raw(format!(" {label}   "))]
-}
-
-/// The last line of an action's dialog, which lists the keys that answer it.
-fn key_hints(scene: &ConsoleScene, dialog: &Dialog) -> Line<'static> {
-    let look = scene.look;
-    let key = |key, label| key_hint(scene, key, label);
-    let confirm = match (&dialog.plan, dialog.confirmation_word()) {
-        (None, _) => Vec::new(),
-        (Some(_), None) => key("y", "confirm"),
-        (Some(_), Some(word)) => {
-            let typed = format!(" and enter to confirm: {}{}   ", dialog.typed, look.glyphs.cursor);
-            vec![Span::raw("type "), look.span(ThemeRole::Key, word), Span::raw(typed)]
-        }
-    };
-    let is_first_drain =
-        dialog.action.verb() == Verb::Drain && dialog.plan.as_ref().is_some_and(|plan| plan.done_so_far.is_none());
-    [confirm, key("esc", "cancel"), if is_first_drain { key("+ -", "deadline") } else { Vec::new() }].concat().into()
 }
 
 pub(super) fn menu(scene: &ConsoleScene, menu: &Menu, buffer: &mut Buffer) {
@@ -133,7 +110,8 @@ pub(super) fn notices(scene: &ConsoleScene, body: Rect, buffer: &mut Buffer) {
     for notice in &scene.console.notices {
         let (role, sign) = scene.look.tone(notice.tone);
         let ending = if notice.expiry == Expiry::WhenDismissed { " (esc dismisses)" } else { "" };
-        let text = TextStyle::Plain.paragraph(format!("{sign} {}{ending}", notice.text));
+        let text =
+            TextStyle::Plain.paragraph(format!("{sign} {}{ending}", scene.wording.quoting(&notice.text.to_string())));
         let wrapped = paragraph::lay_out(&[text], body.width.saturating_sub(2).into());
         lines.extend(wrapped.into_iter().map(|(_, line)| Line::from(scene.look.span(role, format!(" {line}")))));
     }

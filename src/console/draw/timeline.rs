@@ -7,7 +7,7 @@ use super::cells::{self, spans_width, whole_groups};
 use crate::console::command::{Command, Rewind};
 use crate::console::look::LookAndFeel;
 use crate::console::look::theme::ThemeRole;
-use crate::console::state::DataOrigin;
+use crate::console::state::{Console, DataOrigin};
 use crate::model::time::{Clock, Time};
 use crate::model::units;
 use crate::recording::{MarkKind, RecordingTimeline};
@@ -48,6 +48,13 @@ impl TrackCell {
     }
 }
 
+/// The number of lines that the timeline takes.
+pub(super) const HEIGHT: usize = 2;
+
+pub(super) fn is_shown(console: &Console) -> bool {
+    console.past().is_some() && console.timeline.is_some()
+}
+
 /// The timeline and its caption, or nothing unless the past is shown.
 pub(super) fn lines(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
     let console = scene.console;
@@ -76,7 +83,7 @@ pub(super) fn lines(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
     let legend = keys
         .map(|(cell, word)| vec![Span::raw("  "), cell.span(look), look.span(ThemeRole::Muted, format!(" {word}"))]);
     let mut caption = vec![look.span(ThemeRole::Title, format!(" {}  ", wall.time_of_day(past.shown.at)))];
-    caption.extend(latest_mark(look, timeline, past.shown.at, (width + 1).saturating_sub(spans_width(&caption))));
+    caption.extend(latest_mark(scene, timeline, past.shown.at, (width + 1).saturating_sub(spans_width(&caption))));
     let room = (width + 1).saturating_sub(spans_width(&caption));
     let legend = whole_groups([legend.concat()], room);
     caption.push(Span::raw(" ".repeat(room - spans_width(&legend))));
@@ -102,7 +109,8 @@ fn track(timeline: &RecordingTimeline, end: Time, here: Time, width: usize) -> V
 }
 
 /// Describes the most recent mark at or before `at`. Among marks with the same time, the most notable is chosen.
-fn latest_mark(look: &LookAndFeel, timeline: &RecordingTimeline, at: Time, width: usize) -> Option<Span<'static>> {
+fn latest_mark(scene: &ConsoleScene, timeline: &RecordingTimeline, at: Time, width: usize) -> Option<Span<'static>> {
+    let look = scene.look;
     let mut earlier = timeline.marks.iter().rev().skip_while(|mark| mark.at > at).peekable();
     let time = earlier.peek()?.at;
     let mark = earlier.take_while(|mark| mark.at == time).min_by_key(|mark| mark.kind)?;
@@ -110,5 +118,8 @@ fn latest_mark(look: &LookAndFeel, timeline: &RecordingTimeline, at: Time, width
         age if age.as_secs() == 0 => (ThemeRole::Text, String::new()),
         age => (ThemeRole::Muted, format!(" {} before", units::age(age))),
     };
-    Some(look.span(role, cells::clip(look, &format!("{}{when}: {}", mark.kind, mark.text), width)))
+    Some(look.span(
+        role,
+        cells::clip(look, &format!("{}{when}: {}", mark.kind, scene.wording.own(&mark.text.to_string())), width),
+    ))
 }

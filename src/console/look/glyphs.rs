@@ -21,6 +21,16 @@ pub struct Glyphs {
     /// The cells of the timeline: the moment shown, an alert, an action, a gap, a preemption, earlier time and later
     /// time.
     pub track: [&'static str; 7],
+    /// The fills that tell the layers of a chart apart without colour. The last is for all that has no layer of its own.
+    pub patterns: [&'static str; 7],
+    /// The pieces of a chart's axes: a labelled line of the scale, another line, and the corner.
+    pub axis: [&'static str; 3],
+    /// A cell of a bar that is reserved, or that is asked for.
+    pub claimed: &'static str,
+    /// The mark on a bar at which a limit lies.
+    pub limit: &'static str,
+    /// The sign for an app that starts over.
+    pub restart: &'static str,
     pub cursor: &'static str,
     pub mark: &'static str,
     pub ascending: &'static str,
@@ -42,6 +52,11 @@ pub const UNICODE: Glyphs = Glyphs {
     levels: ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"],
     tree: ["├ ", "└ ", "│ "],
     track: ["█", "!", "◆", "░", "▼", "━", "─"],
+    patterns: ["█", "▒", "▓", "▚", "╬", "▤", "░"],
+    axis: ["┤", "│", "└"],
+    claimed: "□",
+    limit: "┃",
+    restart: "↻",
     cursor: "▌",
     mark: "✓",
     ascending: "↑",
@@ -71,6 +86,11 @@ pub const ASCII: Glyphs = Glyphs {
     levels: ["_", ".", ",", ":", "=", "+", "#", "@"],
     tree: ["|-", "`-", "| "],
     track: ["#", "!", "*", "/", "v", "=", "-"],
+    patterns: ["#", "+", "@", "x", "=", "o", ":"],
+    axis: ["+", "|", "+"],
+    claimed: "o",
+    limit: "|",
+    restart: "@",
     cursor: ">",
     mark: "*",
     ascending: "^",

@@ -43,7 +43,19 @@ pub enum ThemeRole {
     GaugeEmpty,
     Borrowed,
     Chart,
+    Series1,
+    Series2,
+    Series3,
+    Series4,
+    Series5,
+    Series6,
 }
+
+/// The colours that tell queues or priorities apart.
+pub const SERIES_ROLES: [ThemeRole; 6] = {
+    use ThemeRole::*;
+    [Series1, Series2, Series3, Series4, Series5, Series6]
+};
 
 /// A style for each role.
 #[derive(Clone, Debug, PartialEq)]

@@ -84,6 +84,11 @@ impl Runtime {
                 );
             }
             ConsoleEffect::Seek(at, interests) => self.seek(at, interests),
+            ConsoleEffect::ScanHistory(request) => {
+                let reply = link.reply.clone();
+                link.rewind_buffer
+                    .scan(request, move |scanned| _ = reply.send(ConsoleEvent::HistoryScanned(Box::new(scanned))));
+            }
             ConsoleEffect::SaveRecording(path) => self.save_recording(path),
         }
         Ok(None)

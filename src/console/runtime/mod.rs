@@ -20,6 +20,7 @@ use super::draw;
 use super::setup::ConsoleSetup;
 use super::state::{Console, ExitMode};
 use super::terminal::{self, Terminal};
+use super::tour::Tour;
 use super::update::ConsoleEvent;
 use crate::clock::wall_clock;
 use crate::listing::value::Tone;
@@ -47,6 +48,16 @@ struct Runtime {
 /// Runs the console on a live cluster until the user quits. `theme` is the context's own theme, if it has one.
 pub async fn run(setup: ConsoleSetup, session: Session, theme: Option<&str>) -> anyhow::Result<()> {
     let console = open(&setup, session.name(), session.gate.access(), theme)?;
+    Runtime { link: Link::live(session, &console), setup, console }.run().await
+}
+
+/// Runs the console on the demo's cluster, and starts with the guided tour.
+pub async fn run_tour(setup: ConsoleSetup, session: Session) -> anyhow::Result<()> {
+    ensure!(
+        session.gate.access() == Access::ReadWrite,
+        "the tour acts on the simulated cluster; leave out --read-only"
+    );
+    let console = Console { tour: Some(Tour::default()), ..open(&setup, session.name(), Access::ReadWrite, None)? };
     Runtime { link: Link::live(session, &console), setup, console }.run().await
 }
 
@@ -130,7 +141,7 @@ impl Runtime {
             let can_wait = is_idle && matches!(event, ConsoleEvent::Deltas(_) | ConsoleEvent::ListingReady(..));
             must_draw |= match event {
                 ConsoleEvent::Tick | ConsoleEvent::Deltas(_) => false,
-                ConsoleEvent::ListingReady(..) => last_input.elapsed() < IDLE_AFTER,
+                ConsoleEvent::ListingReady(..) | ConsoleEvent::HistoryScanned(_) => last_input.elapsed() < IDLE_AFTER,
                 ConsoleEvent::SeekFinished(_) => !is_playing,
                 _ => {
                     last_input = Instant::now();

@@ -7,12 +7,16 @@ use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
-pub use self::mode::{Dialog, ExitMode, InputMode, Leave, Menu, MenuKind, Prompt, PromptKind};
-use super::command::Command;
+pub use self::mode::{Dialog, DialogView, ExitMode, InputMode, Leave, Menu, MenuKind, Prompt, PromptKind};
+use super::chart_history::ChartHistory;
+use super::command::{Command, PlayCommand};
 use super::keys::Bindings;
 use super::log_view::LogView;
 use super::look::LookAndFeel;
+use super::queue_colours::QueueColours;
 use super::table_view::{Columns, TableView};
+use super::tour::Tour;
+use crate::diagnose::headlines::Headline;
 use crate::diagnose::why::Explainer;
 use crate::listing::column::Row;
 use crate::listing::topics::apps::AppScope;
@@ -20,6 +24,7 @@ use crate::listing::topics::{Topic, TopicKind};
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::app::AppId;
+use crate::model::event::Subject;
 use crate::model::failure::FailureScope;
 use crate::model::interest::Interests;
 use crate::model::paragraph::Paragraph;
@@ -30,9 +35,9 @@ use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
 use crate::recording::{Moment, RecordingTimeline};
 
-/// The overview's panes, in the order of their keys.
-pub const PANES: [TopicKind; 5] =
-    [TopicKind::Nodes, TopicKind::Pending, TopicKind::Queues, TopicKind::Preemptions, TopicKind::Load];
+/// The overview's panes, in the order of their keys. The apps are left out if there is no room for them.
+pub const PANES: [TopicKind; 6] =
+    [TopicKind::Nodes, TopicKind::Pending, TopicKind::Queues, TopicKind::Preemptions, TopicKind::Load, TopicKind::Apps];
 
 /// The user's choices, which stay the same when the console switches to another cluster.
 #[derive(Clone)]
@@ -72,7 +77,7 @@ pub struct Console {
     /// When playback of the past last advanced.
     pub last_tick: Time,
     pub area: Rect,
-    pub panes: [TableView; 5],
+    pub panes: [TableView; PANES.len()],
     /// The index of the overview's pane that has the cursor.
     pub focus: usize,
     /// The screens that are open above the overview. The last one is shown.
@@ -86,6 +91,16 @@ pub struct Console {
     pub queued_dialogs: VecDeque<Dialog>,
     pub notices: Vec<ConsoleNotice>,
     pub hint: HintState,
+    /// The guided tour, while it runs.
+    pub tour: Option<Tour>,
+    pub charts: ChartHistory,
+    pub queue_colours: QueueColours,
+    pub map_shading: MapShading,
+    /// What the first lines say about the snapshot on the screen.
+    pub headlines: Vec<Headline>,
+    pub explainer: Explainer,
+    /// The lines that were entered at the prompt, oldest first.
+    pub entered_lines: Vec<(PromptKind, String)>,
     /// The last id that was given to a background request. Replies carry the id, so that a late one can be ignored.
     pub last_request_id: u64,
 }
@@ -128,6 +143,21 @@ pub enum HintState {
     Dismissed,
 }
 
+/// Which figure the map's cells show. Its `Display` form follows the word "memory".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum MapShading {
+    #[strum(to_string = "held")]
+    Held,
+    #[strum(to_string = "in use")]
+    InUse,
+}
+
+impl MapShading {
+    pub fn other(self) -> Self {
+        if self == Self::Held { Self::InUse } else { Self::Held }
+    }
+}
+
 /// A screen that is open above the overview.
 #[derive(Clone)]
 pub enum Screen {
@@ -144,14 +174,50 @@ pub struct TextPage {
     pub content: PageContent,
     /// The index of the first line on the screen.
     pub top: usize,
+    /// The line that the user has moved the cursor to.
+    pub cursor: Option<PageTarget>,
+}
+
+/// Identifies a line of the `why` page that takes the cursor.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PageTarget {
+    /// The app whose explanation the line is part of.
+    pub explained: AppId,
+    pub row: PageRow,
+}
+
+/// What a line of the `why` page stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum PageRow {
+    /// An app that waits or has failed.
+    Listed(AppId),
+    /// An app that holds what the explained one waits for.
+    Holder(AppId),
+    /// The fix with this index.
+    Fix(usize),
+}
+
+impl PageTarget {
+    pub fn is_holder(&self) -> bool {
+        matches!(self.row, PageRow::Holder(_))
+    }
+
+    pub fn app(&self) -> Option<&AppId> {
+        if let PageRow::Listed(app) | PageRow::Holder(app) = &self.row { Some(app) } else { None }
+    }
 }
 
 /// What a page of text is about. The text itself is written each time that the page is drawn.
 #[derive(Clone)]
 pub enum PageContent {
-    Help,
+    Help {
+        /// The commands of the view that help was opened from.
+        here: Vec<Command>,
+        /// The words that the user looks for, in lower case.
+        search: String,
+    },
     Details(TopicKind, Arc<dyn Row>),
-    Why(WhyQuestion, Explainer),
+    Why(WhyQuestion),
     /// A fixed text, with its title.
     Message(Text, Vec<Paragraph>),
 }
@@ -203,7 +269,9 @@ impl ConsolePreferences {
 impl Console {
     pub fn new(preferences: ConsolePreferences, cluster: Text, access: Access, wall: Clock, area: Rect) -> Self {
         Self {
-            panes: PANES.map(|kind| preferences.view(kind.unscoped())),
+            panes: PANES.map(|kind| {
+                preferences.view(if kind == TopicKind::Apps { Topic::Apps(AppScope::Notable) } else { kind.unscoped() })
+            }),
             preferences,
             cluster,
             access,
@@ -222,6 +290,13 @@ impl Console {
             queued_dialogs: VecDeque::new(),
             notices: Vec::new(),
             hint: HintState::Shown,
+            tour: None,
+            charts: ChartHistory::default(),
+            queue_colours: QueueColours::default(),
+            map_shading: MapShading::Held,
+            headlines: Vec::new(),
+            explainer: Explainer::default(),
+            entered_lines: Vec::new(),
             last_request_id: 0,
         }
     }
@@ -263,8 +338,9 @@ impl Console {
     /// Whether help and completion list `command`.
     pub fn is_available(&self, command: Command) -> bool {
         match command {
+            Command::Play(PlayCommand::Tour) => self.can_tour(),
             Command::Play(play) => play.controls_time() || self.live.simulation.is_some(),
-            Command::Act(_) => self.origin == DataOrigin::Live,
+            Command::Act(_) | Command::Fix(_) => self.origin == DataOrigin::Live,
             _ => true,
         }
     }
@@ -281,6 +357,28 @@ impl Console {
         }
     }
 
+    /// The row whose own history the screen shows.
+    pub fn charted_subject(&self) -> Option<Subject> {
+        let Some(Screen::Table(view)) = self.stack.last() else { return None };
+        match (view.kind(), view.app().cloned().map(Subject::App).or_else(|| view.subject())?) {
+            (TopicKind::Preemptions | TopicKind::Events | TopicKind::Actions, _) | (_, Subject::Cluster) => None,
+            (_, Subject::Task(task)) => Some(Subject::App(self.snapshot().task(&task)?.app.clone())),
+            (_, subject) => Some(subject),
+        }
+    }
+
+    /// What the user looks for on the help page, if that page is shown. The page returns to its top, where the
+    /// matches will be.
+    pub fn help_search_mut(&mut self) -> Option<&mut String> {
+        match self.stack.last_mut()? {
+            Screen::Page(TextPage { content: PageContent::Help { search, .. }, top, .. }) => {
+                *top = 0;
+                Some(search)
+            }
+            _ => None,
+        }
+    }
+
     pub fn next_request_id(&mut self) -> u64 {
         self.last_request_id += 1;
         self.last_request_id
@@ -289,7 +387,7 @@ impl Console {
 
 impl Screen {
     pub fn page(content: PageContent) -> Self {
-        Self::Page(TextPage { content, top: 0 })
+        Self::Page(TextPage { content, top: 0, cursor: None })
     }
 
     pub fn view(&self) -> Option<&TableView> {

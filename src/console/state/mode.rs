@@ -1,6 +1,7 @@
 //! The input modes: a prompt, a menu or a dialog can receive the keys in place of the screen.
 
 use crate::model::action::Action;
+use crate::model::node::NodeId;
 use crate::model::plan::Plan;
 use crate::model::text::Text;
 
@@ -13,6 +14,8 @@ pub enum InputMode {
     Dialog(Dialog),
     /// A dialog asks for confirmation, because leaving would stop the scheduler that runs in this process.
     Leaving(Leave),
+    /// A dialog asks whether this simulated node should fail.
+    FailingNode(NodeId),
 }
 
 /// A way of leaving the current cluster.
@@ -38,6 +41,8 @@ pub struct Prompt {
     pub kind: PromptKind,
     pub input: tui_input::Input,
     pub error: Option<Text>,
+    /// How many lines the user has gone back among those entered before.
+    pub lines_back: usize,
 }
 
 /// What is being typed at the prompt.
@@ -82,9 +87,24 @@ pub struct Dialog {
     pub typed: String,
     /// The index of the first line on the screen.
     pub top: usize,
+    pub view: DialogView,
+}
+
+/// How much of its plan a dialog shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DialogView {
+    /// What happens to whom.
+    Summary,
+    /// The whole plan, with ids and with every task that ends.
+    Details,
 }
 
 impl Dialog {
+    /// A dialog that waits for the plan of `action`.
+    pub fn new(request_id: u64, action: Action, hidden: usize) -> Self {
+        Self { request_id, action, hidden, plan: None, typed: String::new(), top: 0, view: DialogView::Summary }
+    }
+
     /// The word that must be typed to confirm, or `None` if pressing `y` is enough.
     pub fn confirmation_word(&self) -> Option<&'static str> {
         let plan = self.plan.as_ref()?;

@@ -121,3 +121,38 @@ fn leaving_a_scheduler_in_this_process_asks_first() {
     console.shows("is paused until `fg`");
     assert_eq!(leave(console.keys("y")), Some(Leave::Suspend));
 }
+
+#[test]
+fn a_small_screen_shows_the_worst_outcome_and_the_hazard_however_many_apps_suffer() {
+    let mut console = Console::sample(80, 24);
+    let effects = console.keys("1 j j D");
+    console.plan(effects, |plan| {
+        let app = |name: String| App {
+            id: format!("app-{name}").into(),
+            name: name.into(),
+            user: "bob".into(),
+            ..App::default()
+        };
+        (0..40).for_each(|number| {
+            plan.add_impact(Impact::on(&app(format!("job{number}")), Harm::LosesTasks, "2 tasks end"))
+        });
+        plan.add_impact(Impact::on(
+            &app("billing".into()),
+            Harm::Fails,
+            "its master is there, and has no attempt left",
+        ));
+        plan.hazards.push("an app would fail".into());
+        plan.effects.push("The node is shrunk to nothing.".into());
+    });
+    for words in [
+        "1 app fails, 40 lose containers",
+        "✖ fails       billing of user bob",
+        "its AM is there",
+        "Needs force: an app would fail.",
+        "type force",
+    ] {
+        console.shows(words);
+    }
+    console.keys("d G");
+    console.shows("The node is shrunk to nothing.");
+}

@@ -1,6 +1,9 @@
 //! Tests of the console without a terminal: events go in, and effects and screens come out.
 
+mod calm;
+mod demo;
 mod dialogs;
+mod headlines;
 mod random;
 mod rewind;
 mod screens;

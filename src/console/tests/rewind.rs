@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::*;
 use crate::model::alert::{Alert, AlertName, Rule, Severity};
 use crate::model::event::{self, Level, Subject};
+use crate::model::history::Metric;
 use crate::model::node::{Node, NodeState};
 use crate::model::preemption::Preemption;
 use crate::model::simulation::{Control, SimulationRunState};
@@ -24,7 +25,7 @@ pub struct RewindHarness {
 }
 
 impl RewindHarness {
-    fn new(console: Console) -> Self {
+    pub fn new(console: Console) -> Self {
         Self { rewind_buffer: RewindBuffer::new(Recording::empty(console.cluster.clone())), console }
     }
 
@@ -95,6 +96,11 @@ impl RewindHarness {
             ConsoleEffect::Seek(at, _) => {
                 let reply = self.seek(at);
                 self.send(reply)
+            }
+            ConsoleEffect::ScanHistory(request) => {
+                let (reply, replies) = mpsc::channel();
+                self.rewind_buffer.scan(request, move |scanned| _ = reply.send(scanned));
+                self.send(ConsoleEvent::HistoryScanned(Box::new(replies.recv().unwrap())))
             }
             other => vec![other],
         };
@@ -188,7 +194,8 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
             listing.export(crate::listing::export::ListingFormat::Json, &console.clock(), &mut out).unwrap();
             String::from_utf8(out).unwrap()
         };
-        console.panes.iter().map(export).collect::<String>()
+        // The order of the apps depends on what the console has shown before.
+        console.panes[..5].iter().map(export).collect::<String>()
     };
     session.gate.control(Control::Speed(20.0)).await.unwrap();
     let mut held = Vec::new();
@@ -220,4 +227,25 @@ async fn a_replay_shows_at_any_time_what_the_live_console_held() {
         replay.send(ConsoleEvent::Tick);
         assert_eq!(panes(&replay.console), *rows);
     }
+}
+
+#[test]
+fn a_version_1_recording_has_charts_and_they_end_at_the_moment_shown() {
+    let recording =
+        Recording::open(&[Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/recording-v1.rec")]).unwrap();
+    let start = recording.timeline.start;
+    let mut replay = RewindHarness { console: Console::loading(120, 36), rewind_buffer: RewindBuffer::new(recording) };
+    replay.console.replay(start + Duration::from_secs(40), SimulationRunState::Paused, 1.0);
+    replay.send(ConsoleEvent::Tick);
+    let held_at = |console: &Console, metric: Metric, seconds| {
+        let at = console.snapshot().now(start + Duration::from_secs(seconds));
+        console.charts.values(&metric, [(at, at)].into_iter())[0]
+    };
+    for words in ["Memory held, by queue", "■ adhoc", "20:04:21 │"] {
+        replay.console.shows(words);
+    }
+    assert_eq!(held_at(&replay.console, Metric::Held(Subject::Cluster), 6), Some(16_384.0));
+    replay.send(ConsoleEvent::Key("1".parse().unwrap()));
+    let node = replay.console.charted_subject().unwrap();
+    assert_eq!(held_at(&replay.console, Metric::Held(node), 6), Some(8_192.0));
 }

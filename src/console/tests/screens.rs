@@ -56,7 +56,7 @@ fn loading_empty_stale_and_refused_look_different() {
 #[test]
 fn a_healthy_link_growing_older_changes_nothing_on_screen() {
     let mut console = Console::sample(120, 36);
-    console.keys("3");
+    console.keys("m");
     let screen = console.screen();
     console.update(ConsoleEvent::Tick, NOW + Duration::from_secs(5));
     assert_eq!(console.screen(), screen);
@@ -73,9 +73,11 @@ fn each_view() {
         ("why", "2 w"),
         ("alerts", "!"),
         ("map", "m"),
+        ("help", "1 ?"),
+        ("details", "1 j j d"),
     ];
     for (name, keys) in views {
-        let mut console = Console::sample(120, 16);
+        let mut console = Console::sample(120, 30);
         console.keys(keys);
         assert_snapshot!(name, console.screen());
     }
@@ -95,9 +97,9 @@ fn two_thousand_nodes_fit_on_the_map() {
 fn ascii_mode_draws_nothing_else() {
     let mut console = Console::sample(120, 36);
     console.preferences.look.glyphs = &ASCII;
-    for keys in ["space", "3 s", "esc m", "4", "5", "?"] {
+    for keys in ["space", "w", "3 s", "esc m", "4", "5", "a j enter", "?"] {
         console.keys(keys);
-        assert!(console.screen().is_ascii(), "{}", console.screen());
+        assert!(console.screen().replace(['日', '本', '語'], "").is_ascii(), "{}", console.screen());
     }
 }
 
@@ -107,7 +109,7 @@ fn the_cause_keeps_its_place_when_pending_is_split_by_queue() {
     let level = |app: &std::sync::Arc<App>| App { priority: Some(AppPriority(0)), ..App::clone(app) };
     console.feed([Delta::Apps(Change::upsert(console.live.apps.iter().map(level), fresh()))]);
     assert!(
-        console.screen().lines().any(|line| line.contains("etl.shells") && line.ends_with("queue-am-limit │")),
+        console.screen().lines().any(|line| line.contains("etl.shells") && line.contains("AM limit")),
         "{}",
         console.screen()
     );

@@ -31,7 +31,7 @@ fn enter_drills_from_queue_to_node_and_going_back_restores_everything() {
     console.keys("enter enter");
     assert!(console.interests().iter().any(|interest| matches!(interest, Interest::Tasks(_))));
     console.keys("j enter");
-    console.shows("Tasks of application_1800000000000_0002 › Node w-003:8041");
+    console.shows("(svc-etl) › Node w-003:8041");
     console.keys("enter");
     console.shows("loading...");
     console.keys("esc esc esc esc");
@@ -102,13 +102,55 @@ fn a_log_follows_until_scrolled_and_can_be_searched() {
 fn a_typo_in_the_prompt_can_be_corrected_in_place() {
     let mut console = Console::sample(120, 36);
     console.keys(": q u x u é s left left left backspace");
-    console.shows(":qu▌ués");
+    let shows = |console: &Console, line: &str, under_cursor: &str| {
+        let mut buffer = Buffer::empty(console.area);
+        draw::draw(console, &mut buffer);
+        let is_reversed = |cell: &&ratatui::buffer::Cell| cell.modifier.contains(ratatui::style::Modifier::REVERSED);
+        let cursor = buffer.content[35 * 120..].iter().find(is_reversed).unwrap();
+        console.shows(line);
+        assert_eq!(cursor.symbol(), under_cursor);
+    };
+    shows(&console, ":quués", "u");
     console.keys("e right delete e");
-    console.shows(":queue▌s");
+    shows(&console, ":queues", "s");
     console.keys("end space user=bob ctrl-w");
-    console.shows(":queues ▌");
+    shows(&console, ":queues  ", " ");
     console.keys("home");
-    console.shows(":▌queues");
+    shows(&console, ":queues", "q");
     console.keys("ctrl-k c o n t a i n e r s enter");
-    console.shows("╭ Tasks");
+    console.shows("╭ Containers");
+}
+
+#[test]
+fn the_up_key_brings_back_the_lines_of_the_same_prompt() {
+    let mut console = Console::sample(120, 36);
+    console.keys(":queues enter /etl enter :users enter : up");
+    console.shows(":users");
+    console.keys("up up enter");
+    console.shows("╭ Queues");
+    console.keys("/ up down up enter");
+    assert_eq!(console.view().unwrap().filter_text, "etl");
+}
+
+#[test]
+fn a_filter_accepts_the_headings_on_the_screen() {
+    let mut console = Console::sample(120, 36);
+    console.keys("a /held>500g enter");
+    assert_eq!(console.view().unwrap().rows().len(), 1);
+}
+
+#[test]
+fn help_starts_with_this_views_keys_and_can_be_searched() {
+    let mut console = Console::sample(120, 36);
+    console.keys("3 ?");
+    let screen = console.screen();
+    assert!(
+        screen.find("In this view") < screen.find(":resize") && screen.find(":resize") < screen.find("│ Go "),
+        "{screen}"
+    );
+    console.keys("/deadline enter");
+    console.shows(":drain");
+    assert!(!console.screen().contains(":resize"));
+    console.keys("esc");
+    console.shows(":resize");
 }

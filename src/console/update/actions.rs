@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{CommandResult, ConsoleEffect};
 use crate::console::command::{Act, Command};
-use crate::console::state::{Console, Dialog, InputMode};
+use crate::console::state::{Console, Dialog, InputMode, PageTarget};
 use crate::model::action::{Action, DEFAULT_DEADLINE, Ending, NodeChange, QueueChange};
 use crate::model::app::AppPriority;
 use crate::model::event::Subject;
@@ -13,9 +13,11 @@ use crate::model::units;
 
 impl Console {
     pub(super) fn act(&mut self, act: Act, arguments: &str) -> CommandResult {
-        let view = self.view().ok_or("go back to a table, and put the cursor on a row")?;
-        let targets = view.targets();
-        let hidden = view.hidden_marks();
+        let (targets, hidden) = match (self.view(), self.page_target().as_ref().and_then(PageTarget::app)) {
+            (Some(view), _) => (view.targets(), view.hidden_marks()),
+            (None, Some(app)) => (vec![Subject::App(app.clone())], 0),
+            (None, None) => return Err("put the cursor on a row first".into()),
+        };
         let needs_arguments = matches!(
             (act, targets.as_slice()),
             (Act::MoveApp | Act::Priority, [Subject::App(_)]) | (Act::ResizeQueue, [Subject::Queue(_)])
@@ -29,14 +31,7 @@ impl Console {
     /// Opens the dialog for `action`, and returns the effect that asks the source for its plan.
     pub(super) fn propose(&mut self, action: Action, hidden: usize) -> ConsoleEffect {
         let request_id = self.next_request_id();
-        self.mode = InputMode::Dialog(Dialog {
-            request_id,
-            action: action.clone(),
-            hidden,
-            plan: None,
-            typed: String::new(),
-            top: 0,
-        });
+        self.mode = InputMode::Dialog(Dialog::new(request_id, action.clone(), hidden));
         ConsoleEffect::Plan(request_id, action)
     }
 }

@@ -2,8 +2,11 @@
 
 use super::{CommandResult, ConsoleEffect, SaveRequest};
 use crate::console::command::{ConsoleCommand, PlayCommand};
-use crate::console::state::{Console, ExitMode, Leave, MenuKind, MouseMode, PromptKind, Screen, TimeView};
+use crate::console::draw::pages;
+use crate::console::state::{Console, ExitMode, Leave, MenuKind, MouseMode, PageContent, PromptKind, Screen, TimeView};
+use crate::console::{layout, page_text};
 use crate::model::event::Subject;
+use crate::model::paragraph::Paragraph;
 use crate::model::text::Text;
 use crate::recording::Moment;
 
@@ -30,6 +33,7 @@ impl Console {
                     self.page_text().or_else(|| self.selected_names()).ok_or("there is nothing to copy")?,
                 )));
             }
+            ConsoleCommand::CopyAddress => return Ok(Some(ConsoleEffect::Copy(self.address_of_app()?))),
             ConsoleCommand::Save => {
                 let table = self
                     .view()
@@ -63,12 +67,27 @@ impl Console {
     /// The full text of the page or the log on the screen, without wrapping.
     fn page_text(&self) -> Option<String> {
         match self.stack.last()? {
-            Screen::Page(page) => {
-                Some(page.content.paragraphs(self).iter().map(|paragraph| format!("{}\n", paragraph.text)).collect())
-            }
+            Screen::Page(page) => Some(match &page.content {
+                PageContent::Why(question) => unwrapped(&page_text::why(self, question)),
+                PageContent::Message(_, paragraphs) => unwrapped(paragraphs),
+                other => {
+                    let lines = pages::lines(self, other, layout::content(self).width.into());
+                    lines.iter().map(|line| format!("{}\n", line.line.to_string().trim_end())).collect()
+                }
+            }),
             Screen::Log(view) => Some(view.text().iter().map(|line| format!("{line}\n")).collect()),
             Screen::Table(_) | Screen::Map(_) => None,
         }
+    }
+
+    /// The address of the web page of the app that is shown, or that has the cursor.
+    fn address_of_app(&self) -> CommandResult<String> {
+        let in_table = self.view().and_then(|view| match view.subject() {
+            Some(Subject::App(app)) => Some(app),
+            _ => view.app().cloned(),
+        });
+        let id = in_table.or_else(|| self.page_target()?.app().cloned()).ok_or("put the cursor on an app first")?;
+        Ok(self.snapshot().app(&id).and_then(|app| app.ui.as_ref()).ok_or("this app has no web page")?.to_string())
     }
 
     /// The names of the marked rows, or the name of the row under the cursor.
@@ -80,4 +99,8 @@ impl Console {
             _ => Some(names.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")),
         }
     }
+}
+
+fn unwrapped(paragraphs: &[Paragraph]) -> String {
+    paragraphs.iter().map(|paragraph| format!("{}\n", paragraph.text)).collect()
 }

@@ -6,11 +6,11 @@ use crossterm::event::KeyCode;
 
 use super::ConsoleEffect;
 use crate::console::keys::Keystroke;
-use crate::console::layout;
-use crate::console::state::{Console, ConsoleNotice, Dialog, Expiry, InputMode, PageContent, Screen};
+use crate::console::state::{Console, ConsoleNotice, Dialog, DialogView, Expiry, InputMode, PageContent, Screen};
+use crate::console::{draw, layout};
 use crate::listing::value::Tone;
 use crate::model::action::{Action, NodeChange, Outcome, Refusal, TargetResult};
-use crate::model::paragraph::{self, TextStyle};
+use crate::model::paragraph::TextStyle;
 use crate::model::plan::Plan;
 use crate::model::text::Text;
 use crate::source::gate::Consent;
@@ -60,6 +60,11 @@ impl Console {
                     return Some(self.propose(action, dialog.hidden));
                 }
             }
+            (Keystroke::Plain(KeyCode::Char('d')), _) => {
+                dialog.view =
+                    if dialog.view == DialogView::Summary { DialogView::Details } else { DialogView::Summary };
+                dialog.top = 0;
+            }
             (Keystroke::Plain(KeyCode::Backspace), Some(_)) => {
                 dialog.typed.pop();
             }
@@ -75,15 +80,14 @@ impl Console {
     }
 
     fn scroll(&self, dialog: &mut Dialog, key: Keystroke) {
-        let lines =
-            paragraph::lay_out(&dialog.paragraphs(), layout::dialog_width(self.area).saturating_sub(4).into()).len();
+        let lines = draw::dialog::line_count(self, dialog);
         let page = usize::from(layout::dialog(self.area, lines).height.saturating_sub(4));
         if let Some(motion) = self.preferences.bindings.motion(key) {
             dialog.top = motion.apply(dialog.top, lines.saturating_sub(page), page);
         }
     }
 
-    fn confirm(&mut self, dialog: Dialog) -> Option<ConsoleEffect> {
+    pub(super) fn confirm(&mut self, dialog: Dialog) -> Option<ConsoleEffect> {
         let plan = dialog.plan?;
         self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
         let text = format!("{}: pending", plan.title(&self.cluster)).into();
@@ -100,14 +104,7 @@ impl Console {
             Ok(Outcome::Settled(results)) => self.report(&results),
             Ok(Outcome::AskAgain(plan)) => {
                 let action = plan.action.clone();
-                self.queued_dialogs.push_back(Dialog {
-                    request_id,
-                    action,
-                    hidden: 0,
-                    plan: Some(plan),
-                    typed: String::new(),
-                    top: 0,
-                });
+                self.queued_dialogs.push_back(Dialog { plan: Some(plan), ..Dialog::new(request_id, action, 0) });
             }
             Err(refusal) => self.report_failure(format!("Failed: {refusal}").into()),
         }

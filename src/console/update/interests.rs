@@ -4,15 +4,20 @@ use crate::console::layout;
 use crate::console::state::{Console, PageContent, Screen, TextPage, WhyQuestion};
 use crate::console::table_view::TableView;
 use crate::diagnose::activity::{self, MOST_ASKED_FOR_A_FILTER};
+use crate::diagnose::failure::shared_causes;
 use crate::diagnose::why;
 use crate::listing::topics::TopicKind;
+use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::event::Subject;
+use crate::model::failure::FailureScope;
 use crate::model::interest::{Interest, Interests};
 use crate::model::table::Status;
 use crate::model::task::TaskScope;
 
 /// All tasks are watched for the rewind buffer only while the cluster has at most this many.
 const MAX_RECORDED_TASKS: i64 = 1_000;
+/// How many of the latest failures have their logs read for a page that explains several apps.
+const MOST_FAILURES_EXAMINED: usize = 3;
 
 impl Console {
     /// The data that the source should keep fresh: that of the overview, of this screen and of the screen behind it.
@@ -31,10 +36,12 @@ impl Console {
         match screen {
             Screen::Table(view) | Screen::Map(view) => {
                 let own = [view.query.topic.interest()].into_iter().chain(view.query.past_interests());
-                own.chain(self.activities_in(view)).collect()
+                let for_app_page =
+                    view.app().into_iter().flat_map(|app| self.interests_for(&WhyQuestion::App(app.clone())));
+                own.chain(self.activities_in(view)).chain(for_app_page).collect()
             }
             Screen::Log(view) => vec![Interest::Log(view.request.clone())],
-            Screen::Page(TextPage { content: PageContent::Why(question, _), .. }) => self.interests_for(question),
+            Screen::Page(TextPage { content: PageContent::Why(question), .. }) => self.interests_for(question),
             Screen::Page(_) => Vec::new(),
         }
     }
@@ -67,7 +74,12 @@ impl Console {
             WhyQuestion::Task(id) => {
                 Vec::from_iter(failure.filter(|_| self.snapshot().task(id).is_some_and(|task| task.state.has_ended())))
             }
-            WhyQuestion::Apps(_) => Vec::new(),
+            WhyQuestion::Apps(scope) => {
+                let failed =
+                    shared_causes::failed_since(&self.live, self.live.now(self.wall.now) - ENDED_APPS_LISTED_FOR);
+                let examined = failed.into_iter().filter(|app| scope.includes(app)).take(MOST_FAILURES_EXAMINED);
+                examined.map(|app| Interest::Failure(FailureScope::App(app.id.clone()))).collect()
+            }
         }
     }
 }

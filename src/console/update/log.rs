@@ -21,17 +21,21 @@ impl Console {
     pub(super) fn log_view(&self, name: &str) -> CommandResult<LogView> {
         let snapshot = self.snapshot();
         let question = match self.stack.last() {
-            Some(Screen::Page(TextPage { content: PageContent::Why(question, _), .. })) => Some(question),
-            _ => None,
+            Some(Screen::Page(TextPage { content: PageContent::Why(question), .. })) => Some(question.clone()),
+            _ => {
+                self.view().filter(|view| view.row().is_none()).and_then(TableView::app).cloned().map(WhyQuestion::App)
+            }
         };
-        let subject = match question {
+        let row_on_page = self.page_target().and_then(|target| target.app().cloned());
+        let subject = match &question {
             _ if app_id_in(name).is_some() || name.starts_with("task-") => Some(Subject::Task(name.into())),
             _ if !name.is_empty() => Some(Subject::App(self.app_named(name)?)),
             Some(WhyQuestion::App(app)) => Some(Subject::App(app.clone())),
             Some(WhyQuestion::Task(task)) => Some(Subject::Task(task.clone())),
-            Some(WhyQuestion::Apps(_)) | None => self.view().and_then(TableView::subject),
+            Some(WhyQuestion::Apps(_)) => row_on_page.map(Subject::App),
+            None => self.view().and_then(TableView::subject),
         };
-        let scope = question.and_then(WhyQuestion::failure_scope).filter(|_| name.is_empty());
+        let scope = question.as_ref().and_then(WhyQuestion::failure_scope).filter(|_| name.is_empty());
         let failure = scope.and_then(|scope| snapshot.failure_report(&scope)?.failure.as_ref());
         if let Some(Failure { log: Some(LogPlace { task, host, file }), quote, .. }) = failure.cloned() {
             return Ok(LogView::at_quote(

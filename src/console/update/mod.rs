@@ -9,10 +9,13 @@ mod log;
 mod menu;
 mod motion;
 mod navigation;
+mod overview;
+mod page;
 mod prompt;
 mod rewind;
 mod simulation;
 mod table_commands;
+mod tour;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -40,7 +43,7 @@ use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Status;
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::recording::Moment;
+use crate::recording::{ChartRequest, Moment, ScannedHistory};
 use crate::session::log_search::LineSearch;
 use crate::source::gate::Consent;
 
@@ -62,6 +65,7 @@ pub enum ConsoleEvent {
     PlanReady(u64, Result<Box<Plan>, Refusal>),
     ActionFinished(u64, Result<Outcome, Refusal>),
     SeekFinished(Result<Box<Moment>, Text>),
+    HistoryScanned(Box<ScannedHistory>),
     /// The title and the text of a page with the results of a search of logs.
     LogsSearched(Text, Vec<Paragraph>),
     /// The message that reports the success or the failure of a minor effect, such as saving a file.
@@ -88,6 +92,7 @@ pub enum ConsoleEffect {
     DownloadLog(LogSelection),
     LoadTheme(String),
     Seek(Time, Interests),
+    ScanHistory(ChartRequest),
     /// Saves the rewind buffer as a recording, to this file or else to a default one.
     SaveRecording(Option<PathBuf>),
     SetMouse(MouseMode),
@@ -109,7 +114,13 @@ impl Console {
             self.advance_playback(elapsed);
         }
         self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(end) if end <= now));
+        let has_news = matches!(event, ConsoleEvent::Tick | ConsoleEvent::Deltas(_));
         let mut effects = Vec::from_iter(self.handle(event));
+        if has_news {
+            self.sample_history();
+            self.refresh_summaries();
+            effects.extend(self.advance_tour());
+        }
         if matches!(self.mode, InputMode::Browse)
             && let Some(dialog) = self.queued_dialogs.pop_front()
         {
@@ -121,6 +132,7 @@ impl Console {
         }
         effects.extend(self.seek());
         effects.extend(self.refresh_visible());
+        effects.extend(self.scan_history());
         effects
     }
 
@@ -137,6 +149,7 @@ impl Console {
             ConsoleEvent::PlanReady(request_id, result) => self.on_plan_ready(request_id, result),
             ConsoleEvent::ActionFinished(request_id, result) => self.on_action_finished(request_id, result),
             ConsoleEvent::SeekFinished(result) => self.on_seek_finished(result),
+            ConsoleEvent::HistoryScanned(scanned) => self.charts.finish_scan(*scanned),
             ConsoleEvent::LogsSearched(title, text) => {
                 self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
                 self.push(Screen::page(PageContent::Message(title, text)));
@@ -158,11 +171,16 @@ impl Console {
             {
                 self.run(command?, "")
             }
+            _ if self.tour.is_some() => {
+                self.leave_tour();
+                None
+            }
             InputMode::Browse => self.run(command?, ""),
             InputMode::Prompt(prompt) => self.on_prompt_key(prompt, key),
             InputMode::Menu(menu) => self.on_menu_key(menu, key),
             InputMode::Dialog(dialog) => self.on_dialog_key(dialog, key),
             InputMode::Leaving(leave) => self.on_leave_key(leave, key),
+            InputMode::FailingNode(node) => self.on_fail_node_key(node, key),
         }
     }
 
@@ -175,6 +193,7 @@ impl Console {
             Command::Go(destination) => self.go(destination, arguments),
             Command::Table(command) => self.run_table_command(command, arguments).map(|()| None),
             Command::Act(act) => self.act(act, arguments),
+            Command::Fix(index) => self.open_fix(index),
             Command::Log(command) => self.run_log_command(command, arguments),
             Command::Play(play) => self.run_play_command(play, arguments),
             Command::Console(command) => self.run_console_command(command, arguments),
@@ -225,7 +244,13 @@ impl Console {
     fn reset(&mut self) {
         let fresh =
             Self::new(self.preferences.clone(), self.cluster.clone(), self.access, self.wall.clone(), self.area);
-        *self = Self { last_request_id: self.last_request_id, timeline: self.timeline.take(), ..fresh };
+        *self = Self {
+            last_request_id: self.last_request_id,
+            timeline: self.timeline.take(),
+            tour: self.tour,
+            entered_lines: std::mem::take(&mut self.entered_lines),
+            ..fresh
+        };
     }
 
     /// Gives rows that were built on another thread to the table that asked for them.
@@ -278,6 +303,7 @@ impl Console {
                 });
             }
         }
+        self.measure_tables();
         let height = layout::content(self).height.into();
         self.view_mut().into_iter().for_each(|view| view.save_scroll(height));
         effects

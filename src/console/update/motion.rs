@@ -9,7 +9,6 @@ use crate::console::layout;
 use crate::console::log_view::{LineWrapping, LogPosition};
 use crate::console::map_layout::NodeMap;
 use crate::console::state::{Console, InputMode, PANES, Screen};
-use crate::model::paragraph;
 
 /// How many cells a log scrolls sideways in one step.
 const SIDE_STEP: u16 = 16;
@@ -37,19 +36,9 @@ impl Console {
         let area = layout::content(self);
         let width = usize::from(area.width);
         let height = usize::from(area.height);
-        let page_lines = match self.stack.last() {
-            Some(Screen::Page(page)) => paragraph::lay_out(&page.content.paragraphs(self), width).len(),
-            _ => 0,
-        };
         match (self.stack.last_mut(), motion) {
-            (None, Motion::NextPane) => self.focus = (self.focus + 1) % PANES.len(),
-            (None, Motion::PreviousPane) => self.focus = (self.focus + PANES.len() - 1) % PANES.len(),
-            // The arrays give the pane to the left or to the right of each pane, in the order of `PANES`.
-            (None, Motion::Left) => self.focus = [0, 0, 2, 2, 2][self.focus],
-            (None, Motion::Right) => self.focus = [1, 1, 3, 3, 4][self.focus],
-            (Some(Screen::Page(page)), _) => {
-                page.top = motion.apply(page.top, page_lines.saturating_sub(height), height)
-            }
+            (None, Motion::NextPane | Motion::PreviousPane | Motion::Left | Motion::Right) => self.move_focus(motion),
+            (Some(Screen::Page(_)), _) => self.move_on_page(motion),
             (Some(Screen::Log(log)), Motion::Left | Motion::Right) => {
                 if let LineWrapping::Cut(skipped) = &mut log.wrapping {
                     *skipped = if motion == Motion::Left {
@@ -76,6 +65,22 @@ impl Console {
         Ok(())
     }
 
+    /// Moves the focus to another of the overview's panes.
+    fn move_focus(&mut self, motion: Motion) {
+        let areas = layout::overview::arrange(self, layout::regions(self).body).panes;
+        let here = areas[self.focus];
+        let mut others =
+            (1..PANES.len()).map(|step| (self.focus + step) % PANES.len()).filter(|pane| !areas[*pane].is_empty());
+        let distance = |pane: &usize| areas[*pane].y.abs_diff(here.y);
+        let next = match motion {
+            Motion::Left => others.filter(|pane| areas[*pane].right() <= here.x).min_by_key(distance),
+            Motion::Right => others.filter(|pane| areas[*pane].x >= here.right()).min_by_key(distance),
+            Motion::PreviousPane => others.next_back(),
+            _ => others.next(),
+        };
+        self.focus = next.unwrap_or(self.focus);
+    }
+
     /// A click or the wheel focuses the pane under the pointer. A click also moves the cursor, and the wheel scrolls.
     pub(super) fn on_mouse(&mut self, mouse: MouseEvent) {
         if !matches!(self.mode, InputMode::Browse) {
@@ -88,7 +93,8 @@ impl Console {
             MouseEventKind::Down(MouseButton::Left) => None,
             _ => return,
         };
-        let pane = layout::panes(self, layout::regions(self).body).iter().position(|pane| pane.contains(at));
+        let pane =
+            layout::overview::arrange(self, layout::regions(self).body).panes.iter().position(|pane| pane.contains(at));
         let was_focused = self.focus;
         self.focus = pane.filter(|_| self.stack.is_empty()).unwrap_or(self.focus);
         if let Some(motion) = motion {

@@ -1,10 +1,15 @@
 //! Opens and closes screens, and keeps the history of views.
 
+use std::sync::Arc;
+
 use super::CommandResult;
 use crate::console::command::Go;
-use crate::console::state::{Console, ExitMode, Expiry, Leave, PANES, PageContent, Screen, WhyQuestion};
+use crate::console::draw::footer;
+use crate::console::recent_peak::RecentPeak;
+use crate::console::state::{
+    Console, ExitMode, Expiry, Leave, PANES, PageContent, PageRow, PageTarget, Screen, WhyQuestion,
+};
 use crate::console::table_view::{ListingState, TableView};
-use crate::diagnose::why::Explainer;
 use crate::listing::column::{self, RowId};
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::usage;
@@ -14,7 +19,7 @@ use crate::model::alert::AlertName::{BuiltIn, Custom};
 use crate::model::alert::Rule;
 use crate::model::app::{AppId, app_id_in};
 use crate::model::event::Subject;
-use crate::model::task::TaskScope;
+use crate::model::task::{Role, TaskScope};
 use crate::source::planning::lookup::find_app;
 
 /// The most screens that can be open on the stack, and the most views that the history holds.
@@ -36,7 +41,13 @@ impl Console {
             }
             Go::Expand if self.stack.is_empty() => self.visit_view(PANES[self.focus], "")?,
             Go::Expand => self.visit(Vec::new()),
-            Go::Open => self.open()?,
+            Go::Open => match self.page_target().map(|target| target.row) {
+                Some(PageRow::Fix(index)) => return self.open_fix(index),
+                Some(PageRow::Listed(app) | PageRow::Holder(app)) => {
+                    self.push(Screen::Table(self.preferences.view(Topic::Tasks(TaskScope::App(app)))));
+                }
+                None => self.open()?,
+            },
             Go::Back => self.back(),
             Go::Leave if self.stack.is_empty() => return Ok(self.leave(Leave::Quit(ExitMode::Clean))),
             Go::Leave => self.pop(),
@@ -52,22 +63,16 @@ impl Console {
                 let stack = self.forward_history.pop().ok_or("no view came after this one")?;
                 self.back_history.push(without_rows(std::mem::replace(&mut self.stack, stack)));
             }
-            Go::Details => {
-                let view = self.view().ok_or("put the cursor on a row first")?;
-                self.push(Screen::page(PageContent::Details(
-                    view.kind(),
-                    view.row().ok_or("there is no row here")?.clone(),
-                )));
-            }
+            Go::Details => self.push(Screen::page(self.details().ok_or("put the cursor on a row first")?)),
             Go::Why => {
                 let question =
                     if argument.is_empty() { self.question() } else { WhyQuestion::App(self.app_named(argument)?) };
-                self.push(Screen::page(PageContent::Why(question, Explainer::default())));
+                self.push(Screen::page(PageContent::Why(question)));
             }
             Go::Logs => self.push(Screen::Log(self.log_view(argument)?)),
             Go::Help => match self.stack.last() {
-                Some(Screen::Page(page)) if matches!(page.content, PageContent::Help) => self.pop(),
-                _ => self.push(Screen::page(PageContent::Help)),
+                Some(Screen::Page(page)) if matches!(page.content, PageContent::Help { .. }) => self.pop(),
+                _ => self.push(Screen::page(PageContent::Help { here: footer::commands(self), search: String::new() })),
             },
         }
         Ok(None)
@@ -98,9 +103,12 @@ impl Console {
     /// Shows a topic full screen. If the overview has a pane for it, the table keeps that pane's cursor, filter and
     /// marks.
     fn visit_view(&mut self, kind: TopicKind, filter: &str) -> CommandResult<()> {
-        let pane = self.panes.iter().find(|pane| pane.kind() == kind).cloned();
+        let pane = self.panes.iter().find(|pane| pane.query.topic == kind.unscoped()).cloned();
+        let selected = self.view().filter(|view| view.kind() == kind).and_then(TableView::row).map(|row| row.id());
         let mut view = pane.unwrap_or_else(|| self.preferences.view(kind.unscoped()));
         view.state = ListingState::Outdated;
+        view.recent_rows = RecentPeak::default();
+        view.anchor = selected.or(view.anchor);
         view.query.since = (kind == TopicKind::Usage).then(|| self.clock().now - usage::DEFAULT_PERIOD);
         if !filter.is_empty() {
             view.set_filter(filter)?;
@@ -113,6 +121,9 @@ impl Console {
     fn back(&mut self) {
         let has_failure = self.notices.iter().any(|notice| notice.expiry == Expiry::WhenDismissed);
         self.notices.retain(|notice| matches!(notice.expiry, Expiry::WhenFinished(_)));
+        if let Some(search) = self.help_search_mut().filter(|search| !has_failure && !search.is_empty()) {
+            return search.clear();
+        }
         match self.view_mut() {
             _ if has_failure => {}
             Some(view) if !view.filter_text.is_empty() => {
@@ -157,9 +168,30 @@ impl Console {
         Ok(())
     }
 
+    /// The details of the row under the cursor.
+    fn details(&self) -> Option<PageContent> {
+        match self.view() {
+            Some(view) => Some(PageContent::Details(view.kind(), view.row()?.clone())),
+            None => Some(PageContent::Details(
+                TopicKind::Apps,
+                Arc::new(self.snapshot().app(self.page_target()?.app()?)?.clone()),
+            )),
+        }
+    }
+
+    /// The app whose page is shown, unless the cursor is on a task that has a wait or a failure of its own to explain.
+    pub(super) fn app_of_page(&self) -> Option<&AppId> {
+        let view = self.view()?;
+        let task = if let Some(Subject::Task(id)) = view.subject() { self.snapshot().task(&id) } else { None };
+        view.app().filter(|_| task.is_none_or(|task| task.state.is_placed() || task.role == Role::Master))
+    }
+
     /// What `why` should explain for the row under the cursor.
     fn question(&self) -> WhyQuestion {
         let row = self.view().and_then(TableView::row);
+        if let Some(app) = self.page_target().as_ref().and_then(PageTarget::app).or(self.app_of_page()) {
+            return WhyQuestion::App(app.clone());
+        }
         match (row.map(|row| row.id()), row.and_then(|row| row.subject())) {
             (Some(RowId::Pending(group)), _) => WhyQuestion::Apps(AppScope::Pending(group)),
             (_, Some(Subject::App(app))) => WhyQuestion::App(app),

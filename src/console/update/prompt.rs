@@ -13,10 +13,12 @@ use crate::model::text::Text;
 
 /// The most characters that the line holds.
 const MAX_CHARS: usize = 500;
+/// How many entered lines the up key can bring back.
+const LINES_REMEMBERED: usize = 100;
 
 impl Console {
     pub(super) fn open_prompt(&mut self, kind: PromptKind, text: String) {
-        self.mode = InputMode::Prompt(Prompt { kind, input: Input::new(text), error: None });
+        self.mode = InputMode::Prompt(Prompt { kind, input: Input::new(text), error: None, lines_back: 0 });
     }
 
     /// Opens the prompt with the name of `command` typed, so that the user can add its arguments.
@@ -49,6 +51,8 @@ impl Console {
                 let line = completed(prompt.input.value(), &completions(self, &prompt));
                 prompt.input = Input::new(line);
             }
+            Keystroke::Plain(KeyCode::Up) | Keystroke::Control(KeyCode::Char('p')) => self.recall(&mut prompt, 1),
+            Keystroke::Plain(KeyCode::Down) | Keystroke::Control(KeyCode::Char('n')) => self.recall(&mut prompt, -1),
             Keystroke::Control(KeyCode::Char('w')) => delete_back_to_space(&mut prompt.input),
             other => editing_request(other).into_iter().for_each(|request| edit(&mut prompt.input, request)),
         }
@@ -56,11 +60,27 @@ impl Console {
         None
     }
 
+    /// Replaces the line with the one that was entered `steps` before it. After the newest comes an empty line.
+    fn recall(&self, prompt: &mut Prompt, steps: isize) {
+        let entered =
+            self.entered_lines.iter().rev().filter(|(kind, _)| *kind == prompt.kind).map(|(_, line)| line.as_str());
+        let lines_back = prompt.lines_back.checked_add_signed(steps);
+        if let Some((lines_back, line)) =
+            lines_back.and_then(|back| Some((back, [""].into_iter().chain(entered).nth(back)?)))
+        {
+            prompt.input = Input::new(line.into());
+            prompt.lines_back = lines_back;
+        }
+    }
+
     /// Keeps the prompt open after an edit. A filter or a search is applied at once, as it is typed.
     fn after_edit(&mut self, mut prompt: Prompt) {
         prompt.error = None;
         match (prompt.kind, self.stack.last_mut()) {
             (PromptKind::Search, Some(Screen::Log(log))) => log.search = prompt.input.value().to_lowercase(),
+            (PromptKind::Search, _) => {
+                self.help_search_mut().into_iter().for_each(|search| *search = prompt.input.value().to_lowercase())
+            }
             (PromptKind::Filter, _) => {
                 let error = self.view_mut().and_then(|view| view.set_filter(prompt.input.value()).err());
                 prompt.error = error.map(|error| error.to_string().into());
@@ -73,8 +93,16 @@ impl Console {
     /// Handles Enter. The prompt stays open if the line has an error.
     fn submit(&mut self, mut prompt: Prompt) -> Option<ConsoleEffect> {
         let (name, arguments) = split(prompt.input.value());
+        if !name.is_empty() {
+            let entered = (prompt.kind, prompt.input.value().to_owned());
+            self.entered_lines.retain(|earlier| *earlier != entered);
+            self.entered_lines.drain(..self.entered_lines.len().saturating_sub(LINES_REMEMBERED - 1));
+            self.entered_lines.push(entered);
+        }
         match (prompt.kind, Command::named(name)) {
-            (PromptKind::Search, _) if !name.is_empty() => return self.run(Command::Log(LogCommand::Previous), ""),
+            (PromptKind::Search, _) if !name.is_empty() && matches!(self.stack.last(), Some(Screen::Log(_))) => {
+                return self.run(Command::Log(LogCommand::Previous), "");
+            }
             (PromptKind::Command, Some(command)) if !name.is_empty() => return self.run(command, arguments),
             (PromptKind::Command, _) if !name.is_empty() => {
                 prompt.error = Some(format!("no command is called `{name}`; tab completes, and ? lists them").into());

@@ -125,6 +125,10 @@ impl Console {
         let was_past = self.past().is_some();
         self.time_view = time_view;
         self.views_mut().for_each(TableView::invalidate);
+        self.refresh_summaries();
+        if was_past {
+            self.charts.forget_scan();
+        }
         // Logs are never recorded, so their text is cleared on entering or leaving the past.
         if was_past != self.past().is_some() {
             for screen in
@@ -198,6 +202,7 @@ impl Console {
             }
         }
         self.views_mut().for_each(TableView::invalidate);
+        self.refresh_summaries();
     }
 
     /// The error for a command that would change the cluster while the past is shown.

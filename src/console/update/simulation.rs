@@ -2,12 +2,17 @@
 
 use std::str::FromStr;
 
+use crossterm::event::KeyCode;
+
 use super::{CommandResult, ConsoleEffect};
 use crate::console::command::{Command, PlayCommand};
-use crate::console::state::{Console, HintState, MenuKind};
+use crate::console::keys::Keystroke;
+use crate::console::state::{Console, HintState, InputMode, MenuKind};
 use crate::console::table_view::TableView;
+use crate::console::tour::Tour;
 use crate::model::event::Subject;
-use crate::model::simulation::Control;
+use crate::model::node::NodeId;
+use crate::model::simulation::{Control, DEMO_SCENARIO};
 
 impl Console {
     pub(super) fn run_play_command(&mut self, play: PlayCommand, arguments: &str) -> CommandResult {
@@ -41,7 +46,17 @@ impl Console {
                 Control::Burst { priority: parse_number(words.next())?, tasks: parse_number(words.next())? }
             }
             PlayCommand::AddNode => Control::AddNode,
-            PlayCommand::FailNode => Control::FailNode(node()?),
+            PlayCommand::FailNode => {
+                self.mode = InputMode::FailingNode(node()?);
+                return Ok(None);
+            }
+            PlayCommand::Tour if self.can_tour() => {
+                self.tour = Some(Tour::default());
+                return Ok(self.advance_tour().pop());
+            }
+            PlayCommand::Tour => {
+                return Err(format!("the tour is part of `schedtop demo`, on its scenario {DEMO_SCENARIO}").into());
+            }
             PlayCommand::RestoreNode => Control::RestoreNode(node()?),
             PlayCommand::Scenario if arguments.is_empty() => {
                 let items =
@@ -55,6 +70,15 @@ impl Console {
             }
         };
         Ok(Some(ConsoleEffect::Control(control)))
+    }
+
+    pub(super) fn on_fail_node_key(&mut self, node: NodeId, key: Keystroke) -> Option<ConsoleEffect> {
+        match key {
+            Keystroke::Plain(KeyCode::Char('y' | 'Y')) => return Some(ConsoleEffect::Control(Control::FailNode(node))),
+            Keystroke::Plain(KeyCode::Esc | KeyCode::Char('n' | 'N' | 'q')) => {}
+            _ => self.mode = InputMode::FailingNode(node),
+        }
+        None
     }
 }
 

@@ -12,6 +12,13 @@ impl Console {
     pub(super) fn run_table_command(&mut self, command: TableCommand, argument: &str) -> CommandResult<()> {
         let is_map = matches!(self.stack.last(), Some(Screen::Map(_)));
         let now = self.clock().now;
+        if let (TableCommand::Filter, Some(search)) = (command, self.help_search_mut()) {
+            *search = argument.to_lowercase();
+            if argument.is_empty() {
+                self.open_prompt(PromptKind::Search, String::new());
+            }
+            return Ok(());
+        }
         let view = self.view_mut().ok_or("this command works only in a table")?;
         let columns = view.kind().columns();
         match command {
@@ -39,7 +46,8 @@ impl Console {
             }
             TableCommand::Sort => sort_by(view, column::find(&columns, argument)?),
             TableCommand::SortLeft | TableCommand::SortRight => {
-                let mut cycle: Vec<_> = [None].into_iter().chain(view.wanted_columns().into_iter().map(Some)).collect();
+                let mut cycle: Vec<_> =
+                    [None].into_iter().chain(view.wanted_columns().iter().map(|shown| Some(shown.index))).collect();
                 if command == TableCommand::SortLeft {
                     cycle.reverse();
                 }
@@ -51,7 +59,7 @@ impl Console {
                 view.set_sort(Some(view.query.sort.ok_or("choose a column to sort by first")?.reversed()))
             }
             TableCommand::Columns => {
-                let shown = view.wanted_columns();
+                let shown: Vec<_> = view.wanted_columns().iter().map(|shown| shown.index).collect();
                 self.open_menu(
                     MenuKind::Columns,
                     columns.iter().enumerate().map(|(at, column)| (column.name.into(), shown.contains(&at))).collect(),
@@ -61,6 +69,8 @@ impl Console {
                 view.columns = if view.columns == Columns::Wide { Columns::Default } else { Columns::Wide }
             }
             TableCommand::Variant => toggle_variant(view, is_map)?,
+            TableCommand::Shade if is_map => self.map_shading = self.map_shading.other(),
+            TableCommand::Shade => return Err("this command works only in the map".into()),
             TableCommand::Since if !view.kind().takes_period() => {
                 return Err("this command works only in the apps, the events and the usage".into());
             }

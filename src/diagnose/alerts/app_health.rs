@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::{Caveat, Condition, RuleContext, RuleResult, workload};
 use crate::diagnose::failure::shared_causes::{self, CommonHost};
+use crate::diagnose::wait_parties::is_hindered_by;
 use crate::model::app::{App, AppState};
 use crate::model::app_history::ENDED_APPS_LISTED_FOR;
-use crate::model::cause::Cause;
 use crate::model::event::Subject;
 use crate::model::failure::FailureCause;
 use crate::model::units;
@@ -74,18 +74,6 @@ pub(super) fn idle_holders(context: &RuleContext) -> RuleResult {
         })
     };
     with_silent_apps(context, context.snapshot.apps.iter().filter_map(|app| condition(app)).collect())
-}
-
-/// Whether what `holder` holds counts towards the `cause` for which `other` waits.
-fn is_hindered_by(holder: &App, other: &App, cause: Cause) -> bool {
-    let is_same_queue = holder.queue == other.queue;
-    other.id != holder.id
-        && match cause {
-            Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition | Cause::Reserved | Cause::BehindPriority => true,
-            Cause::QueueMax | Cause::QueueAmLimit | Cause::MaxRunningApps => is_same_queue,
-            Cause::UserLimit | Cause::UserAmLimit => is_same_queue && holder.user == other.user,
-            _ => false,
-        }
 }
 
 /// Adds a caveat to `conditions` if an app was asked for its activity and did not give it.

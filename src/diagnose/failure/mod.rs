@@ -51,7 +51,7 @@ pub fn examine_app(trail: &Trail) -> Traced<FailureReport> {
         AppState::Finished => (None, unrecorded_driver(trail)?),
         _ => losing_tasks(trail)?,
     };
-    Ok(FailureReport { app: None, failure, caveat: caveat.map(Into::into) })
+    Ok(FailureReport { failure, caveat: caveat.map(Into::into), ..FailureReport::default() })
 }
 
 /// Examines one ended task of the app of `trail`, which belongs to `attempt`.
@@ -67,7 +67,7 @@ pub fn examine_task(trail: &Trail, attempt: &AttemptSummary, task: &TaskId) -> T
     };
     let caveat =
         failure.is_none().then(|| "No record of a failure was found for this task; its log may say more.".into());
-    Ok(FailureReport { app: None, failure, caveat })
+    Ok(FailureReport { failure, caveat, ..FailureReport::default() })
 }
 
 /// Why `app` failed or was killed, or why it last lost a task. If its source has not examined it, this comes from its

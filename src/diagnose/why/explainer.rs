@@ -4,10 +4,10 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 
 use super::cluster_index::ClusterIndex;
+use super::fix_action::Fix;
 use super::wait_case::WaitCase;
-use super::{
-    case_of, diagnose, fix_search, fix_text, holders, later_attempt_sentence, node_obstacles, reserved_or_behind,
-};
+use super::{case_of, diagnose, fix_search, holders, later_attempt_sentence, node_obstacles, reserved_or_behind};
+use crate::model::action::Action;
 use crate::model::app::AppId;
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
 use crate::model::snapshot::Snapshot;
@@ -21,28 +21,76 @@ pub struct Explainer(RefCell<KnownExplanations>);
 #[derive(Clone, Default)]
 struct KnownExplanations {
     snapshot: Box<Snapshot>,
-    by_app: HashMap<AppId, Explanation>,
+    by_app: HashMap<AppId, ExplainedWait>,
+}
+
+/// An explanation, with each of the fixes that its text joins.
+#[derive(Clone)]
+pub struct ExplainedWait {
+    pub explanation: Explanation,
+    pub fixes: Vec<Fix>,
 }
 
 impl Explainer {
     /// Returns the explanation of each of `waits`, in the same order.
     pub fn explain<'a>(&self, snapshot: &Snapshot, waits: impl IntoIterator<Item = &'a Wait>) -> Vec<Explanation> {
+        let index = OnceCell::new();
+        let explanation = |wait: &Wait| match &wait.finding {
+            WaitFinding::Explained(explanation) => explanation.clone(),
+            WaitFinding::CauseOnly(_) => self.work_out(snapshot, &index, wait).explanation,
+        };
+        waits.into_iter().map(explanation).collect()
+    }
+
+    /// Returns the explanation of each of `waits` together with its separate fixes, in the same order.
+    pub fn explain_with_fixes<'a>(
+        &self,
+        snapshot: &Snapshot,
+        waits: impl IntoIterator<Item = &'a Wait>,
+    ) -> Vec<ExplainedWait> {
+        let index = OnceCell::new();
+        let policy = snapshot.cluster.get().and_then(|cluster| cluster.policy.as_ref());
+        let follows_yarns_rules = policy.is_some_and(|policy| matches!(policy.raw(), "capacity" | "fair"));
+        let explained = |wait: &Wait| match &wait.finding {
+            WaitFinding::CauseOnly(_) => self.work_out(snapshot, &index, wait),
+            WaitFinding::Explained(explanation) => {
+                let worked_out = follows_yarns_rules.then(|| self.work_out(snapshot, &index, wait));
+                with_actions_from(explanation, worked_out)
+            }
+        };
+        waits.into_iter().map(explained).collect()
+    }
+
+    fn work_out<'a>(&self, snapshot: &'a Snapshot, index: &OnceCell<ClusterIndex<'a>>, wait: &Wait) -> ExplainedWait {
         let mut known = self.0.borrow_mut();
         if !has_same_inputs(&known.snapshot, snapshot) {
             *known = KnownExplanations { snapshot: Box::new(snapshot.clone()), by_app: HashMap::new() };
         }
-        let index = OnceCell::new();
-        let work_out = |wait: &Wait| {
+        let work_out = || {
             let index = index.get_or_init(|| ClusterIndex::of(snapshot));
             let case = snapshot.apps.get(&wait.app).and_then(|app| case_of(index, app));
-            case.map_or_else(|| no_longer_listed(wait), |case| explain(&case))
+            case.map_or_else(|| no_longer_listed(wait).into(), |case| explain(&case))
         };
-        let explanation = |wait: &Wait| match &wait.finding {
-            WaitFinding::Explained(explanation) => explanation.clone(),
-            WaitFinding::CauseOnly(_) => known.by_app.entry(wait.app.clone()).or_insert_with(|| work_out(wait)).clone(),
-        };
-        waits.into_iter().map(explanation).collect()
+        known.by_app.entry(wait.app.clone()).or_insert_with(work_out).clone()
     }
+}
+
+impl From<Explanation> for ExplainedWait {
+    fn from(explanation: Explanation) -> Self {
+        Self { fixes: explanation.fix.iter().cloned().map(Fix::by_hand).collect(), explanation }
+    }
+}
+
+/// A scheduler's own `explanation`, with the actions that were `worked_out` for the same cause. Its own fix is kept,
+/// unless one of those actions is the same raise of a limit.
+fn with_actions_from(explanation: &Explanation, worked_out: Option<ExplainedWait>) -> ExplainedWait {
+    let agreeing = worked_out.filter(|worked_out| worked_out.explanation.cause == explanation.cause);
+    let mut fixes: Vec<_> =
+        agreeing.into_iter().flat_map(|found| found.fixes).filter(|fix| fix.action.is_some()).collect();
+    if !fixes.iter().any(|fix| matches!(fix.action, Some(Action::Queue { .. }))) {
+        fixes.extend(explanation.fix.clone().map(Fix::by_hand));
+    }
+    ExplainedWait { explanation: explanation.clone(), fixes }
 }
 
 /// Whether two snapshots are certain to give the same explanations.
@@ -61,8 +109,8 @@ fn no_longer_listed(wait: &Wait) -> Explanation {
 }
 
 /// Finds the cause of a wait and its fixes, and puts them into words.
-fn explain(case: &WaitCase) -> Explanation {
-    let Some((diagnosis, later_rules)) = diagnose(case) else { return unknown(case) };
+fn explain(case: &WaitCase) -> ExplainedWait {
+    let Some((diagnosis, later_rules)) = diagnose(case) else { return unknown(case).into() };
     let others: Vec<&str> = later_rules.iter().filter_map(|rule| rule(case)).map(|other| other.cause.into()).collect();
     let cause = diagnosis.cause;
     let mut detail = diagnosis.into_detail();
@@ -89,14 +137,17 @@ fn explain(case: &WaitCase) -> Explanation {
     if !others.is_empty() {
         detail += &format!(" Also blocked by: {}.", others.join(", "));
     }
-    let fix = match (fixed_cases.as_slice(), blockers.first()) {
-        ([], blocker) => blocker.map(|blocker| format!("kill {}", blocker.app.id)),
-        _ => Some(fixed_cases.iter().map(fix_text::describe).collect::<Vec<_>>().join(", or ")),
+    let kill =
+        |app: &AppId| Fix { text: format!("kill {app}").into(), action: Some(Action::KillApps(vec![app.clone()])) };
+    let fixes = match fixed_cases.as_slice() {
+        [] => Vec::from_iter(blockers.first().map(|blocker| kill(&blocker.app.id))),
+        found => found.iter().map(Fix::of).collect(),
     };
+    let fix = (!fixes.is_empty()).then(|| fixes.iter().map(|fix| fix.text.raw()).collect::<Vec<_>>().join(", or "));
     if fix.is_none() {
         detail += " No known change to the cluster would end this wait. It will last until other work ends.";
     }
-    Explanation { cause, detail: detail.into(), fix: fix.map(Into::into) }
+    ExplainedWait { explanation: Explanation { cause, detail: detail.into(), fix: fix.map(Into::into) }, fixes }
 }
 
 /// The explanation for a wait that no rule explains. It passes on whatever the scheduler has said about the app.

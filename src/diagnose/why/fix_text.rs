@@ -41,17 +41,20 @@ impl<'a> Raise<'a> {
 
     /// The step that makes this raise, such as `raise KEY from 0.1 to 0.13`.
     fn describe(&self, case: &WaitCase) -> String {
-        // Schedulers store these settings as 32-bit floats, so digits after the third decimal are noise.
-        let round = |value: f64| (value * 1000.0).round() / 1000.0;
         let name = name(case, self.queue, self.limit);
         match (&self.to, setting(self.queue, self.limit)) {
-            (NewValue::Number(new), Some(old)) if round(old) != round(*new) => {
-                format!("raise {name} from {} to {}", round(old), round(*new))
+            (NewValue::Number(new), Some(old)) if rounded(old) != rounded(*new) => {
+                format!("raise {name} from {} to {}", rounded(old), rounded(*new))
             }
-            (NewValue::Number(new), _) => format!("raise {name} to {}", round(*new)),
+            (NewValue::Number(new), _) => format!("raise {name} to {}", rounded(*new)),
             (NewValue::Size(size), _) => format!("raise {name} to {size}"),
         }
     }
+}
+
+/// `value` to three decimals. Schedulers store these settings as 32-bit floats, so further digits are noise.
+pub(super) fn rounded(value: f64) -> f64 {
+    (value * 1000.0).round() / 1000.0
 }
 
 /// The name of the setting that controls `limit` for `queue`.

@@ -12,6 +12,7 @@ mod cluster_index;
 mod competing_apps;
 mod demand_ahead;
 mod explainer;
+mod fix_action;
 mod fix_search;
 mod fix_text;
 mod free_slots;
@@ -30,7 +31,8 @@ mod wait_case;
 use std::cell::OnceCell;
 
 use self::cluster_index::ClusterIndex;
-pub use self::explainer::Explainer;
+pub use self::explainer::{ExplainedWait, Explainer};
+pub use self::fix_action::Fix;
 use self::wait_case::WaitCase;
 use crate::model::app::{App, AppState};
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};

@@ -1,6 +1,7 @@
 //! The list of apps. Waiting apps come first, then running apps by size, then those that ended recently.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::pending::PendingGroup;
@@ -9,7 +10,7 @@ use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Tone, Value};
 use crate::model::activity::{Activity, Work};
 use crate::model::app::{App, AppId, AppState};
-use crate::model::app_history::ResourceTime;
+use crate::model::app_history::{ENDED_APPS_LISTED_FOR, ResourceTime};
 use crate::model::event::Subject;
 use crate::model::framework::Framework;
 use crate::model::queue::QueuePath;
@@ -27,12 +28,14 @@ pub enum AppScope {
     User(Text),
     /// The apps that have tasks in this row of the pending pane.
     Pending(PendingGroup),
+    /// The apps that matter most at a glance: the latest failures, the longest waits, the idle and the largest.
+    Notable,
 }
 
 impl AppScope {
     pub fn includes(&self, app: &App) -> bool {
         match self {
-            Self::All => true,
+            Self::All | Self::Notable => true,
             Self::Queue(path) => path.contains(&app.queue),
             Self::User(name) => app.user == *name,
             Self::Pending(group) => group.includes(app),
@@ -47,11 +50,11 @@ impl Tabular for App {
         field("name", "NAME", ColumnKind::Text, Major, |app| Value::Text(app.name.clone())),
         field("user", "USER", ColumnKind::Text, Major, |app| Value::Text(app.user.clone())),
         field("queue", "QUEUE", ColumnKind::Id, Major, |app| Value::Queue(app.queue.clone())),
-        field("state", "STATE", ColumnKind::State, Essential, |app| Value::state(app.state.word(), tone(&app.state))),
+        field("state", "STATE", ColumnKind::State, Essential, |app: &Self| Value::state(app.state.word(), tone(&app.state))).also_called("status"),
         field("priority", "PRIO", ColumnKind::Number, Minor, |app| app.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
-        field("tasks", "TASKS", ColumnKind::Number, Major, |app| while_live(app, Value::count(app.running_tasks))),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |app: &Self| while_live(app, Value::count(app.running_tasks))).also_called("containers"),
         field("pending_tasks", "PENDING", ColumnKind::Number, Major, |app| while_live(app, Value::count(app.pending_tasks()))),
-        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |app| while_live(app, Value::memory(app.used.as_ref()))),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |app: &Self| while_live(app, Value::memory(app.used.as_ref()))).also_called("held"),
         field("age_s", "AGE", ColumnKind::Age, Minor, age),
         field("progress", "DONE", ColumnKind::Share, Minor, progress),
         field("preempted_tasks", "PREEMPTED", ColumnKind::Number, Wide, |app| Value::count(app.preempted_tasks)),
@@ -91,10 +94,35 @@ pub fn rows(snapshot: &Snapshot, scope: &AppScope, since: Option<Time>, named: O
         let memory_mb = app.used.as_ref().map(|used| used.memory_mb);
         (Reverse(app.state.is_live()), app.state == AppState::Running, Reverse(memory_mb), Reverse(app.finished))
     });
-    apps
+    if *scope == AppScope::Notable { notable(snapshot, &apps) } else { apps }
 }
 
-fn tone(state: &AppState) -> Tone {
+/// Whether a live app is idle, or has been kept from doing any work for longer than a start takes.
+pub fn needs_attention(snapshot: &Snapshot, app: &App) -> bool {
+    let is_held_back =
+        snapshot.apps.status.read_at().zip(snapshot.waits.get(&app.id)).is_some_and(|(now, wait)| wait.is_notable(now));
+    app.state.is_live() && (app.idle_since().is_some() || (is_held_back && app.has_no_workers()))
+}
+
+/// Picks the notable ones of `apps`, which are in their default order. A few of each kind come first, so that a short
+/// pane still has room for the largest.
+fn notable(snapshot: &Snapshot, apps: &[Arc<App>]) -> Vec<Arc<App>> {
+    const MOST_OF_A_KIND: usize = 2;
+    let recent = snapshot.apps.status.read_at().map(|now| now - ENDED_APPS_LISTED_FOR);
+    let failed = apps.iter().filter(|app| app.state == AppState::Failed && app.finished >= recent);
+    let (idle, mut stuck): (Vec<_>, Vec<_>) =
+        apps.iter().filter(|app| needs_attention(snapshot, app)).partition(|app| app.idle_since().is_some());
+    stuck.sort_by_key(|app| app.submitted);
+    let mut first: Vec<_> = stuck.into_iter().take(MOST_OF_A_KIND).collect();
+    first.extend(idle.into_iter().take(MOST_OF_A_KIND).chain(failed.take(MOST_OF_A_KIND)));
+    let live = |is_running| {
+        apps.iter().filter(move |app| app.state.is_live() && (app.state == AppState::Running) == is_running)
+    };
+    let mut listed = HashSet::new();
+    first.into_iter().chain(live(true)).chain(live(false)).filter(|app| listed.insert(&app.id)).cloned().collect()
+}
+
+pub fn tone(state: &AppState) -> Tone {
     match state {
         AppState::Submitted | AppState::Accepted | AppState::Other(_) => Tone::Waiting,
         AppState::Running => Tone::Good,

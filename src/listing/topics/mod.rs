@@ -181,6 +181,8 @@ impl Topic {
     pub fn depends_on(&self, interest: &Interest) -> bool {
         match (self, interest) {
             (Self::Pending, Interest::Cluster | Interest::Queues | Interest::Waits)
+            | (Self::Apps(AppScope::Notable), Interest::Waits)
+            | (Self::Queues, Interest::Cluster)
             | (Self::Users, Interest::Totals)
             | (Self::Events(_), Interest::Events) => true,
             _ => self.requirements().iter().any(|requirement| requirement.depends_on(interest)),

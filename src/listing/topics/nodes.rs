@@ -19,22 +19,22 @@ impl Tabular for Node {
         field("id", "NODE", ColumnKind::Id, Essential, |node| Value::Text(node.id.0.clone())),
         field("state", "STATE", ColumnKind::State, Essential, |node| Value::State(state(node))),
         field("usage", "ALLOCATED", ColumnKind::Gauge, Essential, usage),
-        field("tasks", "TASKS", ColumnKind::Number, Major, |node| Value::count(node.tasks)),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |node: &Self| Value::count(node.tasks)).also_called("containers"),
         field("slots", "SLOTS", ColumnKind::Number, Minor, slots),
-        field("used_mb", "ALLOC", ColumnKind::Memory, Minor, |node| Value::memory(node.used.as_ref())),
+        field("used_mb", "ALLOC", ColumnKind::Memory, Minor, |node: &Self| Value::memory(node.used.as_ref())).also_called("held"),
         field("free_mb", "FREE", ColumnKind::Memory, Major, |node| node.free_mb().map_or(Value::Unknown, Value::Memory)),
         field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |node| Value::memory(node.size.as_ref())),
         field("cpu", "CPU ALLOC", ColumnKind::Share, Minor, |node| share(node, |resources| resources.vcores)),
         field("reserved_for", "RESERVED FOR", ColumnKind::Text, Major, reserved_for),
         field("reserved_mb", "RESERVED", ColumnKind::Memory, Minor, reserved_memory),
-        field("reserved_age", "HELD", ColumnKind::Age, Wide, reserved_age),
+        field("reserved_age", "RESERVED AGE", ColumnKind::Age, Wide, reserved_age),
         field("killable_tasks", "KILLABLE", ColumnKind::Number, Major, killable),
         field("silent_age", "SILENT", ColumnKind::Age, Wide, |node| node.silent_since.map(Since::Exactly).map_or(Value::Blank, Value::Age)),
         field("used_vcores", "CORES ALLOC", ColumnKind::Number, Wide, |node| Value::cores(node.used.as_ref())),
         field("vcores", "CORES", ColumnKind::Number, Wide, |node| Value::cores(node.size.as_ref())),
         field("extras", "EXTRAS", ColumnKind::Text, Wide, extras),
         field("full_memory_mb", "WHEN ENABLED", ColumnKind::Memory, Wide, full_memory),
-        field("partition", "PARTITION", ColumnKind::Text, Major, |node| Value::Partition(node.partition.clone())),
+        field("partition", "PARTITION", ColumnKind::Text, Major, |node: &Self| Value::Partition(node.partition.clone())).also_called("label"),
         field("rack", "RACK", ColumnKind::Text, Minor, |node| Value::note(node.rack.as_ref())),
         field("host", "HOST", ColumnKind::Text, Wide, |node| Value::Text(node.host.clone())),
         field("report", "REPORT", ColumnKind::Text, Major, |node| Value::note(node.report.as_ref())),
@@ -54,7 +54,11 @@ impl Tabular for Node {
 pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
     let mut nodes: Vec<_> =
         snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
-    let urgency = |node: &Node| temporary_state(node).map_or_else(|| tone(&node.state), |(_, tone, _)| tone);
+    // Reservations come and go every second on a busy cluster, so they do not move a node up.
+    let urgency = |node: &Node| match temporary_state(node) {
+        Some((_, tone, _)) if node.silent_since.is_some() => tone,
+        _ => tone(&node.state),
+    };
     nodes.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
     nodes
 }

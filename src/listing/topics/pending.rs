@@ -22,7 +22,7 @@ pub enum Urgency {
 }
 
 impl Urgency {
-    fn of(ranking: Ranking, app: &App, ask: &Ask) -> Self {
+    pub fn of(ranking: Ranking, app: &App, ask: &Ask) -> Self {
         match ranking {
             Ranking::ByApp => app.priority.map_or(Self::Unknown, |priority| Self::App(std::cmp::Reverse(priority))),
             Ranking::ByAsk => Self::Ask(ask.priority),
@@ -94,11 +94,11 @@ impl Tabular for PendingRow {
     const FIELDS: &'static [Field<Self>] = &[
         field("priority", "PRIO", ColumnKind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
         field("queue", "QUEUE", ColumnKind::Id, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
-        field("tasks", "TASKS", ColumnKind::Bar, Essential, |row| Value::Bar { count: row.totals.tasks, largest: row.largest }),
+        field("tasks", "TASKS", ColumnKind::Bar, Essential, |row: &Self| Value::Bar { count: row.totals.tasks, largest: row.largest }).also_called("pending"),
         field("oldest_s", "OLDEST", ColumnKind::Age, Minor, |row| row.totals.oldest.map_or(Value::Unknown, Value::Age)),
-        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |row| row.totals.memory_mb.map_or(Value::Unknown, Value::Memory)),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |row: &Self| row.totals.memory_mb.map_or(Value::Unknown, Value::Memory)).also_called("asked"),
         field("apps", "APPS", ColumnKind::Number, Minor, |row| Value::count(row.totals.apps.len().try_into().ok().filter(|n| *n > 0))),
-        field("cause", "MOSTLY", ColumnKind::Text, Major, leading_cause),
+        field("cause", "MOSTLY", ColumnKind::Text, Major, leading_cause).also_called("why"),
     ];
 
     fn id(&self) -> RowId {
@@ -133,6 +133,14 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
     groups.into_iter().map(|(group, totals)| Arc::new(PendingRow { group, totals, largest })).collect()
 }
 
+/// The pending tasks of the whole cluster. The sum over the apps is preferred once they have been read, because the
+/// cluster's totals are from another moment, and leave out asks for a node label.
+pub fn total(snapshot: &Snapshot) -> Option<i64> {
+    let mut live = snapshot.apps.iter().filter(|app| app.state.is_live());
+    let listed = live.try_fold(0, |sum: i64, app| Some(sum.saturating_add(app.pending_tasks()?)));
+    snapshot.apps.status.read_at().and(listed).or_else(|| snapshot.totals.get()?.pending_tasks)
+}
+
 impl PendingTotals {
     fn add(&mut self, snapshot: &Snapshot, app: &App, ask: &Ask) {
         let so_far = if self.apps.is_empty() { Some(0) } else { self.memory_mb };
@@ -152,5 +160,5 @@ impl PendingTotals {
 /// The cause for which most of the row's tasks wait.
 fn leading_cause(row: &PendingRow) -> Value {
     let leading = row.totals.causes.iter().rev().max_by_key(|(_, tasks)| **tasks);
-    leading.map_or(Value::Blank, |(cause, _)| Value::Text(<&str>::from(cause).into()))
+    leading.map_or(Value::Blank, |(cause, _)| Value::Cause(*cause))
 }

@@ -17,7 +17,7 @@ impl Tabular for Preemption {
         field("serves", "FOR", ColumnKind::Text, Major, |entry| Value::note(entry.beneficiary.as_ref())),
         field("stage", "STAGE", ColumnKind::State, Essential, stage),
         field("queue", "FROM", ColumnKind::Id, Major, |entry| Value::Queue(entry.queue.clone())),
-        field("tasks", "TASKS", ColumnKind::Number, Major, |entry| Value::Count(entry.tasks)),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |entry: &Self| Value::Count(entry.tasks)).also_called("containers"),
         field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |entry| entry.memory_mb.map_or(Value::Unknown, Value::Memory)),
         field("node", "NODE", ColumnKind::Text, Minor, |entry| Value::note(entry.node.as_ref().map(|node| &node.0))),
         field("app", "APP", ColumnKind::Id, Minor, |entry| Value::Text(entry.app.0.clone())),

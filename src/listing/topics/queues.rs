@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::listing::allocated_memory::held_mb;
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
 use crate::listing::value::{Caption, QueueGauge, StateCell, Tone, Value};
@@ -20,21 +21,22 @@ pub struct QueueTreeRow {
     branch: Vec<bool>,
     /// The size of the queue's partition, taken as the largest maximum or usage of any queue in it.
     whole_mb: i64,
+    held_mb: Option<i64>,
 }
 
 impl Tabular for QueueTreeRow {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
         field("path", "QUEUE", ColumnKind::Id, Essential, |row| Value::Branch(row.queue.path.clone(), row.branch.clone())),
-        field("partition", "PARTITION", ColumnKind::Text, Essential, |row| Value::Partition(row.queue.partition.clone())),
+        field("partition", "PARTITION", ColumnKind::Text, Essential, |row: &Self| Value::Partition(row.queue.partition.clone())).also_called("label"),
         field("use_of_guarantee", "OF GUARANTEE", ColumnKind::Gauge, Essential, quota),
         field("pending_tasks", "PENDING", ColumnKind::Number, Major, |row| Value::count(row.queue.pending_tasks)),
-        field("used_mb", "ALLOC", ColumnKind::Memory, Major, |row| Value::memory(row.queue.used.as_ref())),
+        field("used_mb", "ALLOC", ColumnKind::Memory, Major, |row: &Self| Value::memory(row.queue.used.as_ref())).also_called("held"),
         field("guaranteed_mb", "GUARANTEE", ColumnKind::Memory, Minor, |row| Value::memory(row.queue.guaranteed.as_ref())),
         field("share_mb", "SHARE NOW", ColumnKind::Memory, Minor, |row| optional_memory(row, |queue| &queue.share)),
         field("max_mb", "MAXIMUM", ColumnKind::Memory, Minor, |row| Value::memory(row.queue.max.as_ref())),
         field("reserved_mb", "RESERVED", ColumnKind::Memory, Minor, |row| Value::memory(row.queue.reserved.as_ref())),
-        field("masters_share", "MASTERS", ColumnKind::Share, Major, masters_share),
+        field("masters_share", "MASTERS", ColumnKind::Share, Major, masters_share).also_called("ams"),
         field("masters_used_mb", "MASTERS HOLD", ColumnKind::Memory, Wide, |row| optional_memory(row, |queue| &queue.masters_used)),
         field("masters_limit_mb", "ALLOWED", ColumnKind::Memory, Minor, |row| optional_memory(row, |queue| &queue.masters_limit)),
         field("apps", "APPS", ColumnKind::Number, Minor, |row| Value::count(row.queue.apps)),
@@ -52,11 +54,11 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<QueueTreeRow>> {
     queues.sort_by(|a, b| {
         a.partition.cmp(&b.partition).then_with(|| a.path.raw().split('.').cmp(b.path.raw().split('.')))
     });
-    queues.chunk_by(|a, b| a.partition == b.partition).flat_map(tree).collect()
+    queues.chunk_by(|a, b| a.partition == b.partition).flat_map(|queues| tree(snapshot, queues)).collect()
 }
 
 /// Builds the rows for the queues of one partition, which must be in depth-first order.
-fn tree(queues: &[&Arc<Queue>]) -> Vec<Arc<QueueTreeRow>> {
+fn tree(snapshot: &Snapshot, queues: &[&Arc<Queue>]) -> Vec<Arc<QueueTreeRow>> {
     let sizes = queues.iter().flat_map(|queue| [&queue.max, &queue.used]).flatten();
     let whole_mb = sizes.map(|size| size.memory_mb).max().unwrap_or(0);
     // The queues are visited from last to first. This set holds the depths at which a later sibling has been seen.
@@ -66,7 +68,7 @@ fn tree(queues: &[&Arc<Queue>]) -> Vec<Arc<QueueTreeRow>> {
         continued.retain(|level| *level <= depth);
         let branch = (1..=depth).map(|level| continued.contains(&level)).collect();
         continued.insert(depth);
-        Arc::new(QueueTreeRow { queue: Arc::clone(queue), branch, whole_mb })
+        Arc::new(QueueTreeRow { queue: Arc::clone(queue), branch, whole_mb, held_mb: held_mb(snapshot, queue) })
     };
     let mut rows: Vec<_> = queues.iter().rev().map(row).collect();
     rows.reverse();
@@ -78,6 +80,7 @@ fn quota(row: &QueueTreeRow) -> Value {
     memory(&row.queue.used).map_or(Value::Unknown, |used| {
         Value::Quota(QueueGauge {
             used,
+            held: row.held_mb.unwrap_or(used),
             guaranteed: memory(&row.queue.guaranteed),
             max: memory(&row.queue.max),
             whole: row.whole_mb,

@@ -13,17 +13,17 @@ use crate::model::time::Since;
 impl Tabular for Task {
     #[rustfmt::skip]
     const FIELDS: &'static [Field<Self>] = &[
-        field("id", "TASK", ColumnKind::Id, Essential, |task| Value::Text(task.id.0.clone())),
+        field("id", "TASK", ColumnKind::Id, Essential, |task: &Self| Value::Text(task.id.0.clone())).also_called("container"),
         field("state", "STATE", ColumnKind::State, Essential, |task| Value::state(task.state.into(), tone(task.state))),
         field("role", "ROLE", ColumnKind::Text, Major, role),
         field("node", "NODE", ColumnKind::Text, Major, |task| Value::note(task.node.as_ref().map(|node| &node.0))),
-        field("memory_mb", "ALLOC", ColumnKind::Memory, Major, |task| Value::memory(task.size.as_ref())),
+        field("memory_mb", "ALLOC", ColumnKind::Memory, Major, |task: &Self| Value::memory(task.size.as_ref())).also_called("held"),
         field("used_mb", "MEASURED", ColumnKind::Memory, Major, |task| task.usage.map_or(Value::Unmeasured, |usage| Value::Memory(usage.memory_mb))),
         field("used_cores", "CPU", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Unmeasured, |usage| Value::Decimal(usage.cores))),
         field("of_cores", "OF", ColumnKind::Number, Major, |task| task.usage.map_or(Value::Blank, |_| Value::cores(task.size.as_ref()))),
         field("vcores", "CORES", ColumnKind::Number, Wide, |task| Value::cores(task.size.as_ref())),
         field("age_s", "AGE", ColumnKind::Age, Minor, age),
-        field("cause", "WAITS FOR", ColumnKind::Text, Major, cause),
+        field("cause", "WAITS FOR", ColumnKind::Text, Major, cause).also_called("why"),
         field("note", "NOTE", ColumnKind::Text, Major, |task| Value::note(task.note.as_ref())),
         field("app", "APP", ColumnKind::Id, Minor, |task| Value::Text(task.app.0.clone())),
         field("index", "INDEX", ColumnKind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
@@ -52,7 +52,7 @@ fn tone(state: TaskState) -> Tone {
     }
 }
 
-/// The task's age. No source reports when a task ended, so the cell is blank for an ended task.
+/// The task's age. Few sources report exactly when a task ended, so the cell is blank for an ended task.
 fn age(task: &Task) -> Value {
     match task.since {
         _ if task.state != TaskState::Pending && !task.state.is_placed() => Value::Blank,
@@ -70,5 +70,5 @@ fn role(task: &Task) -> Value {
 }
 
 fn cause(task: &Task) -> Value {
-    task.explanation.as_ref().map_or(Value::Blank, |why| Value::Text(<&str>::from(why.cause).into()))
+    task.explanation.as_ref().map_or(Value::Blank, |why| Value::Cause(why.cause))
 }

@@ -26,9 +26,9 @@ impl Tabular for UserRow {
     const FIELDS: &'static [Field<Self>] = &[
         field("user", "USER", ColumnKind::Text, Essential, |user| Value::Text(user.name.clone())),
         field("share", "OF CLUSTER", ColumnKind::Gauge, Essential, share),
-        field("memory_mb", "MEMORY", ColumnKind::Memory, Major, |user| Value::memory(user.used.as_ref())),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Major, |user: &Self| Value::memory(user.used.as_ref())).also_called("held"),
         field("vcores", "CORES", ColumnKind::Number, Wide, |user| Value::cores(user.used.as_ref())),
-        field("tasks", "TASKS", ColumnKind::Number, Major, |user| user.sum(|app| app.running_tasks)),
+        field("tasks", "TASKS", ColumnKind::Number, Major, |user: &Self| user.sum(|app| app.running_tasks)).also_called("containers"),
         field("pending_tasks", "PENDING", ColumnKind::Number, Major, |user| user.sum(App::pending_tasks)),
         field("apps", "APPS", ColumnKind::Number, Major, |user| user.sum(|_| Some(1))),
         field("waiting_apps", "NOT STARTED", ColumnKind::Number, Minor, |user| user.sum(|app| Some((app.state != AppState::Running).into()))),

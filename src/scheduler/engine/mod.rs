@@ -9,6 +9,7 @@ pub mod audit;
 mod commit;
 mod counters;
 mod nodes;
+mod operator;
 mod preempt;
 mod reserve;
 mod tasks;

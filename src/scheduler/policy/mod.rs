@@ -9,6 +9,7 @@ pub mod capacity;
 pub mod fair;
 pub mod fifo;
 mod node_fit;
+mod operator_change;
 pub mod priority;
 mod proposal;
 mod request_groups;
@@ -18,6 +19,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 
+pub use self::operator_change::{NewQueueBounds, OperatorChange, QueueResizing};
 pub use self::proposal::{Proposal, StaleReason};
 pub use self::settings::PolicySettings;
 use super::admission::{AdmittedApp, Rejection, Submission};
@@ -28,6 +30,7 @@ use super::state::node::{NodeCapacity, NodeReservation, NodeSpec};
 use super::state::resource_size::ResourceSize;
 use super::state::task_run::{RunPhase, TaskRun};
 use super::wait::WaitReason;
+use crate::model::action::Verb;
 use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
@@ -97,6 +100,23 @@ pub trait Policy: Send {
 
     /// Tells the policy about a change that the engine has just made.
     fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice);
+
+    /// The actions on apps and queues that the policy supports, through [`Self::apply_operator_change`].
+    fn verbs(&self) -> &'static [Verb] {
+        &[]
+    }
+
+    /// Says why `change` is not allowed, or else returns the new bounds of each queue whose bounds it changes.
+    fn check_operator_change(
+        &self,
+        _state: &SchedulerState,
+        _change: &OperatorChange,
+    ) -> Result<Vec<NewQueueBounds>, Rejection> {
+        Err(Rejection::new(format!("the {} policy cannot do that", self.name())))
+    }
+
+    /// Makes a change that has passed its check. The engine updates the state right after this.
+    fn apply_operator_change(&mut self, _state: &SchedulerState, _change: &OperatorChange) {}
 
     /// The next proposal of a scheduling pass. `None` ends the pass, and the next call starts another.
     ///

@@ -64,10 +64,30 @@ impl RunningAppLimits {
             self.waiting.entry((leaf, user.clone())).or_default().insert(app);
             return false;
         }
+        self.count_as_running(tree, leaf, user);
+        true
+    }
+
+    fn count_as_running(&mut self, tree: &impl LimitedQueueTree, leaf: usize, user: &Text) {
         self.by_queue.resize(self.by_queue.len().max(leaf + 1), 0);
         tree.upwards(leaf).for_each(|queue| self.by_queue[queue] += 1);
         *self.by_user.entry(user.clone()).or_default() += 1;
-        true
+    }
+
+    /// Moves an app between two leaves, and returns the waiting apps that may now run, which may include that app. An
+    /// app that runs goes on running, whatever the limits of its new leaf.
+    pub fn move_app(
+        &mut self,
+        tree: &impl LimitedQueueTree,
+        app: AppKey,
+        [from, to]: [usize; 2],
+        user: &Text,
+    ) -> Vec<AppKey> {
+        if self.stop_waiting(app, from, user) {
+            return Vec::from_iter(self.add_app(tree, app, to, user).then_some(app));
+        }
+        self.count_as_running(tree, to, user);
+        self.remove_app(tree, app, from, user)
     }
 
     /// Removes an app, and returns the waiting apps that may now run, the oldest first.

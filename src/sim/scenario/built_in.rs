@@ -6,11 +6,12 @@ macro_rules! files {
     };
 }
 
-/// The scenario that is used when none is named.
+/// The scenario that is used for a simulation or a server when none is named. The demo has its own.
 pub const DEFAULT: &str = "shared";
 
 /// The name and the text of each scenario.
-const FILES: [(&str, &str); 12] = files![
+const FILES: [(&str, &str); 13] = files![
+    "on-call",
     "shared",
     "reclaim",
     "reservation",

@@ -78,6 +78,11 @@ impl EventChecker {
         Ok(())
     }
 
+    /// Forgets what each queue held, because a move may take a queue above its maximum.
+    pub fn forget_holdings(&mut self) {
+        self.held_mb.clear();
+    }
+
     /// Takes the world's new events, and checks every invariant.
     pub fn check(&mut self, world: &mut World) -> Result<(), String> {
         for record in records(world) {

@@ -9,13 +9,14 @@ use std::time::Duration;
 use self::event_checker::EventChecker;
 use self::generate::{parse, scenario};
 use super::world::World;
-use crate::model::app::AskPriority;
+use crate::model::app::{AppPriority, AskPriority};
 use crate::model::event::Level;
 use crate::model::time::Time;
 use crate::scheduler::engine::audit::same;
 use crate::scheduler::event_record::EventRecord;
 use crate::scheduler::ids::NodeKey;
-use crate::scheduler::policy::Proposal;
+use crate::scheduler::policy::capacity::config::ConfiguredMaximum;
+use crate::scheduler::policy::{OperatorChange, Proposal, QueueResizing};
 use crate::scheduler::random::Random;
 use crate::scheduler::state::node::ServiceState;
 
@@ -50,6 +51,23 @@ fn random_operator_action(world: &mut World, random: &mut Random) {
     }
 }
 
+/// Makes one random change to an app or a queue, which the policy may refuse.
+fn random_change(world: &mut World, random: &mut Random) -> Option<()> {
+    let app = pick(random, &world.state().apps.keys().copied().collect::<Vec<_>>())?;
+    let queues = world.engine().policy().queues(world.state());
+    // An app could never finish in a queue that has no share.
+    let queue =
+        pick(random, &queues).filter(|queue| queue.guaranteed.as_ref().is_some_and(|size| size.memory_mb > 0))?.path;
+    let maximum = Some(ConfiguredMaximum::Percent(100.0));
+    let change = match random.below(6) {
+        0 => OperatorChange::Reprioritise(app, AppPriority(random.below(4) as i32)),
+        1 => OperatorChange::Resize(QueueResizing { queue, capacities: Vec::new(), maximum }),
+        _ => OperatorChange::MoveApp(app, queue),
+    };
+    world.command(|engine| _ = engine.apply_operator_change(change));
+    Some(())
+}
+
 fn records(world: &mut World) -> Vec<EventRecord> {
     let mut records = Vec::new();
     world.take_records(|_, record| records.push(record));
@@ -63,12 +81,17 @@ fn records(world: &mut World) -> Vec<EventRecord> {
 fn trial(policy: &str, seed: u64, inject_bug: fn(&mut World, NodeKey)) -> Result<BTreeSet<&'static str>, String> {
     let mut world = World::new(scenario(policy, seed));
     let mut random = Random::new(seed, 11);
+    let mut changes = Random::new(seed, 12);
     let mut checker = EventChecker::default();
     while world.now() < FAULTS_END {
         world.step(FAULTS_END);
         checker.check(&mut world)?;
         if random.below(8) == 0 {
             random_operator_action(&mut world, &mut random);
+            checker.check(&mut world)?;
+        }
+        if changes.below(12) == 0 && random_change(&mut world, &mut changes).is_some() {
+            checker.forget_holdings();
             checker.check(&mut world)?;
         }
         checker.first_preemptions.drain(..).for_each(|node| inject_bug(&mut world, node));
@@ -110,6 +133,9 @@ fn the_invariants_hold_under_faults_and_all_work_finishes_after_them() {
         "proposal-rejected",
         "node-skipped",
         "locality-relaxed",
+        "app-moved",
+        "app-reprioritised",
+        "queue-resized",
     ];
     assert!(replay.is_some() || mechanisms.iter().all(|kind| kinds.contains(kind)), "only {kinds:?}");
 }

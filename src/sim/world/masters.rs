@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::apps::TaskOrigin;
 use super::{SimulationEvent, World};
-use crate::model::app::AskPriority;
+use crate::model::app::{AppId, AskPriority, Master};
 use crate::model::task::Role;
 use crate::scheduler::admission::MasterSpec;
 use crate::scheduler::event::AppEnding;
@@ -93,6 +93,16 @@ impl World {
             self.app_drivers.insert(app, AppDriver { job, ..AppDriver::default() });
             self.begin_waves(app);
         }
+    }
+
+    /// The master of a live app, if it is led by a task. Its size is known once it runs.
+    pub fn master_of(&self, id: &AppId) -> Option<Master> {
+        let run = match self.app_drivers.get(&AppKey::from_id(id)?)?.master {
+            MasterState::Outside => return None,
+            MasterState::Waiting => None,
+            MasterState::Running(run) => self.state().runs.get(run),
+        };
+        Some(Master { size: run.map(|run| self.state().resources(run.request.size)), ..Master::default() })
     }
 
     /// Submits the requests that waited for a master which has now started.

@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::host::EngineHost;
+use super::queue_actions;
+use crate::debug_log::OkOrLog;
 use crate::model::action::{Action, Ending, NodeChange, Outcome, Refusal, TargetResult, Verb};
 use crate::model::app::{App, AppId};
 use crate::model::impact::{Harm, Impact};
 use crate::model::node::{Node, NodeId, NodeState};
 use crate::model::plan::{Plan, Target};
-use crate::model::task::TaskId;
+use crate::model::task::{Role, TaskId};
 use crate::model::text::Text;
 use crate::model::units::counted;
+use crate::scheduler::engine::Engine;
 use crate::scheduler::ids::AppKey;
 use crate::scheduler::rows;
 use crate::scheduler::state::node::ServiceState;
@@ -19,7 +22,7 @@ use crate::scheduler::state::{SchedulerState, TaskLocation};
 use crate::source::failure;
 use crate::source::planning::{capacity_loss, lookup};
 
-/// The actions that the embedded scheduler offers.
+/// The actions that the embedded scheduler offers under every policy.
 pub const VERBS: [Verb; 6] =
     [Verb::Disable, Verb::Drain, Verb::Enable, Verb::KillTask, Verb::PreemptTask, Verb::KillApp];
 
@@ -34,10 +37,15 @@ pub fn plan(host: &impl EngineHost, action: &Action) -> Result<Plan, Refusal> {
         Action::Node { nodes, change, reason } => plan_nodes(host, nodes, change, reason.clone()),
         Action::Task { tasks, ending } => plan_tasks(host, tasks, *ending),
         Action::KillApps(apps) => plan_apps(host, apps),
+        _ if host.policy_verbs().contains(&action.verb()) => return queue_actions::plan(host, action),
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
             let (verb, object) = action.verb().words();
-            let policy = host.engine().policy().name();
-            return Err(Refusal::impossible(format!("{verb} {object}: the {policy} policy cannot do that")));
+            let policy = host.engine().policy();
+            let subject = match policy.verbs().contains(&action.verb()) {
+                true => "a scheduler of real commands".into(),
+                false => format!("the {} policy", policy.name()),
+            };
+            return Err(Refusal::impossible(format!("{verb} {object}: {subject} cannot do that")));
         }
     };
     plan.impacts = impacts(host.state(), &plan);
@@ -47,9 +55,9 @@ pub fn plan(host: &impl EngineHost, action: &Action) -> Result<Plan, Refusal> {
 /// What the plan does to each app that has tasks among its victims.
 fn impacts(state: &SchedulerState, plan: &Plan) -> Vec<Impact> {
     let (harm, effect) = match plan.action.verb() {
-        Verb::KillApp => (Harm::Killed, "ended"),
-        Verb::KillTask => (Harm::LosesTasks, "ended for good"),
-        _ => (Harm::LosesTasks, "preempted, to run again later"),
+        Verb::KillApp => (Harm::Killed, "will end"),
+        Verb::KillTask => (Harm::LosesTasks, "will end for good"),
+        _ => (Harm::LosesTasks, "will be preempted, and run again later"),
     };
     let mut counts = BTreeMap::<&AppId, usize>::new();
     plan.victims.iter().for_each(|task| *counts.entry(&task.app).or_default() += 1);
@@ -57,9 +65,22 @@ fn impacts(state: &SchedulerState, plan: &Plan) -> Vec<Impact> {
         let app = app_summary(state, AppKey::from_id(id)?)?;
         // A plan with a gap has left some pending tasks out.
         let at_least = if plan.gaps.is_empty() { "" } else { "at least " };
-        Some(Impact::on(&app, harm, format!("{at_least}{} {effect}", counted(tasks, "task"))))
+        let loses_master = plan.victims.iter().any(|task| task.app == *id && task.role == Role::Master);
+        Some(match (plan.action.verb(), loses_master) {
+            (Verb::KillApp, _) | (_, false) => {
+                Impact::on(&app, harm, format!("{at_least}{} {effect}", counted(tasks, "task")))
+            }
+            (Verb::KillTask, true) => {
+                Impact::on(&app, Harm::Killed, "its master will end for good, and all its tasks with it")
+            }
+            (_, true) => {
+                Impact::on(&app, Harm::StartsOver, "its master will be preempted, and all its running tasks run again")
+            }
+        })
     };
-    counts.into_iter().filter_map(impact).collect()
+    let mut impacts: Vec<_> = counts.into_iter().filter_map(impact).collect();
+    impacts.sort_by_key(|impact| impact.harm);
+    impacts
 }
 
 /// A row for a live app with only the fields that identify it: its id, name and user.
@@ -69,7 +90,7 @@ fn app_summary(state: &SchedulerState, key: AppKey) -> Option<App> {
 }
 
 /// Finds a live app by its id, its number or its name.
-fn find_app(state: &SchedulerState, name: &AppId) -> Result<AppKey, Text> {
+pub(super) fn find_app(state: &SchedulerState, name: &AppId) -> Result<AppKey, Text> {
     const MISSING: &str = "it has ended, or there is no such app";
     if let Some(key) = AppKey::from_id(name) {
         return Some(key).filter(|key| state.apps.contains_key(key)).ok_or_else(|| MISSING.into());
@@ -199,7 +220,7 @@ fn plan_apps(host: &impl EngineHost, ids: &[AppId]) -> Plan {
 /// Applies the action and reads it back at once. This suits a host on which actions take effect immediately.
 pub fn carry_out(host: &mut impl EngineHost, agreed: &Plan) -> Outcome {
     match begin(host, agreed) {
-        Ok(applied) => read_back(host.state(), &applied),
+        Ok(applied) => read_back(host.engine(), &applied),
         Err(outcome) => outcome,
     }
 }
@@ -260,12 +281,18 @@ fn apply(host: &mut impl EngineHost, action: &Action) {
         Action::KillApps(apps) => {
             host.kill_apps(&apps.iter().filter_map(AppKey::from_id).collect());
         }
-        Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {}
+        Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => host.command(|engine| {
+            // The plan was made at this same instant, so the policy has already accepted the change.
+            if let Ok(change) = queue_actions::change_for(engine, action) {
+                engine.apply_operator_change(change).ok_or_log("change an app or a queue");
+            }
+        }),
     }
 }
 
 /// What has become of each target of a plan that was applied.
-pub fn read_back(state: &SchedulerState, applied: &Plan) -> Outcome {
+pub fn read_back(engine: &Engine, applied: &Plan) -> Outcome {
+    let state = engine.state();
     let live_tasks = match &applied.action {
         Action::Task { tasks, .. } => state.locate(tasks),
         _ => Default::default(),
@@ -284,7 +311,10 @@ pub fn read_back(state: &SchedulerState, applied: &Plan) -> Outcome {
             None => Ok("killed".into()),
             Some(_) => Err(PROCESSES_REMAIN.into()),
         },
-        _ => match state.nodes.find(&NodeId(id.clone())) {
+        Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
+            queue_actions::read_back(engine, &applied.action, id)
+        }
+        Action::Node { .. } => match state.nodes.find(&NodeId(id.clone())) {
             Some(node) => Ok(describe_node(&rows::node(state, node)).into()),
             None => Err("it has left the cluster".into()),
         },

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::model::action::Verb;
 use crate::model::app::App;
 use crate::model::cluster::SchedulerLocation;
 use crate::model::failure::{Failure, FailureScope};
@@ -27,6 +28,12 @@ pub trait EngineHost {
     /// Whether the scheduler and its tasks stop when this process does.
     fn home(&self) -> SchedulerLocation {
         SchedulerLocation::Elsewhere
+    }
+
+    /// The actions on apps and queues that go through the policy. A host that could not restore such changes after a
+    /// restart offers none.
+    fn policy_verbs(&self) -> &'static [Verb] {
+        &[]
     }
 
     /// Adds what only the host knows about an app to the row that the engine made.
@@ -75,8 +82,12 @@ impl EngineHost for World {
         World::load(self)
     }
 
+    fn policy_verbs(&self) -> &'static [Verb] {
+        World::engine(self).policy().verbs()
+    }
+
     fn complete_app(&self, row: App) -> App {
-        self.with_conduct(row)
+        self.with_conduct(App { master: self.master_of(&row.id), ..row })
     }
 
     fn failure(&self, scope: &FailureScope) -> Option<Failure> {

@@ -4,6 +4,7 @@ pub mod actions;
 pub mod host;
 pub mod hub;
 pub mod publisher;
+mod queue_actions;
 mod resource_meter;
 mod simulation_player;
 mod task_feed;

@@ -161,7 +161,7 @@ impl Publisher {
         }
         match event {
             EngineEvent::Task(task, event) => {
-                self.tasks.observe(*task, *event);
+                self.tasks.observe(*task, *event, time);
                 self.meter.observe(*task, *event, time);
             }
             EngineEvent::AppRemoved { app, ending, record } => {
@@ -332,7 +332,7 @@ fn cluster(host: &impl EngineHost) -> Cluster {
         product: concat!("schedtop ", env!("CARGO_PKG_VERSION")).into(),
         policy: Some(policy.name().into()),
         ranking: policy.ranking(),
-        verbs: actions::VERBS.into(),
+        verbs: actions::VERBS.iter().chain(host.policy_verbs()).copied().collect(),
         scheduler_location: host.home(),
         ..Cluster::default()
     }

@@ -1,20 +1,24 @@
 //! Plays a simulation at a chosen speed, and applies controls such as pause, step and burst.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::actions;
 use super::publisher::Publisher;
 use crate::inputs::scenario;
+use crate::listing::history_sample;
 use crate::model::action::{Outcome, Refusal};
 use crate::model::app::AskPriority;
-use crate::model::event::Level;
-use crate::model::interest::Interests;
+use crate::model::event::{Level, Subject};
+use crate::model::history::History;
+use crate::model::interest::{Interest, Interests};
 use crate::model::node::NodeId;
 use crate::model::plan::Plan;
 use crate::model::simulation::{Control, Simulation, SimulationRunState};
-use crate::model::snapshot::Delta;
+use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::time::Time;
 use crate::model::units::{count, counted, decimal};
 use crate::scheduler::ids::NodeKey;
@@ -27,6 +31,11 @@ const SPEEDS: RangeInclusive<f64> = 0.01..=1000.0;
 const FRAME_BUDGET: Duration = Duration::from_millis(100);
 /// A longer gap between frames means that the process was suspended, and the simulation does not catch up on it.
 const MAX_FRAME_GAP: Duration = Duration::from_secs(1);
+/// How much of the end of the warm-up the charts show when a console opens.
+const WARM_UP_CHARTED: Duration = Duration::from_secs(610);
+const WARM_UP_SAMPLE_INTERVAL: Duration = Duration::from_secs(5);
+/// How many nodes, and how many apps, have a history of their own from the warm-up.
+const WARM_UP_ROWS_CHARTED: usize = 32;
 
 /// Advances a simulated world in step with real time, and turns what happens in it into frames.
 pub struct Player {
@@ -38,6 +47,7 @@ pub struct Player {
     remainder: Duration,
     /// The state of the controls and the clock that was last sent to the reader.
     last_sent: Option<Simulation>,
+    warm_up_history: Arc<History>,
 }
 
 impl Player {
@@ -51,12 +61,43 @@ impl Player {
             pace: SimulationRunState::Running,
             remainder: Duration::ZERO,
             last_sent: None,
+            warm_up_history: Arc::default(),
         };
         player.forward_records();
-        while player.world.now() < warm_up_end {
-            player.step(warm_up_end);
-        }
+        player.run_until(warm_up_end - WARM_UP_CHARTED);
+        player.warm_up_history = Arc::new(player.run_and_chart(warm_up_end));
         player
+    }
+
+    fn run_until(&mut self, end: Time) {
+        while self.world.now() < end {
+            self.step(end);
+        }
+    }
+
+    /// Plays until `end`, and returns the history of that time.
+    fn run_and_chart(&mut self, end: Time) -> History {
+        let charted =
+            [Interest::Cluster, Interest::Totals, Interest::Nodes, Interest::Queues, Interest::Apps, Interest::Load]
+                .into();
+        let mut history = History::default();
+        let mut snapshot = Snapshot::default();
+        while self.world.now() < end {
+            self.run_until(end.min(self.world.now() + WARM_UP_SAMPLE_INTERVAL));
+            let mut batch = Vec::new();
+            self.publisher.publish(&self.world, &charted, &mut batch);
+            batch.into_iter().for_each(|delta| snapshot.apply(delta));
+            let nodes = snapshot.nodes.iter().take(WARM_UP_ROWS_CHARTED).map(|node| Subject::Node(node.id.clone()));
+            let apps = snapshot.apps.iter().filter(|app| app.state.is_live()).take(WARM_UP_ROWS_CHARTED);
+            let rows: BTreeSet<_> = apps
+                .flat_map(|app| [Subject::App(app.id.clone()), Subject::User(app.user.clone())])
+                .chain(nodes)
+                .collect();
+            history_sample::add_to(&mut history, &snapshot, &Vec::from_iter(rows), self.world.now());
+        }
+        // With no interest left, the publisher takes the first reader for a new one, and sends it everything.
+        self.publisher.publish(&self.world, &Interests::new(), &mut Vec::new());
+        history
     }
 
     pub fn world(&self) -> &World {
@@ -120,6 +161,7 @@ impl Player {
             now: self.world.now(),
             speed: self.speed,
             run_state: self.pace,
+            warm_up_history: Some(Arc::clone(&self.warm_up_history)),
         }
     }
 

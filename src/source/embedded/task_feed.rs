@@ -7,6 +7,7 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Delta;
 use crate::model::table::{Change, Status, Table};
 use crate::model::task::{Task, TaskScope};
+use crate::model::time::Time;
 use crate::model::units::count;
 use crate::scheduler::event::TaskEvent;
 use crate::scheduler::ids::{AppKey, NodeKey};
@@ -25,11 +26,19 @@ const MAX_ENDED_KEPT: usize = 5_000;
 /// Remembers recently ended tasks and what each scope last listed, so that only differences are sent.
 #[derive(Default)]
 pub struct TaskFeed {
-    /// Ended tasks, oldest first, each with its node and how it ended. A task that was cancelled while pending has
-    /// neither.
-    ended: VecDeque<(TaskRef, Option<(NodeKey, TaskEnding)>)>,
+    /// Ended tasks, oldest first.
+    ended: VecDeque<EndedTask>,
     /// The table that the reader holds for each scope.
     sent: BTreeMap<TaskScope, Table<Task>>,
+}
+
+/// A task that has ended.
+struct EndedTask {
+    task: TaskRef,
+    /// Its node, and how it ended there. `None` if it was cancelled while pending, and then `started` is too.
+    placement: Option<(NodeKey, TaskEnding)>,
+    started: Option<Time>,
+    ended: Time,
 }
 
 /// A task scope in terms of the engine's keys. `None` stands for an app or a node that the engine has never known.
@@ -75,12 +84,13 @@ impl EngineScope {
 
 impl TaskFeed {
     /// Remembers `task` if `event` ends it.
-    pub fn observe(&mut self, task: TaskRef, event: TaskEvent) {
-        match event {
-            TaskEvent::Ended { node, ending, .. } => self.ended.push_back((task, Some((node, ending)))),
-            TaskEvent::Cancelled => self.ended.push_back((task, None)),
-            _ => {}
-        }
+    pub fn observe(&mut self, task: TaskRef, event: TaskEvent, time: Time) {
+        let (placement, started) = match event {
+            TaskEvent::Ended { node, ending, started, .. } => (Some((node, ending)), Some(started)),
+            TaskEvent::Cancelled => (None, None),
+            _ => return,
+        };
+        self.ended.push_back(EndedTask { task, placement, started, ended: time });
         if self.ended.len() > MAX_ENDED_KEPT {
             self.ended.pop_front();
         }
@@ -114,8 +124,14 @@ impl TaskFeed {
     }
 
     fn recently_ended(&self, state: &SchedulerState, scope: EngineScope) -> Vec<Task> {
-        let ended = self.ended.iter().rev().filter(|(task, place)| scope.contains(*task, place.map(|(node, _)| node)));
-        ended.take(MAX_ENDED_LISTED).map(|(task, place)| rows::ended_task(state, *task, *place)).collect()
+        let ended =
+            self.ended.iter().rev().filter(|ended| scope.contains(ended.task, ended.placement.map(|(node, _)| node)));
+        let row = |ended: &EndedTask| Task {
+            since: ended.started,
+            ended: Some(ended.ended),
+            ..rows::ended_task(state, ended.task, ended.placement)
+        };
+        ended.take(MAX_ENDED_LISTED).map(row).collect()
     }
 
     /// Appends to `batch` a delta that forgets each scope that is no longer in `interests`.

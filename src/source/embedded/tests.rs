@@ -262,3 +262,18 @@ async fn the_default_demo_has_an_idle_app_and_a_failure_to_explain() {
     let failure = crate::diagnose::failure::from_row(named("export")).unwrap();
     assert!(failure.detail.raw().ends_with("4608 MB of 4096 MB physical memory used"), "{failure:?}");
 }
+
+#[test]
+fn something_waits_at_every_moment_of_the_demo() {
+    let mut world = World::new(scenario::open(Some(crate::model::simulation::DEMO_SCENARIO)).unwrap());
+    while world.now() < Time(4 * 3_600_000) {
+        world.step(Time(4 * 3_600_000));
+        world.take_records(|_, _| {});
+        assert!(
+            world.now() < Time(40 * 60_000) || world.state().total.pending > 0,
+            "nothing waits at {:?}",
+            world.now()
+        );
+    }
+    assert!(world.state().apps.len() < 20, "work piles up");
+}

@@ -3,3 +3,4 @@
 pub mod capacity_loss;
 pub mod lookup;
 pub mod read_back;
+pub mod share_syntax;

@@ -45,7 +45,7 @@ impl EndedTasks {
         let mut removed = Vec::new();
         for task in before.iter().filter(|task| task.state != TaskState::Ended && !listed_ids.contains(&task.id)) {
             match absence(task) {
-                Absence::Ended => ended.push(Task { state: TaskState::Ended, ..Task::clone(task) }),
+                Absence::Ended => ended.push(Task { state: TaskState::Ended, ended: Some(now), ..Task::clone(task) }),
                 Absence::NotCovered => {}
                 Absence::Unknown => removed.push(task.id.clone()),
             }

@@ -199,7 +199,7 @@ impl YarnApi {
     ///
     /// The scheduler starts to record an app's activities only when they are first asked for.
     pub async fn evidence(&self, id: &AppId) -> Result<Evidence, RequestError> {
-        let Some(app) = self.app_record(id).await?.into_app().map(with_short_diagnostics) else {
+        let Some(app) = self.remembered_app(id).await?.into_app().map(with_short_diagnostics) else {
             return Ok(Evidence::default());
         };
         let wants_nothing = app.state == AppState::Running && app.pending_tasks() == Some(0);

@@ -57,7 +57,7 @@ impl YarnApi {
         // The timeline server blanks the diagnostics of an app that it hides, which is not the same as having none.
         if let (AppState::Failed, None, Err(refusal)) = (&app.state, &app.diagnostics, logs.check_rights()) {
             let failure = Failure::new(FailureCause::Unknown, format!("The reason is hidden: {refusal}."));
-            let report = FailureReport { app: Some(Box::new(app)), failure: Some(failure), caveat: None };
+            let report = FailureReport { app: Some(Box::new(app)), failure: Some(failure), ..FailureReport::default() };
             return Ok(Examined { report, is_final: true });
         }
         let attempts = logs.attempts.as_ref().map(|attempts| attempts.iter().map(AttemptInfo::summary).collect());
@@ -85,7 +85,9 @@ impl YarnApi {
             trail.add(lookup, answer);
         };
         let app = Some(Box::new(with_short_diagnostics(trail.app)));
-        Ok(Examined { report: FailureReport { app, ..report }, is_final })
+        let periods =
+            logs.attempts.iter().flatten().filter_map(|attempt| attempt.period(|time| self.clock().to_ours(time)));
+        Ok(Examined { report: FailureReport { app, attempts: periods.collect(), ..report }, is_final })
     }
 }
 

@@ -5,20 +5,23 @@ use std::sync::Arc;
 use super::access::{RequestError, RestRequest};
 use super::api::{YarnApi, if_offered};
 use super::wire::apps::{AppInfo, WholeAppReply, shortened};
+use super::wire::containers::{AttemptInfos, ContainersReply};
+use crate::debug_log::OkOrLog;
 use crate::model::app::{App, AppId};
 use crate::model::app_history::{AppHistory, HistoryReach};
+use crate::model::task::{Role, Task, TaskState};
 use crate::model::time::Time;
 use crate::net::error::TransportError;
 
 /// What the cluster remembers about one app.
-pub enum AppRecord {
+pub enum RememberedApp {
     Known(Box<App>),
     Forgotten,
     /// The ResourceManager does not know the app, and the timeline server could not be asked.
     TimelineUnreachable(TransportError),
 }
 
-impl AppRecord {
+impl RememberedApp {
     pub fn into_app(self) -> Option<App> {
         if let Self::Known(app) = self { Some(*app) } else { None }
     }
@@ -26,18 +29,41 @@ impl AppRecord {
 
 impl YarnApi {
     /// Reads one app with the whole of its diagnostics, from the ResourceManager or else from the timeline server.
-    pub async fn app_record(&self, id: &AppId) -> Result<AppRecord, RequestError> {
+    pub async fn remembered_app(&self, id: &AppId) -> Result<RememberedApp, RequestError> {
         let app = match self.get::<WholeAppReply>(RestRequest::get(&["apps", id.raw()]).large()).await {
             Err(RequestError::Gone(_)) => match self.ask_timeline::<AppInfo>(&[id.raw()]).await {
                 // The timeline server goes on calling an app running if it never heard of the app's end.
                 Some(Ok(app)) if !app.state.is_live() => app,
                 Some(Err(refusal)) if refusal.is_refusal() => return Err(refusal),
-                Some(Err(RequestError::Transport(error))) => return Ok(AppRecord::TimelineUnreachable(error)),
-                Some(_) | None => return Ok(AppRecord::Forgotten),
+                Some(Err(RequestError::Transport(error))) => return Ok(RememberedApp::TimelineUnreachable(error)),
+                Some(_) | None => return Ok(RememberedApp::Forgotten),
             },
             result => result?,
         };
-        Ok(AppRecord::Known(Box::new(self.on_our_clock(app))))
+        Ok(RememberedApp::Known(Box::new(self.on_our_clock(app))))
+    }
+
+    /// The tasks of an ended app, which only a timeline server remembers. `None` if it has no record of the app's end.
+    pub async fn remembered_tasks(&self, id: &AppId) -> Option<Vec<Task>> {
+        self.ask_timeline::<AppInfo>(&[id.raw()]).await?.ok().filter(|app| !app.state.is_live())?;
+        let attempts = self
+            .ask_timeline::<AttemptInfos>(&[id.raw(), "appattempts"])
+            .await?
+            .ok_or_log("list an ended app's attempts")?;
+        let mut tasks = Vec::new();
+        for attempt in &attempts {
+            let path = [id.raw(), "appattempts", &attempt.id(id)?, "containers"];
+            let listed = self.ask_timeline::<ContainersReply>(&path).await?.ok_or_log("list an ended app's tasks")?;
+            let on_our_clock = |time: Option<Time>| time.map(|time| self.clock().to_ours(time));
+            tasks.extend(listed.into_iter().map(|task| Task {
+                state: TaskState::Ended,
+                role: if attempt.master().as_ref() == Some(&task.id) { Role::Master } else { Role::Worker },
+                since: on_our_clock(task.since),
+                ended: on_our_clock(task.ended),
+                ..task
+            }));
+        }
+        Some(tasks)
     }
 
     /// The apps that ended at `since` or later, and how much of that period the ResourceManager remembers.

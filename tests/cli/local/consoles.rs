@@ -18,7 +18,7 @@ fn a_priority_task_preempts_a_real_one_while_a_second_terminal_watches() {
     let urgent = ada.submit(&format!("--priority 1 --queue urgent --shell -- '{}'", lingering("urgent")));
     ada.await_file("urgent", 1);
     assert!(!is_alive(&first_attempt));
-    second.see(r"task-000001 +task-000002.*ended").see(r"10 +root.batch +1 ");
+    second.see(r"10 +batch +1 ").press("4").see(r"task-000002.*ended.*task-000001");
     ada.write("release", "");
     ada.ok(&format!("wait {slow} {urgent}"));
     assert_eq!(ada.read("slow").lines().count(), 2);

@@ -2,21 +2,24 @@
 
 use ratatui::text::{Line, Span};
 
+use crate::console::draw::time_axis::TimeAxis;
 use crate::console::draw::{ConsoleScene, bars, cells};
 use crate::console::look::theme::ThemeRole;
-use crate::model::load::{Load, LoadClass, LoadPoint, LoadVerdict, SAMPLES_NEEDED};
+use crate::model::history::Metric;
+use crate::model::load::{Load, LoadClass, LoadVerdict, SAMPLES_NEEDED};
 use crate::model::table::Status;
 use crate::model::units;
 
 /// The width of a figure's name and value, to the left of its chart.
-const LABEL_WIDTH: usize = 15;
+const LABEL_WIDTH: usize = 14;
+const VALUE_WIDTH: usize = 6;
 
 fn role(class: LoadClass) -> ThemeRole {
     match class {
         LoadClass::Unknown => ThemeRole::Muted,
         LoadClass::Light => ThemeRole::Good,
         LoadClass::Normal => ThemeRole::Chart,
-        LoadClass::Busy => ThemeRole::Changing,
+        LoadClass::Busy => ThemeRole::Held,
         LoadClass::Heavy => ThemeRole::Bad,
     }
 }
@@ -34,35 +37,38 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let Some(load) = scene.snapshot.load.get() else { return Vec::new() };
     let class = load.verdict().class();
     let estimate = load.estimate.iter().flat_map(|how| {
-        [scene.look.span(ThemeRole::Changing, "estimated"), scene.look.span(ThemeRole::Muted, how.to_string())]
+        [scene.look.span(ThemeRole::Muted, "estimated"), scene.look.span(ThemeRole::Muted, how.to_string())]
     });
     [scene.look.span(role(class), class.to_string())].into_iter().chain(estimate).collect()
 }
 
-pub fn chart(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'static>> {
+/// The lines of the load pane. With one line, the two figures share it. With more, the reason for the class comes first.
+pub fn lines(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'static>> {
     let Some(load) = scene.snapshot.load.get() else { return Vec::new() };
-    let chart_height = (height.saturating_sub(1) / 2).max(1);
-    let per_node = load.backlog_per_node().map(|share| format!("{share:.3}/node"));
     // The backlog chart is full where the class becomes HEAVY. The busy chart is full when the scheduler is never idle.
     let heavy = load.nodes.unwrap_or(0).max(1) as f64 * 0.1;
-    let mut lines = vec![scene.look.span(ThemeRole::Muted, cells::clip(scene.look, &reason(load), width)).into()];
-    lines.extend(figure(
-        scene,
-        ("backlog", load.backlog.map(units::decimal), per_node),
-        |point| point.backlog,
-        heavy,
-        width,
-        chart_height,
-    ));
-    lines.extend(figure(
-        scene,
-        ("busy", load.busy.map(units::percent), None),
-        |point| point.busy,
-        1.0,
-        width,
-        chart_height,
-    ));
-    lines
+    let busy = LoadFigure { name: "busy", value: load.busy.map(units::percent), metric: Metric::Busy, least_top: 1.0 };
+    let backlog = LoadFigure {
+        name: "backlog",
+        value: load.backlog.map(units::decimal),
+        metric: Metric::Backlog,
+        least_top: heavy,
+    };
+    if height == 1 {
+        let halves = [
+            busy.lines(scene, (width / 2).saturating_sub(2), 1),
+            vec![Line::raw("  ")],
+            backlog.lines(scene, width - width / 2, 1),
+        ];
+        return vec![halves.into_iter().flatten().flat_map(|line| line.spans).collect()];
+    }
+    let reason =
+        (height > 2).then(|| scene.look.span(ThemeRole::Muted, cells::clip(scene.look, &reason(load), width)).into());
+    let chart_height = (height.saturating_sub(1) / 2).max(1);
+    reason
+        .into_iter()
+        .chain([busy, backlog].iter().flat_map(|figure| figure.lines(scene, width, chart_height)))
+        .collect()
 }
 
 fn reason(load: &Load) -> String {
@@ -72,36 +78,39 @@ fn reason(load: &Load) -> String {
     }
 }
 
-/// One figure's chart, with its name, its value and an optional note on the left. The chart's top is `min_ceiling`, or
-/// the largest value if that is higher.
-fn figure(
-    scene: &ConsoleScene,
-    (name, value, note): (&str, Option<String>, Option<String>),
-    read: fn(&LoadPoint) -> Option<f64>,
-    min_ceiling: f64,
-    width: usize,
-    height: usize,
-) -> Vec<Line<'static>> {
-    let look = scene.look;
-    let width = width.saturating_sub(LABEL_WIDTH);
-    let history = &scene.snapshot.load_history;
-    let point = |point: &LoadPoint| Some((read(point)?, role(point.class)));
-    let values: Vec<_> = history.iter().skip(history.len().saturating_sub(width)).map(point).collect();
-    let ceiling = values.iter().flatten().map(|(value, _)| *value).fold(min_ceiling, f64::max);
-    let mut lines = bars::chart(look, &values, ceiling, width, height);
-    for (level, line) in lines.iter_mut().rev().enumerate() {
-        let has_note = height > 1 && note.is_some();
-        let label = match (level, has_note) {
-            (0, true) => {
-                vec![look.span(ThemeRole::Muted, cells::left(look, note.as_deref().unwrap_or_default(), LABEL_WIDTH))]
-            }
-            (0, false) | (1, true) => {
-                let value = cells::left(look, value.as_deref().unwrap_or("?"), LABEL_WIDTH - 8);
-                vec![Span::raw(format!("{name:8}")), look.span(ThemeRole::Title, value)]
-            }
-            _ => vec![Span::raw(" ".repeat(LABEL_WIDTH))],
-        };
-        line.spans.splice(..0, label);
+/// One of the two figures that decide the load class.
+struct LoadFigure {
+    name: &'static str,
+    value: Option<String>,
+    metric: Metric,
+    /// The value at the top of the chart, unless the history has a higher one.
+    least_top: f64,
+}
+
+impl LoadFigure {
+    /// The figure's chart, with its name and its value on the left of the last line.
+    fn lines(&self, scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'static>> {
+        let look = scene.look;
+        let charts = &scene.console.charts;
+        let name_width =
+            if height == 1 && width < 2 * LABEL_WIDTH { self.name.len() + 1 } else { LABEL_WIDTH - VALUE_WIDTH };
+        let columns = width.saturating_sub(name_width + VALUE_WIDTH);
+        let axis = TimeAxis::new(scene.clock.now, charts.window(scene.clock.now), columns);
+        let values: Vec<_> = charts
+            .values(&self.metric, axis.periods())
+            .into_iter()
+            .map(|value| Some((value?, ThemeRole::Chart)))
+            .collect();
+        let top = values.iter().flatten().map(|(value, _)| *value).fold(self.least_top, f64::max);
+        let mut lines = bars::chart(look, &values, top, columns, height);
+        for (level, line) in lines.iter_mut().rev().enumerate() {
+            let (name, value) = if level == 0 { (self.name, self.value.as_deref().unwrap_or("?")) } else { ("", "") };
+            let label = [
+                look.span(ThemeRole::Muted, format!("{name:name_width$}")),
+                Span::raw(cells::left(look, value, VALUE_WIDTH)),
+            ];
+            line.spans.splice(..0, label);
+        }
+        lines
     }
-    lines
 }

@@ -1,5 +1,6 @@
-//! Draws a table in its frame. Each of the overview's five panes adds its own summary, and some add a chart.
+//! Draws a table in its frame. Each of the overview's panes adds its own summary.
 
+mod apps;
 pub(super) mod load;
 pub(super) mod nodes;
 mod pending;
@@ -37,24 +38,27 @@ pub(super) enum PaneMode {
 pub(super) fn draw(scene: &ConsoleScene, view: &TableView, mode: PaneMode, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
     let kind = view.kind();
-    let [chart, rows] = layout::chart_and_table(kind, layout::inside(area), mode == PaneMode::FullScreen);
     let count = view.rows().len();
-    let height = usize::from(rows.height.saturating_sub(1));
+    let height = usize::from(layout::below_heading(layout::inside(area)).height);
+    let is_load_pane = kind == TopicKind::Load && mode != PaneMode::FullScreen;
     let key = scene.console.preferences.bindings.keys(Command::Go(Go::View(kind))).into_iter().next();
     let notes = frame::view_notes(scene, view, area.width);
     let frame = Frame {
         title: match mode {
+            PaneMode::FullScreen if view.app().is_some() => {
+                vec![look.span(ThemeRole::Title, scene.wording.own("Tasks"))]
+            }
             PaneMode::FullScreen => breadcrumbs(scene, area),
             _ => key
                 .map(|key| look.span(ThemeRole::Key, key + " "))
                 .into_iter()
-                .chain([look.span(ThemeRole::Title, name(&view.query.topic))])
+                .chain([look.span(ThemeRole::Title, name(scene, &view.query.topic))])
                 .collect(),
         },
         summary: summary(scene, view),
         flag: frame::flag(scene, scene.snapshot.status(&view.query.topic.interest())),
         foot: if notes.is_empty() && kind == TopicKind::Queues && count > 0 { queues::legend(scene) } else { notes },
-        position: (count > height && height > 0).then(|| match mode {
+        position: (count > height && height > 0 && !is_load_pane).then(|| match mode {
             PaneMode::Unfocused => format!("+{}", units::count((count - height) as i64)),
             _ => format!("{} of {}", units::count(view.index as i64 + 1), units::count(count as i64)),
         }),
@@ -66,17 +70,13 @@ pub(super) fn draw(scene: &ConsoleScene, view: &TableView, mode: PaneMode, area:
     {
         return frame::put_message(scene, message, inner, buffer);
     }
-    let chart = layout::padded(chart);
-    match kind {
-        TopicKind::Load => put_lines(buffer, chart, load::chart(scene, chart.width.into(), chart.height.into())),
-        TopicKind::Preemptions => {
-            put_lines(buffer, chart, preemptions::chart(scene, chart.width.into(), chart.height.into()))
-        }
-        _ => {}
+    if is_load_pane {
+        let lines = layout::padded(inner);
+        return put_lines(buffer, lines, load::lines(scene, lines.width.into(), lines.height.into()));
     }
-    match (frame::no_rows_message(view, empty_message(kind)), &view.listing) {
-        (Some(message), _) => frame::put_message(scene, message, rows, buffer),
-        (None, Some(listing)) => table::draw(scene, view, listing, mode != PaneMode::Unfocused, rows, buffer),
+    match (frame::no_rows_message(view, &scene.wording.own(empty_message(scene, view))), &view.listing) {
+        (Some(message), _) => frame::put_message(scene, message, inner, buffer),
+        (None, Some(listing)) => table::draw(scene, view, listing, mode != PaneMode::Unfocused, inner, buffer),
         (None, None) => {}
     }
 }
@@ -88,6 +88,7 @@ fn summary(scene: &ConsoleScene, view: &TableView) -> Vec<Span<'static>> {
         Topic::Preemptions => preemptions::summary(scene),
         Topic::Load => load::summary(scene),
         Topic::Queues => queues::summary(scene),
+        Topic::Apps(AppScope::Notable) => apps::summary(scene),
         _ => {
             let listing = view.listing.iter().filter(|listing| listing.status.read_at().is_some());
             let period = view.query.since.map(|since| format!("the last {}", units::age(scene.clock.now.since(since))));
@@ -100,8 +101,10 @@ fn summary(scene: &ConsoleScene, view: &TableView) -> Vec<Span<'static>> {
 }
 
 /// The message for a table that has been read and has no rows.
-fn empty_message(kind: TopicKind) -> &'static str {
-    match kind {
+fn empty_message(scene: &ConsoleScene, view: &TableView) -> &'static str {
+    let has_app_ended = view.app().and_then(|app| scene.snapshot.app(app)).is_some_and(|app| !app.state.is_live());
+    match view.kind() {
+        TopicKind::Tasks if has_app_ended => "the cluster no longer lists the tasks of this app",
         TopicKind::Nodes => "no nodes",
         TopicKind::Queues => "no queues",
         TopicKind::Users => "no user has an app",
@@ -117,7 +120,7 @@ fn empty_message(kind: TopicKind) -> &'static str {
 }
 
 /// The title of a table of `topic`.
-fn name(topic: &Topic) -> String {
+fn name(scene: &ConsoleScene, topic: &Topic) -> String {
     match topic {
         Topic::Nodes(Some(node)) => format!("Node {node}"),
         Topic::Apps(AppScope::Queue(path)) => format!("Apps in {path}"),
@@ -128,13 +131,13 @@ fn name(topic: &Topic) -> String {
                 format!("Apps waiting at priority {}", priority.map_or("?".into(), |number| number.to_string()))
             }
         },
-        Topic::Tasks(TaskScope::App(app)) => format!("Tasks of {app}"),
-        Topic::Tasks(TaskScope::Node(node)) => format!("Tasks on {node}"),
+        Topic::Tasks(TaskScope::App(app)) => scene.wording.app(app),
+        Topic::Tasks(TaskScope::Node(node)) => format!("{} {node}", scene.wording.own("Tasks on")),
         Topic::Usage(grouping) => format!("Usage by {grouping}"),
         Topic::Events(Level::Debug) => "Events, with debug level".into(),
         whole => {
             let word = whole.kind().to_string();
-            word[..1].to_uppercase() + &word[1..]
+            scene.wording.own(&(word[..1].to_uppercase() + &word[1..]))
         }
     }
 }
@@ -143,7 +146,7 @@ fn name(topic: &Topic) -> String {
 pub(super) fn breadcrumbs(scene: &ConsoleScene, area: Rect) -> Vec<Span<'static>> {
     let look = scene.look;
     let mut names = scene.console.stack.iter().rev().map(|screen| match screen {
-        Screen::Table(view) => name(&view.query.topic),
+        Screen::Table(view) => name(scene, &view.query.topic),
         Screen::Map(_) => "Map".into(),
         Screen::Page(page) => page.content.title(),
         Screen::Log(view) => format!("Log of {}", view.request.task),

@@ -1,16 +1,16 @@
-//! The summary and the chart of the preemptions pane: the cluster's totals, and the rate over the last minutes.
+//! The summary of the preemptions pane: the cluster's totals, and the rate over the last minutes.
 
 use std::time::Duration;
 
-use ratatui::text::{Line, Span};
+use ratatui::text::Span;
 
-use crate::console::draw::{ConsoleScene, bars};
+use crate::console::draw::{ConsoleScene, bars, history_charts};
 use crate::console::look::theme::ThemeRole;
 
 use crate::model::time::Time;
 use crate::model::units;
 
-/// The period that the rate and the chart cover.
+/// The period that the rate covers.
 const WINDOW: Duration = Duration::from_mins(5);
 
 /// How much of the window the list of preemptions covers. Returns `None` if the list is stale, since it then says
@@ -46,35 +46,22 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     };
     let rate = in_window.map(|(span, tasks)| {
         look.span(
-            if tasks > 0 { ThemeRole::Changing } else { ThemeRole::Muted },
+            if tasks > 0 { ThemeRole::Text } else { ThemeRole::Muted },
             format!("{} in {}", units::count(tasks), units::age(span)),
         )
     });
     let under_way = snapshot.preemptions.iter().filter(|entry| entry.stage.is_under_way()).count();
-    let under_way = (under_way > 0).then(|| look.span(ThemeRole::Changing, format!("{under_way} under way")));
+    let under_way = (under_way > 0).then(|| look.span(ThemeRole::Waiting, format!("{under_way} under way")));
     let bound = totals.map_or("", |totals| totals.accuracy.prefix());
     let memory = totals.and_then(|totals| totals.memory_mb).filter(|mb| *mb > 0);
     [
-        total,
         rate,
+        total,
+        bars::sparkline(scene, |axis| history_charts::preempted(scene, axis)),
         under_way,
         memory.map(|mb| look.span(ThemeRole::Muted, format!("{bound}{} taken back", units::memory(mb)))),
     ]
     .into_iter()
     .flatten()
     .collect()
-}
-
-pub fn chart(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'static>> {
-    let Some(observed_span) = observed_span(scene).filter(|_| width > 0) else { return Vec::new() };
-    // Each column covers a fixed interval of the clock, so that it keeps its height as it moves left.
-    let step = WINDOW.as_secs().div_ceil(width as u64) as i64 * 1000;
-    let column_of = |time: Time| (scene.clock.now.0.div_euclid(step) - time.0.div_euclid(step)) as usize;
-    let mut counts = vec![0.0; (column_of(scene.clock.now - observed_span) + 1).min(width)];
-    for (time, tasks) in recent(scene, observed_span) {
-        counts.get_mut(column_of(time)).into_iter().for_each(|count| *count += tasks as f64);
-    }
-    let ceiling = counts.iter().copied().fold(1.0, f64::max);
-    let values: Vec<_> = counts.into_iter().rev().map(|count| Some((count, ThemeRole::Changing))).collect();
-    bars::chart(scene.look, &values, ceiling, width, height)
 }

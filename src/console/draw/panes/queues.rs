@@ -4,24 +4,23 @@ use ratatui::text::Span;
 
 use crate::console::draw::ConsoleScene;
 use crate::console::look::theme::ThemeRole;
+use crate::listing::allocated_memory::held_mb;
 use crate::model::queue::{Queue, QueueKind, QueueState};
 
 pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
-    let count = |role, label: &str, test: fn(&Queue) -> bool| {
+    let count = |role, label: &str, test: &dyn Fn(&Queue) -> bool| {
         let queues = scene.snapshot.queues.iter().filter(|queue| queue.kind == QueueKind::Leaf && test(queue)).count();
         (queues > 0).then(|| scene.look.span(role, format!("{queues} {label}")))
     };
     let borrows = |queue: &Queue| {
-        queue
-            .used
-            .as_ref()
+        held_mb(scene.snapshot, queue)
             .zip(queue.guaranteed.as_ref())
-            .is_some_and(|(used, guaranteed)| used.memory_mb > guaranteed.memory_mb)
+            .is_some_and(|(held, guaranteed)| held > guaranteed.memory_mb)
     };
     [
-        count(ThemeRole::Held, "stopped", |queue| queue.state != QueueState::Running && queue.partition.is_default()),
-        count(ThemeRole::Borrowed, "borrowing", borrows),
-        count(ThemeRole::Waiting, "with work waiting", |queue| queue.pending_tasks > Some(0)),
+        count(ThemeRole::Held, "stopped", &|queue| queue.state != QueueState::Running && queue.partition.is_default()),
+        count(ThemeRole::Borrowed, "borrowing", &borrows),
+        count(ThemeRole::Waiting, "with work waiting", &|queue| queue.pending_tasks > Some(0)),
     ]
     .into_iter()
     .flatten()
@@ -32,13 +31,10 @@ pub fn legend(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let look = scene.look;
     let glyphs = scene.look.glyphs;
     let entries = [
-        (ThemeRole::Gauge, glyphs.filled, "allocated "),
-        (ThemeRole::Text, glyphs.guarantee, "guarantee "),
-        (ThemeRole::Borrowed, glyphs.borrowed, "borrowed "),
-        (ThemeRole::Muted, glyphs.maximum, "max"),
+        (glyphs.filled, "held  "),
+        (glyphs.guarantee, "guarantee  "),
+        (glyphs.borrowed, "borrowed  "),
+        (glyphs.maximum, "max"),
     ];
-    entries
-        .into_iter()
-        .flat_map(|(role, sign, word)| [look.span(role, sign), look.span(ThemeRole::Muted, word)])
-        .collect()
+    entries.into_iter().map(|(sign, word)| look.span(ThemeRole::Muted, format!("{sign} {word}"))).collect()
 }

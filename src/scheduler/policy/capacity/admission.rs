@@ -120,7 +120,7 @@ impl CapacityPolicy {
     }
 
     /// The position of a user among the users of a leaf. A new user is added.
-    fn find_or_add_user(&mut self, leaf: usize, name: &Text) -> usize {
+    pub(super) fn find_or_add_user(&mut self, leaf: usize, name: &Text) -> usize {
         let queue_state = &mut self.queues[leaf];
         *queue_state.users_by_name.entry(name.clone()).or_insert_with(|| {
             let weight = self.config.queues[leaf].user_weights.get(name).copied().unwrap_or(1.0);
@@ -150,7 +150,7 @@ impl CapacityPolicy {
     }
 
     /// Moves on an app that has passed the limits on parallel apps. It now waits until the limits on masters allow it.
-    fn make_runnable(&mut self, app: AppKey) {
+    pub(super) fn make_runnable(&mut self, app: AppKey) {
         let Some(app_state) = self.apps.get_mut(&app) else { return };
         app_state.status = CapacityAppStatus::Waiting;
         let leaf = app_state.leaf;

@@ -8,6 +8,7 @@ mod audit;
 pub mod config;
 mod explain;
 mod limits;
+mod operator;
 mod order;
 pub mod preemption;
 mod rows;
@@ -22,7 +23,8 @@ use self::config::CapacityConfig;
 use self::usage::{CapacityAppState, CapacityQueueState, PartitionUsage};
 use super::calculator::Calculator;
 use super::running_app_limits::RunningAppLimits;
-use super::{OfferInterest, Policy, PolicyNotice, Proposal, StaleReason, Trigger};
+use super::{NewQueueBounds, OfferInterest, OperatorChange, Policy, PolicyNotice, Proposal, StaleReason, Trigger};
+use crate::model::action::Verb;
 use crate::model::cluster::Ranking;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
@@ -130,6 +132,22 @@ impl Policy for CapacityPolicy {
 
     fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice) {
         self.track_change(state, notice);
+    }
+
+    fn verbs(&self) -> &'static [Verb] {
+        &[Verb::MoveApp, Verb::Reprioritise, Verb::StopQueue, Verb::StartQueue, Verb::ResizeQueue]
+    }
+
+    fn check_operator_change(
+        &self,
+        state: &SchedulerState,
+        change: &OperatorChange,
+    ) -> Result<Vec<NewQueueBounds>, Rejection> {
+        self.check_change(state, change)
+    }
+
+    fn apply_operator_change(&mut self, state: &SchedulerState, change: &OperatorChange) {
+        self.make_change(state, change);
     }
 
     fn pass(&mut self, state: &SchedulerState) -> Option<Proposal> {

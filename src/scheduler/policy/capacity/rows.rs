@@ -3,7 +3,8 @@
 use super::config::{self, CapacityQueueKind};
 use super::limits::UserScope;
 use super::{CapacityPolicy, UNLABELLED};
-use crate::model::queue::{Queue, QueueKind, QueueState, QueueUser};
+use crate::model::queue::{Limit, Queue, QueueKind, QueueState, QueueUser, Setting};
+use crate::model::resources::Partition;
 use crate::scheduler::ids::PartitionKey;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::resource_size::ResourceSize;
@@ -63,7 +64,17 @@ impl CapacityPolicy {
             running_apps: Some(self.running_apps.running(queue) as i64),
             max_running_apps: settings.max_parallel_apps.and_then(|cap| cap.try_into().ok()),
             users: users.collect(),
+            settings: maximum_setting(settings).filter(|_| partition == UNLABELLED).into_iter().collect(),
             ..Queue::default()
         }
     }
+}
+
+/// The setting for a queue's maximum, if it is a percentage that could be raised. It lets `why` offer that as an action.
+fn maximum_setting(queue: &config::CapacityQueueConfig) -> Option<(Limit, Setting)> {
+    let config::ConfiguredMaximum::Percent(percent @ 0.0..100.0) = queue.share(&Partition::default()).maximum else {
+        return None;
+    };
+    let name = format!("yarn.scheduler.capacity.{}.maximum-capacity", queue.path.raw());
+    Some((Limit::Maximum, Setting { name: name.into(), value: Some(percent.into()) }))
 }

@@ -234,6 +234,28 @@ impl CapacityPolicy {
         self.apply_change(held.app, Some(partition), UsageChange { reserved, ..UsageChange::default() });
     }
 
+    /// Charges all that an app holds and asks for to its present leaf and user, `times` times. With -1, it takes that
+    /// charge away.
+    pub(super) fn charge_app(&mut self, state: &SchedulerState, app: AppKey, times: i64) {
+        for run in state.runs.values().filter(|run| run.request.app == app) {
+            let partition = state.nodes[run.node].partition.index();
+            self.apply_change(
+                app,
+                Some(partition),
+                UsageChange { used: run.request.size.times(times), ..UsageChange::default() },
+            );
+            let [before, after] =
+                if times > 0 { [RunPhase::Running, run.phase] } else { [run.phase, RunPhase::Running] };
+            self.count_killable(state, run, before, after);
+        }
+        for node in state.reserved_by(app).map(|node| &state.nodes[node]) {
+            let reserved = node.reservation.as_ref().map_or(ResourceSize::ZERO, |held| held.size.times(times));
+            self.apply_change(app, Some(node.partition.index()), UsageChange { reserved, ..UsageChange::default() });
+        }
+        let pending_tasks = state.apps[&app].account.pending as i64 * times;
+        self.apply_change(app, None, UsageChange { pending_tasks, ..UsageChange::default() });
+    }
+
     fn count_killable(&mut self, state: &SchedulerState, run: &TaskRun, before: RunPhase, after: RunPhase) {
         let change = match (before, after) {
             (_, RunPhase::Killable) => run.request.size,
@@ -276,7 +298,7 @@ impl CapacityPolicy {
     }
 
     /// Records whether an app asks for resources, and updates the leaf's active users if that changes them.
-    fn set_asking(&mut self, app: AppKey, is_asking: bool) {
+    pub(super) fn set_asking(&mut self, app: AppKey, is_asking: bool) {
         let Some(app_state) = self.apps.get_mut(&app).filter(|app_state| app_state.is_asking != is_asking) else {
             return;
         };

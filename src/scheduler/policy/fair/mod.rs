@@ -6,6 +6,7 @@ mod audit;
 pub mod config;
 mod explain;
 mod locality_delay;
+mod operator;
 mod order;
 mod rows;
 mod starvation;
@@ -25,7 +26,8 @@ use self::usage::{FairAppState, FairQueueState};
 use self::victims::FairPreemptions;
 use super::calculator::Calculator;
 use super::running_app_limits::RunningAppLimits;
-use super::{OfferInterest, Policy, PolicyNotice, Proposal, Trigger, node_fit};
+use super::{NewQueueBounds, OfferInterest, OperatorChange, Policy, PolicyNotice, Proposal, Trigger, node_fit};
+use crate::model::action::Verb;
 use crate::model::queue::Queue;
 use crate::model::time::Time;
 use crate::scheduler::admission::{AdmittedApp, Rejection, Submission};
@@ -142,6 +144,22 @@ impl Policy for FairPolicy {
 
     fn on_change(&mut self, state: &SchedulerState, notice: PolicyNotice) {
         self.track_change(state, notice);
+    }
+
+    fn verbs(&self) -> &'static [Verb] {
+        &[Verb::MoveApp]
+    }
+
+    fn check_operator_change(
+        &self,
+        state: &SchedulerState,
+        change: &OperatorChange,
+    ) -> Result<Vec<NewQueueBounds>, Rejection> {
+        self.check_change(state, change)
+    }
+
+    fn apply_operator_change(&mut self, state: &SchedulerState, change: &OperatorChange) {
+        self.make_change(state, change);
     }
 
     fn pass(&mut self, state: &SchedulerState) -> Option<Proposal> {

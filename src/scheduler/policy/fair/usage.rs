@@ -150,7 +150,7 @@ impl FairPolicy {
         Ok(AdmittedApp { queue, priority: None, partition: PartitionKey::default(), lifetime: None })
     }
 
-    fn make_runnable(&mut self, state: &SchedulerState, app: AppKey) {
+    pub(super) fn make_runnable(&mut self, state: &SchedulerState, app: AppKey) {
         let Some(app_state) = self.apps.get_mut(&app) else { return };
         app_state.status = FairAppStatus::New;
         let leaf = app_state.leaf;
@@ -237,7 +237,7 @@ impl FairPolicy {
 
     /// Records the size of a master that is asked for. A leaf keeps `order_without_masters` only from its first master
     /// on, so that order is filled here.
-    fn note_master(&mut self, request: &TaskRequest) {
+    pub(super) fn note_master(&mut self, request: &TaskRequest) {
         let leaf = &mut self.queues[self.apps[&request.app].leaf];
         let before = leaf.smallest_master;
         leaf.smallest_master = Some(before.map_or(request.size, |smallest| smallest.min_each(request.size)));

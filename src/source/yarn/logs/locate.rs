@@ -13,7 +13,7 @@ use crate::net::error::TransportError;
 use crate::source::planning::lookup::find_nodes;
 use crate::source::yarn::access::{FanOut, RequestError, UnexpectedReply};
 use crate::source::yarn::api::YarnApi;
-use crate::source::yarn::history::AppRecord;
+use crate::source::yarn::history::RememberedApp;
 use crate::source::yarn::services::history_server_in;
 use crate::source::yarn::wire::containers::{AttemptInfo, AttemptInfos};
 use crate::source::yarn::wire::logs::{LogFile, logs_refused};
@@ -62,14 +62,14 @@ impl LogNotFound {
 
 impl<'a> AppLogs<'a> {
     pub async fn read(api: &'a YarnApi, id: &AppId) -> Result<Self, RequestError> {
-        let (record, attempts) = tokio::join!(api.app_record(id), api.attempts(id));
+        let (record, attempts) = tokio::join!(api.remembered_app(id), api.attempts(id));
         let attempts = match attempts {
             Err(RequestError::Gone(_)) => api.ask_timeline::<AttemptInfos>(&[id.raw(), "appattempts"]).await,
             result => Some(result),
         };
         let record = record?;
         let timeline_error =
-            if let AppRecord::TimelineUnreachable(error) = &record { Some(error.clone()) } else { None };
+            if let RememberedApp::TimelineUnreachable(error) = &record { Some(error.clone()) } else { None };
         let app = record.into_app();
         let refused_by = match (&app, &attempts) {
             (_, Some(Err(RequestError::Forbidden { server, .. }))) => Some(server.clone()),

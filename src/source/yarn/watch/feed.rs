@@ -21,7 +21,7 @@ use crate::model::node::{DisabledNode, Node};
 use crate::model::preemption::PreemptionTotals;
 use crate::model::resources::Partition;
 use crate::model::table::Status;
-use crate::model::task::TaskScope;
+use crate::model::task::{Task, TaskScope};
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::poll::{Feed, Polled};
@@ -127,6 +127,8 @@ pub struct YarnFeedCache {
     activity: ActivityReader,
     /// The report on an ended app, once all of its evidence has been read.
     final_report: Option<FailureReport>,
+    /// The tasks of an ended app, once they have been read.
+    final_tasks: Option<Vec<Task>>,
     recount: PreemptionRecount,
     comparison: CompletenessCheck,
 }
@@ -233,11 +235,7 @@ impl YarnFeed {
             Self::Counters => Observation::Counters(cache.recount.read(api).await?),
             Self::Settings => Observation::Settings(settings::read(api).await?),
             Self::TaskSweep => Observation::TaskSweep(cache.task_sweep.step(api).await?),
-            Self::Tasks(scope) => {
-                let mut list = api.tasks(scope).await?;
-                cache.task_usage.add_to(api, &mut list.tasks).await;
-                Observation::Tasks(scope.clone(), list)
-            }
+            Self::Tasks(scope) => Observation::Tasks(scope.clone(), read_tasks(yarn, scope, cache).await?),
             Self::Failure(scope) => Observation::Failure(scope.clone(), read_failure(yarn, scope, cache).await?),
             Self::Activity(app) => Observation::Activity(app.clone(), cache.activity.read(api, app).await),
             Self::AppHistory(since) => Observation::AppHistory(*since, api.app_history(*since).await?),
@@ -273,6 +271,26 @@ async fn read_identity(yarn: &Yarn, cache: &mut YarnFeedCache) -> Result<Manager
     // An incomplete identity is not cached, so that the next poll tries again.
     cache.identity = is_complete.then(|| identity.clone());
     Ok(identity)
+}
+
+/// Lists the tasks in `scope`. Those of an ended app come from the timeline server, if the cluster has one.
+async fn read_tasks(yarn: &Yarn, scope: &TaskScope, cache: &mut YarnFeedCache) -> Result<TaskList, RequestError> {
+    if cache.final_tasks.is_none() {
+        let listed = yarn.api.tasks(scope).await;
+        let may_have_ended = listed.as_ref().map_or_else(
+            |error| matches!(error, RequestError::Gone(_)),
+            |list| list.tasks.is_empty() && list.gap.is_none(),
+        );
+        if let (TaskScope::App(app), true) = (scope, may_have_ended) {
+            cache.final_tasks = yarn.api.remembered_tasks(app).await;
+        }
+        if cache.final_tasks.is_none() {
+            let mut list = listed?;
+            cache.task_usage.add_to(&yarn.api, &mut list.tasks).await;
+            return Ok(list);
+        }
+    }
+    Ok(TaskList { tasks: cache.final_tasks.clone().unwrap_or_default(), gap: None })
 }
 
 async fn read_failure(

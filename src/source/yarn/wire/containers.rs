@@ -5,9 +5,11 @@ use super::lenient::{Present, object};
 use super::{Document, amounts, non_empty_text, time};
 use crate::diagnose::failure::trail::{AttemptSummary, TaskEnd};
 use crate::model::app::{AppAttempt, AppId, AskPriority};
+use crate::model::failure::AttemptPeriod;
 use crate::model::node::NodeId;
 use crate::model::task::{Role, Task, TaskId, TaskState};
 use crate::model::text::Text;
+use crate::model::time::Time;
 
 object! {
     /// The reply of `/apps/{id}/appattempts`.
@@ -24,6 +26,7 @@ object! {
     pub struct AttemptInfo {
         "id" => number: Option<i64>,
         "startTime" => started: Option<i64>,
+        "finishedTime" => ended: Option<i64>,
         "containerId" | "amContainerId" => master: Option<String>,
         "logsLink" => pub logs_link: Option<String>,
         "diagnosticsInfo" => diagnostics: Option<String>,
@@ -50,6 +53,7 @@ object! {
         "containerState" | "state" => state: Option<String>,
         "priority" => priority: Option<i64>,
         "startedTime" => started: Option<i64>,
+        "finishedTime" => ended: Option<i64>,
         "containerExitStatus" => exit: Option<i64>,
         "diagnosticsInfo" => diagnostics: Option<String>,
     }
@@ -148,6 +152,17 @@ impl AttemptInfo {
         Some(AppAttempt { number: self.number?, started: time(self.started)? })
     }
 
+    /// When the attempt ran. `convert` changes a time to the clock that the caller uses.
+    pub fn period(&self, convert: impl Fn(Time) -> Time) -> Option<AttemptPeriod> {
+        let AppAttempt { number, started } = self.model()?;
+        Some(AttemptPeriod {
+            number,
+            started: convert(started),
+            ended: time(self.ended).map(convert),
+            host: self.summary().host,
+        })
+    }
+
     /// The container of the attempt's master. `None` until it has one, and for a master that runs outside the cluster.
     pub fn master(&self) -> Option<TaskId> {
         non_empty_text(self.master.as_deref().filter(|id| *id != "null")).map(TaskId)
@@ -194,6 +209,7 @@ impl Container {
             size: amounts(self.memory_mb, self.vcores),
             priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AskPriority),
             since: time(self.started),
+            ended: time(self.ended),
             explanation: None,
             usage: None,
             peak_mb: None,

@@ -3,12 +3,12 @@
 //! The Fair Scheduler accepts no changes over REST, so the edit is printed for an admin to make.
 
 use super::super::by_hand;
-use super::share_syntax::QueueShare;
 use crate::model::action::{QueueChange, Refusal};
 use crate::model::queue::{Queue, QueuePath};
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::scheduler::forecast::shares::{Bounds, is_child};
+use crate::source::planning::share_syntax::QueueShare;
 
 /// A refusal that says which edit makes `change`, or why no edit can.
 pub fn instructions(queue: &Queue, change: &QueueChange, queues: &[Queue]) -> Refusal {

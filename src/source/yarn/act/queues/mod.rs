@@ -5,7 +5,6 @@
 
 mod fair_edits;
 mod resize;
-mod share_syntax;
 mod stop_start;
 
 use reqwest::Method;

@@ -3,7 +3,6 @@
 //! The scheduler stores any value, but ignores one that is not in the queue's own units. Each value is therefore
 //! checked against those units first, and the read-back checks the resulting size as well as the stored setting.
 
-use super::share_syntax::QueueShare;
 use super::{QueueEdit, full_key};
 use crate::model::action::{QueueChange, Refusal};
 use crate::model::plan::Plan;
@@ -16,6 +15,7 @@ use crate::scheduler::forecast::shares::{Bounds, is_child};
 use crate::scheduler::state::resource_size::ResourceSize;
 use crate::source::planning::lookup::find_queue;
 use crate::source::planning::read_back::{ReadBack, read_back};
+use crate::source::planning::share_syntax::QueueShare;
 use crate::source::yarn::Yarn;
 use crate::source::yarn::access::RequestError;
 use crate::source::yarn::act::WriteResult;

@@ -1,4 +1,4 @@
-//! Draws the screens that hold text: pages and logs.
+//! Draws a task's log.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -6,44 +6,14 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Paragraph, Widget};
 
 use super::frame::{self, Frame};
-use super::{ConsoleScene, panes, put_lines};
+use super::{ConsoleScene, panes};
 use crate::console::layout;
 use crate::console::log_view::{LineWrapping, LogPosition, LogView};
 use crate::console::look::theme::ThemeRole;
-use crate::console::state::TextPage;
 use crate::model::interest::Interest;
-use crate::model::paragraph::{self, TextStyle};
 use crate::model::units;
 
-/// Colours one wrapped line according to the style of its paragraph.
-pub(super) fn prose_line(scene: &ConsoleScene, (style, text): (TextStyle, String)) -> Line<'static> {
-    let role = match style {
-        TextStyle::Heading => ThemeRole::Title,
-        TextStyle::Plain | TextStyle::Item => ThemeRole::Text,
-        TextStyle::Warning => ThemeRole::Changing,
-        TextStyle::Danger => ThemeRole::Bad,
-        TextStyle::Advice => ThemeRole::Good,
-        TextStyle::Aside => ThemeRole::Muted,
-    };
-    scene.look.span(role, text).into()
-}
-
-pub(super) fn page(scene: &ConsoleScene, page: &TextPage, area: Rect, buffer: &mut Buffer) {
-    let inner = layout::padded(layout::inside(area));
-    let lines = paragraph::lay_out(&page.content.paragraphs(scene.console), inner.width.into());
-    let hidden = lines.len().saturating_sub(inner.height.into());
-    let top = page.top.min(hidden);
-    let position = (hidden > 0).then(|| format!("{} more lines {}", hidden - top, scene.look.glyphs.descending));
-    Frame { title: panes::breadcrumbs(scene, area), position, ..Frame::default() }.draw(
-        scene,
-        ThemeRole::Focus,
-        area,
-        buffer,
-    );
-    put_lines(buffer, inner, lines.into_iter().skip(top).map(|line| prose_line(scene, line)));
-}
-
-pub(super) fn log(scene: &ConsoleScene, view: &LogView, area: Rect, buffer: &mut Buffer) {
+pub(super) fn draw(scene: &ConsoleScene, view: &LogView, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
     let status = scene.console.unfrozen().0.status(&Interest::Log(view.request.clone()));
     let inner = layout::padded(layout::inside(area));

@@ -1,0 +1,174 @@
+//! Puts text into the words that the screen uses: an app's name in place of its id, and on YARN, YARN's own terms.
+//!
+//! Scripts and stored files keep the ids and schedtop's neutral terms, so the change is made only for drawing.
+
+use crate::model::app::{App, AppId};
+use crate::model::snapshot::Snapshot;
+
+/// An app's name is cut to this many characters in a sentence. Hive uses a whole query as a name.
+const LONGEST_NAME: usize = 40;
+
+/// Each of schedtop's terms, and YARN's term for the same thing.
+const YARN_TERMS: [(&str, &str); 10] = [
+    ("task", "container"),
+    ("tasks", "containers"),
+    ("Task", "Container"),
+    ("Tasks", "Containers"),
+    ("master", "AM"),
+    ("masters", "AMs"),
+    ("Masters", "AMs"),
+    ("core", "vcore"),
+    ("cores", "vcores"),
+    ("Cores", "Vcores"),
+];
+/// The same for the headings of columns.
+const YARN_HEADINGS: [(&str, &str); 5] =
+    [("TASK", "CONTAINER"), ("TASKS", "CONTAINERS"), ("MASTERS", "AMS"), ("CORES", "VCORES"), ("PARTITION", "LABEL")];
+/// What follows one of these words is someone else's text, or is about Spark's or MapReduce's own tasks.
+const QUOTATION_MARKS: [&str; 2] = ["says:", "diagnostics:"];
+
+/// The words for one cluster.
+#[derive(Clone, Copy)]
+pub struct Wording<'a> {
+    snapshot: &'a Snapshot,
+    is_yarn: bool,
+}
+
+/// Whether a change of wording also replaces schedtop's terms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Terms {
+    Replaced,
+    Kept,
+}
+
+impl<'a> Wording<'a> {
+    pub fn of(snapshot: &'a Snapshot) -> Self {
+        Self {
+            snapshot,
+            is_yarn: snapshot.cluster.get().is_some_and(|cluster| cluster.product.raw().starts_with("YARN")),
+        }
+    }
+
+    /// A column's heading in this cluster's terms.
+    pub fn heading(self, heading: &str) -> String {
+        let word = |word| self.term(&YARN_HEADINGS, word).unwrap_or(word);
+        heading.split(' ').map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    /// One of schedtop's own sentences or labels, with apps named and in this cluster's terms.
+    pub fn own(self, text: &str) -> String {
+        self.reword(text, Terms::Replaced)
+    }
+
+    /// Text that quotes a program, with apps named and nothing else changed.
+    pub fn quoting(self, text: &str) -> String {
+        self.reword(text, Terms::Kept)
+    }
+
+    /// An app as `orders-daily (dana)`, or its id if the app is not known.
+    pub fn app(self, id: &AppId) -> String {
+        self.snapshot.app(id).map_or_else(|| id.to_string(), app_label)
+    }
+
+    fn term(self, terms: &[(&str, &'static str)], word: &str) -> Option<&'static str> {
+        terms.iter().find(|(ours, _)| self.is_yarn && *ours == word).map(|(_, theirs)| *theirs)
+    }
+
+    fn reword(self, text: &str, mut terms: Terms) -> String {
+        let mut reworded = String::with_capacity(text.len());
+        let mut rest = text;
+        let mut previous = "";
+        while !rest.is_empty() {
+            let token = next_token(rest);
+            let word = token.trim_end_matches([' ', '.', ',', ':', ';', ')']);
+            let app = word.starts_with("app").then(|| self.snapshot.app(&word.into())).flatten();
+            let term = self
+                .term(&YARN_TERMS, word)
+                .filter(|_| terms == Terms::Replaced && !matches!(previous, "user" | "User"));
+            rest = match (app, term) {
+                (Some(app), _) => {
+                    reworded += &app_label(app);
+                    without_description(&rest[word.len()..], app)
+                }
+                (None, Some(term)) => {
+                    if term.starts_with("AM") && matches!(previous, "a" | "A") {
+                        reworded.insert(reworded.len() - 1, 'n');
+                    }
+                    reworded += term;
+                    &rest[word.len()..]
+                }
+                (None, None) => {
+                    reworded += token;
+                    &rest[token.len()..]
+                }
+            };
+            previous = token.strip_suffix(' ').unwrap_or_default();
+            if QUOTATION_MARKS.contains(&previous) {
+                terms = Terms::Kept;
+            }
+        }
+        reworded
+    }
+}
+
+/// The start of `text` up to and including its first space. A command in backticks is one token, so it stays as it is.
+fn next_token(text: &str) -> &str {
+    let command_end = text.strip_prefix('`').and_then(|command| command.find('`')).map(|end| end + 2);
+    let word_end = if text.starts_with('(') { Some(1) } else { text.find(' ').map(|space| space + 1) };
+    &text[..command_end.or(word_end).unwrap_or(text.len())]
+}
+
+/// `text` without the description of `app` that follows its id in many sentences, and that its label makes needless.
+fn without_description<'t>(text: &'t str, app: &App) -> &'t str {
+    let descriptions = [format!(" ({})", app.title()), format!(" ({}, in {})", app.title(), app.queue)];
+    descriptions.iter().find_map(|description| text.strip_prefix(description.as_str())).unwrap_or(text)
+}
+
+fn app_label(app: &App) -> String {
+    let name = app.name.to_string();
+    match name.char_indices().nth(LONGEST_NAME) {
+        _ if name.is_empty() => format!("{} ({})", app.id, app.user),
+        Some((end, _)) => format!("{}... ({})", &name[..end], app.user),
+        None => format!("{name} ({})", app.user),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::cluster::Cluster;
+    use crate::model::snapshot::Delta;
+    use crate::model::table::{Change, Reading, Status};
+
+    #[test]
+    fn ids_become_names_and_only_our_own_terms_change() {
+        let mut snapshot = Snapshot::default();
+        let app = App {
+            id: "application_1_0002".into(),
+            name: "master task".into(),
+            user: "bob".into(),
+            queue: "root.a".into(),
+            ..App::default()
+        };
+        snapshot.apply(Delta::Apps(Change::upsert([app], Status::Loading)));
+        assert_eq!(Wording::of(&snapshot).own("2 tasks of application_1_0002."), "2 tasks of master task (bob).");
+
+        snapshot.apply(Delta::Cluster(Reading::new(
+            Cluster { product: "YARN 3.4.1".into(), ..Cluster::default() },
+            Status::Loading,
+        )));
+        for (ours, shown) in [
+            (
+                "It is application_1_0002 (master task of user bob, in root.a), with 1 task",
+                "It is master task (bob), with 1 container",
+            ),
+            ("It needs a master (2 cores); user master has none", "It needs an AM (2 vcores); user master has none"),
+            ("raise mapreduce.task.timeout in root.master", "raise mapreduce.task.timeout in root.master"),
+            ("read `schedtop task logs application_1_0002` now", "read `schedtop task logs application_1_0002` now"),
+            ("No task. The scheduler says: no task", "No container. The scheduler says: no task"),
+            ("application_1_0009 is gone, `oddly", "application_1_0009 is gone, `oddly"),
+        ] {
+            assert_eq!(Wording::of(&snapshot).own(ours), shown);
+        }
+    }
+}

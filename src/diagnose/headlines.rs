@@ -1,0 +1,221 @@
+//! Says in a sentence each what is wrong with the cluster, and who is involved. The console's first lines show them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::failure::shared_causes;
+use super::{activity, wait_parties};
+use crate::listing::allocated_memory::MemoryAllocation;
+use crate::listing::topics::pending;
+use crate::listing::value::{Tone, Value};
+use crate::model::alert::{Alert, AlertName, Rule, Severity};
+use crate::model::app::App;
+use crate::model::app_history::ENDED_APPS_LISTED_FOR;
+use crate::model::cause::{Cause, Wait};
+use crate::model::data_requirement::DataRequirement;
+use crate::model::event::Subject;
+use crate::model::node::NodeState;
+use crate::model::snapshot::Snapshot;
+use crate::model::table::Status;
+use crate::model::time::{Clock, Since, Time};
+use crate::model::units;
+
+/// The period in which the victims of a storm of preemptions are counted.
+const STORM_PERIOD: Duration = Duration::from_mins(5);
+const MOST_NODES_NAMED: usize = 3;
+const MOST_ALERTS: usize = 4;
+
+/// One finding about the cluster. Its text refers to apps by their ids.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Headline {
+    pub tone: Tone,
+    pub text: String,
+    pub topic: HeadlineTopic,
+}
+
+/// What a headline is about, which decides where the user can read more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HeadlineTopic {
+    /// A wait or a failure, which `why` explains.
+    Explainable,
+    Alert,
+    /// Nothing is wrong.
+    Summary,
+}
+
+/// The headlines, most urgent first. There are none until the cluster has been read.
+pub fn all(snapshot: &Snapshot, clock: &Clock) -> Vec<Headline> {
+    let mut wait = leading_wait(snapshot, clock.now).map(|(app, wait)| (app, of_wait(snapshot, app, wait, clock)));
+    let told = wait.as_ref().map(|(app, _)| *app);
+    let mut headlines = Vec::new();
+    for alert in snapshot.alerts.iter().take(MOST_ALERTS) {
+        let tone = if alert.severity == Severity::Critical { Tone::Bad } else { Tone::Changing };
+        if told.is_some_and(|app| is_about_wait(snapshot, alert, app)) {
+            headlines.extend(wait.take().map(|(_, text)| Headline { tone, text, topic: HeadlineTopic::Explainable }));
+        } else {
+            headlines.push(of_alert(snapshot, alert, tone, clock.now));
+        }
+    }
+    headlines.extend(wait.map(|(_, text)| Headline { tone: Tone::Waiting, text, topic: HeadlineTopic::Explainable }));
+    headlines.extend(summary(snapshot, clock.now).filter(|_| told.is_none()));
+    headlines
+}
+
+/// The wait that matters most: the longest of an app that can do no work, or else the longest of all.
+pub fn leading_wait(snapshot: &Snapshot, now: Time) -> Option<(&App, &Wait)> {
+    let waits = snapshot.waits.iter().filter_map(|wait| Some((snapshot.apps.get(&wait.app)?.as_ref(), wait.as_ref())));
+    waits
+        .filter(|(_, wait)| wait.is_notable(now))
+        .min_by_key(|(app, wait)| (!app.has_no_workers(), wait.since.map_or(now, Since::time)))
+}
+
+/// Whether the headline on the wait of `app` already says what `alert` says.
+fn is_about_wait(snapshot: &Snapshot, alert: &Alert, app: &App) -> bool {
+    let first_holder = || wait_parties::holders(snapshot, app, snapshot.waits.get(&app.id)?.cause()).into_iter().next();
+    match (&alert.name, &alert.subject) {
+        (AlertName::BuiltIn(Rule::AppsStuck | Rule::QueueStarved), Subject::Queue(queue)) => queue.path == app.queue,
+        (AlertName::BuiltIn(Rule::AppsStuck), Subject::App(id)) => *id == app.id,
+        (AlertName::BuiltIn(Rule::IdleHolder), Subject::App(id)) => {
+            first_holder().is_some_and(|holder| holder.id == *id)
+        }
+        _ => false,
+    }
+}
+
+/// How long something has waited, as in `has waited 14 min`.
+pub fn waited(since: Option<Since>, clock: &Clock) -> String {
+    match since {
+        // The wait was first seen a moment ago, so its age would say nothing.
+        Some(Since::AtLeast(time)) if clock.now.since(time).as_secs() < 5 => "is waiting".into(),
+        Some(since) => format!("has waited {}", Value::Age(since).show(clock).replace('>', "over ")),
+        None => "is waiting".into(),
+    }
+}
+
+fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String {
+    let cause = wait.cause();
+    let queue = wait_parties::limited_queue(snapshot, app, cause).map_or(&app.queue, |queue| &queue.path);
+    let reason = match cause {
+        Cause::NoUsableNodes => "no node can run tasks".into(),
+        Cause::QueueAmLimit => format!("{queue} is at its limit for masters"),
+        Cause::UserAmLimit => format!("its user is at the limit for masters in {queue}"),
+        Cause::MaxRunningApps => "a limit on running apps is reached".into(),
+        Cause::QueueMax => format!("{queue} is at its maximum"),
+        Cause::UserLimit => format!("its user holds all that one user may in {queue}"),
+        Cause::ClusterFull => "the cluster is full".into(),
+        Cause::NoNodeFits => "no node has room for its task".into(),
+        Cause::Partition => "its partition has no room".into(),
+        Cause::Reserved => "the nodes with room are reserved".into(),
+        Cause::Blacklisted => "it has blacklisted the nodes with room".into(),
+        Cause::LocalityWait => "the nodes that it prefers have no room".into(),
+        Cause::BehindPriority => "other work comes first".into(),
+        Cause::AwaitingPreemption => "preemption is making room for it".into(),
+        Cause::AwaitingHeartbeat | Cause::AmLaunching | Cause::Unknown => "the cause is not known".into(),
+    };
+    let culprit = culprit(snapshot, app, &wait_parties::holders(snapshot, app, cause), cause);
+    format!("{} {}: {reason}.{}", app.id, waited(wait.since, clock), culprit.unwrap_or_default())
+}
+
+/// A sentence, with a leading space, that names the first of `holders`. For a limit that counts apps or their masters,
+/// it names the user who has most of them.
+fn culprit(snapshot: &Snapshot, waiting: &App, holders: &[&App], cause: Cause) -> Option<String> {
+    let first = holders.first()?;
+    let (user, apps) = most_common(holders.iter().map(|app| (&app.user, 1)))?;
+    let counts_apps = matches!(cause, Cause::QueueAmLimit | Cause::UserAmLimit | Cause::MaxRunningApps);
+    Some(match counts_apps {
+        true if apps > 1 && apps == holders.len() as i64 => format!(" User {user} runs all {apps} apps that count."),
+        true if apps > 1 => format!(" User {user} runs {apps} of the {} apps that count.", holders.len()),
+        _ if first.title() == waiting.title() => format!(" Another {}", holding(snapshot, first)?),
+        _ => format!(" {}", holding(snapshot, first)?),
+    })
+}
+
+/// A sentence on how much `app` holds, and for how long it has been idle.
+fn holding(snapshot: &Snapshot, app: &App) -> Option<String> {
+    let held_mb = app.used.as_ref()?.memory_mb;
+    let share = MemoryAllocation::of_root_queues(snapshot).and_then(|memory| units::ratio(held_mb, memory.size_mb));
+    let share = share.map(|share| format!(" ({})", units::percent(share))).unwrap_or_default();
+    let idle = activity::idle_time(snapshot, app).map(|idle| format!(", idle for {}", units::age(idle)));
+    Some(format!("{} holds {}{share}{}.", app.id, units::memory(held_mb), idle.unwrap_or_default()))
+}
+
+/// An alert's own message, with the names that it lacks.
+fn of_alert(snapshot: &Snapshot, alert: &Alert, tone: Tone, now: Time) -> Headline {
+    let message = &alert.message;
+    let (text, topic) = match alert.name {
+        AlertName::BuiltIn(Rule::NodesUnhealthy) => {
+            (format!("{}{message}", nodes_in(snapshot, &NodeState::Unhealthy)), HeadlineTopic::Alert)
+        }
+        AlertName::BuiltIn(Rule::NodesLost) => {
+            (format!("{}{message}", nodes_in(snapshot, &NodeState::Lost)), HeadlineTopic::Alert)
+        }
+        AlertName::BuiltIn(Rule::AppsFailing) => {
+            (format!("{message}.{}", failing_apps(snapshot, now).unwrap_or_default()), HeadlineTopic::Explainable)
+        }
+        AlertName::BuiltIn(Rule::PreemptionStorm) => {
+            (format!("{message}.{}", storm_parties(snapshot, now).unwrap_or_default()), HeadlineTopic::Alert)
+        }
+        _ => (message.to_string(), HeadlineTopic::Alert),
+    };
+    Headline { tone, text, topic }
+}
+
+/// The ids of the first nodes that are in `state`, as the start of a sentence.
+fn nodes_in(snapshot: &Snapshot, state: &NodeState) -> String {
+    let mut ids = snapshot.nodes.iter().filter(|node| node.state == *state).map(|node| node.id.to_string());
+    let named: Vec<_> = ids.by_ref().take(MOST_NODES_NAMED).collect();
+    let more = if ids.next().is_some() { " and more" } else { "" };
+    if named.is_empty() { String::new() } else { format!("{}{more}: ", named.join(", ")) }
+}
+
+/// A sentence, with a leading space, on whose apps have failed lately.
+fn failing_apps(snapshot: &Snapshot, now: Time) -> Option<String> {
+    let failed = shared_causes::failed_since(snapshot, now - ENDED_APPS_LISTED_FOR);
+    let (user, count) = most_common(failed.iter().map(|app| (&app.user, 1)))?;
+    let latest = &failed.iter().find(|app| app.user == *user)?.id;
+    Some(match count {
+        1 => format!(" The latest is {}.", failed.first()?.id),
+        all if all == failed.len() as i64 => format!(" All are from user {user}; the latest is {latest}."),
+        some => format!(" {some} are from user {user}, such as {latest}."),
+    })
+}
+
+/// Sentences, with a leading space, on who has lost most to preemption lately, and which queue lacks its guarantee.
+fn storm_parties(snapshot: &Snapshot, now: Time) -> Option<String> {
+    let recent = snapshot.preemptions.iter().rev().take_while(|entry| entry.time >= Some(now - STORM_PERIOD));
+    let (victim, _) =
+        most_common(recent.filter(|entry| entry.stage.is_a_loss()).map(|entry| (&entry.app, entry.tasks)))?;
+    let victims_queue = snapshot.apps.get(victim).map(|app| &app.queue);
+    let others = snapshot.apps.iter().filter(|app| app.state.is_live() && Some(&app.queue) != victims_queue);
+    let asking = others.filter(|app| app.pending_tasks() > Some(0)).max_by_key(|app| app.pending_tasks());
+    let asker = asking.map(|app| format!(", while {} asks for more in {}", app.id, app.queue));
+    Some(format!(" {victim} has lost most{}.", asker.unwrap_or_default()))
+}
+
+/// Says that nothing is held back, if all the data that would show a wait has been read. It names the largest app.
+fn summary(snapshot: &Snapshot, now: Time) -> Option<Headline> {
+    let is_known = matches!(snapshot.waits.status.as_of(now), Status::Fresh { .. });
+    if !is_known || snapshot.gap(DataRequirement::FOR_WAITS, now).is_some() {
+        return None;
+    }
+    let waiting = match pending::total(snapshot)? {
+        0 if snapshot.waits.is_empty() => "Nothing is waiting.",
+        _ => "Nothing has waited for long.",
+    };
+    let live = snapshot.apps.iter().filter(|app| app.state.is_live());
+    let holding_apps = live.filter_map(|app| Some((app.used.as_ref()?.memory_mb, app))).filter(|(mb, _)| *mb > 0);
+    let largest = holding_apps.min_by_key(|(mb, _)| Reverse(*mb)).and_then(|(_, app)| holding(snapshot, app));
+    let text = format!("{waiting} {}", largest.as_deref().unwrap_or("No app holds any memory."));
+    Some(Headline { tone: Tone::Over, text, topic: HeadlineTopic::Summary })
+}
+
+/// The key with the largest sum of amounts, and that sum.
+fn most_common<K: Ord>(amounts: impl Iterator<Item = (K, i64)>) -> Option<(K, i64)> {
+    let mut sums = BTreeMap::<K, i64>::new();
+    for (key, amount) in amounts {
+        let sum = sums.entry(key).or_default();
+        *sum = sum.saturating_add(amount);
+    }
+    sums.into_iter().min_by_key(|(_, sum)| Reverse(*sum))
+}

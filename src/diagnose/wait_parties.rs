@@ -1,0 +1,117 @@
+//! Finds the limit that an app waits for, and the apps that hold what counts against it. This is cheap enough for every
+//! refresh, and needs only the cause of the wait.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::activity;
+use crate::listing::allocated_memory::held_mb;
+use crate::model::app::App;
+use crate::model::cause::Cause;
+use crate::model::queue::{Queue, QueuePath};
+use crate::model::resources::Resources;
+use crate::model::snapshot::Snapshot;
+
+/// How much of a limit is taken, and how much more a waiting app asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LimitUse {
+    pub held: i64,
+    pub asked: i64,
+    pub allowed: i64,
+    pub unit: LimitUnit,
+}
+
+/// What the figures of a [`LimitUse`] count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LimitUnit {
+    Mebibytes,
+    Apps,
+}
+
+/// Whether what `holder` holds counts towards the `cause` for which `other` waits.
+pub fn is_hindered_by(holder: &App, other: &App, cause: Cause) -> bool {
+    let is_same_queue = holder.queue == other.queue;
+    other.id != holder.id
+        && match cause {
+            Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition | Cause::Reserved | Cause::BehindPriority => true,
+            Cause::QueueMax | Cause::QueueAmLimit | Cause::MaxRunningApps => is_same_queue,
+            Cause::UserLimit | Cause::UserAmLimit => is_same_queue && holder.user == other.user,
+            _ => false,
+        }
+}
+
+/// The apps that hold what `app` waits for. Idle ones come first, then those of queues above their guarantee, and the
+/// largest first within each of those.
+pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a App> {
+    let limited =
+        limited_queue(snapshot, app, cause).filter(|_| matches!(cause, Cause::QueueMax | Cause::MaxRunningApps));
+    let is_in_the_way = |other: &App| match limited {
+        Some(queue) => other.id != app.id && queue.path.contains(&other.queue),
+        None => is_hindered_by(other, app, cause),
+    };
+    let is_borrowing = |queue: &Queue| memory_mb(&queue.used) > memory_mb(&queue.guaranteed);
+    let borrowers: BTreeSet<&QueuePath> =
+        snapshot.queues.iter().filter(|queue| is_borrowing(queue)).map(|queue| &queue.path).collect();
+    let holding = snapshot.apps.iter().filter(|other| other.state.is_live() && memory_mb(&other.used) > Some(0));
+    let mut found: Vec<&App> = holding.map(AsRef::as_ref).filter(|other| is_in_the_way(other)).collect();
+    found.sort_by_cached_key(|other| {
+        Reverse((
+            activity::idle_time(snapshot, other).is_some(),
+            borrowers.contains(&other.queue),
+            memory_mb(&other.used),
+        ))
+    });
+    found
+}
+
+/// The figures of the limit that holds `app` back. `None` if the cause has no such limit, or if its memory does not
+/// explain the wait, as when the limit is on cores.
+pub fn limit_use(snapshot: &Snapshot, app: &App, cause: Cause) -> Option<LimitUse> {
+    let queue = limited_queue(snapshot, app, cause)?;
+    let user = || queue.users.iter().find(|user| user.name == app.user);
+    let (held, allowed) = match cause {
+        Cause::MaxRunningApps => {
+            return Some(LimitUse {
+                held: queue.running_apps?,
+                asked: 1,
+                allowed: queue.max_running_apps?,
+                unit: LimitUnit::Apps,
+            });
+        }
+        Cause::QueueAmLimit => (memory_mb(&queue.masters_used)?, memory_mb(&queue.masters_limit)?),
+        Cause::UserAmLimit => (memory_mb(&user()?.masters_used)?, memory_mb(&user()?.masters_limit)?),
+        Cause::UserLimit => (memory_mb(&user()?.used)?, memory_mb(&user()?.limit)?),
+        _ => (held_mb(snapshot, queue)?, memory_mb(&queue.max)?),
+    };
+    let asked = asked_mb(app)?;
+    // A full cluster has some memory left over on each node, and reservations count against a queue's maximum.
+    let is_binding = held.saturating_add(asked) > allowed || queue.path.depth() == 0 || cause == Cause::QueueMax;
+    is_binding.then_some(LimitUse { held, asked, allowed, unit: LimitUnit::Mebibytes })
+}
+
+/// The queue whose limit holds `app` back: its own or one above it. For a lack of room, it is the root.
+pub fn limited_queue<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Option<&'a Queue> {
+    let partition = app.asks.iter().flatten().next().map(|ask| ask.partition.clone()).unwrap_or_default();
+    let queues = snapshot.queues.iter().rev().map(AsRef::as_ref);
+    let mut upwards = queues.filter(|queue: &&Queue| queue.partition == partition && queue.path.contains(&app.queue));
+    let would_exceed =
+        |queue: &Queue| Some(memory_mb(&queue.used)?.saturating_add(asked_mb(app)?) > memory_mb(&queue.max)?);
+    match cause {
+        Cause::QueueAmLimit | Cause::UserAmLimit | Cause::UserLimit => upwards.next(),
+        Cause::QueueMax => upwards.find(|queue| would_exceed(queue) == Some(true)),
+        Cause::MaxRunningApps => {
+            upwards.find(|queue| queue.max_running_apps.is_some() && queue.running_apps >= queue.max_running_apps)
+        }
+        Cause::ClusterFull | Cause::Partition | Cause::AwaitingPreemption => upwards.last(),
+        _ => None,
+    }
+}
+
+/// The memory of one task of the app's most urgent ask.
+fn asked_mb(app: &App) -> Option<i64> {
+    memory_mb(&app.asks.as_ref()?.first()?.size)
+}
+
+fn memory_mb(resources: &Option<Resources>) -> Option<i64> {
+    resources.as_ref().map(|resources| resources.memory_mb)
+}
