@@ -36,7 +36,7 @@ const NOW: Command = Command::Rewind(Rewind::Now);
 const STEPS: [TourStep; 8] = {
     use TourMove::{Confirm, Restart, Run};
     [
-        TourStep { moves: &[Restart], key: None, caption: "A job is stuck. The alert says who waits, and who is in the way.", seconds: 7 },
+        TourStep { moves: &[Restart], key: None, caption: "A job is stuck. The top line says who waits, and who is in the way.", seconds: 7 },
         TourStep { moves: &[Run(WHY, "")], key: Some(WHY), caption: "{key} says why: the limit, who holds it, and the fixes.", seconds: 8 },
         TourStep { moves: &[Run(Command::Fix(0), "")], key: Some(Command::Fix(0)), caption: "{key} opens the fix. You see who loses what, and y confirms.", seconds: 6 },
         TourStep { moves: &[Confirm, OVERVIEW], key: None, caption: "Confirmed. The idle shell is gone, and the waiting job starts.", seconds: 9 },

@@ -247,5 +247,6 @@ fn a_version_1_recording_has_charts_and_they_end_at_the_moment_shown() {
     assert_eq!(held_at(&replay.console, Metric::Held(Subject::Cluster), 6), Some(16_384.0));
     replay.send(ConsoleEvent::Key("1".parse().unwrap()));
     let node = replay.console.charted_subject().unwrap();
-    assert_eq!(held_at(&replay.console, Metric::Held(node), 6), Some(8_192.0));
+    let held = [4, 8].map(|second| held_at(&replay.console, Metric::Held(node.clone()), second));
+    assert_eq!(held, [Some(6_144.0), Some(8_192.0)]);
 }
