@@ -18,6 +18,8 @@ const WINDOW_MINUTES: [u64; 5] = [1, 2, 5, 10, 20];
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// How long after its last sample an earlier history is still taken to hold.
 const EARLIER_HOLDS_FOR: Duration = Duration::from_secs(5);
+/// If scans take longer than this, a row's history is scanned only once the cursor has stayed on it for as long.
+const CURSOR_PAUSE: Duration = Duration::from_millis(300);
 
 /// The series behind every chart.
 #[derive(Default)]
@@ -30,7 +32,11 @@ pub struct ChartHistory {
     /// The row in view, whose own figures are sampled too.
     subject: Option<Subject>,
     scanned: Option<ScannedHistory>,
-    is_scanning: bool,
+    /// When `subject` last changed, on this machine's clock.
+    followed_at: Time,
+    /// When the scan that is running began, on this machine's clock.
+    scanning_since: Option<Time>,
+    last_scan_took: Duration,
 }
 
 impl ChartHistory {
@@ -49,9 +55,12 @@ impl ChartHistory {
     }
 
     /// Sets the row whose history is wanted, and returns whether it is another than before.
-    pub fn follow(&mut self, subject: Option<Subject>) -> bool {
+    pub fn follow(&mut self, subject: Option<Subject>, wall: Time) -> bool {
         let before = std::mem::replace(&mut self.subject, subject);
         let has_changed = before != self.subject;
+        if has_changed {
+            self.followed_at = wall;
+        }
         // The history of the largest queues is always kept.
         if let Some(left) = before.filter(|before| has_changed && !matches!(before, Subject::Queue(_))) {
             self.watched.forget(&left);
@@ -69,16 +78,18 @@ impl ChartHistory {
             let has_subject = self.subject.is_none() || scanned.subject == self.subject;
             has_subject && past.is_none_or(|(at, _)| scanned.serves.contains(&at))
         });
-        if self.is_scanning || is_scanned || (is_watched && self.subject.is_none()) {
+        let is_passing = self.last_scan_took > CURSOR_PAUSE && wall.since(self.followed_at) < CURSOR_PAUSE;
+        if self.scanning_since.is_some() || is_passing || is_scanned || (is_watched && self.subject.is_none()) {
             return None;
         }
-        self.is_scanning = true;
+        self.scanning_since = Some(wall);
         Some(ChartRequest { at: past.map_or(wall, |(at, _)| at), subject: self.subject.clone() })
     }
 
-    pub fn finish_scan(&mut self, scanned: ScannedHistory) {
+    pub fn finish_scan(&mut self, scanned: ScannedHistory, wall: Time) {
         // A scan that was started before the console was reset is about another cluster.
-        if std::mem::take(&mut self.is_scanning) {
+        if let Some(since) = self.scanning_since.take() {
+            self.last_scan_took = wall.since(since);
             self.scanned = Some(scanned);
         }
     }

@@ -24,7 +24,7 @@ pub enum CellForm {
     /// The name and the user of the app whose id the cell has.
     AppName,
     /// What the row's app is doing, or why it waits or has failed.
-    AppStatus,
+    StatusLabel,
     /// A queue's path without the root, in the queue's colour.
     QueueName,
     /// A sentence or a term of schedtop's own, in the cluster's words.
@@ -85,7 +85,7 @@ fn presentations(kind: TopicKind) -> &'static [Presentation] {
             ("user", "USER", "User", Essential, Plain),
             ("queue", "QUEUE", "Queue", Major, QueueName),
             ("memory_mb", "HELD", "Memory held", Essential, Plain),
-            ("state", "STATUS", "Status", Essential, AppStatus),
+            ("state", "STATUS", "Status", Essential, StatusLabel),
             ("tasks", "TASKS", "Tasks", Minor, Plain),
             ("pending_tasks", "PENDING", "Pending", Minor, Plain),
             ("age_s", "AGE", "Age", Minor, Plain),

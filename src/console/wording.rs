@@ -24,8 +24,8 @@ const YARN_TERMS: [(&str, &str); 10] = [
 /// The same for the headings of columns.
 const YARN_HEADINGS: [(&str, &str); 5] =
     [("TASK", "CONTAINER"), ("TASKS", "CONTAINERS"), ("MASTERS", "AMS"), ("CORES", "VCORES"), ("PARTITION", "LABEL")];
-/// What follows one of these words is someone else's text, or is about Spark's or MapReduce's own tasks.
-const QUOTATION_MARKS: [&str; 2] = ["says:", "diagnostics:"];
+/// What follows one of these words is someone else's text, and stays as it is.
+const QUOTATION_MARKS: [&str; 4] = ["says:", "reports:", "diagnostics:", "because:"];
 
 /// The words for one cluster.
 #[derive(Clone, Copy)]
@@ -74,17 +74,17 @@ impl<'a> Wording<'a> {
         terms.iter().find(|(ours, _)| self.is_yarn && *ours == word).map(|(_, theirs)| *theirs)
     }
 
-    fn reword(self, text: &str, mut terms: Terms) -> String {
+    fn reword(self, text: &str, terms: Terms) -> String {
         let mut reworded = String::with_capacity(text.len());
         let mut rest = text;
         let mut previous = "";
-        while !rest.is_empty() {
+        while !rest.is_empty() && !QUOTATION_MARKS.contains(&previous) {
             let token = next_token(rest);
             let word = token.trim_end_matches([' ', '.', ',', ':', ';', ')']);
-            let app = word.starts_with("app").then(|| self.snapshot.app(&word.into())).flatten();
-            let term = self
-                .term(&YARN_TERMS, word)
-                .filter(|_| terms == Terms::Replaced && !matches!(previous, "user" | "User"));
+            let may_be_id = word.starts_with("app") && word.ends_with(|c: char| c.is_ascii_digit());
+            let app = may_be_id.then(|| self.snapshot.app(&word.into())).flatten();
+            let is_name = matches!((previous, word), ("user" | "User", _) | ("on", "master"));
+            let term = self.term(&YARN_TERMS, word).filter(|_| terms == Terms::Replaced && !is_name);
             rest = match (app, term) {
                 (Some(app), _) => {
                     reworded += &app_label(app);
@@ -103,11 +103,8 @@ impl<'a> Wording<'a> {
                 }
             };
             previous = token.strip_suffix(' ').unwrap_or_default();
-            if QUOTATION_MARKS.contains(&previous) {
-                terms = Terms::Kept;
-            }
         }
-        reworded
+        reworded + rest
     }
 }
 
@@ -166,6 +163,8 @@ mod tests {
             ("raise mapreduce.task.timeout in root.master", "raise mapreduce.task.timeout in root.master"),
             ("read `schedtop task logs application_1_0002` now", "read `schedtop task logs application_1_0002` now"),
             ("No task. The scheduler says: no task", "No container. The scheduler says: no task"),
+            ("w1 reports: application_1_0002 broke a core", "w1 reports: application_1_0002 broke a core"),
+            ("3 tasks failed on master", "3 containers failed on master"),
             ("application_1_0009 is gone, `oddly", "application_1_0009 is gone, `oddly"),
         ] {
             assert_eq!(Wording::of(&snapshot).own(ours), shown);

@@ -39,7 +39,10 @@ pub fn of_ended_app(snapshot: &Snapshot, app: &App, clock: &Clock) -> Vec<Paragr
     let heading = format!("{} {}", app.id, ending(app, clock));
     let status = snapshot.status(&Interest::Failure(FailureScope::App(app.id.clone())));
     let Some(failure) = verdict(snapshot, app) else {
-        return vec![TextStyle::Heading.paragraph(heading), TextStyle::Plain.paragraph(note_on_success(snapshot, app))];
+        return vec![
+            TextStyle::Heading.paragraph(heading),
+            TextStyle::Verbatim.paragraph(note_on_success(snapshot, app)),
+        ];
     };
     // The cluster's summary can mislead, so no cause is shown until the logs have been read.
     if *status == Status::Loading && app.state == AppState::Failed {
@@ -82,7 +85,7 @@ pub fn of_failed_apps(snapshot: &Snapshot, apps: &[&App], clock: &Clock) -> Vec<
     let mut text = Vec::new();
     for group in groups.iter().take(MOST_REASONS) {
         let [FailedApp { app, failure }, others @ ..] = group.as_slice() else { continue };
-        text.extend(describe(&format!("{} ({}) {}", app.id, app.title(), ending(app, clock)), failure));
+        text.extend(describe(&format!("{} {}", app.id_and_title(), ending(app, clock)), failure));
         if !others.is_empty() {
             let ids = shared_causes::ids(&others.iter().map(|other| other.app).collect::<Vec<_>>());
             let apps = units::counted(others.len(), "more app");
@@ -108,7 +111,7 @@ fn ending(app: &App, clock: &Clock) -> String {
 fn describe(heading: &str, failure: &Failure) -> Vec<Paragraph> {
     let mut text = vec![
         TextStyle::Heading.paragraph(format!("{heading}: {}", failure.cause)),
-        TextStyle::Plain.paragraph(failure.detail.clone()),
+        TextStyle::Verbatim.paragraph(failure.detail.clone()),
     ];
     text.extend(failure.fix.iter().map(|fix| TextStyle::Advice.paragraph(format!("Fix: {fix}."))));
     text.extend(failure.log.iter().map(|place| {

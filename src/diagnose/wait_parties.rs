@@ -8,8 +8,8 @@ use super::activity;
 use crate::listing::allocated_memory::held_mb;
 use crate::model::app::App;
 use crate::model::cause::Cause;
-use crate::model::queue::{Queue, QueuePath};
-use crate::model::resources::Resources;
+use crate::model::queue::{Limit, Queue, QueueKey, QueuePath};
+use crate::model::resources::{Partition, Resources};
 use crate::model::snapshot::Snapshot;
 
 /// How much of a limit is taken, and how much more a waiting app asks for.
@@ -34,6 +34,9 @@ pub fn is_hindered_by(holder: &App, other: &App, cause: Cause) -> bool {
     other.id != holder.id
         && match cause {
             Cause::ClusterFull | Cause::NoNodeFits | Cause::Partition | Cause::Reserved | Cause::BehindPriority => true,
+            Cause::MaxRunningApps if other.running_limit == Some(Limit::RunningAppsPerUser) => {
+                holder.user == other.user
+            }
             Cause::QueueMax | Cause::QueueAmLimit | Cause::MaxRunningApps => is_same_queue,
             Cause::UserLimit | Cause::UserAmLimit => is_same_queue && holder.user == other.user,
             _ => false,
@@ -47,6 +50,8 @@ pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a A
         limited_queue(snapshot, app, cause).filter(|_| matches!(cause, Cause::QueueMax | Cause::MaxRunningApps));
     let is_in_the_way = |other: &App| match limited {
         Some(queue) => other.id != app.id && queue.path.contains(&other.queue),
+        // No queue is known to be full, so the limit is taken to be the user's.
+        None if cause == Cause::MaxRunningApps => other.id != app.id && other.user == app.user,
         None => is_hindered_by(other, app, cause),
     };
     let is_borrowing = |queue: &Queue| memory_mb(&queue.used) > memory_mb(&queue.guaranteed);
@@ -54,6 +59,10 @@ pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a A
         snapshot.queues.iter().filter(|queue| is_borrowing(queue)).map(|queue| &queue.path).collect();
     let holding = snapshot.apps.iter().filter(|other| other.state.is_live() && memory_mb(&other.used) > Some(0));
     let mut found: Vec<&App> = holding.map(AsRef::as_ref).filter(|other| is_in_the_way(other)).collect();
+    if cause != Cause::MaxRunningApps {
+        let partition = asked_partition(app);
+        found.retain(|other| may_hold_in(snapshot, other, &partition));
+    }
     found.sort_by_cached_key(|other| {
         Reverse((
             activity::idle_time(snapshot, other).is_some(),
@@ -62,6 +71,20 @@ pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a A
         ))
     });
     found
+}
+
+/// Whether `app` may have tasks in `partition`. Its own figures cover all partitions, so those of its queue and its
+/// user decide.
+fn may_hold_in(snapshot: &Snapshot, app: &App, partition: &Partition) -> bool {
+    let Some(queue) = snapshot.queues.get(&QueueKey { path: app.queue.clone(), partition: partition.clone() }) else {
+        return partition.is_default();
+    };
+    let user = queue.users.iter().find(|user| user.name == app.user);
+    memory_mb(&queue.used) != Some(0) && user.is_none_or(|user| memory_mb(&user.used) != Some(0))
+}
+
+fn asked_partition(app: &App) -> Partition {
+    app.asks.iter().flatten().next().map(|ask| ask.partition.clone()).unwrap_or_default()
 }
 
 /// The figures of the limit that holds `app` back. `None` if the cause has no such limit, or if its memory does not
@@ -91,7 +114,7 @@ pub fn limit_use(snapshot: &Snapshot, app: &App, cause: Cause) -> Option<LimitUs
 
 /// The queue whose limit holds `app` back: its own or one above it. For a lack of room, it is the root.
 pub fn limited_queue<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Option<&'a Queue> {
-    let partition = app.asks.iter().flatten().next().map(|ask| ask.partition.clone()).unwrap_or_default();
+    let partition = asked_partition(app);
     let queues = snapshot.queues.iter().rev().map(AsRef::as_ref);
     let mut upwards = queues.filter(|queue: &&Queue| queue.partition == partition && queue.path.contains(&app.queue));
     let would_exceed =
@@ -99,7 +122,7 @@ pub fn limited_queue<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Opt
     match cause {
         Cause::QueueAmLimit | Cause::UserAmLimit | Cause::UserLimit => upwards.next(),
         Cause::QueueMax => upwards.find(|queue| would_exceed(queue) == Some(true)),
-        Cause::MaxRunningApps => {
+        Cause::MaxRunningApps if app.running_limit != Some(Limit::RunningAppsPerUser) => {
             upwards.find(|queue| queue.max_running_apps.is_some() && queue.running_apps >= queue.max_running_apps)
         }
         Cause::ClusterFull | Cause::Partition | Cause::AwaitingPreemption => upwards.last(),
@@ -114,4 +137,41 @@ fn asked_mb(app: &App) -> Option<i64> {
 
 fn memory_mb(resources: &Option<Resources>) -> Option<i64> {
     resources.as_ref().map(|resources| resources.memory_mb)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::app::{AppState, Ask};
+    use crate::model::snapshot::Delta;
+    use crate::model::table::Change;
+    use crate::model::test_data::{self, fresh};
+
+    #[test]
+    fn only_apps_that_count_against_the_limit_are_its_holders() {
+        let app = |id: &str, user: &str, queue: &str| App {
+            id: id.into(),
+            user: user.into(),
+            queue: queue.into(),
+            state: AppState::Running,
+            used: Some(Resources::new(1024, 1)),
+            ..App::default()
+        };
+        let gpu = Partition::from("gpu");
+        let queues = [
+            Queue { partition: gpu.clone(), ..test_data::queue("root.a", [0, 8, 16], 0) },
+            Queue { partition: gpu.clone(), ..test_data::queue("root.b", [8, 8, 16], 0) },
+        ];
+        let mut snapshot = Snapshot::default();
+        snapshot.apply(Delta::Queues(Change::upsert(queues, fresh())));
+        let apps = [app("1", "bob", "root.a"), app("2", "ann", "root.b")];
+        snapshot.apply(Delta::Apps(Change::upsert(apps, fresh())));
+        let ids =
+            |app: &App, cause| Vec::from_iter(holders(&snapshot, app, cause).iter().map(|app| app.id.to_string()));
+
+        let asks = Some(vec![Ask { partition: gpu, count: 1, ..Ask::default() }]);
+        assert_eq!(ids(&App { asks, ..app("3", "ann", "root.a") }, Cause::Partition), ["2"]);
+        let running_limit = Some(Limit::RunningAppsPerUser);
+        assert_eq!(ids(&App { running_limit, ..app("3", "ann", "root.a") }, Cause::MaxRunningApps), ["2"]);
+    }
 }

@@ -68,4 +68,9 @@ impl App {
     pub fn title(&self) -> String {
         format!("{} of user {}", self.name, self.user)
     }
+
+    /// The app as a sentence names it, such as `application_1_0002 (nightly of user dana)`.
+    pub fn id_and_title(&self) -> String {
+        format!("{} ({})", self.id, self.title())
+    }
 }

@@ -15,6 +15,8 @@ pub enum TextStyle {
     /// The title of a section.
     Heading,
     Plain,
+    /// Plain text that holds a command or a quotation, so that no word of it may be changed.
+    Verbatim,
     /// One item of a list.
     Item,
     Warning,
@@ -41,7 +43,9 @@ pub fn lay_out(paragraphs: &[Paragraph], width: usize) -> Vec<(TextStyle, String
         let (first, rest) = match style {
             TextStyle::Item => ("  ", "    "),
             TextStyle::Warning | TextStyle::Danger => ("! ", "  "),
-            TextStyle::Heading | TextStyle::Plain | TextStyle::Advice | TextStyle::Aside => ("", ""),
+            TextStyle::Heading | TextStyle::Plain | TextStyle::Verbatim | TextStyle::Advice | TextStyle::Aside => {
+                ("", "")
+            }
         };
         if style == TextStyle::Heading && !lines.is_empty() {
             lines.push((TextStyle::Plain, String::new()));

@@ -12,6 +12,9 @@ use super::task::{Role, Task};
 use super::text::Text;
 use super::units;
 
+/// An effect that starts with this is a command that will be run.
+pub const COMMAND_PROMPT: &str = "$ ";
+
 /// What an action would do, as shown in every confirmation dialog. A plan promises to name each app that loses work,
 /// and each task that will end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,7 +148,7 @@ impl Plan {
             );
         }
         text.extend(self.describe_skipped());
-        text.extend(self.effects.iter().map(|effect| TextStyle::Plain.paragraph(effect.clone())));
+        text.extend(self.describe_effects());
         text.extend(self.losses.iter().map(|loss| TextStyle::Plain.paragraph(loss.describe())));
         if !self.risks.is_empty() {
             text.push(TextStyle::Heading.paragraph("Risks"));
@@ -161,6 +164,13 @@ impl Plan {
     /// Why the plan needs force, what it does not know, and which targets it leaves out.
     pub fn describe_obstacles(&self) -> Vec<Paragraph> {
         self.describe_hazards().chain(self.describe_gaps()).chain(self.describe_skipped()).collect()
+    }
+
+    pub fn describe_effects(&self) -> impl Iterator<Item = Paragraph> {
+        self.effects.iter().map(|effect| {
+            let style = if effect.raw().starts_with(COMMAND_PROMPT) { TextStyle::Verbatim } else { TextStyle::Plain };
+            style.paragraph(effect.clone())
+        })
     }
 
     fn describe_hazards(&self) -> impl Iterator<Item = Paragraph> {

@@ -100,7 +100,8 @@ impl Pty {
 
     /// Reads its output to the end, and returns its exit code.
     pub fn finish(&mut self) -> u32 {
-        while let Ok(chunk) = self.output.recv_timeout(PATIENCE) {
+        let deadline = Instant::now() + PATIENCE;
+        while let Ok(chunk) = self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             self.take(&chunk);
         }
         super::eventually(|| self.child.try_wait().unwrap().ok_or_else(|| "it is still running".into())).exit_code()

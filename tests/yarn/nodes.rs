@@ -49,7 +49,7 @@ fn disable_kills_nothing_drain_empties_and_enable_restores() {
             "MASTER",
             "loses 8 GiB of 16 GiB (50%)",
             "job of user alice starts over",
-            "Needs force: job of user alice would lose its master, and 8 tasks (8 GiB) on other nodes",
+            "(job of user alice) would lose its master, and 8 tasks (8 GiB) on other nodes",
             "A restart of the ResourceManager",
         ],
     );

@@ -18,14 +18,14 @@ use crate::model::units;
 const MEMORY_WIDTH: usize = 8;
 
 /// What an app is doing, or why it waits or has failed.
-pub(super) struct AppStatus {
+pub(super) struct StatusLabel {
     pub tone: Tone,
     pub text: String,
     /// Ever shorter forms of `text`, which keep the part that matters most.
     shorter: Vec<String>,
 }
 
-impl AppStatus {
+impl StatusLabel {
     fn new(tone: Tone, text: String) -> Self {
         Self { tone, text, shorter: Vec::new() }
     }
@@ -135,7 +135,7 @@ pub(super) fn rows(scene: &ConsoleScene, apps: &[&App], width: usize) -> Vec<Lin
             Span::raw(format!("  {}", cells::left(look, &app.user.to_string(), user_width))),
             Span::raw(format!(" {}  ", cells::right(look, if app.state.is_live() { &held } else { "" }, MEMORY_WIDTH))),
         ];
-        start.into_iter().chain(AppStatus::of(scene, app).spans(scene, status_width)).collect()
+        start.into_iter().chain(StatusLabel::of(scene, app).spans(scene, status_width)).collect()
     };
     apps.iter().map(row).collect()
 }

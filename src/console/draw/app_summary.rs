@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::app_lines::{self, AppStatus};
+use super::app_lines::{self, StatusLabel};
 use super::frame::Frame;
 use super::{ConsoleScene, app_timeline, bars, cells, pages, panes, put_lines};
 use crate::console::command::{Command, ConsoleCommand, Go};
@@ -98,7 +98,7 @@ fn key(scene: &ConsoleScene, command: Command) -> String {
 
 fn status_line(scene: &ConsoleScene, app: &App, width: usize) -> Line<'static> {
     let look = scene.look;
-    let status = AppStatus::of(scene, app);
+    let status = StatusLabel::of(scene, app);
     let (role, sign) = look.tone(status.tone);
     let mut spans =
         vec![look.span(role, format!("{sign} {}", status.text)).patch_style(ratatui::style::Modifier::BOLD)];

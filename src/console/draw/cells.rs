@@ -4,7 +4,7 @@ use ratatui::text::Span;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::app_lines::AppStatus;
+use super::app_lines::StatusLabel;
 use super::column_widths::PlacedColumn;
 use super::{ConsoleScene, bars};
 use crate::console::look::LookAndFeel;
@@ -36,7 +36,7 @@ pub enum RowOrder {
 pub(super) fn text(scene: &ConsoleScene, form: CellForm, row: &dyn Row, value: &Value) -> String {
     match (form, value) {
         (CellForm::AppName, Value::Text(id)) => scene.wording.app(&AppId(id.clone())),
-        (CellForm::AppStatus, _) if let Some(app) = app_of(scene, row) => AppStatus::of(scene, app).text,
+        (CellForm::StatusLabel, _) if let Some(app) = app_of(scene, row) => StatusLabel::of(scene, app).text,
         (CellForm::QueueName, Value::Queue(path)) => below_root(path),
         (CellForm::OwnWords, _) => scene.wording.own(&value.show(&scene.clock)),
         (_, Value::Cause(cause)) => scene.wording.own(cause.phrase()),
@@ -84,8 +84,8 @@ fn with_bar(
 pub(super) fn cell(scene: &ConsoleScene, placed: &PlacedColumn, row: &dyn Row, order: RowOrder) -> Vec<Span<'static>> {
     let look = scene.look;
     let PlacedColumn { shown: ScreenColumn { index, column, form, .. }, width, amounts_width, .. } = *placed;
-    if let Some(app) = (form == CellForm::AppStatus).then(|| app_of(scene, row)).flatten() {
-        return AppStatus::of(scene, app).spans(scene, width);
+    if let Some(app) = (form == CellForm::StatusLabel).then(|| app_of(scene, row)).flatten() {
+        return StatusLabel::of(scene, app).spans(scene, width);
     }
     let value = &row.value(index);
     let shown = text(scene, form, row, value);

@@ -47,7 +47,7 @@ fn widths(scene: &ConsoleScene, listing: &Listing, shown: &ScreenColumn, room: u
     let extent = listing.text_widths[index].unwrap_or(0);
     match (form, column.kind) {
         (CellForm::AppName, _) => (20, 26),
-        (CellForm::AppStatus, _) => (28, 36),
+        (CellForm::StatusLabel, _) => (28, 36),
         (CellForm::QueueName, _) => {
             (extent.saturating_sub("root.".len()).min(10), extent.saturating_sub("root.".len()))
         }
@@ -127,7 +127,7 @@ pub(super) fn fit(scene: &ConsoleScene, view: &TableView, listing: &Listing, roo
         // A long bar or a full status is worth more than a minor column, and less than a major one.
         for column in &mut placed {
             let least = match (column.shown.form, column.shown.column.kind) {
-                (CellForm::AppStatus, _) => MIN_STATUS_WIDTH,
+                (CellForm::StatusLabel, _) => MIN_STATUS_WIDTH,
                 (_, ColumnKind::Bar | ColumnKind::Gauge) => (column.heading.width() + 1).max(MIN_BAR_WIDTH),
                 _ => column.width,
             };

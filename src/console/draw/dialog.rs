@@ -14,7 +14,7 @@ use crate::listing::value::Tone;
 use crate::model::action::{Action, NodeChange, Verb};
 use crate::model::impact::{Harm, Impact};
 use crate::model::paragraph::{self, Paragraph, TextStyle};
-use crate::model::plan::Plan;
+use crate::model::plan::{Method, Plan};
 use crate::model::units;
 
 /// The most targets that the summary names.
@@ -144,23 +144,26 @@ fn impact_rows(scene: &ConsoleScene, impacts: &[Impact], width: usize) -> Vec<Ve
     impacts.iter().map(row).collect()
 }
 
-/// What follows for the cluster. How the action is done is given only if no app is harmed, and so nothing else is said.
+/// What follows for the cluster. If apps are harmed, the usual way of doing the action is left to the details.
 fn consequences(scene: &ConsoleScene, plan: &Plan) -> Vec<Paragraph> {
     let named: Vec<_> = plan.targets.iter().take(MOST_TARGETS_NAMED).map(|target| target.id.to_string()).collect();
     let more = Some(plan.targets.len() - named.len()).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
     let is_listed_as_impacts = plan.action.verb() == Verb::KillApp;
     let targets = (named.len() > 1 && !is_listed_as_impacts)
         .then(|| format!("This applies to {}{}.", named.join(", "), more.unwrap_or_default()));
-    let effects = plan
-        .effects
-        .iter()
-        .filter(|_| plan.impacts.is_empty() || matches!(plan.action, Action::Queue { .. } | Action::MoveApp { .. }));
+    // These methods do what the verb does not lead anyone to expect: they stop a NodeManager, or make a task fail.
+    let has_unusual_method =
+        plan.methods.values().any(|method| matches!(method, Method::SiteCommands | Method::Signal));
+    let shows_effects = plan.impacts.is_empty()
+        || has_unusual_method
+        || matches!(plan.action, Action::Queue { .. } | Action::MoveApp { .. });
+    let effects = plan.describe_effects().filter(|_| shows_effects);
     let has_partitions = scene.snapshot.nodes.iter().any(|node| !node.partition.is_default());
     let losses =
         plan.losses.iter().map(|loss| if has_partitions { loss.describe() } else { loss.describe_for("The cluster") });
-    let plain = targets.into_iter().chain(effects.map(ToString::to_string)).chain(losses);
+    let plain = |text: String| TextStyle::Plain.paragraph(text);
     let risks = plan.risks.iter().map(|risk| TextStyle::Warning.paragraph(risk.clone()));
-    plain.map(|text| TextStyle::Plain.paragraph(text)).chain(risks).collect()
+    targets.into_iter().map(plain).chain(effects).chain(losses.map(plain)).chain(risks).collect()
 }
 
 /// The last line of the dialog, which lists the keys that answer it.

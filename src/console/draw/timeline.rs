@@ -118,8 +118,10 @@ fn latest_mark(scene: &ConsoleScene, timeline: &RecordingTimeline, at: Time, wid
         age if age.as_secs() == 0 => (ThemeRole::Text, String::new()),
         age => (ThemeRole::Muted, format!(" {} before", units::age(age))),
     };
-    Some(look.span(
-        role,
-        cells::clip(look, &format!("{}{when}: {}", mark.kind, scene.wording.own(&mark.text.to_string())), width),
-    ))
+    let text = match mark.kind {
+        MarkKind::Alert | MarkKind::Preemption => scene.wording.own(&mark.text.to_string()),
+        // An event's message has names and reports in it.
+        _ => scene.wording.quoting(&mark.text.to_string()),
+    };
+    Some(look.span(role, cells::clip(look, &format!("{}{when}: {text}", mark.kind), width)))
 }

@@ -174,7 +174,7 @@ pub struct TextPage {
     pub content: PageContent,
     /// The index of the first line on the screen.
     pub top: usize,
-    /// The line that the user has moved the cursor to.
+    /// The row that has the cursor. It may have left the page since.
     pub cursor: Option<PageTarget>,
 }
 
@@ -264,14 +264,19 @@ impl ConsolePreferences {
         let columns = self.columns.get(&topic.kind()).cloned().map_or(Columns::Default, Columns::Chosen);
         TableView::new(topic, columns)
     }
+
+    /// New tables for the overview.
+    pub fn panes(&self) -> [TableView; PANES.len()] {
+        PANES.map(|kind| {
+            self.view(if kind == TopicKind::Apps { Topic::Apps(AppScope::Notable) } else { kind.unscoped() })
+        })
+    }
 }
 
 impl Console {
     pub fn new(preferences: ConsolePreferences, cluster: Text, access: Access, wall: Clock, area: Rect) -> Self {
         Self {
-            panes: PANES.map(|kind| {
-                preferences.view(if kind == TopicKind::Apps { Topic::Apps(AppScope::Notable) } else { kind.unscoped() })
-            }),
+            panes: preferences.panes(),
             preferences,
             cluster,
             access,

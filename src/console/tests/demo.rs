@@ -159,3 +159,24 @@ async fn the_charts_are_full_from_the_first_screen() {
     }
     assert!(screen.contains(&"█".repeat(38)), "{screen}");
 }
+
+#[tokio::test]
+async fn a_key_meant_for_an_app_that_has_left_the_why_page_acts_on_no_other() {
+    let mut demo = DemoHarness::open().await;
+    demo.press("w").await.see("Held by").await.press("K").await.see("Kill pyspark-shell").await.press("y").await;
+    demo.until(|console| !app(console, "pyspark-shell").state.is_live()).await;
+    assert!(demo.console.keys("K").is_empty());
+    demo.console.shows("put the cursor on a row first");
+}
+
+#[tokio::test]
+async fn the_tour_drains_no_node_that_the_user_has_marked() {
+    let mut demo = DemoHarness::open().await;
+    demo.press("j j space space 1 j j space space n").await;
+    for words in ["tour 1/8", "Held by", "Kill pyspark-shell (bob)", "tour 4/8"] {
+        demo.see(words).await;
+        let effects = demo.console.update(ConsoleEvent::Tick, demo.console.wall.now + Duration::from_secs(9));
+        demo.perform(effects).await;
+    }
+    demo.see("Drain w01 in 30s").await;
+}

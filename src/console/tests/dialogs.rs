@@ -7,7 +7,7 @@ use crate::model::action::{Action, Outcome, TargetResult};
 use crate::model::app::App;
 use crate::model::cluster::{Cluster, SchedulerLocation, Totals};
 use crate::model::impact::{Harm, Impact};
-use crate::model::plan::{Plan, Target};
+use crate::model::plan::{Method, Plan, Target};
 use crate::model::table::Reading;
 use crate::model::task::TaskScope;
 use crate::source::gate::Consent;
@@ -155,4 +155,17 @@ fn a_small_screen_shows_the_worst_outcome_and_the_hazard_however_many_apps_suffe
     }
     console.keys("d G");
     console.shows("The node is shrunk to nothing.");
+}
+
+#[test]
+fn a_drain_by_the_sites_commands_shows_them_exactly_even_if_apps_are_harmed() {
+    let mut console = Console::sample(120, 36);
+    let effects = console.keys("1 j j D");
+    console.plan(effects, |plan| {
+        plan.methods.insert("w-002".into(), Method::SiteCommands);
+        plan.effects = vec!["Its tasks end.".into(), "$ ssh master drain cores".into()];
+        plan.add_impact(Impact::on(&App::default(), Harm::LosesTasks, "2 tasks there"));
+    });
+    console.shows("Its containers end.");
+    console.shows("$ ssh master drain cores");
 }

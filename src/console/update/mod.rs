@@ -133,6 +133,7 @@ impl Console {
         effects.extend(self.seek());
         effects.extend(self.refresh_visible());
         effects.extend(self.scan_history());
+        self.place_page_cursor();
         effects
     }
 
@@ -149,7 +150,7 @@ impl Console {
             ConsoleEvent::PlanReady(request_id, result) => self.on_plan_ready(request_id, result),
             ConsoleEvent::ActionFinished(request_id, result) => self.on_action_finished(request_id, result),
             ConsoleEvent::SeekFinished(result) => self.on_seek_finished(result),
-            ConsoleEvent::HistoryScanned(scanned) => self.charts.finish_scan(*scanned),
+            ConsoleEvent::HistoryScanned(scanned) => self.charts.finish_scan(*scanned, self.wall.now),
             ConsoleEvent::LogsSearched(title, text) => {
                 self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
                 self.push(Screen::page(PageContent::Message(title, text)));

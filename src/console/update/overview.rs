@@ -58,7 +58,7 @@ impl Console {
 
     /// Asks the rewind buffer for the history that the charts lack.
     pub(super) fn scan_history(&mut self) -> Option<ConsoleEffect> {
-        if self.charts.follow(self.charted_subject()) {
+        if self.charts.follow(self.charted_subject(), self.wall.now) {
             self.sample_history();
         }
         self.timeline.as_ref()?;

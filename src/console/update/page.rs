@@ -21,10 +21,23 @@ impl Console {
         Some((lines, cursor))
     }
 
-    /// What the cursor is on, if a page with a cursor is shown.
+    /// Gives the `why` page its cursor, as soon as it has a row. From then on only the user moves the cursor.
+    pub(super) fn place_page_cursor(&mut self) {
+        if !matches!(self.page(), Some(TextPage { content: PageContent::Why(_), cursor: None, .. })) {
+            return;
+        }
+        let target = self.page_lines().and_then(|(lines, _)| pages::first_target(&lines).cloned());
+        if let Some(Screen::Page(page)) = self.stack.last_mut() {
+            page.cursor = target;
+        }
+    }
+
+    /// What the cursor is on, if that is a row of a page and is on the screen.
     pub(super) fn page_target(&self) -> Option<PageTarget> {
         let (lines, cursor) = self.page_lines()?;
-        lines.get(cursor?)?.target.clone()
+        let height = usize::from(layout::content(self).height);
+        let top = self.page()?.top.min(lines.len().saturating_sub(height));
+        lines[cursor.filter(|index| (top..top + height).contains(index))?].target.clone()
     }
 
     /// Moves the cursor to the next row if that is on the screen, and otherwise scrolls the page.
@@ -52,9 +65,9 @@ impl Console {
     /// Opens the fix with this index, among those of the explanation that has the cursor.
     pub(super) fn open_fix(&mut self, index: usize) -> CommandResult {
         const NO_FIX: &str = "there is no such fix here; `why` lists the fixes for a wait";
-        let explained = self.page_target().ok_or(NO_FIX)?.explained;
+        let (page, (lines, _)) = self.page().zip(self.page_lines()).ok_or(NO_FIX)?;
+        let explained = pages::app_with_fix_keys(page, &lines).ok_or(NO_FIX)?;
         let wanted = Some(PageTarget { explained, row: PageRow::Fix(index) });
-        let (lines, _) = self.page_lines().ok_or(NO_FIX)?;
         match lines.into_iter().find(|line| line.target == wanted).and_then(|line| line.fix).ok_or(NO_FIX)? {
             Fix { action: Some(_), .. } if self.past().is_some() => Err(self.error_in_the_past()),
             Fix { action: Some(action), .. } => Ok(Some(self.propose(action, 0))),

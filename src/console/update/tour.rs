@@ -1,7 +1,6 @@
 //! Plays the guided tour, and ends it at any key.
 
 use super::ConsoleEffect;
-use crate::console::command::{Command, Go};
 use crate::console::state::{Console, InputMode, TimeView};
 use crate::console::tour::TourMove;
 use crate::listing::value::Tone;
@@ -39,8 +38,7 @@ impl Console {
         let mut effects = Vec::new();
         for step in moves {
             effects.extend(match (*step, std::mem::replace(&mut self.mode, InputMode::Browse)) {
-                (TourMove::Restart, _) if self.has_incident() => self.run(Command::Go(Go::Overview), ""),
-                (TourMove::Restart, _) => Some(ConsoleEffect::Control(Control::SwitchScenario(DEMO_SCENARIO.into()))),
+                (TourMove::Restart, _) => self.restart_tour(),
                 (TourMove::Run(command, arguments), _) => self.run(command, arguments),
                 (TourMove::Confirm, InputMode::Dialog(dialog)) => self.confirm(dialog),
                 (TourMove::Confirm, _) => None,
@@ -49,6 +47,14 @@ impl Console {
             effects.extend(self.refresh_visible());
         }
         effects
+    }
+
+    /// Goes to a fresh overview, and starts the scenario again unless its incident is there.
+    fn restart_tour(&mut self) -> Option<ConsoleEffect> {
+        // The tour confirms its own actions, so no mark or filter of the user's may choose their targets.
+        self.panes = self.preferences.panes();
+        self.stack.clear();
+        (!self.has_incident()).then(|| ConsoleEffect::Control(Control::SwitchScenario(DEMO_SCENARIO.into())))
     }
 
     /// Ends the tour, and leaves no dialog of its own open for the user's next key to confirm.

@@ -46,7 +46,7 @@ pub(super) fn losing_tasks(context: &RuleContext) -> RuleResult {
         let tasks = units::counted(lost, "task");
         Some(Condition {
             subject: Subject::App(app.id.clone()),
-            message: format!("{} ({}) keeps losing tasks: {tasks} lately", app.id, app.title()),
+            message: format!("{} keeps losing tasks: {tasks} lately", app.id_and_title()),
             min_duration: Duration::ZERO,
         })
     };

@@ -105,7 +105,11 @@ fn failed_nodes(nodes: &[&Node]) -> Option<Condition> {
     let first = nodes.first()?;
     let gone = nodes.iter().try_fold(0i64, |total, node| Some(total.saturating_add(node.capacity()?.memory_mb)));
     let gone = gone.map_or("capacity unknown".into(), |mb| format!("{} gone", units::memory(mb)));
-    let report = first.report.as_ref().map(|report| format!(": {report}")).unwrap_or_default();
+    let report = first
+        .report
+        .as_ref()
+        .map(|report| format!("; {} reports: {report}", if nodes.len() == 1 { "it" } else { "one" }))
+        .unwrap_or_default();
     let message = format!("{} {}, {gone}{report}", units::counted(nodes.len(), "node"), first.state.word());
     Some(Condition { subject: Subject::Cluster, message, min_duration: Duration::ZERO })
 }
@@ -120,8 +124,10 @@ fn disabled(context: &RuleContext, node: &Node) -> Condition {
     let age = record.map(|record| context.now.since(record.since));
     let overdue = age.is_some_and(|age| age >= context.thresholds.disabled_after);
     let age = age.map_or_else(|| format!("over {}", units::age(context.thresholds.disabled_after)), units::age);
-    let reason =
-        record.and_then(|record| record.reason.as_ref()).map(|reason| format!(": {reason}")).unwrap_or_default();
+    let reason = record
+        .and_then(|record| record.reason.as_ref())
+        .map(|reason| format!(", because: {reason}"))
+        .unwrap_or_default();
     Condition {
         subject: Subject::Node(node.id.clone()),
         message: format!("{} has been out of service for {age}{reason}", node.id),

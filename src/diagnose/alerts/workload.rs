@@ -80,9 +80,8 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
             _ => findings.conditions.push(Condition {
                 subject: Subject::App(app.id.clone()),
                 message: format!(
-                    "{} ({}) has not started after more than {}",
-                    app.id,
-                    app.title(),
+                    "{} has not started after more than {}",
+                    app.id_and_title(),
                     units::age(context.thresholds.stuck_after)
                 ),
                 min_duration: context.thresholds.stuck_after,
@@ -129,7 +128,7 @@ fn without_workers(context: &RuleContext, wait: &Wait) -> Option<Condition> {
     let asked = wait.tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"));
     Some(Condition {
         subject: Subject::App(app.id.clone()),
-        message: format!("{} ({}) is running with no worker, and waits for {asked}: {cause}", app.id, app.title()),
+        message: format!("{} is running with no worker, and waits for {asked}: {cause}", app.id_and_title()),
         min_duration: if is_overdue {
             context.debounce().min(context.thresholds.stuck_after)
         } else {

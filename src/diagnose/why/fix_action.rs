@@ -1,5 +1,6 @@
 //! Turns a fix into the action that carries it out, where schedtop has such an action.
 
+use super::cluster_index::Scheduling;
 use super::fix_text::{self, NewValue, Raise};
 use super::wait_case::WaitCase;
 use crate::model::action::{Action, NodeChange, QueueChange};
@@ -38,7 +39,11 @@ fn action(case: &WaitCase) -> Option<Action> {
         ([], [], [Raise { queue, limit: Limit::Maximum, to }]) if queue.partition.is_default() => {
             let maximum = match to {
                 NewValue::Number(percent) => fix_text::rounded(*percent).to_string(),
-                NewValue::Size(size) => size.clone(),
+                // A resize takes a size only as the Capacity Scheduler spells it.
+                NewValue::Size(size) if queue.size_form.is_some() && case.is_under(Scheduling::Capacity) => {
+                    size.clone()
+                }
+                NewValue::Size(_) => return None,
             };
             let change = QueueChange::Resize { capacity: None, maximum: Some(maximum.into()), siblings: Vec::new() };
             Some(Action::Queue { queue: queue.path.clone(), change })

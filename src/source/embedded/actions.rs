@@ -52,7 +52,7 @@ pub fn plan(host: &impl EngineHost, action: &Action) -> Result<Plan, Refusal> {
     Ok(plan)
 }
 
-/// What the plan does to each app that has tasks among its victims.
+/// What the plan does to each app that it kills, or that has tasks among its victims.
 fn impacts(state: &SchedulerState, plan: &Plan) -> Vec<Impact> {
     let (harm, effect) = match plan.action.verb() {
         Verb::KillApp => (Harm::Killed, "will end"),
@@ -60,6 +60,9 @@ fn impacts(state: &SchedulerState, plan: &Plan) -> Vec<Impact> {
         _ => (Harm::LosesTasks, "will be preempted, and run again later"),
     };
     let mut counts = BTreeMap::<&AppId, usize>::new();
+    if let Action::KillApps(apps) = &plan.action {
+        counts.extend(apps.iter().map(|app| (app, 0)));
+    }
     plan.victims.iter().for_each(|task| *counts.entry(&task.app).or_default() += 1);
     let impact = |(id, tasks): (&AppId, usize)| {
         let app = app_summary(state, AppKey::from_id(id)?)?;
@@ -67,6 +70,8 @@ fn impacts(state: &SchedulerState, plan: &Plan) -> Vec<Impact> {
         let at_least = if plan.gaps.is_empty() { "" } else { "at least " };
         let loses_master = plan.victims.iter().any(|task| task.app == *id && task.role == Role::Master);
         Some(match (plan.action.verb(), loses_master) {
+            _ if tasks == 0 && plan.gaps.is_empty() => Impact::on(&app, harm, "it has no task now"),
+            _ if tasks == 0 => Impact::on(&app, harm, "its pending tasks will end"),
             (Verb::KillApp, _) | (_, false) => {
                 Impact::on(&app, harm, format!("{at_least}{} {effect}", counted(tasks, "task")))
             }

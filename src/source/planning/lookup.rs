@@ -93,7 +93,7 @@ pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&
         [only] => Ok(only),
         [] => Err(NO_SUCH_APP.into()),
         several => {
-            let describe = |app: &&App| format!("{} ({})", app.id, app.title());
+            let describe = |app: &&App| format!("`{}` ({})", app.id, app.title());
             let named: Vec<_> = several.iter().take(MAX_CANDIDATES_LISTED).map(describe).collect();
             let more = if several.len() > MAX_CANDIDATES_LISTED { ", ..." } else { "" };
             Err(format!("it could be {}{more}; give the id", named.join(", ")).into())
@@ -160,7 +160,7 @@ mod tests {
         let refusal = |name| find_app(name, &apps()).unwrap_err().to_string();
         assert!(
             refusal("shell")
-                .starts_with("shell: it could be application_17_0011 (shell of user ), application_17_12345")
+                .starts_with("shell: it could be `application_17_0011` (shell of user ), `application_17_12345`")
         );
         assert!(refusal("11").starts_with("11: it could be"), "one app's number, and another's name");
         assert!(refusal("Sleep").contains("no such app") && refusal("job_18_0010").contains("no such app"));

@@ -24,7 +24,7 @@ fn a_priority_task_preempts_a_real_one_while_a_second_terminal_watches() {
     assert_eq!(ada.read("slow").lines().count(), 2);
     // Until it has seen them end, the console would ask first.
     own.see("urgent").see(r" 0 tasks \+ 0 waiting");
-    assert_eq!([second.press("q").finish(), own.press("q").finish()], [0, 0]);
+    assert_eq!([second.press("qq").finish(), own.press("q").finish()], [0, 0]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod help;
 mod why;
 
+use crate::model::app::AppId;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::Line;
@@ -44,15 +45,25 @@ pub fn lines(console: &Console, content: &PageContent, width: usize) -> Vec<Page
     plain.into_iter().map(Into::into).collect()
 }
 
-/// The index of the line that has the cursor. Until the user moves it, or once its line has gone, the cursor is on the
-/// first app that is in the way, or else on the first line that takes it.
+/// Where the cursor starts: on the first app that is in the way, or else on the first line that takes it.
+pub fn first_target(lines: &[PageLine]) -> Option<&PageTarget> {
+    let mut targets = lines.iter().filter_map(|line| line.target.as_ref());
+    let first = targets.next()?;
+    targets.find(|target| target.explained == first.explained && target.is_holder()).or(Some(first))
+}
+
+/// The index of the line that has the cursor. If that line has gone there is none, so that a key which was meant for it
+/// does not act on another app.
 pub fn cursor(page: &TextPage, lines: &[PageLine]) -> Option<usize> {
-    let find =
-        |test: &dyn Fn(&PageTarget) -> bool| lines.iter().position(|line| line.target.as_ref().is_some_and(test));
-    let first = find(&|_| true)?;
-    let first_app = &lines[first].target.as_ref()?.explained;
-    let first_holder = || find(&|target| target.explained == *first_app && target.is_holder());
-    find(&|target| Some(target) == page.cursor.as_ref()).or_else(first_holder).or(Some(first))
+    let cursor = page.cursor.as_ref()?;
+    lines.iter().position(|line| line.target.as_ref() == Some(cursor))
+}
+
+/// The app whose fixes have the keys: that of the cursor's explanation, or else that of the first.
+pub fn app_with_fix_keys(page: &TextPage, lines: &[PageLine]) -> Option<AppId> {
+    let explained = || lines.iter().filter_map(|line| Some(&line.target.as_ref()?.explained));
+    let under_cursor = page.cursor.as_ref().map(|cursor| &cursor.explained);
+    explained().find(|app| Some(*app) == under_cursor).or(explained().next()).cloned()
 }
 
 pub(super) fn draw(scene: &ConsoleScene, page: &TextPage, area: Rect, buffer: &mut Buffer) {
@@ -71,7 +82,7 @@ pub(super) fn draw(scene: &ConsoleScene, page: &TextPage, area: Rect, buffer: &m
         buffer,
     );
     let cursor = cursor(page, &lines);
-    hide_other_fix_keys(&mut lines, cursor);
+    hide_other_fix_keys(page, &mut lines);
     let cursor_line = cursor.and_then(|index| inner.rows().nth(index.checked_sub(top)?));
     if let Some(line) = cursor_line {
         let with_margin = Rect { x: line.x.saturating_sub(1), width: line.width + 2, ..line };
@@ -82,9 +93,9 @@ pub(super) fn draw(scene: &ConsoleScene, page: &TextPage, area: Rect, buffer: &m
 }
 
 /// Blanks the keys of the fixes in all explanations but the one that has the cursor, because they act only on that one.
-fn hide_other_fix_keys(lines: &mut [PageLine], cursor: Option<usize>) {
+fn hide_other_fix_keys(page: &TextPage, lines: &mut [PageLine]) {
     let explained = |line: &PageLine| line.target.as_ref().map(|target| target.explained.clone());
-    let current = cursor.and_then(|index| explained(&lines[index]));
+    let current = app_with_fix_keys(page, lines);
     for line in lines.iter_mut().filter(|line| line.fix.is_some() && explained(line) != current) {
         line.line.spans.first_mut().into_iter().for_each(|key| key.content = " ".repeat(key.width()).into());
     }
@@ -95,7 +106,7 @@ pub(super) fn prose(scene: &ConsoleScene, paragraphs: &[Paragraph], width: usize
     let line = |(style, text)| {
         let role = match style {
             TextStyle::Heading => ThemeRole::Title,
-            TextStyle::Plain | TextStyle::Item => ThemeRole::Text,
+            TextStyle::Plain | TextStyle::Verbatim | TextStyle::Item => ThemeRole::Text,
             TextStyle::Warning => ThemeRole::Changing,
             TextStyle::Danger => ThemeRole::Bad,
             TextStyle::Advice => ThemeRole::Good,
@@ -106,9 +117,13 @@ pub(super) fn prose(scene: &ConsoleScene, paragraphs: &[Paragraph], width: usize
     paragraph::lay_out(paragraphs, width).into_iter().map(line).collect()
 }
 
-/// `paragraphs`, with the text of each passed through `reword`.
+/// `paragraphs`, with the text of each passed through `reword`, unless it has to stay as it is.
 pub(super) fn reworded(paragraphs: Vec<Paragraph>, reword: impl Fn(&str) -> String) -> Vec<Paragraph> {
-    paragraphs.into_iter().map(|paragraph| paragraph.style.paragraph(reword(&paragraph.text.to_string()))).collect()
+    let each = |paragraph: Paragraph| match paragraph.style {
+        TextStyle::Verbatim => paragraph,
+        style => style.paragraph(reword(&paragraph.text.to_string())),
+    };
+    paragraphs.into_iter().map(each).collect()
 }
 
 /// Lists every fact about a row. A node, an app or a task shows its current values for as long as it exists.

@@ -188,7 +188,7 @@ impl Outage<'_> {
                 let hazard = || {
                     format!(
                         "the ApplicationMaster of {} may be there, in which case all the app's tasks end",
-                        app.title()
+                        app.id_and_title()
                     )
                     .into()
                 };
@@ -209,9 +209,9 @@ impl Outage<'_> {
             ));
             if next.harm() < Harm::StartsOver {
                 let verb = if next.harm() == Harm::Fails { "would" } else { "may" };
-                plan.hazards.insert(0, format!("{} {verb} fail for good", app.title()).into());
+                plan.hazards.insert(0, format!("{} {verb} fail for good", app.id_and_title()).into());
             } else if let Some(elsewhere) = elsewhere {
-                plan.hazards.push(format!("{} would lose its master, and {elsewhere}", app.title()).into());
+                plan.hazards.push(format!("{} would lose its master, and {elsewhere}", app.id_and_title()).into());
             }
         }
     }
@@ -235,9 +235,10 @@ impl Outage<'_> {
                         count_and_memory(&tasks)
                     );
                     plan.add_impact(Impact::on(&app, Harm::LosesTasks, reason));
-                    plan.hazards.push(format!("{} would release {}", app.title(), count_and_memory(&tasks)).into());
+                    plan.hazards
+                        .push(format!("{} would release {}", app.id_and_title(), count_and_memory(&tasks)).into());
                 }
-                NoticeResponse::Unknown => unknown.push(format!("{} ({})", app.title(), app.id)),
+                NoticeResponse::Unknown => unknown.push(app.id_and_title()),
                 NoticeResponse::Ignores => {}
             }
         }

@@ -2,6 +2,7 @@
 //!
 //! The commands come from the `decommission` and `recommission` settings of the context.
 
+use crate::model::plan::COMMAND_PROMPT;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -67,7 +68,7 @@ pub async fn recommission(yarn: &Yarn, node: &Node) -> WriteResult {
 /// the nodes.
 pub fn preview(commands: &[String], nodes: &[&Node], deadline: Duration) -> Result<Vec<Text>, Text> {
     let lines = |node: &&Node| {
-        let line = |command: &String| Ok(format!("$ {}", fill_in(command, node, deadline)?).into());
+        let line = |command: &String| Ok(format!("{COMMAND_PROMPT}{}", fill_in(command, node, deadline)?).into());
         commands
             .iter()
             .map(line)
