@@ -2,6 +2,7 @@
 //!
 //! Scripts rely on the order and the titles in `listing/topics/`. A screen leads with who, how much and why instead.
 
+use self::CellForm::{AppName, NodeGauge, OwnWords, Plain, QueueName, StatusLabel};
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
 use crate::listing::column::{Column, Importance};
 use crate::listing::topics::TopicKind;
@@ -37,125 +38,150 @@ pub enum CellForm {
 type Presentation = (&'static str, &'static str, &'static str, Importance, CellForm);
 
 #[rustfmt::skip]
+const NODES: &[Presentation] = &[
+    ("id", "NODE", "Node", Essential, Plain),
+    ("state", "STATE", "State", Essential, Plain),
+    ("usage", "HELD", "Share held", Essential, NodeGauge),
+    ("measured_mb", "IN USE", "Memory in use", Major, Plain),
+    ("tasks", "TASKS", "Tasks", Major, Plain),
+    ("slots", "SLOTS", "Slots", Minor, Plain),
+    ("free_mb", "FREE", "Memory free", Minor, Plain),
+    ("cpu", "CORES HELD", "Core share held", Minor, Plain),
+    ("measured_cores", "CPU IN USE", "CPUs in use", Minor, Plain),
+    ("partition", "PARTITION", "Partition", Major, Plain),
+    ("rack", "RACK", "Rack", Minor, Plain),
+    ("reserved_for", "RESERVED FOR", "Reserved for", Minor, AppName),
+    ("reserved_mb", "RESERVED", "Memory reserved", Wide, Plain),
+    ("used_mb", "MEMORY HELD", "Memory held", Wide, Plain),
+    ("memory_mb", "MEMORY", "Memory in all", Wide, Plain),
+    ("used_vcores", "HELD CORES", "Cores held", Wide, Plain),
+    ("vcores", "CORES", "Cores in all", Wide, Plain),
+    ("reserved_age", "RESERVED AGE", "Reserved since", Wide, Plain),
+    ("silent_age", "SILENT", "No heartbeat for", Wide, Plain),
+    ("extras", "EXTRAS", "Other resources", Wide, Plain),
+    ("full_memory_mb", "WHEN ENABLED", "Memory when enabled", Wide, Plain),
+    ("report", "REPORT", "Health report", Minor, Plain),
+];
+
+#[rustfmt::skip]
+const QUEUES: &[Presentation] = &[
+    ("path", "QUEUE", "Queue", Essential, Plain),
+    ("partition", "PARTITION", "Partition", Essential, Plain),
+    ("use_of_guarantee", "HELD OF GUARANTEE", "Holds", Essential, Plain),
+    ("pending_tasks", "PENDING", "Pending", Major, Plain),
+    ("apps", "APPS", "Apps", Minor, Plain),
+    ("masters_share", "MASTERS", "Masters of limit", Minor, Plain),
+    ("max_mb", "MAXIMUM", "Maximum", Minor, Plain),
+    ("share_mb", "SHARE NOW", "Fair share now", Minor, Plain),
+    ("reserved_mb", "RESERVED", "Memory reserved", Minor, Plain),
+    ("guaranteed_mb", "GUARANTEE", "Guarantee", Wide, Plain),
+    ("used_mb", "CHARGED", "Charged to it", Wide, Plain),
+    ("masters_used_mb", "MASTERS HOLD", "Masters hold", Wide, Plain),
+    ("masters_limit_mb", "MASTERS LIMIT", "Masters may hold", Wide, Plain),
+    ("used_vcores", "HELD CORES", "Cores held", Wide, Plain),
+];
+
+#[rustfmt::skip]
+const APPS: &[Presentation] = &[
+    ("name", "NAME", "Name", Essential, Plain),
+    ("user", "USER", "User", Essential, Plain),
+    ("queue", "QUEUE", "Queue", Major, QueueName),
+    ("memory_mb", "HELD", "Memory held", Essential, Plain),
+    ("state", "STATUS", "Status", Essential, StatusLabel),
+    ("tasks", "TASKS", "Tasks", Minor, Plain),
+    ("pending_tasks", "PENDING", "Pending", Minor, Plain),
+    ("age_s", "AGE", "Age", Minor, Plain),
+    ("id", "ID", "Id", Minor, Plain),
+    ("priority", "PRIO", "Priority", Minor, Plain),
+    ("spare_mb", "SPARE AT MOST", "Spare, at most", Minor, Plain),
+    ("progress", "DONE", "Done", Wide, Plain),
+    ("work", "WORK", "Working on", Wide, Plain),
+    ("idle_s", "IDLE", "Idle for", Wide, Plain),
+    ("lost_tasks", "LOST LATELY", "Lost lately", Wide, Plain),
+    ("preempted_tasks", "PREEMPTED", "Preempted", Wide, Plain),
+    ("vcores", "CORES", "Cores held", Wide, Plain),
+    ("reserved_mb", "RESERVED", "Memory reserved", Wide, Plain),
+    ("waited_s", "WAITED", "Waited to start", Wide, Plain),
+    ("gib_hours", "GIB-HOURS", "GiB-hours", Wide, Plain),
+    ("ui", "UI", "Web page", Wide, Plain),
+];
+
+#[rustfmt::skip]
+const PENDING: &[Presentation] = &[
+    ("priority", "PRIO", "Priority", Essential, Plain),
+    ("queue", "QUEUE", "Queue", Major, QueueName),
+    ("tasks", "PENDING", "Pending", Essential, Plain),
+    ("oldest_s", "OLDEST", "Longest wait", Major, Plain),
+    ("memory_mb", "ASKED", "Memory asked for", Minor, Plain),
+    ("apps", "APPS", "Apps", Minor, Plain),
+    ("cause", "WHY", "Mostly because", Essential, Plain),
+];
+
+#[rustfmt::skip]
+const PREEMPTIONS: &[Presentation] = &[
+    ("time", "TIME", "Time", Essential, Plain),
+    ("app", "TAKEN FROM", "Taken from", Essential, AppName),
+    ("serves", "FOR", "Made room for", Major, OwnWords),
+    ("memory_mb", "MEMORY", "Memory", Major, Plain),
+    ("stage", "STAGE", "Stage", Major, Plain),
+    ("tasks", "TASKS", "Tasks", Minor, Plain),
+    ("queue", "QUEUE", "Queue", Minor, QueueName),
+    ("victim", "VICTIM", "Task", Minor, Plain),
+];
+
+#[rustfmt::skip]
+const TASKS: &[Presentation] = &[
+    ("id", "TASK", "Task", Essential, Plain),
+    ("app", "APP", "App", Major, AppName),
+    ("state", "STATE", "State", Essential, Plain),
+    ("role", "ROLE", "Role", Major, OwnWords),
+    ("node", "NODE", "Node", Major, Plain),
+    ("memory_mb", "HELD", "Memory held", Essential, Plain),
+    ("used_mb", "IN USE", "Memory in use", Major, Plain),
+    ("used_cores", "CPU IN USE", "CPUs in use", Major, Plain),
+    ("of_cores", "OF", "Cores held", Major, Plain),
+    ("cause", "WHY", "Waits because of", Essential, Plain),
+    ("peak_mb", "PEAK USE", "Peak memory use", Minor, Plain),
+    ("priority", "PRIO", "Priority", Minor, Plain),
+];
+
+#[rustfmt::skip]
+const USERS: &[Presentation] = &[
+    ("user", "USER", "User", Essential, Plain),
+    ("share", "OF CLUSTER", "Share of cluster", Essential, Plain),
+    ("memory_mb", "HELD", "Memory held", Essential, Plain),
+    ("tasks", "TASKS", "Tasks", Major, Plain),
+    ("pending_tasks", "PENDING", "Pending", Major, Plain),
+];
+
+#[rustfmt::skip]
+const ALERTS: &[Presentation] = &[
+    ("severity", "SEVERITY", "Severity", Essential, Plain),
+    ("name", "ALERT", "Rule", Major, Plain),
+    ("since", "SINCE", "Since", Minor, Plain),
+    ("subject", "SUBJECT", "About", Wide, AppName),
+    ("message", "MESSAGE", "Message", Essential, OwnWords),
+];
+
+#[rustfmt::skip]
+const EVENTS: &[Presentation] = &[
+    ("time", "TIME", "Time", Essential, Plain),
+    ("level", "LEVEL", "Level", Minor, Plain),
+    ("kind", "EVENT", "Event", Major, Plain),
+    ("subject", "SUBJECT", "About", Essential, AppName),
+];
+
 fn presentations(kind: TopicKind) -> &'static [Presentation] {
-    use CellForm::*;
     match kind {
-        TopicKind::Nodes => &[
-            ("id", "NODE", "Node", Essential, Plain),
-            ("state", "STATE", "State", Essential, Plain),
-            ("usage", "HELD", "Share held", Essential, NodeGauge),
-            ("measured_mb", "IN USE", "Memory in use", Major, Plain),
-            ("tasks", "TASKS", "Tasks", Major, Plain),
-            ("slots", "SLOTS", "Slots", Minor, Plain),
-            ("free_mb", "FREE", "Memory free", Minor, Plain),
-            ("cpu", "CORES HELD", "Core share held", Minor, Plain),
-            ("measured_cores", "CPU IN USE", "CPUs in use", Minor, Plain),
-            ("partition", "PARTITION", "Partition", Major, Plain),
-            ("rack", "RACK", "Rack", Minor, Plain),
-            ("reserved_for", "RESERVED FOR", "Reserved for", Minor, AppName),
-            ("reserved_mb", "RESERVED", "Memory reserved", Wide, Plain),
-            ("used_mb", "MEMORY HELD", "Memory held", Wide, Plain),
-            ("memory_mb", "MEMORY", "Memory in all", Wide, Plain),
-            ("used_vcores", "HELD CORES", "Cores held", Wide, Plain),
-            ("vcores", "CORES", "Cores in all", Wide, Plain),
-            ("reserved_age", "RESERVED AGE", "Reserved since", Wide, Plain),
-            ("silent_age", "SILENT", "No heartbeat for", Wide, Plain),
-            ("extras", "EXTRAS", "Other resources", Wide, Plain),
-            ("full_memory_mb", "WHEN ENABLED", "Memory when enabled", Wide, Plain),
-            ("report", "REPORT", "Health report", Minor, Plain),
-        ],
-        TopicKind::Queues => &[
-            ("path", "QUEUE", "Queue", Essential, Plain),
-            ("partition", "PARTITION", "Partition", Essential, Plain),
-            ("use_of_guarantee", "HELD OF GUARANTEE", "Holds", Essential, Plain),
-            ("pending_tasks", "PENDING", "Pending", Major, Plain),
-            ("apps", "APPS", "Apps", Minor, Plain),
-            ("masters_share", "MASTERS", "Masters of limit", Minor, Plain),
-            ("max_mb", "MAXIMUM", "Maximum", Minor, Plain),
-            ("share_mb", "SHARE NOW", "Fair share now", Minor, Plain),
-            ("reserved_mb", "RESERVED", "Memory reserved", Minor, Plain),
-            ("guaranteed_mb", "GUARANTEE", "Guarantee", Wide, Plain),
-            ("used_mb", "CHARGED", "Charged to it", Wide, Plain),
-            ("masters_used_mb", "MASTERS HOLD", "Masters hold", Wide, Plain),
-            ("masters_limit_mb", "MASTERS LIMIT", "Masters may hold", Wide, Plain),
-            ("used_vcores", "HELD CORES", "Cores held", Wide, Plain),
-        ],
-        TopicKind::Apps => &[
-            ("name", "NAME", "Name", Essential, Plain),
-            ("user", "USER", "User", Essential, Plain),
-            ("queue", "QUEUE", "Queue", Major, QueueName),
-            ("memory_mb", "HELD", "Memory held", Essential, Plain),
-            ("state", "STATUS", "Status", Essential, StatusLabel),
-            ("tasks", "TASKS", "Tasks", Minor, Plain),
-            ("pending_tasks", "PENDING", "Pending", Minor, Plain),
-            ("age_s", "AGE", "Age", Minor, Plain),
-            ("id", "ID", "Id", Minor, Plain),
-            ("priority", "PRIO", "Priority", Minor, Plain),
-            ("spare_mb", "SPARE AT MOST", "Spare, at most", Minor, Plain),
-            ("progress", "DONE", "Done", Wide, Plain),
-            ("work", "WORK", "Working on", Wide, Plain),
-            ("idle_s", "IDLE", "Idle for", Wide, Plain),
-            ("lost_tasks", "LOST LATELY", "Lost lately", Wide, Plain),
-            ("preempted_tasks", "PREEMPTED", "Preempted", Wide, Plain),
-            ("vcores", "CORES", "Cores held", Wide, Plain),
-            ("reserved_mb", "RESERVED", "Memory reserved", Wide, Plain),
-            ("waited_s", "WAITED", "Waited to start", Wide, Plain),
-            ("gib_hours", "GIB-HOURS", "GiB-hours", Wide, Plain),
-            ("ui", "UI", "Web page", Wide, Plain),
-        ],
-        TopicKind::Pending => &[
-            ("priority", "PRIO", "Priority", Essential, Plain),
-            ("queue", "QUEUE", "Queue", Major, QueueName),
-            ("tasks", "PENDING", "Pending", Essential, Plain),
-            ("oldest_s", "OLDEST", "Longest wait", Major, Plain),
-            ("memory_mb", "ASKED", "Memory asked for", Minor, Plain),
-            ("apps", "APPS", "Apps", Minor, Plain),
-            ("cause", "WHY", "Mostly because", Essential, Plain),
-        ],
-        TopicKind::Preemptions => &[
-            ("time", "TIME", "Time", Essential, Plain),
-            ("app", "TAKEN FROM", "Taken from", Essential, AppName),
-            ("serves", "FOR", "Made room for", Major, OwnWords),
-            ("memory_mb", "MEMORY", "Memory", Major, Plain),
-            ("stage", "STAGE", "Stage", Major, Plain),
-            ("tasks", "TASKS", "Tasks", Minor, Plain),
-            ("queue", "QUEUE", "Queue", Minor, QueueName),
-            ("victim", "VICTIM", "Task", Minor, Plain),
-        ],
-        TopicKind::Tasks => &[
-            ("id", "TASK", "Task", Essential, Plain),
-            ("app", "APP", "App", Major, AppName),
-            ("state", "STATE", "State", Essential, Plain),
-            ("role", "ROLE", "Role", Major, OwnWords),
-            ("node", "NODE", "Node", Major, Plain),
-            ("memory_mb", "HELD", "Memory held", Essential, Plain),
-            ("used_mb", "IN USE", "Memory in use", Major, Plain),
-            ("used_cores", "CPU IN USE", "CPUs in use", Major, Plain),
-            ("of_cores", "OF", "Cores held", Major, Plain),
-            ("cause", "WHY", "Waits because of", Essential, Plain),
-            ("peak_mb", "PEAK USE", "Peak memory use", Minor, Plain),
-            ("priority", "PRIO", "Priority", Minor, Plain),
-        ],
-        TopicKind::Users => &[
-            ("user", "USER", "User", Essential, Plain),
-            ("share", "OF CLUSTER", "Share of cluster", Essential, Plain),
-            ("memory_mb", "HELD", "Memory held", Essential, Plain),
-            ("tasks", "TASKS", "Tasks", Major, Plain),
-            ("pending_tasks", "PENDING", "Pending", Major, Plain),
-        ],
-        TopicKind::Alerts => &[
-            ("severity", "SEVERITY", "Severity", Essential, Plain),
-            ("name", "ALERT", "Rule", Major, Plain),
-            ("since", "SINCE", "Since", Minor, Plain),
-            ("subject", "SUBJECT", "About", Wide, AppName),
-            ("message", "MESSAGE", "Message", Essential, OwnWords),
-        ],
-        TopicKind::Events => &[
-            ("time", "TIME", "Time", Essential, Plain),
-            ("level", "LEVEL", "Level", Minor, Plain),
-            ("kind", "EVENT", "Event", Major, Plain),
-            ("subject", "SUBJECT", "About", Essential, AppName),
-        ],
+        TopicKind::Nodes => NODES,
+        TopicKind::Queues => QUEUES,
+        TopicKind::Apps => APPS,
+        TopicKind::Pending => PENDING,
+        TopicKind::Preemptions => PREEMPTIONS,
+        TopicKind::Tasks => TASKS,
+        TopicKind::Users => USERS,
+        TopicKind::Alerts => ALERTS,
+        TopicKind::Events => EVENTS,
         TopicKind::Usage | TopicKind::Load | TopicKind::Actions => &[],
     }
 }

@@ -62,11 +62,16 @@ pub fn needed_by(filter: &Filter, snapshot: &Snapshot, now: Time) -> Vec<Interes
     askable(snapshot).into_iter().filter(is_needed).map(interest).collect()
 }
 
-/// For how long `app` has been idle, if that is long enough to hold against it.
-pub fn idle_time(snapshot: &Snapshot, app: &App) -> Option<Duration> {
+/// For how long `app` had been idle when the cluster was last read.
+pub fn idle_when_read(snapshot: &Snapshot, app: &App) -> Option<Duration> {
     let since = app.idle_since()?;
     let read_at = snapshot.apps.status.read_at().max(snapshot.status(&interest(app)).read_at())?;
-    Some(read_at.since(since)).filter(|idle| *idle >= LEAST_IDLE_TIME)
+    Some(read_at.since(since))
+}
+
+/// For how long `app` has been idle, if that is long enough to hold against it.
+pub fn idle_time(snapshot: &Snapshot, app: &App) -> Option<Duration> {
+    idle_when_read(snapshot, app).filter(|idle| *idle >= LEAST_IDLE_TIME)
 }
 
 /// What a running app is doing with what it holds, and what it could do without.

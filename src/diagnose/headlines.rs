@@ -10,7 +10,7 @@ use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::topics::pending;
 use crate::listing::value::{Tone, Value};
 use crate::model::alert::{Alert, AlertName, Rule, Severity};
-use crate::model::app::App;
+use crate::model::app::{App, AppState};
 use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::cause::{Cause, Wait};
 use crate::model::data_requirement::DataRequirement;
@@ -49,7 +49,7 @@ pub fn all(snapshot: &Snapshot, clock: &Clock) -> Vec<Headline> {
     let mut wait = leading_wait(snapshot, clock.now).map(|(app, wait)| (app, of_wait(snapshot, app, wait, clock)));
     let told = wait.as_ref().map(|(app, _)| *app);
     let mut headlines = Vec::new();
-    for alert in snapshot.alerts.iter().take(MOST_ALERTS) {
+    for alert in snapshot.alerts.iter().filter(|alert| !is_about_ended_wait(snapshot, alert)).take(MOST_ALERTS) {
         let tone = if alert.severity == Severity::Critical { Tone::Bad } else { Tone::Changing };
         if told.is_some_and(|app| is_about_wait(snapshot, alert, app)) {
             headlines.extend(wait.take().map(|(_, text)| Headline { tone, text, topic: HeadlineTopic::Explainable }));
@@ -68,6 +68,23 @@ pub fn leading_wait(snapshot: &Snapshot, now: Time) -> Option<(&App, &Wait)> {
     waits
         .filter(|(_, wait)| wait.is_notable(now))
         .min_by_key(|(app, wait)| (!app.has_no_workers(), wait.since.map_or(now, Since::time)))
+}
+
+/// Whether `alert` is about a wait that is over. An alert stays for a while after that, so that it does not flap.
+fn is_about_ended_wait(snapshot: &Snapshot, alert: &Alert) -> bool {
+    let is_waiting =
+        |app: &App| app.state.is_live() && (app.state != AppState::Running || app.pending_tasks() != Some(0));
+    let mut waiting = snapshot.apps.iter().filter(|app| is_waiting(app));
+    let is_about_waits =
+        matches!(alert.name, AlertName::BuiltIn(Rule::AppsStuck | Rule::QueueStarved | Rule::IdleHolder));
+    is_about_waits
+        && snapshot.apps.gap.is_none()
+        && !waiting.any(|app| match (&alert.name, &alert.subject) {
+            (_, Subject::Queue(queue)) => queue.path.contains(&app.queue),
+            (AlertName::BuiltIn(Rule::AppsStuck), Subject::App(id)) => *id == app.id,
+            (_, Subject::App(holder)) => snapshot.apps.get(holder).is_some_and(|holder| holder.state.is_live()),
+            _ => true,
+        })
 }
 
 /// Whether the headline on the wait of `app` already says what `alert` says.
@@ -121,6 +138,12 @@ fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String
 /// it names the user who has most of them.
 fn culprit(snapshot: &Snapshot, waiting: &App, holders: &[&App], cause: Cause) -> Option<String> {
     let first = holders.first()?;
+    // Apps within their queue's guarantee have a right to what they hold.
+    let is_borrowing = |app: &App| wait_parties::borrowing_queues(snapshot).contains(&app.queue);
+    let is_entitled = !is_borrowing(first) && activity::idle_time(snapshot, first).is_none();
+    if cause == Cause::ClusterFull && is_entitled && is_borrowing(waiting) {
+        return Some(format!(" {} already holds more than its guarantee.", waiting.queue));
+    }
     let (user, apps) = most_common(holders.iter().map(|app| (&app.user, 1)))?;
     let counts_apps = matches!(cause, Cause::QueueAmLimit | Cause::UserAmLimit | Cause::MaxRunningApps);
     Some(match counts_apps {
@@ -176,21 +199,25 @@ fn failing_apps(snapshot: &Snapshot, now: Time) -> Option<String> {
     let latest = &failed.iter().find(|app| app.user == *user)?.id;
     Some(match count {
         1 => format!(" The latest is {}.", failed.first()?.id),
-        all if all == failed.len() as i64 => format!(" All are from user {user}; the latest is {latest}."),
-        some => format!(" {some} are from user {user}, such as {latest}."),
+        all if all == failed.len() as i64 => format!(" One user has them all; the latest is {latest}."),
+        some => format!(" One user has {some} of them, such as {latest}."),
     })
 }
 
-/// Sentences, with a leading space, on who has lost most to preemption lately, and which queue lacks its guarantee.
+/// Sentences, with a leading space, on who has lost most to preemption lately, and which app is likely to have gained.
 fn storm_parties(snapshot: &Snapshot, now: Time) -> Option<String> {
     let recent = snapshot.preemptions.iter().rev().take_while(|entry| entry.time >= Some(now - STORM_PERIOD));
     let (victim, _) =
         most_common(recent.filter(|entry| entry.stage.is_a_loss()).map(|entry| (&entry.app, entry.tasks)))?;
     let victims_queue = snapshot.apps.get(victim).map(|app| &app.queue);
     let others = snapshot.apps.iter().filter(|app| app.state.is_live() && Some(&app.queue) != victims_queue);
-    let asking = others.filter(|app| app.pending_tasks() > Some(0)).max_by_key(|app| app.pending_tasks());
-    let asker = asking.map(|app| format!(", while {} asks for more in {}", app.id, app.queue));
-    Some(format!(" {victim} has lost most{}.", asker.unwrap_or_default()))
+    let others: Vec<_> = others.collect();
+    let asking = others.iter().filter(|app| app.pending_tasks() > Some(0)).max_by_key(|app| app.pending_tasks());
+    let new = others.iter().filter(|app| app.submitted >= Some(now - STORM_PERIOD));
+    let largest_new = new.max_by_key(|app| app.used.as_ref().map(|used| used.memory_mb));
+    let rival = (asking.map(|app| format!(", while {} asks for more in {}", app.id, app.queue)))
+        .or(largest_new.map(|app| format!(", and {} has just started in {}", app.id, app.queue)));
+    Some(format!(" {victim} has lost most{}.", rival.unwrap_or_default()))
 }
 
 /// Says that nothing is held back, if all the data that would show a wait has been read. It names the largest app.
@@ -201,6 +228,7 @@ fn summary(snapshot: &Snapshot, now: Time) -> Option<Headline> {
     }
     let waiting = match pending::total(snapshot)? {
         0 if snapshot.waits.is_empty() => "Nothing is waiting.",
+        _ if snapshot.waits.iter().any(|wait| wait.cause() == Cause::AmLaunching) => "A master is starting.",
         _ => "Nothing has waited for long.",
     };
     let live = snapshot.apps.iter().filter(|app| app.state.is_live());

@@ -54,9 +54,7 @@ pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a A
         None if cause == Cause::MaxRunningApps => other.id != app.id && other.user == app.user,
         None => is_hindered_by(other, app, cause),
     };
-    let is_borrowing = |queue: &Queue| memory_mb(&queue.used) > memory_mb(&queue.guaranteed);
-    let borrowers: BTreeSet<&QueuePath> =
-        snapshot.queues.iter().filter(|queue| is_borrowing(queue)).map(|queue| &queue.path).collect();
+    let borrowers = borrowing_queues(snapshot);
     let holding = snapshot.apps.iter().filter(|other| other.state.is_live() && memory_mb(&other.used) > Some(0));
     let mut found: Vec<&App> = holding.map(AsRef::as_ref).filter(|other| is_in_the_way(other)).collect();
     if cause != Cause::MaxRunningApps {
@@ -71,6 +69,12 @@ pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a A
         ))
     });
     found
+}
+
+/// The queues that hold more memory than their guarantee.
+pub fn borrowing_queues(snapshot: &Snapshot) -> BTreeSet<&QueuePath> {
+    let borrowing = snapshot.queues.iter().filter(|queue| memory_mb(&queue.used) > memory_mb(&queue.guaranteed));
+    borrowing.map(|queue| &queue.path).collect()
 }
 
 /// Whether `app` may have tasks in `partition`. Its own figures cover all partitions, so those of its queue and its
@@ -125,7 +129,7 @@ pub fn limited_queue<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Opt
         Cause::MaxRunningApps if app.running_limit != Some(Limit::RunningAppsPerUser) => {
             upwards.find(|queue| queue.max_running_apps.is_some() && queue.running_apps >= queue.max_running_apps)
         }
-        Cause::ClusterFull | Cause::Partition | Cause::AwaitingPreemption => upwards.last(),
+        Cause::ClusterFull | Cause::Partition | Cause::AwaitingPreemption => upwards.next_back(),
         _ => None,
     }
 }

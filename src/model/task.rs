@@ -58,8 +58,8 @@ pub enum TaskState {
     /// The task keeps running until a starved queue needs its resources.
     Killable,
     Stopping,
-    Finished,
     Failed,
+    Finished,
     Killed,
     Preempted,
     /// The task has ended, and the source does not say how.

@@ -219,3 +219,19 @@ fn causes_under_fair_and_their_fixes() {
 
     no_usable_nodes(&lab, "open");
 }
+
+#[test]
+fn the_console_offers_to_kill_no_more_apps_than_the_wait_needs() {
+    let file =
+        capacity_file(&[("root.queues", "etl"), ("root.etl.capacity", "100"), ("maximum-am-resource-percent", "0.25")]);
+    let lab = Lab::configured(NO_PREEMPTION, &file);
+    for name in ["older", "younger"] {
+        lab.start(&format!("--queue etl --name {name} --user bob --tasks 1 --am-mb 2048"), 2);
+    }
+    let held = lab.submit("--queue etl --tasks 1 --am-mb 2048");
+    let operator = lab.operator();
+    let mut console = operator.open("attach");
+    console.see("AM limit").press("w").see(r"f1 +kill younger \(bob\) +│");
+    console.press("\u{1b}OP").see("1 app is killed").press("y").see("Done.");
+    lab.await_containers(&held, 2);
+}

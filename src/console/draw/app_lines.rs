@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{ConsoleScene, cells};
 use crate::console::look::theme::ThemeRole;
-use crate::diagnose::failure;
+use crate::diagnose::{activity, failure};
 use crate::listing::topics::apps;
 use crate::listing::value::{Tone, Value};
 use crate::model::activity::Work;
@@ -38,7 +38,7 @@ impl StatusLabel {
             .get(&app.id)
             .filter(|wait| app.state != AppState::Running || !wait.cause().is_routine());
         let losses = app.activity.as_ref().map_or(0, |activity| activity.recent_losses);
-        match (&app.state, wait, app.idle_since()) {
+        match (&app.state, wait, activity::idle_when_read(scene.snapshot, app)) {
             (AppState::Failed, ..) => Self::of_failed(scene, app),
             (state, ..) if !state.is_live() => {
                 let ago = app.finished.map(|at| format!(" {} ago", units::age(now.since(at))));
@@ -47,7 +47,7 @@ impl StatusLabel {
                     ..Self::new(Tone::Over, state.word().to_owned() + &ago.unwrap_or_default())
                 }
             }
-            (_, None, Some(since)) => Self::new(Tone::Held, format!("idle {}", units::age(now.since(since)))),
+            (_, None, Some(idle)) => Self::new(Tone::Held, format!("idle {}", units::age(idle))),
             _ if losses > 0 => {
                 Self::new(Tone::Changing, scene.wording.own(&format!("lost {} lately", units::counted(losses, "task"))))
             }

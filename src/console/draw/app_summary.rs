@@ -21,7 +21,7 @@ use crate::model::units;
 /// The height that the summary wants, with its border.
 pub fn height(console: &Console, id: &AppId, view: &TableView, body: Rect) -> u16 {
     let scene = ConsoleScene::of(console);
-    let text = text(&scene, id, layout::padded(layout::inside(body)).width.into(), body.height);
+    let text = text(&scene, id, layout::padded(layout::inside(body)).width.into(), most_verdict_lines(view, body));
     let timeline = scene
         .snapshot
         .app(id)
@@ -43,14 +43,20 @@ pub(super) fn draw(scene: &ConsoleScene, id: &AppId, view: &TableView, area: Rec
         ..Frame::default()
     };
     let inner = layout::padded(frame.draw(scene, ThemeRole::Border, area, buffer));
-    let mut lines = text(scene, id, inner.width.into(), layout::regions(scene.console).body.height);
+    let mut lines = text(scene, id, inner.width.into(), most_verdict_lines(view, layout::regions(scene.console).body));
     let room = usize::from(inner.height).saturating_sub(lines.len());
     lines.extend(app.into_iter().flat_map(|app| app_timeline::lines(scene, app, view, inner.width.into(), room)));
     put_lines(buffer, inner, lines);
 }
 
+/// The most lines that the verdict may take. It has more of them while the table of tasks is short.
+fn most_verdict_lines(view: &TableView, body: Rect) -> usize {
+    let height = usize::from(body.height);
+    (height / 5).max((height / 2).saturating_sub(view.recent_rows.get())).max(2)
+}
+
 /// The app's status and figures, its verdict, and the address of its UI.
-fn text(scene: &ConsoleScene, id: &AppId, width: usize, body_height: u16) -> Vec<Line<'static>> {
+fn text(scene: &ConsoleScene, id: &AppId, width: usize, most_lines: usize) -> Vec<Line<'static>> {
     let ConsoleScene { snapshot, console, clock, wording, look } = scene;
     let app = snapshot.app(id);
     let is_waiting = snapshot.waits.get(id).is_some();
@@ -59,16 +65,22 @@ fn text(scene: &ConsoleScene, id: &AppId, width: usize, body_height: u16) -> Vec
         // The status line says all that there is to say about an app that runs and waits for nothing.
         Some(app) if app.state.is_live() && !is_waiting => verdict.clear(),
         Some(_) => verdict.retain(|paragraph| {
-            !matches!(paragraph.style, TextStyle::Heading) && !(is_waiting && paragraph.style == TextStyle::Aside)
+            paragraph.style != TextStyle::Heading && (!is_waiting || paragraph.style != TextStyle::Aside)
         }),
         None => {}
+    }
+    // The `why` page may know better fixes than the scheduler's own, and the two pages should agree.
+    for explained in console.explainer.explain_with_fixes(snapshot, snapshot.waits.get(id).map(AsRef::as_ref)) {
+        let fixes: Vec<_> = explained.fixes.iter().map(|fix| fix.text.to_string()).collect();
+        verdict.retain(|paragraph| paragraph.style != TextStyle::Advice);
+        verdict
+            .extend((!fixes.is_empty()).then(|| TextStyle::Advice.paragraph(format!("Fix: {}.", fixes.join("; or ")))));
     }
     let mut paragraphs =
         pages::reworded(verdict, |text| if is_waiting { wording.own(text) } else { wording.quoting(text) });
     paragraphs
         .extend(pages::reworded(explain::beside_the_verdict(snapshot, app, clock.now), |text| wording.quoting(text)));
     let mut verdict_lines = pages::prose(scene, &paragraphs, width);
-    let most_lines = usize::from(body_height / 5).max(2);
     if verdict_lines.len() > most_lines {
         verdict_lines.truncate(most_lines);
         verdict_lines.push(

@@ -110,9 +110,8 @@ fn headlines(scene: &ConsoleScene, width: usize, height: usize) -> Vec<Line<'sta
     let alerts = alerts
         .map(|alerts| key_hint(scene, Command::Go(Go::View(TopicKind::Alerts)), &units::counted(alerts, "alert")));
     let keys: Vec<_> = why.into_iter().chain(alerts).flatten().collect();
-    // The keys go on the last line, unless only an earlier one has room for them.
     let has_room = |(sign, text): &(Span, Span)| sign.width() + text.width() + spans_width(&keys) <= width + 1;
-    let keys_line = rows.iter().rposition(has_room).unwrap_or(height - 1);
+    let keys_line = rows.iter().position(has_room).unwrap_or(height - 1);
     let line = |(at, (sign, text))| {
         with_keys(scene, sign, &text, if at == keys_line { keys.clone() } else { Vec::new() }, width)
     };

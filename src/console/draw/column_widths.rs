@@ -52,6 +52,8 @@ fn widths(scene: &ConsoleScene, listing: &Listing, shown: &ScreenColumn, room: u
             (extent.saturating_sub("root.".len()).min(10), extent.saturating_sub("root.".len()))
         }
         _ if column.name == "cause" => (15, 19),
+        // The names of the load's series begin alike, so they need their ends.
+        _ if column.name == "series" => (extent.min(room / 2), extent),
         (_, ColumnKind::Text | ColumnKind::Id) => match column.importance {
             Importance::Essential if extent > MAX_NAME_WIDTH => (room / 3, extent),
             Importance::Essential => (extent.min(17).min(room / 3), extent),

@@ -84,7 +84,7 @@ pub fn commands(console: &state::Console) -> Vec<Command> {
             (Move(Motion::NextPane), vec![view(TopicKind::Apps), view(TopicKind::Users), Command::Go(Go::Map), filter])
         }
     };
-    let on_row = console.view().map(|view| for_row(scene, view.subject())).unwrap_or_default();
+    let on_row = console.view().map(|view| for_row(scene, view.subject().as_ref())).unwrap_or_default();
     let app_page =
         console.view().and_then(TableView::app).map(|_| Command::Go(Go::Why)).filter(|why| !on_row.contains(why));
     let specific: Vec<_> = app_page.into_iter().chain(on_row).collect();
@@ -108,7 +108,7 @@ fn for_page(scene: &ConsoleScene, content: &PageContent) -> Vec<Command> {
         PageContent::Why(question) => {
             let logs = (question.failure_scope().is_some() && scene.snapshot.simulation.is_none())
                 .then_some(Command::Go(Go::Logs));
-            let on_apps = for_row(scene, Some(Subject::App(Default::default())));
+            let on_apps = for_row(scene, Some(&Subject::App(Default::default())));
             [Command::Go(Go::Open)].into_iter().chain(logs).chain(on_apps).collect()
         }
         PageContent::Details(..) | PageContent::Message(..) => Vec::new(),
@@ -134,7 +134,7 @@ fn label(scene: &ConsoleScene, command: Command) -> (Option<Command>, &'static s
 
 /// The commands for the row under the cursor. An action is included only if the source supports it, and never in
 /// read-only mode or in the past.
-fn for_row(scene: &ConsoleScene, subject: Option<Subject>) -> Vec<Command> {
+fn for_row(scene: &ConsoleScene, subject: Option<&Subject>) -> Vec<Command> {
     let (inspect, acts): (Go, &[(Act, Verb)]) = match subject {
         Some(Subject::Node(_)) => {
             (Go::Why, &[(Act::Drain, Verb::Drain), (Act::Disable, Verb::Disable), (Act::Enable, Verb::Enable)])

@@ -111,8 +111,9 @@ impl ChartTopic {
             }
             Self::PendingByPriority => {
                 let priorities = charted_priorities(scene).into_iter().zip(SERIES_ROLES.into_iter().rev());
-                let layers = priorities
-                    .map(|(priority, role)| layer(&priority.to_string(), role, Metric::PendingAtPriority(priority)));
+                let layers = priorities.map(|(priority, role)| {
+                    layer(&format!("prio {priority}"), role, Metric::PendingAtPriority(priority))
+                });
                 let all = layer("other", ThemeRole::Muted, Metric::Pending(Subject::Cluster));
                 (with_remainder(layers.collect(), all), ChartUnit::Count, 4.0)
             }

@@ -47,14 +47,13 @@ pub fn arrange(console: &Console, body: Rect) -> OverviewLayout {
     let (left, right) = split_left(columns, columns.width * if body.width >= WIDE { 28 } else { 27 } / 50);
     let spare_on_right = right.height.saturating_sub(wanted(Pending) + wanted(Load) + MIN_HEIGHT);
     let chart_height = spare_on_right.saturating_sub(wanted(Preemptions) - MIN_HEIGHT).max(MIN_CHART_HEIGHT);
-    let has_chart_on_right = chart_band.is_empty() && spare_on_right >= MIN_CHART_HEIGHT;
-    let (chart_on_right, below_chart) = split_top(right, if has_chart_on_right { chart_height } else { 0 });
-    let charts = if has_chart_on_right { chart_on_right } else { chart_band };
-    layout.charts = split_top(
-        charts,
-        if charts.height >= MIN_HEIGHT_FOR_TWO_CHARTS { charts.height * 3 / 5 } else { charts.height },
-    )
-    .into();
+    let (chart_on_right, below_chart) =
+        split_top(right, if spare_on_right >= MIN_CHART_HEIGHT { chart_height } else { 0 });
+    layout.charts = match (chart_band.is_empty(), chart_on_right.is_empty()) {
+        (false, false) => [chart_band, chart_on_right],
+        (false, true) => one_or_two_charts(chart_band),
+        (true, _) => one_or_two_charts(chart_on_right),
+    };
 
     for (kinds, mut column) in [(left_kinds, left), (&right_kinds[..], below_chart)] {
         for (kind, height) in
@@ -66,6 +65,10 @@ pub fn arrange(console: &Console, body: Rect) -> OverviewLayout {
         }
     }
     layout
+}
+
+fn one_or_two_charts(area: Rect) -> [Rect; 2] {
+    split_top(area, if area.height >= MIN_HEIGHT_FOR_TWO_CHARTS { area.height * 3 / 5 } else { area.height }).into()
 }
 
 impl OverviewLayout {

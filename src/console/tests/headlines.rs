@@ -61,7 +61,7 @@ fn a_storm_names_its_victim_and_a_run_of_failures_its_user() {
     };
     console.feed([Delta::Apps(Change::upsert(["app-1", "app-2", "app-3"].map(failed), fresh()))]);
     assert!(
-        console.headline().contains("All are from user ann; the latest is ingest (ann)."),
+        console.headline().contains("One user has them all; the latest is ingest (ann)."),
         "{}",
         console.headline()
     );
@@ -73,4 +73,14 @@ fn nothing_is_said_to_be_waiting_only_while_that_is_known() {
     assert!(console.headline().contains("Nothing is waiting. nightly"), "{}", console.headline());
     console.feed([Delta::Apps(Change::status(Status::Stale { at: None, why: "timed out".into() }))]);
     assert!(!console.screen().contains("Nothing is waiting"), "{}", console.screen());
+}
+
+#[test]
+fn an_alert_that_outlasts_its_wait_is_no_headline() {
+    let mut console = Console::with_alert(Some((Rule::AppsStuck, "1 app not started")));
+    assert!(console.headline().contains("not started"), "{}", console.headline());
+    let started = |app: &Arc<App>| App { state: AppState::Running, ..App::clone(app) };
+    console.feed([Delta::Apps(Change::upsert(console.live.apps.iter().map(started), fresh()))]);
+    assert!(!console.headline().contains("not started"), "{}", console.headline());
+    console.shows("1 alert");
 }

@@ -7,6 +7,8 @@ use crate::diagnose::activity::{self, MOST_ASKED_FOR_A_FILTER};
 use crate::diagnose::failure::shared_causes;
 use crate::diagnose::why;
 use crate::listing::topics::TopicKind;
+use crate::listing::topics::apps::AppScope;
+use crate::model::app::AppId;
 use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::event::Subject;
 use crate::model::failure::FailureScope;
@@ -16,7 +18,7 @@ use crate::model::task::TaskScope;
 
 /// All tasks are watched for the rewind buffer only while the cluster has at most this many.
 const MAX_RECORDED_TASKS: i64 = 1_000;
-/// How many of the latest failures have their logs read for a page that explains several apps.
+/// How many of the latest failures have their logs read, for the overview or for a page that explains several apps.
 const MOST_FAILURES_EXAMINED: usize = 3;
 
 impl Console {
@@ -29,7 +31,12 @@ impl Console {
         let are_few = is_pushed && tasks.is_some_and(|tasks| tasks <= MAX_RECORDED_TASKS);
         let for_rewind = are_few.then_some(Interest::Tasks(TaskScope::All)).into_iter().chain([Interest::Actions]);
         let for_screens = self.stack.iter().rev().take(2).flat_map(|screen| self.interests_of(screen));
-        Interest::overview().into_iter().chain(for_rewind).chain(for_screens).collect()
+        Interest::overview()
+            .into_iter()
+            .chain(for_rewind)
+            .chain(self.latest_failures(&AppScope::All))
+            .chain(for_screens)
+            .collect()
     }
 
     fn interests_of(&self, screen: &Screen) -> Vec<Interest> {
@@ -41,7 +48,10 @@ impl Console {
                 own.chain(self.activities_in(view)).chain(for_app_page).collect()
             }
             Screen::Log(view) => vec![Interest::Log(view.request.clone())],
-            Screen::Page(TextPage { content: PageContent::Why(question), .. }) => self.interests_for(question),
+            Screen::Page(TextPage { content: PageContent::Why(question), cursor, .. }) => {
+                let for_fixes = cursor.iter().flat_map(|cursor| self.task_lists_for(&cursor.explained));
+                self.interests_for(question).into_iter().chain(for_fixes).collect()
+            }
             Screen::Page(_) => Vec::new(),
         }
     }
@@ -69,17 +79,24 @@ impl Console {
                 let wait = self.live.waits.get(id).filter(|wait| why::needs_evidence(wait));
                 let asked = self.live.apps.get(id).filter(|app| activity::can_be_asked(app));
                 let evidence = wait.map(|_| Interest::Evidence(id.clone()));
-                [failure, evidence, asked.map(|app| activity::interest(app))].into_iter().flatten().collect()
+                let own = [failure, evidence, asked.map(|app| activity::interest(app))];
+                own.into_iter().flatten().chain(self.task_lists_for(id)).collect()
             }
             WhyQuestion::Task(id) => {
                 Vec::from_iter(failure.filter(|_| self.snapshot().task(id).is_some_and(|task| task.state.has_ended())))
             }
-            WhyQuestion::Apps(scope) => {
-                let failed =
-                    shared_causes::failed_since(&self.live, self.live.now(self.wall.now) - ENDED_APPS_LISTED_FOR);
-                let examined = failed.into_iter().filter(|app| scope.includes(app)).take(MOST_FAILURES_EXAMINED);
-                examined.map(|app| Interest::Failure(FailureScope::App(app.id.clone()))).collect()
-            }
+            WhyQuestion::Apps(scope) => self.latest_failures(scope),
         }
+    }
+
+    fn task_lists_for(&self, waiting: &AppId) -> Interests {
+        self.explainer.task_lists_for(self.snapshot(), waiting)
+    }
+
+    /// The interests in why the latest apps in `scope` have failed, which the list of apps seldom tells.
+    fn latest_failures(&self, scope: &AppScope) -> Vec<Interest> {
+        let failed = shared_causes::failed_since(&self.live, self.live.now(self.wall.now) - ENDED_APPS_LISTED_FOR);
+        let examined = failed.into_iter().filter(|app| scope.includes(app)).take(MOST_FAILURES_EXAMINED);
+        examined.map(|app| Interest::Failure(FailureScope::App(app.id.clone()))).collect()
     }
 }

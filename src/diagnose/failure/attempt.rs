@@ -188,7 +188,7 @@ pub(super) fn lost_workers(trail: &Trail, attempt: &AttemptSummary, blame: &str)
     }
     let shared_host = end.host.as_ref().filter(|_| ends.iter().all(|other| other.host == end.host));
     let place = shared_host.map(|host| format!(", all on {host}")).unwrap_or_default();
-    Ok(Some(failure.followed_by(&format!("The app lost at least {}{place}.", units::counted(ends.len(), "task")))))
+    Ok(Some(failure.followed_by(&format!("The app lost at least {}{place}.", units::counted(ends.len(), "container")))))
 }
 
 /// Describes a master whose logs show no fatal error.

@@ -88,8 +88,10 @@ pub fn of_app(snapshot: &Snapshot, app: &App) -> Option<Failure> {
 /// The losses that a live app counts itself. A busy master's log soon moves on past the lines that explain them.
 fn counted_losses(app: &App) -> Option<Failure> {
     let lost = Some(app.activity.as_ref()?.recent_losses).filter(|lost| *lost > 0 && app.state.is_live())?;
-    let detail =
-        format!("The app has lost {} lately, and no record of the reason was found.", units::counted(lost, "task"));
+    let detail = format!(
+        "The app has lost {} lately, and no record of the reason was found.",
+        units::counted(lost, "container")
+    );
     let fix = format!("search its logs with `schedtop logs {} --grep 'exit status|OutOfMemory'`", app.id);
     Some(Failure::new(FailureCause::Unknown, detail).with_fix(fix))
 }

@@ -121,7 +121,7 @@ fn a_streaming_job_is_explained_by_its_scripts_own_error() {
 fn a_live_app_that_counts_losses_is_not_all_well() {
     let activity = Activity { work: Work::NoJob, recent_losses: 4, spare: None };
     let app = App { state: AppState::Running, activity: Some(activity.into()), ..App::default() };
-    assert!(of_app(&Snapshot::default(), &app).unwrap().detail.raw().starts_with("The app has lost 4 tasks"));
+    assert!(of_app(&Snapshot::default(), &app).unwrap().detail.raw().starts_with("The app has lost 4 containers"));
 }
 
 #[test]
@@ -168,7 +168,9 @@ fn mapreduce_is_explained_by_the_task_that_failed_the_job() {
         &[(1, "syslog", log)],
     );
     assert_eq!(failure.cause, FailureCause::TimedOut);
-    assert!(failure.detail.raw().starts_with("Reduce task") && failure.detail.raw().ends_with("at least 2 tasks."));
+    assert!(
+        failure.detail.raw().starts_with("Reduce task") && failure.detail.raw().ends_with("at least 2 containers.")
+    );
 }
 
 #[test]

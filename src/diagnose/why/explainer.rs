@@ -1,12 +1,16 @@
 //! Puts the cause of a wait into words and finds its fixes, for the waits that someone reads.
 
-use std::cell::{OnceCell, RefCell};
+use crate::model::interest::{Interest, Interests};
+use std::cell::{OnceCell, RefCell, RefMut};
 use std::collections::HashMap;
 
 use super::cluster_index::ClusterIndex;
 use super::fix_action::Fix;
 use super::wait_case::WaitCase;
-use super::{case_of, diagnose, fix_search, holders, later_attempt_sentence, node_obstacles, reserved_or_behind};
+use super::{
+    case_of, detail_interests, diagnose, fix_search, holders, later_attempt_sentence, node_obstacles,
+    reserved_or_behind,
+};
 use crate::model::action::Action;
 use crate::model::app::AppId;
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
@@ -22,6 +26,7 @@ pub struct Explainer(RefCell<KnownExplanations>);
 struct KnownExplanations {
     snapshot: Box<Snapshot>,
     by_app: HashMap<AppId, ExplainedWait>,
+    task_lists_by_app: HashMap<AppId, Interests>,
 }
 
 /// An explanation, with each of the fixes that its text joins.
@@ -61,17 +66,32 @@ impl Explainer {
         waits.into_iter().map(explained).collect()
     }
 
-    fn work_out<'a>(&self, snapshot: &'a Snapshot, index: &OnceCell<ClusterIndex<'a>>, wait: &Wait) -> ExplainedWait {
+    /// The lists of tasks that make the fixes for the wait of `app` exact. Without them the size of a master, and the node
+    /// of a task, are not known, and a fix may kill more apps than it has to.
+    pub fn task_lists_for(&self, snapshot: &Snapshot, app: &AppId) -> Interests {
+        let find = || {
+            let waiting = snapshot.waits.get(app).and_then(|_| snapshot.apps.get(app));
+            let details = waiting.into_iter().flat_map(|app| detail_interests(snapshot, [app.as_ref()]));
+            details.filter(|interest| matches!(interest, Interest::Tasks(_))).collect()
+        };
+        self.known_from(snapshot).task_lists_by_app.entry(app.clone()).or_insert_with(find).clone()
+    }
+
+    fn known_from(&self, snapshot: &Snapshot) -> RefMut<'_, KnownExplanations> {
         let mut known = self.0.borrow_mut();
         if !has_same_inputs(&known.snapshot, snapshot) {
-            *known = KnownExplanations { snapshot: Box::new(snapshot.clone()), by_app: HashMap::new() };
+            *known = KnownExplanations { snapshot: Box::new(snapshot.clone()), ..KnownExplanations::default() };
         }
+        known
+    }
+
+    fn work_out<'a>(&self, snapshot: &'a Snapshot, index: &OnceCell<ClusterIndex<'a>>, wait: &Wait) -> ExplainedWait {
         let work_out = || {
             let index = index.get_or_init(|| ClusterIndex::of(snapshot));
             let case = snapshot.apps.get(&wait.app).and_then(|app| case_of(index, app));
             case.map_or_else(|| no_longer_listed(wait).into(), |case| explain(&case))
         };
-        known.by_app.entry(wait.app.clone()).or_insert_with(work_out).clone()
+        self.known_from(snapshot).by_app.entry(wait.app.clone()).or_insert_with(work_out).clone()
     }
 }
 

@@ -165,7 +165,7 @@ pub(super) fn no_room<'c>(case: &'c WaitCase) -> Option<Diagnosis<'c>> {
     let figures = move || {
         let used = scarce.show(size - free);
         let holders = who_fills_the_nodes(case);
-        format!("{used} of {} is in use, and the app needs room for {}. {holders}", scarce.show(size), case.wanted())
+        format!("{used} of {} is allocated, and the app needs room for {}. {holders}", scarce.show(size), case.wanted())
     };
     let has_room_elsewhere = || case.index.partitions.values().any(|other| other.has_room_for(&case.need));
     if !case.partition.is_default() && !case.waiting.borrows_partition() && has_room_elsewhere() {

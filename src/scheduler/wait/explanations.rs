@@ -195,7 +195,7 @@ pub fn partial_room(state: &SchedulerState, ask: &PendingAsk, places: u64) -> De
     let each = memory(ask.request.size.memory_mb);
     let used = memory(state.total.used.memory_mb);
     let size = memory(state.nodes.live_size().memory_mb);
-    let detail = format!("There is room for only {places} of its {tasks} of {each}; {used} of {size} is in use.");
+    let detail = format!("There is room for only {places} of its {tasks} of {each}; {used} of {size} is allocated.");
     (detail, Some("Add a node, or kill work that can be spared.".into()))
 }
 

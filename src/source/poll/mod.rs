@@ -92,6 +92,7 @@ pub async fn run<F: Feed>(
     // Dropping the set ends every loop.
     let mut loops = JoinSet::new();
     let mut running = BTreeMap::<F, AbortHandle>::new();
+    let polling_began = Instant::now();
     interests.mark_changed();
     loop {
         tokio::select! {
@@ -106,7 +107,7 @@ pub async fn run<F: Feed>(
                 while loops.try_join_next().is_some() {}
                 for feed in wanted {
                     running.entry(feed).or_insert_with_key(|feed| {
-                        loops.spawn(poll_forever(source.clone(), feed.clone(), refresh.clone(), reporter.clone()))
+                        loops.spawn(poll_forever(source.clone(), feed.clone(), polling_began, refresh.clone(), reporter.clone()))
                     });
                 }
             }
@@ -132,6 +133,7 @@ pub async fn run<F: Feed>(
 async fn poll_forever<F: Feed>(
     source: F::Source,
     feed: F,
+    polling_began: Instant,
     mut refresh: watch::Receiver<()>,
     reporter: mpsc::Sender<PollReport<F>>,
 ) {
@@ -147,8 +149,9 @@ async fn poll_forever<F: Feed>(
         let (observation, status, pause) = match result {
             Ok(Polled { observation, rows, .. }) => {
                 timer.set_rows(rows);
-                let good_until = Some(at + timer.fresh_for(took) + time_checking);
-                (Some(observation), Status::Fresh { at, good_until }, timer.after_success(took))
+                let pause = timer.after_success(took, polling_began.elapsed());
+                let good_until = Some(at + timer::fresh_for(took, pause) + time_checking);
+                (Some(observation), Status::Fresh { at, good_until }, pause)
             }
             Err(status) => {
                 tracing::warn!(?feed, why = status.problem().map(tracing::field::display), "a poll failed");

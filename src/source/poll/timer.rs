@@ -18,6 +18,11 @@ const MAX_RETRY_DELAY: Duration = Duration::from_secs(8);
 /// How late a reply may be before the previous one counts as stale.
 const GRACE: Duration = Duration::from_secs(3);
 
+/// How long the result of a poll that lasted `took` counts as fresh, if the next one follows after `pause`.
+pub fn fresh_for(took: Duration, pause: Duration) -> Duration {
+    pause + took * 2 + GRACE
+}
+
 /// Computes the pauses of one feed from its response time, its size and its failures.
 pub struct PollTimer {
     /// The pause while replies are quick and small.
@@ -35,22 +40,20 @@ impl PollTimer {
 
     /// Records the size of the last reply. A long list costs both ends more, so it is requested less often.
     pub fn set_rows(&mut self, rows: usize) {
-        self.pause_for_size = PAUSE_PER_ROW.saturating_mul(rows.try_into().unwrap_or(u32::MAX)).min(MAX_PAUSE_FOR_SIZE);
+        let pause = PAUSE_PER_ROW.saturating_mul(rows.try_into().unwrap_or(u32::MAX)).min(MAX_PAUSE_FOR_SIZE);
+        self.pause_for_size = Duration::from_secs(pause.as_secs());
     }
 
-    fn pause(&self, took: Duration) -> Duration {
-        (took * PAUSE_FACTOR).min(MAX_PAUSE).max(self.interval).max(self.pause_for_size)
-    }
-
-    /// How long the result of a poll that lasted `took` counts as fresh.
-    pub fn fresh_for(&self, took: Duration) -> Duration {
-        self.pause(took) + took * 2 + GRACE
-    }
-
-    /// The pause after a successful poll that lasted `took`.
-    pub fn after_success(&mut self, took: Duration) -> Duration {
+    /// The pause after a successful poll that lasted `took`, and that ended when polling had been `running_for` so long.
+    ///
+    /// A quick feed is polled at whole multiples of its period. So lists with the same period are read at the same
+    /// moment, and their figures agree.
+    pub fn after_success(&mut self, took: Duration, running_for: Duration) -> Duration {
         self.retry_delay = FIRST_RETRY_DELAY;
-        self.pause(took)
+        let period = self.interval.max(self.pause_for_size);
+        let least = (took * PAUSE_FACTOR).min(MAX_PAUSE);
+        let until_next = period - Duration::from_nanos((running_for.as_nanos() % period.as_nanos()) as u64);
+        until_next.max(least)
     }
 
     /// The pause after a failed poll. It doubles up to a limit, and the retries never stop.
@@ -68,7 +71,8 @@ mod tests {
     #[test]
     fn the_interval_grows_as_replies_slow() {
         let mut timer = PollTimer::new(Duration::from_secs(3));
-        let pauses = [20, 300, 2_000, 30_000].map(|ms| timer.after_success(Duration::from_millis(ms)).as_secs());
+        let pauses =
+            [20, 300, 2_000, 30_000].map(|ms| timer.after_success(Duration::from_millis(ms), Duration::ZERO).as_secs());
         assert_eq!(pauses, [3, 3, 20, 60]);
     }
 
@@ -77,16 +81,25 @@ mod tests {
         let mut timer = PollTimer::new(Duration::from_secs(3));
         let pauses = [200, 400, 2_000].map(|rows| {
             timer.set_rows(rows);
-            timer.after_success(Duration::ZERO).as_secs()
+            timer.after_success(Duration::ZERO, Duration::ZERO).as_secs()
         });
         assert_eq!(pauses, [3, 6, 8]);
+    }
+
+    #[test]
+    fn feeds_with_one_period_are_polled_together_however_long_each_takes() {
+        let next_poll = |(took, ended)| {
+            let ended = Duration::from_millis(ended);
+            ended + PollTimer::new(Duration::from_secs(3)).after_success(Duration::from_millis(took), ended)
+        };
+        assert_eq!([(10, 6_010), (200, 6_200), (10, 7_500)].map(next_poll), [Duration::from_secs(9); 3]);
     }
 
     #[test]
     fn retries_back_off_to_a_cap_and_start_again_after_a_success() {
         let mut timer = PollTimer::new(Duration::from_secs(3));
         assert_eq!([(); 6].map(|()| timer.after_failure().as_secs()), [1, 2, 4, 8, 8, 8]);
-        timer.after_success(Duration::ZERO);
+        timer.after_success(Duration::ZERO, Duration::ZERO);
         assert_eq!(timer.after_failure().as_secs(), 1);
     }
 }

@@ -56,7 +56,7 @@ impl YarnApi {
             let listed = self.ask_timeline::<ContainersReply>(&path).await?.ok_or_log("list an ended app's tasks")?;
             let on_our_clock = |time: Option<Time>| time.map(|time| self.clock().to_ours(time));
             tasks.extend(listed.into_iter().map(|task| Task {
-                state: TaskState::Ended,
+                state: if task.state.has_ended() { task.state } else { TaskState::Ended },
                 role: if attempt.master().as_ref() == Some(&task.id) { Role::Master } else { Role::Worker },
                 since: on_our_clock(task.since),
                 ended: on_our_clock(task.ended),

@@ -9,7 +9,7 @@ use crate::model::paragraph::{self, TextStyle};
 
 const KEYS_WIDTH: usize = 11;
 /// The narrowest column. A wide page has wider ones, so that fewer entries wrap.
-const MIN_COLUMN_WIDTH: usize = 38;
+const MIN_COLUMN_WIDTH: usize = 48;
 const WIDE_COLUMN_WIDTH: usize = 56;
 
 /// The page's lines. `here` are the commands of the view behind it, and `search` is in lower case.

@@ -1,5 +1,6 @@
 //! The `why` page. It draws the limit that a wait is for, lists the apps in the way as rows, and offers each fix.
 
+use crate::model::time::Since;
 use ratatui::text::{Line, Span};
 
 use super::{PageLine, prose, reworded};
@@ -84,7 +85,7 @@ impl WhyPage<'_> {
         match wait.zip(console.explainer.explain_with_fixes(snapshot, wait).pop()) {
             Some((wait, explained)) => self.add_wait(app, wait, &explained),
             None => {
-                self.add_title(app, String::new());
+                self.add_title(app, "");
                 self.add_gap();
                 self.add_quoting(explain::describe_app(snapshot, id, &console.explainer, clock));
             }
@@ -110,9 +111,7 @@ impl WhyPage<'_> {
         }
         // The longest waits come first, because that order stays the same from one refresh to the next.
         groups.sort_by_key(|(_, waits)| {
-            waits
-                .first()
-                .map(|wait| (Some(&wait.app) != leading, wait.since.map(|since| since.time()), wait.app.clone()))
+            waits.first().map(|wait| (Some(&wait.app) != leading, wait.since.map(Since::time), wait.app.clone()))
         });
         let shown = &groups[..groups.len().min(MOST_GROUPS)];
         let explained =
@@ -175,7 +174,7 @@ impl WhyPage<'_> {
     }
 
     /// Adds the line that names `app`, with `ending` at its right.
-    fn add_title(&mut self, app: &App, ending: String) {
+    fn add_title(&mut self, app: &App, ending: &str) {
         let look = self.scene.look;
         let name = cells::clip(look, &app.name.to_string(), self.width / 3);
         let queue = look.span(
@@ -192,7 +191,7 @@ impl WhyPage<'_> {
     fn add_wait(&mut self, app: &App, wait: &Wait, ExplainedWait { explanation, fixes }: &ExplainedWait) {
         let ConsoleScene { snapshot, clock, .. } = self.scene;
         let cause = explanation.cause;
-        self.add_title(app, format!("{}: {cause}", headlines::waited(wait.since, clock)));
+        self.add_title(app, &format!("{}: {cause}", headlines::waited(wait.since, clock)));
         self.add_gap();
         self.add_own(vec![TextStyle::Plain.paragraph(explanation.detail.clone())]);
         if let Some(limit) = wait_parties::limit_use(snapshot, app, cause) {
@@ -258,9 +257,8 @@ impl WhyPage<'_> {
             self.add_heading(if fixes.len() == 1 { "Fix" } else { "Fixes, any one of which is enough" });
         }
         for (number, fix) in fixes.iter().enumerate() {
-            let key = (number < FIX_KEYS)
-                .then(|| console.preferences.bindings.hint(Command::Fix(number)))
-                .unwrap_or_default();
+            let key =
+                if number < FIX_KEYS { console.preferences.bindings.hint(Command::Fix(number)) } else { String::new() };
             let method = if fix.action.is_some() { "" } else { "by hand" };
             let text_width = self.width.saturating_sub(KEY_WIDTH + METHOD_WIDTH);
             let mut text =

@@ -95,11 +95,16 @@ pub struct TermObservation {
 }
 
 impl Observation {
-    /// The number of rows in the two lists that grow with the cluster, which are nodes and apps. Zero for any other.
+    /// The number of rows in the lists that grow with the cluster, and zero for any other. The queues count their apps,
+    /// so that they are read together with the list of apps.
     fn rows(&self) -> usize {
         match self {
             Self::Nodes(nodes, _) => nodes.rows.len(),
             Self::Apps(apps) => apps.rows.iter().filter(|app| app.state.is_live()).count(),
+            Self::Scheduler(ReportedScheduler { queues, .. }, _) => {
+                let apps = queues.iter().filter_map(|queue| usize::try_from(queue.apps?).ok()).max();
+                queues.len().max(apps.unwrap_or(0))
+            }
             _ => 0,
         }
     }
@@ -169,8 +174,9 @@ impl Feed for YarnFeed {
         Duration::from_secs(match self {
             Self::Metrics | Self::TaskSweep => 1,
             Self::Log(_) => 2,
-            Self::Nodes | Self::Apps | Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
-            Self::Scheduler | Self::Info => 5,
+            Self::Nodes | Self::Apps | Self::Scheduler => 3,
+            Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
+            Self::Info => 5,
             Self::Counters | Self::Tasks(TaskScope::All) | Self::Failure(_) => 10,
             Self::Activity(_) => 15,
             Self::Settings => 60,

@@ -193,6 +193,7 @@ impl Document for ContainersReply {
 impl Container {
     fn model(&self) -> Option<Task> {
         let id = TaskId::from(self.id.as_deref()?);
+        let exit = self.exit.filter(|_| self.state.as_deref() == Some("COMPLETE"));
         Some(Task {
             app: app_of(&id).unwrap_or_else(|| "?".into()),
             id,
@@ -200,7 +201,9 @@ impl Container {
             state: match self.state.as_deref().unwrap_or_default() {
                 "NEW" | "LOCALIZING" | "LOCALIZED" | "SCHEDULED" => TaskState::Starting,
                 "KILLING" => TaskState::Stopping,
-                "COMPLETE" | "DONE" | "CONTAINER_CLEANEDUP_AFTER_KILL" => TaskState::Ended,
+                "COMPLETE" | "DONE" | "CONTAINER_CLEANEDUP_AFTER_KILL" => {
+                    exit.map_or(TaskState::Ended, state_after_exit)
+                }
                 "EXITED_WITH_SUCCESS" => TaskState::Finished,
                 "EXITED_WITH_FAILURE" | "LOCALIZATION_FAILED" => TaskState::Failed,
                 _ => TaskState::Running,
@@ -214,8 +217,21 @@ impl Container {
             usage: None,
             peak_mb: None,
             index: None,
-            note: None,
+            note: exit.filter(|exit| *exit != 0).map(|exit| format!("exit status {exit}").into()),
         })
+    }
+}
+
+/// The state of a container that has ended with this status. The negative ones are YARN's `ContainerExitStatus`.
+fn state_after_exit(status: i64) -> TaskState {
+    match status {
+        0 => TaskState::Finished,
+        -102 => TaskState::Preempted,
+        // By its master, the ResourceManager or the NodeManager's scheduler, or by SIGKILL or SIGTERM.
+        -108..=-105 | 137 | 143 => TaskState::Killed,
+        // The first means released or lost with its node, and the second that no status was reported.
+        -100 | -1000 => TaskState::Ended,
+        _ => TaskState::Failed,
     }
 }
 

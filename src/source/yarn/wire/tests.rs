@@ -264,3 +264,18 @@ fn recorded_replies() {
         assert!(holds, "{name}");
     }
 }
+
+#[test]
+fn a_remembered_containers_state_follows_its_exit_status() {
+    let container = |(state, exit)| {
+        format!(
+            r#"{{"containerId":"container_1_0001_01_000002","containerState":"{state}","containerExitStatus":{exit}}}"#
+        )
+    };
+    let ends =
+        [("COMPLETE", 0), ("COMPLETE", 52), ("COMPLETE", -104), ("COMPLETE", -102), ("COMPLETE", -100), ("RUNNING", 0)];
+    let tasks = read::<ContainersReply>(format!(r#"{{"container":[{}]}}"#, ends.map(container).join(",")));
+    let states: Vec<&str> = tasks.iter().map(|task| task.state.into()).collect();
+    assert_eq!(states, ["finished", "failed", "failed", "preempted", "ended", "running"]);
+    assert_eq!(tasks[1].note, Some("exit status 52".into()));
+}
