@@ -147,8 +147,10 @@ fn culprit(snapshot: &Snapshot, waiting: &App, holders: &[&App], cause: Cause) -
     let (user, apps) = most_common(holders.iter().map(|app| (&app.user, 1)))?;
     let counts_apps = matches!(cause, Cause::QueueAmLimit | Cause::UserAmLimit | Cause::MaxRunningApps);
     Some(match counts_apps {
-        true if apps > 1 && apps == holders.len() as i64 => format!(" User {user} runs all {apps} apps that count."),
-        true if apps > 1 => format!(" User {user} runs {apps} of the {} apps that count.", holders.len()),
+        true if apps > 1 && apps == holders.len() as i64 => {
+            format!(" User {user} runs all {apps} apps that use up that limit.")
+        }
+        true if apps > 1 => format!(" User {user} runs {apps} of the {} apps that use up that limit.", holders.len()),
         _ if first.title() == waiting.title() => format!(" Another {}", holding(snapshot, first)?),
         _ => format!(" {}", holding(snapshot, first)?),
     })
@@ -199,8 +201,8 @@ fn failing_apps(snapshot: &Snapshot, now: Time) -> Option<String> {
     let latest = &failed.iter().find(|app| app.user == *user)?.id;
     Some(match count {
         1 => format!(" The latest is {}.", failed.first()?.id),
-        all if all == failed.len() as i64 => format!(" One user has them all; the latest is {latest}."),
-        some => format!(" One user has {some} of them, such as {latest}."),
+        all if all == failed.len() as i64 => format!(" User {user} has them all; the latest is {latest}."),
+        some => format!(" User {user} has {some} of them, such as {latest}."),
     })
 }
 

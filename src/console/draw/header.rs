@@ -33,7 +33,8 @@ pub(super) fn lines(scene: &ConsoleScene, width: usize) -> [Line<'static>; 2] {
     let mut start = vec![look.badge(ThemeRole::Focus, &super::cells::clip(look, &name.to_string(), width / 3))];
     start.extend(badges(scene).into_iter().flat_map(|badge| [Span::raw(" "), badge]));
     start.extend(spaced(scene.console.past().map_or_else(|| connection_status(scene), |past| moment(scene, past))));
-    let mut end = vec![look.span(ThemeRole::Muted, "load "), load::badge(scene), Span::raw(" ")];
+    let load_label = if width >= WIDE { "scheduler load " } else { "load " };
+    let mut end = vec![look.span(ThemeRole::Muted, load_label), load::badge(scene), Span::raw(" ")];
     if spans_width(&start) + spans_width(&end) + 2 > width {
         end.clear();
     }

@@ -61,7 +61,7 @@ fn a_storm_names_its_victim_and_a_run_of_failures_its_user() {
     };
     console.feed([Delta::Apps(Change::upsert(["app-1", "app-2", "app-3"].map(failed), fresh()))]);
     assert!(
-        console.headline().contains("One user has them all; the latest is ingest (ann)."),
+        console.headline().contains("User ann has them all; the latest is ingest (ann)."),
         "{}",
         console.headline()
     );
