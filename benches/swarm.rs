@@ -19,7 +19,9 @@ use support::until_equal;
 
 const STARTS: usize = 5;
 const SETTLING: Duration = Duration::from_secs(10);
-const WATCHED: Duration = Duration::from_secs(40);
+const WATCHED: Duration = Duration::from_secs(30);
+/// The ResourceManager's own CPU use drifts, so the two programs take turns.
+const TURNS: usize = 3;
 /// Beside the count of nodes.
 const OTHER_PANES: [&str; 4] = ["PRIO .*PENDING", "├ adhoc", r"\d+ in all", r"backlog \d"];
 
@@ -102,22 +104,29 @@ fn beside_the_peers(lab: &Lab) {
     let [get, curl] = race(&lab.urls[0], &operator);
     let first = [milliseconds_to(&["2,000 nodes"], &schedtop), milliseconds_to(&["2000 active"], &top)];
     let complete = milliseconds_to_all_panes("2,000 up", &operator);
-    let theirs = cost(top(), manager, WATCHED);
+    let turns: Vec<_> =
+        (0..TURNS).map(|_| [cost(schedtop(), manager, WATCHED), cost(top(), manager, WATCHED)]).collect();
     let alone = share_of(manager, || std::thread::sleep(WATCHED));
-    let ours = cost(schedtop(), manager, WATCHED);
+    let medians = |figure: fn(&Cost) -> f64| {
+        [0, 1].map(|program| {
+            let mut figures: Vec<_> = turns.iter().map(|turn| figure(&turn[program])).collect();
+            figures.sort_by(f64::total_cmp);
+            figures[TURNS / 2]
+        })
+    };
 
     println!("| | schedtop | Peer | Peer over ours |\n|---|---|---|---|");
-    let row = |what: &str, ours: f64, theirs: f64, unit: &str| {
+    let row = |what: &str, [ours, theirs]: [f64; 2], unit: &str| {
         println!("| {what} | {ours:.1}{unit} | {theirs:.1}{unit} | {:.2} |", theirs / ours);
     };
-    row("First figures on screen", first[0], first[1], " ms");
-    row("All five panes, against its first figures", complete, first[1], " ms");
-    row("Resident memory, once settled", ours.settled_mib, theirs.settled_mib, " MiB");
-    row("Resident memory, 40 s later", ours.final_mib, theirs.final_mib, " MiB");
-    row("CPU while attached", ours.cpu, theirs.cpu, "%");
-    row(&format!("The ResourceManager's CPU, {alone:.1}% with neither"), ours.manager_cpu, theirs.manager_cpu, "%");
-    row("Bytes to the terminal", ours.bytes_per_second, theirs.bytes_per_second, "/s");
-    row("`get nodes`, against `curl`", get, curl, " ms");
+    row("First figures on screen", first, " ms");
+    row("All five panes, against its first figures", [complete, first[1]], " ms");
+    row("Resident memory, once settled", medians(|cost| cost.settled_mib), " MiB");
+    row("Resident memory, 30 s later", medians(|cost| cost.final_mib), " MiB");
+    row("CPU while attached", medians(|cost| cost.cpu), "%");
+    row(&format!("The ResourceManager's CPU, {alone:.1}% with neither"), medians(|cost| cost.manager_cpu), "%");
+    row("Bytes to the terminal", medians(|cost| cost.bytes_per_second), "/s");
+    row("`get nodes`, against `curl`", [get, curl], " ms");
 }
 
 /// Each node and app `times` over, under ids of their own.

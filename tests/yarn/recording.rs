@@ -22,7 +22,7 @@ fn a_replay_equals_the_live_console_and_a_recorder_keeps_every_task() {
 
     witness::save_each_view(&mut console);
     let app = lab.start("--queue etl --user bob --tasks 2", 3);
-    console.press("a").see("running");
+    console.press("a").see("0% done");
     witness::save_each_view(&mut console);
     until_equal(|| recorded("tasks", "id"), &lab.containers(&app, "containerId"));
     lab.clear();

@@ -74,7 +74,7 @@ fn limits_under_capacity_and_their_fixes() {
         .see(r"2 GiB held \+ 2 GiB asked")
         .see(r"f1 +kill \S+ \(bob\)")
         .press("\u{1b}OP")
-        .see("Kill ")
+        .see("y confirm")
         .press("d")
         .see(&idle);
     operator.configure("[alerts]\nstuck_after = '0s'");

@@ -1,6 +1,8 @@
 //! Draws the node map. A cell shows how full its node is, and has the node's name if there is room. A node with a
 //! problem has a sign instead.
 
+use std::collections::BTreeMap;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Modifier;
@@ -21,6 +23,16 @@ use crate::model::event::Subject;
 use crate::model::node::Node;
 use crate::model::text::Text;
 use crate::model::units;
+
+/// What a cell without a name shows.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum CellContent {
+    /// A healthy node, filled to this many eighths of a line.
+    Filled(usize),
+    /// A healthy node whose figure is not known.
+    Unknown,
+    Problem(Tone),
+}
 
 pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &mut Buffer) {
     let look = scene.look;
@@ -59,6 +71,8 @@ pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &
             [look.span(ThemeRole::Muted, label).into()],
         );
     }
+    // Thousands of cells share a few contents, so each content is drawn once and then copied.
+    let mut drawn = BTreeMap::new();
     for (index, (row, (x, line))) in view.rows().iter().zip(&map.cells).enumerate() {
         let Some(area) = area_of(*x, *line, map.cell) else { continue };
         let Some(node) = node(scene, row.as_ref()) else { continue };
@@ -69,7 +83,11 @@ pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &
             put_lines(buffer, area, named_cell(scene, node, name_role, map.cell));
             continue;
         }
-        put_lines(buffer, area, cell(scene, node, map.cell));
+        let content = CellContent::of(scene, node, map.cell.1);
+        let cell = drawn.entry(content).or_insert_with(|| content.draw(scene, map.cell));
+        for position in area.positions() {
+            buffer[position].clone_from(&cell[(position.x - area.x, position.y - area.y)]);
+        }
         // The cursor or a mark covers only the top line, so that the rest of a large cell stays readable.
         let badge =
             |role, sign: &str| Line::from(look.span(role, sign.repeat(map.cell.0)).patch_style(Modifier::REVERSED));
@@ -126,19 +144,33 @@ fn named_cell(
     [title, fill].into_iter().chain(std::iter::repeat(below)).take(height).collect()
 }
 
-fn cell(scene: &ConsoleScene, node: &Node, (width, height): (usize, usize)) -> Vec<Line<'static>> {
-    let (role, sign) = match (nodes::tone(&node.state), share(scene, node)) {
-        (Tone::Good, Some(share)) => {
-            // A full cell stops an eighth of a line short of the top, so that it does not merge with the cell above.
-            let ceiling = (height * 8) as f64 / (height * 8 - 1) as f64;
-            // Every healthy node has the same colour, so that problems stand out on a full cluster.
-            let column = Some((share.min(0.999), ThemeRole::Gauge));
-            return bars::chart(scene.look, &vec![column; width], ceiling, width, height);
+impl CellContent {
+    fn of(scene: &ConsoleScene, node: &Node, height: usize) -> Self {
+        // A full cell stops an eighth of a line short of the top, so that it does not merge with the cell above.
+        let most_eighths = (height * 8 - 1) as f64;
+        match (nodes::tone(&node.state), share(scene, node)) {
+            (Tone::Good, Some(share)) => Self::Filled((share.min(1.0) * most_eighths).ceil() as usize),
+            (Tone::Good, None) => Self::Unknown,
+            (tone, _) => Self::Problem(tone),
         }
-        (Tone::Good, None) => (ThemeRole::Muted, "?"),
-        (tone, _) => scene.look.tone(tone),
-    };
-    vec![scene.look.span(role, sign.repeat(width)).into(); height]
+    }
+
+    fn draw(self, scene: &ConsoleScene, (width, height): (usize, usize)) -> Buffer {
+        let signs = |(role, sign): (ThemeRole, &str)| vec![scene.look.span(role, sign.repeat(width)).into(); height];
+        let lines = match self {
+            // Every healthy node has the same colour, so that problems stand out on a full cluster.
+            Self::Filled(eighths) => {
+                let column = Some((eighths as f64, ThemeRole::Gauge));
+                bars::chart(scene.look, &vec![column; width], (height * 8) as f64, width, height)
+            }
+            Self::Unknown => signs((ThemeRole::Muted, "?")),
+            Self::Problem(tone) => signs(scene.look.tone(tone)),
+        };
+        let area = Rect::new(0, 0, width as u16, height as u16);
+        let mut cell = Buffer::empty(area);
+        put_lines(&mut cell, area, lines);
+        cell
+    }
 }
 
 /// The line above the map, which describes the node under the cursor.
