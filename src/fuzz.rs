@@ -1,21 +1,26 @@
 //! The targets of the fuzzer in `fuzz/`. Each takes any bytes, and must neither panic nor hang. Nothing here is a
 //! stable interface.
 
+use std::convert::Infallible;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock, RwLock};
 
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
 use crate::formats::hadoop_xml::Properties;
+use crate::formats::logs::{LogChunk, LogReader, LogZone, ReadOptions};
 use crate::formats::scheduler::{self, ReadContext};
+use crate::formats::trace::observed::ObservedHistory;
 use crate::listing::Query;
 use crate::listing::export::ListingFormat;
 use crate::listing::filter::Filter;
 use crate::listing::topics::TopicKind;
+use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
+use crate::model::task::TaskScope;
 use crate::model::time::{Clock, Time};
-use crate::recording::{Recording, RecordingEntry};
+use crate::recording::{RebuiltPast, Recording, RecordingEntry, RecordingTimeline};
 use crate::scheduler::admission::Submission;
 use crate::scheduler::policy::PolicySettings;
 use crate::scheduler::state::resource_size::ResourceSize;
@@ -69,6 +74,38 @@ pub fn scenario(input: &[u8]) {
     }));
 }
 
+/// Reads the input as a ResourceManager's log.
+pub fn manager_log(input: &[u8]) {
+    scheduler_log(b"2027-01-01 00:00:00,000 INFO ResourceManager: Using Scheduler: CapacityScheduler\n", input);
+}
+
+/// Reads the input as the log of a Tez master under LLAP.
+pub fn llap_log(input: &[u8]) {
+    scheduler_log(
+        b"2027-01-15 08:00:00,000 [INFO] [main] |LlapTaskSchedulerService|: Added node with identity: a\n",
+        input,
+    );
+}
+
+/// Reads a log that starts with `first_line`, which decides its kind. Then lists every view at several of its moments, and
+/// turns it into a workload.
+fn scheduler_log(first_line: &[u8], input: &[u8]) {
+    let chunk = LogChunk { family: "log".into(), follows_hole: false, bytes: [first_line, input].concat() };
+    let options = ReadOptions::whole_log(LogZone::Assumed(TimeZone::UTC));
+    let Ok((reader, _)) = LogReader::read(options, || Ok::<_, Infallible>(vec![chunk.input()]));
+    drop(ObservedHistory::of_log(&reader).into_workload("log"));
+    let Some(past) = RebuiltPast::new(Arc::new(RwLock::new(reader)), Default::default()) else { return };
+    let RecordingTimeline { start, end, .. } = past.timeline;
+    let mut recording = Recording::rebuilt("log".into(), past, Vec::new());
+    let interests = Interest::overview()
+        .into_iter()
+        .chain([Interest::Tasks(TaskScope::All), Interest::AppHistory(start)])
+        .collect();
+    for at in [start + end.since(start) / 2, end] {
+        recording.moment_with(at, &interests).into_iter().for_each(|moment| list_every_view(&moment.snapshot, at));
+    }
+}
+
 /// Opens the input as a recording file.
 pub fn recording(input: &[u8]) {
     if let Ok(file) = tempfile::NamedTempFile::new()
@@ -88,8 +125,12 @@ pub fn recorded_entries(edits: &[u8]) {
     }
     let Ok(entries) = rmp_serde::from_slice(&bytes) else { return };
     let (snapshot, now) = replay(entries);
+    list_every_view(&snapshot, now);
+}
+
+fn list_every_view(snapshot: &Snapshot, now: Time) {
     for kind in TopicKind::value_variants() {
-        let listing = Query::all(kind.unscoped()).run(&snapshot, now);
+        let listing = Query::all(kind.unscoped()).run(snapshot, now);
         drop(listing.export(ListingFormat::Wide, &Clock { now, zone: TimeZone::UTC }, &mut Vec::new()));
     }
 }

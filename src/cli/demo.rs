@@ -30,7 +30,7 @@ pub async fn run(invocation: Invocation, arguments: &DemoArgs, out: &mut dyn Wri
     if arguments.list {
         return Ok(built_in_scenarios().iter().try_for_each(|(name, about)| writeln!(out, "{name:<12} {about}"))?);
     }
-    let SimulationArgs { scenario, trace, scheduler_config, size } = &arguments.simulation;
+    let SimulationArgs { scenario, trace, scheduler_config, size, .. } = &arguments.simulation;
     if arguments.tour {
         let session = simulated_session(&invocation, scenario::open(Some(DEMO_SCENARIO))?);
         return console::run_tour(invocation.console_setup(), session).await;

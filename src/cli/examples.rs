@@ -117,7 +117,9 @@ Examples:
 pub const REPLAY: &str = "\
 Examples:
   schedtop replay incident.rec
-  schedtop replay prod*.rec --at 03:10 --speed 10";
+  schedtop replay prod*.rec --at 03:10 --speed 10
+  schedtop replay hadoop-yarn-resourcemanager-*.log* --at 03:12
+  schedtop replay --follow syslog_dag_1_0001_1";
 
 pub const SUBMIT: &str = "\
 Examples:

@@ -70,9 +70,13 @@ pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Wri
     let mut query = build_query(arguments)?;
     let needed = [query.topic.interest()];
     let live = read_cluster(invocation, &mut query, arguments);
-    let mut view = arguments.recording.view(&needed, live).await?;
+    let mut view = arguments.recording.view(invocation, &needed, live).await?;
+    if let Some(scope) = scope_in_rebuilt_past(&query, &view.snapshot) {
+        view.resolve([Interest::Tasks(scope.clone())])?;
+        query.topic = Topic::Tasks(scope);
+    }
     query.since = query.since.or(arguments.period().map(|period| view.snapshot.now(view.wall.now) - period));
-    view.resolve(query.past_interests());
+    view.resolve(query.past_interests())?;
     let ClusterView { snapshot, wall, .. } = view;
     if let (TopicKind::Load, Some(load)) = (arguments.view, snapshot.load.get()) {
         write_load_summary(load, arguments.output, out)?;
@@ -84,8 +88,9 @@ pub async fn run(invocation: &Invocation, arguments: &GetArgs, out: &mut dyn Wri
     let listing = query.run(&snapshot, clock.now);
     listing.export(arguments.output, &clock, out)?;
     out.flush()?;
-    let is_worth_saying =
-        |reach: &HistoryReach| arguments.view == TopicKind::Usage || matches!(reach, HistoryReach::SinceStart(_));
+    let is_worth_saying = |reach: &HistoryReach| {
+        arguments.view == TopicKind::Usage || matches!(reach, HistoryReach::SinceStart(_) | HistoryReach::LogBegins(_))
+    };
     query.reach(&snapshot).filter(is_worth_saying).into_iter().for_each(|reach| warn(&reach.describe(&clock)));
     warn_of_unjudged_apps(&query, &snapshot, clock.now);
     require_complete(listing.gap)
@@ -189,6 +194,14 @@ fn build_query(arguments: &GetArgs) -> anyhow::Result<Query> {
             .context("in --filter")?,
         sort: arguments.sort.as_deref().map(sort).transpose()?,
     })
+}
+
+/// The app that a filter on tasks names by its id. A log has all the tasks of one app, but lists only the recent ones of
+/// the whole cluster.
+fn scope_in_rebuilt_past(query: &Query, snapshot: &Snapshot) -> Option<TaskScope> {
+    snapshot.cluster.get()?.rebuilt_from.filter(|_| query.topic.kind() == TopicKind::Tasks)?;
+    let app = AppId::from(query.filter.as_ref()?.required(column::find(&TopicKind::Tasks.columns(), "app").ok()?)?);
+    (app_id_in(app.raw()).as_ref() == Some(&app)).then_some(TaskScope::App(app))
 }
 
 /// The smallest set of tasks that `filter` can match. A filter on one app or one node saves the cluster a request for

@@ -113,7 +113,7 @@ enum CliCommand {
     /// Record a cluster's activity to a file, without the console
     #[command(after_help = examples::RECORD)]
     Record(record::RecordArgs),
-    /// Open the console on a recording
+    /// Open the console on a recording, or on the log of a ResourceManager or of Hive LLAP
     #[command(after_help = examples::REPLAY)]
     Replay(replay::ReplayArgs),
     /// Check the settings, or print their paths, a sample settings file or the key bindings

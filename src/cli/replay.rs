@@ -1,4 +1,4 @@
-//! `schedtop replay`: opens the console on a recording.
+//! `schedtop replay`: opens the console on a recording or on a scheduler's log.
 
 use std::path::PathBuf;
 
@@ -6,15 +6,16 @@ use anyhow::{Context, ensure};
 use jiff::tz::TimeZone;
 
 use super::invocation::Invocation;
-use super::recording_args::open_recording;
+use super::recording_args::{LogZoneArgs, open_recording};
 use crate::console::{self, SPEEDS};
+use crate::inputs::scheduler_log::LogGrowth;
 use crate::model::simulation::SimulationRunState;
-use crate::recording::TimeSpec;
+use crate::recording::{RecordingTimeline, TimeSpec};
 
 /// The arguments of `schedtop replay`.
 #[derive(clap::Args)]
 pub struct ReplayArgs {
-    /// The recording. If it was rotated, give all of its files
+    /// A recording, or the log of a ResourceManager or of a Tez master under LLAP. Give all rotated files, in any order
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The time to start at, such as 03:12:09, 2026-03-01T03:12, +90s from the start, or -5m from the end
@@ -26,16 +27,22 @@ pub struct ReplayArgs {
     /// Start paused
     #[arg(long)]
     paused: bool,
+    /// Keep reading a log as it grows, and start at its end
+    #[arg(short, long)]
+    follow: bool,
+    #[command(flatten)]
+    zone: LogZoneArgs,
 }
 
 pub async fn run(invocation: Invocation, arguments: ReplayArgs) -> anyhow::Result<()> {
-    let ReplayArgs { files, at, speed, paused } = arguments;
+    let ReplayArgs { files, at, speed, paused, follow, zone } = arguments;
     ensure!(SPEEDS.contains(&speed), "--speed must be from {} to {}", SPEEDS.start(), SPEEDS.end());
-    let recording = open_recording(&files)?;
-    let start = recording.timeline.start;
-    let end = recording.timeline.end;
-    let at = at.map_or(Ok(start), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
+    let growth = if follow { LogGrowth::Growing } else { LogGrowth::Complete };
+    let (recording, followed) = open_recording(&invocation, &files, &zone, growth)?;
+    let RecordingTimeline { start, end, .. } = recording.whole_timeline().unwrap_or_default();
+    let default_time = if follow { end } else { start };
+    let at = at.map_or(Ok(default_time), |when| when.within(start..=end, &TimeZone::system())).context("in --at")?;
     let pace = if paused { SimulationRunState::Paused } else { SimulationRunState::Running };
-    console::replay(invocation.console_setup(), recording, at, pace, speed).await?;
+    console::replay(invocation.console_setup(), recording, followed, at, pace, speed).await?;
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::lint::ClusterSizeArgs;
+use super::recording_args::LogZoneArgs;
 use crate::formats::scheduler::{self, LoadedConfig};
 use crate::formats::trace::observed::{self, ObservedPolicy};
 use crate::inputs::workload::{self, LoadedWorkload};
@@ -21,14 +22,16 @@ use crate::sim::scenario::Scenario;
 pub struct SimulationArgs {
     /// The name of a built-in scenario, or a scenario's TOML file
     pub scenario: Option<String>,
-    /// Simulate this workload instead of a scenario: an SLS JSON file, a SWIM table, or a recording. For a rotated
-    /// recording, repeat the flag for each file
+    /// Simulate this workload instead of a scenario: an SLS JSON file, a SWIM table, a recording, or a scheduler's log.
+    /// For rotated files, repeat the flag for each file
     #[arg(long, value_name = "FILE", conflicts_with = "scenario")]
     pub trace: Vec<PathBuf>,
     /// The scheduler to simulate: a Capacity Scheduler or Fair Scheduler configuration file, `fifo` or `priority`
     /// [default: the scheduler in --hadoop-conf, the recording or the scenario, or else fifo]
     #[arg(long, value_name = "FILE", value_parser = SchedulerChoice::parse)]
     pub scheduler_config: Option<SchedulerChoice>,
+    #[command(flatten)]
+    pub zone: LogZoneArgs,
     #[command(flatten)]
     pub size: ClusterSizeArgs,
 }
@@ -84,7 +87,7 @@ impl SimulationArgs {
     /// Reads the workload and prints any warnings about it. `site` is the folder that holds `yarn-site.xml`.
     pub fn open<'a>(&self, site: Option<&'a Path>) -> anyhow::Result<SimulationInputs<'a>> {
         let workload = match self.trace.split_first() {
-            Some((first, more)) => workload::open(first, more)?,
+            Some((first, more)) => workload::open(first, more, self.zone.time_zone.clone())?,
             None => scenario::open(self.scenario.as_deref())?.into(),
         };
         workload.warnings.iter().for_each(|warning| super::warn(warning));
@@ -124,7 +127,7 @@ impl SimulationInputs<'_> {
                 ChosenSettings::built_in(PolicySettings::Priority(priority::PrioritySettings::default()))
             }
             (Some(SchedulerChoice::File(path)), ..) if is_recording(path) => ChosenSettings::from_recording(
-                &workload::open(path, &[])?.settings.context("the recording changed while it was being read")?,
+                &workload::open(path, &[], None)?.settings.context("the recording changed while it was being read")?,
             )?,
             (Some(SchedulerChoice::File(path)), None, Some(recorded)) => {
                 ChosenSettings::from_file(scheduler_file::load_with_site(path, &recorded.site)?, path)

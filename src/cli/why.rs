@@ -13,13 +13,13 @@ use super::warn;
 use crate::clock::wall_clock;
 use crate::diagnose::failure::shared_causes;
 use crate::diagnose::why::{self, Explainer};
-use crate::diagnose::{activity, explain, explain_failure};
+use crate::diagnose::{activity, explain, explain_failure, lost_places};
 use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
 use crate::model::app::{App, AppId, AppState, app_id_in};
 use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::cause::{Cause, Explanation, Wait};
-use crate::model::failure::{Failure, FailureScope};
+use crate::model::failure::{Failure, FailureCause, FailureScope};
 use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::{Since, Time};
@@ -59,9 +59,14 @@ impl WhyArgs {
 
 pub async fn run(invocation: &Invocation, arguments: &WhyArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let name = arguments.app.as_deref();
-    let mut view = arguments.recording.view(&[Interest::Waits], read_cluster(invocation, arguments)).await?;
+    let mut view =
+        arguments.recording.view(invocation, &[Interest::Waits], read_cluster(invocation, arguments)).await?;
+    // A log also has the apps that ended too long before to be listed.
+    if name.is_some_and(|name| app_named(&view.snapshot, name).is_err()) {
+        view.resolve([Interest::AppHistory(Time(0))])?;
+    }
     let id = name.map(|name| app_named(&view.snapshot, name).map(|app| app.id.clone())).transpose()?;
-    view.resolve(id.iter().map(failure_interest));
+    view.resolve(id.iter().map(failure_interest))?;
     let ClusterView { snapshot, wall, .. } = view;
     let app = id.and_then(|id| snapshot.app(&id));
     let clock = snapshot.clock(wall);
@@ -101,7 +106,7 @@ fn recently_failed(snapshot: &Snapshot, now: Time) -> Vec<&App> {
 
 /// Finds the app that `name` means, among the listed apps and those that were read one by one.
 fn app_named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
-    let listed = snapshot.apps.iter().map(AsRef::as_ref);
+    let listed = snapshot.apps_since(Time(0)).map(AsRef::as_ref);
     let examined = snapshot.failures.values().filter_map(|reading| reading.get()?.app.as_deref());
     let apps: Vec<&App> = listed.chain(examined.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
     let found = find_app(name, &apps);
@@ -135,6 +140,9 @@ async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::R
     let name = arguments.app.as_deref();
     // On an old Hadoop release, only the totals show that something is waiting.
     let for_waits = Interest::WAIT_INPUTS.into_iter().chain([Interest::Waits, Interest::Totals]);
+    // Who took a named app's containers is part of its explanation.
+    let for_victim = name.map(|_| Interest::Preemptions);
+    let for_waits = for_waits.chain(for_victim.clone());
     let session = invocation.session()?;
     let mut snapshot = Snapshot::default();
     let mut subscription = match name.and_then(app_id_in) {
@@ -143,8 +151,9 @@ async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::R
             // An app that has ended is explained without the nodes, which cost the cluster most. Only JSON and CSV
             // have the full path of its queue.
             let queues = (!arguments.is_prose()).then_some(Interest::Queues);
-            let mut subscription =
-                session.subscribe([failure_interest(&id), Interest::Apps].into_iter().chain(queues).collect());
+            let mut subscription = session.subscribe(
+                [failure_interest(&id), Interest::Apps].into_iter().chain(queues).chain(for_victim).collect(),
+            );
             if let Some(app) = read_if_ended(&mut subscription, &mut snapshot, &id).await {
                 subscription.read_more(interest_in_related(&app, snapshot.now(wall_clock())), &mut snapshot).await;
                 return Ok(snapshot);
@@ -208,7 +217,7 @@ async fn read_waits_in_detail(subscription: &mut Subscription, snapshot: &mut Sn
 fn rows(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Vec<WhyRow> {
     let explanations = Explainer::default().explain(snapshot, waits_of(snapshot, app));
     let waits = waits_of(snapshot, app).zip(&explanations).map(|(wait, why)| wait_row(snapshot, wait, why, now));
-    waits.chain(app.and_then(|app| failure_row(snapshot, app))).collect()
+    waits.chain(app.and_then(|app| failure_row(snapshot, app, now))).collect()
 }
 
 fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> WhyRow {
@@ -226,8 +235,13 @@ fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> W
 }
 
 /// The row for an app that has ended, or that loses tasks. The cause of an app that succeeded is `finished`.
-fn failure_row(snapshot: &Snapshot, app: &App) -> Option<WhyRow> {
-    let (cause, detail, fix) = match explain_failure::verdict(snapshot, app) {
+fn failure_row(snapshot: &Snapshot, app: &App, now: Time) -> Option<WhyRow> {
+    let verdict = match (explain_failure::verdict(snapshot, app), lost_places::sentence(snapshot, &app.id, now)) {
+        (Some(failure), Some(sentence)) => Some(failure.followed_by(&sentence)),
+        (None, Some(sentence)) if app.state.is_live() => Some(Failure::new(FailureCause::Preempted, sentence)),
+        (verdict, _) => verdict,
+    };
+    let (cause, detail, fix) = match verdict {
         Some(Failure { cause, detail, fix, .. }) => (cause.to_string(), detail, fix),
         None if app.state.is_live() => return None,
         None => (app.state.word().into(), explain_failure::note_on_success(snapshot, app), None),

@@ -2,7 +2,9 @@
 //!
 //! Scripts and stored files keep the ids and schedtop's neutral terms, so the change is made only for drawing.
 
+use crate::model::app::UNKNOWN_USER;
 use crate::model::app::{App, AppId};
+use crate::model::cluster::Cluster;
 use crate::model::snapshot::Snapshot;
 
 /// An app's name is cut to this many characters in a sentence. Hive uses a whole query as a name.
@@ -43,10 +45,7 @@ enum Terms {
 
 impl<'a> Wording<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
-        Self {
-            snapshot,
-            is_yarn: snapshot.cluster.get().is_some_and(|cluster| cluster.product.raw().starts_with("YARN")),
-        }
+        Self { snapshot, is_yarn: snapshot.cluster.get().is_some_and(Cluster::is_yarn) }
     }
 
     /// A column's heading in this cluster's terms.
@@ -81,7 +80,8 @@ impl<'a> Wording<'a> {
         while !rest.is_empty() && !QUOTATION_MARKS.contains(&previous) {
             let token = next_token(rest);
             let word = token.trim_end_matches([' ', '.', ',', ':', ';', ')']);
-            let may_be_id = word.starts_with("app") && word.ends_with(|c: char| c.is_ascii_digit());
+            let may_be_id =
+                (word.starts_with("app") || word.starts_with("dag_")) && word.ends_with(|c: char| c.is_ascii_digit());
             let app = may_be_id.then(|| self.snapshot.app(&word.into())).flatten();
             let is_name = matches!((previous, word), ("user" | "User", _) | ("on", "master"));
             let term = self.term(&YARN_TERMS, word).filter(|_| terms == Terms::Replaced && !is_name);
@@ -117,23 +117,24 @@ fn next_token(text: &str) -> &str {
 
 /// `text` without the description of `app` that follows its id in many sentences, and that its label makes needless.
 fn without_description<'t>(text: &'t str, app: &App) -> &'t str {
-    let descriptions = [format!(" ({})", app.title()), format!(" ({}, in {})", app.title(), app.queue)];
+    let title = app.title();
+    let descriptions = [format!(" ({title})"), format!(" ({title}, in {})", app.queue), format!(" {title}")];
     descriptions.iter().find_map(|description| text.strip_prefix(description.as_str())).unwrap_or(text)
 }
 
 fn app_label(app: &App) -> String {
     let name = app.name.to_string();
-    match name.char_indices().nth(LONGEST_NAME) {
-        _ if name.is_empty() => format!("{} ({})", app.id, app.user),
-        Some((end, _)) => format!("{}... ({})", &name[..end], app.user),
-        None => format!("{name} ({})", app.user),
-    }
+    let label = match name.char_indices().nth(LONGEST_NAME) {
+        _ if name.is_empty() => app.id.to_string(),
+        Some((end, _)) => format!("{}...", &name[..end]),
+        None => name,
+    };
+    if app.user.raw() == UNKNOWN_USER { label } else { format!("{label} ({})", app.user) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::cluster::Cluster;
     use crate::model::snapshot::Delta;
     use crate::model::table::{Change, Reading, Status};
 

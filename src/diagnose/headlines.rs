@@ -228,15 +228,19 @@ fn summary(snapshot: &Snapshot, now: Time) -> Option<Headline> {
     if !is_known || snapshot.gap(DataRequirement::FOR_WAITS, now).is_some() {
         return None;
     }
-    let waiting = match pending::total(snapshot)? {
-        0 if snapshot.waits.is_empty() => "Nothing is waiting.",
+    let waiting = match pending::total(snapshot) {
+        None if pending::is_uncounted(snapshot) => "What running apps wait for is not known.",
+        None => return None,
+        Some(0) if snapshot.waits.is_empty() => "Nothing is waiting.",
         _ if snapshot.waits.iter().any(|wait| wait.cause() == Cause::AmLaunching) => "A master is starting.",
         _ => "Nothing has waited for long.",
     };
     let live = snapshot.apps.iter().filter(|app| app.state.is_live());
     let holding_apps = live.filter_map(|app| Some((app.used.as_ref()?.memory_mb, app))).filter(|(mb, _)| *mb > 0);
     let largest = holding_apps.min_by_key(|(mb, _)| Reverse(*mb)).and_then(|(_, app)| holding(snapshot, app));
-    let text = format!("{waiting} {}", largest.as_deref().unwrap_or("No app holds any memory."));
+    let are_sizes_known = snapshot.apps.iter().all(|app| app.used.is_some() || !app.state.is_live());
+    let held = largest.or_else(|| are_sizes_known.then(|| "No app holds any memory.".into()));
+    let text = held.map_or(waiting.into(), |held| format!("{waiting} {held}"));
     Some(Headline { tone: Tone::Over, text, topic: HeadlineTopic::Summary })
 }
 

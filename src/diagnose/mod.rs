@@ -2,9 +2,11 @@
 
 pub mod activity;
 pub mod alerts;
+pub mod change_events;
 pub mod explain;
 pub mod explain_failure;
 pub mod failure;
 pub mod headlines;
+pub mod lost_places;
 pub mod wait_parties;
 pub mod why;

@@ -1,10 +1,13 @@
-//! Opens a trace or a recording as a scenario, which has its jobs and the nodes that it names.
+//! Opens a trace, a recording or a scheduler's log as a scenario, which has its jobs and the nodes that it names.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use jiff::tz::TimeZone;
+
+use super::scheduler_log::{self, LogFileError, LogGrowth};
 use crate::formats::trace::observed::{self, NoWorkload, ObservedHistory, ObservedWorkload};
 use crate::formats::trace::{self, Trace};
 use crate::model::node::{Node, Slots};
@@ -35,7 +38,9 @@ pub struct LoadedWorkload {
 pub enum WorkloadError {
     #[error("{path}: cannot read it: {cause}")]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{0}: it is not text; a workload is SLS JSON, a SWIM table or a recording, and must not be compressed")]
+    #[error(
+        "{0}: it is not text; a workload is SLS JSON, a SWIM table, a recording or a log, and only a log may be compressed"
+    )]
     NotText(PathBuf),
     #[error("{0}: it is larger than the limit of {MAX_FILE_MIB} MiB; use a part of it")]
     TooLarge(PathBuf),
@@ -43,6 +48,8 @@ pub enum WorkloadError {
     Trace(#[from] trace::TraceError),
     #[error(transparent)]
     Recording(#[from] RecordingError),
+    #[error(transparent)]
+    Log(#[from] LogFileError),
     #[error(transparent)]
     NoWorkload(#[from] NoWorkload),
 }
@@ -53,28 +60,34 @@ impl From<Scenario> for LoadedWorkload {
     }
 }
 
-/// Opens the trace or the recording at `path`. For a recording that was rotated, `more` are its other files.
-pub fn open(path: &Path, more: &[PathBuf]) -> Result<LoadedWorkload, WorkloadError> {
+/// Opens the trace, the recording or the log at `path`. `more` are the other files of one that was rotated, and `zone` is
+/// the zone of a log's times, if the user has named it.
+pub fn open(path: &Path, more: &[PathBuf], zone: Option<TimeZone>) -> Result<LoadedWorkload, WorkloadError> {
     let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-    if more.is_empty() && !is_recording(path) {
+    let paths: Vec<_> = std::iter::once(path.to_owned()).chain(more.iter().cloned()).collect();
+    let (history, warnings) = if paths.iter().any(|path| is_recording(path)) {
+        let recording = Recording::open(&paths)?;
+        let mut history = ObservedHistory::default();
+        for entry in recording.entries() {
+            let entry = entry?;
+            history.add_entry(entry.at, entry.deltas);
+        }
+        (history, recording.warnings)
+    } else if more.is_empty() && !scheduler_log::is_log(path) {
         let trace = trace::read(&path.to_string_lossy(), &read_trace_text(path)?)?;
         let scenario = Scenario::from_jobs((*name).into(), named_nodes(&trace), trace.jobs.into());
         return Ok(LoadedWorkload { notes: trace.notes, ..scenario.into() });
-    }
-    let paths: Vec<_> = std::iter::once(path).chain(more.iter().map(AsRef::as_ref)).collect();
-    let recording = Recording::open(&paths)?;
-    let mut history = ObservedHistory::default();
-    for entry in recording.entries() {
-        let entry = entry?;
-        history.add_entry(entry.at, entry.deltas);
-    }
+    } else {
+        let log = scheduler_log::open(&paths, zone, LogGrowth::Complete)?;
+        (ObservedHistory::of_log(&log.reader), [vec![log.summary], log.warnings].concat())
+    };
     let ObservedWorkload { trace, nodes, settings } = history.into_workload(&path.to_string_lossy())?;
     let mut scenario =
         Scenario::from_jobs((*name).into(), nodes.iter().map(recorded_node).collect(), trace.jobs.into());
     let labels: BTreeSet<_> = nodes.into_iter().map(|node| node.partition).collect();
     scenario.partitions =
         labels.into_iter().filter(|label| !label.is_default()).map(|label| (label, Exclusivity::Exclusive)).collect();
-    Ok(LoadedWorkload { scenario, settings: Some(settings), notes: trace.notes, warnings: recording.warnings })
+    Ok(LoadedWorkload { scenario, settings: Some(settings), notes: trace.notes, warnings })
 }
 
 /// Reads a trace file, which is UTF-8 unless a byte order mark says otherwise.

@@ -84,7 +84,9 @@ fn of_queue(snapshot: &Snapshot, queue: &Queue) -> Figures {
 fn of_priorities(snapshot: &Snapshot) -> Figures {
     let ranking = snapshot.cluster.get().map(|cluster| cluster.ranking).unwrap_or_default();
     let mut by_priority = BTreeMap::<i32, i64>::new();
-    for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
+    // Where only the asks of masters are known, a series for each priority would pass for the whole.
+    let is_counted = !pending::is_uncounted(snapshot);
+    for app in snapshot.apps.iter().filter(|app| is_counted && app.state.is_live()) {
         for ask in app.asks.iter().flatten() {
             let Some(priority) = Urgency::of(ranking, app, ask).number() else { continue };
             let tasks = by_priority.entry(priority).or_default();

@@ -14,6 +14,16 @@ use super::table::Keyed;
 use super::text::{Text, identifier};
 use super::time::{Period, Since, Time};
 
+/// The user of an app whose source does not name one.
+pub const UNKNOWN_USER: &str = "?";
+
+/// How many bytes of an app's diagnostics a list keeps. Failed apps carry whole stack traces.
+const DIAGNOSTICS_KEPT: usize = 2_000;
+/// How many bytes are kept of the last cause in a longer trace.
+const LAST_CAUSE_KEPT: usize = 400;
+/// The most bytes that [`shortened_diagnostics`] keeps.
+pub const LONGEST_DIAGNOSTICS: usize = DIAGNOSTICS_KEPT + LAST_CAUSE_KEPT;
+
 identifier! {
     /// Identifies an app.
     AppId
@@ -159,6 +169,11 @@ impl App {
         self.running_tasks.is_some_and(|tasks| tasks <= i64::from(self.master.is_some()))
     }
 
+    /// Whether Tez leads the app, as it does for Hive's queries.
+    pub fn is_tez(&self) -> bool {
+        self.kind.as_ref().is_some_and(|kind| kind.raw().to_lowercase().contains("tez"))
+    }
+
     /// Whether the cluster lists the app, but hides its figures from this caller.
     pub fn is_hidden(&self) -> bool {
         self.submitted.is_none() && self.running_tasks.is_none() && self.asks.is_none()
@@ -222,4 +237,14 @@ pub fn app_id_in(text: &str) -> Option<AppId> {
     text.find('_')?;
     let found = EMBEDDED_ID.as_ref()?.captures(text)?;
     Some(format!("application_{}_{:04}", &found[1], found[2].parse::<u64>().ok()?).into())
+}
+
+/// The start of `diagnostics`. If that cuts a stack trace short, the trace's last cause is added, since it is the root.
+pub fn shortened_diagnostics(diagnostics: &str) -> Option<Text> {
+    let (start, rest) = diagnostics.split_at(diagnostics.floor_char_boundary(DIAGNOSTICS_KEPT));
+    let start = start.trim();
+    let Some(last_cause) = rest.lines().rfind(|line| line.starts_with("Caused by: ")) else {
+        return (!start.is_empty()).then(|| start.into());
+    };
+    Some(format!("{start}...\n{}", &last_cause[..last_cause.floor_char_boundary(LAST_CAUSE_KEPT)]).into())
 }

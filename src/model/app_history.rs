@@ -33,6 +33,8 @@ pub enum HistoryReach {
     SinceStart(Time),
     /// The apps that ended before this time have been forgotten.
     ForgottenBefore(Time),
+    /// The apps come from a log that begins at this time within the period.
+    LogBegins(Time),
 }
 
 /// Resources multiplied by the time for which an app held them, whether or not it used them.
@@ -63,7 +65,7 @@ impl HistoryReach {
     pub fn limit(self) -> Option<Time> {
         match self {
             Self::WholePeriod => None,
-            Self::SinceStart(time) | Self::ForgottenBefore(time) => Some(time),
+            Self::SinceStart(time) | Self::ForgottenBefore(time) | Self::LogBegins(time) => Some(time),
         }
     }
 
@@ -73,6 +75,7 @@ impl HistoryReach {
         match self {
             Self::WholePeriod => "the cluster remembers the whole period".into(),
             Self::SinceStart(time) => format!("the cluster remembers back to {}, when it started", when(time)),
+            Self::LogBegins(time) => format!("the log goes back only to {}", when(time)),
             Self::ForgottenBefore(time) => {
                 format!("the cluster remembers only back to {}, and has forgotten earlier apps", when(time))
             }

@@ -39,9 +39,25 @@ pub struct Cluster {
     /// The non-exclusive partitions. They lend their idle nodes to tasks of the default partition, but never to
     /// masters.
     pub open_partitions: BTreeSet<Partition>,
+    /// What the snapshot was rebuilt from, if nobody was watching the cluster at that time.
+    #[serde(skip)]
+    pub rebuilt_from: Option<RebuiltFrom>,
+}
+
+/// The evidence from which a past moment was rebuilt. Its `Display` form follows the word "from".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum RebuiltFrom {
+    #[strum(to_string = "the log")]
+    Log,
+    #[strum(to_string = "the list of apps")]
+    RememberedApps,
 }
 
 impl Cluster {
+    pub fn is_yarn(&self) -> bool {
+        self.product.raw().starts_with("YARN")
+    }
+
     /// When the active manager took over, as a time that can be compared with the snapshot's other times.
     pub fn active_since(&self) -> Option<Time> {
         self.took_over.or(self.started)

@@ -60,7 +60,8 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Reservation {
     pub app: AppId,
-    pub size: Resources,
+    /// `None` if the source does not say how much is reserved.
+    pub size: Option<Resources>,
     pub since: Time,
 }
 

@@ -29,9 +29,42 @@ pub struct Preemption {
     /// The task, queue or drain that the preemption makes room for.
     #[serde(rename = "serves")]
     pub beneficiary: Option<Text>,
+    /// What got the victim's place, for a scheduler that does not say whom a preemption serves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Successor>,
     pub stage: Stage,
     /// The time from which a victim that was warned may be stopped.
     pub deadline: Option<Time>,
+}
+
+/// What became of the place that a victim lost.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Successor {
+    /// The next task in that place was this app's.
+    App(AppId),
+    Task(TaskId),
+    /// This was the only queue that was short of its guarantee and had work waiting.
+    Queue(QueuePath),
+    /// The place stayed empty, or went back to the app that had lost it.
+    Nobody,
+    /// The node was made smaller, as in a drain. The scheduler says this itself, so it is not inferred.
+    Drain,
+}
+
+impl Preemption {
+    /// Whom the preemption serves, in words that say whether that is inferred.
+    pub fn serves(&self) -> Option<Text> {
+        let inferred = match &self.successor {
+            None => return self.beneficiary.clone(),
+            Some(Successor::Drain) => return Some("a drain".into()),
+            Some(Successor::App(app)) => app.raw(),
+            Some(Successor::Task(task)) => task.raw(),
+            Some(Successor::Queue(queue)) => queue.raw(),
+            Some(Successor::Nobody) => "nobody",
+        };
+        Some(format!("{inferred} (inferred)").into())
+    }
 }
 
 /// How far the preemption of a task has progressed.

@@ -14,7 +14,7 @@ use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::time::Time;
 
 /// How much more is read before and after what was asked for, so that playback seldom needs another scan.
-const MARGIN: Duration = Duration::from_mins(5);
+pub(super) const MARGIN: Duration = Duration::from_mins(5);
 
 /// The shortest time between two samples, a little under the recorder's usual second.
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(900);

@@ -1,5 +1,6 @@
 //! The period that a recording covers, with its marks and gaps.
 
+use std::cmp::Ordering;
 use std::time::Duration;
 
 use imbl::Vector;
@@ -77,6 +78,24 @@ impl RecordingTimeline {
             MarkKind::Event => false,
         };
         self.marks.iter().filter(is_highlight).map(|mark| mark.at).collect()
+    }
+
+    /// This timeline up to the start of `later`, followed by `later`.
+    pub fn followed_by(&self, later: &Self) -> Self {
+        let kept =
+            self.marks.binary_search_by(|mark| if mark.at < later.start { Ordering::Less } else { Ordering::Greater });
+        let mut gaps: Vector<_> = self.gaps.iter().filter(|gap| gap.to <= later.start).copied().collect();
+        gaps.extend((self.end < later.start).then_some(Gap {
+            from: self.end,
+            to: later.start,
+            kind: GapKind::Unrecorded,
+        }));
+        Self {
+            start: self.start.min(later.start),
+            end: later.end,
+            marks: self.marks.take(kept.unwrap_or_else(|count| count)) + later.marks.clone(),
+            gaps: gaps + later.gaps.clone(),
+        }
     }
 
     /// Moves the start to `start`, and drops the marks and gaps before it.

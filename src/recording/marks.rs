@@ -34,6 +34,21 @@ pub enum MarkKind {
     Event,
 }
 
+impl Mark {
+    /// The mark for an event of a rebuilt past. Alerts are not known in advance there, so a warning about a node or the
+    /// cluster stands for one.
+    pub(super) fn of_rebuilt(event: &Event) -> Self {
+        let kind = match (&event.kind, event.level, &event.subject) {
+            (EventKind::Preempted, ..) => MarkKind::Preemption,
+            (kind, ..) if kind.is_action() => MarkKind::Action,
+            (_, Level::Warning, Subject::Cluster | Subject::Node(_)) => MarkKind::Alert,
+            _ => MarkKind::Event,
+        };
+        let text = format!("{} {}", event.subject.name(), event.message);
+        Self { at: event.time, kind, text: text[..text.floor_char_boundary(MAX_TEXT_CHARS)].into() }
+    }
+}
+
 /// The marks for what `deltas` add to the snapshot `before`. There is at most one of each kind.
 pub fn find(before: &Snapshot, deltas: &[Delta], at: Time) -> Vec<Mark> {
     let mut marks = Vec::<Mark>::new();

@@ -3,6 +3,8 @@
 //! A `BlockEncoder` turns deltas into blocks, and a [`Recording`] holds blocks and seeks in
 //! them. `schedtop record` appends the blocks to a [`RotatingFile`], and the console's [`RewindBuffer`] keeps the last
 //! hour of them in memory. `docs/recordings.md` describes the format.
+//!
+//! The time before a recording's first block can be filled with a [`RebuiltPast`], which comes from a scheduler's log.
 
 pub mod block_encoder;
 mod chart_scan;
@@ -12,7 +14,9 @@ mod file_scan;
 mod marks;
 mod past_snapshot;
 mod reader;
+mod rebuilt_past;
 mod recorded_history;
+mod remembered_apps;
 mod rewind_buffer;
 mod rotating_file;
 #[cfg(test)]
@@ -30,7 +34,9 @@ pub use self::covered_period::RecordingTimeline;
 pub use self::file_scan::is_recording;
 pub use self::marks::MarkKind;
 pub use self::past_snapshot::Moment;
+pub use self::rebuilt_past::RebuiltPast;
 pub use self::recorded_history::Recording;
+pub use self::remembered_apps::RememberedApps;
 pub use self::rewind_buffer::RewindBuffer;
 pub use self::rotating_file::{RotatingFile, Rotation};
 pub use self::time_spec::{TimeSpec, date_and_time};
@@ -68,6 +74,8 @@ pub enum RecordingError {
     Busy(PathBuf),
     #[error("the recording cannot be decoded here ({0}); a newer schedtop may have made it")]
     Undecodable(io::Error),
+    #[error("a scheduler's log cannot be saved as a recording; keep the log itself")]
+    OnlyRebuilt,
     #[error("nothing was recorded: {0}")]
     NoData(Text),
 }

@@ -7,11 +7,13 @@ use std::thread;
 
 use zstd::stream::read::Decoder;
 
+use super::covered_period::{Gap, GapKind};
 use super::file_format::{self, MAX_BLOCK_BYTES};
 use super::past_snapshot::Moment;
 use super::recorded_history::{IndexedBlock, Recording};
 use super::{RecordingEntry, RecordingError};
 use crate::formats::decode_limit::ItemBudget;
+use crate::model::interest::Interests;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Time;
 
@@ -111,6 +113,14 @@ impl Recording {
         cursor.advance(&self.index, at).map_err(RecordingError::Undecodable)?;
         let snapshot = self.cursor.insert(cursor).snapshot.clone();
         Ok(Moment::new(at, snapshot, self.timeline.unrecorded_at(at)))
+    }
+
+    /// The moment `at`, in which nothing that `interests` names is loading.
+    pub fn moment_with(&mut self, at: Time, interests: &Interests) -> Result<Moment, RecordingError> {
+        let Some(rebuilt) = self.rebuilt_at(at) else { return Ok(self.moment(at)?.resolve_interests(interests)) };
+        let moment = rebuilt.moment(at, interests);
+        let between = Gap { from: rebuilt.timeline.end, to: self.timeline.start, kind: GapKind::Unrecorded };
+        Ok(if at > between.from && !self.is_empty() { Moment::new(at, moment.snapshot, Some(between)) } else { moment })
     }
 
     /// Every entry, oldest first. A full state that only repeats what is known is skipped, so only the first entry and

@@ -14,6 +14,7 @@ use super::covered_period::{Gap, GapKind, RecordingTimeline};
 use super::file_format::{Block, BlockHead, BlockKind, FIRST_LINE};
 use super::file_scan::{Damage, FileContents, FileEnding};
 use super::reader::SeekCursor;
+use super::rebuilt_past::RebuiltPast;
 use super::time_spec::date_and_time;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -23,7 +24,10 @@ use crate::model::time::Time;
 pub struct Recording {
     /// The name of the recorded cluster.
     pub name: Text,
+    /// The period that the blocks cover.
     pub timeline: RecordingTimeline,
+    /// What is known of the time before the first block.
+    pub rebuilt: Option<RebuiltPast>,
     /// A warning for each damaged period, and for each file that is truncated or is still being written.
     pub warnings: Vec<String>,
     pub(super) index: VecDeque<IndexedBlock>,
@@ -71,6 +75,11 @@ impl IndexedBlock {
 impl Recording {
     pub fn empty(name: Text) -> Self {
         Self { name, ..Self::default() }
+    }
+
+    /// A recording that has only a rebuilt past.
+    pub fn rebuilt(name: Text, past: RebuiltPast, warnings: Vec<String>) -> Self {
+        Self { name, rebuilt: Some(past), warnings, ..Self::default() }
     }
 
     /// Opens the files of one cluster, given in any order, as one recording. A file with no complete entry is skipped
@@ -123,6 +132,20 @@ impl Recording {
 
     pub fn is_empty(&self) -> bool {
         self.index.is_empty()
+    }
+
+    /// The period that the blocks and the rebuilt past cover together, or `None` if there is neither.
+    pub fn whole_timeline(&self) -> Option<RecordingTimeline> {
+        match &self.rebuilt {
+            Some(rebuilt) if self.is_empty() => Some(rebuilt.timeline.clone()),
+            Some(rebuilt) => Some(rebuilt.timeline.followed_by(&self.timeline)),
+            None => (!self.is_empty()).then(|| self.timeline.clone()),
+        }
+    }
+
+    /// The rebuilt past, if it is what shows the time `at`.
+    pub(super) fn rebuilt_at(&self, at: Time) -> Option<&RebuiltPast> {
+        self.rebuilt.as_ref().filter(|_| self.is_empty() || at < self.timeline.start)
     }
 
     /// Makes the next seek start from a full state, as the first one does.

@@ -13,6 +13,7 @@ use super::block_encoder::{BlockEncoder, Compression, EntryBatch};
 use super::chart_scan::{ChartRequest, ChartScan, ScannedHistory};
 use super::covered_period::RecordingTimeline;
 use super::past_snapshot::Moment;
+use super::rebuilt_past::RebuiltPast;
 use super::recorded_history::Recording;
 use crate::debug_log::OkOrLog;
 use crate::model::interest::{Interest, Interests};
@@ -37,6 +38,20 @@ pub struct RewindBuffer {
     timeline: watch::Receiver<Option<RecordingTimeline>>,
 }
 
+/// Lets background work give the buffer a rebuilt past.
+pub struct PastSender(mpsc::Sender<RewindJob>);
+
+impl PastSender {
+    /// Replaces the buffer's rebuilt past, and then calls `done` on the buffer's thread.
+    pub fn send(&self, past: RebuiltPast, done: impl FnOnce() + Send + 'static) {
+        let _ = self.0.send(Box::new(move |worker| {
+            worker.recording.rebuilt = Some(past);
+            worker.timeline.send_replace(worker.recording.whole_timeline());
+            done();
+        }));
+    }
+}
+
 /// The state that the buffer's thread owns.
 struct RewindWorker {
     recording: Recording,
@@ -47,7 +62,7 @@ struct RewindWorker {
 impl RewindBuffer {
     pub fn new(recording: Recording) -> Self {
         let (jobs, queue) = mpsc::channel::<RewindJob>();
-        let (sender, timeline) = watch::channel((!recording.is_empty()).then(|| recording.timeline.clone()));
+        let (sender, timeline) = watch::channel(recording.whole_timeline());
         let batch = EntryBatch::new(recording.name.clone());
         let mut worker =
             RewindWorker { recording, encoder: BlockEncoder::new(Compression::Fast, Time(0)), timeline: sender };
@@ -57,6 +72,10 @@ impl RewindBuffer {
 
     fn submit(&self, job: impl FnOnce(&mut RewindWorker) + Send + 'static) {
         let _ = self.jobs.send(Box::new(job));
+    }
+
+    pub fn past_sender(&self) -> PastSender {
+        PastSender(self.jobs.clone())
     }
 
     /// The period that the buffer covers, or `None` while it is empty.
@@ -83,16 +102,18 @@ impl RewindBuffer {
         interests: Interests,
         reply: impl FnOnce(Result<Moment, RecordingError>) + Send + 'static,
     ) {
-        self.submit(move |worker| {
-            reply(worker.recording.moment(at).map(|moment| moment.resolve_interests(&interests)))
-        });
+        self.submit(move |worker| reply(worker.recording.moment_with(at, &interests)));
     }
 
     /// Reads the history for the charts on a thread of its own, and passes it to `reply` there.
     pub fn scan(&self, request: ChartRequest, reply: impl FnOnce(ScannedHistory) + Send + 'static) {
         self.submit(move |worker| {
-            let scan = ChartScan::new(&worker.recording, request);
-            std::thread::spawn(move || reply(scan.run()));
+            if let Some(rebuilt) = worker.recording.rebuilt_at(request.at).cloned() {
+                std::thread::spawn(move || reply(rebuilt.scan(request)));
+            } else {
+                let scan = ChartScan::new(&worker.recording, request);
+                std::thread::spawn(move || reply(scan.run()));
+            }
         });
     }
 
@@ -104,6 +125,9 @@ impl RewindBuffer {
     /// Writes the recording to a new file, and passes the length of time that it covers to `reply`.
     pub fn save(&self, path: PathBuf, reply: impl FnOnce(Result<Duration, RecordingError>) + Send + 'static) {
         self.submit(|RewindWorker { recording, .. }| {
+            if recording.is_empty() {
+                return reply(Err(RecordingError::OnlyRebuilt));
+            }
             let length = recording.timeline.end.since(recording.timeline.start);
             reply(save(recording, &path).map(|()| length).map_err(|cause| RecordingError::Unwritable { path, cause }));
         });
@@ -122,7 +146,7 @@ impl RewindWorker {
             let _ = self.recording.push(block);
         }
         self.recording.trim(now - RETENTION, MAX_BYTES);
-        self.timeline.send_replace((!self.recording.is_empty()).then(|| self.recording.timeline.clone()));
+        self.timeline.send_replace(self.recording.whole_timeline());
     }
 }
 

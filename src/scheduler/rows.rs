@@ -64,7 +64,7 @@ pub fn node(state: &SchedulerState, key: NodeKey) -> Node {
         used: Some(state.resources(node.used)),
         reservation: node.reservation.as_ref().map(|reservation| Reservation {
             app: reservation.app.id(),
-            size: state.resources(reservation.size),
+            size: Some(state.resources(reservation.size)),
             since: reservation.since,
         }),
         killable_tasks: known(node.killable),
@@ -228,6 +228,7 @@ pub fn preemption(state: &SchedulerState, preemption: &task_run::TaskPreemption)
         victim: Some(state.task_id(preemption.victim.number)),
         node: Some(state.nodes[preemption.node].spec.id.clone()),
         beneficiary: Some(event_text::describe_beneficiary(state, preemption).into()),
+        successor: None,
         stage: preemption.stage,
         deadline: preemption.deadline,
     }

@@ -10,11 +10,13 @@ use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::model::time::Time;
 use crate::net::client::ClientError;
 use crate::source::doctor::Reporter;
 use crate::source::gate::Approved;
 use crate::source::remote::{Remote, follow};
 use crate::source::yarn::Yarn;
+use crate::source::{FetchProgress, FetchedLog};
 use crate::source::{Source, failure};
 
 /// A source that asks its address what it is on first use, and then passes every call to the matching source.
@@ -68,6 +70,14 @@ impl Source for AutoDetect {
 
     async fn read_logs(&self, selection: &LogSelection, pieces: mpsc::Sender<LogPiece>) -> Result<(), Text> {
         self.source().await.map_err(|error| error.to_string())?.read_logs(selection, pieces).await
+    }
+
+    async fn read_scheduler_log(
+        &self,
+        at: Time,
+        progress: &(dyn Fn(FetchProgress) + Send + Sync),
+    ) -> Result<FetchedLog, Text> {
+        self.source().await.map_err(|error| error.to_string())?.read_scheduler_log(at, progress).await
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

@@ -2,6 +2,8 @@
 
 mod auto_detect;
 pub mod derived_tables;
+pub mod earlier_past;
+pub mod followed_log;
 pub mod log_search;
 pub mod recorder;
 pub mod target;

@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, watch};
 
 use self::doctor::Reporter;
 use self::gate::Approved;
+use crate::formats::logs::LogReader;
 use crate::model::action::{Action, Outcome, Refusal, TargetResult};
 use crate::model::interest::Interests;
 use crate::model::log::{LogPiece, LogSelection};
@@ -23,6 +24,26 @@ use crate::model::plan::Plan;
 use crate::model::simulation::Control;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::model::time::Time;
+
+/// The most that is fetched of a scheduler's log to show one earlier time.
+pub const MOST_LOG_BYTES: u64 = 64 << 20;
+
+/// A stretch of a scheduler's log.
+pub struct FetchedLog {
+    pub reader: LogReader,
+    /// Whether the stretch begins with the oldest line that is kept.
+    pub has_start: bool,
+    /// Whether the stretch ends with the newest line.
+    pub has_end: bool,
+}
+
+/// How many bytes of a stretch of log have been fetched.
+#[derive(Clone, Copy, Debug)]
+pub struct FetchProgress {
+    pub done: u64,
+    pub total: u64,
+}
 
 /// A cluster that can be watched and operated: YARN, a schedtop server, or the scheduler in this process.
 #[async_trait]
@@ -48,6 +69,15 @@ pub trait Source: Send + Sync {
     /// Sends the selected logs to `pieces`, file after file, and stops early if `pieces` closes.
     async fn read_logs(&self, _selection: &LogSelection, _pieces: mpsc::Sender<LogPiece>) -> Result<(), Text> {
         Err("this works only on YARN; for a schedtop server, use `schedtop logs`".into())
+    }
+
+    /// Reads the stretch of the scheduler's own log that lies around the time `at`.
+    async fn read_scheduler_log(
+        &self,
+        _at: Time,
+        _progress: &(dyn Fn(FetchProgress) + Send + Sync),
+    ) -> Result<FetchedLog, Text> {
+        Err("this scheduler has no log to read its past from".into())
     }
 
     /// Works out what `action` would do, from fresh data, and changes nothing.

@@ -19,6 +19,8 @@ mod manual;
 mod past;
 mod policies;
 mod recording;
+mod rewind_past;
+mod scheduler_logs;
 mod settings;
 mod silence;
 mod simulate;

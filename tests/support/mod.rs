@@ -12,6 +12,7 @@
 pub mod binary;
 pub mod failures;
 pub mod http;
+pub mod incident;
 pub mod isolation;
 pub mod knox;
 pub mod lab;

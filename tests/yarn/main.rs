@@ -11,6 +11,8 @@ mod faults;
 mod frameworks;
 mod knox;
 mod lint;
+mod llap;
+mod manager_log;
 mod means;
 mod nodes;
 mod plans;

@@ -63,10 +63,11 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
         }
         Ok(check.snapshot)
     };
-    let mut view = arguments.recording.view(&Interest::WAIT_INPUTS, live).await?;
+    let mut view = arguments.recording.view(invocation, &Interest::WAIT_INPUTS, live).await?;
     let since = since.or(arguments.since.map(|period| view.snapshot.now(view.wall.now) - period));
-    view.resolve(since.map(Interest::AppHistory));
-    let ClusterView { recorded_cluster, mut snapshot, wall } = view;
+    view.resolve(since.map(Interest::AppHistory))?;
+    let recorded_cluster = view.recorded_cluster();
+    let ClusterView { mut snapshot, wall, .. } = view;
     let oldest_action = arguments.since.unwrap_or(MAX_ACTION_AGE);
     let is_recorded = recorded_cluster.is_some();
     let name = recorded_cluster.unwrap_or(live_cluster);
@@ -79,7 +80,8 @@ pub async fn run(invocation: &Invocation, arguments: &ReportArgs, out: &mut dyn 
     let time = wall.now.timestamp().unwrap_or_default().strftime("%Y-%m-%d %H:%M:%S UTC");
     writeln!(out, "# {} at {time}\n", escape(&name.to_string()))?;
     if is_recorded {
-        writeln!(out, "- From a recording")?;
+        let rebuilt_from = snapshot.cluster.get().and_then(|cluster| cluster.rebuilt_from);
+        writeln!(out, "- From {}", rebuilt_from.map_or("a recording".into(), |evidence| evidence.to_string()))?;
     }
     let mut gaps = write_overview(&snapshot, &clock, out)?;
     gaps.extend(write_section("Alerts", &Query::all(Topic::Alerts), &snapshot, &clock, out)?);
@@ -151,7 +153,9 @@ fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io
         && let Some(totals) = snapshot.preemption_totals.get()
     {
         let tasks = units::counted(totals.tasks, "task");
-        writeln!(out, "- Preempted since the scheduler started: {}{tasks}", totals.accuracy.prefix())?;
+        let is_rebuilt = snapshot.cluster.get().is_some_and(|cluster| cluster.rebuilt_from.is_some());
+        let start = if is_rebuilt { "the log begins" } else { "the scheduler started" };
+        writeln!(out, "- Preempted since {start}: {}{tasks}", totals.accuracy.prefix())?;
     }
     if check_known("Scheduler load", Interest::Load, out)?
         && let Some(load) = snapshot.load.get()

@@ -62,6 +62,8 @@ pub enum Go {
     Details,
     Why,
     Logs,
+    /// Opens the LLAP scheduler that runs in a Tez app's master.
+    Scheduler,
     Help,
 }
 
@@ -199,7 +201,7 @@ impl Command {
             | Self::Act(_)
             | Self::Fix(_)
             | Self::Play(PlayCommand::Tour)
-            | Self::Go(Go::Why | Go::Details | Go::Logs)
+            | Self::Go(Go::Why | Go::Details | Go::Logs | Go::Scheduler)
             | Self::Console(ConsoleCommand::Freeze) => BindingScope::Rows,
             _ => BindingScope::Everywhere,
         }

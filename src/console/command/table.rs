@@ -27,6 +27,7 @@ pub const TABLE: &[CommandSpec] = &[
     go(Go::Why, "why", "w", "Explain why this waits or failed, and how to fix it: `why [APP_ID]`"),
     go(Go::Details, "details", "d", "Show every field of this row"),
     go(Go::Logs, "logs", "l", "Show the log of this task, app or verdict: `logs [ID]`"),
+    go(Go::Scheduler, "llap", "i", "Watch the LLAP scheduler in this Tez app, from its master's log: `llap [APP_ID]`"),
     go(Go::Back, "back", "esc", "Clear the filter, or go back"),
     go(Go::Leave, "leave", "q", "Go back, or quit from the overview"),
     go(Go::Last, "last", "-", "Switch to the view that was open before this one"),

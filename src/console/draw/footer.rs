@@ -8,11 +8,12 @@ use crate::console::command::{
     Act, Command, ConsoleCommand, Go, LogCommand, Motion, PlayCommand, Rewind, TABLE, TableCommand, TimeDirection,
 };
 use crate::console::look::theme::ThemeRole;
-use crate::console::state::{self, InputMode, PageContent, Prompt, PromptKind, Screen};
+use crate::console::state::{self, DataOrigin, InputMode, PageContent, Prompt, PromptKind, Screen};
 use crate::console::table_view::TableView;
 use crate::console::update::completions;
 use crate::listing::topics::TopicKind;
 use crate::model::action::{Access, Verb};
+use crate::model::app::App;
 use crate::model::event::Subject;
 use crate::model::simulation::SimulationRunState;
 use crate::model::text::Text;
@@ -98,7 +99,8 @@ pub fn commands(console: &state::Console) -> Vec<Command> {
         (None, Some(_)) => [&[first, Command::Go(Go::Open)][..], &specific, &[rewind], &play].concat(),
         (None, None) => [&[first, Command::Go(Go::Open)][..], &specific, &[rewind]].concat(),
     };
-    commands.into_iter().chain(last).chain([Console(ConsoleCommand::Prompt)]).collect()
+    let to_cluster = (console.origin == DataOrigin::MastersLog && console.stack.is_empty()).then_some(back);
+    to_cluster.into_iter().chain(commands).chain(last).chain([Console(ConsoleCommand::Prompt)]).collect()
 }
 
 /// The commands that only this kind of page has.
@@ -161,8 +163,11 @@ fn for_row(scene: &ConsoleScene, subject: Option<&Subject>) -> Vec<Command> {
             && scene.console.past().is_none()
             && scene.snapshot.cluster.get().is_some_and(|cluster| cluster.verbs.contains(verb))
     };
+    let is_tez = matches!(subject, Some(Subject::App(id)) if scene.snapshot.app(id).is_some_and(App::is_tez));
+    let scheduler = Some(Command::Go(Go::Scheduler)).filter(|command| is_tez && scene.console.is_available(*command));
     [Command::Go(inspect)]
         .into_iter()
+        .chain(scheduler)
         .chain(acts.iter().filter(|(_, verb)| is_offered(verb)).map(|(act, _)| Command::Act(*act)))
         .collect()
 }

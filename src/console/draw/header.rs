@@ -52,14 +52,20 @@ pub(super) fn lines(scene: &ConsoleScene, width: usize) -> [Line<'static>; 2] {
 fn badges(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let console = scene.console;
     let age = |at| units::age(console.wall.now.since(at));
+    let rebuilt_from = scene.snapshot.cluster.get().and_then(|cluster| cluster.rebuilt_from);
+    let evidence = rebuilt_from.map(|evidence| format!(", from {evidence}")).unwrap_or_default();
     let time_view = match (&console.time_view, console.origin) {
         (TimeView::Now, _) => None,
         (TimeView::Frozen(moment), _) => Some(format!("frozen {}", age(moment.at))),
-        (TimeView::Past(past), DataOrigin::Live) => Some(format!("PAST: {} ago", age(past.shown.at))),
-        (TimeView::Past(_), DataOrigin::Recording) => Some("PAST: a recording".to_owned()),
+        (TimeView::Past(past), DataOrigin::Live) => Some(format!("PAST: {} ago{evidence}", age(past.shown.at))),
+        (TimeView::Past(_), _) if console.is_following() => None,
+        (TimeView::Past(_), _) => {
+            Some(if rebuilt_from.is_some() { "PAST: a log" } else { "PAST: a recording" }.to_owned())
+        }
     };
     let simulated = scene.snapshot.simulation.as_ref().map(|_| "simulated".to_owned());
-    let read_only = (console.access == Access::ReadOnly && console.past().is_none()).then(|| "read-only".to_owned());
+    let read_only = (console.access == Access::ReadOnly && (console.past().is_none() || console.is_following()))
+        .then(|| "read-only".to_owned());
     let badges = [(ThemeRole::Held, simulated), (ThemeRole::Waiting, read_only), (ThemeRole::Changing, time_view)];
     badges.into_iter().filter_map(|(role, word)| Some(scene.look.badge(role, &word?))).collect()
 }
@@ -70,10 +76,11 @@ fn moment(scene: &ConsoleScene, past: &PastView) -> Span<'static> {
         DataOrigin::Recording if scene.snapshot.simulation.is_none() => {
             date_and_time(scene.clock.now, &scene.clock.zone)
         }
-        DataOrigin::Recording | DataOrigin::Live => scene.clock.time_of_day(scene.clock.now),
+        _ => scene.clock.time_of_day(scene.clock.now),
     };
     let speed = units::decimal(past.speed);
     let (tone, pace) = match past.pace {
+        _ if scene.console.is_following() => (Tone::Good, "following the log".into()),
         SimulationRunState::Running => (Tone::Waiting, format!("playing at {speed}x")),
         SimulationRunState::Paused if speed == "1" => (Tone::Changing, "paused".into()),
         SimulationRunState::Paused => (Tone::Changing, format!("paused, {speed}x")),

@@ -29,7 +29,14 @@ pub(super) enum ChartTopic {
 }
 
 /// The charts of the overview, the most important first.
-pub(super) const FOR_OVERVIEW: [ChartTopic; 2] = [ChartTopic::MemoryByQueue, ChartTopic::PendingByPriority];
+pub(super) fn for_overview(scene: &ConsoleScene) -> [ChartTopic; 2] {
+    match scene.snapshot.cluster.get().filter(|cluster| cluster.rebuilt_from.is_some()) {
+        None => [ChartTopic::MemoryByQueue, ChartTopic::PendingByPriority],
+        // A ResourceManager's log has no pending tasks, and LLAP's has no queues.
+        Some(cluster) if cluster.is_yarn() => [ChartTopic::MemoryByQueue, ChartTopic::Preemptions],
+        Some(_) => [ChartTopic::PendingByPriority, ChartTopic::Preemptions],
+    }
+}
 
 /// The charts that go with the row under the cursor of `view`, the more important first.
 pub(super) fn for_row(scene: &ConsoleScene, view: &TableView) -> [ChartTopic; 2] {
@@ -39,13 +46,13 @@ pub(super) fn for_row(scene: &ConsoleScene, view: &TableView) -> [ChartTopic; 2]
         (TopicKind::Pending, _) => [ChartTopic::PendingByPriority, ChartTopic::MemoryByQueue],
         (TopicKind::Preemptions, _) => [ChartTopic::Preemptions, ChartTopic::MemoryByQueue],
         (TopicKind::Load, _) => [ChartTopic::Busy, ChartTopic::Backlog],
-        (_, Some(Subject::Queue(key))) if key.path.depth() == 0 && key.partition.is_default() => FOR_OVERVIEW,
+        (_, Some(Subject::Queue(key))) if key.path.depth() == 0 && key.partition.is_default() => for_overview(scene),
         (_, Some(node @ Subject::Node(_))) => [ChartTopic::Memory(node.clone()), ChartTopic::MemoryByQueue],
         (_, Some(app @ Subject::App(id))) if only_waits(id) => {
             [ChartTopic::Pending(app.clone()), ChartTopic::MemoryByQueue]
         }
         (_, Some(subject)) => [ChartTopic::Memory(subject.clone()), ChartTopic::Pending(subject.clone())],
-        (_, None) => FOR_OVERVIEW,
+        (_, None) => for_overview(scene),
     }
 }
 

@@ -94,7 +94,7 @@ fn overview(scene: &ConsoleScene, body: Rect, buffer: &mut Buffer) {
         let mode = if at == console.focus { panes::PaneMode::Focused } else { panes::PaneMode::Unfocused };
         panes::draw(scene, &console.panes[at], mode, area, buffer);
     }
-    history_charts::draw(scene, &history_charts::FOR_OVERVIEW, arranged.charts, buffer);
+    history_charts::draw(scene, &history_charts::for_overview(scene), arranged.charts, buffer);
 }
 
 /// Draws a table, a panel on the row under its cursor, and that row's history.

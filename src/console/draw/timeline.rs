@@ -69,7 +69,9 @@ pub(super) fn lines(scene: &ConsoleScene, width: usize) -> Vec<Line<'static>> {
             let key = console.preferences.bindings.hint(Command::Rewind(Rewind::Now));
             vec![look.span(ThemeRole::Key, format!(" {key}")), look.span(ThemeRole::Muted, " now")]
         }
-        DataOrigin::Recording => vec![look.span(ThemeRole::Muted, format!(" {}", wall.time_of_day(wall.now)))],
+        DataOrigin::Recording | DataOrigin::GrowingLog | DataOrigin::MastersLog => {
+            vec![look.span(ThemeRole::Muted, format!(" {}", wall.time_of_day(wall.now)))]
+        }
     };
     let room = (width + 1).saturating_sub(start.width() + spans_width(&end));
     let track = track(timeline, wall.now, past.target, room).into_iter().map(|cell| cell.span(look));

@@ -89,6 +89,9 @@ impl Runtime {
                 link.rewind_buffer
                     .scan(request, move |scanned| _ = reply.send(ConsoleEvent::HistoryScanned(Box::new(scanned))));
             }
+            ConsoleEffect::FetchPast(at) => link.fetch_past(at),
+            ConsoleEffect::OpenScheduler(app) => self.start_opening_scheduler(app),
+            ConsoleEffect::CloseScheduler => self.close_scheduler(),
             ConsoleEffect::SaveRecording(path) => self.save_recording(path),
         }
         Ok(None)
@@ -136,6 +139,8 @@ impl Runtime {
         self.console =
             Console::new(preferences, session.name(), target.access, self.console.wall.clone(), self.console.area);
         self.link = Link::live(session, &self.console);
+        self.opening = None;
+        self.put_aside = None;
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod effects;
 mod output_limiter;
+mod scheduler_logs;
 mod source_channels;
 mod whole_logs;
 
@@ -9,16 +10,19 @@ use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use futures_util::future::OptionFuture;
 use jiff::tz::TimeZone;
 use ratatui::buffer::Buffer;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::{JoinError, JoinHandle};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use self::output_limiter::OutputLimiter;
+use self::scheduler_logs::OpenedScheduler;
 use self::source_channels::Link;
 use super::draw;
 use super::setup::ConsoleSetup;
-use super::state::{Console, ExitMode};
+use super::state::{Console, DataOrigin, ExitMode, InputMode};
 use super::terminal::{self, Terminal};
 use super::tour::Tour;
 use super::update::ConsoleEvent;
@@ -30,6 +34,7 @@ use crate::model::text::Text;
 use crate::model::time::{Clock, Time};
 use crate::recording::{FLUSH_INTERVAL, Recording};
 use crate::session::Session;
+use crate::session::followed_log::FollowedLog;
 
 /// The real time between two frames while the past is played back.
 const FRAME_INTERVAL: Duration = Duration::from_millis(250);
@@ -43,12 +48,16 @@ struct Runtime {
     setup: ConsoleSetup,
     console: Console,
     link: Link,
+    /// The work that reads the log of a Tez app's master, while it runs.
+    opening: Option<JoinHandle<Result<OpenedScheduler, Text>>>,
+    /// The cluster's console, while that of an app's scheduler is shown.
+    put_aside: Option<(Console, Link)>,
 }
 
 /// Runs the console on a live cluster until the user quits. `theme` is the context's own theme, if it has one.
 pub async fn run(setup: ConsoleSetup, session: Session, theme: Option<&str>) -> anyhow::Result<()> {
     let console = open(&setup, session.name(), session.gate.access(), theme)?;
-    Runtime { link: Link::live(session, &console), setup, console }.run().await
+    Runtime::new(Link::live(session, &console), setup, console).run().await
 }
 
 /// Runs the console on the demo's cluster, and starts with the guided tour.
@@ -58,13 +67,14 @@ pub async fn run_tour(setup: ConsoleSetup, session: Session) -> anyhow::Result<(
         "the tour acts on the simulated cluster; leave out --read-only"
     );
     let console = Console { tour: Some(Tour::default()), ..open(&setup, session.name(), Access::ReadWrite, None)? };
-    Runtime { link: Link::live(session, &console), setup, console }.run().await
+    Runtime::new(Link::live(session, &console), setup, console).run().await
 }
 
-/// Runs the console on a recording, starting at the time `at`.
+/// Runs the console on a recording, starting at the time `at`. If that is a log that grows, `followed` adds to it.
 pub async fn replay(
     setup: ConsoleSetup,
     recording: Recording,
+    followed: Option<FollowedLog>,
     at: Time,
     pace: SimulationRunState,
     speed: f64,
@@ -73,7 +83,13 @@ pub async fn replay(
     console.replay(at, pace, speed);
     // The warnings are shown as notices too, because the console hides standard error until it exits.
     recording.warnings.iter().for_each(|warning| console.notify(Tone::Changing, warning.as_str()));
-    Runtime { link: Link::recorded(recording), setup, console }.run().await
+    let link = Link::recorded(recording);
+    if let Some(log) = followed {
+        console.timeline = link.rewind_buffer.timeline();
+        console.follow(DataOrigin::GrowingLog);
+        link.follow(log);
+    }
+    Runtime::new(link, setup, console).run().await
 }
 
 /// Checks the settings and the terminal, and creates the console's initial state.
@@ -87,6 +103,10 @@ fn open(setup: &ConsoleSetup, name: Text, access: Access, theme: Option<&str>) -
 }
 
 impl Runtime {
+    fn new(link: Link, setup: ConsoleSetup, console: Console) -> Self {
+        Self { setup, console, link, opening: None, put_aside: None }
+    }
+
     async fn run(mut self) -> anyhow::Result<()> {
         if self.until_quit().await.context("the terminal failed")? == ExitMode::KeepScreen {
             io::stdout().write_all(terminal::plain_text(&self.screen()).as_bytes())?;
@@ -125,6 +145,7 @@ impl Runtime {
                 _ = quit.recv() => None,
                 _ = flush_timer.tick() => self.on_flush_timer(),
                 event = input.recv() => event,
+                Some(opened) = OptionFuture::from(self.opening.as_mut()) => Some(self.on_scheduler_opened(opened)),
                 event = self.link.next() => event,
                 () = sleep_until(last_tick + FRAME_INTERVAL), if is_playing => Some(ConsoleEvent::Tick),
             };
@@ -161,6 +182,20 @@ impl Runtime {
                 let bytes = terminal.show(self.screen())?;
                 limiter.spend(if std::mem::take(&mut must_draw) { 0 } else { bytes }, Instant::now());
             }
+        }
+    }
+
+    /// Shows the scheduler that has been opened, unless the user has started an action meanwhile.
+    fn on_scheduler_opened(&mut self, opened: Result<Result<OpenedScheduler, Text>, JoinError>) -> ConsoleEvent {
+        self.opening = None;
+        let is_busy = self.console.is_action_running() || !matches!(self.console.mode, InputMode::Browse);
+        match opened.unwrap_or_else(|error| Err(error.to_string().into())) {
+            Ok(_) if is_busy => ConsoleEvent::Tick,
+            Ok(scheduler) => {
+                self.show_scheduler(scheduler);
+                ConsoleEvent::Resize(self.console.area)
+            }
+            Err(why) => ConsoleEvent::Notice(Err(why)),
         }
     }
 

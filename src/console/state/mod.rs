@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 
 pub use self::mode::{Dialog, DialogView, ExitMode, InputMode, Leave, Menu, MenuKind, Prompt, PromptKind};
 use super::chart_history::ChartHistory;
-use super::command::{Command, PlayCommand};
+use super::command::{Command, Go, PlayCommand};
 use super::keys::Bindings;
 use super::log_view::LogView;
 use super::look::LookAndFeel;
@@ -72,6 +72,7 @@ pub struct Console {
     pub origin: DataOrigin,
     /// The period that the user can rewind through, or `None` until something has been recorded.
     pub timeline: Option<RecordingTimeline>,
+    pub earlier: EarlierTimes,
     /// The time of the event that is being handled, on this machine's clock.
     pub wall: Clock,
     /// When playback of the past last advanced.
@@ -121,6 +122,34 @@ pub enum DataOrigin {
     Live,
     /// A recording has no present to return to.
     Recording,
+    /// A scheduler's log that is still being written. Its end stands for the present.
+    GrowingLog,
+    /// The same, opened from the console of a cluster, to which the user can return.
+    MastersLog,
+}
+
+impl DataOrigin {
+    pub fn is_growing(self) -> bool {
+        matches!(self, Self::GrowingLog | Self::MastersLog)
+    }
+}
+
+/// Whether the cluster can tell more about the time before the rewind buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EarlierTimes {
+    MayExist,
+    /// The past is being fetched, and will be shown at this time.
+    Fetching(Time),
+    Exhausted,
+}
+
+/// What playback of the past keeps to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlaybackAnchor {
+    /// Its own time, which advances at the chosen speed.
+    Target,
+    /// The end of a growing log, however fast that moves.
+    End,
 }
 
 /// The moment of the past that is shown, and the state of its playback.
@@ -128,6 +157,7 @@ pub struct PastView {
     pub shown: Moment,
     /// The time that the keys and the playback have moved to. `shown` follows once the seek is answered.
     pub target: Time,
+    pub anchor: PlaybackAnchor,
     pub pace: SimulationRunState,
     pub speed: f64,
     /// The time and the data that the last seek asked for.
@@ -284,6 +314,7 @@ impl Console {
             time_view: TimeView::Now,
             origin: DataOrigin::Live,
             timeline: None,
+            earlier: EarlierTimes::MayExist,
             last_tick: wall.now,
             wall,
             area,
@@ -312,6 +343,11 @@ impl Console {
 
     pub fn past(&self) -> Option<&PastView> {
         if let TimeView::Past(past) = &self.time_view { Some(past) } else { None }
+    }
+
+    /// Whether the screen keeps up with the end of a growing log.
+    pub fn is_following(&self) -> bool {
+        self.past().is_some_and(|past| past.anchor == PlaybackAnchor::End)
     }
 
     /// The snapshot on the screen, and its time on this machine's clock.
@@ -345,7 +381,7 @@ impl Console {
         match command {
             Command::Play(PlayCommand::Tour) => self.can_tour(),
             Command::Play(play) => play.controls_time() || self.live.simulation.is_some(),
-            Command::Act(_) | Command::Fix(_) => self.origin == DataOrigin::Live,
+            Command::Act(_) | Command::Fix(_) | Command::Go(Go::Scheduler) => self.origin == DataOrigin::Live,
             _ => true,
         }
     }

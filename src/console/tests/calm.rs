@@ -43,7 +43,7 @@ fn a_reservation_moves_no_node_and_a_full_node_has_no_warning_colour() {
     let mut console = Console::sample(120, 36);
     console.keys("1");
     let before = names(&console);
-    let reservation = Some(Reservation { app: "a".into(), size: Resources::new(1024, 1), since: NOW });
+    let reservation = Some(Reservation { app: "a".into(), size: Some(Resources::new(1024, 1)), since: NOW });
     console.feed([Delta::Nodes(Change::upsert([Node { reservation, ..test_data::node(9, 64) }], fresh()))]);
     assert_eq!(names(&console), before);
 

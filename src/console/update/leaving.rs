@@ -12,7 +12,7 @@ const STILL_RUNNING: &str = "An action is still running. Quit again to leave wit
 
 impl Console {
     /// Whether an action has been confirmed and has not finished yet.
-    pub(super) fn is_action_running(&self) -> bool {
+    pub fn is_action_running(&self) -> bool {
         self.notices.iter().any(|notice| matches!(notice.expiry, Expiry::WhenFinished(_)))
     }
 

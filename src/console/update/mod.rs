@@ -3,6 +3,7 @@
 mod actions;
 mod console_commands;
 mod dialog;
+mod earlier_times;
 mod interests;
 mod leaving;
 mod log;
@@ -44,7 +45,9 @@ use crate::model::table::Status;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::recording::{ChartRequest, Moment, ScannedHistory};
+use crate::session::earlier_past::PastReach;
 use crate::session::log_search::LineSearch;
+use crate::source::FetchProgress;
 use crate::source::gate::Consent;
 
 /// A table with more rows than this is filtered and sorted on another thread.
@@ -66,6 +69,9 @@ pub enum ConsoleEvent {
     ActionFinished(u64, Result<Outcome, Refusal>),
     SeekFinished(Result<Box<Moment>, Text>),
     HistoryScanned(Box<ScannedHistory>),
+    /// More of the scheduler's log has arrived, for a time before the rewind buffer.
+    PastFetching(FetchProgress),
+    PastFetched(Result<PastReach, Text>),
     /// The title and the text of a page with the results of a search of logs.
     LogsSearched(Text, Vec<Paragraph>),
     /// The message that reports the success or the failure of a minor effect, such as saving a file.
@@ -93,6 +99,11 @@ pub enum ConsoleEffect {
     LoadTheme(String),
     Seek(Time, Interests),
     ScanHistory(ChartRequest),
+    /// Fetches what the cluster can tell about a time before the rewind buffer.
+    FetchPast(Time),
+    /// Replaces the console with one on the LLAP scheduler in this app, until that is closed.
+    OpenScheduler(AppId),
+    CloseScheduler,
     /// Saves the rewind buffer as a recording, to this file or else to a default one.
     SaveRecording(Option<PathBuf>),
     SetMouse(MouseMode),
@@ -151,6 +162,8 @@ impl Console {
             ConsoleEvent::ActionFinished(request_id, result) => self.on_action_finished(request_id, result),
             ConsoleEvent::SeekFinished(result) => self.on_seek_finished(result),
             ConsoleEvent::HistoryScanned(scanned) => self.charts.finish_scan(*scanned, self.wall.now),
+            ConsoleEvent::PastFetching(progress) => self.on_past_fetching(progress),
+            ConsoleEvent::PastFetched(result) => self.on_past_fetched(result),
             ConsoleEvent::LogsSearched(title, text) => {
                 self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
                 self.push(Screen::page(PageContent::Message(title, text)));

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use super::CommandResult;
+use super::{CommandResult, ConsoleEffect};
 use crate::console::command::Go;
 use crate::console::draw::footer;
 use crate::console::recent_peak::RecentPeak;
 use crate::console::state::{
-    Console, ExitMode, Expiry, Leave, PANES, PageContent, PageRow, PageTarget, Screen, WhyQuestion,
+    Console, DataOrigin, ExitMode, Expiry, Leave, PANES, PageContent, PageRow, PageTarget, Screen, WhyQuestion,
 };
 use crate::console::table_view::{ListingState, TableView};
 use crate::listing::column::{self, RowId};
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::usage;
 use crate::listing::topics::{Topic, TopicKind};
+use crate::listing::value::Tone;
 use crate::listing::{Direction, Sort};
 use crate::model::alert::AlertName::{BuiltIn, Custom};
 use crate::model::alert::Rule;
@@ -48,6 +49,13 @@ impl Console {
                 }
                 None => self.open()?,
             },
+            Go::Back | Go::Leave
+                if self.stack.is_empty()
+                    && self.origin == DataOrigin::MastersLog
+                    && self.view().is_none_or(|view| view.filter_text.is_empty()) =>
+            {
+                return Ok(Some(ConsoleEffect::CloseScheduler));
+            }
             Go::Back => self.back(),
             Go::Leave if self.stack.is_empty() => return Ok(self.leave(Leave::Quit(ExitMode::Clean))),
             Go::Leave => self.pop(),
@@ -70,6 +78,7 @@ impl Console {
                 self.push(Screen::page(PageContent::Why(question)));
             }
             Go::Logs => self.push(Screen::Log(self.log_view(argument)?)),
+            Go::Scheduler => return self.open_scheduler(argument),
             Go::Help => match self.stack.last() {
                 Some(Screen::Page(page)) if matches!(page.content, PageContent::Help { .. }) => self.pop(),
                 _ => self.push(Screen::page(PageContent::Help { here: footer::commands(self), search: String::new() })),
@@ -166,6 +175,22 @@ impl Console {
         opened.query.since = view.query.since.filter(|_| opened.kind().takes_period());
         self.push(Screen::Table(opened));
         Ok(())
+    }
+
+    fn open_scheduler(&mut self, argument: &str) -> CommandResult {
+        let id = match self.question() {
+            _ if !argument.is_empty() => self.app_named(argument)?,
+            WhyQuestion::App(id) => id,
+            _ => self.view().and_then(TableView::app).cloned().ok_or("put the cursor on a Tez app first")?,
+        };
+        if self.origin != DataOrigin::Live || self.snapshot().app(&id).is_some_and(|app| !app.is_tez()) {
+            return Err("only a Tez app on YARN can have an LLAP scheduler".into());
+        }
+        if self.is_action_running() {
+            return Err("an action is still running; wait for it to finish".into());
+        }
+        self.notify(Tone::Waiting, format!("Reading the master's log of {id}..."));
+        Ok(Some(ConsoleEffect::OpenScheduler(id)))
     }
 
     /// The details of the row under the cursor.

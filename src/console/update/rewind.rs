@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::{CommandError, CommandResult, ConsoleEffect};
 use crate::console::command::{Command, PlayCommand, Rewind, TimeDirection};
 use crate::console::log_view::LogView;
-use crate::console::state::{Console, DataOrigin, Expiry, PastView, Screen, TimeView};
+use crate::console::state::{Console, DataOrigin, Expiry, PastView, PlaybackAnchor, Screen, TimeView};
 use crate::console::table_view::TableView;
 use crate::listing::value::Tone;
 use crate::model::simulation::SimulationRunState;
@@ -23,9 +23,22 @@ const GAP_SHOWN: Duration = Duration::from_secs(2);
 /// does not catch up on it.
 const MAX_FRAME_TIME: Duration = Duration::from_secs(1);
 
+/// A shorter gap is not worth a look in the scheduler's log. A failover leaves one in the log itself.
+const SHORTEST_GAP_FETCHED: Duration = Duration::from_mins(1);
+/// How far back a time is looked for in a scheduler's log.
+const FURTHEST_FETCHED: Duration = Duration::from_hours(30 * 24);
+
 impl PastView {
     pub fn new(shown: Moment, pace: SimulationRunState, speed: f64) -> Self {
-        Self { target: shown.at, shown, pace, speed, last_seek: None, is_seeking: false }
+        Self {
+            target: shown.at,
+            anchor: PlaybackAnchor::Target,
+            shown,
+            pace,
+            speed,
+            last_seek: None,
+            is_seeking: false,
+        }
     }
 }
 
@@ -35,6 +48,16 @@ impl Console {
         let past = PastView::new(Moment { at, snapshot: Snapshot::default() }, pace, speed);
         self.origin = DataOrigin::Recording;
         self.time_view = TimeView::Past(Box::new(past));
+    }
+
+    /// Turns a replay into one of a log that grows. If playback is at the end, it stays there.
+    pub fn follow(&mut self, origin: DataOrigin) {
+        self.origin = origin;
+        if let Some(target) =
+            self.past().filter(|past| past.pace == SimulationRunState::Running).map(|past| past.target)
+        {
+            self.move_to(target);
+        }
     }
 
     /// The period that the user can move through, or `None` if nothing has been recorded yet.
@@ -66,7 +89,15 @@ impl Console {
                 self.find_stop(RecordingTimeline::highlights, current, direction, "alert, preemption or action")?
             }
             Rewind::Seek if argument.is_empty() => return Ok(self.ask_for_arguments(Command::Rewind(rewind))),
-            Rewind::Seek => argument.parse::<TimeSpec>()?.within(span.clone(), &self.wall.zone)?,
+            Rewind::Seek => {
+                let wanted = argument.parse::<TimeSpec>()?;
+                let earliest = if self.can_fetch_earlier() && !matches!(wanted, TimeSpec::AfterStart(_)) {
+                    *span.end() - FURTHEST_FETCHED
+                } else {
+                    *span.start()
+                };
+                wanted.within(earliest..=*span.end(), &self.wall.zone)?
+            }
             Rewind::Oldest => *span.start(),
             Rewind::Now => *span.end(),
             Rewind::Write => {
@@ -74,10 +105,18 @@ impl Console {
             }
         };
         self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
+        self.move_to(target);
+        let is_in_gap = self
+            .timeline
+            .as_ref()
+            .and_then(|timeline| timeline.unrecorded_at(target))
+            .is_some_and(|gap| gap.to.since(gap.from) > SHORTEST_GAP_FETCHED);
+        if (target < *span.start() || is_in_gap) && self.can_fetch_earlier() {
+            return Ok(self.fetch_earlier(target));
+        }
         if target < *span.start() {
             self.notify(Tone::Waiting, "This is the oldest moment kept.");
         }
-        self.move_to(target);
         Ok(None)
     }
 
@@ -102,8 +141,9 @@ impl Console {
         Ok(found)
     }
 
-    /// Moves to the time `target`. At the end, a live console returns to the present and a replay pauses.
-    fn move_to(&mut self, target: Time) {
+    /// Moves to the time `target`. At the end, a live console returns to the present, a replay pauses, and a
+    /// growing log is followed.
+    pub(super) fn move_to(&mut self, target: Time) {
         let Some((start, end)) = self.span().map(RangeInclusive::into_inner) else { return };
         if self.past().is_none() && target < end {
             let shown =
@@ -111,7 +151,18 @@ impl Console {
             self.set_time_view(TimeView::Past(Box::new(PastView::new(shown, SimulationRunState::Paused, 1.0))));
         }
         match &mut self.time_view {
-            TimeView::Past(past) if target < end => past.target = target.max(start),
+            TimeView::Past(past) if target < end => {
+                // Leaving the end of a growing log pauses, as leaving the present does.
+                if std::mem::replace(&mut past.anchor, PlaybackAnchor::Target) == PlaybackAnchor::End {
+                    past.pace = SimulationRunState::Paused;
+                }
+                past.target = target.max(start);
+            }
+            TimeView::Past(past) if self.origin.is_growing() => {
+                past.target = end;
+                past.anchor = PlaybackAnchor::End;
+                past.pace = SimulationRunState::Running;
+            }
             TimeView::Past(past) if self.origin == DataOrigin::Recording => {
                 past.target = end;
                 past.pace = SimulationRunState::Paused;
@@ -154,8 +205,15 @@ impl Console {
         if !SPEEDS.contains(&speed) {
             return Err(format!("the speed must be from {} to {}", SPEEDS.start(), SPEEDS.end()).into());
         }
+        if (play, past.anchor) == (PlayCommand::Pause, PlaybackAnchor::End) {
+            past.anchor = PlaybackAnchor::Target;
+            past.pace = SimulationRunState::Paused;
+            return Ok(None);
+        }
         let (pace, target) = match (play, past.pace) {
-            (PlayCommand::Pause, SimulationRunState::Paused) if past.target >= *span.end() => {
+            (PlayCommand::Pause, SimulationRunState::Paused)
+                if past.target >= *span.end() && !self.origin.is_growing() =>
+            {
                 (SimulationRunState::Running, *span.start())
             }
             (PlayCommand::Pause, SimulationRunState::Paused) => (SimulationRunState::Running, past.target),
@@ -173,7 +231,8 @@ impl Console {
     /// Advances playback by `elapsed` of real time.
     pub(super) fn advance_playback(&mut self, elapsed: Duration) {
         let Some(past) = self.past().filter(|past| past.pace == SimulationRunState::Running) else { return };
-        let target = past.target + elapsed.min(MAX_FRAME_TIME).mul_f64(past.speed);
+        let played = past.target + elapsed.min(MAX_FRAME_TIME).mul_f64(past.speed);
+        let target = if past.anchor == PlaybackAnchor::End { Time(i64::MAX) } else { played };
         let gap = self.timeline.as_ref().and_then(|timeline| timeline.unrecorded_at(target));
         let skipped = gap.filter(|gap| target.since(gap.from) > GAP_SHOWN.mul_f64(past.speed));
         self.move_to(skipped.map_or(target, |gap| gap.to));
@@ -211,6 +270,7 @@ impl Console {
         CommandError(match self.origin {
             DataOrigin::Live => format!("this is the past, where actions are refused; {now} returns to now"),
             DataOrigin::Recording => "this is a recording of the past, where actions are refused".into(),
+            DataOrigin::GrowingLog | DataOrigin::MastersLog => "this is read from a log, and is read-only".into(),
         })
     }
 }

@@ -50,7 +50,7 @@ pub fn rows(snapshot: &Snapshot, least: Level, since: Option<Time>) -> Vec<Arc<E
 }
 
 /// The events that the times in an app's row stand for, newest first.
-fn of_app(app: &App) -> impl Iterator<Item = Event> {
+pub fn of_app(app: &App) -> impl Iterator<Item = Event> {
     let ending = match app.state {
         AppState::Failed => Some((EventKind::AppFailed, Level::Warning)),
         AppState::Killed => Some((EventKind::AppKilled, Level::Info)),

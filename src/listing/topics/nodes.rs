@@ -87,7 +87,7 @@ fn reserved_for(node: &Node) -> Value {
 }
 
 fn reserved_memory(node: &Node) -> Value {
-    node.reservation.as_ref().map_or(Value::Blank, |reservation| Value::Memory(reservation.size.memory_mb))
+    node.reservation.as_ref().map_or(Value::Blank, |reservation| Value::memory(reservation.size.as_ref()))
 }
 
 fn reserved_age(node: &Node) -> Value {

@@ -72,7 +72,8 @@ impl PendingGroup {
 /// One row of the list of pending tasks.
 pub struct PendingRow {
     group: PendingGroup,
-    totals: PendingTotals,
+    /// `None` if the source does not count the pending tasks of these apps.
+    totals: Option<PendingTotals>,
     /// The number of tasks in the largest row, to which this row's bar is scaled.
     largest: i64,
 }
@@ -94,15 +95,21 @@ impl Tabular for PendingRow {
     const FIELDS: &'static [Field<Self>] = &[
         field("priority", "PRIO", ColumnKind::Number, Essential, |row| row.group.urgency.number().map_or(Value::Unknown, Value::Priority)),
         field("queue", "QUEUE", ColumnKind::Id, Essential, |row| row.group.queue.clone().map_or(Value::Blank, Value::Queue)),
-        field("tasks", "TASKS", ColumnKind::Bar, Essential, |row: &Self| Value::Bar { count: row.totals.tasks, largest: row.largest }).also_called("pending"),
-        field("oldest_s", "OLDEST", ColumnKind::Age, Minor, |row| row.totals.oldest.map_or(Value::Unknown, Value::Age)),
-        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |row: &Self| row.totals.memory_mb.map_or(Value::Unknown, Value::Memory)).also_called("asked"),
-        field("apps", "APPS", ColumnKind::Number, Minor, |row| Value::count(row.totals.apps.len().try_into().ok().filter(|n| *n > 0))),
+        field("tasks", "TASKS", ColumnKind::Bar, Essential, |row: &Self| row.figure(|totals| Some(Value::Bar { count: totals.tasks, largest: row.largest }))).also_called("pending"),
+        field("oldest_s", "OLDEST", ColumnKind::Age, Minor, |row| row.figure(|totals| totals.oldest.map(Value::Age))),
+        field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |row: &Self| row.figure(|totals| totals.memory_mb.map(Value::Memory))).also_called("asked"),
+        field("apps", "APPS", ColumnKind::Number, Minor, |row| row.figure(|totals| totals.apps.len().try_into().ok().filter(|n| *n > 0).map(Value::Count))),
         field("cause", "MOSTLY", ColumnKind::Text, Major, leading_cause).also_called("why"),
     ];
 
     fn id(&self) -> RowId {
         RowId::Pending(self.group.clone())
+    }
+}
+
+impl PendingRow {
+    fn figure(&self, read: impl Fn(&PendingTotals) -> Option<Value>) -> Value {
+        self.totals.as_ref().and_then(read).unwrap_or(Value::Unknown)
     }
 }
 
@@ -122,7 +129,8 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
     }
     // If an app does not show its asks, its queue still counts the pending tasks.
     let unshown = snapshot.unshown_pending();
-    for path in live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect::<BTreeSet<_>>() {
+    let unshown_queues: BTreeSet<_> = live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect();
+    for &path in &unshown_queues {
         if let Some(tasks) = unshown.get(path).filter(|tasks| **tasks > 0) {
             let totals =
                 groups.entry(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }).or_default();
@@ -130,7 +138,17 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
         }
     }
     let largest = groups.values().map(|totals| totals.tasks).max().unwrap_or(0);
-    groups.into_iter().map(|(group, totals)| Arc::new(PendingRow { group, totals, largest })).collect()
+    let mut rows: BTreeMap<_, _> = groups.into_iter().map(|(group, totals)| (group, Some(totals))).collect();
+    for path in unshown_queues.into_iter().filter(|_| is_uncounted(snapshot)) {
+        rows.insert(PendingGroup { urgency: Urgency::Unknown, queue: Some(path.clone()) }, None);
+    }
+    rows.into_iter().map(|(group, totals)| Arc::new(PendingRow { group, totals, largest })).collect()
+}
+
+/// Whether the source has no count of pending tasks at all, as in a past that was rebuilt from a ResourceManager's log.
+pub fn is_uncounted(snapshot: &Snapshot) -> bool {
+    let is_rebuilt = snapshot.cluster.get().is_some_and(|cluster| cluster.rebuilt_from.is_some());
+    is_rebuilt && snapshot.totals.get().is_none_or(|totals| totals.pending_tasks.is_none())
 }
 
 /// The pending tasks of the whole cluster. The sum over the apps is preferred once they have been read, because the
@@ -138,7 +156,14 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
 pub fn total(snapshot: &Snapshot) -> Option<i64> {
     let mut live = snapshot.apps.iter().filter(|app| app.state.is_live());
     let listed = live.try_fold(0, |sum: i64, app| Some(sum.saturating_add(app.pending_tasks()?)));
-    snapshot.apps.status.read_at().and(listed).or_else(|| snapshot.totals.get()?.pending_tasks)
+    let may_lack_apps = snapshot.apps.gap.is_some() && is_uncounted(snapshot);
+    snapshot
+        .apps
+        .status
+        .read_at()
+        .and(listed)
+        .filter(|_| !may_lack_apps)
+        .or_else(|| snapshot.totals.get()?.pending_tasks)
 }
 
 impl PendingTotals {
@@ -159,6 +184,6 @@ impl PendingTotals {
 
 /// The cause for which most of the row's tasks wait.
 fn leading_cause(row: &PendingRow) -> Value {
-    let leading = row.totals.causes.iter().rev().max_by_key(|(_, tasks)| **tasks);
+    let leading = row.totals.iter().flat_map(|totals| totals.causes.iter().rev()).max_by_key(|(_, tasks)| **tasks);
     leading.map_or(Value::Blank, |(cause, _)| Value::Cause(*cause))
 }

@@ -14,7 +14,7 @@ impl Tabular for Preemption {
     const FIELDS: &'static [Field<Self>] = &[
         field("time", "TIME", ColumnKind::Time, Essential, |entry| entry.time.map_or(Value::Earlier, Value::Time)),
         field("victim", "VICTIM", ColumnKind::Id, Major, |entry| Value::note(entry.victim.as_ref().map(|task| &task.0))),
-        field("serves", "FOR", ColumnKind::Text, Major, |entry| Value::note(entry.beneficiary.as_ref())),
+        field("serves", "FOR", ColumnKind::Text, Major, |entry| Value::note(entry.serves().as_ref())),
         field("stage", "STAGE", ColumnKind::State, Essential, stage),
         field("queue", "FROM", ColumnKind::Id, Major, |entry| Value::Queue(entry.queue.clone())),
         field("tasks", "TASKS", ColumnKind::Number, Major, |entry: &Self| Value::Count(entry.tasks)).also_called("containers"),

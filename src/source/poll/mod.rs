@@ -3,7 +3,6 @@
 //!
 //! A polled source implements [`Feed`] and [`Tracker`], and calls [`run`] from its `watch`.
 
-pub mod change_events;
 pub mod ended_tasks;
 pub mod outbox;
 pub mod preemptions;

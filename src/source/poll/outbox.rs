@@ -1,7 +1,6 @@
 //! Holds the snapshot that a polled source has published, and the deltas that it has yet to send.
 
-use super::change_events::EventDraft;
-use crate::model::event::Event;
+use crate::diagnose::change_events::EventDraft;
 use crate::model::snapshot::{Delta, Snapshot};
 use crate::model::table::Change;
 use crate::model::time::Time;
@@ -28,15 +27,7 @@ impl Outbox {
 
     /// Publishes `drafts` as events that happened at `time`.
     pub fn publish_events(&mut self, drafts: Vec<EventDraft>, time: Time) {
-        let event = |EventDraft { level, kind, subject, message }| Event {
-            serial: self.next_serial(),
-            time,
-            level,
-            kind,
-            subject,
-            message: message.into(),
-        };
-        let events: Vec<_> = drafts.into_iter().map(event).collect();
+        let events: Vec<_> = drafts.into_iter().map(|draft| draft.into_event(self.next_serial(), time)).collect();
         if !events.is_empty() {
             self.publish(Delta::Events(Change::upsert(events, self.snapshot.events.status.clone())));
         }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::access::{RequestError, RestRequest};
 use super::api::{YarnApi, if_offered};
-use super::wire::apps::{AppInfo, WholeAppReply, shortened};
+use super::wire::apps::{AppInfo, WholeAppReply};
 use super::wire::containers::{AttemptInfos, ContainersReply};
 use crate::debug_log::OkOrLog;
-use crate::model::app::{App, AppId};
+use crate::model::app::{App, AppId, shortened_diagnostics};
 use crate::model::app_history::{AppHistory, HistoryReach};
 use crate::model::task::{Role, Task, TaskState};
 use crate::model::time::Time;
@@ -90,5 +90,5 @@ impl YarnApi {
 
 /// `app` as the list of apps would have it.
 pub fn with_short_diagnostics(app: App) -> App {
-    App { diagnostics: app.diagnostics.as_ref().and_then(|whole| shortened(whole.raw())), ..app }
+    App { diagnostics: app.diagnostics.as_ref().and_then(|whole| shortened_diagnostics(whole.raw())), ..app }
 }

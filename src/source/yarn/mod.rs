@@ -9,6 +9,7 @@ mod doctor;
 mod failure;
 mod history;
 mod logs;
+mod manager_log;
 mod masked;
 mod masters;
 mod saved_sizes;
@@ -26,15 +27,16 @@ use tokio::sync::mpsc;
 use self::access::{Address, Managers};
 use self::api::YarnApi;
 use self::saved_sizes::SavedSizes;
-use super::Source;
 use super::doctor::Reporter;
 use super::gate::Approved;
+use super::{FetchProgress, FetchedLog, Source};
 use crate::model::action::{Action, Outcome, Refusal};
 use crate::model::interest::Interests;
 use crate::model::log::{LogPiece, LogSelection};
 use crate::model::plan::Plan;
 use crate::model::snapshot::Delta;
 use crate::model::text::Text;
+use crate::model::time::Time;
 use crate::net::connection::{Connection, SetupError};
 
 /// What the local configuration says about a cluster, before any request has been sent to it.
@@ -99,6 +101,16 @@ impl Source for Yarn {
 
     async fn read_logs(&self, selection: &LogSelection, pieces: mpsc::Sender<LogPiece>) -> Result<(), Text> {
         Ok(logs::stream(&self.api, selection, &pieces).await?)
+    }
+
+    async fn read_scheduler_log(
+        &self,
+        at: Time,
+        progress: &(dyn Fn(FetchProgress) + Send + Sync),
+    ) -> Result<FetchedLog, Text> {
+        manager_log::around(&self.api, at, progress)
+            .await
+            .map_err(|error| format!("the ResourceManager's log cannot be read: {error}").into())
     }
 
     async fn plan(&self, action: &Action) -> Result<Plan, Refusal> {

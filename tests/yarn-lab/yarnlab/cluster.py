@@ -10,7 +10,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from . import mapreduce, timeline
+from . import manager_logs, mapreduce, timeline
 from .lab import LOG4J, QUICK_START, SERVER, Lab
 from .queues import FAIR, LABEL, SCHEDULERS, capacity_settings
 from .security import REALM, set_up_kerberos, set_up_tls
@@ -105,6 +105,7 @@ def up(lab: Lab, args: argparse.Namespace) -> None:
     for name in ["rm1", "rm2"] if args.ha else ["rm"]:
         write_xml(lab.root / name / "yarn-site.xml", site | ({"yarn.resourcemanager.ha.id": name} if args.ha else {}))
         flags = ["-Xmx6g"] if args.full_jit else ["-Xmx3g", QUICK_START]
+        flags += manager_logs.set_up(lab, name, args) if args.stock_logs else []
         lab.state["commands"][name] = lab.java(f"{SERVER}.resourcemanager.ResourceManager", *flags, conf=name)
     for i in range(1, args.nodes + 1):
         name, host = f"nm{i}", hosts[i]

@@ -11,6 +11,10 @@ from .system import wait
 
 
 def job(lab: Lab, args: argparse.Namespace) -> None:
+    print(submit(lab, args))
+
+
+def submit(lab: Lab, args: argparse.Namespace) -> str:
     java = lab.java("Master", "-Xmx96m", QUICK_START, f"-Dlab.obey={args.obey}", log="WARN")
     words = [*java, args.tasks, args.mb, args.vcores, args.secs, args.label]
     master = " ".join(f"'{word}'" for word in words if word is not None) + " ><LOG_DIR>/stdout 2><LOG_DIR>/stderr"
@@ -31,7 +35,7 @@ def job(lab: Lab, args: argparse.Namespace) -> None:
         # Hadoop 2.7 cannot parse an empty list.
         **({"application-tags": {"tag": args.tag}} if args.tag else {}),
     })
-    print(app)
+    return str(app)
 
 
 def swarm(lab: Lab, args: argparse.Namespace) -> None:

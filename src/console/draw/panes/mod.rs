@@ -57,7 +57,12 @@ pub(super) fn draw(scene: &ConsoleScene, view: &TableView, mode: PaneMode, area:
         },
         summary: summary(scene, view),
         flag: frame::flag(scene, scene.snapshot.status(&view.query.topic.interest())),
-        foot: if notes.is_empty() && kind == TopicKind::Queues && count > 0 { queues::legend(scene) } else { notes },
+        foot: match kind {
+            _ if !notes.is_empty() || count == 0 => notes,
+            TopicKind::Queues => queues::legend(scene),
+            TopicKind::Preemptions => preemptions::legend(scene),
+            _ => notes,
+        },
         position: (count > height && height > 0 && !is_load_pane).then(|| match mode {
             PaneMode::Unfocused => format!("+{}", units::count((count - height) as i64)),
             _ => format!("{} of {}", units::count(view.index as i64 + 1), units::count(count as i64)),
@@ -113,6 +118,7 @@ fn empty_message(scene: &ConsoleScene, view: &TableView) -> &'static str {
         TopicKind::Pending => "nothing is waiting",
         TopicKind::Preemptions => "none seen",
         TopicKind::Load => "no figures",
+        TopicKind::Events if scene.console.past().is_some() => "no events up to this time",
         TopicKind::Events => "no events since the console connected",
         TopicKind::Alerts => "no alerts",
         TopicKind::Actions => "no action has been taken from this machine",

@@ -22,6 +22,7 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
                 scene.wording.own(&units::counted(tasks, "task")),
             )
         }),
+        (tasks.is_none() && pending::is_uncounted(snapshot)).then(|| look.span(ThemeRole::Muted, "not logged")),
         delayed.map(|tasks| look.span(ThemeRole::Muted, format!("{} in the delayed queue", units::count(tasks)))),
         bars::sparkline(scene, |axis| scene.console.charts.values(&Metric::Pending(Subject::Cluster), axis.periods())),
     ]

@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use crate::console::draw::{ConsoleScene, bars, history_charts};
 use crate::console::look::theme::ThemeRole;
-
+use crate::model::preemption::Successor;
 use crate::model::time::Time;
 use crate::model::units;
 
@@ -64,4 +64,11 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     .into_iter()
     .flatten()
     .collect()
+}
+
+/// Says that the column of whom a preemption serves is inferred, since a narrow column cuts that word off.
+pub fn legend(scene: &ConsoleScene) -> Vec<Span<'static>> {
+    let mut successors = scene.snapshot.preemptions.iter().rev().filter_map(|entry| entry.successor.as_ref());
+    let is_inferred = successors.any(|successor| *successor != Successor::Drain);
+    is_inferred.then(|| scene.look.span(ThemeRole::Muted, "FOR is inferred")).into_iter().collect()
 }

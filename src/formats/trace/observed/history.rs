@@ -40,6 +40,16 @@ pub struct ObservedHistory {
     pub(super) queues: Table<Queue>,
     /// Which resources the scheduler counts.
     pub(super) counted: CountedResources,
+    pub(super) observer: Observer,
+}
+
+/// What saw the workload, which decides what it can have missed.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Observer {
+    #[default]
+    Recorder,
+    /// A scheduler's log, with the number of its tasks whose size it does not give.
+    Log { unsized_tasks: usize },
 }
 
 /// What the recording shows of one app.
@@ -59,6 +69,8 @@ pub(super) struct ObservedApp {
 /// One task that was seen running.
 #[derive(Clone, Copy)]
 pub(super) struct ObservedRun {
+    /// When the task was asked for, if that is known exactly.
+    pub asked: Option<Time>,
     pub start: Time,
     pub end: Time,
     pub ending: ObservedEnding,
@@ -173,7 +185,15 @@ impl ObservedHistory {
         let priority = task.priority.unwrap_or_default();
         observed.runs.insert(
             task.id.clone(),
-            ObservedRun { start, end: start, ending: ObservedEnding::NotYet, size, priority, role: task.role },
+            ObservedRun {
+                asked: None,
+                start,
+                end: start,
+                ending: ObservedEnding::NotYet,
+                size,
+                priority,
+                role: task.role,
+            },
         );
         if let Some(node) = task.node.as_ref().and_then(|id| self.nodes.get(id)).filter(|_| task.role != Role::Master) {
             observed.partition = node.partition.clone();

@@ -146,7 +146,11 @@ impl ObservedApp {
                     }
                 };
                 tasks += 1;
-                let asked = first_asked_for(tasks).map_or(run.start, |time| time.min(run.start)).max(start);
+                let asked = run
+                    .asked
+                    .or_else(|| first_asked_for(tasks))
+                    .map_or(run.start, |time| time.min(run.start))
+                    .max(start);
                 let batch = batch(1, end.since(run.start.max(start)));
                 requested.push(RequestedTasks { asked, shape: (priority, run.size), batch, end });
             }

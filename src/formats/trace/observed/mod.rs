@@ -1,5 +1,6 @@
-//! Turns a recording into a workload: the apps that it saw, with the nodes and the settings that they ran on.
+//! Turns a recording or a scheduler's log into a workload: the apps that it saw, with the nodes and the settings that they ran on.
 
+mod from_log;
 mod history;
 mod job;
 mod settings;
@@ -9,7 +10,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use self::history::ObservedApp;
+use self::history::{ObservedApp, Observer};
 pub use self::history::{ObservedHistory, size};
 use self::job::Assumptions;
 pub use self::settings::{ObservedPolicy, ObservedSettings};
@@ -61,12 +62,16 @@ impl ObservedHistory {
 
     /// Notes on what the recording cannot show.
     fn limitations(&self) -> Vec<String> {
-        let mut notes = vec![format!(
-            "A recording can miss tasks shorter than its polling interval, here up to {}, and a task's end time can \
+        let mut notes = if let Observer::Log { unsized_tasks } = self.observer {
+            self.limitations_of_log(unsized_tasks)
+        } else {
+            vec![format!(
+                "A recording can miss tasks shorter than its polling interval, here up to {}, and a task's end time can \
              be off by as much. It does not show which hosts tasks preferred, or what a master would ask for on \
              another cluster. So each app asks for the tasks that it was seen to run, for as long as they ran.",
-            format_span(self.polling_interval.max(Duration::from_secs(1)))
-        )];
+                format_span(self.polling_interval.max(Duration::from_secs(1)))
+            )]
+        };
         if !self.total_gaps.is_zero() {
             notes.push(format!(
                 "The recording has gaps of {} in total; tasks that ran in them are missing.",
@@ -77,6 +82,23 @@ impl ObservedHistory {
             notes.push("Nodes joined or left during the recording; the simulation has all of them throughout.".into());
         }
         notes
+    }
+
+    fn limitations_of_log(&self, unsized_tasks: usize) -> Vec<String> {
+        let has_asks = self.apps.values().flat_map(|app| app.runs.values()).all(|run| run.asked.is_some());
+        let requests = if has_asks {
+            "Each task is submitted when the log says, and runs for as long as it did. Its preferred hosts are not simulated."
+        } else {
+            "A ResourceManager's log does not show when a task was asked for, so each is asked for when it started. Waits \
+             that the cluster had are therefore missing from the workload."
+        };
+        let sizes = (unsized_tasks > 0).then(|| {
+            format!(
+                "The log gives no size for {}, which have the default size; add the audit log.",
+                counted(unsized_tasks, "task")
+            )
+        });
+        [requests.to_owned()].into_iter().chain(sizes).collect()
     }
 
     /// A note on how long apps really took in each queue, to compare the simulation with.

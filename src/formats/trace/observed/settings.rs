@@ -2,7 +2,7 @@
 //!
 //! The REST API seldom gives the scheduler's file, so the file is rebuilt from the recorded queues.
 
-use super::history::{ObservedHistory, size};
+use super::history::{ObservedHistory, Observer, size};
 use crate::model::cluster::CountedResources;
 use crate::model::queue::{Limit, Queue, QueueKind};
 use crate::model::resources::Resources;
@@ -12,6 +12,8 @@ use crate::model::text::Text;
 const CAPACITY: &str = "yarn.scheduler.capacity.";
 const DOMINANT: &str = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
 const REBUILT: &str = "The recorded settings are rebuilt from what REST shows of each queue.";
+const FROM_LOG: &str = "A log shows the main settings of Capacity's queues when they are loaded, and none of Fair's. \
+    Queues whose settings it lacks have equal shares, and all else has YARN's defaults.";
 
 /// The settings that the recorded cluster ran with, as far as the recording shows them.
 #[derive(Clone, Debug)]
@@ -61,8 +63,12 @@ impl ObservedSettings {
             ),
             _ => None,
         };
+        let origin = |unknown| match history.observer {
+            Observer::Recorder => format!("{REBUILT} {unknown}"),
+            Observer::Log { .. } => FROM_LOG.into(),
+        };
         let notes = [
-            unknown.map(|unknown| format!("{REBUILT} {unknown} For exact settings, give the scheduler's own file.")),
+            unknown.map(|unknown| format!("{} For exact settings, give the scheduler's own file.", origin(unknown))),
             site.is_empty().then(|| "The recording holds no site settings, so they have their defaults.".into()),
             (policy != rebuild(&history.snapshot.queues))
                 .then(|| "Queues changed during the recording; the earlier settings are used throughout.".into()),

@@ -26,7 +26,7 @@ pub struct Managers {
 #[derive(Debug)]
 pub struct ActiveManager {
     pub address: Address,
-    trust: Trust,
+    pub trust: Trust,
     /// Goes up by one at each failover. Figures from different terms must not be compared.
     pub term: u64,
 }

@@ -7,7 +7,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::header::{ACCEPT, AUTHORIZATION, COOKIE, DATE, SET_COOKIE, WWW_AUTHENTICATE};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_RANGE, COOKIE, DATE, LAST_MODIFIED, RANGE, SET_COOKIE, WWW_AUTHENTICATE,
+};
 use reqwest::{Method, Response, StatusCode};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
@@ -16,6 +18,7 @@ use super::classify::classify;
 use super::{Address, ClusterClock, RequestError, gssapi};
 use crate::clock::wall_clock;
 use crate::model::text::Text;
+use crate::model::time::Time;
 use crate::net::connection::{Connection, PlainHttp, SetupError, http_client};
 use crate::net::error::TransportError;
 use crate::net::protocol::API_HEADER;
@@ -75,12 +78,16 @@ pub enum ReplyLimit {
 pub struct RestRequest {
     pub method: Method,
     pub path: Vec<String>,
+    /// Whether the path ends with a slash.
+    pub is_folder: bool,
     pub query: Vec<(&'static str, String)>,
     pub body: Option<serde_json::Value>,
     pub accept: &'static str,
     pub limit: ReplyLimit,
     /// A cookie to send, as `name=value`.
     pub cookie: Option<String>,
+    /// The part of a file that is wanted, as the value of a `Range` header.
+    pub range: Option<String>,
 }
 
 impl RestRequest {
@@ -90,11 +97,13 @@ impl RestRequest {
         Self {
             method: Method::GET,
             path,
+            is_folder: false,
             query: Vec::new(),
             body: None,
             accept: "application/json",
             limit: ReplyLimit::Small,
             cookie: None,
+            range: None,
         }
     }
 
@@ -138,6 +147,19 @@ enum BodyReading {
 }
 
 impl ReplyStream {
+    /// For a part of a file, the offset at which the part begins and the length of the whole file.
+    pub fn range(&self) -> Option<(u64, u64)> {
+        let (part, length) =
+            self.response.headers().get(CONTENT_RANGE)?.to_str().ok()?.strip_prefix("bytes ")?.split_once('/')?;
+        Some((part.split_once('-')?.0.parse().ok()?, length.parse().ok()?))
+    }
+
+    /// When the file was last written to, by the server's clock.
+    pub fn last_modified(&self) -> Option<Time> {
+        let date = self.response.headers().get(LAST_MODIFIED)?.to_str().ok()?;
+        Some(Time(jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?.as_millisecond()))
+    }
+
     /// The next part of the body, or `None` at its end.
     pub async fn next(&mut self) -> Result<Option<Vec<u8>>, RequestError> {
         Ok(self.response.chunk().await.map_err(|error| TransportError::new(&self.server, &error))?.map(Into::into))
@@ -285,7 +307,7 @@ impl Transport {
         }
         let mut url = base.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(&request.path);
+            segments.pop_if_empty().extend(&request.path).extend(request.is_folder.then_some(""));
         }
         let user = self.user.as_ref().map(|user| ("user.name", user));
         for (key, value) in request.query.iter().map(|(key, value)| (*key, value)).chain(user) {
@@ -317,6 +339,9 @@ impl Transport {
         let mut builder = self.http.request(request.method.clone(), url.clone()).header(ACCEPT, request.accept);
         if request.method != Method::GET {
             builder = builder.header("X-XSRF-HEADER", "schedtop");
+        }
+        if let Some(range) = &request.range {
+            builder = builder.header(RANGE, range);
         }
         if let Some(body) = &request.body {
             builder = builder.json(body);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::preemption_total::PreemptionRecount;
 use super::task_sweep::{SweepStep, TaskSweep};
 use super::task_usage::TaskUsage;
+use super::victims::VictimReader;
 use super::{queues, settings};
 use crate::clock::wall_clock;
 use crate::model::activity::Activity;
@@ -18,7 +19,7 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::load::Heartbeats;
 use crate::model::log::{Log, LogRequest};
 use crate::model::node::{DisabledNode, Node};
-use crate::model::preemption::PreemptionTotals;
+use crate::model::preemption::{Preemption, PreemptionTotals};
 use crate::model::resources::Partition;
 use crate::model::table::Status;
 use crate::model::task::{Task, TaskScope};
@@ -53,6 +54,8 @@ pub enum YarnFeed {
     Nodes,
     Scheduler,
     Apps,
+    /// The apps, with the victims of their latest preemptions.
+    AppsAndVictims,
     /// The total of preemptions, from JMX.
     Counters,
     Settings,
@@ -75,7 +78,8 @@ pub enum Observation {
     Nodes(CheckedList<Node>, Vec<DisabledNode>),
     /// The queues, and the partitions whose node labels are not exclusive.
     Scheduler(ReportedScheduler, Result<BTreeSet<Partition>, RequestError>),
-    Apps(CheckedList<App>),
+    /// The apps, and the preemptions at the end of the ResourceManager's log if that was read.
+    Apps(CheckedList<App>, Vec<Preemption>),
     Counters(PreemptionTotals),
     Settings(SchedulerSettings),
     TaskSweep(SweepStep),
@@ -100,7 +104,7 @@ impl Observation {
     fn rows(&self) -> usize {
         match self {
             Self::Nodes(nodes, _) => nodes.rows.len(),
-            Self::Apps(apps) => apps.rows.iter().filter(|app| app.state.is_live()).count(),
+            Self::Apps(apps, _) => apps.rows.iter().filter(|app| app.state.is_live()).count(),
             Self::Scheduler(ReportedScheduler { queues, .. }, _) => {
                 let apps = queues.iter().filter_map(|queue| usize::try_from(queue.apps?).ok()).max();
                 queues.len().max(apps.unwrap_or(0))
@@ -135,6 +139,7 @@ pub struct YarnFeedCache {
     /// The tasks of an ended app, once they have been read.
     final_tasks: Option<Vec<Task>>,
     recount: PreemptionRecount,
+    victims: VictimReader,
     comparison: CompletenessCheck,
 }
 
@@ -148,6 +153,9 @@ impl Feed for YarnFeed {
         if feeds.contains(&Self::TaskSweep) {
             feeds.remove(&Self::Tasks(TaskScope::All));
         }
+        if feeds.contains(&Self::AppsAndVictims) {
+            feeds.remove(&Self::Apps);
+        }
         feeds
     }
 
@@ -157,7 +165,7 @@ impl Feed for YarnFeed {
             Self::Metrics => vec![Interest::Totals, Interest::Load],
             Self::Nodes => vec![Interest::Nodes, Interest::DisabledNodes],
             Self::Scheduler => vec![Interest::Queues],
-            Self::Apps => vec![Interest::Apps, Interest::Preemptions, Interest::Events],
+            Self::Apps | Self::AppsAndVictims => vec![Interest::Apps, Interest::Preemptions, Interest::Events],
             Self::Counters => vec![Interest::PreemptionTotals],
             Self::Settings => vec![Interest::Settings],
             Self::TaskSweep => vec![Interest::Tasks(TaskScope::All)],
@@ -174,7 +182,7 @@ impl Feed for YarnFeed {
         Duration::from_secs(match self {
             Self::Metrics | Self::TaskSweep => 1,
             Self::Log(_) => 2,
-            Self::Nodes | Self::Apps | Self::Scheduler => 3,
+            Self::Nodes | Self::Apps | Self::AppsAndVictims | Self::Scheduler => 3,
             Self::Tasks(TaskScope::App(_) | TaskScope::Node(_)) | Self::Evidence(_) => 3,
             Self::Info => 5,
             Self::Counters | Self::Tasks(TaskScope::All) | Self::Failure(_) => 10,
@@ -202,7 +210,8 @@ impl YarnFeed {
             Interest::Totals | Interest::Load => vec![Self::Metrics],
             Interest::Nodes | Interest::DisabledNodes => vec![Self::Nodes],
             Interest::Queues => vec![Self::Scheduler],
-            Interest::Apps | Interest::Preemptions => vec![Self::Apps],
+            Interest::Apps => vec![Self::Apps],
+            Interest::Preemptions => vec![Self::AppsAndVictims],
             Interest::PreemptionTotals => vec![Self::Counters],
             Interest::Settings => vec![Self::Settings],
             Interest::TaskSweep => vec![Self::TaskSweep],
@@ -237,7 +246,12 @@ impl YarnFeed {
                 Observation::Nodes(CheckedList { rows, gap: listed.gap }, disabled)
             }
             Self::Scheduler => read_scheduler(yarn, cache).await?,
-            Self::Apps => Observation::Apps(read_apps(yarn, cache).await?),
+            Self::Apps => Observation::Apps(read_apps(yarn, cache).await?, Vec::new()),
+            Self::AppsAndVictims => {
+                let apps = read_apps(yarn, cache).await?;
+                let victims = cache.victims.read(api, &apps.rows).await;
+                Observation::Apps(apps, victims)
+            }
             Self::Counters => Observation::Counters(cache.recount.read(api).await?),
             Self::Settings => Observation::Settings(settings::read(api).await?),
             Self::TaskSweep => Observation::TaskSweep(cache.task_sweep.step(api).await?),

@@ -9,6 +9,7 @@ mod settings;
 mod task_sweep;
 mod task_usage;
 mod tracker;
+mod victims;
 
 use tokio::sync::{mpsc, watch};
 

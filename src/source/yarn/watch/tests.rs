@@ -1,12 +1,17 @@
 //! Tests of the deltas and events that the tracker produces from one poll after another.
 
+use std::sync::Arc;
+
 use super::feed::{Observation, TermObservation};
 use super::tracker::YarnTracker;
+use super::victims::starved_queue;
 use crate::model::app::{App, AppState};
 use crate::model::node::{Node, NodeState};
-use crate::model::snapshot::Snapshot;
-use crate::model::table::Status;
+use crate::model::preemption::{Preemption, Successor};
+use crate::model::snapshot::{Delta, Snapshot};
+use crate::model::table::{Change, Status};
 use crate::model::task::{Task, TaskScope, TaskState};
+use crate::model::test_data::{fresh, node, queue, snapshot};
 use crate::model::time::Time;
 use crate::source::poll::Tracker;
 use crate::source::yarn::completeness::CheckedList;
@@ -34,7 +39,7 @@ impl TrackerFixture {
 
 fn app(state: AppState, preempted: i64) -> Observation {
     let app = App { id: "a".into(), state, preempted_tasks: Some(preempted), ..App::default() };
-    Observation::Apps(CheckedList { rows: vec![app], gap: None })
+    Observation::Apps(CheckedList { rows: vec![app], gap: None }, Vec::new())
 }
 
 fn nodes(states: &[NodeState]) -> Observation {
@@ -87,4 +92,50 @@ fn an_ended_task_stays_findable_for_a_while() {
         [3, 200, 400].map(|second| state_after(second, &[])),
         [Some(TaskState::Ended), Some(TaskState::Ended), None]
     );
+}
+
+#[test]
+fn a_victim_from_the_log_takes_the_place_of_a_counted_task() {
+    let with_log = |preempted, logged: &[(&str, Option<Successor>)]| {
+        let Observation::Apps(apps, _) = app(AppState::Running, preempted) else { unreachable!() };
+        let entry = |(victim, successor): &(&str, Option<Successor>)| Preemption {
+            app: "a".into(),
+            tasks: 1,
+            victim: Some((*victim).into()),
+            successor: successor.clone(),
+            ..Preemption::default()
+        };
+        Observation::Apps(apps, logged.iter().map(entry).collect())
+    };
+    let mut fixture = TrackerFixture::default();
+    let mut feed_after = |second, observation| {
+        fixture.observe(second, observation);
+        let row = |entry: &Arc<Preemption>| {
+            format!(
+                "{} {} {}",
+                entry.tasks,
+                entry.victim.clone().unwrap_or_default(),
+                entry.serves().unwrap_or_default()
+            )
+        };
+        fixture.snapshot.preemptions.iter().map(row).collect::<Vec<_>>()
+    };
+    assert_eq!(feed_after(1, with_log(2, &[("t2", None)])), ["1  ", "1 t2 "]);
+    let later = [("t2", Some(Successor::Nobody)), ("t3", Some(Successor::Drain))];
+    assert_eq!(feed_after(2, with_log(3, &later)), ["1  ", "1 t2 nobody (inferred)", "1 t3 a drain"]);
+}
+
+#[test]
+fn without_the_log_a_queue_is_named_only_if_no_other_was_starved() {
+    let successor = |etl: [i64; 3], other: [i64; 3], state| {
+        let queues = [queue("root.adhoc", [60, 20, 64], 0), queue("root.etl", etl, 5), queue("root.other", other, 5)];
+        let nodes = Change::upsert([Node { state, ..node(1, 64) }], fresh());
+        starved_queue(
+            &snapshot([Delta::Queues(Change::upsert(queues, fresh())), Delta::Nodes(nodes)]),
+            &"root.adhoc".into(),
+        )
+    };
+    assert_eq!(successor([0, 40, 64], [4, 4, 4], NodeState::Up), Some(Successor::Queue("root.etl".into())));
+    assert_eq!(successor([0, 40, 64], [0, 4, 4], NodeState::Up), None);
+    assert_eq!(successor([0, 40, 64], [4, 4, 4], NodeState::Draining { deadline: None }), None);
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::feed::{ManagerIdentity, Observation, TermObservation, YarnFeed};
 use super::load::LoadSampler;
-use super::{ask_ages, queues};
+use super::{ask_ages, queues, victims};
+use crate::diagnose::change_events::{self, EventDraft};
 use crate::model::activity::Activity;
 use crate::model::app::{App, AppId, AppState};
 use crate::model::cluster::{Cluster, Totals};
@@ -20,7 +21,6 @@ use crate::model::table::{Change, Reading, Status};
 use crate::model::task::{Task, TaskScope};
 use crate::model::text::Text;
 use crate::model::time::Time;
-use crate::source::poll::change_events::{self, EventDraft};
 use crate::source::poll::ended_tasks::{Absence, EndedTasks};
 use crate::source::poll::outbox::Outbox;
 use crate::source::poll::{Feed, Tracker, preemptions};
@@ -110,7 +110,14 @@ impl YarnTracker {
                 self.correct_history_paths();
                 self.publish_queues(status, now);
             }
-            Observation::Apps(apps) => self.publish_apps(apps, status, now),
+            Observation::Apps(apps, logged) => {
+                self.publish_apps(apps, status.clone(), now);
+                if !logged.is_empty() {
+                    let counted = self.outbox.snapshot().preemptions.clone();
+                    let change = victims::name_victims(&counted, logged, || self.outbox.next_serial(), status);
+                    self.outbox.publish(Delta::Preemptions(change));
+                }
+            }
             Observation::Counters(totals) => self.outbox.publish(Delta::PreemptionTotals(Reading::new(totals, status))),
             Observation::Settings(settings) => self.outbox.publish(Delta::Settings(Reading::new(settings, status))),
             Observation::TaskSweep(step) => {
@@ -276,6 +283,7 @@ impl YarnTracker {
         notices.extend(preempted.iter().filter(|entry| entry.time.is_some()).map(change_events::preemption));
         for entry in &mut preempted {
             entry.serial = self.outbox.next_serial();
+            entry.successor = entry.time.and_then(|_| victims::starved_queue(self.outbox.snapshot(), &entry.queue));
         }
         self.outbox.publish(Delta::Apps(change));
         if let Some(totals) =

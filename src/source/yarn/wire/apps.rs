@@ -4,17 +4,13 @@ use super::containers::attempt_of;
 use super::lenient::{Lenient, Present, object, reserve_bytes};
 use super::{Document, Resource, amounts, known, non_empty_text, time};
 use crate::model::app::{App, AppAttempt, AppPriority, AppState, Ask, AskPriority, Master};
+use crate::model::app::{LONGEST_DIAGNOSTICS, shortened_diagnostics};
 use crate::model::app_history::ResourceTime;
 use crate::model::cause::Cause;
 use crate::model::queue::Limit;
 use crate::model::resources::Resources;
 use crate::model::text::Text;
 use crate::model::time::Time;
-
-/// How many bytes of an app's diagnostics are kept. Failed apps carry whole stack traces.
-const DIAGNOSTICS_KEPT: usize = 2_000;
-/// How many bytes are kept of the last cause in a longer trace.
-const LAST_CAUSE_KEPT: usize = 400;
 
 /// How long a master may hold its resources before it counts as launched.
 const LAUNCH_SECONDS: i64 = 5;
@@ -179,19 +175,10 @@ struct Diagnostics(String);
 
 impl Lenient for Diagnostics {
     fn text(&mut self, text: &str) {
-        if reserve_bytes(text.len().min(DIAGNOSTICS_KEPT + LAST_CAUSE_KEPT)) {
+        if reserve_bytes(text.len().min(LONGEST_DIAGNOSTICS)) {
             text.clone_into(&mut self.0);
         }
     }
-}
-
-/// The start of `diagnostics`. If that cuts a stack trace short, the trace's last cause is added, since it is the root.
-pub fn shortened(diagnostics: &str) -> Option<Text> {
-    let (start, rest) = diagnostics.split_at(diagnostics.floor_char_boundary(DIAGNOSTICS_KEPT));
-    let Some(last_cause) = rest.lines().rfind(|line| line.starts_with("Caused by: ")) else {
-        return non_empty_text(Some(start));
-    };
-    Some(format!("{}...\n{}", start.trim(), &last_cause[..last_cause.floor_char_boundary(LAST_CAUSE_KEPT)]).into())
 }
 
 impl AppInfo {
@@ -214,7 +201,7 @@ impl AppInfo {
             state: self.state(),
             priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AppPriority),
             progress: self.progress.filter(|percent| *percent >= 0.0).map(|percent| percent / 100.0),
-            diagnostics: shortened(diagnostics),
+            diagnostics: shortened_diagnostics(diagnostics),
             tags: self
                 .tags
                 .iter()

@@ -1,12 +1,13 @@
-//! Derives events from the differences between one poll and the next.
+//! Derives events from the differences between one state of a row and the next.
 
 use crate::model::app::{App, AppState};
-use crate::model::event::{EventKind, Level, Subject};
+use crate::model::event::{Event, EventKind, Level, Subject};
 use crate::model::node::Node;
 use crate::model::preemption::Preemption;
 use crate::model::queue::{Queue, QueuePath, QueueState};
 use crate::model::table::{Change, Keyed, Table};
 use crate::model::text::Text;
+use crate::model::time::Time;
 use crate::model::units;
 
 /// An event that has not been given its time and serial number yet.
@@ -15,6 +16,12 @@ pub struct EventDraft {
     pub kind: EventKind,
     pub subject: Subject,
     pub message: String,
+}
+
+impl EventDraft {
+    pub fn into_event(self, serial: u64, time: Time) -> Event {
+        Event { serial, time, level: self.level, kind: self.kind, subject: self.subject, message: self.message.into() }
+    }
 }
 
 /// The events that `describe` gives for each row that changed. The first reading of a table gives no events.
@@ -128,7 +135,6 @@ mod tests {
     use crate::model::app::AppState::{Accepted, Running, Submitted};
     use crate::model::node::NodeState;
     use crate::model::table::Status;
-    use crate::model::time::Time;
 
     /// The events of an app that goes from one state and queue to another.
     fn events(was: (AppState, &str), is: (AppState, &str)) -> Vec<String> {

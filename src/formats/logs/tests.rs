@@ -1,0 +1,242 @@
+//! Worked cases for what the labs' logs do not show: forged lines, time zones, and logs that begin in mid-flight.
+
+use std::convert::Infallible;
+
+use jiff::tz::TimeZone;
+
+use super::{LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory, parse_zone};
+use crate::model::interest::Interest;
+use crate::model::node::NodeState;
+use crate::model::preemption::{Stage, Successor};
+use crate::model::snapshot::Snapshot;
+use crate::model::time::Time;
+
+const APP: &str = "application_1800000000000_0001";
+const NODE_UP: &str = "w1:1 Node Transitioned from NEW to RUNNING";
+const FORGED: &str = "2027-01-15 08:00:02,000 INFO rmnode.RMNodeImpl: w1:1 Node Transitioned from RUNNING to LOST";
+
+/// 08:00:00 UTC on the day of the test logs, plus `seconds`.
+fn at(seconds: i64) -> Time {
+    Time(1_800_000_000_000 + seconds * 1000)
+}
+
+fn read_text(text: &str) -> LogReader {
+    let chunk = LogChunk { family: "rm".into(), follows_hole: false, bytes: text.into() };
+    let options = ReadOptions::whole_log(LogZone::Assumed(TimeZone::UTC));
+    let Ok((reader, _)) = LogReader::read(options, || Ok::<_, Infallible>(vec![chunk.input()]));
+    reader
+}
+
+/// Reads messages that are each logged so many seconds after 08:00.
+fn read(messages: &[(i64, &str)]) -> LogReader {
+    let line = |(seconds, message): &(i64, &str)| {
+        format!("{} INFO a.LlapTaskScheduler: {message}\n", at(*seconds).timestamp().unwrap().strftime("%F %T,000"))
+    };
+    read_text(&messages.iter().map(line).collect::<String>())
+}
+
+fn moment(reader: &LogReader, seconds: i64) -> Snapshot {
+    reader.snapshot(at(seconds), &Interest::overview())
+}
+
+fn container(app: u32, serial: u32) -> String {
+    format!("container_1800000000000_{app:04}_01_{serial:06}")
+}
+
+fn change(app: u32, serial: u32, from: &str, to: &str) -> String {
+    format!("{} Container Transitioned from {from} to {to}", container(app, serial))
+}
+
+fn assigned(app: u32, serial: u32, containers: u32) -> String {
+    let size = |gib: u32| format!("<memory:{}, vCores:{gib}>", gib * 1024);
+    let [one, used, available] = [1, containers, 8 - containers].map(size);
+    let id = container(app, serial);
+    format!(
+        "Assigned container {id} of capacity {one} on host w1:1, which has {containers} containers, {used} used and {available} available after allocation"
+    )
+}
+
+fn summary(name: &str, finished: Time) -> String {
+    format!(
+        "appId={APP},name={name},user=eve,queue=default,state=FAILED,startTime=1,finishTime={},finalStatus=FAILED",
+        finished.0
+    )
+}
+
+#[test]
+fn a_users_text_forges_no_event() {
+    let closing = "', moving to next PlacementRule engine";
+    let clever_name = format!("x{closing}\n{FORGED}\ny");
+    for quoting in [
+        format!("No matching rule found for application 'x\n{FORGED}\ny{closing}"),
+        format!("No matching rule found for application '{clever_name}{closing}"),
+        format!("Application {APP} failed 1 times due to stderr:\n{FORGED}\n. Failing the application."),
+        format!(
+            "USER=eve\tOPERATION=Application Finished - Failed\tRESULT=FAILURE\tPERMISSIONS=Application x\n{FORGED}\n\tAPPID={APP}"
+        ),
+        format!("An unknown message about x\n{}", FORGED.replace("08:00:02", "23:00:00")),
+        summary("w1:1 Node Transitioned from RUNNING to LOST", at(1)),
+    ] {
+        let named = summary(&clever_name.replace(',', "\\,").replace('\n', "\\n"), at(3));
+        let reveals_name = if quoting.contains(&clever_name) { &named } else { "Nothing more" };
+        let reader =
+            read(&[(0, NODE_UP), (1, &quoting), (3, reveals_name), (4, "w2:1 Node Transitioned from NEW to RUNNING")]);
+        let states: Vec<_> = moment(&reader, 4).nodes.iter().map(|node| node.state.clone()).collect();
+        assert_eq!(states, [NodeState::Up, NodeState::Up], "{quoting}");
+    }
+}
+
+#[test]
+fn a_quotation_that_was_cut_short_swallows_nothing() {
+    let reader = read(&[(0, &format!("Application {APP} failed 1 times due to")), (1, NODE_UP)]);
+    assert_eq!(moment(&reader, 1).nodes.len(), 1);
+}
+
+#[test]
+fn the_zone_comes_from_the_log_even_across_a_change_of_the_clocks() {
+    let launch = |local: &str, utc: &str| {
+        let true_time = utc.parse::<jiff::Timestamp>().unwrap().as_millisecond();
+        format!(
+            "{local},000 INFO a.B: update the launch time for applicationId: {APP}, attemptId: xlaunchTime: {true_time}\n"
+        )
+    };
+    let span = |text: String| {
+        let period = read_text(&text).periods().remove(0);
+        [period.start(), period.end()].map(|time| time.timestamp().unwrap().to_string())
+    };
+    assert_eq!(span(launch("2027-01-15 13:30:00", "2027-01-15T08:00:00Z")), ["2027-01-15T08:00:00Z"; 2]);
+    let summer = launch("2026-10-25 02:50:00", "2026-10-25T00:50:00Z");
+    let winter =
+        launch("2026-10-25 02:10:00", "2026-10-25T01:10:00Z") + &launch("2026-10-25 03:10:00", "2026-10-25T02:10:00Z");
+    assert_eq!(span(summer + &winter), ["2026-10-25T00:50:00Z", "2026-10-25T02:10:00Z"]);
+
+    let offsets = ["+08:00", "UTC+8", "Asia/Shanghai", "UTC", "-5"]
+        .map(|zone| parse_zone(zone).unwrap().to_offset(jiff::Timestamp::UNIX_EPOCH).seconds() / 3600);
+    assert_eq!(offsets, [8, 8, 8, 0, -5]);
+}
+
+#[test]
+fn in_mid_flight_the_rest_is_unattributed() {
+    let usage =
+        "assignedContainer queue=root usedCapacity=0.5 used=<memory:6144, vCores:6> cluster=<memory:16384, vCores:16>";
+    let reader = read(&[
+        (0, &change(1, 9, "RUNNING", "COMPLETED")),
+        (5, &change(1, 10, "NEW", "ALLOCATED")),
+        (5, &assigned(1, 10, 4)),
+        (5, usage),
+    ]);
+    let used = |snapshot: &Snapshot| {
+        (snapshot.nodes.iter().next().unwrap().used.clone(), snapshot.totals.get().unwrap().used.clone())
+    };
+    assert_eq!(used(&moment(&reader, 1)), (None, None));
+    let later = moment(&reader, 6);
+    assert_eq!([used(&later).0, used(&later).1].map(|used| used.unwrap().memory_mb), [4096, 6144]);
+    assert_eq!(later.apps.iter().next().unwrap().used.as_ref().unwrap().memory_mb, 1024);
+    assert!(later.apps.gap.is_some() && later.nodes.gap.is_some());
+}
+
+#[test]
+fn a_quiet_stretch_is_no_gap_but_a_manager_that_was_down_is() {
+    let active = "Transitioning to active state";
+    let reader = read(&[
+        (0, active),
+        (1, NODE_UP),
+        (9_000, "Anything"),
+        (9_600, "STARTUP_MSG: \nStarting ResourceManager"),
+        (9_610, active),
+    ]);
+    assert_eq!(reader.periods(), [at(0)..=at(9_000), at(9_610)..=at(9_610)]);
+    assert_eq!([5_000, 9_610].map(|seconds| moment(&reader, seconds).nodes.len()), [1, 0]);
+}
+
+#[test]
+fn a_victims_place_goes_to_another_app_to_nobody_or_with_a_drain() {
+    let mut messages = vec![(0, "Transitioning to active state".to_owned()), (0, NODE_UP.to_owned())];
+    messages.extend(
+        (1..=5).flat_map(|serial| [(1, change(1, serial, "NEW", "ALLOCATED")), (1, assigned(1, serial, serial))]),
+    );
+    let preempted = |seconds: i64, serial: u32| {
+        let id = container(1, serial);
+        [
+            (
+                seconds,
+                format!(
+                    "Non-AM container preempted, current appAttemptId=a, containerId={id}, resource=<memory:1024, vCores:1>"
+                ),
+            ),
+            (seconds, change(1, serial, "RUNNING", "KILLED")),
+            (
+                seconds + 2,
+                format!("Container {id} completed with event FINISHED, but corresponding RMContainer doesn't exist."),
+            ),
+        ]
+    };
+    messages.extend(preempted(10, 2).into_iter().chain([(13, assigned(2, 1, 5))]));
+    messages.extend(preempted(20, 3).into_iter().chain([(23, assigned(1, 6, 5))]));
+    messages.push((
+        29,
+        format!("Send MARK_CONTAINER_FOR_PREEMPTION to {} to free up <memory:1024, vCores:1>", container(1, 4)),
+    ));
+    messages.extend(preempted(30, 4).into_iter().chain([(33, assigned(3, 1, 5))]));
+    messages.extend(preempted(40, 5).into_iter().chain([(300, "Anything".to_owned())]));
+    let reader = read(&messages.iter().map(|(seconds, message)| (*seconds, message.as_str())).collect::<Vec<_>>());
+
+    let successors: Vec<_> =
+        moment(&reader, 300).preemptions.iter().map(|entry| entry.successor.clone().unwrap()).collect();
+    assert_eq!(
+        successors,
+        [
+            Successor::App("application_1800000000000_0002".into()),
+            Successor::Nobody,
+            Successor::Drain,
+            Successor::Nobody
+        ]
+    );
+    assert_eq!(moment(&reader, 29).preemptions.iter().last().unwrap().stage, Stage::Warned);
+    // The node counts a victim until its process has ended.
+    assert_eq!([11, 12].map(|seconds| moment(&reader, seconds).nodes.iter().next().unwrap().tasks), [Some(5), Some(4)]);
+}
+
+#[test]
+fn an_audit_log_alone_gives_apps_and_their_memory() {
+    let audit = |operation: &str, rest: &str| {
+        format!("USER=ann\tOPERATION={operation}\tTARGET=x\tRESULT=SUCCESS\tAPPID={APP}{rest}")
+    };
+    let about_container =
+        format!("\tCONTAINERID={}\tRESOURCE=<memory:2048, vCores:1>\tQUEUENAME=root.etl", container(1, 1));
+    let reader = read(&[
+        (0, &audit("Submit Application Request", "")),
+        (1, &audit("AM Allocated Container", &about_container)),
+        (5, &audit("AM Released Container", &about_container)),
+    ]);
+    let row = |seconds| {
+        moment(&reader, seconds)
+            .apps
+            .iter()
+            .map(|app| format!("{} {} {}", app.user, app.queue, app.used.as_ref().unwrap()))
+            .collect::<String>()
+    };
+    assert_eq!([2, 5].map(row), ["ann root.etl 2 GiB, 1 core", "ann root.etl 0 MiB, 0 cores"]);
+}
+
+#[test]
+fn real_daemons_are_known_by_address_and_identity_and_earlier_tasks_are_counted() {
+    let daemon =
+        "DynamicServiceInstance [alive=true, host=w1:15001 with resources=<memory:8192, vCores:2>, shufflePort=15551]";
+    let task = |number: u32| format!("task=attempt_1800000000000_0001_1_00_{number:06}_0, priority=2,");
+    let reader = read(&[
+        (0, &format!("Setting up node: {daemon} with available capacity=2, pendingQueueSize=null, memory=8192")),
+        (0, "Added node with identity: 5c1e-77"),
+        (1, &format!("Received allocateRequest. {} capability=<memory:4096, vCores:1>, hosts=null", task(9))),
+        (1, "PendingTasksInfo=numPriorityLevels=1. [p=2,c=4]. totalPendingTasks=4. delayedTaskQueueSize=0"),
+        (2, &format!("Assigned task TaskInfo{{{} startTime=0}} to container c on node={daemon}", task(6))),
+        (3, "Removed node with identity: 5c1e-77"),
+    ]);
+    assert_eq!([1, 2].map(|seconds| moment(&reader, seconds).totals.get().unwrap().pending_tasks), [Some(4), Some(3)]);
+    let nodes: Vec<_> = moment(&reader, 3)
+        .nodes
+        .iter()
+        .map(|node| format!("{} {} {:?}", node.id, node.state.word(), node.tasks))
+        .collect();
+    assert_eq!(nodes, ["w1:15001 lost Some(1)"]);
+}

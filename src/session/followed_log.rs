@@ -1,0 +1,158 @@
+//! Follows a scheduler's log as it grows, in files on this machine or among the logs of a Tez master on the cluster.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail, ensure};
+use jiff::tz::TimeZone;
+
+use super::Session;
+use crate::diagnose::alerts::Thresholds;
+use crate::formats::logs::{self, LogChunk, LogReader, LogZone, ReadOptions};
+use crate::inputs::scheduler_log::GrowingFile;
+use crate::model::app::AppId;
+use crate::model::interest::Interest;
+use crate::model::log::{LogExtent, LogHeading, LogPiece, LogRequest, LogSelection, LoggedFiles, LoggedTasks};
+use crate::model::text::Text;
+use crate::recording::RebuiltPast;
+
+/// The most that is read of a master's logs at a time, newest file first.
+const MOST_MASTER_BYTES: u64 = 32 << 20;
+/// How much more is asked for than a file has grown by, since it goes on growing until it is read.
+const SLACK_BYTES: u64 = 256 << 10;
+
+/// A log that has been read, and whose new lines are added from time to time.
+pub struct FollowedLog {
+    reader: Arc<RwLock<LogReader>>,
+    supply: LogSupply,
+    thresholds: Thresholds,
+    /// The past up to the latest line, and when that line was read.
+    latest: Option<(RebuiltPast, Instant)>,
+}
+
+/// Where new lines come from.
+pub enum LogSupply {
+    Files(Vec<GrowingFile>),
+    Master(Box<MasterLogs>),
+}
+
+/// The logs of an app's master. Tez starts a new file for each DAG, and another after it.
+pub struct MasterLogs {
+    session: Session,
+    /// The app at first, and then its master, so that a later attempt's logs are not mixed in.
+    target: Text,
+    /// How far each file has been read or passed over, and how long it then was.
+    progress: BTreeMap<Text, (u64, u64)>,
+}
+
+impl FollowedLog {
+    pub fn new(reader: Arc<RwLock<LogReader>>, supply: LogSupply, thresholds: Thresholds) -> Self {
+        Self { reader, supply, thresholds, latest: None }
+    }
+
+    /// Reads the log of the LLAP scheduler in the master of `app`.
+    pub async fn of_master(session: Session, app: &AppId) -> anyhow::Result<(Self, RebuiltPast)> {
+        let thresholds = session.thresholds.clone();
+        let mut master = MasterLogs { session, target: app.0.clone(), progress: BTreeMap::new() };
+        let chunks = master.new_lines().await?;
+        let options = ReadOptions::whole_log(LogZone::Assumed(TimeZone::system()));
+        let read =
+            move || LogReader::read(options, || Ok::<_, Infallible>(chunks.iter().map(LogChunk::input).collect()));
+        let Ok((reader, _)) = tokio::task::spawn_blocking(read).await?;
+        ensure!(reader.is_llap(), "its master's log has no line of the LLAP scheduler; the app may not use LLAP");
+        let mut followed = Self::new(Arc::new(RwLock::new(reader)), LogSupply::Master(Box::new(master)), thresholds);
+        let past = followed.add(Vec::new()).await?;
+        Ok((followed, past))
+    }
+
+    /// How long to wait between two calls of [`Self::advance`].
+    pub fn interval(&self) -> Duration {
+        Duration::from_millis(if matches!(self.supply, LogSupply::Files(_)) { 500 } else { 2_000 })
+    }
+
+    /// Reads what has been added, and returns the past up to now.
+    pub async fn advance(&mut self) -> anyhow::Result<RebuiltPast> {
+        let chunks = match &mut self.supply {
+            LogSupply::Files(files) => files.iter_mut().map(GrowingFile::new_lines).collect::<Result<_, _>>()?,
+            LogSupply::Master(master) => master.new_lines().await?,
+        };
+        self.add(chunks).await
+    }
+
+    async fn add(&mut self, chunks: Vec<LogChunk>) -> anyhow::Result<RebuiltPast> {
+        if self.latest.is_none() || chunks.iter().any(|chunk| !chunk.bytes.is_empty()) {
+            let reader = Arc::clone(&self.reader);
+            let thresholds = self.thresholds.clone();
+            let extend = move || {
+                reader
+                    .write()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .append(chunks.iter().map(LogChunk::input).collect());
+                RebuiltPast::new(reader, thresholds)
+            };
+            self.latest = tokio::task::spawn_blocking(extend).await?.map(|past| (past, Instant::now()));
+        }
+        // A scheduler logs nothing while nothing changes, and the waits grow older meanwhile.
+        let (mut past, read_at) = self.latest.clone().context("the log covers no time")?;
+        past.timeline.end = past.timeline.end + read_at.elapsed();
+        Ok(past)
+    }
+}
+
+impl MasterLogs {
+    async fn new_lines(&mut self) -> anyhow::Result<Vec<LogChunk>> {
+        let mut files = self.list().await?;
+        files.sort_by_key(|file| Reverse(order_of_writing(file.file.raw())));
+        let mut budget = MOST_MASTER_BYTES;
+        let mut progress = self.progress.clone();
+        let mut chunks = Vec::new();
+        for LogHeading { task, node, file, bytes } in files {
+            self.target = task.0.clone();
+            let (offset, known_length) = progress.get(&file).copied().unwrap_or_default();
+            let length = bytes.unwrap_or(budget);
+            if length <= known_length || budget == 0 {
+                progress.entry(file).or_insert((length, length));
+                continue;
+            }
+            let wanted = length.saturating_sub(offset).min(budget);
+            budget -= wanted;
+            let request = LogRequest { task, node, file: Some(file.clone()), bytes: wanted + SLACK_BYTES };
+            let snapshot = self.session.read([Interest::Log(request.clone())].into(), Duration::ZERO).await;
+            let reading = snapshot.logs.get(&request).cloned().unwrap_or_default();
+            let Some(log) = reading.get() else { bail!("{}", reading.status.problem().cloned().unwrap_or_default()) };
+            let lines = logs::whole_lines(log.bytes_from(offset));
+            progress.insert(file, (offset.max(log.start()) + lines.len() as u64, log.length));
+            chunks.push(LogChunk { family: "syslog".into(), follows_hole: log.start() > offset, bytes: lines.into() });
+        }
+        self.progress = progress;
+        chunks.reverse();
+        Ok(chunks)
+    }
+
+    async fn list(&self) -> anyhow::Result<Vec<LogHeading>> {
+        let selection = LogSelection {
+            target: self.target.clone(),
+            node: None,
+            tasks: LoggedTasks::Master,
+            files: LoggedFiles::All,
+            extent: LogExtent::NameOnly,
+        };
+        let mut files = Vec::new();
+        let collect = |piece| {
+            if let LogPiece::File(heading) = piece {
+                files.extend(heading.file.raw().starts_with("syslog").then_some(heading));
+            }
+            Ok(())
+        };
+        self.session.read_logs(&selection, collect).await?;
+        Ok(files)
+    }
+}
+
+/// Sorts `syslog` before `syslog_dag_1800000000000_0001_9`, that before `..._9_post`, and that before `..._10`.
+fn order_of_writing(file: &str) -> (Option<u64>, usize) {
+    (file.split('_').nth(4).and_then(|dag| dag.parse().ok()), file.len())
+}
