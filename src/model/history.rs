@@ -42,6 +42,16 @@ pub struct History {
     series: BTreeMap<Metric, TimeSeries>,
     /// The time of the last sample.
     until: Option<Time>,
+    retention: SampleRetention,
+}
+
+/// Which of its samples a history keeps.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum SampleRetention {
+    /// The last in each period of a few seconds, which bounds the size however often samples come.
+    #[default]
+    Thinned,
+    All,
 }
 
 impl Metric {
@@ -58,8 +68,11 @@ impl Metric {
     }
 
     /// The period for which one value is kept. A peak in the load lasts only seconds, so it needs a shorter one.
-    fn resolution(&self) -> Duration {
-        Duration::from_secs(if self.is_load() { 1 } else { 5 })
+    fn resolution(&self, retention: SampleRetention) -> Duration {
+        match retention {
+            SampleRetention::All => Duration::ZERO,
+            SampleRetention::Thinned => Duration::from_secs(if self.is_load() { 1 } else { 5 }),
+        }
     }
 }
 
@@ -103,6 +116,11 @@ impl TimeSeries {
 }
 
 impl History {
+    /// A history for a caller that takes a bounded number of samples, so that a short burst is not thinned away.
+    pub fn keeping_every_sample() -> Self {
+        Self { retention: SampleRetention::All, ..Self::default() }
+    }
+
     pub fn get(&self, metric: &Metric) -> Option<&TimeSeries> {
         self.series.get(metric)
     }
@@ -121,7 +139,7 @@ impl History {
         let sampled: BTreeMap<_, _> = values.iter().map(|(metric, value)| (metric, *value)).collect();
         self.series.retain(|metric, series| {
             if !metric.is_load() {
-                series.record(time, sampled.get(metric).copied(), metric.resolution());
+                series.record(time, sampled.get(metric).copied(), metric.resolution(self.retention));
             }
             !series.is_blank()
         });
@@ -140,7 +158,7 @@ impl History {
             matches!(metric, Metric::PendingAtPriority(_)) || matches!(metric.subject(), Some(Subject::Queue(_)));
         let limit = if is_numerous { MAX_SERIES - 16 } else { MAX_SERIES };
         if self.series.len() < limit || self.series.contains_key(&metric) {
-            let resolution = metric.resolution();
+            let resolution = metric.resolution(self.retention);
             self.series.entry(metric).or_default().record(time, value, resolution);
         }
     }

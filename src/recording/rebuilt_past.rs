@@ -92,7 +92,7 @@ impl RebuiltPast {
         let from = (request.at - LONGEST_CHART - MARGIN).max(self.timeline.start);
         let to = (request.at + MARGIN).min(self.timeline.end);
         let step = (to.since(from) / MOST_SAMPLES).max(SAMPLE_INTERVAL);
-        let mut history = History::default();
+        let mut history = History::keeping_every_sample();
         for time in std::iter::successors(Some(from), |time| (*time < to).then(|| (*time + step).min(to))) {
             match self.timeline.unrecorded_at(time) {
                 Some(_) => history.interrupt(),

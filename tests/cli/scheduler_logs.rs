@@ -163,6 +163,8 @@ fn a_tez_masters_log_says_why_each_task_waits() {
         assert_eq!(operator.rows(&format!("get preemptions {}", at(100)), "victim stage serves"), [preempted]);
     }
     assert_has(&operator.ok(&format!("simulate --trace {FIXTURES}/llap-2.1.1.log")), &["priority"]);
+    // The wait lasted two seconds, and the chart still has it.
+    operator.open(&format!("replay --paused --at +10s {FIXTURES}/llap-2.1.1.log")).see("■ prio 2");
 }
 
 #[test]

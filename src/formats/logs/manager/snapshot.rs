@@ -204,7 +204,7 @@ impl LoggedMoment<'_> {
         let report =
             self.history.backlog.at(self.at).filter(|(reported, _)| self.at.since(*reported) <= BACKLOG_HOLDS_FOR);
         let Some((_, events)) = report else {
-            return Reading::status(Status::Unsupported("a log shows only a backlog of 1,000 events or more".into()));
+            return Reading::status(Status::Unsupported("no backlog was logged".into()));
         };
         let estimate = Some("from the last backlog that the scheduler logged".into());
         Reading::new(
