@@ -230,7 +230,8 @@ impl AppInfo {
             attempt: self.first_attempt(),
             attempts: self.attempts(),
             resource_time: self.resource_time(),
-            ui: non_empty_text(self.ui.as_deref().filter(|address| address.starts_with("http"))),
+            // An unmanaged master that registers no address is given this one.
+            ui: non_empty_text(self.ui.as_deref().filter(|url| url.starts_with("http") && *url != "http://N/A")),
             ..app
         })
     }

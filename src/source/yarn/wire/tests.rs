@@ -80,6 +80,13 @@ fn no_requests_is_nothing_wanted_only_where_they_would_be_shown() {
 }
 
 #[test]
+fn the_placeholders_for_a_missing_web_page_are_no_address() {
+    let body = r#"{"apps":{"app":[
+        {"id":"a","trackingUrl":"N/A"},{"id":"b","trackingUrl":"http://N/A"},{"id":"c","trackingUrl":"http://rm/proxy/c"}]}}"#;
+    assert_eq!(read::<AppsReply>(body).iter().map(|app| app.ui.is_some()).collect::<Vec<_>>(), [false, false, true]);
+}
+
+#[test]
 fn words_about_labels_are_not_taken_for_the_cause() {
     let held_by = |text: &str| {
         read::<AppsReply>(format!(r#"{{"apps":{{"app":{{"id":"a","state":"ACCEPTED","diagnostics":"{text}"}}}}}}"#))[0]
