@@ -134,6 +134,21 @@ async fn the_tour_fixes_the_incident_and_drains_a_node() {
 }
 
 #[tokio::test]
+async fn the_tour_confirms_a_drain_that_asks_again_whatever_event_brings_it() {
+    let mut demo = DemoHarness::open().await;
+    demo.press("1").await;
+    demo.press("D").await;
+    demo.see("y confirm").await;
+    let InputMode::Dialog(dialog) = std::mem::replace(&mut demo.console.mode, InputMode::Browse) else { panic!() };
+    demo.console.queued_dialogs.push_back(dialog);
+    demo.console.tour = Some(Default::default());
+    let effects = demo.console.update(ConsoleEvent::Notice(Ok("no news".into())), demo.console.wall.now);
+    assert!(matches!(demo.console.mode, InputMode::Browse));
+    demo.perform(effects).await;
+    demo.see("drains ").await;
+}
+
+#[tokio::test]
 async fn any_key_leaves_the_tour_and_confirms_nothing() {
     let mut demo = DemoHarness::open().await;
     demo.console.tour = Some(Default::default());

@@ -132,6 +132,7 @@ impl Console {
             self.refresh_summaries();
             effects.extend(self.advance_tour());
         }
+        effects.extend(self.confirm_again_in_tour());
         if matches!(self.mode, InputMode::Browse)
             && let Some(dialog) = self.queued_dialogs.pop_front()
         {

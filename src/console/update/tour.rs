@@ -26,14 +26,17 @@ impl Console {
         is_playing && self.live.alerts.iter().any(|alert| alert.name == AlertName::BuiltIn(Rule::IdleHolder))
     }
 
+    /// Confirms a drain that asks again because more tasks have started on its node. The tour has agreed to it already.
+    pub(super) fn confirm_again_in_tour(&mut self) -> Option<ConsoleEffect> {
+        let is_touring = self.tour.is_some() && self.can_tour();
+        let dialog = self.queued_dialogs.pop_front_if(|_| is_touring)?;
+        self.confirm(dialog)
+    }
+
     /// Makes the moves of the tour's next step, if that is due.
     pub(super) fn advance_tour(&mut self) -> Vec<ConsoleEffect> {
         let now = self.wall.now;
         let can_tour = self.can_tour();
-        // A drain asks again if more tasks have started on its node. The tour has agreed to the drain already.
-        if let Some(dialog) = self.queued_dialogs.pop_front_if(|_| can_tour && self.tour.is_some()) {
-            return Vec::from_iter(self.confirm(dialog));
-        }
         let Some(tour) = self.tour.as_mut().filter(|tour| can_tour && tour.is_due(now)) else { return Vec::new() };
         let Some(moves) = tour.advance(now) else {
             self.tour = None;
