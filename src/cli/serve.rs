@@ -9,7 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
 use super::warn;
-use crate::local::descriptors::DescriptorLimit;
+use crate::local::open_file_limit::DescriptorLimit;
 use crate::local::machine_settings::LocalMachine;
 use crate::local::{Local, OnUnfitApp};
 use crate::model::cluster::SchedulerLocation;

@@ -15,7 +15,7 @@ use rustix::fs::Mode;
 use rustix::process::umask;
 
 use super::invocation::Invocation;
-use crate::local::api_replies::{AppStatus, Preview};
+use crate::local::api_types::{AppStatus, Preview};
 use crate::local::job::{OsText, SubmittedJob, TASKS_PER_APP, WITHHELD_VARIABLES, shell_command};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};

@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 use super::invocation::{Invocation, require_fresh};
 use super::retry::RetryWindow;
 use super::warn;
-use crate::local::api_replies::{AppStatus, TaskPage, TaskStage, TaskStatus};
+use crate::local::api_types::{AppStatus, TaskPage, TaskStage, TaskStatus};
 use crate::model::app::{App, AppId, AppState, app_id_in};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;

@@ -13,7 +13,7 @@ use super::warn;
 use crate::clock::wall_clock;
 use crate::diagnose::failure::shared_causes;
 use crate::diagnose::why::{self, Explainer};
-use crate::diagnose::{activity, explain, explain_failure, lost_places};
+use crate::diagnose::{activity, explain, explain_failure, preemption_successors};
 use crate::listing::export::{ListingFormat, write_csv, write_json};
 use crate::listing::topics::apps::AppScope;
 use crate::model::app::{App, AppId, AppState, app_id_in};
@@ -236,7 +236,7 @@ fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> W
 
 /// The row for an app that has ended, or that loses tasks. The cause of an app that succeeded is `finished`.
 fn failure_row(snapshot: &Snapshot, app: &App, now: Time) -> Option<WhyRow> {
-    let verdict = match (explain_failure::verdict(snapshot, app), lost_places::sentence(snapshot, &app.id, now)) {
+    let verdict = match (explain_failure::verdict(snapshot, app), preemption_successors::sentence(snapshot, &app.id, now)) {
         (Some(failure), Some(sentence)) => Some(failure.followed_by(&sentence)),
         (None, Some(sentence)) if app.state.is_live() => Some(Failure::new(FailureCause::Preempted, sentence)),
         (verdict, _) => verdict,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::why::Explainer;
-use super::{activity, explain_failure, headlines, lost_places};
+use super::{activity, explain_failure, headlines, preemption_successors};
 use crate::listing::topics::apps::AppScope;
 use crate::model::app::{App, AppId, AppState};
 use crate::model::cause::{Cause, Explanation, Wait, WaitFinding};
@@ -68,7 +68,7 @@ pub fn beside_the_verdict(snapshot: &Snapshot, app: Option<&App>, now: Time) -> 
         text.extend(explain_failure::of_live_app(snapshot, live));
     }
     text.extend(
-        app.and_then(|app| lost_places::sentence(snapshot, &app.id, now))
+        app.and_then(|app| preemption_successors::sentence(snapshot, &app.id, now))
             .map(|sentence| TextStyle::Plain.paragraph(sentence)),
     );
     text.extend(gap_warning(gap(snapshot, app, now)));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::failure::shared_causes;
-use super::{activity, wait_parties};
+use super::{activity, limit_and_holders};
 use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::topics::pending;
 use crate::listing::value::{Tone, Value};
@@ -89,7 +89,7 @@ fn is_about_ended_wait(snapshot: &Snapshot, alert: &Alert) -> bool {
 
 /// Whether the headline on the wait of `app` already says what `alert` says.
 fn is_about_wait(snapshot: &Snapshot, alert: &Alert, app: &App) -> bool {
-    let first_holder = || wait_parties::holders(snapshot, app, snapshot.waits.get(&app.id)?.cause()).into_iter().next();
+    let first_holder = || limit_and_holders::holders(snapshot, app, snapshot.waits.get(&app.id)?.cause()).into_iter().next();
     match (&alert.name, &alert.subject) {
         (AlertName::BuiltIn(Rule::AppsStuck | Rule::QueueStarved), Subject::Queue(queue)) => queue.path == app.queue,
         (AlertName::BuiltIn(Rule::AppsStuck), Subject::App(id)) => *id == app.id,
@@ -112,7 +112,7 @@ pub fn waited(since: Option<Since>, clock: &Clock) -> String {
 
 fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String {
     let cause = wait.cause();
-    let queue = wait_parties::limited_queue(snapshot, app, cause).map_or(&app.queue, |queue| &queue.path);
+    let queue = limit_and_holders::limited_queue(snapshot, app, cause).map_or(&app.queue, |queue| &queue.path);
     let reason = match cause {
         Cause::NoUsableNodes => "no node can run tasks".into(),
         Cause::QueueAmLimit => format!("{queue} is at its limit for masters"),
@@ -130,7 +130,7 @@ fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String
         Cause::AwaitingPreemption => "preemption is making room for it".into(),
         Cause::AwaitingHeartbeat | Cause::AmLaunching | Cause::Unknown => "the cause is not known".into(),
     };
-    let culprit = culprit(snapshot, app, &wait_parties::holders(snapshot, app, cause), cause);
+    let culprit = culprit(snapshot, app, &limit_and_holders::holders(snapshot, app, cause), cause);
     format!("{} {}: {reason}.{}", app.id, waited(wait.since, clock), culprit.unwrap_or_default())
 }
 
@@ -139,7 +139,7 @@ fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String
 fn culprit(snapshot: &Snapshot, waiting: &App, holders: &[&App], cause: Cause) -> Option<String> {
     let first = holders.first()?;
     // Apps within their queue's guarantee have a right to what they hold.
-    let is_borrowing = |app: &App| wait_parties::borrowing_queues(snapshot).contains(&app.queue);
+    let is_borrowing = |app: &App| limit_and_holders::borrowing_queues(snapshot).contains(&app.queue);
     let is_entitled = !is_borrowing(first) && activity::idle_time(snapshot, first).is_none();
     if cause == Cause::ClusterFull && is_entitled && is_borrowing(waiting) {
         return Some(format!(" {} already holds more than its guarantee.", waiting.queue));

@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use super::job::program_name;
 use super::logs::{LogSummary, LogWriter};
-use super::output::TaskOutput;
+use super::pipe_to_log::TaskOutput;
 use super::process_table::{KILL_TIMEOUT, POLL_INTERVAL, Process, ProcessGroup, ProcessSelector, ProcessTable};
 use super::runner::{ProgramEnd, Runner, RunnerPool, StartFailure, StartRequest};
 use crate::model::text::Text;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::api_replies::TaskStatus;
+use super::api_types::TaskStatus;
 use super::attempt_supervisor::Exit;
 use super::logs::FILE;
 use crate::diagnose::failure::quoted;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sysinfo::System;
 
-use super::descriptors::DescriptorLimit;
+use super::open_file_limit::DescriptorLimit;
 use super::logs::LogLimits;
 use super::store::records::AppParameters;
 use crate::clock::wall_clock;

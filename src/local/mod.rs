@@ -1,13 +1,13 @@
 //! schedtop's own scheduler, which runs real commands on this machine.
 
-pub mod api_replies;
+pub mod api_types;
 mod attempt_supervisor;
-pub mod descriptors;
+pub mod open_file_limit;
 mod failure;
 pub mod job;
 pub mod logs;
 pub mod machine_settings;
-mod output;
+mod pipe_to_log;
 mod process_table;
 pub mod runner;
 mod scheduler;
@@ -24,7 +24,7 @@ use async_trait::async_trait;
 use tokio::sync::{Mutex, oneshot, watch};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use self::api_replies::{AppStatus, LocalError, Preview, TaskPage, TaskStatus};
+use self::api_types::{AppStatus, LocalError, Preview, TaskPage, TaskStatus};
 use self::job::{OsText, SubmittedJob};
 use self::logs::LogFolder;
 use self::machine_settings::LocalMachine;

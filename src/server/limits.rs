@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::AbortHandle;
 
 use super::reply::ApiError;
-use crate::local::descriptors::DescriptorLimit;
+use crate::local::open_file_limit::DescriptorLimit;
 use crate::net::state_dir::TokenKind;
 
 /// The limit on connections in each pool, if there are enough file descriptors.

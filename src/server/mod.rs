@@ -24,7 +24,7 @@ use self::limits::{TokenQuota, UnauthenticatedConnections};
 use self::listen::Listener;
 use self::upload_budget::UploadBudget;
 use crate::local::Local;
-use crate::local::descriptors::DescriptorLimit;
+use crate::local::open_file_limit::DescriptorLimit;
 use crate::net::protocol::MAX_BODY_MIB;
 use crate::net::state_dir::{StateDirError, StateLock, TokenKind};
 use crate::session::Session;

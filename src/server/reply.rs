@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::listing::export::write_json;
-use crate::local::api_replies::LocalError;
+use crate::local::api_types::LocalError;
 use crate::model::action::Refusal;
 use crate::net::client;
 use crate::net::protocol::ErrorBody;

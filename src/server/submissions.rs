@@ -13,7 +13,7 @@ use super::ApiState;
 use super::reply::{ApiError, ApiResult, json, parse_json};
 use super::upload_budget::{Upload, UploadBudget};
 use crate::local::Local;
-use crate::local::api_replies::TaskPage;
+use crate::local::api_types::TaskPage;
 use crate::local::logs::LogFolder;
 use crate::model::task::TaskId;
 use crate::net::protocol::{AppQuery, LogQuery, OFFSET_HEADER, SubmitQuery};

@@ -15,7 +15,7 @@ use crate::clock::wall_clock;
 use crate::listing::export::ListingFormat;
 use crate::listing::topics::TopicKind;
 use crate::listing::{self, view_filter};
-use crate::local::api_replies::LocalError;
+use crate::local::api_types::LocalError;
 use crate::local::job::TASKS_PER_APP;
 use crate::local::{APPS_AT_ONCE, MOST_QUEUES, NAMES_AT_ONCE_MIB, TASKS_AT_ONCE};
 use crate::model::interest::{Interest, Interests};

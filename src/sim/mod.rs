@@ -6,13 +6,13 @@
 mod async_scheduler;
 mod event_queue;
 mod heartbeats;
-pub mod job;
+pub mod trace_job;
 pub mod outcome;
 pub mod report;
 pub mod resize_cluster;
 pub mod run;
 pub mod scenario;
-mod scheduler_backlog;
+mod scheduler_thread_model;
 #[cfg(test)]
 mod tests;
 pub mod world;

@@ -1,5 +1,6 @@
 //! What Spark apps say that they are doing, and the filters, actions and alerts that rest on it.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
@@ -54,13 +55,16 @@ fn progress_is_the_running_jobs_and_unknown_is_not_zero() {
 
 #[test]
 fn only_a_few_apps_are_asked() {
-    let server = Server::start(|request| cluster(300, request));
-    let asked = || server.requests().iter().filter(|request| request.path().ends_with("allexecutors")).count();
-    let operator = Operator::of(&server.url);
-    operator.run("check");
-    assert_eq!(asked(), 8);
-    operator.ok("get apps");
-    assert_eq!(asked(), 8 + 24);
+    // An app's requests are sent together, and one that fails cancels the others. So this counts apps, not requests.
+    let apps_asked_by = |command: &str| {
+        let server = Server::start(|request| cluster(300, request));
+        Operator::of(&server.url).run(command);
+        let requests = server.requests();
+        let apps = requests.iter().filter_map(|request| request.path().strip_prefix("/proxy/")?.split('/').next());
+        apps.collect::<BTreeSet<_>>().len()
+    };
+    assert_eq!(apps_asked_by("check"), 8);
+    assert_eq!(apps_asked_by("get apps"), 24);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::in_stream::begin_file;
 use super::printer::LogPrinter;
 use crate::cli::retry::RetryWindow;
 use crate::cli::warn;
-use crate::local::api_replies::{TaskPage, TaskStage, TaskStatus};
+use crate::local::api_types::{TaskPage, TaskStage, TaskStatus};
 use crate::local::logs::FILE;
 use crate::model::log::{LogExtent, LogHeading};
 use crate::model::units::counted;

@@ -6,7 +6,7 @@ use super::ConsoleScene;
 use super::time_axis::TimeAxis;
 use crate::console::look::LookAndFeel;
 use crate::console::look::theme::ThemeRole;
-use crate::diagnose::wait_parties::LimitUse;
+use crate::diagnose::limit_and_holders::LimitUse;
 use crate::listing::allocated_memory::MemoryAllocation;
 use crate::listing::value::QueueGauge;
 use crate::model::units;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Caveat, Condition, RuleContext, RuleResult, workload};
 use crate::diagnose::failure::shared_causes::{self, CommonHost};
-use crate::diagnose::wait_parties::is_hindered_by;
+use crate::diagnose::limit_and_holders::is_hindered_by;
 use crate::model::app::{App, AppState};
 use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::event::Subject;

@@ -5,8 +5,9 @@
 
 mod app_health;
 mod custom;
-mod evaluation;
-mod nodes;
+mod evaluation_result;
+mod nodes_and_manager;
+mod scheduler_load;
 mod workload;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -15,7 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::custom::CustomRules;
-pub use self::evaluation::{AlertEvaluation, Caveat};
+pub use self::evaluation_result::{AlertEvaluation, Caveat};
 use super::activity;
 use crate::model::alert::{Alert, AlertName, Rule, Severity};
 use crate::model::data_requirement::{DataProblem, DataRequirement};
@@ -221,13 +222,13 @@ impl RuleContext<'_> {
     fn run_rule(&self, rule: Rule) -> RuleResult {
         match rule {
             _ if self.is_settling() && WAIT_FOR_SETTLING.contains(&rule) => RuleResult::caveat(Caveat::Settling),
-            Rule::NoUsableNodes => nodes::no_usable_nodes(self),
-            Rule::MostNodesGone => nodes::most_gone(self).into(),
-            Rule::NodesUnhealthy => nodes::unhealthy(self).into(),
-            Rule::NodesLost => nodes::lost(self).into(),
-            Rule::Failover => nodes::failover(self),
-            Rule::NodeShutDown | Rule::NodeReenabled => nodes::no_longer_disabled(self, rule).into(),
-            Rule::NodeLeftDisabled => nodes::left_disabled(self).into(),
+            Rule::NoUsableNodes => nodes_and_manager::no_usable_nodes(self),
+            Rule::MostNodesGone => nodes_and_manager::most_gone(self).into(),
+            Rule::NodesUnhealthy => nodes_and_manager::unhealthy(self).into(),
+            Rule::NodesLost => nodes_and_manager::lost(self).into(),
+            Rule::Failover => nodes_and_manager::failover(self),
+            Rule::NodeShutDown | Rule::NodeReenabled => nodes_and_manager::no_longer_disabled(self, rule).into(),
+            Rule::NodeLeftDisabled => nodes_and_manager::left_disabled(self).into(),
             Rule::QueueStarved => workload::starved(self).into(),
             Rule::AppsStuck => workload::stuck(self),
             Rule::AppsFailing => app_health::failing(self).into(),
@@ -235,7 +236,7 @@ impl RuleContext<'_> {
             Rule::IdleHolder => app_health::idle_holders(self),
             Rule::PreemptionStorm => workload::preemption_storm(self),
             Rule::LongReservation => workload::long_reservations(self).into(),
-            Rule::SchedulerLoad => workload::load(self),
+            Rule::SchedulerLoad => scheduler_load::busy(self),
         }
     }
 }
@@ -255,7 +256,7 @@ impl AlertState {
         self.record_manager(snapshot, now);
         let out_of_service: Vec<_> =
             snapshot.nodes.iter().filter(|node| !node.state.is_in_service()).map(AsRef::as_ref).collect();
-        nodes::record_peak_nodes(self, snapshot.nodes.len() - out_of_service.len(), now);
+        nodes_and_manager::record_peak_nodes(self, snapshot.nodes.len() - out_of_service.len(), now);
         workload::record_preemptions(self, snapshot);
 
         let context = RuleContext { snapshot, out_of_service, thresholds, history: self, cadence, now, knew_manager };
@@ -270,7 +271,7 @@ impl AlertState {
             .iter()
             .map(|rule| context.outcome(rule.name.clone(), rule.severity, &rule.requirements(), || rule.run(&context)));
         let outcomes: Vec<_> = built_in.chain(custom).collect();
-        workload::record_heartbeats(self, snapshot, now);
+        scheduler_load::record_heartbeats(self, snapshot, now);
         // The rules whose data could not be read. Their conditions are kept, because they are not known to have ended.
         let mut unread_rules = BTreeSet::new();
         for RuleOutcome { name, severity, problem, result } in outcomes {

@@ -1,11 +1,11 @@
 //! Explains why one attempt of an app failed, by following the trail from its diagnostics to its master's logs, and from
 //! there to the worker that the master blames.
 
-use super::pattern::TextPattern;
+use super::lazy_regex::TextPattern;
 use super::stack_trace::{FATAL_MARKS, entries_with, last_exception, last_line};
 use super::task_end::{self, COPIED_LOG, quoted};
 use super::trail::{AttemptSummary, ProcessRole, TaskEnd, Traced, Trail};
-use super::{NO_REASON, lost_tasks};
+use super::{NO_REASON, lost_task_reports};
 use crate::model::failure::{Failure, FailureCause};
 use crate::model::framework::Framework;
 use crate::model::text::Text;
@@ -120,7 +120,7 @@ fn follow(
     text: &str,
     file: Option<&Text>,
 ) -> Traced<Option<Failure>> {
-    if lost_tasks::blames_workers(text) {
+    if lost_task_reports::blames_workers(text) {
         let failure = lost_workers(trail, attempt, text)?;
         return failure.map_or_else(|| without_known_loss(trail, master, text, file), |failure| Ok(Some(failure)));
     }
@@ -130,7 +130,7 @@ fn follow(
         return Ok(Some(failure.with_fix("create the SparkSession sooner, or raise spark.yarn.am.waitTime")));
     }
     let is_from_tez_task = trail.framework() == Framework::Tez && text.contains("TaskAttempt ");
-    let worker = lost_tasks::executor_in(text).or_else(|| is_from_tez_task.then(TaskEnd::default));
+    let worker = lost_task_reports::executor_in(text).or_else(|| is_from_tez_task.then(TaskEnd::default));
     let failure = task_end::thrown(trail, worker.as_ref().unwrap_or(master), &exception, file)?;
     // After one thread has died of a full heap, the program sees only a closed socket or a stopped SparkContext.
     if worker.is_none()
@@ -144,14 +144,14 @@ fn follow(
 
 /// Describes the error in `text`, which blames an executor although no executor is known to have been lost.
 fn without_known_loss(trail: &Trail, master: &TaskEnd, text: &str, file: Option<&Text>) -> Traced<Option<Failure>> {
-    let worker = lost_tasks::executor_in(text);
+    let worker = lost_task_reports::executor_in(text);
     let process = worker.as_ref().unwrap_or(master);
-    let failure = if text.contains(lost_tasks::PYTHON_CRASH) {
+    let failure = if text.contains(lost_task_reports::PYTHON_CRASH) {
         process
-            .failure_quoting(FailureCause::Unknown, "lost its Python process", lost_tasks::PYTHON_CRASH, file)
+            .failure_quoting(FailureCause::Unknown, "lost its Python process", lost_task_reports::PYTHON_CRASH, file)
             .with_fix("run the app again with spark.python.worker.faulthandler.enabled=true, to see where it crashes")
     } else {
-        let exception = last_exception(text).filter(|_| text.contains(lost_tasks::FETCH_FAILURE));
+        let exception = last_exception(text).filter(|_| text.contains(lost_task_reports::FETCH_FAILURE));
         let Some(exception) = exception else { return Ok(None) };
         match task_end::thrown(trail, process, &exception, file)? {
             Failure { cause: FailureCause::UserCode, .. } => {
@@ -171,7 +171,7 @@ pub(super) fn losses(trail: &Trail, attempt: &AttemptSummary) -> Traced<Vec<Task
     for log in logs {
         let reported_in = master.log_place(Some(&log.file));
         logged.extend(
-            lost_tasks::in_log(&log.text).into_iter().map(|end| TaskEnd { reported_in: reported_in.clone(), ..end }),
+            lost_task_reports::in_log(&log.text).into_iter().map(|end| TaskEnd { reported_in: reported_in.clone(), ..end }),
         );
     }
     let is_log_enough = !logged.is_empty() || (trail.app.state.is_live() && !logs.is_empty());
@@ -181,7 +181,7 @@ pub(super) fn losses(trail: &Trail, attempt: &AttemptSummary) -> Traced<Vec<Task
 /// Explains the loss that `blame` is about, or else the latest one. `None` if no loss is known.
 pub(super) fn lost_workers(trail: &Trail, attempt: &AttemptSummary, blame: &str) -> Traced<Option<Failure>> {
     let ends = losses(trail, attempt)?;
-    let Some(end) = lost_tasks::decisive(&ends, blame) else { return Ok(None) };
+    let Some(end) = lost_task_reports::decisive(&ends, blame) else { return Ok(None) };
     let failure = task_end::explain(trail, &end)?;
     if ends.len() < 2 {
         return Ok(Some(failure));

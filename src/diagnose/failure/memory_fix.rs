@@ -3,7 +3,7 @@
 //! A process is stopped as soon as it reaches its limit, so nothing shows how much it would have needed. The values
 //! are therefore generous: about double.
 
-use super::pattern::TextPattern;
+use super::lazy_regex::TextPattern;
 use super::trail::{ProcessRole, TaskEnd, Traced, Trail};
 use crate::model::framework::Framework;
 use crate::model::units;

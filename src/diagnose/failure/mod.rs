@@ -5,15 +5,15 @@
 //! logs, and then into the logs of the worker that the master blames.
 
 mod attempt;
-mod lost_tasks;
+mod lost_task_reports;
 mod memory_fix;
-mod pattern;
+mod lazy_regex;
 pub mod shared_causes;
 pub mod stack_trace;
 mod task_end;
 pub mod trail;
 
-use self::pattern::TextPattern;
+use self::lazy_regex::TextPattern;
 pub use self::task_end::quoted;
 use self::trail::{Answer, AttemptSummary, Traced, Trail};
 use crate::model::app::{App, AppState};

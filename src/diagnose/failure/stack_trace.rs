@@ -1,6 +1,6 @@
 //! Finds the error that ended a Java or Python process, in its log or in its diagnostics.
 
-use super::pattern::TextPattern;
+use super::lazy_regex::TextPattern;
 
 /// A Java class at a place where only an exception can stand, whatever the class is called.
 static AFTER_INTRODUCTION: TextPattern = TextPattern::new(

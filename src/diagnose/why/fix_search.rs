@@ -1,6 +1,6 @@
 //! Searches for fixes that work, by making changes to a copy of the case until no obstacle is left in it.
 
-use super::competing_apps::CompetingApp;
+use super::app_demand::CompetingApp;
 use super::running_app_limits::{self, RunningAppsScope};
 use super::wait_case::WaitCase;
 use super::{free_slots, holders, master_limits, node_obstacles, queue_maximum, user_limits};

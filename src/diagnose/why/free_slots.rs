@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::cluster_index::Scheduling;
-use super::competing_apps::CompetingApp;
+use super::app_demand::CompetingApp;
 use super::demand_ahead::TaskDemand;
 use super::node_totals::{self, NodeSummary, times_fitting};
 use super::resource_math::Quantity;

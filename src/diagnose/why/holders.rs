@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::cluster_index::Scheduling;
-use super::competing_apps::{AdmissionStage, CompetingApp};
+use super::app_demand::{AdmissionStage, CompetingApp};
 use super::fix_search::Obstacle;
 use super::master_limits::{self, MasterScope};
 use super::resource_math::Quantity;

@@ -9,7 +9,7 @@
 //! read.
 
 mod cluster_index;
-mod competing_apps;
+mod app_demand;
 mod demand_ahead;
 mod explainer;
 mod fix_action;

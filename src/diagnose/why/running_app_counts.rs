@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cluster_index::ClusterIndex;
-use super::competing_apps::{AdmissionStage, CompetingApp};
+use super::app_demand::{AdmissionStage, CompetingApp};
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 use crate::model::time::Time;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::cluster_index::{ClusterIndex, Scheduling, user_in};
-use super::competing_apps::{AdmissionStage, CompetingApp};
+use super::app_demand::{AdmissionStage, CompetingApp};
 use super::fix_text::Raise;
 use super::node_totals::{self, NodeSummary};
 use super::resource_math::Quantity;

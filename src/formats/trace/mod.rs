@@ -11,7 +11,7 @@ mod tests;
 use crate::model::text::Text;
 use crate::model::units::count;
 use crate::scheduler::state::resource_size::ResourceSize;
-use crate::sim::job::ScenarioJob;
+use crate::sim::trace_job::ScenarioJob;
 use crate::sim::scenario::limits;
 
 /// The size of a task or a master for which a trace gives none.

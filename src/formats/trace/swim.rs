@@ -13,7 +13,7 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::model::units::memory;
 use crate::scheduler::admission::{MasterSpec, Submission};
-use crate::sim::job::{ScenarioJob, TaskBatch, Wave, WaveStart};
+use crate::sim::trace_job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 
 const MIB: u64 = 1 << 20;
 const INPUT_PER_MAP: u64 = 64 * MIB;

@@ -5,11 +5,11 @@ use proptest::prelude::*;
 use super::*;
 use crate::model::time::Time;
 use crate::scheduler::admission::MasterSpec;
-use crate::sim::job::WaveStart;
+use crate::sim::trace_job::WaveStart;
 
 /// Describes each wave as `start priority megabytes: count x milliseconds`.
 fn waves(job: &ScenarioJob) -> Vec<String> {
-    let describe = |wave: &crate::sim::job::Wave| {
+    let describe = |wave: &crate::sim::trace_job::Wave| {
         let start = match wave.start {
             WaveStart::After(delay) => format!("+{}", delay.as_millis()),
             other => format!("{other:?}"),

@@ -5,7 +5,7 @@
 //! offset stays valid when the older one is removed.
 
 mod budget;
-mod disk;
+mod free_space;
 mod writer;
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use self::budget::{BudgetRequest, LogBudget};
-pub use self::disk::Disk;
+pub use self::free_space::Disk;
 pub use self::writer::{LogSummary, LogWriter};
 use crate::model::app::AppId;
 use crate::model::log::Log;

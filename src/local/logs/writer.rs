@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::sync::{Arc, OnceLock};
 
-use super::disk::AllowanceShare;
+use super::free_space::AllowanceShare;
 use super::{Disk, LogFolder};
 use crate::model::text::Text;
 use crate::settings::file_permissions;

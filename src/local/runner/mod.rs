@@ -4,7 +4,7 @@
 //! the task starts stays below it, whatever group or environment that process takes. Runners are reused, since starting
 //! one costs more than a short task does.
 
-mod child;
+mod runner_main;
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 
-pub use self::child::run_tasks;
+pub use self::runner_main::run_tasks;
 use super::job::{ExecSpec, OsText};
 use super::process_table::MARKER_VARIABLE;
 use crate::debug_log::OkOrLog;

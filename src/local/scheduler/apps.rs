@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 
 use super::{LocalScheduler, ServerMode};
-use crate::local::api_replies::{AppStatus, LocalError};
+use crate::local::api_types::{AppStatus, LocalError};
 use crate::local::attempt_supervisor::AttemptOrder;
 use crate::local::job::{ExecSpec, SubmittedJob};
 use crate::local::store::records::{AppParameters, AppRecord, TaskRecord, TaskStage};

@@ -2,9 +2,9 @@
 
 mod apps;
 mod attempts;
-mod history;
-mod limits;
-mod lookup;
+mod retention;
+mod admission_limits;
+mod api_queries;
 mod publishing;
 mod restore;
 mod start_blockers;
@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 use self::attempts::LiveAttempt;
 pub use self::attempts::ProcessEvent;
-use self::history::EndedAppIds;
+use self::retention::EndedAppIds;
 pub use self::restore::{OnUnfitApp, StartError};
 use self::start_blockers::HaltReasons;
 use super::attempt_supervisor::AttemptOrder;

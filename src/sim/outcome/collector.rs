@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
-use super::measurements::{AppTimes, Cohort, CohortKey, TaskStats, sum_up};
+use super::raw_measurements::{AppTimes, Cohort, CohortKey, TaskStats, sum_up};
 use super::time_series::Gauge;
 use super::{Curves, SimulationOutcome};
 use crate::model::cause::Cause;

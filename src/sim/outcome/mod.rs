@@ -4,7 +4,7 @@
 
 pub mod collector;
 pub mod comparison;
-mod measurements;
+mod raw_measurements;
 pub mod time_series;
 
 use std::collections::BTreeMap;

@@ -1,19 +1,19 @@
 //! Describes what a simulation consists of: its nodes, its policy, its work and its faults.
 
 pub mod built_in;
-mod check;
+mod from_file;
 mod file;
 pub mod limits;
 mod policy_and_faults;
 mod values;
-mod workloads;
+mod workloads_from_file;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::values::Between;
-use super::job::ScenarioJob;
+use super::trace_job::ScenarioJob;
 use crate::model::app::AskPriority;
 use crate::model::resources::Partition;
 use crate::model::task::TaskId;
@@ -219,7 +219,7 @@ impl Scenario {
             rules: EngineRules::default(),
             costs: SchedulerCosts::default(),
             partitions: Vec::new(),
-            workloads: vec![workloads::default_burst(nodes.len(), jobs.first().map(|job| &job.submission))],
+            workloads: vec![workloads_from_file::default_burst(nodes.len(), jobs.first().map(|job| &job.submission))],
             burst: 0,
             nodes: nodes.into_iter().map(|node| (Time(0), node)).collect(),
             jobs,
@@ -272,7 +272,7 @@ impl Scenario {
             span: error.span().unwrap_or_default(),
             problem: error.message().into(),
         });
-        file.and_then(|file| check::scenario(name, file, read_policy)).map_err(|error| {
+        file.and_then(|file| from_file::scenario(name, file, read_policy)).map_err(|error| {
             let line = text.bytes().take(error.span.start).filter(|byte| *byte == b'\n').count();
             let clipped = |text: &str, width| text.trim().chars().take(width).collect::<String>();
             ScenarioError {

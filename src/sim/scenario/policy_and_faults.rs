@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use toml::Spanned;
 
-use super::check::{NameIndex, error_at};
+use super::from_file::{NameIndex, error_at};
 use super::file::{self, FaultName, ScenarioPolicy, value};
 use super::{FaultEffect, InjectedFault, NodeFault, ReadPolicy, SpannedError};
 use crate::scheduler::engine::EngineRules;

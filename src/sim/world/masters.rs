@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::apps::TaskOrigin;
+use super::submissions::TaskOrigin;
 use super::{SimulationEvent, World};
 use crate::model::app::{AppId, AskPriority, Master};
 use crate::model::task::Role;
@@ -16,7 +16,7 @@ use crate::scheduler::ids::{AppKey, RunKey};
 use crate::scheduler::state::TaskLocation;
 use crate::scheduler::state::ask::TaskRequest;
 use crate::scheduler::state::task_run::TaskOutcome;
-use crate::sim::job::{Wave, WaveStart};
+use crate::sim::trace_job::{Wave, WaveStart};
 
 const MASTER_PRIORITY: AskPriority = AskPriority(0);
 

@@ -1,8 +1,8 @@
 //! The driver of a simulation. It acts out the nodes and the apps for the engine, one instant at a time.
 
-mod apps;
-mod conduct;
-mod load;
+mod submissions;
+mod failing_and_idle_apps;
+mod scheduler_load;
 mod machines;
 mod masters;
 mod offers;
@@ -14,16 +14,16 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
-use self::apps::TaskOrigin;
-use self::conduct::ConductRecord;
-use self::load::TICK;
+use self::submissions::TaskOrigin;
+use self::failing_and_idle_apps::ConductRecord;
+use self::scheduler_load::TICK;
 use self::machines::Machines;
 use self::masters::AppDriver;
 use super::async_scheduler::AsyncScheduler;
 use super::event_queue::EventQueue;
 use super::heartbeats::HeartbeatSchedule;
 use super::scenario::Scenario;
-use super::scheduler_backlog::{Inbox, work_for};
+use super::scheduler_thread_model::{Inbox, work_for};
 use crate::model::event::{Level, Subject};
 use crate::model::text::Text;
 use crate::model::time::Time;

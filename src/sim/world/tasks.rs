@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use super::apps::TaskOrigin;
+use super::submissions::TaskOrigin;
 use super::{SimulationEvent, World};
 use crate::scheduler::event::AppEnding;
 use crate::scheduler::ids::{AppKey, AskKey, NodeKey, RunKey};

@@ -10,7 +10,7 @@ use crate::console::look::theme::ThemeRole;
 use crate::console::page_text;
 use crate::console::state::{PageRow, PageTarget, WhyQuestion};
 use crate::diagnose::failure::shared_causes;
-use crate::diagnose::wait_parties::{self, LimitUnit, LimitUse};
+use crate::diagnose::limit_and_holders::{self, LimitUnit, LimitUse};
 use crate::diagnose::why::{ExplainedWait, Fix};
 use crate::diagnose::{explain, explain_failure, headlines};
 use crate::listing::topics::apps::AppScope;

@@ -1,7 +1,7 @@
 //! Answers the API's questions about one app or task.
 
 use super::LocalScheduler;
-use crate::local::api_replies::{AppStatus, LocalError, TaskPage, TaskStatus};
+use crate::local::api_types::{AppStatus, LocalError, TaskPage, TaskStatus};
 use crate::local::failure::FailedTask;
 use crate::local::logs::LogFolder;
 use crate::local::store::Durability;

@@ -2,7 +2,7 @@
 //! of memory.
 
 use super::LocalScheduler;
-use crate::local::api_replies::LocalError;
+use crate::local::api_types::LocalError;
 use crate::local::store::records::AppParameters;
 use crate::local::{APPS_AT_ONCE, MOST_QUEUES, NAMES_AT_ONCE_MIB, TASKS_AT_ONCE};
 use crate::model::units::count;

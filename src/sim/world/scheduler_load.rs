@@ -6,7 +6,7 @@ use super::World;
 use crate::model::load::Load;
 use crate::model::time::Time;
 use crate::scheduler::load_meter::InboxEvent;
-use crate::sim::scheduler_backlog::InboxWork;
+use crate::sim::scheduler_thread_model::InboxWork;
 
 /// The time between two samples of the load.
 pub(super) const TICK: Duration = Duration::from_secs(1);

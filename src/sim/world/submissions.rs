@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::conduct::ConductRecord;
+use super::failing_and_idle_apps::ConductRecord;
 use super::{SimulationEvent, World};
 use crate::model::app::AskPriority;
 use crate::model::event::{Level, Subject};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pattern::TextPattern;
+use super::lazy_regex::TextPattern;
 use super::trail::{ProcessRole, TaskEnd};
 
 /// The most text that is taken as the report on one lost task.

@@ -7,7 +7,7 @@ use toml::Spanned;
 
 use super::file::{self, OptionalKey, OutcomeName, ScenarioFile, ScenarioPolicy, SpannedValue, given, value};
 use super::values::{BoundedCount, MemoryMb, Name, Parsed};
-use super::workloads::{default_burst, workloads};
+use super::workloads_from_file::{default_burst, workloads};
 use super::{
     ReadPolicy, Scenario, SchedulerCosts, ScriptedEnding, ScriptedTask, SpannedError, limits, policy_and_faults,
 };
