@@ -13,13 +13,14 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use support::binary::Operator;
 use support::http::{Reply, Request, Server};
-use support::lab::{Lab, NO_PREEMPTION, SCRIPT};
+use support::lab::{Lab, NO_PREEMPTION, SCRIPT, output};
 use support::pty::{Pty, cpu_seconds};
 use support::until_equal;
 
 const STARTS: usize = 5;
 const SETTLING: Duration = Duration::from_secs(10);
-const WATCHED: Duration = Duration::from_secs(30);
+/// A whole number of the periods in which long lists are polled.
+const WATCHED: Duration = Duration::from_secs(32);
 /// The ResourceManager's own CPU use drifts, so the two programs take turns.
 const TURNS: usize = 3;
 /// Beside the count of nodes.
@@ -71,6 +72,10 @@ fn cost(mut program: Pty, manager: u32, span: Duration) -> Cost {
     Cost { cpu, manager_cpu, settled_mib, final_mib: program.resident_mib(), bytes_per_second }
 }
 
+fn signal(pid: &Value, name: &str) {
+    output(Command::new("kill").args([name, &pid.to_string()]));
+}
+
 fn curl(url: &str) -> Command {
     let mut curl = Command::new("curl");
     curl.args(["-qsf", "--noproxy", "*", "-HAccept: application/json", url]);
@@ -104,9 +109,13 @@ fn beside_the_peers(lab: &Lab) {
     let [get, curl] = race(&lab.urls[0], &operator);
     let first = [milliseconds_to(&["2,000 nodes"], &schedtop), milliseconds_to(&["2000 active"], &top)];
     let complete = milliseconds_to_all_panes("2,000 up", &operator);
+    // Heartbeats cost the ResourceManager far more than either program, and their cost varies. It waits ten minutes for
+    // one before it gives up a node.
+    signal(&lab.state()["pids"]["swarm"], "-STOP");
     let turns: Vec<_> =
         (0..TURNS).map(|_| [cost(schedtop(), manager, WATCHED), cost(top(), manager, WATCHED)]).collect();
     let alone = share_of(manager, || std::thread::sleep(WATCHED));
+    signal(&lab.state()["pids"]["swarm"], "-CONT");
     let medians = |figure: fn(&Cost) -> f64| {
         [0, 1].map(|program| {
             let mut figures: Vec<_> = turns.iter().map(|turn| figure(&turn[program])).collect();
@@ -122,7 +131,7 @@ fn beside_the_peers(lab: &Lab) {
     row("First figures on screen", first, " ms");
     row("All five panes, against its first figures", [complete, first[1]], " ms");
     row("Resident memory, once settled", medians(|cost| cost.settled_mib), " MiB");
-    row("Resident memory, 30 s later", medians(|cost| cost.final_mib), " MiB");
+    row("Resident memory, 32 s later", medians(|cost| cost.final_mib), " MiB");
     row("CPU while attached", medians(|cost| cost.cpu), "%");
     row(&format!("The ResourceManager's CPU, {alone:.1}% with neither"), medians(|cost| cost.manager_cpu), "%");
     row("Bytes to the terminal", medians(|cost| cost.bytes_per_second), "/s");
@@ -179,7 +188,7 @@ fn main() {
         let operator = Operator::of(&server.url);
         let complete = milliseconds_to_all_panes(&format!("{thousands},000 up"), &operator);
         let [get, _] = race(&server.url, &operator);
-        let Cost { cpu, final_mib, .. } = cost(operator.open("attach"), std::process::id(), WATCHED / 2);
+        let Cost { cpu, final_mib, .. } = cost(operator.open("attach"), std::process::id(), WATCHED);
         println!("| {thousands},000 | {complete:.0} ms | {get:.0} ms | {final_mib:.1} MiB | {cpu:.1}% |");
     }
 }

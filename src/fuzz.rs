@@ -90,7 +90,7 @@ pub fn llap_log(input: &[u8]) {
 /// Reads a log that starts with `first_line`, which decides its kind. Then lists every view at several of its moments, and
 /// turns it into a workload.
 fn scheduler_log(first_line: &[u8], input: &[u8]) {
-    let chunk = LogChunk { family: "log".into(), follows_hole: false, bytes: [first_line, input].concat() };
+    let chunk = LogChunk { family: "log".into(), follows_gap: false, bytes: [first_line, input].concat() };
     let options = ReadOptions::whole_log(LogZone::Assumed(TimeZone::UTC));
     let Ok((reader, _)) = LogReader::read(options, || Ok::<_, Infallible>(vec![chunk.input()]));
     drop(ObservedHistory::of_log(&reader).into_workload("log"));

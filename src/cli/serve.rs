@@ -9,8 +9,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::invocation::Invocation;
 use super::warn;
-use crate::local::open_file_limit::DescriptorLimit;
 use crate::local::machine_settings::LocalMachine;
+use crate::local::open_file_limit::DescriptorLimit;
 use crate::local::{Local, OnUnfitApp};
 use crate::model::cluster::SchedulerLocation;
 use crate::net::state_dir::{StateLock, TokenKind};

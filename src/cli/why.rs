@@ -236,11 +236,12 @@ fn wait_row(snapshot: &Snapshot, wait: &Wait, why: &Explanation, now: Time) -> W
 
 /// The row for an app that has ended, or that loses tasks. The cause of an app that succeeded is `finished`.
 fn failure_row(snapshot: &Snapshot, app: &App, now: Time) -> Option<WhyRow> {
-    let verdict = match (explain_failure::verdict(snapshot, app), preemption_successors::sentence(snapshot, &app.id, now)) {
-        (Some(failure), Some(sentence)) => Some(failure.followed_by(&sentence)),
-        (None, Some(sentence)) if app.state.is_live() => Some(Failure::new(FailureCause::Preempted, sentence)),
-        (verdict, _) => verdict,
-    };
+    let verdict =
+        match (explain_failure::verdict(snapshot, app), preemption_successors::sentence(snapshot, &app.id, now)) {
+            (Some(failure), Some(sentence)) => Some(failure.followed_by(&sentence)),
+            (None, Some(sentence)) if app.state.is_live() => Some(Failure::new(FailureCause::Preempted, sentence)),
+            (verdict, _) => verdict,
+        };
     let (cause, detail, fix) = match verdict {
         Some(Failure { cause, detail, fix, .. }) => (cause.to_string(), detail, fix),
         None if app.state.is_live() => return None,

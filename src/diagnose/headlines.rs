@@ -89,7 +89,8 @@ fn is_about_ended_wait(snapshot: &Snapshot, alert: &Alert) -> bool {
 
 /// Whether the headline on the wait of `app` already says what `alert` says.
 fn is_about_wait(snapshot: &Snapshot, alert: &Alert, app: &App) -> bool {
-    let first_holder = || limit_and_holders::holders(snapshot, app, snapshot.waits.get(&app.id)?.cause()).into_iter().next();
+    let first_holder =
+        || limit_and_holders::holders(snapshot, app, snapshot.waits.get(&app.id)?.cause()).into_iter().next();
     match (&alert.name, &alert.subject) {
         (AlertName::BuiltIn(Rule::AppsStuck | Rule::QueueStarved), Subject::Queue(queue)) => queue.path == app.queue,
         (AlertName::BuiltIn(Rule::AppsStuck), Subject::App(id)) => *id == app.id,

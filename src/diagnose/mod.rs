@@ -7,6 +7,6 @@ pub mod explain;
 pub mod explain_failure;
 pub mod failure;
 pub mod headlines;
-pub mod preemption_successors;
 pub mod limit_and_holders;
+pub mod preemption_successors;
 pub mod why;

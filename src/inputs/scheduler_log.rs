@@ -1,21 +1,20 @@
-//! Opens the files of a scheduler's log, plain or compressed, and follows those that grow.
+//! Opens the files of a scheduler's log, plain or compressed.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
 use jiff::tz::TimeZone;
 
-use crate::formats::logs::{self, InputReport, LogChunk, LogInput, LogReader, LogZone, ReadOptions, RebuiltHistory};
+use super::growing_file::GrowingFile;
+use crate::formats::logs::{self, InputReport, LogInput, LogReader, LogZone, ReadOptions, RebuiltHistory, Rotation};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
 
-const BUFFER_BYTES: usize = 64 << 10;
+pub(super) const BUFFER_BYTES: usize = 64 << 10;
 const GZIP_SIGNATURE: [u8; 2] = [0x1f, 0x8b];
-/// The most that is read from one growing file at a time.
-const MOST_FOLLOWED_BYTES: u64 = 64 << 20;
 
 /// Whether a log is still being written, and will be followed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,14 +46,6 @@ pub enum LogFileError {
     NotASchedulersLog { name: Text, looks_like: &'static str },
 }
 
-/// A plain file whose new lines are read as they are written.
-pub struct GrowingFile {
-    path: PathBuf,
-    file: File,
-    /// The end of the last whole line that has been read.
-    offset: u64,
-}
-
 /// Whether the file at `path` starts like some program's log.
 pub fn is_log(path: &Path) -> bool {
     open_regular(path)
@@ -77,7 +68,7 @@ pub fn open(paths: &[PathBuf], zone: Option<TimeZone>, growth: LogGrowth) -> Res
         Ok(LogInput {
             name: (*path.to_string_lossy()).into(),
             family: family(path),
-            follows_hole: missing_before(path, paths).is_some(),
+            follows_gap: missing_before(path, paths).is_some(),
             text,
         })
     };
@@ -89,9 +80,10 @@ pub fn open(paths: &[PathBuf], zone: Option<TimeZone>, growth: LogGrowth) -> Res
             None => LogFileError::NotASchedulersLog { name: report.name.clone(), looks_like: report.looks_like },
         });
     }
-    let holes = paths.iter().filter_map(|path| missing_before(path, paths));
-    let mut warnings: Vec<_> =
-        holes.map(|missing| format!("{} was not given, so the log has a gap there", missing.display())).collect();
+    let missing_files = paths.iter().filter_map(|path| missing_before(path, paths));
+    let mut warnings: Vec<_> = missing_files
+        .map(|missing| format!("{} was not given, so the log has a gap there", missing.display()))
+        .collect();
     warnings.extend(reports.iter().flat_map(warnings_about));
     let main_file =
         paths.iter().zip(&reports).max_by_key(|(_, report)| report.used_lines).and_then(|(path, _)| path.file_name());
@@ -100,11 +92,11 @@ pub fn open(paths: &[PathBuf], zone: Option<TimeZone>, growth: LogGrowth) -> Res
 }
 
 /// A log may have to be read twice, which a pipe does not allow.
-fn open_regular(path: &Path) -> io::Result<File> {
+pub(super) fn open_regular(path: &Path) -> io::Result<File> {
     if path.metadata()?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
-fn is_compressed(file: &File) -> bool {
+pub(super) fn is_compressed(file: &File) -> bool {
     let mut start = [0; 2];
     file.read_exact_at(&mut start, 0).is_ok() && start == GZIP_SIGNATURE
 }
@@ -124,21 +116,17 @@ fn text_of(file: io::Take<File>) -> io::Result<Box<dyn BufRead>> {
 }
 
 /// What is left of `path` without the part that rotation adds.
-fn family(path: &Path) -> Text {
+pub(super) fn family(path: &Path) -> Text {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     (*path.with_file_name(logs::family_of(&name)).to_string_lossy()).into()
 }
 
 /// The rotated file that comes just before `path`, if that is not among `all` although an older one is.
 fn missing_before(path: &Path, all: &[PathBuf]) -> Option<PathBuf> {
-    let age = |path: &Path| logs::rotation_of(path.file_name()?.to_str()?);
-    let own = age(path)?;
-    let older = all
-        .iter()
-        .filter(|other| family(other) == family(path))
-        .filter_map(|other| age(other))
-        .filter(|age| *age > own);
-    (older.min()? > own + 1).then(|| format!("{}.log.{}", family(path).raw(), own + 1).into())
+    let rotation = |path: &Path| Rotation::of(&path.file_name().unwrap_or_default().to_string_lossy());
+    let of_same_log = all.iter().filter(|other| family(other) == family(path)).map(|other| rotation(other));
+    let suffix = rotation(path).missing_before(of_same_log)?;
+    Some(format!("{}.log.{suffix}", family(path).raw()).into())
 }
 
 fn warnings_about(report: &InputReport) -> impl Iterator<Item = String> {
@@ -178,47 +166,4 @@ fn summary(reports: &[InputReport], zone: &LogZone) -> String {
         counted(used, "line"),
         too_long.unwrap_or_default()
     )
-}
-
-impl GrowingFile {
-    /// Returns `None` for a compressed file, which does not grow.
-    fn at_its_end(path: &Path) -> io::Result<Option<Self>> {
-        let file = open_regular(path)?;
-        let offset = file.metadata()?.len().saturating_sub(BUFFER_BYTES as u64);
-        let mut growing = Self { path: path.to_owned(), file, offset };
-        growing.whole_lines()?;
-        Ok((!is_compressed(&growing.file)).then_some(growing))
-    }
-
-    fn whole_lines(&mut self) -> io::Result<Vec<u8>> {
-        let length = self.file.metadata()?.len().saturating_sub(self.offset).min(MOST_FOLLOWED_BYTES);
-        let mut bytes = vec![0; length as usize];
-        let read = self.file.read_at(&mut bytes, self.offset)?;
-        // A line that fills a whole read is too long to wait for.
-        bytes.truncate(if read as u64 == MOST_FOLLOWED_BYTES && !bytes.contains(&b'\n') {
-            read
-        } else {
-            logs::whole_lines(&bytes[..read]).len()
-        });
-        self.offset += bytes.len() as u64;
-        Ok(bytes)
-    }
-
-    /// The lines that have been added. After a rotation, the old file is read to its end before the new one is opened.
-    pub fn new_lines(&mut self) -> Result<LogChunk, LogFileError> {
-        let mut read = || {
-            let present = self.path.metadata().ok();
-            let bytes = self.whole_lines()?;
-            let own = self.file.metadata()?;
-            if bytes.is_empty()
-                && present.is_some_and(|present| present.ino() != own.ino() || present.len() < self.offset)
-            {
-                self.file = open_regular(&self.path)?;
-                self.offset = 0;
-            }
-            Ok(bytes)
-        };
-        let bytes = read().map_err(|cause| LogFileError::Unreadable { path: self.path.clone(), cause })?;
-        Ok(LogChunk { family: family(&self.path), follows_hole: false, bytes })
-    }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use sysinfo::System;
 
-use super::open_file_limit::DescriptorLimit;
 use super::logs::LogLimits;
+use super::open_file_limit::DescriptorLimit;
 use super::store::records::AppParameters;
 use crate::clock::wall_clock;
 use crate::formats::scheduler::{ConfigFinding, InvalidConfig, LoadedConfig};

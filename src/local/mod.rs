@@ -2,11 +2,11 @@
 
 pub mod api_types;
 mod attempt_supervisor;
-pub mod open_file_limit;
 mod failure;
 pub mod job;
 pub mod logs;
 pub mod machine_settings;
+pub mod open_file_limit;
 mod pipe_to_log;
 mod process_table;
 pub mod runner;

@@ -22,6 +22,11 @@ impl NodeId {
         format!("{}{number}", Self::UNNAMED).into()
     }
 
+    /// The id without its port.
+    pub fn host(&self) -> &str {
+        self.raw().rsplit_once(':').map_or(self.raw(), |(host, _)| host)
+    }
+
     pub fn is_unnamed(&self) -> bool {
         self.raw().strip_prefix(Self::UNNAMED).is_some_and(|rest| rest.parse::<usize>().is_ok())
     }

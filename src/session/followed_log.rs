@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
@@ -12,7 +11,7 @@ use jiff::tz::TimeZone;
 use super::Session;
 use crate::diagnose::alerts::Thresholds;
 use crate::formats::logs::{self, LogChunk, LogReader, LogZone, ReadOptions};
-use crate::inputs::scheduler_log::GrowingFile;
+use crate::inputs::growing_file::GrowingFile;
 use crate::model::app::AppId;
 use crate::model::interest::Interest;
 use crate::model::log::{LogExtent, LogHeading, LogPiece, LogRequest, LogSelection, LoggedFiles, LoggedTasks};
@@ -23,6 +22,8 @@ use crate::recording::RebuiltPast;
 const MOST_MASTER_BYTES: u64 = 32 << 20;
 /// How much more is asked for than a file has grown by, since it goes on growing until it is read.
 const SLACK_BYTES: u64 = 256 << 10;
+/// The pause after new lines is at least this many times as long as it took to add them.
+const PAUSE_FACTOR: u32 = 10;
 
 /// A log that has been read, and whose new lines are added from time to time.
 pub struct FollowedLog {
@@ -31,6 +32,8 @@ pub struct FollowedLog {
     thresholds: Thresholds,
     /// The past up to the latest line, and when that line was read.
     latest: Option<(RebuiltPast, Instant)>,
+    /// How long it took to add the latest lines. That grows with the log, because its timeline is worked out again.
+    time_adding: Duration,
 }
 
 /// Where new lines come from.
@@ -50,7 +53,7 @@ pub struct MasterLogs {
 
 impl FollowedLog {
     pub fn new(reader: Arc<RwLock<LogReader>>, supply: LogSupply, thresholds: Thresholds) -> Self {
-        Self { reader, supply, thresholds, latest: None }
+        Self { reader, supply, thresholds, latest: None, time_adding: Duration::ZERO }
     }
 
     /// Reads the log of the LLAP scheduler in the master of `app`.
@@ -59,9 +62,7 @@ impl FollowedLog {
         let mut master = MasterLogs { session, target: app.0.clone(), progress: BTreeMap::new() };
         let chunks = master.new_lines().await?;
         let options = ReadOptions::whole_log(LogZone::Assumed(TimeZone::system()));
-        let read =
-            move || LogReader::read(options, || Ok::<_, Infallible>(chunks.iter().map(LogChunk::input).collect()));
-        let Ok((reader, _)) = tokio::task::spawn_blocking(read).await?;
+        let reader = tokio::task::spawn_blocking(move || LogReader::of_chunks(options, &chunks)).await?;
         ensure!(reader.is_llap(), "its master's log has no line of the LLAP scheduler; the app may not use LLAP");
         let mut followed = Self::new(Arc::new(RwLock::new(reader)), LogSupply::Master(Box::new(master)), thresholds);
         let past = followed.add(Vec::new()).await?;
@@ -70,7 +71,8 @@ impl FollowedLog {
 
     /// How long to wait between two calls of [`Self::advance`].
     pub fn interval(&self) -> Duration {
-        Duration::from_millis(if matches!(self.supply, LogSupply::Files(_)) { 500 } else { 2_000 })
+        let shortest = Duration::from_millis(if matches!(self.supply, LogSupply::Files(_)) { 500 } else { 2_000 });
+        shortest.max(self.time_adding * PAUSE_FACTOR)
     }
 
     /// Reads what has been added, and returns the past up to now.
@@ -93,7 +95,9 @@ impl FollowedLog {
                     .append(chunks.iter().map(LogChunk::input).collect());
                 RebuiltPast::new(reader, thresholds)
             };
+            let began = Instant::now();
             self.latest = tokio::task::spawn_blocking(extend).await?.map(|past| (past, Instant::now()));
+            self.time_adding = began.elapsed();
         }
         // A scheduler logs nothing while nothing changes, and the waits grow older meanwhile.
         let (mut past, read_at) = self.latest.clone().context("the log covers no time")?;
@@ -125,7 +129,7 @@ impl MasterLogs {
             let Some(log) = reading.get() else { bail!("{}", reading.status.problem().cloned().unwrap_or_default()) };
             let lines = logs::whole_lines(log.bytes_from(offset));
             progress.insert(file, (offset.max(log.start()) + lines.len() as u64, log.length));
-            chunks.push(LogChunk { family: "syslog".into(), follows_hole: log.start() > offset, bytes: lines.into() });
+            chunks.push(LogChunk { family: "syslog".into(), follows_gap: log.start() > offset, bytes: lines.into() });
         }
         self.progress = progress;
         chunks.reverse();

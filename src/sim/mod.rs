@@ -6,7 +6,6 @@
 mod async_scheduler;
 mod event_queue;
 mod heartbeats;
-pub mod trace_job;
 pub mod outcome;
 pub mod report;
 pub mod resize_cluster;
@@ -15,4 +14,5 @@ pub mod scenario;
 mod scheduler_thread_model;
 #[cfg(test)]
 mod tests;
+pub mod trace_job;
 pub mod world;

@@ -138,8 +138,11 @@ impl DataOrigin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EarlierTimes {
     MayExist,
-    /// The past is being fetched, and will be shown at this time.
-    Fetching(Time),
+    /// The past around `requested` is being fetched. It will be shown at `target`, which the user can change meanwhile.
+    Fetching {
+        requested: Time,
+        target: Time,
+    },
     Exhausted,
 }
 

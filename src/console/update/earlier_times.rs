@@ -1,5 +1,7 @@
 //! Handles rewinding to a time before the rewind buffer, which has to be fetched from the cluster.
 
+use std::time::Duration;
+
 use super::ConsoleEffect;
 use crate::console::state::{Console, DataOrigin, EarlierTimes, TimeView};
 use crate::listing::value::Tone;
@@ -10,6 +12,9 @@ use crate::model::units;
 use crate::session::earlier_past::PastReach;
 use crate::source::{FetchProgress, MOST_LOG_BYTES};
 
+/// A shorter gap is not worth a look in the scheduler's log. A failover leaves one in the log itself.
+const SHORTEST_GAP_FETCHED: Duration = Duration::from_mins(1);
+
 impl Console {
     /// Whether the cluster may know about times that the console has no data for.
     pub(super) fn can_fetch_earlier(&self) -> bool {
@@ -19,13 +24,16 @@ impl Console {
 
     /// Starts to fetch the past around `target`. If a fetch is running, its result is shown at `target`.
     pub(super) fn fetch_earlier(&mut self, target: Time) -> Option<ConsoleEffect> {
-        let is_running =
-            matches!(std::mem::replace(&mut self.earlier, EarlierTimes::Fetching(target)), EarlierTimes::Fetching(_));
+        let running = match self.earlier {
+            EarlierTimes::Fetching { requested, .. } => Some(requested),
+            EarlierTimes::MayExist | EarlierTimes::Exhausted => None,
+        };
+        self.earlier = EarlierTimes::Fetching { requested: running.unwrap_or(target), target };
         self.notify(
             Tone::Waiting,
             format!("Looking in the ResourceManager's log; at most {} of it is fetched...", mebibytes(MOST_LOG_BYTES)),
         );
-        (!is_running).then_some(ConsoleEffect::FetchPast(target))
+        running.is_none().then_some(ConsoleEffect::FetchPast(target))
     }
 
     pub(super) fn on_past_fetching(&mut self, FetchProgress { done, total }: FetchProgress) {
@@ -36,11 +44,21 @@ impl Console {
         );
     }
 
-    pub(super) fn on_past_fetched(&mut self, result: Result<PastReach, Text>) {
-        let EarlierTimes::Fetching(target) = self.earlier else { return };
+    /// Whether the console has no data for the time `at`, apart from a gap that is too short to be worth a fetch.
+    pub(super) fn lacks(&self, at: Time) -> bool {
+        self.timeline.as_ref().is_some_and(|timeline| {
+            let gap = timeline.unrecorded_at(at);
+            at < timeline.start || gap.is_some_and(|gap| gap.to.since(gap.from) > SHORTEST_GAP_FETCHED)
+        })
+    }
+
+    pub(super) fn on_past_fetched(&mut self, result: Result<PastReach, Text>) -> Option<ConsoleEffect> {
+        let EarlierTimes::Fetching { requested, target } = self.earlier else { return None };
         let is_too_early = self.timeline.as_ref().is_some_and(|timeline| target < timeline.start);
-        let is_exhausted = result.as_ref().is_ok_and(|reach| *reach == PastReach::WholeLog || is_too_early);
-        self.earlier = if is_exhausted { EarlierTimes::Exhausted } else { EarlierTimes::MayExist };
+        self.earlier = if result == Ok(PastReach::WholeLog) { EarlierTimes::Exhausted } else { EarlierTimes::MayExist };
+        if result == Ok(PastReach::PartOfLog) && target != requested && self.lacks(target) {
+            return self.fetch_earlier(target);
+        }
         let start = self.timeline.as_ref().map(|timeline| self.wall.time_of_day(timeline.start)).unwrap_or_default();
         match result {
             Ok(PastReach::AppsOnly(why)) => {
@@ -55,7 +73,10 @@ impl Console {
                     "Rebuilt from the ResourceManager's log, back to {start}. A log does not show pending containers."
                 ),
             ),
-            Err(why) => return self.notify(Tone::Bad, why),
+            Err(why) => {
+                self.notify(Tone::Bad, why);
+                return None;
+            }
         }
         // The user may have returned to the present meanwhile.
         if let TimeView::Past(past) = &mut self.time_view {
@@ -63,6 +84,7 @@ impl Console {
             self.charts.forget_scan();
             self.move_to(target);
         }
+        None
     }
 }
 

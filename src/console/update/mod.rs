@@ -164,7 +164,7 @@ impl Console {
             ConsoleEvent::SeekFinished(result) => self.on_seek_finished(result),
             ConsoleEvent::HistoryScanned(scanned) => self.charts.finish_scan(*scanned, self.wall.now),
             ConsoleEvent::PastFetching(progress) => self.on_past_fetching(progress),
-            ConsoleEvent::PastFetched(result) => self.on_past_fetched(result),
+            ConsoleEvent::PastFetched(result) => return self.on_past_fetched(result),
             ConsoleEvent::LogsSearched(title, text) => {
                 self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
                 self.push(Screen::page(PageContent::Message(title, text)));

@@ -23,8 +23,6 @@ const GAP_SHOWN: Duration = Duration::from_secs(2);
 /// does not catch up on it.
 const MAX_FRAME_TIME: Duration = Duration::from_secs(1);
 
-/// A shorter gap is not worth a look in the scheduler's log. A failover leaves one in the log itself.
-const SHORTEST_GAP_FETCHED: Duration = Duration::from_mins(1);
 /// How far back a time is looked for in a scheduler's log.
 const FURTHEST_FETCHED: Duration = Duration::from_hours(30 * 24);
 
@@ -106,12 +104,7 @@ impl Console {
         };
         self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(_)));
         self.move_to(target);
-        let is_in_gap = self
-            .timeline
-            .as_ref()
-            .and_then(|timeline| timeline.unrecorded_at(target))
-            .is_some_and(|gap| gap.to.since(gap.from) > SHORTEST_GAP_FETCHED);
-        if (target < *span.start() || is_in_gap) && self.can_fetch_earlier() {
+        if self.lacks(target) && self.can_fetch_earlier() {
             return Ok(self.fetch_earlier(target));
         }
         if target < *span.start() {

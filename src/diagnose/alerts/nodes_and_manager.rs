@@ -149,7 +149,7 @@ fn changed_since_disabled(context: &RuleContext, record: &DisabledNode) -> Optio
     if node.is_some_and(|node| node.state.is_disabled()) {
         return None;
     }
-    let host = id.raw().rsplit_once(':').map_or(id.raw(), |(host, _)| host);
+    let host = id.host();
     let is_back = context
         .snapshot
         .nodes

@@ -1,10 +1,10 @@
-//! The alert rules about the queues, the apps and the scheduler's own load.
+//! The alert rules about the queues, waiting apps and preemption.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{AlertState, Cadence, Caveat, Condition, RuleContext, RuleResult};
+use super::{AlertState, Caveat, Condition, RuleContext, RuleResult};
 use crate::diagnose::why;
 use crate::model::app::{App, AppState};
 use crate::model::cause::{Cause, Wait};

@@ -171,7 +171,9 @@ pub(super) fn losses(trail: &Trail, attempt: &AttemptSummary) -> Traced<Vec<Task
     for log in logs {
         let reported_in = master.log_place(Some(&log.file));
         logged.extend(
-            lost_task_reports::in_log(&log.text).into_iter().map(|end| TaskEnd { reported_in: reported_in.clone(), ..end }),
+            lost_task_reports::in_log(&log.text)
+                .into_iter()
+                .map(|end| TaskEnd { reported_in: reported_in.clone(), ..end }),
         );
     }
     let is_log_enough = !logged.is_empty() || (trail.app.state.is_live() && !logs.is_empty());

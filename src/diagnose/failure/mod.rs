@@ -5,9 +5,9 @@
 //! logs, and then into the logs of the worker that the master blames.
 
 mod attempt;
+mod lazy_regex;
 mod lost_task_reports;
 mod memory_fix;
-mod lazy_regex;
 pub mod shared_causes;
 pub mod stack_trace;
 mod task_end;

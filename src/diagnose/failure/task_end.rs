@@ -1,7 +1,7 @@
 //! Explains how one process ended, from its exit status, its diagnostics and its logs.
 
-use super::memory_fix;
 use super::lazy_regex::TextPattern;
+use super::memory_fix;
 use super::stack_trace::{FATAL_MARKS, entries_with, last_exception, last_line, line_with};
 use super::trail::{LogTail, ProcessRole, TaskEnd, Traced, Trail};
 use crate::model::failure::{Failure, FailureCause, LogPlace};

@@ -4,8 +4,8 @@ use std::ops::Add;
 
 use rustc_hash::FxHashMap;
 
-use super::cluster_index::user_in;
 use super::app_demand::CompetingApp;
+use super::cluster_index::user_in;
 use super::resource_math::Quantity;
 use super::user_limits;
 use super::wait_case::WaitCase;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::cluster_index::Scheduling;
 use super::app_demand::CompetingApp;
+use super::cluster_index::Scheduling;
 use super::demand_ahead::TaskDemand;
 use super::node_totals::{self, NodeSummary, times_fitting};
 use super::resource_math::Quantity;

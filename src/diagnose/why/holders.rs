@@ -5,8 +5,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::cluster_index::Scheduling;
 use super::app_demand::{AdmissionStage, CompetingApp};
+use super::cluster_index::Scheduling;
 use super::fix_search::Obstacle;
 use super::master_limits::{self, MasterScope};
 use super::resource_math::Quantity;

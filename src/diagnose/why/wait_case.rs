@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::cluster_index::{ClusterIndex, Scheduling, user_in};
 use super::app_demand::{AdmissionStage, CompetingApp};
+use super::cluster_index::{ClusterIndex, Scheduling, user_in};
 use super::fix_text::Raise;
 use super::node_totals::{self, NodeSummary};
 use super::resource_math::Quantity;

@@ -58,6 +58,8 @@ pub struct EntryStream<'a> {
     line: String,
     next_head: Option<LineHead>,
     previous: Option<Time>,
+    /// How far the log had come before this input, if the input continues one.
+    log_reached: Option<Time>,
     pub entry: LogEntry,
     pub counts: LineCounts,
 }
@@ -84,7 +86,7 @@ impl LogEntry {
 }
 
 impl<'a> EntryStream<'a> {
-    pub fn new(input: Box<dyn BufRead + 'a>) -> Self {
+    pub fn new(input: Box<dyn BufRead + 'a>, log_reached: Option<Time>) -> Self {
         Self {
             input,
             bytes: Vec::new(),
@@ -92,6 +94,7 @@ impl<'a> EntryStream<'a> {
             line: String::new(),
             next_head: None,
             previous: None,
+            log_reached,
             entry: LogEntry::default(),
             counts: LineCounts::default(),
         }
@@ -100,7 +103,7 @@ impl<'a> EntryStream<'a> {
     /// Moves `entry` to the next entry whose time is plausible. Returns false at the end.
     pub fn advance(&mut self, zone: &LogZone) -> io::Result<bool> {
         while self.read_entry()? {
-            let at = zone.resolve(self.entry.head.local_time, self.previous);
+            let at = zone.resolve(self.entry.head.local_time, self.previous.or(self.log_reached));
             let Some(at) = at.filter(|at| self.is_in_order(*at, zone)) else {
                 self.counts.out_of_order += self.entry.lines;
                 continue;
@@ -114,10 +117,12 @@ impl<'a> EntryStream<'a> {
 
     /// Whether an entry at `at` is neither far behind the one before it, nor alone far ahead of both its neighbours.
     fn is_in_order(&self, at: Time, zone: &LogZone) -> bool {
-        let Some(previous) = self.previous else { return true };
+        let Some(previous) = self.previous.or(self.log_reached) else { return true };
         let next = || zone.resolve(self.next_head.as_ref()?.local_time, Some(previous));
         let returns = |next: Time| at.since(next) > ORDER_TOLERANCE && previous.since(next) <= ORDER_TOLERANCE;
-        previous.since(at) <= ORDER_TOLERANCE && (at.since(previous) <= ORDER_TOLERANCE || !next().is_some_and(returns))
+        // Another file of the log may be ahead of this one.
+        let is_behind = self.previous.is_some() && previous.since(at) > ORDER_TOLERANCE;
+        !is_behind && (at.since(previous) <= ORDER_TOLERANCE || !next().is_some_and(returns))
     }
 
     fn read_entry(&mut self) -> io::Result<bool> {

@@ -19,12 +19,12 @@ mod zone;
 
 use std::ops::RangeInclusive;
 
-pub use self::files::{LogChunk, family_of, rotation_of, whole_lines};
+pub use self::files::{LogChunk, Rotation, family_of, whole_lines};
 pub use self::line::local_times;
 pub use self::manager::UNATTRIBUTED_QUEUE;
 pub use self::other_files::is_log;
 pub use self::reader::{InputReport, LogInput, LogReader, ReadOptions};
-pub use self::zone::{LogZone, parse_zone};
+pub use self::zone::{LogZone, parse_zone, round_offset};
 use crate::model::app::App;
 use crate::model::event::Event;
 use crate::model::interest::Interests;
@@ -48,6 +48,14 @@ pub trait RebuiltHistory: Send + Sync {
 /// An app with every task that it ran, for a simulation.
 pub struct LoggedApp {
     pub app: App,
-    /// Each task, with the time at which it was asked for if the log shows that.
-    pub tasks: Vec<(Task, Option<Time>)>,
+    pub tasks: Vec<LoggedTask>,
+}
+
+/// A task that ran, for a simulation.
+pub struct LoggedTask {
+    pub task: Task,
+    /// When the task was asked for, if the log shows that.
+    pub asked: Option<Time>,
+    /// When the log loses sight of the task, as at a gap. It is after the log's end if the task still runs then.
+    pub last_seen: Time,
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::convert::Infallible;
 use std::hash::BuildHasher;
 use std::io::{self, BufRead};
 use std::ops::RangeInclusive;
@@ -13,7 +14,7 @@ use super::entry_stream::{EntryStream, LineCounts, LogEntry};
 use super::llap::{LlapHistory, LlapMessage};
 use super::manager::{AuditUse, ManagerHistory, ManagerMessage};
 use super::zone::{LogZone, ZoneEvidence};
-use super::{LoggedApp, RebuiltHistory, other_files};
+use super::{LogChunk, LoggedApp, RebuiltHistory, other_files};
 use crate::model::app::App;
 use crate::model::event::Event;
 use crate::model::interest::Interests;
@@ -30,7 +31,7 @@ pub struct LogInput<'a> {
     /// What the rotated files of one log have in common. It tells the two managers of a pair apart.
     pub family: Text,
     /// Whether the lines that were written just before these are known to be missing.
-    pub follows_hole: bool,
+    pub follows_gap: bool,
     pub text: Box<dyn BufRead + 'a>,
 }
 
@@ -130,6 +131,12 @@ impl LogReader {
         }
     }
 
+    /// Reads a log that is in memory.
+    pub fn of_chunks(options: ReadOptions, chunks: &[LogChunk]) -> Self {
+        let Ok((reader, _)) = Self::read(options, || Ok::<_, Infallible>(chunks.iter().map(LogChunk::input).collect()));
+        reader
+    }
+
     fn new(options: ReadOptions, corrections: Corrections) -> Self {
         let scheduler = LoggedScheduler::NotYetKnown;
         Self {
@@ -177,7 +184,7 @@ impl LogReader {
     }
 
     fn merge(&mut self, inputs: Vec<LogInput>, pass: Pass) -> Vec<InputReport> {
-        let mut files: Vec<_> = inputs.into_iter().map(MergedFile::new).collect();
+        let mut files: Vec<_> = inputs.into_iter().map(|input| MergedFile::new(input, self.latest)).collect();
         let mut next_entries = BinaryHeap::new();
         for (index, file) in files.iter_mut().enumerate() {
             if let Some(first) = file.advance(&self.options.zone) {
@@ -214,14 +221,14 @@ impl LogReader {
         if matches!(self.scheduler, LoggedScheduler::NotYetKnown) {
             self.scheduler = scheduler_of(entry, self.corrections.audit_use);
         }
-        let follows_hole = std::mem::take(&mut file.follows_hole);
+        let follows_gap = std::mem::take(&mut file.follows_gap);
         // A file can be given twice, such as once compressed.
         let mut is_new =
             || *self.latest_messages.entry(FxBuildHasher.hash_one(entry.message())).or_insert(index) == index;
         let (is_known, stated_time) = match &mut self.scheduler {
             LoggedScheduler::NotYetKnown => (false, None),
             LoggedScheduler::Manager(history) => {
-                history.pass_time(at, &file.family, follows_hole);
+                history.pass_time(at, &file.family, follows_gap);
                 let Some(message) = ManagerMessage::parse(entry.logger(), entry.message()) else { return false };
                 self.corrections.forged_lines.extend(message.lines_inside_name());
                 let stated_time = history.stated_time(&message, at);
@@ -231,7 +238,7 @@ impl LogReader {
                 (true, stated_time)
             }
             LoggedScheduler::Llap(history) => {
-                history.pass_time(at, follows_hole);
+                history.pass_time(at, follows_gap);
                 let message = LlapMessage::parse(entry.message());
                 let is_known = message.is_some();
                 message.filter(|_| is_new()).into_iter().for_each(|message| history.add(&message, at));
@@ -269,17 +276,17 @@ fn scheduler_of(entry: &LogEntry, audit_use: AuditUse) -> LoggedScheduler {
 struct MergedFile<'a> {
     stream: EntryStream<'a>,
     family: Text,
-    follows_hole: bool,
+    follows_gap: bool,
     report: InputReport,
 }
 
 impl<'a> MergedFile<'a> {
-    fn new(LogInput { name, family, follows_hole, mut text }: LogInput<'a>) -> Self {
+    fn new(LogInput { name, family, follows_gap, mut text }: LogInput<'a>, log_reached: Option<Time>) -> Self {
         let start = text.fill_buf();
         let error = start.as_ref().err().map(io::Error::to_string);
         let looks_like = start.map_or("damaged", other_files::describe);
         let report = InputReport { name, counts: LineCounts::default(), used_lines: 0, looks_like, error };
-        Self { stream: EntryStream::new(text), family, follows_hole, report }
+        Self { stream: EntryStream::new(text, log_reached), family, follows_gap, report }
     }
 
     /// Moves to the next entry, and returns its time. An error ends this file, but not the others.

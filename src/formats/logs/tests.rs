@@ -1,10 +1,9 @@
 //! Worked cases for what the labs' logs do not show: forged lines, time zones, and logs that begin in mid-flight.
 
-use std::convert::Infallible;
-
 use jiff::tz::TimeZone;
 
-use super::{LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory, parse_zone};
+use super::{LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory, Rotation, parse_zone};
+use crate::model::app::AppState;
 use crate::model::interest::Interest;
 use crate::model::node::NodeState;
 use crate::model::preemption::{Stage, Successor};
@@ -21,10 +20,8 @@ fn at(seconds: i64) -> Time {
 }
 
 fn read_text(text: &str) -> LogReader {
-    let chunk = LogChunk { family: "rm".into(), follows_hole: false, bytes: text.into() };
-    let options = ReadOptions::whole_log(LogZone::Assumed(TimeZone::UTC));
-    let Ok((reader, _)) = LogReader::read(options, || Ok::<_, Infallible>(vec![chunk.input()]));
-    reader
+    let chunk = LogChunk { family: "rm".into(), follows_gap: false, bytes: text.into() };
+    LogReader::of_chunks(ReadOptions::whole_log(LogZone::Assumed(TimeZone::UTC)), &[chunk])
 }
 
 /// Reads messages that are each logged so many seconds after 08:00.
@@ -133,6 +130,89 @@ fn in_mid_flight_the_rest_is_unattributed() {
     assert_eq!([used(&later).0, used(&later).1].map(|used| used.unwrap().memory_mb), [4096, 6144]);
     assert_eq!(later.apps.iter().next().unwrap().used.as_ref().unwrap().memory_mb, 1024);
     assert!(later.apps.gap.is_some() && later.nodes.gap.is_some());
+}
+
+#[test]
+fn in_mid_flight_what_the_log_has_not_shown_is_not_zero() {
+    let usage =
+        "assignedContainer queue=root usedCapacity=0.5 used=<memory:4096, vCores:4> cluster=<memory:8192, vCores:8>";
+    let reader = read(&[
+        (0, "w2:1 Node Transitioned from RUNNING to LOST"),
+        (1, &change(1, 9, "RUNNING", "COMPLETED")),
+        (5, &assigned(2, 2, 4)),
+        (5, usage),
+        (10, &change(1, 8, "RUNNING", "COMPLETED")),
+        (60, "Anything"),
+    ]);
+    let early = moment(&reader, 2);
+    assert!(early.apps.gap.is_some(), "one empty node says nothing about the others");
+    let app = early.apps.iter().next().unwrap();
+    assert_eq!((app.used.as_ref(), app.running_tasks, app.preempted_tasks), (None, None, None));
+    assert_eq!(moment(&reader, 6).totals.get().unwrap().unhealthy_nodes, None);
+    let used_mb = |seconds| Some(moment(&reader, seconds).totals.get()?.used.as_ref()?.memory_mb);
+    assert_eq!([2, 6, 15, 30].map(used_mb), [None, Some(4096), Some(4096), None]);
+}
+
+#[test]
+fn an_app_that_waited_since_before_the_log_is_not_shown_as_running() {
+    let state_change = |from: &str, to: &str| format!("{APP} State change from {from} to {to} on event = X");
+    let reserved = change(1, 2, "NEW", "RESERVED");
+    for first in ["Anything", &reserved] {
+        let reader = read(&[
+            (0, NODE_UP),
+            (1, first),
+            (5, &state_change("ACCEPTED", "KILLING")),
+            (6, &state_change("KILLING", "FINAL_SAVING")),
+            (6, &state_change("FINAL_SAVING", "KILLED")),
+        ]);
+        let state = |seconds| moment(&reader, seconds).apps.iter().next().unwrap().state.clone();
+        assert_eq!([2, 6].map(state), [AppState::Accepted, AppState::Killed], "{first}");
+    }
+}
+
+#[test]
+fn a_place_that_the_log_stops_watching_is_not_said_to_have_stayed_empty() {
+    let active = "Transitioning to active state";
+    let id = container(1, 2);
+    let reader = read(&[
+        (0, active),
+        (0, NODE_UP),
+        (1, &assigned(1, 2, 1)),
+        (1, &assigned(1, 3, 2)),
+        (
+            9,
+            &format!(
+                "Non-AM container preempted, current appAttemptId=a, containerId={id}, resource=<memory:1024, vCores:1>"
+            ),
+        ),
+        (9, &change(1, 2, "ACQUIRED", "KILLED")),
+        (600, "STARTUP_MSG: \nStarting ResourceManager"),
+        (610, active),
+    ]);
+    assert_eq!(moment(&reader, 610).preemptions.iter().next().unwrap().successor, None);
+    let last_seen: Vec<_> = reader.apps().flat_map(|app| app.tasks).map(|task| task.last_seen).collect();
+    assert_eq!(last_seen, [at(9), at(610)]);
+}
+
+#[test]
+fn appended_lines_continue_the_logs_time() {
+    let chunk = |text: String| LogChunk { family: "rm".into(), follows_gap: false, bytes: text.into() };
+    let line = |time: &str| format!("2026-10-25 {time}:00,000 INFO a.B: {NODE_UP}\n");
+    let options = ReadOptions::whole_log(LogZone::Given(TimeZone::get("Europe/Berlin").unwrap()));
+    let mut reader = LogReader::of_chunks(options, &[chunk(line("02:58"))]);
+    reader.append(vec![chunk(line("23:00") + &line("02:01")).input()]);
+    assert_eq!(reader.periods()[0].end().timestamp().unwrap().to_string(), "2026-10-25T01:01:00Z");
+}
+
+#[test]
+fn a_missing_file_is_found_by_its_number_or_its_date() {
+    let missing = |own: &str, other: &str| Rotation::of(own).missing_before([own, other].map(Rotation::of).into_iter());
+    assert_eq!(missing("rm.log", "rm.log.2.gz").unwrap(), "1");
+    assert_eq!(missing("rm.log.2027-01-03", "rm.log.2027-01-01.gz").unwrap(), "2027-01-02");
+    assert_eq!(
+        [missing("rm.log.2027-01-02", "rm.log.2027-01-01"), missing("rm.log", "rm.log.2027-01-01")],
+        [None, None]
+    );
 }
 
 #[test]

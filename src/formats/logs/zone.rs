@@ -53,8 +53,10 @@ impl LogZone {
     pub(super) fn evidence(&self, read_as: Time, stated: Time) -> Option<ZoneEvidence> {
         let error = Some(read_as.0.checked_sub(stated.0)? / 1000).filter(|error| error.abs() <= LARGEST_DIFFERENCE)?;
         let offset = i64::from(self.zone().to_offset(read_as.timestamp()?).seconds()) + error;
-        let rounded = (offset + OFFSET_STEP / 2).div_euclid(OFFSET_STEP) * OFFSET_STEP;
-        Some(ZoneEvidence { at: stated.timestamp()?, offset: Offset::from_seconds(rounded.try_into().ok()?).ok()? })
+        Some(ZoneEvidence {
+            at: stated.timestamp()?,
+            offset: Offset::from_seconds(round_offset(offset).try_into().ok()?).ok()?,
+        })
     }
 
     /// Whether `evidence` agrees with this zone, which then counts as shown. A given zone agrees with anything.
@@ -91,6 +93,11 @@ impl fmt::Display for LogZone {
             (_, None) => f.write_str("this machine's zone"),
         }
     }
+}
+
+/// The offset in seconds that a zone can have, and that is nearest to `seconds`.
+pub fn round_offset(seconds: i64) -> i64 {
+    (seconds + OFFSET_STEP / 2).div_euclid(OFFSET_STEP) * OFFSET_STEP
 }
 
 /// Reads a zone as a user writes it: `Europe/Berlin`, `UTC`, `+08:00` or `UTC+8`.

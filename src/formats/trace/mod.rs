@@ -11,8 +11,8 @@ mod tests;
 use crate::model::text::Text;
 use crate::model::units::count;
 use crate::scheduler::state::resource_size::ResourceSize;
-use crate::sim::trace_job::ScenarioJob;
 use crate::sim::scenario::limits;
+use crate::sim::trace_job::ScenarioJob;
 
 /// The size of a task or a master for which a trace gives none.
 const DEFAULT_SIZE: ResourceSize = ResourceSize::new(1024, 1);

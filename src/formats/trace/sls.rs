@@ -17,8 +17,8 @@ use crate::model::time::Time;
 use crate::model::units::counted;
 use crate::scheduler::admission::{MasterSpec, Submission};
 use crate::scheduler::state::resource_size::ResourceSize;
-use crate::sim::trace_job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 use crate::sim::scenario::limits;
+use crate::sim::trace_job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 
 const MAX_MILLIS: i64 = limits::TIME_OF_JOBS.as_millis() as i64;
 /// The largest value of a Java `int`.

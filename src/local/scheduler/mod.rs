@@ -1,12 +1,12 @@
 //! The local scheduler, which keeps the engine, the store and the tasks' processes in step.
 
-mod apps;
-mod attempts;
-mod retention;
 mod admission_limits;
 mod api_queries;
+mod apps;
+mod attempts;
 mod publishing;
 mod restore;
+mod retention;
 mod start_blockers;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,8 +16,8 @@ use tokio::sync::watch;
 
 use self::attempts::LiveAttempt;
 pub use self::attempts::ProcessEvent;
-use self::retention::EndedAppIds;
 pub use self::restore::{OnUnfitApp, StartError};
+use self::retention::EndedAppIds;
 use self::start_blockers::HaltReasons;
 use super::attempt_supervisor::AttemptOrder;
 use super::job::ExecSpec;

@@ -1,8 +1,8 @@
 //! Describes what a simulation consists of: its nodes, its policy, its work and its faults.
 
 pub mod built_in;
-mod from_file;
 mod file;
+mod from_file;
 pub mod limits;
 mod policy_and_faults;
 mod values;

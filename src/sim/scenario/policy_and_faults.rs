@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use toml::Spanned;
 
-use super::from_file::{NameIndex, error_at};
 use super::file::{self, FaultName, ScenarioPolicy, value};
+use super::from_file::{NameIndex, error_at};
 use super::{FaultEffect, InjectedFault, NodeFault, ReadPolicy, SpannedError};
 use crate::scheduler::engine::EngineRules;
 use crate::scheduler::policy::{PolicySettings, fifo, priority};

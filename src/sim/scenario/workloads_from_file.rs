@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use toml::Spanned;
 
-use super::from_file::{DEFAULT_TASK_SIZE, NameIndex, check_limit, error_at, hosts, name_or, size};
 use super::file::{self, LocalityConstraint, ScenarioPolicy, given, value};
+use super::from_file::{DEFAULT_TASK_SIZE, NameIndex, check_limit, error_at, hosts, name_or, size};
 use super::policy_and_faults::only_under;
 use super::{Arrivals, Between, Conduct, SpannedError, WorkloadSpec, limits};
 use crate::model::app::{AppPriority, AskPriority};

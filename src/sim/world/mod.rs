@@ -1,11 +1,11 @@
 //! The driver of a simulation. It acts out the nodes and the apps for the engine, one instant at a time.
 
-mod submissions;
 mod failing_and_idle_apps;
-mod scheduler_load;
 mod machines;
 mod masters;
 mod offers;
+mod scheduler_load;
+mod submissions;
 mod tasks;
 
 use std::collections::BTreeMap;
@@ -14,11 +14,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
-use self::submissions::TaskOrigin;
 use self::failing_and_idle_apps::ConductRecord;
-use self::scheduler_load::TICK;
 use self::machines::Machines;
 use self::masters::AppDriver;
+use self::scheduler_load::TICK;
+use self::submissions::TaskOrigin;
 use super::async_scheduler::AsyncScheduler;
 use super::event_queue::EventQueue;
 use super::heartbeats::HeartbeatSchedule;

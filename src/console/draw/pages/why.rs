@@ -194,7 +194,7 @@ impl WhyPage<'_> {
         self.add_title(app, &format!("{}: {cause}", headlines::waited(wait.since, clock)));
         self.add_gap();
         self.add_own(vec![TextStyle::Plain.paragraph(explanation.detail.clone())]);
-        if let Some(limit) = wait_parties::limit_use(snapshot, app, cause) {
+        if let Some(limit) = limit_and_holders::limit_use(snapshot, app, cause) {
             self.add_gap();
             self.lines.push(self.limit_line(limit).into());
         }
@@ -202,7 +202,7 @@ impl WhyPage<'_> {
             .iter()
             .filter_map(|fix| if let Some(Action::KillApps(apps)) = &fix.action { Some(apps) } else { None });
         let mut holders: Vec<_> = victims.flatten().filter_map(|id| snapshot.app(id)).collect();
-        let others: Vec<_> = wait_parties::holders(snapshot, app, cause)
+        let others: Vec<_> = limit_and_holders::holders(snapshot, app, cause)
             .into_iter()
             .filter(|other| holders.iter().all(|victim| victim.id != other.id))
             .collect();

@@ -120,7 +120,7 @@ impl DaemonRecord {
         };
         Some(Node {
             id: self.id.clone(),
-            host: self.id.raw().rsplit_once(':').map_or(self.id.raw(), |(host, _)| host).into(),
+            host: self.id.host().into(),
             state,
             size: self.size.clone(),
             slots: self.slots.at(at).copied(),

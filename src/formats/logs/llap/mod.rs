@@ -28,7 +28,7 @@ use crate::model::time::Time;
 pub struct LlapHistory {
     /// The periods that the log covers. The last one is still open.
     periods: Vec<(Time, Time)>,
-    /// Whether the log has the scheduler's start and has no hole, so that it shows every task and daemon.
+    /// Whether the log has the scheduler's start and has no gap, so that it shows every task and daemon.
     is_whole: bool,
     locality_delay: Option<LlapLocalityDelay>,
     configured_slots: Option<Slots>,
@@ -44,7 +44,7 @@ pub struct LlapHistory {
     /// How many of the log's tasks are pending at each priority, at the latest line.
     pending: BTreeMap<i32, i64>,
     /// How many more the scheduler counts, which were submitted before the log begins.
-    pending_earlier: Changes<BTreeMap<i32, i64>>,
+    pending_earlier: Changes<imbl::OrdMap<i32, i64>>,
     /// Each report of the delayed queue's length, with its time.
     delayed: Changes<(Time, i64)>,
 }
@@ -93,9 +93,9 @@ struct LlapPreemption {
 
 impl LlapHistory {
     /// Notes that the log has a line at the time `at`, whether or not the line is a known one.
-    pub fn pass_time(&mut self, at: Time, follows_hole: bool) {
+    pub fn pass_time(&mut self, at: Time, follows_gap: bool) {
         match self.periods.last_mut() {
-            Some((_, end)) if !follows_hole => *end = at,
+            Some((_, end)) if !follows_gap => *end = at,
             _ => {
                 self.forget_tasks(at);
                 self.is_whole = false;
@@ -219,8 +219,9 @@ impl LlapHistory {
     fn known_or_earlier(&mut self, task: TaskName, at: Time) -> LlapTaskIndex {
         self.open_tasks.get(&task.id.into()).copied().unwrap_or_else(|| {
             let mut earlier = self.pending_earlier.latest().cloned().unwrap_or_default();
-            earlier.entry(task.priority).and_modify(|count| *count -= 1);
-            earlier.retain(|_, count| *count > 0);
+            if let Some(count) = earlier.remove(&task.priority).filter(|count| *count > 1) {
+                earlier.insert(task.priority, count - 1);
+            }
             self.pending_earlier.set(at, earlier);
             self.open_task(task, at)
         })
@@ -305,6 +306,6 @@ impl LlapHistory {
         for id in Vec::from_iter(self.open_tasks.keys().cloned()) {
             self.end(&id, "unseen", at);
         }
-        self.pending_earlier.set(at, BTreeMap::new());
+        self.pending_earlier.set(at, imbl::OrdMap::new());
     }
 }

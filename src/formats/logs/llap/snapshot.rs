@@ -8,7 +8,7 @@ use super::message::{LlapLocalityDelay, ScheduleResult};
 use super::waits::LlapWaits;
 use super::{DagRecord, LlapHistory, LlapTask};
 use crate::diagnose::change_events::{self, EventDraft};
-use crate::formats::logs::{LoggedApp, RebuiltHistory};
+use crate::formats::logs::{LoggedApp, LoggedTask, RebuiltHistory};
 use crate::model::app::UNKNOWN_USER;
 use crate::model::app::{App, AppState, Ask, AskPriority};
 use crate::model::app_history::{AppHistory, ENDED_APPS_LISTED_FOR, HistoryReach};
@@ -168,6 +168,11 @@ impl LlapHistory {
         (!self.is_whole).then(|| MID_FLIGHT.into())
     }
 
+    /// A count of what the log shows. In mid-flight a zero only means that the log has shown nothing yet.
+    fn known_count(&self, count: i64) -> Option<i64> {
+        (self.is_whole || count > 0).then_some(count)
+    }
+
     fn nodes(&self, dags: &[&DagRecord], at: Time) -> Vec<Node> {
         let mut loads = vec![(0, Resources::default()); self.daemons.all.len()];
         for task in dags.iter().flat_map(|dag| dag.tasks_in(at, TaskState::is_placed)) {
@@ -178,7 +183,7 @@ impl LlapHistory {
         }
         let rows = self.daemons.all.iter().zip(loads);
         rows.filter_map(|(daemon, (tasks, used))| {
-            Some(Node { tasks: Some(tasks), used: self.is_whole.then_some(used), ..daemon.row(at)? })
+            Some(Node { tasks: self.known_count(tasks), used: self.is_whole.then_some(used), ..daemon.row(at)? })
         })
         .collect()
     }
@@ -187,14 +192,18 @@ impl LlapHistory {
         let fresh = || Status::pushed(at);
         let live_nodes = || nodes.iter().filter(|node| !node.state.has_left());
         let live_apps = apps.iter().filter(|app| app.state.is_live()).count() as i64;
+        let node_count = self.known_count(live_nodes().count() as i64);
+        let running_tasks = self.known_count(apps.iter().filter_map(|app| app.running_tasks).sum());
+        let pending_tasks = apps.iter().filter_map(App::pending_tasks).fold(0, i64::saturating_add);
+        let has_counted_pending = self.delayed.at(at).is_some();
         let totals = Totals {
-            live_nodes: Some(live_nodes().count() as i64),
-            size: live_nodes().map(|node| node.size.as_ref()).sum(),
-            used: apps.iter().map(|app| app.used.as_ref()).sum(),
-            running_tasks: apps.iter().map(|app| app.running_tasks).sum(),
-            pending_tasks: Some(apps.iter().filter_map(App::pending_tasks).fold(0, i64::saturating_add)),
+            live_nodes: node_count,
+            size: node_count.and_then(|_| live_nodes().map(|node| node.size.as_ref()).sum()),
+            used: running_tasks.and_then(|_| apps.iter().map(|app| app.used.as_ref()).sum()),
+            running_tasks,
+            pending_tasks: if has_counted_pending { Some(pending_tasks) } else { self.known_count(pending_tasks) },
             delayed_tasks: self.delayed_tasks(dags, at),
-            running_apps: Some(live_apps),
+            running_apps: self.known_count(live_apps),
             waiting_apps: Some(0),
             ..Totals::default()
         };
@@ -204,7 +213,7 @@ impl LlapHistory {
             guaranteed: totals.size.clone(),
             max: totals.size.clone(),
             pending_tasks: totals.pending_tasks,
-            apps: Some(live_apps),
+            apps: totals.running_apps,
             ..Queue::default()
         };
         let cluster = Cluster {
@@ -352,7 +361,13 @@ impl LlapHistory {
             let placed = dag.tasks.iter().filter(|task| task.placed.is_some());
             LoggedApp {
                 app: dag.row(end),
-                tasks: placed.map(|task| (self.task_row(dag, task, None, end), Some(task.first_seen))).collect(),
+                tasks: placed
+                    .map(|task| LoggedTask {
+                        task: self.task_row(dag, task, None, end),
+                        asked: Some(task.first_seen),
+                        last_seen: end,
+                    })
+                    .collect(),
             }
         })
     }

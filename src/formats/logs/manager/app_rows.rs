@@ -1,12 +1,11 @@
 //! Builds the rows of apps, containers and preemptions as they were at one moment.
 
-use super::ManagerHistory;
-use super::containers::PLACE_TAKEN_WITHIN;
 use super::ids::ContainerKey;
 use super::records::{
     ContainerEnding, ContainerRecord, LoggedAdmission, LoggedAppRecord, LoggedAppStatus, LoggedSuccessor, NEVER,
 };
-use crate::formats::logs::LoggedApp;
+use super::{AuditUse, ManagerHistory};
+use crate::formats::logs::{LoggedApp, LoggedTask};
 use crate::model::app::{App, AppState, Ask, AskPriority, Master, UNKNOWN_USER};
 use crate::model::app_history::ResourceTime;
 use crate::model::cause::{Cause, Explanation};
@@ -68,6 +67,7 @@ impl ManagerHistory {
         let preemptions = app.preemptions.iter().map(|index| &self.preemptions[*index]);
         let victims = preemptions.take_while(|preemption| preemption.preempted <= Some(at));
         let victims: Vec<_> = victims.map(|preemption| &app.containers[preemption.victim.container]).collect();
+        let are_victims_known = !victims.is_empty() || (!app.began_earlier && self.audit_use != AuditUse::Alone);
         let attempts = latest_master.map(|master| master.number.attempt).or((!app.began_earlier).then_some(0));
         let lacks_master = row.state == AppState::Accepted && latest_master.is_none_or(|master| master.end <= at);
         let master_ask = Ask {
@@ -85,11 +85,11 @@ impl ManagerHistory {
             }),
             // The log has no requests. All that shows is that an app without a master wants one.
             asks: lacks_master.then(|| vec![master_ask]),
-            preempted_tasks: Some(victims.len() as i64),
-            preempted_mb: total_size(victims).map(|size| size.memory_mb),
+            preempted_tasks: are_victims_known.then_some(victims.len() as i64),
+            preempted_mb: total_size(victims).filter(|_| are_victims_known).map(|size| size.memory_mb),
             master: Some(Master {
                 size: latest_master.or(next_master).and_then(|master| master.size).map(Into::into),
-                host: latest_master.and_then(|master| Some(self.nodes[master.node? as usize].host().into())),
+                host: latest_master.and_then(|master| Some(self.nodes[master.node? as usize].id.host().into())),
                 alone_since: None,
             }),
             attempts,
@@ -131,14 +131,12 @@ impl ManagerHistory {
         let victim = &app.containers[preemption.victim.container];
         let preempted = preemption.preempted.filter(|preempted| *preempted <= at);
         let time = preempted.unwrap_or(preemption.began);
-        let has_stayed_empty =
-            victim.node.is_some() && victim.freed != NEVER && self.latest.since(victim.freed) > PLACE_TAKEN_WITHIN;
         let successor = match preemption.successor {
             LoggedSuccessor::Drain => Some(Successor::Drain),
             _ if preempted.is_none() => None,
             LoggedSuccessor::App(taker) if taker == preemption.victim.app => Some(Successor::Nobody),
             LoggedSuccessor::App(taker) => Some(Successor::App(self.apps[taker].number.id())),
-            LoggedSuccessor::NotYet => has_stayed_empty.then_some(Successor::Nobody),
+            LoggedSuccessor::NotYet => self.has_stayed_empty(preemption).then_some(Successor::Nobody),
         };
         Preemption {
             serial: index as u64,
@@ -163,7 +161,12 @@ impl ManagerHistory {
         self.apps.iter().filter_map(|app| {
             let (last_listed, _) = app.status.iter().rfind(|(_, status)| status.state.is_some())?;
             let containers = app.containers.iter().filter(|container| container.start != NEVER);
-            let tasks = containers.map(|container| (self.task_row(app, container, NEVER), None)).collect();
+            let task = |container: &ContainerRecord| LoggedTask {
+                task: self.task_row(app, container, NEVER),
+                asked: None,
+                last_seen: container.end,
+            };
+            let tasks = containers.map(task).collect();
             Some(LoggedApp { app: self.plain_app_row(app, last_listed)?, tasks })
         })
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::ids::AppNumber;
-use super::message::{AppMessage, AuditMessage, AuditOperation, ContainerMessage, ContainerState, LoggedPolicy};
+use super::message::{
+    AppMessage, AuditMessage, AuditOperation, ContainerMessage, ContainerState, LoggedPolicy, PriorAppState,
+};
 use super::queues::DEEPEST_TREE;
 use super::records::{LoggedAdmission, LoggedAppRecord, LoggedAppStatus, LoggedChange};
 use super::summary::AppSummary;
@@ -28,7 +30,8 @@ impl ManagerHistory {
         let status = app.status.latest().cloned().unwrap_or_default();
         if status.state.is_none() {
             app.began_earlier |= mid_flight_since.is_some() || app.submitted.is_none();
-            app.status.set(mid_flight_since.unwrap_or(at), LoggedAppStatus { state: Some(state), ..status });
+            let since = *app.state_assumed_since.insert(mid_flight_since.unwrap_or(at));
+            app.status.set(since, LoggedAppStatus { state: Some(state), ..status });
             self.listed_apps.push(index);
         }
         index
@@ -58,8 +61,16 @@ impl ManagerHistory {
                         if is_capacity { LoggedAdmission::NotActivated } else { LoggedAdmission::NotLogged };
                 });
             }
-            AppMessage::Changed { is_new, to } => self.change_state(index, is_new, to, at),
-            AppMessage::Ending => self.apps[index].ending_at = Some(at),
+            AppMessage::Changed { from, to } => self.change_state(index, from, to, at),
+            AppMessage::BeingKilled { from } => self.learn_prior_state(index, from, at),
+            AppMessage::Ending { from } => {
+                // An app that is rejected at once has no other line.
+                if from == PriorAppState::New && self.apps[index].status.latest().is_none() {
+                    self.change_state(index, from, AppState::Submitted, at);
+                }
+                self.learn_prior_state(index, from, at);
+                self.apps[index].ending_at = Some(at);
+            }
             AppMessage::Activated => self.change_app(index, at, |status| status.admission = LoggedAdmission::Activated),
             AppMessage::AtRunningLimit => {
                 self.change_app(index, at, |status| status.admission = LoggedAdmission::AtRunningLimit)
@@ -78,8 +89,24 @@ impl ManagerHistory {
         }
     }
 
-    /// `is_new` says that the manager has only just created the app, either at its submission or to recover it.
-    fn change_state(&mut self, index: usize, is_new: bool, to: AppState, at: Time) {
+    /// Takes in the state that an app has had until now, which replaces any guess.
+    fn learn_prior_state(&mut self, index: usize, prior: PriorAppState, at: Time) {
+        let state = match prior {
+            PriorAppState::New => return,
+            PriorAppState::Submitted => AppState::Submitted,
+            PriorAppState::Accepted => AppState::Accepted,
+            PriorAppState::Later => AppState::Running,
+        };
+        self.live_app_index(self.apps[index].number, state.clone(), at);
+        let app = &mut self.apps[index];
+        if let Some(since) = app.state_assumed_since.take() {
+            app.status.revise_from(since, |status| status.state = status.state.as_ref().map(|_| state.clone()));
+        }
+    }
+
+    fn change_state(&mut self, index: usize, from: PriorAppState, to: AppState, at: Time) {
+        self.learn_prior_state(index, from, at);
+        let is_new = from == PriorAppState::New;
         let app = &mut self.apps[index];
         let last_state = app.status.iter().rev().find_map(|(_, status)| status.state.clone());
         let state = match (is_new, to) {
@@ -95,16 +122,7 @@ impl ManagerHistory {
                 app.began_earlier |= last_state.is_none();
                 recovered
             }
-            (false, to) => {
-                let before = match to {
-                    AppState::Submitted | AppState::Accepted => AppState::Submitted,
-                    AppState::Running => AppState::Accepted,
-                    _ => AppState::Running,
-                };
-                let number = app.number;
-                self.live_app_index(number, before, at);
-                to
-            }
+            (false, to) => to,
         };
         self.listed_apps.extend(is_new.then_some(index));
         if !state.is_live() {
@@ -130,6 +148,7 @@ impl ManagerHistory {
         app.began_earlier |= app.submitted.is_none();
         app.submitted = app.submitted.or(summary.submitted);
         app.launched = summary.launched.filter(|_| app.began_earlier).or(app.launched);
+        app.state_assumed_since = None;
         let finished = app.finished_by(at).or(summary.finished.map(|finished| finished.min(at))).unwrap_or(at);
         if app.status.latest().is_none() {
             let steps = [(app.submitted, AppState::Accepted), (app.launched, AppState::Running)];
@@ -174,15 +193,17 @@ impl ManagerHistory {
 
     /// Does what the main log's line for the same `operation` would have done.
     fn add_as_main_log(&mut self, app: AppNumber, operation: &AuditOperation, at: Time) {
-        let changed = |is_new, to| AppMessage::Changed { is_new, to };
+        let changed = |from, to| AppMessage::Changed { from, to };
         match operation {
             AuditOperation::Submitted => {
-                self.add_about_app(app, changed(true, AppState::Submitted), at);
-                self.add_about_app(app, changed(false, AppState::Accepted), at);
+                self.add_about_app(app, changed(PriorAppState::New, AppState::Submitted), at);
+                self.add_about_app(app, changed(PriorAppState::Submitted, AppState::Accepted), at);
             }
-            AuditOperation::MasterRegistered => self.add_about_app(app, changed(false, AppState::Running), at),
+            AuditOperation::MasterRegistered => {
+                self.add_about_app(app, changed(PriorAppState::Accepted, AppState::Running), at)
+            }
             AuditOperation::Ended(state) if self.app_indexes.contains_key(&app) => {
-                self.add_about_app(app, changed(false, state.clone()), at);
+                self.add_about_app(app, changed(PriorAppState::Later, state.clone()), at);
             }
             AuditOperation::Allocated(container, _) => {
                 let change = ContainerMessage::Changed { from: ContainerState::New, to: ContainerState::Allocated };
@@ -224,6 +245,7 @@ impl ManagerHistory {
         for index in std::mem::take(&mut self.listed_apps) {
             self.end_reservations(index, at);
             let app = &mut self.apps[index];
+            app.state_assumed_since = None;
             if !app.has_ended() {
                 app.status.set(at, LoggedAppStatus { state: None, ..app.status.latest().cloned().unwrap_or_default() });
             }

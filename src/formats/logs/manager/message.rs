@@ -79,6 +79,17 @@ pub enum NodeMessage<'a> {
     Removed { cluster_size: LoggedSize },
 }
 
+/// The state that an app is leaving.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PriorAppState {
+    /// The manager has only just created the app, either at its submission or to recover it.
+    New,
+    Submitted,
+    Accepted,
+    /// Running, or any state on the way to its end.
+    Later,
+}
+
 /// A message about one app.
 pub enum AppMessage<'a> {
     /// One of the queues above the app's own. They are logged from the nearest up to the root.
@@ -89,11 +100,16 @@ pub enum AppMessage<'a> {
         policy: Option<LoggedPolicy>,
     },
     Changed {
-        is_new: bool,
+        from: PriorAppState,
         to: AppState,
     },
+    BeingKilled {
+        from: PriorAppState,
+    },
     /// The app's end is being stored. Its summary gives this moment as its finish time.
-    Ending,
+    Ending {
+        from: PriorAppState,
+    },
     Activated,
     AtRunningLimit,
     Priority(AppPriority),
@@ -228,17 +244,25 @@ fn container_changed<'a>(id: &str, rest: &str) -> Option<ManagerMessage<'a>> {
 
 fn app_changed<'a>(id: &str, rest: &str) -> Option<ManagerMessage<'a>> {
     let (from, rest) = first_word(rest.strip_prefix("State change from ")?);
-    let to = match name(rest.strip_prefix("to ")?)? {
-        "NEW_SAVING" | "SUBMITTED" => AppState::Submitted,
-        "ACCEPTED" => AppState::Accepted,
-        "RUNNING" => AppState::Running,
-        "FINISHED" => AppState::Finished,
-        "FAILED" => AppState::Failed,
-        "KILLED" => AppState::Killed,
-        "FINAL_SAVING" => return Some(ManagerMessage::App(AppNumber::parse(id)?, AppMessage::Ending)),
+    let from = match from {
+        "NEW" => PriorAppState::New,
+        "NEW_SAVING" | "SUBMITTED" => PriorAppState::Submitted,
+        "ACCEPTED" => PriorAppState::Accepted,
+        _ => PriorAppState::Later,
+    };
+    let changed = |to| AppMessage::Changed { from, to };
+    let message = match name(rest.strip_prefix("to ")?)? {
+        "NEW_SAVING" | "SUBMITTED" => changed(AppState::Submitted),
+        "ACCEPTED" => changed(AppState::Accepted),
+        "RUNNING" => changed(AppState::Running),
+        "FINISHED" => changed(AppState::Finished),
+        "FAILED" => changed(AppState::Failed),
+        "KILLED" => changed(AppState::Killed),
+        "KILLING" => AppMessage::BeingKilled { from },
+        "FINAL_SAVING" => AppMessage::Ending { from },
         _ => return None,
     };
-    Some(ManagerMessage::App(AppNumber::parse(id)?, AppMessage::Changed { is_new: from == "NEW", to }))
+    Some(ManagerMessage::App(AppNumber::parse(id)?, message))
 }
 
 fn node_changed<'a>(id: &str, rest: &str) -> Option<ManagerMessage<'a>> {

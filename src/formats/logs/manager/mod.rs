@@ -1,7 +1,7 @@
 //! The history of a YARN cluster, from its ResourceManagers' logs.
 //!
-//! `message` recognises the lines. This file and `apps`, `containers` and `nodes` apply them to the `records`, and
-//! `snapshot`, `app_rows` and `events` turn the records into the model's rows.
+//! `message` recognises the lines. `snapshot`, `app_rows` and `events` turn the `records` into the model's rows, and
+//! the other files apply the messages to those records.
 
 mod app_rows;
 mod apps;
@@ -10,8 +10,10 @@ mod events;
 mod ids;
 mod message;
 mod nodes;
+mod preemptions;
 mod queues;
 mod records;
+mod reservations;
 mod snapshot;
 mod summary;
 
@@ -33,6 +35,9 @@ use crate::model::time::Time;
 
 /// A manager that has stopped scheduling can log the events that were already under way for this long.
 const WINDING_DOWN: Duration = Duration::from_mins(1);
+/// The unattributed memory is logged only at an allocation. After a container from before the log has ended, the last
+/// figure is kept for this long, as a poll's would be.
+const OUTDATED_FIGURE_KEPT_FOR: Duration = Duration::from_secs(10);
 
 /// What the lines of an audit log are used for.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -74,6 +79,8 @@ pub struct ManagerHistory {
     /// The cluster's size as the scheduler logs it, and how much of it the log's containers do not account for.
     cluster_size: Changes<Option<LoggedSize>>,
     unattributed: Changes<Option<LoggedSize>>,
+    /// When a container from before the log first ended since `unattributed` was last worked out.
+    earlier_container_ended_at: Option<Time>,
     /// Each report of the scheduler's backlog, with its time.
     backlog: Changes<(Time, i64)>,
 }
@@ -88,13 +95,18 @@ impl ManagerHistory {
     }
 
     /// Notes that `family` has a line at the time `at`, whether or not the line is a known one.
-    pub fn pass_time(&mut self, at: Time, family: &Text, follows_hole: bool) {
+    pub fn pass_time(&mut self, at: Time, family: &Text, follows_gap: bool) {
         self.latest = at;
+        if let Some(ended) =
+            self.earlier_container_ended_at.take_if(|ended| at.since(*ended) > OUTDATED_FIGURE_KEPT_FOR)
+        {
+            self.unattributed.set(ended + OUTDATED_FIGURE_KEPT_FOR, None);
+        }
         let Some(term) = self.terms.last_mut().filter(|term| term.to.is_none() && term.family == *family) else {
             return;
         };
         self.latest_of_active = [self.latest_of_active[1], at];
-        if follows_hole {
+        if follows_gap {
             term.to = Some(self.latest_of_active[0]);
             self.begin_term(at, family, TermBeginning::MidFlight);
         }
@@ -172,9 +184,10 @@ impl ManagerHistory {
         self.forget_apps(at);
         self.cluster_size.set(at, None);
         self.unattributed.set(at, None);
+        self.earlier_container_ended_at = None;
         self.latest_of_active = [at; 2];
         self.changes.push((at, LoggedChange::Term(self.terms.len())));
-        self.terms.push(ManagerTerm { from: at, to: None, family: family.clone(), beginning });
+        self.terms.push(ManagerTerm { from: at, to: None, family: family.clone(), beginning, logs_assignments: false });
     }
 
     /// The start of the present term, if the log begins in the middle of that term.

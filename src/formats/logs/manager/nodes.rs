@@ -23,7 +23,7 @@ impl ManagerHistory {
             next_report: None,
         };
         let index = self.nodes.len();
-        self.nodes_of_host.entry(node.host().to_owned()).or_default().push(index);
+        self.nodes_of_host.entry(node.id.host().to_owned()).or_default().push(index);
         self.node_indexes.insert(id.to_owned(), index);
         self.nodes.push(node);
         index
@@ -68,6 +68,7 @@ impl ManagerHistory {
                 // The figure includes reservations, whose sizes the log seldom gives.
                 if self.open.reservations == 0 {
                     self.unattributed.set(at, Some(used.minus(self.open.assigned)));
+                    self.earlier_container_ended_at = None;
                 }
             }
             ClusterMessage::Usage { .. } => {}

@@ -19,6 +19,8 @@ pub struct ManagerTerm {
     /// The family of files that the manager logs to.
     pub family: Text,
     pub beginning: TermBeginning,
+    /// Whether allocations are logged with their nodes, which the Fair Scheduler does only at the debug level.
+    pub logs_assignments: bool,
 }
 
 /// How much the log knows about the start of a term.
@@ -46,6 +48,8 @@ pub struct LoggedAppRecord {
     pub reported_resource_time: Option<(f64, f64)>,
     /// Whether the app may have had containers that the log does not show.
     pub began_earlier: bool,
+    /// The time from which the app's state is a guess, because no line has given it yet.
+    pub state_assumed_since: Option<Time>,
     /// When the audit log reported a move whose target is not known yet.
     pub moved_at: Option<Time>,
     pub status: Changes<LoggedAppStatus>,
@@ -198,6 +202,7 @@ impl LoggedAppRecord {
             diagnostics: None,
             reported_resource_time: None,
             began_earlier: false,
+            state_assumed_since: None,
             moved_at: None,
             status: Changes::default(),
             containers: Vec::new(),
@@ -227,12 +232,6 @@ impl LoggedAppRecord {
 impl ContainerRecord {
     pub fn is_running_at(&self, at: Time) -> bool {
         self.start <= at && at < self.end
-    }
-}
-
-impl NodeRecord {
-    pub fn host(&self) -> &str {
-        self.id.raw().rsplit_once(':').map_or(self.id.raw(), |(host, _)| host)
     }
 }
 

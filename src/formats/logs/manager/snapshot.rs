@@ -85,9 +85,9 @@ impl ManagerHistory {
         let is_reduced = is_disabled || status.state == Some(NodeState::Decommissioning);
         Some(Node {
             id: node.id.clone(),
-            host: node.host().into(),
+            host: node.id.host().into(),
             state: if is_disabled { NodeState::Disabled } else { status.state.clone()? },
-            rack: self.racks.get(node.host()).cloned(),
+            rack: self.racks.get(node.id.host()).cloned(),
             size: status.size.map(Into::into),
             full_size: status.full_size.filter(|_| is_reduced).map(Into::into),
             report: status.report.clone(),
@@ -114,8 +114,7 @@ impl LoggedMoment<'_> {
         if !self.is_mid_flight() {
             return Some(LoggedSize::default());
         }
-        let on_nodes = self.history.nodes.iter().filter_map(|node| Some((*node.unattributed.at(self.at)?)?.used));
-        self.history.unattributed.at(self.at).copied().flatten().or_else(|| on_nodes.reduce(LoggedSize::plus))
+        self.history.unattributed.at(self.at).copied().flatten()
     }
 
     /// Says that rows are missing, unless all memory is accounted for.
@@ -126,9 +125,9 @@ impl LoggedMoment<'_> {
     fn vital_tables(&self) -> Vec<Delta> {
         let history = self.history;
         let nodes = self.nodes();
-        let on_nodes =
+        let scheduled_nodes =
             nodes.iter().filter(|node| node.state.is_in_service() || node.state == NodeState::Decommissioning);
-        let summed_size = on_nodes.map(|node| node.size.as_ref()).sum::<Option<Resources>>();
+        let summed_size = scheduled_nodes.map(|node| node.size.as_ref()).sum::<Option<Resources>>();
         let logged_size = history.cluster_size.at(self.at).copied().flatten().map(Resources::from);
         let size = if self.is_mid_flight() { logged_size } else { summed_size };
         // A node on which nothing starts or changes is never named in mid-flight.
@@ -140,15 +139,28 @@ impl LoggedMoment<'_> {
         let has_all_nodes = !self.is_mid_flight() || size.as_ref().is_some_and(|size| listed_mb >= size.memory_mb);
 
         let mut apps = Vec::new();
+        let mut earlier_apps = Vec::new();
         for record in &self.apps {
             let Some(mut app) = history.app_row(record, self.at) else { continue };
             let admission = record.status.at(self.at).map(|status| status.admission).unwrap_or_default();
             for ask in app.asks.iter_mut().flatten() {
                 ask.explanation = Some(explain_master_wait(admission, ask, has_all_nodes.then_some(&nodes)));
             }
+            earlier_apps.extend(record.began_earlier.then_some(apps.len()));
             apps.push(app);
         }
-        let queues = self.queues(&apps, size.as_ref());
+        let mut queues = self.queues(&apps, size.as_ref());
+        // What seems to hold nothing may hold some of the unattributed memory.
+        if self.gap().is_some() {
+            queues.iter_mut().for_each(|queue| _ = queue.used.take_if(|used| *used == Resources::default()));
+            for position in earlier_apps {
+                let app = &mut apps[position];
+                if app.state == AppState::Running && app.running_tasks == Some(0) {
+                    app.used = None;
+                    app.running_tasks = None;
+                }
+            }
+        }
         let count_nodes = |is_counted: fn(&NodeState) -> bool| {
             has_all_nodes.then(|| nodes.iter().filter(|node| is_counted(&node.state)).count() as i64)
         };
@@ -158,14 +170,19 @@ impl LoggedMoment<'_> {
                     as i64,
             )
         };
-        let on_nodes = nodes.iter().map(|node| node.tasks).sum::<Option<i64>>().filter(|_| has_all_nodes);
+        let tasks_on_nodes = nodes.iter().map(|node| node.tasks).sum::<Option<i64>>().filter(|_| has_all_nodes);
         let totals = Totals {
             live_nodes: count_nodes(|state| !state.has_left() && *state != NodeState::Unhealthy),
-            unhealthy_nodes: count_nodes(|state| *state == NodeState::Unhealthy),
-            lost_nodes: count_nodes(|state| *state == NodeState::Lost),
+            // A node that failed before the log begins is never named.
+            unhealthy_nodes: count_nodes(|state| *state == NodeState::Unhealthy).filter(|_| !self.is_mid_flight()),
+            lost_nodes: count_nodes(|state| *state == NodeState::Lost).filter(|_| !self.is_mid_flight()),
             size,
             used: queues.first().and_then(|root| root.used.clone()),
-            running_tasks: if self.gap().is_none() { apps.iter().map(|app| app.running_tasks).sum() } else { on_nodes },
+            running_tasks: if self.gap().is_none() {
+                apps.iter().map(|app| app.running_tasks).sum()
+            } else {
+                tasks_on_nodes
+            },
             running_apps: count_apps(true),
             waiting_apps: count_apps(false),
             ..Totals::default()

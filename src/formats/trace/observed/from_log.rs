@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::history::{ObservedApp, ObservedEnding, ObservedHistory, ObservedRun, Observer, size};
-use crate::formats::logs::{LogReader, LoggedApp, RebuiltHistory, UNATTRIBUTED_QUEUE};
+use crate::formats::logs::{LogReader, LoggedApp, LoggedTask, RebuiltHistory, UNATTRIBUTED_QUEUE};
 use crate::model::app::App;
-use crate::model::event::Subject;
+use crate::model::event::{EventKind, Subject};
 use crate::model::interest::Interests;
 use crate::model::node::Node;
 use crate::model::queue::QueueKey;
@@ -32,7 +32,7 @@ impl ObservedHistory {
         history.queues = history.snapshot.queues.clone();
 
         let of_nodes =
-            log.events().filter(|event| matches!(event.subject, Subject::Node(_)) && event.kind.as_str() != "node-up");
+            log.events().filter(|event| matches!(event.subject, Subject::Node(_)) && event.kind != EventKind::NodeUp);
         let before_changes = of_nodes.take(MOST_NODE_SAMPLES).map(|event| event.time - Duration::from_millis(1));
         for time in before_changes.chain(periods.iter().map(|period| *period.end())) {
             for node in log.snapshot(time, &Interests::new()).nodes.iter().filter(|node| node.state.is_in_service()) {
@@ -47,7 +47,7 @@ impl ObservedHistory {
         let mut unsized_tasks = 0;
         for LoggedApp { app, tasks } in log.apps() {
             let mut observed = ObservedApp::default();
-            for (task, asked) in tasks {
+            for LoggedTask { task, asked, last_seen } in tasks {
                 unsized_tasks += usize::from(task.size.is_none());
                 let ending = match task.state {
                     TaskState::Preempted => ObservedEnding::Preempted,
@@ -57,7 +57,7 @@ impl ObservedHistory {
                 let run = ObservedRun {
                     asked,
                     start: task.since.unwrap_or(start),
-                    end: task.ended.unwrap_or(end),
+                    end: task.ended.unwrap_or(last_seen.min(app.finished.unwrap_or(end))),
                     ending,
                     size: size(task.size.as_ref()),
                     priority: task.priority.unwrap_or_default(),

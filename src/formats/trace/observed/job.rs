@@ -11,8 +11,8 @@ use crate::model::time::Time;
 use crate::model::units::counted;
 use crate::scheduler::admission::{MasterSpec, Submission};
 use crate::scheduler::state::resource_size::ResourceSize;
-use crate::sim::trace_job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 use crate::sim::scenario::limits;
+use crate::sim::trace_job::{ScenarioJob, TaskBatch, Wave, WaveStart};
 
 /// Apps and tasks are read at different moments, so their times agree only this well.
 const TIME_TOLERANCE: Duration = Duration::from_millis(1500);

@@ -68,7 +68,8 @@ impl AppTimeline {
     /// Each wave's start and its tasks' whole seconds, and the notes.
     fn waves(&self) -> (Vec<(WaveStart, Vec<u64>)>, String) {
         let trace = self.workload().unwrap().trace;
-        let seconds = |batch: &crate::sim::trace_job::TaskBatch| vec![batch.duration.as_secs(); batch.count.get() as usize];
+        let seconds =
+            |batch: &crate::sim::trace_job::TaskBatch| vec![batch.duration.as_secs(); batch.count.get() as usize];
         let waves =
             trace.jobs[0].waves.iter().map(|wave| (wave.start, wave.batches.iter().flat_map(seconds).collect()));
         (waves.collect(), trace.notes.iter().map(Text::raw).collect())

@@ -17,8 +17,6 @@ use crate::source::yarn::api::YarnApi;
 
 /// How much of a file is read to find the time at one place in it.
 const PROBE_BYTES: u64 = 32 << 10;
-/// Every zone's offset is a multiple of this many seconds.
-const OFFSET_STEP: f64 = 900.0;
 
 /// Matches the file name at the end of a link. The rest of the listing differs between releases.
 static LINK: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"(?i)href="(?:[^"]*/)?([\w.\-]+)""#).ok());
@@ -136,9 +134,9 @@ impl ManagerLogFolder<'_> {
     pub fn zone_of(&self, file: &ServedFile) -> LogZone {
         let offset = || {
             let as_utc = Offset::UTC.to_timestamp(file.last_entry).ok()?.as_millisecond();
-            let seconds = ((as_utc - file.modified?.0) as f64 / 1000.0 / OFFSET_STEP).round() * OFFSET_STEP;
+            let seconds = logs::round_offset(as_utc.checked_sub(file.modified?.0)? / 1000);
             let lead_seconds = self.api.clock().offset_ms().unwrap_or(0) / 1000;
-            Offset::from_seconds((seconds as i64).checked_add(lead_seconds)?.try_into().ok()?).ok()
+            Offset::from_seconds(seconds.checked_add(lead_seconds)?.try_into().ok()?).ok()
         };
         LogZone::Assumed(offset().map_or_else(TimeZone::system, TimeZone::fixed))
     }

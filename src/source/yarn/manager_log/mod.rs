@@ -3,14 +3,13 @@
 mod folder;
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use self::folder::{ManagerLogFolder, ServedFile};
 use super::access::{RequestError, Trust};
 use super::api::YarnApi;
-use crate::formats::logs::{self, LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory};
+use crate::formats::logs::{self, LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory, Rotation};
 use crate::model::interest::Interest;
 use crate::model::preemption::Preemption;
 use crate::model::text::Text;
@@ -21,7 +20,7 @@ use crate::source::{FetchProgress, FetchedLog, MOST_LOG_BYTES};
 const NEAR_ENOUGH: u64 = 256 << 10;
 /// How much of the log's end is read to find the latest victims.
 const VICTIMS_BYTES: u64 = 2 << 20;
-/// The most files that are looked at in one folder. A stock ResourceManager keeps 21 of each log.
+/// The most files that are looked at in one folder, newest first. A stock ResourceManager keeps 21 of each log.
 const MOST_FILES: usize = 100;
 
 /// The rotated files of one log, oldest first. Offsets count through all of them, as if they were one file.
@@ -106,7 +105,7 @@ pub async fn latest_preemptions(api: &YarnApi) -> Result<Vec<Preemption>, Reques
             zone = Some(folder.zone_of(&file));
             chunks.push(LogChunk {
                 family: logs::family_of(name.raw()).into(),
-                follows_hole: false,
+                follows_gap: false,
                 bytes: logs::whole_lines(&bytes).into(),
             });
         }
@@ -123,15 +122,15 @@ pub async fn latest_preemptions(api: &YarnApi) -> Result<Vec<Preemption>, Reques
 }
 
 async fn parse(chunks: Vec<LogChunk>, options: ReadOptions) -> Result<LogReader, RequestError> {
-    let read = move || LogReader::read(options, || Ok::<_, Infallible>(chunks.iter().map(LogChunk::input).collect()));
-    let Ok((reader, _)) =
-        tokio::task::spawn_blocking(read).await.map_err(|error| RequestError::Impossible(error.to_string().into()))?;
-    Ok(reader)
+    let reading = tokio::task::spawn_blocking(move || LogReader::of_chunks(options, &chunks));
+    reading.await.map_err(|error| RequestError::Impossible(error.to_string().into()))
 }
 
 async fn logs_in<'a>(folder: &'a ManagerLogFolder<'a>) -> Result<Vec<ServedLog<'a>>, RequestError> {
     let mut families = BTreeMap::<Text, Vec<ServedFile>>::new();
-    for name in folder.names().await?.iter().take(MOST_FILES) {
+    let mut names = Vec::from_iter(folder.names().await?);
+    names.sort_by_key(|name| Rotation::of(name.raw()));
+    for name in names.iter().take(MOST_FILES) {
         let family = format!("{}/{}", folder.root.authority(), logs::family_of(name.raw()));
         families.entry(family.into()).or_default().extend(folder.describe(name).await?);
     }
@@ -182,6 +181,6 @@ impl ServedLog<'_> {
             base = base.saturating_add(file.length);
         }
         bytes.truncate(logs::whole_lines(&bytes).len());
-        Ok(LogChunk { family: self.family.clone(), follows_hole: false, bytes })
+        Ok(LogChunk { family: self.family.clone(), follows_gap: false, bytes })
     }
 }

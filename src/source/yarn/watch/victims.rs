@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::model::app::App;
+use crate::model::app::{App, AppId};
 use crate::model::preemption::{Preemption, Successor};
 use crate::model::queue::{Queue, QueueKind, QueuePath};
 use crate::model::snapshot::Snapshot;
@@ -23,21 +23,25 @@ const LOG_TIMEOUT: Duration = Duration::from_secs(2);
 /// Reads the end of the log, but only while tasks are being preempted.
 #[derive(Default)]
 pub struct VictimReader {
-    /// How many tasks the live apps had lost at the last poll.
-    counted: i64,
+    /// How many tasks each live app had lost at the last poll.
+    counted: BTreeMap<AppId, i64>,
     last_growth: Option<Instant>,
     /// The term of a manager that does not offer its log.
     refused_in_term: Option<u64>,
 }
 
 impl VictimReader {
+    /// Keeps the apps' counts of lost tasks, and returns whether any of them has grown.
+    fn note_counts(&mut self, apps: &[App]) -> bool {
+        let live = apps.iter().filter(|app| app.state.is_live());
+        let counted = live.filter_map(|app| Some((app.id.clone(), app.preempted_tasks?))).collect();
+        let before = std::mem::replace(&mut self.counted, counted);
+        let count_before = |app: &App| before.get(&app.id).copied().or(app.state.is_live().then_some(0));
+        apps.iter().any(|app| app.preempted_tasks.zip(count_before(app)).is_some_and(|(now, before)| now > before))
+    }
+
     pub async fn read(&mut self, api: &YarnApi, apps: &[App]) -> Vec<Preemption> {
-        let counted = apps
-            .iter()
-            .filter(|app| app.state.is_live())
-            .filter_map(|app| app.preempted_tasks)
-            .fold(0, i64::saturating_add);
-        if counted > std::mem::replace(&mut self.counted, counted) {
+        if self.note_counts(apps) {
             self.last_growth = Some(Instant::now());
         }
         let term = Some(api.managers.active().term);
@@ -115,4 +119,19 @@ pub fn starved_queue(before: &Snapshot, victims_queue: &QueuePath) -> Option<Suc
         .next()
         .filter(|queue| starved.next().is_none() && queue.pending_tasks.is_some() && queue.path != *victims_queue)?;
     (before.nodes.status.read_at().is_some() && !is_being_emptied).then(|| Successor::Queue(only.path.clone()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::app::AppState;
+
+    #[test]
+    fn one_apps_end_does_not_hide_anothers_losses() {
+        let app = |id: &str, state, lost| App { id: id.into(), state, preempted_tasks: Some(lost), ..App::default() };
+        let mut reader = VictimReader::default();
+        assert!(reader.note_counts(&[app("a", AppState::Running, 100), app("b", AppState::Running, 0)]));
+        let later = [app("a", AppState::Finished, 100), app("b", AppState::Running, 5)];
+        assert_eq!([reader.note_counts(&later), reader.note_counts(&later)], [true, false]);
+    }
 }
