@@ -10,8 +10,8 @@ use crate::settings::OneOrMany;
 /// The arguments of `schedtop attach`.
 #[derive(clap::Args)]
 pub struct AttachArgs {
-    /// The address of a ResourceManager or a schedtop server, such as http://rm:8088, or the name of a context in the
-    /// settings file
+    /// The address of a ResourceManager or a schedtop server, such as http://rm:8088; `slurm:` or
+    /// `slurm://HOST`; or the name of a context in the settings file
     #[arg(value_name = "URL|CONTEXT", conflicts_with_all = ["url", "context", "hadoop_conf"])]
     cluster: Option<String>,
 }
@@ -31,5 +31,6 @@ pub async fn run(mut invocation: Invocation, arguments: Option<AttachArgs>) -> a
         result => result?,
     };
     let session = Session::open(&target, &invocation.settings, &invocation.paths)?;
+    session.log_in().await?;
     console::run(invocation.console_setup(), session, target.theme.as_deref()).await
 }

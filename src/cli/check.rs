@@ -79,7 +79,7 @@ fn performance_data(snapshot: &Snapshot) -> String {
         ("nodes_disabled", nodes(NodeState::is_disabled), ""),
         ("nodes_unhealthy", nodes(|state| *state == NodeState::Unhealthy), ""),
         ("nodes_lost", nodes(|state| *state == NodeState::Lost), ""),
-        ("used", as_float(totals.used.map(|used| used.memory_mb)), "MB"),
+        ("used", as_float(totals.used.and_then(|used| used.known_memory_mb())), "MB"),
         ("total", as_float(totals.size.map(|size| size.memory_mb)), "MB"),
         ("running_tasks", as_float(totals.running_tasks), ""),
         ("pending_tasks", as_float(totals.pending_tasks), ""),

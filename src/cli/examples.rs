@@ -5,6 +5,7 @@ pub const ALL: &str = "\
 Examples:
   schedtop demo                              open the console on a simulated cluster
   schedtop attach http://rm:8088             open the console on a YARN cluster
+  schedtop attach slurm:                     open the console on a Slurm login node
   schedtop why                               explain every waiting application
   schedtop get apps --filter 'queue=etl mem>4GiB' -o json
   schedtop node drain w-104 --deadline 10m --wait
@@ -13,6 +14,7 @@ Examples:
 pub const ATTACH: &str = "\
 Examples:
   schedtop attach http://rm1:8088,http://rm2:8088
+  schedtop attach slurm://alice@login --me
   schedtop attach prod --read-only           use a context from the settings file
   schedtop attach --hadoop-conf /etc/hadoop/conf";
 

@@ -169,7 +169,7 @@ async fn read_cluster(invocation: &Invocation, query: &mut Query, arguments: &Ge
         && snapshot.events.is_empty()
     {
         warn(
-            "YARN keeps no events, so they are seen only while watching; try --window 30s, or --since 12h for those of apps",
+            "the cluster keeps no events, so they are seen only while watching; try --window 30s, or --since 12h for those of apps",
         );
     }
     Ok(snapshot)

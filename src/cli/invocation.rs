@@ -20,7 +20,7 @@ use crate::net::connection::PlainHttp;
 use crate::net::state_dir::StateDir;
 use crate::session::Session;
 use crate::session::target::{
-    ClusterChoice, ClusterTarget, TargetError, password_in_environment, token_in_environment,
+    ClusterChoice, ClusterTarget, TargetError, TargetOrigin, password_in_environment, token_in_environment,
 };
 use crate::settings::paths::Paths;
 use crate::settings::{Context, OneOrMany, Settings};
@@ -31,8 +31,8 @@ use crate::source::embedded::hub::Hub;
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct GlobalArgs {
-    /// The address of a ResourceManager or a schedtop server. Separate several ResourceManagers with commas [env:
-    /// SCHEDTOP_URL]
+    /// The address of a ResourceManager or a schedtop server, or `slurm:` or `slurm://[USER@]HOST` for Slurm. Separate
+    /// several ResourceManagers with commas [env: SCHEDTOP_URL]
     #[arg(long, global = true, conflicts_with_all = ["context", "hadoop_conf"])]
     url: Option<String>,
     /// The name of a cluster that is defined in the settings file
@@ -48,6 +48,9 @@ pub struct GlobalArgs {
     /// The user to act as. If a gateway needs a password, put it in SCHEDTOP_PASSWORD
     #[arg(long, global = true, value_name = "NAME")]
     user: Option<String>,
+    /// On Slurm, read only your own jobs
+    #[arg(long, global = true)]
+    me: bool,
     /// Refuse every action that would change the cluster
     #[arg(long, global = true, value_name = "BOOL")]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -111,7 +114,7 @@ impl Invocation {
         paths.restrict_permissions();
         let token = token_in_environment();
         let own_server = Some(StateDir(paths.server()));
-        let choice = ClusterChoice { context: globals.context, flags, token, own_server };
+        let choice = ClusterChoice { context: globals.context, flags, token, own_server, only_own_jobs: globals.me };
         Ok(Self { settings: Settings::load(&paths.settings())?, paths, choice, appearance: globals.appearance })
     }
 
@@ -142,6 +145,16 @@ impl Invocation {
     /// The cluster that the flags, the environment and the settings select.
     pub fn target(&self) -> Result<ClusterTarget, TargetError> {
         self.choice.resolve(&self.settings, password_in_environment())
+    }
+
+    /// Like [`Self::target`], for a command that changes the cluster. A script that was meant for some other cluster must
+    /// not reach Slurm merely because Slurm is installed.
+    pub fn target_to_change(&self) -> Result<ClusterTarget, TargetError> {
+        Some(self.target()?).filter(|target| target.origin == TargetOrigin::Named).ok_or(TargetError::SlurmNotNamed)
+    }
+
+    pub fn session_to_change(&self) -> Result<Session, TargetError> {
+        Session::open(&self.target_to_change()?, &self.settings, &self.paths)
     }
 
     /// Opens a session on the selected cluster.

@@ -29,6 +29,7 @@ mod serve;
 mod simulate;
 mod simulation_args;
 mod submit;
+mod submit_to_slurm;
 mod task;
 mod wait;
 mod why;
@@ -57,7 +58,7 @@ struct CommandLine {
 /// The subcommands. The doc comment of each variant is its description in `--help`.
 #[derive(Subcommand)]
 enum CliCommand {
-    /// Open the console on a YARN cluster or a schedtop server
+    /// Open the console on a YARN cluster, a Slurm cluster or a schedtop server
     #[command(after_help = examples::ATTACH)]
     Attach(attach::AttachArgs),
     /// Open the console on a simulated cluster
@@ -81,11 +82,11 @@ enum CliCommand {
     /// Kill or preempt tasks (containers, in YARN)
     #[command(subcommand, visible_alias = "container", after_help = examples::TASK)]
     Task(task::TaskCommand),
-    /// Kill applications, move one to another queue, or change its priority
-    #[command(subcommand, visible_alias = "application", after_help = examples::APP)]
+    /// Kill applications, move one to another queue, or change its priority. On Slurm, also hold, release or requeue jobs
+    #[command(subcommand, visible_aliases = ["application", "job"], after_help = examples::APP)]
     App(app::AppCommand),
     /// Stop, start or resize a queue
-    #[command(subcommand, after_help = examples::QUEUE)]
+    #[command(subcommand, visible_alias = "partition", after_help = examples::QUEUE)]
     Queue(queue::QueueCommand),
     /// Write a summary of the cluster's state, in Markdown
     #[command(after_help = examples::REPORT)]
@@ -104,7 +105,7 @@ enum CliCommand {
     /// Start a schedtop server: a scheduler that runs commands on this machine, without the console
     #[command(after_help = examples::SERVE)]
     Serve(serve::ServeArgs),
-    /// Queue commands on a schedtop server as one application, and print its id
+    /// Queue commands on a schedtop server or on Slurm as one application, and print its id
     #[command(after_help = examples::SUBMIT)]
     Submit(submit::SubmitArgs),
     /// Wait for applications to end, and exit with 0 only if all of them succeeded

@@ -17,6 +17,7 @@ use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
 use crate::model::units;
 use crate::session::Session;
+use crate::session::target::Backend;
 
 /// How long after a drain's deadline a node may take to empty. YARN acts only at the node's next heartbeat.
 const DRAIN_GRACE: Duration = Duration::from_secs(30);
@@ -31,7 +32,7 @@ pub enum NodeCommand {
     Disable(NodeArgs),
     /// Disable nodes, and preempt the tasks (containers, in YARN) that still run there at a deadline
     Drain {
-        /// How long running tasks have to finish before they are preempted [default: 10m]
+        /// How long running tasks have to finish before they are preempted [default: 10m; on Slurm, no deadline]
         #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
         deadline: Option<Duration>,
         /// Wait until the nodes are empty
@@ -73,18 +74,21 @@ fn parse_memory_mb(text: &str) -> Result<i64, &'static str> {
 }
 
 pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Write) -> anyhow::Result<()> {
-    let (NodeArgs { names, filter, reason, confirmation }, change, deadline_to_wait_for) = match command {
-        NodeCommand::Disable(nodes) => (nodes, NodeChange::Disable, None),
-        NodeCommand::Drain { deadline, wait, nodes } => {
-            let deadline = deadline.unwrap_or(DEFAULT_DEADLINE);
-            (nodes, NodeChange::Drain { deadline }, wait.then_some(deadline))
+    let is_slurm = matches!(invocation.target_to_change()?.backend, Backend::Slurm(_));
+    let should_wait = matches!(command, NodeCommand::Drain { wait: true, .. });
+    let (NodeArgs { names, filter, reason, confirmation }, change) = match command {
+        NodeCommand::Disable(nodes) => (nodes, NodeChange::Disable),
+        // Slurm's own drain has no deadline, and ends nothing.
+        NodeCommand::Drain { deadline: None, nodes, .. } if is_slurm => (nodes, NodeChange::Disable),
+        NodeCommand::Drain { deadline, nodes, .. } => {
+            (nodes, NodeChange::Drain { deadline: deadline.unwrap_or(DEFAULT_DEADLINE) })
         }
         NodeCommand::Enable { memory, vcores, nodes } => {
             let size = memory.zip(vcores).map(|(memory_mb, vcores)| Resources::new(memory_mb, vcores.into()));
-            (nodes, NodeChange::Enable { size }, None)
+            (nodes, NodeChange::Enable { size })
         }
     };
-    let session = invocation.session()?;
+    let session = invocation.session_to_change()?;
     let action = |nodes: Vec<_>| Action::Node {
         nodes: nodes.into_iter().map(NodeId).collect(),
         change: change.clone(),
@@ -92,13 +96,13 @@ pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Wr
     };
     let results =
         Aim { view: TopicKind::Nodes, names, filter }.run_together(&session, action, &confirmation, out).await?;
-    match deadline_to_wait_for.filter(|_| !results.is_empty()) {
-        Some(deadline) => {
-            let nodes = results.into_iter().map(|done| NodeId(done.target)).collect();
-            wait_until_empty(&session, nodes, deadline, out).await
-        }
-        None => Ok(()),
+    if !should_wait || results.is_empty() {
+        return Ok(());
     }
+    // On Slurm the deadline has passed by now, and what is left may run for as long as it likes.
+    let deadline =
+        if let NodeChange::Drain { deadline } = change { Some(deadline).filter(|_| !is_slurm) } else { None };
+    wait_until_empty(&session, results.into_iter().map(|done| NodeId(done.target)).collect(), deadline, out).await
 }
 
 /// Waits until all of `nodes` are empty, and prints progress. Fails if a node stops draining, or is still not empty
@@ -106,10 +110,11 @@ pub async fn run(invocation: &Invocation, command: NodeCommand, out: &mut dyn Wr
 async fn wait_until_empty(
     session: &Session,
     mut nodes: Vec<NodeId>,
-    deadline: Duration,
+    deadline: Option<Duration>,
     out: &mut dyn Write,
 ) -> anyhow::Result<()> {
-    let due = wall_clock() + deadline;
+    let due = deadline.map(|deadline| wall_clock() + deadline);
+    let is_overdue_by = |grace: Duration| due.is_some_and(|due| wall_clock() >= due + grace);
     let mut subscription = session.subscribe([Interest::Nodes].into());
     let mut snapshot = Snapshot::default();
     let mut last_progress = String::new();
@@ -130,7 +135,10 @@ async fn wait_until_empty(
                         }
                         // A decommissioning node with no tasks may still serve shuffle data, so it is not done until it
                         // is decommissioned.
-                        Some((NodeState::Draining { .. } | NodeState::Decommissioning, tasks)) => {
+                        Some((state, tasks))
+                            if matches!(state, NodeState::Draining { .. } | NodeState::Decommissioning)
+                                || (state.is_disabled() && deadline.is_none()) =>
+                        {
                             let tasks = tasks.map_or("tasks".into(), |tasks| units::counted(tasks, "task"));
                             left.push(format!("{id}: {tasks} left"));
                             nodes.push(id);
@@ -143,17 +151,14 @@ async fn wait_until_empty(
             }
         };
         let is_draining = |id: &NodeId| snapshot.nodes.get(id).is_some_and(|node| node.state.is_disabled());
-        if snapshot.nodes.status.problem().is_none()
-            && nodes.iter().any(is_draining)
-            && wall_clock() >= due + DRAIN_GRACE
-        {
+        if snapshot.nodes.status.problem().is_none() && nodes.iter().any(is_draining) && is_overdue_by(DRAIN_GRACE) {
             bail!(
                 "still not empty, well past the deadline: {progress}. With lazy preemption, YARN marks containers \
                  but does not kill them; decommission the node, or use `schedtop task kill`"
             );
         }
         ensure!(
-            nodes.is_empty() || wall_clock() < due + DECOMMISSION_GRACE,
+            nodes.is_empty() || !is_overdue_by(DECOMMISSION_GRACE),
             "still not empty, well past the deadline: {progress}"
         );
         if progress != last_progress && !progress.is_empty() {

@@ -62,5 +62,5 @@ pub async fn run(invocation: &Invocation, command: QueueCommand, out: &mut dyn W
     };
     let action = |queue| Action::Queue { queue: QueuePath(queue), change: change.clone() };
     let aim = Aim { view: TopicKind::Queues, names: Vec::from_iter(queue), filter };
-    aim.run_one_by_one(&invocation.session()?, action, &confirmation, out).await
+    aim.run_one_by_one(&invocation.session_to_change()?, action, &confirmation, out).await
 }

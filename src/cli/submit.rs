@@ -1,4 +1,4 @@
-//! `schedtop submit`: queues commands on a schedtop server.
+//! `schedtop submit`: queues commands on a schedtop server, or on Slurm.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -15,6 +15,7 @@ use rustix::fs::Mode;
 use rustix::process::umask;
 
 use super::invocation::Invocation;
+use super::submit_to_slurm;
 use crate::local::api_types::{AppStatus, Preview};
 use crate::local::job::{OsText, SubmittedJob, TASKS_PER_APP, WITHHELD_VARIABLES, shell_command};
 use crate::model::text::Text;
@@ -42,7 +43,7 @@ pub struct SubmitArgs {
     from: Option<PathBuf>,
     /// The folder on the server in which the tasks run [default: the current folder]
     #[arg(long)]
-    dir: Option<PathBuf>,
+    pub(super) dir: Option<PathBuf>,
     /// The application's name [default: the name of the program, or of the --from file]
     #[arg(long)]
     name: Option<String>,
@@ -76,10 +77,10 @@ pub struct SubmitArgs {
     clean_env: bool,
     /// Pass this environment variable to the tasks, with its current value or with VALUE
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
-    variables: Vec<String>,
+    pub(super) variables: Vec<String>,
     /// Show what would be queued, and queue nothing
     #[arg(long)]
-    dry_run: bool,
+    pub(super) dry_run: bool,
 }
 
 fn parse_resource(text: &str) -> Result<(Text, u32), &'static str> {
@@ -88,10 +89,13 @@ fn parse_resource(text: &str) -> Result<(Text, u32), &'static str> {
 }
 
 pub async fn run(invocation: &Invocation, arguments: SubmitArgs, out: &mut dyn Write) -> anyhow::Result<()> {
-    let target = invocation.target()?;
+    let target = invocation.target_to_change()?;
     target.access.allow()?;
+    if let Some(slurm) = target.slurm() {
+        return submit_to_slurm::run(&slurm, arguments, out).await;
+    }
     let client = target.server().await?.context(
-        "commands can be submitted only to a schedtop server; choose one with --state-dir, or --url and SCHEDTOP_TOKEN",
+        "commands can be submitted only to a schedtop server, or to Slurm; choose one with --state-dir, or --url",
     )?;
     let dry_run = arguments.dry_run;
     let job = arguments.into_job(target.connection.user)?;
@@ -111,7 +115,7 @@ pub async fn run(invocation: &Invocation, arguments: SubmitArgs, out: &mut dyn W
 
 impl SubmitArgs {
     /// Builds the job to submit. Without a `user`, the job belongs to whoever runs this command.
-    fn into_job(self, user: Option<String>) -> anyhow::Result<SubmittedJob> {
+    pub(super) fn into_job(self, user: Option<String>) -> anyhow::Result<SubmittedJob> {
         let mut env = BTreeMap::new();
         let mut env_pairs = Vec::new();
         for (name, value) in self.environment()? {

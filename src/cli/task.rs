@@ -37,5 +37,5 @@ pub async fn run(invocation: &Invocation, command: TaskCommand, out: &mut dyn Wr
     };
     let action = |tasks: Vec<_>| Action::Task { tasks: tasks.into_iter().map(TaskId).collect(), ending };
     let aim = Aim { view: TopicKind::Tasks, names: ids, filter };
-    aim.run_together(&invocation.session()?, action, &confirmation, out).await.map(drop)
+    aim.run_together(&invocation.session_to_change()?, action, &confirmation, out).await.map(drop)
 }

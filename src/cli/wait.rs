@@ -19,9 +19,13 @@ use crate::net::client::{Client, ClientError};
 use crate::net::protocol::AppQuery;
 use crate::session::Session;
 use crate::source::planning::lookup::find_app;
+use crate::source::slurm::Slurm;
+use crate::source::slurm::progress::{AwaitedJob, ProgressError};
 
 /// How long the server may hold a request for an app's status while the app is still running.
 const REFRESH_INTERVAL: Duration = Duration::from_millis(500);
+/// The pause between two questions to Slurm grows to this, since its admins see each user's count of requests.
+const LONGEST_SLURM_PAUSE: Duration = Duration::from_secs(15);
 /// How many live apps are read in each refresh.
 const MAX_APPS_PER_REFRESH: usize = 20;
 /// The time between lines of progress, when there is no terminal for a progress bar.
@@ -41,13 +45,15 @@ pub async fn run(invocation: &Invocation, arguments: &WaitArgs, out: &mut dyn Wr
     let mut ids: Vec<_> = arguments.apps.iter().map(|id| AppId::from(id.trim())).collect();
     ids.sort();
     ids.dedup();
-    let server = invocation.target()?.server().await?;
+    let target = invocation.target()?;
+    let server = target.server().await?;
     let statuses = match &server {
         Some(client) => Some(read_statuses(client, &ids).await),
         None => None,
     };
     // Only a server that runs commands reports on each task. One that plays a simulation answers 501.
     let states = match server.zip(statuses) {
+        None if let Some(slurm) = target.slurm() => wait_for_jobs(&slurm, &ids, out).await?,
         None | Some((_, Err(ClientError::Refused(StatusCode::NOT_IMPLEMENTED, _)))) => {
             wait_for_final_states(&invocation.session()?, &ids, out).await?
         }
@@ -126,15 +132,58 @@ async fn refresh(client: &Client, apps: &mut [AppStatus]) -> Result<(), ClientEr
 /// Counts the tasks of `apps` in each state, such as `12 succeeded, 1 failed, 2 running, 85 pending`.
 fn count_by_state(apps: &[AppStatus]) -> String {
     let sum = |figure: fn(&AppStatus) -> u64| apps.iter().map(figure).sum::<u64>();
-    let figures = [
-        (sum(|app| app.succeeded), "succeeded"),
-        (sum(|app| app.failed), "failed"),
-        (sum(|app| app.killed), "killed"),
-        (sum(|app| app.running), "running"),
-        (sum(|app| app.pending), "pending"),
-    ];
-    let nonzero = figures.into_iter().filter(|(tasks, _)| *tasks > 0);
+    describe_counts([
+        sum(|app| app.succeeded),
+        sum(|app| app.failed),
+        sum(|app| app.killed),
+        sum(|app| app.running),
+        sum(|app| app.pending),
+    ])
+}
+
+fn count_jobs(jobs: &[AwaitedJob]) -> String {
+    let states = [AppState::Finished, AppState::Failed, AppState::Killed, AppState::Running, AppState::Accepted];
+    describe_counts(states.map(|state| jobs.iter().map(|job| job.count(&state)).sum()))
+}
+
+fn describe_counts(counts: [u64; 5]) -> String {
+    let nonzero =
+        counts.into_iter().zip(["succeeded", "failed", "killed", "running", "pending"]).filter(|(tasks, _)| *tasks > 0);
     nonzero.map(|(tasks, word)| format!("{} {word}", count(tasks as i64))).collect::<Vec<_>>().join(", ")
+}
+
+/// Waits for jobs and arrays on Slurm. Returns the state that each ended in.
+async fn wait_for_jobs(slurm: &Slurm, ids: &[AppId], out: &mut dyn Write) -> anyhow::Result<Vec<AppState>> {
+    let follow = |id: &AppId| AwaitedJob::of(id).with_context(|| format!("{id} is not a job's id, such as 12 or 12_3"));
+    let mut jobs: Vec<_> = ids.iter().map(follow).collect::<Result<_, _>>()?;
+    let mut retry = RetryWindow::default();
+    let mut reported = String::new();
+    let mut pause = REFRESH_INTERVAL;
+    // The jobs are asked about one at a time, so that the controller's load does not grow with their number.
+    while let Some(job) = jobs.iter_mut().find(|job| job.state().is_live()) {
+        match job.update(slurm).await {
+            Ok(()) => retry.reset(),
+            Err(ProgressError::Unanswered(why)) => retry.note_failure(&why)?,
+            Err(unknown) => return Err(unknown.into()),
+        }
+        if job.state().is_live() {
+            let progress = count_jobs(&jobs);
+            if progress != reported && !progress.is_empty() {
+                warn(&progress);
+            }
+            reported = progress;
+            tokio::time::sleep(pause).await;
+            pause = pause.mul_f64(1.25).min(LONGEST_SLURM_PAUSE);
+        }
+    }
+    for job in &jobs {
+        let _ = writeln!(out, "{} {}: {}", job.id, job.state().word(), count_jobs(std::slice::from_ref(job)));
+        for (id, why) in job.failures().take(MAX_FAILURES_LISTED as usize) {
+            let _ = writeln!(out, "  {id}: {why}");
+        }
+    }
+    let _ = out.flush();
+    Ok(jobs.iter().map(AwaitedJob::state).collect())
 }
 
 /// Waits for apps on a source that reports only how each app as a whole ended. Returns the states that they ended in.

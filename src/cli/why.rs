@@ -24,7 +24,7 @@ use crate::model::interest::{Interest, Interests};
 use crate::model::snapshot::Snapshot;
 use crate::model::time::{Since, Time};
 use crate::session::Subscription;
-use crate::source::planning::lookup::find_app;
+use crate::source::planning::lookup::{find_app, is_job_id};
 
 /// One row of the JSON or CSV output, with the keys in [`FIELDS`].
 type WhyRow = serde_json::Map<String, Json>;
@@ -109,19 +109,25 @@ fn app_named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> 
     let listed = snapshot.apps_since(Time(0)).map(AsRef::as_ref);
     let examined = snapshot.failures.values().filter_map(|reading| reading.get()?.app.as_deref());
     let apps: Vec<&App> = listed.chain(examined.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
-    let found = find_app(name, &apps);
+    // An array that is no longer listed is examined as the element that says most.
+    let examined_job =
+        snapshot.failure_report(&FailureScope::App(name.trim().into())).and_then(|report| report.app.as_deref());
+    let found = find_app(name, &apps).or_else(|unlisted| examined_job.ok_or(unlisted));
     require_complete(snapshot.apps.gap.clone().filter(|_| found.is_err()))?;
     match (found, unlisted_id(snapshot, name)) {
         (Err(_), Some(id)) if snapshot.failure_report(&FailureScope::App(id.clone())).is_some() => {
-            bail!("{id}: {}", explain::NO_RECORD)
+            bail!("{id}: {}", explain::no_record(snapshot))
         }
-        (found, _) => snapshot.app(&found?.id).context("the cluster no longer lists the app"),
+        (found, _) => snapshot.app(&found?.id).or(examined_job).context("the cluster no longer lists the app"),
     }
 }
 
 /// The id that `name` stands for, assuming that it means an app that is no longer listed.
 fn unlisted_id(snapshot: &Snapshot, name: &str) -> Option<AppId> {
     let name = name.trim();
+    if snapshot.is_slurm() {
+        return is_job_id(name).then(|| name.into());
+    }
     let by_number = || {
         let started = snapshot.cluster.get()?.started?;
         app_id_in(&format!("application_{}_{}", started.0, name.parse::<u32>().ok()?))
@@ -170,6 +176,8 @@ async fn read_cluster(invocation: &Invocation, arguments: &WhyArgs) -> anyhow::R
             let lookup = [failure_interest(&unlisted_id(&snapshot, name).ok_or(unlisted)?)];
             subscription.read_more(lookup.clone(), &mut snapshot).await;
             require_fresh(&snapshot, &lookup)?;
+            let found = app_named(&snapshot, name).ok().map(|app| failure_interest(&app.id));
+            subscription.read_more(found, &mut snapshot).await;
             return Ok(snapshot);
         }
     };
@@ -207,7 +215,7 @@ async fn read_waits_in_detail(subscription: &mut Subscription, snapshot: &mut Sn
     let details = why::detail_interests(snapshot, apps.map(AsRef::as_ref));
     if !details.is_empty() {
         subscription.read_more(details, snapshot).await;
-        if waits_of(snapshot, app).any(|wait| wait.cause() == Cause::Unknown) {
+        if !snapshot.is_slurm() && waits_of(snapshot, app).any(|wait| wait.cause() == Cause::Unknown) {
             subscription.watch_for(WAIT_FOR_REASONS, snapshot).await;
         }
     }

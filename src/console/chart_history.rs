@@ -139,7 +139,7 @@ impl ChartHistory {
     }
 
     /// The priorities at which any task has been pending.
-    pub fn priorities(&self) -> BTreeSet<i32> {
+    pub fn priorities(&self) -> BTreeSet<i64> {
         let priority =
             |metric: &Metric| if let Metric::PendingAtPriority(priority) = metric { Some(*priority) } else { None };
         self.histories().flat_map(History::metrics).filter_map(priority).collect()

@@ -15,6 +15,7 @@ mod map_layout;
 mod page_text;
 mod queue_colours;
 mod recent_peak;
+mod row_counts;
 mod runtime;
 mod screen_columns;
 mod setup;

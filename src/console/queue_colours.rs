@@ -13,22 +13,25 @@ const TAKEOVER_FACTOR: i64 = 2;
 pub struct QueueColours(Vec<QueueKey>);
 
 impl QueueColours {
-    /// Gives colours to the leaf queues that hold most. `peak_mb` is the most that a queue holds in the charts.
-    pub fn update(&mut self, snapshot: &Snapshot, peak_mb: impl Fn(&QueueKey) -> i64) {
+    /// Gives colours to the leaf queues that hold most. `peak` is the most that a queue holds in the charts.
+    pub fn update(&mut self, snapshot: &Snapshot, peak: impl Fn(&QueueKey) -> i64) {
         let leaves = snapshot.queues.iter().filter(|queue| queue.kind == QueueKind::Leaf);
-        let holding =
-            leaves.filter_map(|queue| Some((queue.used.as_ref()?.memory_mb, queue))).filter(|(mb, _)| *mb > 0);
+        let holding = leaves
+            .filter_map(|queue| Some((snapshot.leading().amount(queue.used.as_ref()?), queue)))
+            .filter(|(amount, _)| *amount > 0);
         let mut candidates: Vec<_> = holding.filter(|(_, queue)| !self.0.contains(&queue.key())).collect();
-        candidates.sort_by_key(|(mb, _)| std::cmp::Reverse(*mb));
-        let held_mb = |key: &QueueKey| snapshot.queues.get(key).and_then(|queue| Some(queue.used.as_ref()?.memory_mb));
-        let weight = |key: &QueueKey| peak_mb(key).max(held_mb(key).unwrap_or(0));
-        for (mb, queue) in candidates {
+        candidates.sort_by_key(|(amount, _)| std::cmp::Reverse(*amount));
+        let held = |key: &QueueKey| {
+            snapshot.queues.get(key).and_then(|queue| Some(snapshot.leading().amount(queue.used.as_ref()?)))
+        };
+        let weight = |key: &QueueKey| peak(key).max(held(key).unwrap_or(0));
+        for (amount, queue) in candidates {
             if self.0.len() < SERIES_ROLES.len() {
                 self.0.push(queue.key());
                 continue;
             }
             match self.0.iter_mut().min_by_key(|key| weight(key)) {
-                Some(least) if mb > weight(least).saturating_mul(TAKEOVER_FACTOR) => *least = queue.key(),
+                Some(least) if amount > weight(least).saturating_mul(TAKEOVER_FACTOR) => *least = queue.key(),
                 _ => return,
             }
         }

@@ -171,6 +171,113 @@ const EVENTS: &[Presentation] = &[
     ("subject", "SUBJECT", "About", Essential, AppName),
 ];
 
+#[rustfmt::skip]
+const SLURM_NODES: &[Presentation] = &[
+    ("id", "NODE", "Node", Essential, Plain),
+    ("state", "STATE", "State", Essential, Plain),
+    ("usage", "HELD", "CPUs held", Essential, NodeGauge),
+    ("used_gpus", "GPUS", "GPUs held", Major, Plain),
+    ("gpus", "OF", "GPUs in all", Major, Plain),
+    ("tasks", "JOBS", "Jobs", Major, Plain),
+    ("free_mb", "FREE MEMORY", "Memory free", Minor, Plain),
+    ("memory_mb", "MEMORY", "Memory in all", Minor, Plain),
+    ("queues", "QUEUES", "Queues", Minor, Plain),
+    ("report", "REASON", "Reason", Major, Plain),
+    ("used_mb", "MEMORY HELD", "Memory held", Wide, Plain),
+    ("vcores", "CORES", "Cores in all", Wide, Plain),
+];
+
+#[rustfmt::skip]
+const SLURM_QUEUES: &[Presentation] = &[
+    ("path", "QUEUE", "Queue", Essential, Plain),
+    ("use_of_guarantee", "HELD", "Holds", Essential, Plain),
+    ("used_gpus", "GPUS", "GPUs held", Minor, Plain),
+    ("gpus", "OF", "GPUs in all", Minor, Plain),
+    ("pending_tasks", "PENDING", "Pending", Major, Plain),
+    ("apps", "APPS", "Apps", Minor, Plain),
+    ("used_mb", "MEMORY", "Memory held", Minor, Plain),
+    ("max_mb", "ALL MEMORY", "Memory in all", Wide, Plain),
+    ("state", "STATE", "State", Essential, Plain),
+];
+
+#[rustfmt::skip]
+const SLURM_PENDING: &[Presentation] = &[
+    ("priority", "PRIO", "Priority", Essential, Plain),
+    ("queue", "QUEUE", "Queue", Major, QueueName),
+    ("tasks", "PENDING", "Pending", Essential, Plain),
+    ("oldest_s", "OLDEST", "Longest wait", Major, Plain),
+    ("vcores", "CORES", "Cores asked for", Minor, Plain),
+    ("memory_mb", "MEMORY", "Memory asked for", Wide, Plain),
+    ("apps", "APPS", "Apps", Minor, Plain),
+    ("cause", "WHY", "Mostly because", Essential, Plain),
+];
+
+#[rustfmt::skip]
+const SLURM_APPS: &[Presentation] = &[
+    ("id", "APP", "App", Essential, Plain),
+    ("name", "NAME", "Name", Major, Plain),
+    ("user", "USER", "User", Essential, Plain),
+    ("queue", "QUEUE", "Queue", Major, QueueName),
+    ("vcores", "CORES", "Cores held", Essential, Plain),
+    ("gpus", "GPUS", "GPUs held", Major, Plain),
+    ("asked_vcores", "ASKS", "Cores asked for", Minor, Plain),
+    ("state", "STATUS", "Status", Essential, StatusLabel),
+    ("asked_gpus", "GPUS ASKED", "GPUs asked for", Wide, Plain),
+    ("asked_mb", "MEMORY ASKED", "Memory asked for", Wide, Plain),
+    ("age_s", "AGE", "Age", Minor, Plain),
+    ("nodes", "NODES", "Nodes", Minor, Plain),
+    ("memory_mb", "MEMORY", "Memory held", Minor, Plain),
+    ("account", "ACCOUNT", "Account", Minor, Plain),
+    ("priority", "PRIO", "Priority", Minor, Plain),
+    ("reason", "REASON", "Slurm's reason", Minor, Plain),
+    ("expected_start", "EXPECTED", "Expected start", Wide, Plain),
+    ("qos", "QOS", "QOS", Wide, Plain),
+    ("time_limit_s", "TIME LIMIT", "Time limit", Wide, Plain),
+    ("pending_tasks", "PENDING", "Nodes asked for", Wide, Plain),
+    ("waited_s", "WAITED", "Waited to start", Wide, Plain),
+    ("run_time_s", "RUN TIME", "Run time", Wide, Plain),
+    ("finished", "ENDED", "Ended", Wide, Plain),
+    ("attempts", "RUNS", "Runs", Wide, Plain),
+];
+
+#[rustfmt::skip]
+const SLURM_TASKS: &[Presentation] = &[
+    ("id", "TASK", "Task", Essential, Plain),
+    ("app", "APP", "App", Major, AppName),
+    ("state", "STATE", "State", Essential, Plain),
+    ("node", "NODE", "Node", Major, Plain),
+    ("vcores", "CORES", "Cores held", Essential, Plain),
+    ("memory_mb", "MEMORY", "Memory held", Major, Plain),
+    ("age_s", "AGE", "Age", Minor, Plain),
+    ("cause", "WHY", "Waits because of", Essential, Plain),
+    ("note", "NOTE", "Note", Minor, Plain),
+];
+
+#[rustfmt::skip]
+const SLURM_USERS: &[Presentation] = &[
+    ("user", "USER", "User", Essential, Plain),
+    ("share", "OF CLUSTER", "Share of CPUs", Essential, Plain),
+    ("vcores", "CORES", "Cores held", Essential, Plain),
+    ("gpus", "GPUS", "GPUs held", Major, Plain),
+    ("apps", "APPS", "Apps", Major, Plain),
+    ("pending_tasks", "PENDING", "Pending", Major, Plain),
+    ("memory_mb", "MEMORY", "Memory held", Minor, Plain),
+    ("queues", "QUEUES", "Queues", Minor, Plain),
+];
+
+/// Every column that is shown for Slurm. `None` if the topic is shown as on any other cluster.
+fn slurm_presentations(kind: TopicKind) -> Option<&'static [Presentation]> {
+    match kind {
+        TopicKind::Nodes => Some(SLURM_NODES),
+        TopicKind::Queues => Some(SLURM_QUEUES),
+        TopicKind::Pending => Some(SLURM_PENDING),
+        TopicKind::Apps => Some(SLURM_APPS),
+        TopicKind::Tasks => Some(SLURM_TASKS),
+        TopicKind::Users => Some(SLURM_USERS),
+        _ => None,
+    }
+}
+
 fn presentations(kind: TopicKind) -> &'static [Presentation] {
     match kind {
         TopicKind::Nodes => NODES,
@@ -182,19 +289,29 @@ fn presentations(kind: TopicKind) -> &'static [Presentation] {
         TopicKind::Users => USERS,
         TopicKind::Alerts => ALERTS,
         TopicKind::Events => EVENTS,
-        TopicKind::Usage | TopicKind::Load | TopicKind::Actions => &[],
+        TopicKind::Accounts | TopicKind::Usage | TopicKind::Load | TopicKind::Actions => &[],
     }
 }
 
-/// Every column of `kind`, in the console's order. Those without a presentation follow the others as they are.
-pub fn of(kind: TopicKind) -> Vec<ScreenColumn> {
+/// The columns of `kind` that the cluster has, in the console's order. Those without a presentation follow the others as they are.
+pub fn of(kind: TopicKind, is_slurm: bool) -> Vec<ScreenColumn> {
     let columns = kind.columns();
-    let presented = presentations(kind).iter().filter_map(|&(name, title, label, importance, form)| {
-        let index = columns.iter().position(|column| column.name == name)?;
-        Some(ScreenColumn { index, column: Column { title, importance, ..columns[index] }, label: Some(label), form })
-    });
+    let for_slurm = slurm_presentations(kind).filter(|_| is_slurm);
+    let presented =
+        for_slurm.unwrap_or(presentations(kind)).iter().filter_map(|&(name, title, label, importance, form)| {
+            let index = columns.iter().position(|column| column.name == name)?;
+            Some(ScreenColumn {
+                index,
+                column: Column { title, importance, ..columns[index] },
+                label: Some(label),
+                form,
+            })
+        });
     let is_presented = |column: &Column| presentations(kind).iter().any(|(name, ..)| *name == column.name);
-    let others = columns.iter().enumerate().filter(|(_, column)| !is_presented(column));
+    let others = columns
+        .iter()
+        .enumerate()
+        .filter(|(_, column)| for_slurm.is_none() && !column.is_for_slurm && !is_presented(column));
     presented
         .chain(others.map(|(index, column)| ScreenColumn {
             index,
@@ -228,8 +345,11 @@ mod tests {
     #[test]
     fn every_presentation_names_a_column_once() {
         for kind in TopicKind::value_variants() {
-            let presented = of(*kind).iter().filter(|column| column.label.is_some()).count();
-            assert_eq!((presented, of(*kind).len()), (presentations(*kind).len(), kind.columns().len()), "{kind}");
+            let shown = of(*kind, false);
+            let presented = shown.iter().filter(|column| column.label.is_some()).count();
+            let offered = kind.columns().iter().filter(|column| !column.is_for_slurm).count();
+            assert_eq!((presented, shown.len()), (presentations(*kind).len(), offered), "{kind}");
+            assert_eq!(of(*kind, true).len(), slurm_presentations(*kind).map_or(offered, <[_]>::len), "{kind}");
         }
     }
 }

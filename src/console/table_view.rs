@@ -97,7 +97,7 @@ impl TableView {
     }
 
     pub fn all_columns(&self) -> Vec<ScreenColumn> {
-        screen_columns::of(self.kind())
+        screen_columns::of(self.kind(), self.listing.as_ref().is_some_and(|listing| listing.is_slurm))
     }
 
     /// The columns to show if there is room.
@@ -175,11 +175,12 @@ impl TableView {
         }
     }
 
-    /// Keeps apps and users, whose default order is by memory, from swapping places at every refresh.
+    /// Keeps apps and users, whose default order is by size, from swapping places at every refresh.
     fn keep_order_steady(&mut self, listing: &mut Listing, snapshot: &Snapshot) {
-        let Ok(memory) = column::find(&listing.columns, "memory_mb") else { return };
+        let name = if snapshot.leading().is_memory() { "memory_mb" } else { "vcores" };
+        let Ok(held_column) = column::find(&listing.columns, name) else { return };
         let is_notable = self.query.topic == Topic::Apps(AppScope::Notable);
-        let is_placed_by_memory = |row: &dyn Row| match row.id() {
+        let is_placed_by_size = |row: &dyn Row| match row.id() {
             RowId::Subject(Subject::User(_)) => true,
             RowId::Subject(Subject::App(id)) => snapshot.apps.get(&id).is_some_and(|app| {
                 app.state == AppState::Running && !(is_notable && apps::needs_attention(snapshot, app))
@@ -187,8 +188,14 @@ impl TableView {
             _ => false,
         };
         if matches!(self.kind(), TopicKind::Apps | TopicKind::Users) {
-            let memory_mb = |row: &dyn Row| if let Value::Memory(mb) = row.value(memory) { Some(mb) } else { None };
-            self.steady_order.apply(&mut listing.rows, |row| memory_mb(row).filter(|_| is_placed_by_memory(row)));
+            let held = |row: &dyn Row| {
+                if let Value::Memory(amount) | Value::Count(amount) = row.value(held_column) {
+                    Some(amount)
+                } else {
+                    None
+                }
+            };
+            self.steady_order.apply(&mut listing.rows, |row| held(row).filter(|_| is_placed_by_size(row)));
         }
     }
 

@@ -1,17 +1,18 @@
-//! Puts text into the words that the screen uses: an app's name in place of its id, and on YARN, YARN's own terms.
+//! Puts text into the words that the screen uses: an app's name in place of its id, and on YARN or Slurm, their own terms.
 //!
 //! Scripts and stored files keep the ids and schedtop's neutral terms, so the change is made only for drawing.
 
 use crate::model::app::UNKNOWN_USER;
 use crate::model::app::{App, AppId};
-use crate::model::cluster::Cluster;
+use crate::model::cause::Cause;
 use crate::model::snapshot::Snapshot;
 
 /// An app's name is cut to this many characters in a sentence. Hive uses a whole query as a name.
 const LONGEST_NAME: usize = 40;
 
 /// Each of schedtop's terms, and YARN's term for the same thing.
-const YARN_TERMS: [(&str, &str); 10] = [
+const YARN_TERMS: [(&str, &str); 11] = [
+    ("Core", "Vcore"),
     ("task", "container"),
     ("tasks", "containers"),
     ("Task", "Container"),
@@ -26,14 +27,31 @@ const YARN_TERMS: [(&str, &str); 10] = [
 /// The same for the headings of columns.
 const YARN_HEADINGS: [(&str, &str); 5] =
     [("TASK", "CONTAINER"), ("TASKS", "CONTAINERS"), ("MASTERS", "AMS"), ("CORES", "VCORES"), ("PARTITION", "LABEL")];
+/// The same for Slurm. Its own tasks are processes, so a job's share of one node is called an allocation.
+#[rustfmt::skip]
+const SLURM_TERMS: [(&str, &str); 16] = [
+    ("app", "job"), ("apps", "jobs"), ("App", "Job"), ("Apps", "Jobs"),
+    ("queue", "partition"), ("queues", "partitions"), ("Queue", "Partition"), ("Queues", "Partitions"),
+    ("task", "allocation"), ("tasks", "allocations"), ("Task", "Allocation"), ("Tasks", "Allocations"),
+    ("core", "CPU"), ("cores", "CPUs"), ("Core", "CPU"), ("Cores", "CPUs"),
+];
+#[rustfmt::skip]
+const SLURM_HEADINGS: [(&str, &str); 7] = [
+    ("APP", "JOB"), ("APPS", "JOBS"), ("QUEUE", "PARTITION"), ("QUEUES", "PARTITIONS"),
+    ("TASK", "ALLOCATION"), ("TASKS", "ALLOCATIONS"), ("CORES", "CPUS"),
+];
 /// What follows one of these words is someone else's text, and stays as it is.
 const QUOTATION_MARKS: [&str; 4] = ["says:", "reports:", "diagnostics:", "because:"];
+
+/// Each of schedtop's terms, with the cluster's own term for the same thing.
+type TermPairs = &'static [(&'static str, &'static str)];
 
 /// The words for one cluster.
 #[derive(Clone, Copy)]
 pub struct Wording<'a> {
     snapshot: &'a Snapshot,
-    is_yarn: bool,
+    terms: TermPairs,
+    headings: TermPairs,
 }
 
 /// Whether a change of wording also replaces schedtop's terms.
@@ -45,12 +63,21 @@ enum Terms {
 
 impl<'a> Wording<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
-        Self { snapshot, is_yarn: snapshot.cluster.get().is_some_and(Cluster::is_yarn) }
+        match snapshot.cluster.get() {
+            Some(cluster) if cluster.is_yarn() => Self { snapshot, terms: &YARN_TERMS, headings: &YARN_HEADINGS },
+            Some(cluster) if cluster.is_slurm() => Self { snapshot, terms: &SLURM_TERMS, headings: &SLURM_HEADINGS },
+            _ => Self { snapshot, terms: &[], headings: &[] },
+        }
+    }
+
+    /// A cause of waiting in a few words.
+    pub fn cause(self, cause: Cause) -> String {
+        if self.snapshot.is_slurm() { cause.batch_phrase().into() } else { self.own(cause.phrase()) }
     }
 
     /// A column's heading in this cluster's terms.
     pub fn heading(self, heading: &str) -> String {
-        let word = |word| self.term(&YARN_HEADINGS, word).unwrap_or(word);
+        let word = |word| term(self.headings, word).unwrap_or(word);
         heading.split(' ').map(word).collect::<Vec<_>>().join(" ")
     }
 
@@ -69,10 +96,6 @@ impl<'a> Wording<'a> {
         self.snapshot.app(id).map_or_else(|| id.to_string(), app_label)
     }
 
-    fn term(self, terms: &[(&str, &'static str)], word: &str) -> Option<&'static str> {
-        terms.iter().find(|(ours, _)| self.is_yarn && *ours == word).map(|(_, theirs)| *theirs)
-    }
-
     fn reword(self, text: &str, terms: Terms) -> String {
         let mut reworded = String::with_capacity(text.len());
         let mut rest = text;
@@ -83,16 +106,19 @@ impl<'a> Wording<'a> {
             let may_be_id =
                 (word.starts_with("app") || word.starts_with("dag_")) && word.ends_with(|c: char| c.is_ascii_digit());
             let app = may_be_id.then(|| self.snapshot.app(&word.into())).flatten();
-            let is_name = matches!((previous, word), ("user" | "User", _) | ("on", "master"));
-            let term = self.term(&YARN_TERMS, word).filter(|_| terms == Terms::Replaced && !is_name);
+            let is_name =
+                matches!((previous, word), ("user" | "User" | "partition" | "account" | "QOS", _) | ("on", "master"));
+            let term = term(self.terms, word).filter(|_| terms == Terms::Replaced && !is_name);
             rest = match (app, term) {
                 (Some(app), _) => {
                     reworded += &app_label(app);
                     without_description(&rest[word.len()..], app)
                 }
                 (None, Some(term)) => {
-                    if term.starts_with("AM") && matches!(previous, "a" | "A") {
-                        reworded.insert(reworded.len() - 1, 'n');
+                    match (previous, term.starts_with(['a', 'A'])) {
+                        ("a" | "A", true) => reworded.insert(reworded.len() - 1, 'n'),
+                        ("an" | "An", false) => _ = reworded.remove(reworded.len() - 2),
+                        _ => {}
                     }
                     reworded += term;
                     &rest[word.len()..]
@@ -106,6 +132,10 @@ impl<'a> Wording<'a> {
         }
         reworded + rest
     }
+}
+
+fn term(pairs: TermPairs, word: &str) -> Option<&'static str> {
+    pairs.iter().find(|(ours, _)| *ours == word).map(|(_, theirs)| *theirs)
 }
 
 /// The start of `text` up to and including its first space. A command in backticks is one token, so it stays as it is.
@@ -129,12 +159,15 @@ fn app_label(app: &App) -> String {
         Some((end, _)) => format!("{}...", &name[..end]),
         None => name,
     };
+    // People know a batch job by its id.
+    let label = if app.batch.is_some() && !app.name.is_empty() { format!("{} {label}", app.id) } else { label };
     if app.user.raw() == UNKNOWN_USER { label } else { format!("{label} ({})", app.user) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::cluster::Cluster;
     use crate::model::snapshot::Delta;
     use crate::model::table::{Change, Reading, Status};
 

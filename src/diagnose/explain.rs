@@ -23,9 +23,16 @@ use crate::model::units;
 const MAX_OTHERS_NAMED: usize = 5;
 
 /// What is said about an app that the cluster does not know.
-pub const NO_RECORD: &str = "no such app: the cluster keeps no record of it. A ResourceManager forgets old apps. It never \
+const NO_RECORD: &str = "no such app: the cluster keeps no record of it. A ResourceManager forgets old apps. It never \
     records an app whose submission fails, as when the user may not use the queue, the master is too large, or a file \
     is missing; then only the output of the client says why";
+
+/// Like [`NO_RECORD`], in the words of the cluster in `snapshot`.
+pub fn no_record(snapshot: &Snapshot) -> &'static str {
+    const OF_SLURM: &str = "no such job: Slurm has no record of it that you may see. Without accounting, Slurm forgets a \
+        job a few minutes after its end";
+    if snapshot.is_slurm() { OF_SLURM } else { NO_RECORD }
+}
 
 /// Says why the explanation for `app` may be wrong or incomplete. With `None`, it does so for the explanation of all
 /// waiting apps.
@@ -45,6 +52,8 @@ pub fn gap(snapshot: &Snapshot, app: Option<&App>, now: Time) -> Option<Text> {
             let advice = "pass --user with a user who may view the app";
             Some(format!("the figures of {} are hidden from this user; {advice}", app.id).into())
         }
+        // Slurm explains a job itself, whether or not it shows other users' jobs.
+        Some(app) if app.batch.is_some() => snapshot.apps.status.as_of(now).problem().cloned(),
         Some(_) => snapshot.gap(&tables(), now),
     }
 }
@@ -105,7 +114,7 @@ pub fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, cloc
         }
         (None, None) => vec![match snapshot.status(&Interest::Failure(FailureScope::App(id.clone()))) {
             Status::Loading => TextStyle::Aside.paragraph(format!("Looking for {id}...")),
-            Status::Fresh { .. } => TextStyle::Plain.paragraph(format!("{id}: {NO_RECORD}.")),
+            Status::Fresh { .. } => TextStyle::Plain.paragraph(format!("{id}: {}.", no_record(snapshot))),
             Status::Stale { why, .. } | Status::Refused(why) | Status::Unsupported(why) => {
                 TextStyle::Warning.paragraph(format!("{id} is not in the list of apps, and cannot be looked up: {why}"))
             }

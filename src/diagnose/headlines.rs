@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::failure::shared_causes;
 use super::{activity, limit_and_holders};
-use crate::listing::allocated_memory::MemoryAllocation;
+use crate::listing::allocation::ClusterAllocation;
 use crate::listing::topics::pending;
 use crate::listing::value::{Tone, Value};
 use crate::model::alert::{Alert, AlertName, Rule, Severity};
@@ -80,7 +80,7 @@ fn is_about_ended_wait(snapshot: &Snapshot, alert: &Alert) -> bool {
     is_about_waits
         && snapshot.apps.gap.is_none()
         && !waiting.any(|app| match (&alert.name, &alert.subject) {
-            (_, Subject::Queue(queue)) => queue.path.contains(&app.queue),
+            (_, Subject::Queue(queue)) => app.is_in(&queue.path),
             (AlertName::BuiltIn(Rule::AppsStuck), Subject::App(id)) => *id == app.id,
             (_, Subject::App(holder)) => snapshot.apps.get(holder).is_some_and(|holder| holder.state.is_live()),
             _ => true,
@@ -115,6 +115,18 @@ fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String
     let cause = wait.cause();
     let queue = limit_and_holders::limited_queue(snapshot, app, cause).map_or(&app.queue, |queue| &queue.path);
     let reason = match cause {
+        Cause::MaxRunningApps if app.batch.is_some() => "a limit on running jobs is reached".into(),
+        Cause::QueueMax if app.batch.is_some() => "its account or its QOS is at its limit".into(),
+        Cause::UserLimit if app.batch.is_some() => "its user holds all that its QOS allows".into(),
+        Cause::ClusterFull if app.batch.is_some() => format!("{queue} is full"),
+        Cause::NoNodeFits if app.batch.is_some() => "no node has room for it".into(),
+        Cause::Partition if app.batch.is_some() => format!("{queue} is closed to it"),
+        Cause::Budget => "the budget of its account or its QOS is used up".into(),
+        Cause::JobLimit => "it asks for more than one job may have".into(),
+        Cause::Dependency => "it depends on another job".into(),
+        Cause::Held => "it is held".into(),
+        Cause::NotBefore => "its begin time has not come".into(),
+        Cause::Licences => "its licences are in use".into(),
         Cause::NoUsableNodes => "no node can run tasks".into(),
         Cause::QueueAmLimit => format!("{queue} is at its limit for masters"),
         Cause::UserAmLimit => format!("its user is at the limit for masters in {queue}"),
@@ -132,7 +144,7 @@ fn of_wait(snapshot: &Snapshot, app: &App, wait: &Wait, clock: &Clock) -> String
         Cause::AwaitingHeartbeat | Cause::AmLaunching | Cause::Unknown => "the cause is not known".into(),
     };
     let culprit = culprit(snapshot, app, &limit_and_holders::holders(snapshot, app, cause), cause);
-    format!("{} {}: {reason}.{}", app.id, waited(wait.since, clock), culprit.unwrap_or_default())
+    format!("{} {}: {reason}.{}", mention(app), waited(wait.since, clock), culprit.unwrap_or_default())
 }
 
 /// A sentence, with a leading space, that names the first of `holders`. For a limit that counts apps or their masters,
@@ -152,18 +164,25 @@ fn culprit(snapshot: &Snapshot, waiting: &App, holders: &[&App], cause: Cause) -
             format!(" User {user} runs all {apps} apps that use up that limit.")
         }
         true if apps > 1 => format!(" User {user} runs {apps} of the {} apps that use up that limit.", holders.len()),
-        _ if first.title() == waiting.title() => format!(" Another {}", holding(snapshot, first)?),
+        _ if first.title() == waiting.title() && first.batch.is_none() => {
+            format!(" Another {}", holding(snapshot, first)?)
+        }
         _ => format!(" {}", holding(snapshot, first)?),
     })
 }
 
+/// How a sentence refers to `app`. The console puts a name in place of an id, but cannot tell a job's id from a number.
+fn mention(app: &App) -> String {
+    if app.batch.is_some() { format!("Job {} ({})", app.id, app.user) } else { app.id.to_string() }
+}
+
 /// A sentence on how much `app` holds, and for how long it has been idle.
 fn holding(snapshot: &Snapshot, app: &App) -> Option<String> {
-    let held_mb = app.used.as_ref()?.memory_mb;
-    let share = MemoryAllocation::of_root_queues(snapshot).and_then(|memory| units::ratio(held_mb, memory.size_mb));
+    let held = snapshot.leading().amount(app.used.as_ref()?);
+    let share = ClusterAllocation::of_root_queues(snapshot).and_then(|whole| units::ratio(held, whole.size));
     let share = share.map(|share| format!(" ({})", units::percent(share))).unwrap_or_default();
     let idle = activity::idle_time(snapshot, app).map(|idle| format!(", idle for {}", units::age(idle)));
-    Some(format!("{} holds {}{share}{}.", app.id, units::memory(held_mb), idle.unwrap_or_default()))
+    Some(format!("{} holds {}{share}{}.", mention(app), snapshot.leading().show(held), idle.unwrap_or_default()))
 }
 
 /// An alert's own message, with the names that it lacks.
@@ -234,13 +253,16 @@ fn summary(snapshot: &Snapshot, now: Time) -> Option<Headline> {
         None => return None,
         Some(0) if snapshot.waits.is_empty() => "Nothing is waiting.",
         _ if snapshot.waits.iter().any(|wait| wait.cause() == Cause::AmLaunching) => "A master is starting.",
+        _ if snapshot.waits.iter().any(|wait| wait.cause().is_by_request()) => "Nothing has waited long for room.",
         _ => "Nothing has waited for long.",
     };
     let live = snapshot.apps.iter().filter(|app| app.state.is_live());
-    let holding_apps = live.filter_map(|app| Some((app.used.as_ref()?.memory_mb, app))).filter(|(mb, _)| *mb > 0);
-    let largest = holding_apps.min_by_key(|(mb, _)| Reverse(*mb)).and_then(|(_, app)| holding(snapshot, app));
+    let holding_apps =
+        live.filter_map(|app| Some((snapshot.leading().amount(app.used.as_ref()?), app))).filter(|(held, _)| *held > 0);
+    let largest = holding_apps.min_by_key(|(held, _)| Reverse(*held)).and_then(|(_, app)| holding(snapshot, app));
     let are_sizes_known = snapshot.apps.iter().all(|app| app.used.is_some() || !app.state.is_live());
-    let held = largest.or_else(|| are_sizes_known.then(|| "No app holds any memory.".into()));
+    let nothing_held = if snapshot.is_slurm() { "No job is running." } else { "No app holds any memory." };
+    let held = largest.or_else(|| are_sizes_known.then(|| nothing_held.into()));
     let text = held.map_or(waiting.into(), |held| format!("{waiting} {held}"));
     Some(Headline { tone: Tone::Over, text, topic: HeadlineTopic::Summary })
 }

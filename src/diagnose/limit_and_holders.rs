@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::activity;
-use crate::listing::allocated_memory::held_mb;
-use crate::model::app::App;
+use crate::listing::allocation::held;
+use crate::model::app::{App, AppState};
 use crate::model::cause::Cause;
 use crate::model::queue::{Limit, Queue, QueueKey, QueuePath};
 use crate::model::resources::{Partition, Resources};
@@ -46,6 +46,9 @@ pub fn is_hindered_by(holder: &App, other: &App, cause: Cause) -> bool {
 /// The apps that hold what `app` waits for. Idle ones come first, then those of queues above their guarantee, and the
 /// largest first within each of those.
 pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a App> {
+    if app.batch.is_some() {
+        return holders_before_job(snapshot, app, cause);
+    }
     let limited =
         limited_queue(snapshot, app, cause).filter(|_| matches!(cause, Cause::QueueMax | Cause::MaxRunningApps));
     let is_in_the_way = |other: &App| match limited {
@@ -71,9 +74,27 @@ pub fn holders<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a A
     found
 }
 
+/// The running jobs that are in the way of the batch job `app`, largest first. Who counts against a group's limit depends on
+/// the tree of accounts, so only the explanation itself names those.
+fn holders_before_job<'a>(snapshot: &'a Snapshot, app: &App, cause: Cause) -> Vec<&'a App> {
+    let qos = |app: &App| app.batch.as_ref().and_then(|job| job.qos.clone());
+    let is_in_the_way = |other: &App| match cause {
+        Cause::UserLimit => other.user == app.user && qos(other) == qos(app),
+        Cause::ClusterFull | Cause::NoNodeFits | Cause::BehindPriority => app.is_in(&other.queue),
+        _ => false,
+    };
+    let running = snapshot.apps.iter().map(AsRef::as_ref).filter(|other| other.state == AppState::Running);
+    let mut found: Vec<&App> = running.filter(|other| is_in_the_way(other)).collect();
+    found.sort_by_key(|other| Reverse(other.used.as_ref().map(|used| used.vcores)));
+    found
+}
+
 /// The queues that hold more memory than their guarantee.
 pub fn borrowing_queues(snapshot: &Snapshot) -> BTreeSet<&QueuePath> {
-    let borrowing = snapshot.queues.iter().filter(|queue| memory_mb(&queue.used) > memory_mb(&queue.guaranteed));
+    let borrowing = snapshot
+        .queues
+        .iter()
+        .filter(|queue| !snapshot.is_slurm() && memory_mb(&queue.used) > memory_mb(&queue.guaranteed));
     borrowing.map(|queue| &queue.path).collect()
 }
 
@@ -94,7 +115,7 @@ fn asked_partition(app: &App) -> Partition {
 /// The figures of the limit that holds `app` back. `None` if the cause has no such limit, or if its memory does not
 /// explain the wait, as when the limit is on cores.
 pub fn limit_use(snapshot: &Snapshot, app: &App, cause: Cause) -> Option<LimitUse> {
-    let queue = limited_queue(snapshot, app, cause)?;
+    let queue = limited_queue(snapshot, app, cause).filter(|_| app.batch.is_none())?;
     let user = || queue.users.iter().find(|user| user.name == app.user);
     let (held, allowed) = match cause {
         Cause::MaxRunningApps => {
@@ -108,7 +129,7 @@ pub fn limit_use(snapshot: &Snapshot, app: &App, cause: Cause) -> Option<LimitUs
         Cause::QueueAmLimit => (memory_mb(&queue.masters_used)?, memory_mb(&queue.masters_limit)?),
         Cause::UserAmLimit => (memory_mb(&user()?.masters_used)?, memory_mb(&user()?.masters_limit)?),
         Cause::UserLimit => (memory_mb(&user()?.used)?, memory_mb(&user()?.limit)?),
-        _ => (held_mb(snapshot, queue)?, memory_mb(&queue.max)?),
+        _ => (held(snapshot, queue)?, memory_mb(&queue.max)?),
     };
     let asked = asked_mb(app)?;
     // A full cluster has some memory left over on each node, and reservations count against a queue's maximum.

@@ -20,6 +20,8 @@ pub struct Column {
     pub is_searched: bool,
     /// The console's heading for the column, if a filter should accept it beside the name and the title.
     pub alias: Option<&'static str>,
+    /// Whether the column is printed only for Slurm.
+    pub is_for_slurm: bool,
 }
 
 /// The kind of value in a column. It decides how the column is sized, aligned and compared.
@@ -71,12 +73,20 @@ pub const fn field<R>(
     importance: Importance,
     read: fn(&R) -> Value,
 ) -> Field<R> {
-    Field { column: Column { name, title, kind, importance, is_searched: true, alias: None }, read }
+    Field {
+        column: Column { name, title, kind, importance, is_searched: true, alias: None, is_for_slurm: false },
+        read,
+    }
 }
 
 impl<R> Field<R> {
     pub const fn also_called(mut self, alias: &'static str) -> Self {
         self.column.alias = Some(alias);
+        self
+    }
+
+    pub const fn for_slurm(mut self) -> Self {
+        self.column.is_for_slurm = true;
         self
     }
 

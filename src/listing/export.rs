@@ -29,14 +29,20 @@ impl Listing {
             ListingFormat::Wide => self.write_table(Importance::Wide, clock, out),
             ListingFormat::Json => write_json(&JsonRows(self, clock.now), out),
             ListingFormat::Csv => {
-                let rows = self.rows.iter().map(|row| json_row(&self.columns, row.as_ref(), clock.now));
-                write_csv(self.columns.iter().map(|column| column.name), rows, out)
+                let rows = self.rows.iter().map(|row| json_row(self, row.as_ref(), clock.now));
+                write_csv(self.offered_columns().map(|(_, column)| column.name), rows, out)
             }
         }
     }
 
     fn write_table(&self, least: Importance, clock: &Clock, out: &mut dyn Write) -> io::Result<()> {
-        let shown: Vec<_> = self.filled_columns(least).into_iter().map(|at| (at, &self.columns[at])).collect();
+        let mut shown = self.filled_columns(least);
+        // CPUs lead on Slurm, so their columns are never left out there.
+        let is_cpus = |column: &Column| self.is_slurm && column.name.ends_with("vcores");
+        shown.extend(self.filled_columns(Importance::Wide).into_iter().filter(|at| is_cpus(&self.columns[*at])));
+        shown.sort_unstable();
+        shown.dedup();
+        let shown: Vec<_> = shown.into_iter().map(|at| (at, &self.columns[at])).collect();
         let align = |kind: ColumnKind| if kind.is_text() { Align::Left } else { Align::Right };
         let mut table = TextTable::new(shown.iter().map(|(_, column)| align(column.kind)));
         table.push(shown.iter().map(|(_, column)| column.title));
@@ -47,8 +53,8 @@ impl Listing {
     }
 }
 
-fn json_row(columns: &[Column], row: &dyn Row, now: Time) -> Map<String, Json> {
-    columns.iter().enumerate().map(|(at, column)| (column.name.to_owned(), row.value(at).json(now))).collect()
+fn json_row(listing: &Listing, row: &dyn Row, now: Time) -> Map<String, Json> {
+    listing.offered_columns().map(|(at, column)| (column.name.to_owned(), row.value(at).json(now))).collect()
 }
 
 /// Serialises a listing one row at a time, so that the JSON values of all rows are never in memory together.
@@ -56,7 +62,7 @@ struct JsonRows<'a>(&'a Listing, Time);
 
 impl Serialize for JsonRows<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.rows.iter().map(|row| json_row(&self.0.columns, row.as_ref(), self.1)))
+        serializer.collect_seq(self.0.rows.iter().map(|row| json_row(self.0, row.as_ref(), self.1)))
     }
 }
 

@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::allocated_memory::{self, MemoryAllocation};
+use super::allocation::{self, ClusterAllocation};
 use super::topics::pending::{self, Urgency};
 use crate::model::app::App;
+use crate::model::cluster::Ranking;
 use crate::model::event::Subject;
 use crate::model::history::{History, Metric};
 use crate::model::interest::Interest;
@@ -61,13 +62,13 @@ fn add_load(history: &mut History, snapshot: &Snapshot, is_fresh: bool, now: Tim
 }
 
 fn of_queues(snapshot: &Snapshot) -> Figures {
-    let memory = MemoryAllocation::of_root_queues(snapshot);
+    let whole = ClusterAllocation::of_root_queues(snapshot);
     let mut figures = vec![
-        (Metric::Held(Subject::Cluster), memory.map(|memory| memory.allocated_mb)),
-        (Metric::Size(Subject::Cluster), memory.map(|memory| memory.size_mb)),
+        (Metric::Held(Subject::Cluster), whole.map(|whole| whole.allocated)),
+        (Metric::Size(Subject::Cluster), whole.map(|whole| whole.size)),
     ];
     let mut queues: Vec<_> = snapshot.queues.iter().collect();
-    queues.sort_by_key(|queue| Reverse(queue.used.as_ref().map(|used| used.memory_mb)));
+    queues.sort_by_key(|queue| Reverse(allocation::held(snapshot, queue)));
     figures.extend(queues.into_iter().take(MOST_QUEUES).flat_map(|queue| of_queue(snapshot, queue)));
     figures
 }
@@ -75,7 +76,7 @@ fn of_queues(snapshot: &Snapshot) -> Figures {
 fn of_queue(snapshot: &Snapshot, queue: &Queue) -> Figures {
     let subject = Subject::Queue(queue.key());
     vec![
-        (Metric::Held(subject.clone()), allocated_memory::held_mb(snapshot, queue)),
+        (Metric::Held(subject.clone()), allocation::held(snapshot, queue)),
         (Metric::Size(subject.clone()), queue.guaranteed.as_ref().map(|guaranteed| guaranteed.memory_mb)),
         (Metric::Pending(subject), queue.pending_tasks),
     ]
@@ -83,9 +84,10 @@ fn of_queue(snapshot: &Snapshot, queue: &Queue) -> Figures {
 
 fn of_priorities(snapshot: &Snapshot) -> Figures {
     let ranking = snapshot.cluster.get().map(|cluster| cluster.ranking).unwrap_or_default();
-    let mut by_priority = BTreeMap::<i32, i64>::new();
-    // Where only the asks of masters are known, a series for each priority would pass for the whole.
-    let is_counted = !pending::is_uncounted(snapshot);
+    let mut by_priority = BTreeMap::<i64, i64>::new();
+    // Where only the asks of masters are known, a series for each priority would pass for the whole. Bands change
+    // their names all the time, so they have no series either.
+    let is_counted = !pending::is_uncounted(snapshot) && ranking != Ranking::AppsInBands;
     for app in snapshot.apps.iter().filter(|app| is_counted && app.state.is_live()) {
         for ask in app.asks.iter().flatten() {
             let Some(priority) = Urgency::of(ranking, app, ask).number() else { continue };
@@ -102,8 +104,8 @@ fn of_node(snapshot: &Snapshot, subject: &Subject) -> Figures {
     let Subject::Node(id) = subject else { return Vec::new() };
     let Some(node) = snapshot.nodes.get(id).filter(|node| !node.state.has_left()) else { return Vec::new() };
     vec![
-        (Metric::Held(subject.clone()), node.used.as_ref().map(|used| used.memory_mb)),
-        (Metric::Size(subject.clone()), node.capacity().map(|size| size.memory_mb)),
+        (Metric::Held(subject.clone()), node.used.as_ref().map(|used| node.leading.amount(used))),
+        (Metric::Size(subject.clone()), node.capacity().map(|size| node.leading.amount(size))),
         (Metric::InUse(subject.clone()), node.measured.map(|measured| measured.memory_mb)),
     ]
 }
@@ -114,12 +116,12 @@ fn of_apps(snapshot: &Snapshot, subject: &Subject) -> Figures {
         Subject::App(id) => snapshot.apps.get(id).into_iter().collect(),
         _ => snapshot.apps.iter().filter(|app| app.user == subject.name()).collect(),
     };
-    let sum = |figure: fn(&App) -> Option<i64>| {
+    let sum = |figure: &dyn Fn(&App) -> Option<i64>| {
         let mut live = apps.iter().filter(|app| app.state.is_live());
         live.try_fold(0, |sum: i64, app| Some(sum.saturating_add(figure(app)?)))
     };
     vec![
-        (Metric::Held(subject.clone()), sum(|app| Some(app.used.as_ref()?.memory_mb))),
-        (Metric::Pending(subject.clone()), sum(App::pending_tasks)),
+        (Metric::Held(subject.clone()), sum(&|app| Some(snapshot.leading().amount(app.used.as_ref()?)))),
+        (Metric::Pending(subject.clone()), sum(&App::pending_tasks)),
     ]
 }

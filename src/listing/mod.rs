@@ -1,6 +1,6 @@
 //! Turns a snapshot into filtered and sorted rows and columns, for a console pane or for a script.
 
-pub mod allocated_memory;
+pub mod allocation;
 pub mod column;
 pub mod export;
 pub mod filter;
@@ -67,6 +67,7 @@ pub struct Listing {
     pub status: Status,
     /// Describes the rows that may be missing.
     pub gap: Option<Text>,
+    pub is_slurm: bool,
 }
 
 impl Query {
@@ -116,15 +117,19 @@ impl Query {
         };
         let gap = gap.or_else(|| self.forgotten_rows(snapshot, now));
         let total = rows.len();
-        let extents =
-            columns.iter().enumerate().map(|(index, column)| column_width(&rows, index, column.kind)).collect();
+        let is_slurm = snapshot.is_slurm();
+        let width = |(index, column): (usize, &Column)| match column.is_for_slurm && !is_slurm {
+            true => None,
+            false => column_width(&rows, index, column.kind),
+        };
+        let extents = columns.iter().enumerate().map(width).collect();
         if let Some(filter) = &self.filter {
             rows.retain(|row| filter.matches(row.as_ref(), now));
         }
         if let Some(sort) = self.sort {
             rows = sort.sort_rows(rows, now);
         }
-        Listing { columns, text_widths: extents, rows, total, status, gap }
+        Listing { columns, text_widths: extents, rows, total, status, gap, is_slurm }
     }
 
     /// Describes the rows that are missing because the cluster has forgotten their apps. Usage lacks none, because each
@@ -194,6 +199,11 @@ impl Listing {
         (0..self.columns.len())
             .filter(|at| self.columns[*at].importance <= least && self.text_widths[*at].is_some())
             .collect()
+    }
+
+    /// Each column that this cluster has, with its index.
+    pub fn offered_columns(&self) -> impl Iterator<Item = (usize, &Column)> {
+        self.columns.iter().enumerate().filter(|(_, column)| self.is_slurm || !column.is_for_slurm)
     }
 
     pub fn position(&self, id: &RowId) -> Option<usize> {

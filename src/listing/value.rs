@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::model::cause::Cause;
 use crate::model::queue::QueuePath;
-use crate::model::resources::{Partition, Resources};
+use crate::model::resources::{LeadingResource, Partition, Resources};
 use crate::model::text::Text;
 use crate::model::time::Clock;
 use crate::model::time::{Since, Time};
@@ -34,8 +34,10 @@ pub enum Value {
     Cause(Cause),
     State(StateCell),
     Count(i64),
+    /// A count that is zero in most rows, and is then shown as a blank.
+    Sparse(i64),
     /// A number that is a label and not an amount, so it is shown without thousands separators.
-    Priority(i32),
+    Priority(i64),
     Decimal(f64),
     /// An amount that was counted at `until`, and has grown at a steady rate since.
     Growing {
@@ -64,7 +66,7 @@ pub enum Value {
     },
 }
 
-/// A queue's used memory, guarantee and maximum in MiB, for a bar whose full length is the `whole` partition.
+/// A queue's use, guarantee and maximum, for a bar whose full length is the `whole` partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct QueueGauge {
     /// What the scheduler counts against the queue, which may include reservations.
@@ -74,6 +76,7 @@ pub struct QueueGauge {
     pub guaranteed: Option<i64>,
     pub max: Option<i64>,
     pub whole: i64,
+    pub resource: LeadingResource,
 }
 
 /// The content of a cell that shows a state, such as a node's or an app's.
@@ -145,7 +148,12 @@ impl Value {
     }
 
     pub fn memory(resources: Option<&Resources>) -> Self {
-        resources.map_or(Self::Unknown, |resources| Self::Memory(resources.memory_mb))
+        resources.and_then(Resources::known_memory_mb).map_or(Self::Unknown, Self::Memory)
+    }
+
+    /// A number of GPUs. A column in which no row has any is hidden.
+    pub fn gpus(resources: Option<&Resources>) -> Self {
+        resources.map_or(Self::Unmeasured, |resources| Self::Sparse(resources.gpus()))
     }
 
     pub fn cores(resources: Option<&Resources>) -> Self {
@@ -160,7 +168,10 @@ impl Value {
     /// Whether the cell shows nothing of interest. A column that has only such cells is hidden.
     pub fn is_blank(&self) -> bool {
         match self {
-            Self::Blank | Self::Unmeasured | Self::State(StateCell { caption: Caption::Normal, .. }) => true,
+            Self::Blank
+            | Self::Unmeasured
+            | Self::Sparse(0)
+            | Self::State(StateCell { caption: Caption::Normal, .. }) => true,
             Self::Partition(partition) => partition.is_default(),
             _ => false,
         }
@@ -185,10 +196,12 @@ impl Value {
     /// The value as a number: in MiB for memory, in seconds for ages, and as a fraction for shares.
     pub fn number(&self, now: Time) -> Option<f64> {
         match *self {
-            Self::Count(number) | Self::Memory(number) | Self::Bar { count: number, .. } | Self::Time(Time(number)) => {
-                Some(number as f64)
-            }
-            Self::Priority(number) => Some(number.into()),
+            Self::Count(number)
+            | Self::Sparse(number)
+            | Self::Memory(number)
+            | Self::Bar { count: number, .. }
+            | Self::Time(Time(number)) => Some(number as f64),
+            Self::Priority(number) => Some(number as f64),
             Self::Decimal(number) | Self::Share(number) => Some(number),
             Self::Growing { amount, per_second, until } => Some(amount + per_second * now.since(until).as_secs_f64()),
             Self::Age(since) => Some(now.since(since.time()).as_secs() as f64),
@@ -223,7 +236,7 @@ impl Value {
     pub fn show(&self, clock: &Clock) -> String {
         match self {
             Self::Unknown => "?".into(),
-            Self::Blank | Self::Unmeasured => String::new(),
+            Self::Blank | Self::Unmeasured | Self::Sparse(0) => String::new(),
             Self::Earlier => "earlier".into(),
             Self::State(StateCell { caption: Caption::Label(label), .. }) => (*label).into(),
             Self::State(StateCell { caption: Caption::Since(word, start), .. }) => {
@@ -239,7 +252,7 @@ impl Value {
             }) => {
                 format!("{verb} {}", units::countdown(end.since(clock.now)))
             }
-            Self::Count(count) | Self::Bar { count, .. } => units::count(*count),
+            Self::Count(count) | Self::Sparse(count) | Self::Bar { count, .. } => units::count(*count),
             Self::Priority(priority) => priority.to_string(),
             Self::Decimal(number) => units::decimal(*number),
             Self::Growing { .. } => self.number(clock.now).map(units::decimal).unwrap_or_default(),
@@ -264,7 +277,9 @@ impl Value {
     /// The value for a script: exact, with `null` for what is not known.
     pub fn json(&self, now: Time) -> serde_json::Value {
         match self {
-            Self::Count(number) | Self::Memory(number) | Self::Bar { count: number, .. } => (*number).into(),
+            Self::Count(number) | Self::Sparse(number) | Self::Memory(number) | Self::Bar { count: number, .. } => {
+                (*number).into()
+            }
             Self::Priority(priority) => (*priority).into(),
             Self::Age(since) => now.since(since.time()).as_secs().into(),
             Self::Lasted(span) => span.as_secs().into(),

@@ -31,6 +31,11 @@ pub enum Action {
         ending: Ending,
     },
     KillApps(Vec<AppId>),
+    /// Holds, releases or requeues batch jobs.
+    Jobs {
+        apps: Vec<AppId>,
+        change: JobChange,
+    },
     MoveApp {
         app: AppId,
         queue: QueuePath,
@@ -55,6 +60,17 @@ pub enum NodeChange {
     Drain { deadline: Duration },
     /// Puts the node back into service. `size` is needed only if the source cannot find the node's own size.
     Enable { size: Option<Resources> },
+}
+
+/// How an action changes a batch job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum JobChange {
+    /// Keeps a pending job from starting.
+    Hold,
+    Release,
+    /// Ends a running job, and queues it to run again from its start.
+    Requeue,
 }
 
 /// How an action ends a task.
@@ -92,6 +108,9 @@ pub enum Verb {
     KillTask,
     PreemptTask,
     KillApp,
+    HoldApp,
+    ReleaseApp,
+    RequeueApp,
     MoveApp,
     Reprioritise,
     StopQueue,
@@ -118,6 +137,9 @@ impl Verb {
             Self::KillTask => ("Kill", "task"),
             Self::PreemptTask => ("Preempt", "task"),
             Self::KillApp => ("Kill", "app"),
+            Self::HoldApp => ("Hold", "app"),
+            Self::ReleaseApp => ("Release", "app"),
+            Self::RequeueApp => ("Requeue", "app"),
             Self::MoveApp => ("Move", "app"),
             Self::Reprioritise => ("Reprioritise", "app"),
             Self::StopQueue => ("Stop", "queue"),
@@ -137,6 +159,9 @@ impl Action {
             Self::Task { ending: Ending::Kill, .. } => Verb::KillTask,
             Self::Task { ending: Ending::Preempt, .. } => Verb::PreemptTask,
             Self::KillApps(_) => Verb::KillApp,
+            Self::Jobs { change: JobChange::Hold, .. } => Verb::HoldApp,
+            Self::Jobs { change: JobChange::Release, .. } => Verb::ReleaseApp,
+            Self::Jobs { change: JobChange::Requeue, .. } => Verb::RequeueApp,
             Self::MoveApp { .. } => Verb::MoveApp,
             Self::Reprioritise { .. } => Verb::Reprioritise,
             Self::Queue { change: QueueChange::Stop, .. } => Verb::StopQueue,
@@ -165,6 +190,11 @@ pub enum Refusal {
 impl Refusal {
     pub fn impossible(why: impl Into<Text>) -> Self {
         Self::Impossible(why.into())
+    }
+
+    /// The refusal of an [`Action::Jobs`] by a source that has no batch jobs.
+    pub fn only_on_slurm() -> Self {
+        Self::impossible("only a Slurm job can be held, released or requeued; here, use `task preempt` or `app kill`")
     }
 }
 

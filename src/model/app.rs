@@ -5,9 +5,12 @@ use std::sync::{Arc, LazyLock};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::action::Refusal;
 use super::activity::Activity;
 use super::app_history::ResourceTime;
+use super::batch_job::BatchJob;
 use super::cause::{Cause, Explanation};
+use super::job_array::ArrayElements;
 use super::queue::{Limit, QueuePath};
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
@@ -31,7 +34,27 @@ identifier! {
 
 /// Orders apps within a queue. A larger number is more urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct AppPriority(pub i32);
+pub struct AppPriority(pub i64);
+
+impl AppPriority {
+    /// The number as YARN and the engine keep it. Only Slurm's priorities need more than 32 bits.
+    pub fn narrow(self) -> i32 {
+        self.0.clamp(i32::MIN.into(), i32::MAX.into()) as i32
+    }
+
+    /// Refuses a number that [`Self::narrow`] would change.
+    pub fn check_narrow(self) -> Result<(), Refusal> {
+        let too_large =
+            || Refusal::impossible(format!("a priority here is a number from {} to {}", i32::MIN, i32::MAX));
+        i32::try_from(self.0).map(drop).map_err(|_| too_large())
+    }
+}
+
+impl From<i32> for AppPriority {
+    fn from(number: i32) -> Self {
+        Self(number.into())
+    }
+}
 
 /// Orders asks. A smaller number is more urgent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -87,6 +110,8 @@ pub struct App {
     /// What the app says that it is doing, if it has been asked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub activity: Option<Arc<Activity>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Box<BatchJob>>,
 }
 
 /// The task that leads an app and asks for its other tasks. YARN calls it the ApplicationMaster.
@@ -164,9 +189,22 @@ pub struct Ask {
 }
 
 impl App {
+    /// How many jobs the row stands for. The pending elements of a batch scheduler's array share one row.
+    pub fn count(&self) -> i64 {
+        self.batch.as_ref().and_then(|_| ArrayElements::of_id(self.id.raw())).map_or(1, |elements| elements.count())
+    }
+
     /// Whether the app has no task that does its work: it has no task at all, or only its master.
     pub fn has_no_workers(&self) -> bool {
         self.running_tasks.is_some_and(|tasks| tasks <= i64::from(self.master.is_some()))
+    }
+
+    /// Whether the app is in `queue` or below it. A batch job's queues form no tree, and it can wait in several at once.
+    pub fn is_in(&self, queue: &QueuePath) -> bool {
+        match self.batch {
+            Some(_) => self.queue.raw().split(',').any(|own| own == queue.raw()),
+            None => queue.contains(&self.queue),
+        }
     }
 
     /// Whether Tez leads the app, as it does for Hive's queries.

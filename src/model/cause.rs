@@ -44,6 +44,12 @@ pub enum Cause {
     AwaitingPreemption,
     AwaitingHeartbeat,
     AmLaunching,
+    Budget,
+    JobLimit,
+    Dependency,
+    Held,
+    NotBefore,
+    Licences,
     /// No rule explains the wait. A cause that only a later release of schedtop knows is also read as this one.
     #[serde(other)]
     Unknown,
@@ -69,8 +75,36 @@ impl Cause {
             Self::AwaitingPreemption => "preempting",
             Self::AwaitingHeartbeat => "next heartbeat",
             Self::AmLaunching => "master starting",
+            Self::Budget => "budget used up",
+            Self::JobLimit => "can never start",
+            Self::Dependency => "dependency",
+            Self::Held => "held",
+            Self::NotBefore => "begin time",
+            Self::Licences => "licences",
             Self::Unknown => "not known",
         }
+    }
+
+    /// Like [`Self::phrase`], for a batch job. Its limits belong to accounts and not to queues.
+    pub fn batch_phrase(self) -> &'static str {
+        match self {
+            Self::MaxRunningApps => "limit on jobs",
+            Self::QueueMax => "group limit",
+            Self::ClusterFull => "partition is full",
+            Self::Partition => "partition closed",
+            Self::Reserved => "reservation",
+            other => other.phrase(),
+        }
+    }
+
+    /// Whether only a batch job can wait for this cause.
+    pub fn is_for_batch_jobs(self) -> bool {
+        self.is_by_request() || matches!(self, Self::Budget | Self::JobLimit | Self::Licences)
+    }
+
+    /// Whether somebody has asked for a wait with this cause, so that it is no sign of trouble.
+    pub fn is_by_request(self) -> bool {
+        matches!(self, Self::Dependency | Self::Held | Self::NotBefore)
     }
 
     /// Whether a wait for this cause is a normal step of scheduling, which ends by itself within seconds.
@@ -131,7 +165,7 @@ impl Wait {
     /// Whether the wait is more than the few seconds that normal scheduling takes.
     pub fn is_notable(&self, now: Time) -> bool {
         let is_new = matches!(self.since, Some(Since::Exactly(since)) if now.since(since) < Duration::from_secs(10));
-        !is_new && !self.cause().is_routine()
+        !is_new && !self.cause().is_routine() && !self.cause().is_by_request()
     }
 
     pub fn cause(&self) -> Cause {

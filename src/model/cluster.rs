@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::action::Verb;
-use super::resources::{Partition, Resources};
+use super::resources::{LeadingResource, Partition, Resources};
 use super::text::Text;
 use super::time::Time;
 
@@ -30,6 +30,11 @@ pub struct Cluster {
     pub times_lead_ms: i64,
     pub ranking: Ranking,
     pub counted: CountedResources,
+    #[serde(skip_serializing_if = "LeadingResource::is_memory")]
+    pub leading: LeadingResource,
+    /// The user whose apps alone are read, if the reader has asked for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only_user: Option<Text>,
     /// The scheduler rounds sizes and limits up to a multiple of this many MiB.
     pub step_mb: Option<i64>,
     /// The actions that this source supports.
@@ -58,6 +63,10 @@ impl Cluster {
         self.product.raw().starts_with("YARN")
     }
 
+    pub fn is_slurm(&self) -> bool {
+        self.product.raw().starts_with("Slurm")
+    }
+
     /// When the active manager took over, as a time that can be compared with the snapshot's other times.
     pub fn active_since(&self) -> Option<Time> {
         self.took_over.or(self.started)
@@ -82,6 +91,8 @@ pub enum Ranking {
     /// The app's priority decides, and a larger number goes first.
     #[default]
     ByApp,
+    /// The same, but nearly every app has a priority of its own, so they are listed in bands.
+    AppsInBands,
     /// The ask's priority decides, and a smaller number goes first.
     ByAsk,
 }

@@ -25,7 +25,7 @@ pub enum Metric {
     /// The subject's pending tasks.
     Pending(Subject),
     /// The pending tasks that have this priority.
-    PendingAtPriority(i32),
+    PendingAtPriority(i64),
     /// The share of its time that the scheduler works.
     Busy,
     /// The events that wait for the scheduler.
@@ -205,7 +205,7 @@ mod tests {
         for second in 0..20_000 {
             history.add_sample(
                 Time(second * 1000),
-                vec![(HELD, second as f64), (Metric::PendingAtPriority(second as i32 / 4), 1.0)],
+                vec![(HELD, second as f64), (Metric::PendingAtPriority(second / 4), 1.0)],
             );
         }
         assert!(history.series.len() <= MAX_SERIES);

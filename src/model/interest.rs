@@ -19,6 +19,7 @@ pub enum Interest {
     Totals,
     Nodes,
     Queues,
+    Accounts,
     Apps,
     Preemptions,
     PreemptionTotals,
@@ -81,10 +82,10 @@ impl Interest {
         matches!(self, Self::Waits | Self::Alerts | Self::Actions)
     }
 
-    /// Whether a source keeps a table for this interest alone. Debug events and the task sweep only add rows to the
-    /// table of another interest.
+    /// Whether a schedtop server keeps a table for this interest alone. Debug events and the task sweep only add rows to
+    /// the table of another interest, and a server has no accounts.
     pub fn has_own_table(&self) -> bool {
-        !self.is_derived() && !matches!(self, Self::DebugEvents | Self::TaskSweep)
+        !self.is_derived() && !matches!(self, Self::DebugEvents | Self::TaskSweep | Self::Accounts)
     }
 
     /// Whether the interest is about one app, node, log or period. Such a table is dropped once no reader wants it.

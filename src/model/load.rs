@@ -57,6 +57,8 @@ pub enum Sampling {
     /// The backlog is sampled from outside, at each poll. A poll can catch an event that is only passing through an
     /// idle scheduler.
     Polled,
+    /// The backlog is the number of threads that are serving requests at each poll. It does not grow with the nodes.
+    Threads,
 }
 
 /// How heavily the scheduler is loaded, from the lightest class to the heaviest.
@@ -81,6 +83,8 @@ pub enum LoadVerdict {
     NoFigures,
     HeavyBacklog,
     BusyBacklog,
+    HeavyThreads,
+    BusyThreads,
     BusyShare,
     NormalShare,
     Light,
@@ -90,8 +94,8 @@ impl LoadVerdict {
     pub fn class(self) -> LoadClass {
         match self {
             Self::TooFewSamples | Self::NoNodes | Self::NoFigures => LoadClass::Unknown,
-            Self::HeavyBacklog => LoadClass::Heavy,
-            Self::BusyBacklog | Self::BusyShare => LoadClass::Busy,
+            Self::HeavyBacklog | Self::HeavyThreads => LoadClass::Heavy,
+            Self::BusyBacklog | Self::BusyThreads | Self::BusyShare => LoadClass::Busy,
             Self::NormalShare => LoadClass::Normal,
             Self::Light => LoadClass::Light,
         }
@@ -105,6 +109,8 @@ impl LoadVerdict {
             Self::NoFigures => "busy time has not been read",
             Self::HeavyBacklog => "backlog of 0.1 or more per node",
             Self::BusyBacklog => "backlog of 0.01 or more per node",
+            Self::HeavyThreads => "150 or more requests at once",
+            Self::BusyThreads => "50 or more requests at once",
             Self::BusyShare => "busy 60% of the time or more",
             Self::NormalShare => "busy 10% of the time or more",
             Self::Light => "busy under 10% of the time",
@@ -136,7 +142,8 @@ impl Load {
     pub fn verdict(&self) -> LoadVerdict {
         // More samples will not help if the source reports no figure, and has nothing to estimate one from.
         let has_nothing = self.samples > 0 && self.backlog.is_none() && self.busy.is_none() && self.estimate.is_none();
-        if self.samples < SAMPLES_NEEDED && !has_nothing {
+        // Slurm's own figures are already averages over many cycles.
+        if self.samples < SAMPLES_NEEDED && !has_nothing && self.sampling != Sampling::Threads {
             LoadVerdict::TooFewSamples
         } else {
             self.immediate_verdict()
@@ -145,9 +152,13 @@ impl Load {
 
     /// Classifies the load however few samples there are, for a command that cannot wait for more.
     pub fn immediate_verdict(&self) -> LoadVerdict {
-        let backlog = self.backlog_per_node().filter(|_| !self.is_backlog_noise());
+        let backlog =
+            self.backlog_per_node().filter(|_| !self.is_backlog_noise() && self.sampling != Sampling::Threads);
+        let threads = self.backlog.filter(|_| self.sampling == Sampling::Threads);
         match (self.nodes, backlog, self.busy) {
             (Some(..=0), ..) => LoadVerdict::NoNodes,
+            _ if threads >= Some(150.0) => LoadVerdict::HeavyThreads,
+            _ if threads >= Some(50.0) => LoadVerdict::BusyThreads,
             (_, Some(0.1..), _) => LoadVerdict::HeavyBacklog,
             (_, Some(0.01..), _) => LoadVerdict::BusyBacklog,
             (.., Some(0.6..)) => LoadVerdict::BusyShare,

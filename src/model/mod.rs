@@ -2,12 +2,14 @@
 //!
 //! Nothing in this module does I/O or depends on a particular scheduler.
 
+pub mod account;
 pub mod action;
 pub mod action_record;
 pub mod activity;
 pub mod alert;
 pub mod app;
 pub mod app_history;
+pub mod batch_job;
 pub mod cause;
 pub mod cluster;
 pub mod data_requirement;
@@ -17,6 +19,7 @@ pub mod framework;
 pub mod history;
 pub mod impact;
 pub mod interest;
+pub mod job_array;
 pub mod load;
 pub mod log;
 pub mod node;

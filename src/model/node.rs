@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::app::AppId;
-use super::resources::{Partition, Resources};
+use super::queue::QueuePath;
+use super::resources::{LeadingResource, Partition, Resources};
 use super::table::Keyed;
 use super::task::Usage;
 use super::text::{Text, identifier};
@@ -59,6 +60,12 @@ pub struct Node {
     /// What the node's tasks really use, if the node measures that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub measured: Option<Usage>,
+    /// The resource that says how full the node is.
+    #[serde(skip_serializing_if = "LeadingResource::is_memory")]
+    pub leading: LeadingResource,
+    /// The queues that may use the node, if not all may.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub queues: Vec<QueuePath>,
 }
 
 /// An app's reservation of a node. The node takes no other task until the app's task fits on it.
@@ -153,7 +160,7 @@ impl Node {
 
     /// The memory that a new task could be given on the node now.
     pub fn free_mb(&self) -> Option<i64> {
-        let room = self.size.as_ref()?.memory_mb.saturating_sub(self.used.as_ref()?.memory_mb);
+        let room = self.size.as_ref()?.memory_mb.saturating_sub(self.used.as_ref()?.known_memory_mb()?);
         Some(if self.state == NodeState::Up { room.max(0) } else { 0 })
     }
 }

@@ -113,6 +113,8 @@ pub enum Accuracy {
     Exact,
     /// The cluster may have counted a task more than once.
     AtMost,
+    /// The cluster keeps no total, so only the recent preemptions are counted.
+    AtLeast,
 }
 
 impl Accuracy {
@@ -121,6 +123,7 @@ impl Accuracy {
         match self {
             Self::Exact => "",
             Self::AtMost => "at most ",
+            Self::AtLeast => "at least ",
         }
     }
 }

@@ -1,8 +1,11 @@
 //! Snapshots, which hold everything known about a cluster at one moment, and the deltas that update them.
 
+use std::time::Duration;
+
 use imbl::{OrdMap, Vector};
 use serde::{Deserialize, Serialize};
 
+use super::account::Account;
 use super::action_record::ActionRecord;
 use super::alert::Alert;
 use super::app::{App, AppId};
@@ -17,6 +20,7 @@ use super::log::{Log, LogRequest};
 use super::node::{DisabledNode, Node};
 use super::preemption::{Preemption, PreemptionTotals};
 use super::queue::Queue;
+use super::resources::LeadingResource;
 use super::simulation::Simulation;
 use super::table::{Change, Reading, Status, Table};
 use super::task::{Task, TaskId, TaskScope};
@@ -39,6 +43,7 @@ pub struct Snapshot {
     pub totals: Reading<Totals>,
     pub nodes: Table<Node>,
     pub queues: Table<Queue>,
+    pub accounts: Table<Account>,
     pub apps: Table<App>,
     /// The tasks of each scope that some reader has an interest in.
     pub tasks: OrdMap<TaskScope, Table<Task>>,
@@ -78,6 +83,7 @@ pub enum Delta {
     Totals(Reading<Totals>),
     Nodes(Change<Node>),
     Queues(Change<Queue>),
+    Accounts(Change<Account>),
     Apps(Change<App>),
     Tasks(TaskScope, Change<Task>),
     Evidence(AppId, Reading<Evidence>),
@@ -115,6 +121,7 @@ impl Delta {
             Interest::Totals => Self::Totals(Reading::status(status)),
             Interest::Nodes => Self::Nodes(Change::status(status)),
             Interest::Queues => Self::Queues(Change::status(status)),
+            Interest::Accounts => Self::Accounts(Change::status(status)),
             Interest::Apps => Self::Apps(Change::status(status)),
             Interest::Preemptions => Self::Preemptions(Change::status(status)),
             Interest::PreemptionTotals => Self::PreemptionTotals(Reading::status(status)),
@@ -143,6 +150,7 @@ impl Delta {
             Self::Totals(_) => Interest::Totals,
             Self::Nodes(_) => Interest::Nodes,
             Self::Queues(_) => Interest::Queues,
+            Self::Accounts(_) => Interest::Accounts,
             Self::Apps(_) => Interest::Apps,
             Self::Tasks(scope, _) => Interest::Tasks(scope.clone()),
             Self::Evidence(app, _) => Interest::Evidence(app.clone()),
@@ -160,6 +168,12 @@ impl Delta {
             Self::Alerts(_) => Interest::Alerts,
             Self::Actions(_) => Interest::Actions,
         })
+    }
+
+    /// Whether the delta is one of those that come every second, and that change no row.
+    pub fn is_routine(&self) -> bool {
+        matches!(self, Self::Totals(_) | Self::Load(_) | Self::Cluster(_) | Self::PreemptionTotals(_))
+            || matches!(self, Self::Queues(change) if change.is_empty())
     }
 
     /// Whether a server sends this delta to a reader who has the interests `wanted`.
@@ -182,6 +196,7 @@ impl Snapshot {
             Delta::Totals(reading) => self.totals.apply(reading),
             Delta::Nodes(change) => self.nodes.apply(change),
             Delta::Queues(change) => self.queues.apply(change),
+            Delta::Accounts(change) => self.accounts.apply(change),
             Delta::Apps(change) => self.apps.apply(change),
             Delta::Tasks(scope, change) => self.tasks.entry(scope).or_default().apply(change),
             Delta::Evidence(app, reading) => self.evidence.entry(app).or_default().apply(reading),
@@ -263,6 +278,7 @@ impl Snapshot {
             Delta::Actions(self.actions.to_change()),
             Delta::History { preemptions_since: self.preemptions_since, load: self.load_history.clone() },
         ];
+        deltas.extend((self.accounts.status != Status::Loading).then(|| Delta::Accounts(self.accounts.to_change())));
         deltas.extend(self.simulation.clone().map(Delta::Simulation));
         deltas.extend(self.tasks.iter().map(|(scope, table)| Delta::Tasks(scope.clone(), table.to_change())));
         deltas.extend(self.evidence.iter().map(|(app, reading)| Delta::Evidence(app.clone(), reading.clone())));
@@ -300,6 +316,22 @@ impl Snapshot {
             .or_else(|| self.failure_report(&FailureScope::App(id.clone()))?.app.as_deref())
             .or_else(|| self.evidence.get(id)?.get()?.app.as_deref())
             .or_else(|| remembered().find(|app| app.id == *id).map(AsRef::as_ref))
+    }
+
+    /// How long a result that takes a pass over all rows is kept while no row changes. It is zero for all but the largest
+    /// clusters, where such passes would be most of what an idle console does.
+    pub fn recount_interval(&self) -> Duration {
+        const ROWS_PER_SECOND: usize = 5_000;
+        const LONGEST_SECONDS: usize = 5;
+        Duration::from_secs(((self.nodes.len() + self.apps.len()) / ROWS_PER_SECOND).min(LONGEST_SECONDS) as u64)
+    }
+
+    pub fn leading(&self) -> LeadingResource {
+        self.cluster.get().map(|cluster| cluster.leading).unwrap_or_default()
+    }
+
+    pub fn is_slurm(&self) -> bool {
+        self.cluster.get().is_some_and(Cluster::is_slurm)
     }
 
     pub fn failure_report(&self, scope: &FailureScope) -> Option<&FailureReport> {
@@ -343,6 +375,7 @@ impl Snapshot {
             Interest::Totals => &self.totals.status,
             Interest::Nodes => &self.nodes.status,
             Interest::Queues => &self.queues.status,
+            Interest::Accounts => &self.accounts.status,
             Interest::Apps => &self.apps.status,
             Interest::Preemptions => &self.preemptions.status,
             Interest::Load => &self.load.status,

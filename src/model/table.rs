@@ -1,6 +1,8 @@
 //! Structurally shared tables that know how fresh they are, and the changes that update them.
 
+use std::collections::HashSet;
 use std::fmt::Debug;
+use std::hash::Hash;
 use std::sync::Arc;
 
 use imbl::OrdMap;
@@ -72,7 +74,7 @@ impl Status {
 
 /// A table row that is identified by a key.
 pub trait Keyed: Debug + PartialEq {
-    type Key: Clone + Debug + Ord;
+    type Key: Clone + Debug + Hash + Ord;
 
     fn key(&self) -> Self::Key;
 }
@@ -166,11 +168,14 @@ impl<R: Keyed> Table<R> {
 
     /// The change that leaves this table holding exactly `rows`.
     pub fn diff(&self, rows: impl IntoIterator<Item = R>, status: Status) -> Change<R> {
-        let mut seen = std::collections::BTreeSet::new();
-        let differs = |row: &R| self.get(&row.key()).is_none_or(|held| **held != *row);
+        let mut seen = HashSet::with_capacity(self.len());
+        let mut kept = 0;
+        let mut differs = |row: &R| self.get(&row.key()).inspect(|_| kept += 1).is_none_or(|held| **held != *row);
         let changed = rows.into_iter().filter(|row| seen.insert(row.key()) && differs(row));
         let mut change = Change::upsert(changed, status);
-        change.removed = self.rows.keys().filter(|key| !seen.contains(key)).cloned().collect();
+        if kept < self.len() {
+            change.removed = self.rows.keys().filter(|key| !seen.contains(*key)).cloned().collect();
+        }
         change
     }
 

@@ -89,7 +89,7 @@ pub fn app(number: u64, [name, user, queue]: [&str; 3], priority: i32, used_gib:
         user: user.into(),
         queue: queue.into(),
         state: if used_gib > 0 { AppState::Running } else { AppState::Accepted },
-        priority: Some(AppPriority(priority)),
+        priority: Some(AppPriority::from(priority)),
         submitted: Some(since),
         used: gib(used_gib),
         running_tasks: Some(used_gib / 4),

@@ -14,6 +14,7 @@ use prometheus_client::registry::Registry;
 
 use super::ApiState;
 use super::reply::{ApiError, ApiResult};
+use crate::model::app::AppPriority;
 use crate::model::cluster::Ranking;
 use crate::model::interest::Interest;
 use crate::model::load::{Load, LoadClass};
@@ -91,7 +92,7 @@ impl MetricsWriter<'_> {
         let mut by_priority = BTreeMap::<i32, f64>::new();
         for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
             for ask in app.asks.iter().flatten() {
-                let priority = app.priority.filter(|_| by_app).map_or(ask.priority.0, |priority| priority.0);
+                let priority = app.priority.filter(|_| by_app).map_or(ask.priority.0, AppPriority::narrow);
                 *by_priority.entry(priority).or_default() += ask.count as f64;
             }
         }

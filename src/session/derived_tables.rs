@@ -17,6 +17,7 @@ pub struct Deriver {
     snapshot: Snapshot,
     thresholds: Thresholds,
     history: AlertState,
+    alerts_evaluated_at: Time,
     /// What the alert rules need to have read, beyond what any reader of alerts asks for.
     own_interests: Interests,
     action_log: Option<ActionLog>,
@@ -30,6 +31,7 @@ impl Deriver {
             snapshot: Snapshot::default(),
             thresholds,
             history: AlertState::default(),
+            alerts_evaluated_at: Time::default(),
             own_interests: Interests::new(),
             action_log,
             action_log_modified: None,
@@ -50,6 +52,7 @@ impl Deriver {
             other => matches!(other, Delta::Evidence(..)),
         };
         let has_changed = batch.iter().any(affects_waits);
+        let is_routine = batch.iter().all(Delta::is_routine);
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {
             self.history = AlertState::default();
             self.action_log_modified = None;
@@ -76,12 +79,25 @@ impl Deriver {
             };
             add(&mut self.snapshot, Delta::Waits(change));
         }
-        if wanted.contains(&Interest::Alerts) && status != Status::Loading {
+        let is_recent = now.since(self.alerts_evaluated_at) < self.snapshot.recount_interval();
+        let are_alerts_current = is_routine && is_recent && status == self.snapshot.alerts.status;
+        if wanted.contains(&Interest::Alerts) && status != Status::Loading && !are_alerts_current {
+            self.alerts_evaluated_at = now;
             let judgement = self.history.evaluate(&self.snapshot, &self.thresholds, Cadence::Continuous, now);
             let change = Change { gap: judgement.gap(), ..self.snapshot.alerts.diff(judgement.alerts, status.clone()) };
             if !change.is_empty() || status != self.snapshot.alerts.status || change.gap != self.snapshot.alerts.gap {
                 add(&mut self.snapshot, Delta::Alerts(change));
             }
+        }
+        let has_no_accounts = self.snapshot.cluster.status != Status::Loading && !self.snapshot.is_slurm();
+        if wanted.contains(&Interest::Accounts) && has_no_accounts && self.snapshot.accounts.status == Status::Loading {
+            let status = match self.snapshot.cluster.status.problem() {
+                Some(_) => self.snapshot.cluster.status.clone(),
+                None => {
+                    Status::Unsupported("only Slurm has accounts; here, the queues have the shares and limits".into())
+                }
+            };
+            add(&mut self.snapshot, Delta::status(Interest::Accounts, status));
         }
         if wanted.contains(&Interest::Actions)
             && let Some(delta) = self.actions_delta(now)

@@ -18,7 +18,7 @@ use self::derived_tables::Deriver;
 use self::target::{Backend, ClusterTarget, TargetError};
 use crate::clock::wall_clock;
 use crate::diagnose::alerts::Thresholds;
-use crate::model::action::Access;
+use crate::model::action::{Access, Refusal};
 use crate::model::interest::{Interest, Interests};
 use crate::model::log::{LogPiece, LogSelection};
 use crate::model::snapshot::{Delta, Snapshot};
@@ -32,6 +32,7 @@ use crate::source::action_log::ActionLog;
 use crate::source::doctor::{DoctorFinding, Reporter};
 use crate::source::gate::Gate;
 use crate::source::remote::Remote;
+use crate::source::slurm::Slurm;
 use crate::source::yarn::{Site, Yarn};
 
 /// An open cluster. Its state is read through [`Session::subscribe`], and every action goes through `gate`.
@@ -60,6 +61,7 @@ impl Session {
         };
         let source: Arc<dyn Source> = match &target.backend {
             Backend::Yarn(site) => Arc::new(yarn(site)?),
+            Backend::Slurm(site) => Arc::new(Slurm::new(target.name.clone(), site, target.connection.timeout)),
             Backend::Server(endpoint) => Arc::new(remote(endpoint)?),
             Backend::Detect(endpoint, site) => Arc::new(AutoDetect::new(remote(endpoint)?, yarn(site)?)),
         };
@@ -78,6 +80,16 @@ impl Session {
 
     pub fn name(&self) -> Text {
         self.source.name()
+    }
+
+    /// Logs in, if the source has to. The console does that before it takes the terminal, on which ssh may ask for a
+    /// password.
+    pub async fn log_in(&self) -> anyhow::Result<()> {
+        self.source.log_in().await.map_err(|why| anyhow::anyhow!("{why}"))
+    }
+
+    pub fn toggle_own_apps(&self) -> Result<Text, Refusal> {
+        self.source.toggle_own_apps()
     }
 
     /// Asks the source to read the cluster again now.

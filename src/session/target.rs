@@ -14,6 +14,8 @@ use crate::net::secret::Secret;
 use crate::net::state_dir::{ServerState, StateDir, StateDirError, read_token};
 use crate::settings::files::read_text;
 use crate::settings::{Context, OneOrMany, Settings, UnknownContext};
+use crate::source::slurm::access::{self, SlurmAddress, SlurmAddressError};
+use crate::source::slurm::{JobOwners, Slurm, SlurmSite};
 use crate::source::yarn::Site;
 use crate::source::yarn::access::{Address, AddressError};
 
@@ -30,6 +32,8 @@ pub struct ClusterChoice {
     pub token: Option<Secret>,
     /// The default state folder, where this user's own server is found if it is running.
     pub own_server: Option<StateDir>,
+    /// Whether `--me` was given.
+    pub only_own_jobs: bool,
 }
 
 /// The chosen cluster, with everything that is needed to open it.
@@ -41,12 +45,23 @@ pub struct ClusterTarget {
     pub connection: Connection,
     pub access: Access,
     pub theme: Option<String>,
+    pub origin: TargetOrigin,
+}
+
+/// How a target came to be chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TargetOrigin {
+    /// A flag, a variable, the settings or a running server of the user's own has named it.
+    Named,
+    /// Nothing names a cluster, and Slurm is on the `PATH`.
+    FoundOnPath,
 }
 
 /// What kind of scheduler a target is, and where it is.
 #[derive(Clone, Debug)]
 pub enum Backend {
     Yarn(Site),
+    Slurm(SlurmSite),
     Server(Endpoint),
     /// A single address for which we have a token. Only a request can show whether it is a schedtop server or a
     /// ResourceManager.
@@ -57,10 +72,24 @@ pub enum Backend {
 #[derive(Debug, thiserror::Error)]
 pub enum TargetError {
     #[error(
-        "no cluster is set; give --url http://rm:8088, --context or --hadoop-conf, set SCHEDTOP_URL or \
+        "no cluster is set; give --url http://rm:8088 or slurm://HOST, --context or --hadoop-conf, set SCHEDTOP_URL or \
          HADOOP_CONF_DIR, or start `schedtop serve`"
     )]
     Missing,
+    #[error(
+        "no cluster is named, and schedtop changes Slurm only if you name it; give --url slurm:, or set SCHEDTOP_URL=slurm:"
+    )]
+    SlurmNotNamed,
+    #[error("--me works only on Slurm; here, use --filter user=NAME")]
+    OwnJobsWithoutSlurm,
+    #[error(
+        "Slurm knows you by your Unix user, so --user does not apply; for another user over ssh, give slurm://USER@HOST"
+    )]
+    UserOnSlurm,
+    #[error("`admin_prefix` has a quote that is not closed")]
+    AdminPrefix,
+    #[error(transparent)]
+    SlurmAddress(#[from] SlurmAddressError),
     #[error("context `{0}` has neither `url` nor `hadoop_conf` nor `state_dir`; set one of them in the settings file")]
     EmptyContext(Text),
     #[error(
@@ -102,6 +131,7 @@ impl ClusterChoice {
             flags: Context { read_only, ..Context::default() },
             token: None,
             own_server: self.own_server.clone(),
+            only_own_jobs: false,
         }
     }
 
@@ -137,7 +167,20 @@ impl ClusterChoice {
             decommission: commands(&configured.decommission),
             recommission: commands(&configured.recommission),
         };
+        let slurm_at = |address| {
+            let admin_prefix =
+                shlex::split(configured.admin_prefix.as_deref().unwrap_or_default()).ok_or(TargetError::AdminPrefix)?;
+            let owners = if self.only_own_jobs { JobOwners::Caller } else { JobOwners::Everyone };
+            Ok::<_, TargetError>(Backend::Slurm(SlurmSite { address, owners, admin_prefix }))
+        };
+        let mut origin = TargetOrigin::Named;
         let backend = match (url, flags.hadoop_conf.clone().or(site), state_dir, name) {
+            (Some(urls), ..)
+                if let [only] = urls.all()
+                    && let Some(address) = SlurmAddress::parse(only) =>
+            {
+                slurm_at(address?)?
+            }
             (Some(urls), _, state_dir, _) => {
                 let addresses = urls.all().iter().flat_map(|url| url.split(',')).map(Address::parse);
                 let site = site_at(addresses.collect::<Result<_, _>>()?, None);
@@ -155,9 +198,22 @@ impl ClusterChoice {
                 (None, Some(state_dir)) if state_dir.server_state() != ServerState::NotRunning => {
                     Backend::Server(Endpoint::StateDir(state_dir, token))
                 }
+                (None, _) if access::is_installed() => {
+                    origin = TargetOrigin::FoundOnPath;
+                    slurm_at(SlurmAddress::Local)?
+                }
                 (None, _) => return Err(TargetError::Missing),
             },
         };
+        match backend {
+            Backend::Slurm(_) if flags.user.is_some() || configured.user.is_some() => {
+                return Err(TargetError::UserOnSlurm);
+            }
+            Backend::Slurm(_) => {}
+            _ if self.only_own_jobs => return Err(TargetError::OwnJobsWithoutSlurm),
+            _ => {}
+        }
+        let password = password.filter(|_| !matches!(backend, Backend::Slurm(_)));
         let from_file = |path: PathBuf| match read_text(&path) {
             Ok(text) => Ok(Secret(text.trim_end_matches(['\r', '\n']).to_owned())),
             Err(cause) => Err(TargetError::Password(path, cause)),
@@ -188,6 +244,7 @@ impl ClusterChoice {
             backend,
             access: self.access(context, settings),
             theme: configured.theme,
+            origin,
         })
     }
 }
@@ -215,7 +272,7 @@ impl ClusterTarget {
     /// Returns a client if the target is a schedtop server, which may take a request to find out.
     pub async fn server(&self) -> Result<Option<Client>, TargetError> {
         match &self.backend {
-            Backend::Yarn(_) => Ok(None),
+            Backend::Yarn(_) | Backend::Slurm(_) => Ok(None),
             Backend::Server(endpoint) => Ok(Some(Client::new(endpoint.clone(), &self.connection)?)),
             Backend::Detect(endpoint, _) => {
                 let client = Client::new(endpoint.clone(), &self.connection)?;
@@ -224,10 +281,17 @@ impl ClusterTarget {
         }
     }
 
+    /// The source for the target, if that is a Slurm cluster.
+    pub fn slurm(&self) -> Option<Slurm> {
+        let Backend::Slurm(site) = &self.backend else { return None };
+        Some(Slurm::new(self.name.clone(), site, self.connection.timeout))
+    }
+
     /// The target's addresses or its state folder, for display.
     pub fn locations(&self) -> Vec<String> {
         match &self.backend {
             Backend::Yarn(site) | Backend::Detect(_, site) => site.addresses.iter().map(ToString::to_string).collect(),
+            Backend::Slurm(site) => vec![site.address.to_string()],
             Backend::Server(Endpoint::Address(url, _)) => vec![url.authority().to_owned()],
             Backend::Server(Endpoint::StateDir(state_dir, _)) => vec![state_dir.0.display().to_string()],
         }

@@ -75,6 +75,8 @@ pub struct Context {
     pub decommission: Option<OneOrMany>,
     /// The shell commands that bring a decommissioned host back.
     pub recommission: Option<OneOrMany>,
+    /// On Slurm, the words to put before a command that changes a node or a partition, such as `sudo -n`.
+    pub admin_prefix: Option<String>,
 }
 
 /// A value that can be written as one string or as a list of strings.

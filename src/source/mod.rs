@@ -9,6 +9,7 @@ pub mod gate;
 pub mod planning;
 pub mod poll;
 pub mod remote;
+pub mod slurm;
 pub mod yarn;
 
 use async_trait::async_trait;
@@ -45,11 +46,16 @@ pub struct FetchProgress {
     pub total: u64,
 }
 
-/// A cluster that can be watched and operated: YARN, a schedtop server, or the scheduler in this process.
+/// A cluster that can be watched and operated: YARN, Slurm, a schedtop server, or the scheduler in this process.
 #[async_trait]
 pub trait Source: Send + Sync {
     /// The name that dialogs and the header show for this cluster.
     fn name(&self) -> Text;
+
+    /// Logs in now, if the source has to and that can ask the user something on the terminal.
+    async fn log_in(&self) -> Result<(), Text> {
+        Ok(())
+    }
 
     /// Sends the tables that `interests` asks for, as deltas to an empty snapshot, until `deltas` closes. Every table
     /// eventually leaves the `Loading` status, even if its next status only says what went wrong.
@@ -57,6 +63,11 @@ pub trait Source: Send + Sync {
 
     /// Asks a source that polls to fetch fresh data now.
     fn refresh(&self) {}
+
+    /// Switches between reading every app and reading only the caller's own, and says which it is now.
+    fn toggle_own_apps(&self) -> Result<Text, Refusal> {
+        Err(Refusal::impossible("this works only on Slurm; here, filter the apps with user=NAME"))
+    }
 
     /// The user that the cluster takes us for, which is written to the action log.
     async fn identity(&self) -> Option<Text> {

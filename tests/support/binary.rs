@@ -14,6 +14,8 @@ pub struct Operator {
     home: tempfile::TempDir,
     /// The whole environment: nothing is inherited.
     pub environment: Vec<(String, String)>,
+    /// The words that start the binary, such as with another user's rights.
+    pub launcher: Vec<String>,
 }
 
 pub struct Run {
@@ -26,7 +28,11 @@ impl Operator {
     pub fn new() -> Self {
         let home = tempfile::tempdir().unwrap();
         let environment = [("HOME", home.path().to_str().unwrap()), ("TERM", "xterm-256color"), ("TZ", "UTC")];
-        Self { environment: environment.map(|(name, value)| (name.into(), value.into())).into(), home }
+        Self {
+            environment: environment.map(|(name, value)| (name.into(), value.into())).into(),
+            home,
+            launcher: vec![BINARY.into()],
+        }
     }
 
     pub fn of(url: &str) -> Self {
@@ -55,7 +61,8 @@ impl Operator {
 
     /// `line` is split into words as a shell would.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(&self.launcher[0]);
+        command.args(&self.launcher[1..]);
         command.args(shlex::split(line).unwrap()).env_clear().envs(self.environment.clone()).stdin(Stdio::null());
         command
     }
@@ -101,7 +108,12 @@ impl Operator {
     }
 
     pub fn open(&self, line: &str) -> Pty {
-        Pty::start(BINARY, &shlex::split(line).unwrap(), &self.environment, (120, 36))
+        Pty::start(
+            &self.launcher[0],
+            &[&self.launcher[1..], &shlex::split(line).unwrap()].concat(),
+            &self.environment,
+            (120, 36),
+        )
     }
 }
 

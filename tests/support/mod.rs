@@ -20,6 +20,7 @@ pub mod prediction;
 pub mod pty;
 pub mod replies;
 pub mod server;
+pub mod slurm_lab;
 pub mod troubled;
 pub mod verdicts;
 pub mod waits;

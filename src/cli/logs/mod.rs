@@ -23,7 +23,8 @@ use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::session::Session;
 use crate::session::log_search::LineSearch;
-use crate::source::planning::lookup::find_nodes;
+use crate::session::target::Backend;
+use crate::source::planning::lookup::{find_nodes, is_job_id};
 
 /// How much of the end of a log is printed from YARN by default.
 const DEFAULT_TAIL_BYTES: u64 = 64 << 10;
@@ -68,15 +69,31 @@ pub struct LogsArgs {
 pub async fn run(invocation: &Invocation, arguments: LogsArgs, out: &mut dyn Write) -> anyhow::Result<()> {
     let search = arguments.grep.as_deref().map(LineSearch::new).transpose().map_err(anyhow::Error::msg)?;
     let mut printer = LogPrinter::new(out, search);
-    let result = match invocation.target()?.server().await? {
+    let target = invocation.target()?;
+    let result = match target.server().await? {
         Some(server) => from_server::print(&server, &arguments, &mut printer).await,
+        None if matches!(target.backend, Backend::Slurm(_)) => {
+            print_from_slurm(invocation.session()?, arguments, &mut printer).await
+        }
         None => print_from_cluster(invocation.session()?, arguments, &mut printer).await,
     };
     let finished = printer.finish();
     result.and(finished)
 }
 
-/// Prints a log from a source that gives only the end of the log at each read, as YARN does.
+/// Prints the output of a job, or of each element of an array. As on a server, that is all of it unless it is followed.
+async fn print_from_slurm(session: Session, arguments: LogsArgs, out: &mut LogPrinter<'_>) -> anyhow::Result<()> {
+    let target = match is_job_id(arguments.task.split('@').next().unwrap_or_default()) {
+        true => arguments.task.as_str().into(),
+        false => super::get::find_app(&session, &arguments.task).await?.0,
+    };
+    if arguments.follow {
+        return print_tail(&session, arguments, target, None, out).await;
+    }
+    let whole = arguments.bytes.is_none() && !arguments.list;
+    in_stream::print(&session, &LogsArgs { whole, ..arguments }.selection(target, None, false), out).await
+}
+
 async fn print_from_cluster(session: Session, arguments: LogsArgs, out: &mut LogPrinter<'_>) -> anyhow::Result<()> {
     let node = match &arguments.node {
         Some(name) => Some(node_named(&session, name).await?),
@@ -87,6 +104,17 @@ async fn print_from_cluster(session: Session, arguments: LogsArgs, out: &mut Log
     if !arguments.follow && (!is_one_task || arguments.whole || arguments.list || arguments.grep.is_some()) {
         return in_stream::print(&session, &arguments.selection(target, node, is_one_task), out).await;
     }
+    print_tail(&session, arguments, target, node, out).await
+}
+
+/// Prints a log, and follows it if asked to, from a source that gives only the end of the log at each read.
+async fn print_tail(
+    session: &Session,
+    arguments: LogsArgs,
+    target: Text,
+    node: Option<NodeId>,
+    out: &mut LogPrinter<'_>,
+) -> anyhow::Result<()> {
     let mut request = LogRequest {
         task: TaskId(target),
         node,
@@ -98,7 +126,7 @@ async fn print_from_cluster(session: Session, arguments: LogsArgs, out: &mut Log
     subscription.wait_until_loaded(&mut snapshot).await;
     require_fresh(&snapshot, &[Interest::Log(request.clone())])?;
     let first = snapshot.logs.get(&request).and_then(|reading| reading.get()).cloned().unwrap_or_default();
-    if request.file.is_none() {
+    if request.file.is_none() && first.files.len() != 1 {
         let files: Vec<_> = first.files.iter().map(ToString::to_string).collect();
         warn(&format!("this is {}; use --file to choose one of {}", first.file, files.join(", ")));
     }

@@ -13,7 +13,7 @@ use super::recording_args::{ClusterView, RecordingArgs};
 use crate::clock::wall_clock;
 use crate::diagnose::explain;
 use crate::diagnose::why::Explainer;
-use crate::listing::allocated_memory::MemoryAllocation;
+use crate::listing::allocation::ClusterAllocation;
 use crate::listing::column::Importance;
 use crate::listing::topics::apps::AppScope;
 use crate::listing::topics::{Topic, TopicKind};
@@ -139,13 +139,14 @@ fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io
         && let Some(totals) = snapshot.totals.get()
     {
         let count = |count: Option<i64>| count.map_or("unknown".into(), units::count);
-        let memory = MemoryAllocation::of(snapshot).map_or("unknown".into(), |memory| {
+        let leading = snapshot.leading();
+        let held = ClusterAllocation::of(snapshot).map_or("unknown".into(), |whole| {
             let reserved =
-                Some(memory.reserved_mb).filter(|mb| *mb > 0).map(|mb| format!(" and {} reserved", units::memory(mb)));
-            let allocated = units::memory(memory.allocated_mb);
-            format!("{allocated} allocated{} of {}", reserved.unwrap_or_default(), units::memory(memory.size_mb))
+                Some(whole.reserved).filter(|mb| *mb > 0).map(|mb| format!(" and {} reserved", units::memory(mb)));
+            let allocated = leading.show(whole.allocated);
+            format!("{allocated} allocated{} of {}", reserved.unwrap_or_default(), leading.show(whole.size))
         });
-        writeln!(out, "- Memory: {memory}, on {} live nodes", count(totals.live_nodes))?;
+        writeln!(out, "- {}: {held}, on {} live nodes", leading.title(), count(totals.live_nodes))?;
         writeln!(out, "- Tasks: {} running, {} pending", count(totals.running_tasks), count(totals.pending_tasks))?;
         writeln!(out, "- Apps: {} running, {} not started", count(totals.running_apps), count(totals.waiting_apps))?;
     }

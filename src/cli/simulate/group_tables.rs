@@ -124,7 +124,7 @@ fn row(run: &RunResult, group: &ReportGroup, figures: &GroupFigures) -> Map<Stri
     put("preemptions", figures.preemptions.into());
     put("work_lost_ms", figures.work_lost_ms.into());
     put("locality", figures.locality.into());
-    for cause in Cause::iter() {
+    for cause in Cause::iter().filter(|cause| !cause.is_for_batch_jobs()) {
         put(&format!("waited_{cause}_ms"), figures.wait_causes_ms.get(&cause).copied().unwrap_or(0).into());
     }
     row

@@ -96,6 +96,8 @@ pub enum Act {
     Enable,
     Kill,
     Preempt,
+    Hold,
+    Release,
     MoveApp,
     Priority,
     StopQueue,
@@ -161,6 +163,7 @@ pub enum ConsoleCommand {
     Prompt,
     Freeze,
     Refresh,
+    OwnJobs,
     Copy,
     /// Copies the address of an app's own web page.
     CopyAddress,

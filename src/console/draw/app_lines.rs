@@ -15,8 +15,6 @@ use crate::model::framework::Framework;
 use crate::model::time::Since;
 use crate::model::units;
 
-const MEMORY_WIDTH: usize = 8;
-
 /// What an app is doing, or why it waits or has failed.
 pub(super) struct StatusLabel {
     pub tone: Tone,
@@ -52,7 +50,7 @@ impl StatusLabel {
                 Self::new(Tone::Changing, scene.wording.own(&format!("lost {} lately", units::counted(losses, "task"))))
             }
             (_, Some(wait), _) => {
-                let cause = scene.wording.own(wait.cause().phrase());
+                let cause = scene.wording.cause(wait.cause());
                 let is_dated =
                     |since: &Since| matches!(since, Since::Exactly(_)) || now.since(since.time()).as_secs() >= 5;
                 let age = wait.since.filter(is_dated).map(|since| format!(" {}", Value::Age(since).show(&scene.clock)));
@@ -120,20 +118,24 @@ fn progress(app: &App) -> Option<String> {
 pub(super) fn rows(scene: &ConsoleScene, apps: &[&App], width: usize) -> Vec<Line<'static>> {
     let look = scene.look;
     let widest = |text: fn(&App) -> String| apps.iter().map(|app| text(app).width()).max().unwrap_or(0);
-    let name_width = widest(|app| app.name.to_string()).min(width * 2 / 5);
+    let leading = scene.snapshot.leading();
+    let largest = apps.iter().filter_map(|app| Some(leading.amount(app.used.as_ref()?))).max();
+    let held_width = cells::amount_width(leading, largest.unwrap_or(0));
+    let name = |app: &App| if app.batch.is_some() { format!("{} {}", app.id, app.name) } else { app.name.to_string() };
+    let name_width = widest(name).min(width * 2 / 5);
     let user_width = widest(|app| app.user.to_string()).min(width / 6);
-    let status_width = width.saturating_sub(name_width + user_width + MEMORY_WIDTH + 5).min(48);
+    let status_width = width.saturating_sub(name_width + user_width + held_width + 5).min(48);
     // Where the words would be cut short, the sign alone tells the status.
     let status_width = if status_width < 12 { status_width.min(1) } else { status_width };
     let row = |app: &&App| {
-        let held = app.used.as_ref().map_or("?".into(), |used| units::memory(used.memory_mb));
+        let held = app.used.as_ref().map_or("?".into(), |used| leading.show(leading.amount(used)));
         let start = [
             look.span(
                 scene.console.queue_colours.of_path(&app.queue).unwrap_or(ThemeRole::Text),
-                cells::left(look, &app.name.to_string(), name_width),
+                cells::left(look, &name(app), name_width),
             ),
             Span::raw(format!("  {}", cells::left(look, &app.user.to_string(), user_width))),
-            Span::raw(format!(" {}  ", cells::right(look, if app.state.is_live() { &held } else { "" }, MEMORY_WIDTH))),
+            Span::raw(format!(" {}  ", cells::right(look, if app.state.is_live() { &held } else { "" }, held_width))),
         ];
         start.into_iter().chain(StatusLabel::of(scene, app).spans(scene, status_width)).collect()
     };

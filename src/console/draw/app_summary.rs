@@ -123,7 +123,7 @@ fn status_line(scene: &ConsoleScene, app: &App, width: usize) -> Line<'static> {
         app.used
             .as_ref()
             .filter(|_| app.state.is_live())
-            .map(|used| format!("holds {}", units::memory(used.memory_mb))),
+            .map(|used| format!("holds {}", scene.snapshot.leading().show(scene.snapshot.leading().amount(used)))),
         app.launched.map(|launched| {
             format!("{} for {}", if app.state.is_live() { "has run" } else { "ran" }, units::age(end.since(launched)))
         }),

@@ -80,14 +80,19 @@ impl ChartLayer {
 }
 
 impl AreaChart {
-    /// The legend, as one group of spans for each layer that has anything to show.
-    pub fn legend(&self, look: &LookAndFeel) -> Vec<Span<'static>> {
-        let shown = self.layers.iter().filter(|layer| layer.values.iter().any(|value| *value > Some(0.0)));
+    /// The legend, as one span for each layer that has anything to show. If not all fit in `width` cells, the smallest
+    /// layers are left out.
+    pub fn legend(&self, look: &LookAndFeel, width: usize) -> Vec<Span<'static>> {
         let entry = |layer: &ChartLayer| {
             let sign = layer.pattern(look).unwrap_or(look.glyphs.filled);
-            look.span(layer.role, format!("{sign} {}  ", layer.label))
+            (layer.values.iter().flatten().sum::<f64>(), look.span(layer.role, format!("{sign} {}  ", layer.label)))
         };
-        let mut entries: Vec<_> = shown.map(entry).collect();
+        let mut sized: Vec<_> = self.layers.iter().map(entry).filter(|(area, _)| *area > 0.0).collect();
+        while sized.len() > 1 && sized.iter().map(|(_, span)| span.width()).sum::<usize>() > width {
+            let smallest = (0..sized.len()).min_by(|a, b| sized[*a].0.total_cmp(&sized[*b].0));
+            sized.remove(smallest.unwrap_or(0));
+        }
+        let mut entries: Vec<_> = sized.into_iter().map(|(_, span)| span).collect();
         entries.last_mut().into_iter().for_each(|last| last.content = last.content.trim_end().to_owned().into());
         entries
     }

@@ -7,7 +7,7 @@ use super::time_axis::TimeAxis;
 use crate::console::look::LookAndFeel;
 use crate::console::look::theme::ThemeRole;
 use crate::diagnose::limit_and_holders::LimitUse;
-use crate::listing::allocated_memory::MemoryAllocation;
+use crate::listing::allocation::ClusterAllocation;
 use crate::listing::value::QueueGauge;
 use crate::model::units;
 
@@ -26,11 +26,11 @@ pub(super) fn gauge(look: &LookAndFeel, share: f64, width: usize) -> Vec<Span<'s
     ]
 }
 
-/// A bar of `width` cells for the cluster's memory: what is held, then what is reserved, then what is free.
-pub(super) fn allocation(look: &LookAndFeel, memory: MemoryAllocation, width: usize) -> Vec<Span<'static>> {
-    let cells = |mb| filled_cells(units::ratio(mb, memory.size_mb).unwrap_or(0.0), width);
-    let held = cells(memory.allocated_mb);
-    let taken = cells(memory.allocated_mb.saturating_add(memory.reserved_mb)).max(held);
+/// A bar of `width` cells for the whole cluster: what is held, then what is reserved, then what is free.
+pub(super) fn allocation(look: &LookAndFeel, whole: ClusterAllocation, width: usize) -> Vec<Span<'static>> {
+    let cells = |amount| filled_cells(units::ratio(amount, whole.size).unwrap_or(0.0), width);
+    let held = cells(whole.allocated);
+    let taken = cells(whole.allocated.saturating_add(whole.reserved)).max(held);
     vec![
         look.span(ThemeRole::Gauge, look.glyphs.filled.repeat(held)),
         look.span(ThemeRole::Waiting, look.glyphs.claimed.repeat(taken - held)),

@@ -15,6 +15,7 @@ use crate::listing::value::{Tone, Value};
 use crate::model::app::{App, AppId};
 use crate::model::event::Subject;
 use crate::model::queue::{QueueKey, QueuePath};
+use crate::model::resources::LeadingResource;
 use crate::model::text::Text;
 use crate::model::units;
 
@@ -24,6 +25,11 @@ const SHARE_WIDTH: usize = 5;
 const MEMORY_WIDTH: usize = 8;
 /// Two amounts are shown beside a bar only if that leaves the bar this long.
 const MIN_BAR_BESIDE_AMOUNTS: usize = 9;
+
+/// The room for an amount of `resource` that is at most `largest`.
+pub(super) fn amount_width(resource: LeadingResource, largest: i64) -> usize {
+    if resource.is_memory() { MEMORY_WIDTH } else { MEMORY_WIDTH.max(resource.show(largest).len() + 1) }
+}
 
 /// Whether a table's rows are complete and in their default order. Only then can the queue tree be drawn as a tree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,9 +45,10 @@ pub(super) fn text(scene: &ConsoleScene, form: CellForm, row: &dyn Row, value: &
         (CellForm::StatusLabel, _) if let Some(app) = app_of(scene, row) => StatusLabel::of(scene, app).text,
         (CellForm::QueueName, Value::Queue(path)) => below_root(path),
         (CellForm::OwnWords, _) => scene.wording.own(&value.show(&scene.clock)),
-        (_, Value::Cause(cause)) => scene.wording.own(cause.phrase()),
+        (_, Value::Cause(cause)) => scene.wording.cause(*cause),
         (_, Value::Quota(quota)) => {
-            quota.guaranteed.map_or_else(|| units::memory(quota.held), |mb| units::memory_of(quota.held, mb))
+            let whole = if scene.snapshot.is_slurm() { quota.max } else { quota.guaranteed };
+            whole.map_or_else(|| quota.resource.show(quota.held), |whole| quota.resource.show_part(quota.held, whole))
         }
         _ => value.show(&scene.clock),
     }
@@ -94,8 +101,8 @@ pub(super) fn cell(scene: &ConsoleScene, placed: &PlacedColumn, row: &dyn Row, o
     match value {
         Value::Gauge { used, size } => {
             let bar = |width| bars::gauge(look, units::ratio(*used, *size).unwrap_or(0.0), width);
-            match form == CellForm::NodeGauge && has_room_for_amounts && counts_memory(scene, row) {
-                true => with_bar(look, bar, &units::memory_of(*used, *size), amounts_width, width),
+            match form == CellForm::NodeGauge && has_room_for_amounts && counts_sizes(scene, row) {
+                true => with_bar(look, bar, &scene.snapshot.leading().show_part(*used, *size), amounts_width, width),
                 false => with_bar(look, bar, &shown, SHARE_WIDTH, width),
             }
         }
@@ -103,7 +110,13 @@ pub(super) fn cell(scene: &ConsoleScene, placed: &PlacedColumn, row: &dyn Row, o
             let bar = |width| bars::quota(look, quota, colour(), width);
             match has_room_for_amounts {
                 true => with_bar(look, bar, &shown, amounts_width, width),
-                false => with_bar(look, bar, &units::memory(quota.held), MEMORY_WIDTH, width),
+                false => with_bar(
+                    look,
+                    bar,
+                    &quota.resource.show(quota.held),
+                    amount_width(quota.resource, quota.whole),
+                    width,
+                ),
             }
         }
         Value::Queue(path) if form == CellForm::QueueName => {
@@ -132,7 +145,7 @@ pub(super) fn cell(scene: &ConsoleScene, placed: &PlacedColumn, row: &dyn Row, o
             };
             let branch: String = levels.iter().enumerate().map(piece).collect();
             let indent = branch.width().min(width / 2);
-            let name = Text::from(path.name()).to_string();
+            let name = Text::from(path.raw().splitn(levels.len() + 1, '.').last().unwrap_or_default()).to_string();
             vec![
                 look.span(ThemeRole::Border, left(look, &branch, indent)),
                 Span::raw(left(look, &name, width - indent)),
@@ -152,8 +165,8 @@ pub(super) fn cell(scene: &ConsoleScene, placed: &PlacedColumn, row: &dyn Row, o
     }
 }
 
-/// Whether the gauge of the row's node shows memory, and not slots.
-fn counts_memory(scene: &ConsoleScene, row: &dyn Row) -> bool {
+/// Whether the gauge of the row's node shows a resource, and not slots.
+fn counts_sizes(scene: &ConsoleScene, row: &dyn Row) -> bool {
     matches!(row.subject(), Some(Subject::Node(id)) if scene.snapshot.nodes.get(&id).is_some_and(|node| node.slots.is_none()))
 }
 

@@ -8,6 +8,7 @@ use crate::console::table_view::{Columns, TableView};
 use crate::listing::Listing;
 use crate::listing::column::{ColumnKind, Importance};
 use crate::listing::value::Value;
+use crate::model::resources::LeadingResource;
 
 /// The smallest width of a bar's column, including the number beside the bar.
 const MIN_BAR_WIDTH: usize = 9;
@@ -48,6 +49,7 @@ fn widths(scene: &ConsoleScene, listing: &Listing, shown: &ScreenColumn, room: u
     match (form, column.kind) {
         (CellForm::AppName, _) => (20, 26),
         (CellForm::StatusLabel, _) => (28, 36),
+        (CellForm::QueueName, _) if listing.is_slurm => (extent.min(10), extent),
         (CellForm::QueueName, _) => {
             (extent.saturating_sub("root.".len()).min(10), extent.saturating_sub("root.".len()))
         }
@@ -72,13 +74,17 @@ fn widths(scene: &ConsoleScene, listing: &Listing, shown: &ScreenColumn, room: u
 
 /// The room that a column of bars needs for its amounts. It goes by their sizes, so that it does not change as they fill.
 fn amounts_width(listing: &Listing, shown: &ScreenColumn) -> usize {
-    let size_mb = |value| match value {
+    let size_of = |value| match value {
         Value::Gauge { size, .. } => size,
         Value::Quota(quota) => quota.whole,
         _ => 0,
     };
-    let largest_mb = listing.rows.iter().take(ROWS_MEASURED).map(|row| size_mb(row.value(shown.index))).max();
-    if largest_mb >= Some(1 << 20) { " 12.5 GiB of 1.4 TiB".len() } else { " 12.5 of 128 GiB".len() }
+    let largest = listing.rows.iter().take(ROWS_MEASURED).map(|row| size_of(row.value(shown.index))).max();
+    if listing.is_slurm {
+        let cpus = largest.unwrap_or(0);
+        return LeadingResource::Cpus.show_part(cpus, cpus).len() + 1;
+    }
+    if largest >= Some(1 << 20) { " 12.5 GiB of 1.4 TiB".len() } else { " 12.5 of 128 GiB".len() }
 }
 
 /// Whether a column of names says the same in each of several rows.

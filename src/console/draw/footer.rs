@@ -13,7 +13,7 @@ use crate::console::table_view::TableView;
 use crate::console::update::completions;
 use crate::listing::topics::TopicKind;
 use crate::model::action::{Access, Verb};
-use crate::model::app::App;
+use crate::model::app::{App, AppPriority, AppState};
 use crate::model::event::Subject;
 use crate::model::simulation::SimulationRunState;
 use crate::model::text::Text;
@@ -28,7 +28,7 @@ pub(super) fn line(scene: &ConsoleScene, width: usize) -> Line<'static> {
         let key = [Some(key(command)?), opposite.and_then(key)].into_iter().flatten().collect::<Vec<_>>().join(" ");
         Some(vec![
             scene.look.span(ThemeRole::Key, format!(" {key}")),
-            scene.look.span(ThemeRole::Muted, format!(" {label} ")),
+            scene.look.span(ThemeRole::Muted, format!(" {} ", scene.wording.own(label))),
         ])
     };
     let help = hint(Command::Go(Go::Help)).unwrap_or_default();
@@ -145,6 +145,21 @@ fn for_row(scene: &ConsoleScene, subject: Option<&Subject>) -> Vec<Command> {
             (Go::Why, &[(Act::Kill, Verb::KillTask), (Act::Preempt, Verb::PreemptTask)])
         }
         Some(Subject::Task(_)) => (Go::Logs, &[(Act::Kill, Verb::KillTask), (Act::Preempt, Verb::PreemptTask)]),
+        Some(Subject::App(id)) if let Some(job) = scene.snapshot.app(id).filter(|app| app.batch.is_some()) => {
+            match (job.state == AppState::Accepted, job.priority == Some(AppPriority(0))) {
+                (true, true) => (Go::Why, &[(Act::Release, Verb::ReleaseApp), (Act::Kill, Verb::KillApp)]),
+                (true, false) => (
+                    Go::Why,
+                    &[
+                        (Act::Kill, Verb::KillApp),
+                        (Act::Hold, Verb::HoldApp),
+                        (Act::MoveApp, Verb::MoveApp),
+                        (Act::Priority, Verb::Reprioritise),
+                    ],
+                ),
+                (false, _) => (Go::Logs, &[(Act::Kill, Verb::KillApp), (Act::Preempt, Verb::RequeueApp)]),
+            }
+        }
         Some(Subject::App(_)) => {
             (Go::Why, &[(Act::Kill, Verb::KillApp), (Act::MoveApp, Verb::MoveApp), (Act::Priority, Verb::Reprioritise)])
         }

@@ -9,13 +9,13 @@ use super::panes::load;
 use super::{ConsoleScene, bars};
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{DataOrigin, PastView, TimeView};
-use crate::listing::allocated_memory::MemoryAllocation;
-use crate::listing::topics::pending;
+use crate::listing::allocation::ClusterAllocation;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::cluster::Totals;
 use crate::model::interest::Interest;
 use crate::model::node::NodeState;
+use crate::model::resources::Resources;
 use crate::model::simulation::SimulationRunState;
 use crate::model::table::Status;
 use crate::model::units;
@@ -66,7 +66,14 @@ fn badges(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let simulated = scene.snapshot.simulation.as_ref().map(|_| "simulated".to_owned());
     let read_only = (console.access == Access::ReadOnly && (console.past().is_none() || console.is_following()))
         .then(|| "read-only".to_owned());
-    let badges = [(ThemeRole::Held, simulated), (ThemeRole::Waiting, read_only), (ThemeRole::Changing, time_view)];
+    let only_user = scene.snapshot.cluster.get().and_then(|cluster| cluster.only_user.as_ref());
+    let narrowed = only_user.map(|user| format!("only {user}'s jobs"));
+    let badges = [
+        (ThemeRole::Held, simulated),
+        (ThemeRole::Held, narrowed),
+        (ThemeRole::Waiting, read_only),
+        (ThemeRole::Changing, time_view),
+    ];
     badges.into_iter().filter_map(|(role, word)| Some(scene.look.badge(role, &word?))).collect()
 }
 
@@ -161,39 +168,46 @@ fn figures(scene: &ConsoleScene, totals: &Totals, width: usize) -> Vec<Vec<Span<
     };
     let waiting = |count| [vec![look.span(ThemeRole::Muted, " + ")], figure(count, "waiting")].concat();
     let nodes = &scene.snapshot.nodes;
-    let up = nodes.iter().filter(|node| node.state == NodeState::Up).count();
+    let states = scene.console.row_counts.node_states(scene.snapshot);
+    let up = states.get(&(Tone::Good, NodeState::Up.word().into())).copied().unwrap_or(0);
     let node_count = match nodes.status.read_at() {
         None => counted(totals.live_nodes, "node"),
-        Some(_) if up == nodes.len() => counted(Some(up as i64), "node"),
+        Some(_) if up == nodes.len() as i64 => counted(Some(up), "node"),
         Some(_) => {
-            [vec![Span::raw("   ")], figure(Some(up as i64), &format!("of {} up", units::counted(nodes.len(), "node")))]
+            [vec![Span::raw("   ")], figure(Some(up), &format!("of {} up", units::counted(nodes.len(), "node")))]
                 .concat()
         }
     };
+    if scene.snapshot.is_slurm() {
+        let jobs = [counted(totals.running_apps, "app"), waiting(totals.waiting_apps)].concat();
+        return vec![allocation(scene, width), gpus(scene, totals), node_count, jobs, memory(scene, totals)];
+    }
     vec![
-        memory(scene, width),
+        allocation(scene, width),
         node_count,
-        [counted(totals.running_tasks, "task"), waiting(pending::total(scene.snapshot))].concat(),
+        [counted(totals.running_tasks, "task"), waiting(scene.console.row_counts.pending_tasks(scene.snapshot))]
+            .concat(),
         cores(scene, totals),
     ]
 }
 
-fn memory(scene: &ConsoleScene, width: usize) -> Vec<Span<'static>> {
+/// How much of the cluster's leading resource is held.
+fn allocation(scene: &ConsoleScene, width: usize) -> Vec<Span<'static>> {
     let look = scene.look;
-    let Some(memory) = MemoryAllocation::of_root_queues(scene.snapshot) else { return Vec::new() };
+    let Some(whole) = ClusterAllocation::of_root_queues(scene.snapshot) else { return Vec::new() };
     let mut spans = vec![Span::raw(" ")];
     if width >= WIDE {
-        spans.extend(bars::allocation(look, memory, (width - WIDE) / 3 + 12));
+        spans.extend(bars::allocation(look, whole, (width - WIDE) / 3 + 12));
         spans.push(Span::raw(" "));
     }
-    spans.push(look.span(ThemeRole::Title, units::memory_of(memory.allocated_mb, memory.size_mb)));
+    spans.push(look.span(ThemeRole::Title, scene.snapshot.leading().show_part(whole.allocated, whole.size)));
     spans.push(look.span(ThemeRole::Muted, " held"));
     let in_service = scene.snapshot.nodes.iter().filter(|node| !node.state.has_left() && node.tasks != Some(0));
     let in_use_mb = in_service
         .map(|node| Some(node.measured?.memory_mb))
         .reduce(|sum, mb| Some(sum?.saturating_add(mb?)))
         .flatten();
-    for (mb, word) in [(Some(memory.reserved_mb).filter(|mb| *mb > 0), "reserved"), (in_use_mb, "in use")] {
+    for (mb, word) in [(Some(whole.reserved).filter(|mb| *mb > 0), "reserved"), (in_use_mb, "in use")] {
         spans.extend(mb.into_iter().flat_map(|mb| {
             [
                 look.span(ThemeRole::Muted, ", "),
@@ -205,9 +219,33 @@ fn memory(scene: &ConsoleScene, width: usize) -> Vec<Span<'static>> {
     spans
 }
 
-/// The cores that are held, and the cluster's cores.
+/// The part of another resource that is held, as `describe` words it from what is held and from the cluster's size.
+fn other_resource(
+    scene: &ConsoleScene,
+    totals: &Totals,
+    noun: &str,
+    describe: impl Fn(&Resources, &Resources) -> Option<String>,
+) -> Vec<Span<'static>> {
+    let figures = totals.used.as_ref().zip(totals.size.as_ref()).and_then(|(used, size)| describe(used, size));
+    let Some(figures) = figures else { return Vec::new() };
+    vec![
+        scene.look.span(ThemeRole::Title, format!("   {figures}")),
+        scene.look.span(ThemeRole::Muted, scene.wording.own(noun)),
+    ]
+}
+
+fn part_of(part: i64, whole: i64) -> String {
+    format!("{} of {}", units::count(part), units::count(whole))
+}
+
 fn cores(scene: &ConsoleScene, totals: &Totals) -> Vec<Span<'static>> {
-    let Some((used, size)) = totals.used.as_ref().zip(totals.size.as_ref()) else { return Vec::new() };
-    let figures = format!("   {} of {}", units::count(used.vcores), units::count(size.vcores));
-    vec![scene.look.span(ThemeRole::Title, figures), scene.look.span(ThemeRole::Muted, scene.wording.own(" cores"))]
+    other_resource(scene, totals, " cores", |used, size| Some(part_of(used.vcores, size.vcores)))
+}
+
+fn gpus(scene: &ConsoleScene, totals: &Totals) -> Vec<Span<'static>> {
+    other_resource(scene, totals, " GPUs", |used, size| (size.gpus() > 0).then(|| part_of(used.gpus(), size.gpus())))
+}
+
+fn memory(scene: &ConsoleScene, totals: &Totals) -> Vec<Span<'static>> {
+    other_resource(scene, totals, "", |used, size| Some(units::memory_of(used.known_memory_mb()?, size.memory_mb)))
 }

@@ -19,9 +19,9 @@ use crate::model::units;
 /// What a chart shows.
 #[derive(Clone)]
 pub(super) enum ChartTopic {
-    MemoryByQueue,
+    HeldByQueue,
     PendingByPriority,
-    Memory(Subject),
+    Held(Subject),
     Pending(Subject),
     Preemptions,
     Busy,
@@ -31,9 +31,9 @@ pub(super) enum ChartTopic {
 /// The charts of the overview, the most important first.
 pub(super) fn for_overview(scene: &ConsoleScene) -> [ChartTopic; 2] {
     match scene.snapshot.cluster.get().filter(|cluster| cluster.rebuilt_from.is_some()) {
-        None => [ChartTopic::MemoryByQueue, ChartTopic::PendingByPriority],
+        None => [ChartTopic::HeldByQueue, ChartTopic::PendingByPriority],
         // A ResourceManager's log has no pending tasks, and LLAP's has no queues.
-        Some(cluster) if cluster.is_yarn() => [ChartTopic::MemoryByQueue, ChartTopic::Preemptions],
+        Some(cluster) if cluster.is_yarn() => [ChartTopic::HeldByQueue, ChartTopic::Preemptions],
         Some(_) => [ChartTopic::PendingByPriority, ChartTopic::Preemptions],
     }
 }
@@ -43,15 +43,19 @@ pub(super) fn for_row(scene: &ConsoleScene, view: &TableView) -> [ChartTopic; 2]
     let only_waits =
         |id| scene.snapshot.apps.get(id).is_some_and(|app| app.state.is_live() && app.running_tasks == Some(0));
     match (view.kind(), &scene.console.charted_subject()) {
-        (TopicKind::Pending, _) => [ChartTopic::PendingByPriority, ChartTopic::MemoryByQueue],
-        (TopicKind::Preemptions, _) => [ChartTopic::Preemptions, ChartTopic::MemoryByQueue],
+        (TopicKind::Pending, _) => [ChartTopic::PendingByPriority, ChartTopic::HeldByQueue],
+        (TopicKind::Preemptions, _) => [ChartTopic::Preemptions, ChartTopic::HeldByQueue],
         (TopicKind::Load, _) => [ChartTopic::Busy, ChartTopic::Backlog],
-        (_, Some(Subject::Queue(key))) if key.path.depth() == 0 && key.partition.is_default() => for_overview(scene),
-        (_, Some(node @ Subject::Node(_))) => [ChartTopic::Memory(node.clone()), ChartTopic::MemoryByQueue],
-        (_, Some(app @ Subject::App(id))) if only_waits(id) => {
-            [ChartTopic::Pending(app.clone()), ChartTopic::MemoryByQueue]
+        (_, Some(Subject::Queue(key)))
+            if key.path.depth() == 0 && key.partition.is_default() && !scene.snapshot.is_slurm() =>
+        {
+            for_overview(scene)
         }
-        (_, Some(subject)) => [ChartTopic::Memory(subject.clone()), ChartTopic::Pending(subject.clone())],
+        (_, Some(node @ Subject::Node(_))) => [ChartTopic::Held(node.clone()), ChartTopic::HeldByQueue],
+        (_, Some(app @ Subject::App(id))) if only_waits(id) => {
+            [ChartTopic::Pending(app.clone()), ChartTopic::HeldByQueue]
+        }
+        (_, Some(subject)) => [ChartTopic::Held(subject.clone()), ChartTopic::Pending(subject.clone())],
         (_, None) => for_overview(scene),
     }
 }
@@ -67,7 +71,7 @@ pub(super) fn draw(scene: &ConsoleScene, topics: &[ChartTopic; 2], areas: [Rect;
         let frame = Frame {
             title: vec![scene.look.span(ThemeRole::Title, title)],
             summary: vec![scene.look.span(ThemeRole::Muted, window)],
-            foot: chart.legend(scene.look),
+            foot: chart.legend(scene.look, inner.width.into()),
             ..Frame::default()
         };
         frame.draw(scene, ThemeRole::Border, frame_area, buffer);
@@ -85,14 +89,17 @@ impl ChartTopic {
             Subject::App(app) => scene.wording.app(app),
             other => other.name().to_string(),
         };
+        let resource = scene.snapshot.leading().title();
         match self {
-            Self::MemoryByQueue => "Memory held, by queue".into(),
+            Self::HeldByQueue => scene.wording.own(&format!("{resource} held, by queue")),
+            Self::PendingByPriority if scene.snapshot.is_slurm() => scene.wording.own("Pending tasks"),
             Self::PendingByPriority => scene.wording.own("Pending tasks, by priority"),
-            Self::Memory(subject @ Subject::Node(_)) => format!("Memory on {}", name(subject)),
-            Self::Memory(subject) => format!("Memory held by {}", name(subject)),
+            Self::Held(subject @ Subject::Node(_)) => format!("{resource} on {}", name(subject)),
+            Self::Held(subject) => format!("{resource} held by {}", name(subject)),
             Self::Pending(subject) => format!("{} {}", scene.wording.own("Pending tasks of"), name(subject)),
             Self::Preemptions => scene.wording.own("Tasks preempted"),
             Self::Busy => "Time that the scheduler is busy".into(),
+            Self::Backlog if scene.snapshot.is_slurm() => "Requests being served".into(),
             Self::Backlog => "Events waiting for the scheduler".into(),
         }
     }
@@ -104,17 +111,23 @@ impl ChartTopic {
             role,
             values: charts.values(&metric, axis.periods()),
         };
-        let size =
-            |subject: &Subject| charts.peak(&Metric::Size(subject.clone()), scene.clock.now).unwrap_or(0.0).max(1024.0);
+        let (held_unit, least_size) =
+            if scene.snapshot.leading().is_memory() { (ChartUnit::Mebibytes, 1024.0) } else { (ChartUnit::Count, 4.0) };
+        let size = |subject: &Subject| {
+            charts.peak(&Metric::Size(subject.clone()), scene.clock.now).unwrap_or(0.0).max(least_size)
+        };
         let colour = |subject: &Subject| scene.colour_of(subject).unwrap_or(ThemeRole::Chart);
         let (layers, unit, least_top) = match self {
-            Self::MemoryByQueue => {
+            Self::HeldByQueue => {
                 let coloured = scene.console.queue_colours.iter();
                 let queues = coloured.map(|(key, role)| {
                     layer(&cells::queue_label(key), role, Metric::Held(Subject::Queue(key.clone())))
                 });
-                let all = layer("other queues", ThemeRole::Muted, Metric::Held(Subject::Cluster));
-                (with_remainder(queues.collect(), all), ChartUnit::Mebibytes, size(&Subject::Cluster))
+                let all = layer(&scene.wording.own("other queues"), ThemeRole::Muted, Metric::Held(Subject::Cluster));
+                (with_remainder(queues.collect(), all), held_unit, size(&Subject::Cluster))
+            }
+            Self::PendingByPriority if scene.snapshot.is_slurm() => {
+                (vec![layer("pending", ThemeRole::Chart, Metric::Pending(Subject::Cluster))], ChartUnit::Count, 4.0)
             }
             Self::PendingByPriority => {
                 let priorities = charted_priorities(scene).into_iter().zip(SERIES_ROLES.into_iter().rev());
@@ -124,7 +137,7 @@ impl ChartTopic {
                 let all = layer("other", ThemeRole::Muted, Metric::Pending(Subject::Cluster));
                 (with_remainder(layers.collect(), all), ChartUnit::Count, 4.0)
             }
-            Self::Memory(subject) => {
+            Self::Held(subject) => {
                 let in_use = layer("in use", ThemeRole::Chart, Metric::InUse(subject.clone()));
                 let held = layer("held", colour(subject), Metric::Held(subject.clone()));
                 let layers = match in_use.values.iter().any(Option::is_some) {
@@ -134,7 +147,7 @@ impl ChartTopic {
                     ),
                     false => vec![held],
                 };
-                (layers, ChartUnit::Mebibytes, size(subject))
+                (layers, held_unit, size(subject))
             }
             Self::Pending(subject) => {
                 (vec![layer("pending", colour(subject), Metric::Pending(subject.clone()))], ChartUnit::Count, 4.0)
@@ -169,11 +182,11 @@ fn with_remainder(mut parts: Vec<ChartLayer>, mut whole: ChartLayer) -> Vec<Char
 }
 
 /// The priorities at which tasks were pending in the window, the most urgent first.
-fn charted_priorities(scene: &ConsoleScene) -> Vec<i32> {
+fn charted_priorities(scene: &ConsoleScene) -> Vec<i64> {
     let charts = &scene.console.charts;
-    let was_pending = |priority: &i32| charts.peak(&Metric::PendingAtPriority(*priority), scene.clock.now) > Some(0.0);
+    let was_pending = |priority: &i64| charts.peak(&Metric::PendingAtPriority(*priority), scene.clock.now) > Some(0.0);
     let mut priorities: Vec<_> = charts.priorities().into_iter().filter(was_pending).collect();
-    if scene.snapshot.cluster.get().is_none_or(|cluster| cluster.ranking == Ranking::ByApp) {
+    if scene.snapshot.cluster.get().is_none_or(|cluster| cluster.ranking != Ranking::ByAsk) {
         priorities.reverse();
     }
     priorities

@@ -42,7 +42,10 @@ pub(super) fn draw(scene: &ConsoleScene, view: &TableView, area: Rect, buffer: &
         summary: panes::nodes::summary(scene),
         flag: frame::flag(scene, &scene.snapshot.nodes.status),
         foot: if notes.is_empty() { legend(scene) } else { notes },
-        position: view.query.sort.map(|sort| format!("by {}", view.kind().columns()[sort.column].name)),
+        position: view
+            .query
+            .sort
+            .map(|sort| scene.wording.own(&format!("by {}", view.kind().columns()[sort.column].name))),
     };
     let inner = frame.draw(scene, ThemeRole::Focus, area, buffer);
     if let Some(message) = frame::no_rows_message(view, "no node has registered") {
@@ -191,9 +194,12 @@ fn caption(scene: &ConsoleScene, node: &Node) -> Line<'static> {
 }
 
 fn legend(scene: &ConsoleScene) -> Vec<Span<'static>> {
+    let resource = if scene.snapshot.leading().is_memory() { "memory" } else { "CPUs" };
     let look = scene.look;
-    let levels = look
-        .span(ThemeRole::Gauge, format!("{} memory {}", look.glyphs.levels[..7].concat(), scene.console.map_shading));
+    let levels = look.span(
+        ThemeRole::Gauge,
+        format!("{} {resource} {}", look.glyphs.levels[..7].concat(), scene.console.map_shading),
+    );
     let tones = [(Tone::Bad, "unhealthy or lost"), (Tone::Changing, "draining"), (Tone::Held, "disabled")];
     let signs = tones.map(|(tone, label)| look.span(look.tone(tone).0, format!("  {} {label}", look.tone(tone).1)));
     [levels].into_iter().chain(signs).collect()

@@ -31,7 +31,9 @@ pub(super) struct Fact {
 
 /// Every fact that `row` has.
 pub(super) fn facts(scene: &ConsoleScene, kind: TopicKind, row: &dyn Row) -> Vec<Fact> {
-    let columns = screen_columns::of(kind).into_iter().filter(|shown| !row.value(shown.index).is_blank());
+    let columns = screen_columns::of(kind, scene.snapshot.is_slurm())
+        .into_iter()
+        .filter(|shown| !row.value(shown.index).is_blank());
     let facts = columns.map(|shown| {
         // A panel has room for a queue's whole path.
         let form = if shown.form == CellForm::QueueName { CellForm::Plain } else { shown.form };
@@ -114,6 +116,8 @@ fn apps_of<'a>(scene: &ConsoleScene<'a>, row: &dyn Row) -> Vec<&'a App> {
         .filter(|app| app.state.is_live() && scope.includes(app))
         .collect();
     // Sizes are compared by their magnitude, so that two similar apps do not keep changing places.
-    apps.sort_by_key(|app| std::cmp::Reverse(app.used.as_ref().and_then(|used| used.memory_mb.checked_ilog2())));
+    apps.sort_by_key(|app| {
+        std::cmp::Reverse(app.used.as_ref().and_then(|used| scene.snapshot.leading().amount(used).checked_ilog2()))
+    });
     apps
 }

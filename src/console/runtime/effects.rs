@@ -50,6 +50,7 @@ impl Runtime {
             ConsoleEffect::Control(control) => {
                 link.spawn(|session| async move { notice(session.gate.control(control).await) })
             }
+            ConsoleEffect::ToggleOwnJobs => link.spawn(|session| async move { notice(session.toggle_own_apps()) }),
             ConsoleEffect::Refresh => link.session().into_iter().for_each(Session::refresh),
             ConsoleEffect::Save(request) => {
                 let folder = self.setup.paths.saved_screens();

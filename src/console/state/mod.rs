@@ -14,6 +14,7 @@ use super::keys::Bindings;
 use super::log_view::LogView;
 use super::look::LookAndFeel;
 use super::queue_colours::QueueColours;
+use super::row_counts::RowCounter;
 use super::table_view::{Columns, TableView};
 use super::tour::Tour;
 use crate::diagnose::headlines::Headline;
@@ -99,6 +100,8 @@ pub struct Console {
     pub map_shading: MapShading,
     /// What the first lines say about the snapshot on the screen.
     pub headlines: Vec<Headline>,
+    pub summaries_refreshed_at: Time,
+    pub row_counts: RowCounter,
     pub explainer: Explainer,
     /// The lines that were entered at the prompt, oldest first.
     pub entered_lines: Vec<(PromptKind, String)>,
@@ -334,6 +337,8 @@ impl Console {
             queue_colours: QueueColours::default(),
             map_shading: MapShading::Held,
             headlines: Vec::new(),
+            summaries_refreshed_at: Time::default(),
+            row_counts: RowCounter::default(),
             explainer: Explainer::default(),
             entered_lines: Vec::new(),
             last_request_id: 0,

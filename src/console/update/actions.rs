@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{CommandResult, ConsoleEffect};
 use crate::console::command::{Act, Command};
 use crate::console::state::{Console, Dialog, InputMode, PageTarget};
-use crate::model::action::{Action, DEFAULT_DEADLINE, Ending, NodeChange, QueueChange};
+use crate::model::action::{Action, DEFAULT_DEADLINE, Ending, JobChange, NodeChange, QueueChange};
 use crate::model::app::AppPriority;
 use crate::model::event::Subject;
 use crate::model::resources::Resources;
@@ -25,7 +25,14 @@ impl Console {
         if needs_arguments && arguments.is_empty() {
             return Ok(self.ask_for_arguments(Command::Act(act)));
         }
-        Ok(Some(self.propose(action(act, &targets, arguments)?, hidden)))
+        // Slurm's own drain has no deadline, and ends nothing.
+        let has_deadline = arguments.starts_with(|c: char| c.is_ascii_digit());
+        let act = if act == Act::Drain && self.live.is_slurm() && !has_deadline { Act::Disable } else { act };
+        let action = match (act, targets.as_slice()) {
+            (Act::Preempt, [Subject::App(_), ..]) if self.live.is_slurm() => job_action(JobChange::Requeue, &targets),
+            _ => action(act, &targets, arguments)?,
+        };
+        Ok(Some(self.propose(action, hidden)))
     }
 
     /// Opens the dialog for `action`, and returns the effect that asks the source for its plan.
@@ -34,6 +41,11 @@ impl Console {
         self.mode = InputMode::Dialog(Dialog::new(request_id, action.clone(), hidden));
         ConsoleEffect::Plan(request_id, action)
     }
+}
+
+fn job_action(change: JobChange, targets: &[Subject]) -> Action {
+    let id = |target: &Subject| if let Subject::App(id) = target { Some(id.clone()) } else { None };
+    Action::Jobs { apps: targets.iter().filter_map(id).collect(), change }
 }
 
 /// Builds the action that `act` means for `targets`, or says why it does not apply to them.
@@ -59,7 +71,9 @@ fn action(act: Act, targets: &[Subject], arguments: &str) -> CommandResult<Actio
         }
         (Act::Enable, [Subject::Node(_), ..]) => node(NodeChange::Enable { size: parse_size(arguments)? }, ""),
         (Act::Disable | Act::Drain | Act::Enable, _) => return Err("put the cursor on a node first".into()),
-        (Act::Kill | Act::Preempt | Act::StopQueue | Act::StartQueue, _) if !arguments.is_empty() => {
+        (Act::Kill | Act::Preempt | Act::Hold | Act::Release | Act::StopQueue | Act::StartQueue, _)
+            if !arguments.is_empty() =>
+        {
             return Err("this command takes no arguments; it acts on the marked rows, or the current row".into());
         }
         (Act::Kill, [Subject::App(_), ..]) => Action::KillApps(ids!(Subject::App)),
@@ -69,6 +83,9 @@ fn action(act: Act, targets: &[Subject], arguments: &str) -> CommandResult<Actio
         (Act::Preempt, _) => {
             return Err("put the cursor on a task first; enter on an app or a node lists its tasks".into());
         }
+        (Act::Hold, [Subject::App(_), ..]) => job_action(JobChange::Hold, targets),
+        (Act::Release, [Subject::App(_), ..]) => job_action(JobChange::Release, targets),
+        (Act::Hold | Act::Release, _) => return Err("put the cursor on a Slurm job first".into()),
         (Act::MoveApp, [Subject::App(app)]) => Action::MoveApp { app: app.clone(), queue: arguments.into() },
         (Act::Priority, [Subject::App(app)]) => {
             let priority = arguments.parse().map_err(|_| format!("`{arguments}` is not a whole number"))?;

@@ -27,6 +27,7 @@ impl Console {
                 TimeView::Frozen(_) => self.set_time_view(TimeView::Now),
                 TimeView::Past(_) => return self.control_playback(PlayCommand::Pause, None),
             },
+            ConsoleCommand::OwnJobs => return Ok(Some(ConsoleEffect::ToggleOwnJobs)),
             ConsoleCommand::Refresh => return Ok(Some(ConsoleEffect::Refresh)),
             ConsoleCommand::Copy => {
                 return Ok(Some(ConsoleEffect::Copy(

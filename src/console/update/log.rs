@@ -45,8 +45,8 @@ impl Console {
         }
         let task = match subject {
             Some(Subject::Task(task)) => task,
-            // On YARN, the id of an app stands for its master.
-            Some(Subject::App(app)) if app_id_in(app.raw()).is_some() => TaskId(app.0),
+            // On YARN, the id of an app stands for its master. On Slurm, a job has one output for all its nodes.
+            Some(Subject::App(app)) if app_id_in(app.raw()).is_some() || snapshot.is_slurm() => TaskId(app.0),
             Some(Subject::App(_)) => {
                 return Err("this app has a log for each task; press enter, and choose a task".into());
             }

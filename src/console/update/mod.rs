@@ -92,6 +92,7 @@ pub enum ConsoleEffect {
     /// Sends a control to the simulation.
     Control(Control),
     Refresh,
+    ToggleOwnJobs,
     Copy(String),
     Save(SaveRequest),
     SearchLogs(AppId, LineSearch),
@@ -126,10 +127,13 @@ impl Console {
         }
         self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(end) if end <= now));
         let has_news = matches!(event, ConsoleEvent::Tick | ConsoleEvent::Deltas(_));
+        let has_new_rows = matches!(&event, ConsoleEvent::Deltas(batch) if !batch.iter().all(Delta::is_routine));
         let mut effects = Vec::from_iter(self.handle(event));
         if has_news {
             self.sample_history();
-            self.refresh_summaries();
+            if has_new_rows || now.since(self.summaries_refreshed_at) >= self.snapshot().recount_interval() {
+                self.refresh_summaries();
+            }
             effects.extend(self.advance_tour());
         }
         effects.extend(self.confirm_again_in_tour());

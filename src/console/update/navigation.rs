@@ -27,6 +27,11 @@ use crate::source::planning::lookup::find_app;
 const MAX_DEPTH: usize = 20;
 
 impl Console {
+    /// The names of the two columns that the map can be grouped by. It opens with the first.
+    pub(super) fn map_groupings(&self) -> [&'static str; 2] {
+        if self.snapshot().is_slurm() { ["queues", "state"] } else { ["rack", "partition"] }
+    }
+
     pub(super) fn go(&mut self, destination: Go, argument: &str) -> CommandResult {
         match destination {
             Go::Overview => self.visit(Vec::new()),
@@ -34,7 +39,7 @@ impl Console {
             Go::Map => {
                 let mut view = self.preferences.view(Topic::Nodes(None));
                 view.set_sort(Some(Sort {
-                    column: column::find(&view.kind().columns(), "rack")?,
+                    column: column::find(&view.kind().columns(), self.map_groupings()[0])?,
                     direction: Direction::Ascending,
                 }));
                 view.set_filter(argument)?;

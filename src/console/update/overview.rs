@@ -30,6 +30,7 @@ impl Console {
     pub(super) fn refresh_summaries(&mut self) {
         let snapshot = self.snapshot().clone();
         let clock = self.clock();
+        self.summaries_refreshed_at = self.wall.now;
         self.headlines = headlines::all(&snapshot, &clock);
         let charts = &self.charts;
         self.queue_colours.update(&snapshot, |key| {

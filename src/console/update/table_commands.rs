@@ -11,6 +11,7 @@ use crate::model::event::Level;
 impl Console {
     pub(super) fn run_table_command(&mut self, command: TableCommand, argument: &str) -> CommandResult<()> {
         let is_map = matches!(self.stack.last(), Some(Screen::Map(_)));
+        let map_groupings = is_map.then(|| self.map_groupings());
         let now = self.clock().now;
         if let (TableCommand::Filter, Some(search)) = (command, self.help_search_mut()) {
             *search = argument.to_lowercase();
@@ -29,7 +30,7 @@ impl Console {
             | TableCommand::Wide
                 if is_map =>
             {
-                return Err("the map has no columns; :variant groups it by rack or by partition".into());
+                return Err("the map has no columns; :variant changes how it is grouped".into());
             }
             TableCommand::Filter if argument.is_empty() => {
                 let text = view.filter_text.clone();
@@ -68,7 +69,7 @@ impl Console {
             TableCommand::Wide => {
                 view.columns = if view.columns == Columns::Wide { Columns::Default } else { Columns::Wide }
             }
-            TableCommand::Variant => toggle_variant(view, is_map)?,
+            TableCommand::Variant => toggle_variant(view, map_groupings)?,
             TableCommand::Shade if is_map => self.map_shading = self.map_shading.other(),
             TableCommand::Shade => return Err("this command works only in the map".into()),
             TableCommand::Since if !view.kind().takes_period() => {
@@ -112,13 +113,13 @@ pub(super) fn sort_by(view: &mut TableView, column: usize) {
 }
 
 /// Switches the map or the usage to its next grouping, or shows or hides debug events.
-fn toggle_variant(view: &mut TableView, is_map: bool) -> CommandResult<()> {
+fn toggle_variant(view: &mut TableView, map_groupings: Option<[&str; 2]>) -> CommandResult<()> {
     match &mut view.query.topic {
-        _ if is_map => {
+        _ if let Some([first, second]) = map_groupings => {
             let columns = view.kind().columns();
-            let rack = column::find(&columns, "rack")?;
-            let partition = column::find(&columns, "partition")?;
-            sort_by(view, if view.query.sort.is_some_and(|sort| sort.column == rack) { partition } else { rack });
+            let first = column::find(&columns, first)?;
+            let second = column::find(&columns, second)?;
+            sort_by(view, if view.query.sort.is_some_and(|sort| sort.column == first) { second } else { first });
         }
         Topic::Events(min_level) => {
             *min_level = if *min_level == Level::Debug { Level::Info } else { Level::Debug };

@@ -35,13 +35,14 @@ pub(super) fn starved(context: &RuleContext) -> Vec<Condition> {
     queues.filter_map(|queue| under_guarantee(context, queue)).collect()
 }
 
-/// The waiting apps, or nothing unless all the tables that they are computed from are fresh.
+/// The apps that wait against their will, or nothing unless all the tables that they are computed from are fresh.
 pub(super) fn waits<'a>(context: &RuleContext<'a>) -> impl Iterator<Item = &'a Wait> + use<'a> {
     context
         .has_read(DataRequirement::FOR_WAITS)
         .then(|| context.snapshot.waits.iter().map(AsRef::as_ref))
         .into_iter()
         .flatten()
+        .filter(|wait| !wait.cause().is_by_request())
 }
 
 fn under_guarantee(context: &RuleContext, queue: &Queue) -> Option<Condition> {
@@ -64,8 +65,10 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
     let causes = LazyCell::new(|| waits(context).map(|wait| (&wait.app, wait.cause())).collect::<BTreeMap<_, _>>());
     let mut findings = RuleResult::from(waits(context).filter_map(|wait| without_workers(context, wait)));
     let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
-    for app in context.snapshot.apps.iter().filter(|app| matches!(app.state, AppState::Submitted | AppState::Accepted))
-    {
+    let is_by_request =
+        |app: &App| context.snapshot.waits.get(&app.id).is_some_and(|wait| wait.cause().is_by_request());
+    let is_unstarted = |app: &App| matches!(app.state, AppState::Submitted | AppState::Accepted);
+    for app in context.snapshot.apps.iter().filter(|app| is_unstarted(app) && !is_by_request(app)) {
         let since = why::waiting_since(app);
         match since.map(|since| context.now.since(since.time())) {
             Some(waited) if waited >= context.thresholds.stuck_after => {

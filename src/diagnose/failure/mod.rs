@@ -81,7 +81,7 @@ pub fn of_app(snapshot: &Snapshot, app: &App) -> Option<Failure> {
     report
         .filter(is_current)
         .and_then(|report| report.failure.clone())
-        .or_else(|| from_row(app))
+        .or_else(|| app.batch.as_ref().map_or_else(|| from_row(app), |job| job.failure.as_deref().cloned()))
         .or_else(|| counted_losses(app))
 }
 

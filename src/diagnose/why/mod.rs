@@ -97,13 +97,22 @@ pub fn waits(snapshot: &Snapshot) -> Vec<Wait> {
         if ask.is_none() && !matches!(app.state, AppState::Submitted | AppState::Accepted) {
             return None;
         }
-        let finding = match ask.and_then(|ask| ask.explanation.clone()).or_else(|| outside_the_scheduler(app)) {
+        let reported =
+            ask.and_then(|ask| ask.explanation.as_ref()).map(|listed| in_detail(snapshot, app, listed).clone());
+        let finding = match reported.or_else(|| outside_the_scheduler(app)) {
             Some(explanation) => WaitFinding::Explained(explanation),
             None => WaitFinding::CauseOnly(cause_of(&case_of(index.get_or_init(|| ClusterIndex::of(snapshot)), app)?)),
         };
         Some(Wait { app: app.id.clone(), since: waiting_since(app), tasks: app.pending_tasks(), finding })
     };
     snapshot.apps.iter().filter(|app| app.state.is_live()).filter_map(|app| wait(app)).collect()
+}
+
+/// The fuller form of the explanation `listed`, if the source has given one with the evidence on the batch job `app`.
+fn in_detail<'a>(snapshot: &'a Snapshot, app: &App, listed: &'a Explanation) -> &'a Explanation {
+    let examined = app.batch.as_ref().and_then(|_| snapshot.evidence.get(&app.id)?.get()?.app.as_ref());
+    let fuller = examined.and_then(|examined| examined.asks.as_ref()?.first()?.explanation.as_ref());
+    fuller.filter(|fuller| fuller.cause == listed.cause).unwrap_or(listed)
 }
 
 fn cause_of(case: &WaitCase) -> Cause {
@@ -128,6 +137,11 @@ pub fn needs_evidence(wait: &Wait) -> bool {
 /// The extra data that would make the diagnoses of `apps` more exact: the hosts that they have blacklisted, and the
 /// nodes on which the tasks in their way run.
 pub fn detail_interests<'a>(snapshot: &Snapshot, apps: impl IntoIterator<Item = &'a App>) -> Interests {
+    if snapshot.is_slurm() {
+        let is_behind =
+            |app: &&App| snapshot.waits.get(&app.id).is_some_and(|wait| wait.cause() == Cause::BehindPriority);
+        return apps.into_iter().filter(is_behind).take(1).map(|app| Interest::Evidence(app.id.clone())).collect();
+    }
     let index = ClusterIndex::of(snapshot);
     let mut interests = Interests::new();
     for app in apps.into_iter().filter(|app| app.asks.iter().flatten().all(|ask| ask.explanation.is_none())) {

@@ -169,7 +169,7 @@ impl SlsReader {
             user: fields.text("job.user")?.as_deref().unwrap_or("default").into(),
             groups: Vec::new(),
             queue: queue.into(),
-            priority: fields.number("job.priority", -MAX_INT..=MAX_INT)?.map(|number| AppPriority(number as i32)),
+            priority: fields.number("job.priority", -MAX_INT..=MAX_INT)?.map(|number| AppPriority::from(number as i32)),
             partition: fields.text("job.label.expression")?.map(Into::into),
             master: if master.memory_mb == 0 { MasterSpec::Outside } else { MasterSpec::Task(master) },
         };

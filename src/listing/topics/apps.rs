@@ -11,6 +11,7 @@ use crate::listing::value::{Tone, Value};
 use crate::model::activity::{Activity, Work};
 use crate::model::app::{App, AppId, AppState};
 use crate::model::app_history::{ENDED_APPS_LISTED_FOR, ResourceTime};
+use crate::model::batch_job::BatchJob;
 use crate::model::event::Subject;
 use crate::model::framework::Framework;
 use crate::model::queue::QueuePath;
@@ -36,7 +37,7 @@ impl AppScope {
     pub fn includes(&self, app: &App) -> bool {
         match self {
             Self::All | Self::Notable => true,
-            Self::Queue(path) => path.contains(&app.queue),
+            Self::Queue(path) => app.is_in(path),
             Self::User(name) => app.user == *name,
             Self::Pending(group) => group.includes(app),
         }
@@ -73,6 +74,16 @@ impl Tabular for App {
         field("gib_hours", "GIB-HOURS", ColumnKind::Number, Wide, gib_hours),
         field("tags", "TAGS", ColumnKind::Text, Wide, tags).unsearched(),
         field("ui", "UI", ColumnKind::Text, Wide, |app: &App| Value::note(app.ui.as_ref())).unsearched(),
+        field("gpus", "GPUS", ColumnKind::Number, Major, |app: &App| while_live(app, Value::gpus(app.used.as_ref()))).for_slurm(),
+        field("asked_vcores", "CORES ASKED", ColumnKind::Number, Minor, |app: &App| of_job(app, |job| Some(Value::Count(job.asked.as_ref()?.vcores)))).for_slurm(),
+        field("asked_gpus", "GPUS ASKED", ColumnKind::Number, Wide, |app: &App| of_job(app, |job| Some(Value::gpus(Some(job.asked.as_ref()?))))).for_slurm(),
+        field("asked_mb", "MEMORY ASKED", ColumnKind::Memory, Wide, |app: &App| of_job(app, |job| job.asked.as_ref()?.known_memory_mb().map(Value::Memory))).for_slurm(),
+        field("account", "ACCOUNT", ColumnKind::Text, Minor, |app: &App| of_job(app, |job| job.account.clone().map(Value::Text))).for_slurm(),
+        field("qos", "QOS", ColumnKind::Text, Wide, |app: &App| of_job(app, |job| job.qos.clone().map(Value::Text))).for_slurm(),
+        field("reason", "REASON", ColumnKind::Text, Major, |app: &App| of_job(app, |job| job.reason.clone().map(Value::Text))).for_slurm(),
+        field("time_limit_s", "TIME LIMIT", ColumnKind::Age, Wide, |app: &App| of_job(app, |job| job.time_limit.map(Value::Lasted))).for_slurm(),
+        field("expected_start", "EXPECTED START", ColumnKind::Time, Wide, |app: &App| of_job(app, |job| job.expected_start.map(Value::Time))).for_slurm(),
+        field("nodes", "NODE LIST", ColumnKind::Text, Minor, |app: &App| of_job(app, |job| job.nodes.clone().map(Value::Text))).for_slurm(),
     ];
 
     fn id(&self) -> RowId {
@@ -90,9 +101,18 @@ pub fn rows(snapshot: &Snapshot, scope: &AppScope, since: Option<Time>, named: O
     let unlisted = named.filter(|id| since.is_none() && snapshot.apps.get(id).is_none());
     apps.extend(unlisted.and_then(|id| snapshot.app(id)).cloned().map(Arc::new));
     apps.retain(|app| scope.includes(app));
-    apps.sort_by_key(|app| {
-        let memory_mb = app.used.as_ref().map(|used| used.memory_mb);
-        (Reverse(app.state.is_live()), app.state == AppState::Running, Reverse(memory_mb), Reverse(app.finished))
+    let leading = snapshot.leading();
+    apps.sort_by_cached_key(|app| {
+        let held = app.used.as_ref().map(|used| leading.amount(used));
+        // A batch scheduler starts the job with the highest priority first.
+        let place_in_line = app.priority.filter(|_| app.batch.is_some() && app.state == AppState::Accepted);
+        let number = app.batch.as_ref().map(|job| job.number);
+        (
+            Reverse(app.state.is_live()),
+            app.state == AppState::Running,
+            Reverse((held, app.finished, place_in_line)),
+            number,
+        )
     });
     if *scope == AppScope::Notable { notable(snapshot, &apps) } else { apps }
 }
@@ -201,11 +221,16 @@ fn run_time(app: &App) -> Value {
 
 fn gib_hours(app: &App) -> Value {
     let held_mb = app.used.as_ref().filter(|_| app.state.is_live()).map_or(0, |used| used.memory_mb);
-    app.resource_time.map_or(Value::Unmeasured, |counted| Value::Growing {
+    let has_memory = app.used.as_ref().is_none_or(|used| used.memory_scheduling.is_scheduled());
+    app.resource_time.filter(|_| has_memory).map_or(Value::Unmeasured, |counted| Value::Growing {
         amount: counted.mb_seconds / ResourceTime::MB_SECONDS_PER_GIB_HOUR,
         per_second: held_mb as f64 / ResourceTime::MB_SECONDS_PER_GIB_HOUR,
         until: counted.until,
     })
+}
+
+fn of_job(app: &App, read: impl Fn(&BatchJob) -> Option<Value>) -> Value {
+    app.batch.as_deref().and_then(read).unwrap_or(Value::Blank)
 }
 
 fn tags(app: &App) -> Value {

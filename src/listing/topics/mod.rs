@@ -1,5 +1,6 @@
 //! The topics that can be listed. Each topic has a file that defines its columns and its default order.
 
+pub mod accounts;
 pub mod actions;
 pub mod alerts;
 pub mod apps;
@@ -40,6 +41,7 @@ pub enum Topic {
     Nodes(Option<NodeId>),
     Pending,
     Queues,
+    Accounts,
     Preemptions,
     Load,
     Apps(AppScope),
@@ -59,12 +61,14 @@ pub enum Topic {
 pub enum TopicKind {
     #[value(alias = "node")]
     Nodes,
-    #[value(alias = "queue")]
+    #[value(aliases = ["queue", "partitions", "partition"])]
     Queues,
+    #[value(alias = "account")]
+    Accounts,
     #[value(alias = "user")]
     Users,
     Usage,
-    #[value(aliases = ["app", "applications", "application"])]
+    #[value(aliases = ["app", "applications", "application", "jobs", "job"])]
     Apps,
     #[value(aliases = ["task", "containers", "container"])]
     Tasks,
@@ -81,6 +85,7 @@ impl TopicKind {
         match self {
             Self::Nodes => Node::columns(),
             Self::Queues => queues::QueueTreeRow::columns(),
+            Self::Accounts => accounts::AccountTreeRow::columns(),
             Self::Users => users::UserRow::columns(),
             Self::Usage => usage::UsageRow::columns(),
             Self::Apps => App::columns(),
@@ -104,6 +109,7 @@ impl TopicKind {
         match self {
             Self::Nodes => Topic::Nodes(None),
             Self::Queues => Topic::Queues,
+            Self::Accounts => Topic::Accounts,
             Self::Users => Topic::Users,
             Self::Usage => Topic::Usage(UsageGrouping::default()),
             Self::Apps => Topic::Apps(AppScope::All),
@@ -124,6 +130,7 @@ impl Topic {
             Self::Nodes(_) => TopicKind::Nodes,
             Self::Pending => TopicKind::Pending,
             Self::Queues => TopicKind::Queues,
+            Self::Accounts => TopicKind::Accounts,
             Self::Preemptions => TopicKind::Preemptions,
             Self::Load => TopicKind::Load,
             Self::Apps(_) => TopicKind::Apps,
@@ -142,6 +149,7 @@ impl Topic {
             Self::Nodes(_) => Interest::Nodes,
             Self::Pending | Self::Apps(_) | Self::Users | Self::Usage(_) => Interest::Apps,
             Self::Queues => Interest::Queues,
+            Self::Accounts => Interest::Accounts,
             Self::Preemptions => Interest::Preemptions,
             Self::Load => Interest::Load,
             Self::Tasks(scope) => Interest::Tasks(scope.clone()),
@@ -160,6 +168,7 @@ impl Topic {
             Self::Apps(_) | Self::Usage(_) | Self::Preemptions => &[Interest::Queues],
             Self::Users => &[Interest::Totals],
             Self::Queues => &[Interest::Apps],
+            Self::Accounts => &[Interest::Cluster],
             Self::Events(_) => &[Interest::Nodes, Interest::Apps, Interest::Queues],
             Self::Nodes(_) | Self::Load | Self::Tasks(_) | Self::Actions => &[],
         };
@@ -195,6 +204,7 @@ impl Topic {
             Self::Nodes(_) => snapshot.nodes.len(),
             Self::Pending | Self::Apps(_) | Self::Users | Self::Usage(_) => snapshot.apps.len(),
             Self::Queues => snapshot.queues.len(),
+            Self::Accounts => snapshot.accounts.len(),
             Self::Preemptions => snapshot.preemptions.len(),
             Self::Load | Self::Alerts => 0,
             Self::Actions => snapshot.actions.len(),
@@ -209,6 +219,7 @@ impl Topic {
             Self::Nodes(only) => into_dyn_rows(nodes::rows(snapshot, only.as_ref())),
             Self::Pending => into_dyn_rows(pending::rows(snapshot)),
             Self::Queues => into_dyn_rows(queues::rows(snapshot)),
+            Self::Accounts => into_dyn_rows(accounts::rows(snapshot)),
             Self::Preemptions => into_dyn_rows(preemptions::rows(snapshot)),
             Self::Load => into_dyn_rows(load::rows(snapshot)),
             Self::Alerts => into_dyn_rows(snapshot.alerts.iter().cloned().collect()),

@@ -40,6 +40,9 @@ impl Tabular for Node {
         field("report", "REPORT", ColumnKind::Text, Major, |node| Value::note(node.report.as_ref())),
         field("measured_mb", "MEASURED", ColumnKind::Memory, Major, |node| node.measured.map_or(Value::Unmeasured, |used| Value::Memory(used.memory_mb))),
         field("measured_cores", "MEASURED CPU", ColumnKind::Number, Major, |node| node.measured.map_or(Value::Unmeasured, |used| Value::Decimal(used.cores))),
+        field("used_gpus", "GPUS ALLOC", ColumnKind::Number, Major, used_gpus).for_slurm(),
+        field("gpus", "GPUS", ColumnKind::Number, Major, |node: &Self| Value::gpus(node.size.as_ref())).for_slurm(),
+        field("queues", "QUEUES", ColumnKind::Text, Minor, |node: &Self| Value::Tags(node.queues.iter().map(|queue| queue.0.clone()).collect())).for_slurm(),
     ];
 
     fn id(&self) -> RowId {
@@ -111,11 +114,13 @@ fn state(node: &Node) -> StateCell {
     StateCell { word: node.state.word().into(), tone: tone(&node.state), caption }
 }
 
-/// How full the node is: in slots if its scheduler counts tasks, and otherwise in memory.
+/// How full the node is: in slots if its scheduler counts tasks, and otherwise in its leading resource.
 pub fn usage(node: &Node) -> Value {
     match (node.slots, node.tasks, &node.used, node.capacity()) {
         (Some(Slots::Limited(size)), Some(used), ..) => Value::Gauge { used, size },
-        (.., Some(used), Some(size)) => Value::Gauge { used: used.memory_mb, size: size.memory_mb },
+        (.., Some(used), Some(size)) => {
+            Value::Gauge { used: node.leading.amount(used), size: node.leading.amount(size) }
+        }
         _ => Value::Unknown,
     }
 }
@@ -126,6 +131,13 @@ fn share(node: &Node, amount: fn(&Resources) -> i64) -> Value {
         _ if node.slots.is_some() => Value::Blank,
         (Some(used), Some(size)) => units::ratio(amount(used), amount(size)).map_or(Value::Unknown, Value::Share),
         _ => Value::Unknown,
+    }
+}
+
+fn used_gpus(node: &Node) -> Value {
+    match (node.size.as_ref().map(Resources::gpus), &node.used) {
+        (Some(1..), used) => Value::count(used.as_ref().map(Resources::gpus)),
+        (_, used) => Value::gpus(used.as_ref()),
     }
 }
 

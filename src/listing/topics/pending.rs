@@ -17,6 +17,8 @@ use crate::model::time::Since;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Urgency {
     App(std::cmp::Reverse<AppPriority>),
+    /// The apps whose priorities lie between these two. The band is named by the first, which is the higher.
+    Band(std::cmp::Reverse<AppPriority>, AppPriority),
     Ask(AskPriority),
     Unknown,
 }
@@ -24,17 +26,26 @@ pub enum Urgency {
 impl Urgency {
     pub fn of(ranking: Ranking, app: &App, ask: &Ask) -> Self {
         match ranking {
-            Ranking::ByApp => app.priority.map_or(Self::Unknown, |priority| Self::App(std::cmp::Reverse(priority))),
+            Ranking::ByApp | Ranking::AppsInBands => {
+                app.priority.map_or(Self::Unknown, |priority| Self::App(std::cmp::Reverse(priority)))
+            }
             Ranking::ByAsk => Self::Ask(ask.priority),
         }
     }
 
     /// The priority as the source numbers it.
-    pub fn number(self) -> Option<i32> {
+    pub fn number(self) -> Option<i64> {
         match self {
-            Self::App(priority) => Some(priority.0.0),
-            Self::Ask(priority) => Some(priority.0),
+            Self::App(priority) | Self::Band(priority, _) => Some(priority.0.0),
+            Self::Ask(priority) => Some(priority.0.into()),
             Self::Unknown => None,
+        }
+    }
+
+    fn includes(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Band(highest, lowest), Self::App(priority)) => (lowest..=highest.0).contains(&priority.0),
+            _ => self == other,
         }
     }
 }
@@ -55,7 +66,7 @@ impl PendingGroup {
         app.asks
             .iter()
             .flatten()
-            .filter(move |ask| self.covers(&app.queue) && Urgency::of(ranking, app, ask) == self.urgency)
+            .filter(move |ask| self.covers(&app.queue) && self.urgency.includes(Urgency::of(ranking, app, ask)))
     }
 
     /// Whether `app` has pending tasks in this group, or may have some that it does not show.
@@ -84,6 +95,8 @@ struct PendingTotals {
     tasks: i64,
     /// The memory that the tasks ask for. `None` if the size of any ask is unknown.
     memory_mb: Option<i64>,
+    /// The cores that they ask for, which is `None` in the same case.
+    vcores: Option<i64>,
     apps: BTreeSet<AppId>,
     oldest: Option<Since>,
     /// How many tasks wait for each cause.
@@ -100,6 +113,7 @@ impl Tabular for PendingRow {
         field("memory_mb", "MEMORY", ColumnKind::Memory, Minor, |row: &Self| row.figure(|totals| totals.memory_mb.map(Value::Memory))).also_called("asked"),
         field("apps", "APPS", ColumnKind::Number, Minor, |row| row.figure(|totals| totals.apps.len().try_into().ok().filter(|n| *n > 0).map(Value::Count))),
         field("cause", "MOSTLY", ColumnKind::Text, Major, leading_cause).also_called("why"),
+        field("vcores", "CORES", ColumnKind::Number, Minor, |row: &Self| row.figure(|totals| totals.vcores.map(Value::Count))).for_slurm(),
     ];
 
     fn id(&self) -> RowId {
@@ -119,13 +133,14 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
     let asks = || live().flat_map(|app| app.asks.iter().flatten().map(move |ask| (app, ask)));
     let priorities: BTreeSet<_> = asks().map(|(app, ask)| Urgency::of(ranking, app, ask)).collect();
 
+    let bands = if ranking == Ranking::AppsInBands { bands(&priorities) } else { Vec::new() };
+
     let mut groups = BTreeMap::<PendingGroup, PendingTotals>::new();
     for (app, ask) in asks() {
         let queue = (priorities.len() == 1).then(|| app.queue.clone());
-        groups
-            .entry(PendingGroup { urgency: Urgency::of(ranking, app, ask), queue })
-            .or_default()
-            .add(snapshot, app, ask);
+        let own = Urgency::of(ranking, app, ask);
+        let urgency = bands.iter().copied().find(|band| band.includes(own)).unwrap_or(own);
+        groups.entry(PendingGroup { urgency, queue }).or_default().add(snapshot, app, ask);
     }
     // If an app does not show its asks, its queue still counts the pending tasks.
     let unshown = snapshot.unshown_pending();
@@ -145,6 +160,16 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
     rows.into_iter().map(|(group, totals)| Arc::new(PendingRow { group, totals, largest })).collect()
 }
 
+/// Divides the apps' `priorities` into bands that each have about as many. Zero, which holds a job, stays by itself.
+fn bands(priorities: &BTreeSet<Urgency>) -> Vec<Urgency> {
+    const MOST_BANDS: usize = 6;
+    let numbers = priorities.iter().filter_map(|urgency| urgency.number());
+    let descending: Vec<_> = numbers.filter(|number| *number != 0).map(AppPriority).collect();
+    let band = |members: &[AppPriority]| Some(Urgency::Band(std::cmp::Reverse(*members.first()?), *members.last()?));
+    let held = band(&[AppPriority(0)]);
+    descending.chunks(descending.len().div_ceil(MOST_BANDS).max(1)).filter_map(band).chain(held).collect()
+}
+
 /// Whether the source has no count of pending tasks at all, as in a past that was rebuilt from a ResourceManager's log.
 pub fn is_uncounted(snapshot: &Snapshot) -> bool {
     let is_rebuilt = snapshot.cluster.get().is_some_and(|cluster| cluster.rebuilt_from.is_some());
@@ -154,8 +179,17 @@ pub fn is_uncounted(snapshot: &Snapshot) -> bool {
 /// The pending tasks of the whole cluster. The sum over the apps is preferred once they have been read, because the
 /// cluster's totals are from another moment, and leave out asks for a node label.
 pub fn total(snapshot: &Snapshot) -> Option<i64> {
+    total_given(snapshot, sum_over_apps(snapshot))
+}
+
+/// The pending tasks of the live apps, unless one of them does not show its own.
+pub fn sum_over_apps(snapshot: &Snapshot) -> Option<i64> {
     let mut live = snapshot.apps.iter().filter(|app| app.state.is_live());
-    let listed = live.try_fold(0, |sum: i64, app| Some(sum.saturating_add(app.pending_tasks()?)));
+    live.try_fold(0, |sum: i64, app| Some(sum.saturating_add(app.pending_tasks()?)))
+}
+
+/// Like [`total`], for a caller that already has the [`sum_over_apps`].
+pub fn total_given(snapshot: &Snapshot, listed: Option<i64>) -> Option<i64> {
     let may_lack_apps = snapshot.apps.gap.is_some() && is_uncounted(snapshot);
     snapshot
         .apps
@@ -168,9 +202,13 @@ pub fn total(snapshot: &Snapshot) -> Option<i64> {
 
 impl PendingTotals {
     fn add(&mut self, snapshot: &Snapshot, app: &App, ask: &Ask) {
-        let so_far = if self.apps.is_empty() { Some(0) } else { self.memory_mb };
-        let memory_mb = ask.size.as_ref().map(|size| size.memory_mb.saturating_mul(ask.count));
-        self.memory_mb = so_far.zip(memory_mb).map(|(a, b)| a.saturating_add(b));
+        let is_first = self.apps.is_empty();
+        let with_ask = |total: Option<i64>, each: Option<i64>| {
+            let so_far = if is_first { 0 } else { total? };
+            Some(so_far.saturating_add(each?.saturating_mul(ask.count)))
+        };
+        self.memory_mb = with_ask(self.memory_mb, ask.size.as_ref().and_then(|size| size.known_memory_mb()));
+        self.vcores = with_ask(self.vcores, ask.size.as_ref().map(|size| size.vcores));
         self.tasks = self.tasks.saturating_add(ask.count);
         self.apps.insert(app.id.clone());
         self.oldest = self.oldest.into_iter().chain(ask.since).min_by_key(|since| since.time());

@@ -26,8 +26,8 @@ impl Tabular for Task {
         field("cause", "WAITS FOR", ColumnKind::Text, Major, cause).also_called("why"),
         field("note", "NOTE", ColumnKind::Text, Major, |task| Value::note(task.note.as_ref())),
         field("app", "APP", ColumnKind::Id, Minor, |task| Value::Text(task.app.0.clone())),
-        field("index", "INDEX", ColumnKind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i32))),
-        field("priority", "PRIO", ColumnKind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0))),
+        field("index", "INDEX", ColumnKind::Number, Minor, |task| task.index.map_or(Value::Blank, |at| Value::Priority(at as i64))),
+        field("priority", "PRIO", ColumnKind::Number, Minor, |task| task.priority.map_or(Value::Blank, |p| Value::Priority(p.0.into()))),
         field("peak_mb", "MEASURED PEAK", ColumnKind::Memory, Minor, |task| task.peak_mb.map_or(Value::Unmeasured, Value::Memory)),
     ];
 

@@ -1,4 +1,4 @@
-//! The list of users who have live apps, ordered by the memory that they hold.
+//! The list of users who have live apps, ordered by how much they hold.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +18,9 @@ pub struct UserRow {
     name: Text,
     apps: Vec<Arc<App>>,
     used: Option<Resources>,
-    cluster_mb: Option<i64>,
+    /// How much of the leading resource the user holds, and how much the cluster has.
+    held: Option<i64>,
+    cluster_size: Option<i64>,
 }
 
 impl Tabular for UserRow {
@@ -33,6 +35,7 @@ impl Tabular for UserRow {
         field("apps", "APPS", ColumnKind::Number, Major, |user| user.sum(|_| Some(1))),
         field("waiting_apps", "NOT STARTED", ColumnKind::Number, Minor, |user| user.sum(|app| Some((app.state != AppState::Running).into()))),
         field("queues", "QUEUES", ColumnKind::Text, Minor, queues),
+        field("gpus", "GPUS", ColumnKind::Number, Major, |user: &Self| Value::gpus(user.used.as_ref())).for_slurm(),
     ];
 
     fn id(&self) -> RowId {
@@ -52,22 +55,23 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<UserRow>> {
     for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
         by_name.entry(app.user.clone()).or_default().push(Arc::clone(app));
     }
-    let cluster_mb = snapshot.totals.get().and_then(|totals| totals.size.as_ref()).map(|size| size.memory_mb);
+    let leading = snapshot.leading();
+    let cluster_size = snapshot.totals.get().and_then(|totals| totals.size.as_ref()).map(|size| leading.amount(size));
     let user = |(name, apps): (Text, Vec<Arc<App>>)| {
-        let used = apps.iter().map(|app| app.used.as_ref()).sum();
-        Arc::new(UserRow { name, apps, used, cluster_mb })
+        let used: Option<Resources> = apps.iter().map(|app| app.used.as_ref()).sum();
+        Arc::new(UserRow { name, apps, held: used.as_ref().map(|used| leading.amount(used)), used, cluster_size })
     };
     let mut users: Vec<_> = by_name.into_iter().map(user).collect();
-    users.sort_by_key(|user| Reverse(user.used.as_ref().map(|used| used.memory_mb)));
+    users.sort_by_key(|user| Reverse(user.held));
     users
 }
 
 fn share(user: &UserRow) -> Value {
-    let figures = user.used.as_ref().zip(user.cluster_mb);
-    figures.map_or(Value::Unknown, |(used, size)| Value::Gauge { used: used.memory_mb, size })
+    let figures = user.held.zip(user.cluster_size);
+    figures.map_or(Value::Unknown, |(used, size)| Value::Gauge { used, size })
 }
 
 fn queues(user: &UserRow) -> Value {
-    let paths: BTreeSet<_> = user.apps.iter().map(|app| app.queue.raw()).collect();
+    let paths: BTreeSet<_> = user.apps.iter().flat_map(|app| app.queue.raw().split(',')).collect();
     Value::Text(Vec::from_iter(paths).join(", ").into())
 }

@@ -83,7 +83,8 @@ impl LocalScheduler {
     pub(super) fn admit(&mut self, app: &mut AppRecord) -> Result<(), Rejection> {
         self.machine.size_of(&app.parameters).map_err(Rejection::new)?;
         let AppParameters { name, user, queue, priority, .. } = app.parameters.clone();
-        let submission = Submission { name, user, queue, priority: priority.map(AppPriority), ..Submission::default() };
+        let submission =
+            Submission { name, user, queue, priority: priority.map(AppPriority::from), ..Submission::default() };
         let key = self.engine.admit(submission, Some(AppKey(app.id)))?;
         let state = self.engine.state();
         app.parameters.path = state.queue(state.apps[&key].queue).path.clone();

@@ -57,7 +57,7 @@ impl EngineHost for LocalScheduler {
         }
         App {
             state: self.state_of(app),
-            priority: self.ask_priority(&app.parameters).map(AppPriority).or(row.priority),
+            priority: self.ask_priority(&app.parameters).map(AppPriority::from).or(row.priority),
             submitted: Some(app.submitted),
             finished: app.ended,
             progress: ratio((app.tasks - app.left()) as i64, app.tasks as i64),
@@ -141,7 +141,7 @@ impl LocalScheduler {
             let name = app.parameters.name.clone();
             let user = app.parameters.user.clone();
             let queue = app.parameters.path.clone();
-            let priority = app.parameters.priority.map(AppPriority);
+            let priority = app.parameters.priority.map(AppPriority::from);
             self.complete_app(App { id, name, user, queue, priority, asks: Some(Vec::new()), ..App::default() })
         })
     }

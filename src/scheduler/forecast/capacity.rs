@@ -195,7 +195,8 @@ fn preemption_order(apps: &[ForecastApp], leaf: &Queue) -> Vec<usize> {
     let mut order: Vec<_> = (0..apps.len()).filter(|position| apps[*position].app.queue == leaf.path).collect();
     order.sort_by_cached_key(|position| {
         let ForecastApp { app, is_visible, .. } = &apps[*position];
-        let rank = if is_fair { -apps[*position].used().memory_mb } else { app.priority.unwrap_or_default().0.into() };
+        let rank =
+            if is_fair { -apps[*position].used().memory_mb } else { app.priority.unwrap_or_default().narrow().into() };
         // The number at the end of an id grows longer, so ids of one length are compared as text.
         (*is_visible, rank, Reverse((app.id.raw().len(), app.id.clone())))
     });

@@ -129,7 +129,7 @@ impl OutcomeCollector {
                 queue,
                 sent_to: sent_to.clone(),
                 user: user.clone(),
-                priority: priority.unwrap_or_default().0,
+                priority: priority.unwrap_or_default().narrow(),
             },
             None => CohortKey { queue, sent_to: "default".into(), user: "nobody".into(), priority: 0 },
         };

@@ -67,7 +67,7 @@ fn workload(table: file::WorkloadTable, policy: ScenarioPolicy) -> Result<Worklo
             user: name_or(table.user, "nobody"),
             queue: name_or(table.queue.map(Spanned::into_inner), "default"),
             groups: table.groups.into_iter().map(|group| group.0.0).collect(),
-            priority: table.app_priority.map(|priority| AppPriority(priority.into_inner())),
+            priority: table.app_priority.map(|priority| AppPriority::from(priority.into_inner())),
             partition: table.label.map(|label| Partition(value(&label).0)),
             master: match given(table.master).map(|memory| memory.0) {
                 None => MasterSpec::None,

@@ -60,7 +60,7 @@ fn random_change(world: &mut World, random: &mut Random) -> Option<()> {
         pick(random, &queues).filter(|queue| queue.guaranteed.as_ref().is_some_and(|size| size.memory_mb > 0))?.path;
     let maximum = Some(ConfiguredMaximum::Percent(100.0));
     let change = match random.below(6) {
-        0 => OperatorChange::Reprioritise(app, AppPriority(random.below(4) as i32)),
+        0 => OperatorChange::Reprioritise(app, AppPriority(random.below(4) as i64)),
         1 => OperatorChange::Resize(QueueResizing { queue, capacities: Vec::new(), maximum }),
         _ => OperatorChange::MoveApp(app, queue),
     };

@@ -33,10 +33,14 @@ const PROCESSES_REMAIN: &str = "the kill was sent, but its processes are still t
 
 /// Works out what `action` would do, and changes nothing.
 pub fn plan(host: &impl EngineHost, action: &Action) -> Result<Plan, Refusal> {
+    if let Action::Reprioritise { priority, .. } = action {
+        priority.check_narrow()?;
+    }
     let mut plan = match action {
         Action::Node { nodes, change, reason } => plan_nodes(host, nodes, change, reason.clone()),
         Action::Task { tasks, ending } => plan_tasks(host, tasks, *ending),
         Action::KillApps(apps) => plan_apps(host, apps),
+        Action::Jobs { .. } => return Err(Refusal::only_on_slurm()),
         _ if host.policy_verbs().contains(&action.verb()) => return queue_actions::plan(host, action),
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
             let (verb, object) = action.verb().words();
@@ -286,12 +290,13 @@ fn apply(host: &mut impl EngineHost, action: &Action) {
         Action::KillApps(apps) => {
             host.kill_apps(&apps.iter().filter_map(AppKey::from_id).collect());
         }
-        Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => host.command(|engine| {
-            // The plan was made at this same instant, so the policy has already accepted the change.
-            if let Ok(change) = queue_actions::change_for(engine, action) {
-                engine.apply_operator_change(change).ok_or_log("change an app or a queue");
-            }
-        }),
+        Action::Jobs { .. } | Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => host
+            .command(|engine| {
+                // The plan was made at this same instant, so the policy has already accepted the change.
+                if let Ok(change) = queue_actions::change_for(engine, action) {
+                    engine.apply_operator_change(change).ok_or_log("change an app or a queue");
+                }
+            }),
     }
 }
 
@@ -316,6 +321,7 @@ pub fn read_back(engine: &Engine, applied: &Plan) -> Outcome {
             None => Ok("killed".into()),
             Some(_) => Err(PROCESSES_REMAIN.into()),
         },
+        Action::Jobs { .. } => Err(Refusal::only_on_slurm().to_string().into()),
         Action::MoveApp { .. } | Action::Reprioritise { .. } | Action::Queue { .. } => {
             queue_actions::read_back(engine, &applied.action, id)
         }

@@ -280,7 +280,12 @@ impl Publisher {
                     "this scheduler does not show its settings".into(),
                 ))));
             }
-            Interest::Settings | Interest::TaskSweep | Interest::Waits | Interest::Alerts | Interest::Actions => {}
+            Interest::Settings
+            | Interest::TaskSweep
+            | Interest::Accounts
+            | Interest::Waits
+            | Interest::Alerts
+            | Interest::Actions => {}
             Interest::Load if reader == ReaderState::New && self.loads.items.is_empty() => {
                 batch.push(Delta::Load(Reading::new(host.load(), status)));
             }

@@ -50,7 +50,7 @@ pub fn change_for(engine: &Engine, action: &Action) -> Result<OperatorChange, Re
             let maximum = maximum.as_ref().map(parse_maximum).transpose()?;
             OperatorChange::Resize(QueueResizing { queue: path(queue)?, capacities, maximum })
         }
-        Action::Node { .. } | Action::Task { .. } | Action::KillApps(_) => {
+        Action::Node { .. } | Action::Task { .. } | Action::KillApps(_) | Action::Jobs { .. } => {
             return Err(Refusal::impossible("this action does not go through the policy"));
         }
     })

@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 
 use crate::model::action::Refusal;
-use crate::model::app::{App, app_id_in};
+use crate::model::app::{App, AppState, app_id_in};
+use crate::model::job_array::ArrayElements;
 use crate::model::node::{Node, NodeId};
 use crate::model::plan::Target;
 use crate::model::queue::{Queue, QueuePath};
@@ -68,6 +69,9 @@ pub fn find_app<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App,
 /// Like [`find_app`], but the error is only the reason, for a plan that lists `name` among its skipped targets.
 pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&'a App, Text> {
     let name = name.trim();
+    if let Some(job) = find_job(name, apps) {
+        return job;
+    }
     let embedded_id = app_id_in(name);
     let number = |id: &str| id.rsplit(['_', '-']).next()?.parse::<u64>().ok();
     let matchers: [&dyn Fn(&App) -> bool; 5] = [
@@ -99,6 +103,29 @@ pub fn find_app_or_why<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Result<&
             Err(format!("it could be {}{more}; give the id", named.join(", ")).into())
         }
     }
+}
+
+/// Finds a batch job by its id or its number. An array is represented by the element that says most about it: a waiting
+/// one, or else a failed one. `None` if `apps` are not batch jobs, or if `name` is not an id.
+fn find_job<'a>(name: &str, apps: &'a [impl Borrow<App>]) -> Option<Result<&'a App, Text>> {
+    apps.first()?.borrow().batch.as_ref().filter(|_| is_job_id(name))?;
+    let jobs = || apps.iter().map(Borrow::borrow);
+    let parts = jobs().filter(|app| app.id.raw().strip_prefix(name).is_some_and(|rest| rest.starts_with(['_', '+'])));
+    let found = jobs()
+        .find(|app| app.id.raw() == name)
+        .or(parts.min_by_key(|app| (app.state != AppState::Accepted, app.state != AppState::Failed)))
+        .or_else(|| jobs().find(|app| app.batch.as_ref().is_some_and(|job| job.number.to_string() == name)))
+        .or_else(|| {
+            let named = ArrayElements::of_id(name)?;
+            jobs().find(|app| ArrayElements::of_id(app.id.raw()).is_some_and(|own| named.shared_with(&own).is_some()))
+        });
+    Some(found.ok_or_else(|| "no such job; `schedtop get jobs` lists them".into()))
+}
+
+/// Whether `text` has the form of a batch job's id, such as `12`, `12_3`, `12_[4-9%2]` or `12+1`.
+pub fn is_job_id(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_digit() || "_+[]-,:%*".contains(c))
 }
 
 #[cfg(test)]

@@ -32,6 +32,9 @@ pub trait Feed: Clone + Debug + Ord + Send + Sync + 'static {
     /// What one poll reads.
     type Observation: Send + 'static;
 
+    /// After a poll, a feed pauses at least this many times as long as the reply took.
+    const PAUSE_FACTOR: u32 = 10;
+
     /// The feeds that must run to answer `interests`.
     fn all_serving(interests: &Interests) -> BTreeSet<Self>;
 
@@ -136,7 +139,7 @@ async fn poll_forever<F: Feed>(
     mut refresh: watch::Receiver<()>,
     reporter: mpsc::Sender<PollReport<F>>,
 ) {
-    let mut timer = PollTimer::new(feed.interval());
+    let mut timer = PollTimer::new(feed.interval(), F::PAUSE_FACTOR);
     let mut cache = F::Cache::default();
     refresh.mark_unchanged();
     loop {

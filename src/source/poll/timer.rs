@@ -4,8 +4,6 @@ use std::time::Duration;
 
 /// The shortest pause between two polls, even when a refresh is requested.
 pub const MIN_PAUSE: Duration = Duration::from_millis(250);
-/// After a poll, a feed pauses this many times as long as the reply took.
-const PAUSE_FACTOR: u32 = 10;
 /// The longest pause that a slow reply can cause.
 const MAX_PAUSE: Duration = Duration::from_secs(60);
 /// The pause grows by this much for each row of the reply.
@@ -27,6 +25,8 @@ pub fn fresh_for(took: Duration, pause: Duration) -> Duration {
 pub struct PollTimer {
     /// The pause while replies are quick and small.
     interval: Duration,
+    /// The pause is at least this many times as long as the reply took.
+    pause_factor: u32,
     /// The pause that the size of the last reply calls for.
     pause_for_size: Duration,
     /// The pause after the next failure.
@@ -34,8 +34,8 @@ pub struct PollTimer {
 }
 
 impl PollTimer {
-    pub fn new(interval: Duration) -> Self {
-        Self { interval, pause_for_size: Duration::ZERO, retry_delay: FIRST_RETRY_DELAY }
+    pub fn new(interval: Duration, pause_factor: u32) -> Self {
+        Self { interval, pause_factor, pause_for_size: Duration::ZERO, retry_delay: FIRST_RETRY_DELAY }
     }
 
     /// Records the size of the last reply. A long list costs both ends more, so it is requested less often.
@@ -51,7 +51,7 @@ impl PollTimer {
     pub fn after_success(&mut self, took: Duration, running_for: Duration) -> Duration {
         self.retry_delay = FIRST_RETRY_DELAY;
         let period = self.interval.max(self.pause_for_size);
-        let least = (took * PAUSE_FACTOR).min(MAX_PAUSE);
+        let least = (took * self.pause_factor).min(MAX_PAUSE);
         let until_next = period - Duration::from_nanos((running_for.as_nanos() % period.as_nanos()) as u64);
         until_next.max(least)
     }
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn the_interval_grows_as_replies_slow() {
-        let mut timer = PollTimer::new(Duration::from_secs(3));
+        let mut timer = PollTimer::new(Duration::from_secs(3), 10);
         let pauses =
             [20, 300, 2_000, 30_000].map(|ms| timer.after_success(Duration::from_millis(ms), Duration::ZERO).as_secs());
         assert_eq!(pauses, [3, 3, 20, 60]);
@@ -78,7 +78,7 @@ mod tests {
 
     #[test]
     fn the_interval_grows_as_lists_lengthen() {
-        let mut timer = PollTimer::new(Duration::from_secs(3));
+        let mut timer = PollTimer::new(Duration::from_secs(3), 10);
         let pauses = [200, 400, 2_000].map(|rows| {
             timer.set_rows(rows);
             timer.after_success(Duration::ZERO, Duration::ZERO).as_secs()
@@ -90,14 +90,14 @@ mod tests {
     fn feeds_with_one_period_are_polled_together_however_long_each_takes() {
         let next_poll = |(took, ended)| {
             let ended = Duration::from_millis(ended);
-            ended + PollTimer::new(Duration::from_secs(3)).after_success(Duration::from_millis(took), ended)
+            ended + PollTimer::new(Duration::from_secs(3), 10).after_success(Duration::from_millis(took), ended)
         };
         assert_eq!([(10, 6_010), (200, 6_200), (10, 7_500)].map(next_poll), [Duration::from_secs(9); 3]);
     }
 
     #[test]
     fn retries_back_off_to_a_cap_and_start_again_after_a_success() {
-        let mut timer = PollTimer::new(Duration::from_secs(3));
+        let mut timer = PollTimer::new(Duration::from_secs(3), 10);
         assert_eq!([(); 6].map(|()| timer.after_failure().as_secs()), [1, 2, 4, 8, 8, 8]);
         timer.after_success(Duration::ZERO, Duration::ZERO);
         assert_eq!(timer.after_failure().as_secs(), 1);

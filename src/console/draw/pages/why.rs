@@ -208,7 +208,7 @@ impl WhyPage<'_> {
             .collect();
         let heading = match holders.len() + others.len() {
             ..=MOST_HOLDERS => "Held by".into(),
-            all => format!("Held by {}, above all by", units::counted(all, "app")),
+            all => format!("Held by {}, above all by", self.scene.wording.own(&units::counted(all, "app"))),
         };
         holders.extend(others.into_iter().take(MOST_HOLDERS.saturating_sub(holders.len())));
         self.add_apps(&heading, &app.id, &holders, PageRow::Holder);

@@ -112,6 +112,7 @@ fn empty_message(scene: &ConsoleScene, view: &TableView) -> &'static str {
         TopicKind::Tasks if has_app_ended => "the cluster no longer lists the tasks of this app",
         TopicKind::Nodes => "no nodes",
         TopicKind::Queues => "no queues",
+        TopicKind::Accounts => "no accounts",
         TopicKind::Users => "no user has an app",
         TopicKind::Apps | TopicKind::Usage => "no apps",
         TopicKind::Tasks => "no tasks",

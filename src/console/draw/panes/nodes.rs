@@ -1,11 +1,8 @@
 //! The summary of the nodes pane: how many nodes are in each state.
 
-use std::collections::BTreeMap;
-
 use ratatui::text::Span;
 
 use crate::console::draw::ConsoleScene;
-use crate::listing::topics::nodes::{temporary_state, tone};
 use crate::listing::value::Tone;
 use crate::model::text::Text;
 use crate::model::units;
@@ -14,13 +11,7 @@ use crate::model::units;
 /// counts come from the cluster's totals.
 pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let snapshot = scene.snapshot;
-    let mut counts = BTreeMap::<(Tone, &str), i64>::new();
-    for node in snapshot.nodes.iter() {
-        *counts.entry((tone(&node.state), node.state.word())).or_default() += 1;
-        if let Some((word, tone, _)) = temporary_state(node) {
-            *counts.entry((tone, word)).or_default() += 1;
-        }
-    }
+    let mut counts = scene.console.row_counts.node_states(snapshot);
     if snapshot.nodes.status.read_at().is_none()
         && let Some(totals) = snapshot.totals.get()
     {
@@ -30,13 +21,15 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
             (Tone::Bad, "lost", totals.lost_nodes),
         ];
         counts.extend(
-            known.into_iter().filter_map(|(tone, word, count)| Some(((tone, word), count.filter(|count| *count > 0)?))),
+            known
+                .into_iter()
+                .filter_map(|(tone, word, count)| Some(((tone, word.into()), count.filter(|count| *count > 0)?))),
         );
     }
     let mut states: Vec<_> = counts.into_iter().collect();
     states.sort_by_key(|((tone, _), _)| *tone != Tone::Good);
-    let span = |((tone, word), count): ((Tone, &str), i64)| {
-        scene.look.span(scene.look.tone(tone).0, format!("{} {}", units::count(count), Text::from(word)))
+    let span = |((tone, word), count): ((Tone, Text), i64)| {
+        scene.look.span(scene.look.tone(tone).0, format!("{} {word}", units::count(count)))
     };
     states.into_iter().map(span).collect()
 }

@@ -4,7 +4,7 @@ use ratatui::text::Span;
 
 use crate::console::draw::ConsoleScene;
 use crate::console::look::theme::ThemeRole;
-use crate::listing::allocated_memory::held_mb;
+use crate::listing::allocation::held;
 use crate::model::queue::{Queue, QueueKind, QueueState};
 
 pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
@@ -13,7 +13,7 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
         (queues > 0).then(|| scene.look.span(role, format!("{queues} {label}")))
     };
     let borrows = |queue: &Queue| {
-        held_mb(scene.snapshot, queue)
+        held(scene.snapshot, queue)
             .zip(queue.guaranteed.as_ref())
             .is_some_and(|(held, guaranteed)| held > guaranteed.memory_mb)
     };
@@ -36,5 +36,10 @@ pub fn legend(scene: &ConsoleScene) -> Vec<Span<'static>> {
         (glyphs.borrowed, "borrowed  "),
         (glyphs.maximum, "max"),
     ];
-    entries.into_iter().map(|(sign, word)| look.span(ThemeRole::Muted, format!("{sign} {word}"))).collect()
+    // Slurm's partitions have no guarantees.
+    entries
+        .into_iter()
+        .filter(|_| !scene.snapshot.is_slurm())
+        .map(|(sign, word)| look.span(ThemeRole::Muted, format!("{sign} {word}")))
+        .collect()
 }

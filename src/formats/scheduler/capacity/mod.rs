@@ -68,7 +68,7 @@ fn cluster_settings(keys: &mut KeyReader) -> CapacityConfig {
         max_apps_per_queue: keys.int(&key("global-queue-max-application")).filter(|max| *max > 0).map(count),
         parallel_apps_by_user: parallel_apps_by_user(keys),
         parallel_apps_per_user: errors_as_warnings(keys, |keys| keys.int(&key("user.max-parallel-apps")).map(count)),
-        max_priority: AppPriority(keys.int("yarn.cluster.max-application-priority").unwrap_or(0)),
+        max_priority: AppPriority::from(keys.int("yarn.cluster.max-application-priority").unwrap_or(0)),
         enforces_acls: keys.flag("yarn.acl.enable", false),
         labels_enabled: keys.flag("yarn.node-labels.enabled", false),
         masters_may_borrow: keys.flag("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", false),

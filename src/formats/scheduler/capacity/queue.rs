@@ -106,7 +106,7 @@ pub fn read_leaf(keys: &mut KeyReader, scope: &QueueScope, config: &CapacityConf
 
     queue.max_apps = scope.get(keys, "maximum-applications", KeyReader::int).filter(|max| *max >= 0).map(count);
     let priority = scope.get(keys, "default-application-priority", KeyReader::int).unwrap_or(0);
-    queue.default_priority = AppPriority(priority.min(config.max_priority.0));
+    queue.default_priority = AppPriority::from(priority).min(config.max_priority);
 
     let mut wanted = queue.default_label.raw().split("&&").map(str::trim);
     if let Some(label) = wanted.find(|label| !queue.labels.include(&(*label).into())) {

@@ -21,7 +21,9 @@ pub(super) fn app_rank(config: &CapacityConfig, app: AppKey, app_state: &Capacit
         CapacityQueueKind::Leaf(AppOrder::FairBySize) => {
             sortable(used / libm::log2(2.0_f64.max(1.0 + used + app_state.pending().memory_mb as f64)))
         }
-        CapacityQueueKind::Leaf(AppOrder::Fifo) | CapacityQueueKind::Parent(..) => descending(app_state.priority.0),
+        CapacityQueueKind::Leaf(AppOrder::Fifo) | CapacityQueueKind::Parent(..) => {
+            descending(app_state.priority.narrow())
+        }
     };
     Rank { first, id: app.0, ..Rank::default() }
 }

@@ -232,6 +232,7 @@ pub async fn move_to(yarn: &Yarn, id: &AppId, path: &QueuePath) -> WriteResult {
 }
 
 pub async fn plan_priority(yarn: &Yarn, name: &AppId, priority: AppPriority) -> Result<Plan, Refusal> {
+    priority.check_narrow()?;
     let app = find_one(yarn, name).await?;
     let cluster = ClusterProfile::read(yarn).await?;
     let scheduler = cluster.scheduler()?;
@@ -244,7 +245,7 @@ pub async fn plan_priority(yarn: &Yarn, name: &AppId, priority: AppPriority) -> 
     let Some(AppPriority(current)) = app.priority else {
         return Err(Refusal::impossible("this cluster has no app priorities, which came in Hadoop 2.8"));
     };
-    if let Some(highest) = cluster.site.number(MAX_PRIORITY_KEY).filter(|highest| i64::from(priority.0) > *highest) {
+    if let Some(highest) = cluster.site.number(MAX_PRIORITY_KEY).filter(|highest| priority.0 > *highest) {
         let why = format!(
             "this cluster caps priorities at {highest}; choose a priority up to that, or raise {MAX_PRIORITY_KEY}"
         );

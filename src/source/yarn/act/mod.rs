@@ -42,6 +42,7 @@ pub(super) async fn plan(yarn: &Yarn, action: &Action) -> Result<Plan, Refusal> 
             nodes::disable_plan::plan(yarn, &nodes::DisableRequest::new(nodes, change, reason.as_ref())).await
         }
         Action::Task { tasks, ending } => tasks::plan(yarn, tasks, *ending).await,
+        Action::Jobs { .. } => Err(Refusal::only_on_slurm()),
         Action::KillApps(names) => apps::plan_kill(yarn, names).await,
         Action::MoveApp { app, queue } => apps::plan_move(yarn, app, queue).await,
         Action::Reprioritise { app, priority } => apps::plan_priority(yarn, app, *priority).await,
@@ -59,6 +60,7 @@ pub(super) async fn carry_out(yarn: &Yarn, plan: Plan) -> Outcome {
                 .await;
         }
         Action::Task { tasks, ending } => return tasks::carry_out(yarn, &plan, tasks, *ending).await,
+        Action::Jobs { .. } => return crate::source::failure(&plan, &Refusal::only_on_slurm()),
         Action::KillApps(ids) => apps::kill(yarn, ids).await,
         Action::MoveApp { app, queue } => single_result(&app.0, apps::move_to(yarn, app, queue).await),
         Action::Reprioritise { app, priority } => single_result(&app.0, apps::reprioritise(yarn, app, *priority).await),

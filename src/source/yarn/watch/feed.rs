@@ -215,7 +215,7 @@ impl YarnFeed {
             Interest::PreemptionTotals => vec![Self::Counters],
             Interest::Settings => vec![Self::Settings],
             Interest::TaskSweep => vec![Self::TaskSweep],
-            Interest::Waits | Interest::Alerts | Interest::Actions => Vec::new(),
+            Interest::Waits | Interest::Alerts | Interest::Actions | Interest::Accounts => Vec::new(),
             Interest::Events | Interest::DebugEvents => vec![Self::Info, Self::Nodes, Self::Apps, Self::Scheduler],
             Interest::Tasks(scope) => vec![Self::Tasks(scope.clone())],
             Interest::Evidence(app) => vec![Self::Evidence(app.clone())],

@@ -199,7 +199,7 @@ impl AppInfo {
             queue: text(&self.queue).raw().into(),
             kind: non_empty_text(self.kind.as_deref()),
             state: self.state(),
-            priority: self.priority.and_then(|priority| priority.try_into().ok()).map(AppPriority),
+            priority: self.priority.and_then(|priority| i32::try_from(priority).ok()).map(AppPriority::from),
             progress: self.progress.filter(|percent| *percent >= 0.0).map(|percent| percent / 100.0),
             diagnostics: shortened_diagnostics(diagnostics),
             tags: self
