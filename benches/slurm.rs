@@ -82,7 +82,7 @@ fn main() {
     for _ in 0..STARTS {
         starts[0].push(milliseconds_to("CPUs held", schedtop));
         starts[1].push(milliseconds_to(r"Jobs \([1-9]", turm));
-        starts[2].push(milliseconds_to(r"\d jobs \+ [\d,]+ waiting", schedtop));
+        starts[2].push(milliseconds_to(r"running . [\d,]+ not started", schedtop));
     }
     let [first, their_first, with_jobs] = starts.map(|mut times: Vec<f64>| {
         times.sort_by(f64::total_cmp);

@@ -108,7 +108,10 @@ fn recently_failed(snapshot: &Snapshot, now: Time) -> Vec<&App> {
 fn app_named<'a>(snapshot: &'a Snapshot, name: &str) -> anyhow::Result<&'a App> {
     let listed = snapshot.apps_since(Time(0)).map(AsRef::as_ref);
     let examined = snapshot.failures.values().filter_map(|reading| reading.get()?.app.as_deref());
-    let apps: Vec<&App> = listed.chain(examined.filter(|app| snapshot.apps.get(&app.id).is_none())).collect();
+    // The report on a row of several elements is about one of them, which is no app of its own.
+    let is_unlisted =
+        |app: &&App| snapshot.apps.get(&app.id).is_none() && (app.batch.is_none() || snapshot.app(&app.id).is_some());
+    let apps: Vec<&App> = listed.chain(examined.filter(is_unlisted)).collect();
     // An array that is no longer listed is examined as the element that says most.
     let examined_job =
         snapshot.failure_report(&FailureScope::App(name.trim().into())).and_then(|report| report.app.as_deref());

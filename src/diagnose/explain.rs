@@ -106,7 +106,10 @@ pub fn describe_app(snapshot: &Snapshot, id: &AppId, explainer: &Explainer, cloc
                 )),
             ]
         }
-        (None, Some(app)) if snapshot.apps.get(id).is_none() || snapshot.waits.status.problem().is_some() => {
+        // A batch job can be in trouble without waiting, which the report on its failures tells.
+        (None, Some(app))
+            if app.batch.is_some() || snapshot.apps.get(id).is_none() || snapshot.waits.status.problem().is_some() =>
+        {
             vec![TextStyle::Plain.paragraph(format!("{id} is {}.", app.state.word()))]
         }
         (None, Some(app)) => {
@@ -135,16 +138,18 @@ pub fn of_task(snapshot: &Snapshot, task: &Task, clock: &Clock) -> Vec<Paragraph
     }
 }
 
-/// The waits of the apps in `scope`, grouped by cause and queue. The group with the most pending tasks comes first,
+/// The waits of the apps in `scope`, grouped by cause, queue and a batch scheduler's own reason. The
+/// group with the most pending tasks comes first,
 /// and the longest wait comes first in each group.
 pub fn wait_groups<'a>(snapshot: &'a Snapshot, scope: &AppScope) -> Vec<(&'a QueuePath, Vec<Wait>)> {
     let mut groups = BTreeMap::<_, Vec<Wait>>::new();
     for app in snapshot.apps.iter().filter(|app| scope.includes(app)) {
         if let Some(wait) = wait_in_scope(snapshot, scope, app) {
-            groups.entry((wait.cause(), &app.queue)).or_default().push(wait);
+            let reason = app.batch.as_ref().and_then(|job| job.reason.as_ref());
+            groups.entry((wait.cause(), &app.queue, reason)).or_default().push(wait);
         }
     }
-    let mut groups: Vec<_> = groups.into_iter().map(|((_, queue), waits)| (queue, waits)).collect();
+    let mut groups: Vec<_> = groups.into_iter().map(|((_, queue, _), waits)| (queue, waits)).collect();
     groups.sort_by_key(|(_, waits)| std::cmp::Reverse(pending_tasks(waits)));
     groups.iter_mut().for_each(|(_, waits)| waits.sort_by_key(|wait| wait.since.map(Since::time)));
     groups

@@ -91,6 +91,15 @@ impl Snapshot {
         by_id.into_values().filter(move |app| app.state.is_live() || app.finished.is_none_or(|ended| ended >= since))
     }
 
+    /// The runs that ended at `since` or later, of batch jobs that were then queued again.
+    pub fn earlier_runs_since(&self, since: Time) -> Vec<&Arc<App>> {
+        let latest_start: BTreeMap<_, _> = self.apps_since(since).map(|app| (&app.id, app.launched)).collect();
+        let runs = self.app_history(since).into_iter().flat_map(|history| &history.apps);
+        runs.filter(|run| run.batch.is_some() && run.launched.is_some() && run.finished >= Some(since))
+            .filter(|run| latest_start.get(&run.id) != Some(&run.launched))
+            .collect()
+    }
+
     pub fn app_history(&self, since: Time) -> Option<&AppHistory> {
         self.app_histories.get(&since)?.get()
     }

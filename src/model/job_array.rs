@@ -52,8 +52,13 @@ impl ArrayElements {
 
     /// The elements that `other` has too. `None` if there are none.
     pub fn shared_with(&self, other: &Self) -> Option<Self> {
+        self.only(|index| self.array == other.array && other.contains(index))
+    }
+
+    /// The elements whose index `is_kept`. `None` if there are none.
+    pub fn only(&self, is_kept: impl Fn(u32) -> bool) -> Option<Self> {
         let mut ranges = Vec::<IndexRange>::new();
-        for index in self.indexes().filter(|index| self.array == other.array && other.contains(*index)) {
+        for index in self.indexes().filter(|index| is_kept(*index)) {
             match ranges.last_mut().filter(|range| range.last.checked_add(1) == Some(index)) {
                 Some(range) => range.last = index,
                 None => ranges.push(IndexRange { first: index, last: index, step: 1 }),

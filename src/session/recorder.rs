@@ -86,7 +86,12 @@ fn interests(snapshot: &Snapshot) -> Interests {
     let unexplained = snapshot.waits.iter().filter(|wait| why::needs_evidence(wait)).take(MAX_APPS_IN_DETAIL);
     let always = [Interest::Tasks(TaskScope::All), Interest::TaskSweep, Interest::Settings, Interest::Actions];
     let evidence = unexplained.map(|wait| Interest::Evidence(wait.app.clone()));
-    Interest::overview().into_iter().chain(always).chain(evidence).collect()
+    Interest::overview()
+        .into_iter()
+        .chain(always)
+        .chain(evidence)
+        .chain(snapshot.is_slurm().then_some(Interest::Accounts))
+        .collect()
 }
 
 /// Waits for the first data. Fails if none of the vital tables can be read.

@@ -33,7 +33,7 @@ fn a_drain_ends_nothing_without_a_deadline_and_keeps_a_colleagues_reason() {
     );
 
     assert_has(&admin.ok("node enable cpu1 --yes"), &["fan", "cpu1: now "]);
-    assert_eq!(lab.node("cpu1", "Reason"), "none");
+    assert_eq!(admin.rows("get nodes --filter id=cpu1", "state report"), ["up null"]);
     lab.shell("scontrol update NodeName=cpu3 Reason=noisy");
     admin.ok("node disable cpu3 --reason mine --yes");
     assert_has(&lab.node("cpu3", "Reason"), &["mine; earlier: noisy"]);
@@ -70,6 +70,24 @@ fn jobs_are_changed_exactly(suite: &str) {
     alice.ok(&format!("job kill {stepped}_5 --yes"));
     assert_eq!(lab.shell(&format!("squeue -h -r -t PD -j {stepped} -o %K | sort | xargs")), "1 3 7 9");
     alice.ok(&format!("job kill {stepped} --yes"));
+
+    // `squeue` lists an element that was changed in one row with the rest of its array.
+    let merged = lab.job("--array 1-4 --begin now+1hour");
+    lab.await_field(&merged, "Reason", "BeginTime");
+    alice.ok(&format!("job hold {merged}_2 --yes"));
+    assert_eq!(
+        [2, 3].map(|index| alice.rows(&format!("why {merged}_{index}"), "cause").concat()),
+        ["held", "not-before"]
+    );
+    admin.fails(&format!("job priority {merged} 500 --yes"), &[&format!("{merged}_2 is held")]);
+    alice.ok(&format!("job release {merged}_2 --yes"));
+    assert!(!lab.shell(&format!("squeue -h -r -j {merged} -o %r")).contains("Held"));
+    alice.ok(&format!("job kill {merged} --yes"));
+
+    let throttled = lab.job("--array 1-6%1");
+    lab.await_field(&throttled, "State", "PENDING RUNNING");
+    alice.ok(&format!("job kill {throttled} --yes"));
+    assert_eq!(lab.shell(&format!("squeue -h -t all -j {throttled} -o %N | grep -c cpu")), "1", "no other has started");
 
     let done = lab.job("--secs 0");
     lab.await_field(&done, "State", "COMPLETED");

@@ -13,13 +13,18 @@ fn a_victim_is_seen_while_it_is_warned_and_afterwards_in_accounting() {
     let urgent = lab.job("--user bob -wcpu1 -c8");
     until_equal(|| lab.field(&victim, "PreemptTime") != "N/A" || lab.field(&victim, "RestartCnt") == "1", &true);
     let seen = [bob.rows("get preemptions", "victim stage"), bob.rows(&format!("why {urgent}"), "cause")].concat();
+    let about_victim = bob.ok(&format!("why {victim}"));
     // A slow machine may miss the ten seconds of grace.
     if lab.field(&victim, "State") == "RUNNING" {
         assert_eq!(seen, [format!("{victim} warned"), "awaiting-preemption".into()]);
+        assert_has(&about_victim, &["is being preempted"]);
     }
     let expected = [format!("{victim} cpu1 low ended {urgent} (inferred)")];
     until_equal(|| bob.rows("get preemptions", "victim node queue stage serves"), &expected);
     assert_has(&bob.ok(&format!("why {victim}")), &["requeued", "inferred"]);
+    // The run that was lost has still used the cluster.
+    let core_hours: f64 = bob.rows("get usage --by queue --filter queue=low", "core_hours")[0].parse().unwrap();
+    assert!(core_hours >= 8.0 * 9.0 / 3_600.0, "{core_hours}");
 }
 
 #[test]

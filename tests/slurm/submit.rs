@@ -40,6 +40,10 @@ fn a_script_for_a_server_runs_on_slurm() {
     alice.fails("submit --queue nosuch -- true", &["sbatch", "partition"]);
     alice.fails("wait 4242", &["no such job"]);
 
+    let cancelled = submit("--count 6 --queue debug --time-limit 2h -- true");
+    alice.ok(&format!("job kill {cancelled} --yes"));
+    alice.fails(&format!("wait {cancelled}"), &["did not succeed"]);
+
     let followed = submit("--shell -- 'echo first; sleep 2; echo last'");
     assert_eq!(alice.ok(&format!("logs --follow {followed}")), "first\nlast\n");
 

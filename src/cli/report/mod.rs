@@ -132,8 +132,8 @@ fn write_overview(snapshot: &Snapshot, clock: &Clock, out: &mut dyn Write) -> io
             .map(|manager| format!(", {} active", or_unknown(Some(manager))))
             .unwrap_or_default();
         let product = or_unknown(Some(&cluster.product));
-        let policy = or_unknown(cluster.policy.as_ref());
-        writeln!(out, "- {product}, {policy} scheduler{manager}")?;
+        let policy = (!cluster.is_slurm()).then(|| format!(", {} scheduler", or_unknown(cluster.policy.as_ref())));
+        writeln!(out, "- {product}{}{manager}", policy.unwrap_or_default())?;
     }
     if check_known("Totals", Interest::Totals, out)?
         && let Some(totals) = snapshot.totals.get()

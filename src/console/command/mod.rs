@@ -230,6 +230,15 @@ impl Command {
         matches!(self, Self::Act(_)) || matches!(self, Self::Play(play) if !play.controls_time())
     }
 
+    pub fn needs_slurm(self) -> bool {
+        matches!(
+            self,
+            Self::Go(Go::View(TopicKind::Accounts))
+                | Self::Act(Act::Hold | Act::Release)
+                | Self::Console(ConsoleCommand::OwnJobs)
+        )
+    }
+
     pub fn name(self) -> &'static str {
         TABLE.iter().find(|spec| spec.command == self).map_or("", |spec| spec.name)
     }
@@ -239,11 +248,14 @@ impl Command {
         let lowercase = name.to_lowercase();
         let name = match lowercase.as_str() {
             "q" => "quit",
+            "h" => "help",
+            "ac" => "actions",
             "no" => "nodes",
             "cop" => "copy",
             "context" => "ctx",
             "containers" => "tasks",
-            "applications" => "apps",
+            "applications" | "jobs" => "apps",
+            "partitions" => "queues",
             name => name,
         };
         let mut prefixed = TABLE.iter().filter(|spec| spec.name.starts_with(name));

@@ -112,10 +112,13 @@ fn attempts(scene: &ConsoleScene, app: &App, submitted: Time) -> Vec<Lane> {
         let next = periods.get(at + 1);
         // The cluster says only of the first attempt when its master was launched.
         let launched = if period.number <= 1 { app.launched } else { None };
+        // A master that runs outside the cluster has no host.
+        let has_run =
+            period.host.is_some() || (next.is_none() && matches!(app.state, AppState::Running | AppState::Finished));
         Lane {
             label: format!("attempt {}", period.number),
             began: period.started,
-            started: launched.or(Some(period.started).filter(|_| period.host.is_some())),
+            started: launched.or(Some(period.started).filter(|_| has_run)),
             ended: period.ended.or(next.map(|next| next.started)).or(app_end),
             has_failed: next.is_some() || app.state == AppState::Failed,
         }

@@ -387,6 +387,7 @@ impl Console {
     /// Whether help and completion list `command`.
     pub fn is_available(&self, command: Command) -> bool {
         match command {
+            _ if command.needs_slurm() && !self.snapshot().is_slurm() => false,
             Command::Play(PlayCommand::Tour) => self.can_tour(),
             Command::Play(play) => play.controls_time() || self.live.simulation.is_some(),
             Command::Act(_) | Command::Fix(_) | Command::Go(Go::Scheduler) => self.origin == DataOrigin::Live,

@@ -13,6 +13,12 @@ use crate::model::units;
 /// The most characters that a filter may have. This also limits how deeply terms can nest.
 const MAX_LENGTH: usize = 500;
 
+/// Slurm's words for states, each of which also matches our word for that state.
+#[rustfmt::skip]
+const SLURM_STATES: [(&str, &str); 5] = [
+    ("pending", "accepted"), ("completed", "finished"), ("cancelled", "killed"), ("drain", "disabled"), ("drained", "disabled"),
+];
+
 /// The comparison operators. Each one comes before any shorter operator that it starts with.
 const OPERATORS: [(&str, Operator); 8] = [
     ("!=", Operator::IsNot),
@@ -181,7 +187,14 @@ impl Parser<'_> {
         let is_text = column.kind.is_text();
         match (operator, is_text) {
             (Operator::IsNot, _) => Ok(Term::Not(Box::new(self.comparison(at, Operator::Is, value)?))),
-            (Operator::Is, true) => Ok(Term::Is(at, value.trim_matches('"').to_lowercase())),
+            (Operator::Is, true) => {
+                let word = value.trim_matches('"').to_lowercase();
+                let ours = SLURM_STATES.iter().find(|(theirs, _)| column.kind == ColumnKind::State && *theirs == word);
+                Ok(match ours {
+                    Some((_, ours)) => Term::Any(vec![Term::Is(at, word), Term::Is(at, (*ours).into())]),
+                    None => Term::Is(at, word),
+                })
+            }
             (Operator::Is, false) => Ok(Term::Compare(at, &[Equal], parse_number(column, value)?)),
             (Operator::Matches, true) => Ok(Term::Search(vec![at], pattern(value)?)),
             (Operator::Matches, false) => Err(FilterError::NotText(column.name)),

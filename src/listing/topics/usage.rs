@@ -113,6 +113,9 @@ impl UsageRow {
         self.killed += i64::from(app.state == AppState::Killed);
         let wait = app.wait_for_start().filter(|wait| wait.to.is_none_or(|started| started >= since));
         self.waits.extend(wait.map(|wait| wait.length(now)));
+    }
+
+    fn add_held(&mut self, app: &App, since: Time, now: Time) {
         let Some(held) = app.resource_time_at(now) else {
             self.uncounted += 1;
             return;
@@ -131,14 +134,19 @@ pub fn rows(snapshot: &Snapshot, grouping: UsageGrouping, since: Time, now: Time
     let from =
         snapshot.app_history(since).and_then(|history| history.reach.limit()).map_or(since, |limit| limit.max(since));
     let mut by_key = BTreeMap::new();
-    for app in snapshot.apps_since(since) {
+    let latest_runs = snapshot.apps_since(since).map(|app| (app, true));
+    for (app, is_latest) in latest_runs.chain(snapshot.earlier_runs_since(since).into_iter().map(|run| (run, false))) {
         let key = grouping.key(app);
         let row =
             by_key.entry(key).or_insert_with(|| UsageRow { grouping, key: key.clone(), from, ..UsageRow::default() });
-        row.add(app, since, now);
+        if is_latest {
+            row.add(app, since, now);
+        }
+        row.add_held(app, since, now);
     }
     let mut rows: Vec<_> = by_key.into_values().map(Arc::new).collect();
-    rows.sort_by(|a, b| b.gib_hours.total_cmp(&a.gib_hours));
+    let held = |row: &UsageRow| if snapshot.leading().is_memory() { row.gib_hours } else { row.core_hours };
+    rows.sort_by(|a, b| held(b).total_cmp(&held(a)));
     rows
 }
 

@@ -7,7 +7,7 @@ use super::access::{SlurmCommands, SlurmError};
 use super::cached_read::{CachedRead, Freshness};
 use super::wire::FieldSeparator;
 use super::wire::cluster::{self, SlurmLicence, SlurmPartition, SlurmReservation, SlurmSettings};
-use super::wire::jobs::{self, SACCT_FIELDS, SQUEUE_FIELDS, SlurmJob};
+use super::wire::jobs::{self, JobState, SACCT_FIELDS, SQUEUE_FIELDS, SlurmJob};
 use super::wire::limits::SlurmLimits;
 use super::wire::nodes::{self, SINFO_FIELDS, SlurmNode};
 use super::wire::statistics::ControllerStatistics;
@@ -18,11 +18,14 @@ use crate::model::time::Time;
 
 /// An answer this young was asked for by another reader at the same moment.
 pub const JUST_READ: Duration = Duration::from_millis(500);
+/// How old a list may be for a reader that only works from it. Its own feed reads it again within a minute.
+pub const LAST_READ: Duration = Duration::from_secs(90);
 /// How long an answer is used that changes only when an admin changes something.
 pub const SETTINGS_KEPT_FOR: Duration = Duration::from_mins(5);
 pub const LIMITS_KEPT_FOR: Duration = Duration::from_secs(55);
-/// The states in which a job has ended, as `sacct` abbreviates them.
-pub const ENDED_STATES: &str = "BF,CA,CD,DL,F,NF,OOM,PR,TO";
+const MOST_ARRAYS_UNMERGED: usize = 3;
+/// The states in which a run of a job has ended, as `sacct` abbreviates them.
+pub const ENDED_STATES: &str = "BF,CA,CD,DL,F,NF,OOM,PR,RQ,TO";
 const OWN_JOBS_HIDE_OTHERS: &str =
     "PrivateData hides other users' jobs, so these figures are partial; give --me to see only your own";
 
@@ -165,7 +168,22 @@ impl SlurmClient {
     }
 
     pub async fn jobs(&self, max_age: Duration) -> Result<Arc<JobList>, SlurmError> {
-        self.jobs.get(self.within(max_age), async { self.read_jobs(self.owners()).await }).await
+        self.jobs.get(self.within(max_age), self.read_jobs_for_display()).await
+    }
+
+    /// The jobs, with a row of their own for held and requeued elements. That takes a request for each array, so it is
+    /// done only for the first few arrays whose reasons show such elements.
+    async fn read_jobs_for_display(&self) -> Result<JobList, SlurmError> {
+        let mut list = self.read_jobs(self.owners()).await?;
+        let mixed = list.jobs.iter().filter(|job| job.has_held_or_delayed_elements()).map(SlurmJob::family);
+        for array in mixed.take(MOST_ARRAYS_UNMERGED).collect::<Vec<_>>() {
+            let Some(elements) = self.read_elements(array).await.ok_or_log("read an array's elements") else {
+                continue;
+            };
+            let rows = list.jobs.extract_if(.., |job| job.family() == array).collect();
+            list.jobs.extend(jobs::unmerged(rows, elements));
+        }
+        Ok(list)
     }
 
     pub async fn read_jobs(&self, owners: JobOwners) -> Result<JobList, SlurmError> {
@@ -183,6 +201,19 @@ impl SlurmClient {
             Err(error) if error.says("Invalid job id") => Ok(Vec::new()),
             result => result,
         }
+    }
+
+    /// Like [`Self::read_family`], with a row of its own for each pending element that Slurm keeps apart from its array.
+    pub async fn read_family_apart(&self, number: u64) -> Result<Vec<SlurmJob>, SlurmError> {
+        let rows = self.read_family(number).await?;
+        if rows.iter().all(|row| row.state != JobState::Pending || row.count() == 1) {
+            return Ok(rows);
+        }
+        Ok(jobs::unmerged(rows, self.read_elements(number).await?))
+    }
+
+    async fn read_elements(&self, array: u64) -> Result<Vec<SlurmJob>, SlurmError> {
+        self.squeue(&["-r", "-j", &array.to_string()]).await
     }
 
     async fn squeue(&self, filter: &[&str]) -> Result<Vec<SlurmJob>, SlurmError> {

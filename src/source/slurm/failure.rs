@@ -1,10 +1,10 @@
 //! Says why a job ended without success: from its record, and then with the end of its output.
 
 use super::access::SlurmError;
-use super::client::{SETTINGS_KEPT_FOR, SlurmClient};
+use super::client::{LAST_READ, SETTINGS_KEPT_FOR, SlurmClient};
 use super::job_lookup::{JobName, most_telling};
 use super::wire::jobs::{JobExit, JobState, SlurmJob};
-use super::wire::{show_duration, tres};
+use super::wire::{show_duration, show_time, tres};
 use super::{logs, rows};
 use crate::debug_log::OkOrLog;
 use crate::model::failure::{Failure, FailureCause, FailureReport, LogPlace};
@@ -63,6 +63,10 @@ pub fn from_record(job: &SlurmJob) -> Option<Failure> {
                 None => "The job was cancelled.".to_owned(),
             },
         ),
+        JobState::Failed if job.nodes.is_none() => Failure::new(
+            FailureCause::LaunchFailed,
+            "The job never started. Most often, Slurm has rejected it when it was submitted.",
+        ),
         JobState::Failed => of_exit(job.exit, &place()),
         _ => return None,
     };
@@ -103,15 +107,35 @@ pub async fn examine(client: &SlurmClient, id: &Text) -> Result<FailureReport, S
     if let Some(found) = failure.take_if(|_| job.nodes.is_some()) {
         failure = Some(with_output(client, &job, found).await);
     }
-    let restarts = job.restarts.filter(|restarts| *restarts > 0 && job.state.is_live());
+    let caveat = if job.state.is_live() { troubles(client, &job).await? } else { None };
     Ok(FailureReport {
         app: Some(Box::new(rows::app(&job, None, settings.memory_scheduling()))),
         failure,
-        caveat: restarts.map(|restarts| {
-            format!("It has been requeued {}, and lost its work each time.", units::counted(restarts, "time")).into()
-        }),
+        caveat,
         attempts: Vec::new(),
     })
+}
+
+/// What is wrong with a job that has not ended.
+async fn troubles(client: &SlurmClient, job: &SlurmJob) -> Result<Option<Text>, SlurmError> {
+    let nodes = client.nodes(LAST_READ).await?;
+    let own = job.node_names();
+    let silent = nodes.iter().filter(|node| !node.is_answering() && own.iter().any(|name| name == node.name.raw()));
+    let mut sentences: Vec<_> =
+        silent.map(|node| format!("Its node {} does not answer, so the job may be dead.", node.name)).collect();
+    match (&job.state, job.warned) {
+        (JobState::Completing, _) => sentences.push("Slurm is ending its processes (COMPLETING).".into()),
+        (JobState::Running, Some(warned)) => {
+            sentences.push(format!(
+                "It is being preempted: it was warned at {}, and ends after its grace time.",
+                show_time(warned)
+            ));
+        }
+        _ => {}
+    }
+    let restarts = job.restarts.filter(|restarts| *restarts > 0).map(|restarts| units::counted(restarts, "time"));
+    sentences.extend(restarts.map(|times| format!("It has been requeued {times}, and lost its work each time.")));
+    Ok((!sentences.is_empty()).then(|| sentences.join(" ").into()))
 }
 
 async fn peak_memory_mb(client: &SlurmClient, job: &SlurmJob) -> Option<i64> {

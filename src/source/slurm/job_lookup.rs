@@ -61,12 +61,17 @@ impl JobName {
 impl SlurmClient {
     /// Every row that `name` stands for. The controller forgets an ended job within minutes, so accounting adds the rest.
     pub async fn find_jobs(&self, name: &JobName) -> Result<Vec<SlurmJob>, SlurmError> {
-        let mut jobs = name.select(&self.read_family(name.number()).await?);
+        let mut jobs = name.select(&self.read_family_apart(name.number()).await?);
         let is_complete = matches!(jobs.as_slice(), [only] if only.elements.is_none() || !matches!(name, JobName::Number(_) | JobName::WholeArray(_)) && only.count() == 1);
         if !is_complete && self.settings(SETTINGS_KEPT_FOR).await?.has_accounting() {
             let mut recorded = name.select(&self.recorded_family(name.number()).await?);
             // Accounting lags behind the controller, so it counts only for what the controller no longer lists.
             let has_live_rows = !jobs.is_empty();
+            // The controller lists an array's cancelled pending elements as one bare job, and accounting has their indexes.
+            let has_indexes = |listed: &SlurmJob| {
+                recorded.iter().any(|job| job.is_same_job(listed) && job.count() > 1 && !job.state.is_live())
+            };
+            jobs.retain(|listed| listed.elements.is_some() || listed.state.is_live() || !has_indexes(listed));
             recorded.retain(|job| {
                 !(has_live_rows && job.state.is_live()) && !jobs.iter().any(|listed| listed.is_same_job(job))
             });

@@ -1,6 +1,6 @@
 //! Cancels and requeues jobs.
 
-use super::{MOST_COMMANDS_SHOWN, shown, targets};
+use super::{shown_commands, targets};
 use crate::clock::wall_clock;
 use crate::model::action::{Action, Ending, JobChange, Refusal};
 use crate::model::app::AppId;
@@ -66,7 +66,10 @@ pub async fn plan_end(client: &SlurmClient, names: &[AppId], ending: Ending) -> 
     let (list, settings) = tokio::try_join!(client.read_jobs(JobOwners::Everyone), client.settings(SETTINGS_KEPT_FOR))?;
     let (named, _) = targets::resolve(names, &list.jobs);
     let other_parts = named.iter().filter_map(|job| job.first_part).map(|first| AppId::from(first.to_string()));
-    let (jobs, skipped) = targets::resolve(&names.iter().cloned().chain(other_parts).collect::<Vec<_>>(), &list.jobs);
+    let (mut jobs, skipped) =
+        targets::resolve(&names.iter().cloned().chain(other_parts).collect::<Vec<_>>(), &list.jobs);
+    // Pending jobs go first, or they would start in the places that the running ones leave.
+    jobs.sort_by_key(|job| job.state != JobState::Pending);
     let mut plan = Plan { skipped, ..Plan::new(Action::KillApps(Vec::new())) };
     let mut commands = Vec::new();
     for job in &jobs {
@@ -75,14 +78,13 @@ pub async fn plan_end(client: &SlurmClient, names: &[AppId], ending: Ending) -> 
             continue;
         }
         plan.targets.push(targets::describe(job));
-        commands.push(shown(&command(job, ending)));
+        commands.push(command(job, ending));
         match ending {
             Ending::Kill => add_victim(&mut plan, job, &settings, Harm::Killed, "it is cancelled"),
             Ending::Preempt => add_victim(&mut plan, job, &settings, Harm::StartsOver, "it is requeued"),
         }
     }
-    commands.dedup();
-    plan.effects.extend(commands.into_iter().take(MOST_COMMANDS_SHOWN));
+    plan.effects.extend(shown_commands(commands));
     if jobs.iter().any(|job| job.first_part.is_some() || job.shape.nodes > 1) {
         plan.effects.push("A job ends on all of its nodes, and a heterogeneous job with all of its parts.".into());
     }

@@ -12,6 +12,7 @@ use crate::model::action::{Action, Ending, JobChange, NodeChange, Outcome, Refus
 use crate::model::app::AppId;
 use crate::model::plan::{COMMAND_PROMPT, Plan};
 use crate::model::text::Text;
+use crate::model::units::counted;
 
 /// The most commands that a plan shows.
 const MOST_COMMANDS_SHOWN: usize = 5;
@@ -68,6 +69,15 @@ pub async fn carry_out(slurm: &Slurm, plan: Plan) -> Outcome {
 /// A command as a plan shows it.
 fn shown(words: &[impl AsRef<str>]) -> Text {
     format!("{COMMAND_PROMPT}{}", shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_default()).into()
+}
+
+/// The first few `commands` as a plan shows them, and how many more there are.
+fn shown_commands(commands: impl IntoIterator<Item = Vec<String>>) -> impl Iterator<Item = Text> {
+    let mut commands: Vec<_> = commands.into_iter().collect();
+    commands.dedup();
+    let more = commands.len().saturating_sub(MOST_COMMANDS_SHOWN);
+    let note = (more > 0).then(|| format!("And {} of the same kind.", counted(more, "more command")).into());
+    commands.into_iter().take(MOST_COMMANDS_SHOWN).map(|words| shown(&words)).chain(note)
 }
 
 impl Slurm {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{MOST_COMMANDS_SHOWN, jobs, shown};
+use super::{jobs, shown_commands};
+use crate::debug_log::OkOrLog;
 use crate::model::action::{Action, NodeChange, Refusal, TargetResult};
 use crate::model::app::AppId;
 use crate::model::impact::Harm;
@@ -50,7 +51,7 @@ fn is_out_of_service(node: &SlurmNode) -> bool {
     node.is_drained() || node.is_down() || node.is_failing()
 }
 
-/// A node in service can have a reason too: as a note, or because UNDRAIN leaves it in Slurm 24.11. That text is kept.
+/// A node in service can have a reason too: as a note, or because Slurm 24.11 leaves it after a drain. That text is kept.
 fn drain_command(slurm: &Slurm, node: &SlurmNode, reason: Option<&Text>) -> Vec<String> {
     // Slurm needs a reason, and takes quotes off its ends.
     let reason =
@@ -92,8 +93,7 @@ pub async fn plan_drain(
         ..Plan::new(action)
     };
     let newly_drained: Vec<_> = chosen.iter().copied().filter(|node| !is_out_of_service(node)).collect();
-    let commands = newly_drained.iter().map(|node| shown(&drain_command(slurm, node, reason)));
-    plan.effects.extend(commands.take(MOST_COMMANDS_SHOWN));
+    plan.effects.extend(shown_commands(newly_drained.iter().map(|node| drain_command(slurm, node, reason))));
     let is_chosen = |name: &String| chosen.iter().any(|node| node.name.raw() == name);
     let running: Vec<_> = list
         .jobs
@@ -185,8 +185,8 @@ fn assess_capacity(plan: &mut Plan, nodes: &[SlurmNode], leaving: &[&SlurmNode])
 /// The `State` that puts `node` back in service, or why it is left alone.
 fn enabling_state(node: &SlurmNode) -> Result<&'static str, String> {
     match () {
-        // RESUME would list a dead node as idle, and cancel a reboot. But only RESUME erases the reason in every release.
-        () if node.is_drained() => Ok(if node.state.raw() == node.base_state() { "RESUME" } else { "UNDRAIN" }),
+        () if node.is_drained() => Ok("UNDRAIN"),
+        // RESUME would erase the reason, and list a dead node as idle.
         () if !node.is_answering() => {
             Err(format!("it is {}; it does not answer, so start its slurmd first", condition(node)))
         }
@@ -203,12 +203,12 @@ pub async fn plan_enable(slurm: &Slurm, names: &[NodeId]) -> Result<Plan, Refusa
     let nodes = slurm.client.read_nodes().await?;
     let (found, skipped) = find(names, &nodes);
     let mut plan = Plan { skipped, ..Plan::new(Action::KillApps(Vec::new())) };
+    let mut commands = Vec::new();
     for node in found {
         match enabling_state(node) {
             Err(why) => plan.skipped.push(Target::new(&node.name, why)),
             Ok(state) => {
-                let is_shown = plan.targets.len() < MOST_COMMANDS_SHOWN;
-                plan.effects.extend(is_shown.then(|| shown(&enable_command(slurm, node, state))));
+                commands.push(enable_command(slurm, node, state));
                 plan.targets.push(Target::new(&node.name, condition(node)));
                 if let Some(reason) = node.reason.as_ref().filter(|_| node.model_state() == NodeState::Unhealthy) {
                     plan.hazards.push(format!("Slurm itself took {} out of service ({}); unless that is mended, the next job there is lost", node.name, reason.text).into());
@@ -216,6 +216,7 @@ pub async fn plan_enable(slurm: &Slurm, names: &[NodeId]) -> Result<Plan, Refusa
             }
         }
     }
+    plan.effects.extend(shown_commands(commands));
     plan.effects.push("Slurm erases each node's reason. The action log keeps it.".into());
     let nodes = plan.targets.iter().map(|target| NodeId(target.id.clone())).collect();
     Ok(Plan { action: Action::Node { nodes, change: NodeChange::Enable { size: None }, reason: None }, ..plan })
@@ -270,7 +271,19 @@ async fn enable(slurm: &Slurm, target: &Target) -> WriteResult {
             ReadBack::NotYet(format!("it is {}", after.state))
         })
     };
-    read_back(sent, check).await
+    let effect = read_back(sent, check).await?;
+    erase_old_reason(slurm, &target.id).await.ok_or_log("erase the reason of a node that is back in service");
+    Ok(effect)
+}
+
+/// Slurm 24.11 keeps the reason of a node that is back in service, where it would mislead. It ignores an empty
+/// reason, so a space takes its place.
+async fn erase_old_reason(slurm: &Slurm, name: &Text) -> Result<(), SlurmError> {
+    let node = read_node(slurm, name).await?;
+    if node.reason.is_none() || is_out_of_service(&node) {
+        return Ok(());
+    }
+    slurm.run_as_admin(&slurm.admin_update(&[format!("NodeName={}", name.raw()), "Reason= ".into()])).await
 }
 
 pub async fn carry_out(slurm: &Slurm, plan: &Plan, change: &NodeChange, reason: Option<&Text>) -> Vec<TargetResult> {

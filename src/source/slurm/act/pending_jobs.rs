@@ -1,14 +1,16 @@
 //! Changes jobs that have not started: holds, releases and moves them, and sets their priority.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{shown, targets};
+use super::{shown, shown_commands, targets};
 use crate::model::action::{Action, JobChange, Refusal};
 use crate::model::app::{AppId, AppPriority};
 use crate::model::plan::{Plan, Target};
 use crate::model::queue::QueuePath;
 use crate::model::text::Text;
 use crate::source::planning::read_back::{ReadBack, WriteResult, read_back};
+use crate::source::slurm::access::SlurmError;
 use crate::source::slurm::client::{JUST_READ, JobOwners, SlurmClient};
 use crate::source::slurm::why::{JobExplainer, SlurmState};
 use crate::source::slurm::wire::cluster::PartitionState;
@@ -16,6 +18,8 @@ use crate::source::slurm::wire::jobs::{JobState, SlurmJob};
 
 /// The two largest 32-bit numbers mean "not set" and "infinite" to Slurm.
 const HIGHEST_PRIORITY: i64 = u32::MAX as i64 - 2;
+const MOST_TRIES: u32 = 100;
+const PAUSE_BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
 fn verb(change: JobChange) -> &'static str {
     if change == JobChange::Hold { "hold" } else { "release" }
@@ -34,7 +38,7 @@ fn obstacle(job: &SlurmJob, change: JobChange) -> Option<String> {
 }
 
 pub async fn plan_hold(client: &SlurmClient, names: &[AppId], change: JobChange) -> Result<Plan, Refusal> {
-    let (jobs, mut skipped) = targets::resolve(names, &client.read_jobs(JobOwners::Everyone).await?.jobs);
+    let (jobs, mut skipped) = targets::resolve_apart(client, names).await?;
     // The name of a whole array means its pending elements here.
     let has_pending =
         |job: &SlurmJob| jobs.iter().any(|other| other.family() == job.family() && other.state == JobState::Pending);
@@ -49,15 +53,26 @@ pub async fn plan_hold(client: &SlurmClient, names: &[AppId], change: JobChange)
     Ok(Plan {
         targets: changed.iter().map(|job| targets::describe(job)).collect(),
         skipped,
-        effects: changed
-            .first()
-            .map(|job| shown(&["scontrol", verb(change), &job.address()]))
-            .filter(|_| changed.len() == 1)
-            .into_iter()
+        effects: shown_commands(changed.iter().map(|job| vec!["scontrol".into(), verb(change).into(), job.address()]))
             .chain([effect.into()])
             .collect(),
         ..Plan::new(Action::Jobs { apps: changed.iter().map(|job| job.id.clone()).collect(), change })
     })
+}
+
+/// Sends a change of a job, and again while the controller turns it away as "temporarily unavailable". Slurm 26.05 does
+/// that at random to most changes of partition, and has then changed nothing.
+async fn send(client: &SlurmClient, command: &[String]) -> Result<(), SlurmError> {
+    let words: Vec<_> = command.iter().map(String::as_str).collect();
+    for _ in 1..MOST_TRIES {
+        match client.commands.text(&words).await {
+            Err(error) if error.says("temporarily unavailable for job") => {
+                tokio::time::sleep(PAUSE_BETWEEN_TRIES).await
+            }
+            result => return result.map(drop),
+        }
+    }
+    client.commands.text(&words).await.map(drop)
 }
 
 /// Runs `command` on the rows of `id` that are still pending, and waits until each `is_changed`.
@@ -75,8 +90,7 @@ async fn change_pending(
     }
     let mut sent = Ok(());
     for job in pending {
-        sent = sent
-            .and(client.commands.text(&command(job).iter().map(String::as_str).collect::<Vec<_>>()).await.map(drop));
+        sent = sent.and(send(client, &command(job)).await);
     }
     let was_started =
         |job: &SlurmJob| before.iter().any(|earlier| earlier.id == job.id && earlier.state != JobState::Pending);
@@ -158,10 +172,10 @@ pub async fn plan_priority(client: &SlurmClient, name: &AppId, priority: AppPrio
         )));
     }
     let job = one_pending(name, &client.read_jobs(JobOwners::Everyone).await?.jobs, "be given a priority")?;
-    if job.is_held() {
+    if let Some(held) = targets::read_again(client, &job.id.0).await?.iter().find(|row| row.is_held()) {
         return Err(Refusal::impossible(format!(
             "{} is held, and a priority would release it; release it first if you mean that",
-            job.id
+            held.id
         )));
     }
     let effect = format!(

@@ -1,13 +1,15 @@
 //! Works out which jobs an action's names stand for, so that it hits exactly those.
 
+use std::collections::BTreeSet;
+
 use crate::model::app::AppId;
 use crate::model::plan::Target;
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::source::slurm::access::SlurmError;
-use crate::source::slurm::client::SlurmClient;
+use crate::source::slurm::client::{JobOwners, SlurmClient};
 use crate::source::slurm::job_lookup::JobName;
-use crate::source::slurm::wire::jobs::SlurmJob;
+use crate::source::slurm::wire::jobs::{JobState, SlurmJob};
 
 const MOST_CANDIDATES_LISTED: usize = 5;
 
@@ -76,8 +78,20 @@ pub fn state_word(job: &SlurmJob) -> String {
     if job.is_held() { "held".into() } else { job.state.to_string().to_lowercase() }
 }
 
+/// Like [`resolve`] on the present jobs, and each pending element that differs from its array is a row of its own.
+pub async fn resolve_apart(client: &SlurmClient, names: &[AppId]) -> Result<(Vec<SlurmJob>, Vec<Target>), SlurmError> {
+    let mut jobs = client.read_jobs(JobOwners::Everyone).await?.jobs;
+    let (named, _) = resolve(names, &jobs);
+    let pending_elements = named.iter().filter(|job| job.state == JobState::Pending && job.elements.is_some());
+    for array in pending_elements.map(SlurmJob::family).collect::<BTreeSet<_>>() {
+        jobs.retain(|job| job.family() != array);
+        jobs.extend(client.read_family_apart(array).await?);
+    }
+    Ok(resolve(names, &jobs))
+}
+
 /// The present rows of the job with this `id`, which comes from a plan.
 pub async fn read_again(client: &SlurmClient, id: &Text) -> Result<Vec<SlurmJob>, SlurmError> {
     let Some(name) = JobName::parse(id.raw()) else { return Ok(Vec::new()) };
-    Ok(name.select(&client.read_family(name.number()).await?))
+    Ok(name.select(&client.read_family_apart(name.number()).await?))
 }

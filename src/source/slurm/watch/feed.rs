@@ -28,16 +28,17 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::poll::{Feed, Polled};
 use crate::source::slurm::access::SlurmError;
-use crate::source::slurm::client::{ENDED_STATES, JUST_READ, JobCoverage, JobOwners, SETTINGS_KEPT_FOR, SlurmClient};
+use crate::source::slurm::client::{
+    ENDED_STATES, JUST_READ, JobCoverage, JobOwners, LAST_READ, SETTINGS_KEPT_FOR, SlurmClient,
+};
 use crate::source::slurm::job_lookup::{JobName, most_telling};
 use crate::source::slurm::logs::OutputFollower;
 use crate::source::slurm::rows::{self, JobCounts};
 use crate::source::slurm::why::{JobExplainer, SlurmState, read_priority_factors};
+use crate::source::slurm::wire::jobs::JobState;
 use crate::source::slurm::wire::nodes::SlurmNode;
 use crate::source::slurm::{Slurm, act, failure};
 
-/// How old a list may be for a feed that only works from it. Its own feed reads it again within a minute.
-pub const LAST_READ: Duration = Duration::from_secs(90);
 const NO_ACCOUNTING: &str = "this cluster has no accounting (slurmdbd), so it keeps neither accounts nor old jobs";
 
 /// One thing that is polled on a schedule of its own.
@@ -317,7 +318,8 @@ async fn read_history(client: &SlurmClient, since: Time) -> Result<AppHistory, S
         });
     }
     let mut runs = client.recorded_runs(ENDED_STATES, since).await?;
-    // A job that ran again is listed as its last run, and that is the one which the caller keeps.
+    // A job that ran again is listed as its last run. The earlier ones count towards usage.
+    runs.iter_mut().filter(|run| run.state == JobState::Requeued).for_each(|run| run.state = JobState::Preempted);
     runs.retain(|run| !run.state.is_live());
     runs.sort_by_key(|run| run.end);
     let apps = runs.iter().map(|run| Arc::new(rows::app(run, None, settings.memory_scheduling()))).collect();

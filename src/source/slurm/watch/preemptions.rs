@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use super::feed::LAST_READ;
 use crate::clock::wall_clock;
 use crate::model::node::NodeId;
 use crate::model::preemption::{Accuracy, Preemption, PreemptionTotals, Stage, Successor};
@@ -18,7 +17,7 @@ use crate::model::task::TaskId;
 use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::slurm::access::SlurmError;
-use crate::source::slurm::client::{JobList, SETTINGS_KEPT_FOR, SlurmClient};
+use crate::source::slurm::client::{JobList, LAST_READ, SETTINGS_KEPT_FOR, SlurmClient};
 use crate::source::slurm::wire::cluster::SlurmPartition;
 use crate::source::slurm::wire::jobs::{JobState, SlurmJob};
 

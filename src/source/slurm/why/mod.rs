@@ -73,7 +73,7 @@ impl SlurmState {
         nodes_age: std::time::Duration,
     ) -> Result<Self, SlurmError> {
         let pending = list.jobs.iter().filter(|job| job.state == JobState::Pending);
-        let reasons: FxHashSet<&str> = pending.map(|job| job.reason.as_ref().map_or("", Text::raw)).collect();
+        let reasons: FxHashSet<&str> = pending.map(SlurmJob::own_reason).collect();
         let has_cause = |cause| reasons.iter().any(|reason| codes::cause_of(reason) == cause);
         let has_limit = reasons.iter().any(|reason| codes::is_accounting_limit(reason));
         let (settings, nodes, partitions) = tokio::try_join!(
@@ -160,7 +160,7 @@ impl<'a> JobExplainer<'a> {
     }
 
     fn obstacle(&self, job: &SlurmJob) -> JobObstacle {
-        let reason = job.reason.as_ref().map_or("", Text::raw);
+        let reason = job.own_reason();
         let cause = codes::cause_of(reason);
         let own = match cause {
             _ if job.is_held() && cause == Cause::Held => own_settings::held(job, reason),
@@ -175,7 +175,13 @@ impl<'a> JobExplainer<'a> {
         match self.lasting_obstacle(job).filter(|lasting| lasting.detail != own.detail) {
             Some(lasting) => JobObstacle {
                 detail: format!("{} It could not start even then. {}", own.detail, lasting.detail),
-                ..own
+                fix: match (own.fix, lasting.fix) {
+                    (Some(own), Some(lasting)) => {
+                        Some(format!("two changes are needed. First, {lasting}. Then, {own}"))
+                    }
+                    (_, lasting) => lasting,
+                },
+                cause: own.cause,
             },
             None => own,
         }
@@ -224,9 +230,11 @@ impl<'a> JobExplainer<'a> {
 fn describe_holders<'a>(holders: impl Iterator<Item = &'a SlurmJob>) -> String {
     const MOST_NAMED: usize = 3;
     let mut holders: Vec<_> = holders.collect();
-    holders.sort_by_key(|job| (std::cmp::Reverse(job.shape.cpus), job.number));
+    holders.sort_by_key(|job| (std::cmp::Reverse((job.shape.gpus, job.shape.cpus)), job.number));
     let name = |job: &&SlurmJob| {
-        format!("job {} of user {} ({})", job.id, job.user, tres::describe(tres::CPU, job.shape.cpus))
+        let gpus = (job.shape.gpus > 0).then(|| format!(", {}", tres::describe(tres::GPU, job.shape.gpus)));
+        let cpus = tres::describe(tres::CPU, job.shape.cpus);
+        format!("job {} of user {} ({cpus}{})", job.id, job.user, gpus.unwrap_or_default())
     };
     let named: Vec<_> = holders.iter().take(MOST_NAMED).map(name).collect();
     let more =

@@ -1,5 +1,6 @@
 //! Parses jobs from `squeue` and from `sacct`.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{FieldSeparator, SharedTexts, duration, present, time, tres};
@@ -194,6 +195,20 @@ impl SlurmJob {
         self.partitions.raw().split(',')
     }
 
+    /// The row's own reason. `squeue` adds those of the elements that it has merged into the row, after a comma.
+    pub fn own_reason(&self) -> &str {
+        let reason = self.reason.as_ref().map_or("", Text::raw);
+        let starts_another = |at: &usize| reason[at + 1..].starts_with(|c: char| c.is_ascii_uppercase());
+        let end = reason.match_indices(',').map(|(at, _)| at).find(starts_another).filter(|_| self.count() > 1);
+        &reason[..end.unwrap_or(reason.len())]
+    }
+
+    /// Whether the row mixes elements that are held or delayed with others that are not.
+    pub fn has_held_or_delayed_elements(&self) -> bool {
+        let reasons = self.reason.as_ref().map_or("", Text::raw);
+        reasons != self.own_reason() && ["Held", "held", "BeginTime"].iter().any(|word| reasons.contains(word))
+    }
+
     pub fn is_held(&self) -> bool {
         self.state == JobState::Pending && self.priority == Some(0)
     }
@@ -251,6 +266,25 @@ pub fn from_squeue(output: &str, separator: &FieldSeparator) -> Option<Vec<Slurm
             cancelled_by: None,
         })
     })
+}
+
+/// Undoes how `squeue` merges an array's pending elements. An element that was held, requeued or otherwise changed has a
+/// record of its own, and yet is listed in one row with the others. `elements` is the same list with a row for each.
+pub fn unmerged(rows: Vec<SlurmJob>, elements: Vec<SlurmJob>) -> Vec<SlurmJob> {
+    let is_shared = |job: &SlurmJob| job.state == JobState::Pending && job.number == job.family();
+    let (shared, mut apart): (Vec<_>, Vec<_>) = elements.into_iter().partition(is_shared);
+    if apart.iter().all(|job| job.state != JobState::Pending) {
+        return rows;
+    }
+    let indexes: BTreeSet<_> = shared.iter().flat_map(|job| &job.elements).flat_map(ArrayElements::indexes).collect();
+    let rest = rows.iter().filter(|row| row.state == JobState::Pending).find_map(|row| {
+        let merged = row.elements.as_ref()?;
+        let mut rest = merged.only(|index| indexes.contains(&index))?;
+        rest.throttle = merged.throttle;
+        Some(SlurmJob { id: rest.address().into(), elements: Some(rest), ..shared.first()?.clone() })
+    });
+    apart.extend(rest);
+    apart
 }
 
 pub fn from_sacct(output: &str, separator: &FieldSeparator) -> Option<Vec<SlurmJob>> {

@@ -121,7 +121,7 @@ pub fn from_sinfo(output: &str, separator: &FieldSeparator) -> Option<Vec<SlurmN
         let used_cpus = if state.starts_with("allocated") { all_cpus } else { number(cpus.split('/').next()?)? };
         let size = NodeAmounts { cpus: all_cpus, memory_mb: number(memory)?, gpus: tres::gpus(gres) };
         let used = NodeAmounts { cpus: used_cpus, memory_mb: number(memory_used)?, gpus: tres::gpus(gres_used) };
-        let reason = present(reason).map(|text| NodeReason {
+        let reason = present(reason.trim()).map(|text| NodeReason {
             text: text.into(),
             user: texts.if_present(user),
             since: time(since),
