@@ -59,7 +59,9 @@ fn reserved_mb(snapshot: &Snapshot) -> i64 {
     let roots = snapshot.queues.iter().filter(|queue| queue.path.depth() == 0);
     let by_queues = roots.filter_map(|root| Some(root.reserved.as_ref()?.memory_mb)).reduce(i64::saturating_add);
     let apps = snapshot.apps.iter().filter(|app| app.state.is_live());
+    // Slurm reserves no memory, and has too many jobs to add up for nothing.
     by_queues
+        .or(snapshot.is_slurm().then_some(0))
         .unwrap_or_else(|| apps.filter_map(|app| Some(app.reserved.as_ref()?.memory_mb)).fold(0, i64::saturating_add))
 }
 

@@ -174,6 +174,7 @@ impl Delta {
     pub fn is_routine(&self) -> bool {
         matches!(self, Self::Totals(_) | Self::Load(_) | Self::Cluster(_) | Self::PreemptionTotals(_))
             || matches!(self, Self::Queues(change) if change.is_empty())
+            || matches!(self, Self::Preemptions(change) if change.is_empty())
     }
 
     /// Whether a server sends this delta to a reader who has the interests `wanted`.
@@ -321,9 +322,10 @@ impl Snapshot {
     /// How long a result that takes a pass over all rows is kept while no row changes. It is zero for all but the largest
     /// clusters, where such passes would be most of what an idle console does.
     pub fn recount_interval(&self) -> Duration {
-        const ROWS_PER_SECOND: usize = 5_000;
-        const LONGEST_SECONDS: usize = 5;
-        Duration::from_secs(((self.nodes.len() + self.apps.len()) / ROWS_PER_SECOND).min(LONGEST_SECONDS) as u64)
+        const ROWS_PER_STEP: usize = 5_000;
+        const STEP: Duration = Duration::from_secs(3);
+        const MOST_STEPS: usize = 5;
+        STEP * ((self.nodes.len() + self.apps.len()) / ROWS_PER_STEP).min(MOST_STEPS) as u32
     }
 
     pub fn leading(&self) -> LeadingResource {

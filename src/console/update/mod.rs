@@ -253,7 +253,8 @@ impl Console {
             }
             (TimeView::Frozen(_) | TimeView::Past(_), _) => false,
         };
-        if let Some(interest) = answers.filter(|_| is_shown) {
+        let is_repeated = matches!(&delta, Delta::Cluster(reading) if reading.value.is_some() && reading.value == self.live.cluster.value);
+        if let Some(interest) = answers.filter(|_| is_shown && !is_repeated) {
             self.views_mut().filter(|view| view.query.depends_on(&interest)).for_each(TableView::invalidate);
         }
         self.live.apply(delta);

@@ -10,6 +10,7 @@ use crate::model::app::{App, AppId, AppPriority, Ask, AskPriority};
 use crate::model::cause::Cause;
 use crate::model::cluster::Ranking;
 use crate::model::queue::QueuePath;
+use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
 use crate::model::time::Since;
 
@@ -207,7 +208,7 @@ impl PendingTotals {
             let so_far = if is_first { 0 } else { total? };
             Some(so_far.saturating_add(each?.saturating_mul(ask.count)))
         };
-        self.memory_mb = with_ask(self.memory_mb, ask.size.as_ref().and_then(|size| size.known_memory_mb()));
+        self.memory_mb = with_ask(self.memory_mb, ask.size.as_ref().and_then(Resources::known_memory_mb));
         self.vcores = with_ask(self.vcores, ask.size.as_ref().map(|size| size.vcores));
         self.tasks = self.tasks.saturating_add(ask.count);
         self.apps.insert(app.id.clone());

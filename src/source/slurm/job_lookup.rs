@@ -72,9 +72,8 @@ impl SlurmClient {
                 recorded.iter().any(|job| job.is_same_job(listed) && job.count() > 1 && !job.state.is_live())
             };
             jobs.retain(|listed| listed.elements.is_some() || listed.state.is_live() || !has_indexes(listed));
-            recorded.retain(|job| {
-                !(has_live_rows && job.state.is_live()) && !jobs.iter().any(|listed| listed.is_same_job(job))
-            });
+            recorded.retain(|job| !(has_live_rows && job.state.is_live()));
+            recorded.retain(|job| !jobs.iter().any(|listed| listed.is_same_job(job)));
             jobs.extend(recorded);
         }
         jobs.sort_by(|a, b| a.id.0.natural_cmp(&b.id.0));
