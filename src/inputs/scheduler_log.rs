@@ -9,7 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use jiff::tz::TimeZone;
 
 use super::growing_file::GrowingFile;
-use crate::formats::logs::{self, InputReport, LogInput, LogReader, LogZone, ReadOptions, RebuiltHistory, Rotation};
+use crate::formats::logs::{self, InputReport, LogInput, LogReader, LogRotation, LogZone, ReadOptions, RebuiltHistory};
 use crate::model::text::Text;
 use crate::model::units::{count, counted};
 
@@ -123,7 +123,7 @@ pub(super) fn family(path: &Path) -> Text {
 
 /// The rotated file that comes just before `path`, if that is not among `all` although an older one is.
 fn missing_before(path: &Path, all: &[PathBuf]) -> Option<PathBuf> {
-    let rotation = |path: &Path| Rotation::of(&path.file_name().unwrap_or_default().to_string_lossy());
+    let rotation = |path: &Path| LogRotation::of(&path.file_name().unwrap_or_default().to_string_lossy());
     let of_same_log = all.iter().filter(|other| family(other) == family(path)).map(|other| rotation(other));
     let suffix = rotation(path).missing_before(of_same_log)?;
     Some(format!("{}.log.{suffix}", family(path).raw()).into())

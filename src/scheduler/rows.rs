@@ -10,7 +10,7 @@ use super::state::ask::TaskRef;
 use super::state::node::{NodeCapacity, Presence, ServiceState};
 use super::state::resource_size::ResourceSize;
 use super::state::task_run::{self, RunPhase, TaskEnding, TaskOutcome};
-use super::state::usage::Account;
+use super::state::usage::UsageAccount;
 use super::state::{self, SchedulerState, TaskLocation};
 use crate::model::app::{App, AppState, Ask};
 use crate::model::cause::Explanation;
@@ -88,7 +88,7 @@ pub fn queues(engine: &Engine) -> Vec<Queue> {
 /// The rows of `root` and then of its leaves, for a policy that has no queue tree of its own.
 pub fn flat_queues(state: &SchedulerState, guarantee: Option<ResourceSize>) -> Vec<Queue> {
     let size = state.nodes.live_size();
-    let row = |path: QueuePath, kind, account: &Account| Queue {
+    let row = |path: QueuePath, kind, account: &UsageAccount| Queue {
         path,
         kind,
         used: Some(state.resources(account.used)),

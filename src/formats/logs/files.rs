@@ -33,7 +33,7 @@ pub fn family_of(file_name: &str) -> &str {
 
 /// A file's place among the rotated files of its log. The newest comes first in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rotation {
+pub enum LogRotation {
     /// The file has been rotated this many times, as in `rm.log.2`.
     Count(u16),
     /// The file has this day's lines, as in `rm.log.2027-01-15`.
@@ -41,7 +41,7 @@ pub enum Rotation {
     Other,
 }
 
-impl Rotation {
+impl LogRotation {
     pub fn of(file_name: &str) -> Self {
         let Some((_, suffix)) = file_name.trim_end_matches(".gz").rsplit_once(".log") else { return Self::Other };
         let Some(suffix) = suffix.get(1..) else { return Self::Count(0) };

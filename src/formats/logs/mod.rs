@@ -19,7 +19,7 @@ mod zone;
 
 use std::ops::RangeInclusive;
 
-pub use self::files::{LogChunk, Rotation, family_of, whole_lines};
+pub use self::files::{LogChunk, LogRotation, family_of, whole_lines};
 pub use self::line::local_times;
 pub use self::manager::UNATTRIBUTED_QUEUE;
 pub use self::other_files::is_log;

@@ -2,7 +2,7 @@
 
 use jiff::tz::TimeZone;
 
-use super::{LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory, Rotation, parse_zone};
+use super::{LogChunk, LogReader, LogRotation, LogZone, ReadOptions, RebuiltHistory, parse_zone};
 use crate::model::app::AppState;
 use crate::model::interest::Interest;
 use crate::model::node::NodeState;
@@ -206,7 +206,8 @@ fn appended_lines_continue_the_logs_time() {
 
 #[test]
 fn a_missing_file_is_found_by_its_number_or_its_date() {
-    let missing = |own: &str, other: &str| Rotation::of(own).missing_before([own, other].map(Rotation::of).into_iter());
+    let missing =
+        |own: &str, other: &str| LogRotation::of(own).missing_before([own, other].map(LogRotation::of).into_iter());
     assert_eq!(missing("rm.log", "rm.log.2.gz").unwrap(), "1");
     assert_eq!(missing("rm.log.2027-01-03", "rm.log.2027-01-01.gz").unwrap(), "2027-01-02");
     assert_eq!(

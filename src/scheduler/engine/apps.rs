@@ -8,7 +8,7 @@ use crate::scheduler::admission::{Rejection, Submission};
 use crate::scheduler::event::{AppEnding, EngineEvent, UnreserveReason};
 use crate::scheduler::ids::{AppKey, HostKey, LeafKey};
 use crate::scheduler::policy::PolicyNotice;
-use crate::scheduler::state::usage::Account;
+use crate::scheduler::state::usage::UsageAccount;
 use crate::scheduler::state::{SchedulerApp, SchedulerQueue};
 
 impl Engine {
@@ -17,7 +17,7 @@ impl Engine {
     pub fn declare_queue(&mut self, path: &QueuePath) -> LeafKey {
         let state = &mut self.state;
         *state.leaves_by_path.entry(path.clone()).or_insert_with(|| {
-            state.queues.push(SchedulerQueue { path: path.clone(), account: Account::default() });
+            state.queues.push(SchedulerQueue { path: path.clone(), account: UsageAccount::default() });
             LeafKey::at(state.queues.len() - 1)
         })
     }
@@ -44,7 +44,7 @@ impl Engine {
             expires: admission.lifetime.map(|lifetime| now + lifetime),
             avoided: Vec::new(),
             asks: BTreeMap::new(),
-            account: Account::default(),
+            account: UsageAccount::default(),
         };
         self.timers.extend(app.expires.map(|time| (time, Timer::Lifetime(key))));
         self.state.apps.insert(key, app);

@@ -10,7 +10,7 @@ use crate::scheduler::state::ask::PendingAsk;
 use crate::scheduler::state::node::{NodeCapacity, Presence, SchedulerNode};
 use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::state::task_run::{RunPhase, TaskRun};
-use crate::scheduler::state::usage::Account;
+use crate::scheduler::state::usage::UsageAccount;
 
 /// Fails with a message about `what` unless the value that was kept equals the value that was counted.
 pub fn same<T: PartialEq + Debug>(what: &str, kept: T, counted: T) -> Result<(), String> {
@@ -99,7 +99,7 @@ impl Engine {
         same("empty asks", state.asks.values().filter(|ask| ask.pending() == 0).count(), 0)
     }
 
-    fn audit_account(&self, account: &Account, owns: impl Fn(AppKey) -> bool) -> Result<(), String> {
+    fn audit_account(&self, account: &UsageAccount, owns: impl Fn(AppKey) -> bool) -> Result<(), String> {
         let state = &self.state;
         let asks = state.asks.values().filter(|ask| owns(ask.request.app));
         let tasks = || state.runs.values().map(TaskRun::task).filter(|task| owns(task.app));

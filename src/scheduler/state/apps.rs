@@ -5,7 +5,7 @@ use std::ops::Index;
 
 use rustc_hash::FxHashMap;
 
-use super::usage::Account;
+use super::usage::UsageAccount;
 use crate::model::app::AppPriority;
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -27,7 +27,7 @@ pub struct SchedulerApp {
     pub avoided: Vec<HostKey>,
     /// The app's asks that still have pending tasks, with the most urgent first.
     pub asks: BTreeMap<AskOrder, AskKey>,
-    pub account: Account,
+    pub account: UsageAccount,
 }
 
 /// The live apps. They are found by hash, because every placement looks one up, and are listed in order of submission.

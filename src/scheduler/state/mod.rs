@@ -20,7 +20,7 @@ use self::ask::PendingAsk;
 use self::nodes::NodeRegistry;
 use self::resource_size::ResourceSize;
 use self::task_run::{RunPhase, TaskPreemption, TaskRun};
-use self::usage::Account;
+use self::usage::UsageAccount;
 use super::ids::{AppKey, AskKey, LeafKey, NodeKey, RunKey, TaskNumber};
 use crate::model::app::AskPriority;
 use crate::model::queue::QueuePath;
@@ -49,7 +49,7 @@ pub struct SchedulerState {
     /// The nodes that each app has reserved.
     pub reservations: BTreeSet<(AppKey, NodeKey)>,
     /// The account of the whole cluster.
-    pub total: Account,
+    pub total: UsageAccount,
     /// The names of the resources in [`ResourceSize::extras`].
     pub extras: Vec<Text>,
     /// The ids of the few tasks that were named by their submitter.
@@ -59,7 +59,7 @@ pub struct SchedulerState {
 /// A leaf queue, and the totals of the apps in it.
 pub struct SchedulerQueue {
     pub path: QueuePath,
-    pub account: Account,
+    pub account: UsageAccount,
 }
 
 /// Where in the state to find a task that has not ended.
@@ -137,7 +137,7 @@ impl SchedulerState {
     }
 
     /// Applies the same change to the accounts of an app, of its queue and of the cluster.
-    pub(super) fn update_accounts(&mut self, app: AppKey, change: impl Fn(&mut Account)) {
+    pub(super) fn update_accounts(&mut self, app: AppKey, change: impl Fn(&mut UsageAccount)) {
         if let Some(app) = self.apps.get_mut(&app) {
             change(&mut app.account);
             change(&mut self.queues[app.queue.index()].account);

@@ -6,7 +6,7 @@ use super::resource_size::ResourceSize;
 
 /// What an app, a queue or the cluster uses now, and what has happened to its tasks so far.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Account {
+pub struct UsageAccount {
     pub apps: u64,
     /// The number of pending tasks.
     pub pending: u64,

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use self::folder::{ManagerLogFolder, ServedFile};
 use super::access::{RequestError, Trust};
 use super::api::YarnApi;
-use crate::formats::logs::{self, LogChunk, LogReader, LogZone, ReadOptions, RebuiltHistory, Rotation};
+use crate::formats::logs::{self, LogChunk, LogReader, LogRotation, LogZone, ReadOptions, RebuiltHistory};
 use crate::model::interest::Interest;
 use crate::model::preemption::Preemption;
 use crate::model::text::Text;
@@ -129,7 +129,7 @@ async fn parse(chunks: Vec<LogChunk>, options: ReadOptions) -> Result<LogReader,
 async fn logs_in<'a>(folder: &'a ManagerLogFolder<'a>) -> Result<Vec<ServedLog<'a>>, RequestError> {
     let mut families = BTreeMap::<Text, Vec<ServedFile>>::new();
     let mut names = Vec::from_iter(folder.names().await?);
-    names.sort_by_key(|name| Rotation::of(name.raw()));
+    names.sort_by_key(|name| LogRotation::of(name.raw()));
     for name in names.iter().take(MOST_FILES) {
         let family = format!("{}/{}", folder.root.authority(), logs::family_of(name.raw()));
         families.entry(family.into()).or_default().extend(folder.describe(name).await?);
