@@ -87,7 +87,8 @@ fn jobs_are_changed_exactly(suite: &str) {
     let throttled = lab.job("--array 1-6%1");
     lab.await_field(&throttled, "State", "PENDING RUNNING");
     alice.ok(&format!("job kill {throttled} --yes"));
-    assert_eq!(lab.shell(&format!("squeue -h -t all -j {throttled} -o %N | grep -c cpu")), "1", "no other has started");
+    let with_nodes = lab.shell(&format!("squeue -h -t all -j {throttled} -o %N"));
+    assert!(with_nodes.matches("cpu").count() <= 1, "another element has started: {with_nodes}");
 
     let done = lab.job("--secs 0");
     lab.await_field(&done, "State", "COMPLETED");

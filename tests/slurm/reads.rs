@@ -133,5 +133,5 @@ fn the_console_uses_slurms_words_acts_and_goes_stale_with_the_controller() {
     lab.run("stop ctld");
     assert_eq!(lab.admin().rows(&format!("why --recording {recording}"), "cause"), ["held"]);
     console.press("\u{12}").see("stale").see("training");
-    assert_eq!(alice.fails("get jobs", &["squeue"]).out, "");
+    assert_eq!(alice.fails("get jobs", &["Unable to contact slurm controller"]).out, "");
 }
