@@ -100,7 +100,9 @@ fn a_preemption_that_yarn_makes_shows_in_the_pane() {
     let preempted = lab.app(&hog, "numNonAMContainerPreempted");
     console
         .see(&format!("Preemptions +{preempted} in [0-9]+ (s|min) · {preempted} in all"))
-        .see(r"\d\d:\d\d:\d\d +\S+ \(\S+\) +\d GiB");
+        .see(r"\d\d:\d\d:\d\d +job \(alice\)");
+    // The pane has room for the memory only while it does not know whom the preemption served.
+    console.press(":preemptions\r").see(r"\d\d:\d\d:\d\d +job \(alice\) .* \d GiB");
     assert_eq!(
         operator.rows("get preemptions", "time app queue tasks"),
         [format!("null {hog} root.adhoc {preempted}")]
