@@ -15,7 +15,6 @@ mod map_layout;
 mod page_text;
 mod queue_colours;
 mod recent_peak;
-mod row_counts;
 mod runtime;
 mod screen_columns;
 mod setup;

@@ -65,7 +65,7 @@ pub fn all(snapshot: &Snapshot, clock: &Clock) -> Vec<Headline> {
 
 /// The wait that matters most: the longest of an app that can do no work, or else the longest of all.
 pub fn leading_wait(snapshot: &Snapshot, now: Time) -> Option<(&App, &Wait)> {
-    let waits = snapshot.waits.iter().filter_map(|wait| Some((snapshot.apps.get(&wait.app)?.as_ref(), wait.as_ref())));
+    let waits = snapshot.apps_with_waits().filter_map(|(app, wait)| Some((app, wait?)));
     waits
         .filter(|(_, wait)| wait.is_notable(now))
         .min_by_key(|(app, wait)| (!app.has_no_workers(), wait.since.map_or(now, Since::time)))
@@ -211,7 +211,8 @@ fn of_alert(snapshot: &Snapshot, alert: &Alert, tone: Tone, now: Time) -> Headli
 
 /// The ids of the first nodes that are in `state`, as the start of a sentence.
 fn nodes_in(snapshot: &Snapshot, state: &NodeState) -> String {
-    let mut ids = snapshot.nodes.iter().filter(|node| node.state == *state).map(|node| node.id.to_string());
+    let mut ids =
+        snapshot.nodes.summary().unusual.iter().filter(|node| node.state == *state).map(|node| node.id.to_string());
     let named: Vec<_> = ids.by_ref().take(MOST_NODES_NAMED).collect();
     let more = if ids.next().is_some() { " and more" } else { "" };
     if named.is_empty() { String::new() } else { format!("{}{more}: ", named.join(", ")) }

@@ -18,7 +18,7 @@ impl ClusterAllocation {
         let total = snapshot.leading().amount(totals.used.as_ref()?);
         let reserved = reserved_mb(snapshot);
         // Some schedulers include reservations in their total and some do not. A node's own figure never includes them.
-        let allocated = if reserved > 0 { on_nodes_mb(snapshot).unwrap_or(total) } else { total };
+        let allocated = if reserved > 0 { snapshot.nodes.summary().allocated_mb.unwrap_or(total) } else { total };
         Some(Self { allocated, reserved, size: snapshot.leading().amount(totals.size.as_ref()?) })
     }
 
@@ -58,17 +58,9 @@ pub fn held(snapshot: &Snapshot, queue: &Queue) -> Option<i64> {
 fn reserved_mb(snapshot: &Snapshot) -> i64 {
     let roots = snapshot.queues.iter().filter(|queue| queue.path.depth() == 0);
     let by_queues = roots.filter_map(|root| Some(root.reserved.as_ref()?.memory_mb)).reduce(i64::saturating_add);
-    let apps = snapshot.apps.iter().filter(|app| app.state.is_live());
-    // Slurm reserves no memory, and has too many jobs to add up for nothing.
+    let apps = snapshot.apps.summary().reserving.iter();
     by_queues
-        .or(snapshot.is_slurm().then_some(0))
         .unwrap_or_else(|| apps.filter_map(|app| Some(app.reserved.as_ref()?.memory_mb)).fold(0, i64::saturating_add))
-}
-
-/// The allocated memory, summed over the nodes that are still part of the cluster.
-fn on_nodes_mb(snapshot: &Snapshot) -> Option<i64> {
-    let nodes = snapshot.nodes.iter().filter(|node| !node.state.has_left());
-    nodes.filter_map(|node| Some(node.used.as_ref()?.memory_mb)).reduce(i64::saturating_add)
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use itertools::Itertools;
+
 use super::topics::pending::PendingGroup;
 use super::value::Value;
 use crate::model::alert::AlertName;
@@ -121,6 +123,8 @@ impl RowId {
 /// A type that can be listed as rows. Tables, filters, sorting and export all work for any type that implements it.
 pub trait Tabular: Sized + Send + Sync + 'static {
     const FIELDS: &'static [Field<Self>];
+    /// The fields that only a filter can name. One that has the name of a column is used in that column's place.
+    const FILTER_FIELDS: &'static [Field<Self>] = &[];
 
     fn id(&self) -> RowId;
 
@@ -139,6 +143,10 @@ pub trait Tabular: Sized + Send + Sync + 'static {
 
     fn columns() -> Vec<Column> {
         Self::FIELDS.iter().map(|field| field.column).collect()
+    }
+
+    fn filter_columns() -> Vec<Column> {
+        Self::FIELDS.iter().chain(Self::FILTER_FIELDS).map(|field| field.column).collect()
     }
 }
 
@@ -164,7 +172,7 @@ impl<R: Tabular> Row for R {
     }
 
     fn value(&self, column: usize) -> Value {
-        R::FIELDS.get(column).map_or(Value::Unknown, |field| (field.read)(self))
+        R::FIELDS.iter().chain(R::FILTER_FIELDS).nth(column).map_or(Value::Unknown, |field| (field.read)(self))
     }
 }
 
@@ -181,11 +189,13 @@ pub struct UnknownColumn {
 pub fn find(columns: &[Column], name: &str) -> Result<usize, UnknownColumn> {
     let wanted = name.trim().to_lowercase();
     let by = |test: &dyn Fn(&Column) -> bool| columns.iter().position(test);
-    by(&|column| column.name == wanted || column.name.strip_suffix("_mb") == Some(&wanted))
+    let first = by(&|column| column.name == wanted || column.name.strip_suffix("_mb") == Some(&wanted))
         .or_else(|| by(&|column| column.title.eq_ignore_ascii_case(&wanted) || column.alias == Some(&wanted)))
         .or_else(|| by(&|column| !wanted.is_empty() && column.name.starts_with(&wanted)))
         .ok_or_else(|| UnknownColumn {
             name: name.into(),
-            known: columns.iter().map(|column| column.name).collect::<Vec<_>>().join(", "),
-        })
+            known: columns.iter().map(|column| column.name).unique().join(", "),
+        })?;
+    // A filter's own field comes after the column that it replaces.
+    Ok(columns.iter().rposition(|column| column.name == columns[first].name).unwrap_or(first))
 }

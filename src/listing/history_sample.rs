@@ -84,11 +84,14 @@ fn of_queue(snapshot: &Snapshot, queue: &Queue) -> Figures {
 
 fn of_priorities(snapshot: &Snapshot) -> Figures {
     let ranking = snapshot.cluster.get().map(|cluster| cluster.ranking).unwrap_or_default();
-    let mut by_priority = BTreeMap::<i64, i64>::new();
     // Where only the asks of masters are known, a series for each priority would pass for the whole. Bands change
     // their names all the time, so they have no series either.
-    let is_counted = !pending::is_uncounted(snapshot) && ranking != Ranking::AppsInBands;
-    for app in snapshot.apps.iter().filter(|app| is_counted && app.state.is_live()) {
+    let total = (Metric::Pending(Subject::Cluster), pending::total(snapshot));
+    if pending::is_uncounted(snapshot) || ranking == Ranking::AppsInBands {
+        return vec![total];
+    }
+    let mut by_priority = BTreeMap::<i64, i64>::new();
+    for app in snapshot.apps.iter().filter(|app| app.state.is_live()) {
         for ask in app.asks.iter().flatten() {
             let Some(priority) = Urgency::of(ranking, app, ask).number() else { continue };
             let tasks = by_priority.entry(priority).or_default();
@@ -97,7 +100,7 @@ fn of_priorities(snapshot: &Snapshot) -> Figures {
     }
     let priorities =
         by_priority.into_iter().map(|(priority, tasks)| (Metric::PendingAtPriority(priority), Some(tasks)));
-    [(Metric::Pending(Subject::Cluster), pending::total(snapshot))].into_iter().chain(priorities).collect()
+    [total].into_iter().chain(priorities).collect()
 }
 
 fn of_node(snapshot: &Snapshot, subject: &Subject) -> Figures {

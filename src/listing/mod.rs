@@ -118,18 +118,14 @@ impl Query {
         let gap = gap.or_else(|| self.forgotten_rows(snapshot, now));
         let total = rows.len();
         let is_slurm = snapshot.is_slurm();
-        let width = |(index, column): (usize, &Column)| match column.is_for_slurm && !is_slurm {
-            true => None,
-            false => column_width(&rows, index, column.kind),
-        };
-        let extents = columns.iter().enumerate().map(width).collect();
+        let text_widths = text_widths(&rows, &columns, is_slurm);
         if let Some(filter) = &self.filter {
             rows.retain(|row| filter.matches(row.as_ref(), now));
         }
         if let Some(sort) = self.sort {
             rows = sort.sort_rows(rows, now);
         }
-        Listing { columns, text_widths: extents, rows, total, status, gap, is_slurm }
+        Listing { columns, text_widths, rows, total, status, gap, is_slurm }
     }
 
     /// Describes the rows that are missing because the cluster has forgotten their apps. Usage lacks none, because each
@@ -150,16 +146,29 @@ impl Query {
     }
 }
 
-/// How many characters the text of a column needs, which is zero for a numeric column. `None` if every row is blank.
-fn column_width(rows: &[Arc<dyn Row>], column: usize, kind: ColumnKind) -> Option<usize> {
-    let mut filled = rows.iter().map(|row| row.value(column)).filter(|value| !value.is_blank());
-    match kind {
-        _ if rows.is_empty() => Some(0),
-        ColumnKind::Text | ColumnKind::Id | ColumnKind::State => {
-            filled.take(ROWS_MEASURED).map(|value| value.text_width()).max()
-        }
-        _ => filled.next().map(|_| 0),
+/// How many characters the text of each column needs, which is zero for a numeric column. `None` for a column that is
+/// blank in every row, or that the cluster does not have.
+fn text_widths(rows: &[Arc<dyn Row>], columns: &[Column], is_slurm: bool) -> Vec<Option<usize>> {
+    let is_offered = |column: &Column| is_slurm || !column.is_for_slurm;
+    let mut widths: Vec<_> =
+        columns.iter().map(|column| (rows.is_empty() && is_offered(column)).then_some(0)).collect();
+    // Each column that is still being measured, with how many more of its cells are needed. The rows are read in one pass,
+    // since a column that is blank takes all of them.
+    let cells_needed = |column: &Column| if column.kind.is_text() { ROWS_MEASURED } else { 1 };
+    let offered = columns.iter().enumerate().filter(|(_, column)| is_offered(column));
+    let mut unfinished: Vec<_> = offered.map(|(index, column)| (index, cells_needed(column))).collect();
+    for row in rows {
+        unfinished.retain_mut(|(index, cells)| {
+            let value = row.value(*index);
+            if !value.is_blank() {
+                let width = if columns[*index].kind.is_text() { value.text_width() } else { 0 };
+                widths[*index] = widths[*index].max(Some(width));
+                *cells -= 1;
+            }
+            *cells > 0
+        });
     }
+    widths
 }
 
 impl Sort {

@@ -6,7 +6,7 @@ use crate::model::app::app_id_in;
 
 /// Parses `text` as a filter on the columns of `view`. Returns `None` if `text` is blank.
 pub fn parse(text: &str, view: TopicKind) -> Result<Option<Filter>, FilterError> {
-    let columns = view.columns();
+    let columns = view.filter_columns();
     let name = if view == TopicKind::Apps { "id" } else { "app" };
     // An id on its own is made an exact match, so that the app can be looked up if the list no longer has it.
     let is_id = view == TopicKind::Apps && app_id_in(text).is_some_and(|id| id.raw() == text.trim());
@@ -20,9 +20,27 @@ pub fn parse(text: &str, view: TopicKind) -> Result<Option<Filter>, FilterError>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::listing::column::Row;
     use crate::model::app::App;
+    use crate::model::node::Node;
     use crate::model::task::Task;
     use crate::model::time::Time;
+
+    #[test]
+    fn a_partition_is_what_the_clusters_own_people_call_one() {
+        let verdict = |text, view, row: &dyn Row| parse(text, view).unwrap().unwrap().verdict(row, Time(0));
+        let job = App { queue: "batch,gpu".into(), batch: Some(Box::default()), ..App::default() };
+        let app = App { queue: "root.gpu".into(), ..App::default() };
+        let on_slurm = Node { queues: vec!["low".into(), "gpu".into()], ..Node::default() };
+        let on_yarn = Node { partition: "gpu".into(), ..Node::default() };
+        for (text, matches) in [("partition=gpu", true), ("partition!=gpu", false), ("part=debug", false)] {
+            assert_eq!(verdict(text, TopicKind::Apps, &job), Some(matches), "{text}");
+            assert_eq!(verdict(text, TopicKind::Apps, &app), None, "{text}");
+            assert_eq!(verdict(text, TopicKind::Nodes, &on_slurm), Some(matches), "{text}");
+            assert_eq!(verdict(text, TopicKind::Nodes, &on_yarn), Some(matches), "{text}");
+        }
+        assert_eq!(verdict("queue!=gpu", TopicKind::Apps, &job), Some(false));
+    }
 
     #[test]
     fn a_job_id_or_an_address_stands_for_its_app() {

@@ -32,6 +32,7 @@ pub struct Account {
 impl Keyed for Account {
     /// Sorts the rows as a tree, with an account's users before the accounts below it.
     type Key = (Vec<Text>, Option<Text>, Option<Text>);
+    type Summary = ();
 
     fn key(&self) -> Self::Key {
         (self.path.clone(), self.user.clone(), self.queue.clone())

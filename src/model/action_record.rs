@@ -37,6 +37,7 @@ pub enum ActionRecordStatus {
 
 impl Keyed for ActionRecord {
     type Key = u64;
+    type Summary = ();
 
     fn key(&self) -> u64 {
         self.serial

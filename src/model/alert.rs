@@ -136,6 +136,7 @@ pub struct Alert {
 
 impl Keyed for Alert {
     type Key = (Severity, AlertName, Subject);
+    type Summary = ();
 
     fn key(&self) -> Self::Key {
         (self.severity, self.name.clone(), self.subject.clone())

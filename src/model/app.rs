@@ -14,6 +14,7 @@ use super::job_array::ArrayElements;
 use super::queue::{Limit, QueuePath};
 use super::resources::{Partition, Resources};
 use super::table::Keyed;
+use super::table_summaries::AppTableSummary;
 use super::text::{Text, identifier};
 use super::time::{Period, Since, Time};
 
@@ -144,6 +145,8 @@ pub enum AppState {
     /// Admitted, but not started.
     Accepted,
     Running,
+    /// Its processes are paused, and keep their memory.
+    Suspended,
     Finished,
     Failed,
     Killed,
@@ -158,6 +161,7 @@ impl AppState {
             Self::Submitted => "submitted",
             Self::Accepted => "accepted",
             Self::Running => "running",
+            Self::Suspended => "suspended",
             Self::Finished => "finished",
             Self::Failed => "failed",
             Self::Killed => "killed",
@@ -255,6 +259,7 @@ impl App {
 
 impl Keyed for App {
     type Key = AppId;
+    type Summary = AppTableSummary;
 
     fn key(&self) -> AppId {
         self.id.clone()

@@ -193,6 +193,7 @@ impl From<WaitFinding> for Explanation {
 
 impl Keyed for Wait {
     type Key = AppId;
+    type Summary = ();
 
     fn key(&self) -> AppId {
         self.app.clone()

@@ -3,6 +3,7 @@
 //! An empty answer such as "no alerts" can be trusted only if the data behind it is fresh and complete.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::app::{App, AppState};
 use super::interest::Interest;
@@ -87,7 +88,8 @@ impl Snapshot {
             let message = format!("the {what} of {} are hidden from this user; {HIDDEN_ADVICE}", counted(apps, "app"));
             (apps > 0).then(|| DataProblem::Incomplete(message.into()))
         };
-        let hidden_apps = || self.live_apps().filter(|app| app.is_hidden());
+        let without_asks = || self.apps.summary().without_asks.iter();
+        let hidden_apps = || without_asks().filter(|app| app.is_hidden());
         match requirement {
             DataRequirement::Table(interest) => match self.status(interest).as_of(now) {
                 Status::Fresh { .. } => self.missing_rows(interest).cloned().map(DataProblem::Incomplete),
@@ -97,16 +99,16 @@ impl Snapshot {
             },
             DataRequirement::AppFigures => hidden(hidden_apps().count(), "figures"),
             DataRequirement::PendingCounts => {
-                self.live_apps().find(|app| app.asks.is_none())?;
+                without_asks().next()?;
                 let unshown = self.unshown_pending();
                 let uncounted = || hidden_apps().filter(|app| !unshown.contains_key(&app.queue)).count();
                 self.problem_with(&DataRequirement::Table(Interest::Queues), now)
                     .or_else(|| hidden(uncounted(), "asks"))
             }
             DataRequirement::Asks => {
-                self.live_apps().find(|app| app.asks.is_none())?;
+                without_asks().next()?;
                 let unshown = self.unshown_pending();
-                let may_wait = |app: &&App| unshown.get(&app.queue).is_none_or(|tasks| *tasks > 0);
+                let may_wait = |app: &&Arc<App>| unshown.get(&app.queue).is_none_or(|tasks| *tasks > 0);
                 hidden(hidden_apps().filter(may_wait).count(), "asks").or_else(|| self.tasks_of_no_known_app())
             }
         }
@@ -115,19 +117,16 @@ impl Snapshot {
     /// Reports pending tasks that belong to no known app. Old Hadoop releases count the tasks that wait, but do not say
     /// which app asked for them.
     fn tasks_of_no_known_app(&self) -> Option<DataProblem> {
-        self.live_apps().find(|app| app.asks.is_none() && !app.is_hidden() && app.state == AppState::Running)?;
+        let summary = self.apps.summary();
+        summary.without_asks.iter().find(|app| !app.is_hidden() && app.state == AppState::Running)?;
         let in_queues = self.unshown_pending().into_values().reduce(i64::saturating_add);
-        let shown = || self.live_apps().filter_map(App::pending_tasks).fold(0, i64::saturating_add);
-        let unshown = in_queues.or_else(|| Some(self.totals.get()?.pending_tasks?.saturating_sub(shown())))?;
+        let unshown = in_queues
+            .or_else(|| Some(self.totals.get()?.pending_tasks?.saturating_sub(summary.shown_pending_tasks)))?;
         // An app that has not started waits for one task, its master, even if it does not show that request.
-        let masters = self.live_apps().filter(|app| app.asks.is_none() && app.state == AppState::Accepted).count();
+        let masters = summary.without_asks.iter().filter(|app| app.state == AppState::Accepted).count();
         let tasks = Some(unshown.saturating_sub(masters as i64)).filter(|tasks| *tasks > 0)?;
         let message = format!("the cluster counts {} than its apps show", counted(tasks, "more pending task"));
         Some(DataProblem::Incomplete(message.into()))
-    }
-
-    fn live_apps(&self) -> impl Iterator<Item = &App> {
-        self.apps.iter().map(AsRef::as_ref).filter(|app| app.state.is_live())
     }
 
     /// For each leaf queue that counts its pending tasks, the number of those tasks that none of its apps shows.
@@ -139,7 +138,7 @@ impl Snapshot {
                 *total = total.saturating_add(tasks);
             }
         }
-        for app in self.live_apps() {
+        for app in self.apps.iter().filter(|app| app.state.is_live()) {
             if let Some(total) = unshown.get_mut(&app.queue) {
                 *total = total.saturating_sub(app.pending_tasks().unwrap_or(0));
             }

@@ -142,6 +142,7 @@ impl From<Text> for EventKind {
 
 impl Keyed for Event {
     type Key = u64;
+    type Summary = ();
 
     fn key(&self) -> u64 {
         self.serial

@@ -32,6 +32,7 @@ pub mod series;
 pub mod simulation;
 pub mod snapshot;
 pub mod table;
+pub mod table_summaries;
 pub mod task;
 #[cfg(test)]
 pub mod test_data;

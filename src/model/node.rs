@@ -6,6 +6,7 @@ use super::app::AppId;
 use super::queue::QueuePath;
 use super::resources::{LeadingResource, Partition, Resources};
 use super::table::Keyed;
+use super::table_summaries::NodeTableSummary;
 use super::task::Usage;
 use super::text::{Text, identifier};
 use super::time::Time;
@@ -167,6 +168,7 @@ impl Node {
 
 impl Keyed for Node {
     type Key = NodeId;
+    type Summary = NodeTableSummary;
 
     fn key(&self) -> NodeId {
         self.id.clone()
@@ -183,6 +185,7 @@ pub struct DisabledNode {
 
 impl Keyed for DisabledNode {
     type Key = NodeId;
+    type Summary = ();
 
     fn key(&self) -> NodeId {
         self.node.clone()

@@ -190,7 +190,11 @@ impl Plan {
         let masters = self.victims.iter().filter(|task| task.role == Role::Master).count();
         let tasks = units::counted(self.victims.len(), "task");
         let apps_losing_work = self.impacts.iter().filter(|impact| impact.harm != Harm::MayLoseTasks).count();
+        let are_all_killed = self.impacts.iter().all(|impact| impact.harm == Harm::Killed);
         match self.victims.len() {
+            0 if apps_losing_work > 0 && are_all_killed => {
+                format!("{} will be killed", units::counted(apps_losing_work, "app"))
+            }
             0 if apps_losing_work > 0 => format!("{} will lose work", units::counted(apps_losing_work, "app")),
             0 if !self.impacts.is_empty() => format!("{} may lose work", units::counted(self.impacts.len(), "app")),
             0 if self.gaps.is_empty() => "This ends no task".into(),

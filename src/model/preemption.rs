@@ -130,6 +130,7 @@ impl Accuracy {
 
 impl Keyed for Preemption {
     type Key = u64;
+    type Summary = ();
 
     fn key(&self) -> u64 {
         self.serial

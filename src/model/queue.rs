@@ -175,6 +175,7 @@ pub enum QueueState {
 
 impl Keyed for Queue {
     type Key = QueueKey;
+    type Summary = ();
 
     fn key(&self) -> QueueKey {
         QueueKey { partition: self.partition.clone(), path: self.path.clone() }

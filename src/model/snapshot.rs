@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use imbl::{OrdMap, Vector};
+use itertools::{EitherOrBoth, Itertools};
 use serde::{Deserialize, Serialize};
 
 use super::account::Account;
@@ -170,13 +171,6 @@ impl Delta {
         })
     }
 
-    /// Whether the delta is one of those that come every second, and that change no row.
-    pub fn is_routine(&self) -> bool {
-        matches!(self, Self::Totals(_) | Self::Load(_) | Self::Cluster(_) | Self::PreemptionTotals(_))
-            || matches!(self, Self::Queues(change) if change.is_empty())
-            || matches!(self, Self::Preemptions(change) if change.is_empty())
-    }
-
     /// Whether a server sends this delta to a reader who has the interests `wanted`.
     pub fn is_served_for(&self, wanted: &Interests) -> bool {
         match (self, self.interest()) {
@@ -317,6 +311,40 @@ impl Snapshot {
             .or_else(|| self.failure_report(&FailureScope::App(id.clone()))?.app.as_deref())
             .or_else(|| self.evidence.get(id)?.get()?.app.as_deref())
             .or_else(|| remembered().find(|app| app.id == *id).map(AsRef::as_ref))
+    }
+
+    /// Each app, with its wait if it has one. Both tables are in the same order, so this needs no look-ups.
+    pub fn apps_with_waits(&self) -> impl Iterator<Item = (&App, Option<&Wait>)> {
+        let joined = self.apps.iter().merge_join_by(self.waits.iter(), |app, wait| app.id.cmp(&wait.app));
+        joined
+            .map(EitherOrBoth::left_and_right)
+            .filter_map(|(app, wait)| Some((app?.as_ref(), wait.map(AsRef::as_ref))))
+    }
+
+    /// Whether `delta` only confirms data that was still fresh at `now`, so that nothing changes but its time.
+    pub fn is_confirmed_by(&self, delta: &Delta, now: Time) -> bool {
+        let is_same = match delta {
+            Delta::Cluster(reading) => self.cluster.already_has(reading),
+            Delta::Totals(reading) => self.totals.already_has(reading),
+            Delta::Nodes(change) => self.nodes.already_has(change),
+            Delta::DisabledNodes(change) => self.disabled_nodes.already_has(change),
+            Delta::Queues(change) => self.queues.already_has(change),
+            Delta::Apps(change) => self.apps.already_has(change),
+            Delta::Preemptions(change) => self.preemptions.already_has(change),
+            Delta::Events(change) => self.events.already_has(change),
+            Delta::Waits(change) => self.waits.already_has(change),
+            Delta::Alerts(change) => self.alerts.already_has(change),
+            _ => false,
+        };
+        is_same && delta.interest().is_some_and(|own| matches!(self.status(&own).as_of(now), Status::Fresh { .. }))
+    }
+
+    /// Whether `batch` changes no row, but at most the totals and the load, which are read every second.
+    pub fn keeps_rows_after(&self, batch: &[Delta], now: Time) -> bool {
+        batch.iter().all(|delta| {
+            matches!(delta, Delta::Totals(_) | Delta::Load(_) | Delta::PreemptionTotals(_))
+                || self.is_confirmed_by(delta, now)
+        })
     }
 
     /// How long a result that takes a pass over all rows is kept while no row changes. It is zero for all but the largest

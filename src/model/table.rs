@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Debug;
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
@@ -73,16 +73,29 @@ impl Status {
 }
 
 /// A table row that is identified by a key.
-pub trait Keyed: Debug + PartialEq {
+pub trait Keyed: Debug + PartialEq + Sized {
     type Key: Clone + Debug + Hash + Ord;
+    /// What a table of these rows remembers about them as a whole, or `()`.
+    type Summary: RowSummary<Self>;
 
     fn key(&self) -> Self::Key;
+}
+
+/// Facts about all the rows of a table, which readers need more often than the rows change.
+pub trait RowSummary<R>: Clone + Debug + Default {
+    fn add(&mut self, row: &Arc<R>);
+}
+
+impl<R> RowSummary<R> for () {
+    fn add(&mut self, _row: &Arc<R>) {}
 }
 
 /// Rows by key, with their freshness. The rows are structurally shared, so a clone is cheap whatever the size.
 #[derive(Clone, Debug)]
 pub struct Table<R: Keyed> {
     rows: OrdMap<R::Key, Arc<R>>,
+    /// Shared by the clones that have the same rows, and filled by the first reader.
+    summary: Arc<OnceLock<R::Summary>>,
     pub status: Status,
     /// Describes the rows that may be missing, if the source could not read everything.
     pub gap: Option<Text>,
@@ -90,7 +103,7 @@ pub struct Table<R: Keyed> {
 
 impl<R: Keyed> Default for Table<R> {
     fn default() -> Self {
-        Self { rows: OrdMap::new(), status: Status::Loading, gap: None }
+        Self { rows: OrdMap::new(), summary: Arc::default(), status: Status::Loading, gap: None }
     }
 }
 
@@ -146,7 +159,24 @@ impl<R: Keyed> Table<R> {
         self.rows.ptr_eq(&other.rows)
     }
 
+    /// Takes a pass over the rows the first time after they have changed, and no time after that.
+    pub fn summary(&self) -> &R::Summary {
+        self.summary.get_or_init(|| {
+            let mut summary = R::Summary::default();
+            self.iter().for_each(|row| summary.add(row));
+            summary
+        })
+    }
+
+    /// Whether `change` leaves the rows and the gap as they are.
+    pub fn already_has(&self, change: &Change<R>) -> bool {
+        change.is_empty() && change.gap == self.gap && matches!(change.status, Status::Fresh { .. })
+    }
+
     pub fn apply(&mut self, change: Change<R>) {
+        if !change.is_empty() {
+            self.summary = Arc::default();
+        }
         for key in &change.removed {
             self.rows.remove(key);
         }
@@ -181,10 +211,8 @@ impl<R: Keyed> Table<R> {
 
     /// Keeps the `limit` rows with the highest keys, and drops the rest.
     pub fn keep_last(&mut self, limit: usize) {
-        let excess: Vec<_> = self.rows.keys().take(self.len().saturating_sub(limit)).cloned().collect();
-        for key in &excess {
-            self.rows.remove(key);
-        }
+        let removed = self.rows.keys().take(self.len().saturating_sub(limit)).cloned().collect();
+        self.apply(Change { removed, gap: self.gap.clone(), ..Change::status(self.status.clone()) });
     }
 }
 
@@ -215,6 +243,14 @@ impl<T> Reading<T> {
         self.value.as_deref()
     }
 
+    /// Whether `next` is a successful reading of the value that is already held.
+    pub fn already_has(&self, next: &Reading<T>) -> bool
+    where
+        T: PartialEq,
+    {
+        next.value.is_some() && next.value == self.value && matches!(next.status, Status::Fresh { .. })
+    }
+
     pub fn apply(&mut self, next: Reading<T>) {
         self.value = next.value.or(self.value.take());
         self.status.replace(next.status);
@@ -235,10 +271,28 @@ mod tests {
 
     impl Keyed for Pair {
         type Key = u8;
+        type Summary = u32;
 
         fn key(&self) -> u8 {
             self.0
         }
+    }
+
+    impl RowSummary<Pair> for u32 {
+        fn add(&mut self, row: &Arc<Pair>) {
+            *self += u32::from(row.1);
+        }
+    }
+
+    #[test]
+    fn a_summary_follows_its_own_rows_and_not_those_of_a_clone() {
+        let mut table = Table::default();
+        table.apply(Change::upsert([Pair(1, 1), Pair(2, 2)], Status::Loading));
+        let earlier = table.clone();
+        table.apply(Change::upsert([Pair(3, 4)], Status::Loading));
+        assert_eq!([*table.summary(), *earlier.summary()], [7, 3]);
+        table.keep_last(1);
+        assert_eq!([*table.summary(), *earlier.summary()], [4, 3]);
     }
 
     fn pairs(map: &BTreeMap<u8, u8>) -> Vec<Pair> {

@@ -110,6 +110,7 @@ pub enum TaskScope {
 
 impl Keyed for Task {
     type Key = TaskId;
+    type Summary = ();
 
     fn key(&self) -> TaskId {
         self.id.clone()

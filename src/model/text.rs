@@ -24,14 +24,17 @@ impl Text {
         self.0.is_empty()
     }
 
-    /// Compares in natural order, in which `w-2` comes before `w-10`.
     pub fn natural_cmp(&self, other: &Text) -> Ordering {
-        let a = self.0.as_bytes();
-        let b = other.0.as_bytes();
-        let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
-        let start = a[..shared].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1);
-        sort_keys(&a[start..]).cmp(sort_keys(&b[start..])).then_with(|| a.cmp(b))
+        natural_cmp(&self.0, &other.0)
     }
+}
+
+/// Compares in natural order, in which `w-2` comes before `w-10`.
+pub fn natural_cmp(a: &str, b: &str) -> Ordering {
+    let [a, b] = [a, b].map(str::as_bytes);
+    let shared = a.iter().zip(b).take_while(|(a, b)| a == b).count();
+    let start = a[..shared].iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |last| last + 1);
+    sort_keys(&a[start..]).cmp(sort_keys(&b[start..])).then_with(|| a.cmp(b))
 }
 
 /// Splits `text` into sort keys, one for each run of digits and one for each other byte. Numbers compare by length
@@ -72,6 +75,12 @@ impl fmt::Debug for Text {
 impl From<&str> for Text {
     fn from(text: &str) -> Self {
         Self(text.into())
+    }
+}
+
+impl From<Arc<str>> for Text {
+    fn from(text: Arc<str>) -> Self {
+        Self(text)
     }
 }
 

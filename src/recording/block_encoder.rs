@@ -1,6 +1,6 @@
 //! Encodes deltas as compressed blocks, and decides when to write the full state again.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
 use zstd::stream::write::Encoder;
@@ -23,6 +23,8 @@ const MIN_GAP: Duration = Duration::from_secs(4);
 const FULL_STATE_AFTER_BYTES: usize = 10 << 20;
 /// The full state is also written again after this long, because only the blocks before a full state can be dropped.
 const FULL_STATE_INTERVAL: Duration = Duration::from_mins(5);
+/// How many encoded bytes are passed to the compressor at a time.
+const ENCODED_AT_ONCE: usize = 64 << 10;
 
 /// The entries and marks that have arrived since the last block was written.
 pub struct EntryBatch {
@@ -158,10 +160,28 @@ impl CompressionStream {
     /// Compresses `entries`. Returns their uncompressed size, and all the new output that a reader needs to decode
     /// them.
     fn compress(&mut self, entries: &[RecordingEntry]) -> io::Result<(u32, Vec<u8>)> {
-        let bytes = file_format::encode(&entries)?;
-        let size = file_format::length(&bytes)?;
-        self.zstd.write_all(&bytes)?;
-        self.zstd.flush()?;
+        // A full state can take tens of megabytes, so it is compressed as it is encoded.
+        let mut encoded = BufWriter::with_capacity(ENCODED_AT_ONCE, CountingWriter { inner: &mut self.zstd, bytes: 0 });
+        file_format::encode_into(&mut encoded, &entries)?;
+        encoded.flush()?;
+        let size = file_format::length(encoded.get_ref().bytes)?;
+        drop(encoded);
         Ok((size, std::mem::take(self.zstd.get_mut())))
+    }
+}
+
+/// Counts the bytes that are written to `inner`.
+struct CountingWriter<W> {
+    inner: W,
+    bytes: usize,
+}
+
+impl<W: Write> Write for CountingWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.inner.write(bytes).inspect(|written| self.bytes += written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.inner.flush()
     }
 }

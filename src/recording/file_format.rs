@@ -1,6 +1,6 @@
 //! The file format of a recording: a line that gives the version, then blocks that each carry a checksum.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -98,8 +98,9 @@ impl Block {
 
     /// The block as it is stored: the two lengths, the checksum, the head and the body.
     pub fn to_bytes(&self) -> io::Result<Vec<u8>> {
-        let head = encode(&self.head)?;
-        let numbers = [length(&head)?, length(&self.body)?, checksum(&head, &self.body)];
+        let mut head = Vec::new();
+        encode_into(&mut head, &self.head)?;
+        let numbers = [length(head.len())?, length(self.body.len())?, checksum(&head, &self.body)];
         Ok([numbers.map(u32::to_le_bytes).as_flattened(), &head, &self.body].concat())
     }
 
@@ -133,8 +134,8 @@ fn checksum(head: &[u8], body: &[u8]) -> u32 {
 }
 
 /// The length of `bytes` as a block stores it, or an error if it is over the limit.
-pub fn length(bytes: &[u8]) -> io::Result<u32> {
-    let length = u32::try_from(bytes.len()).ok().filter(|length| *length <= MAX_BLOCK_BYTES);
+pub fn length(bytes: usize) -> io::Result<u32> {
+    let length = u32::try_from(bytes).ok().filter(|length| *length <= MAX_BLOCK_BYTES);
     length.ok_or_else(too_large)
 }
 
@@ -143,8 +144,8 @@ pub fn too_large() -> io::Error {
 }
 
 /// Encodes `value` as MessagePack with named fields, so that the model can gain fields without a new format version.
-pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    rmp_serde::to_vec_named(value).map_err(io::Error::other)
+pub fn encode_into(writer: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    rmp_serde::encode::write_named(writer, value).map_err(io::Error::other)
 }
 
 /// Decodes MessagePack. A first pass charges the items to `budget`, so that an oversized value is refused before it is

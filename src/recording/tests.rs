@@ -265,7 +265,8 @@ proptest! {
         alters_compressed_bytes in prop::bool::weighted(0.2),
     ) {
         let alter = |bytes: &mut Vec<u8>| edits.iter().for_each(|(at, byte)| *at.get_mut(bytes) = *byte);
-        let mut plain = file_format::encode(&[RecordingEntry { at: NOW, deltas: test_data::deltas() }]).unwrap();
+        let mut plain = Vec::new();
+        file_format::encode_into(&mut plain, &[RecordingEntry { at: NOW, deltas: test_data::deltas() }]).unwrap();
         if !alters_compressed_bytes {
             alter(&mut plain);
         }

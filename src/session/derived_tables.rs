@@ -52,7 +52,7 @@ impl Deriver {
             other => matches!(other, Delta::Evidence(..)),
         };
         let has_changed = batch.iter().any(affects_waits);
-        let is_routine = batch.iter().all(Delta::is_routine);
+        let keeps_rows = self.snapshot.keeps_rows_after(batch, self.snapshot.now(wall));
         if batch.iter().any(|delta| matches!(delta, Delta::Reset)) {
             self.history = AlertState::default();
             self.action_log_modified = None;
@@ -80,11 +80,16 @@ impl Deriver {
             add(&mut self.snapshot, Delta::Waits(change));
         }
         let is_recent = now.since(self.alerts_evaluated_at) < self.snapshot.recount_interval();
-        let are_alerts_current = is_routine && is_recent && status == self.snapshot.alerts.status;
-        if wanted.contains(&Interest::Alerts) && status != Status::Loading && !are_alerts_current {
-            self.alerts_evaluated_at = now;
-            let judgement = self.history.evaluate(&self.snapshot, &self.thresholds, Cadence::Continuous, now);
-            let change = Change { gap: judgement.gap(), ..self.snapshot.alerts.diff(judgement.alerts, status.clone()) };
+        let are_alerts_current =
+            keeps_rows && is_recent && is_fresh && matches!(self.snapshot.alerts.status, Status::Fresh { .. });
+        if wanted.contains(&Interest::Alerts) && status != Status::Loading {
+            let change = if are_alerts_current {
+                Change { gap: self.snapshot.alerts.gap.clone(), ..Change::status(status.clone()) }
+            } else {
+                self.alerts_evaluated_at = now;
+                let judgement = self.history.evaluate(&self.snapshot, &self.thresholds, Cadence::Continuous, now);
+                Change { gap: judgement.gap(), ..self.snapshot.alerts.diff(judgement.alerts, status.clone()) }
+            };
             if !change.is_empty() || status != self.snapshot.alerts.status || change.gap != self.snapshot.alerts.gap {
                 add(&mut self.snapshot, Delta::Alerts(change));
             }

@@ -40,9 +40,18 @@ fn a_script_for_a_server_runs_on_slurm() {
     alice.fails("submit --queue nosuch -- true", &["sbatch", "partition"]);
     alice.fails("wait 4242", &["no such job"]);
 
+    let too_long = alice.run("submit --dry-run --queue debug --time-limit 2h -- true").err;
+    assert_has(&too_long, &["asks for 02:00:00", "debug allows 00:30:00"]);
     let cancelled = submit("--count 6 --queue debug --time-limit 2h -- true");
     alice.ok(&format!("job kill {cancelled} --yes"));
     alice.fails(&format!("wait {cancelled}"), &["did not succeed"]);
+
+    // Slurm keeps no record of pending elements that are cancelled by their indexes.
+    let thinned = lab.job("--array 0-3 --hold --secs 0");
+    let mut waiting = alice.open(&format!("wait {thinned}"));
+    waiting.see("4 pending");
+    lab.shell(&format!("scancel {thinned}_[2-3]; scontrol release {thinned}"));
+    waiting.see("2 succeeded, 2 killed");
 
     let followed = submit("--shell -- 'echo first; sleep 2; echo last'");
     assert_eq!(alice.ok(&format!("logs --follow {followed}")), "first\nlast\n");

@@ -10,6 +10,7 @@ use super::{ConsoleScene, bars};
 use crate::console::look::theme::ThemeRole;
 use crate::console::state::{DataOrigin, PastView, TimeView};
 use crate::listing::allocation::ClusterAllocation;
+use crate::listing::topics::pending;
 use crate::listing::value::Tone;
 use crate::model::action::Access;
 use crate::model::cluster::Totals;
@@ -168,8 +169,8 @@ fn figures(scene: &ConsoleScene, totals: &Totals, width: usize) -> Vec<Vec<Span<
     };
     let waiting = |count| [vec![look.span(ThemeRole::Muted, " + ")], figure(count, "waiting")].concat();
     let nodes = &scene.snapshot.nodes;
-    let states = scene.console.row_counts.node_states(scene.snapshot);
-    let up = states.get(&(Tone::Good, NodeState::Up.word().into())).copied().unwrap_or(0);
+    let not_up = nodes.summary().unusual.iter().filter(|node| node.state != NodeState::Up).count();
+    let up = (nodes.len() - not_up) as i64;
     let node_count = match nodes.status.read_at() {
         None => counted(totals.live_nodes, "node"),
         Some(_) if up == nodes.len() as i64 => counted(Some(up), "node"),
@@ -180,13 +181,12 @@ fn figures(scene: &ConsoleScene, totals: &Totals, width: usize) -> Vec<Vec<Span<
     };
     if scene.snapshot.is_slurm() {
         let jobs = [counted(totals.running_apps, "app"), waiting(totals.waiting_apps)].concat();
-        return vec![allocation(scene, width), gpus(scene, totals), node_count, jobs, memory(scene, totals)];
+        return vec![allocation(scene, width), gpus(scene, totals), jobs, node_count, memory(scene, totals)];
     }
     vec![
         allocation(scene, width),
         node_count,
-        [counted(totals.running_tasks, "task"), waiting(scene.console.row_counts.pending_tasks(scene.snapshot))]
-            .concat(),
+        [counted(totals.running_tasks, "task"), waiting(pending::total(scene.snapshot))].concat(),
         cores(scene, totals),
     ]
 }

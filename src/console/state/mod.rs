@@ -14,7 +14,6 @@ use super::keys::Bindings;
 use super::log_view::LogView;
 use super::look::LookAndFeel;
 use super::queue_colours::QueueColours;
-use super::row_counts::RowCounter;
 use super::table_view::{Columns, TableView};
 use super::tour::Tour;
 use crate::diagnose::headlines::Headline;
@@ -101,7 +100,6 @@ pub struct Console {
     /// What the first lines say about the snapshot on the screen.
     pub headlines: Vec<Headline>,
     pub summaries_refreshed_at: Time,
-    pub row_counts: RowCounter,
     pub explainer: Explainer,
     /// The lines that were entered at the prompt, oldest first.
     pub entered_lines: Vec<(PromptKind, String)>,
@@ -338,7 +336,6 @@ impl Console {
             map_shading: MapShading::Held,
             headlines: Vec::new(),
             summaries_refreshed_at: Time::default(),
-            row_counts: RowCounter::default(),
             explainer: Explainer::default(),
             entered_lines: Vec::new(),
             last_request_id: 0,
@@ -388,6 +385,7 @@ impl Console {
     pub fn is_available(&self, command: Command) -> bool {
         match command {
             _ if command.needs_slurm() && !self.snapshot().is_slurm() => false,
+            Command::Go(Go::Scheduler) if self.snapshot().is_slurm() => false,
             Command::Play(PlayCommand::Tour) => self.can_tour(),
             Command::Play(play) => play.controls_time() || self.live.simulation.is_some(),
             Command::Act(_) | Command::Fix(_) | Command::Go(Go::Scheduler) => self.origin == DataOrigin::Live,

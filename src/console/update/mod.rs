@@ -127,7 +127,8 @@ impl Console {
         }
         self.notices.retain(|notice| !matches!(notice.expiry, Expiry::At(end) if end <= now));
         let has_news = matches!(event, ConsoleEvent::Tick | ConsoleEvent::Deltas(_));
-        let has_new_rows = matches!(&event, ConsoleEvent::Deltas(batch) if !batch.iter().all(Delta::is_routine));
+        let has_new_rows =
+            matches!(&event, ConsoleEvent::Deltas(batch) if !self.live.keeps_rows_after(batch, self.live.now(now)));
         let mut effects = Vec::from_iter(self.handle(event));
         if has_news {
             self.sample_history();
@@ -253,9 +254,13 @@ impl Console {
             }
             (TimeView::Frozen(_) | TimeView::Past(_), _) => false,
         };
-        let is_repeated = matches!(&delta, Delta::Cluster(reading) if reading.value.is_some() && reading.value == self.live.cluster.value);
-        if let Some(interest) = answers.filter(|_| is_shown && !is_repeated) {
-            self.views_mut().filter(|view| view.query.depends_on(&interest)).for_each(TableView::invalidate);
+        if let Some(interest) = answers.filter(|_| is_shown) {
+            // A table shows the time of its own rows, so it follows even a reading that changes none.
+            let is_news = !self.live.is_confirmed_by(&delta, self.live.now(self.wall.now));
+            let is_affected = |view: &&mut TableView| {
+                view.query.depends_on(&interest) && (is_news || view.query.topic.interest() == interest)
+            };
+            self.views_mut().filter(is_affected).for_each(TableView::invalidate);
         }
         self.live.apply(delta);
     }

@@ -50,7 +50,7 @@ pub(super) fn losing_tasks(context: &RuleContext) -> RuleResult {
             min_duration: Duration::ZERO,
         })
     };
-    with_silent_apps(context, context.snapshot.apps.iter().filter_map(|app| condition(app)).collect())
+    from_activities(context, condition)
 }
 
 /// A condition for each app that has long been idle while others wait for what it holds.
@@ -73,11 +73,12 @@ pub(super) fn idle_holders(context: &RuleContext) -> RuleResult {
             min_duration: context.debounce(),
         })
     };
-    with_silent_apps(context, context.snapshot.apps.iter().filter_map(|app| condition(app)).collect())
+    from_activities(context, condition)
 }
 
-/// Adds a caveat to `conditions` if an app was asked for its activity and did not give it.
-fn with_silent_apps(context: &RuleContext, conditions: Vec<Condition>) -> RuleResult {
+/// The `condition` of each app that has given its activity, with a caveat if an app was asked and did not give it.
+fn from_activities(context: &RuleContext, condition: impl Fn(&App) -> Option<Condition>) -> RuleResult {
+    let conditions = context.snapshot.apps.summary().with_activity.iter().filter_map(|app| condition(app)).collect();
     let is_silent = context.snapshot.activity_statuses.values().any(|status| status.problem().is_some());
     RuleResult { conditions, caveat: is_silent.then_some(Caveat::SomeUnknown) }
 }

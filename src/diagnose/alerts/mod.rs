@@ -254,8 +254,14 @@ impl AlertState {
         self.conditions.retain(|_, (_, last)| now.since(Time(*last)) < LONGEST_GAP);
         let knew_manager = self.manager.is_some();
         self.record_manager(snapshot, now);
-        let out_of_service: Vec<_> =
-            snapshot.nodes.iter().filter(|node| !node.state.is_in_service()).map(AsRef::as_ref).collect();
+        let out_of_service: Vec<_> = snapshot
+            .nodes
+            .summary()
+            .unusual
+            .iter()
+            .filter(|node| !node.state.is_in_service())
+            .map(AsRef::as_ref)
+            .collect();
         nodes_and_manager::record_peak_nodes(self, snapshot.nodes.len() - out_of_service.len(), now);
         workload::record_preemptions(self, snapshot);
 

@@ -1,6 +1,5 @@
 //! The alert rules about the queues, waiting apps and preemption.
 
-use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -60,19 +59,35 @@ fn under_guarantee(context: &RuleContext, queue: &Queue) -> Option<Condition> {
     })
 }
 
+/// How many apps of one queue have not started in time, and the one that has waited longest.
+#[derive(Clone, Copy)]
+struct StuckApps<'a> {
+    count: usize,
+    longest: Duration,
+    app: &'a App,
+    cause: Option<Cause>,
+}
+
 /// The conditions for apps that have not started in time, grouped by queue, and for running apps that get no workers.
 pub(super) fn stuck(context: &RuleContext) -> RuleResult {
-    let causes = LazyCell::new(|| waits(context).map(|wait| (&wait.app, wait.cause())).collect::<BTreeMap<_, _>>());
-    let mut findings = RuleResult::from(waits(context).filter_map(|wait| without_workers(context, wait)));
-    let mut by_queue = BTreeMap::<_, Vec<(Duration, &App)>>::new();
-    let is_by_request =
-        |app: &App| context.snapshot.waits.get(&app.id).is_some_and(|wait| wait.cause().is_by_request());
-    let is_unstarted = |app: &App| matches!(app.state, AppState::Submitted | AppState::Accepted);
-    for app in context.snapshot.apps.iter().filter(|app| is_unstarted(app) && !is_by_request(app)) {
+    let are_waits_known = context.has_read(DataRequirement::FOR_WAITS);
+    let mut findings = RuleResult::default();
+    let mut by_queue = BTreeMap::<_, StuckApps>::new();
+    for (app, wait) in context.snapshot.apps_with_waits() {
+        if wait.is_some_and(|wait| wait.cause().is_by_request()) {
+            continue;
+        }
+        let wait = wait.filter(|_| are_waits_known);
+        if !matches!(app.state, AppState::Submitted | AppState::Accepted) {
+            findings.conditions.extend(wait.and_then(|wait| without_workers(context, app, wait)));
+            continue;
+        }
         let since = why::waiting_since(app);
         match since.map(|since| context.now.since(since.time())) {
             Some(waited) if waited >= context.thresholds.stuck_after => {
-                by_queue.entry(&app.queue).or_default().push((waited, app))
+                let own = StuckApps { count: 0, longest: waited, app, cause: wait.map(Wait::cause).or(app.held_by) };
+                let stuck = by_queue.entry(&app.queue).or_insert(own);
+                *stuck = StuckApps { count: stuck.count + 1, ..if waited >= stuck.longest { own } else { *stuck } };
             }
             _ if matches!(since, Some(Since::Exactly(_))) || app.is_hidden() => findings.caveat = Some(Caveat::TooNew),
             // The cluster does not report how long the app has waited, so the time counts from when it was first seen.
@@ -87,9 +102,7 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
             }),
         }
     }
-    for (path, apps) in by_queue {
-        let Some((longest, app)) = apps.iter().max_by_key(|(waited, _)| *waited) else { continue };
-        let cause = causes.get(&app.id).copied().or(app.held_by);
+    for (path, StuckApps { count, longest, app, cause }) in by_queue {
         let reason = match cause {
             _ if app.state == AppState::Submitted => ": not accepted by the scheduler".into(),
             Some(cause) => format!(": {cause}"),
@@ -99,8 +112,8 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
             subject: Subject::Queue(QueueKey { path: path.clone(), ..QueueKey::default() }),
             message: format!(
                 "{path}: {} not started after {}{reason}",
-                units::counted(apps.len(), "app"),
-                units::age(*longest)
+                units::counted(count, "app"),
+                units::age(longest)
             ),
             // An old app whose master is being replaced passes through this state, so its age alone proves nothing.
             min_duration: if cause == Some(Cause::AmLaunching) {
@@ -115,9 +128,10 @@ pub(super) fn stuck(context: &RuleContext) -> RuleResult {
 
 /// The condition for a running app that waits for its first worker. A Spark app counts as running as soon as its master
 /// is up, so this is how a stuck Spark app looks.
-fn without_workers(context: &RuleContext, wait: &Wait) -> Option<Condition> {
-    let app =
-        context.snapshot.apps.get(&wait.app).filter(|app| app.state == AppState::Running && app.has_no_workers())?;
+fn without_workers(context: &RuleContext, app: &App, wait: &Wait) -> Option<Condition> {
+    if app.state != AppState::Running || !app.has_no_workers() {
+        return None;
+    }
     let cause = wait.cause();
     // The cluster does not report when the app made its request. If the app has never had a worker and the cause of its
     // wait is known, the age of its master is used instead.
@@ -137,12 +151,11 @@ fn without_workers(context: &RuleContext, wait: &Wait) -> Option<Condition> {
 }
 
 pub(super) fn long_reservations(context: &RuleContext) -> Vec<Condition> {
-    context.snapshot.apps.iter().filter_map(|app| long_reservation(context, app)).collect()
+    context.snapshot.apps.summary().reserving.iter().filter_map(|app| long_reservation(context, app)).collect()
 }
 
 fn long_reservation(context: &RuleContext, app: &App) -> Option<Condition> {
-    let reserved = app.reserved.as_ref().map(|reserved| reserved.memory_mb).filter(|mb| *mb > 0)?;
-    let reserved = units::memory(reserved);
+    let reserved = units::memory(app.reserved.as_ref()?.memory_mb);
     let age = units::age(context.thresholds.reserved_after);
     Some(Condition {
         subject: Subject::App(app.id.clone()),

@@ -33,7 +33,7 @@ pub fn failed_since(snapshot: &Snapshot, since: Time) -> Vec<&App> {
     let is_included = |app: &&App| app.state == AppState::Failed && app.finished.is_none_or(|ended| ended >= since);
     let mut apps: Vec<_> = match snapshot.app_history(since) {
         Some(_) => snapshot.apps_since(since).map(AsRef::as_ref).filter(is_included).collect(),
-        None => snapshot.apps.iter().map(AsRef::as_ref).filter(is_included).collect(),
+        None => snapshot.apps.summary().failed.iter().map(AsRef::as_ref).filter(is_included).collect(),
     };
     apps.sort_by_key(|app| Reverse(app.finished));
     apps

@@ -89,7 +89,7 @@ impl<'a> ClusterIndex<'a> {
             step: Quantity { mb: step_mb as f64, cores: 1.0 },
             counts_cores: has_wide_ask
                 || cluster.is_some_and(|cluster| cluster.counted == CountedResources::Everything),
-            has_idle_apps: snapshot.apps.iter().any(|app| app.idle_since().is_some()),
+            has_idle_apps: snapshot.apps.summary().with_activity.iter().any(|app| app.idle_since().is_some()),
             partitions: node_totals::by_partition(snapshot),
             out_of_service: node_totals::out_of_service(snapshot),
             apps_by_queue: BTreeMap::new(),

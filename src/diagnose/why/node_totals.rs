@@ -74,7 +74,7 @@ pub(super) fn out_of_service(snapshot: &Snapshot) -> Vec<&Node> {
     let may_return = |node: &Node| matches!(node.state, NodeState::Lost | NodeState::Shutdown);
     let present_hosts = || snapshot.nodes.iter().filter(|node| !may_return(node)).map(|node| &node.host).collect();
     let mut hosts: Option<FxHashSet<_>> = None;
-    let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
+    let nodes = snapshot.nodes.summary().unusual.iter().map(AsRef::as_ref);
     nodes
         .filter(|node: &&Node| {
             node.state == NodeState::Unhealthy
@@ -86,7 +86,7 @@ pub(super) fn out_of_service(snapshot: &Snapshot) -> Vec<&Node> {
 
 /// The nodes that are not up, but still run tasks.
 pub(super) fn busy_out_of_service(snapshot: &Snapshot) -> Vec<&Node> {
-    let nodes = snapshot.nodes.iter().map(AsRef::as_ref);
+    let nodes = snapshot.nodes.summary().unusual.iter().map(AsRef::as_ref);
     nodes.filter(|node: &&Node| node.state != NodeState::Up && node.tasks > Some(0)).collect()
 }
 

@@ -143,7 +143,10 @@ fn equals(value: &Value, wanted: &str) -> bool {
     let text = value.text().unwrap_or_default().raw().to_lowercase();
     match value {
         // A queue name also matches the queues below it: `etl` matches `root.etl` and `root.etl.daily`.
-        Value::Queue(_) | Value::Branch(..) => format!(".{text}.").contains(&format!(".{wanted}.")),
+        // A batch job can wait in several queues, with commas between them.
+        Value::Queue(_) | Value::Branch(..) => {
+            text == wanted || text.split(',').any(|queue| format!(".{queue}.").contains(&format!(".{wanted}.")))
+        }
         Value::Tags(_) => text == wanted || text.split(',').any(|tag| tag == wanted),
         // A host name also matches `host:port`.
         _ => {

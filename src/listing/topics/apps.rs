@@ -85,6 +85,8 @@ impl Tabular for App {
         field("expected_start", "EXPECTED START", ColumnKind::Time, Wide, |app: &App| of_job(app, |job| job.expected_start.map(Value::Time))).for_slurm(),
         field("nodes", "NODE LIST", ColumnKind::Text, Minor, |app: &App| of_job(app, |job| job.nodes.clone().map(Value::Text))).for_slurm(),
     ];
+    const FILTER_FIELDS: &'static [Field<Self>] =
+        &[field("partition", "PARTITION", ColumnKind::Id, Wide, partitions).unsearched()];
 
     fn id(&self) -> RowId {
         RowId::Subject(Subject::App(self.id.clone()))
@@ -144,7 +146,7 @@ fn notable(snapshot: &Snapshot, apps: &[Arc<App>]) -> Vec<Arc<App>> {
 
 pub fn tone(state: &AppState) -> Tone {
     match state {
-        AppState::Submitted | AppState::Accepted | AppState::Other(_) => Tone::Waiting,
+        AppState::Submitted | AppState::Accepted | AppState::Suspended | AppState::Other(_) => Tone::Waiting,
         AppState::Running => Tone::Good,
         AppState::Failed => Tone::Bad,
         AppState::Finished | AppState::Killed => Tone::Over,
@@ -231,6 +233,11 @@ fn gib_hours(app: &App) -> Value {
 
 fn of_job(app: &App, read: impl Fn(&BatchJob) -> Option<Value>) -> Value {
     app.batch.as_deref().and_then(read).unwrap_or(Value::Blank)
+}
+
+/// Slurm calls a job's queue its partition. Other apps can have tasks in any number of partitions.
+fn partitions(app: &App) -> Value {
+    if app.batch.is_some() { Value::Queue(app.queue.clone()) } else { Value::Unknown }
 }
 
 fn tags(app: &App) -> Value {

@@ -99,6 +99,15 @@ impl TopicKind {
         }
     }
 
+    /// The columns, and after them the fields that only a filter can name.
+    pub fn filter_columns(self) -> Vec<Column> {
+        match self {
+            Self::Nodes => Node::filter_columns(),
+            Self::Apps => App::filter_columns(),
+            _ => self.columns(),
+        }
+    }
+
     /// Whether the view can reach into the past that the cluster remembers.
     pub fn takes_period(self) -> bool {
         matches!(self, Self::Apps | Self::Events | Self::Usage)

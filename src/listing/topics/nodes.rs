@@ -1,5 +1,6 @@
 //! The list of nodes. Nodes with problems come first.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::listing::column::Importance::{Essential, Major, Minor, Wide};
@@ -9,7 +10,8 @@ use crate::model::event::Subject;
 use crate::model::node::{Node, NodeId, NodeState, Slots};
 use crate::model::resources::Resources;
 use crate::model::snapshot::Snapshot;
-use crate::model::text::Text;
+use crate::model::table::Table;
+use crate::model::text::{Text, natural_cmp};
 use crate::model::time::{Since, Time};
 use crate::model::units;
 
@@ -42,8 +44,10 @@ impl Tabular for Node {
         field("measured_cores", "MEASURED CPU", ColumnKind::Number, Major, |node| node.measured.map_or(Value::Unmeasured, |used| Value::Decimal(used.cores))),
         field("used_gpus", "GPUS ALLOC", ColumnKind::Number, Major, used_gpus).for_slurm(),
         field("gpus", "GPUS", ColumnKind::Number, Major, |node: &Self| Value::gpus(node.size.as_ref())).for_slurm(),
-        field("queues", "QUEUES", ColumnKind::Text, Minor, |node: &Self| Value::Tags(node.queues.iter().map(|queue| queue.0.clone()).collect())).for_slurm(),
+        field("queues", "QUEUES", ColumnKind::Text, Minor, queues).for_slurm(),
     ];
+    const FILTER_FIELDS: &'static [Field<Self>] =
+        &[field("partition", "PARTITION", ColumnKind::Text, Wide, partitions).unsearched()];
 
     fn id(&self) -> RowId {
         RowId::Subject(Subject::Node(self.id.clone()))
@@ -55,15 +59,33 @@ impl Tabular for Node {
 }
 
 pub fn rows(snapshot: &Snapshot, only: Option<&NodeId>) -> Vec<Arc<Node>> {
-    let mut nodes: Vec<_> =
-        snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id)).cloned().collect();
     // Reservations come and go every second on a busy cluster, so they do not move a node up.
     let urgency = |node: &Node| match temporary_state(node) {
         Some((_, tone, _)) if node.silent_since.is_some() => tone,
         _ => tone(&node.state),
     };
-    nodes.sort_by(|a, b| urgency(a).cmp(&urgency(b)).then_with(|| a.id.0.natural_cmp(&b.id.0)));
-    nodes
+    let nodes = snapshot.nodes.iter().filter(|node| only.is_none_or(|id| node.id == *id));
+    // The keys are copied out, so that a comparison reads no row.
+    let mut keyed: Vec<_> = nodes.map(|node| (urgency(node), node.id.0.raw(), node)).collect();
+    keyed.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| natural_cmp(a.1, b.1)));
+    keyed.into_iter().map(|(.., node)| Arc::clone(node)).collect()
+}
+
+/// How many nodes are in each state. A reserved or silent node also counts as up.
+pub fn count_states(nodes: &Table<Node>) -> BTreeMap<(Tone, Text), i64> {
+    let unusual = &nodes.summary().unusual;
+    let mut counts = BTreeMap::from([((Tone::Good, NodeState::Up.word()), (nodes.len() - unusual.len()) as i64)]);
+    for node in unusual {
+        *counts.entry((tone(&node.state), node.state.word())).or_default() += 1;
+        if let Some((word, tone, _)) = temporary_state(node) {
+            *counts.entry((tone, word)).or_default() += 1;
+        }
+    }
+    counts
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|((tone, word), count)| ((tone, word.into()), count))
+        .collect()
 }
 
 pub fn tone(state: &NodeState) -> Tone {
@@ -83,6 +105,15 @@ pub fn temporary_state(node: &Node) -> Option<(&'static str, Tone, Time)> {
     silent
         .or_else(|| Some(("reserved", Tone::Waiting, node.reservation.as_ref()?.since)))
         .filter(|_| node.state == NodeState::Up)
+}
+
+fn queues(node: &Node) -> Value {
+    Value::Tags(node.queues.iter().map(|queue| queue.0.clone()).collect())
+}
+
+/// What the cluster's own people call the node's partition. On Slurm, that is each of its queues.
+fn partitions(node: &Node) -> Value {
+    if node.queues.is_empty() { Value::Partition(node.partition.clone()) } else { queues(node) }
 }
 
 fn reserved_for(node: &Node) -> Value {

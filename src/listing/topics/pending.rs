@@ -1,7 +1,10 @@
 //! The list of pending tasks, grouped by priority, most urgent first.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
 
 use crate::listing::column::Importance::{Essential, Major, Minor};
 use crate::listing::column::{ColumnKind, Field, RowId, Tabular, field};
@@ -98,7 +101,7 @@ struct PendingTotals {
     memory_mb: Option<i64>,
     /// The cores that they ask for, which is `None` in the same case.
     vcores: Option<i64>,
-    apps: BTreeSet<AppId>,
+    apps: FxHashSet<AppId>,
     oldest: Option<Since>,
     /// How many tasks wait for each cause.
     causes: BTreeMap<Cause, i64>,
@@ -144,8 +147,8 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Arc<PendingRow>> {
         groups.entry(PendingGroup { urgency, queue }).or_default().add(snapshot, app, ask);
     }
     // If an app does not show its asks, its queue still counts the pending tasks.
-    let unshown = snapshot.unshown_pending();
-    let unshown_queues: BTreeSet<_> = live().filter(|app| app.asks.is_none()).map(|app| &app.queue).collect();
+    let unshown = LazyCell::new(|| snapshot.unshown_pending());
+    let unshown_queues: BTreeSet<_> = snapshot.apps.summary().without_asks.iter().map(|app| &app.queue).collect();
     for &path in &unshown_queues {
         if let Some(tasks) = unshown.get(path).filter(|tasks| **tasks > 0) {
             let totals =
@@ -180,23 +183,12 @@ pub fn is_uncounted(snapshot: &Snapshot) -> bool {
 /// The pending tasks of the whole cluster. The sum over the apps is preferred once they have been read, because the
 /// cluster's totals are from another moment, and leave out asks for a node label.
 pub fn total(snapshot: &Snapshot) -> Option<i64> {
-    total_given(snapshot, sum_over_apps(snapshot))
-}
-
-/// The pending tasks of the live apps, unless one of them does not show its own.
-pub fn sum_over_apps(snapshot: &Snapshot) -> Option<i64> {
-    let mut live = snapshot.apps.iter().filter(|app| app.state.is_live());
-    live.try_fold(0, |sum: i64, app| Some(sum.saturating_add(app.pending_tasks()?)))
-}
-
-/// Like [`total`], for a caller that already has the [`sum_over_apps`].
-pub fn total_given(snapshot: &Snapshot, listed: Option<i64>) -> Option<i64> {
     let may_lack_apps = snapshot.apps.gap.is_some() && is_uncounted(snapshot);
     snapshot
         .apps
         .status
         .read_at()
-        .and(listed)
+        .and(snapshot.apps.summary().pending_tasks())
         .filter(|_| !may_lack_apps)
         .or_else(|| snapshot.totals.get()?.pending_tasks)
 }

@@ -134,15 +134,14 @@ pub fn rows(snapshot: &Snapshot, grouping: UsageGrouping, since: Time, now: Time
     let from =
         snapshot.app_history(since).and_then(|history| history.reach.limit()).map_or(since, |limit| limit.max(since));
     let mut by_key = BTreeMap::new();
-    let latest_runs = snapshot.apps_since(since).map(|app| (app, true));
-    for (app, is_latest) in latest_runs.chain(snapshot.earlier_runs_since(since).into_iter().map(|run| (run, false))) {
-        let key = grouping.key(app);
-        let row =
-            by_key.entry(key).or_insert_with(|| UsageRow { grouping, key: key.clone(), from, ..UsageRow::default() });
-        if is_latest {
-            row.add(app, since, now);
-        }
+    let new_row = |key: &Text| UsageRow { grouping, key: key.clone(), from, ..UsageRow::default() };
+    for app in snapshot.apps_since(since) {
+        let row = by_key.entry(grouping.key(app)).or_insert_with_key(|key| new_row(key));
+        row.add(app, since, now);
         row.add_held(app, since, now);
+    }
+    for run in snapshot.earlier_runs_since(since) {
+        by_key.entry(grouping.key(run)).or_insert_with_key(|key| new_row(key)).add_held(run, since, now);
     }
     let mut rows: Vec<_> = by_key.into_values().map(Arc::new).collect();
     let held = |row: &UsageRow| if snapshot.leading().is_memory() { row.gib_hours } else { row.core_hours };

@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::access::{SlurmCommands, SlurmError};
+use super::access::{SlurmCall, SlurmCommands, SlurmError};
 use super::cached_read::{CachedRead, Freshness};
 use super::wire::FieldSeparator;
 use super::wire::cluster::{self, SlurmLicence, SlurmPartition, SlurmReservation, SlurmSettings};
-use super::wire::jobs::{self, JobState, SACCT_FIELDS, SQUEUE_FIELDS, SlurmJob};
+use super::wire::jobs::{self, JobState, SACCT_FIELDS, SQUEUE_FIELDS, SlurmJob, SqueueParser};
 use super::wire::limits::SlurmLimits;
 use super::wire::nodes::{self, SINFO_FIELDS, SlurmNode};
 use super::wire::statistics::ControllerStatistics;
@@ -219,8 +219,10 @@ impl SlurmClient {
     async fn squeue(&self, filter: &[&str]) -> Result<Vec<SlurmJob>, SlurmError> {
         let separator = new_separator();
         let format = separator.format(&SQUEUE_FIELDS);
-        let output = self.commands.text(&[&["squeue", "-ah", "-t", "all", "-O", &format], filter].concat()).await?;
-        jobs::from_squeue(&output, &separator).ok_or(SlurmError::Unreadable("squeue"))
+        let call = SlurmCall::of(&[&["squeue", "-ah", "-t", "all", "-O", &format], filter].concat());
+        let mut parser = SqueueParser::new(separator);
+        let rest = self.commands.run_and_read(call, |output| parser.take_rows(output)).await?;
+        parser.finish(&rest).ok_or(SlurmError::Unreadable("squeue"))
     }
 
     /// The latest run of each job with this `number`, as accounting records it.

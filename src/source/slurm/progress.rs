@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::Slurm;
 use super::access::SlurmError;
 use super::client::SETTINGS_KEPT_FOR;
@@ -19,6 +21,8 @@ pub struct AwaitedJob {
     /// The rows that have ended. They are kept, because the controller forgets them.
     ended: BTreeMap<AppId, SlurmJob>,
     live: Vec<SlurmJob>,
+    /// The rows of the first reading. Slurm keeps no record of pending elements that are cancelled by their indexes.
+    first_rows: Vec<SlurmJob>,
 }
 
 /// Why the progress of a job could not be read.
@@ -34,7 +38,13 @@ pub enum ProgressError {
 impl AwaitedJob {
     /// `None` if `id` is not a job's id.
     pub fn of(id: &AppId) -> Option<Self> {
-        Some(Self { id: id.clone(), name: JobName::parse(id.raw())?, ended: BTreeMap::new(), live: Vec::new() })
+        Some(Self {
+            id: id.clone(),
+            name: JobName::parse(id.raw())?,
+            ended: BTreeMap::new(),
+            live: Vec::new(),
+            first_rows: Vec::new(),
+        })
     }
 
     pub async fn update(&mut self, slurm: &Slurm) -> Result<(), ProgressError> {
@@ -44,6 +54,9 @@ impl AwaitedJob {
         let has_ended = rows.iter().all(|job| !job.state.is_live());
         if has_ended {
             rows = client.find_jobs(&self.name).await.map_err(unanswered)?;
+        }
+        if self.first_rows.is_empty() {
+            self.first_rows = rows.clone();
         }
         let was_live = !self.live.is_empty();
         let (live, ended): (Vec<_>, Vec<_>) = rows.into_iter().partition(|job| job.state.is_live());
@@ -56,6 +69,9 @@ impl AwaitedJob {
             return Err(ProgressError::Unknown(
                 format!("{}: no such job, or Slurm has forgotten how it ended", self.id).into(),
             ));
+        }
+        if has_ended {
+            self.add_cancelled_elements();
         }
         if has_ended
             && self.may_lack_elements()
@@ -72,10 +88,30 @@ impl AwaitedJob {
         Ok(())
     }
 
+    /// Adds a row for the elements that were pending at first, and have left the array without a record.
+    fn add_cancelled_elements(&mut self) {
+        let recorded: FxHashSet<_> = self.ended_indexes().collect();
+        for row in self.first_rows.iter().filter(|row| row.state == JobState::Pending) {
+            let Some(gone) = row.elements.as_ref().and_then(|all| all.only(|index| !recorded.contains(&index))) else {
+                continue;
+            };
+            let id = AppId::from(gone.address());
+            let job = SlurmJob { id: id.clone(), elements: Some(gone), state: JobState::Cancelled, ..row.clone() };
+            self.ended.insert(id, job);
+        }
+        // The controller can list the last of those elements as a job without an index.
+        if self.first_rows.iter().any(|row| row.state == JobState::Pending && row.elements.is_some()) {
+            self.ended.retain(|_, job| job.elements.is_some());
+        }
+    }
+
+    fn ended_indexes(&self) -> impl Iterator<Item = u32> {
+        self.ended.values().filter_map(|job| job.elements.as_ref()).flat_map(ArrayElements::indexes)
+    }
+
     /// Whether the elements that were seen of a whole array could be only its later ones.
     fn may_lack_elements(&self) -> bool {
-        let mut indexes: Vec<_> =
-            self.ended.values().filter_map(|job| job.elements.as_ref()).flat_map(ArrayElements::indexes).collect();
+        let mut indexes: Vec<_> = self.ended_indexes().collect();
         indexes.sort_unstable();
         let is_whole_array = matches!(self.name, JobName::WholeArray(_))
             || self

@@ -8,6 +8,9 @@ use std::time::Duration;
 use super::Slurm;
 use super::access::{SlurmCall, SlurmError};
 use super::client::SETTINGS_KEPT_FOR;
+use super::wire::cluster::{PartitionState, SlurmPartition};
+use super::wire::show_duration;
+use crate::debug_log::OkOrLog;
 use crate::model::app::AppId;
 use crate::model::resources::GPU;
 use crate::model::text::Text;
@@ -54,11 +57,13 @@ impl BatchSubmission {
         self.time_limit.filter(|limit| self.retries > 0 || !limit.as_millis().is_multiple_of(60_000))
     }
 
+    /// The time limit that Slurm is asked for.
+    fn limit_in_slurm(&self) -> Option<Duration> {
+        let all_attempts = |limit: Duration| limit.saturating_add(KILL_AFTER).saturating_mul(self.retries + 1);
+        self.limit_in_script().map(all_attempts).or(self.time_limit)
+    }
+
     fn flags(&self) -> Vec<OsString> {
-        let whole_limit = self
-            .limit_in_script()
-            .map(|limit| limit.saturating_add(KILL_AFTER).saturating_mul(self.retries + 1))
-            .or(self.time_limit);
         let gres: Vec<_> = self
             .resources
             .iter()
@@ -74,7 +79,7 @@ impl BatchSubmission {
             (self.nice > 0).then(|| format!("--nice={}", self.nice)),
             self.memory_mb.map(|mb| format!("--mem={mb}M")),
             (!gres.is_empty()).then(|| format!("--gres={}", gres.join(","))),
-            whole_limit.map(|limit| format!("--time={}", limit.as_secs().div_ceil(60).max(1))),
+            self.limit_in_slurm().map(|limit| format!("--time={}", limit.as_secs().div_ceil(60).max(1))),
         ];
         let folder = self.folder.iter().flat_map(|folder| ["--chdir".into(), folder.clone()]);
         let fixed = ["sbatch", "--parsable", "--nodes=1", "--ntasks=1", "--export=ALL", "--open-mode=append"]
@@ -133,6 +138,23 @@ done
 impl Slurm {
     pub fn is_remote(&self) -> bool {
         self.client.commands.is_remote()
+    }
+
+    /// Why the job's partition would accept it and not start it. `sbatch --test-only` predicts a start even then.
+    pub async fn obstacle_to(&self, submission: &BatchSubmission) -> Option<String> {
+        let partitions = self.client.read_partitions().await.ok_or_log("read the partitions")?;
+        let is_chosen = |partition: &&SlurmPartition| {
+            submission.partition.as_ref().map_or(partition.is_default, |name| *name == partition.name)
+        };
+        let SlurmPartition { name, state, max_time, .. } = partitions.iter().find(is_chosen)?;
+        match submission.limit_in_slurm().zip(*max_time).filter(|(asked, most)| asked > most) {
+            Some((asked, most)) => Some(format!(
+                "the job asks for {} in all, and partition {name} allows {}; unless its QOS overrides that, it will never start",
+                show_duration(asked),
+                show_duration(most)
+            )),
+            None => (*state == PartitionState::Down).then(|| format!("partition {name} is down, and starts no job")),
+        }
     }
 
     /// Returns the id of the new job, or `None` after a dry run that Slurm would have accepted.

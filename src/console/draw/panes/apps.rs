@@ -8,9 +8,9 @@ use crate::model::app_history::ENDED_APPS_LISTED_FOR;
 use crate::model::units;
 
 pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
-    let counts = scene.console.row_counts.app_states(scene.snapshot);
+    let counts = scene.snapshot.apps.summary();
     let recent = scene.clock.now - ENDED_APPS_LISTED_FOR;
-    let failed = counts.failures.iter().filter(|ended| **ended >= recent).count() as i64;
+    let failed = counts.failed.iter().filter(|app| app.finished >= Some(recent)).count() as i64;
     let count = |role, apps: i64, label: &str| {
         (apps > 0).then(|| scene.look.span(role, format!("{} {label}", units::count(apps))))
     };

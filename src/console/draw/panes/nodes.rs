@@ -3,6 +3,7 @@
 use ratatui::text::Span;
 
 use crate::console::draw::ConsoleScene;
+use crate::listing::topics::nodes;
 use crate::listing::value::Tone;
 use crate::model::text::Text;
 use crate::model::units;
@@ -11,7 +12,7 @@ use crate::model::units;
 /// counts come from the cluster's totals.
 pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let snapshot = scene.snapshot;
-    let mut counts = scene.console.row_counts.node_states(snapshot);
+    let mut counts = nodes::count_states(&snapshot.nodes);
     if snapshot.nodes.status.read_at().is_none()
         && let Some(totals) = snapshot.totals.get()
     {

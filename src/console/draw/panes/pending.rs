@@ -13,7 +13,7 @@ pub fn summary(scene: &ConsoleScene) -> Vec<Span<'static>> {
     let look = scene.look;
     let snapshot = scene.snapshot;
     let totals = snapshot.totals.get();
-    let tasks = scene.console.row_counts.pending_tasks(snapshot);
+    let tasks = pending::total(snapshot);
     let delayed = totals.and_then(|totals| totals.delayed_tasks).filter(|tasks| *tasks > 0);
     [
         tasks.map(|tasks| {

@@ -5,11 +5,11 @@ mod error;
 mod ssh;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::process::{Output, Stdio};
 use std::time::{Duration, Instant};
 
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::sync::Semaphore;
 
@@ -34,6 +34,8 @@ const IGNORED_VARIABLES: [&str; 10] = [
 const OUTPUT_SETTINGS: [(&str, &str); 2] = [("SLURM_TIME_FORMAT", "%s"), ("SLURM_BITSTR_LEN", "0")];
 /// A short command need not wait behind the list of all jobs, and sshd allows only ten at once.
 const MOST_COMMANDS_AT_ONCE: usize = 4;
+/// How much a pipe holds on Linux, and so the most that one read can return.
+const PIPE_BYTES: usize = 64 << 10;
 
 /// The way to one cluster's commands.
 pub struct SlurmCommands {
@@ -53,8 +55,8 @@ pub struct SlurmCall {
 }
 
 impl SlurmCall {
-    pub fn of(words: &[&str]) -> Self {
-        Self { words: words.iter().map(OsString::from).collect(), ..Self::default() }
+    pub fn of(words: &[impl AsRef<str>]) -> Self {
+        Self { words: words.iter().map(|word| word.as_ref().into()).collect(), ..Self::default() }
     }
 }
 
@@ -91,7 +93,21 @@ impl SlurmCommands {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
+    /// Runs a command that changes something, and whose output is of no use.
+    pub async fn send(&self, words: &[String]) -> Result<(), SlurmError> {
+        self.run(SlurmCall::of(words)).await.map(drop)
+    }
+
     pub async fn run(&self, call: SlurmCall) -> Result<Vec<u8>, SlurmError> {
+        self.run_and_read(call, |_| {}).await
+    }
+
+    /// Runs `call`, and shows `read` the output whenever more has arrived. Returns what `read` has not removed from it.
+    pub async fn run_and_read(
+        &self,
+        call: SlurmCall,
+        mut read: impl FnMut(&mut Vec<u8>),
+    ) -> Result<Vec<u8>, SlurmError> {
         let program = call.words.first().map(|word| word.to_string_lossy().into_owned()).unwrap_or_default();
         let command = match &self.ssh {
             Some(ssh) => ssh.command(&call.words).await?,
@@ -99,7 +115,17 @@ impl SlurmCommands {
         };
         let _permit = self.permits.acquire().await;
         let began = Instant::now();
-        let output = match tokio::time::timeout(self.timeout, output_of(command, &call.input)).await {
+        let mut has_started = self.ssh.is_none();
+        let mut bytes_taken = 0;
+        let read_own_output = |output: &mut Vec<u8>| {
+            has_started = has_started || ssh::remove_login_output(output);
+            if has_started {
+                bytes_taken += output.len();
+                read(output);
+                bytes_taken -= output.len();
+            }
+        };
+        let output = match tokio::time::timeout(self.timeout, output_of(command, &call.input, read_own_output)).await {
             Ok(Ok(output)) => output,
             Ok(Err(error)) if error.kind() == ErrorKind::NotFound => {
                 return Err(SlurmError::NotInstalled(program.into()));
@@ -114,10 +140,11 @@ impl SlurmCommands {
             program,
             status = output.status.code(),
             ms = began.elapsed().as_millis(),
-            bytes = output.stdout.len(),
+            bytes = bytes_taken + output.stdout.len(),
             "ran a command"
         );
         match &self.ssh {
+            Some(ssh) if !has_started => Err(ssh.failure(&output)),
             Some(ssh) => ssh.result(&program, output),
             None if output.status.success() => Ok(output.stdout),
             None => Err(SlurmError::of_output(&program, &output)),
@@ -138,15 +165,25 @@ fn local_command(call: &SlurmCall) -> Command {
     command
 }
 
-async fn output_of(mut command: Command, input: &[u8]) -> std::io::Result<Output> {
+async fn output_of(mut command: Command, input: &[u8], mut read: impl FnMut(&mut Vec<u8>)) -> io::Result<Output> {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn()?;
     let stdin = child.stdin.take();
-    let write = async {
+    let mut stdout = child.stdout.take().ok_or(ErrorKind::BrokenPipe)?;
+    let write_input = async {
         // A program that stops reading says why in its own output.
         if let Some(mut stdin) = stdin {
             let _ = stdin.write_all(input).await;
         }
+        Ok(())
     };
-    tokio::join!(write, child.wait_with_output()).1
+    let read_output = async {
+        let mut unread = Vec::with_capacity(PIPE_BYTES);
+        while stdout.read_buf(&mut unread).await? > 0 {
+            read(&mut unread);
+        }
+        Ok(unread)
+    };
+    let ((), unread, output) = tokio::try_join!(write_input, read_output, child.wait_with_output())?;
+    Ok(Output { stdout: unread, ..output })
 }

@@ -129,20 +129,26 @@ impl SshConnection {
         Ok(command)
     }
 
-    /// What `program` itself has printed, given the `output` of ssh.
-    pub fn result(&self, program: &str, mut output: Output) -> Result<Vec<u8>, SlurmError> {
-        let mark = format!("{START_MARK}\n");
-        let start = output.stdout.windows(mark.len()).position(|window| window == mark.as_bytes());
-        output.stdout.drain(..start.map_or(0, |start| start + mark.len()));
+    /// What `program` has printed, given the `output` of an ssh that got as far as starting it.
+    pub fn result(&self, program: &str, output: Output) -> Result<Vec<u8>, SlurmError> {
         match output.status.code() {
-            Some(0) if start.is_some() => Ok(output.stdout),
+            Some(0) => Ok(output.stdout),
             Some(NOT_FOUND) => {
                 Err(SlurmError::NotInstalledThere { program: program.into(), host: self.destination.as_str().into() })
             }
-            code if start.is_none() || code == Some(SSH_FAILED) => {
-                Err(self.error(last_words(&output.stderr).unwrap_or_else(|| "the connection was lost".into()).raw()))
-            }
+            Some(SSH_FAILED) => Err(self.failure(&output)),
             _ => Err(SlurmError::of_output(program, &output)),
         }
     }
+
+    /// The error for an `output` that shows a failure of ssh itself.
+    pub fn failure(&self, output: &Output) -> SlurmError {
+        self.error(last_words(&output.stderr).unwrap_or_else(|| "the connection was lost".into()).raw())
+    }
+}
+
+/// Removes what the login has printed before the command started. Returns false if the command has not started yet.
+pub fn remove_login_output(output: &mut Vec<u8>) -> bool {
+    let mark = format!("{START_MARK}\n");
+    memchr::memmem::find(output, mark.as_bytes()).map(|start| output.drain(..start + mark.len())).is_some()
 }

@@ -9,7 +9,6 @@ use crate::model::plan::{Plan, Target};
 use crate::model::text::Text;
 use crate::model::units::{self, counted};
 use crate::source::planning::read_back::{ReadBack, WriteResult, read_back};
-use crate::source::slurm::access::SlurmError;
 use crate::source::slurm::client::{JobOwners, SETTINGS_KEPT_FOR, SlurmClient};
 use crate::source::slurm::rows;
 use crate::source::slurm::why::depended_on;
@@ -109,10 +108,6 @@ pub async fn plan_end(client: &SlurmClient, names: &[AppId], ending: Ending) -> 
     Ok(Plan { action: Action::KillApps(apps), ..plan })
 }
 
-async fn send(client: &SlurmClient, words: &[String]) -> Result<(), SlurmError> {
-    client.commands.text(&words.iter().map(String::as_str).collect::<Vec<_>>()).await.map(drop)
-}
-
 /// Whether the plan has named the present run of `job` among its victims.
 fn is_named_run(plan: &Plan, job: &SlurmJob) -> bool {
     plan.victims.iter().any(|task| task.app == job.id && task.since == job.start)
@@ -130,7 +125,7 @@ pub async fn kill(client: &SlurmClient, id: &Text) -> WriteResult {
     let mut sent = Ok(());
     // Some of an array's pending elements may have started since the plan, and have rows of their own now.
     for job in before.iter().filter(|job| is_left(job)) {
-        sent = sent.and(send(client, &command(job, Ending::Kill)).await);
+        sent = sent.and(client.commands.send(&command(job, Ending::Kill)).await);
     }
     let check = || async {
         Ok(match targets::read_again(client, id).await?.iter().find(|job| is_left(job)) {
@@ -154,7 +149,7 @@ pub async fn requeue(client: &SlurmClient, id: &Text, plan: &Plan) -> WriteResul
     if !is_named_run(plan, &before) {
         return Err("it has started again since the plan was made; nothing was sent".into());
     }
-    let sent = send(client, &command(&before, Ending::Preempt)).await;
+    let sent = client.commands.send(&command(&before, Ending::Preempt)).await;
     let check = || async {
         Ok(match targets::read_again(client, id).await?.first() {
             Some(job) if job.restarts > before.restarts => ReadBack::Applied("requeued".into()),

@@ -92,13 +92,13 @@ impl Slurm {
     }
 
     async fn run_as_admin(&self, words: &[String]) -> Result<(), SlurmError> {
-        match self.client.commands.text(&words.iter().map(String::as_str).collect::<Vec<_>>()).await {
+        match self.client.commands.send(words).await {
             Err(SlurmError::Failed { program, message }) if message.raw().contains("Invalid user id") => {
                 let advice =
                     "this needs root or a Slurm admin; a context's `admin_prefix` can name a command such as `sudo -n`";
                 Err(SlurmError::Failed { program, message: format!("{} ({advice})", message.raw()).into() })
             }
-            result => result.map(drop),
+            result => result,
         }
     }
 }

@@ -63,16 +63,15 @@ pub async fn plan_hold(client: &SlurmClient, names: &[AppId], change: JobChange)
 /// Sends a change of a job, and again while the controller turns it away as "temporarily unavailable". Slurm 26.05 does
 /// that at random to most changes of partition, and has then changed nothing.
 async fn send(client: &SlurmClient, command: &[String]) -> Result<(), SlurmError> {
-    let words: Vec<_> = command.iter().map(String::as_str).collect();
     for _ in 1..MOST_TRIES {
-        match client.commands.text(&words).await {
+        match client.commands.send(command).await {
             Err(error) if error.says("temporarily unavailable for job") => {
                 tokio::time::sleep(PAUSE_BETWEEN_TRIES).await
             }
-            result => return result.map(drop),
+            result => return result,
         }
     }
-    client.commands.text(&words).await.map(drop)
+    client.commands.send(command).await
 }
 
 /// Runs `command` on the rows of `id` that are still pending, and waits until each `is_changed`.

@@ -12,7 +12,7 @@ use super::preemptions::{PreemptionList, PreemptionWatch};
 use crate::clock::wall_clock;
 use crate::debug_log::OkOrLog;
 use crate::model::account::Account;
-use crate::model::app::{App, AppId};
+use crate::model::app::AppId;
 use crate::model::app_history::{AppHistory, HistoryReach};
 use crate::model::cause::{Cause, Evidence};
 use crate::model::cluster::{Cluster, CountedResources, Ranking, SchedulerSettings};
@@ -20,7 +20,6 @@ use crate::model::failure::{FailureReport, FailureScope};
 use crate::model::interest::{Interest, Interests};
 use crate::model::load::Load;
 use crate::model::log::{Log, LogRequest};
-use crate::model::queue::Queue;
 use crate::model::resources::{LeadingResource, MemoryScheduling};
 use crate::model::table::Status;
 use crate::model::task::{Task, TaskId, TaskScope};
@@ -28,12 +27,10 @@ use crate::model::text::Text;
 use crate::model::time::Time;
 use crate::source::poll::{Feed, Polled};
 use crate::source::slurm::access::SlurmError;
-use crate::source::slurm::client::{
-    ENDED_STATES, JUST_READ, JobCoverage, JobOwners, LAST_READ, SETTINGS_KEPT_FOR, SlurmClient,
-};
+use crate::source::slurm::client::{ENDED_STATES, JUST_READ, JobOwners, LAST_READ, SETTINGS_KEPT_FOR, SlurmClient};
 use crate::source::slurm::job_lookup::{JobName, most_telling};
 use crate::source::slurm::logs::OutputFollower;
-use crate::source::slurm::rows::{self, JobCounts};
+use crate::source::slurm::rows;
 use crate::source::slurm::why::{JobExplainer, SlurmState, read_priority_factors};
 use crate::source::slurm::wire::jobs::JobState;
 use crate::source::slurm::wire::nodes::SlurmNode;
@@ -64,7 +61,7 @@ pub enum SlurmObservation {
     Nodes(ObservedNodes),
     Cluster(Cluster, SchedulerSettings),
     Load(Load),
-    Jobs(Box<ObservedJobs>, Option<ObservedNodes>),
+    Jobs(SlurmState, Option<ObservedNodes>),
     Preemptions(PreemptionList),
     Tasks(TaskScope, Vec<Task>, Option<Text>),
     Accounts(Vec<Account>, Option<Text>),
@@ -78,14 +75,6 @@ pub enum SlurmObservation {
 pub struct ObservedNodes {
     pub nodes: Arc<Vec<SlurmNode>>,
     pub memory: MemoryScheduling,
-}
-
-/// Everything that follows from one list of jobs.
-pub struct ObservedJobs {
-    pub apps: Vec<App>,
-    pub queues: Vec<Queue>,
-    pub counts: JobCounts,
-    pub coverage: JobCoverage,
 }
 
 /// What a feed keeps between polls.
@@ -232,20 +221,8 @@ async fn read_cluster(client: &SlurmClient) -> Result<SlurmObservation, SlurmErr
     Ok(SlurmObservation::Cluster(cluster, settings.0.clone()))
 }
 
-async fn read_jobs(client: &SlurmClient) -> Result<Box<ObservedJobs>, SlurmError> {
-    let state = SlurmState::read(client, client.jobs(JUST_READ).await?, LAST_READ).await?;
-    let memory = state.settings.memory_scheduling();
-    let explainer = JobExplainer::new(&state);
-    Ok(Box::new(ObservedJobs {
-        apps: state.list.jobs.iter().map(|job| rows::app(job, explainer.explain(job), memory)).collect(),
-        queues: state
-            .partitions
-            .iter()
-            .map(|partition| rows::queue(partition, &state.nodes, &state.list, memory))
-            .collect(),
-        counts: JobCounts::of(&state.list),
-        coverage: state.list.coverage,
-    }))
+async fn read_jobs(client: &SlurmClient) -> Result<SlurmState, SlurmError> {
+    SlurmState::read(client, client.jobs(JUST_READ).await?, LAST_READ).await
 }
 
 async fn read_tasks(client: &SlurmClient, scope: &TaskScope) -> Result<SlurmObservation, SlurmError> {

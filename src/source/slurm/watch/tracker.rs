@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::feed::{ObservedJobs, ObservedNodes, SlurmFeed, SlurmObservation};
+use super::feed::{ObservedNodes, SlurmFeed, SlurmObservation};
 use super::preemptions::PreemptionList;
 use crate::diagnose::change_events;
 use crate::model::app::App;
@@ -16,6 +16,7 @@ use crate::source::poll::Tracker;
 use crate::source::poll::outbox::Outbox;
 use crate::source::slurm::client::JobCoverage;
 use crate::source::slurm::rows::{self, JobCounts};
+use crate::source::slurm::why::{JobExplainer, SlurmState};
 
 /// Combines the observations of all feeds into the model's tables, and publishes what has changed.
 #[derive(Default)]
@@ -41,7 +42,7 @@ impl Tracker<SlurmFeed> for SlurmTracker {
             SlurmObservation::Jobs(jobs, nodes) => {
                 let status_of_nodes = if nodes.is_some() { status.clone() } else { snapshot.nodes.status.clone() };
                 self.nodes = nodes.or(self.nodes.take());
-                self.publish_jobs(*jobs, status, now);
+                self.publish_jobs(&jobs, status, now);
                 return self.publish_nodes(status_of_nodes, now);
             }
             SlurmObservation::Preemptions(list) => return self.publish_preemptions(list, status, now),
@@ -88,10 +89,16 @@ impl SlurmTracker {
         self.outbox.publish_events(events, now);
     }
 
-    fn publish_jobs(&mut self, jobs: ObservedJobs, status: Status, now: Time) {
-        let ObservedJobs { apps, queues, counts, coverage } = jobs;
+    fn publish_jobs(&mut self, state: &SlurmState, status: Status, now: Time) {
+        let SlurmState { list, nodes, partitions, .. } = state;
+        let coverage = list.coverage;
         let is_same_view = self.coverage.replace(coverage) == Some(coverage);
-        self.counts = Some(counts);
+        self.counts = Some(JobCounts::of(list));
+        let memory = state.settings.memory_scheduling();
+        let explainer = JobExplainer::new(state);
+        // Each row is compared as soon as it is made, so only those that have changed exist twice.
+        let apps = list.jobs.iter().map(|job| rows::app(job, explainer.explain(job), memory));
+        let queues = partitions.iter().map(|partition| rows::queue(partition, nodes, list, memory));
         let snapshot = self.outbox.snapshot();
         let mut change = Change { gap: coverage.gap(), ..snapshot.apps.diff(apps, status.clone()) };
         // The controller forgets an ended job sooner than our lists do.

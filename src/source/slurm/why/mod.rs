@@ -24,7 +24,7 @@ use super::wire::cluster::{SlurmLicence, SlurmPartition, SlurmReservation, Slurm
 use super::wire::jobs::{JobState, SlurmJob};
 use super::wire::limits::SlurmLimits;
 use super::wire::nodes::SlurmNode;
-use super::wire::{show_time, tres};
+use super::wire::{SharedTexts, show_time, tres};
 use crate::clock::wall_clock;
 use crate::debug_log::OkOrLog;
 use crate::model::cause::{Cause, Explanation};
@@ -37,10 +37,10 @@ pub struct SlurmState {
     pub settings: Arc<SlurmSettings>,
     pub nodes: Arc<Vec<SlurmNode>>,
     pub partitions: Arc<Vec<SlurmPartition>>,
-    limits: Arc<SlurmLimits>,
-    reservations: Arc<Vec<SlurmReservation>>,
-    licences: Vec<SlurmLicence>,
-    now: Time,
+    pub limits: Arc<SlurmLimits>,
+    pub reservations: Arc<Vec<SlurmReservation>>,
+    pub licences: Vec<SlurmLicence>,
+    pub now: Time,
 }
 
 /// What keeps a job from starting.
@@ -62,7 +62,7 @@ pub struct JobExplainer<'a> {
     unplaceable: RefCell<FxHashMap<PlacementQuestion, Option<JobObstacle>>>,
     without_room: RefCell<FxHashMap<PlacementQuestion, JobObstacle>>,
     holders: RefCell<FxHashMap<LimitHolder, String>>,
-    texts: RefCell<FxHashSet<Text>>,
+    texts: RefCell<SharedTexts>,
 }
 
 impl SlurmState {
@@ -212,17 +212,8 @@ impl<'a> JobExplainer<'a> {
         let address = if address.contains('[') { format!("'{address}'") } else { address };
         let fix =
             fix.map(|fix| fix.replace("=JOB ", &format!("={address} ")).replace(" JOB`", &format!(" {address}`")));
-        Explanation { cause, detail: self.shared(detail), fix: fix.map(|fix| self.shared(fix)) }
-    }
-
-    /// One copy of a text that many jobs have.
-    fn shared(&self, text: String) -> Text {
-        let text = Text::from(text);
         let mut texts = self.texts.borrow_mut();
-        texts.get(&text).cloned().unwrap_or_else(|| {
-            texts.insert(text.clone());
-            text
-        })
+        Explanation { cause, detail: texts.get(&detail), fix: fix.map(|fix| texts.get(&fix)) }
     }
 }
 

@@ -34,6 +34,8 @@ pub struct SlurmPartition {
     pub allowed_accounts: Option<Text>,
     pub allowed_qos: Option<Text>,
     pub is_preemptible: bool,
+    /// Whether a job that names no partition goes here.
+    pub is_default: bool,
 }
 
 /// Whether a partition accepts jobs, and whether it starts them.
@@ -125,6 +127,7 @@ pub fn partitions(output: &str) -> Option<Vec<SlurmPartition>> {
             allowed_accounts: restriction("AllowAccounts"),
             allowed_qos: restriction("AllowQos"),
             is_preemptible: line.get("PreemptMode").is_some_and(|mode| !matches!(mode, "OFF" | "GANG")),
+            is_default: line.get("Default") == Some("YES"),
         })
     };
     lines_with(output, "PartitionName").map(partition).collect()

@@ -22,6 +22,10 @@ pub const SACCT_FIELDS: [&str; 18] = [
     "End", "Timelimit", "AllocTRES", "ReqTRES", "NodeList", "JobName",
 ];
 
+/// Room is set aside for this many jobs, so that a long list is not copied as it grows. The system lends only the pages
+/// that are used, and takes a block of this size back as soon as it is freed.
+const JOBS_RESERVED: usize = 100_000;
+
 /// One row of Slurm's list of jobs: a job, an element of an array, an array's pending elements, or a part of a
 /// heterogeneous job.
 #[derive(Clone, Debug, Default)]
@@ -118,7 +122,7 @@ impl JobState {
         match self {
             Self::Pending | Self::Requeued => AppState::Accepted,
             Self::Running | Self::Completing => AppState::Running,
-            Self::Suspended => AppState::Other("suspended".into()),
+            Self::Suspended => AppState::Suspended,
             Self::Completed => AppState::Finished,
             Self::Cancelled | Self::Preempted => AppState::Killed,
             Self::Failed | Self::Timeout | Self::Deadline | Self::NodeFail | Self::OutOfMemory => AppState::Failed,
@@ -218,8 +222,37 @@ impl SlurmJob {
     }
 }
 
-pub fn from_squeue(output: &str, separator: &FieldSeparator) -> Option<Vec<SlurmJob>> {
-    let mut texts = SharedTexts::default();
+/// Parses the output of `squeue` piece by piece, since the whole can take tens of megabytes.
+pub struct SqueueParser {
+    separator: FieldSeparator,
+    texts: SharedTexts,
+    /// `None` once a row could not be parsed.
+    jobs: Option<Vec<SlurmJob>>,
+}
+
+impl SqueueParser {
+    pub fn new(separator: FieldSeparator) -> Self {
+        Self { separator, texts: SharedTexts::default(), jobs: Some(Vec::with_capacity(JOBS_RESERVED)) }
+    }
+
+    /// Removes the whole rows from the start of `output`, and parses them.
+    pub fn take_rows(&mut self, output: &mut Vec<u8>) {
+        let length = self.separator.whole_rows_length(output, SQUEUE_FIELDS.len());
+        let rows = from_squeue(&String::from_utf8_lossy(&output[..length]), &self.separator, &mut self.texts);
+        self.jobs = self.jobs.take().zip(rows).map(|(mut jobs, rows)| {
+            jobs.extend(rows);
+            jobs
+        });
+        output.drain(..length);
+    }
+
+    /// The jobs, given the `rest` that was left after the last row. `None` if any row was incomplete or unreadable.
+    pub fn finish(self, rest: &[u8]) -> Option<Vec<SlurmJob>> {
+        self.jobs.filter(|_| rest.trim_ascii().is_empty())
+    }
+}
+
+fn from_squeue(output: &str, separator: &FieldSeparator, texts: &mut SharedTexts) -> Option<Vec<SlurmJob>> {
     separator.rows(output, |row: [_; SQUEUE_FIELDS.len()]| {
         #[rustfmt::skip]
         let [

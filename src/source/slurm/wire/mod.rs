@@ -10,9 +10,10 @@ pub mod statistics;
 mod tests;
 pub mod tres;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 
 use crate::model::text::Text;
 use crate::model::time::Time;
@@ -55,6 +56,12 @@ impl FieldSeparator {
         Some(rows)
     }
 
+    /// How many bytes at the start of `output` are whole rows of `fields` fields.
+    pub fn whole_rows_length(&self, output: &[u8], fields: usize) -> usize {
+        let row_ends = memchr::memmem::find_iter(output, &self.0).skip(fields - 1).step_by(fields);
+        row_ends.last().map_or(0, |start| start + self.0.len())
+    }
+
     /// Searching for the first character alone is much faster than searching for a text, and fields are short.
     fn split_first<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str)> {
         let mut candidates = text.match_indices('\u{1f}').map(|(position, _)| text.split_at(position));
@@ -64,14 +71,25 @@ impl FieldSeparator {
 
 /// Keeps one copy of each text that many rows have, such as a user's name.
 #[derive(Default)]
-pub struct SharedTexts<'a>(FxHashMap<&'a str, Text>);
+pub struct SharedTexts(FxHashSet<Arc<str>>);
 
-impl<'a> SharedTexts<'a> {
-    pub fn get(&mut self, field: &'a str) -> Text {
-        self.0.entry(field).or_insert_with(|| field.into()).clone()
+impl SharedTexts {
+    /// With this many texts, most belong to a single row. The common ones come back at once after a fresh start.
+    const MOST_KEPT: usize = 4_000;
+
+    pub fn get(&mut self, field: &str) -> Text {
+        if let Some(known) = self.0.get(field) {
+            return Arc::clone(known).into();
+        }
+        if self.0.len() >= Self::MOST_KEPT {
+            self.0.clear();
+        }
+        let text = Arc::from(field);
+        self.0.insert(Arc::clone(&text));
+        text.into()
     }
 
-    pub fn if_present(&mut self, field: &'a str) -> Option<Text> {
+    pub fn if_present(&mut self, field: &str) -> Option<Text> {
         present(field).map(|field| self.get(field))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::jobs::{SQUEUE_FIELDS, SqueueParser};
 use super::limits::{AssociationKey, SlurmLimits};
 use super::{FieldSeparator, duration, hostlist, nodes, show_duration, tres};
 use crate::model::job_array::ArrayElements;
@@ -17,6 +18,30 @@ fn a_name_forges_no_row_and_a_cut_output_is_no_list() {
     assert_eq!(names(&output(forged)).unwrap(), [forged, "plain"]);
     assert_eq!(names(&output("x").replace("plain", "plain\n").trim_end()[..30]), None);
     assert_eq!(names("A wrapper's greeting\n"), None);
+}
+
+#[test]
+fn squeue_reads_the_same_in_pieces_of_any_size() {
+    let row = |number: &str, name: &str| {
+        let mut fields = [""; SQUEUE_FIELDS.len()];
+        (fields[0], fields[5], fields[30]) = (number, "PENDING", name);
+        fields.map(|field| format!("{field}{}", FieldSeparator::new(7).0)).concat() + "\n"
+    };
+    let output = row("1", "\nzwölf") + &row("2", "");
+    let names = |output: &[u8], size| {
+        let mut parser = SqueueParser::new(FieldSeparator::new(7));
+        let mut unread = Vec::new();
+        for piece in output.chunks(size) {
+            unread.extend(piece);
+            parser.take_rows(&mut unread);
+        }
+        Some(parser.finish(&unread)?.into_iter().map(|job| job.name).collect::<Vec<_>>())
+    };
+    for size in [1, 2, 13, 400, 9_999] {
+        assert_eq!(names(output.as_bytes(), size), Some(vec!["\nzwölf".into(), "".into()]));
+        assert_eq!(names(&output.as_bytes()[..output.len() - 2], size), None);
+        assert_eq!(names((row("x", "") + &output).as_bytes(), size), None);
+    }
 }
 
 #[test]

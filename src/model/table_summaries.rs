@@ -1,0 +1,81 @@
+//! What the tables of apps and of nodes remember about their rows as a whole.
+//!
+//! Frames, charts and alerts need these facts every second, and a large cluster's rows change far less often.
+
+use std::sync::Arc;
+
+use super::app::{App, AppState};
+use super::node::{Node, NodeState};
+use super::table::RowSummary;
+
+/// The counts of a table of apps, and the few apps that have something unusual.
+#[derive(Clone, Debug, Default)]
+pub struct AppTableSummary {
+    pub running: i64,
+    /// Each pending element of an array counts as one app.
+    pub not_started: i64,
+    pub suspended: i64,
+    /// The pending tasks of the live apps that show theirs.
+    pub shown_pending_tasks: i64,
+    /// The live apps that do not show their pending tasks.
+    pub without_asks: Vec<Arc<App>>,
+    /// The live apps for which memory is reserved.
+    pub reserving: Vec<Arc<App>>,
+    /// The apps that have said what they are doing.
+    pub with_activity: Vec<Arc<App>>,
+    pub failed: Vec<Arc<App>>,
+}
+
+impl AppTableSummary {
+    /// The pending tasks of the live apps, unless one of them does not show its own.
+    pub fn pending_tasks(&self) -> Option<i64> {
+        self.without_asks.is_empty().then_some(self.shown_pending_tasks)
+    }
+}
+
+impl RowSummary<App> for AppTableSummary {
+    fn add(&mut self, app: &Arc<App>) {
+        match app.state {
+            AppState::Running => self.running += 1,
+            AppState::Suspended => self.suspended += 1,
+            AppState::Submitted | AppState::Accepted | AppState::Other(_) => {
+                self.not_started = self.not_started.saturating_add(app.count());
+            }
+            AppState::Failed => self.failed.push(Arc::clone(app)),
+            AppState::Finished | AppState::Killed => {}
+        }
+        if app.activity.is_some() {
+            self.with_activity.push(Arc::clone(app));
+        }
+        if !app.state.is_live() {
+            return;
+        }
+        match app.pending_tasks() {
+            Some(tasks) => self.shown_pending_tasks = self.shown_pending_tasks.saturating_add(tasks),
+            None => self.without_asks.push(Arc::clone(app)),
+        }
+        if app.reserved.as_ref().is_some_and(|reserved| reserved.memory_mb > 0) {
+            self.reserving.push(Arc::clone(app));
+        }
+    }
+}
+
+/// The totals of a table of nodes, and the few nodes that are not simply up.
+#[derive(Clone, Debug, Default)]
+pub struct NodeTableSummary {
+    /// The nodes that are not up, or that are silent or reserved.
+    pub unusual: Vec<Arc<Node>>,
+    /// The memory that is allocated on the nodes that are still part of the cluster, if any of them reports it.
+    pub allocated_mb: Option<i64>,
+}
+
+impl RowSummary<Node> for NodeTableSummary {
+    fn add(&mut self, node: &Arc<Node>) {
+        if node.state != NodeState::Up || node.silent_since.is_some() || node.reservation.is_some() {
+            self.unusual.push(Arc::clone(node));
+        }
+        if let Some(used) = node.used.as_ref().filter(|_| !node.state.has_left()) {
+            self.allocated_mb = Some(self.allocated_mb.unwrap_or(0).saturating_add(used.memory_mb));
+        }
+    }
+}
