@@ -86,7 +86,8 @@ pub fn default_for(scheduler: QueueScheduler) -> PolicySettings {
         QueueScheduler::Capacity => {
             let everyone = capacity::QueueMapping {
                 applies_to: capacity::MappingSubject::Everyone,
-                queue: "root.%specified".into(),
+                action: capacity::MappingAction::PlaceBelowRoot,
+                fallback: capacity::MappingFallback::Reject,
             };
             let mut config = capacity::CapacityConfig {
                 calculator: Calculator::Dominant,

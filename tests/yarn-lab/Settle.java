@@ -2,7 +2,7 @@ import com.fasterxml.jackson.databind.*;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.nio.file.*;
 import java.util.*;
-import org.apache.hadoop.yarn.api.records.Resource;
+import org.apache.hadoop.yarn.api.records.*;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.RMApp;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
@@ -60,17 +60,9 @@ public class Settle {
   }
 
   private static YarnConfiguration settings(Path dir, JsonNode given) throws Exception {
-    YarnConfiguration conf = new YarnConfiguration();
-    for (String service : List.of("", "scheduler.", "resource-tracker.", "admin.", "webapp.")) {
-      conf.set("yarn.resourcemanager." + service + "address", "127.0.0.1:0");
-    }
-    conf.set("hadoop.security.group.mapping", "org.apache.hadoop.security.NullGroupsMapping");
+    YarnConfiguration conf = Stepped.settings(dir, given.path("fair").textValue());
     given.path("site").fields().forEachRemaining(it -> conf.set(it.getKey(), it.getValue().asText()));
     given.path("capacity").fields().forEachRemaining(it -> conf.set("yarn.scheduler.capacity." + it.getKey(), it.getValue().asText()));
-    if (given.has("fair")) {
-      conf.set(YarnConfiguration.RM_SCHEDULER, FairScheduler.class.getName());
-      Files.writeString(dir.resolve("fair-scheduler.xml"), given.get("fair").asText());
-    }
     return conf;
   }
 
@@ -85,7 +77,7 @@ public class Settle {
     for (JsonNode job : given.get("jobs")) {
       if (job.get(0).asInt() > stage) settle();
       stage = job.get(0).asInt();
-      RMApp app = rm.submit(job.get(2).asText(), job.get(1).asText(), job.get(3).asInt());
+      RMApp app = rm.submit(job.get(2).asText(), rm.newJob(job.get(1).asText(), job.get(3).asInt()));
       starting.put(app, job);
       delays.put(app, order == 0 ? 0 : order == 1 ? nodes.size() : random.nextInt(nodes.size() + 1));
     }
@@ -114,7 +106,9 @@ public class Settle {
     for (RMApp app : List.copyOf(starting.keySet())) {
       if (Stepped.isLaunched(app) && delays.merge(app, -1, Integer::sum) < 0) {
         JsonNode job = starting.remove(app);
-        rm.registerAndAsk(app, Resource.newInstance(job.get(5).asInt(), job.get(6).asInt()), job.get(4).asInt());
+        Resource size = Resource.newInstance(job.get(5).asInt(), job.get(6).asInt());
+        rm.register(app);
+        rm.allocate(app, List.of(ResourceRequest.newInstance(Priority.newInstance(20), "*", size, job.get(4).asInt(), true, "")));
       }
     }
   }

@@ -1,3 +1,5 @@
+import java.io.IOException;
+import java.nio.file.*;
 import java.security.PrivilegedExceptionAction;
 import java.util.*;
 import java.util.concurrent.*;
@@ -14,10 +16,14 @@ import org.apache.hadoop.yarn.server.resourcemanager.amlauncher.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.event.RMAppAttemptRegistrationEvent;
+import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.RMNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.*;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.*;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler;
+import org.apache.hadoop.yarn.util.Clock;
 import org.apache.hadoop.yarn.util.Records;
+import org.apache.hadoop.yarn.util.SystemClock;
 import org.apache.hadoop.yarn.util.YarnVersionInfo;
 import org.apache.hadoop.yarn.util.resource.ResourceUtils;
 
@@ -30,8 +36,30 @@ public class Stepped extends ResourceManager {
   private final ConcurrentLinkedQueue<Event> events = new ConcurrentLinkedQueue<>();
   private final Map<Class<?>, List<EventHandler>> handlers = new HashMap<>();
   private final List<RMApp> apps = new ArrayList<>();
+  private final Clock clock;
+
+  /** Settings for a ResourceManager with the Fair Scheduler and these allocations or, for `null`, the Capacity Scheduler. */
+  public static YarnConfiguration settings(Path dir, String allocations) throws IOException {
+    YarnConfiguration conf = new YarnConfiguration();
+    for (String service : List.of("", "scheduler.", "resource-tracker.", "admin.", "webapp.")) {
+      conf.set("yarn.resourcemanager." + service + "address", "127.0.0.1:0");
+    }
+    conf.set("hadoop.security.group.mapping", "org.apache.hadoop.security.NullGroupsMapping");
+    if (allocations != null) {
+      conf.set(YarnConfiguration.RM_SCHEDULER, FairScheduler.class.getName());
+      Files.writeString(dir.resolve("fair-scheduler.xml"), allocations);
+    }
+    return conf;
+  }
 
   public Stepped(YarnConfiguration conf) {
+    this(conf, SystemClock.getInstance(), getClusterTimeStamp());
+  }
+
+  /** The time at which the cluster has `started` is part of each container's id, and so of its hash. */
+  public Stepped(YarnConfiguration conf, Clock clock, long started) {
+    this.clock = clock;
+    setClusterTimeStamp(started);
     DefaultMetricsSystem.setMiniClusterMode(true);
     QueueMetrics.clearQueueMetrics();
     // The smallest and largest allocations are kept for the whole JVM.
@@ -50,6 +78,13 @@ public class Stepped extends ResourceManager {
     activeServices.getServices().forEach(Service::stop);
     super.stop();
     DefaultMetricsSystem.shutdown();
+  }
+
+  @Override
+  protected ResourceScheduler createScheduler() {
+    AbstractYarnScheduler created = (AbstractYarnScheduler) super.createScheduler();
+    created.setClock(clock);
+    return created;
   }
 
   @Override
@@ -81,7 +116,12 @@ public class Stepped extends ResourceManager {
   }
 
   public RMNode addNode(int number, Resource size) throws Exception {
-    NodeId id = NodeId.newInstance("127.9.0." + (number + 1), 8041);
+    return addNode("127.9.0." + (number + 1), size, "");
+  }
+
+  public RMNode addNode(String host, Resource size, String label) throws Exception {
+    NodeId id = NodeId.newInstance(host, 8041);
+    if (!label.isEmpty()) rmContext.getNodeLabelManager().replaceLabelsOnNode(Map.of(id, Set.of(label)));
     getResourceTrackerService().registerNodeManager(
         RegisterNodeManagerRequest.newInstance(id, 8042, size, YarnVersionInfo.getVersion(), null, null));
     drain();
@@ -89,13 +129,17 @@ public class Stepped extends ResourceManager {
   }
 
   /** A master of 0 MB is unmanaged. */
-  public RMApp submit(String user, String queue, int masterMb) throws Exception {
+  public ApplicationSubmissionContext newJob(String queue, int masterMb) throws Exception {
     ApplicationSubmissionContext job = Records.newRecord(ApplicationSubmissionContext.class);
     job.setApplicationId(getClientRMService().getNewApplication(GetNewApplicationRequest.newInstance()).getApplicationId());
     job.setQueue(queue);
     job.setUnmanagedAM(masterMb == 0);
     if (masterMb > 0) job.setResource(Resource.newInstance(masterMb, 1));
     job.setAMContainerSpec(Records.newRecord(ContainerLaunchContext.class));
+    return job;
+  }
+
+  public RMApp submit(String user, ApplicationSubmissionContext job) throws Exception {
     UserGroupInformation.createRemoteUser(user).doAs((PrivilegedExceptionAction<?>)
         () -> getClientRMService().submitApplication(SubmitApplicationRequest.newInstance(job)));
     RMApp app = rmContext.getRMApps().get(job.getApplicationId());
@@ -108,12 +152,23 @@ public class Stepped extends ResourceManager {
     return app.getCurrentAppAttempt() != null && app.getCurrentAppAttempt().getAppAttemptState() == RMAppAttemptState.LAUNCHED;
   }
 
-  public void registerAndAsk(RMApp app, Resource size, int tasks) {
-    ApplicationAttemptId attempt = app.getCurrentAppAttempt().getAppAttemptId();
-    events.add(new RMAppAttemptRegistrationEvent(attempt, "", -1, ""));
+  public void register(RMApp app) {
+    events.add(new RMAppAttemptRegistrationEvent(app.getCurrentAppAttempt().getAppAttemptId(), "", -1, ""));
     drain();
-    List<ResourceRequest> ask = List.of(ResourceRequest.newInstance(Priority.newInstance(20), "*", size, tasks, true, ""));
-    scheduler.allocate(attempt, ask, null, List.of(), null, null, new ContainerUpdates());
+  }
+
+  /** Sends a master's requests, and returns the containers that it has been given since its last call. */
+  public List<Container> allocate(RMApp app, List<ResourceRequest> requests) {
+    ApplicationAttemptId attempt = app.getCurrentAppAttempt().getAppAttemptId();
+    List<Container> given = scheduler.allocate(attempt, requests, null, List.of(), null, null, new ContainerUpdates()).getContainers();
+    drain();
+    return given;
+  }
+
+  public void finish(RMContainer container) {
+    ContainerStatus status = ContainerStatus.newInstance(container.getContainerId(), ContainerState.COMPLETE, "", 0);
+    ((AbstractYarnScheduler) scheduler).completedContainer(container, status, RMContainerEventType.FINISHED);
+    drain();
   }
 
   public void heartbeat(RMNode node) {
@@ -122,7 +177,7 @@ public class Stepped extends ResourceManager {
   }
 
   /** The state store keeps a thread of its own, so this also waits for what it is saving. */
-  private void drain() {
+  public void drain() {
     do {
       for (Event event; (event = events.poll()) != null; ) {
         for (EventHandler handler : handlers.getOrDefault(event.getType().getDeclaringClass(), List.of())) handler.handle(event);

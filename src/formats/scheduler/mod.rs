@@ -84,6 +84,7 @@ pub fn read(file: &str, text: &str, context: ReadContext) -> Result<LoadedConfig
         ConfigFormat::Snippet => site.read(file, &xml::wrap_snippet(text), resolve).map(|()| None)?,
         ConfigFormat::Pairs => config_format::read_pairs(text, &lines, &mut site).map(|()| None)?,
     };
+    capacity::include_rule_file(&mut site, resolve);
     match export {
         Some(export) => export.load(file, site, environment),
         None => capacity::read(file, KeyReader::new(&site, environment)),

@@ -112,10 +112,7 @@ fn capacity_settings_that_load_but_do_harm_are_reported() {
         (&format!("{MONITOR}; {tight}; root.b.disable_preemption=true"), "can never happen: no preemptable leaf"),
         ("multi-node-placement-enabled=true", "does not model placement across several nodes"),
         ("multi-node-placement-enabled=false", ""),
-        (
-            r#"mapping-rule-format=json; mapping-rule-json={"rules":[{"policy":"specified"}]}"#,
-            "does not model mapping rules in JSON",
-        ),
+        ("mapping-rule-format=json; mapping-rule-json-file=/etc/rules.json", "cannot be read here"),
         ("root.a.acl_application_max_priority=[user=ann max_priority=1]", "does not model ACLs on priorities"),
         ("root.a.default-node-label-expression=CORE", "no capacity on its default node label CORE"),
         ("root.a.default-node-label-expression=CORE; root.a.accessible-node-labels.CORE.capacity=100", ""),

@@ -32,6 +32,7 @@ impl Engine {
         self.counters.accepted += u64::from(proposal.ask_and_node().is_some());
         match proposal {
             Proposal::Place { ask, node } => self.place(ask, node),
+            Proposal::PlaceBesideReservation { ask, node } => self.start_task(ask, node, None),
             Proposal::Swap { ask, node, reserved } => {
                 self.unreserve(reserved, UnreserveReason::Swapped);
                 self.place(ask, node);
@@ -70,7 +71,7 @@ impl Engine {
             require(state.runs.get(victim).is_some_and(|run| phases.contains(&run.phase)), StaleReason::VictimGone)
         };
         match proposal {
-            Proposal::Place { ask, node } => has_room(ask, node),
+            Proposal::Place { ask, node } | Proposal::PlaceBesideReservation { ask, node } => has_room(ask, node),
             Proposal::Swap { ask, node, reserved } => {
                 let request = request(ask)?;
                 let reservation = nodes[reserved].reservation.as_ref();
@@ -100,13 +101,22 @@ impl Engine {
         }
     }
 
-    /// Starts the next task of an ask on a node.
+    /// Starts the next task of an ask on a node, and fulfils the node's reservation if it is for that ask.
     fn place(&mut self, key: AskKey, node: NodeKey) {
         let request = &self.state.asks[key].request;
-        let locality = locality(&self.state, request, node);
-        if self.state.nodes[node].reservation.as_ref().is_some_and(|reservation| reservation.is_for(request)) {
+        let fulfilled = self.state.nodes[node].reservation.as_ref().filter(|reservation| reservation.is_for(request));
+        let reserved_serial = fulfilled.map(|reservation| reservation.serial);
+        if reserved_serial.is_some() {
             self.unreserve(node, UnreserveReason::Fulfilled);
         }
+        self.start_task(key, node, reserved_serial);
+    }
+
+    /// Starts the next task of an ask on a node. A task that had a reservation keeps the serial number of that.
+    fn start_task(&mut self, key: AskKey, node: NodeKey, reserved_serial: Option<u64>) {
+        let locality = locality(&self.state, &self.state.asks[key].request, node);
+        self.last_allocation += 1;
+        let serial = reserved_serial.unwrap_or(self.last_allocation);
         let state = &mut self.state;
         let ask = &mut state.asks[key];
         let task = ask.head();
@@ -116,6 +126,7 @@ impl Engine {
             request: ask.request.clone(),
             node,
             started: state.now,
+            serial,
             phase: RunPhase::Running,
             index_on_node: state.nodes[node].runs.len() as u32,
         });

@@ -76,6 +76,8 @@ pub struct Engine {
     last_task: TaskNumber,
     /// The serial number of the latest preemption.
     last_preemption: u64,
+    /// The serial number of the latest placement or reservation.
+    last_allocation: u64,
 }
 
 impl Engine {
@@ -93,6 +95,7 @@ impl Engine {
             last_app: AppKey(0),
             last_task: TaskNumber(0),
             last_preemption: 0,
+            last_allocation: 0,
         }
     }
 

@@ -10,8 +10,14 @@ use crate::scheduler::state::task_run::Beneficiary;
 impl Engine {
     pub(super) fn reserve(&mut self, ask: AskKey, node: NodeKey) {
         let task = self.state.asks[ask].head();
-        let reservation =
-            NodeReservation { app: task.app, priority: task.priority, size: task.size, since: self.state.now };
+        self.last_allocation += 1;
+        let reservation = NodeReservation {
+            app: task.app,
+            priority: task.priority,
+            size: task.size,
+            since: self.state.now,
+            serial: self.last_allocation,
+        };
         self.state.nodes.update(node, |node| node.reservation = Some(Box::new(reservation)));
         self.state.reservations.insert((reservation.app, node));
         self.state.update_accounts(reservation.app, |account| {

@@ -73,6 +73,7 @@ fn occupancy(jobs: &[ExampleApp], adjust: impl Fn(&mut Queue)) -> Occupancy {
 
 fn monitor(share_per_round: f32, termination_factor: f64) -> PreemptionMonitor {
     let rule = CapacityPreemptionConfig {
+        within_queues: None,
         interval: Duration::from_secs(3),
         wait_before_kill: Duration::from_secs(15),
         share_per_round,

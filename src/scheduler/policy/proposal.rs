@@ -14,6 +14,8 @@ use crate::scheduler::state::task_run::Beneficiary;
 pub enum Proposal {
     /// Start the ask's next task on the node. If the node is reserved for this ask, that fulfils the reservation.
     Place { ask: AskKey, node: NodeKey },
+    /// Start the ask's next task on the node, and leave the node's reservation in place even if it is for this ask.
+    PlaceBesideReservation { ask: AskKey, node: NodeKey },
     /// Start the ask's next task on `node`, and give up the ask's reservation on `reserved`.
     Swap { ask: AskKey, node: NodeKey, reserved: NodeKey },
     /// Keep the node for the ask until one of its tasks fits there.
@@ -43,6 +45,7 @@ impl Proposal {
     pub fn ask_and_node(self) -> Option<(AskKey, NodeKey)> {
         match self {
             Self::Place { ask, node }
+            | Self::PlaceBesideReservation { ask, node }
             | Self::Swap { ask, node, .. }
             | Self::Reserve { ask, node }
             | Self::Evict { ask, node } => Some((ask, node)),

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::app::AskPriority;
 use crate::model::task::Role;
+use crate::model::time::Time;
 use crate::scheduler::ids::{AskKey, AskOrder, HostKey, NodeKey, RackKey};
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::ask::{LocalityScope, PendingAsk};
@@ -38,33 +39,66 @@ pub struct RequestGroup<Data> {
 }
 
 /// The asks of a group that prefer some hosts, indexed by host and by rack.
+///
+/// A host or a rack stays until the whole group has no ask left. YARN's masters send a count of zero for it, and that
+/// entry still lengthens the locality delay.
 #[derive(Default)]
 struct LocalityIndex {
     /// Each ask, with the racks that it is listed under in `by_rack`.
     all: BTreeMap<AskOrder, (AskKey, Vec<RackKey>)>,
     by_host: FxHashMap<HostKey, OrderedAsks>,
     by_rack: FxHashMap<RackKey, OrderedAsks>,
+    latest_offer: Option<LatestOffer>,
+}
+
+/// The heartbeat in which a group was last offered a node. When the scheduler itself uses up the asks for that node's
+/// host or rack, it drops the entry, until the master sends its zero.
+struct LatestOffer {
+    node: NodeKey,
+    time: Time,
+    /// How many of the two, host and rack, had asks when the heartbeat began.
+    wanted_at_first: usize,
+    /// How many of those have none left.
+    used_up: usize,
+}
+
+impl LocalityIndex {
+    fn location_count(&self) -> usize {
+        self.by_host.len() + self.by_rack.len() - self.latest_offer.as_ref().map_or(0, |offer| offer.used_up)
+    }
 }
 
 fn oldest(asks: &OrderedAsks) -> Option<AskKey> {
     asks.first_key_value().map(|(_, ask)| *ask)
 }
 
-/// Removes an ask from the entry of one host or rack, and removes the entry if that leaves it empty.
+/// Removes an ask from the entry of one host or rack.
 fn remove_from_index<Location: Hash + Eq>(
     index: &mut FxHashMap<Location, OrderedAsks>,
     location: &Location,
     turn: AskOrder,
 ) {
-    if index.get_mut(location).is_some_and(|asks| asks.remove(&turn).is_some() && asks.is_empty()) {
-        index.remove(location);
+    if let Some(asks) = index.get_mut(location) {
+        asks.remove(&turn);
     }
 }
 
 impl<Data> RequestGroup<Data> {
-    /// How many different hosts and racks the group's pending tasks prefer.
+    /// How many different hosts and racks the group's tasks have preferred since it was last without any.
     pub fn preferred_locations(&self) -> usize {
-        self.with_hosts.as_ref().map_or(0, |index| index.by_host.len() + index.by_rack.len())
+        self.with_hosts.as_ref().map_or(0, |index| index.location_count())
+    }
+
+    /// Brings [`Self::preferred_locations`] up to date for an offer of a node.
+    pub fn start_offer(&mut self, state: &SchedulerState, key: NodeKey) {
+        let Some(index) = &mut self.with_hosts else { return };
+        let node = &state.nodes[key];
+        let entries = [index.by_host.get(&node.host), index.by_rack.get(&node.rack)];
+        let wanted = entries.into_iter().flatten().filter(|asks| !asks.is_empty()).count();
+        let earlier = index.latest_offer.take().filter(|offer| (offer.node, offer.time) == (key, state.now));
+        let wanted_at_first = earlier.map_or(wanted, |offer| offer.wanted_at_first);
+        let used_up = wanted_at_first.saturating_sub(wanted);
+        index.latest_offer = Some(LatestOffer { node: key, time: state.now, wanted_at_first, used_up });
     }
 
     /// The oldest ask whose preferred hosts are no further than `distance` from `node`.
@@ -76,7 +110,8 @@ impl<Data> RequestGroup<Data> {
         }
     }
 
-    /// The ask that has the best locality on `node`, and its distance. Only the `allowed` distances are tried.
+    /// The shortest of the `allowed` distances at which the group accepts `node`, and the ask that would get it. As in a
+    /// YARN master, that is the ask with the best locality there, whichever distance the scheduler has counted.
     pub fn nearest(
         &self,
         node: &SchedulerNode,
@@ -86,8 +121,12 @@ impl<Data> RequestGroup<Data> {
             return Some((self.ask_for(node, LocalityScope::Anywhere)?, LocalityScope::Anywhere));
         }
         let distances = [LocalityScope::Host, LocalityScope::Rack, LocalityScope::Anywhere].into_iter();
-        let mut distances = distances.filter(|distance| *distance <= self.spread && allowed(*distance));
-        distances.find_map(|distance| Some((self.ask_for(node, distance)?, distance)))
+        let mut asks = distances
+            .filter(|distance| *distance <= self.spread)
+            .filter_map(|distance| Some((self.ask_for(node, distance)?, distance)))
+            .peekable();
+        let (best, _) = *asks.peek()?;
+        asks.find(|(_, distance)| allowed(*distance)).map(|(_, distance)| (best, distance))
     }
 
     /// Whether the group has a pending task that may run on `node`, now or after a locality delay.
@@ -161,6 +200,7 @@ impl<Data: Default> RequestGroups<Data> {
             return;
         }
         let index = group.with_hosts.get_or_insert_default();
+        index.latest_offer = None;
         let racks: Vec<_> = request.hosts.iter().map(|host| state.nodes[*host].rack).collect();
         for (host, rack) in request.hosts.iter().zip(&racks) {
             index.by_host.entry(*host).or_default().insert(ask.order(), key);
@@ -190,5 +230,6 @@ impl<Data: Default> RequestGroups<Data> {
             ask.request.hosts.iter().for_each(|host| remove_from_index(&mut index.by_host, host, turn));
             racks.iter().for_each(|rack| remove_from_index(&mut index.by_rack, rack, turn));
         }
+        group.with_hosts.take_if(|index| index.all.is_empty() && group.without_hosts.is_empty());
     }
 }

@@ -72,6 +72,8 @@ pub struct NodeReservation {
     pub priority: AskPriority,
     pub size: ResourceSize,
     pub since: Time,
+    /// The [`serial`](super::task_run::TaskRun::serial) of the task that will fulfil the reservation.
+    pub serial: u64,
 }
 
 impl NodeReservation {

@@ -13,6 +13,8 @@ pub struct TaskRun {
     pub request: TaskRequest,
     pub node: NodeKey,
     pub started: Time,
+    /// Orders tasks as the ids of YARN's containers do: by when each was placed or, before that, had its node reserved.
+    pub serial: u64,
     pub phase: RunPhase,
     /// The task's index in its node's `runs`.
     pub(in crate::scheduler) index_on_node: u32,

@@ -35,9 +35,18 @@ def verdict(lab: Lab, args: argparse.Namespace) -> None:
     become([*lab.java("Verdict", QUICK_START, conf="verdict", log="OFF"), *args.folders])
 
 
-def settle(lab: Lab, args: argparse.Namespace) -> None:
-    lab.state.setdefault("version", args.hadoop)
-    home = fresh(lab.root / "settle")
+def run_stepped(lab: Lab, version: str, main: str, runs: int) -> None:
+    """Runs a program that steps a ResourceManager of its own through each case on standard input."""
+    lab.state.setdefault("version", version)
+    home = fresh(lab.root / "stepped")
     (home / "log4j.properties").write_text(LOG4J)
     write_xml(home / "capacity-scheduler.xml", {})
-    become([*lab.java("Settle", "-Xmx2g", QUICK_START, conf="settle", log="FATAL"), str(home), str(args.orders)])
+    become([*lab.java(main, "-Xmx2g", QUICK_START, conf="stepped", log="FATAL"), str(home), str(runs)])
+
+
+def settle(lab: Lab, args: argparse.Namespace) -> None:
+    run_stepped(lab, args.hadoop, "Settle", args.orders)
+
+
+def step(lab: Lab, args: argparse.Namespace) -> None:
+    run_stepped(lab, args.hadoop, "Sequence", args.runs)

@@ -15,7 +15,7 @@ pub fn check(keys: &mut KeyReader, parent: &CapacityQueueConfig, child: &str, se
     let path = parent.path.raw();
     let key = key_of(path, &format!("{child}.{setting}"));
     match parent.kind {
-        CapacityQueueKind::Parent(_, AutoCreation::Flexible) => {
+        CapacityQueueKind::Parent(_, AutoCreation::Flexible | AutoCreation::FlexibleLeaves) => {
             let last = setting.rsplit('.').next().filter(|_| !setting.contains("accessible-node-labels."));
             if let Some((name, value)) = OVERWRITTEN.iter().find(|(name, _)| last == Some(name)) {
                 let template = key_of(path, &format!("auto-queue-creation-v2.leaf-template.{name}"));

@@ -2,6 +2,7 @@
 
 mod advice;
 mod auto_created;
+mod json_rules;
 mod mappings;
 mod queue;
 mod shares;
@@ -14,6 +15,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use self::advice::advise;
+pub use self::mappings::include_rule_file;
 use super::finding::{ConfigFinding, InvalidConfig};
 use super::key_reader::{KeyReader, count};
 use super::{LoadedConfig, java_values, site};
@@ -22,7 +24,8 @@ use crate::model::text::Text;
 use crate::scheduler::policy::PolicySettings;
 use crate::scheduler::policy::calculator::Calculator;
 use crate::scheduler::policy::capacity::config::{
-    AsyncScheduling, CapacityConfig, CapacityPreemptionConfig, LocalityDelay, PreemptionMode,
+    AsyncScheduling, CapacityConfig, CapacityPreemptionConfig, LocalityDelay, PreemptionMode, WithinQueueConfig,
+    WithinQueueOrder,
 };
 
 pub const PREFIX: &str = "yarn.scheduler.capacity.";
@@ -146,7 +149,6 @@ fn preemption(keys: &mut KeyReader) -> Option<CapacityPreemptionConfig> {
     }
     let key = |name: &str| format!("{PREEMPTION}{name}");
     for (name, what) in [
-        ("intra-queue-preemption.enabled", "preemption within a queue"),
         ("select_based_on_reserved_containers", "preemption for reservations"),
         ("preemption-to-balance-queue-after-satisfied.enabled", "preemption above the guarantees"),
         ("conservative-drf", "conservative preemption"),
@@ -164,7 +166,25 @@ fn preemption(keys: &mut KeyReader) -> Option<CapacityPreemptionConfig> {
             (false, true) => PreemptionMode::Lazy,
             (false, false) => PreemptionMode::Kill,
         },
+        within_queues: preemption_within_queues(keys),
     })
+}
+
+/// Reads the settings of preemption within a queue, which are checked even if it is off.
+fn preemption_within_queues(keys: &mut KeyReader) -> Option<WithinQueueConfig> {
+    let key = |name: &str| format!("{PREEMPTION}intra-queue-preemption.{name}");
+    let parse_order = |text: &str| match text.to_lowercase().as_str() {
+        "userlimit_first" => Some(WithinQueueOrder::UserLimitFirst),
+        "priority_first" => Some(WithinQueueOrder::PriorityFirst),
+        _ => None,
+    };
+    let order = keys.parsed(&key("preemption-order-policy"), "userlimit_first or priority_first", parse_order);
+    let config = WithinQueueConfig {
+        least_use: keys.float(&key("minimum-threshold")).unwrap_or(0.5),
+        share_per_round: keys.float(&key("max-allowable-limit")).unwrap_or(0.2),
+        order: order.unwrap_or(WithinQueueOrder::UserLimitFirst),
+    };
+    keys.flag(&key("enabled"), false).then_some(config)
 }
 
 /// Reads the settings of asynchronous scheduling, which are checked even if it is off.

@@ -81,6 +81,8 @@ pub fn read(
     state(keys, scope, queue);
     user_weights(keys, scope, queue);
     queue.is_preemptable = !keys.flag(&scope.key(keys, "disable_preemption"), !queue.is_preemptable);
+    queue.is_preemptable_within =
+        !keys.flag(&scope.key(keys, "intra-queue-preemption.disable_preemption"), !queue.is_preemptable_within);
     queue.priority = scope.get(keys, "priority", KeyReader::int).unwrap_or(0);
     let parallel =
         keys.parsed(&scope.key(keys, "max-parallel-apps"), "a whole number with no spaces around it", |text| {

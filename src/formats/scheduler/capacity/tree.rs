@@ -169,7 +169,7 @@ impl QueueTreeBuilder<'_, '_> {
         let (mut leaf, owners) = match creation {
             AutoCreation::Never => return None,
             AutoCreation::Legacy => (child, vec![owner("leaf-queue-template")]),
-            AutoCreation::Flexible => {
+            AutoCreation::Flexible | AutoCreation::FlexibleLeaves => {
                 let templates = ["auto-queue-creation-v2.leaf-template", "auto-queue-creation-v2.template"];
                 (child.flexible(), templates.map(owner).into())
             }

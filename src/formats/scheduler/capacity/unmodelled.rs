@@ -11,7 +11,7 @@ use crate::scheduler::policy::capacity::config::{AutoCreation, CapacityConfig, C
 /// Parts of keys that YARN knows and that need no warning. They change no placement, or matter only with another
 /// setting that gets its own warning.
 const HARMLESS: &str = "user-metrics.enable, application.fail-fast, mapping-rule-json, multi-node-sorting., \
-    workflow-priority-mappings-override, intra-queue-preemption.disable_preemption, queue.auto.refresh., \
+    workflow-priority-mappings-override, queue.auto.refresh., \
     queue-auto-removal., queue-expiration-time, reservation-, _reservations, show-reservations-as-queues, \
     average-capacity, instantaneous-max-capacity, underutilized-preemption.reserved-, underutilized-preemption.allow-";
 

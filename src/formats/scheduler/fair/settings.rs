@@ -98,8 +98,8 @@ fn preemption(keys: &mut KeyReader, continuous: Option<Duration>) -> Option<Fair
     let utilisation = keys.float(&key("preemption.cluster-utilization-threshold")).unwrap_or(0.8);
     keys.flag(&key("preemption"), false).then(|| {
         let wait_before_kill = keys.millis(&key("waitTimeBeforeKill"), 15_000);
-        let heartbeat = site::heartbeat(keys).unwrap_or(Duration::from_secs(1));
-        let to_allocate = continuous.map_or(heartbeat * 4, |sleep| sleep * 10);
+        // YARN means to add four heartbeats otherwise, but reads their interval before it is set.
+        let to_allocate = continuous.map_or(Duration::ZERO, |sleep| sleep * 10);
         let rest = keys.millis(&key("waitTimeBeforeNextStarvationCheck"), 10_000);
         FairPreemptionConfig { utilisation, wait_before_kill, cool_down: wait_before_kill + to_allocate + rest }
     })

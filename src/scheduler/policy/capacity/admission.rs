@@ -5,7 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 
 use super::config::CapacityConfig;
 use super::usage::{CapacityAppState, CapacityAppStatus, LeafUser, UserUsage};
-use super::{CapacityPolicy, ROOT};
+use super::{CapacityPolicy, ROOT, UNLABELLED};
 use crate::model::text::Text;
 use crate::model::units::counted;
 use crate::scheduler::admission::{AdmittedApp, MasterSpec, Rejection, Submission};
@@ -64,6 +64,7 @@ impl CapacityPolicy {
             partition: partition.index(),
             priority,
             master,
+            master_partition: if submission.master == MasterSpec::Outside { UNLABELLED } else { partition.index() },
             status: CapacityAppStatus::NonRunnable,
             is_asking: false,
             used: ResourceSize::ZERO,
@@ -205,7 +206,7 @@ impl CapacityPolicy {
         let Some(app_state) = self.apps.get_mut(&app) else { return };
         app_state.status = CapacityAppStatus::Active;
         let queue_state = &mut self.queues[app_state.leaf];
-        let usage = &mut self.usage[app_state.partition][app_state.leaf];
+        let usage = &mut self.usage[app_state.master_partition][app_state.leaf];
         queue_state.active_apps += 1;
         queue_state.users[app_state.user].active_apps += 1;
         usage.masters += app_state.master.unwrap_or_default();
@@ -220,7 +221,7 @@ impl CapacityPolicy {
         let Some(app_state) = self.apps.remove(&app) else { return };
         self.config.upwards(app_state.leaf).for_each(|queue| self.queues[queue].apps -= 1);
         let queue_state = &mut self.queues[app_state.leaf];
-        let usage = &mut self.usage[app_state.partition][app_state.leaf];
+        let usage = &mut self.usage[app_state.master_partition][app_state.leaf];
         queue_state.users[app_state.user].apps -= 1;
         queue_state.waiting.remove(&(Reverse(app_state.priority), app));
         if app_state.status == CapacityAppStatus::Active {

@@ -94,6 +94,14 @@ impl RequestGroup<RequestCounters> {
         self.pending > held || self.pending + self.starvation(config) > held
     }
 
+    /// Counts an offer of one of the cluster's `nodes` unless a higher count could change nothing, and returns whether
+    /// it did.
+    pub(super) fn count_offer(&mut self, nodes: usize) -> bool {
+        let is_counted = self.policy_data.offers <= nodes as u64;
+        self.policy_data.offers += u64::from(is_counted);
+        is_counted
+    }
+
     /// Counts a re-reservation unless a higher count could change nothing, and returns whether it did.
     pub(super) fn count_re_reservation(&mut self, config: &CapacityConfig) -> bool {
         let is_counted = self.starvation(config) < self.reserved.len() as u64;
@@ -126,15 +134,7 @@ impl<'a> CapacityOffer<'a> {
         self.requested_partition != self.partition
     }
 
-    /// Raises `counter` by one unless it has reached `max`, and returns whether it did.
-    fn count(&mut self, counter: &mut u64, max: u64) -> bool {
-        let is_counted = *counter < max;
-        *counter += u64::from(is_counted);
-        self.counter_changed |= is_counted;
-        is_counted
-    }
-
-    /// Offers the node to an app. The first request that may run on the node decides for the whole app.
+    /// Offers the node to an app. The first request that may run on any node decides for the whole app.
     pub fn offer_to_app(
         &mut self,
         config: &CapacityConfig,
@@ -142,7 +142,11 @@ impl<'a> CapacityOffer<'a> {
         app_state: &mut CapacityAppState,
     ) -> OfferResult {
         let nodes = self.state.nodes.live() as u64;
-        let releasable = if config.continues_looking { app_state.reserved } else { ResourceSize::ZERO };
+        let releasable = if config.continues_looking {
+            app_state.reserved_in(self.state, self.partition)
+        } else {
+            ResourceSize::ZERO
+        };
         for group in app_state.groups.pending_mut() {
             if self.is_borrowing() && group.role == Role::Master && !config.masters_may_borrow {
                 break;
@@ -157,16 +161,21 @@ impl<'a> CapacityOffer<'a> {
             }
             self.depends_on_node = true;
             if self.requested_partition == UNLABELLED && self.state.nodes.has_shared_partition() {
-                self.count(&mut group.policy_data.offers_before_borrowing, nodes);
+                let offers = &mut group.policy_data.offers_before_borrowing;
+                self.counter_changed |= *offers < nodes;
+                *offers = nodes.min(*offers + 1);
             }
             let must_try_own_nodes = self.is_borrowing() && group.policy_data.offers_before_borrowing < nodes;
             if must_try_own_nodes || self.state.apps[&app].avoided.contains(&self.node.host) {
                 break;
             }
-            if group.can_run_on(self.node) {
-                return self
-                    .try_request(config, group)
-                    .map_or(OfferResult::Skipped, |(proposal, at)| OfferResult::Assigned(proposal, at));
+            if !group.can_run_on(self.node) {
+                continue;
+            }
+            match self.try_request(config, group) {
+                Some((proposal, distance)) => return OfferResult::Assigned(proposal, distance),
+                None if group.spread == LocalityScope::Anywhere => break,
+                None => {}
             }
         }
         OfferResult::Skipped
@@ -180,14 +189,21 @@ impl<'a> CapacityOffer<'a> {
         group: &mut RequestGroup<RequestCounters>,
     ) -> Option<(Proposal, LocalityScope)> {
         let nodes = self.state.nodes.live();
-        let is_counted = group.preferred_locations() > 0 && self.count(&mut group.policy_data.offers, nodes as u64 + 1);
+        group.start_offer(self.state, self.key);
+        let offers = group.policy_data.offers + 1;
         let offers_to_miss = |distance| group.offers_to_miss(config.locality, nodes, distance);
-        let (ask, distance) =
-            group.nearest(self.node, |distance| group.policy_data.offers > offers_to_miss(distance))?;
-        let proposal = self.choose_proposal(config, group, ask)?;
-        if is_counted && distance != LocalityScope::Host && group.policy_data.offers == offers_to_miss(distance) + 1 {
-            self.relaxed.push_back((ask, distance));
+        let nearest = group.nearest(self.node, |distance| offers > offers_to_miss(distance));
+        let accepted =
+            nearest.and_then(|(ask, distance)| Some((ask, distance, self.choose_proposal(config, group, ask)?)));
+        let has_run_out = |distance| {
+            group.preferred_locations() > 0 && distance != LocalityScope::Host && offers == offers_to_miss(distance) + 1
+        };
+        self.relaxed.extend(accepted.map(|(ask, distance, _)| (ask, distance)).filter(|(_, at)| has_run_out(*at)));
+        // An offer that is refused does not count for a request that may not leave its hosts or racks.
+        if accepted.is_some() || group.spread == LocalityScope::Anywhere {
+            self.counter_changed |= group.count_offer(nodes);
         }
+        let (_, distance, proposal) = accepted?;
         if distance == LocalityScope::Host || (distance == LocalityScope::Rack && config.locality.resets_on_rack) {
             group.policy_data.offers = 0;
         }
@@ -212,13 +228,7 @@ impl<'a> CapacityOffer<'a> {
         match (self.node.accepts(group.size), must_swap) {
             (true, false) => Some(Proposal::Place { ask, node }),
             (true, true) => {
-                let is_here = |other: &NodeKey| self.state.nodes[*other].partition == self.node.partition;
-                let reserved = group
-                    .reserved
-                    .iter()
-                    .copied()
-                    .find(is_here)
-                    .filter(|_| calculator.fits(to_unreserve, group.size))?;
+                let reserved = *group.reserved.first().filter(|_| calculator.fits(to_unreserve, group.size))?;
                 Some(Proposal::Swap { ask, node, reserved })
             }
             (false, false) if self.may_evict && self.state.killable_for(node, group.size).is_some() => {

@@ -19,6 +19,8 @@ use crate::scheduler::state::task_run::Beneficiary;
 pub(super) struct CapacityHeartbeat {
     /// How many of its assignments were neither on a preferred host nor on its rack.
     off_switch: u32,
+    /// How many assignments and reservations it has proposed.
+    made: u32,
     is_over: bool,
 }
 
@@ -54,7 +56,7 @@ impl CapacityPolicy {
             return None;
         }
         if let Some(held) = &node.reservation {
-            self.heartbeat.is_over = true;
+            self.heartbeat = CapacityHeartbeat { made: made + 1, is_over: true, ..self.heartbeat };
             return Some(self.serve_reservation(state, key, held));
         }
         if !self.is_worth_walking(state, node.partition) {
@@ -78,10 +80,41 @@ impl CapacityPolicy {
         }
         let (proposal, distance) = found?;
         self.heartbeat.off_switch += u32::from(distance == LocalityScope::Anywhere);
-        self.heartbeat.is_over = matches!(proposal, Proposal::Reserve { .. } | Proposal::Evict { .. })
+        self.heartbeat.made = made + 1;
+        self.heartbeat.is_over = matches!(proposal, Proposal::Reserve { .. })
             || self.heartbeat.off_switch >= self.config.off_switch_per_heartbeat
             || self.config.per_heartbeat.is_some_and(|max| made + 1 >= max);
+        if matches!(proposal, Proposal::Evict { .. }) {
+            self.interrupt_heartbeat(key);
+        }
         Some(proposal)
+    }
+
+    /// Puts the heartbeat of `node` aside until the tasks that it evicts have stopped.
+    fn interrupt_heartbeat(&mut self, node: NodeKey) {
+        self.interrupted_heartbeats.insert(node, self.heartbeat);
+        self.heartbeat.is_over = true;
+    }
+
+    /// The next proposal of a heartbeat that has evicted tasks. YARN frees their room at once and goes on. Here they
+    /// have to stop first, and the heartbeat goes on from there.
+    pub(super) fn resume_heartbeat(&mut self, state: &SchedulerState) -> Option<Proposal> {
+        // A proposal that changed nothing was rejected, and would only be made again.
+        if let Some((node, _)) = self.resumed_heartbeat.take().filter(|(_, version)| *version != self.version)
+            && let Some(proposal) = self.next_proposal(state, node, self.heartbeat.made)
+        {
+            self.resumed_heartbeat = Some((node, self.version));
+            return Some(proposal);
+        }
+        let have_stopped = |node: &NodeKey| state.nodes[state.nodes[*node].host].preempting == 0;
+        loop {
+            let (key, heartbeat) = self.interrupted_heartbeats.extract_if(.., |node, _| have_stopped(node)).next()?;
+            let node = &state.nodes[key];
+            let Some(held) = node.reservation.as_ref().filter(|held| node.accepts(held.size)) else { continue };
+            self.heartbeat = heartbeat;
+            self.resumed_heartbeat = Some((key, self.version));
+            return Some(self.serve_reservation(state, key, held));
+        }
     }
 
     /// Whether a queue that uses `held` has reached `limit`. With `reservations-continue-look-all-nodes`, `reserved`
@@ -101,7 +134,8 @@ impl CapacityPolicy {
         if let CapacityQueueKind::Leaf(_) = self.config.queues[queue].kind {
             return self.serve_leaf(offer, queue, limit);
         }
-        if self.is_full(partition, usage.used - usage.killable, usage.reserved, limit) {
+        // Whatever the node's partition, YARN takes the reservations that could be given up from the one without a label.
+        if self.is_full(partition, usage.used - usage.killable, self.usage[UNLABELLED][queue].reserved, limit) {
             return OfferResult::Skipped;
         }
         let mut borrowers = offer.is_borrowing().then(|| self.borrowers(offer, queue).into_iter());
@@ -149,7 +183,8 @@ impl CapacityPolicy {
             let Some(app) = cursor.map(|rank| AppKey(rank.id)) else { break };
             let usage = &self.usage[partition][leaf];
             let app_state = &self.apps[&app];
-            if self.is_full(partition, usage.used, app_state.reserved, limit) {
+            let releasable = app_state.reserved_in(offer.state, UNLABELLED);
+            if self.is_full(partition, usage.used, releasable, limit) {
                 return OfferResult::Skipped;
             }
             let user = app_state.user;
@@ -157,19 +192,23 @@ impl CapacityPolicy {
             if user_usage.refused_in_walk == self.walks {
                 continue;
             }
-            let excess =
-                self.exceeded_user_limit(app_state, partition, user_usage.used).map(|limit| user_usage.used - limit);
-            let may_swap = self.config.continues_looking && app_state.reserved != ResourceSize::ZERO;
-            if excess.is_some() && usage.reserved == ResourceSize::ZERO {
+            let user_limit = self.exceeded_user_limit(app_state, partition, user_usage.used);
+            let excess = user_limit.map(|user_limit| user_usage.used - user_limit);
+            // A user over the limit may still swap a reservation. Whatever the node's partition, YARN judges that by the
+            // user's figures in the one without a label.
+            let unlabelled = &self.usage[UNLABELLED][leaf];
+            let is_refused = user_limit.is_some_and(|user_limit| {
+                let held = unlabelled.by_user[user].used - releasable;
+                !self.config.continues_looking
+                    || self.config.calculator.compare(self.total(partition), held, user_limit).is_gt()
+            });
+            if is_refused && unlabelled.reserved == ResourceSize::ZERO {
                 accounted_for += self.usage[requested_partition][leaf].by_user[user].ranked_apps;
                 self.usage[partition][leaf].by_user[user].refused_in_walk = self.walks;
                 continue;
             }
             accounted_for += 1;
-            if excess.is_some()
-                && (!may_swap
-                    || self.exceeded_user_limit(app_state, partition, user_usage.used - app_state.reserved).is_some())
-            {
+            if is_refused {
                 continue;
             }
             offer.headroom = limit - usage.used;
@@ -201,12 +240,16 @@ impl CapacityPolicy {
         let Some(((ask, _), group)) = group.and_then(|group| Some((group.nearest(node, |_| true)?, group))) else {
             return Proposal::Unreserve(key, UnreserveReason::Excess);
         };
+        self.is_dirty |= group.count_offer(state.nodes.live());
         if node.accepts(held.size) {
             return Proposal::Place { ask, node: key };
         }
         self.is_dirty |= group.count_re_reservation(&self.config);
         let serves = Beneficiary::Queue(state.apps[&held.app].queue);
         let victims = may_evict.then(|| state.killable_for(key, held.size)).flatten().unwrap_or_default();
+        if !victims.is_empty() {
+            self.interrupt_heartbeat(key);
+        }
         self.outbox.extend(victims.into_iter().map(|victim| Proposal::Preempt { victim, serves }));
         Proposal::KeepReserved(key)
     }

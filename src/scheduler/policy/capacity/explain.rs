@@ -77,7 +77,7 @@ impl CapacityPolicy {
 
     /// The limit on running apps or on masters that keeps an app from being activated.
     fn not_active(&self, app_state: &CapacityAppState) -> Option<WaitReason> {
-        let &CapacityAppState { leaf, partition, .. } = app_state;
+        let &CapacityAppState { leaf, master_partition: partition, .. } = app_state;
         match app_state.status {
             CapacityAppStatus::Active => None,
             CapacityAppStatus::NonRunnable => Some(
@@ -118,8 +118,12 @@ impl CapacityPolicy {
 
     fn at_maximum(&self, app_state: &CapacityAppState, size: ResourceSize) -> Option<WaitReason> {
         let by_queue = &self.usage[app_state.partition];
-        let queue =
-            self.queue_over_maximum(app_state, app_state.partition, size - app_state.reserved.min_each(size))?;
+        let queue = self.queue_over_maximum(
+            app_state,
+            app_state.partition,
+            size - app_state.reserved.min_each(size),
+            by_queue[ROOT].killable,
+        )?;
         if queue == ROOT {
             let reserved = by_queue[ROOT].reserved;
             return Some(if reserved == ResourceSize::ZERO {

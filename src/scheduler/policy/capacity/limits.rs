@@ -15,9 +15,9 @@ use crate::scheduler::wait::ReachedLimitKind;
 /// Which users of a leaf count when a user limit is calculated.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum UserScope {
-    /// The users who ask for resources. Scheduling uses this.
+    /// The users who ask for resources. Scheduling and preemption between queues use this.
     Active,
-    /// Every user who has an app in the leaf. Preemption uses this.
+    /// Every user who has an app in the leaf. Preemption within a queue uses this.
     All,
 }
 
@@ -30,6 +30,11 @@ impl CapacityPolicy {
     /// The size of a partition.
     pub(super) fn total(&self, partition: usize) -> ResourceSize {
         self.usage[partition][ROOT].entitlement.guaranteed
+    }
+
+    /// The size of all partitions together.
+    pub(super) fn cluster_size(&self) -> ResourceSize {
+        (0..self.usage.len()).map(|partition| self.total(partition)).sum()
     }
 
     /// The most that `child` may use, if `parent` may use `limit`. The parent's killable tasks count as already gone.
@@ -200,7 +205,7 @@ impl CapacityPolicy {
         needs: ResourceSize,
     ) -> Option<ReachedLimitKind> {
         let calculator = self.config.calculator;
-        let CapacityAppState { partition, leaf, user, .. } = app_state;
+        let CapacityAppState { master_partition: partition, leaf, user, .. } = app_state;
         let usage = &self.usage[*partition][*leaf];
         if !calculator.is_above_zero(usage.masters) {
             return None;
@@ -227,26 +232,28 @@ impl CapacityPolicy {
         headroom.min_each(total - by_queue[ROOT].used).max_each(ResourceSize::ZERO)
     }
 
-    /// The first queue, from the app's leaf upwards, that `more` would take above its maximum.
+    /// The first queue, from the app's leaf upwards, that `more` would take above its maximum. `evicted` is what
+    /// the tasks of other leaves give up for it.
     pub(super) fn queue_over_maximum(
         &self,
         app_state: &CapacityAppState,
         partition: usize,
         more: ResourceSize,
+        evicted: ResourceSize,
     ) -> Option<usize> {
         self.config.upwards(app_state.leaf).find(|&queue| {
             let usage = &self.usage[partition][queue];
-            let spare = if queue == app_state.leaf { ResourceSize::ZERO } else { usage.killable };
             let max = if partition == app_state.partition { usage.entitlement.max } else { self.total(partition) };
-            !self.config.calculator.fits(usage.used - spare + more, max)
+            let growth = if queue == app_state.leaf { more } else { more - evicted };
+            !self.config.calculator.fits(usage.used + growth, max)
         })
     }
 
     /// Checks that a placement or a reservation is still within the user limit and the queues' maximums.
     pub(super) fn check_limits(&self, state: &SchedulerState, proposal: Proposal) -> Result<(), StaleReason> {
-        let Some((ask, node)) = proposal.ask_and_node() else { return Ok(()) };
+        let Some((ask, key)) = proposal.ask_and_node() else { return Ok(()) };
         let request = &state.asks[ask].request;
-        let node = &state.nodes[node];
+        let node = &state.nodes[key];
         if let Some(held) = &node.reservation {
             // A reservation passed the limits when it was made.
             return if held.is_for(request) { Ok(()) } else { Err(StaleReason::NodeReserved) };
@@ -254,11 +261,14 @@ impl CapacityPolicy {
         let app_state = &self.apps[&request.app];
         let partition = node.partition.index();
         let released = if matches!(proposal, Proposal::Swap { .. }) { request.size } else { ResourceSize::ZERO };
+        let victims =
+            matches!(proposal, Proposal::Evict { .. }).then(|| state.killable_for(key, request.size)).flatten();
+        let evicted = victims.iter().flatten().map(|run| state.runs[*run].request.size).sum();
         let held = self.usage[partition][app_state.leaf].by_user[app_state.user].used - released;
         if self.exceeded_user_limit(app_state, partition, held).is_some() {
             return Err(StaleReason::UserLimit);
         }
-        self.queue_over_maximum(app_state, partition, request.size - released)
+        self.queue_over_maximum(app_state, partition, request.size - released, evicted)
             .map_or(Ok(()), |_| Err(StaleReason::QueueMax))
     }
 }

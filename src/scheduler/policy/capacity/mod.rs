@@ -14,7 +14,7 @@ pub mod preemption;
 mod rows;
 mod usage;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
 
@@ -54,6 +54,10 @@ pub struct CapacityPolicy {
     apps: FxHashMap<AppKey, CapacityAppState>,
     running_apps: RunningAppLimits,
     heartbeat: CapacityHeartbeat,
+    /// The heartbeats that wait for the tasks that they have evicted to stop.
+    interrupted_heartbeats: BTreeMap<NodeKey, CapacityHeartbeat>,
+    /// The node whose interrupted heartbeat is going on, and the `version` at its last proposal.
+    resumed_heartbeat: Option<(NodeKey, u64)>,
     /// Goes up by one whenever the policy's view of the cluster changes.
     version: u64,
     /// For each partition, the `version` at which a walk of the tree failed for reasons that hold on every node. No
@@ -85,6 +89,8 @@ impl CapacityPolicy {
             apps: FxHashMap::default(),
             running_apps: RunningAppLimits::default(),
             heartbeat: CapacityHeartbeat::default(),
+            interrupted_heartbeats: BTreeMap::new(),
+            resumed_heartbeat: None,
             version: 0,
             failed_at_version: Vec::new(),
             blocker: None,
@@ -155,7 +161,7 @@ impl Policy for CapacityPolicy {
         if self.next_round.take_if(|time| *time <= state.now).is_some() {
             self.run_preemption_round(state);
         }
-        self.outbox.pop_front()
+        self.outbox.pop_front().or_else(|| self.resume_heartbeat(state))
     }
 
     fn offer(&mut self, state: &SchedulerState, node: NodeKey, made: u32) -> Option<Proposal> {

@@ -159,7 +159,7 @@ impl CapacityPolicy {
         add(&mut queue_state.users[app_state.user].apps);
         queue_state.waiting.remove(&(Reverse(app_state.priority), app));
         if app_state.status == CapacityAppStatus::Active {
-            let usage = &mut self.usage[app_state.partition][app_state.leaf];
+            let usage = &mut self.usage[app_state.master_partition][app_state.leaf];
             let master = app_state.master.unwrap_or_default().times(times);
             add(&mut queue_state.active_apps);
             add(&mut queue_state.users[app_state.user].active_apps);

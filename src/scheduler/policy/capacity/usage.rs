@@ -95,6 +95,8 @@ pub(super) struct CapacityAppState {
     pub priority: AppPriority,
     /// What the app counts for against the limits on masters. `None` if those limits do not apply to it.
     pub master: Option<ResourceSize>,
+    /// The partition whose limits on masters apply. An unmanaged master counts in the one without a label.
+    pub master_partition: usize,
     pub status: CapacityAppStatus,
     /// Whether the app is counted in its user's `asking_apps`.
     pub is_asking: bool,
@@ -118,6 +120,15 @@ pub(super) enum CapacityAppStatus {
 }
 
 impl CapacityAppState {
+    /// What the app has reserved on the nodes of one partition.
+    pub fn reserved_in(&self, state: &SchedulerState, partition: usize) -> ResourceSize {
+        if self.reserved == ResourceSize::ZERO {
+            return ResourceSize::ZERO;
+        }
+        let is_there = |node: &&NodeKey| state.nodes[**node].partition.index() == partition;
+        self.groups.iter().map(|group| group.size.times(group.reserved.iter().filter(is_there).count() as i64)).sum()
+    }
+
     pub fn pending(&self) -> ResourceSize {
         self.groups.iter().map(|group| group.size.times(group.pending as i64)).sum()
     }

@@ -24,14 +24,11 @@ use crate::scheduler::state::resource_size::ResourceSize;
 /// How far the current heartbeat has come.
 #[derive(Clone, Copy, Default)]
 pub(super) enum FairHeartbeat {
-    /// The node is being offered to the apps for which tasks on it were preempted.
-    #[default]
-    PreemptedFor,
+    /// The node is being offered to the apps for which tasks on it were preempted. The first `done` have had their turn.
+    PreemptedFor { done: usize },
     /// The node is being offered down the tree. `free` is what it had free before the first walk.
-    Walks {
-        placed: u32,
-        free: ResourceSize,
-    },
+    Walks { placed: u32, free: ResourceSize },
+    #[default]
     Over,
 }
 
@@ -89,18 +86,21 @@ impl FairPolicy {
     /// The next proposal for a node. `made` is how many have been committed so far in this heartbeat.
     pub(super) fn next_proposal(&mut self, state: &SchedulerState, key: NodeKey, made: u32) -> Option<Proposal> {
         if made == 0 {
-            self.heartbeat = FairHeartbeat::PreemptedFor;
+            self.heartbeat = FairHeartbeat::PreemptedFor { done: 0 };
+            self.forget_served_preemptions(key);
         }
         let mut offer = FairOffer { state, key, node: &state.nodes[key], other_nodes: OfferInterest::NoNode };
         let free = offer.node.free();
         let (placed, free_at_first) = match self.heartbeat {
             FairHeartbeat::Over => return None,
             FairHeartbeat::Walks { placed, free } => (placed, free),
-            FairHeartbeat::PreemptedFor => match (self.serve_preempted_for(&mut offer), &offer.node.reservation) {
-                (Some(proposal), _) => return Some(proposal),
-                (None, Some(held)) => return Some(self.serve_reservation(&mut offer, held)),
-                (None, None) => (0, free),
-            },
+            FairHeartbeat::PreemptedFor { done } => {
+                match (self.serve_preempted_for(&mut offer, done), &offer.node.reservation) {
+                    (Some(proposal), _) => return Some(proposal),
+                    (None, Some(held)) => return Some(self.serve_reservation(&mut offer, held)),
+                    (None, None) => (0, free),
+                }
+            }
         };
         let may_go_on = match self.config.per_heartbeat {
             Assignments::AtMost(max) => placed < max.max(1),
@@ -120,11 +120,15 @@ impl FairPolicy {
         proposal
     }
 
-    /// Offers the node to the apps for which tasks on it were preempted.
-    fn serve_preempted_for(&mut self, offer: &mut FairOffer) -> Option<Proposal> {
-        self.apps_preempted_for(offer.key).into_iter().find_map(|app| {
-            let room = self.room_in(self.apps[&app].leaf);
-            self.serve_app(offer, app, room, None)
+    /// Offers the node to each app for which tasks on it were preempted, until that app has what it is owed or takes no
+    /// more. YARN does not look at the node's reservation here.
+    fn serve_preempted_for(&mut self, offer: &mut FairOffer, done: usize) -> Option<Proposal> {
+        let mut owed_apps = self.preemptions.apps_owed_room(offer.key, done).into_iter();
+        owed_apps.find_map(|(position, app)| {
+            self.heartbeat = FairHeartbeat::PreemptedFor { done: position };
+            let room = self.room_in(self.apps.get(&app)?.leaf);
+            let (ask, node) = self.serve_app(offer, app, room, None)?.ask_and_node()?;
+            Some(Proposal::PlaceBesideReservation { ask, node })
         })
     }
 
@@ -230,13 +234,14 @@ impl FairPolicy {
                 offer.other_nodes = OfferInterest::EveryNode;
                 continue;
             }
-            let mut reach = LocalityScope::Anywhere;
-            if let Some(first) = group.oldest_with_hosts() {
-                let progress = group.policy_data.count_offer(delay, state.nodes.live(), state.now);
-                reach = group.policy_data.reach(delay);
-                is_counting |= progress != DelayProgress::Settled;
-                self.relaxed.extend((progress == DelayProgress::Relaxed).then_some((first, reach)));
+            // Offers count even while no task prefers a host, and shorten the delay of later ones that do.
+            let progress = group.policy_data.count_offer(delay, state.nodes.live(), state.now);
+            let reach = group.policy_data.reach(delay);
+            is_counting |= progress != DelayProgress::Settled;
+            if progress == DelayProgress::Relaxed {
+                self.relaxed.extend(group.oldest_with_hosts().map(|first| (first, reach)));
             }
+            group.start_offer(state, offer.key);
             if let Some((ask, distance)) = group.nearest(node, |distance| distance <= reach) {
                 if node.accepts(group.size) {
                     group.policy_data.tighten(distance);

@@ -81,7 +81,7 @@ impl FairPolicy {
         let share = |part: i64, whole: i64| part as f32 / whole as f32;
         let is_full_enough = share(used.memory_mb, self.cluster.memory_mb).max(share(used.vcores, self.cluster.vcores))
             > preemption.utilisation;
-        self.account_for_skipped_checks(now);
+        self.account_for_skipped_checks(now, preemption.cool_down);
         self.starvation_timer.last_check = is_full_enough.then_some(now);
         if !is_full_enough {
             return false;
@@ -99,22 +99,33 @@ impl FairPolicy {
     }
 
     /// Accounts for the checks that were skipped while nothing changed. An app or a leaf that was satisfied at the last
-    /// check would have been satisfied at each of those too.
-    fn account_for_skipped_checks(&mut self, now: Time) {
-        let previous = now - self.starvation_timer.interval;
+    /// check would have been satisfied at each of those too. An app that was starved would have tried to preempt, in
+    /// vain, each time that its cool-down ended.
+    fn account_for_skipped_checks(&mut self, now: Time, cool_down: Duration) {
+        let interval = self.starvation_timer.interval;
+        let previous = now - interval;
         let Some(last_check) = self.starvation_timer.last_check.filter(|last_check| *last_check < previous) else {
             return;
         };
         let of_apps = self.apps.values_mut().map(|app_state| &mut app_state.starvation.last_satisfied);
         let times = of_apps.chain(self.queues.iter_mut().map(|queue_state| &mut queue_state.last_satisfied));
         times.filter(|time| **time == last_check).for_each(|time| *time = previous);
+        let checks_per_attempt = cool_down.as_millis().div_ceil(interval.as_millis()).max(1);
+        let period_ms = checks_per_attempt * interval.as_millis();
+        for app_state in self.apps.values_mut().filter(|app_state| app_state.demand != app_state.used) {
+            let next_check = &mut app_state.starvation.next_check;
+            if *next_check > last_check {
+                let skipped_ms = previous.since(*next_check - cool_down).as_millis() / period_ms * period_ms;
+                *next_check = *next_check + Duration::from_millis(skipped_ms as u64);
+            }
+        }
     }
 
     /// Updates the starvation of a leaf's apps, and returns the starved ones in serving order.
     fn starved_in(&mut self, leaf: usize, now: Time) -> Vec<AppKey> {
         let in_order = self.queues[leaf].serving_order.iter().map(|rank| AppKey(rank.id));
         let mut apps: Vec<_> = in_order.filter(|app| self.apps[app].starvation.next_check <= now).collect();
-        // YARN stops at the first app that is not starved.
+        // YARN stops at the first app that is not starved, and the later ones keep their earlier figures.
         let below_share = apps
             .iter()
             .map_while(|app| Some(self.fair_share_starvation(*app, now)).filter(|size| *size != ResourceSize::ZERO));
@@ -126,9 +137,7 @@ impl FairPolicy {
         apps.retain(|app| {
             let Some(app_state) = self.apps.get_mut(app) else { return false };
             position += 1;
-            if position > count {
-                app_state.starvation.of_fair_share = ResourceSize::ZERO;
-            }
+            let is_starved = position <= count || gap != ResourceSize::ZERO;
             let wanted =
                 (app_state.demand - app_state.used - app_state.starvation.of_fair_share).max_each(ResourceSize::ZERO);
             (app_state.starvation.of_min_share, gap) = match calculator.compare(self.cluster, wanted, gap) {
@@ -137,7 +146,7 @@ impl FairPolicy {
                 Ordering::Greater => ((wanted - gap).max_each(ResourceSize::ZERO), ResourceSize::ZERO),
                 _ => (wanted, (gap - wanted).max_each(ResourceSize::ZERO)),
             };
-            app_state.starvation.total() != ResourceSize::ZERO
+            is_starved
         });
         apps
     }

@@ -47,6 +47,8 @@ impl FairPolicy {
 
     pub(super) fn mark_shares_stale(&mut self, state: &SchedulerState, leaf: usize) {
         self.next_update.leaves.insert(leaf);
+        // Another share can starve an app, or let one be preempted from.
+        self.starvation_timer.wake(state.now);
         self.schedule_update(state);
     }
 

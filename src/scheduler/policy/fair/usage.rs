@@ -232,7 +232,7 @@ impl FairPolicy {
     pub(super) fn wants_full_nodes(&self, request: &TaskRequest) -> bool {
         let threshold = self.config.reservation_threshold;
         let may_reserve = request.size.memory_mb >= threshold.memory_mb || request.size.vcores >= threshold.vcores;
-        may_reserve || (!request.hosts.is_empty() && self.config.delay != FairLocalityDelay::Off)
+        may_reserve || self.config.delay != FairLocalityDelay::Off
     }
 
     /// Records the size of a master that is asked for. A leaf keeps `order_without_masters` only from its first master

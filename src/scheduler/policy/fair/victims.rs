@@ -48,7 +48,16 @@ impl FairPreemptions {
     }
 
     pub fn was_preempted_for(&self, node: NodeKey, app: AppKey) -> bool {
-        self.preempted_for.get(&node).is_some_and(|entries| entries.iter().any(|(other, _)| *other == app))
+        self.apps_owed_room(node, 0).iter().any(|(_, other)| *other == app)
+    }
+
+    /// The apps that are still owed room on a node, each with its position in the node's list, from `first` on.
+    pub fn apps_owed_room(&self, node: NodeKey, first: usize) -> Vec<(usize, AppKey)> {
+        let entries = self.preempted_for.get(&node).into_iter().flatten().enumerate().skip(first);
+        entries
+            .filter(|(_, (_, owed))| *owed != ResourceSize::ZERO)
+            .map(|(position, (app, _))| (position, *app))
+            .collect()
     }
 
     /// Reduces what an app is owed on a node, because one of its tasks has started there.
@@ -62,6 +71,7 @@ impl FairPreemptions {
 
     fn add_preempted_room(&mut self, node: NodeKey, app: AppKey, size: ResourceSize) {
         let entries = self.preempted_for.entry(node).or_default();
+        entries.retain(|(_, owed)| *owed != ResourceSize::ZERO);
         match entries.iter_mut().find(|(other, _)| *other == app) {
             Some((_, owed)) => *owed += size,
             None => entries.push((app, size)),
@@ -78,15 +88,15 @@ struct NodeVictims {
 }
 
 impl FairPolicy {
-    /// The apps that are owed room on a node and are still starved. The entries of all other apps are dropped.
-    pub(super) fn apps_preempted_for(&mut self, node: NodeKey) -> Vec<AppKey> {
-        let Some(mut entries) = self.preemptions.preempted_for.remove(&node) else { return Vec::new() };
+    /// Stops keeping room on a node for the apps that have had theirs or are no longer starved.
+    pub(super) fn forget_served_preemptions(&mut self, node: NodeKey) {
+        let Some(mut entries) = self.preemptions.preempted_for.remove(&node) else { return };
         entries.retain(|(app, owed)| {
-            *owed != ResourceSize::ZERO && self.apps.get(app).is_some_and(|app_state| self.is_starved(app_state))
+            let is_still_starved =
+                |app_state| self.is_starved(app_state) && app_state.starvation.total() != ResourceSize::ZERO;
+            *owed != ResourceSize::ZERO && self.apps.get(app).is_some_and(is_still_starved)
         });
-        let apps: Vec<_> = entries.iter().map(|(app, _)| *app).collect();
-        self.preemptions.preempted_for.extend((!apps.is_empty()).then_some((node, entries)));
-        apps
+        self.preemptions.preempted_for.extend((!entries.is_empty()).then_some((node, entries)));
     }
 
     /// Chooses victims for as many of an app's pending tasks as its starvation covers. A starvation that is smaller
@@ -146,13 +156,12 @@ impl FairPolicy {
         let mut candidates = node.runs.clone();
         candidates.retain(|run| state.runs[*run].phase == RunPhase::Running && !self.preemptions.victims.contains(run));
         candidates.sort_by_key(|run| {
-            (state.runs[*run].request.role == Role::Master, std::cmp::Reverse(state.runs[*run].started))
+            (state.runs[*run].request.role == Role::Master, std::cmp::Reverse(state.runs[*run].serial))
         });
-        let mut candidates = candidates.into_iter();
         let mut picked = FxHashMap::<AppKey, ResourceSize>::default();
         let mut choice = NodeVictims { node: key, victims: Vec::new(), masters: 0 };
-        while !node.capacity.admits(request.size, free, node.runs.len() - choice.victims.len()) {
-            let victim = candidates.next()?;
+        // YARN checks the room only after it has considered a task, so it can take one from a node that has room already.
+        for victim in candidates {
             let task = &state.runs[victim].request;
             let picked = picked.entry(task.app).or_default();
             if self.may_preempt(task, *picked) {
@@ -161,8 +170,11 @@ impl FairPolicy {
                 choice.victims.push(victim);
                 choice.masters += usize::from(task.role == Role::Master);
             }
+            if node.capacity.admits(request.size, free, node.runs.len() - choice.victims.len()) {
+                return Some(choice);
+            }
         }
-        Some(choice)
+        None
     }
 
     /// Whether a task may be preempted, if `picked` has already been chosen from its app. No app is taken below its own

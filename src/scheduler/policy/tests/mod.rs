@@ -5,6 +5,7 @@
 mod capacity;
 mod fair;
 mod preemption;
+mod sequences;
 
 use std::num::NonZeroU32;
 

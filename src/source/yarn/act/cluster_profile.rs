@@ -149,6 +149,7 @@ impl ClusterProfile {
             self.scheduler.as_ref().is_ok_and(|scheduler| scheduler.counted == CountedResources::Everything);
         PreemptionMonitor {
             config: CapacityPreemptionConfig {
+                within_queues: None,
                 interval: Duration::from_millis(number("monitoring_interval", 3_000.0) as u64),
                 wait_before_kill: Duration::from_millis(number("max_wait_before_kill", 15_000.0) as u64),
                 share_per_round: number("total_preemption_per_round", 0.1).min(1.0) as f32,

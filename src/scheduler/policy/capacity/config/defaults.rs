@@ -70,6 +70,7 @@ impl CapacityQueueConfig {
             labels: AccessibleLabels::All,
             default_label: Partition::default(),
             is_preemptable: true,
+            is_preemptable_within: true,
             template: None,
         }
     }
@@ -89,6 +90,7 @@ impl CapacityQueueConfig {
             labels: self.labels.clone(),
             default_label: self.default_label.clone(),
             is_preemptable: self.is_preemptable,
+            is_preemptable_within: self.is_preemptable_within,
             ..Self::root()
         }
     }

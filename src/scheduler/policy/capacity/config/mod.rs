@@ -2,6 +2,7 @@
 
 mod defaults;
 mod entitlements;
+mod mapping;
 mod mixed_modes;
 mod placement;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use self::entitlements::Entitlement;
+pub use self::mapping::{MappingAction, MappingFallback, MappingSubject, QueueCreation, QueueMapping};
 pub use self::placement::QueueNameIndex;
 use crate::model::app::AppPriority;
 use crate::model::queue::QueuePath;
@@ -95,6 +97,8 @@ pub struct CapacityQueueConfig {
     pub labels: AccessibleLabels,
     pub default_label: Partition,
     pub is_preemptable: bool,
+    /// Whether the queue's apps may be preempted for each other, provided that it `is_preemptable` at all.
+    pub is_preemptable_within: bool,
     /// The settings that a leaf starts with when this parent creates it automatically.
     pub template: Option<Box<CapacityQueueConfig>>,
 }
@@ -135,6 +139,8 @@ pub enum AutoCreation {
     Legacy,
     /// `auto-queue-creation-v2`: it may also create one parent between itself and a new leaf.
     Flexible,
+    /// The queue is such a parent in between, so it creates only leaves.
+    FlexibleLeaves,
 }
 
 /// A queue's `state` setting. A stopped queue accepts no new apps.
@@ -188,22 +194,6 @@ impl AccessibleLabels {
     }
 }
 
-/// A rule that sends the apps of some users to a queue.
-#[derive(Clone, Debug, PartialEq)]
-pub struct QueueMapping {
-    pub applies_to: MappingSubject,
-    /// The queue's name or path, which may contain `%user`, `%primary_group`, `%secondary_group` or `%specified`.
-    pub queue: Text,
-}
-
-/// Whose apps a queue mapping applies to.
-#[derive(Clone, Debug, PartialEq)]
-pub enum MappingSubject {
-    Everyone,
-    User(Text),
-    Group(Text),
-}
-
 /// How many offers a request misses before it accepts a node further from its preferred hosts.
 #[derive(Clone, Copy, Debug)]
 pub struct LocalityDelay {
@@ -230,6 +220,26 @@ pub struct CapacityPreemptionConfig {
     /// The fraction of a queue's excess that each round takes.
     pub termination_factor: f64,
     pub enforcement: PreemptionMode,
+    /// `None` if no app is preempted for another app of its own queue.
+    pub within_queues: Option<WithinQueueConfig>,
+}
+
+/// The settings of preemption between the apps of one leaf. YARN calls it intra-queue preemption.
+#[derive(Clone, Copy, Debug)]
+pub struct WithinQueueConfig {
+    /// A leaf that uses less than this fraction of its guarantee is left alone.
+    pub least_use: f32,
+    /// The largest fraction of a leaf's guarantee that one round may preempt.
+    pub share_per_round: f32,
+    pub order: WithinQueueOrder,
+}
+
+/// Which claim comes first when one app of a leaf is preempted for another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WithinQueueOrder {
+    /// No user is taken down to their user limit, whatever the priorities.
+    UserLimitFirst,
+    PriorityFirst,
 }
 
 /// What the preemption monitor does with the tasks that it chooses.

@@ -2,15 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
+use super::mapping::NO_CHOICE;
 use super::{
     AutoCreation, CapacityConfig, CapacityQueueConfig, CapacityQueueKind, ConfiguredCapacity, ConfiguredQueueState,
-    MappingSubject, QueueOrder,
+    QueueCreation, QueueOrder,
 };
 use crate::model::queue::QueuePath;
-use crate::model::text::Text;
 use crate::scheduler::admission::{Rejection, Submission};
 
-const DEFAULT_QUEUE: &str = "root.default";
 /// The most children that a parent may have before it stops creating them. This is YARN's default.
 const MAX_CHILDREN: usize = 1000;
 
@@ -71,52 +70,36 @@ impl CapacityConfig {
         std::iter::successors(self.queues.get(position), |queue| self.queues.get(queue.parent?))
     }
 
-    /// Checks that `name` is a leaf, or that a leaf of that name would be created for an app.
-    pub fn check_target(&self, name: &str) -> Result<(), Rejection> {
-        self.destination(name).map(drop)
+    /// Checks that `name` is a leaf, or that a leaf of that name may be created for an app.
+    pub fn check_target(&self, name: &str, creation: QueueCreation) -> Result<(), Rejection> {
+        match (self.destination(name)?, creation) {
+            (Destination::New { .. }, QueueCreation::Forbidden) => {
+                Err(Rejection::new(format!("queue {name} does not exist; its mapping rule may not create it")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The position of the app's leaf, which is appended if it has to be created. The limits on the number of apps are
     /// not checked here.
     pub fn place(&mut self, app: &Submission) -> Result<usize, Rejection> {
-        let asked = if app.queue.is_empty() { "default" } else { app.queue.raw() };
-        let mapped_queue = self.mapped_queue(app, asked);
-        let destination = match &mapped_queue {
-            Some(name) => self.destination(name).or_else(|why| self.destination(DEFAULT_QUEUE).map_err(|_| why))?,
-            None => self.destination(asked)?,
-        };
-        match destination {
+        let queue = self.mapped_queue(app, if app.queue.is_empty() { NO_CHOICE } else { app.queue.raw() })?;
+        match self.destination(&queue)? {
             Destination::Existing(leaf) => self.check_access(app, leaf).map(|()| leaf),
+            // YARN finds this out only after the mappings, so none of their fallbacks applies.
+            Destination::New { parent, new_parent: Some(_), .. }
+                if matches!(self.queues[parent].kind, CapacityQueueKind::Parent(_, AutoCreation::FlexibleLeaves)) =>
+            {
+                Err(Rejection::new(format!(
+                    "queue {queue} cannot be created, as at most two levels are; use a shorter path"
+                )))
+            }
             Destination::New { parent, new_parent, leaf } => {
                 self.check_access(app, parent)?;
                 let parent = new_parent.map_or(parent, |name| self.create_parent(parent, name));
                 Ok(self.create_leaf(parent, leaf))
             }
         }
-    }
-
-    /// The queue that the first matching mapping gives, with its placeholders filled in.
-    fn mapped_queue(&self, app: &Submission, asked: &str) -> Option<String> {
-        if !self.mappings_override && !["default", DEFAULT_QUEUE].contains(&asked) {
-            return None;
-        }
-        let mapping = self.mappings.iter().find(|mapping| match &mapping.applies_to {
-            MappingSubject::Everyone => true,
-            MappingSubject::User(user) => *user == app.user,
-            MappingSubject::Group(group) => app.groups.contains(group),
-        })?;
-        let as_name = |name: &Text| name.raw().replace('.', "_dot_");
-        let fill = |part: &str| match part {
-            "%user" => as_name(&app.user),
-            "%primary_group" => app.groups.first().map(as_name).unwrap_or_default(),
-            "%secondary_group" => {
-                let mut others = app.groups.iter().skip(1).map(as_name);
-                others.find(|group| self.names.0.contains_key(group.as_str())).unwrap_or_default()
-            }
-            "%specified" => asked.strip_prefix("root.").unwrap_or(asked).to_owned(),
-            fixed => fixed.to_owned(),
-        };
-        Some(mapping.queue.raw().split('.').map(fill).collect::<Vec<_>>().join("."))
     }
 
     /// Resolves a queue name to a leaf that exists or may be created.
@@ -134,7 +117,9 @@ impl CapacityConfig {
             Some((self.find_below(above)?, Some(new_parent)))
         });
         let creatable = found.filter(|&(parent, new_parent)| match self.queues[parent].kind {
-            CapacityQueueKind::Parent(_, AutoCreation::Flexible) => !leaf.is_empty() && new_parent != Some(""),
+            CapacityQueueKind::Parent(_, AutoCreation::Flexible | AutoCreation::FlexibleLeaves) => {
+                !leaf.is_empty() && new_parent != Some("")
+            }
             CapacityQueueKind::Parent(_, AutoCreation::Legacy) => !leaf.is_empty() && new_parent.is_none(),
             CapacityQueueKind::Parent(_, AutoCreation::Never) | CapacityQueueKind::Leaf(_) => false,
         });
@@ -182,7 +167,7 @@ impl CapacityConfig {
         let above = &self.queues[parent];
         let order = if let CapacityQueueKind::Parent(order, _) = above.kind { order } else { QueueOrder::default() };
         let child = above.new_child(parent, self.path_below(parent, name)).flexible();
-        self.add(CapacityQueueConfig { kind: CapacityQueueKind::Parent(order, AutoCreation::Flexible), ..child })
+        self.add(CapacityQueueConfig { kind: CapacityQueueKind::Parent(order, AutoCreation::FlexibleLeaves), ..child })
     }
 
     fn create_leaf(&mut self, parent: usize, name: &str) -> usize {

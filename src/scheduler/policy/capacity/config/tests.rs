@@ -105,8 +105,8 @@ fn the_first_mapping_decides_and_falls_back_to_the_default_queue() {
     let mut config = equal_weights(&["root.default", "root.ops", "root.users"]);
     config.queues[3].kind = CapacityQueueKind::Parent(QueueOrder::Utilisation, AutoCreation::Flexible);
     config.mappings = vec![
-        QueueMapping { applies_to: MappingSubject::User("ann".into()), queue: "%secondary_group".into() },
-        QueueMapping { applies_to: MappingSubject::Group("staff".into()), queue: "users.%user".into() },
+        QueueMapping::legacy(MappingSubject::User("ann".into()), "%secondary_group"),
+        QueueMapping::legacy(MappingSubject::Group("staff".into()), "users.%user"),
     ];
     assert_eq!(place(&mut config, "ann", &["staff", "x", "ops"], "default"), "root.ops");
     assert_eq!(place(&mut config, "ann", &["staff"], "default"), "root.default");

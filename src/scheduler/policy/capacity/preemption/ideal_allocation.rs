@@ -33,16 +33,20 @@ pub struct PreemptionTargets {
     pub targets: Vec<ResourceSize>,
     /// How much memory each leaf lacks to reach its ideal allocation, indexed by queue.
     shortfalls: Vec<i64>,
+    /// The leaves that want more than they are sure to keep, the most underserved of each parent first.
+    pub underserved: Vec<usize>,
 }
 
 /// The working data of the calculation. Each list is indexed by queue.
 struct IdealCalculation<'a> {
     config: &'a CapacityConfig,
-    total: ResourceSize,
+    /// What shares are measured against: the partition at first, and then the ideal allocation that is being divided.
+    whole: ResourceSize,
     inputs: Vec<PreemptionInput>,
     /// What each queue uses above its guarantee that is protected from preemption.
     untouchable: Vec<ResourceSize>,
     ideals: Vec<ResourceSize>,
+    underserved: Vec<usize>,
 }
 
 impl PreemptionTargets {
@@ -55,11 +59,17 @@ impl PreemptionTargets {
     ) -> Self {
         let total = inputs[ROOT].guaranteed;
         let zeros = vec![ResourceSize::ZERO; inputs.len()];
-        let mut calculation =
-            IdealCalculation { config, total, inputs, untouchable: zeros.clone(), ideals: zeros.clone() };
+        let mut calculation = IdealCalculation {
+            config,
+            whole: total,
+            inputs,
+            untouchable: zeros.clone(),
+            ideals: zeros.clone(),
+            underserved: Vec::new(),
+        };
         calculation.sum_upwards();
         calculation.ideals[ROOT] = total;
-        let mut result = Self { shortfalls: vec![0; zeros.len()], targets: zeros };
+        let mut result = Self { shortfalls: vec![0; zeros.len()], targets: zeros, underserved: Vec::new() };
         for (parent, settings) in config.queues.iter().enumerate().filter(|(_, queue)| !queue.is_leaf()) {
             calculation.divide(parent);
             let scale = calculation.budget_factor(budget, &settings.children);
@@ -74,7 +84,7 @@ impl PreemptionTargets {
                 }
             }
         }
-        result
+        Self { underserved: calculation.underserved, ..result }
     }
 
     /// The leaf that is furthest below its ideal allocation, if any is below it.
@@ -86,11 +96,11 @@ impl PreemptionTargets {
 
 impl IdealCalculation<'_> {
     fn exceeds(&self, one: ResourceSize, other: ResourceSize) -> bool {
-        self.config.calculator.compare(self.total, one, other).is_gt()
+        self.config.calculator.compare(self.whole, one, other).is_gt()
     }
 
     fn lesser(&self, one: ResourceSize, other: ResourceSize) -> ResourceSize {
-        self.config.calculator.min(self.total, one, other)
+        self.config.calculator.min(self.whole, one, other)
     }
 
     /// Adds each queue's pending work to its parent's, and works out how much of each queue's excess is untouchable.
@@ -113,9 +123,9 @@ impl IdealCalculation<'_> {
         }
     }
 
-    /// Divides a parent's ideal allocation among its children. Those with no guarantee share only what the others
-    /// leave.
+    /// Divides a parent's ideal allocation among its children. Those with no guarantee come last.
     fn divide(&mut self, parent: usize) {
+        self.whole = self.ideals[parent];
         let children = self.config.queues[parent].children.iter().copied();
         let (with_guarantee, others) =
             children.partition(|child| self.config.calculator.is_above_zero(self.inputs[*child].guaranteed));
@@ -125,7 +135,8 @@ impl IdealCalculation<'_> {
         }
     }
 
-    /// Divides `pool` among `children`, and returns the part that none of them wanted.
+    /// Divides `pool` among `children`. Returns what was left of it after the first offer, because YARN passes that on
+    /// to the children without a guarantee, and not what is left at the end.
     ///
     /// Each child first keeps what it uses within its guarantee, and what is untouchable. The rest is offered again and
     /// again to the most underserved children, in proportion to their guarantees.
@@ -133,15 +144,15 @@ impl IdealCalculation<'_> {
         let calculator = self.config.calculator;
         for &child in &children {
             let PreemptionInput { guaranteed, used, .. } = self.inputs[child];
-            self.ideals[child] = if self.exceeds(used, guaranteed) {
-                (guaranteed + self.untouchable[child]).min_each(used)
-            } else {
-                used
-            };
+            self.ideals[child] =
+                if self.exceeds(used, guaranteed) { guaranteed.min_each(used) + self.untouchable[child] } else { used };
             pool -= self.ideals[child];
         }
         children
-            .retain(|&child| self.exceeds(self.inputs[child].used + self.inputs[child].unreserved, self.ideals[child]));
+            .retain(|&child| self.exceeds(self.inputs[child].used + self.inputs[child].pending, self.ideals[child]));
+        children.sort_by_key(|child| self.service_key(parent, *child));
+        self.underserved.extend(children.iter().filter(|child| self.config.queues[**child].is_leaf()));
+        let mut left_after_first_offer = None;
         while calculator.is_above_zero(pool)
             && let Some(most_underserved) = children.iter().map(|child| self.service_key(parent, *child)).min()
         {
@@ -152,19 +163,34 @@ impl IdealCalculation<'_> {
                 if self.service_key(parent, child) != most_underserved {
                     return true;
                 }
-                let part = if calculator.is_above_zero(guarantees) {
-                    calculator.ratio(self.total, self.inputs[child].guaranteed, guarantees)
-                } else {
-                    1.0 / child_count as f32
-                };
-                let offered = calculator.multiply_and_round_up(pool_before, part.into(), WHOLE_UNITS).min_each(pool);
+                let offered = self.proportional_part(child, pool_before, guarantees, child_count).min_each(pool);
                 let accepted = self.accepted(child, offered);
                 self.ideals[child] += accepted;
                 pool -= accepted;
+                left_after_first_offer.get_or_insert(pool);
                 calculator.is_above_zero(accepted)
             });
         }
-        pool
+        left_after_first_offer.unwrap_or(pool)
+    }
+
+    /// The part of `pool` that corresponds to a child's part of its and its siblings' `guarantees`, in each resource. A
+    /// resource that none of them is guaranteed is divided evenly.
+    fn proportional_part(
+        &self,
+        child: usize,
+        pool: ResourceSize,
+        guarantees: ResourceSize,
+        child_count: usize,
+    ) -> ResourceSize {
+        let own = self.inputs[child].guaranteed.amounts();
+        ResourceSize::from_amounts(std::array::from_fn(|resource| {
+            let part = match guarantees.amounts()[resource] {
+                0 => 1.0 / child_count as f32,
+                all => own[resource] as f32 / all as f32,
+            };
+            self.config.calculator.multiply_and_round_up(pool, part.into(), WHOLE_UNITS).amounts()[resource]
+        }))
     }
 
     /// A sort key for the children of `parent`. The most underserved child has the lowest key.
@@ -172,7 +198,7 @@ impl IdealCalculation<'_> {
         let calculator = self.config.calculator;
         let guaranteed = self.inputs[child].guaranteed;
         let served = if calculator.is_above_zero(guaranteed) {
-            calculator.ratio(self.total, self.ideals[child], guaranteed)
+            calculator.ratio(self.whole, self.ideals[child], guaranteed)
         } else {
             f32::MAX
         };
@@ -192,10 +218,11 @@ impl IdealCalculation<'_> {
     fn accepted(&self, queue: usize, offered: ResourceSize) -> ResourceSize {
         let input = &self.inputs[queue];
         let up_to = |bound: ResourceSize| (bound - self.ideals[queue]).max_each(ResourceSize::ZERO);
-        let mut accepted = self.lesser(up_to(input.max), self.lesser(offered, up_to(input.used + input.unreserved)));
+        let mut accepted =
+            up_to(input.max).min_each(self.lesser(offered, input.used + input.unreserved - self.ideals[queue]));
         if self.config.queues[queue].is_leaf() {
             accepted =
-                self.lesser(accepted, up_to(self.config.calculator.max(self.total, input.guaranteed, input.used)));
+                self.lesser(accepted, up_to(self.config.calculator.max(self.whole, input.guaranteed, input.used)));
         }
         accepted.min_each(offered).max_each(ResourceSize::ZERO)
     }
@@ -204,13 +231,13 @@ impl IdealCalculation<'_> {
     fn budget_factor(&self, budget: ResourceSize, siblings: &[usize]) -> f64 {
         let over = siblings.iter().filter(|child| self.exceeds(self.inputs[**child].used, self.ideals[**child]));
         let wanted: ResourceSize = over.map(|child| self.inputs[*child].used - self.ideals[*child]).sum();
-        if self.exceeds(wanted, budget) { self.config.calculator.ratio(self.total, budget, wanted).into() } else { 1.0 }
+        if self.exceeds(wanted, budget) { self.config.calculator.ratio(self.whole, budget, wanted).into() } else { 1.0 }
     }
 
     /// How much a leaf uses beyond what it may keep. Its killable tasks count as already gone.
     fn excess(&self, input: &PreemptionInput, ideal: ResourceSize) -> ResourceSize {
         let kept =
-            self.config.calculator.max(self.total, self.lesser(input.used + input.pending, input.guaranteed), ideal);
+            self.config.calculator.max(self.whole, self.lesser(input.used + input.pending, input.guaranteed), ideal);
         let held = input.used - input.killable;
         if self.exceeds(held, kept) { (held - kept).max_each(ResourceSize::ZERO) } else { ResourceSize::ZERO }
     }

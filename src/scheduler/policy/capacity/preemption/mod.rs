@@ -3,11 +3,13 @@
 
 pub mod ideal_allocation;
 mod victims;
+mod within_queue;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::ideal_allocation::{PreemptionInput, PreemptionTargets};
 use self::victims::Victim;
+use self::within_queue::ContestedLeaf;
 use super::config::{CapacityPreemptionConfig, PreemptionMode};
 use super::limits::UserScope;
 use super::{CapacityPolicy, ROOT};
@@ -17,6 +19,7 @@ use crate::scheduler::ids::AppKey;
 use crate::scheduler::policy::Proposal;
 use crate::scheduler::policy::running_app_limits::LimitedQueueTree;
 use crate::scheduler::state::SchedulerState;
+use crate::scheduler::state::nodes::Exclusivity;
 use crate::scheduler::state::resource_size::ResourceSize;
 use crate::scheduler::state::task_run::{Beneficiary, RunPhase};
 
@@ -27,17 +30,36 @@ impl CapacityPolicy {
         let Some(config) = self.config.preemption.filter(|config| config.enforcement != PreemptionMode::Observe) else {
             return;
         };
-        let cluster: ResourceSize = (0..self.usage.len()).map(|partition| self.total(partition)).sum();
-        let mut budget = cluster.scaled(config.share_per_round.into());
-        let by_partition: Vec<_> =
-            (0..self.usage.len()).map(|partition| self.preemption_targets(partition, config, budget)).collect();
-        for (partition, preemption) in by_partition.iter().enumerate() {
-            let Some(preemption) = preemption else { continue };
-            let starved =
-                preemption.most_starved().and_then(|leaf| state.leaves_by_path.get(&self.config.queues[leaf].path));
-            let serves = starved.map_or(Beneficiary::Maximum, |leaf| Beneficiary::Queue(*leaf));
-            for victim in self.victims(state, partition, &preemption.targets, &mut budget) {
-                self.outbox.extend(next_step(state, config, victim, serves));
+        let mut budget = self.cluster_size().scaled(config.share_per_round.into());
+        let by_partition: Vec<_> = state
+            .nodes
+            .partitions()
+            .map(|key| self.preemption_targets(key.index(), state.nodes[key].exclusivity, config, budget))
+            .collect();
+        let target = |partition: usize, leaf: usize| {
+            by_partition[partition].as_ref().map_or(ResourceSize::ZERO, |preemption| preemption.targets[leaf])
+        };
+        let beneficiary = |preemption: &Option<PreemptionTargets>| {
+            let starved = preemption.as_ref().and_then(PreemptionTargets::most_starved);
+            let queue = starved.and_then(|leaf| state.leaves_by_path.get(&self.config.queues[leaf].path));
+            queue.map_or(Beneficiary::Maximum, |queue| Beneficiary::Queue(*queue))
+        };
+        let beneficiaries: Vec<_> = by_partition.iter().map(beneficiary).collect();
+        let mut chosen = FxHashSet::default();
+        for (partition, victim) in self.victims(state, target, &mut budget) {
+            chosen.extend(victim.task());
+            self.outbox.extend(next_step(state, config, victim, beneficiaries[partition]));
+        }
+        if let Some(within_queues) = config.within_queues {
+            for (partition, preemption) in by_partition.iter().enumerate() {
+                let Some(preemption) = preemption else { continue };
+                for &leaf in &preemption.underserved {
+                    let owed_to_others = preemption.targets[leaf];
+                    let contested = ContestedLeaf { partition, leaf, owed_to_others, already_chosen: &chosen };
+                    for (run, app) in self.victims_within(state, within_queues, &contested, &mut budget) {
+                        self.outbox.extend(next_step(state, config, Victim::Task(run), Beneficiary::App(app)));
+                    }
+                }
             }
         }
         // A warning is withdrawn after twice the wait, unless this round goes on to preempt the task.
@@ -55,11 +77,11 @@ impl CapacityPolicy {
         }
     }
 
-    /// How much to preempt from each queue of a partition. `None` if no leaf is far enough above its guarantee to lose
-    /// anything.
+    /// How much to preempt from each queue of a partition. `None` if no leaf can lose anything.
     fn preemption_targets(
         &self,
         partition: usize,
+        exclusivity: Exclusivity,
         config: CapacityPreemptionConfig,
         budget: ResourceSize,
     ) -> Option<PreemptionTargets> {
@@ -72,12 +94,14 @@ impl CapacityPolicy {
                 && settings.is_preemptable
                 && self.config.calculator.compare(total, by_queue[queue].used, tolerated).is_gt()
         };
-        (0..by_queue.len()).find(|queue| is_far_over(*queue))?;
+        (0..by_queue.len()).find(|queue| config.within_queues.is_some() || is_far_over(*queue))?;
         let input = |queue: usize| {
             let usage = &by_queue[queue];
             let (pending, unreserved) = self.demand(partition, queue);
             let guaranteed = usage.entitlement.guaranteed;
-            let max = usage.entitlement.max;
+            // A queue without a share of a partition that is not exclusive may borrow all of it.
+            let only_borrows = exclusivity == Exclusivity::Shared && usage.entitlement.max == ResourceSize::ZERO;
+            let max = if only_borrows { total } else { usage.entitlement.max };
             PreemptionInput {
                 guaranteed,
                 max,
@@ -106,7 +130,7 @@ impl CapacityPolicy {
         let mut by_user: FxHashMap<usize, (ResourceSize, ResourceSize, ResourceSize)> = FxHashMap::default();
         for app_state in usage.serving_order.iter().map(|rank| &self.apps[&AppKey(rank.id)]) {
             let room = || {
-                (self.user_limit(app_state, partition, UserScope::All) - usage.by_user[app_state.user].used)
+                (self.user_limit(app_state, partition, UserScope::Active) - usage.by_user[app_state.user].used)
                     .max_each(ResourceSize::ZERO)
             };
             let (_, pending, unreserved) =

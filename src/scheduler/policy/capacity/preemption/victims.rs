@@ -7,10 +7,9 @@ use std::cmp::Reverse;
 
 use crate::model::app::AskPriority;
 use crate::model::task::Role;
-use crate::model::time::Time;
-use crate::scheduler::ids::{AppKey, NodeKey, RunKey, TaskNumber};
-use crate::scheduler::policy::capacity::CapacityPolicy;
+use crate::scheduler::ids::{AppKey, NodeKey, RunKey};
 use crate::scheduler::policy::capacity::order::app_rank;
+use crate::scheduler::policy::capacity::{CapacityPolicy, UNLABELLED};
 use crate::scheduler::policy::serving_order::Rank;
 use crate::scheduler::state::SchedulerState;
 use crate::scheduler::state::resource_size::ResourceSize;
@@ -23,16 +22,22 @@ pub enum Victim {
     Task(RunKey),
 }
 
-/// Sorts tasks by when they started, and then by when they were submitted.
-type TaskAge = (Time, TaskNumber);
+impl Victim {
+    pub fn task(self) -> Option<RunKey> {
+        match self {
+            Self::Task(run) => Some(run),
+            Self::Reservation(_) => None,
+        }
+    }
+}
 
 /// The sort key of a candidate within its leaf. The lowest is preempted first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum VictimOrder {
-    /// A task on a node outside the partition that its app asked for.
-    Borrower(Reverse<TaskAge>),
+    /// A task on a node outside the partition that its app asked for, by its app and its serial number.
+    Borrower(Reverse<(AppKey, u64)>),
     /// A worker or a reservation, by the rank of its app. A reservation has `None`, so it goes before the app's tasks.
-    Own(Reverse<Rank>, Option<Reverse<(AskPriority, TaskAge)>>),
+    Own(Reverse<Rank>, Option<Reverse<(AskPriority, u64)>>),
     /// A master, by the rank of its app.
     Master(Reverse<Rank>),
 }
@@ -40,57 +45,65 @@ enum VictimOrder {
 /// A task or a reservation that may be preempted.
 struct Candidate {
     leaf: usize,
+    /// The partition of its node.
+    partition: usize,
     order: VictimOrder,
     size: ResourceSize,
     victim: Victim,
 }
 
 impl CapacityPolicy {
-    /// Chooses the victims in one partition, and subtracts them from `budget`. Whole tasks are taken while a leaf's
-    /// target is above zero, so the last one may overshoot it.
+    /// Chooses the victims, each with its partition, and subtracts them from `budget`. `target` gives the amount to take
+    /// in a partition from a leaf. Whole tasks are taken while that is above zero, so the last one may overshoot it.
     pub(super) fn victims(
         &self,
         state: &SchedulerState,
-        partition: usize,
-        targets: &[ResourceSize],
+        target: impl Fn(usize, usize) -> ResourceSize,
         budget: &mut ResourceSize,
-    ) -> Vec<Victim> {
+    ) -> Vec<(usize, Victim)> {
         let calculator = self.config.calculator;
-        let mut candidates = self.candidates(state, partition, |leaf| calculator.is_above_zero(targets[leaf]));
+        let targets_of = |leaf: usize| (0..self.usage.len()).map(|partition| target(partition, leaf)).collect();
+        let mut targets: Vec<Vec<_>> = (0..self.queues.len()).map(targets_of).collect();
+        let is_over = |targets: &[ResourceSize]| targets.iter().any(|target| calculator.is_above_zero(*target));
+        let mut candidates = self.candidates(state, |leaf| is_over(&targets[leaf]));
         candidates.sort_by_key(|candidate| (candidate.leaf, candidate.order));
         let mut victims = Vec::new();
         for of_leaf in candidates.chunk_by(|one, next| one.leaf == next.leaf) {
-            let usage = &self.usage[partition][of_leaf[0].leaf];
-            let mut target = targets[of_leaf[0].leaf];
+            let usage = &self.usage[UNLABELLED][of_leaf[0].leaf];
+            let targets = &mut targets[of_leaf[0].leaf];
             let is_master = |candidate: &&Candidate| matches!(candidate.order, VictimOrder::Master(_));
             let mut masters: ResourceSize = of_leaf.iter().filter(is_master).map(|master| master.size).sum();
             let masters_kept = usage.entitlement.guaranteed.scaled(usage.master_fraction.into());
             for candidate in of_leaf {
                 let must_keep =
-                    is_master(&candidate) && calculator.compare(self.total(partition), masters, masters_kept).is_le();
-                if must_keep || !calculator.is_above_zero(target) {
+                    is_master(&candidate) && calculator.compare(self.cluster_size(), masters, masters_kept).is_le();
+                if must_keep || !is_over(targets) {
                     break;
                 }
-                if calculator.fits(candidate.size, *budget) {
-                    target -= candidate.size;
+                let target = &mut targets[candidate.partition];
+                if calculator.is_above_zero(*target) && calculator.fits(candidate.size, *budget) {
+                    *target -= candidate.size;
                     *budget -= candidate.size;
                     masters -= if is_master(&candidate) { candidate.size } else { ResourceSize::ZERO };
-                    victims.push(candidate.victim);
+                    victims.push((candidate.partition, candidate.victim));
+                } else if matches!(candidate.victim, Victim::Reservation(_)) {
+                    // YARN drops even a reservation that is of no use to the round, and does not count it.
+                    victims.push((candidate.partition, candidate.victim));
                 }
             }
         }
         victims
     }
 
-    /// The tasks and reservations in `partition` of the leaves for which `is_over` is true.
-    fn candidates(&self, state: &SchedulerState, partition: usize, is_over: impl Fn(usize) -> bool) -> Vec<Candidate> {
+    /// The tasks and reservations of the leaves for which `is_over` is true.
+    fn candidates(&self, state: &SchedulerState, is_over: impl Fn(usize) -> bool) -> Vec<Candidate> {
         if !(0..self.queues.len()).any(&is_over) {
             return Vec::new();
         }
         // A task on a node that is out of service was promised that it may go on.
         let owner = |app: AppKey, node: NodeKey| {
-            let is_here = state.nodes[node].partition.index() == partition && state.nodes[node].is_in_service();
-            let app_state = Some(&self.apps[&app]).filter(|app_state| is_here && is_over(app_state.leaf))?;
+            let is_in_service = state.nodes[node].is_in_service();
+            let app_state = Some(&self.apps[&app]).filter(|app_state| is_in_service && is_over(app_state.leaf))?;
             Some((app_state, Reverse(app_rank(&self.config, app, app_state))))
         };
         let reservations = state.reservations.iter().filter_map(|&(app, node)| {
@@ -98,6 +111,7 @@ impl CapacityPolicy {
             let size = state.nodes[node].reservation.as_ref()?.size;
             Some(Candidate {
                 leaf: app_state.leaf,
+                partition: state.nodes[node].partition.index(),
                 order: VictimOrder::Own(rank, None),
                 size,
                 victim: Victim::Reservation(node),
@@ -105,13 +119,21 @@ impl CapacityPolicy {
         });
         let tasks = state.runs.iter().filter(|(_, run)| run.phase != RunPhase::Killable).filter_map(|(key, run)| {
             let (app_state, rank) = owner(run.request.app, run.node)?;
-            let age = (run.started, run.number);
+            let partition = state.nodes[run.node].partition.index();
             let order = match run.request.role {
-                _ if app_state.partition != partition => VictimOrder::Borrower(Reverse(age)),
+                _ if app_state.partition != partition => VictimOrder::Borrower(Reverse((run.request.app, run.serial))),
                 Role::Master => VictimOrder::Master(rank),
-                Role::Worker | Role::Unknown => VictimOrder::Own(rank, Some(Reverse((run.request.priority, age)))),
+                Role::Worker | Role::Unknown => {
+                    VictimOrder::Own(rank, Some(Reverse((run.request.priority, run.serial))))
+                }
             };
-            Some(Candidate { leaf: app_state.leaf, order, size: run.request.size, victim: Victim::Task(key) })
+            Some(Candidate {
+                leaf: app_state.leaf,
+                partition,
+                order,
+                size: run.request.size,
+                victim: Victim::Task(key),
+            })
         });
         reservations.chain(tasks).collect()
     }
