@@ -8,6 +8,8 @@ use std::sync::{Arc, LazyLock, RwLock};
 use clap::ValueEnum;
 use jiff::tz::TimeZone;
 
+use crate::diagnose::failure::examine_app;
+use crate::diagnose::failure::trail::{Answer, AttemptSummary, LogTail, Lookup, Trail};
 use crate::formats::hadoop_xml::Properties;
 use crate::formats::logs::{LogChunk, LogReader, LogZone, ReadOptions};
 use crate::formats::scheduler::{self, ReadContext};
@@ -16,6 +18,7 @@ use crate::listing::Query;
 use crate::listing::export::ListingFormat;
 use crate::listing::filter::Filter;
 use crate::listing::topics::TopicKind;
+use crate::model::app::{App, AppState};
 use crate::model::interest::Interest;
 use crate::model::snapshot::Snapshot;
 use crate::model::task::TaskScope;
@@ -25,6 +28,8 @@ use crate::scheduler::admission::Submission;
 use crate::scheduler::policy::PolicySettings;
 use crate::scheduler::state::resource_size::ResourceSize;
 use crate::sim::scenario::Scenario;
+pub use crate::source::slurm::fuzz::outputs as slurm_outputs;
+pub use crate::source::yarn::fuzz::reply as yarn_reply;
 
 const SAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/recording-v1.rec");
 /// How many entries of the sample recording are used. These are enough to hold every kind of row.
@@ -103,6 +108,26 @@ fn scheduler_log(first_line: &[u8], input: &[u8]) {
         .collect();
     for at in [start + end.since(start) / 2, end] {
         recording.moment_with(at, &interests).into_iter().for_each(|moment| list_every_view(&moment.snapshot, at));
+    }
+}
+
+/// Explains the failure of an app. The input is the app's diagnostics, a form feed, and the log of each of its tasks.
+pub fn failure(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let (diagnostics, log) = text.split_once('\u{c}').unwrap_or((&text, ""));
+    for (kind, state) in [("SPARK", AppState::Failed), ("SPARK", AppState::Running), ("MAPREDUCE", AppState::Failed)] {
+        let app = App { kind: Some(kind.into()), state, diagnostics: Some(diagnostics.into()), ..App::default() };
+        let attempt = AttemptSummary { number: 1, master: Some("container_1_0001_01_000001".into()), host: None };
+        let mut trail = Trail::new(app, Some(vec![attempt]));
+        while let Err(lookup) = examine_app(&trail) {
+            let answer = match &lookup {
+                Lookup::Logs(..) => Answer::Logs(vec![LogTail { file: "stderr".into(), text: log.into() }]),
+                Lookup::Diagnostics(_) => Answer::Diagnostics(diagnostics.into()),
+                Lookup::FailedTasks(_) => Answer::FailedTasks(Vec::new()),
+                Lookup::RoomFor(wanted_mb) => Answer::Room(*wanted_mb),
+            };
+            trail.add(lookup, answer);
+        }
     }
 }
 

@@ -6,6 +6,8 @@ mod cached_read;
 mod client;
 mod doctor;
 mod failure;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod job_lookup;
 mod logs;
 pub mod progress;

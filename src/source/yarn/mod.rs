@@ -7,6 +7,8 @@ mod api;
 mod completeness;
 mod doctor;
 mod failure;
+#[cfg(feature = "fuzz")]
+pub mod fuzz;
 mod history;
 mod logs;
 mod manager_log;
