@@ -38,7 +38,10 @@ impl Engine {
                 self.place(ask, node);
             }
             Proposal::Reserve { ask, node } => self.reserve(ask, node),
-            Proposal::Evict { ask, node } => self.evict_for(ask, node),
+            Proposal::Evict { ask, node, reserved } => {
+                reserved.into_iter().for_each(|reserved| self.unreserve(reserved, UnreserveReason::Swapped));
+                self.evict_for(ask, node);
+            }
             Proposal::KeepReserved(node) => {
                 self.counters.re_reservations += 1;
                 self.events.push_back(EngineEvent::Node(node, NodeEvent::StillReserved));
@@ -67,22 +70,23 @@ impl Engine {
             require(nodes[node].is_in_service(), StaleReason::NodeCannotAccept)?;
             require(nodes[node].reservation.is_none(), StaleReason::NodeReserved)
         };
+        let is_reserved_for = |ask, node: NodeKey| {
+            let request = request(ask)?;
+            let reservation = nodes[node].reservation.as_ref();
+            require(reservation.is_some_and(|reservation| reservation.is_for(request)), StaleReason::ReservationGone)
+        };
         let is_in = |victim: RunKey, phases: &[RunPhase]| {
             require(state.runs.get(victim).is_some_and(|run| phases.contains(&run.phase)), StaleReason::VictimGone)
         };
         match proposal {
             Proposal::Place { ask, node } | Proposal::PlaceBesideReservation { ask, node } => has_room(ask, node),
             Proposal::Swap { ask, node, reserved } => {
-                let request = request(ask)?;
-                let reservation = nodes[reserved].reservation.as_ref();
-                require(
-                    reservation.is_some_and(|reservation| reservation.is_for(request)),
-                    StaleReason::ReservationGone,
-                )?;
+                is_reserved_for(ask, reserved)?;
                 has_room(ask, node).and_then(|()| is_free(node))
             }
             Proposal::Reserve { ask, node } => request(ask).and_then(|_| is_free(node)),
-            Proposal::Evict { ask, node } => {
+            Proposal::Evict { ask, node, reserved } => {
+                reserved.map_or(Ok(()), |reserved| is_reserved_for(ask, reserved))?;
                 require(state.killable_for(node, request(ask)?.size).is_some(), StaleReason::NodeCannotAccept)?;
                 is_free(node)
             }

@@ -20,8 +20,9 @@ pub enum Proposal {
     Swap { ask: AskKey, node: NodeKey, reserved: NodeKey },
     /// Keep the node for the ask until one of its tasks fits there.
     Reserve { ask: AskKey, node: NodeKey },
-    /// Reserve the node, and stop as many of its killable tasks as are in the way.
-    Evict { ask: AskKey, node: NodeKey },
+    /// Reserve the node, and stop as many of its killable tasks as are in the way. If `reserved` is given, give up the ask's
+    /// reservation there.
+    Evict { ask: AskKey, node: NodeKey, reserved: Option<NodeKey> },
     /// Leave the node's reservation in place, because its task does not fit yet.
     KeepReserved(NodeKey),
     /// Release the node's reservation, for the given reason.
@@ -48,7 +49,7 @@ impl Proposal {
             | Self::PlaceBesideReservation { ask, node }
             | Self::Swap { ask, node, .. }
             | Self::Reserve { ask, node }
-            | Self::Evict { ask, node } => Some((ask, node)),
+            | Self::Evict { ask, node, .. } => Some((ask, node)),
             _ => None,
         }
     }

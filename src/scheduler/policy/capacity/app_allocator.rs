@@ -225,17 +225,16 @@ impl<'a> CapacityOffer<'a> {
         let calculator = config.calculator;
         let to_unreserve = (group.size - self.headroom).max_each(self.excess);
         let must_swap = calculator.is_above_zero(to_unreserve) || !group.may_allocate_or_reserve(config);
-        match (self.node.accepts(group.size), must_swap) {
-            (true, false) => Some(Proposal::Place { ask, node }),
-            (true, true) => {
-                let reserved = *group.reserved.first().filter(|_| calculator.fits(to_unreserve, group.size))?;
-                Some(Proposal::Swap { ask, node, reserved })
-            }
-            (false, false) if self.may_evict && self.state.killable_for(node, group.size).is_some() => {
-                Some(Proposal::Evict { ask, node })
-            }
-            (false, false) if self.node.could_hold(group.size) => Some(Proposal::Reserve { ask, node }),
-            (false, _) => None,
+        let reserved =
+            group.reserved.first().copied().filter(|_| must_swap && calculator.fits(to_unreserve, group.size));
+        if must_swap && reserved.is_none() {
+            None
+        } else if self.node.accepts(group.size) {
+            Some(reserved.map_or(Proposal::Place { ask, node }, |reserved| Proposal::Swap { ask, node, reserved }))
+        } else if self.may_evict && self.state.killable_for(node, group.size).is_some() {
+            Some(Proposal::Evict { ask, node, reserved })
+        } else {
+            (!must_swap && self.node.could_hold(group.size)).then_some(Proposal::Reserve { ask, node })
         }
     }
 }

@@ -260,7 +260,8 @@ impl CapacityPolicy {
         }
         let app_state = &self.apps[&request.app];
         let partition = node.partition.index();
-        let released = if matches!(proposal, Proposal::Swap { .. }) { request.size } else { ResourceSize::ZERO };
+        let swaps = matches!(proposal, Proposal::Swap { .. } | Proposal::Evict { reserved: Some(_), .. });
+        let released = if swaps { request.size } else { ResourceSize::ZERO };
         let victims =
             matches!(proposal, Proposal::Evict { .. }).then(|| state.killable_for(key, request.size)).flatten();
         let evicted = victims.iter().flatten().map(|run| state.runs[*run].request.size).sum();

@@ -87,12 +87,13 @@ impl CapacityPolicy {
     ) -> Option<PreemptionTargets> {
         let by_queue = &self.usage[partition];
         let total = self.total(partition);
+        let cluster = self.cluster_size();
         let is_far_over = |queue: usize| {
             let tolerated = by_queue[queue].entitlement.guaranteed.scaled(1.0 + config.dead_zone);
             let settings = &self.config.queues[queue];
             settings.is_leaf()
                 && settings.is_preemptable
-                && self.config.calculator.compare(total, by_queue[queue].used, tolerated).is_gt()
+                && self.config.calculator.compare(cluster, by_queue[queue].used, tolerated).is_gt()
         };
         (0..by_queue.len()).find(|queue| config.within_queues.is_some() || is_far_over(*queue))?;
         let input = |queue: usize| {
@@ -181,6 +182,7 @@ fn next_step(
     };
     match state.preemptions.get(&victim) {
         None => Some(Proposal::Warn { victim, serves, deadline: state.now + config.wait_before_kill }),
+        Some(under_way) if under_way.stage == Stage::Killable => None,
         Some(under_way) if under_way.deadline.is_none_or(|deadline| deadline > state.now) => None,
         Some(_) if config.enforcement == PreemptionMode::Lazy => Some(Proposal::MakeKillable { victim, serves }),
         Some(_) => Some(Proposal::Preempt { victim, serves }),

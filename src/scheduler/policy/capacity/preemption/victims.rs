@@ -117,11 +117,13 @@ impl CapacityPolicy {
                 victim: Victim::Reservation(node),
             })
         });
-        let tasks = state.runs.iter().filter(|(_, run)| run.phase != RunPhase::Killable).filter_map(|(key, run)| {
+        let tasks = state.runs.iter().filter_map(|(key, run)| {
             let (app_state, rank) = owner(run.request.app, run.node)?;
             let partition = state.nodes[run.node].partition.index();
             let order = match run.request.role {
                 _ if app_state.partition != partition => VictimOrder::Borrower(Reverse((run.request.app, run.serial))),
+                // YARN counts a killable borrower as a victim again in each round, but no other killable task.
+                _ if run.phase == RunPhase::Killable => return None,
                 Role::Master => VictimOrder::Master(rank),
                 Role::Worker | Role::Unknown => {
                     VictimOrder::Own(rank, Some(Reverse((run.request.priority, run.serial))))
